@@ -1,0 +1,19 @@
+// Package aligned allocates Go memory that starts on a cache line.
+package aligned
+
+import "unsafe"
+
+// Line is the size of a cache line in bytes.
+const Line = 64
+
+// Up rounds a size in bytes up to whole cache lines.
+func Up(bytes int) int { return (bytes + Line - 1) &^ (Line - 1) }
+
+// Make returns n zeroed elements, the first on a cache line. T must hold no pointers.
+func Make[T any](n int) []T {
+	var element T
+	// The spare line at the end keeps a pointer just past the last element inside the allocation.
+	raw := make([]byte, n*int(unsafe.Sizeof(element))+2*Line)
+	skip := -uintptr(unsafe.Pointer(&raw[0])) & (Line - 1)
+	return unsafe.Slice((*T)(unsafe.Pointer(&raw[skip])), n)
+}

@@ -1,0 +1,5 @@
+//go:build noasm || !amd64
+
+package isa
+
+func detect() []Set { return []Set{Portable} }

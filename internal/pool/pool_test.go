@@ -1,0 +1,115 @@
+package pool
+
+import (
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+type taskFunc func(chunk, seat int)
+
+func (f taskFunc) Do(chunk, seat int) { f(chunk, seat) }
+
+type marker []int
+
+func (m marker) DoRange(first, end, _ int) {
+	for i := first; i < end; i++ {
+		m[i]++
+	}
+}
+
+func TestEveryChunkRunsOnceInItsOwnSeat(t *testing.T) {
+	var callers sync.WaitGroup
+	for threads := 1; threads <= 4; threads++ {
+		callers.Go(func() {
+			team := NewTeam(threads)
+			occupied := make([]atomic.Bool, threads)
+			for round := range 2000 {
+				runs := make([]int, round%23)
+				team.Run(taskFunc(func(chunk, seat int) {
+					if occupied[seat].Swap(true) {
+						t.Errorf("seat %d is shared", seat)
+					}
+					runs[chunk]++
+					occupied[seat].Store(false)
+				}), len(runs))
+				for chunk, count := range runs {
+					if count != 1 {
+						t.Errorf("chunk %d of %d ran %d times", chunk, len(runs), count)
+					}
+				}
+			}
+		})
+	}
+	callers.Wait()
+}
+
+func TestParkedWorkerAndCallerWake(t *testing.T) {
+	team := NewTeam(2)
+	for range 3 {
+		time.Sleep(10 * spinTime)
+		var both sync.WaitGroup
+		both.Add(2)
+		var finished atomic.Int32
+		team.Run(taskFunc(func(_, seat int) {
+			both.Done()
+			both.Wait()
+			time.Sleep(time.Duration(seat) * 10 * spinTime)
+			finished.Add(1)
+		}), 2)
+		if finished.Load() != 2 {
+			t.Fatal("Run returned before its chunks")
+		}
+	}
+}
+
+func TestPanicReachesTheCallerAndTheTeamSurvives(t *testing.T) {
+	team := NewTeam(2)
+	func() {
+		defer func() {
+			if cause := recover(); cause != "broken" {
+				t.Errorf("recovered %v", cause)
+			}
+		}()
+		team.Run(taskFunc(func(int, int) { panic("broken") }), 8)
+	}()
+	var ran atomic.Int32
+	team.Run(taskFunc(func(int, int) { ran.Add(1) }), 8)
+	if ran.Load() != 8 {
+		t.Errorf("%d of 8 chunks ran", ran.Load())
+	}
+}
+
+func TestCancelSkipsChunks(t *testing.T) {
+	cancel := make(chan struct{})
+	close(cancel)
+	for threads := 1; threads <= 2; threads++ {
+		team := NewTeam(threads)
+		team.Watch(cancel)
+		team.Run(taskFunc(func(int, int) { t.Error("a chunk ran") }), 8)
+	}
+}
+
+func TestSplitCoversEveryItem(t *testing.T) {
+	team := NewTeam(3)
+	for _, items := range []int{0, 1, 7, 1000} {
+		for _, cost := range []float64{0, 1e4, 1e9} {
+			marks := make(marker, items)
+			team.Split(marks, items, cost)
+			for i, count := range marks {
+				if count != 1 {
+					t.Fatalf("item %d of %d ran %d times", i, items, count)
+				}
+			}
+		}
+	}
+}
+
+func BenchmarkHandOver(b *testing.B) {
+	team := NewTeam(2)
+	task := taskFunc(func(int, int) {})
+	for b.Loop() {
+		team.Run(task, 2)
+	}
+}

@@ -1,0 +1,157 @@
+// Package pool runs the chunks of a kernel on worker goroutines that every session shares.
+package pool
+
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/aligned"
+)
+
+// Task is work that is cut into independent chunks.
+type Task interface {
+	// Do runs one chunk. No two concurrent calls get the same seat, which is below the team's size.
+	Do(chunk, seat int)
+}
+
+// Team is one goroutine's handle on the pool. That goroutine works too, in seat 0.
+type Team struct {
+	seats  []seat
+	local  int
+	cancel <-chan struct{}
+	task   Task
+	ranges rangeTask
+
+	_          [aligned.Line]byte
+	unfinished atomic.Int64
+	failure    atomic.Pointer[any]
+	caller     sleeper
+	_          [aligned.Line]byte
+}
+
+// A seat starts each task with a consecutive share of its chunks, so that the same core tends to
+// meet the same rows in one kernel after another. Seats that finish early steal from the end of others.
+type seat struct {
+	share atomic.Uint64 // first unclaimed chunk in the low half, end in the high half
+	taken atomic.Bool
+	local []byte
+	_     [2*aligned.Line - 40]byte
+}
+
+// NewTeam returns a team that runs at most the given number of chunks at once.
+func NewTeam(threads int) *Team {
+	threads = max(threads, 1)
+	hire(threads - 1)
+	return &Team{seats: make([]seat, threads), caller: newSleeper()}
+}
+
+// Size is the number of seats.
+func (t *Team) Size() int { return len(t.seats) }
+
+// Reserve makes every seat's Local memory at least this large. Call it when planning, not from a task.
+func (t *Team) Reserve(bytes int) {
+	if bytes <= t.local {
+		return
+	}
+	t.local = max(bytes, t.local+t.local/2)
+	for i := range t.seats {
+		t.seats[i].local = aligned.Make[byte](t.local)
+	}
+}
+
+// Local is a seat's own aligned memory. Its contents last only for one task.
+func (t *Team) Local(seat int) unsafe.Pointer {
+	return unsafe.Pointer(unsafe.SliceData(t.seats[seat].local))
+}
+
+// Watch makes Run skip the remaining chunks once cancel is closed. Nil watches nothing.
+func (t *Team) Watch(cancel <-chan struct{}) { t.cancel = cancel }
+
+// Cancelled reports whether the watched channel is closed.
+func (t *Team) Cancelled() bool { return t.cancel != nil && isClosed(t.cancel) }
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// Run calls task.Do for every chunk and returns when all are done. It does not allocate, and a
+// single chunk never leaves the caller. A panic in any chunk is raised again here. Tasks must not call Run.
+func (t *Team) Run(task Task, chunks int) {
+	if chunks <= 1 || len(t.seats) == 1 {
+		for chunk := 0; chunk < chunks && !t.Cancelled(); chunk++ {
+			task.Do(chunk, 0)
+		}
+		return
+	}
+	t.task = task
+	t.unfinished.Store(int64(chunks))
+	sharing := uint64(min(chunks, len(t.seats)))
+	for i := range sharing {
+		first, end := i*uint64(chunks)/sharing, (i+1)*uint64(chunks)/sharing
+		t.seats[i].share.Store(end<<32 | first)
+	}
+	recruit(t, int(sharing))
+	t.work(0)
+	t.caller.await(func() bool { return t.unfinished.Load() == 0 })
+	if t.failure.Load() != nil {
+		panic(*t.failure.Swap(nil))
+	}
+}
+
+// work runs chunks until none is left to claim. A worker that comes late may find the team's next
+// task, which is as good: the task is read only after a claim, and cannot change until that chunk is counted.
+func (t *Team) work(seat int) {
+	for i := range t.seats {
+		from := &t.seats[(seat+i)%len(t.seats)]
+		var done int64
+		for chunk, ok := from.claim(i != 0); ok; chunk, ok = from.claim(i != 0) {
+			t.do(chunk, seat)
+			done++
+		}
+		if done > 0 && t.unfinished.Add(-done) == 0 && seat != 0 {
+			t.caller.wake()
+		}
+	}
+}
+
+func (t *Team) do(chunk, seat int) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			t.fail(cause)
+		}
+	}()
+	if !t.Cancelled() {
+		t.task.Do(chunk, seat)
+	}
+}
+
+func (t *Team) fail(cause any) { t.failure.CompareAndSwap(nil, &cause) }
+
+func (t *Team) hasUnclaimed() bool {
+	for i := range t.seats {
+		if share := t.seats[i].share.Load(); uint32(share) < uint32(share>>32) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *seat) claim(fromEnd bool) (chunk int, ok bool) {
+	for {
+		share := s.share.Load()
+		first, end := uint32(share), uint32(share>>32)
+		switch {
+		case first >= end:
+			return 0, false
+		case fromEnd && s.share.CompareAndSwap(share, share-1<<32):
+			return int(end - 1), true
+		case !fromEnd && s.share.CompareAndSwap(share, share+1):
+			return int(first), true
+		}
+	}
+}
