@@ -14,6 +14,7 @@ func Make[T any](n int) []T {
 	var element T
 	// The spare line at the end keeps a pointer just past the last element inside the allocation.
 	raw := make([]byte, n*int(unsafe.Sizeof(element))+2*Line)
+	preferHugePages(raw)
 	skip := -uintptr(unsafe.Pointer(&raw[0])) & (Line - 1)
 	return unsafe.Slice((*T)(unsafe.Pointer(&raw[skip])), n)
 }

@@ -1,0 +1,36 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+    - errorlint
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+  settings:
+    errcheck:
+      exclude-functions:
+        - fmt.Fprint
+        - fmt.Fprintf
+        - fmt.Fprintln
+    misspell:
+      ignore-rules: [optimise, quantise]
+    revive:
+      rules:
+        - name: exported
+          arguments: [disable-checks-on-methods]
+        - name: package-comments
+        - name: receiver-naming
+        - name: redefines-builtin-id
+        - name: indent-error-flow
+        - name: error-strings
+    staticcheck:
+      dot-import-whitelist:
+        - github.com/mmcloughlin/avo/build
+        - github.com/mmcloughlin/avo/operand
+        - github.com/mmcloughlin/avo/reg
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
