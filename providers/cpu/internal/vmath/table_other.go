@@ -1,0 +1,5 @@
+package vmath
+
+import "github.com/ortgo/ortgo/internal/isa"
+
+var table = map[isa.Set]*kernels{isa.Portable: &portable}
