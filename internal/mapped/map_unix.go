@@ -1,0 +1,19 @@
+//go:build unix
+
+package mapped
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+func mapFile(f *os.File, size int) ([]byte, error) {
+	return unix.Mmap(int(f.Fd()), 0, size, unix.PROT_READ, unix.MAP_PRIVATE)
+}
+
+func unmap(data []byte) error { return unix.Munmap(data) }
+
+func dropPages(pages []byte) {
+	_ = unix.Madvise(pages, unix.MADV_DONTNEED) // only advice: a refusal changes nothing
+}

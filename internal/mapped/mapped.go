@@ -1,0 +1,135 @@
+// Package mapped maps files read-only, and lets their readers give back the pages they are done with.
+package mapped
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"unsafe"
+)
+
+// File is the contents of a file.
+type File struct {
+	// Bytes must not be written, nor read after Close.
+	Bytes []byte
+	name  string
+}
+
+// live holds the files that are mapped. Release keeps the read lock while it drops pages, so it
+// cannot touch addresses that a Close has meanwhile handed to something else.
+var live struct {
+	sync.RWMutex
+	files []*File
+}
+
+// Map returns the contents of f, which may be closed afterwards. A file that cannot be mapped, such
+// as a pipe or any file outside Unix, is read instead.
+func Map(f *os.File) (*File, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() > math.MaxInt-bytes.MinRead {
+		return nil, fmt.Errorf("%s has %d bytes, more than this platform can address", f.Name(), info.Size())
+	}
+	if info.Mode().IsRegular() && info.Size() > 0 {
+		if data, err := mapFile(f, int(info.Size())); err == nil {
+			file := &File{Bytes: data, name: f.Name()}
+			live.Lock()
+			defer live.Unlock()
+			live.files = append(live.files, file)
+			return file, nil
+		}
+	}
+	return read(f, info)
+}
+
+func read(f *os.File, info fs.FileInfo) (*File, error) {
+	buffer := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+	if _, err := buffer.ReadFrom(f); err != nil {
+		return nil, err
+	}
+	return &File{Bytes: buffer.Bytes(), name: f.Name()}, nil
+}
+
+// Close unmaps the file. A second call does nothing.
+func (f *File) Close() error {
+	live.Lock()
+	defer live.Unlock()
+	data := f.Bytes
+	f.Bytes = nil
+	i := slices.Index(live.files, f)
+	if i < 0 {
+		return nil
+	}
+	live.files = slices.Delete(live.files, i, i+1)
+	return unmap(data)
+}
+
+// Release drops the resident pages of b if b lies inside a live mapping, and otherwise does nothing.
+// b stays readable: its pages come back from the file when they are touched.
+func Release(b []byte) {
+	live.RLock()
+	defer live.RUnlock()
+	if file, offset := find(address(b), len(b)); file != nil {
+		dropPages(file.Bytes[offset&^(os.Getpagesize()-1) : offset+len(b)])
+	}
+}
+
+// Holds reports whether b lies inside a live mapping, and so has to be copied to be kept.
+func Holds(b []byte) bool {
+	live.RLock()
+	defer live.RUnlock()
+	file, _ := find(address(b), len(b))
+	return file != nil
+}
+
+func address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
+
+// find returns the live mapping that holds the size bytes at start, and their offset in it.
+func find(start uintptr, size int) (*File, int) {
+	for _, file := range live.files {
+		offset, total := start-address(file.Bytes), uintptr(len(file.Bytes))
+		if size > 0 && offset < total && uintptr(size) <= total-offset {
+			return file, int(offset)
+		}
+	}
+	return nil, 0
+}
+
+// ErrTruncated says that a mapped file shrank, or its storage failed, while it was being read.
+var ErrTruncated = errors.New("the file was truncated or became unreadable while it was being read")
+
+// Catch calls read, and turns a fault inside a live mapping into an error that wraps ErrTruncated.
+// It covers the calling goroutine only.
+func Catch(read func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			if err = explain(cause); err == nil {
+				panic(cause)
+			}
+		}
+	}()
+	return read()
+}
+
+// explain returns the error for a panic that is a fault inside a live mapping, or else nil.
+func explain(cause any) error {
+	fault, ok := cause.(interface{ Addr() uintptr })
+	if !ok {
+		return nil
+	}
+	live.RLock()
+	defer live.RUnlock()
+	if file, _ := find(fault.Addr(), 1); file != nil {
+		return fmt.Errorf("%s: %w", file.name, ErrTruncated)
+	}
+	return nil
+}
