@@ -1,0 +1,25 @@
+// Command gemm generates the matrix product and packing kernels.
+package main
+
+import "github.com/ortgo/ortgo/internal/asmgen/argblock"
+
+const (
+	lanes       = 8
+	vectorBytes = 4 * lanes
+	tileRows    = 6
+	tileVectors = 2
+	panelBytes  = tileVectors * vectorBytes // one row of a packed panel
+)
+
+func main() {
+	f := argblock.NewFile()
+	for vectors := 1; vectors <= tileVectors; vectors++ {
+		for rows := 1; rows <= tileRows; rows++ {
+			newTile(f, rows, vectors).generate()
+		}
+	}
+	packRows(f)
+	packColumns(f)
+	peak(f)
+	f.Write()
+}

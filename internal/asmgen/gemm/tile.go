@@ -1,0 +1,269 @@
+package main
+
+import (
+	"fmt"
+
+	. "github.com/mmcloughlin/avo/operand"
+	. "github.com/mmcloughlin/avo/reg"
+
+	"github.com/ortgo/ortgo/internal/asmgen/argblock"
+)
+
+const (
+	unroll = 4
+	// streamAhead is how far ahead, in bytes, a tile with few rows asks for B, which it waits for.
+	streamAhead = 2048
+)
+
+var (
+	vectorRegisters = []VecPhysical{Y0, Y1, Y2, Y3, Y4, Y5, Y6, Y7, Y8, Y9, Y10, Y11, Y12, Y13, Y14, Y15}
+
+	rowOfA    = []GPPhysical{R8, R9, R10, R11, R12, R13}
+	depth     = RAX // byte offset into every row of A
+	panel     = RBX
+	counter   = RCX
+	ahead     = RDX
+	aheadStep = RSI
+	tap       = R14
+	column    = R15 // byte offset of the tile in a row of C
+)
+
+// tile generates the kernel for one tile size. The kernel walks down the rows of a block of C and,
+// for each tile of rows, across its panels.
+type tile struct {
+	*argblock.File
+	rows, vectors int
+	ways          int // sets of accumulators: few rows need several to hide the latency of FMA
+
+	a, c, residual, rowOffsets, tilesLeft, panelsLeft, panelStart Mem
+}
+
+func newTile(f *argblock.File, rows, vectors int) *tile {
+	t := &tile{File: f, rows: rows, vectors: vectors, ways: unroll}
+	for t.ways*rows*vectors > tileRows*tileVectors {
+		t.ways /= 2
+	}
+	return t
+}
+
+func (t *tile) sum(way, row, vector int) VecPhysical {
+	return vectorRegisters[(way*t.rows+row)*t.vectors+vector]
+}
+
+func (t *tile) eachSum(way int, do func(sum VecPhysical, row, vector int)) {
+	for row := range t.rows {
+		for vector := range t.vectors {
+			do(t.sum(way, row, vector), row, vector)
+		}
+	}
+}
+
+func (t *tile) copyField(name string) Mem {
+	local := t.AllocLocal(8)
+	t.assign(t.Field(name), local)
+	return local
+}
+
+func (t *tile) assign(from, to Mem) {
+	t.MOVQ(from, RAX)
+	t.MOVQ(RAX, to)
+}
+
+func (t *tile) generate() {
+	t.Kernel(fmt.Sprintf("gemmF32Tile%dx%dAVX2", t.rows, t.vectors*lanes), "blockJob",
+		fmt.Sprintf("multiplies a block in tiles of %d by %d.", t.rows, t.vectors*lanes))
+	t.a, t.c, t.residual = t.copyField("a"), t.copyField("c"), t.copyField("residual")
+	t.rowOffsets, t.tilesLeft = t.copyField("rowOffsets"), t.copyField("tiles")
+	t.panelsLeft, t.panelStart = t.AllocLocal(8), t.AllocLocal(8)
+	t.MOVQ(t.Field("ahead"), ahead)
+	t.MOVQ(t.Field("aheadStep"), aheadStep)
+	t.Repeat("rows", t.tilesLeft, func() {
+		t.findRows()
+		t.assign(t.Field("panels"), t.panelsLeft)
+		t.assign(t.Field("b"), t.panelStart)
+		t.XORQ(column, column)
+		t.Repeat("panels", t.panelsLeft, func() {
+			t.prefetchOutput()
+			t.multiply()
+			t.IfElse(t.Field("mask"), func() { t.finish(true) }, func() { t.finish(false) })
+			t.ADDQ(U8(panelBytes), column)
+			t.advance(t.panelStart, "panelStride", 1)
+		})
+		t.advance(t.c, "strideC", t.rows)
+		t.advance(t.residual, "strideResidual", t.rows)
+	})
+	t.Return()
+}
+
+func (t *tile) advance(pointer Mem, stride string, times int) {
+	t.IMUL3Q(U8(times), t.Field(stride), RAX)
+	t.ADDQ(RAX, pointer)
+}
+
+func (t *tile) findRows() {
+	t.IfElse(t.rowOffsets, func() {
+		t.MOVQ(t.rowOffsets, RAX)
+		t.MOVQ(t.a, RCX)
+		for i, row := range rowOfA[:t.rows] {
+			t.MOVQ(Mem{Base: RAX, Disp: 8 * i}, row)
+			t.LEAQ(Mem{Base: RCX, Index: row, Scale: 4}, row)
+		}
+		t.ADDQ(U8(8*t.rows), t.rowOffsets)
+	}, func() {
+		t.MOVQ(t.a, RAX)
+		for _, row := range rowOfA[:t.rows] {
+			t.MOVQ(RAX, row)
+			t.ADDQ(t.Field("strideA"), RAX)
+		}
+		t.MOVQ(RAX, t.a)
+	})
+}
+
+// eachRow visits the tile's rows in a matrix shaped like C.
+func (t *tile) eachRow(start Mem, stride string, do func(row int, at Mem)) {
+	t.MOVQ(start, RAX)
+	t.ADDQ(column, RAX)
+	t.MOVQ(t.Field(stride), RCX)
+	for row := range t.rows {
+		if row%2 == 1 {
+			do(row, Mem{Base: RAX, Index: RCX, Scale: 1})
+			continue
+		}
+		if row > 0 {
+			t.LEAQ(Mem{Base: RAX, Index: RCX, Scale: 2}, RAX)
+		}
+		do(row, Mem{Base: RAX})
+	}
+}
+
+func (t *tile) prefetchOutput() {
+	prefetch := func(_ int, at Mem) { t.PREFETCHT0(at.Offset(t.vectors*vectorBytes - 4)) }
+	t.eachRow(t.c, "strideC", prefetch)
+	t.If(t.Field("residual"), func() { t.eachRow(t.residual, "strideResidual", prefetch) })
+}
+
+func (t *tile) multiply() {
+	for way := range t.ways {
+		t.eachSum(way, func(sum VecPhysical, _, _ int) { t.VXORPS(sum.AsX(), sum.AsX(), sum.AsX()) })
+	}
+	t.MOVQ(t.panelStart, panel)
+	t.XORQ(tap, tap)
+	taps := t.NewLabel("taps")
+	t.Place(taps)
+	t.MOVQ(t.Field("tapOffsets"), depth)
+	t.MOVQ(Mem{Base: depth, Index: tap, Scale: 8}, depth)
+	t.SHLQ(U8(2), depth)
+	t.steps(unroll, func() { t.SHRQ(U8(2), counter) })
+	t.steps(1, func() { t.ANDQ(U8(unroll-1), counter) })
+	t.INCQ(tap)
+	t.CMPQ(tap, t.Field("taps"))
+	t.JL(taps)
+	for half := t.ways / 2; half > 0; half /= 2 {
+		for way := range half {
+			t.eachSum(way, func(sum VecPhysical, row, vector int) { t.VADDPS(t.sum(way+half, row, vector), sum, sum) })
+		}
+	}
+}
+
+// steps generates a loop along K that takes several steps a turn. turns makes its count from the depth.
+func (t *tile) steps(count int, turns func()) {
+	done := t.NewLabel("stepped")
+	t.MOVQ(t.Field("depth"), counter)
+	turns()
+	t.JE(done)
+	t.Repeat("steps", counter, func() {
+		for step := range count {
+			t.step(step)
+			switch {
+			case count == 1:
+			case t.rows <= 3:
+				t.PREFETCHT0(Mem{Base: panel, Disp: streamAhead + step*panelBytes})
+			case step%2 == 0:
+				t.PREFETCHT1(Mem{Base: ahead})
+				t.ADDQ(aheadStep, ahead)
+			}
+		}
+		t.ADDQ(U8(4*count), depth)
+		t.ADDQ(U32(panelBytes*count), panel)
+	})
+	t.Place(done)
+}
+
+func (t *tile) step(step int) {
+	b, a := vectorRegisters[12:14], vectorRegisters[14:]
+	for vector := range t.vectors {
+		t.VMOVUPS(Mem{Base: panel, Disp: step*panelBytes + vector*vectorBytes}, b[vector])
+	}
+	for row := range t.rows {
+		t.VBROADCASTSS(Mem{Base: rowOfA[row], Index: depth, Scale: 1, Disp: 4 * step}, a[row%2])
+		for vector := range t.vectors {
+			t.VFMADD231PS(b[vector], a[row%2], t.sum(step%t.ways, row, vector))
+		}
+	}
+}
+
+// finish applies the epilogue and stores the tile, its last vector through the mask if it is ragged.
+func (t *tile) finish(ragged bool) {
+	value, mask := Y12, Y15
+	masked := func(vector int) bool { return ragged && vector == t.vectors-1 }
+	load := func(row Mem, vector int) {
+		if masked(vector) {
+			t.VMASKMOVPS(row.Offset(vector*vectorBytes), mask, value)
+		} else {
+			t.VMOVUPS(row.Offset(vector*vectorBytes), value)
+		}
+	}
+	if ragged {
+		t.MOVQ(t.Field("mask"), RAX)
+		t.VMOVUPS(Mem{Base: RAX}, mask)
+	}
+	t.If(t.Field("bias"), func() {
+		t.MOVQ(t.Field("bias"), RAX)
+		for vector := range t.vectors {
+			load(Mem{Base: RAX, Index: column, Scale: 1}, vector)
+			for row := range t.rows {
+				t.VADDPS(value, t.sum(0, row, vector), t.sum(0, row, vector))
+			}
+		}
+	})
+	t.If(t.Field("residual"), func() {
+		t.eachRow(t.residual, "strideResidual", func(row int, at Mem) {
+			for vector := range t.vectors {
+				load(at, vector)
+				t.VADDPS(value, t.sum(0, row, vector), t.sum(0, row, vector))
+			}
+		})
+	})
+	// With the sum as their first operand, these instructions keep its NaN.
+	clamp := func(enabled, bound string, instruction func(...Op)) {
+		t.If(t.Field(enabled), func() {
+			t.VBROADCASTSS(t.Field(bound), value)
+			t.eachSum(0, func(sum VecPhysical, _, _ int) { instruction(sum, value, sum) })
+		})
+	}
+	clamp("hasMin", "min", t.VMAXPS)
+	clamp("hasMax", "max", t.VMINPS)
+	t.eachRow(t.c, "strideC", func(row int, at Mem) {
+		for vector := range t.vectors {
+			if masked(vector) {
+				t.VMASKMOVPS(t.sum(0, row, vector), mask, at.Offset(vector*vectorBytes))
+			} else {
+				t.VMOVUPS(t.sum(0, row, vector), at.Offset(vector*vectorBytes))
+			}
+		}
+	})
+}
+
+// peak generates nothing but independent FMAs: the yardstick for the other kernels.
+func peak(f *argblock.File) {
+	f.Kernel("fmaF32PeakAVX2", "blockJob", "runs depth rounds of one full tile's arithmetic, touching no memory.")
+	f.VZEROALL()
+	f.MOVQ(f.Field("depth"), counter)
+	f.Align()
+	f.Repeat("rounds", counter, func() {
+		for _, sum := range vectorRegisters[:tileRows*tileVectors] {
+			f.VFMADD231PS(Y14, Y15, sum)
+		}
+	})
+	f.Return()
+}

@@ -1,0 +1,184 @@
+package gemm
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/ortgo/ortgo/internal/guard"
+	"github.com/ortgo/ortgo/internal/isa"
+	"github.com/ortgo/ortgo/internal/pool"
+)
+
+func eachSet(t *testing.T, test func(t *testing.T, set *kernelSet)) {
+	for _, name := range isa.Usable() {
+		if set := kernelSets[name]; set != nil {
+			t.Run(name.String(), func(t *testing.T) { test(t, set) })
+		}
+	}
+}
+
+// integers makes every sum exact, whatever its order.
+func integers(t testing.TB, random *rand.Rand, n int) []float32 {
+	values := guard.Make[float32](t, n+1)[1:]
+	for i := range values {
+		values[i] = float32(random.IntN(9) - 4)
+	}
+	return values
+}
+
+// addPosition makes a tile that is finished twice, never, or with the wrong position show.
+type addPosition struct{}
+
+func (addPosition) Finish(tile Tile) {
+	for row := range tile.Rows {
+		for column := range tile.Columns {
+			tile.Data[row*tile.Stride+column] += float32(1 + 3*(tile.Row+row) + tile.Column + column)
+		}
+	}
+}
+
+func checkProduct(t *testing.T, set *kernelSet, random *rand.Rand, m, k, n int) {
+	coin := func() bool { return random.IntN(2) == 0 }
+	var plan Plan
+	p := &plan.Product
+	p.M, p.StrideA, p.StrideC = m, k+random.IntN(3), n+random.IntN(3)
+	rowOffset, depthOffset := func(i int) int { return i * p.StrideA }, func(i int) int { return i }
+	if coin() {
+		rowOffset = func(i int) int { return 2*i + i/3 }
+		for i := range m {
+			p.RowOffsets = append(p.RowOffsets, rowOffset(i))
+		}
+	}
+	if taps := 1 + random.IntN(4); k > 0 && k%taps == 0 && coin() {
+		depthOffset = func(i int) int { return 1 + i + i/(k/taps)*5 }
+		for tap := range taps {
+			p.TapOffsets = append(p.TapOffsets, depthOffset(tap*k/taps))
+		}
+	}
+	p.A = integers(t, random, rowOffset(m-1)+depthOffset(k-1)+1)
+	p.C = integers(t, random, (m-1)*p.StrideC+n)
+
+	b, rowStride, columnStride := integers(t, random, k*n), n, 1
+	if coin() {
+		rowStride, columnStride = 1, k
+	}
+	p.B = set.packedIn(integers(t, random, set.packedLen(k, n)), k, n)
+	split := random.IntN(n + 1)
+	p.B.PackColumns(split, n, b[min(split*columnStride, len(b)):], rowStride, columnStride, 2)
+	p.B.PackColumns(0, split, b, rowStride, columnStride, 2)
+
+	if coin() {
+		p.Bias = integers(t, random, n)
+	}
+	switch random.IntN(3) {
+	case 0:
+		p.Residual, p.StrideResidual = p.C, p.StrideC
+	case 1:
+		p.Residual, p.StrideResidual = integers(t, random, (m-1)*(n+1)+n), n+1
+	}
+	p.Clamp, p.Min, p.Max = coin(), -20, []float32{30, float32(math.Inf(1))}[random.IntN(2)]
+	if coin() {
+		p.Finisher = addPosition{}
+	}
+
+	want := append([]float32(nil), p.C...)
+	depths := make([]int, k)
+	for i := range depths {
+		depths[i] = depthOffset(i)
+	}
+	for row := range m {
+		start := rowOffset(row)
+		for column := range n {
+			var sum float32
+			for i, depth := range depths {
+				sum += p.A[start+depth] * 2 * b[i*rowStride+column*columnStride]
+			}
+			if p.Bias != nil {
+				sum += p.Bias[column]
+			}
+			if p.Residual != nil {
+				sum += p.Residual[row*p.StrideResidual+column]
+			}
+			if p.Clamp {
+				sum = min(max(sum, p.Min), p.Max)
+			}
+			want[row*p.StrideC+column] = sum
+		}
+	}
+	if p.Finisher != nil {
+		p.Finisher.Finish(Tile{Data: want, Stride: p.StrideC, Rows: m, Columns: n})
+	}
+	if seats := random.IntN(4); seats == 0 {
+		p.Run()
+	} else {
+		team := pool.NewTeam(seats)
+		plan.Prepare(team)
+		plan.Run(team)
+	}
+	for i := range want {
+		if p.C[i] != want[i] {
+			t.Fatalf("%dx%dx%d: element (%d, %d) is %v, want %v", m, k, n, i/p.StrideC, i%p.StrideC, p.C[i], want[i])
+		}
+	}
+}
+
+func TestProductMatchesDefinition(t *testing.T) {
+	eachSet(t, func(t *testing.T, set *kernelSet) {
+		random := rand.New(rand.NewPCG(1, 2))
+		for m := 1; m <= 14; m++ {
+			for _, n := range []int{1, 7, 8, 9, 16, 24, 31, 32, 50} {
+				for _, k := range []int{0, 1, 3, 4, 12, 37} {
+					checkProduct(t, set, random, m, k, n)
+				}
+			}
+		}
+		for _, size := range [][3]int{{500, 24, 40}, {13, 2400, 37}, {1, 300, 900}, {50, 70, 600}, {230, 1100, 17}, {7, 1200, 70}, {40, 0, 2000}} {
+			for range 5 {
+				checkProduct(t, set, random, size[0], size[1], size[2])
+			}
+		}
+	})
+}
+
+func TestClampKeepsNaN(t *testing.T) {
+	eachSet(t, func(t *testing.T, set *kernelSet) {
+		p := Product{M: 1, A: []float32{float32(math.NaN())}, C: make([]float32, 19), Epilogue: Epilogue{Clamp: true, Max: 6}}
+		p.B = set.packedIn(make([]float32, set.packedLen(1, 19)), 1, 19)
+		p.Run()
+		for i, value := range p.C {
+			if value == value {
+				t.Fatalf("column %d is %v, want NaN", i, value)
+			}
+		}
+	})
+}
+
+func TestViewsSelectPartOfB(t *testing.T) {
+	const k, n = 5, 40
+	b := integers(t, rand.New(rand.NewPCG(3, 4)), k*n)
+	whole, first := NewPacked(k, n), PanelWidth()
+	whole.Pack(b, n, 1, 1)
+	p := Product{M: 1, A: []float32{0, 1}, B: whole.Rows(2, 4).Columns(first, 37), C: make([]float32, 37-first)}
+	p.Run()
+	if got, want := fmt.Sprint(p.C), fmt.Sprint(b[3*n+first:3*n+37]); got != want {
+		t.Fatalf("got %s, want %s", got, want)
+	}
+}
+
+func TestNothingAllocates(t *testing.T) {
+	team, plan := pool.NewTeam(2), new(Plan)
+	a, b, c := make([]float32, 64*64), make([]float32, PackedLen(64, 64)), make([]float32, 64*64)
+	allocations := testing.AllocsPerRun(5, func() {
+		p := Product{M: 64, A: a, StrideA: 64, B: PackedIn(b, 64, 64), C: c, StrideC: 64}
+		p.B.Pack(a, 1, 64, 1)
+		p.Run()
+		plan.Product = p
+		plan.Prepare(team)
+		plan.Run(team)
+	})
+	if allocations != 0 {
+		t.Fatalf("%v allocations", allocations)
+	}
+}

@@ -1,0 +1,67 @@
+package gemm
+
+import (
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/isa"
+)
+
+//go:generate go -C ../../../../internal/asmgen run ./gemm -pkg gemm -out ../../providers/cpu/internal/gemm/avx2_amd64.s -stubs ../../providers/cpu/internal/gemm/avx2_amd64.go
+
+// blockJob is the argument of a tile kernel: tiles × panels tiles of C. Strides are in bytes.
+type blockJob struct {
+	a, b, c, bias, residual *float32
+
+	strideA, panelStride, strideC, strideResidual int
+
+	rowOffsets *int // if set, where each row of A starts, in elements
+	tapOffsets *int // where each run of depth values starts in a row of A, in elements
+	taps       int
+	depth      int
+
+	tiles, panels int
+	columns       int    // in each panel
+	mask          *int32 // for the last vector of a ragged panel, else nil
+
+	hasMin, hasMax int
+	min, max       float32
+
+	// The kernel prefetches from ahead, moving on by aheadStep bytes every second step along K.
+	ahead     uintptr
+	aheadStep int
+}
+
+// packJob is the argument of a packing kernel, which fills rows of one whole panel.
+type packJob struct {
+	source, target *float32
+	stride         int // in bytes, along the axis of the source that is not dense
+	rows           int
+	scale          float32
+}
+
+type kernelSet struct {
+	width, lanes int // columns in a panel and in a vector
+	rows         int // in the tallest tile
+
+	tiles [][]func(*blockJob) // by vectors-1 and rows-1
+
+	packRows    func(*packJob) // for dense rows
+	packColumns func(*packJob) // for dense columns; rows is a multiple of transposedRows
+	peak        func(*blockJob)
+}
+
+const transposedRows = 4
+
+var (
+	kernelSets = withAssembly(map[isa.Set]*kernelSet{isa.Portable: &portable})
+	best       = isa.Pick(kernelSets)
+)
+
+// laneMasks holds, from index 8-n on, a mask of n lanes.
+var laneMasks = [16]int32{-1, -1, -1, -1, -1, -1, -1, -1}
+
+// onStack hides a pointer from escape analysis, which assumes that a function value keeps its argument.
+func onStack[T any](p *T) *T {
+	address := uintptr(unsafe.Pointer(p))
+	return *(**T)(unsafe.Pointer(&address))
+}

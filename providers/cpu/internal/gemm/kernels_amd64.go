@@ -1,0 +1,19 @@
+//go:build !noasm
+
+package gemm
+
+import "github.com/ortgo/ortgo/internal/isa"
+
+func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
+	sets[isa.AVX2] = &kernelSet{
+		width: 16, lanes: 8, rows: 6,
+		tiles: [][]func(*blockJob){
+			{gemmF32Tile1x8AVX2, gemmF32Tile2x8AVX2, gemmF32Tile3x8AVX2, gemmF32Tile4x8AVX2, gemmF32Tile5x8AVX2, gemmF32Tile6x8AVX2},
+			{gemmF32Tile1x16AVX2, gemmF32Tile2x16AVX2, gemmF32Tile3x16AVX2, gemmF32Tile4x16AVX2, gemmF32Tile5x16AVX2, gemmF32Tile6x16AVX2},
+		},
+		packRows:    packF32Rows16AVX2,
+		packColumns: packF32Columns4x16AVX2,
+		peak:        fmaF32PeakAVX2,
+	}
+	return sets
+}

@@ -1,0 +1,106 @@
+package gemm
+
+import "github.com/ortgo/ortgo/internal/pool"
+
+// A tile of A stays in the first-level cache while it meets every panel of a block of B, which
+// stays in the second-level cache while it meets every tile of a block of A.
+var (
+	longestPass    = 1024     // steps along K
+	blockOfB       = 32 << 10 // elements
+	blockOfC       = 32 << 10 // elements
+	tallestBlock   = 216      // rows
+	flopsPerNano   = 80.0
+	weightsPerNano = 8.0 // elements of B that a product with few rows gets through
+)
+
+// Nanoseconds estimates the time of a product on one core.
+func Nanoseconds(m, k, n int) float64 {
+	return float64(k+8) * float64(n) * max(2*float64(m)/flopsPerNano, 1/weightsPerNano)
+}
+
+// Plan runs a Product on a team. Set the product's fields, then Prepare. Its slices, and B for
+// another of the same size, may be replaced between runs. Nothing allocates.
+type Plan struct {
+	Product
+	grid grid
+}
+
+// Prepare cuts the product into chunks. Call it again when M or the size of B changes.
+func (p *Plan) Prepare(team *pool.Team) {
+	p.grid = grid{}
+	if p.M > 0 && p.B.n > 0 {
+		p.grid = p.Product.grid(team.Size())
+	}
+}
+
+// Run computes the product.
+func (p *Plan) Run(team *pool.Team) {
+	switch {
+	case !p.check():
+	case p.grid.rows != p.M || p.grid.columns != p.B.n:
+		panic("gemm: the plan was prepared for other sizes")
+	case p.grid.chunks() == 1:
+		p.runBlock(block{0, p.M, 0, p.grid.panels}, p.Upcoming)
+	default:
+		team.Run((*planTask)(p), p.grid.chunks())
+	}
+}
+
+type planTask Plan
+
+func (t *planTask) Do(chunk, _ int) { t.runChunk(&t.grid, chunk) }
+
+// grid cuts C into blocks. Its columns fall into sides, whose blocks are numbered one side after
+// another and row by row within a side, so that seats that take consecutive chunks share the larger operand out.
+type grid struct {
+	rows, columns, panels int
+	tileRows              int
+	down, across, sides   int // across counts the blocks in one side
+}
+
+func (g *grid) chunks() int { return g.down * g.across * g.sides }
+
+func (g *grid) block(chunk int) block {
+	if g.chunks() == 1 {
+		return block{0, g.rows, 0, g.panels}
+	}
+	side, within := chunk/(g.down*g.across), chunk%(g.down*g.across)
+	firstTile, endTile := pool.Span(ceilDiv(g.rows, g.tileRows), g.down, within/g.across)
+	// Spreading the wider blocks evenly gives every side the same number of panels.
+	index, blocks := int64(side*g.across+within%g.across), int64(g.across*g.sides)
+	firstPanel, endPanel := int(index*int64(g.panels)/blocks), int((index+1)*int64(g.panels)/blocks)
+	row := firstTile * g.tileRows
+	return block{row, min(endTile*g.tileRows, g.rows) - row, firstPanel, endPanel - firstPanel}
+}
+
+func (p *Product) grid(seats int) grid {
+	set, k, n := p.B.kernels, p.B.k, p.B.n
+	g := grid{rows: p.M, columns: n, panels: ceilDiv(n, set.width), tileRows: set.rows, down: 1, across: 1, sides: 1}
+	if seats == 1 && p.M <= tallestBlock && k <= longestPass && n <= blockOfB/longestPass {
+		return g
+	}
+	pass := max(ceilDiv(k, max(ceilDiv(k, longestPass), 1)), 64)
+	widest := max(blockOfB/(pass*set.width), 1)
+	if p.M <= set.rows {
+		widest *= 4 // B is read once, so the size of a block only sets the length of a call
+	}
+	tiles := ceilDiv(p.M, set.rows)
+	g.across = ceilDiv(g.panels, widest)
+	tallest := min(tallestBlock, blockOfC/(min(widest, g.panels)*set.width))
+	g.down = ceilDiv(tiles, max(tallest/set.rows, 1))
+
+	const shortestChunk, chunksPerSeat = 3000, 4
+	wanted := int(min(Nanoseconds(p.M, k, n)/shortestChunk, float64(chunksPerSeat*seats)))
+	if seats == 1 || wanted < 2 {
+		return g
+	}
+	seats = min(seats, wanted)
+	if n > p.M && g.panels >= seats || tiles < seats {
+		g.sides = min(seats, g.panels)
+		g.across = min(max(ceilDiv(g.across, g.sides), wanted/(g.sides*g.down)), g.panels/g.sides)
+		g.down = min(max(g.down, wanted/(g.sides*g.across)), tiles)
+	} else {
+		g.down = min(ceilDiv(max(g.down, wanted/g.across), seats)*seats, tiles)
+	}
+	return g
+}

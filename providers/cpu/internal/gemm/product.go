@@ -1,0 +1,235 @@
+// Package gemm multiplies float32 matrices: C = epilogue(A·B), with A read in place and B packed.
+//
+// Slices that are too short for their sizes are a fault of the caller, and panic.
+package gemm
+
+import (
+	"math"
+	"unsafe"
+)
+
+// Product describes C[M,N] = epilogue(A[M,K]·B[K,N]). Rows are dense, and strides count the
+// elements from one row to the next. C must not overlap A.
+type Product struct {
+	M       int
+	A       []float32
+	StrideA int
+	B       Packed
+	C       []float32
+	StrideC int
+	Epilogue
+
+	// RowOffsets, if set, replaces StrideA: row i starts at A[RowOffsets[i]]. It must not descend.
+	RowOffsets []int
+	// TapOffsets, if set, gathers each row from that many equal runs, which start at these offsets
+	// from the row's start. It must not descend.
+	TapOffsets []int
+	// Upcoming, if set, is the B of the product that follows, to be fetched into the cache meanwhile.
+	Upcoming []float32
+}
+
+// Epilogue is applied to the sums in the order of its fields. The zero value does nothing.
+type Epilogue struct {
+	Bias           []float32 // one for each column
+	Residual       []float32 // M by N; C itself to accumulate
+	StrideResidual int
+	Clamp          bool // to Min, then to Max; NaN stays NaN
+	Min, Max       float32
+	Finisher       Finisher
+}
+
+// Finisher changes parts of C in place while they are in the cache. It is called from several
+// goroutines at once, and meets every element once.
+type Finisher interface {
+	Finish(tile Tile)
+}
+
+// Tile is a rectangle of C.
+type Tile struct {
+	Data          []float32 // from the tile's first element to its last
+	Stride        int
+	Rows, Columns int
+	Row, Column   int // where it starts in C
+}
+
+// block is a rectangle of C, in rows and panels.
+type block struct{ row, rows, panel, panels int }
+
+// Run computes the product on the calling goroutine, without allocating.
+func (p *Product) Run() {
+	if !p.check() {
+		return
+	}
+	g := p.grid(1)
+	for chunk := range g.chunks() {
+		p.runChunk(&g, chunk)
+	}
+}
+
+// check reports whether there is anything to compute, and panics rather than let a kernel leave its buffers.
+func (p *Product) check() bool {
+	k, n := p.B.k, p.B.n
+	if p.M <= 0 || n == 0 {
+		return false
+	}
+	if p.StrideA|p.StrideC|p.StrideResidual < 0 {
+		panic("gemm: negative stride")
+	}
+	if k > 0 {
+		lastRow, lastInRow := (p.M-1)*p.StrideA, k-1
+		if p.RowOffsets != nil {
+			_, lastRow = p.A[p.RowOffsets[0]], p.RowOffsets[p.M-1]
+		}
+		if taps := len(p.TapOffsets); taps > 0 {
+			_, lastInRow = p.A[p.TapOffsets[0]], p.TapOffsets[taps-1]+k/taps-1
+		}
+		_ = p.A[lastRow+lastInRow]
+	}
+	_ = p.C[(p.M-1)*p.StrideC+n-1]
+	if p.Bias != nil {
+		_ = p.Bias[n-1]
+	}
+	if p.Residual != nil {
+		_ = p.Residual[(p.M-1)*p.StrideResidual+n-1]
+	}
+	return true
+}
+
+func (p *Product) runChunk(g *grid, chunk int) {
+	b, ahead := g.block(chunk), p.Upcoming
+	if chunk+1 < g.chunks() {
+		ahead = nil
+		if next := g.block(chunk + 1); next.panel != b.panel {
+			ahead = p.B.data[min(next.panel*p.B.panelStride, len(p.B.data)):]
+		}
+	}
+	p.runBlock(b, ahead)
+}
+
+var wholeRow = []int{0}
+
+// runBlock computes a block, in several passes if K is long, and prefetches the start of ahead.
+func (p *Product) runBlock(b block, ahead []float32) {
+	set, k := p.B.kernels, p.B.k
+	column := b.panel * set.width
+	columns := min(b.panels*set.width, p.B.n-column)
+	c := p.C[b.row*p.StrideC+column:]
+
+	var job blockJob
+	job.strideA, job.panelStride, job.strideC = 4*p.StrideA, 4*p.B.panelStride, 4*p.StrideC
+	job.c, job.ahead = &c[0], uintptr(unsafe.Pointer(&c[0]))
+	if p.Bias != nil {
+		job.bias = &p.Bias[column]
+	}
+	if p.Residual != nil {
+		job.residual, job.strideResidual = &p.Residual[b.row*p.StrideResidual+column], 4*p.StrideResidual
+	}
+	if len(ahead) > 0 && k > 0 {
+		job.ahead = uintptr(unsafe.Pointer(&ahead[0]))
+		bytes := 4 * min(len(ahead), b.panels*k*set.width)
+		job.aheadStep = min(ceilDiv(2*bytes, ceilDiv(b.rows, set.rows)*b.panels*k), 64)
+	}
+	firstRow := b.row * p.StrideA
+	if p.RowOffsets != nil {
+		job.rowOffsets, firstRow = &p.RowOffsets[b.row], 0
+	}
+
+	// A pass takes some whole taps or, if there is only one, a part of it.
+	taps, unit, units := wholeRow, 1, k
+	if len(p.TapOffsets) > 0 {
+		taps = p.TapOffsets
+	}
+	if len(taps) > 1 {
+		unit, units = k/len(taps), len(taps)
+	}
+	perPass := units
+	if k > longestPass && b.rows > set.rows {
+		line := max(16/unit, 1)
+		perPass = ceilDiv(units, ceilDiv(k, longestPass)*line) * line
+	}
+	for first := 0; ; first += perPass {
+		count := min(perPass, units-first)
+		job.tapOffsets, job.taps, job.depth = &taps[0], 1, count
+		switch {
+		case k == 0:
+			job.a, job.b, job.depth, job.strideA, job.rowOffsets, job.tapOffsets = job.c, job.c, 0, 0, nil, &wholeRow[0]
+		case len(taps) > 1:
+			job.a, job.tapOffsets, job.taps, job.depth = &p.A[firstRow], &taps[first], count, unit
+		default:
+			job.a = &p.A[firstRow+first]
+		}
+		if k > 0 {
+			job.b = &p.B.data[b.panel*p.B.panelStride+first*unit*set.width]
+		}
+		last := first+count == units
+		if last && p.Clamp {
+			job.min, job.max = p.Min, p.Max
+			job.hasMin, job.hasMax = flag(p.Min >= -math.MaxFloat32), flag(p.Max <= math.MaxFloat32)
+		}
+		set.pass(&job, b.rows, columns)
+		if last {
+			break
+		}
+		job.bias, job.residual, job.strideResidual = nil, job.c, job.strideC
+	}
+	if p.Finisher != nil {
+		p.Finisher.Finish(Tile{c[:(b.rows-1)*p.StrideC+columns], p.StrideC, b.rows, columns, b.row, column})
+	}
+}
+
+func flag(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// pass covers a block with tiles of nearly equal height, since short tiles are slow.
+func (s *kernelSet) pass(job *blockJob, rows, columns int) {
+	if rows <= s.rows {
+		s.strip(job, 0, 1, rows, columns)
+		return
+	}
+	tiles := ceilDiv(rows, s.rows)
+	height, taller := rows/tiles, rows%tiles
+	if taller > 0 {
+		s.strip(job, 0, taller, height+1, columns)
+	}
+	s.strip(job, taller*(height+1), tiles-taller, height, columns)
+}
+
+// strip runs tiles of one height, from the given row of the block on.
+func (s *kernelSet) strip(whole *blockJob, row, tiles, height, columns int) {
+	job := *whole
+	if row > 0 {
+		if job.rowOffsets != nil {
+			job.rowOffsets = &unsafe.Slice(job.rowOffsets, row+1)[row]
+		} else {
+			job.a = at(job.a, row*job.strideA)
+		}
+		job.c, job.residual = at(job.c, row*job.strideC), at(job.residual, row*job.strideResidual)
+	}
+	panels, rest := columns/s.width, columns%s.width
+	job.tiles = tiles
+	if panels > 0 {
+		job.panels, job.columns = panels, s.width
+		s.tiles[len(s.tiles)-1][height-1](onStack(&job))
+		whole.ahead += uintptr(tiles * panels * job.taps * (job.depth / 4) * 2 * job.aheadStep)
+	}
+	if rest == 0 {
+		return
+	}
+	skip := 4 * panels * s.width
+	job.b, job.c, job.aheadStep = at(job.b, panels*job.panelStride), at(job.c, skip), 0
+	if job.bias != nil {
+		job.bias = at(job.bias, skip)
+	}
+	if job.residual != nil {
+		job.residual = at(job.residual, skip)
+	}
+	if ragged := rest % s.lanes; ragged > 0 {
+		job.mask = &laneMasks[len(laneMasks)/2-ragged]
+	}
+	job.panels, job.columns = 1, rest
+	s.tiles[(rest-1)/s.lanes][height-1](onStack(&job))
+}
