@@ -17,7 +17,7 @@ func Make[T any](t testing.TB, n int) []T {
 	t.Helper()
 	var element T
 	bytes, page := n*int(unsafe.Sizeof(element)), os.Getpagesize()
-	usable := (bytes + page - 1) / page * page
+	usable := max((bytes+page-1)/page, 1) * page
 	mapped, err := unix.Mmap(-1, 0, usable+2*page, unix.PROT_NONE, unix.MAP_ANON|unix.MAP_PRIVATE)
 	if err != nil {
 		t.Fatal(err)

@@ -44,6 +44,9 @@ var portable = kernels{
 	mulAdd:     mulAddPortable,
 	normalise:  normalisePortable,
 	expRow:     expRowPortable,
+
+	addDeviations: addDeviationsPortable,
+	normaliseEach: normaliseEachPortable,
 }
 
 // formulas define the activations.
@@ -196,6 +199,23 @@ func normalisePortable(dst, x, scale, bias *float32, n int, centre, factor float
 			v += unsafe.Slice(bias, n)[i]
 		}
 		out[i] = v
+	}
+}
+
+func addDeviationsPortable(sums, squares, x, centres *float32, n int) {
+	first, second, centre := unsafe.Slice(sums, n), unsafe.Slice(squares, n), unsafe.Slice(centres, n)
+	for i, v := range unsafe.Slice(x, n) {
+		d := v - centre[i]
+		first[i] += d
+		second[i] += d * d
+	}
+}
+
+func normaliseEachPortable(dst, x, centres, scale, bias *float32, n int) {
+	out, centre := unsafe.Slice(dst, n), unsafe.Slice(centres, n)
+	factor, term := unsafe.Slice(scale, n), unsafe.Slice(bias, n)
+	for i, v := range unsafe.Slice(x, n) {
+		out[i] = (v-centre[i])*factor[i] + term[i]
 	}
 }
 

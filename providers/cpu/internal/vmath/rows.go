@@ -83,7 +83,7 @@ func Moments(x []float32) (mean, variance float32) {
 	n := float32(len(x))
 	rough := Sum(x) / n
 	// The deviations' own mean corrects the rounding of the first pass.
-	sum, squares := best.deviations(unsafe.SliceData(x), len(x), rough)
+	sum, squares := Deviations(x, rough)
 	offset := sum / n
 	return rough + offset, max(squares/n-offset*offset, 0)
 }
@@ -92,6 +92,23 @@ func Moments(x []float32) (mean, variance float32) {
 func Normalise(dst, x, scale, bias []float32, centre, factor float32) {
 	n := len(x)
 	best.normalise(start(dst, n), unsafe.SliceData(x), optional(scale, n), optional(bias, n), n, centre, factor)
+}
+
+// Deviations adds up x[i] - centre, and the squares of those.
+func Deviations(x []float32, centre float32) (sum, squares float32) {
+	return best.deviations(unsafe.SliceData(x), len(x), centre)
+}
+
+// AddDeviations adds x[i] - centres[i] to sums[i], and its square to squares[i].
+func AddDeviations(sums, squares, x, centres []float32) {
+	n := len(x)
+	best.addDeviations(start(sums, n), start(squares, n), unsafe.SliceData(x), start(centres, n), n)
+}
+
+// NormaliseEach sets dst[i] = (x[i] - centres[i])·scale[i] + bias[i].
+func NormaliseEach(dst, x, centres, scale, bias []float32) {
+	n := len(x)
+	best.normaliseEach(start(dst, n), unsafe.SliceData(x), start(centres, n), start(scale, n), start(bias, n), n)
 }
 
 // Norm is a layer normalisation, or with RMS set, one that does not subtract the mean.

@@ -5,6 +5,8 @@
 // preempted, so callers keep runs under about 64 Ki elements.
 package vmath
 
+//go:generate go -C ../../../../internal/asmgen run ./vmath -pkg vmath -out ../../providers/cpu/internal/vmath/avx2_amd64.s -stubs ../../providers/cpu/internal/vmath/avx2_amd64.go
+
 import (
 	"github.com/ortgo/ortgo/internal/isa"
 )
@@ -38,11 +40,14 @@ type kernels struct {
 	mulAdd     func(dst, a, b, c *float32, n int)
 	normalise  func(dst, x, scale, bias *float32, n int, centre, factor float32)
 	expRow     func(dst, x, mask *float32, n int, scale float32) (sum, peak float32)
+
+	addDeviations func(sums, squares, x, centres *float32, n int)
+	normaliseEach func(dst, x, centres, scale, bias *float32, n int)
 }
 
 var best = *isa.Pick(table)
 
-// The unary functions. Round rounds halves to even.
+// The unary functions. Round rounds halves to even. Exp and Sigmoid may give zero for a result below 2e-38.
 var (
 	Neg        = best.neg
 	Abs        = best.abs

@@ -1,0 +1,222 @@
+// Command vmath generates the vector kernels of the vmath package.
+//
+// A kernel is a formula (formulas.go) over operations that no instruction set owns (expr.go). One loop
+// generator unrolls it and gives it a tail (loop.go), and avx2.go chooses the instructions.
+package main
+
+import (
+	"math"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+)
+
+func main() {
+	ConstraintExpr("amd64,!noasm")
+	unaries()
+	binaries()
+	activations()
+	reductions()
+	combinations()
+	normalise()
+	expRow()
+	emitConstants()
+	Generate()
+}
+
+func unaries() {
+	unary := func(name string, f func(x *expr) *expr) {
+		k := newKernel(name, "func(dst, x *float32, n int)")
+		k.loop(integer("n"), pointer("dst").store(f(pointer("x").load())))
+		leave()
+	}
+	single := func(op opcode) func(*expr) *expr { return func(x *expr) *expr { return node(op, x) } }
+	unary("neg", func(x *expr) *expr { return xor(x, bits(signBit)) })
+	unary("abs", abs)
+	unary("sqrt", single(opSqrt))
+	unary("reciprocal", func(x *expr) *expr { return div(number(1), x) })
+	unary("floor", single(opFloor))
+	unary("ceil", single(opCeil))
+	unary("round", single(opRound))
+	unary("exp", exp)
+	unary("log", log)
+	unary("erf", erf)
+	unary("sin", func(x *expr) *expr { return sine(x, 0) })
+	unary("cos", func(x *expr) *expr { return sine(x, 1) })
+	unary("relu", relu)
+	unary("sigmoid", sigmoid)
+	unary("tanh", tanh)
+}
+
+func binaries() {
+	binary := func(name string, f func(a, b *expr) *expr) {
+		for _, form := range []struct{ name, scalar string }{{"", ""}, {"ScalarA", "a"}, {"ScalarB", "b"}} {
+			k := newKernel(name+form.name, "func(dst, a, b *float32, n int)")
+			operand := func(name string) *expr {
+				if name == form.scalar {
+					return k.scalar(Mem{Base: integer(name)})
+				}
+				return pointer(name).load()
+			}
+			k.loop(integer("n"), pointer("dst").store(f(operand("a"), operand("b"))))
+			leave()
+		}
+	}
+	binary("add", add)
+	binary("sub", sub)
+	binary("mul", mul)
+	binary("div", div)
+	binary("min", minimum)
+	binary("max", maximum)
+	binary("prelu", leakyRelu)
+}
+
+func activations() {
+	type formula func(x *expr, parameters ...*expr) *expr
+	activation := func(name string, parameterCount int, f formula) {
+		k := newKernel(name+"Rows", "func(dst, x *float32, rows, columns, stride int, alpha, beta float32)")
+		var parameters []*expr
+		for _, name := range []string{"alpha", "beta"}[:parameterCount] {
+			parameters = append(parameters, k.parameter(name))
+		}
+		dst, x, rows, columns, stride := pointer("dst"), pointer("x"), integer("rows"), integer("columns"), integer("stride")
+		Label("row")
+		DECQ(rows)
+		JL(LabelRef("done"))
+		k.loop(columns, dst.store(f(x.load(), parameters...)))
+		for _, r := range []*run{dst, x} {
+			LEAQ(Mem{Base: r.base, Index: stride, Scale: 4}, r.base)
+		}
+		JMP(LabelRef("row"))
+		Label("done")
+		leave()
+	}
+	fixed := func(name string, f func(x *expr) *expr) {
+		activation(name, 0, func(x *expr, _ ...*expr) *expr { return f(x) })
+	}
+	withAlpha := func(name string, f func(x, alpha *expr) *expr) {
+		activation(name, 1, func(x *expr, p ...*expr) *expr { return f(x, p[0]) })
+	}
+	withBoth := func(name string, f func(x, alpha, beta *expr) *expr) {
+		activation(name, 2, func(x *expr, p ...*expr) *expr { return f(x, p[0], p[1]) })
+	}
+	fixed("relu", relu)
+	fixed("sigmoid", sigmoid)
+	fixed("tanh", tanh)
+	fixed("gelu", gelu)
+	fixed("geluTanh", geluTanh)
+	fixed("softplus", softplus)
+	fixed("mish", mish)
+	withAlpha("leakyRelu", leakyRelu)
+	withAlpha("swish", swish)
+	withAlpha("elu", elu)
+	withBoth("clip", func(x, low, high *expr) *expr { return atMost(atLeast(x, low), high) })
+	withBoth("hardSigmoid", hardSigmoid)
+	withBoth("hardSwish", func(x, alpha, beta *expr) *expr { return mul(hardSigmoid(x, alpha, beta), x) })
+	withBoth("affine", mulAdd)
+}
+
+func reductions() {
+	const overOne = "func(x *float32, n int) float32"
+	sum := func(name, signature string, term func() *expr) {
+		k := newKernel(name, signature)
+		t := k.total(opAdd, 0)
+		k.loop(integer("n"), t.include(term()))
+		k.finish(t)
+		t.returnAs(0)
+		leave()
+	}
+	sum("sum", overOne, func() *expr { return pointer("x").load() })
+	sum("sumSquares", overOne, func() *expr { return square(pointer("x").load()) })
+	sum("sumAbs", overOne, func() *expr { return abs(pointer("x").load()) })
+	sum("dot", "func(a, b *float32, n int) float32", func() *expr { return mul(pointer("a").load(), pointer("b").load()) })
+
+	extreme := func(name string, op opcode, identity float64) {
+		k := newKernel(name, overOne)
+		best, nans, x := k.total(op, identity), k.total(opOr, 0), pointer("x").load()
+		k.loop(integer("n"), best.include(x), nans.include(isNaN(x)))
+		k.finish(best)
+		k.finish(nans)
+		k.accumulate(nans, best.register())
+		nans.returnAs(0)
+		leave()
+	}
+	extreme("largest", opMax, math.Inf(-1))
+	extreme("smallest", opMin, math.Inf(1))
+
+	k := newKernel("deviations", "func(x *float32, n int, centre float32) (sum, squares float32)")
+	first, second := k.total(opAdd, 0), k.total(opAdd, 0)
+	deviation := sub(pointer("x").load(), k.parameter("centre"))
+	k.loop(integer("n"), first.include(deviation), second.include(square(deviation)))
+	for result, t := range []*total{first, second} {
+		k.finish(t)
+		t.returnAs(result)
+	}
+	leave()
+}
+
+func square(x *expr) *expr { return mul(x, x) }
+
+func combinations() {
+	in := func(name string) *expr { return pointer(name).load() }
+
+	k := newKernel("axpy", "func(y, x *float32, n int, alpha float32)")
+	y := pointer("y")
+	k.loop(integer("n"), y.store(mulAdd(in("x"), k.parameter("alpha"), y.load())))
+	leave()
+
+	k = newKernel("mulAdd", "func(dst, a, b, c *float32, n int)")
+	k.loop(integer("n"), pointer("dst").store(mulAdd(in("a"), in("b"), in("c"))))
+	leave()
+
+	k = newKernel("addDeviations", "func(sums, squares, x, centres *float32, n int)")
+	sums, squares, deviation := pointer("sums"), pointer("squares"), sub(in("x"), in("centres"))
+	k.loop(integer("n"), sums.store(add(deviation, sums.load())), squares.store(mulAdd(deviation, deviation, squares.load())))
+	leave()
+
+	k = newKernel("normaliseEach", "func(dst, x, centres, scale, bias *float32, n int)")
+	k.loop(integer("n"), pointer("dst").store(mulAdd(sub(in("x"), in("centres")), in("scale"), in("bias"))))
+	leave()
+}
+
+func normalise() {
+	k := newKernel("normalise", "func(dst, x, scale, bias *float32, n int, centre, factor float32)")
+	dst, scale, bias, n := pointer("dst"), pointer("scale"), pointer("bias"), integer("n")
+	standard := mul(sub(pointer("x").load(), k.parameter("centre")), k.parameter("factor"))
+	scale.branch(func(scaled bool) {
+		bias.branch(func(biased bool) {
+			switch {
+			case scaled && biased:
+				k.loop(n, dst.store(mulAdd(standard, scale.load(), bias.load())))
+			case scaled:
+				k.loop(n, dst.store(mul(standard, scale.load())))
+			case biased:
+				k.loop(n, dst.store(add(standard, bias.load())))
+			default:
+				k.loop(n, dst.store(standard))
+			}
+		})
+	})
+	leave()
+}
+
+// expRow computes its scores twice: reading back a tail that was stored in pieces would stall.
+func expRow() {
+	k := newKernel("expRow", "func(dst, x, mask *float32, n int, scale float32) (sum, peak float32)")
+	dst, x, mask, n, scale := pointer("dst"), pointer("x"), pointer("mask"), integer("n"), k.parameter("scale")
+	sum, peak := k.total(opAdd, 0), k.total(opMax, math.Inf(-1))
+	mask.branch(func(masked bool) {
+		score := mul(x.load(), scale)
+		if masked {
+			score = mulAdd(x.load(), scale, mask.load())
+		}
+		k.loop(n, peak.include(score))
+		k.finish(peak)
+		e := expNonPositive(sub(score, peak.expr))
+		k.loop(n, dst.store(e), sum.include(e))
+	})
+	k.finish(sum)
+	sum.returnAs(0)
+	peak.returnAs(1)
+	leave()
+}
