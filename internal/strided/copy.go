@@ -3,36 +3,292 @@ package strided
 import (
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/aligned"
 	"github.com/ortgo/ortgo/internal/pool"
+)
+
+// The operands of a Copy's iterator.
+const (
+	toDst = iota
+	toSrc
+)
+
+const (
+	blockBytes    = 16 << 10 // moved at a time, where the order matters little
+	shortRun      = 256      // bytes; a run up to this long is treated as one wide element
+	transposeRows = 512      // destination rows that a transpose keeps open
+	stagedBytes   = 512      // along each side of a transposed block that passes through a buffer
 )
 
 // Copy is a planned copy between two layouts of one shape. The zero value is usable, and neither
 // planning nor running allocates once warm. One goroutine at a time may use it.
+//
+// Two axes form a matrix, which is cut into blocks that a Tile moves. An iterator walks the blocks and the other axes.
 type Copy struct {
-	outer      Iter
-	tile       Tile
-	size       int
-	rows, cols int
+	blocks               int
+	rows, cols           int
+	blockRows, blockCols int
+	tile                 Tile
+
+	outer            Iter
+	rowAxis, colAxis int // where outer counts blocks, or -1 if one spans the matrix
+	nanoseconds      float64
+	streamed         kernel // replaces the tile's kernel when the destination starts on a line
+
+	// A block may pass through a buffer on its way in, which undoes a stride that crowds the cache,
+	// and on its way out, to leave in whole lines.
+	gathered, staged bool
+	gather, scatter  geometry
+	stageAt          int
+
+	dst, src *byte
+	team     *pool.Team
 }
 
 // Plan prepares a copy of elements of 1, 2, 4, 8 or 16 bytes, or of String. Strides are in elements, and
-// the source's may be zero or negative. A nil team keeps the work on the caller.
+// the source's may be zero or negative. A nil team keeps the work on the caller, and uses no scratch memory.
 func (c *Copy) Plan(team *pool.Team, size int, dims, dstStrides, srcStrides []int) {
 	it := &c.outer
 	it.Plan(dims, dstStrides, srcStrides)
-	c.size, c.rows, c.cols = Bytes(size), it.Dim(1), it.Dim(0)
-	c.tile.Plan(size, c.rows, c.cols, Steps{it.Stride(1, 0), it.Stride(0, 0)}, Steps{it.Stride(1, 1), it.Stride(0, 1)})
-	it.Remove(1)
-	it.Remove(0)
+	width := Bytes(size)
+	for i := range it.strides {
+		it.strides[i] *= width
+	}
+	bytes := it.Count() * width
+	c.blocks, c.streamed, c.gathered, c.staged = 0, nil, false, false
+	if bytes == 0 {
+		return
+	}
+	if size != String {
+		width = c.widen(width)
+	}
+	if finest := it.Finest(toSrc); finest > 1 && it.Stride(0, toSrc) != 0 {
+		it.Move(finest, 1)
+	}
+	c.rows, c.cols = it.Dim(1), it.Dim(0)
+	dst, src := Steps{it.Stride(1, toDst), it.Stride(0, toDst)}, Steps{it.Stride(1, toSrc), it.Stride(0, toSrc)}
+	c.tile.plan(width, size == String, c.rows, c.cols, dst, src)
+	c.blockRows, c.blockCols = c.rows, c.cols
+	if bytes > blockBytes {
+		c.planBlocks(team, WorthStreaming(bytes+c.sourceBytes()), dst, src)
+	}
+
+	c.rowAxis, c.colAxis = -1, -1
+	if c.blockRows < c.rows {
+		it.Block(1, c.blockRows)
+		c.rowAxis = 0
+	} else {
+		it.Remove(1)
+	}
+	if c.blockCols < c.cols {
+		it.Block(0, c.blockCols)
+		c.colAxis = 0
+		if c.rowAxis == 0 {
+			c.rowAxis = 1
+		}
+	} else {
+		it.Remove(0)
+	}
+	c.blocks = it.Count()
+	c.nanoseconds = 0.025*float64(bytes) + 8*float64(c.blocks)
+	if c.tile.method <= byStrings {
+		c.nanoseconds += 0.4 * float64(bytes/width)
+	}
+}
+
+// widen turns a short run that both sides share into one element, and returns the new width.
+func (c *Copy) widen(width int) int {
+	it := &c.outer
+	if it.Rank() < 2 || it.Stride(0, toDst) != width || it.Stride(0, toSrc) != width {
+		return width
+	}
+	run := it.Dim(0) * width
+	if _, regular := sizeClass(run); regular || run <= shortRun && it.Rank() > 2 && it.Stride(1, toSrc) != 0 {
+		it.Remove(0)
+		return run
+	}
+	return width
+}
+
+// sourceBytes counts what a broadcast reads only once.
+func (c *Copy) sourceBytes() int {
+	bytes := c.tile.width
+	for axis, dim := range c.outer.dims {
+		if c.outer.Stride(axis, toSrc) != 0 {
+			bytes *= dim
+		}
+	}
+	return bytes
+}
+
+// evenly returns the size of the fewest equal blocks of about limit that cover n, as a multiple of grain.
+func evenly(n, limit, grain int) int {
+	if n <= limit {
+		return n
+	}
+	blocks := (n + limit - 1) / limit
+	return min(n, ((n+blocks-1)/blocks+grain-1)/grain*grain)
+}
+
+func (c *Copy) planBlocks(team *pool.Team, large bool, dst, src Steps) {
+	t := &c.tile
+	if t.method == byTransposes {
+		c.planTranspose(team, large, dst, src)
+		return
+	}
+	elements, grain := max(blockBytes/t.width, 1), max(aligned.Line/t.width, 1)
+	cols := elements
+	if t.method != byJoining && src.Row != 0 && abs(src.Row) < abs(src.Col) { // rows share lines of the source
+		cols = max(elements/c.rows, 32)
+	}
+	c.blockCols = evenly(c.cols, cols, grain)
+	c.blockRows = evenly(c.rows, max(elements/c.blockCols, maxChannels), 1)
+	if c.blockCols*t.width >= blockBytes/2 && t.method != bySplitting {
+		c.blockRows = 1
+	} else if c.blockRows > 4*aligned.Line {
+		c.blockRows = min(aligned.Up(c.blockRows), c.rows)
+	}
+	if !large || t.method == byStrings || dst.Col != t.width {
+		return
+	}
+	// A row that starts or ends inside a line has that line fetched, which only a long row makes up for.
+	rowBytes := c.blockCols * t.width
+	long := rowBytes >= 1024 || rowBytes >= aligned.Line && c.wholeLines()
+	switch class, _ := sizeClass(t.width); {
+	case long && t.method == byRows:
+		c.streamed = kernels.streamRuns
+	case long && t.method == byFilling:
+		c.streamed = kernels.streamFill[class]
+	case team != nil && (long || dst.Row == rowBytes) && c.blockRows*rowBytes >= 1024:
+		c.planBuffers(team, false, true, dst, src)
+	}
+}
+
+// wholeLines reports whether every row of the destination is made of whole lines, if the first starts on one.
+func (c *Copy) wholeLines() bool {
+	offsets := c.cols * c.tile.width
+	for axis := 1; axis < c.outer.Rank(); axis++ {
+		offsets |= c.outer.Stride(axis, toDst)
+	}
+	return offsets%aligned.Line == 0
+}
+
+func (c *Copy) planTranspose(team *pool.Team, large bool, dst, src Steps) {
+	t := &c.tile
+	class, _ := sizeClass(t.width)
+	perLine := aligned.Line / t.width
+	gathered := team != nil && crowds(src.Col, min(512*t.width, 2048)) && c.cols > perLine && c.rows >= perLine
+	// Lines that are streamed a power of two apart queue for one channel of memory.
+	direct := large && !gathered && kernels.streamTranspose[class] != nil && c.wholeLines() && !crowds(dst.Row, 2048) &&
+		c.rows >= kernels.transposers[class][0].rows
+	staged := large && team != nil && !direct && (c.cols*t.width >= stagedBytes || dst.Row == c.cols*t.width)
+	if gathered || staged {
+		side := stagedBytes / t.width
+		c.blockCols = evenly(c.cols, side, perLine)
+		c.blockRows = evenly(c.rows, max(min(side, 256), blockBytes/t.width/c.blockCols), perLine)
+		if !gathered {
+			c.blockRows = evenly(c.rows, max(256, c.blockRows), perLine)
+		}
+		c.planBuffers(team, gathered, staged, dst, src)
+		return
+	}
+	c.blockRows = evenly(c.rows, transposeRows, perLine)
+	if direct {
+		c.streamed = kernels.streamTranspose[class]
+		if t.strip < c.cols && !crowds(src.Col, 512) {
+			t.strip = 4 * perLine
+		}
+	}
+	if t.strip < c.cols {
+		t.setStrip(t.strip, c.blockRows)
+		c.blockCols = evenly(c.cols, max(blockBytes/t.width/c.blockRows, t.strip), t.strip)
+	}
+}
+
+// planBuffers points the tile at the buffers in place of the sides that they stand for.
+func (c *Copy) planBuffers(team *pool.Team, gathered, staged bool, dst, src Steps) {
+	width := c.tile.width
+	c.gathered, c.staged, c.stageAt = gathered, staged, 0
+	if gathered {
+		pitch := aligned.Up(c.blockRows*width) | aligned.Line // an odd number of lines
+		c.gather = geometry{dstCol: pitch, srcCol: src.Col}
+		src.Col, c.stageAt = pitch, pitch*c.blockCols
+	}
+	scratch := c.stageAt
+	if staged {
+		c.scatter = geometry{dstRow: dst.Row, srcRow: c.blockCols * width}
+		dst.Row = c.scatter.srcRow
+		scratch += dst.Row * c.blockRows
+	}
+	c.tile.plan(width, false, c.blockRows, c.blockCols, dst, src)
+	team.Reserve(scratch)
 }
 
 // Run copies, with the team that it was planned for. Both pointers are to the element whose
 // indices are all 0, and the two sides must not overlap.
 func (c *Copy) Run(team *pool.Team, dst, src unsafe.Pointer) {
+	switch {
+	case c.blocks == 0:
+	case c.blocks == 1 && !c.gathered && !c.staged:
+		c.tile.move((*byte)(dst), (*byte)(src), c.rows, c.cols)
+	default:
+		c.dst, c.src, c.team = (*byte)(dst), (*byte)(src), team
+		if team == nil {
+			c.DoRange(0, c.blocks, 0)
+		} else {
+			team.Split(c, c.blocks, c.nanoseconds)
+		}
+		c.dst, c.src = nil, nil
+	}
+}
+
+// DoRange moves some of the blocks of a Run.
+func (c *Copy) DoRange(first, end, seat int) {
 	var at [2]int
-	cursor := c.outer.Seek(0, at[:])
-	for range c.outer.Count() {
-		c.tile.Move(unsafe.Add(dst, at[0]*c.size), unsafe.Add(src, at[1]*c.size), c.rows, c.cols)
+	cursor := c.outer.Seek(first, at[:])
+	streamed := c.streamed != nil && uintptr(unsafe.Pointer(c.dst))%aligned.Line == 0
+	for range end - first {
+		rows, cols := c.blockRows, c.blockCols
+		if c.rowAxis >= 0 {
+			rows = min(rows, c.rows-cursor.Index(c.rowAxis)*rows)
+		}
+		if c.colAxis >= 0 {
+			cols = min(cols, c.cols-cursor.Index(c.colAxis)*cols)
+		}
+		dst, src := add(c.dst, at[toDst]), add(c.src, at[toSrc])
+		switch {
+		case c.gathered || c.staged:
+			c.moveBuffered(dst, src, rows, cols, (*byte)(c.team.Local(seat)))
+		case streamed:
+			c.moveStreamed(dst, src, rows, cols)
+		default:
+			c.tile.move(dst, src, rows, cols)
+		}
 		cursor.Next(at[:])
 	}
+}
+
+func (c *Copy) moveStreamed(dst, src *byte, rows, cols int) {
+	switch t := &c.tile; {
+	case t.method == byTransposes && rows*t.width >= laneBytes:
+		t.transpose(c.streamed, dst, src, rows, cols)
+	case t.method != byTransposes && cols*t.width >= aligned.Line:
+		c.streamed(dst, src, 1, rows, cols*t.width, &t.runs)
+	default:
+		t.move(dst, src, rows, cols)
+	}
+}
+
+func (c *Copy) moveBuffered(dst, src *byte, rows, cols int, scratch *byte) {
+	if c.gathered {
+		kernels.copyRuns(scratch, src, 1, cols, rows*c.tile.width, &c.gather)
+		src = scratch
+	}
+	if !c.staged {
+		c.tile.move(dst, src, rows, cols)
+		return
+	}
+	stage := add(scratch, c.stageAt)
+	c.tile.move(stage, src, rows, cols)
+	Stream(unsafe.Pointer(dst), unsafe.Pointer(stage), rows, cols*c.tile.width, c.scatter.dstRow, c.scatter.srcRow)
 }
