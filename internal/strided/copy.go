@@ -30,6 +30,7 @@ type Copy struct {
 	blockRows, blockCols int
 	tile                 Tile
 
+	element          element
 	outer            Iter
 	rowAxis, colAxis int // where outer counts blocks, or -1 if one spans the matrix
 	nanoseconds      float64
@@ -59,18 +60,18 @@ func (c *Copy) Plan(team *pool.Team, size int, dims, dstStrides, srcStrides []in
 	if bytes == 0 {
 		return
 	}
-	if size != String {
-		width = c.widen(width)
-	}
+	large := WorthStreaming(2*bytes) && WorthStreaming(bytes+width*c.sourceCount())
+	c.element = element{width: width, text: size == String}
+	c.widen()
 	if finest := it.Finest(toSrc); finest > 1 && it.Stride(0, toSrc) != 0 {
 		it.Move(finest, 1)
 	}
 	c.rows, c.cols = it.Dim(1), it.Dim(0)
 	dst, src := Steps{it.Stride(1, toDst), it.Stride(0, toDst)}, Steps{it.Stride(1, toSrc), it.Stride(0, toSrc)}
-	c.tile.plan(width, size == String, c.rows, c.cols, dst, src)
+	c.tile.plan(c.element, c.rows, c.cols, dst, src)
 	c.blockRows, c.blockCols = c.rows, c.cols
 	if bytes > blockBytes {
-		c.planBlocks(team, WorthStreaming(bytes+c.sourceBytes()), dst, src)
+		c.planBlocks(team, large, dst, src)
 	}
 
 	c.rowAxis, c.colAxis = -1, -1
@@ -92,33 +93,40 @@ func (c *Copy) Plan(team *pool.Team, size int, dims, dstStrides, srcStrides []in
 	c.blocks = it.Count()
 	c.nanoseconds = 0.025*float64(bytes) + 8*float64(c.blocks)
 	if c.tile.method <= byStrings {
-		c.nanoseconds += 0.4 * float64(bytes/width)
+		c.nanoseconds += 0.4 * float64(bytes/c.element.width)
 	}
 }
 
-// widen turns a short run that both sides share into one element, and returns the new width.
-func (c *Copy) widen(width int) int {
-	it := &c.outer
-	if it.Rank() < 2 || it.Stride(0, toDst) != width || it.Stride(0, toSrc) != width {
-		return width
+// widen turns a short innermost run into one element, so that a tile reaches one axis further.
+func (c *Copy) widen() {
+	it, e := &c.outer, &c.element
+	if e.text || it.Rank() < 2 || it.Stride(0, toDst) != e.width {
+		return
 	}
-	run := it.Dim(0) * width
-	if _, regular := sizeClass(run); regular || run <= shortRun && it.Rank() > 2 && it.Stride(1, toSrc) != 0 {
-		it.Remove(0)
-		return run
+	run := it.Dim(0) * e.width
+	_, regular := sizeClass(run)
+	reaches := run <= shortRun && it.Rank() > 2 && it.Stride(1, toSrc) != 0
+	switch step := it.Stride(0, toSrc); {
+	case step == e.width && (regular || reaches):
+	case step == 0 && reaches && run >= laneBytes:
+		class, _ := sizeClass(e.width)
+		e.fill = kernels.fillRuns[class]
+	default:
+		return
 	}
-	return width
+	e.width = run
+	it.Remove(0)
 }
 
-// sourceBytes counts what a broadcast reads only once.
-func (c *Copy) sourceBytes() int {
-	bytes := c.tile.width
+// sourceCount counts the elements that a broadcast repeats only once.
+func (c *Copy) sourceCount() int {
+	count := 1
 	for axis, dim := range c.outer.dims {
 		if c.outer.Stride(axis, toSrc) != 0 {
-			bytes *= dim
+			count *= dim
 		}
 	}
-	return bytes
+	return count
 }
 
 // evenly returns the size of the fewest equal blocks of about limit that cover n, as a multiple of grain.
@@ -220,7 +228,7 @@ func (c *Copy) planBuffers(team *pool.Team, gathered, staged bool, dst, src Step
 		dst.Row = c.scatter.srcRow
 		scratch += dst.Row * c.blockRows
 	}
-	c.tile.plan(width, false, c.blockRows, c.blockCols, dst, src)
+	c.tile.plan(c.element, c.blockRows, c.blockCols, dst, src)
 	team.Reserve(scratch)
 }
 

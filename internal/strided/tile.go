@@ -60,7 +60,7 @@ func (t *Tile) Plan(size, rows, cols int, dst, src Steps) {
 		rows, cols, dst, src = cols, rows, Steps{dst.Col, dst.Row}, Steps{src.Col, src.Row}
 	}
 	width := Bytes(size)
-	t.plan(width, size == String, rows, cols, Steps{dst.Row * width, dst.Col * width}, Steps{src.Row * width, src.Col * width})
+	t.plan(element{width: width, text: size == String}, rows, cols, Steps{dst.Row * width, dst.Col * width}, Steps{src.Row * width, src.Col * width})
 	t.flipped = flipped
 }
 
@@ -69,8 +69,16 @@ func sizeClass(width int) (class int, ok bool) {
 	return bits.TrailingZeros(uint(width)), width <= laneBytes && width&(width-1) == 0
 }
 
-// plan takes steps in bytes, and elements of any width.
-func (t *Tile) plan(width int, strings bool, rows, cols int, dst, src Steps) {
+// element is what a tile is made of, which may be a short run of the tensor's own elements.
+type element struct {
+	width int
+	text  bool
+	fill  kernel // if the source has only the first of the run, and the rest repeat it
+}
+
+// plan takes steps in bytes.
+func (t *Tile) plan(e element, rows, cols int, dst, src Steps) {
+	width := e.width
 	*t = Tile{width: width, run: kernels.copyRuns}
 	t.steps.dstRow, t.steps.dstCol, t.steps.srcRow, t.steps.srcCol = dst.Row, dst.Col, src.Row, src.Col
 	t.runs.dstCol, t.runs.srcCol = dst.Row, src.Row
@@ -79,8 +87,10 @@ func (t *Tile) plan(width int, strings bool, rows, cols int, dst, src Steps) {
 	packed := dst.Row == rowBytes
 	joinable := regular && packed && src.Row == width && cols <= maxChannels && kernels.join[cols] != nil && rows*width >= planeBytes
 	switch {
-	case strings:
+	case e.text:
 		t.method = byStrings
+	case e.fill != nil:
+		t.run = e.fill
 	case dst.Col != width:
 	case src.Col == width && src.Row == 0 && packed && rowBytes < planeBytes && rows >= 4*repeatGroup:
 		t.method, t.runs.dstRow = byRepeating, repeatGroup*rowBytes
@@ -180,9 +190,9 @@ func (t *Tile) move(dst, src *byte, rows, cols int) {
 			t.run(dst, src, rows, cols, t.width, &t.steps)
 			return
 		}
-		fallthrough
-	default:
 		kernels.copyRuns(dst, src, rows, cols, t.width, &t.steps)
+	default:
+		t.run(dst, src, rows, cols, t.width, &t.steps)
 	}
 }
 
