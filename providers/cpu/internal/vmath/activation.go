@@ -32,7 +32,7 @@ type Activation struct {
 }
 
 // activationKernel works on rows whose starts are stride elements apart, in dst and in x alike.
-type activationKernel func(dst, x *float32, rows, columns, stride int, alpha, beta float32)
+type activationKernel[F Float] func(dst, x *F, rows, columns, stride int, alpha, beta F)
 
 // Apply sets dst[i] = f(x[i]) for i below n.
 func (a Activation) Apply(dst, x *float32, n int) {

@@ -24,11 +24,11 @@ var (
 	ragged = []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 24, 31, 32, 33, 47, 64, 77, 389}
 )
 
-func forSets(t *testing.T, test func(t *testing.T, k *kernels)) {
+func forSets(t *testing.T, test func(t *testing.T, k *kernels[float32])) {
 	for _, set := range isa.Usable() {
 		if k, ok := table[set]; ok {
 			t.Run(set.String(), func(t *testing.T) {
-				defer func(saved kernels) { best = saved }(best)
+				defer func(saved kernels[float32]) { best = saved }(best)
 				best = *k
 				test(t, k)
 			})
@@ -76,7 +76,7 @@ type function struct {
 	ulps, growth, absolute float64
 }
 
-func functions(k *kernels) []function {
+func functions(k *kernels[float32]) []function {
 	const flushed = 2e-36
 	activation := func(kind Kind, alpha, beta float32) Unary {
 		return func(dst, x *float32, n int) { k.activations[kind](dst, x, 1, n, 0, alpha, beta) }
@@ -122,7 +122,7 @@ func TestFunctionsAreAccurate(t *testing.T) {
 		x = append(x, float32(i)*0.00071, float32(i)*0.00503)
 	}
 	got, want, twins := make([]float32, len(x)), make([]float32, len(x)), functions(&portable)
-	forSets(t, func(t *testing.T, k *kernels) {
+	forSets(t, func(t *testing.T, k *kernels[float32]) {
 		for index, f := range functions(k) {
 			f.run(at(got), at(x), len(x))
 			twins[index].run(at(want), at(x), len(x))
@@ -141,7 +141,7 @@ func TestFunctionsAreAccurate(t *testing.T) {
 }
 
 func TestKnownValues(t *testing.T) {
-	forSets(t, func(t *testing.T, k *kernels) {
+	forSets(t, func(t *testing.T, k *kernels[float32]) {
 		byName := map[string]Unary{}
 		for _, f := range functions(k) {
 			byName[f.name] = f.run
@@ -166,7 +166,7 @@ func TestKnownValues(t *testing.T) {
 
 func TestTailsGiveTheBitsOfTheBody(t *testing.T) {
 	values := noise(1, 416)
-	forSets(t, func(t *testing.T, k *kernels) {
+	forSets(t, func(t *testing.T, k *kernels[float32]) {
 		room, want := guard.Make[float32](t, len(values)), make([]float32, len(values))
 		for _, f := range functions(k) {
 			f.run(at(want), at(values), len(values))
@@ -181,13 +181,13 @@ func TestTailsGiveTheBitsOfTheBody(t *testing.T) {
 }
 
 func TestBinariesMatchTheirTwins(t *testing.T) {
-	list := func(k *kernels) (all []Binary) {
+	list := func(k *kernels[float32]) (all []Binary) {
 		for _, op := range []BinaryOp{k.add, k.sub, k.mul, k.div, k.min, k.max, k.prelu} {
 			all = append(all, op.Vectors, op.ScalarA, op.ScalarB)
 		}
 		return all
 	}
-	forSets(t, func(t *testing.T, k *kernels) {
+	forSets(t, func(t *testing.T, k *kernels[float32]) {
 		check := func(a, b []float32) {
 			got, want := guard.Make[float32](t, len(a)), make([]float32, len(a))
 			for i, f := range list(k) {
@@ -207,7 +207,7 @@ func TestBinariesMatchTheirTwins(t *testing.T) {
 }
 
 func TestApplyRowsSkipsTheGaps(t *testing.T) {
-	forSets(t, func(t *testing.T, _ *kernels) {
+	forSets(t, func(t *testing.T, _ *kernels[float32]) {
 		for kind := range kinds {
 			for _, stride := range []int{43, 50} {
 				const rows, columns = 3, 43

@@ -5,48 +5,50 @@ import (
 	"unsafe"
 )
 
-var portable = kernels{
-	neg:        each(func(x float32) float32 { return -x }),
-	abs:        eachWide(math.Abs),
-	sqrt:       eachWide(math.Sqrt),
-	reciprocal: each(func(x float32) float32 { return 1 / x }),
-	floor:      eachWide(math.Floor),
-	ceil:       eachWide(math.Ceil),
-	round:      eachWide(math.RoundToEven),
-	exp:        eachWide(math.Exp),
-	log:        eachWide(math.Log),
-	erf:        eachWide(math.Erf),
-	sin:        eachWide(math.Sin),
-	cos:        eachWide(math.Cos),
-	relu:       each(func(x float32) float32 { return max(x, 0) }),
-	sigmoid:    eachWide(sigmoid),
-	tanh:       eachWide(math.Tanh),
+func portableKernels[F Float]() kernels[F] {
+	return kernels[F]{
+		neg:        each(func(x F) F { return -x }),
+		abs:        eachWide[F](math.Abs),
+		sqrt:       eachWide[F](math.Sqrt),
+		reciprocal: each(func(x F) F { return 1 / x }),
+		floor:      eachWide[F](math.Floor),
+		ceil:       eachWide[F](math.Ceil),
+		round:      eachWide[F](math.RoundToEven),
+		exp:        eachWide[F](math.Exp),
+		log:        eachWide[F](math.Log),
+		erf:        eachWide[F](math.Erf),
+		sin:        eachWide[F](math.Sin),
+		cos:        eachWide[F](math.Cos),
+		relu:       each(func(x F) F { return max(x, 0) }),
+		sigmoid:    eachWide[F](sigmoid),
+		tanh:       eachWide[F](math.Tanh),
 
-	add:   pairs(func(a, b float32) float32 { return a + b }),
-	sub:   pairs(func(a, b float32) float32 { return a - b }),
-	mul:   pairs(func(a, b float32) float32 { return a * b }),
-	div:   pairs(func(a, b float32) float32 { return a / b }),
-	min:   pairs(func(a, b float32) float32 { return min(a, b) }),
-	max:   pairs(func(a, b float32) float32 { return max(a, b) }),
-	prelu: pairs(func(x, slope float32) float32 { return float32(leakyRelu(float64(x), float64(slope), 0)) }),
+		add:   pairs(func(a, b F) F { return a + b }),
+		sub:   pairs(func(a, b F) F { return a - b }),
+		mul:   pairs(func(a, b F) F { return a * b }),
+		div:   pairs(func(a, b F) F { return a / b }),
+		min:   pairs(func(a, b F) F { return min(a, b) }),
+		max:   pairs(func(a, b F) F { return max(a, b) }),
+		prelu: pairs(func(x, slope F) F { return F(leakyRelu(float64(x), float64(slope), 0)) }),
 
-	activations: portableActivations(),
+		activations: portableActivations[F](),
 
-	sum:        fold(0, func(total, x float64) float64 { return total + x }),
-	sumSquares: fold(0, func(total, x float64) float64 { return total + x*x }),
-	sumAbs:     fold(0, func(total, x float64) float64 { return total + math.Abs(x) }),
-	largest:    fold(math.Inf(-1), func(total, x float64) float64 { return max(total, x) }),
-	smallest:   fold(math.Inf(1), func(total, x float64) float64 { return min(total, x) }),
+		sum:        fold[F](0, func(total, x float64) float64 { return total + x }),
+		sumSquares: fold[F](0, func(total, x float64) float64 { return total + x*x }),
+		sumAbs:     fold[F](0, func(total, x float64) float64 { return total + math.Abs(x) }),
+		largest:    fold[F](math.Inf(-1), func(total, x float64) float64 { return max(total, x) }),
+		smallest:   fold[F](math.Inf(1), func(total, x float64) float64 { return min(total, x) }),
 
-	dot:        dotPortable,
-	deviations: deviationsPortable,
-	axpy:       axpyPortable,
-	mulAdd:     mulAddPortable,
-	normalise:  normalisePortable,
-	expRow:     expRowPortable,
+		dot:        dotPortable[F],
+		deviations: deviationsPortable[F],
+		axpy:       axpyPortable[F],
+		mulAdd:     mulAddPortable[F],
+		normalise:  normalisePortable[F],
+		expRow:     expRowPortable[F],
 
-	addDeviations: addDeviationsPortable,
-	normaliseEach: normaliseEachPortable,
+		addDeviations: addDeviationsPortable[F],
+		normaliseEach: normaliseEachPortable[F],
+	}
 }
 
 // formulas define the activations.
@@ -93,8 +95,8 @@ func leakyRelu(x, slope, _ float64) float64 {
 	return x
 }
 
-func each(f func(float32) float32) Unary {
-	return func(dst, x *float32, n int) {
+func each[F Float](f func(F) F) unary[F] {
+	return func(dst, x *F, n int) {
 		out := unsafe.Slice(dst, n)
 		for i, v := range unsafe.Slice(x, n) {
 			out[i] = f(v)
@@ -102,25 +104,25 @@ func each(f func(float32) float32) Unary {
 	}
 }
 
-func eachWide(f func(float64) float64) Unary {
-	return each(func(x float32) float32 { return float32(f(float64(x))) })
+func eachWide[F Float](f func(float64) float64) unary[F] {
+	return each(func(x F) F { return F(f(float64(x))) })
 }
 
-func pairs(f func(a, b float32) float32) BinaryOp {
-	return BinaryOp{
-		Vectors: func(dst, a, b *float32, n int) {
+func pairs[F Float](f func(a, b F) F) binaryOp[F] {
+	return binaryOp[F]{
+		Vectors: func(dst, a, b *F, n int) {
 			out, right := unsafe.Slice(dst, n), unsafe.Slice(b, n)
 			for i, left := range unsafe.Slice(a, n) {
 				out[i] = f(left, right[i])
 			}
 		},
-		ScalarA: func(dst, a, b *float32, n int) {
+		ScalarA: func(dst, a, b *F, n int) {
 			out, left := unsafe.Slice(dst, n), *a
 			for i, right := range unsafe.Slice(b, n) {
 				out[i] = f(left, right)
 			}
 		},
-		ScalarB: func(dst, a, b *float32, n int) {
+		ScalarB: func(dst, a, b *F, n int) {
 			out, right := unsafe.Slice(dst, n), *b
 			for i, left := range unsafe.Slice(a, n) {
 				out[i] = f(left, right)
@@ -129,9 +131,9 @@ func pairs(f func(a, b float32) float32) BinaryOp {
 	}
 }
 
-func portableActivations() (all [kinds]activationKernel) {
+func portableActivations[F Float]() (all [kinds]activationKernel[F]) {
 	for kind, f := range formulas {
-		all[kind] = func(dst, x *float32, rows, columns, stride int, alpha, beta float32) {
+		all[kind] = func(dst, x *F, rows, columns, stride int, alpha, beta F) {
 			if rows == 0 || columns == 0 {
 				return
 			}
@@ -139,7 +141,7 @@ func portableActivations() (all [kinds]activationKernel) {
 			out, in := unsafe.Slice(dst, span), unsafe.Slice(x, span)
 			for row := range rows {
 				for i := row * stride; i < row*stride+columns; i++ {
-					out[i] = float32(f(float64(in[i]), float64(alpha), float64(beta)))
+					out[i] = F(f(float64(in[i]), float64(alpha), float64(beta)))
 				}
 			}
 		}
@@ -147,48 +149,48 @@ func portableActivations() (all [kinds]activationKernel) {
 	return all
 }
 
-func fold(initial float64, f func(total, x float64) float64) func(*float32, int) float32 {
-	return func(x *float32, n int) float32 {
+func fold[F Float](initial float64, f func(total, x float64) float64) func(*F, int) F {
+	return func(x *F, n int) F {
 		total := initial
 		for _, v := range unsafe.Slice(x, n) {
 			total = f(total, float64(v))
 		}
-		return float32(total)
+		return F(total)
 	}
 }
 
-func dotPortable(a, b *float32, n int) float32 {
+func dotPortable[F Float](a, b *F, n int) F {
 	total, right := 0.0, unsafe.Slice(b, n)
 	for i, left := range unsafe.Slice(a, n) {
 		total += float64(left) * float64(right[i])
 	}
-	return float32(total)
+	return F(total)
 }
 
-func deviationsPortable(x *float32, n int, centre float32) (sum, squares float32) {
+func deviationsPortable[F Float](x *F, n int, centre F) (sum, squares F) {
 	var first, second float64
 	for _, v := range unsafe.Slice(x, n) {
 		d := float64(v - centre)
 		first, second = first+d, second+d*d
 	}
-	return float32(first), float32(second)
+	return F(first), F(second)
 }
 
-func axpyPortable(y, x *float32, n int, alpha float32) {
+func axpyPortable[F Float](y, x *F, n int, alpha F) {
 	out := unsafe.Slice(y, n)
 	for i, v := range unsafe.Slice(x, n) {
 		out[i] += alpha * v
 	}
 }
 
-func mulAddPortable(dst, a, b, c *float32, n int) {
+func mulAddPortable[F Float](dst, a, b, c *F, n int) {
 	out, factor, term := unsafe.Slice(dst, n), unsafe.Slice(b, n), unsafe.Slice(c, n)
 	for i, v := range unsafe.Slice(a, n) {
 		out[i] = v*factor[i] + term[i]
 	}
 }
 
-func normalisePortable(dst, x, scale, bias *float32, n int, centre, factor float32) {
+func normalisePortable[F Float](dst, x, scale, bias *F, n int, centre, factor F) {
 	out := unsafe.Slice(dst, n)
 	for i, v := range unsafe.Slice(x, n) {
 		v = (v - centre) * factor
@@ -202,7 +204,7 @@ func normalisePortable(dst, x, scale, bias *float32, n int, centre, factor float
 	}
 }
 
-func addDeviationsPortable(sums, squares, x, centres *float32, n int) {
+func addDeviationsPortable[F Float](sums, squares, x, centres *F, n int) {
 	first, second, centre := unsafe.Slice(sums, n), unsafe.Slice(squares, n), unsafe.Slice(centres, n)
 	for i, v := range unsafe.Slice(x, n) {
 		d := v - centre[i]
@@ -211,7 +213,7 @@ func addDeviationsPortable(sums, squares, x, centres *float32, n int) {
 	}
 }
 
-func normaliseEachPortable(dst, x, centres, scale, bias *float32, n int) {
+func normaliseEachPortable[F Float](dst, x, centres, scale, bias *F, n int) {
 	out, centre := unsafe.Slice(dst, n), unsafe.Slice(centres, n)
 	factor, term := unsafe.Slice(scale, n), unsafe.Slice(bias, n)
 	for i, v := range unsafe.Slice(x, n) {
@@ -219,9 +221,9 @@ func normaliseEachPortable(dst, x, centres, scale, bias *float32, n int) {
 	}
 }
 
-func expRowPortable(dst, x, mask *float32, n int, scale float32) (sum, peak float32) {
+func expRowPortable[F Float](dst, x, mask *F, n int, scale F) (sum, peak F) {
 	out := unsafe.Slice(dst, n)
-	peak = float32(math.Inf(-1))
+	peak = F(math.Inf(-1))
 	for i, v := range unsafe.Slice(x, n) {
 		v *= scale
 		if mask != nil {
@@ -232,7 +234,7 @@ func expRowPortable(dst, x, mask *float32, n int, scale float32) (sum, peak floa
 	total := 0.0
 	for i, v := range out {
 		e := math.Exp(float64(v - peak))
-		out[i], total = float32(e), total+e
+		out[i], total = F(e), total+e
 	}
-	return float32(total), peak
+	return F(total), peak
 }

@@ -27,17 +27,17 @@ func TestRowKernelsMatchTheirTwins(t *testing.T) {
 			Normalise(r.z, r.x, nil, r.b, 1, 2)
 			return nil
 		},
-		"layerNorm": func(r rows) []float32 { return pair((&Norm{r.a, r.b, 1e-5, false}).Row(r.y, r.x, r.z, r.z)) },
-		"rmsNorm":   func(r rows) []float32 { return pair((&Norm{r.a, nil, 1e-5, true}).Row(r.y, r.x, r.z, nil)) },
+		"layerNorm": func(r rows) []float32 { return pair((&Norm[float32]{r.a, r.b, 1e-5, false}).Row(r.y, r.x, r.z, r.z)) },
+		"rmsNorm":   func(r rows) []float32 { return pair((&Norm[float32]{r.a, nil, 1e-5, true}).Row(r.y, r.x, r.z, nil)) },
 	}
-	forSets(t, func(t *testing.T, k *kernels) {
+	forSets(t, func(t *testing.T, k *kernels[float32]) {
 		for _, n := range ragged {
 			buffers := make([][]float32, 5)
 			for i := range buffers {
 				buffers[i] = guarded(t, noise(i, n))
 			}
 			for name, run := range cases {
-				results := func(k *kernels) []float32 {
+				results := func(k *kernels[float32]) []float32 {
 					best = *k
 					r := rows{buffers[0], buffers[1], buffers[2], buffers[3], buffers[4]}
 					copy(r.y, noise(3, n))
@@ -52,7 +52,7 @@ func TestRowKernelsMatchTheirTwins(t *testing.T) {
 }
 
 func TestNaNAnywhereSpoilsTheRow(t *testing.T) {
-	forSets(t, func(t *testing.T, _ *kernels) {
+	forSets(t, func(t *testing.T, _ *kernels[float32]) {
 		for i := range 45 {
 			x, y := noise(1, 45), make([]float32, 45)
 			x[i] = nan
@@ -64,7 +64,7 @@ func TestNaNAnywhereSpoilsTheRow(t *testing.T) {
 
 func TestSoftmaxAtTheExtremes(t *testing.T) {
 	const lowest = -math.MaxFloat32
-	forSets(t, func(t *testing.T, _ *kernels) {
+	forSets(t, func(t *testing.T, _ *kernels[float32]) {
 		for _, c := range []struct{ x, mask, want []float32 }{
 			{[]float32{1, -2, 3, 4}, []float32{lowest, lowest, lowest, lowest}, []float32{0.25, 0.25, 0.25, 0.25}},
 			{[]float32{1, 9, 1}, []float32{0, lowest, 0}, []float32{0.5, 0, 0.5}},
@@ -83,12 +83,12 @@ func TestSoftmaxAtTheExtremes(t *testing.T) {
 }
 
 func TestLayerNormFarFromZero(t *testing.T) {
-	forSets(t, func(t *testing.T, _ *kernels) {
+	forSets(t, func(t *testing.T, _ *kernels[float32]) {
 		x := slices.Repeat([]float32{100001, 99999}, 501)
-		(&Norm{}).Row(x, x, nil, nil)
+		(&Norm[float32]{}).Row(x, x, nil, nil)
 		expectNear(t, "offset row", x, slices.Repeat([]float32{1, -1}, 501), 1e-6, 0)
 		x = slices.Repeat([]float32{1234.567}, 777)
-		(&Norm{Epsilon: 1e-12}).Row(x, x, nil, nil)
+		(&Norm[float32]{Epsilon: 1e-12}).Row(x, x, nil, nil)
 		expectNear(t, "constant row", x, make([]float32, 777), 0, 0)
 	})
 }
@@ -96,7 +96,7 @@ func TestLayerNormFarFromZero(t *testing.T) {
 func BenchmarkRows(b *testing.B) {
 	for _, n := range []int{4, 128, 768} {
 		x, y, weights := noise(1, n), make([]float32, n), noise(2, n)
-		norm := Norm{Scale: weights, Bias: weights, Epsilon: 1e-5}
+		norm := Norm[float32]{Scale: weights, Bias: weights, Epsilon: 1e-5}
 		b.Run(fmt.Sprint("attention/", n), func(b *testing.B) {
 			for b.Loop() {
 				SoftmaxUnscaled(y, x, weights, 0.125)

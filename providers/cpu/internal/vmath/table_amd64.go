@@ -9,9 +9,9 @@ import (
 	"github.com/ortgo/ortgo/internal/isa"
 )
 
-var table = map[isa.Set]*kernels{isa.Portable: &portable, isa.AVX2: &avx2}
+var table = map[isa.Set]*kernels[float32]{isa.Portable: &portable, isa.AVX2: &avx2}
 
-var avx2 = kernels{
+var avx2 = kernels[float32]{
 	neg:        negF32AVX2,
 	abs:        absF32AVX2,
 	sqrt:       sqrtF32AVX2,
@@ -36,7 +36,7 @@ var avx2 = kernels{
 	max:   BinaryOp{maxF32AVX2, maxScalarAF32AVX2, maxScalarBF32AVX2},
 	prelu: BinaryOp{preluF32AVX2, preluScalarAF32AVX2, preluScalarBF32AVX2},
 
-	activations: [kinds]activationKernel{
+	activations: [kinds]activationKernel[float32]{
 		ActRelu:        reluRowsF32AVX2,
 		ActClip:        clipRowsF32AVX2,
 		ActLeakyRelu:   leakyReluRowsF32AVX2,

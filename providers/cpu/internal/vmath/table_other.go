@@ -4,4 +4,4 @@ package vmath
 
 import "github.com/ortgo/ortgo/internal/isa"
 
-var table = map[isa.Set]*kernels{isa.Portable: &portable}
+var table = map[isa.Set]*kernels[float32]{isa.Portable: &portable}

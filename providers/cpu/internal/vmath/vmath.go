@@ -1,4 +1,4 @@
-// Package vmath is float32 arithmetic over contiguous runs.
+// Package vmath is floating-point arithmetic over contiguous runs.
 //
 // A destination may be the very same run as a source, but may not overlap one otherwise. NaN
 // propagates, and an element's result does not depend on where in a run it lies. Kernels cannot be
@@ -8,44 +8,67 @@ package vmath
 //go:generate go -C ../../../../internal/asmgen run ./vmath -pkg vmath -out ../../providers/cpu/internal/vmath/avx2_amd64.s -stubs ../../providers/cpu/internal/vmath/avx2_amd64.go
 
 import (
+	"unsafe"
+
 	"github.com/ortgo/ortgo/internal/isa"
 )
 
+// Float is a type that the functions over slices take. Only float32 has vector kernels.
+type Float interface{ float32 | float64 }
+
 // Unary sets dst[i] = f(x[i]) for i below n.
-type Unary func(dst, x *float32, n int)
+type Unary = unary[float32]
 
 // Binary sets dst[i] = f(a[i], b[i]) for i below n.
-type Binary func(dst, a, b *float32, n int)
+type Binary = binary[float32]
 
 // BinaryOp is one operation, for each way that its operands can be broadcast.
-type BinaryOp struct {
-	Vectors Binary
-	ScalarA Binary // a points to a single value
-	ScalarB Binary // b points to a single value
+type BinaryOp = binaryOp[float32]
+
+type (
+	unary[F Float]  func(dst, x *F, n int)
+	binary[F Float] func(dst, a, b *F, n int)
+
+	binaryOp[F Float] struct {
+		Vectors binary[F]
+		ScalarA binary[F] // a points to a single value
+		ScalarB binary[F] // b points to a single value
+	}
+)
+
+// kernels is everything that one instruction set implements for one type.
+type kernels[F Float] struct {
+	neg, abs, sqrt, reciprocal, floor, ceil, round unary[F]
+	exp, log, erf, sin, cos, relu, sigmoid, tanh   unary[F]
+	add, sub, mul, div, min, max, prelu            binaryOp[F]
+
+	activations [kinds]activationKernel[F]
+
+	sum, sumSquares, sumAbs, largest, smallest func(x *F, n int) F
+
+	dot        func(a, b *F, n int) F
+	deviations func(x *F, n int, centre F) (sum, squares F)
+	axpy       func(y, x *F, n int, alpha F)
+	mulAdd     func(dst, a, b, c *F, n int)
+	normalise  func(dst, x, scale, bias *F, n int, centre, factor F)
+	expRow     func(dst, x, mask *F, n int, scale F) (sum, peak F)
+
+	addDeviations func(sums, squares, x, centres *F, n int)
+	normaliseEach func(dst, x, centres, scale, bias *F, n int)
 }
 
-// kernels is everything that one instruction set implements.
-type kernels struct {
-	neg, abs, sqrt, reciprocal, floor, ceil, round Unary
-	exp, log, erf, sin, cos, relu, sigmoid, tanh   Unary
-	add, sub, mul, div, min, max, prelu            BinaryOp
+var (
+	portable = portableKernels[float32]()
+	best     = *isa.Pick(table)
+	double   = portableKernels[float64]()
+)
 
-	activations [kinds]activationKernel
-
-	sum, sumSquares, sumAbs, largest, smallest func(x *float32, n int) float32
-
-	dot        func(a, b *float32, n int) float32
-	deviations func(x *float32, n int, centre float32) (sum, squares float32)
-	axpy       func(y, x *float32, n int, alpha float32)
-	mulAdd     func(dst, a, b, c *float32, n int)
-	normalise  func(dst, x, scale, bias *float32, n int, centre, factor float32)
-	expRow     func(dst, x, mask *float32, n int, scale float32) (sum, peak float32)
-
-	addDeviations func(sums, squares, x, centres *float32, n int)
-	normaliseEach func(dst, x, centres, scale, bias *float32, n int)
+func of[F Float]() *kernels[F] {
+	if unsafe.Sizeof(F(0)) == 4 {
+		return (*kernels[F])(unsafe.Pointer(&best))
+	}
+	return (*kernels[F])(unsafe.Pointer(&double))
 }
-
-var best = *isa.Pick(table)
 
 // The unary functions. Round rounds halves to even. Exp and Sigmoid may give zero for a result below 2e-38.
 var (
