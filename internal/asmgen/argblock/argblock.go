@@ -109,3 +109,22 @@ func (f *File) Write() {
 	}
 	os.Exit(build.Main(flags.Config(), f.Context))
 }
+
+// Y lists the vector registers.
+var Y = []reg.VecPhysical{
+	reg.Y0, reg.Y1, reg.Y2, reg.Y3, reg.Y4, reg.Y5, reg.Y6, reg.Y7,
+	reg.Y8, reg.Y9, reg.Y10, reg.Y11, reg.Y12, reg.Y13, reg.Y14, reg.Y15,
+}
+
+// Assign copies 64 bits through AX.
+func (f *File) Assign(from, to operand.Mem) {
+	f.MOVQ(from, reg.RAX)
+	f.MOVQ(reg.RAX, to)
+}
+
+// Variable copies a 64-bit field to the stack, so that a kernel leaves its argument as it was.
+func (f *File) Variable(field string) operand.Mem {
+	local := f.AllocLocal(8)
+	f.Assign(f.Field(field), local)
+	return local
+}

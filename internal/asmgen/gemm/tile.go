@@ -16,7 +16,7 @@ const (
 )
 
 var (
-	vectorRegisters = []VecPhysical{Y0, Y1, Y2, Y3, Y4, Y5, Y6, Y7, Y8, Y9, Y10, Y11, Y12, Y13, Y14, Y15}
+	vectorRegisters = argblock.Y
 
 	rowOfA    = []GPPhysical{R8, R9, R10, R11, R12, R13}
 	depth     = RAX // byte offset into every row of A
@@ -58,29 +58,18 @@ func (t *tile) eachSum(way int, do func(sum VecPhysical, row, vector int)) {
 	}
 }
 
-func (t *tile) copyField(name string) Mem {
-	local := t.AllocLocal(8)
-	t.assign(t.Field(name), local)
-	return local
-}
-
-func (t *tile) assign(from, to Mem) {
-	t.MOVQ(from, RAX)
-	t.MOVQ(RAX, to)
-}
-
 func (t *tile) generate() {
 	t.Kernel(fmt.Sprintf("gemmF32Tile%dx%dAVX2", t.rows, t.vectors*lanes), "blockJob",
 		fmt.Sprintf("multiplies a block in tiles of %d by %d.", t.rows, t.vectors*lanes))
-	t.a, t.c, t.residual = t.copyField("a"), t.copyField("c"), t.copyField("residual")
-	t.rowOffsets, t.tilesLeft = t.copyField("rowOffsets"), t.copyField("tiles")
+	t.a, t.c, t.residual = t.Variable("a"), t.Variable("c"), t.Variable("residual")
+	t.rowOffsets, t.tilesLeft = t.Variable("rowOffsets"), t.Variable("tiles")
 	t.panelsLeft, t.panelStart = t.AllocLocal(8), t.AllocLocal(8)
 	t.MOVQ(t.Field("ahead"), ahead)
 	t.MOVQ(t.Field("aheadStep"), aheadStep)
 	t.Repeat("rows", t.tilesLeft, func() {
 		t.findRows()
-		t.assign(t.Field("panels"), t.panelsLeft)
-		t.assign(t.Field("b"), t.panelStart)
+		t.Assign(t.Field("panels"), t.panelsLeft)
+		t.Assign(t.Field("b"), t.panelStart)
 		t.XORQ(column, column)
 		t.Repeat("panels", t.panelsLeft, func() {
 			t.prefetchOutput()

@@ -134,7 +134,7 @@ func TestProductMatchesDefinition(t *testing.T) {
 				}
 			}
 		}
-		for _, size := range [][3]int{{500, 24, 40}, {13, 2400, 37}, {1, 300, 900}, {50, 70, 600}, {230, 1100, 17}, {7, 1200, 70}, {40, 0, 2000}} {
+		for _, size := range [][3]int{{500, 24, 40}, {13, 4404, 21}, {1, 300, 900}, {50, 70, 600}, {230, 1100, 17}, {7, 8400, 17}, {40, 0, 2000}} {
 			for range 5 {
 				checkProduct(t, set, random, size[0], size[1], size[2])
 			}

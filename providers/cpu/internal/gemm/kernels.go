@@ -1,7 +1,7 @@
 package gemm
 
 import (
-	"unsafe"
+	"math/bits"
 
 	"github.com/ortgo/ortgo/internal/isa"
 )
@@ -40,7 +40,7 @@ type packJob struct {
 }
 
 type kernelSet struct {
-	width, lanes int // columns in a panel and in a vector
+	width, lanes int // columns in a panel and in a vector: powers of two
 	rows         int // in the tallest tile
 
 	tiles [][]func(*blockJob) // by vectors-1 and rows-1
@@ -57,11 +57,4 @@ var (
 	best       = isa.Pick(kernelSets)
 )
 
-// laneMasks holds, from index 8-n on, a mask of n lanes.
-var laneMasks = [16]int32{-1, -1, -1, -1, -1, -1, -1, -1}
-
-// onStack hides a pointer from escape analysis, which assumes that a function value keeps its argument.
-func onStack[T any](p *T) *T {
-	address := uintptr(unsafe.Pointer(p))
-	return *(**T)(unsafe.Pointer(&address))
-}
+func (s *kernelSet) widthShift() int { return bits.TrailingZeros(uint(s.width)) }

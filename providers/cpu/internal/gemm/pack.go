@@ -1,6 +1,9 @@
 package gemm
 
-import "github.com/ortgo/ortgo/internal/aligned"
+import (
+	"github.com/ortgo/ortgo/internal/aligned"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernelarg"
+)
 
 // Packed is the right-hand matrix of a product, K rows by N columns, cut into panels of
 // PanelWidth columns with each panel's rows adjacent. Copies and views share the data.
@@ -37,6 +40,9 @@ func (p Packed) K() int { return p.k }
 
 // N is the number of columns.
 func (p Packed) N() int { return p.n }
+
+// Data is the matrix's memory, from its first element on.
+func (p Packed) Data() []float32 { return p.data }
 
 // Rows is a view of the rows from first up to end.
 func (p Packed) Rows(first, end int) Packed {
@@ -100,10 +106,10 @@ func (s *kernelSet) packPanel(target, source []float32, rows, columns, rowStride
 	case columns < s.width:
 	case columnStride == 1:
 		job.stride, job.rows = 4*rowStride, rows
-		s.packRows(onStack(&job))
+		s.packRows(kernelarg.OnStack(&job))
 	case rowStride == 1 && rows >= transposedRows:
 		job.stride, job.rows = 4*columnStride, rows-rows%transposedRows
-		s.packColumns(onStack(&job))
+		s.packColumns(kernelarg.OnStack(&job))
 	}
 	for row := job.rows; row < rows; row++ {
 		from, to := source[row*rowStride:], target[row*s.width:][:columns]

@@ -4,11 +4,12 @@ import "github.com/ortgo/ortgo/internal/pool"
 
 // A tile of A stays in the first-level cache while it meets every panel of a block of B, which
 // stays in the second-level cache while it meets every tile of a block of A.
-var (
-	longestPass    = 1024     // steps along K
+const (
+	longestPass    = 4096     // steps along K; shorter passes measured slower
 	blockOfB       = 32 << 10 // elements
 	blockOfC       = 32 << 10 // elements
 	tallestBlock   = 216      // rows
+	largestBlock   = 7 << 20  // multiplications in one call of a kernel
 	flopsPerNano   = 80.0
 	weightsPerNano = 8.0 // elements of B that a product with few rows gets through
 )
@@ -40,7 +41,7 @@ func (p *Plan) Run(team *pool.Team) {
 	case p.grid.rows != p.M || p.grid.columns != p.B.n:
 		panic("gemm: the plan was prepared for other sizes")
 	case p.grid.chunks() == 1:
-		p.runBlock(block{0, p.M, 0, p.grid.panels}, p.Upcoming)
+		p.runWhole()
 	default:
 		team.Run((*planTask)(p), p.grid.chunks())
 	}
@@ -76,9 +77,6 @@ func (g *grid) block(chunk int) block {
 func (p *Product) grid(seats int) grid {
 	set, k, n := p.B.kernels, p.B.k, p.B.n
 	g := grid{rows: p.M, columns: n, panels: ceilDiv(n, set.width), tileRows: set.rows, down: 1, across: 1, sides: 1}
-	if seats == 1 && p.M <= tallestBlock && k <= longestPass && n <= blockOfB/longestPass {
-		return g
-	}
 	pass := max(ceilDiv(k, max(ceilDiv(k, longestPass), 1)), 64)
 	widest := max(blockOfB/(pass*set.width), 1)
 	if p.M <= set.rows {
@@ -86,7 +84,8 @@ func (p *Product) grid(seats int) grid {
 	}
 	tiles := ceilDiv(p.M, set.rows)
 	g.across = ceilDiv(g.panels, widest)
-	tallest := min(tallestBlock, blockOfC/(min(widest, g.panels)*set.width))
+	columns := min(widest, g.panels) * set.width
+	tallest := min(tallestBlock, blockOfC/columns, largestBlock/(columns*pass))
 	g.down = ceilDiv(tiles, max(tallest/set.rows, 1))
 
 	const shortestChunk, chunksPerSeat = 3000, 4

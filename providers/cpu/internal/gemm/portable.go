@@ -1,6 +1,10 @@
 package gemm
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernelarg"
+)
 
 const portableWidth = 4
 
@@ -14,17 +18,15 @@ var portable = kernelSet{
 	packColumns: func(j *packJob) { packF32Go(j, 4, j.stride) },
 }
 
-func at(p *float32, bytes int) *float32 { return (*float32)(unsafe.Add(unsafe.Pointer(p), bytes)) }
-
 func gemmF32TileGo(j *blockJob, rows int) {
 	for row := 0; row < j.tiles*rows; row += rows {
 		upper, lower := j.rowStart(row), j.rowStart(row+rows-1)
 		for panel := range j.panels {
 			var u0, u1, u2, u3, l0, l1, l2, l3 float32
-			b := unsafe.Slice((*[portableWidth]float32)(unsafe.Pointer(at(j.b, panel*j.panelStride))), j.taps*j.depth)
+			b := unsafe.Slice((*[portableWidth]float32)(unsafe.Pointer(kernelarg.At(j.b, panel*j.panelStride))), j.taps*j.depth)
 			for tap, offset := range unsafe.Slice(j.tapOffsets, j.taps) {
 				weights := b[tap*j.depth:][:j.depth]
-				a0, a1 := unsafe.Slice(at(j.a, upper+4*offset), j.depth), unsafe.Slice(at(j.a, lower+4*offset), j.depth)
+				a0, a1 := unsafe.Slice(kernelarg.At(j.a, upper+4*offset), j.depth), unsafe.Slice(kernelarg.At(j.a, lower+4*offset), j.depth)
 				for k := range weights {
 					w, u, l := &weights[k], a0[k], a1[k]
 					u0, u1, u2, u3 = u0+u*w[0], u1+u*w[1], u2+u*w[2], u3+u*w[3]
@@ -50,10 +52,10 @@ func (j *blockJob) store(row, column int, sums [portableWidth]float32) {
 	for i, sum := range sums[:j.columns] {
 		offset := 4 * (column + i)
 		if j.bias != nil {
-			sum += *at(j.bias, offset)
+			sum += *kernelarg.At(j.bias, offset)
 		}
 		if j.residual != nil {
-			sum += *at(j.residual, row*j.strideResidual+offset)
+			sum += *kernelarg.At(j.residual, row*j.strideResidual+offset)
 		}
 		if j.hasMin != 0 && sum < j.min {
 			sum = j.min
@@ -61,13 +63,13 @@ func (j *blockJob) store(row, column int, sums [portableWidth]float32) {
 		if j.hasMax != 0 && sum > j.max {
 			sum = j.max
 		}
-		*at(j.c, row*j.strideC+offset) = sum
+		*kernelarg.At(j.c, row*j.strideC+offset) = sum
 	}
 }
 
 func packF32Go(j *packJob, rowStride, columnStride int) {
 	target := unsafe.Slice(j.target, j.rows*portableWidth)
 	for i := range target {
-		target[i] = j.scale * *at(j.source, i/portableWidth*rowStride+i%portableWidth*columnStride)
+		target[i] = j.scale * *kernelarg.At(j.source, i/portableWidth*rowStride+i%portableWidth*columnStride)
 	}
 }

@@ -5,7 +5,11 @@ package gemm
 
 import (
 	"math"
+	"math/bits"
 	"unsafe"
+
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernelarg"
+	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
 )
 
 // Product describes C[M,N] = epilogue(A[M,K]·B[K,N]). Rows are dense, and strides count the
@@ -38,6 +42,21 @@ type Epilogue struct {
 	Finisher       Finisher
 }
 
+// Activate ends the epilogue with an activation, which must stay in place while the product runs.
+func (e *Epilogue) Activate(a *vmath.Activation) {
+	e.Min, e.Max, e.Clamp = kernelarg.Bounds(*a)
+	e.Finisher = nil
+	if !e.Clamp && a.Kind != vmath.ActNone {
+		e.Finisher = (*activation)(a)
+	}
+}
+
+type activation vmath.Activation
+
+func (a *activation) Finish(t Tile) {
+	vmath.Activation(*a).ApplyRows(&t.Data[0], t.Rows, t.Columns, t.Stride)
+}
+
 // Finisher changes parts of C in place while they are in the cache. It is called from several
 // goroutines at once, and meets every element once.
 type Finisher interface {
@@ -58,6 +77,10 @@ type block struct{ row, rows, panel, panels int }
 // Run computes the product on the calling goroutine, without allocating.
 func (p *Product) Run() {
 	if !p.check() {
+		return
+	}
+	if p.M <= tallestBlock && p.B.k*p.B.n <= blockOfB && p.M*p.B.n <= blockOfC {
+		p.runWhole()
 		return
 	}
 	g := p.grid(1)
@@ -95,6 +118,10 @@ func (p *Product) check() bool {
 	return true
 }
 
+func (p *Product) runWhole() {
+	p.runBlock(block{0, p.M, 0, (p.B.n-1)>>p.B.kernels.widthShift() + 1}, p.Upcoming)
+}
+
 func (p *Product) runChunk(g *grid, chunk int) {
 	b, ahead := g.block(chunk), p.Upcoming
 	if chunk+1 < g.chunks() {
@@ -124,7 +151,7 @@ func (p *Product) runBlock(b block, ahead []float32) {
 	if p.Residual != nil {
 		job.residual, job.strideResidual = &p.Residual[b.row*p.StrideResidual+column], 4*p.StrideResidual
 	}
-	if len(ahead) > 0 && k > 0 {
+	if len(ahead) > 0 && k > 0 && b.rows > 1 {
 		job.ahead = uintptr(unsafe.Pointer(&ahead[0]))
 		bytes := 4 * min(len(ahead), b.panels*k*set.width)
 		job.aheadStep = min(ceilDiv(2*bytes, ceilDiv(b.rows, set.rows)*b.panels*k), 64)
@@ -198,38 +225,35 @@ func (s *kernelSet) pass(job *blockJob, rows, columns int) {
 	s.strip(job, taller*(height+1), tiles-taller, height, columns)
 }
 
-// strip runs tiles of one height, from the given row of the block on.
-func (s *kernelSet) strip(whole *blockJob, row, tiles, height, columns int) {
-	job := *whole
+// strip runs tiles of one height, from the given row of the block on. It leaves the job's pointers as they were.
+func (s *kernelSet) strip(job *blockJob, row, tiles, height, columns int) {
+	a, rowOffsets, b, c, bias, residual := job.a, job.rowOffsets, job.b, job.c, job.bias, job.residual
 	if row > 0 {
-		if job.rowOffsets != nil {
-			job.rowOffsets = &unsafe.Slice(job.rowOffsets, row+1)[row]
+		if rowOffsets != nil {
+			job.rowOffsets = &unsafe.Slice(rowOffsets, row+1)[row]
 		} else {
-			job.a = at(job.a, row*job.strideA)
+			job.a = kernelarg.At(a, row*job.strideA)
 		}
-		job.c, job.residual = at(job.c, row*job.strideC), at(job.residual, row*job.strideResidual)
+		job.c, job.residual = kernelarg.At(c, row*job.strideC), kernelarg.At(residual, row*job.strideResidual)
 	}
-	panels, rest := columns/s.width, columns%s.width
+	panels, rest := columns>>s.widthShift(), columns&(s.width-1)
 	job.tiles = tiles
 	if panels > 0 {
-		job.panels, job.columns = panels, s.width
-		s.tiles[len(s.tiles)-1][height-1](onStack(&job))
-		whole.ahead += uintptr(tiles * panels * job.taps * (job.depth / 4) * 2 * job.aheadStep)
+		job.panels, job.columns, job.mask = panels, s.width, nil
+		s.tiles[len(s.tiles)-1][height-1](kernelarg.OnStack(job))
+		job.ahead += uintptr(tiles * panels * job.taps * (job.depth / 4) * 2 * job.aheadStep)
 	}
-	if rest == 0 {
-		return
+	if rest > 0 {
+		skip := 4 * panels * s.width
+		job.b, job.c = kernelarg.At(b, panels*job.panelStride), kernelarg.At(job.c, skip)
+		if bias != nil {
+			job.bias = kernelarg.At(bias, skip)
+		}
+		if residual != nil {
+			job.residual = kernelarg.At(job.residual, skip)
+		}
+		job.panels, job.columns, job.mask = 1, rest, kernelarg.Mask(rest&(s.lanes-1))
+		s.tiles[(rest-1)>>bits.TrailingZeros(uint(s.lanes))][height-1](kernelarg.OnStack(job))
 	}
-	skip := 4 * panels * s.width
-	job.b, job.c, job.aheadStep = at(job.b, panels*job.panelStride), at(job.c, skip), 0
-	if job.bias != nil {
-		job.bias = at(job.bias, skip)
-	}
-	if job.residual != nil {
-		job.residual = at(job.residual, skip)
-	}
-	if ragged := rest % s.lanes; ragged > 0 {
-		job.mask = &laneMasks[len(laneMasks)/2-ragged]
-	}
-	job.panels, job.columns = 1, rest
-	s.tiles[(rest-1)/s.lanes][height-1](onStack(&job))
+	job.a, job.rowOffsets, job.b, job.c, job.bias, job.residual = a, rowOffsets, b, c, bias, residual
 }
