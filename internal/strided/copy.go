@@ -187,8 +187,11 @@ func (c *Copy) planTranspose(team *pool.Team, large bool, dst, src Steps) {
 	perLine := aligned.Line / t.width
 	gathered := team != nil && crowds(src.Col, min(512*t.width, 2048)) && c.cols > perLine && c.rows >= perLine
 	// Lines that are streamed a power of two apart queue for one channel of memory.
-	direct := large && !gathered && kernels.streamTranspose[class] != nil && c.wholeLines() && !crowds(dst.Row, 2048) &&
+	direct := large && kernels.streamTranspose[class] != nil && c.wholeLines() && !crowds(dst.Row, 2048) &&
 		c.rows >= kernels.transposers[class][0].rows
+	if direct {
+		c.streamed = kernels.streamTranspose[class]
+	}
 	staged := large && team != nil && !direct && (c.cols*t.width >= stagedBytes || dst.Row == c.cols*t.width)
 	if gathered || staged {
 		side := stagedBytes / t.width
@@ -201,11 +204,8 @@ func (c *Copy) planTranspose(team *pool.Team, large bool, dst, src Steps) {
 		return
 	}
 	c.blockRows = evenly(c.rows, transposeRows, perLine)
-	if direct {
-		c.streamed = kernels.streamTranspose[class]
-		if t.strip < c.cols && !crowds(src.Col, 512) {
-			t.strip = 4 * perLine
-		}
+	if direct && t.strip < c.cols && !crowds(src.Col, 512) {
+		t.strip = 4 * perLine
 	}
 	if t.strip < c.cols {
 		t.setStrip(t.strip, c.blockRows)
@@ -224,8 +224,8 @@ func (c *Copy) planBuffers(team *pool.Team, gathered, staged bool, dst, src Step
 	}
 	scratch := c.stageAt
 	if staged {
-		c.scatter = geometry{dstRow: dst.Row, srcRow: c.blockCols * width}
-		dst.Row = c.scatter.srcRow
+		c.scatter = geometry{dstCol: dst.Row, srcCol: c.blockCols * width}
+		dst.Row = c.scatter.srcCol
 		scratch += dst.Row * c.blockRows
 	}
 	c.tile.plan(c.element, c.blockRows, c.blockCols, dst, src)
@@ -264,9 +264,14 @@ func (c *Copy) DoRange(first, end, seat int) {
 			cols = min(cols, c.cols-cursor.Index(c.colAxis)*cols)
 		}
 		dst, src := add(c.dst, at[toDst]), add(c.src, at[toSrc])
+		if c.gathered {
+			buffer := (*byte)(c.team.Local(seat))
+			kernels.copyRuns(buffer, src, 1, cols, rows*c.tile.width, &c.gather)
+			src = buffer
+		}
 		switch {
-		case c.gathered || c.staged:
-			c.moveBuffered(dst, src, rows, cols, (*byte)(c.team.Local(seat)))
+		case c.staged:
+			c.moveStaged(dst, src, rows, cols, add((*byte)(c.team.Local(seat)), c.stageAt))
 		case streamed:
 			c.moveStreamed(dst, src, rows, cols)
 		default:
@@ -287,16 +292,11 @@ func (c *Copy) moveStreamed(dst, src *byte, rows, cols int) {
 	}
 }
 
-func (c *Copy) moveBuffered(dst, src *byte, rows, cols int, scratch *byte) {
-	if c.gathered {
-		kernels.copyRuns(scratch, src, 1, cols, rows*c.tile.width, &c.gather)
-		src = scratch
-	}
-	if !c.staged {
-		c.tile.move(dst, src, rows, cols)
-		return
-	}
-	stage := add(scratch, c.stageAt)
+func (c *Copy) moveStaged(dst, src *byte, rows, cols int, stage *byte) {
 	c.tile.move(stage, src, rows, cols)
-	Stream(unsafe.Pointer(dst), unsafe.Pointer(stage), rows, cols*c.tile.width, c.scatter.dstRow, c.scatter.srcRow)
+	rowBytes := cols * c.tile.width
+	if rowBytes == c.scatter.dstCol && rowBytes == c.scatter.srcCol {
+		rows, rowBytes = 1, rows*rowBytes
+	}
+	streamer(rowBytes)(dst, stage, 1, rows, rowBytes, &c.scatter)
 }

@@ -22,13 +22,17 @@ func Stream(dst, src unsafe.Pointer, rows, bytes, dstRow, srcRow int) {
 	if bytes == 0 {
 		return
 	}
-	run := kernels.streamRuns
-	if bytes < aligned.Line {
-		run = kernels.copyRuns
-	}
+	run := streamer(bytes)
 	for row := range rows {
 		run(add((*byte)(dst), row*dstRow), add((*byte)(src), row*srcRow), 1, 1, bytes, &oneRun)
 	}
 }
 
 var oneRun geometry
+
+func streamer(bytes int) kernel {
+	if bytes < aligned.Line {
+		return kernels.copyRuns
+	}
+	return kernels.streamRuns
+}
