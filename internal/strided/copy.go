@@ -41,6 +41,7 @@ type Copy struct {
 	gathered, staged bool
 	gather, scatter  geometry
 	stageAt          int
+	overlap          int // further columns that a staged block takes, to end each row on a line
 
 	dst, src *byte
 	team     *pool.Team
@@ -56,7 +57,7 @@ func (c *Copy) Plan(team *pool.Team, size int, dims, dstStrides, srcStrides []in
 		it.strides[i] *= width
 	}
 	bytes := it.Count() * width
-	c.blocks, c.streamed, c.gathered, c.staged = 0, nil, false, false
+	c.blocks, c.streamed, c.gathered, c.staged, c.overlap = 0, nil, false, false, 0
 	if bytes == 0 {
 		return
 	}
@@ -200,6 +201,9 @@ func (c *Copy) planTranspose(team *pool.Team, large bool, dst, src Steps) {
 		if !gathered {
 			c.blockRows = evenly(c.rows, max(256, c.blockRows), perLine)
 		}
+		if staged && c.blockCols < c.cols && !c.wholeLines() {
+			c.overlap = perLine
+		}
 		c.planBuffers(team, gathered, staged, dst, src)
 		return
 	}
@@ -215,20 +219,20 @@ func (c *Copy) planTranspose(team *pool.Team, large bool, dst, src Steps) {
 
 // planBuffers points the tile at the buffers in place of the sides that they stand for.
 func (c *Copy) planBuffers(team *pool.Team, gathered, staged bool, dst, src Steps) {
-	width := c.tile.width
+	width, cols := c.tile.width, c.blockCols+c.overlap
 	c.gathered, c.staged, c.stageAt = gathered, staged, 0
 	if gathered {
 		pitch := aligned.Up(c.blockRows*width) | aligned.Line // an odd number of lines
 		c.gather = geometry{dstCol: pitch, srcCol: src.Col}
-		src.Col, c.stageAt = pitch, pitch*c.blockCols
+		src.Col, c.stageAt = pitch, pitch*cols
 	}
 	scratch := c.stageAt
 	if staged {
-		c.scatter = geometry{dstCol: dst.Row, srcCol: c.blockCols * width}
+		c.scatter = geometry{dstCol: dst.Row, srcCol: cols * width}
 		dst.Row = c.scatter.srcCol
 		scratch += dst.Row * c.blockRows
 	}
-	c.tile.plan(c.element, c.blockRows, c.blockCols, dst, src)
+	c.tile.plan(c.element, c.blockRows, cols, dst, src)
 	team.Reserve(scratch)
 }
 
@@ -260,8 +264,10 @@ func (c *Copy) DoRange(first, end, seat int) {
 		if c.rowAxis >= 0 {
 			rows = min(rows, c.rows-cursor.Index(c.rowAxis)*rows)
 		}
+		col := 0
 		if c.colAxis >= 0 {
-			cols = min(cols, c.cols-cursor.Index(c.colAxis)*cols)
+			col = cursor.Index(c.colAxis) * cols
+			cols = min(cols+c.overlap, c.cols-col)
 		}
 		dst, src := add(c.dst, at[toDst]), add(c.src, at[toSrc])
 		if c.gathered {
@@ -271,7 +277,7 @@ func (c *Copy) DoRange(first, end, seat int) {
 		}
 		switch {
 		case c.staged:
-			c.moveStaged(dst, src, rows, cols, add((*byte)(c.team.Local(seat)), c.stageAt))
+			c.moveStaged(dst, src, rows, cols, col == 0, add((*byte)(c.team.Local(seat)), c.stageAt))
 		case streamed:
 			c.moveStreamed(dst, src, rows, cols)
 		default:
@@ -292,11 +298,31 @@ func (c *Copy) moveStreamed(dst, src *byte, rows, cols int) {
 	}
 }
 
-func (c *Copy) moveStaged(dst, src *byte, rows, cols int, stage *byte) {
+func (c *Copy) moveStaged(dst, src *byte, rows, cols int, leftmost bool, stage *byte) {
 	c.tile.move(stage, src, rows, cols)
 	rowBytes := cols * c.tile.width
+	if c.overlap > 0 {
+		c.streamBetweenLines(dst, stage, rows, rowBytes, leftmost)
+		return
+	}
 	if rowBytes == c.scatter.dstCol && rowBytes == c.scatter.srcCol {
 		rows, rowBytes = 1, rows*rowBytes
 	}
 	streamer(rowBytes)(dst, stage, 1, rows, rowBytes, &c.scatter)
+}
+
+// streamBetweenLines shifts each row's share of a block to the next line boundary, so that no line
+// is shared with the neighbouring block and has to be fetched.
+func (c *Copy) streamBetweenLines(dst, stage *byte, rows, rowBytes int, leftmost bool) {
+	for row := range rows {
+		to := add(dst, row*c.scatter.dstCol)
+		first := int(-uintptr(unsafe.Pointer(to)) % aligned.Line)
+		end := min(first+c.blockCols*c.tile.width, rowBytes)
+		if leftmost {
+			first = 0
+		}
+		if first < end {
+			streamer(end-first)(add(to, first), add(stage, row*c.scatter.srcCol+first), 1, 1, end-first, &oneRun)
+		}
+	}
 }

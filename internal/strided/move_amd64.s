@@ -366,7 +366,7 @@ under128Run:
 	RET
 
 // func streamRunsAVX2(dst *byte, src *byte, rows int, cols int, width int, tile *byte)
-// Requires: AVX, MMX+
+// Requires: AVX
 TEXT ·streamRunsAVX2(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
@@ -446,16 +446,13 @@ lines:
 	JGE      lines
 
 tail:
-	ANDQ       $0x3f, R14
-	JZ         written
-	MOVQ       R10, R15
-	ADDQ       R13, R15
-	PREFETCHT0 (R15)(R8*8)
-	TESTQ      $0x00000020, R14
-	JZ         tail32
-	VMOVDQU    (R11)(R13*1), Y0
-	VMOVDQU    Y0, (R10)(R13*1)
-	ADDQ       $0x20, R13
+	ANDQ    $0x3f, R14
+	JZ      written
+	TESTQ   $0x00000020, R14
+	JZ      tail32
+	VMOVDQU (R11)(R13*1), Y0
+	VMOVDQU Y0, (R10)(R13*1)
+	ADDQ    $0x20, R13
 
 tail32:
 	TESTQ   $0x00000010, R14
@@ -851,7 +848,7 @@ under128Run:
 	RET
 
 // func streamFill8AVX2(dst *byte, src *byte, rows int, cols int, width int, tile *byte)
-// Requires: AVX, AVX2, MMX+
+// Requires: AVX, AVX2
 TEXT ·streamFill8AVX2(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
@@ -924,15 +921,12 @@ lines:
 	JGE      lines
 
 tail:
-	ANDQ       $0x3f, R14
-	JZ         written
-	MOVQ       R10, R15
-	ADDQ       R13, R15
-	PREFETCHT0 (R15)(R8*8)
-	TESTQ      $0x00000020, R14
-	JZ         tail32
-	VMOVDQU    Y0, (R10)(R13*1)
-	ADDQ       $0x20, R13
+	ANDQ    $0x3f, R14
+	JZ      written
+	TESTQ   $0x00000020, R14
+	JZ      tail32
+	VMOVDQU Y0, (R10)(R13*1)
+	ADDQ    $0x20, R13
 
 tail32:
 	TESTQ   $0x00000010, R14
@@ -1282,7 +1276,7 @@ under128Run:
 	RET
 
 // func streamFill16AVX2(dst *byte, src *byte, rows int, cols int, width int, tile *byte)
-// Requires: AVX, AVX2, MMX+
+// Requires: AVX, AVX2
 TEXT ·streamFill16AVX2(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
@@ -1349,15 +1343,12 @@ lines:
 	JGE      lines
 
 tail:
-	ANDQ       $0x3f, R14
-	JZ         written
-	MOVQ       R10, R15
-	ADDQ       R13, R15
-	PREFETCHT0 (R15)(R8*8)
-	TESTQ      $0x00000020, R14
-	JZ         tail32
-	VMOVDQU    Y0, (R10)(R13*1)
-	ADDQ       $0x20, R13
+	ANDQ    $0x3f, R14
+	JZ      written
+	TESTQ   $0x00000020, R14
+	JZ      tail32
+	VMOVDQU Y0, (R10)(R13*1)
+	ADDQ    $0x20, R13
 
 tail32:
 	TESTQ   $0x00000010, R14
@@ -1659,7 +1650,7 @@ under128Run:
 	RET
 
 // func streamFill32AVX2(dst *byte, src *byte, rows int, cols int, width int, tile *byte)
-// Requires: AVX, AVX2, MMX+
+// Requires: AVX, AVX2
 TEXT ·streamFill32AVX2(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
@@ -1720,15 +1711,12 @@ lines:
 	JGE      lines
 
 tail:
-	ANDQ       $0x3f, R14
-	JZ         written
-	MOVQ       R10, R15
-	ADDQ       R13, R15
-	PREFETCHT0 (R15)(R8*8)
-	TESTQ      $0x00000020, R14
-	JZ         tail32
-	VMOVDQU    Y0, (R10)(R13*1)
-	ADDQ       $0x20, R13
+	ANDQ    $0x3f, R14
+	JZ      written
+	TESTQ   $0x00000020, R14
+	JZ      tail32
+	VMOVDQU Y0, (R10)(R13*1)
+	ADDQ    $0x20, R13
 
 tail32:
 	TESTQ   $0x00000010, R14
@@ -1982,7 +1970,7 @@ under128Run:
 	RET
 
 // func streamFill64AVX2(dst *byte, src *byte, rows int, cols int, width int, tile *byte)
-// Requires: AVX, AVX2, MMX+
+// Requires: AVX, AVX2
 TEXT ·streamFill64AVX2(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
@@ -2037,15 +2025,12 @@ lines:
 	JGE      lines
 
 tail:
-	ANDQ       $0x3f, R14
-	JZ         written
-	MOVQ       R10, R15
-	ADDQ       R13, R15
-	PREFETCHT0 (R15)(R8*8)
-	TESTQ      $0x00000020, R14
-	JZ         tail32
-	VMOVDQU    Y0, (R10)(R13*1)
-	ADDQ       $0x20, R13
+	ANDQ    $0x3f, R14
+	JZ      written
+	TESTQ   $0x00000020, R14
+	JZ      tail32
+	VMOVDQU Y0, (R10)(R13*1)
+	ADDQ    $0x20, R13
 
 tail32:
 	TESTQ   $0x00000010, R14
@@ -2251,7 +2236,7 @@ under128Run:
 	RET
 
 // func streamFill128AVX2(dst *byte, src *byte, rows int, cols int, width int, tile *byte)
-// Requires: AVX, AVX2, MMX+
+// Requires: AVX, AVX2
 TEXT ·streamFill128AVX2(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
@@ -2300,15 +2285,12 @@ lines:
 	JGE      lines
 
 tail:
-	ANDQ       $0x3f, R14
-	JZ         written
-	MOVQ       R10, R15
-	ADDQ       R13, R15
-	PREFETCHT0 (R15)(R8*8)
-	TESTQ      $0x00000020, R14
-	JZ         tail32
-	VMOVDQU    Y0, (R10)(R13*1)
-	ADDQ       $0x20, R13
+	ANDQ    $0x3f, R14
+	JZ      written
+	TESTQ   $0x00000020, R14
+	JZ      tail32
+	VMOVDQU Y0, (R10)(R13*1)
+	ADDQ    $0x20, R13
 
 tail32:
 	TESTQ   $0x00000010, R14

@@ -195,10 +195,6 @@ func streamRuns(name string, from source) {
 		Label("tail")
 		ANDQ(U8(line-1), left)
 		JZ(LabelRef("written"))
-		// A later run ends inside a line too, and stores behind it would wait for that line.
-		end := clone(dst)
-		ADDQ(at, end)
-		PREFETCHT0(Mem{Base: end, Index: g.dstStep, Scale: 8})
 		for bytes := line / 2; bytes >= from.grain(); bytes /= 2 {
 			piece("tail", bytes, left)
 		}
