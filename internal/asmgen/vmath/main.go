@@ -18,6 +18,7 @@ func main() {
 	activations()
 	reductions()
 	combinations()
+	addRows()
 	normalise()
 	expRow()
 	emitConstants()
@@ -174,8 +175,36 @@ func combinations() {
 	k.loop(integer("n"), sums.store(add(deviation, sums.load())), squares.store(mulAdd(deviation, deviation, squares.load())))
 	leave()
 
+	k = newKernel("rescale", "func(dst, x *float32, n int, centre, factor, bias float32)")
+	k.loop(integer("n"), pointer("dst").store(mulAdd(sub(in("x"), k.parameter("centre")), k.parameter("factor"), k.parameter("bias"))))
+	leave()
+
 	k = newKernel("normaliseEach", "func(dst, x, centres, scale, bias *float32, n int)")
 	k.loop(integer("n"), pointer("dst").store(mulAdd(sub(in("x"), in("centres")), in("scale"), in("bias"))))
+	leave()
+}
+
+// addRows takes four rows at a time, so that narrow ones do not wait for the sums to pass through memory.
+func addRows() {
+	k := newKernel("addRows", "func(sums, x *float32, rows, columns, stride int)")
+	sums, rows, columns, stride := pointer("sums"), integer("rows"), integer("columns"), integer("stride")
+	x := []*run{pointer("x"), {GP64()}, {GP64()}, {GP64()}}
+	follow := func(next, row *run) { LEAQ(Mem{Base: row.base, Index: stride, Scale: 4}, next.base) }
+	for _, group := range [][]*run{x, x[:1]} {
+		top, end, term := newLabel("rows"), newLabel("end"), x[0].load()
+		Label(top)
+		CMPQ(rows, U8(len(group)))
+		JL(LabelRef(end))
+		for i, row := range group[1:] {
+			follow(row, group[i])
+			term = add(term, row.load())
+		}
+		k.loop(columns, sums.store(add(term, sums.load())))
+		follow(x[0], group[len(group)-1])
+		SUBQ(U8(len(group)), rows)
+		JMP(LabelRef(top))
+		Label(end)
+	}
 	leave()
 }
 

@@ -7233,6 +7233,90 @@ end5:
 	VZEROUPPER
 	RET
 
+// func rescaleF32AVX2(dst *float32, x *float32, n int, centre float32, factor float32, bias float32)
+// Requires: AVX, FMA3
+TEXT ·rescaleF32AVX2(SB), NOSPLIT, $0-36
+	MOVQ         n+16(FP), AX
+	MOVQ         dst+0(FP), CX
+	MOVQ         x+8(FP), DX
+	VBROADCASTSS centre+24(FP), Y0
+	VBROADCASTSS factor+28(FP), Y1
+	VBROADCASTSS bias+32(FP), Y2
+	XORL         BX, BX
+	CMPQ         AX, $0x20
+	JL           end2
+
+loop1:
+	VMOVUPS     (DX)(BX*4), Y3
+	VMOVUPS     32(DX)(BX*4), Y4
+	VMOVUPS     64(DX)(BX*4), Y5
+	VMOVUPS     96(DX)(BX*4), Y6
+	VSUBPS      Y0, Y3, Y3
+	VSUBPS      Y0, Y4, Y4
+	VSUBPS      Y0, Y5, Y5
+	VSUBPS      Y0, Y6, Y6
+	VFMADD213PS Y2, Y1, Y3
+	VFMADD213PS Y2, Y1, Y4
+	VFMADD213PS Y2, Y1, Y5
+	VFMADD213PS Y2, Y1, Y6
+	VMOVUPS     Y3, (CX)(BX*4)
+	VMOVUPS     Y4, 32(CX)(BX*4)
+	VMOVUPS     Y5, 64(CX)(BX*4)
+	VMOVUPS     Y6, 96(CX)(BX*4)
+	ADDQ        $0x20, BX
+	SUBQ        $0x20, AX
+	CMPQ        AX, $0x20
+	JGE         loop1
+
+end2:
+	CMPQ AX, $0x08
+	JL   end4
+
+loop3:
+	VMOVUPS     (DX)(BX*4), Y3
+	VSUBPS      Y0, Y3, Y3
+	VFMADD213PS Y2, Y1, Y3
+	VMOVUPS     Y3, (CX)(BX*4)
+	ADDQ        $0x08, BX
+	SUBQ        $0x08, AX
+	CMPQ        AX, $0x08
+	JGE         loop3
+
+end4:
+	TESTQ        AX, AX
+	JLE          end5
+	LEAQ         constants<>+32(SB), SI
+	MOVQ         AX, DI
+	NEGQ         DI
+	VMOVUPS      (SI)(DI*4), Y3
+	VMASKMOVPS   (DX)(BX*4), Y3, Y4
+	VSUBPS       Y0, Y4, Y4
+	VFMADD213PS  Y2, Y1, Y4
+	LEAQ         (CX)(BX*4), CX
+	VMOVAPS      X4, X5
+	TESTQ        $0x00000004, AX
+	JZ           stored6
+	VMOVUPS      X5, (CX)
+	VEXTRACTF128 $0x01, Y4, X5
+	ADDQ         $0x10, CX
+
+stored6:
+	TESTQ    $0x00000002, AX
+	JZ       stored7
+	VMOVSD   X5, (CX)
+	VMOVHLPS X5, X5, X5
+	ADDQ     $0x08, CX
+
+stored7:
+	TESTQ  $0x00000001, AX
+	JZ     stored8
+	VMOVSS X5, (CX)
+
+stored8:
+end5:
+	VZEROUPPER
+	RET
+
 // func normaliseEachF32AVX2(dst *float32, x *float32, centres *float32, scale *float32, bias *float32, n int)
 // Requires: AVX, FMA3
 TEXT ·normaliseEachF32AVX2(SB), NOSPLIT, $0-48
@@ -7332,6 +7416,219 @@ stored7:
 
 stored8:
 end5:
+	VZEROUPPER
+	RET
+
+// func addRowsF32AVX2(sums *float32, x *float32, rows int, columns int, stride int)
+// Requires: AVX
+TEXT ·addRowsF32AVX2(SB), NOSPLIT, $0-40
+	MOVQ sums+0(FP), AX
+	MOVQ rows+16(FP), CX
+	MOVQ columns+24(FP), DX
+	MOVQ stride+32(FP), BX
+	MOVQ x+8(FP), SI
+
+rows1:
+	CMPQ CX, $0x04
+	JL   end2
+	LEAQ (SI)(BX*4), DI
+	LEAQ (DI)(BX*4), R8
+	LEAQ (R8)(BX*4), R9
+	XORL R10, R10
+	MOVQ DX, R11
+	CMPQ R11, $0x20
+	JL   end4
+
+loop3:
+	VMOVUPS (SI)(R10*4), Y0
+	VMOVUPS 32(SI)(R10*4), Y1
+	VMOVUPS 64(SI)(R10*4), Y2
+	VMOVUPS 96(SI)(R10*4), Y3
+	VMOVUPS (DI)(R10*4), Y4
+	VMOVUPS 32(DI)(R10*4), Y5
+	VMOVUPS 64(DI)(R10*4), Y6
+	VMOVUPS 96(DI)(R10*4), Y7
+	VADDPS  Y4, Y0, Y4
+	VADDPS  Y5, Y1, Y5
+	VADDPS  Y6, Y2, Y6
+	VADDPS  Y7, Y3, Y7
+	VMOVUPS (R8)(R10*4), Y0
+	VMOVUPS 32(R8)(R10*4), Y1
+	VMOVUPS 64(R8)(R10*4), Y2
+	VMOVUPS 96(R8)(R10*4), Y3
+	VADDPS  Y0, Y4, Y0
+	VADDPS  Y1, Y5, Y1
+	VADDPS  Y2, Y6, Y2
+	VADDPS  Y3, Y7, Y3
+	VMOVUPS (R9)(R10*4), Y4
+	VMOVUPS 32(R9)(R10*4), Y5
+	VMOVUPS 64(R9)(R10*4), Y6
+	VMOVUPS 96(R9)(R10*4), Y7
+	VADDPS  Y4, Y0, Y4
+	VADDPS  Y5, Y1, Y5
+	VADDPS  Y6, Y2, Y6
+	VADDPS  Y7, Y3, Y7
+	VMOVUPS (AX)(R10*4), Y0
+	VMOVUPS 32(AX)(R10*4), Y1
+	VMOVUPS 64(AX)(R10*4), Y2
+	VMOVUPS 96(AX)(R10*4), Y3
+	VADDPS  Y0, Y4, Y0
+	VADDPS  Y1, Y5, Y1
+	VADDPS  Y2, Y6, Y2
+	VADDPS  Y3, Y7, Y3
+	VMOVUPS Y0, (AX)(R10*4)
+	VMOVUPS Y1, 32(AX)(R10*4)
+	VMOVUPS Y2, 64(AX)(R10*4)
+	VMOVUPS Y3, 96(AX)(R10*4)
+	ADDQ    $0x20, R10
+	SUBQ    $0x20, R11
+	CMPQ    R11, $0x20
+	JGE     loop3
+
+end4:
+	CMPQ R11, $0x08
+	JL   end6
+
+loop5:
+	VMOVUPS (SI)(R10*4), Y0
+	VMOVUPS (DI)(R10*4), Y1
+	VADDPS  Y1, Y0, Y1
+	VMOVUPS (R8)(R10*4), Y0
+	VADDPS  Y0, Y1, Y0
+	VMOVUPS (R9)(R10*4), Y1
+	VADDPS  Y1, Y0, Y1
+	VMOVUPS (AX)(R10*4), Y0
+	VADDPS  Y0, Y1, Y0
+	VMOVUPS Y0, (AX)(R10*4)
+	ADDQ    $0x08, R10
+	SUBQ    $0x08, R11
+	CMPQ    R11, $0x08
+	JGE     loop5
+
+end6:
+	TESTQ        R11, R11
+	JLE          end7
+	LEAQ         constants<>+32(SB), R12
+	MOVQ         R11, R13
+	NEGQ         R13
+	VMOVUPS      (R12)(R13*4), Y0
+	VMASKMOVPS   (SI)(R10*4), Y0, Y1
+	VMASKMOVPS   (DI)(R10*4), Y0, Y2
+	VADDPS       Y2, Y1, Y2
+	VMASKMOVPS   (R8)(R10*4), Y0, Y1
+	VADDPS       Y1, Y2, Y1
+	VMASKMOVPS   (R9)(R10*4), Y0, Y2
+	VADDPS       Y2, Y1, Y2
+	VMASKMOVPS   (AX)(R10*4), Y0, Y1
+	VADDPS       Y1, Y2, Y1
+	LEAQ         (AX)(R10*4), SI
+	VMOVAPS      X1, X2
+	TESTQ        $0x00000004, R11
+	JZ           stored8
+	VMOVUPS      X2, (SI)
+	VEXTRACTF128 $0x01, Y1, X2
+	ADDQ         $0x10, SI
+
+stored8:
+	TESTQ    $0x00000002, R11
+	JZ       stored9
+	VMOVSD   X2, (SI)
+	VMOVHLPS X2, X2, X2
+	ADDQ     $0x08, SI
+
+stored9:
+	TESTQ  $0x00000001, R11
+	JZ     stored10
+	VMOVSS X2, (SI)
+
+stored10:
+end7:
+	LEAQ (R9)(BX*4), SI
+	SUBQ $0x04, CX
+	JMP  rows1
+
+end2:
+rows11:
+	CMPQ CX, $0x01
+	JL   end12
+	XORL DI, DI
+	MOVQ DX, R8
+	CMPQ R8, $0x20
+	JL   end14
+
+loop13:
+	VMOVUPS (SI)(DI*4), Y0
+	VMOVUPS 32(SI)(DI*4), Y1
+	VMOVUPS 64(SI)(DI*4), Y2
+	VMOVUPS 96(SI)(DI*4), Y3
+	VMOVUPS (AX)(DI*4), Y4
+	VMOVUPS 32(AX)(DI*4), Y5
+	VMOVUPS 64(AX)(DI*4), Y6
+	VMOVUPS 96(AX)(DI*4), Y7
+	VADDPS  Y4, Y0, Y4
+	VADDPS  Y5, Y1, Y5
+	VADDPS  Y6, Y2, Y6
+	VADDPS  Y7, Y3, Y7
+	VMOVUPS Y4, (AX)(DI*4)
+	VMOVUPS Y5, 32(AX)(DI*4)
+	VMOVUPS Y6, 64(AX)(DI*4)
+	VMOVUPS Y7, 96(AX)(DI*4)
+	ADDQ    $0x20, DI
+	SUBQ    $0x20, R8
+	CMPQ    R8, $0x20
+	JGE     loop13
+
+end14:
+	CMPQ R8, $0x08
+	JL   end16
+
+loop15:
+	VMOVUPS (SI)(DI*4), Y4
+	VMOVUPS (AX)(DI*4), Y5
+	VADDPS  Y5, Y4, Y5
+	VMOVUPS Y5, (AX)(DI*4)
+	ADDQ    $0x08, DI
+	SUBQ    $0x08, R8
+	CMPQ    R8, $0x08
+	JGE     loop15
+
+end16:
+	TESTQ        R8, R8
+	JLE          end17
+	LEAQ         constants<>+32(SB), R9
+	MOVQ         R8, R10
+	NEGQ         R10
+	VMOVUPS      (R9)(R10*4), Y5
+	VMASKMOVPS   (SI)(DI*4), Y5, Y4
+	VMASKMOVPS   (AX)(DI*4), Y5, Y6
+	VADDPS       Y6, Y4, Y6
+	LEAQ         (AX)(DI*4), DI
+	VMOVAPS      X6, X4
+	TESTQ        $0x00000004, R8
+	JZ           stored18
+	VMOVUPS      X4, (DI)
+	VEXTRACTF128 $0x01, Y6, X4
+	ADDQ         $0x10, DI
+
+stored18:
+	TESTQ    $0x00000002, R8
+	JZ       stored19
+	VMOVSD   X4, (DI)
+	VMOVHLPS X4, X4, X4
+	ADDQ     $0x08, DI
+
+stored19:
+	TESTQ  $0x00000001, R8
+	JZ     stored20
+	VMOVSS X4, (DI)
+
+stored20:
+end17:
+	LEAQ (SI)(BX*4), SI
+	SUBQ $0x01, CX
+	JMP  rows11
+
+end12:
 	VZEROUPPER
 	RET
 

@@ -46,6 +46,8 @@ func portableKernels[F Float]() kernels[F] {
 		normalise:  normalisePortable[F],
 		expRow:     expRowPortable[F],
 
+		rescale:       rescalePortable[F],
+		addRows:       addRowsPortable[F],
 		addDeviations: addDeviationsPortable[F],
 		normaliseEach: normaliseEachPortable[F],
 	}
@@ -201,6 +203,22 @@ func normalisePortable[F Float](dst, x, scale, bias *F, n int, centre, factor F)
 			v += unsafe.Slice(bias, n)[i]
 		}
 		out[i] = v
+	}
+}
+
+func rescalePortable[F Float](dst, x *F, n int, centre, factor, bias F) {
+	out := unsafe.Slice(dst, n)
+	for i, v := range unsafe.Slice(x, n) {
+		out[i] = (v-centre)*factor + bias
+	}
+}
+
+func addRowsPortable[F Float](sums, x *F, rows, columns, stride int) {
+	out := unsafe.Slice(sums, columns)
+	for row := range rows {
+		for i, v := range unsafe.Slice((*F)(unsafe.Add(unsafe.Pointer(x), row*stride*int(unsafe.Sizeof(*x)))), columns) {
+			out[i] += v
+		}
 	}
 }
 

@@ -134,6 +134,16 @@ func Normalise[F Float](dst, x, scale, bias []F, centre, factor F) {
 	of[F]().normalise(start(dst, n), unsafe.SliceData(x), optional(scale, n), optional(bias, n), n, centre, factor)
 }
 
+// Rescale sets dst[i] = (x[i] - centre)·factor + bias.
+func Rescale[F Float](dst, x []F, centre, factor, bias F) {
+	of[F]().rescale(start(dst, len(x)), unsafe.SliceData(x), len(x), centre, factor, bias)
+}
+
+// AddRows adds rows to sums. The first starts at x, and each stride elements after the last.
+func AddRows[F Float](sums []F, x *F, rows, stride int) {
+	of[F]().addRows(unsafe.SliceData(sums), x, rows, len(sums), stride)
+}
+
 // Deviations adds up x[i] - centre, and the squares of those.
 func Deviations[F Float](x []F, centre F) (sum, squares F) {
 	return of[F]().deviations(unsafe.SliceData(x), len(x), centre)

@@ -16,6 +16,8 @@ func TestRowKernelsMatchTheirTwins(t *testing.T) {
 		"extremes":   func(r rows) []float32 { return pair(Largest(r.x), Smallest(r.x)) },
 		"deviations": func(r rows) []float32 { return pair(Deviations(r.x, 2)) },
 		"axpy":       func(r rows) []float32 { Axpy(r.y, r.x, 0.3); return nil },
+		"rescale":    func(r rows) []float32 { Rescale(r.y, r.x, 1, 2, 3); return nil },
+		"addRows":    func(r rows) []float32 { AddRows(r.y[:len(r.x)/7], at(r.x[len(r.x)%7:]), 7, len(r.x)/7); return nil },
 		"mulAdd":     func(r rows) []float32 { MulAdd(r.y, r.x, r.a, r.b); return nil },
 		"columns":    func(r rows) []float32 { AddDeviations(r.y, r.z, r.x, r.a); return nil },
 		"each":       func(r rows) []float32 { NormaliseEach(r.y, r.x, r.z, r.a, r.b); return nil },

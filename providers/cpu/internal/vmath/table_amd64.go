@@ -64,6 +64,8 @@ var avx2 = kernels[float32]{
 	mulAdd:        mulAddF32AVX2,
 	normalise:     normaliseF32AVX2,
 	expRow:        expRowF32AVX2,
+	rescale:       rescaleF32AVX2,
+	addRows:       addRowsF32AVX2,
 	addDeviations: addDeviationsF32AVX2,
 	normaliseEach: normaliseEachF32AVX2,
 }

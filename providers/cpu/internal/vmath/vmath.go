@@ -53,6 +53,8 @@ type kernels[F Float] struct {
 	normalise  func(dst, x, scale, bias *F, n int, centre, factor F)
 	expRow     func(dst, x, mask *F, n int, scale F) (sum, peak F)
 
+	rescale       func(dst, x *F, n int, centre, factor, bias F)
+	addRows       func(sums, x *F, rows, columns, stride int)
 	addDeviations func(sums, squares, x, centres *F, n int)
 	normaliseEach func(dst, x, centres, scale, bias *F, n int)
 }

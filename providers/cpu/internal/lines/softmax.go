@@ -1,0 +1,51 @@
+package lines
+
+import "github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+
+// Softmax sets Y to the softmax of X, or to its logarithm.
+type Softmax[F vmath.Float] struct{ Log bool }
+
+func (k *Softmax[F]) Needs(int) Needs {
+	return Needs{Nanoseconds: 0.5, AnyOrder: true, Across: true, Spare: 3 * sizeOf[F]()}
+}
+
+func (k *Softmax[F]) Do(b *Block) {
+	if b.Across {
+		k.across(b)
+		return
+	}
+	for i := range b.Lines {
+		if x, y := row[F](b, X, i), row[F](b, Y, i); k.Log {
+			vmath.LogSoftmax(y, x, spare[F](b, 0))
+		} else {
+			vmath.Softmax(y, x)
+		}
+	}
+}
+
+func (k *Softmax[F]) across(b *Block) {
+	peak, sum, e := spare[F](b, 0), spare[F](b, 1), spare[F](b, 2)
+	copy(peak, row[F](b, X, 0))
+	for i := 1; i < b.Length; i++ {
+		vmath.MaxRuns(peak, peak, row[F](b, X, i))
+	}
+	clear(sum)
+	for i := range b.Length {
+		y := row[F](b, Y, i)
+		if vmath.SubRuns(y, row[F](b, X, i), peak); !k.Log {
+			e = y
+		}
+		vmath.ExpRun(e, y)
+		vmath.AddRuns(sum, sum, e)
+	}
+	if k.Log {
+		vmath.LogRun(sum, sum)
+	}
+	for i := range b.Length {
+		if y := row[F](b, Y, i); k.Log {
+			vmath.SubRuns(y, y, sum)
+		} else {
+			vmath.DivRuns(y, y, sum)
+		}
+	}
+}
