@@ -128,3 +128,22 @@ func (f *File) Variable(field string) operand.Mem {
 	f.Assign(f.Field(field), local)
 	return local
 }
+
+// Finish addresses a field of the kernelarg.Finish that the argument holds in its field finish.
+func (f *File) Finish(name string) operand.Mem {
+	return f.Field("finish").Offset(map[string]int{"Bias": 0, "Residual": 8, "Clamp": 16, "Min": 24, "Max": 28}[name])
+}
+
+// Clamp applies the bounds of the argument's finish, if it has any. NaN stays NaN.
+func (f *File) Clamp(values []reg.VecPhysical, bound reg.VecPhysical) {
+	f.If(f.Finish("Clamp"), func() {
+		f.VBROADCASTSS(f.Finish("Min"), bound)
+		for _, value := range values {
+			f.VMAXPS(value, bound, value)
+		}
+		f.VBROADCASTSS(f.Finish("Max"), bound)
+		for _, value := range values {
+			f.VMINPS(value, bound, value)
+		}
+	})
+}

@@ -36,6 +36,7 @@ func Bounds(a vmath.Activation) (low, high float32, clamps bool) {
 }
 
 // Finish holds the last steps of a kernel: add a bias, add a residual, clamp.
+// The generators in internal/asmgen know its layout.
 type Finish struct {
 	Bias     *float32 // by channel
 	Residual *float32 // laid out like the output

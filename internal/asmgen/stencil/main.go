@@ -1,0 +1,202 @@
+// Command stencil generates the kernels of depthwise convolution and pooling.
+package main
+
+import (
+	"fmt"
+
+	. "github.com/mmcloughlin/avo/operand"
+	. "github.com/mmcloughlin/avo/reg"
+
+	"github.com/ortgo/ortgo/internal/asmgen/argblock"
+)
+
+const (
+	vectorBytes = 32
+	tilePixels  = 6
+	tapBytes    = 16
+)
+
+var (
+	pixelIn      = []GPPhysical{R8, R9, R10, R11, R12, R13}
+	inputOffset  = RAX
+	weightOffset = RBX
+	tap, tapsEnd = RCX, RDX
+	weights      = R14
+	channel      = R15 // in bytes
+	value, spare = Y14, Y13
+	weight       = []VecPhysical{Y12, Y13}
+	mask         = Y15
+)
+
+// kernel is a tile of pixels by vectors of channels. A ragged tile has one vector, read and written through a mask.
+type kernel struct {
+	*argblock.File
+	operation       string
+	pixels, vectors int
+	ragged          bool
+}
+
+func main() {
+	f := argblock.NewFile()
+	for _, operation := range []string{"Weighted", "Sum", "Max"} {
+		for pixels := 1; pixels <= tilePixels; pixels++ {
+			kernel{f, operation, pixels, 2, false}.generate("16")
+			kernel{f, operation, pixels, 1, false}.generate("8")
+			kernel{f, operation, pixels, 1, true}.generate("Ragged")
+		}
+	}
+	f.Write()
+}
+
+func (k kernel) sums() []VecPhysical { return argblock.Y[:k.pixels*k.vectors] }
+
+func (k kernel) generate(width string) {
+	k.Kernel(fmt.Sprintf("stencilF32%s%dx%sAVX2", k.operation, k.pixels, width), "regionJob", "covers a region with tiles of its size.")
+	lineIn, lineOut, linesLeft := k.Variable("in"), k.Variable("out"), k.Variable("lines")
+	in, out, tilesLeft := k.AllocLocal(8), k.AllocLocal(8), k.AllocLocal(8)
+	if k.ragged {
+		k.MOVQ(k.Field("mask"), RAX)
+		k.VMOVUPS(Mem{Base: RAX}, mask)
+	}
+	k.IMUL3Q(U8(tapBytes), k.Field("tapCount"), tapsEnd)
+	k.ADDQ(k.Field("taps"), tapsEnd)
+	advance := func(pointer Mem, step string, times int) {
+		k.IMUL3Q(U8(times), k.Field(step), RAX)
+		k.ADDQ(RAX, pointer)
+	}
+	k.Repeat("lines", linesLeft, func() {
+		k.Assign(lineIn, in)
+		k.Assign(lineOut, out)
+		k.Assign(k.Field("tiles"), tilesLeft)
+		k.Repeat("tiles", tilesLeft, func() {
+			k.MOVQ(in, RAX)
+			for _, pixel := range pixelIn[:k.pixels] {
+				k.MOVQ(RAX, pixel)
+				k.ADDQ(k.Field("pixelIn"), RAX)
+			}
+			k.MOVQ(RAX, in)
+			k.acrossChannels(out)
+			advance(out, "pixelOut", k.pixels)
+		})
+		advance(lineIn, "lineIn", 1)
+		advance(lineOut, "lineOut", 1)
+	})
+	k.Return()
+}
+
+func (k kernel) acrossChannels(out Mem) {
+	k.MOVQ(k.Field("weights"), weights)
+	k.XORQ(channel, channel)
+	top := k.NewLabel("channels")
+	k.Place(top)
+	k.reduce()
+	k.finish(out)
+	for _, pointer := range append([]GPPhysical{weights, channel}, pixelIn[:k.pixels]...) {
+		k.ADDQ(U8(k.vectors*vectorBytes), pointer)
+	}
+	k.CMPQ(channel, k.Field("width"))
+	k.JL(top)
+}
+
+func (k kernel) load(from Mem, to VecPhysical) VecPhysical {
+	if k.ragged {
+		k.VMASKMOVPS(from, mask, to)
+	} else {
+		k.VMOVUPS(from, to)
+	}
+	return to
+}
+
+// operand is the memory itself where an instruction may read all of it.
+func (k kernel) operand(from Mem) Op {
+	if k.ragged {
+		return k.load(from, value)
+	}
+	return from
+}
+
+func (k kernel) reduce() {
+	for _, sum := range k.sums() {
+		if k.operation == "Max" {
+			k.VBROADCASTSS(k.Field("lowest"), sum)
+		} else {
+			k.VXORPS(sum.AsX(), sum.AsX(), sum.AsX())
+		}
+	}
+	top, done := k.NewLabel("taps"), k.NewLabel("reduced")
+	k.MOVQ(k.Field("taps"), tap)
+	k.CMPQ(tap, tapsEnd)
+	k.JE(done)
+	k.Place(top)
+	k.MOVQ(Mem{Base: tap}, inputOffset)
+	if k.operation == "Weighted" {
+		k.MOVQ(Mem{Base: tap, Disp: 8}, weightOffset)
+		for vector := range k.vectors {
+			k.load(Mem{Base: weights, Index: weightOffset, Scale: 1, Disp: vector * vectorBytes}, weight[vector])
+		}
+	}
+	for i, sum := range k.sums() {
+		input := Mem{Base: pixelIn[i/k.vectors], Index: inputOffset, Scale: 1, Disp: i % k.vectors * vectorBytes}
+		switch k.operation {
+		case "Weighted":
+			k.VFMADD231PS(k.operand(input), weight[i%k.vectors], sum)
+		case "Sum":
+			k.VADDPS(k.operand(input), sum, sum)
+		case "Max":
+			// The maximum keeps a NaN in the sum, and all bits set mark one in the input.
+			k.VMAXPS(sum, k.load(input, value), sum)
+			k.VCMPPS(U8(3), value, value, spare)
+			k.VORPS(spare, sum, sum)
+		}
+	}
+	k.ADDQ(U8(tapBytes), tap)
+	k.CMPQ(tap, tapsEnd)
+	k.JNE(top)
+	k.Place(done)
+}
+
+// eachOutput visits the tile in a tensor laid out like the output, starting at AX.
+func (k kernel) eachOutput(do func(sum VecPhysical, at Mem)) {
+	k.MOVQ(k.Field("pixelOut"), RBX)
+	for i, sum := range k.sums() {
+		if i > 0 && i%k.vectors == 0 {
+			k.ADDQ(RBX, RAX)
+		}
+		do(sum, Mem{Base: RAX, Index: channel, Scale: 1, Disp: i % k.vectors * vectorBytes})
+	}
+}
+
+func (k kernel) finish(out Mem) {
+	switch k.operation {
+	case "Sum":
+		k.VBROADCASTSS(k.Field("scale"), value)
+		for _, sum := range k.sums() {
+			k.VMULPS(value, sum, sum)
+		}
+	case "Weighted":
+		k.If(k.Finish("Bias"), func() {
+			k.MOVQ(k.Finish("Bias"), RAX)
+			for vector := range k.vectors {
+				k.load(Mem{Base: RAX, Index: channel, Scale: 1, Disp: vector * vectorBytes}, weight[vector])
+			}
+			for i, sum := range k.sums() {
+				k.VADDPS(weight[i%k.vectors], sum, sum)
+			}
+		})
+		k.If(k.Finish("Residual"), func() {
+			k.MOVQ(out, RAX)
+			k.SUBQ(k.Field("out"), RAX)
+			k.ADDQ(k.Finish("Residual"), RAX)
+			k.eachOutput(func(sum VecPhysical, at Mem) { k.VADDPS(k.operand(at), sum, sum) })
+		})
+		k.Clamp(k.sums(), value)
+	}
+	k.MOVQ(out, RAX)
+	k.eachOutput(func(sum VecPhysical, at Mem) {
+		if k.ragged {
+			k.VMASKMOVPS(sum, mask, at)
+		} else {
+			k.VMOVUPS(sum, at)
+		}
+	})
+}

@@ -1,0 +1,183 @@
+package conv
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/internal/window"
+	"github.com/ortgo/ortgo/providers/cpu/internal/gemm"
+)
+
+// directPlan multiplies pixels by the filter where they lie: the product gathers each row from its
+// taps. If there is padding, it reads a padded copy of one band of the input.
+//
+// A slice is the part of an image at one index of its first axis. A band is either some of one
+// image's output slices, or some whole images.
+type directPlan struct {
+	*Plan
+	padded         bool
+	extents, steps []int // of the source that the product reads, in pixels and elements, by axis
+	imageStep      int
+	slicePixels    int
+
+	imageBands, sliceBands, sideCount int
+	rowOffsets, tapOffsets            []int
+}
+
+const (
+	bandNanoseconds = 100_000
+	bandElements    = 48 << 10 // of padded input, so that it stays in the cache
+	fewestPixels    = 192      // in a band, to pay for reading the weights
+	largestBand     = 1 << 29
+)
+
+func (d *directPlan) chunks() int { return d.imageBands * d.sliceBands * d.sideCount }
+
+func reach(a *window.Axis, outputs int) int { return (outputs-1)*a.Stride + a.Span() }
+
+func (d *directPlan) prepare(p *Plan) error {
+	d.Plan, d.padded = p, false
+	s, outer := p.filter.shape, &p.axes[0]
+	for i := range p.axes {
+		a := &p.axes[i]
+		d.padded = d.padded || a.PadBefore != 0 || reach(a, a.Out) > a.In
+	}
+	d.extents, d.steps = d.extents[:0], d.steps[:0]
+	sliceElements := float64(s.Groups * s.In)
+	for i := range p.axes {
+		extent := p.axes[i].In
+		if d.padded {
+			extent = reach(&p.axes[i], p.axes[i].Out)
+		}
+		if i > 0 {
+			sliceElements *= float64(extent)
+		}
+		d.extents, d.steps = append(d.extents, extent), append(d.steps, 0)
+	}
+	_, pixels, _ := window.Sizes(p.axes)
+	d.slicePixels = pixels / outer.Out
+	d.cut(sliceElements)
+
+	images, slices := ceilDiv(p.batch, d.imageBands), ceilDiv(outer.Out, d.sliceBands)
+	if d.padded {
+		d.extents[0] = reach(outer, slices)
+		elements := float64(images) * float64(d.extents[0]) * sliceElements
+		if elements >= largestBand {
+			return fmt.Errorf("the padded input would need a buffer of %.3g elements", elements)
+		}
+		p.team.Reserve(4*int(elements) + 4)
+	}
+	d.imageStep = s.Groups * s.In
+	for i := len(p.axes) - 1; i >= 0; i-- {
+		d.steps[i], d.imageStep = d.imageStep, d.imageStep*d.extents[i]
+	}
+	d.listOffsets(images, slices)
+	return nil
+}
+
+func (d *directPlan) cut(sliceElements float64) {
+	s, outer := d.filter.shape, &d.axes[0]
+	slices := d.batch * outer.Out
+	pixels := slices * d.slicePixels
+	nanoseconds := float64(s.Groups) * gemm.Nanoseconds(pixels, s.Taps*s.In, s.Out)
+	wanted := max(nanoseconds/bandNanoseconds, float64(d.team.Chunks(slices, nanoseconds)))
+	if d.padded || s.Groups > 1 {
+		wanted = max(wanted, float64(slices*outer.Stride)*sliceElements/bandElements)
+	}
+	// Small weights cost nothing to read again, so their bands may be as small as the team likes.
+	fewest := min(max(s.Taps*s.In*s.Out/256, 4*gemm.TileRows()), fewestPixels)
+	bands := max(int(min(wanted, float64(pixels/fewest))), 1)
+	if seats := d.team.Size(); bands > seats {
+		bands -= bands % seats
+	}
+	d.imageBands, d.sliceBands = min(bands, d.batch), min(max(bands/d.batch, 1), outer.Out)
+	d.sideCount = d.sides(d.imageBands*d.sliceBands, nanoseconds)
+}
+
+// repeat turns offsets into count copies, each step beyond the one before.
+func repeat(offsets []int, count, step int) []int {
+	length := len(offsets)
+	for i := 1; i < count; i++ {
+		for _, offset := range offsets[:length] {
+			offsets = append(offsets, offset+i*step)
+		}
+	}
+	return offsets
+}
+
+func (d *directPlan) listOffsets(images, slices int) {
+	d.rowOffsets, d.tapOffsets = append(d.rowOffsets[:0], 0), append(d.tapOffsets[:0], 0)
+	run := d.filter.shape.In // of adjacent values that one tap offset stands for
+	for i := len(d.axes) - 1; i >= 0; i-- {
+		a, outputs := &d.axes[i], d.axes[i].Out
+		if i == 0 {
+			outputs = slices
+		}
+		d.rowOffsets = repeat(d.rowOffsets, outputs, a.Stride*d.steps[i])
+		if step := a.Dilation * d.steps[i]; step == run && len(d.tapOffsets) == 1 {
+			run *= a.Kernel
+		} else {
+			d.tapOffsets = repeat(d.tapOffsets, a.Kernel, step)
+		}
+	}
+	d.rowOffsets = repeat(d.rowOffsets, images, d.imageStep)
+}
+
+// Do computes one side of one band.
+func (d *directPlan) Do(chunk, seat int) {
+	bands, s, outer := d.imageBands*d.sliceBands, d.filter.shape, &d.axes[0]
+	firstChannel, endChannel := d.channelsOf(chunk/bands, d.sideCount)
+	firstImage, endImage := pool.Span(d.batch, d.imageBands, chunk%bands/d.sliceBands)
+	firstSlice, endSlice := pool.Span(outer.Out, d.sliceBands, chunk%d.sliceBands)
+	images, slices := endImage-firstImage, endSlice-firstSlice
+
+	inPixels, _, _ := window.Sizes(d.axes)
+	image := inPixels * s.Groups * s.In
+	source := d.In[firstImage*image : endImage*image]
+	if d.padded {
+		band := unsafe.Slice((*float32)(d.team.Local(seat)), images*d.imageStep)
+		for i := range images {
+			d.pad(band[i*d.imageStep:][:reach(outer, slices)*d.steps[0]], source[i*image:][:image], 0, outer.Start(firstSlice))
+		}
+		source = band
+	} else {
+		source = source[outer.Start(firstSlice)*d.steps[0]:]
+	}
+	product := gemm.Product{M: images * slices * d.slicePixels, RowOffsets: d.rowOffsets, TapOffsets: d.tapOffsets}
+	for group := range s.Groups {
+		product.A, product.B = source[group*s.In:], d.filter.matrix(group).Columns(firstChannel, endChannel)
+		d.aim(&product, (firstImage*outer.Out+firstSlice)*d.slicePixels, group*s.Out+firstChannel)
+		product.Run()
+	}
+}
+
+// pad fills target, along an axis and those inside it, with the source from start on and with zeros around it.
+func (d *directPlan) pad(target, source []float32, axis, start int) {
+	if len(source) == 0 {
+		clear(target)
+		return
+	}
+	a, step := &d.axes[axis], d.steps[axis]
+	count, sourceStep := len(target)/step, len(source)/a.In
+	first := min(max(-start, 0), count)
+	end := max(min(a.In-start, count), first)
+	clear(target[:first*step])
+	clear(target[end*step:])
+	if end > first && d.unpaddedInside(axis) {
+		copy(target[first*step:end*step], source[(start+first)*step:])
+		return
+	}
+	for i := first; i < end; i++ {
+		d.pad(target[i*step:][:step], source[(start+i)*sourceStep:][:sourceStep], axis+1, d.axes[axis+1].Start(0))
+	}
+}
+
+func (d *directPlan) unpaddedInside(axis int) bool {
+	for i := axis + 1; i < len(d.axes); i++ {
+		if d.axes[i].PadBefore != 0 || d.extents[i] != d.axes[i].In {
+			return false
+		}
+	}
+	return true
+}

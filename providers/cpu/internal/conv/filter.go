@@ -1,0 +1,118 @@
+package conv
+
+import (
+	"sync"
+
+	"github.com/ortgo/ortgo/internal/aligned"
+	"github.com/ortgo/ortgo/providers/cpu/internal/gemm"
+)
+
+// Shape is the size of a filter. Channels are counted within one group.
+type Shape struct{ Groups, In, Out, Taps int }
+
+func (s Shape) depthwise() bool { return s.In == 1 && s.Groups > 1 }
+
+// Filter holds packed weights. Plans on several goroutines may share one that is no longer packed anew.
+type Filter struct {
+	// Constant promises that the weights are packed only once, which makes costlier forms of them worth deriving.
+	Constant bool
+
+	shape Shape
+	data  []float32 // depthwise: by tap, then output channel; else a matrix for each group, its rows by tap, then input channel
+
+	deriving    sync.Mutex
+	transformed map[[2]int][]float32 // by the tilings down and across
+}
+
+// Pack takes weights ordered by group, output channel, input channel and tap.
+// It allocates only if the filter has never been as large.
+func (f *Filter) Pack(weights []float32, s Shape) {
+	f.resize(s)
+	depth := s.In * s.Taps
+	if s.depthwise() || s.Taps > 1 && s.In > 1 {
+		f.gather(weights, depth, s.Taps, s.Out*depth, nil)
+		return
+	}
+	for group := range s.Groups {
+		f.matrix(group).Pack(weights[group*s.Out*depth:], 1, depth, 1)
+	}
+}
+
+func (f *Filter) resize(s Shape) {
+	length := s.Groups * gemm.PackedLen(s.Taps*s.In, s.Out)
+	if s.depthwise() {
+		length = s.Taps * s.Groups * s.Out
+	}
+	f.shape, f.data = s, grown(f.data, length)
+}
+
+// grown returns a buffer of the given length, which is new and zero only if the old one is too small.
+func grown(buffer []float32, length int) []float32 {
+	if cap(buffer) < length {
+		return aligned.Make[float32](length)
+	}
+	return buffer[:length]
+}
+
+// gather packs weights that lie the given strides apart. Taps are adjacent, unless their offsets are listed.
+func (f *Filter) gather(weights []float32, outStride, inStride, groupStride int, tapOffsets []int) {
+	s, width := f.shape, gemm.PanelWidth()
+	if len(f.data) == 0 {
+		return
+	}
+	for group := range s.Groups {
+		// One panel's weights stay in the cache while every tap is picked out of them.
+		for first := 0; first < s.Out; first += width {
+			end := min(first+width, s.Out)
+			for tap := range s.Taps {
+				offset := tap
+				if tapOffsets != nil {
+					offset = tapOffsets[tap]
+				}
+				source := weights[group*groupStride+first*outStride+offset:]
+				if !s.depthwise() {
+					f.matrix(group).Rows(tap*s.In, (tap+1)*s.In).PackColumns(first, end, source, inStride, outStride, 1)
+					continue
+				}
+				for out := first; out < end; out++ {
+					f.data[(tap*s.Groups+group)*s.Out+out] = source[(out-first)*outStride]
+				}
+			}
+		}
+	}
+}
+
+func (f *Filter) matrix(group int) gemm.Packed {
+	k, n := f.shape.Taps*f.shape.In, f.shape.Out
+	return gemm.PackedIn(f.data[group*gemm.PackedLen(k, n):], k, n)
+}
+
+// winograd returns one packed matrix for each position in a tile. They are derived when an input
+// size first calls for them, since the size decides which tiling pays.
+func (f *Filter) winograd(transforms *transformSet, down, across int) []float32 {
+	f.deriving.Lock()
+	defer f.deriving.Unlock()
+	if matrices := f.transformed[[2]int{down, across}]; matrices != nil {
+		return matrices
+	}
+	v, h := &tilings[down], &tilings[across]
+	length, tap := gemm.PackedLen(f.shape.In, f.shape.Out), f.shape.In*gemm.PanelWidth()
+	matrices := aligned.Make[float32](v.size() * h.size() * length)
+	half := make([]float32, v.size()*h.taps*tap)
+	for panel := range length / tap {
+		job := transformJob{target: &half[0], targetStride: 4 * h.taps * tap, width: 4 * h.taps * tap, lines: 1}
+		job.from(f.data[panel*f.shape.Taps*tap:], v.taps, h.taps*tap)
+		transforms.apply(down, filterStage, &job)
+		job = transformJob{
+			target: &matrices[panel*tap], targetStride: 4 * length, width: 4 * tap,
+			lines: v.size(), sourceStep: 4 * h.taps * tap, targetStep: 4 * h.size() * length,
+		}
+		job.from(half, h.taps, tap)
+		transforms.apply(across, filterStage, &job)
+	}
+	if f.transformed == nil {
+		f.transformed = map[[2]int][]float32{}
+	}
+	f.transformed[[2]int{down, across}] = matrices
+	return matrices
+}

@@ -1,0 +1,160 @@
+package conv
+
+import (
+	"slices"
+
+	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/internal/window"
+)
+
+// TransposedFilter holds the weights of a transposed convolution. Outputs whose coordinates leave
+// the same remainders by the strides, a phase, meet the same taps. So each phase is an ordinary
+// convolution with a smaller filter, and no product is spent on the gaps between inputs.
+type TransposedFilter struct {
+	Constant bool // as for Filter
+
+	channels   int
+	phases     []*Filter // of which count are in use
+	count      int
+	tapOffsets []int
+}
+
+// period is the distance between taps of the same phase. The taps below it begin one phase each.
+func period(a *window.Axis) int { return a.Stride / gcd(a.Stride, a.Dilation) }
+
+// phaseOn splits off a phase's index on one axis, and returns its first tap and how many it has.
+func phaseOn(a *window.Axis, phase int) (rest, first, taps int) {
+	phases := min(period(a), a.Kernel)
+	first = phase % phases
+	return phase / phases, first, ceilDiv(a.Kernel-first, period(a))
+}
+
+// Pack takes weights ordered by group, input channel, output channel and tap. Of the axes, only the
+// kernel, stride and dilation matter.
+func (f *TransposedFilter) Pack(weights []float32, s Shape, axes []window.Axis) {
+	f.channels, f.count = s.Groups*s.Out, 1
+	for i := range axes {
+		f.count *= min(period(&axes[i]), axes[i].Kernel)
+	}
+	for len(f.phases) < f.count {
+		f.phases = append(f.phases, &Filter{Constant: f.Constant})
+	}
+	for phase, filter := range f.phases[:f.count] {
+		f.tapOffsets = append(f.tapOffsets[:0], 0)
+		for i, step := len(axes)-1, 1; i >= 0; i-- {
+			var first, taps int
+			phase, first, taps = phaseOn(&axes[i], phase)
+			for j := range f.tapOffsets {
+				f.tapOffsets[j] += first * step
+			}
+			f.tapOffsets, step = repeat(f.tapOffsets, taps, period(&axes[i])*step), step*axes[i].Kernel
+		}
+		slices.Reverse(f.tapOffsets) // a later tap reads an earlier input
+		filter.resize(Shape{s.Groups, s.In, s.Out, len(f.tapOffsets)})
+		filter.gather(weights, s.Taps, s.Out*s.Taps, s.In*s.Out*s.Taps, f.tapOffsets)
+	}
+}
+
+// TransposedPlan is Plan for a transposed convolution. It takes no Residual.
+type TransposedPlan struct {
+	Operands
+
+	team            *pool.Team
+	batch, channels int
+	axes            []window.Axis
+	phases          []*phasePlan
+	count           int
+	gaps            bool // some outputs belong to no phase
+}
+
+type phasePlan struct {
+	Plan
+	whole    *TransposedPlan
+	window   []window.Axis
+	origin   []int // the phase's first output on each axis
+	elements int
+}
+
+// Prepare is as for Plan.
+func (p *TransposedPlan) Prepare(team *pool.Team, filter *TransposedFilter, batch int, axes []window.Axis) (workspace int, err error) {
+	p.team, p.batch, p.channels, p.count = team, batch, filter.channels, filter.count
+	p.axes = append(p.axes[:0], axes...)
+	for len(p.phases) < p.count {
+		p.phases = append(p.phases, &phasePlan{whole: p})
+	}
+	covered := 0
+	for i, phase := range p.phases[:p.count] {
+		phase.place(i)
+		own, err := phase.Prepare(team, filter.phases[i], batch, phase.window)
+		if err != nil {
+			return 0, err
+		}
+		workspace, covered = max(workspace, phase.elements+own), covered+phase.elements
+	}
+	_, pixels, _ := window.Sizes(axes)
+	p.gaps = covered < batch*pixels*p.channels
+	return workspace, nil
+}
+
+func (p *phasePlan) place(phase int) {
+	axes := p.whole.axes
+	p.window, p.origin = append(p.window[:0], axes...), slices.Grow(p.origin[:0], len(axes))[:len(axes)]
+	for i := len(axes) - 1; i >= 0; i-- {
+		a := &axes[i]
+		var first, taps int
+		phase, first, taps = phaseOn(a, phase)
+		lastTap := (first+(taps-1)*period(a))*a.Dilation - a.PadBefore // where it puts input 0
+		p.origin[i] = (lastTap%a.Stride + a.Stride) % a.Stride
+		p.window[i] = window.Axis{
+			In: a.In, Out: ceilDiv(a.Out-p.origin[i], a.Stride), Kernel: taps, Stride: 1,
+			Dilation: period(a) * a.Dilation / a.Stride, PadBefore: (lastTap - p.origin[i]) / a.Stride,
+		}
+	}
+	_, pixels, _ := window.Sizes(p.window)
+	p.elements = p.whole.batch * pixels * p.whole.channels
+}
+
+// Run computes Out.
+func (p *TransposedPlan) Run() {
+	if p.gaps {
+		p.fill()
+	}
+	for _, phase := range p.phases[:p.count] {
+		phase.Operands = p.Operands
+		phase.Workspace = p.Workspace[phase.elements:]
+		if phase.elements == len(p.Out) {
+			phase.Run()
+		} else if phase.elements > 0 {
+			phase.Out = p.Workspace[:phase.elements]
+			phase.Run()
+			p.team.Split(phase, phase.elements/p.channels/phase.window[len(p.axes)-1].Out, float64(phase.elements)/4)
+		}
+	}
+}
+
+func (p *TransposedPlan) fill() {
+	clear(p.Out[:p.channels])
+	copy(p.Out[:p.channels], p.Bias)
+	p.Activation.Apply(&p.Out[0], &p.Out[0], p.channels)
+	for done := p.channels; done < len(p.Out); {
+		done += copy(p.Out[done:], p.Out[:done])
+	}
+}
+
+// DoRange moves lines of a phase's result to their places in the output.
+func (p *phasePlan) DoRange(first, end, _ int) {
+	axes, channels := p.whole.axes, p.whole.channels
+	last := len(axes) - 1
+	pixels, gap := p.window[last].Out, axes[last].Stride*channels
+	for line := first; line < end; line++ {
+		start, step, rest := p.origin[last], axes[last].Out, line
+		for i := last - 1; i >= 0; i-- {
+			start += (p.origin[i] + rest%p.window[i].Out*axes[i].Stride) * step
+			step, rest = step*axes[i].Out, rest/p.window[i].Out
+		}
+		source, target := p.Out[line*pixels*channels:], p.whole.Out[(start+rest*step)*channels:]
+		for pixel := range pixels {
+			copy(target[pixel*gap:][:channels], source[pixel*channels:])
+		}
+	}
+}

@@ -1,0 +1,35 @@
+//go:build !noasm
+
+package stencil
+
+import "github.com/ortgo/ortgo/internal/isa"
+
+func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
+	sets[isa.AVX2] = &kernelSet{lanes: 8, tiles: [operations][][widths]func(*regionJob){
+		Weighted: {
+			{stencilF32Weighted1x16AVX2, stencilF32Weighted1x8AVX2, stencilF32Weighted1xRaggedAVX2},
+			{stencilF32Weighted2x16AVX2, stencilF32Weighted2x8AVX2, stencilF32Weighted2xRaggedAVX2},
+			{stencilF32Weighted3x16AVX2, stencilF32Weighted3x8AVX2, stencilF32Weighted3xRaggedAVX2},
+			{stencilF32Weighted4x16AVX2, stencilF32Weighted4x8AVX2, stencilF32Weighted4xRaggedAVX2},
+			{stencilF32Weighted5x16AVX2, stencilF32Weighted5x8AVX2, stencilF32Weighted5xRaggedAVX2},
+			{stencilF32Weighted6x16AVX2, stencilF32Weighted6x8AVX2, stencilF32Weighted6xRaggedAVX2},
+		},
+		Sum: {
+			{stencilF32Sum1x16AVX2, stencilF32Sum1x8AVX2, stencilF32Sum1xRaggedAVX2},
+			{stencilF32Sum2x16AVX2, stencilF32Sum2x8AVX2, stencilF32Sum2xRaggedAVX2},
+			{stencilF32Sum3x16AVX2, stencilF32Sum3x8AVX2, stencilF32Sum3xRaggedAVX2},
+			{stencilF32Sum4x16AVX2, stencilF32Sum4x8AVX2, stencilF32Sum4xRaggedAVX2},
+			{stencilF32Sum5x16AVX2, stencilF32Sum5x8AVX2, stencilF32Sum5xRaggedAVX2},
+			{stencilF32Sum6x16AVX2, stencilF32Sum6x8AVX2, stencilF32Sum6xRaggedAVX2},
+		},
+		Max: {
+			{stencilF32Max1x16AVX2, stencilF32Max1x8AVX2, stencilF32Max1xRaggedAVX2},
+			{stencilF32Max2x16AVX2, stencilF32Max2x8AVX2, stencilF32Max2xRaggedAVX2},
+			{stencilF32Max3x16AVX2, stencilF32Max3x8AVX2, stencilF32Max3xRaggedAVX2},
+			{stencilF32Max4x16AVX2, stencilF32Max4x8AVX2, stencilF32Max4xRaggedAVX2},
+			{stencilF32Max5x16AVX2, stencilF32Max5x8AVX2, stencilF32Max5xRaggedAVX2},
+			{stencilF32Max6x16AVX2, stencilF32Max6x8AVX2, stencilF32Max6xRaggedAVX2},
+		},
+	}}
+	return sets
+}

@@ -1,0 +1,228 @@
+// Package stencil slides a window over each channel on its own: depthwise convolution and pooling.
+// Tensors are dense, with the channels innermost. Padding is never read or built: the output is cut
+// into regions whose pixels all have the same taps inside the input.
+package stencil
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/internal/window"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernelarg"
+	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+)
+
+// Operation says how the values under a window are combined.
+type Operation int
+
+// The operations.
+const (
+	Weighted Operation = iota
+	Sum
+	Max // NaN wins
+	operations
+)
+
+// Divisor says what a Sum is divided by.
+type Divisor int
+
+// The divisors.
+const (
+	One        Divisor = iota
+	InsideTaps         // the taps on the input
+	PaddedTaps         // the taps on the input or its padding
+)
+
+// Plan is a stencil for one input size. Set its fields and Prepare it. The slices may be replaced between runs.
+type Plan struct {
+	Operation Operation
+	Divisor   Divisor
+	In, Out   []float32
+
+	// For Weighted only.
+	Weights    []float32 // by tap, then channel
+	Bias       []float32 // optional
+	Residual   []float32 // optional, shaped like Out
+	Activation vmath.Activation
+
+	kernels         *kernelSet
+	team            *pool.Team
+	batch, channels int
+	axes            []window.Axis // at least two
+	lines           int           // a line runs along the last axis
+	linesPerBand    int
+	mostTaps        int
+	nanoseconds     float64
+	global          bool
+}
+
+const (
+	valuesPerNano = 32.0
+	longestBand   = 50_000.0 // nanoseconds
+)
+
+// Prepare plans for an input of batch × axes × channels. It allocates nothing once it has seen a plan as large.
+func (p *Plan) Prepare(team *pool.Team, batch, channels int, axes []window.Axis) {
+	if p.kernels == nil {
+		p.kernels = best
+	}
+	p.team, p.batch, p.channels = team, batch, channels
+	p.axes = window.Squeeze(p.axes[:0], axes, 2)
+	p.mostTaps, p.global = 1, p.Operation != Weighted
+	for _, a := range p.axes {
+		p.mostTaps *= min(a.Kernel, a.In)
+		p.global = p.global && a.Out == 1 && a.PadBefore == 0 && a.Kernel == a.In && a.Dilation == 1
+	}
+	_, pixels, _ := window.Sizes(p.axes)
+	p.nanoseconds = float64(batch*pixels*channels) * float64(p.mostTaps+3) / valuesPerNano
+	if p.lines = 0; batch*pixels*channels == 0 {
+		return
+	}
+	p.lines = batch * pixels / p.axes[len(p.axes)-1].Out
+	p.linesPerBand = int(min(float64(p.lines)*longestBand/p.nanoseconds, float64(p.lines-1))) + 1
+	team.Reserve(p.Scratch())
+}
+
+// Scratch is the memory, in bytes, that RunLines needs.
+func (p *Plan) Scratch() int {
+	if p.global {
+		return p.globalScratch()
+	}
+	return (p.mostTaps + 1) * int(unsafe.Sizeof(tap{}))
+}
+
+// Nanoseconds estimates the time of a run on one core.
+func (p *Plan) Nanoseconds() float64 { return p.nanoseconds }
+
+// Lines says into how many lines the output falls, and how many pixels each has.
+func (p *Plan) Lines() (lines, pixels int) { return p.lines, p.axes[len(p.axes)-1].Out }
+
+// Run computes Out, which must not overlap In.
+func (p *Plan) Run() {
+	switch {
+	case p.lines == 0:
+	case p.global:
+		p.team.Split((*globalTask)(p), p.batch*p.channelGroups(), p.nanoseconds)
+	default:
+		p.team.Split((*lineTask)(p), p.lines, p.nanoseconds)
+	}
+}
+
+type lineTask Plan
+
+func (t *lineTask) DoRange(first, end, seat int) {
+	p := (*Plan)(t)
+	_, pixels := p.Lines()
+	p.RunLines(p.Out[first*pixels*p.channels:], first, end, p.team.Local(seat))
+}
+
+// RunLines computes some lines of the output into the start of out, on the calling goroutine.
+func (p *Plan) RunLines(out []float32, first, end int, scratch unsafe.Pointer) {
+	inPixels, _, taps := window.Sizes(p.axes)
+	down, across := &p.axes[len(p.axes)-2], &p.axes[len(p.axes)-1]
+	line := across.Out * p.channels
+	_, _ = p.In[:p.batch*inPixels*p.channels], out[(end-first)*line-1]
+	if p.Operation == Weighted {
+		_ = p.Weights[taps*p.channels-1]
+	}
+	if p.Bias != nil {
+		_ = p.Bias[p.channels-1]
+	}
+	b := band{Plan: p, taps: unsafe.Slice((*tap)(scratch), p.mostTaps+1)}
+	b.job.lowest, b.job.weights, b.job.finish.Bias = float32(math.Inf(-1)), kernelarg.Element(p.Weights, 0), kernelarg.Element(p.Bias, 0)
+	rest := b.job.finish.Activate(p.Activation)
+	for at := first; at < end; {
+		row := at % down.Out
+		rows := min(down.Out-row, end-at, p.linesPerBand)
+		b.out = out[(at-first)*line:][:rows*line]
+		if p.Residual != nil {
+			b.residual = p.Residual[at*line:][:rows*line]
+		}
+		b.run(at/down.Out, row, row+rows)
+		rest.Apply(&b.out[0], &b.out[0], len(b.out))
+		at += rows
+	}
+}
+
+// band is some rows of one plane, which spans the last two axes.
+type band struct {
+	*Plan
+	out, residual []float32
+	taps          []tap
+	job           regionJob
+}
+
+// sameTaps is the end of the outputs, from o on, that are sure to have o's taps.
+func sameTaps(a *window.Axis, o, end int) int {
+	room := a.In - a.Span() - a.Start(o)
+	if a.Start(o) < 0 || room < 0 {
+		return o + 1
+	}
+	return min(o+room/a.Stride+1, end)
+}
+
+func (b *band) run(plane, firstRow, endRow int) {
+	down, across := &b.axes[len(b.axes)-2], &b.axes[len(b.axes)-1]
+	job, pixel := &b.job, 4*b.channels
+	for row, nextRow := firstRow, 0; row < endRow; row = nextRow {
+		nextRow = sameTaps(down, row, endRow)
+		for column, nextColumn := 0, 0; column < across.Out; column = nextColumn {
+			nextColumn = sameTaps(across, column, across.Out)
+			b.findTaps(plane, row, column)
+			corner := ((row-firstRow)*across.Out + column) * b.channels
+			job.out, job.finish.Residual = &b.out[corner], kernelarg.Element(b.residual, corner)
+			job.lineIn, job.lineOut = down.Stride*across.In*pixel, across.Out*pixel
+			job.pixelIn, job.pixelOut = across.Stride*pixel, pixel
+			lines, pixels := nextRow-row, nextColumn-column
+			if pixels < 4 && lines > pixels {
+				lines, pixels = pixels, lines
+				job.lineIn, job.lineOut, job.pixelIn, job.pixelOut = job.pixelIn, job.pixelOut, job.lineIn, job.lineOut
+			}
+			if job.lines = lines; job.tapCount == 0 {
+				job.in, job.lineIn, job.pixelIn = job.out, 0, 0
+			}
+			b.kernels.cover(b.Operation, job, pixels, b.channels)
+		}
+	}
+}
+
+// findTaps lists the taps of a pixel that fall on the input, and points the job at the first.
+func (b *band) findTaps(plane, row, column int) {
+	taps := append(b.taps[:0], tap{})
+	start, padded, inputStep, weightStep := 0, 1.0, b.channels, b.channels
+	for i := len(b.axes) - 1; i >= 0; i-- {
+		a, o := &b.axes[i], column
+		if i == len(b.axes)-2 {
+			o = row
+		} else if i < len(b.axes)-2 {
+			plane, o = plane/a.Out, plane%a.Out
+		}
+		first, end := a.Taps(o)
+		inner := len(taps)
+		if first == end || b.mostTaps == 0 {
+			taps, inner = taps[:0], 0
+		}
+		for j := range inner {
+			taps[j].weight += 4 * first * weightStep
+		}
+		for t := 1; t < end-first; t++ {
+			for _, near := range taps[:inner] {
+				taps = append(taps, tap{near.input + 4*t*a.Dilation*inputStep, near.weight + 4*t*weightStep})
+			}
+		}
+		if b.Divisor == PaddedTaps {
+			padded *= float64(a.PaddedTaps(o))
+		}
+		start += (a.Start(o) + first*a.Dilation) * inputStep
+		inputStep, weightStep = inputStep*a.In, weightStep*a.Kernel
+	}
+	b.job.taps, b.job.tapCount = &b.taps[0], len(taps)
+	if len(taps) > 0 {
+		b.job.in = &b.In[plane*inputStep+start]
+	}
+	if b.Divisor == InsideTaps {
+		padded = float64(len(taps))
+	}
+	b.job.scale = float32(1 / padded)
+}

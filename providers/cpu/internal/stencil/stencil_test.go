@@ -1,0 +1,92 @@
+package stencil
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/ortgo/ortgo/internal/isa"
+	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/internal/window"
+	"github.com/ortgo/ortgo/internal/window/windowtest"
+	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+)
+
+func expected(p *Plan, axes []window.Axis, channels, index int) float64 {
+	inPixels, outPixels, _ := window.Sizes(axes)
+	channel, pixel, image := index%channels, index/channels%outPixels, index/channels/outPixels
+	sum, largest, count := 0.0, math.Inf(-1), 0.0
+	windowtest.EachTap(axes, pixel, func(in, tap int) {
+		value := float64(p.In[(image*inPixels+in)*channels+channel])
+		if p.Operation == Weighted {
+			value *= float64(p.Weights[tap*channels+channel])
+		}
+		sum, largest, count = sum+value, max(largest, value), count+1
+	})
+	switch {
+	case p.Operation == Max:
+		return largest
+	case p.Divisor == InsideTaps:
+		return sum / count
+	case p.Divisor == PaddedTaps:
+		for i := len(axes) - 1; i >= 0; i-- {
+			sum, pixel = sum/float64(axes[i].PaddedTaps(pixel%axes[i].Out)), pixel/axes[i].Out
+		}
+	}
+	if p.Bias != nil {
+		sum += float64(p.Bias[channel] + p.Residual[index])
+	}
+	return p.Activation.Of(sum)
+}
+
+func check(t *testing.T, set isa.Set, random *rand.Rand, op Operation, channels int, axes []window.Axis) {
+	batch := 1 + random.IntN(2)
+	in, out, taps := window.Sizes(axes)
+	values := func(n int) []float32 { return windowtest.Integers(t, random, n*channels) }
+	p := &Plan{Operation: op, In: values(batch * in), Out: values(batch * out), kernels: kernelSets[set]}
+	p.In[random.IntN(len(p.In))] = float32(math.NaN())
+	switch op {
+	case Sum:
+		p.Divisor = Divisor(random.IntN(3))
+	case Weighted:
+		p.Weights = values(taps)
+		kinds := []vmath.Kind{vmath.ActNone, vmath.ActClip, vmath.ActAffine}
+		p.Activation = vmath.Activation{Kind: kinds[random.IntN(3)], Alpha: -3, Beta: 6}
+		if random.IntN(2) == 0 {
+			p.Bias, p.Residual = values(1), values(batch*out)
+		}
+	}
+	p.Prepare(pool.NewTeam(1+random.IntN(3)), batch, channels, axes)
+	p.Run()
+	for i, got := range p.Out {
+		got, want := float64(got), expected(p, axes, channels, i)
+		if math.IsNaN(got) != math.IsNaN(want) || math.Abs(got-want) > 1e-6*math.Abs(got) || math.IsInf(got, 0) != math.IsInf(want, 0) {
+			t.Fatalf("%v, operation %d, %d channels, %+v: element %d is %v, want %v", set, op, channels, axes, i, got, want)
+		}
+	}
+	if allocations := testing.AllocsPerRun(1, func() { p.Prepare(p.team, batch, channels, axes); p.Run() }); allocations != 0 {
+		t.Fatalf("%v allocations", allocations)
+	}
+}
+
+func TestStencilsMatchDefinition(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, set := range isa.Usable() {
+		if kernelSets[set] == nil {
+			continue
+		}
+		for op := range operations {
+			for _, channels := range []int{1, 8, 13, 16, 27, 72} {
+				for _, shape := range [][2]int{{1, 40}, {1, 9}, {2, 20}, {2, 14}, {2, 8}, {2, 3}, {3, 4}} {
+					check(t, set, random, op, channels, windowtest.RandomAxes(random, shape[0], shape[1], false))
+				}
+			}
+			for _, size := range []int{1, 7, 19} {
+				whole := window.Axis{In: size, Out: 1, Kernel: size, Stride: 1, Dilation: 1}
+				for _, channels := range []int{3, 48, 203} {
+					check(t, set, random, op, channels, []window.Axis{whole, whole})
+				}
+			}
+		}
+	}
+}
