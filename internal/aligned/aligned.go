@@ -18,3 +18,12 @@ func Make[T any](n int) []T {
 	skip := -uintptr(unsafe.Pointer(&raw[0])) & (Line - 1)
 	return unsafe.Slice((*T)(unsafe.Pointer(&raw[skip])), n)
 }
+
+// Alloc returns zeroed memory for any elements without pointers. Small blocks are aligned only to a
+// word, because padding them would cost more than it gains.
+func Alloc(bytes int) unsafe.Pointer {
+	if bytes < 16*Line {
+		return unsafe.Pointer(unsafe.SliceData(make([]uint64, bytes/8+1)))
+	}
+	return unsafe.Pointer(unsafe.SliceData(Make[byte](bytes)))
+}

@@ -1,0 +1,85 @@
+// Package graph describes a model as ONNX does: nodes that read and write named values.
+// Package models reads one from a file, and a program can also build one in code.
+package graph
+
+import (
+	"fmt"
+
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// Model is a graph with the versions of the operators that it uses.
+type Model struct {
+	Graph *Graph
+	// Opsets maps each operator domain to its version. The default domain is "".
+	Opsets    map[string]int
+	Functions []*Function
+	Metadata  Metadata
+}
+
+// Metadata is what a model says about itself. None of it affects a run.
+type Metadata struct {
+	IRVersion       int
+	Producer        string
+	ProducerVersion string
+	Domain          string
+	Version         int64
+	Doc             string
+	Properties      map[string]string
+}
+
+// Graph is a computation. A subgraph may also read the values of the graphs around it.
+type Graph struct {
+	Name         string
+	Inputs       []ValueInfo
+	Outputs      []ValueInfo
+	Initializers map[string]*tensor.Tensor
+	// Nodes may be in any order.
+	Nodes []*Node
+}
+
+// Node is one use of an operator or of a Function.
+type Node struct {
+	Name     string
+	Domain   string
+	Op       string
+	Overload string
+	// An empty name skips an optional input or output.
+	Inputs  []string
+	Outputs []string
+	// An attribute is an int64, float32, string, *tensor.Tensor, *Graph or Type, a slice of one of
+	// those, or a Reference. Graphs built in code may also use int, float64, []int and []float64.
+	Attributes map[string]any
+}
+
+// String names the node for messages, by its first output if it has no name.
+func (n *Node) String() string {
+	op := n.Op
+	if n.Domain != "" {
+		op = n.Domain + "." + op
+	}
+	switch {
+	case n.Name != "":
+		return fmt.Sprintf("node %q (%s)", n.Name, op)
+	case len(n.Outputs) > 0:
+		return fmt.Sprintf("node making %q (%s)", n.Outputs[0], op)
+	default:
+		return fmt.Sprintf("unnamed node (%s)", op)
+	}
+}
+
+// Function is an operator that a model defines from other operators.
+type Function struct {
+	Domain   string
+	Name     string
+	Overload string
+	Inputs   []string
+	Outputs  []string
+	// Attributes maps each attribute that a call may set to its default, or to nil if it has none.
+	Attributes map[string]any
+	Nodes      []*Node
+	Opsets     map[string]int
+}
+
+// Reference is an attribute inside a Function that takes the value of the call's attribute of this name.
+type Reference string
