@@ -35,10 +35,7 @@ func Map(f *os.File) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if info.Size() > math.MaxInt-bytes.MinRead {
-		return nil, fmt.Errorf("%s has %d bytes, more than this platform can address", f.Name(), info.Size())
-	}
-	if info.Mode().IsRegular() && info.Size() > 0 {
+	if info.Mode().IsRegular() && info.Size() > 0 && info.Size() <= math.MaxInt {
 		if data, err := mapFile(f, int(info.Size())); err == nil {
 			file := &File{Bytes: data, name: f.Name()}
 			live.Lock()
@@ -47,15 +44,27 @@ func Map(f *os.File) (*File, error) {
 			return file, nil
 		}
 	}
-	return read(f, info)
-}
-
-func read(f *os.File, info fs.FileInfo) (*File, error) {
-	buffer := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
-	if _, err := buffer.ReadFrom(f); err != nil {
+	data, err := Read(f)
+	if err != nil {
 		return nil, err
 	}
-	return &File{Bytes: buffer.Bytes(), name: f.Name()}, nil
+	return &File{Bytes: data, name: f.Name()}, nil
+}
+
+// Read returns the contents of f in Go memory.
+func Read(f *os.File) ([]byte, error) {
+	info, err := f.Stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case info.Mode()&fs.ModeDevice != 0:
+		return nil, fmt.Errorf("%s is a device, not a file", f.Name())
+	case info.Size() > math.MaxInt-bytes.MinRead:
+		return nil, fmt.Errorf("%s has %d bytes, more than this platform can address", f.Name(), info.Size())
+	}
+	buffer := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+	_, err = buffer.ReadFrom(f)
+	return buffer.Bytes(), err
 }
 
 // Close unmaps the file. A second call does nothing.

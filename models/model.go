@@ -1,0 +1,214 @@
+package models
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// The field numbers in this package are those of ONNX's onnx-ml.proto and onnx-data.proto.
+
+// maxDepth bounds the nesting of subgraphs, of types and of values, and with it the decoder's stack.
+const maxDepth = 100
+
+var errTooDeep = fmt.Errorf("subgraphs or types are nested more than %d deep", maxDepth)
+
+// decoder holds what the messages of one file share.
+type decoder struct {
+	external  external
+	depth     int
+	densified int // bytes spent on sparse tensors
+}
+
+// descend starts on a message that may contain its own kind. The caller defers ascend.
+func (d *decoder) descend(message []byte) scanner {
+	s := scan(message)
+	if d.depth++; d.depth > maxDepth {
+		s.fail(errTooDeep)
+	}
+	return s
+}
+
+func (d *decoder) ascend() { d.depth-- }
+
+// within names the place of an error. Too deep a nest gets only its outermost place.
+func (d *decoder) within(err error, place string) error {
+	if d.depth > 1 && errors.Is(err, errTooDeep) {
+		return err
+	}
+	return fmt.Errorf("%s: %w", place, err)
+}
+
+func (d *decoder) model(message []byte) (*graph.Model, error) {
+	m := &graph.Model{Opsets: map[string]int{}}
+	s := scan(message)
+	for s.next() {
+		switch s.number {
+		case 1:
+			m.Metadata.IRVersion = s.int()
+		case 2:
+			m.Metadata.Producer = s.string()
+		case 3:
+			m.Metadata.ProducerVersion = s.string()
+		case 4:
+			m.Metadata.Domain = s.string()
+		case 5:
+			m.Metadata.Version = s.int64()
+		case 6:
+			m.Metadata.Doc = s.string()
+		case 7:
+			if m.Graph != nil {
+				s.fail(errors.New("the model has two graphs"))
+			}
+			m.Graph = nested(&s, d.graph)
+		case 8:
+			s.opset(m.Opsets)
+		case 14:
+			s.entry(&m.Metadata.Properties)
+		case 25:
+			m.Functions = append(m.Functions, nested(&s, d.function))
+		}
+	}
+	const firstIRWithOpsets = 3
+	switch {
+	case s.err != nil:
+		return nil, s.err
+	case m.Graph == nil:
+		return nil, errors.New("there is no graph: the file is cut off, or is not an ONNX model")
+	case len(m.Opsets) == 0 && m.Metadata.IRVersion >= firstIRWithOpsets:
+		return nil, errors.New("the model imports no opset: the file may be cut off")
+	case len(m.Opsets) == 0:
+		m.Opsets[""] = 1
+	}
+	return m, nil
+}
+
+func (s *scanner) int() int {
+	value := s.int64()
+	if value > math.MaxInt || value < math.MinInt {
+		s.fail(fmt.Errorf("%d is too large for this platform", value))
+	}
+	return int(value)
+}
+
+func (s *scanner) domain() string {
+	if domain := s.string(); domain != "ai.onnx" {
+		return domain
+	}
+	return ""
+}
+
+// opset adds the current field to opsets. Of two imports of one domain, the later version counts.
+func (s *scanner) opset(opsets map[string]int) {
+	domain, version := "", 0
+	fields := scan(s.bytes())
+	for fields.next() {
+		switch fields.number {
+		case 1:
+			domain = fields.domain()
+		case 2:
+			version = fields.int()
+		}
+	}
+	s.fail(fields.err)
+	opsets[domain] = max(opsets[domain], version)
+}
+
+func (d *decoder) graph(message []byte) (*graph.Graph, error) {
+	g := &graph.Graph{Initializers: map[string]*tensor.Tensor{}}
+	s := d.descend(message)
+	defer d.ascend()
+	initializer := func(t namedTensor) {
+		if _, taken := g.Initializers[t.name]; taken {
+			s.fail(fmt.Errorf("initializer %q is defined twice", t.name))
+		}
+		g.Initializers[t.name] = t.Tensor
+	}
+	for s.next() {
+		switch s.number {
+		case 1:
+			g.Nodes = append(g.Nodes, nested(&s, d.node))
+		case 2:
+			g.Name = s.string()
+		case 5:
+			initializer(nested(&s, d.tensor))
+		case 11:
+			g.Inputs = append(g.Inputs, nested(&s, d.valueInfo))
+		case 12:
+			g.Outputs = append(g.Outputs, nested(&s, d.valueInfo))
+		case 15:
+			initializer(nested(&s, d.sparseTensor))
+		}
+	}
+	return g, s.err
+}
+
+func (d *decoder) node(message []byte) (*graph.Node, error) {
+	n := &graph.Node{}
+	var attributes [][]byte // decoded last, so that their errors can name the node
+	s := scan(message)
+	for s.next() {
+		switch s.number {
+		case 1:
+			n.Inputs = append(n.Inputs, s.string())
+		case 2:
+			n.Outputs = append(n.Outputs, s.string())
+		case 3:
+			n.Name = s.string()
+		case 4:
+			n.Op = s.string()
+		case 5:
+			attributes = append(attributes, s.bytes())
+		case 7:
+			n.Domain = s.domain()
+		case 8:
+			n.Overload = s.string()
+		}
+	}
+	if n.Op == "" {
+		s.fail(errors.New("it names no operator"))
+	}
+	for i := 0; i < len(attributes) && s.err == nil; i++ {
+		s.fail(d.addAttribute(&n.Attributes, attributes[i]))
+	}
+	if s.err != nil {
+		return nil, d.within(s.err, n.String())
+	}
+	return n, nil
+}
+
+func (d *decoder) function(message []byte) (*graph.Function, error) {
+	f := &graph.Function{Attributes: map[string]any{}, Opsets: map[string]int{}}
+	s := scan(message)
+	for s.next() {
+		switch s.number {
+		case 1:
+			f.Name = s.string()
+		case 4:
+			f.Inputs = append(f.Inputs, s.string())
+		case 5:
+			f.Outputs = append(f.Outputs, s.string())
+		case 6:
+			if name := s.string(); f.Attributes[name] == nil {
+				f.Attributes[name] = nil
+			}
+		case 7:
+			f.Nodes = append(f.Nodes, nested(&s, d.node))
+		case 9:
+			s.opset(f.Opsets)
+		case 10:
+			f.Domain = s.domain()
+		case 11:
+			s.fail(d.addAttribute(&f.Attributes, s.bytes()))
+		case 13:
+			f.Overload = s.string()
+		}
+	}
+	if s.err != nil {
+		return nil, fmt.Errorf("function %q: %w", peek(message, 1), s.err)
+	}
+	return f, nil
+}

@@ -1,0 +1,266 @@
+package models
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+	"unsafe"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/elements"
+	"github.com/ortgo/ortgo/internal/mapped"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// The fields of TensorProto.
+const (
+	dimsField         = 1
+	dataTypeField     = 2
+	segmentField      = 3
+	floatDataField    = 4
+	int32DataField    = 5
+	stringDataField   = 6
+	int64DataField    = 7
+	nameField         = 8
+	rawDataField      = 9
+	doubleDataField   = 10
+	uint64DataField   = 11
+	externalDataField = 13
+	dataLocationField = 14
+)
+
+const unalignedIsFine = runtime.GOARCH == "amd64" || runtime.GOARCH == "arm64"
+
+type namedTensor struct {
+	*tensor.Tensor
+	name string
+}
+
+func (d *decoder) tensor(message []byte) (namedTensor, error) {
+	name := peek(message, nameField)
+	t, err := d.tensorData(message)
+	if err != nil && name != "" {
+		err = fmt.Errorf("tensor %q: %w", name, err)
+	}
+	return namedTensor{t, name}, err
+}
+
+func (d *decoder) tensorData(message []byte) (*tensor.Tensor, error) {
+	var (
+		dtype      tensor.DType
+		sizes      []int64
+		data       []byte
+		isExternal bool
+		entries    map[string]string
+	)
+	s := scan(message)
+	for s.next() {
+		switch s.number {
+		case dimsField:
+			sizes = s.appendInt64s(sizes)
+		case dataTypeField:
+			dtype = tensor.DType(s.int64())
+		case segmentField:
+			s.fail(errors.New("tensors stored in segments are not supported"))
+		case rawDataField:
+			data = s.bytes()
+		case externalDataField:
+			s.entry(&entries)
+		case dataLocationField:
+			isExternal = s.int64() == 1
+		}
+	}
+	shape, count, err := checkedShape(sizes)
+	size := packedSize(dtype, count)
+	switch {
+	case s.err != nil:
+		return nil, s.err
+	case err != nil:
+		return nil, err
+	case dtype == tensor.Undefined:
+		return nil, errors.New("it has no element type")
+	case dtype.Size() == 0:
+		return nil, fmt.Errorf("%v is not supported", dtype)
+	case binary.NativeEndian.Uint16([]byte{1, 0}) != 1:
+		return nil, errors.New("big-endian processors are not supported")
+	case dtype == tensor.String:
+		return stringTensor(message, shape, count)
+	case isExternal:
+		data, err = d.external.data(entries, size)
+	case len(data) == 0:
+		data, err = typedData(message, dtype)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(data) != size {
+		return nil, fmt.Errorf("%v%v needs %d bytes of data, but it has %d", dtype, shape, size, len(data))
+	}
+	return fromPacked(dtype, data, shape)
+}
+
+func checkedShape(sizes []int64) (shape []int, count int, err error) {
+	shape = make([]int, len(sizes))
+	for i, size := range sizes {
+		if size > math.MaxInt || size < math.MinInt {
+			return nil, 0, fmt.Errorf("shape %v has too many elements", sizes)
+		}
+		shape[i] = int(size)
+	}
+	count, err = dims.Check(shape)
+	return shape, count, err
+}
+
+func stringTensor(message []byte, shape []int, count int) (*tensor.Tensor, error) {
+	var texts []string
+	s := scan(message)
+	for s.next() {
+		if s.number == stringDataField {
+			texts = append(texts, s.string())
+		}
+	}
+	if len(texts) != count {
+		s.fail(fmt.Errorf("string%v needs %d strings, but it has %d", shape, count, len(texts)))
+	}
+	if s.err != nil {
+		return nil, s.err
+	}
+	return tensor.Of(texts, shape...)
+}
+
+// typedField returns the field that holds a type's elements when raw_data does not.
+func typedField(dtype tensor.DType) (protowire.Number, protowire.Type) {
+	switch dtype {
+	case tensor.Float32, tensor.Complex64:
+		return floatDataField, protowire.Fixed32Type
+	case tensor.Float64, tensor.Complex128:
+		return doubleDataField, protowire.Fixed64Type
+	case tensor.Int64:
+		return int64DataField, protowire.VarintType
+	case tensor.Uint32, tensor.Uint64:
+		return uint64DataField, protowire.VarintType
+	}
+	return int32DataField, protowire.VarintType
+}
+
+// typedData returns a tensor's typed field in the form that raw_data would have.
+func typedData(message []byte, dtype tensor.DType) (data []byte, err error) {
+	field, wire := typedField(dtype)
+	width := dtype.Size()
+	if elements.ClassOf(dtype) == elements.Complex {
+		width /= 2
+	}
+	s := scan(message)
+	add := func(word uint64) {
+		if field == int32DataField {
+			word = uint64(int32(word))
+		}
+		if spare := 64 - 8*width; word<<spare>>spare != word && int64(word)<<spare>>spare != int64(word) {
+			s.fail(fmt.Errorf("the value %d does not fit in %v", int64(word), dtype))
+		}
+		data = binary.LittleEndian.AppendUint64(data, word)[:len(data)+width]
+	}
+	for s.next() {
+		switch {
+		case s.number != field:
+		case data == nil && wire != protowire.VarintType && s.wire == protowire.BytesType:
+			data = s.payload // packed floats are laid out as raw_data is; an append copies them first
+		default:
+			s.words(wire, add)
+		}
+	}
+	return data, s.err
+}
+
+// bitsOf is the width of an element in a file.
+func bitsOf(dtype tensor.DType) int {
+	switch dtype {
+	case tensor.Int2, tensor.Uint2:
+		return 2
+	case tensor.Int4, tensor.Uint4, tensor.Float4E2M1:
+		return 4
+	}
+	return 8 * dtype.Size()
+}
+
+func packedSize(dtype tensor.DType, count int) int {
+	if bits := bitsOf(dtype); bits < 8 {
+		return (count*bits + 7) / 8
+	}
+	return count * dtype.Size()
+}
+
+// fromPacked makes a tensor from bytes as they are in a file, and shares them if it can.
+func fromPacked(dtype tensor.DType, data []byte, shape []int) (*tensor.Tensor, error) {
+	bits := bitsOf(dtype)
+	misaligned := !unalignedIsFine && uintptr(unsafe.Pointer(unsafe.SliceData(data)))%uintptr(min(dtype.Size(), 8)) != 0
+	oddBools := dtype == tensor.Bool && slices.ContainsFunc(data, func(b byte) bool { return b > 1 })
+	if bits >= 8 && !misaligned && !oddBools && len(data) > 0 {
+		return tensor.FromBytes(dtype, data, shape...)
+	}
+	t, err := tensor.New(dtype, shape...)
+	if err != nil {
+		return nil, err
+	}
+	memory, err := t.Bytes()
+	switch {
+	case bits < 8:
+		unpack(memory, data, bits, elements.ClassOf(dtype) == elements.Signed)
+	case oddBools:
+		for i := range memory {
+			memory[i] = min(data[i], 1)
+		}
+	default:
+		copy(memory, data)
+	}
+	mapped.Release(data)
+	return t, err
+}
+
+// unpack gives each element a byte of its own. The first element is in the lowest bits.
+func unpack(dst, packed []byte, bits int, signed bool) {
+	spare := uint(8 - bits)
+	for i := range dst {
+		at := uint(i * bits)
+		top := packed[at/8] >> (at % 8) << spare
+		if dst[i] = top >> spare; signed {
+			dst[i] = byte(int8(top) >> spare)
+		}
+	}
+}
+
+func pack(dtype tensor.DType, memory []byte) []byte {
+	bits := bitsOf(dtype)
+	if bits >= 8 {
+		return memory
+	}
+	packed := make([]byte, packedSize(dtype, len(memory)))
+	for i, element := range memory {
+		packed[i*bits/8] |= element & (1<<bits - 1) << (i * bits % 8)
+	}
+	return packed
+}
+
+func encodeTensor(name string, t *tensor.Tensor) (message []byte, err error) {
+	list, err := elements.Of(t)
+	if err != nil {
+		return nil, err
+	}
+	for _, size := range t.Shape().Dims() {
+		message = appendInt(message, dimsField, int64(size))
+	}
+	message = appendInt(message, dataTypeField, int64(t.DType()))
+	for _, text := range list.Strings {
+		message = appendBytes(message, stringDataField, []byte(text))
+	}
+	message = appendName(message, nameField, name)
+	if t.DType() != tensor.String {
+		message = appendBytes(message, rawDataField, pack(t.DType(), list.Bytes))
+	}
+	return message, nil
+}

@@ -1,0 +1,99 @@
+package models
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+func (d *decoder) valueInfo(message []byte) (info graph.ValueInfo, err error) {
+	s := scan(message)
+	for s.next() {
+		switch s.number {
+		case 1:
+			info.Name = s.string()
+		case 2:
+			info.Type = nested(&s, d.valueType)
+		}
+	}
+	if s.err != nil {
+		return info, d.within(s.err, fmt.Sprintf("value %q", peek(message, 1)))
+	}
+	return info, nil
+}
+
+func (d *decoder) valueType(message []byte) (t graph.Type, err error) {
+	s := d.descend(message)
+	defer d.ascend()
+	for s.next() {
+		switch s.number {
+		case 1:
+			t = nested(&s, tensorType)
+		case 4:
+			t = d.containerType(&s, graph.SequenceKind)
+		case 5:
+			t = d.containerType(&s, graph.MapKind)
+		case 9:
+			t = d.containerType(&s, graph.OptionalKind)
+		case 7:
+			s.fail(errors.New("opaque types are not supported"))
+		case 8:
+			s.fail(errors.New("sparse tensors are supported only as initializers and attributes"))
+		}
+	}
+	return t, s.err
+}
+
+func (d *decoder) containerType(outer *scanner, kind graph.Kind) graph.Type {
+	t := graph.Type{Kind: kind, Elem: &graph.Type{}}
+	s := scan(outer.bytes())
+	for s.next() {
+		switch {
+		case kind == graph.MapKind && s.number == 1:
+			t.DType = tensor.DType(s.int64())
+		case kind == graph.MapKind && s.number == 2, s.number == 1:
+			*t.Elem = nested(&s, d.valueType)
+		}
+	}
+	outer.fail(s.err)
+	return t
+}
+
+func tensorType(message []byte) (t graph.Type, err error) {
+	s := scan(message)
+	for s.next() {
+		switch s.number {
+		case 1:
+			t.DType = tensor.DType(s.int64())
+		case 2:
+			t.Dims, t.Ranked = nested(&s, declaredShape), true
+		}
+	}
+	return t, s.err
+}
+
+func declaredShape(message []byte) (shape []graph.Dim, err error) {
+	s := scan(message)
+	for s.next() {
+		if s.number == 1 {
+			shape = append(shape, nested(&s, declaredDim))
+		}
+	}
+	return shape, s.err
+}
+
+func declaredDim(message []byte) (graph.Dim, error) {
+	dim := graph.Dim{Size: graph.Dynamic}
+	s := scan(message)
+	for s.next() {
+		switch s.number {
+		case 1:
+			dim = graph.Dim{Size: max(s.int(), graph.Dynamic)} // some exporters write -1 for "any"
+		case 2:
+			dim = graph.Dim{Size: graph.Dynamic, Name: s.string()}
+		}
+	}
+	return dim, s.err
+}
