@@ -1,0 +1,3 @@
+package convert
+
+//go:generate go -C ../../../../internal/asmgen run ./convert -pkg convert -out ../../providers/cpu/internal/convert/cast_amd64.s -stubs ../../providers/cpu/internal/convert/cast_amd64.go
