@@ -18,6 +18,10 @@ func main() {
 			newTile(f, rows, vectors).generate()
 		}
 	}
+	for panels := 3; panels <= 6; panels++ {
+		sparseRow(f, panels)
+	}
+	compress(f)
 	packRows(f)
 	packColumns(f)
 	peak(f)

@@ -218,8 +218,12 @@ func (t *tile) finish(ragged bool) {
 	t.If(t.Field("residual"), func() {
 		t.eachRow(t.residual, "strideResidual", func(row int, at Mem) {
 			for vector := range t.vectors {
-				load(at, vector)
-				t.VADDPS(value, t.sum(0, row, vector), t.sum(0, row, vector))
+				addend := Op(at.Offset(vector * vectorBytes))
+				if masked(vector) {
+					load(at, vector)
+					addend = value
+				}
+				t.VADDPS(addend, t.sum(0, row, vector), t.sum(0, row, vector))
 			}
 		})
 	})

@@ -191,6 +191,33 @@ func TestWinogradStaysNearDefinition(t *testing.T) {
 	}
 }
 
+func TestZerosAreSkippedOnlyIfWeightsAreFinite(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	for _, a := range []window.Axis{padded(13, 1, 1), padded(15, 3, 2)} {
+		p := newProblem(t, random, Shape{Groups: 1, In: 72, Out: 208}, []window.Axis{a, a}, false)
+		p.Activation = vmath.Activation{}
+		for i, value := range p.In {
+			p.In[i] = max(value-2, 0)
+		}
+		solve := func() {
+			filter, plan := Filter{Constant: true}, Plan{Operands: p.Operands}
+			filter.Pack(p.weights, p.shape)
+			if _, err := plan.Prepare(pool.NewTeam(2), &filter, p.batch, p.axes); err != nil {
+				t.Fatal(err)
+			}
+			plan.Run()
+		}
+		want := p.expected()
+		solve()
+		p.compare(t, want, 0)
+
+		p.weights[0], p.In[0] = float32(math.Inf(1)), 0
+		if solve(); !math.IsNaN(float64(p.Out[0])) {
+			t.Errorf("zero times infinity gave %v", p.Out[0])
+		}
+	}
+}
+
 func TestAbsurdPaddingIsRefused(t *testing.T) {
 	var filter Filter
 	filter.Pack(make([]float32, 4), Shape{1, 1, 1, 4})

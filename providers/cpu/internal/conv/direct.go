@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/aligned"
 	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/internal/window"
 	"github.com/ortgo/ortgo/providers/cpu/internal/gemm"
@@ -20,6 +21,8 @@ type directPlan struct {
 	extents, steps []int // of the source that the product reads, in pixels and elements, by axis
 	imageStep      int
 	slicePixels    int
+	bandBytes      int // of the padded copy
+	sparse         bool
 
 	imageBands, sliceBands, sideCount int
 	rowOffsets, tapOffsets            []int
@@ -29,7 +32,7 @@ const (
 	bandNanoseconds = 100_000
 	bandElements    = 48 << 10 // of padded input, so that it stays in the cache
 	fewestPixels    = 192      // in a band, to pay for reading the weights
-	largestBand     = 1 << 29
+	largestBand     = 1 << 28
 )
 
 func (d *directPlan) chunks() int { return d.imageBands * d.sliceBands * d.sideCount }
@@ -37,7 +40,7 @@ func (d *directPlan) chunks() int { return d.imageBands * d.sliceBands * d.sideC
 func reach(a *window.Axis, outputs int) int { return (outputs-1)*a.Stride + a.Span() }
 
 func (d *directPlan) prepare(p *Plan) error {
-	d.Plan, d.padded = p, false
+	d.Plan, d.padded, d.bandBytes = p, false, 0
 	s, outer := p.filter.shape, &p.axes[0]
 	for i := range p.axes {
 		a := &p.axes[i]
@@ -66,13 +69,16 @@ func (d *directPlan) prepare(p *Plan) error {
 		if elements >= largestBand {
 			return fmt.Errorf("the padded input would need a buffer of %.3g elements", elements)
 		}
-		p.team.Reserve(4*int(elements) + 4)
+		d.bandBytes = aligned.Up(4*int(elements) + 1)
 	}
 	d.imageStep = s.Groups * s.In
 	for i := len(p.axes) - 1; i >= 0; i-- {
 		d.steps[i], d.imageStep = d.imageStep, d.imageStep*d.extents[i]
 	}
 	d.listOffsets(images, slices)
+	lists := p.filter.sparseScratch(len(d.rowOffsets), len(d.tapOffsets))
+	d.sparse = lists > 0
+	p.team.Reserve(d.bandBytes + lists)
 	return nil
 }
 
@@ -148,7 +154,11 @@ func (d *directPlan) Do(chunk, seat int) {
 	for group := range s.Groups {
 		product.A, product.B = source[group*s.In:], d.filter.matrix(group).Columns(firstChannel, endChannel)
 		d.aim(&product, (firstImage*outer.Out+firstSlice)*d.slicePixels, group*s.Out+firstChannel)
-		product.Run()
+		if d.sparse {
+			product.RunSparse(unsafe.Add(d.team.Local(seat), d.bandBytes))
+		} else {
+			product.Run()
+		}
 	}
 }
 

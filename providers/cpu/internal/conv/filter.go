@@ -20,6 +20,9 @@ type Filter struct {
 	shape Shape
 	data  []float32 // depthwise: by tap, then output channel; else a matrix for each group, its rows by tap, then input channel
 
+	checking sync.Once
+	finite   bool
+
 	deriving    sync.Mutex
 	transformed map[[2]int][]float32 // by the tilings down and across
 }
@@ -85,6 +88,43 @@ func (f *Filter) gather(weights []float32, outStride, inStride, groupStride int,
 func (f *Filter) matrix(group int) gemm.Packed {
 	k, n := f.shape.Taps*f.shape.In, f.shape.Out
 	return gemm.PackedIn(f.data[group*gemm.PackedLen(k, n):], k, n)
+}
+
+// Scale multiplies the weights of each output channel by a factor.
+func (f *Filter) Scale(factors []float32) {
+	s, width := f.shape, gemm.PanelWidth()
+	scale := func(rows []float32, stride int, factors []float32) {
+		for ; len(rows) > 0; rows = rows[stride:] {
+			row := rows[:len(factors)]
+			for i, factor := range factors {
+				row[i] *= factor
+			}
+		}
+	}
+	if s.depthwise() {
+		scale(f.data, len(factors), factors)
+		return
+	}
+	for group := range s.Groups {
+		for first := 0; first < s.Out; first += width {
+			end := min(first+width, s.Out)
+			scale(f.matrix(group).Columns(first, end).Data()[:s.Taps*s.In*width], width, factors[group*s.Out+first:group*s.Out+end])
+		}
+	}
+}
+
+// sparseScratch is the memory that skipping the zeros of so many pixels takes, or 0 if that is not to be tried.
+// A zero times a weight that is not finite is NaN, so must not be skipped.
+func (f *Filter) sparseScratch(pixels, runs int) int {
+	bytes := gemm.SparseScratch(pixels, f.shape.Taps*f.shape.In, f.shape.Out, runs)
+	if bytes == 0 || !f.Constant || f.shape.Groups > 1 {
+		return 0
+	}
+	f.checking.Do(func() { f.finite = f.matrix(0).Finite() })
+	if !f.finite {
+		return 0
+	}
+	return bytes
 }
 
 // winograd returns one packed matrix for each position in a tile. They are derived when an input

@@ -62,7 +62,7 @@ func (p *Plan) Prepare(team *pool.Team, filter *Filter, batch int, axes []window
 		if s.Out > 1 {
 			workspace = batch * inPixels * s.Groups * s.Out
 		}
-	case s.Groups == 1 && s.Taps == 1 && readsEveryPixelOnce(p.axes):
+	case s.Groups == 1 && s.Taps == 1 && readsEveryPixelOnce(p.axes) && filter.sparseScratch(batch*outPixels, 1) == 0:
 		p.method = pointwise
 		p.product.M, p.product.B, p.product.StrideA = batch*outPixels, filter.matrix(0), s.In
 		p.product.Prepare(team)

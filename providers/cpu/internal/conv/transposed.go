@@ -55,6 +55,13 @@ func (f *TransposedFilter) Pack(weights []float32, s Shape, axes []window.Axis) 
 	}
 }
 
+// Scale is as for Filter.
+func (f *TransposedFilter) Scale(factors []float32) {
+	for _, filter := range f.phases[:f.count] {
+		filter.Scale(factors)
+	}
+}
+
 // TransposedPlan is Plan for a transposed convolution. It takes no Residual.
 type TransposedPlan struct {
 	Operands

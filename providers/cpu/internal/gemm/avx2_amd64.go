@@ -64,6 +64,31 @@ func gemmF32Tile5x16AVX2(job *blockJob)
 //go:noescape
 func gemmF32Tile6x16AVX2(job *blockJob)
 
+// gemmF32Sparse1x48AVX2 multiplies rows given as lists of nonzero values.
+//
+//go:noescape
+func gemmF32Sparse1x48AVX2(job *blockJob)
+
+// gemmF32Sparse1x64AVX2 multiplies rows given as lists of nonzero values.
+//
+//go:noescape
+func gemmF32Sparse1x64AVX2(job *blockJob)
+
+// gemmF32Sparse1x80AVX2 multiplies rows given as lists of nonzero values.
+//
+//go:noescape
+func gemmF32Sparse1x80AVX2(job *blockJob)
+
+// gemmF32Sparse1x96AVX2 multiplies rows given as lists of nonzero values.
+//
+//go:noescape
+func gemmF32Sparse1x96AVX2(job *blockJob)
+
+// compressF32AVX2 lists the nonzero values of one row, block by block.
+//
+//go:noescape
+func compressF32AVX2(job *compressJob)
+
 // packF32Rows16AVX2 copies rows of 16 adjacent values into a panel.
 //
 //go:noescape

@@ -162,13 +162,12 @@ skip12:
 	VADDPS  Y12, Y0, Y0
 
 skip17:
-	CMPQ    blockJob_residual+0(DI), $0x00
-	JE      skip18
-	MOVQ    16(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideResidual+0(DI), CX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y0, Y0
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
 
 skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
@@ -390,15 +389,13 @@ skip12:
 	VADDPS  Y12, Y1, Y1
 
 skip17:
-	CMPQ    blockJob_residual+0(DI), $0x00
-	JE      skip18
-	MOVQ    16(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideResidual+0(DI), CX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y0, Y0
-	VMOVUPS (AX)(CX*1), Y12
-	VADDPS  Y12, Y1, Y1
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS (AX)(CX*1), Y1, Y1
 
 skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
@@ -657,18 +654,15 @@ skip12:
 	VADDPS  Y12, Y2, Y2
 
 skip17:
-	CMPQ    blockJob_residual+0(DI), $0x00
-	JE      skip18
-	MOVQ    16(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideResidual+0(DI), CX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y0, Y0
-	VMOVUPS (AX)(CX*1), Y12
-	VADDPS  Y12, Y1, Y1
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y2, Y2
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS (AX)(CX*1), Y1, Y1
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y2, Y2
 
 skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
@@ -945,20 +939,16 @@ skip12:
 	VADDPS  Y12, Y3, Y3
 
 skip17:
-	CMPQ    blockJob_residual+0(DI), $0x00
-	JE      skip18
-	MOVQ    16(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideResidual+0(DI), CX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y0, Y0
-	VMOVUPS (AX)(CX*1), Y12
-	VADDPS  Y12, Y1, Y1
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y2, Y2
-	VMOVUPS (AX)(CX*1), Y12
-	VADDPS  Y12, Y3, Y3
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS (AX)(CX*1), Y1, Y1
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y2, Y2
+	VADDPS (AX)(CX*1), Y3, Y3
 
 skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
@@ -1268,23 +1258,18 @@ skip12:
 	VADDPS  Y12, Y4, Y4
 
 skip17:
-	CMPQ    blockJob_residual+0(DI), $0x00
-	JE      skip18
-	MOVQ    16(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideResidual+0(DI), CX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y0, Y0
-	VMOVUPS (AX)(CX*1), Y12
-	VADDPS  Y12, Y1, Y1
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y2, Y2
-	VMOVUPS (AX)(CX*1), Y12
-	VADDPS  Y12, Y3, Y3
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y4, Y4
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS (AX)(CX*1), Y1, Y1
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y2, Y2
+	VADDPS (AX)(CX*1), Y3, Y3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y4, Y4
 
 skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
@@ -1624,25 +1609,19 @@ skip12:
 	VADDPS  Y12, Y5, Y5
 
 skip17:
-	CMPQ    blockJob_residual+0(DI), $0x00
-	JE      skip18
-	MOVQ    16(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideResidual+0(DI), CX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y0, Y0
-	VMOVUPS (AX)(CX*1), Y12
-	VADDPS  Y12, Y1, Y1
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y2, Y2
-	VMOVUPS (AX)(CX*1), Y12
-	VADDPS  Y12, Y3, Y3
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y4, Y4
-	VMOVUPS (AX)(CX*1), Y12
-	VADDPS  Y12, Y5, Y5
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS (AX)(CX*1), Y1, Y1
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y2, Y2
+	VADDPS (AX)(CX*1), Y3, Y3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y4, Y4
+	VADDPS (AX)(CX*1), Y5, Y5
 
 skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
@@ -1840,8 +1819,7 @@ skip13:
 	MOVQ       16(SP), AX
 	ADDQ       R15, AX
 	MOVQ       blockJob_strideResidual+0(DI), CX
-	VMOVUPS    (AX), Y12
-	VADDPS     Y12, Y0, Y0
+	VADDPS     (AX), Y0, Y0
 	VMASKMOVPS 32(AX), Y15, Y12
 	VADDPS     Y12, Y1, Y1
 
@@ -1877,15 +1855,13 @@ skip12:
 	VADDPS  Y12, Y1, Y1
 
 skip17:
-	CMPQ    blockJob_residual+0(DI), $0x00
-	JE      skip18
-	MOVQ    16(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideResidual+0(DI), CX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y0, Y0
-	VMOVUPS 32(AX), Y12
-	VADDPS  Y12, Y1, Y1
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
 
 skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
@@ -2090,12 +2066,10 @@ skip13:
 	MOVQ       16(SP), AX
 	ADDQ       R15, AX
 	MOVQ       blockJob_strideResidual+0(DI), CX
-	VMOVUPS    (AX), Y12
-	VADDPS     Y12, Y0, Y0
+	VADDPS     (AX), Y0, Y0
 	VMASKMOVPS 32(AX), Y15, Y12
 	VADDPS     Y12, Y1, Y1
-	VMOVUPS    (AX)(CX*1), Y12
-	VADDPS     Y12, Y2, Y2
+	VADDPS     (AX)(CX*1), Y2, Y2
 	VMASKMOVPS 32(AX)(CX*1), Y15, Y12
 	VADDPS     Y12, Y3, Y3
 
@@ -2139,19 +2113,15 @@ skip12:
 	VADDPS  Y12, Y3, Y3
 
 skip17:
-	CMPQ    blockJob_residual+0(DI), $0x00
-	JE      skip18
-	MOVQ    16(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideResidual+0(DI), CX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y0, Y0
-	VMOVUPS 32(AX), Y12
-	VADDPS  Y12, Y1, Y1
-	VMOVUPS (AX)(CX*1), Y12
-	VADDPS  Y12, Y2, Y2
-	VMOVUPS 32(AX)(CX*1), Y12
-	VADDPS  Y12, Y3, Y3
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS (AX)(CX*1), Y2, Y2
+	VADDPS 32(AX)(CX*1), Y3, Y3
 
 skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
@@ -2393,17 +2363,14 @@ skip13:
 	MOVQ       16(SP), AX
 	ADDQ       R15, AX
 	MOVQ       blockJob_strideResidual+0(DI), CX
-	VMOVUPS    (AX), Y12
-	VADDPS     Y12, Y0, Y0
+	VADDPS     (AX), Y0, Y0
 	VMASKMOVPS 32(AX), Y15, Y12
 	VADDPS     Y12, Y1, Y1
-	VMOVUPS    (AX)(CX*1), Y12
-	VADDPS     Y12, Y2, Y2
+	VADDPS     (AX)(CX*1), Y2, Y2
 	VMASKMOVPS 32(AX)(CX*1), Y15, Y12
 	VADDPS     Y12, Y3, Y3
 	LEAQ       (AX)(CX*2), AX
-	VMOVUPS    (AX), Y12
-	VADDPS     Y12, Y4, Y4
+	VADDPS     (AX), Y4, Y4
 	VMASKMOVPS 32(AX), Y15, Y12
 	VADDPS     Y12, Y5, Y5
 
@@ -2456,24 +2423,18 @@ skip12:
 	VADDPS  Y12, Y5, Y5
 
 skip17:
-	CMPQ    blockJob_residual+0(DI), $0x00
-	JE      skip18
-	MOVQ    16(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideResidual+0(DI), CX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y0, Y0
-	VMOVUPS 32(AX), Y12
-	VADDPS  Y12, Y1, Y1
-	VMOVUPS (AX)(CX*1), Y12
-	VADDPS  Y12, Y2, Y2
-	VMOVUPS 32(AX)(CX*1), Y12
-	VADDPS  Y12, Y3, Y3
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y4, Y4
-	VMOVUPS 32(AX), Y12
-	VADDPS  Y12, Y5, Y5
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS (AX)(CX*1), Y2, Y2
+	VADDPS 32(AX)(CX*1), Y3, Y3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y4, Y4
+	VADDPS 32(AX), Y5, Y5
 
 skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
@@ -2735,21 +2696,17 @@ skip13:
 	MOVQ       16(SP), AX
 	ADDQ       R15, AX
 	MOVQ       blockJob_strideResidual+0(DI), CX
-	VMOVUPS    (AX), Y12
-	VADDPS     Y12, Y0, Y0
+	VADDPS     (AX), Y0, Y0
 	VMASKMOVPS 32(AX), Y15, Y12
 	VADDPS     Y12, Y1, Y1
-	VMOVUPS    (AX)(CX*1), Y12
-	VADDPS     Y12, Y2, Y2
+	VADDPS     (AX)(CX*1), Y2, Y2
 	VMASKMOVPS 32(AX)(CX*1), Y15, Y12
 	VADDPS     Y12, Y3, Y3
 	LEAQ       (AX)(CX*2), AX
-	VMOVUPS    (AX), Y12
-	VADDPS     Y12, Y4, Y4
+	VADDPS     (AX), Y4, Y4
 	VMASKMOVPS 32(AX), Y15, Y12
 	VADDPS     Y12, Y5, Y5
-	VMOVUPS    (AX)(CX*1), Y12
-	VADDPS     Y12, Y6, Y6
+	VADDPS     (AX)(CX*1), Y6, Y6
 	VMASKMOVPS 32(AX)(CX*1), Y15, Y12
 	VADDPS     Y12, Y7, Y7
 
@@ -2810,28 +2767,20 @@ skip12:
 	VADDPS  Y12, Y7, Y7
 
 skip17:
-	CMPQ    blockJob_residual+0(DI), $0x00
-	JE      skip18
-	MOVQ    16(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideResidual+0(DI), CX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y0, Y0
-	VMOVUPS 32(AX), Y12
-	VADDPS  Y12, Y1, Y1
-	VMOVUPS (AX)(CX*1), Y12
-	VADDPS  Y12, Y2, Y2
-	VMOVUPS 32(AX)(CX*1), Y12
-	VADDPS  Y12, Y3, Y3
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y4, Y4
-	VMOVUPS 32(AX), Y12
-	VADDPS  Y12, Y5, Y5
-	VMOVUPS (AX)(CX*1), Y12
-	VADDPS  Y12, Y6, Y6
-	VMOVUPS 32(AX)(CX*1), Y12
-	VADDPS  Y12, Y7, Y7
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS (AX)(CX*1), Y2, Y2
+	VADDPS 32(AX)(CX*1), Y3, Y3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y4, Y4
+	VADDPS 32(AX), Y5, Y5
+	VADDPS (AX)(CX*1), Y6, Y6
+	VADDPS 32(AX)(CX*1), Y7, Y7
 
 skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
@@ -3126,26 +3075,21 @@ skip13:
 	MOVQ       16(SP), AX
 	ADDQ       R15, AX
 	MOVQ       blockJob_strideResidual+0(DI), CX
-	VMOVUPS    (AX), Y12
-	VADDPS     Y12, Y0, Y0
+	VADDPS     (AX), Y0, Y0
 	VMASKMOVPS 32(AX), Y15, Y12
 	VADDPS     Y12, Y1, Y1
-	VMOVUPS    (AX)(CX*1), Y12
-	VADDPS     Y12, Y2, Y2
+	VADDPS     (AX)(CX*1), Y2, Y2
 	VMASKMOVPS 32(AX)(CX*1), Y15, Y12
 	VADDPS     Y12, Y3, Y3
 	LEAQ       (AX)(CX*2), AX
-	VMOVUPS    (AX), Y12
-	VADDPS     Y12, Y4, Y4
+	VADDPS     (AX), Y4, Y4
 	VMASKMOVPS 32(AX), Y15, Y12
 	VADDPS     Y12, Y5, Y5
-	VMOVUPS    (AX)(CX*1), Y12
-	VADDPS     Y12, Y6, Y6
+	VADDPS     (AX)(CX*1), Y6, Y6
 	VMASKMOVPS 32(AX)(CX*1), Y15, Y12
 	VADDPS     Y12, Y7, Y7
 	LEAQ       (AX)(CX*2), AX
-	VMOVUPS    (AX), Y12
-	VADDPS     Y12, Y8, Y8
+	VADDPS     (AX), Y8, Y8
 	VMASKMOVPS 32(AX), Y15, Y12
 	VADDPS     Y12, Y9, Y9
 
@@ -3215,33 +3159,23 @@ skip12:
 	VADDPS  Y12, Y9, Y9
 
 skip17:
-	CMPQ    blockJob_residual+0(DI), $0x00
-	JE      skip18
-	MOVQ    16(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideResidual+0(DI), CX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y0, Y0
-	VMOVUPS 32(AX), Y12
-	VADDPS  Y12, Y1, Y1
-	VMOVUPS (AX)(CX*1), Y12
-	VADDPS  Y12, Y2, Y2
-	VMOVUPS 32(AX)(CX*1), Y12
-	VADDPS  Y12, Y3, Y3
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y4, Y4
-	VMOVUPS 32(AX), Y12
-	VADDPS  Y12, Y5, Y5
-	VMOVUPS (AX)(CX*1), Y12
-	VADDPS  Y12, Y6, Y6
-	VMOVUPS 32(AX)(CX*1), Y12
-	VADDPS  Y12, Y7, Y7
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y8, Y8
-	VMOVUPS 32(AX), Y12
-	VADDPS  Y12, Y9, Y9
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS (AX)(CX*1), Y2, Y2
+	VADDPS 32(AX)(CX*1), Y3, Y3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y4, Y4
+	VADDPS 32(AX), Y5, Y5
+	VADDPS (AX)(CX*1), Y6, Y6
+	VADDPS 32(AX)(CX*1), Y7, Y7
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y8, Y8
+	VADDPS 32(AX), Y9, Y9
 
 skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
@@ -3568,30 +3502,24 @@ skip13:
 	MOVQ       16(SP), AX
 	ADDQ       R15, AX
 	MOVQ       blockJob_strideResidual+0(DI), CX
-	VMOVUPS    (AX), Y12
-	VADDPS     Y12, Y0, Y0
+	VADDPS     (AX), Y0, Y0
 	VMASKMOVPS 32(AX), Y15, Y12
 	VADDPS     Y12, Y1, Y1
-	VMOVUPS    (AX)(CX*1), Y12
-	VADDPS     Y12, Y2, Y2
+	VADDPS     (AX)(CX*1), Y2, Y2
 	VMASKMOVPS 32(AX)(CX*1), Y15, Y12
 	VADDPS     Y12, Y3, Y3
 	LEAQ       (AX)(CX*2), AX
-	VMOVUPS    (AX), Y12
-	VADDPS     Y12, Y4, Y4
+	VADDPS     (AX), Y4, Y4
 	VMASKMOVPS 32(AX), Y15, Y12
 	VADDPS     Y12, Y5, Y5
-	VMOVUPS    (AX)(CX*1), Y12
-	VADDPS     Y12, Y6, Y6
+	VADDPS     (AX)(CX*1), Y6, Y6
 	VMASKMOVPS 32(AX)(CX*1), Y15, Y12
 	VADDPS     Y12, Y7, Y7
 	LEAQ       (AX)(CX*2), AX
-	VMOVUPS    (AX), Y12
-	VADDPS     Y12, Y8, Y8
+	VADDPS     (AX), Y8, Y8
 	VMASKMOVPS 32(AX), Y15, Y12
 	VADDPS     Y12, Y9, Y9
-	VMOVUPS    (AX)(CX*1), Y12
-	VADDPS     Y12, Y10, Y10
+	VADDPS     (AX)(CX*1), Y10, Y10
 	VMASKMOVPS 32(AX)(CX*1), Y15, Y12
 	VADDPS     Y12, Y11, Y11
 
@@ -3669,37 +3597,25 @@ skip12:
 	VADDPS  Y12, Y11, Y11
 
 skip17:
-	CMPQ    blockJob_residual+0(DI), $0x00
-	JE      skip18
-	MOVQ    16(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideResidual+0(DI), CX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y0, Y0
-	VMOVUPS 32(AX), Y12
-	VADDPS  Y12, Y1, Y1
-	VMOVUPS (AX)(CX*1), Y12
-	VADDPS  Y12, Y2, Y2
-	VMOVUPS 32(AX)(CX*1), Y12
-	VADDPS  Y12, Y3, Y3
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y4, Y4
-	VMOVUPS 32(AX), Y12
-	VADDPS  Y12, Y5, Y5
-	VMOVUPS (AX)(CX*1), Y12
-	VADDPS  Y12, Y6, Y6
-	VMOVUPS 32(AX)(CX*1), Y12
-	VADDPS  Y12, Y7, Y7
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS (AX), Y12
-	VADDPS  Y12, Y8, Y8
-	VMOVUPS 32(AX), Y12
-	VADDPS  Y12, Y9, Y9
-	VMOVUPS (AX)(CX*1), Y12
-	VADDPS  Y12, Y10, Y10
-	VMOVUPS 32(AX)(CX*1), Y12
-	VADDPS  Y12, Y11, Y11
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS (AX)(CX*1), Y2, Y2
+	VADDPS 32(AX)(CX*1), Y3, Y3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y4, Y4
+	VADDPS 32(AX), Y5, Y5
+	VADDPS (AX)(CX*1), Y6, Y6
+	VADDPS 32(AX)(CX*1), Y7, Y7
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y8, Y8
+	VADDPS 32(AX), Y9, Y9
+	VADDPS (AX)(CX*1), Y10, Y10
+	VADDPS 32(AX)(CX*1), Y11, Y11
 
 skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
@@ -3766,6 +3682,819 @@ done11:
 	ADDQ   AX, 16(SP)
 	DECQ   32(SP)
 	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmF32Sparse1x48AVX2(job *blockJob)
+// Requires: AVX, FMA3, MMX+
+TEXT ·gemmF32Sparse1x48AVX2(SB), NOSPLIT, $40-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_ends+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_ahead+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, R8
+	ADDQ blockJob_panelStride+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_panelStride+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_panelStride+0(DI), AX
+	MOVQ blockJob_a+0(DI), BX
+	MOVQ blockJob_depths+0(DI), SI
+	XORQ R14, R14
+	XORQ R15, R15
+
+rows1:
+	CMPQ blockJob_aheadStep+0(DI), $0x00
+	JE   skip2
+	MOVQ blockJob_aheadStep+0(DI), CX
+
+prefetch3:
+	MOVQ       32(SP), AX
+	ADDQ       $0x40, 32(SP)
+	PREFETCHT1 (AX)
+	ADDQ       blockJob_panelStride+0(DI), AX
+	PREFETCHT1 (AX)
+	ADDQ       blockJob_panelStride+0(DI), AX
+	PREFETCHT1 (AX)
+	ADDQ       blockJob_panelStride+0(DI), AX
+	DECQ       CX
+	JNE        prefetch3
+
+skip2:
+	MOVQ       (SP), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	PREFETCHT0 128(AX)
+	MOVQ       8(SP), CX
+	SUBQ       AX, CX
+	CMPQ       CX, $0x00
+	JE         skip4
+	CMPQ       8(SP), $0x00
+	JE         skip5
+	MOVQ       8(SP), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	PREFETCHT0 128(AX)
+
+skip5:
+skip4:
+	MOVQ    24(SP), AX
+	MOVLQZX (AX), DX
+	ADDQ    $0x04, 24(SP)
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	CMPQ    R14, DX
+	JE      summed7
+	PCALIGN $0x40
+
+entries6:
+	MOVBLZX      (SI)(R14*1), AX
+	SHLL         $0x06, AX
+	VBROADCASTSS (BX)(R14*4), Y14
+	VFMADD231PS  (R8)(AX*1), Y14, Y0
+	VFMADD231PS  32(R8)(AX*1), Y14, Y1
+	VFMADD231PS  (R9)(AX*1), Y14, Y2
+	VFMADD231PS  32(R9)(AX*1), Y14, Y3
+	VFMADD231PS  (R10)(AX*1), Y14, Y4
+	VFMADD231PS  32(R10)(AX*1), Y14, Y5
+	INCQ         R14
+	CMPQ         R14, DX
+	JNE          entries6
+
+summed7:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip8
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VMOVUPS 32(AX)(R15*1), Y12
+	VADDPS  Y12, Y1, Y1
+	VMOVUPS 64(AX)(R15*1), Y12
+	VADDPS  Y12, Y2, Y2
+	VMOVUPS 96(AX)(R15*1), Y12
+	VADDPS  Y12, Y3, Y3
+	VMOVUPS 128(AX)(R15*1), Y12
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS 160(AX)(R15*1), Y12
+	VADDPS  Y12, Y5, Y5
+
+skip8:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip9
+	MOVQ   8(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS 128(AX), Y4, Y4
+	VADDPS 160(AX), Y5, Y5
+
+skip9:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip10
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+
+skip10:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+
+skip11:
+	MOVQ    (SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmF32Sparse1x64AVX2(job *blockJob)
+// Requires: AVX, FMA3, MMX+
+TEXT ·gemmF32Sparse1x64AVX2(SB), NOSPLIT, $40-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_ends+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_ahead+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, R8
+	ADDQ blockJob_panelStride+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_panelStride+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_panelStride+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_panelStride+0(DI), AX
+	MOVQ blockJob_a+0(DI), BX
+	MOVQ blockJob_depths+0(DI), SI
+	XORQ R14, R14
+	XORQ R15, R15
+
+rows1:
+	CMPQ blockJob_aheadStep+0(DI), $0x00
+	JE   skip2
+	MOVQ blockJob_aheadStep+0(DI), CX
+
+prefetch3:
+	MOVQ       32(SP), AX
+	ADDQ       $0x40, 32(SP)
+	PREFETCHT1 (AX)
+	ADDQ       blockJob_panelStride+0(DI), AX
+	PREFETCHT1 (AX)
+	ADDQ       blockJob_panelStride+0(DI), AX
+	PREFETCHT1 (AX)
+	ADDQ       blockJob_panelStride+0(DI), AX
+	PREFETCHT1 (AX)
+	ADDQ       blockJob_panelStride+0(DI), AX
+	DECQ       CX
+	JNE        prefetch3
+
+skip2:
+	MOVQ       (SP), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	PREFETCHT0 128(AX)
+	PREFETCHT0 192(AX)
+	MOVQ       8(SP), CX
+	SUBQ       AX, CX
+	CMPQ       CX, $0x00
+	JE         skip4
+	CMPQ       8(SP), $0x00
+	JE         skip5
+	MOVQ       8(SP), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	PREFETCHT0 128(AX)
+	PREFETCHT0 192(AX)
+
+skip5:
+skip4:
+	MOVQ    24(SP), AX
+	MOVLQZX (AX), DX
+	ADDQ    $0x04, 24(SP)
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	CMPQ    R14, DX
+	JE      summed7
+	PCALIGN $0x40
+
+entries6:
+	MOVBLZX      (SI)(R14*1), AX
+	SHLL         $0x06, AX
+	VBROADCASTSS (BX)(R14*4), Y14
+	VFMADD231PS  (R8)(AX*1), Y14, Y0
+	VFMADD231PS  32(R8)(AX*1), Y14, Y1
+	VFMADD231PS  (R9)(AX*1), Y14, Y2
+	VFMADD231PS  32(R9)(AX*1), Y14, Y3
+	VFMADD231PS  (R10)(AX*1), Y14, Y4
+	VFMADD231PS  32(R10)(AX*1), Y14, Y5
+	VFMADD231PS  (R11)(AX*1), Y14, Y6
+	VFMADD231PS  32(R11)(AX*1), Y14, Y7
+	INCQ         R14
+	CMPQ         R14, DX
+	JNE          entries6
+
+summed7:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip8
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VMOVUPS 32(AX)(R15*1), Y12
+	VADDPS  Y12, Y1, Y1
+	VMOVUPS 64(AX)(R15*1), Y12
+	VADDPS  Y12, Y2, Y2
+	VMOVUPS 96(AX)(R15*1), Y12
+	VADDPS  Y12, Y3, Y3
+	VMOVUPS 128(AX)(R15*1), Y12
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS 160(AX)(R15*1), Y12
+	VADDPS  Y12, Y5, Y5
+	VMOVUPS 192(AX)(R15*1), Y12
+	VADDPS  Y12, Y6, Y6
+	VMOVUPS 224(AX)(R15*1), Y12
+	VADDPS  Y12, Y7, Y7
+
+skip8:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip9
+	MOVQ   8(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS 128(AX), Y4, Y4
+	VADDPS 160(AX), Y5, Y5
+	VADDPS 192(AX), Y6, Y6
+	VADDPS 224(AX), Y7, Y7
+
+skip9:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip10
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+	VMAXPS       Y6, Y12, Y6
+	VMAXPS       Y7, Y12, Y7
+
+skip10:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+
+skip11:
+	MOVQ    (SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmF32Sparse1x80AVX2(job *blockJob)
+// Requires: AVX, FMA3, MMX+
+TEXT ·gemmF32Sparse1x80AVX2(SB), NOSPLIT, $40-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_ends+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_ahead+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, R8
+	ADDQ blockJob_panelStride+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_panelStride+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_panelStride+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_panelStride+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_panelStride+0(DI), AX
+	MOVQ blockJob_a+0(DI), BX
+	MOVQ blockJob_depths+0(DI), SI
+	XORQ R14, R14
+	XORQ R15, R15
+
+rows1:
+	CMPQ blockJob_aheadStep+0(DI), $0x00
+	JE   skip2
+	MOVQ blockJob_aheadStep+0(DI), CX
+
+prefetch3:
+	MOVQ       32(SP), AX
+	ADDQ       $0x40, 32(SP)
+	PREFETCHT1 (AX)
+	ADDQ       blockJob_panelStride+0(DI), AX
+	PREFETCHT1 (AX)
+	ADDQ       blockJob_panelStride+0(DI), AX
+	PREFETCHT1 (AX)
+	ADDQ       blockJob_panelStride+0(DI), AX
+	PREFETCHT1 (AX)
+	ADDQ       blockJob_panelStride+0(DI), AX
+	PREFETCHT1 (AX)
+	ADDQ       blockJob_panelStride+0(DI), AX
+	DECQ       CX
+	JNE        prefetch3
+
+skip2:
+	MOVQ       (SP), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	PREFETCHT0 128(AX)
+	PREFETCHT0 192(AX)
+	PREFETCHT0 256(AX)
+	MOVQ       8(SP), CX
+	SUBQ       AX, CX
+	CMPQ       CX, $0x00
+	JE         skip4
+	CMPQ       8(SP), $0x00
+	JE         skip5
+	MOVQ       8(SP), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	PREFETCHT0 128(AX)
+	PREFETCHT0 192(AX)
+	PREFETCHT0 256(AX)
+
+skip5:
+skip4:
+	MOVQ    24(SP), AX
+	MOVLQZX (AX), DX
+	ADDQ    $0x04, 24(SP)
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	CMPQ    R14, DX
+	JE      summed7
+	PCALIGN $0x40
+
+entries6:
+	MOVBLZX      (SI)(R14*1), AX
+	SHLL         $0x06, AX
+	VBROADCASTSS (BX)(R14*4), Y14
+	VFMADD231PS  (R8)(AX*1), Y14, Y0
+	VFMADD231PS  32(R8)(AX*1), Y14, Y1
+	VFMADD231PS  (R9)(AX*1), Y14, Y2
+	VFMADD231PS  32(R9)(AX*1), Y14, Y3
+	VFMADD231PS  (R10)(AX*1), Y14, Y4
+	VFMADD231PS  32(R10)(AX*1), Y14, Y5
+	VFMADD231PS  (R11)(AX*1), Y14, Y6
+	VFMADD231PS  32(R11)(AX*1), Y14, Y7
+	VFMADD231PS  (R12)(AX*1), Y14, Y8
+	VFMADD231PS  32(R12)(AX*1), Y14, Y9
+	INCQ         R14
+	CMPQ         R14, DX
+	JNE          entries6
+
+summed7:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip8
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VMOVUPS 32(AX)(R15*1), Y12
+	VADDPS  Y12, Y1, Y1
+	VMOVUPS 64(AX)(R15*1), Y12
+	VADDPS  Y12, Y2, Y2
+	VMOVUPS 96(AX)(R15*1), Y12
+	VADDPS  Y12, Y3, Y3
+	VMOVUPS 128(AX)(R15*1), Y12
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS 160(AX)(R15*1), Y12
+	VADDPS  Y12, Y5, Y5
+	VMOVUPS 192(AX)(R15*1), Y12
+	VADDPS  Y12, Y6, Y6
+	VMOVUPS 224(AX)(R15*1), Y12
+	VADDPS  Y12, Y7, Y7
+	VMOVUPS 256(AX)(R15*1), Y12
+	VADDPS  Y12, Y8, Y8
+	VMOVUPS 288(AX)(R15*1), Y12
+	VADDPS  Y12, Y9, Y9
+
+skip8:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip9
+	MOVQ   8(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS 128(AX), Y4, Y4
+	VADDPS 160(AX), Y5, Y5
+	VADDPS 192(AX), Y6, Y6
+	VADDPS 224(AX), Y7, Y7
+	VADDPS 256(AX), Y8, Y8
+	VADDPS 288(AX), Y9, Y9
+
+skip9:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip10
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+	VMAXPS       Y6, Y12, Y6
+	VMAXPS       Y7, Y12, Y7
+	VMAXPS       Y8, Y12, Y8
+	VMAXPS       Y9, Y12, Y9
+
+skip10:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y9, Y12, Y9
+
+skip11:
+	MOVQ    (SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmF32Sparse1x96AVX2(job *blockJob)
+// Requires: AVX, FMA3, MMX+
+TEXT ·gemmF32Sparse1x96AVX2(SB), NOSPLIT, $40-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_ends+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_ahead+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, R8
+	ADDQ blockJob_panelStride+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_panelStride+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_panelStride+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_panelStride+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_panelStride+0(DI), AX
+	MOVQ AX, R13
+	ADDQ blockJob_panelStride+0(DI), AX
+	MOVQ blockJob_a+0(DI), BX
+	MOVQ blockJob_depths+0(DI), SI
+	XORQ R14, R14
+	XORQ R15, R15
+
+rows1:
+	CMPQ blockJob_aheadStep+0(DI), $0x00
+	JE   skip2
+	MOVQ blockJob_aheadStep+0(DI), CX
+
+prefetch3:
+	MOVQ       32(SP), AX
+	ADDQ       $0x40, 32(SP)
+	PREFETCHT1 (AX)
+	ADDQ       blockJob_panelStride+0(DI), AX
+	PREFETCHT1 (AX)
+	ADDQ       blockJob_panelStride+0(DI), AX
+	PREFETCHT1 (AX)
+	ADDQ       blockJob_panelStride+0(DI), AX
+	PREFETCHT1 (AX)
+	ADDQ       blockJob_panelStride+0(DI), AX
+	PREFETCHT1 (AX)
+	ADDQ       blockJob_panelStride+0(DI), AX
+	PREFETCHT1 (AX)
+	ADDQ       blockJob_panelStride+0(DI), AX
+	DECQ       CX
+	JNE        prefetch3
+
+skip2:
+	MOVQ       (SP), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	PREFETCHT0 128(AX)
+	PREFETCHT0 192(AX)
+	PREFETCHT0 256(AX)
+	PREFETCHT0 320(AX)
+	MOVQ       8(SP), CX
+	SUBQ       AX, CX
+	CMPQ       CX, $0x00
+	JE         skip4
+	CMPQ       8(SP), $0x00
+	JE         skip5
+	MOVQ       8(SP), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	PREFETCHT0 128(AX)
+	PREFETCHT0 192(AX)
+	PREFETCHT0 256(AX)
+	PREFETCHT0 320(AX)
+
+skip5:
+skip4:
+	MOVQ    24(SP), AX
+	MOVLQZX (AX), DX
+	ADDQ    $0x04, 24(SP)
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	CMPQ    R14, DX
+	JE      summed7
+	PCALIGN $0x40
+
+entries6:
+	MOVBLZX      (SI)(R14*1), AX
+	SHLL         $0x06, AX
+	VBROADCASTSS (BX)(R14*4), Y14
+	VFMADD231PS  (R8)(AX*1), Y14, Y0
+	VFMADD231PS  32(R8)(AX*1), Y14, Y1
+	VFMADD231PS  (R9)(AX*1), Y14, Y2
+	VFMADD231PS  32(R9)(AX*1), Y14, Y3
+	VFMADD231PS  (R10)(AX*1), Y14, Y4
+	VFMADD231PS  32(R10)(AX*1), Y14, Y5
+	VFMADD231PS  (R11)(AX*1), Y14, Y6
+	VFMADD231PS  32(R11)(AX*1), Y14, Y7
+	VFMADD231PS  (R12)(AX*1), Y14, Y8
+	VFMADD231PS  32(R12)(AX*1), Y14, Y9
+	VFMADD231PS  (R13)(AX*1), Y14, Y10
+	VFMADD231PS  32(R13)(AX*1), Y14, Y11
+	INCQ         R14
+	CMPQ         R14, DX
+	JNE          entries6
+
+summed7:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip8
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VMOVUPS 32(AX)(R15*1), Y12
+	VADDPS  Y12, Y1, Y1
+	VMOVUPS 64(AX)(R15*1), Y12
+	VADDPS  Y12, Y2, Y2
+	VMOVUPS 96(AX)(R15*1), Y12
+	VADDPS  Y12, Y3, Y3
+	VMOVUPS 128(AX)(R15*1), Y12
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS 160(AX)(R15*1), Y12
+	VADDPS  Y12, Y5, Y5
+	VMOVUPS 192(AX)(R15*1), Y12
+	VADDPS  Y12, Y6, Y6
+	VMOVUPS 224(AX)(R15*1), Y12
+	VADDPS  Y12, Y7, Y7
+	VMOVUPS 256(AX)(R15*1), Y12
+	VADDPS  Y12, Y8, Y8
+	VMOVUPS 288(AX)(R15*1), Y12
+	VADDPS  Y12, Y9, Y9
+	VMOVUPS 320(AX)(R15*1), Y12
+	VADDPS  Y12, Y10, Y10
+	VMOVUPS 352(AX)(R15*1), Y12
+	VADDPS  Y12, Y11, Y11
+
+skip8:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip9
+	MOVQ   8(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS 128(AX), Y4, Y4
+	VADDPS 160(AX), Y5, Y5
+	VADDPS 192(AX), Y6, Y6
+	VADDPS 224(AX), Y7, Y7
+	VADDPS 256(AX), Y8, Y8
+	VADDPS 288(AX), Y9, Y9
+	VADDPS 320(AX), Y10, Y10
+	VADDPS 352(AX), Y11, Y11
+
+skip9:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip10
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+	VMAXPS       Y6, Y12, Y6
+	VMAXPS       Y7, Y12, Y7
+	VMAXPS       Y8, Y12, Y8
+	VMAXPS       Y9, Y12, Y9
+	VMAXPS       Y10, Y12, Y10
+	VMAXPS       Y11, Y12, Y11
+
+skip10:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y9, Y12, Y9
+	VMINPS       Y10, Y12, Y10
+	VMINPS       Y11, Y12, Y11
+
+skip11:
+	MOVQ    (SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VMOVUPS Y8, 256(AX)
+	VMOVUPS Y9, 288(AX)
+	VMOVUPS Y10, 320(AX)
+	VMOVUPS Y11, 352(AX)
+	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func compressF32AVX2(job *compressJob)
+// Requires: AVX, AVX2, POPCNT
+TEXT ·compressF32AVX2(SB), NOSPLIT, $8-8
+	MOVQ   job+0(FP), DI
+	MOVQ   compressJob_table+0(DI), R10
+	MOVQ   compressJob_blocks+0(DI), R12
+	MOVQ   compressJob_ends+0(DI), R14
+	MOVQ   $0x0808080808080808, R13
+	VXORPS Y15, Y15, Y15
+	MOVQ   compressJob_count+0(DI), AX
+	MOVQ   AX, (SP)
+
+blocks1:
+	MOVQ    compressJob_row+0(DI), SI
+	ADDQ    (R12), SI
+	MOVQ    8(R12), CX
+	MOVQ    16(R12), R8
+	MOVQ    24(R12), R9
+	MOVLQZX -4(R14), DX
+	XORQ    R11, R11
+
+vectors2:
+	VMOVUPS   (SI), Y0
+	VCMPPS    $0x04, Y15, Y0, Y1
+	VMOVMSKPS Y1, AX
+	VPMOVZXBD (R10)(AX*8), Y1
+	VPERMPS   Y0, Y1, Y0
+	VMOVUPS   Y0, (R8)(DX*4)
+	MOVQ      (R10)(AX*8), BX
+	ADDQ      R11, BX
+	MOVQ      BX, (R9)(DX*1)
+	POPCNTL   AX, AX
+	ADDQ      AX, DX
+	ADDQ      R13, R11
+	ADDQ      $0x20, SI
+	DECQ      CX
+	JNE       vectors2
+	MOVL      DX, (R14)
+	ADDQ      compressJob_endsStride+0(DI), R14
+	ADDQ      $0x20, R12
+	DECQ      (SP)
+	JNE       blocks1
 	VZEROUPPER
 	RET
 

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
+	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/guard"
 	"github.com/ortgo/ortgo/internal/isa"
@@ -39,7 +41,7 @@ func (addPosition) Finish(tile Tile) {
 	}
 }
 
-func checkProduct(t *testing.T, set *kernelSet, random *rand.Rand, m, k, n int) {
+func checkProduct(t *testing.T, set *kernelSet, random *rand.Rand, m, k, n int, sparse bool) {
 	coin := func() bool { return random.IntN(2) == 0 }
 	var plan Plan
 	p := &plan.Product
@@ -58,6 +60,11 @@ func checkProduct(t *testing.T, set *kernelSet, random *rand.Rand, m, k, n int) 
 		}
 	}
 	p.A = integers(t, random, rowOffset(m-1)+depthOffset(k-1)+1)
+	for i := range p.A {
+		if sparse && random.IntN(5) > 0 {
+			p.A[i] = 0
+		}
+	}
 	p.C = integers(t, random, (m-1)*p.StrideC+n)
 
 	b, rowStride, columnStride := integers(t, random, k*n), n, 1
@@ -110,7 +117,13 @@ func checkProduct(t *testing.T, set *kernelSet, random *rand.Rand, m, k, n int) 
 	if p.Finisher != nil {
 		p.Finisher.Finish(Tile{Data: want, Stride: p.StrideC, Rows: m, Columns: n})
 	}
-	if seats := random.IntN(4); seats == 0 {
+	if seats := random.IntN(4); sparse {
+		scratch := integers(t, random, SparseScratch(m+random.IntN(300), k, n, len(p.TapOffsets))/4+1)
+		before := slices.Clone(scratch)
+		if p.RunSparse(unsafe.Pointer(&scratch[0])); slices.Equal(scratch, before) {
+			t.Fatalf("%dx%dx%d ran as dense", m, k, n)
+		}
+	} else if seats == 0 {
 		p.Run()
 	} else {
 		team := pool.NewTeam(seats)
@@ -130,16 +143,38 @@ func TestProductMatchesDefinition(t *testing.T) {
 		for m := 1; m <= 14; m++ {
 			for _, n := range []int{1, 7, 8, 9, 16, 24, 31, 32, 50} {
 				for _, k := range []int{0, 1, 3, 4, 12, 37} {
-					checkProduct(t, set, random, m, k, n)
+					checkProduct(t, set, random, m, k, n, false)
 				}
 			}
 		}
 		for _, size := range [][3]int{{500, 24, 40}, {13, 4404, 21}, {1, 300, 900}, {50, 70, 600}, {230, 1100, 17}, {7, 8400, 17}, {40, 0, 2000}} {
 			for range 5 {
-				checkProduct(t, set, random, size[0], size[1], size[2])
+				checkProduct(t, set, random, size[0], size[1], size[2], false)
 			}
 		}
 	})
+}
+
+func TestSkippingZerosMatchesDefinition(t *testing.T) {
+	if best.sparse == nil {
+		t.Skip("this instruction set has no sparse kernels")
+	}
+	random := rand.New(rand.NewPCG(5, 6))
+	for _, size := range [][3]int{{24, 192, 96}, {300, 192, 112}, {31, 288, 144}, {25, 1056, 208}} {
+		for range 6 {
+			checkProduct(t, best, random, size[0], size[1], size[2], true)
+		}
+	}
+}
+
+func TestFinite(t *testing.T) {
+	for _, value := range []float64{1e38, math.Inf(-1), math.NaN()} {
+		b := NewPacked(3, 2)
+		b.Pack([]float32{1, 2, 3, 4, 5, float32(value)}, 2, 1, 1)
+		if b.Finite() != (value == 1e38) {
+			t.Errorf("wrong for %v", value)
+		}
+	}
 }
 
 func TestClampKeepsNaN(t *testing.T) {

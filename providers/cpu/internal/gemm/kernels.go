@@ -29,6 +29,11 @@ type blockJob struct {
 	// The kernel prefetches from ahead, moving on by aheadStep bytes every second step along K.
 	ahead     uintptr
 	aheadStep int
+
+	// A sparse kernel takes a list for each of tiles rows: values in a, and their places along K in
+	// depths, up to each row's entry in ends. It prefetches aheadStep rows of each panel for each list.
+	depths *uint8
+	ends   *uint32
 }
 
 // packJob is the argument of a packing kernel, which fills rows of one whole panel.
@@ -48,6 +53,9 @@ type kernelSet struct {
 	packRows    func(*packJob) // for dense rows
 	packColumns func(*packJob) // for dense columns; rows is a multiple of transposedRows
 	peak        func(*blockJob)
+
+	sparse   []func(*blockJob) // by panels-fewestSparsePanels; nil if skipping zeros does not pay
+	compress func(*compressJob)
 }
 
 const transposedRows = 4

@@ -14,6 +14,8 @@ func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
 		packRows:    packF32Rows16AVX2,
 		packColumns: packF32Columns4x16AVX2,
 		peak:        fmaF32PeakAVX2,
+		sparse:      []func(*blockJob){gemmF32Sparse1x48AVX2, gemmF32Sparse1x64AVX2, gemmF32Sparse1x80AVX2, gemmF32Sparse1x96AVX2},
+		compress:    compressF32AVX2,
 	}
 	return sets
 }

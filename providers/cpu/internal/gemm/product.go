@@ -140,17 +140,9 @@ func (p *Product) runBlock(b block, ahead []float32) {
 	set, k := p.B.kernels, p.B.k
 	column := b.panel * set.width
 	columns := min(b.panels*set.width, p.B.n-column)
-	c := p.C[b.row*p.StrideC+column:]
 
 	var job blockJob
-	job.strideA, job.panelStride, job.strideC = 4*p.StrideA, 4*p.B.panelStride, 4*p.StrideC
-	job.c, job.ahead = &c[0], uintptr(unsafe.Pointer(&c[0]))
-	if p.Bias != nil {
-		job.bias = &p.Bias[column]
-	}
-	if p.Residual != nil {
-		job.residual, job.strideResidual = &p.Residual[b.row*p.StrideResidual+column], 4*p.StrideResidual
-	}
+	p.startJob(&job, b.row, column)
 	if len(ahead) > 0 && k > 0 && b.rows > 1 {
 		job.ahead = uintptr(unsafe.Pointer(&ahead[0]))
 		bytes := 4 * min(len(ahead), b.panels*k*set.width)
@@ -189,9 +181,8 @@ func (p *Product) runBlock(b block, ahead []float32) {
 			job.b = &p.B.data[b.panel*p.B.panelStride+first*unit*set.width]
 		}
 		last := first+count == units
-		if last && p.Clamp {
-			job.min, job.max = p.Min, p.Max
-			job.hasMin, job.hasMax = flag(p.Min >= -math.MaxFloat32), flag(p.Max <= math.MaxFloat32)
+		if last {
+			p.clamp(&job)
 		}
 		set.pass(&job, b.rows, columns)
 		if last {
@@ -199,8 +190,29 @@ func (p *Product) runBlock(b block, ahead []float32) {
 		}
 		job.bias, job.residual, job.strideResidual = nil, job.c, job.strideC
 	}
+	p.finish(b.row, b.rows, column, columns)
+}
+
+// startJob sets a job up for the first pass over the part of C that starts at a row and a column.
+func (p *Product) startJob(job *blockJob, row, column int) {
+	job.strideA, job.panelStride, job.strideC = 4*p.StrideA, 4*p.B.panelStride, 4*p.StrideC
+	job.c, job.bias = &p.C[row*p.StrideC+column], kernelarg.Element(p.Bias, column)
+	job.ahead = uintptr(unsafe.Pointer(job.c))
+	if p.Residual != nil {
+		job.residual, job.strideResidual = &p.Residual[row*p.StrideResidual+column], 4*p.StrideResidual
+	}
+}
+
+func (p *Product) clamp(job *blockJob) {
+	if p.Clamp {
+		job.min, job.max = p.Min, p.Max
+		job.hasMin, job.hasMax = flag(p.Min >= -math.MaxFloat32), flag(p.Max <= math.MaxFloat32)
+	}
+}
+
+func (p *Product) finish(row, rows, column, columns int) {
 	if p.Finisher != nil {
-		p.Finisher.Finish(Tile{c[:(b.rows-1)*p.StrideC+columns], p.StrideC, b.rows, columns, b.row, column})
+		p.Finisher.Finish(Tile{p.C[row*p.StrideC+column:][:(rows-1)*p.StrideC+columns], p.StrideC, rows, columns, row, column})
 	}
 }
 
