@@ -5,36 +5,12 @@ import (
 	"fmt"
 	"reflect"
 	"runtime"
-	"strings"
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/elements"
 	. "github.com/ortgo/ortgo/internal/onnxtest"
 	"github.com/ortgo/ortgo/tensor"
 )
-
-func show(t *testing.T, value any) string {
-	t.Helper()
-	list, err := elements.Of(value.(*tensor.Tensor))
-	if err != nil {
-		t.Fatal(err)
-	}
-	text := fmt.Sprint(value)
-	for i := range list.Len {
-		text += fmt.Sprint(" ", list.At(i))
-	}
-	return text
-}
-
-func wantError(t *testing.T, err error, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			t.Errorf("got the error %v, want one with %q", err, part)
-		}
-	}
-}
 
 func withWeight(weight Message) Message { return Model(Field(Initializers, weight)) }
 
@@ -84,13 +60,13 @@ func TestWeights(t *testing.T) {
 			continue
 		}
 		weight := model.Graph.Initializers["w"]
-		if got := show(t, weight); got != want {
+		if got := Show(t, weight); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 		if !bytes.Equal(file, before) {
 			t.Errorf("%s: decoding changed the file", want)
 		}
-		if got := show(t, roundTrip(t, weight, graph.Type{})); got != want {
+		if got := Show(t, roundTrip(t, weight, graph.Type{})); got != want {
 			t.Errorf("after encoding got %s, want %s", got, want)
 		}
 	}
@@ -188,7 +164,7 @@ func TestTensorAttributes(t *testing.T) {
 		t.Fatal(err)
 	}
 	attributes := m.Graph.Nodes[0].Attributes
-	if got := show(t, attributes["dense"]) + ", " + show(t, attributes["sparse"]); got != "int32[1] 6, int32[2] 0 6" {
+	if got := Show(t, attributes["dense"]) + ", " + Show(t, attributes["sparse"]); got != "int32[1] 6, int32[2] 0 6" {
 		t.Error("got", got)
 	}
 }
@@ -257,7 +233,7 @@ func TestBadFiles(t *testing.T) {
 	for _, bad := range badFiles {
 		var err error
 		size := allocated(func() { _, err = Decode(bad.file) })
-		wantError(t, err, bad.want...)
+		WantError(t, err, bad.want...)
 		if size > 1<<20 || len(fmt.Sprint(err)) > 250 {
 			t.Errorf("allocated %d bytes for the error %v", size, err)
 		}
@@ -287,7 +263,7 @@ func FuzzDecode(f *testing.F) {
 			return
 		}
 		for _, weight := range model.Graph.Initializers {
-			if weight.Shape().Len() < 1<<12 && show(t, roundTrip(t, weight, graph.Type{})) != show(t, weight) {
+			if weight.Shape().Len() < 1<<12 && Show(t, roundTrip(t, weight, graph.Type{})) != Show(t, weight) {
 				t.Errorf("%v changed when encoded", weight)
 			}
 		}

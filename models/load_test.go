@@ -26,7 +26,7 @@ func externalModel(entries ...string) []byte {
 func expect(t *testing.T, path string, errorParts ...string) {
 	t.Helper()
 	use := func(m *graph.Model) error {
-		if got := show(t, m.Graph.Initializers["w"]); got != wantWeight {
+		if got := Show(t, m.Graph.Initializers["w"]); got != wantWeight {
 			t.Errorf("got %s, want %s", got, wantWeight)
 		}
 		return nil
@@ -36,7 +36,7 @@ func expect(t *testing.T, path string, errorParts ...string) {
 		err = use(model)
 	}
 	for _, err := range []error{err, Borrow(path, use)} {
-		if wantError(t, err, errorParts...); len(errorParts) == 0 && err != nil {
+		if WantError(t, err, errorParts...); len(errorParts) == 0 && err != nil {
 			t.Error(err)
 		}
 	}
@@ -65,7 +65,7 @@ func TestExternalData(t *testing.T) {
 		expect(t, filepath.Join(folder, "m", "model.onnx"), c.want...)
 
 		model, err := LoadFS(os.DirFS(folder), "m/model.onnx")
-		if wantError(t, err, c.want...); c.want == nil && (err != nil || show(t, model.Graph.Initializers["w"]) != wantWeight) {
+		if WantError(t, err, c.want...); c.want == nil && (err != nil || Show(t, model.Graph.Initializers["w"]) != wantWeight) {
 			t.Errorf("%q: LoadFS did not give the weight: %v", c.entries, err)
 		}
 	}
@@ -127,12 +127,12 @@ func TestTruncationWhileInUse(t *testing.T) {
 		if err := os.Truncate(filepath.Join(folder, "data"), 0); err != nil {
 			return err
 		}
-		return errors.New(show(t, m.Graph.Initializers["w"]))
+		return errors.New(Show(t, m.Graph.Initializers["w"]))
 	})
 	if !errors.Is(err, mapped.ErrTruncated) {
 		t.Errorf("got %v, want %v", err, mapped.ErrTruncated)
 	}
-	if got := show(t, kept.Graph.Initializers["w"]); got != wantWeight {
+	if got := Show(t, kept.Graph.Initializers["w"]); got != wantWeight {
 		t.Errorf("the loaded weight became %s", got)
 	}
 }

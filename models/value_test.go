@@ -63,28 +63,28 @@ func TestMaps(t *testing.T) {
 		}
 	}
 	_, err := DecodeValue(intMap.With(3, 9), declared)
-	wantError(t, err, "3 keys but 2 values")
+	WantError(t, err, "3 keys but 2 values")
 }
 
 func TestViewsEncodeInRowMajorOrder(t *testing.T) {
 	x, _ := tensor.Of([]int32{1, 2, 3, 4, 5, 6}, 2, 3)
 	view, _ := x.Permute(1, 0)
-	if got := show(t, roundTrip(t, view, graph.Type{})); got != "int32[3 2] 1 4 2 5 3 6" {
+	if got := Show(t, roundTrip(t, view, graph.Type{})); got != "int32[3 2] 1 4 2 5 3 6" {
 		t.Error("got", got)
 	}
 }
 
 func TestBadValues(t *testing.T) {
 	_, err := DecodeValue(nil, graph.Type{})
-	wantError(t, err, "empty")
+	WantError(t, err, "empty")
 	_, err = DecodeValue(half, graph.Type{Kind: graph.SequenceKind})
-	wantError(t, err, "not a sequence")
+	WantError(t, err, "not a sequence")
 	_, err = DecodeValue(nest(500, func(s Message) Message { return Field(5, s) }), graph.Type{Kind: graph.SequenceKind})
-	wantError(t, err, "nested")
+	WantError(t, err, "nested")
 	_, err = EncodeValue("", tensor.Sequence{tensor.Optional{}, tensor.Sequence{}})
-	wantError(t, err, "item 1")
+	WantError(t, err, "item 1")
 	_, err = EncodeValue("", (*tensor.Tensor)(nil))
-	wantError(t, err, "nil")
+	WantError(t, err, "nil")
 }
 
 func FuzzDecodeValue(f *testing.F) {

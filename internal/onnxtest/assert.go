@@ -1,0 +1,34 @@
+package onnxtest
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/ortgo/ortgo/internal/elements"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// Show spells out a tensor, as in "int8[2] 5 -1".
+func Show(t testing.TB, value any) string {
+	t.Helper()
+	list, err := elements.Of(value.(*tensor.Tensor))
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := fmt.Sprint(value)
+	for i := range list.Len {
+		text += fmt.Sprint(" ", list.At(i))
+	}
+	return text
+}
+
+// WantError fails the test unless the error's text has all the parts.
+func WantError(t testing.TB, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Errorf("got the error %v, want one with %q", err, part)
+		}
+	}
+}

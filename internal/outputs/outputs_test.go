@@ -1,0 +1,59 @@
+package outputs
+
+import (
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/ortgo/ortgo/internal/onnxtest"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+func TestFilesStayInsideAndApart(t *testing.T) {
+	names := []string{"../up", "/root", "a/b", "a:b", "A_B", "..", ""}
+	values := map[string]tensor.Value{}
+	for _, name := range names {
+		values[name], _ = tensor.Of([]int8{1})
+	}
+	folder := filepath.Join(t.TempDir(), "out")
+	if err := Write(folder, "npy", names, values); err != nil {
+		t.Fatal(err)
+	}
+	entries, _ := os.ReadDir(folder)
+	var got []string
+	for _, entry := range entries {
+		got = append(got, entry.Name())
+	}
+	if want := []string{"A_B_4.npy", "_..npy", "_._up.npy", "_6.npy", "_root.npy", "a_b.npy", "a_b_3.npy"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	onnxtest.WantError(t, Write(folder, "npy", []string{"s"}, map[string]tensor.Value{"s": tensor.Sequence{}}), `"s"`, "pb or json")
+}
+
+func TestJSON(t *testing.T) {
+	floats, _ := tensor.Of([]float32{0.1, float32(math.NaN()), float32(math.Inf(-1))}, 3)
+	large, _ := tensor.Of([]int64{1<<53 + 1})
+	got, err := JSON(map[string]tensor.Value{
+		"a": floats, "b": tensor.Optional{Value: large}, "c": tensor.Optional{}, "d": tensor.Sequence{tensor.Map[int64, float32]{3: 0.5}},
+	})
+	const want = `{"a":{"dtype":"float32","shape":[3],"data":[0.1,"NaN","-Inf"]},` +
+		`"b":{"dtype":"int64","shape":[],"data":[9007199254740993]},"c":null,"d":[{"3":0.5}]}` + "\n"
+	if string(got) != want {
+		t.Errorf("got %s, %v; want %s", got, err, want)
+	}
+}
+
+func TestSummary(t *testing.T) {
+	long, _ := tensor.Of([]float64{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, math.NaN()}, 12)
+	text, _ := tensor.Of([]string{"\x1b[2J"}, 1)
+	got := Summary(tensor.Sequence{long, text, tensor.Map[string, int64]{"k": 1}}) + Printable("\x1bé")
+	const want = `sequence of 3
+  0: float64[12]  [0 1 2 3 4 5 6 7 8 9 ...]  min 0  max 10  mean 5  1 NaN
+  1: string[1]  ["\x1b[2J"]
+  2: map from ["k"] to [1]\x1bé`
+	if got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
