@@ -1,0 +1,2 @@
+// Package layering holds the test that keeps the module's imports pointing one way.
+package layering
