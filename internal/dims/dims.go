@@ -112,3 +112,34 @@ func BroadcastsTo(from, to []int) bool {
 	}
 	return true
 }
+
+// ClampAxis turns a bound that may count from the end into one in [0, rank].
+func ClampAxis(axis, rank int) int {
+	if axis < 0 {
+		axis += rank
+	}
+	return min(max(axis, 0), rank)
+}
+
+// Transpose is Permute, where a nil order reverses the values as the operator does.
+func Transpose(dst, values, order []int) []int {
+	if order != nil {
+		return Permute(dst, values, order)
+	}
+	dst = append(dst[:0], values...)
+	slices.Reverse(dst)
+	return dst
+}
+
+// Axes rewrites axes that may count from the end as indices below rank, and refuses repeats.
+func Axes(axes []int, rank int) (err error) {
+	for i := range axes {
+		if axes[i], err = Axis(axes[i], rank); err != nil {
+			return err
+		}
+		if slices.Contains(axes[:i], axes[i]) {
+			return fmt.Errorf("axis %d is given twice", axes[i])
+		}
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+// Package device is the contract between the runtime and a provider.
+package device
+
+import (
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// Backend runs operators on one kind of device.
+type Backend interface {
+	Name() string
+	// Supports reports whether the backend has a kernel for the node's operator.
+	Supports(n *ir.Node) bool
+	// ComputeType is the type in which the node's kernel wants values of the given type.
+	// The graph gets casts where the two differ.
+	ComputeType(n *ir.Node, dtype tensor.DType) tensor.DType
+	// Prepare does a node's work at load, such as packing its weights.
+	Prepare(n *ir.Node) (Binding, error)
+}
+
+// Binding is a prepared node. All the runners of a session share it.
+type Binding struct {
+	// New makes the state that one runner keeps for the node.
+	New func() Kernel
+	// Strided says that the kernel reads inputs of any layout, or calls Require itself.
+	// Otherwise they all arrive in row-major order.
+	Strided bool
+	// Absorbed lists the constant inputs whose elements the kernel no longer needs. Their operands keep
+	// only their dimensions.
+	Absorbed []int
+}
+
+// Kernel is one runner's instance of a node. Neither method is called when every output is empty,
+// and neither allocates once it has seen shapes as large.
+type Kernel interface {
+	// Plan is called after the shape rule, whenever an input's shape or layout, or the elements of one
+	// that decides shapes, may have changed. Other operands have no addresses yet.
+	Plan(c *Call) error
+	// Run computes the outputs, whose memory holds rubbish. It is not called if they are all views.
+	Run(c *Call) error
+}
+
+// Call is what a kernel works with.
+type Call struct {
+	ir.Call
+	Memory
+	Team *pool.Team
+}
+
+// Memory is how a kernel asks for layouts and room. An order lists axes from outermost to innermost,
+// and nil is row-major. Requests last until the next Plan.
+type Memory interface {
+	// Require makes an input packed in the given order. If it is not, In[input] becomes a copy that is.
+	Require(input int, order []int)
+	// Arrange packs an output in the given order, instead of row-major.
+	Arrange(output int, order []int)
+	// Wish returns the order that would spare the output's readers a copy, or nil if there is none.
+	Wish(output int) []int
+	// View makes an output share an input's memory, from an offset in elements.
+	View(output, input int, strides []int, offset int)
+	// InPlace lets an output overwrite an input, if that is dead afterwards and has the same layout.
+	InPlace(output, input int)
+	// ReserveScratch asks for aligned memory that lasts for each Run.
+	ReserveScratch(bytes int)
+	// Scratch returns that memory, during Run.
+	Scratch() unsafe.Pointer
+	// Resize gives an output of a dynamic operator its shape and row-major memory, during Run.
+	Resize(output int, dims ...int) error
+}
+
+// Sealed is a Backend that only this module can open.
+type Sealed interface{ backend() Backend }
+
+// Handle is the Sealed that providers give to users.
+type Handle struct{ inner Backend }
+
+// Seal wraps a backend.
+func Seal(b Backend) Handle { return Handle{b} }
+
+// Unseal returns what Seal wrapped.
+func Unseal(s Sealed) Backend { return s.backend() }
+
+// Name is the backend's name.
+func (h Handle) Name() string { return h.inner.Name() }
+
+func (h Handle) backend() Backend { return h.inner }

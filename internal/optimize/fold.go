@@ -1,0 +1,85 @@
+package optimize
+
+import (
+	"slices"
+
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// foldConstants replaces the nodes that read only constants by their results.
+func foldConstants(g *ir.Graph, evaluate Evaluator, dequantize bool) error {
+	return schema.Rewrite(g, func(b *schema.Builder, n *ir.Node) {
+		sinkConstants(n)
+		if n.Op == "If" && n.In[0].IsConst() {
+			inlineBranch(b, n)
+			return
+		}
+		if !foldable(n) || n.Op == "DequantizeLinear" && !dequantize {
+			return
+		}
+		// A node that fails is left to fail if it runs: it may be in a branch that is never taken.
+		values, err := evaluate(n)
+		if err != nil {
+			return
+		}
+		for i, out := range n.Out {
+			if out != nil {
+				b.Replace(out, ir.NewConst(out.Name, values[i].(*tensor.Tensor)))
+			}
+		}
+	})
+}
+
+func foldable(n *ir.Node) bool {
+	varies := func(v *ir.Value) bool { return v != nil && v.Const == nil }
+	container := func(v *ir.Value) bool { return v != nil && v.DType() == tensor.Undefined }
+	return !schema.Of(n).Random && !slices.ContainsFunc(n.In, varies) &&
+		!slices.ContainsFunc(n.Out, container) && n.Bodies() == nil
+}
+
+// sinkConstants hands captured constants to the subgraphs, where they can be folded and packed.
+func sinkConstants(n *ir.Node) {
+	if n.Captures == 0 {
+		return
+	}
+	bodies := n.Bodies()
+	for back := n.Captures; back > 0; back-- {
+		at := len(n.In) - back
+		captured := n.In[at]
+		if !captured.IsConst() {
+			continue
+		}
+		for _, body := range bodies {
+			inner := len(body.Inputs) - back
+			body.Replace(body.Inputs[inner], ir.NewConst(captured.Name, captured.Const))
+			body.Inputs = slices.Delete(body.Inputs, inner, inner+1)
+		}
+		n.SetInput(at, nil)
+		n.In = slices.Delete(n.In, at, at+1)
+		n.Captures--
+	}
+}
+
+func inlineBranch(b *schema.Builder, n *ir.Node) {
+	condition, single := n.In[0].Scalar()
+	if !single {
+		return
+	}
+	branch := n.Body("else_branch")
+	if condition != 0 {
+		branch = n.Body("then_branch")
+	}
+	results := b.Inline(n, branch)
+	// Held as outputs for the moment, so that replacing one cannot sweep away another's producer.
+	for _, result := range results {
+		result.Exports++
+	}
+	for i, out := range n.Out {
+		b.Replace(out, results[i])
+	}
+	for _, result := range results {
+		result.Exports--
+	}
+}

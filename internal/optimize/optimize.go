@@ -1,0 +1,85 @@
+// Package optimize rewrites graphs so that they do less work. No rewrite changes an answer beyond
+// rounding, or loses a value that something else reads.
+package optimize
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// A stage says when a rewrite runs. Constants are folded and ranks inferred before each stage, and
+// rewrites of one stage run in the order of their names.
+type stage int
+
+const (
+	// simplifying removes what does nothing, and what is done twice.
+	simplifying stage = iota
+	// quantizing sees DequantizeLinear of constants before it is folded.
+	quantizing
+	// recognizingActivations and recognizingBlocks replace a spelled-out function by its operator.
+	recognizingActivations
+	recognizingBlocks
+	// absorbing moves a node's neighbours into its weights or its epilogue.
+	absorbing
+	// merging joins sibling nodes.
+	merging
+	// chaining joins the elementwise nodes that are left.
+	chaining
+	stages
+)
+
+type rewrite struct {
+	stage stage
+	name  string
+	apply func(g *ir.Graph) error
+}
+
+var rewrites []rewrite
+
+// register adds a rewrite that looks at each node in turn, as the last node of its pattern.
+func register(when stage, name string, visit func(b *schema.Builder, n *ir.Node)) {
+	registerGraph(when, name, func(g *ir.Graph) error { return schema.Rewrite(g, visit) })
+}
+
+// registerGraph adds a rewrite that needs the whole graph.
+func registerGraph(when stage, name string, apply func(g *ir.Graph) error) {
+	rewrites = append(rewrites, rewrite{when, name, apply})
+	slices.SortFunc(rewrites, func(a, b rewrite) int { return cmp.Compare(a.name, b.name) })
+}
+
+// Evaluator computes the outputs of a node whose inputs are all constant.
+type Evaluator func(n *ir.Node) ([]tensor.Value, error)
+
+// Run applies every rewrite to a graph and its subgraphs.
+func Run(g *ir.Graph, evaluate Evaluator) error {
+	for when := range stages {
+		if err := foldConstants(g, evaluate, when > quantizing); err != nil {
+			return err
+		}
+		inferRanks(g)
+		for _, r := range rewrites {
+			if r.stage != when {
+				continue
+			}
+			if err := r.apply(g); err != nil {
+				return fmt.Errorf("rewrite %q: %w", r.name, err)
+			}
+		}
+	}
+	if err := foldConstants(g, evaluate, true); err != nil {
+		return err
+	}
+	for _, n := range g.Nodes {
+		for _, body := range n.Bodies() {
+			if err := Run(body, evaluate); err != nil {
+				return fmt.Errorf("%s: %w", n.Origin, err)
+			}
+		}
+	}
+	return nil
+}

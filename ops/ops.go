@@ -1,0 +1,18 @@
+// Package ops defines what each operator means in each opset: its attributes, its types and the
+// shapes of its outputs. The arithmetic is in the providers.
+package ops
+
+import "github.com/ortgo/ortgo/internal/ir"
+
+// likeInput is the shape rule of an operator whose outputs have the shape of its first input.
+func likeInput(c *ir.Call) error {
+	for _, out := range c.Out {
+		if out != nil {
+			out.SetDims(c.In[0].Dims...)
+		}
+	}
+	return nil
+}
+
+// results is the value of a Lower function.
+func results(values ...*ir.Value) []*ir.Value { return values }

@@ -1,0 +1,109 @@
+// Package bind is the table from operators to CPU kernels. Its subpackages fill it, one for each family.
+package bind
+
+import (
+	"fmt"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// Prepare does a node's work at load. It must copy whatever it keeps of a constant.
+type Prepare func(n *ir.Node) (device.Binding, error)
+
+// Widening maps each element type to the one that a kernel computes it in.
+type Widening func(tensor.DType) tensor.DType
+
+// Exact is for kernels that take every type as it is.
+func Exact(dtype tensor.DType) tensor.DType { return dtype }
+
+// HalvesAsFloat32 is for kernels that leave float16 and bfloat16 to their float32 code.
+func HalvesAsFloat32(dtype tensor.DType) tensor.DType {
+	if dtype == tensor.Float16 || dtype == tensor.BFloat16 {
+		return tensor.Float32
+	}
+	return dtype
+}
+
+// FloatsAsFloat64 is for rare operators that are written once, in float64.
+func FloatsAsFloat64(dtype tensor.DType) tensor.DType {
+	if HalvesAsFloat32(dtype) == tensor.Float32 {
+		return tensor.Float64
+	}
+	return dtype
+}
+
+type entry struct {
+	widen   Widening
+	prepare Prepare
+}
+
+var table = map[string]entry{}
+
+// Register gives an operator its kernel, for all its versions. It is for init functions.
+func Register(op string, widen Widening, prepare Prepare) {
+	if _, taken := table[op]; taken {
+		panic("bind: " + op + " is registered twice")
+	}
+	table[op] = entry{widen, prepare}
+}
+
+// Func is a kernel with no state and no plan.
+type Func func(c *device.Call) error
+
+// Plan does nothing.
+func (Func) Plan(*device.Call) error { return nil }
+
+// Run calls the function.
+func (f Func) Run(c *device.Call) error { return f(c) }
+
+// Simple binds a function that reads and writes row-major operands.
+func Simple(run Func) Prepare {
+	return func(*ir.Node) (device.Binding, error) {
+		return device.Binding{New: func() device.Kernel { return run }}, nil
+	}
+}
+
+type kernelPointer[K any] interface {
+	*K
+	device.Kernel
+}
+
+// Dense binds a kernel whose state starts as the zero K, and that reads row-major inputs.
+func Dense[K any, P kernelPointer[K]](*ir.Node) (device.Binding, error) {
+	return device.Binding{New: func() device.Kernel { return P(new(K)) }}, nil
+}
+
+// Strided is Dense for a kernel that deals with layouts itself.
+func Strided[K any, P kernelPointer[K]](*ir.Node) (device.Binding, error) {
+	return device.Binding{New: func() device.Kernel { return P(new(K)) }, Strided: true}, nil
+}
+
+// ByType picks a kernel by the element type of one input.
+func ByType(input int, kernels map[tensor.DType]Prepare) Prepare {
+	return func(n *ir.Node) (device.Binding, error) {
+		prepare, ok := kernels[n.In[input].DType()]
+		if !ok {
+			return device.Binding{}, fmt.Errorf("there is no kernel for %v", n.In[input].DType())
+		}
+		return prepare(n)
+	}
+}
+
+// Backend serves the table to the runtime.
+type Backend struct{}
+
+// Name is "cpu".
+func (Backend) Name() string { return "cpu" }
+
+// Supports reports whether the operator is in the table.
+func (Backend) Supports(n *ir.Node) bool { return table[n.Op].prepare != nil }
+
+// ComputeType applies the operator's Widening.
+func (Backend) ComputeType(n *ir.Node, dtype tensor.DType) tensor.DType {
+	return table[n.Op].widen(dtype)
+}
+
+// Prepare calls the operator's Prepare.
+func (Backend) Prepare(n *ir.Node) (device.Binding, error) { return table[n.Op].prepare(n) }

@@ -1,0 +1,11 @@
+// Package providers names the devices that a session can run on. Each has a package of its own below this one.
+package providers
+
+import "github.com/ortgo/ortgo/internal/device"
+
+// Provider is a device that runs operators. Only this module implements it.
+type Provider interface {
+	// Name is a short word such as "cpu".
+	Name() string
+	device.Sealed
+}
