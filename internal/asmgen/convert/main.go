@@ -4,17 +4,29 @@ package main
 import (
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
+	. "github.com/mmcloughlin/avo/reg"
 )
 
 const (
 	lanes  = 8
 	unroll = 4
 	line   = 64
-	ahead  = 2048 // bytes; the processor's own prefetching stops at every page
+	ahead  = 1024 // bytes
 )
 
 // A step converts the given number of vectors, 1 or unroll.
 type step func(dst, src Mem, vectors int)
+
+// streaming is set while generating a kernel for runs that are too large for the cache.
+var streaming bool
+
+func store(v Op, dst Mem) {
+	if streaming {
+		VMOVNTDQ(v, dst)
+	} else {
+		VMOVDQU(v, dst)
+	}
+}
 
 func main() {
 	ConstraintExpr("amd64,!noasm")
@@ -30,9 +42,12 @@ func main() {
 		{"Float16", 2, widenFloat16, narrowToFloat16},
 		{"BFloat16", 2, widenBFloat16, narrowToBFloat16},
 	} {
-		kernel("cast"+t.name+"ToFloat32x8AVX2", 4, t.size, t.widen)
-		if t.narrow != nil {
-			kernel("castFloat32To"+t.name+"x8AVX2", t.size, 4, t.narrow)
+		for _, verb := range []string{"cast", "stream"} {
+			streaming = verb == "stream"
+			kernel(verb+t.name+"ToFloat32x8AVX2", 4, t.size, t.widen)
+			if t.narrow != nil {
+				kernel(verb+"Float32To"+t.name+"x8AVX2", t.size, 4, t.narrow)
+			}
 		}
 	}
 	Generate()
@@ -41,17 +56,23 @@ func main() {
 func kernel(name string, dstSize, srcSize int, prepare func() step) {
 	TEXT(name, NOSPLIT, "func(dst, src *byte, n int)")
 	Pragma("noescape")
-	Doc(name + " converts n elements, a multiple of 8.")
+	doc := name + " converts n elements, a multiple of 8."
+	if streaming {
+		doc += " It writes past the cache, to a multiple of 32."
+	}
+	Doc(doc)
 	dst, src, n := Load(Param("dst"), GP64()), Load(Param("src"), GP64()), Load(Param("n"), GP64())
 	body := prepare()
-	for _, vectors := range []int{unroll, 1} {
+	widths := []int{unroll, 1}
+	if streaming {
+		inHalves(body, dst, src, n, dstSize, srcSize)
+		widths = widths[1:]
+	}
+	for _, vectors := range widths {
 		loop, done := newLabel("loop"), newLabel("done")
 		CMPQ(n, Imm(uint64(vectors*lanes)))
 		JL(LabelRef(done))
 		Label(loop)
-		for at := 0; vectors == unroll && srcSize > 1 && at < vectors*lanes*srcSize; at += line {
-			PREFETCHT0(Mem{Base: src, Disp: ahead + at})
-		}
 		body(Mem{Base: dst}, Mem{Base: src}, vectors)
 		ADDQ(U32(vectors*lanes*dstSize), dst)
 		ADDQ(U32(vectors*lanes*srcSize), src)
@@ -62,4 +83,35 @@ func kernel(name string, dstSize, srcSize int, prepare func() step) {
 	}
 	VZEROUPPER()
 	RET()
+}
+
+// inHalves converts the two halves of the bulk side by side, because one core reads memory faster in
+// two streams than in one. It leaves the registers at what remains.
+func inHalves(body step, dst, src, n Register, dstSize, srcSize int) {
+	const block, turn = unroll * lanes, 2 * unroll * lanes // a turn writes whole lines, even of bytes
+	loop, done := newLabel("halves"), newLabel("done")
+	left, laterDst, laterSrc := GP64(), GP64(), GP64()
+	MOVQ(n, left)
+	SHRQ(Imm(1), left)
+	ANDQ(I32(-turn), left)
+	JZ(LabelRef(done))
+	LEAQ(Mem{Base: dst}.Idx(left, uint8(dstSize)), laterDst)
+	LEAQ(Mem{Base: src}.Idx(left, uint8(srcSize)), laterSrc)
+	Label(loop)
+	for _, half := range []struct{ dst, src Register }{{dst, src}, {laterDst, laterSrc}} {
+		for at := 0; at < turn*srcSize; at += line {
+			PREFETCHT0(Mem{Base: half.src, Disp: ahead + at})
+		}
+		for at := 0; at < turn; at += block {
+			body(Mem{Base: half.dst, Disp: at * dstSize}, Mem{Base: half.src, Disp: at * srcSize}, unroll)
+		}
+		ADDQ(U32(turn*dstSize), half.dst)
+		ADDQ(U32(turn*srcSize), half.src)
+	}
+	SUBQ(Imm(turn), left)
+	JG(LabelRef(loop))
+	MOVQ(laterDst, dst)
+	MOVQ(laterSrc, src)
+	ANDQ(U32(2*turn-1), n)
+	Label(done)
 }

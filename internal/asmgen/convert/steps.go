@@ -38,7 +38,7 @@ func extendIntegers(load func(...Op), size int) func() step {
 			v := YMM()
 			load(src, v)
 			VCVTDQ2PS(v, v)
-			VMOVUPS(v, dst)
+			store(v, dst)
 		})
 	}
 }
@@ -50,7 +50,7 @@ func truncate(src Mem) VecVirtual {
 }
 
 func narrowToInt32() step {
-	return each(4, 4, func(dst, src Mem) { VMOVDQU(truncate(src), dst) })
+	return each(4, 4, func(dst, src Mem) { store(truncate(src), dst) })
 }
 
 func narrowToBytes() step {
@@ -75,7 +75,7 @@ func narrowToBytes() step {
 		VPACKUSDW(v[3], v[2], v[2])
 		VPACKUSWB(v[2], v[0], v[0])
 		VPERMD(v[0], order, v[0])
-		VMOVDQU(v[0], dst)
+		store(v[0], dst)
 	}
 }
 
@@ -122,7 +122,7 @@ func widenInt64() step {
 			for i, v := range low {
 				VCVTDQ2PS(v, v)
 				VPERMQ(Imm(inOrder), v, v)
-				VMOVUPS(v, dst.Offset(i*32))
+				store(v, dst.Offset(i*32))
 			}
 		}, func(index Register) {
 			x := XMM()
@@ -150,7 +150,7 @@ func narrowToInt64() step {
 				VEXTRACTI128(Imm(1), v, high.AsX())
 				for half, part := range []VecVirtual{v, high} {
 					VPMOVSXDQ(part.AsX(), part)
-					VMOVDQU(part, dst.Offset(i*64+half*32))
+					store(part, dst.Offset(i*64+half*32))
 				}
 			}
 		}, func(index Register) {
@@ -165,7 +165,7 @@ func widenFloat16() step {
 	return each(4, 2, func(dst, src Mem) {
 		v := YMM()
 		VCVTPH2PS(src, v)
-		VMOVUPS(v, dst)
+		store(v, dst)
 	})
 }
 
@@ -175,7 +175,7 @@ func narrowToFloat16() step {
 		v := YMM()
 		VMOVUPS(src, v)
 		VCVTPS2PH(Imm(nearestEven), v, v.AsX())
-		VMOVDQU(v.AsX(), dst)
+		store(v.AsX(), dst)
 	})
 }
 
@@ -184,7 +184,7 @@ func widenBFloat16() step {
 		v := YMM()
 		VPMOVZXWD(src, v)
 		VPSLLD(Imm(16), v, v)
-		VMOVUPS(v, dst)
+		store(v, dst)
 	})
 }
 
@@ -212,7 +212,7 @@ func narrowToBFloat16() step {
 			}
 			VPACKUSDW(other, v, v)
 			VPERMQ(Imm(inOrder), v, v)
-			VMOVDQU(stored, dst.Offset(i*16))
+			store(stored, dst.Offset(i*16))
 		}
 	}
 }

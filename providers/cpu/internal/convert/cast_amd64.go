@@ -14,10 +14,25 @@ func castUint8ToFloat32x8AVX2(dst *byte, src *byte, n int)
 //go:noescape
 func castFloat32ToUint8x8AVX2(dst *byte, src *byte, n int)
 
+// streamUint8ToFloat32x8AVX2 converts n elements, a multiple of 8. It writes past the cache, to a multiple of 32.
+//
+//go:noescape
+func streamUint8ToFloat32x8AVX2(dst *byte, src *byte, n int)
+
+// streamFloat32ToUint8x8AVX2 converts n elements, a multiple of 8. It writes past the cache, to a multiple of 32.
+//
+//go:noescape
+func streamFloat32ToUint8x8AVX2(dst *byte, src *byte, n int)
+
 // castInt8ToFloat32x8AVX2 converts n elements, a multiple of 8.
 //
 //go:noescape
 func castInt8ToFloat32x8AVX2(dst *byte, src *byte, n int)
+
+// streamInt8ToFloat32x8AVX2 converts n elements, a multiple of 8. It writes past the cache, to a multiple of 32.
+//
+//go:noescape
+func streamInt8ToFloat32x8AVX2(dst *byte, src *byte, n int)
 
 // castInt32ToFloat32x8AVX2 converts n elements, a multiple of 8.
 //
@@ -29,6 +44,16 @@ func castInt32ToFloat32x8AVX2(dst *byte, src *byte, n int)
 //go:noescape
 func castFloat32ToInt32x8AVX2(dst *byte, src *byte, n int)
 
+// streamInt32ToFloat32x8AVX2 converts n elements, a multiple of 8. It writes past the cache, to a multiple of 32.
+//
+//go:noescape
+func streamInt32ToFloat32x8AVX2(dst *byte, src *byte, n int)
+
+// streamFloat32ToInt32x8AVX2 converts n elements, a multiple of 8. It writes past the cache, to a multiple of 32.
+//
+//go:noescape
+func streamFloat32ToInt32x8AVX2(dst *byte, src *byte, n int)
+
 // castInt64ToFloat32x8AVX2 converts n elements, a multiple of 8.
 //
 //go:noescape
@@ -38,6 +63,16 @@ func castInt64ToFloat32x8AVX2(dst *byte, src *byte, n int)
 //
 //go:noescape
 func castFloat32ToInt64x8AVX2(dst *byte, src *byte, n int)
+
+// streamInt64ToFloat32x8AVX2 converts n elements, a multiple of 8. It writes past the cache, to a multiple of 32.
+//
+//go:noescape
+func streamInt64ToFloat32x8AVX2(dst *byte, src *byte, n int)
+
+// streamFloat32ToInt64x8AVX2 converts n elements, a multiple of 8. It writes past the cache, to a multiple of 32.
+//
+//go:noescape
+func streamFloat32ToInt64x8AVX2(dst *byte, src *byte, n int)
 
 // castFloat16ToFloat32x8AVX2 converts n elements, a multiple of 8.
 //
@@ -49,6 +84,16 @@ func castFloat16ToFloat32x8AVX2(dst *byte, src *byte, n int)
 //go:noescape
 func castFloat32ToFloat16x8AVX2(dst *byte, src *byte, n int)
 
+// streamFloat16ToFloat32x8AVX2 converts n elements, a multiple of 8. It writes past the cache, to a multiple of 32.
+//
+//go:noescape
+func streamFloat16ToFloat32x8AVX2(dst *byte, src *byte, n int)
+
+// streamFloat32ToFloat16x8AVX2 converts n elements, a multiple of 8. It writes past the cache, to a multiple of 32.
+//
+//go:noescape
+func streamFloat32ToFloat16x8AVX2(dst *byte, src *byte, n int)
+
 // castBFloat16ToFloat32x8AVX2 converts n elements, a multiple of 8.
 //
 //go:noescape
@@ -58,3 +103,13 @@ func castBFloat16ToFloat32x8AVX2(dst *byte, src *byte, n int)
 //
 //go:noescape
 func castFloat32ToBFloat16x8AVX2(dst *byte, src *byte, n int)
+
+// streamBFloat16ToFloat32x8AVX2 converts n elements, a multiple of 8. It writes past the cache, to a multiple of 32.
+//
+//go:noescape
+func streamBFloat16ToFloat32x8AVX2(dst *byte, src *byte, n int)
+
+// streamFloat32ToBFloat16x8AVX2 converts n elements, a multiple of 8. It writes past the cache, to a multiple of 32.
+//
+//go:noescape
+func streamFloat32ToBFloat16x8AVX2(dst *byte, src *byte, n int)

@@ -16,16 +16,16 @@ TEXT ·castUint8ToFloat32x8AVX2(SB), NOSPLIT, $0-24
 loop1:
 	VPMOVZXBD (CX), Y0
 	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)
+	VMOVDQU   Y0, (AX)
 	VPMOVZXBD 8(CX), Y0
 	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, 32(AX)
+	VMOVDQU   Y0, 32(AX)
 	VPMOVZXBD 16(CX), Y0
 	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, 64(AX)
+	VMOVDQU   Y0, 64(AX)
 	VPMOVZXBD 24(CX), Y0
 	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, 96(AX)
+	VMOVDQU   Y0, 96(AX)
 	ADDQ      $0x00000080, AX
 	ADDQ      $0x00000020, CX
 	SUBQ      $0x20, DX
@@ -39,7 +39,7 @@ done2:
 loop3:
 	VPMOVZXBD (CX), Y0
 	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)
+	VMOVDQU   Y0, (AX)
 	ADDQ      $0x00000020, AX
 	ADDQ      $0x00000008, CX
 	SUBQ      $0x08, DX
@@ -51,7 +51,7 @@ done4:
 	RET
 
 // func castFloat32ToUint8x8AVX2(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2, MMX+
+// Requires: AVX, AVX2
 TEXT ·castFloat32ToUint8x8AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
@@ -66,8 +66,6 @@ TEXT ·castFloat32ToUint8x8AVX2(SB), NOSPLIT, $0-24
 	JL           done6
 
 loop5:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
 	VCVTTPS2DQ (CX), Y2
 	VPAND      Y0, Y2, Y2
 	VCVTTPS2DQ 32(CX), Y3
@@ -108,42 +106,88 @@ done8:
 	VZEROUPPER
 	RET
 
-// func castInt8ToFloat32x8AVX2(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
-TEXT ·castInt8ToFloat32x8AVX2(SB), NOSPLIT, $0-24
+// func streamUint8ToFloat32x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·streamUint8ToFloat32x8AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ n+16(FP), DX
-	CMPQ DX, $0x20
-	JL   done10
+	MOVQ DX, BX
+	SHRQ $0x01, BX
+	ANDQ $-64, BX
+	JZ   done10
+	LEAQ (AX)(BX*4), SI
+	LEAQ (CX)(BX*1), DI
 
-loop9:
-	VPMOVSXBD (CX), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)
-	VPMOVSXBD 8(CX), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, 32(AX)
-	VPMOVSXBD 16(CX), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, 64(AX)
-	VPMOVSXBD 24(CX), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, 96(AX)
-	ADDQ      $0x00000080, AX
-	ADDQ      $0x00000020, CX
-	SUBQ      $0x20, DX
-	CMPQ      DX, $0x20
-	JGE       loop9
+halves9:
+	PREFETCHT0 1024(CX)
+	VPMOVZXBD  (CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, (AX)
+	VPMOVZXBD  8(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 32(AX)
+	VPMOVZXBD  16(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 64(AX)
+	VPMOVZXBD  24(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 96(AX)
+	VPMOVZXBD  32(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 128(AX)
+	VPMOVZXBD  40(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 160(AX)
+	VPMOVZXBD  48(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 192(AX)
+	VPMOVZXBD  56(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 224(AX)
+	ADDQ       $0x00000100, AX
+	ADDQ       $0x00000040, CX
+	PREFETCHT0 1024(DI)
+	VPMOVZXBD  (DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, (SI)
+	VPMOVZXBD  8(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 32(SI)
+	VPMOVZXBD  16(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 64(SI)
+	VPMOVZXBD  24(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 96(SI)
+	VPMOVZXBD  32(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 128(SI)
+	VPMOVZXBD  40(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 160(SI)
+	VPMOVZXBD  48(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 192(SI)
+	VPMOVZXBD  56(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 224(SI)
+	ADDQ       $0x00000100, SI
+	ADDQ       $0x00000040, DI
+	SUBQ       $0x40, BX
+	JG         halves9
+	MOVQ       SI, AX
+	MOVQ       DI, CX
+	ANDQ       $0x0000007f, DX
 
 done10:
 	CMPQ DX, $0x08
 	JL   done12
 
 loop11:
-	VPMOVSXBD (CX), Y0
+	VPMOVZXBD (CX), Y0
 	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)
+	VMOVNTDQ  Y0, (AX)
 	ADDQ      $0x00000020, AX
 	ADDQ      $0x00000008, CX
 	SUBQ      $0x08, DX
@@ -154,57 +198,120 @@ done12:
 	VZEROUPPER
 	RET
 
-// func castInt32ToFloat32x8AVX2(dst *byte, src *byte, n int)
-// Requires: AVX, MMX+
-TEXT ·castInt32ToFloat32x8AVX2(SB), NOSPLIT, $0-24
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVQ n+16(FP), DX
-	CMPQ DX, $0x20
-	JL   done14
+// func streamFloat32ToUint8x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·streamFloat32ToUint8x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         n+16(FP), DX
+	MOVL         $0x000000ff, BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	MOVQ         $0x0703060205010400, BX
+	VMOVQ        BX, X1
+	VPMOVZXBD    X1, Y1
+	MOVQ         DX, BX
+	SHRQ         $0x01, BX
+	ANDQ         $-64, BX
+	JZ           done14
+	LEAQ         (AX)(BX*1), SI
+	LEAQ         (CX)(BX*4), DI
 
-loop13:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	VMOVDQU    (CX), Y0
-	VCVTDQ2PS  Y0, Y0
-	VMOVUPS    Y0, (AX)
-	VMOVDQU    32(CX), Y0
-	VCVTDQ2PS  Y0, Y0
-	VMOVUPS    Y0, 32(AX)
-	VMOVDQU    64(CX), Y0
-	VCVTDQ2PS  Y0, Y0
-	VMOVUPS    Y0, 64(AX)
-	VMOVDQU    96(CX), Y0
-	VCVTDQ2PS  Y0, Y0
-	VMOVUPS    Y0, 96(AX)
-	ADDQ       $0x00000080, AX
-	ADDQ       $0x00000080, CX
-	SUBQ       $0x20, DX
-	CMPQ       DX, $0x20
-	JGE        loop13
+halves13:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1152(CX)
+	PREFETCHT0 1216(CX)
+	VCVTTPS2DQ (CX), Y2
+	VPAND      Y0, Y2, Y2
+	VCVTTPS2DQ 32(CX), Y3
+	VPAND      Y0, Y3, Y3
+	VCVTTPS2DQ 64(CX), Y4
+	VPAND      Y0, Y4, Y4
+	VCVTTPS2DQ 96(CX), Y5
+	VPAND      Y0, Y5, Y5
+	VPACKUSDW  Y3, Y2, Y2
+	VPACKUSDW  Y5, Y4, Y4
+	VPACKUSWB  Y4, Y2, Y2
+	VPERMD     Y2, Y1, Y2
+	VMOVNTDQ   Y2, (AX)
+	VCVTTPS2DQ 128(CX), Y2
+	VPAND      Y0, Y2, Y2
+	VCVTTPS2DQ 160(CX), Y3
+	VPAND      Y0, Y3, Y3
+	VCVTTPS2DQ 192(CX), Y4
+	VPAND      Y0, Y4, Y4
+	VCVTTPS2DQ 224(CX), Y5
+	VPAND      Y0, Y5, Y5
+	VPACKUSDW  Y3, Y2, Y2
+	VPACKUSDW  Y5, Y4, Y4
+	VPACKUSWB  Y4, Y2, Y2
+	VPERMD     Y2, Y1, Y2
+	VMOVNTDQ   Y2, 32(AX)
+	ADDQ       $0x00000040, AX
+	ADDQ       $0x00000100, CX
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	VCVTTPS2DQ (DI), Y2
+	VPAND      Y0, Y2, Y2
+	VCVTTPS2DQ 32(DI), Y3
+	VPAND      Y0, Y3, Y3
+	VCVTTPS2DQ 64(DI), Y4
+	VPAND      Y0, Y4, Y4
+	VCVTTPS2DQ 96(DI), Y5
+	VPAND      Y0, Y5, Y5
+	VPACKUSDW  Y3, Y2, Y2
+	VPACKUSDW  Y5, Y4, Y4
+	VPACKUSWB  Y4, Y2, Y2
+	VPERMD     Y2, Y1, Y2
+	VMOVNTDQ   Y2, (SI)
+	VCVTTPS2DQ 128(DI), Y2
+	VPAND      Y0, Y2, Y2
+	VCVTTPS2DQ 160(DI), Y3
+	VPAND      Y0, Y3, Y3
+	VCVTTPS2DQ 192(DI), Y4
+	VPAND      Y0, Y4, Y4
+	VCVTTPS2DQ 224(DI), Y5
+	VPAND      Y0, Y5, Y5
+	VPACKUSDW  Y3, Y2, Y2
+	VPACKUSDW  Y5, Y4, Y4
+	VPACKUSWB  Y4, Y2, Y2
+	VPERMD     Y2, Y1, Y2
+	VMOVNTDQ   Y2, 32(SI)
+	ADDQ       $0x00000040, SI
+	ADDQ       $0x00000100, DI
+	SUBQ       $0x40, BX
+	JG         halves13
+	MOVQ       SI, AX
+	MOVQ       DI, CX
+	ANDQ       $0x0000007f, DX
 
 done14:
 	CMPQ DX, $0x08
 	JL   done16
 
 loop15:
-	VMOVDQU   (CX), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (AX)
-	ADDQ      $0x00000020, AX
-	ADDQ      $0x00000020, CX
-	SUBQ      $0x08, DX
-	CMPQ      DX, $0x08
-	JGE       loop15
+	VCVTTPS2DQ (CX), Y2
+	VPAND      Y0, Y2, Y2
+	VPACKUSDW  Y2, Y2, Y2
+	VPACKUSWB  Y2, Y2, Y2
+	VPERMD     Y2, Y1, Y2
+	VMOVQ      X2, (AX)
+	ADDQ       $0x00000008, AX
+	ADDQ       $0x00000020, CX
+	SUBQ       $0x08, DX
+	CMPQ       DX, $0x08
+	JGE        loop15
 
 done16:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToInt32x8AVX2(dst *byte, src *byte, n int)
-// Requires: AVX, MMX+
-TEXT ·castFloat32ToInt32x8AVX2(SB), NOSPLIT, $0-24
+// func castInt8ToFloat32x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·castInt8ToFloat32x8AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ n+16(FP), DX
@@ -212,8 +319,190 @@ TEXT ·castFloat32ToInt32x8AVX2(SB), NOSPLIT, $0-24
 	JL   done18
 
 loop17:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
+	VPMOVSXBD (CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, (AX)
+	VPMOVSXBD 8(CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, 32(AX)
+	VPMOVSXBD 16(CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, 64(AX)
+	VPMOVSXBD 24(CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, 96(AX)
+	ADDQ      $0x00000080, AX
+	ADDQ      $0x00000020, CX
+	SUBQ      $0x20, DX
+	CMPQ      DX, $0x20
+	JGE       loop17
+
+done18:
+	CMPQ DX, $0x08
+	JL   done20
+
+loop19:
+	VPMOVSXBD (CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, (AX)
+	ADDQ      $0x00000020, AX
+	ADDQ      $0x00000008, CX
+	SUBQ      $0x08, DX
+	CMPQ      DX, $0x08
+	JGE       loop19
+
+done20:
+	VZEROUPPER
+	RET
+
+// func streamInt8ToFloat32x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·streamInt8ToFloat32x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ DX, BX
+	SHRQ $0x01, BX
+	ANDQ $-64, BX
+	JZ   done22
+	LEAQ (AX)(BX*4), SI
+	LEAQ (CX)(BX*1), DI
+
+halves21:
+	PREFETCHT0 1024(CX)
+	VPMOVSXBD  (CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, (AX)
+	VPMOVSXBD  8(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 32(AX)
+	VPMOVSXBD  16(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 64(AX)
+	VPMOVSXBD  24(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 96(AX)
+	VPMOVSXBD  32(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 128(AX)
+	VPMOVSXBD  40(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 160(AX)
+	VPMOVSXBD  48(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 192(AX)
+	VPMOVSXBD  56(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 224(AX)
+	ADDQ       $0x00000100, AX
+	ADDQ       $0x00000040, CX
+	PREFETCHT0 1024(DI)
+	VPMOVSXBD  (DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, (SI)
+	VPMOVSXBD  8(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 32(SI)
+	VPMOVSXBD  16(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 64(SI)
+	VPMOVSXBD  24(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 96(SI)
+	VPMOVSXBD  32(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 128(SI)
+	VPMOVSXBD  40(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 160(SI)
+	VPMOVSXBD  48(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 192(SI)
+	VPMOVSXBD  56(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 224(SI)
+	ADDQ       $0x00000100, SI
+	ADDQ       $0x00000040, DI
+	SUBQ       $0x40, BX
+	JG         halves21
+	MOVQ       SI, AX
+	MOVQ       DI, CX
+	ANDQ       $0x0000007f, DX
+
+done22:
+	CMPQ DX, $0x08
+	JL   done24
+
+loop23:
+	VPMOVSXBD (CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVNTDQ  Y0, (AX)
+	ADDQ      $0x00000020, AX
+	ADDQ      $0x00000008, CX
+	SUBQ      $0x08, DX
+	CMPQ      DX, $0x08
+	JGE       loop23
+
+done24:
+	VZEROUPPER
+	RET
+
+// func castInt32ToFloat32x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX
+TEXT ·castInt32ToFloat32x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	CMPQ DX, $0x20
+	JL   done26
+
+loop25:
+	VMOVDQU   (CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, (AX)
+	VMOVDQU   32(CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, 32(AX)
+	VMOVDQU   64(CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, 64(AX)
+	VMOVDQU   96(CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, 96(AX)
+	ADDQ      $0x00000080, AX
+	ADDQ      $0x00000080, CX
+	SUBQ      $0x20, DX
+	CMPQ      DX, $0x20
+	JGE       loop25
+
+done26:
+	CMPQ DX, $0x08
+	JL   done28
+
+loop27:
+	VMOVDQU   (CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, (AX)
+	ADDQ      $0x00000020, AX
+	ADDQ      $0x00000020, CX
+	SUBQ      $0x08, DX
+	CMPQ      DX, $0x08
+	JGE       loop27
+
+done28:
+	VZEROUPPER
+	RET
+
+// func castFloat32ToInt32x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX
+TEXT ·castFloat32ToInt32x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	CMPQ DX, $0x20
+	JL   done30
+
+loop29:
 	VCVTTPS2DQ (CX), Y0
 	VMOVDQU    Y0, (AX)
 	VCVTTPS2DQ 32(CX), Y0
@@ -226,27 +515,206 @@ loop17:
 	ADDQ       $0x00000080, CX
 	SUBQ       $0x20, DX
 	CMPQ       DX, $0x20
-	JGE        loop17
+	JGE        loop29
 
-done18:
+done30:
 	CMPQ DX, $0x08
-	JL   done20
+	JL   done32
 
-loop19:
+loop31:
 	VCVTTPS2DQ (CX), Y0
 	VMOVDQU    Y0, (AX)
 	ADDQ       $0x00000020, AX
 	ADDQ       $0x00000020, CX
 	SUBQ       $0x08, DX
 	CMPQ       DX, $0x08
-	JGE        loop19
+	JGE        loop31
 
-done20:
+done32:
+	VZEROUPPER
+	RET
+
+// func streamInt32ToFloat32x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, MMX+
+TEXT ·streamInt32ToFloat32x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ DX, BX
+	SHRQ $0x01, BX
+	ANDQ $-64, BX
+	JZ   done34
+	LEAQ (AX)(BX*4), SI
+	LEAQ (CX)(BX*4), DI
+
+halves33:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1152(CX)
+	PREFETCHT0 1216(CX)
+	VMOVDQU    (CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, (AX)
+	VMOVDQU    32(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 32(AX)
+	VMOVDQU    64(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 64(AX)
+	VMOVDQU    96(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 96(AX)
+	VMOVDQU    128(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 128(AX)
+	VMOVDQU    160(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 160(AX)
+	VMOVDQU    192(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 192(AX)
+	VMOVDQU    224(CX), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 224(AX)
+	ADDQ       $0x00000100, AX
+	ADDQ       $0x00000100, CX
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	VMOVDQU    (DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, (SI)
+	VMOVDQU    32(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 32(SI)
+	VMOVDQU    64(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 64(SI)
+	VMOVDQU    96(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 96(SI)
+	VMOVDQU    128(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 128(SI)
+	VMOVDQU    160(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 160(SI)
+	VMOVDQU    192(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 192(SI)
+	VMOVDQU    224(DI), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVNTDQ   Y0, 224(SI)
+	ADDQ       $0x00000100, SI
+	ADDQ       $0x00000100, DI
+	SUBQ       $0x40, BX
+	JG         halves33
+	MOVQ       SI, AX
+	MOVQ       DI, CX
+	ANDQ       $0x0000007f, DX
+
+done34:
+	CMPQ DX, $0x08
+	JL   done36
+
+loop35:
+	VMOVDQU   (CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVNTDQ  Y0, (AX)
+	ADDQ      $0x00000020, AX
+	ADDQ      $0x00000020, CX
+	SUBQ      $0x08, DX
+	CMPQ      DX, $0x08
+	JGE       loop35
+
+done36:
+	VZEROUPPER
+	RET
+
+// func streamFloat32ToInt32x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, MMX+
+TEXT ·streamFloat32ToInt32x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ DX, BX
+	SHRQ $0x01, BX
+	ANDQ $-64, BX
+	JZ   done38
+	LEAQ (AX)(BX*4), SI
+	LEAQ (CX)(BX*4), DI
+
+halves37:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1152(CX)
+	PREFETCHT0 1216(CX)
+	VCVTTPS2DQ (CX), Y0
+	VMOVNTDQ   Y0, (AX)
+	VCVTTPS2DQ 32(CX), Y0
+	VMOVNTDQ   Y0, 32(AX)
+	VCVTTPS2DQ 64(CX), Y0
+	VMOVNTDQ   Y0, 64(AX)
+	VCVTTPS2DQ 96(CX), Y0
+	VMOVNTDQ   Y0, 96(AX)
+	VCVTTPS2DQ 128(CX), Y0
+	VMOVNTDQ   Y0, 128(AX)
+	VCVTTPS2DQ 160(CX), Y0
+	VMOVNTDQ   Y0, 160(AX)
+	VCVTTPS2DQ 192(CX), Y0
+	VMOVNTDQ   Y0, 192(AX)
+	VCVTTPS2DQ 224(CX), Y0
+	VMOVNTDQ   Y0, 224(AX)
+	ADDQ       $0x00000100, AX
+	ADDQ       $0x00000100, CX
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	VCVTTPS2DQ (DI), Y0
+	VMOVNTDQ   Y0, (SI)
+	VCVTTPS2DQ 32(DI), Y0
+	VMOVNTDQ   Y0, 32(SI)
+	VCVTTPS2DQ 64(DI), Y0
+	VMOVNTDQ   Y0, 64(SI)
+	VCVTTPS2DQ 96(DI), Y0
+	VMOVNTDQ   Y0, 96(SI)
+	VCVTTPS2DQ 128(DI), Y0
+	VMOVNTDQ   Y0, 128(SI)
+	VCVTTPS2DQ 160(DI), Y0
+	VMOVNTDQ   Y0, 160(SI)
+	VCVTTPS2DQ 192(DI), Y0
+	VMOVNTDQ   Y0, 192(SI)
+	VCVTTPS2DQ 224(DI), Y0
+	VMOVNTDQ   Y0, 224(SI)
+	ADDQ       $0x00000100, SI
+	ADDQ       $0x00000100, DI
+	SUBQ       $0x40, BX
+	JG         halves37
+	MOVQ       SI, AX
+	MOVQ       DI, CX
+	ANDQ       $0x0000007f, DX
+
+done38:
+	CMPQ DX, $0x08
+	JL   done40
+
+loop39:
+	VCVTTPS2DQ (CX), Y0
+	VMOVNTDQ   Y0, (AX)
+	ADDQ       $0x00000020, AX
+	ADDQ       $0x00000020, CX
+	SUBQ       $0x08, DX
+	CMPQ       DX, $0x08
+	JGE        loop39
+
+done40:
 	VZEROUPPER
 	RET
 
 // func castInt64ToFloat32x8AVX2(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2, MMX+
+// Requires: AVX, AVX2
 TEXT ·castInt64ToFloat32x8AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
@@ -255,13 +723,243 @@ TEXT ·castInt64ToFloat32x8AVX2(SB), NOSPLIT, $0-24
 	VMOVD        BX, X0
 	VPBROADCASTD X0, Y0
 	CMPQ         DX, $0x20
-	JL           done22
+	JL           done42
 
-loop21:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	PREFETCHT0 2176(CX)
-	PREFETCHT0 2240(CX)
+loop41:
+	VMOVDQA   Y0, Y1
+	VMOVDQU   (CX), Y2
+	VMOVDQU   32(CX), Y3
+	VSHUFPS   $0x88, Y3, Y2, Y4
+	VSHUFPS   $0xdd, Y3, Y2, Y3
+	VPSRAD    $0x1f, Y4, Y2
+	VPXOR     Y2, Y3, Y3
+	VPOR      Y3, Y1, Y1
+	VMOVDQU   64(CX), Y2
+	VMOVDQU   96(CX), Y3
+	VSHUFPS   $0x88, Y3, Y2, Y5
+	VSHUFPS   $0xdd, Y3, Y2, Y3
+	VPSRAD    $0x1f, Y5, Y2
+	VPXOR     Y2, Y3, Y3
+	VPOR      Y3, Y1, Y1
+	VMOVDQU   128(CX), Y2
+	VMOVDQU   160(CX), Y3
+	VSHUFPS   $0x88, Y3, Y2, Y6
+	VSHUFPS   $0xdd, Y3, Y2, Y3
+	VPSRAD    $0x1f, Y6, Y2
+	VPXOR     Y2, Y3, Y3
+	VPOR      Y3, Y1, Y1
+	VMOVDQU   192(CX), Y2
+	VMOVDQU   224(CX), Y3
+	VSHUFPS   $0x88, Y3, Y2, Y7
+	VSHUFPS   $0xdd, Y3, Y2, Y3
+	VPSRAD    $0x1f, Y7, Y2
+	VPXOR     Y2, Y3, Y3
+	VPOR      Y3, Y1, Y1
+	VPTEST    Y1, Y1
+	JNE       scalar43
+	VCVTDQ2PS Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VMOVDQU   Y4, (AX)
+	VCVTDQ2PS Y5, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VMOVDQU   Y5, 32(AX)
+	VCVTDQ2PS Y6, Y6
+	VPERMQ    $0xd8, Y6, Y6
+	VMOVDQU   Y6, 64(AX)
+	VCVTDQ2PS Y7, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VMOVDQU   Y7, 96(AX)
+	JMP       converted45
+
+scalar43:
+	XORQ BX, BX
+
+next44:
+	VCVTSI2SSQ (CX)(BX*8), X0, X1
+	VMOVSS     X1, (AX)(BX*4)
+	INCQ       BX
+	CMPQ       BX, $0x20
+	JL         next44
+
+converted45:
+	ADDQ $0x00000080, AX
+	ADDQ $0x00000100, CX
+	SUBQ $0x20, DX
+	CMPQ DX, $0x20
+	JGE  loop41
+
+done42:
+	CMPQ DX, $0x08
+	JL   done47
+
+loop46:
+	VMOVDQA   Y0, Y1
+	VMOVDQU   (CX), Y2
+	VMOVDQU   32(CX), Y3
+	VSHUFPS   $0x88, Y3, Y2, Y4
+	VSHUFPS   $0xdd, Y3, Y2, Y3
+	VPSRAD    $0x1f, Y4, Y2
+	VPXOR     Y2, Y3, Y3
+	VPOR      Y3, Y1, Y1
+	VPTEST    Y1, Y1
+	JNE       scalar48
+	VCVTDQ2PS Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VMOVDQU   Y4, (AX)
+	JMP       converted50
+
+scalar48:
+	XORQ BX, BX
+
+next49:
+	VCVTSI2SSQ (CX)(BX*8), X0, X1
+	VMOVSS     X1, (AX)(BX*4)
+	INCQ       BX
+	CMPQ       BX, $0x08
+	JL         next49
+
+converted50:
+	ADDQ $0x00000020, AX
+	ADDQ $0x00000040, CX
+	SUBQ $0x08, DX
+	CMPQ DX, $0x08
+	JGE  loop46
+
+done47:
+	VZEROUPPER
+	RET
+
+// func castFloat32ToInt64x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·castFloat32ToInt64x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         n+16(FP), DX
+	MOVL         $0x80000000, BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	CMPQ         DX, $0x20
+	JL           done52
+
+loop51:
+	VPXOR        Y0, Y0, Y1
+	VCVTTPS2DQ   (CX), Y2
+	VPCMPEQD     Y0, Y2, Y3
+	VPOR         Y3, Y1, Y1
+	VCVTTPS2DQ   32(CX), Y3
+	VPCMPEQD     Y0, Y3, Y4
+	VPOR         Y4, Y1, Y1
+	VCVTTPS2DQ   64(CX), Y4
+	VPCMPEQD     Y0, Y4, Y5
+	VPOR         Y5, Y1, Y1
+	VCVTTPS2DQ   96(CX), Y5
+	VPCMPEQD     Y0, Y5, Y6
+	VPOR         Y6, Y1, Y1
+	VPTEST       Y1, Y1
+	JNE          scalar53
+	VEXTRACTI128 $0x01, Y2, X1
+	VPMOVSXDQ    X2, Y2
+	VMOVDQU      Y2, (AX)
+	VPMOVSXDQ    X1, Y1
+	VMOVDQU      Y1, 32(AX)
+	VEXTRACTI128 $0x01, Y3, X1
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      Y3, 64(AX)
+	VPMOVSXDQ    X1, Y1
+	VMOVDQU      Y1, 96(AX)
+	VEXTRACTI128 $0x01, Y4, X1
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      Y4, 128(AX)
+	VPMOVSXDQ    X1, Y1
+	VMOVDQU      Y1, 160(AX)
+	VEXTRACTI128 $0x01, Y5, X1
+	VPMOVSXDQ    X5, Y5
+	VMOVDQU      Y5, 192(AX)
+	VPMOVSXDQ    X1, Y1
+	VMOVDQU      Y1, 224(AX)
+	JMP          converted55
+
+scalar53:
+	XORQ BX, BX
+
+next54:
+	VCVTTSS2SIQ (CX)(BX*4), SI
+	MOVQ        SI, (AX)(BX*8)
+	INCQ        BX
+	CMPQ        BX, $0x20
+	JL          next54
+
+converted55:
+	ADDQ $0x00000100, AX
+	ADDQ $0x00000080, CX
+	SUBQ $0x20, DX
+	CMPQ DX, $0x20
+	JGE  loop51
+
+done52:
+	CMPQ DX, $0x08
+	JL   done57
+
+loop56:
+	VPXOR        Y0, Y0, Y1
+	VCVTTPS2DQ   (CX), Y2
+	VPCMPEQD     Y0, Y2, Y3
+	VPOR         Y3, Y1, Y1
+	VPTEST       Y1, Y1
+	JNE          scalar58
+	VEXTRACTI128 $0x01, Y2, X1
+	VPMOVSXDQ    X2, Y2
+	VMOVDQU      Y2, (AX)
+	VPMOVSXDQ    X1, Y1
+	VMOVDQU      Y1, 32(AX)
+	JMP          converted60
+
+scalar58:
+	XORQ BX, BX
+
+next59:
+	VCVTTSS2SIQ (CX)(BX*4), SI
+	MOVQ        SI, (AX)(BX*8)
+	INCQ        BX
+	CMPQ        BX, $0x08
+	JL          next59
+
+converted60:
+	ADDQ $0x00000040, AX
+	ADDQ $0x00000020, CX
+	SUBQ $0x08, DX
+	CMPQ DX, $0x08
+	JGE  loop56
+
+done57:
+	VZEROUPPER
+	RET
+
+// func streamInt64ToFloat32x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·streamInt64ToFloat32x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         n+16(FP), DX
+	MOVL         $0x00000000, BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	MOVQ         DX, BX
+	SHRQ         $0x01, BX
+	ANDQ         $-64, BX
+	JZ           done62
+	LEAQ         (AX)(BX*4), SI
+	LEAQ         (CX)(BX*8), DI
+
+halves61:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1152(CX)
+	PREFETCHT0 1216(CX)
+	PREFETCHT0 1280(CX)
+	PREFETCHT0 1344(CX)
+	PREFETCHT0 1408(CX)
+	PREFETCHT0 1472(CX)
 	VMOVDQA    Y0, Y1
 	VMOVDQU    (CX), Y2
 	VMOVDQU    32(CX), Y3
@@ -292,43 +990,223 @@ loop21:
 	VPXOR      Y2, Y3, Y3
 	VPOR       Y3, Y1, Y1
 	VPTEST     Y1, Y1
-	JNE        scalar23
+	JNE        scalar63
 	VCVTDQ2PS  Y4, Y4
 	VPERMQ     $0xd8, Y4, Y4
-	VMOVUPS    Y4, (AX)
+	VMOVNTDQ   Y4, (AX)
 	VCVTDQ2PS  Y5, Y5
 	VPERMQ     $0xd8, Y5, Y5
-	VMOVUPS    Y5, 32(AX)
+	VMOVNTDQ   Y5, 32(AX)
 	VCVTDQ2PS  Y6, Y6
 	VPERMQ     $0xd8, Y6, Y6
-	VMOVUPS    Y6, 64(AX)
+	VMOVNTDQ   Y6, 64(AX)
 	VCVTDQ2PS  Y7, Y7
 	VPERMQ     $0xd8, Y7, Y7
-	VMOVUPS    Y7, 96(AX)
-	JMP        converted25
+	VMOVNTDQ   Y7, 96(AX)
+	JMP        converted65
 
-scalar23:
-	XORQ BX, BX
+scalar63:
+	XORQ R8, R8
 
-next24:
-	VCVTSI2SSQ (CX)(BX*8), X0, X1
-	VMOVSS     X1, (AX)(BX*4)
-	INCQ       BX
-	CMPQ       BX, $0x20
-	JL         next24
+next64:
+	VCVTSI2SSQ (CX)(R8*8), X0, X1
+	VMOVSS     X1, (AX)(R8*4)
+	INCQ       R8
+	CMPQ       R8, $0x20
+	JL         next64
 
-converted25:
-	ADDQ $0x00000080, AX
-	ADDQ $0x00000100, CX
-	SUBQ $0x20, DX
-	CMPQ DX, $0x20
-	JGE  loop21
+converted65:
+	VMOVDQA   Y0, Y1
+	VMOVDQU   256(CX), Y2
+	VMOVDQU   288(CX), Y3
+	VSHUFPS   $0x88, Y3, Y2, Y4
+	VSHUFPS   $0xdd, Y3, Y2, Y3
+	VPSRAD    $0x1f, Y4, Y2
+	VPXOR     Y2, Y3, Y3
+	VPOR      Y3, Y1, Y1
+	VMOVDQU   320(CX), Y2
+	VMOVDQU   352(CX), Y3
+	VSHUFPS   $0x88, Y3, Y2, Y5
+	VSHUFPS   $0xdd, Y3, Y2, Y3
+	VPSRAD    $0x1f, Y5, Y2
+	VPXOR     Y2, Y3, Y3
+	VPOR      Y3, Y1, Y1
+	VMOVDQU   384(CX), Y2
+	VMOVDQU   416(CX), Y3
+	VSHUFPS   $0x88, Y3, Y2, Y6
+	VSHUFPS   $0xdd, Y3, Y2, Y3
+	VPSRAD    $0x1f, Y6, Y2
+	VPXOR     Y2, Y3, Y3
+	VPOR      Y3, Y1, Y1
+	VMOVDQU   448(CX), Y2
+	VMOVDQU   480(CX), Y3
+	VSHUFPS   $0x88, Y3, Y2, Y7
+	VSHUFPS   $0xdd, Y3, Y2, Y3
+	VPSRAD    $0x1f, Y7, Y2
+	VPXOR     Y2, Y3, Y3
+	VPOR      Y3, Y1, Y1
+	VPTEST    Y1, Y1
+	JNE       scalar66
+	VCVTDQ2PS Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VMOVNTDQ  Y4, 128(AX)
+	VCVTDQ2PS Y5, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VMOVNTDQ  Y5, 160(AX)
+	VCVTDQ2PS Y6, Y6
+	VPERMQ    $0xd8, Y6, Y6
+	VMOVNTDQ  Y6, 192(AX)
+	VCVTDQ2PS Y7, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VMOVNTDQ  Y7, 224(AX)
+	JMP       converted68
 
-done22:
+scalar66:
+	XORQ R8, R8
+
+next67:
+	VCVTSI2SSQ 256(CX)(R8*8), X0, X1
+	VMOVSS     X1, 128(AX)(R8*4)
+	INCQ       R8
+	CMPQ       R8, $0x20
+	JL         next67
+
+converted68:
+	ADDQ       $0x00000100, AX
+	ADDQ       $0x00000200, CX
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	PREFETCHT0 1280(DI)
+	PREFETCHT0 1344(DI)
+	PREFETCHT0 1408(DI)
+	PREFETCHT0 1472(DI)
+	VMOVDQA    Y0, Y1
+	VMOVDQU    (DI), Y2
+	VMOVDQU    32(DI), Y3
+	VSHUFPS    $0x88, Y3, Y2, Y4
+	VSHUFPS    $0xdd, Y3, Y2, Y3
+	VPSRAD     $0x1f, Y4, Y2
+	VPXOR      Y2, Y3, Y3
+	VPOR       Y3, Y1, Y1
+	VMOVDQU    64(DI), Y2
+	VMOVDQU    96(DI), Y3
+	VSHUFPS    $0x88, Y3, Y2, Y5
+	VSHUFPS    $0xdd, Y3, Y2, Y3
+	VPSRAD     $0x1f, Y5, Y2
+	VPXOR      Y2, Y3, Y3
+	VPOR       Y3, Y1, Y1
+	VMOVDQU    128(DI), Y2
+	VMOVDQU    160(DI), Y3
+	VSHUFPS    $0x88, Y3, Y2, Y6
+	VSHUFPS    $0xdd, Y3, Y2, Y3
+	VPSRAD     $0x1f, Y6, Y2
+	VPXOR      Y2, Y3, Y3
+	VPOR       Y3, Y1, Y1
+	VMOVDQU    192(DI), Y2
+	VMOVDQU    224(DI), Y3
+	VSHUFPS    $0x88, Y3, Y2, Y7
+	VSHUFPS    $0xdd, Y3, Y2, Y3
+	VPSRAD     $0x1f, Y7, Y2
+	VPXOR      Y2, Y3, Y3
+	VPOR       Y3, Y1, Y1
+	VPTEST     Y1, Y1
+	JNE        scalar69
+	VCVTDQ2PS  Y4, Y4
+	VPERMQ     $0xd8, Y4, Y4
+	VMOVNTDQ   Y4, (SI)
+	VCVTDQ2PS  Y5, Y5
+	VPERMQ     $0xd8, Y5, Y5
+	VMOVNTDQ   Y5, 32(SI)
+	VCVTDQ2PS  Y6, Y6
+	VPERMQ     $0xd8, Y6, Y6
+	VMOVNTDQ   Y6, 64(SI)
+	VCVTDQ2PS  Y7, Y7
+	VPERMQ     $0xd8, Y7, Y7
+	VMOVNTDQ   Y7, 96(SI)
+	JMP        converted71
+
+scalar69:
+	XORQ R8, R8
+
+next70:
+	VCVTSI2SSQ (DI)(R8*8), X0, X1
+	VMOVSS     X1, (SI)(R8*4)
+	INCQ       R8
+	CMPQ       R8, $0x20
+	JL         next70
+
+converted71:
+	VMOVDQA   Y0, Y1
+	VMOVDQU   256(DI), Y2
+	VMOVDQU   288(DI), Y3
+	VSHUFPS   $0x88, Y3, Y2, Y4
+	VSHUFPS   $0xdd, Y3, Y2, Y3
+	VPSRAD    $0x1f, Y4, Y2
+	VPXOR     Y2, Y3, Y3
+	VPOR      Y3, Y1, Y1
+	VMOVDQU   320(DI), Y2
+	VMOVDQU   352(DI), Y3
+	VSHUFPS   $0x88, Y3, Y2, Y5
+	VSHUFPS   $0xdd, Y3, Y2, Y3
+	VPSRAD    $0x1f, Y5, Y2
+	VPXOR     Y2, Y3, Y3
+	VPOR      Y3, Y1, Y1
+	VMOVDQU   384(DI), Y2
+	VMOVDQU   416(DI), Y3
+	VSHUFPS   $0x88, Y3, Y2, Y6
+	VSHUFPS   $0xdd, Y3, Y2, Y3
+	VPSRAD    $0x1f, Y6, Y2
+	VPXOR     Y2, Y3, Y3
+	VPOR      Y3, Y1, Y1
+	VMOVDQU   448(DI), Y2
+	VMOVDQU   480(DI), Y3
+	VSHUFPS   $0x88, Y3, Y2, Y7
+	VSHUFPS   $0xdd, Y3, Y2, Y3
+	VPSRAD    $0x1f, Y7, Y2
+	VPXOR     Y2, Y3, Y3
+	VPOR      Y3, Y1, Y1
+	VPTEST    Y1, Y1
+	JNE       scalar72
+	VCVTDQ2PS Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VMOVNTDQ  Y4, 128(SI)
+	VCVTDQ2PS Y5, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VMOVNTDQ  Y5, 160(SI)
+	VCVTDQ2PS Y6, Y6
+	VPERMQ    $0xd8, Y6, Y6
+	VMOVNTDQ  Y6, 192(SI)
+	VCVTDQ2PS Y7, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VMOVNTDQ  Y7, 224(SI)
+	JMP       converted74
+
+scalar72:
+	XORQ R8, R8
+
+next73:
+	VCVTSI2SSQ 256(DI)(R8*8), X0, X1
+	VMOVSS     X1, 128(SI)(R8*4)
+	INCQ       R8
+	CMPQ       R8, $0x20
+	JL         next73
+
+converted74:
+	ADDQ $0x00000100, SI
+	ADDQ $0x00000200, DI
+	SUBQ $0x40, BX
+	JG   halves61
+	MOVQ SI, AX
+	MOVQ DI, CX
+	ANDQ $0x0000007f, DX
+
+done62:
 	CMPQ DX, $0x08
-	JL   done27
+	JL   done76
 
-loop26:
+loop75:
 	VMOVDQA   Y0, Y1
 	VMOVDQU   (CX), Y2
 	VMOVDQU   32(CX), Y3
@@ -338,48 +1216,54 @@ loop26:
 	VPXOR     Y2, Y3, Y3
 	VPOR      Y3, Y1, Y1
 	VPTEST    Y1, Y1
-	JNE       scalar28
+	JNE       scalar77
 	VCVTDQ2PS Y4, Y4
 	VPERMQ    $0xd8, Y4, Y4
-	VMOVUPS   Y4, (AX)
-	JMP       converted30
+	VMOVNTDQ  Y4, (AX)
+	JMP       converted79
 
-scalar28:
+scalar77:
 	XORQ BX, BX
 
-next29:
+next78:
 	VCVTSI2SSQ (CX)(BX*8), X0, X1
 	VMOVSS     X1, (AX)(BX*4)
 	INCQ       BX
 	CMPQ       BX, $0x08
-	JL         next29
+	JL         next78
 
-converted30:
+converted79:
 	ADDQ $0x00000020, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop26
+	JGE  loop75
 
-done27:
+done76:
 	VZEROUPPER
 	RET
 
-// func castFloat32ToInt64x8AVX2(dst *byte, src *byte, n int)
+// func streamFloat32ToInt64x8AVX2(dst *byte, src *byte, n int)
 // Requires: AVX, AVX2, MMX+
-TEXT ·castFloat32ToInt64x8AVX2(SB), NOSPLIT, $0-24
+TEXT ·streamFloat32ToInt64x8AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	MOVQ         n+16(FP), DX
 	MOVL         $0x80000000, BX
 	VMOVD        BX, X0
 	VPBROADCASTD X0, Y0
-	CMPQ         DX, $0x20
-	JL           done32
+	MOVQ         DX, BX
+	SHRQ         $0x01, BX
+	ANDQ         $-64, BX
+	JZ           done81
+	LEAQ         (AX)(BX*8), SI
+	LEAQ         (CX)(BX*4), DI
 
-loop31:
-	PREFETCHT0   2048(CX)
-	PREFETCHT0   2112(CX)
+halves80:
+	PREFETCHT0   1024(CX)
+	PREFETCHT0   1088(CX)
+	PREFETCHT0   1152(CX)
+	PREFETCHT0   1216(CX)
 	VPXOR        Y0, Y0, Y1
 	VCVTTPS2DQ   (CX), Y2
 	VPCMPEQD     Y0, Y2, Y3
@@ -394,162 +1278,311 @@ loop31:
 	VPCMPEQD     Y0, Y5, Y6
 	VPOR         Y6, Y1, Y1
 	VPTEST       Y1, Y1
-	JNE          scalar33
+	JNE          scalar82
 	VEXTRACTI128 $0x01, Y2, X1
 	VPMOVSXDQ    X2, Y2
-	VMOVDQU      Y2, (AX)
+	VMOVNTDQ     Y2, (AX)
 	VPMOVSXDQ    X1, Y1
-	VMOVDQU      Y1, 32(AX)
+	VMOVNTDQ     Y1, 32(AX)
 	VEXTRACTI128 $0x01, Y3, X1
 	VPMOVSXDQ    X3, Y3
-	VMOVDQU      Y3, 64(AX)
+	VMOVNTDQ     Y3, 64(AX)
 	VPMOVSXDQ    X1, Y1
-	VMOVDQU      Y1, 96(AX)
+	VMOVNTDQ     Y1, 96(AX)
 	VEXTRACTI128 $0x01, Y4, X1
 	VPMOVSXDQ    X4, Y4
-	VMOVDQU      Y4, 128(AX)
+	VMOVNTDQ     Y4, 128(AX)
 	VPMOVSXDQ    X1, Y1
-	VMOVDQU      Y1, 160(AX)
+	VMOVNTDQ     Y1, 160(AX)
 	VEXTRACTI128 $0x01, Y5, X1
 	VPMOVSXDQ    X5, Y5
-	VMOVDQU      Y5, 192(AX)
+	VMOVNTDQ     Y5, 192(AX)
 	VPMOVSXDQ    X1, Y1
-	VMOVDQU      Y1, 224(AX)
-	JMP          converted35
+	VMOVNTDQ     Y1, 224(AX)
+	JMP          converted84
 
-scalar33:
-	XORQ BX, BX
+scalar82:
+	XORQ R8, R8
 
-next34:
-	VCVTTSS2SIQ (CX)(BX*4), SI
-	MOVQ        SI, (AX)(BX*8)
-	INCQ        BX
-	CMPQ        BX, $0x20
-	JL          next34
+next83:
+	VCVTTSS2SIQ (CX)(R8*4), R9
+	MOVQ        R9, (AX)(R8*8)
+	INCQ        R8
+	CMPQ        R8, $0x20
+	JL          next83
 
-converted35:
-	ADDQ $0x00000100, AX
-	ADDQ $0x00000080, CX
-	SUBQ $0x20, DX
-	CMPQ DX, $0x20
-	JGE  loop31
+converted84:
+	VPXOR        Y0, Y0, Y1
+	VCVTTPS2DQ   128(CX), Y2
+	VPCMPEQD     Y0, Y2, Y3
+	VPOR         Y3, Y1, Y1
+	VCVTTPS2DQ   160(CX), Y3
+	VPCMPEQD     Y0, Y3, Y4
+	VPOR         Y4, Y1, Y1
+	VCVTTPS2DQ   192(CX), Y4
+	VPCMPEQD     Y0, Y4, Y5
+	VPOR         Y5, Y1, Y1
+	VCVTTPS2DQ   224(CX), Y5
+	VPCMPEQD     Y0, Y5, Y6
+	VPOR         Y6, Y1, Y1
+	VPTEST       Y1, Y1
+	JNE          scalar85
+	VEXTRACTI128 $0x01, Y2, X1
+	VPMOVSXDQ    X2, Y2
+	VMOVNTDQ     Y2, 256(AX)
+	VPMOVSXDQ    X1, Y1
+	VMOVNTDQ     Y1, 288(AX)
+	VEXTRACTI128 $0x01, Y3, X1
+	VPMOVSXDQ    X3, Y3
+	VMOVNTDQ     Y3, 320(AX)
+	VPMOVSXDQ    X1, Y1
+	VMOVNTDQ     Y1, 352(AX)
+	VEXTRACTI128 $0x01, Y4, X1
+	VPMOVSXDQ    X4, Y4
+	VMOVNTDQ     Y4, 384(AX)
+	VPMOVSXDQ    X1, Y1
+	VMOVNTDQ     Y1, 416(AX)
+	VEXTRACTI128 $0x01, Y5, X1
+	VPMOVSXDQ    X5, Y5
+	VMOVNTDQ     Y5, 448(AX)
+	VPMOVSXDQ    X1, Y1
+	VMOVNTDQ     Y1, 480(AX)
+	JMP          converted87
 
-done32:
+scalar85:
+	XORQ R8, R8
+
+next86:
+	VCVTTSS2SIQ 128(CX)(R8*4), R9
+	MOVQ        R9, 256(AX)(R8*8)
+	INCQ        R8
+	CMPQ        R8, $0x20
+	JL          next86
+
+converted87:
+	ADDQ         $0x00000200, AX
+	ADDQ         $0x00000100, CX
+	PREFETCHT0   1024(DI)
+	PREFETCHT0   1088(DI)
+	PREFETCHT0   1152(DI)
+	PREFETCHT0   1216(DI)
+	VPXOR        Y0, Y0, Y1
+	VCVTTPS2DQ   (DI), Y2
+	VPCMPEQD     Y0, Y2, Y3
+	VPOR         Y3, Y1, Y1
+	VCVTTPS2DQ   32(DI), Y3
+	VPCMPEQD     Y0, Y3, Y4
+	VPOR         Y4, Y1, Y1
+	VCVTTPS2DQ   64(DI), Y4
+	VPCMPEQD     Y0, Y4, Y5
+	VPOR         Y5, Y1, Y1
+	VCVTTPS2DQ   96(DI), Y5
+	VPCMPEQD     Y0, Y5, Y6
+	VPOR         Y6, Y1, Y1
+	VPTEST       Y1, Y1
+	JNE          scalar88
+	VEXTRACTI128 $0x01, Y2, X1
+	VPMOVSXDQ    X2, Y2
+	VMOVNTDQ     Y2, (SI)
+	VPMOVSXDQ    X1, Y1
+	VMOVNTDQ     Y1, 32(SI)
+	VEXTRACTI128 $0x01, Y3, X1
+	VPMOVSXDQ    X3, Y3
+	VMOVNTDQ     Y3, 64(SI)
+	VPMOVSXDQ    X1, Y1
+	VMOVNTDQ     Y1, 96(SI)
+	VEXTRACTI128 $0x01, Y4, X1
+	VPMOVSXDQ    X4, Y4
+	VMOVNTDQ     Y4, 128(SI)
+	VPMOVSXDQ    X1, Y1
+	VMOVNTDQ     Y1, 160(SI)
+	VEXTRACTI128 $0x01, Y5, X1
+	VPMOVSXDQ    X5, Y5
+	VMOVNTDQ     Y5, 192(SI)
+	VPMOVSXDQ    X1, Y1
+	VMOVNTDQ     Y1, 224(SI)
+	JMP          converted90
+
+scalar88:
+	XORQ R8, R8
+
+next89:
+	VCVTTSS2SIQ (DI)(R8*4), R9
+	MOVQ        R9, (SI)(R8*8)
+	INCQ        R8
+	CMPQ        R8, $0x20
+	JL          next89
+
+converted90:
+	VPXOR        Y0, Y0, Y1
+	VCVTTPS2DQ   128(DI), Y2
+	VPCMPEQD     Y0, Y2, Y3
+	VPOR         Y3, Y1, Y1
+	VCVTTPS2DQ   160(DI), Y3
+	VPCMPEQD     Y0, Y3, Y4
+	VPOR         Y4, Y1, Y1
+	VCVTTPS2DQ   192(DI), Y4
+	VPCMPEQD     Y0, Y4, Y5
+	VPOR         Y5, Y1, Y1
+	VCVTTPS2DQ   224(DI), Y5
+	VPCMPEQD     Y0, Y5, Y6
+	VPOR         Y6, Y1, Y1
+	VPTEST       Y1, Y1
+	JNE          scalar91
+	VEXTRACTI128 $0x01, Y2, X1
+	VPMOVSXDQ    X2, Y2
+	VMOVNTDQ     Y2, 256(SI)
+	VPMOVSXDQ    X1, Y1
+	VMOVNTDQ     Y1, 288(SI)
+	VEXTRACTI128 $0x01, Y3, X1
+	VPMOVSXDQ    X3, Y3
+	VMOVNTDQ     Y3, 320(SI)
+	VPMOVSXDQ    X1, Y1
+	VMOVNTDQ     Y1, 352(SI)
+	VEXTRACTI128 $0x01, Y4, X1
+	VPMOVSXDQ    X4, Y4
+	VMOVNTDQ     Y4, 384(SI)
+	VPMOVSXDQ    X1, Y1
+	VMOVNTDQ     Y1, 416(SI)
+	VEXTRACTI128 $0x01, Y5, X1
+	VPMOVSXDQ    X5, Y5
+	VMOVNTDQ     Y5, 448(SI)
+	VPMOVSXDQ    X1, Y1
+	VMOVNTDQ     Y1, 480(SI)
+	JMP          converted93
+
+scalar91:
+	XORQ R8, R8
+
+next92:
+	VCVTTSS2SIQ 128(DI)(R8*4), R9
+	MOVQ        R9, 256(SI)(R8*8)
+	INCQ        R8
+	CMPQ        R8, $0x20
+	JL          next92
+
+converted93:
+	ADDQ $0x00000200, SI
+	ADDQ $0x00000100, DI
+	SUBQ $0x40, BX
+	JG   halves80
+	MOVQ SI, AX
+	MOVQ DI, CX
+	ANDQ $0x0000007f, DX
+
+done81:
 	CMPQ DX, $0x08
-	JL   done37
+	JL   done95
 
-loop36:
+loop94:
 	VPXOR        Y0, Y0, Y1
 	VCVTTPS2DQ   (CX), Y2
 	VPCMPEQD     Y0, Y2, Y3
 	VPOR         Y3, Y1, Y1
 	VPTEST       Y1, Y1
-	JNE          scalar38
+	JNE          scalar96
 	VEXTRACTI128 $0x01, Y2, X1
 	VPMOVSXDQ    X2, Y2
-	VMOVDQU      Y2, (AX)
+	VMOVNTDQ     Y2, (AX)
 	VPMOVSXDQ    X1, Y1
-	VMOVDQU      Y1, 32(AX)
-	JMP          converted40
+	VMOVNTDQ     Y1, 32(AX)
+	JMP          converted98
 
-scalar38:
+scalar96:
 	XORQ BX, BX
 
-next39:
+next97:
 	VCVTTSS2SIQ (CX)(BX*4), SI
 	MOVQ        SI, (AX)(BX*8)
 	INCQ        BX
 	CMPQ        BX, $0x08
-	JL          next39
+	JL          next97
 
-converted40:
+converted98:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000020, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop36
+	JGE  loop94
 
-done37:
+done95:
 	VZEROUPPER
 	RET
 
 // func castFloat16ToFloat32x8AVX2(dst *byte, src *byte, n int)
-// Requires: AVX, F16C, MMX+
+// Requires: AVX, F16C
 TEXT ·castFloat16ToFloat32x8AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ n+16(FP), DX
 	CMPQ DX, $0x20
-	JL   done42
+	JL   done100
 
-loop41:
-	PREFETCHT0 2048(CX)
-	VCVTPH2PS  (CX), Y0
-	VMOVUPS    Y0, (AX)
-	VCVTPH2PS  16(CX), Y0
-	VMOVUPS    Y0, 32(AX)
-	VCVTPH2PS  32(CX), Y0
-	VMOVUPS    Y0, 64(AX)
-	VCVTPH2PS  48(CX), Y0
-	VMOVUPS    Y0, 96(AX)
-	ADDQ       $0x00000080, AX
-	ADDQ       $0x00000040, CX
-	SUBQ       $0x20, DX
-	CMPQ       DX, $0x20
-	JGE        loop41
-
-done42:
-	CMPQ DX, $0x08
-	JL   done44
-
-loop43:
+loop99:
 	VCVTPH2PS (CX), Y0
-	VMOVUPS   Y0, (AX)
+	VMOVDQU   Y0, (AX)
+	VCVTPH2PS 16(CX), Y0
+	VMOVDQU   Y0, 32(AX)
+	VCVTPH2PS 32(CX), Y0
+	VMOVDQU   Y0, 64(AX)
+	VCVTPH2PS 48(CX), Y0
+	VMOVDQU   Y0, 96(AX)
+	ADDQ      $0x00000080, AX
+	ADDQ      $0x00000040, CX
+	SUBQ      $0x20, DX
+	CMPQ      DX, $0x20
+	JGE       loop99
+
+done100:
+	CMPQ DX, $0x08
+	JL   done102
+
+loop101:
+	VCVTPH2PS (CX), Y0
+	VMOVDQU   Y0, (AX)
 	ADDQ      $0x00000020, AX
 	ADDQ      $0x00000010, CX
 	SUBQ      $0x08, DX
 	CMPQ      DX, $0x08
-	JGE       loop43
+	JGE       loop101
 
-done44:
+done102:
 	VZEROUPPER
 	RET
 
 // func castFloat32ToFloat16x8AVX2(dst *byte, src *byte, n int)
-// Requires: AVX, F16C, MMX+
+// Requires: AVX, F16C
 TEXT ·castFloat32ToFloat16x8AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ n+16(FP), DX
 	CMPQ DX, $0x20
-	JL   done46
+	JL   done104
 
-loop45:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
-	VMOVUPS    (CX), Y0
-	VCVTPS2PH  $0x00, Y0, X0
-	VMOVDQU    X0, (AX)
-	VMOVUPS    32(CX), Y0
-	VCVTPS2PH  $0x00, Y0, X0
-	VMOVDQU    X0, 16(AX)
-	VMOVUPS    64(CX), Y0
-	VCVTPS2PH  $0x00, Y0, X0
-	VMOVDQU    X0, 32(AX)
-	VMOVUPS    96(CX), Y0
-	VCVTPS2PH  $0x00, Y0, X0
-	VMOVDQU    X0, 48(AX)
-	ADDQ       $0x00000040, AX
-	ADDQ       $0x00000080, CX
-	SUBQ       $0x20, DX
-	CMPQ       DX, $0x20
-	JGE        loop45
+loop103:
+	VMOVUPS   (CX), Y0
+	VCVTPS2PH $0x00, Y0, X0
+	VMOVDQU   X0, (AX)
+	VMOVUPS   32(CX), Y0
+	VCVTPS2PH $0x00, Y0, X0
+	VMOVDQU   X0, 16(AX)
+	VMOVUPS   64(CX), Y0
+	VCVTPS2PH $0x00, Y0, X0
+	VMOVDQU   X0, 32(AX)
+	VMOVUPS   96(CX), Y0
+	VCVTPS2PH $0x00, Y0, X0
+	VMOVDQU   X0, 48(AX)
+	ADDQ      $0x00000040, AX
+	ADDQ      $0x00000080, CX
+	SUBQ      $0x20, DX
+	CMPQ      DX, $0x20
+	JGE       loop103
 
-done46:
+done104:
 	CMPQ DX, $0x08
-	JL   done48
+	JL   done106
 
-loop47:
+loop105:
 	VMOVUPS   (CX), Y0
 	VCVTPS2PH $0x00, Y0, X0
 	VMOVDQU   X0, (AX)
@@ -557,61 +1590,235 @@ loop47:
 	ADDQ      $0x00000020, CX
 	SUBQ      $0x08, DX
 	CMPQ      DX, $0x08
-	JGE       loop47
+	JGE       loop105
 
-done48:
+done106:
+	VZEROUPPER
+	RET
+
+// func streamFloat16ToFloat32x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, F16C, MMX+
+TEXT ·streamFloat16ToFloat32x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ DX, BX
+	SHRQ $0x01, BX
+	ANDQ $-64, BX
+	JZ   done108
+	LEAQ (AX)(BX*4), SI
+	LEAQ (CX)(BX*2), DI
+
+halves107:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	VCVTPH2PS  (CX), Y0
+	VMOVNTDQ   Y0, (AX)
+	VCVTPH2PS  16(CX), Y0
+	VMOVNTDQ   Y0, 32(AX)
+	VCVTPH2PS  32(CX), Y0
+	VMOVNTDQ   Y0, 64(AX)
+	VCVTPH2PS  48(CX), Y0
+	VMOVNTDQ   Y0, 96(AX)
+	VCVTPH2PS  64(CX), Y0
+	VMOVNTDQ   Y0, 128(AX)
+	VCVTPH2PS  80(CX), Y0
+	VMOVNTDQ   Y0, 160(AX)
+	VCVTPH2PS  96(CX), Y0
+	VMOVNTDQ   Y0, 192(AX)
+	VCVTPH2PS  112(CX), Y0
+	VMOVNTDQ   Y0, 224(AX)
+	ADDQ       $0x00000100, AX
+	ADDQ       $0x00000080, CX
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	VCVTPH2PS  (DI), Y0
+	VMOVNTDQ   Y0, (SI)
+	VCVTPH2PS  16(DI), Y0
+	VMOVNTDQ   Y0, 32(SI)
+	VCVTPH2PS  32(DI), Y0
+	VMOVNTDQ   Y0, 64(SI)
+	VCVTPH2PS  48(DI), Y0
+	VMOVNTDQ   Y0, 96(SI)
+	VCVTPH2PS  64(DI), Y0
+	VMOVNTDQ   Y0, 128(SI)
+	VCVTPH2PS  80(DI), Y0
+	VMOVNTDQ   Y0, 160(SI)
+	VCVTPH2PS  96(DI), Y0
+	VMOVNTDQ   Y0, 192(SI)
+	VCVTPH2PS  112(DI), Y0
+	VMOVNTDQ   Y0, 224(SI)
+	ADDQ       $0x00000100, SI
+	ADDQ       $0x00000080, DI
+	SUBQ       $0x40, BX
+	JG         halves107
+	MOVQ       SI, AX
+	MOVQ       DI, CX
+	ANDQ       $0x0000007f, DX
+
+done108:
+	CMPQ DX, $0x08
+	JL   done110
+
+loop109:
+	VCVTPH2PS (CX), Y0
+	VMOVNTDQ  Y0, (AX)
+	ADDQ      $0x00000020, AX
+	ADDQ      $0x00000010, CX
+	SUBQ      $0x08, DX
+	CMPQ      DX, $0x08
+	JGE       loop109
+
+done110:
+	VZEROUPPER
+	RET
+
+// func streamFloat32ToFloat16x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, F16C, MMX+
+TEXT ·streamFloat32ToFloat16x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ DX, BX
+	SHRQ $0x01, BX
+	ANDQ $-64, BX
+	JZ   done112
+	LEAQ (AX)(BX*2), SI
+	LEAQ (CX)(BX*4), DI
+
+halves111:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1152(CX)
+	PREFETCHT0 1216(CX)
+	VMOVUPS    (CX), Y0
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVNTDQ   X0, (AX)
+	VMOVUPS    32(CX), Y0
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVNTDQ   X0, 16(AX)
+	VMOVUPS    64(CX), Y0
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVNTDQ   X0, 32(AX)
+	VMOVUPS    96(CX), Y0
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVNTDQ   X0, 48(AX)
+	VMOVUPS    128(CX), Y0
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVNTDQ   X0, 64(AX)
+	VMOVUPS    160(CX), Y0
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVNTDQ   X0, 80(AX)
+	VMOVUPS    192(CX), Y0
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVNTDQ   X0, 96(AX)
+	VMOVUPS    224(CX), Y0
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVNTDQ   X0, 112(AX)
+	ADDQ       $0x00000080, AX
+	ADDQ       $0x00000100, CX
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	VMOVUPS    (DI), Y0
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVNTDQ   X0, (SI)
+	VMOVUPS    32(DI), Y0
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVNTDQ   X0, 16(SI)
+	VMOVUPS    64(DI), Y0
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVNTDQ   X0, 32(SI)
+	VMOVUPS    96(DI), Y0
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVNTDQ   X0, 48(SI)
+	VMOVUPS    128(DI), Y0
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVNTDQ   X0, 64(SI)
+	VMOVUPS    160(DI), Y0
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVNTDQ   X0, 80(SI)
+	VMOVUPS    192(DI), Y0
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVNTDQ   X0, 96(SI)
+	VMOVUPS    224(DI), Y0
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVNTDQ   X0, 112(SI)
+	ADDQ       $0x00000080, SI
+	ADDQ       $0x00000100, DI
+	SUBQ       $0x40, BX
+	JG         halves111
+	MOVQ       SI, AX
+	MOVQ       DI, CX
+	ANDQ       $0x0000007f, DX
+
+done112:
+	CMPQ DX, $0x08
+	JL   done114
+
+loop113:
+	VMOVUPS   (CX), Y0
+	VCVTPS2PH $0x00, Y0, X0
+	VMOVNTDQ  X0, (AX)
+	ADDQ      $0x00000010, AX
+	ADDQ      $0x00000020, CX
+	SUBQ      $0x08, DX
+	CMPQ      DX, $0x08
+	JGE       loop113
+
+done114:
 	VZEROUPPER
 	RET
 
 // func castBFloat16ToFloat32x8AVX2(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2, MMX+
+// Requires: AVX, AVX2
 TEXT ·castBFloat16ToFloat32x8AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ n+16(FP), DX
 	CMPQ DX, $0x20
-	JL   done50
+	JL   done116
 
-loop49:
-	PREFETCHT0 2048(CX)
-	VPMOVZXWD  (CX), Y0
-	VPSLLD     $0x10, Y0, Y0
-	VMOVUPS    Y0, (AX)
-	VPMOVZXWD  16(CX), Y0
-	VPSLLD     $0x10, Y0, Y0
-	VMOVUPS    Y0, 32(AX)
-	VPMOVZXWD  32(CX), Y0
-	VPSLLD     $0x10, Y0, Y0
-	VMOVUPS    Y0, 64(AX)
-	VPMOVZXWD  48(CX), Y0
-	VPSLLD     $0x10, Y0, Y0
-	VMOVUPS    Y0, 96(AX)
-	ADDQ       $0x00000080, AX
-	ADDQ       $0x00000040, CX
-	SUBQ       $0x20, DX
-	CMPQ       DX, $0x20
-	JGE        loop49
-
-done50:
-	CMPQ DX, $0x08
-	JL   done52
-
-loop51:
+loop115:
 	VPMOVZXWD (CX), Y0
 	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   Y0, (AX)
+	VMOVDQU   Y0, (AX)
+	VPMOVZXWD 16(CX), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVDQU   Y0, 32(AX)
+	VPMOVZXWD 32(CX), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVDQU   Y0, 64(AX)
+	VPMOVZXWD 48(CX), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVDQU   Y0, 96(AX)
+	ADDQ      $0x00000080, AX
+	ADDQ      $0x00000040, CX
+	SUBQ      $0x20, DX
+	CMPQ      DX, $0x20
+	JGE       loop115
+
+done116:
+	CMPQ DX, $0x08
+	JL   done118
+
+loop117:
+	VPMOVZXWD (CX), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVDQU   Y0, (AX)
 	ADDQ      $0x00000020, AX
 	ADDQ      $0x00000010, CX
 	SUBQ      $0x08, DX
 	CMPQ      DX, $0x08
-	JGE       loop51
+	JGE       loop117
 
-done52:
+done118:
 	VZEROUPPER
 	RET
 
 // func castFloat32ToBFloat16x8AVX2(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2, MMX+
+// Requires: AVX, AVX2
 TEXT ·castFloat32ToBFloat16x8AVX2(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
@@ -623,11 +1830,197 @@ TEXT ·castFloat32ToBFloat16x8AVX2(SB), NOSPLIT, $0-24
 	VMOVD        BX, X1
 	VPBROADCASTD X1, Y1
 	CMPQ         DX, $0x20
-	JL           done54
+	JL           done120
 
-loop53:
-	PREFETCHT0 2048(CX)
-	PREFETCHT0 2112(CX)
+loop119:
+	VMOVUPS   (CX), Y2
+	VCMPPS    $0x03, Y2, Y2, Y4
+	VPSRLD    $0x10, Y2, Y3
+	VPAND     Y0, Y3, Y3
+	VPADDD    Y1, Y2, Y2
+	VPADDD    Y3, Y2, Y2
+	VPOR      Y4, Y2, Y2
+	VPSRLD    $0x10, Y2, Y2
+	VMOVUPS   32(CX), Y3
+	VCMPPS    $0x03, Y3, Y3, Y5
+	VPSRLD    $0x10, Y3, Y4
+	VPAND     Y0, Y4, Y4
+	VPADDD    Y1, Y3, Y3
+	VPADDD    Y4, Y3, Y3
+	VPOR      Y5, Y3, Y3
+	VPSRLD    $0x10, Y3, Y3
+	VPACKUSDW Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVDQU   Y2, (AX)
+	VMOVUPS   64(CX), Y2
+	VCMPPS    $0x03, Y2, Y2, Y4
+	VPSRLD    $0x10, Y2, Y3
+	VPAND     Y0, Y3, Y3
+	VPADDD    Y1, Y2, Y2
+	VPADDD    Y3, Y2, Y2
+	VPOR      Y4, Y2, Y2
+	VPSRLD    $0x10, Y2, Y2
+	VMOVUPS   96(CX), Y3
+	VCMPPS    $0x03, Y3, Y3, Y5
+	VPSRLD    $0x10, Y3, Y4
+	VPAND     Y0, Y4, Y4
+	VPADDD    Y1, Y3, Y3
+	VPADDD    Y4, Y3, Y3
+	VPOR      Y5, Y3, Y3
+	VPSRLD    $0x10, Y3, Y3
+	VPACKUSDW Y3, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVDQU   Y2, 32(AX)
+	ADDQ      $0x00000040, AX
+	ADDQ      $0x00000080, CX
+	SUBQ      $0x20, DX
+	CMPQ      DX, $0x20
+	JGE       loop119
+
+done120:
+	CMPQ DX, $0x08
+	JL   done122
+
+loop121:
+	VMOVUPS   (CX), Y2
+	VCMPPS    $0x03, Y2, Y2, Y4
+	VPSRLD    $0x10, Y2, Y3
+	VPAND     Y0, Y3, Y3
+	VPADDD    Y1, Y2, Y2
+	VPADDD    Y3, Y2, Y2
+	VPOR      Y4, Y2, Y2
+	VPSRLD    $0x10, Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVDQU   X2, (AX)
+	ADDQ      $0x00000010, AX
+	ADDQ      $0x00000020, CX
+	SUBQ      $0x08, DX
+	CMPQ      DX, $0x08
+	JGE       loop121
+
+done122:
+	VZEROUPPER
+	RET
+
+// func streamBFloat16ToFloat32x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·streamBFloat16ToFloat32x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ DX, BX
+	SHRQ $0x01, BX
+	ANDQ $-64, BX
+	JZ   done124
+	LEAQ (AX)(BX*4), SI
+	LEAQ (CX)(BX*2), DI
+
+halves123:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	VPMOVZXWD  (CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVNTDQ   Y0, (AX)
+	VPMOVZXWD  16(CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVNTDQ   Y0, 32(AX)
+	VPMOVZXWD  32(CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVNTDQ   Y0, 64(AX)
+	VPMOVZXWD  48(CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVNTDQ   Y0, 96(AX)
+	VPMOVZXWD  64(CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVNTDQ   Y0, 128(AX)
+	VPMOVZXWD  80(CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVNTDQ   Y0, 160(AX)
+	VPMOVZXWD  96(CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVNTDQ   Y0, 192(AX)
+	VPMOVZXWD  112(CX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVNTDQ   Y0, 224(AX)
+	ADDQ       $0x00000100, AX
+	ADDQ       $0x00000080, CX
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	VPMOVZXWD  (DI), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVNTDQ   Y0, (SI)
+	VPMOVZXWD  16(DI), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVNTDQ   Y0, 32(SI)
+	VPMOVZXWD  32(DI), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVNTDQ   Y0, 64(SI)
+	VPMOVZXWD  48(DI), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVNTDQ   Y0, 96(SI)
+	VPMOVZXWD  64(DI), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVNTDQ   Y0, 128(SI)
+	VPMOVZXWD  80(DI), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVNTDQ   Y0, 160(SI)
+	VPMOVZXWD  96(DI), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVNTDQ   Y0, 192(SI)
+	VPMOVZXWD  112(DI), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVNTDQ   Y0, 224(SI)
+	ADDQ       $0x00000100, SI
+	ADDQ       $0x00000080, DI
+	SUBQ       $0x40, BX
+	JG         halves123
+	MOVQ       SI, AX
+	MOVQ       DI, CX
+	ANDQ       $0x0000007f, DX
+
+done124:
+	CMPQ DX, $0x08
+	JL   done126
+
+loop125:
+	VPMOVZXWD (CX), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVNTDQ  Y0, (AX)
+	ADDQ      $0x00000020, AX
+	ADDQ      $0x00000010, CX
+	SUBQ      $0x08, DX
+	CMPQ      DX, $0x08
+	JGE       loop125
+
+done126:
+	VZEROUPPER
+	RET
+
+// func streamFloat32ToBFloat16x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·streamFloat32ToBFloat16x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         n+16(FP), DX
+	MOVL         $0x00000001, BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	MOVL         $0x00007fff, BX
+	VMOVD        BX, X1
+	VPBROADCASTD X1, Y1
+	MOVQ         DX, BX
+	SHRQ         $0x01, BX
+	ANDQ         $-64, BX
+	JZ           done128
+	LEAQ         (AX)(BX*2), SI
+	LEAQ         (CX)(BX*4), DI
+
+halves127:
+	PREFETCHT0 1024(CX)
+	PREFETCHT0 1088(CX)
+	PREFETCHT0 1152(CX)
+	PREFETCHT0 1216(CX)
 	VMOVUPS    (CX), Y2
 	VCMPPS     $0x03, Y2, Y2, Y4
 	VPSRLD     $0x10, Y2, Y3
@@ -646,7 +2039,7 @@ loop53:
 	VPSRLD     $0x10, Y3, Y3
 	VPACKUSDW  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VMOVDQU    Y2, (AX)
+	VMOVNTDQ   Y2, (AX)
 	VMOVUPS    64(CX), Y2
 	VCMPPS     $0x03, Y2, Y2, Y4
 	VPSRLD     $0x10, Y2, Y3
@@ -665,18 +2058,140 @@ loop53:
 	VPSRLD     $0x10, Y3, Y3
 	VPACKUSDW  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VMOVDQU    Y2, 32(AX)
-	ADDQ       $0x00000040, AX
-	ADDQ       $0x00000080, CX
-	SUBQ       $0x20, DX
-	CMPQ       DX, $0x20
-	JGE        loop53
+	VMOVNTDQ   Y2, 32(AX)
+	VMOVUPS    128(CX), Y2
+	VCMPPS     $0x03, Y2, Y2, Y4
+	VPSRLD     $0x10, Y2, Y3
+	VPAND      Y0, Y3, Y3
+	VPADDD     Y1, Y2, Y2
+	VPADDD     Y3, Y2, Y2
+	VPOR       Y4, Y2, Y2
+	VPSRLD     $0x10, Y2, Y2
+	VMOVUPS    160(CX), Y3
+	VCMPPS     $0x03, Y3, Y3, Y5
+	VPSRLD     $0x10, Y3, Y4
+	VPAND      Y0, Y4, Y4
+	VPADDD     Y1, Y3, Y3
+	VPADDD     Y4, Y3, Y3
+	VPOR       Y5, Y3, Y3
+	VPSRLD     $0x10, Y3, Y3
+	VPACKUSDW  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VMOVNTDQ   Y2, 64(AX)
+	VMOVUPS    192(CX), Y2
+	VCMPPS     $0x03, Y2, Y2, Y4
+	VPSRLD     $0x10, Y2, Y3
+	VPAND      Y0, Y3, Y3
+	VPADDD     Y1, Y2, Y2
+	VPADDD     Y3, Y2, Y2
+	VPOR       Y4, Y2, Y2
+	VPSRLD     $0x10, Y2, Y2
+	VMOVUPS    224(CX), Y3
+	VCMPPS     $0x03, Y3, Y3, Y5
+	VPSRLD     $0x10, Y3, Y4
+	VPAND      Y0, Y4, Y4
+	VPADDD     Y1, Y3, Y3
+	VPADDD     Y4, Y3, Y3
+	VPOR       Y5, Y3, Y3
+	VPSRLD     $0x10, Y3, Y3
+	VPACKUSDW  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VMOVNTDQ   Y2, 96(AX)
+	ADDQ       $0x00000080, AX
+	ADDQ       $0x00000100, CX
+	PREFETCHT0 1024(DI)
+	PREFETCHT0 1088(DI)
+	PREFETCHT0 1152(DI)
+	PREFETCHT0 1216(DI)
+	VMOVUPS    (DI), Y2
+	VCMPPS     $0x03, Y2, Y2, Y4
+	VPSRLD     $0x10, Y2, Y3
+	VPAND      Y0, Y3, Y3
+	VPADDD     Y1, Y2, Y2
+	VPADDD     Y3, Y2, Y2
+	VPOR       Y4, Y2, Y2
+	VPSRLD     $0x10, Y2, Y2
+	VMOVUPS    32(DI), Y3
+	VCMPPS     $0x03, Y3, Y3, Y5
+	VPSRLD     $0x10, Y3, Y4
+	VPAND      Y0, Y4, Y4
+	VPADDD     Y1, Y3, Y3
+	VPADDD     Y4, Y3, Y3
+	VPOR       Y5, Y3, Y3
+	VPSRLD     $0x10, Y3, Y3
+	VPACKUSDW  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VMOVNTDQ   Y2, (SI)
+	VMOVUPS    64(DI), Y2
+	VCMPPS     $0x03, Y2, Y2, Y4
+	VPSRLD     $0x10, Y2, Y3
+	VPAND      Y0, Y3, Y3
+	VPADDD     Y1, Y2, Y2
+	VPADDD     Y3, Y2, Y2
+	VPOR       Y4, Y2, Y2
+	VPSRLD     $0x10, Y2, Y2
+	VMOVUPS    96(DI), Y3
+	VCMPPS     $0x03, Y3, Y3, Y5
+	VPSRLD     $0x10, Y3, Y4
+	VPAND      Y0, Y4, Y4
+	VPADDD     Y1, Y3, Y3
+	VPADDD     Y4, Y3, Y3
+	VPOR       Y5, Y3, Y3
+	VPSRLD     $0x10, Y3, Y3
+	VPACKUSDW  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VMOVNTDQ   Y2, 32(SI)
+	VMOVUPS    128(DI), Y2
+	VCMPPS     $0x03, Y2, Y2, Y4
+	VPSRLD     $0x10, Y2, Y3
+	VPAND      Y0, Y3, Y3
+	VPADDD     Y1, Y2, Y2
+	VPADDD     Y3, Y2, Y2
+	VPOR       Y4, Y2, Y2
+	VPSRLD     $0x10, Y2, Y2
+	VMOVUPS    160(DI), Y3
+	VCMPPS     $0x03, Y3, Y3, Y5
+	VPSRLD     $0x10, Y3, Y4
+	VPAND      Y0, Y4, Y4
+	VPADDD     Y1, Y3, Y3
+	VPADDD     Y4, Y3, Y3
+	VPOR       Y5, Y3, Y3
+	VPSRLD     $0x10, Y3, Y3
+	VPACKUSDW  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VMOVNTDQ   Y2, 64(SI)
+	VMOVUPS    192(DI), Y2
+	VCMPPS     $0x03, Y2, Y2, Y4
+	VPSRLD     $0x10, Y2, Y3
+	VPAND      Y0, Y3, Y3
+	VPADDD     Y1, Y2, Y2
+	VPADDD     Y3, Y2, Y2
+	VPOR       Y4, Y2, Y2
+	VPSRLD     $0x10, Y2, Y2
+	VMOVUPS    224(DI), Y3
+	VCMPPS     $0x03, Y3, Y3, Y5
+	VPSRLD     $0x10, Y3, Y4
+	VPAND      Y0, Y4, Y4
+	VPADDD     Y1, Y3, Y3
+	VPADDD     Y4, Y3, Y3
+	VPOR       Y5, Y3, Y3
+	VPSRLD     $0x10, Y3, Y3
+	VPACKUSDW  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VMOVNTDQ   Y2, 96(SI)
+	ADDQ       $0x00000080, SI
+	ADDQ       $0x00000100, DI
+	SUBQ       $0x40, BX
+	JG         halves127
+	MOVQ       SI, AX
+	MOVQ       DI, CX
+	ANDQ       $0x0000007f, DX
 
-done54:
+done128:
 	CMPQ DX, $0x08
-	JL   done56
+	JL   done130
 
-loop55:
+loop129:
 	VMOVUPS   (CX), Y2
 	VCMPPS    $0x03, Y2, Y2, Y4
 	VPSRLD    $0x10, Y2, Y3
@@ -687,13 +2202,13 @@ loop55:
 	VPSRLD    $0x10, Y2, Y2
 	VPACKUSDW Y2, Y2, Y2
 	VPERMQ    $0xd8, Y2, Y2
-	VMOVDQU   X2, (AX)
+	VMOVNTDQ  X2, (AX)
 	ADDQ      $0x00000010, AX
 	ADDQ      $0x00000020, CX
 	SUBQ      $0x08, DX
 	CMPQ      DX, $0x08
-	JGE       loop55
+	JGE       loop129
 
-done56:
+done130:
 	VZEROUPPER
 	RET

@@ -26,8 +26,10 @@ type Rules struct {
 
 type pair struct{ from, to tensor.DType }
 
+type vectorFuncs struct{ cached, streaming Func }
+
 var (
-	vectorTable = map[isa.Set]map[pair]Func{isa.Portable: nil}
+	vectorTable = map[isa.Set]map[pair]vectorFuncs{isa.Portable: nil}
 
 	formats = map[tensor.DType]*minifloat.Format{
 		tensor.Float16:        minifloat.Float16,
@@ -43,13 +45,19 @@ var (
 
 // Between returns the conversion between two types, from any but String and the complex ones.
 func Between(from, to tensor.DType, rules Rules) (Func, error) {
-	if f := isa.Pick(vectorTable)[pair{storage(from), to}]; f != nil {
+	if f := isa.Pick(vectorTable)[pair{storage(from), to}].cached; f != nil {
 		return f, nil
 	}
 	if f := portable(from, to, rules); f != nil {
 		return f, nil
 	}
 	return nil, fmt.Errorf("%v cannot be converted to %v", from, to)
+}
+
+// Streaming returns a conversion that writes past the cache, or nil if the types have none. Like
+// strided.Stream, it needs no fence.
+func Streaming(from, to tensor.DType) Func {
+	return isa.Pick(vectorTable)[pair{storage(from), to}].streaming
 }
 
 // storage is the Go type in which an element can be read with its value.

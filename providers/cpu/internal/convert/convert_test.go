@@ -113,9 +113,10 @@ func TestRefusals(t *testing.T) {
 func TestVectorKernelsMatchPortable(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, set := range isa.Usable() {
-		for p, vector := range vectorTable[set] {
+		for p, funcs := range vectorTable[set] {
 			srcSize, dstSize := p.from.Size(), p.to.Size()
-			for _, n := range []int{0, 1, 7, 8, 9, 31, 32, 33, 47, 64, 75, 1 << 14} {
+			for trial, n := range []int{0, 0, 1, 1, 7, 8, 9, 31, 32, 33, 47, 64, 75, 77, 1 << 14, 1<<14 + 3} {
+				vector := [...]Func{funcs.cached, funcs.streaming}[trial%2]
 				src, got, want := guard.Make[byte](t, n*srcSize), guard.Make[byte](t, n*dstSize), make([]byte, n*dstSize)
 				ordinary := make([]float64, n)
 				for i := range ordinary {

@@ -31,12 +31,13 @@ const (
 type loop func(dst, a, b, c unsafe.Pointer, n int, single side) error
 
 type instruction struct {
-	dtype tensor.DType
-	size  int // of an element, in bytes
-	run   loop
-	args  []Value
-	cost  float64 // nanoseconds per element
-	lane  int     // where its register starts, in bytes per element of a tile
+	dtype  tensor.DType
+	size   int // of an element, in bytes
+	run    loop
+	stream loop // like run, but writes past the cache; may be nil
+	args   []Value
+	cost   float64 // nanoseconds per element
+	lane   int     // where its register starts, in bytes per element of a tile
 }
 
 // Program is a compiled expression. It is immutable, and many kernels may share it.
@@ -102,10 +103,18 @@ func (b *Builder) Cast(x Value, to tensor.DType, rules convert.Rules) Value {
 	if from == tensor.Float32 || to == tensor.Float32 {
 		cost = costVector
 	}
-	return b.emit(to, func(dst, a, _, _ unsafe.Pointer, n int, _ side) error {
+	result := b.emit(to, conversionLoop(f), cost, x)
+	if streaming := convert.Streaming(from, to); streaming != nil {
+		b.program.values[result].stream = conversionLoop(streaming)
+	}
+	return result
+}
+
+func conversionLoop(f convert.Func) loop {
+	return func(dst, a, _, _ unsafe.Pointer, n int, _ side) error {
 		f(dst, a, n)
 		return nil
-	}, cost, x)
+	}
 }
 
 // Reinterpret reads the bits of a value as another type of the same size.

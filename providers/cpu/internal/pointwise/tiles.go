@@ -20,7 +20,7 @@ type tiling struct {
 	loads        []transfer
 	store        transfer // used unless the last step writes to the output
 	streamable   bool
-	streaming    bool // during a run
+	streaming    bool // during a run, from the last step's register
 	dstRow       int  // in bytes
 }
 
@@ -35,18 +35,21 @@ type transfer struct {
 type holding struct{ offset, rows, cols int }
 
 const (
-	tileBytes       = 16 << 10 // of all operands and registers: half of a small L1 cache
-	crossedElements = 4096     // a transposed tile needs whole cache lines along both sides
-	crossedSide     = 64
-	longRow         = 128 // from here on, it is cheaper to visit rows one by one than to gather them
-	tinyTile        = 32
-	costPerByte     = 0.015
+	tileBytes          = 16 << 10 // of all operands and registers: half of a small L1 cache
+	crossedElements    = 4096     // a transposed tile needs whole cache lines along both sides
+	unbufferedElements = 8192     // for one instruction that needs no register
+	streamedElements   = 32768    // the same, for one that streams by itself
+	crossedSide        = 64
+	longRow            = 128   // from here on, it is cheaper to visit rows one by one than to gather them
+	tinyTile           = 32    // below this, a longer axis makes better rows
+	costPerByte        = 0.015 // nanoseconds
 )
 
 func (k *Kernel) planTiles(dims []int) {
 	it := &k.tiles
 	it.Plan(dims, k.strides...)
-	k.chooseTile()
+	large := strided.WorthStreaming(k.footprint())
+	k.chooseTile(large)
 	for i := range k.operands {
 		row, col := it.Stride(1, i), it.Stride(0, i)
 		switch {
@@ -63,7 +66,7 @@ func (k *Kernel) planTiles(dims []int) {
 
 	size := k.operands[0].size
 	k.store.register, k.dstRow = k.program.values[k.root].lane*k.capacity, it.Stride(1, 0)*size
-	k.streamable = strided.WorthStreaming(k.footprint()) && it.Stride(0, 0) == 1 && !k.program.text &&
+	k.streamable = large && it.Stride(0, 0) == 1 && !k.program.text &&
 		(k.operands[0].access == contiguous || k.cols*size >= 2*aligned.Line)
 	if k.operands[0].access == scattered {
 		k.planTransfer(&k.store)
@@ -102,8 +105,10 @@ func (k *Kernel) footprint() (total int) {
 }
 
 // chooseTile picks the axis of the rows, and the sides of a tile.
-func (k *Kernel) chooseTile() {
+func (k *Kernel) chooseTile(large bool) {
 	it := &k.tiles
+	root := &k.program.values[k.root]
+	unbuffered := int(k.root) == k.program.inputs && root.cost <= costSeries && (!large || root.stream != nil)
 	crossed, gathered, bytes := false, false, k.program.lanes
 	for i := range k.operands {
 		if finest := it.Finest(i); !crossed && finest != 0 && abs(it.Stride(0, i)) > 1 {
@@ -120,12 +125,17 @@ func (k *Kernel) chooseTile() {
 	for i, operand := range k.operands {
 		row := it.Stride(1, i)
 		gathered = gathered || row != 0 && (row != k.width || it.Stride(0, i) != 1)
+		unbuffered = unbuffered && it.Stride(0, i) == 1
 		bytes += operand.size
 	}
 	elements := max(tileBytes/bytes, 256)
 	switch {
 	case k.program.text:
 		k.rows, k.cols = 1, 1
+	case unbuffered && k.height == 1 && large:
+		k.rows, k.cols = 1, evenPart(k.width, streamedElements)
+	case unbuffered && k.height == 1:
+		k.rows, k.cols = 1, evenPart(k.width, unbufferedElements)
 	case crossed:
 		elements = max(elements, crossedElements)
 		k.cols = evenPart(k.width, max(crossedSide, elements/k.height))
@@ -182,10 +192,14 @@ func (k *Kernel) planTransfer(t *transfer) {
 func (k *Kernel) runTiles() error {
 	// An output that replaces an input is in the cache already.
 	k.streaming = k.streamable && !slices.Contains(k.bases[1:], k.bases[0])
-	if last := &k.steps[len(k.steps)-1]; k.streaming {
+	last, root := &k.steps[len(k.steps)-1], &k.program.values[k.root]
+	switch whole := k.operands[0].access == contiguous; {
+	case whole && !k.streaming:
+		last.run, last.dst = root.run, place{0, root.size}
+	case whole && root.stream != nil:
+		last.run, last.dst, k.streaming = root.stream, place{0, root.size}, false
+	default:
 		last.dst = place{inRegister, k.store.register}
-	} else if k.operands[0].access == contiguous {
-		last.dst = place{0, k.operands[0].size}
 	}
 	k.failure = nil
 	k.team.Split((*tileRange)(k), k.tiles.Count(), k.nanoseconds)
