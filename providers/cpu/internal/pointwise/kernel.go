@@ -16,6 +16,8 @@ type Kernel struct {
 	team    *pool.Team
 	count   int
 	direct  bool // one run over dense operands, on the caller
+	lone    bool // the same for a single instruction, which needs nothing below but single
+	single  side
 
 	operands []operand        // the output first
 	strides  [][]int          // of each operand
@@ -85,6 +87,9 @@ func (k *Kernel) Plan(team *pool.Team, dims, dst []int, src [][]int) {
 	if k.count == 0 {
 		return
 	}
+	if k.lone = k.count <= directElements && k.planLone(dims, dst, src); k.lone {
+		return
+	}
 	k.findOperands(dims, dst, src)
 	if k.direct = k.count <= directElements && k.planDirect(dims); !k.direct {
 		k.planTiles(dims)
@@ -152,22 +157,47 @@ func varyingAxes(dims, strides []int) (axes uint64) {
 // directElements is the most that is run without tiles.
 const directElements = 1024
 
+// wholeAccess is how an operand lies over the whole output, taken in row-major order.
+func (k *Kernel) wholeAccess(dims, strides []int) access {
+	dense, single, span := true, true, 1
+	for axis := len(dims) - 1; span < k.count; axis-- {
+		if dims[axis] > 1 {
+			dense, single = dense && strides[axis] == span, single && strides[axis] == 0
+			span *= dims[axis]
+		}
+	}
+	switch {
+	case dense:
+		return contiguous
+	case single:
+		return constant
+	}
+	return scattered
+}
+
+// planLone is planDirect for one instruction. Arithmetic on shapes comes here at every step of a decoder.
+func (k *Kernel) planLone(dims, dst []int, src [][]int) bool {
+	if int(k.root) != k.program.inputs || k.wholeAccess(dims, dst) != contiguous {
+		return false
+	}
+	args := k.program.values[k.root].args
+	k.single = neither
+	for i, arg := range args {
+		switch access := k.wholeAccess(dims, src[arg]); {
+		case access == constant && len(args) == 2 && k.single == neither:
+			k.single = left + side(i)
+		case access != contiguous:
+			return false
+		}
+	}
+	return true
+}
+
 // planDirect succeeds if every operand is row-major, or a single element where a loop can take one.
 func (k *Kernel) planDirect(dims []int) bool {
 	for i, strides := range k.strides {
-		dense, single, span := true, i > 0, 1
-		for axis := len(dims) - 1; span < k.count; axis-- {
-			if dims[axis] > 1 {
-				dense, single = dense && strides[axis] == span, single && strides[axis] == 0
-				span *= dims[axis]
-			}
-		}
-		switch {
-		case dense:
-			k.operands[i].access = contiguous
-		case single:
-			k.operands[i].access = constant
-		default:
+		k.operands[i].access = k.wholeAccess(dims, strides)
+		if k.operands[i].access == scattered || k.operands[0].access != contiguous {
 			return false
 		}
 	}
@@ -213,6 +243,11 @@ func (k *Kernel) planSteps() {
 func (k *Kernel) Run(dst unsafe.Pointer, src []unsafe.Pointer) error {
 	if k.count == 0 {
 		return nil
+	}
+	if k.lone {
+		in := &k.program.values[k.root]
+		last := len(in.args) - 1
+		return in.run(dst, src[in.args[0]], src[in.args[min(1, last)]], src[in.args[last]], k.count, k.single)
 	}
 	k.bases = append(k.bases[:0], dst)
 	for _, operand := range k.operands[1:] {
@@ -280,7 +315,7 @@ func (s *stage) plan(team *pool.Team, axes uint64, dims, dst []int, src [][]int)
 		s.strides = append(s.strides, stride)
 	}
 	s.kernel.Plan(team, s.dims, s.strides, src)
-	if bytes := s.kernel.count * s.kernel.operands[0].size; bytes > len(s.buffer) {
+	if bytes := s.kernel.count * s.kernel.program.values[s.kernel.root].size; bytes > len(s.buffer) {
 		s.buffer = aligned.Make[byte](max(bytes, len(s.buffer)*3/2))
 	}
 	return s.strides

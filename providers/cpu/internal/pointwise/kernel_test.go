@@ -168,7 +168,7 @@ func TestRandomProgramsAndLayoutsMatchNaiveEvaluation(t *testing.T) {
 			dst := encode(t, program.Type(), expected)
 
 			kernel.Plan(teams[trial%2], dims, out.strides, strides)
-			if !kernel.direct && kernel.count > 0 && trial%3 == 0 {
+			if !kernel.direct && !kernel.lone && kernel.count > 0 && trial%3 == 0 {
 				kernel.streamable = kernel.tiles.Stride(0, 0) == kernel.cols // as if the output were large
 			}
 			if err := kernel.Run(start(dst[out.origin*program.Type().Size():]), src); err != nil {

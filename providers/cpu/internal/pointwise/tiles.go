@@ -36,13 +36,12 @@ type holding struct{ offset, rows, cols int }
 
 const (
 	tileBytes          = 16 << 10 // of all operands and registers: half of a small L1 cache
-	crossedElements    = 4096     // a transposed tile needs whole cache lines along both sides
 	unbufferedElements = 8192     // for one instruction that needs no register
 	streamedElements   = 32768    // the same, for one that streams by itself
-	crossedSide        = 64
-	longRow            = 128   // from here on, it is cheaper to visit rows one by one than to gather them
-	tinyTile           = 32    // below this, a longer axis makes better rows
-	costPerByte        = 0.015 // nanoseconds
+	crossedSide        = 64       // a transposed tile needs whole cache lines along both sides
+	longRow            = 128      // from here on, it is cheaper to visit rows one by one than to gather them
+	tinyTile           = 32       // below this, a longer axis makes better rows
+	costPerByte        = 0.015    // nanoseconds
 )
 
 func (k *Kernel) planTiles(dims []int) {
@@ -137,9 +136,13 @@ func (k *Kernel) chooseTile(large bool) {
 	case unbuffered && k.height == 1:
 		k.rows, k.cols = 1, evenPart(k.width, unbufferedElements)
 	case crossed:
-		elements = max(elements, crossedElements)
-		k.cols = evenPart(k.width, max(crossedSide, elements/k.height))
-		k.rows = evenPart(k.height, max(crossedSide, elements/k.cols))
+		side := crossedSide
+		if large {
+			side *= 2 // memory gives more to longer runs than the first-level cache saves
+		}
+		elements = max(elements, side*side)
+		k.cols = evenPart(k.width, max(side, elements/k.height))
+		k.rows = evenPart(k.height, max(side, elements/k.cols))
 	case k.width > elements/2 || gathered && k.width >= longRow:
 		k.rows, k.cols = 1, evenPart(k.width, elements)
 	default:
