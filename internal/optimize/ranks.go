@@ -6,6 +6,7 @@ import (
 
 	"github.com/ortgo/ortgo/internal/dims"
 	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/schema"
 )
 
 const unknown = ir.UnknownRank
@@ -83,7 +84,7 @@ func (r ranker) rank(n *ir.Node) int {
 		return n.In[1].Rank
 	case keepsRank[n.Op]:
 		return first
-	case broadcasts[n.Op]:
+	case broadcasts[n.Op] || schema.Of(n).Elementwise:
 		for _, in := range n.In {
 			first = known(max(first, in.Rank), first, in.Rank)
 		}

@@ -41,6 +41,8 @@ type Def struct {
 	ShapeOnly bool
 	// Grows marks an operator that can make a large tensor from a few integers.
 	Grows bool
+	// Elementwise marks an operator that makes each element from those at its place in the broadcast inputs.
+	Elementwise bool
 
 	signature signature
 }
