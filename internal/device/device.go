@@ -2,6 +2,7 @@
 package device
 
 import (
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/ir"
@@ -87,3 +88,6 @@ func Unseal(s Sealed) Backend { return s.backend() }
 func (h Handle) Name() string { return h.inner.Name() }
 
 func (h Handle) backend() Backend { return h.inner }
+
+// Poison is set by tests. Runners made from then on fill their arenas with NaN before every run.
+var Poison atomic.Bool

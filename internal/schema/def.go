@@ -99,3 +99,6 @@ func (d *Def) Decides(input int) bool { return d.signature.in.at(input).decides 
 
 // OptionalOutput reports whether a kernel can do without an output.
 func (d *Def) OptionalOutput(output int) bool { return d.signature.out.at(output).optional }
+
+// NewestOpsets has the last version of each standard domain whose operators are defined.
+var NewestOpsets = map[string]int{"ai.onnx": 27, "ai.onnx.ml": 5, "ai.onnx.preview": 1}

@@ -1,0 +1,114 @@
+package lower
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/schema"
+)
+
+// version returns the opset of a domain, and whether the model imports it.
+func version(opsets map[string]int, domain string) (int, bool) {
+	if !isDefault(domain) {
+		v, ok := opsets[domain]
+		return v, ok
+	}
+	if v, ok := opsets[""]; ok {
+		return v, true
+	}
+	v, ok := opsets["ai.onnx"]
+	return v, ok
+}
+
+// survey walks all that a model can reach, to list every unsupported operator at once.
+type survey struct {
+	*lowering
+	unsupported map[string]int // counts of nodes, by description
+	visiting    map[*graph.Function]bool
+}
+
+func (l *lowering) checkSupport(model *graph.Model) error {
+	s := survey{l, map[string]int{}, map[*graph.Function]bool{}}
+	if err := s.walk(model.Graph.Nodes, model.Opsets, 0); err != nil || len(s.unsupported) == 0 {
+		return err
+	}
+	var list []string
+	for _, description := range slices.Sorted(maps.Keys(s.unsupported)) {
+		if count := s.unsupported[description]; count > 1 {
+			description += fmt.Sprintf(" in %d nodes", count)
+		}
+		list = append(list, description)
+	}
+	return fmt.Errorf("%w operators: %s", unsupported{}, strings.Join(list, "; "))
+}
+
+type unsupported struct{}
+
+func (unsupported) Error() string        { return "unsupported" }
+func (unsupported) Is(target error) bool { return target == errors.ErrUnsupported }
+
+const maxNesting = 100
+
+func (s survey) walk(nodes []*graph.Node, opsets map[string]int, depth int) error {
+	if depth > maxNesting {
+		return fmt.Errorf("functions and subgraphs are nested more than %d deep", maxNesting)
+	}
+	for _, n := range nodes {
+		if n == nil {
+			return errors.New("a node is nil")
+		}
+		for _, attribute := range n.Attributes {
+			if body, ok := attribute.(*graph.Graph); ok && body != nil {
+				if err := s.walk(body.Nodes, opsets, depth+1); err != nil {
+					return err
+				}
+			}
+		}
+		if err := s.visit(n, opsets, depth); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s survey) visit(n *graph.Node, opsets map[string]int, depth int) error {
+	op := Qualify(n.Domain, n.Op)
+	if s.custom[op] != nil {
+		return nil
+	}
+	if f := s.function(n); f != nil {
+		open, seen := s.visiting[f]
+		if open {
+			return fmt.Errorf("%v: the function calls itself", n)
+		}
+		if seen {
+			return nil
+		}
+		s.visiting[f] = true
+		defer func() { s.visiting[f] = false }()
+		return s.walk(f.Nodes, opsetsOf(f, opsets), depth+1)
+	}
+	opset, imported := version(opsets, n.Domain)
+	if !imported {
+		return fmt.Errorf("%v: the model imports no opset for the domain %q", n, n.Domain)
+	}
+	domain := n.Domain
+	if isDefault(domain) {
+		domain = "ai.onnx"
+	}
+	if newest, known := schema.NewestOpsets[domain]; known && opset > newest {
+		return fmt.Errorf("%w opset: the model uses version %d of %s, and the newest known is %d; export it for an older one",
+			unsupported{}, opset, domain, newest)
+	}
+	switch def := schema.Lookup(op, opset); {
+	case def == nil || strings.HasPrefix(op, schema.Internal):
+		s.unsupported[fmt.Sprintf("%s (opset %d)", op, opset)]++
+	case def.Refusal != "":
+		s.unsupported[fmt.Sprintf("%s (%s)", op, def.Refusal)]++
+	}
+	return nil
+}

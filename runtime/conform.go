@@ -1,0 +1,108 @@
+package runtime
+
+import (
+	"fmt"
+
+	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// conform checks a caller's value against a declared type. The tensors inside the containers that it
+// returns are dense, and a bare value is wrapped where an optional is expected.
+func conform(v tensor.Value, want *graph.Type) (tensor.Value, error) {
+	switch want.Kind {
+	case graph.TensorKind:
+		if t, ok := v.(*tensor.Tensor); ok && t.DType() == tensor.Undefined {
+			return nil, tensor.ErrMoved
+		} else if ok && hasType(t, want) {
+			return t, nil
+		}
+	case graph.OptionalKind:
+		if optional, ok := v.(tensor.Optional); ok {
+			v = optional.Value
+		}
+		if v == nil {
+			return tensor.Optional{}, nil
+		}
+		element, err := conformElement(v, want.Elem)
+		return tensor.Optional{Value: element}, err
+	case graph.SequenceKind:
+		if sequence, ok := v.(tensor.Sequence); ok {
+			return conformSequence(sequence, want.Elem)
+		}
+	case graph.MapKind:
+		if want.DType == tensor.String && isMap[string](v, want.Elem.DType) || want.DType != tensor.String && isMap[int64](v, want.Elem.DType) {
+			return v, nil
+		}
+	}
+	if t, ok := v.(*tensor.Tensor); ok {
+		return nil, fmt.Errorf("got %v, expected %v", t, *want)
+	}
+	return nil, fmt.Errorf("got %T, expected %v", v, *want)
+}
+
+func hasType(t *tensor.Tensor, want *graph.Type) bool {
+	sizes := ir.Header(t).Shape.Dims()
+	if t.DType() != want.DType || want.Ranked && len(sizes) != len(want.Dims) {
+		return false
+	}
+	for axis, d := range want.Dims {
+		if want.Ranked && d.Size >= 0 && d.Size != sizes[axis] {
+			return false
+		}
+	}
+	return true
+}
+
+func conformSequence(sequence tensor.Sequence, want *graph.Type) (tensor.Value, error) {
+	checked := make(tensor.Sequence, len(sequence))
+	for i, element := range sequence {
+		var err error
+		if checked[i], err = conformElement(element, want); err != nil {
+			return nil, fmt.Errorf("element %d: %w", i, err)
+		}
+	}
+	return checked, nil
+}
+
+// conformElement leaves shapes unchecked: exporters declare one for a whole sequence and then vary it.
+func conformElement(v tensor.Value, want *graph.Type) (tensor.Value, error) {
+	v, err := conform(v, &graph.Type{Kind: want.Kind, DType: want.DType, Elem: want.Elem})
+	if t, ok := v.(*tensor.Tensor); ok && !t.IsDense() {
+		return t.Clone()
+	}
+	return v, err
+}
+
+func isMap[K int64 | string](v tensor.Value, values tensor.DType) bool {
+	switch v.(type) {
+	case tensor.Map[K, float32]:
+		return values == tensor.Float32
+	case tensor.Map[K, float64]:
+		return values == tensor.Float64
+	case tensor.Map[K, int64]:
+		return values == tensor.Int64
+	case tensor.Map[K, string]:
+		return values == tensor.String
+	}
+	return false
+}
+
+// detach copies the tensors in a container, which may be shared with an input.
+func detach(v tensor.Value) tensor.Value {
+	switch v := v.(type) {
+	case *tensor.Tensor:
+		clone, _ := v.Clone() // cannot fail for a tensor that exists
+		return clone
+	case tensor.Optional:
+		return tensor.Optional{Value: detach(v.Value)}
+	case tensor.Sequence:
+		clones := make(tensor.Sequence, len(v))
+		for i, element := range v {
+			clones[i] = detach(element)
+		}
+		return clones
+	}
+	return v
+}

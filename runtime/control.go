@@ -1,0 +1,168 @@
+package runtime
+
+import (
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/strided"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// controlKernels makes the kernels of the operators that run subgraphs.
+var controlKernels = map[string]func(n *ir.Node, b bodies) device.Kernel{
+	"If": func(_ *ir.Node, b bodies) device.Kernel { return &ifKernel{bodies: b} },
+}
+
+type controlBackend struct{ hostBackend }
+
+func (controlBackend) Supports(n *ir.Node) bool { return controlKernels[n.Op] != nil }
+
+func (controlBackend) Prepare(*ir.Node) (device.Binding, error) {
+	return device.Binding{}, errors.New("only the compiler can prepare subgraphs")
+}
+
+func (c *compiler) prepareControl(n *ir.Node) (device.Binding, error) {
+	var routines []*routine
+	for _, body := range n.Bodies() {
+		r, err := c.compile(body)
+		if err != nil {
+			return device.Binding{}, err
+		}
+		routines = append(routines, r)
+	}
+	return device.Binding{Strided: true, New: func() device.Kernel {
+		return controlKernels[n.Op](n, bodies{routines: routines, frames: make([]*frame, len(routines))})
+	}}, nil
+}
+
+// bodies holds a kernel's subgraphs in the order of their names. Their frames persist between runs.
+type bodies struct {
+	routines []*routine
+	frames   []*frame
+}
+
+func (*bodies) Plan(*device.Call) error { return nil }
+
+func (b *bodies) children() []*frame { return b.frames }
+
+// enter returns a subgraph's frame, with the captured values fed.
+func (b *bodies) enter(c *device.Call, index int) (*frame, error) {
+	if b.frames[index] == nil {
+		b.frames[index] = newFrame(stepOf(c).engine, b.routines[index], nil)
+	}
+	f := b.frames[index]
+	for back := 1; back <= c.Captures; back++ {
+		if err := f.feed(len(f.inputs)-back, c.In[len(c.In)-back]); err != nil {
+			return nil, err
+		}
+	}
+	return f, nil
+}
+
+func (f *frame) result(output int) *ir.Operand { return &f.outputs[output].target.Operand }
+
+// feedObject passes a container, wrapping or unwrapping it where only one side is an optional.
+func (f *frame) feedObject(input int, from *ir.Operand) error {
+	to := f.inputs[input]
+	object, err := objectFor(f.routine.graph.Inputs[input], from)
+	if err != nil {
+		return err
+	}
+	if t, ok := object.(*tensor.Tensor); ok {
+		to.Wrap(t)
+	} else {
+		to.Object = object
+	}
+	to.commit(f.engine)
+	f.moved = true
+	return nil
+}
+
+// objectFor returns an operand as a value that outlives it, of the kind of the given one.
+func objectFor(v *ir.Value, from *ir.Operand) (object tensor.Value, err error) {
+	if object = from.Object; from.DType != tensor.Undefined {
+		if object, err = from.Clone(); err != nil {
+			return nil, err
+		}
+	}
+	optional, isOptional := object.(tensor.Optional)
+	switch wantOptional := v.Type.Kind == graph.OptionalKind; {
+	case wantOptional && !isOptional:
+		return tensor.Optional{Value: object}, nil
+	case !wantOptional && isOptional && optional.Value == nil:
+		return nil, fmt.Errorf("%q is an empty optional", v.Name)
+	case !wantOptional && isOptional:
+		return optional.Value, nil
+	}
+	return object, nil
+}
+
+// adopt makes an output stand for a subgraph's result, which stays put until the subgraph runs again.
+func adopt(c *device.Call, output int, from *ir.Operand) error {
+	out := c.Out[output]
+	if out.DType != tensor.Undefined && from.DType != tensor.Undefined {
+		out.SetDims(from.Dims...)
+		out.Strides, out.Buffer.Base = append(out.Strides[:0], from.Strides...), from.Ptr()
+		return nil
+	}
+	object, err := objectFor(c.Node.Out[output], from)
+	if t, ok := object.(*tensor.Tensor); ok && err == nil {
+		out.Wrap(t)
+	} else {
+		out.Object = object
+	}
+	return err
+}
+
+// passThrough copies an input to an output, since the input's memory may be reused after this step.
+func passThrough(c *device.Call, output int, from *ir.Operand, mover *strided.Copy) error {
+	out := c.Out[output]
+	if out.DType == tensor.Undefined || from.DType == tensor.Undefined {
+		return adopt(c, output, from)
+	}
+	if err := c.Resize(output, from.Dims...); err != nil {
+		return err
+	}
+	copyInto(c, mover, out.Ptr(), out.Strides, from)
+	return nil
+}
+
+func copyInto(c *device.Call, mover *strided.Copy, dst unsafe.Pointer, strides []int, from *ir.Operand) {
+	mover.Plan(c.Team, from.CopySize(), from.Dims, strides, from.Strides)
+	mover.Run(c.Team, dst, from.Ptr())
+}
+
+// single reads a condition or a count.
+func single(o *ir.Operand, what string) (int64, error) {
+	if o.Count() != 1 {
+		return 0, fmt.Errorf("%s is %v, but must have one element", what, o)
+	}
+	return o.Int64(0), nil
+}
+
+type ifKernel struct{ bodies }
+
+func (k *ifKernel) Run(c *device.Call) error {
+	condition, err := single(c.In[0], "the condition")
+	if err != nil {
+		return err
+	}
+	// else_branch sorts before then_branch.
+	branch, err := k.enter(c, int(min(condition, 1)))
+	if err != nil {
+		return err
+	}
+	if err := branch.run(); err != nil {
+		return err
+	}
+	for i := range c.Out {
+		if err := adopt(c, i, branch.result(i)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,176 @@
+package runtime
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/strided"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// A delivery gets one output to its target: the caller's tensor, a new one, or the frame's own memory.
+type delivery struct {
+	// direct is the buffer that lies in the target itself, so that its kernel writes the output.
+	// If it is nil, the output is copied at the end.
+	direct *buffer
+	source *slot
+	target *slot
+	name   string
+	// bound is the caller's tensor, which target then describes.
+	bound *tensor.Tensor
+	// stores take turns when an input lies in the last run's output.
+	stores  [2]store
+	mover   strided.Copy
+	planned uint64
+	shown   tensor.Tensor
+	// result is the output if it is a container or is handed over.
+	result tensor.Value
+}
+
+func newDelivery(v *ir.Value, source *slot) *delivery {
+	return &delivery{name: v.Name, source: source, target: newSlot(v.DType())}
+}
+
+func (d *delivery) stale() bool { return d.source.changed > d.planned }
+
+// planOutputs decides which outputs their kernels can write directly.
+func (f *frame) planOutputs(last *segment) error {
+	for _, d := range f.outputs {
+		if d.direct != nil {
+			d.direct.delivered, d.direct = false, nil
+		}
+	}
+	for _, d := range f.outputs {
+		source, target := d.source, d.target
+		d.planned = f.engine.clock
+		if source.DType == tensor.Undefined {
+			continue
+		}
+		if d.bound == nil {
+			target.SetDims(source.Dims...)
+			target.Strides = dims.Strides(target.Strides, target.Dims, nil)
+		} else if !slices.Equal(source.Dims, target.Dims) {
+			return fmt.Errorf("output %q is %v, but the tensor bound to it is %v", d.name, &source.Operand, d.bound)
+		}
+		b := bufferOf(&source.Operand)
+		if b.segment == last && !b.delivered && fills(&source.Operand, b) && sameLayout(&source.Operand, &target.Operand) {
+			d.direct, b.delivered = b, true
+		} else {
+			d.mover.Plan(f.engine.team, source.CopySize(), source.Dims, target.Strides, source.Strides)
+		}
+	}
+	f.moved, f.retargeted = true, false
+	return nil
+}
+
+// fills reports whether an operand has as many elements as its buffer, and spans it.
+func fills(o *ir.Operand, b *buffer) bool {
+	low, high := dims.Extent(o.Dims, o.Strides)
+	return b.size > 0 && o.Offset == 0 && low == 0 && high == o.Count() && high*o.DType.Size() == b.size
+}
+
+// attachOutputs gives each output its memory for this run.
+func (f *frame) attachOutputs() error {
+	for _, d := range f.outputs {
+		if d.target.DType == tensor.Undefined {
+			continue
+		}
+		if err := f.attach(d); err != nil {
+			return fmt.Errorf("output %q: %w", d.name, err)
+		}
+		if d.direct != nil {
+			d.direct.Base = d.target.own.Base
+		}
+	}
+	f.moved = false
+	return nil
+}
+
+func (f *frame) attach(d *delivery) (err error) {
+	target := d.target
+	bytes := target.Count() * target.DType.Size()
+	switch {
+	case d.bound != nil:
+		return f.checkOverlap(d)
+	case f.handOver:
+		if err := checkAllocation(bytes); err != nil {
+			return err
+		}
+		t, err := tensor.New(target.DType, target.Dims...)
+		if err != nil {
+			return err
+		}
+		d.result, target.own.Base = t, ir.Header(t).Data
+		return nil
+	}
+	for turn := 0; f.readsFrom(d.stores[0].span()); turn++ {
+		if d.stores[0], d.stores[1] = d.stores[1], d.stores[0]; turn > 0 {
+			d.stores[0] = store{}
+		}
+	}
+	if target.own.Base, err = d.stores[0].reserve(target.DType, bytes); err != nil {
+		return err
+	}
+	if f.engine.poisons && target.DType != tensor.String {
+		d.stores[0].poison()
+	}
+	return nil
+}
+
+type span struct{ low, high uintptr }
+
+func spanOf(o *ir.Operand) span {
+	if o.DType == tensor.Undefined {
+		return span{}
+	}
+	low, high := dims.Extent(o.Dims, o.Strides)
+	start := uintptr(o.Ptr())
+	return span{start + uintptr(low*o.DType.Size()), start + uintptr(high*o.DType.Size())}
+}
+
+func (a span) overlaps(b span) bool { return max(a.low, b.low) < min(a.high, b.high) }
+
+// readsFrom reports whether an input or a bound output lies in the span.
+func (f *frame) readsFrom(s span) bool {
+	for _, in := range f.inputs {
+		// Comparing one address is enough, since a view lies wholly inside the memory that it came from.
+		if at := uintptr(in.own.Base); s.low <= at && at < s.high {
+			return true
+		}
+	}
+	return slices.ContainsFunc(f.outputs, func(d *delivery) bool { return d.bound != nil && s.overlaps(spanOf(&d.target.Operand)) })
+}
+
+func (f *frame) checkOverlap(d *delivery) error {
+	written := spanOf(&d.target.Operand)
+	for i, in := range f.inputs {
+		if written.overlaps(spanOf(&in.Operand)) {
+			return fmt.Errorf("the tensor bound to it overlaps input %d", i)
+		}
+	}
+	// Views with gaps, such as two columns of one matrix, may interleave without touching.
+	solid := func(d *delivery) bool {
+		s := spanOf(&d.target.Operand)
+		return int(s.high-s.low) == d.target.Count()*d.target.DType.Size()
+	}
+	for _, other := range f.outputs {
+		if other != d && other.bound != nil && (solid(d) || solid(other)) && written.overlaps(spanOf(&other.target.Operand)) {
+			return fmt.Errorf("the tensor bound to it overlaps that of output %q", other.name)
+		}
+	}
+	return nil
+}
+
+func (d *delivery) deliver(f *frame) error {
+	if d.source.DType == tensor.Undefined {
+		d.target.Object, d.result = d.source.Object, d.source.Object
+		return nil
+	}
+	d.mover.Run(f.engine.team, d.target.Ptr(), d.source.Ptr())
+	if f.engine.team.Cancelled() {
+		return errCancelled
+	}
+	return nil
+}

@@ -1,0 +1,157 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/memplan"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+var errCancelled = errors.New("cancelled")
+
+// An engine is what a frame shares with the frames of its subgraphs.
+type engine struct {
+	// clock orders changes of shape. While it stands still, nothing needs planning.
+	clock uint64
+	// epoch rises when a run fails, which may leave any plan half made.
+	epoch    uint64
+	team     *pool.Team
+	patterns *memplan.Cache
+	ctx      context.Context
+	current  *step
+	timed    bool
+	poisons  bool
+}
+
+func newEngine(threads int, patterns *memplan.Cache) *engine {
+	return &engine{clock: 1, epoch: 1, team: pool.NewTeam(threads), patterns: patterns, poisons: device.Poison.Load()}
+}
+
+func (e *engine) tick() uint64 {
+	e.clock++
+	return e.clock
+}
+
+// A frame is the state for running one routine.
+type frame struct {
+	engine   *engine
+	routine  *routine
+	inputs   []*slot
+	segments []*segment
+	outputs  []*delivery
+	// handOver makes each run allocate its outputs for the caller to keep.
+	handOver bool
+	// moved is set when an input or a bound output has a new address or extent.
+	moved bool
+	// retargeted is set when a bound output has a new layout.
+	retargeted bool
+}
+
+// runGuarded is run for an outermost frame.
+func (f *frame) runGuarded(ctx context.Context) (err error) {
+	e := f.engine
+	done := ctx.Done()
+	if done != nil && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	e.ctx = ctx
+	e.team.Watch(done)
+	finished := false
+	defer func() {
+		e.ctx = nil
+		if !finished {
+			err = e.failed(ctx, err, recover())
+		}
+	}()
+	err = f.run()
+	finished = err == nil
+	return err
+}
+
+func (e *engine) failed(ctx context.Context, err error, panicked any) error {
+	e.epoch++
+	e.tick()
+	switch {
+	case panicked != nil && e.current != nil:
+		return e.current.blame(fmt.Errorf("panic: %v", panicked))
+	case panicked != nil:
+		return fmt.Errorf("panic: %v", panicked)
+	case errors.Is(err, errCancelled):
+		return ctx.Err()
+	}
+	return err
+}
+
+func (f *frame) run() error {
+	e := f.engine
+	for i, s := range f.segments {
+		last := i == len(f.segments)-1
+		for w := range s.watches {
+			s.watches[w].check(e)
+		}
+		if s.checked != e.clock {
+			if err := f.update(s, last); err != nil {
+				return err
+			}
+		}
+		if e.poisons {
+			s.arena.poison()
+		}
+		if last && (f.moved || f.handOver) {
+			if err := f.attachOutputs(); err != nil {
+				return err
+			}
+		}
+		if err := s.run(e); err != nil {
+			return err
+		}
+	}
+	for _, d := range f.outputs {
+		if d.direct == nil {
+			if err := d.deliver(f); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// update brings a segment's plan up to date with its inputs.
+func (f *frame) update(s *segment, last bool) error {
+	replanned, err := s.replan(f.engine)
+	if err != nil {
+		return err
+	}
+	if last && (replanned || f.retargeted || slices.ContainsFunc(f.outputs, (*delivery).stale)) {
+		if err := f.planOutputs(s); err != nil {
+			return err
+		}
+		replanned = true
+	}
+	if replanned {
+		if err := s.layOut(f.engine.patterns); err != nil {
+			return fmt.Errorf("planning the run: %w", err)
+		}
+	}
+	s.checked = f.engine.clock
+	return nil
+}
+
+// feed makes an input of a subgraph stand for an operand.
+func (f *frame) feed(input int, from *ir.Operand) error {
+	to := f.inputs[input]
+	if to.DType == tensor.Undefined || from.DType == tensor.Undefined {
+		return f.feedObject(input, from)
+	}
+	to.SetDims(from.Dims...)
+	to.Strides, to.own.Base = append(to.Strides[:0], from.Strides...), from.Ptr()
+	to.commit(f.engine)
+	f.moved = true
+	return nil
+}

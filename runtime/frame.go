@@ -1,0 +1,199 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// FrameConfig says what a Frame computes.
+type FrameConfig struct {
+	// Outputs are indices into Program.Outputs. Nil means all. Nodes that none of them needs do not run.
+	Outputs []int
+	// HandOver makes every run allocate the outputs that are not bound, for the caller to keep.
+	HandOver bool
+	// Timed records the time of each step.
+	Timed bool
+}
+
+// Frame holds the shapes and the memory of one run at a time. It belongs to one goroutine.
+// Its outputs are numbered in the order of FrameConfig.Outputs.
+type Frame struct {
+	frame    *frame
+	program  *Program
+	given    []tensor.Value
+	complete bool
+	order    []int
+}
+
+// NewFrame returns a frame with no inputs set.
+func (p *Program) NewFrame(config FrameConfig) (*Frame, error) {
+	for _, index := range config.Outputs {
+		if index < 0 || index >= len(p.outputs) {
+			return nil, fmt.Errorf("the model has no output %d", index)
+		}
+	}
+	f := newFrame(newEngine(p.threads, p.patterns), p.routine, config.Outputs)
+	f.handOver, f.engine.timed = config.HandOver, config.Timed
+	for i, d := range f.outputs {
+		if config.Outputs != nil {
+			i = config.Outputs[i]
+		}
+		d.name = p.outputs[i].Name
+	}
+	return &Frame{frame: f, program: p, given: make([]tensor.Value, len(p.inputs))}, nil
+}
+
+// SetInput checks a value against the input's declared type, and uses it for the runs that follow.
+func (f *Frame) SetInput(index int, v tensor.Value) error {
+	if err := f.read(index, v); err != nil {
+		return err
+	}
+	f.given[index] = v
+	return nil
+}
+
+// read looks at an input's tensor anew, since the output of an earlier run changes in place.
+func (f *Frame) read(index int, v tensor.Value) error {
+	s, info := f.frame.inputs[index], &f.program.inputs[index]
+	t, isTensor := v.(*tensor.Tensor)
+	if isTensor && s.changed != 0 && describes(s, t) {
+		f.frame.moved = f.frame.moved || s.own.Base != ir.Header(t).Data
+		s.own.Base = ir.Header(t).Data
+		return nil
+	}
+	v, err := conform(v, &info.Type)
+	if err != nil {
+		return fmt.Errorf("input %q: %w", info.Name, err)
+	}
+	if s.DType == tensor.Undefined {
+		s.Object = v
+	} else {
+		s.Wrap(t)
+	}
+	s.commit(f.frame.engine)
+	f.frame.moved = true
+	return nil
+}
+
+// describes reports whether a slot already has a tensor's type, shape and layout.
+func describes(s *slot, t *tensor.Tensor) bool {
+	if t.DType() != s.DType || s.DType == tensor.Undefined {
+		return false
+	}
+	h := ir.Header(t)
+	if !slices.Equal(h.Shape.Dims(), s.Dims) {
+		return false
+	}
+	if h.Strides == nil {
+		return s.Packed(nil)
+	}
+	return slices.Equal(h.Strides, s.Strides)
+}
+
+// SetOutput makes the runs that follow write an output into t, which may be a permuted or sliced view.
+// Nil undoes that.
+func (f *Frame) SetOutput(index int, t *tensor.Tensor) error {
+	d := f.frame.outputs[index]
+	f.frame.moved, f.complete = true, false
+	if t != nil && d.bound != nil && describes(d.target, t) {
+		d.bound, d.target.own.Base = t, ir.Header(t).Data
+		return nil
+	}
+	f.order = f.order[:0]
+	if t != nil {
+		if err := checkTarget(t, d.target.DType); err != nil {
+			return fmt.Errorf("output %q: %w", d.name, err)
+		}
+		d.target.Wrap(t)
+		f.order = dims.Order(f.order, d.target.Dims, d.target.Strides)
+	}
+	d.bound, f.frame.retargeted = t, true
+	d.source.setWish(f.order)
+	f.frame.engine.tick()
+	return nil
+}
+
+func checkTarget(t *tensor.Tensor, dtype tensor.DType) error {
+	h := ir.Header(t)
+	switch {
+	case t.DType() == tensor.Undefined:
+		return tensor.ErrMoved
+	case dtype == tensor.Undefined:
+		return errors.New("it is not a tensor, so none can be bound to it")
+	case t.DType() != dtype:
+		return fmt.Errorf("got %v, expected elements of %v", t, dtype)
+	}
+	for axis, stride := range h.Strides {
+		if stride == 0 && h.Shape.Dims()[axis] > 1 {
+			return errors.New("a broadcast view cannot be written to")
+		}
+	}
+	return nil
+}
+
+// Run computes the outputs. After an error the frame can be used again.
+func (f *Frame) Run(ctx context.Context) error {
+	for i, v := range f.given {
+		if v == nil {
+			return fmt.Errorf("input %q is missing: expected %v", f.program.inputs[i].Name, f.program.inputs[i].Type)
+		}
+		if err := f.read(i, v); err != nil {
+			return err
+		}
+	}
+	f.complete = false
+	for _, d := range f.frame.outputs {
+		if d.bound != nil && !describes(d.target, d.bound) {
+			return fmt.Errorf("output %q: the tensor bound to it was moved or changed shape", d.name)
+		}
+		if d.shown.DType() == tensor.Undefined && d.stores[0].base != nil {
+			d.stores[0], f.frame.moved = store{}, true // Move gave that memory a new owner
+		}
+	}
+	if err := f.frame.runGuarded(ctx); err != nil {
+		return err
+	}
+	for _, d := range f.frame.outputs {
+		switch {
+		case d.target.DType == tensor.Undefined:
+			d.result = detach(d.result)
+		case d.bound != nil:
+			d.result = d.bound
+		case !f.frame.handOver:
+			d.result = d.target.Show(&d.shown)
+		}
+	}
+	f.complete = true
+	return nil
+}
+
+// Output returns an output of the last run, or nil if that failed. Unless it was handed over, it is
+// valid until the next run, in which it may serve as an input.
+func (f *Frame) Output(index int) tensor.Value {
+	if !f.complete {
+		return nil
+	}
+	return f.frame.outputs[index].result
+}
+
+// Forget unsets the inputs and drops the outputs, so that an idle frame keeps none of the caller's memory alive.
+func (f *Frame) Forget() {
+	for i, s := range f.frame.inputs {
+		f.given[i], s.own.Base, s.Object = nil, nil, nil
+	}
+	for _, d := range f.frame.outputs {
+		if d.result = nil; d.bound == nil {
+			d.target.own.Base = nil
+		}
+		if d.direct != nil {
+			d.direct.Base = nil
+		}
+	}
+	f.frame.moved, f.complete = true, false
+}

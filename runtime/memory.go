@@ -1,0 +1,105 @@
+package runtime
+
+import (
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/aligned"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// A slot is one value in one frame.
+type slot struct {
+	ir.Operand
+	own      buffer
+	producer *step
+	// changed is the engine's clock when the shape or layout last changed, or elements that decide shapes.
+	changed uint64
+	// was is the operand as of that change.
+	was  ir.Operand
+	wish wish
+}
+
+func newSlot(dtype tensor.DType) *slot {
+	s := &slot{}
+	s.DType, s.Buffer = dtype, &s.own.Buffer
+	return s
+}
+
+// commit stamps the slot if its readers must be planned again.
+func (s *slot) commit(e *engine) {
+	if s.DType != tensor.Undefined && s.Buffer == s.was.Buffer && s.Offset == s.was.Offset &&
+		slices.Equal(s.Dims, s.was.Dims) && slices.Equal(s.Strides, s.was.Strides) {
+		return
+	}
+	s.was.Buffer, s.was.Offset = s.Buffer, s.Offset
+	s.was.Dims, s.was.Strides = append(s.was.Dims[:0], s.Dims...), append(s.was.Strides[:0], s.Strides...)
+	s.changed = e.tick()
+}
+
+// A buffer is the runtime's side of an ir.Buffer.
+type buffer struct {
+	ir.Buffer // first, for bufferOf
+	size      int
+	// segment is set if the buffer has a slot in that segment's arena.
+	segment     *segment
+	first, last int
+	// home is the buffer that this one overwrites in place.
+	home *buffer
+	// delivered is set while the buffer is an output's own memory.
+	delivered bool
+	private   store
+}
+
+// bufferOf works because every operand of a frame points into a buffer.
+func bufferOf(o *ir.Operand) *buffer { return (*buffer)(unsafe.Pointer(o.Buffer)) }
+
+// A store is memory that only grows.
+type store struct {
+	base  unsafe.Pointer
+	bytes int
+}
+
+// nowhere is the address of what is empty.
+var nowhere = unsafe.Pointer(new([aligned.Line]byte))
+
+// reserve returns at least the given bytes, with room to spare if the store has had to grow before.
+func (s *store) reserve(dtype tensor.DType, bytes int) (unsafe.Pointer, error) {
+	if bytes == 0 {
+		return nowhere, nil
+	}
+	if bytes <= s.bytes {
+		return s.base, nil
+	}
+	if err := checkAllocation(bytes); err != nil {
+		return nil, err
+	}
+	s.bytes = max(bytes, s.bytes+s.bytes/4)
+	switch {
+	case dtype == tensor.String:
+		s.base = unsafe.Pointer(unsafe.SliceData(make([]string, s.bytes/dtype.Size()+1)))
+	default:
+		s.base = unsafe.Pointer(unsafe.SliceData(aligned.Make[byte](s.bytes)))
+	}
+	return s.base, nil
+}
+
+func (s *store) span() span { return span{uintptr(s.base), uintptr(s.base) + uintptr(s.bytes)} }
+
+// poison makes a read of memory that no kernel has written show up as NaN or -1.
+func (s *store) poison() {
+	memory := unsafe.Slice((*byte)(s.base), s.bytes)
+	for i := range memory {
+		memory[i] = 0xff
+	}
+}
+
+// checkAllocation refuses what cannot succeed, since Go cannot recover from running out of memory.
+func checkAllocation(bytes int) error {
+	if uint64(bytes) > machineMemory {
+		return fmt.Errorf("it needs %d bytes of memory, and the machine has %d", bytes, machineMemory)
+	}
+	return nil
+}

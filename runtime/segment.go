@@ -1,0 +1,204 @@
+package runtime
+
+import (
+	"bytes"
+	"math"
+	"slices"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/memplan"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// A segment is a stretch of steps whose shapes are all known when it starts. It has its own arena,
+// so planning it never moves what earlier segments have computed.
+type segment struct {
+	// running are the steps with work to do on every run.
+	running []*step
+	// checked is the engine's clock when the steps were last found up to date.
+	checked uint64
+	watches []watch
+
+	steps []*step
+	// escapes are the values that later segments or the outputs read.
+	escapes []*slot
+	epoch   uint64
+	buffers []*buffer
+	needs   []memplan.Buffer
+	pattern *memplan.Pattern
+	arena   store
+}
+
+// A watch notices when a computed or fed value that decides shapes has new elements.
+type watch struct {
+	value      *slot
+	last, next []byte
+}
+
+func (w *watch) check(e *engine) {
+	w.next = w.next[:0]
+	for i := range w.value.Count() {
+		if p := w.value.At(i); w.value.DType == tensor.String {
+			w.next = append(append(w.next, *(*string)(p)...), 0)
+		} else {
+			w.next = append(w.next, unsafe.Slice((*byte)(p), w.value.DType.Size())...)
+		}
+	}
+	if !bytes.Equal(w.last, w.next) {
+		w.last, w.value.changed = append(w.last[:0], w.next...), e.tick()
+	}
+}
+
+// replan plans the steps whose inputs have changed, and reports whether there were any.
+func (s *segment) replan(e *engine) (replanned bool, err error) {
+	everything := s.epoch != e.epoch
+	for _, st := range s.steps {
+		if everything || st.stale() {
+			e.current, replanned = st, true
+			if err := st.plan(); err != nil {
+				return true, st.blame(err)
+			}
+		}
+	}
+	s.epoch = e.epoch
+	return replanned || everything, nil
+}
+
+// forever is the last step of a buffer that outlives its segment.
+const forever = math.MaxInt32
+
+// measureLifetimes works from the buffers that operands really use, since whether a value is a view
+// or a copy depends on the shapes. A step's copies happen at an even time and its kernel at the next.
+func (s *segment) measureLifetimes() {
+	s.running = s.running[:0]
+	for i, st := range s.steps {
+		if st.node.host || !st.computes && len(st.copies) == 0 {
+			continue
+		}
+		s.running = append(s.running, st)
+		for _, c := range st.copies {
+			s.touch(&c.from.Operand, 2*i)
+			c.own.begin(2 * i)
+		}
+		for _, in := range st.call.In {
+			s.touch(in, 2*i+1)
+		}
+		for _, out := range st.out {
+			if out != nil {
+				out.own.begin(2*i + 1)
+			}
+		}
+		st.scratch.begin(2*i + 1)
+	}
+	for _, v := range s.escapes {
+		s.touch(&v.Operand, forever)
+	}
+}
+
+func (b *buffer) begin(time int) { b.first, b.last, b.home = time, time, nil }
+
+func (s *segment) touch(o *ir.Operand, time int) {
+	if o == nil {
+		return
+	}
+	if b := bufferOf(o); b.segment == s {
+		b.last = time
+	}
+}
+
+// overwriteInPlace lets outputs take over the inputs that die at their step.
+func (s *segment) overwriteInPlace() {
+	for _, st := range s.running {
+		for _, pair := range st.inPlace {
+			out, in := st.out[pair[0]], st.call.In[pair[1]]
+			if out == nil || in == nil || !s.canOverwrite(st, &out.own, &out.Operand, in) {
+				continue
+			}
+			home := bufferOf(in)
+			if home.home != nil {
+				home = home.home
+			}
+			if !slices.ContainsFunc(st.out, func(other *slot) bool { return other != nil && other.own.home == home }) {
+				out.own.home, home.last = home, out.own.last
+			}
+		}
+	}
+}
+
+func (s *segment) canOverwrite(st *step, own *buffer, out, in *ir.Operand) bool {
+	old := bufferOf(in)
+	if own.segment != s || own.size == 0 || own.delivered || own.home != nil ||
+		old.segment != s || old.size != own.size || old.last != own.first {
+		return false
+	}
+	for _, reader := range st.call.In {
+		if reader != nil && reader.Buffer == in.Buffer && !sameLayout(reader, out) {
+			return false
+		}
+	}
+	return true
+}
+
+func sameLayout(a, b *ir.Operand) bool {
+	if a.Offset != b.Offset || a.DType.Size() != b.DType.Size() || !slices.Equal(a.Dims, b.Dims) {
+		return false
+	}
+	for axis, d := range a.Dims {
+		if d > 1 && a.Strides[axis] != b.Strides[axis] {
+			return false
+		}
+	}
+	return true
+}
+
+// layOut gives every buffer its address. It allocates only if something outgrew its slot.
+func (s *segment) layOut(patterns *memplan.Cache) error {
+	s.measureLifetimes()
+	s.overwriteInPlace()
+	if len(s.buffers) == 0 {
+		return nil
+	}
+	s.needs = s.needs[:0]
+	for _, b := range s.buffers {
+		var need memplan.Buffer
+		if b.size > 0 && b.home == nil && !b.delivered {
+			need = memplan.Buffer{Size: b.size, First: b.first, Last: b.last}
+		}
+		s.needs = append(s.needs, need)
+	}
+	if !s.pattern.Fits(s.needs) {
+		pattern := patterns.Plan(s.pattern.Grow(s.needs))
+		if _, err := s.arena.reserve(tensor.Uint8, pattern.Size()); err != nil {
+			return err
+		}
+		s.pattern = pattern
+	}
+	for i, b := range s.buffers {
+		if s.needs[i].Size > 0 {
+			b.Base = unsafe.Add(s.arena.base, s.pattern.Offset(i))
+		}
+	}
+	for _, b := range s.buffers {
+		if b.size > 0 && b.home != nil {
+			b.Base = b.home.Base
+		}
+	}
+	return nil
+}
+
+func (s *segment) run(e *engine) error {
+	for _, st := range s.running {
+		e.current = st
+		var err error
+		if e.timed {
+			err = st.runTimed()
+		} else {
+			err = st.run()
+		}
+		if err != nil {
+			return st.blame(err)
+		}
+	}
+	return nil
+}

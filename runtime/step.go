@@ -1,0 +1,287 @@
+package runtime
+
+import (
+	"fmt"
+	"slices"
+	"time"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/strided"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// A step is one node in one frame. It is the device.Memory of its kernel.
+type step struct {
+	call   device.Call
+	kernel device.Kernel
+	// computes is false if the outputs are all views or all empty.
+	computes bool
+	// ends is the node's endsSegment.
+	ends bool
+	// copies are the inputs that must be rearranged before the kernel runs.
+	copies []*inputCopy
+
+	node    *node
+	engine  *engine
+	segment *segment
+	in, out []*slot
+	planned uint64 // the engine's clock at the last plan; 0 forces one
+	spare   []*inputCopy
+	scratch buffer
+	inPlace [][2]int // output and input
+	order   []int
+
+	elapsed time.Duration
+	calls   int64
+}
+
+type inputCopy struct {
+	ir.Operand
+	own   buffer
+	from  *slot
+	mover strided.Copy
+}
+
+func (st *step) stale() bool {
+	for _, in := range st.in {
+		if in != nil && in.changed > st.planned {
+			return true
+		}
+	}
+	return st.planned == 0
+}
+
+// plan finds the step's shapes, layouts and needs for memory. A host step also runs.
+func (st *step) plan() error {
+	st.reset()
+	if !st.node.def.Dynamic() {
+		if err := st.inferShapes(); err != nil {
+			return err
+		}
+	}
+	if st.computes {
+		if err := st.planKernel(); err != nil {
+			return err
+		}
+	}
+	if err := st.requestMemory(); err != nil {
+		return err
+	}
+	if st.node.host {
+		if err := st.run(); err != nil {
+			return err
+		}
+	}
+	for _, out := range st.out {
+		switch {
+		case out == nil || st.ends:
+		case st.node.host:
+			out.changed = st.engine.tick()
+		default:
+			out.commit(st.engine)
+		}
+	}
+	st.planned = st.engine.tick()
+	return nil
+}
+
+func (st *step) reset() {
+	for i, in := range st.in {
+		if in != nil {
+			st.call.In[i] = &in.Operand
+		}
+	}
+	for _, c := range st.copies {
+		c.own.size = 0
+	}
+	for _, out := range st.out {
+		if out != nil && !st.node.def.Dynamic() {
+			out.Buffer, out.Offset, out.own.size = &out.own.Buffer, 0, 0
+		}
+	}
+	st.computes, st.scratch.size, st.copies, st.inPlace = true, 0, st.copies[:0], st.inPlace[:0]
+}
+
+func (st *step) inferShapes() error {
+	if err := st.node.def.Shape(&st.call.Call); err != nil {
+		return err
+	}
+	st.computes = st.ends
+	for _, out := range st.out {
+		if out == nil {
+			continue
+		}
+		count, err := dims.Check(out.Dims)
+		if err != nil {
+			return err
+		}
+		out.Strides = dims.Strides(out.Strides, out.Dims, nil)
+		st.computes = st.computes || count > 0
+	}
+	return nil
+}
+
+func (st *step) planKernel() error {
+	if !st.node.binding.Strided && !st.node.def.ShapeOnly {
+		for i := range st.in {
+			st.Require(i, nil)
+		}
+	}
+	if err := st.kernel.Plan(&st.call); err != nil {
+		return err
+	}
+	st.computes = slices.ContainsFunc(st.out, func(out *slot) bool { return out != nil && out.Buffer == &out.own.Buffer })
+	return nil
+}
+
+func (st *step) requestMemory() error {
+	for _, c := range st.copies {
+		if err := st.request(&c.own, c.DType, c.Count()*c.DType.Size()); err != nil {
+			return err
+		}
+	}
+	for _, out := range st.out {
+		if out != nil && out.Buffer == &out.own.Buffer && !st.node.def.Dynamic() {
+			if err := st.request(&out.own, out.DType, out.Count()*out.DType.Size()); err != nil {
+				return err
+			}
+		}
+	}
+	return st.request(&st.scratch, tensor.Uint8, st.scratch.size)
+}
+
+// request gives a buffer a place in the arena, unless it must outlast a run or hold pointers.
+func (st *step) request(b *buffer, dtype tensor.DType, bytes int) (err error) {
+	b.size = bytes
+	if st.node.host || dtype == tensor.String || bytes == 0 {
+		b.Base, err = b.private.reserve(dtype, bytes)
+		return err
+	}
+	if b.segment == nil {
+		b.segment = st.segment
+		st.segment.buffers = append(st.segment.buffers, b)
+	}
+	return checkAllocation(bytes)
+}
+
+func (st *step) run() error {
+	for _, c := range st.copies {
+		c.mover.Run(st.call.Team, c.Ptr(), c.from.Ptr())
+	}
+	// Once cancelled, a team skips work, so what it has written must not be read.
+	if st.call.Team.Cancelled() {
+		return errCancelled
+	}
+	if !st.computes {
+		return nil
+	}
+	err := st.kernel.Run(&st.call)
+	if st.call.Team.Cancelled() {
+		return errCancelled
+	}
+	if st.ends && err == nil {
+		for _, out := range st.out {
+			if out != nil {
+				out.commit(st.engine)
+			}
+		}
+	}
+	return err
+}
+
+func (st *step) runTimed() error {
+	start := time.Now()
+	err := st.run()
+	st.elapsed += time.Since(start)
+	st.calls++
+	return err
+}
+
+// blame adds the place to an error.
+func (st *step) blame(err error) error {
+	args := st.call.In[:len(st.in)-st.node.Captures]
+	for len(args) > 0 && args[len(args)-1] == nil {
+		args = args[:len(args)-1]
+	}
+	return fmt.Errorf("%s with inputs %v: %w", st.node.Origin, args, err)
+}
+
+func (st *step) Require(input int, order []int) {
+	from := st.in[input]
+	if from == nil || from.DType == tensor.Undefined || st.call.In[input].Packed(order) {
+		return
+	}
+	if st.spare == nil {
+		st.spare = make([]*inputCopy, len(st.in))
+	}
+	c := st.spare[input]
+	if c == nil {
+		c = &inputCopy{from: from}
+		c.DType, c.Buffer = from.DType, &c.own.Buffer
+		st.spare[input] = c
+	}
+	if st.call.In[input] != &c.Operand {
+		st.call.In[input], st.copies = &c.Operand, append(st.copies, c)
+	}
+	c.SetDims(from.Dims...)
+	c.Strides = dims.Strides(c.Strides, c.Dims, order)
+	c.mover.Plan(st.call.Team, c.CopySize(), c.Dims, c.Strides, from.Strides)
+}
+
+func (st *step) Arrange(output int, order []int) {
+	if out := st.out[output]; out != nil {
+		out.Strides = dims.Strides(out.Strides, out.Dims, order)
+	}
+}
+
+func (st *step) Wish(output int) []int {
+	out := st.out[output]
+	if out == nil || !out.wish.made {
+		return nil
+	}
+	st.order = dims.Sized(st.order, out.Rank())
+	for i := range st.order {
+		st.order[i] = i
+	}
+	if len(out.wish.order) == out.Rank() {
+		copy(st.order, out.wish.order)
+	}
+	return st.order
+}
+
+func (st *step) View(output, input int, strides []int, offset int) {
+	in, out := st.call.In[input], st.out[output]
+	if out == nil {
+		return
+	}
+	out.Buffer, out.Offset, out.Strides = in.Buffer, in.Offset, append(out.Strides[:0], strides...)
+	if out.Count() > 0 {
+		out.Offset += offset * in.DType.Size()
+	}
+}
+
+func (st *step) InPlace(output, input int) { st.inPlace = append(st.inPlace, [2]int{output, input}) }
+
+func (st *step) ReserveScratch(bytes int) { st.scratch.size = max(st.scratch.size, bytes) }
+
+func (st *step) Scratch() unsafe.Pointer { return st.scratch.Base }
+
+func (st *step) Resize(output int, dimensions ...int) error {
+	out := st.out[output]
+	if out == nil {
+		return nil
+	}
+	count, err := dims.Check(dimensions)
+	if err != nil {
+		return err
+	}
+	if out.own.Base, err = out.own.private.reserve(out.DType, count*out.DType.Size()); err != nil {
+		return err
+	}
+	out.SetDims(dimensions...)
+	out.Strides = dims.Strides(out.Strides, out.Dims, nil)
+	return nil
+}

@@ -1,0 +1,65 @@
+package runtime
+
+import (
+	"slices"
+
+	"github.com/ortgo/ortgo/internal/dims"
+)
+
+// A wish is the layout that would spare a value's reader a copy.
+type wish struct {
+	made bool
+	// order is empty for row-major.
+	order []int
+	// passable is set if the value has one reader, so that the reader's own wish may reach it.
+	passable bool
+}
+
+// setWish records a layout for a value, and passes it back through the views that made the value,
+// so that the kernel that writes the memory can write it that way.
+func (s *slot) setWish(order []int) {
+	for s.producer != nil {
+		s.wish.made, s.wish.order = true, append(s.wish.order[:0], order...)
+		st := s.producer
+		st.planned = 0
+		if len(st.in) == 0 || st.in[0] == nil || !st.in[0].wish.passable {
+			return
+		}
+		switch perm := st.node.Ints("perm"); {
+		case st.node.Op == "Transpose" && len(order) == 0 && perm != nil:
+			order = perm
+		case st.node.Op == "Transpose" && len(order) == len(perm) && perm != nil:
+			st.order = dims.Permute(st.order, perm, order)
+			order = st.order
+		case st.node.Op == "Transpose" && len(order) > 0 && perm == nil:
+			st.order = dims.Sized(st.order, len(order))
+			for i, axis := range order {
+				st.order[i] = len(order) - 1 - axis
+			}
+			order = st.order
+		case !isReshape(st) || !slices.IsSorted(order):
+			return
+		default:
+			order = nil
+		}
+		s = st.in[0]
+	}
+}
+
+func isReshape(st *step) bool {
+	switch st.node.Op {
+	case "Reshape", "Flatten", "Squeeze", "Unsqueeze":
+		return true
+	}
+	return false
+}
+
+// wishForReshape avoids the copy in Transpose followed by Reshape, as where attention joins its heads.
+func wishForReshape(st *step) {
+	if st.node.Op != "Reshape" && st.node.Op != "Flatten" {
+		return
+	}
+	if in := st.in[0]; in.wish.passable && in.producer != nil && in.producer.node.Op == "Transpose" {
+		in.setWish(nil)
+	}
+}

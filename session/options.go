@@ -1,0 +1,94 @@
+package session
+
+import (
+	"fmt"
+	goruntime "runtime"
+
+	"go.uber.org/zap"
+
+	"github.com/ortgo/ortgo/ops"
+	"github.com/ortgo/ortgo/providers"
+	"github.com/ortgo/ortgo/providers/cpu"
+	"github.com/ortgo/ortgo/runtime"
+)
+
+// Option adjusts how a model is loaded.
+type Option struct{ apply func(*settings) }
+
+type settings struct {
+	runtime.Config
+	logger *zap.Logger
+}
+
+// maxThreads is far above any machine, and keeps a mistaken count from allocating without bound.
+const maxThreads = 4096
+
+func newSettings(options []Option) (settings, error) {
+	var s settings
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(&s)
+		}
+	}
+	if s.Threads < 0 || s.Threads > maxThreads {
+		return s, fmt.Errorf("the number of threads is %d, but must be between 0 and %d", s.Threads, maxThreads)
+	}
+	if s.Threads == 0 {
+		s.Threads = goruntime.GOMAXPROCS(0)
+	}
+	for i, provider := range s.Providers {
+		if provider == nil {
+			return s, fmt.Errorf("provider %d is nil", i)
+		}
+	}
+	s.Providers = append(s.Providers, cpu.New())
+	if s.logger == nil {
+		s.logger = zap.NewNop()
+	}
+	return s, nil
+}
+
+// WithThreads sets the most goroutines that one run uses, the caller's included. The default, and 0,
+// mean GOMAXPROCS. All sessions draw on one pool of workers.
+func WithThreads(threads int) Option {
+	return Option{func(s *settings) { s.Threads = threads }}
+}
+
+// WithProviders sets the devices to try for each node, in order. The CPU takes what none of them runs.
+func WithProviders(list ...providers.Provider) Option {
+	return Option{func(s *settings) { s.Providers = append([]providers.Provider(nil), list...) }}
+}
+
+// WithLogger logs loading and closing. Runs never log. By default a session is silent.
+func WithLogger(logger *zap.Logger) Option {
+	return Option{func(s *settings) { s.logger = logger }}
+}
+
+// WithoutOptimization runs the nodes as the model gives them, with no folding or fusing.
+func WithoutOptimization() Option {
+	return Option{func(s *settings) { s.Unoptimized = true }}
+}
+
+// WithOverridable makes initializers into inputs that a run may set. One that is not set keeps the
+// model's value. All other initializers are constants, even if the file also lists them as inputs.
+func WithOverridable(initializers ...string) Option {
+	return Option{func(s *settings) { s.Overridable = append(s.Overridable, initializers...) }}
+}
+
+// WithOperators adds operators written in Go. One with the name of a standard operator replaces it.
+func WithOperators(operators ...ops.Custom) Option {
+	return Option{func(s *settings) { s.Operators = append(s.Operators, operators...) }}
+}
+
+// RunOption adjusts Session.Run or Session.NewRunner.
+type RunOption struct {
+	outputs  []string
+	selects  bool
+	recorded bool
+}
+
+// WithOutputs computes only the named outputs, and skips the nodes that they do not need.
+func WithOutputs(names ...string) RunOption { return RunOption{outputs: names, selects: true} }
+
+// WithTimings makes a Runner record the time of each step; see Runner.Timings. Session.Run refuses it.
+func WithTimings() RunOption { return RunOption{recorded: true} }

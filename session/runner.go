@@ -1,0 +1,176 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/ortgo/ortgo/runtime"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// Runner runs a model again and again for one goroutine. Once it has seen shapes as large, a run
+// does not allocate, unless the model makes strings, sequences or maps.
+type Runner struct {
+	session *Session
+	frame   *runtime.Frame // nil once closed
+	wanted  []int
+	// outputs names the frame's outputs.
+	outputs  []string
+	outputAt map[string]int
+}
+
+// Stats describes a Runner's memory.
+type Stats = runtime.Stats
+
+// Timing is the time that a Runner has spent in one step.
+type Timing = runtime.Timing
+
+// NewRunner returns a Runner with nothing bound.
+func (s *Session) NewRunner(options ...RunOption) (*Runner, error) {
+	wanted, timed, err := s.selection([]int{}, options)
+	if err != nil {
+		return nil, err
+	}
+	r, err := s.newRunner(wanted, runtime.FrameConfig{Timed: timed})
+	if err != nil {
+		return nil, err
+	}
+	for i, value := range s.defaults {
+		if value == nil {
+			continue
+		}
+		if err := r.frame.SetInput(i, value); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+func (s *Session) newRunner(wanted []int, config runtime.FrameConfig) (*Runner, error) {
+	program := s.program.Load()
+	if program == nil {
+		return nil, ErrClosed
+	}
+	r := &Runner{session: s, outputAt: map[string]int{}}
+	if wanted != nil {
+		r.wanted = append([]int{}, wanted...)
+	}
+	config.Outputs = []int{}
+	for i, info := range s.outputs {
+		if s.outputAt[info.Name] == i && (wanted == nil || slices.Contains(wanted, i)) {
+			r.outputAt[info.Name] = len(r.outputs)
+			r.outputs, config.Outputs = append(r.outputs, info.Name), append(config.Outputs, i)
+		}
+	}
+	var err error
+	r.frame, err = program.NewFrame(config)
+	return r, err
+}
+
+func (r *Runner) closed() bool { return r.frame == nil || r.session.program.Load() == nil }
+
+// Bind sets an input, or gives an output a tensor to be written into, for all later runs. Nothing is
+// copied: each run reads the input's memory as it is then. Either may be a view. An output's tensor must
+// have the shape that the run gives, and must not overlap an input. Binding nil to an output undoes that.
+//
+// A name that is both an input and an output means the input.
+func (r *Runner) Bind(name string, value tensor.Value) error {
+	if r.closed() {
+		return ErrClosed
+	}
+	if index, ok := r.session.inputAt[name]; ok {
+		return r.frame.SetInput(index, value)
+	}
+	index, ok := r.outputAt[name]
+	if !ok {
+		return fmt.Errorf("%w, or an output of %q", r.session.unknownInput(name), r.outputs)
+	}
+	t, ok := value.(*tensor.Tensor)
+	if !ok && value != nil {
+		return fmt.Errorf("output %q: only a tensor can be bound, not %T", name, value)
+	}
+	return r.frame.SetOutput(index, t)
+}
+
+// Run computes the outputs from what is bound. After an error the Runner still works.
+func (r *Runner) Run(ctx context.Context) error {
+	if r.closed() {
+		return ErrClosed
+	}
+	return r.frame.Run(ctx)
+}
+
+// Output returns an output of the last Run. It is valid until the next Run, for which it may be bound
+// as an input. To keep it longer, Clone it or Move it.
+func (r *Runner) Output(name string) (tensor.Value, error) {
+	if r.closed() {
+		return nil, ErrClosed
+	}
+	index, ok := r.outputAt[name]
+	if !ok {
+		return nil, fmt.Errorf("the runner has no output %q: expected one of %q", name, r.outputs)
+	}
+	value := r.frame.Output(index)
+	if value == nil {
+		return nil, fmt.Errorf("output %q has no value until Run succeeds", name)
+	}
+	return value, nil
+}
+
+// Stats returns the figures as of the last Run.
+func (r *Runner) Stats() Stats {
+	if r.frame == nil {
+		return Stats{}
+	}
+	return r.frame.Stats()
+}
+
+// Timings returns the steps that have run, in order, if the Runner was made WithTimings.
+func (r *Runner) Timings() []Timing {
+	if r.frame == nil {
+		return nil
+	}
+	return r.frame.Timings()
+}
+
+// Close lets go of the Runner's memory. Closing again does nothing.
+func (r *Runner) Close() error {
+	r.frame = nil
+	return nil
+}
+
+// runOnce is the body of Session.Run.
+func (r *Runner) runOnce(ctx context.Context, inputs Values) (Values, error) {
+	s, found := r.session, 0
+	var failure error
+	for i := range s.inputs {
+		value, ok := inputs[s.inputs[i].Name]
+		if ok {
+			found++
+		} else if value = s.defaults[i]; value == nil {
+			continue
+		}
+		if err := r.frame.SetInput(i, value); failure == nil {
+			failure = err
+		}
+	}
+	if found < len(inputs) {
+		for name := range inputs {
+			if _, ok := s.inputAt[name]; !ok {
+				return nil, s.unknownInput(name)
+			}
+		}
+	}
+	if failure != nil {
+		return nil, failure
+	}
+	if err := r.Run(ctx); err != nil {
+		return nil, err
+	}
+	outputs := make(Values, len(r.outputs))
+	for i, name := range r.outputs {
+		outputs[name] = r.frame.Output(i)
+	}
+	return outputs, nil
+}

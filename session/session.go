@@ -1,0 +1,210 @@
+// Package session loads ONNX models and runs them.
+//
+// Session.Run is safe from many goroutines and returns outputs that the caller owns. For a hot loop,
+// a Runner reuses its outputs and does not allocate.
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/isa"
+	"github.com/ortgo/ortgo/models"
+	"github.com/ortgo/ortgo/runtime"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// ErrClosed is the error for using a Session or a Runner after Close.
+var ErrClosed = errors.New("the session or runner is closed")
+
+// Values holds inputs or outputs by name.
+type Values = map[string]tensor.Value
+
+// Session is a loaded model.
+type Session struct {
+	program  atomic.Pointer[runtime.Program] // nil once closed
+	inputs   []graph.ValueInfo
+	outputs  []graph.ValueInfo
+	inputAt  map[string]int
+	outputAt map[string]int
+	// defaults has an entry for each input, which is nil unless it is an overridable initializer.
+	defaults  []tensor.Value
+	constants map[string]bool
+	metadata  graph.Metadata
+	logger    *zap.Logger
+	idle      freeList
+}
+
+// Open loads the model in a file, with any external data beside it. The files are not used afterwards.
+// If the model has operators that are not supported, the error lists them all and is errors.ErrUnsupported.
+func Open(path string, options ...Option) (*Session, error) {
+	var s *Session
+	err := models.Borrow(path, func(model *graph.Model) (err error) {
+		s, err = New(model, options...)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// OpenFS is Open for a file system such as an embed.FS.
+func OpenFS(fsys fs.FS, name string, options ...Option) (*Session, error) {
+	model, err := models.LoadFS(fsys, name)
+	if err != nil {
+		return nil, err
+	}
+	return New(model, options...)
+}
+
+// Load is Open for the bytes of a model that has no external data. It does not keep them.
+func Load(data []byte, options ...Option) (*Session, error) {
+	model, err := models.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	return New(model, options...)
+}
+
+// New makes a session from a model in memory, which it does not change. It copies the weights.
+func New(model *graph.Model, options ...Option) (*Session, error) {
+	start := time.Now()
+	config, err := newSettings(options)
+	if err != nil {
+		return nil, err
+	}
+	program, err := runtime.Compile(model, config.Config)
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{
+		inputs: program.Inputs(), inputAt: indexByName(program.Inputs()),
+		outputs: program.Outputs(), outputAt: indexByName(program.Outputs()),
+		defaults: make([]tensor.Value, len(program.Inputs())), constants: map[string]bool{},
+		metadata: model.Metadata, logger: config.logger,
+	}
+	s.program.Store(program)
+	s.metadata.Properties = maps.Clone(s.metadata.Properties)
+	for name, initial := range model.Graph.Initializers {
+		if index, overridable := s.inputAt[name]; !overridable {
+			s.constants[name] = true
+		} else if s.defaults[index], err = initial.Clone(); err != nil {
+			return nil, fmt.Errorf("initializer %q: %w", name, err)
+		}
+	}
+	s.logger.Info("model loaded", zap.String("graph", model.Graph.Name), zap.Int("nodes", len(model.Graph.Nodes)),
+		zap.String("provider", config.Providers[0].Name()), zap.Stringer("isa", isa.Best()),
+		zap.Int("threads", config.Threads), zap.Bool("optimized", !config.Unoptimized), zap.Duration("took", time.Since(start)))
+	return s, nil
+}
+
+func indexByName(infos []graph.ValueInfo) map[string]int {
+	indices := make(map[string]int, len(infos))
+	for i, info := range slices.Backward(infos) {
+		indices[info.Name] = i
+	}
+	return indices
+}
+
+// Inputs lists what a run takes, in the model's order. Overridable initializers come last.
+func (s *Session) Inputs() []graph.ValueInfo { return cloneInfos(s.inputs) }
+
+// Outputs lists what a run gives, in the model's order.
+func (s *Session) Outputs() []graph.ValueInfo { return cloneInfos(s.outputs) }
+
+func cloneInfos(infos []graph.ValueInfo) []graph.ValueInfo {
+	infos = slices.Clone(infos)
+	for i := range infos {
+		for t := &infos[i].Type; t != nil; t = t.Elem {
+			if t.Dims = slices.Clone(t.Dims); t.Elem != nil {
+				t.Elem = new(*t.Elem)
+			}
+		}
+	}
+	return infos
+}
+
+// Metadata returns what the model says about itself.
+func (s *Session) Metadata() graph.Metadata {
+	metadata := s.metadata
+	metadata.Properties = maps.Clone(metadata.Properties)
+	return metadata
+}
+
+// Run computes the outputs, which are dense and belong to the caller. Inputs are only read, and may be views.
+// If ctx ends first, Run returns its error.
+func (s *Session) Run(ctx context.Context, inputs Values, options ...RunOption) (Values, error) {
+	var room [8]int
+	wanted, timed, err := s.selection(room[:0], options)
+	if err != nil {
+		return nil, err
+	}
+	if timed {
+		return nil, errors.New("WithTimings needs a Runner")
+	}
+	r, home := s.idle.take(wanted)
+	if r == nil {
+		if r, err = s.newRunner(wanted, runtime.FrameConfig{HandOver: true}); err != nil {
+			return nil, err
+		}
+	}
+	outputs, err := r.runOnce(ctx, inputs)
+	r.frame.Forget()
+	if s.idle.put(r, home); s.program.Load() == nil {
+		s.idle.clear()
+	}
+	return outputs, err
+}
+
+// selection returns the indices of the outputs to compute, or nil for all.
+func (s *Session) selection(room []int, options []RunOption) (wanted []int, timed bool, err error) {
+	for _, option := range options {
+		if timed = timed || option.recorded; option.selects && wanted == nil {
+			wanted = room
+		}
+		for _, name := range option.outputs {
+			index, ok := s.outputAt[name]
+			if !ok {
+				return nil, false, fmt.Errorf("the model has no output %q: expected one of %q", name, names(s.outputs))
+			}
+			wanted = append(wanted, index)
+		}
+	}
+	slices.Sort(wanted)
+	return slices.Compact(wanted), timed, nil
+}
+
+func (s *Session) unknownInput(name string) error {
+	if s.constants[name] {
+		return fmt.Errorf("%q is an initializer: to set it, open the model with session.WithOverridable(%q)", name, name)
+	}
+	return fmt.Errorf("the model has no input %q: expected one of %q", name, names(s.inputs))
+}
+
+func names(infos []graph.ValueInfo) []string {
+	list := make([]string, len(infos))
+	for i, info := range infos {
+		list[i] = info.Name
+	}
+	return list
+}
+
+// Close lets go of the model's memory. Runs under way finish, and later ones fail with ErrClosed.
+// Outputs stay valid. Closing again does nothing.
+func (s *Session) Close() error {
+	if s.program.Swap(nil) != nil {
+		s.idle.clear()
+		s.logger.Debug("session closed")
+	}
+	return nil
+}
