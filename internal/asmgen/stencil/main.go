@@ -19,9 +19,10 @@ const (
 var (
 	pixelIn      = []GPPhysical{R8, R9, R10, R11, R12, R13}
 	inputOffset  = RAX
-	weightOffset = RBX
-	tap, tapsEnd = RCX, RDX
-	weights      = R14
+	weights      = RBX
+	tap          = RCX
+	runOffsets   = []GPPhysical{inputOffset, RSI, RDX} // of the taps of a run
+	weightStep   = R14
 	channel      = R15 // in bytes
 	value, spare = Y14, Y13
 	weight       = []VecPhysical{Y12, Y13}
@@ -58,8 +59,7 @@ func (k kernel) generate(width string) {
 		k.MOVQ(k.Field("mask"), RAX)
 		k.VMOVUPS(Mem{Base: RAX}, mask)
 	}
-	k.IMUL3Q(U8(tapBytes), k.Field("tapCount"), tapsEnd)
-	k.ADDQ(k.Field("taps"), tapsEnd)
+	k.MOVQ(k.Field("runWeightStep"), weightStep)
 	advance := func(pointer Mem, step string, times int) {
 		k.IMUL3Q(U8(times), k.Field(step), RAX)
 		k.ADDQ(RAX, pointer)
@@ -85,13 +85,12 @@ func (k kernel) generate(width string) {
 }
 
 func (k kernel) acrossChannels(out Mem) {
-	k.MOVQ(k.Field("weights"), weights)
 	k.XORQ(channel, channel)
 	top := k.NewLabel("channels")
 	k.Place(top)
 	k.reduce()
 	k.finish(out)
-	for _, pointer := range append([]GPPhysical{weights, channel}, pixelIn[:k.pixels]...) {
+	for _, pointer := range append([]GPPhysical{channel}, pixelIn[:k.pixels]...) {
 		k.ADDQ(U8(k.vectors*vectorBytes), pointer)
 	}
 	k.CMPQ(channel, k.Field("width"))
@@ -123,17 +122,76 @@ func (k kernel) reduce() {
 			k.VXORPS(sum.AsX(), sum.AsX(), sum.AsX())
 		}
 	}
-	top, done := k.NewLabel("taps"), k.NewLabel("reduced")
 	k.MOVQ(k.Field("taps"), tap)
-	k.CMPQ(tap, tapsEnd)
+	if k.operation == "Weighted" && !k.ragged && k.pixels > 1 {
+		k.IfElse(k.Field("strideTwo"), func() {
+			k.eachTap("triplesEnd", func() { k.run(3, 2) })
+		}, func() {
+			k.eachTap("triplesEnd", func() { k.run(3, 1) })
+			k.eachTap("pairsEnd", func() { k.run(2, 1) })
+		})
+	} else if k.operation == "Weighted" {
+		k.eachTap("triplesEnd", func() { k.run(3, 3) })
+		k.eachTap("pairsEnd", func() { k.run(2, 2) })
+	}
+	k.eachTap("tapsEnd", k.single)
+}
+
+// eachTap loops over the list of taps until the byte that a field points to.
+func (k kernel) eachTap(end string, body func()) {
+	top, done := k.NewLabel("taps"), k.NewLabel("reduced")
+	k.CMPQ(tap, k.Field(end))
 	k.JE(done)
 	k.Place(top)
 	k.MOVQ(Mem{Base: tap}, inputOffset)
 	if k.operation == "Weighted" {
-		k.MOVQ(Mem{Base: tap, Disp: 8}, weightOffset)
-		for vector := range k.vectors {
-			k.load(Mem{Base: weights, Index: weightOffset, Scale: 1, Disp: vector * vectorBytes}, weight[vector])
+		k.MOVQ(k.Field("weights"), weights)
+		k.ADDQ(Mem{Base: tap, Disp: 8}, weights)
+		k.ADDQ(channel, weights)
+	}
+	body()
+	k.ADDQ(U8(tapBytes), tap)
+	k.CMPQ(tap, k.Field(end))
+	k.JNE(top)
+	k.Place(done)
+}
+
+// run takes some taps that lie in the direction of the tile's pixels, which are stride taps apart.
+// Each input is loaded once for all the pixels that it reaches.
+func (k kernel) run(taps, stride int) {
+	for t := 1; t < taps; t++ {
+		k.MOVQ(runOffsets[t-1], runOffsets[t])
+		k.ADDQ(k.Field("runInputStep"), runOffsets[t])
+	}
+	if k.ragged { // its mask takes a register, but its single vector frees others
+		k.runVector(taps, stride, 0, argblock.Y[tilePixels:])
+		return
+	}
+	for vector := range k.vectors {
+		k.runVector(taps, stride, vector, argblock.Y[2*tilePixels:])
+	}
+}
+
+func (k kernel) runVector(taps, stride, vector int, free []VecPhysical) {
+	for t := range taps {
+		at := Mem{Base: weights, Disp: vector * vectorBytes}
+		if t > 0 {
+			at.Index, at.Scale = weightStep, uint8(t)
 		}
+		k.load(at, free[t])
+	}
+	for position := range (k.pixels-1)*stride + taps {
+		last := min(position/stride, k.pixels-1)
+		input := k.load(Mem{Base: pixelIn[last], Index: runOffsets[position-last*stride], Scale: 1, Disp: vector * vectorBytes}, free[taps])
+		for pixel := last; pixel >= 0 && position-pixel*stride < taps; pixel-- {
+			k.VFMADD231PS(input, free[position-pixel*stride], k.sums()[pixel*k.vectors+vector])
+		}
+	}
+}
+
+func (k kernel) single() {
+	for vector := 0; vector < k.vectors && k.operation == "Weighted"; vector++ {
+		k.load(Mem{Base: weights, Disp: vector * vectorBytes}, weight[vector])
 	}
 	for i, sum := range k.sums() {
 		input := Mem{Base: pixelIn[i/k.vectors], Index: inputOffset, Scale: 1, Disp: i % k.vectors * vectorBytes}
@@ -149,10 +207,6 @@ func (k kernel) reduce() {
 			k.VORPS(spare, sum, sum)
 		}
 	}
-	k.ADDQ(U8(tapBytes), tap)
-	k.CMPQ(tap, tapsEnd)
-	k.JNE(top)
-	k.Place(done)
 }
 
 // eachOutput visits the tile in a tensor laid out like the output, starting at AX.

@@ -20,7 +20,7 @@ func RandomAxes(random *rand.Rand, rank, size int, transposed bool) (axes []wind
 		if transposed {
 			place = spec.TransposedAxis
 		}
-		if a, err := place(0, 1+random.IntN(size), 1+random.IntN(4)); err == nil {
+		if a, err := place(0, 1+random.IntN(size), 1+random.IntN(10-2*rank)); err == nil {
 			axes = append(axes, a)
 		}
 	}

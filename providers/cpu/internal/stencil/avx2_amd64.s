@@ -8,15 +8,14 @@
 // func stencilF32Weighted1x16AVX2(job *regionJob)
 // Requires: AVX, FMA3
 TEXT ·stencilF32Weighted1x16AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -31,39 +30,102 @@ tiles2:
 	MOVQ AX, R8
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_triplesEnd+0(DI)
 	JE     reduced5
 
 taps4:
 	MOVQ        (CX), AX
-	MOVQ        8(CX), BX
-	VMOVUPS     (R14)(BX*1), Y12
-	VMOVUPS     32(R14)(BX*1), Y13
-	VFMADD231PS (R8)(AX*1), Y12, Y0
-	VFMADD231PS 32(R8)(AX*1), Y13, Y1
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R8)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R8)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     32(BX), Y12
+	VMOVUPS     32(BX)(R14*1), Y13
+	VMOVUPS     32(BX)(R14*2), Y14
+	VMOVUPS     32(R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VMOVUPS     32(R8)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y1
+	VMOVUPS     32(R8)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y1
 	ADDQ        $0x10, CX
-	CMPQ        CX, DX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
 	JNE         taps4
 
 reduced5:
+	CMPQ CX, regionJob_pairsEnd+0(DI)
+	JE   reduced7
+
+taps6:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMOVUPS     (R8)(SI*1), Y14
+	VFMADD231PS Y14, Y13, Y0
+	VMOVUPS     32(BX), Y12
+	VMOVUPS     32(BX)(R14*1), Y13
+	VMOVUPS     32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMOVUPS     32(R8)(SI*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_pairsEnd+0(DI)
+	JNE         taps6
+
+reduced7:
+	CMPQ CX, regionJob_tapsEnd+0(DI)
+	JE   reduced9
+
+taps8:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VFMADD231PS (R8)(AX*1), Y12, Y0
+	VFMADD231PS 32(R8)(AX*1), Y13, Y1
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps8
+
+reduced9:
 	CMPQ    regionJob_finish+0(DI), $0x00
-	JE      skip6
+	JE      skip10
 	MOVQ    regionJob_finish+0(DI), AX
 	VMOVUPS (AX)(R15*1), Y12
 	VMOVUPS 32(AX)(R15*1), Y13
 	VADDPS  Y12, Y0, Y0
 	VADDPS  Y13, Y1, Y1
 
-skip6:
+skip10:
 	CMPQ   regionJob_finish+8(DI), $0x00
-	JE     skip7
+	JE     skip11
 	MOVQ   32(SP), AX
 	SUBQ   regionJob_out+0(DI), AX
 	ADDQ   regionJob_finish+8(DI), AX
@@ -71,9 +133,9 @@ skip6:
 	VADDPS (AX)(R15*1), Y0, Y0
 	VADDPS 32(AX)(R15*1), Y1, Y1
 
-skip7:
+skip11:
 	CMPQ         regionJob_finish+16(DI), $0x00
-	JE           skip8
+	JE           skip12
 	VBROADCASTSS regionJob_finish+24(DI), Y14
 	VMAXPS       Y0, Y14, Y0
 	VMAXPS       Y1, Y14, Y1
@@ -81,12 +143,11 @@ skip7:
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 
-skip8:
+skip12:
 	MOVQ    32(SP), AX
 	MOVQ    regionJob_pixelOut+0(DI), BX
 	VMOVUPS Y0, (AX)(R15*1)
 	VMOVUPS Y1, 32(AX)(R15*1)
-	ADDQ    $0x40, R14
 	ADDQ    $0x40, R15
 	ADDQ    $0x40, R8
 	CMPQ    R15, regionJob_width+0(DI)
@@ -107,15 +168,14 @@ skip8:
 // func stencilF32Weighted1x8AVX2(job *regionJob)
 // Requires: AVX, FMA3
 TEXT ·stencilF32Weighted1x8AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -130,53 +190,100 @@ tiles2:
 	MOVQ AX, R8
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
 	VXORPS X0, X0, X0
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_triplesEnd+0(DI)
 	JE     reduced5
 
 taps4:
 	MOVQ        (CX), AX
-	MOVQ        8(CX), BX
-	VMOVUPS     (R14)(BX*1), Y12
-	VFMADD231PS (R8)(AX*1), Y12, Y0
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R8)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R8)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y0
 	ADDQ        $0x10, CX
-	CMPQ        CX, DX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
 	JNE         taps4
 
 reduced5:
+	CMPQ CX, regionJob_pairsEnd+0(DI)
+	JE   reduced7
+
+taps6:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMOVUPS     (R8)(SI*1), Y14
+	VFMADD231PS Y14, Y13, Y0
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_pairsEnd+0(DI)
+	JNE         taps6
+
+reduced7:
+	CMPQ CX, regionJob_tapsEnd+0(DI)
+	JE   reduced9
+
+taps8:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
+	VFMADD231PS (R8)(AX*1), Y12, Y0
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps8
+
+reduced9:
 	CMPQ    regionJob_finish+0(DI), $0x00
-	JE      skip6
+	JE      skip10
 	MOVQ    regionJob_finish+0(DI), AX
 	VMOVUPS (AX)(R15*1), Y12
 	VADDPS  Y12, Y0, Y0
 
-skip6:
+skip10:
 	CMPQ   regionJob_finish+8(DI), $0x00
-	JE     skip7
+	JE     skip11
 	MOVQ   32(SP), AX
 	SUBQ   regionJob_out+0(DI), AX
 	ADDQ   regionJob_finish+8(DI), AX
 	MOVQ   regionJob_pixelOut+0(DI), BX
 	VADDPS (AX)(R15*1), Y0, Y0
 
-skip7:
+skip11:
 	CMPQ         regionJob_finish+16(DI), $0x00
-	JE           skip8
+	JE           skip12
 	VBROADCASTSS regionJob_finish+24(DI), Y14
 	VMAXPS       Y0, Y14, Y0
 	VBROADCASTSS regionJob_finish+28(DI), Y14
 	VMINPS       Y0, Y14, Y0
 
-skip8:
+skip12:
 	MOVQ    32(SP), AX
 	MOVQ    regionJob_pixelOut+0(DI), BX
 	VMOVUPS Y0, (AX)(R15*1)
-	ADDQ    $0x20, R14
 	ADDQ    $0x20, R15
 	ADDQ    $0x20, R8
 	CMPQ    R15, regionJob_width+0(DI)
@@ -206,8 +313,7 @@ TEXT ·stencilF32Weighted1xRaggedAVX2(SB), NOSPLIT, $48-8
 	MOVQ    AX, 16(SP)
 	MOVQ    regionJob_mask+0(DI), AX
 	VMOVUPS (AX), Y15
-	IMUL3Q  $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ    regionJob_taps+0(DI), DX
+	MOVQ    regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -222,35 +328,83 @@ tiles2:
 	MOVQ AX, R8
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
 	VXORPS X0, X0, X0
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_triplesEnd+0(DI)
 	JE     reduced5
 
 taps4:
 	MOVQ        (CX), AX
-	MOVQ        8(CX), BX
-	VMASKMOVPS  (R14)(BX*1), Y15, Y12
-	VMASKMOVPS  (R8)(AX*1), Y15, Y14
-	VFMADD231PS Y14, Y12, Y0
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMASKMOVPS  (BX), Y15, Y6
+	VMASKMOVPS  (BX)(R14*1), Y15, Y7
+	VMASKMOVPS  (BX)(R14*2), Y15, Y8
+	VMASKMOVPS  (R8)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y0
+	VMASKMOVPS  (R8)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y0
+	VMASKMOVPS  (R8)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y0
 	ADDQ        $0x10, CX
-	CMPQ        CX, DX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
 	JNE         taps4
 
 reduced5:
+	CMPQ CX, regionJob_pairsEnd+0(DI)
+	JE   reduced7
+
+taps6:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	VMASKMOVPS  (BX), Y15, Y6
+	VMASKMOVPS  (BX)(R14*1), Y15, Y7
+	VMASKMOVPS  (R8)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y0
+	VMASKMOVPS  (R8)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y0
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_pairsEnd+0(DI)
+	JNE         taps6
+
+reduced7:
+	CMPQ CX, regionJob_tapsEnd+0(DI)
+	JE   reduced9
+
+taps8:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VFMADD231PS Y14, Y12, Y0
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps8
+
+reduced9:
 	CMPQ       regionJob_finish+0(DI), $0x00
-	JE         skip6
+	JE         skip10
 	MOVQ       regionJob_finish+0(DI), AX
 	VMASKMOVPS (AX)(R15*1), Y15, Y12
 	VADDPS     Y12, Y0, Y0
 
-skip6:
+skip10:
 	CMPQ       regionJob_finish+8(DI), $0x00
-	JE         skip7
+	JE         skip11
 	MOVQ       32(SP), AX
 	SUBQ       regionJob_out+0(DI), AX
 	ADDQ       regionJob_finish+8(DI), AX
@@ -258,19 +412,18 @@ skip6:
 	VMASKMOVPS (AX)(R15*1), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 
-skip7:
+skip11:
 	CMPQ         regionJob_finish+16(DI), $0x00
-	JE           skip8
+	JE           skip12
 	VBROADCASTSS regionJob_finish+24(DI), Y14
 	VMAXPS       Y0, Y14, Y0
 	VBROADCASTSS regionJob_finish+28(DI), Y14
 	VMINPS       Y0, Y14, Y0
 
-skip8:
+skip12:
 	MOVQ       32(SP), AX
 	MOVQ       regionJob_pixelOut+0(DI), BX
 	VMASKMOVPS Y0, Y15, (AX)(R15*1)
-	ADDQ       $0x20, R14
 	ADDQ       $0x20, R15
 	ADDQ       $0x20, R8
 	CMPQ       R15, regionJob_width+0(DI)
@@ -291,15 +444,14 @@ skip8:
 // func stencilF32Weighted2x16AVX2(job *regionJob)
 // Requires: AVX, FMA3
 TEXT ·stencilF32Weighted2x16AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -316,7 +468,6 @@ tiles2:
 	MOVQ AX, R9
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -325,25 +476,154 @@ channels3:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
-	JE     reduced5
+	CMPQ   regionJob_strideTwo+0(DI), $0x00
+	JE     skip5
+	CMPQ   CX, regionJob_triplesEnd+0(DI)
+	JE     reduced7
 
-taps4:
+taps6:
 	MOVQ        (CX), AX
-	MOVQ        8(CX), BX
-	VMOVUPS     (R14)(BX*1), Y12
-	VMOVUPS     32(R14)(BX*1), Y13
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R8)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     (R9)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y2
+	VMOVUPS     (R9)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y2
+	VMOVUPS     32(BX), Y12
+	VMOVUPS     32(BX)(R14*1), Y13
+	VMOVUPS     32(BX)(R14*2), Y14
+	VMOVUPS     32(R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VMOVUPS     32(R8)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y1
+	VMOVUPS     32(R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y14, Y1
+	VMOVUPS     32(R9)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y3
+	VMOVUPS     32(R9)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y3
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps6
+
+reduced7:
+	JMP done4
+
+skip5:
+	CMPQ CX, regionJob_triplesEnd+0(DI)
+	JE   reduced9
+
+taps8:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R9)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y2
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     (R9)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y2
+	VMOVUPS     32(BX), Y12
+	VMOVUPS     32(BX)(R14*1), Y13
+	VMOVUPS     32(BX)(R14*2), Y14
+	VMOVUPS     32(R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VMOVUPS     32(R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y13, Y1
+	VMOVUPS     32(R9)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y3
+	VFMADD231PS Y15, Y14, Y1
+	VMOVUPS     32(R9)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y3
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps8
+
+reduced9:
+	CMPQ CX, regionJob_pairsEnd+0(DI)
+	JE   reduced11
+
+taps10:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMOVUPS     (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VFMADD231PS Y14, Y13, Y0
+	VMOVUPS     (R9)(SI*1), Y14
+	VFMADD231PS Y14, Y13, Y2
+	VMOVUPS     32(BX), Y12
+	VMOVUPS     32(BX)(R14*1), Y13
+	VMOVUPS     32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMOVUPS     32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y3
+	VFMADD231PS Y14, Y13, Y1
+	VMOVUPS     32(R9)(SI*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_pairsEnd+0(DI)
+	JNE         taps10
+
+reduced11:
+done4:
+	CMPQ CX, regionJob_tapsEnd+0(DI)
+	JE   reduced13
+
+taps12:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
 	VFMADD231PS (R8)(AX*1), Y12, Y0
 	VFMADD231PS 32(R8)(AX*1), Y13, Y1
 	VFMADD231PS (R9)(AX*1), Y12, Y2
 	VFMADD231PS 32(R9)(AX*1), Y13, Y3
 	ADDQ        $0x10, CX
-	CMPQ        CX, DX
-	JNE         taps4
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps12
 
-reduced5:
+reduced13:
 	CMPQ    regionJob_finish+0(DI), $0x00
-	JE      skip6
+	JE      skip14
 	MOVQ    regionJob_finish+0(DI), AX
 	VMOVUPS (AX)(R15*1), Y12
 	VMOVUPS 32(AX)(R15*1), Y13
@@ -352,9 +632,9 @@ reduced5:
 	VADDPS  Y12, Y2, Y2
 	VADDPS  Y13, Y3, Y3
 
-skip6:
+skip14:
 	CMPQ   regionJob_finish+8(DI), $0x00
-	JE     skip7
+	JE     skip15
 	MOVQ   32(SP), AX
 	SUBQ   regionJob_out+0(DI), AX
 	ADDQ   regionJob_finish+8(DI), AX
@@ -365,9 +645,9 @@ skip6:
 	VADDPS (AX)(R15*1), Y2, Y2
 	VADDPS 32(AX)(R15*1), Y3, Y3
 
-skip7:
+skip15:
 	CMPQ         regionJob_finish+16(DI), $0x00
-	JE           skip8
+	JE           skip16
 	VBROADCASTSS regionJob_finish+24(DI), Y14
 	VMAXPS       Y0, Y14, Y0
 	VMAXPS       Y1, Y14, Y1
@@ -379,7 +659,7 @@ skip7:
 	VMINPS       Y2, Y14, Y2
 	VMINPS       Y3, Y14, Y3
 
-skip8:
+skip16:
 	MOVQ    32(SP), AX
 	MOVQ    regionJob_pixelOut+0(DI), BX
 	VMOVUPS Y0, (AX)(R15*1)
@@ -387,7 +667,6 @@ skip8:
 	ADDQ    BX, AX
 	VMOVUPS Y2, (AX)(R15*1)
 	VMOVUPS Y3, 32(AX)(R15*1)
-	ADDQ    $0x40, R14
 	ADDQ    $0x40, R15
 	ADDQ    $0x40, R8
 	ADDQ    $0x40, R9
@@ -409,15 +688,14 @@ skip8:
 // func stencilF32Weighted2x8AVX2(job *regionJob)
 // Requires: AVX, FMA3
 TEXT ·stencilF32Weighted2x8AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -434,37 +712,129 @@ tiles2:
 	MOVQ AX, R9
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
-	JE     reduced5
+	CMPQ   regionJob_strideTwo+0(DI), $0x00
+	JE     skip5
+	CMPQ   CX, regionJob_triplesEnd+0(DI)
+	JE     reduced7
 
-taps4:
+taps6:
 	MOVQ        (CX), AX
-	MOVQ        8(CX), BX
-	VMOVUPS     (R14)(BX*1), Y12
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R8)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     (R9)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y1
+	VMOVUPS     (R9)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y1
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps6
+
+reduced7:
+	JMP done4
+
+skip5:
+	CMPQ CX, regionJob_triplesEnd+0(DI)
+	JE   reduced9
+
+taps8:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R9)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y1
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     (R9)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y1
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps8
+
+reduced9:
+	CMPQ CX, regionJob_pairsEnd+0(DI)
+	JE   reduced11
+
+taps10:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMOVUPS     (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VFMADD231PS Y14, Y13, Y0
+	VMOVUPS     (R9)(SI*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_pairsEnd+0(DI)
+	JNE         taps10
+
+reduced11:
+done4:
+	CMPQ CX, regionJob_tapsEnd+0(DI)
+	JE   reduced13
+
+taps12:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
 	VFMADD231PS (R8)(AX*1), Y12, Y0
 	VFMADD231PS (R9)(AX*1), Y12, Y1
 	ADDQ        $0x10, CX
-	CMPQ        CX, DX
-	JNE         taps4
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps12
 
-reduced5:
+reduced13:
 	CMPQ    regionJob_finish+0(DI), $0x00
-	JE      skip6
+	JE      skip14
 	MOVQ    regionJob_finish+0(DI), AX
 	VMOVUPS (AX)(R15*1), Y12
 	VADDPS  Y12, Y0, Y0
 	VADDPS  Y12, Y1, Y1
 
-skip6:
+skip14:
 	CMPQ   regionJob_finish+8(DI), $0x00
-	JE     skip7
+	JE     skip15
 	MOVQ   32(SP), AX
 	SUBQ   regionJob_out+0(DI), AX
 	ADDQ   regionJob_finish+8(DI), AX
@@ -473,9 +843,9 @@ skip6:
 	ADDQ   BX, AX
 	VADDPS (AX)(R15*1), Y1, Y1
 
-skip7:
+skip15:
 	CMPQ         regionJob_finish+16(DI), $0x00
-	JE           skip8
+	JE           skip16
 	VBROADCASTSS regionJob_finish+24(DI), Y14
 	VMAXPS       Y0, Y14, Y0
 	VMAXPS       Y1, Y14, Y1
@@ -483,13 +853,12 @@ skip7:
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 
-skip8:
+skip16:
 	MOVQ    32(SP), AX
 	MOVQ    regionJob_pixelOut+0(DI), BX
 	VMOVUPS Y0, (AX)(R15*1)
 	ADDQ    BX, AX
 	VMOVUPS Y1, (AX)(R15*1)
-	ADDQ    $0x20, R14
 	ADDQ    $0x20, R15
 	ADDQ    $0x20, R8
 	ADDQ    $0x20, R9
@@ -520,8 +889,7 @@ TEXT ·stencilF32Weighted2xRaggedAVX2(SB), NOSPLIT, $48-8
 	MOVQ    AX, 16(SP)
 	MOVQ    regionJob_mask+0(DI), AX
 	VMOVUPS (AX), Y15
-	IMUL3Q  $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ    regionJob_taps+0(DI), DX
+	MOVQ    regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -538,39 +906,97 @@ tiles2:
 	MOVQ AX, R9
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_triplesEnd+0(DI)
 	JE     reduced5
 
 taps4:
 	MOVQ        (CX), AX
-	MOVQ        8(CX), BX
-	VMASKMOVPS  (R14)(BX*1), Y15, Y12
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMASKMOVPS  (BX), Y15, Y6
+	VMASKMOVPS  (BX)(R14*1), Y15, Y7
+	VMASKMOVPS  (BX)(R14*2), Y15, Y8
+	VMASKMOVPS  (R8)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y0
+	VMASKMOVPS  (R8)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y0
+	VMASKMOVPS  (R8)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y1
+	VMASKMOVPS  (R9)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y1
+	VMASKMOVPS  (R9)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y1
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ CX, regionJob_pairsEnd+0(DI)
+	JE   reduced7
+
+taps6:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	VMASKMOVPS  (BX), Y15, Y6
+	VMASKMOVPS  (BX)(R14*1), Y15, Y7
+	VMASKMOVPS  (R8)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y0
+	VMASKMOVPS  (R8)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y1
+	VMASKMOVPS  (R9)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y1
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_pairsEnd+0(DI)
+	JNE         taps6
+
+reduced7:
+	CMPQ CX, regionJob_tapsEnd+0(DI)
+	JE   reduced9
+
+taps8:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMASKMOVPS  (BX), Y15, Y12
 	VMASKMOVPS  (R8)(AX*1), Y15, Y14
 	VFMADD231PS Y14, Y12, Y0
 	VMASKMOVPS  (R9)(AX*1), Y15, Y14
 	VFMADD231PS Y14, Y12, Y1
 	ADDQ        $0x10, CX
-	CMPQ        CX, DX
-	JNE         taps4
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps8
 
-reduced5:
+reduced9:
 	CMPQ       regionJob_finish+0(DI), $0x00
-	JE         skip6
+	JE         skip10
 	MOVQ       regionJob_finish+0(DI), AX
 	VMASKMOVPS (AX)(R15*1), Y15, Y12
 	VADDPS     Y12, Y0, Y0
 	VADDPS     Y12, Y1, Y1
 
-skip6:
+skip10:
 	CMPQ       regionJob_finish+8(DI), $0x00
-	JE         skip7
+	JE         skip11
 	MOVQ       32(SP), AX
 	SUBQ       regionJob_out+0(DI), AX
 	ADDQ       regionJob_finish+8(DI), AX
@@ -581,9 +1007,9 @@ skip6:
 	VMASKMOVPS (AX)(R15*1), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 
-skip7:
+skip11:
 	CMPQ         regionJob_finish+16(DI), $0x00
-	JE           skip8
+	JE           skip12
 	VBROADCASTSS regionJob_finish+24(DI), Y14
 	VMAXPS       Y0, Y14, Y0
 	VMAXPS       Y1, Y14, Y1
@@ -591,13 +1017,12 @@ skip7:
 	VMINPS       Y0, Y14, Y0
 	VMINPS       Y1, Y14, Y1
 
-skip8:
+skip12:
 	MOVQ       32(SP), AX
 	MOVQ       regionJob_pixelOut+0(DI), BX
 	VMASKMOVPS Y0, Y15, (AX)(R15*1)
 	ADDQ       BX, AX
 	VMASKMOVPS Y1, Y15, (AX)(R15*1)
-	ADDQ       $0x20, R14
 	ADDQ       $0x20, R15
 	ADDQ       $0x20, R8
 	ADDQ       $0x20, R9
@@ -619,15 +1044,14 @@ skip8:
 // func stencilF32Weighted3x16AVX2(job *regionJob)
 // Requires: AVX, FMA3
 TEXT ·stencilF32Weighted3x16AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -646,7 +1070,6 @@ tiles2:
 	MOVQ AX, R10
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -657,14 +1080,167 @@ channels3:
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
-	JE     reduced5
+	CMPQ   regionJob_strideTwo+0(DI), $0x00
+	JE     skip5
+	CMPQ   CX, regionJob_triplesEnd+0(DI)
+	JE     reduced7
 
-taps4:
+taps6:
 	MOVQ        (CX), AX
-	MOVQ        8(CX), BX
-	VMOVUPS     (R14)(BX*1), Y12
-	VMOVUPS     32(R14)(BX*1), Y13
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R8)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     (R9)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y2
+	VMOVUPS     (R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y4
+	VFMADD231PS Y15, Y14, Y2
+	VMOVUPS     (R10)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y4
+	VMOVUPS     (R10)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y4
+	VMOVUPS     32(BX), Y12
+	VMOVUPS     32(BX)(R14*1), Y13
+	VMOVUPS     32(BX)(R14*2), Y14
+	VMOVUPS     32(R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VMOVUPS     32(R8)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y1
+	VMOVUPS     32(R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y14, Y1
+	VMOVUPS     32(R9)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y3
+	VMOVUPS     32(R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y5
+	VFMADD231PS Y15, Y14, Y3
+	VMOVUPS     32(R10)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y5
+	VMOVUPS     32(R10)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y5
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps6
+
+reduced7:
+	JMP done4
+
+skip5:
+	CMPQ CX, regionJob_triplesEnd+0(DI)
+	JE   reduced9
+
+taps8:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y4
+	VFMADD231PS Y15, Y13, Y2
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     (R10)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y4
+	VFMADD231PS Y15, Y14, Y2
+	VMOVUPS     (R10)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y4
+	VMOVUPS     32(BX), Y12
+	VMOVUPS     32(BX)(R14*1), Y13
+	VMOVUPS     32(BX)(R14*2), Y14
+	VMOVUPS     32(R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VMOVUPS     32(R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y13, Y1
+	VMOVUPS     32(R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y5
+	VFMADD231PS Y15, Y13, Y3
+	VFMADD231PS Y15, Y14, Y1
+	VMOVUPS     32(R10)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y5
+	VFMADD231PS Y15, Y14, Y3
+	VMOVUPS     32(R10)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y5
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps8
+
+reduced9:
+	CMPQ CX, regionJob_pairsEnd+0(DI)
+	JE   reduced11
+
+taps10:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMOVUPS     (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VFMADD231PS Y14, Y13, Y0
+	VMOVUPS     (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VFMADD231PS Y14, Y13, Y2
+	VMOVUPS     (R10)(SI*1), Y14
+	VFMADD231PS Y14, Y13, Y4
+	VMOVUPS     32(BX), Y12
+	VMOVUPS     32(BX)(R14*1), Y13
+	VMOVUPS     32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMOVUPS     32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y3
+	VFMADD231PS Y14, Y13, Y1
+	VMOVUPS     32(R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y5
+	VFMADD231PS Y14, Y13, Y3
+	VMOVUPS     32(R10)(SI*1), Y14
+	VFMADD231PS Y14, Y13, Y5
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_pairsEnd+0(DI)
+	JNE         taps10
+
+reduced11:
+done4:
+	CMPQ CX, regionJob_tapsEnd+0(DI)
+	JE   reduced13
+
+taps12:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
 	VFMADD231PS (R8)(AX*1), Y12, Y0
 	VFMADD231PS 32(R8)(AX*1), Y13, Y1
 	VFMADD231PS (R9)(AX*1), Y12, Y2
@@ -672,12 +1248,12 @@ taps4:
 	VFMADD231PS (R10)(AX*1), Y12, Y4
 	VFMADD231PS 32(R10)(AX*1), Y13, Y5
 	ADDQ        $0x10, CX
-	CMPQ        CX, DX
-	JNE         taps4
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps12
 
-reduced5:
+reduced13:
 	CMPQ    regionJob_finish+0(DI), $0x00
-	JE      skip6
+	JE      skip14
 	MOVQ    regionJob_finish+0(DI), AX
 	VMOVUPS (AX)(R15*1), Y12
 	VMOVUPS 32(AX)(R15*1), Y13
@@ -688,9 +1264,9 @@ reduced5:
 	VADDPS  Y12, Y4, Y4
 	VADDPS  Y13, Y5, Y5
 
-skip6:
+skip14:
 	CMPQ   regionJob_finish+8(DI), $0x00
-	JE     skip7
+	JE     skip15
 	MOVQ   32(SP), AX
 	SUBQ   regionJob_out+0(DI), AX
 	ADDQ   regionJob_finish+8(DI), AX
@@ -704,9 +1280,9 @@ skip6:
 	VADDPS (AX)(R15*1), Y4, Y4
 	VADDPS 32(AX)(R15*1), Y5, Y5
 
-skip7:
+skip15:
 	CMPQ         regionJob_finish+16(DI), $0x00
-	JE           skip8
+	JE           skip16
 	VBROADCASTSS regionJob_finish+24(DI), Y14
 	VMAXPS       Y0, Y14, Y0
 	VMAXPS       Y1, Y14, Y1
@@ -722,7 +1298,7 @@ skip7:
 	VMINPS       Y4, Y14, Y4
 	VMINPS       Y5, Y14, Y5
 
-skip8:
+skip16:
 	MOVQ    32(SP), AX
 	MOVQ    regionJob_pixelOut+0(DI), BX
 	VMOVUPS Y0, (AX)(R15*1)
@@ -733,7 +1309,6 @@ skip8:
 	ADDQ    BX, AX
 	VMOVUPS Y4, (AX)(R15*1)
 	VMOVUPS Y5, 32(AX)(R15*1)
-	ADDQ    $0x40, R14
 	ADDQ    $0x40, R15
 	ADDQ    $0x40, R8
 	ADDQ    $0x40, R9
@@ -756,15 +1331,14 @@ skip8:
 // func stencilF32Weighted3x8AVX2(job *regionJob)
 // Requires: AVX, FMA3
 TEXT ·stencilF32Weighted3x8AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -783,7 +1357,6 @@ tiles2:
 	MOVQ AX, R10
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -791,32 +1364,137 @@ channels3:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
-	JE     reduced5
+	CMPQ   regionJob_strideTwo+0(DI), $0x00
+	JE     skip5
+	CMPQ   CX, regionJob_triplesEnd+0(DI)
+	JE     reduced7
 
-taps4:
+taps6:
 	MOVQ        (CX), AX
-	MOVQ        8(CX), BX
-	VMOVUPS     (R14)(BX*1), Y12
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R8)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     (R9)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y1
+	VMOVUPS     (R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y14, Y1
+	VMOVUPS     (R10)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y2
+	VMOVUPS     (R10)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y2
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps6
+
+reduced7:
+	JMP done4
+
+skip5:
+	CMPQ CX, regionJob_triplesEnd+0(DI)
+	JE   reduced9
+
+taps8:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y13, Y1
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     (R10)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y2
+	VFMADD231PS Y15, Y14, Y1
+	VMOVUPS     (R10)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y2
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps8
+
+reduced9:
+	CMPQ CX, regionJob_pairsEnd+0(DI)
+	JE   reduced11
+
+taps10:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMOVUPS     (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VFMADD231PS Y14, Y13, Y0
+	VMOVUPS     (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VFMADD231PS Y14, Y13, Y1
+	VMOVUPS     (R10)(SI*1), Y14
+	VFMADD231PS Y14, Y13, Y2
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_pairsEnd+0(DI)
+	JNE         taps10
+
+reduced11:
+done4:
+	CMPQ CX, regionJob_tapsEnd+0(DI)
+	JE   reduced13
+
+taps12:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
 	VFMADD231PS (R8)(AX*1), Y12, Y0
 	VFMADD231PS (R9)(AX*1), Y12, Y1
 	VFMADD231PS (R10)(AX*1), Y12, Y2
 	ADDQ        $0x10, CX
-	CMPQ        CX, DX
-	JNE         taps4
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps12
 
-reduced5:
+reduced13:
 	CMPQ    regionJob_finish+0(DI), $0x00
-	JE      skip6
+	JE      skip14
 	MOVQ    regionJob_finish+0(DI), AX
 	VMOVUPS (AX)(R15*1), Y12
 	VADDPS  Y12, Y0, Y0
 	VADDPS  Y12, Y1, Y1
 	VADDPS  Y12, Y2, Y2
 
-skip6:
+skip14:
 	CMPQ   regionJob_finish+8(DI), $0x00
-	JE     skip7
+	JE     skip15
 	MOVQ   32(SP), AX
 	SUBQ   regionJob_out+0(DI), AX
 	ADDQ   regionJob_finish+8(DI), AX
@@ -827,9 +1505,9 @@ skip6:
 	ADDQ   BX, AX
 	VADDPS (AX)(R15*1), Y2, Y2
 
-skip7:
+skip15:
 	CMPQ         regionJob_finish+16(DI), $0x00
-	JE           skip8
+	JE           skip16
 	VBROADCASTSS regionJob_finish+24(DI), Y14
 	VMAXPS       Y0, Y14, Y0
 	VMAXPS       Y1, Y14, Y1
@@ -839,7 +1517,7 @@ skip7:
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 
-skip8:
+skip16:
 	MOVQ    32(SP), AX
 	MOVQ    regionJob_pixelOut+0(DI), BX
 	VMOVUPS Y0, (AX)(R15*1)
@@ -847,7 +1525,6 @@ skip8:
 	VMOVUPS Y1, (AX)(R15*1)
 	ADDQ    BX, AX
 	VMOVUPS Y2, (AX)(R15*1)
-	ADDQ    $0x20, R14
 	ADDQ    $0x20, R15
 	ADDQ    $0x20, R8
 	ADDQ    $0x20, R9
@@ -879,8 +1556,7 @@ TEXT ·stencilF32Weighted3xRaggedAVX2(SB), NOSPLIT, $48-8
 	MOVQ    AX, 16(SP)
 	MOVQ    regionJob_mask+0(DI), AX
 	VMOVUPS (AX), Y15
-	IMUL3Q  $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ    regionJob_taps+0(DI), DX
+	MOVQ    regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -899,7 +1575,6 @@ tiles2:
 	MOVQ AX, R10
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -907,13 +1582,82 @@ channels3:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_triplesEnd+0(DI)
 	JE     reduced5
 
 taps4:
 	MOVQ        (CX), AX
-	MOVQ        8(CX), BX
-	VMASKMOVPS  (R14)(BX*1), Y15, Y12
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMASKMOVPS  (BX), Y15, Y6
+	VMASKMOVPS  (BX)(R14*1), Y15, Y7
+	VMASKMOVPS  (BX)(R14*2), Y15, Y8
+	VMASKMOVPS  (R8)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y0
+	VMASKMOVPS  (R8)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y0
+	VMASKMOVPS  (R8)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y1
+	VMASKMOVPS  (R9)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y1
+	VMASKMOVPS  (R9)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y2
+	VMASKMOVPS  (R10)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y2
+	VMASKMOVPS  (R10)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y2
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ CX, regionJob_pairsEnd+0(DI)
+	JE   reduced7
+
+taps6:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	VMASKMOVPS  (BX), Y15, Y6
+	VMASKMOVPS  (BX)(R14*1), Y15, Y7
+	VMASKMOVPS  (R8)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y0
+	VMASKMOVPS  (R8)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y1
+	VMASKMOVPS  (R9)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y2
+	VMASKMOVPS  (R10)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y2
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_pairsEnd+0(DI)
+	JNE         taps6
+
+reduced7:
+	CMPQ CX, regionJob_tapsEnd+0(DI)
+	JE   reduced9
+
+taps8:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMASKMOVPS  (BX), Y15, Y12
 	VMASKMOVPS  (R8)(AX*1), Y15, Y14
 	VFMADD231PS Y14, Y12, Y0
 	VMASKMOVPS  (R9)(AX*1), Y15, Y14
@@ -921,21 +1665,21 @@ taps4:
 	VMASKMOVPS  (R10)(AX*1), Y15, Y14
 	VFMADD231PS Y14, Y12, Y2
 	ADDQ        $0x10, CX
-	CMPQ        CX, DX
-	JNE         taps4
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps8
 
-reduced5:
+reduced9:
 	CMPQ       regionJob_finish+0(DI), $0x00
-	JE         skip6
+	JE         skip10
 	MOVQ       regionJob_finish+0(DI), AX
 	VMASKMOVPS (AX)(R15*1), Y15, Y12
 	VADDPS     Y12, Y0, Y0
 	VADDPS     Y12, Y1, Y1
 	VADDPS     Y12, Y2, Y2
 
-skip6:
+skip10:
 	CMPQ       regionJob_finish+8(DI), $0x00
-	JE         skip7
+	JE         skip11
 	MOVQ       32(SP), AX
 	SUBQ       regionJob_out+0(DI), AX
 	ADDQ       regionJob_finish+8(DI), AX
@@ -949,9 +1693,9 @@ skip6:
 	VMASKMOVPS (AX)(R15*1), Y15, Y14
 	VADDPS     Y14, Y2, Y2
 
-skip7:
+skip11:
 	CMPQ         regionJob_finish+16(DI), $0x00
-	JE           skip8
+	JE           skip12
 	VBROADCASTSS regionJob_finish+24(DI), Y14
 	VMAXPS       Y0, Y14, Y0
 	VMAXPS       Y1, Y14, Y1
@@ -961,7 +1705,7 @@ skip7:
 	VMINPS       Y1, Y14, Y1
 	VMINPS       Y2, Y14, Y2
 
-skip8:
+skip12:
 	MOVQ       32(SP), AX
 	MOVQ       regionJob_pixelOut+0(DI), BX
 	VMASKMOVPS Y0, Y15, (AX)(R15*1)
@@ -969,7 +1713,6 @@ skip8:
 	VMASKMOVPS Y1, Y15, (AX)(R15*1)
 	ADDQ       BX, AX
 	VMASKMOVPS Y2, Y15, (AX)(R15*1)
-	ADDQ       $0x20, R14
 	ADDQ       $0x20, R15
 	ADDQ       $0x20, R8
 	ADDQ       $0x20, R9
@@ -992,15 +1735,14 @@ skip8:
 // func stencilF32Weighted4x16AVX2(job *regionJob)
 // Requires: AVX, FMA3
 TEXT ·stencilF32Weighted4x16AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -1021,7 +1763,6 @@ tiles2:
 	MOVQ AX, R11
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -1034,14 +1775,191 @@ channels3:
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
-	JE     reduced5
+	CMPQ   regionJob_strideTwo+0(DI), $0x00
+	JE     skip5
+	CMPQ   CX, regionJob_triplesEnd+0(DI)
+	JE     reduced7
 
-taps4:
+taps6:
 	MOVQ        (CX), AX
-	MOVQ        8(CX), BX
-	VMOVUPS     (R14)(BX*1), Y12
-	VMOVUPS     32(R14)(BX*1), Y13
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R8)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     (R9)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y2
+	VMOVUPS     (R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y4
+	VFMADD231PS Y15, Y14, Y2
+	VMOVUPS     (R10)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y4
+	VMOVUPS     (R11)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y6
+	VFMADD231PS Y15, Y14, Y4
+	VMOVUPS     (R11)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y6
+	VMOVUPS     (R11)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y6
+	VMOVUPS     32(BX), Y12
+	VMOVUPS     32(BX)(R14*1), Y13
+	VMOVUPS     32(BX)(R14*2), Y14
+	VMOVUPS     32(R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VMOVUPS     32(R8)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y1
+	VMOVUPS     32(R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y14, Y1
+	VMOVUPS     32(R9)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y3
+	VMOVUPS     32(R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y5
+	VFMADD231PS Y15, Y14, Y3
+	VMOVUPS     32(R10)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y5
+	VMOVUPS     32(R11)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y7
+	VFMADD231PS Y15, Y14, Y5
+	VMOVUPS     32(R11)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y7
+	VMOVUPS     32(R11)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y7
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps6
+
+reduced7:
+	JMP done4
+
+skip5:
+	CMPQ CX, regionJob_triplesEnd+0(DI)
+	JE   reduced9
+
+taps8:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y4
+	VFMADD231PS Y15, Y13, Y2
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     (R11)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y6
+	VFMADD231PS Y15, Y13, Y4
+	VFMADD231PS Y15, Y14, Y2
+	VMOVUPS     (R11)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y6
+	VFMADD231PS Y15, Y14, Y4
+	VMOVUPS     (R11)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y6
+	VMOVUPS     32(BX), Y12
+	VMOVUPS     32(BX)(R14*1), Y13
+	VMOVUPS     32(BX)(R14*2), Y14
+	VMOVUPS     32(R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VMOVUPS     32(R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y13, Y1
+	VMOVUPS     32(R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y5
+	VFMADD231PS Y15, Y13, Y3
+	VFMADD231PS Y15, Y14, Y1
+	VMOVUPS     32(R11)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y7
+	VFMADD231PS Y15, Y13, Y5
+	VFMADD231PS Y15, Y14, Y3
+	VMOVUPS     32(R11)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y7
+	VFMADD231PS Y15, Y14, Y5
+	VMOVUPS     32(R11)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y7
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps8
+
+reduced9:
+	CMPQ CX, regionJob_pairsEnd+0(DI)
+	JE   reduced11
+
+taps10:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMOVUPS     (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VFMADD231PS Y14, Y13, Y0
+	VMOVUPS     (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VFMADD231PS Y14, Y13, Y2
+	VMOVUPS     (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VFMADD231PS Y14, Y13, Y4
+	VMOVUPS     (R11)(SI*1), Y14
+	VFMADD231PS Y14, Y13, Y6
+	VMOVUPS     32(BX), Y12
+	VMOVUPS     32(BX)(R14*1), Y13
+	VMOVUPS     32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMOVUPS     32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y3
+	VFMADD231PS Y14, Y13, Y1
+	VMOVUPS     32(R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y5
+	VFMADD231PS Y14, Y13, Y3
+	VMOVUPS     32(R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y7
+	VFMADD231PS Y14, Y13, Y5
+	VMOVUPS     32(R11)(SI*1), Y14
+	VFMADD231PS Y14, Y13, Y7
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_pairsEnd+0(DI)
+	JNE         taps10
+
+reduced11:
+done4:
+	CMPQ CX, regionJob_tapsEnd+0(DI)
+	JE   reduced13
+
+taps12:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
 	VFMADD231PS (R8)(AX*1), Y12, Y0
 	VFMADD231PS 32(R8)(AX*1), Y13, Y1
 	VFMADD231PS (R9)(AX*1), Y12, Y2
@@ -1051,12 +1969,12 @@ taps4:
 	VFMADD231PS (R11)(AX*1), Y12, Y6
 	VFMADD231PS 32(R11)(AX*1), Y13, Y7
 	ADDQ        $0x10, CX
-	CMPQ        CX, DX
-	JNE         taps4
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps12
 
-reduced5:
+reduced13:
 	CMPQ    regionJob_finish+0(DI), $0x00
-	JE      skip6
+	JE      skip14
 	MOVQ    regionJob_finish+0(DI), AX
 	VMOVUPS (AX)(R15*1), Y12
 	VMOVUPS 32(AX)(R15*1), Y13
@@ -1069,9 +1987,9 @@ reduced5:
 	VADDPS  Y12, Y6, Y6
 	VADDPS  Y13, Y7, Y7
 
-skip6:
+skip14:
 	CMPQ   regionJob_finish+8(DI), $0x00
-	JE     skip7
+	JE     skip15
 	MOVQ   32(SP), AX
 	SUBQ   regionJob_out+0(DI), AX
 	ADDQ   regionJob_finish+8(DI), AX
@@ -1088,9 +2006,9 @@ skip6:
 	VADDPS (AX)(R15*1), Y6, Y6
 	VADDPS 32(AX)(R15*1), Y7, Y7
 
-skip7:
+skip15:
 	CMPQ         regionJob_finish+16(DI), $0x00
-	JE           skip8
+	JE           skip16
 	VBROADCASTSS regionJob_finish+24(DI), Y14
 	VMAXPS       Y0, Y14, Y0
 	VMAXPS       Y1, Y14, Y1
@@ -1110,7 +2028,7 @@ skip7:
 	VMINPS       Y6, Y14, Y6
 	VMINPS       Y7, Y14, Y7
 
-skip8:
+skip16:
 	MOVQ    32(SP), AX
 	MOVQ    regionJob_pixelOut+0(DI), BX
 	VMOVUPS Y0, (AX)(R15*1)
@@ -1124,7 +2042,6 @@ skip8:
 	ADDQ    BX, AX
 	VMOVUPS Y6, (AX)(R15*1)
 	VMOVUPS Y7, 32(AX)(R15*1)
-	ADDQ    $0x40, R14
 	ADDQ    $0x40, R15
 	ADDQ    $0x40, R8
 	ADDQ    $0x40, R9
@@ -1148,15 +2065,14 @@ skip8:
 // func stencilF32Weighted4x8AVX2(job *regionJob)
 // Requires: AVX, FMA3
 TEXT ·stencilF32Weighted4x8AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -1177,7 +2093,6 @@ tiles2:
 	MOVQ AX, R11
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -1186,24 +2101,141 @@ channels3:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
-	JE     reduced5
+	CMPQ   regionJob_strideTwo+0(DI), $0x00
+	JE     skip5
+	CMPQ   CX, regionJob_triplesEnd+0(DI)
+	JE     reduced7
 
-taps4:
+taps6:
 	MOVQ        (CX), AX
-	MOVQ        8(CX), BX
-	VMOVUPS     (R14)(BX*1), Y12
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R8)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     (R9)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y1
+	VMOVUPS     (R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y14, Y1
+	VMOVUPS     (R10)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y2
+	VMOVUPS     (R11)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y14, Y2
+	VMOVUPS     (R11)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y3
+	VMOVUPS     (R11)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y3
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps6
+
+reduced7:
+	JMP done4
+
+skip5:
+	CMPQ CX, regionJob_triplesEnd+0(DI)
+	JE   reduced9
+
+taps8:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y13, Y1
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     (R11)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y13, Y2
+	VFMADD231PS Y15, Y14, Y1
+	VMOVUPS     (R11)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y3
+	VFMADD231PS Y15, Y14, Y2
+	VMOVUPS     (R11)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y3
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps8
+
+reduced9:
+	CMPQ CX, regionJob_pairsEnd+0(DI)
+	JE   reduced11
+
+taps10:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMOVUPS     (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VFMADD231PS Y14, Y13, Y0
+	VMOVUPS     (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VFMADD231PS Y14, Y13, Y1
+	VMOVUPS     (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y3
+	VFMADD231PS Y14, Y13, Y2
+	VMOVUPS     (R11)(SI*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_pairsEnd+0(DI)
+	JNE         taps10
+
+reduced11:
+done4:
+	CMPQ CX, regionJob_tapsEnd+0(DI)
+	JE   reduced13
+
+taps12:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
 	VFMADD231PS (R8)(AX*1), Y12, Y0
 	VFMADD231PS (R9)(AX*1), Y12, Y1
 	VFMADD231PS (R10)(AX*1), Y12, Y2
 	VFMADD231PS (R11)(AX*1), Y12, Y3
 	ADDQ        $0x10, CX
-	CMPQ        CX, DX
-	JNE         taps4
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps12
 
-reduced5:
+reduced13:
 	CMPQ    regionJob_finish+0(DI), $0x00
-	JE      skip6
+	JE      skip14
 	MOVQ    regionJob_finish+0(DI), AX
 	VMOVUPS (AX)(R15*1), Y12
 	VADDPS  Y12, Y0, Y0
@@ -1211,9 +2243,9 @@ reduced5:
 	VADDPS  Y12, Y2, Y2
 	VADDPS  Y12, Y3, Y3
 
-skip6:
+skip14:
 	CMPQ   regionJob_finish+8(DI), $0x00
-	JE     skip7
+	JE     skip15
 	MOVQ   32(SP), AX
 	SUBQ   regionJob_out+0(DI), AX
 	ADDQ   regionJob_finish+8(DI), AX
@@ -1226,9 +2258,9 @@ skip6:
 	ADDQ   BX, AX
 	VADDPS (AX)(R15*1), Y3, Y3
 
-skip7:
+skip15:
 	CMPQ         regionJob_finish+16(DI), $0x00
-	JE           skip8
+	JE           skip16
 	VBROADCASTSS regionJob_finish+24(DI), Y14
 	VMAXPS       Y0, Y14, Y0
 	VMAXPS       Y1, Y14, Y1
@@ -1240,7 +2272,7 @@ skip7:
 	VMINPS       Y2, Y14, Y2
 	VMINPS       Y3, Y14, Y3
 
-skip8:
+skip16:
 	MOVQ    32(SP), AX
 	MOVQ    regionJob_pixelOut+0(DI), BX
 	VMOVUPS Y0, (AX)(R15*1)
@@ -1250,7 +2282,6 @@ skip8:
 	VMOVUPS Y2, (AX)(R15*1)
 	ADDQ    BX, AX
 	VMOVUPS Y3, (AX)(R15*1)
-	ADDQ    $0x20, R14
 	ADDQ    $0x20, R15
 	ADDQ    $0x20, R8
 	ADDQ    $0x20, R9
@@ -1283,8 +2314,7 @@ TEXT ·stencilF32Weighted4xRaggedAVX2(SB), NOSPLIT, $48-8
 	MOVQ    AX, 16(SP)
 	MOVQ    regionJob_mask+0(DI), AX
 	VMOVUPS (AX), Y15
-	IMUL3Q  $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ    regionJob_taps+0(DI), DX
+	MOVQ    regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -1305,7 +2335,6 @@ tiles2:
 	MOVQ AX, R11
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -1314,13 +2343,92 @@ channels3:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_triplesEnd+0(DI)
 	JE     reduced5
 
 taps4:
 	MOVQ        (CX), AX
-	MOVQ        8(CX), BX
-	VMASKMOVPS  (R14)(BX*1), Y15, Y12
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMASKMOVPS  (BX), Y15, Y6
+	VMASKMOVPS  (BX)(R14*1), Y15, Y7
+	VMASKMOVPS  (BX)(R14*2), Y15, Y8
+	VMASKMOVPS  (R8)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y0
+	VMASKMOVPS  (R8)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y0
+	VMASKMOVPS  (R8)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y1
+	VMASKMOVPS  (R9)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y1
+	VMASKMOVPS  (R9)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y2
+	VMASKMOVPS  (R10)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y2
+	VMASKMOVPS  (R10)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VMASKMOVPS  (R11)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y3
+	VMASKMOVPS  (R11)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y3
+	VMASKMOVPS  (R11)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y3
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ CX, regionJob_pairsEnd+0(DI)
+	JE   reduced7
+
+taps6:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	VMASKMOVPS  (BX), Y15, Y6
+	VMASKMOVPS  (BX)(R14*1), Y15, Y7
+	VMASKMOVPS  (R8)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y0
+	VMASKMOVPS  (R8)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y1
+	VMASKMOVPS  (R9)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y2
+	VMASKMOVPS  (R10)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y2
+	VMASKMOVPS  (R11)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y3
+	VMASKMOVPS  (R11)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y3
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_pairsEnd+0(DI)
+	JNE         taps6
+
+reduced7:
+	CMPQ CX, regionJob_tapsEnd+0(DI)
+	JE   reduced9
+
+taps8:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMASKMOVPS  (BX), Y15, Y12
 	VMASKMOVPS  (R8)(AX*1), Y15, Y14
 	VFMADD231PS Y14, Y12, Y0
 	VMASKMOVPS  (R9)(AX*1), Y15, Y14
@@ -1330,12 +2438,12 @@ taps4:
 	VMASKMOVPS  (R11)(AX*1), Y15, Y14
 	VFMADD231PS Y14, Y12, Y3
 	ADDQ        $0x10, CX
-	CMPQ        CX, DX
-	JNE         taps4
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps8
 
-reduced5:
+reduced9:
 	CMPQ       regionJob_finish+0(DI), $0x00
-	JE         skip6
+	JE         skip10
 	MOVQ       regionJob_finish+0(DI), AX
 	VMASKMOVPS (AX)(R15*1), Y15, Y12
 	VADDPS     Y12, Y0, Y0
@@ -1343,9 +2451,9 @@ reduced5:
 	VADDPS     Y12, Y2, Y2
 	VADDPS     Y12, Y3, Y3
 
-skip6:
+skip10:
 	CMPQ       regionJob_finish+8(DI), $0x00
-	JE         skip7
+	JE         skip11
 	MOVQ       32(SP), AX
 	SUBQ       regionJob_out+0(DI), AX
 	ADDQ       regionJob_finish+8(DI), AX
@@ -1362,9 +2470,9 @@ skip6:
 	VMASKMOVPS (AX)(R15*1), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 
-skip7:
+skip11:
 	CMPQ         regionJob_finish+16(DI), $0x00
-	JE           skip8
+	JE           skip12
 	VBROADCASTSS regionJob_finish+24(DI), Y14
 	VMAXPS       Y0, Y14, Y0
 	VMAXPS       Y1, Y14, Y1
@@ -1376,7 +2484,7 @@ skip7:
 	VMINPS       Y2, Y14, Y2
 	VMINPS       Y3, Y14, Y3
 
-skip8:
+skip12:
 	MOVQ       32(SP), AX
 	MOVQ       regionJob_pixelOut+0(DI), BX
 	VMASKMOVPS Y0, Y15, (AX)(R15*1)
@@ -1386,7 +2494,6 @@ skip8:
 	VMASKMOVPS Y2, Y15, (AX)(R15*1)
 	ADDQ       BX, AX
 	VMASKMOVPS Y3, Y15, (AX)(R15*1)
-	ADDQ       $0x20, R14
 	ADDQ       $0x20, R15
 	ADDQ       $0x20, R8
 	ADDQ       $0x20, R9
@@ -1410,15 +2517,14 @@ skip8:
 // func stencilF32Weighted5x16AVX2(job *regionJob)
 // Requires: AVX, FMA3
 TEXT ·stencilF32Weighted5x16AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -1441,7 +2547,6 @@ tiles2:
 	MOVQ AX, R12
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -1456,14 +2561,215 @@ channels3:
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
-	JE     reduced5
+	CMPQ   regionJob_strideTwo+0(DI), $0x00
+	JE     skip5
+	CMPQ   CX, regionJob_triplesEnd+0(DI)
+	JE     reduced7
 
-taps4:
+taps6:
 	MOVQ        (CX), AX
-	MOVQ        8(CX), BX
-	VMOVUPS     (R14)(BX*1), Y12
-	VMOVUPS     32(R14)(BX*1), Y13
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R8)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     (R9)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y2
+	VMOVUPS     (R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y4
+	VFMADD231PS Y15, Y14, Y2
+	VMOVUPS     (R10)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y4
+	VMOVUPS     (R11)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y6
+	VFMADD231PS Y15, Y14, Y4
+	VMOVUPS     (R11)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y6
+	VMOVUPS     (R12)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y8
+	VFMADD231PS Y15, Y14, Y6
+	VMOVUPS     (R12)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y8
+	VMOVUPS     (R12)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y8
+	VMOVUPS     32(BX), Y12
+	VMOVUPS     32(BX)(R14*1), Y13
+	VMOVUPS     32(BX)(R14*2), Y14
+	VMOVUPS     32(R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VMOVUPS     32(R8)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y1
+	VMOVUPS     32(R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y14, Y1
+	VMOVUPS     32(R9)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y3
+	VMOVUPS     32(R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y5
+	VFMADD231PS Y15, Y14, Y3
+	VMOVUPS     32(R10)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y5
+	VMOVUPS     32(R11)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y7
+	VFMADD231PS Y15, Y14, Y5
+	VMOVUPS     32(R11)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y7
+	VMOVUPS     32(R12)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y9
+	VFMADD231PS Y15, Y14, Y7
+	VMOVUPS     32(R12)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y9
+	VMOVUPS     32(R12)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y9
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps6
+
+reduced7:
+	JMP done4
+
+skip5:
+	CMPQ CX, regionJob_triplesEnd+0(DI)
+	JE   reduced9
+
+taps8:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y4
+	VFMADD231PS Y15, Y13, Y2
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     (R11)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y6
+	VFMADD231PS Y15, Y13, Y4
+	VFMADD231PS Y15, Y14, Y2
+	VMOVUPS     (R12)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y8
+	VFMADD231PS Y15, Y13, Y6
+	VFMADD231PS Y15, Y14, Y4
+	VMOVUPS     (R12)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y8
+	VFMADD231PS Y15, Y14, Y6
+	VMOVUPS     (R12)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y8
+	VMOVUPS     32(BX), Y12
+	VMOVUPS     32(BX)(R14*1), Y13
+	VMOVUPS     32(BX)(R14*2), Y14
+	VMOVUPS     32(R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VMOVUPS     32(R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y13, Y1
+	VMOVUPS     32(R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y5
+	VFMADD231PS Y15, Y13, Y3
+	VFMADD231PS Y15, Y14, Y1
+	VMOVUPS     32(R11)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y7
+	VFMADD231PS Y15, Y13, Y5
+	VFMADD231PS Y15, Y14, Y3
+	VMOVUPS     32(R12)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y9
+	VFMADD231PS Y15, Y13, Y7
+	VFMADD231PS Y15, Y14, Y5
+	VMOVUPS     32(R12)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y9
+	VFMADD231PS Y15, Y14, Y7
+	VMOVUPS     32(R12)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y9
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps8
+
+reduced9:
+	CMPQ CX, regionJob_pairsEnd+0(DI)
+	JE   reduced11
+
+taps10:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMOVUPS     (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VFMADD231PS Y14, Y13, Y0
+	VMOVUPS     (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VFMADD231PS Y14, Y13, Y2
+	VMOVUPS     (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VFMADD231PS Y14, Y13, Y4
+	VMOVUPS     (R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VFMADD231PS Y14, Y13, Y6
+	VMOVUPS     (R12)(SI*1), Y14
+	VFMADD231PS Y14, Y13, Y8
+	VMOVUPS     32(BX), Y12
+	VMOVUPS     32(BX)(R14*1), Y13
+	VMOVUPS     32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMOVUPS     32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y3
+	VFMADD231PS Y14, Y13, Y1
+	VMOVUPS     32(R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y5
+	VFMADD231PS Y14, Y13, Y3
+	VMOVUPS     32(R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y7
+	VFMADD231PS Y14, Y13, Y5
+	VMOVUPS     32(R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y9
+	VFMADD231PS Y14, Y13, Y7
+	VMOVUPS     32(R12)(SI*1), Y14
+	VFMADD231PS Y14, Y13, Y9
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_pairsEnd+0(DI)
+	JNE         taps10
+
+reduced11:
+done4:
+	CMPQ CX, regionJob_tapsEnd+0(DI)
+	JE   reduced13
+
+taps12:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
 	VFMADD231PS (R8)(AX*1), Y12, Y0
 	VFMADD231PS 32(R8)(AX*1), Y13, Y1
 	VFMADD231PS (R9)(AX*1), Y12, Y2
@@ -1475,12 +2781,12 @@ taps4:
 	VFMADD231PS (R12)(AX*1), Y12, Y8
 	VFMADD231PS 32(R12)(AX*1), Y13, Y9
 	ADDQ        $0x10, CX
-	CMPQ        CX, DX
-	JNE         taps4
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps12
 
-reduced5:
+reduced13:
 	CMPQ    regionJob_finish+0(DI), $0x00
-	JE      skip6
+	JE      skip14
 	MOVQ    regionJob_finish+0(DI), AX
 	VMOVUPS (AX)(R15*1), Y12
 	VMOVUPS 32(AX)(R15*1), Y13
@@ -1495,9 +2801,9 @@ reduced5:
 	VADDPS  Y12, Y8, Y8
 	VADDPS  Y13, Y9, Y9
 
-skip6:
+skip14:
 	CMPQ   regionJob_finish+8(DI), $0x00
-	JE     skip7
+	JE     skip15
 	MOVQ   32(SP), AX
 	SUBQ   regionJob_out+0(DI), AX
 	ADDQ   regionJob_finish+8(DI), AX
@@ -1517,9 +2823,9 @@ skip6:
 	VADDPS (AX)(R15*1), Y8, Y8
 	VADDPS 32(AX)(R15*1), Y9, Y9
 
-skip7:
+skip15:
 	CMPQ         regionJob_finish+16(DI), $0x00
-	JE           skip8
+	JE           skip16
 	VBROADCASTSS regionJob_finish+24(DI), Y14
 	VMAXPS       Y0, Y14, Y0
 	VMAXPS       Y1, Y14, Y1
@@ -1543,7 +2849,7 @@ skip7:
 	VMINPS       Y8, Y14, Y8
 	VMINPS       Y9, Y14, Y9
 
-skip8:
+skip16:
 	MOVQ    32(SP), AX
 	MOVQ    regionJob_pixelOut+0(DI), BX
 	VMOVUPS Y0, (AX)(R15*1)
@@ -1560,7 +2866,6 @@ skip8:
 	ADDQ    BX, AX
 	VMOVUPS Y8, (AX)(R15*1)
 	VMOVUPS Y9, 32(AX)(R15*1)
-	ADDQ    $0x40, R14
 	ADDQ    $0x40, R15
 	ADDQ    $0x40, R8
 	ADDQ    $0x40, R9
@@ -1585,15 +2890,14 @@ skip8:
 // func stencilF32Weighted5x8AVX2(job *regionJob)
 // Requires: AVX, FMA3
 TEXT ·stencilF32Weighted5x8AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -1616,7 +2920,6 @@ tiles2:
 	MOVQ AX, R12
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -1626,25 +2929,154 @@ channels3:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
-	JE     reduced5
+	CMPQ   regionJob_strideTwo+0(DI), $0x00
+	JE     skip5
+	CMPQ   CX, regionJob_triplesEnd+0(DI)
+	JE     reduced7
 
-taps4:
+taps6:
 	MOVQ        (CX), AX
-	MOVQ        8(CX), BX
-	VMOVUPS     (R14)(BX*1), Y12
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R8)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     (R9)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y1
+	VMOVUPS     (R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y14, Y1
+	VMOVUPS     (R10)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y2
+	VMOVUPS     (R11)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y14, Y2
+	VMOVUPS     (R11)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y3
+	VMOVUPS     (R12)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y4
+	VFMADD231PS Y15, Y14, Y3
+	VMOVUPS     (R12)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y4
+	VMOVUPS     (R12)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y4
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps6
+
+reduced7:
+	JMP done4
+
+skip5:
+	CMPQ CX, regionJob_triplesEnd+0(DI)
+	JE   reduced9
+
+taps8:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y13, Y1
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     (R11)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y13, Y2
+	VFMADD231PS Y15, Y14, Y1
+	VMOVUPS     (R12)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y4
+	VFMADD231PS Y15, Y13, Y3
+	VFMADD231PS Y15, Y14, Y2
+	VMOVUPS     (R12)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y4
+	VFMADD231PS Y15, Y14, Y3
+	VMOVUPS     (R12)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y4
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps8
+
+reduced9:
+	CMPQ CX, regionJob_pairsEnd+0(DI)
+	JE   reduced11
+
+taps10:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMOVUPS     (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VFMADD231PS Y14, Y13, Y0
+	VMOVUPS     (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VFMADD231PS Y14, Y13, Y1
+	VMOVUPS     (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y3
+	VFMADD231PS Y14, Y13, Y2
+	VMOVUPS     (R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VFMADD231PS Y14, Y13, Y3
+	VMOVUPS     (R12)(SI*1), Y14
+	VFMADD231PS Y14, Y13, Y4
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_pairsEnd+0(DI)
+	JNE         taps10
+
+reduced11:
+done4:
+	CMPQ CX, regionJob_tapsEnd+0(DI)
+	JE   reduced13
+
+taps12:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
 	VFMADD231PS (R8)(AX*1), Y12, Y0
 	VFMADD231PS (R9)(AX*1), Y12, Y1
 	VFMADD231PS (R10)(AX*1), Y12, Y2
 	VFMADD231PS (R11)(AX*1), Y12, Y3
 	VFMADD231PS (R12)(AX*1), Y12, Y4
 	ADDQ        $0x10, CX
-	CMPQ        CX, DX
-	JNE         taps4
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps12
 
-reduced5:
+reduced13:
 	CMPQ    regionJob_finish+0(DI), $0x00
-	JE      skip6
+	JE      skip14
 	MOVQ    regionJob_finish+0(DI), AX
 	VMOVUPS (AX)(R15*1), Y12
 	VADDPS  Y12, Y0, Y0
@@ -1653,9 +3085,9 @@ reduced5:
 	VADDPS  Y12, Y3, Y3
 	VADDPS  Y12, Y4, Y4
 
-skip6:
+skip14:
 	CMPQ   regionJob_finish+8(DI), $0x00
-	JE     skip7
+	JE     skip15
 	MOVQ   32(SP), AX
 	SUBQ   regionJob_out+0(DI), AX
 	ADDQ   regionJob_finish+8(DI), AX
@@ -1670,9 +3102,9 @@ skip6:
 	ADDQ   BX, AX
 	VADDPS (AX)(R15*1), Y4, Y4
 
-skip7:
+skip15:
 	CMPQ         regionJob_finish+16(DI), $0x00
-	JE           skip8
+	JE           skip16
 	VBROADCASTSS regionJob_finish+24(DI), Y14
 	VMAXPS       Y0, Y14, Y0
 	VMAXPS       Y1, Y14, Y1
@@ -1686,7 +3118,7 @@ skip7:
 	VMINPS       Y3, Y14, Y3
 	VMINPS       Y4, Y14, Y4
 
-skip8:
+skip16:
 	MOVQ    32(SP), AX
 	MOVQ    regionJob_pixelOut+0(DI), BX
 	VMOVUPS Y0, (AX)(R15*1)
@@ -1698,7 +3130,6 @@ skip8:
 	VMOVUPS Y3, (AX)(R15*1)
 	ADDQ    BX, AX
 	VMOVUPS Y4, (AX)(R15*1)
-	ADDQ    $0x20, R14
 	ADDQ    $0x20, R15
 	ADDQ    $0x20, R8
 	ADDQ    $0x20, R9
@@ -1732,8 +3163,7 @@ TEXT ·stencilF32Weighted5xRaggedAVX2(SB), NOSPLIT, $48-8
 	MOVQ    AX, 16(SP)
 	MOVQ    regionJob_mask+0(DI), AX
 	VMOVUPS (AX), Y15
-	IMUL3Q  $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ    regionJob_taps+0(DI), DX
+	MOVQ    regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -1756,7 +3186,6 @@ tiles2:
 	MOVQ AX, R12
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -1766,13 +3195,102 @@ channels3:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_triplesEnd+0(DI)
 	JE     reduced5
 
 taps4:
 	MOVQ        (CX), AX
-	MOVQ        8(CX), BX
-	VMASKMOVPS  (R14)(BX*1), Y15, Y12
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMASKMOVPS  (BX), Y15, Y6
+	VMASKMOVPS  (BX)(R14*1), Y15, Y7
+	VMASKMOVPS  (BX)(R14*2), Y15, Y8
+	VMASKMOVPS  (R8)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y0
+	VMASKMOVPS  (R8)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y0
+	VMASKMOVPS  (R8)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y1
+	VMASKMOVPS  (R9)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y1
+	VMASKMOVPS  (R9)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y2
+	VMASKMOVPS  (R10)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y2
+	VMASKMOVPS  (R10)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VMASKMOVPS  (R11)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y3
+	VMASKMOVPS  (R11)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y3
+	VMASKMOVPS  (R11)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VMASKMOVPS  (R12)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y4
+	VMASKMOVPS  (R12)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y4
+	VMASKMOVPS  (R12)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y4
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ CX, regionJob_pairsEnd+0(DI)
+	JE   reduced7
+
+taps6:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	VMASKMOVPS  (BX), Y15, Y6
+	VMASKMOVPS  (BX)(R14*1), Y15, Y7
+	VMASKMOVPS  (R8)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y0
+	VMASKMOVPS  (R8)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y1
+	VMASKMOVPS  (R9)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y2
+	VMASKMOVPS  (R10)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y2
+	VMASKMOVPS  (R11)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y3
+	VMASKMOVPS  (R11)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y3
+	VMASKMOVPS  (R12)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y4
+	VMASKMOVPS  (R12)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y4
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_pairsEnd+0(DI)
+	JNE         taps6
+
+reduced7:
+	CMPQ CX, regionJob_tapsEnd+0(DI)
+	JE   reduced9
+
+taps8:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMASKMOVPS  (BX), Y15, Y12
 	VMASKMOVPS  (R8)(AX*1), Y15, Y14
 	VFMADD231PS Y14, Y12, Y0
 	VMASKMOVPS  (R9)(AX*1), Y15, Y14
@@ -1784,12 +3302,12 @@ taps4:
 	VMASKMOVPS  (R12)(AX*1), Y15, Y14
 	VFMADD231PS Y14, Y12, Y4
 	ADDQ        $0x10, CX
-	CMPQ        CX, DX
-	JNE         taps4
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps8
 
-reduced5:
+reduced9:
 	CMPQ       regionJob_finish+0(DI), $0x00
-	JE         skip6
+	JE         skip10
 	MOVQ       regionJob_finish+0(DI), AX
 	VMASKMOVPS (AX)(R15*1), Y15, Y12
 	VADDPS     Y12, Y0, Y0
@@ -1798,9 +3316,9 @@ reduced5:
 	VADDPS     Y12, Y3, Y3
 	VADDPS     Y12, Y4, Y4
 
-skip6:
+skip10:
 	CMPQ       regionJob_finish+8(DI), $0x00
-	JE         skip7
+	JE         skip11
 	MOVQ       32(SP), AX
 	SUBQ       regionJob_out+0(DI), AX
 	ADDQ       regionJob_finish+8(DI), AX
@@ -1820,9 +3338,9 @@ skip6:
 	VMASKMOVPS (AX)(R15*1), Y15, Y14
 	VADDPS     Y14, Y4, Y4
 
-skip7:
+skip11:
 	CMPQ         regionJob_finish+16(DI), $0x00
-	JE           skip8
+	JE           skip12
 	VBROADCASTSS regionJob_finish+24(DI), Y14
 	VMAXPS       Y0, Y14, Y0
 	VMAXPS       Y1, Y14, Y1
@@ -1836,7 +3354,7 @@ skip7:
 	VMINPS       Y3, Y14, Y3
 	VMINPS       Y4, Y14, Y4
 
-skip8:
+skip12:
 	MOVQ       32(SP), AX
 	MOVQ       regionJob_pixelOut+0(DI), BX
 	VMASKMOVPS Y0, Y15, (AX)(R15*1)
@@ -1848,7 +3366,6 @@ skip8:
 	VMASKMOVPS Y3, Y15, (AX)(R15*1)
 	ADDQ       BX, AX
 	VMASKMOVPS Y4, Y15, (AX)(R15*1)
-	ADDQ       $0x20, R14
 	ADDQ       $0x20, R15
 	ADDQ       $0x20, R8
 	ADDQ       $0x20, R9
@@ -1873,15 +3390,14 @@ skip8:
 // func stencilF32Weighted6x16AVX2(job *regionJob)
 // Requires: AVX, FMA3
 TEXT ·stencilF32Weighted6x16AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -1906,7 +3422,6 @@ tiles2:
 	MOVQ AX, R13
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -1923,14 +3438,239 @@ channels3:
 	VXORPS X10, X10, X10
 	VXORPS X11, X11, X11
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
-	JE     reduced5
+	CMPQ   regionJob_strideTwo+0(DI), $0x00
+	JE     skip5
+	CMPQ   CX, regionJob_triplesEnd+0(DI)
+	JE     reduced7
 
-taps4:
+taps6:
 	MOVQ        (CX), AX
-	MOVQ        8(CX), BX
-	VMOVUPS     (R14)(BX*1), Y12
-	VMOVUPS     32(R14)(BX*1), Y13
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R8)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     (R9)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y2
+	VMOVUPS     (R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y4
+	VFMADD231PS Y15, Y14, Y2
+	VMOVUPS     (R10)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y4
+	VMOVUPS     (R11)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y6
+	VFMADD231PS Y15, Y14, Y4
+	VMOVUPS     (R11)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y6
+	VMOVUPS     (R12)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y8
+	VFMADD231PS Y15, Y14, Y6
+	VMOVUPS     (R12)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y8
+	VMOVUPS     (R13)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y10
+	VFMADD231PS Y15, Y14, Y8
+	VMOVUPS     (R13)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y10
+	VMOVUPS     (R13)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y10
+	VMOVUPS     32(BX), Y12
+	VMOVUPS     32(BX)(R14*1), Y13
+	VMOVUPS     32(BX)(R14*2), Y14
+	VMOVUPS     32(R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VMOVUPS     32(R8)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y1
+	VMOVUPS     32(R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y14, Y1
+	VMOVUPS     32(R9)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y3
+	VMOVUPS     32(R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y5
+	VFMADD231PS Y15, Y14, Y3
+	VMOVUPS     32(R10)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y5
+	VMOVUPS     32(R11)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y7
+	VFMADD231PS Y15, Y14, Y5
+	VMOVUPS     32(R11)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y7
+	VMOVUPS     32(R12)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y9
+	VFMADD231PS Y15, Y14, Y7
+	VMOVUPS     32(R12)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y9
+	VMOVUPS     32(R13)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y11
+	VFMADD231PS Y15, Y14, Y9
+	VMOVUPS     32(R13)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y11
+	VMOVUPS     32(R13)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y11
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps6
+
+reduced7:
+	JMP done4
+
+skip5:
+	CMPQ CX, regionJob_triplesEnd+0(DI)
+	JE   reduced9
+
+taps8:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y4
+	VFMADD231PS Y15, Y13, Y2
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     (R11)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y6
+	VFMADD231PS Y15, Y13, Y4
+	VFMADD231PS Y15, Y14, Y2
+	VMOVUPS     (R12)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y8
+	VFMADD231PS Y15, Y13, Y6
+	VFMADD231PS Y15, Y14, Y4
+	VMOVUPS     (R13)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y10
+	VFMADD231PS Y15, Y13, Y8
+	VFMADD231PS Y15, Y14, Y6
+	VMOVUPS     (R13)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y10
+	VFMADD231PS Y15, Y14, Y8
+	VMOVUPS     (R13)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y10
+	VMOVUPS     32(BX), Y12
+	VMOVUPS     32(BX)(R14*1), Y13
+	VMOVUPS     32(BX)(R14*2), Y14
+	VMOVUPS     32(R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VMOVUPS     32(R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y13, Y1
+	VMOVUPS     32(R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y5
+	VFMADD231PS Y15, Y13, Y3
+	VFMADD231PS Y15, Y14, Y1
+	VMOVUPS     32(R11)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y7
+	VFMADD231PS Y15, Y13, Y5
+	VFMADD231PS Y15, Y14, Y3
+	VMOVUPS     32(R12)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y9
+	VFMADD231PS Y15, Y13, Y7
+	VFMADD231PS Y15, Y14, Y5
+	VMOVUPS     32(R13)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y11
+	VFMADD231PS Y15, Y13, Y9
+	VFMADD231PS Y15, Y14, Y7
+	VMOVUPS     32(R13)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y11
+	VFMADD231PS Y15, Y14, Y9
+	VMOVUPS     32(R13)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y11
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps8
+
+reduced9:
+	CMPQ CX, regionJob_pairsEnd+0(DI)
+	JE   reduced11
+
+taps10:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMOVUPS     (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VFMADD231PS Y14, Y13, Y0
+	VMOVUPS     (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VFMADD231PS Y14, Y13, Y2
+	VMOVUPS     (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VFMADD231PS Y14, Y13, Y4
+	VMOVUPS     (R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VFMADD231PS Y14, Y13, Y6
+	VMOVUPS     (R13)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y10
+	VFMADD231PS Y14, Y13, Y8
+	VMOVUPS     (R13)(SI*1), Y14
+	VFMADD231PS Y14, Y13, Y10
+	VMOVUPS     32(BX), Y12
+	VMOVUPS     32(BX)(R14*1), Y13
+	VMOVUPS     32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMOVUPS     32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y3
+	VFMADD231PS Y14, Y13, Y1
+	VMOVUPS     32(R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y5
+	VFMADD231PS Y14, Y13, Y3
+	VMOVUPS     32(R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y7
+	VFMADD231PS Y14, Y13, Y5
+	VMOVUPS     32(R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y9
+	VFMADD231PS Y14, Y13, Y7
+	VMOVUPS     32(R13)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y11
+	VFMADD231PS Y14, Y13, Y9
+	VMOVUPS     32(R13)(SI*1), Y14
+	VFMADD231PS Y14, Y13, Y11
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_pairsEnd+0(DI)
+	JNE         taps10
+
+reduced11:
+done4:
+	CMPQ CX, regionJob_tapsEnd+0(DI)
+	JE   reduced13
+
+taps12:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
 	VFMADD231PS (R8)(AX*1), Y12, Y0
 	VFMADD231PS 32(R8)(AX*1), Y13, Y1
 	VFMADD231PS (R9)(AX*1), Y12, Y2
@@ -1944,12 +3684,12 @@ taps4:
 	VFMADD231PS (R13)(AX*1), Y12, Y10
 	VFMADD231PS 32(R13)(AX*1), Y13, Y11
 	ADDQ        $0x10, CX
-	CMPQ        CX, DX
-	JNE         taps4
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps12
 
-reduced5:
+reduced13:
 	CMPQ    regionJob_finish+0(DI), $0x00
-	JE      skip6
+	JE      skip14
 	MOVQ    regionJob_finish+0(DI), AX
 	VMOVUPS (AX)(R15*1), Y12
 	VMOVUPS 32(AX)(R15*1), Y13
@@ -1966,9 +3706,9 @@ reduced5:
 	VADDPS  Y12, Y10, Y10
 	VADDPS  Y13, Y11, Y11
 
-skip6:
+skip14:
 	CMPQ   regionJob_finish+8(DI), $0x00
-	JE     skip7
+	JE     skip15
 	MOVQ   32(SP), AX
 	SUBQ   regionJob_out+0(DI), AX
 	ADDQ   regionJob_finish+8(DI), AX
@@ -1991,9 +3731,9 @@ skip6:
 	VADDPS (AX)(R15*1), Y10, Y10
 	VADDPS 32(AX)(R15*1), Y11, Y11
 
-skip7:
+skip15:
 	CMPQ         regionJob_finish+16(DI), $0x00
-	JE           skip8
+	JE           skip16
 	VBROADCASTSS regionJob_finish+24(DI), Y14
 	VMAXPS       Y0, Y14, Y0
 	VMAXPS       Y1, Y14, Y1
@@ -2021,7 +3761,7 @@ skip7:
 	VMINPS       Y10, Y14, Y10
 	VMINPS       Y11, Y14, Y11
 
-skip8:
+skip16:
 	MOVQ    32(SP), AX
 	MOVQ    regionJob_pixelOut+0(DI), BX
 	VMOVUPS Y0, (AX)(R15*1)
@@ -2041,7 +3781,6 @@ skip8:
 	ADDQ    BX, AX
 	VMOVUPS Y10, (AX)(R15*1)
 	VMOVUPS Y11, 32(AX)(R15*1)
-	ADDQ    $0x40, R14
 	ADDQ    $0x40, R15
 	ADDQ    $0x40, R8
 	ADDQ    $0x40, R9
@@ -2067,15 +3806,14 @@ skip8:
 // func stencilF32Weighted6x8AVX2(job *regionJob)
 // Requires: AVX, FMA3
 TEXT ·stencilF32Weighted6x8AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -2100,7 +3838,6 @@ tiles2:
 	MOVQ AX, R13
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -2111,13 +3848,154 @@ channels3:
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
-	JE     reduced5
+	CMPQ   regionJob_strideTwo+0(DI), $0x00
+	JE     skip5
+	CMPQ   CX, regionJob_triplesEnd+0(DI)
+	JE     reduced7
 
-taps4:
+taps6:
 	MOVQ        (CX), AX
-	MOVQ        8(CX), BX
-	VMOVUPS     (R14)(BX*1), Y12
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R8)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     (R9)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y1
+	VMOVUPS     (R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y14, Y1
+	VMOVUPS     (R10)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y2
+	VMOVUPS     (R11)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y14, Y2
+	VMOVUPS     (R11)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y3
+	VMOVUPS     (R12)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y4
+	VFMADD231PS Y15, Y14, Y3
+	VMOVUPS     (R12)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y4
+	VMOVUPS     (R13)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y5
+	VFMADD231PS Y15, Y14, Y4
+	VMOVUPS     (R13)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y5
+	VMOVUPS     (R13)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y5
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps6
+
+reduced7:
+	JMP done4
+
+skip5:
+	CMPQ CX, regionJob_triplesEnd+0(DI)
+	JE   reduced9
+
+taps8:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (BX)(R14*2), Y14
+	VMOVUPS     (R8)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y0
+	VMOVUPS     (R9)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y1
+	VFMADD231PS Y15, Y13, Y0
+	VMOVUPS     (R10)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y2
+	VFMADD231PS Y15, Y13, Y1
+	VFMADD231PS Y15, Y14, Y0
+	VMOVUPS     (R11)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y3
+	VFMADD231PS Y15, Y13, Y2
+	VFMADD231PS Y15, Y14, Y1
+	VMOVUPS     (R12)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y4
+	VFMADD231PS Y15, Y13, Y3
+	VFMADD231PS Y15, Y14, Y2
+	VMOVUPS     (R13)(AX*1), Y15
+	VFMADD231PS Y15, Y12, Y5
+	VFMADD231PS Y15, Y13, Y4
+	VFMADD231PS Y15, Y14, Y3
+	VMOVUPS     (R13)(SI*1), Y15
+	VFMADD231PS Y15, Y13, Y5
+	VFMADD231PS Y15, Y14, Y4
+	VMOVUPS     (R13)(DX*1), Y15
+	VFMADD231PS Y15, Y14, Y5
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps8
+
+reduced9:
+	CMPQ CX, regionJob_pairsEnd+0(DI)
+	JE   reduced11
+
+taps10:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	VMOVUPS     (BX), Y12
+	VMOVUPS     (BX)(R14*1), Y13
+	VMOVUPS     (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMOVUPS     (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VFMADD231PS Y14, Y13, Y0
+	VMOVUPS     (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VFMADD231PS Y14, Y13, Y1
+	VMOVUPS     (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y3
+	VFMADD231PS Y14, Y13, Y2
+	VMOVUPS     (R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VFMADD231PS Y14, Y13, Y3
+	VMOVUPS     (R13)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y5
+	VFMADD231PS Y14, Y13, Y4
+	VMOVUPS     (R13)(SI*1), Y14
+	VFMADD231PS Y14, Y13, Y5
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_pairsEnd+0(DI)
+	JNE         taps10
+
+reduced11:
+done4:
+	CMPQ CX, regionJob_tapsEnd+0(DI)
+	JE   reduced13
+
+taps12:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
 	VFMADD231PS (R8)(AX*1), Y12, Y0
 	VFMADD231PS (R9)(AX*1), Y12, Y1
 	VFMADD231PS (R10)(AX*1), Y12, Y2
@@ -2125,12 +4003,12 @@ taps4:
 	VFMADD231PS (R12)(AX*1), Y12, Y4
 	VFMADD231PS (R13)(AX*1), Y12, Y5
 	ADDQ        $0x10, CX
-	CMPQ        CX, DX
-	JNE         taps4
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps12
 
-reduced5:
+reduced13:
 	CMPQ    regionJob_finish+0(DI), $0x00
-	JE      skip6
+	JE      skip14
 	MOVQ    regionJob_finish+0(DI), AX
 	VMOVUPS (AX)(R15*1), Y12
 	VADDPS  Y12, Y0, Y0
@@ -2140,9 +4018,9 @@ reduced5:
 	VADDPS  Y12, Y4, Y4
 	VADDPS  Y12, Y5, Y5
 
-skip6:
+skip14:
 	CMPQ   regionJob_finish+8(DI), $0x00
-	JE     skip7
+	JE     skip15
 	MOVQ   32(SP), AX
 	SUBQ   regionJob_out+0(DI), AX
 	ADDQ   regionJob_finish+8(DI), AX
@@ -2159,9 +4037,9 @@ skip6:
 	ADDQ   BX, AX
 	VADDPS (AX)(R15*1), Y5, Y5
 
-skip7:
+skip15:
 	CMPQ         regionJob_finish+16(DI), $0x00
-	JE           skip8
+	JE           skip16
 	VBROADCASTSS regionJob_finish+24(DI), Y14
 	VMAXPS       Y0, Y14, Y0
 	VMAXPS       Y1, Y14, Y1
@@ -2177,7 +4055,7 @@ skip7:
 	VMINPS       Y4, Y14, Y4
 	VMINPS       Y5, Y14, Y5
 
-skip8:
+skip16:
 	MOVQ    32(SP), AX
 	MOVQ    regionJob_pixelOut+0(DI), BX
 	VMOVUPS Y0, (AX)(R15*1)
@@ -2191,7 +4069,6 @@ skip8:
 	VMOVUPS Y4, (AX)(R15*1)
 	ADDQ    BX, AX
 	VMOVUPS Y5, (AX)(R15*1)
-	ADDQ    $0x20, R14
 	ADDQ    $0x20, R15
 	ADDQ    $0x20, R8
 	ADDQ    $0x20, R9
@@ -2226,8 +4103,7 @@ TEXT ·stencilF32Weighted6xRaggedAVX2(SB), NOSPLIT, $48-8
 	MOVQ    AX, 16(SP)
 	MOVQ    regionJob_mask+0(DI), AX
 	VMOVUPS (AX), Y15
-	IMUL3Q  $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ    regionJob_taps+0(DI), DX
+	MOVQ    regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -2252,7 +4128,6 @@ tiles2:
 	MOVQ AX, R13
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -2263,13 +4138,112 @@ channels3:
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_triplesEnd+0(DI)
 	JE     reduced5
 
 taps4:
 	MOVQ        (CX), AX
-	MOVQ        8(CX), BX
-	VMASKMOVPS  (R14)(BX*1), Y15, Y12
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	MOVQ        SI, DX
+	ADDQ        regionJob_runInputStep+0(DI), DX
+	VMASKMOVPS  (BX), Y15, Y6
+	VMASKMOVPS  (BX)(R14*1), Y15, Y7
+	VMASKMOVPS  (BX)(R14*2), Y15, Y8
+	VMASKMOVPS  (R8)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y0
+	VMASKMOVPS  (R8)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y0
+	VMASKMOVPS  (R8)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y1
+	VMASKMOVPS  (R9)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y1
+	VMASKMOVPS  (R9)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y2
+	VMASKMOVPS  (R10)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y2
+	VMASKMOVPS  (R10)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y2
+	VMASKMOVPS  (R11)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y3
+	VMASKMOVPS  (R11)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y3
+	VMASKMOVPS  (R11)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y3
+	VMASKMOVPS  (R12)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y4
+	VMASKMOVPS  (R12)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y4
+	VMASKMOVPS  (R12)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y4
+	VMASKMOVPS  (R13)(AX*1), Y15, Y9
+	VFMADD231PS Y9, Y6, Y5
+	VMASKMOVPS  (R13)(SI*1), Y15, Y9
+	VFMADD231PS Y9, Y7, Y5
+	VMASKMOVPS  (R13)(DX*1), Y15, Y9
+	VFMADD231PS Y9, Y8, Y5
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_triplesEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ CX, regionJob_pairsEnd+0(DI)
+	JE   reduced7
+
+taps6:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	MOVQ        AX, SI
+	ADDQ        regionJob_runInputStep+0(DI), SI
+	VMASKMOVPS  (BX), Y15, Y6
+	VMASKMOVPS  (BX)(R14*1), Y15, Y7
+	VMASKMOVPS  (R8)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y0
+	VMASKMOVPS  (R8)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y1
+	VMASKMOVPS  (R9)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y2
+	VMASKMOVPS  (R10)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y2
+	VMASKMOVPS  (R11)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y3
+	VMASKMOVPS  (R11)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y3
+	VMASKMOVPS  (R12)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y4
+	VMASKMOVPS  (R12)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y4
+	VMASKMOVPS  (R13)(AX*1), Y15, Y8
+	VFMADD231PS Y8, Y6, Y5
+	VMASKMOVPS  (R13)(SI*1), Y15, Y8
+	VFMADD231PS Y8, Y7, Y5
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_pairsEnd+0(DI)
+	JNE         taps6
+
+reduced7:
+	CMPQ CX, regionJob_tapsEnd+0(DI)
+	JE   reduced9
+
+taps8:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMASKMOVPS  (BX), Y15, Y12
 	VMASKMOVPS  (R8)(AX*1), Y15, Y14
 	VFMADD231PS Y14, Y12, Y0
 	VMASKMOVPS  (R9)(AX*1), Y15, Y14
@@ -2283,12 +4257,12 @@ taps4:
 	VMASKMOVPS  (R13)(AX*1), Y15, Y14
 	VFMADD231PS Y14, Y12, Y5
 	ADDQ        $0x10, CX
-	CMPQ        CX, DX
-	JNE         taps4
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps8
 
-reduced5:
+reduced9:
 	CMPQ       regionJob_finish+0(DI), $0x00
-	JE         skip6
+	JE         skip10
 	MOVQ       regionJob_finish+0(DI), AX
 	VMASKMOVPS (AX)(R15*1), Y15, Y12
 	VADDPS     Y12, Y0, Y0
@@ -2298,9 +4272,9 @@ reduced5:
 	VADDPS     Y12, Y4, Y4
 	VADDPS     Y12, Y5, Y5
 
-skip6:
+skip10:
 	CMPQ       regionJob_finish+8(DI), $0x00
-	JE         skip7
+	JE         skip11
 	MOVQ       32(SP), AX
 	SUBQ       regionJob_out+0(DI), AX
 	ADDQ       regionJob_finish+8(DI), AX
@@ -2323,9 +4297,9 @@ skip6:
 	VMASKMOVPS (AX)(R15*1), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 
-skip7:
+skip11:
 	CMPQ         regionJob_finish+16(DI), $0x00
-	JE           skip8
+	JE           skip12
 	VBROADCASTSS regionJob_finish+24(DI), Y14
 	VMAXPS       Y0, Y14, Y0
 	VMAXPS       Y1, Y14, Y1
@@ -2341,7 +4315,7 @@ skip7:
 	VMINPS       Y4, Y14, Y4
 	VMINPS       Y5, Y14, Y5
 
-skip8:
+skip12:
 	MOVQ       32(SP), AX
 	MOVQ       regionJob_pixelOut+0(DI), BX
 	VMASKMOVPS Y0, Y15, (AX)(R15*1)
@@ -2355,7 +4329,6 @@ skip8:
 	VMASKMOVPS Y4, Y15, (AX)(R15*1)
 	ADDQ       BX, AX
 	VMASKMOVPS Y5, Y15, (AX)(R15*1)
-	ADDQ       $0x20, R14
 	ADDQ       $0x20, R15
 	ADDQ       $0x20, R8
 	ADDQ       $0x20, R9
@@ -2381,15 +4354,14 @@ skip8:
 // func stencilF32Sum1x16AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Sum1x16AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -2404,14 +4376,13 @@ tiles2:
 	MOVQ AX, R8
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JE     reduced5
 
 taps4:
@@ -2419,7 +4390,7 @@ taps4:
 	VADDPS (R8)(AX*1), Y0, Y0
 	VADDPS 32(R8)(AX*1), Y1, Y1
 	ADDQ   $0x10, CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JNE    taps4
 
 reduced5:
@@ -2430,7 +4401,6 @@ reduced5:
 	MOVQ         regionJob_pixelOut+0(DI), BX
 	VMOVUPS      Y0, (AX)(R15*1)
 	VMOVUPS      Y1, 32(AX)(R15*1)
-	ADDQ         $0x40, R14
 	ADDQ         $0x40, R15
 	ADDQ         $0x40, R8
 	CMPQ         R15, regionJob_width+0(DI)
@@ -2451,15 +4421,14 @@ reduced5:
 // func stencilF32Sum1x8AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Sum1x8AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -2474,20 +4443,19 @@ tiles2:
 	MOVQ AX, R8
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
 	VXORPS X0, X0, X0
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JE     reduced5
 
 taps4:
 	MOVQ   (CX), AX
 	VADDPS (R8)(AX*1), Y0, Y0
 	ADDQ   $0x10, CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JNE    taps4
 
 reduced5:
@@ -2496,7 +4464,6 @@ reduced5:
 	MOVQ         32(SP), AX
 	MOVQ         regionJob_pixelOut+0(DI), BX
 	VMOVUPS      Y0, (AX)(R15*1)
-	ADDQ         $0x20, R14
 	ADDQ         $0x20, R15
 	ADDQ         $0x20, R8
 	CMPQ         R15, regionJob_width+0(DI)
@@ -2526,8 +4493,7 @@ TEXT ·stencilF32Sum1xRaggedAVX2(SB), NOSPLIT, $48-8
 	MOVQ    AX, 16(SP)
 	MOVQ    regionJob_mask+0(DI), AX
 	VMOVUPS (AX), Y15
-	IMUL3Q  $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ    regionJob_taps+0(DI), DX
+	MOVQ    regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -2542,13 +4508,12 @@ tiles2:
 	MOVQ AX, R8
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
 	VXORPS X0, X0, X0
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JE     reduced5
 
 taps4:
@@ -2556,7 +4521,7 @@ taps4:
 	VMASKMOVPS (R8)(AX*1), Y15, Y14
 	VADDPS     Y14, Y0, Y0
 	ADDQ       $0x10, CX
-	CMPQ       CX, DX
+	CMPQ       CX, regionJob_tapsEnd+0(DI)
 	JNE        taps4
 
 reduced5:
@@ -2565,7 +4530,6 @@ reduced5:
 	MOVQ         32(SP), AX
 	MOVQ         regionJob_pixelOut+0(DI), BX
 	VMASKMOVPS   Y0, Y15, (AX)(R15*1)
-	ADDQ         $0x20, R14
 	ADDQ         $0x20, R15
 	ADDQ         $0x20, R8
 	CMPQ         R15, regionJob_width+0(DI)
@@ -2586,15 +4550,14 @@ reduced5:
 // func stencilF32Sum2x16AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Sum2x16AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -2611,7 +4574,6 @@ tiles2:
 	MOVQ AX, R9
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -2620,7 +4582,7 @@ channels3:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JE     reduced5
 
 taps4:
@@ -2630,7 +4592,7 @@ taps4:
 	VADDPS (R9)(AX*1), Y2, Y2
 	VADDPS 32(R9)(AX*1), Y3, Y3
 	ADDQ   $0x10, CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JNE    taps4
 
 reduced5:
@@ -2646,7 +4608,6 @@ reduced5:
 	ADDQ         BX, AX
 	VMOVUPS      Y2, (AX)(R15*1)
 	VMOVUPS      Y3, 32(AX)(R15*1)
-	ADDQ         $0x40, R14
 	ADDQ         $0x40, R15
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R9
@@ -2668,15 +4629,14 @@ reduced5:
 // func stencilF32Sum2x8AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Sum2x8AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -2693,14 +4653,13 @@ tiles2:
 	MOVQ AX, R9
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JE     reduced5
 
 taps4:
@@ -2708,7 +4667,7 @@ taps4:
 	VADDPS (R8)(AX*1), Y0, Y0
 	VADDPS (R9)(AX*1), Y1, Y1
 	ADDQ   $0x10, CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JNE    taps4
 
 reduced5:
@@ -2720,7 +4679,6 @@ reduced5:
 	VMOVUPS      Y0, (AX)(R15*1)
 	ADDQ         BX, AX
 	VMOVUPS      Y1, (AX)(R15*1)
-	ADDQ         $0x20, R14
 	ADDQ         $0x20, R15
 	ADDQ         $0x20, R8
 	ADDQ         $0x20, R9
@@ -2751,8 +4709,7 @@ TEXT ·stencilF32Sum2xRaggedAVX2(SB), NOSPLIT, $48-8
 	MOVQ    AX, 16(SP)
 	MOVQ    regionJob_mask+0(DI), AX
 	VMOVUPS (AX), Y15
-	IMUL3Q  $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ    regionJob_taps+0(DI), DX
+	MOVQ    regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -2769,14 +4726,13 @@ tiles2:
 	MOVQ AX, R9
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JE     reduced5
 
 taps4:
@@ -2786,7 +4742,7 @@ taps4:
 	VMASKMOVPS (R9)(AX*1), Y15, Y14
 	VADDPS     Y14, Y1, Y1
 	ADDQ       $0x10, CX
-	CMPQ       CX, DX
+	CMPQ       CX, regionJob_tapsEnd+0(DI)
 	JNE        taps4
 
 reduced5:
@@ -2798,7 +4754,6 @@ reduced5:
 	VMASKMOVPS   Y0, Y15, (AX)(R15*1)
 	ADDQ         BX, AX
 	VMASKMOVPS   Y1, Y15, (AX)(R15*1)
-	ADDQ         $0x20, R14
 	ADDQ         $0x20, R15
 	ADDQ         $0x20, R8
 	ADDQ         $0x20, R9
@@ -2820,15 +4775,14 @@ reduced5:
 // func stencilF32Sum3x16AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Sum3x16AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -2847,7 +4801,6 @@ tiles2:
 	MOVQ AX, R10
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -2858,7 +4811,7 @@ channels3:
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JE     reduced5
 
 taps4:
@@ -2870,7 +4823,7 @@ taps4:
 	VADDPS (R10)(AX*1), Y4, Y4
 	VADDPS 32(R10)(AX*1), Y5, Y5
 	ADDQ   $0x10, CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JNE    taps4
 
 reduced5:
@@ -2891,7 +4844,6 @@ reduced5:
 	ADDQ         BX, AX
 	VMOVUPS      Y4, (AX)(R15*1)
 	VMOVUPS      Y5, 32(AX)(R15*1)
-	ADDQ         $0x40, R14
 	ADDQ         $0x40, R15
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R9
@@ -2914,15 +4866,14 @@ reduced5:
 // func stencilF32Sum3x8AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Sum3x8AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -2941,7 +4892,6 @@ tiles2:
 	MOVQ AX, R10
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -2949,7 +4899,7 @@ channels3:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JE     reduced5
 
 taps4:
@@ -2958,7 +4908,7 @@ taps4:
 	VADDPS (R9)(AX*1), Y1, Y1
 	VADDPS (R10)(AX*1), Y2, Y2
 	ADDQ   $0x10, CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JNE    taps4
 
 reduced5:
@@ -2973,7 +4923,6 @@ reduced5:
 	VMOVUPS      Y1, (AX)(R15*1)
 	ADDQ         BX, AX
 	VMOVUPS      Y2, (AX)(R15*1)
-	ADDQ         $0x20, R14
 	ADDQ         $0x20, R15
 	ADDQ         $0x20, R8
 	ADDQ         $0x20, R9
@@ -3005,8 +4954,7 @@ TEXT ·stencilF32Sum3xRaggedAVX2(SB), NOSPLIT, $48-8
 	MOVQ    AX, 16(SP)
 	MOVQ    regionJob_mask+0(DI), AX
 	VMOVUPS (AX), Y15
-	IMUL3Q  $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ    regionJob_taps+0(DI), DX
+	MOVQ    regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -3025,7 +4973,6 @@ tiles2:
 	MOVQ AX, R10
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -3033,7 +4980,7 @@ channels3:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JE     reduced5
 
 taps4:
@@ -3045,7 +4992,7 @@ taps4:
 	VMASKMOVPS (R10)(AX*1), Y15, Y14
 	VADDPS     Y14, Y2, Y2
 	ADDQ       $0x10, CX
-	CMPQ       CX, DX
+	CMPQ       CX, regionJob_tapsEnd+0(DI)
 	JNE        taps4
 
 reduced5:
@@ -3060,7 +5007,6 @@ reduced5:
 	VMASKMOVPS   Y1, Y15, (AX)(R15*1)
 	ADDQ         BX, AX
 	VMASKMOVPS   Y2, Y15, (AX)(R15*1)
-	ADDQ         $0x20, R14
 	ADDQ         $0x20, R15
 	ADDQ         $0x20, R8
 	ADDQ         $0x20, R9
@@ -3083,15 +5029,14 @@ reduced5:
 // func stencilF32Sum4x16AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Sum4x16AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -3112,7 +5057,6 @@ tiles2:
 	MOVQ AX, R11
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -3125,7 +5069,7 @@ channels3:
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JE     reduced5
 
 taps4:
@@ -3139,7 +5083,7 @@ taps4:
 	VADDPS (R11)(AX*1), Y6, Y6
 	VADDPS 32(R11)(AX*1), Y7, Y7
 	ADDQ   $0x10, CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JNE    taps4
 
 reduced5:
@@ -3165,7 +5109,6 @@ reduced5:
 	ADDQ         BX, AX
 	VMOVUPS      Y6, (AX)(R15*1)
 	VMOVUPS      Y7, 32(AX)(R15*1)
-	ADDQ         $0x40, R14
 	ADDQ         $0x40, R15
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R9
@@ -3189,15 +5132,14 @@ reduced5:
 // func stencilF32Sum4x8AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Sum4x8AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -3218,7 +5160,6 @@ tiles2:
 	MOVQ AX, R11
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -3227,7 +5168,7 @@ channels3:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JE     reduced5
 
 taps4:
@@ -3237,7 +5178,7 @@ taps4:
 	VADDPS (R10)(AX*1), Y2, Y2
 	VADDPS (R11)(AX*1), Y3, Y3
 	ADDQ   $0x10, CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JNE    taps4
 
 reduced5:
@@ -3255,7 +5196,6 @@ reduced5:
 	VMOVUPS      Y2, (AX)(R15*1)
 	ADDQ         BX, AX
 	VMOVUPS      Y3, (AX)(R15*1)
-	ADDQ         $0x20, R14
 	ADDQ         $0x20, R15
 	ADDQ         $0x20, R8
 	ADDQ         $0x20, R9
@@ -3288,8 +5228,7 @@ TEXT ·stencilF32Sum4xRaggedAVX2(SB), NOSPLIT, $48-8
 	MOVQ    AX, 16(SP)
 	MOVQ    regionJob_mask+0(DI), AX
 	VMOVUPS (AX), Y15
-	IMUL3Q  $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ    regionJob_taps+0(DI), DX
+	MOVQ    regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -3310,7 +5249,6 @@ tiles2:
 	MOVQ AX, R11
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -3319,7 +5257,7 @@ channels3:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JE     reduced5
 
 taps4:
@@ -3333,7 +5271,7 @@ taps4:
 	VMASKMOVPS (R11)(AX*1), Y15, Y14
 	VADDPS     Y14, Y3, Y3
 	ADDQ       $0x10, CX
-	CMPQ       CX, DX
+	CMPQ       CX, regionJob_tapsEnd+0(DI)
 	JNE        taps4
 
 reduced5:
@@ -3351,7 +5289,6 @@ reduced5:
 	VMASKMOVPS   Y2, Y15, (AX)(R15*1)
 	ADDQ         BX, AX
 	VMASKMOVPS   Y3, Y15, (AX)(R15*1)
-	ADDQ         $0x20, R14
 	ADDQ         $0x20, R15
 	ADDQ         $0x20, R8
 	ADDQ         $0x20, R9
@@ -3375,15 +5312,14 @@ reduced5:
 // func stencilF32Sum5x16AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Sum5x16AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -3406,7 +5342,6 @@ tiles2:
 	MOVQ AX, R12
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -3421,7 +5356,7 @@ channels3:
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JE     reduced5
 
 taps4:
@@ -3437,7 +5372,7 @@ taps4:
 	VADDPS (R12)(AX*1), Y8, Y8
 	VADDPS 32(R12)(AX*1), Y9, Y9
 	ADDQ   $0x10, CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JNE    taps4
 
 reduced5:
@@ -3468,7 +5403,6 @@ reduced5:
 	ADDQ         BX, AX
 	VMOVUPS      Y8, (AX)(R15*1)
 	VMOVUPS      Y9, 32(AX)(R15*1)
-	ADDQ         $0x40, R14
 	ADDQ         $0x40, R15
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R9
@@ -3493,15 +5427,14 @@ reduced5:
 // func stencilF32Sum5x8AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Sum5x8AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -3524,7 +5457,6 @@ tiles2:
 	MOVQ AX, R12
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -3534,7 +5466,7 @@ channels3:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JE     reduced5
 
 taps4:
@@ -3545,7 +5477,7 @@ taps4:
 	VADDPS (R11)(AX*1), Y3, Y3
 	VADDPS (R12)(AX*1), Y4, Y4
 	ADDQ   $0x10, CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JNE    taps4
 
 reduced5:
@@ -3566,7 +5498,6 @@ reduced5:
 	VMOVUPS      Y3, (AX)(R15*1)
 	ADDQ         BX, AX
 	VMOVUPS      Y4, (AX)(R15*1)
-	ADDQ         $0x20, R14
 	ADDQ         $0x20, R15
 	ADDQ         $0x20, R8
 	ADDQ         $0x20, R9
@@ -3600,8 +5531,7 @@ TEXT ·stencilF32Sum5xRaggedAVX2(SB), NOSPLIT, $48-8
 	MOVQ    AX, 16(SP)
 	MOVQ    regionJob_mask+0(DI), AX
 	VMOVUPS (AX), Y15
-	IMUL3Q  $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ    regionJob_taps+0(DI), DX
+	MOVQ    regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -3624,7 +5554,6 @@ tiles2:
 	MOVQ AX, R12
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -3634,7 +5563,7 @@ channels3:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JE     reduced5
 
 taps4:
@@ -3650,7 +5579,7 @@ taps4:
 	VMASKMOVPS (R12)(AX*1), Y15, Y14
 	VADDPS     Y14, Y4, Y4
 	ADDQ       $0x10, CX
-	CMPQ       CX, DX
+	CMPQ       CX, regionJob_tapsEnd+0(DI)
 	JNE        taps4
 
 reduced5:
@@ -3671,7 +5600,6 @@ reduced5:
 	VMASKMOVPS   Y3, Y15, (AX)(R15*1)
 	ADDQ         BX, AX
 	VMASKMOVPS   Y4, Y15, (AX)(R15*1)
-	ADDQ         $0x20, R14
 	ADDQ         $0x20, R15
 	ADDQ         $0x20, R8
 	ADDQ         $0x20, R9
@@ -3696,15 +5624,14 @@ reduced5:
 // func stencilF32Sum6x16AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Sum6x16AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -3729,7 +5656,6 @@ tiles2:
 	MOVQ AX, R13
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -3746,7 +5672,7 @@ channels3:
 	VXORPS X10, X10, X10
 	VXORPS X11, X11, X11
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JE     reduced5
 
 taps4:
@@ -3764,7 +5690,7 @@ taps4:
 	VADDPS (R13)(AX*1), Y10, Y10
 	VADDPS 32(R13)(AX*1), Y11, Y11
 	ADDQ   $0x10, CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JNE    taps4
 
 reduced5:
@@ -3800,7 +5726,6 @@ reduced5:
 	ADDQ         BX, AX
 	VMOVUPS      Y10, (AX)(R15*1)
 	VMOVUPS      Y11, 32(AX)(R15*1)
-	ADDQ         $0x40, R14
 	ADDQ         $0x40, R15
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R9
@@ -3826,15 +5751,14 @@ reduced5:
 // func stencilF32Sum6x8AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Sum6x8AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -3859,7 +5783,6 @@ tiles2:
 	MOVQ AX, R13
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -3870,7 +5793,7 @@ channels3:
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JE     reduced5
 
 taps4:
@@ -3882,7 +5805,7 @@ taps4:
 	VADDPS (R12)(AX*1), Y4, Y4
 	VADDPS (R13)(AX*1), Y5, Y5
 	ADDQ   $0x10, CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JNE    taps4
 
 reduced5:
@@ -3906,7 +5829,6 @@ reduced5:
 	VMOVUPS      Y4, (AX)(R15*1)
 	ADDQ         BX, AX
 	VMOVUPS      Y5, (AX)(R15*1)
-	ADDQ         $0x20, R14
 	ADDQ         $0x20, R15
 	ADDQ         $0x20, R8
 	ADDQ         $0x20, R9
@@ -3941,8 +5863,7 @@ TEXT ·stencilF32Sum6xRaggedAVX2(SB), NOSPLIT, $48-8
 	MOVQ    AX, 16(SP)
 	MOVQ    regionJob_mask+0(DI), AX
 	VMOVUPS (AX), Y15
-	IMUL3Q  $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ    regionJob_taps+0(DI), DX
+	MOVQ    regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -3967,7 +5888,6 @@ tiles2:
 	MOVQ AX, R13
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -3978,7 +5898,7 @@ channels3:
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	MOVQ   regionJob_taps+0(DI), CX
-	CMPQ   CX, DX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
 	JE     reduced5
 
 taps4:
@@ -3996,7 +5916,7 @@ taps4:
 	VMASKMOVPS (R13)(AX*1), Y15, Y14
 	VADDPS     Y14, Y5, Y5
 	ADDQ       $0x10, CX
-	CMPQ       CX, DX
+	CMPQ       CX, regionJob_tapsEnd+0(DI)
 	JNE        taps4
 
 reduced5:
@@ -4020,7 +5940,6 @@ reduced5:
 	VMASKMOVPS   Y4, Y15, (AX)(R15*1)
 	ADDQ         BX, AX
 	VMASKMOVPS   Y5, Y15, (AX)(R15*1)
-	ADDQ         $0x20, R14
 	ADDQ         $0x20, R15
 	ADDQ         $0x20, R8
 	ADDQ         $0x20, R9
@@ -4046,15 +5965,14 @@ reduced5:
 // func stencilF32Max1x16AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Max1x16AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -4069,14 +5987,13 @@ tiles2:
 	MOVQ AX, R8
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
 	VBROADCASTSS regionJob_lowest+0(DI), Y0
 	VBROADCASTSS regionJob_lowest+0(DI), Y1
 	MOVQ         regionJob_taps+0(DI), CX
-	CMPQ         CX, DX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
 	JE           reduced5
 
 taps4:
@@ -4090,7 +6007,7 @@ taps4:
 	VCMPPS  $0x03, Y14, Y14, Y13
 	VORPS   Y13, Y1, Y1
 	ADDQ    $0x10, CX
-	CMPQ    CX, DX
+	CMPQ    CX, regionJob_tapsEnd+0(DI)
 	JNE     taps4
 
 reduced5:
@@ -4098,7 +6015,6 @@ reduced5:
 	MOVQ    regionJob_pixelOut+0(DI), BX
 	VMOVUPS Y0, (AX)(R15*1)
 	VMOVUPS Y1, 32(AX)(R15*1)
-	ADDQ    $0x40, R14
 	ADDQ    $0x40, R15
 	ADDQ    $0x40, R8
 	CMPQ    R15, regionJob_width+0(DI)
@@ -4119,15 +6035,14 @@ reduced5:
 // func stencilF32Max1x8AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Max1x8AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -4142,13 +6057,12 @@ tiles2:
 	MOVQ AX, R8
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
 	VBROADCASTSS regionJob_lowest+0(DI), Y0
 	MOVQ         regionJob_taps+0(DI), CX
-	CMPQ         CX, DX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
 	JE           reduced5
 
 taps4:
@@ -4158,14 +6072,13 @@ taps4:
 	VCMPPS  $0x03, Y14, Y14, Y13
 	VORPS   Y13, Y0, Y0
 	ADDQ    $0x10, CX
-	CMPQ    CX, DX
+	CMPQ    CX, regionJob_tapsEnd+0(DI)
 	JNE     taps4
 
 reduced5:
 	MOVQ    32(SP), AX
 	MOVQ    regionJob_pixelOut+0(DI), BX
 	VMOVUPS Y0, (AX)(R15*1)
-	ADDQ    $0x20, R14
 	ADDQ    $0x20, R15
 	ADDQ    $0x20, R8
 	CMPQ    R15, regionJob_width+0(DI)
@@ -4195,8 +6108,7 @@ TEXT ·stencilF32Max1xRaggedAVX2(SB), NOSPLIT, $48-8
 	MOVQ    AX, 16(SP)
 	MOVQ    regionJob_mask+0(DI), AX
 	VMOVUPS (AX), Y15
-	IMUL3Q  $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ    regionJob_taps+0(DI), DX
+	MOVQ    regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -4211,13 +6123,12 @@ tiles2:
 	MOVQ AX, R8
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
 	VBROADCASTSS regionJob_lowest+0(DI), Y0
 	MOVQ         regionJob_taps+0(DI), CX
-	CMPQ         CX, DX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
 	JE           reduced5
 
 taps4:
@@ -4227,14 +6138,13 @@ taps4:
 	VCMPPS     $0x03, Y14, Y14, Y13
 	VORPS      Y13, Y0, Y0
 	ADDQ       $0x10, CX
-	CMPQ       CX, DX
+	CMPQ       CX, regionJob_tapsEnd+0(DI)
 	JNE        taps4
 
 reduced5:
 	MOVQ       32(SP), AX
 	MOVQ       regionJob_pixelOut+0(DI), BX
 	VMASKMOVPS Y0, Y15, (AX)(R15*1)
-	ADDQ       $0x20, R14
 	ADDQ       $0x20, R15
 	ADDQ       $0x20, R8
 	CMPQ       R15, regionJob_width+0(DI)
@@ -4255,15 +6165,14 @@ reduced5:
 // func stencilF32Max2x16AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Max2x16AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -4280,7 +6189,6 @@ tiles2:
 	MOVQ AX, R9
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -4289,7 +6197,7 @@ channels3:
 	VBROADCASTSS regionJob_lowest+0(DI), Y2
 	VBROADCASTSS regionJob_lowest+0(DI), Y3
 	MOVQ         regionJob_taps+0(DI), CX
-	CMPQ         CX, DX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
 	JE           reduced5
 
 taps4:
@@ -4311,7 +6219,7 @@ taps4:
 	VCMPPS  $0x03, Y14, Y14, Y13
 	VORPS   Y13, Y3, Y3
 	ADDQ    $0x10, CX
-	CMPQ    CX, DX
+	CMPQ    CX, regionJob_tapsEnd+0(DI)
 	JNE     taps4
 
 reduced5:
@@ -4322,7 +6230,6 @@ reduced5:
 	ADDQ    BX, AX
 	VMOVUPS Y2, (AX)(R15*1)
 	VMOVUPS Y3, 32(AX)(R15*1)
-	ADDQ    $0x40, R14
 	ADDQ    $0x40, R15
 	ADDQ    $0x40, R8
 	ADDQ    $0x40, R9
@@ -4344,15 +6251,14 @@ reduced5:
 // func stencilF32Max2x8AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Max2x8AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -4369,14 +6275,13 @@ tiles2:
 	MOVQ AX, R9
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
 	VBROADCASTSS regionJob_lowest+0(DI), Y0
 	VBROADCASTSS regionJob_lowest+0(DI), Y1
 	MOVQ         regionJob_taps+0(DI), CX
-	CMPQ         CX, DX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
 	JE           reduced5
 
 taps4:
@@ -4390,7 +6295,7 @@ taps4:
 	VCMPPS  $0x03, Y14, Y14, Y13
 	VORPS   Y13, Y1, Y1
 	ADDQ    $0x10, CX
-	CMPQ    CX, DX
+	CMPQ    CX, regionJob_tapsEnd+0(DI)
 	JNE     taps4
 
 reduced5:
@@ -4399,7 +6304,6 @@ reduced5:
 	VMOVUPS Y0, (AX)(R15*1)
 	ADDQ    BX, AX
 	VMOVUPS Y1, (AX)(R15*1)
-	ADDQ    $0x20, R14
 	ADDQ    $0x20, R15
 	ADDQ    $0x20, R8
 	ADDQ    $0x20, R9
@@ -4430,8 +6334,7 @@ TEXT ·stencilF32Max2xRaggedAVX2(SB), NOSPLIT, $48-8
 	MOVQ    AX, 16(SP)
 	MOVQ    regionJob_mask+0(DI), AX
 	VMOVUPS (AX), Y15
-	IMUL3Q  $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ    regionJob_taps+0(DI), DX
+	MOVQ    regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -4448,14 +6351,13 @@ tiles2:
 	MOVQ AX, R9
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
 	VBROADCASTSS regionJob_lowest+0(DI), Y0
 	VBROADCASTSS regionJob_lowest+0(DI), Y1
 	MOVQ         regionJob_taps+0(DI), CX
-	CMPQ         CX, DX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
 	JE           reduced5
 
 taps4:
@@ -4469,7 +6371,7 @@ taps4:
 	VCMPPS     $0x03, Y14, Y14, Y13
 	VORPS      Y13, Y1, Y1
 	ADDQ       $0x10, CX
-	CMPQ       CX, DX
+	CMPQ       CX, regionJob_tapsEnd+0(DI)
 	JNE        taps4
 
 reduced5:
@@ -4478,7 +6380,6 @@ reduced5:
 	VMASKMOVPS Y0, Y15, (AX)(R15*1)
 	ADDQ       BX, AX
 	VMASKMOVPS Y1, Y15, (AX)(R15*1)
-	ADDQ       $0x20, R14
 	ADDQ       $0x20, R15
 	ADDQ       $0x20, R8
 	ADDQ       $0x20, R9
@@ -4500,15 +6401,14 @@ reduced5:
 // func stencilF32Max3x16AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Max3x16AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -4527,7 +6427,6 @@ tiles2:
 	MOVQ AX, R10
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -4538,7 +6437,7 @@ channels3:
 	VBROADCASTSS regionJob_lowest+0(DI), Y4
 	VBROADCASTSS regionJob_lowest+0(DI), Y5
 	MOVQ         regionJob_taps+0(DI), CX
-	CMPQ         CX, DX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
 	JE           reduced5
 
 taps4:
@@ -4568,7 +6467,7 @@ taps4:
 	VCMPPS  $0x03, Y14, Y14, Y13
 	VORPS   Y13, Y5, Y5
 	ADDQ    $0x10, CX
-	CMPQ    CX, DX
+	CMPQ    CX, regionJob_tapsEnd+0(DI)
 	JNE     taps4
 
 reduced5:
@@ -4582,7 +6481,6 @@ reduced5:
 	ADDQ    BX, AX
 	VMOVUPS Y4, (AX)(R15*1)
 	VMOVUPS Y5, 32(AX)(R15*1)
-	ADDQ    $0x40, R14
 	ADDQ    $0x40, R15
 	ADDQ    $0x40, R8
 	ADDQ    $0x40, R9
@@ -4605,15 +6503,14 @@ reduced5:
 // func stencilF32Max3x8AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Max3x8AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -4632,7 +6529,6 @@ tiles2:
 	MOVQ AX, R10
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -4640,7 +6536,7 @@ channels3:
 	VBROADCASTSS regionJob_lowest+0(DI), Y1
 	VBROADCASTSS regionJob_lowest+0(DI), Y2
 	MOVQ         regionJob_taps+0(DI), CX
-	CMPQ         CX, DX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
 	JE           reduced5
 
 taps4:
@@ -4658,7 +6554,7 @@ taps4:
 	VCMPPS  $0x03, Y14, Y14, Y13
 	VORPS   Y13, Y2, Y2
 	ADDQ    $0x10, CX
-	CMPQ    CX, DX
+	CMPQ    CX, regionJob_tapsEnd+0(DI)
 	JNE     taps4
 
 reduced5:
@@ -4669,7 +6565,6 @@ reduced5:
 	VMOVUPS Y1, (AX)(R15*1)
 	ADDQ    BX, AX
 	VMOVUPS Y2, (AX)(R15*1)
-	ADDQ    $0x20, R14
 	ADDQ    $0x20, R15
 	ADDQ    $0x20, R8
 	ADDQ    $0x20, R9
@@ -4701,8 +6596,7 @@ TEXT ·stencilF32Max3xRaggedAVX2(SB), NOSPLIT, $48-8
 	MOVQ    AX, 16(SP)
 	MOVQ    regionJob_mask+0(DI), AX
 	VMOVUPS (AX), Y15
-	IMUL3Q  $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ    regionJob_taps+0(DI), DX
+	MOVQ    regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -4721,7 +6615,6 @@ tiles2:
 	MOVQ AX, R10
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -4729,7 +6622,7 @@ channels3:
 	VBROADCASTSS regionJob_lowest+0(DI), Y1
 	VBROADCASTSS regionJob_lowest+0(DI), Y2
 	MOVQ         regionJob_taps+0(DI), CX
-	CMPQ         CX, DX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
 	JE           reduced5
 
 taps4:
@@ -4747,7 +6640,7 @@ taps4:
 	VCMPPS     $0x03, Y14, Y14, Y13
 	VORPS      Y13, Y2, Y2
 	ADDQ       $0x10, CX
-	CMPQ       CX, DX
+	CMPQ       CX, regionJob_tapsEnd+0(DI)
 	JNE        taps4
 
 reduced5:
@@ -4758,7 +6651,6 @@ reduced5:
 	VMASKMOVPS Y1, Y15, (AX)(R15*1)
 	ADDQ       BX, AX
 	VMASKMOVPS Y2, Y15, (AX)(R15*1)
-	ADDQ       $0x20, R14
 	ADDQ       $0x20, R15
 	ADDQ       $0x20, R8
 	ADDQ       $0x20, R9
@@ -4781,15 +6673,14 @@ reduced5:
 // func stencilF32Max4x16AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Max4x16AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -4810,7 +6701,6 @@ tiles2:
 	MOVQ AX, R11
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -4823,7 +6713,7 @@ channels3:
 	VBROADCASTSS regionJob_lowest+0(DI), Y6
 	VBROADCASTSS regionJob_lowest+0(DI), Y7
 	MOVQ         regionJob_taps+0(DI), CX
-	CMPQ         CX, DX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
 	JE           reduced5
 
 taps4:
@@ -4861,7 +6751,7 @@ taps4:
 	VCMPPS  $0x03, Y14, Y14, Y13
 	VORPS   Y13, Y7, Y7
 	ADDQ    $0x10, CX
-	CMPQ    CX, DX
+	CMPQ    CX, regionJob_tapsEnd+0(DI)
 	JNE     taps4
 
 reduced5:
@@ -4878,7 +6768,6 @@ reduced5:
 	ADDQ    BX, AX
 	VMOVUPS Y6, (AX)(R15*1)
 	VMOVUPS Y7, 32(AX)(R15*1)
-	ADDQ    $0x40, R14
 	ADDQ    $0x40, R15
 	ADDQ    $0x40, R8
 	ADDQ    $0x40, R9
@@ -4902,15 +6791,14 @@ reduced5:
 // func stencilF32Max4x8AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Max4x8AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -4931,7 +6819,6 @@ tiles2:
 	MOVQ AX, R11
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -4940,7 +6827,7 @@ channels3:
 	VBROADCASTSS regionJob_lowest+0(DI), Y2
 	VBROADCASTSS regionJob_lowest+0(DI), Y3
 	MOVQ         regionJob_taps+0(DI), CX
-	CMPQ         CX, DX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
 	JE           reduced5
 
 taps4:
@@ -4962,7 +6849,7 @@ taps4:
 	VCMPPS  $0x03, Y14, Y14, Y13
 	VORPS   Y13, Y3, Y3
 	ADDQ    $0x10, CX
-	CMPQ    CX, DX
+	CMPQ    CX, regionJob_tapsEnd+0(DI)
 	JNE     taps4
 
 reduced5:
@@ -4975,7 +6862,6 @@ reduced5:
 	VMOVUPS Y2, (AX)(R15*1)
 	ADDQ    BX, AX
 	VMOVUPS Y3, (AX)(R15*1)
-	ADDQ    $0x20, R14
 	ADDQ    $0x20, R15
 	ADDQ    $0x20, R8
 	ADDQ    $0x20, R9
@@ -5008,8 +6894,7 @@ TEXT ·stencilF32Max4xRaggedAVX2(SB), NOSPLIT, $48-8
 	MOVQ    AX, 16(SP)
 	MOVQ    regionJob_mask+0(DI), AX
 	VMOVUPS (AX), Y15
-	IMUL3Q  $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ    regionJob_taps+0(DI), DX
+	MOVQ    regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -5030,7 +6915,6 @@ tiles2:
 	MOVQ AX, R11
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -5039,7 +6923,7 @@ channels3:
 	VBROADCASTSS regionJob_lowest+0(DI), Y2
 	VBROADCASTSS regionJob_lowest+0(DI), Y3
 	MOVQ         regionJob_taps+0(DI), CX
-	CMPQ         CX, DX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
 	JE           reduced5
 
 taps4:
@@ -5061,7 +6945,7 @@ taps4:
 	VCMPPS     $0x03, Y14, Y14, Y13
 	VORPS      Y13, Y3, Y3
 	ADDQ       $0x10, CX
-	CMPQ       CX, DX
+	CMPQ       CX, regionJob_tapsEnd+0(DI)
 	JNE        taps4
 
 reduced5:
@@ -5074,7 +6958,6 @@ reduced5:
 	VMASKMOVPS Y2, Y15, (AX)(R15*1)
 	ADDQ       BX, AX
 	VMASKMOVPS Y3, Y15, (AX)(R15*1)
-	ADDQ       $0x20, R14
 	ADDQ       $0x20, R15
 	ADDQ       $0x20, R8
 	ADDQ       $0x20, R9
@@ -5098,15 +6981,14 @@ reduced5:
 // func stencilF32Max5x16AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Max5x16AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -5129,7 +7011,6 @@ tiles2:
 	MOVQ AX, R12
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -5144,7 +7025,7 @@ channels3:
 	VBROADCASTSS regionJob_lowest+0(DI), Y8
 	VBROADCASTSS regionJob_lowest+0(DI), Y9
 	MOVQ         regionJob_taps+0(DI), CX
-	CMPQ         CX, DX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
 	JE           reduced5
 
 taps4:
@@ -5190,7 +7071,7 @@ taps4:
 	VCMPPS  $0x03, Y14, Y14, Y13
 	VORPS   Y13, Y9, Y9
 	ADDQ    $0x10, CX
-	CMPQ    CX, DX
+	CMPQ    CX, regionJob_tapsEnd+0(DI)
 	JNE     taps4
 
 reduced5:
@@ -5210,7 +7091,6 @@ reduced5:
 	ADDQ    BX, AX
 	VMOVUPS Y8, (AX)(R15*1)
 	VMOVUPS Y9, 32(AX)(R15*1)
-	ADDQ    $0x40, R14
 	ADDQ    $0x40, R15
 	ADDQ    $0x40, R8
 	ADDQ    $0x40, R9
@@ -5235,15 +7115,14 @@ reduced5:
 // func stencilF32Max5x8AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Max5x8AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -5266,7 +7145,6 @@ tiles2:
 	MOVQ AX, R12
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -5276,7 +7154,7 @@ channels3:
 	VBROADCASTSS regionJob_lowest+0(DI), Y3
 	VBROADCASTSS regionJob_lowest+0(DI), Y4
 	MOVQ         regionJob_taps+0(DI), CX
-	CMPQ         CX, DX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
 	JE           reduced5
 
 taps4:
@@ -5302,7 +7180,7 @@ taps4:
 	VCMPPS  $0x03, Y14, Y14, Y13
 	VORPS   Y13, Y4, Y4
 	ADDQ    $0x10, CX
-	CMPQ    CX, DX
+	CMPQ    CX, regionJob_tapsEnd+0(DI)
 	JNE     taps4
 
 reduced5:
@@ -5317,7 +7195,6 @@ reduced5:
 	VMOVUPS Y3, (AX)(R15*1)
 	ADDQ    BX, AX
 	VMOVUPS Y4, (AX)(R15*1)
-	ADDQ    $0x20, R14
 	ADDQ    $0x20, R15
 	ADDQ    $0x20, R8
 	ADDQ    $0x20, R9
@@ -5351,8 +7228,7 @@ TEXT ·stencilF32Max5xRaggedAVX2(SB), NOSPLIT, $48-8
 	MOVQ    AX, 16(SP)
 	MOVQ    regionJob_mask+0(DI), AX
 	VMOVUPS (AX), Y15
-	IMUL3Q  $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ    regionJob_taps+0(DI), DX
+	MOVQ    regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -5375,7 +7251,6 @@ tiles2:
 	MOVQ AX, R12
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -5385,7 +7260,7 @@ channels3:
 	VBROADCASTSS regionJob_lowest+0(DI), Y3
 	VBROADCASTSS regionJob_lowest+0(DI), Y4
 	MOVQ         regionJob_taps+0(DI), CX
-	CMPQ         CX, DX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
 	JE           reduced5
 
 taps4:
@@ -5411,7 +7286,7 @@ taps4:
 	VCMPPS     $0x03, Y14, Y14, Y13
 	VORPS      Y13, Y4, Y4
 	ADDQ       $0x10, CX
-	CMPQ       CX, DX
+	CMPQ       CX, regionJob_tapsEnd+0(DI)
 	JNE        taps4
 
 reduced5:
@@ -5426,7 +7301,6 @@ reduced5:
 	VMASKMOVPS Y3, Y15, (AX)(R15*1)
 	ADDQ       BX, AX
 	VMASKMOVPS Y4, Y15, (AX)(R15*1)
-	ADDQ       $0x20, R14
 	ADDQ       $0x20, R15
 	ADDQ       $0x20, R8
 	ADDQ       $0x20, R9
@@ -5451,15 +7325,14 @@ reduced5:
 // func stencilF32Max6x16AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Max6x16AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -5484,7 +7357,6 @@ tiles2:
 	MOVQ AX, R13
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -5501,7 +7373,7 @@ channels3:
 	VBROADCASTSS regionJob_lowest+0(DI), Y10
 	VBROADCASTSS regionJob_lowest+0(DI), Y11
 	MOVQ         regionJob_taps+0(DI), CX
-	CMPQ         CX, DX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
 	JE           reduced5
 
 taps4:
@@ -5555,7 +7427,7 @@ taps4:
 	VCMPPS  $0x03, Y14, Y14, Y13
 	VORPS   Y13, Y11, Y11
 	ADDQ    $0x10, CX
-	CMPQ    CX, DX
+	CMPQ    CX, regionJob_tapsEnd+0(DI)
 	JNE     taps4
 
 reduced5:
@@ -5578,7 +7450,6 @@ reduced5:
 	ADDQ    BX, AX
 	VMOVUPS Y10, (AX)(R15*1)
 	VMOVUPS Y11, 32(AX)(R15*1)
-	ADDQ    $0x40, R14
 	ADDQ    $0x40, R15
 	ADDQ    $0x40, R8
 	ADDQ    $0x40, R9
@@ -5604,15 +7475,14 @@ reduced5:
 // func stencilF32Max6x8AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Max6x8AVX2(SB), NOSPLIT, $48-8
-	MOVQ   job+0(FP), DI
-	MOVQ   regionJob_in+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   regionJob_out+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   regionJob_lines+0(DI), AX
-	MOVQ   AX, 16(SP)
-	IMUL3Q $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ   regionJob_taps+0(DI), DX
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -5637,7 +7507,6 @@ tiles2:
 	MOVQ AX, R13
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -5648,7 +7517,7 @@ channels3:
 	VBROADCASTSS regionJob_lowest+0(DI), Y4
 	VBROADCASTSS regionJob_lowest+0(DI), Y5
 	MOVQ         regionJob_taps+0(DI), CX
-	CMPQ         CX, DX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
 	JE           reduced5
 
 taps4:
@@ -5678,7 +7547,7 @@ taps4:
 	VCMPPS  $0x03, Y14, Y14, Y13
 	VORPS   Y13, Y5, Y5
 	ADDQ    $0x10, CX
-	CMPQ    CX, DX
+	CMPQ    CX, regionJob_tapsEnd+0(DI)
 	JNE     taps4
 
 reduced5:
@@ -5695,7 +7564,6 @@ reduced5:
 	VMOVUPS Y4, (AX)(R15*1)
 	ADDQ    BX, AX
 	VMOVUPS Y5, (AX)(R15*1)
-	ADDQ    $0x20, R14
 	ADDQ    $0x20, R15
 	ADDQ    $0x20, R8
 	ADDQ    $0x20, R9
@@ -5730,8 +7598,7 @@ TEXT ·stencilF32Max6xRaggedAVX2(SB), NOSPLIT, $48-8
 	MOVQ    AX, 16(SP)
 	MOVQ    regionJob_mask+0(DI), AX
 	VMOVUPS (AX), Y15
-	IMUL3Q  $0x10, regionJob_tapCount+0(DI), DX
-	ADDQ    regionJob_taps+0(DI), DX
+	MOVQ    regionJob_runWeightStep+0(DI), R14
 
 lines1:
 	MOVQ (SP), AX
@@ -5756,7 +7623,6 @@ tiles2:
 	MOVQ AX, R13
 	ADDQ regionJob_pixelIn+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ regionJob_weights+0(DI), R14
 	XORQ R15, R15
 
 channels3:
@@ -5767,7 +7633,7 @@ channels3:
 	VBROADCASTSS regionJob_lowest+0(DI), Y4
 	VBROADCASTSS regionJob_lowest+0(DI), Y5
 	MOVQ         regionJob_taps+0(DI), CX
-	CMPQ         CX, DX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
 	JE           reduced5
 
 taps4:
@@ -5797,7 +7663,7 @@ taps4:
 	VCMPPS     $0x03, Y14, Y14, Y13
 	VORPS      Y13, Y5, Y5
 	ADDQ       $0x10, CX
-	CMPQ       CX, DX
+	CMPQ       CX, regionJob_tapsEnd+0(DI)
 	JNE        taps4
 
 reduced5:
@@ -5814,7 +7680,6 @@ reduced5:
 	VMASKMOVPS Y4, Y15, (AX)(R15*1)
 	ADDQ       BX, AX
 	VMASKMOVPS Y5, Y15, (AX)(R15*1)
-	ADDQ       $0x20, R14
 	ADDQ       $0x20, R15
 	ADDQ       $0x20, R8
 	ADDQ       $0x20, R9

@@ -17,7 +17,7 @@ func (p *Plan) channelGroups() int { return (p.channels-1)/globalChannels + 1 }
 func (p *Plan) globalBlocks() int { return (p.mostTaps-1)/globalBlock + 1 }
 
 func (p *Plan) globalScratch() int {
-	return 4*p.globalBlocks()*globalChannels + max(globalBlock, p.globalBlocks())*int(unsafe.Sizeof(tap{}))
+	return 4*p.globalBlocks()*globalChannels + (max(globalBlock, p.globalBlocks())+1)*int(unsafe.Sizeof(tap{}))
 }
 
 type globalTask Plan
@@ -27,7 +27,7 @@ func (t *globalTask) DoRange(first, end, seat int) {
 	pixels, blocks, groups := p.mostTaps, p.globalBlocks(), p.channelGroups()
 	scratch := p.team.Local(seat)
 	partial := unsafe.Slice((*float32)(scratch), blocks*globalChannels)
-	taps := unsafe.Slice((*tap)(unsafe.Add(scratch, 4*len(partial))), max(globalBlock, blocks))
+	taps := unsafe.Slice((*tap)(unsafe.Add(scratch, 4*len(partial))), max(globalBlock, blocks)+1)
 	scale := float32(1)
 	if p.Divisor != One {
 		scale = float32(1 / float64(pixels))
@@ -56,7 +56,7 @@ func (p *Plan) reduceRows(out, in []float32, taps []tap, stride int, scale float
 	}
 	const group = 16
 	job := regionJob{
-		in: &in[0], out: &out[0], taps: &taps[0], tapCount: len(taps),
+		in: &in[0], out: &out[0], taps: &taps[0], tapsEnd: &taps[:len(taps)+1][len(taps)],
 		lines: 1, pixelIn: 4 * group, pixelOut: 4 * group, scale: scale, lowest: float32(math.Inf(-1)),
 	}
 	whole := len(out) / group * group

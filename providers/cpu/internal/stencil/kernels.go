@@ -15,8 +15,12 @@ type tap struct{ input, weight int }
 // regionJob is a kernel's argument: lines of tiles of pixels that all use the same taps. Distances are in bytes.
 type regionJob struct {
 	in, out, weights *float32
-	taps             *tap
-	tapCount         int
+
+	// The list of taps starts with runs of three and then of two, which go the way of a tile's pixels,
+	// so that neighbours share their inputs. Only Weighted has runs.
+	taps, triplesEnd, pairsEnd, tapsEnd *tap
+	runInputStep, runWeightStep         int
+	strideTwo                           int // pixels are two taps apart rather than one; there are no pairs then
 
 	lines, lineIn, lineOut   int
 	tiles, pixelIn, pixelOut int
@@ -38,6 +42,7 @@ const (
 
 type kernelSet struct {
 	lanes int
+	runs  bool                                   // the kernels take runs of taps
 	tiles [operations][][widths]func(*regionJob) // by pixels-1
 }
 
@@ -118,7 +123,7 @@ func (j *regionJob) reduce(op Operation, sums []float32, pixel, channel int) {
 			sums[i] = j.lowest
 		}
 	}
-	for _, t := range unsafe.Slice(j.taps, j.tapCount) {
+	for _, t := range unsafe.Slice(j.taps, (uintptr(unsafe.Pointer(j.tapsEnd))-uintptr(unsafe.Pointer(j.taps)))/unsafe.Sizeof(tap{})) {
 		in := unsafe.Slice(kernelarg.At(j.in, pixel+t.input+4*channel), len(sums))
 		switch op {
 		case Weighted:

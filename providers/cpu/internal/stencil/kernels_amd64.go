@@ -5,7 +5,7 @@ package stencil
 import "github.com/ortgo/ortgo/internal/isa"
 
 func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
-	sets[isa.AVX2] = &kernelSet{lanes: 8, tiles: [operations][][widths]func(*regionJob){
+	sets[isa.AVX2] = &kernelSet{lanes: 8, runs: true, tiles: [operations][][widths]func(*regionJob){
 		Weighted: {
 			{stencilF32Weighted1x16AVX2, stencilF32Weighted1x8AVX2, stencilF32Weighted1xRaggedAVX2},
 			{stencilF32Weighted2x16AVX2, stencilF32Weighted2x8AVX2, stencilF32Weighted2xRaggedAVX2},

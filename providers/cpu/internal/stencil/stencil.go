@@ -89,7 +89,7 @@ func (p *Plan) Scratch() int {
 	if p.global {
 		return p.globalScratch()
 	}
-	return (p.mostTaps + 1) * int(unsafe.Sizeof(tap{}))
+	return (p.mostTaps + 2) * int(unsafe.Sizeof(tap{}))
 }
 
 // Nanoseconds estimates the time of a run on one core.
@@ -129,8 +129,8 @@ func (p *Plan) RunLines(out []float32, first, end int, scratch unsafe.Pointer) {
 	if p.Bias != nil {
 		_ = p.Bias[p.channels-1]
 	}
-	b := band{Plan: p, taps: unsafe.Slice((*tap)(scratch), p.mostTaps+1)}
-	b.job.lowest, b.job.weights, b.job.finish.Bias = float32(math.Inf(-1)), kernelarg.Element(p.Weights, 0), kernelarg.Element(p.Bias, 0)
+	b := band{Plan: p, taps: unsafe.Slice((*tap)(scratch), p.mostTaps+2)}
+	b.job.lowest, b.job.finish.Bias = float32(math.Inf(-1)), kernelarg.Element(p.Bias, 0)
 	rest := b.job.finish.Activate(p.Activation)
 	for at := first; at < end; {
 		row := at % down.Out
@@ -169,17 +169,18 @@ func (b *band) run(plane, firstRow, endRow int) {
 		nextRow = sameTaps(down, row, endRow)
 		for column, nextColumn := 0, 0; column < across.Out; column = nextColumn {
 			nextColumn = sameTaps(across, column, across.Out)
-			b.findTaps(plane, row, column)
 			corner := ((row-firstRow)*across.Out + column) * b.channels
 			job.out, job.finish.Residual = &b.out[corner], kernelarg.Element(b.residual, corner)
 			job.lineIn, job.lineOut = down.Stride*across.In*pixel, across.Out*pixel
 			job.pixelIn, job.pixelOut = across.Stride*pixel, pixel
 			lines, pixels := nextRow-row, nextColumn-column
+			along := len(b.axes) - 1
 			if pixels < 4 && lines > pixels {
-				lines, pixels = pixels, lines
+				lines, pixels, along = pixels, lines, along-1
 				job.lineIn, job.lineOut, job.pixelIn, job.pixelOut = job.pixelIn, job.pixelOut, job.lineIn, job.lineOut
 			}
-			if job.lines = lines; job.tapCount == 0 {
+			b.findTaps(plane, row, column, along)
+			if job.lines = lines; job.tapsEnd == job.taps {
 				job.in, job.lineIn, job.pixelIn = job.out, 0, 0
 			}
 			b.kernels.cover(b.Operation, job, pixels, b.channels)
@@ -188,9 +189,11 @@ func (b *band) run(plane, firstRow, endRow int) {
 }
 
 // findTaps lists the taps of a pixel that fall on the input, and points the job at the first.
-func (b *band) findTaps(plane, row, column int) {
-	taps := append(b.taps[:0], tap{})
-	start, padded, inputStep, weightStep := 0, 1.0, b.channels, b.channels
+// The tiles run along the given axis.
+func (b *band) findTaps(plane, row, column, along int) {
+	job, taps := &b.job, append(b.taps[:0], tap{})
+	start, firstWeight, padded, inputStep, weightStep := 0, 0, 1.0, b.channels, b.channels
+	inRuns := 1 // taps along the tiles, if they go in runs
 	for i := len(b.axes) - 1; i >= 0; i-- {
 		a, o := &b.axes[i], column
 		if i == len(b.axes)-2 {
@@ -199,30 +202,57 @@ func (b *band) findTaps(plane, row, column int) {
 			plane, o = plane/a.Out, plane%a.Out
 		}
 		first, end := a.Taps(o)
-		inner := len(taps)
-		if first == end || b.mostTaps == 0 {
-			taps, inner = taps[:0], 0
-		}
-		for j := range inner {
-			taps[j].weight += 4 * first * weightStep
-		}
-		for t := 1; t < end-first; t++ {
-			for _, near := range taps[:inner] {
-				taps = append(taps, tap{near.input + 4*t*a.Dilation*inputStep, near.weight + 4*t*weightStep})
+		step := tap{4 * a.Dilation * inputStep, 4 * weightStep}
+		switch {
+		case first == end || b.mostTaps == 0:
+			taps = taps[:0]
+		case i == along && b.Operation == Weighted && b.kernels.runs && a.Dilation == 1 && a.Stride <= 2:
+			inRuns, job.runInputStep, job.runWeightStep, job.strideTwo = end-first, step.input, step.weight, a.Stride-1
+		default:
+			for t, inner := 1, len(taps); t < end-first; t++ {
+				taps = shifted(taps, inner, step, t)
 			}
 		}
 		if b.Divisor == PaddedTaps {
 			padded *= float64(a.PaddedTaps(o))
 		}
-		start += (a.Start(o) + first*a.Dilation) * inputStep
+		start, firstWeight = start+(a.Start(o)+first*a.Dilation)*inputStep, firstWeight+first*weightStep
 		inputStep, weightStep = inputStep*a.In, weightStep*a.Kernel
 	}
-	b.job.taps, b.job.tapCount = &b.taps[0], len(taps)
 	if len(taps) > 0 {
-		b.job.in = &b.In[plane*inputStep+start]
+		job.in, job.weights = &b.In[plane*inputStep+start], kernelarg.Element(b.Weights, firstWeight)
 	}
 	if b.Divisor == InsideTaps {
 		padded = float64(len(taps))
 	}
-	b.job.scale = float32(1 / padded)
+	job.scale = float32(1 / padded)
+	b.listRuns(taps, inRuns)
+}
+
+// shifted appends a copy of the first few taps, moved by some steps.
+func shifted(taps []tap, few int, step tap, steps int) []tap {
+	for _, t := range taps[:few] {
+		taps = append(taps, tap{t.input + steps*step.input, t.weight + steps*step.weight})
+	}
+	return taps
+}
+
+// listRuns extends each of the taps to count taps along the tiles, in the longest runs that fit.
+func (b *band) listRuns(taps []tap, count int) {
+	job, lines := &b.job, len(taps)
+	triples, pairs := count/3, 0
+	if count%3 == 2 && job.strideTwo == 0 {
+		pairs = 1
+	}
+	for t := 0; t < count; {
+		if t > 0 {
+			taps = shifted(taps, lines, tap{job.runInputStep, job.runWeightStep}, t)
+		}
+		if t < 3*triples {
+			t += 3
+		} else {
+			t += 1 + pairs
+		}
+	}
+	job.taps, job.triplesEnd, job.pairsEnd, job.tapsEnd = &b.taps[0], &b.taps[triples*lines], &b.taps[(triples+pairs)*lines], &b.taps[len(taps)]
 }
