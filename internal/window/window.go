@@ -154,6 +154,15 @@ func (s *Spec) start(i, in, kernel int) (Axis, int64, error) {
 	return a, span, nil
 }
 
+// Kernels returns what is known of each axis before the input is: its kernel, stride and dilation.
+func (s *Spec) Kernels(sizes []int) []Axis {
+	axes := make([]Axis, len(sizes))
+	for i, size := range sizes {
+		axes[i] = Axis{Kernel: size, Stride: valueOr(s.Strides, i, 1), Dilation: valueOr(s.Dilations, i, 1)}
+	}
+	return axes
+}
+
 // split shares padding between the two ends.
 func (a *Axis) split(total int64, oddAtEnd bool) {
 	a.PadBefore = int(total - total/2)
@@ -235,4 +244,24 @@ func Squeeze(dst, axes []Axis, rank int) []Axis {
 		dst = append(dst, Unit)
 	}
 	return dst
+}
+
+// Visit calls do for each tap of an output pixel that falls on the input, in order. Pixels and taps
+// are numbered row-major.
+func Visit(axes []Axis, out int, do func(in, tap int)) {
+	_, pixels, _ := Sizes(axes)
+	visit(axes, out, pixels, 0, 0, do)
+}
+
+func visit(axes []Axis, out, pixels, in, tap int, do func(in, tap int)) {
+	if len(axes) == 0 {
+		do(in, tap)
+		return
+	}
+	a := &axes[0]
+	pixels /= a.Out
+	first, end := a.Taps(out / pixels)
+	for t := first; t < end; t++ {
+		visit(axes[1:], out%pixels, pixels, in*a.In+a.Start(out/pixels)+t*a.Dilation, tap*a.Kernel+t, do)
+	}
 }

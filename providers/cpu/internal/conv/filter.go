@@ -28,11 +28,11 @@ type Filter struct {
 }
 
 // Pack takes weights ordered by group, output channel, input channel and tap.
-// It allocates only if the filter has never been as large.
+// Without weights it only takes the shape, which is enough to plan by. It allocates only if the filter has never been as large.
 func (f *Filter) Pack(weights []float32, s Shape) {
 	f.resize(s)
 	depth := s.In * s.Taps
-	if s.depthwise() || s.Taps > 1 && s.In > 1 {
+	if len(weights) == 0 || s.depthwise() || s.Taps > 1 && s.In > 1 {
 		f.gather(weights, depth, s.Taps, s.Out*depth, nil)
 		return
 	}
@@ -60,7 +60,7 @@ func grown(buffer []float32, length int) []float32 {
 // gather packs weights that lie the given strides apart. Taps are adjacent, unless their offsets are listed.
 func (f *Filter) gather(weights []float32, outStride, inStride, groupStride int, tapOffsets []int) {
 	s, width := f.shape, gemm.PanelWidth()
-	if len(f.data) == 0 {
+	if len(weights) == 0 {
 		return
 	}
 	for group := range s.Groups {
@@ -90,9 +90,12 @@ func (f *Filter) matrix(group int) gemm.Packed {
 	return gemm.PackedIn(f.data[group*gemm.PackedLen(k, n):], k, n)
 }
 
-// Scale multiplies the weights of each output channel by a factor.
+// Scale multiplies the weights of each output channel by a factor, if there are any.
 func (f *Filter) Scale(factors []float32) {
 	s, width := f.shape, gemm.PanelWidth()
+	if len(factors) == 0 {
+		return
+	}
 	scale := func(rows []float32, stride int, factors []float32) {
 		for ; len(rows) > 0; rows = rows[stride:] {
 			row := rows[:len(factors)]

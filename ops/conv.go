@@ -1,0 +1,115 @@
+package ops
+
+import (
+	"fmt"
+	"maps"
+
+	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/window/nodewindow"
+)
+
+var (
+	windowAttrs = schema.Attrs{
+		"auto_pad": "NOTSET", "kernel_shape": schema.Optional[[]int](), "strides": schema.Optional[[]int](), "pads": schema.Optional[[]int](),
+	}
+	convAttrs          = windowAttrs.With(schema.Attrs{"dilations": schema.Optional[[]int](), "group": 1})
+	convTransposeAttrs = convAttrs.With(schema.Attrs{"output_padding": schema.Optional[[]int](), "output_shape": schema.Optional[[]int]()})
+)
+
+func init() {
+	// The fused forms compute activation(conv(x, w)·scale + bias + residual), with a scale for each channel.
+	fused := schema.Attrs{"scale": schema.Optional[[]float32](), "activation": ir.Activation{}}
+	schema.Register(
+		schema.Def{Op: "Conv", Since: 1, Sig: "T:float T T? -> T", Attrs: convAttrs, Check: checkConv, Shape: convShape},
+		schema.Def{
+			Op: "ConvTranspose", Since: 1, Sig: "T:float T T? -> T",
+			Attrs: convTransposeAttrs, Check: checkConv, Shape: convTransposeShape,
+		},
+		schema.Def{
+			Op: schema.Internal + "Conv", Since: 1, Sig: "T:float32 T T? T? -> T",
+			Attrs: convAttrs.With(fused), Check: checkConv, Shape: convShape,
+		},
+		schema.Def{
+			Op: schema.Internal + "ConvTranspose", Since: 1, Sig: "T:float32 T T? -> T",
+			Attrs: convTransposeAttrs.With(fused), Check: checkConv, Shape: convTransposeShape,
+		},
+		schema.Def{
+			Op: "com.microsoft.FusedConv", Since: 1, Sig: "T:float T T? T? -> T",
+			Attrs: convAttrs.With(schema.Attrs{
+				"activation":        schema.OneOf("", "Relu", "Tanh", "Sigmoid", "LeakyRelu", "HardSigmoid", "Clip"),
+				"activation_params": schema.Optional[[]float32](),
+			}),
+			Lower: lowerFusedConv,
+		},
+	)
+}
+
+func checkConv(n *ir.Node) error {
+	if n.Int("group") < 1 {
+		return fmt.Errorf("group is %d, but must be positive", n.Int("group"))
+	}
+	return nodewindow.Check(n)
+}
+
+func convShape(c *ir.Call) (err error) {
+	if err := filterShape(c, c.In[0], c.In[1], c.In[2], false); err != nil {
+		return err
+	}
+	if len(c.In) > 3 && c.In[3] != nil {
+		c.Out[0].Dims, err = dims.Broadcast(c.Out[0].Dims, c.Out[0].Dims, c.In[3].Dims)
+	}
+	return err
+}
+
+func convTransposeShape(c *ir.Call) error { return filterShape(c, c.In[0], c.In[1], c.In[2], true) }
+
+// filterShape is the shape rule of every kind of convolution. The bias may be nil.
+func filterShape(c *ir.Call, x, w, bias *ir.Operand, transposed bool) (err error) {
+	if x.Rank() < 3 || w.Rank() != x.Rank() {
+		return fmt.Errorf("the input has rank %d and the weights %d, but they must have the same rank of at least 3", x.Rank(), w.Rank())
+	}
+	groups := c.Int("group")
+	if w.Dims[0]%groups != 0 || groups > max(w.Dims[0], 1) {
+		return fmt.Errorf("the weights' first dimension, %d, cannot be split into %d groups", w.Dims[0], groups)
+	}
+	out, in := w.Dims[0], w.Dims[1]*groups
+	if transposed {
+		in, out = out, in
+	}
+	if x.Dims[1] != in {
+		return fmt.Errorf("the input has %d channels, but the weights are for %d", x.Dims[1], in)
+	}
+	if bias != nil && (bias.Rank() != 1 || bias.Dims[0] != out) {
+		return fmt.Errorf("the bias has shape %v, but must have shape [%d]", bias.Dims, out)
+	}
+	y := c.Out[0]
+	y.Dims, err = nodewindow.Dims(append(y.Dims[:0], x.Dims[0], out), c.Node, x.Dims[2:], w.Dims[2:], transposed)
+	return err
+}
+
+func lowerFusedConv(b *schema.Builder, n *ir.Node) []*ir.Value {
+	attrs, activation, parameters := maps.Clone(n.Attrs), n.Text("activation"), n.Floats("activation_params")
+	delete(attrs, "activation")
+	delete(attrs, "activation_params")
+	if want := map[string]int{"LeakyRelu": 1, "HardSigmoid": 2, "Clip": 2}[activation]; len(parameters) != want {
+		return b.Failf("activation_params has %d values, but the activation %q takes %d", len(parameters), activation, want)
+	}
+	y := b.Add("Conv", attrs, n.In[:3]...)
+	if n.In[3] != nil {
+		y = b.Add("Add", nil, y, n.In[3])
+	}
+	switch activation {
+	case "":
+	case "LeakyRelu":
+		y = b.Add(activation, ir.Attrs{"alpha": parameters[0]}, y)
+	case "HardSigmoid":
+		y = b.Add(activation, ir.Attrs{"alpha": parameters[0], "beta": parameters[1]}, y)
+	case "Clip":
+		y = b.Add(activation, nil, y, b.Scalar(y.DType(), float64(parameters[0])), b.Scalar(y.DType(), float64(parameters[1])))
+	default:
+		y = b.Add(activation, nil, y)
+	}
+	return results(y)
+}

@@ -1,0 +1,183 @@
+package sliding
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/window"
+	"github.com/ortgo/ortgo/internal/window/nodewindow"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/providers/cpu/internal/conv"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+func init() {
+	for _, op := range []string{"Conv", "ConvTranspose"} {
+		bind.Register(op, bind.HalvesAsFloat32, bind.ByType(0, map[tensor.DType]bind.Prepare{
+			tensor.Float32: prepareConv, tensor.Float64: bind.Strided[conv64],
+		}))
+		bind.Register(schema.Internal+op, bind.Exact, prepareConv)
+	}
+}
+
+func isTransposed(n *ir.Node) bool { return strings.HasSuffix(n.Op, "Transpose") }
+
+// weights are the packed filter of a convolution or of a transposed one.
+type weights struct {
+	forward    conv.Filter
+	transposed conv.TransposedFilter
+}
+
+func filterShape(n *ir.Node, weights []int) conv.Shape {
+	groups := n.Int("group")
+	s := conv.Shape{Groups: groups, In: weights[1], Out: weights[0] / groups, Taps: dims.Count(weights[2:])}
+	if isTransposed(n) {
+		s.In, s.Out = s.Out, s.In
+	}
+	return s
+}
+
+func (w *weights) pack(n *ir.Node, data []float32, s conv.Shape, axes []window.Axis) {
+	if isTransposed(n) {
+		w.transposed.Pack(data, s, axes)
+		w.transposed.Scale(n.Floats("scale"))
+	} else {
+		w.forward.Pack(data, s)
+		w.forward.Scale(n.Floats("scale"))
+	}
+}
+
+// packConstant returns nil for weights that vary, and for those that the shape rule will refuse.
+func packConstant(n *ir.Node, w *ir.Value) *weights {
+	shape, spec := w.ConstDims(), nodewindow.Spec(n)
+	if len(shape) < 3 || slices.Contains(shape, 0) || shape[0]%n.Int("group") != 0 || spec.CheckRank(len(shape)-2) != nil {
+		return nil
+	}
+	packed := &weights{conv.Filter{Constant: true}, conv.TransposedFilter{Constant: true}}
+	packed.pack(n, ir.ConstData[float32](w), filterShape(n, shape), spec.Kernels(shape[2:]))
+	return packed
+}
+
+func prepareConv(n *ir.Node) (device.Binding, error) {
+	constant := packConstant(n, n.In[1])
+	binding := device.Binding{Strided: true, New: func() device.Kernel { return newConvKernel(n, constant) }}
+	if constant != nil {
+		binding.Absorbed = []int{1}
+	}
+	return binding, nil
+}
+
+type convKernel struct {
+	geometry
+	weights   *weights
+	varying   bool // the weights are packed on every run
+	shape     conv.Shape
+	workspace int
+
+	operands   *conv.Operands // of the plan in use
+	forward    conv.Plan
+	transposed conv.TransposedPlan
+	residual   residual
+}
+
+func newConvKernel(n *ir.Node, constant *weights) *convKernel {
+	k := &convKernel{weights: constant, varying: constant == nil}
+	if k.varying {
+		k.weights = new(weights)
+	}
+	if k.operands = &k.forward.Operands; isTransposed(n) {
+		k.operands = &k.transposed.Operands
+	}
+	k.residual.activation = bind.Activation(ir.Attr[ir.Activation](n, "activation"))
+	return k
+}
+
+func (k *convKernel) Plan(c *device.Call) (err error) {
+	batch, w := c.In[0].Dims[0], c.In[1]
+	if err := k.place(c, w.Dims[2:], isTransposed(c.Node)); err != nil {
+		return err
+	}
+	if c.In[2] != nil {
+		c.Require(2, nil)
+	}
+	k.shape = filterShape(c.Node, w.Dims)
+	if k.varying {
+		c.Require(1, nil)
+		k.weights.pack(c.Node, nil, k.shape, k.axes)
+	}
+	if isTransposed(c.Node) {
+		k.workspace, err = k.transposed.Prepare(c.Team, &k.weights.transposed, batch, k.axes)
+	} else {
+		k.workspace, err = k.forward.Prepare(c.Team, &k.weights.forward, batch, k.axes)
+	}
+	c.ReserveScratch(4 * (k.workspace + k.residual.plan(c, &k.geometry, k.shape.Groups*k.shape.Out)))
+	return err
+}
+
+func (k *convKernel) Run(c *device.Call) error {
+	if k.varying {
+		k.weights.pack(c.Node, ir.Data[float32](c.In[1]), k.shape, k.axes)
+	}
+	memory, o := scratch[float32](c, k.workspace+k.residual.scratch), k.operands
+	o.In, o.Bias, o.Workspace = ir.Data[float32](c.In[0]), ir.Data[float32](c.In[2]), memory[:k.workspace]
+	k.residual.before(c, o, memory[k.workspace:])
+	if isTransposed(c.Node) {
+		k.transposed.Run()
+	} else {
+		k.forward.Run()
+	}
+	k.residual.after(c, memory[k.workspace:])
+	return nil
+}
+
+// conv64 computes in float64, straight from the definition.
+type conv64 struct{ geometry }
+
+func (k *conv64) Plan(c *device.Call) error {
+	transposed := isTransposed(c.Node)
+	err := k.place(c, c.In[1].Dims[2:], transposed)
+	c.Require(1, nil)
+	c.Arrange(0, k.order)
+	for i := range k.axes {
+		if a := &k.axes[i]; transposed {
+			a.In, a.Out = a.Out, a.In
+		}
+	}
+	return err
+}
+
+// Run treats a transposed convolution as the same connections, followed the other way.
+func (k *conv64) Run(c *device.Call) error {
+	x, w, y := ir.Data[float64](c.In[0]), ir.Data[float64](c.In[1]), ir.Data[float64](c.Out[0])
+	clear(y)
+	if bias := c.In[2]; bias != nil {
+		for i := range y {
+			y[i] = bias.Float(i % bias.Dims[0])
+		}
+	}
+	transposed, groups := isTransposed(c.Node), c.Int("group")
+	filters, depth := c.In[1].Dims[0], c.In[1].Dims[1]
+	sources, centres, taps := window.Sizes(k.axes)
+	for centre := range c.In[0].Dims[0] * centres {
+		if c.Team.Cancelled() {
+			break
+		}
+		window.Visit(k.axes, centre%centres, func(source, tap int) {
+			for filter := range filters {
+				one, many := centre*filters+filter, ((centre/centres*sources+source)*groups+filter/(filters/groups))*depth
+				for i := range depth {
+					if weight := w[(filter*depth+i)*taps+tap]; transposed {
+						y[many+i] += weight * x[one]
+					} else {
+						y[one] += weight * x[many+i]
+					}
+				}
+			}
+		})
+	}
+	return nil
+}
