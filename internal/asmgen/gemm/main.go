@@ -18,6 +18,9 @@ func main() {
 			newTile(f, rows, vectors).generate()
 		}
 	}
+	for rows := 1; rows <= 3; rows++ {
+		newTile(f, rows, (5-rows)*tileVectors).generate()
+	}
 	for panels := 3; panels <= 6; panels++ {
 		sparseRow(f, panels)
 	}

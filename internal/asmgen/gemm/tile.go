@@ -9,11 +9,7 @@ import (
 	"github.com/ortgo/ortgo/internal/asmgen/argblock"
 )
 
-const (
-	unroll = 4
-	// streamAhead is how far ahead, in bytes, a tile with few rows asks for B, which it waits for.
-	streamAhead = 2048
-)
+const unroll = 4
 
 var (
 	vectorRegisters = argblock.Y
@@ -24,8 +20,11 @@ var (
 	counter   = RCX
 	ahead     = RDX
 	aheadStep = RSI
-	tap       = R14
-	column    = R15 // byte offset of the tile in a row of C
+	aheadGap  = RBP
+	// A tile that spans several panels prefetches nothing, and has these instead.
+	onePanel, threePanels = RDX, RSI
+	tap                   = R14
+	column                = R15 // byte offset of the tile in a row of C
 )
 
 // tile generates the kernel for one tile size. The kernel walks down the rows of a block of C and,
@@ -46,6 +45,8 @@ func newTile(f *argblock.File, rows, vectors int) *tile {
 	return t
 }
 
+func (t *tile) panels() int { return max(t.vectors/tileVectors, 1) }
+
 func (t *tile) sum(way, row, vector int) VecPhysical {
 	return vectorRegisters[(way*t.rows+row)*t.vectors+vector]
 }
@@ -64,8 +65,14 @@ func (t *tile) generate() {
 	t.a, t.c, t.residual = t.Variable("a"), t.Variable("c"), t.Variable("residual")
 	t.rowOffsets, t.tilesLeft = t.Variable("rowOffsets"), t.Variable("tiles")
 	t.panelsLeft, t.panelStart = t.AllocLocal(8), t.AllocLocal(8)
-	t.MOVQ(t.Field("ahead"), ahead)
-	t.MOVQ(t.Field("aheadStep"), aheadStep)
+	if t.panels() > 1 {
+		t.MOVQ(t.Field("panelStride"), onePanel)
+		t.IMUL3Q(U8(3), onePanel, threePanels)
+	} else {
+		t.MOVQ(t.Field("ahead"), ahead)
+		t.MOVQ(t.Field("aheadStep"), aheadStep)
+		t.MOVQ(t.Field("aheadGap"), aheadGap)
+	}
 	t.Repeat("rows", t.tilesLeft, func() {
 		t.findRows()
 		t.Assign(t.Field("panels"), t.panelsLeft)
@@ -74,9 +81,13 @@ func (t *tile) generate() {
 		t.Repeat("panels", t.panelsLeft, func() {
 			t.prefetchOutput()
 			t.multiply()
-			t.IfElse(t.Field("mask"), func() { t.finish(true) }, func() { t.finish(false) })
-			t.ADDQ(U8(panelBytes), column)
-			t.advance(t.panelStart, "panelStride", 1)
+			if t.panels() > 1 {
+				t.finish(false)
+			} else {
+				t.IfElse(t.Field("mask"), func() { t.finish(true) }, func() { t.finish(false) })
+			}
+			t.ADDQ(U32(t.panels()*panelBytes), column)
+			t.advance(t.panelStart, "panelStride", t.panels())
 		})
 		t.advance(t.c, "strideC", t.rows)
 		t.advance(t.residual, "strideResidual", t.rows)
@@ -162,15 +173,16 @@ func (t *tile) steps(count int, turns func()) {
 	t.JE(done)
 	t.Repeat("steps", counter, func() {
 		for step := range count {
-			t.step(step)
-			switch {
-			case count == 1:
-			case t.rows <= 3:
-				t.PREFETCHT0(Mem{Base: panel, Disp: streamAhead + step*panelBytes})
-			case step%2 == 0:
-				t.PREFETCHT1(Mem{Base: ahead})
-				t.ADDQ(aheadStep, ahead)
+			if t.panels() > 1 {
+				t.wideStep(step)
+			} else {
+				t.step(step)
 			}
+		}
+		if count == unroll && t.panels() == 1 {
+			t.PREFETCHT1(Mem{Base: ahead})
+			t.PREFETCHT1(Mem{Base: ahead, Index: aheadGap, Scale: 1})
+			t.ADDQ(aheadStep, ahead)
 		}
 		t.ADDQ(U8(4*count), depth)
 		t.ADDQ(U32(panelBytes*count), panel)
@@ -187,6 +199,22 @@ func (t *tile) step(step int) {
 		t.VBROADCASTSS(Mem{Base: rowOfA[row], Index: depth, Scale: 1, Disp: 4 * step}, a[row%2])
 		for vector := range t.vectors {
 			t.VFMADD231PS(b[vector], a[row%2], t.sum(step%t.ways, row, vector))
+		}
+	}
+}
+
+// wideStep reads several panels side by side. A product with few rows waits for memory, which
+// delivers half as much again to several streams as to one.
+func (t *tile) wideStep(step int) {
+	a, b := vectorRegisters[12:15], Y15
+	for row := range t.rows {
+		t.VBROADCASTSS(Mem{Base: rowOfA[row], Index: depth, Scale: 1, Disp: 4 * step}, a[row])
+	}
+	panels := []Mem{{Base: panel}, {Base: panel, Index: onePanel, Scale: 1}, {Base: panel, Index: onePanel, Scale: 2}, {Base: panel, Index: threePanels, Scale: 1}}
+	for vector := range t.vectors {
+		t.VMOVUPS(panels[vector/tileVectors].Offset(step*panelBytes+vector%tileVectors*vectorBytes), b)
+		for row := range t.rows {
+			t.VFMADD231PS(b, a[row], t.sum(0, row, vector))
 		}
 	}
 }

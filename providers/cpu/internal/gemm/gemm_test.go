@@ -141,13 +141,13 @@ func TestProductMatchesDefinition(t *testing.T) {
 	eachSet(t, func(t *testing.T, set *kernelSet) {
 		random := rand.New(rand.NewPCG(1, 2))
 		for m := 1; m <= 14; m++ {
-			for _, n := range []int{1, 7, 8, 9, 16, 24, 31, 32, 50} {
+			for _, n := range []int{1, 7, 8, 9, 16, 24, 31, 32, 50, 64, 147} {
 				for _, k := range []int{0, 1, 3, 4, 12, 37} {
 					checkProduct(t, set, random, m, k, n, false)
 				}
 			}
 		}
-		for _, size := range [][3]int{{500, 24, 40}, {13, 4404, 21}, {1, 300, 900}, {50, 70, 600}, {230, 1100, 17}, {7, 8400, 17}, {40, 0, 2000}} {
+		for _, size := range [][3]int{{500, 24, 40}, {13, 4404, 21}, {1, 300, 900}, {2, 700, 333}, {50, 70, 600}, {230, 1100, 17}, {7, 8400, 17}, {40, 0, 2000}} {
 			for range 5 {
 				checkProduct(t, set, random, size[0], size[1], size[2], false)
 			}

@@ -26,9 +26,9 @@ type blockJob struct {
 	hasMin, hasMax int
 	min, max       float32
 
-	// The kernel prefetches from ahead, moving on by aheadStep bytes every second step along K.
-	ahead     uintptr
-	aheadStep int
+	// Every fourth step along K, the kernel prefetches at ahead and aheadGap beyond it, and moves on by aheadStep.
+	ahead               uintptr
+	aheadStep, aheadGap int
 
 	// A sparse kernel takes a list for each of tiles rows: values in a, and their places along K in
 	// depths, up to each row's entry in ends. It prefetches aheadStep rows of each panel for each list.
@@ -49,6 +49,7 @@ type kernelSet struct {
 	rows         int // in the tallest tile
 
 	tiles [][]func(*blockJob) // by vectors-1 and rows-1
+	wide  []wideTile          // by rows-1, for the fewest rows
 
 	packRows    func(*packJob) // for dense rows
 	packColumns func(*packJob) // for dense columns; rows is a multiple of transposedRows
@@ -56,6 +57,12 @@ type kernelSet struct {
 
 	sparse   []func(*blockJob) // by panels-fewestSparsePanels; nil if skipping zeros does not pay
 	compress func(*compressJob)
+}
+
+// wideTile spans several panels, which its job counts as one.
+type wideTile struct {
+	panels int
+	kernel func(*blockJob)
 }
 
 const transposedRows = 4

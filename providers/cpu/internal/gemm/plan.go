@@ -56,6 +56,7 @@ func (t *planTask) Do(chunk, _ int) { t.runChunk(&t.grid, chunk) }
 type grid struct {
 	rows, columns, panels int
 	tileRows              int
+	together              int // panels that count as one, so that no block cuts a tile
 	down, across, sides   int // across counts the blocks in one side
 }
 
@@ -63,7 +64,7 @@ func (g *grid) chunks() int { return g.down * g.across * g.sides }
 
 func (g *grid) block(chunk int) block {
 	if g.chunks() == 1 {
-		return block{0, g.rows, 0, g.panels}
+		return block{0, g.rows, 0, g.panels * g.together}
 	}
 	side, within := chunk/(g.down*g.across), chunk%(g.down*g.across)
 	firstTile, endTile := pool.Span(ceilDiv(g.rows, g.tileRows), g.down, within/g.across)
@@ -71,16 +72,20 @@ func (g *grid) block(chunk int) block {
 	index, blocks := int64(side*g.across+within%g.across), int64(g.across*g.sides)
 	firstPanel, endPanel := int(index*int64(g.panels)/blocks), int((index+1)*int64(g.panels)/blocks)
 	row := firstTile * g.tileRows
-	return block{row, min(endTile*g.tileRows, g.rows) - row, firstPanel, endPanel - firstPanel}
+	return block{row, min(endTile*g.tileRows, g.rows) - row, firstPanel * g.together, (endPanel - firstPanel) * g.together}
 }
 
 func (p *Product) grid(seats int) grid {
 	set, k, n := p.B.kernels, p.B.k, p.B.n
-	g := grid{rows: p.M, columns: n, panels: ceilDiv(n, set.width), tileRows: set.rows, down: 1, across: 1, sides: 1}
+	g := grid{rows: p.M, columns: n, panels: ceilDiv(n, set.width), tileRows: set.rows, together: 1, down: 1, across: 1, sides: 1}
 	pass := max(ceilDiv(k, max(ceilDiv(k, longestPass), 1)), 64)
 	widest := max(blockOfB/(pass*set.width), 1)
 	if p.M <= set.rows {
 		widest *= 4 // B is read once, so the size of a block only sets the length of a call
+	}
+	if p.M <= len(set.wide) {
+		g.together = set.wide[p.M-1].panels
+		g.panels, widest = ceilDiv(g.panels, g.together), max(widest/g.together, 1)
 	}
 	tiles := ceilDiv(p.M, set.rows)
 	g.across = ceilDiv(g.panels, widest)

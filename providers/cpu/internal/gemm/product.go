@@ -143,10 +143,11 @@ func (p *Product) runBlock(b block, ahead []float32) {
 
 	var job blockJob
 	p.startJob(&job, b.row, column)
-	if len(ahead) > 0 && k > 0 && b.rows > 1 {
+	if len(ahead) > 0 && k > 0 && b.rows > len(set.wide) {
 		job.ahead = uintptr(unsafe.Pointer(&ahead[0]))
 		bytes := 4 * min(len(ahead), b.panels*k*set.width)
 		job.aheadStep = min(ceilDiv(2*bytes, ceilDiv(b.rows, set.rows)*b.panels*k), 64)
+		job.aheadGap = bytes / 2
 	}
 	firstRow := b.row * p.StrideA
 	if p.RowOffsets != nil {
@@ -249,23 +250,36 @@ func (s *kernelSet) strip(job *blockJob, row, tiles, height, columns int) {
 		job.c, job.residual = kernelarg.At(c, row*job.strideC), kernelarg.At(residual, row*job.strideResidual)
 	}
 	panels, rest := columns>>s.widthShift(), columns&(s.width-1)
-	job.tiles = tiles
+	job.tiles, job.columns, job.mask = tiles, s.width, nil
+	if height <= len(s.wide) && panels >= s.wide[height-1].panels {
+		wide := s.wide[height-1]
+		job.panels = panels / wide.panels
+		wide.kernel(kernelarg.OnStack(job))
+		if panels -= job.panels * wide.panels; panels+rest > 0 {
+			s.skip(job, job.panels*wide.panels)
+		}
+	}
 	if panels > 0 {
-		job.panels, job.columns, job.mask = panels, s.width, nil
+		job.panels = panels
 		s.tiles[len(s.tiles)-1][height-1](kernelarg.OnStack(job))
-		job.ahead += uintptr(tiles * panels * job.taps * (job.depth / 4) * 2 * job.aheadStep)
+		job.ahead += uintptr(tiles * panels * job.taps * (job.depth / 4) * job.aheadStep)
 	}
 	if rest > 0 {
-		skip := 4 * panels * s.width
-		job.b, job.c = kernelarg.At(b, panels*job.panelStride), kernelarg.At(job.c, skip)
-		if bias != nil {
-			job.bias = kernelarg.At(bias, skip)
-		}
-		if residual != nil {
-			job.residual = kernelarg.At(job.residual, skip)
-		}
+		s.skip(job, panels)
 		job.panels, job.columns, job.mask = 1, rest, kernelarg.Mask(rest&(s.lanes-1))
 		s.tiles[(rest-1)>>bits.TrailingZeros(uint(s.lanes))][height-1](kernelarg.OnStack(job))
 	}
 	job.a, job.rowOffsets, job.b, job.c, job.bias, job.residual = a, rowOffsets, b, c, bias, residual
+}
+
+// skip moves a job to the right by some panels.
+func (s *kernelSet) skip(job *blockJob, panels int) {
+	bytes := 4 * panels * s.width
+	job.b, job.c = kernelarg.At(job.b, panels*job.panelStride), kernelarg.At(job.c, bytes)
+	if job.bias != nil {
+		job.bias = kernelarg.At(job.bias, bytes)
+	}
+	if job.residual != nil {
+		job.residual = kernelarg.At(job.residual, bytes)
+	}
 }
