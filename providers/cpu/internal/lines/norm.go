@@ -21,11 +21,18 @@ const (
 type Norm[F vmath.Float] struct {
 	Epsilon F
 	RMS     bool
+	Skip    bool // the walk has a Residual
 }
 
-func (k *Norm[F]) Needs(int) Needs { return Needs{Nanoseconds: 0.4, Spare: sizeOf[F]()} }
+func (k *Norm[F]) Needs(int) Needs {
+	return Needs{Nanoseconds: 0.4, Across: !k.Skip, Spare: 3 * sizeOf[F]()}
+}
 
 func (k *Norm[F]) Do(b *Block) {
+	if b.Across {
+		k.across(b)
+		return
+	}
 	norm := vmath.Norm[F]{Epsilon: k.Epsilon, RMS: k.RMS}
 	for i := range b.Lines {
 		x, residual := row[F](b, X, i), row[F](b, Residual, i)
@@ -37,6 +44,48 @@ func (k *Norm[F]) Do(b *Block) {
 		mean, invStdDev := norm.Row(row[F](b, Y, i), x, residual, row[F](b, Sum, i))
 		fill(row[F](b, Mean, i), mean)
 		fill(row[F](b, InvStdDev, i), invStdDev)
+	}
+}
+
+func (k *Norm[F]) across(b *Block) {
+	mean, factor, zeros := spare[F](b, 0), spare[F](b, 1), spare[F](b, 2)
+	offsets, n := zeros, F(b.Length)
+	clear(mean)
+	clear(factor)
+	clear(offsets)
+	if !k.RMS {
+		vmath.AddRows(mean, &row[F](b, X, 0)[0], b.Length, b.views[X].stride/sizeOf[F]())
+		vmath.ScaleShift(mean, mean, 1/n, 0)
+	}
+	for i := range b.Length {
+		vmath.AddDeviations(offsets, factor, row[F](b, X, i), mean)
+	}
+	if k.RMS {
+		clear(offsets)
+	}
+	for j, sum := range offsets {
+		offset := sum / n
+		mean[j] += offset
+		factor[j] = 1 / F(math.Sqrt(float64(max(factor[j]/n-offset*offset, 0)+k.Epsilon)))
+	}
+	copy(row[F](b, Mean, 0), mean)
+	copy(row[F](b, InvStdDev, 0), factor)
+	clear(zeros)
+	for i := range b.Length {
+		y, scale, bias := row[F](b, Y, i), row[F](b, Scale, i), row[F](b, Bias, i)
+		vmath.NormaliseEach(y, row[F](b, X, i), mean, factor, zeros)
+		times, plus := F(1), F(0)
+		if len(scale) == 1 {
+			times = scale[0]
+		} else if len(scale) > 1 {
+			vmath.MulRuns(y, y, scale)
+		}
+		if len(bias) == 1 {
+			plus = bias[0]
+		}
+		if vmath.ScaleShift(y, y, times, plus); len(bias) > 1 {
+			vmath.AddRuns(y, y, bias)
+		}
 	}
 }
 

@@ -30,6 +30,7 @@ type Needs struct {
 // Block is some lines of every operand.
 type Block struct {
 	// Across says that row i holds element i of every line, where it would otherwise be line i.
+	// The rows of a parameter that all lines share may then have a single element.
 	Across        bool
 	Lines, Length int // Length is the first operand's
 
@@ -230,10 +231,13 @@ func (w *Walk) planLine(o *operand, next int, anyOrder bool) {
 	o.inner.Plan(dims, w.staged, o.strides)
 	o.next, o.piece, o.step = next, o.inner.Dim(0), o.inner.Stride(0, 1)
 	if o.direct = o.length <= 1 || o.step == 1; w.across {
-		o.direct = next == 1 || o.length == 0
+		o.direct = next == 1 || o.length == 0 || o.uniform()
 	}
 	o.direct = o.direct && o.inner.Rank() <= 1
 }
+
+// uniform reports whether a parameter is the same for every line of a block.
+func (o *operand) uniform() bool { return o.next == 0 && o.role != X && !o.output }
 
 // stageSteps are a staged block's strides from line to line and along a line.
 func (w *Walk) stageSteps(o *operand) strided.Steps {
@@ -284,6 +288,8 @@ func (t *walkTask) DoRange(first, end, seat int) {
 			if w.across {
 				if v.stride, v.width = o.step, b.Lines; !o.direct {
 					v.stride = w.block
+				} else if o.uniform() {
+					v.width = 1
 				}
 			}
 			v.stride *= o.size

@@ -4,6 +4,8 @@ package recurrent
 import (
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/aligned"
+	"github.com/ortgo/ortgo/providers/cpu/internal/gemm"
 	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
 )
 
@@ -54,6 +56,7 @@ func apply[F vmath.Float](f *Function, dst, x []F) {
 type Weights[F vmath.Float] struct {
 	inputs, hidden int
 	directions     []directionWeights[F]
+	memory         []F
 }
 
 type directionWeights[F vmath.Float] struct {
@@ -72,12 +75,34 @@ func (p *Weights[F]) Pack(l *Layer, inputs, hidden int, w, r []F) {
 	if l.Cell == GRU && !l.LinearBeforeReset {
 		early -= hidden
 	}
+	state := gemm.PackedLen(hidden, early) + gemm.PackedLen(hidden, width-early)
+	if size := len(p.directions) * (state + gemm.PackedLen(inputs, width)); size > len(p.memory) {
+		p.memory = allocate[F](size, state*sizeOf[F]() > crowdsCache)
+	}
+	free := p.memory
 	for i := range p.directions {
 		d := &p.directions[i]
-		d.input.pack(w[i*width*inputs:], inputs, width)
-		d.state.pack(r[i*width*hidden:], hidden, early)
-		d.candidate.pack(r[(i*width+early)*hidden:], hidden, width-early)
+		free = d.state.pack(free, r[i*width*hidden:], hidden, early)
+		free = d.candidate.pack(free, r[(i*width+early)*hidden:], hidden, width-early)
 	}
+	for i := range p.directions {
+		free = p.directions[i].input.pack(free, w[i*width*inputs:], inputs, width)
+	}
+}
+
+// crowdsCache is the size in bytes above which the recurrent weights need all of the second-level cache.
+const crowdsCache = 256 << 10
+
+// allocate may start on a huge page, whose lines spread evenly over the cache's sets as those of
+// scattered small pages do not.
+func allocate[F vmath.Float](n int, onHugePage bool) []F {
+	if !onHugePage {
+		return aligned.Make[F](n)
+	}
+	const hugePage = 2 << 20
+	page := hugePage / sizeOf[F]()
+	memory := aligned.Make[F](max(n, page) + page)
+	return memory[int(-uintptr(unsafe.Pointer(&memory[0]))%hugePage)/sizeOf[F]():]
 }
 
 func sizeOf[F vmath.Float]() int { return int(unsafe.Sizeof(F(0))) }

@@ -3,7 +3,6 @@ package recurrent
 import (
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/aligned"
 	"github.com/ortgo/ortgo/providers/cpu/internal/gemm"
 	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
 )
@@ -17,17 +16,16 @@ type matrix[F vmath.Float] struct {
 
 func single[F vmath.Float](x []F) []float32 { return *(*[]float32)(unsafe.Pointer(&x)) }
 
-func (m *matrix[F]) pack(columns []F, k, n int) {
-	m.k, m.n = k, n
-	if size := gemm.PackedLen(k, n); size > len(m.data) {
-		m.data = aligned.Make[F](size)
-	}
-	if sizeOf[F]() != 4 {
+// pack lays the matrix at the start of memory, and returns the rest.
+func (m *matrix[F]) pack(memory, columns []F, k, n int) []F {
+	m.k, m.n, m.data = k, n, memory[:gemm.PackedLen(k, n)]
+	if sizeOf[F]() == 4 {
+		m.packed = gemm.PackedIn(single(m.data), k, n)
+		m.packed.Pack(single(columns), 1, k, 1)
+	} else {
 		copy(m.data, columns[:k*n])
-		return
 	}
-	m.packed = gemm.PackedIn(single(m.data), k, n)
-	m.packed.Pack(single(columns), 1, k, 1)
+	return memory[len(m.data):]
 }
 
 // product is c = a·b + bias, or without a bias, c += a·b.
