@@ -64,12 +64,9 @@ type directionWeights[F vmath.Float] struct {
 	candidate    matrix[F] // a GRU's last gate, if that must wait for the reset gate
 }
 
-// Pack takes w[direction][gate·hidden][inputs] and r[direction][gate·hidden][hidden]. It reuses its memory.
-func (p *Weights[F]) Pack(l *Layer, inputs, hidden int, w, r []F) {
-	p.inputs, p.hidden = inputs, hidden
-	if len(p.directions) != len(l.Directions) {
-		p.directions = make([]directionWeights[F], len(l.Directions))
-	}
+// Shape makes room for a layer's weights. It reuses its memory.
+func (p *Weights[F]) Shape(l *Layer, inputs, hidden int) {
+	p.inputs, p.hidden, p.directions = inputs, hidden, grown(p.directions, len(l.Directions))
 	width := int(l.Cell) * hidden
 	early := width
 	if l.Cell == GRU && !l.LinearBeforeReset {
@@ -81,12 +78,19 @@ func (p *Weights[F]) Pack(l *Layer, inputs, hidden int, w, r []F) {
 	}
 	free := p.memory
 	for i := range p.directions {
-		d := &p.directions[i]
-		free = d.state.pack(free, r[i*width*hidden:], hidden, early)
-		free = d.candidate.pack(free, r[(i*width+early)*hidden:], hidden, width-early)
+		free = p.directions[i].state.lay(free, hidden, early)
+		free = p.directions[i].candidate.lay(free, hidden, width-early)
 	}
 	for i := range p.directions {
-		free = p.directions[i].input.pack(free, w[i*width*inputs:], inputs, width)
+		free = p.directions[i].input.lay(free, inputs, width)
+	}
+}
+
+// Pack takes w[direction][gate·hidden][inputs] and r[direction][gate·hidden][hidden].
+func (p *Weights[F]) Pack(w, r []F) {
+	for i := range p.directions {
+		d := &p.directions[i]
+		w, r = d.input.pack(w), d.candidate.pack(d.state.pack(r))
 	}
 }
 

@@ -16,16 +16,23 @@ type matrix[F vmath.Float] struct {
 
 func single[F vmath.Float](x []F) []float32 { return *(*[]float32)(unsafe.Pointer(&x)) }
 
-// pack lays the matrix at the start of memory, and returns the rest.
-func (m *matrix[F]) pack(memory, columns []F, k, n int) []F {
+// lay puts the matrix at the start of memory, and returns the rest.
+func (m *matrix[F]) lay(memory []F, k, n int) []F {
 	m.k, m.n, m.data = k, n, memory[:gemm.PackedLen(k, n)]
 	if sizeOf[F]() == 4 {
 		m.packed = gemm.PackedIn(single(m.data), k, n)
-		m.packed.Pack(single(columns), 1, k, 1)
-	} else {
-		copy(m.data, columns[:k*n])
 	}
 	return memory[len(m.data):]
+}
+
+// pack fills the matrix from the first columns, and returns the rest.
+func (m *matrix[F]) pack(columns []F) []F {
+	if sizeOf[F]() == 4 {
+		m.packed.Pack(single(columns), 1, m.k, 1)
+	} else {
+		copy(m.data, columns[:m.k*m.n])
+	}
+	return columns[m.k*m.n:]
 }
 
 // product is c = a·b + bias, or without a bias, c += a·b.

@@ -24,7 +24,8 @@ func newPlan[F vmath.Float](random *rand.Rand, l *Layer, steps, batch, inputs, h
 	w = noise[F](random, directions*width*inputs, 1/math.Sqrt(float64(inputs)))
 	r = noise[F](random, directions*width*hidden, 0.5/math.Sqrt(float64(hidden)))
 	p = &Plan[F]{Layer: l, Weights: &Weights[F]{}, Steps: steps, Batch: batch}
-	p.Weights.Pack(l, inputs, hidden, w, r)
+	p.Weights.Shape(l, inputs, hidden)
+	p.Weights.Pack(w, r)
 	p.X, p.Y = noise[F](random, steps*batch*inputs, 1), noise[F](random, steps*directions*batch*hidden, 1)
 	p.FinalH, p.FinalC = noise[F](random, directions*batch*hidden, 1), noise[F](random, directions*batch*hidden, 1)
 	return p, w, r
@@ -168,7 +169,7 @@ func TestLayersFollowTheirEquations(t *testing.T) {
 func TestWarmPlansDoNotAllocate(t *testing.T) {
 	team := pool.NewTeam(2)
 	p, w, r := newPlan[float32](rand.New(rand.NewPCG(1, 1)), usual(LSTM, false), 9, 1, 30, 128)
-	if n := testing.AllocsPerRun(5, func() { p.Weights.Pack(p.Layer, 30, 128, w, r); p.Prepare(team); p.Run(team) }); n != 0 {
+	if n := testing.AllocsPerRun(5, func() { p.Weights.Pack(w, r); p.Prepare(team); p.Run(team) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }

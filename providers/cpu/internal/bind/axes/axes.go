@@ -1,0 +1,142 @@
+// Package axes binds the operators that work along some axes: softmax, normalisations, reductions and selections.
+package axes
+
+import (
+	"slices"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/providers/cpu/internal/lines"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// walker is the kernel of an operator that is a lines.Kernel. Its arrange function describes the operands.
+type walker struct {
+	kernel  lines.Kernel
+	arrange func(k *walker, c *device.Call)
+
+	walk                 lines.Walk
+	operands             []placed
+	axes, order, strides []int
+}
+
+type placed struct {
+	role    int
+	operand *ir.Operand
+}
+
+// maker returns a node's arithmetic, which all runners share.
+type maker func(n *ir.Node) lines.Kernel
+
+type makers map[tensor.DType]maker
+
+func floats(single, double maker) makers {
+	return makers{tensor.Float32: single, tensor.Float64: double}
+}
+
+func register(op string, arrange func(*walker, *device.Call), byType makers) {
+	prepares := map[tensor.DType]bind.Prepare{}
+	for dtype, newKernel := range byType {
+		prepares[dtype] = func(n *ir.Node) (device.Binding, error) {
+			kernel := newKernel(n)
+			return device.Binding{Strided: true, New: func() device.Kernel { return &walker{kernel: kernel, arrange: arrange} }}, nil
+		}
+	}
+	bind.Register(op, bind.HalvesAsFloat32, bind.ByType(0, prepares))
+}
+
+func (k *walker) Plan(c *device.Call) error {
+	k.operands, k.axes = k.operands[:0], k.axes[:0]
+	k.arrange(k, c)
+	k.walk.Plan(c.Team, k.kernel)
+	return nil
+}
+
+func (k *walker) Run(c *device.Call) error {
+	for _, p := range k.operands {
+		k.walk.Point(p.role, p.operand.Ptr())
+	}
+	k.walk.Run(c.Team)
+	return nil
+}
+
+// along adds axes of the first input, which may count from the end.
+func (k *walker) along(c *device.Call, axes ...int) {
+	for _, axis := range axes {
+		k.axes = append(k.axes, dims.ClampAxis(axis, c.In[0].Rank()))
+	}
+}
+
+// from adds an axis and all that follow it.
+func (k *walker) from(c *device.Call, first int) {
+	for axis := dims.ClampAxis(first, c.In[0].Rank()); axis < c.In[0].Rank(); axis++ {
+		k.axes = append(k.axes, axis)
+	}
+}
+
+// begin starts the walk over a shape that the first input broadcasts to.
+func (k *walker) begin(c *device.Call, shape []int) {
+	for i := range k.axes {
+		k.axes[i] += len(shape) - c.In[0].Rank()
+	}
+	k.walk.Begin(shape, k.axes)
+	k.input(lines.X, c.In[0], len(shape))
+	k.order = dims.Order(k.order, shape, k.strides)
+}
+
+func (k *walker) input(role int, o *ir.Operand, rank int) {
+	if o != nil {
+		k.strides = dims.BroadcastStrides(k.strides, o.Dims, o.Strides, rank)
+		k.walk.Input(role, o.DType.Size(), k.strides)
+		k.operands = append(k.operands, placed{role, o})
+	}
+}
+
+// whole is the length of an output's lines when they are as long as the input's.
+const whole = -1
+
+// output lays an output out in the first input's order, unless it lacks the axes that were reduced.
+func (k *walker) output(c *device.Call, role, index, length int) {
+	o := c.Out[index]
+	if o == nil {
+		return
+	}
+	if o.Rank() == len(k.order) {
+		c.Arrange(index, k.order)
+		k.strides = dims.Strides(k.strides, o.Dims, k.order)
+	} else {
+		k.strides = dims.Strides(k.strides, o.Dims, nil)
+		for axis := range k.order {
+			if slices.Contains(k.axes, axis) {
+				k.strides = slices.Insert(k.strides, axis, 0)
+			}
+		}
+	}
+	if length == whole {
+		k.walk.Output(role, o.DType.Size(), k.strides)
+	} else {
+		k.walk.ShortOutput(role, o.DType.Size(), k.strides, length)
+	}
+	k.operands = append(k.operands, placed{role, o})
+}
+
+// transform arranges an operator that turns each line into another.
+func (k *walker) transform(c *device.Call) {
+	k.begin(c, c.In[0].Dims)
+	k.output(c, lines.Y, 0, whole)
+	c.InPlace(0, 0)
+}
+
+func alongAxis(k *walker, c *device.Call) {
+	k.along(c, c.Int("axis"))
+	k.transform(c)
+}
+
+// everyAxisIfNone applies the usual meaning of an empty list.
+func (k *walker) everyAxisIfNone(c *device.Call) {
+	if len(k.axes) == 0 {
+		k.from(c, 0)
+	}
+}

@@ -1,0 +1,50 @@
+package axes
+
+import (
+	"fmt"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+func init() {
+	bind.Register("NegativeLogLikelihoodLoss", bind.HalvesAsFloat32, bind.ByType(0, map[tensor.DType]bind.Prepare{
+		tensor.Float32: bind.Simple(likelihoodLoss[float32]), tensor.Float64: bind.Simple(likelihoodLoss[float64]),
+	}))
+}
+
+func likelihoodLoss[F vmath.Float](c *device.Call) error {
+	scores, weights, out := ir.Data[F](c.In[0]), ir.Data[F](c.In[2]), ir.Data[F](c.Out[0])
+	classes, inner := c.In[0].Dims[1], dims.Count(c.In[0].Dims[2:])
+	ignored, ignores := c.Attrs["ignore_index"].(int64)
+	reduction := c.Text("reduction")
+	var total, totalWeight float64
+	for i := range c.In[1].Count() {
+		var loss F
+		if target := c.In[1].Int64(i); !ignores || target != ignored {
+			if target < 0 || target >= int64(classes) {
+				return fmt.Errorf("target %d is %d, but there are %d classes", i, target, classes)
+			}
+			weight := F(1)
+			if c.In[2] != nil {
+				weight = weights[target]
+			}
+			loss = -weight * scores[(i/inner*classes+int(target))*inner+i%inner]
+			total, totalWeight = total+float64(loss), totalWeight+float64(weight)
+		}
+		if reduction == "none" {
+			out[i] = loss
+		}
+	}
+	switch reduction {
+	case "sum":
+		out[0] = F(total)
+	case "mean":
+		out[0] = F(total / totalWeight)
+	}
+	return nil
+}

@@ -1,0 +1,70 @@
+package axes
+
+import (
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/providers/cpu/internal/lines"
+	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+)
+
+func init() {
+	for op, kernels := range map[string]makers{
+		"Softmax":    floats(softmax[float32], softmax[float64]),
+		"LogSoftmax": floats(logSoftmax[float32], logSoftmax[float64]),
+		"Hardmax":    floats(hardmax[float32], hardmax[float64]),
+	} {
+		register(op, alongAxis, kernels)
+		register(schema.Internal+"Flat"+op, func(k *walker, c *device.Call) {
+			k.from(c, c.Int("axis"))
+			k.transform(c)
+		}, kernels)
+	}
+	register(schema.Internal+"LayerNorm", arrangeLayerNorm, floats(layerNorm[float32], layerNorm[float64]))
+	register("LpNormalization", alongAxis, floats(unitLength[float32], unitLength[float64]))
+	register("LRN", func(k *walker, c *device.Call) {
+		k.along(c, 1)
+		k.transform(c)
+	}, floats(localResponse[float32], localResponse[float64]))
+	register("MeanVarianceNormalization", func(k *walker, c *device.Call) {
+		k.along(c, c.Ints("axes")...)
+		k.everyAxisIfNone(c)
+		k.transform(c)
+	}, floats(standardise[float32], standardise[float64]))
+}
+
+func softmax[F vmath.Float](*ir.Node) lines.Kernel    { return &lines.Softmax[F]{} }
+func logSoftmax[F vmath.Float](*ir.Node) lines.Kernel { return &lines.Softmax[F]{Log: true} }
+func hardmax[F vmath.Float](*ir.Node) lines.Kernel    { return &lines.Hardmax[F]{} }
+
+func standardise[F vmath.Float](*ir.Node) lines.Kernel { return &lines.Standardise[F]{Epsilon: 1e-9} }
+
+func unitLength[F vmath.Float](n *ir.Node) lines.Kernel {
+	return &lines.UnitLength[F]{L1: n.Int("p") == 1}
+}
+
+func localResponse[F vmath.Float](n *ir.Node) lines.Kernel {
+	return &lines.LocalResponse[F]{Size: n.Int("size"), Alpha: F(n.Float("alpha")), Beta: F(n.Float("beta")), Bias: F(n.Float("bias"))}
+}
+
+func layerNorm[F vmath.Float](n *ir.Node) lines.Kernel {
+	return &lines.Norm[F]{Epsilon: F(n.Float("epsilon")), RMS: n.Flag("rms"), Skip: n.In[3] != nil}
+}
+
+func arrangeLayerNorm(k *walker, c *device.Call) {
+	if k.along(c, c.Ints("axes")...); !c.Has("axes") {
+		k.from(c, c.Int("axis"))
+	}
+	k.begin(c, c.Out[0].Dims)
+	for i, role := range [...]int{lines.Scale, lines.Bias, lines.Residual, lines.ResidualBias} {
+		k.input(role, c.In[1+i], c.Out[0].Rank())
+	}
+	k.output(c, lines.Y, 0, whole)
+	k.output(c, lines.Mean, 1, 1)
+	k.output(c, lines.InvStdDev, 2, 1)
+	k.output(c, lines.Sum, 3, whole)
+	// Y is written before the scale and bias have all been read, and those might be views of X.
+	if x := c.In[0].Buffer; (c.In[1] == nil || c.In[1].Buffer != x) && (c.In[2] == nil || c.In[2].Buffer != x) {
+		c.InPlace(0, 0)
+	}
+}

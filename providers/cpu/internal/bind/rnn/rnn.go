@@ -1,0 +1,92 @@
+// Package rnn binds RNN, GRU and LSTM.
+package rnn
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/providers/cpu/internal/recurrent"
+	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+var cells = map[string]struct {
+	cell      recurrent.Cell
+	functions []string
+}{
+	"RNN":  {recurrent.RNN, []string{"Tanh"}},
+	"GRU":  {recurrent.GRU, []string{"Sigmoid", "Tanh"}},
+	"LSTM": {recurrent.LSTM, []string{"Sigmoid", "Tanh", "Tanh"}},
+}
+
+func init() {
+	for op := range cells {
+		bind.Register(op, bind.HalvesAsFloat32, bind.ByType(0, map[tensor.DType]bind.Prepare{
+			tensor.Float32: prepare[float32], tensor.Float64: prepare[float64],
+		}))
+	}
+}
+
+func prepare[F vmath.Float](n *ir.Node) (device.Binding, error) {
+	layer, err := layerOf(n)
+	if err != nil {
+		return device.Binding{}, err
+	}
+	var binding device.Binding
+	var shared *recurrent.Weights[F]
+	// Weights of the wrong shape are left for the shape rule to refuse.
+	if w, r := n.In[1].ConstDims(), n.In[2].ConstDims(); len(w) == 3 && len(r) == 3 &&
+		slices.Equal(w[:2], r[:2]) && r[0] == len(layer.Directions) && r[1] == int(layer.Cell)*r[2] {
+		shared, binding.Absorbed = new(recurrent.Weights[F]), []int{1, 2}
+		shared.Shape(layer, w[2], r[2])
+		shared.Pack(ir.ConstData[F](n.In[1]), ir.ConstData[F](n.In[2]))
+	}
+	binding.New = func() device.Kernel {
+		k := &kernel[F]{fed: shared == nil}
+		k.plan.Layer, k.plan.Weights, k.plan.BatchFirst = layer, cmp.Or(shared, new(recurrent.Weights[F])), n.Flag("layout")
+		return k
+	}
+	return binding, nil
+}
+
+type kernel[F vmath.Float] struct {
+	plan recurrent.Plan[F]
+	fed  bool // the weights are not constant, and are packed on each run
+}
+
+func (k *kernel[F]) Plan(c *device.Call) error {
+	p, x := &k.plan, c.In[0].Dims
+	if p.Steps, p.Batch = x[0], x[1]; p.BatchFirst {
+		p.Steps, p.Batch = x[1], x[0]
+	}
+	if k.fed {
+		p.Weights.Shape(p.Layer, x[2], c.In[2].Dims[2])
+	}
+	p.Prepare(c.Team)
+	return nil
+}
+
+func (k *kernel[F]) Run(c *device.Call) error {
+	p := &k.plan
+	p.Operands = recurrent.Operands[F]{
+		X: ir.Data[F](c.In[0]), Bias: ir.Data[F](c.In[3]), Lengths: ir.Data[int32](c.In[4]), InitialH: ir.Data[F](c.In[5]),
+		Y: ir.Data[F](c.Out[0]), FinalH: ir.Data[F](c.Out[1]),
+	}
+	if p.Layer.Cell == recurrent.LSTM {
+		p.InitialC, p.Peepholes, p.FinalC = ir.Data[F](c.In[6]), ir.Data[F](c.In[7]), ir.Data[F](c.Out[2])
+	}
+	for i, length := range p.Lengths {
+		if length < 0 || int(length) > p.Steps {
+			return fmt.Errorf("sequence %d has length %d, but there are %d steps", i, length, p.Steps)
+		}
+	}
+	if k.fed {
+		p.Weights.Pack(ir.Data[F](c.In[1]), ir.Data[F](c.In[2]))
+	}
+	p.Run(c.Team)
+	return nil
+}
