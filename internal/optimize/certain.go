@@ -1,0 +1,45 @@
+package optimize
+
+import (
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// certainDims returns the dimensions that a value has on every run, with unknown for those that may
+// vary. It looks only at a Reshape that makes the value, and returns nil if there is none.
+func certainDims(v *ir.Value) []int {
+	n := v.From("Reshape")
+	if n == nil {
+		return nil
+	}
+	sizes := certainElements(n.In[1])
+	for i, size := range sizes {
+		if size <= 0 {
+			sizes[i] = unknown
+		}
+	}
+	return sizes
+}
+
+// certainElements is the like for the elements of a shape. It is nil unless their number is known.
+func certainElements(v *ir.Value) []int {
+	if elements, ok := v.ConstInts(); ok {
+		return elements
+	}
+	switch n := v.Producer; {
+	case n == nil:
+	case n.Op == "Cast" && (n.In[0].DType() == tensor.Int32 || n.In[0].DType() == tensor.Int64) && v.DType() == tensor.Int64:
+		return certainElements(n.In[0])
+	case n.Op == "Concat":
+		var all []int
+		for _, part := range n.In {
+			elements := certainElements(part)
+			if elements == nil {
+				return nil
+			}
+			all = append(all, elements...)
+		}
+		return all
+	}
+	return nil
+}
