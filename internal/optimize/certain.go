@@ -1,6 +1,8 @@
 package optimize
 
 import (
+	"slices"
+
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -40,6 +42,22 @@ func certainElements(v *ir.Value) []int {
 			all = append(all, elements...)
 		}
 		return all
+	default:
+		const deepest, longest = 6, 64
+		if length := (ranker{map[*ir.Value]int{}}).trace(v, deepest); length >= 0 && length <= longest {
+			return slices.Repeat([]int{unknown}, length)
+		}
 	}
 	return nil
+}
+
+// trace finds one value's length, from the few nodes above it.
+func (r ranker) trace(v *ir.Value, depth int) int {
+	if v != nil && v.Producer != nil && v.Rank <= 1 && depth > 0 && r.length(v) == unknown {
+		for _, in := range v.Producer.In {
+			r.trace(in, depth-1)
+		}
+		r.lengths[v] = r.lengthFrom(v.Producer)
+	}
+	return r.length(v)
 }

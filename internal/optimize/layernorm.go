@@ -157,7 +157,7 @@ func (s *statistics) isGuardedVariance(v *ir.Value) bool {
 func (s *statistics) isVariance(v *ir.Value, kept bool) bool {
 	v, kept = s.beneathReshapes(v, kept)
 	if s.rms {
-		return s.squared(s.averaged(v, kept)) == s.x
+		return s.squared(s.averaged(v, kept), true) == s.x
 	}
 	if n := v.From("Relu"); n != nil {
 		return s.isVariance(n.In[0], kept)
@@ -167,9 +167,9 @@ func (s *statistics) isVariance(v *ir.Value, kept bool) bool {
 	}
 	if n := v.From("Sub"); n != nil {
 		squaredMean, stillKept := s.beneathReshapes(n.In[1], kept)
-		return s.squared(s.averaged(n.In[0], kept)) == s.x && s.isMean(s.squared(squaredMean), stillKept)
+		return s.squared(s.averaged(n.In[0], kept), true) == s.x && s.isMean(s.squared(squaredMean, stillKept), stillKept)
 	}
-	return s.isCentred(s.squared(s.averaged(v, kept)))
+	return s.isCentred(s.squared(s.averaged(v, kept), true))
 }
 
 func (s *statistics) isCentred(v *ir.Value) bool {
@@ -180,11 +180,11 @@ func (s *statistics) isCentred(v *ir.Value) bool {
 func (s *statistics) isMean(v *ir.Value, kept bool) bool { return s.averaged(v, kept) == s.x }
 
 // squared returns the value that v is the square of, or nil.
-func (s *statistics) squared(v *ir.Value) *ir.Value {
+func (s *statistics) squared(v *ir.Value, kept bool) *ir.Value {
 	if n := v.From("Mul"); n != nil && n.In[0] == n.In[1] {
 		return n.In[0]
 	}
-	return otherOperand(v.From("Pow"), s.equals(2, false))
+	return otherOperand(v.From("Pow"), s.equals(2, kept))
 }
 
 // averaged returns the value that v is the mean of, or nil.
@@ -205,11 +205,11 @@ func (s *statistics) averaged(v *ir.Value, kept bool) *ir.Value {
 // number reads a single constant that is too low in rank to change the shape of what it meets.
 func (s *statistics) number(v *ir.Value, kept bool) (float64, bool) {
 	value, ok := v.Scalar()
-	rank := s.x.Rank
+	rank := max(s.x.Rank, len(s.axes))
 	if !kept {
 		rank -= len(s.axes)
 	}
-	return value, ok && v.Rank <= max(rank, 1)
+	return value, ok && v.Rank <= rank
 }
 
 func (s *statistics) equals(want float64, kept bool) func(*ir.Value) bool {

@@ -22,9 +22,10 @@ func opSet(names string) map[string]bool {
 var (
 	keepsRank = opSet(`Abs AveragePool BatchNormalization Cast Ceil Clip Conv ConvInteger ConvTranspose Cos CumSum
 		DequantizeLinear DynamicQuantizeLinear Elu Erf Exp Floor GatherElements Gelu GlobalAveragePool GlobalMaxPool
-		GroupNormalization HardSigmoid HardSwish InstanceNormalization IsInf IsNaN LayerNormalization LeakyRelu Log
-		LogSoftmax MaxPool Mish Neg Not PRelu Pad QLinearConv QuantizeLinear RMSNormalization Reciprocal Relu Resize
-		Round ScatterElements ScatterND Sigmoid Sin Slice Softmax Softplus Split Sqrt Swish Tanh Tile TopK Trilu`)
+		GroupNormalization HardSigmoid HardSwish InstanceNormalization IsInf IsNaN LeakyRelu Log
+		LogSoftmax MaxPool Mish Neg Not PRelu Pad QLinearConv QuantizeLinear Reciprocal Relu Resize
+		Round ScatterElements ScatterND Sigmoid Sin Slice Softmax Softplus Split Sqrt Swish Tanh Tile TopK Trilu
+		ortgo.FlatLogSoftmax ortgo.FlatSoftmax`)
 	broadcasts = opSet(`Add And Concat Div Equal Greater GreaterOrEqual Less LessOrEqual Max Mean Min Mod Mul Or Pow
 		Sub Sum Where Xor`)
 	fixedRanks = map[string]int{"Size": 0, "Shape": 1, "Range": 1, "Flatten": 2, "Gemm": 2, "NonZero": 2}
@@ -91,8 +92,19 @@ func (r ranker) rank(n *ir.Node) int {
 		return first
 	case strings.HasPrefix(n.Op, "Reduce") && n.Flag("keepdims"):
 		return first
+	case strings.HasPrefix(n.Op, "Reduce"):
+		if axes, _ := n.In[1].ConstInts(); len(axes) == 1 {
+			return known(first-1, first)
+		}
 	}
 	switch n.Op {
+	case layerNormOp:
+		for _, in := range n.In {
+			if in != nil && n.Flag("stretches") {
+				first = known(max(first, in.Rank), first, in.Rank)
+			}
+		}
+		return first
 	case "Transpose":
 		if n.Has("perm") {
 			return len(n.Ints("perm"))

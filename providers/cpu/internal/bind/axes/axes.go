@@ -22,9 +22,10 @@ type walker struct {
 	axes, order, strides []int
 }
 
+// placed is where an operand of the walk is in a call.
 type placed struct {
-	role    int
-	operand *ir.Operand
+	role, index int
+	output      bool
 }
 
 // maker returns a node's arithmetic, which all runners share.
@@ -56,7 +57,11 @@ func (k *walker) Plan(c *device.Call) error {
 
 func (k *walker) Run(c *device.Call) error {
 	for _, p := range k.operands {
-		k.walk.Point(p.role, p.operand.Ptr())
+		operands := c.In
+		if p.output {
+			operands = c.Out
+		}
+		k.walk.Point(p.role, operands[p.index].Ptr())
 	}
 	k.walk.Run(c.Team)
 	return nil
@@ -82,15 +87,15 @@ func (k *walker) begin(c *device.Call, shape []int) {
 		k.axes[i] += len(shape) - c.In[0].Rank()
 	}
 	k.walk.Begin(shape, k.axes)
-	k.input(lines.X, c.In[0], len(shape))
+	k.input(c, lines.X, 0, len(shape))
 	k.order = dims.Order(k.order, shape, k.strides)
 }
 
-func (k *walker) input(role int, o *ir.Operand, rank int) {
-	if o != nil {
+func (k *walker) input(c *device.Call, role, index, rank int) {
+	if o := c.In[index]; o != nil {
 		k.strides = dims.BroadcastStrides(k.strides, o.Dims, o.Strides, rank)
 		k.walk.Input(role, o.DType.Size(), k.strides)
-		k.operands = append(k.operands, placed{role, o})
+		k.operands = append(k.operands, placed{role, index, false})
 	}
 }
 
@@ -119,7 +124,7 @@ func (k *walker) output(c *device.Call, role, index, length int) {
 	} else {
 		k.walk.ShortOutput(role, o.DType.Size(), k.strides, length)
 	}
-	k.operands = append(k.operands, placed{role, o})
+	k.operands = append(k.operands, placed{role, index, true})
 }
 
 // transform arranges an operator that turns each line into another.

@@ -57,7 +57,7 @@ func arrangeLayerNorm(k *walker, c *device.Call) {
 	}
 	k.begin(c, c.Out[0].Dims)
 	for i, role := range [...]int{lines.Scale, lines.Bias, lines.Residual, lines.ResidualBias} {
-		k.input(role, c.In[1+i], c.Out[0].Rank())
+		k.input(c, role, 1+i, c.Out[0].Rank())
 	}
 	k.output(c, lines.Y, 0, whole)
 	k.output(c, lines.Mean, 1, 1)
