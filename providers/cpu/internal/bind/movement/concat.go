@@ -1,0 +1,57 @@
+package movement
+
+import (
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/dims"
+)
+
+// A concatenation of at most this many elements in at most this many runs, such as that of a
+// shape, is done sooner than its copies are planned.
+const (
+	tinyConcat     = 1024
+	tinyConcatRuns = 16
+)
+
+type concat struct {
+	layout
+	pieces
+	tinyRows int // 0 unless the inputs are copied without a plan
+}
+
+func (k *concat) Plan(c *device.Call) error {
+	out, largest := c.Out[0], c.In[0]
+	axis, packed := axisOf(c, out.Rank()), true
+	for _, in := range c.In {
+		if packed = packed && in.Packed(nil); in.Count() > largest.Count() {
+			largest = in
+		}
+	}
+	k.arrange(c, largest)
+	k.pieces, k.tinyRows = k.pieces[:0], dims.Count(out.Dims[:axis])
+	if packed && out.Packed(nil) && out.Count() <= tinyConcat && (k.tinyRows == 1 || k.tinyRows*len(c.In) <= tinyConcatRuns) {
+		return nil
+	}
+	k.tinyRows = 0
+	start := 0
+	for i, in := range c.In {
+		if in.Count() > 0 {
+			k.add(c, in.Dims, start*out.Strides[axis], out.Strides, i, 0, in.Strides)
+			start += in.Dims[axis]
+		}
+	}
+	return nil
+}
+
+func (k *concat) Run(c *device.Call) error {
+	out, at := memoryOf(c.Out[0]), 0
+	for row := range k.tinyRows {
+		for _, in := range c.In {
+			if count := in.Count(); count > 0 {
+				count /= k.tinyRows
+				out.copyIn(at, memoryOf(in), row*count, count)
+				at += count
+			}
+		}
+	}
+	return k.pieces.Run(c)
+}

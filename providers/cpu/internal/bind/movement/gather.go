@@ -1,0 +1,185 @@
+package movement
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+)
+
+// batchOfOffsets is how many items are located before they are moved.
+const batchOfOffsets = 512
+
+func reserveOffsets(team *pool.Team) { team.Reserve(batchOfOffsets * int(unsafe.Sizeof(0))) }
+
+// picker fills a dense output with items of equal length from wherever a locator finds them.
+type picker struct {
+	from     locator
+	dst, src memory
+	length   int
+	team     *pool.Team
+}
+
+func (p *picker) pick(c *device.Call, from locator, length int) {
+	count := c.Out[0].Count()
+	if count == 0 {
+		return
+	}
+	*p = picker{from, memoryOf(c.Out[0]), memoryOf(c.In[0]), length, c.Team}
+	items := count / length
+	c.Team.Split(p, items, 1.5*float64(items)+nanosecondsPerByte*float64(count*p.dst.size))
+}
+
+func (p *picker) DoRange(first, end, seat int) {
+	for ; first < end; first += batchOfOffsets {
+		offsets := run[int](p.team.Local(seat), min(end-first, batchOfOffsets))
+		p.from.locate(first, offsets)
+		switch dst, bytes := p.dst.at(first*p.length), p.length*p.dst.size; {
+		case bytes == 1:
+			pickEach[[1]byte](dst, p.src, offsets)
+		case bytes == 2:
+			pickEach[[2]byte](dst, p.src, offsets)
+		case bytes == 4:
+			pickEach[[4]byte](dst, p.src, offsets)
+		case bytes == 8 && !p.dst.text:
+			pickEach[[8]byte](dst, p.src, offsets)
+		default:
+			for i, offset := range offsets {
+				p.dst.copyIn((first+i)*p.length, p.src, offset, p.length)
+			}
+		}
+	}
+}
+
+func pickEach[T any](dst unsafe.Pointer, src memory, offsets []int) {
+	out := run[T](dst, len(offsets))
+	for i, offset := range offsets {
+		out[i] = *(*T)(src.at(offset))
+	}
+}
+
+func prepareGather(n *ir.Node) (device.Binding, error) {
+	if !n.In[1].IsConst() || n.In[1].Const.Shape().Len() != 1 {
+		return bind.Dense[gather](n)
+	}
+	index, _ := n.In[1].ConstInts()
+	return device.Binding{Strided: true, New: func() device.Kernel { return &gatherOne{index: int64(index[0])} }}, nil
+}
+
+// gatherOne is a Gather of one constant index, which is a view.
+type gatherOne struct {
+	view
+	index int64
+}
+
+func (k *gatherOne) Plan(c *device.Call) error {
+	in := c.In[0]
+	axis := axisOf(c, in.Rank())
+	if err := checkIndices([]int64{k.index}, in.Dims[axis:axis+1]); err != nil {
+		return err
+	}
+	k.strides = append(k.strides[:0], in.Strides[:axis]...)
+	for range c.In[1].Dims {
+		k.strides = append(k.strides, 1)
+	}
+	k.strides = append(k.strides, in.Strides[axis+1:]...)
+	c.View(0, 0, k.strides, dims.ClampAxis(int(k.index), in.Dims[axis])*in.Strides[axis])
+	return nil
+}
+
+type gather struct {
+	picker
+	alongAxis
+}
+
+func (k *gather) Plan(c *device.Call) error {
+	_, k.size, k.inner = around(c.In[0].Dims, axisOf(c, c.In[0].Rank()))
+	k.count = c.In[1].Count()
+	reserveOffsets(c.Team)
+	return nil
+}
+
+func (k *gather) Run(c *device.Call) error {
+	err := k.load(c.In[1], []int{k.size})
+	if err == nil {
+		k.pick(c, k, k.inner)
+	}
+	return err
+}
+
+type gatherElements struct {
+	picker picker
+	perElement
+}
+
+func (k *gatherElements) Plan(c *device.Call) error {
+	c.Require(1, nil)
+	k.plan(axisOf(c, c.In[0].Rank()), c.In[0], c.In[1].Dims)
+	reserveOffsets(c.Team)
+	return nil
+}
+
+func (k *gatherElements) Run(c *device.Call) error {
+	err := k.load(c.In[1], []int{k.size})
+	if err == nil {
+		k.picker.pick(c, k, 1)
+	}
+	return err
+}
+
+type gatherND struct {
+	picker
+	byTuples
+}
+
+func (k *gatherND) Plan(c *device.Call) error {
+	k.plan(c.Int("batch_dims"), c.In[0].Dims, c.In[1].Dims)
+	reserveOffsets(c.Team)
+	return nil
+}
+
+func (k *gatherND) Run(c *device.Call) error {
+	err := k.load(c.In[1], k.sizes)
+	if err == nil {
+		k.pick(c, k, k.inner)
+	}
+	return err
+}
+
+type reverseSequence struct {
+	picker
+	lengths         []int64
+	timeAxis, inner int
+	sizes           [2]int
+}
+
+func (k *reverseSequence) Plan(c *device.Call) error {
+	k.timeAxis, k.sizes, k.inner = c.Int("time_axis"), [2]int(c.In[0].Dims), dims.Count(c.In[0].Dims[2:])
+	reserveOffsets(c.Team)
+	return nil
+}
+
+func (k *reverseSequence) Run(c *device.Call) error {
+	k.lengths = ir.Data[int64](c.In[1])
+	for i, length := range k.lengths {
+		if steps := k.sizes[k.timeAxis]; length < 0 || length > int64(steps) {
+			return fmt.Errorf("sequence %d has length %d, but there are %d steps", i, length, steps)
+		}
+	}
+	k.pick(c, k, k.inner)
+	return nil
+}
+
+func (k *reverseSequence) locate(first int, offsets []int) {
+	for i := range offsets {
+		at := [2]int{(first + i) / k.sizes[1], (first + i) % k.sizes[1]}
+		if length := int(k.lengths[at[1-k.timeAxis]]); at[k.timeAxis] < length {
+			at[k.timeAxis] = length - 1 - at[k.timeAxis]
+		}
+		offsets[i] = (at[0]*k.sizes[1] + at[1]) * k.inner
+	}
+}

@@ -1,0 +1,122 @@
+package movement
+
+import (
+	"math"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/elements"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/strided"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+func writeRange(c *device.Call) error {
+	start, delta := c.In[0], c.In[2]
+	switch out := c.Out[0]; out.DType {
+	case tensor.Float32:
+		writeSteps(ir.Data[float32](out), start.Float(0), delta.Float(0))
+	case tensor.Float64:
+		writeSteps(ir.Data[float64](out), start.Float(0), delta.Float(0))
+	case tensor.Int16:
+		writeSteps(ir.Data[int16](out), start.Int64(0), delta.Int64(0))
+	case tensor.Int32:
+		writeSteps(ir.Data[int32](out), start.Int64(0), delta.Int64(0))
+	default:
+		writeSteps(ir.Data[int64](out), start.Int64(0), delta.Int64(0))
+	}
+	return nil
+}
+
+func writeSteps[T realNumber, Wide int64 | float64](out []T, start, delta Wide) {
+	for i := range out {
+		out[i] = T(start + Wide(Wide(i)*delta)) // the conversion forbids a fused multiply-add
+	}
+}
+
+func prepareEyeLike(n *ir.Node) (device.Binding, error) {
+	one, err := tensor.New(n.Out[0].DType())
+	if err != nil {
+		return device.Binding{}, err
+	}
+	list, err := elements.Of(one)
+	if err != nil {
+		return device.Binding{}, err
+	}
+	list.Set(0, 1)
+	value, diagonal := memoryOf(ir.OperandOf(one)), n.Int("k")
+	kernel := bind.Func(func(c *device.Call) error {
+		out, rows, cols := memoryOf(c.Out[0]), c.Out[0].Dims[0], c.Out[0].Dims[1]
+		out.zero(0, rows*cols)
+		k := min(max(diagonal, -rows), cols)
+		for row := max(-k, 0); row < min(rows, cols-k); row++ {
+			out.copyIn(row*cols+row+k, value, 0, 1)
+		}
+		return nil
+	})
+	return device.Binding{Strided: true, New: func() device.Kernel { return kernel }}, nil
+}
+
+type oneHot struct {
+	background   strided.Copy
+	depth, inner int
+}
+
+func (k *oneHot) Plan(c *device.Call) error {
+	out := c.Out[0]
+	_, k.depth, k.inner = around(out.Dims, axisOf(c, out.Rank()))
+	k.background.Plan(c.Team, out.CopySize(), []int{out.Count()}, []int{1}, []int{0})
+	return nil
+}
+
+func (k *oneHot) Run(c *device.Call) error {
+	out, values := memoryOf(c.Out[0]), memoryOf(c.In[2])
+	k.background.Run(c.Team, out.base, values.base)
+	for i := range c.In[0].Count() {
+		index := math.Trunc(c.In[0].Float(i))
+		if index < 0 && c.Version >= 11 {
+			index += float64(k.depth)
+		}
+		if index >= 0 && index < float64(k.depth) {
+			out.copyIn((i/k.inner*k.depth+int(index))*k.inner+i%k.inner, values, 1, 1)
+		}
+	}
+	return nil
+}
+
+type trilu struct {
+	dst, src             memory
+	rows, cols, diagonal int
+	upper                bool
+}
+
+func (k *trilu) Plan(c *device.Call) error {
+	matrix := c.In[0].Dims[c.In[0].Rank()-2:]
+	k.rows, k.cols, k.upper = matrix[0], matrix[1], c.Flag("upper")
+	return nil
+}
+
+func (k *trilu) Run(c *device.Call) error {
+	k.dst, k.src, k.diagonal = memoryOf(c.Out[0]), memoryOf(c.In[0]), 0
+	if c.In[1] != nil {
+		k.diagonal = min(max(c.In[1].Int(0), -k.rows), k.cols)
+	}
+	count := c.Out[0].Count()
+	c.Team.Split(k, count/k.cols, 8*float64(count/k.cols)+nanosecondsPerByte*float64(count*k.dst.size))
+	return nil
+}
+
+func (k *trilu) DoRange(first, end, _ int) {
+	for row := first; row < end; row++ {
+		start, cut := row*k.cols, row%k.rows+k.diagonal
+		if k.upper {
+			cut = min(max(cut, 0), k.cols)
+			k.dst.zero(start, cut)
+			k.dst.copyIn(start+cut, k.src, start+cut, k.cols-cut)
+		} else {
+			cut = min(max(cut+1, 0), k.cols)
+			k.dst.copyIn(start, k.src, start, cut)
+			k.dst.zero(start+cut, k.cols-cut)
+		}
+	}
+}

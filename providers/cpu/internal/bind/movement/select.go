@@ -1,0 +1,159 @@
+package movement
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// selection outputs some of the slices along an axis, or of all the elements if the node names no axis.
+type selection struct {
+	picker
+	alongAxis
+	outer, axis int
+	shape       []int
+}
+
+func (*selection) Plan(c *device.Call) error {
+	reserveOffsets(c.Team)
+	return nil
+}
+
+func (s *selection) begin(c *device.Call) (err error) {
+	s.wide, s.shape = s.wide[:0], append(s.shape[:0], c.In[0].Dims...)
+	if !c.Has("axis") {
+		s.shape = append(s.shape[:0], c.In[0].Count())
+	}
+	if s.axis, err = dims.Axis(c.Int("axis"), len(s.shape)); err == nil {
+		s.outer, s.size, s.inner = around(s.shape, s.axis)
+	}
+	return err
+}
+
+// finish outputs the slices whose indices are in wide.
+func (s *selection) finish(c *device.Call) error {
+	s.count, s.shape[s.axis] = len(s.wide), len(s.wide)
+	err := c.Resize(0, s.shape...)
+	if err == nil {
+		s.pick(c, s, s.inner)
+	}
+	return err
+}
+
+type compress struct{ selection }
+
+func (k *compress) Run(c *device.Call) error {
+	if err := k.begin(c); err != nil {
+		return err
+	}
+	if c.In[1].Rank() != 1 {
+		return errors.New("the condition must be a vector")
+	}
+	k.wide = slices.Grow(k.wide, c.In[1].Count())
+	for i, keep := range ir.Data[uint8](c.In[1]) {
+		if keep == 0 {
+			continue
+		}
+		if i >= k.size {
+			return fmt.Errorf("the condition selects index %d of %d", i, k.size)
+		}
+		k.wide = append(k.wide, int64(i))
+	}
+	return k.finish(c)
+}
+
+type unique struct {
+	selection
+	order  []int
+	groups []group
+	length [1]int
+}
+
+// group is a range of equal slices in sorted order.
+type group struct{ first, end int }
+
+func (k *unique) Run(c *device.Call) error {
+	if err := k.begin(c); err != nil {
+		return err
+	}
+	k.sort(c.In[0])
+	if !c.Flag("sorted") {
+		slices.SortFunc(k.groups, func(a, b group) int { return k.order[a.first] - k.order[b.first] })
+	}
+	var lists [3][]int64
+	for i, length := range [...]int{len(k.groups), k.size, len(k.groups)} {
+		if k.length[0] = length; c.Out[1+i] != nil {
+			if err := c.Resize(1+i, k.length[:]...); err != nil {
+				return err
+			}
+			lists[i] = ir.Data[int64](c.Out[1+i])
+		}
+	}
+	inverse, counts := lists[1], lists[2]
+	k.wide = slices.Grow(k.wide, k.size)
+	for i, g := range k.groups {
+		k.wide = append(k.wide, int64(k.order[g.first]))
+		for at := g.first; at < g.end && inverse != nil; at++ {
+			inverse[k.order[at]] = int64(i)
+		}
+		if counts != nil {
+			counts[i] = int64(g.end - g.first)
+		}
+	}
+	copy(lists[0], k.wide)
+	return k.finish(c)
+}
+
+// sort orders the slices, equal ones by their index, and groups them.
+func (k *unique) sort(in *ir.Operand) {
+	data, compareRuns, bytes := memoryOf(in), comparers[in.DType], k.inner*in.DType.Size()
+	compare := func(a, b int) (order int) {
+		for row := 0; row < k.outer && order == 0 && bytes > 0; row++ {
+			order = compareRuns(data.at((row*k.size+a)*k.inner), data.at((row*k.size+b)*k.inner), bytes)
+		}
+		return order
+	}
+	k.order, k.groups = dims.Sized(k.order, k.size), slices.Grow(k.groups[:0], k.size)
+	for i := range k.order {
+		k.order[i] = i
+	}
+	slices.SortFunc(k.order, func(a, b int) int { return cmp.Or(compare(a, b), a-b) })
+	for i := range k.order {
+		if i == 0 || compare(k.order[i-1], k.order[i]) != 0 {
+			k.groups = append(k.groups, group{first: i})
+		}
+		k.groups[len(k.groups)-1].end = i + 1
+	}
+}
+
+var comparers = [...]func(a, b unsafe.Pointer, bytes int) int{
+	tensor.Float32: compareRuns[float32], tensor.Float64: compareRuns[float64],
+	tensor.Complex64: compareRuns[float32], tensor.Complex128: compareRuns[float64],
+	tensor.Int8: compareRuns[int8], tensor.Int16: compareRuns[int16], tensor.Int32: compareRuns[int32], tensor.Int64: compareRuns[int64],
+	tensor.Uint8: compareRuns[uint8], tensor.Uint16: compareRuns[uint16], tensor.Uint32: compareRuns[uint32], tensor.Uint64: compareRuns[uint64],
+	tensor.Bool: compareRuns[uint8], tensor.String: compareRuns[string],
+}
+
+// compareRuns orders as numpy does: all NaNs are equal, and come last.
+func compareRuns[T cmp.Ordered](a, b unsafe.Pointer, bytes int) int {
+	count := bytes / int(unsafe.Sizeof(*new(T)))
+	others := run[T](b, count)
+	for i, x := range run[T](a, count) {
+		switch y := others[i]; {
+		case x < y:
+			return -1
+		case x > y:
+			return 1
+		case x != y && cmp.Compare(x, y) != 0: // one is NaN, which package cmp puts first
+			return cmp.Compare(y, x)
+		}
+	}
+	return 0
+}
