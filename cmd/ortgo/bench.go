@@ -1,0 +1,88 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ortgo/ortgo/internal/bench"
+)
+
+type benchFlags struct {
+	session    sessionFlags
+	inputs     inputFlags
+	duration   time.Duration
+	json, ops  bool
+	cpuProfile string
+}
+
+func benchCommand() *cobra.Command {
+	var f benchFlags
+	c := &cobra.Command{
+		Use:   "bench [MODEL]",
+		Short: "Time a model",
+		Long:  "Time a model, or the built-in demo model. Inputs that have no file are made up from a fixed seed.",
+		Example: `  ortgo bench
+  ortgo bench model.onnx --dim batch=8 --threads 2
+  ortgo bench model.onnx --inputs test_data_set_0 --duration 5s --json`,
+		Args: modelArgument(0),
+		RunE: func(c *cobra.Command, args []string) error { return f.run(c, cmp.Or(args...)) },
+	}
+	f.session.register(c)
+	f.inputs.register(c)
+	c.Flags().DurationVar(&f.duration, "duration", 2*time.Second, "how long to time runs")
+	c.Flags().BoolVar(&f.json, "json", false, "print the report as one JSON object")
+	c.Flags().BoolVar(&f.ops, "ops", false, "also show the time by operator, and the slowest nodes")
+	c.Flags().StringVar(&f.cpuProfile, "cpuprofile", "", "write a CPU profile of the timed runs to `FILE`")
+	return c
+}
+
+func (f *benchFlags) run(c *cobra.Command, model string) error {
+	if f.duration <= 0 {
+		return usagef("--duration must be positive, not %v", f.duration)
+	}
+	if err := errors.Join(f.session.validate(), f.inputs.validate()); err != nil {
+		return err
+	}
+	report, err := f.measure(c, model)
+	switch {
+	case err != nil:
+		return err
+	case f.json:
+		return json.NewEncoder(c.OutOrStdout()).Encode(report)
+	}
+	return report.Print(c.OutOrStdout())
+}
+
+func (f *benchFlags) measure(c *cobra.Command, model string) (report *bench.Report, err error) {
+	start := time.Now()
+	s, err := f.session.open(model)
+	load := time.Since(start)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	given, madeUp, err := f.inputs.gather(model, s.Inputs())
+	if err != nil {
+		return nil, err
+	}
+	plan := bench.Plan{Session: s, Inputs: given, Duration: f.duration, Ops: f.ops}
+	if f.cpuProfile != "" {
+		file, createErr := os.Create(f.cpuProfile)
+		if createErr != nil {
+			return nil, createErr
+		}
+		defer func() { err = errors.Join(err, file.Close()) }()
+		plan.Profile = file
+	}
+	report = bench.NewReport(cmp.Or(model, "demo"), load, given)
+	report.Provider, report.Threads, report.Optimized = f.session.provider, f.session.threads, !f.session.noOptimize
+	if err = plan.Measure(c.Context(), report); err != nil && len(madeUp) > 0 {
+		err = errors.Join(err, errors.New("the inputs were made up, and may not suit the model: see --dim and --input"))
+	}
+	return report, err
+}
