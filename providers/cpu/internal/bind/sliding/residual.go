@@ -17,10 +17,10 @@ const residualInput = 3
 type residualKind int
 
 const (
-	absent    residualKind = iota
-	matching               // the kernel adds it
-	narrower               // it is first stretched into the output, to which the kernel then adds
-	widening               // the convolution is itself stretched, so is added afterwards
+	absent   residualKind = iota
+	matching              // the kernel adds it
+	narrower              // it is first stretched into the output, to which the kernel then adds
+	widening              // the convolution is itself stretched, so is added afterwards
 )
 
 // residual finishes a fused convolution: it lays the output out, and adds an input of any shape that broadcasts.
@@ -53,7 +53,10 @@ func (r *residual) plan(c *device.Call, g *geometry, channels int) int {
 	c.Arrange(0, order)
 	if r.kind == matching {
 		c.Require(residualInput, order)
-		c.InPlace(0, residualInput)
+		// Neighbouring outputs still need the input that an output would overwrite.
+		if c.In[residualInput].Buffer != c.In[0].Buffer {
+			c.InPlace(0, residualInput)
+		}
 	}
 	if r.kind == narrower || r.kind == widening {
 		addend := c.In[residualInput]
