@@ -3,7 +3,6 @@ package sliding_test
 import (
 	"math"
 	"math/rand/v2"
-	"slices"
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
@@ -129,6 +128,8 @@ func TestRewritesKeepTheAnswer(t *testing.T) {
 		"wider residual":      {[]*graph.Node{conv, then("Add", "c,wider", "s"), then("Relu", "s", "y")}, "y", 1},
 		"scale after the sum": {[]*graph.Node{conv, then("Add", "c,same", "s"), then("Mul", "s,channels", "y")}, "y", 2},
 		"two activations":     {[]*graph.Node{conv, then("Relu", "c", "r"), then("Sigmoid", "r", "y")}, "y", 2},
+		"zero padding":        {[]*graph.Node{then("Pad", "x,pads", "p"), mt.Node("Conv", "p,w", "y", padded)}, "y", 1},
+		"other padding":       {[]*graph.Node{then("Pad", "x,pads,six", "p"), mt.Node("Conv", "p,w", "y", padded)}, "y", 2},
 		"read elsewhere":      {[]*graph.Node{conv, then("Relu", "c", "y")}, "y,c", 2},
 	}
 	for _, op := range []string{"LeakyRelu", "Elu", "HardSigmoid", "HardSwish", "Swish", "Gelu", "Softplus", "Mish"} {
@@ -145,7 +146,7 @@ func TestRewritesKeepTheAnswer(t *testing.T) {
 				},
 			}
 			c.Run(t)
-			steps := slices.DeleteFunc(c.Steps(t), func(op string) bool { return op == "" })
+			steps := c.Steps(t)
 			if len(steps) != e.steps {
 				t.Errorf("the steps are %v, want %d", steps, e.steps)
 			}
