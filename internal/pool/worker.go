@@ -2,6 +2,7 @@ package pool
 
 import (
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
@@ -64,6 +65,7 @@ func recruit(t *Team, seats int) {
 }
 
 func (w *worker) serve() {
+	debug.SetPanicOnFault(true) // a task may read a mapped file that has been truncated
 	for {
 		w.await(func() bool { return w.team.Load() != nil })
 		team, seat := w.team.Swap(nil), w.seat
