@@ -35,6 +35,13 @@ func init() {
 			Op: schema.Internal + "ConvTranspose", Since: 1, Sig: "T:float32 T T? -> T",
 			Attrs: convTransposeAttrs.With(fused), Check: checkConv, Shape: convTransposeShape,
 		},
+		// A fused depthwise convolution with a pointwise one before it, after it, or both. Those have their
+		// weights and biases in the last four inputs, and their attributes in a node. The residual is added to the last.
+		schema.Def{
+			Op: schema.Internal + "SeparableConv", Since: 1, Sig: "T:float32 T T? T? T? T? T? T? -> T",
+			Attrs: convAttrs.With(fused).With(schema.Attrs{"expand": schema.Optional[*ir.Node](), "project": schema.Optional[*ir.Node]()}),
+			Check: checkConv, Shape: separableShape,
+		},
 		schema.Def{
 			Op: "com.microsoft.FusedConv", Since: 1, Sig: "T:float T T? T? -> T",
 			Attrs: convAttrs.With(schema.Attrs{
@@ -53,10 +60,37 @@ func checkConv(n *ir.Node) error {
 	return nodewindow.Check(n)
 }
 
-func convShape(c *ir.Call) (err error) {
+func convShape(c *ir.Call) error {
 	if err := filterShape(c, c.In[0], c.In[1], c.In[2], false); err != nil {
 		return err
 	}
+	return broadcastResidual(c)
+}
+
+// separableShape relies on the rewrite, which has checked the weights and biases against each other.
+func separableShape(c *ir.Call) (err error) {
+	x, depthwise, y := c.In[0], c.In[1], c.Out[0]
+	in, out := depthwise.Dims[0], depthwise.Dims[0]
+	if expand := c.In[4]; expand != nil {
+		in = expand.Dims[1]
+	}
+	if project := c.In[6]; project != nil {
+		out = project.Dims[0]
+	}
+	if x.Rank() != depthwise.Rank() || x.Dims[1] != in {
+		return fmt.Errorf("the input has shape %v, but the weights are for rank %d and %d channels", x.Dims, depthwise.Rank(), in)
+	}
+	if y.Dims, err = nodewindow.Dims(append(y.Dims[:0], x.Dims[0], out), c.Node, x.Dims[2:], depthwise.Dims[2:], false); err != nil {
+		return err
+	}
+	c.Temp[0] = append(append(c.Temp[0][:0], x.Dims[0], depthwise.Dims[0]), y.Dims[2:]...)
+	if _, err := dims.Check(c.Temp[0]); err != nil {
+		return err
+	}
+	return broadcastResidual(c)
+}
+
+func broadcastResidual(c *ir.Call) (err error) {
 	if len(c.In) > 3 && c.In[3] != nil {
 		c.Out[0].Dims, err = dims.Broadcast(c.Out[0].Dims, c.Out[0].Dims, c.In[3].Dims)
 	}

@@ -52,10 +52,9 @@ type planTask Plan
 func (t *planTask) Do(chunk, _ int) { t.runChunk(&t.grid, chunk) }
 
 // grid cuts C into blocks. Its columns fall into sides, whose blocks are numbered one side after
-// another and row by row within a side, so that seats that take consecutive chunks share the larger operand out.
+// another and row by row within a side, since seats take consecutive chunks.
 type grid struct {
 	rows, columns, panels int
-	tileRows              int
 	together              int // panels that count as one, so that no block cuts a tile
 	down, across, sides   int // across counts the blocks in one side
 }
@@ -67,17 +66,16 @@ func (g *grid) block(chunk int) block {
 		return block{0, g.rows, 0, g.panels * g.together}
 	}
 	side, within := chunk/(g.down*g.across), chunk%(g.down*g.across)
-	firstTile, endTile := pool.Span(ceilDiv(g.rows, g.tileRows), g.down, within/g.across)
+	firstRow, endRow := pool.Span(g.rows, g.down, within/g.across)
 	// Spreading the wider blocks evenly gives every side the same number of panels.
 	index, blocks := int64(side*g.across+within%g.across), int64(g.across*g.sides)
 	firstPanel, endPanel := int(index*int64(g.panels)/blocks), int((index+1)*int64(g.panels)/blocks)
-	row := firstTile * g.tileRows
-	return block{row, min(endTile*g.tileRows, g.rows) - row, firstPanel * g.together, (endPanel - firstPanel) * g.together}
+	return block{firstRow, endRow - firstRow, firstPanel * g.together, (endPanel - firstPanel) * g.together}
 }
 
 func (p *Product) grid(seats int) grid {
 	set, k, n := p.B.kernels, p.B.k, p.B.n
-	g := grid{rows: p.M, columns: n, panels: ceilDiv(n, set.width), tileRows: set.rows, together: 1, down: 1, across: 1, sides: 1}
+	g := grid{rows: p.M, columns: n, panels: ceilDiv(n, set.width), together: 1, down: 1, across: 1, sides: 1}
 	pass := max(ceilDiv(k, max(ceilDiv(k, longestPass), 1)), 64)
 	widest := max(blockOfB/(pass*set.width), 1)
 	if p.M <= set.rows {
@@ -99,7 +97,10 @@ func (p *Product) grid(seats int) grid {
 		return g
 	}
 	seats = min(seats, wanted)
-	if n > p.M && g.panels >= seats || tiles < seats {
+	// Sharing out rows makes every seat read all of B, but leaves each the rows that it had in the step
+	// before and will have in the next. Those cost far more to move between cores than weights do.
+	byColumns := tiles < 4*seats || float64(k)*float64(n) > 4*float64(p.M)*float64(k+n)
+	if byColumns && g.panels >= seats || tiles < seats {
 		g.sides = min(seats, g.panels)
 		g.across = min(max(ceilDiv(g.across, g.sides), wanted/(g.sides*g.down)), g.panels/g.sides)
 		g.down = min(max(g.down, wanted/(g.sides*g.across)), tiles)

@@ -100,6 +100,9 @@ func (p *Plan) Lines() (lines, pixels int) { return p.lines, p.axes[len(p.axes)-
 
 // Run computes Out, which must not overlap In.
 func (p *Plan) Run() {
+	if in, _, _ := window.Sizes(p.axes); p.lines > 0 {
+		_ = p.In[:p.batch*in*p.channels]
+	}
 	switch {
 	case p.lines == 0:
 	case p.global:
@@ -114,22 +117,22 @@ type lineTask Plan
 func (t *lineTask) DoRange(first, end, seat int) {
 	p := (*Plan)(t)
 	_, pixels := p.Lines()
-	p.RunLines(p.Out[first*pixels*p.channels:], first, end, p.team.Local(seat))
+	p.RunLines(p.Out[first*pixels*p.channels:], p.In, 0, first, end, p.team.Local(seat))
 }
 
 // RunLines computes some lines of the output into the start of out, on the calling goroutine.
-func (p *Plan) RunLines(out []float32, first, end int, scratch unsafe.Pointer) {
-	inPixels, _, taps := window.Sizes(p.axes)
+// In place of In it reads in, which lacks that many elements at the start, and may end after the last that is needed.
+func (p *Plan) RunLines(out, in []float32, lacking, first, end int, scratch unsafe.Pointer) {
+	_, _, taps := window.Sizes(p.axes)
 	down, across := &p.axes[len(p.axes)-2], &p.axes[len(p.axes)-1]
 	line := across.Out * p.channels
-	_, _ = p.In[:p.batch*inPixels*p.channels], out[(end-first)*line-1]
 	if p.Operation == Weighted {
 		_ = p.Weights[taps*p.channels-1]
 	}
 	if p.Bias != nil {
 		_ = p.Bias[p.channels-1]
 	}
-	b := band{Plan: p, taps: unsafe.Slice((*tap)(scratch), p.mostTaps+2)}
+	b := band{Plan: p, in: in, lacking: lacking, taps: unsafe.Slice((*tap)(scratch), p.mostTaps+2)}
 	b.job.lowest, b.job.finish.Bias = float32(math.Inf(-1)), kernelarg.Element(p.Bias, 0)
 	rest := b.job.finish.Activate(p.Activation)
 	for at := first; at < end; {
@@ -148,9 +151,10 @@ func (p *Plan) RunLines(out []float32, first, end int, scratch unsafe.Pointer) {
 // band is some rows of one plane, which spans the last two axes.
 type band struct {
 	*Plan
-	out, residual []float32
-	taps          []tap
-	job           regionJob
+	in, out, residual []float32
+	lacking           int
+	taps              []tap
+	job               regionJob
 }
 
 // sameTaps is the end of the outputs, from o on, that are sure to have o's taps.
@@ -220,7 +224,7 @@ func (b *band) findTaps(plane, row, column, along int) {
 		inputStep, weightStep = inputStep*a.In, weightStep*a.Kernel
 	}
 	if len(taps) > 0 {
-		job.in, job.weights = &b.In[plane*inputStep+start], kernelarg.Element(b.Weights, firstWeight)
+		job.in, job.weights = &b.in[plane*inputStep+start-b.lacking], kernelarg.Element(b.Weights, firstWeight)
 	}
 	if b.Divisor == InsideTaps {
 		padded = float64(len(taps))

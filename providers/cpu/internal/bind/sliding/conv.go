@@ -12,6 +12,7 @@ import (
 	"github.com/ortgo/ortgo/internal/window/nodewindow"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/providers/cpu/internal/conv"
+	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -25,6 +26,10 @@ func init() {
 }
 
 func isTransposed(n *ir.Node) bool { return strings.HasSuffix(n.Op, "Transpose") }
+
+func activationOf(n *ir.Node) vmath.Activation {
+	return bind.Activation(ir.Attr[ir.Activation](n, "activation"))
+}
 
 // weights are the packed filter of a convolution or of a transposed one.
 type weights struct {
@@ -92,7 +97,7 @@ func newConvKernel(n *ir.Node, constant *weights) *convKernel {
 	if k.operands = &k.forward.Operands; isTransposed(n) {
 		k.operands = &k.transposed.Operands
 	}
-	k.residual.activation = bind.Activation(ir.Attr[ir.Activation](n, "activation"))
+	k.residual.activation = activationOf(n)
 	return k
 }
 

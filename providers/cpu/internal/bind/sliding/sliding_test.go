@@ -3,6 +3,7 @@ package sliding_test
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
@@ -151,5 +152,37 @@ func TestRewritesKeepTheAnswer(t *testing.T) {
 				t.Errorf("the steps are %v, want %d", steps, e.steps)
 			}
 		})
+	}
+}
+
+func TestSeparableBlocksKeepTheAnswer(t *testing.T) {
+	rng := rand.New(rand.NewPCG(7, 8))
+	expand := []*graph.Node{mt.Node("Conv", "x,expand,wide", "e", nil), mt.Node("HardSwish", "e", "a", nil)}
+	project := []*graph.Node{mt.Node("Conv", "r,project,narrow", "p", nil), mt.Node("Mul", "p,channels", "y", nil)}
+	for _, window := range []mt.Attrs{
+		{"pads": []int{1, 1, 1, 1}}, {"strides": []int{2, 2}, "auto_pad": "SAME_UPPER"},
+		{"dilations": []int{3, 1}, "pads": []int{9, 0, 11, 1}}, {"strides": []int{4, 1}},
+	} {
+		window["group"] = 88
+		depthwise := []*graph.Node{mt.Node("Conv", "a,depthwise", "d", window), mt.Node("Relu", "d", "r", nil)}
+		graphs := [][]*graph.Node{slices.Concat(expand, depthwise, project), slices.Concat(expand, depthwise), slices.Concat(depthwise, project)}
+		if len(window) == 2 && window["pads"] != nil {
+			graphs = append(graphs, append(slices.Clone(graphs[0]), mt.Node("Add", "x,y", "sum", nil)))
+		}
+		for _, nodes := range graphs {
+			for _, size := range [][3]int{{1, 5, 6}, {1, 71, 45}, {5, 19, 23}} {
+				c := mt.Case{Nodes: nodes, Inputs: mt.Tensors{"x": mt.Random(rng, size[0], 5, size[1], size[2])}, Weights: mt.Tensors{
+					"expand": mt.Random(rng, 88, 5, 1, 1), "depthwise": mt.Random(rng, 88, 1, 3, 3), "project": mt.Random(rng, 5, 88, 1, 1),
+					"wide": mt.Random(rng, 88), "narrow": mt.Random(rng, 5), "channels": mt.Random(rng, 5, 1, 1),
+				}}
+				if nodes[0] == depthwise[0] {
+					c.Inputs = mt.Tensors{"a": mt.Random(rng, size[0], 88, size[1], size[2])}
+				}
+				c.Run(t)
+				if steps := c.Steps(t); len(steps) != 1 {
+					t.Fatalf("the steps are %v, want one", steps)
+				}
+			}
+		}
 	}
 }

@@ -1,0 +1,191 @@
+package conv
+
+import (
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/aligned"
+	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/internal/window"
+	"github.com/ortgo/ortgo/providers/cpu/internal/gemm"
+)
+
+// The layers of a separable convolution.
+const (
+	Expand = iota
+	Depthwise
+	Project
+	Layers
+)
+
+// SeparablePlan is a depthwise convolution, without a channel multiplier, that has a pointwise one
+// before it, after it, or both. What passes between them is usually far larger than what goes in and
+// comes out. So where it would not stay in the cache, a few rows at a time go through all the layers.
+//
+// The caller sets each layer's Bias and Activation, the first's In, and the last's Out and Residual.
+type SeparablePlan struct {
+	Layers    [Layers]Plan
+	Workspace []float32
+
+	team               *pool.Team
+	expands, projects  bool
+	units              []window.Axis
+	expanded, filtered int // elements between the layers: of the whole batch, or of a step if there are parts
+	parts              int // of an image, each a chunk; 0 if the layers run one after another
+	step               int // output rows
+}
+
+const (
+	cachedElements = 96 << 10 // between the layers, for one core
+	stepElements   = 56 << 10
+	rowsPerPart    = 32 // at least, for each row that neighbouring parts both expand, unless a seat would be idle
+)
+
+// First is the layer that reads the input.
+func (p *SeparablePlan) First() *Plan {
+	if p.expands {
+		return &p.Layers[Expand]
+	}
+	return &p.Layers[Depthwise]
+}
+
+// Last is the layer that writes the output.
+func (p *SeparablePlan) Last() *Plan {
+	if p.projects {
+		return &p.Layers[Project]
+	}
+	return &p.Layers[Depthwise]
+}
+
+// Prepare is as for Plan, with the depthwise layer's axes. An absent layer has no filter.
+func (p *SeparablePlan) Prepare(team *pool.Team, filters *[Layers]*Filter, batch int, axes []window.Axis) (workspace int, err error) {
+	p.team, p.expands, p.projects, p.parts = team, filters[Expand] != nil, filters[Project] != nil, 0
+	in, out, _ := window.Sizes(axes)
+	between := [Layers]int{}
+	for layer, pixels := range [Layers]int{Expand: in, Project: out} {
+		own := axes
+		if filters[layer] == nil {
+			continue
+		}
+		if layer != Depthwise {
+			p.units = append(p.units[:0], window.Axis{In: pixels, Out: pixels, Kernel: 1, Stride: 1, Dilation: 1})
+			own, between[layer] = p.units, batch*pixels*filters[Depthwise].shape.Groups
+		}
+		if _, err := p.Layers[layer].Prepare(team, filters[layer], batch, own); err != nil {
+			return 0, err
+		}
+	}
+	p.expanded, p.filtered = between[Expand], between[Project]
+	if len(p.Layers[Depthwise].axes) == 2 && in*out > 0 && p.expanded+p.filtered > cachedElements*team.Size() {
+		p.cut()
+	}
+	if p.parts > 0 {
+		return 0, nil
+	}
+	return p.expanded + p.filtered, nil
+}
+
+// rows returns the elements in a row of the depthwise layer's input and output.
+func (p *SeparablePlan) rows() (in, out int) {
+	d := &p.Layers[Depthwise]
+	return d.axes[1].In * d.filter.shape.Groups, d.axes[1].Out * d.filter.shape.Groups
+}
+
+func (p *SeparablePlan) cut() {
+	d := &p.Layers[Depthwise]
+	down, seats := &d.axes[0], p.team.Size()
+	in, out := p.rows()
+	shared := 0 // rows that one step leaves for the next
+	if p.expands {
+		shared = max(down.Span()-down.Stride, 0)
+	} else {
+		in = 0
+	}
+	if !p.projects {
+		out = 0
+	}
+	// A step needs enough pixels to pay for reading the pointwise weights.
+	fewest := ceilDiv(8*gemm.TileRows(), d.axes[1].Out)
+	p.step = min(max((stepElements-shared*in)/(down.Stride*in+out), fewest, shared/down.Stride), down.Out)
+	busy := seats / gcd(d.batch, seats)
+	if d.batch >= 4*seats {
+		busy = 1
+	}
+	parts := busy * max(down.Out/max(rowsPerPart*shared, 2*p.step)/busy, 1)
+	if parts > down.Out || parts > 1 && down.Out*down.Stride/parts < 4*shared {
+		return
+	}
+	p.parts, p.expanded, p.filtered = parts, min(reach(down, p.step), down.In)*in, p.step*out
+	p.team.Reserve(p.tapsAt() + d.stencil.Scratch())
+}
+
+func (p *SeparablePlan) filteredAt() int { return aligned.Up(4 * p.expanded) }
+
+func (p *SeparablePlan) tapsAt() int { return p.filteredAt() + aligned.Up(4*p.filtered) }
+
+// Run computes the last layer's Out.
+func (p *SeparablePlan) Run() {
+	expand, depthwise, project := &p.Layers[Expand], &p.Layers[Depthwise], &p.Layers[Project]
+	if p.parts > 0 {
+		depthwise.bindStencil()
+		p.team.Run((*separableTask)(p), depthwise.batch*p.parts)
+		return
+	}
+	if p.expands {
+		expand.Out, depthwise.In = p.Workspace[:p.expanded], p.Workspace[:p.expanded]
+		expand.Run()
+	}
+	if p.projects {
+		depthwise.Out, project.In = p.Workspace[p.expanded:], p.Workspace[p.expanded:]
+	}
+	depthwise.Run()
+	if p.projects {
+		project.Run()
+	}
+}
+
+type separableTask SeparablePlan
+
+func (t *separableTask) Do(chunk, seat int) {
+	p := (*SeparablePlan)(t)
+	d, image, local := &p.Layers[Depthwise], chunk/p.parts, p.team.Local(seat)
+	down, across := &d.axes[0], &d.axes[1]
+	inRow, outRow := p.rows()
+	expanded, filtered := unsafe.Slice((*float32)(local), p.expanded), unsafe.Slice((*float32)(unsafe.Add(local, p.filteredAt())), p.filtered)
+
+	first, end := pool.Span(down.Out, p.parts, chunk%p.parts)
+	steps, top, bottom := ceilDiv(end-first, p.step), 0, 0 // expanded holds the input rows from top to bottom
+	for step := 0; step < steps && !p.team.Cancelled(); step++ {
+		row, endRow := pool.Span(end-first, steps, step)
+		row, endRow = first+row, first+endRow
+		in, lacking := d.In, 0
+		if p.expands {
+			newTop := min(max(down.Start(row), 0), down.In)
+			newBottom := min(max(down.Start(endRow-1)+down.Span(), newTop), down.In)
+			kept := max(bottom-newTop, 0)
+			copy(expanded, expanded[(bottom-kept-top)*inRow:(bottom-top)*inRow])
+			top, bottom = newTop, newBottom
+			if e := &p.Layers[Expand]; bottom > top+kept {
+				e.multiply(expanded[kept*inRow:], e.In[(image*down.In+top+kept)*across.In*e.filter.shape.In:], nil, (bottom-top-kept)*across.In)
+			}
+			in, lacking = expanded[:(bottom-top)*inRow], (image*down.In+top)*inRow
+		}
+		line, out := image*down.Out+row, filtered
+		if !p.projects {
+			out = d.Out[line*outRow:]
+		}
+		d.stencil.RunLines(out, in, lacking, line, line+endRow-row, unsafe.Add(local, p.tapsAt()))
+		if project := &p.Layers[Project]; p.projects {
+			offset := line * across.Out * project.filter.shape.Out
+			project.multiply(project.Out[offset:], filtered, from(project.Residual, offset), (endRow-row)*across.Out)
+		}
+	}
+}
+
+// multiply applies a pointwise layer to some pixels, on the calling goroutine.
+func (p *Plan) multiply(out, in, residual []float32, pixels int) {
+	s := p.filter.shape
+	product := gemm.Product{M: pixels, A: in, StrideA: s.In, B: p.filter.matrix(0), C: out, StrideC: s.Out}
+	product.Bias, product.Residual, product.StrideResidual = p.Bias, residual, s.Out
+	product.Activate(&p.Activation)
+	product.Run()
+}
