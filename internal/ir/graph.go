@@ -26,6 +26,8 @@ type Value struct {
 	// Type has dimensions only for an input of the model.
 	Type graph.Type
 	Rank int
+	// Single is set if the value is known to have one element.
+	Single bool
 	// Const is dense, and may lie in a mapped file: it must be neither written nor kept after loading.
 	Const    *tensor.Tensor
 	Producer *Node

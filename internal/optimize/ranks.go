@@ -55,6 +55,7 @@ func inferRanks(g *ir.Graph) {
 			if length := r.lengthFrom(n); length >= 0 {
 				r.lengths[out] = length
 			}
+			out.Single = r.length(out) == 1
 		}
 		for _, body := range n.Bodies() {
 			for back := 1; back <= n.Captures; back++ {
@@ -149,7 +150,7 @@ func (r ranker) lengthFrom(n *ir.Node) int {
 	case "Shape":
 		rank := n.In[0].Rank
 		return known(max(dims.ClampAxis(n.Int("end"), rank)-dims.ClampAxis(n.Int("start"), rank), 0), rank)
-	case "Cast", "Reshape", "Squeeze", "Unsqueeze":
+	case "Cast", "Sqrt", "Reciprocal", "Reshape", "Squeeze", "Unsqueeze":
 		return r.length(n.In[0])
 	case "Gather":
 		if n.In[0].Rank == 1 {

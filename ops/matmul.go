@@ -1,0 +1,127 @@
+package ops
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+func init() {
+	const numbers = "T:float|index|uint32|uint64"
+	transposes := schema.Attrs{"alpha": 1.0, "transA": 0, "transB": 0}
+	gemm := transposes.With(schema.Attrs{"beta": 1.0})
+	schema.Register(
+		schema.Def{Op: "MatMul", Since: 1, Sig: numbers + " T -> T", Shape: matMulShape},
+		schema.Def{Op: "Gemm", Since: 1, Sig: numbers + " T T? -> T", Check: checkGemm, Lower: lowerGemm,
+			Attrs: gemm.With(schema.Attrs{"broadcast": 0})},
+		schema.Def{Op: "Gemm", Since: 7, Sig: numbers + " T T? -> T", Attrs: gemm, Check: checkGemm,
+			Lower: lowerGemm, Shape: gemmShape},
+		// activation(alpha·A·B + bias + residual), for a constant matrix B of more than one column.
+		schema.Def{Op: schema.Internal + "MatMul", Since: 1, Sig: "T:float32 T T? T? -> T", Shape: fusedMatMulShape,
+			Attrs: transposes.With(schema.Attrs{"matrices": 0, "activation": ir.Activation{}})},
+		// softmax(scale·Q·K + mask)·V, where K comes transposed and two more scalars may join the scale.
+		schema.Def{Op: schema.Internal + "Attention", Since: 1, Sig: "T:float32 T T T? T? T? -> T", Shape: fusedAttentionShape,
+			Attrs: schema.Attrs{"scale": 1.0, "nan_as_zero": 0}},
+	)
+}
+
+func checkGemm(n *ir.Node) error {
+	switch n.In[0].DType() {
+	case tensor.Int32, tensor.Int64, tensor.Uint32, tensor.Uint64:
+		if alpha, beta := n.Float("alpha"), n.Float("beta"); alpha != float32(int64(alpha)) || beta != float32(int64(beta)) {
+			return fmt.Errorf("alpha and beta are %v and %v, but must be whole for %v", alpha, beta, n.In[0].DType())
+		}
+	}
+	return nil
+}
+
+// lowerGemm leaves a Gemm whose beta is 1.
+func lowerGemm(b *schema.Builder, n *ir.Node) []*ir.Value {
+	c, beta := n.In[2], n.Float("beta")
+	switch {
+	case beta == 1 && !n.Has("broadcast"):
+		return nil
+	case beta == 0:
+		c = nil
+	case beta != 1 && c != nil:
+		c = b.Add("Mul", nil, c, b.Scalar(c.DType(), float64(beta)))
+	}
+	attrs := ir.Attrs{"alpha": n.Float("alpha"), "transA": n.Int("transA"), "transB": n.Int("transB")}
+	return results(b.Add("Gemm", attrs, n.In[0], n.In[1], c))
+}
+
+// productDims returns the shape of a·b by NumPy's rules. dst overlaps neither.
+func productDims(dst, a, b []int) ([]int, error) {
+	if len(a) == 0 || len(b) == 0 {
+		return dst, errors.New("a scalar is not a matrix")
+	}
+	if columns, rows := a[len(a)-1], b[max(len(b)-2, 0)]; columns != rows {
+		return dst, fmt.Errorf("the left operand has %d columns, but the right has %d rows", columns, rows)
+	}
+	dst, err := dims.Broadcast(dst, a[:max(len(a)-2, 0)], b[:max(len(b)-2, 0)])
+	if len(a) > 1 {
+		dst = append(dst, a[len(a)-2])
+	}
+	if len(b) > 1 {
+		dst = append(dst, b[len(b)-1])
+	}
+	return dst, err
+}
+
+func matMulShape(c *ir.Call) (err error) {
+	c.Out[0].Dims, err = productDims(c.Out[0].Dims, c.In[0].Dims, c.In[1].Dims)
+	return err
+}
+
+// transposedProductShape is matMulShape after transA and transB.
+func transposedProductShape(c *ir.Call, matrices bool) (err error) {
+	if matrices && (c.In[0].Rank() != 2 || c.In[1].Rank() != 2) {
+		return errors.New("both operands must be matrices")
+	}
+	sides := [2][]int{c.In[0].Dims, c.In[1].Dims}
+	for i, flag := range [2]string{"transA", "transB"} {
+		if c.Flag(flag) {
+			c.Temp[i] = dims.Transpose(c.Temp[i], sides[i], nil)
+			sides[i] = c.Temp[i]
+		}
+	}
+	c.Out[0].Dims, err = productDims(c.Out[0].Dims, sides[0], sides[1])
+	return err
+}
+
+func gemmShape(c *ir.Call) error {
+	if err := transposedProductShape(c, true); err != nil {
+		return err
+	}
+	if addend := c.In[2]; addend != nil && !dims.BroadcastsTo(addend.Dims, c.Out[0].Dims) {
+		return fmt.Errorf("the addend does not broadcast to %v", c.Out[0].Dims)
+	}
+	return nil
+}
+
+func fusedMatMulShape(c *ir.Call) error {
+	err := transposedProductShape(c, c.Flag("matrices"))
+	for _, addend := range c.In[2:] {
+		if addend != nil && err == nil {
+			c.Out[0].Dims, err = dims.Broadcast(c.Out[0].Dims, c.Out[0].Dims, addend.Dims)
+		}
+	}
+	return err
+}
+
+func fusedAttentionShape(c *ir.Call) (err error) {
+	if c.Temp[0], err = productDims(c.Temp[0], c.In[0].Dims, c.In[1].Dims); err != nil {
+		return err
+	}
+	if mask := c.In[3]; mask != nil {
+		if c.Temp[0], err = dims.Broadcast(c.Temp[0], c.Temp[0], mask.Dims); err != nil {
+			return err
+		}
+	}
+	c.Out[0].Dims, err = productDims(c.Out[0].Dims, c.Temp[0], c.In[2].Dims)
+	return err
+}

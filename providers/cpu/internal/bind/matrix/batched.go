@@ -1,0 +1,93 @@
+package matrix
+
+import (
+	"slices"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/providers/cpu/internal/matmul"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// batched multiplies by a right operand that is not a constant float32 matrix.
+type batched struct {
+	product matmul.Product
+	addend  stretch
+}
+
+func (k *batched) Plan(c *device.Call) error {
+	p, transA, transB := &k.product, c.Flag("transA"), c.Flag("transB")
+	requireRows(c, 0, transA)
+	requireForwards(c, 1)
+	a, b, out := c.In[0], c.In[1], c.Out[0]
+	if a.Rank() > 1 && b.Rank() > 1 {
+		arrangeRows(c)
+	}
+	axes := max(a.Rank(), b.Rank(), 2) - 2
+	describe(&p.A, a, axes+2)
+	describe(&p.B, b, axes+2)
+	describe(&p.C, out, out.Rank())
+	p.M, p.K, p.N = 1, a.Dims[a.Rank()-1], 1
+	if transA {
+		transpose(&p.A)
+		p.K = a.Dims[0]
+	}
+	if transB || b.Rank() == 1 {
+		transpose(&p.B)
+	}
+	// A vector's added axis is missing from the output.
+	if a.Rank() > 1 {
+		p.M = out.Dims[axes]
+	} else {
+		p.C.Strides = slices.Insert(p.C.Strides, axes, 0)
+	}
+	if b.Rank() > 1 {
+		p.N = out.Dims[out.Rank()-1]
+	} else {
+		p.C.Strides = append(p.C.Strides, 0)
+	}
+	k.joinRows(c, axes)
+	p.Alpha, p.Accumulate = alphaOf(c.Node), len(c.In) > 2 && c.In[2] != nil
+	if p.Accumulate {
+		k.addend.plan(c, 2)
+	}
+	if out.DType == tensor.Float32 {
+		c.ReserveScratch(p.Prepare(c.Team))
+	}
+	return nil
+}
+
+// joinRows makes one taller product of the members that share their right operand and lie one after another.
+func (k *batched) joinRows(c *device.Call, axes int) {
+	p := &k.product
+	sizes := append(c.Temp[0][:0], c.Out[0].Dims[:axes]...)
+	for axis := axes - 1; axis >= 0 && p.B.Strides[axis] == 0; axis-- {
+		if p.M == 1 {
+			p.A.Strides[axes], p.C.Strides[axes] = p.A.Strides[axis], p.C.Strides[axis]
+		}
+		if sizes[axis] > 1 && (p.A.Strides[axis] != p.M*p.A.Strides[axes] || p.C.Strides[axis] != p.M*p.C.Strides[axes]) {
+			break
+		}
+		p.M, sizes[axis] = p.M*sizes[axis], 1
+	}
+	c.Temp[0] = sizes
+	p.Set(sizes, &p.B)
+}
+
+func (k *batched) Run(c *device.Call) error {
+	p := &k.product
+	p.A.Data, p.B.Data, p.C.Data = c.In[0].Ptr(), c.In[1].Ptr(), c.Out[0].Ptr()
+	if p.Accumulate {
+		k.addend.run(c, 2)
+	}
+	switch c.Out[0].DType {
+	case tensor.Float32:
+		p.Run(c.Scratch())
+	case tensor.Float64:
+		matmul.Plain[float64]{Problem: &p.Problem}.Run(c.Team)
+	case tensor.Int32, tensor.Uint32:
+		matmul.Plain[int32]{Problem: &p.Problem}.Run(c.Team)
+	default:
+		matmul.Plain[int64]{Problem: &p.Problem}.Run(c.Team)
+	}
+	return nil
+}

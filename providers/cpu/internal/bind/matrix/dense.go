@@ -1,0 +1,136 @@
+package matrix
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/mapped"
+	"github.com/ortgo/ortgo/internal/strided"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/providers/cpu/internal/gemm"
+	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+)
+
+// dense multiplies by packed weights, with all the leading axes of the input as one list of rows.
+type dense struct {
+	plan       gemm.Plan
+	activation vmath.Activation
+	// bias and residual are the inputs that play those parts, or 0.
+	bias, residual int
+	// stretched is set if the residual is broadcast, and repeated if it broadcasts the product itself.
+	stretched, repeated bool
+	addend              stretch
+	repeat              strided.Copy
+}
+
+func prepareDense(n *ir.Node) device.Binding {
+	weights := packWeights(n)
+	activation := bind.Activation(ir.Attr[ir.Activation](n, "activation"))
+	return device.Binding{Strided: true, Absorbed: []int{1}, New: func() device.Kernel {
+		k := &dense{activation: activation}
+		k.plan.B = weights
+		k.plan.Activate(&k.activation)
+		return k
+	}}
+}
+
+// packWeights works through the source a part at a time, so that a mapped one is never resident whole.
+func packWeights(n *ir.Node) gemm.Packed {
+	const part = 1 << 20 // elements
+	source, rows, columns := ir.ConstData[float32](n.In[1]), n.In[1].ConstDims()[0], n.In[1].ConstDims()[1]
+	transposed, k, width := n.Flag("transB"), rows, columns
+	if transposed {
+		k, width = columns, rows
+	}
+	packed := gemm.NewPacked(k, width)
+	step := (part/max(columns, 1)/gemm.PanelWidth() + 1) * gemm.PanelWidth()
+	for first := 0; first < rows && columns > 0; first += step {
+		end := min(first+step, rows)
+		piece := source[first*columns : end*columns]
+		if transposed {
+			packed.PackColumns(first, end, piece, 1, columns, alphaOf(n))
+		} else {
+			packed.Rows(first, end).Pack(piece, columns, 1, alphaOf(n))
+		}
+		mapped.Release(unsafe.Slice((*byte)(unsafe.Pointer(&piece[0])), 4*len(piece)))
+	}
+	return packed
+}
+
+func (k *dense) Plan(c *device.Call) error {
+	p, out := &k.plan, c.Out[0]
+	p.M, p.StrideC, p.StrideResidual = out.Count()/p.B.N(), p.B.N(), p.B.N()
+	k.planRows(c)
+	k.bias, k.residual, k.stretched = 0, 0, false
+	for i := 2; i < len(c.In); i++ {
+		switch in := c.In[i]; {
+		case in == nil:
+		case k.bias == 0 && in.Rank() > 0 && in.Count() == p.B.N() && in.Dims[in.Rank()-1] == p.B.N():
+			k.bias = i
+			c.Require(i, nil)
+		case in.Count() == out.Count():
+			k.residual = i
+			c.Require(i, nil)
+			c.InPlace(0, i)
+		default:
+			k.residual, k.stretched = i, true
+			k.addend.plan(c, i)
+		}
+	}
+	p.Bias, p.Residual = nil, nil
+	p.Prepare(c.Team)
+	return nil
+}
+
+// planRows finds one stride from each row of the input to the next, by copying it if there is none.
+func (k *dense) planRows(c *device.Call) {
+	p, a, out := &k.plan, c.In[0], c.Out[0]
+	depth := p.B.K()
+	shape, strides := append(c.Temp[0][:0], a.Dims...), append(c.Temp[1][:0], a.Strides...)
+	order := []int(nil)
+	if c.Flag("transA") {
+		order = swapped
+		slices.Reverse(shape)
+		slices.Reverse(strides)
+	}
+	c.Temp[0], c.Temp[1], p.StrideA = shape, strides, depth
+	if k.repeated = depth > 0 && a.Count() != p.M*depth; k.repeated {
+		c.Temp[2] = dims.BroadcastStrides(c.Temp[2], shape, strides, out.Rank())
+		c.Temp[0] = append(append(shape[:0], out.Dims[:out.Rank()-1]...), depth)
+		c.Temp[1] = dims.Strides(strides, c.Temp[0], nil)
+		k.repeat.Plan(c.Team, 4, c.Temp[0], c.Temp[1], c.Temp[2])
+		c.ReserveScratch(4 * p.M * depth)
+		return
+	}
+	var even bool
+	c.Temp[2], even = dims.Restride(c.Temp[2], shape, strides, []int{p.M, depth})
+	if !even || c.Temp[2][1] != 1 && depth > 1 || c.Temp[2][0] < 0 {
+		c.Require(0, order)
+	} else if depth > 0 {
+		p.StrideA = c.Temp[2][0]
+	}
+}
+
+func (k *dense) Run(c *device.Call) error {
+	p, a := &k.plan, c.In[0].Ptr()
+	if k.repeated {
+		k.repeat.Run(c.Team, c.Scratch(), a)
+		a = c.Scratch()
+	}
+	p.A = unsafe.Slice((*float32)(a), (p.M-1)*p.StrideA+p.B.K())
+	p.C = unsafe.Slice((*float32)(c.Out[0].Ptr()), p.M*p.StrideC)
+	if k.bias != 0 {
+		p.Bias = unsafe.Slice((*float32)(c.In[k.bias].Ptr()), p.StrideC)
+	}
+	if k.stretched {
+		k.addend.run(c, k.residual)
+		p.Residual = p.C
+	} else if k.residual != 0 {
+		p.Residual = unsafe.Slice((*float32)(c.In[k.residual].Ptr()), len(p.C))
+	}
+	p.Run(c.Team)
+	return nil
+}

@@ -1,0 +1,89 @@
+// Package matrix binds the matrix products and attention.
+package matrix
+
+import (
+	"slices"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/strided"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/providers/cpu/internal/matmul"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+func init() {
+	for _, op := range []string{"MatMul", "Gemm", schema.Internal + "MatMul"} {
+		bind.Register(op, bind.HalvesAsFloat32, prepareProduct)
+	}
+	bind.Register(schema.Internal+"Attention", bind.Exact, bind.Strided[attention])
+}
+
+func prepareProduct(n *ir.Node) (device.Binding, error) {
+	if n.In[1].DType() == tensor.Float32 && len(n.In[1].ConstDims()) == 2 {
+		return prepareDense(n), nil
+	}
+	return bind.Strided[batched](n)
+}
+
+func alphaOf(n *ir.Node) float32 {
+	if !n.Has("alpha") {
+		return 1
+	}
+	return n.Float("alpha")
+}
+
+var swapped = []int{1, 0}
+
+// requireRows makes an input's last axis dense, or its first if it is a transposed matrix, and its strides positive.
+func requireRows(c *device.Call, input int, transposed bool) {
+	in := c.In[input]
+	axis, order := in.Rank()-1, []int(nil)
+	if transposed {
+		axis, order = 0, swapped
+	}
+	if in.Dims[axis] > 1 && in.Strides[axis] != 1 || runsBackwards(in) {
+		c.Require(input, order)
+	}
+}
+
+func runsBackwards(o *ir.Operand) bool { return o.Rank() > 0 && slices.Min(o.Strides) < 0 }
+
+// requireForwards is for an input that is read through any strides that are not negative.
+func requireForwards(c *device.Call, input int) {
+	if runsBackwards(c.In[input]) {
+		c.Require(input, nil)
+	}
+}
+
+// describe gives a stack the strides that read an operand at the given rank.
+func describe(s *matmul.Stack, o *ir.Operand, rank int) {
+	s.Strides = dims.BroadcastStrides(s.Strides, o.Dims, o.Strides, rank)
+}
+
+func transpose(s *matmul.Stack) { slices.Reverse(s.Strides[len(s.Strides)-2:]) }
+
+// arrangeRows lays the output out as its readers wish, if that keeps its rows dense.
+func arrangeRows(c *device.Call) {
+	if wish := c.Wish(0); len(wish) > 2 && wish[len(wish)-1] == len(wish)-1 {
+		c.Arrange(0, wish)
+	}
+}
+
+// stretch copies an addend into the output, to which a product is then added.
+type stretch struct {
+	mover   strided.Copy
+	strides []int
+}
+
+func (s *stretch) plan(c *device.Call, input int) {
+	in, out := c.In[input], c.Out[0]
+	s.strides = dims.BroadcastStrides(s.strides, in.Dims, in.Strides, out.Rank())
+	s.mover.Plan(c.Team, out.CopySize(), out.Dims, out.Strides, s.strides)
+}
+
+func (s *stretch) run(c *device.Call, input int) {
+	s.mover.Run(c.Team, c.Out[0].Ptr(), c.In[input].Ptr())
+}
