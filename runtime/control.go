@@ -14,7 +14,10 @@ import (
 
 // controlKernels makes the kernels of the operators that run subgraphs.
 var controlKernels = map[string]func(n *ir.Node, b bodies) device.Kernel{
-	"If": func(_ *ir.Node, b bodies) device.Kernel { return &ifKernel{bodies: b} },
+	"If":          func(_ *ir.Node, b bodies) device.Kernel { return &ifKernel{b} },
+	"Loop":        newLoopKernel,
+	"Scan":        newScanKernel,
+	"SequenceMap": func(_ *ir.Node, b bodies) device.Kernel { return &sequenceMapKernel{b} },
 }
 
 type controlBackend struct{ hostBackend }

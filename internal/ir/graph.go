@@ -15,6 +15,8 @@ type Graph struct {
 	Inputs  []*Value
 	Outputs []*Value
 	Nodes   []*Node
+	// Declared has what the model says of each output, which is all there is to know of a body that never runs.
+	Declared []graph.Type
 }
 
 // UnknownRank is the Rank of a value whose rank is not known at load.

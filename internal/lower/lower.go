@@ -152,6 +152,7 @@ func (s *scope) lowerGraph(g *graph.Graph) error {
 			return fmt.Errorf("output %q is not defined", info.Name)
 		}
 		s.graph.Export(v)
+		s.graph.Declared = append(s.graph.Declared, info.Type)
 	}
 	s.graph.Sweep()
 	return nil

@@ -3,6 +3,7 @@ package optimize
 import (
 	"slices"
 
+	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/internal/schema"
 	"github.com/ortgo/ortgo/tensor"
@@ -64,7 +65,8 @@ func sinkConstants(n *ir.Node) {
 
 func inlineBranch(b *schema.Builder, n *ir.Node) {
 	condition, single := n.In[0].Scalar()
-	if !single {
+	optional := func(v *ir.Value) bool { return v.Type.Kind == graph.OptionalKind } // the branch's may be bare
+	if !single || slices.ContainsFunc(n.Out, optional) {
 		return
 	}
 	branch := n.Body("else_branch")

@@ -1,0 +1,210 @@
+package runtime
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/strided"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// iterate runs a body once. Its results become its next inputs with no copy: it sees that an input
+// lies in its last output, and writes to a second buffer.
+func iterate(c *device.Call, body *frame, iteration int) error {
+	if c.Team.Cancelled() {
+		return errCancelled
+	}
+	if err := body.run(); err != nil {
+		return fmt.Errorf("in iteration %d: %w", iteration, err)
+	}
+	return nil
+}
+
+// carry feeds a stretch of a body's inputs from its results.
+func (f *frame) carry(firstInput, firstOutput, count int) error {
+	for i := range count {
+		if err := f.feed(firstInput+i, f.result(firstOutput+i)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type loopKernel struct {
+	bodies
+	iteration, going *slot
+	collectors       []collector
+	mover            strided.Copy
+}
+
+func newLoopKernel(n *ir.Node, b bodies) device.Kernel {
+	k := &loopKernel{bodies: b, iteration: newSlot(tensor.Int64), going: newSlot(tensor.Bool)}
+	k.iteration.own.Base, k.going.own.Base = unsafe.Pointer(new(int64)), unsafe.Pointer(new(true))
+	k.collectors = make([]collector, len(n.Out)-(len(n.Args())-2))
+	return k
+}
+
+func (k *loopKernel) Run(c *device.Call) error {
+	body, err := k.enter(c, 0)
+	if err != nil {
+		return err
+	}
+	trips, going, carried := int64(math.MaxInt64), int64(1), len(c.Out)-len(k.collectors)
+	if c.In[0] != nil {
+		if trips, err = single(c.In[0], "the trip count"); err != nil {
+			return err
+		}
+	}
+	if c.In[1] != nil {
+		if going, err = single(c.In[1], "the condition"); err != nil {
+			return err
+		}
+	}
+	if trips <= 0 || going == 0 {
+		return k.skip(c, carried)
+	}
+	for i := range carried {
+		if err := body.feed(2+i, c.In[2+i]); err != nil {
+			return err
+		}
+	}
+	for i := 0; int64(i) < trips && going != 0; i++ {
+		if err := k.step(c, body, i, carried); err != nil {
+			return err
+		}
+		// ONNX Runtime obeys the body's condition even when the node is given none, and exporters rely on it.
+		if going, err = single(body.result(0), "the body's condition"); err != nil {
+			return err
+		}
+	}
+	for i := range c.Out {
+		from := body.result(1 + i)
+		if i >= carried {
+			from = &k.collectors[i-carried].Operand
+		}
+		if err := adopt(c, i, from); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (k *loopKernel) step(c *device.Call, body *frame, i, carried int) error {
+	*(*int64)(k.iteration.own.Base) = int64(i)
+	if err := errors.Join(body.feed(0, &k.iteration.Operand), body.feed(1, &k.going.Operand)); err != nil {
+		return err
+	}
+	if i > 0 {
+		if err := body.carry(2, 1, carried); err != nil {
+			return err
+		}
+	}
+	if err := iterate(c, body, i); err != nil {
+		return err
+	}
+	for j := range k.collectors {
+		if err := k.collectors[j].add(c, &k.mover, i, body.result(1+carried+j)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// skip gives the results of no iterations.
+func (k *loopKernel) skip(c *device.Call, carried int) error {
+	for i := range c.Out {
+		var err error
+		if i < carried {
+			err = passThrough(c, i, c.In[2+i], &k.mover)
+		} else {
+			c.Temp[0] = declaredDims(append(c.Temp[0][:0], 0), c.Body("body"), 1+i)
+			err = c.Resize(i, c.Temp[0]...)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// declaredDims appends the shape of an output of a body that never ran, with 0 for what is not fixed.
+func declaredDims(dst []int, body *ir.Graph, output int) []int {
+	for _, d := range body.Declared[output].Dims {
+		dst = append(dst, max(d.Size, 0))
+	}
+	return dst
+}
+
+// A collector stacks one result of each iteration along a new first axis.
+type collector struct {
+	ir.Operand
+	memory ir.Buffer
+	store  store
+}
+
+func (k *collector) add(c *device.Call, mover *strided.Copy, index int, from *ir.Operand) error {
+	if index == 0 {
+		k.DType, k.Buffer = from.DType, &k.memory
+		k.Dims = append(append(k.Dims[:0], 0), from.Dims...)
+	} else if !slices.Equal(k.Dims[1:], from.Dims) {
+		return fmt.Errorf("iteration %d makes %v, but the earlier ones made the shape %v", index, from, k.Dims[1:])
+	}
+	k.Dims[0] = index + 1
+	k.Strides = dims.Strides(k.Strides, k.Dims, nil)
+	count := from.Count()
+	old, bytes := k.store.base, count*k.DType.Size()
+	base, err := k.store.reserve(k.DType, (index+1)*bytes)
+	if err != nil {
+		return err
+	}
+	if k.memory.Base = base; base != old && index*count > 0 {
+		mover.Plan(c.Team, from.CopySize(), []int{index * count}, []int{1}, []int{1})
+		mover.Run(c.Team, base, old)
+	}
+	copyInto(c, mover, unsafe.Add(base, index*bytes), k.Strides[1:], from)
+	return nil
+}
+
+type sequenceMapKernel struct{ bodies }
+
+func (k *sequenceMapKernel) Run(c *device.Call) error {
+	body, err := k.enter(c, 0)
+	if err != nil {
+		return err
+	}
+	length := len(c.In[0].Object.(tensor.Sequence))
+	results := make([]tensor.Sequence, len(c.Out))
+	for i := range length {
+		for j, in := range c.In[:len(c.In)-c.Captures] {
+			if sequence, ok := in.Object.(tensor.Sequence); ok {
+				if len(sequence) != length {
+					return fmt.Errorf("sequence %d has %d elements, but the first has %d", j, len(sequence), length)
+				}
+				in = ir.OperandOf(sequence[i].(*tensor.Tensor))
+			}
+			if err := body.feed(j, in); err != nil {
+				return err
+			}
+		}
+		if err := iterate(c, body, i); err != nil {
+			return err
+		}
+		for j := range results {
+			element, err := body.result(j).Clone()
+			if err != nil {
+				return err
+			}
+			results[j] = append(results[j], element)
+		}
+	}
+	for j, sequence := range results {
+		c.Out[j].Object = sequence
+	}
+	return nil
+}
