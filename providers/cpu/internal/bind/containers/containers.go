@@ -1,0 +1,104 @@
+// Package containers binds the operators on sequences and optionals. A container owns dense copies
+// of its tensors and never changes, so containers share elements freely.
+package containers
+
+import (
+	"errors"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+func init() {
+	for op, prepare := range map[string]bind.Prepare{
+		"SequenceEmpty":      bind.Strided[construct],
+		"SequenceConstruct":  bind.Strided[construct],
+		"SequenceInsert":     bind.Strided[insert],
+		"SequenceErase":      bind.Simple(erase),
+		"SequenceAt":         bind.Simple(at),
+		"SequenceLength":     bind.Simple(length),
+		"SplitToSequence":    bind.Strided[split],
+		"ConcatFromSequence": bind.Dense[concat],
+		"Optional":           bind.Simple(optional),
+		"OptionalHasElement": bind.Simple(hasElement),
+		"OptionalGetElement": bind.Simple(getElement),
+	} {
+		bind.Register(op, bind.Exact, prepare)
+	}
+}
+
+// unplanned is embedded by kernels that have nothing to do until they run.
+type unplanned struct{}
+
+func (unplanned) Plan(*device.Call) error { return nil }
+
+// capture returns an operand as a value that a container can own.
+func capture(o *ir.Operand) (tensor.Value, error) {
+	if o.DType == tensor.Undefined {
+		return o.Object, nil
+	}
+	return o.Clone()
+}
+
+// release makes a container's element the node's output.
+func release(c *device.Call, element tensor.Value) error {
+	t, ok := element.(*tensor.Tensor)
+	if !ok {
+		c.Out[0].Object = element
+		return nil
+	}
+	if err := c.Resize(0, sizesOf(t)...); err != nil {
+		return err
+	}
+	copyRun(c.Out[0], 0, t, 0, c.Out[0].Count())
+	return nil
+}
+
+func sizesOf(t *tensor.Tensor) []int { return ir.Header(t).Shape.Dims() }
+
+// copyRun copies consecutive elements.
+func copyRun(out *ir.Operand, to int, t *tensor.Tensor, from, count int) {
+	if count == 0 {
+		return
+	}
+	size := out.DType.Size()
+	dst, src := unsafe.Add(out.Ptr(), to*size), unsafe.Add(ir.Header(t).Data, from*size)
+	if out.DType == tensor.String {
+		copy(unsafe.Slice((*string)(dst), count), unsafe.Slice((*string)(src), count))
+	} else {
+		copy(unsafe.Slice((*byte)(dst), count*size), unsafe.Slice((*byte)(src), count*size))
+	}
+}
+
+func optional(c *device.Call) (err error) {
+	var result tensor.Optional
+	if c.In[0] != nil {
+		result.Value, err = capture(c.In[0])
+	}
+	c.Out[0].Object = result
+	return err
+}
+
+// contentOf returns what an optional holds, or nil. A loop may carry a bare value in an optional's place.
+func contentOf(o *ir.Operand) tensor.Value {
+	if wrapped, ok := o.Object.(tensor.Optional); ok {
+		return wrapped.Value
+	}
+	return o.Object
+}
+
+func hasElement(c *device.Call) error {
+	ir.Data[bool](c.Out[0])[0] = contentOf(c.In[0]) != nil
+	return nil
+}
+
+func getElement(c *device.Call) error {
+	content := contentOf(c.In[0])
+	if content == nil {
+		return errors.New("the optional is empty")
+	}
+	return release(c, content)
+}
