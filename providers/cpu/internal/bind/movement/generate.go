@@ -30,7 +30,7 @@ func writeRange(c *device.Call) error {
 
 func writeSteps[T realNumber, Wide int64 | float64](out []T, start, delta Wide) {
 	for i := range out {
-		out[i] = T(start + Wide(Wide(i)*delta)) // the conversion forbids a fused multiply-add
+		out[i] = T(start + Wide(Wide(i)*delta)) //nolint:unconvert // it forbids a fused multiply-add
 	}
 }
 
