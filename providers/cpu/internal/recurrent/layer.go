@@ -74,14 +74,12 @@ func (p *Weights[F]) Shape(l *Layer, inputs, hidden int) {
 	}
 	state := gemm.PackedLen(hidden, early) + gemm.PackedLen(hidden, width-early)
 	if size := len(p.directions) * (state + gemm.PackedLen(inputs, width)); size > len(p.memory) {
-		p.memory = allocate[F](size, state*sizeOf[F]() > crowdsCache)
+		p.memory = aligned.Make[F](size)
 	}
 	free := p.memory
 	for i := range p.directions {
 		free = p.directions[i].state.lay(free, hidden, early)
 		free = p.directions[i].candidate.lay(free, hidden, width-early)
-	}
-	for i := range p.directions {
 		free = p.directions[i].input.lay(free, inputs, width)
 	}
 }
@@ -92,21 +90,6 @@ func (p *Weights[F]) Pack(w, r []F) {
 		d := &p.directions[i]
 		w, r = d.input.pack(w), d.candidate.pack(d.state.pack(r))
 	}
-}
-
-// crowdsCache is the size in bytes above which the recurrent weights need all of the second-level cache.
-const crowdsCache = 256 << 10
-
-// allocate may start on a huge page, whose lines spread evenly over the cache's sets as those of
-// scattered small pages do not.
-func allocate[F vmath.Float](n int, onHugePage bool) []F {
-	if !onHugePage {
-		return aligned.Make[F](n)
-	}
-	const hugePage = 2 << 20
-	page := hugePage / sizeOf[F]()
-	memory := aligned.Make[F](max(n, page) + page)
-	return memory[int(-uintptr(unsafe.Pointer(&memory[0]))%hugePage)/sizeOf[F]():]
 }
 
 func sizeOf[F vmath.Float]() int { return int(unsafe.Sizeof(F(0))) }

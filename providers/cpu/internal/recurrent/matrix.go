@@ -49,8 +49,11 @@ type product[F vmath.Float] struct {
 	backwards bool
 }
 
-// slab is how many weights a product with few rows goes through between changes of direction.
-const slab = 16 << 10
+// A product that goes backwards does so in slabs, each of which it reads forwards.
+const (
+	slabWeights = 32 << 10
+	slabPanels  = 4 // a multiple of this many, which the kernels for few rows read side by side
+)
 
 // Do computes one share of the columns.
 //
@@ -64,7 +67,7 @@ func (p *product[F]) Do(share, _ int) {
 		p.columns(first, end)
 		return
 	}
-	step := max(slab/(max(p.b.k, 1)*width), 1) * width
+	step := max(slabWeights/(max(p.b.k, 1)*width*slabPanels), 1) * width * slabPanels
 	for from := first + (end-first-1)/step*step; from >= first; from -= step {
 		p.columns(from, min(from+step, end))
 	}

@@ -130,7 +130,7 @@ func byEquations[F vmath.Float](p *Plan[F], w, r []F, d, b int, expect func(got 
 }
 
 func checkRandomLayers[F vmath.Float](t *testing.T, tolerance float64) {
-	sizes := [][4]int{{1, 1, 1, 1}, {5, 3, 7, 9}, {0, 2, 3, 4}, {40, 13, 5, 17}, {3, 1, 20, 150}, {2, 200, 2, 3}}
+	sizes := [][4]int{{1, 1, 1, 1}, {5, 3, 7, 9}, {0, 2, 3, 4}, {40, 13, 5, 17}, {3, 1, 20, 190}, {2, 200, 2, 3}}
 	for seed := range 108 {
 		random := rand.New(rand.NewPCG(uint64(seed), 1))
 		coin := func() bool { return random.IntN(2) == 0 }
