@@ -87,3 +87,19 @@ func TestOldSoftmaxOfTheLastAxisIsTheNewOne(t *testing.T) {
 		}
 	}
 }
+
+func TestGroupNormBetweenReshapes(t *testing.T) {
+	const nodes = "r=Reshape:x,groups n=InstanceNormalization:r,ones,zeros s=Shape:x u=Reshape:n,s z=Mul:u,column y=Add:z,column"
+	for text, fused := range map[string]bool{
+		nodes: true,
+		strings.Replace(nodes, "ones,zeros", "ones,ones", 1): false,
+		strings.ReplaceAll(nodes, "column", "g"):             false,
+	} {
+		c := normCase(text, "", 2, 8, 20)
+		c.Weights["groups"], c.Weights["ones"], c.Weights["zeros"] = modeltest.Ints(0, 2, -1), modeltest.Of([]float32{1, 1}), modeltest.Of([]float32{0, 0})
+		c.Run(t)
+		if steps := c.Steps(t); slices.Equal(steps, []string{"GroupNormalization"}) != fused {
+			t.Errorf("%s: the steps are %v", text, steps)
+		}
+	}
+}

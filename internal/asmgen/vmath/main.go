@@ -19,6 +19,7 @@ func main() {
 	reductions()
 	combinations()
 	addRows()
+	sumRows()
 	normalise()
 	expRow()
 	emitConstants()
@@ -72,6 +73,20 @@ func binaries() {
 	binary("prelu", leakyRelu)
 }
 
+// eachRow repeats some code as the parameters rows and stride say, and moves the runs on in between.
+func eachRow(emit func(), runs ...*run) {
+	rows, stride := integer("rows"), integer("stride")
+	Label("row")
+	DECQ(rows)
+	JL(LabelRef("done"))
+	emit()
+	for _, r := range runs {
+		LEAQ(Mem{Base: r.base, Index: stride, Scale: 4}, r.base)
+	}
+	JMP(LabelRef("row"))
+	Label("done")
+}
+
 func activations() {
 	type formula func(x *expr, parameters ...*expr) *expr
 	activation := func(name string, parameterCount int, f formula) {
@@ -80,16 +95,8 @@ func activations() {
 		for _, name := range []string{"alpha", "beta"}[:parameterCount] {
 			parameters = append(parameters, k.parameter(name))
 		}
-		dst, x, rows, columns, stride := pointer("dst"), pointer("x"), integer("rows"), integer("columns"), integer("stride")
-		Label("row")
-		DECQ(rows)
-		JL(LabelRef("done"))
-		k.loop(columns, dst.store(f(x.load(), parameters...)))
-		for _, r := range []*run{dst, x} {
-			LEAQ(Mem{Base: r.base, Index: stride, Scale: 4}, r.base)
-		}
-		JMP(LabelRef("row"))
-		Label("done")
+		dst, x, columns := pointer("dst"), pointer("x"), integer("columns")
+		eachRow(func() { k.loop(columns, dst.store(f(x.load(), parameters...))) }, dst, x)
 		leave()
 	}
 	fixed := func(name string, f func(x *expr) *expr) {
@@ -179,6 +186,11 @@ func combinations() {
 	k.loop(integer("n"), pointer("dst").store(mulAdd(sub(in("x"), k.parameter("centre")), k.parameter("factor"), k.parameter("bias"))))
 	leave()
 
+	k = newKernel("mark", "func(places, x, peaks *float32, n int, place float32)")
+	places, x := pointer("places"), in("x")
+	k.loop(integer("n"), places.store(choose(or(node(opEqual, x, in("peaks")), isNaN(x)), k.parameter("place"), places.load())))
+	leave()
+
 	k = newKernel("normaliseEach", "func(dst, x, centres, scale, bias *float32, n int)")
 	k.loop(integer("n"), pointer("dst").store(mulAdd(sub(in("x"), in("centres")), in("scale"), in("bias"))))
 	leave()
@@ -205,6 +217,19 @@ func addRows() {
 		JMP(LabelRef(top))
 		Label(end)
 	}
+	leave()
+}
+
+func sumRows() {
+	k := newKernel("sumRows", "func(sums, x *float32, rows, columns, stride int)")
+	sums, x, columns := integer("sums"), pointer("x"), integer("columns")
+	eachRow(func() {
+		t := k.total(opAdd, 0)
+		k.loop(columns, t.include(x.load()))
+		k.finish(t)
+		storeFirstLane(Mem{Base: sums}, t.register())
+		ADDQ(U8(4), sums)
+	}, x)
 	leave()
 }
 

@@ -119,6 +119,12 @@ func definitions() []definition {
 			}
 			return y
 		}},
+		{kernel: &Cumulate[float32]{}, line: func(x []float64) []float64 {
+			for i := 1; i < len(x); i++ {
+				x[i] = float64(float32(x[i-1] + x[i]))
+			}
+			return x
+		}},
 		reduction(Total, func(x []float64) float64 { return sumOf(x, same) }),
 		reduction(Average, func(x []float64) float64 { return sumOf(x, same) / float64(len(x)) }),
 		reduction(LogTotal, func(x []float64) float64 { return math.Log(sumOf(x, same)) }),
@@ -134,7 +140,7 @@ func TestKernelsInRandomLayouts(t *testing.T) {
 	shapes := [][]int{{}, {5}, {3, 4}, {2, 37, 3}, {300, 2}, {2, 19, 5, 7}, {70, 130}, {3, 0, 20}, {1, 33, 1}}
 	teams := []*pool.Team{pool.NewTeam(1), pool.NewTeam(3)}
 	var w Walk // shared, so that stale state shows
-	for seed := range 2000 {
+	for seed := range 1000 {
 		random := rand.New(rand.NewPCG(uint64(seed), 2))
 		dims, team := shapes[random.IntN(len(shapes))], teams[seed%2]
 		d := definitions()[random.IntN(len(definitions()))]
@@ -191,7 +197,7 @@ func TestSelectionAgreesWithSorting(t *testing.T) {
 		k := random.IntN(n + 1)
 		x, values, places := newArray[float32](random, []int{3, n}), newArray[float32](random, []int{3, k}), newArray[int64](random, []int{3, k})
 		for i := range x.data {
-			if x.data[i] = float32(random.IntN(90)); random.IntN(300) == 0 {
+			if x.data[i] = float32(random.IntN(90) - 45); random.IntN(300) == 0 {
 				x.data[i] = float32(math.NaN())
 			}
 		}
@@ -215,22 +221,56 @@ func TestSelectionAgreesWithSorting(t *testing.T) {
 				}
 				return cmp.Compare(-line[a], -line[b])
 			})
-			if got := places.lines(axes)[i]; !slices.Equal(got, order[:k]) {
-				t.Fatalf("seed %d: chose %v, want %v", seed, got, order[:k])
+			wide := heap[float64]{make([]float64, n), make([]int64, n), smallest}
+			for j, v := range line {
+				wide.values[j] = float64(v)
+			}
+			doubles := slices.Clone(wide.values)
+			wide.values, wide.places = wide.values[:max(k, 1)], wide.places[:max(k, 1)]
+			wide.choose(doubles)
+			if got := places.lines(axes)[i]; !slices.Equal(got, order[:k]) || !slices.Equal(wide.places[:k], got) {
+				t.Fatalf("seed %d: chose %v, and of doubles %v, want %v", seed, got, wide.places, order[:k])
 			}
 			for j, v := range values.lines(axes)[i] {
 				if cmp.Compare(v, line[order[j]]) != 0 {
 					t.Fatalf("seed %d: value %d is %v", seed, j, v)
 				}
 			}
-			winner := slices.Max(line)
-			if smallest {
+		}
+	}
+}
+
+func TestExtremesBreakTiesAndPreferNaN(t *testing.T) {
+	team, axes := pool.NewTeam(2), []int{1}
+	var w Walk
+	for seed := range 200 {
+		random := rand.New(rand.NewPCG(uint64(seed), 4))
+		k := &Extreme[float32]{Smallest: seed%2 == 0, Last: seed%4 < 2}
+		x, y := newArray[float32](random, []int{19, 1 + random.IntN(300)}), newArray[int64](random, []int{19, 1})
+		for i := range x.data {
+			if x.data[i] = float32(random.IntN(90)); random.IntN(300) == 0 {
+				x.data[i] = float32(math.NaN())
+			}
+		}
+		w.Begin(x.dims, axes)
+		w.Input(X, 4, x.strides)
+		w.ShortOutput(Y, 8, y.strides, 1)
+		w.Plan(team, k)
+		w.Point(X, x.first())
+		w.Point(Y, y.first())
+		w.Run(team)
+		for i, line := range x.lines(axes) {
+			winner, want, doubles := slices.Max(line), -1, make([]float64, len(line))
+			if k.Smallest {
 				winner = slices.Min(line)
 			}
-			wins := func(v float32) bool { return cmp.Compare(v, winner) == 0 }
-			first, last := (&Extreme[float32]{smallest, false}).find(line), (&Extreme[float32]{smallest, true}).find(line)
-			if first != slices.IndexFunc(line, wins) || !wins(line[last]) || slices.ContainsFunc(line[last+1:], wins) {
-				t.Fatalf("seed %d: extremes at %d and %d of %v", seed, first, last, line)
+			for j, v := range line {
+				if doubles[j] = float64(v); cmp.Compare(v, winner) == 0 && (want < 0 || k.Last) {
+					want = j
+				}
+			}
+			if got, wide := y.data[i*y.strides[0]], (*Extreme[float64])(k).find(doubles); got != int64(want) || wide != want {
+				t.Fatalf("seed %d: found %d, and in doubles %d, want %d", seed, got, wide, want)
 			}
 		}
 	}

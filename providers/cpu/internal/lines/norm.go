@@ -12,7 +12,7 @@ const (
 	Bias         // added last
 	Residual     // added to X first
 	ResidualBias // likewise, with a Residual only
-	Sum          // X and its two terms
+	Sum          // X and its two terms, likewise
 	Mean         // one for each line
 	InvStdDev    // likewise
 )
@@ -25,7 +25,7 @@ type Norm[F vmath.Float] struct {
 }
 
 func (k *Norm[F]) Needs(int) Needs {
-	return Needs{Nanoseconds: 0.4, Across: !k.Skip, Spare: 3 * sizeOf[F]()}
+	return Needs{Nanoseconds: 0.4, Across: !k.Skip, Spare: 3 * sizeOf[F](), PerLine: 3 * sizeOf[F]()}
 }
 
 func (k *Norm[F]) Do(b *Block) {
@@ -33,17 +33,53 @@ func (k *Norm[F]) Do(b *Block) {
 		k.across(b)
 		return
 	}
-	norm := vmath.Norm[F]{Epsilon: k.Epsilon, RMS: k.RMS}
-	for i := range b.Lines {
-		x, residual := row[F](b, X, i), row[F](b, Residual, i)
-		if bias := row[F](b, ResidualBias, i); len(bias) > 0 {
-			vmath.AddRuns(spare[F](b, 0), x, bias)
-			x = spare[F](b, 0)
-		}
-		norm.Scale, norm.Bias = row[F](b, Scale, i), row[F](b, Bias, i)
-		mean, invStdDev := norm.Row(row[F](b, Y, i), x, residual, row[F](b, Sum, i))
+	// Each stage takes every line in turn, so that short lines do not wait for their own statistics.
+	source, n := X, F(b.Length)
+	if k.Skip {
+		source = addResidual[F](b)
+	}
+	means, offsets, factors := perLine[F](b, 0), perLine[F](b, 1), perLine[F](b, 2)
+	clear(means)
+	if x, stride := rowsOf[F](b, source); !k.RMS {
+		vmath.SumRows(means, x, b.Length, stride)
+		vmath.ScaleShift(means, means, 1/n, 0)
+	}
+	for i, mean := range means {
+		offsets[i], factors[i] = vmath.Deviations(row[F](b, source, i), mean)
+	}
+	k.settle(means, offsets, factors, n)
+	for i, mean := range means {
+		vmath.Normalise(row[F](b, Y, i), row[F](b, source, i), row[F](b, Scale, i), row[F](b, Bias, i), mean, factors[i])
 		fill(row[F](b, Mean, i), mean)
-		fill(row[F](b, InvStdDev, i), invStdDev)
+		fill(row[F](b, InvStdDev, i), factors[i])
+	}
+}
+
+// addResidual returns the operand in which it leaves the sums.
+func addResidual[F vmath.Float](b *Block) (operand int) {
+	if operand = Sum; b.views[Sum].base == nil {
+		operand = Y
+	}
+	for i := range b.Lines {
+		sum := row[F](b, operand, i)
+		vmath.AddRuns(sum, row[F](b, X, i), row[F](b, Residual, i))
+		if bias := row[F](b, ResidualBias, i); len(bias) > 0 {
+			vmath.AddRuns(sum, sum, bias)
+		}
+	}
+	return operand
+}
+
+// settle takes rough means, with the sums of n deviations from them and of their squares. It corrects
+// the means' rounding, and turns the squares into the reciprocals of standard deviations.
+func (k *Norm[F]) settle(means, deviations, squares []F, n F) {
+	if k.RMS {
+		clear(deviations)
+	}
+	for i, sum := range deviations {
+		offset := sum / n
+		means[i] += offset
+		squares[i] = 1 / F(math.Sqrt(float64(max(squares[i]/n-offset*offset, 0)+k.Epsilon)))
 	}
 }
 
@@ -53,21 +89,14 @@ func (k *Norm[F]) across(b *Block) {
 	clear(mean)
 	clear(factor)
 	clear(offsets)
-	if !k.RMS {
-		vmath.AddRows(mean, &row[F](b, X, 0)[0], b.Length, b.views[X].stride/sizeOf[F]())
+	if x, stride := rowsOf[F](b, X); !k.RMS {
+		vmath.AddRows(mean, x, b.Length, stride)
 		vmath.ScaleShift(mean, mean, 1/n, 0)
 	}
 	for i := range b.Length {
 		vmath.AddDeviations(offsets, factor, row[F](b, X, i), mean)
 	}
-	if k.RMS {
-		clear(offsets)
-	}
-	for j, sum := range offsets {
-		offset := sum / n
-		mean[j] += offset
-		factor[j] = 1 / F(math.Sqrt(float64(max(factor[j]/n-offset*offset, 0)+k.Epsilon)))
-	}
+	k.settle(mean, offsets, factor, n)
 	copy(row[F](b, Mean, 0), mean)
 	copy(row[F](b, InvStdDev, 0), factor)
 	clear(zeros)

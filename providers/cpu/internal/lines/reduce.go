@@ -47,12 +47,21 @@ func (k *Reduce[F]) Needs(int) Needs {
 	if k.Op == LogSumExp {
 		return Needs{Nanoseconds: 0.5, AnyOrder: true, Spare: sizeOf[F]()}
 	}
-	return Needs{Nanoseconds: 0.1, AnyOrder: true, Across: k.Op != L1, Spare: sizeOf[F]()}
+	return Needs{Nanoseconds: 0.1, AnyOrder: true, Across: k.Op != L1, PerLine: sizeOf[F](), Spare: sizeOf[F]()}
 }
 
 func (k *Reduce[F]) Do(b *Block) {
 	if b.Across {
 		k.across(b)
+		return
+	}
+	if k.Op <= LogTotal && b.Length <= piece {
+		sums := perLine[F](b, 0)
+		x, stride := rowsOf[F](b, X)
+		vmath.SumRows(sums, x, b.Length, stride)
+		for i, sum := range sums {
+			row[F](b, Y, i)[0] = F(k.Op.finish(float64(sum), b.Length))
+		}
 		return
 	}
 	for i := range b.Lines {
@@ -95,9 +104,10 @@ func (op Reduction) finish(sum float64, n int) float64 {
 	return sum
 }
 
+const piece = 4096
+
 // total adds up a reduction's terms in pieces, which keeps the error of a long line small.
 func total[F vmath.Float](x []F, op Reduction) (sum float64) {
-	const piece = 4096
 	for ; len(x) > 0; x = x[min(piece, len(x)):] {
 		switch part := x[:min(piece, len(x))]; op {
 		case SumSquares, L2:
@@ -113,17 +123,14 @@ func total[F vmath.Float](x []F, op Reduction) (sum float64) {
 
 func (k *Reduce[F]) across(b *Block) {
 	y := row[F](b, Y, 0)
-	if k.Op >= Largest {
-		copy(y, row[F](b, X, 0))
-		for i := 1; i < b.Length; i++ {
-			switch x := row[F](b, X, i); k.Op {
-			case Largest:
-				vmath.MaxRuns(y, y, x)
-			case Smallest:
-				vmath.MinRuns(y, y, x)
-			default:
-				vmath.MulRuns(y, y, x)
-			}
+	switch k.Op {
+	case Largest, Smallest:
+		extremes(b, y, k.Op == Smallest)
+		return
+	case Product:
+		fill(y, 1)
+		for i := range b.Length {
+			vmath.MulRuns(y, y, row[F](b, X, i))
 		}
 		return
 	}
@@ -245,33 +252,4 @@ func (k *ReduceIntegers[T]) truncate(value float64) T {
 		return T(value)
 	}
 	return k.Lowest
-}
-
-// Cumulate sets Y to the running sum or product of X.
-type Cumulate[T Number] struct{ Product, Exclusive, Reverse bool }
-
-func (k *Cumulate[T]) Needs(int) Needs { return Needs{Nanoseconds: 1.2} }
-
-func (k *Cumulate[T]) Do(b *Block) {
-	for i := range b.Lines {
-		x, y := row[T](b, X, i), row[T](b, Y, i)
-		var running T
-		if k.Product {
-			running = 1
-		}
-		for j := range x {
-			if k.Reverse {
-				j = len(x) - 1 - j
-			}
-			before := running
-			if k.Product {
-				running *= x[j]
-			} else {
-				running += x[j]
-			}
-			if y[j] = running; k.Exclusive {
-				y[j] = before
-			}
-		}
-	}
 }

@@ -25,10 +25,7 @@ func (k *Softmax[F]) Do(b *Block) {
 
 func (k *Softmax[F]) across(b *Block) {
 	peak, sum, e := spare[F](b, 0), spare[F](b, 1), spare[F](b, 2)
-	copy(peak, row[F](b, X, 0))
-	for i := 1; i < b.Length; i++ {
-		vmath.MaxRuns(peak, peak, row[F](b, X, i))
-	}
+	extremes(b, peak, false)
 	clear(sum)
 	for i := range b.Length {
 		y := row[F](b, Y, i)

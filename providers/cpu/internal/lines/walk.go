@@ -24,6 +24,7 @@ type Needs struct {
 	Nanoseconds float64 // for each element
 	AnyOrder    bool    // the order within a line does not matter
 	Across      bool    // the kernel can also take a block Across
+	PerLine     int     // bytes for each line of a block that is not Across
 	Spare       int     // bytes for each element of a row
 }
 
@@ -34,9 +35,9 @@ type Block struct {
 	Across        bool
 	Lines, Length int // Length is the first operand's
 
-	views [maxOperands]view
-	spare unsafe.Pointer
-	_     [aligned.Line]byte
+	views          [maxOperands]view
+	spare, perLine unsafe.Pointer
+	_              [aligned.Line]byte
 }
 
 type view struct {
@@ -56,6 +57,16 @@ func spare[T any](b *Block, i int) []T {
 	return unsafe.Slice((*T)(b.spare), (i+1)*width)[i*width:]
 }
 
+// perLine is scratch row i with an element for each line.
+func perLine[T any](b *Block, i int) []T {
+	return unsafe.Slice((*T)(b.perLine), (i+1)*b.Lines)[i*b.Lines:]
+}
+
+// rowsOf is where an operand's rows start, and the elements from one to the next.
+func rowsOf[T Number](b *Block, operand int) (first *T, stride int) {
+	return (*T)(b.views[operand].base), b.views[operand].stride / sizeOf[T]()
+}
+
 // Every kernel has these two operands.
 const (
 	X = iota
@@ -71,16 +82,16 @@ type Walk struct {
 	along    []bool
 	operands []operand // those in use, X first
 
-	kernel        Kernel
-	team          *pool.Team
-	outer         strided.Iter // over blocks
-	lines, block  int          // along outer's first axis, in all and in a block
-	across        bool
-	spareAt       int
-	nanoseconds   float64
-	blocks        []Block // one for each seat
-	data          [maxOperands]unsafe.Pointer
-	shape, staged []int // scratch for planning
+	kernel             Kernel
+	team               *pool.Team
+	outer              strided.Iter // over blocks
+	lines, block       int          // along outer's first axis, in all and in a block
+	across             bool
+	spareAt, perLineAt int
+	nanoseconds        float64
+	blocks             []Block // one for each seat
+	data               [maxOperands]unsafe.Pointer
+	shape, staged      []int // scratch for planning
 }
 
 type operand struct {
@@ -144,8 +155,8 @@ func (w *Walk) masked(along bool) (dims []int, count int) {
 const (
 	blockElements = 4 << 10
 	vectorLines   = 16 // fewer lines than this do not fill vectors or cache lines
-	shortLine     = 16 // below this, it pays to turn lines and work across them
-	perLine       = 20 // nanoseconds
+	shortLine     = 40 // below this, it pays to turn lines and work across them
+	lineOverhead  = 20 // nanoseconds
 )
 
 // Plan finishes the plan and reserves the team's local memory.
@@ -166,7 +177,7 @@ func (w *Walk) Plan(team *pool.Team, kernel Kernel) {
 	kept, count := w.masked(false)
 	w.outer.Plan(kept, strides[:len(w.operands)]...)
 	w.kernel, w.lines = kernel, w.outer.Dim(0)
-	w.nanoseconds = float64(count) * (perLine + needs.Nanoseconds*float64(length))
+	w.nanoseconds = float64(count) * (lineOverhead + needs.Nanoseconds*float64(length))
 	w.across = needs.Across && length > 0 && (w.outer.Stride(0, 0) == 1 && w.lines >= vectorLines/2 || length < shortLine && w.lines >= vectorLines)
 	for i := range w.operands {
 		w.planLine(&w.operands[i], w.outer.Stride(0, i), needs.AnyOrder)
@@ -185,7 +196,8 @@ func (w *Walk) Plan(team *pool.Team, kernel Kernel) {
 	if w.across {
 		width = w.block
 	}
-	team.Reserve(w.spareAt + needs.Spare*width + aligned.Line)
+	w.perLineAt = w.spareAt + aligned.Up(needs.Spare*width)
+	team.Reserve(w.perLineAt + needs.PerLine*w.block + aligned.Line)
 	if len(w.blocks) < team.Size() {
 		w.blocks = make([]Block, team.Size())
 	}
@@ -272,7 +284,7 @@ type walkTask Walk
 func (t *walkTask) DoRange(first, end, seat int) {
 	w := (*Walk)(t)
 	b, local := &w.blocks[seat], w.team.Local(seat)
-	*b = Block{Across: w.across, Length: w.operands[0].length, spare: unsafe.Add(local, w.spareAt)}
+	*b = Block{Across: w.across, Length: w.operands[0].length, spare: unsafe.Add(local, w.spareAt), perLine: unsafe.Add(local, w.perLineAt)}
 	var room [maxOperands]int
 	offsets := room[:len(w.operands)]
 	cursor := w.outer.Seek(first, offsets)

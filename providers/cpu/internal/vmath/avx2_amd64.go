@@ -188,10 +188,16 @@ func addDeviationsF32AVX2(sums *float32, squares *float32, x *float32, centres *
 func rescaleF32AVX2(dst *float32, x *float32, n int, centre float32, factor float32, bias float32)
 
 //go:noescape
+func markF32AVX2(places *float32, x *float32, peaks *float32, n int, place float32)
+
+//go:noescape
 func normaliseEachF32AVX2(dst *float32, x *float32, centres *float32, scale *float32, bias *float32, n int)
 
 //go:noescape
 func addRowsF32AVX2(sums *float32, x *float32, rows int, columns int, stride int)
+
+//go:noescape
+func sumRowsF32AVX2(sums *float32, x *float32, rows int, columns int, stride int)
 
 //go:noescape
 func normaliseF32AVX2(dst *float32, x *float32, scale *float32, bias *float32, n int, centre float32, factor float32)

@@ -3844,15 +3844,15 @@ end5:
 TEXT ·reluRowsF32AVX2(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ x+8(FP), CX
-	MOVQ rows+16(FP), DX
-	MOVQ columns+24(FP), BX
+	MOVQ columns+24(FP), DX
+	MOVQ rows+16(FP), BX
 	MOVQ stride+32(FP), SI
 
 row:
-	DECQ DX
+	DECQ BX
 	JL   done
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ DX, R8
 	CMPQ R8, $0x20
 	JL   end2
 
@@ -3934,15 +3934,15 @@ done:
 TEXT ·sigmoidRowsF32AVX2(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ x+8(FP), CX
-	MOVQ rows+16(FP), DX
-	MOVQ columns+24(FP), BX
+	MOVQ columns+24(FP), DX
+	MOVQ rows+16(FP), BX
 	MOVQ stride+32(FP), SI
 
 row:
-	DECQ DX
+	DECQ BX
 	JL   done
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ DX, R8
 	CMPQ R8, $0x20
 	JL   end2
 
@@ -4147,15 +4147,15 @@ done:
 TEXT ·tanhRowsF32AVX2(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ x+8(FP), CX
-	MOVQ rows+16(FP), DX
-	MOVQ columns+24(FP), BX
+	MOVQ columns+24(FP), DX
+	MOVQ rows+16(FP), BX
 	MOVQ stride+32(FP), SI
 
 row:
-	DECQ DX
+	DECQ BX
 	JL   done
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ DX, R8
 	CMPQ R8, $0x20
 	JL   end2
 
@@ -4408,15 +4408,15 @@ done:
 TEXT ·geluRowsF32AVX2(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ x+8(FP), CX
-	MOVQ rows+16(FP), DX
-	MOVQ columns+24(FP), BX
+	MOVQ columns+24(FP), DX
+	MOVQ rows+16(FP), BX
 	MOVQ stride+32(FP), SI
 
 row:
-	DECQ DX
+	DECQ BX
 	JL   done
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ DX, R8
 	CMPQ R8, $0x20
 	JL   end2
 
@@ -4705,15 +4705,15 @@ done:
 TEXT ·geluTanhRowsF32AVX2(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ x+8(FP), CX
-	MOVQ rows+16(FP), DX
-	MOVQ columns+24(FP), BX
+	MOVQ columns+24(FP), DX
+	MOVQ rows+16(FP), BX
 	MOVQ stride+32(FP), SI
 
 row:
-	DECQ DX
+	DECQ BX
 	JL   done
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ DX, R8
 	CMPQ R8, $0x20
 	JL   end2
 
@@ -4945,15 +4945,15 @@ done:
 TEXT ·softplusRowsF32AVX2(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ x+8(FP), CX
-	MOVQ rows+16(FP), DX
-	MOVQ columns+24(FP), BX
+	MOVQ columns+24(FP), DX
+	MOVQ rows+16(FP), BX
 	MOVQ stride+32(FP), SI
 
 row:
-	DECQ DX
+	DECQ BX
 	JL   done
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ DX, R8
 	CMPQ R8, $0x20
 	JL   end2
 
@@ -5248,15 +5248,15 @@ done:
 TEXT ·mishRowsF32AVX2(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ x+8(FP), CX
-	MOVQ rows+16(FP), DX
-	MOVQ columns+24(FP), BX
+	MOVQ columns+24(FP), DX
+	MOVQ rows+16(FP), BX
 	MOVQ stride+32(FP), SI
 
 row:
-	DECQ DX
+	DECQ BX
 	JL   done
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ DX, R8
 	CMPQ R8, $0x20
 	JL   end2
 
@@ -5492,15 +5492,15 @@ TEXT ·leakyReluRowsF32AVX2(SB), NOSPLIT, $0-48
 	VBROADCASTSS alpha+40(FP), Y0
 	MOVQ         dst+0(FP), AX
 	MOVQ         x+8(FP), CX
-	MOVQ         rows+16(FP), DX
-	MOVQ         columns+24(FP), BX
+	MOVQ         columns+24(FP), DX
+	MOVQ         rows+16(FP), BX
 	MOVQ         stride+32(FP), SI
 
 row:
-	DECQ DX
+	DECQ BX
 	JL   done
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ DX, R8
 	CMPQ R8, $0x20
 	JL   end2
 
@@ -5595,15 +5595,15 @@ TEXT ·swishRowsF32AVX2(SB), NOSPLIT, $0-48
 	VBROADCASTSS alpha+40(FP), Y0
 	MOVQ         dst+0(FP), AX
 	MOVQ         x+8(FP), CX
-	MOVQ         rows+16(FP), DX
-	MOVQ         columns+24(FP), BX
+	MOVQ         columns+24(FP), DX
+	MOVQ         rows+16(FP), BX
 	MOVQ         stride+32(FP), SI
 
 row:
-	DECQ DX
+	DECQ BX
 	JL   done
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ DX, R8
 	CMPQ R8, $0x20
 	JL   end2
 
@@ -5818,15 +5818,15 @@ TEXT ·eluRowsF32AVX2(SB), NOSPLIT, $0-48
 	VBROADCASTSS alpha+40(FP), Y0
 	MOVQ         dst+0(FP), AX
 	MOVQ         x+8(FP), CX
-	MOVQ         rows+16(FP), DX
-	MOVQ         columns+24(FP), BX
+	MOVQ         columns+24(FP), DX
+	MOVQ         rows+16(FP), BX
 	MOVQ         stride+32(FP), SI
 
 row:
-	DECQ DX
+	DECQ BX
 	JL   done
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ DX, R8
 	CMPQ R8, $0x10
 	JL   end2
 
@@ -6019,15 +6019,15 @@ TEXT ·clipRowsF32AVX2(SB), NOSPLIT, $0-48
 	VBROADCASTSS beta+44(FP), Y1
 	MOVQ         dst+0(FP), AX
 	MOVQ         x+8(FP), CX
-	MOVQ         rows+16(FP), DX
-	MOVQ         columns+24(FP), BX
+	MOVQ         columns+24(FP), DX
+	MOVQ         rows+16(FP), BX
 	MOVQ         stride+32(FP), SI
 
 row:
-	DECQ DX
+	DECQ BX
 	JL   done
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ DX, R8
 	CMPQ R8, $0x20
 	JL   end2
 
@@ -6114,15 +6114,15 @@ TEXT ·hardSigmoidRowsF32AVX2(SB), NOSPLIT, $0-48
 	VBROADCASTSS beta+44(FP), Y1
 	MOVQ         dst+0(FP), AX
 	MOVQ         x+8(FP), CX
-	MOVQ         rows+16(FP), DX
-	MOVQ         columns+24(FP), BX
+	MOVQ         columns+24(FP), DX
+	MOVQ         rows+16(FP), BX
 	MOVQ         stride+32(FP), SI
 
 row:
-	DECQ DX
+	DECQ BX
 	JL   done
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ DX, R8
 	CMPQ R8, $0x20
 	JL   end2
 
@@ -6221,15 +6221,15 @@ TEXT ·hardSwishRowsF32AVX2(SB), NOSPLIT, $0-48
 	VBROADCASTSS beta+44(FP), Y1
 	MOVQ         dst+0(FP), AX
 	MOVQ         x+8(FP), CX
-	MOVQ         rows+16(FP), DX
-	MOVQ         columns+24(FP), BX
+	MOVQ         columns+24(FP), DX
+	MOVQ         rows+16(FP), BX
 	MOVQ         stride+32(FP), SI
 
 row:
-	DECQ DX
+	DECQ BX
 	JL   done
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ DX, R8
 	CMPQ R8, $0x20
 	JL   end2
 
@@ -6340,15 +6340,15 @@ TEXT ·affineRowsF32AVX2(SB), NOSPLIT, $0-48
 	VBROADCASTSS beta+44(FP), Y1
 	MOVQ         dst+0(FP), AX
 	MOVQ         x+8(FP), CX
-	MOVQ         rows+16(FP), DX
-	MOVQ         columns+24(FP), BX
+	MOVQ         columns+24(FP), DX
+	MOVQ         rows+16(FP), BX
 	MOVQ         stride+32(FP), SI
 
 row:
-	DECQ DX
+	DECQ BX
 	JL   done
 	XORL DI, DI
-	MOVQ BX, R8
+	MOVQ DX, R8
 	CMPQ R8, $0x20
 	JL   end2
 
@@ -7317,6 +7317,113 @@ end5:
 	VZEROUPPER
 	RET
 
+// func markF32AVX2(places *float32, x *float32, peaks *float32, n int, place float32)
+// Requires: AVX
+TEXT ·markF32AVX2(SB), NOSPLIT, $0-36
+	MOVQ         places+0(FP), AX
+	MOVQ         x+8(FP), CX
+	MOVQ         n+24(FP), DX
+	MOVQ         peaks+16(FP), BX
+	VBROADCASTSS place+32(FP), Y0
+	XORL         SI, SI
+	CMPQ         DX, $0x20
+	JL           end2
+
+loop1:
+	VMOVUPS   (CX)(SI*4), Y1
+	VMOVUPS   32(CX)(SI*4), Y2
+	VMOVUPS   64(CX)(SI*4), Y3
+	VMOVUPS   96(CX)(SI*4), Y4
+	VMOVUPS   (BX)(SI*4), Y5
+	VMOVUPS   32(BX)(SI*4), Y6
+	VMOVUPS   64(BX)(SI*4), Y7
+	VMOVUPS   96(BX)(SI*4), Y8
+	VCMPPS    $0x00, Y5, Y1, Y5
+	VCMPPS    $0x00, Y6, Y2, Y6
+	VCMPPS    $0x00, Y7, Y3, Y7
+	VCMPPS    $0x00, Y8, Y4, Y8
+	VCMPPS    $0x03, Y1, Y1, Y1
+	VCMPPS    $0x03, Y2, Y2, Y2
+	VCMPPS    $0x03, Y3, Y3, Y3
+	VCMPPS    $0x03, Y4, Y4, Y4
+	VORPS     Y1, Y5, Y1
+	VORPS     Y2, Y6, Y2
+	VORPS     Y3, Y7, Y3
+	VORPS     Y4, Y8, Y4
+	VMOVUPS   (AX)(SI*4), Y5
+	VMOVUPS   32(AX)(SI*4), Y6
+	VMOVUPS   64(AX)(SI*4), Y7
+	VMOVUPS   96(AX)(SI*4), Y8
+	VBLENDVPS Y1, Y0, Y5, Y5
+	VBLENDVPS Y2, Y0, Y6, Y6
+	VBLENDVPS Y3, Y0, Y7, Y7
+	VBLENDVPS Y4, Y0, Y8, Y8
+	VMOVUPS   Y5, (AX)(SI*4)
+	VMOVUPS   Y6, 32(AX)(SI*4)
+	VMOVUPS   Y7, 64(AX)(SI*4)
+	VMOVUPS   Y8, 96(AX)(SI*4)
+	ADDQ      $0x20, SI
+	SUBQ      $0x20, DX
+	CMPQ      DX, $0x20
+	JGE       loop1
+
+end2:
+	CMPQ DX, $0x08
+	JL   end4
+
+loop3:
+	VMOVUPS   (CX)(SI*4), Y5
+	VMOVUPS   (BX)(SI*4), Y6
+	VCMPPS    $0x00, Y6, Y5, Y6
+	VCMPPS    $0x03, Y5, Y5, Y5
+	VORPS     Y5, Y6, Y5
+	VMOVUPS   (AX)(SI*4), Y6
+	VBLENDVPS Y5, Y0, Y6, Y6
+	VMOVUPS   Y6, (AX)(SI*4)
+	ADDQ      $0x08, SI
+	SUBQ      $0x08, DX
+	CMPQ      DX, $0x08
+	JGE       loop3
+
+end4:
+	TESTQ        DX, DX
+	JLE          end5
+	LEAQ         constants<>+32(SB), DI
+	MOVQ         DX, R8
+	NEGQ         R8
+	VMOVUPS      (DI)(R8*4), Y6
+	VMASKMOVPS   (CX)(SI*4), Y6, Y5
+	VMASKMOVPS   (BX)(SI*4), Y6, Y7
+	VCMPPS       $0x00, Y7, Y5, Y7
+	VCMPPS       $0x03, Y5, Y5, Y5
+	VORPS        Y5, Y7, Y5
+	VMASKMOVPS   (AX)(SI*4), Y6, Y7
+	VBLENDVPS    Y5, Y0, Y7, Y7
+	LEAQ         (AX)(SI*4), AX
+	VMOVAPS      X7, X5
+	TESTQ        $0x00000004, DX
+	JZ           stored6
+	VMOVUPS      X5, (AX)
+	VEXTRACTF128 $0x01, Y7, X5
+	ADDQ         $0x10, AX
+
+stored6:
+	TESTQ    $0x00000002, DX
+	JZ       stored7
+	VMOVSD   X5, (AX)
+	VMOVHLPS X5, X5, X5
+	ADDQ     $0x08, AX
+
+stored7:
+	TESTQ  $0x00000001, DX
+	JZ     stored8
+	VMOVSS X5, (AX)
+
+stored8:
+end5:
+	VZEROUPPER
+	RET
+
 // func normaliseEachF32AVX2(dst *float32, x *float32, centres *float32, scale *float32, bias *float32, n int)
 // Requires: AVX, FMA3
 TEXT ·normaliseEachF32AVX2(SB), NOSPLIT, $0-48
@@ -7629,6 +7736,77 @@ end17:
 	JMP  rows11
 
 end12:
+	VZEROUPPER
+	RET
+
+// func sumRowsF32AVX2(sums *float32, x *float32, rows int, columns int, stride int)
+// Requires: AVX
+TEXT ·sumRowsF32AVX2(SB), NOSPLIT, $0-40
+	MOVQ sums+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ columns+24(FP), DX
+	MOVQ rows+16(FP), BX
+	MOVQ stride+32(FP), SI
+
+row:
+	DECQ   BX
+	JL     done
+	VXORPS Y0, Y0, Y0
+	XORL   DI, DI
+	MOVQ   DX, R8
+	CMPQ   R8, $0x20
+	JL     end2
+
+loop1:
+	VMOVUPS (CX)(DI*4), Y1
+	VMOVUPS 32(CX)(DI*4), Y2
+	VMOVUPS 64(CX)(DI*4), Y3
+	VMOVUPS 96(CX)(DI*4), Y4
+	VADDPS  Y2, Y1, Y5
+	VADDPS  Y4, Y3, Y6
+	VADDPS  Y6, Y5, Y7
+	VADDPS  Y7, Y0, Y0
+	ADDQ    $0x20, DI
+	SUBQ    $0x20, R8
+	CMPQ    R8, $0x20
+	JGE     loop1
+
+end2:
+	CMPQ R8, $0x08
+	JL   end4
+
+loop3:
+	VMOVUPS (CX)(DI*4), Y1
+	VADDPS  Y1, Y0, Y0
+	ADDQ    $0x08, DI
+	SUBQ    $0x08, R8
+	CMPQ    R8, $0x08
+	JGE     loop3
+
+end4:
+	TESTQ      R8, R8
+	JLE        end5
+	LEAQ       constants<>+32(SB), R9
+	NEGQ       R8
+	VMOVUPS    (R9)(R8*4), Y1
+	VMASKMOVPS (CX)(DI*4), Y1, Y2
+	VXORPS     Y3, Y3, Y3
+	VBLENDVPS  Y1, Y2, Y3, Y2
+	VADDPS     Y2, Y0, Y0
+
+end5:
+	VPERM2F128 $0x01, Y0, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVSS     X0, (AX)
+	ADDQ       $0x04, AX
+	LEAQ       (CX)(SI*4), CX
+	JMP        row
+
+done:
 	VZEROUPPER
 	RET
 

@@ -48,6 +48,8 @@ func portableKernels[F Float]() kernels[F] {
 
 		rescale:       rescalePortable[F],
 		addRows:       addRowsPortable[F],
+		sumRows:       sumRowsPortable[F],
+		mark:          markPortable[F],
 		addDeviations: addDeviationsPortable[F],
 		normaliseEach: normaliseEachPortable[F],
 	}
@@ -216,8 +218,31 @@ func rescalePortable[F Float](dst, x *F, n int, centre, factor, bias F) {
 func addRowsPortable[F Float](sums, x *F, rows, columns, stride int) {
 	out := unsafe.Slice(sums, columns)
 	for row := range rows {
-		for i, v := range unsafe.Slice((*F)(unsafe.Add(unsafe.Pointer(x), row*stride*int(unsafe.Sizeof(*x)))), columns) {
+		for i, v := range runAt(x, row*stride, columns) {
 			out[i] += v
+		}
+	}
+}
+
+func sumRowsPortable[F Float](sums, x *F, rows, columns, stride int) {
+	for row := range rows {
+		total := 0.0
+		for _, v := range runAt(x, row*stride, columns) {
+			total += float64(v)
+		}
+		unsafe.Slice(sums, rows)[row] = F(total)
+	}
+}
+
+func runAt[F Float](x *F, offset, n int) []F {
+	return unsafe.Slice((*F)(unsafe.Add(unsafe.Pointer(x), offset*int(unsafe.Sizeof(*x)))), n)
+}
+
+func markPortable[F Float](places, x, peaks *F, n int, place F) {
+	out, peak := unsafe.Slice(places, n), unsafe.Slice(peaks, n)
+	for i, v := range unsafe.Slice(x, n) {
+		if v == peak[i] || math.IsNaN(float64(v)) {
+			out[i] = place
 		}
 	}
 }

@@ -144,6 +144,17 @@ func AddRows[F Float](sums []F, x *F, rows, stride int) {
 	of[F]().addRows(unsafe.SliceData(sums), x, rows, len(sums), stride)
 }
 
+// SumRows adds up each of len(sums) rows, which are laid out as for AddRows.
+func SumRows[F Float](sums []F, x *F, columns, stride int) {
+	of[F]().sumRows(unsafe.SliceData(sums), x, len(sums), columns, stride)
+}
+
+// Mark sets places[i] = place where x[i] is peaks[i] or NaN.
+func Mark[F Float](places, x, peaks []F, place F) {
+	n := len(x)
+	of[F]().mark(start(places, n), unsafe.SliceData(x), start(peaks, n), n, place)
+}
+
 // Deviations adds up x[i] - centre, and the squares of those.
 func Deviations[F Float](x []F, centre F) (sum, squares F) {
 	return of[F]().deviations(unsafe.SliceData(x), len(x), centre)
@@ -159,34 +170,4 @@ func AddDeviations[F Float](sums, squares, x, centres []F) {
 func NormaliseEach[F Float](dst, x, centres, scale, bias []F) {
 	n := len(x)
 	of[F]().normaliseEach(start(dst, n), unsafe.SliceData(x), start(centres, n), start(scale, n), start(bias, n), n)
-}
-
-// Norm is a layer normalisation, or with RMS set, one that does not subtract the mean.
-type Norm[F Float] struct {
-	Scale, Bias []F // either may be nil
-	Epsilon     F
-	RMS         bool
-}
-
-// Row normalises x + residual into dst, and stores that sum too. Residual and sum may be nil.
-func (m *Norm[F]) Row(dst, x, residual, sum []F) (mean, invStdDev F) {
-	n := len(x)
-	if len(residual) > 0 {
-		if len(sum) == 0 {
-			sum = dst
-		}
-		AddRuns(sum, x, residual)
-		x = sum[:n]
-	} else if len(sum) > 0 {
-		copy(sum[:n], x)
-	}
-	var variance F
-	if m.RMS {
-		variance = SumSquares(x) / F(n)
-	} else {
-		mean, variance = Moments(x)
-	}
-	invStdDev = 1 / F(math.Sqrt(float64(variance+m.Epsilon)))
-	Normalise(dst, x, m.Scale, m.Bias, mean, invStdDev)
-	return mean, invStdDev
 }

@@ -18,6 +18,8 @@ func TestRowKernelsMatchTheirTwins(t *testing.T) {
 		"axpy":       func(r rows) []float32 { Axpy(r.y, r.x, 0.3); return nil },
 		"rescale":    func(r rows) []float32 { Rescale(r.y, r.x, 1, 2, 3); return nil },
 		"addRows":    func(r rows) []float32 { AddRows(r.y[:len(r.x)/7], at(r.x[len(r.x)%7:]), 7, len(r.x)/7); return nil },
+		"sumRows":    func(r rows) []float32 { SumRows(r.y[:min(len(r.x), 3)], at(r.x), len(r.x)/3, len(r.x)/3); return nil },
+		"mark":       func(r rows) []float32 { MaxRuns(r.z, r.x, r.a); Mark(r.y, r.x, r.z, 9); return nil },
 		"mulAdd":     func(r rows) []float32 { MulAdd(r.y, r.x, r.a, r.b); return nil },
 		"columns":    func(r rows) []float32 { AddDeviations(r.y, r.z, r.x, r.a); return nil },
 		"each":       func(r rows) []float32 { NormaliseEach(r.y, r.x, r.z, r.a, r.b); return nil },
@@ -29,8 +31,11 @@ func TestRowKernelsMatchTheirTwins(t *testing.T) {
 			Normalise(r.z, r.x, nil, r.b, 1, 2)
 			return nil
 		},
-		"layerNorm": func(r rows) []float32 { return pair((&Norm[float32]{r.a, r.b, 1e-5, false}).Row(r.y, r.x, r.z, r.z)) },
-		"rmsNorm":   func(r rows) []float32 { return pair((&Norm[float32]{r.a, nil, 1e-5, true}).Row(r.y, r.x, r.z, nil)) },
+		"scaled": func(r rows) []float32 {
+			Normalise(r.y, r.x, r.a, nil, 1, 2)
+			Normalise(r.z, r.x, r.a, r.b, 1, 2)
+			return pair(Moments(r.x))
+		},
 	}
 	forSets(t, func(t *testing.T, k *kernels[float32]) {
 		for _, n := range ragged {
@@ -84,29 +89,12 @@ func TestSoftmaxAtTheExtremes(t *testing.T) {
 	})
 }
 
-func TestLayerNormFarFromZero(t *testing.T) {
-	forSets(t, func(t *testing.T, _ *kernels[float32]) {
-		x := slices.Repeat([]float32{100001, 99999}, 501)
-		(&Norm[float32]{}).Row(x, x, nil, nil)
-		expectNear(t, "offset row", x, slices.Repeat([]float32{1, -1}, 501), 1e-6, 0)
-		x = slices.Repeat([]float32{1234.567}, 777)
-		(&Norm[float32]{Epsilon: 1e-12}).Row(x, x, nil, nil)
-		expectNear(t, "constant row", x, make([]float32, 777), 0, 0)
-	})
-}
-
-func BenchmarkRows(b *testing.B) {
+func BenchmarkSoftmaxUnscaled(b *testing.B) {
 	for _, n := range []int{4, 128, 768} {
-		x, y, weights := noise(1, n), make([]float32, n), noise(2, n)
-		norm := Norm[float32]{Scale: weights, Bias: weights, Epsilon: 1e-5}
-		b.Run(fmt.Sprint("attention/", n), func(b *testing.B) {
+		x, y, mask := noise(1, n), make([]float32, n), noise(2, n)
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			for b.Loop() {
-				SoftmaxUnscaled(y, x, weights, 0.125)
-			}
-		})
-		b.Run(fmt.Sprint("layerNorm/", n), func(b *testing.B) {
-			for b.Loop() {
-				norm.Row(y, x, nil, nil)
+				SoftmaxUnscaled(y, x, mask, 0.125)
 			}
 		})
 	}

@@ -66,6 +66,8 @@ var avx2 = kernels[float32]{
 	expRow:        expRowF32AVX2,
 	rescale:       rescaleF32AVX2,
 	addRows:       addRowsF32AVX2,
+	sumRows:       sumRowsF32AVX2,
+	mark:          markF32AVX2,
 	addDeviations: addDeviationsF32AVX2,
 	normaliseEach: normaliseEachF32AVX2,
 }

@@ -1,6 +1,8 @@
 package axes
 
 import (
+	"slices"
+
 	"github.com/ortgo/ortgo/internal/device"
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/internal/schema"
@@ -63,8 +65,8 @@ func arrangeLayerNorm(k *walker, c *device.Call) {
 	k.output(c, lines.Mean, 1, 1)
 	k.output(c, lines.InvStdDev, 2, 1)
 	k.output(c, lines.Sum, 3, whole)
-	// Y is written before the scale and bias have all been read, and those might be views of X.
-	if x := c.In[0].Buffer; (c.In[1] == nil || c.In[1].Buffer != x) && (c.In[2] == nil || c.In[2].Buffer != x) {
+	// Y is written before the other inputs are read, and those might be X again.
+	if !slices.ContainsFunc(c.In[1:], func(o *ir.Operand) bool { return o != nil && o.Buffer == c.In[0].Buffer }) {
 		c.InPlace(0, 0)
 	}
 }
