@@ -110,6 +110,8 @@ func BenchmarkLayouts(b *testing.B) {
 		{"large-short-axis", add(f32), []int{2500000, 3}, [][]int{{3, 1}, {0, 1}}},
 		{"large-cast", widen, []int{7500000}, [][]int{{1}}},
 		{"large-images", normalise, []int{48, 3, 224 * 224}, [][]int{{3 * 224 * 224, 1, 3}, {0, 1, 0}, {0, 1, 0}}},
+		{"crowded-transposed-tanh", tanh, []int{512, 512}, [][]int{{1, 512}}},
+		{"large-odd-transposed-tanh", tanh, []int{5001, 6001}, [][]int{{1, 5001}}},
 		{"large-tanh", tanh, []int{4096, 8192}, [][]int{{8192, 1}}},
 		{"large-transposed-tanh", tanh, []int{4096, 8192}, [][]int{{1, 4096}}},
 	} {

@@ -53,7 +53,7 @@ type formula struct {
 }
 
 // randomProgram keeps to small whole numbers, which every type in it holds exactly.
-func randomProgram(t *testing.T, random *rand.Rand) (*Program, []tensor.DType, formula) {
+func randomProgram(t *testing.T, random *rand.Rand) (*Program, formula) {
 	types := []tensor.DType{tensor.Float32, tensor.Float32, tensor.Float16, tensor.Int16, tensor.Int32, tensor.Int64, tensor.Float64, tensor.Uint8}
 	inputs := make([]tensor.DType, 1+random.IntN(4))
 	var all []formula
@@ -83,7 +83,7 @@ func randomProgram(t *testing.T, random *rand.Rand) (*Program, []tensor.DType, f
 		all = append(all, next)
 	}
 	result := all[len(all)-1]
-	return finish(t, b, result.Value), inputs, result
+	return finish(t, b, result.Value), result
 }
 
 func randomDims(random *rand.Rand) []int {
@@ -140,51 +140,71 @@ func (v view) offset(dims []int, position int) int {
 	return offset
 }
 
-func TestRandomProgramsAndLayoutsMatchNaiveEvaluation(t *testing.T) {
+// check runs a kernel on random numbers in the given layouts, and compares with naive evaluation.
+func check(t *testing.T, random *rand.Rand, kernel *Kernel, team *pool.Team, want formula, dims []int, out view, views []view) {
+	t.Helper()
 	const untouched = 99
+	var (
+		numbers [][]float64
+		strides [][]int
+		src     []unsafe.Pointer
+	)
+	for i, v := range views {
+		data, dtype := make([]float64, v.span), kernel.program.values[i].dtype
+		for i := range data {
+			data[i] = float64(random.IntN(10))
+		}
+		numbers, strides = append(numbers, data), append(strides, v.strides)
+		src = append(src, start(encode(t, dtype, data)[v.origin*dtype.Size():]))
+	}
+	expected, dtype := slices.Repeat([]float64{untouched}, out.span), kernel.program.Type()
+	dst := encode(t, dtype, expected)
+
+	defer func(usual func(int) bool) { worthStreaming = usual }(worthStreaming)
+	worthStreaming = func(int) bool { return random.IntN(2) == 0 }
+	kernel.Plan(team, dims, out.strides, strides)
+	if err := kernel.Run(start(dst[out.origin*dtype.Size():]), src); err != nil {
+		t.Fatal(err)
+	}
+	in := make([]float64, len(views))
+	for position := range kernel.count {
+		for i, v := range views {
+			in[i] = numbers[i][v.offset(dims, position)]
+		}
+		expected[out.offset(dims, position)] = want.of(in)
+	}
+	if !slices.Equal(decode(t, dtype, dst), expected) {
+		t.Fatalf("wrong result for %v from %v into %v", dims, strides, out.strides)
+	}
+}
+
+func TestRandomProgramsAndLayoutsMatchNaiveEvaluation(t *testing.T) {
 	random, teams := rand.New(rand.NewPCG(3, 4)), []*pool.Team{pool.NewTeam(1), pool.NewTeam(3)}
 	for trial := range 300 {
-		program, types, want := randomProgram(t, random)
+		program, want := randomProgram(t, random)
 		kernel := program.NewKernel()
 		for range 4 { // one kernel meets several shapes, so that stale plans show
-			dims := randomDims(random)
-			var (
-				views   []view
-				numbers [][]float64
-				strides [][]int
-				src     []unsafe.Pointer
-			)
-			for _, dtype := range types {
-				v := randomView(random, dims, true)
-				data := make([]float64, v.span)
-				for i := range data {
-					data[i] = float64(random.IntN(10))
-				}
-				views, numbers, strides = append(views, v), append(numbers, data), append(strides, v.strides)
-				src = append(src, start(encode(t, dtype, data)[v.origin*dtype.Size():]))
+			dims, views := randomDims(random), make([]view, program.inputs)
+			for i := range views {
+				views[i] = randomView(random, dims, true)
 			}
-			out := randomView(random, dims, false)
-			expected := slices.Repeat([]float64{untouched}, out.span)
-			dst := encode(t, program.Type(), expected)
-
-			kernel.Plan(teams[trial%2], dims, out.strides, strides)
-			if !kernel.direct && !kernel.lone && kernel.count > 0 && trial%3 == 0 {
-				kernel.streamable = kernel.tiles.Stride(0, 0) == kernel.cols // as if the output were large
-			}
-			if err := kernel.Run(start(dst[out.origin*program.Type().Size():]), src); err != nil {
-				t.Fatal(err)
-			}
-			in := make([]float64, len(types))
-			for position := range kernel.count {
-				for i, v := range views {
-					in[i] = numbers[i][v.offset(dims, position)]
-				}
-				expected[out.offset(dims, position)] = want.of(in)
-			}
-			if !slices.Equal(decode(t, program.Type(), dst), expected) {
-				t.Fatalf("trial %d: wrong result for %v from %v %v into %v", trial, dims, types, strides, out.strides)
-			}
+			check(t, random, kernel, teams[trial%2], want, dims, randomView(random, dims, false), views)
 		}
+	}
+}
+
+func TestTransposedOperandsWithCrowdingStrides(t *testing.T) {
+	random, team := rand.New(rand.NewPCG(5, 6)), pool.NewTeam(2)
+	for range 20 {
+		program, want := randomProgram(t, random)
+		dims := []int{1 + random.IntN(2), 64 + random.IntN(300), 64 + random.IntN(140)}
+		views := make([]view, program.inputs)
+		for i := range views {
+			views[i] = randomView(random, dims, true)
+		}
+		views[0] = view{strides: []int{400, 1, 1024}, span: 1024 * dims[2]}
+		dense, count := rowMajor(dims)
+		check(t, random, program.NewKernel(), team, want, dims, view{strides: dense, span: count}, views)
 	}
 }
 

@@ -13,6 +13,8 @@ type tiling struct {
 	tiles         strided.Iter
 	height, width int
 	rows, cols    int
+	large         bool // the operands do not fit in the cache
+	rowAxis       int  // of tiles: 1, or 0 if they are visited downwards
 	nanoseconds   float64
 
 	capacity     int // elements in a register
@@ -24,31 +26,26 @@ type tiling struct {
 	dstRow       int  // in bytes
 }
 
-// transfer moves tiles between an operand and a register, where they are dense.
-type transfer struct {
-	operand  int
-	register int
-	movers   [2]strided.Tile // for whole tiles, and for the narrower ones at the end of the width
-}
-
-// holding is the tile that a register was last loaded with.
-type holding struct{ offset, rows, cols int }
-
 const (
 	tileBytes          = 16 << 10 // of all operands and registers: half of a small L1 cache
 	unbufferedElements = 8192     // for one instruction that needs no register
 	streamedElements   = 32768    // the same, for one that streams by itself
 	crossedSide        = 64       // a transposed tile needs whole cache lines along both sides
 	longRow            = 128      // from here on, it is cheaper to visit rows one by one than to gather them
+	slabRows, slabCols = 16, 128  // a tile that is read through a window
+	wholeRow           = 1024     // up to here, a transposed tile takes the whole width
 	tinyTile           = 32       // below this, a longer axis makes better rows
 	costPerByte        = 0.015    // nanoseconds
 )
 
+// worthStreaming is a variable so that tests can treat small tensors as large.
+var worthStreaming = strided.WorthStreaming
+
 func (k *Kernel) planTiles(dims []int) {
 	it := &k.tiles
 	it.Plan(dims, k.strides...)
-	large := strided.WorthStreaming(k.footprint())
-	k.chooseTile(large)
+	k.large = worthStreaming(k.footprint())
+	k.chooseTile()
 	for i := range k.operands {
 		row, col := it.Stride(1, i), it.Stride(0, i)
 		switch {
@@ -65,16 +62,17 @@ func (k *Kernel) planTiles(dims []int) {
 
 	size := k.operands[0].size
 	k.store.register, k.dstRow = k.program.values[k.root].lane*k.capacity, it.Stride(1, 0)*size
-	k.streamable = large && it.Stride(0, 0) == 1 && !k.program.text &&
+	k.streamable = k.large && it.Stride(0, 0) == 1 && !k.program.text &&
 		(k.operands[0].access == contiguous || k.cols*size >= 2*aligned.Line)
 	if k.operands[0].access == scattered {
-		k.planTransfer(&k.store)
+		k.planStore()
 	}
 	for i := range k.loads {
-		k.planTransfer(&k.loads[i])
+		k.planLoad(&k.loads[i])
 	}
 	it.Block(0, k.cols)
 	it.Block(1, k.rows)
+	it.Move(1, k.rowAxis)
 	k.team.Reserve(k.registersEnd + len(k.operands)*int(unsafe.Sizeof(0)) + len(k.loads)*int(unsafe.Sizeof(holding{})))
 
 	cost := 0.0
@@ -104,11 +102,11 @@ func (k *Kernel) footprint() (total int) {
 }
 
 // chooseTile picks the axis of the rows, and the sides of a tile.
-func (k *Kernel) chooseTile(large bool) {
+func (k *Kernel) chooseTile() {
 	it := &k.tiles
 	root := &k.program.values[k.root]
-	unbuffered := int(k.root) == k.program.inputs && root.cost <= costSeries && (!large || root.stream != nil)
-	crossed, gathered, bytes := false, false, k.program.lanes
+	unbuffered := int(k.root) == k.program.inputs && root.cost <= costSeries && (!k.large || root.stream != nil)
+	crossed, crowded, gathered, bytes := false, false, false, k.program.lanes
 	for i := range k.operands {
 		if finest := it.Finest(i); !crossed && finest != 0 && abs(it.Stride(0, i)) > 1 {
 			it.Move(finest, 1)
@@ -120,24 +118,29 @@ func (k *Kernel) chooseTile(large bool) {
 			it.Move(axis, 1)
 		}
 	}
-	k.height, k.width = it.Dim(1), it.Dim(0)
+	k.height, k.width, k.rowAxis = it.Dim(1), it.Dim(0), 1
 	for i, operand := range k.operands {
 		row := it.Stride(1, i)
 		gathered = gathered || row != 0 && (row != k.width || it.Stride(0, i) != 1)
 		unbuffered = unbuffered && it.Stride(0, i) == 1
+		crowded = crowded || i > 0 && k.crowded(i)
 		bytes += operand.size
 	}
 	elements := max(tileBytes/bytes, 256)
 	switch {
 	case k.program.text:
 		k.rows, k.cols = 1, 1
-	case unbuffered && k.height == 1 && large:
+	case unbuffered && k.height == 1 && k.large:
 		k.rows, k.cols = 1, evenPart(k.width, streamedElements)
 	case unbuffered && k.height == 1:
 		k.rows, k.cols = 1, evenPart(k.width, unbufferedElements)
+	case crowded:
+		k.rows, k.cols, k.rowAxis = slabRows, evenPart(k.width, slabCols), 0
+	case crossed && k.width <= wholeRow: // then the output needs no register
+		k.rows, k.cols = evenPart(k.height, max(slabRows, crossedSide*crossedSide/k.width)), k.width
 	case crossed:
 		side := crossedSide
-		if large {
+		if k.large {
 			side *= 2 // memory gives more to longer runs than the first-level cache saves
 		}
 		elements = max(elements, side*side)
@@ -163,33 +166,6 @@ func evenPart(size, limit int) int {
 		}
 	}
 	return part
-}
-
-// loadedAt returns the register that an operand is loaded into.
-func (k *Kernel) loadedAt(operand int) int {
-	for i := range k.loads {
-		if k.loads[i].operand == operand {
-			return k.loads[i].register
-		}
-	}
-	k.loads = slices.Grow(k.loads, 1)[:len(k.loads)+1]
-	load := &k.loads[len(k.loads)-1]
-	load.operand, load.register = operand, k.registersEnd
-	k.registersEnd += k.operands[operand].size * k.capacity
-	return load.register
-}
-
-func (k *Kernel) planTransfer(t *transfer) {
-	for i, cols := range [...]int{k.cols, k.width % k.cols} {
-		if cols == 0 {
-			break
-		}
-		dst, src := strided.Steps{Row: cols, Col: 1}, strided.Steps{Row: k.tiles.Stride(1, t.operand), Col: k.tiles.Stride(0, t.operand)}
-		if t.operand == 0 {
-			dst, src = src, dst
-		}
-		t.movers[i].Plan(k.operands[t.operand].size, k.rows, cols, dst, src)
-	}
 }
 
 func (k *Kernel) runTiles() error {
@@ -225,16 +201,21 @@ func (k *tileRange) DoRange(first, end, seat int) {
 	}
 	output, size := k.operands[0].access, k.operands[0].size
 	cursor := k.tiles.Seek(first, offsets)
-	for range end - first {
-		rows, cols, mover := min(k.rows, k.height-cursor.Index(1)*k.rows), k.cols, 0
-		if rest := k.width - cursor.Index(0)*k.cols; rest < cols {
+	for tile := first; tile < end; tile++ {
+		rowsLeft := k.height - cursor.Index(k.rowAxis)*k.rows
+		rows, cols, mover := min(k.rows, rowsLeft), k.cols, 0
+		if rest := k.width - cursor.Index(1-k.rowAxis)*k.cols; rest < cols {
 			cols, mover = rest, 1
 		}
 		for i := range k.loads {
-			load := &k.loads[i]
-			if h := &held[i]; h.offset != offsets[load.operand] || h.rows < rows || h.cols != cols {
-				*h = holding{offsets[load.operand], rows, cols}
-				load.movers[mover].Move(unsafe.Add(registers, load.register), at(place{load.operand, k.operands[load.operand].size}), rows, cols)
+			load, h := &k.loads[i], &held[i]
+			if offset := offsets[load.operand]; h.tile.offset != offset || h.tile.rows < rows || h.tile.cols != cols {
+				h.tile = area{offset, rows, cols}
+				from := at(place{load.operand, load.size})
+				if load.windowRows > 0 {
+					from = load.throughWindow(registers, from, h, min(rowsLeft, (end-tile)*k.rows))
+				}
+				load.movers[mover].Move(unsafe.Add(registers, load.register), from, rows, cols)
 			}
 		}
 		for i := range k.steps {
