@@ -39,14 +39,21 @@ type kernel struct {
 
 func main() {
 	f := argblock.NewFile()
-	for _, operation := range []string{"Weighted", "Sum", "Max"} {
+	for _, operation := range []string{"Weighted", "Quads", "Octets", "Sum", "Max"} {
 		for pixels := 1; pixels <= tilePixels; pixels++ {
 			kernel{f, operation, pixels, 2, false}.generate("16")
 			kernel{f, operation, pixels, 1, false}.generate("8")
-			kernel{f, operation, pixels, 1, true}.generate("Ragged")
+			if operation != "Octets" {
+				kernel{f, operation, pixels, 1, true}.generate("Ragged")
+			}
 		}
 	}
 	f.Write()
+}
+
+// group is how many channels each output reads, or 0 if there are no weights.
+func (k kernel) group() int {
+	return map[string]int{"Weighted": 1, "Quads": 4, "Octets": 8}[k.operation]
 }
 
 func (k kernel) sums() []VecPhysical { return argblock.Y[:k.pixels*k.vectors] }
@@ -134,7 +141,11 @@ func (k kernel) reduce() {
 		k.eachTap("triplesEnd", func() { k.run(3, 3) })
 		k.eachTap("pairsEnd", func() { k.run(2, 2) })
 	}
-	k.eachTap("tapsEnd", k.single)
+	if k.group() > 1 {
+		k.eachTap("tapsEnd", k.grouped)
+	} else {
+		k.eachTap("tapsEnd", k.single)
+	}
 }
 
 // eachTap loops over the list of taps until the byte that a field points to.
@@ -144,7 +155,7 @@ func (k kernel) eachTap(end string, body func()) {
 	k.JE(done)
 	k.Place(top)
 	k.MOVQ(Mem{Base: tap}, inputOffset)
-	if k.operation == "Weighted" {
+	if k.group() > 0 {
 		k.MOVQ(k.Field("weights"), weights)
 		k.ADDQ(Mem{Base: tap, Disp: 8}, weights)
 		k.ADDQ(channel, weights)
@@ -189,6 +200,38 @@ func (k kernel) runVector(taps, stride, vector int, free []VecPhysical) {
 	}
 }
 
+// grouped spreads each input channel in turn over the lanes of its group.
+func (k kernel) grouped() {
+	spread := func(member int, from Mem) {
+		if k.operation == "Octets" {
+			k.VBROADCASTSS(from, value)
+		} else {
+			k.VPERMILPS(U8(0x55*member), k.operand(from), value)
+		}
+	}
+	step := func(member int) {
+		for vector := range k.vectors {
+			k.load(Mem{Base: weights, Disp: vector * vectorBytes}, weight[vector])
+		}
+		for i, sum := range k.sums() {
+			spread(member, Mem{Base: pixelIn[i/k.vectors], Index: inputOffset, Scale: 1, Disp: i % k.vectors * vectorBytes})
+			k.VFMADD231PS(value, weight[i%k.vectors], sum)
+		}
+		k.ADDQ(weightStep, weights)
+	}
+	if k.operation == "Octets" {
+		k.MOVQ(U32(k.group()), RSI)
+		k.Repeat("members", RSI, func() {
+			step(0)
+			k.ADDQ(U8(4), inputOffset)
+		})
+		return
+	}
+	for member := range k.group() {
+		step(member)
+	}
+}
+
 func (k kernel) single() {
 	for vector := 0; vector < k.vectors && k.operation == "Weighted"; vector++ {
 		k.load(Mem{Base: weights, Disp: vector * vectorBytes}, weight[vector])
@@ -227,7 +270,7 @@ func (k kernel) finish(out Mem) {
 		for _, sum := range k.sums() {
 			k.VMULPS(value, sum, sum)
 		}
-	case "Weighted":
+	case "Weighted", "Quads", "Octets":
 		k.If(k.Finish("Bias"), func() {
 			k.MOVQ(k.Finish("Bias"), RAX)
 			for vector := range k.vectors {

@@ -129,6 +129,7 @@ func TestConvolutionsMatchDefinition(t *testing.T) {
 	var transposedPlan TransposedPlan
 	for _, s := range []Shape{
 		{Groups: 1, In: 3, Out: 20}, {Groups: 1, In: 1, Out: 1}, {Groups: 1, In: 17, Out: 35}, {Groups: 3, In: 3, Out: 5},
+		{Groups: 7, In: 4, Out: 4}, {Groups: 3, In: 8, Out: 8},
 		{Groups: 19, In: 1, Out: 1}, {Groups: 5, In: 1, Out: 3}, {Groups: 1, In: 0, Out: 4}, {Groups: 1, In: 2, Out: 0},
 	} {
 		for _, size := range [][2]int{{1, 300}, {1, 5}, {2, 24}, {2, 9}, {2, 2}, {3, 4}} {
@@ -155,7 +156,7 @@ func TestPointwiseAndEmptyInputs(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	onlyPadding := window.Axis{Out: 2, Kernel: 3, Stride: 1, Dilation: 1, PadBefore: 2, PadAfter: 2}
 	for _, a := range []window.Axis{padded(9, 1, 1), padded(9, 1, 2), onlyPadding} {
-		for _, s := range []Shape{{Groups: 1, In: 24, Out: 40}, {Groups: 2, In: 8, Out: 8}, {Groups: 4, In: 1, Out: 1}} {
+		for _, s := range []Shape{{Groups: 1, In: 24, Out: 40}, {Groups: 2, In: 8, Out: 9}, {Groups: 4, In: 1, Out: 1}} {
 			newProblem(t, random, s, []window.Axis{a, a}, false).check(t, pool.NewTeam(2), new(Plan), new(TransposedPlan))
 		}
 	}

@@ -151,6 +151,9 @@ func (d *directPlan) Do(chunk, seat int) {
 		source = source[outer.Start(firstSlice)*d.steps[0]:]
 	}
 	product := gemm.Product{M: images * slices * d.slicePixels, RowOffsets: d.rowOffsets, TapOffsets: d.tapOffsets}
+	if s.Groups == 1 && s.Taps*s.In*s.Out <= bandElements {
+		product.UpcomingRows = d.inputAfter(endImage-1, endSlice, images*slices)
+	}
 	for group := range s.Groups {
 		product.A, product.B = source[group*s.In:], d.filter.matrix(group).Columns(firstChannel, endChannel)
 		d.aim(&product, (firstImage*outer.Out+firstSlice)*d.slicePixels, group*s.Out+firstChannel)
@@ -160,6 +163,14 @@ func (d *directPlan) Do(chunk, seat int) {
 			product.Run()
 		}
 	}
+}
+
+// inputAfter returns the input that some more output slices would be the first to read.
+func (d *directPlan) inputAfter(image, endSlice, slices int) []float32 {
+	outer := &d.axes[0]
+	slice := len(d.In) / max(d.batch*outer.In, 1)
+	first := image*outer.In + min(max(outer.Start(endSlice-1)+outer.Span(), 0), outer.In)
+	return d.In[first*slice : min(first+slices*outer.Stride, d.batch*outer.In)*slice]
 }
 
 // pad fills target, along an axis and those inside it, with the source from start on and with zeros around it.

@@ -10,7 +10,10 @@ import (
 // Shape is the size of a filter. Channels are counted within one group.
 type Shape struct{ Groups, In, Out, Taps int }
 
-func (s Shape) depthwise() bool { return s.In == 1 && s.Groups > 1 }
+// depthwise reports whether the groups are too narrow for a matrix product, and have a stencil instead.
+func (s Shape) depthwise() bool {
+	return s.Groups > 1 && (s.In == 1 || s.In == s.Out && (s.In == 4 || s.In == 8))
+}
 
 // Filter holds packed weights. Plans on several goroutines may share one that is no longer packed anew.
 type Filter struct {
@@ -18,7 +21,7 @@ type Filter struct {
 	Constant bool
 
 	shape Shape
-	data  []float32 // depthwise: by tap, then output channel; else a matrix for each group, its rows by tap, then input channel
+	data  []float32 // depthwise: by tap, input channel and output channel; else a matrix for each group, its rows by tap, then input channel
 
 	checking sync.Once
 	finite   bool
@@ -44,7 +47,7 @@ func (f *Filter) Pack(weights []float32, s Shape) {
 func (f *Filter) resize(s Shape) {
 	length := s.Groups * gemm.PackedLen(s.Taps*s.In, s.Out)
 	if s.depthwise() {
-		length = s.Taps * s.Groups * s.Out
+		length = s.Taps * s.In * s.Groups * s.Out
 	}
 	f.shape, f.data = s, grown(f.data, length)
 }
@@ -78,7 +81,9 @@ func (f *Filter) gather(weights []float32, outStride, inStride, groupStride int,
 					continue
 				}
 				for out := first; out < end; out++ {
-					f.data[(tap*s.Groups+group)*s.Out+out] = source[(out-first)*outStride]
+					for in := range s.In {
+						f.data[((tap*s.In+in)*s.Groups+group)*s.Out+out] = source[(out-first)*outStride+in*inStride]
+					}
 				}
 			}
 		}

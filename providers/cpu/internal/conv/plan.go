@@ -57,9 +57,12 @@ func (p *Plan) Prepare(team *pool.Team, filter *Filter, batch int, axes []window
 	case batch*outPixels*s.Groups*s.Out == 0:
 		p.method = nothing
 	case s.depthwise():
-		p.method = depthwise
+		p.method, p.stencil.Operation = depthwise, stencil.Weighted
+		for p.stencil.Operation.Group() != s.In {
+			p.stencil.Operation++
+		}
 		p.stencil.Prepare(team, batch, s.Groups*s.Out, p.axes)
-		if s.Out > 1 {
+		if s.Out > s.In {
 			workspace = batch * inPixels * s.Groups * s.Out
 		}
 	case s.Groups == 1 && s.Taps == 1 && readsEveryPixelOnce(p.axes) && filter.sparseScratch(batch*outPixels, 1) == 0:
@@ -120,7 +123,7 @@ func from(optional []float32, first int) []float32 {
 func (p *Plan) bindStencil() {
 	s := &p.stencil
 	s.In, s.Out, s.Weights, s.Bias, s.Residual, s.Activation = p.In, p.Out, p.filter.data, p.Bias, p.Residual, p.Activation
-	if multiplier := p.filter.shape.Out; multiplier > 1 {
+	if multiplier := p.filter.shape.Out; multiplier > p.filter.shape.In {
 		s.In = p.Workspace
 		p.team.Split((*repeatTask)(p), len(p.In), float64(len(p.In)*multiplier))
 	}

@@ -30,6 +30,8 @@ type Product struct {
 	TapOffsets []int
 	// Upcoming, if set, is the B of the product that follows, to be fetched into the cache meanwhile.
 	Upcoming []float32
+	// UpcomingRows is the same for the A of a product that follows with the same B. All of it is fetched.
+	UpcomingRows []float32
 }
 
 // Epilogue is applied to the sums in the order of its fields. The zero value does nothing.
@@ -119,23 +121,42 @@ func (p *Product) check() bool {
 }
 
 func (p *Product) runWhole() {
-	p.runBlock(block{0, p.M, 0, (p.B.n-1)>>p.B.kernels.widthShift() + 1}, p.Upcoming)
+	b := block{0, p.M, 0, (p.B.n-1)>>p.B.kernels.widthShift() + 1}
+	p.runBlock(b, p.afterLast(b))
 }
 
+// afterLast is what to prefetch during the last block.
+func (p *Product) afterLast(b block) []float32 {
+	if p.Upcoming == nil {
+		return p.UpcomingRows
+	}
+	return p.asLargeAs(b, p.Upcoming)
+}
+
+// asLargeAs cuts packed panels down to the size of a block's.
+func (p *Product) asLargeAs(b block, panels []float32) []float32 {
+	return panels[:min(len(panels), b.panels*p.B.k*p.B.kernels.width)]
+}
+
+// runChunk computes a block, and prefetches what is new in the next.
 func (p *Product) runChunk(g *grid, chunk int) {
-	b, ahead := g.block(chunk), p.Upcoming
-	if chunk+1 < g.chunks() {
-		ahead = nil
-		if next := g.block(chunk + 1); next.panel != b.panel {
-			ahead = p.B.data[min(next.panel*p.B.panelStride, len(p.B.data)):]
-		}
+	b := g.block(chunk)
+	if chunk+1 == g.chunks() {
+		p.runBlock(b, p.afterLast(b))
+		return
+	}
+	var ahead []float32
+	if next := g.block(chunk + 1); next.panel != b.panel {
+		ahead = p.asLargeAs(b, p.B.data[min(next.panel*p.B.panelStride, len(p.B.data)):])
+	} else if p.RowOffsets == nil && p.StrideA == p.B.k {
+		ahead = p.A[next.row*p.StrideA : min((next.row+next.rows)*p.StrideA, len(p.A))]
 	}
 	p.runBlock(b, ahead)
 }
 
 var wholeRow = []int{0}
 
-// runBlock computes a block, in several passes if K is long, and prefetches the start of ahead.
+// runBlock computes a block, in several passes if K is long, and prefetches ahead.
 func (p *Product) runBlock(b block, ahead []float32) {
 	set, k := p.B.kernels, p.B.k
 	column := b.panel * set.width
@@ -145,7 +166,7 @@ func (p *Product) runBlock(b block, ahead []float32) {
 	p.startJob(&job, b.row, column)
 	if len(ahead) > 0 && k > 0 && b.rows > len(set.wide) {
 		job.ahead = uintptr(unsafe.Pointer(&ahead[0]))
-		bytes := 4 * min(len(ahead), b.panels*k*set.width)
+		bytes := 4 * len(ahead)
 		job.aheadStep = min(ceilDiv(2*bytes, ceilDiv(b.rows, set.rows)*b.panels*k), 64)
 		job.aheadGap = bytes / 2
 	}

@@ -94,6 +94,156 @@ func stencilF32Weighted6x8AVX2(job *regionJob)
 //go:noescape
 func stencilF32Weighted6xRaggedAVX2(job *regionJob)
 
+// stencilF32Quads1x16AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Quads1x16AVX2(job *regionJob)
+
+// stencilF32Quads1x8AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Quads1x8AVX2(job *regionJob)
+
+// stencilF32Quads1xRaggedAVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Quads1xRaggedAVX2(job *regionJob)
+
+// stencilF32Quads2x16AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Quads2x16AVX2(job *regionJob)
+
+// stencilF32Quads2x8AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Quads2x8AVX2(job *regionJob)
+
+// stencilF32Quads2xRaggedAVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Quads2xRaggedAVX2(job *regionJob)
+
+// stencilF32Quads3x16AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Quads3x16AVX2(job *regionJob)
+
+// stencilF32Quads3x8AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Quads3x8AVX2(job *regionJob)
+
+// stencilF32Quads3xRaggedAVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Quads3xRaggedAVX2(job *regionJob)
+
+// stencilF32Quads4x16AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Quads4x16AVX2(job *regionJob)
+
+// stencilF32Quads4x8AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Quads4x8AVX2(job *regionJob)
+
+// stencilF32Quads4xRaggedAVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Quads4xRaggedAVX2(job *regionJob)
+
+// stencilF32Quads5x16AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Quads5x16AVX2(job *regionJob)
+
+// stencilF32Quads5x8AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Quads5x8AVX2(job *regionJob)
+
+// stencilF32Quads5xRaggedAVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Quads5xRaggedAVX2(job *regionJob)
+
+// stencilF32Quads6x16AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Quads6x16AVX2(job *regionJob)
+
+// stencilF32Quads6x8AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Quads6x8AVX2(job *regionJob)
+
+// stencilF32Quads6xRaggedAVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Quads6xRaggedAVX2(job *regionJob)
+
+// stencilF32Octets1x16AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Octets1x16AVX2(job *regionJob)
+
+// stencilF32Octets1x8AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Octets1x8AVX2(job *regionJob)
+
+// stencilF32Octets2x16AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Octets2x16AVX2(job *regionJob)
+
+// stencilF32Octets2x8AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Octets2x8AVX2(job *regionJob)
+
+// stencilF32Octets3x16AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Octets3x16AVX2(job *regionJob)
+
+// stencilF32Octets3x8AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Octets3x8AVX2(job *regionJob)
+
+// stencilF32Octets4x16AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Octets4x16AVX2(job *regionJob)
+
+// stencilF32Octets4x8AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Octets4x8AVX2(job *regionJob)
+
+// stencilF32Octets5x16AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Octets5x16AVX2(job *regionJob)
+
+// stencilF32Octets5x8AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Octets5x8AVX2(job *regionJob)
+
+// stencilF32Octets6x16AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Octets6x16AVX2(job *regionJob)
+
+// stencilF32Octets6x8AVX2 covers a region with tiles of its size.
+//
+//go:noescape
+func stencilF32Octets6x8AVX2(job *regionJob)
+
 // stencilF32Sum1x16AVX2 covers a region with tiles of its size.
 //
 //go:noescape

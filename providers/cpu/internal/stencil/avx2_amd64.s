@@ -4351,6 +4351,4890 @@ skip12:
 	VZEROUPPER
 	RET
 
+// func stencilF32Quads1x16AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Quads1x16AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0x00, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x00, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0x55, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x55, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0xaa, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xaa, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0xff, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xff, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	ADDQ        R14, BX
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip6
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VMOVUPS 32(AX)(R15*1), Y13
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y13, Y1, Y1
+
+skip6:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip7
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	VADDPS 32(AX)(R15*1), Y1, Y1
+
+skip7:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip8
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+
+skip8:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	VMOVUPS Y1, 32(AX)(R15*1)
+	ADDQ    $0x40, R15
+	ADDQ    $0x40, R8
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x01, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Quads1x8AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Quads1x8AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0x00, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0x55, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0xaa, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0xff, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	ADDQ        R14, BX
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip6
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+
+skip6:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip7
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+
+skip7:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip8
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+
+skip8:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	ADDQ    $0x20, R15
+	ADDQ    $0x20, R8
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x01, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Quads1xRaggedAVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Quads1xRaggedAVX2(SB), NOSPLIT, $48-8
+	MOVQ    job+0(FP), DI
+	MOVQ    regionJob_in+0(DI), AX
+	MOVQ    AX, (SP)
+	MOVQ    regionJob_out+0(DI), AX
+	MOVQ    AX, 8(SP)
+	MOVQ    regionJob_lines+0(DI), AX
+	MOVQ    AX, 16(SP)
+	MOVQ    regionJob_mask+0(DI), AX
+	VMOVUPS (AX), Y15
+	MOVQ    regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	ADDQ        R14, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	ADDQ        R14, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	ADDQ        R14, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	ADDQ        R14, BX
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ       regionJob_finish+0(DI), $0x00
+	JE         skip6
+	MOVQ       regionJob_finish+0(DI), AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y12
+	VADDPS     Y12, Y0, Y0
+
+skip6:
+	CMPQ       regionJob_finish+8(DI), $0x00
+	JE         skip7
+	MOVQ       32(SP), AX
+	SUBQ       regionJob_out+0(DI), AX
+	ADDQ       regionJob_finish+8(DI), AX
+	MOVQ       regionJob_pixelOut+0(DI), BX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y0, Y0
+
+skip7:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip8
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+
+skip8:
+	MOVQ       32(SP), AX
+	MOVQ       regionJob_pixelOut+0(DI), BX
+	VMASKMOVPS Y0, Y15, (AX)(R15*1)
+	ADDQ       $0x20, R15
+	ADDQ       $0x20, R8
+	CMPQ       R15, regionJob_width+0(DI)
+	JL         channels3
+	IMUL3Q     $0x01, regionJob_pixelOut+0(DI), AX
+	ADDQ       AX, 32(SP)
+	DECQ       40(SP)
+	JNE        tiles2
+	IMUL3Q     $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ       AX, (SP)
+	IMUL3Q     $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ       AX, 8(SP)
+	DECQ       16(SP)
+	JNE        lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Quads2x16AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Quads2x16AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0x00, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x00, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	VPERMILPS   $0x00, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0x00, 32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0x55, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x55, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	VPERMILPS   $0x55, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0x55, 32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0xaa, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xaa, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	VPERMILPS   $0xaa, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0xaa, 32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0xff, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xff, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	VPERMILPS   $0xff, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0xff, 32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	ADDQ        R14, BX
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip6
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VMOVUPS 32(AX)(R15*1), Y13
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y13, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y13, Y3, Y3
+
+skip6:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip7
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	VADDPS 32(AX)(R15*1), Y1, Y1
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y2, Y2
+	VADDPS 32(AX)(R15*1), Y3, Y3
+
+skip7:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip8
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VMAXPS       Y3, Y14, Y3
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+
+skip8:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	VMOVUPS Y1, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y2, (AX)(R15*1)
+	VMOVUPS Y3, 32(AX)(R15*1)
+	ADDQ    $0x40, R15
+	ADDQ    $0x40, R8
+	ADDQ    $0x40, R9
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x02, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Quads2x8AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Quads2x8AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0x00, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x00, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0x55, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x55, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0xaa, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xaa, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0xff, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xff, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	ADDQ        R14, BX
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip6
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y1, Y1
+
+skip6:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip7
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y1, Y1
+
+skip7:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip8
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+
+skip8:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y1, (AX)(R15*1)
+	ADDQ    $0x20, R15
+	ADDQ    $0x20, R8
+	ADDQ    $0x20, R9
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x02, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Quads2xRaggedAVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Quads2xRaggedAVX2(SB), NOSPLIT, $48-8
+	MOVQ    job+0(FP), DI
+	MOVQ    regionJob_in+0(DI), AX
+	MOVQ    AX, (SP)
+	MOVQ    regionJob_out+0(DI), AX
+	MOVQ    AX, 8(SP)
+	MOVQ    regionJob_lines+0(DI), AX
+	MOVQ    AX, 16(SP)
+	MOVQ    regionJob_mask+0(DI), AX
+	VMOVUPS (AX), Y15
+	MOVQ    regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y1
+	ADDQ        R14, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y1
+	ADDQ        R14, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y1
+	ADDQ        R14, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y1
+	ADDQ        R14, BX
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ       regionJob_finish+0(DI), $0x00
+	JE         skip6
+	MOVQ       regionJob_finish+0(DI), AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y12
+	VADDPS     Y12, Y0, Y0
+	VADDPS     Y12, Y1, Y1
+
+skip6:
+	CMPQ       regionJob_finish+8(DI), $0x00
+	JE         skip7
+	MOVQ       32(SP), AX
+	SUBQ       regionJob_out+0(DI), AX
+	ADDQ       regionJob_finish+8(DI), AX
+	MOVQ       regionJob_pixelOut+0(DI), BX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y0, Y0
+	ADDQ       BX, AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y1, Y1
+
+skip7:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip8
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+
+skip8:
+	MOVQ       32(SP), AX
+	MOVQ       regionJob_pixelOut+0(DI), BX
+	VMASKMOVPS Y0, Y15, (AX)(R15*1)
+	ADDQ       BX, AX
+	VMASKMOVPS Y1, Y15, (AX)(R15*1)
+	ADDQ       $0x20, R15
+	ADDQ       $0x20, R8
+	ADDQ       $0x20, R9
+	CMPQ       R15, regionJob_width+0(DI)
+	JL         channels3
+	IMUL3Q     $0x02, regionJob_pixelOut+0(DI), AX
+	ADDQ       AX, 32(SP)
+	DECQ       40(SP)
+	JNE        tiles2
+	IMUL3Q     $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ       AX, (SP)
+	IMUL3Q     $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ       AX, 8(SP)
+	DECQ       16(SP)
+	JNE        lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Quads3x16AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Quads3x16AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R10
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0x00, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x00, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	VPERMILPS   $0x00, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0x00, 32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VPERMILPS   $0x00, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VPERMILPS   $0x00, 32(R10)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y5
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0x55, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x55, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	VPERMILPS   $0x55, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0x55, 32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VPERMILPS   $0x55, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VPERMILPS   $0x55, 32(R10)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y5
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0xaa, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xaa, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	VPERMILPS   $0xaa, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0xaa, 32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VPERMILPS   $0xaa, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VPERMILPS   $0xaa, 32(R10)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y5
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0xff, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xff, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	VPERMILPS   $0xff, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0xff, 32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VPERMILPS   $0xff, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VPERMILPS   $0xff, 32(R10)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y5
+	ADDQ        R14, BX
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip6
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VMOVUPS 32(AX)(R15*1), Y13
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y13, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y13, Y3, Y3
+	VADDPS  Y12, Y4, Y4
+	VADDPS  Y13, Y5, Y5
+
+skip6:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip7
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	VADDPS 32(AX)(R15*1), Y1, Y1
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y2, Y2
+	VADDPS 32(AX)(R15*1), Y3, Y3
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y4, Y4
+	VADDPS 32(AX)(R15*1), Y5, Y5
+
+skip7:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip8
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VMAXPS       Y3, Y14, Y3
+	VMAXPS       Y4, Y14, Y4
+	VMAXPS       Y5, Y14, Y5
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+
+skip8:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	VMOVUPS Y1, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y2, (AX)(R15*1)
+	VMOVUPS Y3, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y4, (AX)(R15*1)
+	VMOVUPS Y5, 32(AX)(R15*1)
+	ADDQ    $0x40, R15
+	ADDQ    $0x40, R8
+	ADDQ    $0x40, R9
+	ADDQ    $0x40, R10
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x03, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Quads3x8AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Quads3x8AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R10
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0x00, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x00, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VPERMILPS   $0x00, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0x55, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x55, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VPERMILPS   $0x55, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0xaa, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xaa, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VPERMILPS   $0xaa, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0xff, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xff, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VPERMILPS   $0xff, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	ADDQ        R14, BX
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip6
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+
+skip6:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip7
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y1, Y1
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y2, Y2
+
+skip7:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip8
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+
+skip8:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y1, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y2, (AX)(R15*1)
+	ADDQ    $0x20, R15
+	ADDQ    $0x20, R8
+	ADDQ    $0x20, R9
+	ADDQ    $0x20, R10
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x03, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Quads3xRaggedAVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Quads3xRaggedAVX2(SB), NOSPLIT, $48-8
+	MOVQ    job+0(FP), DI
+	MOVQ    regionJob_in+0(DI), AX
+	MOVQ    AX, (SP)
+	MOVQ    regionJob_out+0(DI), AX
+	MOVQ    AX, 8(SP)
+	MOVQ    regionJob_lines+0(DI), AX
+	MOVQ    AX, 16(SP)
+	MOVQ    regionJob_mask+0(DI), AX
+	VMOVUPS (AX), Y15
+	MOVQ    regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R10
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y2
+	ADDQ        R14, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y2
+	ADDQ        R14, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y2
+	ADDQ        R14, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y2
+	ADDQ        R14, BX
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ       regionJob_finish+0(DI), $0x00
+	JE         skip6
+	MOVQ       regionJob_finish+0(DI), AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y12
+	VADDPS     Y12, Y0, Y0
+	VADDPS     Y12, Y1, Y1
+	VADDPS     Y12, Y2, Y2
+
+skip6:
+	CMPQ       regionJob_finish+8(DI), $0x00
+	JE         skip7
+	MOVQ       32(SP), AX
+	SUBQ       regionJob_out+0(DI), AX
+	ADDQ       regionJob_finish+8(DI), AX
+	MOVQ       regionJob_pixelOut+0(DI), BX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y0, Y0
+	ADDQ       BX, AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y1, Y1
+	ADDQ       BX, AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y2, Y2
+
+skip7:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip8
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+
+skip8:
+	MOVQ       32(SP), AX
+	MOVQ       regionJob_pixelOut+0(DI), BX
+	VMASKMOVPS Y0, Y15, (AX)(R15*1)
+	ADDQ       BX, AX
+	VMASKMOVPS Y1, Y15, (AX)(R15*1)
+	ADDQ       BX, AX
+	VMASKMOVPS Y2, Y15, (AX)(R15*1)
+	ADDQ       $0x20, R15
+	ADDQ       $0x20, R8
+	ADDQ       $0x20, R9
+	ADDQ       $0x20, R10
+	CMPQ       R15, regionJob_width+0(DI)
+	JL         channels3
+	IMUL3Q     $0x03, regionJob_pixelOut+0(DI), AX
+	ADDQ       AX, 32(SP)
+	DECQ       40(SP)
+	JNE        tiles2
+	IMUL3Q     $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ       AX, (SP)
+	IMUL3Q     $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ       AX, 8(SP)
+	DECQ       16(SP)
+	JNE        lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Quads4x16AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Quads4x16AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R10
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R11
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0x00, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x00, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	VPERMILPS   $0x00, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0x00, 32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VPERMILPS   $0x00, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VPERMILPS   $0x00, 32(R10)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y5
+	VPERMILPS   $0x00, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VPERMILPS   $0x00, 32(R11)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y7
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0x55, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x55, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	VPERMILPS   $0x55, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0x55, 32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VPERMILPS   $0x55, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VPERMILPS   $0x55, 32(R10)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y5
+	VPERMILPS   $0x55, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VPERMILPS   $0x55, 32(R11)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y7
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0xaa, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xaa, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	VPERMILPS   $0xaa, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0xaa, 32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VPERMILPS   $0xaa, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VPERMILPS   $0xaa, 32(R10)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y5
+	VPERMILPS   $0xaa, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VPERMILPS   $0xaa, 32(R11)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y7
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0xff, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xff, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	VPERMILPS   $0xff, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0xff, 32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VPERMILPS   $0xff, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VPERMILPS   $0xff, 32(R10)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y5
+	VPERMILPS   $0xff, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VPERMILPS   $0xff, 32(R11)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y7
+	ADDQ        R14, BX
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip6
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VMOVUPS 32(AX)(R15*1), Y13
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y13, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y13, Y3, Y3
+	VADDPS  Y12, Y4, Y4
+	VADDPS  Y13, Y5, Y5
+	VADDPS  Y12, Y6, Y6
+	VADDPS  Y13, Y7, Y7
+
+skip6:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip7
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	VADDPS 32(AX)(R15*1), Y1, Y1
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y2, Y2
+	VADDPS 32(AX)(R15*1), Y3, Y3
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y4, Y4
+	VADDPS 32(AX)(R15*1), Y5, Y5
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y6, Y6
+	VADDPS 32(AX)(R15*1), Y7, Y7
+
+skip7:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip8
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VMAXPS       Y3, Y14, Y3
+	VMAXPS       Y4, Y14, Y4
+	VMAXPS       Y5, Y14, Y5
+	VMAXPS       Y6, Y14, Y6
+	VMAXPS       Y7, Y14, Y7
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
+
+skip8:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	VMOVUPS Y1, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y2, (AX)(R15*1)
+	VMOVUPS Y3, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y4, (AX)(R15*1)
+	VMOVUPS Y5, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y6, (AX)(R15*1)
+	VMOVUPS Y7, 32(AX)(R15*1)
+	ADDQ    $0x40, R15
+	ADDQ    $0x40, R8
+	ADDQ    $0x40, R9
+	ADDQ    $0x40, R10
+	ADDQ    $0x40, R11
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x04, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Quads4x8AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Quads4x8AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R10
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R11
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0x00, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x00, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VPERMILPS   $0x00, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0x00, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y3
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0x55, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x55, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VPERMILPS   $0x55, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0x55, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y3
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0xaa, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xaa, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VPERMILPS   $0xaa, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0xaa, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y3
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0xff, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xff, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VPERMILPS   $0xff, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0xff, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y3
+	ADDQ        R14, BX
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip6
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y12, Y3, Y3
+
+skip6:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip7
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y1, Y1
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y2, Y2
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y3, Y3
+
+skip7:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip8
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VMAXPS       Y3, Y14, Y3
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+
+skip8:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y1, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y2, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y3, (AX)(R15*1)
+	ADDQ    $0x20, R15
+	ADDQ    $0x20, R8
+	ADDQ    $0x20, R9
+	ADDQ    $0x20, R10
+	ADDQ    $0x20, R11
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x04, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Quads4xRaggedAVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Quads4xRaggedAVX2(SB), NOSPLIT, $48-8
+	MOVQ    job+0(FP), DI
+	MOVQ    regionJob_in+0(DI), AX
+	MOVQ    AX, (SP)
+	MOVQ    regionJob_out+0(DI), AX
+	MOVQ    AX, 8(SP)
+	MOVQ    regionJob_lines+0(DI), AX
+	MOVQ    AX, 16(SP)
+	MOVQ    regionJob_mask+0(DI), AX
+	VMOVUPS (AX), Y15
+	MOVQ    regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R10
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R11
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y2
+	VMASKMOVPS  (R11)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y3
+	ADDQ        R14, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y2
+	VMASKMOVPS  (R11)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y3
+	ADDQ        R14, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y2
+	VMASKMOVPS  (R11)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y3
+	ADDQ        R14, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y2
+	VMASKMOVPS  (R11)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y3
+	ADDQ        R14, BX
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ       regionJob_finish+0(DI), $0x00
+	JE         skip6
+	MOVQ       regionJob_finish+0(DI), AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y12
+	VADDPS     Y12, Y0, Y0
+	VADDPS     Y12, Y1, Y1
+	VADDPS     Y12, Y2, Y2
+	VADDPS     Y12, Y3, Y3
+
+skip6:
+	CMPQ       regionJob_finish+8(DI), $0x00
+	JE         skip7
+	MOVQ       32(SP), AX
+	SUBQ       regionJob_out+0(DI), AX
+	ADDQ       regionJob_finish+8(DI), AX
+	MOVQ       regionJob_pixelOut+0(DI), BX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y0, Y0
+	ADDQ       BX, AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y1, Y1
+	ADDQ       BX, AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y2, Y2
+	ADDQ       BX, AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y3, Y3
+
+skip7:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip8
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VMAXPS       Y3, Y14, Y3
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+
+skip8:
+	MOVQ       32(SP), AX
+	MOVQ       regionJob_pixelOut+0(DI), BX
+	VMASKMOVPS Y0, Y15, (AX)(R15*1)
+	ADDQ       BX, AX
+	VMASKMOVPS Y1, Y15, (AX)(R15*1)
+	ADDQ       BX, AX
+	VMASKMOVPS Y2, Y15, (AX)(R15*1)
+	ADDQ       BX, AX
+	VMASKMOVPS Y3, Y15, (AX)(R15*1)
+	ADDQ       $0x20, R15
+	ADDQ       $0x20, R8
+	ADDQ       $0x20, R9
+	ADDQ       $0x20, R10
+	ADDQ       $0x20, R11
+	CMPQ       R15, regionJob_width+0(DI)
+	JL         channels3
+	IMUL3Q     $0x04, regionJob_pixelOut+0(DI), AX
+	ADDQ       AX, 32(SP)
+	DECQ       40(SP)
+	JNE        tiles2
+	IMUL3Q     $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ       AX, (SP)
+	IMUL3Q     $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ       AX, 8(SP)
+	DECQ       16(SP)
+	JNE        lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Quads5x16AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Quads5x16AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R10
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R11
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R12
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0x00, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x00, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	VPERMILPS   $0x00, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0x00, 32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VPERMILPS   $0x00, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VPERMILPS   $0x00, 32(R10)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y5
+	VPERMILPS   $0x00, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VPERMILPS   $0x00, 32(R11)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y7
+	VPERMILPS   $0x00, (R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VPERMILPS   $0x00, 32(R12)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y9
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0x55, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x55, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	VPERMILPS   $0x55, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0x55, 32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VPERMILPS   $0x55, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VPERMILPS   $0x55, 32(R10)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y5
+	VPERMILPS   $0x55, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VPERMILPS   $0x55, 32(R11)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y7
+	VPERMILPS   $0x55, (R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VPERMILPS   $0x55, 32(R12)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y9
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0xaa, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xaa, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	VPERMILPS   $0xaa, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0xaa, 32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VPERMILPS   $0xaa, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VPERMILPS   $0xaa, 32(R10)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y5
+	VPERMILPS   $0xaa, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VPERMILPS   $0xaa, 32(R11)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y7
+	VPERMILPS   $0xaa, (R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VPERMILPS   $0xaa, 32(R12)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y9
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0xff, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xff, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	VPERMILPS   $0xff, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0xff, 32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VPERMILPS   $0xff, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VPERMILPS   $0xff, 32(R10)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y5
+	VPERMILPS   $0xff, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VPERMILPS   $0xff, 32(R11)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y7
+	VPERMILPS   $0xff, (R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VPERMILPS   $0xff, 32(R12)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y9
+	ADDQ        R14, BX
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip6
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VMOVUPS 32(AX)(R15*1), Y13
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y13, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y13, Y3, Y3
+	VADDPS  Y12, Y4, Y4
+	VADDPS  Y13, Y5, Y5
+	VADDPS  Y12, Y6, Y6
+	VADDPS  Y13, Y7, Y7
+	VADDPS  Y12, Y8, Y8
+	VADDPS  Y13, Y9, Y9
+
+skip6:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip7
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	VADDPS 32(AX)(R15*1), Y1, Y1
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y2, Y2
+	VADDPS 32(AX)(R15*1), Y3, Y3
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y4, Y4
+	VADDPS 32(AX)(R15*1), Y5, Y5
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y6, Y6
+	VADDPS 32(AX)(R15*1), Y7, Y7
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y8, Y8
+	VADDPS 32(AX)(R15*1), Y9, Y9
+
+skip7:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip8
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VMAXPS       Y3, Y14, Y3
+	VMAXPS       Y4, Y14, Y4
+	VMAXPS       Y5, Y14, Y5
+	VMAXPS       Y6, Y14, Y6
+	VMAXPS       Y7, Y14, Y7
+	VMAXPS       Y8, Y14, Y8
+	VMAXPS       Y9, Y14, Y9
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
+	VMINPS       Y8, Y14, Y8
+	VMINPS       Y9, Y14, Y9
+
+skip8:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	VMOVUPS Y1, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y2, (AX)(R15*1)
+	VMOVUPS Y3, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y4, (AX)(R15*1)
+	VMOVUPS Y5, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y6, (AX)(R15*1)
+	VMOVUPS Y7, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y8, (AX)(R15*1)
+	VMOVUPS Y9, 32(AX)(R15*1)
+	ADDQ    $0x40, R15
+	ADDQ    $0x40, R8
+	ADDQ    $0x40, R9
+	ADDQ    $0x40, R10
+	ADDQ    $0x40, R11
+	ADDQ    $0x40, R12
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x05, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Quads5x8AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Quads5x8AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R10
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R11
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R12
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0x00, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x00, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VPERMILPS   $0x00, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0x00, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y3
+	VPERMILPS   $0x00, (R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0x55, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x55, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VPERMILPS   $0x55, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0x55, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y3
+	VPERMILPS   $0x55, (R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0xaa, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xaa, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VPERMILPS   $0xaa, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0xaa, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y3
+	VPERMILPS   $0xaa, (R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0xff, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xff, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VPERMILPS   $0xff, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0xff, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y3
+	VPERMILPS   $0xff, (R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	ADDQ        R14, BX
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip6
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y12, Y3, Y3
+	VADDPS  Y12, Y4, Y4
+
+skip6:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip7
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y1, Y1
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y2, Y2
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y3, Y3
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y4, Y4
+
+skip7:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip8
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VMAXPS       Y3, Y14, Y3
+	VMAXPS       Y4, Y14, Y4
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+
+skip8:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y1, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y2, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y3, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y4, (AX)(R15*1)
+	ADDQ    $0x20, R15
+	ADDQ    $0x20, R8
+	ADDQ    $0x20, R9
+	ADDQ    $0x20, R10
+	ADDQ    $0x20, R11
+	ADDQ    $0x20, R12
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x05, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Quads5xRaggedAVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Quads5xRaggedAVX2(SB), NOSPLIT, $48-8
+	MOVQ    job+0(FP), DI
+	MOVQ    regionJob_in+0(DI), AX
+	MOVQ    AX, (SP)
+	MOVQ    regionJob_out+0(DI), AX
+	MOVQ    AX, 8(SP)
+	MOVQ    regionJob_lines+0(DI), AX
+	MOVQ    AX, 16(SP)
+	MOVQ    regionJob_mask+0(DI), AX
+	VMOVUPS (AX), Y15
+	MOVQ    regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R10
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R11
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R12
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y2
+	VMASKMOVPS  (R11)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y3
+	VMASKMOVPS  (R12)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y4
+	ADDQ        R14, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y2
+	VMASKMOVPS  (R11)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y3
+	VMASKMOVPS  (R12)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y4
+	ADDQ        R14, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y2
+	VMASKMOVPS  (R11)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y3
+	VMASKMOVPS  (R12)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y4
+	ADDQ        R14, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y2
+	VMASKMOVPS  (R11)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y3
+	VMASKMOVPS  (R12)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y4
+	ADDQ        R14, BX
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ       regionJob_finish+0(DI), $0x00
+	JE         skip6
+	MOVQ       regionJob_finish+0(DI), AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y12
+	VADDPS     Y12, Y0, Y0
+	VADDPS     Y12, Y1, Y1
+	VADDPS     Y12, Y2, Y2
+	VADDPS     Y12, Y3, Y3
+	VADDPS     Y12, Y4, Y4
+
+skip6:
+	CMPQ       regionJob_finish+8(DI), $0x00
+	JE         skip7
+	MOVQ       32(SP), AX
+	SUBQ       regionJob_out+0(DI), AX
+	ADDQ       regionJob_finish+8(DI), AX
+	MOVQ       regionJob_pixelOut+0(DI), BX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y0, Y0
+	ADDQ       BX, AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y1, Y1
+	ADDQ       BX, AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y2, Y2
+	ADDQ       BX, AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y3, Y3
+	ADDQ       BX, AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y4, Y4
+
+skip7:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip8
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VMAXPS       Y3, Y14, Y3
+	VMAXPS       Y4, Y14, Y4
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+
+skip8:
+	MOVQ       32(SP), AX
+	MOVQ       regionJob_pixelOut+0(DI), BX
+	VMASKMOVPS Y0, Y15, (AX)(R15*1)
+	ADDQ       BX, AX
+	VMASKMOVPS Y1, Y15, (AX)(R15*1)
+	ADDQ       BX, AX
+	VMASKMOVPS Y2, Y15, (AX)(R15*1)
+	ADDQ       BX, AX
+	VMASKMOVPS Y3, Y15, (AX)(R15*1)
+	ADDQ       BX, AX
+	VMASKMOVPS Y4, Y15, (AX)(R15*1)
+	ADDQ       $0x20, R15
+	ADDQ       $0x20, R8
+	ADDQ       $0x20, R9
+	ADDQ       $0x20, R10
+	ADDQ       $0x20, R11
+	ADDQ       $0x20, R12
+	CMPQ       R15, regionJob_width+0(DI)
+	JL         channels3
+	IMUL3Q     $0x05, regionJob_pixelOut+0(DI), AX
+	ADDQ       AX, 32(SP)
+	DECQ       40(SP)
+	JNE        tiles2
+	IMUL3Q     $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ       AX, (SP)
+	IMUL3Q     $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ       AX, 8(SP)
+	DECQ       16(SP)
+	JNE        lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Quads6x16AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Quads6x16AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R10
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R11
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R12
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R13
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0x00, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x00, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	VPERMILPS   $0x00, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0x00, 32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VPERMILPS   $0x00, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VPERMILPS   $0x00, 32(R10)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y5
+	VPERMILPS   $0x00, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VPERMILPS   $0x00, 32(R11)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y7
+	VPERMILPS   $0x00, (R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VPERMILPS   $0x00, 32(R12)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y9
+	VPERMILPS   $0x00, (R13)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y10
+	VPERMILPS   $0x00, 32(R13)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y11
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0x55, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x55, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	VPERMILPS   $0x55, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0x55, 32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VPERMILPS   $0x55, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VPERMILPS   $0x55, 32(R10)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y5
+	VPERMILPS   $0x55, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VPERMILPS   $0x55, 32(R11)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y7
+	VPERMILPS   $0x55, (R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VPERMILPS   $0x55, 32(R12)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y9
+	VPERMILPS   $0x55, (R13)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y10
+	VPERMILPS   $0x55, 32(R13)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y11
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0xaa, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xaa, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	VPERMILPS   $0xaa, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0xaa, 32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VPERMILPS   $0xaa, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VPERMILPS   $0xaa, 32(R10)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y5
+	VPERMILPS   $0xaa, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VPERMILPS   $0xaa, 32(R11)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y7
+	VPERMILPS   $0xaa, (R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VPERMILPS   $0xaa, 32(R12)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y9
+	VPERMILPS   $0xaa, (R13)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y10
+	VPERMILPS   $0xaa, 32(R13)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y11
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     32(BX), Y13
+	VPERMILPS   $0xff, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xff, 32(R8)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y1
+	VPERMILPS   $0xff, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0xff, 32(R9)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y3
+	VPERMILPS   $0xff, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VPERMILPS   $0xff, 32(R10)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y5
+	VPERMILPS   $0xff, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y6
+	VPERMILPS   $0xff, 32(R11)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y7
+	VPERMILPS   $0xff, (R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y8
+	VPERMILPS   $0xff, 32(R12)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y9
+	VPERMILPS   $0xff, (R13)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y10
+	VPERMILPS   $0xff, 32(R13)(AX*1), Y14
+	VFMADD231PS Y14, Y13, Y11
+	ADDQ        R14, BX
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip6
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VMOVUPS 32(AX)(R15*1), Y13
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y13, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y13, Y3, Y3
+	VADDPS  Y12, Y4, Y4
+	VADDPS  Y13, Y5, Y5
+	VADDPS  Y12, Y6, Y6
+	VADDPS  Y13, Y7, Y7
+	VADDPS  Y12, Y8, Y8
+	VADDPS  Y13, Y9, Y9
+	VADDPS  Y12, Y10, Y10
+	VADDPS  Y13, Y11, Y11
+
+skip6:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip7
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	VADDPS 32(AX)(R15*1), Y1, Y1
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y2, Y2
+	VADDPS 32(AX)(R15*1), Y3, Y3
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y4, Y4
+	VADDPS 32(AX)(R15*1), Y5, Y5
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y6, Y6
+	VADDPS 32(AX)(R15*1), Y7, Y7
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y8, Y8
+	VADDPS 32(AX)(R15*1), Y9, Y9
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y10, Y10
+	VADDPS 32(AX)(R15*1), Y11, Y11
+
+skip7:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip8
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VMAXPS       Y3, Y14, Y3
+	VMAXPS       Y4, Y14, Y4
+	VMAXPS       Y5, Y14, Y5
+	VMAXPS       Y6, Y14, Y6
+	VMAXPS       Y7, Y14, Y7
+	VMAXPS       Y8, Y14, Y8
+	VMAXPS       Y9, Y14, Y9
+	VMAXPS       Y10, Y14, Y10
+	VMAXPS       Y11, Y14, Y11
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
+	VMINPS       Y8, Y14, Y8
+	VMINPS       Y9, Y14, Y9
+	VMINPS       Y10, Y14, Y10
+	VMINPS       Y11, Y14, Y11
+
+skip8:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	VMOVUPS Y1, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y2, (AX)(R15*1)
+	VMOVUPS Y3, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y4, (AX)(R15*1)
+	VMOVUPS Y5, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y6, (AX)(R15*1)
+	VMOVUPS Y7, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y8, (AX)(R15*1)
+	VMOVUPS Y9, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y10, (AX)(R15*1)
+	VMOVUPS Y11, 32(AX)(R15*1)
+	ADDQ    $0x40, R15
+	ADDQ    $0x40, R8
+	ADDQ    $0x40, R9
+	ADDQ    $0x40, R10
+	ADDQ    $0x40, R11
+	ADDQ    $0x40, R12
+	ADDQ    $0x40, R13
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x06, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Quads6x8AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Quads6x8AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R10
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R11
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R12
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R13
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0x00, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x00, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VPERMILPS   $0x00, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0x00, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y3
+	VPERMILPS   $0x00, (R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VPERMILPS   $0x00, (R13)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y5
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0x55, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0x55, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VPERMILPS   $0x55, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0x55, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y3
+	VPERMILPS   $0x55, (R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VPERMILPS   $0x55, (R13)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y5
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0xaa, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xaa, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VPERMILPS   $0xaa, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0xaa, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y3
+	VPERMILPS   $0xaa, (R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VPERMILPS   $0xaa, (R13)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y5
+	ADDQ        R14, BX
+	VMOVUPS     (BX), Y12
+	VPERMILPS   $0xff, (R8)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y0
+	VPERMILPS   $0xff, (R9)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y1
+	VPERMILPS   $0xff, (R10)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y2
+	VPERMILPS   $0xff, (R11)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y3
+	VPERMILPS   $0xff, (R12)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y4
+	VPERMILPS   $0xff, (R13)(AX*1), Y14
+	VFMADD231PS Y14, Y12, Y5
+	ADDQ        R14, BX
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip6
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y12, Y3, Y3
+	VADDPS  Y12, Y4, Y4
+	VADDPS  Y12, Y5, Y5
+
+skip6:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip7
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y1, Y1
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y2, Y2
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y3, Y3
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y4, Y4
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y5, Y5
+
+skip7:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip8
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VMAXPS       Y3, Y14, Y3
+	VMAXPS       Y4, Y14, Y4
+	VMAXPS       Y5, Y14, Y5
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+
+skip8:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y1, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y2, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y3, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y4, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y5, (AX)(R15*1)
+	ADDQ    $0x20, R15
+	ADDQ    $0x20, R8
+	ADDQ    $0x20, R9
+	ADDQ    $0x20, R10
+	ADDQ    $0x20, R11
+	ADDQ    $0x20, R12
+	ADDQ    $0x20, R13
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x06, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Quads6xRaggedAVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Quads6xRaggedAVX2(SB), NOSPLIT, $48-8
+	MOVQ    job+0(FP), DI
+	MOVQ    regionJob_in+0(DI), AX
+	MOVQ    AX, (SP)
+	MOVQ    regionJob_out+0(DI), AX
+	MOVQ    AX, 8(SP)
+	MOVQ    regionJob_lines+0(DI), AX
+	MOVQ    AX, 16(SP)
+	MOVQ    regionJob_mask+0(DI), AX
+	VMOVUPS (AX), Y15
+	MOVQ    regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R10
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R11
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R12
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R13
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ        (CX), AX
+	MOVQ        regionJob_weights+0(DI), BX
+	ADDQ        8(CX), BX
+	ADDQ        R15, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y2
+	VMASKMOVPS  (R11)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y3
+	VMASKMOVPS  (R12)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y4
+	VMASKMOVPS  (R13)(AX*1), Y15, Y14
+	VPERMILPS   $0x00, Y14, Y14
+	VFMADD231PS Y14, Y12, Y5
+	ADDQ        R14, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y2
+	VMASKMOVPS  (R11)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y3
+	VMASKMOVPS  (R12)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y4
+	VMASKMOVPS  (R13)(AX*1), Y15, Y14
+	VPERMILPS   $0x55, Y14, Y14
+	VFMADD231PS Y14, Y12, Y5
+	ADDQ        R14, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y2
+	VMASKMOVPS  (R11)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y3
+	VMASKMOVPS  (R12)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y4
+	VMASKMOVPS  (R13)(AX*1), Y15, Y14
+	VPERMILPS   $0xaa, Y14, Y14
+	VFMADD231PS Y14, Y12, Y5
+	ADDQ        R14, BX
+	VMASKMOVPS  (BX), Y15, Y12
+	VMASKMOVPS  (R8)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y0
+	VMASKMOVPS  (R9)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y1
+	VMASKMOVPS  (R10)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y2
+	VMASKMOVPS  (R11)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y3
+	VMASKMOVPS  (R12)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y4
+	VMASKMOVPS  (R13)(AX*1), Y15, Y14
+	VPERMILPS   $0xff, Y14, Y14
+	VFMADD231PS Y14, Y12, Y5
+	ADDQ        R14, BX
+	ADDQ        $0x10, CX
+	CMPQ        CX, regionJob_tapsEnd+0(DI)
+	JNE         taps4
+
+reduced5:
+	CMPQ       regionJob_finish+0(DI), $0x00
+	JE         skip6
+	MOVQ       regionJob_finish+0(DI), AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y12
+	VADDPS     Y12, Y0, Y0
+	VADDPS     Y12, Y1, Y1
+	VADDPS     Y12, Y2, Y2
+	VADDPS     Y12, Y3, Y3
+	VADDPS     Y12, Y4, Y4
+	VADDPS     Y12, Y5, Y5
+
+skip6:
+	CMPQ       regionJob_finish+8(DI), $0x00
+	JE         skip7
+	MOVQ       32(SP), AX
+	SUBQ       regionJob_out+0(DI), AX
+	ADDQ       regionJob_finish+8(DI), AX
+	MOVQ       regionJob_pixelOut+0(DI), BX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y0, Y0
+	ADDQ       BX, AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y1, Y1
+	ADDQ       BX, AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y2, Y2
+	ADDQ       BX, AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y3, Y3
+	ADDQ       BX, AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y4, Y4
+	ADDQ       BX, AX
+	VMASKMOVPS (AX)(R15*1), Y15, Y14
+	VADDPS     Y14, Y5, Y5
+
+skip7:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip8
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VMAXPS       Y3, Y14, Y3
+	VMAXPS       Y4, Y14, Y4
+	VMAXPS       Y5, Y14, Y5
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+
+skip8:
+	MOVQ       32(SP), AX
+	MOVQ       regionJob_pixelOut+0(DI), BX
+	VMASKMOVPS Y0, Y15, (AX)(R15*1)
+	ADDQ       BX, AX
+	VMASKMOVPS Y1, Y15, (AX)(R15*1)
+	ADDQ       BX, AX
+	VMASKMOVPS Y2, Y15, (AX)(R15*1)
+	ADDQ       BX, AX
+	VMASKMOVPS Y3, Y15, (AX)(R15*1)
+	ADDQ       BX, AX
+	VMASKMOVPS Y4, Y15, (AX)(R15*1)
+	ADDQ       BX, AX
+	VMASKMOVPS Y5, Y15, (AX)(R15*1)
+	ADDQ       $0x20, R15
+	ADDQ       $0x20, R8
+	ADDQ       $0x20, R9
+	ADDQ       $0x20, R10
+	ADDQ       $0x20, R11
+	ADDQ       $0x20, R12
+	ADDQ       $0x20, R13
+	CMPQ       R15, regionJob_width+0(DI)
+	JL         channels3
+	IMUL3Q     $0x06, regionJob_pixelOut+0(DI), AX
+	ADDQ       AX, 32(SP)
+	DECQ       40(SP)
+	JNE        tiles2
+	IMUL3Q     $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ       AX, (SP)
+	IMUL3Q     $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ       AX, 8(SP)
+	DECQ       16(SP)
+	JNE        lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Octets1x16AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Octets1x16AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ (CX), AX
+	MOVQ regionJob_weights+0(DI), BX
+	ADDQ 8(CX), BX
+	ADDQ R15, BX
+	MOVQ $0x00000008, SI
+
+members6:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (R8)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS 32(R8)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y1
+	ADDQ         R14, BX
+	ADDQ         $0x04, AX
+	DECQ         SI
+	JNE          members6
+	ADDQ         $0x10, CX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
+	JNE          taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip7
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VMOVUPS 32(AX)(R15*1), Y13
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y13, Y1, Y1
+
+skip7:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip8
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	VADDPS 32(AX)(R15*1), Y1, Y1
+
+skip8:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip9
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+
+skip9:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	VMOVUPS Y1, 32(AX)(R15*1)
+	ADDQ    $0x40, R15
+	ADDQ    $0x40, R8
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x01, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Octets1x8AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Octets1x8AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ (CX), AX
+	MOVQ regionJob_weights+0(DI), BX
+	ADDQ 8(CX), BX
+	ADDQ R15, BX
+	MOVQ $0x00000008, SI
+
+members6:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (R8)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	ADDQ         R14, BX
+	ADDQ         $0x04, AX
+	DECQ         SI
+	JNE          members6
+	ADDQ         $0x10, CX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
+	JNE          taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip7
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+
+skip7:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip8
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+
+skip8:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip9
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+
+skip9:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	ADDQ    $0x20, R15
+	ADDQ    $0x20, R8
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x01, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Octets2x16AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Octets2x16AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ (CX), AX
+	MOVQ regionJob_weights+0(DI), BX
+	ADDQ 8(CX), BX
+	ADDQ R15, BX
+	MOVQ $0x00000008, SI
+
+members6:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (R8)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS 32(R8)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS (R9)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VBROADCASTSS 32(R9)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y3
+	ADDQ         R14, BX
+	ADDQ         $0x04, AX
+	DECQ         SI
+	JNE          members6
+	ADDQ         $0x10, CX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
+	JNE          taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip7
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VMOVUPS 32(AX)(R15*1), Y13
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y13, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y13, Y3, Y3
+
+skip7:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip8
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	VADDPS 32(AX)(R15*1), Y1, Y1
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y2, Y2
+	VADDPS 32(AX)(R15*1), Y3, Y3
+
+skip8:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip9
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VMAXPS       Y3, Y14, Y3
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+
+skip9:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	VMOVUPS Y1, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y2, (AX)(R15*1)
+	VMOVUPS Y3, 32(AX)(R15*1)
+	ADDQ    $0x40, R15
+	ADDQ    $0x40, R8
+	ADDQ    $0x40, R9
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x02, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Octets2x8AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Octets2x8AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ (CX), AX
+	MOVQ regionJob_weights+0(DI), BX
+	ADDQ 8(CX), BX
+	ADDQ R15, BX
+	MOVQ $0x00000008, SI
+
+members6:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (R8)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS (R9)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	ADDQ         R14, BX
+	ADDQ         $0x04, AX
+	DECQ         SI
+	JNE          members6
+	ADDQ         $0x10, CX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
+	JNE          taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip7
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y1, Y1
+
+skip7:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip8
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y1, Y1
+
+skip8:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip9
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+
+skip9:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y1, (AX)(R15*1)
+	ADDQ    $0x20, R15
+	ADDQ    $0x20, R8
+	ADDQ    $0x20, R9
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x02, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Octets3x16AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Octets3x16AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R10
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ (CX), AX
+	MOVQ regionJob_weights+0(DI), BX
+	ADDQ 8(CX), BX
+	ADDQ R15, BX
+	MOVQ $0x00000008, SI
+
+members6:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (R8)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS 32(R8)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS (R9)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VBROADCASTSS 32(R9)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS (R10)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VBROADCASTSS 32(R10)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y5
+	ADDQ         R14, BX
+	ADDQ         $0x04, AX
+	DECQ         SI
+	JNE          members6
+	ADDQ         $0x10, CX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
+	JNE          taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip7
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VMOVUPS 32(AX)(R15*1), Y13
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y13, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y13, Y3, Y3
+	VADDPS  Y12, Y4, Y4
+	VADDPS  Y13, Y5, Y5
+
+skip7:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip8
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	VADDPS 32(AX)(R15*1), Y1, Y1
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y2, Y2
+	VADDPS 32(AX)(R15*1), Y3, Y3
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y4, Y4
+	VADDPS 32(AX)(R15*1), Y5, Y5
+
+skip8:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip9
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VMAXPS       Y3, Y14, Y3
+	VMAXPS       Y4, Y14, Y4
+	VMAXPS       Y5, Y14, Y5
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+
+skip9:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	VMOVUPS Y1, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y2, (AX)(R15*1)
+	VMOVUPS Y3, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y4, (AX)(R15*1)
+	VMOVUPS Y5, 32(AX)(R15*1)
+	ADDQ    $0x40, R15
+	ADDQ    $0x40, R8
+	ADDQ    $0x40, R9
+	ADDQ    $0x40, R10
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x03, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Octets3x8AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Octets3x8AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R10
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ (CX), AX
+	MOVQ regionJob_weights+0(DI), BX
+	ADDQ 8(CX), BX
+	ADDQ R15, BX
+	MOVQ $0x00000008, SI
+
+members6:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (R8)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS (R9)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VBROADCASTSS (R10)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	ADDQ         R14, BX
+	ADDQ         $0x04, AX
+	DECQ         SI
+	JNE          members6
+	ADDQ         $0x10, CX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
+	JNE          taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip7
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+
+skip7:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip8
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y1, Y1
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y2, Y2
+
+skip8:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip9
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+
+skip9:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y1, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y2, (AX)(R15*1)
+	ADDQ    $0x20, R15
+	ADDQ    $0x20, R8
+	ADDQ    $0x20, R9
+	ADDQ    $0x20, R10
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x03, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Octets4x16AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Octets4x16AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R10
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R11
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ (CX), AX
+	MOVQ regionJob_weights+0(DI), BX
+	ADDQ 8(CX), BX
+	ADDQ R15, BX
+	MOVQ $0x00000008, SI
+
+members6:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (R8)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS 32(R8)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS (R9)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VBROADCASTSS 32(R9)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS (R10)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VBROADCASTSS 32(R10)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS (R11)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VBROADCASTSS 32(R11)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y7
+	ADDQ         R14, BX
+	ADDQ         $0x04, AX
+	DECQ         SI
+	JNE          members6
+	ADDQ         $0x10, CX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
+	JNE          taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip7
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VMOVUPS 32(AX)(R15*1), Y13
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y13, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y13, Y3, Y3
+	VADDPS  Y12, Y4, Y4
+	VADDPS  Y13, Y5, Y5
+	VADDPS  Y12, Y6, Y6
+	VADDPS  Y13, Y7, Y7
+
+skip7:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip8
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	VADDPS 32(AX)(R15*1), Y1, Y1
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y2, Y2
+	VADDPS 32(AX)(R15*1), Y3, Y3
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y4, Y4
+	VADDPS 32(AX)(R15*1), Y5, Y5
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y6, Y6
+	VADDPS 32(AX)(R15*1), Y7, Y7
+
+skip8:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip9
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VMAXPS       Y3, Y14, Y3
+	VMAXPS       Y4, Y14, Y4
+	VMAXPS       Y5, Y14, Y5
+	VMAXPS       Y6, Y14, Y6
+	VMAXPS       Y7, Y14, Y7
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
+
+skip9:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	VMOVUPS Y1, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y2, (AX)(R15*1)
+	VMOVUPS Y3, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y4, (AX)(R15*1)
+	VMOVUPS Y5, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y6, (AX)(R15*1)
+	VMOVUPS Y7, 32(AX)(R15*1)
+	ADDQ    $0x40, R15
+	ADDQ    $0x40, R8
+	ADDQ    $0x40, R9
+	ADDQ    $0x40, R10
+	ADDQ    $0x40, R11
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x04, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Octets4x8AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Octets4x8AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R10
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R11
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ (CX), AX
+	MOVQ regionJob_weights+0(DI), BX
+	ADDQ 8(CX), BX
+	ADDQ R15, BX
+	MOVQ $0x00000008, SI
+
+members6:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (R8)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS (R9)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VBROADCASTSS (R10)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VBROADCASTSS (R11)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	ADDQ         R14, BX
+	ADDQ         $0x04, AX
+	DECQ         SI
+	JNE          members6
+	ADDQ         $0x10, CX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
+	JNE          taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip7
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y12, Y3, Y3
+
+skip7:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip8
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y1, Y1
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y2, Y2
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y3, Y3
+
+skip8:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip9
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VMAXPS       Y3, Y14, Y3
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+
+skip9:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y1, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y2, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y3, (AX)(R15*1)
+	ADDQ    $0x20, R15
+	ADDQ    $0x20, R8
+	ADDQ    $0x20, R9
+	ADDQ    $0x20, R10
+	ADDQ    $0x20, R11
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x04, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Octets5x16AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Octets5x16AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R10
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R11
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R12
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ (CX), AX
+	MOVQ regionJob_weights+0(DI), BX
+	ADDQ 8(CX), BX
+	ADDQ R15, BX
+	MOVQ $0x00000008, SI
+
+members6:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (R8)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS 32(R8)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS (R9)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VBROADCASTSS 32(R9)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS (R10)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VBROADCASTSS 32(R10)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS (R11)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VBROADCASTSS 32(R11)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS (R12)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VBROADCASTSS 32(R12)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y9
+	ADDQ         R14, BX
+	ADDQ         $0x04, AX
+	DECQ         SI
+	JNE          members6
+	ADDQ         $0x10, CX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
+	JNE          taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip7
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VMOVUPS 32(AX)(R15*1), Y13
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y13, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y13, Y3, Y3
+	VADDPS  Y12, Y4, Y4
+	VADDPS  Y13, Y5, Y5
+	VADDPS  Y12, Y6, Y6
+	VADDPS  Y13, Y7, Y7
+	VADDPS  Y12, Y8, Y8
+	VADDPS  Y13, Y9, Y9
+
+skip7:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip8
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	VADDPS 32(AX)(R15*1), Y1, Y1
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y2, Y2
+	VADDPS 32(AX)(R15*1), Y3, Y3
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y4, Y4
+	VADDPS 32(AX)(R15*1), Y5, Y5
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y6, Y6
+	VADDPS 32(AX)(R15*1), Y7, Y7
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y8, Y8
+	VADDPS 32(AX)(R15*1), Y9, Y9
+
+skip8:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip9
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VMAXPS       Y3, Y14, Y3
+	VMAXPS       Y4, Y14, Y4
+	VMAXPS       Y5, Y14, Y5
+	VMAXPS       Y6, Y14, Y6
+	VMAXPS       Y7, Y14, Y7
+	VMAXPS       Y8, Y14, Y8
+	VMAXPS       Y9, Y14, Y9
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
+	VMINPS       Y8, Y14, Y8
+	VMINPS       Y9, Y14, Y9
+
+skip9:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	VMOVUPS Y1, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y2, (AX)(R15*1)
+	VMOVUPS Y3, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y4, (AX)(R15*1)
+	VMOVUPS Y5, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y6, (AX)(R15*1)
+	VMOVUPS Y7, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y8, (AX)(R15*1)
+	VMOVUPS Y9, 32(AX)(R15*1)
+	ADDQ    $0x40, R15
+	ADDQ    $0x40, R8
+	ADDQ    $0x40, R9
+	ADDQ    $0x40, R10
+	ADDQ    $0x40, R11
+	ADDQ    $0x40, R12
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x05, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Octets5x8AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Octets5x8AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R10
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R11
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R12
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ (CX), AX
+	MOVQ regionJob_weights+0(DI), BX
+	ADDQ 8(CX), BX
+	ADDQ R15, BX
+	MOVQ $0x00000008, SI
+
+members6:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (R8)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS (R9)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VBROADCASTSS (R10)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VBROADCASTSS (R11)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	VBROADCASTSS (R12)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	ADDQ         R14, BX
+	ADDQ         $0x04, AX
+	DECQ         SI
+	JNE          members6
+	ADDQ         $0x10, CX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
+	JNE          taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip7
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y12, Y3, Y3
+	VADDPS  Y12, Y4, Y4
+
+skip7:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip8
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y1, Y1
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y2, Y2
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y3, Y3
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y4, Y4
+
+skip8:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip9
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VMAXPS       Y3, Y14, Y3
+	VMAXPS       Y4, Y14, Y4
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+
+skip9:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y1, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y2, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y3, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y4, (AX)(R15*1)
+	ADDQ    $0x20, R15
+	ADDQ    $0x20, R8
+	ADDQ    $0x20, R9
+	ADDQ    $0x20, R10
+	ADDQ    $0x20, R11
+	ADDQ    $0x20, R12
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x05, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Octets6x16AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Octets6x16AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R10
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R11
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R12
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R13
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ (CX), AX
+	MOVQ regionJob_weights+0(DI), BX
+	ADDQ 8(CX), BX
+	ADDQ R15, BX
+	MOVQ $0x00000008, SI
+
+members6:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (R8)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS 32(R8)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS (R9)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VBROADCASTSS 32(R9)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS (R10)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VBROADCASTSS 32(R10)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS (R11)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VBROADCASTSS 32(R11)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS (R12)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VBROADCASTSS 32(R12)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS (R13)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VBROADCASTSS 32(R13)(AX*1), Y14
+	VFMADD231PS  Y14, Y13, Y11
+	ADDQ         R14, BX
+	ADDQ         $0x04, AX
+	DECQ         SI
+	JNE          members6
+	ADDQ         $0x10, CX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
+	JNE          taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip7
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VMOVUPS 32(AX)(R15*1), Y13
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y13, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y13, Y3, Y3
+	VADDPS  Y12, Y4, Y4
+	VADDPS  Y13, Y5, Y5
+	VADDPS  Y12, Y6, Y6
+	VADDPS  Y13, Y7, Y7
+	VADDPS  Y12, Y8, Y8
+	VADDPS  Y13, Y9, Y9
+	VADDPS  Y12, Y10, Y10
+	VADDPS  Y13, Y11, Y11
+
+skip7:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip8
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	VADDPS 32(AX)(R15*1), Y1, Y1
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y2, Y2
+	VADDPS 32(AX)(R15*1), Y3, Y3
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y4, Y4
+	VADDPS 32(AX)(R15*1), Y5, Y5
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y6, Y6
+	VADDPS 32(AX)(R15*1), Y7, Y7
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y8, Y8
+	VADDPS 32(AX)(R15*1), Y9, Y9
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y10, Y10
+	VADDPS 32(AX)(R15*1), Y11, Y11
+
+skip8:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip9
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VMAXPS       Y3, Y14, Y3
+	VMAXPS       Y4, Y14, Y4
+	VMAXPS       Y5, Y14, Y5
+	VMAXPS       Y6, Y14, Y6
+	VMAXPS       Y7, Y14, Y7
+	VMAXPS       Y8, Y14, Y8
+	VMAXPS       Y9, Y14, Y9
+	VMAXPS       Y10, Y14, Y10
+	VMAXPS       Y11, Y14, Y11
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+	VMINPS       Y6, Y14, Y6
+	VMINPS       Y7, Y14, Y7
+	VMINPS       Y8, Y14, Y8
+	VMINPS       Y9, Y14, Y9
+	VMINPS       Y10, Y14, Y10
+	VMINPS       Y11, Y14, Y11
+
+skip9:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	VMOVUPS Y1, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y2, (AX)(R15*1)
+	VMOVUPS Y3, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y4, (AX)(R15*1)
+	VMOVUPS Y5, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y6, (AX)(R15*1)
+	VMOVUPS Y7, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y8, (AX)(R15*1)
+	VMOVUPS Y9, 32(AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y10, (AX)(R15*1)
+	VMOVUPS Y11, 32(AX)(R15*1)
+	ADDQ    $0x40, R15
+	ADDQ    $0x40, R8
+	ADDQ    $0x40, R9
+	ADDQ    $0x40, R10
+	ADDQ    $0x40, R11
+	ADDQ    $0x40, R12
+	ADDQ    $0x40, R13
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x06, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
+// func stencilF32Octets6x8AVX2(job *regionJob)
+// Requires: AVX, FMA3
+TEXT ·stencilF32Octets6x8AVX2(SB), NOSPLIT, $48-8
+	MOVQ job+0(FP), DI
+	MOVQ regionJob_in+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ regionJob_out+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ regionJob_lines+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ regionJob_runWeightStep+0(DI), R14
+
+lines1:
+	MOVQ (SP), AX
+	MOVQ AX, 24(SP)
+	MOVQ 8(SP), AX
+	MOVQ AX, 32(SP)
+	MOVQ regionJob_tiles+0(DI), AX
+	MOVQ AX, 40(SP)
+
+tiles2:
+	MOVQ 24(SP), AX
+	MOVQ AX, R8
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R9
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R10
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R11
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R12
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, R13
+	ADDQ regionJob_pixelIn+0(DI), AX
+	MOVQ AX, 24(SP)
+	XORQ R15, R15
+
+channels3:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   regionJob_taps+0(DI), CX
+	CMPQ   CX, regionJob_tapsEnd+0(DI)
+	JE     reduced5
+
+taps4:
+	MOVQ (CX), AX
+	MOVQ regionJob_weights+0(DI), BX
+	ADDQ 8(CX), BX
+	ADDQ R15, BX
+	MOVQ $0x00000008, SI
+
+members6:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (R8)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VBROADCASTSS (R9)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VBROADCASTSS (R10)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VBROADCASTSS (R11)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	VBROADCASTSS (R12)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VBROADCASTSS (R13)(AX*1), Y14
+	VFMADD231PS  Y14, Y12, Y5
+	ADDQ         R14, BX
+	ADDQ         $0x04, AX
+	DECQ         SI
+	JNE          members6
+	ADDQ         $0x10, CX
+	CMPQ         CX, regionJob_tapsEnd+0(DI)
+	JNE          taps4
+
+reduced5:
+	CMPQ    regionJob_finish+0(DI), $0x00
+	JE      skip7
+	MOVQ    regionJob_finish+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y12, Y3, Y3
+	VADDPS  Y12, Y4, Y4
+	VADDPS  Y12, Y5, Y5
+
+skip7:
+	CMPQ   regionJob_finish+8(DI), $0x00
+	JE     skip8
+	MOVQ   32(SP), AX
+	SUBQ   regionJob_out+0(DI), AX
+	ADDQ   regionJob_finish+8(DI), AX
+	MOVQ   regionJob_pixelOut+0(DI), BX
+	VADDPS (AX)(R15*1), Y0, Y0
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y1, Y1
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y2, Y2
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y3, Y3
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y4, Y4
+	ADDQ   BX, AX
+	VADDPS (AX)(R15*1), Y5, Y5
+
+skip8:
+	CMPQ         regionJob_finish+16(DI), $0x00
+	JE           skip9
+	VBROADCASTSS regionJob_finish+24(DI), Y14
+	VMAXPS       Y0, Y14, Y0
+	VMAXPS       Y1, Y14, Y1
+	VMAXPS       Y2, Y14, Y2
+	VMAXPS       Y3, Y14, Y3
+	VMAXPS       Y4, Y14, Y4
+	VMAXPS       Y5, Y14, Y5
+	VBROADCASTSS regionJob_finish+28(DI), Y14
+	VMINPS       Y0, Y14, Y0
+	VMINPS       Y1, Y14, Y1
+	VMINPS       Y2, Y14, Y2
+	VMINPS       Y3, Y14, Y3
+	VMINPS       Y4, Y14, Y4
+	VMINPS       Y5, Y14, Y5
+
+skip9:
+	MOVQ    32(SP), AX
+	MOVQ    regionJob_pixelOut+0(DI), BX
+	VMOVUPS Y0, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y1, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y2, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y3, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y4, (AX)(R15*1)
+	ADDQ    BX, AX
+	VMOVUPS Y5, (AX)(R15*1)
+	ADDQ    $0x20, R15
+	ADDQ    $0x20, R8
+	ADDQ    $0x20, R9
+	ADDQ    $0x20, R10
+	ADDQ    $0x20, R11
+	ADDQ    $0x20, R12
+	ADDQ    $0x20, R13
+	CMPQ    R15, regionJob_width+0(DI)
+	JL      channels3
+	IMUL3Q  $0x06, regionJob_pixelOut+0(DI), AX
+	ADDQ    AX, 32(SP)
+	DECQ    40(SP)
+	JNE     tiles2
+	IMUL3Q  $0x01, regionJob_lineIn+0(DI), AX
+	ADDQ    AX, (SP)
+	IMUL3Q  $0x01, regionJob_lineOut+0(DI), AX
+	ADDQ    AX, 8(SP)
+	DECQ    16(SP)
+	JNE     lines1
+	VZEROUPPER
+	RET
+
 // func stencilF32Sum1x16AVX2(job *regionJob)
 // Requires: AVX
 TEXT ·stencilF32Sum1x16AVX2(SB), NOSPLIT, $48-8

@@ -19,7 +19,7 @@ type regionJob struct {
 	// The list of taps starts with runs of three and then of two, which go the way of a tile's pixels,
 	// so that neighbours share their inputs. Only Weighted has runs.
 	taps, triplesEnd, pairsEnd, tapsEnd *tap
-	runInputStep, runWeightStep         int
+	runInputStep, runWeightStep         int // for groups, the latter leads from one input channel to the next
 	strideTwo                           int // pixels are two taps apart rather than one; there are no pairs then
 
 	lines, lineIn, lineOut   int
@@ -27,7 +27,7 @@ type regionJob struct {
 	width                    int    // of the channels to cover
 	mask                     *int32 // for a ragged tile
 
-	finish kernelarg.Finish // Weighted only
+	finish kernelarg.Finish // with weights only
 	scale  float32          // Sum only
 	lowest float32          // Max only
 }
@@ -104,7 +104,7 @@ func stencilF32Go(op Operation, j *regionJob) {
 				for i, sum := range sums {
 					offset := line*j.lineOut + pixel*j.pixelOut + 4*(channel+i)
 					switch op {
-					case Weighted:
+					case Weighted, Quads, Octets:
 						sum = j.finish.Apply(sum, channel+i, offset)
 					case Sum:
 						sum *= j.scale
@@ -129,6 +129,13 @@ func (j *regionJob) reduce(op Operation, sums []float32, pixel, channel int) {
 		case Weighted:
 			for i, weight := range unsafe.Slice(kernelarg.At(j.weights, t.weight+4*channel), len(sums)) {
 				sums[i] += weight * in[i]
+			}
+		case Quads, Octets:
+			group := op.Group()
+			for member := range group {
+				for i, weight := range unsafe.Slice(kernelarg.At(j.weights, t.weight+member*j.runWeightStep+4*channel), len(sums)) {
+					sums[i] += weight * in[i&^(group-1)+member]
+				}
 			}
 		case Sum:
 			for i, value := range in {

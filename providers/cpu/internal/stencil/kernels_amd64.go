@@ -14,6 +14,22 @@ func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
 			{stencilF32Weighted5x16AVX2, stencilF32Weighted5x8AVX2, stencilF32Weighted5xRaggedAVX2},
 			{stencilF32Weighted6x16AVX2, stencilF32Weighted6x8AVX2, stencilF32Weighted6xRaggedAVX2},
 		},
+		Quads: {
+			{stencilF32Quads1x16AVX2, stencilF32Quads1x8AVX2, stencilF32Quads1xRaggedAVX2},
+			{stencilF32Quads2x16AVX2, stencilF32Quads2x8AVX2, stencilF32Quads2xRaggedAVX2},
+			{stencilF32Quads3x16AVX2, stencilF32Quads3x8AVX2, stencilF32Quads3xRaggedAVX2},
+			{stencilF32Quads4x16AVX2, stencilF32Quads4x8AVX2, stencilF32Quads4xRaggedAVX2},
+			{stencilF32Quads5x16AVX2, stencilF32Quads5x8AVX2, stencilF32Quads5xRaggedAVX2},
+			{stencilF32Quads6x16AVX2, stencilF32Quads6x8AVX2, stencilF32Quads6xRaggedAVX2},
+		},
+		Octets: {
+			{stencilF32Octets1x16AVX2, stencilF32Octets1x8AVX2},
+			{stencilF32Octets2x16AVX2, stencilF32Octets2x8AVX2},
+			{stencilF32Octets3x16AVX2, stencilF32Octets3x8AVX2},
+			{stencilF32Octets4x16AVX2, stencilF32Octets4x8AVX2},
+			{stencilF32Octets5x16AVX2, stencilF32Octets5x8AVX2},
+			{stencilF32Octets6x16AVX2, stencilF32Octets6x8AVX2},
+		},
 		Sum: {
 			{stencilF32Sum1x16AVX2, stencilF32Sum1x8AVX2, stencilF32Sum1xRaggedAVX2},
 			{stencilF32Sum2x16AVX2, stencilF32Sum2x8AVX2, stencilF32Sum2xRaggedAVX2},

@@ -1,4 +1,4 @@
-// Package stencil slides a window over each channel on its own: depthwise convolution and pooling.
+// Package stencil slides a window over each channel, or small group of channels, on its own: depthwise convolution and pooling.
 // Tensors are dense, with the channels innermost. Padding is never read or built: the output is cut
 // into regions whose pixels all have the same taps inside the input.
 package stencil
@@ -19,10 +19,15 @@ type Operation int
 // The operations.
 const (
 	Weighted Operation = iota
+	Quads              // like Weighted, but each output reads all four channels of its group
+	Octets             // the same for groups of eight
 	Sum
 	Max // NaN wins
 	operations
 )
+
+// Group is the number of channels that each output reads with a weight.
+func (op Operation) Group() int { return [operations]int{Weighted: 1, Quads: 4, Octets: 8}[op] }
 
 // Divisor says what a Sum is divided by.
 type Divisor int
@@ -40,8 +45,8 @@ type Plan struct {
 	Divisor   Divisor
 	In, Out   []float32
 
-	// For Weighted only.
-	Weights    []float32 // by tap, then channel
+	// For the operations with weights.
+	Weights    []float32 // by tap, input channel within the group, and output channel
 	Bias       []float32 // optional
 	Residual   []float32 // optional, shaped like Out
 	Activation vmath.Activation
@@ -69,13 +74,13 @@ func (p *Plan) Prepare(team *pool.Team, batch, channels int, axes []window.Axis)
 	}
 	p.team, p.batch, p.channels = team, batch, channels
 	p.axes = window.Squeeze(p.axes[:0], axes, 2)
-	p.mostTaps, p.global = 1, p.Operation != Weighted
+	p.mostTaps, p.global = 1, p.Operation.Group() == 0
 	for _, a := range p.axes {
 		p.mostTaps *= min(a.Kernel, a.In)
 		p.global = p.global && a.Out == 1 && a.PadBefore == 0 && a.Kernel == a.In && a.Dilation == 1
 	}
 	_, pixels, _ := window.Sizes(p.axes)
-	p.nanoseconds = float64(batch*pixels*channels) * float64(p.mostTaps+3) / valuesPerNano
+	p.nanoseconds = float64(batch*pixels*channels) * float64(p.mostTaps*max(p.Operation.Group(), 1)+3) / valuesPerNano
 	if p.lines = 0; batch*pixels*channels == 0 {
 		return
 	}
@@ -126,14 +131,13 @@ func (p *Plan) RunLines(out, in []float32, lacking, first, end int, scratch unsa
 	_, _, taps := window.Sizes(p.axes)
 	down, across := &p.axes[len(p.axes)-2], &p.axes[len(p.axes)-1]
 	line := across.Out * p.channels
-	if p.Operation == Weighted {
-		_ = p.Weights[taps*p.channels-1]
-	}
+	_ = p.Weights[:taps*p.Operation.Group()*p.channels]
 	if p.Bias != nil {
 		_ = p.Bias[p.channels-1]
 	}
 	b := band{Plan: p, in: in, lacking: lacking, taps: unsafe.Slice((*tap)(scratch), p.mostTaps+2)}
 	b.job.lowest, b.job.finish.Bias = float32(math.Inf(-1)), kernelarg.Element(p.Bias, 0)
+	b.job.runWeightStep = 4 * p.channels
 	rest := b.job.finish.Activate(p.Activation)
 	for at := first; at < end; {
 		row := at % down.Out
@@ -196,7 +200,7 @@ func (b *band) run(plane, firstRow, endRow int) {
 // The tiles run along the given axis.
 func (b *band) findTaps(plane, row, column, along int) {
 	job, taps := &b.job, append(b.taps[:0], tap{})
-	start, firstWeight, padded, inputStep, weightStep := 0, 0, 1.0, b.channels, b.channels
+	start, firstWeight, padded, inputStep, weightStep := 0, 0, 1.0, b.channels, b.Operation.Group()*b.channels
 	inRuns := 1 // taps along the tiles, if they go in runs
 	for i := len(b.axes) - 1; i >= 0; i-- {
 		a, o := &b.axes[i], column

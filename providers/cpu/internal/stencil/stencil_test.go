@@ -18,8 +18,11 @@ func expected(p *Plan, axes []window.Axis, channels, index int) float64 {
 	sum, largest, count := 0.0, math.Inf(-1), 0.0
 	windowtest.EachTap(axes, pixel, func(in, tap int) {
 		value := float64(p.In[(image*inPixels+in)*channels+channel])
-		if p.Operation == Weighted {
-			value *= float64(p.Weights[tap*channels+channel])
+		if group := p.Operation.Group(); group > 0 {
+			value = 0
+			for i, member := range p.In[(image*inPixels+in)*channels+channel/group*group:][:group] {
+				value += float64(member * p.Weights[(tap*group+i)*channels+channel])
+			}
 		}
 		sum, largest, count = sum+value, max(largest, value), count+1
 	})
@@ -41,6 +44,9 @@ func expected(p *Plan, axes []window.Axis, channels, index int) float64 {
 
 func check(t *testing.T, set isa.Set, random *rand.Rand, op Operation, channels int, axes []window.Axis) {
 	batch := 1 + random.IntN(2)
+	if group := op.Group(); group > 1 {
+		channels = (channels%40/group + 1) * group
+	}
 	in, out, taps := window.Sizes(axes)
 	values := func(n int) []float32 { return windowtest.Integers(t, random, n*channels) }
 	p := &Plan{Operation: op, In: values(batch * in), Out: values(batch * out), kernels: kernelSets[set]}
@@ -48,8 +54,8 @@ func check(t *testing.T, set isa.Set, random *rand.Rand, op Operation, channels 
 	switch op {
 	case Sum:
 		p.Divisor = Divisor(random.IntN(3))
-	case Weighted:
-		p.Weights = values(taps)
+	case Weighted, Quads, Octets:
+		p.Weights = values(taps * op.Group())
 		kinds := []vmath.Kind{vmath.ActNone, vmath.ActClip, vmath.ActAffine}
 		p.Activation = vmath.Activation{Kind: kinds[random.IntN(3)], Alpha: -3, Beta: 6}
 		if random.IntN(2) == 0 {
