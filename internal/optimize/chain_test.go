@@ -38,6 +38,15 @@ func TestChainErrorsNameTheNodeAtFault(t *testing.T) {
 	c.Refused(t, "(Div)")
 }
 
+func TestChainTooLargeForMemoryIsAnError(t *testing.T) {
+	one := mt.Of([]float32{1})
+	c := mt.Case{Nodes: []*graph.Node{mt.Node("Add", "a,b", "s", nil), mt.Node("Mul", "s,c", "y", nil)}, Inputs: mt.Tensors{}}
+	for name, shape := range map[string][]int{"a": {1 << 21, 1, 1}, "b": {1 << 21, 1}, "c": {2}} {
+		c.Inputs[name] = mt.Must(mt.Must(one.Broadcast(shape...)).Clone())
+	}
+	c.Refused(t, "(Mul)")
+}
+
 // randomElementwise makes a graph of elementwise nodes and Transposes over values that all broadcast together.
 func randomElementwise(rng *rand.Rand, nodes int) mt.Case {
 	const side = 3

@@ -46,7 +46,7 @@ func prepare(b *testing.B, threads int, program *Program, dims []int, strides ..
 	dst, kernel := start(filled(b, program.Type(), count)), program.NewKernel()
 	kernel.Plan(pool.NewTeam(threads), dims, dense, strides)
 	return func() {
-		if err := kernel.Run(dst, src); err != nil {
+		if err := kernel.Run(dst, src, nil); err != nil {
 			b.Fatal(err)
 		}
 	}

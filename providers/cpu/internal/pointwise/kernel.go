@@ -15,6 +15,7 @@ type Kernel struct {
 	root    Value // what this kernel computes: the result, unless it is a stage of another kernel
 	team    *pool.Team
 	count   int
+	scratch int  // bytes, for the stages
 	direct  bool // one run over dense operands, on the caller
 	lone    bool // the same for a single instruction, which needs nothing below but single
 	single  side
@@ -80,7 +81,7 @@ func (p *Program) kernelFor(root Value) *Kernel {
 // Plan prepares for an output of the given dimensions. Strides are in elements, and every input has
 // one for each dimension: 0 where it is broadcast. The slices are not kept.
 func (k *Kernel) Plan(team *pool.Team, dims, dst []int, src [][]int) {
-	k.team, k.count = team, 1
+	k.team, k.count, k.scratch = team, 1, 0
 	for _, dim := range dims {
 		k.count *= dim
 	}
@@ -95,6 +96,9 @@ func (k *Kernel) Plan(team *pool.Team, dims, dst []int, src [][]int) {
 		k.planTiles(dims)
 	}
 }
+
+// Scratch is how many bytes of aligned memory Run needs for the present plan.
+func (k *Kernel) Scratch() int { return k.scratch }
 
 // findOperands lists what the kernel reads from memory: inputs, and the values that are smaller
 // than its output, which stages of their own compute beforehand.
@@ -128,7 +132,8 @@ func (k *Kernel) findOperands(dims, dst []int, src [][]int) {
 			if value.stage == nil {
 				value.stage = &stage{kernel: p.kernelFor(v)}
 			}
-			strides = value.stage.plan(k.team, value.axes, dims, dst, src)
+			k.scratch = value.stage.plan(k.team, value.axes, dims, dst, src, k.scratch)
+			strides = value.stage.strides
 		default:
 			for _, arg := range p.values[v].args {
 				values[arg].needed = true
@@ -240,7 +245,7 @@ func (k *Kernel) planSteps() {
 
 // Run computes the output. Each pointer is to the element whose indices are all 0. The output may
 // share memory with an input only if both have the same element size and the same strides.
-func (k *Kernel) Run(dst unsafe.Pointer, src []unsafe.Pointer) error {
+func (k *Kernel) Run(dst unsafe.Pointer, src []unsafe.Pointer, scratch unsafe.Pointer) error {
 	if k.count == 0 {
 		return nil
 	}
@@ -256,10 +261,11 @@ func (k *Kernel) Run(dst unsafe.Pointer, src []unsafe.Pointer) error {
 			continue
 		}
 		stage := k.values[operand.value].stage
-		if err := stage.kernel.Run(stage.start(), src); err != nil {
+		result := unsafe.Add(scratch, stage.result)
+		if err := stage.kernel.Run(result, src, unsafe.Add(scratch, stage.scratch)); err != nil {
 			return err
 		}
-		k.bases = append(k.bases, stage.start())
+		k.bases = append(k.bases, result)
 	}
 	if k.direct {
 		return k.runDirect()
@@ -282,43 +288,6 @@ func (k *Kernel) runDirect() error {
 		}
 	}
 	return nil
-}
-
-// stage computes a value once for each of its own elements, rather than for each of the broadcast.
-type stage struct {
-	kernel        *Kernel
-	dims, strides []int
-	buffer        []byte
-}
-
-func (s *stage) start() unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(s.buffer)) }
-
-// plan lays the value out in the order of dst, and returns its strides.
-func (s *stage) plan(team *pool.Team, axes uint64, dims, dst []int, src [][]int) []int {
-	s.dims, s.strides = s.dims[:0], s.strides[:0]
-	for _, dim := range dims {
-		if dim > 1 {
-			if axes&1 == 0 {
-				dim = 1
-			}
-			axes >>= 1
-		}
-		s.dims = append(s.dims, dim)
-	}
-	for axis, dim := range s.dims {
-		stride := min(dim-1, 1)
-		for inner, size := range s.dims {
-			if a, b := abs(dst[inner]), abs(dst[axis]); a < b || a == b && inner > axis {
-				stride *= size
-			}
-		}
-		s.strides = append(s.strides, stride)
-	}
-	s.kernel.Plan(team, s.dims, s.strides, src)
-	if bytes := s.kernel.count * s.kernel.program.values[s.kernel.root].size; bytes > len(s.buffer) {
-		s.buffer = aligned.Make[byte](max(bytes, len(s.buffer)*3/2))
-	}
-	return s.strides
 }
 
 func abs(x int) int { return max(x, -x) }

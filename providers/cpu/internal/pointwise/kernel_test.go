@@ -7,12 +7,20 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/guard"
 	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/providers/cpu/internal/convert"
 	"github.com/ortgo/ortgo/tensor"
 )
 
 func start[T any](run []T) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(run)) }
+
+func scratchFor(t *testing.T, k *Kernel) unsafe.Pointer {
+	if k.Scratch() == 0 {
+		return nil
+	}
+	return start(guard.Make[byte](t, k.Scratch()))
+}
 
 func finish(t testing.TB, b *Builder, result Value) *Program {
 	t.Helper()
@@ -163,7 +171,7 @@ func check(t *testing.T, random *rand.Rand, kernel *Kernel, team *pool.Team, wan
 	defer func(usual func(int) bool) { worthStreaming = usual }(worthStreaming)
 	worthStreaming = func(int) bool { return random.IntN(2) == 0 }
 	kernel.Plan(team, dims, out.strides, strides)
-	if err := kernel.Run(start(dst[out.origin*dtype.Size():]), src); err != nil {
+	if err := kernel.Run(start(dst[out.origin*dtype.Size():]), src, scratchFor(t, kernel)); err != nil {
 		t.Fatal(err)
 	}
 	in := make([]float64, len(views))
@@ -215,7 +223,7 @@ func TestSmallOperandIsComputedOncePerElement(t *testing.T) {
 	kernel := finish(t, b, b.Apply(Add, 0, small)).NewKernel()
 	x, y := make([]float64, 5*3*70), []float64{1, 2, 3}
 	kernel.Plan(pool.NewTeam(1), []int{5, 3, 70}, []int{210, 70, 1}, [][]int{{210, 70, 1}, {0, 1, 0}})
-	if err := kernel.Run(start(x), []unsafe.Pointer{start(x), start(y)}); err != nil {
+	if err := kernel.Run(start(x), []unsafe.Pointer{start(x), start(y)}, scratchFor(t, kernel)); err != nil {
 		t.Fatal(err)
 	}
 	if calls != len(y) || x[len(x)-1] != 6 {
@@ -227,12 +235,13 @@ func TestReplanningAndRunningDoNotAllocate(t *testing.T) {
 	b := NewBuilder(tensor.Float32, tensor.Float32)
 	kernel := finish(t, b, b.Apply(Add, 0, b.Apply(Exp, 1))).NewKernel()
 	team, dst, src := pool.NewTeam(2), make([]float32, 300*300), []unsafe.Pointer{start(make([]float32, 300*300)), start(make([]float32, 300))}
+	scratch := make([]float32, 512)
 	dims, dense, strides := []int{0, 0}, []int{0, 1}, [][]int{{1, 0}, {0, 1}}
 	if allocs := testing.AllocsPerRun(2, func() {
 		for _, side := range [...]int{300, 1, 17, 100} {
 			dims[0], dims[1], dense[0], strides[0][1] = side, side, side, side
 			kernel.Plan(team, dims, dense, strides)
-			if err := kernel.Run(start(dst), src); err != nil {
+			if err := kernel.Run(start(dst), src, start(scratch)); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -249,7 +258,7 @@ func TestDivisionByZeroFailsOnAnyThreadAndOnlyThatRun(t *testing.T) {
 	x := slices.Repeat([]int32{7}, n)
 	for last, want := range []error{ErrDivisionByZero, nil} {
 		x[n-1] = int32(last)
-		if err := kernel.Run(start(make([]int32, n)), []unsafe.Pointer{start(x)}); !errors.Is(err, want) {
+		if err := kernel.Run(start(make([]int32, n)), []unsafe.Pointer{start(x)}, scratchFor(t, kernel)); !errors.Is(err, want) {
 			t.Errorf("got %v, want %v", err, want)
 		}
 	}
@@ -260,7 +269,7 @@ func TestStringsAreBroadcast(t *testing.T) {
 	kernel := finish(t, b, b.Select(0, 1, 2)).NewKernel()
 	kernel.Plan(pool.NewTeam(1), []int{2, 2}, []int{2, 1}, [][]int{{1, 0}, {0, 1}, {0, 0}})
 	got := make([]string, 4)
-	if err := kernel.Run(start(got), []unsafe.Pointer{start([]bool{true, false}), start([]string{"a", "b"}), start([]string{"c"})}); err != nil {
+	if err := kernel.Run(start(got), []unsafe.Pointer{start([]bool{true, false}), start([]string{"a", "b"}), start([]string{"c"})}, scratchFor(t, kernel)); err != nil {
 		t.Fatal(err)
 	}
 	if want := []string{"a", "b", "c", "c"}; !slices.Equal(got, want) {

@@ -69,7 +69,7 @@ func TestOperations(t *testing.T) {
 			want := slices.Repeat(c.want, repeats)
 			dst, kernel := encode(t, program.Type(), make(row, len(want))), program.NewKernel()
 			kernel.Plan(pool.NewTeam(1), []int{len(want)}, []int{1}, strides)
-			if err := kernel.Run(start(dst), src); err != nil {
+			if err := kernel.Run(start(dst), src, scratchFor(t, kernel)); err != nil {
 				t.Fatal(err)
 			}
 			same := func(x, y float64) bool { return x == y || math.IsNaN(x) && math.IsNaN(y) }

@@ -98,6 +98,7 @@ func (k *kernel) Plan(c *device.Call) error {
 		}
 	}
 	k.engine.Plan(c.Team, out.Dims, out.Strides, k.strides)
+	c.ReserveScratch(k.engine.Scratch())
 	return nil
 }
 
@@ -118,5 +119,5 @@ func (k *kernel) Run(c *device.Call) error {
 			k.src[i] = in.Ptr()
 		}
 	}
-	return k.engine.Run(c.Out[0].Ptr(), k.src)
+	return k.engine.Run(c.Out[0].Ptr(), k.src, c.Scratch())
 }
