@@ -1,4 +1,4 @@
-// Command pointwise generates the comparisons of float32 and the selection of 32-bit elements.
+// Command pointwise generates comparisons and the selection of 32-bit elements.
 package main
 
 import (
@@ -11,10 +11,21 @@ const lanes = 8
 
 func main() {
 	ConstraintExpr("amd64,!noasm")
-	comparison("equal", 0x00)
-	comparison("less", 0x11)
-	comparison("lessOrEqual", 0x12)
-	comparison("unequal", 0x04)
+	for _, c := range []struct {
+		name      string
+		predicate uint64
+	}{{"equal", 0x00}, {"less", 0x11}, {"lessOrEqual", 0x12}, {"unequal", 0x04}} {
+		comparison(c.name+"Float32", 4, false, func(b, a, mask Op) { VCMPPS(Imm(c.predicate), b, a, mask) })
+	}
+	for _, t := range []struct {
+		name           string
+		size           int
+		equal, greater func(...Op)
+	}{{"Int32", 4, VPCMPEQD, VPCMPGTD}, {"Int64", 8, VPCMPEQQ, VPCMPGTQ}} {
+		comparison("equal"+t.name, t.size, false, func(b, a, mask Op) { t.equal(b, a, mask) })
+		comparison("less"+t.name, t.size, false, func(b, a, mask Op) { t.greater(a, b, mask) })
+		comparison("lessOrEqual"+t.name, t.size, true, func(b, a, mask Op) { t.greater(b, a, mask) })
+	}
 	selection()
 	Generate()
 }
@@ -36,15 +47,17 @@ func forVectors(name string, n Register, body func(index Register)) {
 	RET()
 }
 
-func comparison(name string, predicate uint64) {
-	name += "Float32x8AVX2"
-	TEXT(name, NOSPLIT, "func(dst *bool, a, b *float32, n, stepA, stepB int)")
+// comparison takes a test that sets all the bits of a lane where it holds, or if inverted, where it does not.
+func comparison(name string, size int, inverted bool, test func(b, a, mask Op)) {
+	name += "x8AVX2"
+	TEXT(name, NOSPLIT, "func(dst *bool, a, b *byte, n, stepA, stepB int)")
 	Pragma("noescape")
 	Doc(name + " compares n elements, a multiple of 8. An operand whose step is 0 is a single value.")
 	dst, n := argument("dst"), argument("n")
 	operands := [2]Mem{{Base: argument("a")}, {Base: argument("b")}}
-	zero := XMM()
-	VPXOR(zero, zero, zero)
+	ones, eightTrues := XMM(), GP64()
+	MOVQ(U64(0x0101010101010101), eightTrues)
+	VMOVQ(eightTrues, ones)
 	variants := []string{"singleA", "singleB", "vectors"}
 	for i, step := range []Register{argument("stepA"), argument("stepB")} {
 		TESTQ(step, step)
@@ -54,23 +67,41 @@ func comparison(name string, predicate uint64) {
 		Label(variants[single])
 		v := [2]VecVirtual{YMM(), YMM()}
 		if single < len(v) {
-			VBROADCASTSS(operands[single], v[single])
+			map[int]func(...Op){4: VPBROADCASTD, 8: VPBROADCASTQ}[size](operands[single], v[single])
 		}
 		forVectors(variants[single]+"Loop", n, func(index Register) {
-			for i, operand := range operands {
-				if i != single {
-					VMOVUPS(operand.Idx(index, 4), v[i])
+			masks := make([]VecVirtual, size/4)
+			for part := range masks {
+				for i, operand := range operands {
+					if i != single {
+						VMOVDQU(operand.Idx(index, uint8(size)).Offset(32*part), v[i])
+					}
 				}
+				masks[part] = YMM()
+				test(v[1], v[0], masks[part])
 			}
-			mask, high := YMM(), XMM()
-			VCMPPS(Imm(predicate), v[1], v[0], mask)
-			VEXTRACTI128(Imm(1), mask, high)
-			VPACKSSDW(high, mask.AsX(), high)
-			VPACKSSWB(high, high, high)
-			VPSUBB(high, zero, high)
-			VMOVQ(high, Mem{Base: dst}.Idx(index, 1))
+			bytes := narrow(masks)
+			if inverted {
+				VPANDN(ones, bytes, bytes)
+			} else {
+				VPAND(ones, bytes, bytes)
+			}
+			VMOVQ(bytes, Mem{Base: dst}.Idx(index, 1))
 		})
 	}
+}
+
+// narrow packs the masks of 8 elements, in one vector or two, into bytes.
+func narrow(masks []VecVirtual) VecVirtual {
+	mask, bytes := masks[0], XMM()
+	if len(masks) == 2 {
+		VPACKSSDW(masks[1], mask, mask)
+		VPERMQ(Imm(0b11_01_10_00), mask, mask)
+	}
+	VEXTRACTI128(Imm(1), mask, bytes)
+	VPACKSSDW(bytes, mask.AsX(), bytes)
+	VPACKSSWB(bytes, bytes, bytes)
+	return bytes
 }
 
 func selection() {

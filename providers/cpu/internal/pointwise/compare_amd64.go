@@ -7,22 +7,52 @@ package pointwise
 // equalFloat32x8AVX2 compares n elements, a multiple of 8. An operand whose step is 0 is a single value.
 //
 //go:noescape
-func equalFloat32x8AVX2(dst *bool, a *float32, b *float32, n int, stepA int, stepB int)
+func equalFloat32x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB int)
 
 // lessFloat32x8AVX2 compares n elements, a multiple of 8. An operand whose step is 0 is a single value.
 //
 //go:noescape
-func lessFloat32x8AVX2(dst *bool, a *float32, b *float32, n int, stepA int, stepB int)
+func lessFloat32x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB int)
 
 // lessOrEqualFloat32x8AVX2 compares n elements, a multiple of 8. An operand whose step is 0 is a single value.
 //
 //go:noescape
-func lessOrEqualFloat32x8AVX2(dst *bool, a *float32, b *float32, n int, stepA int, stepB int)
+func lessOrEqualFloat32x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB int)
 
 // unequalFloat32x8AVX2 compares n elements, a multiple of 8. An operand whose step is 0 is a single value.
 //
 //go:noescape
-func unequalFloat32x8AVX2(dst *bool, a *float32, b *float32, n int, stepA int, stepB int)
+func unequalFloat32x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB int)
+
+// equalInt32x8AVX2 compares n elements, a multiple of 8. An operand whose step is 0 is a single value.
+//
+//go:noescape
+func equalInt32x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB int)
+
+// lessInt32x8AVX2 compares n elements, a multiple of 8. An operand whose step is 0 is a single value.
+//
+//go:noescape
+func lessInt32x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB int)
+
+// lessOrEqualInt32x8AVX2 compares n elements, a multiple of 8. An operand whose step is 0 is a single value.
+//
+//go:noescape
+func lessOrEqualInt32x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB int)
+
+// equalInt64x8AVX2 compares n elements, a multiple of 8. An operand whose step is 0 is a single value.
+//
+//go:noescape
+func equalInt64x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB int)
+
+// lessInt64x8AVX2 compares n elements, a multiple of 8. An operand whose step is 0 is a single value.
+//
+//go:noescape
+func lessInt64x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB int)
+
+// lessOrEqualInt64x8AVX2 compares n elements, a multiple of 8. An operand whose step is 0 is a single value.
+//
+//go:noescape
+func lessOrEqualInt64x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB int)
 
 // select32x8AVX2 selects n elements, a multiple of 8.
 //

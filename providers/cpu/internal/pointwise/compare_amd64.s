@@ -4,14 +4,15 @@
 
 #include "textflag.h"
 
-// func equalFloat32x8AVX2(dst *bool, a *float32, b *float32, n int, stepA int, stepB int)
+// func equalFloat32x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB int)
 // Requires: AVX, AVX2
 TEXT ·equalFloat32x8AVX2(SB), NOSPLIT, $0-48
 	MOVQ  dst+0(FP), AX
 	MOVQ  n+24(FP), CX
 	MOVQ  a+8(FP), DX
 	MOVQ  b+16(FP), BX
-	VPXOR X0, X0, X0
+	MOVQ  $0x0101010101010101, SI
+	VMOVQ SI, X0
 	MOVQ  stepA+32(FP), SI
 	MOVQ  stepB+40(FP), DI
 	TESTQ SI, SI
@@ -22,13 +23,13 @@ TEXT ·equalFloat32x8AVX2(SB), NOSPLIT, $0-48
 	JMP   vectorsLoopTest
 
 vectorsLoop:
-	VMOVUPS      (DX)(SI*4), Y1
-	VMOVUPS      (BX)(SI*4), Y2
+	VMOVDQU      (DX)(SI*4), Y1
+	VMOVDQU      (BX)(SI*4), Y2
 	VCMPPS       $0x00, Y2, Y1, Y1
 	VEXTRACTI128 $0x01, Y1, X2
 	VPACKSSDW    X2, X1, X2
 	VPACKSSWB    X2, X2, X2
-	VPSUBB       X2, X0, X2
+	VPAND        X0, X2, X2
 	VMOVQ        X2, (AX)(SI*1)
 	ADDQ         $0x08, SI
 
@@ -39,17 +40,17 @@ vectorsLoopTest:
 	RET
 
 singleB:
-	VBROADCASTSS (BX), Y2
+	VPBROADCASTD (BX), Y2
 	XORQ         BX, BX
 	JMP          singleBLoopTest
 
 singleBLoop:
-	VMOVUPS      (DX)(BX*4), Y1
+	VMOVDQU      (DX)(BX*4), Y1
 	VCMPPS       $0x00, Y2, Y1, Y1
 	VEXTRACTI128 $0x01, Y1, X3
 	VPACKSSDW    X3, X1, X3
 	VPACKSSWB    X3, X3, X3
-	VPSUBB       X3, X0, X3
+	VPAND        X0, X3, X3
 	VMOVQ        X3, (AX)(BX*1)
 	ADDQ         $0x08, BX
 
@@ -60,17 +61,17 @@ singleBLoopTest:
 	RET
 
 singleA:
-	VBROADCASTSS (DX), Y1
+	VPBROADCASTD (DX), Y1
 	XORQ         DX, DX
 	JMP          singleALoopTest
 
 singleALoop:
-	VMOVUPS      (BX)(DX*4), Y2
+	VMOVDQU      (BX)(DX*4), Y2
 	VCMPPS       $0x00, Y2, Y1, Y2
 	VEXTRACTI128 $0x01, Y2, X3
 	VPACKSSDW    X3, X2, X3
 	VPACKSSWB    X3, X3, X3
-	VPSUBB       X3, X0, X3
+	VPAND        X0, X3, X3
 	VMOVQ        X3, (AX)(DX*1)
 	ADDQ         $0x08, DX
 
@@ -80,14 +81,15 @@ singleALoopTest:
 	VZEROUPPER
 	RET
 
-// func lessFloat32x8AVX2(dst *bool, a *float32, b *float32, n int, stepA int, stepB int)
+// func lessFloat32x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB int)
 // Requires: AVX, AVX2
 TEXT ·lessFloat32x8AVX2(SB), NOSPLIT, $0-48
 	MOVQ  dst+0(FP), AX
 	MOVQ  n+24(FP), CX
 	MOVQ  a+8(FP), DX
 	MOVQ  b+16(FP), BX
-	VPXOR X0, X0, X0
+	MOVQ  $0x0101010101010101, SI
+	VMOVQ SI, X0
 	MOVQ  stepA+32(FP), SI
 	MOVQ  stepB+40(FP), DI
 	TESTQ SI, SI
@@ -98,13 +100,13 @@ TEXT ·lessFloat32x8AVX2(SB), NOSPLIT, $0-48
 	JMP   vectorsLoopTest
 
 vectorsLoop:
-	VMOVUPS      (DX)(SI*4), Y1
-	VMOVUPS      (BX)(SI*4), Y2
+	VMOVDQU      (DX)(SI*4), Y1
+	VMOVDQU      (BX)(SI*4), Y2
 	VCMPPS       $0x11, Y2, Y1, Y1
 	VEXTRACTI128 $0x01, Y1, X2
 	VPACKSSDW    X2, X1, X2
 	VPACKSSWB    X2, X2, X2
-	VPSUBB       X2, X0, X2
+	VPAND        X0, X2, X2
 	VMOVQ        X2, (AX)(SI*1)
 	ADDQ         $0x08, SI
 
@@ -115,17 +117,17 @@ vectorsLoopTest:
 	RET
 
 singleB:
-	VBROADCASTSS (BX), Y2
+	VPBROADCASTD (BX), Y2
 	XORQ         BX, BX
 	JMP          singleBLoopTest
 
 singleBLoop:
-	VMOVUPS      (DX)(BX*4), Y1
+	VMOVDQU      (DX)(BX*4), Y1
 	VCMPPS       $0x11, Y2, Y1, Y1
 	VEXTRACTI128 $0x01, Y1, X3
 	VPACKSSDW    X3, X1, X3
 	VPACKSSWB    X3, X3, X3
-	VPSUBB       X3, X0, X3
+	VPAND        X0, X3, X3
 	VMOVQ        X3, (AX)(BX*1)
 	ADDQ         $0x08, BX
 
@@ -136,17 +138,17 @@ singleBLoopTest:
 	RET
 
 singleA:
-	VBROADCASTSS (DX), Y1
+	VPBROADCASTD (DX), Y1
 	XORQ         DX, DX
 	JMP          singleALoopTest
 
 singleALoop:
-	VMOVUPS      (BX)(DX*4), Y2
+	VMOVDQU      (BX)(DX*4), Y2
 	VCMPPS       $0x11, Y2, Y1, Y2
 	VEXTRACTI128 $0x01, Y2, X3
 	VPACKSSDW    X3, X2, X3
 	VPACKSSWB    X3, X3, X3
-	VPSUBB       X3, X0, X3
+	VPAND        X0, X3, X3
 	VMOVQ        X3, (AX)(DX*1)
 	ADDQ         $0x08, DX
 
@@ -156,14 +158,15 @@ singleALoopTest:
 	VZEROUPPER
 	RET
 
-// func lessOrEqualFloat32x8AVX2(dst *bool, a *float32, b *float32, n int, stepA int, stepB int)
+// func lessOrEqualFloat32x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB int)
 // Requires: AVX, AVX2
 TEXT ·lessOrEqualFloat32x8AVX2(SB), NOSPLIT, $0-48
 	MOVQ  dst+0(FP), AX
 	MOVQ  n+24(FP), CX
 	MOVQ  a+8(FP), DX
 	MOVQ  b+16(FP), BX
-	VPXOR X0, X0, X0
+	MOVQ  $0x0101010101010101, SI
+	VMOVQ SI, X0
 	MOVQ  stepA+32(FP), SI
 	MOVQ  stepB+40(FP), DI
 	TESTQ SI, SI
@@ -174,13 +177,13 @@ TEXT ·lessOrEqualFloat32x8AVX2(SB), NOSPLIT, $0-48
 	JMP   vectorsLoopTest
 
 vectorsLoop:
-	VMOVUPS      (DX)(SI*4), Y1
-	VMOVUPS      (BX)(SI*4), Y2
+	VMOVDQU      (DX)(SI*4), Y1
+	VMOVDQU      (BX)(SI*4), Y2
 	VCMPPS       $0x12, Y2, Y1, Y1
 	VEXTRACTI128 $0x01, Y1, X2
 	VPACKSSDW    X2, X1, X2
 	VPACKSSWB    X2, X2, X2
-	VPSUBB       X2, X0, X2
+	VPAND        X0, X2, X2
 	VMOVQ        X2, (AX)(SI*1)
 	ADDQ         $0x08, SI
 
@@ -191,17 +194,17 @@ vectorsLoopTest:
 	RET
 
 singleB:
-	VBROADCASTSS (BX), Y2
+	VPBROADCASTD (BX), Y2
 	XORQ         BX, BX
 	JMP          singleBLoopTest
 
 singleBLoop:
-	VMOVUPS      (DX)(BX*4), Y1
+	VMOVDQU      (DX)(BX*4), Y1
 	VCMPPS       $0x12, Y2, Y1, Y1
 	VEXTRACTI128 $0x01, Y1, X3
 	VPACKSSDW    X3, X1, X3
 	VPACKSSWB    X3, X3, X3
-	VPSUBB       X3, X0, X3
+	VPAND        X0, X3, X3
 	VMOVQ        X3, (AX)(BX*1)
 	ADDQ         $0x08, BX
 
@@ -212,17 +215,17 @@ singleBLoopTest:
 	RET
 
 singleA:
-	VBROADCASTSS (DX), Y1
+	VPBROADCASTD (DX), Y1
 	XORQ         DX, DX
 	JMP          singleALoopTest
 
 singleALoop:
-	VMOVUPS      (BX)(DX*4), Y2
+	VMOVDQU      (BX)(DX*4), Y2
 	VCMPPS       $0x12, Y2, Y1, Y2
 	VEXTRACTI128 $0x01, Y2, X3
 	VPACKSSDW    X3, X2, X3
 	VPACKSSWB    X3, X3, X3
-	VPSUBB       X3, X0, X3
+	VPAND        X0, X3, X3
 	VMOVQ        X3, (AX)(DX*1)
 	ADDQ         $0x08, DX
 
@@ -232,14 +235,15 @@ singleALoopTest:
 	VZEROUPPER
 	RET
 
-// func unequalFloat32x8AVX2(dst *bool, a *float32, b *float32, n int, stepA int, stepB int)
+// func unequalFloat32x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB int)
 // Requires: AVX, AVX2
 TEXT ·unequalFloat32x8AVX2(SB), NOSPLIT, $0-48
 	MOVQ  dst+0(FP), AX
 	MOVQ  n+24(FP), CX
 	MOVQ  a+8(FP), DX
 	MOVQ  b+16(FP), BX
-	VPXOR X0, X0, X0
+	MOVQ  $0x0101010101010101, SI
+	VMOVQ SI, X0
 	MOVQ  stepA+32(FP), SI
 	MOVQ  stepB+40(FP), DI
 	TESTQ SI, SI
@@ -250,13 +254,13 @@ TEXT ·unequalFloat32x8AVX2(SB), NOSPLIT, $0-48
 	JMP   vectorsLoopTest
 
 vectorsLoop:
-	VMOVUPS      (DX)(SI*4), Y1
-	VMOVUPS      (BX)(SI*4), Y2
+	VMOVDQU      (DX)(SI*4), Y1
+	VMOVDQU      (BX)(SI*4), Y2
 	VCMPPS       $0x04, Y2, Y1, Y1
 	VEXTRACTI128 $0x01, Y1, X2
 	VPACKSSDW    X2, X1, X2
 	VPACKSSWB    X2, X2, X2
-	VPSUBB       X2, X0, X2
+	VPAND        X0, X2, X2
 	VMOVQ        X2, (AX)(SI*1)
 	ADDQ         $0x08, SI
 
@@ -267,17 +271,17 @@ vectorsLoopTest:
 	RET
 
 singleB:
-	VBROADCASTSS (BX), Y2
+	VPBROADCASTD (BX), Y2
 	XORQ         BX, BX
 	JMP          singleBLoopTest
 
 singleBLoop:
-	VMOVUPS      (DX)(BX*4), Y1
+	VMOVDQU      (DX)(BX*4), Y1
 	VCMPPS       $0x04, Y2, Y1, Y1
 	VEXTRACTI128 $0x01, Y1, X3
 	VPACKSSDW    X3, X1, X3
 	VPACKSSWB    X3, X3, X3
-	VPSUBB       X3, X0, X3
+	VPAND        X0, X3, X3
 	VMOVQ        X3, (AX)(BX*1)
 	ADDQ         $0x08, BX
 
@@ -288,18 +292,519 @@ singleBLoopTest:
 	RET
 
 singleA:
-	VBROADCASTSS (DX), Y1
+	VPBROADCASTD (DX), Y1
 	XORQ         DX, DX
 	JMP          singleALoopTest
 
 singleALoop:
-	VMOVUPS      (BX)(DX*4), Y2
+	VMOVDQU      (BX)(DX*4), Y2
 	VCMPPS       $0x04, Y2, Y1, Y2
 	VEXTRACTI128 $0x01, Y2, X3
 	VPACKSSDW    X3, X2, X3
 	VPACKSSWB    X3, X3, X3
-	VPSUBB       X3, X0, X3
+	VPAND        X0, X3, X3
 	VMOVQ        X3, (AX)(DX*1)
+	ADDQ         $0x08, DX
+
+singleALoopTest:
+	CMPQ DX, CX
+	JL   singleALoop
+	VZEROUPPER
+	RET
+
+// func equalInt32x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB int)
+// Requires: AVX, AVX2
+TEXT ·equalInt32x8AVX2(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  n+24(FP), CX
+	MOVQ  a+8(FP), DX
+	MOVQ  b+16(FP), BX
+	MOVQ  $0x0101010101010101, SI
+	VMOVQ SI, X0
+	MOVQ  stepA+32(FP), SI
+	MOVQ  stepB+40(FP), DI
+	TESTQ SI, SI
+	JEQ   singleA
+	TESTQ DI, DI
+	JEQ   singleB
+	XORQ  SI, SI
+	JMP   vectorsLoopTest
+
+vectorsLoop:
+	VMOVDQU      (DX)(SI*4), Y1
+	VMOVDQU      (BX)(SI*4), Y2
+	VPCMPEQD     Y2, Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X2
+	VPACKSSDW    X2, X1, X2
+	VPACKSSWB    X2, X2, X2
+	VPAND        X0, X2, X2
+	VMOVQ        X2, (AX)(SI*1)
+	ADDQ         $0x08, SI
+
+vectorsLoopTest:
+	CMPQ SI, CX
+	JL   vectorsLoop
+	VZEROUPPER
+	RET
+
+singleB:
+	VPBROADCASTD (BX), Y2
+	XORQ         BX, BX
+	JMP          singleBLoopTest
+
+singleBLoop:
+	VMOVDQU      (DX)(BX*4), Y1
+	VPCMPEQD     Y2, Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X3
+	VPACKSSDW    X3, X1, X3
+	VPACKSSWB    X3, X3, X3
+	VPAND        X0, X3, X3
+	VMOVQ        X3, (AX)(BX*1)
+	ADDQ         $0x08, BX
+
+singleBLoopTest:
+	CMPQ BX, CX
+	JL   singleBLoop
+	VZEROUPPER
+	RET
+
+singleA:
+	VPBROADCASTD (DX), Y1
+	XORQ         DX, DX
+	JMP          singleALoopTest
+
+singleALoop:
+	VMOVDQU      (BX)(DX*4), Y2
+	VPCMPEQD     Y2, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VPAND        X0, X3, X3
+	VMOVQ        X3, (AX)(DX*1)
+	ADDQ         $0x08, DX
+
+singleALoopTest:
+	CMPQ DX, CX
+	JL   singleALoop
+	VZEROUPPER
+	RET
+
+// func lessInt32x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB int)
+// Requires: AVX, AVX2
+TEXT ·lessInt32x8AVX2(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  n+24(FP), CX
+	MOVQ  a+8(FP), DX
+	MOVQ  b+16(FP), BX
+	MOVQ  $0x0101010101010101, SI
+	VMOVQ SI, X0
+	MOVQ  stepA+32(FP), SI
+	MOVQ  stepB+40(FP), DI
+	TESTQ SI, SI
+	JEQ   singleA
+	TESTQ DI, DI
+	JEQ   singleB
+	XORQ  SI, SI
+	JMP   vectorsLoopTest
+
+vectorsLoop:
+	VMOVDQU      (DX)(SI*4), Y1
+	VMOVDQU      (BX)(SI*4), Y2
+	VPCMPGTD     Y1, Y2, Y1
+	VEXTRACTI128 $0x01, Y1, X2
+	VPACKSSDW    X2, X1, X2
+	VPACKSSWB    X2, X2, X2
+	VPAND        X0, X2, X2
+	VMOVQ        X2, (AX)(SI*1)
+	ADDQ         $0x08, SI
+
+vectorsLoopTest:
+	CMPQ SI, CX
+	JL   vectorsLoop
+	VZEROUPPER
+	RET
+
+singleB:
+	VPBROADCASTD (BX), Y2
+	XORQ         BX, BX
+	JMP          singleBLoopTest
+
+singleBLoop:
+	VMOVDQU      (DX)(BX*4), Y1
+	VPCMPGTD     Y1, Y2, Y1
+	VEXTRACTI128 $0x01, Y1, X3
+	VPACKSSDW    X3, X1, X3
+	VPACKSSWB    X3, X3, X3
+	VPAND        X0, X3, X3
+	VMOVQ        X3, (AX)(BX*1)
+	ADDQ         $0x08, BX
+
+singleBLoopTest:
+	CMPQ BX, CX
+	JL   singleBLoop
+	VZEROUPPER
+	RET
+
+singleA:
+	VPBROADCASTD (DX), Y1
+	XORQ         DX, DX
+	JMP          singleALoopTest
+
+singleALoop:
+	VMOVDQU      (BX)(DX*4), Y2
+	VPCMPGTD     Y1, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VPAND        X0, X3, X3
+	VMOVQ        X3, (AX)(DX*1)
+	ADDQ         $0x08, DX
+
+singleALoopTest:
+	CMPQ DX, CX
+	JL   singleALoop
+	VZEROUPPER
+	RET
+
+// func lessOrEqualInt32x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB int)
+// Requires: AVX, AVX2
+TEXT ·lessOrEqualInt32x8AVX2(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  n+24(FP), CX
+	MOVQ  a+8(FP), DX
+	MOVQ  b+16(FP), BX
+	MOVQ  $0x0101010101010101, SI
+	VMOVQ SI, X0
+	MOVQ  stepA+32(FP), SI
+	MOVQ  stepB+40(FP), DI
+	TESTQ SI, SI
+	JEQ   singleA
+	TESTQ DI, DI
+	JEQ   singleB
+	XORQ  SI, SI
+	JMP   vectorsLoopTest
+
+vectorsLoop:
+	VMOVDQU      (DX)(SI*4), Y1
+	VMOVDQU      (BX)(SI*4), Y2
+	VPCMPGTD     Y2, Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X2
+	VPACKSSDW    X2, X1, X2
+	VPACKSSWB    X2, X2, X2
+	VPANDN       X0, X2, X2
+	VMOVQ        X2, (AX)(SI*1)
+	ADDQ         $0x08, SI
+
+vectorsLoopTest:
+	CMPQ SI, CX
+	JL   vectorsLoop
+	VZEROUPPER
+	RET
+
+singleB:
+	VPBROADCASTD (BX), Y2
+	XORQ         BX, BX
+	JMP          singleBLoopTest
+
+singleBLoop:
+	VMOVDQU      (DX)(BX*4), Y1
+	VPCMPGTD     Y2, Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X3
+	VPACKSSDW    X3, X1, X3
+	VPACKSSWB    X3, X3, X3
+	VPANDN       X0, X3, X3
+	VMOVQ        X3, (AX)(BX*1)
+	ADDQ         $0x08, BX
+
+singleBLoopTest:
+	CMPQ BX, CX
+	JL   singleBLoop
+	VZEROUPPER
+	RET
+
+singleA:
+	VPBROADCASTD (DX), Y1
+	XORQ         DX, DX
+	JMP          singleALoopTest
+
+singleALoop:
+	VMOVDQU      (BX)(DX*4), Y2
+	VPCMPGTD     Y2, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VPANDN       X0, X3, X3
+	VMOVQ        X3, (AX)(DX*1)
+	ADDQ         $0x08, DX
+
+singleALoopTest:
+	CMPQ DX, CX
+	JL   singleALoop
+	VZEROUPPER
+	RET
+
+// func equalInt64x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB int)
+// Requires: AVX, AVX2
+TEXT ·equalInt64x8AVX2(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  n+24(FP), CX
+	MOVQ  a+8(FP), DX
+	MOVQ  b+16(FP), BX
+	MOVQ  $0x0101010101010101, SI
+	VMOVQ SI, X0
+	MOVQ  stepA+32(FP), SI
+	MOVQ  stepB+40(FP), DI
+	TESTQ SI, SI
+	JEQ   singleA
+	TESTQ DI, DI
+	JEQ   singleB
+	XORQ  SI, SI
+	JMP   vectorsLoopTest
+
+vectorsLoop:
+	VMOVDQU      (DX)(SI*8), Y1
+	VMOVDQU      (BX)(SI*8), Y2
+	VPCMPEQQ     Y2, Y1, Y3
+	VMOVDQU      32(DX)(SI*8), Y1
+	VMOVDQU      32(BX)(SI*8), Y2
+	VPCMPEQQ     Y2, Y1, Y1
+	VPACKSSDW    Y1, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X1
+	VPACKSSDW    X1, X3, X1
+	VPACKSSWB    X1, X1, X1
+	VPAND        X0, X1, X1
+	VMOVQ        X1, (AX)(SI*1)
+	ADDQ         $0x08, SI
+
+vectorsLoopTest:
+	CMPQ SI, CX
+	JL   vectorsLoop
+	VZEROUPPER
+	RET
+
+singleB:
+	VPBROADCASTQ (BX), Y2
+	XORQ         BX, BX
+	JMP          singleBLoopTest
+
+singleBLoop:
+	VMOVDQU      (DX)(BX*8), Y1
+	VPCMPEQQ     Y2, Y1, Y3
+	VMOVDQU      32(DX)(BX*8), Y1
+	VPCMPEQQ     Y2, Y1, Y1
+	VPACKSSDW    Y1, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X1
+	VPACKSSDW    X1, X3, X1
+	VPACKSSWB    X1, X1, X1
+	VPAND        X0, X1, X1
+	VMOVQ        X1, (AX)(BX*1)
+	ADDQ         $0x08, BX
+
+singleBLoopTest:
+	CMPQ BX, CX
+	JL   singleBLoop
+	VZEROUPPER
+	RET
+
+singleA:
+	VPBROADCASTQ (DX), Y1
+	XORQ         DX, DX
+	JMP          singleALoopTest
+
+singleALoop:
+	VMOVDQU      (BX)(DX*8), Y2
+	VPCMPEQQ     Y2, Y1, Y3
+	VMOVDQU      32(BX)(DX*8), Y2
+	VPCMPEQQ     Y2, Y1, Y2
+	VPACKSSDW    Y2, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X2
+	VPACKSSDW    X2, X3, X2
+	VPACKSSWB    X2, X2, X2
+	VPAND        X0, X2, X2
+	VMOVQ        X2, (AX)(DX*1)
+	ADDQ         $0x08, DX
+
+singleALoopTest:
+	CMPQ DX, CX
+	JL   singleALoop
+	VZEROUPPER
+	RET
+
+// func lessInt64x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB int)
+// Requires: AVX, AVX2
+TEXT ·lessInt64x8AVX2(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  n+24(FP), CX
+	MOVQ  a+8(FP), DX
+	MOVQ  b+16(FP), BX
+	MOVQ  $0x0101010101010101, SI
+	VMOVQ SI, X0
+	MOVQ  stepA+32(FP), SI
+	MOVQ  stepB+40(FP), DI
+	TESTQ SI, SI
+	JEQ   singleA
+	TESTQ DI, DI
+	JEQ   singleB
+	XORQ  SI, SI
+	JMP   vectorsLoopTest
+
+vectorsLoop:
+	VMOVDQU      (DX)(SI*8), Y1
+	VMOVDQU      (BX)(SI*8), Y2
+	VPCMPGTQ     Y1, Y2, Y3
+	VMOVDQU      32(DX)(SI*8), Y1
+	VMOVDQU      32(BX)(SI*8), Y2
+	VPCMPGTQ     Y1, Y2, Y1
+	VPACKSSDW    Y1, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X1
+	VPACKSSDW    X1, X3, X1
+	VPACKSSWB    X1, X1, X1
+	VPAND        X0, X1, X1
+	VMOVQ        X1, (AX)(SI*1)
+	ADDQ         $0x08, SI
+
+vectorsLoopTest:
+	CMPQ SI, CX
+	JL   vectorsLoop
+	VZEROUPPER
+	RET
+
+singleB:
+	VPBROADCASTQ (BX), Y2
+	XORQ         BX, BX
+	JMP          singleBLoopTest
+
+singleBLoop:
+	VMOVDQU      (DX)(BX*8), Y1
+	VPCMPGTQ     Y1, Y2, Y3
+	VMOVDQU      32(DX)(BX*8), Y1
+	VPCMPGTQ     Y1, Y2, Y1
+	VPACKSSDW    Y1, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X1
+	VPACKSSDW    X1, X3, X1
+	VPACKSSWB    X1, X1, X1
+	VPAND        X0, X1, X1
+	VMOVQ        X1, (AX)(BX*1)
+	ADDQ         $0x08, BX
+
+singleBLoopTest:
+	CMPQ BX, CX
+	JL   singleBLoop
+	VZEROUPPER
+	RET
+
+singleA:
+	VPBROADCASTQ (DX), Y1
+	XORQ         DX, DX
+	JMP          singleALoopTest
+
+singleALoop:
+	VMOVDQU      (BX)(DX*8), Y2
+	VPCMPGTQ     Y1, Y2, Y3
+	VMOVDQU      32(BX)(DX*8), Y2
+	VPCMPGTQ     Y1, Y2, Y2
+	VPACKSSDW    Y2, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X2
+	VPACKSSDW    X2, X3, X2
+	VPACKSSWB    X2, X2, X2
+	VPAND        X0, X2, X2
+	VMOVQ        X2, (AX)(DX*1)
+	ADDQ         $0x08, DX
+
+singleALoopTest:
+	CMPQ DX, CX
+	JL   singleALoop
+	VZEROUPPER
+	RET
+
+// func lessOrEqualInt64x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB int)
+// Requires: AVX, AVX2
+TEXT ·lessOrEqualInt64x8AVX2(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  n+24(FP), CX
+	MOVQ  a+8(FP), DX
+	MOVQ  b+16(FP), BX
+	MOVQ  $0x0101010101010101, SI
+	VMOVQ SI, X0
+	MOVQ  stepA+32(FP), SI
+	MOVQ  stepB+40(FP), DI
+	TESTQ SI, SI
+	JEQ   singleA
+	TESTQ DI, DI
+	JEQ   singleB
+	XORQ  SI, SI
+	JMP   vectorsLoopTest
+
+vectorsLoop:
+	VMOVDQU      (DX)(SI*8), Y1
+	VMOVDQU      (BX)(SI*8), Y2
+	VPCMPGTQ     Y2, Y1, Y3
+	VMOVDQU      32(DX)(SI*8), Y1
+	VMOVDQU      32(BX)(SI*8), Y2
+	VPCMPGTQ     Y2, Y1, Y1
+	VPACKSSDW    Y1, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X1
+	VPACKSSDW    X1, X3, X1
+	VPACKSSWB    X1, X1, X1
+	VPANDN       X0, X1, X1
+	VMOVQ        X1, (AX)(SI*1)
+	ADDQ         $0x08, SI
+
+vectorsLoopTest:
+	CMPQ SI, CX
+	JL   vectorsLoop
+	VZEROUPPER
+	RET
+
+singleB:
+	VPBROADCASTQ (BX), Y2
+	XORQ         BX, BX
+	JMP          singleBLoopTest
+
+singleBLoop:
+	VMOVDQU      (DX)(BX*8), Y1
+	VPCMPGTQ     Y2, Y1, Y3
+	VMOVDQU      32(DX)(BX*8), Y1
+	VPCMPGTQ     Y2, Y1, Y1
+	VPACKSSDW    Y1, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X1
+	VPACKSSDW    X1, X3, X1
+	VPACKSSWB    X1, X1, X1
+	VPANDN       X0, X1, X1
+	VMOVQ        X1, (AX)(BX*1)
+	ADDQ         $0x08, BX
+
+singleBLoopTest:
+	CMPQ BX, CX
+	JL   singleBLoop
+	VZEROUPPER
+	RET
+
+singleA:
+	VPBROADCASTQ (DX), Y1
+	XORQ         DX, DX
+	JMP          singleALoopTest
+
+singleALoop:
+	VMOVDQU      (BX)(DX*8), Y2
+	VPCMPGTQ     Y2, Y1, Y3
+	VMOVDQU      32(BX)(DX*8), Y2
+	VPCMPGTQ     Y2, Y1, Y2
+	VPACKSSDW    Y2, Y3, Y3
+	VPERMQ       $0xd8, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X2
+	VPACKSSDW    X2, X3, X2
+	VPACKSSWB    X2, X2, X2
+	VPANDN       X0, X2, X2
+	VMOVQ        X2, (AX)(DX*1)
 	ADDQ         $0x08, DX
 
 singleALoopTest:

@@ -3,12 +3,11 @@ package pointwise
 import (
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/isa"
 	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
 )
 
-// vectorised replaces the plain loops of float32 by vector kernels, where there are any.
-func vectorised(l library) library {
+// vectorise replaces the plain loops of float32 by vector kernels, where there are any.
+func vectorise(l library) {
 	for op, f := range map[Op]vmath.Unary{
 		Neg: vmath.Neg, Abs: vmath.Abs, Relu: vmath.Relu, Floor: vmath.Floor, Ceil: vmath.Ceil, Round: vmath.Round,
 	} {
@@ -24,11 +23,7 @@ func vectorised(l library) library {
 	} {
 		l[op] = implementation{run: binaryLoop(f), cost: costVector}
 	}
-	for op, run := range isa.Pick(maskTable).tests {
-		l[op] = implementation{run: run, cost: 2 * costVector, predicate: true}
-	}
 	l[Pow] = implementation{run: powerLoop(l[Pow].run), cost: 4 * costScalar}
-	return l
 }
 
 func unaryLoop(f vmath.Unary) loop {

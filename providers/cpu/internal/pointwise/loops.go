@@ -6,6 +6,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/isa"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -20,6 +21,15 @@ type number interface{ integer | float32 | float64 }
 
 // libraries holds the operations of each element type.
 var libraries = sync.OnceValue(func() map[tensor.DType]library {
+	all := plainLibraries()
+	vectorise(all[tensor.Float32])
+	for t, run := range isa.Pick(maskTable).tests {
+		all[t.dtype][t.op] = implementation{run: run, cost: 2 * costVector, predicate: true}
+	}
+	return all
+})
+
+func plainLibraries() map[tensor.DType]library {
 	return map[tensor.DType]library{
 		tensor.Int8:    integerLibrary[int8](),
 		tensor.Int16:   integerLibrary[int16](),
@@ -29,14 +39,14 @@ var libraries = sync.OnceValue(func() map[tensor.DType]library {
 		tensor.Uint16:  integerLibrary[uint16](),
 		tensor.Uint32:  integerLibrary[uint32](),
 		tensor.Uint64:  integerLibrary[uint64](),
-		tensor.Float32: vectorised(floatLibrary[float32]()),
+		tensor.Float32: floatLibrary[float32](),
 		tensor.Float64: floatLibrary[float64](),
 		tensor.Bool:    boolLibrary(),
 		tensor.String: {Equal: predicate(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
 			return zip(dst, a, b, n, single, func(x, y string) bool { return x == y })
 		})},
 	}
-})
+}
 
 func cheap(run loop) implementation     { return implementation{run: run, cost: costScalar} }
 func costly(run loop) implementation    { return implementation{run: run, cost: costLibrary} }

@@ -80,10 +80,16 @@ func selectEach[T any](dst, condition, a, b unsafe.Pointer, n int, _ side) error
 	return nil
 }
 
-// maskLoops are the loops between 32-bit elements and bools that an instruction set speeds up.
+// maskLoops are the loops to and from bools that an instruction set speeds up.
 type maskLoops struct {
 	select32 loop
-	tests    map[Op]loop // of float32
+	tests    map[test]loop
+}
+
+// test is a predicate of one element type.
+type test struct {
+	dtype tensor.DType
+	op    Op
 }
 
 var maskTable = map[isa.Set]maskLoops{isa.Portable: {select32: selectEach[uint32]}}

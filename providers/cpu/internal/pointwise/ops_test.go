@@ -95,26 +95,30 @@ func TestUndefinedOperationsAreRefused(t *testing.T) {
 }
 
 func TestMaskKernelsMatchPortable(t *testing.T) {
-	plain, values := floatLibrary[float32](), []float32{-1, 0, 1, float32(nan), float32(inf)}
+	plain, values := plainLibraries(), []float64{-1, 0, 1, 1 << 32, nan}
 	for _, set := range isa.Usable() {
 		loops, ok := maskTable[set]
 		for n := 1; ok && n < 40; n++ {
-			a, b, got, want := guard.Make[float32](t, n), guard.Make[float32](t, n), guard.Make[bool](t, n), make([]bool, n)
-			for i := range n {
-				a[i], b[i] = values[(i+n)%5], values[(i/5+n)%5]
+			operand := func(dtype tensor.DType, period int) []byte {
+				numbers, data := make([]float64, n), guard.Make[byte](t, n*dtype.Size())
+				for i := range numbers {
+					numbers[i] = values[(i/period+n)%len(values)]
+				}
+				copy(data, encode(t, dtype, numbers))
+				return data
 			}
-			for op, run := range loops.tests {
+			got, want := guard.Make[bool](t, n), make([]bool, n)
+			for test, run := range loops.tests {
+				a, b := operand(test.dtype, 1), operand(test.dtype, len(values))
 				for single := range right + 1 {
-					if op == IsNaN && single != neither {
-						continue
-					}
 					_ = run(start(got), start(a), start(b), nil, n, single)
-					_ = plain[op].run(start(want), start(a), start(b), nil, n, single)
+					_ = plain[test.dtype][test.op].run(start(want), start(a), start(b), nil, n, single)
 					if !slices.Equal(got, want) {
-						t.Fatalf("%v: %s of %v and %v: got %v", set, op, a, b, got)
+						t.Fatalf("%v: %v of %x and %x: got %v", set, test, a, b, got)
 					}
 				}
 			}
+			a, b := operand(tensor.Float32, 1), operand(tensor.Float32, 2)
 			picked, expected := guard.Make[uint32](t, n), make([]uint32, n)
 			for i := range got {
 				got[i] = i%3 == 0
