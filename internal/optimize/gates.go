@@ -2,6 +2,7 @@ package optimize
 
 import (
 	"math"
+	"slices"
 
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/internal/schema"
@@ -45,12 +46,19 @@ func recognizeGated(b *schema.Builder, n *ir.Node) {
 		for _, x := range m.peel(factor) {
 			scale := whole.scale * x.scale
 			op, attrs := m.identify(gate.of.Producer, x.of, scale*gate.scale, scale*gate.shift)
-			if op != "" && x.shift == 0 && m.rank <= max(x.of.Rank, 0) {
+			if op != "" && x.shift == 0 && hasRankOfAtLeast(x.of, m.rank) {
 				b.Replace(n.Out[0], b.Add(op, attrs, x.of))
 				return
 			}
 		}
 	}
+}
+
+// hasRankOfAtLeast also knows that a bias passes its rank on, even to a value whose own is unknown.
+func hasRankOfAtLeast(v *ir.Value, rank int) bool {
+	enough := func(v *ir.Value) bool { return max(v.Rank, 0) >= rank }
+	bias := v.From("Add", "Sub", "Mul", "Div")
+	return enough(v) || bias != nil && slices.ContainsFunc(bias.In, enough)
 }
 
 // identify names the activation x·(scale·gate + shift), if it is one.

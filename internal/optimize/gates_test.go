@@ -73,3 +73,15 @@ func TestGatedActivationKeepsWhatOthersSee(t *testing.T) {
 	c.Run(t)
 	postfix("x 2 Mul v0 Sigmoid Mul").Run(t)
 }
+
+func TestGateWithRankedConstantsFollowsABiasOfThatRank(t *testing.T) {
+	c := postfix("u 0.25 Add v0 3 Add 0 6 Clip Mul 6 Div")
+	c.Weights["0.25"], c.Weights["3"] = mt.Of([]float32{0.25}, 1, 1, 1), mt.Of([]float32{3}, 1, 1, 1)
+	c.Inputs["axes"] = mt.Ints()
+	c.Nodes = slices.Insert(c.Nodes, 0, mt.Node("Unsqueeze", "x,axes", "u", nil)) // hides the rank
+	c.Outputs = "v0,v4"
+	c.Run(t)
+	if got := c.Steps(t); !slices.Contains(got, "HardSwish") {
+		t.Errorf("got steps %v, want a HardSwish", got)
+	}
+}
