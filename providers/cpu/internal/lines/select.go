@@ -4,7 +4,7 @@ import (
 	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
 )
 
-func isNaN[T Number](x T) bool { return x != x } //nolint:staticcheck // the test that suits every type
+func isNaN[T Number](x T) bool { return x != x }
 
 // Extreme sets Y, an int64 for each line, to the place of the largest or smallest element.
 // A NaN beats any number. Lines must not be empty.

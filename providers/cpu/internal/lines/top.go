@@ -125,7 +125,7 @@ func (h *heap[T]) better(a, b T) bool {
 	if h.smallest {
 		a, b = b, a
 	}
-	return !(a <= b) && !isNaN(b)
+	return a > b || isNaN(a) && !isNaN(b)
 }
 
 func (h *heap[T]) before(a T, placeA int64, b T, placeB int64) bool {

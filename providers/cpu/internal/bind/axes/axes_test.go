@@ -126,12 +126,13 @@ func TestBadInputIsRefused(t *testing.T) {
 	}
 }
 
-// Each operator must give the same for a transposed view as for a dense copy of it, and not allocate.
+// Each operator must give the same for a transposed or reversed view as for a dense copy of it, and not allocate.
 func TestLayoutsDoNotMatter(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	weights := tensors{
 		"c": modeltest.Random(random, 24), "w": modeltest.Random(random, 35), "plane": modeltest.Random(random, 2, 1, 9, 35),
 		"variance": vector(slices.Repeat([]float32{2}, 24)...), "space": ints(2, 3), "apart": ints(0, 2), "one": ints(1), "k": ints(5),
+		"ends": ints(-1, -1), "starts": ints(-99, -99), "middle": ints(1, 2),
 	}
 	for _, n := range []*graph.Node{
 		node("Softmax", "x", "y", attrs{"axis": 1}), node("LogSoftmax", "x", "y", nil), node("Hardmax", "x", "y", attrs{"axis": 2}),
@@ -142,12 +143,15 @@ func TestLayoutsDoNotMatter(t *testing.T) {
 		node("ReduceMean", "x,space", "y", nil), node("ReduceMax", "x,apart", "y", attrs{"keepdims": 0}), node("ReduceL2", "x", "y", nil),
 		node("ArgMax", "x", "y", attrs{"axis": 1}), node("TopK", "x,k", "y,at", attrs{"axis": 2}), node("CumSum", "x,one", "y", nil),
 	} {
-		for _, perm := range [][]int{{0, 3, 1, 2}, {3, 2, 1, 0}, {0, 1, 3, 2}} {
+		for i, perm := range [][]int{{0, 3, 1, 2}, {3, 2, 1, 0}, {0, 1, 3, 2}, {0, 3, 1, 2}, {0, 1, 2, 3}} {
 			shape := make([]int, 4)
 			for axis, size := range []int{2, 24, 9, 35} {
 				shape[perm[axis]] = size
 			}
 			turn := []*graph.Node{node("Neg", "fed", "dead", nil), node("Transpose", "dead", "x", attrs{"perm": perm})}
+			if i > 2 {
+				turn[0] = node("Slice", "fed,ends,starts,middle,ends", "dead", nil)
+			}
 			view := modeltest.Case{Nodes: turn, Inputs: tensors{"fed": modeltest.Random(random, shape...)}, Weights: weights}
 			dense := modeltest.Case{Nodes: []*graph.Node{n}, Inputs: tensors{"x": view.Run(t)["x"].(*tensor.Tensor)}, Weights: weights}
 			view.Nodes = append(turn, n)
