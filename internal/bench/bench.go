@@ -42,10 +42,9 @@ func (p Plan) Measure(ctx context.Context, report *Report) error {
 		_, err := p.Session.Run(ctx, p.Inputs)
 		return err
 	}
-	if err := run(ctx); err != nil {
+	if _, err := p.warmUp(ctx, run, times); err != nil {
 		return err
 	}
-	*times = histogram{}
 	_, err := repeat(ctx, run, p.Duration/sessionShare, minRuns, times)
 	report.SessionP50 = milliseconds(times.quantile(0.5))
 	if err != nil || !p.Ops {
@@ -74,23 +73,17 @@ func (p Plan) measureRunner(ctx context.Context, report *Report, times *histogra
 		return err
 	}
 	defer func() { err = errors.Join(err, r.Close()) }()
-	first, err := repeat(ctx, r.Run, 0, 1, times)
+	first, err := p.warmUp(ctx, r.Run, times)
 	if err != nil {
 		return err
 	}
 	report.FirstRun = milliseconds(first)
-
-	runtime.GC() // so that no collection of the loader's garbage runs beside the timing
-	if _, err := repeat(ctx, r.Run, p.Duration/warmUpShare, 1, times); err != nil {
-		return err
-	}
 	if p.Profile != nil {
 		if err := pprof.StartCPUProfile(p.Profile); err != nil {
 			return err
 		}
 		defer pprof.StopCPUProfile()
 	}
-	*times = histogram{}
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	elapsed, err := repeat(ctx, r.Run, p.Duration, minRuns, times)
@@ -109,6 +102,17 @@ func (p Plan) measureRunner(ctx context.Context, report *Report, times *histogra
 	stats := r.Stats()
 	report.Arena, report.ArenaLowerBound = stats.ArenaBytes, stats.LiveBytes
 	return nil
+}
+
+// warmUp returns how long the first run took, and leaves times empty.
+func (p Plan) warmUp(ctx context.Context, run func(context.Context) error, times *histogram) (first time.Duration, err error) {
+	if first, err = repeat(ctx, run, 0, 1, times); err != nil {
+		return 0, err
+	}
+	runtime.GC() // so that what loading and planning left behind is not collected beside the timing
+	_, err = repeat(ctx, run, p.Duration/warmUpShare, 1, times)
+	*times = histogram{}
+	return first, err
 }
 
 // repeat runs for a duration and at least some times. One reading of the monotonic clock both ends a
