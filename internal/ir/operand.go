@@ -149,7 +149,7 @@ func (o *Operand) String() string {
 	case o.DType == tensor.Undefined:
 		return fmt.Sprintf("%T", o.Object)
 	}
-	return fmt.Sprint(o.DType, o.Dims)
+	return fmt.Sprintf("%v%v", o.DType, o.Dims)
 }
 
 // Header returns the inside of a tensor.
