@@ -3,7 +3,9 @@ package runtime
 import (
 	"fmt"
 	"slices"
+	"unsafe"
 
+	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/dims"
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/internal/strided"
@@ -17,7 +19,9 @@ type delivery struct {
 	direct *buffer
 	source *slot
 	target *slot
-	name   string
+	info   graph.ValueInfo
+	// carried is set if the output becomes an input, and appended if it then stays where its kernel keeps it.
+	carried, appended bool
 	// bound is the caller's tensor, which target then describes.
 	bound *tensor.Tensor
 	// stores take turns when an input lies in the last run's output.
@@ -30,10 +34,17 @@ type delivery struct {
 }
 
 func newDelivery(v *ir.Value, source *slot) *delivery {
-	return &delivery{name: v.Name, source: source, target: newSlot(v.DType())}
+	return &delivery{info: graph.ValueInfo{Name: v.Name}, source: source, target: newSlot(v.DType())}
 }
 
 func (d *delivery) stale() bool { return d.source.changed > d.planned }
+
+// disown forgets memory to which Move has given a new owner.
+func (d *delivery) disown() {
+	if d.stores, d.result = [2]store{}, nil; d.appended {
+		d.source.producer.kernel.(*appendKernel).stores = [2]store{}
+	}
+}
 
 // planOutputs decides which outputs their kernels can write directly.
 func (f *frame) planOutputs(last *segment) error {
@@ -45,14 +56,14 @@ func (f *frame) planOutputs(last *segment) error {
 	for _, d := range f.outputs {
 		source, target := d.source, d.target
 		d.planned = f.engine.clock
-		if source.DType == tensor.Undefined {
+		if source.DType == tensor.Undefined || d.appended {
 			continue
 		}
 		if d.bound == nil {
 			target.SetDims(source.Dims...)
 			target.Strides = dims.Strides(target.Strides, target.Dims, nil)
 		} else if !slices.Equal(source.Dims, target.Dims) {
-			return fmt.Errorf("output %q is %v, but the tensor bound to it is %v", d.name, &source.Operand, d.bound)
+			return fmt.Errorf("output %q is %v, but the tensor bound to it is %v", d.info.Name, &source.Operand, d.bound)
 		}
 		b := bufferOf(&source.Operand)
 		if b.segment == last && !b.delivered && fills(&source.Operand, b) && sameLayout(&source.Operand, &target.Operand) {
@@ -74,11 +85,11 @@ func fills(o *ir.Operand, b *buffer) bool {
 // attachOutputs gives each output its memory for this run.
 func (f *frame) attachOutputs() error {
 	for _, d := range f.outputs {
-		if d.target.DType == tensor.Undefined {
+		if d.target.DType == tensor.Undefined || d.appended {
 			continue
 		}
 		if err := f.attach(d); err != nil {
-			return fmt.Errorf("output %q: %w", d.name, err)
+			return fmt.Errorf("output %q: %w", d.info.Name, err)
 		}
 		if d.direct != nil {
 			d.direct.Base = d.target.own.Base
@@ -105,18 +116,22 @@ func (f *frame) attach(d *delivery) (err error) {
 		d.result, target.own.Base = t, ir.Header(t).Data
 		return nil
 	}
-	for turn := 0; f.readsFrom(d.stores[0].span()); turn++ {
-		if d.stores[0], d.stores[1] = d.stores[1], d.stores[0]; turn > 0 {
-			d.stores[0] = store{}
+	target.own.Base, err = f.unreadStore(&d.stores, target.DType, bytes)
+	return err
+}
+
+// unreadStore returns memory in one of two stores, which it puts first, that this run does not read.
+func (f *frame) unreadStore(stores *[2]store, dtype tensor.DType, bytes int) (unsafe.Pointer, error) {
+	for turn := 0; f.readers(stores[0].span()) > 0; turn++ {
+		if stores[0], stores[1] = stores[1], stores[0]; turn > 0 {
+			stores[0] = store{}
 		}
 	}
-	if target.own.Base, err = d.stores[0].reserve(target.DType, bytes); err != nil {
-		return err
+	base, err := stores[0].reserve(dtype, bytes)
+	if f.engine.poisons && dtype != tensor.String {
+		stores[0].poison()
 	}
-	if f.engine.poisons && target.DType != tensor.String {
-		d.stores[0].poison()
-	}
-	return nil
+	return base, err
 }
 
 type span struct{ low, high uintptr }
@@ -132,15 +147,21 @@ func spanOf(o *ir.Operand) span {
 
 func (a span) overlaps(b span) bool { return max(a.low, b.low) < min(a.high, b.high) }
 
-// readsFrom reports whether an input or a bound output lies in the span.
-func (f *frame) readsFrom(s span) bool {
+// readers counts the inputs and bound outputs that lie in a store's span. One address tells, since a
+// view lies wholly inside the memory that it came from.
+func (f *frame) readers(s span) (count int) {
+	holds := func(v *slot) bool { return s.low <= uintptr(v.own.Base) && uintptr(v.own.Base) < s.high }
 	for _, in := range f.inputs {
-		// Comparing one address is enough, since a view lies wholly inside the memory that it came from.
-		if at := uintptr(in.own.Base); s.low <= at && at < s.high {
-			return true
+		if holds(in) {
+			count++
 		}
 	}
-	return slices.ContainsFunc(f.outputs, func(d *delivery) bool { return d.bound != nil && s.overlaps(spanOf(&d.target.Operand)) })
+	for _, d := range f.outputs {
+		if d.bound != nil && holds(d.target) {
+			count++
+		}
+	}
+	return count
 }
 
 func (f *frame) checkOverlap(d *delivery) error {
@@ -157,7 +178,7 @@ func (f *frame) checkOverlap(d *delivery) error {
 	}
 	for _, other := range f.outputs {
 		if other != d && other.bound != nil && (solid(d) || solid(other)) && written.overlaps(spanOf(&other.target.Operand)) {
-			return fmt.Errorf("the tensor bound to it overlaps that of output %q", other.name)
+			return fmt.Errorf("the tensor bound to it overlaps that of output %q", other.info.Name)
 		}
 	}
 	return nil

@@ -113,7 +113,7 @@ func (f *frame) run() error {
 		}
 	}
 	for _, d := range f.outputs {
-		if d.direct == nil {
+		if d.direct == nil && !d.appended {
 			if err := d.deliver(f); err != nil {
 				return err
 			}

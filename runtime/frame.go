@@ -19,6 +19,8 @@ type FrameConfig struct {
 	HandOver bool
 	// Timed records the time of each step.
 	Timed bool
+	// Carries pairs outputs with inputs.
+	Carries []Carry
 }
 
 // Frame holds the shapes and the memory of one run at a time. It belongs to one goroutine.
@@ -29,6 +31,7 @@ type Frame struct {
 	given    []tensor.Value
 	complete bool
 	order    []int
+	carries  []Carry
 }
 
 // NewFrame returns a frame with no inputs set.
@@ -44,9 +47,15 @@ func (p *Program) NewFrame(config FrameConfig) (*Frame, error) {
 		if config.Outputs != nil {
 			i = config.Outputs[i]
 		}
-		d.name = p.outputs[i].Name
+		d.info = p.outputs[i]
 	}
-	return &Frame{frame: f, program: p, given: make([]tensor.Value, len(p.inputs))}, nil
+	outer := &Frame{frame: f, program: p, given: make([]tensor.Value, len(p.inputs))}
+	for _, c := range config.Carries {
+		if err := outer.addCarry(c); err != nil {
+			return nil, err
+		}
+	}
+	return outer, nil
 }
 
 // SetInput checks a value against the input's declared type, and uses it for the runs that follow.
@@ -100,6 +109,9 @@ func describes(s *slot, t *tensor.Tensor) bool {
 // Nil undoes that.
 func (f *Frame) SetOutput(index int, t *tensor.Tensor) error {
 	d := f.frame.outputs[index]
+	if d.carried {
+		return fmt.Errorf("output %q is carried to an input, so no tensor can be bound to it", d.info.Name)
+	}
 	f.frame.moved, f.complete = true, false
 	if t != nil && d.bound != nil && describes(d.target, t) {
 		d.bound, d.target.own.Base = t, ir.Header(t).Data
@@ -108,7 +120,7 @@ func (f *Frame) SetOutput(index int, t *tensor.Tensor) error {
 	f.order = f.order[:0]
 	if t != nil {
 		if err := checkTarget(t, d.target.DType); err != nil {
-			return fmt.Errorf("output %q: %w", d.name, err)
+			return fmt.Errorf("output %q: %w", d.info.Name, err)
 		}
 		d.target.Wrap(t)
 		f.order = dims.Order(f.order, d.target.Dims, d.target.Strides)
@@ -150,10 +162,11 @@ func (f *Frame) Run(ctx context.Context) error {
 	f.complete = false
 	for _, d := range f.frame.outputs {
 		if d.bound != nil && !describes(d.target, d.bound) {
-			return fmt.Errorf("output %q: the tensor bound to it was moved or changed shape", d.name)
+			return fmt.Errorf("output %q: the tensor bound to it was moved or changed shape", d.info.Name)
 		}
-		if d.shown.DType() == tensor.Undefined && d.stores[0].base != nil {
-			d.stores[0], f.frame.moved = store{}, true // Move gave that memory a new owner
+		if d.result == tensor.Value(&d.shown) && d.shown.DType() == tensor.Undefined {
+			d.disown()
+			f.frame.moved = true
 		}
 	}
 	if err := f.frame.runGuarded(ctx); err != nil {
@@ -165,9 +178,17 @@ func (f *Frame) Run(ctx context.Context) error {
 			d.result = detach(d.result)
 		case d.bound != nil:
 			d.result = d.bound
+		case d.appended:
+			// The target keeps the layout as of this run, whatever becomes of the next one.
+			d.target.SetDims(d.source.Dims...)
+			d.target.Strides, d.target.own.Base = append(d.target.Strides[:0], d.source.Strides...), d.source.Ptr()
+			d.result = d.target.Show(&d.shown)
 		case !f.frame.handOver:
 			d.result = d.target.Show(&d.shown)
 		}
+	}
+	for _, c := range f.carries {
+		f.given[c.Input] = f.frame.outputs[c.Output].result
 	}
 	f.complete = true
 	return nil

@@ -20,6 +20,8 @@ type slot struct {
 	// was is the operand as of that change.
 	was  ir.Operand
 	wish wish
+	// lent is set if the kernel itself finds the memory, as it runs.
+	lent bool
 }
 
 func newSlot(dtype tensor.DType) *slot {

@@ -144,7 +144,7 @@ func (st *step) requestMemory() error {
 		}
 	}
 	for _, out := range st.out {
-		if out != nil && out.Buffer == &out.own.Buffer && !st.node.def.Dynamic() {
+		if out != nil && out.Buffer == &out.own.Buffer && !out.lent && !st.node.def.Dynamic() {
 			if err := st.request(&out.own, out.DType, out.Count()*out.DType.Size()); err != nil {
 				return err
 			}

@@ -82,13 +82,28 @@ func WithOperators(operators ...ops.Custom) Option {
 
 // RunOption adjusts Session.Run or Session.NewRunner.
 type RunOption struct {
-	outputs  []string
-	selects  bool
-	recorded bool
+	kind  runOptionKind
+	names []string
 }
 
+type runOptionKind int
+
+const (
+	selectOutputs runOptionKind = iota + 1
+	recordTimings
+	carryState
+)
+
 // WithOutputs computes only the named outputs, and skips the nodes that they do not need.
-func WithOutputs(names ...string) RunOption { return RunOption{outputs: names, selects: true} }
+func WithOutputs(names ...string) RunOption { return RunOption{selectOutputs, names} }
 
 // WithTimings makes a Runner record the time of each step; see Runner.Timings. Session.Run refuses it.
-func WithTimings() RunOption { return RunOption{recorded: true} }
+func WithTimings() RunOption { return RunOption{kind: recordTimings} }
+
+// WithState makes a Runner carry an output of each successful run over to an input of the next, as a
+// decoder's "present" becomes its "past", or as a streaming model keeps its state. Bind the input to
+// start, and again to start afresh. Session.Run refuses it.
+//
+// If the output is the input with something concatenated to it, only the new part is written. The output is
+// then a view that is not dense; to step back, bind the input to a Slice of it that starts at 0.
+func WithState(output, input string) RunOption { return RunOption{carryState, []string{output, input}} }

@@ -28,11 +28,11 @@ type Timing = runtime.Timing
 
 // NewRunner returns a Runner with nothing bound.
 func (s *Session) NewRunner(options ...RunOption) (*Runner, error) {
-	wanted, timed, err := s.selection([]int{}, options)
+	wanted, err := s.selection([]int{}, options)
 	if err != nil {
 		return nil, err
 	}
-	r, err := s.newRunner(wanted, runtime.FrameConfig{Timed: timed})
+	r, err := s.newRunner(wanted, options, runtime.FrameConfig{})
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (s *Session) NewRunner(options ...RunOption) (*Runner, error) {
 	return r, nil
 }
 
-func (s *Session) newRunner(wanted []int, config runtime.FrameConfig) (*Runner, error) {
+func (s *Session) newRunner(wanted []int, options []RunOption, config runtime.FrameConfig) (*Runner, error) {
 	program := s.program.Load()
 	if program == nil {
 		return nil, ErrClosed
@@ -61,6 +61,15 @@ func (s *Session) newRunner(wanted []int, config runtime.FrameConfig) (*Runner, 
 		if s.outputAt[info.Name] == i && (wanted == nil || slices.Contains(wanted, i)) {
 			r.outputAt[info.Name] = len(r.outputs)
 			r.outputs, config.Outputs = append(r.outputs, info.Name), append(config.Outputs, i)
+		}
+	}
+	for _, option := range options {
+		if config.Timed = config.Timed || option.kind == recordTimings; option.kind == carryState {
+			input, ok := s.inputAt[option.names[1]]
+			if !ok {
+				return nil, s.unknownInput(option.names[1])
+			}
+			config.Carries = append(config.Carries, runtime.Carry{Output: r.outputAt[option.names[0]], Input: input})
 		}
 	}
 	var err error

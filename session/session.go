@@ -145,16 +145,18 @@ func (s *Session) Metadata() graph.Metadata {
 // If ctx ends first, Run returns its error.
 func (s *Session) Run(ctx context.Context, inputs Values, options ...RunOption) (Values, error) {
 	var room [8]int
-	wanted, timed, err := s.selection(room[:0], options)
+	for _, option := range options {
+		if option.kind == recordTimings || option.kind == carryState {
+			return nil, errors.New("WithTimings and WithState need a Runner")
+		}
+	}
+	wanted, err := s.selection(room[:0], options)
 	if err != nil {
 		return nil, err
 	}
-	if timed {
-		return nil, errors.New("WithTimings needs a Runner")
-	}
 	r, home := s.idle.take(wanted)
 	if r == nil {
-		if r, err = s.newRunner(wanted, runtime.FrameConfig{HandOver: true}); err != nil {
+		if r, err = s.newRunner(wanted, nil, runtime.FrameConfig{HandOver: true}); err != nil {
 			return nil, err
 		}
 	}
@@ -167,31 +169,37 @@ func (s *Session) Run(ctx context.Context, inputs Values, options ...RunOption) 
 }
 
 // selection returns the indices of the outputs to compute, or nil for all.
-func (s *Session) selection(room []int, options []RunOption) (wanted []int, timed bool, err error) {
+func (s *Session) selection(room []int, options []RunOption) ([]int, error) {
+	wanted, selected := room, false
 	for _, option := range options {
-		if timed = timed || option.recorded; option.selects && wanted == nil {
-			wanted = room
+		selected = selected || option.kind == selectOutputs
+		names := option.names
+		if option.kind == carryState {
+			names = names[:1]
 		}
-		for _, name := range option.outputs {
+		for _, name := range names {
 			index, ok := s.outputAt[name]
 			if !ok {
-				return nil, false, fmt.Errorf("the model has no output %q: expected one of %q", name, names(s.outputs))
+				return nil, fmt.Errorf("the model has no output %q: expected one of %q", name, namesOf(s.outputs))
 			}
 			wanted = append(wanted, index)
 		}
 	}
+	if !selected {
+		return nil, nil
+	}
 	slices.Sort(wanted)
-	return slices.Compact(wanted), timed, nil
+	return slices.Compact(wanted), nil
 }
 
 func (s *Session) unknownInput(name string) error {
 	if s.constants[name] {
 		return fmt.Errorf("%q is an initializer: to set it, open the model with session.WithOverridable(%q)", name, name)
 	}
-	return fmt.Errorf("the model has no input %q: expected one of %q", name, names(s.inputs))
+	return fmt.Errorf("the model has no input %q: expected one of %q", name, namesOf(s.inputs))
 }
 
-func names(infos []graph.ValueInfo) []string {
+func namesOf(infos []graph.ValueInfo) []string {
 	list := make([]string, len(infos))
 	for i, info := range infos {
 		list[i] = info.Name

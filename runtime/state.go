@@ -1,0 +1,111 @@
+package runtime
+
+import (
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/strided"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// Carry makes an output of each successful run an input of the next.
+type Carry struct {
+	// Output counts the frame's outputs, and Input the program's inputs.
+	Output, Input int
+}
+
+func (f *Frame) addCarry(c Carry) error {
+	if c.Output < 0 || c.Output >= len(f.frame.outputs) || c.Input < 0 || c.Input >= len(f.given) {
+		return fmt.Errorf("output %d cannot be carried to input %d: one of them does not exist", c.Output, c.Input)
+	}
+	d, info := f.frame.outputs[c.Output], f.program.inputs[c.Input]
+	if !schema.SameType(d.info.Type, info.Type) {
+		return fmt.Errorf("output %q is %v, so it cannot become input %q, which is %v", d.info.Name, d.info.Type, info.Name, info.Type)
+	}
+	if slices.ContainsFunc(f.carries, func(other Carry) bool { return other.Input == c.Input }) {
+		return fmt.Errorf("input %q is carried twice", info.Name)
+	}
+	f.carries, d.carried = append(f.carries, c), true
+	st := d.source.producer
+	if st != nil && st.node.Op == "Concat" && len(st.in) == 2 && st.in[0] == f.frame.inputs[c.Input] && d.source.DType != tensor.String {
+		st.kernel, d.source.lent, d.appended = &appendKernel{frame: f.frame}, true, true
+	}
+	return nil
+}
+
+// appendKernel is Concat for a state that grows, such as a decoder's keys. Its output is a view of
+// memory with room to spare along the axis, so that when it comes back as the first input, only the
+// second has to be written.
+type appendKernel struct {
+	frame       *frame
+	stores      [2]store
+	axis        int
+	capacity    int
+	bytes       int
+	past, fresh strided.Copy
+}
+
+const leastCapacity = 16
+
+func (k *appendKernel) Plan(c *device.Call) (err error) {
+	past, fresh, out := c.In[0], c.In[1], c.Out[0]
+	if k.axis, err = dims.Axis(c.Int("axis"), out.Rank()); err != nil {
+		return err
+	}
+	if length := out.Dims[k.axis]; length > k.capacity {
+		k.capacity = max(2*length, leastCapacity)
+	}
+	room := append(c.Temp[0][:0], out.Dims...)
+	room[k.axis], c.Temp[0] = k.capacity, room
+	count, err := dims.Check(room)
+	if err != nil {
+		return err
+	}
+	k.bytes, out.Strides = count*out.DType.Size(), dims.Strides(out.Strides, room, nil)
+	if past.Count() > 0 {
+		k.past.Plan(c.Team, out.CopySize(), past.Dims, out.Strides, past.Strides)
+	}
+	if fresh.Count() > 0 {
+		k.fresh.Plan(c.Team, out.CopySize(), fresh.Dims, out.Strides, fresh.Strides)
+	}
+	return nil
+}
+
+func (k *appendKernel) Run(c *device.Call) (err error) {
+	past, fresh, out := c.In[0], c.In[1], c.Out[0]
+	inPlace := k.continues(c)
+	if inPlace {
+		out.Buffer.Base = past.Ptr()
+	} else if out.Buffer.Base, err = k.frame.unreadStore(&k.stores, out.DType, k.bytes); err != nil {
+		return err
+	}
+	if !inPlace && past.Count() > 0 {
+		k.past.Run(c.Team, out.Ptr(), past.Ptr())
+	}
+	if fresh.Count() > 0 {
+		start := out.Dims[k.axis] - fresh.Dims[k.axis]
+		k.fresh.Run(c.Team, unsafe.Add(out.Ptr(), start*out.Strides[k.axis]*out.DType.Size()), fresh.Ptr())
+	}
+	return nil
+}
+
+// continues reports whether the past is the start of the kernel's own memory, which no other input reads.
+func (k *appendKernel) continues(c *device.Call) bool {
+	past, out := c.In[0], c.Out[0]
+	if past.Ptr() == k.stores[1].base {
+		k.stores[0], k.stores[1] = k.stores[1], k.stores[0]
+	}
+	if past.Count() == 0 || past.Ptr() != k.stores[0].base || k.stores[0].bytes < k.bytes || k.frame.readers(k.stores[0].span()) > 1 {
+		return false
+	}
+	for axis, d := range past.Dims {
+		if d > 1 && past.Strides[axis] != out.Strides[axis] {
+			return false
+		}
+	}
+	return true
+}
