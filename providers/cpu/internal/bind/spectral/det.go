@@ -1,0 +1,67 @@
+package spectral
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+)
+
+func init() { bind.Register("Det", bind.FloatsAsFloat64, bind.Dense[determinants]) }
+
+type determinants struct {
+	call *device.Call
+	n    int
+}
+
+func (k *determinants) Plan(c *device.Call) error {
+	k.call, k.n = c, c.In[0].Dims[c.In[0].Rank()-1]
+	c.Team.Reserve(8 * k.n * k.n)
+	return nil
+}
+
+func (k *determinants) Run(c *device.Call) error {
+	c.Team.Split(k, c.Out[0].Count(), float64(c.In[0].Count())*float64(3+k.n/4))
+	return nil
+}
+
+func (k *determinants) DoRange(first, end, seat int) {
+	x, y := ir.Data[float64](k.call.In[0]), ir.Data[float64](k.call.Out[0])
+	matrix := unsafe.Slice((*float64)(k.call.Team.Local(seat)), k.n*k.n)
+	for i := first; i < end; i++ {
+		copy(matrix, x[i*len(matrix):])
+		y[i] = eliminate(matrix, k.n)
+	}
+}
+
+// eliminate returns the determinant, by Gaussian elimination with partial pivoting.
+func eliminate(m []float64, n int) float64 {
+	det := 1.0
+	for column := range n {
+		row := func(i int) []float64 { return m[i*n+column : (i+1)*n] }
+		best := column
+		for i := column + 1; i < n; i++ {
+			if x := row(i)[0]; math.Abs(x) > math.Abs(row(best)[0]) || math.IsNaN(x) {
+				best = i
+			}
+		}
+		pivot := row(column)
+		if best != column {
+			det = -det
+			for j, x := range row(best) {
+				pivot[j], row(best)[j] = x, pivot[j]
+			}
+		}
+		det *= pivot[0]
+		for i := column + 1; i < n && pivot[0] != 0; i++ {
+			below := row(i)
+			factor := below[0] / pivot[0]
+			for j, x := range pivot {
+				below[j] -= factor * x
+			}
+		}
+	}
+	return det
+}

@@ -1,0 +1,64 @@
+package spectral
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+)
+
+func init() {
+	bind.Register("HannWindow", bind.Exact, cosineWindow(0.5, 0.5, 0))
+	bind.Register("HammingWindow", bind.Exact, cosineWindow(25.0/46, 21.0/46, 0))
+	bind.Register("BlackmanWindow", bind.Exact, cosineWindow(0.42, 0.5, 0.08))
+	bind.Register("MelWeightMatrix", bind.Exact, bind.Simple(melWeights))
+}
+
+func cosineWindow(a0, a1, a2 float64) bind.Prepare {
+	return bind.Simple(func(c *device.Call) error {
+		y := ir.Data[float64](c.Out[0])
+		period := len(y) - 1 + c.Int("periodic")
+		for i := range y {
+			angle := math.Pi // a symmetric window of one element is its own centre
+			if period > 0 {
+				angle = 2 * math.Pi * float64(i) / float64(period)
+			}
+			y[i] = a0 - a1*math.Cos(angle) + a2*math.Cos(2*angle)
+		}
+		return nil
+	})
+}
+
+func melWeights(c *device.Call) error {
+	y, bins, bands := ir.Data[float64](c.Out[0]), c.Out[0].Dims[0], c.Out[0].Dims[1]
+	length, rate, low, high := c.In[1].Float(0), c.In[2].Float(0), c.In[3].Float(0), c.In[4].Float(0)
+	if !(rate > 0 && low >= 0 && low <= high) {
+		return fmt.Errorf("a band from %v to %v Hz at a rate of %v is not valid", low, high, rate)
+	}
+	// The mel scale is linear in this logarithm. The standard divides it by one more than the edges need.
+	start, end := math.Log1p(low/700), math.Log1p(high/700)
+	edge := func(i int) float64 {
+		hertz := low
+		if i > 0 {
+			hertz = 700 * math.Expm1(start+(end-start)*float64(i)/float64(bands+2))
+		}
+		return math.Floor((length + 1) * hertz / rate)
+	}
+	if !(edge(bands+1) <= float64(bins) && edge(bands) < float64(bins)) {
+		return fmt.Errorf("an upper edge of %v Hz lies beyond the spectrum at a rate of %v", high, rate)
+	}
+	clear(y)
+	for band := range bands {
+		left, peak, right := int(edge(band)), int(edge(band+1)), int(edge(band+2))
+		for bin := left; bin < peak; bin++ {
+			y[bin*bands+band] = float64(bin-left) / float64(peak-left)
+		}
+		y[peak*bands+band] = 1
+		for bin := peak + 1; bin < right; bin++ {
+			y[bin*bands+band] = float64(right-bin) / float64(right-peak)
+		}
+	}
+	return nil
+}

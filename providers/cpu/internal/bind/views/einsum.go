@@ -1,0 +1,26 @@
+package views
+
+import (
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/einsum"
+	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+)
+
+func init() {
+	bind.Register(schema.Internal+"EinsumAlign", bind.Exact, bind.Strided[align])
+	bind.Register(schema.Internal+"EinsumFold", bind.Exact, bind.Strided[reshape])
+	bind.Register(schema.Internal+"EinsumUnfold", bind.Exact, bind.Strided[reshape])
+}
+
+type align struct {
+	view
+	dims []int
+}
+
+func (k *align) Plan(c *device.Call) (err error) {
+	if k.dims, k.strides, err = einsum.Align(k.dims, k.strides, c.Text("from"), c.Text("to"), c.In[0].Dims, c.In[0].Strides); err == nil {
+		c.View(0, 0, k.strides, 0)
+	}
+	return err
+}
