@@ -19,7 +19,9 @@ func main() {
 		}
 	}
 	for rows := 1; rows <= 3; rows++ {
-		newTile(f, rows, (5-rows)*tileVectors).generate()
+		for panels := 2; panels <= 5-rows; panels++ {
+			newTile(f, rows, panels*tileVectors).generate()
+		}
 	}
 	for panels := 3; panels <= 6; panels++ {
 		sparseRow(f, panels)

@@ -12,10 +12,10 @@ import (
 // sparseRow generates a kernel that takes rows one at a time, each as a list of its nonzero values.
 // With one row every FMA loads its own operand, so the tile is as wide as the registers allow.
 func sparseRow(f *argblock.File, panels int) {
-	t := &tile{File: f, rows: 1, vectors: panels * tileVectors, ways: 1}
+	t := newTile(f, 1, panels*tileVectors)
 	t.Kernel(fmt.Sprintf("gemmF32Sparse1x%dAVX2", t.vectors*lanes), "blockJob", "multiplies rows given as lists of nonzero values.")
 	t.c, t.residual, t.tilesLeft = t.Variable("c"), t.Variable("residual"), t.Variable("tiles")
-	ends, prefetched := t.Variable("ends"), t.Variable("ahead")
+	ends, sums, prefetched := t.Variable("ends"), t.Variable("sums"), t.Variable("ahead")
 	panelOf, entry, values, depths := rowOfA[:panels], R14, RBX, RSI
 	t.MOVQ(t.Field("b"), RAX)
 	for _, panel := range panelOf {
@@ -38,14 +38,18 @@ func sparseRow(f *argblock.File, panels int) {
 				}
 			})
 		})
-		t.prefetchRow(t.c, panels)
-		t.MOVQ(t.residual, RCX)
-		t.SUBQ(RAX, RCX)
-		t.If(RCX, func() { t.If(t.residual, func() { t.prefetchRow(t.residual, panels) }) })
+		t.MOVQ(t.c, RAX)
+		t.ADDQ(t.Field("strideC"), RAX)
+		t.prefetchRow(RAX, panels)
+		t.If(t.residual, func() { t.prefetchRow(t.residual, panels) })
 		t.MOVQ(ends, RAX)
 		t.MOVLQZX(Mem{Base: RAX}, RDX)
 		t.ADDQ(U8(4), ends)
-		t.eachSum(0, func(sum VecPhysical, _, _ int) { t.VXORPS(sum.AsX(), sum.AsX(), sum.AsX()) })
+		t.IfElse(sums, func() {
+			t.MOVQ(sums, RAX)
+			t.eachSum(func(sum VecPhysical, _, vector int) { t.VMOVUPS(Mem{Base: RAX, Disp: vector * vectorBytes}, sum) })
+			t.ADDQ(U32(panels*panelBytes), sums)
+		}, t.clearSums)
 		top, done := t.NewLabel("entries"), t.NewLabel("summed")
 		t.CMPQ(entry, RDX)
 		t.JE(done)
@@ -54,7 +58,7 @@ func sparseRow(f *argblock.File, panels int) {
 		t.MOVBLZX(Mem{Base: depths, Index: entry, Scale: 1}, EAX)
 		t.SHLL(U8(6), EAX)
 		t.VBROADCASTSS(Mem{Base: values, Index: entry, Scale: 4}, Y14)
-		t.eachSum(0, func(sum VecPhysical, _, vector int) {
+		t.eachSum(func(sum VecPhysical, _, vector int) {
 			t.VFMADD231PS(Mem{Base: panelOf[vector/tileVectors], Index: RAX, Scale: 1, Disp: vector % tileVectors * vectorBytes}, Y14, sum)
 		})
 		t.INCQ(entry)
@@ -68,8 +72,7 @@ func sparseRow(f *argblock.File, panels int) {
 	t.Return()
 }
 
-// prefetchRow leaves the row's address in AX.
-func (t *tile) prefetchRow(row Mem, panels int) {
+func (t *tile) prefetchRow(row Op, panels int) {
 	t.MOVQ(row, RAX)
 	for panel := range panels {
 		t.PREFETCHT0(Mem{Base: RAX, Disp: panel * panelBytes})

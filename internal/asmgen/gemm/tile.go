@@ -32,29 +32,24 @@ var (
 type tile struct {
 	*argblock.File
 	rows, vectors int
-	ways          int // sets of accumulators: few rows need several to hide the latency of FMA
 
 	a, c, residual, rowOffsets, tilesLeft, panelsLeft, panelStart Mem
 }
 
 func newTile(f *argblock.File, rows, vectors int) *tile {
-	t := &tile{File: f, rows: rows, vectors: vectors, ways: unroll}
-	for t.ways*rows*vectors > tileRows*tileVectors {
-		t.ways /= 2
-	}
-	return t
+	return &tile{File: f, rows: rows, vectors: vectors}
 }
 
 func (t *tile) panels() int { return max(t.vectors/tileVectors, 1) }
 
-func (t *tile) sum(way, row, vector int) VecPhysical {
-	return vectorRegisters[(way*t.rows+row)*t.vectors+vector]
+func (t *tile) sum(row, vector int) VecPhysical {
+	return vectorRegisters[row*t.vectors+vector]
 }
 
-func (t *tile) eachSum(way int, do func(sum VecPhysical, row, vector int)) {
+func (t *tile) eachSum(do func(sum VecPhysical, row, vector int)) {
 	for row := range t.rows {
 		for vector := range t.vectors {
-			do(t.sum(way, row, vector), row, vector)
+			do(t.sum(row, vector), row, vector)
 		}
 	}
 }
@@ -142,10 +137,12 @@ func (t *tile) prefetchOutput() {
 	t.If(t.Field("residual"), func() { t.eachRow(t.residual, "strideResidual", prefetch) })
 }
 
+func (t *tile) clearSums() {
+	t.eachSum(func(sum VecPhysical, _, _ int) { t.VXORPS(sum.AsX(), sum.AsX(), sum.AsX()) })
+}
+
 func (t *tile) multiply() {
-	for way := range t.ways {
-		t.eachSum(way, func(sum VecPhysical, _, _ int) { t.VXORPS(sum.AsX(), sum.AsX(), sum.AsX()) })
-	}
+	t.clearSums()
 	t.MOVQ(t.panelStart, panel)
 	t.XORQ(tap, tap)
 	taps := t.NewLabel("taps")
@@ -158,11 +155,6 @@ func (t *tile) multiply() {
 	t.INCQ(tap)
 	t.CMPQ(tap, t.Field("taps"))
 	t.JL(taps)
-	for half := t.ways / 2; half > 0; half /= 2 {
-		for way := range half {
-			t.eachSum(way, func(sum VecPhysical, row, vector int) { t.VADDPS(t.sum(way+half, row, vector), sum, sum) })
-		}
-	}
 }
 
 // steps generates a loop along K that takes several steps a turn. turns makes its count from the depth.
@@ -198,7 +190,7 @@ func (t *tile) step(step int) {
 	for row := range t.rows {
 		t.VBROADCASTSS(Mem{Base: rowOfA[row], Index: depth, Scale: 1, Disp: 4 * step}, a[row%2])
 		for vector := range t.vectors {
-			t.VFMADD231PS(b[vector], a[row%2], t.sum(step%t.ways, row, vector))
+			t.VFMADD231PS(b[vector], a[row%2], t.sum(row, vector))
 		}
 	}
 }
@@ -214,7 +206,7 @@ func (t *tile) wideStep(step int) {
 	for vector := range t.vectors {
 		t.VMOVUPS(panels[vector/tileVectors].Offset(step*panelBytes+vector%tileVectors*vectorBytes), b)
 		for row := range t.rows {
-			t.VFMADD231PS(b, a[row], t.sum(0, row, vector))
+			t.VFMADD231PS(b, a[row], t.sum(row, vector))
 		}
 	}
 }
@@ -239,7 +231,7 @@ func (t *tile) finish(ragged bool) {
 		for vector := range t.vectors {
 			load(Mem{Base: RAX, Index: column, Scale: 1}, vector)
 			for row := range t.rows {
-				t.VADDPS(value, t.sum(0, row, vector), t.sum(0, row, vector))
+				t.VADDPS(value, t.sum(row, vector), t.sum(row, vector))
 			}
 		}
 	})
@@ -251,7 +243,7 @@ func (t *tile) finish(ragged bool) {
 					load(at, vector)
 					addend = value
 				}
-				t.VADDPS(addend, t.sum(0, row, vector), t.sum(0, row, vector))
+				t.VADDPS(addend, t.sum(row, vector), t.sum(row, vector))
 			}
 		})
 	})
@@ -259,7 +251,7 @@ func (t *tile) finish(ragged bool) {
 	clamp := func(enabled, bound string, instruction func(...Op)) {
 		t.If(t.Field(enabled), func() {
 			t.VBROADCASTSS(t.Field(bound), value)
-			t.eachSum(0, func(sum VecPhysical, _, _ int) { instruction(sum, value, sum) })
+			t.eachSum(func(sum VecPhysical, _, _ int) { instruction(sum, value, sum) })
 		})
 	}
 	clamp("hasMin", "min", t.VMAXPS)
@@ -267,9 +259,9 @@ func (t *tile) finish(ragged bool) {
 	t.eachRow(t.c, "strideC", func(row int, at Mem) {
 		for vector := range t.vectors {
 			if masked(vector) {
-				t.VMASKMOVPS(t.sum(0, row, vector), mask, at.Offset(vector*vectorBytes))
+				t.VMASKMOVPS(t.sum(row, vector), mask, at.Offset(vector*vectorBytes))
 			} else {
-				t.VMOVUPS(t.sum(0, row, vector), at.Offset(vector*vectorBytes))
+				t.VMOVUPS(t.sum(row, vector), at.Offset(vector*vectorBytes))
 			}
 		}
 	})

@@ -63,6 +63,9 @@ func (d *directPlan) prepare(p *Plan) error {
 	d.cut(sliceElements)
 
 	images, slices := ceilDiv(p.batch, d.imageBands), ceilDiv(outer.Out, d.sliceBands)
+	if images*slices*d.slicePixels >= largestBand {
+		return fmt.Errorf("an output of %d pixels for each index of its first spatial axis is too large", d.slicePixels)
+	}
 	if d.padded {
 		d.extents[0] = reach(outer, slices)
 		elements := float64(images) * float64(d.extents[0]) * sliceElements

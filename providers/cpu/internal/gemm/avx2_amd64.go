@@ -64,10 +64,25 @@ func gemmF32Tile5x16AVX2(job *blockJob)
 //go:noescape
 func gemmF32Tile6x16AVX2(job *blockJob)
 
+// gemmF32Tile1x32AVX2 multiplies a block in tiles of 1 by 32.
+//
+//go:noescape
+func gemmF32Tile1x32AVX2(job *blockJob)
+
+// gemmF32Tile1x48AVX2 multiplies a block in tiles of 1 by 48.
+//
+//go:noescape
+func gemmF32Tile1x48AVX2(job *blockJob)
+
 // gemmF32Tile1x64AVX2 multiplies a block in tiles of 1 by 64.
 //
 //go:noescape
 func gemmF32Tile1x64AVX2(job *blockJob)
+
+// gemmF32Tile2x32AVX2 multiplies a block in tiles of 2 by 32.
+//
+//go:noescape
+func gemmF32Tile2x32AVX2(job *blockJob)
 
 // gemmF32Tile2x48AVX2 multiplies a block in tiles of 2 by 48.
 //

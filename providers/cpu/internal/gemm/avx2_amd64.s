@@ -60,9 +60,6 @@ panels4:
 
 skip5:
 	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
 	MOVQ   48(SP), BX
 	XORQ   R14, R14
 
@@ -80,13 +77,13 @@ steps8:
 	VFMADD231PS  Y12, Y14, Y0
 	VMOVUPS      64(BX), Y12
 	VBROADCASTSS 4(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y1
+	VFMADD231PS  Y12, Y14, Y0
 	VMOVUPS      128(BX), Y12
 	VBROADCASTSS 8(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y12, Y14, Y0
 	VMOVUPS      192(BX), Y12
 	VBROADCASTSS 12(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y3
+	VFMADD231PS  Y12, Y14, Y0
 	PREFETCHT1   (DX)
 	PREFETCHT1   (DX)(BP*1)
 	ADDQ         SI, DX
@@ -113,9 +110,6 @@ stepped9:
 	INCQ       R14
 	CMPQ       R14, blockJob_taps+0(DI)
 	JL         taps6
-	VADDPS     Y2, Y0, Y0
-	VADDPS     Y3, Y1, Y1
-	VADDPS     Y1, Y0, Y0
 	CMPQ       blockJob_mask+0(DI), $0x00
 	JE         skip12
 	MOVQ       blockJob_mask+0(DI), AX
@@ -264,12 +258,6 @@ panels4:
 skip5:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
 	MOVQ   48(SP), BX
 	XORQ   R14, R14
 
@@ -289,19 +277,19 @@ steps8:
 	VFMADD231PS  Y12, Y15, Y1
 	VMOVUPS      64(BX), Y12
 	VBROADCASTSS 4(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y12, Y14, Y0
 	VBROADCASTSS 4(R9)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y3
+	VFMADD231PS  Y12, Y15, Y1
 	VMOVUPS      128(BX), Y12
 	VBROADCASTSS 8(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y12, Y14, Y0
 	VBROADCASTSS 8(R9)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y5
+	VFMADD231PS  Y12, Y15, Y1
 	VMOVUPS      192(BX), Y12
 	VBROADCASTSS 12(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y12, Y14, Y0
 	VBROADCASTSS 12(R9)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y7
+	VFMADD231PS  Y12, Y15, Y1
 	PREFETCHT1   (DX)
 	PREFETCHT1   (DX)(BP*1)
 	ADDQ         SI, DX
@@ -330,12 +318,6 @@ stepped9:
 	INCQ       R14
 	CMPQ       R14, blockJob_taps+0(DI)
 	JL         taps6
-	VADDPS     Y4, Y0, Y0
-	VADDPS     Y5, Y1, Y1
-	VADDPS     Y6, Y2, Y2
-	VADDPS     Y7, Y3, Y3
-	VADDPS     Y2, Y0, Y0
-	VADDPS     Y3, Y1, Y1
 	CMPQ       blockJob_mask+0(DI), $0x00
 	JE         skip12
 	MOVQ       blockJob_mask+0(DI), AX
@@ -504,15 +486,6 @@ skip5:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
 	MOVQ   48(SP), BX
 	XORQ   R14, R14
 
@@ -534,25 +507,25 @@ steps8:
 	VFMADD231PS  Y12, Y14, Y2
 	VMOVUPS      64(BX), Y12
 	VBROADCASTSS 4(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y3
+	VFMADD231PS  Y12, Y14, Y0
 	VBROADCASTSS 4(R9)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y4
+	VFMADD231PS  Y12, Y15, Y1
 	VBROADCASTSS 4(R10)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y5
+	VFMADD231PS  Y12, Y14, Y2
 	VMOVUPS      128(BX), Y12
 	VBROADCASTSS 8(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y12, Y14, Y0
 	VBROADCASTSS 8(R9)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y7
+	VFMADD231PS  Y12, Y15, Y1
 	VBROADCASTSS 8(R10)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y12, Y14, Y2
 	VMOVUPS      192(BX), Y12
 	VBROADCASTSS 12(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y9
+	VFMADD231PS  Y12, Y14, Y0
 	VBROADCASTSS 12(R9)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y10
+	VFMADD231PS  Y12, Y15, Y1
 	VBROADCASTSS 12(R10)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y11
+	VFMADD231PS  Y12, Y14, Y2
 	PREFETCHT1   (DX)
 	PREFETCHT1   (DX)(BP*1)
 	ADDQ         SI, DX
@@ -583,15 +556,6 @@ stepped9:
 	INCQ       R14
 	CMPQ       R14, blockJob_taps+0(DI)
 	JL         taps6
-	VADDPS     Y6, Y0, Y0
-	VADDPS     Y7, Y1, Y1
-	VADDPS     Y8, Y2, Y2
-	VADDPS     Y9, Y3, Y3
-	VADDPS     Y10, Y4, Y4
-	VADDPS     Y11, Y5, Y5
-	VADDPS     Y3, Y0, Y0
-	VADDPS     Y4, Y1, Y1
-	VADDPS     Y5, Y2, Y2
 	CMPQ       blockJob_mask+0(DI), $0x00
 	JE         skip12
 	MOVQ       blockJob_mask+0(DI), AX
@@ -782,10 +746,6 @@ skip5:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
 	MOVQ   48(SP), BX
 	XORQ   R14, R14
 
@@ -809,13 +769,13 @@ steps8:
 	VFMADD231PS  Y12, Y15, Y3
 	VMOVUPS      64(BX), Y12
 	VBROADCASTSS 4(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y12, Y14, Y0
 	VBROADCASTSS 4(R9)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y5
+	VFMADD231PS  Y12, Y15, Y1
 	VBROADCASTSS 4(R10)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y12, Y14, Y2
 	VBROADCASTSS 4(R11)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y7
+	VFMADD231PS  Y12, Y15, Y3
 	VMOVUPS      128(BX), Y12
 	VBROADCASTSS 8(R8)(AX*1), Y14
 	VFMADD231PS  Y12, Y14, Y0
@@ -827,13 +787,13 @@ steps8:
 	VFMADD231PS  Y12, Y15, Y3
 	VMOVUPS      192(BX), Y12
 	VBROADCASTSS 12(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y12, Y14, Y0
 	VBROADCASTSS 12(R9)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y5
+	VFMADD231PS  Y12, Y15, Y1
 	VBROADCASTSS 12(R10)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y12, Y14, Y2
 	VBROADCASTSS 12(R11)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y7
+	VFMADD231PS  Y12, Y15, Y3
 	PREFETCHT1   (DX)
 	PREFETCHT1   (DX)(BP*1)
 	ADDQ         SI, DX
@@ -866,10 +826,6 @@ stepped9:
 	INCQ       R14
 	CMPQ       R14, blockJob_taps+0(DI)
 	JL         taps6
-	VADDPS     Y4, Y0, Y0
-	VADDPS     Y5, Y1, Y1
-	VADDPS     Y6, Y2, Y2
-	VADDPS     Y7, Y3, Y3
 	CMPQ       blockJob_mask+0(DI), $0x00
 	JE         skip12
 	MOVQ       blockJob_mask+0(DI), AX
@@ -1080,11 +1036,6 @@ skip5:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
 	MOVQ   48(SP), BX
 	XORQ   R14, R14
 
@@ -1110,15 +1061,15 @@ steps8:
 	VFMADD231PS  Y12, Y14, Y4
 	VMOVUPS      64(BX), Y12
 	VBROADCASTSS 4(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y5
+	VFMADD231PS  Y12, Y14, Y0
 	VBROADCASTSS 4(R9)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y12, Y15, Y1
 	VBROADCASTSS 4(R10)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y7
+	VFMADD231PS  Y12, Y14, Y2
 	VBROADCASTSS 4(R11)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y8
+	VFMADD231PS  Y12, Y15, Y3
 	VBROADCASTSS 4(R12)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y9
+	VFMADD231PS  Y12, Y14, Y4
 	VMOVUPS      128(BX), Y12
 	VBROADCASTSS 8(R8)(AX*1), Y14
 	VFMADD231PS  Y12, Y14, Y0
@@ -1132,15 +1083,15 @@ steps8:
 	VFMADD231PS  Y12, Y14, Y4
 	VMOVUPS      192(BX), Y12
 	VBROADCASTSS 12(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y5
+	VFMADD231PS  Y12, Y14, Y0
 	VBROADCASTSS 12(R9)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y12, Y15, Y1
 	VBROADCASTSS 12(R10)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y7
+	VFMADD231PS  Y12, Y14, Y2
 	VBROADCASTSS 12(R11)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y8
+	VFMADD231PS  Y12, Y15, Y3
 	VBROADCASTSS 12(R12)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y9
+	VFMADD231PS  Y12, Y14, Y4
 	PREFETCHT1   (DX)
 	PREFETCHT1   (DX)(BP*1)
 	ADDQ         SI, DX
@@ -1175,11 +1126,6 @@ stepped9:
 	INCQ       R14
 	CMPQ       R14, blockJob_taps+0(DI)
 	JL         taps6
-	VADDPS     Y5, Y0, Y0
-	VADDPS     Y6, Y1, Y1
-	VADDPS     Y7, Y2, Y2
-	VADDPS     Y8, Y3, Y3
-	VADDPS     Y9, Y4, Y4
 	CMPQ       blockJob_mask+0(DI), $0x00
 	JE         skip12
 	MOVQ       blockJob_mask+0(DI), AX
@@ -1412,12 +1358,6 @@ skip5:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
 	MOVQ   48(SP), BX
 	XORQ   R14, R14
 
@@ -1445,17 +1385,17 @@ steps8:
 	VFMADD231PS  Y12, Y15, Y5
 	VMOVUPS      64(BX), Y12
 	VBROADCASTSS 4(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y12, Y14, Y0
 	VBROADCASTSS 4(R9)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y7
+	VFMADD231PS  Y12, Y15, Y1
 	VBROADCASTSS 4(R10)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y12, Y14, Y2
 	VBROADCASTSS 4(R11)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y9
+	VFMADD231PS  Y12, Y15, Y3
 	VBROADCASTSS 4(R12)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y12, Y14, Y4
 	VBROADCASTSS 4(R13)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y11
+	VFMADD231PS  Y12, Y15, Y5
 	VMOVUPS      128(BX), Y12
 	VBROADCASTSS 8(R8)(AX*1), Y14
 	VFMADD231PS  Y12, Y14, Y0
@@ -1471,17 +1411,17 @@ steps8:
 	VFMADD231PS  Y12, Y15, Y5
 	VMOVUPS      192(BX), Y12
 	VBROADCASTSS 12(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y12, Y14, Y0
 	VBROADCASTSS 12(R9)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y7
+	VFMADD231PS  Y12, Y15, Y1
 	VBROADCASTSS 12(R10)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y12, Y14, Y2
 	VBROADCASTSS 12(R11)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y9
+	VFMADD231PS  Y12, Y15, Y3
 	VBROADCASTSS 12(R12)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y12, Y14, Y4
 	VBROADCASTSS 12(R13)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y11
+	VFMADD231PS  Y12, Y15, Y5
 	PREFETCHT1   (DX)
 	PREFETCHT1   (DX)(BP*1)
 	ADDQ         SI, DX
@@ -1518,12 +1458,6 @@ stepped9:
 	INCQ       R14
 	CMPQ       R14, blockJob_taps+0(DI)
 	JL         taps6
-	VADDPS     Y6, Y0, Y0
-	VADDPS     Y7, Y1, Y1
-	VADDPS     Y8, Y2, Y2
-	VADDPS     Y9, Y3, Y3
-	VADDPS     Y10, Y4, Y4
-	VADDPS     Y11, Y5, Y5
 	CMPQ       blockJob_mask+0(DI), $0x00
 	JE         skip12
 	MOVQ       blockJob_mask+0(DI), AX
@@ -1729,12 +1663,6 @@ panels4:
 skip5:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
 	MOVQ   48(SP), BX
 	XORQ   R14, R14
 
@@ -1755,18 +1683,18 @@ steps8:
 	VMOVUPS      64(BX), Y12
 	VMOVUPS      96(BX), Y13
 	VBROADCASTSS 4(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y2
-	VFMADD231PS  Y13, Y14, Y3
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
 	VMOVUPS      128(BX), Y12
 	VMOVUPS      160(BX), Y13
 	VBROADCASTSS 8(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y4
-	VFMADD231PS  Y13, Y14, Y5
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
 	VMOVUPS      192(BX), Y12
 	VMOVUPS      224(BX), Y13
 	VBROADCASTSS 12(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y6
-	VFMADD231PS  Y13, Y14, Y7
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
 	PREFETCHT1   (DX)
 	PREFETCHT1   (DX)(BP*1)
 	ADDQ         SI, DX
@@ -1795,12 +1723,6 @@ stepped9:
 	INCQ       R14
 	CMPQ       R14, blockJob_taps+0(DI)
 	JL         taps6
-	VADDPS     Y4, Y0, Y0
-	VADDPS     Y5, Y1, Y1
-	VADDPS     Y6, Y2, Y2
-	VADDPS     Y7, Y3, Y3
-	VADDPS     Y2, Y0, Y0
-	VADDPS     Y3, Y1, Y1
 	CMPQ       blockJob_mask+0(DI), $0x00
 	JE         skip12
 	MOVQ       blockJob_mask+0(DI), AX
@@ -1963,10 +1885,6 @@ skip5:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
 	MOVQ   48(SP), BX
 	XORQ   R14, R14
 
@@ -1990,11 +1908,11 @@ steps8:
 	VMOVUPS      64(BX), Y12
 	VMOVUPS      96(BX), Y13
 	VBROADCASTSS 4(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y4
-	VFMADD231PS  Y13, Y14, Y5
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
 	VBROADCASTSS 4(R9)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y6
-	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y12, Y15, Y2
+	VFMADD231PS  Y13, Y15, Y3
 	VMOVUPS      128(BX), Y12
 	VMOVUPS      160(BX), Y13
 	VBROADCASTSS 8(R8)(AX*1), Y14
@@ -2006,11 +1924,11 @@ steps8:
 	VMOVUPS      192(BX), Y12
 	VMOVUPS      224(BX), Y13
 	VBROADCASTSS 12(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y4
-	VFMADD231PS  Y13, Y14, Y5
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
 	VBROADCASTSS 12(R9)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y6
-	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y12, Y15, Y2
+	VFMADD231PS  Y13, Y15, Y3
 	PREFETCHT1   (DX)
 	PREFETCHT1   (DX)(BP*1)
 	ADDQ         SI, DX
@@ -2042,10 +1960,6 @@ stepped9:
 	INCQ       R14
 	CMPQ       R14, blockJob_taps+0(DI)
 	JL         taps6
-	VADDPS     Y4, Y0, Y0
-	VADDPS     Y5, Y1, Y1
-	VADDPS     Y6, Y2, Y2
-	VADDPS     Y7, Y3, Y3
 	CMPQ       blockJob_mask+0(DI), $0x00
 	JE         skip12
 	MOVQ       blockJob_mask+0(DI), AX
@@ -2239,12 +2153,6 @@ skip5:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
 	MOVQ   48(SP), BX
 	XORQ   R14, R14
 
@@ -2271,14 +2179,14 @@ steps8:
 	VMOVUPS      64(BX), Y12
 	VMOVUPS      96(BX), Y13
 	VBROADCASTSS 4(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y6
-	VFMADD231PS  Y13, Y14, Y7
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
 	VBROADCASTSS 4(R9)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y8
-	VFMADD231PS  Y13, Y15, Y9
+	VFMADD231PS  Y12, Y15, Y2
+	VFMADD231PS  Y13, Y15, Y3
 	VBROADCASTSS 4(R10)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y10
-	VFMADD231PS  Y13, Y14, Y11
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
 	VMOVUPS      128(BX), Y12
 	VMOVUPS      160(BX), Y13
 	VBROADCASTSS 8(R8)(AX*1), Y14
@@ -2293,14 +2201,14 @@ steps8:
 	VMOVUPS      192(BX), Y12
 	VMOVUPS      224(BX), Y13
 	VBROADCASTSS 12(R8)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y6
-	VFMADD231PS  Y13, Y14, Y7
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
 	VBROADCASTSS 12(R9)(AX*1), Y15
-	VFMADD231PS  Y12, Y15, Y8
-	VFMADD231PS  Y13, Y15, Y9
+	VFMADD231PS  Y12, Y15, Y2
+	VFMADD231PS  Y13, Y15, Y3
 	VBROADCASTSS 12(R10)(AX*1), Y14
-	VFMADD231PS  Y12, Y14, Y10
-	VFMADD231PS  Y13, Y14, Y11
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
 	PREFETCHT1   (DX)
 	PREFETCHT1   (DX)(BP*1)
 	ADDQ         SI, DX
@@ -2335,12 +2243,6 @@ stepped9:
 	INCQ       R14
 	CMPQ       R14, blockJob_taps+0(DI)
 	JL         taps6
-	VADDPS     Y6, Y0, Y0
-	VADDPS     Y7, Y1, Y1
-	VADDPS     Y8, Y2, Y2
-	VADDPS     Y9, Y3, Y3
-	VADDPS     Y10, Y4, Y4
-	VADDPS     Y11, Y5, Y5
 	CMPQ       blockJob_mask+0(DI), $0x00
 	JE         skip12
 	MOVQ       blockJob_mask+0(DI), AX
@@ -3685,6 +3587,434 @@ done11:
 	VZEROUPPER
 	RET
 
+// func gemmF32Tile1x32AVX2(job *blockJob)
+// Requires: AVX, FMA3, MMX+
+TEXT ·gemmF32Tile1x32AVX2(SB), NOSPLIT, $56-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*4), R8
+	ADDQ $0x08, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 124(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 124(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x02, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VBROADCASTSS (R8)(AX*1), Y12
+	VMOVUPS      (BX), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VMOVUPS      32(BX), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VMOVUPS      (BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VMOVUPS      32(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VBROADCASTSS 4(R8)(AX*1), Y12
+	VMOVUPS      64(BX), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VMOVUPS      96(BX), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VMOVUPS      64(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VMOVUPS      96(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VBROADCASTSS 8(R8)(AX*1), Y12
+	VMOVUPS      128(BX), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VMOVUPS      160(BX), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VMOVUPS      128(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VMOVUPS      160(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VBROADCASTSS 12(R8)(AX*1), Y12
+	VMOVUPS      192(BX), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VMOVUPS      224(BX), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VMOVUPS      192(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VMOVUPS      224(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VBROADCASTSS (R8)(AX*1), Y12
+	VMOVUPS      (BX), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VMOVUPS      32(BX), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VMOVUPS      (BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VMOVUPS      32(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ    R14
+	CMPQ    R14, blockJob_taps+0(DI)
+	JL      taps6
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip11
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VMOVUPS 32(AX)(R15*1), Y12
+	VADDPS  Y12, Y1, Y1
+	VMOVUPS 64(AX)(R15*1), Y12
+	VADDPS  Y12, Y2, Y2
+	VMOVUPS 96(AX)(R15*1), Y12
+	VADDPS  Y12, Y3, Y3
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	ADDQ    $0x00000080, R15
+	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmF32Tile1x48AVX2(job *blockJob)
+// Requires: AVX, FMA3, MMX+
+TEXT ·gemmF32Tile1x48AVX2(SB), NOSPLIT, $56-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*4), R8
+	ADDQ $0x08, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 188(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 188(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x02, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VBROADCASTSS (R8)(AX*1), Y12
+	VMOVUPS      (BX), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VMOVUPS      32(BX), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VMOVUPS      (BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VMOVUPS      32(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VMOVUPS      (BX)(DX*2), Y15
+	VFMADD231PS  Y15, Y12, Y4
+	VMOVUPS      32(BX)(DX*2), Y15
+	VFMADD231PS  Y15, Y12, Y5
+	VBROADCASTSS 4(R8)(AX*1), Y12
+	VMOVUPS      64(BX), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VMOVUPS      96(BX), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VMOVUPS      64(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VMOVUPS      96(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VMOVUPS      64(BX)(DX*2), Y15
+	VFMADD231PS  Y15, Y12, Y4
+	VMOVUPS      96(BX)(DX*2), Y15
+	VFMADD231PS  Y15, Y12, Y5
+	VBROADCASTSS 8(R8)(AX*1), Y12
+	VMOVUPS      128(BX), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VMOVUPS      160(BX), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VMOVUPS      128(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VMOVUPS      160(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VMOVUPS      128(BX)(DX*2), Y15
+	VFMADD231PS  Y15, Y12, Y4
+	VMOVUPS      160(BX)(DX*2), Y15
+	VFMADD231PS  Y15, Y12, Y5
+	VBROADCASTSS 12(R8)(AX*1), Y12
+	VMOVUPS      192(BX), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VMOVUPS      224(BX), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VMOVUPS      192(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VMOVUPS      224(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VMOVUPS      192(BX)(DX*2), Y15
+	VFMADD231PS  Y15, Y12, Y4
+	VMOVUPS      224(BX)(DX*2), Y15
+	VFMADD231PS  Y15, Y12, Y5
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VBROADCASTSS (R8)(AX*1), Y12
+	VMOVUPS      (BX), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VMOVUPS      32(BX), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VMOVUPS      (BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VMOVUPS      32(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VMOVUPS      (BX)(DX*2), Y15
+	VFMADD231PS  Y15, Y12, Y4
+	VMOVUPS      32(BX)(DX*2), Y15
+	VFMADD231PS  Y15, Y12, Y5
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ    R14
+	CMPQ    R14, blockJob_taps+0(DI)
+	JL      taps6
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip11
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VMOVUPS 32(AX)(R15*1), Y12
+	VADDPS  Y12, Y1, Y1
+	VMOVUPS 64(AX)(R15*1), Y12
+	VADDPS  Y12, Y2, Y2
+	VMOVUPS 96(AX)(R15*1), Y12
+	VADDPS  Y12, Y3, Y3
+	VMOVUPS 128(AX)(R15*1), Y12
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS 160(AX)(R15*1), Y12
+	VADDPS  Y12, Y5, Y5
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS 128(AX), Y4, Y4
+	VADDPS 160(AX), Y5, Y5
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	ADDQ    $0x000000c0, R15
+	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
 // func gemmF32Tile1x64AVX2(job *blockJob)
 // Requires: AVX, FMA3, MMX+
 TEXT ·gemmF32Tile1x64AVX2(SB), NOSPLIT, $56-8
@@ -3944,6 +4274,258 @@ skip14:
 	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
 	ADDQ    AX, 8(SP)
 	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmF32Tile2x32AVX2(job *blockJob)
+// Requires: AVX, FMA3, MMX+
+TEXT ·gemmF32Tile2x32AVX2(SB), NOSPLIT, $56-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*4), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*4), R9
+	ADDQ $0x10, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 124(AX)
+	PREFETCHT0 124(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 124(AX)
+	PREFETCHT0 124(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x02, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VBROADCASTSS (R8)(AX*1), Y12
+	VBROADCASTSS (R9)(AX*1), Y13
+	VMOVUPS      (BX), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VMOVUPS      32(BX), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VMOVUPS      (BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VMOVUPS      32(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VBROADCASTSS 4(R8)(AX*1), Y12
+	VBROADCASTSS 4(R9)(AX*1), Y13
+	VMOVUPS      64(BX), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VMOVUPS      96(BX), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VMOVUPS      64(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VMOVUPS      96(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VBROADCASTSS 8(R8)(AX*1), Y12
+	VBROADCASTSS 8(R9)(AX*1), Y13
+	VMOVUPS      128(BX), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VMOVUPS      160(BX), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VMOVUPS      128(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VMOVUPS      160(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VBROADCASTSS 12(R8)(AX*1), Y12
+	VBROADCASTSS 12(R9)(AX*1), Y13
+	VMOVUPS      192(BX), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VMOVUPS      224(BX), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VMOVUPS      192(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VMOVUPS      224(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VBROADCASTSS (R8)(AX*1), Y12
+	VBROADCASTSS (R9)(AX*1), Y13
+	VMOVUPS      (BX), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VMOVUPS      32(BX), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VMOVUPS      (BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VMOVUPS      32(BX)(DX*1), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ    R14
+	CMPQ    R14, blockJob_taps+0(DI)
+	JL      taps6
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip11
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS 32(AX)(R15*1), Y12
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y5, Y5
+	VMOVUPS 64(AX)(R15*1), Y12
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y12, Y6, Y6
+	VMOVUPS 96(AX)(R15*1), Y12
+	VADDPS  Y12, Y3, Y3
+	VADDPS  Y12, Y7, Y7
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS (AX)(CX*1), Y4, Y4
+	VADDPS 32(AX)(CX*1), Y5, Y5
+	VADDPS 64(AX)(CX*1), Y6, Y6
+	VADDPS 96(AX)(CX*1), Y7, Y7
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+	VMAXPS       Y6, Y12, Y6
+	VMAXPS       Y7, Y12, Y7
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, (AX)(CX*1)
+	VMOVUPS Y5, 32(AX)(CX*1)
+	VMOVUPS Y6, 64(AX)(CX*1)
+	VMOVUPS Y7, 96(AX)(CX*1)
+	ADDQ    $0x00000080, R15
+	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x02, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x02, blockJob_strideResidual+0(DI), AX
 	ADDQ    AX, 16(SP)
 	DECQ    32(SP)
 	JNE     rows1
@@ -4571,7 +5153,7 @@ skip14:
 
 // func gemmF32Sparse1x48AVX2(job *blockJob)
 // Requires: AVX, FMA3, MMX+
-TEXT ·gemmF32Sparse1x48AVX2(SB), NOSPLIT, $40-8
+TEXT ·gemmF32Sparse1x48AVX2(SB), NOSPLIT, $48-8
 	MOVQ job+0(FP), DI
 	MOVQ blockJob_c+0(DI), AX
 	MOVQ AX, (SP)
@@ -4581,8 +5163,10 @@ TEXT ·gemmF32Sparse1x48AVX2(SB), NOSPLIT, $40-8
 	MOVQ AX, 16(SP)
 	MOVQ blockJob_ends+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ blockJob_ahead+0(DI), AX
+	MOVQ blockJob_sums+0(DI), AX
 	MOVQ AX, 32(SP)
+	MOVQ blockJob_ahead+0(DI), AX
+	MOVQ AX, 40(SP)
 	MOVQ blockJob_b+0(DI), AX
 	MOVQ AX, R8
 	ADDQ blockJob_panelStride+0(DI), AX
@@ -4601,8 +5185,8 @@ rows1:
 	MOVQ blockJob_aheadStep+0(DI), CX
 
 prefetch3:
-	MOVQ       32(SP), AX
-	ADDQ       $0x40, 32(SP)
+	MOVQ       40(SP), AX
+	ADDQ       $0x40, 40(SP)
 	PREFETCHT1 (AX)
 	ADDQ       blockJob_panelStride+0(DI), AX
 	PREFETCHT1 (AX)
@@ -4614,36 +5198,47 @@ prefetch3:
 
 skip2:
 	MOVQ       (SP), AX
+	ADDQ       blockJob_strideC+0(DI), AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 64(AX)
 	PREFETCHT0 128(AX)
-	MOVQ       8(SP), CX
-	SUBQ       AX, CX
-	CMPQ       CX, $0x00
-	JE         skip4
 	CMPQ       8(SP), $0x00
-	JE         skip5
+	JE         skip4
 	MOVQ       8(SP), AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 64(AX)
 	PREFETCHT0 128(AX)
 
-skip5:
 skip4:
 	MOVQ    24(SP), AX
 	MOVLQZX (AX), DX
 	ADDQ    $0x04, 24(SP)
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
+	CMPQ    32(SP), $0x00
+	JE      skip6
+	MOVQ    32(SP), AX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	ADDQ    $0x000000c0, 32(SP)
+	JMP     done5
+
+skip6:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+
+done5:
 	CMPQ    R14, DX
-	JE      summed7
+	JE      summed8
 	PCALIGN $0x40
 
-entries6:
+entries7:
 	MOVBLZX      (SI)(R14*1), AX
 	SHLL         $0x06, AX
 	VBROADCASTSS (BX)(R14*4), Y14
@@ -4655,11 +5250,11 @@ entries6:
 	VFMADD231PS  32(R10)(AX*1), Y14, Y5
 	INCQ         R14
 	CMPQ         R14, DX
-	JNE          entries6
+	JNE          entries7
 
-summed7:
+summed8:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip8
+	JE      skip9
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Y12
 	VADDPS  Y12, Y0, Y0
@@ -4674,9 +5269,9 @@ summed7:
 	VMOVUPS 160(AX)(R15*1), Y12
 	VADDPS  Y12, Y5, Y5
 
-skip8:
+skip9:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip9
+	JE     skip10
 	MOVQ   8(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -4687,9 +5282,9 @@ skip8:
 	VADDPS 128(AX), Y4, Y4
 	VADDPS 160(AX), Y5, Y5
 
-skip9:
+skip10:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip10
+	JE           skip11
 	VBROADCASTSS blockJob_min+0(DI), Y12
 	VMAXPS       Y0, Y12, Y0
 	VMAXPS       Y1, Y12, Y1
@@ -4698,9 +5293,9 @@ skip9:
 	VMAXPS       Y4, Y12, Y4
 	VMAXPS       Y5, Y12, Y5
 
-skip10:
+skip11:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip11
+	JE           skip12
 	VBROADCASTSS blockJob_max+0(DI), Y12
 	VMINPS       Y0, Y12, Y0
 	VMINPS       Y1, Y12, Y1
@@ -4709,7 +5304,7 @@ skip10:
 	VMINPS       Y4, Y12, Y4
 	VMINPS       Y5, Y12, Y5
 
-skip11:
+skip12:
 	MOVQ    (SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -4730,7 +5325,7 @@ skip11:
 
 // func gemmF32Sparse1x64AVX2(job *blockJob)
 // Requires: AVX, FMA3, MMX+
-TEXT ·gemmF32Sparse1x64AVX2(SB), NOSPLIT, $40-8
+TEXT ·gemmF32Sparse1x64AVX2(SB), NOSPLIT, $48-8
 	MOVQ job+0(FP), DI
 	MOVQ blockJob_c+0(DI), AX
 	MOVQ AX, (SP)
@@ -4740,8 +5335,10 @@ TEXT ·gemmF32Sparse1x64AVX2(SB), NOSPLIT, $40-8
 	MOVQ AX, 16(SP)
 	MOVQ blockJob_ends+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ blockJob_ahead+0(DI), AX
+	MOVQ blockJob_sums+0(DI), AX
 	MOVQ AX, 32(SP)
+	MOVQ blockJob_ahead+0(DI), AX
+	MOVQ AX, 40(SP)
 	MOVQ blockJob_b+0(DI), AX
 	MOVQ AX, R8
 	ADDQ blockJob_panelStride+0(DI), AX
@@ -4762,8 +5359,8 @@ rows1:
 	MOVQ blockJob_aheadStep+0(DI), CX
 
 prefetch3:
-	MOVQ       32(SP), AX
-	ADDQ       $0x40, 32(SP)
+	MOVQ       40(SP), AX
+	ADDQ       $0x40, 40(SP)
 	PREFETCHT1 (AX)
 	ADDQ       blockJob_panelStride+0(DI), AX
 	PREFETCHT1 (AX)
@@ -4777,40 +5374,53 @@ prefetch3:
 
 skip2:
 	MOVQ       (SP), AX
+	ADDQ       blockJob_strideC+0(DI), AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 64(AX)
 	PREFETCHT0 128(AX)
 	PREFETCHT0 192(AX)
-	MOVQ       8(SP), CX
-	SUBQ       AX, CX
-	CMPQ       CX, $0x00
-	JE         skip4
 	CMPQ       8(SP), $0x00
-	JE         skip5
+	JE         skip4
 	MOVQ       8(SP), AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 64(AX)
 	PREFETCHT0 128(AX)
 	PREFETCHT0 192(AX)
 
-skip5:
 skip4:
 	MOVQ    24(SP), AX
 	MOVLQZX (AX), DX
 	ADDQ    $0x04, 24(SP)
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
+	CMPQ    32(SP), $0x00
+	JE      skip6
+	MOVQ    32(SP), AX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	ADDQ    $0x00000100, 32(SP)
+	JMP     done5
+
+skip6:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+
+done5:
 	CMPQ    R14, DX
-	JE      summed7
+	JE      summed8
 	PCALIGN $0x40
 
-entries6:
+entries7:
 	MOVBLZX      (SI)(R14*1), AX
 	SHLL         $0x06, AX
 	VBROADCASTSS (BX)(R14*4), Y14
@@ -4824,11 +5434,11 @@ entries6:
 	VFMADD231PS  32(R11)(AX*1), Y14, Y7
 	INCQ         R14
 	CMPQ         R14, DX
-	JNE          entries6
+	JNE          entries7
 
-summed7:
+summed8:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip8
+	JE      skip9
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Y12
 	VADDPS  Y12, Y0, Y0
@@ -4847,9 +5457,9 @@ summed7:
 	VMOVUPS 224(AX)(R15*1), Y12
 	VADDPS  Y12, Y7, Y7
 
-skip8:
+skip9:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip9
+	JE     skip10
 	MOVQ   8(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -4862,9 +5472,9 @@ skip8:
 	VADDPS 192(AX), Y6, Y6
 	VADDPS 224(AX), Y7, Y7
 
-skip9:
+skip10:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip10
+	JE           skip11
 	VBROADCASTSS blockJob_min+0(DI), Y12
 	VMAXPS       Y0, Y12, Y0
 	VMAXPS       Y1, Y12, Y1
@@ -4875,9 +5485,9 @@ skip9:
 	VMAXPS       Y6, Y12, Y6
 	VMAXPS       Y7, Y12, Y7
 
-skip10:
+skip11:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip11
+	JE           skip12
 	VBROADCASTSS blockJob_max+0(DI), Y12
 	VMINPS       Y0, Y12, Y0
 	VMINPS       Y1, Y12, Y1
@@ -4888,7 +5498,7 @@ skip10:
 	VMINPS       Y6, Y12, Y6
 	VMINPS       Y7, Y12, Y7
 
-skip11:
+skip12:
 	MOVQ    (SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -4911,7 +5521,7 @@ skip11:
 
 // func gemmF32Sparse1x80AVX2(job *blockJob)
 // Requires: AVX, FMA3, MMX+
-TEXT ·gemmF32Sparse1x80AVX2(SB), NOSPLIT, $40-8
+TEXT ·gemmF32Sparse1x80AVX2(SB), NOSPLIT, $48-8
 	MOVQ job+0(FP), DI
 	MOVQ blockJob_c+0(DI), AX
 	MOVQ AX, (SP)
@@ -4921,8 +5531,10 @@ TEXT ·gemmF32Sparse1x80AVX2(SB), NOSPLIT, $40-8
 	MOVQ AX, 16(SP)
 	MOVQ blockJob_ends+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ blockJob_ahead+0(DI), AX
+	MOVQ blockJob_sums+0(DI), AX
 	MOVQ AX, 32(SP)
+	MOVQ blockJob_ahead+0(DI), AX
+	MOVQ AX, 40(SP)
 	MOVQ blockJob_b+0(DI), AX
 	MOVQ AX, R8
 	ADDQ blockJob_panelStride+0(DI), AX
@@ -4945,8 +5557,8 @@ rows1:
 	MOVQ blockJob_aheadStep+0(DI), CX
 
 prefetch3:
-	MOVQ       32(SP), AX
-	ADDQ       $0x40, 32(SP)
+	MOVQ       40(SP), AX
+	ADDQ       $0x40, 40(SP)
 	PREFETCHT1 (AX)
 	ADDQ       blockJob_panelStride+0(DI), AX
 	PREFETCHT1 (AX)
@@ -4962,17 +5574,14 @@ prefetch3:
 
 skip2:
 	MOVQ       (SP), AX
+	ADDQ       blockJob_strideC+0(DI), AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 64(AX)
 	PREFETCHT0 128(AX)
 	PREFETCHT0 192(AX)
 	PREFETCHT0 256(AX)
-	MOVQ       8(SP), CX
-	SUBQ       AX, CX
-	CMPQ       CX, $0x00
-	JE         skip4
 	CMPQ       8(SP), $0x00
-	JE         skip5
+	JE         skip4
 	MOVQ       8(SP), AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 64(AX)
@@ -4980,26 +5589,44 @@ skip2:
 	PREFETCHT0 192(AX)
 	PREFETCHT0 256(AX)
 
-skip5:
 skip4:
 	MOVQ    24(SP), AX
 	MOVLQZX (AX), DX
 	ADDQ    $0x04, 24(SP)
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
+	CMPQ    32(SP), $0x00
+	JE      skip6
+	MOVQ    32(SP), AX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	ADDQ    $0x00000140, 32(SP)
+	JMP     done5
+
+skip6:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+
+done5:
 	CMPQ    R14, DX
-	JE      summed7
+	JE      summed8
 	PCALIGN $0x40
 
-entries6:
+entries7:
 	MOVBLZX      (SI)(R14*1), AX
 	SHLL         $0x06, AX
 	VBROADCASTSS (BX)(R14*4), Y14
@@ -5015,11 +5642,11 @@ entries6:
 	VFMADD231PS  32(R12)(AX*1), Y14, Y9
 	INCQ         R14
 	CMPQ         R14, DX
-	JNE          entries6
+	JNE          entries7
 
-summed7:
+summed8:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip8
+	JE      skip9
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Y12
 	VADDPS  Y12, Y0, Y0
@@ -5042,9 +5669,9 @@ summed7:
 	VMOVUPS 288(AX)(R15*1), Y12
 	VADDPS  Y12, Y9, Y9
 
-skip8:
+skip9:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip9
+	JE     skip10
 	MOVQ   8(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -5059,9 +5686,9 @@ skip8:
 	VADDPS 256(AX), Y8, Y8
 	VADDPS 288(AX), Y9, Y9
 
-skip9:
+skip10:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip10
+	JE           skip11
 	VBROADCASTSS blockJob_min+0(DI), Y12
 	VMAXPS       Y0, Y12, Y0
 	VMAXPS       Y1, Y12, Y1
@@ -5074,9 +5701,9 @@ skip9:
 	VMAXPS       Y8, Y12, Y8
 	VMAXPS       Y9, Y12, Y9
 
-skip10:
+skip11:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip11
+	JE           skip12
 	VBROADCASTSS blockJob_max+0(DI), Y12
 	VMINPS       Y0, Y12, Y0
 	VMINPS       Y1, Y12, Y1
@@ -5089,7 +5716,7 @@ skip10:
 	VMINPS       Y8, Y12, Y8
 	VMINPS       Y9, Y12, Y9
 
-skip11:
+skip12:
 	MOVQ    (SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -5114,7 +5741,7 @@ skip11:
 
 // func gemmF32Sparse1x96AVX2(job *blockJob)
 // Requires: AVX, FMA3, MMX+
-TEXT ·gemmF32Sparse1x96AVX2(SB), NOSPLIT, $40-8
+TEXT ·gemmF32Sparse1x96AVX2(SB), NOSPLIT, $48-8
 	MOVQ job+0(FP), DI
 	MOVQ blockJob_c+0(DI), AX
 	MOVQ AX, (SP)
@@ -5124,8 +5751,10 @@ TEXT ·gemmF32Sparse1x96AVX2(SB), NOSPLIT, $40-8
 	MOVQ AX, 16(SP)
 	MOVQ blockJob_ends+0(DI), AX
 	MOVQ AX, 24(SP)
-	MOVQ blockJob_ahead+0(DI), AX
+	MOVQ blockJob_sums+0(DI), AX
 	MOVQ AX, 32(SP)
+	MOVQ blockJob_ahead+0(DI), AX
+	MOVQ AX, 40(SP)
 	MOVQ blockJob_b+0(DI), AX
 	MOVQ AX, R8
 	ADDQ blockJob_panelStride+0(DI), AX
@@ -5150,8 +5779,8 @@ rows1:
 	MOVQ blockJob_aheadStep+0(DI), CX
 
 prefetch3:
-	MOVQ       32(SP), AX
-	ADDQ       $0x40, 32(SP)
+	MOVQ       40(SP), AX
+	ADDQ       $0x40, 40(SP)
 	PREFETCHT1 (AX)
 	ADDQ       blockJob_panelStride+0(DI), AX
 	PREFETCHT1 (AX)
@@ -5169,18 +5798,15 @@ prefetch3:
 
 skip2:
 	MOVQ       (SP), AX
+	ADDQ       blockJob_strideC+0(DI), AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 64(AX)
 	PREFETCHT0 128(AX)
 	PREFETCHT0 192(AX)
 	PREFETCHT0 256(AX)
 	PREFETCHT0 320(AX)
-	MOVQ       8(SP), CX
-	SUBQ       AX, CX
-	CMPQ       CX, $0x00
-	JE         skip4
 	CMPQ       8(SP), $0x00
-	JE         skip5
+	JE         skip4
 	MOVQ       8(SP), AX
 	PREFETCHT0 (AX)
 	PREFETCHT0 64(AX)
@@ -5189,28 +5815,48 @@ skip2:
 	PREFETCHT0 256(AX)
 	PREFETCHT0 320(AX)
 
-skip5:
 skip4:
 	MOVQ    24(SP), AX
 	MOVLQZX (AX), DX
 	ADDQ    $0x04, 24(SP)
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
+	CMPQ    32(SP), $0x00
+	JE      skip6
+	MOVQ    32(SP), AX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 256(AX), Y8
+	VMOVUPS 288(AX), Y9
+	VMOVUPS 320(AX), Y10
+	VMOVUPS 352(AX), Y11
+	ADDQ    $0x00000180, 32(SP)
+	JMP     done5
+
+skip6:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+
+done5:
 	CMPQ    R14, DX
-	JE      summed7
+	JE      summed8
 	PCALIGN $0x40
 
-entries6:
+entries7:
 	MOVBLZX      (SI)(R14*1), AX
 	SHLL         $0x06, AX
 	VBROADCASTSS (BX)(R14*4), Y14
@@ -5228,11 +5874,11 @@ entries6:
 	VFMADD231PS  32(R13)(AX*1), Y14, Y11
 	INCQ         R14
 	CMPQ         R14, DX
-	JNE          entries6
+	JNE          entries7
 
-summed7:
+summed8:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip8
+	JE      skip9
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Y12
 	VADDPS  Y12, Y0, Y0
@@ -5259,9 +5905,9 @@ summed7:
 	VMOVUPS 352(AX)(R15*1), Y12
 	VADDPS  Y12, Y11, Y11
 
-skip8:
+skip9:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip9
+	JE     skip10
 	MOVQ   8(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -5278,9 +5924,9 @@ skip8:
 	VADDPS 320(AX), Y10, Y10
 	VADDPS 352(AX), Y11, Y11
 
-skip9:
+skip10:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip10
+	JE           skip11
 	VBROADCASTSS blockJob_min+0(DI), Y12
 	VMAXPS       Y0, Y12, Y0
 	VMAXPS       Y1, Y12, Y1
@@ -5295,9 +5941,9 @@ skip9:
 	VMAXPS       Y10, Y12, Y10
 	VMAXPS       Y11, Y12, Y11
 
-skip10:
+skip11:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip11
+	JE           skip12
 	VBROADCASTSS blockJob_max+0(DI), Y12
 	VMINPS       Y0, Y12, Y0
 	VMINPS       Y1, Y12, Y1
@@ -5312,7 +5958,7 @@ skip10:
 	VMINPS       Y10, Y12, Y10
 	VMINPS       Y11, Y12, Y11
 
-skip11:
+skip12:
 	MOVQ    (SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX

@@ -32,12 +32,13 @@ func filled(n int) []float32 {
 }
 
 // BenchmarkProduct runs each size with B in the cache, and with B coming from memory as in a large model.
+// On a shared machine only the best run is telling: a neighbour on the core slows everything but bare FMAs.
 func BenchmarkProduct(b *testing.B) {
 	weights, team := filled(32<<20), pool.NewTeam(1)
 	for _, size := range [][3]int{
 		{128, 768, 768}, {128, 768, 3072}, {128, 3072, 768}, {128, 384, 1536},
 		{3136, 64, 256}, {784, 512, 128}, {196, 1024, 256}, {49, 2048, 512},
-		{12544, 16, 96}, {3136, 144, 24}, {16, 256, 256}, {1, 768, 3072}, {3, 768, 3072}, {4, 768, 3072}, {8, 768, 3072}, {1, 16, 32},
+		{12544, 16, 96}, {3136, 144, 24}, {16, 256, 256}, {1, 768, 3072}, {3, 768, 3072}, {4, 768, 3072}, {8, 768, 3072},
 	} {
 		m, k, n := size[0], size[1], size[2]
 		plan := Plan{Product: Product{M: m, A: filled(m * k), StrideA: k, B: PackedIn(weights, k, n), C: filled(m * n), StrideC: n}}
@@ -45,7 +46,7 @@ func BenchmarkProduct(b *testing.B) {
 		plan.Prepare(team)
 		for _, source := range []string{"cache", "memory"} {
 			b.Run(fmt.Sprintf("%dx%dx%d/%s", m, k, n, source), func(b *testing.B) {
-				length, next := PackedLen(k, n), 0
+				length, next, fastest := PackedLen(k, n), 0, time.Hour
 				for b.Loop() {
 					if source == "memory" {
 						if next += length; next+length > len(weights) {
@@ -53,15 +54,25 @@ func BenchmarkProduct(b *testing.B) {
 						}
 						plan.B = PackedIn(weights[next:], k, n)
 					}
+					start := time.Now()
 					plan.Run(team)
+					fastest = min(fastest, time.Since(start))
 				}
 				rate := 2 * float64(m*k*n) * float64(b.N) / float64(b.Elapsed())
 				b.ReportMetric(rate, "GFLOP/s")
 				if peak := peakGFLOPS(); peak > 0 {
 					b.ReportMetric(100*rate/peak, "%peak")
+					b.ReportMetric(100*2*float64(m*k*n)/float64(fastest)/peak, "best-%peak")
 				}
 			})
 		}
+	}
+}
+
+func BenchmarkTinyProduct(b *testing.B) {
+	p := Product{M: 1, A: filled(16), B: NewPacked(16, 32), C: filled(32)}
+	for b.Loop() {
+		p.Run()
 	}
 }
 

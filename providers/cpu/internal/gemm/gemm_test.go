@@ -1,6 +1,7 @@
 package gemm
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -163,6 +164,27 @@ func TestSkippingZerosMatchesDefinition(t *testing.T) {
 	for _, size := range [][3]int{{24, 192, 96}, {300, 192, 112}, {31, 288, 144}, {25, 1056, 208}} {
 		for range 6 {
 			checkProduct(t, best, random, size[0], size[1], size[2], true)
+		}
+	}
+}
+
+func TestEveryKernelRoundsAlike(t *testing.T) {
+	const k = 200
+	random := rand.New(rand.NewPCG(7, 8))
+	row, column := make([]float32, k), make([]float32, k)
+	for i := range k {
+		row[i], column[i] = max(random.Float32()-0.7, 0), random.Float32()
+	}
+	var want float32
+	for _, n := range []int{1, 125, 112} {
+		for _, m := range []int{1, 2, 3, 4, 13, 30} {
+			p := Product{M: m, A: row, B: NewPacked(k, n), C: make([]float32, m*n), StrideC: n}
+			p.B.Pack(column, 1, 0, 1)
+			p.RunSparse(unsafe.Pointer(&make([]int, SparseScratch(m, k, n, 0)/4+1)[0]))
+			want = cmp.Or(want, p.C[0])
+			if slices.Min(p.C) != want || slices.Max(p.C) != want {
+				t.Errorf("%dx%d: results from %v to %v, want %v", m, n, slices.Min(p.C), slices.Max(p.C), want)
+			}
 		}
 	}
 }

@@ -34,6 +34,7 @@ type blockJob struct {
 	// depths, up to each row's entry in ends. It prefetches aheadStep rows of each panel for each list.
 	depths *uint8
 	ends   *uint32
+	sums   *float32 // if set, dense rows from which the sums start
 }
 
 // packJob is the argument of a packing kernel, which fills rows of one whole panel.
@@ -49,7 +50,7 @@ type kernelSet struct {
 	rows         int // in the tallest tile
 
 	tiles [][]func(*blockJob) // by vectors-1 and rows-1
-	wide  []wideTile          // by rows-1, for the fewest rows
+	wide  [][]func(*blockJob) // for the fewest rows, by rows-1 and panels-2; their jobs count those panels as one
 
 	packRows    func(*packJob) // for dense rows
 	packColumns func(*packJob) // for dense columns; rows is a multiple of transposedRows
@@ -57,12 +58,6 @@ type kernelSet struct {
 
 	sparse   []func(*blockJob) // by panels-fewestSparsePanels; nil if skipping zeros does not pay
 	compress func(*compressJob)
-}
-
-// wideTile spans several panels, which its job counts as one.
-type wideTile struct {
-	panels int
-	kernel func(*blockJob)
 }
 
 const transposedRows = 4

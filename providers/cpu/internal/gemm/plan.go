@@ -82,7 +82,7 @@ func (p *Product) grid(seats int) grid {
 		widest *= 4 // B is read once, so the size of a block only sets the length of a call
 	}
 	if p.M <= len(set.wide) {
-		g.together = set.wide[p.M-1].panels
+		g.together = len(set.wide[p.M-1]) + 1
 		g.panels, widest = ceilDiv(g.panels, g.together), max(widest/g.together, 1)
 	}
 	tiles := ceilDiv(p.M, set.rows)

@@ -1,5 +1,8 @@
 // Package gemm multiplies float32 matrices: C = epilogue(A·B), with A read in place and B packed.
 //
+// Every element is summed in the order of K, whichever kernel meets it. So equal columns of B give equal
+// bits, and up to a K of 4096 neither the number of rows nor that of threads changes a result.
+//
 // Slices that are too short for their sizes are a fault of the caller, and panic.
 package gemm
 
@@ -184,7 +187,7 @@ func (p *Product) runBlock(b block, ahead []float32) {
 		unit, units = k/len(taps), len(taps)
 	}
 	perPass := units
-	if k > longestPass && b.rows > set.rows {
+	if k > longestPass && p.M > set.rows {
 		line := max(16/unit, 1)
 		perPass = ceilDiv(units, ceilDiv(k, longestPass)*line) * line
 	}
@@ -272,12 +275,15 @@ func (s *kernelSet) strip(job *blockJob, row, tiles, height, columns int) {
 	}
 	panels, rest := columns>>s.widthShift(), columns&(s.width-1)
 	job.tiles, job.columns, job.mask = tiles, s.width, nil
-	if height <= len(s.wide) && panels >= s.wide[height-1].panels {
-		wide := s.wide[height-1]
-		job.panels = panels / wide.panels
-		wide.kernel(kernelarg.OnStack(job))
-		if panels -= job.panels * wide.panels; panels+rest > 0 {
-			s.skip(job, job.panels*wide.panels)
+	for height <= len(s.wide) && panels > 1 {
+		together := len(s.wide[height-1]) + 1
+		if job.panels = 1; panels > together {
+			job.panels = panels / together
+		}
+		together = min(together, panels)
+		s.wide[height-1][together-2](kernelarg.OnStack(job))
+		if panels -= job.panels * together; panels+rest > 0 {
+			s.skip(job, job.panels*together)
 		}
 	}
 	if panels > 0 {

@@ -164,10 +164,8 @@ func (p *Product) multiplyLists(blocks []sparseBlock, ends []uint32, partial *fl
 	groups := ceilDiv(panels, mostSparsePanels)
 	for group := range groups {
 		first, end := pool.Span(panels, groups, group)
-		var job blockJob
-		p.startJob(&job, row, first*set.width)
-		c, b := job.c, p.B.data[first*p.B.panelStride:]
-		job.tiles, job.c, job.strideC = rows, partial, 4*(end-first)*set.width
+		job := blockJob{tiles: rows, c: partial, strideC: 4 * (end - first) * set.width, panelStride: 4 * p.B.panelStride}
+		b := p.B.data[first*p.B.panelStride:]
 		for i := range blocks {
 			depth := blocks[i].vectors * compressedLanes
 			job.a, job.depths, job.ends, job.b = blocks[i].values, blocks[i].depths, &ends[i*endsStride+1], &b[0]
@@ -176,12 +174,12 @@ func (p *Product) multiplyLists(blocks []sparseBlock, ends []uint32, partial *fl
 				b = b[depth*set.width:]
 			} else {
 				b = p.B.data[end%panels*p.B.panelStride:]
-				job.c, job.strideC = c, 4*p.StrideC
+				p.startJob(&job, row, first*set.width)
 				p.clamp(&job)
 			}
 			job.ahead = uintptr(unsafe.Pointer(&b[0]))
 			set.sparse[end-first-fewestSparsePanels](kernelarg.OnStack(&job))
-			job.bias, job.residual, job.strideResidual = nil, job.c, job.strideC
+			job.sums = partial
 		}
 		p.finish(row, rows, first*set.width, (end-first)*set.width)
 	}
