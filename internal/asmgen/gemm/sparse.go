@@ -95,6 +95,8 @@ func compress(f *argblock.File) {
 		f.MOVQ(Mem{Base: block, Disp: 8}, RCX)
 		f.MOVQ(Mem{Base: block, Disp: 16}, values)
 		f.MOVQ(Mem{Base: block, Disp: 24}, depths)
+		f.ADDQ(f.Field("blocks"), values)
+		f.ADDQ(f.Field("blocks"), depths)
 		f.MOVLQZX(Mem{Base: ends, Disp: -4}, entry)
 		f.XORQ(base, base)
 		f.Repeat("vectors", RCX, func() {

@@ -6001,6 +6001,8 @@ blocks1:
 	MOVQ    8(R12), CX
 	MOVQ    16(R12), R8
 	MOVQ    24(R12), R9
+	ADDQ    compressJob_blocks+0(DI), R8
+	ADDQ    compressJob_blocks+0(DI), R9
 	MOVLQZX -4(R14), DX
 	XORQ    R11, R11
 

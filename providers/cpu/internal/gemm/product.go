@@ -196,7 +196,8 @@ func (p *Product) runBlock(b block, ahead []float32) {
 		job.tapOffsets, job.taps, job.depth = &taps[0], 1, count
 		switch {
 		case k == 0:
-			job.a, job.b, job.depth, job.strideA, job.rowOffsets, job.tapOffsets = job.c, job.c, 0, 0, nil, &wholeRow[0]
+			job.a, job.b, job.rowOffsets, job.tapOffsets = job.c, job.c, nil, &wholeRow[0]
+			job.depth, job.strideA, job.panelStride = 0, 0, 0
 		case len(taps) > 1:
 			job.a, job.tapOffsets, job.taps, job.depth = &p.A[firstRow], &taps[first], count, unit
 		default:

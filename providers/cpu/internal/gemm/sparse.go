@@ -22,11 +22,11 @@ const (
 )
 
 // sparseBlock is a range of K, with the lists of all rows there. compressF32AVX2 knows its layout.
+// It lies in scratch memory, where the collector must not meet a pointer.
 type sparseBlock struct {
-	offset  int // in bytes from the start of a row of A
-	vectors int
-	values  *float32
-	depths  *uint8
+	offset         int // in bytes from the start of a row of A
+	vectors        int
+	values, depths int // in bytes from the first block
 }
 
 type compressJob struct {
@@ -122,7 +122,7 @@ func (p *Product) RunSparse(scratch unsafe.Pointer) {
 		first, end := pool.Span(p.B.k/len(taps)/compressedLanes, l.blocksPerTap, i%l.blocksPerTap)
 		blocks[i] = sparseBlock{
 			offset: 4 * (taps[i/l.blocksPerTap] + first*compressedLanes), vectors: end - first,
-			values: (*float32)(unsafe.Add(scratch, l.values+4*i*l.capacity)), depths: (*uint8)(unsafe.Add(scratch, l.depths+i*l.capacity)),
+			values: l.values + 4*i*l.capacity, depths: l.depths + i*l.capacity,
 		}
 		ends[i*(l.rows+1)] = 0
 	}
@@ -159,7 +159,7 @@ func (p *Product) density(taps []int) float64 {
 
 // multiplyLists computes some rows of C. Between blocks their sums wait in partial, which is dense.
 func (p *Product) multiplyLists(blocks []sparseBlock, ends []uint32, partial *float32, row, rows int) {
-	set, endsStride := p.B.kernels, len(ends)/len(blocks)
+	set, endsStride, scratch := p.B.kernels, len(ends)/len(blocks), unsafe.Pointer(&blocks[0])
 	panels := p.B.n / set.width
 	groups := ceilDiv(panels, mostSparsePanels)
 	for group := range groups {
@@ -168,7 +168,8 @@ func (p *Product) multiplyLists(blocks []sparseBlock, ends []uint32, partial *fl
 		b := p.B.data[first*p.B.panelStride:]
 		for i := range blocks {
 			depth := blocks[i].vectors * compressedLanes
-			job.a, job.depths, job.ends, job.b = blocks[i].values, blocks[i].depths, &ends[i*endsStride+1], &b[0]
+			job.a, job.depths = (*float32)(unsafe.Add(scratch, blocks[i].values)), (*uint8)(unsafe.Add(scratch, blocks[i].depths))
+			job.ends, job.b = &ends[i*endsStride+1], &b[0]
 			job.aheadStep = ceilDiv(depth, rows)
 			if i < len(blocks)-1 {
 				b = b[depth*set.width:]
