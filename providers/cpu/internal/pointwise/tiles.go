@@ -137,13 +137,12 @@ func (k *Kernel) chooseTile() {
 	case crowded:
 		k.rows, k.cols, k.rowAxis = slabRows, evenPart(k.width, slabCols), 0
 	case crossed && k.width <= wholeRow: // then the output needs no register
-		k.rows, k.cols = evenPart(k.height, max(slabRows, crossedSide*crossedSide/k.width)), k.width
+		k.rows, k.cols = evenPart(k.height, max(slabRows, elements/k.width)), k.width
 	case crossed:
 		side := crossedSide
 		if k.large {
 			side *= 2 // memory gives more to longer runs than the first-level cache saves
 		}
-		elements = max(elements, side*side)
 		k.cols = evenPart(k.width, max(side, elements/k.height))
 		k.rows = evenPart(k.height, max(side, elements/k.cols))
 	case k.width > elements/2 || gathered && k.width >= longRow:
