@@ -1,0 +1,156 @@
+package quantized
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/providers/cpu/internal/nbits"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+func init() {
+	bind.Register("com.microsoft.MatMulNBits", bind.HalvesAsFloat32, prepareMatMulNBits)
+	bind.Register("com.microsoft.GatherBlockQuantized", bind.HalvesAsFloat32, bind.Dense[gatherBlocks])
+}
+
+// The inputs of MatMulNBits.
+const (
+	nbitsWeights = 1
+	nbitsScales  = 2
+	nbitsZeros   = 3
+	nbitsBias    = 5
+)
+
+func nbitsShape(n *ir.Node) nbits.Shape {
+	return nbits.Shape{Depth: n.Int("K"), Columns: n.Int("N"), Bits: n.Int("bits"), Block: n.Int("block_size")}
+}
+
+func nbitsSource(in []*ir.Operand) nbits.Source {
+	source := nbits.Source{Data: ir.Data[byte](in[nbitsWeights]), Scales: ir.Data[float32](in[nbitsScales])}
+	if zeros := in[nbitsZeros]; zeros != nil && zeros.DType == tensor.Uint8 {
+		source.PackedZeros = ir.Data[byte](zeros)
+	} else {
+		source.Zeros = ir.Data[float32](zeros)
+	}
+	return source
+}
+
+func prepareMatMulNBits(n *ir.Node) (device.Binding, error) {
+	// The shape rule checks the constants, on a call with a single row.
+	call := ir.Call{Node: n, In: make([]*ir.Operand, len(n.In)), Out: []*ir.Operand{{}}}
+	call.In[0] = &ir.Operand{Dims: []int{n.Int("K")}}
+	var absorbed []int
+	for input := nbitsWeights; input <= nbitsZeros; input++ {
+		if v := n.In[input]; v.IsConst() {
+			call.In[input], absorbed = ir.OperandOf(v.Const), append(absorbed, input)
+		} else if v != nil {
+			return device.Binding{New: func() device.Kernel {
+				return &matMulNBits{plan: nbits.Plan{Weights: new(nbits.Weights)}, varying: true}
+			}}, nil
+		}
+	}
+	if err := schema.Of(n).Shape(&call); err != nil {
+		return device.Binding{}, err
+	}
+	weights := new(nbits.Weights)
+	weights.Reserve(nbitsShape(n), n.In[nbitsZeros] != nil)
+	weights.Pack(nbitsSource(call.In))
+	return device.Binding{Absorbed: absorbed, New: func() device.Kernel { return &matMulNBits{plan: nbits.Plan{Weights: weights}} }}, nil
+}
+
+type matMulNBits struct {
+	plan      nbits.Plan
+	varying   bool // the weights are packed on every run
+	workspace int
+}
+
+func (k *matMulNBits) Plan(c *device.Call) error {
+	if k.varying {
+		k.plan.Weights.Reserve(nbitsShape(c.Node), c.In[nbitsZeros] != nil)
+	}
+	k.workspace = k.plan.Prepare(c.Team, c.In[0].Count()/k.plan.Weights.Depth)
+	c.ReserveScratch(4 * k.workspace)
+	return nil
+}
+
+func (k *matMulNBits) Run(c *device.Call) error {
+	if k.varying {
+		k.plan.Weights.Pack(nbitsSource(c.In))
+	}
+	k.plan.In, k.plan.Out, k.plan.Bias = ir.Data[float32](c.In[0]), ir.Data[float32](c.Out[0]), ir.Data[float32](c.In[nbitsBias])
+	if k.workspace > 0 {
+		k.plan.Workspace = unsafe.Slice((*float32)(c.Scratch()), k.workspace)
+	}
+	k.plan.Run()
+	return nil
+}
+
+// gatherBlocks sees its table as [outer, length, inner] around the gathered axis, and likewise around the quantised one.
+type gatherBlocks struct {
+	bits                   int // that a value takes in memory
+	length, inner          int
+	block, along, stride   int
+	blocks, zeroRowEntries int
+}
+
+func (k *gatherBlocks) Plan(c *device.Call) error {
+	table := c.In[0]
+	if k.bits = 8; table.DType == tensor.Uint8 {
+		k.bits = c.Int("bits")
+	}
+	c.Temp[0] = append(c.Temp[0][:0], table.Dims...)
+	shape := c.Temp[0]
+	shape[len(shape)-1] *= 8 / k.bits
+	gathered, blocked := dims.ClampAxis(c.Int("gather_axis"), len(shape)), dims.ClampAxis(c.Int("quantize_axis"), len(shape))
+	k.length, k.inner = shape[gathered], dims.Count(shape[gathered+1:])
+	k.block, k.along, k.stride = c.Int("block_size"), shape[blocked], dims.Count(shape[blocked+1:])
+	k.blocks = c.In[2].Dims[blocked]
+	k.zeroRowEntries = (k.blocks*k.bits + 7) / 8 * 8 / k.bits
+	return nil
+}
+
+func (k *gatherBlocks) Run(c *device.Call) error {
+	indices, out := c.In[1], ir.Data[float32](c.Out[0])
+	count := indices.Count()
+	for slice := range len(out) / k.inner {
+		index := indices.Int(slice % count)
+		if index < -k.length || index >= k.length {
+			return fmt.Errorf("index %d is out of range for an axis of size %d", indices.Int64(slice%count), k.length)
+		}
+		k.dequantize(c, out[slice*k.inner:][:k.inner], (slice/count*k.length+(index+k.length)%k.length)*k.inner)
+	}
+	return nil
+}
+
+// dequantize reads consecutive values of the table.
+func (k *gatherBlocks) dequantize(c *device.Call, out []float32, first int) {
+	table, scales, zeros, dtype := ir.Data[byte](c.In[0]), ir.Data[float32](c.In[2]), ir.Data[byte](c.In[3]), c.In[0].DType
+	value := func(packed []byte, index int) float32 {
+		if dtype == tensor.Int4 {
+			return float32(int8(packed[index]))
+		}
+		return float32(nbits.Field(packed, index, k.bits))
+	}
+	for len(out) > 0 {
+		line, within := first/k.stride, first%k.stride
+		outer, along, run := line/k.along, line%k.along, 1
+		if k.stride == 1 {
+			run = min(k.block-along%k.block, k.along-along, len(out))
+		}
+		scale, zero := scales[(outer*k.blocks+along/k.block)*k.stride+within], float32(0)
+		if zeros != nil {
+			zero = value(zeros, (outer*k.zeroRowEntries+along/k.block)*k.stride+within)
+		} else if dtype == tensor.Uint8 {
+			zero = float32(int(1) << (k.bits - 1))
+		}
+		for i := range run {
+			out[i] = (value(table, first+i) - zero) * scale
+		}
+		out, first = out[run:], first+run
+	}
+}

@@ -1,0 +1,205 @@
+// Package quantized binds the operators of quantised models.
+package quantized
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/minifloat"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/providers/cpu/internal/convert"
+	"github.com/ortgo/ortgo/providers/cpu/internal/quant"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+func init() {
+	bind.Register("QuantizeLinear", bind.Exact, prepareLinear)
+	bind.Register("DequantizeLinear", bind.Exact, prepareLinear)
+}
+
+const (
+	// piece is the number of elements that are converted at once, where no kernel does it in one pass.
+	piece = 256
+	// longestRun keeps calls to assembly short.
+	longestRun = 16 << 10
+)
+
+// flipOf makes bytes of a type unsigned.
+func flipOf(dtype tensor.DType) uint8 {
+	if dtype == tensor.Int8 {
+		return quant.SignBit
+	}
+	return 0
+}
+
+// keepLayout lets an elementwise kernel treat its first input and output as flat.
+func keepLayout(c *device.Call, order []int) []int {
+	order = dims.Order(order, c.In[0].Dims, c.In[0].Strides)
+	c.Require(0, order)
+	c.Arrange(0, order)
+	return order
+}
+
+// linear is QuantizeLinear or DequantizeLinear. It sees a tensor as [outer, length, inner] around the axis.
+type linear struct {
+	quantizes      bool
+	dtype          tensor.DType
+	widen, narrow  convert.Func
+	integer, bytes bool
+	low, high      float32
+	precision      tensor.DType
+
+	call          *device.Call
+	order         []int
+	length, inner int
+	block         int // 0 unless the scales are blocked
+	scales, zeros []float32
+	seats         [][piece]float32
+}
+
+func prepareLinear(n *ir.Node) (_ device.Binding, err error) {
+	k := linear{quantizes: n.Op == "QuantizeLinear", dtype: n.In[0].DType(), precision: tensor.DType(n.Int("precision"))}
+	if k.quantizes {
+		k.dtype = n.Out[0].DType()
+	}
+	if k.precision == tensor.Undefined {
+		k.precision = tensor.Float32
+	}
+	low, high, integer := ir.IntegerRange(k.dtype)
+	k.low, k.high, k.integer = float32(low), float32(high), integer
+	k.bytes = (k.dtype == tensor.Int8 || k.dtype == tensor.Uint8) && k.precision == tensor.Float32
+	if k.widen, err = convert.Between(k.dtype, tensor.Float32, convert.Rules{}); err != nil {
+		return device.Binding{}, err
+	}
+	k.narrow, err = convert.Between(tensor.Float32, k.dtype, convert.Rules{Overflow: !n.Flag("saturate")})
+	return device.Binding{Strided: true, New: func() device.Kernel { own := k; return &own }}, err
+}
+
+func (k *linear) Plan(c *device.Call) error {
+	x, scales := c.In[0], c.In[1].Count()
+	k.call, k.length, k.inner, k.block = c, 1, x.Count(), 0
+	if c.Require(1, nil); c.In[2] != nil {
+		c.Require(2, nil)
+		c.ReserveScratch(4 * scales)
+	}
+	if scales == 1 {
+		k.order = keepLayout(c, k.order)
+	} else {
+		axis := dims.ClampAxis(c.Int("axis"), x.Rank())
+		k.length, k.inner, k.block = x.Dims[axis], dims.Count(x.Dims[axis+1:]), c.Int("block_size")
+		c.Require(0, nil)
+	}
+	if k.seats == nil && (!k.bytes || scales > 1) {
+		k.seats = make([][piece]float32, c.Team.Size())
+	}
+	return nil
+}
+
+func (k *linear) Run(c *device.Call) error {
+	if k.scales = ir.Data[float32](c.In[1]); c.In[2] != nil {
+		k.zeros = unsafe.Slice((*float32)(c.Scratch()), len(k.scales))
+		for done := 0; done < len(k.zeros); done += longestRun {
+			k.widen(unsafe.Pointer(&k.zeros[done]), unsafe.Add(c.In[2].Ptr(), done*k.dtype.Size()), min(longestRun, len(k.zeros)-done))
+		}
+	}
+	count, each := c.In[0].Count(), 2.0
+	if k.bytes && len(k.scales) == 1 {
+		each = 0.15
+	}
+	c.Team.Split(k, count, each*float64(count))
+	return nil
+}
+
+// locate returns the index of an element's scale, and how many elements from there on have that
+// same one or, if step is 1, the ones after it.
+func (k *linear) locate(element int) (index, step, count int) {
+	line, within := element/k.inner, element%k.inner
+	outer, along := line/k.length, line%k.length
+	if k.block == 0 {
+		if k.inner == 1 {
+			return along, 1, k.length - along
+		}
+		return along, 0, k.inner - within
+	}
+	index = outer*((k.length-1)/k.block+1) + along/k.block
+	if k.inner == 1 {
+		return index, 0, min(k.block-along%k.block, k.length-along)
+	}
+	return index*k.inner + within, 1, k.inner - within
+}
+
+func (k *linear) DoRange(first, end, seat int) {
+	wide, narrow := k.call.Out[0], k.call.In[0]
+	if k.quantizes {
+		wide, narrow = narrow, wide
+	}
+	floats := ir.Data[float32](wide)
+	for first < end {
+		index, step, count := k.locate(first)
+		count = min(count, end-first, longestRun)
+		stored := unsafe.Add(narrow.Ptr(), first*k.dtype.Size())
+		if k.bytes && (step == 0 || len(k.scales) == 1) {
+			k.convertBytes(floats[first:][:count], unsafe.Slice((*byte)(stored), count), index)
+		} else {
+			count = min(count, piece)
+			k.convertAny(floats[first:][:count], stored, index, step, &k.seats[seat])
+		}
+		first += count
+	}
+}
+
+func (k *linear) zero(index int) float32 {
+	if k.zeros == nil {
+		return 0
+	}
+	return k.zeros[index]
+}
+
+func (k *linear) convertBytes(floats []float32, bytes []byte, index int) {
+	code := quant.Code{Scale: k.scales[index], Zero: uint8(k.zero(index) - k.low), Flip: flipOf(k.dtype)}
+	if k.quantizes {
+		code.Quantize(bytes, floats)
+	} else {
+		code.Dequantize(floats, bytes)
+	}
+}
+
+func (k *linear) convertAny(floats []float32, stored unsafe.Pointer, index, step int, aside *[piece]float32) {
+	if !k.quantizes {
+		k.widen(unsafe.Pointer(&floats[0]), stored, len(floats))
+		for i, value := range floats {
+			floats[i] = (value - k.zero(index+i*step)) * k.scales[index+i*step]
+		}
+		return
+	}
+	for i, value := range floats {
+		zero, quotient := k.zero(index+i*step), k.divide(value, k.scales[index+i*step])
+		if k.integer {
+			quotient = quant.Round(quotient, k.low-zero, k.high-zero)
+		}
+		if aside[i] = quotient; k.zeros != nil {
+			aside[i] += zero
+		}
+	}
+	k.narrow(stored, unsafe.Pointer(aside), len(floats))
+}
+
+func (k *linear) divide(value, scale float32) float32 {
+	format := minifloat.Float16
+	switch k.precision {
+	case tensor.Float32:
+		return value / scale
+	case tensor.Float64:
+		if quotient := float64(value) / float64(scale); k.integer {
+			return float32(math.RoundToEven(quotient))
+		}
+		return value / scale
+	case tensor.BFloat16:
+		format = minifloat.BFloat16
+	}
+	round := func(x float32) float32 { return format.Float32(format.FromFloat32(x, false)) }
+	return round(round(value) / round(scale))
+}

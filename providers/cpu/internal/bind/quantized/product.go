@@ -1,0 +1,124 @@
+package quantized
+
+import (
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/providers/cpu/internal/qgemm"
+	"github.com/ortgo/ortgo/providers/cpu/internal/quant"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// product is what the integer matrix product and convolution share.
+type product struct {
+	plan      qgemm.Plan
+	packer    *qgemm.Packer // nil if the weights were packed at load
+	workspace int
+}
+
+// constantBytes returns the elements of a constant, or nil.
+func constantBytes(v *ir.Value) []byte {
+	if !v.IsConst() {
+		return nil
+	}
+	return ir.Data[byte](ir.OperandOf(v.Const))
+}
+
+// bindProduct packs the weights at load, if source describes them and they are constant.
+func bindProduct(n *ir.Node, source *qgemm.Source, kernel func(product) device.Kernel) (device.Binding, error) {
+	zeros := n.In[ir.IntegerWeightZero]
+	if source != nil {
+		source.Data, source.Zeros = constantBytes(n.In[ir.IntegerWeights]), constantBytes(zeros)
+	}
+	// Zero points of a wrong size are left for the shape rule to refuse.
+	if source == nil || len(source.Data) == 0 || zeros != nil && len(source.Zeros) != 1 && len(source.Zeros) != source.Columns {
+		return device.Binding{Strided: true, New: func() device.Kernel {
+			operands := qgemm.Operands{Weights: new(qgemm.Weights), Epilogue: epilogueOf(n)}
+			return kernel(product{plan: qgemm.Plan{Operands: operands}, packer: new(qgemm.Packer)})
+		}}, nil
+	}
+	operands := qgemm.Operands{Weights: new(qgemm.Weights), Epilogue: epilogueOf(n)}
+	new(qgemm.Packer).Pack(operands.Weights, *source)
+	setColumns(operands.Epilogue, n, source.Columns)
+	return device.Binding{
+		Strided: true, Absorbed: []int{ir.IntegerWeights},
+		New: func() device.Kernel { return kernel(product{plan: qgemm.Plan{Operands: operands}}) },
+	}, nil
+}
+
+func roundingOf(q ir.Quantization) qgemm.Rounding {
+	flip := flipOf(q.DType)
+	return qgemm.Rounding{
+		Code: quant.Code{Scale: q.Scale, Zero: uint8(q.Zero) ^ flip, Flip: flip},
+		Low:  uint8(q.Low) ^ flip, High: uint8(q.High) ^ flip,
+	}
+}
+
+func epilogueOf(n *ir.Node) *qgemm.Epilogue {
+	r := ir.Attr[ir.Rescaling](n, "rescaling")
+	e := &qgemm.Epilogue{
+		Kind: qgemm.Bytes, Activation: bind.Activation(r.Activation),
+		Result: roundingOf(r.Result), Addend: roundingOf(r.Addend).Code, Sum: roundingOf(r.Sum),
+	}
+	switch r.DType() {
+	case tensor.Int32:
+		e.Kind = qgemm.Int32
+	case tensor.Float32:
+		e.Kind = qgemm.Float32
+	}
+	return e
+}
+
+func setColumns(e *qgemm.Epilogue, n *ir.Node, columns int) {
+	r := ir.Attr[ir.Rescaling](n, "rescaling")
+	e.SetColumns(columns, r.Offsets, r.Scale, r.Bias)
+}
+
+// optional returns an input that only fused nodes have, or nil.
+func optional(c *device.Call, input int) *ir.Operand {
+	if input >= len(c.In) {
+		return nil
+	}
+	return c.In[input]
+}
+
+func (p *product) planWeights(c *device.Call, s qgemm.Shape) {
+	for _, zero := range [...]int{ir.IntegerDataZero, ir.IntegerWeightZero} {
+		if c.In[zero] != nil {
+			c.Require(zero, nil)
+		}
+	}
+	if p.packer != nil {
+		c.Require(ir.IntegerWeights, nil)
+		p.packer.Reserve(p.plan.Weights, s)
+		setColumns(p.plan.Epilogue, c.Node, s.Columns)
+	}
+}
+
+// run multiplies data, which has the zero point with the given index.
+func (p *product) run(c *device.Call, data []byte, zero int, out unsafe.Pointer) {
+	o := &p.plan.Operands
+	o.Data, o.Out, o.Zero, o.Factor = data, out, flipOf(c.In[ir.IntegerData].DType), 1
+	if zeros := c.In[ir.IntegerDataZero]; zeros != nil {
+		o.Zero ^= ir.Data[byte](zeros)[zero]
+	}
+	if factor := optional(c, ir.IntegerFactor); factor != nil {
+		o.Factor = *(*float32)(factor.Ptr())
+	}
+	if p.workspace > 0 {
+		o.Workspace = unsafe.Slice((*byte)(c.Scratch()), p.workspace)
+	}
+	p.plan.Run(c.Team)
+}
+
+// broadcastIndex finds, in a row-major tensor of shape from, what is at an index of the shape that it stretches to.
+func broadcastIndex(index int, from, to []int) (source int) {
+	stride := 1
+	for i := 1; i <= len(from); i++ {
+		length, own := to[len(to)-i], from[len(from)-i]
+		source, stride, index = source+index%length%own*stride, stride*own, index/length
+	}
+	return source
+}

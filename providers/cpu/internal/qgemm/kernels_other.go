@@ -1,0 +1,5 @@
+package qgemm
+
+import "github.com/ortgo/ortgo/internal/isa"
+
+func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet { return sets }
