@@ -1,3 +1,5 @@
+//go:build !amd64 || noasm
+
 package nbits
 
 import "github.com/ortgo/ortgo/internal/isa"

@@ -34,7 +34,7 @@ func (in *input) prepare(s Shape, batch int, axes []window.Axis, flip uint8) (wo
 	in.taps = append(in.taps[:0], 0)
 	for i := len(in.axes) - 1; i >= 0; i-- {
 		a := &in.axes[i]
-		a.padded, a.pitch = a.PadBefore+a.In+a.PadAfter, pitch
+		a.padded, a.pitch = max(a.PadBefore+a.In, (a.Out-1)*a.Stride+a.Span()), pitch
 		copies, pitch = copies || a.padded != a.In, pitch*a.padded
 		inner := in.taps
 		for tap := 1; tap < a.Kernel; tap++ {

@@ -1,3 +1,5 @@
+//go:build !amd64 || noasm
+
 package qgemm
 
 import "github.com/ortgo/ortgo/internal/isa"

@@ -1,3 +1,5 @@
+//go:build !amd64 || noasm
+
 package quant
 
 import "github.com/ortgo/ortgo/internal/isa"

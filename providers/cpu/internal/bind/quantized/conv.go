@@ -75,7 +75,9 @@ func (k *conv) Plan(c *device.Call) (err error) {
 	c.ReserveScratch(k.workspace)
 	if c.Arrange(0, k.order); addend != nil {
 		c.Require(ir.IntegerAddend, k.order)
-		c.InPlace(0, ir.IntegerAddend)
+		if c.In[ir.IntegerAddend].Buffer != c.In[ir.IntegerData].Buffer { // the data is read long after the first results are written
+			c.InPlace(0, ir.IntegerAddend)
+		}
 	}
 	return nil
 }

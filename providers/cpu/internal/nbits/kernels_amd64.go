@@ -1,0 +1,13 @@
+//go:build !noasm
+
+package nbits
+
+import "github.com/ortgo/ortgo/internal/isa"
+
+func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
+	sets[isa.AVX2] = &kernelSet{
+		dot:    [...]func(*panelJob){dotF32U2Panel16AVX2, dotF32U4Panel16AVX2, dotF32U8Panel16AVX2},
+		expand: [...]func(*panelJob){expandU2F32Panel16AVX2, expandU4F32Panel16AVX2, expandU8F32Panel16AVX2},
+	}
+	return sets
+}
