@@ -15,7 +15,7 @@ func peakGFLOPS() (rate float64) {
 		return 0
 	}
 	job := blockJob{depth: 50_000}
-	for range 20 {
+	for range 200 {
 		start := time.Now()
 		best.peak(&job)
 		rate = max(rate, float64(2*job.depth*best.rows*best.width)/float64(time.Since(start)))
@@ -34,7 +34,7 @@ func filled(n int) []float32 {
 // BenchmarkProduct runs each size with B in the cache, and with B coming from memory as in a large model.
 // On a shared machine only the best run is telling: a neighbour on the core slows everything but bare FMAs.
 func BenchmarkProduct(b *testing.B) {
-	weights, team := filled(32<<20), pool.NewTeam(1)
+	weights, team, peak := filled(32<<20), pool.NewTeam(1), peakGFLOPS()
 	for _, size := range [][3]int{
 		{128, 768, 768}, {128, 768, 3072}, {128, 3072, 768}, {128, 384, 1536},
 		{3136, 64, 256}, {784, 512, 128}, {196, 1024, 256}, {49, 2048, 512},
@@ -60,7 +60,7 @@ func BenchmarkProduct(b *testing.B) {
 				}
 				rate := 2 * float64(m*k*n) * float64(b.N) / float64(b.Elapsed())
 				b.ReportMetric(rate, "GFLOP/s")
-				if peak := peakGFLOPS(); peak > 0 {
+				if peak = max(peak, peakGFLOPS()); peak > 0 {
 					b.ReportMetric(100*rate/peak, "%peak")
 					b.ReportMetric(100*2*float64(m*k*n)/float64(fastest)/peak, "best-%peak")
 				}

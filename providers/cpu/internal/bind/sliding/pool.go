@@ -60,7 +60,7 @@ type stencilPool struct {
 }
 
 func (k *stencilPool) plan(c *device.Call, op stencil.Operation, divisor stencil.Divisor) error {
-	if err := k.pooling.Plan(c); err != nil {
+	if err := k.Plan(c); err != nil {
 		return err
 	}
 	k.stencil.Operation, k.stencil.Divisor = op, divisor
@@ -145,7 +145,7 @@ func (k *maxPool[T]) DoRange(first, end, _ int) {
 			}
 			where := indices[pixel*k.channels:][:len(largest)]
 			for i, value := range values {
-				if best := largest[i]; where[i] < 0 || best == best && !(value <= best) { // the first NaN wins
+				if best := largest[i]; where[i] < 0 || value > best || value != value && best == best { // the first NaN wins
 					largest[i], where[i] = value, int64((image*k.channels+i)*inPixels+in)
 				}
 			}
