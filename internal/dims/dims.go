@@ -143,3 +143,18 @@ func Axes(axes []int, rank int) (err error) {
 	}
 	return nil
 }
+
+// TransposeMatrices moves the first value to the place before the last if batch is set, and then swaps
+// the last two if swap is. A single value stays as it is.
+func TransposeMatrices(dst, values []int, batch, swap bool) []int {
+	dst = append(dst[:0], values...)
+	last := len(dst) - 1
+	if batch && last > 0 {
+		copy(dst, values[1:last])
+		dst[last-1] = values[0]
+	}
+	if swap && last > 0 {
+		dst[last-1], dst[last] = dst[last], dst[last-1]
+	}
+	return dst
+}

@@ -25,7 +25,7 @@ var (
 		GroupNormalization HardSigmoid HardSwish InstanceNormalization IsInf IsNaN LeakyRelu Log
 		LogSoftmax MaxPool Mish Neg Not PRelu Pad QLinearConv QuantizeLinear Reciprocal Relu Resize
 		Round ScatterElements ScatterND Sigmoid Sin Slice Softmax Softplus Split Sqrt Swish Tanh Tile TopK Trilu
-		ortgo.FlatLogSoftmax ortgo.FlatSoftmax`)
+		ortgo.FlatLogSoftmax ortgo.FlatSoftmax ortgo.MatrixTranspose ortgo.Rotary`)
 	broadcasts = opSet(`Add And Concat Div Equal Greater GreaterOrEqual Less LessOrEqual Max Mean Min Mod Mul Or Pow
 		Sub Sum Where Xor`)
 	fixedRanks = map[string]int{"Size": 0, "Shape": 1, "Range": 1, "Flatten": 2, "Gemm": 2, "NonZero": 2}

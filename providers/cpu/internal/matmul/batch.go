@@ -35,7 +35,11 @@ func (b *Batch) Set(sizes []int, shared *Stack) {
 	}
 }
 
+// member returns the zero matrix for a stack with no data.
 func member[T any](b *Batch, s *Stack, item int) matrix[T] {
+	if s.Data == nil {
+		return matrix[T]{}
+	}
 	offset := 0
 	for _, axis := range b.walk {
 		offset += item % b.sizes[axis] * s.Strides[axis]

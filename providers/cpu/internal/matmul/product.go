@@ -135,17 +135,23 @@ func (p *directTask) DoRange(first, end, _ int) {
 	}
 }
 
-// addRowProduct adds alpha·x·b to out, reading b in place along whichever of its axes is dense.
-func addRowProduct(out, x []float32, b matrix[float32], alpha float32) {
+// addRowProduct adds alpha·x·b to out, reading b in place along an axis that is dense, if one is.
+func addRowProduct[F vmath.Float](out, x []F, b matrix[F], alpha F) {
 	switch {
 	case len(x) == 0:
 	case b.row == 1 && (b.column != 1 || len(out) == 1):
 		for j := range out {
 			out[j] += alpha * vmath.Dot(x, unsafe.Slice(b.at(0, j), len(x)))
 		}
-	default:
+	case b.column == 1:
 		for k, factor := range x {
 			vmath.Axpy(out, unsafe.Slice(b.at(k, 0), len(out)), alpha*factor)
+		}
+	default:
+		for k, factor := range x {
+			for j := range out {
+				out[j] += alpha * factor * *b.at(k, j)
+			}
 		}
 	}
 }

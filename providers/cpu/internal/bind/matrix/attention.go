@@ -1,13 +1,16 @@
 package matrix
 
 import (
+	"unsafe"
+
 	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/matmul"
 )
 
 type attention struct {
-	matmul.Attention
-	scale float32
+	matmul.Attention[float32]
+	scale float64
 }
 
 func (k *attention) Plan(c *device.Call) error {
@@ -21,14 +24,12 @@ func (k *attention) Plan(c *device.Call) error {
 	describe(&k.K, c.In[1], rank)
 	describe(&k.V, v, rank)
 	describe(&k.Out, out, rank)
-	if mask := c.In[3]; mask != nil {
-		if last := mask.Rank() - 1; last >= 0 && (mask.Strides[last] > 1 && mask.Dims[last] > 1 || runsBackwards(mask)) {
-			c.Require(3, nil)
-		}
+	if c.In[3] != nil {
+		requireMask(c, 3)
 		describe(&k.Mask, c.In[3], rank)
 	}
 	k.Queries, k.Width, k.Depth, k.Keys = out.Dims[rank-2], out.Dims[rank-1], q.Dims[q.Rank()-1], v.Dims[v.Rank()-2]
-	k.scale, k.NaNAsZero = c.Float("scale"), c.Flag("nan_as_zero")
+	k.scale, k.NaNAsZero, k.MaskWidth = float64(c.Float("scale")), c.Flag("nan_as_zero"), k.Keys
 	k.Set(out.Dims[:rank-2], &k.K)
 	k.Prepare(c.Team)
 	return nil
@@ -36,15 +37,28 @@ func (k *attention) Plan(c *device.Call) error {
 
 func (k *attention) Run(c *device.Call) error {
 	k.Q.Data, k.K.Data, k.V.Data, k.Out.Data = c.In[0].Ptr(), c.In[1].Ptr(), c.In[2].Ptr(), c.Out[0].Ptr()
-	if mask := c.In[3]; mask != nil {
-		k.Mask.Data = mask.Ptr()
-	}
-	k.Scale = k.scale
+	k.Mask.Data, k.Scale = addressOf(c.In[3]), k.scale
 	for _, factor := range c.In[4:] {
 		if factor != nil {
-			k.Scale *= *(*float32)(factor.Ptr())
+			k.Scale *= factor.Float(0)
 		}
 	}
 	k.Attention.Run()
 	return nil
+}
+
+// requireMask makes the rows of a mask dense, unless each is one value.
+func requireMask(c *device.Call, input int) {
+	mask := c.In[input]
+	if last := mask.Rank() - 1; last >= 0 && (mask.Strides[last] > 1 && mask.Dims[last] > 1 || runsBackwards(mask)) {
+		c.Require(input, nil)
+	}
+}
+
+// addressOf is nil for an omitted operand.
+func addressOf(o *ir.Operand) unsafe.Pointer {
+	if o == nil {
+		return nil
+	}
+	return o.Ptr()
 }

@@ -1,4 +1,4 @@
-// Package matrix binds the matrix products and attention.
+// Package matrix binds the matrix products, attention, and what decoders use beside it.
 package matrix
 
 import (
@@ -19,6 +19,18 @@ func init() {
 		bind.Register(op, bind.HalvesAsFloat32, prepareProduct)
 	}
 	bind.Register(schema.Internal+"Attention", bind.Exact, bind.Strided[attention])
+	bind.Register(schema.Internal+"HeadAttention", bind.HalvesAsFloat32, bind.ByType(0, map[tensor.DType]bind.Prepare{
+		tensor.Float32: bind.Strided[headAttention[float32]], tensor.Float64: bind.Strided[headAttention[float64]],
+	}))
+	bind.Register(schema.Internal+"Rotary", bind.HalvesAsFloat32, bind.ByType(0, map[tensor.DType]bind.Prepare{
+		tensor.Float32: bind.Strided[rotary[float32]], tensor.Float64: bind.Strided[rotary[float64]],
+	}))
+	bind.Register(schema.Internal+"SplitHeads", bind.Exact, bind.Strided[splitHeads])
+	bind.Register(schema.Internal+"MatrixTranspose", bind.Exact, bind.Strided[matrixTranspose])
+	bind.Register(schema.Internal+"PaddingMask", bind.Exact, bind.Simple(writePaddingMask))
+	bind.Register(schema.Internal+"ExtendCache", bind.Exact, bind.Strided[extendCache])
+	bind.Register("LinearAttention", bind.HalvesAsFloat32, bind.Dense[linearAttention])
+	bind.Register("CausalConvWithState", bind.HalvesAsFloat32, bind.Dense[causalConv])
 }
 
 func prepareProduct(n *ir.Node) (device.Binding, error) {

@@ -1,0 +1,80 @@
+package matrix
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/matmul"
+	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+)
+
+type rotary[F vmath.Float] struct {
+	call           *device.Call
+	sizes, in, out [4]int
+	half           int
+	interleaved    bool
+	// entryStep and tokenStep lead to a token's position, or without positions to its row of the tables.
+	entryStep, tokenStep int
+	counts               bool // the position is that of the entry's first token
+}
+
+func (k *rotary[F]) Plan(c *device.Call) error {
+	requireRows(c, 0, false)
+	for i := 1; i < len(c.In); i++ {
+		c.Require(i, nil)
+	}
+	k.call, k.half, k.interleaved = c, c.In[1].Dims[c.In[1].Rank()-1], c.Flag("interleaved")
+	heads := c.Int("num_heads")
+	if heads == 0 && c.In[0].Rank() == 3 {
+		heads = c.In[0].Dims[2] / (2 * k.half)
+	}
+	k.sizes, k.in = inHeads(c.In[0], heads)
+	_, k.out = inHeads(c.Out[0], heads)
+	given := [2]int(c.In[1].Dims)
+	if positions := c.In[3]; positions != nil {
+		if k.counts, given = positions.Rank() < 2, [2]int{positions.Count(), 1}; !k.counts {
+			given = [2]int(positions.Dims)
+		}
+	}
+	k.entryStep, k.tokenStep = min(given[0]-1, 1)*given[1], min(given[1]-1, 1)
+	return nil
+}
+
+func (k *rotary[F]) Run(c *device.Call) error {
+	last := int64(c.In[1].Dims[0] - 1)
+	if k.counts {
+		last -= int64(k.sizes[2] - 1)
+	}
+	for _, position := range ir.Data[int64](c.In[3]) {
+		if position < 0 || position > last {
+			return fmt.Errorf("position %d is out of range for tables of %d rows", position, c.In[1].Dims[0])
+		}
+	}
+	c.Team.Split(k, k.sizes[0]*k.sizes[2], float64(c.Out[0].Count())/2)
+	return nil
+}
+
+// DoRange turns every head of some tokens.
+func (k *rotary[F]) DoRange(first, end, _ int) {
+	c := k.call
+	cosines, sines, positions := ir.Data[F](c.In[1]), ir.Data[F](c.In[2]), ir.Data[int64](c.In[3])
+	for i := first; i < end; i++ {
+		entry, token := i/k.sizes[2], i%k.sizes[2]
+		row := entry*k.entryStep + token*k.tokenStep
+		if positions != nil {
+			row = int(positions[row])
+		}
+		if k.counts {
+			row += token
+		}
+		for head := range k.sizes[1] {
+			at := func(o *ir.Operand, strides *[4]int) []F {
+				offset := entry*strides[0] + head*strides[1] + token*strides[2]
+				return unsafe.Slice((*F)(unsafe.Add(o.Ptr(), offset*int(unsafe.Sizeof(F(0))))), k.sizes[3])
+			}
+			matmul.Rotate(at(c.Out[0], &k.out), at(c.In[0], &k.in), cosines[row*k.half:][:k.half], sines[row*k.half:][:k.half], k.interleaved)
+		}
+	}
+}
