@@ -5,6 +5,7 @@ go 1.26.0
 require (
 	github.com/spf13/cobra v1.10.2
 	go.uber.org/zap v1.28.0
+	golang.org/x/image v0.49.0
 	golang.org/x/sys v0.51.0
 	google.golang.org/protobuf v1.36.12
 )

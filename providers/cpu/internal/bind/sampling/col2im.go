@@ -1,0 +1,69 @@
+package sampling
+
+import (
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/window"
+	"github.com/ortgo/ortgo/internal/window/nodewindow"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+func init() {
+	bind.Register("Col2Im", bind.HalvesAsFloat32, bind.ByType(0, map[tensor.DType]bind.Prepare{
+		tensor.Float32: bind.Dense[col2Im[float32]], tensor.Float64: bind.Dense[col2Im[float64]], tensor.Int64: bind.Dense[col2Im[int64]],
+		tensor.Complex64: bind.Dense[col2Im[complex64]], tensor.Complex128: bind.Dense[col2Im[complex128]],
+	}))
+}
+
+type summable interface {
+	float32 | float64 | int64 | complex64 | complex128
+}
+
+type col2Im[T summable] struct {
+	call  *device.Call
+	block []int
+	axes  []window.Axis // from the image to the blocks
+}
+
+func (k *col2Im[T]) Plan(c *device.Call) (err error) {
+	k.call, k.block = c, c.In[2].Ints(k.block)
+	k.axes, err = nodewindow.Axes(k.axes, c.Node, c.Out[0].Dims[2:], k.block, false)
+	return err
+}
+
+func (k *col2Im[T]) Run(c *device.Call) error {
+	c.Team.Split(k, c.Out[0].Dims[0]*c.Out[0].Dims[1], float64(c.In[0].Count()))
+	return nil
+}
+
+func (k *col2Im[T]) DoRange(first, end, _ int) {
+	x, y := ir.Data[T](k.call.In[0]), ir.Data[T](k.call.Out[0])
+	pixels, blocks, taps := window.Sizes(k.axes)
+	clear(y[first*pixels : end*pixels])
+	for i := first * taps; i < end*taps; i++ {
+		addTap(y[i/taps*pixels:][:pixels], x[i*blocks:][:blocks], k.axes, i%taps, taps)
+	}
+}
+
+// addTap adds to an image what all the blocks hold for one of their taps.
+func addTap[T summable](image, blocks []T, axes []window.Axis, tap, taps int) {
+	a := &axes[0]
+	taps /= a.Kernel
+	at := a.Start(0) + tap/taps*a.Dilation
+	if len(axes) == 1 {
+		for _, x := range blocks {
+			if uint(at) < uint(len(image)) {
+				image[at] += x
+			}
+			at += a.Stride
+		}
+		return
+	}
+	imageRow, blockRow := len(image)/a.In, len(blocks)/a.Out
+	for o := 0; o < a.Out && at < a.In; o, at = o+1, at+a.Stride {
+		if at >= 0 {
+			addTap(image[at*imageRow:][:imageRow], blocks[o*blockRow:][:blockRow], axes[1:], tap%taps, taps)
+		}
+	}
+}

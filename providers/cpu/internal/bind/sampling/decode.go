@@ -1,0 +1,28 @@
+package sampling
+
+import (
+	"fmt"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/providers/cpu/internal/picture"
+)
+
+func init() { bind.Register("ImageDecoder", bind.Exact, bind.Simple(decodeImage)) }
+
+func decodeImage(c *device.Call) error {
+	if c.In[0].Rank() != 1 {
+		return fmt.Errorf("the stream has shape %v, but must be a vector", c.In[0].Dims)
+	}
+	image, err := picture.Decode(ir.Data[byte](c.In[0]))
+	if err != nil {
+		return err
+	}
+	format := map[string]picture.Format{"RGB": picture.RGB, "BGR": picture.BGR, "Grayscale": picture.Grey}[c.Text("pixel_format")]
+	if err := c.Resize(0, image.Bounds().Dy(), image.Bounds().Dx(), format.Channels()); err != nil {
+		return err
+	}
+	picture.Flatten(ir.Data[byte](c.Out[0]), image, format)
+	return nil
+}

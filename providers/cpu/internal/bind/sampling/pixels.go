@@ -1,0 +1,66 @@
+package sampling
+
+import (
+	"slices"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/providers/cpu/internal/resample"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+func byFloat(single, double bind.Prepare) bind.Prepare {
+	return bind.ByType(0, map[tensor.DType]bind.Prepare{tensor.Float32: single, tensor.Float64: double})
+}
+
+// pixels is the first input of a kernel that works on whole pixels, with the channels innermost.
+type pixels[F resample.Float] struct {
+	call            *device.Call
+	kernels         *resample.Kernels[F]
+	order           []int
+	sizes           []int // spatial
+	channels, image int   // elements in a pixel and in an image
+	seats           []seat[F]
+}
+
+type seat[F resample.Float] struct {
+	taps, across resample.Taps
+	point        resample.Point[F]
+	_            [128]byte // keeps seats out of each other's cache lines
+}
+
+// place asks for the layouts, and makes room for points of up to width taps along each axis.
+func (p *pixels[F]) place(c *device.Call, width int) {
+	x := c.In[0].Dims
+	p.call, p.kernels, p.sizes, p.channels, p.image = c, resample.For[F](), x[2:], x[1], dims.Count(x[1:])
+	p.order = dims.ChannelsLast(p.order, len(x))
+	c.Require(0, p.order)
+	c.Arrange(0, p.order)
+	for i := 1; i < len(c.In); i++ {
+		c.Require(i, nil)
+	}
+	// Less than this would let small buffers of different seats share a cache line.
+	const least = 32
+	count := 1
+	for _, size := range p.sizes {
+		count *= min(width, size)
+	}
+	p.seats = slices.Grow(p.seats[:0], c.Team.Size())[:c.Team.Size()]
+	for i := range p.seats {
+		p.seats[i].taps.Reserve(max(width, least))
+		p.seats[i].across.Reserve(max(width, least))
+		p.seats[i].point.Reserve(max(count, least))
+	}
+}
+
+// imageAt returns one image of the batch.
+func (p *pixels[F]) imageAt(index int) []F {
+	return ir.Data[F](p.call.In[0])[index*p.image:][:p.image]
+}
+
+// blend sets dst to as many channels of a point, from the one that starts the image.
+func (p *pixels[F]) blend(dst, image []F, point *resample.Point[F]) {
+	p.kernels.Blend(dst, image, point.Index, point.Weights, p.channels)
+}

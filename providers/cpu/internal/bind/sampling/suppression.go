@@ -1,0 +1,93 @@
+package sampling
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/providers/cpu/internal/suppress"
+)
+
+func init() { bind.Register("NonMaxSuppression", bind.Exact, bind.Dense[suppression]) }
+
+// suppression treats each class of each image, a line of scores, on its own.
+type suppression struct {
+	call           *device.Call
+	rule           suppress.Rule
+	classes, boxes int
+	kept           []int32 // room for the rule's limit on each line
+	counts         []int
+}
+
+func (*suppression) Plan(*device.Call) error { return nil }
+
+func (k *suppression) read(c *device.Call) error {
+	boxes, scores := c.In[0].Dims, c.In[1].Dims
+	if len(scores) != 3 || !slices.Equal(boxes, []int{scores[0], scores[2], 4}) || scores[2] > math.MaxInt32 {
+		return fmt.Errorf("boxes of shape %v and scores of shape %v are not [batch boxes 4] and [batch classes boxes]", boxes, scores)
+	}
+	for i, in := range c.In[2:] {
+		if in != nil && in.Count() != 1 {
+			return fmt.Errorf("input %d has shape %v, but must be a single number", i+2, in.Dims)
+		}
+	}
+	k.call, k.classes, k.boxes = c, scores[1], scores[2]
+	k.rule = suppress.Rule{Centred: c.Flag("center_point_box"), Filtered: c.In[4] != nil}
+	if c.In[2] != nil {
+		k.rule.Limit = min(max(c.In[2].Int(0), 0), k.boxes)
+	}
+	if c.In[3] != nil {
+		k.rule.Overlap = float32(c.In[3].Float(0))
+	}
+	if k.rule.Filtered {
+		k.rule.Score = float32(c.In[4].Float(0))
+	}
+	if !(k.rule.Overlap >= 0 && k.rule.Overlap <= 1) {
+		return fmt.Errorf("iou_threshold is %v, but must be from 0 to 1", k.rule.Overlap)
+	}
+	return nil
+}
+
+func (k *suppression) Run(c *device.Call) error {
+	if err := k.read(c); err != nil {
+		return err
+	}
+	lines, total := 0, 0
+	if k.rule.Limit > 0 {
+		lines = c.In[1].Count() / k.boxes
+	}
+	k.kept, k.counts = slices.Grow(k.kept[:0], lines*k.rule.Limit), slices.Grow(k.counts[:0], lines)[:lines]
+	clear(k.counts) // a cancelled run skips lines
+	if lines > 0 {
+		c.Team.Reserve(k.rule.Scratch(k.boxes))
+		c.Team.Split(k, lines, 3*float64(c.In[1].Count()))
+	}
+	for _, count := range k.counts {
+		total += count
+	}
+	c.Temp[0] = append(c.Temp[0][:0], total, 3)
+	if err := c.Resize(0, c.Temp[0]...); err != nil {
+		return err
+	}
+	y := ir.Data[int64](c.Out[0])[:0]
+	for line, count := range k.counts {
+		for _, box := range k.keptOn(line)[:count] {
+			y = append(y, int64(line/k.classes), int64(line%k.classes), int64(box))
+		}
+	}
+	return nil
+}
+
+func (k *suppression) keptOn(line int) []int32 {
+	return k.kept[line*k.rule.Limit : (line+1)*k.rule.Limit]
+}
+
+func (k *suppression) DoRange(first, end, seat int) {
+	boxes, scores := ir.Data[float32](k.call.In[0]), ir.Data[float32](k.call.In[1])
+	for line := first; line < end; line++ {
+		k.counts[line] = k.rule.Select(k.keptOn(line), boxes[line/k.classes*k.boxes*4:], scores[line*k.boxes:][:k.boxes], k.call.Team.Local(seat))
+	}
+}
