@@ -11,14 +11,16 @@ type Set int
 
 // The instruction sets, in rising order of preference.
 const (
-	Portable Set = iota // plain Go
-	AVX2                // with FMA and F16C
+	Portable   Set = iota // plain Go
+	AVX2                  // with FMA and F16C
+	AVX512                // F, BW, DQ and VL
+	AVX512VNNI            // the same, with 8-bit dot products
 )
 
 // CapVariable names the environment variable that caps the instruction set.
 const CapVariable = "ORTGO_ISA"
 
-var names = [...]string{Portable: "portable", AVX2: "avx2"}
+var names = [...]string{Portable: "portable", AVX2: "avx2", AVX512: "avx512", AVX512VNNI: "avx512vnni"}
 
 func (s Set) String() string { return names[s] }
 
