@@ -105,8 +105,12 @@ func (b frameBuilder) addStep(n *node) {
 			b.cut()
 		}
 	}
-	st.segment = b.current()
+	st.segment, st.index = b.current(), len(b.current().steps)
+	st.segment.steps, st.segment.stale = append(st.segment.steps, st), append(st.segment.stale, true)
 	for i, in := range st.in {
+		if in != nil {
+			in.readers = append(in.readers, st)
+		}
 		if in == nil || n.def.ShapeOnly || n.In[i].IsConst() || in.producer != nil && in.producer.node.host {
 			continue
 		}
@@ -122,8 +126,10 @@ func (b frameBuilder) addStep(n *node) {
 	for i, v := range n.Out {
 		if out := b.slotOf(v); out != nil {
 			out.producer, st.out[i], st.call.Out[i] = st, out, &out.Operand
+			if n.host {
+				st.results = append(st.results, watch{value: out})
+			}
 		}
 	}
-	st.segment.steps = append(st.segment.steps, st)
 	wishForReshape(st)
 }

@@ -65,6 +65,7 @@ func (f *frame) runGuarded(ctx context.Context) (err error) {
 	finished := false
 	defer func() {
 		e.ctx = nil
+		e.team.Rest()
 		if !finished {
 			err = e.failed(ctx, err, recover())
 		}

@@ -17,6 +17,7 @@ type slot struct {
 	producer *step
 	// changed is the engine's clock when the shape or layout last changed, or elements that decide shapes.
 	changed uint64
+	readers []*step
 	// was is the operand as of that change.
 	was  ir.Operand
 	wish wish
@@ -38,7 +39,14 @@ func (s *slot) commit(e *engine) {
 	}
 	s.was.Buffer, s.was.Offset = s.Buffer, s.Offset
 	s.was.Dims, s.was.Strides = append(s.was.Dims[:0], s.Dims...), append(s.was.Strides[:0], s.Strides...)
+	s.stamp(e)
+}
+
+func (s *slot) stamp(e *engine) {
 	s.changed = e.tick()
+	for _, st := range s.readers {
+		st.invalidate()
+	}
 }
 
 // A buffer is the runtime's side of an ir.Buffer.

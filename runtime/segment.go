@@ -21,6 +21,8 @@ type segment struct {
 	watches []watch
 
 	steps []*step
+	// stale marks the steps to plan again. It is apart from them so that finding a few is quick.
+	stale []bool
 	// escapes are the values that later segments or the outputs read.
 	escapes []*slot
 	epoch   uint64
@@ -46,16 +48,28 @@ func (w *watch) check(e *engine) {
 		}
 	}
 	if !bytes.Equal(w.last, w.next) {
-		w.last, w.value.changed = append(w.last[:0], w.next...), e.tick()
+		w.last = append(w.last[:0], w.next...)
+		w.value.stamp(e)
 	}
+}
+
+// checkIfSmall assumes that a large value has changed.
+func (w *watch) checkIfSmall(e *engine) {
+	if w.value.Count() <= smallConstant {
+		w.check(e)
+		return
+	}
+	w.last = w.last[:0]
+	w.value.stamp(e)
 }
 
 // replan plans the steps whose inputs have changed, and reports whether there were any.
 func (s *segment) replan(e *engine) (replanned bool, err error) {
 	everything := s.epoch != e.epoch
-	for _, st := range s.steps {
-		if everything || st.stale() {
-			e.current, replanned = st, true
+	for i := range s.stale {
+		if everything || s.stale[i] {
+			st := s.steps[i]
+			e.current, s.stale[i], replanned = st, false, true
 			if err := st.plan(); err != nil {
 				return true, st.blame(err)
 			}

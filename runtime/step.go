@@ -28,7 +28,9 @@ type step struct {
 	engine  *engine
 	segment *segment
 	in, out []*slot
-	planned uint64 // the engine's clock at the last plan; 0 forces one
+	index   int // in the segment
+	// results watch a host step's outputs, so that a change goes no further than it matters.
+	results []watch
 	spare   []*inputCopy
 	scratch buffer
 	inPlace [][2]int // output and input
@@ -45,14 +47,7 @@ type inputCopy struct {
 	mover strided.Copy
 }
 
-func (st *step) stale() bool {
-	for _, in := range st.in {
-		if in != nil && in.changed > st.planned {
-			return true
-		}
-	}
-	return st.planned == 0
-}
+func (st *step) invalidate() { st.segment.stale[st.index] = true }
 
 // plan finds the step's shapes, layouts and needs for memory. A host step also runs.
 func (st *step) plan() error {
@@ -76,15 +71,13 @@ func (st *step) plan() error {
 		}
 	}
 	for _, out := range st.out {
-		switch {
-		case out == nil || st.ends:
-		case st.node.host:
-			out.changed = st.engine.tick()
-		default:
+		if out != nil && !st.ends {
 			out.commit(st.engine)
 		}
 	}
-	st.planned = st.engine.tick()
+	for i := range st.results {
+		st.results[i].checkIfSmall(st.engine)
+	}
 	return nil
 }
 

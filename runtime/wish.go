@@ -21,7 +21,7 @@ func (s *slot) setWish(order []int) {
 	for s.producer != nil {
 		s.wish.made, s.wish.order = true, append(s.wish.order[:0], order...)
 		st := s.producer
-		st.planned = 0
+		st.invalidate()
 		if len(st.in) == 0 || st.in[0] == nil || !st.in[0].wish.passable {
 			return
 		}

@@ -48,14 +48,14 @@ func TestEveryChunkRunsOnceInItsOwnSeat(t *testing.T) {
 func TestParkedWorkerAndCallerWake(t *testing.T) {
 	team := NewTeam(2)
 	for range 3 {
-		time.Sleep(10 * spinTime)
+		time.Sleep(2 * spinDuringRun)
 		var both sync.WaitGroup
 		both.Add(2)
 		var finished atomic.Int32
 		team.Run(taskFunc(func(_, seat int) {
 			both.Done()
 			both.Wait()
-			time.Sleep(time.Duration(seat) * 10 * spinTime)
+			time.Sleep(time.Duration(seat) * 2 * spinDuringRun)
 			finished.Add(1)
 		}), 2)
 		if finished.Load() != 2 {

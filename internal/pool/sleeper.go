@@ -6,14 +6,34 @@ import (
 	"time"
 )
 
-// Waking a parked goroutine costs tens of microseconds, so a waiter spins through the usual gap
-// between two kernels. It yields now and then, so that spinning never starves other goroutines.
+// Waking a parked goroutine costs tens of microseconds, so a worker spins through the gaps between
+// the kernels of a run, and briefly after it. It yields often, so that spinning starves no other goroutine.
 const (
-	spinTime       = 300 * time.Microsecond
+	spinDuringRun  = 10 * time.Millisecond
+	spinAfterRun   = 500 * time.Microsecond
 	checksPerYield = 1024
 )
 
-// sleeper lets one goroutine wait for a condition that others make true.
+// spinUntil waits for a condition, until patient turns false for the time waited.
+func spinUntil(ready func() bool, patient func(waited time.Duration) bool) bool {
+	var start time.Time
+	for {
+		for range checksPerYield {
+			if ready() {
+				return true
+			}
+			pause()
+		}
+		if start.IsZero() {
+			start = time.Now()
+		} else if !patient(time.Since(start)) {
+			return false
+		}
+		runtime.Gosched()
+	}
+}
+
+// sleeper parks one goroutine until others make a condition true.
 type sleeper struct {
 	parked atomic.Bool
 	alarm  chan struct{}
@@ -21,16 +41,7 @@ type sleeper struct {
 
 func newSleeper() sleeper { return sleeper{alarm: make(chan struct{}, 1)} }
 
-func (s *sleeper) await(ready func() bool) {
-	if spin(ready) {
-		return
-	}
-	for start := time.Now(); time.Since(start) < spinTime; {
-		runtime.Gosched()
-		if spin(ready) {
-			return
-		}
-	}
+func (s *sleeper) parkUntil(ready func() bool) {
 	for !ready() {
 		s.parked.Store(true)
 		// Whoever clears parked decides: if a waker did, its signal must be consumed.
@@ -38,16 +49,6 @@ func (s *sleeper) await(ready func() bool) {
 			<-s.alarm
 		}
 	}
-}
-
-func spin(ready func() bool) bool {
-	for range checksPerYield {
-		if ready() {
-			return true
-		}
-		pause()
-	}
-	return false
 }
 
 func (s *sleeper) wake() {

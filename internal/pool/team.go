@@ -3,6 +3,7 @@ package pool
 
 import (
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/aligned"
@@ -26,7 +27,9 @@ type Team struct {
 	unfinished atomic.Int64
 	failure    atomic.Pointer[any]
 	caller     sleeper
-	_          [aligned.Line]byte
+	// engaged is set from a shared task until Rest.
+	engaged atomic.Bool
+	_       [aligned.Line]byte
 }
 
 // A seat starts each task with a consecutive share of its chunks, so that the same core tends to
@@ -67,6 +70,13 @@ func (t *Team) Local(seat int) unsafe.Pointer {
 // Watch makes Run skip the remaining chunks once cancel is closed. Nil watches nothing.
 func (t *Team) Watch(cancel <-chan struct{}) { t.cancel = cancel }
 
+// Rest says that no task is about to follow, so that the workers may park soon.
+func (t *Team) Rest() {
+	if t.engaged.Load() {
+		t.engaged.Store(false)
+	}
+}
+
 // Cancelled reports whether the watched channel is closed.
 func (t *Team) Cancelled() bool { return t.cancel != nil && isClosed(t.cancel) }
 
@@ -88,7 +98,9 @@ func (t *Team) Run(task Task, chunks int) {
 		}
 		return
 	}
-	t.task = task
+	if t.task = task; !t.engaged.Load() {
+		t.engaged.Store(true)
+	}
 	t.unfinished.Store(int64(chunks))
 	sharing := uint64(min(chunks, len(t.seats)))
 	for i := range sharing {
@@ -97,7 +109,10 @@ func (t *Team) Run(task Task, chunks int) {
 	}
 	recruit(t, int(sharing))
 	t.work(0)
-	t.caller.await(func() bool { return t.unfinished.Load() == 0 })
+	finished := func() bool { return t.unfinished.Load() == 0 }
+	if !spinUntil(finished, func(waited time.Duration) bool { return waited < spinDuringRun }) {
+		t.caller.parkUntil(finished)
+	}
 	if t.failure.Load() != nil {
 		panic(*t.failure.Swap(nil))
 	}

@@ -5,6 +5,7 @@ import (
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/ortgo/ortgo/internal/aligned"
 )
@@ -66,9 +67,18 @@ func recruit(t *Team, seats int) {
 
 func (w *worker) serve() {
 	debug.SetPanicOnFault(true) // a task may read a mapped file that has been truncated
+	var team *Team
+	called := func() bool { return w.team.Load() != nil }
+	patient := func(waited time.Duration) bool {
+		return team != nil && (waited < spinAfterRun || waited < spinDuringRun && team.engaged.Load())
+	}
 	for {
-		w.await(func() bool { return w.team.Load() != nil })
-		team, seat := w.team.Swap(nil), w.seat
+		if !spinUntil(called, patient) {
+			team = nil
+			w.parkUntil(called)
+		}
+		team = w.team.Swap(nil)
+		seat := w.seat
 		for again := true; again; again = w.rejoin(team, seat) {
 			team.work(seat)
 			w.claimed.Store(false)
