@@ -1,0 +1,162 @@
+package classical
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+func prepareLookup(n *ir.Node) (device.Binding, error) {
+	var run bind.Func
+	switch keys, strict := n.In[1], n.Flag("strict"); keys.DType() {
+	case tensor.String:
+		run = lookUp(ir.ConstData[string](keys), strict)
+	case tensor.Int64:
+		run = lookUp(ir.ConstData[int64](keys), strict)
+	default:
+		run = lookUp(ir.ConstData[float64](keys), strict)
+	}
+	return device.Binding{New: func() device.Kernel { return run }, Absorbed: []int{1}}, nil
+}
+
+// lookUp lets the last of equal keys win, and any NaN match a key that is NaN.
+func lookUp[K cmp.Ordered](keys []K, strict bool) bind.Func {
+	isNaN := func(key K) bool { return key != key } //nolint:staticcheck // math.IsNaN takes no strings
+	places, absent := make(map[K]int64, len(keys)), int64(len(keys))
+	placeOfNaN := absent
+	for i, key := range keys {
+		if isNaN(key) {
+			placeOfNaN = int64(i)
+		} else {
+			places[key] = int64(i)
+		}
+	}
+	return func(c *device.Call) error {
+		out := ir.Data[int64](c.Out[0])
+		for i, key := range ir.Data[K](c.In[0]) {
+			place, found := places[key]
+			if isNaN(key) {
+				place = placeOfNaN
+			} else if !found {
+				place = absent
+			}
+			if out[i] = place; strict && place == absent {
+				return fmt.Errorf("element %d is the unknown category %v", i, key)
+			}
+		}
+		return nil
+	}
+}
+
+func zipMap(c *device.Call) error {
+	if labels := c.Texts("classlabels_strings"); len(labels) > 0 {
+		return zipRows(c, labels)
+	}
+	return zipRows(c, ir.Attr[[]int64](c.Node, "classlabels_int64s"))
+}
+
+func zipRows[K int64 | string](c *device.Call, labels []K) error {
+	in := c.In[0]
+	if in.Rank() < 1 || in.Rank() > 2 || in.Dims[in.Rank()-1] != len(labels) {
+		return fmt.Errorf("the input must be rows with a value for each of %d labels", len(labels))
+	}
+	values := ir.Data[float32](in)
+	sequence := make(tensor.Sequence, len(values)/len(labels))
+	for i := range sequence {
+		row := make(tensor.Map[K, float32], len(labels))
+		for j, label := range labels {
+			row[label] = values[i*len(labels)+j]
+		}
+		sequence[i] = row
+	}
+	c.Out[0].Object = sequence
+	return nil
+}
+
+type mapValue interface {
+	int64 | float32 | float64 | string
+}
+
+func prepareDictVectorizer(n *ir.Node) (device.Binding, error) {
+	if n.In[0].Type.DType == tensor.String {
+		return vectorizerFor(n, n.Texts("string_vocabulary"))
+	}
+	return vectorizerFor(n, ir.Attr[[]int64](n, "int64_vocabulary"))
+}
+
+func vectorizerFor[K int64 | string](n *ir.Node, vocabulary []K) (device.Binding, error) {
+	return byValueType(n, map[tensor.DType]bind.Prepare{
+		tensor.Int64: vectorizer[K, int64](vocabulary), tensor.String: vectorizer[K, string](vocabulary),
+		tensor.Float32: vectorizer[K, float32](vocabulary), tensor.Float64: vectorizer[K, float64](vocabulary),
+	})
+}
+
+func byValueType(n *ir.Node, kernels map[tensor.DType]bind.Prepare) (device.Binding, error) {
+	if prepare := kernels[n.Out[0].DType()]; prepare != nil {
+		return prepare(n)
+	}
+	return device.Binding{}, fmt.Errorf("there is no kernel for a %v", n.In[0].Type)
+}
+
+func vectorizer[K int64 | string, V mapValue](vocabulary []K) bind.Prepare {
+	return bind.Simple(func(c *device.Call) error {
+		given, out := c.In[0].Object.(tensor.Map[K, V]), ir.Data[V](c.Out[0])
+		for i, key := range vocabulary {
+			out[i] = given[key]
+		}
+		return nil
+	})
+}
+
+func prepareMapValues(n *ir.Node) (device.Binding, error) {
+	return byValueType(n, map[tensor.DType]bind.Prepare{tensor.Float32: bind.Dense[mapValues[float32]], tensor.String: bind.Dense[mapValues[string]]})
+}
+
+type mapValues[V float32 | string] struct {
+	keys  []int64
+	shape [2]int
+}
+
+func (*mapValues[V]) Plan(*device.Call) error { return nil }
+
+func (k *mapValues[V]) Run(c *device.Call) error {
+	given, sparse := c.In[0].Object.(tensor.Map[int64, V]), c.Has("length")
+	if k.shape = [2]int{1, len(given)}; sparse {
+		k.shape[1] = c.Int("length")
+	}
+	if err := c.Resize(0, k.shape[:]...); err != nil {
+		return err
+	}
+	k.keys = k.keys[:0]
+	for key := range given {
+		k.keys = append(k.keys, key)
+	}
+	slices.Sort(k.keys)
+	out := ir.Data[V](c.Out[0])
+	if !sparse {
+		for i, key := range k.keys {
+			out[i] = given[key]
+		}
+		return nil
+	}
+	if len(k.keys) > 0 && k.keys[0] < 0 {
+		return fmt.Errorf("key %d is negative", k.keys[0])
+	}
+	var padding V
+	if text, ok := any(&padding).(*string); ok {
+		*text = "0"
+	}
+	for i := range out {
+		if value, ok := given[int64(i)]; ok {
+			out[i] = value
+		} else {
+			out[i] = padding
+		}
+	}
+	return nil
+}
