@@ -30,6 +30,9 @@ type Pattern struct {
 // Offset is where the slot of the ith buffer starts.
 func (p *Pattern) Offset(i int) int { return p.offsets[i] }
 
+// Room is the size of the slot of the ith buffer.
+func (p *Pattern) Room(i int) int { return p.slots[i].Size }
+
 // Size is the size of the arena in bytes. It is math.MaxInt if the true size would overflow.
 func (p *Pattern) Size() int { return p.size }
 

@@ -50,7 +50,7 @@ func (d *delivery) disown() {
 func (f *frame) planOutputs(last *segment) error {
 	for _, d := range f.outputs {
 		if d.direct != nil {
-			d.direct.delivered, d.direct = false, nil
+			d.direct.delivered = false
 		}
 	}
 	for _, d := range f.outputs {
@@ -65,12 +65,14 @@ func (f *frame) planOutputs(last *segment) error {
 		} else if !slices.Equal(source.Dims, target.Dims) {
 			return fmt.Errorf("output %q is %v, but the tensor bound to it is %v", d.info.Name, &source.Operand, d.bound)
 		}
-		b := bufferOf(&source.Operand)
+		b, before := bufferOf(&source.Operand), d.direct
 		if b.segment == last && !b.delivered && fills(&source.Operand, b) && sameLayout(&source.Operand, &target.Operand) {
 			d.direct, b.delivered = b, true
 		} else {
+			d.direct = nil
 			d.mover.Plan(f.engine.team, source.CopySize(), source.Dims, target.Strides, source.Strides)
 		}
+		last.misplaced = last.misplaced || d.direct != before
 	}
 	f.moved, f.retargeted = true, false
 	return nil

@@ -133,9 +133,8 @@ func (f *frame) update(s *segment, last bool) error {
 		if err := f.planOutputs(s); err != nil {
 			return err
 		}
-		replanned = true
 	}
-	if replanned {
+	if s.misplaced {
 		if err := s.layOut(f.engine.patterns); err != nil {
 			return fmt.Errorf("planning the run: %w", err)
 		}

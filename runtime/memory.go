@@ -23,11 +23,14 @@ type slot struct {
 	wish wish
 	// lent is set if the kernel itself finds the memory, as it runs.
 	lent bool
+	// inline keeps the lists of a low rank beside the slot. A decoder replans with cold caches.
+	inline [4][4]int
 }
 
 func newSlot(dtype tensor.DType) *slot {
 	s := &slot{}
 	s.DType, s.Buffer = dtype, &s.own.Buffer
+	s.Dims, s.Strides, s.was.Dims, s.was.Strides = s.inline[0][:0], s.inline[1][:0], s.inline[2][:0], s.inline[3][:0]
 	return s
 }
 
@@ -53,14 +56,21 @@ func (s *slot) stamp(e *engine) {
 type buffer struct {
 	ir.Buffer // first, for bufferOf
 	size      int
+	// room is the size of the slot that the buffer lies in.
+	room int
 	// segment is set if the buffer has a slot in that segment's arena.
 	segment     *segment
 	first, last int
-	// home is the buffer that this one overwrites in place.
-	home *buffer
+	// overwrites is the input that this buffer replaces in place, and home the first buffer of such a chain.
+	overwrites, home *buffer
 	// delivered is set while the buffer is an output's own memory.
 	delivered bool
 	private   store
+}
+
+// fits reports whether the buffer's address from the last layout still holds. An empty one is given another.
+func (b *buffer) fits() bool {
+	return b.segment == nil || b.delivered && b.size > 0 || b.size <= b.room && (b.size > 0 || b.room == 0)
 }
 
 // bufferOf works because every operand of a frame points into a buffer.

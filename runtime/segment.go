@@ -26,10 +26,12 @@ type segment struct {
 	// escapes are the values that later segments or the outputs read.
 	escapes []*slot
 	epoch   uint64
-	buffers []*buffer
-	needs   []memplan.Buffer
-	pattern *memplan.Pattern
-	arena   store
+	// misplaced is set when lifetimes and addresses must be worked out again.
+	misplaced bool
+	buffers   []*buffer
+	needs     []memplan.Buffer
+	pattern   *memplan.Pattern
+	arena     store
 }
 
 // A watch notices when a computed or fed value that decides shapes has new elements.
@@ -75,7 +77,7 @@ func (s *segment) replan(e *engine) (replanned bool, err error) {
 			}
 		}
 	}
-	s.epoch = e.epoch
+	s.epoch, s.misplaced = e.epoch, s.misplaced || everything
 	return replanned || everything, nil
 }
 
@@ -134,7 +136,7 @@ func (s *segment) overwriteInPlace() {
 				home = home.home
 			}
 			if !slices.ContainsFunc(st.out, func(other *slot) bool { return other != nil && other.own.home == home }) {
-				out.own.home, home.last = home, out.own.last
+				out.own.overwrites, out.own.home, home.last = bufferOf(in), home, out.own.last
 			}
 		}
 	}
@@ -142,16 +144,8 @@ func (s *segment) overwriteInPlace() {
 
 func (s *segment) canOverwrite(st *step, own *buffer, out, in *ir.Operand) bool {
 	old := bufferOf(in)
-	if own.segment != s || own.size == 0 || own.delivered || own.home != nil ||
-		old.segment != s || old.size != own.size || old.last != own.first {
-		return false
-	}
-	for _, reader := range st.call.In {
-		if reader != nil && reader.Buffer == in.Buffer && !sameLayout(reader, out) {
-			return false
-		}
-	}
-	return true
+	return own.segment == s && own.size > 0 && !own.delivered && own.home == nil &&
+		old.segment == s && old.size == own.size && old.last == own.first && st.readsOnlyAs(in.Buffer, out)
 }
 
 func sameLayout(a, b *ir.Operand) bool {
@@ -168,6 +162,7 @@ func sameLayout(a, b *ir.Operand) bool {
 
 // layOut gives every buffer its address. It allocates only if something outgrew its slot.
 func (s *segment) layOut(patterns *memplan.Cache) error {
+	s.misplaced = false
 	s.measureLifetimes()
 	s.overwriteInPlace()
 	if len(s.buffers) == 0 {
@@ -189,13 +184,13 @@ func (s *segment) layOut(patterns *memplan.Cache) error {
 		s.pattern = pattern
 	}
 	for i, b := range s.buffers {
-		if s.needs[i].Size > 0 {
-			b.Base = unsafe.Add(s.arena.base, s.pattern.Offset(i))
+		if b.room = 0; s.needs[i].Size > 0 {
+			b.Base, b.room = unsafe.Add(s.arena.base, s.pattern.Offset(i)), s.pattern.Room(i)
 		}
 	}
 	for _, b := range s.buffers {
 		if b.size > 0 && b.home != nil {
-			b.Base = b.home.Base
+			b.Base, b.room = b.home.Base, b.home.room
 		}
 	}
 	return nil

@@ -51,6 +51,7 @@ func (st *step) invalidate() { st.segment.stale[st.index] = true }
 
 // plan finds the step's shapes, layouts and needs for memory. A host step also runs.
 func (st *step) plan() error {
+	computed, copied := st.computes, len(st.copies) > 0
 	st.reset()
 	if !st.node.def.Dynamic() {
 		if err := st.inferShapes(); err != nil {
@@ -69,6 +70,8 @@ func (st *step) plan() error {
 		if err := st.run(); err != nil {
 			return err
 		}
+	} else if st.computes != computed || copied || !st.keepsPlace() {
+		st.segment.misplaced = true
 	}
 	for _, out := range st.out {
 		if out != nil && !st.ends {
@@ -79,6 +82,32 @@ func (st *step) plan() error {
 		st.results[i].checkIfSmall(st.engine)
 	}
 	return nil
+}
+
+// keepsPlace reports whether the new plan can use the memory of the last as it lies.
+func (st *step) keepsPlace() bool {
+	for i, out := range st.out {
+		if out == nil {
+			continue
+		}
+		if out.Buffer != out.was.Buffer || !out.own.fits() {
+			return false
+		}
+		if out.own.home != nil && !slices.ContainsFunc(st.inPlace, func(pair [2]int) bool { return pair[0] == i && st.stillOverwrites(pair) }) {
+			return false
+		}
+	}
+	return len(st.copies) == 0 && st.scratch.fits()
+}
+
+func (st *step) stillOverwrites(pair [2]int) bool {
+	out, in := st.out[pair[0]], st.call.In[pair[1]]
+	return in != nil && bufferOf(in) == out.own.overwrites && st.readsOnlyAs(in.Buffer, &out.Operand)
+}
+
+// readsOnlyAs reports whether every input in a buffer lies there exactly as the output would.
+func (st *step) readsOnlyAs(b *ir.Buffer, out *ir.Operand) bool {
+	return !slices.ContainsFunc(st.call.In, func(in *ir.Operand) bool { return in != nil && in.Buffer == b && !sameLayout(in, out) })
 }
 
 func (st *step) reset() {
