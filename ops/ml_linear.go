@@ -193,10 +193,11 @@ func lowerSVMClassifier(b *schema.Builder, n *ir.Node) []*ir.Value {
 		}
 	}
 	out := b.AddN(schema.Internal+"OneAgainstOne", attrs, 2, mlKernel(b, n, vectors))
+	scores := out[1]
 	if classes == 2 && !calibrated {
-		out[1] = b.Add("Concat", ir.Attrs{"axis": 1}, b.Add("Neg", nil, out[1]), out[1])
+		scores = b.Add("Concat", ir.Attrs{"axis": 1}, b.Add("Neg", nil, scores), scores)
 	}
-	return mlVerdict(b, n, labels, out[0], out[1])
+	return mlVerdict(b, n, labels, out[0], scores)
 }
 
 func oneAgainstOneShape(c *ir.Call) error {

@@ -1,0 +1,157 @@
+package text
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/ir"
+)
+
+// ragged collects the tokens of one string after another.
+type ragged struct {
+	tokens        []string
+	counts, shape []int
+}
+
+func (*ragged) Plan(*device.Call) error { return nil }
+
+func (r *ragged) reset() { r.tokens, r.counts = r.tokens[:0], r.counts[:0] }
+
+// write gives the first output one more axis than the input, as long as the most tokens of a string.
+func (r *ragged) write(c *device.Call, padding string) error {
+	width := 0
+	for _, count := range r.counts {
+		width = max(width, count)
+	}
+	r.shape = append(append(r.shape[:0], c.In[0].Dims...), width)
+	if err := c.Resize(0, r.shape...); err != nil {
+		return err
+	}
+	out, tokens := ir.Data[string](c.Out[0]), r.tokens
+	for i, count := range r.counts {
+		row := out[i*width:][:width]
+		for j := copy(row, tokens[:count]); j < width; j++ {
+			row[j] = padding
+		}
+		tokens = tokens[count:]
+	}
+	return nil
+}
+
+type split struct{ ragged }
+
+func (k *split) Run(c *device.Call) error {
+	if err := c.Resize(1, c.In[0].Dims...); err != nil {
+		return err
+	}
+	k.reset()
+	delimiter, limit, counts := c.Text("delimiter"), c.Int("maxsplit"), ir.Data[int64](c.Out[1])
+	for i, s := range ir.Data[string](c.In[0]) {
+		before := len(k.tokens)
+		if delimiter == "" {
+			k.tokens = appendFields(k.tokens, s, limit)
+		} else {
+			k.tokens = appendParts(k.tokens, s, delimiter, limit)
+		}
+		k.counts, counts[i] = append(k.counts, len(k.tokens)-before), int64(len(k.tokens)-before)
+	}
+	return k.write(c, "")
+}
+
+// appendFields cuts at runs of white space, at most limit times unless that is negative.
+func appendFields(tokens []string, s string, limit int) []string {
+	for s = strings.TrimSpace(s); s != ""; limit-- {
+		end := strings.IndexFunc(s, unicode.IsSpace)
+		if end < 0 || limit == 0 {
+			end = len(s)
+		}
+		tokens, s = append(tokens, s[:end]), strings.TrimSpace(s[end:])
+	}
+	return tokens
+}
+
+func appendParts(tokens []string, s, delimiter string, limit int) []string {
+	for ; limit != 0; limit-- {
+		part, rest, found := strings.Cut(s, delimiter)
+		if !found {
+			break
+		}
+		tokens, s = append(tokens, part), rest
+	}
+	return append(tokens, s)
+}
+
+type tokenizer struct {
+	ragged
+	// With neither a pattern for tokens nor any for separators, each character is a token.
+	token      *regexp.Regexp
+	separators []*regexp.Regexp
+	shortest   int
+}
+
+func prepareTokenizer(n *ir.Node) (_ device.Binding, err error) {
+	shared := tokenizer{shortest: n.Int("mincharnum")}
+	if pattern := n.Text("tokenexp"); pattern != "" {
+		shared.token, err = compileLongest(pattern)
+	}
+	for _, pattern := range n.Texts("separators") {
+		if pattern == "" && len(n.Texts("separators")) == 1 {
+			break
+		}
+		separator, failure := compileLongest(pattern)
+		shared.separators, err = append(shared.separators, separator), cmp.Or(err, failure)
+	}
+	return device.Binding{New: func() device.Kernel { return new(shared) }}, err
+}
+
+func (k *tokenizer) Run(c *device.Call) error {
+	const startOfText, endOfText = "\x02", "\x03"
+	k.reset()
+	marked := c.Flag("mark")
+	for i, s := range ir.Data[string](c.In[0]) {
+		if err := checkEncoding(i, s); err != nil {
+			return err
+		}
+		before := len(k.tokens)
+		if marked {
+			k.tokens = append(k.tokens, startOfText)
+		}
+		if k.cut(s); marked {
+			k.tokens = append(k.tokens, endOfText)
+		}
+		k.counts = append(k.counts, len(k.tokens)-before)
+	}
+	return k.write(c, c.Text("pad_value"))
+}
+
+func (k *tokenizer) cut(s string) {
+	switch {
+	case k.token != nil:
+		for _, token := range k.token.FindAllString(s, -1) {
+			k.separate(token, nil)
+		}
+	case k.separators != nil:
+		k.separate(s, k.separators)
+	default:
+		for start, character := range s {
+			k.tokens = append(k.tokens, s[start:start+utf8.RuneLen(character)])
+		}
+	}
+}
+
+// separate cuts at one separator after another, and keeps the pieces that are long enough.
+func (k *tokenizer) separate(s string, separators []*regexp.Regexp) {
+	switch {
+	case utf8.RuneCountInString(s) < k.shortest:
+	case len(separators) == 0:
+		k.tokens = append(k.tokens, s)
+	default:
+		for _, piece := range separators[0].Split(s, -1) {
+			k.separate(piece, separators[1:])
+		}
+	}
+}
