@@ -175,12 +175,9 @@ func readTreesByID(n *ir.Node, votes string) (*trees.Ensemble, error) {
 			return nil, fmt.Errorf("node %d of tree %d is defined twice", id.node, id.tree)
 		}
 	}
-	// Both of these follow the order in which nodes are listed. Children are indexed by Ref, leaves first.
-	listed, isChild := make([]trees.Ref, 0, count), make([]bool, count)
-	branches, leaves := 0, 0
+	parents := map[trees.Ref]trees.Ref{}
 	for i, mode := range modes {
 		if mode == "LEAF" {
-			listed, leaves = append(listed, ^trees.Ref(leaves)), leaves+1
 			continue
 		}
 		pass, hasPass := refs[treeNodeID{treeIDs[i], onTrue[i]}]
@@ -188,21 +185,37 @@ func readTreesByID(n *ir.Node, votes string) (*trees.Ensemble, error) {
 		if !hasPass || !hasFail {
 			return nil, fmt.Errorf("node %d of tree %d has a child that does not exist", nodeIDs[i], treeIDs[i])
 		}
-		e.Branches[branches].True, e.Branches[branches].False = pass, fail
-		isChild[len(e.Leaves)+int(pass)], isChild[len(e.Leaves)+int(fail)] = true, true
-		listed, branches = append(listed, trees.Ref(branches)), branches+1
+		ref := refs[treeNodeID{treeIDs[i], nodeIDs[i]}]
+		e.Branches[ref].True, e.Branches[ref].False = pass, fail
+		for _, child := range [...]trees.Ref{pass, fail} {
+			if child >= 0 {
+				parents[child] = ref
+			}
+		}
 	}
-	// A tree's root is its first node that is no child. If all are, validation will find the loop.
+	// A tree's root is the top above its first branch, or else its first leaf.
 	places := map[int]int{}
-	for i, ref := range listed {
-		place, seen := places[treeIDs[i]]
+	for i, tree := range treeIDs {
+		place, seen := places[tree]
 		if !seen {
-			places[treeIDs[i]], e.Roots = len(e.Roots), append(e.Roots, ref)
-		} else if isChild[len(e.Leaves)+int(e.Roots[place])] && !isChild[len(e.Leaves)+int(ref)] {
-			e.Roots[place] = ref
+			places[tree], e.Roots = len(e.Roots), append(e.Roots, topAbove(refs[treeNodeID{tree, nodeIDs[i]}], parents))
+		} else if e.Roots[place] < 0 && modes[i] != "LEAF" {
+			e.Roots[place] = topAbove(refs[treeNodeID{tree, nodeIDs[i]}], parents)
 		}
 	}
 	return e, readTreeVotes(&c, votes, e, refs)
+}
+
+// topAbove uses up the links that it follows, so that it ends inside a loop, which validation then finds.
+func topAbove(node trees.Ref, parents map[trees.Ref]trees.Ref) trees.Ref {
+	for {
+		parent, ok := parents[node]
+		if !ok {
+			return node
+		}
+		delete(parents, node)
+		node = parent
+	}
 }
 
 func readTreeVotes(c *treeColumns, prefix string, e *trees.Ensemble, refs map[treeNodeID]trees.Ref) error {
