@@ -17,6 +17,7 @@ const (
 	stepBytes   = vectors * vectorBytes
 	stepDepth   = 4
 	groupSteps  = 4
+	patchSteps  = 2
 )
 
 type file struct {
@@ -41,73 +42,52 @@ func (f file) clear(registers ...VecPhysical) {
 	}
 }
 
-// survey finds which steps are safe for VPMADDUBSW, and whether their sums together fit 16 bits.
-// With bytes from 0 to 255 and weights w, a sum lies within 128·Σ|w| of 128·Σw, whose negative is the centre.
+// survey checks the limits that mend.go in the kernels' package explains.
 func (f file) survey() {
-	f.Kernel("surveyI8AVX2", "surveyJob", "centres four steps, and checks how large their sums can be.")
-	weights, sums, sizes := argblock.Y[0:2], argblock.Y[2:4], argblock.Y[4:6]
-	flip, ones, pairLimit, faults, scrap, other := Y6, Y7, Y8, Y9, Y10, Y11
-	raw, zeros, out, large, used := RAX, RBX, RCX, RDX, RSI
+	f.Kernel("surveyI8AVX2", "surveyJob", "makes a group, and finds the columns that do not fit it.")
+	flip, ones, pairLimit, zero, sum, size, faults, weight, scrap := Y0, Y1, Y2, Y3, Y4, Y5, Y6, Y7, Y8
+	raw, zeros, weights, centres, fit := RAX, RBX, RCX, RDX, []GPPhysical{R8, R9}
 	f.MOVQ(f.Field("raw"), raw)
 	f.MOVQ(f.Field("zeros"), zeros)
-	f.MOVQ(f.Field("weights"), out)
-	f.XORQ(large, large)
-	f.XORQ(used, used)
+	f.MOVQ(f.Field("weights"), weights)
+	f.MOVQ(f.Field("centres"), centres)
 	f.VPBROADCASTB(f.Field("flip"), flip)
 	f.VMOVDQU(f.oneBytes, ones)
 	f.VMOVDQU(f.oneWords, pairLimit)
 	f.VPSLLW(U8(7), pairLimit, pairLimit)
-	f.clear(argblock.Y[2:6]...)
-	for step := range groupSteps {
-		f.clear(faults)
-		for v, w := range weights {
-			zero := Mem{Base: zeros, Disp: v * vectorBytes}
-			f.VPXOR(Mem{Base: raw, Disp: step*stepBytes + v*vectorBytes}, flip, scrap)
-			f.VPSUBB(zero, scrap, w)
+	for vector := range vectors {
+		f.clear(sum, size, faults)
+		f.VMOVDQU(Mem{Base: zeros, Disp: vector * vectorBytes}, zero)
+		for step := range groupSteps {
+			at := step*stepBytes + vector*vectorBytes
+			f.VPXOR(Mem{Base: raw, Disp: at}, flip, scrap)
+			f.VPSUBB(zero, scrap, weight)
+			f.VMOVDQU(weight, Mem{Base: weights, Disp: at})
 			f.VPSUBSB(zero, scrap, scrap)
-			f.VPXOR(w, scrap, scrap)
+			f.VPXOR(weight, scrap, scrap)
 			f.VPOR(scrap, faults, faults)
-			f.VPMADDUBSW(w, ones, scrap)
+
+			f.VPMADDUBSW(weight, ones, scrap)
+			f.VPSUBW(scrap, sum, sum)
 			f.VPABSW(scrap, scrap)
 			f.VPCMPGTW(pairLimit, scrap, scrap)
 			f.VPOR(scrap, faults, faults)
+
+			f.VPABSB(weight, scrap)
+			f.VPMADDUBSW(ones, scrap, scrap)
+			f.VPADDW(scrap, size, size)
 		}
-		safe, omit, store := f.NewLabel("safe"), f.NewLabel("omit"), f.NewLabel("store")
-		f.VPTEST(faults, faults)
-		f.JE(safe)
-		f.ORQ(U8(1<<step), large)
-		f.Place(omit)
-		f.clear(weights...)
-		f.JMP(store)
-		f.Place(safe)
-		f.TESTB(U8(1<<step), f.Field("skip"))
-		f.JNE(omit)
-		f.VPOR(weights[0], weights[1], scrap)
-		f.VPTEST(scrap, scrap)
-		f.JE(store)
-		f.ORQ(U8(1<<step), used)
-		f.Place(store)
-		for v, w := range weights {
-			f.VMOVDQU(w, Mem{Base: out, Disp: step*stepBytes + v*vectorBytes})
-			f.VPMADDUBSW(w, ones, scrap)
-			f.VPSUBW(scrap, sums[v], sums[v])
-			f.VPABSB(w, other)
-			f.VPMADDUBSW(ones, other, other)
-			f.VPADDW(other, sizes[v], sizes[v])
-		}
-	}
-	f.MOVQ(large, f.Field("large"))
-	f.MOVQ(used, f.Field("used"))
-	f.MOVQ(f.Field("centres"), out)
-	for v, sum := range sums {
 		f.VPSLLW(U8(7), sum, sum)
-		f.VMOVDQU(sum, Mem{Base: out, Disp: v * vectorBytes})
+		f.VMOVDQU(sum, Mem{Base: centres, Disp: vector * vectorBytes})
+		f.VPSRLW(U8(8), size, size)
+		f.VPOR(size, faults, faults)
+		f.clear(scrap)
+		f.VPCMPEQD(scrap, faults, faults)
+		f.VMOVMSKPS(faults, fit[vector].As32())
 	}
-	f.VPOR(sizes[0], sizes[1], scrap)
-	f.VPSRLW(U8(8), scrap, scrap)
-	f.XORQ(RAX, RAX)
-	f.VPTEST(scrap, scrap)
-	f.SETNE(AL)
-	f.MOVQ(RAX, f.Field("overflows"))
+	f.SHLQ(U8(8), fit[1])
+	f.ORQ(fit[1], fit[0])
+	f.XORQ(U32(math.MaxUint16), fit[0])
+	f.MOVQ(fit[0], f.Field("unfit"))
 	f.Return()
 }

@@ -58,7 +58,7 @@ func (t *tile) panel(field string) Mem {
 	return Mem{Symbol: Symbol{Name: "panel_" + field}, Base: scrap}
 }
 
-// A single row waits for memory, so it treats groups as steps and never reads their centres.
+// A single row waits for memory, so it widens every step and never reads the centres.
 func (t *tile) centred() bool { return t.rows > 1 }
 
 func (t *tile) generate() {
@@ -104,7 +104,7 @@ func (t *tile) prepareColumns() {
 }
 
 // records loops over those of one kind, each of which has some steps of weights.
-func (t *tile) records(kind string, steps int, before, body, after func()) {
+func (t *tile) records(kind string, steps int, before, body func()) {
 	t.MOVQ(t.panel(kind), counter)
 	t.If(counter, func() {
 		before()
@@ -120,7 +120,6 @@ func (t *tile) records(kind string, steps int, before, body, after func()) {
 			t.ADDQ(U32(steps*stepBytes), weights)
 			t.ADDQ(U8(8), places)
 		})
-		after()
 	})
 }
 
@@ -133,16 +132,15 @@ func (t *tile) multiply() {
 	if t.centred() {
 		t.records("groups", groupSteps, func() {
 			t.eachSum(func(sum VecPhysical, row, vector int) { t.VMOVDQA(sum, inFrame(frameSums, row, vector)) })
-		}, t.group, nothing)
+		}, t.group)
 	} else {
 		t.records("groups", groupSteps, nothing, func() {
 			for step := range groupSteps {
 				t.step(step)
 			}
-		}, nothing)
+		})
 	}
-	t.records("steps", 1, nothing, func() { t.step(0) }, nothing)
-	t.records("diagonals", 1, nothing, t.diagonal, nothing)
+	t.records("patches", patchSteps, nothing, t.patch)
 }
 
 func (t *tile) loadWeights(step int) {
@@ -191,11 +189,18 @@ func (t *tile) step(step int) {
 	})
 }
 
-func (t *tile) diagonal() {
-	t.loadWeights(0)
-	t.eachSum(func(sum VecPhysical, row, vector int) {
-		t.VPMOVZXBD(Mem{Base: rowStart[row], Index: offset, Scale: 1, Disp: 8 * vector}, product)
-		t.VPMADDWD(weightVectors[vector], product, product)
-		t.VPADDD(product, sum, sum)
-	})
+func (t *tile) patch() {
+	w, picks, ones := weightVectors[0], weightVectors[1], data
+	t.VMOVDQU(t.oneWords, ones)
+	for vector := range vectors {
+		t.VMOVDQU(Mem{Base: weights, Disp: vector * vectorBytes}, w)
+		t.VMOVDQU(Mem{Base: weights, Disp: stepBytes + vector*vectorBytes}, picks)
+		for row := range t.rows {
+			t.VBROADCASTI128(Mem{Base: rowStart[row], Index: offset, Scale: 1}, product)
+			t.VPSHUFB(picks, product, product)
+			t.VPMADDUBSW(w, product, product)
+			t.VPMADDWD(ones, product, product)
+			t.VPADDD(product, sum(row, vector), sum(row, vector))
+		}
+	}
 }

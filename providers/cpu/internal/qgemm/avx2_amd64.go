@@ -34,7 +34,7 @@ func gemmU8I8Tile5x16AVX2(job *tileJob)
 //go:noescape
 func gemmU8I8Tile6x16AVX2(job *tileJob)
 
-// surveyI8AVX2 centres four steps, and checks how large their sums can be.
+// surveyI8AVX2 makes a group, and finds the columns that do not fit it.
 //
 //go:noescape
 func surveyI8AVX2(job *surveyJob)

@@ -148,62 +148,41 @@ groups3:
 
 skip2:
 	MOVQ tileJob_panel+0(DI), R15
-	MOVQ panel_steps+0(R15), CX
+	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
 	JE   skip4
 
-steps5:
-	MOVL         (DX), AX
-	MOVQ         tileJob_taps+0(DI), R15
-	MOVQ         (R15)(AX*8), R15
-	MOVL         4(DX), AX
-	ADDQ         R15, AX
-	VMOVDQU      (BX), Y12
-	VMOVDQU      32(BX), Y13
-	VBROADCASTSS (R8)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y1, Y1
-	PREFETCHT1   (BP)
-	ADDQ         tileJob_aheadStep+0(DI), BP
-	ADDQ         $0x00000040, BX
-	ADDQ         $0x08, DX
-	DECQ         CX
-	JNE          steps5
+patches5:
+	MOVL           (DX), AX
+	MOVQ           tileJob_taps+0(DI), R15
+	MOVQ           (R15)(AX*8), R15
+	MOVL           4(DX), AX
+	ADDQ           R15, AX
+	VMOVDQU        oneWords<>+0(SB), Y14
+	VMOVDQU        (BX), Y12
+	VMOVDQU        64(BX), Y13
+	VBROADCASTI128 (R8)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y0, Y0
+	VMOVDQU        32(BX), Y12
+	VMOVDQU        96(BX), Y13
+	VBROADCASTI128 (R8)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y1, Y1
+	PREFETCHT1     (BP)
+	ADDQ           tileJob_aheadStep+0(DI), BP
+	ADDQ           $0x00000080, BX
+	ADDQ           $0x08, DX
+	DECQ           CX
+	JNE            patches5
 
 skip4:
-	MOVQ tileJob_panel+0(DI), R15
-	MOVQ panel_diagonals+0(R15), CX
-	CMPQ CX, $0x00
-	JE   skip6
-
-diagonals7:
-	MOVL       (DX), AX
-	MOVQ       tileJob_taps+0(DI), R15
-	MOVQ       (R15)(AX*8), R15
-	MOVL       4(DX), AX
-	ADDQ       R15, AX
-	VMOVDQU    (BX), Y12
-	VMOVDQU    32(BX), Y13
-	VPMOVZXBD  (R8)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y0, Y0
-	VPMOVZXBD  8(R8)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y1, Y1
-	PREFETCHT1 (BP)
-	ADDQ       tileJob_aheadStep+0(DI), BP
-	ADDQ       $0x00000040, BX
-	ADDQ       $0x08, DX
-	DECQ       CX
-	JNE        diagonals7
-
-skip6:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
+	JE          words6
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -214,19 +193,19 @@ skip6:
 	VCVTDQ2PS   Y1, Y1
 	VFMADD213PS Y15, Y13, Y1
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
+	JE          bytes7
 
-words8:
+words6:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	ADDQ    CX, AX
-	JMP     done10
+	JMP     done8
 
-bytes9:
+bytes7:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
+	JE           skip9
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -239,7 +218,7 @@ bytes9:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
+	JE           skip11
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -251,9 +230,9 @@ bytes9:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y1
 	ADDQ         CX, AX
-	JMP          done12
+	JMP          done10
 
-skip13:
+skip11:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -266,8 +245,8 @@ skip13:
 	VFMADD213PS Y15, Y12, Y1
 	ADDQ        CX, AX
 
-done12:
-skip11:
+done10:
+skip9:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -290,7 +269,7 @@ skip11:
 	VMOVDQU      X0, (AX)
 	ADDQ         CX, AX
 
-done10:
+done8:
 	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
@@ -442,75 +421,51 @@ groups3:
 
 skip2:
 	MOVQ tileJob_panel+0(DI), R15
-	MOVQ panel_steps+0(R15), CX
+	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
 	JE   skip4
 
-steps5:
-	MOVL         (DX), AX
-	MOVQ         tileJob_taps+0(DI), R15
-	MOVQ         (R15)(AX*8), R15
-	MOVL         4(DX), AX
-	ADDQ         R15, AX
-	VMOVDQU      (BX), Y12
-	VMOVDQU      32(BX), Y13
-	VBROADCASTSS (R8)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS (R9)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y3, Y3
-	PREFETCHT1   (BP)
-	ADDQ         tileJob_aheadStep+0(DI), BP
-	ADDQ         $0x00000040, BX
-	ADDQ         $0x08, DX
-	DECQ         CX
-	JNE          steps5
+patches5:
+	MOVL           (DX), AX
+	MOVQ           tileJob_taps+0(DI), R15
+	MOVQ           (R15)(AX*8), R15
+	MOVL           4(DX), AX
+	ADDQ           R15, AX
+	VMOVDQU        oneWords<>+0(SB), Y14
+	VMOVDQU        (BX), Y12
+	VMOVDQU        64(BX), Y13
+	VBROADCASTI128 (R8)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y0, Y0
+	VBROADCASTI128 (R9)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y2, Y2
+	VMOVDQU        32(BX), Y12
+	VMOVDQU        96(BX), Y13
+	VBROADCASTI128 (R8)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y1, Y1
+	VBROADCASTI128 (R9)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y3, Y3
+	PREFETCHT1     (BP)
+	ADDQ           tileJob_aheadStep+0(DI), BP
+	ADDQ           $0x00000080, BX
+	ADDQ           $0x08, DX
+	DECQ           CX
+	JNE            patches5
 
 skip4:
-	MOVQ tileJob_panel+0(DI), R15
-	MOVQ panel_diagonals+0(R15), CX
-	CMPQ CX, $0x00
-	JE   skip6
-
-diagonals7:
-	MOVL       (DX), AX
-	MOVQ       tileJob_taps+0(DI), R15
-	MOVQ       (R15)(AX*8), R15
-	MOVL       4(DX), AX
-	ADDQ       R15, AX
-	VMOVDQU    (BX), Y12
-	VMOVDQU    32(BX), Y13
-	VPMOVZXBD  (R8)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y0, Y0
-	VPMOVZXBD  8(R8)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y1, Y1
-	VPMOVZXBD  (R9)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y2, Y2
-	VPMOVZXBD  8(R9)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y3, Y3
-	PREFETCHT1 (BP)
-	ADDQ       tileJob_aheadStep+0(DI), BP
-	ADDQ       $0x00000040, BX
-	ADDQ       $0x08, DX
-	DECQ       CX
-	JNE        diagonals7
-
-skip6:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
+	JE          words6
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -525,9 +480,9 @@ skip6:
 	VCVTDQ2PS   Y3, Y3
 	VFMADD213PS Y15, Y13, Y3
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
+	JE          bytes7
 
-words8:
+words6:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
@@ -536,11 +491,11 @@ words8:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
 	ADDQ    CX, AX
-	JMP     done10
+	JMP     done8
 
-bytes9:
+bytes7:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
+	JE           skip9
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -559,7 +514,7 @@ bytes9:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
+	JE           skip11
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -580,9 +535,9 @@ bytes9:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y3
 	ADDQ         CX, AX
-	JMP          done12
+	JMP          done10
 
-skip13:
+skip11:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -604,8 +559,8 @@ skip13:
 	VFMADD213PS Y15, Y12, Y3
 	ADDQ        CX, AX
 
-done12:
-skip11:
+done10:
+skip9:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -636,7 +591,7 @@ skip11:
 	VEXTRACTI128 $0x01, Y0, (AX)
 	ADDQ         CX, AX
 
-done10:
+done8:
 	IMUL3Q $0x02, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
@@ -820,88 +775,61 @@ groups3:
 
 skip2:
 	MOVQ tileJob_panel+0(DI), R15
-	MOVQ panel_steps+0(R15), CX
+	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
 	JE   skip4
 
-steps5:
-	MOVL         (DX), AX
-	MOVQ         tileJob_taps+0(DI), R15
-	MOVQ         (R15)(AX*8), R15
-	MOVL         4(DX), AX
-	ADDQ         R15, AX
-	VMOVDQU      (BX), Y12
-	VMOVDQU      32(BX), Y13
-	VBROADCASTSS (R8)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS (R9)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y3, Y3
-	VBROADCASTSS (R10)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y5, Y5
-	PREFETCHT1   (BP)
-	ADDQ         tileJob_aheadStep+0(DI), BP
-	ADDQ         $0x00000040, BX
-	ADDQ         $0x08, DX
-	DECQ         CX
-	JNE          steps5
+patches5:
+	MOVL           (DX), AX
+	MOVQ           tileJob_taps+0(DI), R15
+	MOVQ           (R15)(AX*8), R15
+	MOVL           4(DX), AX
+	ADDQ           R15, AX
+	VMOVDQU        oneWords<>+0(SB), Y14
+	VMOVDQU        (BX), Y12
+	VMOVDQU        64(BX), Y13
+	VBROADCASTI128 (R8)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y0, Y0
+	VBROADCASTI128 (R9)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y2, Y2
+	VBROADCASTI128 (R10)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y4, Y4
+	VMOVDQU        32(BX), Y12
+	VMOVDQU        96(BX), Y13
+	VBROADCASTI128 (R8)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y1, Y1
+	VBROADCASTI128 (R9)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y3, Y3
+	VBROADCASTI128 (R10)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y5, Y5
+	PREFETCHT1     (BP)
+	ADDQ           tileJob_aheadStep+0(DI), BP
+	ADDQ           $0x00000080, BX
+	ADDQ           $0x08, DX
+	DECQ           CX
+	JNE            patches5
 
 skip4:
-	MOVQ tileJob_panel+0(DI), R15
-	MOVQ panel_diagonals+0(R15), CX
-	CMPQ CX, $0x00
-	JE   skip6
-
-diagonals7:
-	MOVL       (DX), AX
-	MOVQ       tileJob_taps+0(DI), R15
-	MOVQ       (R15)(AX*8), R15
-	MOVL       4(DX), AX
-	ADDQ       R15, AX
-	VMOVDQU    (BX), Y12
-	VMOVDQU    32(BX), Y13
-	VPMOVZXBD  (R8)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y0, Y0
-	VPMOVZXBD  8(R8)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y1, Y1
-	VPMOVZXBD  (R9)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y2, Y2
-	VPMOVZXBD  8(R9)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y3, Y3
-	VPMOVZXBD  (R10)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y4, Y4
-	VPMOVZXBD  8(R10)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y5, Y5
-	PREFETCHT1 (BP)
-	ADDQ       tileJob_aheadStep+0(DI), BP
-	ADDQ       $0x00000040, BX
-	ADDQ       $0x08, DX
-	DECQ       CX
-	JNE        diagonals7
-
-skip6:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
+	JE          words6
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -920,9 +848,9 @@ skip6:
 	VCVTDQ2PS   Y5, Y5
 	VFMADD213PS Y15, Y13, Y5
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
+	JE          bytes7
 
-words8:
+words6:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
@@ -934,11 +862,11 @@ words8:
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
 	ADDQ    CX, AX
-	JMP     done10
+	JMP     done8
 
-bytes9:
+bytes7:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
+	JE           skip9
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -963,7 +891,7 @@ bytes9:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
+	JE           skip11
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -993,9 +921,9 @@ bytes9:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y5
 	ADDQ         CX, AX
-	JMP          done12
+	JMP          done10
 
-skip13:
+skip11:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -1026,8 +954,8 @@ skip13:
 	VFMADD213PS Y15, Y12, Y5
 	ADDQ        CX, AX
 
-done12:
-skip11:
+done10:
+skip9:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -1071,7 +999,7 @@ skip11:
 	VMOVDQU      X4, (AX)
 	ADDQ         CX, AX
 
-done10:
+done8:
 	IMUL3Q $0x03, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
@@ -1287,101 +1215,71 @@ groups3:
 
 skip2:
 	MOVQ tileJob_panel+0(DI), R15
-	MOVQ panel_steps+0(R15), CX
+	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
 	JE   skip4
 
-steps5:
-	MOVL         (DX), AX
-	MOVQ         tileJob_taps+0(DI), R15
-	MOVQ         (R15)(AX*8), R15
-	MOVL         4(DX), AX
-	ADDQ         R15, AX
-	VMOVDQU      (BX), Y12
-	VMOVDQU      32(BX), Y13
-	VBROADCASTSS (R8)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS (R9)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y3, Y3
-	VBROADCASTSS (R10)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y5, Y5
-	VBROADCASTSS (R11)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y7, Y7
-	PREFETCHT1   (BP)
-	ADDQ         tileJob_aheadStep+0(DI), BP
-	ADDQ         $0x00000040, BX
-	ADDQ         $0x08, DX
-	DECQ         CX
-	JNE          steps5
+patches5:
+	MOVL           (DX), AX
+	MOVQ           tileJob_taps+0(DI), R15
+	MOVQ           (R15)(AX*8), R15
+	MOVL           4(DX), AX
+	ADDQ           R15, AX
+	VMOVDQU        oneWords<>+0(SB), Y14
+	VMOVDQU        (BX), Y12
+	VMOVDQU        64(BX), Y13
+	VBROADCASTI128 (R8)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y0, Y0
+	VBROADCASTI128 (R9)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y2, Y2
+	VBROADCASTI128 (R10)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y4, Y4
+	VBROADCASTI128 (R11)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y6, Y6
+	VMOVDQU        32(BX), Y12
+	VMOVDQU        96(BX), Y13
+	VBROADCASTI128 (R8)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y1, Y1
+	VBROADCASTI128 (R9)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y3, Y3
+	VBROADCASTI128 (R10)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y5, Y5
+	VBROADCASTI128 (R11)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y7, Y7
+	PREFETCHT1     (BP)
+	ADDQ           tileJob_aheadStep+0(DI), BP
+	ADDQ           $0x00000080, BX
+	ADDQ           $0x08, DX
+	DECQ           CX
+	JNE            patches5
 
 skip4:
-	MOVQ tileJob_panel+0(DI), R15
-	MOVQ panel_diagonals+0(R15), CX
-	CMPQ CX, $0x00
-	JE   skip6
-
-diagonals7:
-	MOVL       (DX), AX
-	MOVQ       tileJob_taps+0(DI), R15
-	MOVQ       (R15)(AX*8), R15
-	MOVL       4(DX), AX
-	ADDQ       R15, AX
-	VMOVDQU    (BX), Y12
-	VMOVDQU    32(BX), Y13
-	VPMOVZXBD  (R8)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y0, Y0
-	VPMOVZXBD  8(R8)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y1, Y1
-	VPMOVZXBD  (R9)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y2, Y2
-	VPMOVZXBD  8(R9)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y3, Y3
-	VPMOVZXBD  (R10)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y4, Y4
-	VPMOVZXBD  8(R10)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y5, Y5
-	VPMOVZXBD  (R11)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y6, Y6
-	VPMOVZXBD  8(R11)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y7, Y7
-	PREFETCHT1 (BP)
-	ADDQ       tileJob_aheadStep+0(DI), BP
-	ADDQ       $0x00000040, BX
-	ADDQ       $0x08, DX
-	DECQ       CX
-	JNE        diagonals7
-
-skip6:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
+	JE          words6
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -1404,9 +1302,9 @@ skip6:
 	VCVTDQ2PS   Y7, Y7
 	VFMADD213PS Y15, Y13, Y7
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
+	JE          bytes7
 
-words8:
+words6:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
@@ -1421,11 +1319,11 @@ words8:
 	VMOVUPS Y6, (AX)
 	VMOVUPS Y7, 32(AX)
 	ADDQ    CX, AX
-	JMP     done10
+	JMP     done8
 
-bytes9:
+bytes7:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
+	JE           skip9
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -1456,7 +1354,7 @@ bytes9:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
+	JE           skip11
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -1495,9 +1393,9 @@ bytes9:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y7
 	ADDQ         CX, AX
-	JMP          done12
+	JMP          done10
 
-skip13:
+skip11:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -1537,8 +1435,8 @@ skip13:
 	VFMADD213PS Y15, Y12, Y7
 	ADDQ        CX, AX
 
-done12:
-skip11:
+done10:
+skip9:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -1590,7 +1488,7 @@ skip11:
 	VEXTRACTI128 $0x01, Y4, (AX)
 	ADDQ         CX, AX
 
-done10:
+done8:
 	IMUL3Q $0x04, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
@@ -1838,114 +1736,81 @@ groups3:
 
 skip2:
 	MOVQ tileJob_panel+0(DI), R15
-	MOVQ panel_steps+0(R15), CX
+	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
 	JE   skip4
 
-steps5:
-	MOVL         (DX), AX
-	MOVQ         tileJob_taps+0(DI), R15
-	MOVQ         (R15)(AX*8), R15
-	MOVL         4(DX), AX
-	ADDQ         R15, AX
-	VMOVDQU      (BX), Y12
-	VMOVDQU      32(BX), Y13
-	VBROADCASTSS (R8)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS (R9)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y3, Y3
-	VBROADCASTSS (R10)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y5, Y5
-	VBROADCASTSS (R11)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y7, Y7
-	VBROADCASTSS (R12)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y8, Y8
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y9, Y9
-	PREFETCHT1   (BP)
-	ADDQ         tileJob_aheadStep+0(DI), BP
-	ADDQ         $0x00000040, BX
-	ADDQ         $0x08, DX
-	DECQ         CX
-	JNE          steps5
+patches5:
+	MOVL           (DX), AX
+	MOVQ           tileJob_taps+0(DI), R15
+	MOVQ           (R15)(AX*8), R15
+	MOVL           4(DX), AX
+	ADDQ           R15, AX
+	VMOVDQU        oneWords<>+0(SB), Y14
+	VMOVDQU        (BX), Y12
+	VMOVDQU        64(BX), Y13
+	VBROADCASTI128 (R8)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y0, Y0
+	VBROADCASTI128 (R9)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y2, Y2
+	VBROADCASTI128 (R10)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y4, Y4
+	VBROADCASTI128 (R11)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y6, Y6
+	VBROADCASTI128 (R12)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y8, Y8
+	VMOVDQU        32(BX), Y12
+	VMOVDQU        96(BX), Y13
+	VBROADCASTI128 (R8)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y1, Y1
+	VBROADCASTI128 (R9)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y3, Y3
+	VBROADCASTI128 (R10)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y5, Y5
+	VBROADCASTI128 (R11)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y7, Y7
+	VBROADCASTI128 (R12)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y9, Y9
+	PREFETCHT1     (BP)
+	ADDQ           tileJob_aheadStep+0(DI), BP
+	ADDQ           $0x00000080, BX
+	ADDQ           $0x08, DX
+	DECQ           CX
+	JNE            patches5
 
 skip4:
-	MOVQ tileJob_panel+0(DI), R15
-	MOVQ panel_diagonals+0(R15), CX
-	CMPQ CX, $0x00
-	JE   skip6
-
-diagonals7:
-	MOVL       (DX), AX
-	MOVQ       tileJob_taps+0(DI), R15
-	MOVQ       (R15)(AX*8), R15
-	MOVL       4(DX), AX
-	ADDQ       R15, AX
-	VMOVDQU    (BX), Y12
-	VMOVDQU    32(BX), Y13
-	VPMOVZXBD  (R8)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y0, Y0
-	VPMOVZXBD  8(R8)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y1, Y1
-	VPMOVZXBD  (R9)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y2, Y2
-	VPMOVZXBD  8(R9)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y3, Y3
-	VPMOVZXBD  (R10)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y4, Y4
-	VPMOVZXBD  8(R10)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y5, Y5
-	VPMOVZXBD  (R11)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y6, Y6
-	VPMOVZXBD  8(R11)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y7, Y7
-	VPMOVZXBD  (R12)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y8, Y8
-	VPMOVZXBD  8(R12)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y9, Y9
-	PREFETCHT1 (BP)
-	ADDQ       tileJob_aheadStep+0(DI), BP
-	ADDQ       $0x00000040, BX
-	ADDQ       $0x08, DX
-	DECQ       CX
-	JNE        diagonals7
-
-skip6:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
+	JE          words6
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -1972,9 +1837,9 @@ skip6:
 	VCVTDQ2PS   Y9, Y9
 	VFMADD213PS Y15, Y13, Y9
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
+	JE          bytes7
 
-words8:
+words6:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
@@ -1992,11 +1857,11 @@ words8:
 	VMOVUPS Y8, (AX)
 	VMOVUPS Y9, 32(AX)
 	ADDQ    CX, AX
-	JMP     done10
+	JMP     done8
 
-bytes9:
+bytes7:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
+	JE           skip9
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -2033,7 +1898,7 @@ bytes9:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
+	JE           skip11
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -2081,9 +1946,9 @@ bytes9:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y9
 	ADDQ         CX, AX
-	JMP          done12
+	JMP          done10
 
-skip13:
+skip11:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -2132,8 +1997,8 @@ skip13:
 	VFMADD213PS Y15, Y12, Y9
 	ADDQ        CX, AX
 
-done12:
-skip11:
+done10:
+skip9:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -2198,7 +2063,7 @@ skip11:
 	VMOVDQU      X8, (AX)
 	ADDQ         CX, AX
 
-done10:
+done8:
 	IMUL3Q $0x05, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
@@ -2478,127 +2343,91 @@ groups3:
 
 skip2:
 	MOVQ tileJob_panel+0(DI), R15
-	MOVQ panel_steps+0(R15), CX
+	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
 	JE   skip4
 
-steps5:
-	MOVL         (DX), AX
-	MOVQ         tileJob_taps+0(DI), R15
-	MOVQ         (R15)(AX*8), R15
-	MOVL         4(DX), AX
-	ADDQ         R15, AX
-	VMOVDQU      (BX), Y12
-	VMOVDQU      32(BX), Y13
-	VBROADCASTSS (R8)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS (R9)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y3, Y3
-	VBROADCASTSS (R10)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y5, Y5
-	VBROADCASTSS (R11)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y7, Y7
-	VBROADCASTSS (R12)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y8, Y8
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y9, Y9
-	VBROADCASTSS (R13)(AX*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y10, Y10
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     oneWords<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y11, Y11
-	PREFETCHT1   (BP)
-	ADDQ         tileJob_aheadStep+0(DI), BP
-	ADDQ         $0x00000040, BX
-	ADDQ         $0x08, DX
-	DECQ         CX
-	JNE          steps5
+patches5:
+	MOVL           (DX), AX
+	MOVQ           tileJob_taps+0(DI), R15
+	MOVQ           (R15)(AX*8), R15
+	MOVL           4(DX), AX
+	ADDQ           R15, AX
+	VMOVDQU        oneWords<>+0(SB), Y14
+	VMOVDQU        (BX), Y12
+	VMOVDQU        64(BX), Y13
+	VBROADCASTI128 (R8)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y0, Y0
+	VBROADCASTI128 (R9)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y2, Y2
+	VBROADCASTI128 (R10)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y4, Y4
+	VBROADCASTI128 (R11)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y6, Y6
+	VBROADCASTI128 (R12)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y8, Y8
+	VBROADCASTI128 (R13)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y10, Y10
+	VMOVDQU        32(BX), Y12
+	VMOVDQU        96(BX), Y13
+	VBROADCASTI128 (R8)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y1, Y1
+	VBROADCASTI128 (R9)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y3, Y3
+	VBROADCASTI128 (R10)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y5, Y5
+	VBROADCASTI128 (R11)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y7, Y7
+	VBROADCASTI128 (R12)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y9, Y9
+	VBROADCASTI128 (R13)(AX*1), Y15
+	VPSHUFB        Y13, Y15, Y15
+	VPMADDUBSW     Y12, Y15, Y15
+	VPMADDWD       Y14, Y15, Y15
+	VPADDD         Y15, Y11, Y11
+	PREFETCHT1     (BP)
+	ADDQ           tileJob_aheadStep+0(DI), BP
+	ADDQ           $0x00000080, BX
+	ADDQ           $0x08, DX
+	DECQ           CX
+	JNE            patches5
 
 skip4:
-	MOVQ tileJob_panel+0(DI), R15
-	MOVQ panel_diagonals+0(R15), CX
-	CMPQ CX, $0x00
-	JE   skip6
-
-diagonals7:
-	MOVL       (DX), AX
-	MOVQ       tileJob_taps+0(DI), R15
-	MOVQ       (R15)(AX*8), R15
-	MOVL       4(DX), AX
-	ADDQ       R15, AX
-	VMOVDQU    (BX), Y12
-	VMOVDQU    32(BX), Y13
-	VPMOVZXBD  (R8)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y0, Y0
-	VPMOVZXBD  8(R8)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y1, Y1
-	VPMOVZXBD  (R9)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y2, Y2
-	VPMOVZXBD  8(R9)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y3, Y3
-	VPMOVZXBD  (R10)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y4, Y4
-	VPMOVZXBD  8(R10)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y5, Y5
-	VPMOVZXBD  (R11)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y6, Y6
-	VPMOVZXBD  8(R11)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y7, Y7
-	VPMOVZXBD  (R12)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y8, Y8
-	VPMOVZXBD  8(R12)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y9, Y9
-	VPMOVZXBD  (R13)(AX*1), Y15
-	VPMADDWD   Y12, Y15, Y15
-	VPADDD     Y15, Y10, Y10
-	VPMOVZXBD  8(R13)(AX*1), Y15
-	VPMADDWD   Y13, Y15, Y15
-	VPADDD     Y15, Y11, Y11
-	PREFETCHT1 (BP)
-	ADDQ       tileJob_aheadStep+0(DI), BP
-	ADDQ       $0x00000040, BX
-	ADDQ       $0x08, DX
-	DECQ       CX
-	JNE        diagonals7
-
-skip6:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
+	JE          words6
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -2629,9 +2458,9 @@ skip6:
 	VCVTDQ2PS   Y11, Y11
 	VFMADD213PS Y15, Y13, Y11
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
+	JE          bytes7
 
-words8:
+words6:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
@@ -2652,11 +2481,11 @@ words8:
 	VMOVUPS Y10, (AX)
 	VMOVUPS Y11, 32(AX)
 	ADDQ    CX, AX
-	JMP     done10
+	JMP     done8
 
-bytes9:
+bytes7:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
+	JE           skip9
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -2699,7 +2528,7 @@ bytes9:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
+	JE           skip11
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -2756,9 +2585,9 @@ bytes9:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y11
 	ADDQ         CX, AX
-	JMP          done12
+	JMP          done10
 
-skip13:
+skip11:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -2816,8 +2645,8 @@ skip13:
 	VFMADD213PS Y15, Y12, Y11
 	ADDQ        CX, AX
 
-done12:
-skip11:
+done10:
+skip9:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -2890,7 +2719,7 @@ skip11:
 	VEXTRACTI128 $0x01, Y8, (AX)
 	ADDQ         CX, AX
 
-done10:
+done8:
 	IMUL3Q $0x06, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
@@ -2906,224 +2735,148 @@ TEXT ·surveyI8AVX2(SB), NOSPLIT, $0-8
 	MOVQ         surveyJob_raw+0(DI), AX
 	MOVQ         surveyJob_zeros+0(DI), BX
 	MOVQ         surveyJob_weights+0(DI), CX
-	XORQ         DX, DX
-	XORQ         SI, SI
-	VPBROADCASTB surveyJob_flip+0(DI), Y6
-	VMOVDQU      oneBytes<>+0(SB), Y7
-	VMOVDQU      oneWords<>+0(SB), Y8
-	VPSLLW       $0x07, Y8, Y8
-	VPXOR        X2, X2, X2
-	VPXOR        X3, X3, X3
+	MOVQ         surveyJob_centres+0(DI), DX
+	VPBROADCASTB surveyJob_flip+0(DI), Y0
+	VMOVDQU      oneBytes<>+0(SB), Y1
+	VMOVDQU      oneWords<>+0(SB), Y2
+	VPSLLW       $0x07, Y2, Y2
 	VPXOR        X4, X4, X4
 	VPXOR        X5, X5, X5
-	VPXOR        X9, X9, X9
-	VPXOR        (AX), Y6, Y10
-	VPSUBB       (BX), Y10, Y0
-	VPSUBSB      (BX), Y10, Y10
-	VPXOR        Y0, Y10, Y10
-	VPOR         Y10, Y9, Y9
-	VPMADDUBSW   Y0, Y7, Y10
-	VPABSW       Y10, Y10
-	VPCMPGTW     Y8, Y10, Y10
-	VPOR         Y10, Y9, Y9
-	VPXOR        32(AX), Y6, Y10
-	VPSUBB       32(BX), Y10, Y1
-	VPSUBSB      32(BX), Y10, Y10
-	VPXOR        Y1, Y10, Y10
-	VPOR         Y10, Y9, Y9
-	VPMADDUBSW   Y1, Y7, Y10
-	VPABSW       Y10, Y10
-	VPCMPGTW     Y8, Y10, Y10
-	VPOR         Y10, Y9, Y9
-	VPTEST       Y9, Y9
-	JE           safe1
-	ORQ          $0x01, DX
-
-omit2:
-	VPXOR X0, X0, X0
-	VPXOR X1, X1, X1
-	JMP   store3
-
-safe1:
-	TESTB  $0x01, surveyJob_skip+0(DI)
-	JNE    omit2
-	VPOR   Y0, Y1, Y10
-	VPTEST Y10, Y10
-	JE     store3
-	ORQ    $0x01, SI
-
-store3:
-	VMOVDQU    Y0, (CX)
-	VPMADDUBSW Y0, Y7, Y10
-	VPSUBW     Y10, Y2, Y2
-	VPABSB     Y0, Y11
-	VPMADDUBSW Y7, Y11, Y11
-	VPADDW     Y11, Y4, Y4
-	VMOVDQU    Y1, 32(CX)
-	VPMADDUBSW Y1, Y7, Y10
-	VPSUBW     Y10, Y3, Y3
-	VPABSB     Y1, Y11
-	VPMADDUBSW Y7, Y11, Y11
-	VPADDW     Y11, Y5, Y5
-	VPXOR      X9, X9, X9
-	VPXOR      64(AX), Y6, Y10
-	VPSUBB     (BX), Y10, Y0
-	VPSUBSB    (BX), Y10, Y10
-	VPXOR      Y0, Y10, Y10
-	VPOR       Y10, Y9, Y9
-	VPMADDUBSW Y0, Y7, Y10
-	VPABSW     Y10, Y10
-	VPCMPGTW   Y8, Y10, Y10
-	VPOR       Y10, Y9, Y9
-	VPXOR      96(AX), Y6, Y10
-	VPSUBB     32(BX), Y10, Y1
-	VPSUBSB    32(BX), Y10, Y10
-	VPXOR      Y1, Y10, Y10
-	VPOR       Y10, Y9, Y9
-	VPMADDUBSW Y1, Y7, Y10
-	VPABSW     Y10, Y10
-	VPCMPGTW   Y8, Y10, Y10
-	VPOR       Y10, Y9, Y9
-	VPTEST     Y9, Y9
-	JE         safe4
-	ORQ        $0x02, DX
-
-omit5:
-	VPXOR X0, X0, X0
-	VPXOR X1, X1, X1
-	JMP   store6
-
-safe4:
-	TESTB  $0x02, surveyJob_skip+0(DI)
-	JNE    omit5
-	VPOR   Y0, Y1, Y10
-	VPTEST Y10, Y10
-	JE     store6
-	ORQ    $0x02, SI
-
-store6:
-	VMOVDQU    Y0, 64(CX)
-	VPMADDUBSW Y0, Y7, Y10
-	VPSUBW     Y10, Y2, Y2
-	VPABSB     Y0, Y11
-	VPMADDUBSW Y7, Y11, Y11
-	VPADDW     Y11, Y4, Y4
-	VMOVDQU    Y1, 96(CX)
-	VPMADDUBSW Y1, Y7, Y10
-	VPSUBW     Y10, Y3, Y3
-	VPABSB     Y1, Y11
-	VPMADDUBSW Y7, Y11, Y11
-	VPADDW     Y11, Y5, Y5
-	VPXOR      X9, X9, X9
-	VPXOR      128(AX), Y6, Y10
-	VPSUBB     (BX), Y10, Y0
-	VPSUBSB    (BX), Y10, Y10
-	VPXOR      Y0, Y10, Y10
-	VPOR       Y10, Y9, Y9
-	VPMADDUBSW Y0, Y7, Y10
-	VPABSW     Y10, Y10
-	VPCMPGTW   Y8, Y10, Y10
-	VPOR       Y10, Y9, Y9
-	VPXOR      160(AX), Y6, Y10
-	VPSUBB     32(BX), Y10, Y1
-	VPSUBSB    32(BX), Y10, Y10
-	VPXOR      Y1, Y10, Y10
-	VPOR       Y10, Y9, Y9
-	VPMADDUBSW Y1, Y7, Y10
-	VPABSW     Y10, Y10
-	VPCMPGTW   Y8, Y10, Y10
-	VPOR       Y10, Y9, Y9
-	VPTEST     Y9, Y9
-	JE         safe7
-	ORQ        $0x04, DX
-
-omit8:
-	VPXOR X0, X0, X0
-	VPXOR X1, X1, X1
-	JMP   store9
-
-safe7:
-	TESTB  $0x04, surveyJob_skip+0(DI)
-	JNE    omit8
-	VPOR   Y0, Y1, Y10
-	VPTEST Y10, Y10
-	JE     store9
-	ORQ    $0x04, SI
-
-store9:
-	VMOVDQU    Y0, 128(CX)
-	VPMADDUBSW Y0, Y7, Y10
-	VPSUBW     Y10, Y2, Y2
-	VPABSB     Y0, Y11
-	VPMADDUBSW Y7, Y11, Y11
-	VPADDW     Y11, Y4, Y4
-	VMOVDQU    Y1, 160(CX)
-	VPMADDUBSW Y1, Y7, Y10
-	VPSUBW     Y10, Y3, Y3
-	VPABSB     Y1, Y11
-	VPMADDUBSW Y7, Y11, Y11
-	VPADDW     Y11, Y5, Y5
-	VPXOR      X9, X9, X9
-	VPXOR      192(AX), Y6, Y10
-	VPSUBB     (BX), Y10, Y0
-	VPSUBSB    (BX), Y10, Y10
-	VPXOR      Y0, Y10, Y10
-	VPOR       Y10, Y9, Y9
-	VPMADDUBSW Y0, Y7, Y10
-	VPABSW     Y10, Y10
-	VPCMPGTW   Y8, Y10, Y10
-	VPOR       Y10, Y9, Y9
-	VPXOR      224(AX), Y6, Y10
-	VPSUBB     32(BX), Y10, Y1
-	VPSUBSB    32(BX), Y10, Y10
-	VPXOR      Y1, Y10, Y10
-	VPOR       Y10, Y9, Y9
-	VPMADDUBSW Y1, Y7, Y10
-	VPABSW     Y10, Y10
-	VPCMPGTW   Y8, Y10, Y10
-	VPOR       Y10, Y9, Y9
-	VPTEST     Y9, Y9
-	JE         safe10
-	ORQ        $0x08, DX
-
-omit11:
-	VPXOR X0, X0, X0
-	VPXOR X1, X1, X1
-	JMP   store12
-
-safe10:
-	TESTB  $0x08, surveyJob_skip+0(DI)
-	JNE    omit11
-	VPOR   Y0, Y1, Y10
-	VPTEST Y10, Y10
-	JE     store12
-	ORQ    $0x08, SI
-
-store12:
-	VMOVDQU    Y0, 192(CX)
-	VPMADDUBSW Y0, Y7, Y10
-	VPSUBW     Y10, Y2, Y2
-	VPABSB     Y0, Y11
-	VPMADDUBSW Y7, Y11, Y11
-	VPADDW     Y11, Y4, Y4
-	VMOVDQU    Y1, 224(CX)
-	VPMADDUBSW Y1, Y7, Y10
-	VPSUBW     Y10, Y3, Y3
-	VPABSB     Y1, Y11
-	VPMADDUBSW Y7, Y11, Y11
-	VPADDW     Y11, Y5, Y5
-	MOVQ       DX, surveyJob_large+0(DI)
-	MOVQ       SI, surveyJob_used+0(DI)
-	MOVQ       surveyJob_centres+0(DI), CX
-	VPSLLW     $0x07, Y2, Y2
-	VMOVDQU    Y2, (CX)
-	VPSLLW     $0x07, Y3, Y3
-	VMOVDQU    Y3, 32(CX)
-	VPOR       Y4, Y5, Y10
-	VPSRLW     $0x08, Y10, Y10
-	XORQ       AX, AX
-	VPTEST     Y10, Y10
-	SETNE      AL
-	MOVQ       AX, surveyJob_overflows+0(DI)
+	VPXOR        X6, X6, X6
+	VMOVDQU      (BX), Y3
+	VPXOR        (AX), Y0, Y8
+	VPSUBB       Y3, Y8, Y7
+	VMOVDQU      Y7, (CX)
+	VPSUBSB      Y3, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPMADDUBSW   Y7, Y1, Y8
+	VPSUBW       Y8, Y4, Y4
+	VPABSW       Y8, Y8
+	VPCMPGTW     Y2, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPABSB       Y7, Y8
+	VPMADDUBSW   Y1, Y8, Y8
+	VPADDW       Y8, Y5, Y5
+	VPXOR        64(AX), Y0, Y8
+	VPSUBB       Y3, Y8, Y7
+	VMOVDQU      Y7, 64(CX)
+	VPSUBSB      Y3, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPMADDUBSW   Y7, Y1, Y8
+	VPSUBW       Y8, Y4, Y4
+	VPABSW       Y8, Y8
+	VPCMPGTW     Y2, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPABSB       Y7, Y8
+	VPMADDUBSW   Y1, Y8, Y8
+	VPADDW       Y8, Y5, Y5
+	VPXOR        128(AX), Y0, Y8
+	VPSUBB       Y3, Y8, Y7
+	VMOVDQU      Y7, 128(CX)
+	VPSUBSB      Y3, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPMADDUBSW   Y7, Y1, Y8
+	VPSUBW       Y8, Y4, Y4
+	VPABSW       Y8, Y8
+	VPCMPGTW     Y2, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPABSB       Y7, Y8
+	VPMADDUBSW   Y1, Y8, Y8
+	VPADDW       Y8, Y5, Y5
+	VPXOR        192(AX), Y0, Y8
+	VPSUBB       Y3, Y8, Y7
+	VMOVDQU      Y7, 192(CX)
+	VPSUBSB      Y3, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPMADDUBSW   Y7, Y1, Y8
+	VPSUBW       Y8, Y4, Y4
+	VPABSW       Y8, Y8
+	VPCMPGTW     Y2, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPABSB       Y7, Y8
+	VPMADDUBSW   Y1, Y8, Y8
+	VPADDW       Y8, Y5, Y5
+	VPSLLW       $0x07, Y4, Y4
+	VMOVDQU      Y4, (DX)
+	VPSRLW       $0x08, Y5, Y5
+	VPOR         Y5, Y6, Y6
+	VPXOR        X8, X8, X8
+	VPCMPEQD     Y8, Y6, Y6
+	VMOVMSKPS    Y6, R8
+	VPXOR        X4, X4, X4
+	VPXOR        X5, X5, X5
+	VPXOR        X6, X6, X6
+	VMOVDQU      32(BX), Y3
+	VPXOR        32(AX), Y0, Y8
+	VPSUBB       Y3, Y8, Y7
+	VMOVDQU      Y7, 32(CX)
+	VPSUBSB      Y3, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPMADDUBSW   Y7, Y1, Y8
+	VPSUBW       Y8, Y4, Y4
+	VPABSW       Y8, Y8
+	VPCMPGTW     Y2, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPABSB       Y7, Y8
+	VPMADDUBSW   Y1, Y8, Y8
+	VPADDW       Y8, Y5, Y5
+	VPXOR        96(AX), Y0, Y8
+	VPSUBB       Y3, Y8, Y7
+	VMOVDQU      Y7, 96(CX)
+	VPSUBSB      Y3, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPMADDUBSW   Y7, Y1, Y8
+	VPSUBW       Y8, Y4, Y4
+	VPABSW       Y8, Y8
+	VPCMPGTW     Y2, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPABSB       Y7, Y8
+	VPMADDUBSW   Y1, Y8, Y8
+	VPADDW       Y8, Y5, Y5
+	VPXOR        160(AX), Y0, Y8
+	VPSUBB       Y3, Y8, Y7
+	VMOVDQU      Y7, 160(CX)
+	VPSUBSB      Y3, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPMADDUBSW   Y7, Y1, Y8
+	VPSUBW       Y8, Y4, Y4
+	VPABSW       Y8, Y8
+	VPCMPGTW     Y2, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPABSB       Y7, Y8
+	VPMADDUBSW   Y1, Y8, Y8
+	VPADDW       Y8, Y5, Y5
+	VPXOR        224(AX), Y0, Y8
+	VPSUBB       Y3, Y8, Y7
+	VMOVDQU      Y7, 224(CX)
+	VPSUBSB      Y3, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPMADDUBSW   Y7, Y1, Y8
+	VPSUBW       Y8, Y4, Y4
+	VPABSW       Y8, Y8
+	VPCMPGTW     Y2, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPABSB       Y7, Y8
+	VPMADDUBSW   Y1, Y8, Y8
+	VPADDW       Y8, Y5, Y5
+	VPSLLW       $0x07, Y4, Y4
+	VMOVDQU      Y4, 32(DX)
+	VPSRLW       $0x08, Y5, Y5
+	VPOR         Y5, Y6, Y6
+	VPXOR        X8, X8, X8
+	VPCMPEQD     Y8, Y6, Y6
+	VMOVMSKPS    Y6, R9
+	SHLQ         $0x08, R9
+	ORQ          R9, R8
+	XORQ         $0x0000ffff, R8
+	MOVQ         R8, surveyJob_unfit+0(DI)
 	VZEROUPPER
 	RET

@@ -30,7 +30,7 @@ func (in *input) prepare(s Shape, batch int, axes []window.Axis, flip uint8) (wo
 	for _, a := range axes {
 		in.axes = append(in.axes, axis{Axis: a})
 	}
-	copies, pitch := flip != 0 || s.Overreads(), in.channels
+	copies, pitch := flip != 0 || s.overreads(), in.channels
 	in.taps = append(in.taps[:0], 0)
 	for i := len(in.axes) - 1; i >= 0; i-- {
 		a := &in.axes[i]
@@ -44,7 +44,7 @@ func (in *input) prepare(s Shape, batch int, axes []window.Axis, flip uint8) (wo
 		}
 	}
 	if copies {
-		in.staged = pitch + Slack
+		in.staged = pitch + groupDepth
 	}
 	return in.staged
 }
@@ -72,7 +72,7 @@ func (in *input) stage(team *pool.Team, data, workspace []byte, zero uint8) []by
 		return data
 	}
 	in.data, in.workspace, in.zero = data, workspace[:in.staged], zero
-	if bytes := in.staged - Slack; bytes > 0 {
+	if bytes := in.staged - groupDepth; bytes > 0 {
 		team.Split(in, bytes/(in.axes[len(in.axes)-1].padded*in.channels), float64(bytes)/30)
 	}
 	return in.workspace

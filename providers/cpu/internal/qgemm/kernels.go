@@ -1,14 +1,13 @@
 // Package qgemm multiplies and convolves bytes by packed 8-bit weights. Every sum is exact modulo 2^32.
 //
-// Weights are cut into panels of 16 columns. A panel is a list of records, each of which names the bytes
-// of a row that it multiplies:
+// Weights are cut into panels of 16 columns. A panel is a list of records, each of which multiplies a
+// window of 16 bytes in a row:
 //
-//   - a step has weights for 4 bytes in every column, small enough that no pair of products overflows 16 bits;
-//   - a group is 4 neighbouring steps whose products can all be added up in 16 bits, which saves
-//     three of every eight multiplications on processors with no dot product of bytes;
-//   - a diagonal has one weight in every column, for the column's own byte.
-//
-// Weights that are too large for a step are shared between several, and zeros need no record.
+//   - a group has a weight for every byte and column. They are small enough for each half of a column's
+//     products to be added up in 16 bits, which spares a processor with no dot product of bytes
+//     three of every four widenings;
+//   - a patch has 4 weights in every column, for bytes that the column picks. Patches hold whatever is too
+//     large for a group, and the sparse weights of grouped and depthwise convolutions.
 package qgemm
 
 import (
@@ -23,26 +22,29 @@ const (
 	width      = 16 // columns in a panel
 	stepDepth  = 4
 	groupSteps = 4
+	patchSteps = 2
 	groupDepth = groupSteps * stepDepth
 	stepBytes  = width * stepDepth
 	tileRows   = 6
 )
 
-// step holds each column's weights side by side. For a diagonal, a column's first two bytes are one int16.
-type step [stepBytes]byte
+// step holds 4 weights, or 4 picks, for each column.
+type step [width][stepDepth]int8
 
-// place is where the bytes of a record start in a row.
+type patch struct{ weights, picks step }
+
+// place is where the window of a record starts in a row.
 type place struct{ tap, offset int32 }
 
 type panel struct {
-	// The groups come first, then the steps, then the diagonals.
+	// The groups come first, and then the patches.
 	weights *step
 	places  *place
 	// centres has, for each group, int16 values that bring its 16-bit sums into range.
-	centres                  *step
-	groups, steps, diagonals int
-	bytes                    int
-	sums, centring           [width]int32 // of each column's weights, and of its centres
+	centres         *step
+	groups, patches int
+	bytes           int
+	sums, centring  [width]int32 // of each column's weights, and of its centres
 }
 
 // tileJob is the argument of a tile kernel, which runs one panel down several tiles of rows.
@@ -70,23 +72,20 @@ type tileJob struct {
 	outLow, outHigh, outFlip uint32
 	outZero                  uint32 // as two int16
 
-	// For every group and step, the kernel prefetches at ahead and moves on by aheadStep.
+	// For every record, the kernel prefetches at ahead and moves on by aheadStep.
 	ahead     uintptr
 	aheadStep int
 }
 
-// surveyJob is the argument of the kernel that finds out whether four steps can be a group.
+// surveyJob is the argument of the kernel that makes a group of raw weights.
 type surveyJob struct {
 	raw   *[groupSteps]step
 	zeros *step // with the sign bit inverted if the weights are unsigned
 	flip  uint32
-	skip  int // a bit for each step to leave out
 
-	weights *[groupSteps]step // raw less zeros; 0 for steps that are left out or too large
+	weights *[groupSteps]step // raw less zeros
 	centres *step
-	// large and used have a bit for each step that is too large for one record, and each other one that is not 0.
-	large, used int
-	overflows   int // not 0 if the steps that remain are no group
+	unfit   int // a bit for each column whose weights are too large, and whose results here are rubbish
 }
 
 type kernelSet struct {

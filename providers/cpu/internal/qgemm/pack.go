@@ -2,93 +2,12 @@ package qgemm
 
 import (
 	"encoding/binary"
-	"math"
 	"math/bits"
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/aligned"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernelarg"
-	"github.com/ortgo/ortgo/providers/cpu/internal/quant"
 )
-
-// Shape is the size of a matrix or of a convolution's filter.
-type Shape struct {
-	Columns int // output channels
-	Groups  int
-	Depth   int // input channels in a group
-	Taps    int
-	// Adjacent divides Taps. It counts the taps that read neighbouring pixels, and is 1 if there are groups.
-	Adjacent int
-}
-
-// MatrixShape is the shape of a plain matrix.
-func MatrixShape(depth, columns int) Shape {
-	return Shape{Columns: columns, Groups: 1, Depth: depth, Taps: 1, Adjacent: 1}
-}
-
-func (s Shape) depthwise() bool { return s.Depth == 1 && s.Groups == s.Columns && s.Groups > 1 }
-
-// Overreads reports whether kernels may read up to Slack bytes past the last that has a weight.
-func (s Shape) Overreads() bool {
-	if s.depthwise() {
-		return s.Columns%width != 0
-	}
-	return s.Depth*s.Adjacent%groupDepth != 0 && (s.Groups == 1 || s.Depth*s.Groups%groupDepth != 0)
-}
-
-// Slack is the number of bytes that kernels may read past the data.
-const Slack = groupDepth
-
-// channels returns the range of input channels, in whole groups of steps, that the columns of a panel read.
-func (s Shape) channels(column int) (first, end int) {
-	perGroup := s.Columns / s.Groups
-	first, end = column/perGroup*s.Depth, ((min(column+width, s.Columns)-1)/perGroup+1)*s.Depth*s.Adjacent
-	return first &^ (groupDepth - 1), (end + groupDepth - 1) &^ (groupDepth - 1)
-}
-
-// units counts the groups of steps, or the diagonals, that cover a panel.
-func (s Shape) units(column int) int {
-	if s.depthwise() {
-		return s.Taps
-	}
-	first, end := s.channels(column)
-	return s.Taps / s.Adjacent * (end - first) / groupDepth
-}
-
-// Source is unpacked weights. That of a column, channel and tap is at column·ColumnStride + channel·DepthStride + tap.
-type Source struct {
-	Shape
-	Data                      []byte
-	ColumnStride, DepthStride int
-	Signed                    bool
-	Zeros                     []byte // none, one, or one for each column
-}
-
-func (s *Source) zero(column int) byte {
-	if len(s.Zeros) == 0 {
-		return 0
-	}
-	return s.Zeros[min(column, len(s.Zeros)-1)]
-}
-
-// flip makes the weights signed.
-func (s *Source) flip() byte {
-	if s.Signed {
-		return 0
-	}
-	return quant.SignBit
-}
-
-// Weights are packed weights, less their zero points.
-type Weights struct {
-	Shape
-	kernels *kernelSet
-	panels  []panel
-	memory  []step
-}
-
-// mostPieces is the number of steps that it takes to hold any two neighbouring weights.
-const mostPieces = 4
 
 // Packer packs weights. The zero value is usable.
 type Packer struct {
@@ -96,12 +15,14 @@ type Packer struct {
 	column int
 	survey surveyJob
 
-	raw, trial [groupSteps]step
-	zeros      step
-	centre     step
+	raw   [groupSteps]step
+	zeros step
+	mend  mending
 	// The records of the panel in hand.
-	groups, centres, steps  []step
-	groupPlaces, stepPlaces []place
+	groups                   [][groupSteps]step
+	centres                  []step
+	patches                  []patch
+	groupPlaces, patchPlaces []place
 
 	free    []step
 	sources []int // for each byte of a run of adjacent taps, where its weight lies
@@ -110,15 +31,12 @@ type Packer struct {
 }
 
 // Reserve makes room for any weights of a shape, after which Pack does not allocate.
+// Most of that room is never touched.
 func (p *Packer) Reserve(w *Weights, s Shape) {
-	p.prepare(w, s)
-	total := 0
-	for column := 0; column < s.Columns; column += width {
-		steps := s.units(column) * groupSteps * mostPieces
-		total += steps + placeSteps(steps)
-	}
-	if len(w.memory) < total {
-		w.memory = aligned.Make[step](total)
+	total, most := p.prepare(w, s)
+	p.patches, p.patchPlaces = sized(p.patches, most*mostPatches), sized(p.patchPlaces, most*mostPatches)
+	if size := total*(groupSteps+1+mostPatches*patchSteps+placeSteps(1+mostPatches)) + len(w.panels); len(w.memory) < size {
+		w.memory = aligned.Make[step](size)
 	}
 }
 
@@ -133,184 +51,156 @@ func sized[T any](s []T, n int) []T {
 	return s[:n]
 }
 
-func (p *Packer) prepare(w *Weights, s Shape) (units int) {
+// prepare returns the number of windows in all the panels, and in the longest.
+func (p *Packer) prepare(w *Weights, s Shape) (total, most int) {
 	w.Shape, w.kernels, w.panels = s, best, sized(w.panels, (s.Columns+width-1)/width)
-	most := 0
 	for column := 0; column < s.Columns; column += width {
-		most, units = max(most, s.units(column)), units+s.units(column)
+		most, total = max(most, s.windows(column)), total+s.windows(column)
 	}
-	p.groups, p.centres, p.groupPlaces = sized(p.groups, most*groupSteps), sized(p.centres, most), sized(p.groupPlaces, most)
-	p.steps, p.stepPlaces = sized(p.steps, most*groupSteps*mostPieces), sized(p.stepPlaces, most*groupSteps*mostPieces)
+	p.groups, p.centres, p.groupPlaces = sized(p.groups, most), sized(p.centres, most), sized(p.groupPlaces, most)
 	p.sources, p.taps = sized(p.sources, s.Depth*s.Adjacent), sized(p.taps, s.Taps)
-	p.ones = sized(p.ones, s.Groups*s.Depth*s.Adjacent+Slack)
-	return units
+	p.ones = sized(p.ones, s.Groups*s.Depth*s.Adjacent+groupDepth)
+	return total, most
 }
 
 // Pack fills w.
 func (p *Packer) Pack(w *Weights, source Source) {
-	units := p.prepare(w, source.Shape)
-	if p.source, p.free = source, w.memory; p.free == nil && !source.depthwise() {
-		// Enough for panels of groups alone. What they need beyond that is allocated as it turns up.
-		p.free = aligned.Make[step](units*(groupSteps+1) + placeSteps(units))
-	}
+	p.prepare(w, source.Shape)
+	p.source, p.free = source, w.memory
 	for i := range p.sources {
 		p.sources[i] = i%source.Depth*source.DepthStride + i/source.Depth
 	}
 	for i := range p.ones {
 		p.ones[i] = 1
 	}
-	p.survey = surveyJob{raw: &p.raw, zeros: &p.zeros, flip: uint32(source.flip()), weights: &p.trial, centres: &p.centre}
+	p.survey = surveyJob{raw: &p.raw, zeros: &p.zeros, flip: uint32(source.flip())}
 	for i := range w.panels {
 		p.column = i * width
-		p.groups, p.centres, p.steps = p.groups[:0], p.centres[:0], p.steps[:0]
-		p.groupPlaces, p.stepPlaces = p.groupPlaces[:0], p.stepPlaces[:0]
-		if source.depthwise() {
-			p.listDiagonals()
-		} else {
-			p.listGroups()
-		}
+		p.listRecords()
 		p.store(&w.panels[i], len(w.panels)-i)
 	}
 	p.source = Source{}
 }
 
-func (p *Packer) listDiagonals() {
+func (p *Packer) listRecords() {
 	s := &p.source
-	for tap := range s.Taps {
-		var diagonal step
-		for i := range min(width, s.Columns-p.column) {
-			weight := int8(s.Data[(p.column+i)*s.ColumnStride+tap] ^ s.flip())
-			binary.LittleEndian.PutUint16(diagonal[stepDepth*i:], uint16(int16(weight)-int16(int8(s.zero(p.column+i)^s.flip()))))
-		}
-		p.steps, p.stepPlaces = append(p.steps, diagonal), append(p.stepPlaces, place{int32(tap), int32(p.column)})
-	}
-}
-
-func (p *Packer) listGroups() {
-	s := &p.source
-	for i := range p.zeros {
-		p.zeros[i] = s.zero(p.column+i/stepDepth) ^ s.flip()
+	p.groups, p.centres, p.patches = p.groups[:0], p.centres[:0], p.patches[:0]
+	p.groupPlaces, p.patchPlaces = p.groupPlaces[:0], p.patchPlaces[:0]
+	for column := range p.zeros {
+		zero := int8(s.zero(p.column+column) ^ s.flip())
+		p.zeros[column] = [stepDepth]int8{zero, zero, zero, zero}
 	}
 	first, end := s.channels(p.column)
 	for tap := 0; tap < s.Taps; tap += s.Adjacent {
 		for offset := first; offset < end; offset += groupDepth {
+			at := place{int32(tap), int32(offset)}
 			if s.Groups == 1 && p.column+width <= s.Columns && offset+groupDepth <= len(p.sources) {
 				p.gatherWhole(tap, offset)
+				p.listGroup(at)
+			} else if p.gatherPart(tap, offset) > sparseDepth {
+				p.listGroup(at)
 			} else {
-				p.gatherPart(tap, offset)
+				for column := range width {
+					p.mend.moveAll(column, p.rawColumn(column))
+				}
 			}
-			p.listGroup(place{int32(tap), int32(offset)})
+			for _, patch := range p.mend.take() {
+				p.patches, p.patchPlaces = append(p.patches, patch), append(p.patchPlaces, at)
+			}
 		}
 	}
 }
+
+// sparseDepth is the most weights in a column for which patches are faster than a group.
+const sparseDepth = 2 * stepDepth
 
 func (p *Packer) gatherWhole(tap, offset int) {
 	stride := p.source.ColumnStride
 	data := p.source.Data[p.column*stride+tap:]
-	for s := range p.raw {
-		at, raw := p.sources[offset+s*stepDepth:][:stepDepth], (*[width][stepDepth]byte)(unsafe.Pointer(&p.raw[s]))
-		if p.source.DepthStride == 1 && p.source.Adjacent == 1 {
-			for column := range raw {
-				raw[column] = [stepDepth]byte(data[at[0]+column*stride:])
-			}
-			continue
+	raw := (*[groupSteps][width][stepDepth]byte)(unsafe.Pointer(&p.raw))
+	if p.source.DepthStride == 1 && p.source.Adjacent == 1 {
+		for column := range width {
+			from := (*[groupSteps][stepDepth]byte)(unsafe.Pointer((*[groupDepth]byte)(data[offset+column*stride:])))
+			raw[0][column], raw[1][column], raw[2][column], raw[3][column] = from[0], from[1], from[2], from[3]
 		}
-		length := (width-1)*stride + 1
+		return
+	}
+	for s := range raw {
+		at, length := p.sources[offset+s*stepDepth:][:stepDepth], (width-1)*stride+1
 		w0, w1, w2, w3 := data[at[0]:][:length], data[at[1]:][:length], data[at[2]:][:length], data[at[3]:][:length]
-		for column := range raw {
+		for column := range width {
 			i := column * stride
-			binary.LittleEndian.PutUint32(raw[column][:], uint32(w0[i])|uint32(w1[i])<<8|uint32(w2[i])<<16|uint32(w3[i])<<24)
+			binary.LittleEndian.PutUint32(raw[s][column][:], uint32(w0[i])|uint32(w1[i])<<8|uint32(w2[i])<<16|uint32(w3[i])<<24)
 		}
 	}
 }
 
-// gatherPart puts a column's zero point wherever it has no weight.
-func (p *Packer) gatherPart(tap, offset int) {
+// gatherPart puts a column's zero point wherever it has no weight. It returns the most weights that a column has.
+func (p *Packer) gatherPart(tap, offset int) (most int) {
 	s := &p.source
 	for i := range width {
-		column := p.column + i
+		column, count := p.column+i, 0
 		zero, first := s.zero(column), column/(s.Columns/s.Groups)*s.Depth
 		for k := range groupDepth {
 			weight := zero
 			if channel := offset + k - first; column < s.Columns && channel >= 0 && channel < len(p.sources) {
-				weight = s.Data[column*s.ColumnStride+p.sources[channel]+tap]
+				weight, count = s.Data[column*s.ColumnStride+p.sources[channel]+tap], count+1
 			}
-			p.raw[k/stepDepth][i*stepDepth+k%stepDepth] = weight
+			p.raw[k/stepDepth][i][k%stepDepth] = int8(weight)
 		}
+		most = max(most, count)
 	}
+	return most
 }
 
-func (p *Packer) trySkipping(steps int) bool {
-	p.survey.skip = steps
-	best.survey(&p.survey)
-	return p.survey.overflows == 0
+func (p *Packer) rawColumn(column int) (weights columnWeights) {
+	flip, zero := int8(p.source.flip()), int(p.zeros[column][0])
+	for k := range uint(groupDepth) {
+		weights[k] = int(p.raw[k/stepDepth][column][k%stepDepth]^flip) - zero
+	}
+	return weights
 }
 
-// listGroup makes records of the raw steps: a group if it can, and single steps of what does not fit.
 func (p *Packer) listGroup(at place) {
-	fits := p.trySkipping(0)
-	large, single, whole := p.survey.large, p.survey.used, p.trial
-	// A group takes as long as three single steps, so it is only worth having with at least as many.
-	for s := 0; !fits && single == 1<<groupSteps-1 && s < groupSteps; s++ {
-		fits = p.trySkipping(1 << s)
-	}
-	if fits && bits.OnesCount(uint(p.survey.used)) >= groupSteps-1 {
-		p.groups, p.centres, p.groupPlaces = append(p.groups, p.trial[:]...), append(p.centres, p.centre), append(p.groupPlaces, at)
-		single &^= p.survey.used
-	}
-	for s := range groupSteps {
-		if single>>s&1 != 0 {
-			p.steps, p.stepPlaces = append(p.steps, whole[s]), append(p.stepPlaces, at)
-		} else if large>>s&1 != 0 {
-			p.listPieces(&p.raw[s], at)
+	n := len(p.groups)
+	p.groups, p.centres, p.groupPlaces = p.groups[:n+1], p.centres[:n+1], append(p.groupPlaces, at)
+	p.survey.weights, p.survey.centres = &p.groups[n], &p.centres[n]
+	best.survey(&p.survey)
+	for unfit := uint(p.survey.unfit); unfit != 0; unfit &= unfit - 1 {
+		column := bits.TrailingZeros(unfit)
+		weights := p.rawColumn(column)
+		for half := range 2 {
+			centre := p.mend.fit(column, &weights, half)
+			p.centres[n][column][2*half], p.centres[n][column][2*half+1] = int8(centre), int8(centre>>8)
 		}
-		at.offset += stepDepth
-	}
-}
-
-// pairLimit bounds the sum of two neighbouring weights, so that 255 times it fits an int16.
-const pairLimit = 128
-
-// listPieces shares weights between as many steps as they need.
-func (p *Packer) listPieces(raw *step, at place) {
-	var left [stepBytes]int
-	for i, weight := range raw {
-		left[i] = int(int8(weight^byte(p.survey.flip))) - int(int8(p.zeros[i]))
-	}
-	for remains := 1; remains != 0; {
-		var piece step
-		remains = 0
-		for i := 0; i < stepBytes; i += 2 {
-			first := min(max(left[i], math.MinInt8), math.MaxInt8)
-			second := min(max(left[i+1], math.MinInt8, -pairLimit-first), math.MaxInt8, pairLimit-first)
-			piece[i], piece[i+1], left[i], left[i+1] = byte(first), byte(second), left[i]-first, left[i+1]-second
-			remains |= left[i] | left[i+1]
+		for k, weight := range &weights {
+			p.groups[n][k/stepDepth][column][k%stepDepth] = int8(weight)
 		}
-		p.steps, p.stepPlaces = append(p.steps, piece), append(p.stepPlaces, at)
 	}
 }
 
 // store moves the records into their final memory, in the order in which kernels read them.
 func (p *Packer) store(to *panel, panelsLeft int) {
-	places := len(p.groupPlaces) + len(p.stepPlaces)
-	size := len(p.groups) + len(p.steps) + len(p.centres) + max(placeSteps(places), 1)
+	places := len(p.groups) + len(p.patches)
+	size := (groupSteps+1)*len(p.groups) + patchSteps*len(p.patches) + max(placeSteps(places), 1)
 	if len(p.free) < size {
-		p.free = aligned.Make[step](size * panelsLeft)
+		p.free = aligned.Make[step](size * panelsLeft) // the others are likely to be much the same
 	}
 	memory := p.free[:size]
 	p.free = p.free[size:]
-	*to = panel{weights: &memory[0], groups: len(p.groupPlaces), steps: len(p.stepPlaces), bytes: size * stepBytes}
-	if p.source.depthwise() {
-		to.steps, to.diagonals = 0, to.steps
-	}
-	memory = memory[copy(memory, p.groups):]
-	memory = memory[copy(memory, p.steps):]
+	*to = panel{weights: &memory[0], groups: len(p.groups), patches: len(p.patches), bytes: size * stepBytes}
+	memory = memory[copy(memory, stepsOf(p.groups)):]
+	memory = memory[copy(memory, stepsOf(p.patches)):]
 	to.centres = &memory[0]
 	memory = memory[copy(memory, p.centres):]
 	to.places = (*place)(unsafe.Pointer(&memory[0]))
 	list := unsafe.Slice(to.places, places)
-	copy(list[copy(list, p.groupPlaces):], p.stepPlaces)
+	copy(list[copy(list, p.groupPlaces):], p.patchPlaces)
 	p.measure(to)
+}
+
+func stepsOf[T any](records []T) []step {
+	return unsafe.Slice((*step)(unsafe.Pointer(unsafe.SliceData(records))), len(records)*int(unsafe.Sizeof(*new(T)))/stepBytes)
 }
 
 // measure finds a panel's sums by multiplying ones: the kernel for one row adds no centres, and the others do.

@@ -49,7 +49,7 @@ func (p *Plan) Prepare(team *pool.Team, s Shape, batch int, axes []window.Axis, 
 	p.blocks = (p.tiles + blockTiles - 1) / blockTiles
 
 	// A product with few rows waits for its weights.
-	nanoseconds := float64(max(p.rows, tileRows)) * float64(p.panels) * (2*float64(s.units(0)) + 2)
+	nanoseconds := float64(max(p.rows, tileRows)) * float64(p.panels) * (2*float64(s.windows(0)) + 2)
 	chunks := team.Chunks(p.tiles*p.panels, nanoseconds)
 	if p.columnChunks = min((chunks+p.blocks-1)/p.blocks, p.panels); p.blocks*p.columnChunks < chunks {
 		p.blocks = min((chunks+p.panels-1)/p.panels, p.tiles)
@@ -90,7 +90,7 @@ func (p *Plan) Do(chunk, _ int) {
 		column, next := i*width, &w.panels[(i+1)%p.panels]
 		job.panel, job.offsets, job.scale, job.bias = &w.panels[i], &e.offsets[column], &e.scale[column], &e.bias[column]
 		job.ahead = uintptr(unsafe.Pointer(next.weights))
-		job.aheadStep = min(next.bytes/max((job.panel.groups+job.panel.steps)*(endTile-firstTile), 1)+1, stepBytes)
+		job.aheadStep = min(next.bytes/max((job.panel.groups+job.panel.patches)*(endTile-firstTile), 1)+1, stepBytes)
 		at := (firstRow*w.Columns + column) * size
 		out, addend := unsafe.Add(p.Out, at), p.Addend
 		if addend != nil {

@@ -7,7 +7,7 @@ import (
 	"github.com/ortgo/ortgo/providers/cpu/internal/quant"
 )
 
-// portableKernels sum in 32 bits, so any four steps of int8 weights are a group, with no centres.
+// portableKernels sum in 32 bits, so any int8 weights fit a group, and need no centres.
 func portableKernels() *kernelSet {
 	set := &kernelSet{survey: survey}
 	for i := range set.tiles {
@@ -22,51 +22,42 @@ func portableKernels() *kernelSet {
 }
 
 func survey(job *surveyJob) {
-	job.large, job.used, job.overflows, *job.centres = 0, 0, 0, step{}
+	job.unfit = 0
 	for s := range groupSteps {
-		used, large := false, false
-		for i, raw := range &job.raw[s] {
-			weight := int(int8(raw^byte(job.flip))) - int(int8(job.zeros[i]))
-			job.weights[s][i] = byte(weight)
-			used, large = used || weight != 0, large || weight != int(int8(weight))
-		}
-		switch {
-		case large:
-			job.large |= 1 << s
-			fallthrough
-		case job.skip>>s&1 != 0:
-			job.weights[s] = step{}
-		case used:
-			job.used |= 1 << s
+		for column := range width {
+			for i, raw := range &job.raw[s][column] {
+				weight := int(raw^int8(job.flip)) - int(job.zeros[column][i])
+				if job.weights[s][column][i] = int8(weight); weight != int(int8(weight)) {
+					job.unfit |= 1 << column
+				}
+			}
 		}
 	}
 }
 
 func (job *tileJob) multiply(row unsafe.Pointer) (sums [width]int32) {
 	p := job.panel
-	weights := unsafe.Slice(p.weights, groupSteps*p.groups+p.steps+p.diagonals)
-	for record, at := range unsafe.Slice(p.places, p.groups+p.steps+p.diagonals) {
-		data := unsafe.Add(row, unsafe.Slice(job.taps, at.tap+1)[at.tap]+int(at.offset))
-		steps := 1
-		switch {
-		case record < p.groups:
-			steps = groupSteps
-		case record >= p.groups+p.steps:
-			for column, b := range (*[width]byte)(data) {
-				w := weights[0][stepDepth*column:]
-				sums[column] += int32(b) * int32(int16(w[0])|int16(w[1])<<8)
+	steps := unsafe.Slice(p.weights, groupSteps*p.groups+patchSteps*p.patches)
+	for record, at := range unsafe.Slice(p.places, p.groups+p.patches) {
+		window := (*[groupDepth]byte)(unsafe.Add(row, unsafe.Slice(job.taps, at.tap+1)[at.tap]+int(at.offset)))
+		if record >= p.groups {
+			for column := range sums {
+				for i, weight := range &steps[0][column] {
+					sums[column] += int32(weight) * int32(window[steps[1][column][i]&(groupDepth-1)])
+				}
 			}
-			weights = weights[1:]
+			steps = steps[patchSteps:]
 			continue
 		}
-		for s := range steps {
-			x, w := (*[stepDepth]byte)(unsafe.Add(data, s*stepDepth)), (*[width][stepDepth]int8)(unsafe.Pointer(&weights[s]))
+		for s := range groupSteps {
+			x, weights := window[s*stepDepth:][:stepDepth], &steps[s]
 			x0, x1, x2, x3 := int32(x[0]), int32(x[1]), int32(x[2]), int32(x[3])
 			for column := range sums {
-				sums[column] += x0*int32(w[column][0]) + x1*int32(w[column][1]) + x2*int32(w[column][2]) + x3*int32(w[column][3])
+				w := &weights[column]
+				sums[column] += x0*int32(w[0]) + x1*int32(w[1]) + x2*int32(w[2]) + x3*int32(w[3])
 			}
 		}
-		weights = weights[steps:]
+		steps = steps[groupSteps:]
 	}
 	return sums
 }

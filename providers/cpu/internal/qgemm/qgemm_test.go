@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"testing"
+	"time"
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/guard"
@@ -210,10 +211,13 @@ func BenchmarkProduct(b *testing.B) {
 			}
 			e.SetColumns(c.columns, nil, nil, nil)
 			plan := p.plan(b, team, e, unsafe.Pointer(&make([]byte, c.rows*c.columns)[0]))
+			fastest := time.Hour
 			for b.Loop() {
+				start := time.Now()
 				plan.Run(team)
+				fastest = min(fastest, time.Since(start))
 			}
-			b.ReportMetric(float64(b.N)*float64(c.rows*c.depth)*float64(c.columns)/float64(b.Elapsed().Nanoseconds()), "GMAC/s")
+			b.ReportMetric(float64(c.rows*c.depth)*float64(c.columns)/float64(fastest), "best-GMAC/s")
 		})
 	}
 }

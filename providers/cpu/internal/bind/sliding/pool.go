@@ -2,11 +2,13 @@ package sliding
 
 import (
 	"math"
+	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/device"
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/internal/window"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/providers/cpu/internal/quant"
 	"github.com/ortgo/ortgo/providers/cpu/internal/stencil"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -134,6 +136,10 @@ func (k *maxPool[T]) DoRange(first, end, _ int) {
 		}
 		window.Visit(k.axes, pixel%outPixels, func(in, _ int) {
 			values := x[(image*inPixels+in)*k.channels:][:len(largest)]
+			if indices == nil && unsafe.Sizeof(k.lowest) == 1 {
+				quant.Raise(asBytes(largest), asBytes(values), byte(int(k.lowest))) // the lowest int8 is its sign bit
+				return
+			}
 			if indices == nil {
 				for i, value := range values {
 					largest[i] = max(largest[i], value)
@@ -151,6 +157,10 @@ func (k *maxPool[T]) DoRange(first, end, _ int) {
 			}
 		})
 	}
+}
+
+func asBytes[T ordered](values []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values))
 }
 
 func (p *pooling) columnMajor(pixel int) (index int) {
