@@ -22,17 +22,21 @@ const (
 
 type file struct {
 	*argblock.File
-	oneWords, oneBytes, ceiling, interleaved Mem
+	oneWords, oneBytes, ceiling, interleaved, inverseOfNine Mem
 }
 
 func main() {
 	f := file{File: argblock.NewFile()}
 	f.oneWords, f.oneBytes = f.Constant("oneWords", 0x00010001), f.Constant("oneBytes", 0x01010101)
 	f.ceiling, f.interleaved = f.Constant("ceiling", math.Float32bits(math.MaxInt16)), f.Constant("interleaved", 0, 4, 1, 5, 2, 6, 3, 7)
+	f.inverseOfNine = f.Constant("inverseOfNine", 0x38e38e39)
 	for rows := 1; rows <= tileRows; rows++ {
 		(&tile{file: f, rows: rows}).generate()
+		f.wordTile(rows)
 	}
 	f.survey()
+	f.spread()
+	f.collect()
 	f.Write()
 }
 

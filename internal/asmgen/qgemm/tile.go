@@ -128,6 +128,11 @@ func (t *tile) multiply() {
 	t.MOVQ(t.panel("places"), places)
 	t.MOVQ(t.panel("centres"), centres)
 	t.eachSum(func(sum VecPhysical, _, vector int) { t.VMOVDQA(inFrame(frameStart, 0, vector), sum) })
+	t.If(t.Field("summed"), func() {
+		t.eachSum(func(sum VecPhysical, row, vector int) {
+			t.VPADDD(Mem{Base: rowStart[row], Disp: vector * vectorBytes}, sum, sum)
+		})
+	})
 	nothing := func() {}
 	if t.centred() {
 		t.records("groups", groupSteps, func() {

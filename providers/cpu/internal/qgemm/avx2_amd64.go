@@ -9,32 +9,72 @@ package qgemm
 //go:noescape
 func gemmU8I8Tile1x16AVX2(job *tileJob)
 
+// gemmI16Tile1x16AVX2 multiplies one point of some squares in tiles of 1 by 16.
+//
+//go:noescape
+func gemmI16Tile1x16AVX2(job *squareJob)
+
 // gemmU8I8Tile2x16AVX2 multiplies by one panel in tiles of 2 by 16.
 //
 //go:noescape
 func gemmU8I8Tile2x16AVX2(job *tileJob)
+
+// gemmI16Tile2x16AVX2 multiplies one point of some squares in tiles of 2 by 16.
+//
+//go:noescape
+func gemmI16Tile2x16AVX2(job *squareJob)
 
 // gemmU8I8Tile3x16AVX2 multiplies by one panel in tiles of 3 by 16.
 //
 //go:noescape
 func gemmU8I8Tile3x16AVX2(job *tileJob)
 
+// gemmI16Tile3x16AVX2 multiplies one point of some squares in tiles of 3 by 16.
+//
+//go:noescape
+func gemmI16Tile3x16AVX2(job *squareJob)
+
 // gemmU8I8Tile4x16AVX2 multiplies by one panel in tiles of 4 by 16.
 //
 //go:noescape
 func gemmU8I8Tile4x16AVX2(job *tileJob)
+
+// gemmI16Tile4x16AVX2 multiplies one point of some squares in tiles of 4 by 16.
+//
+//go:noescape
+func gemmI16Tile4x16AVX2(job *squareJob)
 
 // gemmU8I8Tile5x16AVX2 multiplies by one panel in tiles of 5 by 16.
 //
 //go:noescape
 func gemmU8I8Tile5x16AVX2(job *tileJob)
 
+// gemmI16Tile5x16AVX2 multiplies one point of some squares in tiles of 5 by 16.
+//
+//go:noescape
+func gemmI16Tile5x16AVX2(job *squareJob)
+
 // gemmU8I8Tile6x16AVX2 multiplies by one panel in tiles of 6 by 16.
 //
 //go:noescape
 func gemmU8I8Tile6x16AVX2(job *tileJob)
 
+// gemmI16Tile6x16AVX2 multiplies one point of some squares in tiles of 6 by 16.
+//
+//go:noescape
+func gemmI16Tile6x16AVX2(job *squareJob)
+
 // surveyI8AVX2 makes a group, and finds the columns that do not fit it.
 //
 //go:noescape
 func surveyI8AVX2(job *surveyJob)
+
+// spreadU8I16Square6AVX2 transforms one square of bytes.
+//
+//go:noescape
+func spreadU8I16Square6AVX2(job *squareJob)
+
+// collectI32Square4AVX2 turns the products of some squares into their sums, and overwrites them.
+//
+//go:noescape
+func collectI32Square4AVX2(job *squareJob)

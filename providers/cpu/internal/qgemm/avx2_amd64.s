@@ -45,6 +45,16 @@ DATA interleaved<>+24(SB)/4, $0x00000003
 DATA interleaved<>+28(SB)/4, $0x00000007
 GLOBL interleaved<>(SB), RODATA|NOPTR, $32
 
+DATA inverseOfNine<>+0(SB)/4, $0x38e38e39
+DATA inverseOfNine<>+4(SB)/4, $0x38e38e39
+DATA inverseOfNine<>+8(SB)/4, $0x38e38e39
+DATA inverseOfNine<>+12(SB)/4, $0x38e38e39
+DATA inverseOfNine<>+16(SB)/4, $0x38e38e39
+DATA inverseOfNine<>+20(SB)/4, $0x38e38e39
+DATA inverseOfNine<>+24(SB)/4, $0x38e38e39
+DATA inverseOfNine<>+28(SB)/4, $0x38e38e39
+GLOBL inverseOfNine<>(SB), RODATA|NOPTR, $32
+
 // func gemmU8I8Tile1x16AVX2(job *tileJob)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·gemmU8I8Tile1x16AVX2(SB), NOSPLIT, $608-8
@@ -92,12 +102,18 @@ tiles1:
 	MOVQ    panel_centres+0(R15), SI
 	VMOVDQA 384(R14), Y0
 	VMOVDQA 416(R14), Y1
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_groups+0(R15), CX
-	CMPQ    CX, $0x00
+	CMPQ    tileJob_summed+0(DI), $0x00
 	JE      skip2
+	VPADDD  (R8), Y0, Y0
+	VPADDD  32(R8), Y1, Y1
 
-groups3:
+skip2:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_groups+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip3
+
+groups4:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
@@ -144,15 +160,15 @@ groups3:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x08, DX
 	DECQ         CX
-	JNE          groups3
+	JNE          groups4
 
-skip2:
+skip3:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip4
+	JE   skip5
 
-patches5:
+patches6:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -178,11 +194,11 @@ patches5:
 	ADDQ           $0x00000080, BX
 	ADDQ           $0x08, DX
 	DECQ           CX
-	JNE            patches5
+	JNE            patches6
 
-skip4:
+skip5:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words6
+	JE          words7
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -193,19 +209,19 @@ skip4:
 	VCVTDQ2PS   Y1, Y1
 	VFMADD213PS Y15, Y13, Y1
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes7
+	JE          bytes8
 
-words6:
+words7:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	ADDQ    CX, AX
-	JMP     done8
+	JMP     done9
 
-bytes7:
+bytes8:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip9
+	JE           skip10
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -218,7 +234,7 @@ bytes7:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip11
+	JE           skip12
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -230,9 +246,9 @@ bytes7:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y1
 	ADDQ         CX, AX
-	JMP          done10
+	JMP          done11
 
-skip11:
+skip12:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -245,8 +261,8 @@ skip11:
 	VFMADD213PS Y15, Y12, Y1
 	ADDQ        CX, AX
 
-done10:
-skip9:
+done11:
+skip10:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -269,12 +285,84 @@ skip9:
 	VMOVDQU      X0, (AX)
 	ADDQ         CX, AX
 
-done8:
+done9:
 	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
 	JNE    tiles1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile1x16AVX2(job *squareJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile1x16AVX2(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, squareJob_spreadStride+0(DI), R8
+	IMUL3Q $0x03, squareJob_spreadStride+0(DI), R9
+	IMUL3Q $0x05, squareJob_spreadStride+0(DI), R10
+	MOVQ   squareJob_spread+0(DI), R11
+	MOVQ   squareJob_products+0(DI), R12
+	MOVQ   squareJob_count+0(DI), R13
+	MOVQ   squareJob_ahead+0(DI), DX
+	MOVQ   squareJob_aheadStep+0(DI), SI
+
+tiles1:
+	VPXOR X0, X0, X0
+	VPXOR X1, X1, X1
+	MOVQ  R11, AX
+	MOVQ  squareJob_weights+0(DI), BX
+	MOVQ  squareJob_channels+0(DI), CX
+	SHRQ  $0x03, CX
+
+pairs2:
+	VMOVDQU      (BX), Y12
+	VMOVDQU      32(BX), Y13
+	VBROADCASTSS (AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVDQU      64(BX), Y12
+	VMOVDQU      96(BX), Y13
+	VBROADCASTSS 4(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVDQU      128(BX), Y12
+	VMOVDQU      160(BX), Y13
+	VBROADCASTSS 8(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVDQU      192(BX), Y12
+	VMOVDQU      224(BX), Y13
+	VBROADCASTSS 12(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          pairs2
+	VMOVDQU      Y0, (R12)
+	VMOVDQU      Y1, 32(R12)
+	LEAQ         (R11)(R9*2), R11
+	ADDQ         $0x00000900, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, squareJob_ahead+0(DI)
 	VZEROUPPER
 	RET
 
@@ -333,16 +421,24 @@ tiles1:
 	VMOVDQA 416(R14), Y1
 	VMOVDQA 384(R14), Y2
 	VMOVDQA 416(R14), Y3
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip2
+	VPADDD  (R8), Y0, Y0
+	VPADDD  32(R8), Y1, Y1
+	VPADDD  (R9), Y2, Y2
+	VPADDD  32(R9), Y3, Y3
+
+skip2:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_groups+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip2
+	JE      skip3
 	VMOVDQA Y0, (R14)
 	VMOVDQA Y1, 32(R14)
 	VMOVDQA Y2, 64(R14)
 	VMOVDQA Y3, 96(R14)
 
-groups3:
+groups4:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
@@ -417,15 +513,15 @@ groups3:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x08, DX
 	DECQ         CX
-	JNE          groups3
+	JNE          groups4
 
-skip2:
+skip3:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip4
+	JE   skip5
 
-patches5:
+patches6:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -461,11 +557,11 @@ patches5:
 	ADDQ           $0x00000080, BX
 	ADDQ           $0x08, DX
 	DECQ           CX
-	JNE            patches5
+	JNE            patches6
 
-skip4:
+skip5:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words6
+	JE          words7
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -480,9 +576,9 @@ skip4:
 	VCVTDQ2PS   Y3, Y3
 	VFMADD213PS Y15, Y13, Y3
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes7
+	JE          bytes8
 
-words6:
+words7:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
@@ -491,11 +587,11 @@ words6:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
 	ADDQ    CX, AX
-	JMP     done8
+	JMP     done9
 
-bytes7:
+bytes8:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip9
+	JE           skip10
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -514,7 +610,7 @@ bytes7:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip11
+	JE           skip12
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -535,9 +631,9 @@ bytes7:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y3
 	ADDQ         CX, AX
-	JMP          done10
+	JMP          done11
 
-skip11:
+skip12:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -559,8 +655,8 @@ skip11:
 	VFMADD213PS Y15, Y12, Y3
 	ADDQ        CX, AX
 
-done10:
-skip9:
+done11:
+skip10:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -591,12 +687,108 @@ skip9:
 	VEXTRACTI128 $0x01, Y0, (AX)
 	ADDQ         CX, AX
 
-done8:
+done9:
 	IMUL3Q $0x02, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
 	JNE    tiles1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile2x16AVX2(job *squareJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile2x16AVX2(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, squareJob_spreadStride+0(DI), R8
+	IMUL3Q $0x03, squareJob_spreadStride+0(DI), R9
+	IMUL3Q $0x05, squareJob_spreadStride+0(DI), R10
+	MOVQ   squareJob_spread+0(DI), R11
+	MOVQ   squareJob_products+0(DI), R12
+	MOVQ   squareJob_count+0(DI), R13
+	MOVQ   squareJob_ahead+0(DI), DX
+	MOVQ   squareJob_aheadStep+0(DI), SI
+
+tiles1:
+	VPXOR X0, X0, X0
+	VPXOR X1, X1, X1
+	VPXOR X2, X2, X2
+	VPXOR X3, X3, X3
+	MOVQ  R11, AX
+	MOVQ  squareJob_weights+0(DI), BX
+	MOVQ  squareJob_channels+0(DI), CX
+	SHRQ  $0x03, CX
+
+pairs2:
+	VMOVDQU      (BX), Y12
+	VMOVDQU      32(BX), Y13
+	VBROADCASTSS (AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVDQU      64(BX), Y12
+	VMOVDQU      96(BX), Y13
+	VBROADCASTSS 4(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 4(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVDQU      128(BX), Y12
+	VMOVDQU      160(BX), Y13
+	VBROADCASTSS 8(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 8(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVDQU      192(BX), Y12
+	VMOVDQU      224(BX), Y13
+	VBROADCASTSS 12(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 12(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          pairs2
+	VMOVDQU      Y0, (R12)
+	VMOVDQU      Y1, 32(R12)
+	VMOVDQU      Y2, 2304(R12)
+	VMOVDQU      Y3, 2336(R12)
+	LEAQ         (R11)(R9*2), R11
+	ADDQ         $0x00001200, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, squareJob_ahead+0(DI)
 	VZEROUPPER
 	RET
 
@@ -659,10 +851,20 @@ tiles1:
 	VMOVDQA 416(R14), Y3
 	VMOVDQA 384(R14), Y4
 	VMOVDQA 416(R14), Y5
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip2
+	VPADDD  (R8), Y0, Y0
+	VPADDD  32(R8), Y1, Y1
+	VPADDD  (R9), Y2, Y2
+	VPADDD  32(R9), Y3, Y3
+	VPADDD  (R10), Y4, Y4
+	VPADDD  32(R10), Y5, Y5
+
+skip2:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_groups+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip2
+	JE      skip3
 	VMOVDQA Y0, (R14)
 	VMOVDQA Y1, 32(R14)
 	VMOVDQA Y2, 64(R14)
@@ -670,7 +872,7 @@ tiles1:
 	VMOVDQA Y4, 128(R14)
 	VMOVDQA Y5, 160(R14)
 
-groups3:
+groups4:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
@@ -771,15 +973,15 @@ groups3:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x08, DX
 	DECQ         CX
-	JNE          groups3
+	JNE          groups4
 
-skip2:
+skip3:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip4
+	JE   skip5
 
-patches5:
+patches6:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -825,11 +1027,11 @@ patches5:
 	ADDQ           $0x00000080, BX
 	ADDQ           $0x08, DX
 	DECQ           CX
-	JNE            patches5
+	JNE            patches6
 
-skip4:
+skip5:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words6
+	JE          words7
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -848,9 +1050,9 @@ skip4:
 	VCVTDQ2PS   Y5, Y5
 	VFMADD213PS Y15, Y13, Y5
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes7
+	JE          bytes8
 
-words6:
+words7:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
@@ -862,11 +1064,11 @@ words6:
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
 	ADDQ    CX, AX
-	JMP     done8
+	JMP     done9
 
-bytes7:
+bytes8:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip9
+	JE           skip10
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -891,7 +1093,7 @@ bytes7:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip11
+	JE           skip12
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -921,9 +1123,9 @@ bytes7:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y5
 	ADDQ         CX, AX
-	JMP          done10
+	JMP          done11
 
-skip11:
+skip12:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -954,8 +1156,8 @@ skip11:
 	VFMADD213PS Y15, Y12, Y5
 	ADDQ        CX, AX
 
-done10:
-skip9:
+done11:
+skip10:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -999,12 +1201,132 @@ skip9:
 	VMOVDQU      X4, (AX)
 	ADDQ         CX, AX
 
-done8:
+done9:
 	IMUL3Q $0x03, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
 	JNE    tiles1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile3x16AVX2(job *squareJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile3x16AVX2(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, squareJob_spreadStride+0(DI), R8
+	IMUL3Q $0x03, squareJob_spreadStride+0(DI), R9
+	IMUL3Q $0x05, squareJob_spreadStride+0(DI), R10
+	MOVQ   squareJob_spread+0(DI), R11
+	MOVQ   squareJob_products+0(DI), R12
+	MOVQ   squareJob_count+0(DI), R13
+	MOVQ   squareJob_ahead+0(DI), DX
+	MOVQ   squareJob_aheadStep+0(DI), SI
+
+tiles1:
+	VPXOR X0, X0, X0
+	VPXOR X1, X1, X1
+	VPXOR X2, X2, X2
+	VPXOR X3, X3, X3
+	VPXOR X4, X4, X4
+	VPXOR X5, X5, X5
+	MOVQ  R11, AX
+	MOVQ  squareJob_weights+0(DI), BX
+	MOVQ  squareJob_channels+0(DI), CX
+	SHRQ  $0x03, CX
+
+pairs2:
+	VMOVDQU      (BX), Y12
+	VMOVDQU      32(BX), Y13
+	VBROADCASTSS (AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVDQU      64(BX), Y12
+	VMOVDQU      96(BX), Y13
+	VBROADCASTSS 4(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 4(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 4(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVDQU      128(BX), Y12
+	VMOVDQU      160(BX), Y13
+	VBROADCASTSS 8(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 8(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 8(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVDQU      192(BX), Y12
+	VMOVDQU      224(BX), Y13
+	VBROADCASTSS 12(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 12(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 12(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          pairs2
+	VMOVDQU      Y0, (R12)
+	VMOVDQU      Y1, 32(R12)
+	VMOVDQU      Y2, 2304(R12)
+	VMOVDQU      Y3, 2336(R12)
+	VMOVDQU      Y4, 4608(R12)
+	VMOVDQU      Y5, 4640(R12)
+	LEAQ         (R11)(R9*2), R11
+	ADDQ         $0x00001b00, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, squareJob_ahead+0(DI)
 	VZEROUPPER
 	RET
 
@@ -1071,10 +1393,22 @@ tiles1:
 	VMOVDQA 416(R14), Y5
 	VMOVDQA 384(R14), Y6
 	VMOVDQA 416(R14), Y7
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip2
+	VPADDD  (R8), Y0, Y0
+	VPADDD  32(R8), Y1, Y1
+	VPADDD  (R9), Y2, Y2
+	VPADDD  32(R9), Y3, Y3
+	VPADDD  (R10), Y4, Y4
+	VPADDD  32(R10), Y5, Y5
+	VPADDD  (R11), Y6, Y6
+	VPADDD  32(R11), Y7, Y7
+
+skip2:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_groups+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip2
+	JE      skip3
 	VMOVDQA Y0, (R14)
 	VMOVDQA Y1, 32(R14)
 	VMOVDQA Y2, 64(R14)
@@ -1084,7 +1418,7 @@ tiles1:
 	VMOVDQA Y6, 192(R14)
 	VMOVDQA Y7, 224(R14)
 
-groups3:
+groups4:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
@@ -1211,15 +1545,15 @@ groups3:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x08, DX
 	DECQ         CX
-	JNE          groups3
+	JNE          groups4
 
-skip2:
+skip3:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip4
+	JE   skip5
 
-patches5:
+patches6:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -1275,11 +1609,11 @@ patches5:
 	ADDQ           $0x00000080, BX
 	ADDQ           $0x08, DX
 	DECQ           CX
-	JNE            patches5
+	JNE            patches6
 
-skip4:
+skip5:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words6
+	JE          words7
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -1302,9 +1636,9 @@ skip4:
 	VCVTDQ2PS   Y7, Y7
 	VFMADD213PS Y15, Y13, Y7
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes7
+	JE          bytes8
 
-words6:
+words7:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
@@ -1319,11 +1653,11 @@ words6:
 	VMOVUPS Y6, (AX)
 	VMOVUPS Y7, 32(AX)
 	ADDQ    CX, AX
-	JMP     done8
+	JMP     done9
 
-bytes7:
+bytes8:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip9
+	JE           skip10
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -1354,7 +1688,7 @@ bytes7:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip11
+	JE           skip12
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -1393,9 +1727,9 @@ bytes7:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y7
 	ADDQ         CX, AX
-	JMP          done10
+	JMP          done11
 
-skip11:
+skip12:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -1435,8 +1769,8 @@ skip11:
 	VFMADD213PS Y15, Y12, Y7
 	ADDQ        CX, AX
 
-done10:
-skip9:
+done11:
+skip10:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -1488,12 +1822,156 @@ skip9:
 	VEXTRACTI128 $0x01, Y4, (AX)
 	ADDQ         CX, AX
 
-done8:
+done9:
 	IMUL3Q $0x04, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
 	JNE    tiles1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile4x16AVX2(job *squareJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile4x16AVX2(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, squareJob_spreadStride+0(DI), R8
+	IMUL3Q $0x03, squareJob_spreadStride+0(DI), R9
+	IMUL3Q $0x05, squareJob_spreadStride+0(DI), R10
+	MOVQ   squareJob_spread+0(DI), R11
+	MOVQ   squareJob_products+0(DI), R12
+	MOVQ   squareJob_count+0(DI), R13
+	MOVQ   squareJob_ahead+0(DI), DX
+	MOVQ   squareJob_aheadStep+0(DI), SI
+
+tiles1:
+	VPXOR X0, X0, X0
+	VPXOR X1, X1, X1
+	VPXOR X2, X2, X2
+	VPXOR X3, X3, X3
+	VPXOR X4, X4, X4
+	VPXOR X5, X5, X5
+	VPXOR X6, X6, X6
+	VPXOR X7, X7, X7
+	MOVQ  R11, AX
+	MOVQ  squareJob_weights+0(DI), BX
+	MOVQ  squareJob_channels+0(DI), CX
+	SHRQ  $0x03, CX
+
+pairs2:
+	VMOVDQU      (BX), Y12
+	VMOVDQU      32(BX), Y13
+	VBROADCASTSS (AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (AX)(R9*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVDQU      64(BX), Y12
+	VMOVDQU      96(BX), Y13
+	VBROADCASTSS 4(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 4(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 4(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 4(AX)(R9*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVDQU      128(BX), Y12
+	VMOVDQU      160(BX), Y13
+	VBROADCASTSS 8(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 8(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 8(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 8(AX)(R9*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVDQU      192(BX), Y12
+	VMOVDQU      224(BX), Y13
+	VBROADCASTSS 12(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 12(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 12(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 12(AX)(R9*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          pairs2
+	VMOVDQU      Y0, (R12)
+	VMOVDQU      Y1, 32(R12)
+	VMOVDQU      Y2, 2304(R12)
+	VMOVDQU      Y3, 2336(R12)
+	VMOVDQU      Y4, 4608(R12)
+	VMOVDQU      Y5, 4640(R12)
+	VMOVDQU      Y6, 6912(R12)
+	VMOVDQU      Y7, 6944(R12)
+	LEAQ         (R11)(R9*2), R11
+	ADDQ         $0x00002400, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, squareJob_ahead+0(DI)
 	VZEROUPPER
 	RET
 
@@ -1564,10 +2042,24 @@ tiles1:
 	VMOVDQA 416(R14), Y7
 	VMOVDQA 384(R14), Y8
 	VMOVDQA 416(R14), Y9
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip2
+	VPADDD  (R8), Y0, Y0
+	VPADDD  32(R8), Y1, Y1
+	VPADDD  (R9), Y2, Y2
+	VPADDD  32(R9), Y3, Y3
+	VPADDD  (R10), Y4, Y4
+	VPADDD  32(R10), Y5, Y5
+	VPADDD  (R11), Y6, Y6
+	VPADDD  32(R11), Y7, Y7
+	VPADDD  (R12), Y8, Y8
+	VPADDD  32(R12), Y9, Y9
+
+skip2:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_groups+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip2
+	JE      skip3
 	VMOVDQA Y0, (R14)
 	VMOVDQA Y1, 32(R14)
 	VMOVDQA Y2, 64(R14)
@@ -1579,7 +2071,7 @@ tiles1:
 	VMOVDQA Y8, 256(R14)
 	VMOVDQA Y9, 288(R14)
 
-groups3:
+groups4:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
@@ -1732,15 +2224,15 @@ groups3:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x08, DX
 	DECQ         CX
-	JNE          groups3
+	JNE          groups4
 
-skip2:
+skip3:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip4
+	JE   skip5
 
-patches5:
+patches6:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -1806,11 +2298,11 @@ patches5:
 	ADDQ           $0x00000080, BX
 	ADDQ           $0x08, DX
 	DECQ           CX
-	JNE            patches5
+	JNE            patches6
 
-skip4:
+skip5:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words6
+	JE          words7
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -1837,9 +2329,9 @@ skip4:
 	VCVTDQ2PS   Y9, Y9
 	VFMADD213PS Y15, Y13, Y9
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes7
+	JE          bytes8
 
-words6:
+words7:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
@@ -1857,11 +2349,11 @@ words6:
 	VMOVUPS Y8, (AX)
 	VMOVUPS Y9, 32(AX)
 	ADDQ    CX, AX
-	JMP     done8
+	JMP     done9
 
-bytes7:
+bytes8:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip9
+	JE           skip10
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -1898,7 +2390,7 @@ bytes7:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip11
+	JE           skip12
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -1946,9 +2438,9 @@ bytes7:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y9
 	ADDQ         CX, AX
-	JMP          done10
+	JMP          done11
 
-skip11:
+skip12:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -1997,8 +2489,8 @@ skip11:
 	VFMADD213PS Y15, Y12, Y9
 	ADDQ        CX, AX
 
-done10:
-skip9:
+done11:
+skip10:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -2063,12 +2555,180 @@ skip9:
 	VMOVDQU      X8, (AX)
 	ADDQ         CX, AX
 
-done8:
+done9:
 	IMUL3Q $0x05, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
 	JNE    tiles1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile5x16AVX2(job *squareJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile5x16AVX2(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, squareJob_spreadStride+0(DI), R8
+	IMUL3Q $0x03, squareJob_spreadStride+0(DI), R9
+	IMUL3Q $0x05, squareJob_spreadStride+0(DI), R10
+	MOVQ   squareJob_spread+0(DI), R11
+	MOVQ   squareJob_products+0(DI), R12
+	MOVQ   squareJob_count+0(DI), R13
+	MOVQ   squareJob_ahead+0(DI), DX
+	MOVQ   squareJob_aheadStep+0(DI), SI
+
+tiles1:
+	VPXOR X0, X0, X0
+	VPXOR X1, X1, X1
+	VPXOR X2, X2, X2
+	VPXOR X3, X3, X3
+	VPXOR X4, X4, X4
+	VPXOR X5, X5, X5
+	VPXOR X6, X6, X6
+	VPXOR X7, X7, X7
+	VPXOR X8, X8, X8
+	VPXOR X9, X9, X9
+	MOVQ  R11, AX
+	MOVQ  squareJob_weights+0(DI), BX
+	MOVQ  squareJob_channels+0(DI), CX
+	SHRQ  $0x03, CX
+
+pairs2:
+	VMOVDQU      (BX), Y12
+	VMOVDQU      32(BX), Y13
+	VBROADCASTSS (AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (AX)(R9*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (AX)(R8*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVDQU      64(BX), Y12
+	VMOVDQU      96(BX), Y13
+	VBROADCASTSS 4(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 4(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 4(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 4(AX)(R9*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 4(AX)(R8*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVDQU      128(BX), Y12
+	VMOVDQU      160(BX), Y13
+	VBROADCASTSS 8(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 8(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 8(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 8(AX)(R9*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 8(AX)(R8*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVDQU      192(BX), Y12
+	VMOVDQU      224(BX), Y13
+	VBROADCASTSS 12(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 12(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 12(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 12(AX)(R9*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 12(AX)(R8*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          pairs2
+	VMOVDQU      Y0, (R12)
+	VMOVDQU      Y1, 32(R12)
+	VMOVDQU      Y2, 2304(R12)
+	VMOVDQU      Y3, 2336(R12)
+	VMOVDQU      Y4, 4608(R12)
+	VMOVDQU      Y5, 4640(R12)
+	VMOVDQU      Y6, 6912(R12)
+	VMOVDQU      Y7, 6944(R12)
+	VMOVDQU      Y8, 9216(R12)
+	VMOVDQU      Y9, 9248(R12)
+	LEAQ         (R11)(R9*2), R11
+	ADDQ         $0x00002d00, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, squareJob_ahead+0(DI)
 	VZEROUPPER
 	RET
 
@@ -2143,10 +2803,26 @@ tiles1:
 	VMOVDQA 416(R14), Y9
 	VMOVDQA 384(R14), Y10
 	VMOVDQA 416(R14), Y11
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip2
+	VPADDD  (R8), Y0, Y0
+	VPADDD  32(R8), Y1, Y1
+	VPADDD  (R9), Y2, Y2
+	VPADDD  32(R9), Y3, Y3
+	VPADDD  (R10), Y4, Y4
+	VPADDD  32(R10), Y5, Y5
+	VPADDD  (R11), Y6, Y6
+	VPADDD  32(R11), Y7, Y7
+	VPADDD  (R12), Y8, Y8
+	VPADDD  32(R12), Y9, Y9
+	VPADDD  (R13), Y10, Y10
+	VPADDD  32(R13), Y11, Y11
+
+skip2:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_groups+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip2
+	JE      skip3
 	VMOVDQA Y0, (R14)
 	VMOVDQA Y1, 32(R14)
 	VMOVDQA Y2, 64(R14)
@@ -2160,7 +2836,7 @@ tiles1:
 	VMOVDQA Y10, 320(R14)
 	VMOVDQA Y11, 352(R14)
 
-groups3:
+groups4:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
@@ -2339,15 +3015,15 @@ groups3:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x08, DX
 	DECQ         CX
-	JNE          groups3
+	JNE          groups4
 
-skip2:
+skip3:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip4
+	JE   skip5
 
-patches5:
+patches6:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -2423,11 +3099,11 @@ patches5:
 	ADDQ           $0x00000080, BX
 	ADDQ           $0x08, DX
 	DECQ           CX
-	JNE            patches5
+	JNE            patches6
 
-skip4:
+skip5:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words6
+	JE          words7
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -2458,9 +3134,9 @@ skip4:
 	VCVTDQ2PS   Y11, Y11
 	VFMADD213PS Y15, Y13, Y11
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes7
+	JE          bytes8
 
-words6:
+words7:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
@@ -2481,11 +3157,11 @@ words6:
 	VMOVUPS Y10, (AX)
 	VMOVUPS Y11, 32(AX)
 	ADDQ    CX, AX
-	JMP     done8
+	JMP     done9
 
-bytes7:
+bytes8:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip9
+	JE           skip10
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -2528,7 +3204,7 @@ bytes7:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip11
+	JE           skip12
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -2585,9 +3261,9 @@ bytes7:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y11
 	ADDQ         CX, AX
-	JMP          done10
+	JMP          done11
 
-skip11:
+skip12:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -2645,8 +3321,8 @@ skip11:
 	VFMADD213PS Y15, Y12, Y11
 	ADDQ        CX, AX
 
-done10:
-skip9:
+done11:
+skip10:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -2719,12 +3395,204 @@ skip9:
 	VEXTRACTI128 $0x01, Y8, (AX)
 	ADDQ         CX, AX
 
-done8:
+done9:
 	IMUL3Q $0x06, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
 	JNE    tiles1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile6x16AVX2(job *squareJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile6x16AVX2(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, squareJob_spreadStride+0(DI), R8
+	IMUL3Q $0x03, squareJob_spreadStride+0(DI), R9
+	IMUL3Q $0x05, squareJob_spreadStride+0(DI), R10
+	MOVQ   squareJob_spread+0(DI), R11
+	MOVQ   squareJob_products+0(DI), R12
+	MOVQ   squareJob_count+0(DI), R13
+	MOVQ   squareJob_ahead+0(DI), DX
+	MOVQ   squareJob_aheadStep+0(DI), SI
+
+tiles1:
+	VPXOR X0, X0, X0
+	VPXOR X1, X1, X1
+	VPXOR X2, X2, X2
+	VPXOR X3, X3, X3
+	VPXOR X4, X4, X4
+	VPXOR X5, X5, X5
+	VPXOR X6, X6, X6
+	VPXOR X7, X7, X7
+	VPXOR X8, X8, X8
+	VPXOR X9, X9, X9
+	VPXOR X10, X10, X10
+	VPXOR X11, X11, X11
+	MOVQ  R11, AX
+	MOVQ  squareJob_weights+0(DI), BX
+	MOVQ  squareJob_channels+0(DI), CX
+	SHRQ  $0x03, CX
+
+pairs2:
+	VMOVDQU      (BX), Y12
+	VMOVDQU      32(BX), Y13
+	VBROADCASTSS (AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (AX)(R9*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (AX)(R8*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS (AX)(R10*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVDQU      64(BX), Y12
+	VMOVDQU      96(BX), Y13
+	VBROADCASTSS 4(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 4(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 4(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 4(AX)(R9*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 4(AX)(R8*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS 4(AX)(R10*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVDQU      128(BX), Y12
+	VMOVDQU      160(BX), Y13
+	VBROADCASTSS 8(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 8(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 8(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 8(AX)(R9*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 8(AX)(R8*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS 8(AX)(R10*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVDQU      192(BX), Y12
+	VMOVDQU      224(BX), Y13
+	VBROADCASTSS 12(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 12(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 12(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 12(AX)(R9*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 12(AX)(R8*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS 12(AX)(R10*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          pairs2
+	VMOVDQU      Y0, (R12)
+	VMOVDQU      Y1, 32(R12)
+	VMOVDQU      Y2, 2304(R12)
+	VMOVDQU      Y3, 2336(R12)
+	VMOVDQU      Y4, 4608(R12)
+	VMOVDQU      Y5, 4640(R12)
+	VMOVDQU      Y6, 6912(R12)
+	VMOVDQU      Y7, 6944(R12)
+	VMOVDQU      Y8, 9216(R12)
+	VMOVDQU      Y9, 9248(R12)
+	VMOVDQU      Y10, 11520(R12)
+	VMOVDQU      Y11, 11552(R12)
+	LEAQ         (R11)(R9*2), R11
+	ADDQ         $0x00003600, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, squareJob_ahead+0(DI)
 	VZEROUPPER
 	RET
 
@@ -2878,5 +3746,922 @@ TEXT ·surveyI8AVX2(SB), NOSPLIT, $0-8
 	ORQ          R9, R8
 	XORQ         $0x0000ffff, R8
 	MOVQ         R8, surveyJob_unfit+0(DI)
+	VZEROUPPER
+	RET
+
+// func spreadU8I16Square6AVX2(job *squareJob)
+// Requires: AVX, AVX2
+TEXT ·spreadU8I16Square6AVX2(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, squareJob_channels+0(DI), R8
+	IMUL3Q $0x03, squareJob_channels+0(DI), R9
+	IMUL3Q $0x05, squareJob_channels+0(DI), R10
+	IMUL3Q $0x02, squareJob_channels+0(DI), R11
+	IMUL3Q $0x06, squareJob_channels+0(DI), R12
+	IMUL3Q $0x0a, squareJob_channels+0(DI), R13
+	MOVQ   squareJob_data+0(DI), AX
+	MOVQ   squareJob_spread+0(DI), BX
+	MOVQ   squareJob_channels+0(DI), SI
+	SHRQ   $0x04, SI
+
+channels1:
+	MOVQ      AX, CX
+	MOVQ      BX, DX
+	VPMOVZXBW (CX), Y0
+	VPMOVZXBW (CX)(R8*1), Y1
+	VPMOVZXBW (CX)(R8*2), Y2
+	VPMOVZXBW (CX)(R9*1), Y3
+	VPMOVZXBW (CX)(R8*4), Y4
+	VPMOVZXBW (CX)(R10*1), Y5
+	VPSLLW    $0x02, Y2, Y6
+	VPSUBW    Y6, Y4, Y6
+	VPSLLW    $0x02, Y1, Y7
+	VPSUBW    Y7, Y3, Y7
+	VPSUBW    Y2, Y4, Y8
+	VPSUBW    Y1, Y3, Y9
+	VPADDW    Y9, Y9, Y9
+	VPSUBW    Y2, Y0, Y0
+	VPSLLW    $0x02, Y0, Y0
+	VPADDW    Y8, Y0, Y0
+	VPSUBW    Y3, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPADDW    Y7, Y6, Y1
+	VPSUBW    Y7, Y6, Y2
+	VPADDW    Y9, Y8, Y3
+	VPSUBW    Y9, Y8, Y4
+	VMOVDQU   Y0, (DX)
+	VMOVDQU   Y1, (DX)(R11*1)
+	VMOVDQU   Y2, (DX)(R11*2)
+	VMOVDQU   Y3, (DX)(R12*1)
+	VMOVDQU   Y4, (DX)(R11*4)
+	VMOVDQU   Y5, (DX)(R13*1)
+	ADDQ      squareJob_dataStride+0(DI), CX
+	LEAQ      (DX)(R12*2), DX
+	VPMOVZXBW (CX), Y0
+	VPMOVZXBW (CX)(R8*1), Y1
+	VPMOVZXBW (CX)(R8*2), Y2
+	VPMOVZXBW (CX)(R9*1), Y3
+	VPMOVZXBW (CX)(R8*4), Y4
+	VPMOVZXBW (CX)(R10*1), Y5
+	VPSLLW    $0x02, Y2, Y6
+	VPSUBW    Y6, Y4, Y6
+	VPSLLW    $0x02, Y1, Y7
+	VPSUBW    Y7, Y3, Y7
+	VPSUBW    Y2, Y4, Y8
+	VPSUBW    Y1, Y3, Y9
+	VPADDW    Y9, Y9, Y9
+	VPSUBW    Y2, Y0, Y0
+	VPSLLW    $0x02, Y0, Y0
+	VPADDW    Y8, Y0, Y0
+	VPSUBW    Y3, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPADDW    Y7, Y6, Y1
+	VPSUBW    Y7, Y6, Y2
+	VPADDW    Y9, Y8, Y3
+	VPSUBW    Y9, Y8, Y4
+	VMOVDQU   Y0, (DX)
+	VMOVDQU   Y1, (DX)(R11*1)
+	VMOVDQU   Y2, (DX)(R11*2)
+	VMOVDQU   Y3, (DX)(R12*1)
+	VMOVDQU   Y4, (DX)(R11*4)
+	VMOVDQU   Y5, (DX)(R13*1)
+	ADDQ      squareJob_dataStride+0(DI), CX
+	LEAQ      (DX)(R12*2), DX
+	VPMOVZXBW (CX), Y0
+	VPMOVZXBW (CX)(R8*1), Y1
+	VPMOVZXBW (CX)(R8*2), Y2
+	VPMOVZXBW (CX)(R9*1), Y3
+	VPMOVZXBW (CX)(R8*4), Y4
+	VPMOVZXBW (CX)(R10*1), Y5
+	VPSLLW    $0x02, Y2, Y6
+	VPSUBW    Y6, Y4, Y6
+	VPSLLW    $0x02, Y1, Y7
+	VPSUBW    Y7, Y3, Y7
+	VPSUBW    Y2, Y4, Y8
+	VPSUBW    Y1, Y3, Y9
+	VPADDW    Y9, Y9, Y9
+	VPSUBW    Y2, Y0, Y0
+	VPSLLW    $0x02, Y0, Y0
+	VPADDW    Y8, Y0, Y0
+	VPSUBW    Y3, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPADDW    Y7, Y6, Y1
+	VPSUBW    Y7, Y6, Y2
+	VPADDW    Y9, Y8, Y3
+	VPSUBW    Y9, Y8, Y4
+	VMOVDQU   Y0, (DX)
+	VMOVDQU   Y1, (DX)(R11*1)
+	VMOVDQU   Y2, (DX)(R11*2)
+	VMOVDQU   Y3, (DX)(R12*1)
+	VMOVDQU   Y4, (DX)(R11*4)
+	VMOVDQU   Y5, (DX)(R13*1)
+	ADDQ      squareJob_dataStride+0(DI), CX
+	LEAQ      (DX)(R12*2), DX
+	VPMOVZXBW (CX), Y0
+	VPMOVZXBW (CX)(R8*1), Y1
+	VPMOVZXBW (CX)(R8*2), Y2
+	VPMOVZXBW (CX)(R9*1), Y3
+	VPMOVZXBW (CX)(R8*4), Y4
+	VPMOVZXBW (CX)(R10*1), Y5
+	VPSLLW    $0x02, Y2, Y6
+	VPSUBW    Y6, Y4, Y6
+	VPSLLW    $0x02, Y1, Y7
+	VPSUBW    Y7, Y3, Y7
+	VPSUBW    Y2, Y4, Y8
+	VPSUBW    Y1, Y3, Y9
+	VPADDW    Y9, Y9, Y9
+	VPSUBW    Y2, Y0, Y0
+	VPSLLW    $0x02, Y0, Y0
+	VPADDW    Y8, Y0, Y0
+	VPSUBW    Y3, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPADDW    Y7, Y6, Y1
+	VPSUBW    Y7, Y6, Y2
+	VPADDW    Y9, Y8, Y3
+	VPSUBW    Y9, Y8, Y4
+	VMOVDQU   Y0, (DX)
+	VMOVDQU   Y1, (DX)(R11*1)
+	VMOVDQU   Y2, (DX)(R11*2)
+	VMOVDQU   Y3, (DX)(R12*1)
+	VMOVDQU   Y4, (DX)(R11*4)
+	VMOVDQU   Y5, (DX)(R13*1)
+	ADDQ      squareJob_dataStride+0(DI), CX
+	LEAQ      (DX)(R12*2), DX
+	VPMOVZXBW (CX), Y0
+	VPMOVZXBW (CX)(R8*1), Y1
+	VPMOVZXBW (CX)(R8*2), Y2
+	VPMOVZXBW (CX)(R9*1), Y3
+	VPMOVZXBW (CX)(R8*4), Y4
+	VPMOVZXBW (CX)(R10*1), Y5
+	VPSLLW    $0x02, Y2, Y6
+	VPSUBW    Y6, Y4, Y6
+	VPSLLW    $0x02, Y1, Y7
+	VPSUBW    Y7, Y3, Y7
+	VPSUBW    Y2, Y4, Y8
+	VPSUBW    Y1, Y3, Y9
+	VPADDW    Y9, Y9, Y9
+	VPSUBW    Y2, Y0, Y0
+	VPSLLW    $0x02, Y0, Y0
+	VPADDW    Y8, Y0, Y0
+	VPSUBW    Y3, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPADDW    Y7, Y6, Y1
+	VPSUBW    Y7, Y6, Y2
+	VPADDW    Y9, Y8, Y3
+	VPSUBW    Y9, Y8, Y4
+	VMOVDQU   Y0, (DX)
+	VMOVDQU   Y1, (DX)(R11*1)
+	VMOVDQU   Y2, (DX)(R11*2)
+	VMOVDQU   Y3, (DX)(R12*1)
+	VMOVDQU   Y4, (DX)(R11*4)
+	VMOVDQU   Y5, (DX)(R13*1)
+	ADDQ      squareJob_dataStride+0(DI), CX
+	LEAQ      (DX)(R12*2), DX
+	VPMOVZXBW (CX), Y0
+	VPMOVZXBW (CX)(R8*1), Y1
+	VPMOVZXBW (CX)(R8*2), Y2
+	VPMOVZXBW (CX)(R9*1), Y3
+	VPMOVZXBW (CX)(R8*4), Y4
+	VPMOVZXBW (CX)(R10*1), Y5
+	VPSLLW    $0x02, Y2, Y6
+	VPSUBW    Y6, Y4, Y6
+	VPSLLW    $0x02, Y1, Y7
+	VPSUBW    Y7, Y3, Y7
+	VPSUBW    Y2, Y4, Y8
+	VPSUBW    Y1, Y3, Y9
+	VPADDW    Y9, Y9, Y9
+	VPSUBW    Y2, Y0, Y0
+	VPSLLW    $0x02, Y0, Y0
+	VPADDW    Y8, Y0, Y0
+	VPSUBW    Y3, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPADDW    Y7, Y6, Y1
+	VPSUBW    Y7, Y6, Y2
+	VPADDW    Y9, Y8, Y3
+	VPSUBW    Y9, Y8, Y4
+	VMOVDQU   Y0, (DX)
+	VMOVDQU   Y1, (DX)(R11*1)
+	VMOVDQU   Y2, (DX)(R11*2)
+	VMOVDQU   Y3, (DX)(R12*1)
+	VMOVDQU   Y4, (DX)(R11*4)
+	VMOVDQU   Y5, (DX)(R13*1)
+	ADDQ      squareJob_dataStride+0(DI), CX
+	LEAQ      (DX)(R12*2), DX
+	ADDQ      $0x10, AX
+	ADDQ      $0x20, BX
+	DECQ      SI
+	JNE       channels1
+	IMUL3Q    $0x06, R11, R8
+	IMUL3Q    $0x12, R11, R9
+	IMUL3Q    $0x1e, R11, R10
+	MOVQ      squareJob_data+0(DI), AX
+	MOVQ      squareJob_spread+0(DI), BX
+	MOVQ      squareJob_channels+0(DI), SI
+	SHRQ      $0x04, SI
+
+channels2:
+	MOVQ    AX, CX
+	MOVQ    BX, DX
+	VMOVDQU (DX), Y0
+	VMOVDQU (DX)(R8*1), Y1
+	VMOVDQU (DX)(R8*2), Y2
+	VMOVDQU (DX)(R9*1), Y3
+	VMOVDQU (DX)(R8*4), Y4
+	VMOVDQU (DX)(R10*1), Y5
+	VPSLLW  $0x02, Y2, Y6
+	VPSUBW  Y6, Y4, Y6
+	VPSLLW  $0x02, Y1, Y7
+	VPSUBW  Y7, Y3, Y7
+	VPSUBW  Y2, Y4, Y8
+	VPSUBW  Y1, Y3, Y9
+	VPADDW  Y9, Y9, Y9
+	VPSUBW  Y2, Y0, Y0
+	VPSLLW  $0x02, Y0, Y0
+	VPADDW  Y8, Y0, Y0
+	VPSUBW  Y3, Y5, Y5
+	VPSUBW  Y9, Y5, Y5
+	VPSUBW  Y9, Y5, Y5
+	VPADDW  Y7, Y6, Y1
+	VPSUBW  Y7, Y6, Y2
+	VPADDW  Y9, Y8, Y3
+	VPSUBW  Y9, Y8, Y4
+	VMOVDQU Y0, (DX)
+	VMOVDQU Y1, (DX)(R8*1)
+	VMOVDQU Y2, (DX)(R8*2)
+	VMOVDQU Y3, (DX)(R9*1)
+	VMOVDQU Y4, (DX)(R8*4)
+	VMOVDQU Y5, (DX)(R10*1)
+	ADDQ    R11, DX
+	VMOVDQU (DX), Y0
+	VMOVDQU (DX)(R8*1), Y1
+	VMOVDQU (DX)(R8*2), Y2
+	VMOVDQU (DX)(R9*1), Y3
+	VMOVDQU (DX)(R8*4), Y4
+	VMOVDQU (DX)(R10*1), Y5
+	VPSLLW  $0x02, Y2, Y6
+	VPSUBW  Y6, Y4, Y6
+	VPSLLW  $0x02, Y1, Y7
+	VPSUBW  Y7, Y3, Y7
+	VPSUBW  Y2, Y4, Y8
+	VPSUBW  Y1, Y3, Y9
+	VPADDW  Y9, Y9, Y9
+	VPSUBW  Y2, Y0, Y0
+	VPSLLW  $0x02, Y0, Y0
+	VPADDW  Y8, Y0, Y0
+	VPSUBW  Y3, Y5, Y5
+	VPSUBW  Y9, Y5, Y5
+	VPSUBW  Y9, Y5, Y5
+	VPADDW  Y7, Y6, Y1
+	VPSUBW  Y7, Y6, Y2
+	VPADDW  Y9, Y8, Y3
+	VPSUBW  Y9, Y8, Y4
+	VMOVDQU Y0, (DX)
+	VMOVDQU Y1, (DX)(R8*1)
+	VMOVDQU Y2, (DX)(R8*2)
+	VMOVDQU Y3, (DX)(R9*1)
+	VMOVDQU Y4, (DX)(R8*4)
+	VMOVDQU Y5, (DX)(R10*1)
+	ADDQ    R11, DX
+	VMOVDQU (DX), Y0
+	VMOVDQU (DX)(R8*1), Y1
+	VMOVDQU (DX)(R8*2), Y2
+	VMOVDQU (DX)(R9*1), Y3
+	VMOVDQU (DX)(R8*4), Y4
+	VMOVDQU (DX)(R10*1), Y5
+	VPSLLW  $0x02, Y2, Y6
+	VPSUBW  Y6, Y4, Y6
+	VPSLLW  $0x02, Y1, Y7
+	VPSUBW  Y7, Y3, Y7
+	VPSUBW  Y2, Y4, Y8
+	VPSUBW  Y1, Y3, Y9
+	VPADDW  Y9, Y9, Y9
+	VPSUBW  Y2, Y0, Y0
+	VPSLLW  $0x02, Y0, Y0
+	VPADDW  Y8, Y0, Y0
+	VPSUBW  Y3, Y5, Y5
+	VPSUBW  Y9, Y5, Y5
+	VPSUBW  Y9, Y5, Y5
+	VPADDW  Y7, Y6, Y1
+	VPSUBW  Y7, Y6, Y2
+	VPADDW  Y9, Y8, Y3
+	VPSUBW  Y9, Y8, Y4
+	VMOVDQU Y0, (DX)
+	VMOVDQU Y1, (DX)(R8*1)
+	VMOVDQU Y2, (DX)(R8*2)
+	VMOVDQU Y3, (DX)(R9*1)
+	VMOVDQU Y4, (DX)(R8*4)
+	VMOVDQU Y5, (DX)(R10*1)
+	ADDQ    R11, DX
+	VMOVDQU (DX), Y0
+	VMOVDQU (DX)(R8*1), Y1
+	VMOVDQU (DX)(R8*2), Y2
+	VMOVDQU (DX)(R9*1), Y3
+	VMOVDQU (DX)(R8*4), Y4
+	VMOVDQU (DX)(R10*1), Y5
+	VPSLLW  $0x02, Y2, Y6
+	VPSUBW  Y6, Y4, Y6
+	VPSLLW  $0x02, Y1, Y7
+	VPSUBW  Y7, Y3, Y7
+	VPSUBW  Y2, Y4, Y8
+	VPSUBW  Y1, Y3, Y9
+	VPADDW  Y9, Y9, Y9
+	VPSUBW  Y2, Y0, Y0
+	VPSLLW  $0x02, Y0, Y0
+	VPADDW  Y8, Y0, Y0
+	VPSUBW  Y3, Y5, Y5
+	VPSUBW  Y9, Y5, Y5
+	VPSUBW  Y9, Y5, Y5
+	VPADDW  Y7, Y6, Y1
+	VPSUBW  Y7, Y6, Y2
+	VPADDW  Y9, Y8, Y3
+	VPSUBW  Y9, Y8, Y4
+	VMOVDQU Y0, (DX)
+	VMOVDQU Y1, (DX)(R8*1)
+	VMOVDQU Y2, (DX)(R8*2)
+	VMOVDQU Y3, (DX)(R9*1)
+	VMOVDQU Y4, (DX)(R8*4)
+	VMOVDQU Y5, (DX)(R10*1)
+	ADDQ    R11, DX
+	VMOVDQU (DX), Y0
+	VMOVDQU (DX)(R8*1), Y1
+	VMOVDQU (DX)(R8*2), Y2
+	VMOVDQU (DX)(R9*1), Y3
+	VMOVDQU (DX)(R8*4), Y4
+	VMOVDQU (DX)(R10*1), Y5
+	VPSLLW  $0x02, Y2, Y6
+	VPSUBW  Y6, Y4, Y6
+	VPSLLW  $0x02, Y1, Y7
+	VPSUBW  Y7, Y3, Y7
+	VPSUBW  Y2, Y4, Y8
+	VPSUBW  Y1, Y3, Y9
+	VPADDW  Y9, Y9, Y9
+	VPSUBW  Y2, Y0, Y0
+	VPSLLW  $0x02, Y0, Y0
+	VPADDW  Y8, Y0, Y0
+	VPSUBW  Y3, Y5, Y5
+	VPSUBW  Y9, Y5, Y5
+	VPSUBW  Y9, Y5, Y5
+	VPADDW  Y7, Y6, Y1
+	VPSUBW  Y7, Y6, Y2
+	VPADDW  Y9, Y8, Y3
+	VPSUBW  Y9, Y8, Y4
+	VMOVDQU Y0, (DX)
+	VMOVDQU Y1, (DX)(R8*1)
+	VMOVDQU Y2, (DX)(R8*2)
+	VMOVDQU Y3, (DX)(R9*1)
+	VMOVDQU Y4, (DX)(R8*4)
+	VMOVDQU Y5, (DX)(R10*1)
+	ADDQ    R11, DX
+	VMOVDQU (DX), Y0
+	VMOVDQU (DX)(R8*1), Y1
+	VMOVDQU (DX)(R8*2), Y2
+	VMOVDQU (DX)(R9*1), Y3
+	VMOVDQU (DX)(R8*4), Y4
+	VMOVDQU (DX)(R10*1), Y5
+	VPSLLW  $0x02, Y2, Y6
+	VPSUBW  Y6, Y4, Y6
+	VPSLLW  $0x02, Y1, Y7
+	VPSUBW  Y7, Y3, Y7
+	VPSUBW  Y2, Y4, Y8
+	VPSUBW  Y1, Y3, Y9
+	VPADDW  Y9, Y9, Y9
+	VPSUBW  Y2, Y0, Y0
+	VPSLLW  $0x02, Y0, Y0
+	VPADDW  Y8, Y0, Y0
+	VPSUBW  Y3, Y5, Y5
+	VPSUBW  Y9, Y5, Y5
+	VPSUBW  Y9, Y5, Y5
+	VPADDW  Y7, Y6, Y1
+	VPSUBW  Y7, Y6, Y2
+	VPADDW  Y9, Y8, Y3
+	VPSUBW  Y9, Y8, Y4
+	VMOVDQU Y0, (DX)
+	VMOVDQU Y1, (DX)(R8*1)
+	VMOVDQU Y2, (DX)(R8*2)
+	VMOVDQU Y3, (DX)(R9*1)
+	VMOVDQU Y4, (DX)(R8*4)
+	VMOVDQU Y5, (DX)(R10*1)
+	ADDQ    R11, DX
+	ADDQ    $0x10, AX
+	ADDQ    $0x20, BX
+	DECQ    SI
+	JNE     channels2
+	VZEROUPPER
+	RET
+
+// func collectI32Square4AVX2(job *squareJob)
+// Requires: AVX, AVX2
+TEXT ·collectI32Square4AVX2(SB), NOSPLIT, $0-8
+	MOVQ    job+0(FP), DI
+	VMOVDQU inverseOfNine<>+0(SB), Y15
+	MOVQ    squareJob_products+0(DI), AX
+	MOVQ    squareJob_sums+0(DI), BX
+	MOVQ    squareJob_count+0(DI), DX
+
+squares1:
+	VMOVDQU 384(AX), Y8
+	VMOVDQU 768(AX), Y9
+	VPADDD  Y9, Y8, Y4
+	VPSUBD  Y9, Y8, Y5
+	VMOVDQU 1152(AX), Y8
+	VMOVDQU 1536(AX), Y9
+	VPADDD  Y9, Y8, Y6
+	VPSUBD  Y9, Y8, Y7
+	VPADDD  (AX), Y4, Y0
+	VPADDD  Y6, Y0, Y0
+	VPADDD  1920(AX), Y7, Y3
+	VPSLLD  $0x01, Y7, Y1
+	VPADDD  Y5, Y1, Y1
+	VPSLLD  $0x02, Y6, Y2
+	VPADDD  Y4, Y2, Y2
+	VPSLLD  $0x03, Y3, Y3
+	VPADDD  Y5, Y3, Y3
+	VMOVDQU Y0, (AX)
+	VMOVDQU Y1, 384(AX)
+	VMOVDQU Y2, 768(AX)
+	VMOVDQU Y3, 1152(AX)
+	VMOVDQU 448(AX), Y8
+	VMOVDQU 832(AX), Y9
+	VPADDD  Y9, Y8, Y4
+	VPSUBD  Y9, Y8, Y5
+	VMOVDQU 1216(AX), Y8
+	VMOVDQU 1600(AX), Y9
+	VPADDD  Y9, Y8, Y6
+	VPSUBD  Y9, Y8, Y7
+	VPADDD  64(AX), Y4, Y0
+	VPADDD  Y6, Y0, Y0
+	VPADDD  1984(AX), Y7, Y3
+	VPSLLD  $0x01, Y7, Y1
+	VPADDD  Y5, Y1, Y1
+	VPSLLD  $0x02, Y6, Y2
+	VPADDD  Y4, Y2, Y2
+	VPSLLD  $0x03, Y3, Y3
+	VPADDD  Y5, Y3, Y3
+	VMOVDQU Y0, 64(AX)
+	VMOVDQU Y1, 448(AX)
+	VMOVDQU Y2, 832(AX)
+	VMOVDQU Y3, 1216(AX)
+	VMOVDQU 512(AX), Y8
+	VMOVDQU 896(AX), Y9
+	VPADDD  Y9, Y8, Y4
+	VPSUBD  Y9, Y8, Y5
+	VMOVDQU 1280(AX), Y8
+	VMOVDQU 1664(AX), Y9
+	VPADDD  Y9, Y8, Y6
+	VPSUBD  Y9, Y8, Y7
+	VPADDD  128(AX), Y4, Y0
+	VPADDD  Y6, Y0, Y0
+	VPADDD  2048(AX), Y7, Y3
+	VPSLLD  $0x01, Y7, Y1
+	VPADDD  Y5, Y1, Y1
+	VPSLLD  $0x02, Y6, Y2
+	VPADDD  Y4, Y2, Y2
+	VPSLLD  $0x03, Y3, Y3
+	VPADDD  Y5, Y3, Y3
+	VMOVDQU Y0, 128(AX)
+	VMOVDQU Y1, 512(AX)
+	VMOVDQU Y2, 896(AX)
+	VMOVDQU Y3, 1280(AX)
+	VMOVDQU 576(AX), Y8
+	VMOVDQU 960(AX), Y9
+	VPADDD  Y9, Y8, Y4
+	VPSUBD  Y9, Y8, Y5
+	VMOVDQU 1344(AX), Y8
+	VMOVDQU 1728(AX), Y9
+	VPADDD  Y9, Y8, Y6
+	VPSUBD  Y9, Y8, Y7
+	VPADDD  192(AX), Y4, Y0
+	VPADDD  Y6, Y0, Y0
+	VPADDD  2112(AX), Y7, Y3
+	VPSLLD  $0x01, Y7, Y1
+	VPADDD  Y5, Y1, Y1
+	VPSLLD  $0x02, Y6, Y2
+	VPADDD  Y4, Y2, Y2
+	VPSLLD  $0x03, Y3, Y3
+	VPADDD  Y5, Y3, Y3
+	VMOVDQU Y0, 192(AX)
+	VMOVDQU Y1, 576(AX)
+	VMOVDQU Y2, 960(AX)
+	VMOVDQU Y3, 1344(AX)
+	VMOVDQU 640(AX), Y8
+	VMOVDQU 1024(AX), Y9
+	VPADDD  Y9, Y8, Y4
+	VPSUBD  Y9, Y8, Y5
+	VMOVDQU 1408(AX), Y8
+	VMOVDQU 1792(AX), Y9
+	VPADDD  Y9, Y8, Y6
+	VPSUBD  Y9, Y8, Y7
+	VPADDD  256(AX), Y4, Y0
+	VPADDD  Y6, Y0, Y0
+	VPADDD  2176(AX), Y7, Y3
+	VPSLLD  $0x01, Y7, Y1
+	VPADDD  Y5, Y1, Y1
+	VPSLLD  $0x02, Y6, Y2
+	VPADDD  Y4, Y2, Y2
+	VPSLLD  $0x03, Y3, Y3
+	VPADDD  Y5, Y3, Y3
+	VMOVDQU Y0, 256(AX)
+	VMOVDQU Y1, 640(AX)
+	VMOVDQU Y2, 1024(AX)
+	VMOVDQU Y3, 1408(AX)
+	VMOVDQU 704(AX), Y8
+	VMOVDQU 1088(AX), Y9
+	VPADDD  Y9, Y8, Y4
+	VPSUBD  Y9, Y8, Y5
+	VMOVDQU 1472(AX), Y8
+	VMOVDQU 1856(AX), Y9
+	VPADDD  Y9, Y8, Y6
+	VPSUBD  Y9, Y8, Y7
+	VPADDD  320(AX), Y4, Y0
+	VPADDD  Y6, Y0, Y0
+	VPADDD  2240(AX), Y7, Y3
+	VPSLLD  $0x01, Y7, Y1
+	VPADDD  Y5, Y1, Y1
+	VPSLLD  $0x02, Y6, Y2
+	VPADDD  Y4, Y2, Y2
+	VPSLLD  $0x03, Y3, Y3
+	VPADDD  Y5, Y3, Y3
+	VMOVDQU Y0, 320(AX)
+	VMOVDQU Y1, 704(AX)
+	VMOVDQU Y2, 1088(AX)
+	VMOVDQU Y3, 1472(AX)
+	MOVQ    BX, CX
+	VMOVDQU 64(AX), Y8
+	VMOVDQU 128(AX), Y9
+	VPADDD  Y9, Y8, Y4
+	VPSUBD  Y9, Y8, Y5
+	VMOVDQU 192(AX), Y8
+	VMOVDQU 256(AX), Y9
+	VPADDD  Y9, Y8, Y6
+	VPSUBD  Y9, Y8, Y7
+	VPADDD  (AX), Y4, Y0
+	VPADDD  Y6, Y0, Y0
+	VPADDD  320(AX), Y7, Y3
+	VPSLLD  $0x01, Y7, Y1
+	VPADDD  Y5, Y1, Y1
+	VPSLLD  $0x02, Y6, Y2
+	VPADDD  Y4, Y2, Y2
+	VPSLLD  $0x03, Y3, Y3
+	VPADDD  Y5, Y3, Y3
+	VPMULLD Y15, Y0, Y0
+	VPSRAD  $0x06, Y0, Y0
+	VMOVDQU Y0, (CX)
+	VPMULLD Y15, Y1, Y1
+	VPSRAD  $0x06, Y1, Y1
+	VMOVDQU Y1, 64(CX)
+	VPMULLD Y15, Y2, Y2
+	VPSRAD  $0x06, Y2, Y2
+	VMOVDQU Y2, 128(CX)
+	VPMULLD Y15, Y3, Y3
+	VPSRAD  $0x06, Y3, Y3
+	VMOVDQU Y3, 192(CX)
+	ADDQ    squareJob_sumStride+0(DI), CX
+	VMOVDQU 448(AX), Y8
+	VMOVDQU 512(AX), Y9
+	VPADDD  Y9, Y8, Y4
+	VPSUBD  Y9, Y8, Y5
+	VMOVDQU 576(AX), Y8
+	VMOVDQU 640(AX), Y9
+	VPADDD  Y9, Y8, Y6
+	VPSUBD  Y9, Y8, Y7
+	VPADDD  384(AX), Y4, Y0
+	VPADDD  Y6, Y0, Y0
+	VPADDD  704(AX), Y7, Y3
+	VPSLLD  $0x01, Y7, Y1
+	VPADDD  Y5, Y1, Y1
+	VPSLLD  $0x02, Y6, Y2
+	VPADDD  Y4, Y2, Y2
+	VPSLLD  $0x03, Y3, Y3
+	VPADDD  Y5, Y3, Y3
+	VPMULLD Y15, Y0, Y0
+	VPSRAD  $0x06, Y0, Y0
+	VMOVDQU Y0, (CX)
+	VPMULLD Y15, Y1, Y1
+	VPSRAD  $0x06, Y1, Y1
+	VMOVDQU Y1, 64(CX)
+	VPMULLD Y15, Y2, Y2
+	VPSRAD  $0x06, Y2, Y2
+	VMOVDQU Y2, 128(CX)
+	VPMULLD Y15, Y3, Y3
+	VPSRAD  $0x06, Y3, Y3
+	VMOVDQU Y3, 192(CX)
+	ADDQ    squareJob_sumStride+0(DI), CX
+	VMOVDQU 832(AX), Y8
+	VMOVDQU 896(AX), Y9
+	VPADDD  Y9, Y8, Y4
+	VPSUBD  Y9, Y8, Y5
+	VMOVDQU 960(AX), Y8
+	VMOVDQU 1024(AX), Y9
+	VPADDD  Y9, Y8, Y6
+	VPSUBD  Y9, Y8, Y7
+	VPADDD  768(AX), Y4, Y0
+	VPADDD  Y6, Y0, Y0
+	VPADDD  1088(AX), Y7, Y3
+	VPSLLD  $0x01, Y7, Y1
+	VPADDD  Y5, Y1, Y1
+	VPSLLD  $0x02, Y6, Y2
+	VPADDD  Y4, Y2, Y2
+	VPSLLD  $0x03, Y3, Y3
+	VPADDD  Y5, Y3, Y3
+	VPMULLD Y15, Y0, Y0
+	VPSRAD  $0x06, Y0, Y0
+	VMOVDQU Y0, (CX)
+	VPMULLD Y15, Y1, Y1
+	VPSRAD  $0x06, Y1, Y1
+	VMOVDQU Y1, 64(CX)
+	VPMULLD Y15, Y2, Y2
+	VPSRAD  $0x06, Y2, Y2
+	VMOVDQU Y2, 128(CX)
+	VPMULLD Y15, Y3, Y3
+	VPSRAD  $0x06, Y3, Y3
+	VMOVDQU Y3, 192(CX)
+	ADDQ    squareJob_sumStride+0(DI), CX
+	VMOVDQU 1216(AX), Y8
+	VMOVDQU 1280(AX), Y9
+	VPADDD  Y9, Y8, Y4
+	VPSUBD  Y9, Y8, Y5
+	VMOVDQU 1344(AX), Y8
+	VMOVDQU 1408(AX), Y9
+	VPADDD  Y9, Y8, Y6
+	VPSUBD  Y9, Y8, Y7
+	VPADDD  1152(AX), Y4, Y0
+	VPADDD  Y6, Y0, Y0
+	VPADDD  1472(AX), Y7, Y3
+	VPSLLD  $0x01, Y7, Y1
+	VPADDD  Y5, Y1, Y1
+	VPSLLD  $0x02, Y6, Y2
+	VPADDD  Y4, Y2, Y2
+	VPSLLD  $0x03, Y3, Y3
+	VPADDD  Y5, Y3, Y3
+	VPMULLD Y15, Y0, Y0
+	VPSRAD  $0x06, Y0, Y0
+	VMOVDQU Y0, (CX)
+	VPMULLD Y15, Y1, Y1
+	VPSRAD  $0x06, Y1, Y1
+	VMOVDQU Y1, 64(CX)
+	VPMULLD Y15, Y2, Y2
+	VPSRAD  $0x06, Y2, Y2
+	VMOVDQU Y2, 128(CX)
+	VPMULLD Y15, Y3, Y3
+	VPSRAD  $0x06, Y3, Y3
+	VMOVDQU Y3, 192(CX)
+	ADDQ    squareJob_sumStride+0(DI), CX
+	VMOVDQU 416(AX), Y8
+	VMOVDQU 800(AX), Y9
+	VPADDD  Y9, Y8, Y4
+	VPSUBD  Y9, Y8, Y5
+	VMOVDQU 1184(AX), Y8
+	VMOVDQU 1568(AX), Y9
+	VPADDD  Y9, Y8, Y6
+	VPSUBD  Y9, Y8, Y7
+	VPADDD  32(AX), Y4, Y0
+	VPADDD  Y6, Y0, Y0
+	VPADDD  1952(AX), Y7, Y3
+	VPSLLD  $0x01, Y7, Y1
+	VPADDD  Y5, Y1, Y1
+	VPSLLD  $0x02, Y6, Y2
+	VPADDD  Y4, Y2, Y2
+	VPSLLD  $0x03, Y3, Y3
+	VPADDD  Y5, Y3, Y3
+	VMOVDQU Y0, 32(AX)
+	VMOVDQU Y1, 416(AX)
+	VMOVDQU Y2, 800(AX)
+	VMOVDQU Y3, 1184(AX)
+	VMOVDQU 480(AX), Y8
+	VMOVDQU 864(AX), Y9
+	VPADDD  Y9, Y8, Y4
+	VPSUBD  Y9, Y8, Y5
+	VMOVDQU 1248(AX), Y8
+	VMOVDQU 1632(AX), Y9
+	VPADDD  Y9, Y8, Y6
+	VPSUBD  Y9, Y8, Y7
+	VPADDD  96(AX), Y4, Y0
+	VPADDD  Y6, Y0, Y0
+	VPADDD  2016(AX), Y7, Y3
+	VPSLLD  $0x01, Y7, Y1
+	VPADDD  Y5, Y1, Y1
+	VPSLLD  $0x02, Y6, Y2
+	VPADDD  Y4, Y2, Y2
+	VPSLLD  $0x03, Y3, Y3
+	VPADDD  Y5, Y3, Y3
+	VMOVDQU Y0, 96(AX)
+	VMOVDQU Y1, 480(AX)
+	VMOVDQU Y2, 864(AX)
+	VMOVDQU Y3, 1248(AX)
+	VMOVDQU 544(AX), Y8
+	VMOVDQU 928(AX), Y9
+	VPADDD  Y9, Y8, Y4
+	VPSUBD  Y9, Y8, Y5
+	VMOVDQU 1312(AX), Y8
+	VMOVDQU 1696(AX), Y9
+	VPADDD  Y9, Y8, Y6
+	VPSUBD  Y9, Y8, Y7
+	VPADDD  160(AX), Y4, Y0
+	VPADDD  Y6, Y0, Y0
+	VPADDD  2080(AX), Y7, Y3
+	VPSLLD  $0x01, Y7, Y1
+	VPADDD  Y5, Y1, Y1
+	VPSLLD  $0x02, Y6, Y2
+	VPADDD  Y4, Y2, Y2
+	VPSLLD  $0x03, Y3, Y3
+	VPADDD  Y5, Y3, Y3
+	VMOVDQU Y0, 160(AX)
+	VMOVDQU Y1, 544(AX)
+	VMOVDQU Y2, 928(AX)
+	VMOVDQU Y3, 1312(AX)
+	VMOVDQU 608(AX), Y8
+	VMOVDQU 992(AX), Y9
+	VPADDD  Y9, Y8, Y4
+	VPSUBD  Y9, Y8, Y5
+	VMOVDQU 1376(AX), Y8
+	VMOVDQU 1760(AX), Y9
+	VPADDD  Y9, Y8, Y6
+	VPSUBD  Y9, Y8, Y7
+	VPADDD  224(AX), Y4, Y0
+	VPADDD  Y6, Y0, Y0
+	VPADDD  2144(AX), Y7, Y3
+	VPSLLD  $0x01, Y7, Y1
+	VPADDD  Y5, Y1, Y1
+	VPSLLD  $0x02, Y6, Y2
+	VPADDD  Y4, Y2, Y2
+	VPSLLD  $0x03, Y3, Y3
+	VPADDD  Y5, Y3, Y3
+	VMOVDQU Y0, 224(AX)
+	VMOVDQU Y1, 608(AX)
+	VMOVDQU Y2, 992(AX)
+	VMOVDQU Y3, 1376(AX)
+	VMOVDQU 672(AX), Y8
+	VMOVDQU 1056(AX), Y9
+	VPADDD  Y9, Y8, Y4
+	VPSUBD  Y9, Y8, Y5
+	VMOVDQU 1440(AX), Y8
+	VMOVDQU 1824(AX), Y9
+	VPADDD  Y9, Y8, Y6
+	VPSUBD  Y9, Y8, Y7
+	VPADDD  288(AX), Y4, Y0
+	VPADDD  Y6, Y0, Y0
+	VPADDD  2208(AX), Y7, Y3
+	VPSLLD  $0x01, Y7, Y1
+	VPADDD  Y5, Y1, Y1
+	VPSLLD  $0x02, Y6, Y2
+	VPADDD  Y4, Y2, Y2
+	VPSLLD  $0x03, Y3, Y3
+	VPADDD  Y5, Y3, Y3
+	VMOVDQU Y0, 288(AX)
+	VMOVDQU Y1, 672(AX)
+	VMOVDQU Y2, 1056(AX)
+	VMOVDQU Y3, 1440(AX)
+	VMOVDQU 736(AX), Y8
+	VMOVDQU 1120(AX), Y9
+	VPADDD  Y9, Y8, Y4
+	VPSUBD  Y9, Y8, Y5
+	VMOVDQU 1504(AX), Y8
+	VMOVDQU 1888(AX), Y9
+	VPADDD  Y9, Y8, Y6
+	VPSUBD  Y9, Y8, Y7
+	VPADDD  352(AX), Y4, Y0
+	VPADDD  Y6, Y0, Y0
+	VPADDD  2272(AX), Y7, Y3
+	VPSLLD  $0x01, Y7, Y1
+	VPADDD  Y5, Y1, Y1
+	VPSLLD  $0x02, Y6, Y2
+	VPADDD  Y4, Y2, Y2
+	VPSLLD  $0x03, Y3, Y3
+	VPADDD  Y5, Y3, Y3
+	VMOVDQU Y0, 352(AX)
+	VMOVDQU Y1, 736(AX)
+	VMOVDQU Y2, 1120(AX)
+	VMOVDQU Y3, 1504(AX)
+	MOVQ    BX, CX
+	VMOVDQU 96(AX), Y8
+	VMOVDQU 160(AX), Y9
+	VPADDD  Y9, Y8, Y4
+	VPSUBD  Y9, Y8, Y5
+	VMOVDQU 224(AX), Y8
+	VMOVDQU 288(AX), Y9
+	VPADDD  Y9, Y8, Y6
+	VPSUBD  Y9, Y8, Y7
+	VPADDD  32(AX), Y4, Y0
+	VPADDD  Y6, Y0, Y0
+	VPADDD  352(AX), Y7, Y3
+	VPSLLD  $0x01, Y7, Y1
+	VPADDD  Y5, Y1, Y1
+	VPSLLD  $0x02, Y6, Y2
+	VPADDD  Y4, Y2, Y2
+	VPSLLD  $0x03, Y3, Y3
+	VPADDD  Y5, Y3, Y3
+	VPMULLD Y15, Y0, Y0
+	VPSRAD  $0x06, Y0, Y0
+	VMOVDQU Y0, 32(CX)
+	VPMULLD Y15, Y1, Y1
+	VPSRAD  $0x06, Y1, Y1
+	VMOVDQU Y1, 96(CX)
+	VPMULLD Y15, Y2, Y2
+	VPSRAD  $0x06, Y2, Y2
+	VMOVDQU Y2, 160(CX)
+	VPMULLD Y15, Y3, Y3
+	VPSRAD  $0x06, Y3, Y3
+	VMOVDQU Y3, 224(CX)
+	ADDQ    squareJob_sumStride+0(DI), CX
+	VMOVDQU 480(AX), Y8
+	VMOVDQU 544(AX), Y9
+	VPADDD  Y9, Y8, Y4
+	VPSUBD  Y9, Y8, Y5
+	VMOVDQU 608(AX), Y8
+	VMOVDQU 672(AX), Y9
+	VPADDD  Y9, Y8, Y6
+	VPSUBD  Y9, Y8, Y7
+	VPADDD  416(AX), Y4, Y0
+	VPADDD  Y6, Y0, Y0
+	VPADDD  736(AX), Y7, Y3
+	VPSLLD  $0x01, Y7, Y1
+	VPADDD  Y5, Y1, Y1
+	VPSLLD  $0x02, Y6, Y2
+	VPADDD  Y4, Y2, Y2
+	VPSLLD  $0x03, Y3, Y3
+	VPADDD  Y5, Y3, Y3
+	VPMULLD Y15, Y0, Y0
+	VPSRAD  $0x06, Y0, Y0
+	VMOVDQU Y0, 32(CX)
+	VPMULLD Y15, Y1, Y1
+	VPSRAD  $0x06, Y1, Y1
+	VMOVDQU Y1, 96(CX)
+	VPMULLD Y15, Y2, Y2
+	VPSRAD  $0x06, Y2, Y2
+	VMOVDQU Y2, 160(CX)
+	VPMULLD Y15, Y3, Y3
+	VPSRAD  $0x06, Y3, Y3
+	VMOVDQU Y3, 224(CX)
+	ADDQ    squareJob_sumStride+0(DI), CX
+	VMOVDQU 864(AX), Y8
+	VMOVDQU 928(AX), Y9
+	VPADDD  Y9, Y8, Y4
+	VPSUBD  Y9, Y8, Y5
+	VMOVDQU 992(AX), Y8
+	VMOVDQU 1056(AX), Y9
+	VPADDD  Y9, Y8, Y6
+	VPSUBD  Y9, Y8, Y7
+	VPADDD  800(AX), Y4, Y0
+	VPADDD  Y6, Y0, Y0
+	VPADDD  1120(AX), Y7, Y3
+	VPSLLD  $0x01, Y7, Y1
+	VPADDD  Y5, Y1, Y1
+	VPSLLD  $0x02, Y6, Y2
+	VPADDD  Y4, Y2, Y2
+	VPSLLD  $0x03, Y3, Y3
+	VPADDD  Y5, Y3, Y3
+	VPMULLD Y15, Y0, Y0
+	VPSRAD  $0x06, Y0, Y0
+	VMOVDQU Y0, 32(CX)
+	VPMULLD Y15, Y1, Y1
+	VPSRAD  $0x06, Y1, Y1
+	VMOVDQU Y1, 96(CX)
+	VPMULLD Y15, Y2, Y2
+	VPSRAD  $0x06, Y2, Y2
+	VMOVDQU Y2, 160(CX)
+	VPMULLD Y15, Y3, Y3
+	VPSRAD  $0x06, Y3, Y3
+	VMOVDQU Y3, 224(CX)
+	ADDQ    squareJob_sumStride+0(DI), CX
+	VMOVDQU 1248(AX), Y8
+	VMOVDQU 1312(AX), Y9
+	VPADDD  Y9, Y8, Y4
+	VPSUBD  Y9, Y8, Y5
+	VMOVDQU 1376(AX), Y8
+	VMOVDQU 1440(AX), Y9
+	VPADDD  Y9, Y8, Y6
+	VPSUBD  Y9, Y8, Y7
+	VPADDD  1184(AX), Y4, Y0
+	VPADDD  Y6, Y0, Y0
+	VPADDD  1504(AX), Y7, Y3
+	VPSLLD  $0x01, Y7, Y1
+	VPADDD  Y5, Y1, Y1
+	VPSLLD  $0x02, Y6, Y2
+	VPADDD  Y4, Y2, Y2
+	VPSLLD  $0x03, Y3, Y3
+	VPADDD  Y5, Y3, Y3
+	VPMULLD Y15, Y0, Y0
+	VPSRAD  $0x06, Y0, Y0
+	VMOVDQU Y0, 32(CX)
+	VPMULLD Y15, Y1, Y1
+	VPSRAD  $0x06, Y1, Y1
+	VMOVDQU Y1, 96(CX)
+	VPMULLD Y15, Y2, Y2
+	VPSRAD  $0x06, Y2, Y2
+	VMOVDQU Y2, 160(CX)
+	VPMULLD Y15, Y3, Y3
+	VPSRAD  $0x06, Y3, Y3
+	VMOVDQU Y3, 224(CX)
+	ADDQ    squareJob_sumStride+0(DI), CX
+	ADDQ    $0x00000900, AX
+	ADDQ    $0x00000100, BX
+	DECQ    DX
+	JNE     squares1
 	VZEROUPPER
 	RET

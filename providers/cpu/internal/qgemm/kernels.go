@@ -54,6 +54,8 @@ type tileJob struct {
 	rows  *int // where each row starts in data
 	taps  *int // where each tap starts in a row
 	tiles int
+	// summed is 1 if the panel has no records, and the rows hold its int32 sums instead.
+	summed int
 
 	out, addend unsafe.Pointer
 	outStride   int // in bytes, for both
@@ -91,6 +93,9 @@ type surveyJob struct {
 type kernelSet struct {
 	tiles  [tileRows]func(*tileJob) // by rows-1
 	survey func(*surveyJob)
+
+	spread, collect func(*squareJob)
+	wordTiles       [tileRows]func(*squareJob)
 }
 
 var (

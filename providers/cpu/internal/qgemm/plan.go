@@ -30,82 +30,115 @@ type Operands struct {
 // Plan is a convolution, of which a matrix product is the case with no axes. Nothing allocates once warm.
 type Plan struct {
 	Operands
-	team  *pool.Team
-	input input
+	team    *pool.Team
+	input   input
+	squares squares
+	squared bool
 
 	rows, tiles, panels  int
 	blocks, columnChunks int
+	shared               bool // between threads
 	source               []byte
 }
 
 // Prepare plans for a batch of images, or of rows. Bytes are xored with flip to make them unsigned.
 // It returns the size of the workspace.
 func (p *Plan) Prepare(team *pool.Team, s Shape, batch int, axes []window.Axis, flip uint8) int {
-	workspace := p.input.prepare(s, batch, axes, flip)
+	blockTiles := min(max(blockBytes/(s.Groups*s.Depth+s.Columns)/tileRows, 8), blockRows/tileRows)
+	rowCost := 2*float64(s.windows(0)) + 2 // nanoseconds for one panel
+	if p.squared = p.squares.prepare(p, team, s, batch, axes); p.squared {
+		axes, blockTiles, rowCost = p.squares.axes[:], blockSquares/tileRows, 7*rowCost
+	}
 	_, pixels, _ := window.Sizes(axes)
 	p.team, p.rows, p.panels = team, batch*pixels, (s.Columns+width-1)/width
 	p.tiles = (p.rows + tileRows - 1) / tileRows
-	blockTiles := min(max(blockBytes/(s.Groups*s.Depth+s.Columns)/tileRows, 8), blockRows/tileRows)
-	p.blocks = (p.tiles + blockTiles - 1) / blockTiles
+	p.blocks = max((p.tiles+blockTiles-1)/blockTiles, 1)
 
 	// A product with few rows waits for its weights.
-	nanoseconds := float64(max(p.rows, tileRows)) * float64(p.panels) * (2*float64(s.windows(0)) + 2)
-	chunks := team.Chunks(p.tiles*p.panels, nanoseconds)
+	chunks := team.Chunks(p.tiles*p.panels, float64(max(p.rows, tileRows))*float64(p.panels)*rowCost)
 	if p.columnChunks = min((chunks+p.blocks-1)/p.blocks, p.panels); p.blocks*p.columnChunks < chunks {
 		p.blocks = min((chunks+p.panels-1)/p.panels, p.tiles)
 	}
-	if chunks == 1 {
-		p.team = nil
-	}
-	return workspace
+	p.shared = chunks > 1
+	return p.input.prepare(s, batch, axes, flip)
 }
 
 // Run computes the result.
-func (p *Plan) Run(team *pool.Team) {
-	p.source = p.input.stage(team, p.Data, p.Workspace, p.Zero)
-	if p.team != nil {
-		team.Run(p, p.blocks*p.columnChunks)
+func (p *Plan) Run() {
+	p.source = p.input.stage(p.team, p.Data, p.Workspace, p.Zero)
+	var task pool.Task = (*direct)(p)
+	if p.squared {
+		task = &p.squares
+		for seat := range p.squares.held {
+			p.squares.held[seat] = -1
+		}
+	}
+	if p.shared {
+		p.team.Run(task, p.blocks*p.columnChunks)
 		return
 	}
-	for block := 0; block < p.blocks && !team.Cancelled(); block++ {
-		p.Do(block, 0)
+	for block := range p.blocks * p.columnChunks {
+		task.Do(block, 0)
 	}
 }
 
-// Do computes one block of rows, for a range of panels.
-func (p *Plan) Do(chunk, _ int) {
+// span returns the rows and the panels of a chunk.
+func (p *Plan) span(chunk int) (firstRow, endRow, firstPanel, endPanel int) {
 	firstTile, endTile := pool.Span(p.tiles, p.blocks, chunk/p.columnChunks)
-	firstPanel, endPanel := pool.Span(p.panels, p.columnChunks, chunk%p.columnChunks)
-	firstRow := firstTile * tileRows
-	var starts [blockRows]int
-	rows := starts[:min(endTile*tileRows, p.rows)-firstRow]
-	p.input.locate(rows, firstRow)
+	firstPanel, endPanel = pool.Span(p.panels, p.columnChunks, chunk%p.columnChunks)
+	return firstTile * tileRows, min(endTile*tileRows, p.rows), firstPanel, endPanel
+}
 
-	w, e := p.Weights, p.Epilogue
-	size := e.Kind.Size()
+func (p *Plan) newJob() tileJob {
 	job := tileJob{data: unsafe.SliceData(p.source), taps: unsafe.SliceData(p.input.taps), factor: p.Factor, zero: int32(p.Zero)}
-	e.describe(&job, p.Addend != nil)
-	activated := firstPanel * width
-	for i := firstPanel; i < endPanel; i++ {
-		column, next := i*width, &w.panels[(i+1)%p.panels]
-		job.panel, job.offsets, job.scale, job.bias = &w.panels[i], &e.offsets[column], &e.scale[column], &e.bias[column]
-		job.ahead = uintptr(unsafe.Pointer(next.weights))
-		job.aheadStep = min(next.bytes/max((job.panel.groups+job.panel.patches)*(endTile-firstTile), 1)+1, stepBytes)
-		at := (firstRow*w.Columns + column) * size
-		out, addend := unsafe.Add(p.Out, at), p.Addend
-		if addend != nil {
-			addend = unsafe.Add(addend, at)
+	p.Epilogue.describe(&job, p.Addend != nil)
+	return job
+}
+
+// direct runs a Plan straight from the packed weights.
+type direct Plan
+
+// Do computes one block of rows, for a range of panels.
+func (d *direct) Do(chunk, _ int) {
+	p := (*Plan)(d)
+	firstRow, endRow, firstPanel, endPanel := p.span(chunk)
+	var starts [blockRows]int
+	rows := starts[:endRow-firstRow]
+	p.input.locate(rows, firstRow)
+	job, tiles := p.newJob(), (len(rows)+tileRows-1)/tileRows
+	for first := firstPanel; first < endPanel; first += activatedPanels {
+		end := min(first+activatedPanels, endPanel)
+		for i := first; i < end; i++ {
+			own, next := &p.Weights.panels[i], &p.Weights.panels[(i+1)%p.panels]
+			job.panel, job.ahead = own, uintptr(unsafe.Pointer(next.weights))
+			job.aheadStep = min(next.bytes/max((own.groups+own.patches)*tiles, 1)+1, stepBytes)
+			p.runPanel(&job, rows, firstRow, i)
 		}
-		end := min(column+width, w.Columns)
-		if end-column == width {
-			job.run(w.kernels, rows, out, addend, w.Columns*size)
-		} else {
-			job.runRagged(w.kernels, rows, out, addend, w.Columns*size, (end-column)*size)
-		}
-		if e.Kind == Float32 && (i+1 == endPanel || end-activated == activatedPanels*width) {
-			e.Activation.ApplyRows((*float32)(unsafe.Add(out, (activated-column)*size)), len(rows), end-activated, w.Columns)
-			activated = end
-		}
+		p.activate(firstRow, len(rows), first, end)
+	}
+}
+
+// runPanel computes one panel's columns in consecutive rows of the output.
+func (p *Plan) runPanel(job *tileJob, rows []int, firstRow, panel int) {
+	w, e := p.Weights, p.Epilogue
+	column, size := panel*width, e.Kind.Size()
+	job.offsets, job.scale, job.bias = &e.offsets[column], &e.scale[column], &e.bias[column]
+	at := (firstRow*w.Columns + column) * size
+	out, addend := unsafe.Add(p.Out, at), p.Addend
+	if addend != nil {
+		addend = unsafe.Add(addend, at)
+	}
+	if column+width <= w.Columns {
+		job.run(w.kernels, rows, out, addend, w.Columns*size)
+	} else {
+		job.runRagged(w.kernels, rows, out, addend, w.Columns*size, (w.Columns-column)*size)
+	}
+}
+
+func (p *Plan) activate(firstRow, rows, firstPanel, endPanel int) {
+	if columns := p.Weights.Columns; p.Epilogue.Kind == Float32 {
+		start := (*float32)(unsafe.Add(p.Out, 4*(firstRow*columns+firstPanel*width)))
+		p.Epilogue.Activation.ApplyRows(start, rows, min(endPanel*width, columns)-firstPanel*width, columns)
 	}
 }
 

@@ -9,8 +9,9 @@ import (
 
 // portableKernels sum in 32 bits, so any int8 weights fit a group, and need no centres.
 func portableKernels() *kernelSet {
-	set := &kernelSet{survey: survey}
+	set := &kernelSet{survey: survey, spread: spreadSquare, collect: collectSquares}
 	for i := range set.tiles {
+		set.wordTiles[i] = func(job *squareJob) { job.multiplyWords(job.count * (i + 1)) }
 		set.tiles[i] = func(job *tileJob) {
 			for row, start := range unsafe.Slice(job.rows, job.tiles*(i+1)) {
 				sums := job.multiply(unsafe.Add(unsafe.Pointer(job.data), start))
@@ -36,6 +37,9 @@ func survey(job *surveyJob) {
 }
 
 func (job *tileJob) multiply(row unsafe.Pointer) (sums [width]int32) {
+	if job.summed != 0 {
+		return *(*[width]int32)(row)
+	}
 	p := job.panel
 	steps := unsafe.Slice(p.weights, groupSteps*p.groups+patchSteps*p.patches)
 	for record, at := range unsafe.Slice(p.places, p.groups+p.patches) {

@@ -93,10 +93,20 @@ func (p *problem) sums() (sums []int32) {
 }
 
 func (p *problem) plan(tb testing.TB, team *pool.Team, e *Epilogue, out unsafe.Pointer) *Plan {
-	plan := &Plan{Operands: Operands{Weights: new(Weights), Epilogue: e, Data: p.data, Zero: p.zero ^ p.flip(), Factor: 1, Out: out}}
+	plan := &Plan{Operands: Operands{Weights: &Weights{Constant: true}, Epilogue: e, Data: p.data, Zero: p.zero ^ p.flip(), Factor: 1, Out: out}}
 	new(Packer).Pack(plan.Weights, p.source)
 	plan.Workspace = guard.Make[byte](tb, plan.Prepare(team, p.source.Shape, p.batch, p.axes, p.flip()))
 	return plan
+}
+
+// squareProblem is a 3×3 convolution.
+func squareProblem(tb testing.TB, random *rand.Rand, depth, columns, batch int, sizes ...int) *problem {
+	var axes []window.Axis
+	for _, size := range sizes {
+		before, after := random.IntN(3), random.IntN(2)
+		axes = append(axes, window.Axis{In: size + 2 - before - after, Out: size, Kernel: 3, Stride: 1, Dilation: 1, PadBefore: before, PadAfter: after})
+	}
+	return newProblem(tb, random, Shape{Columns: columns, Groups: 1, Depth: depth, Taps: 9, Adjacent: 3}, batch, axes)
 }
 
 func randomProblem(t *testing.T, random *rand.Rand) *problem {
@@ -104,6 +114,9 @@ func randomProblem(t *testing.T, random *rand.Rand) *problem {
 	size := func() int { return sizes[random.IntN(len(sizes))] }
 	if random.IntN(3) == 0 {
 		return newProblem(t, random, MatrixShape(size()*(1+random.IntN(4)), size()*(1+random.IntN(4))), 1+random.IntN(120), nil)
+	}
+	if random.IntN(6) == 0 {
+		return squareProblem(t, random, 32+16*random.IntN(2), size(), 2, 7+random.IntN(9), 6+random.IntN(12))
 	}
 	axes := windowtest.RandomAxes(random, 1+random.IntN(3), 5, false)
 	s := MatrixShape(size(), size())
@@ -136,7 +149,7 @@ func TestSumsAreExact(t *testing.T) {
 			want := p.sums()
 			got, e, team := guard.Make[int32](t, len(want)), new(Epilogue), pool.NewTeam(1+trial%3)
 			e.SetColumns(p.source.Columns, nil, nil, nil)
-			p.plan(t, team, e, unsafe.Pointer(unsafe.SliceData(got))).Run(team)
+			p.plan(t, team, e, unsafe.Pointer(unsafe.SliceData(got))).Run()
 			expect(t, p, got, func(i int) int32 { return want[i] })
 		}
 	})
@@ -166,23 +179,47 @@ func TestEpilogues(t *testing.T) {
 			e.SetColumns(columns, offsets, scale, bias)
 			floats, bytes := guard.Make[float32](t, len(sums)), guard.Make[byte](t, len(sums))
 			plan := p.plan(t, team, e, unsafe.Pointer(unsafe.SliceData(floats)))
-			plan.Run(team)
+			plan.Run()
 			expect(t, p, floats, func(i int) float32 { return float32(max(value(i), value(i)/2)) })
 
 			e.Kind, plan.Out = Bytes, unsafe.Pointer(unsafe.SliceData(bytes))
-			plan.Run(team)
+			plan.Run()
 			expect(t, p, bytes, func(i int) byte { return byte(round(e.Result, value(i))) ^ e.Result.Flip })
 
 			for i := range bytes {
 				bytes[i] = byte(i * 7)
 			}
 			plan.Addend = plan.Out
-			plan.Run(team)
+			plan.Run()
 			expect(t, p, bytes, func(i int) byte {
 				first := (round(e.Result, value(i)) - float64(e.Result.Zero)) * float64(e.Result.Scale)
 				second := (float64(byte(i*7)^e.Addend.Flip) - float64(e.Addend.Zero)) * float64(e.Addend.Scale)
 				return byte(round(e.Sum, (first+second)/float64(e.Sum.Scale))) ^ e.Sum.Flip
 			})
+		}
+	})
+}
+
+func TestWinogradIsUsedOnlyWhereItIsExact(t *testing.T) {
+	forEachSet(t, func(t *testing.T, random *rand.Rand) {
+		for _, c := range []struct {
+			depth, weight int
+			used          bool
+		}{{32, 227, true}, {32, 228, false}, {112, 130, true}, {112, 131, false}} {
+			p := squareProblem(t, random, c.depth, 2, 1, 16, 12)
+			p.source.Signed, p.source.Zeros, p.signed, p.zero = false, []byte{0, math.MaxUint8}, false, 0
+			for i := range p.source.Data {
+				p.source.Data[i] = byte([]int{c.weight, math.MaxUint8 - c.weight}[i/p.source.ColumnStride])
+			}
+			fill(p.data, math.MaxUint8)
+			want := p.sums()
+			got, e := make([]int32, len(want)), new(Epilogue)
+			e.SetColumns(2, nil, nil, nil)
+			plan := p.plan(t, pool.NewTeam(1), e, unsafe.Pointer(&got[0]))
+			if plan.Run(); plan.squared != c.used {
+				t.Errorf("%+v: used is %v", c, plan.squared)
+			}
+			expect(t, p, got, func(i int) int32 { return want[i] })
 		}
 	})
 }
@@ -214,7 +251,7 @@ func BenchmarkProduct(b *testing.B) {
 			fastest := time.Hour
 			for b.Loop() {
 				start := time.Now()
-				plan.Run(team)
+				plan.Run()
 				fastest = min(fastest, time.Since(start))
 			}
 			b.ReportMetric(float64(c.rows*c.depth)*float64(c.columns)/float64(fastest), "best-GMAC/s")

@@ -1,6 +1,10 @@
 package qgemm
 
-import "github.com/ortgo/ortgo/providers/cpu/internal/quant"
+import (
+	"sync"
+
+	"github.com/ortgo/ortgo/providers/cpu/internal/quant"
+)
 
 // Shape is the size of a matrix or of a convolution's filter.
 type Shape struct {
@@ -60,7 +64,13 @@ func (s *Source) flip() byte {
 // Weights are packed weights, less their zero points.
 type Weights struct {
 	Shape
+	// Constant says that they are packed only once, so that other forms of them are worth making.
+	Constant bool
+
 	kernels *kernelSet
 	panels  []panel
 	memory  []step
+
+	transforming sync.Once
+	spread       []int16
 }

@@ -39,7 +39,7 @@ func bindProduct(n *ir.Node, source *qgemm.Source, kernel func(product) device.K
 			return kernel(product{plan: qgemm.Plan{Operands: operands}, packer: new(qgemm.Packer)})
 		}}, nil
 	}
-	operands := qgemm.Operands{Weights: new(qgemm.Weights), Epilogue: epilogueOf(n)}
+	operands := qgemm.Operands{Weights: &qgemm.Weights{Constant: true}, Epilogue: epilogueOf(n)}
 	new(qgemm.Packer).Pack(operands.Weights, *source)
 	setColumns(operands.Epilogue, n, source.Columns)
 	return device.Binding{
@@ -110,7 +110,7 @@ func (p *product) run(c *device.Call, data []byte, zero int, out unsafe.Pointer)
 	if p.workspace > 0 {
 		o.Workspace = unsafe.Slice((*byte)(c.Scratch()), p.workspace)
 	}
-	p.plan.Run(c.Team)
+	p.plan.Run()
 }
 
 // broadcastIndex finds, in a row-major tensor of shape from, what is at an index of the shape that it stretches to.
