@@ -147,15 +147,24 @@ func (s *pass[T]) DoRange(first, end, seat int) {
 }
 
 func (s *pass[T]) pickRows(first, end int) {
-	l, previous := &s.line, -1
-	for row := first; row < end; row++ {
-		source := row/s.out*s.in + int(s.index[row%s.out])
-		if dst := s.dst[row*l.out:][:l.out]; source == previous {
-			copy(dst, s.dst[(row-1)*l.out:])
-		} else {
-			l.run(dst, s.src[source*l.in:], 0, l.units)
+	l := &s.line
+	// Short rows are the common case, so those that one kernel call makes skip all else.
+	direct := l.depth < lanes && l.whole != nil && l.out%lanes == 0
+	for row := first; row < end; {
+		plane, o := s.src[row/s.out*s.in*l.in:], row%s.out
+		previous := int32(-1)
+		for _, source := range s.index[o:min(s.out, o+end-row)] {
+			switch at := row * l.out; {
+			case source == previous:
+				copy(s.dst[at:at+l.out], s.dst[at-l.out:at])
+			case direct:
+				l.whole(&s.dst[at], &plane[int(source)*l.in], &l.index[0], nil, l.units, 1)
+			default:
+				l.run(s.dst[at:], plane[int(source)*l.in:], 0, l.units)
+			}
+			previous = source
+			row++
 		}
-		previous = source
 	}
 }
 

@@ -82,7 +82,7 @@ type bins struct {
 }
 
 func (k *roiAlign[F]) cut(from, to F, parts, n int) bins {
-	start, end := F(from*k.scale), F(to*k.scale)
+	start, end := F(from*k.scale), F(to*k.scale) //nolint:unconvert // fusing these with the difference could change the count
 	size := max(end-start, 1)
 	if k.centred {
 		start, end = start-0.5, end-0.5
