@@ -29,6 +29,7 @@ linters:
         - github.com/mmcloughlin/avo/build
         - github.com/mmcloughlin/avo/operand
         - github.com/mmcloughlin/avo/reg
+        - github.com/ortgo/ortgo/internal/asmgen/arm64
         - github.com/ortgo/ortgo/internal/onnxtest
 formatters:
   enable: [gofmt]

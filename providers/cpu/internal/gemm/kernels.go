@@ -7,6 +7,7 @@ import (
 )
 
 //go:generate go -C ../../../../internal/asmgen run ./gemm -pkg gemm -out ../../providers/cpu/internal/gemm/avx2_amd64.s -stubs ../../providers/cpu/internal/gemm/avx2_amd64.go
+//go:generate go -C ../../../../internal/asmgen run ./gemm/neon ../../providers/cpu/internal/gemm/neon
 
 // blockJob is the argument of a tile kernel: tiles × panels tiles of C. Strides are in bytes.
 type blockJob struct {

@@ -1,0 +1,66 @@
+package arm64
+
+// Arithmetic on four float32. FMIN and FMAX give NaN if either operand is.
+var (
+	FADD   = three(0x4e20d400, "fadd", "4s")
+	FSUB   = three(0x4ea0d400, "fsub", "4s")
+	FMUL   = three(0x6e20dc00, "fmul", "4s")
+	FDIV   = three(0x6e20fc00, "fdiv", "4s")
+	FMIN   = three(0x4ea0f400, "fmin", "4s")
+	FMAX   = three(0x4e20f400, "fmax", "4s")
+	FMLA   = three(0x4e20cc00, "fmla", "4s")
+	FMLS   = three(0x4ea0cc00, "fmls", "4s")
+	FCMEQ  = three(0x4e20e400, "fcmeq", "4s")
+	FCMGT  = three(0x6ea0e400, "fcmgt", "4s")
+	FSQRT  = two(0x6ea1f800, "fsqrt", "4s", "4s")
+	FNEG   = two(0x6ea0f800, "fneg", "4s", "4s")
+	FRINTN = two(0x4e218800, "frintn", "4s", "4s")
+	FRINTM = two(0x4e219800, "frintm", "4s", "4s")
+	FRINTP = two(0x4ea18800, "frintp", "4s", "4s")
+
+	FMULLane = byElement(0x4f809000, "fmul", "4s", "s")
+	FMLALane = byElement(0x4f801000, "fmla", "4s", "s")
+	FMLSLane = byElement(0x4f805000, "fmls", "4s", "s")
+)
+
+// Arithmetic on four int32.
+var (
+	ADD      = three(0x4ea08400, "add", "4s")
+	SUB      = three(0x6ea08400, "sub", "4s")
+	SMIN     = three(0x4ea06c00, "smin", "4s")
+	CMLTZero = form(0x4ea0a800, "cmlt v%d.4s, v%d.4s, #0", vd, vn)
+	SHL      = form(0x4f005400, "shl v%d.4s, v%d.4s, #%d", vd, vn, leftShift(32))
+	SSHR     = form(0x4f000400, "sshr v%d.4s, v%d.4s, #%d", vd, vn, rightShift(32))
+)
+
+// Operations on bits. BSL takes the condition in its destination; BIT and BIF take it last, and
+// insert their source where it is set, or clear.
+var (
+	AND = three(0x4e201c00, "and", "16b")
+	ORR = three(0x4ea01c00, "orr", "16b")
+	EOR = three(0x6e201c00, "eor", "16b")
+	BSL = three(0x6e601c00, "bsl", "16b")
+	BIT = three(0x6ea01c00, "bit", "16b")
+	BIF = three(0x6ee01c00, "bif", "16b")
+	MVN = two(0x6e205800, "mvn", "16b", "16b")
+)
+
+// Moves within and between registers. The maps go by the bytes in a lane.
+var (
+	MOV        = form(0x4ea01c00, "mov v%d.16b, v%d.16b", vd, vnTwice)
+	Zero       = form(0x6f00e400, "movi v%d.2d, #0", vd)
+	DUPLane    = form(0x4e040400, "dup v%d.4s, v%d.s[%d]", vd, vn, at(0, 3, 19))
+	EXT        = form(0x6e000000, "ext v%d.16b, v%d.16b, v%d.16b, #%d", vd, vn, vm, at(0, 15, 11))
+	ZIP1, ZIP2 = bySize(0x4e003800, "zip1"), bySize(0x4e007800, "zip2")
+)
+
+// Conversions.
+var (
+	SCVTF = two(0x4e21d800, "scvtf", "4s", "4s")
+)
+
+// Loads and stores at the sum of two registers.
+var (
+	LDRQ = form(0x3ce06800, "ldr q%d, [x%d, x%d]", vd, rn, rm)
+	LDRS = form(0xbc606800, "ldr s%d, [x%d, x%d]", vd, rn, rm)
+)
