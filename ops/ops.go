@@ -2,6 +2,8 @@
 // shapes of its outputs. The arithmetic is in the providers.
 package ops
 
+//go:generate go run ../internal/opsdoc ../docs/operators.md
+
 import "github.com/ortgo/ortgo/internal/ir"
 
 // likeInput is the shape rule of an operator whose outputs have the shape of its first input.
