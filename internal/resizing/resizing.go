@@ -35,7 +35,7 @@ func (a Axis) Unchanged() bool { return a.Grown == a.Per && a.Start == 0 && a.En
 func (a Axis) Sources(dst []float64, transformation string, coarse bool) []float64 {
 	in, out := float64(a.In), float64(a.Out)
 	exactOut := in * a.Grown / a.Per
-	before, after := 0.0, 0.0
+	before, centring, after := 0.0, 0.0, 0.0
 	switch transformation {
 	case "align_corners":
 		return spread(dst, a.Out, 0, in-1, exactOut-1)
@@ -51,13 +51,13 @@ func (a Axis) Sources(dst []float64, transformation string, coarse bool) []float
 	case "half_pixel":
 		before, after = 0.5, -0.5
 	case "half_pixel_symmetric":
-		before, after = 0.5, in/2*(1-out/exactOut)-0.5
+		before, centring, after = 0.5, in/2*(1-out/exactOut), -0.5
 	case "tf_half_pixel_for_nn":
 		before = 0.5
 	}
 	coarse = coarse && a.Grown != math.Floor(a.Grown)
 	for o := range a.Out {
-		x := (float64(o) + before) * a.Per / a.Grown
+		x := (float64(o)+before)*a.Per/a.Grown + centring
 		if coarse && x < 1<<22 {
 			x = float64(float32(x))
 		}

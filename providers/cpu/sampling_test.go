@@ -71,6 +71,8 @@ func TestResize(t *testing.T) {
 		{"Resize", mt.Attrs{"keep_aspect_ratio_policy": "not_larger"}, fed(shaped("12", 1, 2), nil, nil, mt.Ints(2, 9)), shaped("24", 1, 1, 2, 2, 1, 1, 2, 2)},
 		{"Resize", nil, fed(mt.Of([]string{"a", "b"}), nil, twice), mt.Of([]string{"a", "a", "b", "b"})},
 		{"Resize", linear, fed(ramp, nil, shaped("1", 1)), ramp},
+		{"Resize", mt.Attrs{"coordinate_transformation_mode": "half_pixel_symmetric", "nearest_mode": "ceil"},
+			fed(shaped("3", 0, 1, 2), nil, shaped("1", 1.5)), shaped("4", 0, 1, 2, 2)},
 		{"Resize 10", nil, fed(ramp, shaped("1", 0.6)), shaped("2", 0, 8)},
 		{"Upsample 1", mt.Attrs{"mode": "bilinear", "height_scale": 1.0, "width_scale": 2.0}, fed(shaped("1112", 0, 2)), shaped("1114", 0, 1, 2, 2)},
 		{"Resize", nil, fed(ramp, nil, twice, mt.Ints(2)), "exactly one"},
