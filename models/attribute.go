@@ -26,8 +26,9 @@ var attributeKinds = [...]attributeKind{
 }
 
 func (d *decoder) addAttribute(attributes *map[string]any, message []byte) error {
-	name := peek(message, 1)
-	value, err := d.attribute(message)
+	head := outlineOf(message)
+	name := head.name
+	value, err := d.attribute(message, head)
 	switch {
 	case err != nil:
 		return d.within(err, fmt.Sprintf("attribute %q", name))
@@ -40,38 +41,64 @@ func (d *decoder) addAttribute(attributes *map[string]any, message []byte) error
 	return nil
 }
 
-func (d *decoder) attribute(message []byte) (any, error) {
-	if reference := peek(message, 21); reference != "" {
-		return graph.Reference(reference), nil
+// outline is all of an attribute but its value. It is read in one pass, since a list is often
+// written as a field for each element, and a tree ensemble has millions.
+type outline struct {
+	name, reference string
+	declared        int64
+	present         uint32 // a bit for each field number
+	fields          int
+	err             error
+}
+
+func outlineOf(message []byte) (o outline) {
+	s := scan(message)
+	for ; s.next(); o.fields++ {
+		switch o.present |= 1 << s.number; s.number {
+		case 1:
+			o.name = s.string()
+		case 20:
+			o.declared = s.int64()
+		case 21:
+			o.reference = s.string()
+		}
 	}
-	kind, err := kindOf(message)
+	o.err = s.err
+	return o
+}
+
+func (d *decoder) attribute(message []byte, head outline) (any, error) {
+	if head.reference != "" {
+		return graph.Reference(head.reference), nil
+	}
+	kind, err := kindOf(head)
 	if err != nil {
 		return nil, err
 	}
 	switch kind.field {
 	case 2, 7:
-		return collect(message, kind, func(s *scanner, list []float32) []float32 {
+		return collect(message, kind, head.fields, func(s *scanner, list []float32) []float32 {
 			s.words(protowire.Fixed32Type, func(word uint64) { list = append(list, math.Float32frombits(uint32(word))) })
 			return list
 		})
 	case 3, 8:
-		return collect(message, kind, (*scanner).appendInt64s)
+		return collect(message, kind, head.fields, (*scanner).appendInt64s)
 	case 4, 9:
-		return collect(message, kind, func(s *scanner, list []string) []string { return append(list, s.string()) })
+		return collect(message, kind, 0, func(s *scanner, list []string) []string { return append(list, s.string()) })
 	case 5, 10:
-		return collect(message, kind, func(s *scanner, list []*tensor.Tensor) []*tensor.Tensor {
+		return collect(message, kind, 0, func(s *scanner, list []*tensor.Tensor) []*tensor.Tensor {
 			return append(list, nested(s, d.tensor).Tensor)
 		})
 	case 22, 23:
-		return collect(message, kind, func(s *scanner, list []*tensor.Tensor) []*tensor.Tensor {
+		return collect(message, kind, 0, func(s *scanner, list []*tensor.Tensor) []*tensor.Tensor {
 			return append(list, nested(s, d.sparseTensor).Tensor)
 		})
 	case 6, 11:
-		return collect(message, kind, func(s *scanner, list []*graph.Graph) []*graph.Graph {
+		return collect(message, kind, 0, func(s *scanner, list []*graph.Graph) []*graph.Graph {
 			return append(list, nested(s, d.graph))
 		})
 	default:
-		return collect(message, kind, func(s *scanner, list []graph.Type) []graph.Type {
+		return collect(message, kind, 0, func(s *scanner, list []graph.Type) []graph.Type {
 			return append(list, nested(s, d.valueType))
 		})
 	}
@@ -79,18 +106,11 @@ func (d *decoder) attribute(message []byte) (any, error) {
 
 // kindOf returns the declared kind of an attribute. Files from before IR version 2 declare none, and
 // there the field that is present decides.
-func kindOf(message []byte) (attributeKind, error) {
-	var declared int64
-	var present uint32 // a bit for each field number
-	s := scan(message)
-	for s.next() {
-		if present |= 1 << s.number; s.number == 20 {
-			declared = s.int64()
-		}
+func kindOf(head outline) (attributeKind, error) {
+	if head.err != nil {
+		return attributeKind{}, head.err
 	}
-	if s.err != nil {
-		return attributeKind{}, s.err
-	}
+	declared, present := head.declared, head.present
 	if uint64(declared) >= uint64(len(attributeKinds)) {
 		return attributeKind{}, fmt.Errorf("its type %d is unknown", declared)
 	}
@@ -115,8 +135,8 @@ func kindOf(message []byte) (attributeKind, error) {
 }
 
 // collect gathers the field of a kind into a []T, or into a T if the kind is not a list.
-func collect[T any](message []byte, kind attributeKind, add func(*scanner, []T) []T) (any, error) {
-	list := []T{}
+func collect[T any](message []byte, kind attributeKind, room int, add func(*scanner, []T) []T) (any, error) {
+	list := make([]T, 0, room)
 	s := scan(message)
 	for s.next() {
 		if s.number == kind.field {

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -31,6 +32,17 @@ func scan(message []byte) scanner { return scanner{rest: message} }
 func (s *scanner) next() bool {
 	if s.err != nil || len(s.rest) == 0 {
 		return false
+	}
+	// Most fields of a long list have a tag of one byte, and hold a small number or a float.
+	if b := s.rest; len(b) > 4 && b[0] >= 1<<3 && b[0] < 0x80 {
+		switch s.number, s.wire = protowire.DecodeTag(uint64(b[0])); {
+		case s.wire == protowire.VarintType && b[1] < 0x80:
+			s.word, s.rest = uint64(b[1]), b[2:]
+			return true
+		case s.wire == protowire.Fixed32Type:
+			s.word, s.rest = uint64(binary.LittleEndian.Uint32(b[1:])), b[5:]
+			return true
+		}
 	}
 	var n int
 	s.number, s.wire, n = protowire.ConsumeTag(s.rest)

@@ -162,6 +162,7 @@ func readTreesByID(n *ir.Node, votes string) (*trees.Ensemble, error) {
 		return nil, c.err
 	}
 	refs := make(map[treeNodeID]trees.Ref, count)
+	e.Branches, e.Leaves = make([]trees.Branch, 0, count/2), make([][]trees.Vote, 0, count*2/3)
 	for i, mode := range modes {
 		ref, id := trees.Ref(len(e.Branches)), treeNodeID{treeIDs[i], nodeIDs[i]}
 		if test, ok := treeModes[mode]; ok {
@@ -175,7 +176,7 @@ func readTreesByID(n *ir.Node, votes string) (*trees.Ensemble, error) {
 			return nil, fmt.Errorf("node %d of tree %d is defined twice", id.node, id.tree)
 		}
 	}
-	parents := map[trees.Ref]trees.Ref{}
+	parents := slices.Repeat([]trees.Ref{noParent}, len(e.Branches))
 	for i, mode := range modes {
 		if mode == "LEAF" {
 			continue
@@ -206,16 +207,15 @@ func readTreesByID(n *ir.Node, votes string) (*trees.Ensemble, error) {
 	return e, readTreeVotes(&c, votes, e, refs)
 }
 
+const noParent = -1
+
 // topAbove uses up the links that it follows, so that it ends inside a loop, which validation then finds.
-func topAbove(node trees.Ref, parents map[trees.Ref]trees.Ref) trees.Ref {
-	for {
-		parent, ok := parents[node]
-		if !ok {
-			return node
-		}
-		delete(parents, node)
-		node = parent
+func topAbove(node trees.Ref, parents []trees.Ref) trees.Ref {
+	for node >= 0 && parents[node] != noParent {
+		parent := parents[node]
+		parents[node], node = noParent, parent
 	}
+	return node
 }
 
 func readTreeVotes(c *treeColumns, prefix string, e *trees.Ensemble, refs map[treeNodeID]trees.Ref) error {
