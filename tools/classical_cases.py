@@ -131,7 +131,8 @@ def random_trees(prefix: str, targets: list[int], positive: bool = False) -> dic
 
 def tree_cases() -> Iterator[Case]:
     whole = rng.integers(-2, 3, (43, 4))
-    x = np.where(normal(43, 4) > 1, np.nan, whole).astype(np.float32)
+    x: Any = np.where(normal(43, 4) > 1, np.nan, whole).astype(np.float32)
+    trees: dict[str, Any]
     for aggregate, data in product(["SUM", "AVERAGE", "MIN", "MAX"], [x, x.astype(np.float64)]):
         # ONNX Runtime drops the base value of a target that gets no vote, against the specification.
         trees = random_trees("target", [0, 2]) | {"aggregate_function": aggregate, "base_values": [0.5, 0.0, -2.0]}
@@ -149,8 +150,8 @@ def tree_cases() -> Iterator[Case]:
 
 def text_cases() -> Iterator[Case]:
     x = texts("the cat, the hat", "", "naïve  a;bc", "x")
-    for name, how in {"pattern": {"tokenexp": r"[a-z]+"}, "separators": {"separators": [" ", "[,;]"]}}.items():
-        options: dict[str, Any] = {"pad_value": "#", **how}
+    for name, how in {"tokenexp": "[a-z]+", "separators": [" ", "[,;]"]}.items():
+        options: dict[str, Any] = {"pad_value": "#", name: how}
         yield node(name, "Tokenizer", x, domain=MICROSOFT, mark=1, mincharnum=2, **options)
     yield node("characters", "Tokenizer", x, domain=MICROSOFT, mark=0, mincharnum=1, pad_value="#", separators=[""])
     for data in [x, np.arange(-2, 3, dtype=np.int32), np.arange(3, dtype=np.int64), normal(3)]:
