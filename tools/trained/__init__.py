@@ -1,0 +1,1 @@
+"""The parts of trained_models.py."""
