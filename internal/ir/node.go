@@ -30,6 +30,8 @@ type Node struct {
 	Captures int
 	// Def is the *schema.Def that gives the node its meaning.
 	Def any
+	// WidenedFrom is the type that the model gave the node's result, if it is computed in a wider one.
+	WidenedFrom tensor.DType
 	// Removed marks a node that the next Sweep drops.
 	Removed bool
 }

@@ -12,8 +12,11 @@ import (
 // ComputeType is the type in which a node's kernel wants values of the given type.
 type ComputeType func(n *ir.Node, dtype tensor.DType) tensor.DType
 
-// views follow their input into float32, so that a half-precision model stays wide between two kernels.
-var views = []string{"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Expand", "Slice", "Split"}
+// movers follow their inputs into float32, so that a half-precision model stays wide between two kernels.
+var movers = []string{
+	"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Expand", "Slice", "Split",
+	"Concat", "Gather", "Tile", "Shape", "Size",
+}
 
 // Widen puts casts around the nodes whose kernels compute in a wider type. A half-precision value
 // that passes from one such node to the next is not rounded on the way.
@@ -28,7 +31,7 @@ func Widen(g *ir.Graph, computeType ComputeType) error {
 			}
 		}
 		typeFor := computeType
-		if slices.Contains(views, n.Op) && w.narrowed[n.In[0]] {
+		if slices.Contains(movers, n.Op) && w.narrowed[n.In[0]] && !slices.ContainsFunc(n.In, w.onlyNarrow) {
 			typeFor = func(_ *ir.Node, dtype tensor.DType) tensor.DType {
 				if isHalf(dtype) {
 					return tensor.Float32
@@ -55,6 +58,8 @@ type widening struct {
 	narrowed map[*ir.Value]bool
 }
 
+func (w widening) onlyNarrow(v *ir.Value) bool { return isHalf(v.DType()) && !w.narrowed[v] }
+
 func (w widening) node(n *ir.Node, computeType ComputeType) {
 	w.For = n
 	for i, in := range n.In {
@@ -74,6 +79,7 @@ func (w widening) node(n *ir.Node, computeType ComputeType) {
 		}
 		wide := ir.NewValue(out.Name, graph.Type{DType: to})
 		wide.Producer, wide.Rank, n.Out[i], out.Producer = n, out.Rank, wide, nil
+		n.WidenedFrom = out.DType()
 		narrow := w.Cast(wide, out.DType())
 		w.Replace(out, narrow)
 		if isHalf(out.DType()) {

@@ -1,6 +1,7 @@
 package optimize
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -30,7 +31,7 @@ func recognizeGated(b *schema.Builder, n *ir.Node) {
 	if n.Op != "Mul" && n.Op != "Div" {
 		return
 	}
-	m := gateMatcher{tolerance: coefficientTolerance[n.Out[0].DType()]}
+	m := gateMatcher{tolerance: coefficientTolerance[cmp.Or(n.WidenedFrom, n.Out[0].DType())]}
 	outer := m.peel(n.Out[0])
 	whole := outer[len(outer)-1]
 	product := whole.of.From("Mul")

@@ -3,6 +3,7 @@ package elementwise
 
 import (
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/device"
@@ -14,9 +15,20 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
+// seesRounding has the operators that jump, and so must read a half-precision value as it was rounded.
+// The others compute in float32, where they join the fusions of the kernels around them.
+var seesRounding = []string{
+	"Cast", "BitCast", "Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "IsInf",
+	"Floor", "Ceil", "Round", "Mod", "Sign", "Shrink", "ThresholdedRelu",
+}
+
 func init() {
 	for op := range emitters {
-		bind.Register(op, bind.Exact, prepareOne)
+		widening := bind.HalvesAsFloat32
+		if slices.Contains(seesRounding, op) {
+			widening = bind.Exact
+		}
+		bind.Register(op, widening, prepareOne)
 	}
 	bind.Register(schema.Internal+"Elementwise", bind.Exact, func(n *ir.Node) (device.Binding, error) {
 		return prepare(n, ir.Attr[[]ir.Step](n, "steps"))
