@@ -18,10 +18,10 @@ def check(cases: list[Path], args: argparse.Namespace) -> int:
     failed = 0
     print(f"{'model':18} {'absolute':>9} {'relative':>9} {'allowed':>9}")
     for folder in cases:
-        allowed = RECIPES[folder.name].tolerance
+        recipe = RECIPES[folder.name]
         try:
-            absolute, relative = compare.largest_error(args.ortgo, folder, args.threads)
-            passed, line = relative <= allowed, f"{absolute:9.1e} {relative:9.1e} {allowed:9.0e}"
+            absolute, relative = compare.largest_error(args.ortgo, folder, recipe, args.threads)
+            passed, line = relative <= recipe.tolerance, f"{absolute:9.1e} {relative:9.1e} {recipe.tolerance:9.0e}"
         except subprocess.CalledProcessError as refusal:
             passed, line = False, refusal.stderr.strip()
         except ValueError as mismatch:

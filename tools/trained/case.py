@@ -24,10 +24,14 @@ MODEL = "model.onnx"
 
 @dataclass(frozen=True)
 class Recipe:
-    """build writes the model to the given path and returns its inputs, of which the first is also the one timed."""
+    """build writes the model to the given path and returns its inputs, of which the first is also the one timed.
+
+    Outputs pass through view before they are compared, and tolerance is relative to their largest magnitude.
+    """
 
     build: Callable[[Path, Needs], list[Feed]]
     tolerance: float = 1e-4
+    view: Callable[[Array], Array] = np.asarray
 
 
 def download(repository: str, file: str, model: Path) -> None:

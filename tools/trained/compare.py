@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from trained.case import MODEL, Array, data_sets, read
+from trained.case import MODEL, Array, Recipe, data_sets, read
 
 
 def run_ortgo(ortgo: str, command: str, data_set: Path, *flags: str) -> str:
@@ -27,12 +27,12 @@ def error(got: Array, want: Array) -> tuple[float, float]:
     return float(largest), float(largest / np.abs(want).max())
 
 
-def largest_error(ortgo: str, case: Path, threads: int) -> tuple[float, float]:
+def largest_error(ortgo: str, case: Path, recipe: Recipe, threads: int) -> tuple[float, float]:
     """Return the largest absolute and relative error over every output of every data set."""
     errors: list[tuple[float, float]] = []
     for data_set in data_sets(case):
         with tempfile.TemporaryDirectory() as folder:
             run_ortgo(ortgo, "run", data_set, f"--threads={threads}", f"--output-dir={folder}", "--output-format=pb")
             pairs = zip(read(Path(folder), "output"), read(data_set, "output"), strict=True)
-            errors += (error(got, want) for got, want in pairs)
+            errors += (error(recipe.view(got), recipe.view(want)) for got, want in pairs)
     return max(absolute for absolute, _ in errors), max(relative for _, relative in errors)

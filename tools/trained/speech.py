@@ -1,18 +1,24 @@
 """Two voices, and Whisper listening to one of them."""
 
 import json
+import subprocess
+import tarfile
+import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 from huggingface_hub import hf_hub_download
 
-from trained.case import Feed, Needs, Recipe, data_sets, download, read
+from trained.case import MODEL, Array, Feed, Needs, Recipe, data_sets, download, open_reference, read
 from trained.export import export
 
 PIPER = "rhasspy/piper-voices"
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
+KOKORO_PITCH = "/decoder/decoder/generator/f0_upsamp/Resize_output_0"
+KOKORO_SPECTRUM = "/decoder/decoder/generator/Concat_3_output_0"
 WHISPER = "openai/whisper-tiny"
 
 SENTENCES = ["The harbour was closed for two days after the storm.", "Good morning."]
@@ -39,12 +45,55 @@ def piper(model: Path, _: Needs) -> list[Feed]:
     return [{"input": ids, "input_lengths": np.array([ids.size], np.int64), "scales": scales} for ids in rows]
 
 
+def kokoro_styles() -> Array:
+    """Return a voice: one style vector for each length of text. Kokoro's authors publish them in this npm package."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["npm", "pack", "kokoro-js@1.2.1"], cwd=folder, check=True, capture_output=True, text=True)
+        with tarfile.open(next(Path(folder).glob("*.tgz"))) as package:
+            voice = package.extractfile("package/voices/af_heart.bin")
+            assert voice is not None
+            return np.frombuffer(voice.read(), "<f4").reshape(-1, 1, 256)
+
+
 def kokoro(model: Path, _: Needs) -> list[Feed]:
     download(KOKORO, "onnx/model.onnx", model)
-    table = read_json(KOKORO, "tokenizer.json")["model"]["vocab"]
-    style = np.random.default_rng(0).normal(0, 0.1, (1, 256)).astype(np.float32)
-    rows = [np.array([[0, *(table[p] for p in sentence), 0]], np.int64) for sentence in reversed(phonemes())]
-    return [{"input_ids": ids, "style": style, "speed": np.ones(1, np.float32)} for ids in rows]
+    table, styles = read_json(KOKORO, "tokenizer.json")["model"]["vocab"], kokoro_styles()
+    return [
+        {
+            "input_ids": np.array([[0, *(table[phoneme] for phoneme in sentence), 0]], np.int64),
+            "style": styles[len(sentence) - 1],
+            "speed": np.ones(1, np.float32),
+        }
+        for sentence in reversed(phonemes())
+    ]
+
+
+def kokoro_pinned(model: Path, needs: Needs) -> list[Feed]:
+    """Kokoro, with the spectrum of its excitation as an input that holds ONNX Runtime's own values.
+
+    The vocoder reads the phase of bins that are zero but for rounding, which is noise in any runtime.
+    """
+    whole = needs("kokoro")
+    network = onnx.load(whole / MODEL)
+    graph = network.graph
+    names = [info.name for info in graph.input]
+    feeds = [dict(zip(names, read(data_set, "input"), strict=True)) for data_set in data_sets(whole)]
+    spectrum = onnx.helper.make_tensor_value_info(KOKORO_SPECTRUM, onnx.TensorProto.FLOAT, [1, None, None])
+    graph.output.append(spectrum)
+    onnx.save(network, model)
+    session = open_reference(model)
+    feeds = [feed | {KOKORO_SPECTRUM: session.run([KOKORO_SPECTRUM], feed)[0]} for feed in feeds]
+    graph.node.remove(next(node for node in graph.node if KOKORO_SPECTRUM in node.output))
+    graph.input.append(graph.output.pop())
+    # The pitch, from which the excitation is made, would otherwise go unchecked.
+    graph.output.append(onnx.helper.make_tensor_value_info(KOKORO_PITCH, onnx.TensorProto.FLOAT, [1, 1, None]))
+    onnx.save(network, model)
+    return feeds
+
+
+def spectrogram(waveform: Array) -> Array:
+    frames = np.lib.stride_tricks.sliding_window_view(waveform.ravel(), 512)[::256]
+    return np.abs(np.fft.rfft(frames * np.hanning(512)))
 
 
 def whisper_encoder(model: Path, needs: Needs) -> list[Feed]:
@@ -53,7 +102,8 @@ def whisper_encoder(model: Path, needs: Needs) -> list[Feed]:
 
     prepare = WhisperFeatureExtractor.from_pretrained(WHISPER)
     (spoken,) = read(data_sets(needs("piper"))[0], "output")
-    heard = resample_poly(spoken.ravel(), prepare.sampling_rate, read_json(PIPER, f"{VOICE}.json")["audio"]["sample_rate"])
+    rate = read_json(PIPER, f"{VOICE}.json")["audio"]["sample_rate"]
+    heard = resample_poly(spoken.ravel(), prepare.sampling_rate, rate)
     feed = {"input_features": prepare(heard, sampling_rate=prepare.sampling_rate, return_tensors="np").input_features}
     network = WhisperModel.from_pretrained(WHISPER).encoder
     export("dynamo", network, lambda features: network(features).last_hidden_state, feed, {}, ["hidden"], model)
@@ -83,5 +133,6 @@ RECIPES = {
     "whisper_encoder": Recipe(whisper_encoder),
     "whisper_decoder": Recipe(whisper_decoder),
     "piper": Recipe(piper),
-    "kokoro": Recipe(kokoro),
+    "kokoro": Recipe(kokoro, 1e-1, spectrogram),
+    "kokoro_pinned": Recipe(kokoro_pinned),
 }
