@@ -6,6 +6,7 @@ import (
 	"github.com/ortgo/ortgo/internal/isa"
 )
 
+//go:generate go -C ../asmgen run ./strided/neon ../strided/move
 //go:generate go -C ../asmgen run ./strided -out ../strided/move_amd64.s -declarations ../strided/move_amd64.go
 
 // geometry is what a kernel knows of a tile, all in bytes. The generator lists the fields in this order.

@@ -61,6 +61,14 @@ func bySize(word uint32, name string) map[int]*Form {
 	return sized
 }
 
+// Halves are the forms of an instruction for the lower and the upper half of its narrow operand.
+type Halves [2]*Form
+
+func widening(word uint32, name string, laneBytes int, rest string) Halves {
+	lanes := map[int][3]string{1: {"8h", "8b", "16b"}, 2: {"4s", "4h", "8h"}, 4: {"2d", "2s", "4s"}}[laneBytes]
+	return Halves{two(word, name, lanes[0], lanes[1]+rest), two(word|1<<30, name+"2", lanes[0], lanes[2]+rest)}
+}
+
 func byElement(word uint32, name, from, part string) *Form {
 	return form(word, name+" v%d.4s, v%d."+from+", v%d."+part+"[%d]", vd, vn, vm, element)
 }

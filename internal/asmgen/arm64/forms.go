@@ -52,11 +52,18 @@ var (
 	DUPLane    = form(0x4e040400, "dup v%d.4s, v%d.s[%d]", vd, vn, at(0, 3, 19))
 	EXT        = form(0x6e000000, "ext v%d.16b, v%d.16b, v%d.16b, #%d", vd, vn, vm, at(0, 15, 11))
 	ZIP1, ZIP2 = bySize(0x4e003800, "zip1"), bySize(0x4e007800, "zip2")
+	UZP1, UZP2 = bySize(0x4e001800, "uzp1"), bySize(0x4e005800, "uzp2")
 )
 
-// Conversions.
+// Conversions. The maps go by the bytes in a lane of the source.
 var (
-	SCVTF = two(0x4e21d800, "scvtf", "4s", "4s")
+	SCVTF  = two(0x4e21d800, "scvtf", "4s", "4s")
+	FCVTZS = map[int]*Form{4: two(0x4ea1b800, "fcvtzs", "4s", "4s"), 8: two(0x4ee1b800, "fcvtzs", "2d", "2d")}
+	FCVTL  = map[int]Halves{2: widening(0x0e217800, "fcvtl", 2, ""), 4: widening(0x0e617800, "fcvtl", 4, "")}
+	FCVTN  = Halves{two(0x0e216800, "fcvtn", "4h", "4s"), two(0x4e216800, "fcvtn2", "8h", "4s")}
+	SXTL   = map[int]Halves{1: widening(0x0f08a400, "sxtl", 1, ""), 2: widening(0x0f10a400, "sxtl", 2, "")}
+	UXTL   = map[int]Halves{1: widening(0x2f08a400, "uxtl", 1, ""), 2: widening(0x2f10a400, "uxtl", 2, "")}
+	SHLL   = widening(0x2e613800, "shll", 2, ", #16")
 )
 
 // Loads and stores at the sum of two registers.

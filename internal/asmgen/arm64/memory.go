@@ -27,7 +27,8 @@ func (f *File) Store(to Mem, vectors ...V) {
 
 func pair(vectors []V) string { return fmt.Sprintf("(%v, %v)", vectors[0], vectors[1]) }
 
-// LoadPart is Load with only some lanes of the last vector: 1 to 4, as a register says. The others become zero.
+// LoadPart is Load with only as many lanes of the last vector as a register says, from 1 up to 7.
+// Any others become zero.
 func (f *File) LoadPart(from Mem, lanes R, vectors ...V) {
 	last := len(vectors) - 1
 	f.Load(from, vectors[:last]...)

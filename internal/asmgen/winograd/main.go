@@ -121,6 +121,7 @@ func main() {
 	}
 	save(filepath.Join(folder, "winograd_matrices.go"), matrices)
 	save(filepath.Join(folder, "winograd_table_amd64.go"), table)
+	writeNEON(folder)
 	g.Write()
 }
 

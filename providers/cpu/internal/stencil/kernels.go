@@ -7,6 +7,7 @@ import (
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernelarg"
 )
 
+//go:generate go -C ../../../../internal/asmgen run ./stencil/neon ../../providers/cpu/internal/stencil/neon
 //go:generate go -C ../../../../internal/asmgen run ./stencil -pkg stencil -out ../../providers/cpu/internal/stencil/avx2_amd64.s -stubs ../../providers/cpu/internal/stencil/avx2_amd64.go
 
 // tap is one position of the window, as offsets in bytes.
