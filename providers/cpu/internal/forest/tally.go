@@ -130,7 +130,7 @@ func (t *tally[T]) add(k *kernels, s *seat, scores []T, step int, leaves []uint3
 				switch score := &scores[i*step+int(v.target)]; {
 				case t.aggregate == trees.Sum:
 					*score += v.weight
-				case t.aggregate == trees.Min && !(*score <= v.weight), t.aggregate == trees.Max && !(*score >= v.weight):
+				case math.IsNaN(float64(*score)), t.aggregate == trees.Min && v.weight < *score, t.aggregate == trees.Max && v.weight > *score:
 					*score = v.weight
 				}
 			}

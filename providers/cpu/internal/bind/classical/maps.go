@@ -26,7 +26,7 @@ func prepareLookup(n *ir.Node) (device.Binding, error) {
 
 // lookUp lets the last of equal keys win, and any NaN match a key that is NaN.
 func lookUp[K cmp.Ordered](keys []K, strict bool) bind.Func {
-	isNaN := func(key K) bool { return key != key } //nolint:staticcheck // math.IsNaN takes no strings
+	isNaN := func(key K) bool { return key != key }
 	places, absent := make(map[K]int64, len(keys)), int64(len(keys))
 	placeOfNaN := absent
 	for i, key := range keys {
