@@ -4,7 +4,6 @@ python tools/classical_cases.py DIR && ortgo check DIR
 """
 
 import argparse
-import json
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -12,13 +11,14 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
-from onnx import helper, numpy_helper
+from onnx import helper
 from skl2onnx import to_onnx
 from skl2onnx.common import data_types as types
 from sklearn import compose, ensemble, impute, linear_model, neighbors, pipeline, preprocessing, svm
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import TfidfVectorizer
+
+from cases import MODEL, write_case
 
 Case = tuple[str, onnx.ModelProto, list[Any]]
 ML, MICROSOFT = "ai.onnx.ml", "com.microsoft"
@@ -227,36 +227,14 @@ def pipeline_cases(x: Any, labels: Any) -> Iterator[Case]:
     yield "sklearn_records", convert([DictVectorizer()], records, record), [records[0]]
 
 
-def encode(value: Any) -> Any:
-    if isinstance(value, list):
-        return onnx.SequenceProto(elem_type=onnx.SequenceProto.MAP, map_values=[encode(row) for row in value])
-    if isinstance(value, dict):
-        keys = np.array(list(value), dtype=object if isinstance(next(iter(value)), str) else np.int64)
-        values = numpy_helper.from_list([np.array(v, dtype=np.float32) for v in value.values()])
-        if keys.dtype == object:
-            return onnx.MapProto(
-                key_type=onnx.TensorProto.STRING, string_keys=[k.encode() for k in keys], values=values
-            )
-        return onnx.MapProto(key_type=onnx.TensorProto.INT64, keys=keys.tolist(), values=values)
-    return numpy_helper.from_array(value)
-
-
 def write(folder: Path, model: onnx.ModelProto, inputs: list[Any]) -> None:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    outputs = session.run(None, {info.name: value for info, value in zip(model.graph.input, inputs, strict=True)})
+    feed = {info.name: value for info, value in zip(model.graph.input, inputs, strict=True)}
+    # Scores are float32 sums of terms near 1 that may cancel, and runtimes add them in different orders.
+    outputs = write_case(folder, model, feed, atol=1e-6)
     for info, value in zip(model.graph.output, outputs, strict=True):
         if isinstance(value, list):  # a file of test data does not say what kind of value it holds
             info.type.CopyFrom(helper.make_sequence_type_proto(type_of(value[0])))
-    data = folder / "test_data_set_0"
-    data.mkdir(parents=True, exist_ok=True)
-    onnx.save(model, folder / "model.onnx")
-    # Scores are float32 sums of terms near 1 that may cancel, and runtimes add them in different orders.
-    (folder / "data.json").write_text(json.dumps({"rtol": 1e-3, "atol": 1e-6}))
-    for kind, values in {"input": inputs, "output": outputs}.items():
-        for i, value in enumerate(values):
-            (data / f"{kind}_{i}.pb").write_bytes(encode(value).SerializeToString())
+    onnx.save(model, folder / MODEL)
 
 
 def main() -> None:

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Write small cases of the quantised com.microsoft operators, with ONNX Runtime's answers.
 
     python tools/contrib_quantized.py DIR && ortgo check DIR
@@ -14,12 +13,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
-import onnxruntime
-from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-Array = NDArray[Any]
+from cases import Array, write_case
+
 rng = np.random.default_rng(0)
 
 
@@ -95,7 +92,9 @@ def elementwise(dtype: Any) -> Iterator[Case]:
     yield Case(name, "QLinearLeakyRelu", unary(0.02, 3, 20), {"alpha": 0.2})
     for opset in (11, 13):
         unit = [np.asarray(1 / 256, np.float32), np.asarray(np.iinfo(dtype).min, dtype)]
-        yield Case(f"{name}_{opset}", "QLinearSoftmax", [*quantized(dtype, 2, 3, 4), *unit], {"axis": 1, "opset": opset})
+        yield Case(
+            f"{name}_{opset}", "QLinearSoftmax", [*quantized(dtype, 2, 3, 4), *unit], {"axis": 1, "opset": opset}
+        )
     for last in (0, 1):
         layout = {"channels_last": last}
         yield Case(f"{name}_last{last}", "QLinearGlobalAveragePool", unary(0.01, 2, 3, 4, 5), layout)
@@ -117,20 +116,31 @@ def blocks() -> Iterator[Case]:
             "float": scales(8, columns, count),
         }[zeros]
         packed = integers(np.uint8, columns, count, block * bits // 8)
-        inputs = [floats(1, rows, depth), packed, scales(0.1 / 2**bits, columns, count), points, None, 9 + floats(columns)]
+        inputs = [
+            floats(1, rows, depth),
+            packed,
+            scales(0.1 / 2**bits, columns, count),
+            points,
+            None,
+            9 + floats(columns),
+        ]
         sizes = {"K": depth, "N": columns, "bits": bits, "block_size": block}
         yield Case(f"bits{bits}_rows{rows}_{zeros}", "MatMulNBits", inputs, sizes)
     indices = np.array([[4, 0], [-1, 2]])
     for bits, given in itertools.product((2, 4, 8), (False, True)):
         points = integers(np.uint8, 5, -(-3 * bits // 8)) if given else None
         inputs = [integers(np.uint8, 5, 48 * bits // 8), indices, scales(1, 5, 3), points]
-        yield Case(f"bits{bits}_zeros{given:d}", "GatherBlockQuantized", inputs, {"bits": bits, "block_size": 16}, fed=1)
+        yield Case(
+            f"bits{bits}_zeros{given:d}", "GatherBlockQuantized", inputs, {"bits": bits, "block_size": 16}, fed=1
+        )
     for kind, axis in itertools.product((TensorProto.INT4, TensorProto.UINT4), (0, 1)):
         nibble = helper.tensor_dtype_to_np_dtype(kind)
         shape = (2, 40) if axis == 0 else (20, 3)
         table, points = (np.asarray(rng.integers(0, 16, s)).astype(nibble) for s in ((20, 40), shape))
         axes = {"block_size": 16, "gather_axis": 1 - axis, "quantize_axis": axis}
-        yield Case(f"{nibble}_axis{axis}", "GatherBlockQuantized", [table, indices, scales(1, *shape), points], axes, fed=1)
+        yield Case(
+            f"{nibble}_axis{axis}", "GatherBlockQuantized", [table, indices, scales(1, *shape), points], axes, fed=1
+        )
 
 
 def write(case: Case, folder: Path) -> None:
@@ -146,14 +156,7 @@ def write(case: Case, folder: Path) -> None:
     )
     opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
-    session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
-    answer = numpy_helper.from_array(session.run(None, {fed.name: case.inputs[case.fed]})[0], "out")
-    model.graph.output[0].CopyFrom(helper.make_tensor_value_info("out", answer.data_type, answer.dims))
-    data = folder / f"{case.op}_{case.name}" / "test_data_set_0"
-    data.mkdir(parents=True, exist_ok=True)
-    onnx.save(model, data.parent / "model.onnx")
-    onnx.save_tensor(fed, data / "input_0.pb")
-    onnx.save_tensor(answer, data / "output_0.pb")
+    write_case(folder / f"{case.op}_{case.name}", model, {fed.name: case.inputs[case.fed]})
 
 
 def main() -> None:

@@ -17,14 +17,14 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime as ort
-from numpy.typing import NDArray
 from onnx import helper, numpy_helper
+
+from cases import Array, write_case
 
 Description = dict[str, Any]
 
 
-def arrays(described: Description) -> dict[str, NDArray[Any]]:
+def arrays(described: Description) -> dict[str, Array]:
     return {
         name: np.frombuffer(base64.b64decode(t["bytes"] or ""), t["dtype"]).reshape(t["shape"])
         for name, t in described.items()
@@ -46,7 +46,7 @@ def nodes(described: list[Description]) -> list[onnx.NodeProto]:
     ]
 
 
-def write_case(described: Description, folder: Path) -> None:
+def write(described: Description, folder: Path) -> None:
     feed = arrays(described["inputs"])
     inputs = [
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(value.dtype), value.shape)
@@ -56,19 +56,7 @@ def write_case(described: Description, folder: Path) -> None:
     weights = [numpy_helper.from_array(value, name) for name, value in arrays(described["weights"]).items()]
     graph = helper.make_graph(nodes(described["nodes"]), folder.name, inputs, outputs, weights)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", described["opset"])], ir_version=9)
-
-    options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    answers = ort.InferenceSession(model.SerializeToString(), options).run(None, feed)
-
-    data_set = folder / "test_data_set_0"
-    data_set.mkdir(parents=True, exist_ok=True)
-    onnx.save(model, folder / "model.onnx")
-    for kind, values in (("input", list(feed.values())), ("output", answers)):
-        for k, value in enumerate(values):
-            onnx.save_tensor(numpy_helper.from_array(value), data_set / f"{kind}_{k}.pb")
+    write_case(folder, model, feed, optimize=False)
 
 
 def main() -> int:
@@ -86,7 +74,7 @@ def main() -> int:
         for line in lines.splitlines():
             described = json.loads(line)
             try:
-                write_case(described, root / f"seed_{described['seed']}")
+                write(described, root / f"seed_{described['seed']}")
             except Exception as refusal:  # ONNX Runtime's errors share no narrower base
                 print(f"seed {described['seed']}: ONNX Runtime refuses it: {str(refusal)[:200]}", file=sys.stderr)
         # Values reach 200, so a sum that cancels keeps an absolute error far above ONNX's default of 1e-7.

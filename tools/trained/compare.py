@@ -1,18 +1,13 @@
 """How far ortgo's answers are from the recorded ones."""
 
 import math
-import subprocess
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from trained.case import MODEL, Array, Recipe, data_sets, read
-
-
-def run_ortgo(ortgo: str, command: str, data_set: Path, *flags: str) -> str:
-    arguments = [ortgo, command, str(data_set.parent / MODEL), "--inputs", str(data_set), *flags]
-    return subprocess.run(arguments, check=True, capture_output=True, text=True).stdout
+from cases import Array, data_sets, read, run_ortgo
+from trained.case import Recipe
 
 
 def error(got: Array, want: Array) -> tuple[float, float]:

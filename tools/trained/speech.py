@@ -11,7 +11,8 @@ import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download
 
-from trained.case import MODEL, Array, Feed, Needs, Recipe, data_sets, download, open_reference, read
+from cases import MODEL, Array, data_sets, open_reference, read
+from trained.case import Feed, Needs, Recipe, download
 from trained.export import export
 
 PIPER = "rhasspy/piper-voices"

@@ -8,7 +8,8 @@ import onnx
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-from trained.case import MODEL, Feed, Needs, Recipe, data_sets, download, read
+from cases import MODEL, data_sets, read
+from trained.case import Feed, Needs, Recipe, download
 from trained.export import export
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
