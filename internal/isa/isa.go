@@ -16,12 +16,13 @@ const (
 	AVX512                // F, BW, DQ and VL
 	AVX512VNNI            // the same, with 8-bit dot products
 	NEON                  // which every arm64 processor has
+	NEONDot               // the same, with 8-bit dot products
 )
 
 // CapVariable names the environment variable that caps the instruction set.
 const CapVariable = "ORTGO_ISA"
 
-var names = [...]string{Portable: "portable", AVX2: "avx2", AVX512: "avx512", AVX512VNNI: "avx512vnni", NEON: "neon"}
+var names = [...]string{Portable: "portable", AVX2: "avx2", AVX512: "avx512", AVX512VNNI: "avx512vnni", NEON: "neon", NEONDot: "neondot"}
 
 func (s Set) String() string { return names[s] }
 

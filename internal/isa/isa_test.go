@@ -18,7 +18,7 @@ func TestPickFallsBackToPortable(t *testing.T) {
 	if got := Pick(map[Set]string{Portable: "go"}); got != "go" {
 		t.Errorf("got %q", got)
 	}
-	if got := Pick(map[Set]Set{Portable: Portable, AVX2: AVX2, NEON: NEON}); got != Best() {
+	if got := Pick(map[Set]Set{Portable: Portable, AVX2: AVX2, NEON: NEON, NEONDot: NEONDot}); got != Best() {
 		t.Errorf("got %v, want %v", got, Best())
 	}
 }

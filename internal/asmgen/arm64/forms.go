@@ -1,6 +1,6 @@
 package arm64
 
-// Arithmetic on four float32. FMIN and FMAX give NaN if either operand is.
+// Arithmetic on four float32. FMIN and FMAX give NaN if either operand is, and FMAXNM the other operand.
 var (
 	FADD   = three(0x4e20d400, "fadd", "4s")
 	FSUB   = three(0x4ea0d400, "fsub", "4s")
@@ -8,6 +8,7 @@ var (
 	FDIV   = three(0x6e20fc00, "fdiv", "4s")
 	FMIN   = three(0x4ea0f400, "fmin", "4s")
 	FMAX   = three(0x4e20f400, "fmax", "4s")
+	FMAXNM = three(0x4e20c400, "fmaxnm", "4s")
 	FMLA   = three(0x4e20cc00, "fmla", "4s")
 	FMLS   = three(0x4ea0cc00, "fmls", "4s")
 	FCMEQ  = three(0x4e20e400, "fcmeq", "4s")
@@ -28,9 +29,23 @@ var (
 	ADD      = three(0x4ea08400, "add", "4s")
 	SUB      = three(0x6ea08400, "sub", "4s")
 	SMIN     = three(0x4ea06c00, "smin", "4s")
+	CMTST    = three(0x4ea08c00, "cmtst", "4s")
+	MLSLane  = byElement(0x6f804000, "mls", "4s", "s")
 	CMLTZero = form(0x4ea0a800, "cmlt v%d.4s, v%d.4s, #0", vd, vn)
 	SHL      = form(0x4f005400, "shl v%d.4s, v%d.4s, #%d", vd, vn, leftShift(32))
 	SSHR     = form(0x4f000400, "sshr v%d.4s, v%d.4s, #%d", vd, vn, rightShift(32))
+)
+
+// Arithmetic on narrower integers. The maps go by the bytes in a lane.
+var (
+	SUBBytes     = three(0x6e208400, "sub", "16b")
+	UMINBytes    = three(0x6e206c00, "umin", "16b")
+	UMAXBytes    = three(0x6e206400, "umax", "16b")
+	SQADD, SQSUB = bySize(0x4e200c00, "sqadd"), bySize(0x4e202c00, "sqsub")
+
+	// These add four products of signed bytes to each int32. They are optional from Armv8.2 on.
+	SDOT     = form(0x4e809400, "sdot v%d.4s, v%d.16b, v%d.16b", vd, vn, vm)
+	SDOTLane = byElement(0x4f80e000, "sdot", "16b", "4b")
 )
 
 // Operations on bits. BSL takes the condition in its destination; BIT and BIF take it last, and
@@ -50,6 +65,10 @@ var (
 	MOV        = form(0x4ea01c00, "mov v%d.16b, v%d.16b", vd, vnTwice)
 	Zero       = form(0x6f00e400, "movi v%d.2d, #0", vd)
 	DUPLane    = form(0x4e040400, "dup v%d.4s, v%d.s[%d]", vd, vn, at(0, 3, 19))
+	SignBits   = form(0x4f04e400, "movi v%d.16b, #128", vd)
+	DUPByte    = form(0x4e010400, "dup v%d.16b, v%d.b[0]", vd, vn)
+	DUPHalf    = form(0x4e020400, "dup v%d.8h, v%d.h[0]", vd, vn)
+	TBL        = form(0x4e000000, "tbl v%d.16b, {v%d.16b}, v%d.16b", vd, vn, vm)
 	EXT        = form(0x6e000000, "ext v%d.16b, v%d.16b, v%d.16b, #%d", vd, vn, vm, at(0, 15, 11))
 	ZIP1, ZIP2 = bySize(0x4e003800, "zip1"), bySize(0x4e007800, "zip2")
 	UZP1, UZP2 = bySize(0x4e001800, "uzp1"), bySize(0x4e005800, "uzp2")
@@ -59,6 +78,9 @@ var (
 var (
 	SCVTF  = two(0x4e21d800, "scvtf", "4s", "4s")
 	FCVTZS = map[int]*Form{4: two(0x4ea1b800, "fcvtzs", "4s", "4s"), 8: two(0x4ee1b800, "fcvtzs", "2d", "2d")}
+	FCVTNS = two(0x4e21a800, "fcvtns", "4s", "4s")
+	SQXTN  = Halves{two(0x0e614800, "sqxtn", "4h", "4s"), two(0x4e614800, "sqxtn2", "8h", "4s")}
+	SQXTUN = Halves{two(0x2e212800, "sqxtun", "8b", "8h"), two(0x6e212800, "sqxtun2", "16b", "8h")}
 	FCVTL  = map[int]Halves{2: widening(0x0e217800, "fcvtl", 2, ""), 4: widening(0x0e617800, "fcvtl", 4, "")}
 	FCVTN  = Halves{two(0x0e216800, "fcvtn", "4h", "4s"), two(0x4e216800, "fcvtn2", "8h", "4s")}
 	SXTL   = map[int]Halves{1: widening(0x0f08a400, "sxtl", 1, ""), 2: widening(0x0f10a400, "sxtl", 2, "")}

@@ -141,13 +141,3 @@ func (f *File) Clamp(values []V, bound V) {
 		apply(FMIN, "Max")
 	})
 }
-
-// Interleave shuffles lanes of the given size from the first half of some vectors with those from the
-// second. As many rounds of it as halve their number to one transpose a square.
-func (f *File) Interleave(laneBytes int, to, from []V) {
-	half := len(from) / 2
-	for i := range half {
-		f.Do(ZIP1[laneBytes], to[2*i], from[i], from[half+i])
-		f.Do(ZIP2[laneBytes], to[2*i+1], from[i], from[half+i])
-	}
-}

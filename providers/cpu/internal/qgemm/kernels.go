@@ -16,6 +16,7 @@ import (
 	"github.com/ortgo/ortgo/internal/isa"
 )
 
+//go:generate go -C ../../../../internal/asmgen run ./qgemm/neon ../../providers/cpu/internal/qgemm/neon
 //go:generate go -C ../../../../internal/asmgen run ./qgemm -pkg qgemm -out ../../providers/cpu/internal/qgemm/avx2_amd64.s -stubs ../../providers/cpu/internal/qgemm/avx2_amd64.go
 
 const (
@@ -94,6 +95,7 @@ type kernelSet struct {
 	tiles  [tileRows]func(*tileJob) // by rows-1
 	survey func(*surveyJob)
 
+	// For Winograd's method; nil where it does not pay.
 	spread, collect func(*squareJob)
 	wordTiles       [tileRows]func(*squareJob)
 }

@@ -216,7 +216,7 @@ func TestWinogradIsUsedOnlyWhereItIsExact(t *testing.T) {
 			got, e := make([]int32, len(want)), new(Epilogue)
 			e.SetColumns(2, nil, nil, nil)
 			plan := p.plan(t, pool.NewTeam(1), e, unsafe.Pointer(&got[0]))
-			if plan.Run(); plan.squared != c.used {
+			if plan.Run(); plan.squared != (c.used && best.spread != nil) {
 				t.Errorf("%+v: used is %v", c, plan.squared)
 			}
 			expect(t, p, got, func(i int) int32 { return want[i] })

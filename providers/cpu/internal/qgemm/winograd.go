@@ -65,7 +65,7 @@ func squareAxes(s Shape, batch int, axes []window.Axis) (squared [2]window.Axis,
 // prepare reports whether the method applies.
 func (q *squares) prepare(p *Plan, team *pool.Team, s Shape, batch int, axes []window.Axis) bool {
 	var faster bool
-	if q.axes, faster = squareAxes(s, batch, axes); !faster || !p.Weights.Constant {
+	if q.axes, faster = squareAxes(s, batch, axes); !faster || !p.Weights.Constant || best.spread == nil {
 		return false
 	}
 	if q.weights = p.Weights.transformed(); q.weights == nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernelarg"
 )
 
+//go:generate go -C ../../../../internal/asmgen run ./quant/neon ../../providers/cpu/internal/quant/neon
 //go:generate go -C ../../../../internal/asmgen run ./quant -pkg quant -out ../../providers/cpu/internal/quant/avx2_amd64.s -stubs ../../providers/cpu/internal/quant/avx2_amd64.go
 
 // SignBit turns a signed byte into the unsigned one that is 128 higher, and back.
