@@ -9,6 +9,7 @@ import (
 	"github.com/ortgo/ortgo/internal/isa"
 )
 
+//go:generate go -C ../../../../internal/asmgen run ./nbits/neon ../../providers/cpu/internal/nbits/neon
 //go:generate go -C ../../../../internal/asmgen run ./nbits -pkg nbits -out ../../providers/cpu/internal/nbits/avx2_amd64.s -stubs ../../providers/cpu/internal/nbits/avx2_amd64.go
 
 const (
