@@ -42,6 +42,14 @@ func init() {
 			Attrs: convAttrs.With(fused).With(schema.Attrs{"expand": schema.Optional[*ir.Node](), "project": schema.Optional[*ir.Node]()}),
 			Check: checkConv, Shape: separableShape,
 		},
+		// A fused pointwise convolution of input_activation(x·input_scale + input_shift), where x is the
+		// first input and those after the residual, joined along the channels.
+		schema.Def{
+			Op: schema.Internal + "FedConv", Since: 1, Sig: "T:float32 T T? T? T* -> T", Check: checkConv, Shape: fedConvShape,
+			Attrs: convAttrs.With(fused).With(schema.Attrs{
+				"input_scale": schema.Optional[[]float32](), "input_shift": schema.Optional[[]float32](), "input_activation": ir.Activation{},
+			}),
+		},
 		schema.Def{
 			Op: "com.microsoft.FusedConv", Since: 1, Sig: "T:float T T? T? -> T",
 			Attrs: convAttrs.With(schema.Attrs{
@@ -62,6 +70,21 @@ func checkConv(n *ir.Node) error {
 
 func convShape(c *ir.Call) error {
 	if err := filterShape(c, c.In[0], c.In[1], c.In[2], false); err != nil {
+		return err
+	}
+	return broadcastResidual(c)
+}
+
+func fedConvShape(c *ir.Call) error {
+	joined := ir.Operand{Dims: append(c.Temp[0][:0], c.In[0].Dims...)}
+	c.Temp[0] = joined.Dims
+	for _, part := range c.In[4:] {
+		if joined.Rank() < 2 || !sameButForAxis(joined.Dims, part.Dims, 1) {
+			return fmt.Errorf("shape %v does not join %v along the channels", part.Dims, c.In[0].Dims)
+		}
+		joined.Dims[1] += part.Dims[1]
+	}
+	if err := filterShape(c, &joined, c.In[1], c.In[2], false); err != nil {
 		return err
 	}
 	return broadcastResidual(c)

@@ -18,6 +18,7 @@ func init() {
 	batch := epsilon.With(schema.Attrs{"momentum": 0.9})
 	group := epsilon.With(schema.Attrs{"num_groups": schema.Required[int]()})
 	const scaled = "T:float T T -> T"
+	activated := epsilon.With(schema.Attrs{"activation": ir.Activation{}})
 	schema.Register(
 		schema.Def{Op: "BatchNormalization", Since: 1, Sig: "T:float T T T T -> T T? T? T? T?", Lower: lowerOldBatchNorm,
 			Attrs: batch.With(consumed).With(schema.Attrs{"is_test": 0, "spatial": schema.OneOf(1, 0)})},
@@ -27,6 +28,10 @@ func init() {
 		schema.Def{Op: "GroupNormalization", Since: 18, Sig: scaled, Attrs: group, Check: checkPositive("num_groups"), Shape: groupNormShape},
 		schema.Def{Op: "GroupNormalization", Since: 21, Sig: scaled, Check: checkPositive("num_groups"), Shape: groupNormShape,
 			Attrs: group.With(schema.Attrs{"stash_type": stashType})},
+		// The fused forms end with an activation.
+		schema.Def{Op: schema.Internal + "BatchNormalization", Since: 1, Sig: "T:float32 S:float S U:float U -> T", Attrs: activated, Shape: batchNormShape},
+		schema.Def{Op: schema.Internal + "InstanceNormalization", Since: 1, Sig: "T:float32 T T -> T", Attrs: activated, Shape: perChannelShape},
+		schema.Def{Op: schema.Internal + "GroupNormalization", Since: 21, Sig: "T:float32 T T -> T", Attrs: activated.With(group), Shape: groupNormShape},
 		schema.Def{Op: "LpNormalization", Since: 1, Sig: "T:float -> T", Attrs: schema.Attrs{"axis": -1, "p": schema.OneOf(2, 1)}, Shape: alongAxisShape},
 		schema.Def{Op: "MeanVarianceNormalization", Since: 9, Sig: "T:float -> T", Attrs: schema.Attrs{"axes": []int{0, 2, 3}},
 			Shape: func(c *ir.Call) error {

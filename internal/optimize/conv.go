@@ -21,8 +21,11 @@ func init() { register(absorbing, "convolution epilogue", absorbIntoConv) }
 // openConv is a convolution that nothing else reads and that has no activation yet.
 type openConv struct {
 	*ir.Node
-	channels, rank int // 0 unless the weights are constant
+	channelAxis // zero unless the weights are constant
 }
+
+// channelAxis describes the second axis of a tensor.
+type channelAxis struct{ channels, rank int }
 
 func openConvOf(v *ir.Value) (c openConv, ok bool) {
 	c.Node = v.SolelyFrom("Conv", "ConvTranspose", fusedConv, fusedConvTranspose)
@@ -75,8 +78,8 @@ func absorbIntoConv(b *schema.Builder, n *ir.Node) {
 	}
 }
 
-// perChannel returns the value for each channel of a constant that leaves the convolution's shape as it is.
-func (c openConv) perChannel(v *ir.Value) []float64 {
+// perChannel returns the value for each channel of a constant that leaves the tensor's shape as it is.
+func (c channelAxis) perChannel(v *ir.Value) []float64 {
 	data, shape := ir.ConstData[float32](v), v.ConstDims()
 	axis := len(shape) - c.rank + 1
 	if len(data) == 0 || axis > 1 || len(data) > 1 && (axis < 0 || len(data) != c.channels || shape[axis] != c.channels) {
@@ -90,7 +93,7 @@ func (c openConv) perChannel(v *ir.Value) []float64 {
 }
 
 // vector returns a constant that lists one value for each channel, or nil.
-func (c openConv) vector(v *ir.Value) []float32 {
+func (c channelAxis) vector(v *ir.Value) []float32 {
 	if !slices.Equal(v.ConstDims(), []int{c.channels}) {
 		return nil
 	}
@@ -98,7 +101,7 @@ func (c openConv) vector(v *ir.Value) []float32 {
 }
 
 // affine returns what n multiplies each channel of its input on that side by, and what it then adds, or nil.
-func (c openConv) affine(n *ir.Node, side int) (scale, shift []float64) {
+func (c channelAxis) affine(n *ir.Node, side int) (scale, shift []float64) {
 	if c.channels == 0 {
 		return nil, nil
 	}
@@ -128,7 +131,7 @@ func (c openConv) affine(n *ir.Node, side int) (scale, shift []float64) {
 	return scale, shift
 }
 
-func (c openConv) normalization(n *ir.Node) (scale, shift []float64) {
+func (c channelAxis) normalization(n *ir.Node) (scale, shift []float64) {
 	gamma, beta, mean, variance := c.vector(n.In[1]), c.vector(n.In[2]), c.vector(n.In[3]), c.vector(n.In[4])
 	if gamma == nil || beta == nil || mean == nil || variance == nil || n.Flag("training_mode") || slices.ContainsFunc(n.Out[1:], (*ir.Value).Used) {
 		return nil, nil

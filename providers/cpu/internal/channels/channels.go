@@ -34,6 +34,9 @@ func around(centre, sum, squares float64, count int) Moments {
 
 // Images is a plan for one shape. Nothing allocates once warm.
 type Images[F vmath.Float] struct {
+	// Activation is the last step of Apply.
+	Activation vmath.Activation
+
 	samples, channels, pixels int
 	inner                     bool
 
@@ -171,10 +174,12 @@ func (t *applying[F]) DoRange(firstItem, endItem, _ int) {
 		at := sample*m.width + channel
 		if !m.inner {
 			vmath.Rescale(m.y[first:end], m.x[first:end], m.centre[at], m.factor[at], m.bias[at])
-			continue
 		}
-		for ; first < end; first += m.width {
-			vmath.NormaliseEach(m.y[first:], m.x[first:min(first+m.width, end)], m.centre[at:], m.factor[at:], m.bias[at:])
+		for row := first; m.inner && row < end; row += m.width {
+			vmath.NormaliseEach(m.y[row:], m.x[row:min(row+m.width, end)], m.centre[at:], m.factor[at:], m.bias[at:])
+		}
+		if m.Activation.Kind != vmath.ActNone {
+			vmath.Activate(m.Activation, m.y[first:end], m.y[first:end])
 		}
 	}
 }

@@ -40,7 +40,7 @@ func (d *directPlan) chunks() int { return d.imageBands * d.sliceBands * d.sideC
 func reach(a *window.Axis, outputs int) int { return (outputs-1)*a.Stride + a.Span() }
 
 func (d *directPlan) prepare(p *Plan) error {
-	d.Plan, d.padded, d.bandBytes = p, false, 0
+	d.Plan, d.padded, d.bandBytes = p, p.Inlet != nil, 0
 	s, outer := p.filter.shape, &p.axes[0]
 	for i := range p.axes {
 		a := &p.axes[i]
@@ -143,26 +143,37 @@ func (d *directPlan) Do(chunk, seat int) {
 
 	inPixels, _, _ := window.Sizes(d.axes)
 	image := inPixels * s.Groups * s.In
-	source := d.In[firstImage*image : endImage*image]
-	if d.padded {
-		band := unsafe.Slice((*float32)(d.team.Local(seat)), images*d.imageStep)
-		for i := range images {
-			d.pad(band[i*d.imageStep:][:reach(outer, slices)*d.steps[0]], source[i*image:][:image], 0, outer.Start(firstSlice))
-		}
-		source = band
-	} else {
-		source = source[outer.Start(firstSlice)*d.steps[0]:]
-	}
+	firstPixel := (firstImage*outer.Out + firstSlice) * d.slicePixels
 	product := gemm.Product{M: images * slices * d.slicePixels, RowOffsets: d.rowOffsets, TapOffsets: d.tapOffsets}
-	if s.Groups == 1 && s.Taps*s.In*s.Out <= bandElements {
+	var source []float32
+	if d.padded {
+		source = unsafe.Slice((*float32)(d.team.Local(seat)), images*d.imageStep)
+	}
+	switch {
+	case d.Inlet != nil:
+		d.Inlet.read(source, firstPixel, product.M, s.In)
+	case d.padded:
+		for i := range images {
+			d.pad(source[i*d.imageStep:][:reach(outer, slices)*d.steps[0]], d.In[(firstImage+i)*image:][:image], 0, outer.Start(firstSlice))
+		}
+	default:
+		source = d.In[firstImage*image+outer.Start(firstSlice)*d.steps[0] : endImage*image]
+	}
+	if d.Inlet == nil && s.Groups == 1 && s.Taps*s.In*s.Out <= bandElements {
 		product.UpcomingRows = d.inputAfter(endImage-1, endSlice, images*slices)
 	}
 	for group := range s.Groups {
-		product.A, product.B = source[group*s.In:], d.filter.matrix(group).Columns(firstChannel, endChannel)
-		d.aim(&product, (firstImage*outer.Out+firstSlice)*d.slicePixels, group*s.Out+firstChannel)
-		if d.sparse {
+		product.A = source[group*s.In:]
+		first := firstChannel
+		if whole := endChannel - endChannel%gemm.PanelWidth(); d.sparse && whole > first { // it takes only whole panels
+			product.B = d.filter.matrix(group).Columns(first, whole)
+			d.aim(&product, firstPixel, group*s.Out+first)
 			product.RunSparse(unsafe.Add(d.team.Local(seat), d.bandBytes))
-		} else {
+			first = whole
+		}
+		if first < endChannel {
+			product.B = d.filter.matrix(group).Columns(first, endChannel)
+			d.aim(&product, firstPixel, group*s.Out+first)
 			product.Run()
 		}
 	}

@@ -124,7 +124,7 @@ func (f *Filter) Scale(factors []float32) {
 // sparseScratch is the memory that skipping the zeros of so many pixels takes, or 0 if that is not to be tried.
 // A zero times a weight that is not finite is NaN, so must not be skipped.
 func (f *Filter) sparseScratch(pixels, runs int) int {
-	bytes := gemm.SparseScratch(pixels, f.shape.Taps*f.shape.In, f.shape.Out, runs)
+	bytes := gemm.SparseScratch(pixels, f.shape.Taps*f.shape.In, f.shape.Out-f.shape.Out%gemm.PanelWidth(), runs)
 	if bytes == 0 || !f.Constant || f.shape.Groups > 1 {
 		return 0
 	}

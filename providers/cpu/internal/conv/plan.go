@@ -33,6 +33,8 @@ const (
 // Nothing allocates once it has seen a size as large and has used the same method.
 type Plan struct {
 	Operands
+	// Inlet, if set before Prepare, replaces In. The filter must have one group and one tap, and read every pixel once.
+	Inlet *Inlet
 
 	team   *pool.Team
 	filter *Filter
@@ -65,7 +67,7 @@ func (p *Plan) Prepare(team *pool.Team, filter *Filter, batch int, axes []window
 		if s.Out > s.In {
 			workspace = batch * inPixels * s.Groups * s.Out
 		}
-	case s.Groups == 1 && s.Taps == 1 && readsEveryPixelOnce(p.axes) && filter.sparseScratch(batch*outPixels, 1) == 0:
+	case s.Groups == 1 && s.Taps == 1 && readsEveryPixelOnce(p.axes) && p.Inlet == nil && filter.sparseScratch(batch*outPixels, 1) == 0:
 		p.method = pointwise
 		p.product.M, p.product.B, p.product.StrideA = batch*outPixels, filter.matrix(0), s.In
 		p.product.Prepare(team)

@@ -1,6 +1,6 @@
 // Package stencil slides a window over each channel, or small group of channels, on its own: depthwise convolution and pooling.
-// Tensors are dense, with the channels innermost. Padding is never read or built: the output is cut
-// into regions whose pixels all have the same taps inside the input.
+// Tensors are dense, with the channels innermost. Except for large windows, padding is never read or built:
+// the output is cut into regions whose pixels all have the same taps inside the input.
 package stencil
 
 import (
@@ -60,6 +60,7 @@ type Plan struct {
 	mostTaps        int
 	nanoseconds     float64
 	global          bool
+	blocking        blocking
 }
 
 const (
@@ -74,7 +75,7 @@ func (p *Plan) Prepare(team *pool.Team, batch, channels int, axes []window.Axis)
 	}
 	p.team, p.batch, p.channels = team, batch, channels
 	p.axes = window.Squeeze(p.axes[:0], axes, 2)
-	p.mostTaps, p.global = 1, p.Operation.Group() == 0
+	p.mostTaps, p.global, p.blocking.width = 1, p.Operation.Group() == 0, 0
 	for _, a := range p.axes {
 		p.mostTaps *= min(a.Kernel, a.In)
 		p.global = p.global && a.Out == 1 && a.PadBefore == 0 && a.Kernel == a.In && a.Dilation == 1
@@ -86,6 +87,7 @@ func (p *Plan) Prepare(team *pool.Team, batch, channels int, axes []window.Axis)
 	}
 	p.lines = batch * pixels / p.axes[len(p.axes)-1].Out
 	p.linesPerBand = int(min(float64(p.lines)*longestBand/p.nanoseconds, float64(p.lines-1))) + 1
+	p.prepareBlocks()
 	team.Reserve(p.Scratch())
 }
 
@@ -93,6 +95,9 @@ func (p *Plan) Prepare(team *pool.Team, batch, channels int, axes []window.Axis)
 func (p *Plan) Scratch() int {
 	if p.global {
 		return p.globalScratch()
+	}
+	if p.blocking.width > 0 {
+		return 4 * p.blockScratch()
 	}
 	return (p.mostTaps + 2) * int(unsafe.Sizeof(tap{}))
 }
@@ -112,6 +117,8 @@ func (p *Plan) Run() {
 	case p.lines == 0:
 	case p.global:
 		p.team.Split((*globalTask)(p), p.batch*p.channelGroups(), p.nanoseconds)
+	case p.blocking.width > 0:
+		p.team.Split((*blockTask)(p), p.batch*p.blocking.bands*p.blocks(), p.nanoseconds)
 	default:
 		p.team.Split((*lineTask)(p), p.lines, p.nanoseconds)
 	}
@@ -134,6 +141,13 @@ func (p *Plan) RunLines(out, in []float32, lacking, first, end int, scratch unsa
 	_ = p.Weights[:taps*p.Operation.Group()*p.channels]
 	if p.Bias != nil {
 		_ = p.Bias[p.channels-1]
+	}
+	if p.blocking.width > 0 {
+		for at, rows := first, 0; at < end; at += rows {
+			rows = min(down.Out-at%down.Out, end-at, p.blocking.rows)
+			p.runBlocks(out[(at-first)*line:], in, lacking, at, rows, 0, p.blocks(), scratch)
+		}
+		return
 	}
 	b := band{Plan: p, in: in, lacking: lacking, taps: unsafe.Slice((*tap)(scratch), p.mostTaps+2)}
 	b.job.lowest, b.job.finish.Bias = float32(math.Inf(-1)), kernelarg.Element(p.Bias, 0)

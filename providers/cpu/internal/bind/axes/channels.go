@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/ortgo/ortgo/internal/device"
 	"github.com/ortgo/ortgo/internal/dims"
 	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/schema"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/providers/cpu/internal/channels"
 	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
@@ -19,14 +21,16 @@ func init() {
 		bind.Register(op, bind.HalvesAsFloat32, bind.ByType(0, map[tensor.DType]bind.Prepare{
 			tensor.Float32: prepareChannelNorm[float32], tensor.Float64: prepareChannelNorm[float64],
 		}))
+		bind.Register(schema.Internal+op, bind.Exact, prepareChannelNorm[float32])
 	}
 }
 
 func prepareChannelNorm[F vmath.Float](n *ir.Node) (device.Binding, error) {
 	initial := channelNorm[F]{
-		epsilon: float64(n.Float("epsilon")), groups: n.Int("num_groups"), batch: n.Op == "BatchNormalization",
+		epsilon: float64(n.Float("epsilon")), groups: n.Int("num_groups"), batch: strings.HasSuffix(n.Op, "BatchNormalization"),
 		constant: !slices.ContainsFunc(n.In[1:], func(v *ir.Value) bool { return !v.IsConst() }),
 	}
+	initial.images.Activation = bind.Activation(ir.Attr[ir.Activation](n, "activation"))
 	return device.Binding{Strided: true, New: func() device.Kernel { k := initial; return &k }}, nil
 }
 

@@ -23,6 +23,7 @@ func init() {
 		}))
 		bind.Register(schema.Internal+op, bind.Exact, prepareConv)
 	}
+	bind.Register(fedConv, bind.Exact, prepareConv)
 }
 
 func isTransposed(n *ir.Node) bool { return strings.HasSuffix(n.Op, "Transpose") }
@@ -98,6 +99,9 @@ func newConvKernel(n *ir.Node, constant *weights) *convKernel {
 		k.operands = &k.transposed.Operands
 	}
 	k.residual.activation = activationOf(n)
+	if n.Op == fedConv {
+		k.forward.Inlet = newInlet(n)
+	}
 	return k
 }
 
@@ -108,6 +112,9 @@ func (k *convKernel) Plan(c *device.Call) (err error) {
 	}
 	if c.In[2] != nil {
 		c.Require(2, nil)
+	}
+	for i := firstFurtherPart; i < len(c.In); i++ {
+		c.Require(i, k.order)
 	}
 	k.shape = filterShape(c.Node, w.Dims)
 	if k.varying {
@@ -129,6 +136,9 @@ func (k *convKernel) Run(c *device.Call) error {
 	}
 	memory, o := scratch[float32](c, k.workspace+k.residual.scratch), k.operands
 	o.In, o.Bias, o.Workspace = ir.Data[float32](c.In[0]), ir.Data[float32](c.In[2]), memory[:k.workspace]
+	if k.forward.Inlet != nil {
+		bindInlet(k.forward.Inlet, c)
+	}
 	k.residual.before(c, o, memory[k.workspace:])
 	if isTransposed(c.Node) {
 		k.transposed.Run()

@@ -54,7 +54,7 @@ func (r *residual) plan(c *device.Call, g *geometry, channels int) int {
 	if r.kind == matching {
 		c.Require(residualInput, order)
 		// Neighbouring outputs still need the input that an output would overwrite.
-		if c.In[residualInput].Buffer != c.In[0].Buffer {
+		if !readElsewhere(c, residualInput) {
 			c.InPlace(0, residualInput)
 		}
 	}
@@ -70,6 +70,15 @@ func (r *residual) plan(c *device.Call, g *geometry, channels int) int {
 		r.scratch = dims.Count(out) + dims.Count(r.result)
 	}
 	return r.scratch
+}
+
+func readElsewhere(c *device.Call, input int) bool {
+	for i, in := range c.In {
+		if in != nil && i != input && in.Buffer == c.In[input].Buffer {
+			return true
+		}
+	}
+	return false
 }
 
 // before says where the convolution writes, and how it finishes.

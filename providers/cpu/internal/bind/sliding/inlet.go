@@ -1,0 +1,30 @@
+package sliding
+
+import (
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/providers/cpu/internal/conv"
+)
+
+const (
+	fedConv          = schema.Internal + "FedConv"
+	firstFurtherPart = residualInput + 1
+)
+
+func newInlet(n *ir.Node) *conv.Inlet {
+	return &conv.Inlet{
+		Scale: n.Floats("input_scale"), Shift: n.Floats("input_shift"),
+		Activation: bind.Activation(ir.Attr[ir.Activation](n, "input_activation")),
+	}
+}
+
+func bindInlet(inlet *conv.Inlet, c *device.Call) {
+	inlet.Parts = inlet.Parts[:0]
+	for i, in := range c.In {
+		if i == 0 || i >= firstFurtherPart {
+			inlet.Parts = append(inlet.Parts, conv.Part{Data: ir.Data[float32](in), Channels: in.Dims[1]})
+		}
+	}
+}

@@ -1,0 +1,120 @@
+package stencil
+
+import (
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/internal/window"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernelarg"
+)
+
+// blocking is the method for large depthwise windows. Read in place, a small image is nearly all
+// border, and pixels that lie far apart compete for a few sets of the cache. So a block of channels
+// at a time is copied, with its padding, to where it is compact and all of it is one region.
+type blocking struct {
+	width       int // channels in a block; 0 if the method is not in use
+	columns     int // of the padded copy
+	rows, bands int // output rows in a band, at most, and bands in an image
+	phases      int // a tile's pixels are this far apart, so that dilated taps form runs
+	taps        []tap
+	job         regionJob
+}
+
+const (
+	blockElements = 24 << 10 // of the padded copy
+	fewestReads   = 16       // of each input value, to pay for its copy
+	shortLine     = 20       // pixels; up to here a block of twice the width stays in the first-level cache
+)
+
+func (p *Plan) prepareBlocks() {
+	b, down, across := &p.blocking, &p.axes[0], &p.axes[1]
+	if p.Operation != Weighted || !p.kernels.runs || len(p.axes) != 2 || across.Stride > 2 || across.Stride > 1 && across.Dilation > 1 {
+		return
+	}
+	reads := float64(down.Kernel) * float64(across.Kernel) / (float64(down.Stride) * float64(across.Stride))
+	columns, width := float64(across.Out-1)*float64(across.Stride)+float64(across.Span()), max(2*p.kernels.lanes, 16)
+	if columns <= shortLine {
+		width = max(width, 32)
+	}
+	rows := int(blockElements / float64(width) / columns)
+	if p.channels <= width || reads < fewestReads || min(down.In, across.In, across.Out) < 3 || rows-down.Stride < down.Span() {
+		return
+	}
+	b.width, b.columns, b.rows = width, int(columns), min((rows-down.Span())/down.Stride+1, down.Out)
+	// Seats keep to their own rows, which the steps before and after this one have in their caches.
+	seats := min((p.team.Size()-1)/p.batch+1, down.Out/3+1)
+	b.bands = min(((down.Out-1)/(b.rows*seats)+1)*seats, down.Out)
+
+	pixel := 4 * width
+	b.taps, b.phases = append(b.taps[:0], make([]tap, p.weightRows()+1)...), across.Dilation
+	for t := range down.Kernel {
+		b.taps[t] = tap{t * down.Dilation * b.columns * pixel, t * across.Kernel * pixel}
+	}
+	lister := band{taps: b.taps, job: regionJob{runInputStep: across.Dilation * pixel, runWeightStep: pixel, strideTwo: across.Stride - 1}}
+	lister.listRuns(b.taps[:down.Kernel], across.Kernel)
+	b.job = lister.job
+	b.job.lineIn, b.job.lineOut = down.Stride*b.columns*pixel, 4*across.Out*p.channels
+	b.job.pixelIn, b.job.pixelOut = b.phases*across.Stride*pixel, 4*b.phases*p.channels
+}
+
+func (p *Plan) blocks() int { return (p.channels-1)/p.blocking.width + 1 }
+
+func (p *Plan) weightRows() int { return p.axes[0].Kernel * p.axes[1].Kernel }
+
+func reach(a *window.Axis, outputs int) int { return (outputs-1)*a.Stride + a.Span() }
+
+// blockScratch counts the elements of a block's weights and padded input.
+func (p *Plan) blockScratch() int {
+	b := &p.blocking
+	return (p.weightRows() + reach(&p.axes[0], b.rows)*b.columns) * b.width
+}
+
+type blockTask Plan
+
+func (t *blockTask) DoRange(first, end, seat int) {
+	p := (*Plan)(t)
+	blocks, bands, height := p.blocks(), p.blocking.bands, p.axes[0].Out
+	for first < end {
+		band, block := first/blocks, first%blocks
+		count := min(blocks-block, end-first)
+		row, endRow := pool.Span(height, bands, band%bands)
+		line := band/bands*height + row
+		p.runBlocks(p.Out[line*p.axes[1].Out*p.channels:], p.In, 0, line, endRow-row, block, block+count, p.team.Local(seat))
+		first += count
+	}
+}
+
+// runBlocks is RunLines for some blocks of a band.
+func (p *Plan) runBlocks(out, in []float32, lacking, line, rows, firstBlock, endBlock int, scratch unsafe.Pointer) {
+	b, down, across := &p.blocking, &p.axes[0], &p.axes[1]
+	memory := unsafe.Slice((*float32)(scratch), p.blockScratch())
+	weights, padded := memory[:p.weightRows()*b.width], memory[p.weightRows()*b.width:][:reach(down, rows)*b.columns*b.width]
+	clear(padded)
+	top, left := down.Start(line%down.Out), across.Start(0)
+	y, x := max(top, 0), max(left, 0)
+	height, width := min(top+reach(down, rows), down.In)-y, min(left+b.columns, across.In)-x
+	out, residual := out[:rows*across.Out*p.channels], line*across.Out*p.channels
+	if p.Residual != nil {
+		_ = p.Residual[residual+len(out)-1]
+	}
+
+	job := b.job
+	rest := job.finish.Activate(p.Activation)
+	firstChannel, endChannel := firstBlock*b.width, min(endBlock*b.width, p.channels)
+	for channel := firstChannel; channel < endChannel; channel += b.width {
+		channels := min(b.width, endChannel-channel)
+		p.kernels.move(Rows{weights, b.width, 0}, Rows{p.Weights[channel:], p.channels, 0}, 1, p.weightRows(), channels)
+		if height > 0 && width > 0 {
+			to := Rows{padded[((y-top)*b.columns+x-left)*b.width:], b.width, b.columns * b.width}
+			from := Rows{in[((line/down.Out*down.In+y)*across.In+x)*p.channels+channel-lacking:], p.channels, across.In * p.channels}
+			p.kernels.move(to, from, height, width, channels)
+		}
+		job.weights, job.lines, job.finish.Bias = &weights[0], rows, kernelarg.Element(p.Bias, channel)
+		for phase := range min(b.phases, across.Out) {
+			corner := phase*p.channels + channel
+			job.in, job.out, job.finish.Residual = &padded[phase*b.width], &out[corner], kernelarg.Element(p.Residual, residual+corner)
+			p.kernels.cover(p.Operation, &job, (across.Out-phase-1)/b.phases+1, channels)
+		}
+	}
+	rest.ApplyRows(&out[firstChannel], rows*across.Out, endChannel-firstChannel, p.channels)
+}
