@@ -75,6 +75,7 @@ func (t *tile) generate() {
 			t.ADDQ(Mem{Base: RAX, Disp: 8 * i}, row)
 		}
 		t.ADDQ(U8(8*t.rows), t.starts)
+		t.prefetchOutput()
 		t.multiply()
 		t.finish()
 		t.IMUL3Q(U8(t.rows), t.Field("outStride"), RAX)
@@ -82,6 +83,13 @@ func (t *tile) generate() {
 		t.ADDQ(RAX, t.addend)
 	})
 	t.Return()
+}
+
+// prefetchOutput asks for each row. A store that missed would hold up those of the sums.
+func (t *tile) prefetchOutput() {
+	prefetch := func(_ int, at Mem) { t.PREFETCHT0(at) }
+	t.eachRow(t.out, prefetch)
+	t.If(t.Field("addend"), func() { t.eachRow(t.addend, prefetch) })
 }
 
 func (t *tile) prepareColumns() {

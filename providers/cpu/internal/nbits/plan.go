@@ -91,7 +91,7 @@ func (p *dotting) DoRange(first, end, _ int) {
 				copy(out[:], p.Bias[column:])
 			}
 			scaled, sums := (*Plan)(p).spreadRow(row)
-			job.row, job.rowSums, job.out = &scaled[0], &sums[0], &out[0]
+			job.row, job.rowSums, job.out = &scaled[0], &sums[0], kernelarg.OnStack(&out[0])
 			best.dot[w.Bits/4](kernelarg.OnStack(&job))
 			copy(p.Out[row*w.Columns:][column:w.Columns], out[:])
 		}

@@ -90,10 +90,22 @@ TEXT ·gemmU8I8Tile1x16AVX2(SB), NOSPLIT, $608-8
 	VMOVDQA      Y0, 480(R14)
 
 tiles1:
-	MOVQ    (SP), AX
-	MOVQ    tileJob_data+0(DI), R8
-	ADDQ    (AX), R8
-	ADDQ    $0x08, (SP)
+	MOVQ       (SP), AX
+	MOVQ       tileJob_data+0(DI), R8
+	ADDQ       (AX), R8
+	ADDQ       $0x08, (SP)
+	MOVQ       8(SP), AX
+	MOVQ       tileJob_outStride+0(DI), CX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	CMPQ       tileJob_addend+0(DI), $0x00
+	JE         skip2
+	MOVQ       16(SP), AX
+	MOVQ       tileJob_outStride+0(DI), CX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+
+skip2:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_weights+0(R15), BX
 	MOVQ    tileJob_panel+0(DI), R15
@@ -103,17 +115,17 @@ tiles1:
 	VMOVDQA 384(R14), Y0
 	VMOVDQA 416(R14), Y1
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip2
+	JE      skip3
 	VPADDD  (R8), Y0, Y0
 	VPADDD  32(R8), Y1, Y1
 
-skip2:
+skip3:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_groups+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip3
+	JE   skip4
 
-groups4:
+groups5:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
@@ -160,15 +172,15 @@ groups4:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x08, DX
 	DECQ         CX
-	JNE          groups4
+	JNE          groups5
 
-skip3:
+skip4:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip5
+	JE   skip6
 
-patches6:
+patches7:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -194,11 +206,11 @@ patches6:
 	ADDQ           $0x00000080, BX
 	ADDQ           $0x08, DX
 	DECQ           CX
-	JNE            patches6
+	JNE            patches7
 
-skip5:
+skip6:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words7
+	JE          words8
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -209,19 +221,19 @@ skip5:
 	VCVTDQ2PS   Y1, Y1
 	VFMADD213PS Y15, Y13, Y1
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes8
+	JE          bytes9
 
-words7:
+words8:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	ADDQ    CX, AX
-	JMP     done9
+	JMP     done10
 
-bytes8:
+bytes9:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip10
+	JE           skip11
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -234,7 +246,7 @@ bytes8:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip12
+	JE           skip13
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -246,9 +258,9 @@ bytes8:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y1
 	ADDQ         CX, AX
-	JMP          done11
+	JMP          done12
 
-skip12:
+skip13:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -261,8 +273,8 @@ skip12:
 	VFMADD213PS Y15, Y12, Y1
 	ADDQ        CX, AX
 
-done11:
-skip10:
+done12:
+skip11:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -285,7 +297,7 @@ skip10:
 	VMOVDQU      X0, (AX)
 	ADDQ         CX, AX
 
-done9:
+done10:
 	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
@@ -405,12 +417,28 @@ TEXT ·gemmU8I8Tile2x16AVX2(SB), NOSPLIT, $608-8
 	VMOVDQA      Y0, 480(R14)
 
 tiles1:
-	MOVQ    (SP), AX
-	MOVQ    tileJob_data+0(DI), R8
-	ADDQ    (AX), R8
-	MOVQ    tileJob_data+0(DI), R9
-	ADDQ    8(AX), R9
-	ADDQ    $0x10, (SP)
+	MOVQ       (SP), AX
+	MOVQ       tileJob_data+0(DI), R8
+	ADDQ       (AX), R8
+	MOVQ       tileJob_data+0(DI), R9
+	ADDQ       8(AX), R9
+	ADDQ       $0x10, (SP)
+	MOVQ       8(SP), AX
+	MOVQ       tileJob_outStride+0(DI), CX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	CMPQ       tileJob_addend+0(DI), $0x00
+	JE         skip2
+	MOVQ       16(SP), AX
+	MOVQ       tileJob_outStride+0(DI), CX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+
+skip2:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_weights+0(R15), BX
 	MOVQ    tileJob_panel+0(DI), R15
@@ -422,23 +450,23 @@ tiles1:
 	VMOVDQA 384(R14), Y2
 	VMOVDQA 416(R14), Y3
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip2
+	JE      skip3
 	VPADDD  (R8), Y0, Y0
 	VPADDD  32(R8), Y1, Y1
 	VPADDD  (R9), Y2, Y2
 	VPADDD  32(R9), Y3, Y3
 
-skip2:
+skip3:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_groups+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip3
+	JE      skip4
 	VMOVDQA Y0, (R14)
 	VMOVDQA Y1, 32(R14)
 	VMOVDQA Y2, 64(R14)
 	VMOVDQA Y3, 96(R14)
 
-groups4:
+groups5:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
@@ -513,15 +541,15 @@ groups4:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x08, DX
 	DECQ         CX
-	JNE          groups4
+	JNE          groups5
 
-skip3:
+skip4:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip5
+	JE   skip6
 
-patches6:
+patches7:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -557,11 +585,11 @@ patches6:
 	ADDQ           $0x00000080, BX
 	ADDQ           $0x08, DX
 	DECQ           CX
-	JNE            patches6
+	JNE            patches7
 
-skip5:
+skip6:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words7
+	JE          words8
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -576,9 +604,9 @@ skip5:
 	VCVTDQ2PS   Y3, Y3
 	VFMADD213PS Y15, Y13, Y3
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes8
+	JE          bytes9
 
-words7:
+words8:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
@@ -587,11 +615,11 @@ words7:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
 	ADDQ    CX, AX
-	JMP     done9
+	JMP     done10
 
-bytes8:
+bytes9:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip10
+	JE           skip11
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -610,7 +638,7 @@ bytes8:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip12
+	JE           skip13
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -631,9 +659,9 @@ bytes8:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y3
 	ADDQ         CX, AX
-	JMP          done11
+	JMP          done12
 
-skip12:
+skip13:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -655,8 +683,8 @@ skip12:
 	VFMADD213PS Y15, Y12, Y3
 	ADDQ        CX, AX
 
-done11:
-skip10:
+done12:
+skip11:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -687,7 +715,7 @@ skip10:
 	VEXTRACTI128 $0x01, Y0, (AX)
 	ADDQ         CX, AX
 
-done9:
+done10:
 	IMUL3Q $0x02, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
@@ -831,14 +859,34 @@ TEXT ·gemmU8I8Tile3x16AVX2(SB), NOSPLIT, $608-8
 	VMOVDQA      Y0, 480(R14)
 
 tiles1:
-	MOVQ    (SP), AX
-	MOVQ    tileJob_data+0(DI), R8
-	ADDQ    (AX), R8
-	MOVQ    tileJob_data+0(DI), R9
-	ADDQ    8(AX), R9
-	MOVQ    tileJob_data+0(DI), R10
-	ADDQ    16(AX), R10
-	ADDQ    $0x18, (SP)
+	MOVQ       (SP), AX
+	MOVQ       tileJob_data+0(DI), R8
+	ADDQ       (AX), R8
+	MOVQ       tileJob_data+0(DI), R9
+	ADDQ       8(AX), R9
+	MOVQ       tileJob_data+0(DI), R10
+	ADDQ       16(AX), R10
+	ADDQ       $0x18, (SP)
+	MOVQ       8(SP), AX
+	MOVQ       tileJob_outStride+0(DI), CX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	CMPQ       tileJob_addend+0(DI), $0x00
+	JE         skip2
+	MOVQ       16(SP), AX
+	MOVQ       tileJob_outStride+0(DI), CX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+
+skip2:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_weights+0(R15), BX
 	MOVQ    tileJob_panel+0(DI), R15
@@ -852,7 +900,7 @@ tiles1:
 	VMOVDQA 384(R14), Y4
 	VMOVDQA 416(R14), Y5
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip2
+	JE      skip3
 	VPADDD  (R8), Y0, Y0
 	VPADDD  32(R8), Y1, Y1
 	VPADDD  (R9), Y2, Y2
@@ -860,11 +908,11 @@ tiles1:
 	VPADDD  (R10), Y4, Y4
 	VPADDD  32(R10), Y5, Y5
 
-skip2:
+skip3:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_groups+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip3
+	JE      skip4
 	VMOVDQA Y0, (R14)
 	VMOVDQA Y1, 32(R14)
 	VMOVDQA Y2, 64(R14)
@@ -872,7 +920,7 @@ skip2:
 	VMOVDQA Y4, 128(R14)
 	VMOVDQA Y5, 160(R14)
 
-groups4:
+groups5:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
@@ -973,15 +1021,15 @@ groups4:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x08, DX
 	DECQ         CX
-	JNE          groups4
+	JNE          groups5
 
-skip3:
+skip4:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip5
+	JE   skip6
 
-patches6:
+patches7:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -1027,11 +1075,11 @@ patches6:
 	ADDQ           $0x00000080, BX
 	ADDQ           $0x08, DX
 	DECQ           CX
-	JNE            patches6
+	JNE            patches7
 
-skip5:
+skip6:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words7
+	JE          words8
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -1050,9 +1098,9 @@ skip5:
 	VCVTDQ2PS   Y5, Y5
 	VFMADD213PS Y15, Y13, Y5
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes8
+	JE          bytes9
 
-words7:
+words8:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
@@ -1064,11 +1112,11 @@ words7:
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
 	ADDQ    CX, AX
-	JMP     done9
+	JMP     done10
 
-bytes8:
+bytes9:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip10
+	JE           skip11
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -1093,7 +1141,7 @@ bytes8:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip12
+	JE           skip13
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -1123,9 +1171,9 @@ bytes8:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y5
 	ADDQ         CX, AX
-	JMP          done11
+	JMP          done12
 
-skip12:
+skip13:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -1156,8 +1204,8 @@ skip12:
 	VFMADD213PS Y15, Y12, Y5
 	ADDQ        CX, AX
 
-done11:
-skip10:
+done12:
+skip11:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -1201,7 +1249,7 @@ skip10:
 	VMOVDQU      X4, (AX)
 	ADDQ         CX, AX
 
-done9:
+done10:
 	IMUL3Q $0x03, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
@@ -1369,16 +1417,40 @@ TEXT ·gemmU8I8Tile4x16AVX2(SB), NOSPLIT, $608-8
 	VMOVDQA      Y0, 480(R14)
 
 tiles1:
-	MOVQ    (SP), AX
-	MOVQ    tileJob_data+0(DI), R8
-	ADDQ    (AX), R8
-	MOVQ    tileJob_data+0(DI), R9
-	ADDQ    8(AX), R9
-	MOVQ    tileJob_data+0(DI), R10
-	ADDQ    16(AX), R10
-	MOVQ    tileJob_data+0(DI), R11
-	ADDQ    24(AX), R11
-	ADDQ    $0x20, (SP)
+	MOVQ       (SP), AX
+	MOVQ       tileJob_data+0(DI), R8
+	ADDQ       (AX), R8
+	MOVQ       tileJob_data+0(DI), R9
+	ADDQ       8(AX), R9
+	MOVQ       tileJob_data+0(DI), R10
+	ADDQ       16(AX), R10
+	MOVQ       tileJob_data+0(DI), R11
+	ADDQ       24(AX), R11
+	ADDQ       $0x20, (SP)
+	MOVQ       8(SP), AX
+	MOVQ       tileJob_outStride+0(DI), CX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	CMPQ       tileJob_addend+0(DI), $0x00
+	JE         skip2
+	MOVQ       16(SP), AX
+	MOVQ       tileJob_outStride+0(DI), CX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+
+skip2:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_weights+0(R15), BX
 	MOVQ    tileJob_panel+0(DI), R15
@@ -1394,7 +1466,7 @@ tiles1:
 	VMOVDQA 384(R14), Y6
 	VMOVDQA 416(R14), Y7
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip2
+	JE      skip3
 	VPADDD  (R8), Y0, Y0
 	VPADDD  32(R8), Y1, Y1
 	VPADDD  (R9), Y2, Y2
@@ -1404,11 +1476,11 @@ tiles1:
 	VPADDD  (R11), Y6, Y6
 	VPADDD  32(R11), Y7, Y7
 
-skip2:
+skip3:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_groups+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip3
+	JE      skip4
 	VMOVDQA Y0, (R14)
 	VMOVDQA Y1, 32(R14)
 	VMOVDQA Y2, 64(R14)
@@ -1418,7 +1490,7 @@ skip2:
 	VMOVDQA Y6, 192(R14)
 	VMOVDQA Y7, 224(R14)
 
-groups4:
+groups5:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
@@ -1545,15 +1617,15 @@ groups4:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x08, DX
 	DECQ         CX
-	JNE          groups4
+	JNE          groups5
 
-skip3:
+skip4:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip5
+	JE   skip6
 
-patches6:
+patches7:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -1609,11 +1681,11 @@ patches6:
 	ADDQ           $0x00000080, BX
 	ADDQ           $0x08, DX
 	DECQ           CX
-	JNE            patches6
+	JNE            patches7
 
-skip5:
+skip6:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words7
+	JE          words8
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -1636,9 +1708,9 @@ skip5:
 	VCVTDQ2PS   Y7, Y7
 	VFMADD213PS Y15, Y13, Y7
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes8
+	JE          bytes9
 
-words7:
+words8:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
@@ -1653,11 +1725,11 @@ words7:
 	VMOVUPS Y6, (AX)
 	VMOVUPS Y7, 32(AX)
 	ADDQ    CX, AX
-	JMP     done9
+	JMP     done10
 
-bytes8:
+bytes9:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip10
+	JE           skip11
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -1688,7 +1760,7 @@ bytes8:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip12
+	JE           skip13
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -1727,9 +1799,9 @@ bytes8:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y7
 	ADDQ         CX, AX
-	JMP          done11
+	JMP          done12
 
-skip12:
+skip13:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -1769,8 +1841,8 @@ skip12:
 	VFMADD213PS Y15, Y12, Y7
 	ADDQ        CX, AX
 
-done11:
-skip10:
+done12:
+skip11:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -1822,7 +1894,7 @@ skip10:
 	VEXTRACTI128 $0x01, Y4, (AX)
 	ADDQ         CX, AX
 
-done9:
+done10:
 	IMUL3Q $0x04, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
@@ -2014,18 +2086,46 @@ TEXT ·gemmU8I8Tile5x16AVX2(SB), NOSPLIT, $608-8
 	VMOVDQA      Y0, 480(R14)
 
 tiles1:
-	MOVQ    (SP), AX
-	MOVQ    tileJob_data+0(DI), R8
-	ADDQ    (AX), R8
-	MOVQ    tileJob_data+0(DI), R9
-	ADDQ    8(AX), R9
-	MOVQ    tileJob_data+0(DI), R10
-	ADDQ    16(AX), R10
-	MOVQ    tileJob_data+0(DI), R11
-	ADDQ    24(AX), R11
-	MOVQ    tileJob_data+0(DI), R12
-	ADDQ    32(AX), R12
-	ADDQ    $0x28, (SP)
+	MOVQ       (SP), AX
+	MOVQ       tileJob_data+0(DI), R8
+	ADDQ       (AX), R8
+	MOVQ       tileJob_data+0(DI), R9
+	ADDQ       8(AX), R9
+	MOVQ       tileJob_data+0(DI), R10
+	ADDQ       16(AX), R10
+	MOVQ       tileJob_data+0(DI), R11
+	ADDQ       24(AX), R11
+	MOVQ       tileJob_data+0(DI), R12
+	ADDQ       32(AX), R12
+	ADDQ       $0x28, (SP)
+	MOVQ       8(SP), AX
+	MOVQ       tileJob_outStride+0(DI), CX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	CMPQ       tileJob_addend+0(DI), $0x00
+	JE         skip2
+	MOVQ       16(SP), AX
+	MOVQ       tileJob_outStride+0(DI), CX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+
+skip2:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_weights+0(R15), BX
 	MOVQ    tileJob_panel+0(DI), R15
@@ -2043,7 +2143,7 @@ tiles1:
 	VMOVDQA 384(R14), Y8
 	VMOVDQA 416(R14), Y9
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip2
+	JE      skip3
 	VPADDD  (R8), Y0, Y0
 	VPADDD  32(R8), Y1, Y1
 	VPADDD  (R9), Y2, Y2
@@ -2055,11 +2155,11 @@ tiles1:
 	VPADDD  (R12), Y8, Y8
 	VPADDD  32(R12), Y9, Y9
 
-skip2:
+skip3:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_groups+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip3
+	JE      skip4
 	VMOVDQA Y0, (R14)
 	VMOVDQA Y1, 32(R14)
 	VMOVDQA Y2, 64(R14)
@@ -2071,7 +2171,7 @@ skip2:
 	VMOVDQA Y8, 256(R14)
 	VMOVDQA Y9, 288(R14)
 
-groups4:
+groups5:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
@@ -2224,15 +2324,15 @@ groups4:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x08, DX
 	DECQ         CX
-	JNE          groups4
+	JNE          groups5
 
-skip3:
+skip4:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip5
+	JE   skip6
 
-patches6:
+patches7:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -2298,11 +2398,11 @@ patches6:
 	ADDQ           $0x00000080, BX
 	ADDQ           $0x08, DX
 	DECQ           CX
-	JNE            patches6
+	JNE            patches7
 
-skip5:
+skip6:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words7
+	JE          words8
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -2329,9 +2429,9 @@ skip5:
 	VCVTDQ2PS   Y9, Y9
 	VFMADD213PS Y15, Y13, Y9
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes8
+	JE          bytes9
 
-words7:
+words8:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
@@ -2349,11 +2449,11 @@ words7:
 	VMOVUPS Y8, (AX)
 	VMOVUPS Y9, 32(AX)
 	ADDQ    CX, AX
-	JMP     done9
+	JMP     done10
 
-bytes8:
+bytes9:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip10
+	JE           skip11
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -2390,7 +2490,7 @@ bytes8:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip12
+	JE           skip13
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -2438,9 +2538,9 @@ bytes8:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y9
 	ADDQ         CX, AX
-	JMP          done11
+	JMP          done12
 
-skip12:
+skip13:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -2489,8 +2589,8 @@ skip12:
 	VFMADD213PS Y15, Y12, Y9
 	ADDQ        CX, AX
 
-done11:
-skip10:
+done12:
+skip11:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -2555,7 +2655,7 @@ skip10:
 	VMOVDQU      X8, (AX)
 	ADDQ         CX, AX
 
-done9:
+done10:
 	IMUL3Q $0x05, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
@@ -2771,20 +2871,52 @@ TEXT ·gemmU8I8Tile6x16AVX2(SB), NOSPLIT, $608-8
 	VMOVDQA      Y0, 480(R14)
 
 tiles1:
-	MOVQ    (SP), AX
-	MOVQ    tileJob_data+0(DI), R8
-	ADDQ    (AX), R8
-	MOVQ    tileJob_data+0(DI), R9
-	ADDQ    8(AX), R9
-	MOVQ    tileJob_data+0(DI), R10
-	ADDQ    16(AX), R10
-	MOVQ    tileJob_data+0(DI), R11
-	ADDQ    24(AX), R11
-	MOVQ    tileJob_data+0(DI), R12
-	ADDQ    32(AX), R12
-	MOVQ    tileJob_data+0(DI), R13
-	ADDQ    40(AX), R13
-	ADDQ    $0x30, (SP)
+	MOVQ       (SP), AX
+	MOVQ       tileJob_data+0(DI), R8
+	ADDQ       (AX), R8
+	MOVQ       tileJob_data+0(DI), R9
+	ADDQ       8(AX), R9
+	MOVQ       tileJob_data+0(DI), R10
+	ADDQ       16(AX), R10
+	MOVQ       tileJob_data+0(DI), R11
+	ADDQ       24(AX), R11
+	MOVQ       tileJob_data+0(DI), R12
+	ADDQ       32(AX), R12
+	MOVQ       tileJob_data+0(DI), R13
+	ADDQ       40(AX), R13
+	ADDQ       $0x30, (SP)
+	MOVQ       8(SP), AX
+	MOVQ       tileJob_outStride+0(DI), CX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	CMPQ       tileJob_addend+0(DI), $0x00
+	JE         skip2
+	MOVQ       16(SP), AX
+	MOVQ       tileJob_outStride+0(DI), CX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+	PREFETCHT0 (AX)
+	ADDQ       CX, AX
+
+skip2:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_weights+0(R15), BX
 	MOVQ    tileJob_panel+0(DI), R15
@@ -2804,7 +2936,7 @@ tiles1:
 	VMOVDQA 384(R14), Y10
 	VMOVDQA 416(R14), Y11
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip2
+	JE      skip3
 	VPADDD  (R8), Y0, Y0
 	VPADDD  32(R8), Y1, Y1
 	VPADDD  (R9), Y2, Y2
@@ -2818,11 +2950,11 @@ tiles1:
 	VPADDD  (R13), Y10, Y10
 	VPADDD  32(R13), Y11, Y11
 
-skip2:
+skip3:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_groups+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip3
+	JE      skip4
 	VMOVDQA Y0, (R14)
 	VMOVDQA Y1, 32(R14)
 	VMOVDQA Y2, 64(R14)
@@ -2836,7 +2968,7 @@ skip2:
 	VMOVDQA Y10, 320(R14)
 	VMOVDQA Y11, 352(R14)
 
-groups4:
+groups5:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
@@ -3015,15 +3147,15 @@ groups4:
 	ADDQ         $0x00000100, BX
 	ADDQ         $0x08, DX
 	DECQ         CX
-	JNE          groups4
+	JNE          groups5
 
-skip3:
+skip4:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip5
+	JE   skip6
 
-patches6:
+patches7:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -3099,11 +3231,11 @@ patches6:
 	ADDQ           $0x00000080, BX
 	ADDQ           $0x08, DX
 	DECQ           CX
-	JNE            patches6
+	JNE            patches7
 
-skip5:
+skip6:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words7
+	JE          words8
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -3134,9 +3266,9 @@ skip5:
 	VCVTDQ2PS   Y11, Y11
 	VFMADD213PS Y15, Y13, Y11
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes8
+	JE          bytes9
 
-words7:
+words8:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
@@ -3157,11 +3289,11 @@ words7:
 	VMOVUPS Y10, (AX)
 	VMOVUPS Y11, 32(AX)
 	ADDQ    CX, AX
-	JMP     done9
+	JMP     done10
 
-bytes8:
+bytes9:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip10
+	JE           skip11
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -3204,7 +3336,7 @@ bytes8:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip12
+	JE           skip13
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -3261,9 +3393,9 @@ bytes8:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y11
 	ADDQ         CX, AX
-	JMP          done11
+	JMP          done12
 
-skip12:
+skip13:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -3321,8 +3453,8 @@ skip12:
 	VFMADD213PS Y15, Y12, Y11
 	ADDQ        CX, AX
 
-done11:
-skip10:
+done12:
+skip11:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -3395,7 +3527,7 @@ skip10:
 	VEXTRACTI128 $0x01, Y8, (AX)
 	ADDQ         CX, AX
 
-done9:
+done10:
 	IMUL3Q $0x06, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)

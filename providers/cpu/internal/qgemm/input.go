@@ -87,14 +87,14 @@ func (in *input) DoRange(first, end, _ int) {
 		dst := in.workspace[line*padded:][:padded]
 		source, inside := in.sourceLine(line)
 		if !inside {
-			fill(dst, in.zero)
+			quant.Fill(dst, in.zero)
 			continue
 		}
-		fill(dst[:before], in.zero)
+		quant.Fill(dst[:before], in.zero)
 		for done := 0; done < length; done += longestRun {
 			quant.Flip(dst[before+done:], in.data[source*length+done:][:min(length-done, longestRun)], in.flip)
 		}
-		fill(dst[before+length:], in.zero)
+		quant.Fill(dst[before+length:], in.zero)
 	}
 }
 
@@ -109,15 +109,4 @@ func (in *input) sourceLine(line int) (source int, inside bool) {
 		source, lines, line = source+at*lines, lines*a.In, line/a.padded
 	}
 	return source, true
-}
-
-func fill(dst []byte, value byte) {
-	if value == 0 || len(dst) == 0 {
-		clear(dst)
-		return
-	}
-	dst[0] = value
-	for done := 1; done < len(dst); done *= 2 {
-		copy(dst[done:], dst[:done])
-	}
 }

@@ -124,3 +124,15 @@ func Raise(dst, x []byte, mask uint8) {
 	job := runJob{flip: uint32(mask)}
 	job.run(best.most, most, nil, dst[:len(x)], x)
 }
+
+// Fill sets every byte.
+func Fill(dst []byte, value byte) {
+	if value == 0 || len(dst) == 0 {
+		clear(dst)
+		return
+	}
+	dst[0] = value
+	for done := 1; done < len(dst); done *= 2 {
+		copy(dst[done:], dst[:done])
+	}
+}

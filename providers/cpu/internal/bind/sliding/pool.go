@@ -2,13 +2,11 @@ package sliding
 
 import (
 	"math"
-	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/device"
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/internal/window"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/quant"
 	"github.com/ortgo/ortgo/providers/cpu/internal/stencil"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -17,7 +15,7 @@ func init() {
 	for _, prefix := range []string{"", "Global"} {
 		bind.Register(prefix+"MaxPool", bind.HalvesAsFloat32, bind.ByType(0, map[tensor.DType]bind.Prepare{
 			tensor.Float32: prepareMax32, tensor.Float64: prepareMax(math.Inf(-1)),
-			tensor.Int8: prepareMax[int8](math.MinInt8), tensor.Uint8: prepareMax[uint8](0),
+			tensor.Int8: prepareMaxBytes[int8](math.MinInt8), tensor.Uint8: prepareMaxBytes[uint8](0),
 		}))
 		bind.Register(prefix+"AveragePool", bind.HalvesAsFloat32, bind.ByType(0, map[tensor.DType]bind.Prepare{
 			tensor.Float32: bind.Strided[average32], tensor.Float64: bind.Strided[sumPool[float64]],
@@ -136,10 +134,6 @@ func (k *maxPool[T]) DoRange(first, end, _ int) {
 		}
 		window.Visit(k.axes, pixel%outPixels, func(in, _ int) {
 			values := x[(image*inPixels+in)*k.channels:][:len(largest)]
-			if indices == nil && unsafe.Sizeof(k.lowest) == 1 {
-				quant.Raise(asBytes(largest), asBytes(values), byte(int(k.lowest))) // the lowest int8 is its sign bit
-				return
-			}
 			if indices == nil {
 				for i, value := range values {
 					largest[i] = max(largest[i], value)
@@ -157,10 +151,6 @@ func (k *maxPool[T]) DoRange(first, end, _ int) {
 			}
 		})
 	}
-}
-
-func asBytes[T ordered](values []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values))
 }
 
 func (p *pooling) columnMajor(pixel int) (index int) {

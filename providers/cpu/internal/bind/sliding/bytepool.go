@@ -1,0 +1,65 @@
+package sliding
+
+import (
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/window"
+	"github.com/ortgo/ortgo/providers/cpu/internal/quant"
+)
+
+// maxBytes is MaxPool on bytes with no indices. It works on whole lines along the last axis: first
+// it merges those under the window, and then it slides that line over itself.
+type maxBytes struct {
+	pooling
+	lowest byte // as a mask, it also makes the bytes unsigned
+	length int  // of a padded line, in bytes
+}
+
+func prepareMaxBytes[T int8 | uint8](lowest T) func(*ir.Node) (device.Binding, error) {
+	return func(n *ir.Node) (device.Binding, error) {
+		if len(n.Out) > 1 && n.Out[1] != nil {
+			return prepareMax(lowest)(n)
+		}
+		return device.Binding{Strided: true, New: func() device.Kernel { return &maxBytes{lowest: byte(lowest)} }}, nil
+	}
+}
+
+func (k *maxBytes) Plan(c *device.Call) error {
+	if err := k.pooling.Plan(c); err != nil {
+		return err
+	}
+	last := k.axes[len(k.axes)-1]
+	k.length = max(last.PadBefore+last.In, (last.Out-1)*last.Stride+last.Span()) * k.channels
+	c.Team.Reserve(2 * k.length)
+	return nil
+}
+
+func (k *maxBytes) Run(c *device.Call) error {
+	outer, last := k.axes[:len(k.axes)-1], k.axes[len(k.axes)-1]
+	_, lines, taps := window.Sizes(outer)
+	c.Team.Split(k, k.batch*lines, float64(k.batch*lines)*float64(taps+last.Kernel)*float64(k.length)/40)
+	return nil
+}
+
+func (k *maxBytes) DoRange(first, end, seat int) {
+	outer, last := k.axes[:len(k.axes)-1], k.axes[len(k.axes)-1]
+	inLines, outLines, _ := window.Sizes(outer)
+	x, y := ir.Data[byte](k.call.In[0]), ir.Data[byte](k.call.Out[0])
+	memory := unsafe.Slice((*byte)(k.call.Team.Local(seat)), 2*k.length)
+	merged, slid := memory[:k.length], memory[k.length:][:((last.Out-1)*last.Stride+1)*k.channels]
+	for line := first; line < end; line++ {
+		quant.Fill(merged, k.lowest)
+		window.Visit(outer, line%outLines, func(in, _ int) {
+			quant.Raise(merged[last.PadBefore*k.channels:], x[(line/outLines*inLines+in)*last.In*k.channels:][:last.In*k.channels], k.lowest)
+		})
+		copy(slid, merged)
+		for tap := 1; tap < last.Kernel; tap++ {
+			quant.Raise(slid, merged[tap*last.Dilation*k.channels:][:len(slid)], k.lowest)
+		}
+		for pixel := range last.Out {
+			copy(y[(line*last.Out+pixel)*k.channels:][:k.channels], slid[pixel*last.Stride*k.channels:])
+		}
+	}
+}
