@@ -17,7 +17,9 @@ func init() { register(quantizing, "compute on quantised values", computeQuantiz
 func computeQuantized(b *schema.Builder, n *ir.Node) {
 	switch n.Op {
 	case "Conv", "MatMul", "Gemm":
-		multiplyIntegers(b, n)
+		if multiplyIntegers(b, n); n.Op == "MatMul" && !n.Removed {
+			multiplyBlocks(b, n)
+		}
 	case "QuantizeLinear":
 		moveBytes(b, n)
 	case "Gather":

@@ -22,7 +22,7 @@ const (
 
 type file struct {
 	*argblock.File
-	oneWords, oneBytes, ceiling, interleaved, inverseOfNine Mem
+	oneWords, oneBytes, ceiling, interleaved, inverseOfNine, widenHalves Mem
 }
 
 func main() {
@@ -30,6 +30,7 @@ func main() {
 	f.oneWords, f.oneBytes = f.Constant("oneWords", 0x00010001), f.Constant("oneBytes", 0x01010101)
 	f.ceiling, f.interleaved = f.Constant("ceiling", math.Float32bits(math.MaxInt16)), f.Constant("interleaved", 0, 4, 1, 5, 2, 6, 3, 7)
 	f.inverseOfNine = f.Constant("inverseOfNine", 0x38e38e39)
+	f.widenHalves = f.Constant("widenHalves", 0x80018000, 0x80038002, 0x80058004, 0x80078006, 0x80098008, 0x800b800a, 0x800d800c, 0x800f800e)
 	for rows := 1; rows <= tileRows; rows++ {
 		(&tile{file: f, rows: rows}).generate()
 		f.wordTile(rows)

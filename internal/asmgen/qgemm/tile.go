@@ -75,7 +75,6 @@ func (t *tile) generate() {
 			t.ADDQ(Mem{Base: RAX, Disp: 8 * i}, row)
 		}
 		t.ADDQ(U8(8*t.rows), t.starts)
-		t.prefetchOutput()
 		t.multiply()
 		t.finish()
 		t.IMUL3Q(U8(t.rows), t.Field("outStride"), RAX)
@@ -83,13 +82,6 @@ func (t *tile) generate() {
 		t.ADDQ(RAX, t.addend)
 	})
 	t.Return()
-}
-
-// prefetchOutput asks for each row. A store that missed would hold up those of the sums.
-func (t *tile) prefetchOutput() {
-	prefetch := func(_ int, at Mem) { t.PREFETCHT0(at) }
-	t.eachRow(t.out, prefetch)
-	t.If(t.Field("addend"), func() { t.eachRow(t.addend, prefetch) })
 }
 
 func (t *tile) prepareColumns() {
@@ -111,22 +103,27 @@ func (t *tile) prepareColumns() {
 	}
 }
 
+// nextPlace reads where a window starts in every row.
+func (t *tile) nextPlace(to GPPhysical) {
+	t.MOVL(Mem{Base: places}, to.As32())
+	t.MOVQ(t.Field("taps"), scrap)
+	t.MOVQ(Mem{Base: scrap, Index: to, Scale: 8}, scrap)
+	t.MOVL(Mem{Base: places, Disp: 4}, to.As32())
+	t.ADDQ(scrap, to)
+	t.ADDQ(U8(8), places)
+}
+
 // records loops over those of one kind, each of which has some steps of weights.
 func (t *tile) records(kind string, steps int, before, body func()) {
 	t.MOVQ(t.panel(kind), counter)
 	t.If(counter, func() {
 		before()
 		t.Repeat(kind, counter, func() {
-			t.MOVL(Mem{Base: places}, offset.As32())
-			t.MOVQ(t.Field("taps"), scrap)
-			t.MOVQ(Mem{Base: scrap, Index: offset, Scale: 8}, scrap)
-			t.MOVL(Mem{Base: places, Disp: 4}, offset.As32())
-			t.ADDQ(scrap, offset)
+			t.nextPlace(offset)
 			body()
 			t.PREFETCHT1(Mem{Base: ahead})
 			t.ADDQ(t.Field("aheadStep"), ahead)
 			t.ADDQ(U32(steps*stepBytes), weights)
-			t.ADDQ(U8(8), places)
 		})
 	})
 }
@@ -154,6 +151,7 @@ func (t *tile) multiply() {
 		})
 	}
 	t.records("patches", patchSteps, nothing, t.patch)
+	t.records("diagonals", 1, func() { t.VMOVDQU(t.widenHalves, product) }, t.diagonal)
 }
 
 func (t *tile) loadWeights(step int) {
@@ -214,6 +212,23 @@ func (t *tile) patch() {
 			t.VPMADDUBSW(w, product, product)
 			t.VPMADDWD(ones, product, product)
 			t.VPADDD(product, sum(row, vector), sum(row, vector))
+		}
+	}
+}
+
+// diagonal interleaves two windows, and widens each column's two bytes to meet its weights.
+func (t *tile) diagonal() {
+	other, low, high, second := centres, Y12, Y13, Y14
+	t.nextPlace(other)
+	for row := range t.rows {
+		t.VBROADCASTI128(Mem{Base: rowStart[row], Index: offset, Scale: 1}, high)
+		t.VBROADCASTI128(Mem{Base: rowStart[row], Index: other, Scale: 1}, second)
+		t.VPUNPCKLBW(second, high, low)
+		t.VPUNPCKHBW(second, high, high)
+		for vector, pairs := range []VecPhysical{low, high} {
+			t.VPSHUFB(product, pairs, pairs)
+			t.VPMADDWD(Mem{Base: weights, Disp: vector * vectorBytes}, pairs, pairs)
+			t.VPADDD(pairs, sum(row, vector), sum(row, vector))
 		}
 	}
 }

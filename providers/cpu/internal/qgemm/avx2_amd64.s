@@ -55,6 +55,16 @@ DATA inverseOfNine<>+24(SB)/4, $0x38e38e39
 DATA inverseOfNine<>+28(SB)/4, $0x38e38e39
 GLOBL inverseOfNine<>(SB), RODATA|NOPTR, $32
 
+DATA widenHalves<>+0(SB)/4, $0x80018000
+DATA widenHalves<>+4(SB)/4, $0x80038002
+DATA widenHalves<>+8(SB)/4, $0x80058004
+DATA widenHalves<>+12(SB)/4, $0x80078006
+DATA widenHalves<>+16(SB)/4, $0x80098008
+DATA widenHalves<>+20(SB)/4, $0x800b800a
+DATA widenHalves<>+24(SB)/4, $0x800d800c
+DATA widenHalves<>+28(SB)/4, $0x800f800e
+GLOBL widenHalves<>(SB), RODATA|NOPTR, $32
+
 // func gemmU8I8Tile1x16AVX2(job *tileJob)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·gemmU8I8Tile1x16AVX2(SB), NOSPLIT, $608-8
@@ -90,22 +100,10 @@ TEXT ·gemmU8I8Tile1x16AVX2(SB), NOSPLIT, $608-8
 	VMOVDQA      Y0, 480(R14)
 
 tiles1:
-	MOVQ       (SP), AX
-	MOVQ       tileJob_data+0(DI), R8
-	ADDQ       (AX), R8
-	ADDQ       $0x08, (SP)
-	MOVQ       8(SP), AX
-	MOVQ       tileJob_outStride+0(DI), CX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	CMPQ       tileJob_addend+0(DI), $0x00
-	JE         skip2
-	MOVQ       16(SP), AX
-	MOVQ       tileJob_outStride+0(DI), CX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-
-skip2:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	ADDQ    $0x08, (SP)
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_weights+0(R15), BX
 	MOVQ    tileJob_panel+0(DI), R15
@@ -115,22 +113,23 @@ skip2:
 	VMOVDQA 384(R14), Y0
 	VMOVDQA 416(R14), Y1
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip3
+	JE      skip2
 	VPADDD  (R8), Y0, Y0
 	VPADDD  32(R8), Y1, Y1
 
-skip3:
+skip2:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_groups+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip4
+	JE   skip3
 
-groups5:
+groups4:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
 	MOVL         4(DX), AX
 	ADDQ         R15, AX
+	ADDQ         $0x08, DX
 	VMOVDQU      (BX), Y12
 	VMOVDQU      32(BX), Y13
 	VBROADCASTSS (R8)(AX*1), Y14
@@ -170,22 +169,22 @@ groups5:
 	PREFETCHT1   (BP)
 	ADDQ         tileJob_aheadStep+0(DI), BP
 	ADDQ         $0x00000100, BX
-	ADDQ         $0x08, DX
 	DECQ         CX
-	JNE          groups5
+	JNE          groups4
 
-skip4:
+skip3:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip6
+	JE   skip5
 
-patches7:
+patches6:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
 	MOVL           4(DX), AX
 	ADDQ           R15, AX
+	ADDQ           $0x08, DX
 	VMOVDQU        oneWords<>+0(SB), Y14
 	VMOVDQU        (BX), Y12
 	VMOVDQU        64(BX), Y13
@@ -204,13 +203,48 @@ patches7:
 	PREFETCHT1     (BP)
 	ADDQ           tileJob_aheadStep+0(DI), BP
 	ADDQ           $0x00000080, BX
-	ADDQ           $0x08, DX
 	DECQ           CX
-	JNE            patches7
+	JNE            patches6
 
-skip6:
+skip5:
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_diagonals+0(R15), CX
+	CMPQ    CX, $0x00
+	JE      skip7
+	VMOVDQU widenHalves<>+0(SB), Y15
+
+diagonals8:
+	MOVL           (DX), AX
+	MOVQ           tileJob_taps+0(DI), R15
+	MOVQ           (R15)(AX*8), R15
+	MOVL           4(DX), AX
+	ADDQ           R15, AX
+	ADDQ           $0x08, DX
+	MOVL           (DX), SI
+	MOVQ           tileJob_taps+0(DI), R15
+	MOVQ           (R15)(SI*8), R15
+	MOVL           4(DX), SI
+	ADDQ           R15, SI
+	ADDQ           $0x08, DX
+	VBROADCASTI128 (R8)(AX*1), Y13
+	VBROADCASTI128 (R8)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y0, Y0
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y1, Y1
+	PREFETCHT1     (BP)
+	ADDQ           tileJob_aheadStep+0(DI), BP
+	ADDQ           $0x00000040, BX
+	DECQ           CX
+	JNE            diagonals8
+
+skip7:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
+	JE          words9
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -221,19 +255,19 @@ skip6:
 	VCVTDQ2PS   Y1, Y1
 	VFMADD213PS Y15, Y13, Y1
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
+	JE          bytes10
 
-words8:
+words9:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	ADDQ    CX, AX
-	JMP     done10
+	JMP     done11
 
-bytes9:
+bytes10:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
+	JE           skip12
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -246,7 +280,7 @@ bytes9:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
+	JE           skip14
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -258,9 +292,9 @@ bytes9:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y1
 	ADDQ         CX, AX
-	JMP          done12
+	JMP          done13
 
-skip13:
+skip14:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -273,8 +307,8 @@ skip13:
 	VFMADD213PS Y15, Y12, Y1
 	ADDQ        CX, AX
 
-done12:
-skip11:
+done13:
+skip12:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -297,7 +331,7 @@ skip11:
 	VMOVDQU      X0, (AX)
 	ADDQ         CX, AX
 
-done10:
+done11:
 	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
@@ -417,28 +451,12 @@ TEXT ·gemmU8I8Tile2x16AVX2(SB), NOSPLIT, $608-8
 	VMOVDQA      Y0, 480(R14)
 
 tiles1:
-	MOVQ       (SP), AX
-	MOVQ       tileJob_data+0(DI), R8
-	ADDQ       (AX), R8
-	MOVQ       tileJob_data+0(DI), R9
-	ADDQ       8(AX), R9
-	ADDQ       $0x10, (SP)
-	MOVQ       8(SP), AX
-	MOVQ       tileJob_outStride+0(DI), CX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	CMPQ       tileJob_addend+0(DI), $0x00
-	JE         skip2
-	MOVQ       16(SP), AX
-	MOVQ       tileJob_outStride+0(DI), CX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-
-skip2:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	MOVQ    tileJob_data+0(DI), R9
+	ADDQ    8(AX), R9
+	ADDQ    $0x10, (SP)
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_weights+0(R15), BX
 	MOVQ    tileJob_panel+0(DI), R15
@@ -450,28 +468,29 @@ skip2:
 	VMOVDQA 384(R14), Y2
 	VMOVDQA 416(R14), Y3
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip3
+	JE      skip2
 	VPADDD  (R8), Y0, Y0
 	VPADDD  32(R8), Y1, Y1
 	VPADDD  (R9), Y2, Y2
 	VPADDD  32(R9), Y3, Y3
 
-skip3:
+skip2:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_groups+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip4
+	JE      skip3
 	VMOVDQA Y0, (R14)
 	VMOVDQA Y1, 32(R14)
 	VMOVDQA Y2, 64(R14)
 	VMOVDQA Y3, 96(R14)
 
-groups5:
+groups4:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
 	MOVL         4(DX), AX
 	ADDQ         R15, AX
+	ADDQ         $0x08, DX
 	VMOVDQU      (BX), Y12
 	VMOVDQU      32(BX), Y13
 	VBROADCASTSS (R8)(AX*1), Y14
@@ -539,22 +558,22 @@ groups5:
 	PREFETCHT1   (BP)
 	ADDQ         tileJob_aheadStep+0(DI), BP
 	ADDQ         $0x00000100, BX
-	ADDQ         $0x08, DX
 	DECQ         CX
-	JNE          groups5
+	JNE          groups4
 
-skip4:
+skip3:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip6
+	JE   skip5
 
-patches7:
+patches6:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
 	MOVL           4(DX), AX
 	ADDQ           R15, AX
+	ADDQ           $0x08, DX
 	VMOVDQU        oneWords<>+0(SB), Y14
 	VMOVDQU        (BX), Y12
 	VMOVDQU        64(BX), Y13
@@ -583,13 +602,58 @@ patches7:
 	PREFETCHT1     (BP)
 	ADDQ           tileJob_aheadStep+0(DI), BP
 	ADDQ           $0x00000080, BX
-	ADDQ           $0x08, DX
 	DECQ           CX
-	JNE            patches7
+	JNE            patches6
 
-skip6:
+skip5:
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_diagonals+0(R15), CX
+	CMPQ    CX, $0x00
+	JE      skip7
+	VMOVDQU widenHalves<>+0(SB), Y15
+
+diagonals8:
+	MOVL           (DX), AX
+	MOVQ           tileJob_taps+0(DI), R15
+	MOVQ           (R15)(AX*8), R15
+	MOVL           4(DX), AX
+	ADDQ           R15, AX
+	ADDQ           $0x08, DX
+	MOVL           (DX), SI
+	MOVQ           tileJob_taps+0(DI), R15
+	MOVQ           (R15)(SI*8), R15
+	MOVL           4(DX), SI
+	ADDQ           R15, SI
+	ADDQ           $0x08, DX
+	VBROADCASTI128 (R8)(AX*1), Y13
+	VBROADCASTI128 (R8)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y0, Y0
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y1, Y1
+	VBROADCASTI128 (R9)(AX*1), Y13
+	VBROADCASTI128 (R9)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y2, Y2
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y3, Y3
+	PREFETCHT1     (BP)
+	ADDQ           tileJob_aheadStep+0(DI), BP
+	ADDQ           $0x00000040, BX
+	DECQ           CX
+	JNE            diagonals8
+
+skip7:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
+	JE          words9
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -604,9 +668,9 @@ skip6:
 	VCVTDQ2PS   Y3, Y3
 	VFMADD213PS Y15, Y13, Y3
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
+	JE          bytes10
 
-words8:
+words9:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
@@ -615,11 +679,11 @@ words8:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
 	ADDQ    CX, AX
-	JMP     done10
+	JMP     done11
 
-bytes9:
+bytes10:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
+	JE           skip12
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -638,7 +702,7 @@ bytes9:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
+	JE           skip14
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -659,9 +723,9 @@ bytes9:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y3
 	ADDQ         CX, AX
-	JMP          done12
+	JMP          done13
 
-skip13:
+skip14:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -683,8 +747,8 @@ skip13:
 	VFMADD213PS Y15, Y12, Y3
 	ADDQ        CX, AX
 
-done12:
-skip11:
+done13:
+skip12:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -715,7 +779,7 @@ skip11:
 	VEXTRACTI128 $0x01, Y0, (AX)
 	ADDQ         CX, AX
 
-done10:
+done11:
 	IMUL3Q $0x02, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
@@ -859,34 +923,14 @@ TEXT ·gemmU8I8Tile3x16AVX2(SB), NOSPLIT, $608-8
 	VMOVDQA      Y0, 480(R14)
 
 tiles1:
-	MOVQ       (SP), AX
-	MOVQ       tileJob_data+0(DI), R8
-	ADDQ       (AX), R8
-	MOVQ       tileJob_data+0(DI), R9
-	ADDQ       8(AX), R9
-	MOVQ       tileJob_data+0(DI), R10
-	ADDQ       16(AX), R10
-	ADDQ       $0x18, (SP)
-	MOVQ       8(SP), AX
-	MOVQ       tileJob_outStride+0(DI), CX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	CMPQ       tileJob_addend+0(DI), $0x00
-	JE         skip2
-	MOVQ       16(SP), AX
-	MOVQ       tileJob_outStride+0(DI), CX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-
-skip2:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	MOVQ    tileJob_data+0(DI), R9
+	ADDQ    8(AX), R9
+	MOVQ    tileJob_data+0(DI), R10
+	ADDQ    16(AX), R10
+	ADDQ    $0x18, (SP)
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_weights+0(R15), BX
 	MOVQ    tileJob_panel+0(DI), R15
@@ -900,7 +944,7 @@ skip2:
 	VMOVDQA 384(R14), Y4
 	VMOVDQA 416(R14), Y5
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip3
+	JE      skip2
 	VPADDD  (R8), Y0, Y0
 	VPADDD  32(R8), Y1, Y1
 	VPADDD  (R9), Y2, Y2
@@ -908,11 +952,11 @@ skip2:
 	VPADDD  (R10), Y4, Y4
 	VPADDD  32(R10), Y5, Y5
 
-skip3:
+skip2:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_groups+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip4
+	JE      skip3
 	VMOVDQA Y0, (R14)
 	VMOVDQA Y1, 32(R14)
 	VMOVDQA Y2, 64(R14)
@@ -920,12 +964,13 @@ skip3:
 	VMOVDQA Y4, 128(R14)
 	VMOVDQA Y5, 160(R14)
 
-groups5:
+groups4:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
 	MOVL         4(DX), AX
 	ADDQ         R15, AX
+	ADDQ         $0x08, DX
 	VMOVDQU      (BX), Y12
 	VMOVDQU      32(BX), Y13
 	VBROADCASTSS (R8)(AX*1), Y14
@@ -1019,22 +1064,22 @@ groups5:
 	PREFETCHT1   (BP)
 	ADDQ         tileJob_aheadStep+0(DI), BP
 	ADDQ         $0x00000100, BX
-	ADDQ         $0x08, DX
 	DECQ         CX
-	JNE          groups5
+	JNE          groups4
 
-skip4:
+skip3:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip6
+	JE   skip5
 
-patches7:
+patches6:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
 	MOVL           4(DX), AX
 	ADDQ           R15, AX
+	ADDQ           $0x08, DX
 	VMOVDQU        oneWords<>+0(SB), Y14
 	VMOVDQU        (BX), Y12
 	VMOVDQU        64(BX), Y13
@@ -1073,13 +1118,68 @@ patches7:
 	PREFETCHT1     (BP)
 	ADDQ           tileJob_aheadStep+0(DI), BP
 	ADDQ           $0x00000080, BX
-	ADDQ           $0x08, DX
 	DECQ           CX
-	JNE            patches7
+	JNE            patches6
 
-skip6:
+skip5:
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_diagonals+0(R15), CX
+	CMPQ    CX, $0x00
+	JE      skip7
+	VMOVDQU widenHalves<>+0(SB), Y15
+
+diagonals8:
+	MOVL           (DX), AX
+	MOVQ           tileJob_taps+0(DI), R15
+	MOVQ           (R15)(AX*8), R15
+	MOVL           4(DX), AX
+	ADDQ           R15, AX
+	ADDQ           $0x08, DX
+	MOVL           (DX), SI
+	MOVQ           tileJob_taps+0(DI), R15
+	MOVQ           (R15)(SI*8), R15
+	MOVL           4(DX), SI
+	ADDQ           R15, SI
+	ADDQ           $0x08, DX
+	VBROADCASTI128 (R8)(AX*1), Y13
+	VBROADCASTI128 (R8)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y0, Y0
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y1, Y1
+	VBROADCASTI128 (R9)(AX*1), Y13
+	VBROADCASTI128 (R9)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y2, Y2
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y3, Y3
+	VBROADCASTI128 (R10)(AX*1), Y13
+	VBROADCASTI128 (R10)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y4, Y4
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y5, Y5
+	PREFETCHT1     (BP)
+	ADDQ           tileJob_aheadStep+0(DI), BP
+	ADDQ           $0x00000040, BX
+	DECQ           CX
+	JNE            diagonals8
+
+skip7:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
+	JE          words9
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -1098,9 +1198,9 @@ skip6:
 	VCVTDQ2PS   Y5, Y5
 	VFMADD213PS Y15, Y13, Y5
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
+	JE          bytes10
 
-words8:
+words9:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
@@ -1112,11 +1212,11 @@ words8:
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
 	ADDQ    CX, AX
-	JMP     done10
+	JMP     done11
 
-bytes9:
+bytes10:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
+	JE           skip12
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -1141,7 +1241,7 @@ bytes9:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
+	JE           skip14
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -1171,9 +1271,9 @@ bytes9:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y5
 	ADDQ         CX, AX
-	JMP          done12
+	JMP          done13
 
-skip13:
+skip14:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -1204,8 +1304,8 @@ skip13:
 	VFMADD213PS Y15, Y12, Y5
 	ADDQ        CX, AX
 
-done12:
-skip11:
+done13:
+skip12:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -1249,7 +1349,7 @@ skip11:
 	VMOVDQU      X4, (AX)
 	ADDQ         CX, AX
 
-done10:
+done11:
 	IMUL3Q $0x03, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
@@ -1417,40 +1517,16 @@ TEXT ·gemmU8I8Tile4x16AVX2(SB), NOSPLIT, $608-8
 	VMOVDQA      Y0, 480(R14)
 
 tiles1:
-	MOVQ       (SP), AX
-	MOVQ       tileJob_data+0(DI), R8
-	ADDQ       (AX), R8
-	MOVQ       tileJob_data+0(DI), R9
-	ADDQ       8(AX), R9
-	MOVQ       tileJob_data+0(DI), R10
-	ADDQ       16(AX), R10
-	MOVQ       tileJob_data+0(DI), R11
-	ADDQ       24(AX), R11
-	ADDQ       $0x20, (SP)
-	MOVQ       8(SP), AX
-	MOVQ       tileJob_outStride+0(DI), CX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	CMPQ       tileJob_addend+0(DI), $0x00
-	JE         skip2
-	MOVQ       16(SP), AX
-	MOVQ       tileJob_outStride+0(DI), CX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-
-skip2:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	MOVQ    tileJob_data+0(DI), R9
+	ADDQ    8(AX), R9
+	MOVQ    tileJob_data+0(DI), R10
+	ADDQ    16(AX), R10
+	MOVQ    tileJob_data+0(DI), R11
+	ADDQ    24(AX), R11
+	ADDQ    $0x20, (SP)
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_weights+0(R15), BX
 	MOVQ    tileJob_panel+0(DI), R15
@@ -1466,7 +1542,7 @@ skip2:
 	VMOVDQA 384(R14), Y6
 	VMOVDQA 416(R14), Y7
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip3
+	JE      skip2
 	VPADDD  (R8), Y0, Y0
 	VPADDD  32(R8), Y1, Y1
 	VPADDD  (R9), Y2, Y2
@@ -1476,11 +1552,11 @@ skip2:
 	VPADDD  (R11), Y6, Y6
 	VPADDD  32(R11), Y7, Y7
 
-skip3:
+skip2:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_groups+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip4
+	JE      skip3
 	VMOVDQA Y0, (R14)
 	VMOVDQA Y1, 32(R14)
 	VMOVDQA Y2, 64(R14)
@@ -1490,12 +1566,13 @@ skip3:
 	VMOVDQA Y6, 192(R14)
 	VMOVDQA Y7, 224(R14)
 
-groups5:
+groups4:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
 	MOVL         4(DX), AX
 	ADDQ         R15, AX
+	ADDQ         $0x08, DX
 	VMOVDQU      (BX), Y12
 	VMOVDQU      32(BX), Y13
 	VBROADCASTSS (R8)(AX*1), Y14
@@ -1615,22 +1692,22 @@ groups5:
 	PREFETCHT1   (BP)
 	ADDQ         tileJob_aheadStep+0(DI), BP
 	ADDQ         $0x00000100, BX
-	ADDQ         $0x08, DX
 	DECQ         CX
-	JNE          groups5
+	JNE          groups4
 
-skip4:
+skip3:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip6
+	JE   skip5
 
-patches7:
+patches6:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
 	MOVL           4(DX), AX
 	ADDQ           R15, AX
+	ADDQ           $0x08, DX
 	VMOVDQU        oneWords<>+0(SB), Y14
 	VMOVDQU        (BX), Y12
 	VMOVDQU        64(BX), Y13
@@ -1679,13 +1756,78 @@ patches7:
 	PREFETCHT1     (BP)
 	ADDQ           tileJob_aheadStep+0(DI), BP
 	ADDQ           $0x00000080, BX
-	ADDQ           $0x08, DX
 	DECQ           CX
-	JNE            patches7
+	JNE            patches6
 
-skip6:
+skip5:
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_diagonals+0(R15), CX
+	CMPQ    CX, $0x00
+	JE      skip7
+	VMOVDQU widenHalves<>+0(SB), Y15
+
+diagonals8:
+	MOVL           (DX), AX
+	MOVQ           tileJob_taps+0(DI), R15
+	MOVQ           (R15)(AX*8), R15
+	MOVL           4(DX), AX
+	ADDQ           R15, AX
+	ADDQ           $0x08, DX
+	MOVL           (DX), SI
+	MOVQ           tileJob_taps+0(DI), R15
+	MOVQ           (R15)(SI*8), R15
+	MOVL           4(DX), SI
+	ADDQ           R15, SI
+	ADDQ           $0x08, DX
+	VBROADCASTI128 (R8)(AX*1), Y13
+	VBROADCASTI128 (R8)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y0, Y0
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y1, Y1
+	VBROADCASTI128 (R9)(AX*1), Y13
+	VBROADCASTI128 (R9)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y2, Y2
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y3, Y3
+	VBROADCASTI128 (R10)(AX*1), Y13
+	VBROADCASTI128 (R10)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y4, Y4
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y5, Y5
+	VBROADCASTI128 (R11)(AX*1), Y13
+	VBROADCASTI128 (R11)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y6, Y6
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y7, Y7
+	PREFETCHT1     (BP)
+	ADDQ           tileJob_aheadStep+0(DI), BP
+	ADDQ           $0x00000040, BX
+	DECQ           CX
+	JNE            diagonals8
+
+skip7:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
+	JE          words9
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -1708,9 +1850,9 @@ skip6:
 	VCVTDQ2PS   Y7, Y7
 	VFMADD213PS Y15, Y13, Y7
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
+	JE          bytes10
 
-words8:
+words9:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
@@ -1725,11 +1867,11 @@ words8:
 	VMOVUPS Y6, (AX)
 	VMOVUPS Y7, 32(AX)
 	ADDQ    CX, AX
-	JMP     done10
+	JMP     done11
 
-bytes9:
+bytes10:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
+	JE           skip12
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -1760,7 +1902,7 @@ bytes9:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
+	JE           skip14
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -1799,9 +1941,9 @@ bytes9:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y7
 	ADDQ         CX, AX
-	JMP          done12
+	JMP          done13
 
-skip13:
+skip14:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -1841,8 +1983,8 @@ skip13:
 	VFMADD213PS Y15, Y12, Y7
 	ADDQ        CX, AX
 
-done12:
-skip11:
+done13:
+skip12:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -1894,7 +2036,7 @@ skip11:
 	VEXTRACTI128 $0x01, Y4, (AX)
 	ADDQ         CX, AX
 
-done10:
+done11:
 	IMUL3Q $0x04, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
@@ -2086,46 +2228,18 @@ TEXT ·gemmU8I8Tile5x16AVX2(SB), NOSPLIT, $608-8
 	VMOVDQA      Y0, 480(R14)
 
 tiles1:
-	MOVQ       (SP), AX
-	MOVQ       tileJob_data+0(DI), R8
-	ADDQ       (AX), R8
-	MOVQ       tileJob_data+0(DI), R9
-	ADDQ       8(AX), R9
-	MOVQ       tileJob_data+0(DI), R10
-	ADDQ       16(AX), R10
-	MOVQ       tileJob_data+0(DI), R11
-	ADDQ       24(AX), R11
-	MOVQ       tileJob_data+0(DI), R12
-	ADDQ       32(AX), R12
-	ADDQ       $0x28, (SP)
-	MOVQ       8(SP), AX
-	MOVQ       tileJob_outStride+0(DI), CX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	CMPQ       tileJob_addend+0(DI), $0x00
-	JE         skip2
-	MOVQ       16(SP), AX
-	MOVQ       tileJob_outStride+0(DI), CX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-
-skip2:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	MOVQ    tileJob_data+0(DI), R9
+	ADDQ    8(AX), R9
+	MOVQ    tileJob_data+0(DI), R10
+	ADDQ    16(AX), R10
+	MOVQ    tileJob_data+0(DI), R11
+	ADDQ    24(AX), R11
+	MOVQ    tileJob_data+0(DI), R12
+	ADDQ    32(AX), R12
+	ADDQ    $0x28, (SP)
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_weights+0(R15), BX
 	MOVQ    tileJob_panel+0(DI), R15
@@ -2143,7 +2257,7 @@ skip2:
 	VMOVDQA 384(R14), Y8
 	VMOVDQA 416(R14), Y9
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip3
+	JE      skip2
 	VPADDD  (R8), Y0, Y0
 	VPADDD  32(R8), Y1, Y1
 	VPADDD  (R9), Y2, Y2
@@ -2155,11 +2269,11 @@ skip2:
 	VPADDD  (R12), Y8, Y8
 	VPADDD  32(R12), Y9, Y9
 
-skip3:
+skip2:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_groups+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip4
+	JE      skip3
 	VMOVDQA Y0, (R14)
 	VMOVDQA Y1, 32(R14)
 	VMOVDQA Y2, 64(R14)
@@ -2171,12 +2285,13 @@ skip3:
 	VMOVDQA Y8, 256(R14)
 	VMOVDQA Y9, 288(R14)
 
-groups5:
+groups4:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
 	MOVL         4(DX), AX
 	ADDQ         R15, AX
+	ADDQ         $0x08, DX
 	VMOVDQU      (BX), Y12
 	VMOVDQU      32(BX), Y13
 	VBROADCASTSS (R8)(AX*1), Y14
@@ -2322,22 +2437,22 @@ groups5:
 	PREFETCHT1   (BP)
 	ADDQ         tileJob_aheadStep+0(DI), BP
 	ADDQ         $0x00000100, BX
-	ADDQ         $0x08, DX
 	DECQ         CX
-	JNE          groups5
+	JNE          groups4
 
-skip4:
+skip3:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip6
+	JE   skip5
 
-patches7:
+patches6:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
 	MOVL           4(DX), AX
 	ADDQ           R15, AX
+	ADDQ           $0x08, DX
 	VMOVDQU        oneWords<>+0(SB), Y14
 	VMOVDQU        (BX), Y12
 	VMOVDQU        64(BX), Y13
@@ -2396,13 +2511,88 @@ patches7:
 	PREFETCHT1     (BP)
 	ADDQ           tileJob_aheadStep+0(DI), BP
 	ADDQ           $0x00000080, BX
-	ADDQ           $0x08, DX
 	DECQ           CX
-	JNE            patches7
+	JNE            patches6
 
-skip6:
+skip5:
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_diagonals+0(R15), CX
+	CMPQ    CX, $0x00
+	JE      skip7
+	VMOVDQU widenHalves<>+0(SB), Y15
+
+diagonals8:
+	MOVL           (DX), AX
+	MOVQ           tileJob_taps+0(DI), R15
+	MOVQ           (R15)(AX*8), R15
+	MOVL           4(DX), AX
+	ADDQ           R15, AX
+	ADDQ           $0x08, DX
+	MOVL           (DX), SI
+	MOVQ           tileJob_taps+0(DI), R15
+	MOVQ           (R15)(SI*8), R15
+	MOVL           4(DX), SI
+	ADDQ           R15, SI
+	ADDQ           $0x08, DX
+	VBROADCASTI128 (R8)(AX*1), Y13
+	VBROADCASTI128 (R8)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y0, Y0
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y1, Y1
+	VBROADCASTI128 (R9)(AX*1), Y13
+	VBROADCASTI128 (R9)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y2, Y2
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y3, Y3
+	VBROADCASTI128 (R10)(AX*1), Y13
+	VBROADCASTI128 (R10)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y4, Y4
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y5, Y5
+	VBROADCASTI128 (R11)(AX*1), Y13
+	VBROADCASTI128 (R11)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y6, Y6
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y7, Y7
+	VBROADCASTI128 (R12)(AX*1), Y13
+	VBROADCASTI128 (R12)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y8, Y8
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y9, Y9
+	PREFETCHT1     (BP)
+	ADDQ           tileJob_aheadStep+0(DI), BP
+	ADDQ           $0x00000040, BX
+	DECQ           CX
+	JNE            diagonals8
+
+skip7:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
+	JE          words9
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -2429,9 +2619,9 @@ skip6:
 	VCVTDQ2PS   Y9, Y9
 	VFMADD213PS Y15, Y13, Y9
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
+	JE          bytes10
 
-words8:
+words9:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
@@ -2449,11 +2639,11 @@ words8:
 	VMOVUPS Y8, (AX)
 	VMOVUPS Y9, 32(AX)
 	ADDQ    CX, AX
-	JMP     done10
+	JMP     done11
 
-bytes9:
+bytes10:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
+	JE           skip12
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -2490,7 +2680,7 @@ bytes9:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
+	JE           skip14
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -2538,9 +2728,9 @@ bytes9:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y9
 	ADDQ         CX, AX
-	JMP          done12
+	JMP          done13
 
-skip13:
+skip14:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -2589,8 +2779,8 @@ skip13:
 	VFMADD213PS Y15, Y12, Y9
 	ADDQ        CX, AX
 
-done12:
-skip11:
+done13:
+skip12:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -2655,7 +2845,7 @@ skip11:
 	VMOVDQU      X8, (AX)
 	ADDQ         CX, AX
 
-done10:
+done11:
 	IMUL3Q $0x05, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
@@ -2871,52 +3061,20 @@ TEXT ·gemmU8I8Tile6x16AVX2(SB), NOSPLIT, $608-8
 	VMOVDQA      Y0, 480(R14)
 
 tiles1:
-	MOVQ       (SP), AX
-	MOVQ       tileJob_data+0(DI), R8
-	ADDQ       (AX), R8
-	MOVQ       tileJob_data+0(DI), R9
-	ADDQ       8(AX), R9
-	MOVQ       tileJob_data+0(DI), R10
-	ADDQ       16(AX), R10
-	MOVQ       tileJob_data+0(DI), R11
-	ADDQ       24(AX), R11
-	MOVQ       tileJob_data+0(DI), R12
-	ADDQ       32(AX), R12
-	MOVQ       tileJob_data+0(DI), R13
-	ADDQ       40(AX), R13
-	ADDQ       $0x30, (SP)
-	MOVQ       8(SP), AX
-	MOVQ       tileJob_outStride+0(DI), CX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	CMPQ       tileJob_addend+0(DI), $0x00
-	JE         skip2
-	MOVQ       16(SP), AX
-	MOVQ       tileJob_outStride+0(DI), CX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-	PREFETCHT0 (AX)
-	ADDQ       CX, AX
-
-skip2:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	MOVQ    tileJob_data+0(DI), R9
+	ADDQ    8(AX), R9
+	MOVQ    tileJob_data+0(DI), R10
+	ADDQ    16(AX), R10
+	MOVQ    tileJob_data+0(DI), R11
+	ADDQ    24(AX), R11
+	MOVQ    tileJob_data+0(DI), R12
+	ADDQ    32(AX), R12
+	MOVQ    tileJob_data+0(DI), R13
+	ADDQ    40(AX), R13
+	ADDQ    $0x30, (SP)
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_weights+0(R15), BX
 	MOVQ    tileJob_panel+0(DI), R15
@@ -2936,7 +3094,7 @@ skip2:
 	VMOVDQA 384(R14), Y10
 	VMOVDQA 416(R14), Y11
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip3
+	JE      skip2
 	VPADDD  (R8), Y0, Y0
 	VPADDD  32(R8), Y1, Y1
 	VPADDD  (R9), Y2, Y2
@@ -2950,11 +3108,11 @@ skip2:
 	VPADDD  (R13), Y10, Y10
 	VPADDD  32(R13), Y11, Y11
 
-skip3:
+skip2:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_groups+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip4
+	JE      skip3
 	VMOVDQA Y0, (R14)
 	VMOVDQA Y1, 32(R14)
 	VMOVDQA Y2, 64(R14)
@@ -2968,12 +3126,13 @@ skip3:
 	VMOVDQA Y10, 320(R14)
 	VMOVDQA Y11, 352(R14)
 
-groups5:
+groups4:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
 	MOVL         4(DX), AX
 	ADDQ         R15, AX
+	ADDQ         $0x08, DX
 	VMOVDQU      (BX), Y12
 	VMOVDQU      32(BX), Y13
 	VBROADCASTSS (R8)(AX*1), Y14
@@ -3145,22 +3304,22 @@ groups5:
 	PREFETCHT1   (BP)
 	ADDQ         tileJob_aheadStep+0(DI), BP
 	ADDQ         $0x00000100, BX
-	ADDQ         $0x08, DX
 	DECQ         CX
-	JNE          groups5
+	JNE          groups4
 
-skip4:
+skip3:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip6
+	JE   skip5
 
-patches7:
+patches6:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
 	MOVL           4(DX), AX
 	ADDQ           R15, AX
+	ADDQ           $0x08, DX
 	VMOVDQU        oneWords<>+0(SB), Y14
 	VMOVDQU        (BX), Y12
 	VMOVDQU        64(BX), Y13
@@ -3229,13 +3388,98 @@ patches7:
 	PREFETCHT1     (BP)
 	ADDQ           tileJob_aheadStep+0(DI), BP
 	ADDQ           $0x00000080, BX
-	ADDQ           $0x08, DX
 	DECQ           CX
-	JNE            patches7
+	JNE            patches6
 
-skip6:
+skip5:
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_diagonals+0(R15), CX
+	CMPQ    CX, $0x00
+	JE      skip7
+	VMOVDQU widenHalves<>+0(SB), Y15
+
+diagonals8:
+	MOVL           (DX), AX
+	MOVQ           tileJob_taps+0(DI), R15
+	MOVQ           (R15)(AX*8), R15
+	MOVL           4(DX), AX
+	ADDQ           R15, AX
+	ADDQ           $0x08, DX
+	MOVL           (DX), SI
+	MOVQ           tileJob_taps+0(DI), R15
+	MOVQ           (R15)(SI*8), R15
+	MOVL           4(DX), SI
+	ADDQ           R15, SI
+	ADDQ           $0x08, DX
+	VBROADCASTI128 (R8)(AX*1), Y13
+	VBROADCASTI128 (R8)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y0, Y0
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y1, Y1
+	VBROADCASTI128 (R9)(AX*1), Y13
+	VBROADCASTI128 (R9)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y2, Y2
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y3, Y3
+	VBROADCASTI128 (R10)(AX*1), Y13
+	VBROADCASTI128 (R10)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y4, Y4
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y5, Y5
+	VBROADCASTI128 (R11)(AX*1), Y13
+	VBROADCASTI128 (R11)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y6, Y6
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y7, Y7
+	VBROADCASTI128 (R12)(AX*1), Y13
+	VBROADCASTI128 (R12)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y8, Y8
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y9, Y9
+	VBROADCASTI128 (R13)(AX*1), Y13
+	VBROADCASTI128 (R13)(SI*1), Y14
+	VPUNPCKLBW     Y14, Y13, Y12
+	VPUNPCKHBW     Y14, Y13, Y13
+	VPSHUFB        Y15, Y12, Y12
+	VPMADDWD       (BX), Y12, Y12
+	VPADDD         Y12, Y10, Y10
+	VPSHUFB        Y15, Y13, Y13
+	VPMADDWD       32(BX), Y13, Y13
+	VPADDD         Y13, Y11, Y11
+	PREFETCHT1     (BP)
+	ADDQ           tileJob_aheadStep+0(DI), BP
+	ADDQ           $0x00000040, BX
+	DECQ           CX
+	JNE            diagonals8
+
+skip7:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
+	JE          words9
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVUPS     448(R14), Y12
 	VMOVUPS     (AX), Y14
@@ -3266,9 +3510,9 @@ skip6:
 	VCVTDQ2PS   Y11, Y11
 	VFMADD213PS Y15, Y13, Y11
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
+	JE          bytes10
 
-words8:
+words9:
 	MOVQ    8(SP), AX
 	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
@@ -3289,11 +3533,11 @@ words8:
 	VMOVUPS Y10, (AX)
 	VMOVUPS Y11, 32(AX)
 	ADDQ    CX, AX
-	JMP     done10
+	JMP     done11
 
-bytes9:
+bytes10:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
+	JE           skip12
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -3336,7 +3580,7 @@ bytes9:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
+	JE           skip14
 	MOVQ         16(SP), AX
 	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
@@ -3393,9 +3637,9 @@ bytes9:
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y11
 	ADDQ         CX, AX
-	JMP          done12
+	JMP          done13
 
-skip13:
+skip14:
 	MOVQ        16(SP), AX
 	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
@@ -3453,8 +3697,8 @@ skip13:
 	VFMADD213PS Y15, Y12, Y11
 	ADDQ        CX, AX
 
-done12:
-skip11:
+done13:
+skip12:
 	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VMOVUPS      ceiling<>+0(SB), Y13
 	VMINPS       Y0, Y13, Y0
@@ -3527,7 +3771,7 @@ skip11:
 	VEXTRACTI128 $0x01, Y8, (AX)
 	ADDQ         CX, AX
 
-done10:
+done11:
 	IMUL3Q $0x06, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)

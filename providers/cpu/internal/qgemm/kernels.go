@@ -7,7 +7,8 @@
 //     products to be added up in 16 bits, which spares a processor with no dot product of bytes
 //     three of every four widenings;
 //   - a patch has 4 weights in every column, for bytes that the column picks. Patches hold whatever is too
-//     large for a group, and the sparse weights of grouped and depthwise convolutions.
+//     large for a group, and the sparse weights of grouped convolutions;
+//   - a diagonal, for depthwise convolution, has two windows, and int16 weights for each column's own two bytes.
 package qgemm
 
 import (
@@ -32,20 +33,22 @@ const (
 // step holds 4 weights, or 4 picks, for each column.
 type step [width][stepDepth]int8
 
+func (s *step) words() *[width][2]int16 { return (*[width][2]int16)(unsafe.Pointer(s)) }
+
 type patch struct{ weights, picks step }
 
 // place is where the window of a record starts in a row.
 type place struct{ tap, offset int32 }
 
 type panel struct {
-	// The groups come first, and then the patches.
+	// The groups come first, and then the patches. A panel with diagonals has neither.
 	weights *step
 	places  *place
 	// centres has, for each group, int16 values that bring its 16-bit sums into range.
-	centres         *step
-	groups, patches int
-	bytes           int
-	sums, centring  [width]int32 // of each column's weights, and of its centres
+	centres                    *step
+	groups, patches, diagonals int
+	bytes                      int
+	sums, centring             [width]int32 // of each column's weights, and of its centres
 }
 
 // tileJob is the argument of a tile kernel, which runs one panel down several tiles of rows.

@@ -76,8 +76,13 @@ func (p *Packer) Pack(w *Weights, source Source) {
 	p.survey = surveyJob{raw: &p.raw, zeros: &p.zeros, flip: uint32(source.flip())}
 	for i := range w.panels {
 		p.column = i * width
-		p.listRecords()
-		p.store(&w.panels[i], len(w.panels)-i)
+		if source.depthwise() {
+			p.storeDiagonals(&w.panels[i], len(w.panels)-i)
+		} else {
+			p.listRecords()
+			p.store(&w.panels[i], len(w.panels)-i)
+		}
+		p.measure(&w.panels[i])
 	}
 	p.source = Source{}
 }
@@ -170,11 +175,33 @@ func (p *Packer) listGroup(at place) {
 		column := bits.TrailingZeros(unfit)
 		weights := p.rawColumn(column)
 		for half := range 2 {
-			centre := p.mend.fit(column, &weights, half)
-			p.centres[n][column][2*half], p.centres[n][column][2*half+1] = int8(centre), int8(centre>>8)
+			p.centres[n].words()[column][half] = int16(p.mend.fit(column, &weights, half))
 		}
 		for k, weight := range &weights {
 			p.groups[n][k/stepDepth][column][k%stepDepth] = int8(weight)
+		}
+	}
+}
+
+func (p *Packer) allocate(size, panelsLeft int) []step {
+	if len(p.free) < size {
+		p.free = aligned.Make[step](size * panelsLeft) // the others are likely to be much the same
+	}
+	memory := p.free[:size]
+	p.free = p.free[size:]
+	return memory
+}
+
+func (p *Packer) storeDiagonals(to *panel, panelsLeft int) {
+	s, count := &p.source, (p.source.Taps+1)/2
+	memory := p.allocate(count+placeSteps(2*count), panelsLeft)
+	clear(memory)
+	*to = panel{weights: &memory[0], places: (*place)(unsafe.Pointer(&memory[count])), diagonals: count, bytes: len(memory) * stepBytes}
+	for tap := range s.Taps {
+		unsafe.Slice(to.places, s.Taps)[tap] = place{int32(tap), int32(p.column)}
+		for i := range min(width, s.Columns-p.column) {
+			weight, zero := s.Data[(p.column+i)*s.ColumnStride+tap], s.zero(p.column+i)
+			memory[tap/2].words()[i][tap%2] = int16(int8(weight^s.flip())) - int16(int8(zero^s.flip()))
 		}
 	}
 }
@@ -183,11 +210,7 @@ func (p *Packer) listGroup(at place) {
 func (p *Packer) store(to *panel, panelsLeft int) {
 	places := len(p.groups) + len(p.patches)
 	size := (groupSteps+1)*len(p.groups) + patchSteps*len(p.patches) + max(placeSteps(places), 1)
-	if len(p.free) < size {
-		p.free = aligned.Make[step](size * panelsLeft) // the others are likely to be much the same
-	}
-	memory := p.free[:size]
-	p.free = p.free[size:]
+	memory := p.allocate(size, panelsLeft)
 	*to = panel{weights: &memory[0], groups: len(p.groups), patches: len(p.patches), bytes: size * stepBytes}
 	memory = memory[copy(memory, stepsOf(p.groups)):]
 	memory = memory[copy(memory, stepsOf(p.patches)):]
@@ -196,7 +219,6 @@ func (p *Packer) store(to *panel, panelsLeft int) {
 	to.places = (*place)(unsafe.Pointer(&memory[0]))
 	list := unsafe.Slice(to.places, places)
 	copy(list[copy(list, p.groupPlaces):], p.patchPlaces)
-	p.measure(to)
 }
 
 func stepsOf[T any](records []T) []step {

@@ -111,7 +111,7 @@ func (d *direct) Do(chunk, _ int) {
 		for i := first; i < end; i++ {
 			own, next := &p.Weights.panels[i], &p.Weights.panels[(i+1)%p.panels]
 			job.panel, job.ahead = own, uintptr(unsafe.Pointer(next.weights))
-			job.aheadStep = min(next.bytes/max((own.groups+own.patches)*tiles, 1)+1, stepBytes)
+			job.aheadStep = min(next.bytes/max((own.groups+own.patches+own.diagonals)*tiles, 1)+1, stepBytes)
 			p.runPanel(&job, rows, firstRow, i)
 		}
 		p.activate(firstRow, len(rows), first, end)

@@ -41,9 +41,18 @@ func (job *tileJob) multiply(row unsafe.Pointer) (sums [width]int32) {
 		return *(*[width]int32)(row)
 	}
 	p := job.panel
+	windowAt := func(at place) *[groupDepth]byte {
+		return (*[groupDepth]byte)(unsafe.Add(row, unsafe.Slice(job.taps, at.tap+1)[at.tap]+int(at.offset)))
+	}
+	for i, at := range unsafe.Slice(p.places, 2*p.diagonals) {
+		window, weights := windowAt(at), unsafe.Slice(p.weights, p.diagonals)[i/2].words()
+		for column := range sums {
+			sums[column] += int32(window[column]) * int32(weights[column][i%2])
+		}
+	}
 	steps := unsafe.Slice(p.weights, groupSteps*p.groups+patchSteps*p.patches)
 	for record, at := range unsafe.Slice(p.places, p.groups+p.patches) {
-		window := (*[groupDepth]byte)(unsafe.Add(row, unsafe.Slice(job.taps, at.tap+1)[at.tap]+int(at.offset)))
+		window := windowAt(at)
 		if record >= p.groups {
 			for column := range sums {
 				for i, weight := range &steps[0][column] {

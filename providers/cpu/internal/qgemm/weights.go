@@ -21,6 +21,8 @@ func MatrixShape(depth, columns int) Shape {
 	return Shape{Columns: columns, Groups: 1, Depth: depth, Taps: 1, Adjacent: 1}
 }
 
+func (s Shape) depthwise() bool { return s.Depth == 1 && s.Groups == s.Columns && s.Groups > 1 }
+
 // overreads reports whether a window may reach past the last byte that has a weight.
 func (s Shape) overreads() bool { return s.Groups*s.Depth*s.Adjacent%groupDepth != 0 }
 

@@ -1,0 +1,93 @@
+package nbits
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/ortgo/ortgo/internal/guard"
+	"github.com/ortgo/ortgo/internal/isa"
+	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/internal/window/windowtest"
+)
+
+func randomBytes(random *rand.Rand, n int) []byte {
+	bytes := make([]byte, n)
+	for i := range bytes {
+		bytes[i] = byte(random.Int())
+	}
+	return bytes
+}
+
+// newPlan has only whole numbers, so that sums are exact in any order.
+func newPlan(tb testing.TB, random *rand.Rand, s Shape, rows, threads, zeros int) (*Plan, Source) {
+	blocks := s.Columns * s.Blocks()
+	source := Source{Data: randomBytes(random, blocks*s.Block*s.Bits/8), Scales: windowtest.Integers(tb, random, blocks)}
+	switch zeros {
+	case 1:
+		source.Zeros = windowtest.Integers(tb, random, blocks)
+	case 2:
+		source.PackedZeros = randomBytes(random, s.Columns*((s.Blocks()*s.Bits+7)/8))
+	}
+	p := &Plan{Weights: new(Weights), In: windowtest.Integers(tb, random, rows*s.Depth), Out: guard.Make[float32](tb, rows*s.Columns)}
+	p.Weights.Reserve(s, zeros != 0)
+	p.Weights.Pack(source)
+	p.Workspace = guard.Make[float32](tb, p.Prepare(pool.NewTeam(threads), rows))
+	return p, source
+}
+
+func weight(s Shape, source Source, k, column int) float32 {
+	block, zero := column*s.Blocks()+k/s.Block, float32(int(1)<<(s.Bits-1))
+	if source.Zeros != nil {
+		zero = source.Zeros[block]
+	} else if source.PackedZeros != nil {
+		zero = float32(Field(source.PackedZeros[column*len(source.PackedZeros)/s.Columns:], k/s.Block, s.Bits))
+	}
+	return (float32(Field(source.Data, block*s.Block+k%s.Block, s.Bits)) - zero) * source.Scales[block]
+}
+
+func TestProduct(t *testing.T) {
+	defer func(set *kernelSet) { best = set }(best)
+	for _, set := range isa.Usable() {
+		if best = kernelSets[set]; best == nil {
+			continue
+		}
+		random := rand.New(rand.NewPCG(1, 2))
+		for trial := range 60 {
+			s := Shape{Depth: 1 + random.IntN(1200), Columns: 1 + random.IntN(90), Bits: 2 << random.IntN(3), Block: 16 << random.IntN(7)}
+			p, source := newPlan(t, random, s, 1+random.IntN(8), 1+random.IntN(2), trial%3)
+			if trial%2 == 0 {
+				p.Bias = windowtest.Integers(t, random, s.Columns)
+			}
+			p.Run()
+			for i, got := range p.Out {
+				row, column, want := i/s.Columns, i%s.Columns, float32(0)
+				if p.Bias != nil {
+					want = p.Bias[column]
+				}
+				for k := range s.Depth {
+					want += p.In[row*s.Depth+k] * weight(s, source, k, column)
+				}
+				if got != want {
+					t.Fatalf("%v, %+v: row %d, column %d is %v, want %v", set, s, row, column, got, want)
+				}
+			}
+			if n := testing.AllocsPerRun(1, p.Run); n != 0 {
+				t.Fatalf("%v, %+v: a run allocates %v times", set, s, n)
+			}
+		}
+	}
+}
+
+func BenchmarkProduct(b *testing.B) {
+	for _, rows := range []int{1, 3, 4, 64} {
+		b.Run(fmt.Sprint(rows), func(b *testing.B) {
+			s := Shape{Depth: 2048, Columns: 2048, Bits: 4, Block: 32}
+			p, _ := newPlan(b, rand.New(rand.NewPCG(1, 2)), s, rows, 1, 0)
+			b.SetBytes(int64(s.Depth * s.Columns / 2))
+			for b.Loop() {
+				p.Run()
+			}
+		})
+	}
+}
