@@ -4,6 +4,7 @@ package resample
 
 import "github.com/ortgo/ortgo/internal/isa"
 
+//go:generate go -C ../../../../internal/asmgen run ./resample/neon ../../providers/cpu/internal/resample/neon
 //go:generate go -C ../../../../internal/asmgen run ./resample -pkg resample -out ../../providers/cpu/internal/resample/avx2_amd64.s -stubs ../../providers/cpu/internal/resample/avx2_amd64.go
 
 // lanes is the number of outputs in a block, and the shortest run worth a vector.
