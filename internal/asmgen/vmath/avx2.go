@@ -8,15 +8,17 @@ import (
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	. "github.com/mmcloughlin/avo/reg"
+
+	"github.com/ortgo/ortgo/internal/asmgen/target"
 )
 
-const (
-	suffix      = "AVX2"
-	lanes       = 8
-	vectorBytes = 4 * lanes
+// AVX-512 spells most instructions alike, and avx512.go has the rest.
+var (
+	suffix      = target.Suffix
+	lanes       = target.Lanes
+	vectorBytes = target.VectorBytes
+	vectors     = target.Vectors
 )
-
-var vectors = []VecPhysical{Y0, Y1, Y2, Y3, Y4, Y5, Y6, Y7, Y8, Y9, Y10, Y11, Y12, Y13, Y14, Y15}
 
 var plain = map[opcode]func(...Op){
 	opAdd: VADDPS, opSub: VSUBPS, opMul: VMULPS, opDiv: VDIVPS, opMin: VMINPS, opMax: VMAXPS,
@@ -36,6 +38,9 @@ var (
 
 // instruction sets dst to an operation on registers, one of which dst may be.
 func instruction(e *expr, dst VecPhysical, in []VecPhysical) {
+	if target.Wide && wideInstruction(e, dst, in) {
+		return
+	}
 	switch e.op {
 	case opSqrt:
 		VSQRTPS(in[0], dst)
@@ -74,8 +79,11 @@ func move(dst, src VecPhysical) {
 
 func broadcast(dst VecPhysical, value Mem) { VBROADCASTSS(value, dst) }
 
-// constants holds the offset of each value in the constant table, which starts with the tail masks.
-var constants = map[uint32]int{}
+// constants holds the offset of each value in the constant table, which starts with AVX2's tail masks.
+var (
+	constants = map[uint32]int{}
+	maskBytes = target.Choose(vectorBytes, 0)
+)
 
 const tableName = "constants"
 
@@ -87,17 +95,17 @@ func loadConstant(dst VecPhysical, value uint32) {
 		return
 	}
 	if _, known := constants[value]; !known {
-		constants[value] = 2*vectorBytes + 4*len(constants)
+		constants[value] = 2*maskBytes + 4*len(constants)
 	}
 	broadcast(dst, tableAt(constants[value]))
 }
 
 func emitConstants() {
 	GLOBL(tableName, RODATA|NOPTR)
-	for offset := 0; offset < vectorBytes; offset += 8 {
+	for offset := 0; offset < maskBytes; offset += 8 {
 		DATA(offset, U64(1<<64-1))
 	}
-	for offset := vectorBytes; offset < 2*vectorBytes; offset += 8 {
+	for offset := maskBytes; offset < 2*maskBytes; offset += 8 {
 		DATA(offset, U64(0))
 	}
 	byOffset := func(a, b uint32) int { return constants[a] - constants[b] }
@@ -108,6 +116,10 @@ func emitConstants() {
 
 // loadTailMask sets the first count lanes.
 func loadTailMask(dst VecPhysical, count Register) {
+	if target.Wide {
+		loadWideTailMask(dst, count)
+		return
+	}
 	address, back := GP64(), GP64()
 	LEAQ(tableAt(vectorBytes), address)
 	MOVQ(count, back)
@@ -115,12 +127,23 @@ func loadTailMask(dst VecPhysical, count Register) {
 	VMOVUPS(Mem{Base: address, Index: back, Scale: 4}, dst)
 }
 
-func loadVector(dst VecPhysical, from Mem)     { VMOVUPS(from, dst) }
-func loadTail(dst, mask VecPhysical, from Mem) { VMASKMOVPS(from, mask, dst) }
-func storeVector(to Mem, value VecPhysical)    { VMOVUPS(value, to) }
+func loadVector(dst VecPhysical, from Mem)  { VMOVUPS(from, dst) }
+func storeVector(to Mem, value VecPhysical) { VMOVUPS(value, to) }
 
-// storeTail writes count lanes in pieces, because a masked store takes AMD cores dozens of cycles.
+func loadTail(dst, mask VecPhysical, from Mem) {
+	if target.Wide {
+		VMOVUPS_Z(from, tailMask, dst)
+	} else {
+		VMASKMOVPS(from, mask, dst)
+	}
+}
+
+// storeTail writes count lanes in pieces, because AVX2's masked store takes AMD cores dozens of cycles.
 func storeTail(to Mem, value, spare VecPhysical, count Register) {
+	if target.Wide {
+		VMOVUPS(value, tailMask, to)
+		return
+	}
 	address, piece := GP64(), spare.AsX()
 	at := Mem{Base: address}
 	LEAQ(to, address)
@@ -147,8 +170,12 @@ func storeTail(to Mem, value, spare VecPhysical, count Register) {
 
 // acrossLanes leaves the combination of all lanes in each of them.
 func acrossLanes(op opcode, value, spare VecPhysical) {
-	VPERM2F128(U8(1), value, value, spare)
-	plain[op](spare, value, value)
+	if target.Wide {
+		acrossQuarters(op, value, spare)
+	} else {
+		VPERM2F128(U8(1), value, value, spare)
+		plain[op](spare, value, value)
+	}
 	for _, order := range []U8{0x4e, 0xb1} {
 		VPERMILPS(order, value, spare)
 		plain[op](spare, value, value)

@@ -18,7 +18,7 @@ type kernel struct {
 func newKernel(name, signature string) *kernel {
 	TEXT(name+"F32"+suffix, NOSPLIT, signature)
 	Pragma("noescape")
-	labels = 0
+	labels, kernelNames = 0, append(kernelNames, name)
 	return &kernel{free: slices.Clone(vectors)}
 }
 

@@ -1,7 +1,7 @@
 // Command vmath generates the vector kernels of the vmath package.
 //
 // A kernel is a formula (formulas.go) over operations that no instruction set owns (expr.go). One loop
-// generator unrolls it and gives it a tail (loop.go), and avx2.go chooses the instructions.
+// generator unrolls it and gives it a tail (loop.go), and avx2.go and avx512.go choose the instructions.
 package main
 
 import (
@@ -9,13 +9,17 @@ import (
 
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
+
+	"github.com/ortgo/ortgo/internal/asmgen/target"
 )
 
 func main() {
 	ConstraintExpr("amd64,!noasm")
 	unaries()
 	binaries()
+	first := len(kernelNames)
 	activations()
+	activationNames := kernelNames[first:]
 	reductions()
 	combinations()
 	addRows()
@@ -24,6 +28,7 @@ func main() {
 	expRow()
 	emitConstants()
 	Generate()
+	target.WriteTable(table(activationNames))
 }
 
 func unaries() {
