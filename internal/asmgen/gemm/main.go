@@ -1,24 +1,33 @@
 // Command gemm generates the matrix product and packing kernels.
 package main
 
-import "github.com/ortgo/ortgo/internal/asmgen/argblock"
+import (
+	"github.com/ortgo/ortgo/internal/asmgen/argblock"
+	"github.com/ortgo/ortgo/internal/asmgen/target"
+)
 
 const (
-	lanes       = 8
-	vectorBytes = 4 * lanes
-	tileRows    = 6
-	tileVectors = 2
-	panelBytes  = tileVectors * vectorBytes // one row of a packed panel
+	tileRows   = 6
+	panelBytes = 64 // one row of a packed panel
+	// Tiles up to this height wait for memory, and prefetch nothing if they span several panels.
+	streamedRows = 3
+)
+
+var (
+	lanes       = target.Lanes
+	vectorBytes = target.VectorBytes
+	tileVectors = panelBytes / vectorBytes // in a panel
+	mostVectors = target.Choose(2, 4)      // in a row of the tallest tile
 )
 
 func main() {
 	f := argblock.NewFile()
-	for vectors := 1; vectors <= tileVectors; vectors++ {
+	for vectors := 1; vectors <= mostVectors; vectors++ {
 		for rows := 1; rows <= tileRows; rows++ {
 			newTile(f, rows, vectors).generate()
 		}
 	}
-	for rows := 1; rows <= 3; rows++ {
+	for rows := 1; rows <= streamedRows && !target.Wide; rows++ {
 		for panels := 2; panels <= 5-rows; panels++ {
 			newTile(f, rows, panels*tileVectors).generate()
 		}
@@ -26,9 +35,11 @@ func main() {
 	for panels := 3; panels <= 6; panels++ {
 		sparseRow(f, panels)
 	}
-	compress(f)
-	packRows(f)
-	packColumns(f)
+	if !target.Wide { // AVX-512 has the same panels and lists, and shares these
+		compress(f)
+		packRows(f)
+		packColumns(f)
+	}
 	peak(f)
 	f.Write()
 }

@@ -8,14 +8,14 @@ import (
 )
 
 var (
-	source, target, stride = RSI, RBX, RDX
+	source, packed, stride = RSI, RBX, RDX
 	scale                  = Y15
 )
 
 func startPacking(f *argblock.File, name, doc string) {
 	f.Kernel(name, "packJob", doc)
 	f.MOVQ(f.Field("source"), source)
-	f.MOVQ(f.Field("target"), target)
+	f.MOVQ(f.Field("target"), packed)
 	f.MOVQ(f.Field("stride"), stride)
 	f.MOVQ(f.Field("rows"), counter)
 	f.VBROADCASTSS(f.Field("scale"), scale)
@@ -26,10 +26,10 @@ func packRows(f *argblock.File) {
 	f.Repeat("rows", counter, func() {
 		for vector, value := range vectorRegisters[:tileVectors] {
 			f.VMULPS(Mem{Base: source, Disp: vector * vectorBytes}, scale, value)
-			f.VMOVUPS(value, Mem{Base: target, Disp: vector * vectorBytes})
+			f.VMOVUPS(value, Mem{Base: packed, Disp: vector * vectorBytes})
 		}
 		f.ADDQ(stride, source)
-		f.ADDQ(U8(panelBytes), target)
+		f.ADDQ(U8(panelBytes), packed)
 	})
 	f.Return()
 }
@@ -58,11 +58,11 @@ func packColumns(f *argblock.File) {
 			for row := range 4 {
 				f.VSHUFPS([]U8{0x44, 0xee}[row%2], v[6+row/2], v[4+row/2], v[row])
 				f.VMULPS(scale, v[row], v[row])
-				f.VMOVUPS(v[row], Mem{Base: target, Disp: row*panelBytes + vector*vectorBytes})
+				f.VMOVUPS(v[row], Mem{Base: packed, Disp: row*panelBytes + vector*vectorBytes})
 			}
 		}
 		f.ADDQ(U8(16), source)
-		f.ADDQ(U32(4*panelBytes), target)
+		f.ADDQ(U32(4*panelBytes), packed)
 	})
 	f.Return()
 }

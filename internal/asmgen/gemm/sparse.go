@@ -7,13 +7,14 @@ import (
 	. "github.com/mmcloughlin/avo/reg"
 
 	"github.com/ortgo/ortgo/internal/asmgen/argblock"
+	"github.com/ortgo/ortgo/internal/asmgen/target"
 )
 
 // sparseRow generates a kernel that takes rows one at a time, each as a list of its nonzero values.
 // With one row every FMA loads its own operand, so the tile is as wide as the registers allow.
 func sparseRow(f *argblock.File, panels int) {
 	t := newTile(f, 1, panels*tileVectors)
-	t.Kernel(fmt.Sprintf("gemmF32Sparse1x%dAVX2", t.vectors*lanes), "blockJob", "multiplies rows given as lists of nonzero values.")
+	t.Kernel(fmt.Sprintf("gemmF32Sparse1x%d%s", t.vectors*lanes, target.Suffix), "blockJob", "multiplies rows given as lists of nonzero values.")
 	t.c, t.residual, t.tilesLeft = t.Variable("c"), t.Variable("residual"), t.Variable("tiles")
 	ends, sums, prefetched := t.Variable("ends"), t.Variable("sums"), t.Variable("ahead")
 	panelOf, entry, values, depths := rowOfA[:panels], R14, RBX, RSI
@@ -57,9 +58,9 @@ func sparseRow(f *argblock.File, panels int) {
 		t.Place(top)
 		t.MOVBLZX(Mem{Base: depths, Index: entry, Scale: 1}, EAX)
 		t.SHLL(U8(6), EAX)
-		t.VBROADCASTSS(Mem{Base: values, Index: entry, Scale: 4}, Y14)
+		t.VBROADCASTSS(Mem{Base: values, Index: entry, Scale: 4}, vectorRegisters[14])
 		t.eachSum(func(sum VecPhysical, _, vector int) {
-			t.VFMADD231PS(Mem{Base: panelOf[vector/tileVectors], Index: RAX, Scale: 1, Disp: vector % tileVectors * vectorBytes}, Y14, sum)
+			t.VFMADD231PS(Mem{Base: panelOf[vector/tileVectors], Index: RAX, Scale: 1, Disp: vector % tileVectors * vectorBytes}, vectorRegisters[14], sum)
 		})
 		t.INCQ(entry)
 		t.CMPQ(entry, RDX)

@@ -7,12 +7,14 @@ import (
 	. "github.com/mmcloughlin/avo/reg"
 
 	"github.com/ortgo/ortgo/internal/asmgen/argblock"
+	"github.com/ortgo/ortgo/internal/asmgen/target"
 )
 
 const unroll = 4
 
 var (
-	vectorRegisters = argblock.Y
+	vectorRegisters = target.Vectors
+	spare           = vectorRegisters[tileRows*mostVectors:]
 
 	rowOfA    = []GPPhysical{R8, R9, R10, R11, R12, R13}
 	depth     = RAX // byte offset into every row of A
@@ -21,10 +23,11 @@ var (
 	ahead     = RDX
 	aheadStep = RSI
 	aheadGap  = RBP
-	// A tile that spans several panels prefetches nothing, and has these instead.
-	onePanel, threePanels = RDX, RSI
-	tap                   = R14
-	column                = R15 // byte offset of the tile in a row of C
+	// A tile that spans several panels has these instead, and borrows others if it prefetches.
+	onePanel, threePanels   = RDX, RSI
+	wideAhead, wideAheadGap = RBP, R14
+	tap                     = R14
+	column                  = R15 // byte offset of the tile in a row of C
 )
 
 // tile generates the kernel for one tile size. The kernel walks down the rows of a block of C and,
@@ -42,6 +45,8 @@ func newTile(f *argblock.File, rows, vectors int) *tile {
 
 func (t *tile) panels() int { return max(t.vectors/tileVectors, 1) }
 
+func (t *tile) wideAndTall() bool { return t.panels() > 1 && t.rows > streamedRows }
+
 func (t *tile) sum(row, vector int) VecPhysical {
 	return vectorRegisters[row*t.vectors+vector]
 }
@@ -55,7 +60,7 @@ func (t *tile) eachSum(do func(sum VecPhysical, row, vector int)) {
 }
 
 func (t *tile) generate() {
-	t.Kernel(fmt.Sprintf("gemmF32Tile%dx%dAVX2", t.rows, t.vectors*lanes), "blockJob",
+	t.Kernel(fmt.Sprintf("gemmF32Tile%dx%d%s", t.rows, t.vectors*lanes, target.Suffix), "blockJob",
 		fmt.Sprintf("multiplies a block in tiles of %d by %d.", t.rows, t.vectors*lanes))
 	t.a, t.c, t.residual = t.Variable("a"), t.Variable("c"), t.Variable("residual")
 	t.rowOffsets, t.tilesLeft = t.Variable("rowOffsets"), t.Variable("tiles")
@@ -67,6 +72,9 @@ func (t *tile) generate() {
 		t.MOVQ(t.Field("ahead"), ahead)
 		t.MOVQ(t.Field("aheadStep"), aheadStep)
 		t.MOVQ(t.Field("aheadGap"), aheadGap)
+	}
+	if t.wideAndTall() {
+		t.MOVQ(t.Field("ahead"), wideAhead)
 	}
 	t.Repeat("rows", t.tilesLeft, func() {
 		t.findRows()
@@ -132,7 +140,12 @@ func (t *tile) eachRow(start Mem, stride string, do func(row int, at Mem)) {
 }
 
 func (t *tile) prefetchOutput() {
-	prefetch := func(_ int, at Mem) { t.PREFETCHT0(at.Offset(t.vectors*vectorBytes - 4)) }
+	prefetch := func(_ int, at Mem) {
+		for line := 1; t.wideAndTall() && line < t.panels(); line++ {
+			t.PREFETCHT0(at.Offset(line*panelBytes - 4))
+		}
+		t.PREFETCHT0(at.Offset(t.vectors*vectorBytes - 4))
+	}
 	t.eachRow(t.c, "strideC", prefetch)
 	t.If(t.Field("residual"), func() { t.eachRow(t.residual, "strideResidual", prefetch) })
 }
@@ -150,7 +163,16 @@ func (t *tile) multiply() {
 	t.MOVQ(t.Field("tapOffsets"), depth)
 	t.MOVQ(Mem{Base: depth, Index: tap, Scale: 8}, depth)
 	t.SHLQ(U8(2), depth)
-	t.steps(unroll, func() { t.SHRQ(U8(2), counter) })
+	unrolled := func() { t.steps(unroll, func() { t.SHRQ(U8(2), counter) }) }
+	if t.wideAndTall() {
+		saved := t.AllocLocal(8)
+		t.MOVQ(tap, saved)
+		t.MOVQ(t.Field("aheadGap"), wideAheadGap)
+		unrolled()
+		t.MOVQ(saved, tap)
+	} else {
+		unrolled()
+	}
 	t.steps(1, func() { t.ANDQ(U8(unroll-1), counter) })
 	t.INCQ(tap)
 	t.CMPQ(tap, t.Field("taps"))
@@ -165,16 +187,17 @@ func (t *tile) steps(count int, turns func()) {
 	t.JE(done)
 	t.Repeat("steps", counter, func() {
 		for step := range count {
-			if t.panels() > 1 {
+			if t.vectors > mostVectors {
 				t.wideStep(step)
 			} else {
 				t.step(step)
 			}
+			if count == unroll && t.wideAndTall() && step < t.panels() {
+				t.prefetchAhead(wideAhead, wideAheadGap, t.Field("aheadStep"))
+			}
 		}
 		if count == unroll && t.panels() == 1 {
-			t.PREFETCHT1(Mem{Base: ahead})
-			t.PREFETCHT1(Mem{Base: ahead, Index: aheadGap, Scale: 1})
-			t.ADDQ(aheadStep, ahead)
+			t.prefetchAhead(ahead, aheadGap, aheadStep)
 		}
 		t.ADDQ(U8(4*count), depth)
 		t.ADDQ(U32(panelBytes*count), panel)
@@ -182,10 +205,22 @@ func (t *tile) steps(count int, turns func()) {
 	t.Place(done)
 }
 
+func (t *tile) prefetchAhead(at, gap GPPhysical, step Op) {
+	t.PREFETCHT1(Mem{Base: at})
+	t.PREFETCHT1(Mem{Base: at, Index: gap, Scale: 1})
+	t.ADDQ(step, at)
+}
+
+// inB addresses a vector of B, counting on into the panels that follow.
+func inB(step, vector int) Mem {
+	panels := []Mem{{Base: panel}, {Base: panel, Index: onePanel, Scale: 1}, {Base: panel, Index: onePanel, Scale: 2}, {Base: panel, Index: threePanels, Scale: 1}}
+	return panels[vector/tileVectors].Offset(step*panelBytes + vector%tileVectors*vectorBytes)
+}
+
 func (t *tile) step(step int) {
-	b, a := vectorRegisters[12:14], vectorRegisters[14:]
+	b, a := spare[:mostVectors], spare[mostVectors:]
 	for vector := range t.vectors {
-		t.VMOVUPS(Mem{Base: panel, Disp: step*panelBytes + vector*vectorBytes}, b[vector])
+		t.VMOVUPS(inB(step, vector), b[vector])
 	}
 	for row := range t.rows {
 		t.VBROADCASTSS(Mem{Base: rowOfA[row], Index: depth, Scale: 1, Disp: 4 * step}, a[row%2])
@@ -202,9 +237,8 @@ func (t *tile) wideStep(step int) {
 	for row := range t.rows {
 		t.VBROADCASTSS(Mem{Base: rowOfA[row], Index: depth, Scale: 1, Disp: 4 * step}, a[row])
 	}
-	panels := []Mem{{Base: panel}, {Base: panel, Index: onePanel, Scale: 1}, {Base: panel, Index: onePanel, Scale: 2}, {Base: panel, Index: threePanels, Scale: 1}}
 	for vector := range t.vectors {
-		t.VMOVUPS(panels[vector/tileVectors].Offset(step*panelBytes+vector%tileVectors*vectorBytes), b)
+		t.VMOVUPS(inB(step, vector), b)
 		for row := range t.rows {
 			t.VFMADD231PS(b, a[row], t.sum(row, vector))
 		}
@@ -213,18 +247,17 @@ func (t *tile) wideStep(step int) {
 
 // finish applies the epilogue and stores the tile, its last vector through the mask if it is ragged.
 func (t *tile) finish(ragged bool) {
-	value, mask := Y12, Y15
+	value := spare[0]
 	masked := func(vector int) bool { return ragged && vector == t.vectors-1 }
 	load := func(row Mem, vector int) {
 		if masked(vector) {
-			t.VMASKMOVPS(row.Offset(vector*vectorBytes), mask, value)
+			t.LoadMasked(row.Offset(vector*vectorBytes), value)
 		} else {
 			t.VMOVUPS(row.Offset(vector*vectorBytes), value)
 		}
 	}
 	if ragged {
-		t.MOVQ(t.Field("mask"), RAX)
-		t.VMOVUPS(Mem{Base: RAX}, mask)
+		t.SetMask("columns", 0)
 	}
 	t.If(t.Field("bias"), func() {
 		t.MOVQ(t.Field("bias"), RAX)
@@ -259,7 +292,7 @@ func (t *tile) finish(ragged bool) {
 	t.eachRow(t.c, "strideC", func(row int, at Mem) {
 		for vector := range t.vectors {
 			if masked(vector) {
-				t.VMASKMOVPS(t.sum(row, vector), mask, at.Offset(vector*vectorBytes))
+				t.StoreMasked(t.sum(row, vector), at.Offset(vector*vectorBytes))
 			} else {
 				t.VMOVUPS(t.sum(row, vector), at.Offset(vector*vectorBytes))
 			}
@@ -269,13 +302,16 @@ func (t *tile) finish(ragged bool) {
 
 // peak generates nothing but independent FMAs: the yardstick for the other kernels.
 func peak(f *argblock.File) {
-	f.Kernel("fmaF32PeakAVX2", "blockJob", "runs depth rounds of one full tile's arithmetic, touching no memory.")
+	f.Kernel("fmaF32Peak"+target.Suffix, "blockJob", "runs depth rounds of one full tile's arithmetic, touching no memory.")
 	f.VZEROALL()
 	f.MOVQ(f.Field("depth"), counter)
+	if target.Wide { // one panel has too few sums to keep the units busy, so a turn is two rounds
+		f.SHRQ(U8(1), counter)
+	}
 	f.Align()
 	f.Repeat("rounds", counter, func() {
-		for _, sum := range vectorRegisters[:tileRows*tileVectors] {
-			f.VFMADD231PS(Y14, Y15, sum)
+		for _, sum := range vectorRegisters[:2*tileRows] {
+			f.VFMADD231PS(vectorRegisters[14], vectorRegisters[15], sum)
 		}
 	})
 	f.Return()

@@ -142,7 +142,7 @@ func TestProductMatchesDefinition(t *testing.T) {
 	eachSet(t, func(t *testing.T, set *kernelSet) {
 		random := rand.New(rand.NewPCG(1, 2))
 		for m := 1; m <= 14; m++ {
-			for _, n := range []int{1, 7, 8, 9, 16, 24, 31, 32, 50, 64, 147} {
+			for _, n := range []int{1, 7, 8, 9, 16, 24, 31, 32, 50, 64, 91, 147} {
 				for _, k := range []int{0, 1, 3, 4, 12, 37} {
 					checkProduct(t, set, random, m, k, n, false)
 				}

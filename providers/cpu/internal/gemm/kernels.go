@@ -8,6 +8,7 @@ import (
 
 //go:generate go -C ../../../../internal/asmgen run ./gemm -pkg gemm -out ../../providers/cpu/internal/gemm/avx2_amd64.s -stubs ../../providers/cpu/internal/gemm/avx2_amd64.go
 //go:generate go -C ../../../../internal/asmgen run ./gemm/neon ../../providers/cpu/internal/gemm/neon
+//go:generate go -C ../../../../internal/asmgen run ./gemm avx512 -pkg gemm -out ../../providers/cpu/internal/gemm/avx512_amd64.s -stubs ../../providers/cpu/internal/gemm/avx512_amd64.go
 
 // blockJob is the argument of a tile kernel: tiles × panels tiles of C. Strides are in bytes.
 type blockJob struct {
@@ -51,7 +52,7 @@ type kernelSet struct {
 	rows         int // in the tallest tile
 
 	tiles [][]func(*blockJob) // by vectors-1 and rows-1
-	wide  [][]func(*blockJob) // for the fewest rows, by rows-1 and panels-2; their jobs count those panels as one
+	wide  [][]func(*blockJob) // for the fewest rows or for all, by rows-1 and panels-2; their jobs count those panels as one
 
 	packRows    func(*packJob) // for dense rows
 	packColumns func(*packJob) // for dense columns; rows is a multiple of transposedRows
@@ -61,7 +62,10 @@ type kernelSet struct {
 	compress func(*compressJob)
 }
 
-const transposedRows = 4
+const (
+	transposedRows = 4
+	streamedRows   = 3 // up to this height, tiles that span several panels prefetch nothing
+)
 
 var (
 	kernelSets = withAssembly(map[isa.Set]*kernelSet{isa.Portable: &portable})

@@ -81,13 +81,15 @@ func (p *Product) grid(seats int) grid {
 	if p.M <= set.rows {
 		widest *= 4 // B is read once, so the size of a block only sets the length of a call
 	}
-	if p.M <= len(set.wide) {
-		g.together = len(set.wide[p.M-1]) + 1
+	if height := min(p.M, set.rows); height <= len(set.wide) {
+		if g.together = len(set.wide[height-1]) + 1; p.M > set.rows {
+			g.together = min(g.together, 2*widest) // processors with such tiles have twice the cache
+		}
 		g.panels, widest = ceilDiv(g.panels, g.together), max(widest/g.together, 1)
 	}
 	tiles := ceilDiv(p.M, set.rows)
 	g.across = ceilDiv(g.panels, widest)
-	columns := min(widest, g.panels) * set.width
+	columns := min(widest, g.panels) * g.together * set.width
 	tallest := min(tallestBlock, blockOfC/columns, largestBlock/(columns*pass))
 	g.down = ceilDiv(tiles, max(tallest/set.rows, 1))
 

@@ -167,7 +167,7 @@ func (p *Product) runBlock(b block, ahead []float32) {
 
 	var job blockJob
 	p.startJob(&job, b.row, column)
-	if len(ahead) > 0 && k > 0 && b.rows > len(set.wide) {
+	if len(ahead) > 0 && k > 0 && b.rows > min(len(set.wide), streamedRows) {
 		job.ahead = uintptr(unsafe.Pointer(&ahead[0]))
 		bytes := 4 * len(ahead)
 		job.aheadStep = min(ceilDiv(2*bytes, ceilDiv(b.rows, set.rows)*b.panels*k), 64)
@@ -283,6 +283,9 @@ func (s *kernelSet) strip(job *blockJob, row, tiles, height, columns int) {
 		}
 		together = min(together, panels)
 		s.wide[height-1][together-2](kernelarg.OnStack(job))
+		if height > streamedRows {
+			job.prefetched(job.panels * together)
+		}
 		if panels -= job.panels * together; panels+rest > 0 {
 			s.skip(job, job.panels*together)
 		}
@@ -290,7 +293,7 @@ func (s *kernelSet) strip(job *blockJob, row, tiles, height, columns int) {
 	if panels > 0 {
 		job.panels = panels
 		s.tiles[len(s.tiles)-1][height-1](kernelarg.OnStack(job))
-		job.ahead += uintptr(tiles * panels * job.taps * (job.depth / 4) * job.aheadStep)
+		job.prefetched(panels)
 	}
 	if rest > 0 {
 		s.skip(job, panels)
@@ -298,6 +301,11 @@ func (s *kernelSet) strip(job *blockJob, row, tiles, height, columns int) {
 		s.tiles[(rest-1)>>bits.TrailingZeros(uint(s.lanes))][height-1](kernelarg.OnStack(job))
 	}
 	job.a, job.rowOffsets, job.b, job.c, job.bias, job.residual = a, rowOffsets, b, c, bias, residual
+}
+
+// prefetched moves on past what a kernel has prefetched while it covered some panels.
+func (job *blockJob) prefetched(panels int) {
+	job.ahead += uintptr(job.tiles * panels * job.taps * (job.depth / 4) * job.aheadStep)
 }
 
 // skip moves a job to the right by some panels.
