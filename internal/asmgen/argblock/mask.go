@@ -11,17 +11,14 @@ import (
 var vectorMask, bitMask = reg.Y15, reg.K1
 
 // SetMask prepares for LoadMasked and StoreMasked, through AX and CX. AVX2 reads the lanes that the
-// field mask points to. AVX-512 takes their number from a field, in units of 2^shift.
-func (f *File) SetMask(count string, shift int) {
+// field mask points to. AVX-512 takes their number from the field count.
+func (f *File) SetMask(count string) {
 	if !target.Wide {
 		f.MOVQ(f.Field("mask"), reg.RAX)
 		f.VMOVUPS(operand.Mem{Base: reg.RAX}, vectorMask)
 		return
 	}
 	f.MOVQ(f.Field(count), reg.RCX)
-	if shift > 0 {
-		f.SHRQ(operand.U8(shift), reg.RCX)
-	}
 	f.MOVQ(operand.I32(-1), reg.RAX)
 	f.BZHIQ(reg.RCX, reg.RAX, reg.RAX)
 	f.KMOVW(reg.EAX, bitMask)

@@ -257,7 +257,7 @@ func (t *tile) finish(ragged bool) {
 		}
 	}
 	if ragged {
-		t.SetMask("columns", 0)
+		t.SetMask("columns")
 	}
 	t.If(t.Field("bias"), func() {
 		t.MOVQ(t.Field("bias"), RAX)

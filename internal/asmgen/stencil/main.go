@@ -8,15 +8,18 @@ import (
 	. "github.com/mmcloughlin/avo/reg"
 
 	"github.com/ortgo/ortgo/internal/asmgen/argblock"
+	"github.com/ortgo/ortgo/internal/asmgen/target"
 )
 
 const (
-	vectorBytes = 32
-	tilePixels  = 6
-	tapBytes    = 16
+	tilePixels = 6
+	tapBytes   = 16
 )
 
 var (
+	vectorBytes = target.VectorBytes
+	registers   = target.Vectors
+
 	pixelIn      = []GPPhysical{R8, R9, R10, R11, R12, R13}
 	inputOffset  = RAX
 	weights      = RBX
@@ -24,8 +27,8 @@ var (
 	runOffsets   = []GPPhysical{inputOffset, RSI, RDX} // of the taps of a run
 	weightStep   = R14
 	channel      = R15 // in bytes
-	value, spare = Y14, Y13
-	weight       = []VecPhysical{Y12, Y13}
+	value, spare = registers[14], registers[13]
+	weight       = registers[12:14]
 	mask         = Y15
 )
 
@@ -41,6 +44,12 @@ func main() {
 	f := argblock.NewFile()
 	for _, operation := range []string{"Weighted", "Quads", "Octets", "Sum", "Max"} {
 		for pixels := 1; pixels <= tilePixels; pixels++ {
+			if target.Wide { // AVX2 takes the channels that are left over, and groups that are as wide as its vectors
+				if operation != "Octets" {
+					kernel{f, operation, pixels, 2, false}.generate("32")
+				}
+				continue
+			}
 			kernel{f, operation, pixels, 2, false}.generate("16")
 			kernel{f, operation, pixels, 1, false}.generate("8")
 			if operation != "Octets" {
@@ -56,10 +65,10 @@ func (k kernel) group() int {
 	return map[string]int{"Weighted": 1, "Quads": 4, "Octets": 8}[k.operation]
 }
 
-func (k kernel) sums() []VecPhysical { return argblock.Y[:k.pixels*k.vectors] }
+func (k kernel) sums() []VecPhysical { return registers[:k.pixels*k.vectors] }
 
 func (k kernel) generate(width string) {
-	k.Kernel(fmt.Sprintf("stencilF32%s%dx%sAVX2", k.operation, k.pixels, width), "regionJob", "covers a region with tiles of its size.")
+	k.Kernel(fmt.Sprintf("stencilF32%s%dx%s%s", k.operation, k.pixels, width, target.Suffix), "regionJob", "covers a region with tiles of its size.")
 	lineIn, lineOut, linesLeft := k.Variable("in"), k.Variable("out"), k.Variable("lines")
 	in, out, tilesLeft := k.AllocLocal(8), k.AllocLocal(8), k.AllocLocal(8)
 	if k.ragged {
@@ -98,7 +107,7 @@ func (k kernel) acrossChannels(out Mem) {
 	k.reduce()
 	k.finish(out)
 	for _, pointer := range append([]GPPhysical{channel}, pixelIn[:k.pixels]...) {
-		k.ADDQ(U8(k.vectors*vectorBytes), pointer)
+		k.ADDQ(target.Choose[Op](U8(k.vectors*vectorBytes), U32(k.vectors*vectorBytes)), pointer)
 	}
 	k.CMPQ(channel, k.Field("width"))
 	k.JL(top)
@@ -175,11 +184,11 @@ func (k kernel) run(taps, stride int) {
 		k.ADDQ(k.Field("runInputStep"), runOffsets[t])
 	}
 	if k.ragged { // its mask takes a register, but its single vector frees others
-		k.runVector(taps, stride, 0, argblock.Y[tilePixels:])
+		k.runVector(taps, stride, 0, registers[tilePixels:])
 		return
 	}
 	for vector := range k.vectors {
-		k.runVector(taps, stride, vector, argblock.Y[2*tilePixels:])
+		k.runVector(taps, stride, vector, registers[2*tilePixels:])
 	}
 }
 
@@ -246,6 +255,11 @@ func (k kernel) single() {
 		case "Max":
 			// The maximum keeps a NaN in the sum, and all bits set mark one in the input.
 			k.VMAXPS(sum, k.load(input, value), sum)
+			if target.Wide {
+				k.VCMPPS(U8(3), value, value, K2)
+				k.VMOVAPS(value, K2, sum)
+				continue
+			}
 			k.VCMPPS(U8(3), value, value, spare)
 			k.VORPS(spare, sum, sum)
 		}

@@ -10,12 +10,13 @@ import (
 	. "github.com/mmcloughlin/avo/reg"
 
 	"github.com/ortgo/ortgo/internal/asmgen/argblock"
+	"github.com/ortgo/ortgo/internal/asmgen/target"
 )
 
 var (
 	sources      = []GPPhysical{R8, R9, R10, R11, R12, R13, R14, R15}
 	cursor       = RAX
-	target       = RBX
+	destination  = RBX
 	targetStride = RCX
 	channel      = RDX // in bytes
 	keep         = RSI
@@ -48,7 +49,7 @@ func (g *generator) declare(m matrix) (values []float32) {
 			bits := uint64(math.Float32bits(value))
 			g.constants[value] = g.StaticGlobal(fmt.Sprintf("x%08x", bits))
 			g.DataAttributes(attr.RODATA | attr.NOPTR)
-			for range 4 {
+			for range target.VectorBytes / 8 {
 				g.AppendDatum(U64(bits<<32 | bits))
 			}
 		}
@@ -87,7 +88,7 @@ func halves(plus, minus float32) (even, odd float32) { return (plus + minus) / 2
 func (g *generator) transform(name string, m matrix, final bool) {
 	values := g.declare(m)
 	g.Kernel(name, "transformJob", "multiplies vectors of channels by its matrix.")
-	inputs, free := argblock.Y[:len(m[0])], argblock.Y[len(m[0]):]
+	inputs, free := target.Vectors[:len(m[0])], target.Vectors[len(m[0]):]
 	working := 3
 	if final {
 		working = len(m) + 1
@@ -100,7 +101,7 @@ func (g *generator) transform(name string, m matrix, final bool) {
 	for i := range inputs {
 		g.MOVQ(g.Field("sources").Offset(8*i), sources[i])
 	}
-	g.MOVQ(g.Field("target"), target)
+	g.MOVQ(g.Field("target"), destination)
 	g.MOVQ(g.Field("targetStride"), targetStride)
 	g.MOVQ(g.Field("keep"), keep)
 	g.Repeat("lines", g.Variable("lines"), func() {
@@ -115,20 +116,20 @@ func (g *generator) transform(name string, m matrix, final bool) {
 		} else {
 			g.spread(m, inputs, free[0], free[1], free[2])
 		}
-		g.ADDQ(U8(32), channel)
+		g.ADDQ(U8(target.VectorBytes), channel)
 		g.CMPQ(channel, g.Field("width"))
 		g.JL(top)
 		for i := range inputs {
 			g.ADDQ(g.Field("sourceStep"), sources[i])
 		}
-		g.ADDQ(g.Field("targetStep"), target)
+		g.ADDQ(g.Field("targetStep"), destination)
 	})
 	g.Return()
 }
 
 // spread applies a matrix whose inner rows come in pairs, for opposite points.
 func (g *generator) spread(m matrix, inputs []VecPhysical, even, odd, result VecPhysical) {
-	g.LEAQ(Mem{Base: target, Index: channel, Scale: 1}, cursor)
+	g.LEAQ(Mem{Base: destination, Index: channel, Scale: 1}, cursor)
 	store := func() {
 		g.VMOVUPS(result, Mem{Base: cursor})
 		g.ADDQ(targetStride, cursor)
@@ -187,12 +188,12 @@ func (g *generator) gather(m matrix, inputs, results []VecPhysical, spare VecPhy
 		}
 	})
 	g.If(g.Finish("Residual"), func() {
-		g.LEAQ(Mem{Base: target, Index: channel, Scale: 1}, cursor)
+		g.LEAQ(Mem{Base: destination, Index: channel, Scale: 1}, cursor)
 		g.SUBQ(g.Field("target"), cursor)
 		g.ADDQ(g.Finish("Residual"), cursor)
 		eachKept(func(result VecPhysical) { g.VADDPS(Mem{Base: cursor}, result, result) })
 	})
 	g.Clamp(results, spare)
-	g.LEAQ(Mem{Base: target, Index: channel, Scale: 1}, cursor)
+	g.LEAQ(Mem{Base: destination, Index: channel, Scale: 1}, cursor)
 	eachKept(func(result VecPhysical) { g.VMOVUPS(result, Mem{Base: cursor}) })
 }

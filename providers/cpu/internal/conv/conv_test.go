@@ -167,28 +167,34 @@ func TestWinogradStaysNearDefinition(t *testing.T) {
 		if transformSets[set] == nil {
 			continue
 		}
-		random, used := rand.New(rand.NewPCG(5, 6)), map[int]bool{}
-		cropped := window.Axis{In: 12, Out: 15, Kernel: 3, Stride: 1, Dilation: 1, PadBefore: -1}
-		for _, axes := range [][]window.Axis{
-			{padded(19, 3, 1), padded(22, 3, 1)}, {padded(2, 3, 1), padded(47, 3, 1)}, {cropped, cropped},
-			{padded(9, 5, 1), padded(10, 5, 1)}, {padded(203, 5, 1)}, {padded(101, 3, 1)}, {padded(5, 1, 1), padded(12, 7, 1)},
-		} {
-			p := newProblem(t, random, Shape{Groups: 1, In: 96, Out: 88}, axes, false)
-			filter := Filter{Constant: true}
-			filter.Pack(p.weights, p.shape)
-			plan := Plan{Operands: p.Operands, winograd: winogradPlan{transforms: transformSets[set]}}
-			if _, err := plan.Prepare(pool.NewTeam(1+random.IntN(3)), &filter, p.batch, axes); err != nil || plan.method != winograd {
-				t.Fatalf("%+v: method %d, %v", axes, plan.method, err)
+		t.Run(set.String(), func(t *testing.T) {
+			random, used := rand.New(rand.NewPCG(5, 6)), map[int]bool{}
+			out := 88
+			if set == isa.AVX512 {
+				out = 80 // its own kernels take multiples of 16
 			}
-			used[plan.winograd.down], used[plan.winograd.across] = true, true
-			want := p.expected()
-			plan.Run()
-			typical := 20.0 / 3 * math.Sqrt(float64(p.shape.In*p.shape.Taps))
-			p.compare(t, want, 2e-5*typical)
-		}
-		if len(used) != len(tilings) {
-			t.Errorf("only the tilings %v were tested", used)
-		}
+			cropped := window.Axis{In: 12, Out: 15, Kernel: 3, Stride: 1, Dilation: 1, PadBefore: -1}
+			for _, axes := range [][]window.Axis{
+				{padded(19, 3, 1), padded(22, 3, 1)}, {padded(2, 3, 1), padded(47, 3, 1)}, {cropped, cropped},
+				{padded(9, 5, 1), padded(10, 5, 1)}, {padded(203, 5, 1)}, {padded(101, 3, 1)}, {padded(5, 1, 1), padded(12, 7, 1)},
+			} {
+				p := newProblem(t, random, Shape{Groups: 1, In: 96, Out: out}, axes, false)
+				filter := Filter{Constant: true}
+				filter.Pack(p.weights, p.shape)
+				plan := Plan{Operands: p.Operands, winograd: winogradPlan{transforms: transformSets[set]}}
+				if _, err := plan.Prepare(pool.NewTeam(1+random.IntN(3)), &filter, p.batch, axes); err != nil || plan.method != winograd {
+					t.Fatalf("%+v: method %d, %v", axes, plan.method, err)
+				}
+				used[plan.winograd.down], used[plan.winograd.across] = true, true
+				want := p.expected()
+				plan.Run()
+				typical := 20.0 / 3 * math.Sqrt(float64(p.shape.In*p.shape.Taps))
+				p.compare(t, want, 2e-5*typical)
+			}
+			if len(used) != len(tilings) {
+				t.Errorf("only the tilings %v were tested", used)
+			}
+		})
 	}
 }
 

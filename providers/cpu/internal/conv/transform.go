@@ -6,6 +6,7 @@ import (
 )
 
 //go:generate go -C ../../../../internal/asmgen run ./winograd ../../providers/cpu/internal/conv
+//go:generate go -C ../../../../internal/asmgen run ./winograd avx512 ../../providers/cpu/internal/conv
 
 // The stages of Winograd's method that multiply by a small matrix.
 const (

@@ -9,6 +9,7 @@ import (
 
 //go:generate go -C ../../../../internal/asmgen run ./stencil/neon ../../providers/cpu/internal/stencil/neon
 //go:generate go -C ../../../../internal/asmgen run ./stencil -pkg stencil -out ../../providers/cpu/internal/stencil/avx2_amd64.s -stubs ../../providers/cpu/internal/stencil/avx2_amd64.go
+//go:generate go -C ../../../../internal/asmgen run ./stencil avx512 -pkg stencil -out ../../providers/cpu/internal/stencil/avx512_amd64.s -stubs ../../providers/cpu/internal/stencil/avx512_amd64.go
 
 // tap is one position of the window, as offsets in bytes.
 type tap struct{ input, weight int }
@@ -38,6 +39,7 @@ const (
 	twoVectors = iota
 	oneVector
 	partOfAVector
+	fourVectors // optional, for a processor whose own vectors are twice as wide as the lanes say
 	widths
 )
 
@@ -71,8 +73,13 @@ func (s *kernelSet) acrossChannels(kernels *[widths]func(*regionJob), job *regio
 		return kernelarg.At(p, bytes)
 	}
 	job.tiles = tiles
-	done := 0
-	for width, count := range [widths]int{channels &^ (2*s.lanes - 1), channels & s.lanes, channels & (s.lanes - 1)} {
+	done, wide := 0, 0
+	if kernels[fourVectors] != nil {
+		wide = channels &^ (4*s.lanes - 1)
+	}
+	counts := [widths]int{channels&^(2*s.lanes-1) - wide, channels & s.lanes, channels & (s.lanes - 1), wide}
+	for _, width := range [widths]int{fourVectors, twoVectors, oneVector, partOfAVector} {
+		count := counts[width]
 		if count == 0 {
 			continue
 		}

@@ -2,7 +2,11 @@
 
 package stencil
 
-import "github.com/ortgo/ortgo/internal/isa"
+import (
+	"slices"
+
+	"github.com/ortgo/ortgo/internal/isa"
+)
 
 func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
 	sets[isa.AVX2] = &kernelSet{lanes: 8, runs: true, tiles: [operations][][widths]func(*regionJob){
@@ -47,5 +51,34 @@ func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
 			{stencilF32Max6x16AVX2, stencilF32Max6x8AVX2, stencilF32Max6xRaggedAVX2},
 		},
 	}}
+	sets[isa.AVX512] = widened(*sets[isa.AVX2])
 	return sets
+}
+
+// widened adds tiles of 32 channels. AVX2 takes those that are left over.
+func widened(set kernelSet) *kernelSet {
+	for op, kernels := range [operations][]func(*regionJob){
+		Weighted: {
+			stencilF32Weighted1x32AVX512, stencilF32Weighted2x32AVX512, stencilF32Weighted3x32AVX512,
+			stencilF32Weighted4x32AVX512, stencilF32Weighted5x32AVX512, stencilF32Weighted6x32AVX512,
+		},
+		Quads: {
+			stencilF32Quads1x32AVX512, stencilF32Quads2x32AVX512, stencilF32Quads3x32AVX512,
+			stencilF32Quads4x32AVX512, stencilF32Quads5x32AVX512, stencilF32Quads6x32AVX512,
+		},
+		Sum: {
+			stencilF32Sum1x32AVX512, stencilF32Sum2x32AVX512, stencilF32Sum3x32AVX512,
+			stencilF32Sum4x32AVX512, stencilF32Sum5x32AVX512, stencilF32Sum6x32AVX512,
+		},
+		Max: {
+			stencilF32Max1x32AVX512, stencilF32Max2x32AVX512, stencilF32Max3x32AVX512,
+			stencilF32Max4x32AVX512, stencilF32Max5x32AVX512, stencilF32Max6x32AVX512,
+		},
+	} {
+		set.tiles[op] = slices.Clone(set.tiles[op])
+		for i, kernel := range kernels {
+			set.tiles[op][i][fourVectors] = kernel
+		}
+	}
+	return &set
 }

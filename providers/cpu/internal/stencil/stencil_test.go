@@ -81,27 +81,29 @@ func TestStencilsMatchDefinition(t *testing.T) {
 		if kernelSets[set] == nil {
 			continue
 		}
-		for op := range operations {
-			for _, channels := range []int{1, 8, 13, 16, 27, 72} {
-				for _, shape := range [][2]int{{1, 40}, {1, 9}, {2, 20}, {2, 14}, {2, 8}, {2, 3}, {3, 4}} {
-					check(t, set, random, op, channels, windowtest.RandomAxes(random, shape[0], shape[1], false))
+		t.Run(set.String(), func(t *testing.T) {
+			for op := range operations {
+				for _, channels := range []int{1, 8, 13, 16, 27, 59, 72} {
+					for _, shape := range [][2]int{{1, 40}, {1, 9}, {2, 20}, {2, 14}, {2, 8}, {2, 3}, {3, 4}} {
+						check(t, set, random, op, channels, windowtest.RandomAxes(random, shape[0], shape[1], false))
+					}
+				}
+				for _, w := range [][4]int{{7, 7, 1, 1}, {9, 5, 1, 2}, {12, 9, 2, 1}, {47, 5, 1, 1}, {5, 4, 1, 6}} {
+					if op != Weighted {
+						break
+					}
+					size, kernel, stride, dilation := w[0], w[1], w[2], w[3]
+					spec := window.Spec{Strides: []int{stride}, Dilations: []int{dilation}, Pads: []int{kernel / 2 * dilation, kernel * dilation}}
+					a, _ := spec.Axis(0, size, kernel)
+					check(t, set, random, op, 33+random.IntN(20), []window.Axis{a, a})
+				}
+				for _, size := range []int{1, 7, 19} {
+					whole := window.Axis{In: size, Out: 1, Kernel: size, Stride: 1, Dilation: 1}
+					for _, channels := range []int{3, 48, 203} {
+						check(t, set, random, op, channels, []window.Axis{whole, whole})
+					}
 				}
 			}
-			for _, w := range [][4]int{{7, 7, 1, 1}, {9, 5, 1, 2}, {12, 9, 2, 1}, {47, 5, 1, 1}, {5, 4, 1, 6}} {
-				if op != Weighted {
-					break
-				}
-				size, kernel, stride, dilation := w[0], w[1], w[2], w[3]
-				spec := window.Spec{Strides: []int{stride}, Dilations: []int{dilation}, Pads: []int{kernel / 2 * dilation, kernel * dilation}}
-				a, _ := spec.Axis(0, size, kernel)
-				check(t, set, random, op, 33+random.IntN(20), []window.Axis{a, a})
-			}
-			for _, size := range []int{1, 7, 19} {
-				whole := window.Axis{In: size, Out: 1, Kernel: size, Stride: 1, Dilation: 1}
-				for _, channels := range []int{3, 48, 203} {
-					check(t, set, random, op, channels, []window.Axis{whole, whole})
-				}
-			}
-		}
+		})
 	}
 }
