@@ -35,6 +35,7 @@ cat >root/init <<'END'
 mount -t proc proc /proc
 mount -t devtmpfs dev /dev
 cd /job
+export GOGC=off # Go's collector has an AVX-512 scan, which loses objects under Bochs 2.7
 if grep -q avx512vl /proc/cpuinfo; then sh run.sh; else echo "the guest has no AVX-512" && false; fi
 echo "exit status $?"
 stty onlcr # waits for the serial port to drain

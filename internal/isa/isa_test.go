@@ -18,7 +18,11 @@ func TestPickFallsBackToPortable(t *testing.T) {
 	if got := Pick(map[Set]string{Portable: "go"}); got != "go" {
 		t.Errorf("got %q", got)
 	}
-	if got := Pick(map[Set]Set{Portable: Portable, AVX2: AVX2, NEON: NEON, NEONDot: NEONDot}); got != Best() {
+	table := map[Set]Set{}
+	for set := range Set(len(names)) {
+		table[set] = set
+	}
+	if got := Pick(table); got != Best() {
 		t.Errorf("got %v, want %v", got, Best())
 	}
 }
