@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -14,8 +13,6 @@ import (
 
 // AVX-512 spells most instructions alike, and avx512.go has the rest.
 var (
-	suffix      = target.Suffix
-	lanes       = target.Lanes
 	vectorBytes = target.VectorBytes
 	vectors     = target.Vectors
 )
@@ -36,8 +33,11 @@ var (
 	}
 )
 
-// instruction sets dst to an operation on registers, one of which dst may be.
-func instruction(e *expr, dst VecPhysical, in []VecPhysical) {
+func (x86) instruction(e *expr, result vector, operands []vector) {
+	dst, in := vectors[result], make([]VecPhysical, len(operands))
+	for i, operand := range operands {
+		in[i] = vectors[operand]
+	}
 	if target.Wide && wideInstruction(e, dst, in) {
 		return
 	}
@@ -77,7 +77,10 @@ func move(dst, src VecPhysical) {
 	}
 }
 
-func broadcast(dst VecPhysical, value Mem) { VBROADCASTSS(value, dst) }
+func (x86) broadcastParameter(dst vector, name string) {
+	VBROADCASTSS(address(Param(name)), vectors[dst])
+}
+func (x86) broadcast(dst vector, at register) { VBROADCASTSS(Mem{Base: at.(Register)}, vectors[dst]) }
 
 // constants holds the offset of each value in the constant table, which starts with AVX2's tail masks.
 var (
@@ -89,7 +92,8 @@ const tableName = "constants"
 
 func tableAt(offset int) Mem { return NewDataAddr(NewStaticSymbol(tableName), offset) }
 
-func loadConstant(dst VecPhysical, value uint32) {
+func (x86) loadConstant(into vector, value uint32) {
+	dst := vectors[into]
 	if value == 0 {
 		VXORPS(dst, dst, dst)
 		return
@@ -97,7 +101,7 @@ func loadConstant(dst VecPhysical, value uint32) {
 	if _, known := constants[value]; !known {
 		constants[value] = 2*maskBytes + 4*len(constants)
 	}
-	broadcast(dst, tableAt(constants[value]))
+	VBROADCASTSS(tableAt(constants[value]), dst)
 }
 
 func emitConstants() {
@@ -114,43 +118,51 @@ func emitConstants() {
 	}
 }
 
-// loadTailMask sets the first count lanes.
-func loadTailMask(dst VecPhysical, count Register) {
+func (x86) loadTailMask(dst vector, count register) {
 	if target.Wide {
-		loadWideTailMask(dst, count)
+		loadWideTailMask(vectors[dst], count.(Register))
 		return
 	}
 	address, back := GP64(), GP64()
 	LEAQ(tableAt(vectorBytes), address)
-	MOVQ(count, back)
+	MOVQ(count.(Register), back)
 	NEGQ(back)
-	VMOVUPS(Mem{Base: address, Index: back, Scale: 4}, dst)
+	VMOVUPS(Mem{Base: address, Index: back, Scale: 4}, vectors[dst])
 }
 
-func loadVector(dst VecPhysical, from Mem)  { VMOVUPS(from, dst) }
-func storeVector(to Mem, value VecPhysical) { VMOVUPS(value, to) }
+func (x86) load(dst []vector, from place) {
+	for i, v := range dst {
+		VMOVUPS(memory(from, i), vectors[v])
+	}
+}
 
-func loadTail(dst, mask VecPhysical, from Mem) {
+func (x86) store(to place, values []vector) {
+	for i, v := range values {
+		VMOVUPS(vectors[v], memory(to, i))
+	}
+}
+
+func (x86) loadTail(dst, mask vector, from place, _ register) {
 	if target.Wide {
-		VMOVUPS_Z(from, tailMask, dst)
+		VMOVUPS_Z(memory(from, 0), tailMask, vectors[dst])
 	} else {
-		VMASKMOVPS(from, mask, dst)
+		VMASKMOVPS(memory(from, 0), vectors[mask], vectors[dst])
 	}
 }
 
 // storeTail writes count lanes in pieces, because AVX2's masked store takes AMD cores dozens of cycles.
-func storeTail(to Mem, value, spare VecPhysical, count Register) {
+func (x86) storeTail(to place, source, spare vector, count register) {
 	if target.Wide {
-		VMOVUPS(value, tailMask, to)
+		VMOVUPS(vectors[source], tailMask, memory(to, 0))
 		return
 	}
-	address, piece := GP64(), spare.AsX()
+	address, value, piece := GP64(), vectors[source], vectors[spare].AsX()
 	at := Mem{Base: address}
-	LEAQ(to, address)
+	LEAQ(memory(to, 0), address)
 	VMOVAPS(value.AsX(), piece)
 	ifBit := func(bit U32, emit func()) {
 		skip := newLabel("stored")
-		TESTQ(bit, count)
+		TESTQ(bit, count.(Register))
 		JZ(LabelRef(skip))
 		emit()
 		Label(skip)
@@ -168,8 +180,8 @@ func storeTail(to Mem, value, spare VecPhysical, count Register) {
 	ifBit(1, func() { VMOVSS(piece, at) })
 }
 
-// acrossLanes leaves the combination of all lanes in each of them.
-func acrossLanes(op opcode, value, spare VecPhysical) {
+func (x86) acrossLanes(op opcode, combined, free vector) {
+	value, spare := vectors[combined], vectors[free]
 	if target.Wide {
 		acrossQuarters(op, value, spare)
 	} else {
@@ -182,16 +194,14 @@ func acrossLanes(op opcode, value, spare VecPhysical) {
 	}
 }
 
-func storeFirstLane(to Mem, value VecPhysical) { VMOVSS(value.AsX(), to) }
-
-func leave() {
-	VZEROUPPER()
-	RET()
+func (x86) storeFirstLane(at register, value vector) {
+	VMOVSS(vectors[value].AsX(), Mem{Base: at.(Register)})
+}
+func (x86) returnFirstLane(result int, value vector) {
+	VMOVSS(vectors[value].AsX(), address(ReturnIndex(result)))
 }
 
-var labels int
-
-func newLabel(name string) string {
-	labels++
-	return fmt.Sprintf("%s%d", name, labels)
+func (x86) leave() {
+	VZEROUPPER()
+	RET()
 }

@@ -13,7 +13,7 @@ const (
 	opSub
 	opMul
 	opDiv
-	opMin // the second operand if either is NaN
+	opMin // the second operand if it is NaN, or if the first is a held NaN
 	opMax // likewise
 	opSqrt
 	opFloor

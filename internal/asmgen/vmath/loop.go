@@ -1,62 +1,52 @@
 package main
 
-import (
-	"slices"
-
-	. "github.com/mmcloughlin/avo/build"
-	"github.com/mmcloughlin/avo/gotypes"
-	. "github.com/mmcloughlin/avo/operand"
-	. "github.com/mmcloughlin/avo/reg"
-)
+import "slices"
 
 // kernel is a function being written. It allocates vector registers itself, because how far a loop
 // is unrolled depends on how many are left.
 type kernel struct {
-	free []VecPhysical
+	free []vector
 }
 
 func newKernel(name, signature string) *kernel {
-	TEXT(name+"F32"+suffix, NOSPLIT, signature)
-	Pragma("noescape")
+	cpu.begin(name+"F32"+cpu.traits().name, signature)
 	labels, kernelNames = 0, append(kernelNames, name)
-	return &kernel{free: slices.Clone(vectors)}
-}
-
-func (k *kernel) take() VecPhysical {
-	register := k.free[0]
-	k.free = k.free[1:]
-	return register
-}
-
-func (k *kernel) release(registers ...VecPhysical) { k.free = slices.Concat(registers, k.free) }
-
-func (k *kernel) hold(fill func(VecPhysical)) *expr {
-	register := k.take()
-	fill(register)
-	return &expr{op: opHeld, bits: uint32(slices.Index(vectors, register))}
-}
-
-func (e *expr) register() VecPhysical { return vectors[e.bits] }
-
-func address(c gotypes.Component) Mem {
-	resolved, err := c.Resolve()
-	if err != nil {
-		panic(err)
+	k := new(kernel)
+	for v := range vector(cpu.traits().vectors) {
+		k.free = append(k.free, v)
 	}
-	return resolved.Addr
+	return k
 }
+
+func (k *kernel) take() vector {
+	v := k.free[0]
+	k.free = k.free[1:]
+	return v
+}
+
+func (k *kernel) release(registers ...vector) { k.free = slices.Concat(registers, k.free) }
+
+func (k *kernel) hold(fill func(vector)) *expr {
+	v := k.take()
+	fill(v)
+	return &expr{op: opHeld, bits: uint32(v)}
+}
+
+func (e *expr) register() vector { return vector(e.bits) }
 
 // scalar spreads a float32 in memory over all lanes.
-func (k *kernel) scalar(at Mem) *expr {
-	return k.hold(func(register VecPhysical) { broadcast(register, at) })
+func (k *kernel) scalar(at register) *expr {
+	return k.hold(func(v vector) { cpu.broadcast(v, at) })
 }
 
-func (k *kernel) parameter(name string) *expr { return k.scalar(address(Param(name))) }
+func (k *kernel) parameter(name string) *expr {
+	return k.hold(func(v vector) { cpu.broadcastParameter(v, name) })
+}
 
-func integer(name string) Register { return Load(Param(name), GP64()) }
+func integer(name string) register { return cpu.integer(name) }
 
 // run is a pointer parameter that loops step through.
-type run struct{ base Register }
+type run struct{ base register }
 
 func pointer(name string) *run { return &run{integer(name)} }
 
@@ -65,13 +55,12 @@ func (r *run) load() *expr { return &expr{op: opLoad, from: r} }
 // branch emits one version of the code for a run that is given, and one for nil.
 func (r *run) branch(emit func(given bool)) {
 	missing, done := newLabel("missing"), newLabel("done")
-	TESTQ(r.base, r.base)
-	JZ(LabelRef(missing))
+	cpu.jumpIfZero(r.base, missing)
 	emit(true)
-	JMP(LabelRef(done))
-	Label(missing)
+	cpu.jump(done)
+	cpu.label(missing)
 	emit(false)
-	Label(done)
+	cpu.label(done)
 }
 
 // total is a reduction in progress, one for each lane.
@@ -82,14 +71,14 @@ type total struct {
 }
 
 func (k *kernel) total(combine opcode, identity float64) *total {
-	held := k.hold(func(register VecPhysical) { loadConstant(register, number(identity).bits) })
+	held := k.hold(func(v vector) { cpu.loadConstant(v, number(identity).bits) })
 	return &total{held, combine, identity}
 }
 
 // finish leaves the result in every lane.
-func (k *kernel) finish(t *total) { acrossLanes(t.combine, t.register(), k.free[0]) }
+func (k *kernel) finish(t *total) { cpu.acrossLanes(t.combine, t.register(), k.free[0]) }
 
-func (t *total) returnAs(result int) { storeFirstLane(address(ReturnIndex(result)), t.register()) }
+func (t *total) returnAs(result int) { cpu.returnFirstLane(result, t.register()) }
 
 // effect is what a loop does with a formula's value: it stores it, or adds it to a total.
 type effect struct {
@@ -105,30 +94,26 @@ const widestUnroll = 4
 
 // loop applies the effects to n elements: several vectors at a time, then one, then a part of one.
 // All three run the same instructions, so an element's bits do not depend on its place.
-func (k *kernel) loop(n Register, effects ...effect) {
-	index, left := GP64(), GP64()
-	XORL(index.As32(), index.As32())
-	MOVQ(n, left)
+func (k *kernel) loop(n register, effects ...effect) {
+	index, left, lanes := cpu.newZero(), cpu.newRegister(), cpu.traits().lanes
+	cpu.set(left, n)
 	for _, unroll := range slices.Compact([]int{k.unroll(effects), 1}) {
 		top, end := newLabel("loop"), newLabel("end")
-		CMPQ(left, U8(unroll*lanes))
-		JL(LabelRef(end))
-		Label(top)
+		cpu.jumpIfBelow(left, unroll*lanes, end)
+		cpu.label(top)
 		(&pass{kernel: k, index: index, unroll: unroll}).emit(effects)
-		ADDQ(U8(unroll*lanes), index)
-		SUBQ(U8(unroll*lanes), left)
-		CMPQ(left, U8(unroll*lanes))
-		JGE(LabelRef(top))
-		Label(end)
+		cpu.increase(index, unroll*lanes)
+		cpu.increase(left, -unroll*lanes)
+		cpu.jumpUnlessBelow(left, unroll*lanes, top)
+		cpu.label(end)
 	}
 	end := newLabel("end")
-	TESTQ(left, left)
-	JLE(LabelRef(end))
+	cpu.jumpUnlessPositive(left, end)
 	mask := k.take()
-	loadTailMask(mask, left)
+	cpu.loadTailMask(mask, left)
 	(&pass{kernel: k, index: index, unroll: 1, mask: mask, left: left}).emit(effects)
 	k.release(mask)
-	Label(end)
+	cpu.label(end)
 }
 
 // unroll is how many vectors can be in flight without running out of registers.
@@ -148,40 +133,45 @@ func (k *kernel) unroll(effects []effect) int {
 				live--
 			}
 		}
-		live++
+		if live++; e.keepsFactors() {
+			before++
+		}
 		unroll = min(unroll, (len(k.free)-constants)/max(before, live))
 	}
 	return unroll
 }
 
+// keepsFactors reports whether an operation's result cannot take the register of its first two operands.
+func (e *expr) keepsFactors() bool {
+	return cpu.traits().accumulates && (e.op == opMulAdd || e.op == opMulSub || e.op == opNegMulAdd)
+}
+
 // pass is one copy of a loop's body. It emits each operation for all its vectors before the next.
 type pass struct {
 	*kernel
-	index  Register
+	index  register
 	unroll int
-	mask   VecPhysical // in the tail only
-	left   Register
+	mask   vector   // in the tail only
+	left   register // likewise
 
 	uses   map[*expr]int
-	values map[*expr][]VecPhysical
+	values map[*expr][]vector
 }
 
-func (p *pass) at(r *run, vector int) Mem {
-	return Mem{Base: r.base, Index: p.index, Scale: 4, Disp: vector * vectorBytes}
-}
+func (p *pass) at(r *run) place { return place{r.base, p.index} }
 
 func (p *pass) emit(effects []effect) {
 	roots := make([]*expr, len(effects))
 	for i, e := range effects {
 		roots[i] = e.value
-		if e.into != nil && p.mask != nil {
-			mask := &expr{op: opHeld, bits: uint32(slices.Index(vectors, p.mask))}
+		if e.into != nil && p.left != nil {
+			mask := &expr{op: opHeld, bits: uint32(p.mask)}
 			roots[i] = choose(mask, e.value, number(e.into.identity))
 		}
 	}
 	var order []*expr
 	order, p.uses = schedule(roots)
-	p.values = map[*expr][]VecPhysical{}
+	p.values = map[*expr][]vector{}
 	for _, e := range order {
 		p.compute(e)
 	}
@@ -198,20 +188,22 @@ func (p *pass) emit(effects []effect) {
 }
 
 func (p *pass) compute(e *expr) {
-	var target []VecPhysical // the registers of an operand that is not needed again
-	var spent []VecPhysical
-	operands := make([][]VecPhysical, len(e.args))
+	var target []vector // the registers of an operand that is not needed again
+	var spent []vector
+	operands := make([][]vector, len(e.args))
 	for i, arg := range e.args {
 		switch arg.op {
 		case opConstant:
-			register := p.take()
-			loadConstant(register, arg.bits)
-			operands[i], spent = slices.Repeat([]VecPhysical{register}, p.unroll), append(spent, register)
+			v := p.take()
+			cpu.loadConstant(v, arg.bits)
+			operands[i], spent = slices.Repeat([]vector{v}, p.unroll), append(spent, v)
 		case opHeld:
-			operands[i] = slices.Repeat([]VecPhysical{arg.register()}, p.unroll)
+			operands[i] = slices.Repeat([]vector{arg.register()}, p.unroll)
 		default:
 			operands[i] = p.values[arg]
-			if p.uses[arg]--; p.uses[arg] == 0 {
+			if p.uses[arg]--; p.uses[arg] == 0 && i < 2 && e.keepsFactors() {
+				spent = append(spent, operands[i]...)
+			} else if p.uses[arg] == 0 {
 				target, spent = operands[i], append(spent, target...)
 			}
 		}
@@ -219,42 +211,40 @@ func (p *pass) compute(e *expr) {
 	for len(target) < p.unroll {
 		target = append(target, p.take())
 	}
-	for vector, dst := range target {
-		switch {
-		case e.op == opLoad && p.mask != nil:
-			loadTail(dst, p.mask, p.at(e.from, vector))
-		case e.op == opLoad:
-			loadVector(dst, p.at(e.from, vector))
-		default:
-			in := make([]VecPhysical, len(operands))
+	switch {
+	case e.op == opLoad && p.left != nil:
+		cpu.loadTail(target[0], p.mask, p.at(e.from), p.left)
+	case e.op == opLoad:
+		cpu.load(target, p.at(e.from))
+	default:
+		for v, dst := range target {
+			in := make([]vector, len(operands))
 			for i := range in {
-				in[i] = operands[i][vector]
+				in[i] = operands[i][v]
 			}
-			instruction(e, dst, in)
+			cpu.instruction(e, dst, in)
 		}
 	}
 	p.values[e] = target
 	p.release(spent...)
 }
 
-func (p *pass) store(to *run, values []VecPhysical) {
-	if p.mask != nil {
-		storeTail(p.at(to, 0), values[0], p.free[0], p.left)
+func (p *pass) store(to *run, values []vector) {
+	if p.left != nil {
+		cpu.storeTail(p.at(to), values[0], p.free[0], p.left)
 		return
 	}
-	for vector, value := range values {
-		storeVector(p.at(to, vector), value)
-	}
+	cpu.store(p.at(to), values)
 }
 
 // accumulate combines the vectors in pairs first, so that only one operation waits for the last pass.
-func (k *kernel) accumulate(t *total, values ...VecPhysical) {
-	var spent []VecPhysical
+func (k *kernel) accumulate(t *total, values ...vector) {
+	var spent []vector
 	for values = slices.Clone(values); len(values) > 1; values = values[2:] {
 		pair := k.take()
-		instruction(node(t.combine), pair, values[:2])
+		cpu.instruction(node(t.combine), pair, values[:2])
 		values, spent = append(values, pair), append(spent, pair)
 	}
-	instruction(node(t.combine), t.register(), []VecPhysical{t.register(), values[0]})
+	cpu.instruction(node(t.combine), t.register(), []vector{t.register(), values[0]})
 	k.release(spent...)
 }

@@ -1,20 +1,19 @@
 // Command vmath generates the vector kernels of the vmath package.
 //
 // A kernel is a formula (formulas.go) over operations that no instruction set owns (expr.go). One loop
-// generator unrolls it and gives it a tail (loop.go), and avx2.go and avx512.go choose the instructions.
+// generator unrolls it and gives it a tail (loop.go), and a machine (machine.go) chooses the instructions:
+// for amd64, unless the arguments are "neon" and the stem of the files to write.
 package main
 
 import (
 	"math"
-
-	. "github.com/mmcloughlin/avo/build"
-	. "github.com/mmcloughlin/avo/operand"
-
-	"github.com/ortgo/ortgo/internal/asmgen/target"
+	"os"
 )
 
 func main() {
-	ConstraintExpr("amd64,!noasm")
+	if cpu = (x86{}); os.Args[1] == "neon" {
+		cpu = newNEON(os.Args[2])
+	}
 	unaries()
 	binaries()
 	first := len(kernelNames)
@@ -26,16 +25,14 @@ func main() {
 	sumRows()
 	normalise()
 	expRow()
-	emitConstants()
-	Generate()
-	target.WriteTable(table(activationNames))
+	cpu.write(table(activationNames))
 }
 
 func unaries() {
 	unary := func(name string, f func(x *expr) *expr) {
 		k := newKernel(name, "func(dst, x *float32, n int)")
 		k.loop(integer("n"), pointer("dst").store(f(pointer("x").load())))
-		leave()
+		cpu.leave()
 	}
 	single := func(op opcode) func(*expr) *expr { return func(x *expr) *expr { return node(op, x) } }
 	unary("neg", func(x *expr) *expr { return xor(x, bits(signBit)) })
@@ -61,12 +58,12 @@ func binaries() {
 			k := newKernel(name+form.name, "func(dst, a, b *float32, n int)")
 			operand := func(name string) *expr {
 				if name == form.scalar {
-					return k.scalar(Mem{Base: integer(name)})
+					return k.scalar(integer(name))
 				}
 				return pointer(name).load()
 			}
 			k.loop(integer("n"), pointer("dst").store(f(operand("a"), operand("b"))))
-			leave()
+			cpu.leave()
 		}
 	}
 	binary("add", add)
@@ -81,15 +78,14 @@ func binaries() {
 // eachRow repeats some code as the parameters rows and stride say, and moves the runs on in between.
 func eachRow(emit func(), runs ...*run) {
 	rows, stride := integer("rows"), integer("stride")
-	Label("row")
-	DECQ(rows)
-	JL(LabelRef("done"))
+	cpu.label("row")
+	cpu.countDown(rows, "done")
 	emit()
 	for _, r := range runs {
-		LEAQ(Mem{Base: r.base, Index: stride, Scale: 4}, r.base)
+		cpu.skip(r.base, r.base, stride)
 	}
-	JMP(LabelRef("row"))
-	Label("done")
+	cpu.jump("row")
+	cpu.label("done")
 }
 
 func activations() {
@@ -102,7 +98,7 @@ func activations() {
 		}
 		dst, x, columns := pointer("dst"), pointer("x"), integer("columns")
 		eachRow(func() { k.loop(columns, dst.store(f(x.load(), parameters...))) }, dst, x)
-		leave()
+		cpu.leave()
 	}
 	fixed := func(name string, f func(x *expr) *expr) {
 		activation(name, 0, func(x *expr, _ ...*expr) *expr { return f(x) })
@@ -137,7 +133,7 @@ func reductions() {
 		k.loop(integer("n"), t.include(term()))
 		k.finish(t)
 		t.returnAs(0)
-		leave()
+		cpu.leave()
 	}
 	sum("sum", overOne, func() *expr { return pointer("x").load() })
 	sum("sumSquares", overOne, func() *expr { return square(pointer("x").load()) })
@@ -152,7 +148,7 @@ func reductions() {
 		k.finish(nans)
 		k.accumulate(nans, best.register())
 		nans.returnAs(0)
-		leave()
+		cpu.leave()
 	}
 	extreme("largest", opMax, math.Inf(-1))
 	extreme("smallest", opMin, math.Inf(1))
@@ -165,7 +161,7 @@ func reductions() {
 		k.finish(t)
 		t.returnAs(result)
 	}
-	leave()
+	cpu.leave()
 }
 
 func square(x *expr) *expr { return mul(x, x) }
@@ -176,53 +172,52 @@ func combinations() {
 	k := newKernel("axpy", "func(y, x *float32, n int, alpha float32)")
 	y := pointer("y")
 	k.loop(integer("n"), y.store(mulAdd(in("x"), k.parameter("alpha"), y.load())))
-	leave()
+	cpu.leave()
 
 	k = newKernel("mulAdd", "func(dst, a, b, c *float32, n int)")
 	k.loop(integer("n"), pointer("dst").store(mulAdd(in("a"), in("b"), in("c"))))
-	leave()
+	cpu.leave()
 
 	k = newKernel("addDeviations", "func(sums, squares, x, centres *float32, n int)")
 	sums, squares, deviation := pointer("sums"), pointer("squares"), sub(in("x"), in("centres"))
 	k.loop(integer("n"), sums.store(add(deviation, sums.load())), squares.store(mulAdd(deviation, deviation, squares.load())))
-	leave()
+	cpu.leave()
 
 	k = newKernel("rescale", "func(dst, x *float32, n int, centre, factor, bias float32)")
 	k.loop(integer("n"), pointer("dst").store(mulAdd(sub(in("x"), k.parameter("centre")), k.parameter("factor"), k.parameter("bias"))))
-	leave()
+	cpu.leave()
 
 	k = newKernel("mark", "func(places, x, peaks *float32, n int, place float32)")
 	places, x := pointer("places"), in("x")
 	k.loop(integer("n"), places.store(choose(or(node(opEqual, x, in("peaks")), isNaN(x)), k.parameter("place"), places.load())))
-	leave()
+	cpu.leave()
 
 	k = newKernel("normaliseEach", "func(dst, x, centres, scale, bias *float32, n int)")
 	k.loop(integer("n"), pointer("dst").store(mulAdd(sub(in("x"), in("centres")), in("scale"), in("bias"))))
-	leave()
+	cpu.leave()
 }
 
 // addRows takes four rows at a time, so that narrow ones do not wait for the sums to pass through memory.
 func addRows() {
 	k := newKernel("addRows", "func(sums, x *float32, rows, columns, stride int)")
 	sums, rows, columns, stride := pointer("sums"), integer("rows"), integer("columns"), integer("stride")
-	x := []*run{pointer("x"), {GP64()}, {GP64()}, {GP64()}}
-	follow := func(next, row *run) { LEAQ(Mem{Base: row.base, Index: stride, Scale: 4}, next.base) }
+	x := []*run{pointer("x"), {cpu.newRegister()}, {cpu.newRegister()}, {cpu.newRegister()}}
+	follow := func(next, row *run) { cpu.skip(next.base, row.base, stride) }
 	for _, group := range [][]*run{x, x[:1]} {
 		top, end, term := newLabel("rows"), newLabel("end"), x[0].load()
-		Label(top)
-		CMPQ(rows, U8(len(group)))
-		JL(LabelRef(end))
+		cpu.label(top)
+		cpu.jumpIfBelow(rows, len(group), end)
 		for i, row := range group[1:] {
 			follow(row, group[i])
 			term = add(term, row.load())
 		}
 		k.loop(columns, sums.store(add(term, sums.load())))
 		follow(x[0], group[len(group)-1])
-		SUBQ(U8(len(group)), rows)
-		JMP(LabelRef(top))
-		Label(end)
+		cpu.increase(rows, -len(group))
+		cpu.jump(top)
+		cpu.label(end)
 	}
-	leave()
+	cpu.leave()
 }
 
 func sumRows() {
@@ -232,10 +227,10 @@ func sumRows() {
 		t := k.total(opAdd, 0)
 		k.loop(columns, t.include(x.load()))
 		k.finish(t)
-		storeFirstLane(Mem{Base: sums}, t.register())
-		ADDQ(U8(4), sums)
+		cpu.storeFirstLane(sums, t.register())
+		cpu.increase(sums, 4)
 	}, x)
-	leave()
+	cpu.leave()
 }
 
 func normalise() {
@@ -256,7 +251,7 @@ func normalise() {
 			}
 		})
 	})
-	leave()
+	cpu.leave()
 }
 
 // expRow computes its scores twice: reading back a tail that was stored in pieces would stall.
@@ -277,5 +272,5 @@ func expRow() {
 	k.finish(sum)
 	sum.returnAs(0)
 	peak.returnAs(1)
-	leave()
+	cpu.leave()
 }

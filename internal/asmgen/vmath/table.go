@@ -10,7 +10,9 @@ import (
 var kernelNames []string
 
 // table declares the kernels' entry for the table of the vmath package, whose fields are named after them.
+// It needs package math.
 func table(activations []string) string {
+	suffix := cpu.traits().name
 	var fields, kinds strings.Builder
 	for _, name := range kernelNames {
 		function := name + "F32" + suffix
@@ -27,6 +29,6 @@ func table(activations []string) string {
 			fmt.Fprintf(&fields, "%s: %s,\n", name, function)
 		}
 	}
-	return fmt.Sprintf("import \"math\"\n\nvar %s = kernels[float32]{\n%sactivations: [kinds]activationKernel[float32]{\n%s},\n}\n",
+	return fmt.Sprintf("var %s = kernels[float32]{\n%sactivations: [kinds]activationKernel[float32]{\n%s},\n}\n",
 		strings.ToLower(suffix), &fields, &kinds)
 }

@@ -5,6 +5,7 @@
 // preempted, so callers keep runs under about 64 Ki elements.
 package vmath
 
+//go:generate go -C ../../../../internal/asmgen run ./vmath neon ../../providers/cpu/internal/vmath/neon
 //go:generate go -C ../../../../internal/asmgen run ./vmath -pkg vmath -out ../../providers/cpu/internal/vmath/avx2_amd64.s -stubs ../../providers/cpu/internal/vmath/avx2_amd64.go
 //go:generate go -C ../../../../internal/asmgen run ./vmath avx512 -pkg vmath -out ../../providers/cpu/internal/vmath/avx512_amd64.s -stubs ../../providers/cpu/internal/vmath/avx512_amd64.go
 
