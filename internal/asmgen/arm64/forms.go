@@ -42,6 +42,7 @@ var (
 	UMINBytes    = three(0x6e206c00, "umin", "16b")
 	UMAXBytes    = three(0x6e206400, "umax", "16b")
 	SQADD, SQSUB = bySize(0x4e200c00, "sqadd"), bySize(0x4e202c00, "sqsub")
+	SMLAL        = Halves{form(0x0e608000, "smlal v%d.4s, v%d.4h, v%d.4h", vd, vn, vm), form(0x4e608000, "smlal2 v%d.4s, v%d.8h, v%d.8h", vd, vn, vm)}
 
 	// These add four products of signed bytes to each int32. They are optional from Armv8.2 on.
 	SDOT     = form(0x4e809400, "sdot v%d.4s, v%d.16b, v%d.16b", vd, vn, vm)

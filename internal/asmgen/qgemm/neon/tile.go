@@ -48,6 +48,7 @@ func (t *tile) generate() {
 		t.Get(t.ofPanel("places"), t.places)
 		t.records("groups", groupSteps, t.group)
 		t.records("patches", patchSteps, t.patch)
+		t.records("diagonals", 1, t.diagonal)
 		for i := 0; i < vectors && t.rows == 1; i++ {
 			t.Do(SUB, sums(0)[i], sums(0)[i], sums(1)[i])
 		}
@@ -81,12 +82,17 @@ func (t *tile) start() {
 	}
 }
 
+// nextPlace reads where a window starts in every row.
+func (t *tile) nextPlace() {
+	t.Go("LDPW.P", t.places.At(8), fmt.Sprintf("(%v, %v)", Temp, t.offset))
+	t.Get(fmt.Sprintf("(%v)(%s)", t.taps, Temp.Times(8)), Temp)
+	t.Go("ADD", Temp, t.offset)
+}
+
 // records loops over those of one kind, each of which has some steps of weights.
 func (t *tile) records(kind string, steps int, body func()) {
 	t.Times(kind, t.Get(t.ofPanel(kind), t.counter), func() {
-		t.Go("LDPW.P", t.places.At(8), fmt.Sprintf("(%v, %v)", Temp, t.offset))
-		t.Get(fmt.Sprintf("(%v)(%s)", t.taps, Temp.Times(8)), Temp)
-		t.Go("ADD", Temp, t.offset)
+		t.nextPlace()
 		body()
 		t.Go("PRFM", t.ahead.At(0), "PLDL2KEEP")
 		t.Go("ADD", t.aheadStep, t.ahead)
@@ -138,6 +144,29 @@ func (t *tile) patch() {
 			}
 			for i := range windows {
 				t.Do(SDOT, sums(first + i)[vector], weights, picked[i])
+			}
+		}
+	}
+}
+
+// diagonal widens the bytes as they are, so its panels have no centring.
+func (t *tile) diagonal() {
+	weights, window, halves := spare[:4], spare[4], spare[5:7]
+	t.Get(t.weights, t.cursor)
+	for half := range halves {
+		t.Go("VLD2.P", t.cursor.At(2*VectorBytes), fmt.Sprintf("[V%d.H8, V%d.H8]", weights[2*half], weights[2*half+1]))
+	}
+	for tap := range 2 {
+		if tap > 0 {
+			t.nextPlace()
+		}
+		for row, start := range t.rowStart {
+			t.Do(LDRQ, window, start, t.offset)
+			for half, words := range halves {
+				t.Do(UXTL[1][half], words, window)
+				for quarter, form := range SMLAL {
+					t.Do(form, sums(row)[2*half+quarter], words, weights[2*half+tap])
+				}
 			}
 		}
 	}

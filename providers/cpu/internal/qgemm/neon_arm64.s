@@ -138,13 +138,47 @@ patches5:
 	CBNZ R12, patches5
 
 skip4:
+	MOVD panel_diagonals(R1), R12
+	CBZ R12, skip6
+
+diagonals7:
+	LDPW.P 8(R10), (R17, R11)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R11
+	MOVD R9, R13
+	VLD2.P 32(R13), [V24.H8, V25.H8]
+	VLD2.P 32(R13), [V26.H8, V27.H8]
+	WORD $0x3ceb691c // ldr q28, [x8, x11]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a0 // smlal v0.4s, v29.4h, v24.4h
+	WORD $0x4e7883a1 // smlal2 v1.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c2 // smlal v2.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c3 // smlal2 v3.4s, v30.8h, v26.8h
+	LDPW.P 8(R10), (R17, R11)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R11
+	WORD $0x3ceb691c // ldr q28, [x8, x11]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a0 // smlal v0.4s, v29.4h, v25.4h
+	WORD $0x4e7983a1 // smlal2 v1.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c2 // smlal v2.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c3 // smlal2 v3.4s, v30.8h, v27.8h
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $64, R9
+	SUB $1, R12
+	CBNZ R12, diagonals7
+
+skip6:
 	WORD $0x6ea48400 // sub v0.4s, v0.4s, v4.4s
 	WORD $0x6ea58421 // sub v1.4s, v1.4s, v5.4s
 	WORD $0x6ea68442 // sub v2.4s, v2.4s, v6.4s
 	WORD $0x6ea78463 // sub v3.4s, v3.4s, v7.4s
 	MOVD (tileJob_kind)(R0), R12
 	CMP $const_Int32, R12
-	BEQ skip8
+	BEQ skip10
 	FMOVS (tileJob_factor)(R0), F24
 	MOVD (tileJob_scale)(R0), R13
 	MOVD (tileJob_bias)(R0), R17
@@ -173,17 +207,17 @@ skip4:
 	WORD $0x4eba1f43 // mov v3.16b, v26.16b
 	WORD $0x4e39cf63 // fmla v3.4s, v27.4s, v25.4s
 
-skip8:
+skip10:
 	CMP $const_Bytes, R12
-	BEQ bytes6
+	BEQ bytes8
 	MOVD R2, R13
 	FSTPQ (F0, F1), 0(R13)
 	FSTPQ (F2, F3), 32(R13)
 	ADD R4, R13
-	B finished7
+	B finished9
 
-bytes6:
-	CBZ R3, skip9
+bytes8:
+	CBZ R3, skip11
 	FMOVS (tileJob_firstWeight)(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	FMOVS (tileJob_addendWeight)(R0), F25
@@ -203,7 +237,7 @@ bytes6:
 	WORD $0x4ebcf442 // fmin v2.4s, v2.4s, v28.4s
 	WORD $0x4ebcf463 // fmin v3.4s, v3.4s, v28.4s
 	MOVD (tileJob_addendSigned)(R0), R17
-	CBZ R17, skip11
+	CBZ R17, skip13
 	MOVD R3, R13
 	FMOVQ 0(R13), F27
 	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
@@ -233,9 +267,9 @@ bytes6:
 	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
 	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
 	ADD R4, R13
-	B done10
+	B done12
 
-skip11:
+skip13:
 	MOVD R3, R13
 	FMOVQ 0(R13), F27
 	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
@@ -266,9 +300,9 @@ skip11:
 	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
 	ADD R4, R13
 
-done10:
+done12:
 
-skip9:
+skip11:
 	FMOVS (tileJob_outLow)(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	FMOVS (tileJob_outHigh)(R0), F25
@@ -302,14 +336,14 @@ skip9:
 	FMOVQ F0, 0(R13)
 	ADD R4, R13
 
-finished7:
+finished9:
 	MOVD (tileJob_outStride)(R0), R17
 	ADD R17<<0, R2, R2
-	CBZ R3, skip12
+	CBZ R3, skip14
 	MOVD (tileJob_outStride)(R0), R17
 	ADD R17<<0, R3, R3
 
-skip12:
+skip14:
 	SUB $1, R16
 	CBNZ R16, tiles1
 	RET
@@ -458,9 +492,57 @@ patches5:
 	CBNZ R13, patches5
 
 skip4:
+	MOVD panel_diagonals(R1), R13
+	CBZ R13, skip6
+
+diagonals7:
+	LDPW.P 8(R11), (R17, R12)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R12
+	MOVD R10, R14
+	VLD2.P 32(R14), [V24.H8, V25.H8]
+	VLD2.P 32(R14), [V26.H8, V27.H8]
+	WORD $0x3cec691c // ldr q28, [x8, x12]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a0 // smlal v0.4s, v29.4h, v24.4h
+	WORD $0x4e7883a1 // smlal2 v1.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c2 // smlal v2.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c3 // smlal2 v3.4s, v30.8h, v26.8h
+	WORD $0x3cec693c // ldr q28, [x9, x12]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a4 // smlal v4.4s, v29.4h, v24.4h
+	WORD $0x4e7883a5 // smlal2 v5.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c6 // smlal v6.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c7 // smlal2 v7.4s, v30.8h, v26.8h
+	LDPW.P 8(R11), (R17, R12)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R12
+	WORD $0x3cec691c // ldr q28, [x8, x12]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a0 // smlal v0.4s, v29.4h, v25.4h
+	WORD $0x4e7983a1 // smlal2 v1.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c2 // smlal v2.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c3 // smlal2 v3.4s, v30.8h, v27.8h
+	WORD $0x3cec693c // ldr q28, [x9, x12]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a4 // smlal v4.4s, v29.4h, v25.4h
+	WORD $0x4e7983a5 // smlal2 v5.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c6 // smlal v6.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c7 // smlal2 v7.4s, v30.8h, v27.8h
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $64, R10
+	SUB $1, R13
+	CBNZ R13, diagonals7
+
+skip6:
 	MOVD (tileJob_kind)(R0), R13
 	CMP $const_Int32, R13
-	BEQ skip8
+	BEQ skip10
 	FMOVS (tileJob_factor)(R0), F24
 	MOVD (tileJob_scale)(R0), R14
 	MOVD (tileJob_bias)(R0), R17
@@ -501,9 +583,9 @@ skip4:
 	WORD $0x4eba1f47 // mov v7.16b, v26.16b
 	WORD $0x4e39cf67 // fmla v7.4s, v27.4s, v25.4s
 
-skip8:
+skip10:
 	CMP $const_Bytes, R13
-	BEQ bytes6
+	BEQ bytes8
 	MOVD R2, R14
 	FSTPQ (F0, F1), 0(R14)
 	FSTPQ (F2, F3), 32(R14)
@@ -511,10 +593,10 @@ skip8:
 	FSTPQ (F4, F5), 0(R14)
 	FSTPQ (F6, F7), 32(R14)
 	ADD R4, R14
-	B finished7
+	B finished9
 
-bytes6:
-	CBZ R3, skip9
+bytes8:
+	CBZ R3, skip11
 	FMOVS (tileJob_firstWeight)(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	FMOVS (tileJob_addendWeight)(R0), F25
@@ -542,7 +624,7 @@ bytes6:
 	WORD $0x4ebcf4c6 // fmin v6.4s, v6.4s, v28.4s
 	WORD $0x4ebcf4e7 // fmin v7.4s, v7.4s, v28.4s
 	MOVD (tileJob_addendSigned)(R0), R17
-	CBZ R17, skip11
+	CBZ R17, skip13
 	MOVD R3, R14
 	FMOVQ 0(R14), F27
 	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
@@ -600,70 +682,70 @@ bytes6:
 	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
 	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
 	ADD R4, R14
-	B done10
+	B done12
+
+skip13:
+	MOVD R3, R14
+	FMOVQ 0(R14), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21881c // frintn v28.4s, v0.4s
+	WORD $0x4eba1f40 // mov v0.16b, v26.16b
+	WORD $0x4e39cfc0 // fmla v0.4s, v30.4s, v25.4s
+	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21883c // frintn v28.4s, v1.4s
+	WORD $0x4eba1f41 // mov v1.16b, v26.16b
+	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
+	WORD $0x4e38cf81 // fmla v1.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21885c // frintn v28.4s, v2.4s
+	WORD $0x4eba1f42 // mov v2.16b, v26.16b
+	WORD $0x4e39cfc2 // fmla v2.4s, v30.4s, v25.4s
+	WORD $0x4e38cf82 // fmla v2.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21887c // frintn v28.4s, v3.4s
+	WORD $0x4eba1f43 // mov v3.16b, v26.16b
+	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
+	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
+	ADD R4, R14
+	FMOVQ 0(R14), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21889c // frintn v28.4s, v4.4s
+	WORD $0x4eba1f44 // mov v4.16b, v26.16b
+	WORD $0x4e39cfc4 // fmla v4.4s, v30.4s, v25.4s
+	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188bc // frintn v28.4s, v5.4s
+	WORD $0x4eba1f45 // mov v5.16b, v26.16b
+	WORD $0x4e39cfc5 // fmla v5.4s, v30.4s, v25.4s
+	WORD $0x4e38cf85 // fmla v5.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188dc // frintn v28.4s, v6.4s
+	WORD $0x4eba1f46 // mov v6.16b, v26.16b
+	WORD $0x4e39cfc6 // fmla v6.4s, v30.4s, v25.4s
+	WORD $0x4e38cf86 // fmla v6.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188fc // frintn v28.4s, v7.4s
+	WORD $0x4eba1f47 // mov v7.16b, v26.16b
+	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
+	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
+	ADD R4, R14
+
+done12:
 
 skip11:
-	MOVD R3, R14
-	FMOVQ 0(R14), F27
-	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21881c // frintn v28.4s, v0.4s
-	WORD $0x4eba1f40 // mov v0.16b, v26.16b
-	WORD $0x4e39cfc0 // fmla v0.4s, v30.4s, v25.4s
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21883c // frintn v28.4s, v1.4s
-	WORD $0x4eba1f41 // mov v1.16b, v26.16b
-	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
-	WORD $0x4e38cf81 // fmla v1.4s, v28.4s, v24.4s
-	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21885c // frintn v28.4s, v2.4s
-	WORD $0x4eba1f42 // mov v2.16b, v26.16b
-	WORD $0x4e39cfc2 // fmla v2.4s, v30.4s, v25.4s
-	WORD $0x4e38cf82 // fmla v2.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21887c // frintn v28.4s, v3.4s
-	WORD $0x4eba1f43 // mov v3.16b, v26.16b
-	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
-	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
-	ADD R4, R14
-	FMOVQ 0(R14), F27
-	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21889c // frintn v28.4s, v4.4s
-	WORD $0x4eba1f44 // mov v4.16b, v26.16b
-	WORD $0x4e39cfc4 // fmla v4.4s, v30.4s, v25.4s
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2188bc // frintn v28.4s, v5.4s
-	WORD $0x4eba1f45 // mov v5.16b, v26.16b
-	WORD $0x4e39cfc5 // fmla v5.4s, v30.4s, v25.4s
-	WORD $0x4e38cf85 // fmla v5.4s, v28.4s, v24.4s
-	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2188dc // frintn v28.4s, v6.4s
-	WORD $0x4eba1f46 // mov v6.16b, v26.16b
-	WORD $0x4e39cfc6 // fmla v6.4s, v30.4s, v25.4s
-	WORD $0x4e38cf86 // fmla v6.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2188fc // frintn v28.4s, v7.4s
-	WORD $0x4eba1f47 // mov v7.16b, v26.16b
-	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
-	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
-	ADD R4, R14
-
-done10:
-
-skip9:
 	FMOVS (tileJob_outLow)(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	FMOVS (tileJob_outHigh)(R0), F25
@@ -718,14 +800,14 @@ skip9:
 	FMOVQ F4, 0(R14)
 	ADD R4, R14
 
-finished7:
+finished9:
 	MOVD (tileJob_outStride)(R0), R17
 	ADD R17<<1, R2, R2
-	CBZ R3, skip12
+	CBZ R3, skip14
 	MOVD (tileJob_outStride)(R0), R17
 	ADD R17<<1, R3, R3
 
-skip12:
+skip14:
 	SUB $1, R19
 	CBNZ R19, tiles1
 	RET
@@ -908,9 +990,71 @@ patches5:
 	CBNZ R14, patches5
 
 skip4:
+	MOVD panel_diagonals(R1), R14
+	CBZ R14, skip6
+
+diagonals7:
+	LDPW.P 8(R12), (R17, R13)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R13
+	MOVD R11, R15
+	VLD2.P 32(R15), [V24.H8, V25.H8]
+	VLD2.P 32(R15), [V26.H8, V27.H8]
+	WORD $0x3ced691c // ldr q28, [x8, x13]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a0 // smlal v0.4s, v29.4h, v24.4h
+	WORD $0x4e7883a1 // smlal2 v1.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c2 // smlal v2.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c3 // smlal2 v3.4s, v30.8h, v26.8h
+	WORD $0x3ced693c // ldr q28, [x9, x13]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a4 // smlal v4.4s, v29.4h, v24.4h
+	WORD $0x4e7883a5 // smlal2 v5.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c6 // smlal v6.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c7 // smlal2 v7.4s, v30.8h, v26.8h
+	WORD $0x3ced695c // ldr q28, [x10, x13]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a8 // smlal v8.4s, v29.4h, v24.4h
+	WORD $0x4e7883a9 // smlal2 v9.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83ca // smlal v10.4s, v30.4h, v26.4h
+	WORD $0x4e7a83cb // smlal2 v11.4s, v30.8h, v26.8h
+	LDPW.P 8(R12), (R17, R13)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R13
+	WORD $0x3ced691c // ldr q28, [x8, x13]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a0 // smlal v0.4s, v29.4h, v25.4h
+	WORD $0x4e7983a1 // smlal2 v1.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c2 // smlal v2.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c3 // smlal2 v3.4s, v30.8h, v27.8h
+	WORD $0x3ced693c // ldr q28, [x9, x13]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a4 // smlal v4.4s, v29.4h, v25.4h
+	WORD $0x4e7983a5 // smlal2 v5.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c6 // smlal v6.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c7 // smlal2 v7.4s, v30.8h, v27.8h
+	WORD $0x3ced695c // ldr q28, [x10, x13]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a8 // smlal v8.4s, v29.4h, v25.4h
+	WORD $0x4e7983a9 // smlal2 v9.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83ca // smlal v10.4s, v30.4h, v27.4h
+	WORD $0x4e7b83cb // smlal2 v11.4s, v30.8h, v27.8h
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $64, R11
+	SUB $1, R14
+	CBNZ R14, diagonals7
+
+skip6:
 	MOVD (tileJob_kind)(R0), R14
 	CMP $const_Int32, R14
-	BEQ skip8
+	BEQ skip10
 	FMOVS (tileJob_factor)(R0), F24
 	MOVD (tileJob_scale)(R0), R15
 	MOVD (tileJob_bias)(R0), R17
@@ -963,9 +1107,9 @@ skip4:
 	WORD $0x4eba1f4b // mov v11.16b, v26.16b
 	WORD $0x4e39cf6b // fmla v11.4s, v27.4s, v25.4s
 
-skip8:
+skip10:
 	CMP $const_Bytes, R14
-	BEQ bytes6
+	BEQ bytes8
 	MOVD R2, R15
 	FSTPQ (F0, F1), 0(R15)
 	FSTPQ (F2, F3), 32(R15)
@@ -976,10 +1120,10 @@ skip8:
 	FSTPQ (F8, F9), 0(R15)
 	FSTPQ (F10, F11), 32(R15)
 	ADD R4, R15
-	B finished7
+	B finished9
 
-bytes6:
-	CBZ R3, skip9
+bytes8:
+	CBZ R3, skip11
 	FMOVS (tileJob_firstWeight)(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	FMOVS (tileJob_addendWeight)(R0), F25
@@ -1015,7 +1159,7 @@ bytes6:
 	WORD $0x4ebcf54a // fmin v10.4s, v10.4s, v28.4s
 	WORD $0x4ebcf56b // fmin v11.4s, v11.4s, v28.4s
 	MOVD (tileJob_addendSigned)(R0), R17
-	CBZ R17, skip11
+	CBZ R17, skip13
 	MOVD R3, R15
 	FMOVQ 0(R15), F27
 	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
@@ -1101,98 +1245,98 @@ bytes6:
 	WORD $0x4e39cfcb // fmla v11.4s, v30.4s, v25.4s
 	WORD $0x4e38cf8b // fmla v11.4s, v28.4s, v24.4s
 	ADD R4, R15
-	B done10
+	B done12
+
+skip13:
+	MOVD R3, R15
+	FMOVQ 0(R15), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21881c // frintn v28.4s, v0.4s
+	WORD $0x4eba1f40 // mov v0.16b, v26.16b
+	WORD $0x4e39cfc0 // fmla v0.4s, v30.4s, v25.4s
+	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21883c // frintn v28.4s, v1.4s
+	WORD $0x4eba1f41 // mov v1.16b, v26.16b
+	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
+	WORD $0x4e38cf81 // fmla v1.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21885c // frintn v28.4s, v2.4s
+	WORD $0x4eba1f42 // mov v2.16b, v26.16b
+	WORD $0x4e39cfc2 // fmla v2.4s, v30.4s, v25.4s
+	WORD $0x4e38cf82 // fmla v2.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21887c // frintn v28.4s, v3.4s
+	WORD $0x4eba1f43 // mov v3.16b, v26.16b
+	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
+	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
+	ADD R4, R15
+	FMOVQ 0(R15), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21889c // frintn v28.4s, v4.4s
+	WORD $0x4eba1f44 // mov v4.16b, v26.16b
+	WORD $0x4e39cfc4 // fmla v4.4s, v30.4s, v25.4s
+	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188bc // frintn v28.4s, v5.4s
+	WORD $0x4eba1f45 // mov v5.16b, v26.16b
+	WORD $0x4e39cfc5 // fmla v5.4s, v30.4s, v25.4s
+	WORD $0x4e38cf85 // fmla v5.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188dc // frintn v28.4s, v6.4s
+	WORD $0x4eba1f46 // mov v6.16b, v26.16b
+	WORD $0x4e39cfc6 // fmla v6.4s, v30.4s, v25.4s
+	WORD $0x4e38cf86 // fmla v6.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188fc // frintn v28.4s, v7.4s
+	WORD $0x4eba1f47 // mov v7.16b, v26.16b
+	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
+	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
+	ADD R4, R15
+	FMOVQ 0(R15), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21891c // frintn v28.4s, v8.4s
+	WORD $0x4eba1f48 // mov v8.16b, v26.16b
+	WORD $0x4e39cfc8 // fmla v8.4s, v30.4s, v25.4s
+	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21893c // frintn v28.4s, v9.4s
+	WORD $0x4eba1f49 // mov v9.16b, v26.16b
+	WORD $0x4e39cfc9 // fmla v9.4s, v30.4s, v25.4s
+	WORD $0x4e38cf89 // fmla v9.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21895c // frintn v28.4s, v10.4s
+	WORD $0x4eba1f4a // mov v10.16b, v26.16b
+	WORD $0x4e39cfca // fmla v10.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8a // fmla v10.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21897c // frintn v28.4s, v11.4s
+	WORD $0x4eba1f4b // mov v11.16b, v26.16b
+	WORD $0x4e39cfcb // fmla v11.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8b // fmla v11.4s, v28.4s, v24.4s
+	ADD R4, R15
+
+done12:
 
 skip11:
-	MOVD R3, R15
-	FMOVQ 0(R15), F27
-	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21881c // frintn v28.4s, v0.4s
-	WORD $0x4eba1f40 // mov v0.16b, v26.16b
-	WORD $0x4e39cfc0 // fmla v0.4s, v30.4s, v25.4s
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21883c // frintn v28.4s, v1.4s
-	WORD $0x4eba1f41 // mov v1.16b, v26.16b
-	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
-	WORD $0x4e38cf81 // fmla v1.4s, v28.4s, v24.4s
-	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21885c // frintn v28.4s, v2.4s
-	WORD $0x4eba1f42 // mov v2.16b, v26.16b
-	WORD $0x4e39cfc2 // fmla v2.4s, v30.4s, v25.4s
-	WORD $0x4e38cf82 // fmla v2.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21887c // frintn v28.4s, v3.4s
-	WORD $0x4eba1f43 // mov v3.16b, v26.16b
-	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
-	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
-	ADD R4, R15
-	FMOVQ 0(R15), F27
-	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21889c // frintn v28.4s, v4.4s
-	WORD $0x4eba1f44 // mov v4.16b, v26.16b
-	WORD $0x4e39cfc4 // fmla v4.4s, v30.4s, v25.4s
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2188bc // frintn v28.4s, v5.4s
-	WORD $0x4eba1f45 // mov v5.16b, v26.16b
-	WORD $0x4e39cfc5 // fmla v5.4s, v30.4s, v25.4s
-	WORD $0x4e38cf85 // fmla v5.4s, v28.4s, v24.4s
-	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2188dc // frintn v28.4s, v6.4s
-	WORD $0x4eba1f46 // mov v6.16b, v26.16b
-	WORD $0x4e39cfc6 // fmla v6.4s, v30.4s, v25.4s
-	WORD $0x4e38cf86 // fmla v6.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2188fc // frintn v28.4s, v7.4s
-	WORD $0x4eba1f47 // mov v7.16b, v26.16b
-	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
-	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
-	ADD R4, R15
-	FMOVQ 0(R15), F27
-	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21891c // frintn v28.4s, v8.4s
-	WORD $0x4eba1f48 // mov v8.16b, v26.16b
-	WORD $0x4e39cfc8 // fmla v8.4s, v30.4s, v25.4s
-	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21893c // frintn v28.4s, v9.4s
-	WORD $0x4eba1f49 // mov v9.16b, v26.16b
-	WORD $0x4e39cfc9 // fmla v9.4s, v30.4s, v25.4s
-	WORD $0x4e38cf89 // fmla v9.4s, v28.4s, v24.4s
-	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21895c // frintn v28.4s, v10.4s
-	WORD $0x4eba1f4a // mov v10.16b, v26.16b
-	WORD $0x4e39cfca // fmla v10.4s, v30.4s, v25.4s
-	WORD $0x4e38cf8a // fmla v10.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21897c // frintn v28.4s, v11.4s
-	WORD $0x4eba1f4b // mov v11.16b, v26.16b
-	WORD $0x4e39cfcb // fmla v11.4s, v30.4s, v25.4s
-	WORD $0x4e38cf8b // fmla v11.4s, v28.4s, v24.4s
-	ADD R4, R15
-
-done10:
-
-skip9:
 	FMOVS (tileJob_outLow)(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	FMOVS (tileJob_outHigh)(R0), F25
@@ -1268,16 +1412,16 @@ skip9:
 	FMOVQ F8, 0(R15)
 	ADD R4, R15
 
-finished7:
+finished9:
 	MOVD (tileJob_outStride)(R0), R17
 	ADD R17<<0, R2, R2
 	ADD R17<<1, R2, R2
-	CBZ R3, skip12
+	CBZ R3, skip14
 	MOVD (tileJob_outStride)(R0), R17
 	ADD R17<<0, R3, R3
 	ADD R17<<1, R3, R3
 
-skip12:
+skip14:
 	SUB $1, R20
 	CBNZ R20, tiles1
 	RET
@@ -1503,9 +1647,85 @@ patches5:
 	CBNZ R15, patches5
 
 skip4:
+	MOVD panel_diagonals(R1), R15
+	CBZ R15, skip6
+
+diagonals7:
+	LDPW.P 8(R13), (R17, R14)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R14
+	MOVD R12, R16
+	VLD2.P 32(R16), [V24.H8, V25.H8]
+	VLD2.P 32(R16), [V26.H8, V27.H8]
+	WORD $0x3cee691c // ldr q28, [x8, x14]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a0 // smlal v0.4s, v29.4h, v24.4h
+	WORD $0x4e7883a1 // smlal2 v1.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c2 // smlal v2.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c3 // smlal2 v3.4s, v30.8h, v26.8h
+	WORD $0x3cee693c // ldr q28, [x9, x14]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a4 // smlal v4.4s, v29.4h, v24.4h
+	WORD $0x4e7883a5 // smlal2 v5.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c6 // smlal v6.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c7 // smlal2 v7.4s, v30.8h, v26.8h
+	WORD $0x3cee695c // ldr q28, [x10, x14]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a8 // smlal v8.4s, v29.4h, v24.4h
+	WORD $0x4e7883a9 // smlal2 v9.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83ca // smlal v10.4s, v30.4h, v26.4h
+	WORD $0x4e7a83cb // smlal2 v11.4s, v30.8h, v26.8h
+	WORD $0x3cee697c // ldr q28, [x11, x14]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883ac // smlal v12.4s, v29.4h, v24.4h
+	WORD $0x4e7883ad // smlal2 v13.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83ce // smlal v14.4s, v30.4h, v26.4h
+	WORD $0x4e7a83cf // smlal2 v15.4s, v30.8h, v26.8h
+	LDPW.P 8(R13), (R17, R14)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R14
+	WORD $0x3cee691c // ldr q28, [x8, x14]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a0 // smlal v0.4s, v29.4h, v25.4h
+	WORD $0x4e7983a1 // smlal2 v1.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c2 // smlal v2.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c3 // smlal2 v3.4s, v30.8h, v27.8h
+	WORD $0x3cee693c // ldr q28, [x9, x14]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a4 // smlal v4.4s, v29.4h, v25.4h
+	WORD $0x4e7983a5 // smlal2 v5.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c6 // smlal v6.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c7 // smlal2 v7.4s, v30.8h, v27.8h
+	WORD $0x3cee695c // ldr q28, [x10, x14]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a8 // smlal v8.4s, v29.4h, v25.4h
+	WORD $0x4e7983a9 // smlal2 v9.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83ca // smlal v10.4s, v30.4h, v27.4h
+	WORD $0x4e7b83cb // smlal2 v11.4s, v30.8h, v27.8h
+	WORD $0x3cee697c // ldr q28, [x11, x14]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983ac // smlal v12.4s, v29.4h, v25.4h
+	WORD $0x4e7983ad // smlal2 v13.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83ce // smlal v14.4s, v30.4h, v27.4h
+	WORD $0x4e7b83cf // smlal2 v15.4s, v30.8h, v27.8h
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $64, R12
+	SUB $1, R15
+	CBNZ R15, diagonals7
+
+skip6:
 	MOVD (tileJob_kind)(R0), R15
 	CMP $const_Int32, R15
-	BEQ skip8
+	BEQ skip10
 	FMOVS (tileJob_factor)(R0), F24
 	MOVD (tileJob_scale)(R0), R16
 	MOVD (tileJob_bias)(R0), R17
@@ -1570,9 +1790,9 @@ skip4:
 	WORD $0x4eba1f4f // mov v15.16b, v26.16b
 	WORD $0x4e39cf6f // fmla v15.4s, v27.4s, v25.4s
 
-skip8:
+skip10:
 	CMP $const_Bytes, R15
-	BEQ bytes6
+	BEQ bytes8
 	MOVD R2, R16
 	FSTPQ (F0, F1), 0(R16)
 	FSTPQ (F2, F3), 32(R16)
@@ -1586,10 +1806,10 @@ skip8:
 	FSTPQ (F12, F13), 0(R16)
 	FSTPQ (F14, F15), 32(R16)
 	ADD R4, R16
-	B finished7
+	B finished9
 
-bytes6:
-	CBZ R3, skip9
+bytes8:
+	CBZ R3, skip11
 	FMOVS (tileJob_firstWeight)(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	FMOVS (tileJob_addendWeight)(R0), F25
@@ -1633,7 +1853,7 @@ bytes6:
 	WORD $0x4ebcf5ce // fmin v14.4s, v14.4s, v28.4s
 	WORD $0x4ebcf5ef // fmin v15.4s, v15.4s, v28.4s
 	MOVD (tileJob_addendSigned)(R0), R17
-	CBZ R17, skip11
+	CBZ R17, skip13
 	MOVD R3, R16
 	FMOVQ 0(R16), F27
 	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
@@ -1747,126 +1967,126 @@ bytes6:
 	WORD $0x4e39cfcf // fmla v15.4s, v30.4s, v25.4s
 	WORD $0x4e38cf8f // fmla v15.4s, v28.4s, v24.4s
 	ADD R4, R16
-	B done10
+	B done12
+
+skip13:
+	MOVD R3, R16
+	FMOVQ 0(R16), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21881c // frintn v28.4s, v0.4s
+	WORD $0x4eba1f40 // mov v0.16b, v26.16b
+	WORD $0x4e39cfc0 // fmla v0.4s, v30.4s, v25.4s
+	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21883c // frintn v28.4s, v1.4s
+	WORD $0x4eba1f41 // mov v1.16b, v26.16b
+	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
+	WORD $0x4e38cf81 // fmla v1.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21885c // frintn v28.4s, v2.4s
+	WORD $0x4eba1f42 // mov v2.16b, v26.16b
+	WORD $0x4e39cfc2 // fmla v2.4s, v30.4s, v25.4s
+	WORD $0x4e38cf82 // fmla v2.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21887c // frintn v28.4s, v3.4s
+	WORD $0x4eba1f43 // mov v3.16b, v26.16b
+	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
+	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
+	ADD R4, R16
+	FMOVQ 0(R16), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21889c // frintn v28.4s, v4.4s
+	WORD $0x4eba1f44 // mov v4.16b, v26.16b
+	WORD $0x4e39cfc4 // fmla v4.4s, v30.4s, v25.4s
+	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188bc // frintn v28.4s, v5.4s
+	WORD $0x4eba1f45 // mov v5.16b, v26.16b
+	WORD $0x4e39cfc5 // fmla v5.4s, v30.4s, v25.4s
+	WORD $0x4e38cf85 // fmla v5.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188dc // frintn v28.4s, v6.4s
+	WORD $0x4eba1f46 // mov v6.16b, v26.16b
+	WORD $0x4e39cfc6 // fmla v6.4s, v30.4s, v25.4s
+	WORD $0x4e38cf86 // fmla v6.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188fc // frintn v28.4s, v7.4s
+	WORD $0x4eba1f47 // mov v7.16b, v26.16b
+	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
+	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
+	ADD R4, R16
+	FMOVQ 0(R16), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21891c // frintn v28.4s, v8.4s
+	WORD $0x4eba1f48 // mov v8.16b, v26.16b
+	WORD $0x4e39cfc8 // fmla v8.4s, v30.4s, v25.4s
+	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21893c // frintn v28.4s, v9.4s
+	WORD $0x4eba1f49 // mov v9.16b, v26.16b
+	WORD $0x4e39cfc9 // fmla v9.4s, v30.4s, v25.4s
+	WORD $0x4e38cf89 // fmla v9.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21895c // frintn v28.4s, v10.4s
+	WORD $0x4eba1f4a // mov v10.16b, v26.16b
+	WORD $0x4e39cfca // fmla v10.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8a // fmla v10.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21897c // frintn v28.4s, v11.4s
+	WORD $0x4eba1f4b // mov v11.16b, v26.16b
+	WORD $0x4e39cfcb // fmla v11.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8b // fmla v11.4s, v28.4s, v24.4s
+	ADD R4, R16
+	FMOVQ 0(R16), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21899c // frintn v28.4s, v12.4s
+	WORD $0x4eba1f4c // mov v12.16b, v26.16b
+	WORD $0x4e39cfcc // fmla v12.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189bc // frintn v28.4s, v13.4s
+	WORD $0x4eba1f4d // mov v13.16b, v26.16b
+	WORD $0x4e39cfcd // fmla v13.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8d // fmla v13.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189dc // frintn v28.4s, v14.4s
+	WORD $0x4eba1f4e // mov v14.16b, v26.16b
+	WORD $0x4e39cfce // fmla v14.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8e // fmla v14.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189fc // frintn v28.4s, v15.4s
+	WORD $0x4eba1f4f // mov v15.16b, v26.16b
+	WORD $0x4e39cfcf // fmla v15.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8f // fmla v15.4s, v28.4s, v24.4s
+	ADD R4, R16
+
+done12:
 
 skip11:
-	MOVD R3, R16
-	FMOVQ 0(R16), F27
-	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21881c // frintn v28.4s, v0.4s
-	WORD $0x4eba1f40 // mov v0.16b, v26.16b
-	WORD $0x4e39cfc0 // fmla v0.4s, v30.4s, v25.4s
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21883c // frintn v28.4s, v1.4s
-	WORD $0x4eba1f41 // mov v1.16b, v26.16b
-	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
-	WORD $0x4e38cf81 // fmla v1.4s, v28.4s, v24.4s
-	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21885c // frintn v28.4s, v2.4s
-	WORD $0x4eba1f42 // mov v2.16b, v26.16b
-	WORD $0x4e39cfc2 // fmla v2.4s, v30.4s, v25.4s
-	WORD $0x4e38cf82 // fmla v2.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21887c // frintn v28.4s, v3.4s
-	WORD $0x4eba1f43 // mov v3.16b, v26.16b
-	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
-	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
-	ADD R4, R16
-	FMOVQ 0(R16), F27
-	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21889c // frintn v28.4s, v4.4s
-	WORD $0x4eba1f44 // mov v4.16b, v26.16b
-	WORD $0x4e39cfc4 // fmla v4.4s, v30.4s, v25.4s
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2188bc // frintn v28.4s, v5.4s
-	WORD $0x4eba1f45 // mov v5.16b, v26.16b
-	WORD $0x4e39cfc5 // fmla v5.4s, v30.4s, v25.4s
-	WORD $0x4e38cf85 // fmla v5.4s, v28.4s, v24.4s
-	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2188dc // frintn v28.4s, v6.4s
-	WORD $0x4eba1f46 // mov v6.16b, v26.16b
-	WORD $0x4e39cfc6 // fmla v6.4s, v30.4s, v25.4s
-	WORD $0x4e38cf86 // fmla v6.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2188fc // frintn v28.4s, v7.4s
-	WORD $0x4eba1f47 // mov v7.16b, v26.16b
-	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
-	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
-	ADD R4, R16
-	FMOVQ 0(R16), F27
-	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21891c // frintn v28.4s, v8.4s
-	WORD $0x4eba1f48 // mov v8.16b, v26.16b
-	WORD $0x4e39cfc8 // fmla v8.4s, v30.4s, v25.4s
-	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21893c // frintn v28.4s, v9.4s
-	WORD $0x4eba1f49 // mov v9.16b, v26.16b
-	WORD $0x4e39cfc9 // fmla v9.4s, v30.4s, v25.4s
-	WORD $0x4e38cf89 // fmla v9.4s, v28.4s, v24.4s
-	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21895c // frintn v28.4s, v10.4s
-	WORD $0x4eba1f4a // mov v10.16b, v26.16b
-	WORD $0x4e39cfca // fmla v10.4s, v30.4s, v25.4s
-	WORD $0x4e38cf8a // fmla v10.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21897c // frintn v28.4s, v11.4s
-	WORD $0x4eba1f4b // mov v11.16b, v26.16b
-	WORD $0x4e39cfcb // fmla v11.4s, v30.4s, v25.4s
-	WORD $0x4e38cf8b // fmla v11.4s, v28.4s, v24.4s
-	ADD R4, R16
-	FMOVQ 0(R16), F27
-	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21899c // frintn v28.4s, v12.4s
-	WORD $0x4eba1f4c // mov v12.16b, v26.16b
-	WORD $0x4e39cfcc // fmla v12.4s, v30.4s, v25.4s
-	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2189bc // frintn v28.4s, v13.4s
-	WORD $0x4eba1f4d // mov v13.16b, v26.16b
-	WORD $0x4e39cfcd // fmla v13.4s, v30.4s, v25.4s
-	WORD $0x4e38cf8d // fmla v13.4s, v28.4s, v24.4s
-	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2189dc // frintn v28.4s, v14.4s
-	WORD $0x4eba1f4e // mov v14.16b, v26.16b
-	WORD $0x4e39cfce // fmla v14.4s, v30.4s, v25.4s
-	WORD $0x4e38cf8e // fmla v14.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2189fc // frintn v28.4s, v15.4s
-	WORD $0x4eba1f4f // mov v15.16b, v26.16b
-	WORD $0x4e39cfcf // fmla v15.4s, v30.4s, v25.4s
-	WORD $0x4e38cf8f // fmla v15.4s, v28.4s, v24.4s
-	ADD R4, R16
-
-done10:
-
-skip9:
 	FMOVS (tileJob_outLow)(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	FMOVS (tileJob_outHigh)(R0), F25
@@ -1963,14 +2183,14 @@ skip9:
 	FMOVQ F12, 0(R16)
 	ADD R4, R16
 
-finished7:
+finished9:
 	MOVD (tileJob_outStride)(R0), R17
 	ADD R17<<2, R2, R2
-	CBZ R3, skip12
+	CBZ R3, skip14
 	MOVD (tileJob_outStride)(R0), R17
 	ADD R17<<2, R3, R3
 
-skip12:
+skip14:
 	SUB $1, R21
 	CBNZ R21, tiles1
 	RET
@@ -2230,9 +2450,99 @@ patches5:
 	CBNZ R16, patches5
 
 skip4:
+	MOVD panel_diagonals(R1), R16
+	CBZ R16, skip6
+
+diagonals7:
+	LDPW.P 8(R14), (R17, R15)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R15
+	MOVD R13, R19
+	VLD2.P 32(R19), [V24.H8, V25.H8]
+	VLD2.P 32(R19), [V26.H8, V27.H8]
+	WORD $0x3cef691c // ldr q28, [x8, x15]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a0 // smlal v0.4s, v29.4h, v24.4h
+	WORD $0x4e7883a1 // smlal2 v1.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c2 // smlal v2.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c3 // smlal2 v3.4s, v30.8h, v26.8h
+	WORD $0x3cef693c // ldr q28, [x9, x15]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a4 // smlal v4.4s, v29.4h, v24.4h
+	WORD $0x4e7883a5 // smlal2 v5.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c6 // smlal v6.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c7 // smlal2 v7.4s, v30.8h, v26.8h
+	WORD $0x3cef695c // ldr q28, [x10, x15]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a8 // smlal v8.4s, v29.4h, v24.4h
+	WORD $0x4e7883a9 // smlal2 v9.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83ca // smlal v10.4s, v30.4h, v26.4h
+	WORD $0x4e7a83cb // smlal2 v11.4s, v30.8h, v26.8h
+	WORD $0x3cef697c // ldr q28, [x11, x15]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883ac // smlal v12.4s, v29.4h, v24.4h
+	WORD $0x4e7883ad // smlal2 v13.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83ce // smlal v14.4s, v30.4h, v26.4h
+	WORD $0x4e7a83cf // smlal2 v15.4s, v30.8h, v26.8h
+	WORD $0x3cef699c // ldr q28, [x12, x15]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883b0 // smlal v16.4s, v29.4h, v24.4h
+	WORD $0x4e7883b1 // smlal2 v17.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83d2 // smlal v18.4s, v30.4h, v26.4h
+	WORD $0x4e7a83d3 // smlal2 v19.4s, v30.8h, v26.8h
+	LDPW.P 8(R14), (R17, R15)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R15
+	WORD $0x3cef691c // ldr q28, [x8, x15]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a0 // smlal v0.4s, v29.4h, v25.4h
+	WORD $0x4e7983a1 // smlal2 v1.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c2 // smlal v2.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c3 // smlal2 v3.4s, v30.8h, v27.8h
+	WORD $0x3cef693c // ldr q28, [x9, x15]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a4 // smlal v4.4s, v29.4h, v25.4h
+	WORD $0x4e7983a5 // smlal2 v5.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c6 // smlal v6.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c7 // smlal2 v7.4s, v30.8h, v27.8h
+	WORD $0x3cef695c // ldr q28, [x10, x15]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a8 // smlal v8.4s, v29.4h, v25.4h
+	WORD $0x4e7983a9 // smlal2 v9.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83ca // smlal v10.4s, v30.4h, v27.4h
+	WORD $0x4e7b83cb // smlal2 v11.4s, v30.8h, v27.8h
+	WORD $0x3cef697c // ldr q28, [x11, x15]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983ac // smlal v12.4s, v29.4h, v25.4h
+	WORD $0x4e7983ad // smlal2 v13.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83ce // smlal v14.4s, v30.4h, v27.4h
+	WORD $0x4e7b83cf // smlal2 v15.4s, v30.8h, v27.8h
+	WORD $0x3cef699c // ldr q28, [x12, x15]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983b0 // smlal v16.4s, v29.4h, v25.4h
+	WORD $0x4e7983b1 // smlal2 v17.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83d2 // smlal v18.4s, v30.4h, v27.4h
+	WORD $0x4e7b83d3 // smlal2 v19.4s, v30.8h, v27.8h
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $64, R13
+	SUB $1, R16
+	CBNZ R16, diagonals7
+
+skip6:
 	MOVD (tileJob_kind)(R0), R16
 	CMP $const_Int32, R16
-	BEQ skip8
+	BEQ skip10
 	FMOVS (tileJob_factor)(R0), F24
 	MOVD (tileJob_scale)(R0), R19
 	MOVD (tileJob_bias)(R0), R17
@@ -2309,9 +2619,9 @@ skip4:
 	WORD $0x4eba1f53 // mov v19.16b, v26.16b
 	WORD $0x4e39cf73 // fmla v19.4s, v27.4s, v25.4s
 
-skip8:
+skip10:
 	CMP $const_Bytes, R16
-	BEQ bytes6
+	BEQ bytes8
 	MOVD R2, R19
 	FSTPQ (F0, F1), 0(R19)
 	FSTPQ (F2, F3), 32(R19)
@@ -2328,10 +2638,10 @@ skip8:
 	FSTPQ (F16, F17), 0(R19)
 	FSTPQ (F18, F19), 32(R19)
 	ADD R4, R19
-	B finished7
+	B finished9
 
-bytes6:
-	CBZ R3, skip9
+bytes8:
+	CBZ R3, skip11
 	FMOVS (tileJob_firstWeight)(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	FMOVS (tileJob_addendWeight)(R0), F25
@@ -2383,7 +2693,7 @@ bytes6:
 	WORD $0x4ebcf652 // fmin v18.4s, v18.4s, v28.4s
 	WORD $0x4ebcf673 // fmin v19.4s, v19.4s, v28.4s
 	MOVD (tileJob_addendSigned)(R0), R17
-	CBZ R17, skip11
+	CBZ R17, skip13
 	MOVD R3, R19
 	FMOVQ 0(R19), F27
 	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
@@ -2525,154 +2835,154 @@ bytes6:
 	WORD $0x4e39cfd3 // fmla v19.4s, v30.4s, v25.4s
 	WORD $0x4e38cf93 // fmla v19.4s, v28.4s, v24.4s
 	ADD R4, R19
-	B done10
+	B done12
+
+skip13:
+	MOVD R3, R19
+	FMOVQ 0(R19), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21881c // frintn v28.4s, v0.4s
+	WORD $0x4eba1f40 // mov v0.16b, v26.16b
+	WORD $0x4e39cfc0 // fmla v0.4s, v30.4s, v25.4s
+	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21883c // frintn v28.4s, v1.4s
+	WORD $0x4eba1f41 // mov v1.16b, v26.16b
+	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
+	WORD $0x4e38cf81 // fmla v1.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21885c // frintn v28.4s, v2.4s
+	WORD $0x4eba1f42 // mov v2.16b, v26.16b
+	WORD $0x4e39cfc2 // fmla v2.4s, v30.4s, v25.4s
+	WORD $0x4e38cf82 // fmla v2.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21887c // frintn v28.4s, v3.4s
+	WORD $0x4eba1f43 // mov v3.16b, v26.16b
+	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
+	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
+	ADD R4, R19
+	FMOVQ 0(R19), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21889c // frintn v28.4s, v4.4s
+	WORD $0x4eba1f44 // mov v4.16b, v26.16b
+	WORD $0x4e39cfc4 // fmla v4.4s, v30.4s, v25.4s
+	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188bc // frintn v28.4s, v5.4s
+	WORD $0x4eba1f45 // mov v5.16b, v26.16b
+	WORD $0x4e39cfc5 // fmla v5.4s, v30.4s, v25.4s
+	WORD $0x4e38cf85 // fmla v5.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188dc // frintn v28.4s, v6.4s
+	WORD $0x4eba1f46 // mov v6.16b, v26.16b
+	WORD $0x4e39cfc6 // fmla v6.4s, v30.4s, v25.4s
+	WORD $0x4e38cf86 // fmla v6.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188fc // frintn v28.4s, v7.4s
+	WORD $0x4eba1f47 // mov v7.16b, v26.16b
+	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
+	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
+	ADD R4, R19
+	FMOVQ 0(R19), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21891c // frintn v28.4s, v8.4s
+	WORD $0x4eba1f48 // mov v8.16b, v26.16b
+	WORD $0x4e39cfc8 // fmla v8.4s, v30.4s, v25.4s
+	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21893c // frintn v28.4s, v9.4s
+	WORD $0x4eba1f49 // mov v9.16b, v26.16b
+	WORD $0x4e39cfc9 // fmla v9.4s, v30.4s, v25.4s
+	WORD $0x4e38cf89 // fmla v9.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21895c // frintn v28.4s, v10.4s
+	WORD $0x4eba1f4a // mov v10.16b, v26.16b
+	WORD $0x4e39cfca // fmla v10.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8a // fmla v10.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21897c // frintn v28.4s, v11.4s
+	WORD $0x4eba1f4b // mov v11.16b, v26.16b
+	WORD $0x4e39cfcb // fmla v11.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8b // fmla v11.4s, v28.4s, v24.4s
+	ADD R4, R19
+	FMOVQ 0(R19), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21899c // frintn v28.4s, v12.4s
+	WORD $0x4eba1f4c // mov v12.16b, v26.16b
+	WORD $0x4e39cfcc // fmla v12.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189bc // frintn v28.4s, v13.4s
+	WORD $0x4eba1f4d // mov v13.16b, v26.16b
+	WORD $0x4e39cfcd // fmla v13.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8d // fmla v13.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189dc // frintn v28.4s, v14.4s
+	WORD $0x4eba1f4e // mov v14.16b, v26.16b
+	WORD $0x4e39cfce // fmla v14.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8e // fmla v14.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189fc // frintn v28.4s, v15.4s
+	WORD $0x4eba1f4f // mov v15.16b, v26.16b
+	WORD $0x4e39cfcf // fmla v15.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8f // fmla v15.4s, v28.4s, v24.4s
+	ADD R4, R19
+	FMOVQ 0(R19), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a1c // frintn v28.4s, v16.4s
+	WORD $0x4eba1f50 // mov v16.16b, v26.16b
+	WORD $0x4e39cfd0 // fmla v16.4s, v30.4s, v25.4s
+	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a3c // frintn v28.4s, v17.4s
+	WORD $0x4eba1f51 // mov v17.16b, v26.16b
+	WORD $0x4e39cfd1 // fmla v17.4s, v30.4s, v25.4s
+	WORD $0x4e38cf91 // fmla v17.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a5c // frintn v28.4s, v18.4s
+	WORD $0x4eba1f52 // mov v18.16b, v26.16b
+	WORD $0x4e39cfd2 // fmla v18.4s, v30.4s, v25.4s
+	WORD $0x4e38cf92 // fmla v18.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a7c // frintn v28.4s, v19.4s
+	WORD $0x4eba1f53 // mov v19.16b, v26.16b
+	WORD $0x4e39cfd3 // fmla v19.4s, v30.4s, v25.4s
+	WORD $0x4e38cf93 // fmla v19.4s, v28.4s, v24.4s
+	ADD R4, R19
+
+done12:
 
 skip11:
-	MOVD R3, R19
-	FMOVQ 0(R19), F27
-	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21881c // frintn v28.4s, v0.4s
-	WORD $0x4eba1f40 // mov v0.16b, v26.16b
-	WORD $0x4e39cfc0 // fmla v0.4s, v30.4s, v25.4s
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21883c // frintn v28.4s, v1.4s
-	WORD $0x4eba1f41 // mov v1.16b, v26.16b
-	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
-	WORD $0x4e38cf81 // fmla v1.4s, v28.4s, v24.4s
-	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21885c // frintn v28.4s, v2.4s
-	WORD $0x4eba1f42 // mov v2.16b, v26.16b
-	WORD $0x4e39cfc2 // fmla v2.4s, v30.4s, v25.4s
-	WORD $0x4e38cf82 // fmla v2.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21887c // frintn v28.4s, v3.4s
-	WORD $0x4eba1f43 // mov v3.16b, v26.16b
-	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
-	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
-	ADD R4, R19
-	FMOVQ 0(R19), F27
-	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21889c // frintn v28.4s, v4.4s
-	WORD $0x4eba1f44 // mov v4.16b, v26.16b
-	WORD $0x4e39cfc4 // fmla v4.4s, v30.4s, v25.4s
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2188bc // frintn v28.4s, v5.4s
-	WORD $0x4eba1f45 // mov v5.16b, v26.16b
-	WORD $0x4e39cfc5 // fmla v5.4s, v30.4s, v25.4s
-	WORD $0x4e38cf85 // fmla v5.4s, v28.4s, v24.4s
-	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2188dc // frintn v28.4s, v6.4s
-	WORD $0x4eba1f46 // mov v6.16b, v26.16b
-	WORD $0x4e39cfc6 // fmla v6.4s, v30.4s, v25.4s
-	WORD $0x4e38cf86 // fmla v6.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2188fc // frintn v28.4s, v7.4s
-	WORD $0x4eba1f47 // mov v7.16b, v26.16b
-	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
-	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
-	ADD R4, R19
-	FMOVQ 0(R19), F27
-	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21891c // frintn v28.4s, v8.4s
-	WORD $0x4eba1f48 // mov v8.16b, v26.16b
-	WORD $0x4e39cfc8 // fmla v8.4s, v30.4s, v25.4s
-	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21893c // frintn v28.4s, v9.4s
-	WORD $0x4eba1f49 // mov v9.16b, v26.16b
-	WORD $0x4e39cfc9 // fmla v9.4s, v30.4s, v25.4s
-	WORD $0x4e38cf89 // fmla v9.4s, v28.4s, v24.4s
-	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21895c // frintn v28.4s, v10.4s
-	WORD $0x4eba1f4a // mov v10.16b, v26.16b
-	WORD $0x4e39cfca // fmla v10.4s, v30.4s, v25.4s
-	WORD $0x4e38cf8a // fmla v10.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21897c // frintn v28.4s, v11.4s
-	WORD $0x4eba1f4b // mov v11.16b, v26.16b
-	WORD $0x4e39cfcb // fmla v11.4s, v30.4s, v25.4s
-	WORD $0x4e38cf8b // fmla v11.4s, v28.4s, v24.4s
-	ADD R4, R19
-	FMOVQ 0(R19), F27
-	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21899c // frintn v28.4s, v12.4s
-	WORD $0x4eba1f4c // mov v12.16b, v26.16b
-	WORD $0x4e39cfcc // fmla v12.4s, v30.4s, v25.4s
-	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2189bc // frintn v28.4s, v13.4s
-	WORD $0x4eba1f4d // mov v13.16b, v26.16b
-	WORD $0x4e39cfcd // fmla v13.4s, v30.4s, v25.4s
-	WORD $0x4e38cf8d // fmla v13.4s, v28.4s, v24.4s
-	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2189dc // frintn v28.4s, v14.4s
-	WORD $0x4eba1f4e // mov v14.16b, v26.16b
-	WORD $0x4e39cfce // fmla v14.4s, v30.4s, v25.4s
-	WORD $0x4e38cf8e // fmla v14.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2189fc // frintn v28.4s, v15.4s
-	WORD $0x4eba1f4f // mov v15.16b, v26.16b
-	WORD $0x4e39cfcf // fmla v15.4s, v30.4s, v25.4s
-	WORD $0x4e38cf8f // fmla v15.4s, v28.4s, v24.4s
-	ADD R4, R19
-	FMOVQ 0(R19), F27
-	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e218a1c // frintn v28.4s, v16.4s
-	WORD $0x4eba1f50 // mov v16.16b, v26.16b
-	WORD $0x4e39cfd0 // fmla v16.4s, v30.4s, v25.4s
-	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e218a3c // frintn v28.4s, v17.4s
-	WORD $0x4eba1f51 // mov v17.16b, v26.16b
-	WORD $0x4e39cfd1 // fmla v17.4s, v30.4s, v25.4s
-	WORD $0x4e38cf91 // fmla v17.4s, v28.4s, v24.4s
-	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e218a5c // frintn v28.4s, v18.4s
-	WORD $0x4eba1f52 // mov v18.16b, v26.16b
-	WORD $0x4e39cfd2 // fmla v18.4s, v30.4s, v25.4s
-	WORD $0x4e38cf92 // fmla v18.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e218a7c // frintn v28.4s, v19.4s
-	WORD $0x4eba1f53 // mov v19.16b, v26.16b
-	WORD $0x4e39cfd3 // fmla v19.4s, v30.4s, v25.4s
-	WORD $0x4e38cf93 // fmla v19.4s, v28.4s, v24.4s
-	ADD R4, R19
-
-done10:
-
-skip9:
 	FMOVS (tileJob_outLow)(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	FMOVS (tileJob_outHigh)(R0), F25
@@ -2790,16 +3100,16 @@ skip9:
 	FMOVQ F16, 0(R19)
 	ADD R4, R19
 
-finished7:
+finished9:
 	MOVD (tileJob_outStride)(R0), R17
 	ADD R17<<0, R2, R2
 	ADD R17<<2, R2, R2
-	CBZ R3, skip12
+	CBZ R3, skip14
 	MOVD (tileJob_outStride)(R0), R17
 	ADD R17<<0, R3, R3
 	ADD R17<<2, R3, R3
 
-skip12:
+skip14:
 	SUB $1, R22
 	CBNZ R22, tiles1
 	RET
@@ -3093,9 +3403,113 @@ patches5:
 	CBNZ R19, patches5
 
 skip4:
+	MOVD panel_diagonals(R1), R19
+	CBZ R19, skip6
+
+diagonals7:
+	LDPW.P 8(R15), (R17, R16)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R16
+	MOVD R14, R20
+	VLD2.P 32(R20), [V24.H8, V25.H8]
+	VLD2.P 32(R20), [V26.H8, V27.H8]
+	WORD $0x3cf0691c // ldr q28, [x8, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a0 // smlal v0.4s, v29.4h, v24.4h
+	WORD $0x4e7883a1 // smlal2 v1.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c2 // smlal v2.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c3 // smlal2 v3.4s, v30.8h, v26.8h
+	WORD $0x3cf0693c // ldr q28, [x9, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a4 // smlal v4.4s, v29.4h, v24.4h
+	WORD $0x4e7883a5 // smlal2 v5.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c6 // smlal v6.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c7 // smlal2 v7.4s, v30.8h, v26.8h
+	WORD $0x3cf0695c // ldr q28, [x10, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a8 // smlal v8.4s, v29.4h, v24.4h
+	WORD $0x4e7883a9 // smlal2 v9.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83ca // smlal v10.4s, v30.4h, v26.4h
+	WORD $0x4e7a83cb // smlal2 v11.4s, v30.8h, v26.8h
+	WORD $0x3cf0697c // ldr q28, [x11, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883ac // smlal v12.4s, v29.4h, v24.4h
+	WORD $0x4e7883ad // smlal2 v13.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83ce // smlal v14.4s, v30.4h, v26.4h
+	WORD $0x4e7a83cf // smlal2 v15.4s, v30.8h, v26.8h
+	WORD $0x3cf0699c // ldr q28, [x12, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883b0 // smlal v16.4s, v29.4h, v24.4h
+	WORD $0x4e7883b1 // smlal2 v17.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83d2 // smlal v18.4s, v30.4h, v26.4h
+	WORD $0x4e7a83d3 // smlal2 v19.4s, v30.8h, v26.8h
+	WORD $0x3cf069bc // ldr q28, [x13, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883b4 // smlal v20.4s, v29.4h, v24.4h
+	WORD $0x4e7883b5 // smlal2 v21.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83d6 // smlal v22.4s, v30.4h, v26.4h
+	WORD $0x4e7a83d7 // smlal2 v23.4s, v30.8h, v26.8h
+	LDPW.P 8(R15), (R17, R16)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R16
+	WORD $0x3cf0691c // ldr q28, [x8, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a0 // smlal v0.4s, v29.4h, v25.4h
+	WORD $0x4e7983a1 // smlal2 v1.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c2 // smlal v2.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c3 // smlal2 v3.4s, v30.8h, v27.8h
+	WORD $0x3cf0693c // ldr q28, [x9, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a4 // smlal v4.4s, v29.4h, v25.4h
+	WORD $0x4e7983a5 // smlal2 v5.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c6 // smlal v6.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c7 // smlal2 v7.4s, v30.8h, v27.8h
+	WORD $0x3cf0695c // ldr q28, [x10, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a8 // smlal v8.4s, v29.4h, v25.4h
+	WORD $0x4e7983a9 // smlal2 v9.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83ca // smlal v10.4s, v30.4h, v27.4h
+	WORD $0x4e7b83cb // smlal2 v11.4s, v30.8h, v27.8h
+	WORD $0x3cf0697c // ldr q28, [x11, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983ac // smlal v12.4s, v29.4h, v25.4h
+	WORD $0x4e7983ad // smlal2 v13.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83ce // smlal v14.4s, v30.4h, v27.4h
+	WORD $0x4e7b83cf // smlal2 v15.4s, v30.8h, v27.8h
+	WORD $0x3cf0699c // ldr q28, [x12, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983b0 // smlal v16.4s, v29.4h, v25.4h
+	WORD $0x4e7983b1 // smlal2 v17.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83d2 // smlal v18.4s, v30.4h, v27.4h
+	WORD $0x4e7b83d3 // smlal2 v19.4s, v30.8h, v27.8h
+	WORD $0x3cf069bc // ldr q28, [x13, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983b4 // smlal v20.4s, v29.4h, v25.4h
+	WORD $0x4e7983b5 // smlal2 v21.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83d6 // smlal v22.4s, v30.4h, v27.4h
+	WORD $0x4e7b83d7 // smlal2 v23.4s, v30.8h, v27.8h
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $64, R14
+	SUB $1, R19
+	CBNZ R19, diagonals7
+
+skip6:
 	MOVD (tileJob_kind)(R0), R19
 	CMP $const_Int32, R19
-	BEQ skip8
+	BEQ skip10
 	FMOVS (tileJob_factor)(R0), F24
 	MOVD (tileJob_scale)(R0), R20
 	MOVD (tileJob_bias)(R0), R17
@@ -3184,9 +3598,9 @@ skip4:
 	WORD $0x4eba1f57 // mov v23.16b, v26.16b
 	WORD $0x4e39cf77 // fmla v23.4s, v27.4s, v25.4s
 
-skip8:
+skip10:
 	CMP $const_Bytes, R19
-	BEQ bytes6
+	BEQ bytes8
 	MOVD R2, R20
 	FSTPQ (F0, F1), 0(R20)
 	FSTPQ (F2, F3), 32(R20)
@@ -3206,10 +3620,10 @@ skip8:
 	FSTPQ (F20, F21), 0(R20)
 	FSTPQ (F22, F23), 32(R20)
 	ADD R4, R20
-	B finished7
+	B finished9
 
-bytes6:
-	CBZ R3, skip9
+bytes8:
+	CBZ R3, skip11
 	FMOVS (tileJob_firstWeight)(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	FMOVS (tileJob_addendWeight)(R0), F25
@@ -3269,7 +3683,7 @@ bytes6:
 	WORD $0x4ebcf6d6 // fmin v22.4s, v22.4s, v28.4s
 	WORD $0x4ebcf6f7 // fmin v23.4s, v23.4s, v28.4s
 	MOVD (tileJob_addendSigned)(R0), R17
-	CBZ R17, skip11
+	CBZ R17, skip13
 	MOVD R3, R20
 	FMOVQ 0(R20), F27
 	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
@@ -3439,182 +3853,182 @@ bytes6:
 	WORD $0x4e39cfd7 // fmla v23.4s, v30.4s, v25.4s
 	WORD $0x4e38cf97 // fmla v23.4s, v28.4s, v24.4s
 	ADD R4, R20
-	B done10
+	B done12
+
+skip13:
+	MOVD R3, R20
+	FMOVQ 0(R20), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21881c // frintn v28.4s, v0.4s
+	WORD $0x4eba1f40 // mov v0.16b, v26.16b
+	WORD $0x4e39cfc0 // fmla v0.4s, v30.4s, v25.4s
+	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21883c // frintn v28.4s, v1.4s
+	WORD $0x4eba1f41 // mov v1.16b, v26.16b
+	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
+	WORD $0x4e38cf81 // fmla v1.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21885c // frintn v28.4s, v2.4s
+	WORD $0x4eba1f42 // mov v2.16b, v26.16b
+	WORD $0x4e39cfc2 // fmla v2.4s, v30.4s, v25.4s
+	WORD $0x4e38cf82 // fmla v2.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21887c // frintn v28.4s, v3.4s
+	WORD $0x4eba1f43 // mov v3.16b, v26.16b
+	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
+	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
+	ADD R4, R20
+	FMOVQ 0(R20), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21889c // frintn v28.4s, v4.4s
+	WORD $0x4eba1f44 // mov v4.16b, v26.16b
+	WORD $0x4e39cfc4 // fmla v4.4s, v30.4s, v25.4s
+	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188bc // frintn v28.4s, v5.4s
+	WORD $0x4eba1f45 // mov v5.16b, v26.16b
+	WORD $0x4e39cfc5 // fmla v5.4s, v30.4s, v25.4s
+	WORD $0x4e38cf85 // fmla v5.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188dc // frintn v28.4s, v6.4s
+	WORD $0x4eba1f46 // mov v6.16b, v26.16b
+	WORD $0x4e39cfc6 // fmla v6.4s, v30.4s, v25.4s
+	WORD $0x4e38cf86 // fmla v6.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188fc // frintn v28.4s, v7.4s
+	WORD $0x4eba1f47 // mov v7.16b, v26.16b
+	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
+	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
+	ADD R4, R20
+	FMOVQ 0(R20), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21891c // frintn v28.4s, v8.4s
+	WORD $0x4eba1f48 // mov v8.16b, v26.16b
+	WORD $0x4e39cfc8 // fmla v8.4s, v30.4s, v25.4s
+	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21893c // frintn v28.4s, v9.4s
+	WORD $0x4eba1f49 // mov v9.16b, v26.16b
+	WORD $0x4e39cfc9 // fmla v9.4s, v30.4s, v25.4s
+	WORD $0x4e38cf89 // fmla v9.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21895c // frintn v28.4s, v10.4s
+	WORD $0x4eba1f4a // mov v10.16b, v26.16b
+	WORD $0x4e39cfca // fmla v10.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8a // fmla v10.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21897c // frintn v28.4s, v11.4s
+	WORD $0x4eba1f4b // mov v11.16b, v26.16b
+	WORD $0x4e39cfcb // fmla v11.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8b // fmla v11.4s, v28.4s, v24.4s
+	ADD R4, R20
+	FMOVQ 0(R20), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21899c // frintn v28.4s, v12.4s
+	WORD $0x4eba1f4c // mov v12.16b, v26.16b
+	WORD $0x4e39cfcc // fmla v12.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189bc // frintn v28.4s, v13.4s
+	WORD $0x4eba1f4d // mov v13.16b, v26.16b
+	WORD $0x4e39cfcd // fmla v13.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8d // fmla v13.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189dc // frintn v28.4s, v14.4s
+	WORD $0x4eba1f4e // mov v14.16b, v26.16b
+	WORD $0x4e39cfce // fmla v14.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8e // fmla v14.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189fc // frintn v28.4s, v15.4s
+	WORD $0x4eba1f4f // mov v15.16b, v26.16b
+	WORD $0x4e39cfcf // fmla v15.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8f // fmla v15.4s, v28.4s, v24.4s
+	ADD R4, R20
+	FMOVQ 0(R20), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a1c // frintn v28.4s, v16.4s
+	WORD $0x4eba1f50 // mov v16.16b, v26.16b
+	WORD $0x4e39cfd0 // fmla v16.4s, v30.4s, v25.4s
+	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a3c // frintn v28.4s, v17.4s
+	WORD $0x4eba1f51 // mov v17.16b, v26.16b
+	WORD $0x4e39cfd1 // fmla v17.4s, v30.4s, v25.4s
+	WORD $0x4e38cf91 // fmla v17.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a5c // frintn v28.4s, v18.4s
+	WORD $0x4eba1f52 // mov v18.16b, v26.16b
+	WORD $0x4e39cfd2 // fmla v18.4s, v30.4s, v25.4s
+	WORD $0x4e38cf92 // fmla v18.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a7c // frintn v28.4s, v19.4s
+	WORD $0x4eba1f53 // mov v19.16b, v26.16b
+	WORD $0x4e39cfd3 // fmla v19.4s, v30.4s, v25.4s
+	WORD $0x4e38cf93 // fmla v19.4s, v28.4s, v24.4s
+	ADD R4, R20
+	FMOVQ 0(R20), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a9c // frintn v28.4s, v20.4s
+	WORD $0x4eba1f54 // mov v20.16b, v26.16b
+	WORD $0x4e39cfd4 // fmla v20.4s, v30.4s, v25.4s
+	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218abc // frintn v28.4s, v21.4s
+	WORD $0x4eba1f55 // mov v21.16b, v26.16b
+	WORD $0x4e39cfd5 // fmla v21.4s, v30.4s, v25.4s
+	WORD $0x4e38cf95 // fmla v21.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218adc // frintn v28.4s, v22.4s
+	WORD $0x4eba1f56 // mov v22.16b, v26.16b
+	WORD $0x4e39cfd6 // fmla v22.4s, v30.4s, v25.4s
+	WORD $0x4e38cf96 // fmla v22.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218afc // frintn v28.4s, v23.4s
+	WORD $0x4eba1f57 // mov v23.16b, v26.16b
+	WORD $0x4e39cfd7 // fmla v23.4s, v30.4s, v25.4s
+	WORD $0x4e38cf97 // fmla v23.4s, v28.4s, v24.4s
+	ADD R4, R20
+
+done12:
 
 skip11:
-	MOVD R3, R20
-	FMOVQ 0(R20), F27
-	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21881c // frintn v28.4s, v0.4s
-	WORD $0x4eba1f40 // mov v0.16b, v26.16b
-	WORD $0x4e39cfc0 // fmla v0.4s, v30.4s, v25.4s
-	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21883c // frintn v28.4s, v1.4s
-	WORD $0x4eba1f41 // mov v1.16b, v26.16b
-	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
-	WORD $0x4e38cf81 // fmla v1.4s, v28.4s, v24.4s
-	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21885c // frintn v28.4s, v2.4s
-	WORD $0x4eba1f42 // mov v2.16b, v26.16b
-	WORD $0x4e39cfc2 // fmla v2.4s, v30.4s, v25.4s
-	WORD $0x4e38cf82 // fmla v2.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21887c // frintn v28.4s, v3.4s
-	WORD $0x4eba1f43 // mov v3.16b, v26.16b
-	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
-	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
-	ADD R4, R20
-	FMOVQ 0(R20), F27
-	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21889c // frintn v28.4s, v4.4s
-	WORD $0x4eba1f44 // mov v4.16b, v26.16b
-	WORD $0x4e39cfc4 // fmla v4.4s, v30.4s, v25.4s
-	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2188bc // frintn v28.4s, v5.4s
-	WORD $0x4eba1f45 // mov v5.16b, v26.16b
-	WORD $0x4e39cfc5 // fmla v5.4s, v30.4s, v25.4s
-	WORD $0x4e38cf85 // fmla v5.4s, v28.4s, v24.4s
-	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2188dc // frintn v28.4s, v6.4s
-	WORD $0x4eba1f46 // mov v6.16b, v26.16b
-	WORD $0x4e39cfc6 // fmla v6.4s, v30.4s, v25.4s
-	WORD $0x4e38cf86 // fmla v6.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2188fc // frintn v28.4s, v7.4s
-	WORD $0x4eba1f47 // mov v7.16b, v26.16b
-	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
-	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
-	ADD R4, R20
-	FMOVQ 0(R20), F27
-	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21891c // frintn v28.4s, v8.4s
-	WORD $0x4eba1f48 // mov v8.16b, v26.16b
-	WORD $0x4e39cfc8 // fmla v8.4s, v30.4s, v25.4s
-	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21893c // frintn v28.4s, v9.4s
-	WORD $0x4eba1f49 // mov v9.16b, v26.16b
-	WORD $0x4e39cfc9 // fmla v9.4s, v30.4s, v25.4s
-	WORD $0x4e38cf89 // fmla v9.4s, v28.4s, v24.4s
-	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21895c // frintn v28.4s, v10.4s
-	WORD $0x4eba1f4a // mov v10.16b, v26.16b
-	WORD $0x4e39cfca // fmla v10.4s, v30.4s, v25.4s
-	WORD $0x4e38cf8a // fmla v10.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21897c // frintn v28.4s, v11.4s
-	WORD $0x4eba1f4b // mov v11.16b, v26.16b
-	WORD $0x4e39cfcb // fmla v11.4s, v30.4s, v25.4s
-	WORD $0x4e38cf8b // fmla v11.4s, v28.4s, v24.4s
-	ADD R4, R20
-	FMOVQ 0(R20), F27
-	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e21899c // frintn v28.4s, v12.4s
-	WORD $0x4eba1f4c // mov v12.16b, v26.16b
-	WORD $0x4e39cfcc // fmla v12.4s, v30.4s, v25.4s
-	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2189bc // frintn v28.4s, v13.4s
-	WORD $0x4eba1f4d // mov v13.16b, v26.16b
-	WORD $0x4e39cfcd // fmla v13.4s, v30.4s, v25.4s
-	WORD $0x4e38cf8d // fmla v13.4s, v28.4s, v24.4s
-	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2189dc // frintn v28.4s, v14.4s
-	WORD $0x4eba1f4e // mov v14.16b, v26.16b
-	WORD $0x4e39cfce // fmla v14.4s, v30.4s, v25.4s
-	WORD $0x4e38cf8e // fmla v14.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e2189fc // frintn v28.4s, v15.4s
-	WORD $0x4eba1f4f // mov v15.16b, v26.16b
-	WORD $0x4e39cfcf // fmla v15.4s, v30.4s, v25.4s
-	WORD $0x4e38cf8f // fmla v15.4s, v28.4s, v24.4s
-	ADD R4, R20
-	FMOVQ 0(R20), F27
-	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e218a1c // frintn v28.4s, v16.4s
-	WORD $0x4eba1f50 // mov v16.16b, v26.16b
-	WORD $0x4e39cfd0 // fmla v16.4s, v30.4s, v25.4s
-	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e218a3c // frintn v28.4s, v17.4s
-	WORD $0x4eba1f51 // mov v17.16b, v26.16b
-	WORD $0x4e39cfd1 // fmla v17.4s, v30.4s, v25.4s
-	WORD $0x4e38cf91 // fmla v17.4s, v28.4s, v24.4s
-	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e218a5c // frintn v28.4s, v18.4s
-	WORD $0x4eba1f52 // mov v18.16b, v26.16b
-	WORD $0x4e39cfd2 // fmla v18.4s, v30.4s, v25.4s
-	WORD $0x4e38cf92 // fmla v18.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e218a7c // frintn v28.4s, v19.4s
-	WORD $0x4eba1f53 // mov v19.16b, v26.16b
-	WORD $0x4e39cfd3 // fmla v19.4s, v30.4s, v25.4s
-	WORD $0x4e38cf93 // fmla v19.4s, v28.4s, v24.4s
-	ADD R4, R20
-	FMOVQ 0(R20), F27
-	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e218a9c // frintn v28.4s, v20.4s
-	WORD $0x4eba1f54 // mov v20.16b, v26.16b
-	WORD $0x4e39cfd4 // fmla v20.4s, v30.4s, v25.4s
-	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e218abc // frintn v28.4s, v21.4s
-	WORD $0x4eba1f55 // mov v21.16b, v26.16b
-	WORD $0x4e39cfd5 // fmla v21.4s, v30.4s, v25.4s
-	WORD $0x4e38cf95 // fmla v21.4s, v28.4s, v24.4s
-	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
-	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e218adc // frintn v28.4s, v22.4s
-	WORD $0x4eba1f56 // mov v22.16b, v26.16b
-	WORD $0x4e39cfd6 // fmla v22.4s, v30.4s, v25.4s
-	WORD $0x4e38cf96 // fmla v22.4s, v28.4s, v24.4s
-	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4e218afc // frintn v28.4s, v23.4s
-	WORD $0x4eba1f57 // mov v23.16b, v26.16b
-	WORD $0x4e39cfd7 // fmla v23.4s, v30.4s, v25.4s
-	WORD $0x4e38cf97 // fmla v23.4s, v28.4s, v24.4s
-	ADD R4, R20
-
-done10:
-
-skip9:
 	FMOVS (tileJob_outLow)(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	FMOVS (tileJob_outHigh)(R0), F25
@@ -3753,16 +4167,16 @@ skip9:
 	FMOVQ F20, 0(R20)
 	ADD R4, R20
 
-finished7:
+finished9:
 	MOVD (tileJob_outStride)(R0), R17
 	ADD R17<<1, R2, R2
 	ADD R17<<2, R2, R2
-	CBZ R3, skip12
+	CBZ R3, skip14
 	MOVD (tileJob_outStride)(R0), R17
 	ADD R17<<1, R3, R3
 	ADD R17<<2, R3, R3
 
-skip12:
+skip14:
 	SUB $1, R23
 	CBNZ R23, tiles1
 	RET
