@@ -2,6 +2,7 @@ package memplan
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"sync"
 	"testing"
 )
@@ -45,6 +46,21 @@ func TestLiveBuffersNeverOverlap(t *testing.T) {
 				checkDisjoint(t, pattern, buffers)
 			}
 		}
+	}
+}
+
+func TestACrowdIsPlannedInLittleMemory(t *testing.T) {
+	buffers := make([]Buffer, 6000)
+	for i := range buffers {
+		buffers[i] = Buffer{64 << (i % 3), i, i + 2999}
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	p := Plan(buffers)
+	runtime.ReadMemStats(&after)
+	checkDisjoint(t, p, buffers)
+	if bytes := after.TotalAlloc - before.TotalAlloc; p.Size() != p.LowerBound() || bytes > 4<<20 {
+		t.Errorf("an arena of %d bytes, with a bound of %d, took %d bytes to plan", p.Size(), p.LowerBound(), bytes)
 	}
 }
 

@@ -98,7 +98,12 @@ func Plan(buffers []Buffer) *Pattern {
 			order = append(order, i)
 		}
 	}
-	neighbours := p.sweep(order)
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(p.slots[a].First, p.slots[b].First) })
+	if pairs := p.recycle(order); pairs > mostPairs {
+		return p
+	}
+	p.offsets = nil
+	neighbours := p.neighbours(order)
 	for _, priority := range priorities {
 		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(priority(p.slots[b]), priority(p.slots[a])) })
 		if offsets, size := p.place(order, neighbours); p.offsets == nil || size < p.size {
@@ -111,21 +116,44 @@ func Plan(buffers []Buffer) *Pattern {
 	return p
 }
 
-// sweep sets the lower bound and lists, for each slot, those that are live with it.
-func (p *Pattern) sweep(order []int) [][]int32 {
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(p.slots[a].First, p.slots[b].First) })
+// mostPairs bounds the search for gaps, whose time and memory grow with the pairs of slots that are live together.
+const mostPairs = 1 << 21
+
+// recycle gives each slot, in the order in which they begin, the place of a dead one of its size or
+// else a new one. It sets the lower bound, and counts the pairs.
+func (p *Pattern) recycle(order []int) (pairs int) {
+	ending := slices.Clone(order)
+	slices.SortStableFunc(ending, func(a, b int) int { return cmp.Compare(p.slots[a].Last, p.slots[b].Last) })
+	p.offsets = make([]int, len(p.slots))
+	free, dead, bytes := map[int][]int{}, 0, 0
+	for begun, i := range order {
+		for ; dead < begun && p.slots[ending[dead]].Last < p.slots[i].First; dead++ {
+			size := p.slots[ending[dead]].Size
+			free[size], bytes = append(free[size], p.offsets[ending[dead]]), bytes-size
+		}
+		size := p.slots[i].Size
+		if places := free[size]; len(places) > 0 {
+			p.offsets[i], free[size] = places[len(places)-1], places[:len(places)-1]
+		} else {
+			p.offsets[i], p.size = p.size, add(p.size, size)
+		}
+		bytes, pairs = add(max(bytes, 0), size), add(pairs, begun-dead)
+		p.lowerBound = max(p.lowerBound, bytes)
+	}
+	return pairs
+}
+
+// neighbours lists, for each slot, those that are live with it.
+func (p *Pattern) neighbours(order []int) [][]int32 {
 	neighbours := make([][]int32, len(p.slots))
 	var live []int32
 	for _, i := range order {
 		live = slices.DeleteFunc(live, func(j int32) bool { return p.slots[j].Last < p.slots[i].First })
-		bytes := p.slots[i].Size
 		for _, j := range live {
 			neighbours[j] = append(neighbours[j], int32(i))
-			bytes = add(bytes, p.slots[j].Size)
 		}
 		neighbours[i] = slices.Clone(live)
 		live = append(live, int32(i))
-		p.lowerBound = max(p.lowerBound, bytes)
 	}
 	return neighbours
 }
