@@ -4,6 +4,7 @@ package randomgraph
 
 import (
 	"context"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -40,7 +41,9 @@ type generator struct {
 
 // Generate returns the graph for a seed. Its outputs are what nothing reads, and a few values besides,
 // some from inside a pattern.
-func Generate(seed uint64) mt.Case {
+func Generate(seed uint64) mt.Case { return generate(seed, patterns) }
+
+func generate(seed uint64, patterns []pattern) mt.Case {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), known: mt.Tensors{}}
 	g.Case = mt.Case{Opset: Opset, Inputs: mt.Tensors{}, Weights: mt.Tensors{}}
 	shape := make([]int, pick(g, 1, 2, 3, 3, 4, 4, 4, 5))
@@ -65,12 +68,12 @@ func Generate(seed uint64) mt.Case {
 }
 
 // try keeps a pattern only if it runs, which spares the patterns from knowing every rule of shapes.
-func (g *generator) try(pattern func(g *generator, x value) string) {
+func (g *generator) try(add pattern) {
 	x, before := g.values[len(g.values)-1], len(g.Nodes)
 	if g.IntN(4) == 0 {
 		x = pick(g, g.values...)
 	}
-	result := pattern(g, x)
+	result := add(g, x)
 	if result == "" || !g.evaluate(g.Nodes[before:]) {
 		g.Nodes = g.Nodes[:before]
 		return
@@ -92,6 +95,10 @@ func (g *generator) evaluate(nodes []*graph.Node) bool {
 	if err != nil {
 		return false
 	}
+	maps.DeleteFunc(outputs, func(_ string, out tensor.Value) bool {
+		_, isSequence := out.(tensor.Sequence)
+		return isSequence
+	})
 	for _, out := range outputs {
 		data, _ := tensor.Data[float32](out) // nil for shapes and masks
 		count := out.(*tensor.Tensor).Shape().Len()

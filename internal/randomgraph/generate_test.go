@@ -16,10 +16,8 @@ func TestOptimizingChangesNoAnswer(t *testing.T) {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			c := Generate(seed)
 			defer func() {
-				for _, n := range c.Nodes {
-					if t.Failed() {
-						t.Log(n.Outputs, n.Op, n.Inputs, n.Attributes)
-					}
+				if t.Failed() {
+					logNodes(t, c.Nodes, "")
 				}
 			}()
 			c.Run(t)

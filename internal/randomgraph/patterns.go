@@ -8,9 +8,11 @@ import (
 	mt "github.com/ortgo/ortgo/internal/modeltest"
 )
 
-// Each pattern adds nodes that read x and returns their result, or "" if it does not apply.
+// A pattern adds nodes that read x and returns their result, or "" if it does not apply.
 // All are continuous, so that a difference in rounding stays small.
-var patterns = []func(g *generator, x value) string{
+type pattern func(g *generator, x value) string
+
+var patterns = []pattern{
 	activation, arithmetic, arithmetic, selection, transpose, transpose, reshape, slice, concat, split, gather, expand, pad,
 	reduce, softmax, normalization, product, product, attention, convolution, convolution, convolution, pooling, resize, branch,
 }
