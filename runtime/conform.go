@@ -2,14 +2,14 @@ package runtime
 
 import (
 	"fmt"
+	"reflect"
 
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/tensor"
 )
 
-// conform checks a caller's value against a declared type. The tensors inside the containers that it
-// returns are dense, and a bare value is wrapped where an optional is expected.
+// conform checks a caller's value against a declared type. A bare value is wrapped where an optional is expected.
 func conform(v tensor.Value, want *graph.Type) (tensor.Value, error) {
 	switch want.Kind {
 	case graph.TensorKind:
@@ -68,11 +68,7 @@ func conformSequence(sequence tensor.Sequence, want *graph.Type) (tensor.Value, 
 
 // conformElement leaves shapes unchecked: exporters declare one for a whole sequence and then vary it.
 func conformElement(v tensor.Value, want *graph.Type) (tensor.Value, error) {
-	v, err := conform(v, &graph.Type{Kind: want.Kind, DType: want.DType, Elem: want.Elem})
-	if t, ok := v.(*tensor.Tensor); ok && !t.IsDense() {
-		return t.Clone()
-	}
-	return v, err
+	return conform(v, &graph.Type{Kind: want.Kind, DType: want.DType, Elem: want.Elem})
 }
 
 func isMap[K int64 | string](v tensor.Value, values tensor.DType) bool {
@@ -89,20 +85,39 @@ func isMap[K int64 | string](v tensor.Value, values tensor.DType) bool {
 	return false
 }
 
-// detach copies the tensors in a container, which may be shared with an input.
-func detach(v tensor.Value) tensor.Value {
+// cloneElements rebuilds a container. One that comes in may hold views, or memory that the run
+// overwrites, and one that goes out may share its tensors with another.
+func cloneElements(v tensor.Value, clone func(tensor.Value) tensor.Value) tensor.Value {
 	switch v := v.(type) {
-	case *tensor.Tensor:
-		clone, _ := v.Clone() // cannot fail for a tensor that exists
-		return clone
+	case nil:
+		return nil
 	case tensor.Optional:
-		return tensor.Optional{Value: detach(v.Value)}
+		return tensor.Optional{Value: cloneElements(v.Value, clone)}
 	case tensor.Sequence:
 		clones := make(tensor.Sequence, len(v))
 		for i, element := range v {
-			clones[i] = detach(element)
+			clones[i] = cloneElements(element, clone)
 		}
 		return clones
 	}
+	return clone(v)
+}
+
+func cloneTensor(v tensor.Value) tensor.Value {
+	if t, ok := v.(*tensor.Tensor); ok {
+		v, _ = t.Clone() // cannot fail for a tensor that exists
+	}
 	return v
+}
+
+func cloneTensorOrMap(v tensor.Value) tensor.Value {
+	from := reflect.ValueOf(v)
+	if from.Kind() != reflect.Map {
+		return cloneTensor(v)
+	}
+	to := reflect.MakeMapWithSize(from.Type(), from.Len())
+	for key, value := range from.Seq2() {
+		to.SetMapIndex(key, value)
+	}
+	return to.Interface().(tensor.Value)
 }

@@ -50,12 +50,12 @@ type bodies struct {
 
 func (*bodies) Plan(*device.Call) error { return nil }
 
-func (b *bodies) children() []*frame { return b.frames }
-
 // enter returns a subgraph's frame, with the captured values fed.
 func (b *bodies) enter(c *device.Call, index int) (*frame, error) {
 	if b.frames[index] == nil {
-		b.frames[index] = newFrame(stepOf(c).engine, b.routines[index], nil)
+		e := stepOf(c).engine
+		b.frames[index] = newFrame(e, b.routines[index], nil)
+		e.inner = append(e.inner, b.frames[index])
 	}
 	f := b.frames[index]
 	for back := 1; back <= c.Captures; back++ {

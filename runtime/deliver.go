@@ -43,6 +43,7 @@ func (d *delivery) stale() bool { return d.source.changed > d.planned }
 func (d *delivery) disown() {
 	if d.stores, d.result = [2]store{}, nil; d.appended {
 		d.source.producer.kernel.(*appendKernel).stores = [2]store{}
+		d.target.Strides = nil
 	}
 }
 
@@ -158,8 +159,8 @@ func (f *frame) readers(s span) (count int) {
 			count++
 		}
 	}
-	for _, d := range f.outputs {
-		if d.bound != nil && holds(d.target) {
+	for _, d := range f.bound {
+		if holds(d.target) {
 			count++
 		}
 	}
@@ -168,22 +169,43 @@ func (f *frame) readers(s span) (count int) {
 
 func (f *frame) checkOverlap(d *delivery) error {
 	written := spanOf(&d.target.Operand)
-	for i, in := range f.inputs {
-		if written.overlaps(spanOf(&in.Operand)) {
-			return fmt.Errorf("the tensor bound to it overlaps input %d", i)
-		}
+	touches := func(v *slot) bool {
+		return written.overlaps(spanOf(&v.Operand)) && !interleave(&d.target.Operand, &v.Operand)
 	}
-	// Views with gaps, such as two columns of one matrix, may interleave without touching.
-	solid := func(d *delivery) bool {
-		s := spanOf(&d.target.Operand)
-		return int(s.high-s.low) == d.target.Count()*d.target.DType.Size()
+	if i := slices.IndexFunc(f.inputs, touches); i >= 0 {
+		return fmt.Errorf("the tensor bound to it overlaps input %d", i)
 	}
-	for _, other := range f.outputs {
-		if other != d && other.bound != nil && (solid(d) || solid(other)) && written.overlaps(spanOf(&other.target.Operand)) {
+	for _, other := range f.bound {
+		if other != d && touches(other.target) {
 			return fmt.Errorf("the tensor bound to it overlaps that of output %q", other.info.Name)
 		}
 	}
 	return nil
+}
+
+// interleave reports whether two views, such as columns of one matrix, keep to separate parts of
+// every row, for some length of row. Their strides must not be negative.
+func interleave(a, b *ir.Operand) bool {
+	width := func(o *ir.Operand, row int) int {
+		bytes := o.DType.Size()
+		for axis, stride := range o.Strides {
+			if stride *= o.DType.Size(); stride%row != 0 {
+				bytes += (o.Dims[axis] - 1) * stride
+			}
+		}
+		return bytes
+	}
+	distance := int(uintptr(b.Ptr()) - uintptr(a.Ptr()))
+	for _, o := range [...]*ir.Operand{a, b} {
+		for _, stride := range o.Strides {
+			if row := stride * o.DType.Size(); row > 0 {
+				if start := (distance%row + row) % row; width(a, row) <= start && start+width(b, row) <= row {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }
 
 func (d *delivery) deliver(f *frame) error {

@@ -27,6 +27,8 @@ type engine struct {
 	current  *step
 	timed    bool
 	poisons  bool
+	// inner are the frames of the subgraphs that have run.
+	inner []*frame
 }
 
 func newEngine(threads int, patterns *memplan.Cache) *engine {
@@ -45,6 +47,8 @@ type frame struct {
 	inputs   []*slot
 	segments []*segment
 	outputs  []*delivery
+	// bound are the outputs that go to the caller's tensors.
+	bound []*delivery
 	// handOver makes each run allocate its outputs for the caller to keep.
 	handOver bool
 	// moved is set when an input or a bound output has a new address or extent.

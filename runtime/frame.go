@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/dims"
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/tensor"
@@ -125,6 +126,12 @@ func (f *Frame) SetOutput(index int, t *tensor.Tensor) error {
 		d.target.Wrap(t)
 		f.order = dims.Order(f.order, d.target.Dims, d.target.Strides)
 	}
+	if t == nil && d.bound != nil {
+		at := slices.Index(f.frame.bound, d)
+		f.frame.bound = slices.Delete(f.frame.bound, at, at+1)
+	} else if t != nil && d.bound == nil {
+		f.frame.bound = append(f.frame.bound, d)
+	}
 	d.bound, f.frame.retargeted = t, true
 	d.source.setWish(f.order)
 	f.frame.engine.tick()
@@ -152,11 +159,14 @@ func checkTarget(t *tensor.Tensor, dtype tensor.DType) error {
 // Run computes the outputs. After an error the frame can be used again.
 func (f *Frame) Run(ctx context.Context) error {
 	for i, v := range f.given {
-		if v == nil {
+		if v == nil && f.program.inputs[i].Type.Kind != graph.OptionalKind {
 			return fmt.Errorf("input %q is missing: expected %v", f.program.inputs[i].Name, f.program.inputs[i].Type)
 		}
 		if err := f.read(i, v); err != nil {
 			return err
+		}
+		if s := f.frame.inputs[i]; s.DType == tensor.Undefined {
+			s.Object = cloneElements(s.Object, cloneTensorOrMap)
 		}
 	}
 	f.complete = false
@@ -175,7 +185,7 @@ func (f *Frame) Run(ctx context.Context) error {
 	for _, d := range f.frame.outputs {
 		switch {
 		case d.target.DType == tensor.Undefined:
-			d.result = detach(d.result)
+			d.result = cloneElements(d.result, cloneTensor)
 		case d.bound != nil:
 			d.result = d.bound
 		case d.appended:
@@ -203,7 +213,7 @@ func (f *Frame) Output(index int) tensor.Value {
 	return f.frame.outputs[index].result
 }
 
-// Forget unsets the inputs and drops the outputs, so that an idle frame keeps none of the caller's memory alive.
+// Forget unsets the inputs and drops the outputs, for the frame's next user.
 func (f *Frame) Forget() {
 	for i, s := range f.frame.inputs {
 		f.given[i], s.own.Base, s.Object = nil, nil, nil

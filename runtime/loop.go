@@ -46,6 +46,12 @@ type loopKernel struct {
 func newLoopKernel(n *ir.Node, b bodies) device.Kernel {
 	k := &loopKernel{bodies: b, iteration: newSlot(tensor.Int64), going: newSlot(tensor.Bool)}
 	k.iteration.own.Base, k.going.own.Base = unsafe.Pointer(new(int64)), unsafe.Pointer(new(true))
+	// ONNX Runtime gives vectors of one element to a body that declares them, and models rely on it.
+	for i, s := range []*slot{k.iteration, k.going} {
+		if len(n.Body("body").DeclaredInputs[i].Dims) == 1 {
+			s.Dims, s.Strides = append(s.Dims, 1), append(s.Strides, 1)
+		}
+	}
 	k.collectors = make([]collector, len(n.Out)-(len(n.Args())-2))
 	return k
 }

@@ -81,7 +81,7 @@ func Compile(model *graph.Model, config Config) (*Program, error) {
 		p.inputs = append(p.inputs, graph.ValueInfo{Name: v.Name, Type: v.Type})
 	}
 	for i, v := range g.Outputs {
-		if !schema.SameType(p.outputs[i].Type, v.Type) {
+		if p.outputs[i].Type = g.Declared[i]; !schema.SameType(g.Declared[i], v.Type) {
 			p.outputs[i].Type = v.Type
 		}
 	}

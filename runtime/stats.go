@@ -29,14 +29,14 @@ type Timing struct {
 	Total  time.Duration
 }
 
-// parent is a kernel that runs subgraphs.
-type parent interface{ children() []*frame }
-
 // Stats returns the figures as of the last run.
 func (f *Frame) Stats() Stats {
 	lookups := f.program.patterns.Stats()
 	stats := Stats{PatternHits: lookups.Hits, PatternMisses: lookups.Misses}
 	f.frame.addMemory(&stats)
+	for _, inner := range f.frame.engine.inner {
+		inner.addMemory(&stats)
+	}
 	return stats
 }
 
@@ -45,15 +45,6 @@ func (f *frame) addMemory(stats *Stats) {
 		if s.pattern != nil {
 			stats.ArenaBytes += s.pattern.Size()
 			stats.LiveBytes += s.pattern.LowerBound()
-		}
-		for _, st := range s.steps {
-			if p, ok := st.kernel.(parent); ok {
-				for _, child := range p.children() {
-					if child != nil {
-						child.addMemory(stats)
-					}
-				}
-			}
 		}
 	}
 }

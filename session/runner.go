@@ -82,6 +82,7 @@ func (r *Runner) closed() bool { return r.frame == nil || r.session.program.Load
 // Bind sets an input, or gives an output a tensor to be written into, for all later runs. Nothing is
 // copied: each run reads the input's memory as it is then. Either may be a view. An output's tensor must
 // have the shape that the run gives, and must not overlap an input. Binding nil to an output undoes that.
+// A run copies what is in a sequence, map or optional, and takes an optional that is not bound as empty.
 //
 // A name that is both an input and an output means the input.
 func (r *Runner) Bind(name string, value tensor.Value) error {

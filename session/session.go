@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/internal/isa"
 	"github.com/ortgo/ortgo/models"
 	"github.com/ortgo/ortgo/runtime"
@@ -125,11 +126,7 @@ func (s *Session) Outputs() []graph.ValueInfo { return cloneInfos(s.outputs) }
 func cloneInfos(infos []graph.ValueInfo) []graph.ValueInfo {
 	infos = slices.Clone(infos)
 	for i := range infos {
-		for t := &infos[i].Type; t != nil; t = t.Elem {
-			if t.Dims = slices.Clone(t.Dims); t.Elem != nil {
-				t.Elem = new(*t.Elem)
-			}
-		}
+		infos[i].Type = ir.CloneType(infos[i].Type)
 	}
 	return infos
 }

@@ -2,7 +2,10 @@
 // without the public type having to allow it.
 package header
 
-import "unsafe"
+import (
+	"slices"
+	"unsafe"
+)
 
 // InlineRank is the highest rank that a Shape holds without allocating.
 const InlineRank = 8
@@ -19,6 +22,9 @@ func (s *Shape) Set(dims []int) {
 	s.rank = len(dims)
 	if len(dims) <= InlineRank {
 		copy(s.inline[:], dims)
+		return
+	}
+	if s.spill != nil && slices.Equal(*s.spill, dims) {
 		return
 	}
 	spill := append([]int(nil), dims...)

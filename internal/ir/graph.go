@@ -17,6 +17,16 @@ type Graph struct {
 	Nodes   []*Node
 	// Declared has what the model says of each output, which is all there is to know of a body that never runs.
 	Declared []graph.Type
+	// DeclaredInputs is the like for a subgraph's own inputs.
+	DeclaredInputs []graph.Type
+}
+
+// CloneType returns a copy that shares no memory with t.
+func CloneType(t graph.Type) graph.Type {
+	if t.Dims = slices.Clone(t.Dims); t.Elem != nil {
+		t.Elem = new(CloneType(*t.Elem))
+	}
+	return t
 }
 
 // UnknownRank is the Rank of a value whose rank is not known at load.

@@ -3,6 +3,7 @@ package lower
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/ir"
@@ -49,45 +50,34 @@ func (s *scope) inline(f *graph.Function, call *ir.Node, attributes map[string]a
 		}
 		inner.arguments[name] = value
 	}
-	body := &graph.Graph{}
-	omitted := map[string]bool{}
+	if err := checkClosed(inner.arguments); err != nil {
+		return nil, err
+	}
+	body := &graph.Graph{Nodes: f.Nodes}
 	for i, name := range f.Inputs {
-		if i < len(call.In) && call.In[i] != nil {
+		if inner.values[name] = nil; i < len(call.In) {
 			inner.values[name] = call.In[i]
-		} else {
-			omitted[name] = true
 		}
 		body.Inputs = append(body.Inputs, graph.ValueInfo{Name: name})
 	}
-	body.Nodes = withoutInputs(f.Nodes, omitted)
 	if err := inner.lowerNodes(body); err != nil {
 		return nil, err
 	}
 	return inner.resolve(f.Outputs)
 }
 
-// withoutInputs returns the nodes with the given names blanked, so that they read as omitted.
-func withoutInputs(nodes []*graph.Node, omitted map[string]bool) []*graph.Node {
-	if len(omitted) == 0 {
-		return nodes
-	}
-	copies := make([]*graph.Node, len(nodes))
-	for i, n := range nodes {
-		blanked := *n
-		blanked.Inputs, blanked.Attributes = make([]string, len(n.Inputs)), maps.Clone(n.Attributes)
-		for k, name := range n.Inputs {
-			if !omitted[name] {
-				blanked.Inputs[k] = name
+// checkClosed refuses a subgraph that would carry names of its caller into a function, where they mean something else.
+func checkClosed(arguments map[string]any) error {
+	for _, name := range slices.Sorted(maps.Keys(arguments)) {
+		if body, ok := arguments[name].(*graph.Graph); ok && body != nil {
+			_, free, err := body.Sorted()
+			if err != nil {
+				return fmt.Errorf("in %s: %w", name, err)
+			}
+			if len(free) > 0 {
+				return fmt.Errorf("attribute %q reads %q from outside, which is %w for a subgraph given to a function", name, free[0], unsupported{})
 			}
 		}
-		for name, attribute := range n.Attributes {
-			if sub, ok := attribute.(*graph.Graph); ok && sub != nil {
-				body := *sub
-				body.Nodes = withoutInputs(sub.Nodes, omitted)
-				blanked.Attributes[name] = &body
-			}
-		}
-		copies[i] = &blanked
 	}
-	return copies
+	return nil
 }

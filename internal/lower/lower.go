@@ -33,6 +33,9 @@ func Model(model *graph.Model, options Options) (*ir.Graph, error) {
 	}
 	l := &lowering{custom: options.Custom, functions: map[functionName]*graph.Function{}}
 	for _, f := range model.Functions {
+		if f == nil {
+			return nil, errors.New("a function is nil")
+		}
 		l.functions[functionName{Qualify(f.Domain, f.Name), f.Overload}] = f
 	}
 	if _, _, err := model.Graph.Sorted(); err != nil {
@@ -51,7 +54,7 @@ func Model(model *graph.Model, options Options) (*ir.Graph, error) {
 			return nil, fmt.Errorf("input %q has the type %v, which is not supported", info.Name, info.Type)
 		}
 		v := s.addInput(info.Name, info.Type)
-		if v.Type = info.Type; info.Type.Ranked {
+		if v.Type = ir.CloneType(info.Type); info.Type.Ranked {
 			v.Rank = len(info.Type.Dims)
 		}
 	}
@@ -117,14 +120,14 @@ type lowering struct {
 type scope struct {
 	*lowering
 	graph     *ir.Graph
-	values    map[string]*ir.Value
+	values    map[string]*ir.Value // nil for an input that the function call omits
 	opsets    map[string]int
 	arguments map[string]any // the attributes of the function call around this scope
 	caller    string         // names that call for messages
 }
 
 func (s *scope) addInput(name string, t graph.Type) *ir.Value {
-	v := ir.NewValue(name, t)
+	v := ir.NewValue(name, ir.CloneType(t))
 	s.values[name] = v
 	s.graph.Inputs = append(s.graph.Inputs, v)
 	return v
@@ -152,7 +155,7 @@ func (s *scope) lowerGraph(g *graph.Graph) error {
 			return fmt.Errorf("output %q is not defined", info.Name)
 		}
 		s.graph.Export(v)
-		s.graph.Declared = append(s.graph.Declared, info.Type)
+		s.graph.Declared = append(s.graph.Declared, ir.CloneType(info.Type))
 	}
 	s.graph.Sweep()
 	return nil
@@ -186,7 +189,8 @@ func (s *scope) lowerNodes(g *graph.Graph) error {
 func (s *scope) resolve(names []string) ([]*ir.Value, error) {
 	values := make([]*ir.Value, len(names))
 	for i, name := range names {
-		if values[i] = s.values[name]; values[i] == nil && name != "" {
+		v, defined := s.values[name]
+		if values[i] = v; !defined && name != "" {
 			return nil, fmt.Errorf("it reads %q, which is not defined", name)
 		}
 	}
@@ -217,7 +221,12 @@ func (s *scope) lowerNode(source *graph.Node) ([]*ir.Value, error) {
 	case function != nil:
 		return s.inline(function, n, attributes)
 	default:
-		n.Def, n.Attrs = schema.Lookup(n.Op, n.Version), attributes
+		// The survey meets a function only once, and does not see the defaults of its attributes.
+		def := schema.Lookup(n.Op, n.Version)
+		if !supported(n.Op, def) {
+			return nil, fmt.Errorf("%w operator in opset %d", unsupported{}, n.Version)
+		}
+		n.Def, n.Attrs = def, attributes
 	}
 	for _, name := range source.Outputs {
 		var out *ir.Value
@@ -268,6 +277,7 @@ func (s *scope) lowerBodies(n *ir.Node) error {
 				info.Type = implied[i]
 			}
 			inner.addInput(info.Name, info.Type)
+			inner.graph.DeclaredInputs = append(inner.graph.DeclaredInputs, ir.CloneType(info.Type))
 		}
 		for i, v := range captured {
 			inner.capture(free[i], v, body)
@@ -277,14 +287,18 @@ func (s *scope) lowerBodies(n *ir.Node) error {
 		}
 		n.Attrs[name] = inner.graph
 	}
+	captured = slices.DeleteFunc(captured, func(v *ir.Value) bool { return v == nil })
 	n.In, n.Captures = append(n.In, captured...), len(captured)
 	return nil
 }
 
 // capture adds an input for an outer value. A name that the body defines itself keeps its meaning.
 func (s *scope) capture(name string, outer *ir.Value, body *graph.Graph) {
-	v := ir.NewValue(name, outer.Type)
-	s.graph.Inputs = append(s.graph.Inputs, v)
+	var v *ir.Value
+	if outer != nil {
+		v = ir.NewValue(name, outer.Type)
+		s.graph.Inputs = append(s.graph.Inputs, v)
+	}
 	if s.values[name] == nil && body.Initializers[name] == nil {
 		s.values[name] = v
 	}

@@ -104,11 +104,14 @@ func (s survey) visit(n *graph.Node, opsets map[string]int, depth int) error {
 		return fmt.Errorf("%w opset: the model uses version %d of %s, and the newest known is %d; export it for an older one",
 			unsupported{}, opset, domain, newest)
 	}
-	switch def := schema.Lookup(op, opset); {
-	case def == nil || strings.HasPrefix(op, schema.Internal):
-		s.unsupported[fmt.Sprintf("%s (opset %d)", op, opset)]++
-	case def.Refusal != "":
+	if def := schema.Lookup(op, opset); def != nil && def.Refusal != "" {
 		s.unsupported[fmt.Sprintf("%s (%s)", op, def.Refusal)]++
+	} else if !supported(op, def) {
+		s.unsupported[fmt.Sprintf("%s (opset %d)", op, opset)]++
 	}
 	return nil
+}
+
+func supported(op string, def *schema.Def) bool {
+	return def != nil && def.Refusal == "" && !strings.HasPrefix(op, schema.Internal)
 }

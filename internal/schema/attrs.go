@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -87,6 +88,7 @@ func (a Attrs) Resolve(given ir.Attrs) (ir.Attrs, error) {
 }
 
 // conform converts a value to the type of the example, if they are the same kind of attribute.
+// The result shares nothing with the model, which may be changed or unmapped once it is loaded.
 func conform(value, example any) (any, bool) {
 	switch v := value.(type) {
 	case int:
@@ -104,9 +106,16 @@ func conform(value, example any) (any, bool) {
 	case []int64:
 		if _, narrow := example.([]int); narrow {
 			value = convertAll(v, ir.ClampInt)
+		} else {
+			value = slices.Clone(v)
 		}
+	case []float32:
+		value = slices.Clone(v)
+	case []string:
+		value = slices.Clone(v)
+	case graph.Type:
+		value = ir.CloneType(v)
 	case *tensor.Tensor:
-		// The model's own may lie in a mapped file, and the node outlives that.
 		clone, err := v.Clone()
 		if err != nil {
 			return nil, false
