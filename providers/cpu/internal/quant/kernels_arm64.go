@@ -5,8 +5,9 @@ package quant
 import "github.com/ortgo/ortgo/internal/isa"
 
 func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
-	sets[isa.NEON] = &kernelSet{
-		step: 16, quantize: quantizeF32U8NEON, dequantize: dequantizeU8F32NEON, span: spanF32NEON, flip: flipU8NEON, most: maxU8NEON,
-	}
+	neon := portable
+	neon.step, neon.quantize, neon.dequantize = 16, quantizeF32U8NEON, dequantizeU8F32NEON
+	neon.span, neon.flip, neon.most = spanF32NEON, flipU8NEON, maxU8NEON
+	sets[isa.NEON] = &neon
 	return sets
 }
