@@ -3,6 +3,7 @@ package ops
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/ortgo/ortgo/internal/dims"
 	"github.com/ortgo/ortgo/internal/ir"
@@ -21,11 +22,16 @@ func init() {
 		schema.Def{Op: "Gemm", Since: 7, Sig: numbers + " T T? -> T", Attrs: gemm, Check: checkGemm,
 			Lower: lowerGemm, Shape: gemmShape},
 		// activation(alpha·A·B + bias + residual), for a constant matrix B of more than one column.
-		schema.Def{Op: schema.Internal + "MatMul", Since: 1, Sig: "T:float32 T T? T? -> T", Shape: fusedMatMulShape,
+		schema.Def{Op: schema.Internal + "MatMul", Since: 1, Sig: "T:float32 float32|float16 T? T? -> T", Shape: fusedMatMulShape,
 			Attrs: transposes.With(schema.Attrs{"matrices": 0, "activation": ir.Activation{}})},
 		// softmax(scale·Q·K + mask)·V, where K comes transposed and two more scalars may join the scale.
-		schema.Def{Op: schema.Internal + "Attention", Since: 1, Sig: "T:float32 T T T? T? T? -> T", Shape: fusedAttentionShape,
-			Attrs: schema.Attrs{"scale": 1.0, "nan_as_zero": 0}},
+		// A score is "fill" where its flag is not "keep", before the mask is added unless "choose_last" is set.
+		// The last two inputs are shapes that K and V are given first, in which case K is not yet transposed.
+		schema.Def{Op: schema.Internal + "Attention", Since: 1, Sig: "T:float32 T T T? T? T? bool? int64?! int64?! -> T", Shape: fusedAttentionShape,
+			Attrs: schema.Attrs{"scale": 1.0, "nan_as_zero": 0, "keep": 0, "fill": 0.0, "choose_last": 0, "k_allowzero": 0, "v_allowzero": 0}},
+		// The shape of the product of two operands that have two axes or more.
+		schema.Def{Op: schema.Internal + "ProductShape", Since: 1, Sig: "T:num T -> int64", ShapeOnly: true,
+			Shape: func(c *ir.Call) error { c.Out[0].SetDims(max(c.In[0].Rank(), c.In[1].Rank())); return nil }},
 	)
 }
 
@@ -54,26 +60,8 @@ func lowerGemm(b *schema.Builder, n *ir.Node) []*ir.Value {
 	return results(b.Add("Gemm", attrs, n.In[0], n.In[1], c))
 }
 
-// productDims returns the shape of a·b by NumPy's rules. dst overlaps neither.
-func productDims(dst, a, b []int) ([]int, error) {
-	if len(a) == 0 || len(b) == 0 {
-		return dst, errors.New("a scalar is not a matrix")
-	}
-	if columns, rows := a[len(a)-1], b[max(len(b)-2, 0)]; columns != rows {
-		return dst, fmt.Errorf("the left operand has %d columns, but the right has %d rows", columns, rows)
-	}
-	dst, err := dims.Broadcast(dst, a[:max(len(a)-2, 0)], b[:max(len(b)-2, 0)])
-	if len(a) > 1 {
-		dst = append(dst, a[len(a)-2])
-	}
-	if len(b) > 1 {
-		dst = append(dst, b[len(b)-1])
-	}
-	return dst, err
-}
-
 func matMulShape(c *ir.Call) (err error) {
-	c.Out[0].Dims, err = productDims(c.Out[0].Dims, c.In[0].Dims, c.In[1].Dims)
+	c.Out[0].Dims, err = dims.Product(c.Out[0].Dims, c.In[0].Dims, c.In[1].Dims)
 	return err
 }
 
@@ -89,7 +77,7 @@ func transposedProductShape(c *ir.Call, matrices bool) (err error) {
 			sides[i] = c.Temp[i]
 		}
 	}
-	c.Out[0].Dims, err = productDims(c.Out[0].Dims, sides[0], sides[1])
+	c.Out[0].Dims, err = dims.Product(c.Out[0].Dims, sides[0], sides[1])
 	return err
 }
 
@@ -114,14 +102,29 @@ func fusedMatMulShape(c *ir.Call) error {
 }
 
 func fusedAttentionShape(c *ir.Call) (err error) {
-	if c.Temp[0], err = productDims(c.Temp[0], c.In[0].Dims, c.In[1].Dims); err != nil {
-		return err
-	}
-	if mask := c.In[3]; mask != nil {
-		if c.Temp[0], err = dims.Broadcast(c.Temp[0], c.Temp[0], mask.Dims); err != nil {
+	sides := [2][]int{c.In[1].Dims, c.In[2].Dims}
+	for i, shape := range c.In[7:] {
+		if shape == nil {
+			continue
+		}
+		c.Temp[0] = shape.Ints(c.Temp[0])
+		if c.Temp[1+i], err = dims.Reshape(c.Temp[1+i], sides[i], c.Temp[0], c.Flag([2]string{"k_allowzero", "v_allowzero"}[i])); err != nil {
 			return err
 		}
+		if sides[i] = c.Temp[1+i]; i == 0 {
+			slices.Reverse(sides[i][len(sides[i])-2:])
+		}
 	}
-	c.Out[0].Dims, err = productDims(c.Out[0].Dims, c.Temp[0], c.In[2].Dims)
+	if c.Temp[0], err = dims.Product(c.Temp[0], c.In[0].Dims, sides[0]); err != nil {
+		return err
+	}
+	for _, mask := range [2]*ir.Operand{c.In[3], c.In[6]} {
+		if mask != nil && err == nil {
+			c.Temp[0], err = dims.Broadcast(c.Temp[0], c.Temp[0], mask.Dims)
+		}
+	}
+	if err == nil {
+		c.Out[0].Dims, err = dims.Product(c.Out[0].Dims, c.Temp[0], sides[1])
+	}
 	return err
 }

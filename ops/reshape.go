@@ -53,28 +53,10 @@ func shapeShape(c *ir.Call) error {
 	return nil
 }
 
-func reshapeShape(c *ir.Call) error {
-	in, out := c.In[0], c.Out[0]
-	out.Dims = c.In[1].Ints(out.Dims)
-	inferred := -1
-	for i, d := range out.Dims {
-		switch {
-		case d == -1 && inferred < 0:
-			inferred, out.Dims[i] = i, 1
-		case d == 0 && !c.Flag("allowzero") && i < in.Rank():
-			out.Dims[i] = in.Dims[i]
-		case d < 0 || d == 0 && !c.Flag("allowzero"):
-			return fmt.Errorf("%v is not a valid shape for %v", c.In[1].Ints(nil), in.Dims)
-		}
-	}
-	count, err := dims.Check(out.Dims)
-	if inferred >= 0 && count > 0 {
-		out.Dims[inferred] = in.Count() / count
-	}
-	if err != nil || out.Count() != in.Count() || inferred >= 0 && count == 0 {
-		return fmt.Errorf("cannot reshape %v to %v", in.Dims, c.In[1].Ints(nil))
-	}
-	return nil
+func reshapeShape(c *ir.Call) (err error) {
+	c.Temp[0] = c.In[1].Ints(c.Temp[0])
+	c.Out[0].Dims, err = dims.Reshape(c.Out[0].Dims, c.In[0].Dims, c.Temp[0], c.Flag("allowzero"))
+	return err
 }
 
 func flattenShape(c *ir.Call) error {

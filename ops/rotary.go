@@ -28,6 +28,8 @@ func init() {
 				return buildRotary(b, n, 1, n.In[0], n.In[2], n.In[3], n.In[1])
 			}},
 		schema.Def{Op: rotary, Since: 1, Sig: "T:float T T int64? -> T", Attrs: attrs.With(schema.Attrs{"starts": 0}), Shape: rotaryShape},
+		// x·cos + concat(-x[split:], x[:split])·sin, along the last axis.
+		schema.Def{Op: schema.Internal + "RotateHalves", Since: 1, Sig: "T:float32 T T index! -> T", Shape: rotateHalvesShape},
 	)
 }
 
@@ -40,6 +42,19 @@ func buildRotary(b *schema.Builder, n *ir.Node, starts int, in ...*ir.Value) []*
 		attrs[name] = n.Int(name)
 	}
 	return results(b.Add(rotary, attrs, in...))
+}
+
+func rotateHalvesShape(c *ir.Call) (err error) {
+	x, out := c.In[0], c.Out[0]
+	if out.SetDims(x.Dims...); x.Rank() == 0 || c.In[3].Count() != 1 {
+		return errors.New("a rotation needs an axis, and one place to split it")
+	}
+	for _, table := range c.In[1:3] {
+		if out.Dims, err = dims.Broadcast(out.Dims, out.Dims, table.Dims); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func rotaryShape(c *ir.Call) error {

@@ -1,18 +1,24 @@
 package optimize
 
 import (
+	"slices"
+
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/internal/schema"
 	"github.com/ortgo/ortgo/tensor"
 )
 
-func init() { register(recognizingBlocks, "attention", recognizeAttention) }
+func init() {
+	register(recognizingBlocks, "attention", recognizeAttention)
+	register(recognizingActivations, "shape of scores", shapeWithoutProduct)
+}
 
-// attentionParts is softmax(scale·factors·q·k + mask)·v.
+// attentionParts is softmax(where(flags, scale·factors·q·k, fill) + mask)·v.
 type attentionParts struct {
-	q, k, mask *ir.Value
-	scale      float32
-	factors    []*ir.Value
+	q, k, mask, flags *ir.Value
+	scale             float32
+	factors           []*ir.Value
+	attrs             ir.Attrs
 }
 
 func recognizeAttention(b *schema.Builder, n *ir.Node) {
@@ -26,14 +32,40 @@ func recognizeAttention(b *schema.Builder, n *ir.Node) {
 	if softmax == nil || !overLastAxis(softmax) {
 		return
 	}
-	parts := attentionParts{scale: 1}
-	if !parts.matchMasked(softmax.In[0]) {
+	p, ok := attentionParts{}.matchMasked(softmax.In[0])
+	if !ok {
 		return
 	}
-	parts.q, parts.k = parts.unscaled(parts.q), parts.unscaled(parts.k)
-	attrs := ir.Attrs{"scale": parts.scale, "nan_as_zero": nanAsZero}
-	inputs := append([]*ir.Value{parts.q, parts.k, n.In[1], parts.mask}, parts.factors...)
-	b.Replace(n.Out[0], b.Add(schema.Internal+"Attention", attrs, inputs...))
+	p.q, p.k = p.unscaled(p.q), p.unscaled(p.k)
+	attrs := ir.Attrs(schema.Attrs(p.attrs).With(schema.Attrs{"scale": p.scale, "nan_as_zero": nanAsZero}))
+	in := make([]*ir.Value, 9)
+	in[0], in[1], in[2], in[3], in[6] = p.q, p.k, n.In[1], p.mask, p.flags
+	copy(in[4:6], p.factors)
+	if repeated, shape := repeatedHeads(untransposed(p.k), attrs, "k_allowzero"); repeated != nil {
+		in[1], in[7] = repeated, shape
+	}
+	if repeated, shape := repeatedHeads(n.In[1], attrs, "v_allowzero"); repeated != nil {
+		in[2], in[8] = repeated, shape
+	}
+	b.Replace(n.Out[0], b.Add(schema.Internal+"Attention", attrs, in...))
+}
+
+// untransposed returns the value whose last two of four axes were swapped to make v, or nil.
+func untransposed(v *ir.Value) *ir.Value {
+	if n := v.From("Transpose"); n != nil && slices.Equal(n.Ints("perm"), []int{0, 1, 3, 2}) {
+		return n.In[0]
+	}
+	return nil
+}
+
+// repeatedHeads recognises how key heads are repeated for their groups of query heads. The Expand is
+// free, but the Reshape would copy, so the attention takes it over.
+func repeatedHeads(v *ir.Value, attrs ir.Attrs, flag string) (expanded, shape *ir.Value) {
+	if n := v.From("Reshape"); n != nil && v.Rank == 4 && n.In[0].From("Expand") != nil {
+		attrs[flag] = n.Int("allowzero")
+		return n.In[0], n.In[1]
+	}
+	return nil, nil
 }
 
 func overLastAxis(softmax *ir.Node) bool {
@@ -55,29 +87,43 @@ func guardedSoftmax(v *ir.Value) *ir.Node {
 	return p.From("Softmax")
 }
 
-func (p *attentionParts) matchMasked(v *ir.Value) bool {
-	if add := v.SolelyFrom("Add"); add != nil {
+// matchMasked takes at most one added mask and one choice by flags, in either order.
+func (p attentionParts) matchMasked(v *ir.Value) (attentionParts, bool) {
+	if add := v.SolelyFrom("Add"); add != nil && p.mask == nil {
 		for side, scores := range add.In {
-			if p.mask = add.In[1-side]; p.matchScores(scores) {
-				return true
+			p.mask = add.In[1-side]
+			if found, ok := p.matchMasked(scores); ok {
+				return found, true
 			}
 		}
-		return false
+		return p, false
 	}
-	return p.matchScores(v)
-}
-
-func (p *attentionParts) matchScores(v *ir.Value) bool {
-	scale := float32(1)
-	if scaled, factor := scaledBy(v.SolelyFrom("Mul", "Div")); scaled != nil {
-		v, scale = scaled, factor
+	if where := v.SolelyFrom("Where"); where != nil && p.flags == nil {
+		for keep, other := range where.In[1:] {
+			if fill, ok := other.Scalar(); ok && other.Rank <= max(where.In[2-keep].Rank, 2) {
+				p.flags, p.attrs = where.In[0], ir.Attrs{"keep": keep, "fill": fill, "choose_last": 0}
+				if p.mask == nil {
+					p.attrs["choose_last"] = 1
+				}
+				return p.matchMasked(where.In[2-keep])
+			}
+		}
+		return p, false
+	}
+	p.scale = 1
+	for scaled, factor := scaledBy(v.SolelyFrom("Mul", "Div")); scaled != nil; scaled, factor = scaledBy(v.SolelyFrom("Mul", "Div")) {
+		v, p.scale = scaled, p.scale*factor
 	}
 	product := v.SolelyFrom("MatMul")
-	if product == nil || product.In[0].Rank < 2 || product.In[1].Rank < 2 || product.In[1].IsConst() {
-		return false
+	if !multipliesActivations(product) {
+		return p, false
 	}
-	p.q, p.k, p.scale = product.In[0], product.In[1], scale
-	return true
+	p.q, p.k = product.In[0], product.In[1]
+	return p, true
+}
+
+func multipliesActivations(product *ir.Node) bool {
+	return product != nil && product.In[0].Rank >= 2 && product.In[1].Rank >= 2 && !product.In[1].IsConst()
 }
 
 // unscaled moves a scalar factor of the queries or the keys into the scale of the scores.
@@ -96,4 +142,14 @@ func (p *attentionParts) unscaled(v *ir.Value) *ir.Value {
 		}
 	}
 	return v
+}
+
+// shapeWithoutProduct lets a mask be expanded to the shape of scores that will not exist.
+func shapeWithoutProduct(b *schema.Builder, n *ir.Node) {
+	if n.Op != "Shape" || n.Int("start") != 0 || n.Int("end") < n.In[0].Rank {
+		return
+	}
+	if product := n.In[0].From("MatMul"); multipliesActivations(product) && n.Out[0].SoleUse() != nil {
+		b.Replace(n.Out[0], b.Add(schema.Internal+"ProductShape", nil, product.In...))
+	}
 }

@@ -147,6 +147,8 @@ func (r ranker) length(v *ir.Value) int {
 
 func (r ranker) lengthFrom(n *ir.Node) int {
 	switch n.Op {
+	case schema.Internal + "ProductShape":
+		return max(n.In[0].Rank, n.In[1].Rank)
 	case "Shape":
 		rank := n.In[0].Rank
 		return known(max(dims.ClampAxis(n.Int("end"), rank)-dims.ClampAxis(n.Int("start"), rank), 0), rank)

@@ -30,13 +30,16 @@ type Heads struct {
 	Q, K, V, Out Stack
 	// These are unused if their Data is nil. The last three have one element for each head.
 	Mask    Stack
+	Flags   Stack // bool, with rows like those of Mask: where one differs from Keep, the score is Fill
 	Scores  Stack // receives the scores at Stage, in dense rows
 	Lengths Stack // int64, from 0 to Keys: later keys are never read
 	Offsets Stack // int64: the position of the first query among the keys
 	Sinks   Stack // a score that takes weight but has no value
 	Stage   Stage
 
-	Scale, Softcap float64
+	Scale, Softcap, Fill float64
+	// ChooseLast applies Flags after Mask, rather than before.
+	Keep, ChooseLast bool
 	// MaskWidth is how many keys the mask covers. The others get no weight.
 	MaskWidth int
 	// Causal hides the keys after a query's position. Window, unless 0, shows only so many up to it.
@@ -158,6 +161,7 @@ func (a *Attention[F]) DoRange(first, end, seat int) {
 // weigh turns rows of products, between two keys, into weights that are right up to a factor each.
 func (a *Attention[F]) weigh(scores, factors []F, item, row int, sight sight, from, to int) {
 	mask, shown, sink := member[F](&a.Batch, &a.Mask, item), member[F](&a.Batch, &a.Scores, item), member[F](&a.Batch, &a.Sinks, item)
+	flags := member[bool](&a.Batch, &a.Flags, item)
 	for r := range factors {
 		line, scale := scores[r*a.stride:][:to], F(a.Scale)
 		first, end := sight.of(row + r)
@@ -177,11 +181,24 @@ func (a *Attention[F]) weigh(scores, factors []F, item, row int, sight sight, fr
 			vmath.ScaleShift(show, line, scale, 0)
 		}
 		seen := line[first:end]
+		if flags.first != nil && !a.ChooseLast {
+			choose(seen, flags.span(row+r, 1, end), flags.column, a.Keep, scale, F(a.Fill))
+			scale = 1
+		}
 		if mask.first != nil && mask.column == 0 && end > first {
 			vmath.ScaleShift(seen, seen, scale, *mask.at(row+r, 0))
 			scale = 1
 		} else if mask.first != nil {
 			addend = mask.span(row+r, 1, end)[first:]
+		}
+		if flags.first != nil && a.ChooseLast {
+			if len(addend) > 0 {
+				vmath.ScaleShift(seen, seen, scale, 0)
+				vmath.AddRuns(seen, seen, addend)
+				addend, scale = nil, 1
+			}
+			choose(seen, flags.span(row+r, 1, end), flags.column, a.Keep, scale, F(a.Fill))
+			scale = 1
 		}
 		if show != nil && a.Stage == Masked {
 			showMasked(show, seen, addend, first, scale)
@@ -235,7 +252,7 @@ type operand[F vmath.Float] struct {
 type part struct{ row, endRow, column, endColumn int }
 
 func asFloat32[F vmath.Float](s []F) []float32 {
-	return unsafe.Slice((*float32)(unsafe.Pointer(unsafe.SliceData(s))), len(s))
+	return unsafe.Slice(address(s), len(s))
 }
 
 func (o *operand[F]) set(source matrix[F], k, n int, memory unsafe.Pointer, direct bool) {

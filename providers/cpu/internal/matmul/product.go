@@ -5,7 +5,6 @@ import (
 
 	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/providers/cpu/internal/gemm"
-	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
 )
 
 // Problem is C = Alpha·A·B for a batch of M×K and K×N matrices, added to C if Accumulate is set.
@@ -132,27 +131,6 @@ func (p *directTask) DoRange(first, end, _ int) {
 			clear(out)
 		}
 		addRowProduct(out, member[float32](&p.Batch, &p.A, item).span(row, 1, p.K), b, p.Alpha)
-	}
-}
-
-// addRowProduct adds alpha·x·b to out, reading b in place along an axis that is dense, if one is.
-func addRowProduct[F vmath.Float](out, x []F, b matrix[F], alpha F) {
-	switch {
-	case len(x) == 0:
-	case b.row == 1 && (b.column != 1 || len(out) == 1):
-		for j := range out {
-			out[j] += alpha * vmath.Dot(x, unsafe.Slice(b.at(0, j), len(x)))
-		}
-	case b.column == 1:
-		for k, factor := range x {
-			vmath.Axpy(out, unsafe.Slice(b.at(k, 0), len(out)), alpha*factor)
-		}
-	default:
-		for k, factor := range x {
-			for j := range out {
-				out[j] += alpha * factor * *b.at(k, j)
-			}
-		}
 	}
 }
 

@@ -11,13 +11,18 @@ import (
 	"github.com/ortgo/ortgo/internal/strided"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/providers/cpu/internal/gemm"
+	"github.com/ortgo/ortgo/providers/cpu/internal/matmul"
 	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+	"github.com/ortgo/ortgo/tensor"
 )
 
 // dense multiplies by packed weights, with all the leading axes of the input as one list of rows.
 type dense struct {
 	plan       gemm.Plan
+	halves     matmul.HalfProduct // runs the plan's product if the weights are float16
 	activation vmath.Activation
+	// depth and columns are the sizes of the weights.
+	depth, columns int
 	// bias and residual are the inputs that play those parts, or 0.
 	bias, residual int
 	// stretched is set if the residual is broadcast, and repeated if it broadcasts the product itself.
@@ -27,48 +32,57 @@ type dense struct {
 }
 
 func prepareDense(n *ir.Node) device.Binding {
-	weights := packWeights(n)
-	activation := bind.Activation(ir.Attr[ir.Activation](n, "activation"))
+	shared := dense{activation: bind.Activation(ir.Attr[ir.Activation](n, "activation"))}
+	transposed, alpha := n.Flag("transB"), alphaOf(n)
+	if shared.depth, shared.columns = n.In[1].ConstDims()[0], n.In[1].ConstDims()[1]; transposed {
+		shared.depth, shared.columns = shared.columns, shared.depth
+	}
+	if n.In[1].DType() == tensor.Float16 {
+		shared.halves.Weights, shared.halves.Alpha = matmul.NewHalves(shared.depth, shared.columns), alpha
+		eachPart(n.In[1], func(part []tensor.F16, first, end int) { shared.halves.Weights.Fill(part, first, end, transposed) })
+	} else {
+		packed := gemm.NewPacked(shared.depth, shared.columns)
+		eachPart(n.In[1], func(part []float32, first, end int) {
+			if transposed {
+				packed.PackColumns(first, end, part, 1, shared.depth, alpha)
+			} else {
+				packed.Rows(first, end).Pack(part, shared.columns, 1, alpha)
+			}
+		})
+		shared.plan.B = packed
+	}
 	return device.Binding{Strided: true, Absorbed: []int{1}, New: func() device.Kernel {
-		k := &dense{activation: activation}
-		k.plan.B = weights
-		k.plan.Activate(&k.activation)
+		k := new(dense)
+		*k = shared
+		if k.plan.Activate(&k.activation); k.halves.Weights.K > 0 {
+			k.halves.Product = &k.plan.Product
+		}
 		return k
 	}}
 }
 
-// packWeights works through the source a part at a time, so that a mapped one is never resident whole.
-func packWeights(n *ir.Node) gemm.Packed {
-	const part = 1 << 20 // elements
-	source, rows, columns := ir.ConstData[float32](n.In[1]), n.In[1].ConstDims()[0], n.In[1].ConstDims()[1]
-	transposed, k, width := n.Flag("transB"), rows, columns
-	if transposed {
-		k, width = columns, rows
-	}
-	packed := gemm.NewPacked(k, width)
-	step := (part/max(columns, 1)/gemm.PanelWidth() + 1) * gemm.PanelWidth()
+// eachPart works through a matrix some rows at a time, so that a mapped one is never resident whole.
+func eachPart[T float32 | tensor.F16](matrix *ir.Value, take func(part []T, first, end int)) {
+	const elements = 1 << 20
+	source, rows, columns := ir.ConstData[T](matrix), matrix.ConstDims()[0], matrix.ConstDims()[1]
+	step := (elements/max(columns, 1)/gemm.PanelWidth() + 1) * gemm.PanelWidth()
 	for first := 0; first < rows && columns > 0; first += step {
 		end := min(first+step, rows)
-		piece := source[first*columns : end*columns]
-		if transposed {
-			packed.PackColumns(first, end, piece, 1, columns, alphaOf(n))
-		} else {
-			packed.Rows(first, end).Pack(piece, columns, 1, alphaOf(n))
-		}
-		mapped.Release(unsafe.Slice((*byte)(unsafe.Pointer(&piece[0])), 4*len(piece)))
+		part := source[first*columns : end*columns]
+		take(part, first, end)
+		mapped.Release(unsafe.Slice((*byte)(unsafe.Pointer(&part[0])), matrix.DType().Size()*len(part)))
 	}
-	return packed
 }
 
 func (k *dense) Plan(c *device.Call) error {
 	p, out := &k.plan, c.Out[0]
-	p.M, p.StrideC, p.StrideResidual = out.Count()/p.B.N(), p.B.N(), p.B.N()
+	p.M, p.StrideC, p.StrideResidual = out.Count()/k.columns, k.columns, k.columns
 	k.planRows(c)
 	k.bias, k.residual, k.stretched = 0, 0, false
 	for i := 2; i < len(c.In); i++ {
 		switch in := c.In[i]; {
 		case in == nil:
-		case k.bias == 0 && in.Rank() > 0 && in.Count() == p.B.N() && in.Dims[in.Rank()-1] == p.B.N():
+		case k.bias == 0 && in.Rank() > 0 && in.Count() == k.columns && in.Dims[in.Rank()-1] == k.columns:
 			k.bias = i
 			c.Require(i, nil)
 		case in.Count() == out.Count():
@@ -81,14 +95,18 @@ func (k *dense) Plan(c *device.Call) error {
 		}
 	}
 	p.Bias, p.Residual = nil, nil
-	p.Prepare(c.Team)
+	if k.halves.Product != nil {
+		k.halves.Prepare(c.Team)
+	} else {
+		p.Prepare(c.Team)
+	}
 	return nil
 }
 
 // planRows finds one stride from each row of the input to the next, by copying it if there is none.
 func (k *dense) planRows(c *device.Call) {
 	p, a, out := &k.plan, c.In[0], c.Out[0]
-	depth := p.B.K()
+	depth := k.depth
 	shape, strides := append(c.Temp[0][:0], a.Dims...), append(c.Temp[1][:0], a.Strides...)
 	order := []int(nil)
 	if c.Flag("transA") {
@@ -120,7 +138,7 @@ func (k *dense) Run(c *device.Call) error {
 		k.repeat.Run(c.Team, c.Scratch(), a)
 		a = c.Scratch()
 	}
-	p.A = unsafe.Slice((*float32)(a), (p.M-1)*p.StrideA+p.B.K())
+	p.A = unsafe.Slice((*float32)(a), (p.M-1)*p.StrideA+k.depth)
 	p.C = unsafe.Slice((*float32)(c.Out[0].Ptr()), p.M*p.StrideC)
 	if k.bias != 0 {
 		p.Bias = unsafe.Slice((*float32)(c.In[k.bias].Ptr()), p.StrideC)
@@ -131,6 +149,10 @@ func (k *dense) Run(c *device.Call) error {
 	} else if k.residual != 0 {
 		p.Residual = unsafe.Slice((*float32)(c.In[k.residual].Ptr()), len(p.C))
 	}
-	p.Run(c.Team)
+	if k.halves.Product != nil {
+		k.halves.Run()
+	} else {
+		p.Run(c.Team)
+	}
 	return nil
 }

@@ -15,9 +15,12 @@ import (
 )
 
 func init() {
-	for _, op := range []string{"MatMul", "Gemm", schema.Internal + "MatMul"} {
+	for _, op := range []string{"MatMul", "Gemm"} {
 		bind.Register(op, bind.HalvesAsFloat32, prepareProduct)
 	}
+	bind.Register(schema.Internal+"MatMul", bind.Exact, prepareProduct)
+	bind.Register(schema.Internal+"ProductShape", bind.Exact, bind.Simple(writeProductShape))
+	bind.Register(schema.Internal+"RotateHalves", bind.Exact, bind.Strided[rotateHalves])
 	bind.Register(schema.Internal+"Attention", bind.Exact, bind.Strided[attention])
 	bind.Register(schema.Internal+"HeadAttention", bind.HalvesAsFloat32, bind.ByType(0, map[tensor.DType]bind.Prepare{
 		tensor.Float32: bind.Strided[headAttention[float32]], tensor.Float64: bind.Strided[headAttention[float64]],
@@ -34,7 +37,7 @@ func init() {
 }
 
 func prepareProduct(n *ir.Node) (device.Binding, error) {
-	if n.In[1].DType() == tensor.Float32 && len(n.In[1].ConstDims()) == 2 {
+	if n.In[0].DType() == tensor.Float32 && len(n.In[1].ConstDims()) == 2 {
 		return prepareDense(n), nil
 	}
 	return bind.Strided[batched](n)

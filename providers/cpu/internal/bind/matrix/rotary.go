@@ -2,9 +2,11 @@ package matrix
 
 import (
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/dims"
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/matmul"
 	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
@@ -77,4 +79,43 @@ func (k *rotary[F]) DoRange(first, end, _ int) {
 			matmul.Rotate(at(c.Out[0], &k.out), at(c.In[0], &k.in), cosines[row*k.half:][:k.half], sines[row*k.half:][:k.half], k.interleaved)
 		}
 	}
+}
+
+// rotateHalves takes its longest leading axis for the rows of its matrices.
+type rotateHalves struct {
+	matmul.Rotation
+	sizes []int
+}
+
+func (k *rotateHalves) Plan(c *device.Call) error {
+	requireRows(c, 0, false)
+	requireMask(c, 1)
+	requireMask(c, 2)
+	arrangeRows(c)
+	out := c.Out[0]
+	last := out.Rank() - 1
+	k.sizes = append(append(k.sizes[:0], out.Dims[:last]...), 1)
+	k.Rows = slices.Max(k.sizes)
+	longest := slices.Index(k.sizes, k.Rows)
+	k.sizes[longest] = 1
+	for i, s := range [4]*matmul.Stack{&k.X, &k.Cosines, &k.Sines, &k.Out} {
+		o := out
+		if s != &k.Out {
+			o = c.In[i]
+		}
+		describe(s, o, out.Rank())
+		s.Strides = slices.Insert(s.Strides, last, s.Strides[longest])
+	}
+	k.Width = out.Dims[last]
+	// A row of one element, which the tables may stretch, is all in one half.
+	own := c.In[0].Dims[c.In[0].Rank()-1]
+	k.Split = dims.ClampAxis(c.In[3].Int(0), own) * (k.Width / own)
+	k.Set(k.sizes[:last], &k.Cosines)
+	return nil
+}
+
+func (k *rotateHalves) Run(c *device.Call) error {
+	k.X.Data, k.Cosines.Data, k.Sines.Data, k.Out.Data = c.In[0].Ptr(), c.In[1].Ptr(), c.In[2].Ptr(), c.Out[0].Ptr()
+	k.Rotation.Run(c.Team)
+	return nil
 }
