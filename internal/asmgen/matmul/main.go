@@ -112,7 +112,6 @@ func combine(f *argblock.File, vectors int) {
 }
 
 func halves(f *argblock.File) {
-	const prefetchBytes = 512
 	start(f, "gemvF16x64AVX2", "adds the product of a row with four strips of 16 float16 columns.")
 	f.LEAQ(Mem{Base: stride, Index: stride, Scale: 2}, R9)
 	zero(f, y[:8])
@@ -120,7 +119,6 @@ func halves(f *argblock.File) {
 	f.Repeat("steps", counter, func() {
 		f.VBROADCASTSS(Mem{Base: x}, Y8)
 		for i, strip := range fourFrom(matrix) {
-			f.PREFETCHT0(strip.Offset(prefetchBytes))
 			for vector := range 2 {
 				f.VCVTPH2PS(strip.Offset(vector*vectorBytes/2), Y9)
 				f.VFMADD231PS(Y9, Y8, y[2*i+vector])

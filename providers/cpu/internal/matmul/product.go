@@ -113,6 +113,10 @@ func (p *Product) DoRange(first, end, seat int) {
 			packed = b
 			product.B.Pack(b.span(0, p.K, p.N), b.row, b.column, p.Alpha)
 		}
+		// With a short K, waiting for the lines of C would take as long as the sums.
+		if product.UpcomingRows = nil; item+1 < end && p.C.Strides[len(p.sizes)] == p.N {
+			product.UpcomingRows = member[float32](&p.Batch, &p.C, item+1).span(0, p.M, p.N)
+		}
 		p.describe(&product, item)
 		product.Run()
 	}

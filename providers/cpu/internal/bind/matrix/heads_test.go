@@ -77,7 +77,8 @@ func TestAttentionWithLengthsMasksAndCaps(t *testing.T) {
 			attrs["softmax_precision"] = int(tensor.Float64)
 		}
 		mt.Case{Nodes: nodes{mt.Node("Attention", "q,k,v,mask,,,lengths", []string{"y", "y,,,scores"}[round/16%2], attrs)},
-			Inputs: mt.Tensors{"q": q, "k": k, "v": v, "mask": mask, "lengths": mt.Ints(lengths...)}}.Expect(t, want)
+			Outputs: []string{"y", "y,scores"}[round/16%2],
+			Inputs:  mt.Tensors{"q": q, "k": k, "v": v, "mask": mask, "lengths": mt.Ints(lengths...)}}.Expect(t, want)
 	}
 }
 
@@ -86,7 +87,7 @@ func TestGroupQueryAttentionExtendsItsCache(t *testing.T) {
 	for range 40 {
 		fresh, past, window := size(rng), size(rng), size(rng)
 		q, k, v := mt.Random(rng, 1, 4, fresh, 8), mt.Random(rng, 1, 2, past+fresh, 8), mt.Random(rng, 1, 2, past+fresh, 8)
-		tokens := func(t *tensor.Tensor, first, end int) *tensor.Tensor { return mt.Must(t.Slice(2, first, end)) }
+		tokens := func(t *tensor.Tensor, first, end int) *tensor.Tensor { return mt.Must(t.Slice(2, first, end, 1)) }
 		want := naiveAttention(q, k, v, 0, func(_, _, query, key int, score float64) float64 {
 			if behind := past + query - key; behind < 0 || behind >= window {
 				return never
