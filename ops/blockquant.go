@@ -20,7 +20,7 @@ func init() {
 			Sig: "T:float16|bfloat16|float32 uint8 T uint8|float16|bfloat16|float32? int32? T? -> T",
 			Attrs: schema.Attrs{
 				"K": schema.Required[int](), "N": schema.Required[int](), "bits": widths, "block_size": schema.Required[int](),
-				// The level is the least precision that the model accepts, and float32 is the highest.
+				// The level is the least precision that the model accepts in the product.
 				"accuracy_level": schema.OneOf(0, 1, 2, 3, 4), "weight_prepacked": schema.OneOf(0),
 			},
 			Check: checkMatMulNBits, Shape: matMulNBitsShape,

@@ -126,6 +126,11 @@ def blocks() -> Iterator[Case]:
         ]
         sizes = {"K": depth, "N": columns, "bits": bits, "block_size": block}
         yield Case(f"bits{bits}_rows{rows}_{zeros}", "MatMulNBits", inputs, sizes)
+    for rows, block in ((1, 32), (6, 16), (6, 128)):
+        count = -(-depth // block)
+        inputs = [floats(rows, depth), integers(np.uint8, columns, count, block // 2), scales(0.01, columns, count)]
+        sizes = {"K": depth, "N": columns, "block_size": block, "accuracy_level": 4}
+        yield Case(f"int8_rows{rows}_block{block}", "MatMulNBits", [*inputs, None, None, 9 + floats(columns)], sizes)
     indices = np.array([[4, 0], [-1, 2]])
     for bits, given in itertools.product((2, 4, 8), (False, True)):
         points = integers(np.uint8, 5, -(-3 * bits // 8)) if given else None

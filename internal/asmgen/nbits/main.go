@@ -45,6 +45,10 @@ func main() {
 		f.dot()
 		f.expand()
 	}
+	nibbles, ones := f.Constant("nibbles", 0x0f0f0f0f), f.Constant("ones", 0x00010001)
+	for rows := 1; rows <= 4; rows++ {
+		f.coarse(rows, nibbles, ones)
+	}
 	f.Write()
 }
 

@@ -33,3 +33,23 @@ func dotF32U8Panel16AVX2(job *panelJob)
 //
 //go:noescape
 func expandU8F32Panel16AVX2(job *panelJob)
+
+// gemmI8U4Tile1x16AVX2 adds the products of rounded rows and a panel to out.
+//
+//go:noescape
+func gemmI8U4Tile1x16AVX2(job *panelJob)
+
+// gemmI8U4Tile2x16AVX2 adds the products of rounded rows and a panel to out.
+//
+//go:noescape
+func gemmI8U4Tile2x16AVX2(job *panelJob)
+
+// gemmI8U4Tile3x16AVX2 adds the products of rounded rows and a panel to out.
+//
+//go:noescape
+func gemmI8U4Tile3x16AVX2(job *panelJob)
+
+// gemmI8U4Tile4x16AVX2 adds the products of rounded rows and a panel to out.
+//
+//go:noescape
+func gemmI8U4Tile4x16AVX2(job *panelJob)

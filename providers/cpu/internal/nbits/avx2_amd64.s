@@ -1040,3 +1040,531 @@ words4:
 	JNE        blocks1
 	VZEROUPPER
 	RET
+
+DATA nibbles<>+0(SB)/4, $0x0f0f0f0f
+DATA nibbles<>+4(SB)/4, $0x0f0f0f0f
+DATA nibbles<>+8(SB)/4, $0x0f0f0f0f
+DATA nibbles<>+12(SB)/4, $0x0f0f0f0f
+DATA nibbles<>+16(SB)/4, $0x0f0f0f0f
+DATA nibbles<>+20(SB)/4, $0x0f0f0f0f
+DATA nibbles<>+24(SB)/4, $0x0f0f0f0f
+DATA nibbles<>+28(SB)/4, $0x0f0f0f0f
+GLOBL nibbles<>(SB), RODATA|NOPTR, $32
+
+DATA ones<>+0(SB)/4, $0x00010001
+DATA ones<>+4(SB)/4, $0x00010001
+DATA ones<>+8(SB)/4, $0x00010001
+DATA ones<>+12(SB)/4, $0x00010001
+DATA ones<>+16(SB)/4, $0x00010001
+DATA ones<>+20(SB)/4, $0x00010001
+DATA ones<>+24(SB)/4, $0x00010001
+DATA ones<>+28(SB)/4, $0x00010001
+GLOBL ones<>(SB), RODATA|NOPTR, $32
+
+// func gemmI8U4Tile1x16AVX2(job *panelJob)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·gemmI8U4Tile1x16AVX2(SB), NOSPLIT, $0-8
+	MOVQ    job+0(FP), DI
+	MOVQ    panelJob_runs+0(DI), BX
+	MOVQ    panelJob_runStride+0(DI), R12
+	IMUL3Q  $0x03, R12, R13
+	VMOVDQU nibbles<>+0(SB), Y11
+	MOVQ    panelJob_lines+0(DI), AX
+	MOVQ    panelJob_out+0(DI), SI
+	MOVQ    panelJob_blocks+0(DI), R8
+
+blocks1:
+	PREFETCHT0 1024(AX)
+	MOVQ       AX, R9
+	IMUL3Q     $0x40, panelJob_hasZeros+0(DI), R10
+	ADDQ       AX, R10
+	LEAQ       64(R10), AX
+	MOVQ       panelJob_blockRuns+0(DI), R11
+
+runs2:
+	VPXOR X0, X0, X0
+	VPXOR X1, X1, X1
+	MOVQ  BX, DX
+	MOVQ  panelJob_words+0(DI), CX
+
+words3:
+	PREFETCHT0   1024(AX)
+	VMOVDQU      (AX), Y12
+	VMOVDQU      32(AX), Y13
+	VPSRLD       $0x04, Y12, Y8
+	VPAND        Y11, Y12, Y12
+	VPAND        Y11, Y8, Y8
+	VPSRLD       $0x04, Y13, Y9
+	VPAND        Y11, Y13, Y13
+	VPAND        Y11, Y9, Y9
+	VBROADCASTSS (DX), Y14
+	VPMADDUBSW   Y14, Y12, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y14, Y13, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS 4(DX), Y14
+	VPMADDUBSW   Y14, Y8, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y14, Y9, Y15
+	VPADDW       Y15, Y1, Y1
+	ADDQ         $0x08, DX
+	ADDQ         $0x40, AX
+	DECQ         CX
+	JNE          words3
+	CMPQ         panelJob_hasZeros+0(DI), $0x00
+	JE           skip5
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	JMP          done4
+
+skip5:
+	VBROADCASTSS panelJob_zero+0(DI), Y12
+	VBROADCASTSS panelJob_zero+0(DI), Y13
+
+done4:
+	VBROADCASTSS 32(BX), Y14
+	VBROADCASTSS 36(BX), Y15
+	VPMADDWD     ones<>+0(SB), Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y14, Y0, Y0
+	VFNMADD231PS Y15, Y12, Y0
+	VMOVUPS      (R9), Y8
+	VFMADD213PS  (SI), Y8, Y0
+	VMOVUPS      Y0, (SI)
+	VPMADDWD     ones<>+0(SB), Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y14, Y1, Y1
+	VFNMADD231PS Y15, Y13, Y1
+	VMOVUPS      32(R9), Y9
+	VFMADD213PS  32(SI), Y9, Y1
+	VMOVUPS      Y1, 32(SI)
+	ADDQ         $0x28, BX
+	DECQ         R11
+	JNE          runs2
+	DECQ         R8
+	JNE          blocks1
+	VZEROUPPER
+	RET
+
+// func gemmI8U4Tile2x16AVX2(job *panelJob)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·gemmI8U4Tile2x16AVX2(SB), NOSPLIT, $0-8
+	MOVQ    job+0(FP), DI
+	MOVQ    panelJob_runs+0(DI), BX
+	MOVQ    panelJob_runStride+0(DI), R12
+	IMUL3Q  $0x03, R12, R13
+	VMOVDQU nibbles<>+0(SB), Y11
+	MOVQ    panelJob_lines+0(DI), AX
+	MOVQ    panelJob_out+0(DI), SI
+	MOVQ    panelJob_blocks+0(DI), R8
+
+blocks1:
+	PREFETCHT0 1024(AX)
+	MOVQ       AX, R9
+	IMUL3Q     $0x40, panelJob_hasZeros+0(DI), R10
+	ADDQ       AX, R10
+	LEAQ       64(R10), AX
+	MOVQ       panelJob_blockRuns+0(DI), R11
+
+runs2:
+	VPXOR X0, X0, X0
+	VPXOR X1, X1, X1
+	VPXOR X2, X2, X2
+	VPXOR X3, X3, X3
+	MOVQ  BX, DX
+	MOVQ  panelJob_words+0(DI), CX
+
+words3:
+	PREFETCHT0   1024(AX)
+	VMOVDQU      (AX), Y12
+	VMOVDQU      32(AX), Y13
+	VPSRLD       $0x04, Y12, Y8
+	VPAND        Y11, Y12, Y12
+	VPAND        Y11, Y8, Y8
+	VPSRLD       $0x04, Y13, Y9
+	VPAND        Y11, Y13, Y13
+	VPAND        Y11, Y9, Y9
+	VBROADCASTSS (DX), Y14
+	VPMADDUBSW   Y14, Y12, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y14, Y13, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (DX)(R12*1), Y14
+	VPMADDUBSW   Y14, Y12, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y14, Y13, Y15
+	VPADDW       Y15, Y3, Y3
+	VBROADCASTSS 4(DX), Y14
+	VPMADDUBSW   Y14, Y8, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y14, Y9, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS 4(DX)(R12*1), Y14
+	VPMADDUBSW   Y14, Y8, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y14, Y9, Y15
+	VPADDW       Y15, Y3, Y3
+	ADDQ         $0x08, DX
+	ADDQ         $0x40, AX
+	DECQ         CX
+	JNE          words3
+	CMPQ         panelJob_hasZeros+0(DI), $0x00
+	JE           skip5
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	JMP          done4
+
+skip5:
+	VBROADCASTSS panelJob_zero+0(DI), Y12
+	VBROADCASTSS panelJob_zero+0(DI), Y13
+
+done4:
+	VBROADCASTSS 32(BX), Y14
+	VBROADCASTSS 36(BX), Y15
+	VPMADDWD     ones<>+0(SB), Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y14, Y0, Y0
+	VFNMADD231PS Y15, Y12, Y0
+	VMOVUPS      (R9), Y8
+	VFMADD213PS  (SI), Y8, Y0
+	VMOVUPS      Y0, (SI)
+	VPMADDWD     ones<>+0(SB), Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y14, Y1, Y1
+	VFNMADD231PS Y15, Y13, Y1
+	VMOVUPS      32(R9), Y9
+	VFMADD213PS  32(SI), Y9, Y1
+	VMOVUPS      Y1, 32(SI)
+	VBROADCASTSS 32(BX)(R12*1), Y14
+	VBROADCASTSS 36(BX)(R12*1), Y15
+	VPMADDWD     ones<>+0(SB), Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y14, Y2, Y2
+	VFNMADD231PS Y15, Y12, Y2
+	VMOVUPS      (R9), Y8
+	VFMADD213PS  64(SI), Y8, Y2
+	VMOVUPS      Y2, 64(SI)
+	VPMADDWD     ones<>+0(SB), Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y14, Y3, Y3
+	VFNMADD231PS Y15, Y13, Y3
+	VMOVUPS      32(R9), Y9
+	VFMADD213PS  96(SI), Y9, Y3
+	VMOVUPS      Y3, 96(SI)
+	ADDQ         $0x28, BX
+	DECQ         R11
+	JNE          runs2
+	DECQ         R8
+	JNE          blocks1
+	VZEROUPPER
+	RET
+
+// func gemmI8U4Tile3x16AVX2(job *panelJob)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·gemmI8U4Tile3x16AVX2(SB), NOSPLIT, $0-8
+	MOVQ    job+0(FP), DI
+	MOVQ    panelJob_runs+0(DI), BX
+	MOVQ    panelJob_runStride+0(DI), R12
+	IMUL3Q  $0x03, R12, R13
+	VMOVDQU nibbles<>+0(SB), Y11
+	MOVQ    panelJob_lines+0(DI), AX
+	MOVQ    panelJob_out+0(DI), SI
+	MOVQ    panelJob_blocks+0(DI), R8
+
+blocks1:
+	PREFETCHT0 1024(AX)
+	MOVQ       AX, R9
+	IMUL3Q     $0x40, panelJob_hasZeros+0(DI), R10
+	ADDQ       AX, R10
+	LEAQ       64(R10), AX
+	MOVQ       panelJob_blockRuns+0(DI), R11
+
+runs2:
+	VPXOR X0, X0, X0
+	VPXOR X1, X1, X1
+	VPXOR X2, X2, X2
+	VPXOR X3, X3, X3
+	VPXOR X4, X4, X4
+	VPXOR X5, X5, X5
+	MOVQ  BX, DX
+	MOVQ  panelJob_words+0(DI), CX
+
+words3:
+	PREFETCHT0   1024(AX)
+	VMOVDQU      (AX), Y12
+	VMOVDQU      32(AX), Y13
+	VPSRLD       $0x04, Y12, Y8
+	VPAND        Y11, Y12, Y12
+	VPAND        Y11, Y8, Y8
+	VPSRLD       $0x04, Y13, Y9
+	VPAND        Y11, Y13, Y13
+	VPAND        Y11, Y9, Y9
+	VBROADCASTSS (DX), Y14
+	VPMADDUBSW   Y14, Y12, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y14, Y13, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (DX)(R12*1), Y14
+	VPMADDUBSW   Y14, Y12, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y14, Y13, Y15
+	VPADDW       Y15, Y3, Y3
+	VBROADCASTSS (DX)(R12*2), Y14
+	VPMADDUBSW   Y14, Y12, Y15
+	VPADDW       Y15, Y4, Y4
+	VPMADDUBSW   Y14, Y13, Y15
+	VPADDW       Y15, Y5, Y5
+	VBROADCASTSS 4(DX), Y14
+	VPMADDUBSW   Y14, Y8, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y14, Y9, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS 4(DX)(R12*1), Y14
+	VPMADDUBSW   Y14, Y8, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y14, Y9, Y15
+	VPADDW       Y15, Y3, Y3
+	VBROADCASTSS 4(DX)(R12*2), Y14
+	VPMADDUBSW   Y14, Y8, Y15
+	VPADDW       Y15, Y4, Y4
+	VPMADDUBSW   Y14, Y9, Y15
+	VPADDW       Y15, Y5, Y5
+	ADDQ         $0x08, DX
+	ADDQ         $0x40, AX
+	DECQ         CX
+	JNE          words3
+	CMPQ         panelJob_hasZeros+0(DI), $0x00
+	JE           skip5
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	JMP          done4
+
+skip5:
+	VBROADCASTSS panelJob_zero+0(DI), Y12
+	VBROADCASTSS panelJob_zero+0(DI), Y13
+
+done4:
+	VBROADCASTSS 32(BX), Y14
+	VBROADCASTSS 36(BX), Y15
+	VPMADDWD     ones<>+0(SB), Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y14, Y0, Y0
+	VFNMADD231PS Y15, Y12, Y0
+	VMOVUPS      (R9), Y8
+	VFMADD213PS  (SI), Y8, Y0
+	VMOVUPS      Y0, (SI)
+	VPMADDWD     ones<>+0(SB), Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y14, Y1, Y1
+	VFNMADD231PS Y15, Y13, Y1
+	VMOVUPS      32(R9), Y9
+	VFMADD213PS  32(SI), Y9, Y1
+	VMOVUPS      Y1, 32(SI)
+	VBROADCASTSS 32(BX)(R12*1), Y14
+	VBROADCASTSS 36(BX)(R12*1), Y15
+	VPMADDWD     ones<>+0(SB), Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y14, Y2, Y2
+	VFNMADD231PS Y15, Y12, Y2
+	VMOVUPS      (R9), Y8
+	VFMADD213PS  64(SI), Y8, Y2
+	VMOVUPS      Y2, 64(SI)
+	VPMADDWD     ones<>+0(SB), Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y14, Y3, Y3
+	VFNMADD231PS Y15, Y13, Y3
+	VMOVUPS      32(R9), Y9
+	VFMADD213PS  96(SI), Y9, Y3
+	VMOVUPS      Y3, 96(SI)
+	VBROADCASTSS 32(BX)(R12*2), Y14
+	VBROADCASTSS 36(BX)(R12*2), Y15
+	VPMADDWD     ones<>+0(SB), Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y14, Y4, Y4
+	VFNMADD231PS Y15, Y12, Y4
+	VMOVUPS      (R9), Y8
+	VFMADD213PS  128(SI), Y8, Y4
+	VMOVUPS      Y4, 128(SI)
+	VPMADDWD     ones<>+0(SB), Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y14, Y5, Y5
+	VFNMADD231PS Y15, Y13, Y5
+	VMOVUPS      32(R9), Y9
+	VFMADD213PS  160(SI), Y9, Y5
+	VMOVUPS      Y5, 160(SI)
+	ADDQ         $0x28, BX
+	DECQ         R11
+	JNE          runs2
+	DECQ         R8
+	JNE          blocks1
+	VZEROUPPER
+	RET
+
+// func gemmI8U4Tile4x16AVX2(job *panelJob)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·gemmI8U4Tile4x16AVX2(SB), NOSPLIT, $0-8
+	MOVQ    job+0(FP), DI
+	MOVQ    panelJob_runs+0(DI), BX
+	MOVQ    panelJob_runStride+0(DI), R12
+	IMUL3Q  $0x03, R12, R13
+	VMOVDQU nibbles<>+0(SB), Y11
+	MOVQ    panelJob_lines+0(DI), AX
+	MOVQ    panelJob_out+0(DI), SI
+	MOVQ    panelJob_blocks+0(DI), R8
+
+blocks1:
+	PREFETCHT0 1024(AX)
+	MOVQ       AX, R9
+	IMUL3Q     $0x40, panelJob_hasZeros+0(DI), R10
+	ADDQ       AX, R10
+	LEAQ       64(R10), AX
+	MOVQ       panelJob_blockRuns+0(DI), R11
+
+runs2:
+	VPXOR X0, X0, X0
+	VPXOR X1, X1, X1
+	VPXOR X2, X2, X2
+	VPXOR X3, X3, X3
+	VPXOR X4, X4, X4
+	VPXOR X5, X5, X5
+	VPXOR X6, X6, X6
+	VPXOR X7, X7, X7
+	MOVQ  BX, DX
+	MOVQ  panelJob_words+0(DI), CX
+
+words3:
+	PREFETCHT0   1024(AX)
+	VMOVDQU      (AX), Y12
+	VMOVDQU      32(AX), Y13
+	VPSRLD       $0x04, Y12, Y8
+	VPAND        Y11, Y12, Y12
+	VPAND        Y11, Y8, Y8
+	VPSRLD       $0x04, Y13, Y9
+	VPAND        Y11, Y13, Y13
+	VPAND        Y11, Y9, Y9
+	VBROADCASTSS (DX), Y14
+	VPMADDUBSW   Y14, Y12, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y14, Y13, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS (DX)(R12*1), Y14
+	VPMADDUBSW   Y14, Y12, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y14, Y13, Y15
+	VPADDW       Y15, Y3, Y3
+	VBROADCASTSS (DX)(R12*2), Y14
+	VPMADDUBSW   Y14, Y12, Y15
+	VPADDW       Y15, Y4, Y4
+	VPMADDUBSW   Y14, Y13, Y15
+	VPADDW       Y15, Y5, Y5
+	VBROADCASTSS (DX)(R13*1), Y14
+	VPMADDUBSW   Y14, Y12, Y15
+	VPADDW       Y15, Y6, Y6
+	VPMADDUBSW   Y14, Y13, Y15
+	VPADDW       Y15, Y7, Y7
+	VBROADCASTSS 4(DX), Y14
+	VPMADDUBSW   Y14, Y8, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y14, Y9, Y15
+	VPADDW       Y15, Y1, Y1
+	VBROADCASTSS 4(DX)(R12*1), Y14
+	VPMADDUBSW   Y14, Y8, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y14, Y9, Y15
+	VPADDW       Y15, Y3, Y3
+	VBROADCASTSS 4(DX)(R12*2), Y14
+	VPMADDUBSW   Y14, Y8, Y15
+	VPADDW       Y15, Y4, Y4
+	VPMADDUBSW   Y14, Y9, Y15
+	VPADDW       Y15, Y5, Y5
+	VBROADCASTSS 4(DX)(R13*1), Y14
+	VPMADDUBSW   Y14, Y8, Y15
+	VPADDW       Y15, Y6, Y6
+	VPMADDUBSW   Y14, Y9, Y15
+	VPADDW       Y15, Y7, Y7
+	ADDQ         $0x08, DX
+	ADDQ         $0x40, AX
+	DECQ         CX
+	JNE          words3
+	CMPQ         panelJob_hasZeros+0(DI), $0x00
+	JE           skip5
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	JMP          done4
+
+skip5:
+	VBROADCASTSS panelJob_zero+0(DI), Y12
+	VBROADCASTSS panelJob_zero+0(DI), Y13
+
+done4:
+	VBROADCASTSS 32(BX), Y14
+	VBROADCASTSS 36(BX), Y15
+	VPMADDWD     ones<>+0(SB), Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y14, Y0, Y0
+	VFNMADD231PS Y15, Y12, Y0
+	VMOVUPS      (R9), Y8
+	VFMADD213PS  (SI), Y8, Y0
+	VMOVUPS      Y0, (SI)
+	VPMADDWD     ones<>+0(SB), Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y14, Y1, Y1
+	VFNMADD231PS Y15, Y13, Y1
+	VMOVUPS      32(R9), Y9
+	VFMADD213PS  32(SI), Y9, Y1
+	VMOVUPS      Y1, 32(SI)
+	VBROADCASTSS 32(BX)(R12*1), Y14
+	VBROADCASTSS 36(BX)(R12*1), Y15
+	VPMADDWD     ones<>+0(SB), Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y14, Y2, Y2
+	VFNMADD231PS Y15, Y12, Y2
+	VMOVUPS      (R9), Y8
+	VFMADD213PS  64(SI), Y8, Y2
+	VMOVUPS      Y2, 64(SI)
+	VPMADDWD     ones<>+0(SB), Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y14, Y3, Y3
+	VFNMADD231PS Y15, Y13, Y3
+	VMOVUPS      32(R9), Y9
+	VFMADD213PS  96(SI), Y9, Y3
+	VMOVUPS      Y3, 96(SI)
+	VBROADCASTSS 32(BX)(R12*2), Y14
+	VBROADCASTSS 36(BX)(R12*2), Y15
+	VPMADDWD     ones<>+0(SB), Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y14, Y4, Y4
+	VFNMADD231PS Y15, Y12, Y4
+	VMOVUPS      (R9), Y8
+	VFMADD213PS  128(SI), Y8, Y4
+	VMOVUPS      Y4, 128(SI)
+	VPMADDWD     ones<>+0(SB), Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y14, Y5, Y5
+	VFNMADD231PS Y15, Y13, Y5
+	VMOVUPS      32(R9), Y9
+	VFMADD213PS  160(SI), Y9, Y5
+	VMOVUPS      Y5, 160(SI)
+	VBROADCASTSS 32(BX)(R13*1), Y14
+	VBROADCASTSS 36(BX)(R13*1), Y15
+	VPMADDWD     ones<>+0(SB), Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y14, Y6, Y6
+	VFNMADD231PS Y15, Y12, Y6
+	VMOVUPS      (R9), Y8
+	VFMADD213PS  192(SI), Y8, Y6
+	VMOVUPS      Y6, 192(SI)
+	VPMADDWD     ones<>+0(SB), Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y14, Y7, Y7
+	VFNMADD231PS Y15, Y13, Y7
+	VMOVUPS      32(R9), Y9
+	VFMADD213PS  224(SI), Y9, Y7
+	VMOVUPS      Y7, 224(SI)
+	ADDQ         $0x28, BX
+	DECQ         R11
+	JNE          runs2
+	DECQ         R8
+	JNE          blocks1
+	VZEROUPPER
+	RET

@@ -1,5 +1,5 @@
 // Package nbits multiplies floats by weights of 2, 4 or 8 bits that have a scale and a zero point for
-// each block along the summed axis. The weights stay narrow in memory, and the arithmetic is in float32.
+// each block along the summed axis. The weights stay narrow in memory.
 package nbits
 
 import (
@@ -98,10 +98,15 @@ type panelJob struct {
 	row, rowSums *float32
 	// An expanding kernel writes the weights to out.
 	out *float32
+
+	// A coarse kernel adds the products of a few rows to out. Its words count those of a run.
+	runs                 *run
+	blockRuns, runStride int
 }
 
 type kernelSet struct {
-	dot, expand [3]func(*panelJob) // for 2, 4 and 8 bits
+	dot, expand [3]func(*panelJob)              // for 2, 4 and 8 bits
+	coarse      [coarseTileRows]func(*panelJob) // by rows-1
 }
 
 var (

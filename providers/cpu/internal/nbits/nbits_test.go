@@ -20,7 +20,7 @@ func randomBytes(random *rand.Rand, n int) []byte {
 }
 
 // newPlan has only whole numbers, so that sums are exact in any order.
-func newPlan(tb testing.TB, random *rand.Rand, s Shape, rows, threads, zeros int) (*Plan, Source) {
+func newPlan(tb testing.TB, random *rand.Rand, s Shape, rows, threads, zeros int, coarse bool) (*Plan, Source) {
 	blocks := s.Columns * s.Blocks()
 	source := Source{Data: randomBytes(random, blocks*s.Block*s.Bits/8), Scales: windowtest.Integers(tb, random, blocks)}
 	switch zeros {
@@ -30,6 +30,13 @@ func newPlan(tb testing.TB, random *rand.Rand, s Shape, rows, threads, zeros int
 		source.PackedZeros = randomBytes(random, s.Columns*((s.Blocks()*s.Bits+7)/8))
 	}
 	p := &Plan{Weights: new(Weights), In: windowtest.Integers(tb, random, rows*s.Depth), Out: guard.Make[float32](tb, rows*s.Columns)}
+	// With 127 in every block, rounding to bytes changes nothing.
+	for row := 0; coarse && row < rows; row++ {
+		for k := 0; k < s.Depth; k += s.Block {
+			p.In[row*s.Depth+k] = 127
+		}
+	}
+	p.Coarse = coarse
 	p.Weights.Reserve(s, zeros != 0)
 	p.Weights.Pack(source)
 	p.Workspace = guard.Make[float32](tb, p.Prepare(pool.NewTeam(threads), rows))
@@ -53,9 +60,9 @@ func TestProduct(t *testing.T) {
 			continue
 		}
 		random := rand.New(rand.NewPCG(1, 2))
-		for trial := range 60 {
+		for trial := range 90 {
 			s := Shape{Depth: 1 + random.IntN(1200), Columns: 1 + random.IntN(90), Bits: 2 << random.IntN(3), Block: 16 << random.IntN(7)}
-			p, source := newPlan(t, random, s, 1+random.IntN(8), 1+random.IntN(2), trial%3)
+			p, source := newPlan(t, random, s, 1+random.IntN(8), 1+random.IntN(2), trial%3, trial%4 < 2)
 			if trial%2 == 0 {
 				p.Bias = windowtest.Integers(t, random, s.Columns)
 			}
@@ -79,11 +86,23 @@ func TestProduct(t *testing.T) {
 	}
 }
 
+func TestCoarseSumsDoNotSaturate(t *testing.T) {
+	s := Shape{Depth: 128, Columns: 1, Bits: 4, Block: 128}
+	p, source := newPlan(t, rand.New(rand.NewPCG(1, 2)), s, 1, 1, 0, true)
+	for i := range p.In {
+		p.In[i], source.Data[i/2], source.Scales[0] = -127, 0xff, 1
+	}
+	p.Weights.Pack(source)
+	if p.Run(); p.Out[0] != -127*7*128 {
+		t.Errorf("the sum is %v", p.Out[0])
+	}
+}
+
 func BenchmarkProduct(b *testing.B) {
 	for _, rows := range []int{1, 3, 4, 64} {
 		b.Run(fmt.Sprint(rows), func(b *testing.B) {
 			s := Shape{Depth: 2048, Columns: 2048, Bits: 4, Block: 32}
-			p, _ := newPlan(b, rand.New(rand.NewPCG(1, 2)), s, rows, 1, 0)
+			p, _ := newPlan(b, rand.New(rand.NewPCG(1, 2)), s, rows, 1, 0, false)
 			b.SetBytes(int64(s.Depth * s.Columns / 2))
 			for b.Loop() {
 				p.Run()

@@ -22,6 +22,8 @@ type Plan struct {
 	Weights       *Weights
 	In, Out, Bias []float32
 	Workspace     []float32
+	// Coarse allows the input to be rounded to 8 bits.
+	Coarse bool
 
 	team         *pool.Team
 	rows, padded int
@@ -32,6 +34,9 @@ type Plan struct {
 func (p *Plan) Prepare(team *pool.Team, rows int) int {
 	w := p.Weights
 	p.team, p.rows, p.padded = team, rows, w.Blocks()*w.Block
+	if p.coarse() {
+		return rows * p.rowRuns() * int(unsafe.Sizeof(run{})) / 4
+	}
 	if rows <= fewRows {
 		return rows * (p.padded + w.Blocks())
 	}
@@ -44,6 +49,12 @@ func (p *Plan) Prepare(team *pool.Team, rows int) int {
 // Run computes the product.
 func (p *Plan) Run() {
 	w := p.Weights
+	products := float64(p.rows) * float64(w.Depth) * float64(w.Columns)
+	if p.coarse() {
+		p.team.Split((*rounding)(p), p.rows, 2*float64(len(p.In)))
+		p.team.Split((*coarsely)(p), w.panels(), products/60)
+		return
+	}
 	if p.rows > fewRows {
 		p.team.Split((*expanding)(p), (w.panels()+expandedPanels-1)/expandedPanels, gemm.Nanoseconds(p.rows, w.Depth, w.Columns))
 		return
@@ -51,7 +62,7 @@ func (p *Plan) Run() {
 	for row := range p.rows {
 		p.spread(row)
 	}
-	p.team.Split((*dotting)(p), w.panels(), float64(p.rows)*float64(w.Depth)*float64(w.Columns)/30)
+	p.team.Split((*dotting)(p), w.panels(), products/20)
 }
 
 func (p *Plan) spreadRow(row int) (scaled, sums []float32) {
@@ -79,21 +90,30 @@ func (p *Plan) spread(row int) {
 	}
 }
 
+// start sets one row of a panel's sums to the bias.
+func (p *Plan) start(sums *[width]float32, panel int) {
+	if p.Bias != nil {
+		copy(sums[:], p.Bias[panel*width:])
+	}
+}
+
+func (p *Plan) store(sums *[width]float32, row, panel int) {
+	copy(p.Out[row*p.Weights.Columns:][panel*width:p.Weights.Columns], sums[:])
+}
+
 type dotting Plan
 
-func (p *dotting) DoRange(first, end, _ int) {
-	w := p.Weights
+func (d *dotting) DoRange(first, end, _ int) {
+	p, w := (*Plan)(d), d.Weights
 	for panel := first; panel < end; panel++ {
-		job, column := w.job(panel, 0, w.Blocks()), panel*width
+		job := w.job(panel, 0, w.Blocks())
 		for row := range p.rows {
 			var out [width]float32
-			if p.Bias != nil {
-				copy(out[:], p.Bias[column:])
-			}
-			scaled, sums := (*Plan)(p).spreadRow(row)
+			p.start(&out, panel)
+			scaled, sums := p.spreadRow(row)
 			job.row, job.rowSums, job.out = &scaled[0], &sums[0], kernelarg.OnStack(&out[0])
 			best.dot[w.Bits/4](kernelarg.OnStack(&job))
-			copy(p.Out[row*w.Columns:][column:w.Columns], out[:])
+			p.store(&out, row, panel)
 		}
 	}
 }

@@ -8,6 +8,9 @@ func portableKernels() *kernelSet {
 		set.dot[i] = func(job *panelJob) { job.dot(2 << i) }
 		set.expand[i] = func(job *panelJob) { job.expand(2 << i) }
 	}
+	for i := range set.coarse {
+		set.coarse[i] = func(job *panelJob) { job.multiplyCoarsely(i + 1) }
+	}
 	return set
 }
 

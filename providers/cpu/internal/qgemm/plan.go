@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	blockRows  = 16 * tileRows
-	blockBytes = 96 << 10 // of the data and results in a block, which stay in the second-level cache
+	blockRows   = 16 * tileRows
+	blockBytes  = 96 << 10 // of the data and results in a block, which stay in the second-level cache
+	longestCall = 8000     // tiles times windows
 	// A block is activated after this many panels, while their results are still near.
 	activatedPanels = 8
 )
@@ -44,7 +45,7 @@ type Plan struct {
 // Prepare plans for a batch of images, or of rows. Bytes are xored with flip to make them unsigned.
 // It returns the size of the workspace.
 func (p *Plan) Prepare(team *pool.Team, s Shape, batch int, axes []window.Axis, flip uint8) int {
-	blockTiles := min(max(blockBytes/(s.Groups*s.Depth+s.Columns)/tileRows, 8), blockRows/tileRows)
+	blockTiles := min(max(blockBytes/(s.Groups*s.Depth+s.Columns)/tileRows, 8), blockRows/tileRows, longestCall/(s.windows(0)+1)+1)
 	rowCost := 2*float64(s.windows(0)) + 2 // nanoseconds for one panel
 	if p.squared = p.squares.prepare(p, team, s, batch, axes); p.squared {
 		axes, blockTiles, rowCost = p.squares.axes[:], blockSquares/tileRows, 7*rowCost

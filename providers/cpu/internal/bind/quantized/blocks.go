@@ -26,6 +26,9 @@ const (
 	nbitsBias    = 5
 )
 
+// int8Accuracy is the accuracy_level with which a model allows its activations to be rounded to bytes.
+const int8Accuracy = 4
+
 func nbitsShape(n *ir.Node) nbits.Shape {
 	return nbits.Shape{Depth: n.Int("K"), Columns: n.Int("N"), Bits: n.Int("bits"), Block: n.Int("block_size")}
 }
@@ -73,6 +76,7 @@ func (k *matMulNBits) Plan(c *device.Call) error {
 	if k.varying {
 		k.plan.Weights.Reserve(nbitsShape(c.Node), c.In[nbitsZeros] != nil)
 	}
+	k.plan.Coarse = c.Int("accuracy_level") == int8Accuracy
 	k.workspace = k.plan.Prepare(c.Team, c.In[0].Count()/k.plan.Weights.Depth)
 	c.ReserveScratch(4 * k.workspace)
 	return nil

@@ -1,8 +1,6 @@
 package sliding
 
 import (
-	"unsafe"
-
 	"github.com/ortgo/ortgo/internal/device"
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/internal/window"
@@ -32,7 +30,7 @@ func (k *maxBytes) Plan(c *device.Call) error {
 	}
 	last := k.axes[len(k.axes)-1]
 	k.length = max(last.PadBefore+last.In, (last.Out-1)*last.Stride+last.Span()) * k.channels
-	c.Team.Reserve(2 * k.length)
+	c.ReserveScratch(2 * k.length * c.Team.Size())
 	return nil
 }
 
@@ -47,7 +45,7 @@ func (k *maxBytes) DoRange(first, end, seat int) {
 	outer, last := k.axes[:len(k.axes)-1], k.axes[len(k.axes)-1]
 	inLines, outLines, _ := window.Sizes(outer)
 	x, y := ir.Data[byte](k.call.In[0]), ir.Data[byte](k.call.Out[0])
-	memory := unsafe.Slice((*byte)(k.call.Team.Local(seat)), 2*k.length)
+	memory := scratch[byte](k.call, 2*k.length*(seat+1))[2*k.length*seat:]
 	merged, slid := memory[:k.length], memory[k.length:][:((last.Out-1)*last.Stride+1)*k.channels]
 	for line := first; line < end; line++ {
 		quant.Fill(merged, k.lowest)
