@@ -46,7 +46,7 @@ func checkMatMulNBits(n *ir.Node) error {
 		return errors.New("the input g_idx is not supported")
 	}
 	if _, err := dims.Check([]int{n.Int("K"), n.Int("N")}); err != nil || n.Int("K") == 0 || n.Int("N") == 0 {
-		return fmt.Errorf("K is %d and N is %d, which is not the size of a matrix", n.Int("K"), n.Int("N"))
+		return fmt.Errorf("the attributes K and N are %d and %d, which is not the size of a matrix", n.Int("K"), n.Int("N"))
 	}
 	return checkWeightBlock(n)
 }
