@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 
@@ -21,6 +22,7 @@ var (
 func init() {
 	// The fused forms compute activation(conv(x, w)·scale + bias + residual), with a scale for each channel.
 	fused := schema.Attrs{"scale": schema.Optional[[]float32](), "activation": ir.Activation{}}
+	expanded := schema.Attrs{"expand": schema.Optional[*ir.Node](), "stem": 0}
 	schema.Register(
 		schema.Def{Op: "Conv", Since: 1, Sig: "T:float T T? -> T", Attrs: convAttrs, Check: checkConv, Shape: convShape},
 		schema.Def{
@@ -37,10 +39,16 @@ func init() {
 		},
 		// A fused depthwise convolution with a pointwise one before it, after it, or both. Those have their
 		// weights and biases in the last four inputs, and their attributes in a node. The residual is added to the last.
+		// With stem, the one before has any window.
 		schema.Def{
 			Op: schema.Internal + "SeparableConv", Since: 1, Sig: "T:float32 T T? T? T? T? T? T? -> T",
-			Attrs: convAttrs.With(fused).With(schema.Attrs{"expand": schema.Optional[*ir.Node](), "project": schema.Optional[*ir.Node]()}),
+			Attrs: convAttrs.With(fused).With(expanded).With(schema.Attrs{"project": schema.Optional[*ir.Node]()}),
 			Check: checkConv, Shape: separableShape,
+		},
+		// The same with MaxPool, which has no weights, for the depthwise convolution.
+		schema.Def{
+			Op: schema.Internal + "PooledConv", Since: 1, Sig: "T:float32 T? T? T? T T? T? T? -> T",
+			Attrs: convAttrs.With(expanded).With(schema.Attrs{"ceil_mode": 0}), Shape: separableShape,
 		},
 		// A fused pointwise convolution of input_activation(x·input_scale + input_shift), where x is the
 		// first input and those after the residual, joined along the channels.
@@ -92,23 +100,33 @@ func fedConvShape(c *ir.Call) error {
 
 // separableShape relies on the rewrite, which has checked the weights and biases against each other.
 func separableShape(c *ir.Call) (err error) {
-	x, depthwise, y := c.In[0], c.In[1], c.Out[0]
-	in, out := depthwise.Dims[0], depthwise.Dims[0]
-	if expand := c.In[4]; expand != nil {
-		in = expand.Dims[1]
+	x, first, kernel, y := c.In[0], cmp.Or(c.In[4], c.In[1]), c.Ints("kernel_shape"), c.Out[0]
+	in := first.Dims[0]
+	if c.In[4] != nil {
+		in = first.Dims[1]
+	}
+	if x.Rank() != first.Rank() || x.Dims[1] != in {
+		return fmt.Errorf("the input has shape %v, but the weights are for rank %d and %d channels", x.Dims, first.Rank(), in)
+	}
+	if c.In[1] != nil {
+		kernel = c.In[1].Dims[2:]
+	}
+	expanded := append(append(c.Temp[0][:0], x.Dims[0], first.Dims[0]), x.Dims[2:]...)
+	if c.Temp[0] = expanded; c.Flag("stem") {
+		if expanded, err = nodewindow.Dims(expanded[:2], ir.Attr[*ir.Node](c.Node, "expand"), x.Dims[2:], first.Dims[2:], false); err != nil {
+			return err
+		}
+	}
+	if y.Dims, err = nodewindow.Dims(append(y.Dims[:0], expanded[:2]...), c.Node, expanded[2:], kernel, false); err != nil {
+		return err
+	}
+	for _, between := range [...][]int{expanded, y.Dims} {
+		if _, err := dims.Check(between); err != nil {
+			return err
+		}
 	}
 	if project := c.In[6]; project != nil {
-		out = project.Dims[0]
-	}
-	if x.Rank() != depthwise.Rank() || x.Dims[1] != in {
-		return fmt.Errorf("the input has shape %v, but the weights are for rank %d and %d channels", x.Dims, depthwise.Rank(), in)
-	}
-	if y.Dims, err = nodewindow.Dims(append(y.Dims[:0], x.Dims[0], out), c.Node, x.Dims[2:], depthwise.Dims[2:], false); err != nil {
-		return err
-	}
-	c.Temp[0] = append(append(c.Temp[0][:0], x.Dims[0], depthwise.Dims[0]), y.Dims[2:]...)
-	if _, err := dims.Check(c.Temp[0]); err != nil {
-		return err
+		y.Dims[1] = project.Dims[0]
 	}
 	return broadcastResidual(c)
 }

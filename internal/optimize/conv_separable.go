@@ -14,6 +14,7 @@ const separableConv = schema.Internal + "SeparableConv"
 func init() {
 	register(merging, "separable convolution, 1: with a projection", joinProjection)
 	register(merging, "separable convolution, 2: with an expansion only", joinExpansion)
+	register(merging, "separable convolution, 3: a stem with its pooling", joinPooling)
 }
 
 // layer is a convolution whose weights and bias are constant, and fit each other.
@@ -57,11 +58,40 @@ func pointwiseOf(n *ir.Node) (layer, bool) {
 // soleProducer is the node whose result only this layer reads.
 func (l layer) soleProducer() *ir.Node { return l.In[0].SolelyFrom("Conv", fusedConv) }
 
-// expansionOf finds the pointwise convolution that widens a depthwise one's input.
+// stemChannels is the most that an image has. With more, a window may be worth Winograd's method, which takes whole images.
+const stemChannels = 7
+
+// wideningOf accepts a convolution that widens: a pointwise one, or the stem that first meets an image.
+func wideningOf(n *ir.Node) (layer, bool) {
+	l, pointwise := pointwiseOf(n)
+	_, ok := layerOf(n)
+	return l, ok && (pointwise || l.Int("group") == 1 && l.weights[1] <= stemChannels) && l.residual() == nil && l.weights[0] > l.weights[1]
+}
+
+// expansionOf finds the convolution that widens a depthwise one's input.
 func expansionOf(depthwise layer) (layer, bool) {
-	l, ok := pointwiseOf(depthwise.soleProducer())
-	return l, ok && l.residual() == nil && len(l.weights) == len(depthwise.weights) &&
-		l.weights[0] == depthwise.weights[0] && l.weights[0] > l.weights[1]
+	l, ok := wideningOf(depthwise.soleProducer())
+	return l, ok && len(l.weights) == len(depthwise.weights) && l.weights[0] == depthwise.weights[0]
+}
+
+// expandFirst makes the layer the first of a joined node.
+func (l layer) expandFirst(attrs ir.Attrs, in []*ir.Value) {
+	in[0], in[4], in[5], attrs["expand"] = l.In[0], l.In[1], l.In[2], &ir.Node{Op: l.Op, Attrs: l.Attrs}
+	if _, pointwise := pointwiseOf(l.Node); !pointwise {
+		attrs["stem"] = 1
+	}
+}
+
+func joinPooling(b *schema.Builder, n *ir.Node) {
+	if n.Op != "MaxPool" || slices.ContainsFunc(n.Out[1:], (*ir.Value).Used) {
+		return
+	}
+	if l, ok := wideningOf(n.In[0].SolelyFrom("Conv", fusedConv)); ok {
+		attrs, in := maps.Clone(n.Attrs), make([]*ir.Value, 8)
+		delete(attrs, "storage_order")
+		l.expandFirst(attrs, in)
+		b.Replace(n.Out[0], b.Add(schema.Internal+"PooledConv", attrs, in...))
+	}
 }
 
 func joinProjection(b *schema.Builder, n *ir.Node) {
@@ -87,7 +117,7 @@ func joinLayers(b *schema.Builder, depthwise, last layer) {
 	attrs := maps.Clone(depthwise.Attrs)
 	in := []*ir.Value{depthwise.In[0], depthwise.In[1], depthwise.In[2], last.residual(), nil, nil, nil, nil}
 	if expand, ok := expansionOf(depthwise); ok {
-		in[0], in[4], in[5], attrs["expand"] = expand.In[0], expand.In[1], expand.In[2], &ir.Node{Op: expand.Op, Attrs: expand.Attrs}
+		expand.expandFirst(attrs, in)
 	}
 	if last.Node != depthwise.Node {
 		in[6], in[7], attrs["project"] = last.In[1], last.In[2], &ir.Node{Op: last.Op, Attrs: last.Attrs}

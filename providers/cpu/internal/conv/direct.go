@@ -21,7 +21,9 @@ type directPlan struct {
 	extents, steps []int // of the source that the product reads, in pixels and elements, by axis
 	imageStep      int
 	slicePixels    int
+	sliceElements  float64
 	bandBytes      int // of the padded copy
+	scratch        int // bytes, with those
 	sparse         bool
 
 	imageBands, sliceBands, sideCount int
@@ -40,59 +42,65 @@ func (d *directPlan) chunks() int { return d.imageBands * d.sliceBands * d.sideC
 func reach(a *window.Axis, outputs int) int { return (outputs-1)*a.Stride + a.Span() }
 
 func (d *directPlan) prepare(p *Plan) error {
-	d.Plan, d.padded, d.bandBytes = p, p.Inlet != nil, 0
+	d.Plan, d.padded = p, p.Inlet != nil
 	s, outer := p.filter.shape, &p.axes[0]
 	for i := range p.axes {
 		a := &p.axes[i]
 		d.padded = d.padded || a.PadBefore != 0 || reach(a, a.Out) > a.In
 	}
 	d.extents, d.steps = d.extents[:0], d.steps[:0]
-	sliceElements := float64(s.Groups * s.In)
+	d.sliceElements = float64(s.Groups * s.In)
 	for i := range p.axes {
 		extent := p.axes[i].In
 		if d.padded {
 			extent = reach(&p.axes[i], p.axes[i].Out)
 		}
 		if i > 0 {
-			sliceElements *= float64(extent)
+			d.sliceElements *= float64(extent)
 		}
 		d.extents, d.steps = append(d.extents, extent), append(d.steps, 0)
 	}
 	_, pixels, _ := window.Sizes(p.axes)
 	d.slicePixels = pixels / outer.Out
-	d.cut(sliceElements)
+	d.cut()
+	err := d.layOut(ceilDiv(p.batch, d.imageBands), ceilDiv(outer.Out, d.sliceBands))
+	p.team.Reserve(d.scratch)
+	return err
+}
 
-	images, slices := ceilDiv(p.batch, d.imageBands), ceilDiv(outer.Out, d.sliceBands)
+// layOut prepares for bands of up to so many images and slices.
+func (d *directPlan) layOut(images, slices int) error {
+	s, outer := d.filter.shape, &d.axes[0]
+	d.bandBytes, d.scratch = 0, 0
 	if images*slices*d.slicePixels >= largestBand {
 		return fmt.Errorf("an output of %d pixels for each index of its first spatial axis is too large", d.slicePixels)
 	}
 	if d.padded {
 		d.extents[0] = reach(outer, slices)
-		elements := float64(images) * float64(d.extents[0]) * sliceElements
+		elements := float64(images) * float64(d.extents[0]) * d.sliceElements
 		if elements >= largestBand {
 			return fmt.Errorf("the padded input would need a buffer of %.3g elements", elements)
 		}
 		d.bandBytes = aligned.Up(4*int(elements) + 1)
 	}
 	d.imageStep = s.Groups * s.In
-	for i := len(p.axes) - 1; i >= 0; i-- {
+	for i := len(d.axes) - 1; i >= 0; i-- {
 		d.steps[i], d.imageStep = d.imageStep, d.imageStep*d.extents[i]
 	}
 	d.listOffsets(images, slices)
-	lists := p.filter.sparseScratch(len(d.rowOffsets), len(d.tapOffsets))
-	d.sparse = lists > 0
-	p.team.Reserve(d.bandBytes + lists)
+	lists := d.filter.sparseScratch(len(d.rowOffsets), len(d.tapOffsets))
+	d.sparse, d.scratch = lists > 0, d.bandBytes+lists
 	return nil
 }
 
-func (d *directPlan) cut(sliceElements float64) {
+func (d *directPlan) cut() {
 	s, outer := d.filter.shape, &d.axes[0]
 	slices := d.batch * outer.Out
 	pixels := slices * d.slicePixels
 	nanoseconds := float64(s.Groups) * gemm.Nanoseconds(pixels, s.Taps*s.In, s.Out)
 	wanted := max(nanoseconds/bandNanoseconds, float64(d.team.Chunks(slices, nanoseconds)))
 	if d.padded || s.Groups > 1 {
-		wanted = max(wanted, float64(slices*outer.Stride)*sliceElements/bandElements)
+		wanted = max(wanted, float64(slices*outer.Stride)*d.sliceElements/bandElements)
 	}
 	// Small weights cost nothing to read again, so their bands may be as small as the team likes.
 	fewest := min(max(s.Taps*s.In*s.Out/256, 4*gemm.TileRows()), fewestPixels)
@@ -133,47 +141,54 @@ func (d *directPlan) listOffsets(images, slices int) {
 	d.rowOffsets = repeat(d.rowOffsets, images, d.imageStep)
 }
 
+// band is some output slices of one image, or some whole images, and a range of each group's channels.
+type band struct{ image, images, slice, slices, firstChannel, endChannel int }
+
 // Do computes one side of one band.
 func (d *directPlan) Do(chunk, seat int) {
 	bands, s, outer := d.imageBands*d.sliceBands, d.filter.shape, &d.axes[0]
 	firstChannel, endChannel := d.channelsOf(chunk/bands, d.sideCount)
 	firstImage, endImage := pool.Span(d.batch, d.imageBands, chunk%bands/d.sliceBands)
 	firstSlice, endSlice := pool.Span(outer.Out, d.sliceBands, chunk%d.sliceBands)
-	images, slices := endImage-firstImage, endSlice-firstSlice
+	out := d.Out[(firstImage*outer.Out+firstSlice)*d.slicePixels*s.Groups*s.Out:]
+	d.compute(out, band{firstImage, endImage - firstImage, firstSlice, endSlice - firstSlice, firstChannel, endChannel}, d.team.Local(seat))
+}
 
+// compute writes a band to the start of out.
+func (d *directPlan) compute(out []float32, b band, scratch unsafe.Pointer) {
+	s, outer := d.filter.shape, &d.axes[0]
 	inPixels, _, _ := window.Sizes(d.axes)
-	image := inPixels * s.Groups * s.In
-	firstPixel := (firstImage*outer.Out + firstSlice) * d.slicePixels
-	product := gemm.Product{M: images * slices * d.slicePixels, RowOffsets: d.rowOffsets, TapOffsets: d.tapOffsets}
+	image, firstPixel := inPixels*s.Groups*s.In, (b.image*outer.Out+b.slice)*d.slicePixels
+	product := gemm.Product{M: b.images * b.slices * d.slicePixels, RowOffsets: d.rowOffsets, TapOffsets: d.tapOffsets}
 	var source []float32
 	if d.padded {
-		source = unsafe.Slice((*float32)(d.team.Local(seat)), images*d.imageStep)
+		source = unsafe.Slice((*float32)(scratch), b.images*d.imageStep)
 	}
 	switch {
 	case d.Inlet != nil:
 		d.Inlet.read(source, firstPixel, product.M, s.In)
 	case d.padded:
-		for i := range images {
-			d.pad(source[i*d.imageStep:][:reach(outer, slices)*d.steps[0]], d.In[(firstImage+i)*image:][:image], 0, outer.Start(firstSlice))
+		for i := range b.images {
+			d.pad(source[i*d.imageStep:][:reach(outer, b.slices)*d.steps[0]], d.In[(b.image+i)*image:][:image], 0, outer.Start(b.slice))
 		}
 	default:
-		source = d.In[firstImage*image+outer.Start(firstSlice)*d.steps[0] : endImage*image]
+		source = d.In[b.image*image+outer.Start(b.slice)*d.steps[0] : (b.image+b.images)*image]
 	}
 	if d.Inlet == nil && s.Groups == 1 && s.Taps*s.In*s.Out <= bandElements {
-		product.UpcomingRows = d.inputAfter(endImage-1, endSlice, images*slices)
+		product.UpcomingRows = d.inputAfter(b.image+b.images-1, b.slice+b.slices, b.images*b.slices)
 	}
 	for group := range s.Groups {
 		product.A = source[group*s.In:]
-		first := firstChannel
-		if whole := endChannel - endChannel%gemm.PanelWidth(); d.sparse && whole > first { // it takes only whole panels
+		first := b.firstChannel
+		if whole := b.endChannel - b.endChannel%gemm.PanelWidth(); d.sparse && whole > first { // it takes only whole panels
 			product.B = d.filter.matrix(group).Columns(first, whole)
-			d.aim(&product, firstPixel, group*s.Out+first)
-			product.RunSparse(unsafe.Add(d.team.Local(seat), d.bandBytes))
+			d.aim(&product, out, firstPixel, group*s.Out+first)
+			product.RunSparse(unsafe.Add(scratch, d.bandBytes))
 			first = whole
 		}
-		if first < endChannel {
-			product.B = d.filter.matrix(group).Columns(first, endChannel)
-			d.aim(&product, firstPixel, group*s.Out+first)
+		if first < b.endChannel {
+			product.B = d.filter.matrix(group).Columns(first, b.endChannel)
+			d.aim(&product, out, firstPixel, group*s.Out+first)
 			product.Run()
 		}
 	}

@@ -20,14 +20,20 @@ type Filter struct {
 	// Constant promises that the weights are packed only once, which makes costlier forms of them worth deriving.
 	Constant bool
 
-	shape Shape
-	data  []float32 // depthwise: by tap, input channel and output channel; else a matrix for each group, its rows by tap, then input channel
+	maximum bool // it stands for max pooling, and has no weights
+	shape   Shape
+	data    []float32 // depthwise: by tap, input channel and output channel; else a matrix for each group, its rows by tap, then input channel
 
 	checking sync.Once
 	finite   bool
 
 	deriving    sync.Mutex
 	transformed map[[2]int][]float32 // by the tilings down and across
+}
+
+// MaxFilter stands for max pooling of two or more channels, in place of a depthwise filter.
+func MaxFilter(channels int) *Filter {
+	return &Filter{maximum: true, shape: Shape{Groups: channels, In: 1, Out: 1}}
 }
 
 // Pack takes weights ordered by group, output channel, input channel and tap.

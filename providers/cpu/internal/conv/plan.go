@@ -63,6 +63,9 @@ func (p *Plan) Prepare(team *pool.Team, filter *Filter, batch int, axes []window
 		for p.stencil.Operation.Group() != s.In {
 			p.stencil.Operation++
 		}
+		if filter.maximum {
+			p.stencil.Operation = stencil.Max
+		}
 		p.stencil.Prepare(team, batch, s.Groups*s.Out, p.axes)
 		if s.Out > s.In {
 			workspace = batch * inPixels * s.Groups * s.Out
@@ -94,7 +97,7 @@ func (p *Plan) Run() {
 	switch p.method {
 	case pointwise:
 		p.product.A = p.In
-		p.aim(&p.product.Product, 0, 0)
+		p.aim(&p.product.Product, p.Out, 0, 0)
 		p.product.Run(p.team)
 	case direct:
 		p.team.Run(&p.direct, p.direct.chunks())
@@ -106,10 +109,10 @@ func (p *Plan) Run() {
 	}
 }
 
-// aim makes a product write and finish the output from a pixel and a channel on.
-func (p *Plan) aim(product *gemm.Product, pixel, channel int) {
+// aim makes a product write and finish the output from a pixel, which is the first in out, and a channel on.
+func (p *Plan) aim(product *gemm.Product, out []float32, pixel, channel int) {
 	channels := p.filter.shape.Groups * p.filter.shape.Out
-	product.C, product.StrideC, product.StrideResidual = p.Out[pixel*channels+channel:], channels, channels
+	product.C, product.StrideC, product.StrideResidual = out[channel:], channels, channels
 	product.Bias, product.Residual = from(p.Bias, channel), from(p.Residual, pixel*channels+channel)
 	product.Activate(&p.Activation)
 }

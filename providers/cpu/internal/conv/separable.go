@@ -17,8 +17,8 @@ const (
 	Layers
 )
 
-// SeparablePlan is a depthwise convolution, without a channel multiplier, that has a pointwise one
-// before it, after it, or both. What passes between them is usually far larger than what goes in and
+// SeparablePlan is a depthwise convolution without a channel multiplier, or max pooling, that has a
+// convolution before it, a pointwise one after it, or both. What passes between them is usually far larger than what goes in and
 // comes out. So where it would not stay in the cache, a few rows at a time go through all the layers.
 //
 // The caller sets each layer's Bias and Activation, the first's In, and the last's Out and Residual.
@@ -28,6 +28,7 @@ type SeparablePlan struct {
 
 	team               *pool.Team
 	expands, projects  bool
+	windowed           bool // the first layer is not pointwise
 	units              []window.Axis
 	expanded, filtered int // elements between the layers: of the whole batch, or of a step if there are parts
 	parts              int // of an image, each a chunk; 0 if the layers run one after another
@@ -57,8 +58,10 @@ func (p *SeparablePlan) Last() *Plan {
 }
 
 // Prepare is as for Plan, with the depthwise layer's axes. An absent layer has no filter.
-func (p *SeparablePlan) Prepare(team *pool.Team, filters *[Layers]*Filter, batch int, axes []window.Axis) (workspace int, err error) {
+// The layer before is pointwise unless it has a stem, which are its own axes.
+func (p *SeparablePlan) Prepare(team *pool.Team, filters *[Layers]*Filter, batch int, stem, axes []window.Axis) (workspace int, err error) {
 	p.team, p.expands, p.projects, p.parts = team, filters[Expand] != nil, filters[Project] != nil, 0
+	p.windowed = len(stem) > 0
 	in, out, _ := window.Sizes(axes)
 	between := [Layers]int{}
 	for layer, pixels := range [Layers]int{Expand: in, Project: out} {
@@ -70,16 +73,22 @@ func (p *SeparablePlan) Prepare(team *pool.Team, filters *[Layers]*Filter, batch
 			p.units = append(p.units[:0], window.Axis{In: pixels, Out: pixels, Kernel: 1, Stride: 1, Dilation: 1})
 			own, between[layer] = p.units, batch*pixels*filters[Depthwise].shape.Groups
 		}
+		if layer == Expand && p.windowed {
+			own = stem
+		}
 		if _, err := p.Layers[layer].Prepare(team, filters[layer], batch, own); err != nil {
 			return 0, err
 		}
 	}
 	p.expanded, p.filtered = between[Expand], between[Project]
-	if len(p.Layers[Depthwise].axes) == 2 && in*out > 0 && p.expanded+p.filtered > cachedElements*team.Size() {
-		p.cut()
+	// Both layers must count the same rows.
+	e, d := &p.Layers[Expand], &p.Layers[Depthwise]
+	inRows := !p.windowed || e.method == direct && e.axes[0].Out == d.axes[0].In
+	if len(d.axes) == 2 && in > 0 && out > 1 && inRows && p.expanded+p.filtered > cachedElements*team.Size() {
+		err = p.cut()
 	}
 	if p.parts > 0 {
-		return 0, nil
+		return 0, err
 	}
 	return p.expanded + p.filtered, nil
 }
@@ -90,7 +99,7 @@ func (p *SeparablePlan) rows() (in, out int) {
 	return d.axes[1].In * d.filter.shape.Groups, d.axes[1].Out * d.filter.shape.Groups
 }
 
-func (p *SeparablePlan) cut() {
+func (p *SeparablePlan) cut() (err error) {
 	d := &p.Layers[Depthwise]
 	down, seats := &d.axes[0], p.team.Size()
 	in, out := p.rows()
@@ -112,15 +121,21 @@ func (p *SeparablePlan) cut() {
 	}
 	parts := busy * max(down.Out/max(rowsPerPart*shared, 2*p.step)/busy, 1)
 	if parts > down.Out || parts > 1 && down.Out*down.Stride/parts < 4*shared {
-		return
+		return nil
 	}
 	p.parts, p.expanded, p.filtered = parts, min(reach(down, p.step), down.In)*in, p.step*out
-	p.team.Reserve(p.tapsAt() + d.stencil.Scratch())
+	scratch := d.stencil.Scratch()
+	if e := &p.Layers[Expand].direct; p.windowed {
+		err = e.layOut(1, p.expanded/in)
+		scratch = max(scratch, e.scratch)
+	}
+	p.team.Reserve(p.scratchAt() + scratch)
+	return err
 }
 
 func (p *SeparablePlan) filteredAt() int { return aligned.Up(4 * p.expanded) }
 
-func (p *SeparablePlan) tapsAt() int { return p.filteredAt() + aligned.Up(4*p.filtered) }
+func (p *SeparablePlan) scratchAt() int { return p.filteredAt() + aligned.Up(4*p.filtered) }
 
 // Run computes the last layer's Out.
 func (p *SeparablePlan) Run() {
@@ -164,7 +179,11 @@ func (t *separableTask) Do(chunk, seat int) {
 			kept := max(bottom-newTop, 0)
 			copy(expanded, expanded[(bottom-kept-top)*inRow:(bottom-top)*inRow])
 			top, bottom = newTop, newBottom
-			if e := &p.Layers[Expand]; bottom > top+kept {
+			switch e := &p.Layers[Expand]; {
+			case bottom <= top+kept:
+			case p.windowed:
+				e.direct.compute(expanded[kept*inRow:], band{image, 1, top + kept, bottom - top - kept, 0, e.filter.shape.Out}, unsafe.Add(local, p.scratchAt()))
+			default:
 				e.multiply(expanded[kept*inRow:], e.In[(image*down.In+top+kept)*across.In*e.filter.shape.In:], nil, (bottom-top-kept)*across.In)
 			}
 			in, lacking = expanded[:(bottom-top)*inRow], (image*down.In+top)*inRow
@@ -173,7 +192,7 @@ func (t *separableTask) Do(chunk, seat int) {
 		if !p.projects {
 			out = d.Out[line*outRow:]
 		}
-		d.stencil.RunLines(out, in, lacking, line, line+endRow-row, unsafe.Add(local, p.tapsAt()))
+		d.stencil.RunLines(out, in, lacking, line, line+endRow-row, unsafe.Add(local, p.scratchAt()))
 		if project := &p.Layers[Project]; p.projects {
 			offset := line * across.Out * project.filter.shape.Out
 			project.multiply(project.Out[offset:], filtered, from(project.Residual, offset), (endRow-row)*across.Out)

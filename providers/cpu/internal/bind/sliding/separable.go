@@ -6,11 +6,17 @@ import (
 	"github.com/ortgo/ortgo/internal/device"
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/window"
+	"github.com/ortgo/ortgo/internal/window/nodewindow"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/providers/cpu/internal/conv"
+	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
 )
 
-func init() { bind.Register(schema.Internal+"SeparableConv", bind.Exact, prepareSeparable) }
+func init() {
+	bind.Register(schema.Internal+"SeparableConv", bind.Exact, prepareSeparable)
+	bind.Register(schema.Internal+"PooledConv", bind.Exact, prepareSeparable)
+}
 
 // weightsInput says which input holds each layer's weights. Its bias, a constant too, is in the next.
 var weightsInput = [conv.Layers]int{conv.Expand: 4, conv.Depthwise: 1, conv.Project: 6}
@@ -18,6 +24,8 @@ var weightsInput = [conv.Layers]int{conv.Expand: 4, conv.Depthwise: 1, conv.Proj
 type separableKernel struct {
 	geometry
 	filters   *[conv.Layers]*conv.Filter
+	stem      *ir.Node // the first layer, unless it is pointwise
+	stemAxes  []window.Axis
 	channels  int
 	workspace int
 	plan      conv.SeparablePlan
@@ -27,11 +35,18 @@ type separableKernel struct {
 func prepareSeparable(n *ir.Node) (device.Binding, error) {
 	layers := [conv.Layers]*ir.Node{ir.Attr[*ir.Node](n, "expand"), n, ir.Attr[*ir.Node](n, "project")}
 	shared, binding := separableKernel{filters: new([conv.Layers]*conv.Filter)}, device.Binding{Strided: true}
+	if n.Flag("stem") {
+		shared.stem = layers[conv.Expand]
+	}
 	for i, layer := range layers {
 		if layer == nil {
 			continue
 		}
 		weights := n.In[weightsInput[i]]
+		if weights == nil {
+			shared.filters[i], shared.residual.activation = conv.MaxFilter(shared.channels), vmath.Activation{}
+			continue
+		}
 		packed := packConstant(layer, weights)
 		if packed == nil {
 			return binding, fmt.Errorf("weights of shape %v do not suit the window", weights.ConstDims())
@@ -45,10 +60,25 @@ func prepareSeparable(n *ir.Node) (device.Binding, error) {
 }
 
 func (k *separableKernel) Plan(c *device.Call) (err error) {
-	if err := k.place(c, c.In[1].Dims[2:], false); err != nil {
+	sizes, kernel := c.In[0].Dims[2:], c.Ints("kernel_shape")
+	if c.In[1] != nil {
+		kernel = c.In[1].Dims[2:]
+	}
+	if k.stem != nil {
+		if k.stemAxes, err = nodewindow.Axes(k.stemAxes, k.stem, sizes, c.In[weightsInput[conv.Expand]].Dims[2:], false); err != nil {
+			return err
+		}
+		sizes = c.Temp[0][:0]
+		for _, a := range k.stemAxes {
+			sizes = append(sizes, a.Out)
+		}
+		c.Temp[0] = sizes
+	}
+	k.requireChannelsLast(c)
+	if k.axes, err = nodewindow.Axes(k.axes, c.Node, sizes, kernel, false); err != nil {
 		return err
 	}
-	k.workspace, err = k.plan.Prepare(c.Team, k.filters, c.In[0].Dims[0], k.axes)
+	k.workspace, err = k.plan.Prepare(c.Team, k.filters, c.In[0].Dims[0], k.stemAxes, k.axes)
 	c.ReserveScratch(4 * (k.workspace + k.residual.plan(c, &k.geometry, k.channels)))
 	return err
 }

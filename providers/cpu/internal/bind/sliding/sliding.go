@@ -18,10 +18,14 @@ type geometry struct {
 
 // place slides a kernel over the first input, and asks for that input with the channels innermost.
 func (g *geometry) place(c *device.Call, kernel []int, transposed bool) (err error) {
-	g.order = dims.ChannelsLast(g.order, c.In[0].Rank())
-	c.Require(0, g.order)
+	g.requireChannelsLast(c)
 	g.axes, err = nodewindow.Axes(g.axes, c.Node, c.In[0].Dims[2:], kernel, transposed)
 	return err
+}
+
+func (g *geometry) requireChannelsLast(c *device.Call) {
+	g.order = dims.ChannelsLast(g.order, c.In[0].Rank())
+	c.Require(0, g.order)
 }
 
 func scratch[T any](c *device.Call, length int) []T {
