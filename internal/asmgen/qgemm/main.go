@@ -8,6 +8,7 @@ import (
 	. "github.com/mmcloughlin/avo/reg"
 
 	"github.com/ortgo/ortgo/internal/asmgen/argblock"
+	"github.com/ortgo/ortgo/internal/asmgen/target"
 )
 
 const (
@@ -36,8 +37,10 @@ func main() {
 		f.wordTile(rows)
 	}
 	f.survey()
-	f.spread()
-	f.collect()
+	if !target.Wide {
+		f.spread()
+		f.collect()
+	}
 	f.Write()
 }
 
@@ -49,7 +52,7 @@ func (f file) clear(registers ...VecPhysical) {
 
 // survey checks the limits that mend.go in the kernels' package explains.
 func (f file) survey() {
-	f.Kernel("surveyI8AVX2", "surveyJob", "makes a group, and finds the columns that do not fit it.")
+	f.Kernel("surveyI8"+suffix, "surveyJob", "makes a group, and finds the columns that do not fit it.")
 	flip, ones, pairLimit, zero, sum, size, faults, weight, scrap := Y0, Y1, Y2, Y3, Y4, Y5, Y6, Y7, Y8
 	raw, zeros, weights, centres, fit := RAX, RBX, RCX, RDX, []GPPhysical{R8, R9}
 	f.MOVQ(f.Field("raw"), raw)
@@ -71,6 +74,9 @@ func (f file) survey() {
 			f.VPSUBSB(zero, scrap, scrap)
 			f.VPXOR(weight, scrap, scrap)
 			f.VPOR(scrap, faults, faults)
+			if target.Wide { // VNNI sums in 32 bits, so any int8 fits
+				continue
+			}
 
 			f.VPMADDUBSW(weight, ones, scrap)
 			f.VPSUBW(scrap, sum, sum)

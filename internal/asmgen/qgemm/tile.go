@@ -7,6 +7,7 @@ import (
 	. "github.com/mmcloughlin/avo/reg"
 
 	"github.com/ortgo/ortgo/internal/asmgen/argblock"
+	"github.com/ortgo/ortgo/internal/asmgen/target"
 )
 
 var (
@@ -58,11 +59,11 @@ func (t *tile) panel(field string) Mem {
 	return Mem{Symbol: Symbol{Name: "panel_" + field}, Base: scrap}
 }
 
-// A single row waits for memory, so it widens every step and never reads the centres.
-func (t *tile) centred() bool { return t.rows > 1 }
+// A single row waits for memory, so it widens every step and never reads the centres. VNNI needs none.
+func (t *tile) centred() bool { return t.rows > 1 && !target.Wide }
 
 func (t *tile) generate() {
-	t.Kernel(fmt.Sprintf("gemmU8I8Tile%dx16AVX2", t.rows), "tileJob", fmt.Sprintf("multiplies by one panel in tiles of %d by 16.", t.rows))
+	t.Kernel(fmt.Sprintf("gemmU8I8Tile%dx16%s", t.rows, suffix), "tileJob", fmt.Sprintf("multiplies by one panel in tiles of %d by 16.", t.rows))
 	t.starts, t.out, t.addend, t.tilesLeft = t.Variable("rows"), t.Variable("out"), t.Variable("addend"), t.Variable("tiles")
 	t.LEAQ(t.AllocLocal(frameBytes+stepBytes).Offset(stepBytes-1), frame)
 	t.ANDQ(I8(-stepBytes), frame)
@@ -138,6 +139,18 @@ func (t *tile) multiply() {
 			t.VPADDD(Mem{Base: rowStart[row], Disp: vector * vectorBytes}, sum, sum)
 		})
 	})
+	if target.Wide {
+		t.MOVQ(t.panel("groups"), counter)
+		t.ORQ(t.panel("patches"), counter)
+		t.If(counter, func() { t.withPartials(t.dotRecords) })
+	} else {
+		t.pairRecords()
+	}
+	t.records("diagonals", 1, func() { t.VMOVDQU(t.widenHalves, product) }, t.diagonal)
+}
+
+// pairRecords multiplies groups and patches where bytes can only be summed in pairs.
+func (t *tile) pairRecords() {
 	nothing := func() {}
 	if t.centred() {
 		t.records("groups", groupSteps, func() {
@@ -151,7 +164,6 @@ func (t *tile) multiply() {
 		})
 	}
 	t.records("patches", patchSteps, nothing, t.patch)
-	t.records("diagonals", 1, func() { t.VMOVDQU(t.widenHalves, product) }, t.diagonal)
 }
 
 func (t *tile) loadWeights(step int) {

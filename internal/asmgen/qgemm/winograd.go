@@ -7,6 +7,7 @@ import (
 	. "github.com/mmcloughlin/avo/reg"
 
 	"github.com/ortgo/ortgo/internal/asmgen/argblock"
+	"github.com/ortgo/ortgo/internal/asmgen/target"
 )
 
 const (
@@ -152,10 +153,25 @@ func (f file) collect() {
 	f.Return()
 }
 
+func (t *tile) wordStep(step int, start func(row int) Mem) {
+	if target.Wide {
+		t.dotStep(step, t.VPDPWSSD, start)
+		return
+	}
+	t.loadWeights(step)
+	for row := range t.rows {
+		t.VBROADCASTSS(start(row).Offset(4*step), data)
+		for vector, w := range weightVectors {
+			t.VPMADDWD(w, data, product)
+			t.VPADDD(product, sum(row, vector), sum(row, vector))
+		}
+	}
+}
+
 // wordTile leaves ahead where it stopped, for the call that takes the remaining rows.
 func (f file) wordTile(rows int) {
 	const unroll = 4
-	f.Kernel(fmt.Sprintf("gemmI16Tile%dx16AVX2", rows), "squareJob", fmt.Sprintf("multiplies one point of some squares in tiles of %d by 16.", rows))
+	f.Kernel(fmt.Sprintf("gemmI16Tile%dx16%s", rows, suffix), "squareJob", fmt.Sprintf("multiplies one point of some squares in tiles of %d by 16.", rows))
 	t := tile{file: f, rows: rows}
 	spread, out, tilesLeft, ahead, aheadStep, rowStrides := R11, R12, R13, RDX, RSI, strides{R8, R9, R10}
 	rowStrides.set(f, f.Field("spreadStride"), 1)
@@ -168,21 +184,16 @@ func (f file) wordTile(rows int) {
 		f.MOVQ(f.Field("weights"), weights)
 		f.MOVQ(f.Field("channels"), counter)
 		f.SHRQ(U8(3), counter)
-		f.Repeat("pairs", counter, func() {
-			for step := range unroll {
-				t.loadWeights(step)
-				for row := range rows {
-					f.VBROADCASTSS(rowStrides.at(RAX, row).Offset(4*step), data)
-					for vector, w := range weightVectors {
-						f.VPMADDWD(w, data, product)
-						f.VPADDD(product, sum(row, vector), sum(row, vector))
-					}
+		t.withPartials(func() {
+			f.Repeat("pairs", counter, func() {
+				for step := range unroll {
+					t.wordStep(step, func(row int) Mem { return rowStrides.at(RAX, row) })
+					f.PREFETCHT0(Mem{Base: ahead})
+					f.ADDQ(aheadStep, ahead)
 				}
-				f.PREFETCHT0(Mem{Base: ahead})
-				f.ADDQ(aheadStep, ahead)
-			}
-			f.ADDQ(U8(4*unroll), RAX)
-			f.ADDQ(U32(stepBytes*unroll), weights)
+				f.ADDQ(U8(4*unroll), RAX)
+				f.ADDQ(U32(stepBytes*unroll), weights)
+			})
 		})
 		t.eachSum(func(sum VecPhysical, row, vector int) {
 			f.VMOVDQU(sum, Mem{Base: out, Disp: row*productBytes + vector*vectorBytes})

@@ -19,6 +19,7 @@ import (
 
 //go:generate go -C ../../../../internal/asmgen run ./qgemm/neon ../../providers/cpu/internal/qgemm/neon
 //go:generate go -C ../../../../internal/asmgen run ./qgemm -pkg qgemm -out ../../providers/cpu/internal/qgemm/avx2_amd64.s -stubs ../../providers/cpu/internal/qgemm/avx2_amd64.go
+//go:generate go -C ../../../../internal/asmgen run ./qgemm avx512 -pkg qgemm -out ../../providers/cpu/internal/qgemm/avx512_amd64.s -stubs ../../providers/cpu/internal/qgemm/avx512_amd64.go
 
 const (
 	width      = 16 // columns in a panel
