@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/tensor"
 )
 
 func init() {
@@ -23,7 +25,25 @@ func init() {
 			Attrs: common.With(schema.Attrs{"linear_before_reset": 0})},
 		schema.Def{Op: "LSTM", Since: 1, Sig: inputs + " T? T? -> T? T? T?", Check: checkRecurrent, Shape: recurrentShape(4),
 			Attrs: common.With(schema.Attrs{"input_forget": schema.OneOf(0, 1)})},
+		schema.Def{Op: "com.microsoft.DynamicQuantizeLSTM", Since: 1, Lower: lowerQuantizedLSTM,
+			Sig:   "T:float32 Q:int8|uint8 Q T? int32? T? T? T? T Q T Q -> T? T? T?",
+			Attrs: common.With(schema.Attrs{"input_forget": schema.OneOf(0, 1)})},
 	)
+}
+
+// lowerQuantizedLSTM restores the weights, which are stored transposed, with a scale for each direction or
+// each column. ONNX Runtime also rounds the input and every state to 8 bits, which only loses accuracy.
+func lowerQuantizedLSTM(b *schema.Builder, n *ir.Node) []*ir.Value {
+	inputs := slices.Clone(n.In[:8])
+	spread := func(v *ir.Value) *ir.Value {
+		return b.Cast(b.Add("Reshape", nil, v, b.Ints(0, 1, -1)), tensor.Float32)
+	}
+	for i := range 2 {
+		scale, zero := n.In[8+2*i], n.In[9+2*i]
+		steps := b.Add("Sub", nil, b.Cast(n.In[1+i], tensor.Float32), spread(zero))
+		inputs[1+i] = b.Add("Transpose", ir.Attrs{"perm": []int{0, 2, 1}}, b.Add("Mul", nil, steps, spread(scale)))
+	}
+	return b.AddN("LSTM", n.Attrs, 3, inputs...)
 }
 
 func checkRecurrent(n *ir.Node) error {
