@@ -176,7 +176,8 @@ func TestWinogradStaysNearDefinition(t *testing.T) {
 			cropped := window.Axis{In: 12, Out: 15, Kernel: 3, Stride: 1, Dilation: 1, PadBefore: -1}
 			for _, axes := range [][]window.Axis{
 				{padded(19, 3, 1), padded(22, 3, 1)}, {padded(2, 3, 1), padded(47, 3, 1)}, {cropped, cropped},
-				{padded(9, 5, 1), padded(10, 5, 1)}, {padded(203, 5, 1)}, {padded(101, 3, 1)}, {padded(5, 1, 1), padded(12, 7, 1)},
+				{padded(9, 5, 1), padded(10, 5, 1)}, {padded(101, 5, 1), padded(2, 1, 1)}, {padded(47, 3, 1), padded(2, 1, 1)},
+				{padded(5, 1, 1), padded(12, 7, 1)},
 			} {
 				p := newProblem(t, random, Shape{Groups: 1, In: 96, Out: out}, axes, false)
 				filter := Filter{Constant: true}

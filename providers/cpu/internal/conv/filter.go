@@ -141,14 +141,35 @@ func (f *Filter) sparseScratch(pixels, runs int) int {
 	return bytes
 }
 
-// winograd returns one packed matrix for each position in a tile. They are derived when an input
-// size first calls for them, since the size decides which tiling pays.
-func (f *Filter) winograd(transforms *transformSet, down, across int) []float32 {
+// transformable reports whether Winograd's method can use the filter.
+func (f *Filter) transformable() bool {
+	s := f.shape
+	return f.Constant && s.Groups == 1 && s.Taps > 1 && s.In > 0 && s.In%transformLanes == 0 && s.Out%transformLanes == 0
+}
+
+// alongLine stands for the second tiling where there is only one axis.
+const alongLine = -1
+
+// derived returns the weights for some tilings. They are made when an input size first calls for
+// them, since the size decides which tiling pays.
+func (f *Filter) derived(key [2]int, derive func() []float32) []float32 {
 	f.deriving.Lock()
 	defer f.deriving.Unlock()
-	if matrices := f.transformed[[2]int{down, across}]; matrices != nil {
-		return matrices
+	if f.transformed == nil {
+		f.transformed = map[[2]int][]float32{}
 	}
+	if f.transformed[key] == nil {
+		f.transformed[key] = derive()
+	}
+	return f.transformed[key]
+}
+
+// winograd returns one packed matrix for each position in a tile.
+func (f *Filter) winograd(transforms *transformSet, down, across int) []float32 {
+	return f.derived([2]int{down, across}, func() []float32 { return f.transform(transforms, down, across) })
+}
+
+func (f *Filter) transform(transforms *transformSet, down, across int) []float32 {
 	v, h := &tilings[down], &tilings[across]
 	length, tap := gemm.PackedLen(f.shape.In, f.shape.Out), f.shape.In*gemm.PanelWidth()
 	matrices := aligned.Make[float32](v.size() * h.size() * length)
@@ -164,9 +185,5 @@ func (f *Filter) winograd(transforms *transformSet, down, across int) []float32 
 		job.from(half, h.taps, tap)
 		transforms.apply(across, filterStage, &job)
 	}
-	if f.transformed == nil {
-		f.transformed = map[[2]int][]float32{}
-	}
-	f.transformed[[2]int{down, across}] = matrices
 	return matrices
 }

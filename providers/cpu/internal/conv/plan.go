@@ -26,6 +26,7 @@ const (
 	pointwise
 	direct
 	winograd
+	line
 	depthwise
 )
 
@@ -45,6 +46,7 @@ type Plan struct {
 	product  gemm.Plan
 	direct   directPlan
 	winograd winogradPlan
+	line     linePlan
 	stencil  stencil.Plan
 }
 
@@ -74,6 +76,8 @@ func (p *Plan) Prepare(team *pool.Team, filter *Filter, batch int, axes []window
 		p.method = pointwise
 		p.product.M, p.product.B, p.product.StrideA = batch*outPixels, filter.matrix(0), s.In
 		p.product.Prepare(team)
+	case p.line.prepare(p):
+		p.method = line
 	case p.winograd.prepare(p):
 		p.method = winograd
 	default:
@@ -103,6 +107,8 @@ func (p *Plan) Run() {
 		p.team.Run(&p.direct, p.direct.chunks())
 	case winograd:
 		p.team.Run(&p.winograd, p.winograd.chunks())
+	case line:
+		p.team.Run(&p.line, p.line.chunks())
 	case depthwise:
 		p.bindStencil()
 		p.stencil.Run()

@@ -39,6 +39,11 @@ const (
 	skew                = 16 // elements that keep equal buffers out of the same cache sets
 )
 
+// products estimates the time to multiply some rows by each of some matrices of the filter's channels.
+func (s Shape) products(rows, matrices int) float64 {
+	return float64(matrices) * float64(s.In*s.Out) * max(float64(rows)*multiplyCost, weightCost)
+}
+
 func (w *winogradPlan) chunks() int { return w.bands * w.sideCount }
 
 func (w *winogradPlan) tiles() int { return w.batch * w.tilesDown * w.tilesAcross }
@@ -46,15 +51,11 @@ func (w *winogradPlan) tiles() int { return w.batch * w.tilesDown * w.tilesAcros
 // choose picks the cheapest tilings, and returns their time if it beats the direct method.
 func (w *winogradPlan) choose() (nanoseconds float64, ok bool) {
 	s, v, h := w.filter.shape, &w.axes[0], &w.axes[1]
-	if !w.filter.Constant || len(w.axes) != 2 || s.Groups != 1 || s.Taps <= 1 || s.In*v.In*h.In == 0 ||
-		s.In%transformLanes != 0 || s.Out%transformLanes != 0 ||
+	if !w.filter.transformable() || len(w.axes) != 2 || v.In*h.In == 0 ||
 		v.Stride != 1 || h.Stride != 1 || v.Dilation != 1 || h.Dilation != 1 {
 		return 0, false
 	}
-	products := func(rows, matrices int) float64 {
-		return float64(matrices) * float64(s.In*s.Out) * max(float64(rows)*multiplyCost, weightCost)
-	}
-	nanoseconds = worthwhile * products(w.batch*v.Out*h.Out, s.Taps)
+	nanoseconds = worthwhile * s.products(w.batch*v.Out*h.Out, s.Taps)
 	for i := range tilings {
 		for j := range tilings {
 			down, across := &tilings[i], &tilings[j]
@@ -64,7 +65,7 @@ func (w *winogradPlan) choose() (nanoseconds float64, ok bool) {
 			}
 			rows, columns := ceilDiv(v.Out, down.outputs), ceilDiv(h.Out, across.outputs)
 			tiles := w.batch * rows * columns
-			cost := products(tiles, positions) + float64(tiles)*(float64(positions*(s.In+s.Out))*transformCost+tileCost)
+			cost := s.products(tiles, positions) + float64(tiles)*(float64(positions*(s.In+s.Out))*transformCost+tileCost)
 			if cost < nanoseconds && (min(down.size(), across.size()) == 1 || max(down.size(), across.size()) < largestTile) {
 				nanoseconds, ok = cost, true
 				w.down, w.across, w.tilesDown, w.tilesAcross = i, j, rows, columns
