@@ -57,7 +57,17 @@ def kokoro_styles() -> Array:
 
 
 def kokoro(model: Path, _: Needs) -> list[Feed]:
-    download(KOKORO, "onnx/model.onnx", model)
+    """Kokoro, with a small offset after its STFT.
+
+    The vocoder reads the phase of bins that are zero but for rounding. The offset gives those one value.
+    """
+    network = onnx.load(hf_hub_download(KOKORO, "onnx/model.onnx"))
+    graph = network.graph
+    position, stft = next((k, node) for k, node in enumerate(graph.node) if node.op_type == "STFT")
+    graph.initializer.append(onnx.numpy_helper.from_array(np.array(1e-5, np.float32), "offset"))
+    graph.node.insert(position + 1, onnx.helper.make_node("Add", ["before_offset", "offset"], stft.output))
+    stft.output[0] = "before_offset"
+    onnx.save(network, model)
     table, styles = read_json(KOKORO, "tokenizer.json")["model"]["vocab"], kokoro_styles()
     return [
         {
@@ -72,7 +82,7 @@ def kokoro(model: Path, _: Needs) -> list[Feed]:
 def kokoro_pinned(model: Path, needs: Needs) -> list[Feed]:
     """Kokoro, with the spectrum of its excitation as an input that holds ONNX Runtime's own values.
 
-    The vocoder reads the phase of bins that are zero but for rounding, which is noise in any runtime.
+    A phase near pi may still wrap around in one runtime and not in the other. Without those, samples can be compared.
     """
     whole = needs("kokoro")
     network = onnx.load(whole / MODEL)
