@@ -9,6 +9,7 @@ import (
 	"github.com/ortgo/ortgo/internal/device"
 	"github.com/ortgo/ortgo/internal/dims"
 	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/internal/strided"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -45,6 +46,15 @@ type inputCopy struct {
 	own   buffer
 	from  *slot
 	mover strided.Copy
+}
+
+// fillEarly makes the copy before the arena is laid out, for a kernel that reads it while planning.
+func (c *inputCopy) fillEarly(team *pool.Team) {
+	// If there is no memory for it, the request for its place in the arena says so.
+	if base, err := c.own.private.reserve(c.DType, c.Count()*c.DType.Size()); err == nil {
+		c.own.Base = base
+		c.mover.Run(team, base, c.from.Ptr())
+	}
 }
 
 func (st *step) invalidate() { st.segment.stale[st.index] = true }
@@ -251,6 +261,9 @@ func (st *step) Require(input int, order []int) {
 	c.SetDims(from.Dims...)
 	c.Strides = dims.Strides(c.Strides, c.Dims, order)
 	c.mover.Plan(st.call.Team, c.CopySize(), c.Dims, c.Strides, from.Strides)
+	if input < len(st.node.Args()) && st.node.def.Decides(input) {
+		c.fillEarly(st.call.Team)
+	}
 }
 
 func (st *step) Arrange(output int, order []int) {
