@@ -173,7 +173,7 @@ func (f *frame) checkOverlap(d *delivery) error {
 		return written.overlaps(spanOf(&v.Operand)) && !interleave(&d.target.Operand, &v.Operand)
 	}
 	if i := slices.IndexFunc(f.inputs, touches); i >= 0 {
-		return fmt.Errorf("the tensor bound to it overlaps input %d", i)
+		return fmt.Errorf("the tensor bound to it overlaps input %q", f.routine.graph.Inputs[i].Name)
 	}
 	for _, other := range f.bound {
 		if other != d && touches(other.target) {

@@ -62,7 +62,10 @@ const patternsKept = 256
 // Compile checks, optimises and prepares a model.
 func Compile(model *graph.Model, config Config) (*Program, error) {
 	c := &compiler{backends: []device.Backend{customBackend{}, controlBackend{}}, kept: map[*tensor.Tensor]*tensor.Tensor{}}
-	for _, provider := range config.Providers {
+	for i, provider := range config.Providers {
+		if provider == nil {
+			return nil, fmt.Errorf("provider %d is nil", i)
+		}
 		c.backends = append(c.backends, device.Unseal(provider))
 	}
 	custom, err := customOperators(config.Operators)

@@ -36,11 +36,6 @@ func newSettings(options []Option) (settings, error) {
 	if s.Threads == 0 {
 		s.Threads = goruntime.GOMAXPROCS(0)
 	}
-	for i, provider := range s.Providers {
-		if provider == nil {
-			return s, fmt.Errorf("provider %d is nil", i)
-		}
-	}
 	s.Providers = append(s.Providers, cpu.New())
 	if s.logger == nil {
 		s.logger = zap.NewNop()

@@ -86,3 +86,11 @@ func TestAHighRankCostsNoAllocation(t *testing.T) {
 		t.Errorf("%d allocations", count)
 	}
 }
+
+func TestWhatFailedToOpenCanBeClosed(t *testing.T) {
+	s, err := session.New(scaling(), session.WithProviders(nil))
+	mentions(t, err, "provider 0 is nil")
+	r, err := new(session.Session).NewRunner()
+	mentions(t, err, "closed")
+	succeed(t, s.Close(), r.Close())
+}

@@ -144,9 +144,11 @@ func (r *Runner) Timings() []Timing {
 	return r.frame.Timings()
 }
 
-// Close lets go of the Runner's memory. Closing again does nothing.
+// Close lets go of the Runner's memory. Closing again, or closing nil, does nothing.
 func (r *Runner) Close() error {
-	r.frame = nil
+	if r != nil {
+		r.frame = nil
+	}
 	return nil
 }
 

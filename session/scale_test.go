@@ -23,7 +23,7 @@ func BenchmarkHugeGraphs(b *testing.B) {
 	}
 	for kind, link := range kinds {
 		for _, ending := range []string{"last", "joined", "outputs"} {
-			for _, count := range []int{2000, 50000} {
+			for _, count := range []int{2000, 20000} {
 				b.Run(kind+"/"+ending+"/"+strconv.Itoa(count), func(b *testing.B) {
 					c := mt.Case{Inputs: mt.Tensors{"v0": mt.Of([]float32{1}, 1, 1)},
 						Weights: mt.Tensors{"one": floats(1), "w": mt.Of([]float32{1}, 1, 1), "shape": mt.Ints(1, -1), "keep": mt.Of([]bool{true}, 1)}}

@@ -205,9 +205,9 @@ func namesOf(infos []graph.ValueInfo) []string {
 }
 
 // Close lets go of the model's memory. Runs under way finish, and later ones fail with ErrClosed.
-// Outputs stay valid. Closing again does nothing.
+// Outputs stay valid. Closing again, or closing nil, does nothing.
 func (s *Session) Close() error {
-	if s.program.Swap(nil) != nil {
+	if s != nil && s.program.Swap(nil) != nil {
 		s.idle.clear()
 		s.logger.Debug("session closed")
 	}
