@@ -1,6 +1,7 @@
 package optimize
 
 import (
+	"math"
 	"slices"
 
 	"github.com/ortgo/ortgo/internal/ir"
@@ -146,10 +147,14 @@ func (p *attentionParts) unscaled(v *ir.Value) *ir.Value {
 
 // shapeWithoutProduct lets a mask be expanded to the shape of scores that will not exist.
 func shapeWithoutProduct(b *schema.Builder, n *ir.Node) {
-	if n.Op != "Shape" || n.Int("start") != 0 || n.Int("end") < n.In[0].Rank {
+	if n.Op != "Shape" || n.Int("start") != 0 || n.Int("end") < max(n.In[0].Rank, math.MaxInt8) {
 		return
 	}
-	if product := n.In[0].From("MatMul"); multipliesActivations(product) && n.Out[0].SoleUse() != nil {
+	masks := func(user *ir.Node) bool { return slices.Contains([]string{"Where", "Add", "Mul", "Div"}, user.Op) }
+	product := n.In[0].From("MatMul")
+	// The product of the weights with the values keeps its shape, or the weights would have a second reader.
+	if multipliesActivations(product) && product.In[0].From("Softmax", schema.Internal+"FlatSoftmax", "Where") == nil &&
+		slices.ContainsFunc(n.In[0].Uses, masks) {
 		b.Replace(n.Out[0], b.Add(schema.Internal+"ProductShape", nil, product.In...))
 	}
 }

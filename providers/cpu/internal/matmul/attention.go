@@ -62,7 +62,7 @@ type Attention[F vmath.Float] struct {
 }
 
 const (
-	scoresPerBlock = 16 << 10
+	scoresPerBlock = 96 << 10
 	tallestBlock   = 132
 )
 

@@ -1,6 +1,7 @@
 package matrix_test
 
 import (
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -168,7 +169,7 @@ func TestMasksThatChooseAreFused(t *testing.T) {
 		}
 		expectSteps(t, mt.Case{
 			Nodes: slices.Concat(nodes{mt.Node("MatMul", "q,k", "dots", nil), mt.Node("Shape", "dots", "shape", nil), mt.Node("Expand", "flags,shape", "wide", nil)},
-				masking, nodes{mt.Node("Softmax", "b", "p", nil), mt.Node("MatMul", "p,v", "y", nil)}),
+				masking, nodes{mt.Node("Softmax", "b", "p", nil), mt.Node("MatMul", "p,v", "o", nil), mt.Node("Shape", "o", "same", nil), mt.Node("Reshape", "o,same", "y", nil)}),
 			Weights: mt.Tensors{"fill": mt.Of([]float32{-3})},
 			Inputs: mt.Tensors{"q": shuffled(rng, 2, queries, 8), "k": shuffled(rng, 2, 8, keys), "v": shuffled(rng, 2, keys, 5),
 				"mask": shuffled(rng, queries, keys), "flags": mt.Must(tensor.Of(flags, shape...))},
@@ -218,5 +219,26 @@ func TestHalfWeightsStayNarrow(t *testing.T) {
 			Nodes:  nodes{mt.Node("MatMul", "x,w", "a", nil), mt.Node("Tanh", "a", "b", nil), mt.Node("Gemm", "b,u,bias", "y", mt.Attrs{"transB": 1, "alpha": 0.3})},
 			Inputs: mt.Tensors{"x": halves(rows, 20)}, Weights: mt.Tensors{"w": halves(20, 70), "u": halves(33, 70), "bias": halves(33)},
 		}, "Cast", "ortgo.MatMul", "ortgo.MatMul", "Cast")
+	}
+}
+
+func TestAttentionDoesNotAllocateForNewShapes(t *testing.T) {
+	rng := rand.New(rand.NewPCG(13, 14))
+	c := mt.Case{
+		Nodes: nodes{mt.Node("com.microsoft.RotaryEmbedding", "x,at,cos,cos", "q", nil),
+			mt.Node("Attention", "q,q,x,,past,past", "y,k,v", mt.Attrs{"is_causal": 1, "q_num_heads": 2, "kv_num_heads": 2})},
+		Inputs:  mt.Tensors{"x": mt.Random(rng, 1, 1, 16), "past": mt.Random(rng, 1, 2, 9, 8), "at": mt.Ints(3)},
+		Weights: mt.Tensors{"cos": mt.Random(rng, 9, 4)},
+	}
+	r, pasts := c.Runner(t), []*tensor.Tensor{mt.Random(rng, 1, 2, 8, 8), c.Inputs["past"]}
+	allocations := testing.AllocsPerRun(10, func() {
+		for _, past := range pasts {
+			if err := errors.Join(r.Bind("past", past), r.Run(t.Context())); err != nil {
+				t.Fatal(err)
+			}
+		}
+	})
+	if allocations != 0 {
+		t.Errorf("two steps allocate %v times", allocations)
 	}
 }
