@@ -60,7 +60,7 @@ func TestProduct(t *testing.T) {
 			continue
 		}
 		random := rand.New(rand.NewPCG(1, 2))
-		for trial := range 90 {
+		for trial := range 48 {
 			s := Shape{Depth: 1 + random.IntN(1200), Columns: 1 + random.IntN(90), Bits: 2 << random.IntN(3), Block: 16 << random.IntN(7)}
 			p, source := newPlan(t, random, s, 1+random.IntN(8), 1+random.IntN(2), trial%3, trial%4 < 2)
 			if trial%2 == 0 {

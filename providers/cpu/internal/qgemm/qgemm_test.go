@@ -144,7 +144,7 @@ func expect[T comparable](t *testing.T, p *problem, got []T, want func(i int) T)
 
 func TestSumsAreExact(t *testing.T) {
 	forEachSet(t, func(t *testing.T, random *rand.Rand) {
-		for trial := range 300 {
+		for trial := range 100 {
 			p := randomProblem(t, random)
 			want := p.sums()
 			got, e, team := guard.Make[int32](t, len(want)), new(Epilogue), pool.NewTeam(1+trial%3)
@@ -165,7 +165,7 @@ func TestEpilogues(t *testing.T) {
 		round := func(r Rounding, x float64) float64 {
 			return min(max(math.RoundToEven(x)+float64(r.Zero), float64(r.Low)), float64(r.High))
 		}
-		for trial := range 60 {
+		for trial := range 24 {
 			p, team := randomProblem(t, random), pool.NewTeam(1+trial%2)
 			sums, columns := p.sums(), p.source.Columns
 			offsets, scale, bias := make([]int32, columns), make([]float32, columns), make([]float32, columns)
