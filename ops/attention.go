@@ -168,7 +168,9 @@ func lowerAttention(b *schema.Builder, n *ir.Node) []*ir.Value {
 	a := attentionCall{q: n.In[0], k: inHeads(b, n.In[1], shared), v: inHeads(b, n.In[2], shared), mask: n.In[3], wantsScores: n.Out[3] != nil}
 	a.attrs = ir.Attrs{"heads": n.Int("q_num_heads"), "scale": n.Attrs["scale"], "softcap": n.Float("softcap"),
 		"causal": n.Int("is_causal"), "stage": n.Int("qk_matmul_output_mode")}
-	a.appendTo(b, n.In[4], n.In[5])
+	if a.appendTo(b, n.In[4], n.In[5]); n.Float("softcap") < 0 {
+		return b.Failf("softcap must not be negative")
+	}
 	if len(n.In) > 6 {
 		a.lengths = n.In[6]
 	}

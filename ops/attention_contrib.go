@@ -99,9 +99,7 @@ func lowerMultiHeadAttention(b *schema.Builder, n *ir.Node) []*ir.Value {
 	// Packed inputs are (batch, tokens, heads, parts, size).
 	unpack := func(from int) {
 		for i, part := range b.AddN("Split", ir.Attrs{"axis": 3}, 3-from, parts[from]) {
-			parts[from+i] = b.Add("Flatten", ir.Attrs{"axis": 2}, b.Add("Squeeze", nil, part, b.Ints(3)))
-			shape := b.Add("Concat", ir.Attrs{"axis": 0}, b.Add("Shape", ir.Attrs{"end": 2}, part), b.Ints(-1))
-			parts[from+i] = b.Add("Reshape", nil, parts[from+i], shape)
+			parts[from+i] = b.Add("Reshape", nil, b.Add("Squeeze", nil, part, b.Ints(3)), b.Ints(0, 0, -1))
 		}
 	}
 	switch {
@@ -137,6 +135,8 @@ func lowerGroupQueryAttention(b *schema.Builder, n *ir.Node) []*ir.Value {
 	switch {
 	case (n.In[1] == nil) != (n.In[2] == nil) || (n.In[3] == nil) != (n.In[4] == nil):
 		return b.Failf("keys and values must be given together")
+	case n.Float("softcap") < 0:
+		return b.Failf("softcap must not be negative")
 	case window == 0 || window < -1:
 		return b.Failf("local_window_size is %d, but must be positive or -1", window)
 	case n.In[1] == nil:

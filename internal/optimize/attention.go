@@ -33,7 +33,7 @@ func recognizeAttention(b *schema.Builder, n *ir.Node) {
 	if softmax == nil || !overLastAxis(softmax) {
 		return
 	}
-	p, ok := attentionParts{}.matchMasked(softmax.In[0])
+	p, ok := attentionParts{}.matchMasked(unshifted(softmax.In[0]))
 	if !ok {
 		return
 	}
@@ -49,6 +49,18 @@ func recognizeAttention(b *schema.Builder, n *ir.Node) {
 		in[2], in[8] = repeated, shape
 	}
 	b.Replace(n.Out[0], b.Add(schema.Internal+"Attention", attrs, in...))
+}
+
+// unshifted drops a small constant, which TensorFlow models add before a softmax and which cannot change it.
+func unshifted(v *ir.Value) *ir.Value {
+	if add := v.SolelyFrom("Add"); add != nil {
+		for side, constant := range add.In {
+			if shift, ok := constant.Scalar(); ok && math.Abs(shift) < 1 && constant.Rank <= max(add.In[1-side].Rank, 2) {
+				return add.In[1-side]
+			}
+		}
+	}
+	return v
 }
 
 // untransposed returns the value whose last two of four axes were swapped to make v, or nil.

@@ -177,6 +177,14 @@ func TestMasksThatChooseAreFused(t *testing.T) {
 	}
 }
 
+func TestShiftBeforeSoftmaxIsFused(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	list := slices.Insert(attentionNodes(), 3, mt.Node("Add", "masked,tiny", "shifted", nil))
+	list[4].Inputs[0] = "shifted"
+	expectSteps(t, mt.Case{Nodes: list, Weights: mt.Tensors{"root": mt.Of([]float32{3}), "tiny": mt.Of([]float32{1e-9})}, Inputs: mt.Tensors{
+		"q": mt.Random(rng, 5, 8), "k": mt.Random(rng, 8, 7), "v": mt.Random(rng, 7, 3), "mask": mt.Random(rng, 7)}}, "ortgo.Attention")
+}
+
 func TestRepeatedHeadsAreNotCopied(t *testing.T) {
 	rng := rand.New(rand.NewPCG(7, 8))
 	// The second repeats the heads in turn, which no strides can do.
