@@ -226,6 +226,25 @@ func TestZerosAreSkippedOnlyIfWeightsAreFinite(t *testing.T) {
 	}
 }
 
+func TestFewOutputChannels(t *testing.T) {
+	random := rand.New(rand.NewPCG(9, 10))
+	for round := range 30 {
+		s, axes := Shape{Groups: 1, In: 33 + round, Out: 1 + round%3}, []window.Axis{padded(5+round, 3+round%2*2, 1), padded(11, 5, 1+round%4/3)}
+		if round >= 12 {
+			s.Out, axes = 1, windowtest.RandomAxes(random, 1+round%3, 9, false)
+		}
+		p := newProblem(t, random, s, axes, false)
+		filter, plan := Filter{Constant: true}, Plan{Operands: p.Operands}
+		filter.Pack(p.weights, p.shape)
+		if _, err := plan.Prepare(pool.NewTeam(1+round%2), &filter, p.batch, axes); err != nil || plan.method != thin {
+			t.Fatalf("%+v, %+v: method %d, %v", p.shape, axes, plan.method, err)
+		}
+		want := p.expected()
+		plan.Run()
+		p.compare(t, want, 0)
+	}
+}
+
 func TestAbsurdPaddingIsRefused(t *testing.T) {
 	var filter Filter
 	filter.Pack(make([]float32, 4), Shape{1, 1, 1, 4})

@@ -27,6 +27,9 @@ type Filter struct {
 	checking sync.Once
 	finite   bool
 
+	reordering sync.Once
+	reordered  []float32
+
 	deriving    sync.Mutex
 	transformed map[[2]int][]float32 // by the tilings down and across
 }

@@ -28,6 +28,7 @@ const (
 	winograd
 	line
 	depthwise
+	thin
 )
 
 // Plan is a convolution for one input size. Its operands may change between runs.
@@ -48,6 +49,7 @@ type Plan struct {
 	winograd winogradPlan
 	line     linePlan
 	stencil  stencil.Plan
+	thin     thinPlan
 }
 
 // Prepare chooses a method, and returns the length of the workspace that it needs.
@@ -72,6 +74,8 @@ func (p *Plan) Prepare(team *pool.Team, filter *Filter, batch int, axes []window
 		if s.Out > s.In {
 			workspace = batch * inPixels * s.Groups * s.Out
 		}
+	case p.thin.prepare(p):
+		p.method = thin
 	case s.Groups == 1 && s.Taps == 1 && readsEveryPixelOnce(p.axes) && p.Inlet == nil && filter.sparseScratch(batch*outPixels, 1) == 0:
 		p.method = pointwise
 		p.product.M, p.product.B, p.product.StrideA = batch*outPixels, filter.matrix(0), s.In
@@ -109,6 +113,8 @@ func (p *Plan) Run() {
 		p.team.Run(&p.winograd, p.winograd.chunks())
 	case line:
 		p.team.Run(&p.line, p.line.chunks())
+	case thin:
+		p.thin.run()
 	case depthwise:
 		p.bindStencil()
 		p.stencil.Run()

@@ -2,8 +2,10 @@ package conv
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/internal/strided"
 	"github.com/ortgo/ortgo/internal/window"
 )
 
@@ -78,8 +80,12 @@ type phasePlan struct {
 	Plan
 	whole    *TransposedPlan
 	window   []window.Axis
-	origin   []int // the phase's first output on each axis
 	elements int
+
+	// The result is spread over the output, from an origin on.
+	spread          strided.Copy
+	origin          int
+	sizes, to, from []int
 }
 
 // Prepare is as for Plan.
@@ -105,20 +111,30 @@ func (p *TransposedPlan) Prepare(team *pool.Team, filter *TransposedFilter, batc
 
 func (p *phasePlan) place(phase int) {
 	axes := p.whole.axes
-	p.window, p.origin = append(p.window[:0], axes...), slices.Grow(p.origin[:0], len(axes))[:len(axes)]
+	p.window, p.origin = append(p.window[:0], axes...), 0
+	p.sizes, p.to, p.from = append(p.sizes[:0], p.whole.channels), append(p.to[:0], 1), append(p.from[:0], 1)
+	step := p.whole.channels
+	p.elements = step
 	for i := len(axes) - 1; i >= 0; i-- {
 		a := &axes[i]
 		var first, taps int
 		phase, first, taps = phaseOn(a, phase)
 		lastTap := (first+(taps-1)*period(a))*a.Dilation - a.PadBefore // where it puts input 0
-		p.origin[i] = (lastTap%a.Stride + a.Stride) % a.Stride
+		origin := (lastTap%a.Stride + a.Stride) % a.Stride
 		p.window[i] = window.Axis{
-			In: a.In, Out: ceilDiv(a.Out-p.origin[i], a.Stride), Kernel: taps, Stride: 1,
-			Dilation: period(a) * a.Dilation / a.Stride, PadBefore: (lastTap - p.origin[i]) / a.Stride,
+			In: a.In, Out: ceilDiv(a.Out-origin, a.Stride), Kernel: taps, Stride: 1,
+			Dilation: period(a) * a.Dilation / a.Stride, PadBefore: (lastTap - origin) / a.Stride,
 		}
+		p.addAxis(p.window[i].Out, a.Stride*step)
+		p.origin, step = p.origin+origin*step, step*a.Out
 	}
-	_, pixels, _ := window.Sizes(p.window)
-	p.elements = p.whole.batch * pixels * p.whole.channels
+	p.addAxis(p.whole.batch, step)
+	p.spread.Plan(p.whole.team, 4, p.sizes, p.to, p.from)
+}
+
+func (p *phasePlan) addAxis(size, outputStep int) {
+	p.sizes, p.to, p.from = append(p.sizes, size), append(p.to, outputStep), append(p.from, p.elements)
+	p.elements *= size
 }
 
 // Run computes Out.
@@ -134,7 +150,7 @@ func (p *TransposedPlan) Run() {
 		} else if phase.elements > 0 {
 			phase.Out = p.Workspace[:phase.elements]
 			phase.Run()
-			p.team.Split(phase, phase.elements/p.channels/phase.window[len(p.axes)-1].Out, float64(phase.elements)/4)
+			phase.spread.Run(p.team, unsafe.Pointer(&p.Out[phase.origin]), unsafe.Pointer(&phase.Out[0]))
 		}
 	}
 }
@@ -145,23 +161,5 @@ func (p *TransposedPlan) fill() {
 	p.Activation.Apply(&p.Out[0], &p.Out[0], p.channels)
 	for done := p.channels; done < len(p.Out); {
 		done += copy(p.Out[done:], p.Out[:done])
-	}
-}
-
-// DoRange moves lines of a phase's result to their places in the output.
-func (p *phasePlan) DoRange(first, end, _ int) {
-	axes, channels := p.whole.axes, p.whole.channels
-	last := len(axes) - 1
-	pixels, gap := p.window[last].Out, axes[last].Stride*channels
-	for line := first; line < end; line++ {
-		start, step, rest := p.origin[last], axes[last].Out, line
-		for i := last - 1; i >= 0; i-- {
-			start += (p.origin[i] + rest%p.window[i].Out*axes[i].Stride) * step
-			step, rest = step*axes[i].Out, rest/p.window[i].Out
-		}
-		source, target := p.Out[line*pixels*channels:], p.whole.Out[(start+rest*step)*channels:]
-		for pixel := range pixels {
-			copy(target[pixel*gap:][:channels], source[pixel*channels:])
-		}
 	}
 }
