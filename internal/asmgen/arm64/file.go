@@ -14,11 +14,11 @@ import (
 	"github.com/mmcloughlin/avo/gotypes"
 )
 
-// R is a general register, and V a vector register.
-type (
-	R int
-	V int
-)
+// R is a general register.
+type R int
+
+// V is a vector register.
+type V int
 
 func (r R) String() string { return fmt.Sprintf("R%d", int(r)) }
 

@@ -38,11 +38,13 @@ var (
 
 // Arithmetic on narrower integers. The maps go by the bytes in a lane.
 var (
-	SUBBytes     = three(0x6e208400, "sub", "16b")
-	UMINBytes    = three(0x6e206c00, "umin", "16b")
-	UMAXBytes    = three(0x6e206400, "umax", "16b")
-	SQADD, SQSUB = bySize(0x4e200c00, "sqadd"), bySize(0x4e202c00, "sqsub")
-	SMLAL        = Halves{form(0x0e608000, "smlal v%d.4s, v%d.4h, v%d.4h", vd, vn, vm), form(0x4e608000, "smlal2 v%d.4s, v%d.8h, v%d.8h", vd, vn, vm)}
+	SUBBytes  = three(0x6e208400, "sub", "16b")
+	UMINBytes = three(0x6e206c00, "umin", "16b")
+	UMAXBytes = three(0x6e206400, "umax", "16b")
+	USHRBytes = form(0x6f000400, "ushr v%d.16b, v%d.16b, #%d", vd, vn, rightShift(8))
+	SQADD     = bySize(0x4e200c00, "sqadd")
+	SQSUB     = bySize(0x4e202c00, "sqsub")
+	SMLAL     = Halves{form(0x0e608000, "smlal v%d.4s, v%d.4h, v%d.4h", vd, vn, vm), form(0x4e608000, "smlal2 v%d.4s, v%d.8h, v%d.8h", vd, vn, vm)}
 
 	// These add four products of signed bytes to each int32. They are optional from Armv8.2 on.
 	SDOT     = form(0x4e809400, "sdot v%d.4s, v%d.16b, v%d.16b", vd, vn, vm)
@@ -63,16 +65,18 @@ var (
 
 // Moves within and between registers. The maps go by the bytes in a lane.
 var (
-	MOV        = form(0x4ea01c00, "mov v%d.16b, v%d.16b", vd, vnTwice)
-	Zero       = form(0x6f00e400, "movi v%d.2d, #0", vd)
-	DUPLane    = form(0x4e040400, "dup v%d.4s, v%d.s[%d]", vd, vn, at(0, 3, 19))
-	SignBits   = form(0x4f04e400, "movi v%d.16b, #128", vd)
-	DUPByte    = form(0x4e010400, "dup v%d.16b, v%d.b[0]", vd, vn)
-	DUPHalf    = form(0x4e020400, "dup v%d.8h, v%d.h[0]", vd, vn)
-	TBL        = form(0x4e000000, "tbl v%d.16b, {v%d.16b}, v%d.16b", vd, vn, vm)
-	EXT        = form(0x6e000000, "ext v%d.16b, v%d.16b, v%d.16b, #%d", vd, vn, vm, at(0, 15, 11))
-	ZIP1, ZIP2 = bySize(0x4e003800, "zip1"), bySize(0x4e007800, "zip2")
-	UZP1, UZP2 = bySize(0x4e001800, "uzp1"), bySize(0x4e005800, "uzp2")
+	MOV      = form(0x4ea01c00, "mov v%d.16b, v%d.16b", vd, vnTwice)
+	Zero     = form(0x6f00e400, "movi v%d.2d, #0", vd)
+	DUPLane  = form(0x4e040400, "dup v%d.4s, v%d.s[%d]", vd, vn, at(0, 3, 19))
+	SignBits = form(0x4f04e400, "movi v%d.16b, #128", vd)
+	DUPByte  = form(0x4e010400, "dup v%d.16b, v%d.b[0]", vd, vn)
+	DUPHalf  = form(0x4e020400, "dup v%d.8h, v%d.h[0]", vd, vn)
+	TBL      = form(0x4e000000, "tbl v%d.16b, {v%d.16b}, v%d.16b", vd, vn, vm)
+	EXT      = form(0x6e000000, "ext v%d.16b, v%d.16b, v%d.16b, #%d", vd, vn, vm, at(0, 15, 11))
+	ZIP1     = bySize(0x4e003800, "zip1")
+	ZIP2     = bySize(0x4e007800, "zip2")
+	UZP1     = bySize(0x4e001800, "uzp1")
+	UZP2     = bySize(0x4e005800, "uzp2")
 )
 
 // Conversions. The maps go by the bytes in a lane of the source.

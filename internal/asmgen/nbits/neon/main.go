@@ -31,6 +31,9 @@ func main() {
 		(&kernel{File: f, bits: bits}).dot()
 		(&kernel{File: f, bits: bits}).expand()
 	}
+	for rows := 1; rows <= 4; rows++ {
+		coarse(f, rows)
+	}
 	f.Write(os.Args[1], "nbits")
 }
 
@@ -41,6 +44,10 @@ func (k *kernel) start(name, doc string, few int) {
 	for i, mask := range masks[:few] {
 		k.Splat(k.Constants(Temp), (1<<k.bits-1)<<(i*k.bits), mask)
 	}
+	k.defaultZeros()
+}
+
+func (k *kernel) defaultZeros() {
 	for _, zero := range zeros {
 		k.Broadcast(k.Field("zero"), zero)
 	}

@@ -33,3 +33,23 @@ func dotF32U8Panel16NEON(job *panelJob)
 //
 //go:noescape
 func expandU8F32Panel16NEON(job *panelJob)
+
+// gemmI8U4Tile1x16NEONDot adds the products of rounded rows and a panel to out.
+//
+//go:noescape
+func gemmI8U4Tile1x16NEONDot(job *panelJob)
+
+// gemmI8U4Tile2x16NEONDot adds the products of rounded rows and a panel to out.
+//
+//go:noescape
+func gemmI8U4Tile2x16NEONDot(job *panelJob)
+
+// gemmI8U4Tile3x16NEONDot adds the products of rounded rows and a panel to out.
+//
+//go:noescape
+func gemmI8U4Tile3x16NEONDot(job *panelJob)
+
+// gemmI8U4Tile4x16NEONDot adds the products of rounded rows and a panel to out.
+//
+//go:noescape
+func gemmI8U4Tile4x16NEONDot(job *panelJob)

@@ -1356,6 +1356,614 @@ words4:
 skip1:
 	RET
 
+TEXT ·gemmI8U4Tile1x16NEONDot(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (panelJob_lines)(R0), R1
+	MOVD (panelJob_out)(R0), R2
+	MOVD (panelJob_runs)(R0), R3
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 224(R17), F31
+	FMOVS (panelJob_zero)(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVS (panelJob_zero)(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	FMOVS (panelJob_zero)(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS (panelJob_zero)(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	MOVD (panelJob_blocks)(R0), R8
+	CBZ R8, skip1
+
+blocks2:
+	MOVD R1, R6
+	ADD $64, R1
+	MOVD (panelJob_hasZeros)(R0), R17
+	CBZ R17, skip3
+	FLDPQ 0(R1), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	ADD $64, R1
+
+skip3:
+	MOVD (panelJob_blockRuns)(R0), R5
+
+runs4:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	MOVD $run_bytes, R4
+	MOVD (panelJob_words)(R0), R7
+
+words5:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	ADD $64, R1
+	FMOVD (R3)(R4), F26
+	ADD $8, R4
+	WORD $0x4e3f1c18 // and v24.16b, v0.16b, v31.16b
+	WORD $0x6f0c0419 // ushr v25.16b, v0.16b, #4
+	WORD $0x4f9ae308 // sdot v8.4s, v24.16b, v26.4b[0]
+	WORD $0x4fbae328 // sdot v8.4s, v25.16b, v26.4b[1]
+	WORD $0x4e3f1c38 // and v24.16b, v1.16b, v31.16b
+	WORD $0x6f0c0439 // ushr v25.16b, v1.16b, #4
+	WORD $0x4f9ae309 // sdot v9.4s, v24.16b, v26.4b[0]
+	WORD $0x4fbae329 // sdot v9.4s, v25.16b, v26.4b[1]
+	WORD $0x4e3f1c58 // and v24.16b, v2.16b, v31.16b
+	WORD $0x6f0c0459 // ushr v25.16b, v2.16b, #4
+	WORD $0x4f9ae30a // sdot v10.4s, v24.16b, v26.4b[0]
+	WORD $0x4fbae32a // sdot v10.4s, v25.16b, v26.4b[1]
+	WORD $0x4e3f1c78 // and v24.16b, v3.16b, v31.16b
+	WORD $0x6f0c0479 // ushr v25.16b, v3.16b, #4
+	WORD $0x4f9ae30b // sdot v11.4s, v24.16b, v26.4b[0]
+	WORD $0x4fbae32b // sdot v11.4s, v25.16b, v26.4b[1]
+	SUB $1, R7
+	CBNZ R7, words5
+	FLDPQ 0(R6), (F0, F1)
+	FLDPQ 32(R6), (F2, F3)
+	FMOVS run_scale(R3), F24
+	FMOVS run_sum(R3), F25
+	ADD $run__size, R3
+	FLDPQ 0(R2), (F26, F27)
+	FLDPQ 32(R2), (F28, F29)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4f989108 // fmul v8.4s, v8.4s, v24.s[0]
+	WORD $0x4f995088 // fmls v8.4s, v4.4s, v25.s[0]
+	WORD $0x4e20cd1a // fmla v26.4s, v8.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4f989129 // fmul v9.4s, v9.4s, v24.s[0]
+	WORD $0x4f9950a9 // fmls v9.4s, v5.4s, v25.s[0]
+	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f98914a // fmul v10.4s, v10.4s, v24.s[0]
+	WORD $0x4f9950ca // fmls v10.4s, v6.4s, v25.s[0]
+	WORD $0x4e22cd5c // fmla v28.4s, v10.4s, v2.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4f98916b // fmul v11.4s, v11.4s, v24.s[0]
+	WORD $0x4f9950eb // fmls v11.4s, v7.4s, v25.s[0]
+	WORD $0x4e23cd7d // fmla v29.4s, v11.4s, v3.4s
+	FSTPQ (F26, F27), 0(R2)
+	FSTPQ (F28, F29), 32(R2)
+	SUB $1, R5
+	CBNZ R5, runs4
+	SUB $1, R8
+	CBNZ R8, blocks2
+
+skip1:
+	RET
+
+TEXT ·gemmI8U4Tile2x16NEONDot(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (panelJob_lines)(R0), R1
+	MOVD (panelJob_out)(R0), R2
+	MOVD (panelJob_runs)(R0), R3
+	MOVD (panelJob_runStride)(R0), R17
+	ADD R17, R3, R4
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 224(R17), F31
+	FMOVS (panelJob_zero)(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVS (panelJob_zero)(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	FMOVS (panelJob_zero)(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS (panelJob_zero)(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	MOVD (panelJob_blocks)(R0), R9
+	CBZ R9, skip1
+
+blocks2:
+	MOVD R1, R7
+	ADD $64, R1
+	MOVD (panelJob_hasZeros)(R0), R17
+	CBZ R17, skip3
+	FLDPQ 0(R1), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	ADD $64, R1
+
+skip3:
+	MOVD (panelJob_blockRuns)(R0), R6
+
+runs4:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	MOVD $run_bytes, R5
+	MOVD (panelJob_words)(R0), R8
+
+words5:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	ADD $64, R1
+	FMOVD (R3)(R5), F26
+	FMOVD (R4)(R5), F27
+	ADD $8, R5
+	WORD $0x4e3f1c18 // and v24.16b, v0.16b, v31.16b
+	WORD $0x6f0c0419 // ushr v25.16b, v0.16b, #4
+	WORD $0x4f9ae308 // sdot v8.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30c // sdot v12.4s, v24.16b, v27.4b[0]
+	WORD $0x4fbae328 // sdot v8.4s, v25.16b, v26.4b[1]
+	WORD $0x4fbbe32c // sdot v12.4s, v25.16b, v27.4b[1]
+	WORD $0x4e3f1c38 // and v24.16b, v1.16b, v31.16b
+	WORD $0x6f0c0439 // ushr v25.16b, v1.16b, #4
+	WORD $0x4f9ae309 // sdot v9.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30d // sdot v13.4s, v24.16b, v27.4b[0]
+	WORD $0x4fbae329 // sdot v9.4s, v25.16b, v26.4b[1]
+	WORD $0x4fbbe32d // sdot v13.4s, v25.16b, v27.4b[1]
+	WORD $0x4e3f1c58 // and v24.16b, v2.16b, v31.16b
+	WORD $0x6f0c0459 // ushr v25.16b, v2.16b, #4
+	WORD $0x4f9ae30a // sdot v10.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30e // sdot v14.4s, v24.16b, v27.4b[0]
+	WORD $0x4fbae32a // sdot v10.4s, v25.16b, v26.4b[1]
+	WORD $0x4fbbe32e // sdot v14.4s, v25.16b, v27.4b[1]
+	WORD $0x4e3f1c78 // and v24.16b, v3.16b, v31.16b
+	WORD $0x6f0c0479 // ushr v25.16b, v3.16b, #4
+	WORD $0x4f9ae30b // sdot v11.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30f // sdot v15.4s, v24.16b, v27.4b[0]
+	WORD $0x4fbae32b // sdot v11.4s, v25.16b, v26.4b[1]
+	WORD $0x4fbbe32f // sdot v15.4s, v25.16b, v27.4b[1]
+	SUB $1, R8
+	CBNZ R8, words5
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 32(R7), (F2, F3)
+	FMOVS run_scale(R3), F24
+	FMOVS run_sum(R3), F25
+	ADD $run__size, R3
+	FLDPQ 0(R2), (F26, F27)
+	FLDPQ 32(R2), (F28, F29)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4f989108 // fmul v8.4s, v8.4s, v24.s[0]
+	WORD $0x4f995088 // fmls v8.4s, v4.4s, v25.s[0]
+	WORD $0x4e20cd1a // fmla v26.4s, v8.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4f989129 // fmul v9.4s, v9.4s, v24.s[0]
+	WORD $0x4f9950a9 // fmls v9.4s, v5.4s, v25.s[0]
+	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f98914a // fmul v10.4s, v10.4s, v24.s[0]
+	WORD $0x4f9950ca // fmls v10.4s, v6.4s, v25.s[0]
+	WORD $0x4e22cd5c // fmla v28.4s, v10.4s, v2.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4f98916b // fmul v11.4s, v11.4s, v24.s[0]
+	WORD $0x4f9950eb // fmls v11.4s, v7.4s, v25.s[0]
+	WORD $0x4e23cd7d // fmla v29.4s, v11.4s, v3.4s
+	FSTPQ (F26, F27), 0(R2)
+	FSTPQ (F28, F29), 32(R2)
+	FMOVS run_scale(R4), F24
+	FMOVS run_sum(R4), F25
+	ADD $run__size, R4
+	FLDPQ 64(R2), (F26, F27)
+	FLDPQ 96(R2), (F28, F29)
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f98918c // fmul v12.4s, v12.4s, v24.s[0]
+	WORD $0x4f99508c // fmls v12.4s, v4.4s, v25.s[0]
+	WORD $0x4e20cd9a // fmla v26.4s, v12.4s, v0.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4f9891ad // fmul v13.4s, v13.4s, v24.s[0]
+	WORD $0x4f9950ad // fmls v13.4s, v5.4s, v25.s[0]
+	WORD $0x4e21cdbb // fmla v27.4s, v13.4s, v1.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4f9891ce // fmul v14.4s, v14.4s, v24.s[0]
+	WORD $0x4f9950ce // fmls v14.4s, v6.4s, v25.s[0]
+	WORD $0x4e22cddc // fmla v28.4s, v14.4s, v2.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4f9891ef // fmul v15.4s, v15.4s, v24.s[0]
+	WORD $0x4f9950ef // fmls v15.4s, v7.4s, v25.s[0]
+	WORD $0x4e23cdfd // fmla v29.4s, v15.4s, v3.4s
+	FSTPQ (F26, F27), 64(R2)
+	FSTPQ (F28, F29), 96(R2)
+	SUB $1, R6
+	CBNZ R6, runs4
+	SUB $1, R9
+	CBNZ R9, blocks2
+
+skip1:
+	RET
+
+TEXT ·gemmI8U4Tile3x16NEONDot(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (panelJob_lines)(R0), R1
+	MOVD (panelJob_out)(R0), R2
+	MOVD (panelJob_runs)(R0), R3
+	MOVD (panelJob_runStride)(R0), R17
+	ADD R17, R3, R4
+	MOVD (panelJob_runStride)(R0), R17
+	ADD R17, R4, R5
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 224(R17), F31
+	FMOVS (panelJob_zero)(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVS (panelJob_zero)(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	FMOVS (panelJob_zero)(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS (panelJob_zero)(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	MOVD (panelJob_blocks)(R0), R10
+	CBZ R10, skip1
+
+blocks2:
+	MOVD R1, R8
+	ADD $64, R1
+	MOVD (panelJob_hasZeros)(R0), R17
+	CBZ R17, skip3
+	FLDPQ 0(R1), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	ADD $64, R1
+
+skip3:
+	MOVD (panelJob_blockRuns)(R0), R7
+
+runs4:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	MOVD $run_bytes, R6
+	MOVD (panelJob_words)(R0), R9
+
+words5:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	ADD $64, R1
+	FMOVD (R3)(R6), F26
+	FMOVD (R4)(R6), F27
+	FMOVD (R5)(R6), F28
+	ADD $8, R6
+	WORD $0x4e3f1c18 // and v24.16b, v0.16b, v31.16b
+	WORD $0x6f0c0419 // ushr v25.16b, v0.16b, #4
+	WORD $0x4f9ae308 // sdot v8.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30c // sdot v12.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
+	WORD $0x4fbae328 // sdot v8.4s, v25.16b, v26.4b[1]
+	WORD $0x4fbbe32c // sdot v12.4s, v25.16b, v27.4b[1]
+	WORD $0x4fbce330 // sdot v16.4s, v25.16b, v28.4b[1]
+	WORD $0x4e3f1c38 // and v24.16b, v1.16b, v31.16b
+	WORD $0x6f0c0439 // ushr v25.16b, v1.16b, #4
+	WORD $0x4f9ae309 // sdot v9.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30d // sdot v13.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce311 // sdot v17.4s, v24.16b, v28.4b[0]
+	WORD $0x4fbae329 // sdot v9.4s, v25.16b, v26.4b[1]
+	WORD $0x4fbbe32d // sdot v13.4s, v25.16b, v27.4b[1]
+	WORD $0x4fbce331 // sdot v17.4s, v25.16b, v28.4b[1]
+	WORD $0x4e3f1c58 // and v24.16b, v2.16b, v31.16b
+	WORD $0x6f0c0459 // ushr v25.16b, v2.16b, #4
+	WORD $0x4f9ae30a // sdot v10.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30e // sdot v14.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce312 // sdot v18.4s, v24.16b, v28.4b[0]
+	WORD $0x4fbae32a // sdot v10.4s, v25.16b, v26.4b[1]
+	WORD $0x4fbbe32e // sdot v14.4s, v25.16b, v27.4b[1]
+	WORD $0x4fbce332 // sdot v18.4s, v25.16b, v28.4b[1]
+	WORD $0x4e3f1c78 // and v24.16b, v3.16b, v31.16b
+	WORD $0x6f0c0479 // ushr v25.16b, v3.16b, #4
+	WORD $0x4f9ae30b // sdot v11.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30f // sdot v15.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce313 // sdot v19.4s, v24.16b, v28.4b[0]
+	WORD $0x4fbae32b // sdot v11.4s, v25.16b, v26.4b[1]
+	WORD $0x4fbbe32f // sdot v15.4s, v25.16b, v27.4b[1]
+	WORD $0x4fbce333 // sdot v19.4s, v25.16b, v28.4b[1]
+	SUB $1, R9
+	CBNZ R9, words5
+	FLDPQ 0(R8), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	FMOVS run_scale(R3), F24
+	FMOVS run_sum(R3), F25
+	ADD $run__size, R3
+	FLDPQ 0(R2), (F26, F27)
+	FLDPQ 32(R2), (F28, F29)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4f989108 // fmul v8.4s, v8.4s, v24.s[0]
+	WORD $0x4f995088 // fmls v8.4s, v4.4s, v25.s[0]
+	WORD $0x4e20cd1a // fmla v26.4s, v8.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4f989129 // fmul v9.4s, v9.4s, v24.s[0]
+	WORD $0x4f9950a9 // fmls v9.4s, v5.4s, v25.s[0]
+	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f98914a // fmul v10.4s, v10.4s, v24.s[0]
+	WORD $0x4f9950ca // fmls v10.4s, v6.4s, v25.s[0]
+	WORD $0x4e22cd5c // fmla v28.4s, v10.4s, v2.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4f98916b // fmul v11.4s, v11.4s, v24.s[0]
+	WORD $0x4f9950eb // fmls v11.4s, v7.4s, v25.s[0]
+	WORD $0x4e23cd7d // fmla v29.4s, v11.4s, v3.4s
+	FSTPQ (F26, F27), 0(R2)
+	FSTPQ (F28, F29), 32(R2)
+	FMOVS run_scale(R4), F24
+	FMOVS run_sum(R4), F25
+	ADD $run__size, R4
+	FLDPQ 64(R2), (F26, F27)
+	FLDPQ 96(R2), (F28, F29)
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f98918c // fmul v12.4s, v12.4s, v24.s[0]
+	WORD $0x4f99508c // fmls v12.4s, v4.4s, v25.s[0]
+	WORD $0x4e20cd9a // fmla v26.4s, v12.4s, v0.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4f9891ad // fmul v13.4s, v13.4s, v24.s[0]
+	WORD $0x4f9950ad // fmls v13.4s, v5.4s, v25.s[0]
+	WORD $0x4e21cdbb // fmla v27.4s, v13.4s, v1.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4f9891ce // fmul v14.4s, v14.4s, v24.s[0]
+	WORD $0x4f9950ce // fmls v14.4s, v6.4s, v25.s[0]
+	WORD $0x4e22cddc // fmla v28.4s, v14.4s, v2.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4f9891ef // fmul v15.4s, v15.4s, v24.s[0]
+	WORD $0x4f9950ef // fmls v15.4s, v7.4s, v25.s[0]
+	WORD $0x4e23cdfd // fmla v29.4s, v15.4s, v3.4s
+	FSTPQ (F26, F27), 64(R2)
+	FSTPQ (F28, F29), 96(R2)
+	FMOVS run_scale(R5), F24
+	FMOVS run_sum(R5), F25
+	ADD $run__size, R5
+	FLDPQ 128(R2), (F26, F27)
+	FLDPQ 160(R2), (F28, F29)
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4f989210 // fmul v16.4s, v16.4s, v24.s[0]
+	WORD $0x4f995090 // fmls v16.4s, v4.4s, v25.s[0]
+	WORD $0x4e20ce1a // fmla v26.4s, v16.4s, v0.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4f989231 // fmul v17.4s, v17.4s, v24.s[0]
+	WORD $0x4f9950b1 // fmls v17.4s, v5.4s, v25.s[0]
+	WORD $0x4e21ce3b // fmla v27.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4f989252 // fmul v18.4s, v18.4s, v24.s[0]
+	WORD $0x4f9950d2 // fmls v18.4s, v6.4s, v25.s[0]
+	WORD $0x4e22ce5c // fmla v28.4s, v18.4s, v2.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4f989273 // fmul v19.4s, v19.4s, v24.s[0]
+	WORD $0x4f9950f3 // fmls v19.4s, v7.4s, v25.s[0]
+	WORD $0x4e23ce7d // fmla v29.4s, v19.4s, v3.4s
+	FSTPQ (F26, F27), 128(R2)
+	FSTPQ (F28, F29), 160(R2)
+	SUB $1, R7
+	CBNZ R7, runs4
+	SUB $1, R10
+	CBNZ R10, blocks2
+
+skip1:
+	RET
+
+TEXT ·gemmI8U4Tile4x16NEONDot(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (panelJob_lines)(R0), R1
+	MOVD (panelJob_out)(R0), R2
+	MOVD (panelJob_runs)(R0), R3
+	MOVD (panelJob_runStride)(R0), R17
+	ADD R17, R3, R4
+	MOVD (panelJob_runStride)(R0), R17
+	ADD R17, R4, R5
+	MOVD (panelJob_runStride)(R0), R17
+	ADD R17, R5, R6
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 224(R17), F31
+	FMOVS (panelJob_zero)(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVS (panelJob_zero)(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	FMOVS (panelJob_zero)(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS (panelJob_zero)(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	MOVD (panelJob_blocks)(R0), R11
+	CBZ R11, skip1
+
+blocks2:
+	MOVD R1, R9
+	ADD $64, R1
+	MOVD (panelJob_hasZeros)(R0), R17
+	CBZ R17, skip3
+	FLDPQ 0(R1), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	ADD $64, R1
+
+skip3:
+	MOVD (panelJob_blockRuns)(R0), R8
+
+runs4:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	MOVD $run_bytes, R7
+	MOVD (panelJob_words)(R0), R10
+
+words5:
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	ADD $64, R1
+	FMOVD (R3)(R7), F26
+	FMOVD (R4)(R7), F27
+	FMOVD (R5)(R7), F28
+	FMOVD (R6)(R7), F29
+	ADD $8, R7
+	WORD $0x4e3f1c18 // and v24.16b, v0.16b, v31.16b
+	WORD $0x6f0c0419 // ushr v25.16b, v0.16b, #4
+	WORD $0x4f9ae308 // sdot v8.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30c // sdot v12.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9de314 // sdot v20.4s, v24.16b, v29.4b[0]
+	WORD $0x4fbae328 // sdot v8.4s, v25.16b, v26.4b[1]
+	WORD $0x4fbbe32c // sdot v12.4s, v25.16b, v27.4b[1]
+	WORD $0x4fbce330 // sdot v16.4s, v25.16b, v28.4b[1]
+	WORD $0x4fbde334 // sdot v20.4s, v25.16b, v29.4b[1]
+	WORD $0x4e3f1c38 // and v24.16b, v1.16b, v31.16b
+	WORD $0x6f0c0439 // ushr v25.16b, v1.16b, #4
+	WORD $0x4f9ae309 // sdot v9.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30d // sdot v13.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce311 // sdot v17.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9de315 // sdot v21.4s, v24.16b, v29.4b[0]
+	WORD $0x4fbae329 // sdot v9.4s, v25.16b, v26.4b[1]
+	WORD $0x4fbbe32d // sdot v13.4s, v25.16b, v27.4b[1]
+	WORD $0x4fbce331 // sdot v17.4s, v25.16b, v28.4b[1]
+	WORD $0x4fbde335 // sdot v21.4s, v25.16b, v29.4b[1]
+	WORD $0x4e3f1c58 // and v24.16b, v2.16b, v31.16b
+	WORD $0x6f0c0459 // ushr v25.16b, v2.16b, #4
+	WORD $0x4f9ae30a // sdot v10.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30e // sdot v14.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce312 // sdot v18.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9de316 // sdot v22.4s, v24.16b, v29.4b[0]
+	WORD $0x4fbae32a // sdot v10.4s, v25.16b, v26.4b[1]
+	WORD $0x4fbbe32e // sdot v14.4s, v25.16b, v27.4b[1]
+	WORD $0x4fbce332 // sdot v18.4s, v25.16b, v28.4b[1]
+	WORD $0x4fbde336 // sdot v22.4s, v25.16b, v29.4b[1]
+	WORD $0x4e3f1c78 // and v24.16b, v3.16b, v31.16b
+	WORD $0x6f0c0479 // ushr v25.16b, v3.16b, #4
+	WORD $0x4f9ae30b // sdot v11.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30f // sdot v15.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce313 // sdot v19.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9de317 // sdot v23.4s, v24.16b, v29.4b[0]
+	WORD $0x4fbae32b // sdot v11.4s, v25.16b, v26.4b[1]
+	WORD $0x4fbbe32f // sdot v15.4s, v25.16b, v27.4b[1]
+	WORD $0x4fbce333 // sdot v19.4s, v25.16b, v28.4b[1]
+	WORD $0x4fbde337 // sdot v23.4s, v25.16b, v29.4b[1]
+	SUB $1, R10
+	CBNZ R10, words5
+	FLDPQ 0(R9), (F0, F1)
+	FLDPQ 32(R9), (F2, F3)
+	FMOVS run_scale(R3), F24
+	FMOVS run_sum(R3), F25
+	ADD $run__size, R3
+	FLDPQ 0(R2), (F26, F27)
+	FLDPQ 32(R2), (F28, F29)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4f989108 // fmul v8.4s, v8.4s, v24.s[0]
+	WORD $0x4f995088 // fmls v8.4s, v4.4s, v25.s[0]
+	WORD $0x4e20cd1a // fmla v26.4s, v8.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4f989129 // fmul v9.4s, v9.4s, v24.s[0]
+	WORD $0x4f9950a9 // fmls v9.4s, v5.4s, v25.s[0]
+	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4f98914a // fmul v10.4s, v10.4s, v24.s[0]
+	WORD $0x4f9950ca // fmls v10.4s, v6.4s, v25.s[0]
+	WORD $0x4e22cd5c // fmla v28.4s, v10.4s, v2.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4f98916b // fmul v11.4s, v11.4s, v24.s[0]
+	WORD $0x4f9950eb // fmls v11.4s, v7.4s, v25.s[0]
+	WORD $0x4e23cd7d // fmla v29.4s, v11.4s, v3.4s
+	FSTPQ (F26, F27), 0(R2)
+	FSTPQ (F28, F29), 32(R2)
+	FMOVS run_scale(R4), F24
+	FMOVS run_sum(R4), F25
+	ADD $run__size, R4
+	FLDPQ 64(R2), (F26, F27)
+	FLDPQ 96(R2), (F28, F29)
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4f98918c // fmul v12.4s, v12.4s, v24.s[0]
+	WORD $0x4f99508c // fmls v12.4s, v4.4s, v25.s[0]
+	WORD $0x4e20cd9a // fmla v26.4s, v12.4s, v0.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4f9891ad // fmul v13.4s, v13.4s, v24.s[0]
+	WORD $0x4f9950ad // fmls v13.4s, v5.4s, v25.s[0]
+	WORD $0x4e21cdbb // fmla v27.4s, v13.4s, v1.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4f9891ce // fmul v14.4s, v14.4s, v24.s[0]
+	WORD $0x4f9950ce // fmls v14.4s, v6.4s, v25.s[0]
+	WORD $0x4e22cddc // fmla v28.4s, v14.4s, v2.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4f9891ef // fmul v15.4s, v15.4s, v24.s[0]
+	WORD $0x4f9950ef // fmls v15.4s, v7.4s, v25.s[0]
+	WORD $0x4e23cdfd // fmla v29.4s, v15.4s, v3.4s
+	FSTPQ (F26, F27), 64(R2)
+	FSTPQ (F28, F29), 96(R2)
+	FMOVS run_scale(R5), F24
+	FMOVS run_sum(R5), F25
+	ADD $run__size, R5
+	FLDPQ 128(R2), (F26, F27)
+	FLDPQ 160(R2), (F28, F29)
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4f989210 // fmul v16.4s, v16.4s, v24.s[0]
+	WORD $0x4f995090 // fmls v16.4s, v4.4s, v25.s[0]
+	WORD $0x4e20ce1a // fmla v26.4s, v16.4s, v0.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4f989231 // fmul v17.4s, v17.4s, v24.s[0]
+	WORD $0x4f9950b1 // fmls v17.4s, v5.4s, v25.s[0]
+	WORD $0x4e21ce3b // fmla v27.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4f989252 // fmul v18.4s, v18.4s, v24.s[0]
+	WORD $0x4f9950d2 // fmls v18.4s, v6.4s, v25.s[0]
+	WORD $0x4e22ce5c // fmla v28.4s, v18.4s, v2.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4f989273 // fmul v19.4s, v19.4s, v24.s[0]
+	WORD $0x4f9950f3 // fmls v19.4s, v7.4s, v25.s[0]
+	WORD $0x4e23ce7d // fmla v29.4s, v19.4s, v3.4s
+	FSTPQ (F26, F27), 128(R2)
+	FSTPQ (F28, F29), 160(R2)
+	FMOVS run_scale(R6), F24
+	FMOVS run_sum(R6), F25
+	ADD $run__size, R6
+	FLDPQ 192(R2), (F26, F27)
+	FLDPQ 224(R2), (F28, F29)
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4f989294 // fmul v20.4s, v20.4s, v24.s[0]
+	WORD $0x4f995094 // fmls v20.4s, v4.4s, v25.s[0]
+	WORD $0x4e20ce9a // fmla v26.4s, v20.4s, v0.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9892b5 // fmul v21.4s, v21.4s, v24.s[0]
+	WORD $0x4f9950b5 // fmls v21.4s, v5.4s, v25.s[0]
+	WORD $0x4e21cebb // fmla v27.4s, v21.4s, v1.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4f9892d6 // fmul v22.4s, v22.4s, v24.s[0]
+	WORD $0x4f9950d6 // fmls v22.4s, v6.4s, v25.s[0]
+	WORD $0x4e22cedc // fmla v28.4s, v22.4s, v2.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4f9892f7 // fmul v23.4s, v23.4s, v24.s[0]
+	WORD $0x4f9950f7 // fmls v23.4s, v7.4s, v25.s[0]
+	WORD $0x4e23cefd // fmla v29.4s, v23.4s, v3.4s
+	FSTPQ (F26, F27), 192(R2)
+	FSTPQ (F28, F29), 224(R2)
+	SUB $1, R8
+	CBNZ R8, runs4
+	SUB $1, R11
+	CBNZ R11, blocks2
+
+skip1:
+	RET
+
 DATA neonConstants<>+0(SB)/8, $0x0000000300000003
 DATA neonConstants<>+8(SB)/8, $0x0000000300000003
 DATA neonConstants<>+16(SB)/8, $0x0000000c0000000c
@@ -1384,4 +1992,6 @@ DATA neonConstants<>+192(SB)/8, $0x000000ff000000ff
 DATA neonConstants<>+200(SB)/8, $0x000000ff000000ff
 DATA neonConstants<>+208(SB)/8, $0x0000ff000000ff00
 DATA neonConstants<>+216(SB)/8, $0x0000ff000000ff00
-GLOBL neonConstants<>(SB), RODATA|NOPTR, $224
+DATA neonConstants<>+224(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA neonConstants<>+232(SB)/8, $0x0f0f0f0f0f0f0f0f
+GLOBL neonConstants<>(SB), RODATA|NOPTR, $240
