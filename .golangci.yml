@@ -13,6 +13,8 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+        - (*github.com/ortgo/ortgo/session.Session).Close
+        - (*github.com/ortgo/ortgo/session.Runner).Close
     misspell:
       ignore-rules: [optimise, quantise]
     revive:

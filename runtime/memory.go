@@ -97,10 +97,9 @@ func (s *store) reserve(dtype tensor.DType, bytes int) (unsafe.Pointer, error) {
 		return nil, err
 	}
 	s.bytes = max(bytes, s.bytes+s.bytes/4)
-	switch {
-	case dtype == tensor.String:
+	if dtype == tensor.String {
 		s.base = unsafe.Pointer(unsafe.SliceData(make([]string, s.bytes/dtype.Size()+1)))
-	default:
+	} else {
 		s.base = unsafe.Pointer(unsafe.SliceData(aligned.Make[byte](s.bytes)))
 	}
 	return s.base, nil

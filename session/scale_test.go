@@ -32,9 +32,10 @@ func BenchmarkHugeGraphs(b *testing.B) {
 						names = append(names, "v"+strconv.Itoa(i+1))
 						c.Nodes = append(c.Nodes, link("v"+strconv.Itoa(i), names[i])...)
 					}
-					if ending == "joined" {
+					switch ending {
+					case "joined":
 						c.Nodes = append(c.Nodes, mt.Node("Concat", strings.Join(names, ","), "y", mt.Attrs{"axis": 0}))
-					} else if ending == "outputs" {
+					case "outputs":
 						c.Outputs = strings.Join(names, ",")
 					}
 					for b.Loop() {

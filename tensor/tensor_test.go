@@ -32,7 +32,7 @@ func ExampleTensor_Permute() {
 	planes, _ := image.Permute(1, 0) // no copy; a session reads it as it is
 	dense, _ := planes.Clone()
 	data, _ := tensor.Data[uint8](dense)
-	fmt.Println(planes, data)
+	fmt.Printf("%v %d\n", planes, data)
 	// Output: uint8[3 2] [1 4 2 5 3 6]
 }
 
