@@ -39,7 +39,7 @@ const (
 func (p *Product) Prepare(team *pool.Team) (scratch int) {
 	one, packed := gemm.Nanoseconds(p.M, p.K, p.N), 4*gemm.PackedLen(p.K, p.N)
 	row, column := p.B.Strides[len(p.sizes)], p.B.Strides[len(p.sizes)+1]
-	p.team, p.direct = team, p.M <= directRows && (column == 1 && p.N >= 8 || row == 1 && p.K >= 8) || p.N == 1 && row == 1
+	p.team, p.direct = team, p.K == 0 || p.M <= directRows && (column == 1 && p.N >= 8 || row == 1 && p.K >= 8) || p.N == 1 && row == 1
 	if p.shared = !p.direct && (p.count == 1 || one > sharedNanoseconds); p.shared {
 		p.whole.M, p.whole.B = p.M, gemm.Packed{}
 		return packed
@@ -128,12 +128,16 @@ func (p *directTask) DoRange(first, end, _ int) {
 	blocks := ceilDiv(p.N, directColumns)
 	for i := first; i < end; i++ {
 		item, row, column := i/blocks/p.M, i/blocks%p.M, i%blocks*directColumns
-		b, c := member[float32](&p.Batch, &p.B, item), member[float32](&p.Batch, &p.C, item)
-		b.first = b.at(0, column)
+		c := member[float32](&p.Batch, &p.C, item)
 		out := unsafe.Slice(c.at(row, column), min(directColumns, p.N-column))
 		if !p.Accumulate {
 			clear(out)
 		}
+		if p.K == 0 {
+			continue // the operands have no memory to point into
+		}
+		b := member[float32](&p.Batch, &p.B, item)
+		b.first = b.at(0, column)
 		addRowProduct(out, member[float32](&p.Batch, &p.A, item).span(row, 1, p.K), b, p.Alpha)
 	}
 }
@@ -150,10 +154,14 @@ func (p Plain[T]) Run(team *pool.Team) {
 func (p Plain[T]) DoRange(first, end, _ int) {
 	for i := first; i < end; i++ {
 		item, row := i/p.M, i%p.M
-		b, out := member[T](&p.Batch, &p.B, item), member[T](&p.Batch, &p.C, item).span(row, 1, p.N)
+		out := member[T](&p.Batch, &p.C, item).span(row, 1, p.N)
 		if !p.Accumulate {
 			clear(out)
 		}
+		if p.K == 0 {
+			continue
+		}
+		b := member[T](&p.Batch, &p.B, item)
 		for k, x := range member[T](&p.Batch, &p.A, item).span(row, 1, p.K) {
 			factor, from := T(p.Alpha)*x, b.span(k, 1, p.N)
 			for j := range out {
