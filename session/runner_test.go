@@ -6,7 +6,9 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/ortgo/ortgo/internal/device"
 	mt "github.com/ortgo/ortgo/internal/modeltest"
@@ -237,16 +239,32 @@ func BenchmarkTinyRunner(b *testing.B) {
 	}
 }
 
-// BenchmarkTinySessionRun shows how callers scale: compare -cpu 1,2, and add -mutexprofile.
+// BenchmarkTinySessionRun reports, as x-one, the throughput of two callers over that of one. They take
+// turns, and have the same processors. Add -mutexprofile to see that they share no lock.
 func BenchmarkTinySessionRun(b *testing.B) {
+	const runs = 50_000
 	c := tinyMLP()
 	s := open(b, c.Model(), session.WithThreads(1))
-	b.ReportAllocs()
-	b.RunParallel(func(pb *testing.PB) {
-		for inputs := c.Values(); pb.Next(); {
-			if _, err := s.Run(context.Background(), inputs); err != nil {
-				b.Error(err)
-			}
+	seconds := func(callers int) float64 {
+		var group sync.WaitGroup
+		start := time.Now()
+		for range callers {
+			group.Go(func() {
+				inputs := c.Values()
+				for range runs {
+					if _, err := s.Run(context.Background(), inputs); err != nil {
+						b.Error(err)
+					}
+				}
+			})
 		}
-	})
+		group.Wait()
+		return time.Since(start).Seconds()
+	}
+	var one, two float64
+	for b.Loop() {
+		one, two = one+seconds(1), two+seconds(2)
+	}
+	b.ReportMetric(1e9*one/float64(b.N*runs), "ns/op")
+	b.ReportMetric(2*one/two, "x-one")
 }
