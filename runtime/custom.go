@@ -42,7 +42,7 @@ func customDef(name string, kernel ops.Kernel, inputs int) (*schema.Def, error) 
 	if kernel.Shape == nil || kernel.Run == nil {
 		return nil, errors.New("its kernel lacks a Shape or a Run function")
 	}
-	return schema.New(schema.Def{
+	return &schema.Def{
 		Op:  name,
 		Sig: strings.Repeat("any? ", inputs) + "->" + strings.Repeat(" _", len(kernel.Outputs)),
 		// It may have effects or state, so it is neither folded nor merged with its like.
@@ -68,7 +68,7 @@ func customDef(name string, kernel ops.Kernel, inputs int) (*schema.Def, error) 
 			}
 			return err
 		},
-	}), nil
+	}, nil
 }
 
 // hostBackend is the common part of the backends whose kernels live in this package.

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Export published architectures as cases in ONNX's test layout, with ONNX Runtime's answers.
 
 Weights are seeded and random, so nothing is downloaded. Cases land in DIR/GROUP/NAME, and those that are
@@ -15,10 +14,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import onnxruntime
 import torch
-from onnx import numpy_helper
 from torch import Tensor, nn
+
+from cases import record
 
 Feed = dict[str, Tensor]
 
@@ -188,20 +187,6 @@ def export(case: Case, dynamo: bool, path: Path) -> None:
         )
 
 
-def record(case: Case, folder: Path) -> None:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(folder / "model.onnx", options, providers=["CPUExecutionProvider"])
-    for number, feed in enumerate(case.feeds):
-        inputs = {info.name: feed[info.name].numpy() for info in session.get_inputs()}
-        outputs = session.run(None, inputs)
-        data_set = folder / f"test_data_set_{number}"
-        data_set.mkdir()
-        for kind, arrays in (("input", list(inputs.values())), ("output", outputs)):
-            for k, array in enumerate(arrays):
-                (data_set / f"{kind}_{k}.pb").write_bytes(numpy_helper.from_array(array).SerializeToString())
-
-
 def build(folder: Path, make: Callable[[], Case], dynamo: bool) -> None:
     if (folder / "done").exists():
         return
@@ -210,7 +195,7 @@ def build(folder: Path, make: Callable[[], Case], dynamo: bool) -> None:
     torch.manual_seed(0)
     case = make()
     export(case, dynamo, folder / "model.onnx")
-    record(case, folder)
+    record(folder, [{name: value.numpy() for name, value in feed.items()} for feed in case.feeds])
     (folder / "done").touch()
     print(folder, flush=True)
 

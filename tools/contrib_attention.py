@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Write small cases of com.microsoft's attention and matrix operators, with ONNX Runtime's answers.
 
 python tools/contrib_attention.py DIR && ortgo check DIR
@@ -6,24 +5,23 @@ python tools/contrib_attention.py DIR && ortgo check DIR
 
 import argparse
 import itertools
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
-import onnxruntime
 from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
+
+from cases import write_case
 
 Array = NDArray[Any]
 rng = np.random.default_rng(0)
 BATCH, HEADS, SIZE = 2, 4, 16
 HIDDEN = HEADS * SIZE
 # The answers are sums of terms near 1, so float32 leaves this much where they cancel.
-TOLERANCE = {"rtol": 1e-3, "atol": 1e-5}
+ATOL = 1e-5
 
 
 @dataclass
@@ -166,15 +164,7 @@ def write(case: Case, root: Path) -> None:
     )
     opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
-    answers = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
-
-    data = root / f"test_{case.op}_{case.name}" / "test_data_set_0"
-    data.mkdir(parents=True, exist_ok=True)
-    onnx.save(model, data.parent / "model.onnx")
-    (data.parent / "data.json").write_text(json.dumps(TOLERANCE))
-    for kind, arrays in (("input", list(feeds.values())), ("output", answers)):
-        for i, array in enumerate(arrays):
-            (data / f"{kind}_{i}.pb").write_bytes(numpy_helper.from_array(array).SerializeToString())
+    write_case(root / f"test_{case.op}_{case.name}", model, feeds, atol=ATOL)
 
 
 def main() -> None:

@@ -106,7 +106,7 @@ func (d *Def) check(n *ir.Node) (err error) {
 	if n.Attrs, err = d.Attrs.Resolve(n.Attrs); err != nil {
 		return err
 	}
-	if err := d.signature.apply(n); err != nil {
+	if err := d.signature().apply(n); err != nil {
 		return err
 	}
 	if d.Check != nil {

@@ -43,30 +43,20 @@ type Def struct {
 	Grows bool
 	// Elementwise marks an operator that makes each element from those at its place in the broadcast inputs.
 	Elementwise bool
-
-	signature signature
 }
 
 var registry = map[string][]*Def{}
 
-// Register adds operators. It is for init functions, and panics on a malformed Def.
+// Register adds operators. It is for init functions, and panics if a version is taken.
 func Register(defs ...Def) {
 	for _, def := range defs {
 		if earlier := Lookup(def.Op, def.Since); earlier != nil && earlier.Since == def.Since {
 			panic("schema: " + def.Op + " is registered twice for one version")
 		}
-		versions := append(registry[def.Op], New(def))
+		versions := append(registry[def.Op], &def)
 		slices.SortFunc(versions, func(a, b *Def) int { return cmp.Compare(a.Since, b.Since) })
 		registry[def.Op] = versions
 	}
-}
-
-// New readies a Def without registering it.
-func New(def Def) *Def {
-	if def.Refusal == "" {
-		def.signature = parseSignature(def.Sig)
-	}
-	return &def
 }
 
 // Lookup returns the operator's meaning in an opset, or nil.
@@ -95,10 +85,10 @@ func Of(n *ir.Node) *Def { return n.Def.(*Def) }
 func (d *Def) Dynamic() bool { return d.Shape == nil }
 
 // Decides reports whether the elements of an input decide the output shapes.
-func (d *Def) Decides(input int) bool { return d.signature.in.at(input).decides }
+func (d *Def) Decides(input int) bool { return d.signature().in.at(input).decides }
 
 // OptionalOutput reports whether a kernel can do without an output.
-func (d *Def) OptionalOutput(output int) bool { return d.signature.out.at(output).optional }
+func (d *Def) OptionalOutput(output int) bool { return d.signature().out.at(output).optional }
 
 // NewestOpsets has the last version of each standard domain whose operators are defined.
 var NewestOpsets = map[string]int{"ai.onnx": 27, "ai.onnx.ml": 5, "ai.onnx.preview": 1}

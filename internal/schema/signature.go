@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/ir"
@@ -11,6 +12,18 @@ import (
 )
 
 type signature struct{ in, out params }
+
+// signatures holds those in use, by their text. Parsing all at start-up would leave every cycle of
+// the collector more to mark, which a program with a tiny model notices.
+var signatures sync.Map
+
+func (d *Def) signature() signature {
+	parsed, ok := signatures.Load(d.Sig)
+	if !ok {
+		parsed, _ = signatures.LoadOrStore(d.Sig, parseSignature(d.Sig))
+	}
+	return parsed.(signature)
+}
 
 type params []param
 
