@@ -37,3 +37,27 @@ func (v *Value) Scalar() (float64, bool) {
 	}
 	return OperandOf(v.Const).Float(0), true
 }
+
+// Form returns what derive makes of a constant, such as its packed weights, and makes it only once for
+// each key. Layers that share weights then share the memory too.
+func Form[K comparable, T any](v *Value, key K, derive func() T) T {
+	if v.forms == nil {
+		v.forms = map[any]any{}
+	}
+	form, ok := v.forms[key].(T)
+	if !ok {
+		form = derive()
+		v.forms[key] = form
+	}
+	return form
+}
+
+// Twin returns the constant as a value for another graph, with the same forms.
+func (v *Value) Twin() *Value {
+	if v.forms == nil {
+		v.forms = map[any]any{}
+	}
+	twin := NewConst(v.Name, v.Const)
+	twin.forms = v.forms
+	return twin
+}

@@ -47,6 +47,8 @@ type Value struct {
 	Uses []*Node
 	// Exports counts the graph outputs that are this value.
 	Exports int
+
+	forms map[any]any // see Form
 }
 
 // NewValue returns a value that nothing produces yet.

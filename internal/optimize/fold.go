@@ -54,7 +54,7 @@ func sinkConstants(n *ir.Node) {
 		}
 		for _, body := range bodies {
 			inner := len(body.Inputs) - back
-			body.Replace(body.Inputs[inner], ir.NewConst(captured.Name, captured.Const))
+			body.Replace(body.Inputs[inner], captured.Twin())
 			body.Inputs = slices.Delete(body.Inputs, inner, inner+1)
 		}
 		n.SetInput(at, nil)

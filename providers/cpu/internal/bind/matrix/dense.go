@@ -31,26 +31,38 @@ type dense struct {
 	repeat              strided.Copy
 }
 
+// packing is all that decides the packed form of some weights.
+type packing struct {
+	transposed bool
+	alpha      float32
+}
+
+// pack returns a kernel that has nothing but its weights.
+func (how packing) pack(weights *ir.Value) *dense {
+	k := &dense{depth: weights.ConstDims()[0], columns: weights.ConstDims()[1]}
+	if how.transposed {
+		k.depth, k.columns = k.columns, k.depth
+	}
+	if weights.DType() == tensor.Float16 {
+		k.halves.Weights, k.halves.Alpha = matmul.NewHalves(k.depth, k.columns), how.alpha
+		eachPart(weights, func(part []tensor.F16, first, end int) { k.halves.Weights.Fill(part, first, end, how.transposed) })
+		return k
+	}
+	k.plan.B = gemm.NewPacked(k.depth, k.columns)
+	eachPart(weights, func(part []float32, first, end int) {
+		if how.transposed {
+			k.plan.B.PackColumns(first, end, part, 1, k.depth, how.alpha)
+		} else {
+			k.plan.B.Rows(first, end).Pack(part, k.columns, 1, how.alpha)
+		}
+	})
+	return k
+}
+
 func prepareDense(n *ir.Node) device.Binding {
-	shared := dense{activation: bind.Activation(ir.Attr[ir.Activation](n, "activation"))}
-	transposed, alpha := n.Flag("transB"), alphaOf(n)
-	if shared.depth, shared.columns = n.In[1].ConstDims()[0], n.In[1].ConstDims()[1]; transposed {
-		shared.depth, shared.columns = shared.columns, shared.depth
-	}
-	if n.In[1].DType() == tensor.Float16 {
-		shared.halves.Weights, shared.halves.Alpha = matmul.NewHalves(shared.depth, shared.columns), alpha
-		eachPart(n.In[1], func(part []tensor.F16, first, end int) { shared.halves.Weights.Fill(part, first, end, transposed) })
-	} else {
-		packed := gemm.NewPacked(shared.depth, shared.columns)
-		eachPart(n.In[1], func(part []float32, first, end int) {
-			if transposed {
-				packed.PackColumns(first, end, part, 1, shared.depth, alpha)
-			} else {
-				packed.Rows(first, end).Pack(part, shared.columns, 1, alpha)
-			}
-		})
-		shared.plan.B = packed
-	}
+	how := packing{n.Flag("transB"), alphaOf(n)}
+	shared := *ir.Form(n.In[1], how, func() *dense { return how.pack(n.In[1]) })
+	shared.activation = bind.Activation(ir.Attr[ir.Activation](n, "activation"))
 	return device.Binding{Strided: true, Absorbed: []int{1}, New: func() device.Kernel {
 		k := new(dense)
 		*k = shared
