@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/allocs"
 	"github.com/ortgo/ortgo/internal/modeltest"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -76,7 +77,7 @@ func TestMalformedTreesAreRefused(t *testing.T) {
 
 func TestClassifierRunsWithoutAllocating(t *testing.T) {
 	r, ctx := mlStumpWith(nil).Runner(t), t.Context()
-	if count := testing.AllocsPerRun(5, func() { modeltest.Must(0, r.Run(ctx)) }); count != 0 {
+	if count := allocs.Count(func() { modeltest.Must(0, r.Run(ctx)) }); count != 0 {
 		t.Errorf("a run allocates %v times", count)
 	}
 }

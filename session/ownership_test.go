@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/allocs"
 	mt "github.com/ortgo/ortgo/internal/modeltest"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
@@ -82,7 +83,7 @@ func TestChangingTheModelLeavesTheSessionAlone(t *testing.T) {
 func TestAHighRankCostsNoAllocation(t *testing.T) {
 	c := mt.Case{Inputs: mt.Tensors{"x": mt.Of([]float32{1, 2}, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2)}, Nodes: nodes{mt.Node("Neg", "x", "y", nil)}}
 	r, ctx := c.Runner(t), t.Context()
-	if count := mallocs(func() { succeed(t, r.Run(ctx)) }); count != 0 {
+	if count := allocs.Count(func() { succeed(t, r.Run(ctx)) }); count != 0 {
 		t.Errorf("%d allocations", count)
 	}
 }

@@ -3,13 +3,12 @@ package session_test
 import (
 	"context"
 	"math/rand/v2"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/ortgo/ortgo/internal/allocs"
 	"github.com/ortgo/ortgo/internal/device"
 	mt "github.com/ortgo/ortgo/internal/modeltest"
 	"github.com/ortgo/ortgo/session"
@@ -104,20 +103,6 @@ func TestAReusedPoisonedRunnerEqualsAFreshOne(t *testing.T) {
 	}
 }
 
-// mallocs is the fewest allocations of several tries, since Go's own background work also counts.
-func mallocs(work func()) uint64 {
-	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	fewest := ^uint64(0)
-	for range 5 {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		work()
-		runtime.ReadMemStats(&after)
-		fewest = min(fewest, after.Mallocs-before.Mallocs)
-	}
-	return fewest
-}
-
 func TestAWarmRunnerDoesNotAllocateAsShapesChange(t *testing.T) {
 	rng := rand.New(rand.NewPCG(5, 6))
 	var lengths, tangles []session.Values
@@ -128,7 +113,7 @@ func TestAWarmRunnerDoesNotAllocateAsShapesChange(t *testing.T) {
 	}
 	for i, c := range []mt.Case{encoder(rng), tangle()} {
 		r, ctx := mt.Must(open(t, c.Model(), session.WithThreads(2)).NewRunner()), t.Context()
-		count := mallocs(func() {
+		count := allocs.Count(func() {
 			for _, inputs := range [][]session.Values{lengths, tangles}[i] {
 				for name, value := range inputs {
 					succeed(t, r.Bind(name, value))
@@ -147,7 +132,7 @@ func TestSessionRunAllocatesOnlyWhatItReturns(t *testing.T) {
 	s, inputs, ctx := open(t, c.Model()), c.Values(), t.Context()
 	const mapAndTensor = 2 + 2
 	for _, options := range [][]session.RunOption{nil, {session.WithOutputs("y")}} {
-		if count := mallocs(func() { succeed(t, second(s.Run(ctx, inputs, options...))) }); count > mapAndTensor {
+		if count := allocs.Count(func() { succeed(t, second(s.Run(ctx, inputs, options...))) }); count > mapAndTensor {
 			t.Errorf("%d allocations", count)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/ortgo/ortgo/internal/allocs"
 	"github.com/ortgo/ortgo/internal/device"
 	mt "github.com/ortgo/ortgo/internal/modeltest"
 	"github.com/ortgo/ortgo/session"
@@ -59,7 +60,7 @@ func TestStateIsAppendedInPlaceWithoutAllocating(t *testing.T) {
 	if succeed(t, r.Run(ctx)); first() != before {
 		t.Error("the cache moved")
 	}
-	count := mallocs(func() {
+	count := allocs.Count(func() {
 		succeed(t, r.Bind("past", c.Inputs["past"]))
 		for range 100 {
 			succeed(t, r.Run(ctx))

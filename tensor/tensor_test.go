@@ -8,6 +8,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/allocs"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -132,7 +133,7 @@ func TestShapesAreImmutableAtAnyRank(t *testing.T) {
 func TestShapesAndRefillsDoNotAllocate(t *testing.T) {
 	sample := must(tensor.Of(counting(4), 4))
 	batch, samples := must(tensor.New(tensor.Int32, 2, 4)), []*tensor.Tensor{sample, sample}
-	allocations := testing.AllocsPerRun(10, func() {
+	allocations := allocs.Count(func() {
 		shape, err := tensor.NewShape(1, 2, 3, 4, 5, 6, 7, 8)
 		if err != nil || shape.Equal(batch.Shape()) || tensor.StackInto(batch, samples...) != nil {
 			t.Error("failed")

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ortgo/ortgo/internal/allocs"
 	"github.com/ortgo/ortgo/session"
 )
 
@@ -44,9 +45,9 @@ func TestRankLeavesOutTheFirstRun(t *testing.T) {
 func TestRepeatCountsEveryRunAndAllocatesNothing(t *testing.T) {
 	h, calls := new(histogram), int64(0)
 	run := func(context.Context) error { calls++; return nil }
-	allocs := testing.AllocsPerRun(1, func() { _, _ = repeat(t.Context(), run, 0, 50, h) })
-	if allocs != 0 || calls != 100 || h.total != calls {
-		t.Errorf("%v allocations, %d calls, %d samples", allocs, calls, h.total)
+	allocations := allocs.Count(func() { _, _ = repeat(t.Context(), run, 0, 50, h) })
+	if allocations != 0 || calls < 100 || calls%50 != 0 || h.total != calls {
+		t.Errorf("%v allocations, %d calls, %d samples", allocations, calls, h.total)
 	}
 	failure := errors.New("failure")
 	if _, err := repeat(t.Context(), func(context.Context) error { return failure }, time.Hour, 1, h); !errors.Is(err, failure) {

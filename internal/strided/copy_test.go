@@ -10,6 +10,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/allocs"
 	"github.com/ortgo/ortgo/internal/guard"
 	"github.com/ortgo/ortgo/internal/isa"
 	"github.com/ortgo/ortgo/internal/pool"
@@ -256,14 +257,14 @@ func TestCopyOfStrings(t *testing.T) {
 func TestWarmCopyDoesNotAllocate(t *testing.T) {
 	team, b := pool.NewTeam(2), newBench(t)
 	var c Copy
-	allocs := testing.AllocsPerRun(5, func() {
+	allocations := allocs.Count(func() {
 		for _, rows := range []int{3, 100, 512} {
 			c.Plan(team, 4, []int{2, rows, 300}, []int{rows * 300, 300, 1}, []int{0, 1, rows})
 			c.Run(team, unsafe.Pointer(&b.dst[0]), unsafe.Pointer(&b.src[0]))
 		}
 	})
-	if allocs != 0 {
-		t.Errorf("%v allocations per plan and run", allocs)
+	if allocations != 0 {
+		t.Errorf("%v allocations per plan and run", allocations)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/allocs"
 	mt "github.com/ortgo/ortgo/internal/modeltest"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -40,7 +41,7 @@ func checkSampled(t *testing.T, cases []sampled) {
 				return
 			}
 			c.Expect(t, s.want.(*tensor.Tensor))
-			if r := c.Runner(t); op != "ImageDecoder" && testing.AllocsPerRun(5, func() { _ = r.Run(t.Context()) }) > 0 {
+			if r := c.Runner(t); op != "ImageDecoder" && allocs.Count(func() { _ = r.Run(t.Context()) }) > 0 {
 				t.Error("a run allocates")
 			}
 		})

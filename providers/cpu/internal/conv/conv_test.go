@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/ortgo/ortgo/internal/allocs"
 	"github.com/ortgo/ortgo/internal/isa"
 	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/internal/window"
@@ -118,7 +119,7 @@ func (p *problem) check(t *testing.T, team *pool.Team, plan *Plan, transposedPla
 	want := p.expected()
 	solve()
 	p.compare(t, want, 0)
-	if allocations := testing.AllocsPerRun(1, solve); allocations != 0 {
+	if allocations := allocs.Count(solve); allocations != 0 {
 		t.Fatalf("%+v: %v allocations", p.shape, allocations)
 	}
 }

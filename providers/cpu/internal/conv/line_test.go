@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/ortgo/ortgo/internal/allocs"
 	"github.com/ortgo/ortgo/internal/isa"
 	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/internal/window"
@@ -41,7 +42,7 @@ func TestLinesStayNearDefinition(t *testing.T) {
 			solve()
 			typical := 20.0 / 3 * math.Sqrt(float64(p.shape.In*p.shape.Taps))
 			p.compare(t, want, 2e-5*typical)
-			if allocations := testing.AllocsPerRun(1, solve); allocations != 0 {
+			if allocations := allocs.Count(solve); allocations != 0 {
 				t.Fatalf("%+v: %v allocations", axes, allocations)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/allocs"
 	"github.com/ortgo/ortgo/internal/guard"
 	"github.com/ortgo/ortgo/internal/isa"
 	"github.com/ortgo/ortgo/internal/minifloat"
@@ -39,7 +40,7 @@ func TestEveryPairKeepsAValueThatBothHold(t *testing.T) {
 			ones, a, b, got := []float64{1, 1, 1}, make([]uint64, 3), make([]uint64, 3), make([]float64, 3)
 			between(t, tensor.Float64, from, Rules{})(start(a), start(ones), 3)
 			f := between(t, from, to, Rules{})
-			if allocs := testing.AllocsPerRun(1, func() { f(start(b), start(a), 3) }); allocs != 0 {
+			if allocations := allocs.Count(func() { f(start(b), start(a), 3) }); allocations != 0 {
 				t.Errorf("%v to %v allocates", from, to)
 			}
 			between(t, to, tensor.Float64, Rules{})(start(got), start(b), 3)

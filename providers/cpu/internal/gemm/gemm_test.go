@@ -9,6 +9,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/allocs"
 	"github.com/ortgo/ortgo/internal/guard"
 	"github.com/ortgo/ortgo/internal/isa"
 	"github.com/ortgo/ortgo/internal/pool"
@@ -227,7 +228,7 @@ func TestViewsSelectPartOfB(t *testing.T) {
 func TestNothingAllocates(t *testing.T) {
 	team, plan := pool.NewTeam(2), new(Plan)
 	a, b, c := make([]float32, 64*64), make([]float32, PackedLen(64, 64)), make([]float32, 64*64)
-	allocations := testing.AllocsPerRun(5, func() {
+	allocations := allocs.Count(func() {
 		p := Product{M: 64, A: a, StrideA: 64, B: PackedIn(b, 64, 64), C: c, StrideC: 64}
 		p.B.Pack(a, 1, 64, 1)
 		p.Run()

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/ortgo/ortgo/internal/allocs"
 	"github.com/ortgo/ortgo/internal/guard"
 	"github.com/ortgo/ortgo/internal/isa"
 	"github.com/ortgo/ortgo/internal/pool"
@@ -79,7 +80,7 @@ func TestProduct(t *testing.T) {
 					t.Fatalf("%v, %+v: row %d, column %d is %v, want %v", set, s, row, column, got, want)
 				}
 			}
-			if n := testing.AllocsPerRun(1, p.Run); n != 0 {
+			if n := allocs.Count(p.Run); n != 0 {
 				t.Fatalf("%v, %+v: a run allocates %v times", set, s, n)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/allocs"
 	"github.com/ortgo/ortgo/internal/guard"
 	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/providers/cpu/internal/convert"
@@ -237,7 +238,7 @@ func TestReplanningAndRunningDoNotAllocate(t *testing.T) {
 	team, dst, src := pool.NewTeam(2), make([]float32, 300*300), []unsafe.Pointer{start(make([]float32, 300*300)), start(make([]float32, 300))}
 	scratch := make([]float32, 512)
 	dims, dense, strides := []int{0, 0}, []int{0, 1}, [][]int{{1, 0}, {0, 1}}
-	if allocs := testing.AllocsPerRun(2, func() {
+	if allocations := allocs.Count(func() {
 		for _, side := range [...]int{300, 1, 17, 100} {
 			dims[0], dims[1], dense[0], strides[0][1] = side, side, side, side
 			kernel.Plan(team, dims, dense, strides)
@@ -245,8 +246,8 @@ func TestReplanningAndRunningDoNotAllocate(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-	}); allocs != 0 {
-		t.Errorf("%v allocations", allocs)
+	}); allocations != 0 {
+		t.Errorf("%v allocations", allocations)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/allocs"
 	"github.com/ortgo/ortgo/internal/guard"
 	"github.com/ortgo/ortgo/internal/isa"
 	"github.com/ortgo/ortgo/internal/pool"
@@ -229,7 +230,7 @@ func TestReservedPackingDoesNotAllocate(t *testing.T) {
 	var packer Packer
 	var weights Weights
 	packer.Reserve(&weights, source.Shape)
-	if n := testing.AllocsPerRun(3, func() { packer.Pack(&weights, source) }); n != 0 {
+	if n := allocs.Count(func() { packer.Pack(&weights, source) }); n != 0 {
 		t.Errorf("packing the largest weights allocates %v times", n)
 	}
 }

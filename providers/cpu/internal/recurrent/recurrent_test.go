@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/ortgo/ortgo/internal/allocs"
 	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
 )
@@ -169,7 +170,7 @@ func TestLayersFollowTheirEquations(t *testing.T) {
 func TestWarmPlansDoNotAllocate(t *testing.T) {
 	team := pool.NewTeam(2)
 	p, w, r := newPlan[float32](rand.New(rand.NewPCG(1, 1)), usual(LSTM, false), 9, 1, 30, 128)
-	if n := testing.AllocsPerRun(5, func() { p.Weights.Pack(w, r); p.Prepare(team); p.Run(team) }); n != 0 {
+	if n := allocs.Count(func() { p.Weights.Pack(w, r); p.Prepare(team); p.Run(team) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }

@@ -1,6 +1,7 @@
 package stencil
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/pool"
@@ -46,7 +47,8 @@ func (p *Plan) prepareBlocks() {
 	b.bands = min(((down.Out-1)/(b.rows*seats)+1)*seats, down.Out)
 
 	pixel := 4 * width
-	b.taps, b.phases = append(b.taps[:0], make([]tap, p.weightRows()+1)...), across.Dilation
+	b.taps, b.phases = slices.Grow(b.taps[:0], p.weightRows()+1)[:p.weightRows()+1], across.Dilation
+	clear(b.taps)
 	for t := range down.Kernel {
 		b.taps[t] = tap{t * down.Dilation * b.columns * pixel, t * across.Kernel * pixel}
 	}

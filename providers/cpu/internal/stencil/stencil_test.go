@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/ortgo/ortgo/internal/allocs"
 	"github.com/ortgo/ortgo/internal/isa"
 	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/internal/window"
@@ -70,7 +71,7 @@ func check(t *testing.T, set isa.Set, random *rand.Rand, op Operation, channels 
 			t.Fatalf("%v, operation %d, %d channels, %+v: element %d is %v, want %v", set, op, channels, axes, i, got, want)
 		}
 	}
-	if allocations := testing.AllocsPerRun(1, func() { p.Prepare(p.team, batch, channels, axes); p.Run() }); allocations != 0 {
+	if allocations := allocs.Count(func() { p.Prepare(p.team, batch, channels, axes); p.Run() }); allocations != 0 {
 		t.Fatalf("%v allocations", allocations)
 	}
 }

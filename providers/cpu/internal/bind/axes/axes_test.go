@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/allocs"
 	"github.com/ortgo/ortgo/internal/modeltest"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -156,7 +157,7 @@ func TestLayoutsDoNotMatter(t *testing.T) {
 			dense := modeltest.Case{Nodes: []*graph.Node{n}, Inputs: tensors{"x": view.Run(t)["x"].(*tensor.Tensor)}, Weights: weights}
 			view.Nodes = append(turn, n)
 			modeltest.Close(t, fmt.Sprint(n.Op, perm), view.Run(t)["y"], dense.Run(t)["y"].(*tensor.Tensor))
-			if r := view.Runner(t); testing.AllocsPerRun(2, func() { _ = r.Run(t.Context()) }) != 0 {
+			if r := view.Runner(t); allocs.Count(func() { _ = r.Run(t.Context()) }) != 0 {
 				t.Errorf("%s allocates", n.Op)
 			}
 		}

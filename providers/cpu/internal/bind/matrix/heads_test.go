@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/allocs"
 	"github.com/ortgo/ortgo/internal/ir"
 	mt "github.com/ortgo/ortgo/internal/modeltest"
 	"github.com/ortgo/ortgo/tensor"
@@ -239,7 +240,7 @@ func TestAttentionDoesNotAllocateForNewShapes(t *testing.T) {
 		Weights: mt.Tensors{"cos": mt.Random(rng, 9, 4)},
 	}
 	r, pasts := c.Runner(t), []*tensor.Tensor{mt.Random(rng, 1, 2, 8, 8), c.Inputs["past"]}
-	allocations := testing.AllocsPerRun(10, func() {
+	allocations := allocs.Count(func() {
 		for _, past := range pasts {
 			if err := errors.Join(r.Bind("past", past), r.Run(t.Context())); err != nil {
 				t.Fatal(err)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/allocs"
 	mt "github.com/ortgo/ortgo/internal/modeltest"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -181,7 +182,7 @@ func TestChangingShapesOnOneRunner(t *testing.T) {
 			mt.Close(t, name, mt.Must(r.Output(name)), want.(*tensor.Tensor))
 		}
 	}
-	if allocs := testing.AllocsPerRun(3, func() { run(inputs[0]); run(inputs[1]); run(inputs[2]) }); allocs != 0 {
-		t.Errorf("%v allocations once warm", allocs)
+	if allocations := allocs.Count(func() { run(inputs[0]); run(inputs[1]); run(inputs[2]) }); allocations != 0 {
+		t.Errorf("%v allocations once warm", allocations)
 	}
 }

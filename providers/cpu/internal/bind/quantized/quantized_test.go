@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/allocs"
 	. "github.com/ortgo/ortgo/internal/modeltest"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -116,7 +117,7 @@ func TestAnswers(t *testing.T) {
 				model := single(c.op, c.attrs, "y", constant, c.in...)
 				model.Expect(t, c.want)
 				runner := model.Runner(t)
-				if n := testing.AllocsPerRun(2, func() { _ = runner.Run(t.Context()) }); n != 0 {
+				if n := allocs.Count(func() { _ = runner.Run(t.Context()) }); n != 0 {
 					t.Errorf("a run allocates %v times", n)
 				}
 			}
