@@ -37,7 +37,7 @@ def case_row(name: str, timings: list[Timing]) -> str:
         f"{number(t.ortgo_load_ms)} / {number(t.reference_load_ms)}",
         f"{t.ortgo_mib:.0f} / {t.reference_mib:.0f}",
     ]
-    return row([*cells, f"{max(t.allocations for t in timings):.1g}"])
+    return row([*cells, f"{max(t.allocations for t in timings):.2g}"])
 
 
 def chart(results: Results, threads: list[int]) -> str:
