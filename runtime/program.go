@@ -227,6 +227,9 @@ type compiler struct {
 }
 
 func (c *compiler) rewrite(g *ir.Graph, config Config) error {
+	if err := optimize.CheckRanks(g); err != nil {
+		return err
+	}
 	if err := lower.Widen(g, c.computeType); err != nil || config.Unoptimized {
 		return err
 	}

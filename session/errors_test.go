@@ -138,3 +138,24 @@ func TestPanicWhileReadingIsAnError(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAttributesThatMissTheRankAreRefusedAtLoad(t *testing.T) {
+	for want, last := range map[string]*graph.Node{
+		"strides has 1 values":      mt.Node("Conv", "a,w", "y", mt.Attrs{"strides": []int{2}}),
+		"pads has 2 values":         mt.Node("ConvTranspose", "a,w", "y", mt.Attrs{"pads": []int{1, 1}}),
+		"kernel_shape has 3 values": mt.Node("MaxPool", "a", "y", mt.Attrs{"kernel_shape": []int{2, 2, 2}}),
+		"perm has 2 axes":           mt.Node("Transpose", "a", "y", mt.Attrs{"perm": []int{1, 0}}),
+		"axis 4":                    mt.Node("Softmax", "a", "y", mt.Attrs{"axis": 4}),
+		"axis -5":                   mt.Node("Concat", "a,a", "y", mt.Attrs{"axis": -5}),
+	} {
+		model := mt.Case{Nodes: nodes{mt.Node("Relu", "x", "a", nil), last}, Weights: mt.Tensors{"w": f32(1, 1, 2, 2)},
+			Inputs: mt.Tensors{"x": f32(1, 1, 4, 4)}}.Model()
+		for _, options := range [][]session.Option{nil, {session.WithoutOptimization()}} {
+			_, err := session.New(model, options...)
+			isOnly(t, want, err, session.ErrInvalidModel)
+			if at, ok := errors.AsType[*session.NodeError](err); !ok || at.Op != last.Op || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v, want %q at %s", err, want, last.Op)
+			}
+		}
+	}
+}

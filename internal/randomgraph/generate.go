@@ -87,7 +87,11 @@ func (g *generator) evaluate(nodes []*graph.Node) bool {
 		made = append(made, n.Outputs...)
 	}
 	trial := mt.Case{Opset: Opset, Nodes: nodes, Inputs: g.known, Outputs: strings.Join(made, ",")}
-	s, err := session.New(trial.Model(), session.WithoutOptimization(), session.WithThreads(1))
+	model := trial.Model()
+	for i := range model.Graph.Inputs {
+		model.Graph.Inputs[i].Type.Ranked = false // so that a wrong axis fails the run, not the load
+	}
+	s, err := session.New(model, session.WithoutOptimization(), session.WithThreads(1))
 	if err != nil {
 		panic(err) // the patterns use only valid types and attributes
 	}
