@@ -5,5 +5,6 @@
 //	go test ./internal/fuzz -run TestSweep -sweep . -timeout 0 -v
 //
 // The sweep tries every single change to each seed whose name matches, and groups what it finds by site.
+// With -large, both also try tensors of up to a million elements.
 // ORTGO_FUZZ_CASES may list folders of cases, as PATH does, to be further seeds.
 package fuzz

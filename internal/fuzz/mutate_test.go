@@ -62,6 +62,9 @@ var dtypes = []tensor.DType{
 }
 
 func edgeSize(c chooser, size int) int {
+	if *large && c.below(2) == 0 {
+		return pick(c, 128, 257, 515, 1024, 4099, 70001)
+	}
 	return pick(c, 0, 1, 2, size-1, size+1, 2*size, 16, 33, 67, 300)
 }
 
@@ -74,7 +77,7 @@ func edgeTensor(c chooser, t *tensor.Tensor) *tensor.Tensor {
 		rest := min(len(shape), 1)
 		return remade(t, t.DType(), pick(c, nil, []int{0}, []int{count}, shape[rest:], shape[:len(shape)-rest],
 			append([]int{1}, shape...), append(slices.Clone(shape), 1), append([]int{2, 1, 1, 1, 1, 1, 1}, shape...)))
-	case kind <= 3 && count > 0 && count <= mostElements:
+	case kind <= 3 && count > 0 && count <= mostElements():
 		t = remade(t, t.DType(), shape)
 		first, end := 0, count
 		if kind == 3 && count > 1 {

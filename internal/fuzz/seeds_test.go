@@ -152,7 +152,7 @@ func seeds(t testing.TB) []*trial {
 		if len(g.Nodes) == 1 {
 			seed.weightsFrom = 1
 		}
-		if !slices.ContainsFunc(seed.tensorNames(), func(name string) bool { return seed.tensor(name).Shape().Len() > mostElements/4 }) {
+		if !slices.ContainsFunc(seed.tensorNames(), func(name string) bool { return seed.tensor(name).Shape().Len() > mostElements()/4 }) {
 			all, seen[form] = append(all, seed), true
 		}
 	}

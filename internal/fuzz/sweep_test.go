@@ -19,6 +19,7 @@ var (
 	sweep   = flag.String("sweep", "", "try every single change to the seeds whose names match")
 	mixed   = flag.Int("mixed", 0, "make the sweep a random walk of this many steps from each seed")
 	long    = flag.Bool("long", false, "make every change one that lengthens a list, which is slow")
+	large   = flag.Bool("large", false, "also make tensors of up to a million elements, which reach the blocked and threaded kernels")
 	shuffle = flag.Uint64("shuffle", 0, "the seed of those random changes")
 	hang    = flag.Duration("hang", 8*time.Second, "how long a trial may outlast its deadline")
 	resume  = flag.String("resume", "", "where a sweep's child process starts")

@@ -54,11 +54,16 @@ func filled(dtype tensor.DType, shape []int) *tensor.Tensor {
 }
 
 // mostElements keeps each trial quick.
-const mostElements = 1 << 16
+func mostElements() int {
+	if *large {
+		return 1 << 20
+	}
+	return 1 << 16
+}
 
 // remade returns a tensor that repeats the elements of another, or that one if the shape is impossible or large.
 func remade(from *tensor.Tensor, dtype tensor.DType, shape []int) *tensor.Tensor {
-	if s, err := tensor.NewShape(shape...); err != nil || s.Len() > mostElements {
+	if s, err := tensor.NewShape(shape...); err != nil || s.Len() > mostElements() {
 		return from
 	}
 	old := ir.OperandOf(from)

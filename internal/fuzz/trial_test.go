@@ -29,7 +29,13 @@ const (
 	largeAllocation = 64 << 20
 )
 
-var limits = session.Limits{Nodes: 1 << 12, LoadBytes: 8 << 20, RunBytes: 4 << 20, FoldTime: deadline, ImagePixels: 1 << 16}
+func limits() session.Limits {
+	bytes := int64(4 << 20)
+	if *large {
+		bytes *= 4
+	}
+	return session.Limits{Nodes: 1 << 12, LoadBytes: 2 * bytes, RunBytes: bytes, FoldTime: deadline, ImagePixels: 1 << 16}
+}
 
 // A trial is a model with inputs, and the way to run them.
 type trial struct {
@@ -191,7 +197,7 @@ type outcome struct {
 }
 
 func (t *trial) run(patience time.Duration, options ...session.Option) outcome {
-	options = append(options, session.WithThreads(t.threads), session.WithLimits(limits))
+	options = append(options, session.WithThreads(t.threads), session.WithLimits(limits()))
 	s, err := session.New(t.model, append(options, t.options...)...)
 	if err != nil {
 		return outcome{err: err}
