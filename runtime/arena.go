@@ -31,8 +31,8 @@ func (a *arena) layOut(e *engine) error {
 	}
 	if !a.pattern.Fits(a.needs) {
 		pattern := e.patterns.Plan(a.pattern.Grow(a.needs))
+		a.pattern = nil // the old memory is given up before the new, which may never come
 		if _, err := a.memory.reserveOn(e, a.buffers[0].OnDevice, tensor.Uint8, pattern.Size()); err != nil {
-			a.pattern = nil // the old memory was given up to make room
 			return err
 		}
 		a.pattern = pattern

@@ -7,6 +7,7 @@ import (
 	"github.com/ortgo/ortgo/internal/aligned"
 	"github.com/ortgo/ortgo/internal/header"
 	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/polled"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -85,6 +86,8 @@ type store struct {
 	bytes int
 	// block is set if the memory is on the device.
 	block *header.Block
+	// order has the memory if a run was cancelled while it waited for it. The bytes are then counted, but base is nil.
+	order polled.Order
 }
 
 // nowhere is the address of what is empty.
@@ -94,6 +97,9 @@ var nowhere = unsafe.Pointer(new([aligned.Line]byte))
 func (s *store) reserve(e *engine, dtype tensor.DType, bytes int) (unsafe.Pointer, error) {
 	if bytes == 0 {
 		return nowhere, nil
+	}
+	if s.base == nil && s.bytes > 0 {
+		s.await(e)
 	}
 	if bytes <= s.bytes {
 		return s.base, nil
@@ -107,10 +113,14 @@ func (s *store) reserve(e *engine, dtype tensor.DType, bytes int) (unsafe.Pointe
 		if s.bytes = bytes; dtype == tensor.String {
 			s.base = unsafe.Pointer(unsafe.SliceData(make([]string, bytes/dtype.Size()+1)))
 		} else {
-			s.base = unsafe.Pointer(unsafe.SliceData(aligned.Make[byte](bytes)))
+			s.await(e)
 		}
 	})
 	return s.base, err
+}
+
+func (s *store) await(e *engine) {
+	s.base = unsafe.Pointer(unsafe.SliceData(polled.Make[byte](e.team, &s.order, s.bytes)))
 }
 
 // hostBytes is the store's part of the budget.
@@ -140,7 +150,7 @@ func (s *store) reserveOn(e *engine, onDevice bool, dtype tensor.DType, bytes in
 	if err != nil {
 		return nil, err
 	}
-	*s = store{block.Base, max(bytes, room), block}
+	*s = store{base: block.Base, bytes: max(bytes, room), block: block}
 	return s.base, nil
 }
 
@@ -151,6 +161,9 @@ func (s *store) poison(l *lane) error {
 	if s.block != nil {
 		l.busy = true
 		return l.Fill(s.base, 0xff, s.bytes)
+	}
+	if s.base == nil {
+		return nil
 	}
 	memory := unsafe.Slice((*byte)(s.base), s.bytes)
 	for i := range memory {

@@ -71,17 +71,13 @@ func (a Axis) Mapping(transformation string, coarse bool) Mapping {
 	return m
 }
 
-// Sources appends the place in the input that Mapping gives each output.
-func (a Axis) Sources(dst []float64, transformation string, coarse bool) []float64 {
-	m := a.Mapping(transformation, coarse)
-	for o := range a.Out {
-		x := (float64(o)+m.Before)*m.Per/m.Grown + m.Centring
-		if m.Coarse && x < CoarseLimit {
-			x = float64(float32(x))
-		}
-		dst = append(dst, x+m.After)
+// Source is the place of an output in the input.
+func (m *Mapping) Source(o int) float64 {
+	x := (float64(o)+m.Before)*m.Per/m.Grown + m.Centring
+	if m.Coarse && x < CoarseLimit {
+		x = float64(float32(x))
 	}
-	return dst
+	return x + m.After
 }
 
 func given(o *ir.Operand) bool { return o != nil && o.Count() > 0 }

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/aligned"
+	"github.com/ortgo/ortgo/internal/polled"
 	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/internal/window"
 	"github.com/ortgo/ortgo/providers/cpu/internal/gemm"
@@ -28,6 +29,7 @@ type directPlan struct {
 
 	imageBands, sliceBands, sideCount int
 	rowOffsets, tapOffsets            []int
+	memory                            polled.Order
 }
 
 const (
@@ -88,7 +90,7 @@ func (d *directPlan) layOut(images, slices int) error {
 		d.steps[i], d.imageStep = d.imageStep, d.imageStep*d.extents[i]
 	}
 	d.listOffsets(images, slices)
-	lists := d.filter.sparseScratch(len(d.rowOffsets), len(d.tapOffsets))
+	lists := d.filter.sparseScratch(d.team, len(d.rowOffsets), len(d.tapOffsets))
 	d.sparse, d.scratch = lists > 0, d.bandBytes+lists
 	return nil
 }
@@ -113,10 +115,11 @@ func (d *directPlan) cut() {
 }
 
 // repeat turns offsets into count copies, each step beyond the one before.
-func repeat(offsets []int, count, step int) []int {
+func repeat(watcher *pool.Team, offsets []int, count, step int) []int {
 	length := len(offsets)
 	for i := 1; i < count; i++ {
 		for _, offset := range offsets[:length] {
+			watcher.PollAt(len(offsets))
 			offsets = append(offsets, offset+i*step)
 		}
 	}
@@ -124,6 +127,7 @@ func repeat(offsets []int, count, step int) []int {
 }
 
 func (d *directPlan) listOffsets(images, slices int) {
+	d.rowOffsets = polled.Sized(d.team, &d.memory, d.rowOffsets, images*slices*d.slicePixels)
 	d.rowOffsets, d.tapOffsets = append(d.rowOffsets[:0], 0), append(d.tapOffsets[:0], 0)
 	run := d.filter.shape.In // of adjacent values that one tap offset stands for
 	for i := len(d.axes) - 1; i >= 0; i-- {
@@ -131,14 +135,14 @@ func (d *directPlan) listOffsets(images, slices int) {
 		if i == 0 {
 			outputs = slices
 		}
-		d.rowOffsets = repeat(d.rowOffsets, outputs, a.Stride*d.steps[i])
+		d.rowOffsets = repeat(d.team, d.rowOffsets, outputs, a.Stride*d.steps[i])
 		if step := a.Dilation * d.steps[i]; step == run && len(d.tapOffsets) == 1 {
 			run *= a.Kernel
 		} else {
-			d.tapOffsets = repeat(d.tapOffsets, a.Kernel, step)
+			d.tapOffsets = repeat(d.team, d.tapOffsets, a.Kernel, step)
 		}
 	}
-	d.rowOffsets = repeat(d.rowOffsets, images, d.imageStep)
+	d.rowOffsets = repeat(d.team, d.rowOffsets, images, d.imageStep)
 }
 
 // band is some output slices of one image, or some whole images, and a range of each group's channels.
@@ -206,20 +210,22 @@ func (d *directPlan) inputAfter(image, endSlice, slices int) []float32 {
 // pad fills target, along an axis and those inside it, with the source from start on and with zeros around it.
 func (d *directPlan) pad(target, source []float32, axis, start int) {
 	if len(source) == 0 {
-		clear(target)
+		polled.Clear(d.team, target)
 		return
 	}
 	a, step := &d.axes[axis], d.steps[axis]
 	count, sourceStep := len(target)/step, len(source)/a.In
 	first := min(max(-start, 0), count)
 	end := max(min(a.In-start, count), first)
-	clear(target[:first*step])
-	clear(target[end*step:])
+	polled.Clear(d.team, target[:first*step])
+	polled.Clear(d.team, target[end*step:])
 	if end > first && d.unpaddedInside(axis) {
-		copy(target[first*step:end*step], source[(start+first)*step:])
+		polled.Copy(d.team, target[first*step:end*step], source[(start+first)*step:])
 		return
 	}
+	meter := d.team.Meter()
 	for i := first; i < end; i++ {
+		meter.Spend(20 + step)
 		d.pad(target[i*step:][:step], source[(start+i)*sourceStep:][:sourceStep], axis+1, d.axes[axis+1].Start(0))
 	}
 }

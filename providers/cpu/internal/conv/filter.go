@@ -2,8 +2,10 @@ package conv
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/ortgo/ortgo/internal/aligned"
+	"github.com/ortgo/ortgo/internal/polled"
 	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/providers/cpu/internal/gemm"
 )
@@ -27,14 +29,15 @@ type Filter struct {
 	shape   Shape
 	data    []float32 // depthwise: by tap, input channel and output channel; else a matrix for each group, its rows by tap, then input channel
 
-	checking sync.Once
-	finite   bool
+	memory polled.Order
+
+	finiteColumns atomic.Int64 // those checked so far, or -1 once a weight is found that is not finite
 
 	reordering sync.Once
 	reordered  []float32
 
 	deriving    sync.Mutex
-	transformed map[[2]int][]float32 // by the tilings down and across
+	transformed map[[2]int]*derived // by the tilings down and across
 }
 
 // MaxFilter stands for max pooling of two or more channels, in place of a depthwise filter.
@@ -51,8 +54,19 @@ func (f *Filter) Pack(weights []float32, s Shape) {
 		f.gather(weights, depth, s.Taps, s.Out*depth, nil)
 		return
 	}
-	for group := range s.Groups {
-		f.matrix(group).Pack(weights[group*s.Out*depth:], 1, depth, 1)
+	for group, width := 0, gemm.PanelWidth(); group < s.Groups; group++ {
+		for first := 0; first < s.Out; first += width {
+			f.packPanel(f.matrix(group), first, min(first+width, s.Out), weights[(group*s.Out+first)*depth:], 1, depth)
+		}
+	}
+}
+
+// packPanel packs the columns of one panel, however deep it is.
+func (f *Filter) packPanel(matrix gemm.Packed, first, end int, source []float32, rowStride, columnStride int) {
+	const mostRows = 8 << 10
+	for row := 0; row < matrix.K(); row += mostRows {
+		f.Watcher.Poll()
+		matrix.Rows(row, min(row+mostRows, matrix.K())).PackColumns(first, end, source[row*rowStride:], rowStride, columnStride, 1)
 	}
 }
 
@@ -65,7 +79,10 @@ func (s Shape) PackedLen() int {
 }
 
 func (f *Filter) resize(s Shape) {
-	f.shape, f.data = s, grown(f.data, s.PackedLen())
+	if cap(f.data) < s.PackedLen() {
+		f.data = polled.Make[float32](f.Watcher, &f.memory, s.PackedLen())
+	}
+	f.shape, f.data = s, f.data[:s.PackedLen()]
 }
 
 // grown returns a buffer of the given length, which is new and zero only if the old one is too small.
@@ -94,7 +111,7 @@ func (f *Filter) gather(weights []float32, outStride, inStride, groupStride int,
 				}
 				source := weights[group*groupStride+first*outStride+offset:]
 				if !s.depthwise() {
-					f.matrix(group).Rows(tap*s.In, (tap+1)*s.In).PackColumns(first, end, source, inStride, outStride, 1)
+					f.packPanel(f.matrix(group).Rows(tap*s.In, (tap+1)*s.In), first, end, source, inStride, outStride)
 					continue
 				}
 				for out := first; out < end; out++ {
@@ -118,8 +135,10 @@ func (f *Filter) Scale(factors []float32) {
 	if len(factors) == 0 {
 		return
 	}
+	meter := f.Watcher.Meter()
 	scale := func(rows []float32, stride int, factors []float32) {
 		for ; len(rows) > 0; rows = rows[stride:] {
+			meter.Spend(stride)
 			row := rows[:len(factors)]
 			for i, factor := range factors {
 				row[i] *= factor
@@ -140,16 +159,30 @@ func (f *Filter) Scale(factors []float32) {
 
 // sparseScratch is the memory that skipping the zeros of so many pixels takes, or 0 if that is not to be tried.
 // A zero times a weight that is not finite is NaN, so must not be skipped.
-func (f *Filter) sparseScratch(pixels, runs int) int {
+func (f *Filter) sparseScratch(team *pool.Team, pixels, runs int) int {
 	bytes := gemm.SparseScratch(pixels, f.shape.Taps*f.shape.In, f.shape.Out-f.shape.Out%gemm.PanelWidth(), runs)
-	if bytes == 0 || !f.Constant || f.shape.Groups > 1 {
-		return 0
-	}
-	f.checking.Do(func() { f.finite = f.matrix(0).Finite() })
-	if !f.finite {
+	if bytes == 0 || !f.Constant || f.shape.Groups > 1 || !f.finite(team) {
 		return 0
 	}
 	return bytes
+}
+
+// finite checks the first group's weights, going on from where any earlier call was cancelled.
+func (f *Filter) finite(team *pool.Team) bool {
+	const elementsAtOnce = 1 << 20
+	for {
+		first := f.finiteColumns.Load()
+		if first < 0 || int(first) == f.shape.Out {
+			return first >= 0
+		}
+		team.Poll()
+		matrix, width := f.matrix(0), gemm.PanelWidth()
+		end := min(int(first)+ceilDiv(elementsAtOnce, matrix.K()*width)*width, f.shape.Out)
+		if !matrix.Columns(int(first), end).Finite() {
+			end = -1
+		}
+		f.finiteColumns.CompareAndSwap(first, int64(end))
+	}
 }
 
 // transformable reports whether Winograd's method can use the filter.

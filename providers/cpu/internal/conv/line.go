@@ -82,7 +82,7 @@ func (l *linePlan) prepare(p *Plan) bool {
 	s, t, dilation := p.filter.shape, &tilings[l.tiling], p.axes[0].Dilation
 	l.weights.prepare(p, l.transforms, l.tiling, alongLine, p.batch*l.blocks*dilation)
 	pieces, channels := t.pieces(s.Taps), max(s.In, s.Out)
-	l.pieceOffsets = repeat(append(l.pieceOffsets[:0], 0), pieces, dilation*s.In)
+	l.pieceOffsets = repeat(p.team, append(l.pieceOffsets[:0], 0), pieces, dilation*s.In)
 
 	tiles := max(bandElementsOfTiles/(t.size()*channels), fewestLineTiles)
 	l.bands = max(l.blocks/max(ceilDiv(tiles, dilation), 2*pieces), 1)

@@ -81,7 +81,7 @@ func (p *Plan) Prepare(team *pool.Team, filter *Filter, batch int, axes []window
 		}
 	case p.thin.prepare(p):
 		p.method = thin
-	case s.Groups == 1 && s.Taps == 1 && readsEveryPixelOnce(p.axes) && p.Inlet == nil && filter.sparseScratch(batch*outPixels, 1) == 0:
+	case s.Groups == 1 && s.Taps == 1 && readsEveryPixelOnce(p.axes) && p.Inlet == nil && filter.sparseScratch(team, batch*outPixels, 1) == 0:
 		p.method = pointwise
 		p.product.M, p.product.B, p.product.StrideA = batch*outPixels, filter.matrix(0), s.In
 		p.product.Prepare(team)

@@ -3,7 +3,7 @@ package conv
 import (
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/aligned"
+	"github.com/ortgo/ortgo/internal/polled"
 	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/providers/cpu/internal/gemm"
 )
@@ -111,21 +111,33 @@ func (s *spectrum) matrix(position int) gemm.Packed {
 	return gemm.PackedIn(s.matrices[position*s.matrixLength():], s.pieces*s.filter.shape.In, s.filter.shape.Out)
 }
 
+// derived is weights that a filter keeps. A plan that is cancelled leaves the rest of the panels to the next.
+type derived struct {
+	memory   polled.Order
+	matrices []float32
+	panels   int // that are whole
+}
+
 // kept makes the weights when an input size first calls for them, since the size decides which tiling pays.
 func (s *spectrum) kept() []float32 {
 	f, key := s.filter, [2]int{s.down, s.across}
-	f.deriving.Lock()
+	polled.Lock(s.team, &f.deriving)
 	defer f.deriving.Unlock()
 	if f.transformed == nil {
-		f.transformed = map[[2]int][]float32{}
+		f.transformed = map[[2]int]*derived{}
 	}
 	if f.transformed[key] == nil {
 		s.team.Afford(s.length(), 4)
-		s.matrices = aligned.Make[float32](s.length())
-		s.DoRange(0, s.panels(), 0)
-		f.transformed[key] = s.matrices
+		f.transformed[key] = new(derived)
 	}
-	return f.transformed[key]
+	d := f.transformed[key]
+	if d.matrices == nil {
+		d.matrices = polled.Make[float32](s.team, &d.memory, s.length())
+	}
+	for s.matrices = d.matrices; d.panels < s.panels(); d.panels++ {
+		s.DoRange(d.panels, d.panels+1, 0)
+	}
+	return d.matrices
 }
 
 // begin makes the weights that last for a run.
@@ -141,11 +153,11 @@ func (s *spectrum) DoRange(first, end, seat int) {
 	in, width := s.filter.shape.In, gemm.PanelWidth()
 	halfway := unsafe.Slice((*float32)(s.team.Local(seat)), s.halfwayLength())
 	for panel := first; panel < end; panel++ {
-		s.team.Poll()
 		for channel := 0; channel < in; channel += s.depth {
 			b := block{panel, channel, min(s.depth, in-channel)}
 			s.transformDown(halfway, b)
 			for row := range s.rows() {
+				s.team.Poll() // each position may be the first to touch a huge page
 				target := s.matrices[row*s.positions/s.rows()*s.matrixLength()+(panel*s.pieces*in+channel)*width:]
 				s.transformRow(target, s.matrixLength(), in*width, halfway, b, row)
 			}

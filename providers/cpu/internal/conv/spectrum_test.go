@@ -51,3 +51,17 @@ func TestLargeFiltersKeepNoFormThatGainsLittle(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryPieceOfALargeFilterIsCheckedForInfinities(t *testing.T) {
+	s := Shape{Groups: 1, In: 2048, Out: 1100, Taps: 1}
+	for _, at := range []int{-1, 0, s.In*s.Out - 1} {
+		filter, weights := Filter{Constant: true}, make([]float32, s.In*s.Out)
+		if at >= 0 {
+			weights[at] = float32(math.Inf(1))
+		}
+		filter.Pack(weights, s)
+		if first, again := filter.finite(nil), filter.finite(nil); first != (at < 0) || again != first {
+			t.Errorf("with an infinity at %d, finite says %v and then %v", at, first, again)
+		}
+	}
+}

@@ -72,6 +72,7 @@ func (t *thinPlan) DoRange(first, end, seat int) {
 	_, width := t.stencils[0].Lines()
 	memory := unsafe.Slice((*float32)(local), t.scratchAt()/4)
 	for line := first; line < end; line += t.step {
+		t.team.Poll()
 		pixels, at := min(t.step, end-line)*width, line*width*s.Out
 		out, residual, sums := t.Out[at:][:pixels*s.Out], from(t.Residual, at), memory[t.filtered:][:pixels]
 		for channel := range t.stencils {

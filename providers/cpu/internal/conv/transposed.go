@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/polled"
 	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/internal/strided"
 	"github.com/ortgo/ortgo/internal/window"
@@ -45,6 +46,7 @@ func (f *TransposedFilter) Pack(weights []float32, s Shape, axes []window.Axis) 
 		f.phases = append(f.phases, &Filter{Constant: f.Constant})
 	}
 	for phase, filter := range f.phases[:f.count] {
+		f.Watcher.Poll()
 		f.tapOffsets = append(f.tapOffsets[:0], 0)
 		for i, step := len(axes)-1, 1; i >= 0; i-- {
 			var first, taps int
@@ -52,7 +54,7 @@ func (f *TransposedFilter) Pack(weights []float32, s Shape, axes []window.Axis) 
 			for j := range f.tapOffsets {
 				f.tapOffsets[j] += first * step
 			}
-			f.tapOffsets, step = repeat(f.tapOffsets, taps, period(&axes[i])*step), step*axes[i].Kernel
+			f.tapOffsets, step = repeat(f.Watcher, f.tapOffsets, taps, period(&axes[i])*step), step*axes[i].Kernel
 		}
 		slices.Reverse(f.tapOffsets) // a later tap reads an earlier input
 		filter.Watcher = f.Watcher
@@ -102,6 +104,7 @@ func (p *TransposedPlan) Prepare(team *pool.Team, filter *TransposedFilter, batc
 	}
 	covered := 0
 	for i, phase := range p.phases[:p.count] {
+		team.Poll()
 		phase.place(i)
 		own, err := phase.Prepare(team, filter.phases[i], batch, phase.window)
 		if err != nil {
@@ -148,6 +151,7 @@ func (p *TransposedPlan) Run() {
 		p.fill()
 	}
 	for _, phase := range p.phases[:p.count] {
+		p.team.Poll()
 		phase.Operands = p.Operands
 		phase.Workspace = p.Workspace[phase.elements:]
 		if phase.elements == len(p.Out) && p.Pitch == 0 {
@@ -167,12 +171,13 @@ func (p *TransposedPlan) fill() {
 	copy(p.Out[:p.channels], p.Bias)
 	p.Activation.Apply(&p.Out[0], &p.Out[0], p.channels)
 	if p.Pitch != 0 {
-		for at := p.Pitch; at < len(p.Out); at += p.Pitch {
+		for at, meter := p.Pitch, p.team.Meter(); at < len(p.Out); at += p.Pitch {
+			meter.Spend(5 + p.channels)
 			copy(p.Out[at:], p.Out[:p.channels])
 		}
 		return
 	}
 	for done := p.channels; done < len(p.Out); {
-		done += copy(p.Out[done:], p.Out[:done])
+		done += polled.Copy(p.team, p.Out[done:], p.Out[:done])
 	}
 }

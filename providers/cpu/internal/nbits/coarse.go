@@ -44,7 +44,7 @@ func (r *rounding) DoRange(first, end, _ int) {
 		in, runs := p.In[row*w.Depth:][:w.Depth], p.runs(row)
 		var scale float32
 		for i := range runs {
-			if i*length%w.Block == 0 {
+			if p.team.PollAt(i); i*length%w.Block == 0 {
 				low, high := quant.Span(in[:min(w.Block, len(in))])
 				scale = max(-low, high) / math.MaxInt8
 			}
@@ -68,11 +68,13 @@ type coarsely Plan
 func (c *coarsely) DoRange(first, end, _ int) {
 	const bandRows = 16 * coarseTileRows // whose bytes stay in the cache
 	p, w := (*Plan)(c), c.Weights
+	meter := p.team.Meter()
 	for band := 0; band < p.rows; band += bandRows {
 		for panel := first; panel < end; panel++ {
 			job := w.job(panel, 0, w.Blocks())
 			job.words, job.blockRuns, job.runStride = w.runWords(), w.blockWords()/w.runWords(), p.rowRuns()*int(unsafe.Sizeof(run{}))
 			for row := band; row < min(band+bandRows, p.rows); row += coarseTileRows {
+				meter.Spend(20 + w.Depth)
 				var out [coarseTileRows][width]float32
 				rows := out[:min(coarseTileRows, p.rows-row)]
 				for i := range rows {

@@ -5,8 +5,9 @@ package nbits
 import (
 	"encoding/binary"
 
-	"github.com/ortgo/ortgo/internal/aligned"
 	"github.com/ortgo/ortgo/internal/isa"
+	"github.com/ortgo/ortgo/internal/polled"
+	"github.com/ortgo/ortgo/internal/pool"
 )
 
 //go:generate go -C ../../../../internal/asmgen run ./nbits/neon ../../providers/cpu/internal/nbits/neon
@@ -43,6 +44,7 @@ type Weights struct {
 	Shape
 	hasZeros bool
 	lines    [][width]uint32
+	memory   polled.Order
 }
 
 func (w *Weights) blockLines() int {
@@ -53,10 +55,10 @@ func (w *Weights) blockLines() int {
 }
 
 // Reserve sets the shape, and makes room.
-func (w *Weights) Reserve(s Shape, hasZeros bool) {
+func (w *Weights) Reserve(watcher *pool.Team, s Shape, hasZeros bool) {
 	w.Shape, w.hasZeros = s, hasZeros
 	if lines := s.panels() * s.Blocks() * w.blockLines(); len(w.lines) != lines {
-		w.lines = aligned.Make[[width]uint32](lines)
+		w.lines = polled.Make[[width]uint32](watcher, &w.memory, lines)
 	}
 }
 
@@ -66,12 +68,13 @@ func Field(packed []byte, index, bits int) byte {
 }
 
 // Pack fills weights that have been reserved.
-func (w *Weights) Pack(s Source) {
+func (w *Weights) Pack(watcher *pool.Team, s Source) {
 	blocks, words, size := w.Blocks(), w.blockWords(), w.blockLines()
-	zeroBytes := (blocks*w.Bits + 7) / 8
+	zeroBytes, meter := (blocks*w.Bits+7)/8, watcher.Meter()
 	for column := range w.Columns {
 		panel, lane := w.lines[column/width*blocks*size:], column%width
 		for block := range blocks {
+			meter.Spend(4 * size)
 			lines, at := panel[block*size:][:size], column*blocks+block
 			floats(&lines[0])[lane] = s.Scales[at]
 			if s.Zeros != nil {

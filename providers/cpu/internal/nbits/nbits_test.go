@@ -38,8 +38,8 @@ func newPlan(tb testing.TB, random *rand.Rand, s Shape, rows, threads, zeros int
 		}
 	}
 	p.Coarse = coarse
-	p.Weights.Reserve(s, zeros != 0)
-	p.Weights.Pack(source)
+	p.Weights.Reserve(nil, s, zeros != 0)
+	p.Weights.Pack(nil, source)
 	p.Workspace = guard.Make[float32](tb, p.Prepare(pool.NewTeam(threads), rows))
 	return p, source
 }
@@ -94,7 +94,7 @@ func TestCoarseSumsDoNotSaturate(t *testing.T) {
 	for i := range p.In {
 		p.In[i], source.Data[i/2], source.Scales[0] = -127, 0xff, 1
 	}
-	p.Weights.Pack(source)
+	p.Weights.Pack(nil, source)
 	if p.Run(); p.Out[0] != -127*7*128 {
 		t.Errorf("the sum is %v", p.Out[0])
 	}

@@ -3,6 +3,7 @@ package nbits
 import (
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/polled"
 	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/providers/cpu/internal/gemm"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernelarg"
@@ -70,15 +71,17 @@ func (p *Plan) spreadRow(row int) (scaled, sums []float32) {
 func (p *Plan) spread(row int) {
 	w := p.Weights
 	scaled, sums := p.spreadRow(row)
-	clear(scaled[copy(scaled, p.In[row*w.Depth:][:w.Depth]):])
+	clear(scaled[polled.Copy(p.team, scaled, p.In[row*w.Depth:][:w.Depth]):])
 	var factors [16]float32
 	for i := range factors {
 		factors[i] = 1 / float32(int(1)<<(i*w.Bits%halfBits))
 	}
 	for block := range sums {
+		p.team.PollAt(block)
 		sums[block] = vmath.Sum(scaled[block*w.Block:][:w.Block])
 	}
 	for ; len(scaled) > 0; scaled = scaled[len(factors):] {
+		p.team.PollAt(len(scaled) / len(factors))
 		for i, factor := range &factors {
 			scaled[i] *= factor
 		}

@@ -15,6 +15,7 @@ type input struct {
 	flip     uint8
 	staged   int // bytes, or 0 to read in place
 
+	team            *pool.Team
 	data, workspace []byte
 	zero            uint8
 }
@@ -71,7 +72,7 @@ func (in *input) stage(team *pool.Team, data, workspace []byte, zero uint8) []by
 	if in.staged == 0 {
 		return data
 	}
-	in.data, in.workspace, in.zero = data, workspace[:in.staged], zero
+	in.team, in.data, in.workspace, in.zero = team, data, workspace[:in.staged], zero
 	if bytes := in.staged - groupDepth; bytes > 0 {
 		team.Split(in, bytes/(in.axes[len(in.axes)-1].padded*in.channels), float64(bytes)/30)
 	}
@@ -83,18 +84,21 @@ func (in *input) DoRange(first, end, _ int) {
 	const longestRun = 1 << 20
 	last := &in.axes[len(in.axes)-1]
 	before, length, padded := last.PadBefore*in.channels, last.In*in.channels, last.padded*in.channels
+	meter := in.team.Meter()
 	for line := first; line < end; line++ {
+		meter.Spend(50)
 		dst := in.workspace[line*padded:][:padded]
 		source, inside := in.sourceLine(line)
 		if !inside {
-			quant.Fill(dst, in.zero)
+			quant.Fill(in.team, dst, in.zero)
 			continue
 		}
-		quant.Fill(dst[:before], in.zero)
+		quant.Fill(in.team, dst[:before], in.zero)
 		for done := 0; done < length; done += longestRun {
+			meter.Spend(min(length-done, longestRun) / 4)
 			quant.Flip(dst[before+done:], in.data[source*length+done:][:min(length-done, longestRun)], in.flip)
 		}
-		quant.Fill(dst[before+length:], in.zero)
+		quant.Fill(in.team, dst[before+length:], in.zero)
 	}
 }
 

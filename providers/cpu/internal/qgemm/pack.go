@@ -6,15 +6,18 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/aligned"
+	"github.com/ortgo/ortgo/internal/polled"
 	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernelarg"
+	"github.com/ortgo/ortgo/providers/cpu/internal/quant"
 )
 
 // Packer packs weights. The zero value is usable.
 type Packer struct {
-	// Watcher, if set, is polled for each panel.
+	// Watcher, if set, is polled while it packs.
 	Watcher *pool.Team
 
+	order  polled.Order
 	source Source
 	column int
 	survey surveyJob
@@ -38,9 +41,10 @@ type Packer struct {
 // Most of that room is never touched.
 func (p *Packer) Reserve(w *Weights, s Shape) {
 	total, most := p.prepare(w, s)
-	p.patches, p.patchPlaces = sized(p.patches, most*mostPatches), sized(p.patchPlaces, most*mostPatches)
+	resize(p, &p.patches, most*mostPatches)
+	resize(p, &p.patchPlaces, most*mostPatches)
 	if size := total*(groupSteps+1+mostPatches*patchSteps+placeSteps(1+mostPatches)) + len(w.panels); len(w.memory) < size {
-		w.memory = aligned.Make[step](size)
+		w.memory = polled.Make[step](p.Watcher, &p.order, size)
 	}
 }
 
@@ -55,15 +59,20 @@ func sized[T any](s []T, n int) []T {
 	return s[:n]
 }
 
+func resize[T any](p *Packer, s *[]T, n int) { *s = polled.Sized(p.Watcher, &p.order, *s, n) }
+
 // prepare returns the number of windows in all the panels, and in the longest.
 func (p *Packer) prepare(w *Weights, s Shape) (total, most int) {
 	w.Shape, w.kernels, w.panels = s, best, sized(w.panels, (s.Columns+width-1)/width)
 	for column := 0; column < s.Columns; column += width {
 		most, total = max(most, s.windows(column)), total+s.windows(column)
 	}
-	p.groups, p.centres, p.groupPlaces = sized(p.groups, most), sized(p.centres, most), sized(p.groupPlaces, most)
-	p.sources, p.taps = sized(p.sources, s.Depth*s.Adjacent), sized(p.taps, s.Taps)
-	p.ones = sized(p.ones, s.Groups*s.Depth*s.Adjacent+groupDepth)
+	resize(p, &p.groups, most)
+	resize(p, &p.centres, most)
+	resize(p, &p.groupPlaces, most)
+	resize(p, &p.sources, s.Depth*s.Adjacent)
+	p.taps = sized(p.taps, s.Taps)
+	resize(p, &p.ones, s.Groups*s.Depth*s.Adjacent+groupDepth)
 	return total, most
 }
 
@@ -72,13 +81,13 @@ func (p *Packer) Pack(w *Weights, source Source) {
 	p.prepare(w, source.Shape)
 	p.source, p.free = source, w.memory
 	for i := range p.sources {
+		p.Watcher.PollAt(i)
 		p.sources[i] = i%source.Depth*source.DepthStride + i/source.Depth
 	}
-	for i := range p.ones {
-		p.ones[i] = 1
-	}
+	quant.Fill(p.Watcher, p.ones, 1)
 	p.survey = surveyJob{raw: &p.raw, zeros: &p.zeros, flip: uint32(source.flip())}
 	for i := range w.panels {
+		p.Watcher.Poll()
 		p.column = i * width
 		if source.depthwise() {
 			p.storeDiagonals(&w.panels[i], len(w.panels)-i)
@@ -92,7 +101,6 @@ func (p *Packer) Pack(w *Weights, source Source) {
 }
 
 func (p *Packer) listRecords() {
-	p.Watcher.Poll()
 	s := &p.source
 	p.groups, p.centres, p.patches = p.groups[:0], p.centres[:0], p.patches[:0]
 	p.groupPlaces, p.patchPlaces = p.groupPlaces[:0], p.patchPlaces[:0]
@@ -101,8 +109,10 @@ func (p *Packer) listRecords() {
 		p.zeros[column] = [stepDepth]int8{zero, zero, zero, zero}
 	}
 	first, end := s.channels(p.column)
+	meter := p.Watcher.Meter()
 	for tap := 0; tap < s.Taps; tap += s.Adjacent {
 		for offset := first; offset < end; offset += groupDepth {
+			meter.Spend(2000) // only here, where no patch is half made
 			at := place{int32(tap), int32(offset)}
 			if s.Groups == 1 && p.column+width <= s.Columns && offset+groupDepth <= len(p.sources) {
 				p.gatherWhole(tap, offset)
@@ -203,6 +213,7 @@ func (p *Packer) storeDiagonals(to *panel, panelsLeft int) {
 	clear(memory)
 	*to = panel{weights: &memory[0], places: (*place)(unsafe.Pointer(&memory[count])), diagonals: count, bytes: len(memory) * stepBytes}
 	for tap := range s.Taps {
+		p.Watcher.PollAt(tap)
 		unsafe.Slice(to.places, s.Taps)[tap] = place{int32(tap), int32(p.column)}
 		for i := range min(width, s.Columns-p.column) {
 			weight, zero := s.Data[(p.column+i)*s.ColumnStride+tap], s.zero(p.column+i)
@@ -217,10 +228,10 @@ func (p *Packer) store(to *panel, panelsLeft int) {
 	size := (groupSteps+1)*len(p.groups) + patchSteps*len(p.patches) + max(placeSteps(places), 1)
 	memory := p.allocate(size, panelsLeft)
 	*to = panel{weights: &memory[0], groups: len(p.groups), patches: len(p.patches), bytes: size * stepBytes}
-	memory = memory[copy(memory, stepsOf(p.groups)):]
-	memory = memory[copy(memory, stepsOf(p.patches)):]
+	memory = memory[polled.Copy(p.Watcher, memory, stepsOf(p.groups)):]
+	memory = memory[polled.Copy(p.Watcher, memory, stepsOf(p.patches)):]
 	to.centres = &memory[0]
-	memory = memory[copy(memory, p.centres):]
+	memory = memory[polled.Copy(p.Watcher, memory, p.centres):]
 	to.places = (*place)(unsafe.Pointer(&memory[0]))
 	list := unsafe.Slice(to.places, places)
 	copy(list[copy(list, p.groupPlaces):], p.patchPlaces)

@@ -232,7 +232,7 @@ func TestWinogradIsUsedOnlyWhereItIsExact(t *testing.T) {
 			for i := range p.source.Data {
 				p.source.Data[i] = byte([]int{c.weight, math.MaxUint8 - c.weight}[i/p.source.ColumnStride])
 			}
-			quant.Fill(p.data, math.MaxUint8)
+			quant.Fill(nil, p.data, math.MaxUint8)
 			want := p.sums()
 			got, e := make([]int32, len(want)), new(Epilogue)
 			e.SetColumns(2, nil, nil, nil)

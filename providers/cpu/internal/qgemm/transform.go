@@ -4,7 +4,8 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/aligned"
+	"github.com/ortgo/ortgo/internal/polled"
+	"github.com/ortgo/ortgo/internal/pool"
 )
 
 // The three transforms along one axis. The weights carry a factor of 24, which clears their fractions,
@@ -34,18 +35,25 @@ const (
 
 // transformed returns the weights by panel, point, pair of channels and column, or nil if they are too large.
 // The first plan that wants them makes them, because only it knows the size of the image.
-func (w *Weights) transformed() []int16 {
-	w.transforming.Do(func() {
-		size := w.Depth * width
-		all, plain := aligned.Make[int16](len(w.panels)*points*size), make([]int16, w.Taps*size)
-		for i := range w.panels {
-			if w.unpack(&w.panels[i], plain); !smallEnough(plain) {
-				return
-			}
-			transformPanel(all[i*points*size:], plain, size)
+// If it is cancelled, the next goes on from there.
+func (w *Weights) transformed(team *pool.Team) []int16 {
+	polled.Lock(team, &w.transforming)
+	defer w.transforming.Unlock()
+	if w.tooLarge || w.spreadPanels == len(w.panels) {
+		return w.spread
+	}
+	size := w.Depth * width
+	if w.spread == nil {
+		w.spread = polled.Make[int16](team, &w.order, len(w.panels)*points*size)
+	}
+	for plain := make([]int16, w.Taps*size); w.spreadPanels < len(w.panels); w.spreadPanels++ {
+		team.Poll()
+		if w.unpack(&w.panels[w.spreadPanels], plain); !smallEnough(plain) {
+			w.spread, w.tooLarge = nil, true
+			break
 		}
-		w.spread = all
-	})
+		transformPanel(w.spread[w.spreadPanels*points*size:], plain, size)
+	}
 	return w.spread
 }
 

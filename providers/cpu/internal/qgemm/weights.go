@@ -3,6 +3,7 @@ package qgemm
 import (
 	"sync"
 
+	"github.com/ortgo/ortgo/internal/polled"
 	"github.com/ortgo/ortgo/providers/cpu/internal/quant"
 )
 
@@ -73,6 +74,9 @@ type Weights struct {
 	panels  []panel
 	memory  []step
 
-	transforming sync.Once
+	transforming sync.Mutex
+	order        polled.Order
 	spread       []int16
+	spreadPanels int  // that are whole
+	tooLarge     bool // to be transformed
 }

@@ -69,7 +69,7 @@ func (q *squares) prepare(p *Plan, team *pool.Team, s Shape, batch int, axes []w
 	if q.axes, faster = squareAxes(s, batch, axes); !faster || !p.Weights.Constant || best.spread == nil {
 		return false
 	}
-	if q.weights = p.Weights.transformed(); q.weights == nil {
+	if q.weights = p.Weights.transformed(team); q.weights == nil {
 		return false
 	}
 	q.Plan, q.height, q.width, q.held = p, axes[0].Out, axes[1].Out, sized(q.held, team.Size())

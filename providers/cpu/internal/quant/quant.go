@@ -6,6 +6,8 @@ import (
 	"math"
 
 	"github.com/ortgo/ortgo/internal/isa"
+	"github.com/ortgo/ortgo/internal/polled"
+	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernelarg"
 )
 
@@ -126,13 +128,13 @@ func Raise(dst, x []byte, mask uint8) {
 }
 
 // Fill sets every byte.
-func Fill(dst []byte, value byte) {
+func Fill(watcher *pool.Team, dst []byte, value byte) {
 	if value == 0 || len(dst) == 0 {
-		clear(dst)
+		polled.Clear(watcher, dst)
 		return
 	}
 	dst[0] = value
 	for done := 1; done < len(dst); done *= 2 {
-		copy(dst[done:], dst[:done])
+		polled.Copy(watcher, dst[done:], dst[:done])
 	}
 }

@@ -2,7 +2,10 @@
 // nearest, or a weighted sum.
 package resample
 
-import "github.com/ortgo/ortgo/internal/isa"
+import (
+	"github.com/ortgo/ortgo/internal/isa"
+	"github.com/ortgo/ortgo/internal/pool"
+)
 
 //go:generate go -C ../../../../internal/asmgen run ./resample/neon ../../providers/cpu/internal/resample/neon
 //go:generate go -C ../../../../internal/asmgen run ./resample -pkg resample -out ../../providers/cpu/internal/resample/avx2_amd64.s -stubs ../../providers/cpu/internal/resample/avx2_amd64.go
@@ -56,13 +59,14 @@ func For[T any]() *Kernels[T] {
 }
 
 // Blend sets dst to the weighted sum of the runs that start at src[index[i]*stride].
-func (k *Kernels[T]) Blend(dst, src []T, index []int32, weights []T, stride int) {
+func (k *Kernels[T]) Blend(watcher *pool.Team, dst, src []T, index []int32, weights []T, stride int) {
 	if len(index) == 0 {
 		clear(dst)
 		return
 	}
 	// Assembly cannot be preempted, so a long sum is taken in pieces.
 	for piece := max(4*spanLength/len(index), 4*lanes) &^ (lanes - 1); len(dst) > 2*piece; dst, src = dst[piece:], src[piece:] {
+		watcher.Poll()
 		k.blend(dst, src, index, weights, 1, len(index), piece, stride)
 	}
 	k.blend(dst, src, index, weights, 1, len(index), len(dst), stride)

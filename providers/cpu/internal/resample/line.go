@@ -1,6 +1,11 @@
 package resample
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/ortgo/ortgo/internal/polled"
+	"github.com/ortgo/ortgo/internal/pool"
+)
 
 // line resizes a row of pixels, each a run of depth elements. Its units are pixels where those fill
 // a vector, and otherwise blocks of lanes elements, whatever pixels they belong to.
@@ -12,33 +17,41 @@ type line[T any] struct {
 	index       []int32
 	weights     []T
 	whole       blockKernel[T] // for full blocks, if there is one
+	team        *pool.Team
+	memory      polled.Order
 }
 
-func (k *Kernels[T]) convert(dst []T, weights []float64) []T {
-	dst = sized(dst, len(weights))
-	for i, w := range weights {
-		dst[i] = k.weight(w)
+// adopt copies a table into an index and weights.
+func (l *line[T]) adopt(index *[]int32, weights *[]T, t *Table) {
+	*index = polled.Sized(l.team, &l.memory, *index, len(t.index))
+	*weights = polled.Sized(l.team, &l.memory, *weights, len(t.weights))
+	polled.Copy(l.team, *index, t.index)
+	for i, w := range t.weights {
+		l.team.PollAt(i)
+		(*weights)[i] = l.weight(w)
 	}
-	return dst
 }
 
-func (l *line[T]) plan(k *Kernels[T], t *Table, depth int) {
+func (l *line[T]) plan(team *pool.Team, k *Kernels[T], t *Table, depth int) {
+	l.team = team
 	l.Kernels, l.in, l.out, l.depth, l.taps = k, t.in*depth, t.out*depth, depth, t.taps
 	if depth >= lanes {
 		l.units, l.unit = t.out, depth
-		l.index, l.weights = append(l.index[:0], t.index...), k.convert(l.weights, t.weights)
+		l.adopt(&l.index, &l.weights, t)
 		return
 	}
 	l.units, l.unit = (l.out+lanes-1)/lanes, lanes
-	l.index, l.weights = sized(l.index, l.units*l.taps*lanes), l.weights[:0]
+	l.index, l.weights = polled.Sized(team, &l.memory, l.index, l.units*l.taps*lanes), l.weights[:0]
 	far, near := k.pickFar, k.pickNear
 	if len(t.weights) > 0 {
-		far, near, l.weights = k.mixFar, k.mixNear, sized(l.weights, len(l.index))
+		far, near, l.weights = k.mixFar, k.mixNear, polled.Sized(team, &l.memory, l.weights, len(l.index))
 	}
+	meter := team.Meter()
 	for pixel := range t.out {
 		for channel := range depth {
 			o := pixel*depth + channel
 			for tap := range l.taps {
+				meter.Spend(5)
 				at := (o/lanes*l.taps+tap)*lanes + o%lanes
 				l.index[at] = t.index[pixel*l.taps+tap]*int32(depth) + int32(channel)
 				if len(l.weights) > 0 {
@@ -75,11 +88,13 @@ func (l *line[T]) toWindows(index []int32) bool {
 		return false
 	}
 	for at := 0; at < len(index); at += lanes {
+		l.team.PollAt(at / lanes)
 		if places := index[at : at+lanes]; slices.Max(places)-slices.Min(places) >= lanes {
 			return false
 		}
 	}
 	for at := 0; at < len(index); at += lanes {
+		l.team.PollAt(at / lanes)
 		places := index[at : at+lanes]
 		start := min(slices.Min(places), int32(l.in-lanes))
 		for i := range places {
@@ -95,13 +110,17 @@ func (l *line[T]) run(dst, src []T, first, end int) {
 	switch {
 	case l.depth < lanes:
 		l.runBlocks(dst, src, first, end)
-	case len(l.weights) == 0:
+	case len(l.weights) == 0 && l.depth <= spanLength:
 		for o := first; o < end; o++ {
 			copy(dst[o*l.depth:][:l.depth], src[int(l.index[o])*l.depth:])
 		}
+	case len(l.weights) == 0:
+		for o := first; o < end; o++ {
+			polled.Copy(l.team, dst[o*l.depth:][:l.depth], src[int(l.index[o])*l.depth:])
+		}
 	case l.depth > spanLength:
 		for o := first; o < end; o++ {
-			l.Blend(dst[o*l.depth:][:l.depth], src, l.index[o*l.taps:][:l.taps], l.weights[o*l.taps:], l.depth)
+			l.Blend(l.team, dst[o*l.depth:][:l.depth], src, l.index[o*l.taps:][:l.taps], l.weights[o*l.taps:], l.depth)
 		}
 	default:
 		l.blend(dst[first*l.depth:], src, l.index[first*l.taps:], l.weights[first*l.taps:], end-first, l.taps, l.depth, l.depth)

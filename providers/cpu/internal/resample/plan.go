@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/polled"
 	"github.com/ortgo/ortgo/internal/pool"
 )
 
@@ -99,7 +100,7 @@ type pass[T any] struct {
 
 func (s *pass[T]) plan(team *pool.Team, k *Kernels[T], rows, columns *Table, outRows, depth int) {
 	l := &s.line
-	l.plan(k, columns, depth)
+	l.plan(team, k, columns, depth)
 	size := int(unsafe.Sizeof(*new(T)))
 	s.team, s.rows, s.spans, s.taps = team, outRows, 1, 0
 	s.nanoseconds = float64(outRows) * (10 + float64(l.out)*float64(l.taps)*0.15)
@@ -108,9 +109,10 @@ func (s *pass[T]) plan(team *pool.Team, k *Kernels[T], rows, columns *Table, out
 		return
 	}
 	s.in, s.out, s.taps = rows.in, rows.out, rows.taps
-	s.index, s.weights = append(s.index[:0], rows.index...), k.convert(s.weights, rows.weights)
-	s.slots = sized(s.slots, len(s.index))
+	l.adopt(&s.index, &s.weights, rows)
+	s.slots = polled.Sized(team, &l.memory, s.slots, len(s.index))
 	for i, row := range s.index {
+		team.PollAt(i)
 		s.slots[i] = row % int32(s.taps)
 	}
 	if s.blocks = s.blocks[:0]; len(s.weights) == 0 {
@@ -149,7 +151,7 @@ func (s *pass[T]) DoRange(first, end, seat int) {
 		blended := unsafe.Slice((*T)(s.team.Local(seat)), l.in)
 		for row := first; row < end; row++ {
 			at := row % s.out * s.taps
-			l.Blend(blended, s.src[row/s.out*s.in*l.in:], s.index[at:][:s.taps], s.weights[at:], l.in)
+			l.Blend(s.team, blended, s.src[row/s.out*s.in*l.in:], s.index[at:][:s.taps], s.weights[at:], l.in)
 			l.run(s.dst[row*l.out:], blended, 0, l.units)
 		}
 	}

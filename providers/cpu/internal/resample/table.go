@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ortgo/ortgo/internal/polled"
 	"github.com/ortgo/ortgo/internal/pool"
 )
 
@@ -13,6 +14,10 @@ const largestTable = 1 << 28
 
 // Table says where the outputs along one axis come from.
 type Table struct {
+	// Watcher, if set, is polled while the table is made.
+	Watcher *pool.Team
+
+	memory  polled.Order
 	in, out int
 	taps    int       // for each output, all within that many adjacent inputs; 0 if the axis is unchanged
 	index   []int32   // by output, then by tap
@@ -27,8 +32,9 @@ func (t *Table) Keep(length int) { t.in, t.out, t.taps = length, length, 0 }
 // Pick copies the inputs at the places that round gives, or at the nearest edge.
 func (t *Table) Pick(in int, places []float64, round func(float64) float64) {
 	t.in, t.out, t.taps = in, len(places), 1
-	t.index, t.weights = sized(t.index, t.out), t.weights[:0]
+	t.index, t.weights = polled.Sized(t.Watcher, &t.memory, t.index, t.out), t.weights[:0]
 	for o, x := range places {
+		t.Watcher.PollAt(o)
 		t.index[o] = int32(min(max(round(x), 0), float64(in-1)))
 	}
 }
@@ -41,8 +47,6 @@ type Filter struct {
 	Stretch float64
 	// Inside drops the taps beyond an edge, which otherwise repeat it.
 	Inside bool
-	// Watcher, if set, is polled while a table is made.
-	Watcher *pool.Team
 }
 
 // Radius is the distance from which the weight is zero.
@@ -73,32 +77,34 @@ func (t *Table) Interpolate(in int, places []float64, f Filter) error {
 		return fmt.Errorf("%d outputs with a filter of radius %g are too many", len(places), radius)
 	}
 	t.in, t.out, t.taps = in, len(places), min(int(math.Ceil(2*radius)), in)
-	t.index, t.weights = sized(t.index, t.out*t.taps), sized(t.weights, t.out*t.taps)
-	clear(t.weights)
-	meter := f.Watcher.Meter()
+	t.index = polled.Sized(t.Watcher, &t.memory, t.index, t.out*t.taps)
+	t.weights = polled.Sized(t.Watcher, &t.memory, t.weights, t.out*t.taps)
+	polled.Clear(t.Watcher, t.weights)
+	meter := t.Watcher.Meter()
 	for o, x := range places {
-		meter.Spend(20 * t.taps)
 		x = min(max(x, -radius), float64(in)+radius)
 		first := int(math.Floor(x-radius)) + 1
 		start := min(max(first, 0), in-t.taps)
 		weights, sum := t.weights[o*t.taps:][:t.taps], 0.0
 		for i := first; float64(i) < x+radius; i++ {
+			meter.Spend(20)
 			if !f.Inside || i >= 0 && i < in {
 				w := f.Weight(float64(i) - x)
 				weights[min(max(i-start, 0), t.taps-1)] += w
 				sum += w
 			}
 		}
-		settle(t.index[o*t.taps:][:t.taps], weights, start, sum)
+		settle(t.Watcher, t.index[o*t.taps:][:t.taps], weights, start, sum)
 	}
 	return nil
 }
 
 // settle numbers and normalises one output's taps. Taps of no weight share that of the heaviest
 // instead, since zero times an infinity that they should not see would be NaN.
-func settle(index []int32, weights []float64, start int, sum float64) {
+func settle(watcher *pool.Team, index []int32, weights []float64, start int, sum float64) {
 	heaviest, sharers := 0, 1.0
 	for i := range weights {
+		watcher.PollAt(i)
 		if index[i] = int32(start + i); sum != 0 {
 			weights[i] /= sum
 		}
@@ -110,7 +116,7 @@ func settle(index []int32, weights []float64, start int, sum float64) {
 	}
 	weights[heaviest] /= sharers
 	for i, w := range weights {
-		if w == 0 {
+		if watcher.PollAt(i); w == 0 {
 			index[i], weights[i] = index[heaviest], weights[heaviest]
 		}
 	}

@@ -52,6 +52,7 @@ func (t *partialTask) DoRange(first, end, seat int) {
 	p := (*Plan)(t)
 	blocks, taps := p.globalBlocks(), unsafe.Slice((*tap)(p.team.Local(seat)), globalBlock+1)
 	for item := first; item < end; item++ {
+		p.team.Poll() // a few channels take as long as a vector of them, which the chunks do not allow for
 		row, channel, channels := p.group(item)
 		pixel, endPixel := pool.Span(p.mostTaps, blocks, row%blocks)
 		in := p.In[(row/blocks*p.mostTaps+pixel)*p.channels+channel:]
@@ -72,6 +73,7 @@ func (t *globalTask) DoRange(first, end, seat int) {
 	}
 	taps := unsafe.Slice((*tap)(p.team.Local(seat)), rows+1)[:rows]
 	for item := first; item < end; item++ {
+		p.team.Poll()
 		image, channel, channels := p.group(item)
 		p.reduceRows(p.Out[image*p.channels+channel:][:channels], in[image*rows*p.channels+channel:], taps, p.channels, scale)
 	}

@@ -177,7 +177,7 @@ func (p *Plan) runSlab(s slab, first, end int, scratch unsafe.Pointer) {
 		}
 		return
 	}
-	b := band{Plan: p, slab: s, taps: unsafe.Slice((*tap)(scratch), p.mostTaps+2)}
+	b := band{Plan: p, slab: s, taps: unsafe.Slice((*tap)(scratch), p.mostTaps+2), meter: p.team.Meter()}
 	b.job.lowest, b.job.finish.Bias = float32(math.Inf(-1)), kernelarg.Element(p.Bias, s.channel)
 	b.job.runWeightStep = 4 * p.channels
 	rest := b.job.finish.Activate(p.Activation)
@@ -189,7 +189,7 @@ func (p *Plan) runSlab(s slab, first, end int, scratch unsafe.Pointer) {
 			b.residual = p.Residual[at*line+s.channel:][:len(b.out)]
 		}
 		b.run(at/down.Out, row, row+rows)
-		rest.ApplyRows(&b.out[0], rows*across.Out, s.count, s.outPixel)
+		b.activate(&rest, rows*across.Out)
 		at += rows
 	}
 }
@@ -201,6 +201,21 @@ type band struct {
 	residual []float32
 	taps     []tap
 	job      regionJob
+	meter    pool.Meter
+}
+
+// activate finishes the band's pixels, a few at a time, since one line may have millions.
+func (b *band) activate(activation *vmath.Activation, pixels int) {
+	const longestRun = 1 << 18 // elements
+	for first := 0; first < pixels; {
+		count := pixels - first
+		if count*b.count > longestRun {
+			b.team.Poll()
+			count = max(longestRun/b.count, 1)
+		}
+		activation.ApplyRows(&b.out[first*b.outPixel], count, b.count, b.outPixel)
+		first += count
+	}
 }
 
 // sameTaps is the end of the outputs, from o on, that are sure to have o's taps.
@@ -256,6 +271,7 @@ func (b *band) cover(pixels int) {
 		}
 	}
 	b.kernels.cover(b.Operation, job, pixels, b.count)
+	b.meter.Spend(50 + int(min(int64(pixels)*each, longestCall)))
 }
 
 // findTaps lists the taps of a pixel that fall on the input, and points the job at the first.

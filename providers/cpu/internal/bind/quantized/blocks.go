@@ -8,6 +8,7 @@ import (
 	"github.com/ortgo/ortgo/internal/dims"
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/internal/limit"
+	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/internal/schema"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/providers/cpu/internal/nbits"
@@ -68,8 +69,8 @@ func prepareMatMulNBits(n *ir.Node) (device.Binding, error) {
 	weights := ir.Form(n.In[nbitsWeights], reading{nbitsShape(n), n.In[nbitsScales], n.In[nbitsZeros]}, func() *nbits.Weights {
 		n.In[nbitsWeights].Afford(nbitsBytes(n))
 		weights := new(nbits.Weights)
-		weights.Reserve(nbitsShape(n), n.In[nbitsZeros] != nil)
-		weights.Pack(nbitsSource(call.In))
+		weights.Reserve(nil, nbitsShape(n), n.In[nbitsZeros] != nil)
+		weights.Pack(nil, nbitsSource(call.In))
 		return weights
 	})
 	return device.Binding{Absorbed: absorbed, New: func() device.Kernel { return &matMulNBits{plan: nbits.Plan{Weights: weights}} }}, nil
@@ -86,7 +87,7 @@ func (k *matMulNBits) Plan(c *device.Call) error {
 		if err := c.Hold(nbitsBytes(c.Node)); err != nil {
 			return err
 		}
-		k.plan.Weights.Reserve(nbitsShape(c.Node), c.In[nbitsZeros] != nil)
+		k.plan.Weights.Reserve(c.Team, nbitsShape(c.Node), c.In[nbitsZeros] != nil)
 	}
 	k.plan.Coarse = c.Int("accuracy_level") == int8Accuracy
 	k.workspace = k.plan.Prepare(c.Team, c.In[0].Count()/k.plan.Weights.Depth)
@@ -96,7 +97,7 @@ func (k *matMulNBits) Plan(c *device.Call) error {
 
 func (k *matMulNBits) Run(c *device.Call) error {
 	if k.varying {
-		k.plan.Weights.Pack(nbitsSource(c.In))
+		k.plan.Weights.Pack(c.Team, nbitsSource(c.In))
 	}
 	k.plan.In, k.plan.Out, k.plan.Bias = ir.Data[float32](c.In[0]), ir.Data[float32](c.Out[0]), ir.Data[float32](c.In[nbitsBias])
 	if k.workspace > 0 {
@@ -132,19 +133,19 @@ func (k *gatherBlocks) Plan(c *device.Call) error {
 
 func (k *gatherBlocks) Run(c *device.Call) error {
 	indices, out := c.In[1], ir.Data[float32](c.Out[0])
-	count := indices.Count()
+	count, meter := indices.Count(), c.Team.Meter()
 	for slice := range len(out) / k.inner {
 		index := indices.Int(slice % count)
 		if index < -k.length || index >= k.length {
 			return fmt.Errorf("index %d is out of range for an axis of size %d", indices.Int64(slice%count), k.length)
 		}
-		k.dequantize(c, out[slice*k.inner:][:k.inner], (slice/count*k.length+(index+k.length)%k.length)*k.inner)
+		k.dequantize(c, &meter, out[slice*k.inner:][:k.inner], (slice/count*k.length+(index+k.length)%k.length)*k.inner)
 	}
 	return nil
 }
 
 // dequantize reads consecutive values of the table.
-func (k *gatherBlocks) dequantize(c *device.Call, out []float32, first int) {
+func (k *gatherBlocks) dequantize(c *device.Call, meter *pool.Meter, out []float32, first int) {
 	table, scales, zeros, dtype := ir.Data[byte](c.In[0]), ir.Data[float32](c.In[2]), ir.Data[byte](c.In[3]), c.In[0].DType
 	value := func(packed []byte, index int) float32 {
 		if dtype == tensor.Int4 {
@@ -156,7 +157,7 @@ func (k *gatherBlocks) dequantize(c *device.Call, out []float32, first int) {
 		line, within := first/k.stride, first%k.stride
 		outer, along, run := line/k.along, line%k.along, 1
 		if k.stride == 1 {
-			run = min(k.block-along%k.block, k.along-along, len(out))
+			run = min(k.block-along%k.block, k.along-along, len(out), longestRun)
 		}
 		scale, zero := scales[(outer*k.blocks+along/k.block)*k.stride+within], float32(0)
 		if zeros != nil {
@@ -167,6 +168,7 @@ func (k *gatherBlocks) dequantize(c *device.Call, out []float32, first int) {
 		for i := range run {
 			out[i] = (value(table, first+i) - zero) * scale
 		}
+		meter.Spend(20 + 2*run)
 		out, first = out[run:], first+run
 	}
 }

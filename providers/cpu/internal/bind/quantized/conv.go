@@ -100,6 +100,7 @@ func (k *conv) Run(c *device.Call) error {
 	result := ir.Operand{Buffer: &ir.Buffer{Base: out}, Dims: k.result, Strides: k.strides, DType: tensor.Uint8}
 	sums := ir.Data[byte](c.Out[0])
 	for i := range sums {
+		c.Team.PollAt(i)
 		at := func(o *ir.Operand) byte { return *(*byte)(o.At(broadcastIndex(i, o.Dims, c.Out[0].Dims))) }
 		sums[i] = k.plan.Epilogue.Add(at(&result), at(addend))
 	}

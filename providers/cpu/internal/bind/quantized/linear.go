@@ -102,6 +102,7 @@ func (k *linear) Run(c *device.Call) error {
 	if k.scales = ir.Data[float32](c.In[1]); c.In[2] != nil {
 		k.zeros = unsafe.Slice((*float32)(c.Scratch()), len(k.scales))
 		for done := 0; done < len(k.zeros); done += longestRun {
+			c.Team.Poll()
 			k.widen(unsafe.Pointer(&k.zeros[done]), unsafe.Add(c.In[2].Ptr(), done*k.dtype.Size()), min(longestRun, len(k.zeros)-done))
 		}
 	}

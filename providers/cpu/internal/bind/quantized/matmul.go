@@ -73,6 +73,7 @@ func (k *matMul) Run(c *device.Call) error {
 		}
 		first := broadcastIndex(matrix, k.dataBatch, k.batch) * k.rows
 		for row := 0; row < k.rows; row += k.atOnce {
+			c.Team.Poll()
 			zero := broadcastIndex(first+row, k.zeroLines, k.lines)
 			k.run(c, data[(first+row)*depth:][:k.atOnce*depth], zero, unsafe.Add(c.Out[0].Ptr(), (matrix*k.rows+row)*rowBytes))
 		}

@@ -64,5 +64,5 @@ func (p *pixels[F]) imageAt(index int) []F {
 
 // blend sets dst to as many channels of a point, from the one that starts the image.
 func (p *pixels[F]) blend(dst, image []F, point *resample.Point[F]) {
-	p.kernels.Blend(dst, image, point.Index, point.Weights, p.channels)
+	p.kernels.Blend(p.call.Team, dst, image, point.Index, point.Weights, p.channels)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/ortgo/ortgo/internal/dims"
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/internal/limit"
+	"github.com/ortgo/ortgo/internal/polled"
 	"github.com/ortgo/ortgo/internal/resizing"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/providers/cpu/internal/resample"
@@ -41,11 +42,12 @@ type resizeTables struct {
 	order   []int
 	axes    []resizing.Axis
 	places  []float64
+	memory  polled.Order
 	tables  []resample.Table
 	outside []slab
 }
 
-// slab is the part of an output with one index along an axis: a run of elements in every period.
+// slab is the part of an output with adjacent indices along an axis: a run of elements in every period.
 type slab struct{ start, run, period int }
 
 // build reports whether any axis changes.
@@ -79,16 +81,20 @@ func (r *resizeTables) build(c *device.Call) (changes bool, err error) {
 
 func (r *resizeTables) table(c *device.Call, t *resample.Table, a resizing.Axis, run int) error {
 	mode, transformation := c.Text("mode"), c.Text("coordinate_transformation_mode")
-	r.places = a.Sources(r.places[:0], transformation, mode == "nearest")
-	if transformation == resizing.Crop {
-		for o, x := range r.places {
-			if x < 0 || x > float64(a.In-1) {
-				r.outside = append(r.outside, slab{o * run, run, a.Out * run})
-			}
+	mapping, crops, outside := a.Mapping(transformation, mode == "nearest"), transformation == resizing.Crop, false
+	t.Watcher, r.places = c.Team, polled.Sized(c.Team, &r.memory, r.places, a.Out)
+	for o := range r.places {
+		c.Team.PollAt(o)
+		x, adjoins := mapping.Source(o), outside
+		r.places[o], outside = x, crops && (x < 0 || x > float64(a.In-1))
+		if outside && adjoins {
+			r.outside[len(r.outside)-1].run += run
+		} else if outside {
+			r.outside = append(r.outside, slab{o * run, run, a.Out * run})
 		}
 	}
 	if mode != "nearest" {
-		f := resample.Filter{Watcher: c.Team, Cubic: mode == "cubic", A: float64(c.Float("cubic_coeff_a")), Stretch: 1, Inside: c.Flag("exclude_outside")}
+		f := resample.Filter{Cubic: mode == "cubic", A: float64(c.Float("cubic_coeff_a")), Stretch: 1, Inside: c.Flag("exclude_outside")}
 		if c.Flag("antialias") {
 			f.Stretch = max(1, a.Per/a.Grown)
 		}
@@ -149,6 +155,7 @@ func (k *resize[T]) Run(c *device.Call) error {
 		for at := s.start; at < len(y); at += s.period {
 			c.Team.Poll()
 			for i := range s.run {
+				c.Team.PollAt(i)
 				y[at+i] = k.filler
 			}
 		}

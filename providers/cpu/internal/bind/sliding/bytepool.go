@@ -3,6 +3,8 @@ package sliding
 import (
 	"github.com/ortgo/ortgo/internal/device"
 	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/polled"
+	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/internal/window"
 	"github.com/ortgo/ortgo/providers/cpu/internal/quant"
 )
@@ -47,17 +49,30 @@ func (k *maxBytes) DoRange(first, end, seat int) {
 	x, y := ir.Data[byte](k.call.In[0]), ir.Data[byte](k.call.Out[0])
 	memory := scratch[byte](k.call, 2*k.length*(seat+1))[2*k.length*seat:]
 	merged, slid := memory[:k.length], memory[k.length:][:((last.Out-1)*last.Stride+1)*k.channels]
+	team := k.call.Team
+	meter := team.Meter()
 	for line := first; line < end; line++ {
-		quant.Fill(merged, k.lowest)
+		quant.Fill(team, merged, k.lowest)
 		window.Visit(outer, line%outLines, func(in, _ int) {
-			quant.Raise(merged[last.PadBefore*k.channels:], x[(line/outLines*inLines+in)*last.In*k.channels:][:last.In*k.channels], k.lowest)
+			k.raise(&meter, merged[last.PadBefore*k.channels:], x[(line/outLines*inLines+in)*last.In*k.channels:][:last.In*k.channels])
 		})
-		copy(slid, merged)
+		polled.Copy(team, slid, merged)
 		for tap := 1; tap < last.Kernel; tap++ {
-			quant.Raise(slid, merged[tap*last.Dilation*k.channels:][:len(slid)], k.lowest)
+			k.raise(&meter, slid, merged[tap*last.Dilation*k.channels:][:len(slid)])
 		}
 		for pixel := range last.Out {
+			team.PollAt(pixel)
 			copy(y[(line*last.Out+pixel)*k.channels:][:k.channels], slid[pixel*last.Stride*k.channels:])
 		}
+		meter.Spend(5 * last.Out)
+	}
+}
+
+func (k *maxBytes) raise(meter *pool.Meter, dst, x []byte) {
+	const longestRun = 1 << 18
+	for done := 0; done < len(x); done += longestRun {
+		run := x[done:min(done+longestRun, len(x))]
+		quant.Raise(dst[done:], run, k.lowest)
+		meter.Spend(20 + len(run)/8)
 	}
 }

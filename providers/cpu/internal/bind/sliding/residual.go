@@ -102,8 +102,12 @@ func (r *residual) after(c *device.Call, scratch []float32) {
 	out := ir.Data[float32](c.Out[0])
 	r.stretch.Run(c.Team, c.Out[0].Ptr(), c.In[residualInput].Ptr())
 	r.stretchResult.Run(c.Team, unsafe.Pointer(&scratch[0]), unsafe.Pointer(&scratch[len(out)]))
-	for i := range out {
-		out[i] += scratch[i]
+	for piece := range slices.Chunk(out, 1<<16) {
+		c.Team.Poll()
+		for i := range piece {
+			piece[i] += scratch[i]
+		}
+		r.activation.Apply(&piece[0], &piece[0], len(piece))
+		scratch = scratch[len(piece):]
 	}
-	r.activation.Apply(&out[0], &out[0], len(out))
 }
