@@ -2,7 +2,6 @@
 package channels
 
 import (
-	"slices"
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/pool"
@@ -68,7 +67,13 @@ func (m *Images[F]) Plan(team *pool.Team, samples, channels, pixels int, inner b
 	m.centre, m.factor, m.bias = resized(m.centre, samples*m.width), resized(m.factor, samples*m.width), resized(m.bias, samples*m.width)
 }
 
-func resized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+// resized does not keep the elements. Unlike slices.Grow, it leaves fresh pages untouched.
+func resized[T any](s []T, n int) []T {
+	if cap(s) < n {
+		return make([]T, n, max(n, 2*min(cap(s), bandElements)))
+	}
+	return s[:n]
+}
 
 func (m *Images[F]) split(team *pool.Team, work pool.Ranger) {
 	items := m.samples * m.bands
@@ -77,7 +82,7 @@ func (m *Images[F]) split(team *pool.Team, work pool.Ranger) {
 	}
 	if items > 0 && m.channels > 0 {
 		m.team = team
-		team.Split(work, items, 0.2*float64(m.samples*m.channels*m.pixels))
+		team.Split(work, items, 15*float64(items)+0.2*float64(m.samples*m.channels*m.pixels))
 	}
 }
 

@@ -24,8 +24,12 @@ type Norm[F vmath.Float] struct {
 	Skip    bool // the walk has a Residual
 }
 
-func (k *Norm[F]) Needs(int) Needs {
-	return Needs{Nanoseconds: 0.4, Across: !k.Skip, Spare: 3 * sizeOf[F](), PerLine: 3 * sizeOf[F]()}
+func (k *Norm[F]) Needs(length int) Needs {
+	needs := Needs{Nanoseconds: 0.4, Across: !k.Skip, Spare: 3 * sizeOf[F](), PerLine: 3 * sizeOf[F]()}
+	if isLong[F](length) {
+		needs.Scalars, needs.Scratch = 1<<Scale|1<<Bias, 2*piece*sizeOf[F]()
+	}
+	return needs
 }
 
 func (k *Norm[F]) Do(b *Block) {
@@ -33,11 +37,19 @@ func (k *Norm[F]) Do(b *Block) {
 		k.across(b)
 		return
 	}
-	// Each stage takes every line in turn, so that short lines do not wait for their own statistics.
 	source, n := X, F(b.Length)
 	if k.Skip {
 		source = addResidual[F](b)
 	}
+	if isLong[F](b.Length) {
+		for i := range b.Lines {
+			mean, factor := k.long(b, i, row[F](b, source, i))
+			fill(row[F](b, Mean, i), mean)
+			fill(row[F](b, InvStdDev, i), factor)
+		}
+		return
+	}
+	// Each stage takes every line in turn, so that short lines do not wait for their own statistics.
 	means, offsets, factors := perLine[F](b, 0), perLine[F](b, 1), perLine[F](b, 2)
 	clear(means)
 	if x, stride := rowsOf[F](b, source); !k.RMS {
@@ -49,6 +61,7 @@ func (k *Norm[F]) Do(b *Block) {
 	}
 	k.settle(means, offsets, factors, n)
 	for i, mean := range means {
+		pace(b.team, b.Length)
 		vmath.Normalise(row[F](b, Y, i), row[F](b, source, i), row[F](b, Scale, i), row[F](b, Bias, i), mean, factors[i])
 		fill(row[F](b, Mean, i), mean)
 		fill(row[F](b, InvStdDev, i), factors[i])
@@ -61,10 +74,12 @@ func addResidual[F vmath.Float](b *Block) (operand int) {
 		operand = Y
 	}
 	for i := range b.Lines {
-		sum := row[F](b, operand, i)
-		vmath.AddRuns(sum, row[F](b, X, i), row[F](b, Residual, i))
-		if bias := row[F](b, ResidualBias, i); len(bias) > 0 {
-			vmath.AddRuns(sum, sum, bias)
+		for from := 0; from < b.Length; from += piece {
+			sum := cut(b.team, row[F](b, operand, i), from)
+			vmath.AddRuns(sum, row[F](b, X, i)[from:][:len(sum)], row[F](b, Residual, i)[from:])
+			if bias := row[F](b, ResidualBias, i); len(bias) > 0 {
+				vmath.AddRuns(sum, sum, bias[from:])
+			}
 		}
 	}
 	return operand
@@ -89,8 +104,11 @@ func (k *Norm[F]) across(b *Block) {
 	clear(mean)
 	clear(factor)
 	clear(offsets)
-	if x, stride := rowsOf[F](b, X); !k.RMS {
-		vmath.AddRows(mean, x, b.Length, stride)
+	if _, stride := rowsOf[F](b, X); !k.RMS {
+		for from := 0; from < b.Length; from += piece {
+			pace(b.team, b.Length)
+			vmath.AddRows(mean, &row[F](b, X, from)[0], min(piece, b.Length-from), stride)
+		}
 		vmath.ScaleShift(mean, mean, 1/n, 0)
 	}
 	for i := range b.Length {
@@ -127,9 +145,12 @@ func (k *Standardise[F]) Needs(int) Needs { return Needs{Nanoseconds: 0.4, AnyOr
 
 func (k *Standardise[F]) Do(b *Block) {
 	for i := range b.Lines {
-		x := row[F](b, X, i)
-		mean, variance := vmath.Moments(x)
-		vmath.Normalise(row[F](b, Y, i), x, nil, nil, mean, F(1/(math.Sqrt(float64(variance))+k.Epsilon)))
+		x, y := row[F](b, X, i), row[F](b, Y, i)
+		mean, variance := momentsOf(b.team, x)
+		factor := F(1 / (math.Sqrt(float64(variance)) + k.Epsilon))
+		for from := 0; from < len(x); from += piece {
+			vmath.Normalise(y[from:], cut(b.team, x, from), nil, nil, mean, factor)
+		}
 	}
 }
 
@@ -149,13 +170,14 @@ func (k *UnitLength[F]) Do(b *Block) {
 		}
 		switch factor := F(1 / norm); {
 		case norm == 0:
-			clear(y)
+			clearLine(b.team, y)
 		case math.IsInf(float64(factor), 0):
 			for j, v := range x {
+				b.team.PollAt(j)
 				y[j] = v / F(norm)
 			}
 		default:
-			vmath.ScaleShift(y, x, factor, 0)
+			scaleShiftLine(b.team, y, x, factor, 0)
 		}
 	}
 }
@@ -167,25 +189,29 @@ type LocalResponse[F vmath.Float] struct {
 }
 
 func (k *LocalResponse[F]) Needs(length int) Needs {
-	return Needs{Nanoseconds: 1.2 + 0.1*float64(min(k.Size, length)), Spare: sizeOf[F]()}
+	return Needs{Nanoseconds: 1.2 + 0.1*float64(min(k.Size, length)), Scratch: length * sizeOf[F]()}
 }
 
 func (k *LocalResponse[F]) Do(b *Block) {
 	before, after := min((k.Size-1)/2, b.Length), min(k.Size/2, b.Length)
 	meter := b.team.Meter()
 	for i := range b.Lines {
-		x, s := row[F](b, X, i), spare[F](b, 0)
-		clear(s)
+		x, squares := row[F](b, X, i), scratch[F](b, b.Length)
+		clearLine(b.team, squares)
 		for shift := -before; shift <= after; shift++ {
-			meter.Spend(b.Length)
-			first, end := max(-shift, 0), min(b.Length-shift, b.Length)
-			neighbours := x[first+shift : end+shift]
-			vmath.MulAdd(s[first:end], neighbours, neighbours, s[first:end])
+			for from, end := max(-shift, 0), min(b.Length-shift, b.Length); from < end; from += piece {
+				neighbours := cut(nil, x[:end+shift], from+shift)
+				meter.Spend(lineOverhead + len(neighbours))
+				vmath.MulAdd(squares[from:], neighbours, neighbours, squares[from:])
+			}
 		}
-		vmath.ScaleShift(s, s, k.Alpha/F(k.Size), k.Bias)
-		vmath.LogRun(s, s)
-		vmath.ScaleShift(s, s, -k.Beta, 0)
-		vmath.ExpRun(s, s)
-		vmath.MulRuns(row[F](b, Y, i), x, s)
+		for from := 0; from < b.Length; from += piece {
+			s := cut(b.team, squares, from)
+			vmath.ScaleShift(s, s, k.Alpha/F(k.Size), k.Bias)
+			vmath.LogRun(s, s)
+			vmath.ScaleShift(s, s, -k.Beta, 0)
+			vmath.ExpRun(s, s)
+			vmath.MulRuns(row[F](b, Y, i)[from:], x[from:][:len(s)], s)
+		}
 	}
 }

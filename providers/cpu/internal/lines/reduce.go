@@ -44,9 +44,9 @@ const (
 // Reduce sets Y, which has one element for each line, to a reduction of X.
 type Reduce[F vmath.Float] struct{ Op Reduction }
 
-func (k *Reduce[F]) Needs(int) Needs {
+func (k *Reduce[F]) Needs(length int) Needs {
 	if k.Op == LogSumExp {
-		return Needs{Nanoseconds: 0.5, AnyOrder: true, Spare: sizeOf[F]()}
+		return Needs{Nanoseconds: 0.5, AnyOrder: true, Scratch: expSpare[F](length)}
 	}
 	return Needs{Nanoseconds: 0.1, AnyOrder: true, Across: k.Op != L1, PerLine: sizeOf[F](), Spare: sizeOf[F]()}
 }
@@ -72,10 +72,8 @@ func (k *Reduce[F]) Do(b *Block) {
 
 func (k *Reduce[F]) line(b *Block, x []F) float64 {
 	switch k.Op {
-	case Largest:
-		return float64(vmath.Largest(x))
-	case Smallest:
-		return float64(vmath.Smallest(x))
+	case Largest, Smallest:
+		return float64(extremeOf(b.team, x, k.Op == Smallest))
 	case Product:
 		product := 1.0
 		for i, v := range x {
@@ -84,13 +82,23 @@ func (k *Reduce[F]) line(b *Block, x []F) float64 {
 		}
 		return product
 	case LogSumExp:
-		sum, peak := vmath.ExpRow(spare[F](b, 0), x, nil, 1)
-		if math.IsNaN(float64(sum)) {
-			return float64(vmath.Largest(x)) // NaN or infinite
+		sum, peak := expTotal(b, x)
+		if math.IsNaN(sum) {
+			return float64(extremeOf(b.team, x, false)) // NaN or infinite
 		}
-		return float64(peak) + math.Log(float64(sum))
+		return float64(peak) + math.Log(sum)
 	}
 	return k.Op.finish(total(b.team, x, k.Op), len(x))
+}
+
+// expTotal adds up exp(x - peak), where peak is the largest element.
+func expTotal[F vmath.Float](b *Block, x []F) (float64, F) {
+	if isLong[F](len(x)) {
+		return expLong(b.team, scratch[F](b, piece), x)
+	}
+	pace(b.team, len(x))
+	sum, peak := vmath.ExpRow(scratch[F](b, len(x)), x, nil, 1)
+	return float64(sum), peak
 }
 
 // finish turns a sum of n terms into the result.
@@ -106,15 +114,10 @@ func (op Reduction) finish(sum float64, n int) float64 {
 	return sum
 }
 
-const piece = 4096
-
 // total adds up a reduction's terms in pieces, which keeps the error of a long line small.
 func total[F vmath.Float](team *pool.Team, x []F, op Reduction) (sum float64) {
-	for ; len(x) > 0; x = x[min(piece, len(x)):] {
-		if len(x) > piece {
-			team.Poll()
-		}
-		switch part := x[:min(piece, len(x))]; op {
+	for from := 0; from < len(x); from += piece {
+		switch part := cut(team, x, from); op {
 		case SumSquares, L2:
 			sum += float64(vmath.SumSquares(part))
 		case L1:
@@ -183,20 +186,40 @@ func (k *ReduceIntegers[T]) Do(b *Block) {
 
 func (k *ReduceIntegers[T]) line(team *pool.Team, x []T) (result T) {
 	switch k.Op {
-	case Total:
-		for _, v := range x {
-			result += v
-		}
 	case Average:
 		var sum int64
-		for _, v := range x {
-			sum += int64(v)
+		for from := 0; from < len(x); from += piece {
+			for _, v := range cut(team, x, from) {
+				sum += int64(v)
+			}
 		}
 		n := max(len(x), 1)
 		if k.Lowest < 0 {
 			return T(sum / int64(n))
 		}
 		return T(uint64(sum) / uint64(n))
+	case L2, LogTotal, LogSumExp:
+		return k.truncate(k.inexact(team, x))
+	case Largest:
+		result = k.Lowest
+	case Smallest:
+		result = k.Highest
+	case Product:
+		result = 1
+	}
+	for from := 0; from < len(x); from += piece {
+		result = k.fold(result, cut(team, x, from))
+	}
+	return result
+}
+
+// fold takes more elements into a result that is exact.
+func (k *ReduceIntegers[T]) fold(result T, x []T) T {
+	switch k.Op {
+	case Total:
+		for _, v := range x {
+			result += v
+		}
 	case SumSquares:
 		for _, v := range x {
 			result += v * v
@@ -209,29 +232,25 @@ func (k *ReduceIntegers[T]) line(team *pool.Team, x []T) (result T) {
 			result += v
 		}
 	case Largest:
-		result = k.Lowest
 		for _, v := range x {
 			result = max(result, v)
 		}
 	case Smallest:
-		result = k.Highest
 		for _, v := range x {
 			result = min(result, v)
 		}
 	case Product:
-		result = 1
 		for _, v := range x {
 			result *= v
 		}
-	default:
-		return k.truncate(k.inexact(team, x))
 	}
 	return result
 }
 
 func (k *ReduceIntegers[T]) inexact(team *pool.Team, x []T) float64 {
 	sum, peak := 0.0, k.Lowest
-	for _, v := range x {
+	for i, v := range x {
+		team.PollAt(i)
 		peak = max(peak, v)
 	}
 	for i, v := range x {

@@ -46,7 +46,7 @@ func extremes[F vmath.Float](b *Block, peaks []F, smallest bool) {
 	}
 }
 
-func extreme(x []float32, smallest bool) float32 {
+func extreme[F vmath.Float](x []F, smallest bool) F {
 	if smallest {
 		return vmath.Smallest(x)
 	}
@@ -111,7 +111,7 @@ func (k *Hardmax[F]) Needs(int) Needs { return Needs{Nanoseconds: 0.6} }
 func (k *Hardmax[F]) Do(b *Block) {
 	for i := 0; i < b.Lines && b.Length > 0; i++ {
 		at, y := k.largest.find(b.team, row[F](b, X, i)), row[F](b, Y, i)
-		clear(y)
+		clearLine(b.team, y)
 		y[at] = 1
 	}
 }

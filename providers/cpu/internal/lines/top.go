@@ -108,9 +108,10 @@ type heap[T Number] struct {
 }
 
 func (h *heap[T]) choose(team *pool.Team, x []T) {
-	n := copy(h.values, x)
-	for i := range h.places {
-		h.places[i] = int64(i)
+	n := len(h.values)
+	for i := range n {
+		team.PollAt(i)
+		h.values[i], h.places[i] = x[i], int64(i)
 	}
 	for i := n/2 - 1; i >= 0; i-- {
 		team.PollAt(i)

@@ -25,7 +25,9 @@ type Needs struct {
 	AnyOrder    bool    // the order within a line does not matter
 	Across      bool    // the kernel can also take a block Across
 	PerLine     int     // bytes for each line of a block that is not Across
-	Spare       int     // bytes for each element of a row
+	Spare       int     // bytes for each line of a block that is Across
+	Scratch     int     // bytes for a block that is not Across
+	Scalars     uint    // a bit for each input whose line, if it repeats one value, may have just that element
 }
 
 // Block is some lines of every operand.
@@ -52,11 +54,14 @@ func row[T any](b *Block, operand, i int) []T {
 	return unsafe.Slice((*T)(unsafe.Add(v.base, i*v.stride)), v.width)
 }
 
-// spare is scratch row i, as wide as the first operand's rows.
+// spare is scratch row i of a block that is Across.
 func spare[T any](b *Block, i int) []T {
 	width := b.views[0].width
 	return unsafe.Slice((*T)(b.spare), (i+1)*width)[i*width:]
 }
+
+// scratch is what a kernel asked for as Needs.Scratch.
+func scratch[T any](b *Block, length int) []T { return unsafe.Slice((*T)(b.spare), length) }
 
 // perLine is scratch row i with an element for each line.
 func perLine[T any](b *Block, i int) []T {
@@ -185,7 +190,7 @@ func (w *Walk) Plan(team *pool.Team, kernel Kernel) {
 	w.nanoseconds = float64(count) * (lineOverhead + needs.Nanoseconds*float64(length))
 	w.across = needs.Across && length > 0 && (w.outer.Stride(0, 0) == 1 && w.lines >= vectorLines/2 || length < shortLine && w.lines >= vectorLines)
 	for i := range w.operands {
-		w.planLine(&w.operands[i], w.outer.Stride(0, i), needs.AnyOrder)
+		w.planLine(&w.operands[i], w.outer.Stride(0, i), needs)
 	}
 	w.block = w.blockSize(length, count, team.Size())
 	w.outer.Block(0, w.block)
@@ -197,11 +202,11 @@ func (w *Walk) Plan(team *pool.Team, kernel Kernel) {
 			o.stageAt, w.spareAt = w.spareAt, w.spareAt+aligned.Up(w.block*o.length*o.size)
 		}
 	}
-	width := length
+	bytes := needs.Scratch
 	if w.across {
-		width = w.block
+		bytes = needs.Spare * w.block
 	}
-	w.perLineAt = w.spareAt + aligned.Up(needs.Spare*width)
+	w.perLineAt = w.spareAt + aligned.Up(bytes)
 	team.Reserve(w.perLineAt + needs.PerLine*w.block + aligned.Line)
 	if len(w.blocks) < team.Size() {
 		w.blocks = make([]Block, team.Size())
@@ -223,7 +228,7 @@ func (w *Walk) blockSize(length, count, seats int) int {
 }
 
 // planLine maps an operand's line to a dense one.
-func (w *Walk) planLine(o *operand, next int, anyOrder bool) {
+func (w *Walk) planLine(o *operand, next int, needs Needs) {
 	dims, _ := w.masked(true)
 	order := w.operands[0].strides
 	w.staged = w.staged[:0]
@@ -236,7 +241,7 @@ func (w *Walk) planLine(o *operand, next int, anyOrder bool) {
 		stride := 1
 		for other, dim := range dims {
 			inside := other > axis
-			if anyOrder && order[other] != order[axis] {
+			if needs.AnyOrder && order[other] != order[axis] {
 				inside = order[other] < order[axis]
 			}
 			if inside {
@@ -247,6 +252,9 @@ func (w *Walk) planLine(o *operand, next int, anyOrder bool) {
 	}
 	o.inner.Plan(dims, w.staged, o.strides)
 	o.next, o.piece, o.step = next, o.inner.Dim(0), o.inner.Stride(0, 1)
+	if needs.Scalars>>o.role&1 != 0 && !w.across && o.step == 0 && o.inner.Rank() <= 1 {
+		o.length = 1
+	}
 	if o.direct = o.length <= 1 || o.step == 1; w.across {
 		o.direct = next == 1 || o.length == 0 || o.uniform()
 	}
@@ -328,13 +336,17 @@ func (t *walkTask) DoRange(first, end, seat int) {
 func (w *Walk) stage(o *operand, stage, data unsafe.Pointer, lines int) {
 	var at [2]int
 	cursor, step := o.inner.Seek(0, at[:]), w.stageSteps(o).Col
-	for i := range o.inner.Count() {
-		w.team.PollAt(i)
-		dst, src := unsafe.Add(stage, at[0]*step*o.size), unsafe.Add(data, at[1]*o.size)
-		if o.output {
-			dst, src = src, dst
+	meter := w.team.Meter()
+	for range o.inner.Count() {
+		for from := 0; from < o.piece; from += piece {
+			dst, src := unsafe.Add(stage, (at[0]+from)*step*o.size), unsafe.Add(data, (at[1]+from*o.step)*o.size)
+			if o.output {
+				dst, src = src, dst
+			}
+			count := min(piece, o.piece-from)
+			meter.Spend(lineOverhead + lines*count)
+			o.tile.Move(dst, src, lines, count)
 		}
-		o.tile.Move(dst, src, lines, o.piece)
 		cursor.Next(at[:])
 	}
 }

@@ -280,8 +280,27 @@ func (o *operand[F]) set(source matrix[F], k, n int, memory unsafe.Pointer, dire
 	}
 	if o.source, o.k, o.n, o.direct = source, k, n, direct; !direct {
 		o.packed = packedAt(memory, k, n)
-		o.packed.Pack(asFloat32(source.span(0, k, n)), source.row, source.column, 1)
+		o.pack()
 	}
+}
+
+// The most rows and columns of an operand that are read between two looks for cancellation.
+const stripRows, stripColumns = 2048, 2048
+
+func (o *operand[F]) pack() {
+	for row := 0; row < o.k; row += stripRows {
+		rows := min(stripRows, o.k-row)
+		for column := 0; column < o.n; column += stripColumns {
+			o.product.Watcher.Poll()
+			columns, strip := min(stripColumns, o.n-column), o.from(row, column)
+			o.packed.Rows(row, row+rows).PackColumns(column, column+columns, asFloat32(strip.span(0, rows, columns)), strip.row, strip.column, 1)
+		}
+	}
+}
+
+// from is the operand from an element on.
+func (o *operand[F]) from(row, column int) matrix[F] {
+	return matrix[F]{o.source.at(row, column), o.source.row, o.source.column}
 }
 
 func (o *operand[F]) multiply(rows int, a []F, strideA int, c []F, strideC int, of part) {
@@ -295,11 +314,19 @@ func (o *operand[F]) multiply(rows int, a []F, strideA int, c []F, strideC int, 
 		p.Run()
 		return
 	}
+	// Cutting the depth changes the order of the sums, so it is left whole unless it takes milliseconds.
+	depth := k
+	if int64(k)*int64(min(n, stripColumns)) > 1<<22 {
+		depth = stripRows
+	}
 	for r := range rows {
-		o.product.Watcher.Poll()
-		out := c[r*strideC:][:n]
-		if clear(out); k > 0 {
-			addRowProduct(out, a[r*strideA:][:k], matrix[F]{o.source.at(of.row, of.column), o.source.row, o.source.column}, 1)
+		for column := 0; column < n; column += stripColumns {
+			out := c[r*strideC+column:][:min(stripColumns, n-column)]
+			clear(out)
+			for row := 0; row < k; row += depth {
+				o.product.Watcher.Poll()
+				addRowProduct(out, a[r*strideA+row:][:min(depth, k-row)], o.from(of.row+row, of.column+column), 1)
+			}
 		}
 	}
 }

@@ -81,6 +81,7 @@ func (k *channelNorm[F]) Run(c *device.Call) error {
 
 func (k *channelNorm[F]) setGiven(c *device.Call) {
 	for channel := range k.channels {
+		c.Team.PollAt(channel)
 		factor := c.In[1].Float(channel) / math.Sqrt(c.In[4].Float(channel)+k.epsilon)
 		for sample := range k.samples {
 			k.images.Set(sample, channel, F(c.In[3].Float(channel)), F(factor), F(c.In[2].Float(channel)))
@@ -94,10 +95,12 @@ func (k *channelNorm[F]) setMeasured(c *device.Call) {
 		for first := 0; first < k.channels; first += size {
 			var group channels.Moments
 			for channel := first; channel < first+size; channel++ {
+				c.Team.PollAt(sample*k.channels + channel)
 				group.Include(k.images.Moments(sample, channel))
 			}
 			factor := 1 / math.Sqrt(group.Variance()+k.epsilon)
 			for channel := first; channel < first+size; channel++ {
+				c.Team.PollAt(channel)
 				at := channel / perParameter
 				k.images.Set(sample, channel, F(group.Mean), F(factor*c.In[1].Float(at)), F(c.In[2].Float(at)))
 			}
