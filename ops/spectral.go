@@ -30,9 +30,26 @@ func init() {
 			Attrs: outputType, Lower: castFromFloat64, Shape: melShape},
 	)
 	for _, op := range []string{"HannWindow", "HammingWindow", "BlackmanWindow"} {
-		schema.Register(schema.Def{Op: op, Since: 17, Sig: "index! -> float64", Lower: castFromFloat64, Shape: taperShape,
+		schema.Register(schema.Def{Op: op, Since: 17, Sig: "index! -> _", Check: checkTaper, Lower: lowerTaper, Shape: taperShape,
 			Attrs: outputType.With(schema.Attrs{"periodic": schema.OneOf(1, 0)})})
 	}
+}
+
+// checkTaper types the two forms of a window that lowerTaper leaves.
+func checkTaper(n *ir.Node) error {
+	n.Out[0].Type.DType = tensor.Float64
+	if n.Int("output_datatype") == int(tensor.Float32) {
+		n.Out[0].Type.DType = tensor.Float32
+	}
+	return nil
+}
+
+// lowerTaper spares the usual type a temporary of twice its size.
+func lowerTaper(b *schema.Builder, n *ir.Node) []*ir.Value {
+	if n.Int("output_datatype") == int(tensor.Float32) {
+		return nil
+	}
+	return castFromFloat64(b, n)
 }
 
 // castFromFloat64 leaves only the float64 form of an operator that has an output_datatype.

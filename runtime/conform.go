@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/assemble"
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -88,6 +89,28 @@ func isMap[K int64 | string](v tensor.Value, values tensor.DType) bool {
 	return false
 }
 
+// runOnCopies runs a frame whose containers come from the caller, and go back to the caller.
+func (f *frame) runOnCopies() error {
+	e := f.engine
+	for _, s := range f.inputs {
+		if s.DType == tensor.Undefined {
+			s.Object = cloneElements(s.Object, e.cloneTensorOrMap)
+		}
+	}
+	if err := f.run(); err != nil {
+		return err
+	}
+	for _, d := range f.outputs {
+		if d.target.DType == tensor.Undefined {
+			if err := e.spend(e.cloneBytes(d.result)); err != nil {
+				return fmt.Errorf("output %q: %w", d.info.Name, err)
+			}
+			d.result = cloneElements(d.result, e.cloneTensor)
+		}
+	}
+	return nil
+}
+
 // cloneElements rebuilds a container. One that comes in may hold views, or memory that the run
 // overwrites, and one that goes out may share its tensors with another.
 func cloneElements(v tensor.Value, clone func(tensor.Value) tensor.Value) tensor.Value {
@@ -106,20 +129,21 @@ func cloneElements(v tensor.Value, clone func(tensor.Value) tensor.Value) tensor
 	return clone(v)
 }
 
-func cloneTensor(v tensor.Value) tensor.Value {
+func (e *engine) cloneTensor(v tensor.Value) tensor.Value {
 	if t, ok := v.(*tensor.Tensor); ok {
-		v, _ = t.Clone() // cannot fail for a tensor that exists
+		v, _ = assemble.CloneTensor(e.team, t) // cannot fail for a tensor that exists
 	}
 	return v
 }
 
-func cloneTensorOrMap(v tensor.Value) tensor.Value {
+func (e *engine) cloneTensorOrMap(v tensor.Value) tensor.Value {
 	from := reflect.ValueOf(v)
 	if from.Kind() != reflect.Map {
-		return cloneTensor(v)
+		return e.cloneTensor(v)
 	}
 	to := reflect.MakeMapWithSize(from.Type(), from.Len())
 	for key, value := range from.Seq2() {
+		e.team.Poll()
 		to.SetMapIndex(key, value)
 	}
 	return to.Interface().(tensor.Value)

@@ -77,7 +77,7 @@ type frame struct {
 }
 
 // runGuarded is run for an outermost frame.
-func (f *frame) runGuarded(ctx context.Context) (err error) {
+func (f *frame) runGuarded(ctx context.Context, run func() error) (err error) {
 	e := f.engine
 	done := ctx.Done()
 	if done != nil && ctx.Err() != nil {
@@ -101,7 +101,7 @@ func (f *frame) runGuarded(ctx context.Context) (err error) {
 			err = e.failed(ctx, err, recover())
 		}
 	}()
-	if err = f.run(); err == nil {
+	if err = run(); err == nil {
 		err = e.lane.wait()
 	}
 	finished = err == nil

@@ -99,7 +99,7 @@ func (f *folder) run(ctx context.Context, n *ir.Node) ([]tensor.Value, error) {
 	e.budget, e.loose, e.outer = budget, 0, newFrame(e, r, nil)
 	defer func() { e.outer, e.current = nil, nil }()
 	e.outer.handOver = true
-	if err := e.outer.runGuarded(ctx); err != nil {
+	if err := e.outer.runGuarded(ctx, e.outer.run); err != nil {
 		return nil, err
 	}
 	values, outputs := make([]tensor.Value, len(n.Out)), e.outer.outputs

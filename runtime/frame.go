@@ -238,9 +238,6 @@ func (f *Frame) attempt(ctx context.Context) error {
 		if err := f.read(i, v); err != nil {
 			return err
 		}
-		if s := f.frame.inputs[i]; s.DType == tensor.Undefined {
-			s.Object = cloneElements(s.Object, cloneTensorOrMap)
-		}
 	}
 	for _, d := range f.frame.outputs {
 		if d.bound != nil && !describes(d.target, d.bound) {
@@ -257,10 +254,6 @@ func (f *Frame) attempt(ctx context.Context) error {
 	for _, d := range f.frame.outputs {
 		switch {
 		case d.target.DType == tensor.Undefined:
-			if err := f.frame.engine.spend(cloneBytes(d.result)); err != nil {
-				return fmt.Errorf("output %q: %w", d.info.Name, err)
-			}
-			d.result = cloneElements(d.result, cloneTensor)
 		case d.bound != nil:
 			d.result = d.bound
 		case d.appended:
@@ -292,7 +285,7 @@ func (f *Frame) runHoldingTensors(ctx context.Context) error {
 	if !held {
 		return failure.Input(tensor.ErrMoved)
 	}
-	return f.frame.runGuarded(ctx)
+	return f.frame.runGuarded(ctx, f.frame.runOnCopies)
 }
 
 func (f *Frame) releaseTensors() {

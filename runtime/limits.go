@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/assemble"
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/internal/limit"
 	"github.com/ortgo/ortgo/tensor"
@@ -173,13 +174,14 @@ func ownBytes(v tensor.Value) int64 {
 }
 
 // cloneBytes is what cloneElements allocates with cloneTensor.
-func cloneBytes(v tensor.Value) (bytes int64) {
+func (e *engine) cloneBytes(v tensor.Value) (bytes int64) {
 	switch v := v.(type) {
 	case tensor.Optional:
-		return cloneBytes(v.Value)
+		return e.cloneBytes(v.Value)
 	case tensor.Sequence:
-		for _, element := range v {
-			bytes = limit.Sum(bytes, cloneBytes(element))
+		for i, element := range v {
+			e.team.PollAt(i)
+			bytes = limit.Sum(bytes, e.cloneBytes(element))
 		}
 	case *tensor.Tensor:
 		return ownBytes(v)
@@ -192,7 +194,7 @@ func (e *engine) capture(o *ir.Operand) (*tensor.Tensor, error) {
 	if err := e.spend(limit.TensorBytes(o.Count(), o.DType)); err != nil {
 		return nil, err
 	}
-	return o.Clone()
+	return assemble.Clone(e.team, o)
 }
 
 // renewAfter gives up all that the frame holds if a run was refused memory, so that what that run took

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/dims"
 	mt "github.com/ortgo/ortgo/internal/modeltest"
 	"github.com/ortgo/ortgo/session"
@@ -123,6 +124,7 @@ func TestRunnerGivesTheSameBitsAfterCancellations(t *testing.T) {
 		"DFT":      one("DFT", nil, f32(1, 2*20011, 1)),
 		"LSTM":     one("LSTM", mt.Attrs{"hidden_size": 64}, f32(500, 4, 64), weight{f32(1, 256, 64)}, weight{f32(1, 256, 64)}),
 		"Unique":   one("Unique", nil, f32(20000)),
+		"Softmax":  one("Softmax", nil, f32(1<<19)),
 	} {
 		for threads := 1; threads <= 2; threads++ {
 			want := mt.Must(open(t, c.Model(), session.WithThreads(threads)).Run(t.Context(), c.Values()))["y"]
@@ -176,6 +178,11 @@ func encoded(encode func(*bytes.Buffer, image.Image) error) mt.Case {
 	return one("ImageDecoder", nil, mt.Of(file.Bytes()))
 }
 
+// throughSequence gives a node the sequence s, which has one large element.
+func throughSequence(n *graph.Node) mt.Case {
+	return mt.Case{Inputs: mt.Tensors{"x": f32(large), "first": scalar(0)}, Nodes: nodes{mt.Node("SequenceConstruct", "x", "s", nil), n}}
+}
+
 const large = 1 << 24
 
 // heavy has cases with tensors of about 16 million elements, often in the shape that is hardest to share out.
@@ -224,17 +231,47 @@ var heavy = map[string]func() mt.Case{
 	"Softmax":            func() mt.Case { return one("Softmax", nil, f32(large)) },
 	"Softmax/float64":    func() mt.Case { return one("Softmax", nil, f64(large)) },
 	"LayerNormalization": func() mt.Case { return one("LayerNormalization", nil, f32(large), f32(1)) },
-	"ReduceLogSumExp":    func() mt.Case { return one("ReduceLogSumExp", nil, f32(large)) },
-	"ReduceSum/view":     func() mt.Case { return one("ReduceSum", nil, repeated(f32(4096), 4096, 4096)) },
-	"ArgMax":             func() mt.Case { return one("ArgMax", nil, f64(large)) },
-	"CumSum":             func() mt.Case { return one("CumSum", nil, f32(large), scalar(0)) },
-	"TopK":               func() mt.Case { return lone("TopK", "y,i", nil, f32(large), mt.Ints(large/16)) },
-	"TopK/float64":       func() mt.Case { return lone("TopK", "y,i", nil, f64(large), mt.Ints(large/16)) },
-	"Unique":             func() mt.Case { return one("Unique", nil, f32(large/4)) },
-	"NonZero":            func() mt.Case { return one("NonZero", nil, f32(4096, 2048)) },
-	"Gather":             func() mt.Case { return one("Gather", nil, f32(large), noise[int64](large, large)) },
+	"Softmax/columns":    func() mt.Case { return one("Softmax", mt.Attrs{"axis": 0}, f32(large/4, 4)) },
+	"Softmax/across":     func() mt.Case { return one("Softmax", mt.Attrs{"axis": 0}, f64(large/256, 256)) },
+	"LogSoftmax":         func() mt.Case { return one("LogSoftmax", nil, f32(large)) },
+	"Hardmax":            func() mt.Case { return one("Hardmax", nil, f32(large)) },
+	"RMSNormalization":   func() mt.Case { return one("RMSNormalization", nil, f64(large), f64(large)) },
+	"SkipLayerNormalization": func() mt.Case {
+		x := f32(1, 1, large)
+		return one("com.microsoft.SkipLayerNormalization", nil, x, x, f32(large))
+	},
+	"GroupNormalization": func() mt.Case {
+		return one("GroupNormalization", mt.Attrs{"num_groups": 1}, f32(1, 2, large/2), f32(2), f32(2))
+	},
+	"InstanceNormalization/samples": func() mt.Case { return one("InstanceNormalization", nil, f32(large/16, 1, 2), f32(1), f32(1)) },
+	"LpNormalization":               func() mt.Case { return one("LpNormalization", nil, f64(large)) },
+	"MeanVarianceNormalization":     func() mt.Case { return one("MeanVarianceNormalization", nil, f64(1, 1, 4096, 4096)) },
+	"LRN/line":                      func() mt.Case { return one("LRN", mt.Attrs{"size": 3}, f32(1, large, 1, 1)) },
+	"ReduceMax":                     func() mt.Case { return one("ReduceMax", nil, f64(large)) },
+	"ReduceProd/int64":              func() mt.Case { return one("ReduceProd", nil, noise[int64](9, large)) },
+	"ReduceLogSumExp/float64":       func() mt.Case { return one("ReduceLogSumExp", nil, f64(large)) },
+	"Attention/decode":              func() mt.Case { x := f32(1, 1, 1<<19, 128); return one("Attention", nil, f32(1, 1, 1, 128), x, x) },
+	"Trilu":                         func() mt.Case { return one("Trilu", nil, f32(1, large)) },
+	"Gather/row":                    func() mt.Case { return one("Gather", nil, f32(1, large), mt.Ints(0)) },
+	"Compress":                      func() mt.Case { return one("Compress", nil, f32(large), repeated(mt.Of([]bool{true}), large)) },
+	"Unique/rows":                   func() mt.Case { return one("Unique", mt.Attrs{"axis": 0}, repeated(f32(large/2), 2, large/2)) },
+	"Multinomial/classes":           func() mt.Case { return one("Multinomial", nil, f64(1, large)) },
+	"SequenceAt":                    func() mt.Case { return throughSequence(mt.Node("SequenceAt", "s,first", "y", nil)) },
+	"ConcatFromSequence":            func() mt.Case { return throughSequence(mt.Node("ConcatFromSequence", "s", "y", mt.Attrs{"axis": 0})) },
+	"ReduceLogSumExp":               func() mt.Case { return one("ReduceLogSumExp", nil, f32(large)) },
+	"ReduceSum/view":                func() mt.Case { return one("ReduceSum", nil, repeated(f32(4096), 4096, 4096)) },
+	"ArgMax":                        func() mt.Case { return one("ArgMax", nil, f64(large)) },
+	"CumSum":                        func() mt.Case { return one("CumSum", nil, f32(large), scalar(0)) },
+	"TopK":                          func() mt.Case { return lone("TopK", "y,i", nil, f32(large), mt.Ints(large/16)) },
+	"TopK/float64":                  func() mt.Case { return lone("TopK", "y,i", nil, f64(large), mt.Ints(large/16)) },
+	"Unique":                        func() mt.Case { return one("Unique", nil, f32(large/4)) },
+	"NonZero":                       func() mt.Case { return one("NonZero", nil, f32(4096, 2048)) },
+	"Gather":                        func() mt.Case { return one("Gather", nil, f32(large), noise[int64](large, large)) },
 	"ScatterElements": func() mt.Case {
 		return one("ScatterElements", mt.Attrs{"reduction": "add"}, f32(large), noise[int64](large, large), f32(large))
+	},
+	"ScatterND/row": func() mt.Case {
+		return one("ScatterND", mt.Attrs{"reduction": "mul"}, f32(1, large), mt.Of([]int64{0}, 1, 1), f32(1, large))
 	},
 	"OneHot":       func() mt.Case { return one("OneHot", nil, noise[int64](2, large/2), scalar(2), floats(0, 1)) },
 	"EyeLike":      func() mt.Case { return one("EyeLike", nil, f32(4096, 4096)) },
@@ -284,26 +321,46 @@ var heavy = map[string]func() mt.Case{
 	},
 }
 
-// BenchmarkCancellation reports the longest that a run went on after it was cancelled, at various
-// times from the first plan on. Use -benchtime 1x.
+// BenchmarkCancellation reports the longest that a run went on after it was cancelled. First-ms is for
+// a new Runner, whose runs allocate, up to the first that ends or lasts a second. Warm-ms is for times
+// spread over such a run after that. Use -benchtime 1x.
 func BenchmarkCancellation(b *testing.B) {
 	cases := maps.Clone(heavy)
 	maps.Copy(cases, interminable)
 	for threads := 1; threads <= 2; threads++ {
 		for _, name := range slices.Sorted(maps.Keys(cases)) {
 			b.Run(fmt.Sprintf("threads=%d/%s", threads, name), func(b *testing.B) {
-				r, worst := boundRunner(b, cases[name](), threads), time.Duration(0)
+				r := boundRunner(b, cases[name](), threads)
+				var first, warm time.Duration
+				try := func(worst *time.Duration, delay time.Duration) (took time.Duration, ended bool) {
+					start := time.Now()
+					late, err := cancelAfter(r, delay)
+					if err != nil && !errors.Is(err, context.Canceled) {
+						b.Fatal(err)
+					}
+					*worst = max(*worst, late)
+					return time.Since(start), err == nil
+				}
 				for b.Loop() {
-					for _, delay := range []time.Duration{2, 7, 25, 120} {
-						late, err := cancelAfter(r, delay*time.Millisecond)
-						if err != nil && !errors.Is(err, context.Canceled) {
-							b.Fatal(err)
+					var length time.Duration
+					var ended bool
+					for _, delay := range []time.Duration{2, 7, 25, 120, 1000} {
+						if length, ended = try(&first, delay*time.Millisecond); ended {
+							break
 						}
-						worst = max(worst, late)
+					}
+					parts := time.Duration(3)
+					if ended {
+						length, _ = try(&warm, time.Second)
+						parts = min(max(2*time.Second/(length+1), parts), 12)
+					}
+					for part := time.Duration(1); part < parts; part++ {
+						try(&warm, length*part/parts)
 					}
 				}
 				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(worst.Seconds()*1000, "worst-ms")
+				b.ReportMetric(first.Seconds()*1000, "first-ms")
+				b.ReportMetric(warm.Seconds()*1000, "warm-ms")
 			})
 		}
 	}

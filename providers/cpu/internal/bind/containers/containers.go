@@ -6,6 +6,7 @@ import (
 	"errors"
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/assemble"
 	"github.com/ortgo/ortgo/internal/device"
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/internal/limit"
@@ -44,7 +45,7 @@ func capture(c *device.Call, o *ir.Operand) (tensor.Value, error) {
 	if err := c.Spend(limit.TensorBytes(o.Count(), o.DType)); err != nil {
 		return nil, err
 	}
-	return o.Clone()
+	return assemble.Clone(c.Team, o)
 }
 
 // release makes a container's element the node's output.
@@ -57,14 +58,25 @@ func release(c *device.Call, element tensor.Value) error {
 	if err := c.Resize(0, sizesOf(t)...); err != nil {
 		return err
 	}
-	copyRun(c.Out[0], 0, t, 0, c.Out[0].Count())
+	copyRun(c, 0, t, 0, c.Out[0].Count())
 	return nil
 }
 
 func sizesOf(t *tensor.Tensor) []int { return ir.Header(t).Shape.Dims() }
 
-// copyRun copies consecutive elements.
-func copyRun(out *ir.Operand, to int, t *tensor.Tensor, from, count int) {
+// piece is how many elements are copied between two looks for cancellation.
+const piece = 1 << 16
+
+// copyRun copies consecutive elements to the output.
+func copyRun(c *device.Call, to int, t *tensor.Tensor, from, count int) {
+	for ; count > piece; to, from, count = to+piece, from+piece, count-piece {
+		copyPiece(c.Out[0], to, t, from, piece)
+		c.Team.Poll()
+	}
+	copyPiece(c.Out[0], to, t, from, count)
+}
+
+func copyPiece(out *ir.Operand, to int, t *tensor.Tensor, from, count int) {
 	if count == 0 {
 		return
 	}

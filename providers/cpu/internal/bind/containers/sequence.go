@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ortgo/ortgo/internal/assemble"
 	"github.com/ortgo/ortgo/internal/device"
 	"github.com/ortgo/ortgo/internal/dims"
 	"github.com/ortgo/ortgo/internal/ir"
@@ -125,7 +126,6 @@ func (k *split) Run(c *device.Call) error {
 	part.Buffer, part.Offset, part.DType = in.Buffer, in.Offset, in.DType
 	sequence, start := make(tensor.Sequence, len(k.sizes)), 0
 	for i, size := range k.sizes {
-		c.Team.Poll()
 		part.SetDims(in.Dims...)
 		part.Dims[axis], part.Strides = size, append(part.Strides[:0], in.Strides...)
 		if part.Count() > 0 {
@@ -134,7 +134,7 @@ func (k *split) Run(c *device.Call) error {
 		if c.In[1] == nil && !c.Flag("keepdims") {
 			part.Dims, part.Strides = slices.Delete(part.Dims, axis, axis+1), slices.Delete(part.Strides, axis, axis+1)
 		}
-		if sequence[i], err = part.Clone(); err != nil {
+		if sequence[i], err = assemble.Clone(c.Team, part); err != nil {
 			return err
 		}
 		start += size
@@ -184,6 +184,7 @@ func (k *split) measure(c *device.Call, given *ir.Operand, whole int) error {
 	}
 	k.sizes = k.sizes[:0]
 	for left := whole; left > 0; left -= each {
+		c.Team.PollAt(len(k.sizes))
 		k.sizes = append(k.sizes, min(each, left))
 	}
 	return nil
@@ -196,7 +197,7 @@ type concat struct {
 
 func (k *concat) Run(c *device.Call) error {
 	sequence := sequenceOf(c)
-	axis, err := k.join(sequence, c.Int("axis"), c.Int("new_axis"))
+	axis, err := k.join(c, sequence, c.Int("axis"), c.Int("new_axis"))
 	if err != nil {
 		return err
 	}
@@ -205,13 +206,13 @@ func (k *concat) Run(c *device.Call) error {
 		return err
 	}
 	rows, rowLength, start := dims.Count(k.shape[:axis]), dims.Count(k.shape[axis:]), 0
+	meter := c.Team.Meter()
 	for _, element := range sequence {
-		c.Team.Poll()
 		t := element.(*tensor.Tensor)
 		run := dims.Count(sizesOf(t)[axis:])
 		for row := range rows {
-			c.Team.PollAt(row)
-			copyRun(out, row*rowLength+start, t, row*run, run)
+			meter.Spend(10 + run)
+			copyRun(c, row*rowLength+start, t, row*run, run)
 		}
 		start += run
 	}
@@ -219,7 +220,7 @@ func (k *concat) Run(c *device.Call) error {
 }
 
 // join finds the result's shape, and returns the axis counted from the start.
-func (k *concat) join(sequence tensor.Sequence, axis, newAxes int) (int, error) {
+func (k *concat) join(c *device.Call, sequence tensor.Sequence, axis, newAxes int) (int, error) {
 	if len(sequence) == 0 {
 		return 0, errors.New("the sequence is empty")
 	}
@@ -230,6 +231,7 @@ func (k *concat) join(sequence tensor.Sequence, axis, newAxes int) (int, error) 
 	}
 	after, total := axis+1-newAxes, 0
 	for i, element := range sequence {
+		c.Team.PollAt(i)
 		sizes := sizesOf(element.(*tensor.Tensor))
 		if len(sizes) != len(first) || !slices.Equal(sizes[:axis], first[:axis]) || !slices.Equal(sizes[after:], first[after:]) {
 			return 0, fmt.Errorf("element %d has shape %v, which does not join %v along axis %d", i, sizes, first, axis)

@@ -49,6 +49,10 @@ func (p *picker) DoRange(first, end, seat int) {
 			pickEach[[4]byte](dst, p.src, offsets)
 		case bytes == 8 && !p.dst.text:
 			pickEach[[8]byte](dst, p.src, offsets)
+		case p.length > piece:
+			for i, offset := range offsets {
+				p.dst.copyLong(p.team, (first+i)*p.length, p.src, offset, p.length)
+			}
 		default:
 			for i, offset := range offsets {
 				p.dst.copyIn((first+i)*p.length, p.src, offset, p.length)
@@ -151,6 +155,7 @@ func (k *reverseSequence) Plan(c *device.Call) error {
 func (k *reverseSequence) Run(c *device.Call) error {
 	k.lengths = ir.Data[int64](c.In[1])
 	for i, length := range k.lengths {
+		c.Team.PollAt(i)
 		if steps := k.sizes[k.timeAxis]; length < 0 || length > int64(steps) {
 			return fmt.Errorf("sequence %d has length %d, but there are %d steps", i, length, steps)
 		}

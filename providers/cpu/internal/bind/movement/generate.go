@@ -6,6 +6,7 @@ import (
 	"github.com/ortgo/ortgo/internal/device"
 	"github.com/ortgo/ortgo/internal/elements"
 	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/internal/strided"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/tensor"
@@ -51,6 +52,7 @@ func prepareEyeLike(n *ir.Node) (device.Binding, error) {
 		bind.Clear(c, run[byte](out.base, rows*cols*out.size))
 		k := min(max(diagonal, -rows), cols)
 		for row := max(-k, 0); row < min(rows, cols-k); row++ {
+			c.Team.PollAt(row)
 			out.copyIn(row*cols+row+k, value, 0, 1)
 		}
 		return nil
@@ -90,6 +92,7 @@ type trilu struct {
 	dst, src             memory
 	rows, cols, diagonal int
 	upper                bool
+	team                 *pool.Team
 }
 
 func (k *trilu) Plan(c *device.Call) error {
@@ -99,7 +102,7 @@ func (k *trilu) Plan(c *device.Call) error {
 }
 
 func (k *trilu) Run(c *device.Call) error {
-	k.dst, k.src, k.diagonal = memoryOf(c.Out[0]), memoryOf(c.In[0]), 0
+	k.dst, k.src, k.diagonal, k.team = memoryOf(c.Out[0]), memoryOf(c.In[0]), 0, c.Team
 	if c.In[1] != nil {
 		k.diagonal = min(max(c.In[1].Int(0), -k.rows), k.cols)
 	}
@@ -110,15 +113,20 @@ func (k *trilu) Run(c *device.Call) error {
 
 func (k *trilu) DoRange(first, end, _ int) {
 	for row := first; row < end; row++ {
-		start, cut := row*k.cols, row%k.rows+k.diagonal
-		if k.upper {
-			cut = min(max(cut, 0), k.cols)
-			k.dst.zero(start, cut)
-			k.dst.copyIn(start+cut, k.src, start+cut, k.cols-cut)
-		} else {
-			cut = min(max(cut+1, 0), k.cols)
-			k.dst.copyIn(start, k.src, start, cut)
-			k.dst.zero(start+cut, k.cols-cut)
+		for from := 0; from < k.cols; from += piece {
+			if from > 0 {
+				k.team.Poll()
+			}
+			start, cut, count := row*k.cols+from, row%k.rows+k.diagonal-from, min(piece, k.cols-from)
+			if k.upper {
+				cut = min(max(cut, 0), count)
+				k.dst.zero(start, cut)
+				k.dst.copyIn(start+cut, k.src, start+cut, count-cut)
+			} else {
+				cut = min(max(cut+1, 0), count)
+				k.dst.copyIn(start, k.src, start, cut)
+				k.dst.zero(start+cut, count-cut)
+			}
 		}
 	}
 }

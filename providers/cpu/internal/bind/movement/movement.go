@@ -9,6 +9,7 @@ import (
 	"github.com/ortgo/ortgo/internal/device"
 	"github.com/ortgo/ortgo/internal/dims"
 	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/internal/strided"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 )
@@ -42,6 +43,9 @@ func init() {
 // nanosecondsPerByte estimates the time to move memory.
 const nanosecondsPerByte = 0.04
 
+// piece is how many elements of a long run are taken between two looks for cancellation.
+const piece = 1 << 16
+
 // axisOf returns the attribute "axis", which the shape rule has checked.
 func axisOf(c *device.Call, rank int) int { return dims.ClampAxis(c.Int("axis"), rank) }
 
@@ -68,6 +72,14 @@ func (m memory) copyIn(index int, src memory, from, count int) {
 		copy(run[string](m.at(index), count), run[string](src.at(from), count))
 	default:
 		copy(run[byte](m.at(index), count*m.size), run[byte](src.at(from), count*m.size))
+	}
+}
+
+// copyLong is copyIn for a run that may take long.
+func (m memory) copyLong(team *pool.Team, index int, src memory, from, count int) {
+	for done := 0; done < count; done += piece {
+		team.Poll()
+		m.copyIn(index+done, src, from+done, min(piece, count-done))
 	}
 }
 

@@ -39,18 +39,21 @@ func (p *placer) place(c *device.Call, updates *ir.Operand, to locator, length i
 		p.data.Run(c.Team, dst.base, c.In[0].Ptr())
 	}
 	items, reduces := updates.Count()/length, p.reduction != "" && p.reduction != "none"
-	const mostElements = 1 << 17 // between two polls
-	batch := min(max(mostElements/length, 1), batchOfOffsets)
+	batch := min(max(piece/length, 1), batchOfOffsets)
 	for first := 0; first < items; first += batch {
-		c.Team.Poll()
 		offsets := run[int](c.Team.Local(0), min(items-first, batch))
 		to.locate(first, offsets)
-		if reduces {
-			reducers[updates.DType](p.reduction, dst, src.at(first*length), offsets, length)
-			continue
-		}
-		for i, offset := range offsets {
-			dst.copyIn(offset, src, (first+i)*length, length)
+		// An item of several pieces is alone in its batch.
+		for done := 0; done < length; done, offsets[0] = done+piece, offsets[0]+piece {
+			c.Team.Poll()
+			from, count := first*length+done, min(piece, length-done)
+			if reduces {
+				reducers[updates.DType](p.reduction, dst, src.at(from), offsets, count)
+				continue
+			}
+			for i, offset := range offsets {
+				dst.copyIn(offset, src, from+i*length, count)
+			}
 		}
 	}
 }

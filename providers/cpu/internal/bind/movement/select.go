@@ -49,6 +49,16 @@ func (s *selection) finish(c *device.Call) error {
 	return err
 }
 
+// withRoom returns an empty list that can take n elements. Unlike slices.Grow, which cannot be
+// interrupted as it clears them, it leaves fresh pages untouched.
+func withRoom[T any](c *device.Call, list []T, n int) []T {
+	if cap(list) >= n {
+		return list[:0]
+	}
+	c.Team.Poll()
+	return make([]T, 0, max(n, 2*min(cap(list), piece)))
+}
+
 type compress struct{ selection }
 
 func (k *compress) Run(c *device.Call) error {
@@ -61,7 +71,7 @@ func (k *compress) Run(c *device.Call) error {
 	if err := c.Hold(limit.Product(c.In[1].Count(), 8)); err != nil {
 		return err
 	}
-	k.wide = slices.Grow(k.wide, c.In[1].Count())
+	k.wide = withRoom(c, k.wide, c.In[1].Count())
 	for i, keep := range ir.Data[uint8](c.In[1]) {
 		c.Team.PollAt(i)
 		if keep == 0 {
@@ -93,7 +103,7 @@ func (k *unique) Run(c *device.Call) error {
 		return err
 	}
 	meter := c.Team.Meter()
-	k.sort(&meter, c.In[0])
+	k.sort(c, &meter)
 	if !c.Flag("sorted") {
 		slices.SortFunc(k.groups, func(a, b group) int {
 			meter.Spend(20)
@@ -109,8 +119,8 @@ func (k *unique) Run(c *device.Call) error {
 			lists[i] = ir.Data[int64](c.Out[1+i])
 		}
 	}
-	inverse, counts := lists[1], lists[2]
-	k.wide = slices.Grow(k.wide, k.size)
+	firsts, inverse, counts := lists[0], lists[1], lists[2]
+	k.wide = withRoom(c, k.wide, k.size)
 	for i, g := range k.groups {
 		meter.Spend(20)
 		k.wide = append(k.wide, int64(k.order[g.first]))
@@ -118,26 +128,32 @@ func (k *unique) Run(c *device.Call) error {
 			meter.Spend(20)
 			inverse[k.order[at]] = int64(i)
 		}
+		if firsts != nil {
+			firsts[i] = k.wide[i]
+		}
 		if counts != nil {
 			counts[i] = int64(g.end - g.first)
 		}
 	}
-	copy(lists[0], k.wide)
 	return k.finish(c)
 }
 
 // sort orders the slices, equal ones by their index, and groups them.
-func (k *unique) sort(meter *pool.Meter, in *ir.Operand) {
-	data, compareRuns, bytes := memoryOf(in), comparers[in.DType], k.inner*in.DType.Size()
+func (k *unique) sort(c *device.Call, meter *pool.Meter) {
+	in := c.In[0]
+	data, compareRuns := memoryOf(in), comparers[in.DType]
 	compare := func(a, b int) (order int) {
 		meter.Spend(20)
-		for row := 0; row < k.outer && order == 0 && bytes > 0; row++ {
-			meter.Spend(bytes)
-			order = compareRuns(data.at((row*k.size+a)*k.inner), data.at((row*k.size+b)*k.inner), bytes)
+		for row := 0; row < k.outer && order == 0 && k.inner > 0; row++ {
+			for from := 0; from < k.inner && order == 0; from += piece {
+				bytes := min(piece, k.inner-from) * data.size
+				meter.Spend(bytes)
+				order = compareRuns(data.at((row*k.size+a)*k.inner+from), data.at((row*k.size+b)*k.inner+from), bytes)
+			}
 		}
 		return order
 	}
-	k.order, k.groups = dims.Sized(k.order, k.size), slices.Grow(k.groups[:0], k.size)
+	k.order, k.groups = withRoom(c, k.order, k.size)[:k.size], withRoom(c, k.groups, k.size)
 	for i := range k.order {
 		meter.Spend(1)
 		k.order[i] = i

@@ -88,7 +88,14 @@ func multinomial(c *device.Call, s *stream) error {
 	classes, samples := c.In[0].Dims[1], out.Dims[1]
 	for row := range out.Dims[0] {
 		line := logits[row*classes:][:classes]
-		largest, total := slices.Max(line), 0.0
+		largest, total := math.Inf(-1), 0.0
+		for i, logit := range line {
+			c.Team.PollAt(i)
+			largest = max(largest, logit)
+		}
+		if cap(s.cumulative) < classes {
+			s.cumulative = make([]float64, classes)
+		}
 		s.cumulative = s.cumulative[:0]
 		for i, logit := range line {
 			c.Team.PollAt(row*classes + i)

@@ -7,6 +7,7 @@ import (
 	"github.com/ortgo/ortgo/internal/device"
 	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/tensor"
 )
 
 func init() {
@@ -18,18 +19,25 @@ func init() {
 
 func cosineWindow(a0, a1, a2 float64) bind.Prepare {
 	return bind.Simple(func(c *device.Call) error {
-		y := ir.Data[float64](c.Out[0])
-		period := len(y) - 1 + c.Int("periodic")
-		for i := range y {
-			c.Team.PollAt(i)
-			angle := math.Pi // a symmetric window of one element is its own centre
-			if period > 0 {
-				angle = 2 * math.Pi * float64(i) / float64(period)
-			}
-			y[i] = a0 - a1*math.Cos(angle) + a2*math.Cos(2*angle)
+		if out := c.Out[0]; out.DType == tensor.Float32 {
+			writeCosines(c, ir.Data[float32](out), a0, a1, a2)
+		} else {
+			writeCosines(c, ir.Data[float64](out), a0, a1, a2)
 		}
 		return nil
 	})
+}
+
+func writeCosines[F float32 | float64](c *device.Call, y []F, a0, a1, a2 float64) {
+	period := len(y) - 1 + c.Int("periodic")
+	for i := range y {
+		c.Team.PollAt(i)
+		angle := math.Pi // a symmetric window of one element is its own centre
+		if period > 0 {
+			angle = 2 * math.Pi * float64(i) / float64(period)
+		}
+		y[i] = F(a0 - a1*math.Cos(angle) + a2*math.Cos(2*angle))
+	}
 }
 
 func melWeights(c *device.Call) error {
@@ -55,10 +63,12 @@ func melWeights(c *device.Call) error {
 		c.Team.Poll()
 		left, peak, right := int(edge(band)), int(edge(band+1)), int(edge(band+2))
 		for bin := left; bin < peak; bin++ {
+			c.Team.PollAt(bin)
 			y[bin*bands+band] = float64(bin-left) / float64(peak-left)
 		}
 		y[peak*bands+band] = 1
 		for bin := peak + 1; bin < right; bin++ {
+			c.Team.PollAt(bin)
 			y[bin*bands+band] = float64(right-bin) / float64(right-peak)
 		}
 	}
