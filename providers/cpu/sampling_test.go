@@ -164,3 +164,10 @@ func TestEinsum(t *testing.T) {
 		{"Einsum", is("ijk,jk"), fed(shaped("112", 1, 2), shaped("21", 1, 2)), "summed axes"},
 	})
 }
+
+func TestWindowsOfOtherTypes(t *testing.T) {
+	for _, want := range []*tensor.Tensor{mt.Of([]float64{0, 1}, 2), mt.Of([]int32{0, 1}, 2)} {
+		n := mt.Node("HannWindow", "size", "y", mt.Attrs{"output_datatype": int(want.DType())})
+		mt.Case{Inputs: mt.Tensors{"size": mt.Of([]int64{2})}, Nodes: []*graph.Node{n}}.Expect(t, want)
+	}
+}
