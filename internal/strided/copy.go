@@ -284,6 +284,7 @@ func (c *Copy) DoRange(first, end, seat int) {
 			c.tile.move(dst, src, rows, cols)
 		}
 		cursor.Next(at[:])
+		c.team.Poll()
 	}
 }
 
