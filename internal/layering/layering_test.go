@@ -20,6 +20,7 @@ const module = "github.com/ortgo/ortgo/"
 var mayImport = map[string][]string{
 	"tensor":                           nil,
 	"memplan":                          nil,
+	"vision":                           {"tensor"},
 	"graph":                            {"tensor"},
 	"models":                           {"graph"},
 	"ops":                              {"graph"},
