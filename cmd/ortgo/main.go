@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ortgo/ortgo/internal/inputs"
-	"github.com/ortgo/ortgo/internal/outputs"
+	"github.com/ortgo/ortgo/internal/version"
 )
 
 const (
@@ -30,36 +29,51 @@ var errReported = errors.New("failed")
 func main() { os.Exit(execute(os.Args[1:], os.Stdout, os.Stderr)) }
 
 func execute(args []string, stdout, stderr io.Writer) int {
+	logs := logFlags{stderr: stderr}
 	parsed := false // until a command starts, any error is cobra's about the command line
 	root := &cobra.Command{
-		Use:              "ortgo",
-		Short:            "Run, time, check and inspect ONNX models",
-		SilenceErrors:    true,
-		SilenceUsage:     true,
-		PersistentPreRun: func(*cobra.Command, []string) { parsed = true },
+		Use:   "ortgo",
+		Short: "Run, time, check and inspect ONNX models",
+		Example: `  ortgo bench                                 # time the built-in demo model
+  ortgo inspect model.onnx                    # what a model takes and gives, and whether it can run
+  ortgo run model.onnx --input image=cat.npy  # run it once
+  ortgo bench model.onnx --dim batch=8        # time it on inputs that are made up
+  source <(ortgo completion bash)             # complete commands, flags and a model's names with Tab`,
+		Version:       version.Get().Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(*cobra.Command, []string) error {
+			parsed = true
+			return logs.validate()
+		},
 	}
-	root.AddCommand(runCommand(), benchCommand(), checkCommand(args), inspectCommand())
+	ctx := logs.register(root)
+	root.Flags().Bool("version", false, "show the version, and what this build supports")
+	root.SetVersionTemplate(versionText(version.Get()))
+	root.AddCommand(runCommand(), benchCommand(), checkCommand(args), inspectCommand(), versionCommand())
+	addCompletions(root)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	if len(args) == 0 {
+		root.InitDefaultCompletionCmd()
 		fmt.Fprint(stderr, root.UsageString())
 		return exitUsage
 	}
 
-	command, err := root.ExecuteC()
+	command, err := root.ExecuteContextC(ctx)
+	if !parsed {
+		logs.rescueFormat(args)
+	}
 	switch {
 	case err == nil:
 		return 0
 	case errors.Is(err, errReported):
 		return exitFailure
-	}
-	for line := range strings.SplitSeq("ortgo: "+strings.TrimSpace(err.Error()), "\n") {
-		fmt.Fprintln(stderr, outputs.Printable(strings.ReplaceAll(line, "\t", "  ")))
-	}
-	if !parsed || errors.As(err, new(usageError)) || errors.Is(err, inputs.ErrUnknownName) {
-		fmt.Fprintf(stderr, "See '%s --help'.\n", command.CommandPath())
+	case !parsed || errors.As(err, new(usageError)) || errors.Is(err, inputs.ErrUnknownName):
+		logs.reportError(err, command.CommandPath()+" --help")
 		return exitUsage
 	}
+	logs.reportError(err, "")
 	return exitFailure
 }

@@ -62,7 +62,7 @@ func (f *runFlags) run(c *cobra.Command, model string) (err error) {
 	case err != nil:
 		return err
 	case len(madeUp) > 0:
-		c.PrintErrf("ortgo: no input files were given, so %q are made up\n", madeUp)
+		logger(c).Sugar().Warnf("no input files were given, so %q are made up", madeUp)
 	}
 	results, err := s.Run(c.Context(), given)
 	if err != nil {

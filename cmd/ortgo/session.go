@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 
 	"github.com/ortgo/ortgo/models"
 	"github.com/ortgo/ortgo/providers/cuda"
@@ -62,8 +61,7 @@ func (f *sessionFlags) validate(c *cobra.Command) error {
 	if f.fallback && (c.Flags().Changed("on-device") || c.Flags().Changed("pinned")) {
 		return usagef("--on-device and --pinned need a GPU, so they exclude --fallback")
 	}
-	format := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{NameKey: "name", MessageKey: "message", ConsoleSeparator: ": "})
-	f.warnings = zap.New(zapcore.NewCore(format, zapcore.AddSync(c.ErrOrStderr()), zap.WarnLevel)).Named("ortgo")
+	f.warnings = logger(c)
 	return nil
 }
 
