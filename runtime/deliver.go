@@ -35,6 +35,8 @@ type delivery struct {
 	shown  tensor.Tensor
 	// result is the output if it is a container or is handed over.
 	result tensor.Value
+	// site is set once an observer has met a copy.
+	site *site
 }
 
 func newDelivery(v *ir.Value, source *slot) *delivery {
@@ -267,10 +269,10 @@ func (f *frame) deliver() error {
 		case d.source.DType == tensor.Undefined:
 			d.target.Object, d.result = d.source.Object, d.source.Object
 		case d.source.Count() == 0:
-		case d.crosses():
-			crossed, err = true, d.relay.run(f.engine, &d.target.Operand, &d.source.Operand)
+		case f.engine.observer != nil:
+			crossed, err = crossed || d.crosses(), f.engine.observer.copyOutput(d)
 		default:
-			err = d.mover.run(f.engine, d.target.Ptr(), d.source.Ptr())
+			crossed, err = crossed || d.crosses(), d.copy(f.engine)
 		}
 		if err != nil {
 			return fmt.Errorf("output %q: %w", d.info.Name, err)
@@ -283,4 +285,11 @@ func (f *frame) deliver() error {
 		return f.engine.lane.wait()
 	}
 	return nil
+}
+
+func (d *delivery) copy(e *engine) error {
+	if d.crosses() {
+		return d.relay.run(e, &d.target.Operand, &d.source.Operand)
+	}
+	return d.mover.run(e, d.target.Ptr(), d.source.Ptr())
 }

@@ -32,8 +32,10 @@ type engine struct {
 	ctx     context.Context
 	current *step
 	timed   bool
-	poisons bool
-	exposed exposed
+	// observer is nil unless the runs are timed or labelled.
+	observer *observer
+	poisons  bool
+	exposed  exposed
 	// inner are the frames of the subgraphs that have run.
 	inner  []*frame
 	outer  *frame
@@ -82,6 +84,10 @@ func (f *frame) runGuarded(ctx context.Context, run func() error) (err error) {
 	done := ctx.Done()
 	if done != nil && ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if e.observer != nil {
+		e.observer.begin(ctx)
+		defer e.observer.end(ctx)
 	}
 	if e.lane != nil {
 		if err := e.lane.begin(); err != nil {
@@ -176,7 +182,12 @@ func (f *frame) update(s *segment, last bool) error {
 		}
 	}
 	if s.misplaced {
-		if err := s.layOut(f.engine); err != nil {
+		if o := f.engine.observer; o != nil {
+			err = o.layOut(s)
+		} else {
+			err = s.layOut(f.engine)
+		}
+		if err != nil {
 			return fmt.Errorf("planning the run: %w", err)
 		}
 	}

@@ -64,6 +64,7 @@ func (p *Program) NewFrame(config FrameConfig) (*Frame, error) {
 	}
 	f := newFrame(e, p.routine, config.Outputs)
 	f.handOver, e.timed, e.outer = config.HandOver, config.Timed, f
+	e.observer = newObserver(e, p.profileLabels)
 	config.Outputs, config.Carries = slices.Clone(config.Outputs), slices.Clone(config.Carries)
 	for i, d := range f.outputs {
 		if config.Outputs != nil {

@@ -40,6 +40,8 @@ type Config struct {
 	Operators []ops.Custom
 	// Limits bounds the load and each frame. A field that is zero has its default.
 	Limits graph.Limits
+	// ProfileLabels, unless it is empty, makes runs set pprof labels, and is the value of the label "model".
+	ProfileLabels string
 	// Declined is told of each provider that is left out because it cannot start and allows that.
 	Declined func(provider string, reason error)
 }
@@ -51,6 +53,7 @@ type Program struct {
 	threads         int
 	limits          graph.Limits
 	patterns        *memplan.Cache
+	profileLabels   string
 	// hold is nil without an accelerator.
 	hold *hold
 	// releaseWorkers is nil with one thread.
@@ -164,6 +167,7 @@ func (c *compiler) compileModel(model *graph.Model, config Config) (*Program, er
 		}
 	}
 	p := &Program{outputs: slices.Clone(model.Graph.Outputs), threads: config.Threads, limits: c.limits, patterns: memplan.NewCache(patternsKept)}
+	p.profileLabels = config.ProfileLabels
 	for _, v := range g.Inputs {
 		p.inputs = append(p.inputs, graph.ValueInfo{Name: v.Name, Type: v.Type})
 	}

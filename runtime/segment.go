@@ -87,7 +87,12 @@ func (s *segment) replan(e *engine) (replanned bool, err error) {
 			st := s.steps[i]
 			e.current, s.stale[i], replanned = st, false, true
 			e.team.Poll()
-			if err := st.plan(); err != nil {
+			if e.observer != nil {
+				err = e.observer.plan(st)
+			} else {
+				err = st.plan()
+			}
+			if err != nil {
 				return true, st.blame(err)
 			}
 		}
@@ -196,8 +201,8 @@ func runSteps(e *engine, steps []*step) error {
 	for _, st := range steps {
 		e.current = st
 		var err error
-		if e.timed {
-			err = st.runTimed()
+		if e.observer != nil {
+			err = e.observer.run(st)
 		} else {
 			err = st.run()
 		}

@@ -21,11 +21,13 @@ type Stats struct {
 	PatternHits, PatternMisses int64
 }
 
-// Timing is the time spent in one step. That of If, Loop and Scan includes their subgraphs.
+// Timing is the time spent in one step, and its work. Those of If, Loop and Scan include their subgraphs.
 type Timing struct {
 	// Node is the name of the model's node that the step stands for, the last if it fuses several.
 	Node string
 	// Op is the operator that runs. The names of fused ones may change between releases.
+	// It ends in " (copy)" for a view that had to be copied, and in " (output copy)" for the copy
+	// of the node's result to an output of the model.
 	Op string
 	// Provider names the provider that runs it.
 	Provider string
@@ -33,6 +35,12 @@ type Timing struct {
 	Output string
 	Calls  int64
 	Total  time.Duration
+	// FLOPs is the nominal arithmetic of all the calls, in floats or integers: two for each term of a product,
+	// convolution, attention or recurrent layer, and one for each element of a simpler operator. It is 0 for
+	// one that only moves data or whose work is not known.
+	FLOPs int64
+	// Bytes is the size of the inputs, weights and outputs of all the calls. Of a table, only what is gathered counts.
+	Bytes int64
 }
 
 // Step is a node as it is after optimisation.
@@ -104,17 +112,23 @@ func (f *Frame) Timings() []Timing {
 	var timings []Timing
 	for _, s := range f.frame.segments {
 		for _, st := range s.steps {
-			if st.calls == 0 {
-				continue
+			if st.site != nil && st.site.Calls > 0 {
+				timings = append(timings, st.site.timing(st.operator(), firstPresent(st.call.Out)))
 			}
-			op := st.node.Op
-			if !st.computes {
-				op += " (copy)"
-			}
-			timings = append(timings, Timing{st.node.Name, op, st.node.provider, firstPresent(st.call.Out).String(), st.calls, st.elapsed})
+		}
+	}
+	for _, d := range f.frame.outputs {
+		if d.site != nil && d.site.Calls > 0 {
+			timings = append(timings, d.site.timing(d.site.Op+outputCopy, &d.target.Operand))
 		}
 	}
 	return timings
+}
+
+func (s *site) timing(op string, output *ir.Operand) Timing {
+	t := s.Timing
+	t.Op, t.Output = op, output.String()
+	return t
 }
 
 func firstPresent(operands []*ir.Operand) *ir.Operand {

@@ -3,7 +3,6 @@ package runtime
 import (
 	"fmt"
 	"slices"
-	"time"
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/device"
@@ -41,9 +40,8 @@ type step struct {
 	order   []int
 	// stretch is kept by the first of its steps.
 	stretch *stretch
-
-	elapsed time.Duration
-	calls   int64
+	// site is set once an observer has met the step.
+	site *site
 }
 
 type inputCopy struct {
@@ -247,17 +245,6 @@ func (st *step) run() error {
 		}
 	}
 	return st.attribute(err)
-}
-
-func (st *step) runTimed() error {
-	start := time.Now()
-	err := st.run()
-	if err == nil {
-		err = st.engine.lane.wait()
-	}
-	st.elapsed += time.Since(start)
-	st.calls++
-	return err
 }
 
 // blame adds the place to an error.

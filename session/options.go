@@ -58,6 +58,17 @@ func WithLogger(logger *zap.Logger) Option {
 	return Option{func(s *settings) { s.logger = logger }}
 }
 
+// WithProfileLabels gives the samples of CPU and goroutine profiles the labels "model", "operator" and "node",
+// on the caller's goroutine and on the workers. The first has the given value; an empty one turns labels off.
+// While the execution is traced, each step is also a region.
+//
+// The labels in a run's context are kept beside these. Afterwards the goroutine has those alone, as after
+// pprof.Do, so pass the context that pprof.Do gave you. A run allocates only for labels that it has
+// not met lately, and then for each step: label requests by their kind, not with an ID.
+func WithProfileLabels(model string) Option {
+	return Option{func(s *settings) { s.ProfileLabels = model }}
+}
+
 // WithoutOptimization runs the nodes as the model gives them, with no folding or fusing.
 func WithoutOptimization() Option {
 	return Option{func(s *settings) { s.Unoptimized = true }}

@@ -199,7 +199,9 @@ func (c Case) Steps(t testing.TB) []string {
 	t.Helper()
 	var steps []string
 	for _, timing := range c.Runner(t, session.WithTimings()).Timings() {
-		steps = append(steps, timing.Op)
+		if !strings.HasSuffix(timing.Op, " (output copy)") {
+			steps = append(steps, timing.Op)
+		}
 	}
 	return steps
 }

@@ -2,8 +2,10 @@
 package pool
 
 import (
+	"context"
 	"fmt"
 	"runtime/debug"
+	"runtime/pprof"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -27,6 +29,8 @@ type Team struct {
 	cancel <-chan struct{}
 	task   Task
 	ranges rangeTask
+	// labels, unless nil, has the pprof labels of the task.
+	labels context.Context
 	// begun is set from Begin until Rest.
 	begun bool
 
@@ -96,6 +100,10 @@ func (t *Team) Rest() {
 	t.begun = false
 }
 
+// Label gives workers the pprof labels in a context while they run chunks of the tasks that follow.
+// With nil, and between tasks, they have none. The caller's own are its own business.
+func (t *Team) Label(labels context.Context) { t.labels = labels }
+
 // Forget drops the last task, and so all that it points to.
 func (t *Team) Forget() { t.task, t.ranges.work = nil, nil }
 
@@ -150,7 +158,9 @@ func (t *Team) work(seat int) {
 	for i := range t.seats {
 		from := &t.seats[(seat+i)%len(t.seats)]
 		for chunk, ok := from.claim(i != 0); ok; chunk, ok = from.claim(i != 0) {
-			claimed++
+			if claimed++; claimed == 1 && t.labels != nil && seat != 0 {
+				pprof.SetGoroutineLabels(t.labels)
+			}
 			t.Poll()
 			t.task.Do(chunk, seat)
 		}
@@ -162,6 +172,9 @@ func (t *Team) work(seat int) {
 }
 
 func (t *Team) count(chunks int64, seat int) {
+	if t.labels != nil && seat != 0 {
+		dropLabels()
+	}
 	if t.unfinished.Add(-chunks) == 0 && seat != 0 {
 		t.caller.wake()
 	}

@@ -1,7 +1,9 @@
 package pool
 
 import (
+	"context"
 	"runtime/debug"
+	"runtime/pprof"
 	"sync/atomic"
 	"time"
 
@@ -65,7 +67,10 @@ func (w *worker) await(called func() bool) bool {
 	return true
 }
 
+func dropLabels() { pprof.SetGoroutineLabels(context.Background()) }
+
 func (w *worker) serve() {
+	dropLabels()                // a goroutine starts with those of whoever started it
 	debug.SetPanicOnFault(true) // a task may read a mapped file that has been truncated
 	var team *Team
 	var seat int
