@@ -101,14 +101,18 @@ def gpt2_feed(ids: Any, cache: list[Any]) -> Feed:
     }
 
 
-def gpt2_prompt(model: Path, _: Needs) -> list[Feed]:
+def export_decoder(repository: str, model: Path) -> list[Any]:
+    """Export a causal language model with its cache, under the names that Optimum uses. Return an empty cache."""
+    import torch
     from transformers import AutoModelForCausalLM, DynamicCache
 
-    network = AutoModelForCausalLM.from_pretrained(GPT2)
-    layers, heads = network.config.n_layer, network.config.n_head
+    network = AutoModelForCausalLM.from_pretrained(repository, dtype=torch.float32)
+    with torch.no_grad():
+        filled = network(input_ids=torch.ones((1, 1), dtype=torch.int64), use_cache=True).past_key_values.layers
+    layers, (_, heads, _, size) = len(filled), filled[0].keys.shape
 
     def blank_cache(batch: int, length: int) -> list[Any]:
-        return [np.zeros((batch, heads, length, network.config.n_embd // heads), np.float32) for _ in range(2 * layers)]
+        return [np.zeros((batch, heads, length, size), np.float32) for _ in range(2 * layers)]
 
     def forward(ids: Any, mask: Any, positions: Any, *past: Any) -> Any:
         cache = DynamicCache(zip(past[::2], past[1::2], strict=True))
@@ -120,7 +124,11 @@ def gpt2_prompt(model: Path, _: Needs) -> list[Feed]:
     axes = {name: {0: "batch", 2: "past"} for name in cache_names("past_key_values", layers)}
     axes |= {"input_ids": TOKEN_AXES, "position_ids": TOKEN_AXES, "attention_mask": {0: "batch", 1: "total"}}
     export("dynamo", network, forward, example, axes, ["logits", *cache_names("present", layers)], model)
-    return [gpt2_feed(tokenize(GPT2, PASSAGES[:1])["input_ids"], blank_cache(1, 0))]
+    return blank_cache(1, 0)
+
+
+def gpt2_prompt(model: Path, _: Needs) -> list[Feed]:
+    return [gpt2_feed(tokenize(GPT2, PASSAGES[:1])["input_ids"], export_decoder(GPT2, model))]
 
 
 def gpt2_step(model: Path, needs: Needs) -> list[Feed]:
