@@ -1,5 +1,8 @@
 // Package graph describes a model as ONNX does: nodes that read and write named values.
-// Package models reads one from a file, and a program can also build one in code.
+//
+// Import it to look at the types of a session's inputs and outputs ([ValueInfo]), to build a [Model] in
+// code, or to change one that package models has read. session.New runs the result. A program that
+// only runs a file does not need it.
 package graph
 
 import (

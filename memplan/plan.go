@@ -1,4 +1,7 @@
 // Package memplan places buffers in one arena so that those that are live together do not overlap.
+//
+// Sessions do this by themselves, so a program that runs models does not need the package. It knows
+// nothing of ONNX, and serves any program that knows its buffers' sizes and lifetimes in advance.
 package memplan
 
 import (

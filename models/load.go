@@ -1,5 +1,8 @@
 // Package models reads ONNX files into graphs, and reads and writes the values of ONNX's test data.
 //
+// Import it to examine or change a model before it runs, to read .pb files, or for [Demo], a small model
+// to try things on. To run a file as it is, session.Open is enough and uses less memory.
+//
 // It refuses a file that is damaged, with an error that is graph.ErrInvalid. Whether a graph can run is for package session to say.
 package models
 

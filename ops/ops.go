@@ -1,5 +1,7 @@
 // Package ops defines what each operator means in each opset: its attributes, its types and the
 // shapes of its outputs. The arithmetic is in the providers.
+//
+// Import it only to write an operator in Go: fill in a [Custom], and pass it to session.WithOperators.
 package ops
 
 //go:generate go run ../internal/opsdoc ../docs/operators.md

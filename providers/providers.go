@@ -1,4 +1,7 @@
 // Package providers names the devices that a session can run on. Each has a package of its own below this one.
+//
+// Import it only to name the type [Provider], as a function that chooses a device for
+// session.WithProviders does.
 package providers
 
 import "github.com/ortgo/ortgo/internal/device"

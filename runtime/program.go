@@ -1,5 +1,9 @@
 // Package runtime compiles a model into steps and runs them. Package session is the usual way in:
-// it adds names, defaults and safety for concurrent callers.
+// it adds names, defaults and safety for concurrent callers, and has aliases for the types and errors of
+// this package that its callers meet.
+//
+// Import it only to build something in session's place. [Compile] makes a [Program], which goroutines
+// may share, and each of them runs it in a [Frame] of its own.
 package runtime
 
 import (

@@ -1,7 +1,15 @@
-// Package session loads ONNX models and runs them.
+// Package session loads ONNX models and runs them. Every program starts here, and most need only this
+// package and [tensor].
 //
-// Session.Run is safe from many goroutines and returns outputs that the caller owns. For a hot loop,
-// a Runner reuses its outputs and does not allocate.
+// [Open], [OpenFS], [Load] and [New] make a [Session]. Make one for each model and keep it: loading is
+// what takes time. There are two ways to run it:
+//
+//   - [Session.Run] is safe from many goroutines and returns outputs that the caller owns.
+//   - A [Runner] belongs to one goroutine, reuses its outputs and does not allocate. [WithState] makes it
+//     carry a stream's state or a decoder's cache from one run to the next.
+//
+// Errors have kinds, for [errors.Is] and [errors.As]: see [ErrInvalidModel], [ErrInvalidInput],
+// [LimitError] and [NodeError]. After a failed run the Session and the Runner still work.
 package session
 
 import (

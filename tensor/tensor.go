@@ -1,8 +1,9 @@
 // Package tensor holds the values that models take and return: tensors and views of them,
-// sequences, maps and optionals.
+// sequences, maps and optionals. Every program that runs a model needs it: [Of] makes an input of a
+// slice, and [Data] gives the elements of an output.
 //
 // Tensors wrap memory and never copy it unless asked to. To reuse one, write new values into the
-// slice that it wraps.
+// slice that it wraps. One in ordinary memory needs no [Tensor.Close].
 package tensor
 
 import (

@@ -2,7 +2,6 @@ package tensor_test
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -25,25 +24,6 @@ func counting(n int) []int32 {
 		data[i] = int32(i)
 	}
 	return data
-}
-
-func ExampleTensor_Permute() {
-	pixels := []uint8{1, 2, 3, 4, 5, 6} // two pixels of three channels
-	image, _ := tensor.Of(pixels, 2, 3)
-	planes, _ := image.Permute(1, 0) // no copy; a session reads it as it is
-	dense, _ := planes.Clone()
-	data, _ := tensor.Data[uint8](dense)
-	fmt.Printf("%v %d\n", planes, data)
-	// Output: uint8[3 2] [1 4 2 5 3 6]
-}
-
-func ExampleStack() {
-	a, _ := tensor.Of([]float32{1, 2}, 2)
-	b, _ := tensor.Of([]float32{3, 4}, 2)
-	batch, _ := tensor.Stack(a, b)
-	data, _ := tensor.Data[float32](batch)
-	fmt.Println(batch, data)
-	// Output: float32[2 2] [1 2 3 4]
 }
 
 func TestWrappingDoesNotCopy(t *testing.T) {

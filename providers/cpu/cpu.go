@@ -1,5 +1,8 @@
 // Package cpu runs models on the host's processor. It is the default provider, and runs every
 // supported operator.
+//
+// A program needs it only to name the CPU in session.WithProviders. The instruction set is chosen when
+// the program starts, and session.WithThreads sets the number of threads.
 package cpu
 
 import (

@@ -1,4 +1,7 @@
 // Package cuda runs models on an NVIDIA GPU. It needs the driver, and neither cgo nor the toolkit.
+//
+// Import it to pass [New] to session.WithProviders, and to keep tensors on the GPU between runs. Without
+// this import a program has no CUDA code. With it, the binary is dynamically linked, even if cgo is off.
 package cuda
 
 import (
