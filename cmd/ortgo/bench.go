@@ -2,26 +2,45 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
+	"context"
 	"errors"
+	"fmt"
+	"io"
 	"os"
+	"os/signal"
+	"runtime/debug"
+	"runtime/pprof"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
+	"go.uber.org/zap"
 
 	"github.com/ortgo/ortgo/internal/bench"
-	"github.com/ortgo/ortgo/providers/cuda"
-	"github.com/ortgo/ortgo/tensor"
 )
 
-type benchFlags struct {
-	session    sessionFlags
-	inputs     inputFlags
-	duration   time.Duration
-	json, ops  bool
-	cpuProfile string
+const (
+	// maxConcurrency keeps a slip of the hand from filling the memory with Runners.
+	maxConcurrency = 1024
+	maxSweep       = 1000
+)
 
-	onDevice, pinned bool
+var errInterrupted = errors.New("interrupted")
+
+type benchFlags struct {
+	session     sessionFlags
+	inputs      inputFlags
+	compare     compareFlags
+	duration    time.Duration
+	concurrency int
+	cpuProfile  string
+
+	json, benchstat, ops bool
+	onDevice, pinned     bool
+
+	progress *bench.Progress
+	loaded   bool
 }
 
 func benchCommand() *cobra.Command {
@@ -29,45 +48,151 @@ func benchCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "bench [MODEL]",
 		Short: "Time a model",
-		Long:  "Time a model, or the built-in demo model. Inputs that have no file are made up from a fixed seed.",
+		Long: "Time a model, or the built-in demo model. Inputs that have no file are made up from a fixed seed.\n" +
+			"Ctrl-C reports the runs so far.",
 		Example: `  ortgo bench
-  ortgo bench model.onnx --dim batch=8 --threads 2
-  ortgo bench model.onnx --inputs test_data_set_0 --duration 5s --json`,
+  ortgo bench model.onnx --ops                        # where the time goes
+  ortgo bench model.onnx --dim batch=1,8,32           # one size after another
+  ortgo bench model.onnx --threads 1 --concurrency 4  # as in a busy server
+  ortgo bench model.onnx --ops --json > old.json
+  ortgo bench model.onnx --compare old.json           # fail if it has become slower
+  ortgo bench --compare old.json new.json             # the same for two stored reports`,
 		Args: modelArgument(0),
 		RunE: func(c *cobra.Command, args []string) error { return f.run(c, cmp.Or(args...)) },
 	}
 	f.session.register(c)
 	f.inputs.register(c)
+	f.compare.register(c)
+	c.Flags().Lookup("dim").Usage += "; NAME=1,8,32 times each size"
 	c.Flags().DurationVar(&f.duration, "duration", 2*time.Second, "how long to time runs")
-	c.Flags().BoolVar(&f.json, "json", false, "print the report as one JSON object")
-	c.Flags().BoolVar(&f.ops, "ops", false, "also show the time by operator, and the slowest nodes")
+	c.Flags().IntVar(&f.concurrency, "concurrency", 1, "run the model from `N` goroutines at once, each on its own Runner")
+	c.Flags().BoolVar(&f.json, "json", false, "print the report as one JSON object, or one for each size")
+	c.Flags().BoolVar(&f.benchstat, "benchstat", false, "print the report in Go's benchmark format, which benchstat reads")
+	c.Flags().BoolVar(&f.ops, "ops", false, "also show the time, GFLOP/s and GB/s by operator and by node")
 	c.Flags().StringVar(&f.cpuProfile, "cpuprofile", "", "write a CPU profile of the timed runs to `FILE`")
 	c.Flags().BoolVar(&f.onDevice, "on-device", false, "keep the inputs and outputs on the GPU, which leaves transfers out")
 	c.Flags().BoolVar(&f.pinned, "pinned", false, "keep the inputs and outputs in pinned host memory")
 	return c
 }
 
-func (f *benchFlags) run(c *cobra.Command, model string) error {
-	if f.duration <= 0 {
-		return usagef("--duration must be positive, not %v", f.duration)
-	}
-	if f.onDevice && f.pinned {
-		return usagef("--on-device and --pinned exclude each other")
-	}
-	if err := errors.Join(f.session.validate(c), f.inputs.validate()); err != nil {
-		return err
-	}
-	report, err := f.measure(c, model)
+// validate returns the inputs of each measurement.
+func (f *benchFlags) validate(c *cobra.Command, model string) (sweep []inputFlags, err error) {
+	combinations := bench.Sweep(f.inputs.sizeArgs, maxSweep)
+	file, _ := os.Stat(model)
 	switch {
-	case err != nil:
-		return err
-	case f.json:
-		return json.NewEncoder(c.OutOrStdout()).Encode(report)
+	case f.duration <= 0:
+		return nil, usagef("--duration must be positive, not %v", f.duration)
+	case f.concurrency < 1 || f.concurrency > maxConcurrency:
+		return nil, usagef("--concurrency must be from 1 to %d, not %d", maxConcurrency, f.concurrency)
+	case f.json && f.benchstat:
+		return nil, usagef("--json and --benchstat exclude each other")
+	case f.onDevice && f.pinned:
+		return nil, usagef("--on-device and --pinned exclude each other")
+	case combinations == nil:
+		return nil, usagef("--dim makes more than %d combinations of sizes", maxSweep)
+	case len(combinations) > 1 && f.cpuProfile != "":
+		return nil, usagef("a profile is of one size, so --dim cannot list several")
+	case (len(combinations) > 1 || f.compare.path != "") && file != nil && file.Mode()&os.ModeNamedPipe != 0:
+		return nil, usagef("--compare and a list of sizes load the model more than once, so it cannot come from a pipe")
 	}
-	return report.Print(c.OutOrStdout())
+	for _, sizes := range combinations {
+		inputs := f.inputs
+		inputs.sizeArgs = sizes
+		if err := inputs.validate(); err != nil {
+			return nil, err
+		}
+		if len(inputs.sizes) < len(sizes) {
+			return nil, usagef("--dim names a dimension twice; list its sizes as NAME=1,8")
+		}
+		sweep = append(sweep, inputs)
+	}
+	return sweep, errors.Join(f.session.validate(c), f.compare.validate(c))
 }
 
-func (f *benchFlags) measure(c *cobra.Command, model string) (report *bench.Report, err error) {
+func (f *benchFlags) run(c *cobra.Command, model string) error {
+	sweep, err := f.validate(c, model)
+	if err != nil {
+		return err
+	}
+	if err := f.compare.read(); err != nil {
+		return err
+	}
+	if strings.HasSuffix(model, ".json") {
+		return f.compare.stored(c, model)
+	}
+	f.ops = f.ops || f.compare.wantsOps()
+	// A bar would be torn by the lines of a log.
+	if f.progress = bench.NewProgress(c.ErrOrStderr()); logger(c).Level() < zap.WarnLevel {
+		f.progress = nil
+	}
+	ctx, stop := signal.NotifyContext(c.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // so that a second Ctrl-C ends the program at once
+
+	reports, err := f.measureAll(ctx, model, sweep)
+	if ctx.Err() != nil {
+		err = fmt.Errorf("%w before a run was timed", errInterrupted)
+		if len(reports) > 0 {
+			err = fmt.Errorf("%w; the report has what was measured until then", errInterrupted)
+		}
+	}
+	if len(reports) == 0 {
+		return err
+	}
+	write, comparison := bench.WriteText, c.OutOrStdout()
+	switch {
+	case f.json:
+		write, comparison = bench.WriteJSON, c.ErrOrStderr()
+	case f.benchstat:
+		write, comparison = bench.WriteBenchstat, c.ErrOrStderr()
+	}
+	if err = errors.Join(err, write(c.OutOrStdout(), reports)); err != nil || f.compare.path == "" {
+		return err
+	}
+	if _, err := io.WriteString(comparison, "\n"); err != nil {
+		return err
+	}
+	return f.compare.conclude(c, comparison, reports)
+}
+
+// measureAll returns the reports so far along with any error.
+func (f *benchFlags) measureAll(ctx context.Context, model string, sweep []inputFlags) (reports []*bench.Report, err error) {
+	for _, inputs := range sweep {
+		report, err := f.measure(ctx, model, inputs)
+		if err != nil && len(sweep) > 1 {
+			err = fmt.Errorf("with %s: %w", strings.Join(inputs.sizeArgs, " "), err)
+		}
+		if err != nil {
+			return reports, err
+		}
+		reports = append(reports, report)
+	}
+	for range slowdownChecks {
+		for i, inputs := range sweep {
+			if !f.compare.fails(reports[i]) {
+				continue
+			}
+			f.session.warnings.Warn(cmp.Or(reports[i].Label(), "the model") + " looks slower, so it is timed again")
+			report, err := f.measure(ctx, model, inputs)
+			if err != nil {
+				return reports, err
+			}
+			reports[i] = report
+		}
+	}
+	return reports, nil
+}
+
+// measure loads the model anew, so that no figure depends on an earlier measurement.
+func (f *benchFlags) measure(ctx context.Context, model string, inputs inputFlags) (report *bench.Report, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if f.loaded {
+		debug.FreeOSMemory()
+		bench.ResetPeakRSS()
+	}
+	f.loaded = true
 	resident := bench.PeakRSS()
 	start := time.Now()
 	s, err := f.session.open(model)
@@ -76,29 +201,26 @@ func (f *benchFlags) measure(c *cobra.Command, model string) (report *bench.Repo
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	given, madeUp, err := f.inputs.gather(model, s.Inputs())
+	given, madeUp, err := inputs.gather(model, s.Inputs())
 	if err != nil {
 		return nil, err
 	}
-	plan := bench.Plan{Session: s, Inputs: given, Duration: f.duration, Ops: f.ops}
+	plan := bench.Plan{Session: s, Inputs: given, Duration: f.duration, Concurrency: f.concurrency, Ops: f.ops, Progress: f.progress}
 	if f.cpuProfile != "" {
-		file, createErr := os.Create(f.cpuProfile)
-		if createErr != nil {
-			return nil, createErr
-		}
-		defer func() { err = errors.Join(err, file.Close()) }()
-		plan.Profile = file
+		plan.Observe = f.startProfile
 	}
 	report = bench.NewReport(cmp.Or(model, "demo"), load, given)
-	// Linux sums its counters lazily, so a later peak may read as less.
-	report.StartRSS, report.PeakRSS = resident, max(report.PeakRSS, resident)
+	report.Dims, report.StartRSS, report.Concurrency = inputs.sizes, resident, f.concurrency
 	report.Provider, report.Threads, report.Optimized = f.session.provider, f.session.threads, !f.session.noOptimize
 	if f.session.provider == "cuda" {
 		if err := f.useGPU(&plan, report); err != nil {
 			return nil, err
 		}
 	}
-	if err = plan.Measure(c.Context(), report); err != nil && len(madeUp) > 0 {
+	if err := f.compare.admit(report); err != nil {
+		return nil, err
+	}
+	if err = plan.Measure(ctx, report); err != nil && len(madeUp) > 0 {
 		err = errors.Join(err, errors.New("the inputs were made up, and may not suit the model: see --dim and --input"))
 	}
 	// Asking sooner would take the start of the libraries out of the first run's time.
@@ -108,44 +230,16 @@ func (f *benchFlags) measure(c *cobra.Command, model string) (report *bench.Repo
 	return report, err
 }
 
-func (f *benchFlags) listLibraries(gpu *bench.GPU) error {
-	libraries, err := cuda.Libraries(f.session.cudaOptions()...)
-	for _, l := range libraries {
-		entry := bench.Library{Name: l.Name, Version: l.Version, Used: l.Err == nil}
-		if l.Err != nil {
-			entry.Reason = l.Err.Error()
-		}
-		gpu.Libraries = append(gpu.Libraries, entry)
+func (f *benchFlags) startProfile() (stop func() error, err error) {
+	file, err := os.Create(f.cpuProfile)
+	if err != nil {
+		return nil, err
 	}
-	return err
-}
-
-// useGPU adds the GPU to the plan and the report, unless the session has fallen back to the CPU.
-func (f *benchFlags) useGPU(plan *bench.Plan, report *bench.Report) error {
-	device := f.session.device
-	probe, err := cuda.NewTensor(device, tensor.Uint8)
-	if errors.Is(err, cuda.ErrUnavailable) {
-		report.Provider = "cpu"
-		return nil
+	if err := pprof.StartCPUProfile(file); err != nil {
+		return nil, errors.Join(err, file.Close())
 	}
-	devices, listErr := cuda.Devices()
-	if err := errors.Join(err, listErr, probe.Close()); err != nil {
-		return err
-	}
-	report.GPU = &bench.GPU{Name: devices[device].Name, Precision: f.session.precision, DriverOnly: f.session.driverOnly, Tensors: "host"}
-	switch {
-	case f.onDevice:
-		report.GPU.Tensors = "device"
-		plan.Place = func(t *tensor.Tensor) (*tensor.Tensor, error) { return cuda.Upload(device, t) }
-	case f.pinned:
-		report.GPU.Tensors = "pinned"
-		plan.Place = func(t *tensor.Tensor) (*tensor.Tensor, error) {
-			pinned, err := cuda.NewPinned(device, t.DType(), t.Shape().Dims()...)
-			if err != nil {
-				return nil, err
-			}
-			return pinned, pinned.CopyFrom(t)
-		}
-	}
-	return nil
+	return func() error {
+		pprof.StopCPUProfile()
+		return file.Close()
+	}, nil
 }

@@ -4,50 +4,40 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"slices"
-	"text/tabwriter"
 
-	"github.com/ortgo/ortgo/internal/outputs"
 	"github.com/ortgo/ortgo/session"
 )
 
-// slowestNodes is how many nodes the printed report lists.
-const slowestNodes = 15
-
-// OpTime is the mean time that one run spends in an operator.
-type OpTime struct {
-	Op    string  `json:"op"`
-	Nodes int     `json:"nodes"`
-	Mean  float64 `json:"mean_ms"`
-}
-
-// NodeTime is the mean time that one run spends in a node.
-type NodeTime struct {
-	Node   string  `json:"node"`
-	Op     string  `json:"op"`
-	Output string  `json:"output"`
-	Mean   float64 `json:"mean_ms"`
-}
-
 // measureOps uses a Runner of its own, since reading the clock at every step slows a run.
-func (p Plan) measureOps(ctx context.Context, report *Report, times *histogram) (err error) {
-	r, err := p.bound(session.WithTimings())
+func (p Plan) measureOps(ctx context.Context, report *Report) (err error) {
+	r, err := p.newRunner(ctx, session.WithTimings())
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, r.Close()) }()
-	if err := r.Run(ctx); err != nil {
+	defer func() { err = errors.Join(err, r.close()) }()
+	c := &caller{run: r.Run}
+	if err := p.warmUp(ctx, crew{c}); err != nil {
 		return err
 	}
-	cold := r.Timings()
-	*times = histogram{}
-	if _, err := repeat(ctx, r.Run, p.Duration/opsShare, minRuns, times); err != nil {
-		return err
+	warm := r.Timings()
+	last, rounds := warm, map[string][]Round{}
+	c.endRound = func(runs int64) {
+		now := r.Timings()
+		ops, _ := rank(last, now, runs)
+		for _, op := range ops {
+			rounds[op.Op] = append(rounds[op.Op], Round{Runs: runs, Mean: op.Mean})
+		}
+		last = now
 	}
-	report.Ops, report.Nodes = rank(cold, r.Timings(), times.total)
-	return nil
+	timed, err := crew{c}.time(ctx, phase{"timing operators", p.Duration / opsShare, minRounds, p.Progress})
+	if timed.runs > 0 {
+		report.Ops, report.Nodes = rank(warm, last, timed.runs)
+		for i, op := range report.Ops {
+			report.Ops[i].Rounds = rounds[op.Op]
+		}
+	}
+	return err
 }
 
 // rank sums up what was added to the timings since before, slowest first.
@@ -55,39 +45,22 @@ func rank(before, after []session.Timing, runs int64) (ops []OpTime, nodes []Nod
 	for _, step := range after {
 		if len(before) > 0 && before[0].Node == step.Node && before[0].Op == step.Op {
 			step.Total -= before[0].Total
+			step.FLOPs -= before[0].FLOPs
+			step.Bytes -= before[0].Bytes
 			before = before[1:]
 		}
-		mean := milliseconds(step.Total) / float64(runs)
-		nodes = append(nodes, NodeTime{step.Node, step.Op, step.Output, mean})
+		cost := Cost{milliseconds(step.Total) / float64(runs), step.FLOPs / runs, step.Bytes / runs}
+		nodes = append(nodes, NodeTime{step.Node, step.Op, step.Output, cost})
 		i := slices.IndexFunc(ops, func(op OpTime) bool { return op.Op == step.Op })
 		if i < 0 {
 			i, ops = len(ops), append(ops, OpTime{Op: step.Op})
 		}
 		ops[i].Nodes++
-		ops[i].Mean += mean
+		ops[i].Mean += cost.Mean
+		ops[i].FLOPs += cost.FLOPs
+		ops[i].Bytes += cost.Bytes
 	}
 	slices.SortStableFunc(ops, func(a, b OpTime) int { return cmp.Compare(b.Mean, a.Mean) })
 	slices.SortStableFunc(nodes, func(a, b NodeTime) int { return cmp.Compare(b.Mean, a.Mean) })
 	return ops, nodes
-}
-
-func (r *Report) printOps(w io.Writer) error {
-	if len(r.Ops) == 0 {
-		return nil
-	}
-	var total float64
-	for _, op := range r.Ops {
-		total += op.Mean
-	}
-	share := func(ms float64) string { return fmt.Sprintf("%s\t%4.1f%%", timeText(ms), 100*ms/total) }
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprint(table, "\ntime\tshare\toperator\tnodes\n")
-	for _, op := range r.Ops {
-		fmt.Fprintf(table, "%s\t%s\t%d\n", share(op.Mean), outputs.Printable(op.Op), op.Nodes)
-	}
-	fmt.Fprint(table, "\ntime\tshare\toperator\toutput\tslowest nodes\n")
-	for _, n := range r.Nodes[:min(len(r.Nodes), slowestNodes)] {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", share(n.Mean), outputs.Printable(n.Op), n.Output, outputs.Printable(n.Node))
-	}
-	return table.Flush()
 }

@@ -1,54 +1,96 @@
 package bench
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"runtime"
 	"slices"
-	"text/tabwriter"
+	"strconv"
 	"time"
 
 	"github.com/ortgo/ortgo/internal/isa"
-	"github.com/ortgo/ortgo/internal/outputs"
+	"github.com/ortgo/ortgo/internal/version"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
 )
 
-// reportVersion rises when a field of the JSON report changes its meaning or goes away.
+// reportVersion rises when a field of the JSON report changes its meaning or goes away, but not when
+// one is added. Users store reports, so Read must go on reading every earlier version.
 const reportVersion = 1
 
-// Report is the result of a benchmark.
+// Report is the result of a benchmark. docs/bench.md defines its fields.
 type Report struct {
-	Version        int               `json:"version"`
-	Model          string            `json:"model"`
-	Inputs         map[string]string `json:"inputs"`
-	Provider       string            `json:"provider"`
-	Threads        int               `json:"threads"`
-	Optimized      bool              `json:"optimized"`
-	Platform       string            `json:"platform"`
-	InstructionSet string            `json:"instruction_set"`
-	GoVersion      string            `json:"go_version"`
+	Version     int               `json:"version"`
+	Model       string            `json:"model"`
+	Inputs      map[string]string `json:"inputs"`
+	Dims        map[string]int    `json:"dims,omitempty"`
+	Provider    string            `json:"provider"`
+	Threads     int               `json:"threads"`
+	Concurrency int               `json:"concurrency"`
+	Optimized   bool              `json:"optimized"`
+	Duration    float64           `json:"duration_ms"`
 
-	Runs       int64   `json:"runs"`
-	P50        float64 `json:"p50_ms"`
-	P90        float64 `json:"p90_ms"`
-	P99        float64 `json:"p99_ms"`
-	Mean       float64 `json:"mean_ms"`
-	SessionP50 float64 `json:"session_p50_ms"`
-	Load       float64 `json:"load_ms"`
-	FirstRun   float64 `json:"first_run_ms"`
+	Time           time.Time `json:"time"`
+	Platform       string    `json:"platform"`
+	CPU            string    `json:"cpu"`
+	GOMAXPROCS     int       `json:"gomaxprocs"`
+	InstructionSet string    `json:"instruction_set"`
+	OrtgoVersion   string    `json:"ortgo_version"`
+	GoVersion      string    `json:"go_version"`
+
+	Interrupted bool    `json:"interrupted,omitempty"`
+	Runs        int64   `json:"runs"`
+	P50         float64 `json:"p50_ms"`
+	P90         float64 `json:"p90_ms"`
+	P99         float64 `json:"p99_ms"`
+	Mean        float64 `json:"mean_ms"`
+	Throughput  float64 `json:"runs_per_second"`
+	SessionP50  float64 `json:"session_p50_ms"`
+	Load        float64 `json:"load_ms"`
+	FirstRun    float64 `json:"first_run_ms"`
 
 	Allocs          float64 `json:"allocs_per_run"`
-	Arena           int     `json:"arena_bytes"`
-	ArenaLowerBound int     `json:"arena_lower_bound_bytes"`
+	Arena           int64   `json:"arena_bytes"`
+	ArenaLowerBound int64   `json:"arena_lower_bound_bytes"`
+	PatternHits     int64   `json:"pattern_hits"`
+	PatternMisses   int64   `json:"pattern_misses"`
 	PeakRSS         int64   `json:"peak_rss_bytes"`
 	StartRSS        int64   `json:"start_rss_bytes"`
 
-	GPU   *GPU       `json:"gpu,omitempty"`
-	Ops   []OpTime   `json:"ops,omitempty"`
-	Nodes []NodeTime `json:"nodes,omitempty"`
+	Rounds []Round    `json:"rounds"`
+	GPU    *GPU       `json:"gpu,omitempty"`
+	Ops    []OpTime   `json:"ops,omitempty"`
+	Nodes  []NodeTime `json:"nodes,omitempty"`
+}
+
+// Round is one of the stretches into which timed runs are cut. An operator's has no median.
+type Round struct {
+	Runs int64   `json:"runs"`
+	P50  float64 `json:"p50_ms,omitempty"`
+	Mean float64 `json:"mean_ms"`
+}
+
+// Cost is what a part of the model takes in the mean run.
+type Cost struct {
+	Mean  float64 `json:"mean_ms"`
+	FLOPs int64   `json:"flops"`
+	Bytes int64   `json:"bytes"`
+}
+
+// OpTime is the cost of all the nodes of one operator.
+type OpTime struct {
+	Op    string `json:"op"`
+	Nodes int    `json:"nodes"`
+	Cost
+	Rounds []Round `json:"rounds"`
+}
+
+// NodeTime is the cost of one node.
+type NodeTime struct {
+	Node   string `json:"node"`
+	Op     string `json:"op"`
+	Output string `json:"output"`
+	Cost
 }
 
 // GPU is the part of a report that only a run on a GPU has.
@@ -58,7 +100,7 @@ type GPU struct {
 	DriverOnly bool   `json:"driver_only"`
 	// Tensors says where the Runner's inputs and outputs lie: host, pinned or device.
 	Tensors string  `json:"tensors"`
-	Arena   int     `json:"arena_bytes"`
+	Arena   int64   `json:"arena_bytes"`
 	Replays float64 `json:"replays_per_run"`
 
 	Libraries []Library `json:"libraries"`
@@ -72,75 +114,40 @@ type Library struct {
 	Reason  string `json:"reason,omitempty"`
 }
 
-func (g *GPU) print(table io.Writer) {
-	fmt.Fprintf(table, "GPU\t%s (%s)\n", outputs.Printable(g.Name), g.Precision)
-	for _, l := range g.Libraries {
-		status := l.Version
-		if !l.Used {
-			status = "not used: " + l.Reason
-		}
-		fmt.Fprintf(table, "%s\t%s\n", l.Name, outputs.Printable(status))
-	}
-	fmt.Fprintf(table, "tensors\tin %s memory\n", g.Tensors)
-	fmt.Fprintf(table, "device arena\t%s\n", bytesText(int64(g.Arena)))
-	fmt.Fprintf(table, "graph replays\t%.2f per run\n", g.Replays)
-}
-
 // NewReport starts a report with what is known before the first run.
 func NewReport(model string, load time.Duration, inputs session.Values) *Report {
 	r := &Report{
 		Version: reportVersion, Model: model, Load: milliseconds(load), Inputs: map[string]string{},
-		Platform: runtime.GOOS + "/" + runtime.GOARCH, InstructionSet: isa.Best().String(), GoVersion: runtime.Version(),
+		Time: time.Now().UTC().Truncate(time.Second), Platform: runtime.GOOS + "/" + runtime.GOARCH,
+		CPU: cpuName(), GOMAXPROCS: runtime.GOMAXPROCS(0), InstructionSet: isa.Best().String(),
+		OrtgoVersion: version.Get().Version, GoVersion: runtime.Version(),
 	}
 	for name, value := range inputs {
-		r.Inputs[name] = fmt.Sprintf("%T", value)
-		if t, ok := value.(*tensor.Tensor); ok {
-			r.Inputs[name] = t.String()
-		}
+		r.Inputs[name] = describe(value)
 	}
 	return r
 }
 
-// Print writes the report for a person to read.
-func (r *Report) Print(w io.Writer) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "model\t%s\n", outputs.Printable(r.Model))
-	for _, name := range slices.Sorted(maps.Keys(r.Inputs)) {
-		fmt.Fprintf(table, "input\t%s %s\n", outputs.Printable(name), r.Inputs[name])
+// describe decides which reports are compared with each other, so its texts must stay as they are.
+func describe(value tensor.Value) string {
+	switch v := value.(type) {
+	case *tensor.Tensor:
+		return fmt.Sprintf("%v%v", v.DType(), v.Shape().Dims())
+	case tensor.Sequence:
+		return fmt.Sprintf("sequence[%d]", len(v))
+	case tensor.Optional:
+		if v.Value == nil {
+			return "none"
+		}
+		return describe(v.Value)
 	}
-	fmt.Fprintf(table, "provider\t%s (%s, %s)\n", r.Provider, r.Platform, r.InstructionSet)
-	if r.GPU != nil {
-		r.GPU.print(table)
-	}
-	fmt.Fprintf(table, "threads\t%d\n", r.Threads)
-	fmt.Fprintf(table, "latency\tp50 %s   p90 %s   p99 %s\n", timeText(r.P50), timeText(r.P90), timeText(r.P99))
-	fmt.Fprintf(table, "throughput\t%.1f runs/s over %d runs\n", 1000/r.Mean, r.Runs)
-	fmt.Fprintf(table, "Session.Run\tp50 %s\n", timeText(r.SessionP50))
-	fmt.Fprintf(table, "load\t%s, then %s for the first run\n", timeText(r.Load), timeText(r.FirstRun))
-	fmt.Fprintf(table, "allocations\t%.2f per run\n", r.Allocs)
-	fmt.Fprintf(table, "arena\t%s (lower bound %s)\n", bytesText(int64(r.Arena)), bytesText(int64(r.ArenaLowerBound)))
-	if r.PeakRSS > 0 {
-		fmt.Fprintf(table, "peak RSS\t%s (%s before loading)\n", bytesText(r.PeakRSS), bytesText(r.StartRSS))
-	}
-	return errors.Join(table.Flush(), r.printOps(w))
+	return "map"
 }
 
-func timeText(ms float64) string {
-	switch {
-	case ms < 1:
-		return fmt.Sprintf("%.4g µs", ms*1000)
-	case ms < 1000:
-		return fmt.Sprintf("%.4g ms", ms)
+// Sizes lists the dimensions that the user chose, as NAME=N.
+func Sizes(dims map[string]int) (sizes []string) {
+	for _, name := range slices.Sorted(maps.Keys(dims)) {
+		sizes = append(sizes, name+"="+strconv.Itoa(dims[name]))
 	}
-	return fmt.Sprintf("%.4g s", ms/1000)
-}
-
-func bytesText(bytes int64) string {
-	switch {
-	case bytes < 1<<10:
-		return fmt.Sprintf("%d B", bytes)
-	case bytes < 1<<20:
-		return fmt.Sprintf("%.1f KiB", float64(bytes)/(1<<10))
-	}
-	return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
+	return sizes
 }

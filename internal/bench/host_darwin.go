@@ -10,3 +10,11 @@ func PeakRSS() int64 {
 	}
 	return usage.Maxrss
 }
+
+// ResetPeakRSS does nothing, since the system has no way to.
+func ResetPeakRSS() {}
+
+func cpuName() string {
+	name, _ := syscall.Sysctl("machdep.cpu.brand_string") // empty stands for unknown
+	return name
+}

@@ -1,0 +1,5 @@
+//go:build !unix && !windows
+
+package bench
+
+func isTerminal(uintptr) bool { return false }
