@@ -54,6 +54,7 @@ type List struct {
 	Strings []string // for the class String
 	Bytes   []byte   // for all others
 
+	dtype tensor.DType
 	size  int
 	small *minifloat.Format
 }
@@ -65,7 +66,7 @@ func Of(t *tensor.Tensor) (l *List, err error) {
 			return nil, err
 		}
 	}
-	l = &List{Class: ClassOf(t.DType()), Len: t.Shape().Len(), size: t.DType().Size(), small: smallFloats[t.DType()]}
+	l = &List{Class: ClassOf(t.DType()), Len: t.Shape().Len(), dtype: t.DType(), size: t.DType().Size(), small: smallFloats[t.DType()]}
 	switch l.Class {
 	case String:
 		l.Strings, err = tensor.Data[string](t)
@@ -133,7 +134,14 @@ func (l *List) Set(i int, x float64) {
 	case l.size == 4:
 		bits = uint64(math.Float32bits(float32(x)))
 	}
-	var word [8]byte
-	binary.LittleEndian.PutUint64(word[:], bits)
-	copy(l.Bytes[i*l.size:], word[:l.size])
+	l.setBits(i, bits)
+}
+
+// Index returns the position along each axis of the ith element of a shape.
+func Index(i int, shape []int) []int {
+	index := make([]int, len(shape))
+	for axis := len(shape) - 1; axis >= 0; axis-- {
+		index[axis], i = i%shape[axis], i/shape[axis]
+	}
+	return index
 }

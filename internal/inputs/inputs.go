@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/limit"
@@ -25,14 +23,9 @@ type Values = map[string]tensor.Value
 // ErrUnknownName is wrapped by the error for an input or a dimension that the model does not have.
 var ErrUnknownName = errors.New("the model has no such name")
 
-// Read reads the files that are given by name, and the other inputs from folder unless that is "".
-func Read(declared []graph.ValueInfo, files map[string]string, folder string) (Values, error) {
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if !slices.Contains(Names(declared), name) {
-			return nil, fmt.Errorf("input %q: %w; its inputs are %q", name, ErrUnknownName, Names(declared))
-		}
-	}
-	return read(declared, files, folder, "input")
+// Read reads the inputs in a folder of test data, except those that are given.
+func Read(declared []graph.ValueInfo, given Values, folder string) (Values, error) {
+	return read(declared, given, folder, "input")
 }
 
 // ReadOutputs reads the recorded outputs in a folder of test data.
@@ -40,25 +33,23 @@ func ReadOutputs(declared []graph.ValueInfo, folder string) (Values, error) {
 	return read(declared, nil, folder, "output")
 }
 
-func read(declared []graph.ValueInfo, files map[string]string, folder, role string) (Values, error) {
+func read(declared []graph.ValueInfo, given Values, folder, role string) (Values, error) {
 	numbered := func(k int) string { return filepath.Join(folder, fmt.Sprintf("%s_%d.pb", role, k)) }
-	if _, err := os.Stat(numbered(len(declared))); folder != "" && err == nil {
+	if _, err := os.Stat(numbered(len(declared))); err == nil {
 		return nil, fmt.Errorf("%s is one too many: the model's %ss are %q", numbered(len(declared)), role, Names(declared))
 	}
 	values := Values{}
 	for k, info := range declared {
-		path, named := files[info.Name]
-		if !named && folder == "" {
+		if values[info.Name] = given[info.Name]; given[info.Name] != nil {
 			continue
-		} else if !named {
-			path = numbered(k)
-			// Only a pipe that was asked for by name is worth waiting for.
-			if file, err := os.Stat(path); err == nil && !file.Mode().IsRegular() {
-				return nil, fmt.Errorf("%s %q: %s is not a regular file", role, info.Name, path)
-			}
+		}
+		path := numbered(k)
+		// Only a pipe that was asked for by name is worth waiting for.
+		if file, err := os.Stat(path); err == nil && !file.Mode().IsRegular() {
+			return nil, fmt.Errorf("%s %q: %s is not a regular file", role, info.Name, path)
 		}
 		value, err := ReadFile(path, info.Type)
-		if !named && role == "input" && info.Type.Kind == graph.OptionalKind && errors.Is(err, fs.ErrNotExist) {
+		if role == "input" && info.Type.Kind == graph.OptionalKind && errors.Is(err, fs.ErrNotExist) {
 			value = tensor.Optional{}
 		} else if err != nil {
 			return nil, fmt.Errorf("%s %q: %w", role, info.Name, err)
@@ -77,8 +68,24 @@ func Names(infos []graph.ValueInfo) []string {
 	return names
 }
 
-// ReadFile reads an .npy or a .pb file.
-func ReadFile(path string, declared graph.Type) (tensor.Value, error) {
+// ReadFile reads an .npy or a .pb file as it is.
+func ReadFile(path string, declared graph.Type) (value tensor.Value, err error) {
+	data, err := readAll(path)
+	if err != nil {
+		return nil, err
+	}
+	if bytes.HasPrefix(data, []byte(npy.Magic)) {
+		value, err = npy.Decode(data)
+	} else {
+		value, err = decodeProto(data, declared)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return value, nil
+}
+
+func readAll(path string) ([]byte, error) {
 	if info, err := os.Stat(path); err == nil {
 		if err := limit.Check("Memory", limit.Memory(), info.Size()); err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
@@ -88,29 +95,15 @@ func ReadFile(path string, declared graph.Type) (tensor.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	var value tensor.Value
 	data, err := mapped.Read(file)
-	if err = errors.Join(err, file.Close()); err == nil {
-		value, err = decode(data, filepath.Ext(path), declared)
-	}
-	if err != nil {
+	if err = errors.Join(err, file.Close()); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return value, nil
+	return data, nil
 }
 
-func decode(data []byte, extension string, declared graph.Type) (tensor.Value, error) {
-	if extension == ".npy" || bytes.HasPrefix(data, []byte(npy.Magic)) {
-		t, err := npy.Decode(data)
-		if declared.Kind == graph.OptionalKind {
-			return tensor.Optional{Value: t}, err
-		}
-		return t, err
-	}
+func decodeProto(data []byte, declared graph.Type) (tensor.Value, error) {
 	value, err := models.DecodeValue(data, declared)
-	if err != nil && extension != ".pb" {
-		return nil, errors.New("this is neither an .npy file nor a value in ONNX's .pb format: write one array with numpy.save")
-	}
 	if t, ok := value.(*tensor.Tensor); ok && err == nil {
 		return t.Clone() // in the file the elements are not aligned
 	}

@@ -1,0 +1,169 @@
+package inputs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// ErrAmbiguous is wrapped by the error for arguments that do not say which file is for which input.
+var ErrAmbiguous = errors.New("give each input one file, as --input NAME=FILE")
+
+// A Loader reads files as people save them, and fits them to a model's inputs.
+type Loader struct {
+	Image ImageOptions
+	// Header says whether a table starts with one. If it is nil, each table is judged by its contents.
+	Header *bool
+
+	// Notes tell the user what Load assumed.
+	Notes []string
+	// Images and Tables count what Load read. Decoding and Resizing are the time that the images took.
+	Images, Tables     int
+	Decoding, Resizing time.Duration
+
+	inputs []string
+	file   string // the one being read
+}
+
+// source is a file's contents, which may have named parts: arrays, keys or columns.
+type source interface {
+	// parts lists the names. Part is the one that the user chose, if any.
+	parts(part string, inputs []graph.ValueInfo) ([]string, error)
+	// value returns a part, or for "" whatever suits the input.
+	value(part string, input graph.ValueInfo) (tensor.Value, error)
+}
+
+// argument is [INPUT=]PATH[:PART].
+type argument struct{ input, path, part string }
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// parseArgument goes by the names and files that there are, since both may contain = and :.
+func parseArgument(text string, inputs []string) (a argument, err error) {
+	a.path = text
+	for _, name := range inputs {
+		if path, ok := strings.CutPrefix(text, name+"="); ok && len(name) > len(a.input) {
+			a.input, a.path = name, path
+		}
+	}
+	for at := len(a.path) - 1; at > 0 && !exists(a.path); at-- {
+		if a.path[at] == ':' && exists(a.path[:at]) {
+			a.path, a.part = a.path[:at], a.path[at+1:]
+		}
+	}
+	if name, _, named := strings.Cut(text, "="); named && a.input == "" && !exists(a.path) {
+		return a, fmt.Errorf("input %q: %w; its inputs are %q", name, ErrUnknownName, inputs)
+	}
+	return a, nil
+}
+
+// Load reads the files that args name, each as [INPUT=]PATH[:PART]. A file without INPUT is for the
+// only input that is left, or else for those that its parts are named after.
+func (l *Loader) Load(declared []graph.ValueInfo, args []string) (Values, error) {
+	l.inputs = Names(declared)
+	var parsed []argument
+	for _, text := range args {
+		a, err := parseArgument(text, l.inputs)
+		if err != nil {
+			return nil, err
+		}
+		parsed = append(parsed, a)
+	}
+	slices.SortStableFunc(parsed, func(a, b argument) int { return cmp.Compare(b.input, a.input) }) // the nameless last
+	values := Values{}
+	for _, a := range parsed {
+		open := slices.DeleteFunc(slices.Clone(declared), func(info graph.ValueInfo) bool {
+			return values[info.Name] != nil || a.input != "" && a.input != info.Name
+		})
+		if len(open) == 0 {
+			return nil, fmt.Errorf("%s is one file too many for the inputs %q: %w", a.path, l.inputs, ErrAmbiguous)
+		}
+		data, err := readAll(a.path)
+		if err != nil {
+			return nil, err
+		}
+		if err := l.assign(values, a, data, open); err != nil {
+			return nil, fmt.Errorf("%s: %w", a.path, err)
+		}
+	}
+	return values, nil
+}
+
+// assign gives values from one file to the open inputs that it is for.
+func (l *Loader) assign(values Values, a argument, data []byte, open []graph.ValueInfo) error {
+	l.file = a.path
+	s, err := l.identify(data, a.path)
+	if err != nil {
+		return err
+	}
+	parts, err := s.parts(a.part, open)
+	if err != nil {
+		return err
+	}
+	byName := len(open) > 1
+	if byName {
+		names := Names(open)
+		open = slices.DeleteFunc(open, func(info graph.ValueInfo) bool { return !slices.Contains(parts, info.Name) })
+		if len(parts) == 0 || a.part != "" {
+			return fmt.Errorf("it could be for any of the inputs %q: %w", names, ErrAmbiguous)
+		} else if len(open) == 0 {
+			return fmt.Errorf("it holds %s, but the inputs are %q: %w:PART", few(parts), names, ErrAmbiguous)
+		}
+	}
+	for _, info := range open {
+		part := a.part
+		if byName {
+			part = info.Name
+		}
+		if values[info.Name], err = adapted(s, part, info); err != nil {
+			return fmt.Errorf("input %q: %w", info.Name, err)
+		}
+	}
+	if unused := slices.DeleteFunc(parts, func(part string) bool { return part == "" || slices.Contains(l.inputs, part) }); byName && len(unused) > 0 {
+		l.notef("the model has no inputs named %s", few(unused))
+	}
+	return nil
+}
+
+func adapted(s source, part string, input graph.ValueInfo) (tensor.Value, error) {
+	value, err := s.value(part, input)
+	if err != nil {
+		return nil, err
+	}
+	return adapt(value, input.Type)
+}
+
+func (l *Loader) notef(format string, args ...any) {
+	l.Notes = append(l.Notes, l.file+": "+fmt.Sprintf(format, args...))
+}
+
+// few quotes names from a file, which may be many and long.
+func few(names []string) string {
+	const most = 12
+	if len(names) > most {
+		return fmt.Sprintf("%.60q and %d more", names[:most], len(names)-most)
+	}
+	return fmt.Sprintf("%.60q", names)
+}
+
+// choose picks the part that the user named, the one with the input's name, or the only one.
+func choose(parts []string, part, input string) (string, error) {
+	switch wanted := cmp.Or(part, input); {
+	case slices.Contains(parts, wanted):
+		return wanted, nil
+	case part == "" && len(parts) == 1:
+		return parts[0], nil
+	default:
+		return "", fmt.Errorf("the file holds %s, but no %q: choose one as FILE:NAME", few(parts), wanted)
+	}
+}

@@ -1,0 +1,127 @@
+package table
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Verdict says what a table's first row is.
+type Verdict int
+
+// The verdicts.
+const (
+	Data Verdict = iota
+	Names
+	MaybeData  // it could be a header too
+	MaybeNames // it could be data too
+	Mixed      // a header with numbers for names, or data with a mistake
+)
+
+// FirstRow judges the first row. Known are names that a header might have, and numeric says whether
+// the data are numbers.
+func (t *Table) FirstRow(known []string, numeric bool) Verdict {
+	first := trimmed(t.Rows[0].Cells)
+	words := slices.DeleteFunc(slices.Clone(first), func(cell string) bool { return isMissing(cell) || isNumber(cell) })
+	switch {
+	case t.Header != nil:
+		return Data
+	case slices.ContainsFunc(words, func(word string) bool { return slices.Contains(known, word) }),
+		len(first) > 1 && first[0] == "" && counts(first[1:]) && len(t.Rows) > 1:
+		return Names
+	case counts(first) && len(t.Rows) > 1: // what pandas calls columns that have no names
+		if len(first) > 1 && strings.ContainsAny(strings.Join(t.Rows[1].Cells, ""), ".,") {
+			return MaybeNames
+		}
+		return MaybeData
+	case len(words) == 0:
+		return Data
+	case !numeric:
+		return MaybeData
+	case !slices.ContainsFunc(first, isNumber):
+		return Names
+	}
+	for i, cell := range first {
+		if len(t.Rows) > 1 && !isMissing(cell) && !isNumber(cell) && isNumber(t.Rows[1].Cells[i]) {
+			return Mixed
+		}
+	}
+	return Data
+}
+
+func counts(cells []string) bool {
+	for i, cell := range cells {
+		if cell != strconv.Itoa(i) {
+			return false
+		}
+	}
+	return true
+}
+
+// TakeHeader makes the first row the Header.
+func (t *Table) TakeHeader() error {
+	if len(t.Rows) == 1 {
+		return fmt.Errorf("there is no data: line %d, which starts with %.40q, is taken for a header", t.Rows[0].Line, t.Rows[0].Cells[0])
+	}
+	t.Header, t.Rows = trimmed(t.Rows[0].Cells), t.Rows[1:]
+	return nil
+}
+
+// DropEmptyEnd removes the rows of bare separators that spreadsheets leave, and returns their number.
+func (t *Table) DropEmptyEnd() (dropped int) {
+	for len(t.Rows) > 1 && t.Width() > 1 && isBlank(strings.Join(t.Rows[len(t.Rows)-1].Cells, "")) {
+		t.Rows, dropped = t.Rows[:len(t.Rows)-1], dropped+1
+	}
+	return dropped
+}
+
+// DataColumns leaves out the nameless index that pandas and R write first, and a last column that
+// is only a separator at the end of each line, unless it is one of the wanted number of columns.
+func (t *Table) DataColumns(wanted int) []int {
+	first, end := 0, t.Width()
+	for t.Header != nil && first < end-1 && (t.Header[first] == "" || strings.HasPrefix(t.Header[first], "Unnamed: ")) {
+		first++
+	}
+	last := end - 1
+	if last > first && end-first != wanted && (t.Header == nil || t.Header[last] == "") &&
+		!slices.ContainsFunc(t.Rows, func(row Row) bool { return !isBlank(row.Cells[last]) }) {
+		end--
+	}
+	return span(first, end)
+}
+
+func span(first, end int) (columns []int) {
+	for c := first; c < end; c++ {
+		columns = append(columns, c)
+	}
+	return columns
+}
+
+// Select finds columns in a list of names, numbers from 1 and ranges, such as "age,3,5-9".
+func (t *Table) Select(list string) (columns []int, err error) {
+	items := strings.Split(list, ",")
+	if slices.Contains(t.Header, list) {
+		items = []string{list}
+	}
+	for _, item := range items {
+		if c := slices.Index(t.Header, item); c >= 0 {
+			if slices.Contains(t.Header[c+1:], item) {
+				return nil, fmt.Errorf("several columns are named %q: choose one by its number", item)
+			}
+			columns = append(columns, c)
+			continue
+		}
+		from, to, isRange := strings.Cut(item, "-")
+		if !isRange {
+			to = from
+		}
+		first, _ := strconv.Atoi(from)
+		last, _ := strconv.Atoi(to)
+		if first < 1 || last < first || last > t.Width() {
+			return nil, fmt.Errorf("there is no column %q: they are numbered 1-%d, and named %.30q", item, t.Width(), t.Header[:min(len(t.Header), 20)])
+		}
+		columns = append(columns, span(first-1, last)...)
+	}
+	return columns, nil
+}
