@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/ortgo/ortgo/internal/elements"
 	"github.com/ortgo/ortgo/internal/npy"
@@ -21,10 +23,15 @@ import (
 var Formats = []string{"npy", "pb", "json"}
 
 // Write writes each of the named values to a file in folder, which it creates if need be.
-func Write(folder, format string, names []string, values map[string]tensor.Value) error {
+func Write(folder, format string, names []string, values map[string]tensor.Value) (err error) {
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return err
 	}
+	root, err := os.OpenRoot(folder) // which follows no link out of the folder
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, root.Close()) }()
 	taken := map[string]bool{}
 	for k, name := range names {
 		data, err := encode(format, name, values[name])
@@ -35,22 +42,28 @@ func Write(folder, format string, names []string, values map[string]tensor.Value
 		if format != "pb" {
 			file = fileName(name, k, taken)
 		}
-		if err := os.WriteFile(filepath.Join(folder, file+"."+format), data, 0o666); err != nil {
-			return err
+		if err := root.WriteFile(file+"."+format, data, 0o666); err != nil {
+			return fmt.Errorf("%s: %w", folder, err)
 		}
 	}
 	return nil
 }
 
-var unsafeInFileName = regexp.MustCompile(`[^\pL\pN_.-]|^[.-]`)
+var (
+	unsafeInFileName = regexp.MustCompile(`[^\pL\pN_.-]|^[.-]`)
+	// Windows reserves these with any extension. They are avoided everywhere, since folders get copied.
+	reservedName = regexp.MustCompile(`(?i)^(con|prn|aux|nul|(com|lpt)[0-9¹²³])(\.|$)`)
+)
 
 // fileName makes a name from the model into one path element that no other output has, even where
 // file names ignore case.
 func fileName(output string, k int, taken map[string]bool) string {
 	name := fmt.Sprintf("%.60s", unsafeInFileName.ReplaceAllString(output, "_"))
-	for taken[strings.ToLower(name)] || !filepath.IsLocal(name) {
+	if reservedName.MatchString(name) {
+		name = "_" + name
+	}
+	for name == "" || taken[strings.ToLower(name)] {
 		name += fmt.Sprintf("_%d", k)
-		name = strings.ReplaceAll(name, ".", "_") // Windows reserves "nul" with any extension
 	}
 	taken[strings.ToLower(name)] = true
 	return name
@@ -83,9 +96,20 @@ func JSON(values map[string]tensor.Value) ([]byte, error) {
 	return marshal(object)
 }
 
+// marshal also escapes the characters that JSON allows but a terminal would act on.
 func marshal(v any) ([]byte, error) {
 	data, err := json.Marshal(v)
-	return append(data, '\n'), err
+	escaped := make([]byte, 0, len(data)+1)
+	for _, r := range string(data) {
+		if strconv.IsPrint(r) {
+			escaped = utf8.AppendRune(escaped, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	return append(escaped, '\n'), err
 }
 
 type jsonValue struct{ tensor.Value }
