@@ -27,29 +27,41 @@ func modelArgument(atLeast int) cobra.PositionalArgs {
 // inputFlags say where a model's inputs come from.
 type inputFlags struct {
 	fileArgs, sizeArgs []string
-	folder             string
+	folder, header     string
 
-	files map[string]string
-	sizes map[string]int
+	command   *cobra.Command
+	loader    inputs.Loader
+	imageFlag string // one that was given
+	noted     bool
+	sizes     map[string]int
 }
 
 func (f *inputFlags) register(c *cobra.Command) {
-	c.Flags().StringArrayVar(&f.fileArgs, "input", nil, "read an input from an .npy or .pb file, as `NAME=FILE`")
+	f.command = c
+	c.Flags().StringArrayVar(&f.fileArgs, "input", nil, "read inputs from .npy, .npz, .pb, JSON, CSV, PNG or JPEG, as `[NAME=]FILE[:PART]`")
+	c.Flags().StringVar(&f.header, "csv-header", "auto", "`whether` a table's first row is a header: auto, yes or no")
+	_ = c.RegisterFlagCompletionFunc("csv-header", oneOf("auto", "yes", "no"))
+	registerImageFlags(c)
 	c.Flags().StringVar(&f.folder, "inputs", "", "read the Kth input from input_K.pb in `DIR`")
 	c.Flags().StringArrayVar(&f.sizeArgs, "dim", nil, "size a dimension of the inputs that are made up, as `NAME=N` or INPUT:AXIS=N")
 }
 
-func (f *inputFlags) validate() error {
-	f.files, f.sizes = map[string]string{}, map[string]int{}
+func (f *inputFlags) validate() (err error) {
+	f.sizes = map[string]int{}
 	for _, arg := range f.fileArgs {
-		name, path, _ := strings.Cut(arg, "=")
-		if name == "" || path == "" {
-			return usagef("--input takes NAME=FILE, not %q", arg)
+		if arg == "" || strings.HasSuffix(arg, "=") {
+			return usagef("--input takes FILE or NAME=FILE, not %q", arg)
 		}
-		if f.files[name] != "" {
-			return usagef("--input names %q twice", name)
-		}
-		f.files[name] = path
+	}
+	switch f.header {
+	case "auto":
+	case "yes", "no":
+		f.loader.Header = new(f.header == "yes")
+	default:
+		return usagef("--csv-header takes auto, yes or no, not %q", f.header)
+	}
+	if f.loader.Image, f.imageFlag, err = imageOptions(f.command); err != nil {
+		return err
 	}
 	for _, arg := range f.sizeArgs {
 		name, text, _ := strings.Cut(arg, "=")
@@ -65,9 +77,34 @@ func (f *inputFlags) validate() error {
 	return nil
 }
 
+// read reads the inputs that have files.
+func (f *inputFlags) read(declared []graph.ValueInfo) (session.Values, error) {
+	f.loader = inputs.Loader{Image: f.loader.Image, Header: f.loader.Header}
+	values, err := f.loader.Load(declared, f.fileArgs)
+	if !f.noted { // a sweep reads them again
+		for _, note := range f.loader.Notes {
+			logger(f.command).Warn(note)
+		}
+		f.noted = true
+	}
+	switch {
+	case errors.Is(err, inputs.ErrAmbiguous):
+		return nil, usageError{err}
+	case err != nil:
+		return nil, err
+	case f.imageFlag != "" && f.loader.Images == 0:
+		return nil, usagef("--%s has no effect, since no --input is an image to decode", f.imageFlag)
+	case f.loader.Header != nil && f.loader.Tables == 0:
+		return nil, usagef("--csv-header has no effect, since no --input is a table")
+	case f.folder != "":
+		return inputs.Read(declared, values, f.folder)
+	}
+	return values, nil
+}
+
 // gather reads the inputs that have files, makes up the others, and returns the names of those.
 func (f *inputFlags) gather(model string, declared []graph.ValueInfo) (values session.Values, madeUp []string, err error) {
-	if values, err = inputs.Read(declared, f.files, f.folder); err != nil {
+	if values, err = f.read(declared); err != nil {
 		return nil, nil, err
 	}
 	for _, info := range declared {

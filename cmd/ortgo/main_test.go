@@ -91,7 +91,7 @@ func TestCommands(t *testing.T) {
 		{"run a.npy", 1, "", "NumPy array"},
 		{"run cases/unknown/model.onnx", 1, "", "NoSuchOperator"},
 		{"run MODEL --inputs light", 1, "", "input_0.pb"},
-		{"run MODEL --inputs SET --input a=notes.txt", 1, "", "neither an .npy"},
+		{"run MODEL --inputs SET --input a=notes.txt", 1, "", "taken for a header"},
 		{"run MODEL --inputs SET", 0, "../sum: float32[2]  [11 22]\n", ""},
 		{"run MODEL --inputs SET --input a=a.npy --no-optimize", 0, "[110 220]", ""},
 		{"run MODEL --inputs SET --output-format json", 0, `{"../sum":{"dtype":"float32","shape":[2],"data":[11,22]}}`, ""},

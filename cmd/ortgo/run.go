@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +17,9 @@ type runFlags struct {
 	session        sessionFlags
 	inputs         inputFlags
 	folder, format string
+	labels         string
+	top            outputs.Top
+	time           bool
 }
 
 func runCommand() *cobra.Command {
@@ -23,8 +27,22 @@ func runCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "run MODEL",
 		Short: "Run a model once",
-		Long:  "Run a model once and print a summary of its outputs. Without input files, the inputs are made up.",
-		Example: `  ortgo run model.onnx --input image=cat.npy --output-dir out
+		Long: `Run a model once, and print a summary of its outputs or their best classes, or write them to files.
+
+--input FILE is enough for a model with one input, or for an .npz, JSON or CSV file whose arrays, keys or
+columns have the inputs' names. Otherwise use NAME=FILE, and FILE:PART for one array, one key or some columns.
+Without input files, the inputs are made up.`,
+		Example: `  # Classify a photo
+  ortgo run resnet.onnx --input cat.jpg --image-resize crop:256 --image-mean imagenet --image-std imagenet \
+      --labels config.json --top 3 --softmax
+
+  # Score each row of a table, or of some of its columns
+  ortgo run forest.onnx --input rows.csv --top 1
+  ortgo run forest.onnx --input rows.csv:age,income,5-9
+
+  # Several inputs, and outputs as files or JSON
+  ortgo run bert.onnx --input tokens.npz --output-dir out
+  ortgo run bert.onnx --input input_ids=ids.npy --input attention_mask=batch.npz:mask
   ortgo run model.onnx --inputs test_data_set_0 --output-format json`,
 		Args: modelArgument(1),
 		RunE: func(c *cobra.Command, args []string) error { return f.run(c, args[0]) },
@@ -33,11 +51,22 @@ func runCommand() *cobra.Command {
 	f.inputs.register(c)
 	c.Flags().StringVar(&f.folder, "output-dir", "", "write each output to a file in `DIR`")
 	c.Flags().StringVar(&f.format, "output-format", "npy", "`format` of the files: npy, pb or json; without --output-dir, json is printed")
+	c.Flags().IntVar(&f.top.K, "top", 0, "print the `K` best classes of each row of scores (default 5 with --labels or --softmax)")
+	c.Flags().StringVar(&f.labels, "labels", "", "name the classes from a `FILE` with one on each line, or from a config.json")
+	c.Flags().BoolVar(&f.top.Softmax, "softmax", false, "print the best classes' probabilities instead of their logits")
+	c.Flags().BoolVar(&f.time, "time", false, "say how long loading, reading and inference took, as is done for an image anyway")
 	return c
 }
 
 func (f *runFlags) validate(c *cobra.Command) error {
+	if !c.Flags().Changed("top") && (f.labels != "" || f.top.Softmax) {
+		f.top.K = 5
+	}
 	switch {
+	case c.Flags().Changed("top") && f.top.K < 1:
+		return usagef("--top must be at least 1, not %d", f.top.K)
+	case f.top.K > 0 && f.format == "json" && f.folder == "":
+		return usagef("--top, --labels and --softmax print text, so --output-format json needs --output-dir with them")
 	case !slices.Contains(outputs.Formats, f.format):
 		return usagef("--output-format takes one of %q, not %q", outputs.Formats, f.format)
 	case c.Flags().Changed("output-format") && f.format != "json" && f.folder == "":
@@ -50,25 +79,46 @@ func (f *runFlags) run(c *cobra.Command, model string) (err error) {
 	if err := f.validate(c); err != nil {
 		return err
 	}
+	if f.labels != "" {
+		if f.top.Labels, err = outputs.ReadLabels(f.labels); err != nil {
+			return err
+		}
+	}
+	start := time.Now()
 	s, err := f.session.open(model)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
+	loaded := time.Now()
 	given, madeUp, err := f.inputs.gather(model, s.Inputs())
 	switch {
-	case len(madeUp) > 0 && len(f.inputs.files) > 0:
+	case len(madeUp) > 0 && len(f.inputs.fileArgs) > 0:
 		return usagef("there is no file for the inputs %q: add --input NAME=FILE", madeUp)
 	case err != nil:
 		return err
 	case len(madeUp) > 0:
 		logger(c).Sugar().Warnf("no input files were given, so %q are made up", madeUp)
 	}
+	gathered := time.Now()
 	results, err := s.Run(c.Context(), given)
 	if err != nil {
 		return err
 	}
+	if f.time || f.inputs.loader.Images > 0 {
+		f.reportTimes(c, loaded.Sub(start), gathered.Sub(loaded), time.Since(gathered))
+	}
 	return f.deliver(c, inputs.Names(s.Outputs()), results)
+}
+
+func (f *runFlags) reportTimes(c *cobra.Command, load, gather, inference time.Duration) {
+	ms := func(d time.Duration) string { return fmt.Sprintf("%.2f ms", d.Seconds()*1000) }
+	files := &f.inputs.loader
+	text := "load " + ms(load) + ", read " + ms(gather-files.Decoding-files.Resizing)
+	if files.Images > 0 {
+		text += ", decode " + ms(files.Decoding) + ", resize " + ms(files.Resizing)
+	}
+	logger(c).Warn(text + ", inference " + ms(inference) + " (a first run)")
 }
 
 func (f *runFlags) deliver(c *cobra.Command, names []string, results session.Values) error {
@@ -83,10 +133,5 @@ func (f *runFlags) deliver(c *cobra.Command, names []string, results session.Val
 		}
 		return err
 	}
-	for _, name := range names {
-		if _, err := fmt.Fprintf(c.OutOrStdout(), "%s: %s\n", outputs.Printable(name), outputs.Summary(results[name])); err != nil {
-			return err
-		}
-	}
-	return nil
+	return outputs.Print(c.OutOrStdout(), names, results, f.top)
 }

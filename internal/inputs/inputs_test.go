@@ -12,18 +12,14 @@ import (
 )
 
 func TestMistakenFiles(t *testing.T) {
-	const zip = "PK\x03\x04\x00\x00"
-	for _, c := range []struct{ name, contents, want string }{
-		{"x.npy", "", "empty"},
-		{"x.npy", zip, "numpy.save"},
-		{"x.npz", zip, "numpy.save"},
-		{"x.pb", zip, "zip archive"},
-		{"x.pb", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"},
-		{"x.pb", string(onnxtest.Model(nil).With(2, "maker")), "something other than the declared kind"},
+	for _, c := range []struct{ contents, want string }{
+		{"PK\x03\x04\x00\x00", "zip archive"},
+		{"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"},
+		{string(onnxtest.Model(nil).With(2, "maker")), "something other than the declared kind"},
 	} {
-		folder := onnxtest.Write(t, map[string][]byte{c.name: []byte(c.contents)})
-		_, err := ReadFile(filepath.Join(folder, c.name), graph.Type{})
-		onnxtest.WantError(t, err, c.name, c.want)
+		folder := onnxtest.Write(t, map[string][]byte{"x.pb": []byte(c.contents)})
+		_, err := ReadFile(filepath.Join(folder, "x.pb"), graph.Type{})
+		onnxtest.WantError(t, err, "x.pb", c.want)
 	}
 }
 
