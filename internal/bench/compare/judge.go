@@ -27,11 +27,11 @@ const (
 	TooSlow // beyond both the noise and the threshold
 )
 
-// Change is how one time moved. The times are in milliseconds, and 0 where an operator is absent.
+// Change is how one time moved. The times are the fastest rounds' in milliseconds, and 0 where an operator is absent.
 type Change struct {
 	Name     string
 	Old, New float64
-	// Noise is the fraction by which one time may exceed the other and mean nothing.
+	// Noise is the largest change in this direction, as a fraction of Old, that would mean nothing.
 	Noise   float64
 	Verdict Verdict
 	// OldNodes and NewNodes count an operator's nodes.
@@ -99,40 +99,42 @@ func HaveOps(reports []*bench.Report) bool {
 	return slices.ContainsFunc(reports, func(r *bench.Report) bool { return len(r.Ops) > 0 })
 }
 
-// judge does not let the noise shrink with the number of rounds, as a t-test or a rank test would.
-// Rounds are not independent: they share a process and a few seconds of the machine's life.
+// judge compares the fastest rounds, since a busy machine only ever adds time. A change is real if the
+// slower side never got near the other's median. That bound does not shrink with the number of rounds, as
+// a t-test's or a rank test's would: rounds share a process and a few seconds, so they are not independent.
 func judge(name string, before, after []float64, floor, threshold float64) Change {
-	c := Change{Name: name}
-	var oldSpread, newSpread float64
-	c.Old, oldSpread = centre(before)
-	c.New, newSpread = centre(after)
-	c.Noise = floor + oldSpread + newSpread
+	c := Change{Name: name, Old: fastest(before), New: fastest(after)}
+	if c.New < c.Old {
+		bound := median(after) * (1 + floor)
+		if c.Noise = 1 - c.New/cmp.Or(bound, 1); c.Old > bound {
+			c.Verdict = Faster
+		}
+		return c
+	}
+	bound := median(before) * (1 + floor)
+	c.Noise = bound/cmp.Or(c.Old, 1) - 1
 	switch {
-	case c.New > c.Old*(1+max(c.Noise, threshold)):
+	case c.New > max(bound, c.Old*(1+threshold)):
 		c.Verdict = TooSlow
-	case c.New > c.Old*(1+c.Noise):
+	case c.New > bound:
 		c.Verdict = Slower
-	case c.Old > c.New*(1+c.Noise):
-		c.Verdict = Faster
 	}
 	return c
 }
 
-// centre returns the typical time, and the spread around it as a fraction.
-func centre(times []float64) (typical, spread float64) {
+func fastest(times []float64) float64 {
 	if len(times) == 0 {
-		return 0, 0
+		return 0
+	}
+	return slices.Min(times)
+}
+
+func median(times []float64) float64 {
+	if len(times) == 0 {
+		return 0
 	}
 	times = slices.Sorted(slices.Values(times))
-	quantile := func(q float64) float64 {
-		whole, part := math.Modf(q * float64(len(times)-1))
-		i := int(whole)
-		return times[i] + part*(times[min(i+1, len(times)-1)]-times[i])
-	}
-	if typical = quantile(0.5); typical == 0 {
-		return 0, 0
-	}
-	return typical, (quantile(0.75) - quantile(0.25)) / typical / 2
+	return (times[(len(times)-1)/2] + times[len(times)/2]) / 2
 }
 
 type operator struct {
@@ -155,19 +157,25 @@ func operators(reports []*bench.Report) map[string]operator {
 }
 
 func (r *Result) judgeOps(before, after map[string]operator, threshold float64) {
+	var oldTotal, newTotal float64
 	for name, op := range before {
 		r.Regrouped = r.Regrouped || after[name].nodes < op.nodes
 		if _, kept := after[name]; !kept {
 			after[name] = operator{}
 		}
+		oldTotal, newTotal = oldTotal+fastest(op.times), newTotal+fastest(after[name].times)
 	}
+	modelFailed := r.Failed()
 	for name, op := range after {
 		c := judge(name, before[name].times, op.times, operatorFloor, threshold)
 		c.OldNodes, c.NewNodes = before[name].nodes, op.nodes
+		// Operators are timed after the model. If they alone are slower, and all alike, the machine was busy.
+		othersOld, othersNew := oldTotal-c.Old, newTotal-c.New
+		standsOut := c.Old == 0 || othersOld > 0 && c.New/c.Old > othersNew/othersOld*(1+c.Noise)
 		switch {
 		case c.Verdict != Noise && math.Abs(c.New-c.Old) < minShare*r.Model[0].Old:
 			c.Verdict = Slight
-		case c.Verdict == TooSlow && r.Regrouped:
+		case c.Verdict == TooSlow && (r.Regrouped || !modelFailed && !standsOut):
 			c.Verdict = Slower
 		}
 		r.Ops = append(r.Ops, c)
@@ -181,7 +189,7 @@ func (r *Result) trace(before, after []*bench.Report) {
 	for _, op := range r.Ops {
 		slower[op.Name] = op.Verdict >= Slower
 	}
-	fastest := func(reports []*bench.Report) map[string]float64 {
+	byNode := func(reports []*bench.Report) map[string]float64 {
 		least := map[string]float64{}
 		for _, report := range reports {
 			sums := map[string]float64{}
@@ -196,8 +204,8 @@ func (r *Result) trace(before, after []*bench.Report) {
 		}
 		return least
 	}
-	old := fastest(before)
-	for name, time := range fastest(after) {
+	old := byNode(before)
+	for name, time := range byNode(after) {
 		if time > old[name] {
 			r.Nodes = append(r.Nodes, Change{Name: name, Old: old[name], New: time})
 		}

@@ -40,7 +40,11 @@ func Write(w io.Writer, results []Result) error {
 
 func (r Result) print(table io.Writer) {
 	row := func(name string, c Change) {
-		fmt.Fprintf(table, "%s\t%s\t±%.0f%%\t%s\t%s\n", c.times(), c.percent(), 100*c.Noise, verdicts[c.Verdict], name)
+		noise := "-"
+		if c.Old > 0 && c.New > 0 {
+			noise = fmt.Sprintf("%.1f%%", 100*c.Noise)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", c.times(), c.percent(), noise, verdicts[c.Verdict], name)
 	}
 	fmt.Fprint(table, "old\tnew\tchange\tnoise\tverdict\ttime of\n")
 	for _, c := range r.Model {
