@@ -108,7 +108,7 @@ func (d *decoder) attribute(message []byte, head outline) (any, error) {
 		return collect(message, kind, 0, func(s *scanner, list []string) []string { return append(list, s.string()) })
 	case 5, 10:
 		return collect(message, kind, 0, func(s *scanner, list []*tensor.Tensor) []*tensor.Tensor {
-			return append(list, nested(s, d.tensor).Tensor)
+			return append(list, nested(s, d.weight).Tensor)
 		})
 	case 22, 23:
 		return collect(message, kind, 0, func(s *scanner, list []*tensor.Tensor) []*tensor.Tensor {

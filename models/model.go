@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"math"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/limit"
+	"github.com/ortgo/ortgo/internal/salvage"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -22,6 +25,8 @@ type decoder struct {
 	nodes    int
 	limits   graph.Limits
 	budget   *limit.Budget
+	// damaged is nil unless the model is being salvaged.
+	damaged salvage.Listener
 }
 
 // part starts on a message that takes a hundred bytes or more once decoded, however few it has in the file.
@@ -78,23 +83,27 @@ func (d *decoder) model(message []byte) (*graph.Model, error) {
 			if m.Graph != nil {
 				s.fail(errors.New("the model has two graphs, as when a download is appended to another: " + fetchAgain))
 			}
-			m.Graph = nested(&s, d.graph)
+			if s.expect(protowire.BytesType) {
+				m.Graph, s.err = d.graph(s.payload)
+			}
 		case 8:
 			s.opset(m.Opsets)
 		case 14:
 			s.entry(&m.Metadata.Properties)
 		case 25:
 			m.Functions = append(m.Functions, nested(&s, d.function))
+			s.err = d.forgive(s.err)
 		}
 	}
 	const firstIRWithOpsets = 3
 	switch {
 	case s.err != nil:
-		return nil, s.err
+		return d.salvageModel(m, message, s)
 	case m.Graph == nil:
 		return nil, errNoGraph
 	case len(m.Opsets) == 0 && m.Metadata.IRVersion >= firstIRWithOpsets:
-		return nil, errors.New("the model imports no opset: the file may be cut off: " + fetchAgain)
+		s.fail(errors.New("the model imports no opset: the file may be cut off: " + fetchAgain))
+		return d.salvageModel(m, message, s)
 	case len(m.Opsets) == 0:
 		m.Opsets[""] = 1
 	}
@@ -149,7 +158,7 @@ func (d *decoder) graph(message []byte) (*graph.Graph, error) {
 		case 2:
 			g.Name = s.string()
 		case 5:
-			initializer(nested(&s, d.tensor))
+			initializer(nested(&s, d.weight))
 		case 11:
 			g.Inputs = append(g.Inputs, nested(&s, d.valueInfo))
 		case 12:
@@ -157,8 +166,9 @@ func (d *decoder) graph(message []byte) (*graph.Graph, error) {
 		case 15:
 			initializer(nested(&s, d.sparseTensor))
 		}
+		s.err = d.forgive(s.err)
 	}
-	return g, s.err
+	return g, d.forgive(s.err)
 }
 
 func (d *decoder) node(message []byte) (*graph.Node, error) {
@@ -192,7 +202,7 @@ func (d *decoder) node(message []byte) (*graph.Node, error) {
 		s.fail(errors.New("it names no operator"))
 	}
 	for i := 0; i < len(attributes) && s.err == nil; i++ {
-		s.fail(d.addAttribute(&n.Attributes, attributes[i]))
+		s.fail(d.forgiveIn(n, d.addAttribute(&n.Attributes, attributes[i])))
 	}
 	if s.err != nil {
 		return nil, d.within(s.err, n.String())
@@ -217,6 +227,7 @@ func (d *decoder) function(message []byte) (*graph.Function, error) {
 			}
 		case 7:
 			f.Nodes = append(f.Nodes, nested(&s, d.node))
+			s.err = d.forgive(s.err)
 		case 9:
 			s.opset(f.Opsets)
 		case 10:

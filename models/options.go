@@ -6,18 +6,25 @@ import (
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/limit"
 	"github.com/ortgo/ortgo/internal/mapped"
+	"github.com/ortgo/ortgo/internal/salvage"
 )
 
 // Option adjusts how a model is read.
-type Option struct{ limits graph.Limits }
+type Option struct {
+	limits graph.Limits
+	// damaged is a pointer so that options stay comparable.
+	damaged *salvage.Listener
+}
 
 // WithLimits sets the limits. Depth, Nodes, Rank and LoadBytes apply to reading.
-func WithLimits(limits graph.Limits) Option { return Option{limits} }
+func WithLimits(limits graph.Limits) Option { return Option{limits: limits} }
 
 // limitTo gives the decoder the last of the options' limits, or the defaults.
 func (d *decoder) limitTo(options []Option) (err error) {
 	for _, option := range options {
-		d.limits = option.limits
+		if d.limits = option.limits; option.damaged != nil {
+			d.damaged = *option.damaged
+		}
 	}
 	d.limits, err = limit.Resolve(d.limits)
 	d.budget = limit.NewBudget("LoadBytes", d.limits.LoadBytes)

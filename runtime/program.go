@@ -48,6 +48,8 @@ type Config struct {
 	ProfileLabels string
 	// Declined is told of each provider that is left out because it cannot start and allows that.
 	Declined func(provider string, reason error)
+
+	trail ir.Trail
 }
 
 // Program is a compiled model. It is immutable, and keeps no reference to the model's memory.
@@ -158,7 +160,7 @@ func (c *compiler) compileModel(model *graph.Model, config Config) (*Program, er
 	if err != nil {
 		return nil, err
 	}
-	g, err := lower.Model(model, lower.Options{Overridable: config.Overridable, Custom: custom, Limits: c.limits, Budget: c.budget})
+	g, err := lower.Model(model, lower.Options{Overridable: config.Overridable, Custom: custom, Limits: c.limits, Budget: c.budget, Trail: config.trail})
 	if err != nil {
 		return nil, err
 	}

@@ -79,7 +79,7 @@ def placement(m: Machine) -> None:
     m.build_cases(name for name, _, _ in jobs.values())
     for job, (name, flags, _) in jobs.items():
         if output := m.run(job, [m.ortgo, "inspect", m.case(name) / "model.onnx", "--json", *flags], True):
-            operators = json.loads(output.splitlines()[-1])["operators"]
+            operators = json.loads(output.splitlines()[-1])["placement"]
             on_cpu = {o["op"]: o["steps"] for o in operators if o["kind"] == "compute" and o["provider"] != "cuda"}
             m.verdict(job, not on_cpu, f"the CPU computes {on_cpu or 'nothing'}")
 

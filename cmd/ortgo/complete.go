@@ -13,6 +13,7 @@ import (
 
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/outputs"
+	"github.com/ortgo/ortgo/internal/salvage"
 	"github.com/ortgo/ortgo/models"
 )
 
@@ -164,7 +165,8 @@ func declaredInputs(c *cobra.Command, args []string) (declared []graph.ValueInfo
 			_ = collect(m)
 		}
 	} else if file, err := os.Stat(expandHome(args[0])); err == nil && file.Mode().IsRegular() {
-		_ = models.Borrow(expandHome(args[0]), collect) // a model that cannot be read offers nothing
+		// A model that cannot be read offers nothing.
+		_ = salvage.Borrow(expandHome(args[0]), graph.Limits{}, func(string, error) {}, collect)
 	}
 	return declared
 }

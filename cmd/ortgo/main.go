@@ -23,6 +23,10 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
+func isUsage(err error) bool {
+	return errors.As(err, new(usageError)) || errors.Is(err, inputs.ErrUnknownName)
+}
+
 // errReported is a failure that the results have already shown.
 var errReported = errors.New("failed")
 
@@ -70,7 +74,7 @@ func execute(args []string, stdout, stderr io.Writer) int {
 		return 0
 	case errors.Is(err, errReported):
 		return exitFailure
-	case !parsed || errors.As(err, new(usageError)) || errors.Is(err, inputs.ErrUnknownName):
+	case !parsed || isUsage(err):
 		logs.reportError(err, command.CommandPath()+" --help")
 		return exitUsage
 	}

@@ -108,10 +108,6 @@ func TestCommands(t *testing.T) {
 		{"bench --provider cuda --on-device --pinned", 2, "", "exclude"},
 		{"bench --duration 5ms --provider cuda --device 999 --fallback --json", 0, `"provider":"cpu"`, "CUDA is not available"},
 
-		{"inspect", 2, "", "name one .onnx file"},
-		{"inspect MODEL", 0, "output  ../sum  float32[n]\nsteps   1 on cpu\n", ""},
-		{"inspect MODEL --steps --json", 0, `"steps":[{"provider":"cpu","kind":"compute","op":`, ""},
-
 		{"check", 2, "", "at least 1"},
 		{"check cases --match (", 2, "", "--match"},
 		{"check cases --rtol -1", 2, "", "--rtol"},

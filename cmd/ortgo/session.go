@@ -66,6 +66,13 @@ func (f *sessionFlags) validate(c *cobra.Command) error {
 }
 
 func (f *sessionFlags) open(path string) (*session.Session, error) {
+	if path == demoPath {
+		return session.Load(models.Demo(), f.options()...)
+	}
+	return session.Open(path, f.options()...)
+}
+
+func (f *sessionFlags) options() []session.Option {
 	options := []session.Option{session.WithThreads(f.threads), session.WithLogger(f.warnings), session.WithLimits(f.limits)}
 	if f.noOptimize {
 		options = append(options, session.WithoutOptimization())
@@ -73,10 +80,7 @@ func (f *sessionFlags) open(path string) (*session.Session, error) {
 	if f.provider == "cuda" {
 		options = append(options, session.WithProviders(cuda.New(f.cudaOptions()...)))
 	}
-	if path == demoPath {
-		return session.Load(models.Demo(), options...)
-	}
-	return session.Open(path, options...)
+	return options
 }
 
 func (f *sessionFlags) cudaOptions() []cuda.Option {

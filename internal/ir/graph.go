@@ -22,6 +22,8 @@ type Graph struct {
 	DeclaredInputs []graph.Type
 	// Budget is that of the load, or nil.
 	Budget *limit.Budget
+	// Trail is nil unless the load is being inspected.
+	Trail Trail
 
 	// places has where each value is among the outputs, once Replace has needed that.
 	places map[*Value][]int
@@ -138,6 +140,7 @@ func (g *Graph) Replace(old, with *Value) {
 	if old == with {
 		return
 	}
+	fresh := !with.Used()
 	for user, input := range old.Readers {
 		user.In[input] = with
 		user.read(input)
@@ -148,7 +151,13 @@ func (g *Graph) Replace(old, with *Value) {
 	if with.Rank == UnknownRank {
 		with.Rank = old.Rank
 	}
-	removeIfUnused(old.Producer)
+	if g.Trail == nil {
+		removeIfUnused(old.Producer, nil)
+		return
+	}
+	var removed []*Node
+	removeIfUnused(old.Producer, &removed)
+	g.Trail.Replaced(with, fresh, removed)
 }
 
 func (g *Graph) replaceOutput(old, with *Value) {
@@ -182,7 +191,7 @@ func (n *Node) SetInput(i int, v *Value) {
 	n.forget(i)
 	n.In[i] = v
 	if n.read(i); old != nil {
-		removeIfUnused(old.Producer)
+		removeIfUnused(old.Producer, nil)
 	}
 }
 
@@ -228,14 +237,17 @@ func (n *Node) used() bool {
 	return false
 }
 
-func removeIfUnused(start *Node) {
+// removeIfUnused adds the nodes that it removes to the list, unless that is nil.
+func removeIfUnused(start *Node, list *[]*Node) {
 	for pending := []*Node{start}; len(pending) > 0; {
 		n := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
 		if n == nil || n.Removed || n.used() {
 			continue
 		}
-		n.Removed = true
+		if n.Removed = true; list != nil {
+			*list = append(*list, n)
+		}
 		for i, in := range n.In {
 			if in != nil {
 				n.forget(i)
@@ -248,7 +260,10 @@ func removeIfUnused(start *Node) {
 // Sweep drops the nodes on which no output depends.
 func (g *Graph) Sweep() {
 	for _, n := range slices.Backward(g.Nodes) {
-		removeIfUnused(n)
+		removeIfUnused(n, nil)
 	}
 	g.Nodes = slices.DeleteFunc(g.Nodes, func(n *Node) bool { return n.Removed })
+	if g.Trail != nil {
+		g.Trail.Swept(g)
+	}
 }

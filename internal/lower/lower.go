@@ -28,6 +28,8 @@ type Options struct {
 	// Limits have no zeros. The graph takes its memory from Budget.
 	Limits graph.Limits
 	Budget *limit.Budget
+	// Trail may be nil.
+	Trail ir.Trail
 }
 
 // Model returns the model's graph. Its inputs are those without an initializer, then the overridable
@@ -60,7 +62,10 @@ func Model(model *graph.Model, options Options) (*ir.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &scope{lowering: l, opsets: model.Opsets, values: map[string]*ir.Value{}, graph: &ir.Graph{Budget: l.budget}}
+	s := &scope{lowering: l, opsets: model.Opsets, values: map[string]*ir.Value{}, graph: &ir.Graph{Budget: l.budget, Trail: options.Trail}}
+	if options.Trail != nil {
+		options.Trail.Began(s.graph)
+	}
 	for _, info := range inputs {
 		if !complete(info.Type) {
 			return nil, fmt.Errorf("input %q has the type %v, which is not supported", info.Name, info.Type)
@@ -255,6 +260,7 @@ func (s *scope) lowerNode(source *graph.Node) ([]*ir.Value, error) {
 	}
 	n := &ir.Node{Origin: originOf(source, s.caller), Name: source.Name, Op: Qualify(source.Domain, source.Op), In: inputs}
 	n.Version, _ = version(s.opsets, source.Domain)
+	n.Origin.Serial = s.nodes
 	switch custom, function := s.custom[n.Op], s.function(source); {
 	case custom != nil:
 		called := *source
@@ -281,6 +287,9 @@ func (s *scope) lowerNode(source *graph.Node) ([]*ir.Value, error) {
 	}
 	if n.Name == "" && len(source.Outputs) > 0 {
 		n.Name = source.Outputs[0]
+	}
+	if s.graph.Trail != nil {
+		s.graph.Trail.Met(n.Origin)
 	}
 	if err := s.lowerBodies(n); err != nil {
 		return nil, err
@@ -311,7 +320,7 @@ func (s *scope) lowerBodies(n *ir.Node) error {
 	for _, name := range names {
 		body := n.Attrs[name].(*graph.Graph)
 		inner := *s
-		inner.graph, inner.values = &ir.Graph{Budget: s.budget}, map[string]*ir.Value{}
+		inner.graph, inner.values = &ir.Graph{Budget: s.budget, Trail: s.graph.Trail}, map[string]*ir.Value{}
 		var implied []graph.Type
 		if imply := schema.Of(n).BodyInputs; imply != nil {
 			implied = imply(n, name)

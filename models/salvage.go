@@ -1,0 +1,95 @@
+package models
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/salvage"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+func init() {
+	salvage.Borrow = func(path string, limits graph.Limits, damaged salvage.Listener, use func(*graph.Model) error) error {
+		return Borrow(path, use, Option{limits, &damaged})
+	}
+}
+
+// forgives reports whether decoding goes on after an error.
+func (d *decoder) forgives(err error) bool {
+	return err != nil && d.damaged != nil && !errors.As(err, new(*graph.LimitError))
+}
+
+// forgive returns an error, or else reports it as damage.
+func (d *decoder) forgive(err error) error {
+	if !d.forgives(err) {
+		return err
+	}
+	d.damaged("", err)
+	return nil
+}
+
+// forgiveIn is forgive for an error that does not name its node yet.
+func (d *decoder) forgiveIn(n *graph.Node, err error) error {
+	if !d.forgives(err) {
+		return err
+	}
+	d.damaged(n.String(), err)
+	return nil
+}
+
+// weight is tensor for one whose elements decoding never reads, so that a salvaged model can do without them.
+func (d *decoder) weight(message []byte) (namedTensor, error) {
+	t, err := d.tensor(message)
+	if !d.forgives(err) {
+		return t, err
+	}
+	var dtype tensor.DType
+	var sizes []int64
+	for s := scan(message); s.next(); {
+		switch s.number {
+		case dimsField:
+			sizes = s.appendInt64s(sizes)
+		case dataTypeField:
+			dtype = tensor.DType(s.int64())
+		}
+	}
+	shape, _, shapeErr := d.shape(sizes)
+	if shapeErr != nil || dtype.Size() == 0 || dtype == tensor.String {
+		return t, err
+	}
+	if t.name != "" {
+		err = errors.Unwrap(err)
+	}
+	d.damaged(fmt.Sprintf("tensor %.200q", t.name), err)
+	t.Tensor, err = inPlace(dtype, nil, shape)
+	return t, err
+}
+
+// salvageModel returns what there is of a model whose outermost message has failed, if that has any nodes.
+func (d *decoder) salvageModel(m *graph.Model, file []byte, s scanner) (*graph.Model, error) {
+	const graphField = 7
+	if !d.forgives(s.err) {
+		return nil, s.err
+	}
+	damaged := d.damaged
+	if _, n := protowire.ConsumeVarint(s.rest); m.Graph == nil && s.number == graphField && errors.Is(s.err, errCutOff) && n > 0 {
+		d.damaged = func(part string, err error) {
+			if !errors.Is(err, errCutOff) {
+				damaged(part, err)
+			}
+		}
+		var err error
+		if m.Graph, err = d.graph(s.rest[n:]); err != nil {
+			return nil, err
+		}
+	}
+	if m.Graph == nil || !slices.ContainsFunc(m.Graph.Nodes, func(n *graph.Node) bool { return n != nil }) {
+		return nil, s.err
+	}
+	damaged("", diagnose(file, s.err))
+	return m, nil
+}

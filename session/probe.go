@@ -1,0 +1,11 @@
+package session
+
+import (
+	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/probe"
+)
+
+func init() {
+	probe.Option = func(trail ir.Trail) any { return Option{func(s *settings) { probe.SetTrail(&s.Config, trail) }} }
+	probe.RunnerArenas = func(runner any) []probe.Arena { return probe.FrameArenas(runner.(*Runner).frame.Load()) }
+}
