@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -145,8 +146,9 @@ func (f *frame) attach(d *delivery) error {
 		f.engine.budget.Give(d.handed)
 		d.handed = 0
 		var t *tensor.Tensor
-		if err := f.engine.allocate(int64(bytes), func() { t, _ = tensor.New(target.DType, target.Dims...) }); err != nil {
-			return err
+		var invalid error
+		if err := f.engine.allocate(int64(bytes), func() { t, invalid = tensor.New(target.DType, target.Dims...) }); err != nil || invalid != nil {
+			return cmp.Or(err, invalid)
 		}
 		d.handed = int64(bytes)
 		d.result = t

@@ -162,6 +162,14 @@ func (k *collector) add(c *device.Call, mover *strided.Copy, index int, from *ir
 		return fmt.Errorf("iteration %d makes %v, but the earlier ones made the shape %v", index, from, k.Dims[1:])
 	}
 	k.Dims[0] = index + 1
+	// Empty results take no memory, so nothing else bounds the product of their other sizes.
+	total, err := dims.Check(k.Dims)
+	if err == nil {
+		err = stepOf(c).admit(k.Dims, total, k.DType)
+	}
+	if err != nil {
+		return err
+	}
 	k.Strides = dims.Strides(k.Strides, k.Dims, nil)
 	count := from.Count()
 	old, bytes := k.store.base, count*k.DType.Size()
