@@ -85,10 +85,6 @@ func (f *frame) runGuarded(ctx context.Context, run func() error) (err error) {
 	if done != nil && ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if e.observer != nil {
-		e.observer.begin(ctx)
-		defer e.observer.end(ctx)
-	}
 	if e.lane != nil {
 		if err := e.lane.begin(); err != nil {
 			return err

@@ -286,6 +286,9 @@ func (f *Frame) runHoldingTensors(ctx context.Context) error {
 	if !held {
 		return failure.Input(tensor.ErrMoved)
 	}
+	if o := f.frame.engine.observer; o != nil {
+		return o.runFrame(ctx, f.frame)
+	}
 	return f.frame.runGuarded(ctx, f.frame.runOnCopies)
 }
 

@@ -16,7 +16,7 @@ type observer struct {
 	engine *engine
 	// labels is nil unless the program has ProfileLabels.
 	labels *labeller
-	// timeline is set during a timed run whose context has one.
+	// timeline is that in the context of the last timed run, or nil.
 	timeline *timeline.Timeline
 	// done is the work of all timed steps so far. What it gains during a step includes that step's subgraphs.
 	done      cost.Work
@@ -54,19 +54,15 @@ func newObserver(e *engine, model string) *observer {
 	return o
 }
 
-func (o *observer) begin(ctx context.Context) {
+func (o *observer) runFrame(ctx context.Context, f *frame) error {
 	if o.engine.timed {
 		o.timeline, o.depth = timeline.From(ctx), 0
 	}
 	if o.labels != nil {
 		o.labels.begin(ctx)
+		defer o.labels.end(ctx)
 	}
-}
-
-func (o *observer) end(ctx context.Context) {
-	if o.timeline = nil; o.labels != nil {
-		o.labels.end(ctx)
-	}
+	return f.runGuarded(ctx, f.runOnCopies)
 }
 
 func (o *observer) newSite(n *node) *site {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,6 +17,7 @@ import (
 type runFlags struct {
 	session        sessionFlags
 	inputs         inputFlags
+	profile        profileFlags
 	folder, format string
 	labels         string
 	top            outputs.Top
@@ -49,6 +51,7 @@ Without input files, the inputs are made up.`,
 	}
 	f.session.register(c)
 	f.inputs.register(c)
+	f.profile.register(c, "the load and the run")
 	c.Flags().StringVar(&f.folder, "output-dir", "", "write each output to a file in `DIR`")
 	c.Flags().StringVar(&f.format, "output-format", "npy", "`format` of the files: npy, pb or json; without --output-dir, json is printed")
 	c.Flags().IntVar(&f.top.K, "top", 0, "print the `K` best classes of each row of scores (default 5 with --labels or --softmax)")
@@ -84,6 +87,14 @@ func (f *runFlags) run(c *cobra.Command, model string) (err error) {
 			return err
 		}
 	}
+	if err := f.profile.validate(c, model, &f.session); err != nil {
+		return err
+	}
+	stopProfiles, err := f.profile.Start()
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, stopProfiles()) }()
 	start := time.Now()
 	s, err := f.session.open(model)
 	if err != nil {
@@ -107,6 +118,10 @@ func (f *runFlags) run(c *cobra.Command, model string) (err error) {
 	}
 	if f.time || f.inputs.loader.Images > 0 {
 		f.reportTimes(c, loaded.Sub(start), gathered.Sub(loaded), time.Since(gathered))
+	}
+	// The heap profile must still find the session.
+	if err := errors.Join(stopProfiles(), f.profile.writeTimeline(c.Context(), s, given)); err != nil {
+		return err
 	}
 	return f.deliver(c, inputs.Names(s.Outputs()), results)
 }

@@ -26,6 +26,8 @@ type sessionFlags struct {
 	noOptimize, driverOnly, fallback bool
 
 	limits session.Limits
+	// profileLabels is the model's name in a profile, if there is to be one.
+	profileLabels string
 
 	warnings *zap.Logger
 }
@@ -74,6 +76,7 @@ func (f *sessionFlags) open(path string) (*session.Session, error) {
 
 func (f *sessionFlags) options() []session.Option {
 	options := []session.Option{session.WithThreads(f.threads), session.WithLogger(f.warnings), session.WithLimits(f.limits)}
+	options = append(options, session.WithProfileLabels(f.profileLabels))
 	if f.noOptimize {
 		options = append(options, session.WithoutOptimization())
 	}
