@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"runtime/pprof"
 	"strings"
 	"syscall"
 	"time"
@@ -32,9 +31,9 @@ type benchFlags struct {
 	session     sessionFlags
 	inputs      inputFlags
 	compare     compareFlags
+	profile     profileFlags
 	duration    time.Duration
 	concurrency int
-	cpuProfile  string
 
 	json, benchstat, ops bool
 	onDevice, pinned     bool
@@ -54,6 +53,7 @@ func benchCommand() *cobra.Command {
   ortgo bench model.onnx --ops                        # where the time goes
   ortgo bench model.onnx --dim batch=1,8,32           # one size after another
   ortgo bench model.onnx --threads 1 --concurrency 4  # as in a busy server
+  ortgo bench model.onnx --cpuprofile cpu.pprof       # for go tool pprof -tags
   ortgo bench model.onnx --ops --json > old.json
   ortgo bench model.onnx --compare old.json           # fail if it has become slower
   ortgo bench --compare old.json new.json             # the same for two stored reports`,
@@ -63,13 +63,13 @@ func benchCommand() *cobra.Command {
 	f.session.register(c)
 	f.inputs.register(c)
 	f.compare.register(c)
+	f.profile.register(c, "the timed runs")
 	c.Flags().Lookup("dim").Usage += "; NAME=1,8,32 times each size"
 	c.Flags().DurationVar(&f.duration, "duration", 2*time.Second, "how long to time runs")
 	c.Flags().IntVar(&f.concurrency, "concurrency", 1, "run the model from `N` goroutines at once, each on its own Runner")
 	c.Flags().BoolVar(&f.json, "json", false, "print the report as one JSON object, or one for each size")
 	c.Flags().BoolVar(&f.benchstat, "benchstat", false, "print the report in Go's benchmark format, which benchstat reads")
 	c.Flags().BoolVar(&f.ops, "ops", false, "also show the time, GFLOP/s and GB/s by operator and by node")
-	c.Flags().StringVar(&f.cpuProfile, "cpuprofile", "", "write a CPU profile of the timed runs to `FILE`")
 	c.Flags().BoolVar(&f.onDevice, "on-device", false, "keep the inputs and outputs on the GPU, which leaves transfers out")
 	c.Flags().BoolVar(&f.pinned, "pinned", false, "keep the inputs and outputs in pinned host memory")
 	return c
@@ -90,7 +90,7 @@ func (f *benchFlags) validate(c *cobra.Command, model string) (sweep []inputFlag
 		return nil, usagef("--on-device and --pinned exclude each other")
 	case combinations == nil:
 		return nil, usagef("--dim makes more than %d combinations of sizes", maxSweep)
-	case len(combinations) > 1 && f.cpuProfile != "":
+	case len(combinations) > 1 && f.profile.wanted():
 		return nil, usagef("a profile is of one size, so --dim cannot list several")
 	case (len(combinations) > 1 || f.compare.path != "") && file != nil && file.Mode()&os.ModeNamedPipe != 0:
 		return nil, usagef("--compare and a list of sizes load the model more than once, so it cannot come from a pipe")
@@ -106,7 +106,7 @@ func (f *benchFlags) validate(c *cobra.Command, model string) (sweep []inputFlag
 		}
 		sweep = append(sweep, inputs)
 	}
-	return sweep, errors.Join(f.session.validate(c), f.compare.validate(c))
+	return sweep, errors.Join(f.session.validate(c), f.compare.validate(c), f.profile.validate(c, model, &f.session))
 }
 
 func (f *benchFlags) run(c *cobra.Command, model string) error {
@@ -206,9 +206,7 @@ func (f *benchFlags) measure(ctx context.Context, model string, inputs inputFlag
 		return nil, err
 	}
 	plan := bench.Plan{Session: s, Inputs: given, Duration: f.duration, Concurrency: f.concurrency, Ops: f.ops, Progress: f.progress}
-	if f.cpuProfile != "" {
-		plan.Observe = f.startProfile
-	}
+	plan.Observe = f.profile.Start
 	report = bench.NewReport(cmp.Or(model, "demo"), load, given)
 	report.Dims, report.StartRSS, report.Concurrency = inputs.sizes, resident, f.concurrency
 	report.Provider, report.Threads, report.Optimized = f.session.provider, f.session.threads, !f.session.noOptimize
@@ -223,23 +221,12 @@ func (f *benchFlags) measure(ctx context.Context, model string, inputs inputFlag
 	if err = plan.Measure(ctx, report); err != nil && len(madeUp) > 0 {
 		err = errors.Join(err, errors.New("the inputs were made up, and may not suit the model: see --dim and --input"))
 	}
+	if err == nil && !report.Interrupted {
+		err = f.profile.writeTimeline(ctx, s, given)
+	}
 	// Asking sooner would take the start of the libraries out of the first run's time.
 	if err == nil && report.GPU != nil {
 		err = f.listLibraries(report.GPU)
 	}
 	return report, err
-}
-
-func (f *benchFlags) startProfile() (stop func() error, err error) {
-	file, err := os.Create(f.cpuProfile)
-	if err != nil {
-		return nil, err
-	}
-	if err := pprof.StartCPUProfile(file); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return func() error {
-		pprof.StopCPUProfile()
-		return file.Close()
-	}, nil
 }
