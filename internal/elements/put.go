@@ -13,6 +13,9 @@ import (
 
 // The Put methods store a value that comes from a file. A float may be rounded, but any other loss is an error.
 
+// ErrRounded is wrapped by the error for an integer that a float cannot hold. The nearest one is stored.
+var ErrRounded = errors.New("save it as a float if it may be rounded")
+
 var narrowIntegers = map[tensor.DType]int{tensor.Bool: 1, tensor.Int2: 2, tensor.Uint2: 2, tensor.Int4: 4, tensor.Uint4: 4}
 
 func (l *List) holdsFloats() bool { return l.Class == Float || l.Class == Complex }
@@ -48,9 +51,10 @@ func (l *List) PutFloat(i int, x float64) error {
 	default:
 		return l.putInteger(i, x < 0, uint64(math.Abs(x)))
 	}
-	// A format without infinities overflows to NaN or to its largest number.
+	// A format without infinities overflows to NaN or to its largest number, and one has no sign.
 	got := l.Float(i)
-	if math.IsNaN(got) != math.IsNaN(x) || math.IsInf(got, 0) != math.IsInf(x, 0) || math.Abs(x) > 1 && math.Abs(got-x) > math.Abs(x)/2 {
+	saturated := l.dtype == tensor.Float4E2M1 && math.Abs(x) >= 7 // which would round to 8, were there such a number
+	if math.IsNaN(got) != math.IsNaN(x) || math.IsInf(got, 0) != math.IsInf(x, 0) || saturated || x < 0 && got > 0 {
 		return l.outOfRange(x)
 	}
 	return nil
@@ -68,7 +72,7 @@ func (l *List) putInteger(i int, negative bool, magnitude uint64) error {
 	if l.holdsFloats() {
 		err := l.PutFloat(i, x)
 		if got := math.Abs(l.Float(i)); err == nil && (got >= 1<<64 || uint64(got) != magnitude) {
-			return fmt.Errorf("the integer %s%d would become %.0f in %v: save it as a float if it may be rounded", sign, magnitude, l.Float(i), l.dtype)
+			return fmt.Errorf("the integer %s%d would become %.0f in %v: %w", sign, magnitude, l.Float(i), l.dtype, ErrRounded)
 		}
 		return err
 	}
@@ -97,7 +101,7 @@ var ErrNotNumber = errors.New("is not a number")
 
 // ParseNumber reads a decimal number, NaN, an infinity, true or false.
 func ParseNumber(text string) (float64, error) {
-	x, err := strconv.ParseFloat(text, 64)
+	x, err := strconv.ParseFloat(plainSign(text), 64)
 	switch {
 	case strings.EqualFold(text, "true"):
 		return 1, nil
@@ -111,9 +115,20 @@ func ParseNumber(text string) (float64, error) {
 	return x, nil
 }
 
+// plainSign replaces the minus sign that some locales write.
+func plainSign(text string) string {
+	if digits, ok := strings.CutPrefix(text, "\u2212"); ok {
+		return "-" + digits
+	}
+	return text
+}
+
 // PutText stores a number that is written out. Without a point or an exponent, it is an integer.
 func (l *List) PutText(i int, text string) error {
-	digits, negative := strings.CutPrefix(text, "-")
+	digits, negative := strings.CutPrefix(plainSign(text), "-")
+	if !negative {
+		digits = strings.TrimPrefix(digits, "+")
+	}
 	whole, fraction, point := strings.Cut(digits, ".")
 	if !point || !l.holdsFloats() && strings.Trim(fraction, "0") == "" {
 		magnitude, err := strconv.ParseUint(whole, 10, 64)
@@ -125,8 +140,21 @@ func (l *List) PutText(i int, text string) error {
 	if err != nil {
 		return err
 	}
-	if err = l.PutFloat(i, x); err == nil && !l.holdsFloats() && math.Abs(x) >= 1<<53 {
+	switch err = l.PutFloat(i, x); {
+	case err != nil || l.holdsFloats():
+		return err
+	case math.Abs(x) >= 1<<53:
 		return fmt.Errorf("%.40s is too large to be exact as a float: write it as an integer", text)
+	case hasFraction(digits):
+		return fmt.Errorf("%.40s is not a whole number, as %v needs", text, l.dtype)
 	}
-	return err
+	return nil
+}
+
+// hasFraction goes by the digits of an unsigned number, since a float64 may be too short to show one.
+func hasFraction(number string) bool {
+	mantissa, exponent, _ := strings.Cut(strings.ToLower(number), "e")
+	whole, fraction, _ := strings.Cut(mantissa, ".")
+	shift, _ := strconv.ParseInt(exponent, 10, 32) // 0 if there is none, and saturated if it is huge
+	return int64(strings.LastIndexAny(whole+fraction, "123456789")) >= max(int64(len(whole))+shift, 0)
 }

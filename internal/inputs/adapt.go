@@ -77,6 +77,10 @@ func fitted(shape []int, declared graph.Type) ([]int, bool) {
 	return nil, false
 }
 
+func isFloat(dtype tensor.DType) bool {
+	return dtype != tensor.Undefined && elements.ClassOf(dtype) == elements.Float
+}
+
 func convert(t *tensor.Tensor, dtype tensor.DType) (*tensor.Tensor, error) {
 	if dtype == t.DType() || dtype == tensor.Undefined {
 		return t, nil

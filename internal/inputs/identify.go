@@ -57,13 +57,16 @@ func (l *Loader) identify(data []byte, path string) (source, error) {
 	// Protobuf's tags for a tensor's shape and type are control characters.
 	controls := strings.ContainsFunc(text, func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' && r != '\r' })
 	if err != nil || controls && (!isTable || isTensorProto(data)) {
-		return binarySource(data, extension)
+		if !isTable && extension != ".json" {
+			err = nil // nothing says that it is meant to be text
+		}
+		return binarySource(data, extension, err)
 	}
 	if start := strings.TrimSpace(text) + " "; start[0] == '<' && !isTable {
 		return nil, errors.New("this is HTML or XML, perhaps a web page that was saved in place of the file")
 	} else if bracket := start[0] == '[' || start[0] == '{'; bracket || extension == ".json" {
 		document, err := textfile.JSON(text)
-		if err == nil || bracket && !isTable {
+		if err == nil || !isTable {
 			return jsonSource{document}, err
 		}
 	}
@@ -76,10 +79,15 @@ func isTensorProto(data []byte) bool {
 	return err == nil
 }
 
-func binarySource(data []byte, extension string) (source, error) {
-	for _, f := range foreign {
-		if bytes.HasPrefix(data[min(f.offset, len(data)):], []byte(f.magic)) && !isTensorProto(data) {
-			return nil, errors.New("this is " + f.what)
+func binarySource(data []byte, extension string, notText error) (source, error) {
+	if !isTensorProto(data) {
+		for _, f := range foreign {
+			if bytes.HasPrefix(data[min(f.offset, len(data)):], []byte(f.magic)) {
+				return nil, errors.New("this is " + f.what)
+			}
+		}
+		if notText != nil {
+			return nil, notText
 		}
 	}
 	return single(func(t graph.Type) (tensor.Value, error) {

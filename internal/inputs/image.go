@@ -86,7 +86,8 @@ func (given ImageOptions) complete(declared graph.Type, size image.Point) (o vis
 	}
 	switch {
 	case declared.Kind != graph.TensorKind || class == elements.String || class == elements.Bool,
-		channels != graph.Dynamic && !colours(channels), width == 0 || height == 0:
+		channels != graph.Dynamic && !colours(channels), width == 0 || height == 0,
+		channels == graph.Dynamic && (sizes[0] == 3 || sizes[2] == 3): // they are at the other end
 		return o, false, fmt.Errorf("the file is an image, but the model takes %v, which is not one of 1 or 3 channels in %s", declared, layouts[o.Layout])
 	case colours(channels) && (channels == 1) != (o.Channels == vision.Gray):
 		return o, false, fmt.Errorf("the model takes %v, which does not have the channels %s", declared, channelNames[o.Channels])

@@ -125,7 +125,7 @@ func (l *Loader) assign(values Values, a argument, data []byte, open []graph.Val
 		if byName {
 			part = info.Name
 		}
-		if values[info.Name], err = adapted(s, part, info); err != nil {
+		if values[info.Name], err = l.adapted(s, part, info); err != nil {
 			return fmt.Errorf("input %q: %w", info.Name, err)
 		}
 	}
@@ -135,10 +135,13 @@ func (l *Loader) assign(values Values, a argument, data []byte, open []graph.Val
 	return nil
 }
 
-func adapted(s source, part string, input graph.ValueInfo) (tensor.Value, error) {
+func (l *Loader) adapted(s source, part string, input graph.ValueInfo) (tensor.Value, error) {
 	value, err := s.value(part, input)
 	if err != nil {
 		return nil, err
+	}
+	if t, ok := value.(*tensor.Tensor); ok && t.DType() == tensor.Uint8 && isFloat(present(input.Type).DType) {
+		l.notef("uint8 becomes %v without scaling; if these are pixels, the model may want them from 0 to 1", present(input.Type).DType)
 	}
 	return adapt(value, input.Type)
 }

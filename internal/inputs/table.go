@@ -24,6 +24,9 @@ func (s tableSource) parts(part string, inputs []graph.ValueInfo) ([]string, err
 	if dropped := s.DropEmptyEnd(); dropped > 0 {
 		l.notef("the empty rows after line %d are left out", s.Rows[len(s.Rows)-1].Line)
 	}
+	if line := s.Gap(); line > 0 {
+		l.notef(`empty lines are left out, the first being line %d; a missing value is written as ""`, line)
+	}
 	numeric := !slices.ContainsFunc(inputs, func(input graph.ValueInfo) bool { return present(input.Type).DType == tensor.String })
 	verdict := s.FirstRow(slices.Concat(l.inputs, strings.Split(part, ","), []string{part}), numeric)
 	if l.Header != nil {
@@ -65,7 +68,7 @@ func rowSize(declared graph.Type) int {
 func (s tableSource) value(part string, input graph.ValueInfo) (tensor.Value, error) {
 	declared := present(input.Type)
 	width := rowSize(declared)
-	columns := s.DataColumns(width)
+	columns, emptyEnd := s.DataColumns(width)
 	if part == "" && slices.Contains(s.Header, input.Name) && (width == 1 || len(declared.Dims) == 1) {
 		part = input.Name
 	}
@@ -74,11 +77,14 @@ func (s tableSource) value(part string, input graph.ValueInfo) (tensor.Value, er
 		if columns, err = s.Select(part); err != nil {
 			return nil, err
 		}
+	} else if emptyEnd && width == 0 {
+		s.loader.notef("column %d is empty and is left out; to keep it, choose FILE:1-%[1]d", s.Width())
 	}
-	matrix, note, err := s.Tensor(columns, cmp.Or(declared.DType, tensor.Float32))
+	matrix, notes, err := s.Tensor(columns, cmp.Or(declared.DType, tensor.Float32))
 	if err != nil {
 		return nil, err
-	} else if note != "" {
+	}
+	for _, note := range notes {
 		s.loader.notef("%s", note)
 	}
 	rows := len(s.Rows)

@@ -39,6 +39,8 @@ func (t *Table) FirstRow(known []string, numeric bool) Verdict {
 		return Data
 	case !numeric:
 		return MaybeData
+	case len(first) == 1: // a mistyped number would look the same
+		return MaybeNames
 	case !slices.ContainsFunc(first, isNumber):
 		return Names
 	}
@@ -76,9 +78,19 @@ func (t *Table) DropEmptyEnd() (dropped int) {
 	return dropped
 }
 
+// Gap returns the first empty line between the rows of a single column, or 0. It may stand for a missing value.
+func (t *Table) Gap() int {
+	for i := 1; i < len(t.Rows) && t.Width() == 1; i++ {
+		if next := t.Rows[i-1].Line + 1 + strings.Count(t.Rows[i-1].Cells[0], "\n"); t.Rows[i].Line > next {
+			return next
+		}
+	}
+	return 0
+}
+
 // DataColumns leaves out the nameless index that pandas and R write first, and a last column that
 // is only a separator at the end of each line, unless it is one of the wanted number of columns.
-func (t *Table) DataColumns(wanted int) []int {
+func (t *Table) DataColumns(wanted int) (columns []int, emptyEnd bool) {
 	first, end := 0, t.Width()
 	for t.Header != nil && first < end-1 && (t.Header[first] == "" || strings.HasPrefix(t.Header[first], "Unnamed: ")) {
 		first++
@@ -88,7 +100,7 @@ func (t *Table) DataColumns(wanted int) []int {
 		!slices.ContainsFunc(t.Rows, func(row Row) bool { return !isBlank(row.Cells[last]) }) {
 		end--
 	}
-	return span(first, end)
+	return span(first, end), end == last
 }
 
 func span(first, end int) (columns []int) {

@@ -48,6 +48,8 @@ func Parse(text string) (*Table, error) {
 		skipped, t.separator = hint[0], rune(hint[1][0])
 	} else if lead := comments.FindString(text); lead != "" && len(numbersIn(firstLine(text[len(lead):]))) > 0 {
 		skipped, comment = lead, lastLine(lead)[1:] // numpy.savetxt writes its header so
+	} else if next := separatorOf(text[len(lead):]); strings.ContainsRune(firstLine(text[len(lead):]), next) && !strings.ContainsRune(lastLine(lead), next) {
+		skipped = lead // and not a header such as "# of rooms,price"
 	}
 	text = text[len(skipped):]
 	if t.separator == 0 {

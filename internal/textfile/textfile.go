@@ -28,8 +28,8 @@ func Decode(file []byte) (text string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if strings.Contains(text, "\x00") {
-		return "", ErrBinary
+	if before, _, found := strings.Cut(text, "\x00"); found {
+		return "", fmt.Errorf("%w: line %d has a NUL character", ErrBinary, 1+strings.Count(before, "\n"))
 	}
 	text = strings.TrimPrefix(text, "\ufeff")
 	if !strings.Contains(text, "\n") {
