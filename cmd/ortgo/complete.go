@@ -89,6 +89,10 @@ func completeInput(c *cobra.Command, args []string, word string) (candidates []s
 	if len(candidates) == 0 {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
+	if word != "" { // a file needs no name before it
+		files, _ := completePath("", word)
+		candidates = append(candidates, files...)
+	}
 	return candidates, unfinished
 }
 

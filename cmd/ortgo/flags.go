@@ -82,9 +82,7 @@ func (f *inputFlags) read(declared []graph.ValueInfo) (session.Values, error) {
 	f.loader = inputs.Loader{Image: f.loader.Image, Header: f.loader.Header}
 	values, err := f.loader.Load(declared, f.fileArgs)
 	if !f.noted { // a sweep reads them again
-		for _, note := range f.loader.Notes {
-			logger(f.command).Warn(note)
-		}
+		warnOf(f.command, f.loader.Notes)
 		f.noted = true
 	}
 	switch {

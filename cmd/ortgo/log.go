@@ -33,6 +33,12 @@ func logger(c *cobra.Command) *zap.Logger {
 	return c.Context().Value(loggerKey{}).(func() *zap.Logger)()
 }
 
+func warnOf(c *cobra.Command, notes []string) {
+	for _, note := range notes {
+		logger(c).Warn(note)
+	}
+}
+
 // register returns the context in which the commands find their logger.
 func (f *logFlags) register(root *cobra.Command) context.Context {
 	root.PersistentFlags().StringVar(&f.level, "log-level", "warn", "log from this `level` up: debug, info, warn or error")
@@ -68,7 +74,7 @@ func (f *logFlags) newLogger() *zap.Logger {
 		TimeKey: "time", LevelKey: "level", NameKey: "logger", MessageKey: "message",
 		EncodeTime: zapcore.RFC3339NanoTimeEncoder, EncodeLevel: zapcore.LowercaseLevelEncoder, EncodeDuration: zapcore.SecondsDurationEncoder,
 	}
-	encoder, sink := zapcore.NewJSONEncoder(config), f.stderr
+	encoder, sink := zapcore.NewJSONEncoder(config), io.Writer(printableJSON{f.stderr})
 	if f.format != "json" {
 		config.EncodeTime, config.EncodeDuration, config.ConsoleSeparator = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder, " "
 		config.EncodeName = func(name string, line zapcore.PrimitiveArrayEncoder) { line.AppendString(name + ":") }
@@ -85,6 +91,14 @@ type printableLines struct{ w io.Writer }
 
 func (p printableLines) Write(line []byte) (int, error) {
 	_, err := fmt.Fprintln(p.w, outputs.Printable(strings.TrimSuffix(string(line), "\n")))
+	return len(line), err
+}
+
+// printableJSON does the same for JSON, whose encoder lets some of those characters through.
+type printableJSON struct{ w io.Writer }
+
+func (p printableJSON) Write(line []byte) (int, error) {
+	_, err := p.w.Write(outputs.PrintableJSON(line))
 	return len(line), err
 }
 

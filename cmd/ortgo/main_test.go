@@ -62,11 +62,7 @@ func ortgo(commandLine string) (status int, stdout, stderr string) {
 
 func TestCommands(t *testing.T) {
 	enterExamples(t)
-	for _, c := range []struct {
-		line           string
-		status         int
-		stdout, stderr string // a part of each; "" wants nothing at all
-	}{
+	checkCommands(t, []commandCase{
 		{"--help", 0, "bench", ""},
 		{"", 2, "", "Usage:"},
 		{"runn", 2, "", "Did you mean"},
@@ -124,7 +120,18 @@ func TestCommands(t *testing.T) {
 		{"check cases/loose --rtol 1e-3", 1, "0 passed, 1 failed\n", ""},
 		{"check cases --known-failures known.txt", 0, "KNOWN wrong: is off\n2 passed, 2 failed\n", ""},
 		{"check cases --known-failures unexplained.txt", 1, "", "needs a reason"},
-	} {
+	})
+}
+
+type commandCase struct {
+	line           string
+	status         int
+	stdout, stderr string // a part of each; "" wants nothing at all
+}
+
+func checkCommands(t *testing.T, cases []commandCase) {
+	t.Helper()
+	for _, c := range cases {
 		status, stdout, stderr := ortgo(c.line)
 		has := func(got, part string) bool { return strings.Contains(got, part) && (part != "" || got == "") }
 		if status != c.status || !has(stdout, c.stdout) || !has(stderr, c.stderr) {

@@ -138,9 +138,11 @@ func (f *runFlags) reportTimes(c *cobra.Command, load, gather, inference time.Du
 
 func (f *runFlags) deliver(c *cobra.Command, names []string, results session.Values) error {
 	if f.folder != "" {
-		if err := outputs.Write(f.folder, f.format, names, results); err != nil {
+		notes, err := outputs.Write(f.folder, f.format, names, results)
+		if err != nil {
 			return err
 		}
+		warnOf(c, notes)
 	} else if f.format == "json" {
 		text, err := outputs.JSON(results)
 		if err == nil {
@@ -148,5 +150,7 @@ func (f *runFlags) deliver(c *cobra.Command, names []string, results session.Val
 		}
 		return err
 	}
-	return outputs.Print(c.OutOrStdout(), names, results, f.top)
+	notes, err := outputs.Print(c.OutOrStdout(), names, results, f.top)
+	warnOf(c, notes)
+	return err
 }

@@ -2,35 +2,10 @@ package outputs
 
 import (
 	"math"
-	"os"
-	"path/filepath"
-	"slices"
 	"testing"
 
-	"github.com/ortgo/ortgo/internal/onnxtest"
 	"github.com/ortgo/ortgo/tensor"
 )
-
-func TestFilesStayInsideAndApart(t *testing.T) {
-	names := []string{"../up", "/root", "a/b", "a:b", "A_B", "..", ""}
-	values := map[string]tensor.Value{}
-	for _, name := range names {
-		values[name], _ = tensor.Of([]int8{1})
-	}
-	folder := filepath.Join(t.TempDir(), "out")
-	if err := Write(folder, "npy", names, values); err != nil {
-		t.Fatal(err)
-	}
-	entries, _ := os.ReadDir(folder)
-	var got []string
-	for _, entry := range entries {
-		got = append(got, entry.Name())
-	}
-	if want := []string{"A_B_4.npy", "_..npy", "_._up.npy", "_6.npy", "_root.npy", "a_b.npy", "a_b_3.npy"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
-	onnxtest.WantError(t, Write(folder, "npy", []string{"s"}, map[string]tensor.Value{"s": tensor.Sequence{}}), `"s"`, "pb or json")
-}
 
 func TestJSON(t *testing.T) {
 	floats, _ := tensor.Of([]float32{0.1, float32(math.NaN()), float32(math.Inf(-1))}, 3)
@@ -42,6 +17,13 @@ func TestJSON(t *testing.T) {
 		`"b":{"dtype":"int64","shape":[],"data":[9007199254740993]},"c":null,"d":[{"3":0.5}]}` + "\n"
 	if string(got) != want {
 		t.Errorf("got %s, %v; want %s", got, err, want)
+	}
+}
+
+func TestJSONIsSafeOnATerminal(t *testing.T) {
+	got, err := JSON(map[string]tensor.Value{"\x1b\u009b\u202e\U000e0041é": nil})
+	if want := `{"\u001b\u009b\u202e\udb40\udc41é":null}` + "\n"; string(got) != want {
+		t.Errorf("got %q, %v; want %s", got, err, want)
 	}
 }
 

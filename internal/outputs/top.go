@@ -26,6 +26,8 @@ type scores struct {
 	batch   []int // the shape of the rows
 	rows    int
 	classes int
+	// quantised scores lack their scale.
+	quantised bool
 	// row returns one row's scores, and the classes' own names if it has them.
 	row func(i int) (values []float64, keys *elements.List)
 }
@@ -48,7 +50,7 @@ func scoresOf(value tensor.Value) (s scores, ok bool) {
 			return s, false
 		}
 		classes := shape[len(shape)-1]
-		return scores{shape[:len(shape)-1], list.Len / classes, classes, func(i int) ([]float64, *elements.List) {
+		return scores{shape[:len(shape)-1], list.Len / classes, classes, quantised, func(i int) ([]float64, *elements.List) {
 			return floats(list, i*classes, classes), nil
 		}}, true
 	}
@@ -80,10 +82,10 @@ func floats(list *elements.List, start, count int) []float64 {
 }
 
 // Print writes the best classes of each output that holds scores, and a Summary of every other.
-func Print(w io.Writer, names []string, values map[string]tensor.Value, top Top) error {
+func Print(w io.Writer, names []string, values map[string]tensor.Value, top Top) (notes []string, err error) {
 	ranked, err := top.choose(names, values)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	out := bufio.NewWriter(w)
 	for _, name := range names {
@@ -91,6 +93,9 @@ func Print(w io.Writer, names []string, values map[string]tensor.Value, top Top)
 		if !ok {
 			fmt.Fprintf(out, "%s: %s\n", Printable(name), Summary(values[name]))
 			continue
+		}
+		if top.Softmax && s.areProbabilities() {
+			notes = append(notes, fmt.Sprintf("the output %q seems to hold probabilities already, which --softmax distorts", name))
 		}
 		heading, _, _ := strings.Cut(Summary(values[name]), "  ")
 		fmt.Fprintf(out, "%s: %s\n", Printable(name), strings.TrimSpace(heading))
@@ -103,7 +108,21 @@ func Print(w io.Writer, names []string, values map[string]tensor.Value, top Top)
 			top.printRow(out, indent, s, i)
 		}
 	}
-	return out.Flush()
+	return notes, out.Flush()
+}
+
+func (s scores) areProbabilities() bool {
+	for i := range s.rows {
+		values, _ := s.row(i)
+		sum := 0.0
+		for _, x := range values {
+			sum += x
+		}
+		if slices.ContainsFunc(values, func(x float64) bool { return !(x >= 0) }) || math.Abs(sum-1) > 0.01 {
+			return false
+		}
+	}
+	return s.rows > 0
 }
 
 // choose wants exactly as many classes as labels: one more or less, for a background, would shift them all.
@@ -114,6 +133,9 @@ func (top Top) choose(names []string, values map[string]tensor.Value) (map[strin
 	ranked, others := map[string]scores{}, []string{}
 	for _, name := range names {
 		if s, ok := scoresOf(values[name]); ok && (top.Labels == nil || top.Labels.classes() == s.classes) {
+			if top.Softmax && s.quantised {
+				return nil, fmt.Errorf("the output %q is quantised, and --softmax would need its scale", name)
+			}
 			ranked[name] = s
 		} else if ok {
 			others = append(others, fmt.Sprintf("%q has %d", name, s.classes))
