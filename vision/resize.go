@@ -40,7 +40,7 @@ func resize(img image.Image, o Options) []uint8 {
 	width, height := o.scaled(bounds.Size())
 	across, down := newAxis(o.Filter, bounds.Dx(), width, o.Width), newAxis(o.Filter, bounds.Dy(), height, o.Height)
 	pixels := pack(img, image.Rect(across.first, down.first, across.end, down.end).Add(bounds.Min), o.Channels)
-	// Rounding depends on the order, which is across first unless that would blow up a tall sliver.
+	// Rounding depends on the order, which is across first, as before Pillow 13, unless that would blow up a tall sliver.
 	if down.inputs() > o.Height && (down.inputs()/100 > across.inputs() || down.inputs() > maxPixels/o.Width) {
 		return across.apply(down.apply(pixels, across.inputs()*channels), channels)
 	}

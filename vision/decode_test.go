@@ -1,0 +1,143 @@
+package vision
+
+import (
+	"archive/zip"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"image"
+	"io/fs"
+	"path"
+	"strings"
+	"testing"
+
+	"github.com/ortgo/ortgo/internal/onnxtest"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// pillow returns the files that match, by their base names. See tools/reader_fixtures.py.
+func pillow(t testing.TB, pattern string) map[string][]byte {
+	t.Helper()
+	archive, err := zip.OpenReader("testdata/pillow.zip")
+	if err != nil {
+		t.Fatal(err)
+	}
+	names, err := fs.Glob(archive, pattern)
+	files := map[string][]byte{}
+	for _, name := range names {
+		data, readErr := fs.ReadFile(archive, name)
+		files[path.Base(name)], err = data, errors.Join(err, readErr)
+	}
+	if err = errors.Join(err, archive.Close()); err != nil || len(files) == 0 {
+		t.Fatal(pattern, err)
+	}
+	return files
+}
+
+func decoded(t testing.TB, file []byte, o DecodeOptions) image.Image {
+	t.Helper()
+	img, err := Decode(file, o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return img
+}
+
+// distance is the largest difference between what the options make of an image, and a PNG file.
+func distance(t *testing.T, img image.Image, o Options, wanted []byte) (most int) {
+	t.Helper()
+	o.Layout, o.DType = NHWC, tensor.Uint8
+	x, err := Tensor(img, o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want, _, err := image.Decode(bytes.NewReader(wanted))
+	if err != nil {
+		t.Fatal(err)
+	}
+	shape, size := x.Shape().Dims(), want.Bounds().Size()
+	if image.Pt(shape[2], shape[1]) != size {
+		t.Fatalf("got %v, want the size %v", x, size)
+	}
+	got, _ := tensor.Data[uint8](x)
+	for i, value := range got {
+		r, g, b, _ := want.At(i/shape[3]%size.X, i/shape[3]/size.X).RGBA()
+		difference := int(value) - int([]uint32{r, g, b}[i%shape[3]]>>8)
+		most = max(most, difference, -difference)
+	}
+	return most
+}
+
+func TestDecodeAsPillow(t *testing.T) {
+	upright := pillow(t, "upright/*")
+	for name, file := range pillow(t, "decode/*") {
+		t.Run(name, func(t *testing.T) {
+			allowed, stored := 0, "exif1.PNG"
+			if strings.HasSuffix(name, "JPEG") { // the standard leaves a decoder its rounding
+				allowed, stored = 3, "exif1.JPEG"
+			}
+			if d := distance(t, decoded(t, file, DecodeOptions{}), Options{}, upright[name]); d > allowed {
+				t.Errorf("it is up to %d levels from Pillow's", d)
+			}
+			if strings.HasPrefix(name, "exif") {
+				if d := distance(t, decoded(t, file, DecodeOptions{IgnoreOrientation: true}), Options{}, upright[stored]); d > allowed {
+					t.Errorf("as stored, it is up to %d levels from Pillow's", d)
+				}
+			}
+		})
+	}
+}
+
+func TestDamagedExifIsIgnored(t *testing.T) {
+	const header = "MM\x00*\x00\x00\x00\x08"
+	for exif, want := range map[string]int{
+		"": 0, header: 0, "MM\x00*\xff\xff\xff\xff": 0, header + "\xff\xff\x01\x12\x00\x03": 0,
+		header + "\xff\xff\x01\x12\x00\x04\x00\x00\x00\x01\x00\x00\x00\x06": 6,
+	} {
+		if got := orientation([]byte(exif)); got != want {
+			t.Errorf("%q: got %d, want %d", exif, got, want)
+		}
+	}
+}
+
+func TestBadImages(t *testing.T) {
+	files := pillow(t, "decode/exif1.*")
+	jpeg, png := files["exif1.JPEG"], files["exif1.PNG"]
+	sized := func(side uint16) []byte {
+		file := bytes.Clone(jpeg)
+		frame := file[bytes.Index(file, []byte("\xff\xc0"))+5:]
+		binary.BigEndian.PutUint32(frame, uint32(side)<<16|uint32(side))
+		return file
+	}
+	scan := bytes.Index(jpeg, []byte("\xff\xda"))
+	for want, file := range map[string][]byte{
+		"neither PNG nor JPEG":        []byte("GIF89a"),
+		"decoding PNG":                png[:len(png)/2],
+		"decoding JPEG":               jpeg[:len(jpeg)-20],
+		"60000 by 60000 is more than": sized(60000),
+		"cannot hold 8000 by 8000":    sized(8000),
+		"more than 256 scans":         append(jpeg[:scan:scan], bytes.Repeat(jpeg[scan:len(jpeg)-2], 257)...),
+	} {
+		_, err := Decode(file, DecodeOptions{})
+		onnxtest.WantError(t, err, want)
+	}
+}
+
+// FuzzDecode wants whatever decodes to keep to the limit, and to become a tensor.
+func FuzzDecode(f *testing.F) {
+	for _, file := range pillow(f, "decode/*") {
+		f.Add(file, uint8(7), uint8(0))
+	}
+	f.Fuzz(func(t *testing.T, file []byte, side, shortSide uint8) {
+		const most = 1 << 14
+		img, err := Decode(file, DecodeOptions{MaxPixels: most})
+		if err != nil {
+			return
+		}
+		o := Options{Width: 1 + int(side), Height: 5, ShortSide: int(shortSide), Filter: Filter(side % 2), Channels: Channels(side % 3)}
+		x, err := Tensor(img, o)
+		if size := img.Bounds().Size(); err != nil || size.X*size.Y > most || x.Shape().Len() != o.Width*o.Height*o.channels() {
+			t.Errorf("an image of %v gave %v, %v", size, x, err)
+		}
+	})
+}
