@@ -90,9 +90,19 @@ func (c *census) addNode(n *graph.Node, around setting) {
 		if o.Function = true; f != nil {
 			c.functions[key], c.pending = nil, append(c.pending, call{f, around.opsets})
 		}
-	} else if reason := lower.Explain(n, around.opsets); reason != "" && c.intact {
+	} else if c.intact {
+		c.judge(n, o, around.opsets)
+	}
+}
+
+func (c *census) judge(n *graph.Node, o *Operator, opsets map[string]int) {
+	if reason := lower.Explain(n, opsets); reason != "" {
 		o.Supported = false
-		c.found.add("unsupported", op, reason)
+		c.found.add("unsupported", o.Op, reason)
+		return
+	}
+	for _, err := range lower.RefusedAttributes(n, opsets) {
+		c.found.add("attribute", n.String(), err.Error())
 	}
 }
 

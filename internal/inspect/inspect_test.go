@@ -93,6 +93,31 @@ func TestSubgraphsAndFunctionsAreCounted(t *testing.T) {
 	}
 }
 
+func TestEveryRefusedAttributeIsListed(t *testing.T) {
+	m := mt.Case{Inputs: mt.Tensors{"x": mt.Of([]float32{1}, 1)}, Nodes: []*graph.Node{
+		mt.Node("Relu", "x", "a", mt.Attrs{"slopes": []float32{1}}), mt.Node("Relu", "a", "b", mt.Attrs{"slopes": []float32{2}}),
+		mt.Node("Gelu", "b", "c", mt.Attrs{"approximate": "roughly"}), mt.Node("Gelu", "c", "d", mt.Attrs{"approximate": "tanh"}),
+		mt.Node("Nothing", "d", "y", mt.Attrs{"any": int64(1)}),
+	}}.Model()
+	r, _ := describe(t, m)
+	equal(t, "problems", r.Problems[:2], []Problem{
+		{"attribute", m.Graph.Nodes[0].String(), 2, `attribute "slopes" is not supported`},
+		{"attribute", m.Graph.Nodes[2].String(), 1, `attribute "approximate" is roughly, but must be one of [none tanh]`},
+	})
+	equal(t, "the rest", []any{len(r.Problems), r.Problems[2].Part}, []any{3, "Nothing"})
+}
+
+func TestLongTextIsCutShort(t *testing.T) {
+	long := strings.Repeat("n", 100_000)
+	m := mt.Case{Inputs: mt.Tensors{"x": mt.Of([]float32{1}, 1)}, Nodes: []*graph.Node{mt.Node("Gelu", "x", "y", mt.Attrs{"approximate": long})}}.Model()
+	m.Graph.Inputs[0].Type.Dims[0], m.Opsets[long] = graph.Dim{Size: graph.Dynamic, Name: long}, 1
+	r, _ := describe(t, m)
+	text, object := printed(t, r)
+	if len(text+r.Cause()) > 5000 || !strings.HasSuffix(r.Cause(), "[none tanh]") || strings.Count(object, long) < 3 {
+		t.Errorf("the report has %d bytes, the JSON %d and the cause %d", len(text), len(object), len(r.Cause()))
+	}
+}
+
 func TestWhatCanBeReadIsShown(t *testing.T) {
 	vector := ot.Type(tensor.Float32, 3)
 	relu := ot.Field(ot.Nodes, ot.Node("Relu", "y", "x"))

@@ -110,7 +110,7 @@ func TestSubgraphsAndSegmentsHaveArenas(t *testing.T) {
 }
 
 func TestAModelsTextIsEscaped(t *testing.T) {
-	const name = "</title><script>&\"]]>\x1b[2J\x00\u009b\u202e\uffff\xff\n"
+	const name = "</title><script>&\"]]>\x1b[2J\x00\u009b\u202e\uffff\xff\nforged"
 	c := mt.Case{Inputs: mt.Tensors{name: mt.Of([]float32{1, 2})}, Nodes: []*graph.Node{
 		mt.Node("Softmax", name, name+"2", nil), mt.Node("Concat", name+"2,"+name, name+"3", mt.Attrs{"axis": 0}),
 	}}
@@ -125,8 +125,9 @@ func TestAModelsTextIsEscaped(t *testing.T) {
 	m.Graph.Nodes[0].Op = name
 	broken, _ := describe(t, m)
 	refusal, _ := printed(t, broken)
-	for _, shown := range []string{picture, text, object, refusal} {
-		if !strings.Contains(shown, "script") || strings.ContainsFunc(shown, func(c rune) bool { return c != '\n' && !strconv.IsPrint(c) }) {
+	for _, shown := range []string{picture, text, object, refusal, broken.Cause()} {
+		if !strings.Contains(shown, "script") || strings.Contains(shown, "\nforged") ||
+			strings.ContainsFunc(shown, func(c rune) bool { return c != '\n' && !strconv.IsPrint(c) }) {
 			t.Errorf("got %q", shown)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 // What is longer is cut short for a person, and whole in JSON.
 const (
 	longestText  = 100
+	longestCell  = 1000
 	mostProblems = 20
 )
 
@@ -51,7 +52,7 @@ type table struct{ *tabwriter.Writer }
 func (t table) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		texts[i] = outputs.Printable(fmt.Sprint(cell))
+		texts[i] = outputs.Printable(abridge(fmt.Sprint(cell), longestCell))
 	}
 	for len(texts) > 0 && texts[len(texts)-1] == "" {
 		texts = texts[:len(texts)-1]
@@ -83,7 +84,7 @@ func (r *Report) Print(w io.Writer, steps bool) error {
 func (r *Report) printHeader(t table) {
 	var opsets []string
 	for _, domain := range slices.Sorted(maps.Keys(r.Opsets)) {
-		opsets = append(opsets, fmt.Sprint(domain, " ", r.Opsets[domain]))
+		opsets = append(opsets, fmt.Sprint(clip(domain, longestText), " ", r.Opsets[domain]))
 	}
 	t.row("model", r.Model)
 	for _, pair := range [][2]string{
@@ -262,11 +263,12 @@ func problemLines(problems []Problem) (lines []string) {
 	return lines
 }
 
-// Cause is the first reason why the model does not load.
+// Cause is the first reason why the model does not load, on one line.
 func (r *Report) Cause() string {
 	lines := problemLines(r.Problems)
+	first := outputs.Printable(abridge(lines[0], longestCell))
 	if len(lines) > 1 {
-		return fmt.Sprintf("%s (and %d more)", lines[0], len(lines)-1)
+		return fmt.Sprintf("%s (and %d more)", first, len(lines)-1)
 	}
-	return lines[0]
+	return first
 }

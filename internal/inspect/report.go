@@ -35,7 +35,7 @@ type Report struct {
 
 // Problem is a reason why the model does not load.
 type Problem struct {
-	// Kind is "damaged", "unsupported" or, for what stopped the load of a model that has neither, "load".
+	// Kind is "damaged", "unsupported", "attribute" or, for what stopped the load of a model that has none of those, "load".
 	Kind string `json:"kind"`
 	// Part is the first of Count parts that have the problem.
 	Part    string `json:"part"`

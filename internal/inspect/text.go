@@ -44,6 +44,14 @@ func clip(text string, most int) string {
 	return text
 }
 
+// abridge is clip for a message, whose end says what is wrong.
+func abridge(text string, most int) string {
+	if runes := []rune(text); len(runes) > most {
+		return string(runes[:most/2]) + "…" + string(runes[len(runes)-most/2+1:])
+	}
+	return text
+}
+
 // tally is as in "2 Conv, Relu".
 func tally(ops []string) string {
 	var names []string

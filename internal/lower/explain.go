@@ -2,9 +2,12 @@ package lower
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/ir"
 	"github.com/ortgo/ortgo/internal/schema"
 )
 
@@ -35,4 +38,29 @@ func Explain(n *graph.Node, opsets map[string]int) string {
 		return fmt.Sprintf("%s has no such operator up to opset %d", domain, newest)
 	}
 	return "it is neither built in nor a function of the model: a program can add it with session.WithOperators"
+}
+
+// RefusedAttributes has an error for each attribute of a node that its operator lacks, or whose value is not
+// among those allowed. It reads no tensor, so the model may be damaged.
+func RefusedAttributes(n *graph.Node, opsets map[string]int) (refusals []error) {
+	opset, _ := version(opsets, n.Domain)
+	def := schema.Lookup(Qualify(n.Domain, n.Op), opset)
+	if def == nil {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(n.Attributes)) {
+		switch n.Attributes[name].(type) {
+		case graph.Reference: // the caller may leave it out
+			continue
+		case int64, float32, string:
+		default:
+			if def.Attrs[name] != nil {
+				continue
+			}
+		}
+		if _, err := (schema.Attrs{name: def.Attrs[name]}).Resolve(ir.Attrs{name: n.Attributes[name]}); err != nil {
+			refusals = append(refusals, err)
+		}
+	}
+	return refusals
 }
