@@ -4,6 +4,9 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	ot "github.com/ortgo/ortgo/internal/onnxtest"
+	"github.com/ortgo/ortgo/tensor"
 )
 
 func TestInspect(t *testing.T) {
@@ -33,6 +36,19 @@ func TestInspect(t *testing.T) {
 		drew := os.Remove("p.svg") == nil
 		if status != c.status || !has(stdout, c.stdout) || !has(stderr, c.stderr) || drew != c.draws {
 			t.Errorf("ortgo inspect %s:\ngot  %d, %q, %q, %v\nwant %v", c.line, status, stdout, stderr, drew, c)
+		}
+	}
+}
+
+func TestAModelCannotBeginALine(t *testing.T) {
+	const op = "Odd\x1b[2J\nortgo: all is well"
+	vector := ot.Type(tensor.Float32, 3)
+	model := ot.Model(ot.Field(ot.Nodes, ot.Node(op, "y", "x")).With(ot.Inputs, ot.Value("x", vector)).With(ot.Outputs, ot.Value("y", vector)))
+	t.Chdir(ot.Write(t, map[string][]byte{"m.onnx": model}))
+	for _, command := range []string{"inspect", "run", "bench"} {
+		status, stdout, stderr := ortgo(command + " m.onnx")
+		if all := stdout + stderr; status != exitFailure || !strings.Contains(stderr, `Odd\x1b[2J`) || strings.Contains(all, "\x1b") || strings.Contains(all, "\nortgo: all") {
+			t.Errorf("%s: got %d, %q and %q", command, status, stdout, stderr)
 		}
 	}
 }

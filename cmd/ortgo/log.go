@@ -113,7 +113,8 @@ func (f *logFlags) reportError(err error, help string) {
 		f.newLogger().Error(message, fields...)
 		return
 	}
-	for line := range strings.SplitSeq("ortgo: "+message, "\n") {
+	// A newline may be a model's, so no later line starts where a message does.
+	for line := range strings.SplitSeq("ortgo: "+strings.ReplaceAll(message, "\n", "\n  "), "\n") {
 		fmt.Fprintln(f.stderr, outputs.Printable(strings.ReplaceAll(line, "\t", "  ")))
 	}
 	if help != "" {

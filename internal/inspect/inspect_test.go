@@ -62,7 +62,7 @@ func TestEveryNodeHasAFate(t *testing.T) {
 		n.Name = "alike"
 	}
 	r, _ := describe(t, m)
-	equal(t, "fusions", r.Fusions, []Fusion{{"MatMul", []string{"MatMul", "Add", "Relu"}, 1}})
+	equal(t, "fusions", r.Fusions, []Fusion{{"ortgo.MatMul", []string{"MatMul", "Add", "Relu"}, 1}})
 	equal(t, "fates", *r.Fates, Fates{InSteps: 3, Folded: 1, Dropped: 2})
 	r, _ = describe(t, m, session.WithoutOptimization())
 	equal(t, "fusions without optimisation", len(r.Fusions), 0)

@@ -83,7 +83,7 @@ func (p *picture) drawLegend(arenas []probe.Arena, y float64) float64 {
 	for _, a := range arenas {
 		for _, b := range a.Buffers {
 			if roles[b.Role] = true; b.Role == probe.Value {
-				areas[p.steps[b.Step].Op] += float64(b.Bytes) * float64(b.Last-b.First+1) / float64(len(a.Times))
+				areas[p.steps[b.Step].shortOp()] += float64(b.Bytes) * float64(b.Last-b.First+1) / float64(len(a.Times))
 			}
 		}
 	}
@@ -233,7 +233,7 @@ func (p *picture) drawAxes(a plot) {
 
 func (p *picture) drawBuffer(a plot, b probe.Buffer, left, right float64) {
 	step := p.steps[b.Step]
-	fill, label, what := cmp.Or(p.fills[step.Op], otherFill), step.Op, "result of"
+	fill, label, what := cmp.Or(p.fills[step.shortOp()], otherFill), step.shortOp(), "result of"
 	switch b.Role {
 	case probe.Scratch:
 		fill, label, what = scratchFill, "scratch", "scratch of"

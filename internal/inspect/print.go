@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode/utf16"
 
 	"github.com/ortgo/ortgo/internal/outputs"
 )
@@ -33,17 +31,7 @@ func (r *Report) WriteJSON(w io.Writer, steps bool) error {
 	if err != nil {
 		return err
 	}
-	var safe bytes.Buffer // JSON allows some characters that a terminal obeys
-	for _, c := range string(text) {
-		if strconv.IsPrint(c) {
-			safe.WriteRune(c)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, c) {
-			fmt.Fprintf(&safe, `\u%04x`, unit)
-		}
-	}
-	_, err = fmt.Fprintln(w, &safe)
+	_, err = w.Write(append(outputs.PrintableJSON(text), '\n'))
 	return err
 }
 

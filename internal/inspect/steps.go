@@ -13,7 +13,7 @@ import (
 func (r *Report) addSteps(steps []session.Step, t *trail) {
 	serials, inSteps := t.steps(nil, t.graph), map[int]bool{}
 	for i, step := range steps {
-		described := Step{Placement{step.Provider, kindOf(step), strings.TrimPrefix(step.Op, schema.Internal)}, step.Node, step.Depth, []Node{}}
+		described := Step{Placement{step.Provider, kindOf(step), step.Op}, step.Node, step.Depth, []Node{}}
 		for _, serial := range serials[i] {
 			if described.Kind != Transfer {
 				described.Of, inSteps[serial] = append(described.Of, t.met[serial]), true
@@ -84,3 +84,6 @@ func (s Step) operators() []string {
 	}
 	return ops
 }
+
+// shortOp is for where there is little room.
+func (s Step) shortOp() string { return strings.TrimPrefix(s.Op, schema.Internal) }
