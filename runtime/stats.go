@@ -1,9 +1,11 @@
 package runtime
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/tensor"
 )
 
 // Stats describes a frame's memory.
@@ -29,6 +31,9 @@ type Timing struct {
 	// It ends in " (copy)" for a view that had to be copied, and in " (output copy)" for the copy
 	// of the node's result to an output of the model.
 	Op string
+	// Via is the view, such as Transpose or Slice, that left an input scattered or reordered in the last run, if
+	// any. A view has no time of its own: what it costs is part of the step that reads it.
+	Via string
 	// Provider names the provider that runs it.
 	Provider string
 	// Output is the type and shape of the step's first output in the last run.
@@ -113,22 +118,55 @@ func (f *Frame) Timings() []Timing {
 	for _, s := range f.frame.segments {
 		for _, st := range s.steps {
 			if st.site != nil && st.site.Calls > 0 {
-				timings = append(timings, st.site.timing(st.operator(), firstPresent(st.call.Out)))
+				timings = append(timings, st.site.timing(st.operator(), firstPresent(st.call.Out), st.in))
 			}
 		}
 	}
 	for _, d := range f.frame.outputs {
 		if d.site != nil && d.site.Calls > 0 {
-			timings = append(timings, d.site.timing(d.site.Op+outputCopy, &d.target.Operand))
+			timings = append(timings, d.site.timing(d.site.Op+outputCopy, &d.target.Operand, []*slot{d.source}))
 		}
 	}
 	return timings
 }
 
-func (s *site) timing(op string, output *ir.Operand) Timing {
+func (s *site) timing(op string, output *ir.Operand, inputs []*slot) Timing {
 	t := s.Timing
 	t.Op, t.Output = op, output.String()
+	for _, in := range inputs {
+		// The copy of an output already has its last view's name.
+		if view := scatteredBy(in); view != nil && view != s.node {
+			t.Via = view.Op
+			break
+		}
+	}
 	return t
+}
+
+// scatteredBy returns the view that keeps a value from being packed, or nil. It looks through further views,
+// and through steps that give their output the layout of an input.
+func scatteredBy(s *slot) *node {
+	const farthest = 16 // so that a long chain does not take quadratic time
+	for range farthest {
+		if s == nil || s.producer == nil || s.DType == tensor.Undefined || s.Packed(nil) {
+			break
+		}
+		st := s.producer
+		if st.node.def.View {
+			if s = st.in[0]; st.node.Op == "Transpose" || s.Packed(nil) {
+				return st.node
+			}
+			continue
+		}
+		i := slices.IndexFunc(st.in, func(in *slot) bool {
+			return in != nil && slices.Equal(in.Dims, s.Dims) && slices.Equal(in.Strides, s.Strides)
+		})
+		if i < 0 {
+			break
+		}
+		s = st.in[i]
+	}
+	return nil
 }
 
 func firstPresent(operands []*ir.Operand) *ir.Operand {

@@ -3,6 +3,7 @@ package runtime_test
 import (
 	"errors"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/ortgo/ortgo/internal/allocs"
@@ -97,5 +98,28 @@ func TestWorkFollowsTheShapesAndViewsHaveNone(t *testing.T) {
 	}
 	if got := r.Timings(); len(got) != 1 || got[0].FLOPs != 2+3 || got[0].Bytes != 2*4*(2+3) {
 		t.Errorf("got %+v, want only a Softmax of two elements and then three", got)
+	}
+}
+
+func TestTimingsNameTheViewThatAStepPaysFor(t *testing.T) {
+	transpose := mt.Node("Transpose", "x", "t", nil)
+	for want, graph := range map[string]nodes{
+		"Softmax via Transpose; Softmax (output copy) via Transpose": {transpose, mt.Node("Softmax", "t", "y", nil)},
+		"Flatten (copy) via Transpose; Softmax":                      {transpose, mt.Node("Flatten", "t", "f", mt.Attrs{"axis": 0}), mt.Node("Softmax", "f", "y", nil)},
+		"Unsqueeze (output copy) via Transpose":                      {transpose, mt.Node("Unsqueeze", "t,one", "y", nil)},
+		"Transpose (output copy)":                                    {mt.Node("Transpose", "x", "y", nil)},
+		"Softmax":                                                    {mt.Node("Unsqueeze", "x,one", "u", nil), mt.Node("Softmax", "u", "y", nil)},
+		"Softmax via Slice": {
+			mt.Node("Slice", "x,one,three,one", "s", nil), mt.Node("Unsqueeze", "s,one", "u", nil), mt.Node("Softmax", "u", "y", nil),
+		},
+	} {
+		c := mt.Case{Nodes: graph, Inputs: mt.Tensors{"x": mt.Of(make([]float32, 12), 3, 4)}, Weights: mt.Tensors{"one": mt.Ints(1), "three": mt.Ints(3)}}
+		var steps []string
+		for _, step := range c.Runner(t, session.WithTimings()).Timings() {
+			steps = append(steps, strings.TrimSuffix(step.Op+" via "+step.Via, " via "))
+		}
+		if got := strings.Join(steps, "; "); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }

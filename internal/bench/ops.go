@@ -49,6 +49,10 @@ func rank(before, after []session.Timing, runs int64) (ops []OpTime, nodes []Nod
 			step.Bytes -= before[0].Bytes
 			before = before[1:]
 		}
+		// Kept apart, so that a view which has become slow is not blamed on every operator of the reader's kind.
+		if step.Via != "" {
+			step.Op += " via " + step.Via
+		}
 		cost := Cost{milliseconds(step.Total) / float64(runs), step.FLOPs / runs, step.Bytes / runs}
 		nodes = append(nodes, NodeTime{step.Node, step.Op, step.Output, cost})
 		i := slices.IndexFunc(ops, func(op OpTime) bool { return op.Op == step.Op })
