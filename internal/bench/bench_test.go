@@ -57,7 +57,8 @@ func TestRankLeavesOutEarlierRuns(t *testing.T) {
 	}
 	before := []session.Timing{step("a", "Add", 100), step("c", "Add", 1)}
 	after := []session.Timing{step("a", "Add", 104), step("b", "Mul", 8), step("c", "Add", 7)}
-	const want = "[{Add 2 {5 50 500} []} {Mul 1 {4 40 400} []}] [{b Mul  {4 40 400}} {c Add  {3 30 300}} {a Add  {2 20 200}}]"
+	after[1].Via = "Slice"
+	const want = "[{Add 2 {5 50 500} []} {Mul via Slice 1 {4 40 400} []}] [{b Mul via Slice  {4 40 400}} {c Add  {3 30 300}} {a Add  {2 20 200}}]"
 	if got := fmt.Sprint(rank(before, after, 2)); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -65,7 +66,7 @@ func TestRankLeavesOutEarlierRuns(t *testing.T) {
 
 func TestCallerAllocatesNothing(t *testing.T) {
 	c := &caller{run: func(context.Context) error { return nil }, rounds: make([]Round, 0, maxRounds)}
-	p := phase{"timing", time.Millisecond, minRounds, &Progress{terminal: io.Discard}}
+	p := phase{"timing", time.Millisecond, minRounds, &Progress{terminal: io.Discard, width: 30}}
 	ctx := t.Context()
 	if n := allocs.Count(func() { c.rounds = c.rounds[:0]; _ = c.work(ctx, ctx, time.Now(), p) }); n != 0 || c.all.total == 0 {
 		t.Errorf("%v allocations in %d runs", n, c.all.total)
@@ -146,7 +147,7 @@ func TestInterruptionKeepsWhatWasMeasured(t *testing.T) {
 		})
 		plan := Plan{
 			Session: s, Inputs: session.Values{"image": image}, Duration: time.Millisecond, Concurrency: 1, Ops: true,
-			Progress: &Progress{terminal: terminal},
+			Progress: &Progress{terminal: terminal, width: usualWidth},
 		}
 		var r Report
 		err := plan.Measure(ctx, &r)
@@ -169,12 +170,12 @@ func TestProgress(t *testing.T) {
 		t.Fatal(err)
 	}
 	var screen strings.Builder
-	p := &Progress{terminal: &screen}
-	p.setTitle("n=8")
+	p := &Progress{terminal: &screen, width: 38}
+	p.setTitle("n=é")
 	p.show("warming", 0.5)
 	p.show("run", 7)
 	p.clear()
-	want := "\r[==========          ] 50% warming n=8\r[====================] 100% run n=8   \r" + strings.Repeat(" ", 35) + "\r"
+	want := "\r[==========          ] 50% warming n=\r\r[====================] 100% run n=é  \r\r" + strings.Repeat(" ", 35) + "\r"
 	if screen.String() != want {
 		t.Errorf("got %q, want %q", screen.String(), want)
 	}

@@ -12,8 +12,11 @@ import (
 	"github.com/ortgo/ortgo/internal/outputs"
 )
 
-// slowestNodes is how many nodes the printed report lists.
-const slowestNodes = 15
+const (
+	// slowestNodes is how many nodes the printed report lists.
+	slowestNodes = 15
+	runsForP99   = 100
+)
 
 // WriteText writes one report for a person to read, or those of a sweep as a table.
 func WriteText(w io.Writer, reports []*Report) error {
@@ -66,7 +69,15 @@ func (r *Report) printSetting(table io.Writer) {
 }
 
 func (r *Report) printFigures(table io.Writer) {
-	fmt.Fprintf(table, "latency\tp50 %s   p90 %s   p99 %s\n", TimeText(r.P50), TimeText(r.P90), TimeText(r.P99))
+	fmt.Fprintf(table, "latency\tp50 %s   p90 %s   p99 %s   mean %s\n", TimeText(r.P50), TimeText(r.P90), TimeText(r.P99), TimeText(r.Mean))
+	if r.Runs < runsForP99 {
+		fmt.Fprintf(table, "\twith under %d runs, p99 is the slowest one: raise --duration\n", runsForP99)
+	}
+	if len(r.Rounds) > 1 {
+		byMedian := func(a, b Round) int { return cmp.Compare(a.P50, b.P50) }
+		fmt.Fprintf(table, "steadiness\tp50 from %s to %s over %d rounds\n",
+			TimeText(slices.MinFunc(r.Rounds, byMedian).P50), TimeText(slices.MaxFunc(r.Rounds, byMedian).P50), len(r.Rounds))
+	}
 	fmt.Fprintf(table, "throughput\t%s runs/s over %d runs\n", rateText(r.Throughput), r.Runs)
 	if r.SessionP50 > 0 {
 		fmt.Fprintf(table, "Session.Run\tp50 %s\n", TimeText(r.SessionP50))
@@ -82,18 +93,22 @@ func (r *Report) printFigures(table io.Writer) {
 		fmt.Fprintf(table, "device arena\t%s%s\n", bytesText(g.Arena), each)
 		fmt.Fprintf(table, "graph replays\t%.2f per run\n", g.Replays)
 	}
-	fmt.Fprintf(table, "pattern cache\t%d of %d lookups hit\n", r.PatternHits, r.PatternHits+r.PatternMisses)
+	fmt.Fprintf(table, "pattern cache\t%s lookups hit (a warm Runner makes none)\n", r.hitsText())
 	if r.PeakRSS > 0 {
 		fmt.Fprintf(table, "peak RSS\t%s (%s before loading)\n", bytesText(r.PeakRSS), bytesText(r.StartRSS))
 	}
 }
 
+func (r *Report) hitsText() string {
+	return fmt.Sprintf("%d of %d", r.PatternHits, r.PatternHits+r.PatternMisses)
+}
+
 func printSweep(table io.Writer, reports []*Report) {
 	fmt.Fprintf(table, "load\t%s\n", TimeText(reports[0].Load))
-	fmt.Fprint(table, "\nsizes\tp50\tp90\tp99\truns/s\tSession.Run\tfirst run\tallocs\tarena\tpeak RSS\n")
+	fmt.Fprint(table, "\nsizes\tp50\tp90\tp99\truns/s\tSession.Run\tfirst run\tallocs\tarena\tpeak RSS\tpattern hits\n")
 	for _, r := range reports {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%.2f\t%s\t%s\n", r.Label(), TimeText(r.P50), TimeText(r.P90), TimeText(r.P99),
-			rateText(r.Throughput), TimeText(r.SessionP50), TimeText(r.FirstRun), r.Allocs, bytesText(r.Arena), bytesText(r.PeakRSS))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%.2f\t%s\t%s\t%s\n", r.Label(), TimeText(r.P50), TimeText(r.P90), TimeText(r.P99),
+			rateText(r.Throughput), TimeText(r.SessionP50), TimeText(r.FirstRun), r.Allocs, bytesText(r.Arena), bytesText(r.PeakRSS), r.hitsText())
 	}
 }
 
@@ -121,6 +136,9 @@ func (r *Report) printOps(table io.Writer) {
 	for _, n := range r.Nodes[:min(len(r.Nodes), slowestNodes)] {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", cells(n.Cost), outputs.Printable(n.Op), n.Output, outputs.Printable(n.Node))
 	}
+	if more := len(r.Nodes) - slowestNodes; more > 0 {
+		fmt.Fprintf(table, "and %d more, which --json lists\n", more)
+	}
 }
 
 // TimeText shows milliseconds in the unit that suits them, and 0 as a dash.
@@ -142,6 +160,8 @@ func rateText(rate float64) string {
 	switch {
 	case rate == 0:
 		return "-"
+	case rate < 1e-3: // where %g would turn to an exponent
+		return "<0.001"
 	case rate < 100:
 		return fmt.Sprintf("%.3g", rate)
 	}

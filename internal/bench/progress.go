@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"io"
 	"strconv"
 	"unicode/utf8"
@@ -8,8 +9,8 @@ import (
 
 const (
 	barWidth = 20
-	// maxTitle keeps the line within a terminal's width, since one that wraps cannot be overwritten.
-	maxTitle = 30
+	// usualWidth is assumed of a terminal that does not know its own.
+	usualWidth = 80
 )
 
 // Progress keeps one line of a terminal up to date, with neither a goroutine nor an allocation that
@@ -18,21 +19,24 @@ type Progress struct {
 	terminal io.Writer
 	title    string
 	line     []byte
-	shown    int // columns
+	// width and shown are in columns. A line that reached the width would wrap, and could not be overwritten.
+	width, shown int
 }
 
 // NewProgress returns nil unless w is a terminal.
 func NewProgress(w io.Writer) *Progress {
-	if file, ok := w.(interface{ Fd() uintptr }); !ok || !isTerminal(file.Fd()) {
-		return nil
+	if file, ok := w.(interface{ Fd() uintptr }); ok {
+		if width, isTerminal := terminalWidth(file.Fd()); isTerminal {
+			return &Progress{terminal: w, width: cmp.Or(width, usualWidth), line: make([]byte, 0, 256)}
+		}
 	}
-	return &Progress{terminal: w, line: make([]byte, 0, 256)}
+	return nil
 }
 
 // setTitle names what the next phases belong to.
 func (p *Progress) setTitle(title string) {
 	if p != nil {
-		p.title = string([]rune(title)[:min(utf8.RuneCountInString(title), maxTitle)])
+		p.title = title
 	}
 }
 
@@ -47,22 +51,27 @@ func (p *Progress) show(phase string, done float64) {
 		line = append(line, " ="[min(max(percent*barWidth/100-i, 0), 1)])
 	}
 	line = append(strconv.AppendInt(append(line, "] "...), int64(percent), 10), "% "...)
-	p.write(append(append(append(line, phase...), ' '), p.title...), "")
+	p.write(append(append(append(line, phase...), ' '), p.title...))
 }
 
 // clear leaves the line empty for other output.
 func (p *Progress) clear() {
 	if p != nil && p.shown > 0 {
-		p.write(append(p.line[:0], '\r'), "\r")
+		p.write(append(p.line[:0], '\r'))
 	}
 }
 
-// write covers the last line with spaces, which needs no escape code that a terminal might lack.
-func (p *Progress) write(line []byte, end string) {
+// write covers the last line with spaces, which needs no escape code that a terminal might lack. It leaves the
+// cursor at the start, so that the terminal's echo of Ctrl-C is covered too.
+func (p *Progress) write(line []byte) {
 	columns := utf8.RuneCount(line) - 1
+	for ; columns >= p.width; columns-- {
+		_, size := utf8.DecodeLastRune(line)
+		line = line[:len(line)-size]
+	}
 	for range p.shown - columns {
 		line = append(line, ' ')
 	}
-	p.line, p.shown = append(line, end...), columns
+	p.line, p.shown = append(line, '\r'), columns
 	_, _ = p.terminal.Write(p.line) // the results matter more than a terminal that has gone
 }

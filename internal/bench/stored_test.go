@@ -58,6 +58,21 @@ func TestNoFieldOfVersion1IsLost(t *testing.T) {
 	}
 }
 
+func TestEveryFieldIsDocumented(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/bench.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, part := range []any{Report{}, Round{}, OpTime{}, NodeTime{}, GPU{}, Library{}} {
+		for _, field := range reflect.VisibleFields(reflect.TypeOf(part)) {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			if !field.Anonymous && !strings.Contains(string(manual), "`"+name+"`") {
+				t.Errorf("the manual lacks %T's %q", part, name)
+			}
+		}
+	}
+}
+
 func TestInputsAreDescribedAsInVersion1(t *testing.T) {
 	matrix, _ := tensor.Of(make([]float32, 6), 2, 3)
 	scalar, _ := tensor.Of([]int64{1})
@@ -114,12 +129,16 @@ func TestBenchstat(t *testing.T) {
 func TestText(t *testing.T) {
 	reports := readStored(t, version1)
 	reports[0].Ops = []OpTime{{Op: "Con\x1bv", Nodes: 2, Cost: Cost{Mean: 2, FLOPs: 100e6, Bytes: 3e6}}}
+	reports[0].Runs, reports[0].Nodes = 99, make([]NodeTime, slowestNodes+2)
 	var got strings.Builder
 	if err := WriteText(&got, reports); err != nil {
 		t.Fatal(err)
 	}
 	words := strings.Join(strings.Fields(got.String()), " ")
-	for _, want := range []string{`2 ms 100.0% 50 1.5 Con\x1bv 2`, "CPU AMD EPYC (linux/amd64, avx2)", "pattern cache 0 of 1 lookups hit"} {
+	for _, want := range []string{
+		`2 ms 100.0% 50 1.5 Con\x1bv 2`, "CPU AMD EPYC (linux/amd64, avx2)", "pattern cache 0 of 1 lookups hit", "and 2 more",
+		"p50 4.158 µs p90 4.238 µs p99 4.37 µs mean 4.23 µs with under 100 runs", "p50 from 4.158 µs to 4.23 µs over 3 rounds",
+	} {
 		if !strings.Contains(words, want) {
 			t.Errorf("%q is not in\n%s", want, &got)
 		}

@@ -2,4 +2,4 @@
 
 package bench
 
-func isTerminal(uintptr) bool { return false }
+func terminalWidth(uintptr) (columns int, isTerminal bool) { return 0, false }

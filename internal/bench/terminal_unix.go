@@ -4,7 +4,10 @@ package bench
 
 import "golang.org/x/sys/unix"
 
-func isTerminal(fd uintptr) bool {
-	_, err := unix.IoctlGetWinsize(int(fd), unix.TIOCGWINSZ)
-	return err == nil
+func terminalWidth(fd uintptr) (columns int, isTerminal bool) {
+	size, err := unix.IoctlGetWinsize(int(fd), unix.TIOCGWINSZ)
+	if err != nil {
+		return 0, false
+	}
+	return int(size.Col), true
 }

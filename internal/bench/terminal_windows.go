@@ -2,6 +2,8 @@ package bench
 
 import "golang.org/x/sys/windows"
 
-func isTerminal(fd uintptr) bool {
-	return windows.GetConsoleMode(windows.Handle(fd), new(uint32)) == nil
+func terminalWidth(fd uintptr) (columns int, isTerminal bool) {
+	var info windows.ConsoleScreenBufferInfo
+	err := windows.GetConsoleScreenBufferInfo(windows.Handle(fd), &info)
+	return int(info.Size.X), err == nil
 }
