@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -129,7 +130,11 @@ func (f *benchFlags) run(c *cobra.Command, model string) error {
 	defer stop()
 	context.AfterFunc(ctx, stop) // so that a second Ctrl-C ends the program at once
 
-	reports, err := f.measureAll(ctx, model, sweep)
+	attempts, err := f.measureAll(ctx, model, sweep)
+	var reports []*bench.Report
+	for _, repeats := range attempts {
+		reports = append(reports, slices.MinFunc(repeats, func(a, b *bench.Report) int { return cmp.Compare(a.P50, b.P50) }))
+	}
 	if ctx.Err() != nil {
 		err = fmt.Errorf("%w before a run was timed", errInterrupted)
 		if len(reports) > 0 {
@@ -152,11 +157,11 @@ func (f *benchFlags) run(c *cobra.Command, model string) error {
 	if _, err := io.WriteString(comparison, "\n"); err != nil {
 		return err
 	}
-	return f.compare.conclude(c, comparison, reports)
+	return f.compare.conclude(c, comparison, slices.Concat(attempts...))
 }
 
-// measureAll returns the reports so far along with any error.
-func (f *benchFlags) measureAll(ctx context.Context, model string, sweep []inputFlags) (reports []*bench.Report, err error) {
+// measureAll returns the reports of each size, which are several if it looked slower. Those so far come with any error.
+func (f *benchFlags) measureAll(ctx context.Context, model string, sweep []inputFlags) (reports [][]*bench.Report, err error) {
 	for _, inputs := range sweep {
 		report, err := f.measure(ctx, model, inputs)
 		if err != nil && len(sweep) > 1 {
@@ -165,19 +170,19 @@ func (f *benchFlags) measureAll(ctx context.Context, model string, sweep []input
 		if err != nil {
 			return reports, err
 		}
-		reports = append(reports, report)
+		reports = append(reports, []*bench.Report{report})
 	}
 	for range slowdownChecks {
 		for i, inputs := range sweep {
 			if !f.compare.fails(reports[i]) {
 				continue
 			}
-			f.session.warnings.Warn(cmp.Or(reports[i].Label(), "the model") + " looks slower, so it is timed again")
+			f.session.warnings.Warn(cmp.Or(reports[i][0].Label(), "the model") + " looks slower, so it is timed again")
 			report, err := f.measure(ctx, model, inputs)
-			if err != nil {
+			if err != nil || report.Interrupted {
 				return reports, err
 			}
-			reports[i] = report
+			reports[i] = append(reports[i], report)
 		}
 	}
 	return reports, nil

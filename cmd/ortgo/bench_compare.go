@@ -73,8 +73,8 @@ func (f *compareFlags) admit(r *bench.Report) (err error) {
 	return asUsage(err)
 }
 
-func (f *compareFlags) fails(r *bench.Report) bool {
-	results, _ := compare.All(f.old, []*bench.Report{r}, f.threshold) // admit has given any error
+func (f *compareFlags) fails(repeats []*bench.Report) bool {
+	results, _ := compare.All(f.old, repeats, f.threshold) // admit has given any error
 	return len(results) > 0 && results[0].Failed()
 }
 

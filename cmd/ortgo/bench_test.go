@@ -90,8 +90,8 @@ func TestBenchFlags(t *testing.T) {
 		}
 	}
 
-	status, _, stderr := ortgo("bench --duration 1ms --threads 1 --compare fast.json")
-	if got := fmt.Sprint(status, strings.Count(stderr, "timed again")); got != fmt.Sprint(exitFailure, slowdownChecks) {
-		t.Errorf("a slowdown gave status %d and %q", status, stderr)
+	status, stdout, stderr := ortgo("bench --duration 1ms --threads 1 --compare fast.json --json")
+	if got := fmt.Sprint(status, strings.Count(stderr, "timed again"), json.Valid([]byte(stdout))); got != fmt.Sprint(exitFailure, slowdownChecks, true) {
+		t.Errorf("a slowdown gave status %d, %q and %q", status, stdout, stderr)
 	}
 }

@@ -62,6 +62,10 @@ func TestVerdicts(t *testing.T) {
 			name: "a machine that was busy while operators were timed", want: "Conv slower, Transpose slower, Relu slight",
 			after: list(with(report(usual, 1.5), func(r *bench.Report) { r.Rounds = report(usual).Rounds })),
 		},
+		{
+			name: "everything", after: list(report(usual, 2)),
+			want: "p50 TOO SLOW, Conv TOO SLOW, Transpose TOO SLOW, Relu slight", blame: "+100.0%, and all operators alike",
+		},
 		{name: "faster", after: list(report(times{"Conv": 45, "Transpose": 9, "Relu": 1})), want: "p50 faster, Conv faster"},
 		{name: "under the threshold", after: list(report(usual, 1.4)), threshold: 0.5, want: "p50 slower, Conv slower, Transpose slower, Relu slight"},
 		{

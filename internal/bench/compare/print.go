@@ -96,6 +96,14 @@ func Failure(results []Result, threshold float64) error {
 	return errors.New("slower by more than the threshold of " + strconv.FormatFloat(100*threshold, 'g', 6, 64) + "%:\n\t" + strings.Join(lines, "\n\t"))
 }
 
+// allSlower reports whether several operators have each grown by at least half as much as the model has.
+func (r Result) allSlower() bool {
+	growth := func(c Change) float64 { return c.New/c.Old - 1 }
+	model := r.Model[0]
+	return model.Verdict == TooSlow && len(r.Ops) > 2 &&
+		!slices.ContainsFunc(r.Ops, func(c Change) bool { return c.Old == 0 || growth(c) < growth(model)/2 })
+}
+
 func (r Result) blame() string {
 	isTooSlow := func(c Change) bool { return c.Verdict == TooSlow }
 	model := r.Model[max(slices.IndexFunc(r.Model, isTooSlow), 0)]
@@ -108,6 +116,8 @@ func (r Result) blame() string {
 		culprit = slices.IndexFunc(r.Ops, func(c Change) bool { return c.Verdict == Slower })
 	}
 	switch {
+	case r.allSlower():
+		return line + ", and all operators alike: was the machine busy?"
 	case culprit >= 0:
 		op := r.Ops[culprit]
 		return fmt.Sprintf("%s; %s (%s) added %s", line, op.Name, op.percent(), bench.TimeText(op.New-op.Old))
