@@ -47,6 +47,9 @@ func (s tableSource) parts(part string, inputs []graph.ValueInfo) ([]string, err
 			return nil, err
 		}
 	}
+	if s.Header == nil && part == "" && len(inputs) > 1 {
+		return nil, fmt.Errorf("line %d holds %s, not a header with the inputs' names %q: %w:COLUMNS", first.Line, few(first.Cells), Names(inputs), ErrAmbiguous)
+	}
 	return slices.Clone(s.Header), nil
 }
 

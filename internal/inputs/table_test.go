@@ -72,6 +72,7 @@ var tableCases = []loadCase{
 	{"x float32 ? 2", "a.csv", "Report,\na,b\n1,2\n", "!starts with a title", ""},
 	{"x float32 ? 2", "a.csv", "a,b,kind\n1,2,cat\n", `!column 3 ("kind"): "cat" is not a number; leave that column out`, ""},
 	{"x float32 ? 2", "a.csv", "a,2020\n1,2\n", "!--csv-header yes or no", ""},
+	{"x string ?; y int8 ?", "a.csv", "X,Y\na,1\n", `!line 1 holds ["X" "Y"], not a header with the inputs' names ["x" "y"]`, ""},
 	{"x float32 ? 2", "a.csv", "1,2,3\n", "!is 1 by 3", ""},
 	{"x float32 ? 2", "a.csv", "1,2\n3\n", "!line 2 has 1 cells, but line 1 has 2", ""},
 	{"x float32 ? 2", "a.csv", "1,2\n\"3,4\n", "!line 2 has a stray or unclosed quote", ""},

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -33,7 +34,7 @@ func ReadLabels(path string) (Labels, error) {
 	var labels Labels
 	data, err := mapped.Read(file)
 	if err = errors.Join(err, file.Close()); err == nil {
-		labels, err = parseLabels(data)
+		labels, err = parseLabels(data, strings.EqualFold(filepath.Ext(path), ".json"))
 	}
 	if err == nil && len(labels) == 0 {
 		err = errors.New("there are no labels in it")
@@ -44,13 +45,13 @@ func ReadLabels(path string) (Labels, error) {
 	return labels, nil
 }
 
-func parseLabels(data []byte) (Labels, error) {
+func parseLabels(data []byte, isJSON bool) (Labels, error) {
 	text, err := textfile.Decode(data)
 	if err != nil {
 		return nil, err
 	}
 	// A vocabulary may start with [PAD].
-	if start := strings.Join(strings.Fields(text[:min(len(text), 256)]), ""); strings.HasPrefix(start, "{") || strings.HasPrefix(start, `["`) {
+	if start := strings.Join(strings.Fields(text[:min(len(text), 256)]), ""); isJSON || strings.HasPrefix(start, "{") || strings.HasPrefix(start, `["`) {
 		document, err := textfile.JSON(text)
 		if err != nil {
 			return nil, err

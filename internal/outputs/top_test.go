@@ -50,7 +50,7 @@ var labelFiles = []string{
 
 func TestLabels(t *testing.T) {
 	for _, file := range labelFiles {
-		if got, err := parseLabels([]byte(file)); err != nil || !maps.Equal(got, Labels{0: "[PAD]", 1: "é b"}) {
+		if got, err := parseLabels([]byte(file), false); err != nil || !maps.Equal(got, Labels{0: "[PAD]", 1: "é b"}) {
 			t.Errorf("%q: got %v, %v", file, got, err)
 		}
 	}
@@ -58,6 +58,8 @@ func TestLabels(t *testing.T) {
 		_, err := ReadLabels(onnxtest.Write(t, map[string][]byte{"labels": []byte(file)}) + "/labels")
 		onnxtest.WantError(t, err, want)
 	}
+	_, err := ReadLabels(onnxtest.Write(t, map[string][]byte{"a.json": []byte("// note\n[]")}) + "/a.json")
+	onnxtest.WantError(t, err, "is not JSON")
 }
 
 // FuzzLabels wants no more labels than bytes, and none that a terminal would act on once it is escaped.
@@ -66,7 +68,7 @@ func FuzzLabels(f *testing.F) {
 		f.Add([]byte(file))
 	}
 	f.Fuzz(func(t *testing.T, file []byte) {
-		labels, _ := parseLabels(file)
+		labels, _ := parseLabels(file, false)
 		for index, label := range labels {
 			if index < 0 || len(labels) > len(file) || strings.ContainsAny(Printable(label), "\x1b\r\n\u009b") {
 				t.Errorf("label %d of %d is %q", index, len(labels), label)
