@@ -49,6 +49,17 @@ func probed(t *testing.T, probe func() error, options ...session.Option) (*sessi
 	return s, c.Values()
 }
 
+func bound(t testing.TB, s *session.Session, inputs session.Values) *session.Runner {
+	t.Helper()
+	r := mt.Must(s.NewRunner())
+	for name, value := range inputs {
+		if err := r.Bind(name, value); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return r
+}
+
 func TestProfileLabelsJoinTheCallers(t *testing.T) {
 	var seen []string
 	s, inputs := probed(t, func() error { seen = append(seen, ownLabels()); return nil }, session.WithProfileLabels("net"))
@@ -89,12 +100,7 @@ func TestLabelsAreLeftAloneByDefault(t *testing.T) {
 
 func TestProfileLabelsDoNotAllocate(t *testing.T) {
 	s, inputs := probed(t, func() error { return nil }, session.WithProfileLabels("net"))
-	r := mt.Must(s.NewRunner())
-	for name, value := range inputs {
-		if err := r.Bind(name, value); err != nil {
-			t.Fatal(err)
-		}
-	}
+	r := bound(t, s, inputs)
 	// Each run has a context of its own, as each request has.
 	var requests []context.Context
 	for i := range 100 {
@@ -123,5 +129,21 @@ func TestStepsAreRegionsOfATrace(t *testing.T) {
 	_, err := s.Run(t.Context(), inputs)
 	if trace.Stop(); err != nil || !bytes.Contains(written.Bytes(), []byte("test.Probe inner")) {
 		t.Errorf("the trace has no region for the step; the run's error is %v", err)
+	}
+}
+
+func BenchmarkProfileLabels(b *testing.B) {
+	tiny := tinyMLP()
+	for _, c := range []struct{ name, model string }{{"off", ""}, {"on", "tiny"}} {
+		b.Run(c.name, func(b *testing.B) {
+			r := bound(b, open(b, tiny.Model(), session.WithProfileLabels(c.model)), tiny.Values())
+			ctx := pprof.WithLabels(b.Context(), pprof.Labels("route", "a"))
+			b.ReportAllocs()
+			for b.Loop() {
+				if err := r.Run(ctx); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }

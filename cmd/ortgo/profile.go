@@ -51,24 +51,31 @@ func (f *profileFlags) wanted() bool { return f.Files != profile.Files{} || f.ti
 // validate finds a wrong path before time is spent, and turns the session's labels on if a profile can show them.
 func (f *profileFlags) validate(c *cobra.Command, model string, s *sessionFlags) error {
 	taken := map[string]string{}
+	modelFile, _ := os.Stat(model)
 	for _, flag := range f.flags() {
 		if !c.Flags().Changed(flag.name) {
 			continue
 		}
 		path := filepath.Clean(*flag.path)
+		absolute, err := filepath.Abs(path)
+		if err != nil {
+			return err
+		}
 		file, _ := os.Stat(path)
 		folder, _ := os.Stat(filepath.Dir(path))
 		switch {
+		case c.Flags().Changed("compare"):
+			return usagef("--%s and --compare exclude each other: compare first, and then profile", flag.name)
 		case file != nil && file.IsDir():
 			return usagef("--%s needs the name of a file, not %q", flag.name, *flag.path)
-		case strings.EqualFold(filepath.Ext(path), ".onnx") || path == filepath.Clean(model):
+		case strings.EqualFold(filepath.Ext(path), ".onnx") || os.SameFile(file, modelFile):
 			return usagef("--%s would overwrite the model %s: give it the name of a file to write", flag.name, path)
 		case folder == nil || !folder.IsDir():
 			return usagef("--%s: there is no folder %s", flag.name, filepath.Dir(path))
-		case taken[path] != "":
-			return usagef("--%s and --%s both name %s", taken[path], flag.name, path)
+		case taken[absolute] != "":
+			return usagef("--%s and --%s both name %s", taken[absolute], flag.name, path)
 		}
-		taken[path] = flag.name
+		taken[absolute] = flag.name
 	}
 	if f.model, f.log = filepath.Base(cmp.Or(model, "demo")), logger(c); f.CPU != "" || f.Trace != "" {
 		s.profileLabels = f.model

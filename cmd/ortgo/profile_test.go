@@ -3,10 +3,14 @@ package main
 import (
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"io"
 	"os"
 	"strings"
 	"testing"
+
+	ot "github.com/ortgo/ortgo/internal/onnxtest"
+	"github.com/ortgo/ortgo/tensor"
 )
 
 func TestProfilesAreWritten(t *testing.T) {
@@ -30,7 +34,12 @@ func TestProfilesAreWritten(t *testing.T) {
 
 func TestProfilePathsAreChecked(t *testing.T) {
 	enterExamples(t)
+	if err := errors.Join(os.WriteFile("net", nil, 0o666), os.Link("net", "same")); err != nil {
+		t.Fatal(err)
+	}
 	for command, want := range map[string]string{
+		"run net --cpuprofile same":                   "would overwrite the model",
+		"bench --compare old.json --cpuprofile out":   "exclude each other",
 		"bench --trace MODEL":                         "would overwrite the model",
 		"run MODEL --timeline cases":                  "needs the name of a file",
 		"run MODEL --cpuprofile=":                     "needs the name of a file",
@@ -40,6 +49,20 @@ func TestProfilePathsAreChecked(t *testing.T) {
 	} {
 		if status, _, stderr := ortgo(command); status != exitUsage || !strings.Contains(stderr, want) {
 			t.Errorf("%s: got status %d and %q, want %q", command, status, stderr, want)
+		}
+	}
+}
+
+func TestReportsOfNodesEscapeTheirNames(t *testing.T) {
+	const name = "y\u009b2J\u202e"
+	vector := ot.Type(tensor.Float32, 3)
+	model := ot.Model(ot.Field(ot.Nodes, ot.Node("Relu", name, "x")).With(ot.Inputs, ot.Value("x", vector)).With(ot.Outputs, ot.Value(name, vector)))
+	t.Chdir(ot.Write(t, map[string][]byte{"m.onnx": model}))
+	_, report, stderr := ortgo("bench m.onnx --duration 1ms --ops --json --timeline steps")
+	steps, err := os.ReadFile("steps")
+	for _, text := range []string{report, string(steps)} {
+		if !strings.Contains(text, `y\u009b2J\u202e`) || strings.ContainsAny(text, "\u009b\u202e") {
+			t.Errorf("got %q, with %q and %v", text, stderr, err)
 		}
 	}
 }

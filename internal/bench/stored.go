@@ -10,6 +10,8 @@ import (
 	"os"
 	"slices"
 	"unicode/utf16"
+
+	"github.com/ortgo/ortgo/internal/outputs"
 )
 
 // ErrVersion is behind the error for a report that a later release wrote in a format of its own.
@@ -18,7 +20,11 @@ var ErrVersion = errors.New("update ortgo to read it")
 // WriteJSON writes one object on a line for each report.
 func WriteJSON(w io.Writer, reports []*Report) error {
 	for _, r := range reports {
-		if err := json.NewEncoder(w).Encode(r); err != nil {
+		line, err := json.Marshal(r)
+		if err != nil {
+			return err
+		}
+		if _, err := w.Write(append(outputs.PrintableJSON(line), '\n')); err != nil {
 			return err
 		}
 	}

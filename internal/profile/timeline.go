@@ -1,11 +1,13 @@
 package profile
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 
+	"github.com/ortgo/ortgo/internal/outputs"
 	"github.com/ortgo/ortgo/internal/timeline"
 	"github.com/ortgo/ortgo/session"
 )
@@ -34,9 +36,9 @@ func Timeline(ctx context.Context, path, model string, s *session.Session, input
 			return 0, err
 		}
 	}
-	file, err := os.Create(path)
-	if err != nil {
+	var text bytes.Buffer
+	if err := t.Write(&text); err != nil {
 		return 0, err
 	}
-	return omitted, errors.Join(t.Write(file), file.Close())
+	return omitted, os.WriteFile(path, outputs.PrintableJSON(text.Bytes()), 0o666)
 }
