@@ -65,22 +65,14 @@ func filled(dtype tensor.DType, shape []int, element func(i int) float64) (*tens
 	if count, err := dims.Check(shape); err == nil && int64(count)*int64(dtype.Size()) > maxBytes {
 		return nil, fmt.Errorf("shape %v needs more than %d GiB", shape, maxBytes>>30)
 	}
-	t, err := tensor.New(dtype, shape...)
-	if err != nil {
-		return nil, err
-	}
-	list, err := elements.Of(t)
-	if err != nil {
-		return nil, err
-	}
-	for i := range list.Len {
+	return build(dtype, shape, func(list *elements.List, i int) error {
 		if dtype == tensor.String {
 			list.Strings[i] = "word" + strconv.Itoa(int(100*element(i)))
 		} else {
 			list.Set(i, element(i))
 		}
-	}
-	return t, nil
+		return nil
+	})
 }
 
 // rule chooses elements that are likely to be valid, from the input's type and name.
