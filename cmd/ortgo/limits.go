@@ -39,9 +39,32 @@ func (l *limitsFlag) Set(arg string) (err error) {
 	return err
 }
 
+var sizeUnits = []string{"KiB", "MiB", "GiB", "TiB"}
+
+// sizeFlag is a number of bytes.
+type sizeFlag int64
+
+func (*sizeFlag) Type() string { return "size" }
+
+func (s *sizeFlag) String() string {
+	size, unit := int64(*s), ""
+	for _, larger := range sizeUnits {
+		if size != 0 && size%1024 == 0 {
+			size, unit = size/1024, larger
+		}
+	}
+	return strconv.FormatInt(size, 10) + unit
+}
+
+func (s *sizeFlag) Set(text string) error {
+	size, err := parseSize(text)
+	*s = sizeFlag(size)
+	return err
+}
+
 func parseSize(text string) (int64, error) {
 	shift := 0
-	for i, unit := range []string{"KiB", "MiB", "GiB", "TiB"} {
+	for i, unit := range sizeUnits {
 		if number, ok := strings.CutSuffix(text, unit); ok {
 			text, shift = number, 10*(i+1)
 			break

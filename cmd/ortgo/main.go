@@ -1,4 +1,4 @@
-// Ortgo runs, times, checks and inspects ONNX models. See docs/cli.md, or `ortgo help`.
+// Ortgo runs, times, checks, inspects and serves ONNX models. See docs/cli.md, or `ortgo help`.
 package main
 
 import (
@@ -37,11 +37,12 @@ func execute(args []string, stdout, stderr io.Writer) int {
 	parsed := false // until a command starts, any error is cobra's about the command line
 	root := &cobra.Command{
 		Use:   "ortgo",
-		Short: "Run, time, check and inspect ONNX models",
+		Short: "Run, time, check, inspect and serve ONNX models",
 		Example: `  ortgo bench                                 # time the built-in demo model
   ortgo inspect model.onnx                    # what a model takes and gives, and whether it can run
   ortgo run model.onnx --input image=cat.npy  # run it once
   ortgo bench model.onnx --dim batch=8        # time it on inputs that are made up
+  ortgo serve model.onnx                      # answer requests over HTTP and gRPC
   source <(ortgo completion bash)             # complete commands, flags and a model's names with Tab`,
 		Version:       version.Get().Version,
 		SilenceErrors: true,
@@ -54,7 +55,7 @@ func execute(args []string, stdout, stderr io.Writer) int {
 	ctx := logs.register(root)
 	root.Flags().Bool("version", false, "show the version, and what this build supports")
 	root.SetVersionTemplate(versionText(version.Get()))
-	root.AddCommand(runCommand(), benchCommand(), checkCommand(args), inspectCommand(), versionCommand())
+	root.AddCommand(runCommand(), benchCommand(), checkCommand(args), inspectCommand(), serveCommand(), versionCommand())
 	addCompletions(root)
 	root.SetArgs(args)
 	root.SetOut(stdout)

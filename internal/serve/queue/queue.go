@@ -1,0 +1,193 @@
+// Package queue decides when a model's requests run, and which of them run together.
+package queue
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// ErrFull is the error for a request that can neither run nor wait.
+var ErrFull = errors.New("the model's queue is full: try again later")
+
+// Run computes a model's outputs. Inputs and outputs are in a fixed order, and dense.
+type Run func(ctx context.Context, inputs []*tensor.Tensor) ([]*tensor.Tensor, error)
+
+// Config describes a Queue.
+type Config struct {
+	Run Run
+	// Concurrency is the most runs under way, and Length the most requests that wait.
+	Concurrency, Length int
+	// MaxRows is the largest batch that is made by joining requests along their first axis. Below 2, none are joined.
+	MaxRows int
+	// MaxDelay is how long a request that could run waits for others.
+	MaxDelay time.Duration
+	// Waited is told how long each request waited, and Ran of each run and the requests that it served.
+	Waited func(time.Duration)
+	Ran    func(requests int, took time.Duration)
+}
+
+// Queue runs requests in the order in which they came, except that a full batch passes one that is still growing.
+type Queue struct {
+	config Config
+
+	mutex   sync.Mutex
+	waiting []*job
+	running int
+	alarm   *time.Timer
+}
+
+type job struct {
+	ctx     context.Context
+	inputs  []*tensor.Tensor
+	arrived time.Time
+	// Jobs of one kind can be joined. One of no kind runs alone.
+	kind string
+	rows int
+
+	done    chan struct{}
+	outputs []*tensor.Tensor
+	err     error
+}
+
+// New returns an empty queue. It holds no goroutine while idle, and needs no closing.
+func New(config Config) *Queue { return &Queue{config: config} }
+
+// Do waits for a request's turn and returns its outputs. If ctx ends first, the request leaves the queue,
+// and a run that nobody else waits for is cancelled.
+func (q *Queue) Do(ctx context.Context, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	j := &job{ctx: ctx, inputs: inputs, arrived: time.Now(), done: make(chan struct{})}
+	j.kind, j.rows = classify(inputs, q.config.MaxRows)
+	if !q.add(j) {
+		return nil, ErrFull
+	}
+	select {
+	case <-j.done:
+		return j.outputs, j.err
+	case <-ctx.Done():
+		q.mutex.Lock()
+		defer q.mutex.Unlock()
+		q.waiting = slices.DeleteFunc(q.waiting, func(other *job) bool { return other == j })
+		return nil, ctx.Err()
+	}
+}
+
+// Load returns the numbers of requests that wait and of runs under way.
+func (q *Queue) Load() (waiting, running int) {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	return len(q.waiting), q.running
+}
+
+// Full reports whether Do would now return ErrFull.
+func (q *Queue) Full() bool { return q.isFull(q.Load()) }
+
+func (q *Queue) isFull(waiting, running int) bool {
+	return waiting >= q.config.Length && running == q.config.Concurrency
+}
+
+func (q *Queue) add(j *job) bool {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	if q.isFull(len(q.waiting), q.running) {
+		return false
+	}
+	q.waiting = append(q.waiting, j)
+	q.dispatch()
+	return true
+}
+
+// dispatch starts all that can start. The caller holds the lock.
+func (q *Queue) dispatch() {
+	for q.running < q.config.Concurrency && len(q.waiting) > 0 {
+		wait := q.config.MaxDelay - time.Since(q.waiting[0].arrived)
+		first := 0
+		if wait > 0 && q.waiting[0].kind != "" && len(q.waiting) <= q.config.Length {
+			first = q.firstComplete()
+		}
+		if first < 0 {
+			q.wakeAfter(wait)
+			return
+		}
+		q.running++
+		go q.work(q.take(first))
+	}
+}
+
+// firstComplete returns the index of the first job that has no reason to wait for others, or -1.
+func (q *Queue) firstComplete() int {
+	rows := map[string]int{}
+	for _, j := range q.waiting {
+		rows[j.kind] += j.rows
+	}
+	return slices.IndexFunc(q.waiting, func(j *job) bool { return j.kind == "" || rows[j.kind] >= q.config.MaxRows })
+}
+
+// take removes a job, and the later ones that fit into its batch.
+func (q *Queue) take(first int) []*job {
+	leader := q.waiting[first]
+	batch, rows := []*job{leader}, leader.rows
+	q.waiting = slices.Delete(q.waiting, first, first+1)
+	if leader.kind != "" {
+		q.waiting = slices.DeleteFunc(q.waiting, func(j *job) bool {
+			fits := j.kind == leader.kind && rows+j.rows <= q.config.MaxRows
+			if fits {
+				batch, rows = append(batch, j), rows+j.rows
+			}
+			return fits
+		})
+	}
+	return batch
+}
+
+func (q *Queue) wakeAfter(wait time.Duration) {
+	if q.alarm != nil {
+		q.alarm.Reset(wait)
+		return
+	}
+	q.alarm = time.AfterFunc(wait, func() {
+		q.mutex.Lock()
+		defer q.mutex.Unlock()
+		q.dispatch()
+	})
+}
+
+func (q *Queue) work(batch []*job) {
+	for _, j := range batch {
+		q.config.Waited(time.Since(j.arrived))
+	}
+	// There is no telling whose fault a batch's failure is, so each request then runs alone.
+	if len(batch) > 1 && q.runTogether(batch) != nil {
+		for _, j := range batch[:len(batch)-1] {
+			q.runAlone(j)
+			close(j.done)
+		}
+		batch = batch[len(batch)-1:]
+	}
+	if len(batch) == 1 {
+		q.runAlone(batch[0])
+	}
+	// The slot is freed first, or a client that sends its next request at once could find it taken by its last.
+	q.mutex.Lock()
+	q.running--
+	q.dispatch()
+	q.mutex.Unlock()
+	for _, j := range batch {
+		close(j.done)
+	}
+}
+
+func (q *Queue) runAlone(j *job) { j.outputs, j.err = q.run(j.ctx, j.inputs, 1) }
+
+func (q *Queue) run(ctx context.Context, inputs []*tensor.Tensor, requests int) ([]*tensor.Tensor, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	start := time.Now()
+	defer func() { q.config.Ran(requests, time.Since(start)) }()
+	return q.config.Run(ctx, inputs)
+}
