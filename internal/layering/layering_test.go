@@ -163,3 +163,15 @@ func TestSessionDependsOnLittle(t *testing.T) {
 		return true
 	})
 }
+
+// The server is a user of the library like any other. Its internal helpers make up inputs and read elements.
+func TestServerUsesThePublicAPI(t *testing.T) {
+	usable := []string{"session", "tensor", "graph", "models", "internal/serve", "internal/dims", "internal/elements", "internal/inputs", "internal/version"}
+	readImports(t).walk("internal/serve", func(importer, imported string) bool {
+		local, ours := strings.CutPrefix(imported, module)
+		if ours && !slices.ContainsFunc(usable, func(folder string) bool { return within(local, folder) }) {
+			t.Errorf("%s imports %s", importer, local)
+		}
+		return within(local, "internal/serve")
+	})
+}

@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -130,16 +131,21 @@ func (s Subject) agree(got, want *tensor.Tensor) bool {
 		}
 	}
 	for i := range b.Len {
-		if !same(a, b, i) && (b.Class != elements.Float || !(math.Abs(a.Float(i)-b.Float(i)) <= tolerance)) {
+		if !same(a, b, i) && (b.Class != elements.Float || !near(a.Float(i), b.Float(i), tolerance)) {
 			return false
 		}
 	}
 	return true
 }
 
+func near(x, y, tolerance float64) bool {
+	return math.Abs(x-y) <= tolerance || math.IsNaN(x) && math.IsNaN(y)
+}
+
 func same(a, b *elements.List, i int) bool {
 	if a.Class == elements.String {
 		return a.Strings[i] == b.Strings[i]
 	}
-	return a.Bits(i) == b.Bits(i) || a.Class == elements.Float && math.IsNaN(a.Float(i)) && math.IsNaN(b.Float(i))
+	size := len(a.Bytes) / a.Len
+	return bytes.Equal(a.Bytes[i*size:][:size], b.Bytes[i*size:][:size])
 }
