@@ -57,7 +57,7 @@ func (l *labeller) begin(ctx context.Context) {
 // end is deferred, so a panic need not undo the labels of the steps that it leaves.
 func (l *labeller) end(ctx context.Context) {
 	l.caller, l.current = nil, nil
-	l.team.Label(nil)
+	l.team.Unlabel()
 	pprof.SetGoroutineLabels(ctx)
 }
 

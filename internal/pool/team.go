@@ -101,8 +101,11 @@ func (t *Team) Rest() {
 }
 
 // Label gives workers the pprof labels in a context while they run chunks of the tasks that follow.
-// With nil, and between tasks, they have none. The caller's own are its own business.
+// Between tasks they have none. The caller's own are its own business.
 func (t *Team) Label(labels context.Context) { t.labels = labels }
+
+// Unlabel undoes Label.
+func (t *Team) Unlabel() { t.labels = nil }
 
 // Forget drops the last task, and so all that it points to.
 func (t *Team) Forget() { t.task, t.ranges.work = nil, nil }
