@@ -10,6 +10,8 @@ import (
 	_ "github.com/owulveryck/onnx-go/backend/testbackend/onnx"
 	"github.com/stretchr/testify/assert"
 	gorgonia "gorgonia.org/tensor"
+
+	"github.com/ortgo/ortgo/internal/isa"
 )
 
 // suiteTolerance is absolute, and so less than one step of a float32 from 16 up.
@@ -31,6 +33,13 @@ var excused = map[string]func(*testing.T, *testbackend.TestCase){
 	"TestReduceSumSquareDefaultAxesKeepdimsRandom": answerIsMisrounded(reduce(0, func(y, x float64) float64 { return y + x*x })),
 }
 
+// orderDependent are sums so large that the harness wants every bit of NumPy's, which only some orders of addition give.
+// They pass there on AVX2. Other kernels are compared with the exact answer.
+var orderDependent = map[string]exactly{
+	"TestReduceSumDefaultAxesKeepdimsRandom": reduce(0, func(y, x float64) float64 { return y + x }),
+	"TestReduceL1DefaultAxesKeepdimsRandom":  reduce(0, func(y, x float64) float64 { return y + math.Abs(x) }),
+}
+
 func TestSuite(t *testing.T) {
 	cases, proved := testbackend.GetAllRegisteredTests(), 0
 	for _, newCase := range cases {
@@ -38,6 +47,10 @@ func TestSuite(t *testing.T) {
 		if prove := excused[c.Title]; prove != nil {
 			proved++
 			t.Run(c.Title, func(t *testing.T) { prove(t, c) })
+			continue
+		}
+		if exact := orderDependent[c.Title]; exact != nil && isa.Best() != isa.AVX2 {
+			t.Run(c.Title, func(t *testing.T) { wantCloseTo(t, c, exact.nearest(c)) })
 			continue
 		}
 		t.Run(c.Title, c.RunTest(NewGraph(), false))
@@ -76,25 +89,36 @@ func answerHasFourDecimals(t *testing.T, c *testbackend.TestCase) {
 	assert.InDeltaSlice(t, want, runCase(t, c).Data(), 1e-4)
 }
 
-// answerIsMisrounded proves that the suite refuses the float32 nearest to the exact answer, and that ours is close to it.
-func answerIsMisrounded(exact func(inputs [][]float32) []float64) func(*testing.T, *testbackend.TestCase) {
-	return func(t *testing.T, c *testbackend.TestCase) {
-		var inputs [][]float32
-		for _, input := range c.Input {
-			inputs = append(inputs, input.Data().([]float32))
-		}
-		var nearest []float32
-		for _, y := range exact(inputs) {
-			nearest = append(nearest, float32(y))
-		}
-		assert.False(t, assert.InDeltaSlice(unheard{}, c.ExpectedOutput[0].Data(), nearest, suiteTolerance))
-		for i, got := range runCase(t, c).Data().([]float32) {
-			assert.InDelta(t, nearest[i], got, math.Abs(float64(nearest[i]))*0x1p-23)
-		}
+// exactly computes a case's answer in float64.
+type exactly func(inputs [][]float32) []float64
+
+func (exact exactly) nearest(c *testbackend.TestCase) (rounded []float32) {
+	var inputs [][]float32
+	for _, input := range c.Input {
+		inputs = append(inputs, input.Data().([]float32))
+	}
+	for _, y := range exact(inputs) {
+		rounded = append(rounded, float32(y))
+	}
+	return rounded
+}
+
+func wantCloseTo(t *testing.T, c *testbackend.TestCase, nearest []float32) {
+	for i, got := range runCase(t, c).Data().([]float32) {
+		assert.InDelta(t, nearest[i], got, math.Abs(float64(nearest[i]))*0x1p-23)
 	}
 }
 
-func reduce(start float64, step func(y, x float64) float64) func([][]float32) []float64 {
+// answerIsMisrounded proves that the suite refuses the float32 nearest to the exact answer, and that ours is close to it.
+func answerIsMisrounded(exact exactly) func(*testing.T, *testbackend.TestCase) {
+	return func(t *testing.T, c *testbackend.TestCase) {
+		nearest := exact.nearest(c)
+		assert.False(t, assert.InDeltaSlice(unheard{}, c.ExpectedOutput[0].Data(), nearest, suiteTolerance))
+		wantCloseTo(t, c, nearest)
+	}
+}
+
+func reduce(start float64, step func(y, x float64) float64) exactly {
 	return func(inputs [][]float32) []float64 {
 		y := start
 		for _, x := range inputs[0] {
