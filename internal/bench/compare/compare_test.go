@@ -66,6 +66,14 @@ func TestVerdicts(t *testing.T) {
 			name: "everything", after: list(report(usual, 2)),
 			want: "p50 TOO SLOW, Conv TOO SLOW, Transpose TOO SLOW, Relu slight", blame: "+100.0%, and all operators alike",
 		},
+		{
+			name: "repeats see through a busy machine", before: list(report(usual, 1, 3, 3), report(usual, 3, 3, 1.1), report(usual, 3, 1.2, 3)),
+			after: list(report(times{"Conv": 90, "Transpose": 18, "Relu": 1})), want: "Transpose TOO SLOW", blame: "Transpose (+100.0%)",
+		},
+		{
+			name: "repeats that disagree", before: list(report(usual, 1, 3, 3), report(usual, 1, 3, 3), report(usual, 2, 3, 3)),
+			after: list(report(usual, 2)),
+		},
 		{name: "faster", after: list(report(times{"Conv": 45, "Transpose": 9, "Relu": 1})), want: "p50 faster, Conv faster"},
 		{name: "under the threshold", after: list(report(usual, 1.4)), threshold: 0.5, want: "p50 slower, Conv slower, Transpose slower, Relu slight"},
 		{

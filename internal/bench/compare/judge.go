@@ -72,11 +72,9 @@ func All(old, reports []*bench.Report, threshold float64) (results []Result, err
 func judgeRepeats(before, after []*bench.Report, threshold float64) Result {
 	result := Result{Label: after[0].Label(), Differences: differences(varied, before[0], after[0])}
 	model := func(name string, time func(bench.Round) float64) {
-		of := func(reports []*bench.Report) (times []float64) {
+		of := func(reports []*bench.Report) (times sample) {
 			for _, r := range reports {
-				for _, round := range r.Rounds {
-					times = append(times, time(round))
-				}
+				times = times.with(r.Rounds, time)
 			}
 			return times
 		}
@@ -85,7 +83,7 @@ func judgeRepeats(before, after []*bench.Report, threshold float64) Result {
 	model("p50", func(r bench.Round) float64 { return r.P50 })
 	// Callers that hold each other up lose throughput, which a median may not show.
 	if after[0].Concurrency > 1 {
-		model("mean", func(r bench.Round) float64 { return r.Mean })
+		model("mean", meanOf)
 	}
 	if HaveOps(before) && HaveOps(after) {
 		result.judgeOps(operators(before), operators(after), threshold)
@@ -100,18 +98,18 @@ func HaveOps(reports []*bench.Report) bool {
 }
 
 // judge compares the fastest rounds, since a busy machine only ever adds time. A change is real if the
-// slower side never got near the other's median. That bound does not shrink with the number of rounds, as
+// slower side never got near the other's usual time. That bound does not shrink with the number of rounds, as
 // a t-test's or a rank test's would: rounds share a process and a few seconds, so they are not independent.
-func judge(name string, before, after []float64, floor, threshold float64) Change {
-	c := Change{Name: name, Old: fastest(before), New: fastest(after)}
+func judge(name string, before, after sample, floor, threshold float64) Change {
+	c := Change{Name: name, Old: before.fastest(), New: after.fastest()}
 	if c.New < c.Old {
-		bound := median(after) * (1 + floor)
+		bound := after.usual() * (1 + floor)
 		if c.Noise = 1 - c.New/cmp.Or(bound, 1); c.Old > bound {
 			c.Verdict = Faster
 		}
 		return c
 	}
-	bound := median(before) * (1 + floor)
+	bound := before.usual() * (1 + floor)
 	c.Noise = bound/cmp.Or(c.Old, 1) - 1
 	switch {
 	case c.New > max(bound, c.Old*(1+threshold)):
@@ -122,35 +120,16 @@ func judge(name string, before, after []float64, floor, threshold float64) Chang
 	return c
 }
 
-func fastest(times []float64) float64 {
-	if len(times) == 0 {
-		return 0
-	}
-	return slices.Min(times)
-}
-
-func median(times []float64) float64 {
-	if len(times) == 0 {
-		return 0
-	}
-	times = slices.Sorted(slices.Values(times))
-	return (times[(len(times)-1)/2] + times[len(times)/2]) / 2
-}
-
 type operator struct {
 	nodes int
-	times []float64
+	times sample
 }
 
 func operators(reports []*bench.Report) map[string]operator {
 	all := map[string]operator{}
 	for _, r := range reports {
 		for _, op := range r.Ops {
-			times := all[op.Op].times
-			for _, round := range op.Rounds {
-				times = append(times, round.Mean)
-			}
-			all[op.Op] = operator{op.Nodes, times}
+			all[op.Op] = operator{op.Nodes, all[op.Op].times.with(op.Rounds, meanOf)}
 		}
 	}
 	return all
@@ -163,7 +142,7 @@ func (r *Result) judgeOps(before, after map[string]operator, threshold float64) 
 		if _, kept := after[name]; !kept {
 			after[name] = operator{}
 		}
-		oldTotal, newTotal = oldTotal+fastest(op.times), newTotal+fastest(after[name].times)
+		oldTotal, newTotal = oldTotal+op.times.fastest(), newTotal+after[name].times.fastest()
 	}
 	modelFailed := r.Failed()
 	for name, op := range after {
