@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
+	"github.com/ortgo/ortgo/internal/pool"
 	"github.com/ortgo/ortgo/internal/serve"
 	"github.com/ortgo/ortgo/internal/serve/repository"
 	"github.com/ortgo/ortgo/session"
@@ -89,6 +90,9 @@ func (f *serveFlags) run(c *cobra.Command, paths []string) error {
 	ctx, stop := signal.NotifyContext(c.Context(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
 	context.AfterFunc(ctx, stop)
+	// However many runs are under way, some of Go's processors must be free to read requests and refuse them.
+	cores := runtime.GOMAXPROCS(0)
+	defer pool.AddSpare(max(min(len(sources)*f.config.Concurrency, 8*cores)-cores, 0) + cores)()
 	server, err := serve.Listen(f.config, sources)
 	if err != nil {
 		return err

@@ -19,6 +19,8 @@ var (
 	hired  atomic.Pointer[staff]
 	// holders counts the calls of Hold that have not been released.
 	holders atomic.Int64
+	// spare is the part of GOMAXPROCS that stands for no processor.
+	spare atomic.Int64
 	// runs counts the teams between Begin and Rest that have shared a task.
 	runs struct {
 		_ [aligned.Line]byte
@@ -33,7 +35,7 @@ func hire(count int) {
 	if count == 0 {
 		return
 	}
-	next := &staff{processors: max(runtime.GOMAXPROCS(0), 2)}
+	next := &staff{processors: max(runtime.GOMAXPROCS(0)-int(spare.Load()), 2)}
 	hiring.Lock()
 	defer hiring.Unlock()
 	if last := hired.Load(); last != nil {
@@ -45,6 +47,17 @@ func hire(count int) {
 		next.workers = append(next.workers, w)
 	}
 	hired.Store(next)
+}
+
+// AddSpare raises GOMAXPROCS without the pool taking that for more processors. A goroutine that becomes
+// ready waits 10 ms for Go to interrupt a run, whereas the system at once makes room for a thread that wakes.
+func AddSpare(count int) (undo func()) {
+	add := func(count int) {
+		spare.Add(int64(count))
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + count)
+	}
+	add(count)
+	return func() { add(-count) }
 }
 
 // onDuty returns the workers for which the callers leave a processor. Any more would only take turns with them.

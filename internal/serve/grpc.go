@@ -1,9 +1,11 @@
 package serve
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"io"
 	"net/http"
 	"runtime/debug"
@@ -14,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/ortgo/ortgo/internal/serve/oip"
+	"github.com/ortgo/ortgo/internal/serve/queue"
 	"github.com/ortgo/ortgo/session"
 )
 
@@ -22,6 +25,8 @@ const (
 	inferMethod = "ModelInfer"
 	// A message has a prefix: 1 if it is compressed, and its length in 4 bytes.
 	prefixSize = 5
+	// headSize is enough of a message to tell its model, and to refuse it without reading the rest.
+	headSize = 256
 )
 
 // grpcMethod answers a call.
@@ -99,7 +104,13 @@ func (s *Server) grpcHandler() http.Handler {
 	server := grpc.NewServer(grpc.ForceServerCodecV2(partsCodec{}))
 	server.RegisterService(&service, s)
 
+	rest := s.restHandler()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Knative sends its HTTP probes to the one port that it routes.
+		if r.URL.Path == livePath || r.URL.Path == readyPath {
+			rest.ServeHTTP(w, r)
+			return
+		}
 		in := &received{call: s.newCall("grpc", r)}
 		defer in.end()
 		if method, known := grpcMethods[strings.TrimPrefix(r.URL.Path, "/"+serviceName+"/")]; known {
@@ -134,8 +145,16 @@ func (c *call) receive(r *http.Request, probe bool) (message []byte, err error) 
 	if prefix[0] != 0 {
 		encoding = r.Header.Get("Grpc-Encoding")
 	}
-	body := &io.LimitedReader{R: r.Body, N: length}
-	if message, err = c.readBody(body, length, encoding); err == nil && body.N > 0 {
+	rest := &io.LimitedReader{R: r.Body, N: length}
+	body := bufio.NewReaderSize(rest, headSize)
+	if head, _ := body.Peek(headSize); encoding == "" && strings.HasSuffix(r.URL.Path, inferMethod) {
+		// The message is cut short here, but clients put the model's name first.
+		name, version, _ := oip.ParseModelName(head)
+		if _, err := c.admit(name, version); errors.Is(err, queue.ErrFull) {
+			return nil, err
+		}
+	}
+	if message, err = c.readBody(body, length, encoding); err == nil && rest.N > 0 {
 		err = c.unreadable(io.ErrUnexpectedEOF)
 	}
 	return message, err

@@ -60,6 +60,11 @@ func TestHealthAndMetadata(t *testing.T) {
 	f.refused(err, "NotFound", `no model "absent"`)
 	_, err = f.grpc.Call(t.Context(), "ModelConfig")
 	f.refused(err, "Unimplemented", "ModelConfig")
+
+	f.http.URL = "http://" + f.Address("grpc")
+	f.get(livePath, "200 ")
+	f.get(readyPath, "200 ")
+	f.get("/v2/models/neg", "405 ")
 }
 
 func TestInference(t *testing.T) {

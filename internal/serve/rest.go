@@ -11,7 +11,10 @@ import (
 	"github.com/ortgo/ortgo/internal/serve/oip"
 )
 
-const jsonLengthHeader = "Inference-Header-Content-Length"
+const (
+	jsonLengthHeader    = "Inference-Header-Content-Length"
+	livePath, readyPath = "/v2/health/live", "/v2/health/ready"
+)
 
 // route answers a request, or returns an error without having written anything.
 type route func(w http.ResponseWriter, r *http.Request) error
@@ -32,10 +35,10 @@ func (s *Server) restHandler() http.Handler {
 		writeError(w, r, refuse(notFound, "there is no route %.200q: inference is POST /v2/models/NAME/infer", r.URL.Path))
 	})
 	// Kubernetes' probes have no token.
-	handle(http.MethodGet, "/v2/health/live", func(w http.ResponseWriter, _ *http.Request) error {
+	handle(http.MethodGet, livePath, func(w http.ResponseWriter, _ *http.Request) error {
 		return writeFlag(w, true, map[string]any{"live": true})
 	})
-	handle(http.MethodGet, "/v2/health/ready", func(w http.ResponseWriter, _ *http.Request) error {
+	handle(http.MethodGet, readyPath, func(w http.ResponseWriter, _ *http.Request) error {
 		// The specification names the field "live", and KServe's client reads "ready".
 		ready := s.ready()
 		return writeFlag(w, ready, map[string]any{"live": true, "ready": ready})

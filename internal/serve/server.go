@@ -71,8 +71,8 @@ func Listen(config Config, sources []repository.Source) (*Server, error) {
 		name, address string
 		server        *http.Server
 	}{
-		{"http", config.HTTP, s.newHTTPServer(s.restHandler(), true)},
-		{"grpc", config.GRPC, s.newHTTPServer(s.grpcHandler(), false)},
+		{"http", config.HTTP, s.newHTTPServer(s.restHandler())},
+		{"grpc", config.GRPC, s.newHTTPServer(s.grpcHandler())},
 		{"pprof", config.Pprof, &http.Server{Handler: pprofHandler(), ReadHeaderTimeout: headerTimeout}},
 	} {
 		if e.address == "" {
@@ -95,9 +95,9 @@ const (
 	maxHeaderBytes = 64 << 10
 )
 
-func (s *Server) newHTTPServer(handler http.Handler, http1 bool) *http.Server {
+func (s *Server) newHTTPServer(handler http.Handler) *http.Server {
 	protocols := new(http.Protocols)
-	protocols.SetHTTP1(http1)
+	protocols.SetHTTP1(true)
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
 	errorLog, _ := zap.NewStdLogAt(s.log, zap.DebugLevel) // it only fails for a level that does not exist
