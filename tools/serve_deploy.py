@@ -101,6 +101,8 @@ def test_runtime_serves(ortgo: Path, repository: Path, tmp_path: Path, layout: s
     # A service's arguments come after the runtime's, and overrule them.
     with running([ortgo, *redirected(CONTAINER["args"], tmp_path), "--drain-delay=0s"]) as server:
         assert all(probe(server, name) for name in PROBES)
+        # Knative moves this probe to the port that it routes.
+        assert server.get(CONTAINER["livenessProbe"]["httpGet"]["path"], "grpc")[0] == 200
         for client in (REST(server, binary=False), GRPC(server, binary=True)):
             example.check(client.infer("digits", example.inputs))
             client.close()

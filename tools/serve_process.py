@@ -27,11 +27,11 @@ class Server:
     def headers(self) -> dict[str, str]:
         return {"authorization": f"Bearer {self.token}"} if self.token else {}
 
-    def get(self, path: str) -> tuple[int, str]:
+    def get(self, path: str, protocol: str = "http") -> tuple[int, str]:
         """Return the status and the body, from a server without TLS."""
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
-            response = direct.open(f"http://{self.addresses['http']}{path}", timeout=PATIENCE)
+            response = direct.open(f"http://{self.addresses[protocol]}{path}", timeout=PATIENCE)
         except urllib.error.HTTPError as refusal:
             response = refusal
         with response:
