@@ -2,6 +2,7 @@ package rows
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,8 +17,10 @@ import (
 )
 
 const (
-	// A trial runs a batch of trialRows, and replaces each by a spare row in turn.
-	trialRows = 3
+	// A trial runs batches of fewerRows and trialRows. One row would not do, since an axis of 1 may be broadcast or squeezed.
+	fewerRows, trialRows = 2, 3
+	// wide stands for an open dimension of 1, which would hide how a Reshape orders the elements.
+	wide = 5
 	// Rounding differs with the size of a batch, since kernels do. It is relative to an output's largest element.
 	rounding, halfRounding = 1e-3, 2e-2
 )
@@ -38,42 +41,63 @@ type Subject struct {
 // Check returns the reason why a row's answer may depend on the rows beside it, or nil if it finds none.
 //
 // Comparing answers is not enough: dynamic quantisation moves them no more than rounding does, until a
-// neighbour has an outlier. So Check looks at every value inside the model that has elements from the inputs.
-// Each must grow in step with the rows, and none of its elements may change with two different rows.
+// neighbour has an outlier. So Check follows the rows through the graph, by what each operator does
+// and by the shapes of a trial, whatever the elements are.
 func Check(ctx context.Context, s Subject) error {
-	samples, err := s.samples()
-	if err != nil {
-		return err
+	samples, err := s.samples(wide)
+	if err == nil {
+		_, err = s.Run(ctx, samples[0])
 	}
-	if err := (&trial{Subject: s}).run(ctx, samples); err != nil {
+	if err != nil { // not every open dimension takes any size
+		if samples, err = s.samples(1); err != nil {
+			return err
+		}
+	}
+	if err := s.trace(ctx, samples); err != nil {
 		return err
 	}
 	return s.compareAnswers(ctx, samples)
 }
 
-// samples makes up requests of one row each.
-func (s Subject) samples() ([][]*tensor.Tensor, error) {
-	sizes, values := map[string]int{}, session.Values{}
+// samples makes up requests of one row each. An open dimension that would be 1 is least instead.
+func (s Subject) samples(least int) ([][]*tensor.Tensor, error) {
 	if len(s.Inputs) == 0 {
 		return nil, errors.New("it has no inputs")
 	}
+	sizes := map[string]int{}
 	for _, info := range s.Inputs {
 		if dims := info.Type.Dims; len(dims) == 0 || dims[0].Size != graph.Dynamic {
 			return nil, fmt.Errorf("input %q is %v, whose first axis is not open", info.Name, info.Type)
 		}
-		sizes[info.Name+":0"] = 2 * trialRows
+		sizes[info.Name+":0"] = trialRows
 	}
-	if err := inputs.Generate(values, s.Inputs, sizes, inputs.TableRows(s.Model.Graph)); err != nil {
+	all, err := s.generate(sizes)
+	if err != nil {
 		return nil, err
 	}
-	all := make([]*tensor.Tensor, len(s.Inputs))
+	for k, info := range s.Inputs {
+		for axis, dim := range info.Type.Dims {
+			if dim.Size == graph.Dynamic && all[k].Shape().Dim(axis) == 1 {
+				sizes[cmp.Or(dim.Name, fmt.Sprintf("%s:%d", info.Name, axis))] = least
+			}
+		}
+	}
+	if all, err = s.generate(sizes); err != nil {
+		return nil, err
+	}
+	return Split(all, slices.Repeat([]int{1}, trialRows))
+}
+
+func (s Subject) generate(sizes map[string]int) ([]*tensor.Tensor, error) {
+	values, all := session.Values{}, make([]*tensor.Tensor, len(s.Inputs))
+	err := inputs.Generate(values, s.Inputs, sizes, inputs.TableRows(s.Model.Graph))
 	for k, info := range s.Inputs {
 		all[k], _ = values[info.Name].(*tensor.Tensor)
 	}
-	return Split(all, slices.Repeat([]int{1}, 2*trialRows))
+	return all, err
 }
 
-// compareAnswers catches what depends on the number of rows or on a row's place, and outputs that have their rows elsewhere.
+// compareAnswers catches what is random, and what the provider computes differently in a batch.
 func (s Subject) compareAnswers(ctx context.Context, samples [][]*tensor.Tensor) (err error) {
 	alone := make([][]*tensor.Tensor, len(samples))
 	for i, sample := range samples {

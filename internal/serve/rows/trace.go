@@ -1,119 +1,181 @@
 package rows
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/tensor"
 )
 
-var (
-	// ofShapes are the operators whose result has no element from their input.
-	ofShapes = []string{"Shape", "Size", "SequenceLength", "EyeLike"}
-	// quantising are those that take one scale from a whole tensor. Only the first shows it as an output.
-	quantising = []string{"DynamicQuantizeLinear", "DynamicQuantizeMatMul", "DynamicQuantizeLSTM"}
-	// sizedByData are those whose results do not have so many elements for each row.
-	sizedByData = []string{"NonZero", "Unique", "NonMaxSuppression", "StringSplit", "StringNormalizer", "Tokenizer"}
-	// With indices from a request, these could reach its neighbours. The value is the input that has the indices.
-	alongAxis = map[string]int{"Gather": 1, "GatherElements": 1, "Scatter": 1, "ScatterElements": 1}
-	anywhere  = map[string]int{"GatherND": 1, "ScatterND": 1, "RoiAlign": 2, "MaxRoiPool": 1, "MaxUnpool": 1, "Compress": 1}
-	// containing are those that make something other than a tensor. What is taken out again is watched.
-	containing = []string{"ZipMap", "Optional", "SequenceConstruct", "SequenceInsert", "SequenceErase", "SplitToSequence"}
-)
+// layout says to which row each element of a value belongs. Each row has size places along one axis,
+// and the rows take turns there, inner places at a time.
+type layout struct{ axis, size, inner int }
 
-// watched is a value that has elements from the inputs.
-type watched struct {
-	name string
-	node *graph.Node
+// tracer follows the rows through a graph.
+type tracer struct {
+	model     *graph.Model
+	few, many trial
+	layouts   map[string]layout
+	// Counted values come from the number of rows. The listed among them only hold dimensions, as Shape gave them.
+	counted, listed set
 }
 
-// lookup is a node that indexes one watched value by another.
-type lookup struct {
-	node *graph.Node
-	axis int
-}
-
-// trace follows the inputs' elements through the graph. It fails at a node of which no trial could tell.
-func trace(model *graph.Model, inputs []graph.ValueInfo) (values []watched, lookups []lookup, err error) {
-	nodes, _, err := model.Graph.Sorted()
+// trace fails at the first node that may let a row's answer depend on other rows, on their number or on its place.
+func (s Subject) trace(ctx context.Context, samples [][]*tensor.Tensor) error {
+	nodes, _, err := s.Model.Graph.Sorted()
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	reached, contained := map[string]bool{}, map[string]bool{}
-	for _, info := range inputs {
-		reached[info.Name] = true
+	nodes = needed(nodes, s.Model.Graph.Outputs)
+	both, err := s.trials(ctx, nodes, samples)
+	if err != nil {
+		return err
 	}
-	isReached := func(name string) bool { return reached[name] }
-	for _, n := range needed(nodes, model.Graph.Outputs) {
-		read, hasBody := reads(n)
-		if n.Op == "CastLike" {
-			read = read[:1]
+	t := tracer{s.Model, both[0], both[1], map[string]layout{}, set{}, set{}}
+	for _, info := range s.Inputs {
+		t.layouts[info.Name] = layout{0, 1, 1}
+	}
+	for _, n := range nodes {
+		if err := t.visit(n); err != nil {
+			return fmt.Errorf("%v %w", n, err)
 		}
-		if !slices.ContainsFunc(read, isReached) || slices.Contains(ofShapes, n.Op) {
+	}
+	for _, info := range s.Model.Graph.Outputs {
+		if t.layouts[info.Name] != (layout{0, 1, 1}) {
+			return fmt.Errorf("it gives %q, whose first axis does not count the rows", info.Name)
+		}
+	}
+	return nil
+}
+
+func (t *tracer) hasRows(name string) bool { return t.layouts[name] != layout{} }
+
+func (t *tracer) visit(n *graph.Node) error {
+	read, hasBody := reads(n)
+	hasRows := slices.ContainsFunc(read, t.hasRows)
+	switch {
+	case !hasRows && !t.counted.hasAny(read):
+		return nil
+	case !hasRows || ofShapes[n.Op]:
+		t.count(n, read)
+		return nil
+	case quantising[n.Op]:
+		return errors.New("quantises all rows with one scale, which it takes from them")
+	case hasBody || slices.ContainsFunc(t.model.Functions, func(f *graph.Function) bool { return f.Name == n.Op && f.Domain == n.Domain }):
+		return errors.New("has a body of its own, in which the rows cannot be followed")
+	case !isKnown(n.Op):
+		return errors.New("is not known to keep rows apart")
+	case t.gathersOwnRows(n):
+		return t.place(n, n.Inputs[1], t.grown(n.Inputs[1]))
+	}
+	var first string
+	for k, name := range read {
+		if at, sized := sizeInputs[n.Op]; t.counted[name] && (!sized || k != at) {
+			return fmt.Errorf("takes %q, which depends on the number of rows", name)
+		}
+		if !t.hasRows(name) {
 			continue
 		}
-		indexed := func(indices map[string]int) bool {
-			k, ok := indices[n.Op]
-			return ok && k < len(n.Inputs) && reached[n.Inputs[0]] && reached[n.Inputs[k]]
-		}
-		axis, _ := n.Attributes["axis"].(int64)
-		batchDims, _ := n.Attributes["batch_dims"].(int64)
-		switch {
-		case slices.Contains(quantising, n.Op):
-			return nil, nil, fmt.Errorf("%v quantises all rows with one scale, which it takes from them", n)
-		case slices.Contains(sizedByData, n.Op):
-			return nil, nil, fmt.Errorf("%v gives a shape that depends on all rows", n)
-		case hasBody || slices.ContainsFunc(model.Functions, func(f *graph.Function) bool { return f.Name == n.Op && f.Domain == n.Domain }):
-			return nil, nil, fmt.Errorf("%v has a body of its own, in which the rows cannot be followed", n)
-		case indexed(anywhere) && batchDims == 0:
-			return nil, nil, reaches(n)
-		case indexed(alongAxis):
-			lookups = append(lookups, lookup{n, int(axis)})
-		}
-		for _, name := range n.Outputs {
-			if name == "" {
-				continue
-			}
-			reached[name] = true
-			if contained[name] = slices.Contains(containing, n.Op) || n.Op == "Identity" && contained[n.Inputs[0]]; !contained[name] {
-				values = append(values, watched{name, n})
-			}
+		first = cmp.Or(first, name)
+		if l, other := t.layouts[name], t.layouts[first]; l.size != other.size || l.inner != other.inner || t.worksAlong(n, k) {
+			return fmt.Errorf("mixes rows, which %q has along axis %d", name, l.axis)
 		}
 	}
-	return values, lookups, nil
+	return t.place(n, first, t.layouts[first])
 }
 
-func reaches(n *graph.Node) error {
-	return fmt.Errorf("%v takes indices from one row that can reach into another", n)
-}
-
-// reads lists a node's inputs, and all that its subgraphs take from outside.
-func reads(n *graph.Node) (names []string, hasBody bool) {
-	names = slices.Clone(n.Inputs)
-	for _, attribute := range n.Attributes {
-		if body, ok := attribute.(*graph.Graph); ok {
-			_, free, _ := body.Sorted() // the graph around it has been sorted, which checks it
-			names, hasBody = append(names, free...), true
+// count handles a node whose results have no elements from the rows.
+func (t *tracer) count(n *graph.Node, read []string) {
+	listing := ofShapes[n.Op] || picking[n.Op]
+	for k, name := range read {
+		if t.counted[name] && picking[n.Op] && (!t.listed[name] || k > 0 && n.Op != "Concat") {
+			listing = false
 		}
 	}
-	return names, hasBody
+	repeating := n.Op == "ConstantOfShape" || (n.Op == "Expand" || n.Op == "Tile") && !t.counted[n.Inputs[0]]
+	for _, name := range named(n.Outputs) {
+		switch l := t.grown(name); {
+		case repeating && l != layout{}:
+			t.layouts[name] = l // each row has the same
+		case listing && t.many.values[name] != nil && t.many.values[name].DType() != tensor.String:
+			t.counted[name], t.listed[name] = !slices.Equal(t.few.integers(name), t.many.integers(name)), true
+		default:
+			t.counted[name] = true
+		}
+	}
 }
 
-// needed leaves out the nodes on which no output depends.
-func needed(nodes []*graph.Node, outputs []graph.ValueInfo) (kept []*graph.Node) {
-	used := map[string]bool{}
-	for _, info := range outputs {
-		used[info.Name] = true
+// grown returns the layout of a value in which one axis grows in step with the rows, if they lie one after another.
+func (t *tracer) grown(name string) (l layout) {
+	few, many := t.few.shapes[name], t.many.shapes[name]
+	if len(few) != len(many) {
+		return layout{}
 	}
-	for _, n := range slices.Backward(nodes) {
-		if slices.ContainsFunc(n.Outputs, func(name string) bool { return name != "" && used[name] }) {
-			read, _ := reads(n)
-			for _, name := range read {
-				used[name] = true
+	for axis, size := range many {
+		if size == few[axis] {
+			continue
+		}
+		if l != (layout{}) || size*fewerRows != few[axis]*trialRows {
+			return layout{}
+		}
+		l = layout{axis, size / trialRows, size / trialRows}
+	}
+	return l
+}
+
+// place gives a node's outputs the rows of one of its inputs.
+func (t *tracer) place(n *graph.Node, source string, from layout) error {
+	for _, name := range named(n.Outputs) {
+		shape, isTensor := t.many.shapes[name]
+		if !isTensor {
+			t.layouts[name] = from
+			continue
+		}
+		l := t.grown(name)
+		fits := l.size == from.size && (l.axis == 0 || !batchFirst[n.Op])
+		l.inner = from.inner
+		if reshaping[n.Op] && l.size > 0 { // the elements keep their order, so a row's turn keeps its length
+			turn, rest := from.inner*dims.Count(t.many.shapes[source][from.axis+1:]), dims.Count(shape[l.axis+1:])
+			if l.inner = l.size; rest > 0 {
+				l.inner = turn / rest
 			}
-			kept = append(kept, n)
+			fits = l.inner > 0 && l.inner*rest == turn && l.size%l.inner == 0
+		}
+		if !fits {
+			return fmt.Errorf("mixes rows: %q has the shape %v for %d, and %v for %d", name, t.few.shapes[name], fewerRows, shape, trialRows)
+		}
+		t.layouts[name] = l
+	}
+	return nil
+}
+
+// gathersOwnRows tells how exporters write x[arange(rows), ...]: each row has the first's indices, moved to its own part of x.
+func (t *tracer) gathersOwnRows(n *graph.Node) bool {
+	data, indices := t.layouts[input(n, 0)], input(n, 1)
+	if n.Op != "Gather" && n.Op != "GatherND" || attribute(n, "axis", 0)+attribute(n, "batch_dims", 0) != 0 || !t.counted[indices] {
+		return false
+	}
+	if l := t.grown(indices); data.axis != 0 || data.inner != data.size || l.size == 0 || l.axis != 0 {
+		return false
+	}
+	coordinates := 1
+	if shape := t.many.shapes[indices]; n.Op == "GatherND" {
+		coordinates = shape[len(shape)-1]
+	}
+	first := t.few.integers(indices)
+	first = first[:len(first)/fewerRows]
+	for _, run := range []trial{t.few, t.many} {
+		for i, index := range run.integers(indices) {
+			row, want := i/len(first), first[i%len(first)]
+			if i%coordinates == 0 && (want < 0 || want >= data.size || index != want+row*data.size) || i%coordinates != 0 && index != want {
+				return false
+			}
 		}
 	}
-	slices.Reverse(kept)
-	return kept
+	return true
 }

@@ -3,7 +3,10 @@ package rows
 import (
 	"context"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/elements"
@@ -11,115 +14,99 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-// trial runs a model on the CPU, as it is written, with the watched values for its outputs.
+// trial is what a run on the CPU showed of the model as it is written. Of a value with elements
+// from the inputs it keeps only the shape, so it needs no more memory than any other run.
 type trial struct {
-	Subject
-	values  []watched
-	lookups []lookup
-	session *session.Session
+	shapes map[string][]int
+	values map[string]*tensor.Tensor
 }
 
-func (t *trial) run(ctx context.Context, samples [][]*tensor.Tensor) (err error) {
-	if t.values, t.lookups, err = trace(t.Model, t.Inputs); err != nil || len(t.values) == 0 {
-		return err
-	}
-	model, opened := *t.Model, *t.Model.Graph
-	model.Graph, opened.Outputs = &opened, nil
-	for _, v := range t.values {
-		opened.Outputs = append(opened.Outputs, graph.ValueInfo{Name: v.name})
-	}
-	if t.session, err = session.New(&model, session.WithoutOptimization(), session.WithLimits(t.Limits)); err != nil {
-		return fmt.Errorf("it cannot be loaded for a trial: %w", err)
-	}
-	defer t.session.Close()
+const shapePrefix = "\x00shape of "
 
-	single, err := t.compute(ctx, samples[:1])
+// trials runs the nodes with fewerRows and with trialRows.
+func (s Subject) trials(ctx context.Context, nodes []*graph.Node, samples [][]*tensor.Tensor) (both [2]trial, err error) {
+	opened, err := session.New(s.exposed(nodes), session.WithoutOptimization(), session.WithLimits(s.Limits))
 	if err != nil {
-		return err
+		return both, fmt.Errorf("it cannot be loaded for a trial: %w", err)
 	}
-	base, err := t.compute(ctx, samples[:trialRows])
-	if err != nil {
-		return err
-	}
-	if err := t.checkGrowth(single, base); err != nil {
-		return err
-	}
-	changed := make([][]bool, len(t.values))
-	for row := range trialRows {
-		batch := slices.Clone(samples[:trialRows])
-		batch[row] = samples[trialRows+row]
-		varied, err := t.compute(ctx, batch)
+	defer opened.Close()
+	for i, rows := range []int{fewerRows, trialRows} {
+		batch, err := Join(samples[:rows])
 		if err != nil {
-			return err
+			return both, err
 		}
-		for i, v := range t.values {
-			if !markChanges(&changed[i], base[v.name], varied[v.name]) {
-				return fmt.Errorf("%v mixes rows: an element of %q changes with more than one", v.node, v.name)
+		t, given := trial{map[string][]int{}, map[string]*tensor.Tensor{}}, session.Values{}
+		for k, info := range s.Inputs {
+			given[info.Name] = batch[k]
+		}
+		outputs, err := opened.Run(ctx, given)
+		if err != nil {
+			return both, failed(rows, err)
+		}
+		for name, value := range outputs {
+			if value, ok := value.(*tensor.Tensor); ok {
+				t.values[name], t.shapes[name] = value, value.Shape().Dims()
+			}
+			if of, ok := strings.CutPrefix(name, shapePrefix); ok {
+				t.shapes[of] = t.integers(name)
+			}
+		}
+		both[i] = t
+	}
+	return both, nil
+}
+
+// exposed returns the model with all that a trial keeps for its outputs.
+func (s Subject) exposed(nodes []*graph.Node) *graph.Model {
+	model, g := *s.Model, *s.Model.Graph
+	model.Graph, g.Nodes, g.Outputs = &g, slices.Clone(nodes), nil
+	model.Opsets = map[string]int{"": 13} // for Shape, in a model that has only classical operators
+	maps.Copy(model.Opsets, s.Model.Opsets)
+
+	// Derived values depend on the inputs, and reached ones on their elements.
+	derived, reached, contained, kept := set{}, set{}, set{}, set{}
+	keepShape := func(name string) {
+		kept[shapePrefix+name] = true
+		g.Nodes = append(g.Nodes, &graph.Node{Op: "Shape", Inputs: []string{name}, Outputs: []string{shapePrefix + name}})
+	}
+	for _, info := range s.Inputs {
+		derived[info.Name], reached[info.Name] = true, true
+		keepShape(info.Name)
+	}
+	for _, n := range nodes {
+		read, _ := reads(n)
+		if !derived.hasAny(read) {
+			continue
+		}
+		for _, k := range settings[n.Op] {
+			if name := input(n, k); name != "" && !reached[name] {
+				kept[name] = true
+			}
+		}
+		for _, name := range named(n.Outputs) {
+			derived[name], reached[name] = true, reached.hasAny(read) && !ofShapes[n.Op]
+			contained[name] = containing[n.Op] || n.Op == "Identity" && contained.hasAny(read)
+			if !reached[name] {
+				kept[name] = true
+			} else if isKnown(n.Op) && !contained[name] {
+				keepShape(name)
 			}
 		}
 	}
-	return nil
+	for _, name := range slices.Sorted(maps.Keys(kept)) {
+		g.Outputs = append(g.Outputs, graph.ValueInfo{Name: name})
+	}
+	return &model
 }
 
-// compute returns the inputs and the watched values.
-func (t *trial) compute(ctx context.Context, requests [][]*tensor.Tensor) (map[string]*tensor.Tensor, error) {
-	batch, err := Join(requests)
-	if err != nil {
-		return nil, err
+// integers is empty for a value that was not kept.
+func (t trial) integers(name string) (all []int) {
+	if t.values[name] == nil {
+		return nil
 	}
-	given, all := session.Values{}, map[string]*tensor.Tensor{}
-	for k, info := range t.Inputs {
-		given[info.Name], all[info.Name] = batch[k], batch[k]
+	list, err := elements.Of(t.values[name])
+	for i := 0; err == nil && i < list.Len; i++ {
+		all = append(all, int(max(min(list.Float(i), math.MaxInt32), math.MinInt32)))
 	}
-	outputs, err := t.session.Run(ctx, given)
-	if err != nil {
-		return nil, failed(len(requests), err)
-	}
-	for _, v := range t.values {
-		if all[v.name], _ = outputs[v.name].(*tensor.Tensor); all[v.name] == nil {
-			return nil, fmt.Errorf("%v gives no tensor, so its rows cannot be followed", v.node)
-		}
-	}
-	return all, nil
-}
-
-func (t *trial) checkGrowth(single, batch map[string]*tensor.Tensor) error {
-	for _, v := range t.values {
-		if one, many := single[v.name].Shape(), batch[v.name].Shape(); many.Len() != trialRows*one.Len() {
-			return fmt.Errorf("%v mixes rows: %q has the shape %v for one, and %v for %d", v.node, v.name, one, many, trialRows)
-		}
-	}
-	for _, l := range t.lookups {
-		one, many := single[l.node.Inputs[0]].Shape(), batch[l.node.Inputs[0]].Shape()
-		axis := l.axis
-		if axis < 0 {
-			axis += many.Rank()
-		}
-		if one.Rank() != many.Rank() || one.Dim(axis) != many.Dim(axis) {
-			return reaches(l.node)
-		}
-	}
-	return nil
-}
-
-// markChanges notes the elements that differ, and reports whether none had before.
-// Equal shapes take the same kernels, so an element that only has its own row's data keeps every bit.
-func markChanges(changed *[]bool, base, varied *tensor.Tensor) bool {
-	a, errA := elements.Of(base)
-	b, errB := elements.Of(varied)
-	if errA != nil || errB != nil || !base.Shape().Equal(varied.Shape()) {
-		return false
-	}
-	if *changed == nil {
-		*changed = make([]bool, a.Len)
-	}
-	for i, before := range *changed {
-		if !same(a, b, i) {
-			if before {
-				return false
-			}
-			(*changed)[i] = true
-		}
-	}
-	return true
+	return all
 }
