@@ -16,26 +16,26 @@ type lease struct {
 	released bool
 }
 
-// take is for memory that is about to be allocated. A request that is alone gets whatever it needs.
+// take is for a request's memory, before it is allocated. A request that is alone gets whatever it needs.
 func (l *lease) take(bytes int64) error {
-	if !l.add(bytes, false) {
-		return refuse(overloaded, "the server holds too many bytes of other requests: try again later")
-	}
-	return nil
+	return l.add(bytes, func(others, limit int64) bool { return others == 0 || bytes <= limit-others-l.held })
 }
 
-// note is for memory that is already allocated, or is no longer.
-func (l *lease) note(bytes int64) { l.add(bytes, true) }
+// takeForAnswer has a limit of its own, since to refuse an answer wastes its run. Without one, all the requests that
+// were let in while they were small could have huge answers waiting for slow clients.
+func (l *lease) takeForAnswer(bytes int64) error {
+	return l.add(bytes, func(others, limit int64) bool { return others-limit <= limit })
+}
 
-func (l *lease) add(bytes int64, regardless bool) bool {
+func (l *lease) add(bytes int64, allowed func(others, limit int64) bool) error {
 	b := l.budget
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	if l.released || !regardless && bytes > b.limit-b.used && b.used > l.held {
-		return false
+	if l.released || !allowed(b.used-l.held, b.limit) {
+		return refuse(overloaded, "the server holds too many bytes of other requests: try again later")
 	}
 	l.held, b.used = l.held+bytes, b.used+bytes
-	return true
+	return nil
 }
 
 func (l *lease) release() {

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -104,15 +105,30 @@ func (c *call) infer(ctx context.Context, l *loadedModel, request *oip.Request, 
 		}
 		return nil, err
 	}
+	var size int64
 	for i := range outputs {
-		outputs[i].Tensor = results[indexOf(l.outputs, outputs[i].Name)]
+		t := results[indexOf(l.outputs, outputs[i].Name)]
+		outputs[i].Tensor, size = t, size+int64(t.Shape().Len())*int64(t.DType().Size())
 	}
-	parts, err := encode(&oip.Response{Model: c.model.name, Version: c.model.version, ID: request.ID, Outputs: outputs})
-	if err != nil {
-		return nil, badRequest(err)
+	if err := c.lease.takeForAnswer(size); err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
 	}
-	c.lease.note(sizeOf(parts))
-	return parts, nil
+	parts, err := encode(&oip.Response{Model: c.model.name, Version: c.model.version, ID: request.ID, Outputs: outputs, Reserve: c.reserver(ctx)})
+	if outcomeOf(err) == failed {
+		err = badRequest(err)
+	}
+	return parts, err
+}
+
+// reserver bounds an answer's text. Limits.RunBytes only bounds its tensors, which may be many times smaller.
+func (c *call) reserver(ctx context.Context) func(bytes int64) error {
+	left := c.config.MaxBuffered
+	return func(bytes int64) error {
+		if left -= bytes; left < 0 {
+			return refuse(tooLarge, "the answer needs more than the %d bytes that this server buffers: ask for less, or for numbers as binary data", c.config.MaxBuffered)
+		}
+		return cmp.Or(ctx.Err(), c.lease.takeForAnswer(bytes))
+	}
 }
 
 func (c *call) makeInputs(l *loadedModel, request *oip.Request) ([]*tensor.Tensor, error) {

@@ -92,21 +92,21 @@ func (s *Server) load(ctx context.Context, m *model) bool {
 		return false
 	}
 	if s.config.MaxBatch > 1 {
-		if err := s.checkRows(ctx, m, l); err != nil {
-			log.Warn("batching is refused, and each request runs alone", zap.Error(err))
-		} else {
+		if err := s.checkRows(ctx, m, l); err == nil {
 			l.maxBatch = s.config.MaxBatch
+		} else if ctx.Err() == nil {
+			log.Warn("batching is refused, and each request runs alone", zap.Error(err))
 		}
 	}
 	// Made-up inputs need not suit a model, so this is no reason to withhold it.
-	if err := l.warm(ctx, s.config.Timeout); err != nil {
+	if err := l.warm(ctx, s.config.Timeout); err != nil && ctx.Err() == nil {
 		log.Warn("the model is not warm: a run on made-up inputs failed", zap.Error(err))
 	}
 	config := queue.Config{Run: l.run, Concurrency: s.config.Concurrency, Length: s.config.MaxQueue, MaxRows: l.maxBatch, MaxDelay: s.config.MaxDelay}
 	config.Waited, config.Ran = s.metrics.observers(m)
 	l.queue = queue.New(config)
-	if !m.state.CompareAndSwap(nil, l) {
-		_ = l.session.Close() // the server has stopped
+	if ctx.Err() != nil || !m.state.CompareAndSwap(nil, l) {
+		_ = l.session.Close() // the server is stopping
 		return false
 	}
 	log.Info("model ready", zap.String("path", m.path), zap.Int("max_batch", l.maxBatch), zap.Duration("took", time.Since(start)))

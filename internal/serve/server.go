@@ -193,14 +193,14 @@ func (s *Server) closeEndpoints() {
 func (s *Server) loadAll(ctx context.Context) error {
 	working := 0
 	for _, m := range s.models {
-		if ctx.Err() != nil {
-			return nil
-		}
 		if s.load(ctx, m) {
 			working++
 		}
+		if ctx.Err() != nil {
+			return nil
+		}
 	}
-	if working == 0 && ctx.Err() == nil {
+	if working == 0 {
 		return errors.New("no model could be loaded")
 	}
 	s.loaded.Store(true)

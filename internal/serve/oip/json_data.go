@@ -73,6 +73,9 @@ func (d jsonData) each(shape []int, visit func(token []byte) error) error {
 func (f *filler) addJSON(token []byte) error {
 	var bits uint64
 	var ok bool
+	if len(token) > maxWord && (f.class != elements.String || token[0] != '"') {
+		return f.misfit(string(token[:maxWord]))
+	}
 	switch f.class {
 	case elements.String:
 		if token[0] == '"' {

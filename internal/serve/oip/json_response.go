@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/ortgo/ortgo/internal/elements"
@@ -28,11 +29,11 @@ func (r *Response) JSON() (parts [][]byte, err error) {
 		}
 		if out.Binary {
 			var data []byte
-			data, err = rawOf(out.Tensor)
+			data, err = r.rawOf(out.Tensor)
 			parts = append(parts, data)
 			text = fmt.Appendf(text, `],"parameters":{"binary_data_size":%d}}`, len(data))
 		} else {
-			text, err = appendElements(append(text, `],"data":[`...), out.Tensor)
+			text, err = r.appendElements(append(text, `],"data":[`...), out.Tensor)
 			text = append(text, "]}"...)
 		}
 		if err != nil {
@@ -50,23 +51,41 @@ func separate(text []byte, index int) []byte {
 	return text
 }
 
+// longestQuoted is the most that appendQuoted adds.
+func longestQuoted(s string) int64 {
+	size := int64(len(s) + len(`""`))
+	for _, r := range s {
+		if r < ' ' || strings.ContainsRune("\"\\<>&\u2028\u2029", r) {
+			size += int64(len(`\u0000`) - 1)
+		}
+	}
+	return size
+}
+
 func appendQuoted(text []byte, s string) []byte {
 	quoted, _ := json.Marshal(s) // no string fails
 	return append(text, quoted...)
 }
 
-func appendElements(text []byte, t *tensor.Tensor) ([]byte, error) {
+func (r *Response) appendElements(text []byte, t *tensor.Tensor) ([]byte, error) {
 	list, err := elements.Of(t)
 	if err != nil {
 		return nil, err
 	}
 	precision := max(32, 8*t.DType().Size())
+	const longestNumber = 32
 	for i := range list.Len {
+		if text, err = r.grow(text, longestNumber); err != nil {
+			return nil, err
+		}
 		text = separate(text, i)
 		switch list.Class {
 		case elements.String:
 			if !utf8.ValidString(list.Strings[i]) {
 				return nil, fmt.Errorf("element %d is not UTF-8, so JSON cannot carry it: ask for it with the parameter binary_data", i)
+			}
+			if text, err = r.grow(text, longestQuoted(list.Strings[i])); err != nil {
+				return nil, err
 			}
 			text = appendQuoted(text, list.Strings[i])
 		case elements.Bool:

@@ -121,6 +121,9 @@ func unquote(quoted []byte) (string, error) {
 func read[T any](s *scanner, what string, convert func(token []byte) (T, bool)) (value T, err error) {
 	start := s.at
 	token, err := s.scalar()
+	if len(token) > maxWord {
+		return value, fmt.Errorf("the JSON has %s of %d bytes at byte %d, but the most is %d", what, len(token), start, maxWord)
+	}
 	if err == nil {
 		if value, ok := convert(token); ok {
 			return value, nil

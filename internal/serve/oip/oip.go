@@ -19,6 +19,8 @@ import (
 const (
 	maxTensors = 4096
 	maxRank    = 64
+	// maxWord is the bytes of an id, a name, a key or a number.
+	maxWord = 16 << 10
 )
 
 var datatypes = map[tensor.DType]string{
@@ -142,6 +144,22 @@ func (in *Input) Tensor() (*tensor.Tensor, error) {
 type Response struct {
 	Model, Version, ID string
 	Outputs            []Output
+	// Reserve is asked before elements are copied, for the bytes that they will take, and may refuse.
+	Reserve func(bytes int64) error
+}
+
+// grow makes room for more bytes.
+func (r *Response) grow(data []byte, more int64) ([]byte, error) {
+	if int64(cap(data)-len(data)) >= more {
+		return data, nil
+	}
+	size := max(int64(len(data))+more, int64(cap(data))*3/2)
+	if r.Reserve != nil {
+		if err := r.Reserve(size - int64(cap(data))); err != nil {
+			return nil, err
+		}
+	}
+	return append(make([]byte, 0, size), data...), nil
 }
 
 // Output is a tensor that was wanted.

@@ -78,7 +78,7 @@ func TestEveryDatatypeInEveryForm(t *testing.T) {
 				t.Errorf("%s, %s: %v", s.datatype, form, err)
 				continue
 			}
-			response := Response{"m", "1", "7", []Output{{Wanted{"a", false}, x}, {Wanted{"b", true}, x}}}
+			response := Response{Model: "m", Version: "1", ID: "7", Outputs: []Output{{Wanted{"a", false}, x}, {Wanted{"b", true}, x}}}
 			parts, err := response.JSON()
 			want := fmt.Sprintf(`{"model_name":"m","model_version":"1","id":"7","outputs":[{"name":"a","datatype":%q,"shape":[1,2],"data":[%s]},`+
 				`{"name":"b","datatype":%[1]q,"shape":[1,2],"parameters":{"binary_data_size":%[3]d}}]}`, s.datatype, s.json, len(s.raw))
@@ -142,6 +142,8 @@ var badJSON = []struct {
 	{nil, "", "ends after 0 bytes"},
 	{[]byte("[]"), "", `"[]" at byte 0, where { should be`},
 	{[]byte(`{"id":7}`), "", "where a string should be"},
+	{[]byte(`{"id":"` + strings.Repeat("<", maxWord) + `"}`), "", "a string of 16386 bytes at byte 6"},
+	{jsonRequest("FP32", "1", `"data":[0.`+strings.Repeat("0", maxWord)+`]`), "", "not a value of FP32"},
 	{[]byte(`{"id":"7`), "", "where a string should be"},
 	{[]byte(`{"inputs":[]}` + "\x00"), "", "Inference-Header-Content-Length must give the JSON's length, 13"},
 	{[]byte(`{"a":` + strings.Repeat("[", 1000)), "", "nests more than"},
@@ -185,6 +187,7 @@ var badProto = []struct {
 	message Message
 	want    string
 }{
+	{Field(fieldID, make([]byte, maxWord+1)), "a string of 16385 bytes"},
 	{Message{0x0a, 5, 'a'}, "not valid protobuf"},
 	{Field(fieldInputs, protoInput("FP32", 1), protoInput("FP32", 1)).With(fieldRawInputs, "1234"), "2 inputs, but 1 raw_input_contents"},
 	{Field(fieldInputs, protoInput("FP32", 1).With(fieldContents, Field(6, float32(1)))).With(fieldRawInputs, "1234"), "excludes raw_input_contents"},
@@ -267,7 +270,7 @@ func FuzzRequest(f *testing.F) {
 				t.Fatal(err)
 			}
 			again, err := firstTensor(ParseJSON(bytes.Replace(parts[0], []byte("outputs"), []byte("inputs"), 1), parts[1]))
-			if data, _ := rawOf(again); err != nil || again.String() != x.String() || !bytes.Equal(data, parts[1]) {
+			if data, _ := new(Response).rawOf(again); err != nil || again.String() != x.String() || !bytes.Equal(data, parts[1]) {
 				t.Fatalf("%v came back as %v, %v", x, again, err)
 			}
 		}

@@ -1,6 +1,7 @@
 package oip
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -47,14 +48,14 @@ var (
 
 // ParseModelName reads a ModelReadyRequest or a ModelMetadataRequest.
 func ParseModelName(message []byte) (model, version string, err error) {
-	err = eachField(message, func(f field) error {
+	err = eachField(message, func(f field) (err error) {
 		switch f.number {
 		case fieldModel:
-			model = string(f.bytes)
+			model, err = f.text()
 		case fieldVersion:
-			version = string(f.bytes)
+			version, err = f.text()
 		}
-		return nil
+		return err
 	})
 	return model, version, err
 }
@@ -66,11 +67,11 @@ func ParseProto(message []byte) (*Request, error) {
 	err := eachField(message, func(f field) (err error) {
 		switch f.number {
 		case fieldModel:
-			r.Model = string(f.bytes)
+			r.Model, err = f.text()
 		case fieldVersion:
-			r.Version = string(f.bytes)
+			r.Version, err = f.text()
 		case fieldID:
-			r.ID = string(f.bytes)
+			r.ID, err = f.text()
 		case fieldParameters:
 			err = checkEntry(f.bytes)
 		case fieldInputs:
@@ -110,31 +111,32 @@ func checkEntry(entry []byte) error {
 		if f.number != 1 {
 			return nil
 		}
-		return checkParameter(string(f.bytes))
+		key, err := f.text()
+		return cmp.Or(err, checkParameter(key))
 	})
 }
 
 func (r *Request) parseWanted(message []byte) error {
 	r.Outputs = append(r.Outputs, Wanted{})
-	return eachField(message, func(f field) error {
+	return eachField(message, func(f field) (err error) {
 		switch f.number {
 		case fieldName:
-			r.Outputs[len(r.Outputs)-1].Name = string(f.bytes)
+			r.Outputs[len(r.Outputs)-1].Name, err = f.text()
 		case fieldWantedParameters:
 			return checkEntry(f.bytes)
 		}
-		return nil
+		return err
 	})
 }
 
 func (in *Input) parse(message []byte, isRaw bool) error {
 	var datatype string
-	err := eachField(message, func(f field) error {
+	err := eachField(message, func(f field) (err error) {
 		switch f.number {
 		case fieldName:
-			in.Name = string(f.bytes)
+			in.Name, err = f.text()
 		case fieldDatatype:
-			datatype = string(f.bytes)
+			datatype, err = f.text()
 		case fieldShape:
 			return f.each(protowire.VarintType, func(f field) error { return in.addDim(int64(f.bits)) })
 		case fieldTensorParameters:
@@ -144,7 +146,7 @@ func (in *Input) parse(message []byte, isRaw bool) error {
 				return errors.New("it has contents, which excludes raw_input_contents")
 			}
 		}
-		return nil
+		return err
 	})
 	if err != nil {
 		return err

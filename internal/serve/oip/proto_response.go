@@ -13,7 +13,7 @@ func (r *Response) Proto() (parts [][]byte, err error) {
 	head = appendField(head, fieldID, r.ID)
 	parts = make([][]byte, 1)
 	for _, out := range r.Outputs {
-		data, err := rawOf(out.Tensor)
+		data, err := r.rawOf(out.Tensor)
 		if err != nil {
 			return nil, fmt.Errorf("output %q: %w", out.Name, err)
 		}

@@ -37,6 +37,14 @@ func (f *field) consume(data []byte) (size int) {
 	return size
 }
 
+// text returns an id, a name or a key.
+func (f field) text() (string, error) {
+	if len(f.bytes) > maxWord {
+		return "", fmt.Errorf("field %d is a string of %d bytes, but the most is %d", f.number, len(f.bytes), maxWord)
+	}
+	return string(f.bytes), nil
+}
+
 func eachField(message []byte, visit func(field) error) error {
 	for len(message) > 0 {
 		number, kind, tagSize := protowire.ConsumeTag(message)

@@ -64,17 +64,27 @@ func (r raw) tensor(in *Input) (*tensor.Tensor, error) {
 	return f.tensor, err
 }
 
-func rawOf(t *tensor.Tensor) ([]byte, error) {
+func (r *Response) rawOf(t *tensor.Tensor) ([]byte, error) {
 	if t.DType() != tensor.String {
 		return t.Bytes()
 	}
 	elements, err := tensor.Data[string](t)
-	var data []byte
+	if err != nil {
+		return nil, err
+	}
+	var size int64 // far above the tensor's own, if its elements are one string over and over
 	for i, element := range elements {
 		if int64(len(element)) > math.MaxUint32 {
 			return nil, fmt.Errorf("element %d has %d bytes, which is more than the protocol can carry", i, len(element))
 		}
+		size += lengthSize + int64(len(element))
+	}
+	data, err := r.grow(nil, size)
+	if err != nil {
+		return nil, err
+	}
+	for _, element := range elements {
 		data = append(binary.LittleEndian.AppendUint32(data, uint32(len(element))), element...)
 	}
-	return data, err
+	return data, nil
 }
