@@ -72,10 +72,14 @@ func TestCheck(t *testing.T) {
 		}, ""},
 		"a sequence":                    {[]*graph.Node{n("SplitToSequence", "x", "s", m.Attrs{"axis": int64(1)}), n("SequenceAt", "s,one", "y", nil)}, ""},
 		"indices from the row's number": {gathering("sixteen"), ""},
-		"a sum within a row":            {[]*graph.Node{n("Einsum", "x,w", "y", m.Attrs{"equation": "...i,ij->...j"})}, ""},
-		"reversed columns":              {[]*graph.Node{n("Slice", "x,back,far,axis1,back", "y", nil)}, ""},
-		"the number of columns":         {counting(n("Gather", "shape,one", "c", nil), n("Cast", "c", "f", toFloat), n("Div", "x,f", "y", nil)), ""},
-		"mixing that no output needs":   {[]*graph.Node{n("ReduceMax", "x", "unused", nil), n("Relu", "x", "y", nil)}, ""},
+		"coordinates from the row's number": {counting(
+			n("Range", "zero,count,one", "r", nil), n("Reshape", "r,column", "i", nil), n("Shape", "i", "s", nil), n("Expand", "two,s", "j", nil),
+			n("Concat", "i,j", "both", m.Attrs{"axis": int64(1)}), n("GatherND", "x,both", "y", nil),
+		), ""},
+		"a sum within a row":          {[]*graph.Node{n("Einsum", "x,w", "y", m.Attrs{"equation": "...i,ij->...j"})}, ""},
+		"reversed columns":            {[]*graph.Node{n("Slice", "x,back,far,axis1,back", "y", nil)}, ""},
+		"the number of columns":       {counting(n("Gather", "shape,one", "c", nil), n("Cast", "c", "f", toFloat), n("Div", "x,f", "y", nil)), ""},
+		"mixing that no output needs": {[]*graph.Node{n("ReduceMax", "x", "unused", nil), n("Relu", "x", "y", nil)}, ""},
 
 		"dynamic quantisation": {[]*graph.Node{
 			n("DynamicQuantizeLinear", "x", "q,scale,z", nil), n("DequantizeLinear", "q,scale,z", "y", nil),
@@ -98,7 +102,7 @@ func TestCheck(t *testing.T) {
 		), "depends on the number of rows"},
 		"one number of rows":             {counting(n("Equal", "count,six", "e", nil), n("Where", "e,big,x", "y", nil)), "depends on the number of rows"},
 		"a table for the number of rows": {counting(n("Gather", "table,count", "f", nil), n("Mul", "x,f", "y", nil)), "depends on the number of rows"},
-		"indices into the first row":     {gathering("two"), "(Gather) mixes rows"},
+		"indices into the first row":     {gathering("two"), "(Gather) takes"},
 		"a running sum of rare values":   {rarely(n("CumSum", "rare,zero", "mixed", nil)), "(CumSum) mixes rows"},
 		"rare values in reverse":         {rarely(n("Slice", "rare,back,far,axis0,back", "mixed", nil)), "(Slice) mixes rows"},
 		"rare values, shifted":           {rarely(n("Pad", "rare,shift", "mixed", nil)), "(Pad) mixes rows"},

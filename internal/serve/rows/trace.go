@@ -55,13 +55,28 @@ func (s Subject) trace(ctx context.Context, samples [][]*tensor.Tensor) error {
 
 func (t *tracer) hasRows(name string) bool { return t.layouts[name] != layout{} }
 
+// hasRequestData is false for rows that were made by repeating, of which the trial has kept the elements.
+func (t *tracer) hasRequestData(name string) bool {
+	return t.hasRows(name) && t.many.values[name] == nil
+}
+
+// countedOperand returns an input that depends on the number of rows, unless it only gives the result's size.
+func (t *tracer) countedOperand(n *graph.Node) string {
+	for k, name := range n.Inputs {
+		if at, sized := sizeInputs[n.Op]; t.counted[name] && (!sized || k != at) && (k == 0 || n.Op != "CastLike") {
+			return name
+		}
+	}
+	return ""
+}
+
 func (t *tracer) visit(n *graph.Node) error {
 	read, hasBody := reads(n)
 	hasRows := slices.ContainsFunc(read, t.hasRows)
 	switch {
 	case !hasRows && !t.counted.hasAny(read):
 		return nil
-	case !hasRows || ofShapes[n.Op]:
+	case !hasRows || ofShapes[n.Op] || t.countedOperand(n) != "" && !slices.ContainsFunc(read, t.hasRequestData):
 		t.count(n, read)
 		return nil
 	case quantising[n.Op]:
@@ -72,12 +87,11 @@ func (t *tracer) visit(n *graph.Node) error {
 		return errors.New("is not known to keep rows apart")
 	case t.gathersOwnRows(n):
 		return t.place(n, n.Inputs[1], t.grown(n.Inputs[1]))
+	case t.countedOperand(n) != "":
+		return fmt.Errorf("takes %q, which depends on the number of rows", t.countedOperand(n))
 	}
 	var first string
 	for k, name := range read {
-		if at, sized := sizeInputs[n.Op]; t.counted[name] && (!sized || k != at) {
-			return fmt.Errorf("takes %q, which depends on the number of rows", name)
-		}
 		if !t.hasRows(name) {
 			continue
 		}
