@@ -83,7 +83,7 @@ func modelsAt(path string) (models [][]Source, err error) {
 			if versions := folderModel(child); len(versions) > 0 {
 				models = append(models, versions)
 			}
-		case filepath.Ext(child) == extension:
+		case isModelFile(entry):
 			models = append(models, fileModel(child))
 		}
 	}
@@ -107,15 +107,26 @@ func folderModel(folder string) (versions []Source) {
 		child := filepath.Join(folder, entry.Name())
 		// As in Triton, a name with a leading zero is no version.
 		if version, err := strconv.Atoi(entry.Name()); err == nil && version >= 0 && strconv.Itoa(version) == entry.Name() && isFolder(child) {
-			versions = append(versions, Source{name, version, filepath.Join(child, modelFile)})
+			versions = append(versions, Source{name, version, fileIn(child)})
 		}
 	}
-	// A folder that cannot be read is reported as a model that cannot.
-	if path := filepath.Join(folder, modelFile); len(versions) == 0 && (err != nil || exists(path)) {
-		return []Source{{name, 1, path}}
+	// A folder that cannot be read, or whose file has another name, is reported as a model that does not load.
+	if len(versions) == 0 && (err != nil || slices.ContainsFunc(entries, isModelFile)) {
+		return []Source{{name, 1, fileIn(folder)}}
 	}
 	return versions
 }
+
+// fileIn also knows Triton's layout for external data, where model.onnx is a folder with the files.
+func fileIn(folder string) string {
+	path := filepath.Join(folder, modelFile)
+	if isFolder(path) {
+		return filepath.Join(path, modelFile)
+	}
+	return path
+}
+
+func isModelFile(entry os.DirEntry) bool { return filepath.Ext(entry.Name()) == extension }
 
 func exists(path string) bool {
 	_, err := os.Lstat(path)

@@ -12,7 +12,8 @@ import (
 func TestFind(t *testing.T) {
 	files := map[string][]byte{}
 	for _, name := range strings.Fields(`repo/a/1/model.onnx repo/a/10/model.onnx repo/a/2/model.plan repo/a/03/model.onnx repo/a/config.pbtxt
-		repo/b/model.onnx repo/c.onnx repo/7/1/model.onnx repo/..data/d.onnx repo/notes/readme.txt one/only/4/model.onnx empty/readme.txt`) {
+		repo/b/model.onnx repo/c.onnx repo/7/1/model.onnx repo/..data/d.onnx repo/notes/readme.txt one/only/4/model.onnx empty/readme.txt
+		other/large/1/model.onnx/model.onnx other/misnamed/net.onnx`) {
 		files[name] = nil
 	}
 	t.Chdir(onnxtest.Write(t, files))
@@ -23,6 +24,8 @@ func TestFind(t *testing.T) {
 		{"one/only/.", "", "only:4=one/only/4/model.onnx"},
 		{"one", "other", "other:4=one/only/4/model.onnx"},
 		{"repo/a", "x", "x:10=repo/a/10/model.onnx x:2=repo/a/2/model.onnx x:1=repo/a/1/model.onnx"},
+		{"other", "", "large:1=other/large/1/model.onnx/model.onnx misnamed:1=other/misnamed/model.onnx"},
+		{"other/misnamed", "", "net:1=other/misnamed/net.onnx"},
 		{"repo", "x", `only one model can have the name "x"`},
 		{"repo/c.onnx", "x/y", "cannot be part of a URL"},
 		{"repo repo/c.onnx", "", `would both have the name "c"`},
