@@ -54,7 +54,7 @@ SIGTERM or Ctrl-C finishes the requests that were accepted; a second one ends th
 		ValidArgsFunction: cobra.FixedCompletions([]string{"onnx"}, cobra.ShellCompDirectiveFilterFileExt),
 		RunE:              f.run,
 	}
-	f.sessionFlags.register(c)
+	f.register(c)
 	flags, config := c.Flags(), &f.config
 	config.MaxBody, config.MaxBuffered = 64<<20, 256<<20
 	flags.StringVar(&f.name, "name", "", "serve the one model that there is under this `NAME`")

@@ -23,8 +23,8 @@ func (c *call) readBody(body io.Reader, length int64, encoding string) (data []b
 		return nil, refuse(tooLarge, "the request has %d bytes, but this server takes at most %d", length, limit)
 	}
 	plain := body
-	if encoding != "" && encoding != "identity" {
-		if plain, err = c.inflate(body, strings.ToLower(encoding)); err != nil {
+	if encoding = strings.ToLower(encoding); encoding != "" && encoding != "identity" {
+		if plain, err = c.inflate(body, encoding); err != nil {
 			return nil, err
 		}
 		length = -1

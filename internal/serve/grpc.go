@@ -111,6 +111,10 @@ func (s *Server) grpcHandler() http.Handler {
 			rest.ServeHTTP(w, r)
 			return
 		}
+		if !strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
+			writeError(w, r, refuse(notFound, "this address answers gRPC: HTTP has its own, which --http sets"))
+			return
+		}
 		in := &received{call: s.newCall("grpc", r)}
 		defer in.end()
 		if method, known := grpcMethods[strings.TrimPrefix(r.URL.Path, "/"+serviceName+"/")]; known {

@@ -95,6 +95,17 @@ func TestARefusalReachesAClientThatWritesFirst(t *testing.T) {
 	}
 }
 
+func TestARefusalReachesAClientThatExpectsToContinue(t *testing.T) {
+	f := start(t, nil)
+	for _, sent := range []int{0, 32 << 20} { // a client need not wait to be told
+		conn := f.dial()
+		modeltest.Must(fmt.Fprintf(conn, "POST /v2/models/absent/infer HTTP/1.1\r\nHost: test\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n%s",
+			32<<20, strings.Repeat(" ", sent)))
+		text, _ := conn.answer()
+		f.contains(text, "404 ")
+	}
+}
+
 func TestClaimedLengthsTakeNothingFromOthers(t *testing.T) {
 	f := start(t, func(c *Config) { c.MaxBuffered, c.Concurrency, c.MaxQueue = 2<<20, 1, 0 })
 	const stalled = 10

@@ -64,7 +64,7 @@ func TestHealthAndMetadata(t *testing.T) {
 	f.http.URL = "http://" + f.Address("grpc")
 	f.get(livePath, "200 ")
 	f.get(readyPath, "200 ")
-	f.get("/v2/models/neg", "405 ")
+	f.get("/v2/models/neg", `404 {"error":"this address answers gRPC`)
 }
 
 func TestInference(t *testing.T) {

@@ -117,7 +117,6 @@ func (c *call) answerREST(r *http.Request) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.Header.Del("Expect") // reading meets it
 	body, err := c.readBody(r.Body, r.ContentLength, r.Header.Get("Content-Encoding"))
 	if err != nil {
 		return nil, err
@@ -173,7 +172,7 @@ func writeError(w http.ResponseWriter, r *http.Request, err error) {
 		w.Header().Set("Connection", "close")
 	}
 	controller := http.NewResponseController(w)
-	sending := r.Header.Get("Expect") == "" && controller.EnableFullDuplex() == nil
+	sending := controller.EnableFullDuplex() == nil
 	_ = writeJSON(w, result.http, map[string]string{"error": messageOf(err)}) // strings always encode
 	if sending && controller.Flush() == nil {
 		_, _ = io.Copy(io.Discard, r.Body) // the timeout ends it
