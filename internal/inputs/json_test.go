@@ -14,6 +14,7 @@ var jsonCases = []loadCase{
 	{"x float32 ? 2", "a.json", "\ufeff[[1, 2.5],\r\n [3, 4e0]]\r\n", "float32[2 2] 1 2.5 3 4", ""},
 	{"x string ?", "a.json", asUTF16(binary.LittleEndian, "\ufeff[\"é NaN\"]"), "string[1] é NaN", ""},
 	{"x float32 ?", "a.json", `[NaN, -Infinity, null, "+Inf"]`, "float32[4] NaN -Inf NaN +Inf", ""},
+	{"x float32 ?", "a.json", `["NaN", "-Infinity", "Infinity"]`, "float32[3] NaN -Inf +Inf", ""},
 	{"x int64", "a.json", "9007199254740993", "int64[] 9007199254740993", ""},
 	{"x int8 ? ?; y bool ?", "a.json", `{"y": [true, 0], "x": [1, 2]}`, "int8[1 2] 1 2; bool[2] true false", ""},
 	{"x int8 ? ?", "a.json:data", `{"columns": ["a"], "data": [[1], [2]]}`, "int8[2 1] 1 2", ""},

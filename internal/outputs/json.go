@@ -83,7 +83,8 @@ func (j jsonValue) MarshalJSON() ([]byte, error) {
 	return json.Marshal(object)
 }
 
-// jsonElements gives "NaN", "+Inf" and "-Inf" as strings, since JSON has no such numbers.
+// jsonElements gives "NaN", "Infinity" and "-Infinity" as strings, since JSON has no such numbers.
+// The server spells them so too, and both JavaScript and Python parse them.
 func jsonElements(t *tensor.Tensor) ([]any, error) {
 	list, err := elements.Of(t)
 	if err != nil {
@@ -92,8 +93,16 @@ func jsonElements(t *tensor.Tensor) ([]any, error) {
 	data := make([]any, list.Len)
 	for i := range data {
 		data[i] = list.At(i)
-		if list.Class != elements.String && (math.IsNaN(list.Float(i)) || math.IsInf(list.Float(i), 0)) {
-			data[i] = fmt.Sprint(data[i])
+		if list.Class == elements.String {
+			continue
+		}
+		switch x := list.Float(i); {
+		case math.IsNaN(x):
+			data[i] = "NaN"
+		case math.IsInf(x, 1):
+			data[i] = "Infinity"
+		case math.IsInf(x, -1):
+			data[i] = "-Infinity"
 		}
 	}
 	return data, nil

@@ -8,12 +8,12 @@ import (
 )
 
 func TestJSON(t *testing.T) {
-	floats, _ := tensor.Of([]float32{0.1, float32(math.NaN()), float32(math.Inf(-1))}, 3)
+	floats, _ := tensor.Of([]float32{0.1, float32(math.NaN()), float32(math.Inf(-1)), float32(math.Inf(1))}, 4)
 	large, _ := tensor.Of([]int64{1<<53 + 1})
 	got, err := JSON(map[string]tensor.Value{
 		"a": floats, "b": tensor.Optional{Value: large}, "c": tensor.Optional{}, "d": tensor.Sequence{tensor.Map[int64, float32]{3: 0.5}},
 	})
-	const want = `{"a":{"dtype":"float32","shape":[3],"data":[0.1,"NaN","-Inf"]},` +
+	const want = `{"a":{"dtype":"float32","shape":[4],"data":[0.1,"NaN","-Infinity","Infinity"]},` +
 		`"b":{"dtype":"int64","shape":[],"data":[9007199254740993]},"c":null,"d":[{"3":0.5}]}` + "\n"
 	if string(got) != want {
 		t.Errorf("got %s, %v; want %s", got, err, want)
