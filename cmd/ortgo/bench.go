@@ -224,7 +224,7 @@ func (f *benchFlags) measure(ctx context.Context, model string, inputs inputFlag
 		return nil, err
 	}
 	if err = plan.Measure(ctx, report); err != nil && len(madeUp) > 0 {
-		err = errors.Join(err, errors.New("the inputs were made up, and may not suit the model: see --dim and --input"))
+		err = errors.Join(err, errMadeUp)
 	}
 	if err == nil && !report.Interrupted {
 		err = f.profile.writeTimeline(ctx, s, given)

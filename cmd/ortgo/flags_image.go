@@ -43,13 +43,13 @@ var imageFlags = []imageFlag{
 		},
 	},
 	{
-		"image-mean", "then subtract `X`, or X,Y,Z by channel, or imagenet", "one number, three with commas between them, or imagenet", []string{"imagenet"},
+		"image-mean", "from scaled pixels subtract `X`, or X,Y,Z by channel, or imagenet", "one number, three with commas between them, or imagenet", []string{"imagenet"},
 		func(o *inputs.ImageOptions, text string) bool {
 			return setByChannel(&o.Mean, text, "0.485,0.456,0.406")
 		},
 	},
 	{
-		"image-std", "then divide by `X`, or X,Y,Z by channel, or imagenet", "one number other than 0, three with commas between them, or imagenet", []string{"imagenet"},
+		"image-std", "after the mean is subtracted, divide by `X`, or X,Y,Z by channel, or imagenet", "one number other than 0, three with commas between them, or imagenet", []string{"imagenet"},
 		func(o *inputs.ImageOptions, text string) bool {
 			return setByChannel(&o.Std, text, "0.229,0.224,0.225") && !slices.Contains(o.Std[:], 0)
 		},

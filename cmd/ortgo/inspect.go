@@ -89,7 +89,7 @@ func (f *inspectFlags) draw(c *cobra.Command, report *inspect.Report, s *session
 	}
 	if err := report.PlanMemory(c.Context(), s, given); err != nil {
 		if len(madeUp) > 0 {
-			err = errors.Join(err, errors.New("the inputs were made up, and may not suit the model: see --dim and --input"))
+			err = errors.Join(err, errMadeUp)
 		}
 		return err
 	}

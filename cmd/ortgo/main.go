@@ -40,7 +40,7 @@ func execute(args []string, stdout, stderr io.Writer) int {
 		Short: "Run, time, check, inspect and serve ONNX models",
 		Example: `  ortgo bench                                 # time the built-in demo model
   ortgo inspect model.onnx                    # what a model takes and gives, and whether it can run
-  ortgo run model.onnx --input image=cat.npy  # run it once
+  ortgo run model.onnx --input image=cat.jpg  # run it once
   ortgo bench model.onnx --dim batch=8        # time it on inputs that are made up
   ortgo serve model.onnx                      # answer requests over HTTP and gRPC
   source <(ortgo completion bash)             # complete commands, flags and a model's names with Tab`,

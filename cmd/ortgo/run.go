@@ -44,7 +44,8 @@ Without input files, the inputs are made up.`,
 
   # Several inputs, and outputs as files or JSON
   ortgo run bert.onnx --input tokens.npz --output-dir out
-  ortgo run bert.onnx --input input_ids=ids.npy --input attention_mask=batch.npz:mask
+  ortgo run bert.onnx --input input_ids=ids.npy --input attention_mask=batch.npz:mask \
+      --input token_type_ids=batch.npz:types
   ortgo run model.onnx --inputs test_data_set_0 --output-format json`,
 		Args: modelArgument(1),
 		RunE: func(c *cobra.Command, args []string) error { return f.run(c, args[0]) },
