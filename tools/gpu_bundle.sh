@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds a folder, by default .cache/gpu, that tests and times ortgo on a linux/amd64 machine with a GPU.
-# That machine needs Python with the yardstick's packages, but neither Go nor a network. There:
+# That machine needs Python with the packages that the bundle's scripts import, but neither Go nor a network. There:
 #
 #   python3 FOLDER/gpu_run.py --help
 #

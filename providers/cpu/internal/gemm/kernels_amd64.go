@@ -32,7 +32,7 @@ func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
 	return sets
 }
 
-// widened keeps AVX2's panels, each now one vector, and takes up to four side by side. Half a panel stays
+// widened keeps AVX2's panels, here one vector each, and takes up to four side by side. Half a panel stays
 // with AVX2, because some processors take twice as long over a whole vector.
 func widened(set kernelSet) *kernelSet {
 	set.tiles = [][]func(*blockJob){
