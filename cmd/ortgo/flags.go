@@ -42,7 +42,7 @@ type inputFlags struct {
 func (f *inputFlags) register(c *cobra.Command) {
 	f.command = c
 	c.Flags().StringArrayVar(&f.fileArgs, "input", nil, "read inputs from .npy, .npz, .pb, JSON, CSV, PNG or JPEG, as `[NAME=]FILE[:PART]`")
-	c.Flags().StringVar(&f.header, "csv-header", "auto", "whether a table's first row is a header, as this `choice`: auto, yes or no")
+	c.Flags().StringVar(&f.header, "csv-header", "auto", "whether a table's first row is a header: `auto|yes|no`")
 	_ = c.RegisterFlagCompletionFunc("csv-header", oneOf("auto", "yes", "no"))
 	registerImageFlags(c)
 	c.Flags().StringVar(&f.folder, "inputs", "", "read the Kth input from input_K.pb in `DIR`")
