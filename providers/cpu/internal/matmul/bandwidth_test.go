@@ -54,8 +54,8 @@ func BenchmarkRowFromMemory(b *testing.B) {
 	blocks := shape.Blocks() * n
 	narrow := make([]nbits.Weights, total/(k*n/2+4*blocks))
 	for i := range narrow {
-		narrow[i].Reserve(shape, false)
-		narrow[i].Pack(nbits.Source{Data: make([]byte, k*n/2), Scales: memory[:blocks]})
+		narrow[i].Reserve(team, shape, false)
+		narrow[i].Pack(team, nbits.Source{Data: make([]byte, k*n/2), Scales: memory[:blocks]})
 	}
 	for _, name := range []string{"int4", "int4/coarse"} {
 		p := nbits.Plan{Weights: &narrow[0], In: x, Out: out, Coarse: name != "int4"}
