@@ -12,8 +12,8 @@ import (
 type Stats struct {
 	// ArenaBytes is the memory planned for intermediate values.
 	ArenaBytes int
-	// LiveBytes is the most of those bytes that are live at once, below which no plan can go.
-	LiveBytes int
+	// ArenaLowerBoundBytes is the most of those bytes that are live at once, below which no plan can go.
+	ArenaLowerBoundBytes int
 	// DeviceArenaBytes is the memory planned for intermediate values on an accelerator.
 	DeviceArenaBytes int
 	// Replays counts the times that a stretch of steps went to an accelerator as one recording.
@@ -101,7 +101,7 @@ func (f *frame) addMemory(stats *Stats) {
 	for _, s := range f.segments {
 		if pattern := s.host.pattern; pattern != nil {
 			stats.ArenaBytes += pattern.Size()
-			stats.LiveBytes += pattern.LowerBound()
+			stats.ArenaLowerBoundBytes += pattern.LowerBound()
 		}
 		if pattern := s.device.pattern; pattern != nil {
 			stats.DeviceArenaBytes += pattern.Size()

@@ -144,7 +144,7 @@ func TestAnEncoderRunsWithoutCopies(t *testing.T) {
 	if !slices.Contains(steps, "ortgo.Attention") || len(steps) > 6 {
 		t.Errorf("got the steps %v", steps)
 	}
-	if stats := c.Runner(t).Stats(); stats.ArenaBytes == 0 || stats.ArenaBytes != stats.LiveBytes || stats.PatternMisses != 1 {
+	if stats := c.Runner(t).Stats(); stats.ArenaBytes == 0 || stats.ArenaBytes != stats.ArenaLowerBoundBytes || stats.PatternMisses != 1 {
 		t.Errorf("got %+v", stats)
 	}
 }

@@ -85,7 +85,7 @@ func (p Plan) measureRunners(ctx context.Context, report *Report) (err error) {
 	report.P50, report.P90, report.P99, report.Mean = timed.p50, timed.p90, timed.p99, timed.mean
 	report.Throughput = runs / timed.wall.Seconds()
 	report.Allocs = float64(timed.allocations) / runs
-	report.Arena, report.ArenaLowerBound = int64(stats.ArenaBytes), int64(stats.LiveBytes)
+	report.Arena, report.ArenaLowerBound = int64(stats.ArenaBytes), int64(stats.ArenaLowerBoundBytes)
 	report.PatternHits, report.PatternMisses = stats.PatternHits, stats.PatternMisses
 	if report.GPU != nil {
 		report.GPU.Arena, report.GPU.Replays = int64(stats.DeviceArenaBytes), float64(stats.Replays-warm.Replays)/runs

@@ -29,7 +29,7 @@ func planned(t *testing.T, m *graph.Model, inputs session.Values, options ...ses
 		equal(t, "binding", runner.Bind(name, value), nil)
 	}
 	equal(t, "running", runner.Run(t.Context()), nil)
-	equal(t, "sizes", []int64{r.Memory.Bytes, r.Memory.LowerBound}, []int64{int64(runner.Stats().ArenaBytes), int64(runner.Stats().LiveBytes)})
+	equal(t, "sizes", []int64{r.Memory.Bytes, r.Memory.LowerBound}, []int64{int64(runner.Stats().ArenaBytes), int64(runner.Stats().ArenaLowerBoundBytes)})
 	for _, a := range r.Memory.Arenas {
 		live, peak := 0, busiest(a)
 		for i, b := range a.Buffers {

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"runtime/debug"
 	"strings"
 
 	"google.golang.org/grpc"
@@ -17,7 +16,6 @@ import (
 
 	"github.com/ortgo/ortgo/internal/serve/oip"
 	"github.com/ortgo/ortgo/internal/serve/queue"
-	"github.com/ortgo/ortgo/session"
 )
 
 const (
@@ -166,10 +164,6 @@ func (c *call) receive(r *http.Request, probe bool) (message []byte, err error) 
 
 func (in *received) answerGRPC(ctx context.Context, method string) (parts [][]byte, err error) {
 	defer func() {
-		// Unlike net/http, package grpc lets a panic end the process.
-		if value := recover(); value != nil {
-			err = &session.PanicError{Value: value, Stack: debug.Stack()}
-		}
 		if method == inferMethod {
 			in.record(err)
 		}
@@ -177,6 +171,7 @@ func (in *received) answerGRPC(ctx context.Context, method string) (parts [][]by
 			err = status.Error(outcomeOf(err).grpc, messageOf(err))
 		}
 	}()
+	defer catch(&err)
 	if in.err != nil {
 		return nil, in.err
 	}

@@ -131,7 +131,8 @@ func (s *Server) open(m *model, log *zap.Logger) (*loadedModel, error) {
 	return l, nil
 }
 
-func (s *Server) checkRows(ctx context.Context, m *model, l *loadedModel) error {
+func (s *Server) checkRows(ctx context.Context, m *model, l *loadedModel) (err error) {
+	defer catch(&err)
 	return models.Borrow(m.path, func(model *graph.Model) error {
 		return rows.Check(ctx, rows.Subject{
 			Model: model, Limits: s.config.Limits, Inputs: l.declared, Run: l.run, Half: s.config.Half, MaxRows: s.config.MaxBatch,

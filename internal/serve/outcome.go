@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime/debug"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -49,6 +50,13 @@ func refuse(o outcome, format string, args ...any) error {
 }
 
 func badRequest(err error) error { return refuse(invalid, "%v", err) }
+
+// catch is deferred where nothing else keeps a panic from ending the process.
+func catch(err *error) {
+	if value := recover(); value != nil {
+		*err = &session.PanicError{Value: value, Stack: debug.Stack()}
+	}
+}
 
 func outcomeOf(err error) outcome {
 	var refused *refusal
