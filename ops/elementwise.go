@@ -115,7 +115,11 @@ func chainShape(c *ir.Call) error {
 				continue
 			}
 			var err error
-			if shape, err = dims.Broadcast(shape, shape, shapes[arg]); err != nil {
+			switch shape, err = dims.Broadcast(shape, shape, shapes[arg]); {
+			case err == nil:
+			case step.Origin == c.Origin: // the run names that one
+				return err
+			default:
 				return fmt.Errorf("in %s: %w", step.Origin, err)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
@@ -36,6 +37,10 @@ func TestChainErrorsNameTheNodeAtFault(t *testing.T) {
 	c.Refused(t, "(Add)")
 	c.Inputs["b"] = mt.Ints(1, 5)
 	c.Refused(t, "(Div)")
+	c.Nodes, c.Inputs["b"] = c.Nodes[:2], mt.Ints(1, 2, 3)
+	if _, err := c.Try(t); err == nil || strings.Count(err.Error(), "(Add)") != 1 {
+		t.Errorf("the last node must be named once: %v", err)
+	}
 }
 
 func TestChainTooLargeForMemoryIsAnError(t *testing.T) {
