@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"syscall"
@@ -87,6 +88,7 @@ func (f *serveFlags) run(c *cobra.Command, paths []string) error {
 		return err
 	}
 	f.config.Open, f.config.Limits, f.config.Half, f.config.Logger = f.openNamed, f.limits, f.precision != "fp32", logger(c)
+	f.config.Loaded = limitGarbage
 	ctx, stop := signal.NotifyContext(c.Context(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
 	context.AfterFunc(ctx, stop)
@@ -98,6 +100,18 @@ func (f *serveFlags) run(c *cobra.Command, paths []string) error {
 		return err
 	}
 	return server.Serve(ctx)
+}
+
+// limitGarbage keeps Go from letting as much garbage pile up as there are weights. These hold no pointers, so collecting is cheap.
+func limitGarbage() {
+	const garbageBytes, leastPercent = 32 << 20, 20
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	debug.SetGCPercent(int(min(max(100*garbageBytes/max(stats.HeapAlloc, 1), leastPercent), 100)))
 }
 
 func (f *serveFlags) openNamed(name, path string) (*session.Session, error) {

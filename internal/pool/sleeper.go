@@ -30,7 +30,10 @@ func spinUntil(ready func() bool, patient func(waited time.Duration) bool) bool 
 		} else if !patient(time.Since(start)) {
 			return false
 		}
-		runtime.Gosched()
+		// With spare processors no goroutine waits for this one, and yielding would wake a thread each time.
+		if spare.Load() == 0 {
+			runtime.Gosched()
+		}
 		yieldCore()
 	}
 }

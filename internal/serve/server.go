@@ -44,6 +44,8 @@ type Config struct {
 	DrainDelay time.Duration
 
 	Logger *zap.Logger
+	// Loaded, unless nil, is called just before the server becomes ready.
+	Loaded func()
 }
 
 // Server serves a fixed set of models.
@@ -202,6 +204,9 @@ func (s *Server) loadAll(ctx context.Context) error {
 	}
 	if working == 0 {
 		return errors.New("no model could be loaded")
+	}
+	if s.config.Loaded != nil {
+		s.config.Loaded()
 	}
 	s.loaded.Store(true)
 	s.log.Info("ready", zap.Int("models", working), zap.Int("broken", len(s.models)-working))
