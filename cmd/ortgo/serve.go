@@ -93,8 +93,10 @@ func (f *serveFlags) run(c *cobra.Command, paths []string) error {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 	// However many runs are under way, some of Go's processors must be free to read requests and refuse them.
+	// They move a run from thread to thread, though, which a request that is alone can do without.
 	cores := runtime.GOMAXPROCS(0)
-	defer pool.AddSpare(max(min(len(sources)*f.config.Concurrency, 8*cores)-cores, 0) + cores)()
+	spare := max(min(len(sources)*f.config.Concurrency, 8*cores), cores)
+	f.config.Crowded = func() func() { return pool.AddSpare(spare) }
 	server, err := serve.Listen(f.config, sources)
 	if err != nil {
 		return err

@@ -10,8 +10,12 @@ import (
 // the kernels of a run, and briefly after it. It yields often, so that spinning starves no other goroutine,
 // nor the thread that it waits for, if a busy machine has put both on one core.
 const (
-	spinDuringRun  = 10 * time.Millisecond
-	spinAfterRun   = 500 * time.Microsecond
+	spinDuringRun = 10 * time.Millisecond
+	spinAfterRun  = 500 * time.Microsecond
+	// A thread that wakes may share the caller's core for milliseconds. So a worker that has been awake for
+	// long spins through a longer gap, such as that between two requests, though for no more than a share of that time.
+	spinAfterLongWork, spinShare = 3 * time.Millisecond, 8
+
 	checksPerYield = 1024
 )
 

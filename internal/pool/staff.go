@@ -35,9 +35,9 @@ func hire(count int) {
 	if count == 0 {
 		return
 	}
-	next := &staff{processors: max(runtime.GOMAXPROCS(0)-int(spare.Load()), 2)}
 	hiring.Lock()
 	defer hiring.Unlock()
+	next := &staff{processors: max(runtime.GOMAXPROCS(0)-int(spare.Load()), 2)}
 	if last := hired.Load(); last != nil {
 		next.workers = append(next.workers, last.workers...)
 	}
@@ -53,6 +53,8 @@ func hire(count int) {
 // ready waits 10 ms for Go to interrupt a run, whereas the system at once makes room for a thread that wakes.
 func AddSpare(count int) (undo func()) {
 	add := func(count int) {
+		hiring.Lock()
+		defer hiring.Unlock()
 		spare.Add(int64(count))
 		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + count)
 	}

@@ -83,14 +83,17 @@ func (w *worker) serve() {
 		}
 	}()
 	called := func() bool { return w.team.Load() != nil }
+	woken := time.Now()
 	patient := func(waited time.Duration) bool {
-		return team != nil && w.rank < len(onDuty()) && (waited < spinAfterRun || waited < spinDuringRun && team.engaged.Load())
+		idle := min(max(time.Since(woken)/spinShare, spinAfterRun), spinAfterLongWork)
+		return team != nil && w.rank < len(onDuty()) && (waited < idle || waited < spinDuringRun && team.engaged.Load())
 	}
 	for {
 		if !spinUntil(called, patient) {
 			if team = nil; !w.await(called) {
 				return
 			}
+			woken = time.Now()
 		}
 		team = w.team.Swap(nil)
 		seat = w.seat

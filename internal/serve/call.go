@@ -40,12 +40,14 @@ type call struct {
 func (s *Server) newCall(protocol string, r *http.Request) *call {
 	c := &call{Server: s, lease: lease{budget: &s.budget}, protocol: protocol, peer: r.RemoteAddr, start: time.Now()}
 	c.ctx, c.cancel = context.WithTimeout(r.Context(), s.config.Timeout)
+	s.crowd.add(1)
 	return c
 }
 
 func (c *call) end() {
 	c.cancel()
 	c.lease.release()
+	c.crowd.add(-1)
 }
 
 func (s *Server) authorize(r *http.Request) error {

@@ -46,6 +46,8 @@ type Config struct {
 	Logger *zap.Logger
 	// Loaded, unless nil, is called just before the server becomes ready.
 	Loaded func()
+	// Crowded, unless nil, is called when requests begin to overlap, and its result once they have not for a second or two.
+	Crowded func() (end func())
 }
 
 // Server serves a fixed set of models.
@@ -56,6 +58,7 @@ type Server struct {
 	versions  map[string][]*model // the highest first
 	endpoints []*endpoint
 	budget    budget
+	crowd     crowd
 	metrics   *metrics
 
 	loaded, stopping atomic.Bool
@@ -64,6 +67,7 @@ type Server struct {
 // Listen opens the addresses. Nothing is answered until Serve is called.
 func Listen(config Config, sources []repository.Source) (*Server, error) {
 	s := &Server{config: config, log: config.Logger, versions: map[string][]*model{}, budget: budget{limit: config.MaxBuffered}}
+	s.crowd.begin = config.Crowded
 	for _, source := range sources {
 		m := newModel(source)
 		s.models, s.versions[m.name] = append(s.models, m), append(s.versions[m.name], m)
