@@ -36,7 +36,7 @@ func ExampleTensor_Permute() {
 	planar, _ := interleaved.Permute(2, 0, 1)
 	dense, _ := planar.Clone()
 	pixels, _ := tensor.Data[uint8](dense)
-	fmt.Println(planar, planar.IsDense(), pixels)
+	fmt.Printf("%v %t %d\n", planar, planar.IsDense(), pixels)
 	// Output: uint8[3 1 2] false [1 11 2 12 3 13]
 }
 

@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/minifloat"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernelarg"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -76,12 +77,7 @@ func nativeWriter(to tensor.DType) writeFunc {
 	return func(dst unsafe.Pointer, i int, x float64) { convertValue(one, unsafe.Add(dst, i*size), x) }
 }
 
-// convertValue applies f to one value. No Func keeps its arguments, which the compiler cannot see
-// through an indirect call: the address passes through an integer so that x stays on the stack.
-//
-//go:nosplit
-//go:nocheckptr
+// convertValue applies f to one value. No Func keeps its arguments, so x can stay on the stack.
 func convertValue[T any](f Func, dst unsafe.Pointer, x T) {
-	address := uintptr(unsafe.Pointer(&x))
-	f(dst, *(*unsafe.Pointer)(unsafe.Pointer(&address)), 1)
+	f(dst, unsafe.Pointer(kernelarg.OnStack(&x)), 1)
 }

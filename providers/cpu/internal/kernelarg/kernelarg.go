@@ -9,9 +9,15 @@ import (
 )
 
 // OnStack hides a pointer from escape analysis, which assumes that a function value keeps its argument.
-func OnStack[T any](p *T) *T {
-	address := uintptr(unsafe.Pointer(p))
-	return *(**T)(unsafe.Pointer(&address))
+func OnStack[T any](p *T) *T { return (*T)(hide(unsafe.Pointer(p))) }
+
+// Inlined, hide's result would stay an integer to the compiler, and go stale when the stack moves.
+//
+//go:noinline
+//go:nosplit
+func hide(p unsafe.Pointer) unsafe.Pointer {
+	address := uintptr(p)
+	return *(*unsafe.Pointer)(unsafe.Pointer(&address))
 }
 
 var masks = [16]int32{-1, -1, -1, -1, -1, -1, -1, -1}
