@@ -32,7 +32,7 @@ func newBuild(target string, trimpath bool) build {
 func (b build) goCommand(args ...string) (string, error) {
 	command := exec.Command("go", args...)
 	command.Env = append(os.Environ(), "GOOS="+b.system, "GOARCH="+b.architecture, "CGO_ENABLED=0",
-		"GOAMD64=v1", "GOARM64=v8.0", "GOFIPS140=off", "GOWORK=off", fmt.Sprintf("GOFLAGS=-trimpath=%t -tags=%s", b.trimpath, b.tags))
+		"GOAMD64=v1", "GOARM64=v8.0", "GOFIPS140=off", "GOWORK=off", fmt.Sprintf("GOFLAGS=-trimpath=%t -tags=%s -gcflags=all=-dwarf=false", b.trimpath, b.tags))
 	command.Stderr = os.Stderr
 	output, err := command.Output()
 	if err != nil {
