@@ -31,8 +31,8 @@ linters:
         - github.com/mmcloughlin/avo/build
         - github.com/mmcloughlin/avo/operand
         - github.com/mmcloughlin/avo/reg
-        - github.com/ortgo/ortgo/internal/asmgen/arm64
-        - github.com/ortgo/ortgo/internal/onnxtest
+        - github.com/ortgo/ortgo/internal/gen/asm/arm64
+        - github.com/ortgo/ortgo/internal/testing/onnxtest
 formatters:
   enable: [gofmt]
 issues:

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/ortgo/ortgo/internal/mapped"
+	"github.com/ortgo/ortgo/internal/platform/mapped"
 )
 
 var (

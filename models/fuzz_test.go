@@ -9,8 +9,8 @@ import (
 	"testing/fstest"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/dims"
-	. "github.com/ortgo/ortgo/internal/onnxtest"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	. "github.com/ortgo/ortgo/internal/testing/onnxtest"
 	"github.com/ortgo/ortgo/tensor"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"testing"
 
-	. "github.com/ortgo/ortgo/internal/onnxtest"
+	. "github.com/ortgo/ortgo/internal/testing/onnxtest"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
 )

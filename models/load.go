@@ -14,8 +14,8 @@ import (
 	"os"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/failure"
-	"github.com/ortgo/ortgo/internal/mapped"
+	"github.com/ortgo/ortgo/internal/base/failure"
+	"github.com/ortgo/ortgo/internal/platform/mapped"
 )
 
 //go:embed demo.onnx

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/mapped"
-	. "github.com/ortgo/ortgo/internal/onnxtest"
+	"github.com/ortgo/ortgo/internal/platform/mapped"
+	. "github.com/ortgo/ortgo/internal/testing/onnxtest"
 	"github.com/ortgo/ortgo/tensor"
 )
 

@@ -17,7 +17,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/ortgo/ortgo/graph"
-	. "github.com/ortgo/ortgo/internal/onnxtest"
+	. "github.com/ortgo/ortgo/internal/testing/onnxtest"
 	"github.com/ortgo/ortgo/models"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"

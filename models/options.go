@@ -4,9 +4,9 @@ import (
 	"io/fs"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/limit"
-	"github.com/ortgo/ortgo/internal/mapped"
-	"github.com/ortgo/ortgo/internal/salvage"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/base/salvage"
+	"github.com/ortgo/ortgo/internal/platform/mapped"
 )
 
 // Option adjusts how a model is read.

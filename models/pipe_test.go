@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ortgo/ortgo/graph"
-	. "github.com/ortgo/ortgo/internal/onnxtest"
+	. "github.com/ortgo/ortgo/internal/testing/onnxtest"
 )
 
 // TestPipesAndDevices would hang, since nothing writes to the pipe.

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/salvage"
+	"github.com/ortgo/ortgo/internal/base/salvage"
 	"github.com/ortgo/ortgo/tensor"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/elements"
-	"github.com/ortgo/ortgo/internal/limit"
+	"github.com/ortgo/ortgo/internal/base/elements"
+	"github.com/ortgo/ortgo/internal/base/limit"
 	"github.com/ortgo/ortgo/tensor"
 )
 

@@ -11,12 +11,12 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/elements"
-	"github.com/ortgo/ortgo/internal/failure"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
-	"github.com/ortgo/ortgo/internal/mapped"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/elements"
+	"github.com/ortgo/ortgo/internal/base/failure"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/platform/mapped"
 	"github.com/ortgo/ortgo/tensor"
 )
 

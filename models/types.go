@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/failure"
-	"github.com/ortgo/ortgo/internal/limit"
+	"github.com/ortgo/ortgo/internal/base/failure"
+	"github.com/ortgo/ortgo/internal/base/limit"
 	"github.com/ortgo/ortgo/tensor"
 )
 

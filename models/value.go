@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/elements"
+	"github.com/ortgo/ortgo/internal/base/elements"
 	"github.com/ortgo/ortgo/tensor"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
-	. "github.com/ortgo/ortgo/internal/onnxtest"
+	. "github.com/ortgo/ortgo/internal/testing/onnxtest"
 	"github.com/ortgo/ortgo/tensor"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/tensor"
 )
 

@@ -7,9 +7,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
-	"github.com/ortgo/ortgo/internal/trees"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
+	"github.com/ortgo/ortgo/internal/opspec/trees"
 	"github.com/ortgo/ortgo/tensor"
 )
 

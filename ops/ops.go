@@ -4,9 +4,9 @@
 // Import it only to write an operator in Go: fill in a [Custom], and pass it to session.WithOperators.
 package ops
 
-//go:generate go run ../internal/opsdoc ../docs/operators.md
+//go:generate go run ../internal/gen/opsdoc ../docs/operators.md
 
-import "github.com/ortgo/ortgo/internal/ir"
+import "github.com/ortgo/ortgo/internal/compiler/ir"
 
 // likeInput is the shape rule of an operator whose outputs have the shape of its first input.
 func likeInput(c *ir.Call) error {

@@ -3,7 +3,7 @@ package ops
 import (
 	"testing"
 
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 )
 
 func TestEverySignatureParses(t *testing.T) {

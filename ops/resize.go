@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/resizing"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
+	"github.com/ortgo/ortgo/internal/opspec/resizing"
 	"github.com/ortgo/ortgo/tensor"
 )
 

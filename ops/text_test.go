@@ -3,7 +3,7 @@ package ops_test
 import (
 	"testing"
 
-	"github.com/ortgo/ortgo/internal/modeltest"
+	"github.com/ortgo/ortgo/internal/testing/modeltest"
 )
 
 func TestStrings(t *testing.T) {

@@ -4,11 +4,11 @@
 // session.WithProviders does.
 package providers
 
-import "github.com/ortgo/ortgo/internal/device"
+import "github.com/ortgo/ortgo/internal/backend"
 
 // Provider is a device that runs operators. Only this module implements it.
 type Provider interface {
 	// Name is a short word such as "cpu".
 	Name() string
-	device.Sealed
+	backend.Sealed
 }

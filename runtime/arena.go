@@ -3,7 +3,7 @@ package runtime
 import (
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/aligned"
+	"github.com/ortgo/ortgo/internal/base/aligned"
 	"github.com/ortgo/ortgo/memplan"
 	"github.com/ortgo/ortgo/tensor"
 )

@@ -3,8 +3,8 @@ package runtime
 import (
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 )
 
 // frameBuilder cuts a routine into segments and gives each value a slot.
@@ -97,7 +97,7 @@ func (b frameBuilder) escape(s *slot) {
 
 func (b frameBuilder) addStep(n *node) {
 	st := &step{node: n, engine: b.engine, kernel: n.binding.New(), ends: endsSegment(n.Node)}
-	st.call = device.Call{Memory: st, Team: b.engine.team, Limits: &b.engine.limits}
+	st.call = backend.Call{Memory: st, Team: b.engine.team, Limits: &b.engine.limits}
 	st.call.Node, st.scratch.OnDevice = n.Node, n.OnDevice
 	if b.engine.lane != nil {
 		st.call.Queue = b.engine.lane.Queue

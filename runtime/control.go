@@ -6,26 +6,26 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/strided"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/strided"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/tensor"
 )
 
 // controlKernels makes the kernels of the operators that run subgraphs.
-var controlKernels = map[string]func(n *ir.Node, b bodies) device.Kernel{
-	"If":          func(_ *ir.Node, b bodies) device.Kernel { return &ifKernel{b} },
+var controlKernels = map[string]func(n *ir.Node, b bodies) backend.Kernel{
+	"If":          func(_ *ir.Node, b bodies) backend.Kernel { return &ifKernel{b} },
 	"Loop":        newLoopKernel,
 	"Scan":        newScanKernel,
-	"SequenceMap": func(_ *ir.Node, b bodies) device.Kernel { return &sequenceMapKernel{bodies: b} },
+	"SequenceMap": func(_ *ir.Node, b bodies) backend.Kernel { return &sequenceMapKernel{bodies: b} },
 }
 
 type controlBackend struct{ hostBackend }
 
 func (controlBackend) Supports(n *ir.Node) bool { return controlKernels[n.Op] != nil }
 
-func (controlBackend) Prepare(*ir.Node) (device.Binding, error) {
-	return device.Binding{}, errors.New("only the compiler can prepare subgraphs")
+func (controlBackend) Prepare(*ir.Node) (backend.Binding, error) {
+	return backend.Binding{}, errors.New("only the compiler can prepare subgraphs")
 }
 
 func (c *compiler) prepareControl(n *node) error {
@@ -36,7 +36,7 @@ func (c *compiler) prepareControl(n *node) error {
 		}
 		n.bodies = append(n.bodies, r)
 	}
-	n.binding = device.Binding{Strided: true, New: func() device.Kernel {
+	n.binding = backend.Binding{Strided: true, New: func() backend.Kernel {
 		return controlKernels[n.Op](n.Node, bodies{routines: n.bodies, frames: make([]*frame, len(n.bodies))})
 	}}
 	return nil
@@ -48,10 +48,10 @@ type bodies struct {
 	frames   []*frame
 }
 
-func (*bodies) Plan(*device.Call) error { return nil }
+func (*bodies) Plan(*backend.Call) error { return nil }
 
 // enter returns a subgraph's frame, with the captured values fed.
-func (b *bodies) enter(c *device.Call, index int) (*frame, error) {
+func (b *bodies) enter(c *backend.Call, index int) (*frame, error) {
 	if b.frames[index] == nil {
 		e := stepOf(c).engine
 		b.frames[index] = newFrame(e, b.routines[index], nil)
@@ -108,7 +108,7 @@ func (e *engine) objectFor(v *ir.Value, from *ir.Operand) (object tensor.Value, 
 }
 
 // adopt makes an output stand for a subgraph's result, which stays put until the subgraph runs again.
-func adopt(c *device.Call, output int, from *ir.Operand) error {
+func adopt(c *backend.Call, output int, from *ir.Operand) error {
 	out := c.Out[output]
 	if out.DType != tensor.Undefined && from.DType != tensor.Undefined {
 		out.SetDims(from.Dims...)
@@ -126,7 +126,7 @@ func adopt(c *device.Call, output int, from *ir.Operand) error {
 }
 
 // passThrough copies an input to an output, since the input's memory may be reused after this step.
-func passThrough(c *device.Call, output int, from *ir.Operand, mover *strided.Copy) error {
+func passThrough(c *backend.Call, output int, from *ir.Operand, mover *strided.Copy) error {
 	out := c.Out[output]
 	if out.DType == tensor.Undefined || from.DType == tensor.Undefined {
 		return adopt(c, output, from)
@@ -138,7 +138,7 @@ func passThrough(c *device.Call, output int, from *ir.Operand, mover *strided.Co
 	return nil
 }
 
-func copyInto(c *device.Call, mover *strided.Copy, dst unsafe.Pointer, strides []int, from *ir.Operand) {
+func copyInto(c *backend.Call, mover *strided.Copy, dst unsafe.Pointer, strides []int, from *ir.Operand) {
 	mover.Plan(c.Team, from.CopySize(), from.Dims, strides, from.Strides)
 	mover.Run(c.Team, dst, from.Ptr())
 }
@@ -153,7 +153,7 @@ func single(o *ir.Operand, what string) (int64, error) {
 
 type ifKernel struct{ bodies }
 
-func (k *ifKernel) Run(c *device.Call) error {
+func (k *ifKernel) Run(c *backend.Call) error {
 	condition, err := single(c.In[0], "the condition")
 	if err != nil {
 		return err

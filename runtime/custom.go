@@ -4,11 +4,11 @@ import (
 	"strings"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/failure"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/lower"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/failure"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/lower"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/ops"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -83,8 +83,8 @@ func isCustom(n *ir.Node) bool { return ir.Attr[*ops.Kernel](n, customKernelAttr
 
 func (customBackend) Supports(n *ir.Node) bool { return isCustom(n) }
 
-func (customBackend) Prepare(n *ir.Node) (device.Binding, error) {
-	return device.Binding{New: func() device.Kernel {
+func (customBackend) Prepare(n *ir.Node) (backend.Binding, error) {
+	return backend.Binding{New: func() backend.Kernel {
 		count := len(n.In) + len(n.Out)
 		return &customKernel{ir.Attr[*ops.Kernel](n, customKernelAttr), make([]tensor.Tensor, count), make([]*tensor.Tensor, count)}
 	}}, nil
@@ -96,9 +96,9 @@ type customKernel struct {
 	tensors []*tensor.Tensor
 }
 
-func (*customKernel) Plan(*device.Call) error { return nil }
+func (*customKernel) Plan(*backend.Call) error { return nil }
 
-func (k *customKernel) Run(c *device.Call) error {
+func (k *customKernel) Run(c *backend.Call) error {
 	inputs := len(c.In)
 	for i := range k.tensors {
 		switch {
@@ -111,4 +111,4 @@ func (k *customKernel) Run(c *device.Call) error {
 	return failure.Foreign(k.user.Run(stepOf(c).engine.ctx, k.tensors[:inputs:inputs], k.tensors[inputs:]))
 }
 
-func stepOf(c *device.Call) *step { return c.Memory.(*step) }
+func stepOf(c *backend.Call) *step { return c.Memory.(*step) }

@@ -8,11 +8,11 @@ import (
 	"slices"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/failure"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
-	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/failure"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/memplan"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -46,7 +46,7 @@ type engine struct {
 }
 
 func newEngine(threads int, patterns *memplan.Cache, limits graph.Limits, budget *limit.Budget) *engine {
-	e := &engine{clock: 1, epoch: 1, team: pool.NewTeam(threads), patterns: patterns, poisons: device.Poison.Load()}
+	e := &engine{clock: 1, epoch: 1, team: pool.NewTeam(threads), patterns: patterns, poisons: backend.Poison.Load()}
 	e.limits, e.budget = limits, budget
 	e.team.Permit = func(count, size int) { limit.Must(e.allocate(limit.Product(count, size), func() {})) }
 	return e
@@ -129,7 +129,7 @@ func (e *engine) failed(ctx context.Context, err error, panicked any) error {
 		return ctx.Err()
 	}
 	// A fault comes to light in a later step than its own.
-	if fault, ok := errors.AsType[*device.Fault](err); ok {
+	if fault, ok := errors.AsType[*backend.Fault](err); ok {
 		err = stepOf(fault.Call).blame(fault.Err)
 	}
 	return failure.Input(err)

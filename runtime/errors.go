@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"runtime/debug"
 
-	"github.com/ortgo/ortgo/internal/failure"
-	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/internal/base/failure"
+	"github.com/ortgo/ortgo/internal/base/pool"
 )
 
 var (

@@ -5,9 +5,9 @@ import (
 	"time"
 	"weak"
 
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
-	"github.com/ortgo/ortgo/internal/lower"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/lower"
 	"github.com/ortgo/ortgo/memplan"
 	"github.com/ortgo/ortgo/tensor"
 )

@@ -5,8 +5,8 @@ import (
 	"unsafe"
 	"weak"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -16,7 +16,7 @@ type exposed struct {
 	steps []*step
 	// listed is the engine's clock when the steps were last looked for.
 	listed  uint64
-	kernels weak.Pointer[[]device.Kernel]
+	kernels weak.Pointer[[]backend.Kernel]
 	idle    bool
 }
 
@@ -80,7 +80,7 @@ func (x *exposed) letGo() {
 	}
 	kernels := x.kernels.Value()
 	if kernels == nil {
-		kernels = new([]device.Kernel)
+		kernels = new([]backend.Kernel)
 		x.kernels = weak.Make(kernels)
 	}
 	*kernels = (*kernels)[:0]

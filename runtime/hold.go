@@ -6,15 +6,15 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/failure"
-	"github.com/ortgo/ortgo/internal/header"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/failure"
+	"github.com/ortgo/ortgo/internal/base/header"
 )
 
 // A hold is a program's use of an accelerator. The device is closed after the last lane, so that
 // closing a program waits for no run and breaks none.
 type hold struct {
-	device.Device
+	backend.Device
 	// mu guards the fields below, and the states of the lanes.
 	mu     sync.Mutex
 	lanes  map[*lane]bool
@@ -23,7 +23,7 @@ type hold struct {
 
 // A lane is a frame's use of an accelerator: a queue, and the memory to free with it.
 type lane struct {
-	device.Queue
+	backend.Queue
 	hold   *hold
 	blocks []*header.Block
 	// generation rises when an allocation may have the address of one that the lane had before.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/internal/base/pool"
 )
 
 // labelSetsKept bounds the combinations of callers' labels that a frame remembers.

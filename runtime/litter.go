@@ -4,7 +4,7 @@ import (
 	goruntime "runtime"
 	"runtime/metrics"
 
-	"github.com/ortgo/ortgo/internal/mapped"
+	"github.com/ortgo/ortgo/internal/platform/mapped"
 	"github.com/ortgo/ortgo/tensor"
 )
 

@@ -7,16 +7,16 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/strided"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/strided"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/tensor"
 )
 
 // iterate runs a body once. Its results become its next inputs with no copy: it sees that an input
 // lies in its last output, and writes to a second buffer.
-func iterate(c *device.Call, body *frame, iteration int) error {
+func iterate(c *backend.Call, body *frame, iteration int) error {
 	if c.Team.Cancelled() {
 		return errCancelled
 	}
@@ -43,7 +43,7 @@ type loopKernel struct {
 	mover            strided.Copy
 }
 
-func newLoopKernel(n *ir.Node, b bodies) device.Kernel {
+func newLoopKernel(n *ir.Node, b bodies) backend.Kernel {
 	k := &loopKernel{bodies: b, iteration: newSlot(tensor.Int64), going: newSlot(tensor.Bool)}
 	k.iteration.own.Base, k.going.own.Base = unsafe.Pointer(new(int64)), unsafe.Pointer(new(true))
 	// ONNX Runtime gives vectors of one element to a body that declares them, and models rely on it.
@@ -56,7 +56,7 @@ func newLoopKernel(n *ir.Node, b bodies) device.Kernel {
 	return k
 }
 
-func (k *loopKernel) Run(c *device.Call) error {
+func (k *loopKernel) Run(c *backend.Call) error {
 	body, err := k.enter(c, 0)
 	if err != nil {
 		return err
@@ -101,7 +101,7 @@ func (k *loopKernel) Run(c *device.Call) error {
 	return nil
 }
 
-func (k *loopKernel) step(c *device.Call, body *frame, i, carried int) error {
+func (k *loopKernel) step(c *backend.Call, body *frame, i, carried int) error {
 	*(*int64)(k.iteration.own.Base) = int64(i)
 	if err := errors.Join(body.feed(0, &k.iteration.Operand), body.feed(1, &k.going.Operand)); err != nil {
 		return err
@@ -123,7 +123,7 @@ func (k *loopKernel) step(c *device.Call, body *frame, i, carried int) error {
 }
 
 // skip gives the results of no iterations.
-func (k *loopKernel) skip(c *device.Call, carried int) error {
+func (k *loopKernel) skip(c *backend.Call, carried int) error {
 	for i := range c.Out {
 		var err error
 		if i < carried {
@@ -154,7 +154,7 @@ type collector struct {
 	store  store
 }
 
-func (k *collector) add(c *device.Call, mover *strided.Copy, index int, from *ir.Operand) error {
+func (k *collector) add(c *backend.Call, mover *strided.Copy, index int, from *ir.Operand) error {
 	if index == 0 {
 		k.DType, k.Buffer = from.DType, &k.memory
 		k.Dims = append(append(k.Dims[:0], 0), from.Dims...)
@@ -202,7 +202,7 @@ func (k *sequenceMapKernel) count(c *census) {
 	}
 }
 
-func (k *sequenceMapKernel) Run(c *device.Call) error {
+func (k *sequenceMapKernel) Run(c *backend.Call) error {
 	body, err := k.enter(c, 0)
 	if err != nil {
 		return err

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/aligned"
-	"github.com/ortgo/ortgo/internal/header"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/polled"
+	"github.com/ortgo/ortgo/internal/base/aligned"
+	"github.com/ortgo/ortgo/internal/base/header"
+	"github.com/ortgo/ortgo/internal/base/polled"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/tensor"
 )
 

@@ -3,17 +3,17 @@ package runtime
 import (
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/failure"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/failure"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 )
 
 // A mover copies an operand into another layout, on the side where it is.
-type mover struct{ device.Mover }
+type mover struct{ backend.Mover }
 
 func (m *mover) plan(e *engine, strides []int, from *ir.Operand) {
-	var queue device.Queue
+	var queue backend.Queue
 	if from.Buffer.OnDevice {
 		queue = e.lane.Queue
 	}

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ortgo/ortgo/internal/cost"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/timeline"
+	"github.com/ortgo/ortgo/internal/base/timeline"
+	"github.com/ortgo/ortgo/internal/compiler/cost"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 )
 
 // An observer times and labels what an engine does. An engine that needs neither has none.

@@ -3,15 +3,15 @@ package runtime
 import (
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/tensor"
 )
 
 // partition gives a graph's nodes to the device or the host, and joins the two sides by transfers.
 // The parent is the node that runs a subgraph.
-func partition(g *ir.Graph, parent *ir.Node, d device.Device) error {
+func partition(g *ir.Graph, parent *ir.Node, d backend.Device) error {
 	p := placement{g, parent, d, hostNodes(g), map[*ir.Node]bool{}}
 	p.follow()
 	p.keepIslandsOnHost()
@@ -33,7 +33,7 @@ func partition(g *ir.Graph, parent *ir.Node, d device.Device) error {
 type placement struct {
 	graph  *ir.Graph
 	parent *ir.Node
-	device device.Device
+	device backend.Device
 	// arithmetic has the nodes that run only when shapes change.
 	arithmetic map[*ir.Node]bool
 	// floating has the views of what no kernel computes in a run. They go where their readers are.

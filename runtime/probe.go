@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/probe"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/probe"
 )
 
 func init() {

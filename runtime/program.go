@@ -14,16 +14,16 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/failure"
-	"github.com/ortgo/ortgo/internal/header"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
-	"github.com/ortgo/ortgo/internal/lower"
-	"github.com/ortgo/ortgo/internal/mapped"
-	"github.com/ortgo/ortgo/internal/optimize"
-	"github.com/ortgo/ortgo/internal/pool"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/failure"
+	"github.com/ortgo/ortgo/internal/base/header"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/lower"
+	"github.com/ortgo/ortgo/internal/compiler/optimize"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
+	"github.com/ortgo/ortgo/internal/platform/mapped"
 	"github.com/ortgo/ortgo/memplan"
 	"github.com/ortgo/ortgo/ops"
 	"github.com/ortgo/ortgo/providers"
@@ -75,7 +75,7 @@ type routine struct {
 type node struct {
 	*ir.Node
 	def      *schema.Def
-	binding  device.Binding
+	binding  backend.Binding
 	bodies   []*routine
 	provider string
 	// host nodes depend only on shapes, and run when those change.
@@ -92,7 +92,7 @@ const patternsKept = 256
 
 // Compile checks, optimises and prepares a model.
 func Compile(model *graph.Model, config Config) (p *Program, err error) {
-	c := &compiler{backends: []device.Backend{customBackend{}, controlBackend{}}, kept: map[*tensor.Tensor]*tensor.Tensor{}}
+	c := &compiler{backends: []backend.Backend{customBackend{}, controlBackend{}}, kept: map[*tensor.Tensor]*tensor.Tensor{}}
 	c.uploaded = map[*tensor.Tensor]*tensor.Tensor{}
 	if c.limits, err = limit.Resolve(config.Limits); err != nil {
 		return nil, err
@@ -134,15 +134,15 @@ func (c *compiler) open(config Config) error {
 		if provider == nil {
 			return badCall("provider %d is nil", i)
 		}
-		switch provider := device.Unseal(provider).(type) {
-		case device.Backend:
+		switch provider := backend.Unseal(provider).(type) {
+		case backend.Backend:
 			c.backends, shadowed = append(c.backends, provider), true
-		case device.Accelerator:
+		case backend.Accelerator:
 			if shadowed || c.device != nil {
 				continue
 			}
 			opened, err := provider.Open()
-			switch declined := errors.As(err, new(device.Declined)); {
+			switch declined := errors.As(err, new(backend.Declined)); {
 			case err == nil:
 				c.device = opened
 			case !declined:
@@ -227,9 +227,9 @@ type compiler struct {
 	limits   graph.Limits
 	budget   *limit.Budget
 	litter   litter
-	backends []device.Backend
+	backends []backend.Backend
 	// device is the accelerator, or nil.
-	device device.Device
+	device backend.Device
 	// kept maps constants to the copies that the program owns. If it is nil, constants are borrowed.
 	kept map[*tensor.Tensor]*tensor.Tensor
 	// uploaded is the like for the copies on the device.
@@ -250,7 +250,7 @@ func (c *compiler) rewrite(g *ir.Graph, config Config) error {
 }
 
 // backendFor returns the first of the host's backends that has the node's kernel.
-func (c *compiler) backendFor(n *ir.Node) device.Backend {
+func (c *compiler) backendFor(n *ir.Node) backend.Backend {
 	for _, backend := range c.backends {
 		if backend.Supports(n) {
 			return backend

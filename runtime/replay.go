@@ -3,9 +3,9 @@ package runtime
 import (
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/failure"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/failure"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 )
 
 const (
@@ -33,7 +33,7 @@ type stretch struct {
 
 type replay struct {
 	key       []int64
-	recording device.Recording
+	recording backend.Recording
 	// failures counts the attempts to record.
 	failures int
 }

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/strided"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/strided"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -27,7 +27,7 @@ type scanKernel struct {
 	sized []bool
 }
 
-func newScanKernel(n *ir.Node, b bodies) device.Kernel {
+func newScanKernel(n *ir.Node, b bodies) backend.Kernel {
 	k := &scanKernel{bodies: b, batched: n.Version < 9, directions: n.Ints("scan_input_directions"), sized: make([]bool, len(n.Out))}
 	count := len(n.Args())
 	if k.batched {
@@ -70,7 +70,7 @@ func (k *scanKernel) batchAxis() int {
 	return -1
 }
 
-func (k *scanKernel) Run(c *device.Call) error {
+func (k *scanKernel) Run(c *backend.Call) error {
 	body, err := k.enter(c, 0)
 	if err != nil {
 		return err
@@ -114,7 +114,7 @@ func (k *scanKernel) Run(c *device.Call) error {
 }
 
 // measure finds the scanned axes, and checks that the inputs agree on their length.
-func (k *scanKernel) measure(c *device.Call, args []*ir.Operand) (batch, length int, err error) {
+func (k *scanKernel) measure(c *backend.Call, args []*ir.Operand) (batch, length int, err error) {
 	batch, k.axes = 1, k.axes[:0]
 	lead := k.batchAxis() + 1
 	for i, in := range args {
@@ -146,7 +146,7 @@ func directed(step, steps, reversed int) int {
 	return step
 }
 
-func (k *scanKernel) scan(c *device.Call, body *frame, member, batch, steps, length int) error {
+func (k *scanKernel) scan(c *backend.Call, body *frame, member, batch, steps, length int) error {
 	for step := range steps {
 		for i, in := range k.inputs {
 			if scanned := i - k.states; scanned >= 0 {
@@ -182,7 +182,7 @@ func (k *scanKernel) scan(c *device.Call, body *frame, member, batch, steps, len
 }
 
 // size shapes a collected output the first time that it is met, and returns the axis that it is collected along.
-func (k *scanKernel) size(c *device.Call, output int, element []int, batch, length int) (int, error) {
+func (k *scanKernel) size(c *backend.Call, output int, element []int, batch, length int) (int, error) {
 	axis, err := dims.Axis(entry(c.Ints("scan_output_axes"), output-k.states), len(element)+1)
 	if err != nil || k.sized[output] {
 		return axis, err
@@ -203,7 +203,7 @@ func (k *scanKernel) size(c *device.Call, output int, element []int, batch, leng
 	return axis, nil
 }
 
-func (k *scanKernel) store(c *device.Call, to, from *ir.Operand) error {
+func (k *scanKernel) store(c *backend.Call, to, from *ir.Operand) error {
 	if !slices.Equal(to.Dims, from.Dims) {
 		return fmt.Errorf("the body makes %v where the shape must stay %v", from, to.Dims)
 	}

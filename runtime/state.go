@@ -4,9 +4,9 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -63,14 +63,14 @@ type appendKernel struct {
 
 	// writer is ExtendCache's own kernel. It last wrote at written, and ends has where each batch
 	// entry's tokens then stopped.
-	writer  device.Kernel
+	writer  backend.Kernel
 	written unsafe.Pointer
 	ends    []int
 }
 
 const leastCapacity = 16
 
-func (k *appendKernel) Plan(c *device.Call) (err error) {
+func (k *appendKernel) Plan(c *backend.Call) (err error) {
 	if k.writer != nil {
 		err = k.writer.Plan(c)
 	} else {
@@ -106,7 +106,7 @@ func (k *appendKernel) Plan(c *device.Call) (err error) {
 	return nil
 }
 
-func (k *appendKernel) Run(c *device.Call) (err error) {
+func (k *appendKernel) Run(c *backend.Call) (err error) {
 	past, fresh, out := c.In[0], c.In[1], c.Out[0]
 	inPlace := k.continues(c) && (k.writer == nil || k.resumes(c))
 	if inPlace {
@@ -130,7 +130,7 @@ func (k *appendKernel) Run(c *device.Call) (err error) {
 
 // resumes reports whether each entry's new tokens go just after those of the last run. Otherwise writing
 // in place would leave stale tokens behind, or destroy some that a failed run must keep.
-func (k *appendKernel) resumes(c *device.Call) bool {
+func (k *appendKernel) resumes(c *backend.Call) bool {
 	offsets := c.In[2]
 	if c.In[0].Ptr() != k.written || offsets.Count() != len(k.ends) {
 		return false
@@ -143,7 +143,7 @@ func (k *appendKernel) resumes(c *device.Call) bool {
 	return true
 }
 
-func (k *appendKernel) write(c *device.Call) error {
+func (k *appendKernel) write(c *backend.Call) error {
 	k.written, k.ends = nil, k.ends[:0]
 	if err := k.writer.Run(c); err != nil {
 		return err
@@ -156,7 +156,7 @@ func (k *appendKernel) write(c *device.Call) error {
 }
 
 // continues reports whether the past is the start of the kernel's own memory, which no other input reads.
-func (k *appendKernel) continues(c *device.Call) bool {
+func (k *appendKernel) continues(c *backend.Call) bool {
 	past, out := c.In[0], c.Out[0]
 	if past.Ptr() == k.stores[1].base {
 		k.stores[0], k.stores[1] = k.stores[1], k.stores[0]

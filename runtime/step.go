@@ -5,17 +5,17 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/failure"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/failure"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/tensor"
 )
 
-// A step is one node in one frame. It is the device.Memory of its kernel.
+// A step is one node in one frame. It is the backend.Memory of its kernel.
 type step struct {
-	call   device.Call
-	kernel device.Kernel
+	call   backend.Call
+	kernel backend.Kernel
 	// computes is false if the outputs are all views or all empty.
 	computes bool
 	// ends is the node's endsSegment.
@@ -258,7 +258,7 @@ func (st *step) blame(err error) error {
 	return origin.Blame(err)
 }
 
-// attribute marks the errors of a device's kernel, which reports bad input as a device.Fault instead.
+// attribute marks the errors of a device's kernel, which reports bad input as a backend.Fault instead.
 func (st *step) attribute(err error) error {
 	if err != nil && st.node.OnDevice && !st.node.def.View {
 		return failure.Foreign(err)

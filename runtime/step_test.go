@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	mt "github.com/ortgo/ortgo/internal/modeltest"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/tensor"
 )
 

@@ -3,11 +3,11 @@ package runtime
 import (
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/failure"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/failure"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -68,13 +68,13 @@ func transfer(v *ir.Value, reader *ir.Node, toDevice bool) *ir.Value {
 	return moved
 }
 
-var transferBinding = device.Binding{Strided: true, New: func() device.Kernel { return transferKernel{} }}
+var transferBinding = backend.Binding{Strided: true, New: func() backend.Kernel { return transferKernel{} }}
 
 // transferKernel is a view if its input is already there. Otherwise the memory crosses as it lies,
 // so that a permuted or broadcast value is rearranged by its reader, if at all.
 type transferKernel struct{}
 
-func (transferKernel) Plan(c *device.Call) error {
+func (transferKernel) Plan(c *backend.Call) error {
 	in := c.In[0]
 	if in.Buffer.OnDevice == c.OnDevice {
 		c.View(0, 0, in.Strides, 0)
@@ -88,7 +88,7 @@ func (transferKernel) Plan(c *device.Call) error {
 	return nil
 }
 
-func (transferKernel) Run(c *device.Call) error {
+func (transferKernel) Run(c *backend.Call) error {
 	l := stepOf(c).engine.lane
 	if err := l.cross(c.Out[0], c.In[0]); err != nil || c.OnDevice {
 		return err

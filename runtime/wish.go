@@ -3,7 +3,7 @@ package runtime
 import (
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/base/dims"
 )
 
 // A wish is the layout that would spare a value's reader a copy.

@@ -5,10 +5,10 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/allocs"
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	mt "github.com/ortgo/ortgo/internal/modeltest"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/testing/allocs"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -77,8 +77,8 @@ func TestAttentionCachesAreAppendedInPlace(t *testing.T) {
 }
 
 func TestAttentionCachesEqualFeedingOutputsBack(t *testing.T) {
-	device.Poison.Store(true)
-	defer device.Poison.Store(false)
+	backend.Poison.Store(true)
+	defer backend.Poison.Store(false)
 	for name, c := range cachedAttention(rand.New(rand.NewPCG(1, 2))) {
 		t.Run(name, func(t *testing.T) {
 			rng, s, inputs := rand.New(rand.NewPCG(3, 4)), open(t, c.Model()), c.Values()

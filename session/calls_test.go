@@ -11,7 +11,7 @@ import (
 	"weak"
 
 	"github.com/ortgo/ortgo/graph"
-	mt "github.com/ortgo/ortgo/internal/modeltest"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/memplan"
 	"github.com/ortgo/ortgo/models"
 	"github.com/ortgo/ortgo/providers"

@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/dims"
-	mt "github.com/ortgo/ortgo/internal/modeltest"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
 )

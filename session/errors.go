@@ -5,7 +5,7 @@ import (
 	"runtime/debug"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/failure"
+	"github.com/ortgo/ortgo/internal/base/failure"
 	"github.com/ortgo/ortgo/runtime"
 )
 

@@ -1,8 +1,8 @@
 package session
 
 import (
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/probe"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/probe"
 )
 
 func init() {

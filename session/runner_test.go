@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ortgo/ortgo/internal/allocs"
-	"github.com/ortgo/ortgo/internal/device"
-	mt "github.com/ortgo/ortgo/internal/modeltest"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/testing/allocs"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -64,8 +64,8 @@ func tangleInputs(rng *rand.Rand) session.Values {
 }
 
 func TestAReusedPoisonedRunnerEqualsAFreshOne(t *testing.T) {
-	device.Poison.Store(true)
-	defer device.Poison.Store(false)
+	backend.Poison.Store(true)
+	defer backend.Poison.Store(false)
 	rng := rand.New(rand.NewPCG(3, 4))
 	encoderInputs := func(rng *rand.Rand) session.Values {
 		return session.Values{"x": mt.Random(rng, 1+rng.IntN(3), 1+rng.IntN(1+rng.IntN(40)), width)}

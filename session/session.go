@@ -25,8 +25,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/isa"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/platform/isa"
 	"github.com/ortgo/ortgo/models"
 	"github.com/ortgo/ortgo/runtime"
 	"github.com/ortgo/ortgo/tensor"

@@ -13,7 +13,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/ortgo/ortgo/graph"
-	mt "github.com/ortgo/ortgo/internal/modeltest"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/ops"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"

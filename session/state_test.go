@@ -4,9 +4,9 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/ortgo/ortgo/internal/allocs"
-	"github.com/ortgo/ortgo/internal/device"
-	mt "github.com/ortgo/ortgo/internal/modeltest"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/testing/allocs"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -24,8 +24,8 @@ func decoder(rng *rand.Rand) mt.Case {
 var decoderState = []session.RunOption{session.WithState("present", "past"), session.WithState("sum", "total")}
 
 func TestStateEqualsFeedingOutputsBack(t *testing.T) {
-	device.Poison.Store(true)
-	defer device.Poison.Store(false)
+	backend.Poison.Store(true)
+	defer backend.Poison.Store(false)
 	rng := rand.New(rand.NewPCG(1, 2))
 	c := decoder(rng)
 	s, r, inputs := open(t, c.Model()), mt.Must(open(t, c.Model()).NewRunner(decoderState...)), c.Values()

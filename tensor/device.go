@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/aligned"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/header"
+	"github.com/ortgo/ortgo/internal/base/aligned"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/header"
 )
 
 // Device names the accelerator that holds the elements, as in "cuda:0". It is empty if the host can read them.

@@ -1,6 +1,6 @@
 package tensor
 
-import "github.com/ortgo/ortgo/internal/minifloat"
+import "github.com/ortgo/ortgo/internal/base/minifloat"
 
 // F16 is the bits of a Float16 element, an IEEE 754 half-precision number.
 type F16 uint16

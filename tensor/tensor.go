@@ -12,10 +12,10 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/aligned"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/header"
-	"github.com/ortgo/ortgo/internal/machine"
+	"github.com/ortgo/ortgo/internal/base/aligned"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/header"
+	"github.com/ortgo/ortgo/internal/platform/machine"
 )
 
 // ErrMoved is the error for using a tensor that is nil, was never made, or has been moved or closed.

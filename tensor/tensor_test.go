@@ -7,7 +7,7 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/allocs"
+	"github.com/ortgo/ortgo/internal/testing/allocs"
 	"github.com/ortgo/ortgo/tensor"
 )
 

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/header"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/header"
 )
 
 // Permute returns a view whose axis i is the tensor's axis order[i].

@@ -67,7 +67,7 @@ def main() -> int:
     parser.add_argument("--keep", type=Path, help="write the cases here instead of a temporary folder")
     args = parser.parse_args()
 
-    dump = ["go", "run", "./internal/randomgraph/dump", f"-first={args.first}", f"-graphs={args.graphs}"]
+    dump = ["go", "run", "./internal/testing/randomgraph/dump", f"-first={args.first}", f"-graphs={args.graphs}"]
     lines = subprocess.run(dump, cwd=Path(__file__).parent.parent, check=True, stdout=subprocess.PIPE).stdout
     with tempfile.TemporaryDirectory() as temporary:
         root = args.keep or Path(temporary)

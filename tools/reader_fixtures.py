@@ -78,6 +78,6 @@ def write_images(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for write, package in ((write_arrays, "internal/npy"), (write_images, "vision")):
+    for write, package in ((write_arrays, "cmd/ortgo/internal/files/npy"), (write_images, "vision")):
         (ROOT / package / "testdata").mkdir(exist_ok=True)
         write(ROOT / package / "testdata")

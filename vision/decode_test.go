@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ortgo/ortgo/internal/onnxtest"
+	"github.com/ortgo/ortgo/internal/testing/onnxtest"
 	"github.com/ortgo/ortgo/tensor"
 )
 

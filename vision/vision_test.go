@@ -7,7 +7,7 @@ import (
 	"math"
 	"testing"
 
-	"github.com/ortgo/ortgo/internal/onnxtest"
+	"github.com/ortgo/ortgo/internal/testing/onnxtest"
 	"github.com/ortgo/ortgo/tensor"
 )
 

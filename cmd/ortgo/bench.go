@@ -17,7 +17,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/ortgo/ortgo/internal/bench"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/bench"
 )
 
 const (

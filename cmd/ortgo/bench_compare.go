@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/ortgo/ortgo/internal/bench"
-	"github.com/ortgo/ortgo/internal/bench/compare"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/bench"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/bench/compare"
 )
 
 // slowdownChecks is how many more times a slowdown must show, since a busy machine causes one too.

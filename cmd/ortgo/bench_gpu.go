@@ -3,7 +3,7 @@ package main
 import (
 	"errors"
 
-	"github.com/ortgo/ortgo/internal/bench"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/bench"
 	"github.com/ortgo/ortgo/providers/cuda"
 	"github.com/ortgo/ortgo/tensor"
 )

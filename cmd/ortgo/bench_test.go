@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ortgo/ortgo/internal/bench"
-	. "github.com/ortgo/ortgo/internal/onnxtest"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/bench"
+	. "github.com/ortgo/ortgo/internal/testing/onnxtest"
 )
 
 // storedAs returns a sweep of the demo on this machine, after a change to each report.
@@ -39,7 +39,7 @@ func taking(ms float64) func(*bench.Report) {
 }
 
 func TestBenchFlags(t *testing.T) {
-	version1, err := os.ReadFile("../../internal/bench/testdata/version1.json")
+	version1, err := os.ReadFile("cmd/ortgo/internal/bench/testdata/version1.json")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ortgo/ortgo/internal/check"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/check"
 	"github.com/ortgo/ortgo/providers/cuda"
 	"github.com/ortgo/ortgo/tensor"
 )

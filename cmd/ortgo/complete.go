@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/outputs"
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/outputs"
-	"github.com/ortgo/ortgo/internal/salvage"
+	"github.com/ortgo/ortgo/internal/base/salvage"
 	"github.com/ortgo/ortgo/models"
 )
 

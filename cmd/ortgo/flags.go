@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/inputs"
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/inputs"
 	"github.com/ortgo/ortgo/models"
 	"github.com/ortgo/ortgo/session"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ortgo/ortgo/internal/inputs"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/inputs"
 	"github.com/ortgo/ortgo/vision"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/ortgo/ortgo/internal/inspect"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/inspect"
 	"github.com/ortgo/ortgo/session"
 )
 

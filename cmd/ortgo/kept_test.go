@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/ortgo/ortgo/internal/kept"
+	"github.com/ortgo/ortgo/internal/testing/kept"
 )
 
 func TestCommandsAndFlagsAreKept(t *testing.T) {

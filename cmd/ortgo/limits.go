@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/limit"
+	"github.com/ortgo/ortgo/internal/base/limit"
 )
 
 const limitNames = "depth, nodes, rank, load-bytes, run-bytes, fold-bytes, fold-time or image-pixels"

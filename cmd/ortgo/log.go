@@ -12,7 +12,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/ortgo/ortgo/internal/outputs"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/outputs"
 )
 
 var (

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ortgo/ortgo/internal/inputs"
-	"github.com/ortgo/ortgo/internal/version"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/inputs"
+	"github.com/ortgo/ortgo/internal/platform/version"
 )
 
 const (

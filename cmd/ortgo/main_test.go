@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/inputs"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/npy"
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/inputs"
-	"github.com/ortgo/ortgo/internal/npy"
-	. "github.com/ortgo/ortgo/internal/onnxtest"
+	. "github.com/ortgo/ortgo/internal/testing/onnxtest"
 	"github.com/ortgo/ortgo/tensor"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/ortgo/ortgo/internal/profile"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/profile"
 	"github.com/ortgo/ortgo/session"
 )
 

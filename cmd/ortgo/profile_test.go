@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	ot "github.com/ortgo/ortgo/internal/onnxtest"
+	ot "github.com/ortgo/ortgo/internal/testing/onnxtest"
 	"github.com/ortgo/ortgo/tensor"
 )
 

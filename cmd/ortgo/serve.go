@@ -17,9 +17,9 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/ortgo/ortgo/internal/pool"
-	"github.com/ortgo/ortgo/internal/serve"
-	"github.com/ortgo/ortgo/internal/serve/repository"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/repository"
+	"github.com/ortgo/ortgo/internal/base/pool"
 	"github.com/ortgo/ortgo/session"
 )
 

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/ortgo/ortgo/internal/modeltest"
+	"github.com/ortgo/ortgo/internal/testing/modeltest"
 )
 
 func TestServeRefusesWrongUse(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ortgo/ortgo/internal/version"
+	"github.com/ortgo/ortgo/internal/platform/version"
 )
 
 func versionCommand() *cobra.Command {

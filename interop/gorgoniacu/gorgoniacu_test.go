@@ -11,7 +11,7 @@ import (
 	"gorgonia.org/cu"
 
 	"github.com/ortgo/ortgo/graph"
-	mt "github.com/ortgo/ortgo/internal/modeltest"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/interop/gorgoniacu"
 	"github.com/ortgo/ortgo/providers/cuda"
 	"github.com/ortgo/ortgo/session"

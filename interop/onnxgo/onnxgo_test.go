@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	gorgonia "gorgonia.org/tensor"
 
-	"github.com/ortgo/ortgo/internal/onnxtest"
+	"github.com/ortgo/ortgo/internal/testing/onnxtest"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
 )

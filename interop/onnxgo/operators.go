@@ -7,7 +7,7 @@ import (
 	gorgonia "gorgonia.org/tensor"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/tensor"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/owulveryck/onnx-go"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/session"
 )
 

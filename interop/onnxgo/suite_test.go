@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	gorgonia "gorgonia.org/tensor"
 
-	"github.com/ortgo/ortgo/internal/isa"
+	"github.com/ortgo/ortgo/internal/platform/isa"
 )
 
 // suiteTolerance is absolute, and so less than one step of a float32 from 16 up.

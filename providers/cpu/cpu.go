@@ -6,10 +6,10 @@
 package cpu
 
 import (
-	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/providers"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 )
 
 // New returns the CPU provider.
-func New() providers.Provider { return device.Seal(bind.Backend{}) }
+func New() providers.Provider { return backend.Seal(bind.Backend{}) }

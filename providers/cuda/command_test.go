@@ -8,8 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ortgo/ortgo/internal/bench"
-	"github.com/ortgo/ortgo/internal/onnxtest"
+	"github.com/ortgo/ortgo/internal/testing/onnxtest"
 	"github.com/ortgo/ortgo/providers/cuda/internal/cudatest"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -47,7 +46,12 @@ func TestCommandLine(t *testing.T) {
 			t.Errorf("%v prints %q, which lacks %q", args, got, want)
 		}
 	}
-	var report bench.Report
+	var report struct {
+		GPU *struct {
+			Name, Precision, Tensors string
+			DriverOnly               bool `json:"driver_only"`
+		}
+	}
 	output := run(program, "bench", model, "--provider=cuda", "--device=1", "--driver-only", "--on-device", "--duration=1ms", "--json")
 	succeed(t, json.Unmarshal([]byte(output), &report))
 	if g := report.GPU; g == nil || g.Name != "stand-in sm_50" || g.Precision != "fp32" || !g.DriverOnly || g.Tensors != "device" {

@@ -9,7 +9,7 @@
 package cuda
 
 import (
-	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/providers"
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
@@ -29,7 +29,7 @@ var (
 type Option struct{ apply func(*provider) }
 
 // New returns the provider. The GPU is started by the first session that uses it.
-func New(options ...Option) providers.Provider { return device.Seal(configure(options)) }
+func New(options ...Option) providers.Provider { return backend.Seal(configure(options)) }
 
 func configure(options []Option) *provider {
 	p := &provider{}

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
@@ -13,7 +13,7 @@ import (
 	"github.com/ortgo/ortgo/providers/cuda/internal/narrow"
 )
 
-// provider implements device.Accelerator.
+// provider implements backend.Accelerator.
 type provider struct {
 	ordinal   int
 	precision Precision
@@ -23,10 +23,10 @@ type provider struct {
 
 func (*provider) Name() string { return "cuda" }
 
-func (p *provider) Open() (device.Device, error) {
+func (p *provider) Open() (backend.Device, error) {
 	s, err := p.start()
 	if p.fallback && errors.Is(err, ErrUnavailable) {
-		return nil, device.Decline(err)
+		return nil, backend.Decline(err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -46,7 +46,7 @@ func (p *provider) start() (*gpu.Session, error) {
 	return &gpu.Session{Context: context, Options: options}, nil
 }
 
-// opened implements device.Device.
+// opened implements backend.Device.
 type opened struct{ *gpu.Session }
 
 func (opened) Name() string { return "cuda" }
@@ -65,7 +65,7 @@ func (d opened) Rewrite(g *ir.Graph) error {
 	return nil
 }
 
-func (d opened) Prepare(n *ir.Node) (binding device.Binding, err error) {
+func (d opened) Prepare(n *ir.Node) (binding backend.Binding, err error) {
 	err = d.Within(func(*driver.Caller) (err error) {
 		binding, err = bind.Lookup(n.Op).Prepare(d.Session, n)
 		return err
@@ -73,4 +73,4 @@ func (d opened) Prepare(n *ir.Node) (binding device.Binding, err error) {
 	return binding, err
 }
 
-func (d opened) NewQueue() (device.Queue, error) { return d.Session.NewQueue(move.NewCopy) }
+func (d opened) NewQueue() (backend.Queue, error) { return d.Session.NewQueue(move.NewCopy) }

@@ -1,8 +1,8 @@
 package bind
 
 import (
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
 var activationKinds = map[string]vmath.Kind{

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/tensor"
 )
 
 // Prepare does a node's work at load. It must copy whatever it keeps of a constant.
-type Prepare func(n *ir.Node) (device.Binding, error)
+type Prepare func(n *ir.Node) (backend.Binding, error)
 
 // Widening maps each element type to the one that a kernel computes it in.
 type Widening func(tensor.DType) tensor.DType
@@ -51,42 +51,42 @@ func Register(op string, widen Widening, prepare Prepare) {
 }
 
 // Func is a kernel with no state and no plan.
-type Func func(c *device.Call) error
+type Func func(c *backend.Call) error
 
 // Plan does nothing.
-func (Func) Plan(*device.Call) error { return nil }
+func (Func) Plan(*backend.Call) error { return nil }
 
 // Run calls the function.
-func (f Func) Run(c *device.Call) error { return f(c) }
+func (f Func) Run(c *backend.Call) error { return f(c) }
 
 // Simple binds a function that reads and writes row-major operands.
 func Simple(run Func) Prepare {
-	return func(*ir.Node) (device.Binding, error) {
-		return device.Binding{New: func() device.Kernel { return run }}, nil
+	return func(*ir.Node) (backend.Binding, error) {
+		return backend.Binding{New: func() backend.Kernel { return run }}, nil
 	}
 }
 
 type kernelPointer[K any] interface {
 	*K
-	device.Kernel
+	backend.Kernel
 }
 
 // Dense binds a kernel whose state starts as the zero K, and that reads row-major inputs.
-func Dense[K any, P kernelPointer[K]](*ir.Node) (device.Binding, error) {
-	return device.Binding{New: func() device.Kernel { return P(new(K)) }}, nil
+func Dense[K any, P kernelPointer[K]](*ir.Node) (backend.Binding, error) {
+	return backend.Binding{New: func() backend.Kernel { return P(new(K)) }}, nil
 }
 
 // Strided is Dense for a kernel that deals with layouts itself.
-func Strided[K any, P kernelPointer[K]](*ir.Node) (device.Binding, error) {
-	return device.Binding{New: func() device.Kernel { return P(new(K)) }, Strided: true}, nil
+func Strided[K any, P kernelPointer[K]](*ir.Node) (backend.Binding, error) {
+	return backend.Binding{New: func() backend.Kernel { return P(new(K)) }, Strided: true}, nil
 }
 
 // ByType picks a kernel by the element type of one input.
 func ByType(input int, kernels map[tensor.DType]Prepare) Prepare {
-	return func(n *ir.Node) (device.Binding, error) {
+	return func(n *ir.Node) (backend.Binding, error) {
 		prepare, ok := kernels[n.In[input].DType()]
 		if !ok {
-			return device.Binding{}, fmt.Errorf("there is no kernel for %v", n.In[input].DType())
+			return backend.Binding{}, fmt.Errorf("there is no kernel for %v", n.In[input].DType())
 		}
 		return prepare(n)
 	}
@@ -107,10 +107,10 @@ func (Backend) ComputeType(n *ir.Node, dtype tensor.DType) tensor.DType {
 }
 
 // Prepare calls the operator's Prepare.
-func (Backend) Prepare(n *ir.Node) (device.Binding, error) { return table[n.Op].prepare(n) }
+func (Backend) Prepare(n *ir.Node) (backend.Binding, error) { return table[n.Op].prepare(n) }
 
 // Clear zeroes memory a piece at a time, so that a run can be cancelled meanwhile.
-func Clear[T any](c *device.Call, memory []T) {
+func Clear[T any](c *backend.Call, memory []T) {
 	for piece := range slices.Chunk(memory, 1<<16) {
 		c.Team.Poll()
 		clear(piece)

@@ -8,10 +8,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"
@@ -35,14 +35,14 @@ func supports(n *ir.Node) bool {
 const maskInput, firstFactor, flagsInput, keyShapeInput = 3, 4, 6, 7
 
 // arrange lays the output out as its readers wish, if that keeps its rows dense.
-func arrange(c *device.Call) {
+func arrange(c *backend.Call) {
 	if wish := c.Wish(0); len(wish) > 2 && wish[len(wish)-1] == len(wish)-1 {
 		c.Arrange(0, wish)
 	}
 }
 
 // requireRows makes an input's last axis dense, unless it is one value.
-func requireRows(c *device.Call, input int) {
+func requireRows(c *backend.Call, input int) {
 	if o := c.In[input]; o != nil && o.Rank() > 0 && o.Dims[o.Rank()-1] > 1 && o.Strides[o.Rank()-1]&^1 != 0 {
 		c.Require(input, nil)
 	}
@@ -54,7 +54,7 @@ type fused struct {
 	shape, strides []int
 }
 
-func (k *fused) Plan(c *device.Call) error {
+func (k *fused) Plan(c *backend.Call) error {
 	p, out := &k.launch.Params, c.Out[0]
 	rank, group := out.Rank(), 1
 	arrange(c)
@@ -84,7 +84,7 @@ func (k *fused) Plan(c *device.Call) error {
 }
 
 // addSide describes the keys or the values with a row for each token, and returns the rows and the columns.
-func (k *fused) addSide(c *device.Call, s *stack, side, group int) [2]int {
+func (k *fused) addSide(c *backend.Call, s *stack, side, group int) [2]int {
 	input, reshaped := 1+side, c.In[keyShapeInput+side] != nil
 	transposed := side == 0 && !reshaped
 	if k.shape = append(k.shape[:0], c.In[input].Dims...); reshaped {
@@ -125,7 +125,7 @@ func swapLast(values []int) []int {
 	return values
 }
 
-func (k *fused) Run(c *device.Call) error {
+func (k *fused) Run(c *backend.Call) error {
 	k.launch.Params.Factors = [2]param.Pointer{param.Of(c.In[firstFactor]), param.Of(c.In[firstFactor+1])}
 	return k.batch.Run(c)
 }
@@ -145,7 +145,7 @@ func inHeads(o *ir.Operand, heads int) (sizes, strides [4]int) {
 	return [4]int{o.Dims[0], heads, o.Dims[1], size}, [4]int{o.Strides[0], size * o.Strides[2], o.Strides[1], o.Strides[2]}
 }
 
-func (k *headed) Plan(c *device.Call) error {
+func (k *headed) Plan(c *backend.Call) error {
 	p := &k.launch.Params
 	arrange(c)
 	for input := range maskInput + 1 {
@@ -182,7 +182,7 @@ func (k *headed) Plan(c *device.Call) error {
 	return k.plan(c, q[2], v[2], maskWidth, q[3], v[3])
 }
 
-func (k *headed) setOptions(c *device.Call, depth int) {
+func (k *headed) setOptions(c *backend.Call, depth int) {
 	p := &k.launch.Params
 	if p.Scale = float32(1 / math.Sqrt(float64(max(depth, 1)))); c.Has("scale") {
 		p.Scale = c.Float("scale")

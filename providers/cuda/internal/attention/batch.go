@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"
 	"github.com/ortgo/ortgo/tensor"
@@ -64,7 +64,7 @@ func (b *batch) dropUnitAxes() {
 	}
 }
 
-func (b *batch) plan(c *device.Call, queries, keys, maskWidth, depth, width int) error {
+func (b *batch) plan(c *backend.Call, queries, keys, maskWidth, depth, width int) error {
 	if longest := max(queries, keys, depth, width); longest > longestAxis {
 		return fmt.Errorf("attention on a GPU takes at most %d tokens, or elements of a head, not %d", longestAxis, longest)
 	}
@@ -93,7 +93,7 @@ func (b *batch) plan(c *device.Call, queries, keys, maskWidth, depth, width int)
 	return nil
 }
 
-func (b *batch) Run(c *device.Call) error {
+func (b *batch) Run(c *backend.Call) error {
 	if b.launch.Params.Parts > 1 {
 		b.launch.Params.Partials = gpu.Scratch(c)
 	}

@@ -2,8 +2,8 @@
 package bind
 
 import (
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 )
 
@@ -17,7 +17,7 @@ type Operator struct {
 	// The kernel reads the types from the node in Prepare.
 	Halves Halves
 	// Prepare does a node's work at load, with the context current.
-	Prepare func(s *gpu.Session, n *ir.Node) (device.Binding, error)
+	Prepare func(s *gpu.Session, n *ir.Node) (backend.Binding, error)
 }
 
 // Halves says how a kernel can store as float16 what it computes in float32.
@@ -49,10 +49,10 @@ func Lookup(op string) Operator { return table[op] }
 
 type kernelPointer[K any] interface {
 	*K
-	device.Kernel
+	backend.Kernel
 }
 
 // Strided binds a kernel whose state starts as the zero K, and that deals with layouts itself.
-func Strided[K any, P kernelPointer[K]](*gpu.Session, *ir.Node) (device.Binding, error) {
-	return device.Binding{New: func() device.Kernel { return P(new(K)) }, Strided: true}, nil
+func Strided[K any, P kernelPointer[K]](*gpu.Session, *ir.Node) (backend.Binding, error) {
+	return backend.Binding{New: func() backend.Kernel { return P(new(K)) }, Strided: true}, nil
 }

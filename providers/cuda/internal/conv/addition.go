@@ -3,9 +3,9 @@ package conv
 import (
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"
 	"github.com/ortgo/ortgo/providers/cuda/internal/product"
@@ -21,7 +21,7 @@ type addition struct {
 	tiles   product.Tiles
 }
 
-func (a *addition) plan(c *device.Call, p *Problem, result, order []int) error {
+func (a *addition) plan(c *backend.Call, p *Problem, result, order []int) error {
 	a.result.Dims, a.result.Strides = result, dims.Strides(a.result.Strides, result, order)
 	y, axes := c.Out[0], a.problem.Batch[:0]
 	for i := range y.Rank() {
@@ -38,6 +38,6 @@ func (a *addition) plan(c *device.Call, p *Problem, result, order []int) error {
 	return err
 }
 
-func (a *addition) run(c *device.Call, result param.Pointer) error {
+func (a *addition) run(c *backend.Call, result param.Pointer) error {
 	return a.tiles.Run(gpu.QueueOf(c), product.Operands{Y: param.Of(c.Out[0]), Bias: param.Of(c.In[residualInput]), Residual: result}, 0)
 }

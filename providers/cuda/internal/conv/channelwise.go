@@ -3,7 +3,7 @@ package conv
 import (
 	"fmt"
 
-	"github.com/ortgo/ortgo/internal/window"
+	"github.com/ortgo/ortgo/internal/opspec/window"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"
 	"github.com/ortgo/ortgo/providers/cuda/internal/product"

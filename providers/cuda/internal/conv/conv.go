@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
-	"github.com/ortgo/ortgo/internal/window"
-	"github.com/ortgo/ortgo/internal/window/nodewindow"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
+	"github.com/ortgo/ortgo/internal/opspec/window"
+	"github.com/ortgo/ortgo/internal/opspec/window/nodewindow"
 	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"
@@ -56,7 +56,7 @@ type staged struct {
 	offset int
 }
 
-func prepare(s *gpu.Session, n *ir.Node) (binding device.Binding, err error) {
+func prepare(s *gpu.Session, n *ir.Node) (binding backend.Binding, err error) {
 	shared := convolution{problem: Problem{Half: n.In[0].DType() == tensor.Float16, Groups: n.Int("group")}}
 	if shape := n.In[1].ConstDims(); (len(shape) == 3 || len(shape) == 4) && !slices.Contains(shape, 0) {
 		type packing struct {
@@ -71,18 +71,18 @@ func prepare(s *gpu.Session, n *ir.Node) (binding device.Binding, err error) {
 		shared.weights, err = product.KeepPacked(s, n.In[1], how, func(w *ir.Operand) []byte { return how.packFilters(w, n.Floats("scale")) })
 		binding.Absorbed = []int{1}
 	}
-	binding.Strided, binding.New = true, func() device.Kernel { k := shared; return &k }
+	binding.Strided, binding.New = true, func() backend.Kernel { k := shared; return &k }
 	return binding, err
 }
 
-func residualOf(c *device.Call) *ir.Operand {
+func residualOf(c *backend.Call) *ir.Operand {
 	if len(c.In) <= residualInput {
 		return nil
 	}
 	return c.In[residualInput]
 }
 
-func (k *convolution) Plan(c *device.Call) error {
+func (k *convolution) Plan(c *backend.Call) error {
 	if err := k.describe(c); err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (k *convolution) Plan(c *device.Call) error {
 }
 
 // planInputs takes the channels of a group before padding. It starts the scratch memory afresh.
-func (k *convolution) planInputs(c *device.Call, channels int, filters repacking) {
+func (k *convolution) planInputs(c *backend.Call, channels int, filters repacking) {
 	p, x := &k.problem, c.In[0]
 	k.order, k.workspace = dims.ChannelsLast(k.order, x.Rank()), 0
 	if k.images.used = p.In != channels; k.images.used {
@@ -119,7 +119,7 @@ func (k *convolution) reserve(bytes int) int {
 	return offset
 }
 
-func (k *convolution) describe(c *device.Call) (err error) {
+func (k *convolution) describe(c *backend.Call) (err error) {
 	p, x, w := &k.problem, c.In[0], c.In[1]
 	if k.axes, err = nodewindow.Axes(k.axes, c.Node, x.Dims[2:], w.Dims[2:], false); err != nil {
 		return err
@@ -155,7 +155,7 @@ func checkLength(pixels, before, after int) error {
 	return nil
 }
 
-func (k *convolution) planResidual(c *device.Call) error {
+func (k *convolution) planResidual(c *backend.Call) error {
 	p, residual, y := &k.problem, residualOf(c), c.Out[0]
 	if y.Rank() == len(k.order) {
 		c.Arrange(0, k.order)
@@ -175,7 +175,7 @@ func (k *convolution) planResidual(c *device.Call) error {
 }
 
 // address returns where the kernel finds an input.
-func (s *staged) address(c *device.Call, input int) (param.Pointer, error) {
+func (s *staged) address(c *backend.Call, input int) (param.Pointer, error) {
 	if !s.used {
 		return param.Of(c.In[input]), nil
 	}
@@ -184,7 +184,7 @@ func (s *staged) address(c *device.Call, input int) (param.Pointer, error) {
 }
 
 // factors repacks the images and the filters, if it must, and returns their addresses.
-func (k *convolution) factors(c *device.Call) (o product.Operands, err error) {
+func (k *convolution) factors(c *backend.Call) (o product.Operands, err error) {
 	o.B = k.weights
 	if o.A, err = k.images.address(c, 0); err == nil && k.filter.used {
 		o.B, err = k.filter.address(c, 1)
@@ -192,7 +192,7 @@ func (k *convolution) factors(c *device.Call) (o product.Operands, err error) {
 	return o, err
 }
 
-func (k *convolution) Run(c *device.Call) error {
+func (k *convolution) Run(c *backend.Call) error {
 	o, err := k.factors(c)
 	if err != nil {
 		return err

@@ -6,7 +6,7 @@ package conv
 import (
 	"embed"
 
-	"github.com/ortgo/ortgo/internal/window"
+	"github.com/ortgo/ortgo/internal/opspec/window"
 	"github.com/ortgo/ortgo/providers/cuda/internal/cudnn"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"

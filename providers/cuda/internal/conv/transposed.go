@@ -3,12 +3,12 @@ package conv
 import (
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
-	"github.com/ortgo/ortgo/internal/window"
-	"github.com/ortgo/ortgo/internal/window/nodewindow"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
+	"github.com/ortgo/ortgo/internal/opspec/window"
+	"github.com/ortgo/ortgo/internal/opspec/window/nodewindow"
 	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"
@@ -44,7 +44,7 @@ func transposedRepacking(w *ir.Operand, groups int, half bool) repacking {
 	return r
 }
 
-func prepareTransposed(s *gpu.Session, n *ir.Node) (binding device.Binding, err error) {
+func prepareTransposed(s *gpu.Session, n *ir.Node) (binding backend.Binding, err error) {
 	var shared transposed
 	p := &shared.pointwise.problem
 	p.Half, p.Groups = n.In[0].DType() == tensor.Float16, n.Int("group")
@@ -58,11 +58,11 @@ func prepareTransposed(s *gpu.Session, n *ir.Node) (binding device.Binding, err 
 		})
 		binding.Absorbed = []int{1}
 	}
-	binding.Strided, binding.New = true, func() device.Kernel { k := shared; return &k }
+	binding.Strided, binding.New = true, func() backend.Kernel { k := shared; return &k }
 	return binding, err
 }
 
-func (t *transposed) Plan(c *device.Call) (err error) {
+func (t *transposed) Plan(c *backend.Call) (err error) {
 	k, x, w := &t.pointwise, c.In[0], c.In[1]
 	if k.axes, err = nodewindow.Axes(k.axes, c.Node, x.Dims[2:], w.Dims[2:], true); err != nil {
 		return err
@@ -95,7 +95,7 @@ func (t *transposed) Plan(c *device.Call) (err error) {
 	return err
 }
 
-func (t *transposed) Run(c *device.Call) error {
+func (t *transposed) Run(c *backend.Call) error {
 	p, l := &t.pointwise.problem, &t.collect
 	l.Params.Parts, l.Params.Y, l.Params.Bias = gpu.Scratch(c).Add(t.parts), param.Of(c.Out[0]), param.Of(c.In[biasInput])
 	if p.Images > 0 {
@@ -110,7 +110,7 @@ func (t *transposed) Run(c *device.Call) error {
 	return l.Run(gpu.QueueOf(c))
 }
 
-func (t *transposed) multiply(c *device.Call, parts param.Pointer) error {
+func (t *transposed) multiply(c *backend.Call, parts param.Pointer) error {
 	k := &t.pointwise
 	o, err := k.factors(c)
 	if o.Y = parts; err != nil {

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	mt "github.com/ortgo/ortgo/internal/modeltest"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/providers/cuda"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
@@ -53,8 +53,8 @@ func (s Setup) Compare(t testing.TB, c mt.Case) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	device.Poison.Store(true)
-	defer device.Poison.Store(false)
+	backend.Poison.Store(true)
+	defer backend.Poison.Store(false)
 	for _, ordinal := range Devices() {
 		opened := s.Open(t, c, ordinal)
 		for _, step := range opened.Steps() {

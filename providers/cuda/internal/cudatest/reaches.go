@@ -3,7 +3,7 @@ package cudatest
 import (
 	"testing"
 
-	mt "github.com/ortgo/ortgo/internal/modeltest"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 )
 

@@ -4,7 +4,7 @@ package cudnn
 import (
 	"errors"
 
-	"github.com/ortgo/ortgo/internal/window"
+	"github.com/ortgo/ortgo/internal/opspec/window"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/library"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"

@@ -3,7 +3,7 @@ package cudnn
 import (
 	"math"
 
-	"github.com/ortgo/ortgo/internal/window"
+	"github.com/ortgo/ortgo/internal/opspec/window"
 	"github.com/ortgo/ortgo/providers/cuda/internal/library"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/ortgo/ortgo/internal/header"
+	"github.com/ortgo/ortgo/internal/base/header"
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver"
 	"github.com/ortgo/ortgo/providers/cuda/internal/native"
 )

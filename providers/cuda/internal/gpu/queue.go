@@ -5,19 +5,19 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver"
 	"github.com/ortgo/ortgo/providers/cuda/internal/native"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"
 )
 
-// Queue is one runner's stream. It implements device.Queue.
+// Queue is one runner's stream. It implements backend.Queue.
 type Queue struct {
 	*Session
 	driver.Caller
 	Stream uintptr
 
-	newCopy func(*Queue) device.Copy
+	newCopy func(*Queue) backend.Copy
 	owned   Resources
 	// arrival marks the point in other code's stream that a run waits for.
 	arrival    uintptr
@@ -32,18 +32,18 @@ type Queue struct {
 }
 
 type site struct {
-	call    *device.Call
+	call    *backend.Call
 	explain func(value int64) error
 }
 
 // QueueOf returns the queue of a kernel's call.
-func QueueOf(c *device.Call) *Queue { return c.Queue.(*Queue) }
+func QueueOf(c *backend.Call) *Queue { return c.Queue.(*Queue) }
 
 // Scratch returns the memory that the kernel reserved, during Run.
-func Scratch(c *device.Call) param.Pointer { return param.Pointer(uintptr(c.Scratch())) }
+func Scratch(c *backend.Call) param.Pointer { return param.Pointer(uintptr(c.Scratch())) }
 
 // NewQueue takes the maker of copies, whose kernels are in a package above this one.
-func (s *Session) NewQueue(newCopy func(*Queue) device.Copy) (*Queue, error) {
+func (s *Session) NewQueue(newCopy func(*Queue) backend.Copy) (*Queue, error) {
 	q := &Queue{Session: s, newCopy: newCopy, recordings: map[*recording]bool{}}
 	if err := s.Within(q.create); err != nil {
 		return nil, errors.Join(err, q.Close())
@@ -83,7 +83,7 @@ func (q *Queue) Owned() *Resources { return &q.owned }
 
 // Fault returns what a call's kernel needs to report a bad value, which explain turns into the run's error.
 // A kernel asks once, and keeps it.
-func (q *Queue) Fault(c *device.Call, explain func(value int64) error) param.Fault {
+func (q *Queue) Fault(c *backend.Call, explain func(value int64) error) param.Fault {
 	q.sites = append(q.sites, site{c, explain})
 	return param.Fault{Record: param.Pointer(uintptr(unsafe.Pointer(q.fault))), Site: int32(len(q.sites))}
 }
@@ -104,7 +104,7 @@ func (q *Queue) Begin() error {
 
 func (q *Queue) End() error { return q.leave(&q.Caller) }
 
-func (q *Queue) NewCopy() device.Copy { return q.newCopy(q) }
+func (q *Queue) NewCopy() backend.Copy { return q.newCopy(q) }
 
 func (q *Queue) Fill(dst unsafe.Pointer, value byte, bytes int) error {
 	return q.Do(driver.MemsetD8Async, uintptr(dst), uintptr(value), uintptr(bytes), q.Stream)
@@ -117,7 +117,7 @@ func (q *Queue) Wait() error {
 		return err
 	}
 	site := q.sites[record.Site-1]
-	return &device.Fault{Call: site.call, Err: site.explain(record.Value)}
+	return &backend.Fault{Call: site.call, Err: site.explain(record.Value)}
 }
 
 func (q *Queue) Close() error {

@@ -3,7 +3,7 @@ package gpu
 import (
 	"errors"
 
-	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver"
 	"github.com/ortgo/ortgo/providers/cuda/internal/native"
 )
@@ -22,7 +22,7 @@ func (q *Queue) Hold(users *int) {
 	}
 }
 
-func (q *Queue) Record(enqueue func() error) (_ device.Recording, err error) {
+func (q *Queue) Record(enqueue func() error) (_ backend.Recording, err error) {
 	r := &recording{queue: q}
 	q.making = r
 	defer func() { q.making = nil }()

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/header"
+	"github.com/ortgo/ortgo/internal/base/header"
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver"
 )
 

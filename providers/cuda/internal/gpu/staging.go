@@ -3,8 +3,8 @@ package gpu
 import (
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/aligned"
-	"github.com/ortgo/ortgo/internal/header"
+	"github.com/ortgo/ortgo/internal/base/aligned"
+	"github.com/ortgo/ortgo/internal/base/header"
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver"
 )
 

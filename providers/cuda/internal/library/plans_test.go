@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	mt "github.com/ortgo/ortgo/internal/modeltest"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/providers/cuda"
 	"github.com/ortgo/ortgo/providers/cuda/internal/cudatest"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/header"
-	"github.com/ortgo/ortgo/internal/minifloat"
+	"github.com/ortgo/ortgo/internal/base/header"
+	"github.com/ortgo/ortgo/internal/base/minifloat"
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"

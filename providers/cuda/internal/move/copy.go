@@ -4,8 +4,8 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/strided"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/strided"
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"
@@ -54,7 +54,7 @@ type copier struct {
 }
 
 // NewCopy returns a copy that is not yet planned.
-func NewCopy(q *gpu.Queue) device.Copy { return &copier{queue: q} }
+func NewCopy(q *gpu.Queue) backend.Copy { return &copier{queue: q} }
 
 func (c *copier) Plan(size int, dims, dstStrides, srcStrides []int) {
 	c.iter.Plan(dims, dstStrides, srcStrides)

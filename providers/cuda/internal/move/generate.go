@@ -1,7 +1,7 @@
 package move
 
 import (
-	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"
 )
@@ -15,7 +15,7 @@ func perElement[P any](k *gpu.Kernel, count int, params P) gpu.Launch[P] {
 // steps is Range.
 type steps struct{ launch gpu.Launch[rangeParams] }
 
-func (k *steps) Plan(c *device.Call) error {
+func (k *steps) Plan(c *backend.Call) error {
 	start, delta, count := c.In[0], c.In[2], c.Out[0].Count()
 	k.launch = perElement(rangeKernel, count, rangeParams{
 		Count: int64(count), Type: param.Type(c.Out[0].DType),
@@ -24,7 +24,7 @@ func (k *steps) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *steps) Run(c *device.Call) error {
+func (k *steps) Run(c *backend.Call) error {
 	k.launch.Params.To = param.Of(c.Out[0])
 	return k.launch.Run(gpu.QueueOf(c))
 }
@@ -32,7 +32,7 @@ func (k *steps) Run(c *device.Call) error {
 // triangle is Trilu.
 type triangle struct{ launch gpu.Launch[triangleParams] }
 
-func (k *triangle) Plan(c *device.Call) error {
+func (k *triangle) Plan(c *backend.Call) error {
 	c.Require(0, nil)
 	c.InPlace(0, 0)
 	out := c.Out[0]
@@ -44,7 +44,7 @@ func (k *triangle) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *triangle) Run(c *device.Call) error {
+func (k *triangle) Run(c *backend.Call) error {
 	p := &k.launch.Params
 	p.To, p.From, p.Diagonal = param.Of(c.Out[0]), param.Of(c.In[0]), param.Of(c.In[1])
 	return k.launch.Run(gpu.QueueOf(c))

@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"math/bits"
 
-	"github.com/ortgo/ortgo/internal/assemble"
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/backend/assemble"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"
@@ -29,7 +29,7 @@ func init() {
 		return n.In[0].DType() != tensor.Complex64 && n.In[0].DType() != tensor.Complex128
 	}
 	every, first := bind.Halves{Together: bind.Every}, bind.Halves{Together: []int{0}}
-	bind.Register(bind.Operator{Supports: always, Halves: every, Prepare: func(_ *gpu.Session, n *ir.Node) (device.Binding, error) {
+	bind.Register(bind.Operator{Supports: always, Halves: every, Prepare: func(_ *gpu.Session, n *ir.Node) (backend.Binding, error) {
 		return assemble.Prepare(n)
 	}}, assemble.Operators()...)
 	bind.Register(bind.Operator{Supports: notComplex, Halves: first, Prepare: preparePick}, "Gather", "GatherElements", "GatherND")

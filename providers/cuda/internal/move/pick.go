@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/assemble"
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/backend/assemble"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"
 	"github.com/ortgo/ortgo/tensor"
@@ -15,13 +15,13 @@ import (
 
 var pickKernels = indexedKernelsOf(selections, "pick")
 
-func preparePick(_ *gpu.Session, n *ir.Node) (device.Binding, error) {
+func preparePick(_ *gpu.Session, n *ir.Node) (backend.Binding, error) {
 	if n.Op == "Gather" {
 		if binding, isView := assemble.GatherOne(n); isView {
 			return binding, nil
 		}
 	}
-	return device.Binding{New: func() device.Kernel { return new(pick) }}, nil
+	return backend.Binding{New: func() backend.Kernel { return new(pick) }}, nil
 }
 
 // pick is the three kinds of Gather.
@@ -30,11 +30,11 @@ type pick struct {
 	inner  int
 	sizes  []int
 	// trim cuts the data of GatherElements down to the shape of the indices, on the other axes.
-	trim    device.Copy
+	trim    backend.Copy
 	trimmed []int
 }
 
-func (k *pick) Plan(c *device.Call) error {
+func (k *pick) Plan(c *backend.Call) error {
 	p, data, indices := &k.launch.Params, c.In[0].Dims, c.In[1].Dims
 	if p.Fault.Site == 0 {
 		p.Fault = gpu.QueueOf(c).Fault(c, k.explain)
@@ -64,7 +64,7 @@ func (k *pick) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *pick) planTrim(c *device.Call, axis int) {
+func (k *pick) planTrim(c *backend.Call, axis int) {
 	data := c.In[0]
 	k.trimmed = append(k.trimmed, c.In[1].Dims...)
 	if k.trimmed[axis] = data.Dims[axis]; slices.Equal(k.trimmed, data.Dims) {
@@ -86,7 +86,7 @@ func (k *pick) explain(index int64) error {
 	return fmt.Errorf("index %d is out of range for its axis, one of the sizes %v", index, k.sizes)
 }
 
-func (k *pick) Run(c *device.Call) error {
+func (k *pick) Run(c *backend.Call) error {
 	l, p, size := &k.launch, &k.launch.Params, c.Out[0].DType.Size()
 	p.To, p.From, p.Indices = param.Of(c.Out[0]), param.Of(c.In[0]), param.Of(c.In[1])
 	if len(k.trimmed) > 0 {

@@ -4,7 +4,7 @@ import (
 	"math"
 	"math/bits"
 
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 )
 
 // Of returns the address of an operand's first element during Run, or 0 if it is omitted or empty.

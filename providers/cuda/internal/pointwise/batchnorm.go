@@ -5,9 +5,9 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/tensor"
@@ -36,8 +36,8 @@ func normalized(n *ir.Node) *term {
 	return factor.do(opMul, in(0).do(opSub, in(3))).do(opAdd, in(2))
 }
 
-func prepareBatchNorm(s *gpu.Session, n *ir.Node) (device.Binding, error) {
-	result, initial, binding := normalized(n), kernel{perChannel: true}, device.Binding{Strided: true}
+func prepareBatchNorm(s *gpu.Session, n *ir.Node) (backend.Binding, error) {
+	result, initial, binding := normalized(n), kernel{perChannel: true}, backend.Binding{Strided: true}
 	if factors, terms := affine(n); factors != nil {
 		for _, values := range [][]float32{factors, terms} {
 			kept, err := s.Keep(unsafe.Slice((*byte)(unsafe.Pointer(&values[0])), 4*len(values)))
@@ -50,7 +50,7 @@ func prepareBatchNorm(s *gpu.Session, n *ir.Node) (device.Binding, error) {
 		binding.Absorbed = []int{1, 2, 3, 4}
 	}
 	initial.program = compile(activated(n, result), n.Out[0].DType())
-	binding.New = func() device.Kernel { k := initial; return &k }
+	binding.New = func() backend.Kernel { k := initial; return &k }
 	return binding, nil
 }
 

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"
 )
@@ -26,7 +26,7 @@ type kernel struct {
 	fault     param.Fault
 }
 
-func (k *kernel) Plan(c *device.Call) error {
+func (k *kernel) Plan(c *backend.Call) error {
 	if k.launches == nil {
 		k.strides, k.launches = make([][]int, len(c.In)+len(k.kept)), make([]launch, len(k.passes))
 		if k.checks {
@@ -53,7 +53,7 @@ func (k *kernel) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *kernel) broadcast(c *device.Call) {
+func (k *kernel) broadcast(c *backend.Call) {
 	rank := c.Out[0].Rank()
 	for i := range k.strides {
 		strides := dims.BroadcastStrides(k.strides[i], nil, nil, rank)
@@ -72,7 +72,7 @@ func (k *kernel) broadcast(c *device.Call) {
 }
 
 // arrange lays the output out as its readers wish, or else like the largest input.
-func (k *kernel) arrange(c *device.Call) {
+func (k *kernel) arrange(c *backend.Call) {
 	out := c.Out[0]
 	largest, most := 0, 1
 	for i, in := range c.In {
@@ -101,7 +101,7 @@ func (k *kernel) needsWideIndices(shape []int) bool {
 	return dims.Count(shape) > param.NarrowLimit
 }
 
-func (k *kernel) Run(c *device.Call) error {
+func (k *kernel) Run(c *backend.Call) error {
 	for i := range k.launches {
 		l, ports := &k.launches[i], k.passes[i].ports
 		for j, p := range ports {
@@ -121,7 +121,7 @@ func (k *kernel) Run(c *device.Call) error {
 	return nil
 }
 
-func (k *kernel) address(c *device.Call, p port) unsafe.Pointer {
+func (k *kernel) address(c *backend.Call, p port) unsafe.Pointer {
 	switch {
 	case p.role == outputPort:
 		return c.Out[0].Ptr()

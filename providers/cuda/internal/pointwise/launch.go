@@ -4,10 +4,10 @@ import (
 	"math/bits"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/strided"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/strided"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"
 )
@@ -44,7 +44,7 @@ type launch struct {
 	alignments [mostOperands]int
 	// spread lists the operands with too many axes, which copies first lay out as the output.
 	spread []int
-	copies []device.Copy
+	copies []backend.Copy
 }
 
 // The operands of a walk.

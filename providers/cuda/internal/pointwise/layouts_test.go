@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/dims"
-	mt "github.com/ortgo/ortgo/internal/modeltest"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/providers/cuda"
 	"github.com/ortgo/ortgo/providers/cuda/internal/cudatest"
 	"github.com/ortgo/ortgo/tensor"

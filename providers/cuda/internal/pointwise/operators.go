@@ -3,7 +3,7 @@ package pointwise
 import (
 	"math"
 
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/tensor"
 )
 

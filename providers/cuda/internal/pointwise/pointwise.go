@@ -10,9 +10,9 @@ import (
 	"embed"
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 )
@@ -40,9 +40,9 @@ func init() {
 	}
 }
 
-func prepare(_ *gpu.Session, n *ir.Node) (device.Binding, error) {
+func prepare(_ *gpu.Session, n *ir.Node) (backend.Binding, error) {
 	p := compile(expressionOf(n), n.Out[0].DType())
-	binding := device.Binding{Strided: true, New: func() device.Kernel { return &kernel{program: p} }}
+	binding := backend.Binding{Strided: true, New: func() backend.Kernel { return &kernel{program: p} }}
 	for i, in := range n.In {
 		if _, single := in.Scalar(); single {
 			binding.Absorbed = append(binding.Absorbed, i)

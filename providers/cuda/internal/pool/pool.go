@@ -6,11 +6,11 @@ package pool
 import (
 	"embed"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/window"
-	"github.com/ortgo/ortgo/internal/window/nodewindow"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/opspec/window"
+	"github.com/ortgo/ortgo/internal/opspec/window/nodewindow"
 	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"
@@ -56,7 +56,7 @@ type pooling struct {
 	channels int
 }
 
-func (k *pooling) Plan(c *device.Call) (err error) {
+func (k *pooling) Plan(c *backend.Call) (err error) {
 	x, p := c.In[0], &k.launch.Params
 	if k.axes, err = nodewindow.Axes(k.axes, c.Node, x.Dims[2:], c.Ints("kernel_shape"), false); err != nil {
 		return err
@@ -78,7 +78,7 @@ func (k *pooling) Plan(c *device.Call) (err error) {
 	return nil
 }
 
-func (k *pooling) Run(c *device.Call) error {
+func (k *pooling) Run(c *backend.Call) error {
 	l, p, y := &k.launch, &k.launch.Params, c.Out[0]
 	p.X, p.Y = param.Of(c.In[0]), param.Of(y)
 	var pack int

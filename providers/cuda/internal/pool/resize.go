@@ -5,11 +5,11 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/aligned"
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/resizing"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/aligned"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/opspec/resizing"
 	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"
@@ -49,7 +49,7 @@ type pass struct {
 	result                int
 }
 
-func (k *resizer) Plan(c *device.Call) error {
+func (k *resizer) Plan(c *backend.Call) error {
 	x := c.In[0]
 	k.axes, k.changed, k.passes, k.scratch = k.axes[:0], k.changed[:0], k.passes[:0], 0
 	if err := resizing.Each(&c.Call, func(a resizing.Axis) { k.axes = append(k.axes, a) }); err != nil {
@@ -90,7 +90,7 @@ func (k *resizer) reserve(bytes int) int {
 }
 
 // addPass takes one or two places in the order.
-func (k *resizer) addPass(c *device.Call, places []int, last bool) {
+func (k *resizer) addPass(c *backend.Call, places []int, last bool) {
 	p := pass{axes: [2]stretch{{In: 1, Out: param.NewDivider(1), Grown: 1}}, between: 1}
 	slices.Sort(places)
 	for i, place := range places {
@@ -133,7 +133,7 @@ func stretchOf(n *ir.Node, a resizing.Axis) stretch {
 	return s
 }
 
-func (k *resizer) Run(c *device.Call) error {
+func (k *resizer) Run(c *backend.Call) error {
 	q, l, p := gpu.QueueOf(c), &k.launch, &k.launch.Params
 	p.Y, l.Block[0] = param.Of(c.In[0]), poolThreads
 	for i := range k.passes {

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/ir"
-	mt "github.com/ortgo/ortgo/internal/modeltest"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/providers/cuda"
 	"github.com/ortgo/ortgo/providers/cuda/internal/cudatest"
 )

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	mt "github.com/ortgo/ortgo/internal/modeltest"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/providers/cuda"
 	"github.com/ortgo/ortgo/providers/cuda/internal/cudatest"
 )

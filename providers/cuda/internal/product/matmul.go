@@ -3,9 +3,9 @@ package product
 import (
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"
@@ -31,7 +31,7 @@ type matMul struct {
 	bias, residual int
 }
 
-func prepare(s *gpu.Session, n *ir.Node) (binding device.Binding, err error) {
+func prepare(s *gpu.Session, n *ir.Node) (binding backend.Binding, err error) {
 	shared := matMul{problem: Problem{Half: n.In[0].DType() == tensor.Float16, Alpha: 1}}
 	if shared.problem.Activation, _ = param.ActivationOf(n); n.Has("alpha") {
 		shared.problem.Alpha = n.Float("alpha")
@@ -41,7 +41,7 @@ func prepare(s *gpu.Session, n *ir.Node) (binding device.Binding, err error) {
 		shared.weights, err = KeepPacked(s, n.In[1], how, how.pack)
 		binding.Absorbed = []int{1}
 	}
-	binding.Strided, binding.New = true, func() device.Kernel { k := shared; return &k }
+	binding.Strided, binding.New = true, func() backend.Kernel { k := shared; return &k }
 	return binding, err
 }
 
@@ -54,14 +54,14 @@ func StrideFromEnd(o *ir.Operand, axis int) int {
 }
 
 // depthAxis counts from the last.
-func depthAxis(c *device.Call, input int) int {
+func depthAxis(c *backend.Call, input int) int {
 	if c.In[input].Rank() > 1 && c.Flag([2]string{"transA", "transB"}[input]) == (input == 0) {
 		return 1
 	}
 	return 0
 }
 
-func (k *matMul) Plan(c *device.Call) error {
+func (k *matMul) Plan(c *backend.Call) error {
 	k.problem.Depth.Size = c.In[0].Dims[c.In[0].Rank()-1-depthAxis(c, 0)]
 	if k.requireDepth(c, 0); k.weights == 0 {
 		k.requireDepth(c, 1)
@@ -77,7 +77,7 @@ func (k *matMul) Plan(c *device.Call) error {
 }
 
 // requireDepth has a factor copied if that lets the kernels load it in vectors.
-func (k *matMul) requireDepth(c *device.Call, input int) {
+func (k *matMul) requireDepth(c *backend.Call, input int) {
 	in, axis, vector := c.In[input], depthAxis(c, input), Vector(k.problem.Half)
 	fits := StrideFromEnd(in, axis) == 1
 	for other := range in.Rank() {
@@ -95,7 +95,7 @@ func (k *matMul) requireDepth(c *device.Call, input int) {
 	c.Require(input, order)
 }
 
-func (k *matMul) castAddends(c *device.Call) {
+func (k *matMul) castAddends(c *backend.Call) {
 	k.bias, k.residual = 0, 0
 	for i := len(c.In) - 1; i >= 2; i-- {
 		switch in := c.In[i]; {
@@ -109,7 +109,7 @@ func (k *matMul) castAddends(c *device.Call) {
 	k.problem.HasBias, k.problem.HasResidual = k.bias != 0, k.residual != 0
 }
 
-func addend(c *device.Call, input int) *ir.Operand {
+func addend(c *backend.Call, input int) *ir.Operand {
 	if input == 0 {
 		return nil
 	}
@@ -117,7 +117,7 @@ func addend(c *device.Call, input int) *ir.Operand {
 }
 
 // describe goes through the axes of a product of matrices from the last. Y lacks the one that a vector lacks.
-func (k *matMul) describe(c *device.Call) {
+func (k *matMul) describe(c *backend.Call) {
 	p, a, b, y := &k.problem, c.In[0], c.In[1], c.Out[0]
 	next := 0
 	take := func(present bool, strideA, strideB int) Axis {
@@ -145,7 +145,7 @@ func (k *matMul) describe(c *device.Call) {
 	p.Fold()
 }
 
-func (k *matMul) Run(c *device.Call) error {
+func (k *matMul) Run(c *backend.Call) error {
 	o := Operands{
 		A: param.Of(c.In[0]), B: k.weights, Y: param.Of(c.Out[0]),
 		Bias: param.Of(addend(c, k.bias)), Residual: param.Of(addend(c, k.residual)),

@@ -6,7 +6,7 @@ package product
 import (
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/window"
+	"github.com/ortgo/ortgo/internal/opspec/window"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"
 )
 

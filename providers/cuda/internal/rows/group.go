@@ -3,10 +3,10 @@ package rows
 import (
 	"cmp"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"
@@ -33,7 +33,7 @@ type groupNorm struct {
 	partials, affine int
 }
 
-func (k *groupNorm) Plan(c *device.Call) error {
+func (k *groupNorm) Plan(c *backend.Call) error {
 	x, p := c.In[0], &k.pixels.Params
 	if k.temp = dims.ChannelsLast(k.temp, x.Rank()); x.Strides[1] == 1 {
 		c.Require(0, k.temp)
@@ -61,7 +61,7 @@ func (k *groupNorm) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *groupNorm) Run(c *device.Call) error {
+func (k *groupNorm) Run(c *backend.Call) error {
 	if err := k.point(c); err != nil {
 		return err
 	}

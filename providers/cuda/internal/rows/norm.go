@@ -3,8 +3,8 @@ package rows
 import (
 	"strings"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 )
@@ -31,7 +31,7 @@ type layerNorm struct {
 	launch gpu.Launch[normParams]
 }
 
-func (k *layerNorm) Plan(c *device.Call) error {
+func (k *layerNorm) Plan(c *backend.Call) error {
 	p := &k.launch.Params
 	p.Epsilon, p.RMS = c.Float("epsilon"), c.Flag("rms")
 	if k.along(c, c.Ints("axes")...); !c.Has("axes") {
@@ -48,7 +48,7 @@ func (k *layerNorm) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *layerNorm) Run(c *device.Call) error {
+func (k *layerNorm) Run(c *backend.Call) error {
 	return runTransform(c, &k.walk, norms, &k.launch, &k.launch.Params.Lines)
 }
 
@@ -57,7 +57,7 @@ type softmax struct {
 	launch gpu.Launch[softmaxParams]
 }
 
-func (k *softmax) Plan(c *device.Call) error {
+func (k *softmax) Plan(c *backend.Call) error {
 	p := &k.launch.Params
 	p.Log = strings.HasSuffix(c.Op, "LogSoftmax")
 	if k.along(c, c.Int("axis")); strings.HasPrefix(c.Op, schema.Internal) {
@@ -70,6 +70,6 @@ func (k *softmax) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *softmax) Run(c *device.Call) error {
+func (k *softmax) Run(c *backend.Call) error {
 	return runTransform(c, &k.walk, softmaxes, &k.launch, &k.launch.Params.Lines)
 }

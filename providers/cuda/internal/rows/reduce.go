@@ -3,7 +3,7 @@ package rows
 import (
 	"strings"
 
-	"github.com/ortgo/ortgo/internal/device"
+	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 )
@@ -66,7 +66,7 @@ const (
 )
 
 // split shares each line among the blocks along the grid's second axis, and returns the length of a part.
-func split[P any](c *device.Call, l *gpu.Launch[P], lines lineSet) int64 {
+func split[P any](c *backend.Call, l *gpu.Launch[P], lines lineSet) int64 {
 	share, parts := int(lines.Length>>(lines.High-lines.Low)), 1
 	if share >= shortestSplitShare {
 		parts = min(gpu.QueueOf(c).Multiprocessors*busyThreads/(l.Grid[0]*l.Block[0]), share/sharedShare)
@@ -76,7 +76,7 @@ func split[P any](c *device.Call, l *gpu.Launch[P], lines lineSet) int64 {
 	return int64(gpu.Blocks(int(lines.Length), parts))
 }
 
-func (k *reducer) chooseAxes(c *device.Call) {
+func (k *reducer) chooseAxes(c *backend.Call) {
 	switch {
 	case strings.HasPrefix(c.Op, "Global"):
 		k.from(c, 2)
@@ -90,7 +90,7 @@ func (k *reducer) chooseAxes(c *device.Call) {
 	}
 }
 
-func (k *reducer) Plan(c *device.Call) error {
+func (k *reducer) Plan(c *backend.Call) error {
 	k.chooseAxes(c)
 	k.begin(c, c.In[0].Dims)
 	k.input(c, &k.launch.Params.X, c.In[0])
@@ -99,7 +99,7 @@ func (k *reducer) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *reducer) plan(c *device.Call, r reduction) {
+func (k *reducer) plan(c *backend.Call, r reduction) {
 	l, p, length := &k.launch, &k.launch.Params, k.sizes[1]
 	l.Kernel, p.Term, p.Ending, p.Last, p.Terms = r.kernel, r.term, r.ending, c.Flag("select_last_index"), int64(length)
 	p.Lines = teams(l, k.sizes, sharedShare)
@@ -112,7 +112,7 @@ func (k *reducer) plan(c *device.Call, r reduction) {
 	}
 }
 
-func (k *reducer) Run(c *device.Call) error {
+func (k *reducer) Run(c *backend.Call) error {
 	if err := k.point(c); err != nil {
 		return err
 	}

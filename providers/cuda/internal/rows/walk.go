@@ -9,10 +9,10 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/aligned"
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/aligned"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"
 	"github.com/ortgo/ortgo/tensor"
@@ -32,7 +32,7 @@ type walk struct {
 	groups  [3][]int
 	sizes   [3]int
 	members []member
-	copies  []device.Copy
+	copies  []backend.Copy
 	staged  int
 	scratch int
 
@@ -44,12 +44,12 @@ type member struct {
 	strand  *strand
 	operand *ir.Operand
 	whole   bool
-	copy    device.Copy
+	copy    backend.Copy
 	offset  int
 }
 
 // along chooses axes of the first input, which may count from the end.
-func (w *walk) along(c *device.Call, axes ...int) {
+func (w *walk) along(c *backend.Call, axes ...int) {
 	w.axes = w.axes[:0]
 	for _, axis := range axes {
 		w.axes = append(w.axes, dims.ClampAxis(axis, c.In[0].Rank()))
@@ -57,7 +57,7 @@ func (w *walk) along(c *device.Call, axes ...int) {
 }
 
 // from chooses an axis and all that follow it.
-func (w *walk) from(c *device.Call, first int) {
+func (w *walk) from(c *backend.Call, first int) {
 	w.axes = w.axes[:0]
 	for axis := dims.ClampAxis(first, c.In[0].Rank()); axis < c.In[0].Rank(); axis++ {
 		w.axes = append(w.axes, axis)
@@ -67,7 +67,7 @@ func (w *walk) from(c *device.Call, first int) {
 func (w *walk) runsAlong(axis int) bool { return slices.Contains(w.axes, axis) }
 
 // begin takes a shape that the first input broadcasts to.
-func (w *walk) begin(c *device.Call, shape []int) {
+func (w *walk) begin(c *backend.Call, shape []int) {
 	x := c.In[0]
 	for i := range w.axes {
 		w.axes[i] += len(shape) - x.Rank()
@@ -123,7 +123,7 @@ func (w *walk) packed(o *ir.Operand, length int) strand {
 	return strand{Outer: int64(length * w.sizes[2]), Along: int64(w.sizes[2]), Inner: 1, Half: o.DType == tensor.Float16}
 }
 
-func (w *walk) input(c *device.Call, s *strand, o *ir.Operand) {
+func (w *walk) input(c *backend.Call, s *strand, o *ir.Operand) {
 	if o == nil {
 		return
 	}
@@ -148,7 +148,7 @@ func (w *walk) input(c *device.Call, s *strand, o *ir.Operand) {
 }
 
 // reserve returns an offset in the scratch memory.
-func (w *walk) reserve(c *device.Call, bytes int) int {
+func (w *walk) reserve(c *backend.Call, bytes int) int {
 	offset := w.scratch
 	w.scratch += aligned.Up(bytes)
 	c.ReserveScratch(w.scratch)
@@ -156,7 +156,7 @@ func (w *walk) reserve(c *device.Call, bytes int) int {
 }
 
 // output lays an output out like the first input. Unless it is whole, it has one element for each line.
-func (w *walk) output(c *device.Call, s *strand, index int, whole bool) {
+func (w *walk) output(c *backend.Call, s *strand, index int, whole bool) {
 	o := c.Out[index]
 	if o == nil {
 		return
@@ -179,7 +179,7 @@ func (w *walk) output(c *device.Call, s *strand, index int, whole bool) {
 }
 
 // point fills in the addresses, and makes the copies.
-func (w *walk) point(c *device.Call) error {
+func (w *walk) point(c *backend.Call) error {
 	for _, m := range w.members {
 		if m.strand.Data = param.Of(m.operand); m.copy != nil {
 			m.strand.Data = gpu.Scratch(c).Add(m.offset)
@@ -229,7 +229,7 @@ func teams[P any](l *gpu.Launch[P], sizes [3]int, share int) lineSet {
 // transform is a kernel that turns each line into another.
 type transform struct{ held, any *gpu.Kernel }
 
-func runTransform[P any](c *device.Call, w *walk, kernels transform, l *gpu.Launch[P], lines *lineSet) error {
+func runTransform[P any](c *backend.Call, w *walk, kernels transform, l *gpu.Launch[P], lines *lineSet) error {
 	if err := w.point(c); err != nil {
 		return err
 	}
@@ -242,7 +242,7 @@ func runTransform[P any](c *device.Call, w *walk, kernels transform, l *gpu.Laun
 }
 
 // overwrite lets the first output take the first input's memory, unless another input might be read from there.
-func overwrite(c *device.Call) {
+func overwrite(c *backend.Call) {
 	x := c.In[0]
 	if x.DType == c.Out[0].DType && !slices.ContainsFunc(c.In[1:], func(o *ir.Operand) bool { return o != nil && o.Buffer == x.Buffer }) {
 		c.InPlace(0, 0)

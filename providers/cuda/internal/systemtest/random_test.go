@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/ortgo/ortgo/internal/device"
-	mt "github.com/ortgo/ortgo/internal/modeltest"
-	"github.com/ortgo/ortgo/internal/randomgraph"
+	"github.com/ortgo/ortgo/internal/backend"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
+	"github.com/ortgo/ortgo/internal/testing/randomgraph"
 	"github.com/ortgo/ortgo/providers/cuda"
 	"github.com/ortgo/ortgo/providers/cuda/internal/cudatest"
 	"github.com/ortgo/ortgo/tensor"
@@ -25,8 +25,8 @@ func TestRandomGraphsGiveTheCPUsAnswers(t *testing.T) {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			c, devices := randomgraph.Generate(seed), cudatest.Devices()
 			want := mt.Must(c.Try(t))
-			device.Poison.Store(true)
-			defer device.Poison.Store(false)
+			backend.Poison.Store(true)
+			defer backend.Poison.Store(false)
 			for _, precision := range []cuda.Precision{cuda.Float32, cuda.Float16} {
 				setup := cudatest.Setup{Precision: precision, Libraries: seed%3 == 0}
 				got, err := setup.Open(t, c, devices[seed%uint64(len(devices))]).Run(t.Context(), c.Values())

@@ -4,18 +4,18 @@ package axes
 import (
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/lines"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/lines"
 	"github.com/ortgo/ortgo/tensor"
 )
 
 // walker is the kernel of an operator that is a lines.Kernel. Its arrange function describes the operands.
 type walker struct {
 	kernel  lines.Kernel
-	arrange func(k *walker, c *device.Call)
+	arrange func(k *walker, c *backend.Call)
 
 	walk                 lines.Walk
 	operands             []placed
@@ -37,25 +37,25 @@ func floats(single, double maker) makers {
 	return makers{tensor.Float32: single, tensor.Float64: double}
 }
 
-func register(op string, arrange func(*walker, *device.Call), byType makers) {
+func register(op string, arrange func(*walker, *backend.Call), byType makers) {
 	prepares := map[tensor.DType]bind.Prepare{}
 	for dtype, newKernel := range byType {
-		prepares[dtype] = func(n *ir.Node) (device.Binding, error) {
+		prepares[dtype] = func(n *ir.Node) (backend.Binding, error) {
 			kernel := newKernel(n)
-			return device.Binding{Strided: true, New: func() device.Kernel { return &walker{kernel: kernel, arrange: arrange} }}, nil
+			return backend.Binding{Strided: true, New: func() backend.Kernel { return &walker{kernel: kernel, arrange: arrange} }}, nil
 		}
 	}
 	bind.Register(op, bind.HalvesAsFloat32, bind.ByType(0, prepares))
 }
 
-func (k *walker) Plan(c *device.Call) error {
+func (k *walker) Plan(c *backend.Call) error {
 	k.operands, k.axes = k.operands[:0], k.axes[:0]
 	k.arrange(k, c)
 	k.walk.Plan(c.Team, k.kernel)
 	return nil
 }
 
-func (k *walker) Run(c *device.Call) error {
+func (k *walker) Run(c *backend.Call) error {
 	for _, p := range k.operands {
 		operands := c.In
 		if p.output {
@@ -68,21 +68,21 @@ func (k *walker) Run(c *device.Call) error {
 }
 
 // along adds axes of the first input, which may count from the end.
-func (k *walker) along(c *device.Call, axes ...int) {
+func (k *walker) along(c *backend.Call, axes ...int) {
 	for _, axis := range axes {
 		k.axes = append(k.axes, dims.ClampAxis(axis, c.In[0].Rank()))
 	}
 }
 
 // from adds an axis and all that follow it.
-func (k *walker) from(c *device.Call, first int) {
+func (k *walker) from(c *backend.Call, first int) {
 	for axis := dims.ClampAxis(first, c.In[0].Rank()); axis < c.In[0].Rank(); axis++ {
 		k.axes = append(k.axes, axis)
 	}
 }
 
 // begin starts the walk over a shape that the first input broadcasts to.
-func (k *walker) begin(c *device.Call, shape []int) {
+func (k *walker) begin(c *backend.Call, shape []int) {
 	for i := range k.axes {
 		k.axes[i] += len(shape) - c.In[0].Rank()
 	}
@@ -91,7 +91,7 @@ func (k *walker) begin(c *device.Call, shape []int) {
 	k.order = dims.Order(k.order, shape, k.strides)
 }
 
-func (k *walker) input(c *device.Call, role, index, rank int) {
+func (k *walker) input(c *backend.Call, role, index, rank int) {
 	if o := c.In[index]; o != nil {
 		k.strides = dims.BroadcastStrides(k.strides, o.Dims, o.Strides, rank)
 		k.walk.Input(role, o.DType.Size(), k.strides)
@@ -103,7 +103,7 @@ func (k *walker) input(c *device.Call, role, index, rank int) {
 const whole = -1
 
 // output lays an output out in the first input's order, unless it lacks the axes that were reduced.
-func (k *walker) output(c *device.Call, role, index, length int) {
+func (k *walker) output(c *backend.Call, role, index, length int) {
 	o := c.Out[index]
 	if o == nil {
 		return
@@ -128,19 +128,19 @@ func (k *walker) output(c *device.Call, role, index, length int) {
 }
 
 // transform arranges an operator that turns each line into another.
-func (k *walker) transform(c *device.Call) {
+func (k *walker) transform(c *backend.Call) {
 	k.begin(c, c.In[0].Dims)
 	k.output(c, lines.Y, 0, whole)
 	c.InPlace(0, 0)
 }
 
-func alongAxis(k *walker, c *device.Call) {
+func alongAxis(k *walker, c *backend.Call) {
 	k.along(c, c.Int("axis"))
 	k.transform(c)
 }
 
 // everyAxisIfNone applies the usual meaning of an empty list.
-func (k *walker) everyAxisIfNone(c *device.Call) {
+func (k *walker) everyAxisIfNone(c *backend.Call) {
 	if len(k.axes) == 0 {
 		k.from(c, 0)
 	}

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/channels"
-	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/channels"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -25,13 +25,13 @@ func init() {
 	}
 }
 
-func prepareChannelNorm[F vmath.Float](n *ir.Node) (device.Binding, error) {
+func prepareChannelNorm[F vmath.Float](n *ir.Node) (backend.Binding, error) {
 	initial := channelNorm[F]{
 		epsilon: float64(n.Float("epsilon")), groups: n.Int("num_groups"), batch: strings.HasSuffix(n.Op, "BatchNormalization"),
 		constant: !slices.ContainsFunc(n.In[1:], func(v *ir.Value) bool { return !v.IsConst() }),
 	}
 	initial.images.Activation = bind.Activation(ir.Attr[ir.Activation](n, "activation"))
-	return device.Binding{Strided: true, New: func() device.Kernel { k := initial; return &k }}, nil
+	return backend.Binding{Strided: true, New: func() backend.Kernel { k := initial; return &k }}, nil
 }
 
 type channelNorm[F vmath.Float] struct {
@@ -45,7 +45,7 @@ type channelNorm[F vmath.Float] struct {
 	set               bool // images has its parameters
 }
 
-func (k *channelNorm[F]) Plan(c *device.Call) error {
+func (k *channelNorm[F]) Plan(c *backend.Call) error {
 	x := c.In[0]
 	k.samples, k.channels, k.set = x.Dims[0], 1, false
 	if x.Rank() > 1 {
@@ -66,7 +66,7 @@ func (k *channelNorm[F]) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *channelNorm[F]) Run(c *device.Call) error {
+func (k *channelNorm[F]) Run(c *backend.Call) error {
 	x := ir.Data[F](c.In[0])
 	if !k.batch {
 		k.images.Measure(c.Team, x)
@@ -79,7 +79,7 @@ func (k *channelNorm[F]) Run(c *device.Call) error {
 	return nil
 }
 
-func (k *channelNorm[F]) setGiven(c *device.Call) {
+func (k *channelNorm[F]) setGiven(c *backend.Call) {
 	for channel := range k.channels {
 		c.Team.PollAt(channel)
 		factor := c.In[1].Float(channel) / math.Sqrt(c.In[4].Float(channel)+k.epsilon)
@@ -89,7 +89,7 @@ func (k *channelNorm[F]) setGiven(c *device.Call) {
 	}
 }
 
-func (k *channelNorm[F]) setMeasured(c *device.Call) {
+func (k *channelNorm[F]) setMeasured(c *backend.Call) {
 	size, perParameter := k.channels/cmp.Or(k.groups, k.channels), k.channels/c.In[1].Count()
 	for sample := range k.samples {
 		for first := 0; first < k.channels; first += size {

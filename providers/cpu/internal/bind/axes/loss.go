@@ -3,11 +3,11 @@ package axes
 import (
 	"fmt"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -17,7 +17,7 @@ func init() {
 	}))
 }
 
-func likelihoodLoss[F vmath.Float](c *device.Call) error {
+func likelihoodLoss[F vmath.Float](c *backend.Call) error {
 	scores, weights, out := ir.Data[F](c.In[0]), ir.Data[F](c.In[2]), ir.Data[F](c.Out[0])
 	classes, inner := c.In[0].Dims[1], dims.Count(c.In[0].Dims[2:])
 	ignored, ignores := c.Attrs["ignore_index"].(int64)

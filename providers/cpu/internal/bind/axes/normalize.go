@@ -3,11 +3,11 @@ package axes
 import (
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
-	"github.com/ortgo/ortgo/providers/cpu/internal/lines"
-	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/lines"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
 func init() {
@@ -17,18 +17,18 @@ func init() {
 		"Hardmax":    floats(hardmax[float32], hardmax[float64]),
 	} {
 		register(op, alongAxis, kernels)
-		register(schema.Internal+"Flat"+op, func(k *walker, c *device.Call) {
+		register(schema.Internal+"Flat"+op, func(k *walker, c *backend.Call) {
 			k.from(c, c.Int("axis"))
 			k.transform(c)
 		}, kernels)
 	}
 	register(schema.Internal+"LayerNorm", arrangeLayerNorm, floats(layerNorm[float32], layerNorm[float64]))
 	register("LpNormalization", alongAxis, floats(unitLength[float32], unitLength[float64]))
-	register("LRN", func(k *walker, c *device.Call) {
+	register("LRN", func(k *walker, c *backend.Call) {
 		k.along(c, 1)
 		k.transform(c)
 	}, floats(localResponse[float32], localResponse[float64]))
-	register("MeanVarianceNormalization", func(k *walker, c *device.Call) {
+	register("MeanVarianceNormalization", func(k *walker, c *backend.Call) {
 		k.along(c, c.Ints("axes")...)
 		k.everyAxisIfNone(c)
 		k.transform(c)
@@ -53,7 +53,7 @@ func layerNorm[F vmath.Float](n *ir.Node) lines.Kernel {
 	return &lines.Norm[F]{Epsilon: F(n.Float("epsilon")), RMS: n.Flag("rms"), Skip: n.In[3] != nil}
 }
 
-func arrangeLayerNorm(k *walker, c *device.Call) {
+func arrangeLayerNorm(k *walker, c *backend.Call) {
 	if k.along(c, c.Ints("axes")...); !c.Has("axes") {
 		k.from(c, c.Int("axis"))
 	}

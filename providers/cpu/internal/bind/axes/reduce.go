@@ -3,10 +3,10 @@ package axes
 import (
 	"math"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/providers/cpu/internal/lines"
-	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/lines"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -62,7 +62,7 @@ func cumulate[T lines.Number](n *ir.Node) lines.Kernel {
 	return &lines.Cumulate[T]{Product: n.Op == "CumProd", Exclusive: n.Flag("exclusive"), Reverse: n.Flag("reverse")}
 }
 
-func arrangeReduction(k *walker, c *device.Call) {
+func arrangeReduction(k *walker, c *backend.Call) {
 	c.Temp[0] = c.In[1].Ints(c.Temp[0])
 	if k.along(c, c.Temp[0]...); !c.Flag("noop_with_empty_axes") {
 		k.everyAxisIfNone(c)
@@ -71,20 +71,20 @@ func arrangeReduction(k *walker, c *device.Call) {
 	k.output(c, lines.Y, 0, 1)
 }
 
-func arrangeExtreme(k *walker, c *device.Call) {
+func arrangeExtreme(k *walker, c *backend.Call) {
 	k.along(c, c.Int("axis"))
 	k.begin(c, c.In[0].Dims)
 	k.output(c, lines.Y, 0, 1)
 }
 
-func arrangeTop(k *walker, c *device.Call) {
+func arrangeTop(k *walker, c *backend.Call) {
 	k.along(c, c.Int("axis"))
 	k.begin(c, c.In[0].Dims)
 	k.output(c, lines.Y, 0, c.Out[0].Dims[k.axes[0]])
 	k.output(c, lines.Indices, 1, c.Out[0].Dims[k.axes[0]])
 }
 
-func arrangeCumulative(k *walker, c *device.Call) {
+func arrangeCumulative(k *walker, c *backend.Call) {
 	k.along(c, c.In[1].Int(0))
 	k.transform(c)
 }

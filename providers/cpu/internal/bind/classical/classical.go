@@ -4,13 +4,13 @@ package classical
 import (
 	"math"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
-	"github.com/ortgo/ortgo/internal/trees"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
+	"github.com/ortgo/ortgo/internal/opspec/trees"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/forest"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/forest"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -35,15 +35,15 @@ func init() {
 
 type rows struct{ strides []int }
 
-func (k *rows) Plan(c *device.Call) error {
+func (k *rows) Plan(c *backend.Call) error {
 	k.strides, _ = dims.Restride(k.strides, c.In[0].Dims, c.In[0].Strides, c.Out[0].Dims) // a unit axis is always free
 	c.View(0, 0, k.strides, 0)
 	return nil
 }
 
-func (*rows) Run(*device.Call) error { return nil }
+func (*rows) Run(*backend.Call) error { return nil }
 
-func probit(c *device.Call) error {
+func probit(c *backend.Call) error {
 	out := ir.Data[float64](c.Out[0])
 	for i, p := range ir.Data[float64](c.In[0]) {
 		c.Team.PollAt(i)
@@ -57,16 +57,16 @@ type ensemble[T forest.Float] struct {
 	plan   forest.Plan[T]
 }
 
-func prepareForest[T forest.Float](n *ir.Node) (device.Binding, error) {
+func prepareForest[T forest.Float](n *ir.Node) (backend.Binding, error) {
 	compiled, err := forest.Compile[T](ir.Attr[*trees.Ensemble](n, "trees"))
-	return device.Binding{New: func() device.Kernel { return &ensemble[T]{forest: compiled} }}, err
+	return backend.Binding{New: func() backend.Kernel { return &ensemble[T]{forest: compiled} }}, err
 }
 
-func (k *ensemble[T]) Plan(c *device.Call) error {
+func (k *ensemble[T]) Plan(c *backend.Call) error {
 	return k.plan.Reset(k.forest, c.Team, c.In[0].Dims[0], c.In[0].Dims[1])
 }
 
-func (k *ensemble[T]) Run(c *device.Call) error {
+func (k *ensemble[T]) Run(c *backend.Call) error {
 	k.plan.Run(ir.Data[T](c.Out[0]), ir.Data[T](c.In[0]))
 	return nil
 }

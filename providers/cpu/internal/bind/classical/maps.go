@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/tensor"
 )
 
-func prepareLookup(n *ir.Node) (device.Binding, error) {
+func prepareLookup(n *ir.Node) (backend.Binding, error) {
 	n.In[1].Afford(limit.MapBytes(n.In[1].Const.Shape().Len()))
 	var run bind.Func
 	switch keys, strict := n.In[1], n.Flag("strict"); keys.DType() {
@@ -23,7 +23,7 @@ func prepareLookup(n *ir.Node) (device.Binding, error) {
 	default:
 		run = lookUp(ir.ConstData[float64](keys), strict)
 	}
-	return device.Binding{New: func() device.Kernel { return run }, Absorbed: []int{1}}, nil
+	return backend.Binding{New: func() backend.Kernel { return run }, Absorbed: []int{1}}, nil
 }
 
 // lookUp lets the last of equal keys win, and any NaN match a key that is NaN.
@@ -38,7 +38,7 @@ func lookUp[K cmp.Ordered](keys []K, strict bool) bind.Func {
 			places[key] = int64(i)
 		}
 	}
-	return func(c *device.Call) error {
+	return func(c *backend.Call) error {
 		out := ir.Data[int64](c.Out[0])
 		for i, key := range ir.Data[K](c.In[0]) {
 			c.Team.PollAt(i)
@@ -56,14 +56,14 @@ func lookUp[K cmp.Ordered](keys []K, strict bool) bind.Func {
 	}
 }
 
-func zipMap(c *device.Call) error {
+func zipMap(c *backend.Call) error {
 	if labels := c.Texts("classlabels_strings"); len(labels) > 0 {
 		return zipRows(c, labels)
 	}
 	return zipRows(c, ir.Attr[[]int64](c.Node, "classlabels_int64s"))
 }
 
-func zipRows[K int64 | string](c *device.Call, labels []K) error {
+func zipRows[K int64 | string](c *backend.Call, labels []K) error {
 	in := c.In[0]
 	if in.Rank() < 1 || in.Rank() > 2 || in.Dims[in.Rank()-1] != len(labels) {
 		return fmt.Errorf("the input must be rows with a value for each of %d labels", len(labels))
@@ -89,29 +89,29 @@ type mapValue interface {
 	int64 | float32 | float64 | string
 }
 
-func prepareDictVectorizer(n *ir.Node) (device.Binding, error) {
+func prepareDictVectorizer(n *ir.Node) (backend.Binding, error) {
 	if n.In[0].Type.DType == tensor.String {
 		return vectorizerFor(n, n.Texts("string_vocabulary"))
 	}
 	return vectorizerFor(n, ir.Attr[[]int64](n, "int64_vocabulary"))
 }
 
-func vectorizerFor[K int64 | string](n *ir.Node, vocabulary []K) (device.Binding, error) {
+func vectorizerFor[K int64 | string](n *ir.Node, vocabulary []K) (backend.Binding, error) {
 	return byValueType(n, map[tensor.DType]bind.Prepare{
 		tensor.Int64: vectorizer[K, int64](vocabulary), tensor.String: vectorizer[K, string](vocabulary),
 		tensor.Float32: vectorizer[K, float32](vocabulary), tensor.Float64: vectorizer[K, float64](vocabulary),
 	})
 }
 
-func byValueType(n *ir.Node, kernels map[tensor.DType]bind.Prepare) (device.Binding, error) {
+func byValueType(n *ir.Node, kernels map[tensor.DType]bind.Prepare) (backend.Binding, error) {
 	if prepare := kernels[n.Out[0].DType()]; prepare != nil {
 		return prepare(n)
 	}
-	return device.Binding{}, fmt.Errorf("there is no kernel for a %v", n.In[0].Type)
+	return backend.Binding{}, fmt.Errorf("there is no kernel for a %v", n.In[0].Type)
 }
 
 func vectorizer[K int64 | string, V mapValue](vocabulary []K) bind.Prepare {
-	return bind.Simple(func(c *device.Call) error {
+	return bind.Simple(func(c *backend.Call) error {
 		given, out := c.In[0].Object.(tensor.Map[K, V]), ir.Data[V](c.Out[0])
 		for i, key := range vocabulary {
 			out[i] = given[key]
@@ -120,7 +120,7 @@ func vectorizer[K int64 | string, V mapValue](vocabulary []K) bind.Prepare {
 	})
 }
 
-func prepareMapValues(n *ir.Node) (device.Binding, error) {
+func prepareMapValues(n *ir.Node) (backend.Binding, error) {
 	return byValueType(n, map[tensor.DType]bind.Prepare{tensor.Float32: bind.Dense[mapValues[float32]], tensor.String: bind.Dense[mapValues[string]]})
 }
 
@@ -129,9 +129,9 @@ type mapValues[V float32 | string] struct {
 	shape [2]int
 }
 
-func (*mapValues[V]) Plan(*device.Call) error { return nil }
+func (*mapValues[V]) Plan(*backend.Call) error { return nil }
 
-func (k *mapValues[V]) Run(c *device.Call) error {
+func (k *mapValues[V]) Run(c *backend.Call) error {
 	given, sparse := c.In[0].Object.(tensor.Map[int64, V]), c.Has("length")
 	if k.shape = [2]int{1, len(given)}; sparse {
 		k.shape[1] = c.Int("length")

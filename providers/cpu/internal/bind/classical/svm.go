@@ -3,23 +3,23 @@ package classical
 import (
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
-	"github.com/ortgo/ortgo/providers/cpu/internal/svm"
-	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/svm"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
 // distances subtracts before it squares: expanding the square would cancel for rows that are close.
 // It reads the second matrix by columns, so that its runs are long however few the features are.
-type distances[T vmath.Float] struct{ call *device.Call }
+type distances[T vmath.Float] struct{ call *backend.Call }
 
 // distanceRun is how many distances are summed at once, in the first-level cache.
 const distanceRun = 1024
 
 var byColumns = []int{1, 0}
 
-func (k *distances[T]) Plan(c *device.Call) error {
+func (k *distances[T]) Plan(c *backend.Call) error {
 	c.Require(0, nil)
 	c.Require(1, byColumns)
 	c.Team.Reserve(distanceRun * c.Out[0].DType.Size())
@@ -27,7 +27,7 @@ func (k *distances[T]) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *distances[T]) Run(c *device.Call) error {
+func (k *distances[T]) Run(c *backend.Call) error {
 	c.Team.Split(k, c.Out[0].Dims[0], 0.15*float64(c.Out[0].Count())*float64(c.In[0].Dims[1]))
 	return nil
 }
@@ -52,11 +52,11 @@ func (k *distances[T]) DoRange(first, end, seat int) {
 
 type oneAgainstOne struct {
 	*svm.Classifier
-	call *device.Call
+	call *backend.Call
 	work []svm.Work // for each seat
 }
 
-func prepareOneAgainstOne(n *ir.Node) (device.Binding, error) {
+func prepareOneAgainstOne(n *ir.Node) (backend.Binding, error) {
 	model := &svm.Classifier{
 		Starts: []int{0}, Coefficients: n.Floats("coefficients"),
 		Intercepts: n.Floats("rho"), Slopes: n.Floats("prob_a"), Offsets: n.Floats("prob_b"),
@@ -64,10 +64,10 @@ func prepareOneAgainstOne(n *ir.Node) (device.Binding, error) {
 	for class, count := range n.Ints("vectors_per_class") {
 		model.Starts = append(model.Starts, model.Starts[class]+count)
 	}
-	return device.Binding{New: func() device.Kernel { return &oneAgainstOne{Classifier: model} }}, nil
+	return backend.Binding{New: func() backend.Kernel { return &oneAgainstOne{Classifier: model} }}, nil
 }
 
-func (k *oneAgainstOne) Plan(c *device.Call) error {
+func (k *oneAgainstOne) Plan(c *backend.Call) error {
 	if err := c.Hold(limit.Product(c.Team.Size(), len(k.Intercepts)+2*len(k.Starts), 24)); err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (k *oneAgainstOne) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *oneAgainstOne) Run(c *device.Call) error {
+func (k *oneAgainstOne) Run(c *backend.Call) error {
 	rows := c.In[0].Dims[0]
 	c.Team.Split(k, rows, float64(rows)*float64(len(k.Coefficients)/8+20*len(k.Intercepts)+100*len(k.Slopes)))
 	return nil

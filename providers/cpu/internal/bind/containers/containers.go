@@ -6,10 +6,10 @@ import (
 	"errors"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/assemble"
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/backend/assemble"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -35,10 +35,10 @@ func init() {
 // unplanned is embedded by kernels that have nothing to do until they run.
 type unplanned struct{}
 
-func (unplanned) Plan(*device.Call) error { return nil }
+func (unplanned) Plan(*backend.Call) error { return nil }
 
 // capture returns an operand as a value that a container can own.
-func capture(c *device.Call, o *ir.Operand) (tensor.Value, error) {
+func capture(c *backend.Call, o *ir.Operand) (tensor.Value, error) {
 	if o.DType == tensor.Undefined {
 		return o.Object, nil
 	}
@@ -49,7 +49,7 @@ func capture(c *device.Call, o *ir.Operand) (tensor.Value, error) {
 }
 
 // release makes a container's element the node's output.
-func release(c *device.Call, element tensor.Value) error {
+func release(c *backend.Call, element tensor.Value) error {
 	t, ok := element.(*tensor.Tensor)
 	if !ok {
 		c.Out[0].Object = element
@@ -68,7 +68,7 @@ func sizesOf(t *tensor.Tensor) []int { return ir.Header(t).Shape.Dims() }
 const piece = 1 << 16
 
 // copyRun copies consecutive elements to the output.
-func copyRun(c *device.Call, to int, t *tensor.Tensor, from, count int) {
+func copyRun(c *backend.Call, to int, t *tensor.Tensor, from, count int) {
 	for ; count > piece; to, from, count = to+piece, from+piece, count-piece {
 		copyPiece(c.Out[0], to, t, from, piece)
 		c.Team.Poll()
@@ -89,7 +89,7 @@ func copyPiece(out *ir.Operand, to int, t *tensor.Tensor, from, count int) {
 	}
 }
 
-func optional(c *device.Call) (err error) {
+func optional(c *backend.Call) (err error) {
 	var result tensor.Optional
 	if c.In[0] != nil {
 		result.Value, err = capture(c, c.In[0])
@@ -106,12 +106,12 @@ func contentOf(o *ir.Operand) tensor.Value {
 	return o.Object
 }
 
-func hasElement(c *device.Call) error {
+func hasElement(c *backend.Call) error {
 	ir.Data[bool](c.Out[0])[0] = contentOf(c.In[0]) != nil
 	return nil
 }
 
-func getElement(c *device.Call) error {
+func getElement(c *backend.Call) error {
 	content := contentOf(c.In[0])
 	if content == nil {
 		return errors.New("the optional is empty")

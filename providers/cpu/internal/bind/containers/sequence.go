@@ -6,15 +6,15 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/assemble"
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/backend/assemble"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/tensor"
 )
 
-func sequenceOf(c *device.Call) tensor.Sequence {
+func sequenceOf(c *backend.Call) tensor.Sequence {
 	sequence, _ := contentOf(c.In[0]).(tensor.Sequence) // types are checked at load
 	return sequence
 }
@@ -39,7 +39,7 @@ func position(o *ir.Operand, length, last int) (int, error) {
 
 type construct struct{ unplanned }
 
-func (construct) Run(c *device.Call) (err error) {
+func (construct) Run(c *backend.Call) (err error) {
 	sequence := make(tensor.Sequence, len(c.In))
 	for i, in := range c.In {
 		if sequence[i], err = capture(c, in); err != nil {
@@ -57,7 +57,7 @@ type insert struct {
 	last tensor.Sequence
 }
 
-func (k *insert) Run(c *device.Call) error {
+func (k *insert) Run(c *backend.Call) error {
 	sequence := sequenceOf(c)
 	at, err := position(c.In[2], len(sequence), len(sequence))
 	if err != nil {
@@ -80,7 +80,7 @@ func (k *insert) Run(c *device.Call) error {
 	return nil
 }
 
-func erase(c *device.Call) error {
+func erase(c *backend.Call) error {
 	sequence := sequenceOf(c)
 	at, err := position(c.In[1], len(sequence), len(sequence)-1)
 	if err != nil {
@@ -93,7 +93,7 @@ func erase(c *device.Call) error {
 	return nil
 }
 
-func at(c *device.Call) error {
+func at(c *backend.Call) error {
 	sequence := sequenceOf(c)
 	index, err := position(c.In[1], len(sequence), len(sequence)-1)
 	if err != nil {
@@ -102,7 +102,7 @@ func at(c *device.Call) error {
 	return release(c, sequence[index])
 }
 
-func length(c *device.Call) error {
+func length(c *backend.Call) error {
 	ir.Data[int64](c.Out[0])[0] = int64(len(sequenceOf(c)))
 	return nil
 }
@@ -113,7 +113,7 @@ type split struct {
 	part  ir.Operand
 }
 
-func (k *split) Run(c *device.Call) error {
+func (k *split) Run(c *backend.Call) error {
 	in := c.In[0]
 	axis, err := dims.Axis(c.Int("axis"), in.Rank())
 	if err != nil {
@@ -146,14 +146,14 @@ func (k *split) Run(c *device.Call) error {
 func listBytes(length int) int64 { return limit.Product(length, 16) }
 
 // affordParts asks for a copy of the input in so many tensors. Even an empty one can have a long axis.
-func affordParts(c *device.Call, parts int) error {
+func affordParts(c *backend.Call, parts int) error {
 	in := c.In[0]
 	each := limit.TensorBytes(0, in.DType) + listBytes(2)
 	return c.Spend(limit.Product(parts, int(each)) + limit.TensorBytes(in.Count(), in.DType))
 }
 
 // measure finds the sizes of the parts: a scalar gives that of each, and a vector lists them.
-func (k *split) measure(c *device.Call, given *ir.Operand, whole int) error {
+func (k *split) measure(c *backend.Call, given *ir.Operand, whole int) error {
 	if given != nil && given.Rank() > 0 {
 		if err := affordParts(c, given.Count()); err != nil {
 			return err
@@ -195,7 +195,7 @@ type concat struct {
 	shape []int
 }
 
-func (k *concat) Run(c *device.Call) error {
+func (k *concat) Run(c *backend.Call) error {
 	sequence := sequenceOf(c)
 	axis, err := k.join(c, sequence, c.Int("axis"), c.Int("new_axis"))
 	if err != nil {
@@ -220,7 +220,7 @@ func (k *concat) Run(c *device.Call) error {
 }
 
 // join finds the result's shape, and returns the axis counted from the start.
-func (k *concat) join(c *device.Call, sequence tensor.Sequence, axis, newAxes int) (int, error) {
+func (k *concat) join(c *backend.Call, sequence tensor.Sequence, axis, newAxes int) (int, error) {
 	if len(sequence) == 0 {
 		return 0, errors.New("the sequence is empty")
 	}

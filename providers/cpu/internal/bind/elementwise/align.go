@@ -1,8 +1,8 @@
 package elementwise
 
 import (
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 )
 
@@ -11,7 +11,7 @@ func init() { bind.Register(schema.Internal+"Align", bind.Exact, bind.Strided[al
 // align is the view with unit axes appended that broadcasting needed before opset 7.
 type align struct{ strides []int }
 
-func (k *align) Plan(c *device.Call) error {
+func (k *align) Plan(c *backend.Call) error {
 	k.strides = append(k.strides[:0], c.In[0].Strides...)
 	for len(k.strides) < c.Out[0].Rank() {
 		k.strides = append(k.strides, 1)
@@ -20,4 +20,4 @@ func (k *align) Plan(c *device.Call) error {
 	return nil
 }
 
-func (*align) Run(*device.Call) error { return nil }
+func (*align) Run(*backend.Call) error { return nil }

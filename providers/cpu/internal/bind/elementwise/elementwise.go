@@ -6,12 +6,12 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/pointwise"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/pointwise"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -30,13 +30,13 @@ func init() {
 		}
 		bind.Register(op, widening, prepareOne)
 	}
-	bind.Register(schema.Internal+"Elementwise", bind.Exact, func(n *ir.Node) (device.Binding, error) {
+	bind.Register(schema.Internal+"Elementwise", bind.Exact, func(n *ir.Node) (backend.Binding, error) {
 		return prepare(n, ir.Attr[[]ir.Step](n, "steps"))
 	})
 }
 
 // prepareOne treats a node as a chain of one step.
-func prepareOne(n *ir.Node) (device.Binding, error) {
+func prepareOne(n *ir.Node) (backend.Binding, error) {
 	step := ir.Step{Origin: n.Origin, Op: n.Op, Attrs: n.Attrs}
 	for i, in := range n.In {
 		if in == nil {
@@ -47,7 +47,7 @@ func prepareOne(n *ir.Node) (device.Binding, error) {
 	return prepare(n, []ir.Step{step})
 }
 
-func prepare(n *ir.Node, steps []ir.Step) (device.Binding, error) {
+func prepare(n *ir.Node, steps []ir.Step) (backend.Binding, error) {
 	types, values := make([]tensor.DType, len(n.In)), make([]argument, len(n.In))
 	for i, in := range n.In {
 		types[i], values[i] = in.DType(), argument{Value: pointwise.Value(i), input: in}
@@ -56,7 +56,7 @@ func prepare(n *ir.Node, steps []ir.Step) (device.Binding, error) {
 	for _, step := range steps {
 		emit, ok := emitters[step.Op]
 		if !ok {
-			return device.Binding{}, fmt.Errorf("there is no elementwise kernel for %s", step.Origin)
+			return backend.Binding{}, fmt.Errorf("there is no elementwise kernel for %s", step.Origin)
 		}
 		e := emission{Builder: b, node: &ir.Node{Attrs: step.Attrs}, args: make([]argument, len(step.Args))}
 		for i, arg := range step.Args {
@@ -68,10 +68,10 @@ func prepare(n *ir.Node, steps []ir.Step) (device.Binding, error) {
 	}
 	program, err := b.Finish(values[len(values)-1].Value)
 	if err != nil {
-		return device.Binding{}, err
+		return backend.Binding{}, err
 	}
 	inputs := len(n.In)
-	return device.Binding{Strided: true, New: func() device.Kernel {
+	return backend.Binding{Strided: true, New: func() backend.Kernel {
 		return &kernel{engine: program.NewKernel(), strides: make([][]int, inputs), src: make([]unsafe.Pointer, inputs)}
 	}}, nil
 }
@@ -83,7 +83,7 @@ type kernel struct {
 	order   []int
 }
 
-func (k *kernel) Plan(c *device.Call) error {
+func (k *kernel) Plan(c *backend.Call) error {
 	out := c.Out[0]
 	main, mainCount := 0, 0
 	for i, in := range c.In {
@@ -114,7 +114,7 @@ func (k *kernel) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *kernel) Run(c *device.Call) error {
+func (k *kernel) Run(c *backend.Call) error {
 	for i, in := range c.In {
 		if in != nil {
 			k.src[i] = in.Ptr()

@@ -3,11 +3,11 @@ package elementwise
 import (
 	"math"
 
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/minifloat"
-	"github.com/ortgo/ortgo/providers/cpu/internal/convert"
-	pw "github.com/ortgo/ortgo/providers/cpu/internal/pointwise"
-	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+	"github.com/ortgo/ortgo/internal/base/minifloat"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/convert"
+	pw "github.com/ortgo/ortgo/providers/cpu/internal/kernels/pointwise"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 	"github.com/ortgo/ortgo/tensor"
 )
 

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/providers/cpu/internal/matmul"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/matmul"
 )
 
 // The inputs of ortgo.Attention that follow Q, K and V.
@@ -23,7 +23,7 @@ type attention struct {
 	sizes, strides []int
 }
 
-func (k *attention) Plan(c *device.Call) error {
+func (k *attention) Plan(c *backend.Call) error {
 	requireRows(c, 0, false)
 	arrangeRows(c)
 	out, group := c.Out[0], 1
@@ -76,7 +76,7 @@ func splitGroups(s *matmul.Stack, group int) {
 }
 
 // describeRepeated reads the keys or the values in their new shape, from a copy if no strides can.
-func (k *attention) describeRepeated(c *device.Call, s *matmul.Stack, side, group int) {
+func (k *attention) describeRepeated(c *backend.Call, s *matmul.Stack, side, group int) {
 	in, rank := c.In[1+side], c.Out[0].Rank()
 	k.sizes = append(k.sizes[:0], k.shapes[side]...)
 	if axis := len(k.sizes) - 3; group > 1 && axis >= 0 {
@@ -92,7 +92,7 @@ func (k *attention) describeRepeated(c *device.Call, s *matmul.Stack, side, grou
 	s.Strides = dims.BroadcastStrides(s.Strides, k.sizes, k.strides, rank+min(group-1, 1))
 }
 
-func (k *attention) Run(c *device.Call) error {
+func (k *attention) Run(c *backend.Call) error {
 	k.Q.Data, k.K.Data, k.V.Data, k.Out.Data = c.In[0].Ptr(), c.In[1].Ptr(), c.In[2].Ptr(), c.Out[0].Ptr()
 	k.Mask.Data, k.Flags.Data, k.Scale = addressOf(c.In[maskInput]), addressOf(c.In[flagsInput]), k.scale
 	for _, factor := range c.In[firstFactor:flagsInput] {
@@ -105,7 +105,7 @@ func (k *attention) Run(c *device.Call) error {
 }
 
 // requireMask makes the rows of a mask dense, unless each is one value.
-func requireMask(c *device.Call, input int) {
+func requireMask(c *backend.Call, input int) {
 	mask := c.In[input]
 	if last := mask.Rank() - 1; last >= 0 && (mask.Strides[last] > 1 && mask.Dims[last] > 1 || runsBackwards(mask)) {
 		c.Require(input, nil)
@@ -120,7 +120,7 @@ func addressOf(o *ir.Operand) unsafe.Pointer {
 	return o.Ptr()
 }
 
-func writeProductShape(c *device.Call) (err error) {
+func writeProductShape(c *backend.Call) (err error) {
 	c.Temp[0], err = dims.Product(c.Temp[0], c.In[0].Dims, c.In[1].Dims)
 	for i, size := range c.Temp[0] {
 		ir.Data[int64](c.Out[0])[i] = int64(size)

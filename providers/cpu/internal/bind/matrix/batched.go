@@ -3,8 +3,8 @@ package matrix
 import (
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/providers/cpu/internal/matmul"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/matmul"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -14,7 +14,7 @@ type batched struct {
 	addend  stretch
 }
 
-func (k *batched) Plan(c *device.Call) error {
+func (k *batched) Plan(c *backend.Call) error {
 	p, transA, transB := &k.product, c.Flag("transA"), c.Flag("transB")
 	requireRows(c, 0, transA)
 	requireForwards(c, 1)
@@ -57,7 +57,7 @@ func (k *batched) Plan(c *device.Call) error {
 }
 
 // joinRows makes one taller product of the members that share their right operand and lie one after another.
-func (k *batched) joinRows(c *device.Call, axes int) {
+func (k *batched) joinRows(c *backend.Call, axes int) {
 	p := &k.product
 	sizes := append(c.Temp[0][:0], c.Out[0].Dims[:axes]...)
 	for axis := axes - 1; axis >= 0 && p.B.Strides[axis] == 0; axis-- {
@@ -73,7 +73,7 @@ func (k *batched) joinRows(c *device.Call, axes int) {
 	p.Set(sizes, &p.B)
 }
 
-func (k *batched) Run(c *device.Call) error {
+func (k *batched) Run(c *backend.Call) error {
 	p := &k.product
 	p.A.Data, p.B.Data, p.C.Data = c.In[0].Ptr(), c.In[1].Ptr(), c.Out[0].Ptr()
 	if p.Accumulate {

@@ -4,16 +4,16 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 )
 
 type extendCache struct {
-	call    *device.Call
+	call    *backend.Call
 	inPlace bool
 }
 
-func (k *extendCache) Plan(c *device.Call) error {
+func (k *extendCache) Plan(c *backend.Call) error {
 	if k.call = c; c.In[0] != nil {
 		requireRows(c, 0, false)
 	}
@@ -22,7 +22,7 @@ func (k *extendCache) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *extendCache) Run(c *device.Call) error {
+func (k *extendCache) Run(c *backend.Call) error {
 	out, held := c.Out[0], c.Out[0].Dims[2]-c.In[1].Dims[2]
 	if c.In[0] == nil {
 		held = 0

@@ -4,16 +4,16 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
-	"github.com/ortgo/ortgo/internal/mapped"
-	"github.com/ortgo/ortgo/internal/strided"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/base/strided"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/platform/mapped"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/gemm"
-	"github.com/ortgo/ortgo/providers/cpu/internal/matmul"
-	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/gemm"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/matmul"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -68,10 +68,10 @@ func (how packing) pack(weights *ir.Value) *dense {
 	return k
 }
 
-func prepareDense(n *ir.Node) device.Binding {
+func prepareDense(n *ir.Node) backend.Binding {
 	shared := *packingOf(n).shared(n.In[1])
 	shared.activation = bind.Activation(ir.Attr[ir.Activation](n, "activation"))
-	return device.Binding{Strided: true, Absorbed: []int{1}, New: func() device.Kernel {
+	return backend.Binding{Strided: true, Absorbed: []int{1}, New: func() backend.Kernel {
 		k := new(dense)
 		*k = shared
 		if k.plan.Activate(&k.activation); k.halves.Weights.K > 0 {
@@ -94,7 +94,7 @@ func eachPart[T float32 | tensor.F16](matrix *ir.Value, take func(part []T, firs
 	}
 }
 
-func (k *dense) Plan(c *device.Call) error {
+func (k *dense) Plan(c *backend.Call) error {
 	p, out := &k.plan, c.Out[0]
 	p.M, p.StrideC, p.StrideResidual = out.Count()/k.columns, k.columns, k.columns
 	k.planRows(c)
@@ -125,7 +125,7 @@ func (k *dense) Plan(c *device.Call) error {
 }
 
 // planRows finds one stride from each row of the input to the next, by copying it if there is none.
-func (k *dense) planRows(c *device.Call) {
+func (k *dense) planRows(c *backend.Call) {
 	p, a, out := &k.plan, c.In[0], c.Out[0]
 	depth := k.depth
 	shape, strides := append(c.Temp[0][:0], a.Dims...), append(c.Temp[1][:0], a.Strides...)
@@ -153,7 +153,7 @@ func (k *dense) planRows(c *device.Call) {
 	}
 }
 
-func (k *dense) Run(c *device.Call) error {
+func (k *dense) Run(c *backend.Call) error {
 	p, a := &k.plan, c.In[0].Ptr()
 	if k.repeated {
 		k.repeat.Run(c.Team, c.Scratch(), a)

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/providers/cpu/internal/matmul"
-	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/matmul"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
 // inHeads returns the sizes and strides of an operand's batch, heads, tokens and elements.
@@ -24,11 +24,11 @@ func inHeads(o *ir.Operand, heads int) (sizes, strides [4]int) {
 type view struct{ strides []int }
 
 // Run is never called, since the only output is a view.
-func (*view) Run(*device.Call) error { return nil }
+func (*view) Run(*backend.Call) error { return nil }
 
 type splitHeads struct{ view }
 
-func (k *splitHeads) Plan(c *device.Call) error {
+func (k *splitHeads) Plan(c *backend.Call) error {
 	_, strides := inHeads(c.In[0], c.Int("heads"))
 	k.strides = append(k.strides[:0], strides[:]...)
 	c.View(0, 0, k.strides, 0)
@@ -37,7 +37,7 @@ func (k *splitHeads) Plan(c *device.Call) error {
 
 type matrixTranspose struct{ view }
 
-func (k *matrixTranspose) Plan(c *device.Call) error {
+func (k *matrixTranspose) Plan(c *backend.Call) error {
 	k.strides = dims.TransposeMatrices(k.strides, c.In[0].Strides, c.Flag("batch"), c.Flag("swap"))
 	c.View(0, 0, k.strides, 0)
 	return nil
@@ -49,7 +49,7 @@ type headAttention[F vmath.Float] struct {
 	temp []int
 }
 
-func (k *headAttention[F]) Plan(c *device.Call) error {
+func (k *headAttention[F]) Plan(c *backend.Call) error {
 	requireRows(c, 0, false)
 	requireForwards(c, 1)
 	requireForwards(c, 2)
@@ -95,7 +95,7 @@ func (k *headAttention[F]) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *headAttention[F]) Run(c *device.Call) error {
+func (k *headAttention[F]) Run(c *backend.Call) error {
 	for _, length := range ir.Data[int64](c.In[4]) {
 		if length < 0 || length > int64(k.Keys) {
 			return fmt.Errorf("a sequence has the length %d, but there are %d keys", length, k.Keys)
@@ -109,7 +109,7 @@ func (k *headAttention[F]) Run(c *device.Call) error {
 	return nil
 }
 
-func writePaddingMask(c *device.Call) error {
+func writePaddingMask(c *backend.Call) error {
 	given, out, fill := ir.Data[int32](c.In[0]), ir.Data[float32](c.Out[0]), c.Float("fill")
 	batch, keys := c.Out[0].Dims[0], c.Out[0].Dims[3]
 	for i := range out {

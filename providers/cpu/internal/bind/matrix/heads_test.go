@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/allocs"
-	"github.com/ortgo/ortgo/internal/ir"
-	mt "github.com/ortgo/ortgo/internal/modeltest"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/testing/allocs"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/tensor"
 )
 

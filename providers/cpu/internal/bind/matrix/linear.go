@@ -3,15 +3,15 @@ package matrix
 import (
 	"math"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/providers/cpu/internal/matmul"
-	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/matmul"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
 type linearAttention struct{ matmul.LinearAttention }
 
-func (k *linearAttention) Plan(c *device.Call) error {
+func (k *linearAttention) Plan(c *backend.Call) error {
 	state := c.Out[1].Dims
 	k.Entries, k.Heads, k.Depth, k.Width, k.Tokens = state[0], state[1], state[2], state[3], c.In[0].Dims[1]
 	if k.Group, k.Scale = c.Int("q_num_heads")/k.Heads, c.Float("scale"); k.Scale == 0 {
@@ -21,7 +21,7 @@ func (k *linearAttention) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *linearAttention) Run(c *device.Call) error {
+func (k *linearAttention) Run(c *backend.Call) error {
 	for i, field := range [6]*[]float32{&k.Q, &k.K, &k.V, &k.Past, &k.Decay, &k.Beta} {
 		*field = ir.Data[float32](c.In[i])
 	}
@@ -31,18 +31,18 @@ func (k *linearAttention) Run(c *device.Call) error {
 }
 
 type causalConv struct {
-	call       *device.Call
+	call       *backend.Call
 	activation vmath.Activation
 }
 
-func (k *causalConv) Plan(c *device.Call) error {
+func (k *causalConv) Plan(c *backend.Call) error {
 	if k.call = c; c.Text("activation") != "none" {
 		k.activation = vmath.Activation{Kind: vmath.ActSwish, Alpha: 1}
 	}
 	return nil
 }
 
-func (k *causalConv) Run(c *device.Call) error {
+func (k *causalConv) Run(c *backend.Call) error {
 	x, taps := c.In[0].Dims, c.In[1].Dims[2]
 	c.Team.Split(k, x[0]*x[1], float64(x[0]*x[1]*taps)*(4+float64(x[2])/8))
 	return nil

@@ -4,13 +4,13 @@ package matrix
 import (
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
-	"github.com/ortgo/ortgo/internal/strided"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/strided"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/matmul"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/matmul"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -36,7 +36,7 @@ func init() {
 	bind.Register("CausalConvWithState", bind.HalvesAsFloat32, bind.Dense[causalConv])
 }
 
-func prepareProduct(n *ir.Node) (device.Binding, error) {
+func prepareProduct(n *ir.Node) (backend.Binding, error) {
 	if n.In[0].DType() == tensor.Float32 && len(n.In[1].ConstDims()) == 2 {
 		return prepareDense(n), nil
 	}
@@ -53,7 +53,7 @@ func alphaOf(n *ir.Node) float32 {
 var swapped = []int{1, 0}
 
 // requireRows makes an input's last axis dense, or its first if it is a transposed matrix, and its strides positive.
-func requireRows(c *device.Call, input int, transposed bool) {
+func requireRows(c *backend.Call, input int, transposed bool) {
 	in := c.In[input]
 	axis, order := in.Rank()-1, []int(nil)
 	if transposed {
@@ -67,7 +67,7 @@ func requireRows(c *device.Call, input int, transposed bool) {
 func runsBackwards(o *ir.Operand) bool { return o.Rank() > 0 && slices.Min(o.Strides) < 0 }
 
 // requireForwards is for an input that is read through any strides that are not negative.
-func requireForwards(c *device.Call, input int) {
+func requireForwards(c *backend.Call, input int) {
 	if runsBackwards(c.In[input]) {
 		c.Require(input, nil)
 	}
@@ -81,7 +81,7 @@ func describe(s *matmul.Stack, o *ir.Operand, rank int) {
 func transpose(s *matmul.Stack) { slices.Reverse(s.Strides[len(s.Strides)-2:]) }
 
 // arrangeRows lays the output out as its readers wish, if that keeps its rows dense.
-func arrangeRows(c *device.Call) {
+func arrangeRows(c *backend.Call) {
 	if wish := c.Wish(0); len(wish) > 2 && wish[len(wish)-1] == len(wish)-1 {
 		c.Arrange(0, wish)
 	}
@@ -93,12 +93,12 @@ type stretch struct {
 	strides []int
 }
 
-func (s *stretch) plan(c *device.Call, input int) {
+func (s *stretch) plan(c *backend.Call, input int) {
 	in, out := c.In[input], c.Out[0]
 	s.strides = dims.BroadcastStrides(s.strides, in.Dims, in.Strides, out.Rank())
 	s.mover.Plan(c.Team, out.CopySize(), out.Dims, out.Strides, s.strides)
 }
 
-func (s *stretch) run(c *device.Call, input int) {
+func (s *stretch) run(c *backend.Call, input int) {
 	s.mover.Run(c.Team, c.Out[0].Ptr(), c.In[input].Ptr())
 }

@@ -5,15 +5,15 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/providers/cpu/internal/matmul"
-	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/matmul"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
 type rotary[F vmath.Float] struct {
-	call           *device.Call
+	call           *backend.Call
 	sizes, in, out [4]int
 	half           int
 	interleaved    bool
@@ -22,7 +22,7 @@ type rotary[F vmath.Float] struct {
 	counts               bool // the position is that of the entry's first token
 }
 
-func (k *rotary[F]) Plan(c *device.Call) error {
+func (k *rotary[F]) Plan(c *backend.Call) error {
 	requireRows(c, 0, false)
 	for i := 1; i < len(c.In); i++ {
 		c.Require(i, nil)
@@ -44,7 +44,7 @@ func (k *rotary[F]) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *rotary[F]) Run(c *device.Call) error {
+func (k *rotary[F]) Run(c *backend.Call) error {
 	last := int64(c.In[1].Dims[0] - 1)
 	if k.counts {
 		last -= int64(k.sizes[2] - 1)
@@ -87,7 +87,7 @@ type rotateHalves struct {
 	sizes []int
 }
 
-func (k *rotateHalves) Plan(c *device.Call) error {
+func (k *rotateHalves) Plan(c *backend.Call) error {
 	requireRows(c, 0, false)
 	requireMask(c, 1)
 	requireMask(c, 2)
@@ -114,7 +114,7 @@ func (k *rotateHalves) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *rotateHalves) Run(c *device.Call) error {
+func (k *rotateHalves) Run(c *backend.Call) error {
 	k.X.Data, k.Cosines.Data, k.Sines.Data, k.Out.Data = c.In[0].Ptr(), c.In[1].Ptr(), c.In[2].Ptr(), c.Out[0].Ptr()
 	k.Rotation.Run(c.Team)
 	return nil

@@ -3,9 +3,9 @@ package matrix
 import (
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
-	"github.com/ortgo/ortgo/providers/cpu/internal/gemm"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/gemm"
 	"github.com/ortgo/ortgo/tensor"
 )
 

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/assemble"
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/backend/assemble"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind/matrix"
 )
@@ -26,7 +26,7 @@ type picker struct {
 	team     *pool.Team
 }
 
-func (p *picker) pick(c *device.Call, from locator, length int) {
+func (p *picker) pick(c *backend.Call, from locator, length int) {
 	count := c.Out[0].Count()
 	if count == 0 {
 		return
@@ -68,10 +68,10 @@ func pickEach[T any](dst unsafe.Pointer, src memory, offsets []int) {
 	}
 }
 
-func prepareGather(n *ir.Node) (device.Binding, error) {
+func prepareGather(n *ir.Node) (backend.Binding, error) {
 	if axis := n.Int("axis"); axis == 0 || axis == -2 {
 		if table, tied := matrix.PackedTable(n.In[0]); tied {
-			return device.Binding{Absorbed: []int{0}, New: func() device.Kernel { return &gatherPacked{table: table} }}, nil
+			return backend.Binding{Absorbed: []int{0}, New: func() backend.Kernel { return &gatherPacked{table: table} }}, nil
 		}
 	}
 	if binding, isView := assemble.GatherOne(n); isView {
@@ -85,14 +85,14 @@ type gather struct {
 	alongAxis
 }
 
-func (k *gather) Plan(c *device.Call) error {
+func (k *gather) Plan(c *backend.Call) error {
 	_, k.size, k.inner = around(c.In[0].Dims, axisOf(c, c.In[0].Rank()))
 	k.count = c.In[1].Count()
 	reserveOffsets(c.Team)
 	return nil
 }
 
-func (k *gather) Run(c *device.Call) error {
+func (k *gather) Run(c *backend.Call) error {
 	err := k.load(c, []int{k.size})
 	if err == nil {
 		k.pick(c, k, k.inner)
@@ -105,14 +105,14 @@ type gatherElements struct {
 	perElement
 }
 
-func (k *gatherElements) Plan(c *device.Call) error {
+func (k *gatherElements) Plan(c *backend.Call) error {
 	c.Require(1, nil)
 	k.plan(axisOf(c, c.In[0].Rank()), c.In[0], c.In[1].Dims)
 	reserveOffsets(c.Team)
 	return nil
 }
 
-func (k *gatherElements) Run(c *device.Call) error {
+func (k *gatherElements) Run(c *backend.Call) error {
 	err := k.load(c, []int{k.size})
 	if err == nil {
 		k.picker.pick(c, k, 1)
@@ -125,13 +125,13 @@ type gatherND struct {
 	byTuples
 }
 
-func (k *gatherND) Plan(c *device.Call) error {
+func (k *gatherND) Plan(c *backend.Call) error {
 	k.plan(c.Int("batch_dims"), c.In[0].Dims, c.In[1].Dims)
 	reserveOffsets(c.Team)
 	return nil
 }
 
-func (k *gatherND) Run(c *device.Call) error {
+func (k *gatherND) Run(c *backend.Call) error {
 	err := k.load(c, k.sizes)
 	if err == nil {
 		k.pick(c, k, k.inner)
@@ -146,13 +146,13 @@ type reverseSequence struct {
 	sizes           [2]int
 }
 
-func (k *reverseSequence) Plan(c *device.Call) error {
+func (k *reverseSequence) Plan(c *backend.Call) error {
 	k.timeAxis, k.sizes, k.inner = c.Int("time_axis"), [2]int(c.In[0].Dims), dims.Count(c.In[0].Dims[2:])
 	reserveOffsets(c.Team)
 	return nil
 }
 
-func (k *reverseSequence) Run(c *device.Call) error {
+func (k *reverseSequence) Run(c *backend.Call) error {
 	k.lengths = ir.Data[int64](c.In[1])
 	for i, length := range k.lengths {
 		c.Team.PollAt(i)

@@ -3,16 +3,16 @@ package movement
 import (
 	"math"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/elements"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/pool"
-	"github.com/ortgo/ortgo/internal/strided"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/elements"
+	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/base/strided"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/tensor"
 )
 
-func writeRange(c *device.Call) error {
+func writeRange(c *backend.Call) error {
 	start, delta := c.In[0], c.In[2]
 	switch out := c.Out[0]; out.DType {
 	case tensor.Float32:
@@ -29,25 +29,25 @@ func writeRange(c *device.Call) error {
 	return nil
 }
 
-func writeSteps[T realNumber, Wide int64 | float64](c *device.Call, out []T, start, delta Wide) {
+func writeSteps[T realNumber, Wide int64 | float64](c *backend.Call, out []T, start, delta Wide) {
 	for i := range out {
 		c.Team.PollAt(i)
 		out[i] = T(start + Wide(Wide(i)*delta)) //nolint:unconvert // it forbids a fused multiply-add
 	}
 }
 
-func prepareEyeLike(n *ir.Node) (device.Binding, error) {
+func prepareEyeLike(n *ir.Node) (backend.Binding, error) {
 	one, err := tensor.New(n.Out[0].DType())
 	if err != nil {
-		return device.Binding{}, err
+		return backend.Binding{}, err
 	}
 	list, err := elements.Of(one)
 	if err != nil {
-		return device.Binding{}, err
+		return backend.Binding{}, err
 	}
 	list.Set(0, 1)
 	value, diagonal := memoryOf(ir.OperandOf(one)), n.Int("k")
-	kernel := bind.Func(func(c *device.Call) error {
+	kernel := bind.Func(func(c *backend.Call) error {
 		out, rows, cols := memoryOf(c.Out[0]), c.Out[0].Dims[0], c.Out[0].Dims[1]
 		bind.Clear(c, run[byte](out.base, rows*cols*out.size))
 		k := min(max(diagonal, -rows), cols)
@@ -57,7 +57,7 @@ func prepareEyeLike(n *ir.Node) (device.Binding, error) {
 		}
 		return nil
 	})
-	return device.Binding{Strided: true, New: func() device.Kernel { return kernel }}, nil
+	return backend.Binding{Strided: true, New: func() backend.Kernel { return kernel }}, nil
 }
 
 type oneHot struct {
@@ -65,14 +65,14 @@ type oneHot struct {
 	depth, inner int
 }
 
-func (k *oneHot) Plan(c *device.Call) error {
+func (k *oneHot) Plan(c *backend.Call) error {
 	out := c.Out[0]
 	_, k.depth, k.inner = around(out.Dims, axisOf(c, out.Rank()))
 	k.background.Plan(c.Team, out.CopySize(), []int{out.Count()}, []int{1}, []int{0})
 	return nil
 }
 
-func (k *oneHot) Run(c *device.Call) error {
+func (k *oneHot) Run(c *backend.Call) error {
 	out, values := memoryOf(c.Out[0]), memoryOf(c.In[2])
 	k.background.Run(c.Team, out.base, values.base)
 	for i := range c.In[0].Count() {
@@ -95,13 +95,13 @@ type trilu struct {
 	team                 *pool.Team
 }
 
-func (k *trilu) Plan(c *device.Call) error {
+func (k *trilu) Plan(c *backend.Call) error {
 	matrix := c.In[0].Dims[c.In[0].Rank()-2:]
 	k.rows, k.cols, k.upper = matrix[0], matrix[1], c.Flag("upper")
 	return nil
 }
 
-func (k *trilu) Run(c *device.Call) error {
+func (k *trilu) Run(c *backend.Call) error {
 	k.dst, k.src, k.diagonal, k.team = memoryOf(c.Out[0]), memoryOf(c.In[0]), 0, c.Team
 	if c.In[1] != nil {
 		k.diagonal = min(max(c.In[1].Int(0), -k.rows), k.cols)

@@ -3,10 +3,10 @@ package movement
 import (
 	"fmt"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/strided"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/strided"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -23,7 +23,7 @@ type indices struct {
 }
 
 // load takes an operand of tuples, and checks them against the sizes of the axes that they index.
-func (x *indices) load(c *device.Call, sizes []int) error {
+func (x *indices) load(c *backend.Call, sizes []int) error {
 	o := c.In[1]
 	if o.DType == tensor.Int32 {
 		x.narrow = ir.Data[int32](o)
@@ -33,7 +33,7 @@ func (x *indices) load(c *device.Call, sizes []int) error {
 	return checkIndices(c, x.wide, sizes)
 }
 
-func checkIndices[T int32 | int64](c *device.Call, values []T, sizes []int) error {
+func checkIndices[T int32 | int64](c *backend.Call, values []T, sizes []int) error {
 	for place, size := range sizes {
 		for i := place; i < len(values); i += len(sizes) {
 			c.Team.PollAt(i)

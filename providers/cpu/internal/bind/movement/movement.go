@@ -5,12 +5,12 @@ package movement
 import (
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/assemble"
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/pool"
-	"github.com/ortgo/ortgo/internal/strided"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/backend/assemble"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/base/strided"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 )
 
@@ -47,7 +47,7 @@ const nanosecondsPerByte = 0.04
 const piece = 1 << 16
 
 // axisOf returns the attribute "axis", which the shape rule has checked.
-func axisOf(c *device.Call, rank int) int { return dims.ClampAxis(c.Int("axis"), rank) }
+func axisOf(c *backend.Call, rank int) int { return dims.ClampAxis(c.Int("axis"), rank) }
 
 // memory is an operand's elements during a run.
 type memory struct {

@@ -1,13 +1,13 @@
 package movement
 
 import (
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/tensor"
 )
 
-func nonZero(c *device.Call) error {
+func nonZero(c *backend.Call) error {
 	in := c.In[0]
 	found := findNonZero(c, nil)
 	c.Temp[0] = append(c.Temp[0][:0], in.Rank(), found)
@@ -28,7 +28,7 @@ func nonZero(c *device.Call) error {
 }
 
 // findNonZero counts the elements that are not zero, and writes as many of their positions as fit.
-func findNonZero(c *device.Call, positions []int64) int {
+func findNonZero(c *backend.Call, positions []int64) int {
 	switch in := c.In[0]; in.DType {
 	case tensor.String:
 		return findOthers(c.Team, ir.Data[string](in), "", "", positions)

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/strided"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/strided"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -17,7 +17,7 @@ type placer struct {
 	reduction string
 }
 
-func (p *placer) prepare(c *device.Call) {
+func (p *placer) prepare(c *backend.Call) {
 	data, shared := c.In[0], false
 	for i, in := range c.In[1:] {
 		if in != nil {
@@ -33,7 +33,7 @@ func (p *placer) prepare(c *device.Call) {
 	reserveOffsets(c.Team)
 }
 
-func (p *placer) place(c *device.Call, updates *ir.Operand, to locator, length int) {
+func (p *placer) place(c *backend.Call, updates *ir.Operand, to locator, length int) {
 	dst, src := memoryOf(c.Out[0]), memoryOf(updates)
 	if dst.base != c.In[0].Ptr() {
 		p.data.Run(c.Team, dst.base, c.In[0].Ptr())
@@ -121,13 +121,13 @@ type scatterElements struct {
 	perElement
 }
 
-func (k *scatterElements) Plan(c *device.Call) error {
+func (k *scatterElements) Plan(c *backend.Call) error {
 	k.prepare(c)
 	k.plan(axisOf(c, c.In[0].Rank()), c.Out[0], c.In[1].Dims)
 	return nil
 }
 
-func (k *scatterElements) Run(c *device.Call) error {
+func (k *scatterElements) Run(c *backend.Call) error {
 	err := k.load(c, []int{k.size})
 	if err == nil {
 		k.place(c, c.In[2], k, 1)
@@ -140,13 +140,13 @@ type scatterND struct {
 	byTuples
 }
 
-func (k *scatterND) Plan(c *device.Call) error {
+func (k *scatterND) Plan(c *backend.Call) error {
 	k.prepare(c)
 	k.plan(0, c.In[0].Dims, c.In[1].Dims)
 	return nil
 }
 
-func (k *scatterND) Run(c *device.Call) error {
+func (k *scatterND) Run(c *backend.Call) error {
 	err := k.load(c, k.sizes)
 	if err == nil {
 		k.place(c, c.In[2], k, k.inner)
@@ -161,7 +161,7 @@ type tensorScatter struct {
 	perSample, capacity, steps, inner int
 }
 
-func (k *tensorScatter) Plan(c *device.Call) error {
+func (k *tensorScatter) Plan(c *backend.Call) error {
 	k.prepare(c)
 	cache := c.In[0].Dims
 	axis := axisOf(c, len(cache))
@@ -170,7 +170,7 @@ func (k *tensorScatter) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *tensorScatter) Run(c *device.Call) error {
+func (k *tensorScatter) Run(c *backend.Call) error {
 	k.starts = ir.Data[int64](c.In[2])
 	for sample, start := range k.starts {
 		if start < 0 || !k.circular && start > int64(k.capacity-k.steps) {

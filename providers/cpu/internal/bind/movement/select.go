@@ -7,11 +7,11 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
-	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -23,12 +23,12 @@ type selection struct {
 	shape       []int
 }
 
-func (*selection) Plan(c *device.Call) error {
+func (*selection) Plan(c *backend.Call) error {
 	reserveOffsets(c.Team)
 	return nil
 }
 
-func (s *selection) begin(c *device.Call) (err error) {
+func (s *selection) begin(c *backend.Call) (err error) {
 	s.wide, s.shape = s.wide[:0], append(s.shape[:0], c.In[0].Dims...)
 	if !c.Has("axis") {
 		s.shape = append(s.shape[:0], c.In[0].Count())
@@ -40,7 +40,7 @@ func (s *selection) begin(c *device.Call) (err error) {
 }
 
 // finish outputs the slices whose indices are in wide.
-func (s *selection) finish(c *device.Call) error {
+func (s *selection) finish(c *backend.Call) error {
 	s.count, s.shape[s.axis] = len(s.wide), len(s.wide)
 	err := c.Resize(0, s.shape...)
 	if err == nil {
@@ -51,7 +51,7 @@ func (s *selection) finish(c *device.Call) error {
 
 // withRoom returns an empty list that can take n elements. Unlike slices.Grow, which cannot be
 // interrupted as it clears them, it leaves fresh pages untouched.
-func withRoom[T any](c *device.Call, list []T, n int) []T {
+func withRoom[T any](c *backend.Call, list []T, n int) []T {
 	if cap(list) >= n {
 		return list[:0]
 	}
@@ -61,7 +61,7 @@ func withRoom[T any](c *device.Call, list []T, n int) []T {
 
 type compress struct{ selection }
 
-func (k *compress) Run(c *device.Call) error {
+func (k *compress) Run(c *backend.Call) error {
 	if err := k.begin(c); err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ type unique struct {
 // group is a range of equal slices in sorted order.
 type group struct{ first, end int }
 
-func (k *unique) Run(c *device.Call) error {
+func (k *unique) Run(c *backend.Call) error {
 	if err := k.begin(c); err != nil {
 		return err
 	}
@@ -139,7 +139,7 @@ func (k *unique) Run(c *device.Call) error {
 }
 
 // sort orders the slices, equal ones by their index, and groups them.
-func (k *unique) sort(c *device.Call, meter *pool.Meter) {
+func (k *unique) sort(c *backend.Call, meter *pool.Meter) {
 	in := c.In[0]
 	data, compareRuns := memoryOf(in), comparers[in.DType]
 	compare := func(a, b int) (order int) {

@@ -1,20 +1,20 @@
 package movement
 
 import (
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/region"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/opspec/region"
 )
 
 // view is a kernel whose outputs share the memory of its first input.
 type view struct{ strides []int }
 
 // Run is never called.
-func (*view) Run(*device.Call) error { return nil }
+func (*view) Run(*backend.Call) error { return nil }
 
 type slice struct{ view }
 
-func (k *slice) Plan(c *device.Call) error {
+func (k *slice) Plan(c *backend.Call) error {
 	starts, steps, err := region.Slice(&c.Call)
 	if err != nil {
 		return err
@@ -31,7 +31,7 @@ func (k *slice) Plan(c *device.Call) error {
 
 type split struct{ view }
 
-func (*split) Plan(c *device.Call) error {
+func (*split) Plan(c *backend.Call) error {
 	in := c.In[0]
 	axis, start := axisOf(c, in.Rank()), 0
 	for i, out := range c.Out {

@@ -1,9 +1,9 @@
 package movement
 
 import (
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/providers/cpu/internal/gemm"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/gemm"
 )
 
 // gatherPacked is a Gather of rows from a table that is kept only as a product's packed weights.
@@ -13,9 +13,9 @@ type gatherPacked struct {
 	out   []float32
 }
 
-func (*gatherPacked) Plan(*device.Call) error { return nil }
+func (*gatherPacked) Plan(*backend.Call) error { return nil }
 
-func (k *gatherPacked) Run(c *device.Call) error {
+func (k *gatherPacked) Run(c *backend.Call) error {
 	err := k.load(c, []int{k.table.N()})
 	if err == nil {
 		k.out = ir.Data[float32](c.Out[0])

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
-	mt "github.com/ortgo/ortgo/internal/modeltest"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
 )

@@ -4,14 +4,14 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
-	"github.com/ortgo/ortgo/internal/pool"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/nbits"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/nbits"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -45,7 +45,7 @@ func nbitsSource(in []*ir.Operand) nbits.Source {
 	return source
 }
 
-func prepareMatMulNBits(n *ir.Node) (device.Binding, error) {
+func prepareMatMulNBits(n *ir.Node) (backend.Binding, error) {
 	// The shape rule checks the constants, on a call with a single row.
 	call := ir.Call{Node: n, In: make([]*ir.Operand, len(n.In)), Out: []*ir.Operand{{}}}
 	call.In[0] = &ir.Operand{Dims: []int{n.Int("K")}}
@@ -54,13 +54,13 @@ func prepareMatMulNBits(n *ir.Node) (device.Binding, error) {
 		if v := n.In[input]; v.IsConst() {
 			call.In[input], absorbed = ir.OperandOf(v.Const), append(absorbed, input)
 		} else if v != nil {
-			return device.Binding{New: func() device.Kernel {
+			return backend.Binding{New: func() backend.Kernel {
 				return &matMulNBits{plan: nbits.Plan{Weights: new(nbits.Weights)}, varying: true}
 			}}, nil
 		}
 	}
 	if err := schema.Of(n).Shape(&call); err != nil {
-		return device.Binding{}, err
+		return backend.Binding{}, err
 	}
 	type reading struct {
 		nbits.Shape
@@ -73,7 +73,7 @@ func prepareMatMulNBits(n *ir.Node) (device.Binding, error) {
 		weights.Pack(nil, nbitsSource(call.In))
 		return weights
 	})
-	return device.Binding{Absorbed: absorbed, New: func() device.Kernel { return &matMulNBits{plan: nbits.Plan{Weights: weights}} }}, nil
+	return backend.Binding{Absorbed: absorbed, New: func() backend.Kernel { return &matMulNBits{plan: nbits.Plan{Weights: weights}} }}, nil
 }
 
 type matMulNBits struct {
@@ -82,7 +82,7 @@ type matMulNBits struct {
 	workspace int
 }
 
-func (k *matMulNBits) Plan(c *device.Call) error {
+func (k *matMulNBits) Plan(c *backend.Call) error {
 	if k.varying {
 		if err := c.Hold(nbitsBytes(c.Node)); err != nil {
 			return err
@@ -95,7 +95,7 @@ func (k *matMulNBits) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *matMulNBits) Run(c *device.Call) error {
+func (k *matMulNBits) Run(c *backend.Call) error {
 	if k.varying {
 		k.plan.Weights.Pack(c.Team, nbitsSource(c.In))
 	}
@@ -115,7 +115,7 @@ type gatherBlocks struct {
 	blocks, zeroRowEntries int
 }
 
-func (k *gatherBlocks) Plan(c *device.Call) error {
+func (k *gatherBlocks) Plan(c *backend.Call) error {
 	table := c.In[0]
 	if k.bits = 8; table.DType == tensor.Uint8 {
 		k.bits = c.Int("bits")
@@ -131,7 +131,7 @@ func (k *gatherBlocks) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *gatherBlocks) Run(c *device.Call) error {
+func (k *gatherBlocks) Run(c *backend.Call) error {
 	indices, out := c.In[1], ir.Data[float32](c.Out[0])
 	count, meter := indices.Count(), c.Team.Meter()
 	for slice := range len(out) / k.inner {
@@ -145,7 +145,7 @@ func (k *gatherBlocks) Run(c *device.Call) error {
 }
 
 // dequantize reads consecutive values of the table.
-func (k *gatherBlocks) dequantize(c *device.Call, meter *pool.Meter, out []float32, first int) {
+func (k *gatherBlocks) dequantize(c *backend.Call, meter *pool.Meter, out []float32, first int) {
 	table, scales, zeros, dtype := ir.Data[byte](c.In[0]), ir.Data[float32](c.In[2]), ir.Data[byte](c.In[3]), c.In[0].DType
 	value := func(packed []byte, index int) float32 {
 		if dtype == tensor.Int4 {

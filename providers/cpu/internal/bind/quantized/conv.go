@@ -5,14 +5,14 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
-	"github.com/ortgo/ortgo/internal/window"
-	"github.com/ortgo/ortgo/internal/window/nodewindow"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
+	"github.com/ortgo/ortgo/internal/opspec/window"
+	"github.com/ortgo/ortgo/internal/opspec/window/nodewindow"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/qgemm"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/qgemm"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -29,8 +29,8 @@ func filterSource(n *ir.Node, shape []int) qgemm.Source {
 	return qgemm.Source{Shape: s, ColumnStride: s.Depth * s.Taps, DepthStride: s.Taps, Signed: n.In[ir.IntegerWeights].DType() == tensor.Int8}
 }
 
-func prepareConv(n *ir.Node) (device.Binding, error) {
-	kernel := func(p product) device.Kernel { return &conv{product: p} }
+func prepareConv(n *ir.Node) (backend.Binding, error) {
+	kernel := func(p product) backend.Kernel { return &conv{product: p} }
 	if shape := n.In[ir.IntegerWeights].ConstDims(); len(shape) >= 3 && shape[0]%n.Int("group") == 0 {
 		source := filterSource(n, shape)
 		return bindProduct(n, &source, kernel)
@@ -49,7 +49,7 @@ type conv struct {
 	result, strides []int
 }
 
-func (k *conv) Plan(c *device.Call) (err error) {
+func (k *conv) Plan(c *backend.Call) (err error) {
 	x, w := c.In[ir.IntegerData], c.In[ir.IntegerWeights]
 	if k.axes, err = nodewindow.Axes(k.axes, c.Node, x.Dims[2:], w.Dims[2:], false); err != nil {
 		return err
@@ -82,7 +82,7 @@ func (k *conv) Plan(c *device.Call) (err error) {
 	return nil
 }
 
-func (k *conv) Run(c *device.Call) error {
+func (k *conv) Run(c *backend.Call) error {
 	if k.packer != nil {
 		source := k.source
 		source.Data, source.Zeros = ir.Data[byte](c.In[ir.IntegerWeights]), ir.Data[byte](c.In[ir.IntegerWeightZero])

@@ -1,10 +1,10 @@
 package quantized
 
 import (
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/quant"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/quant"
 )
 
 func init() { bind.Register("DynamicQuantizeLinear", bind.Exact, bind.Strided[dynamic]) }
@@ -18,14 +18,14 @@ type dynamic struct {
 	code   quant.Code
 }
 
-func (k *dynamic) Plan(c *device.Call) error {
+func (k *dynamic) Plan(c *backend.Call) error {
 	if k.order = keepLayout(c, k.order); k.spans == nil {
 		k.spans = make([][2]float32, c.Team.Size())
 	}
 	return nil
 }
 
-func (k *dynamic) Run(c *device.Call) error {
+func (k *dynamic) Run(c *backend.Call) error {
 	clear(k.spans)
 	k.floats, k.bytes = ir.Data[float32](c.In[0]), nil
 	count := len(k.floats)

@@ -5,13 +5,13 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/minifloat"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/minifloat"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/convert"
-	"github.com/ortgo/ortgo/providers/cpu/internal/quant"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/convert"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/quant"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -36,7 +36,7 @@ func flipOf(dtype tensor.DType) uint8 {
 }
 
 // keepLayout lets an elementwise kernel treat its first input and output as flat.
-func keepLayout(c *device.Call, order []int) []int {
+func keepLayout(c *backend.Call, order []int) []int {
 	order = dims.Order(order, c.In[0].Dims, c.In[0].Strides)
 	c.Require(0, order)
 	c.Arrange(0, order)
@@ -52,7 +52,7 @@ type linear struct {
 	low, high      float32
 	precision      tensor.DType
 
-	call          *device.Call
+	call          *backend.Call
 	order         []int
 	length, inner int
 	block         int // 0 unless the scales are blocked
@@ -60,7 +60,7 @@ type linear struct {
 	seats         [][piece]float32
 }
 
-func prepareLinear(n *ir.Node) (_ device.Binding, err error) {
+func prepareLinear(n *ir.Node) (_ backend.Binding, err error) {
 	k := linear{quantizes: n.Op == "QuantizeLinear", dtype: n.In[0].DType(), precision: tensor.DType(n.Int("precision"))}
 	if k.quantizes {
 		k.dtype = n.Out[0].DType()
@@ -72,13 +72,13 @@ func prepareLinear(n *ir.Node) (_ device.Binding, err error) {
 	k.low, k.high, k.integer = float32(low), float32(high), integer
 	k.bytes = (k.dtype == tensor.Int8 || k.dtype == tensor.Uint8) && k.precision == tensor.Float32
 	if k.widen, err = convert.Between(k.dtype, tensor.Float32, convert.Rules{}); err != nil {
-		return device.Binding{}, err
+		return backend.Binding{}, err
 	}
 	k.narrow, err = convert.Between(tensor.Float32, k.dtype, convert.Rules{Overflow: !n.Flag("saturate")})
-	return device.Binding{Strided: true, New: func() device.Kernel { own := k; return &own }}, err
+	return backend.Binding{Strided: true, New: func() backend.Kernel { own := k; return &own }}, err
 }
 
-func (k *linear) Plan(c *device.Call) error {
+func (k *linear) Plan(c *backend.Call) error {
 	x, scales := c.In[0], c.In[1].Count()
 	k.call, k.length, k.inner, k.block = c, 1, x.Count(), 0
 	if c.Require(1, nil); c.In[2] != nil {
@@ -98,7 +98,7 @@ func (k *linear) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *linear) Run(c *device.Call) error {
+func (k *linear) Run(c *backend.Call) error {
 	if k.scales = ir.Data[float32](c.In[1]); c.In[2] != nil {
 		k.zeros = unsafe.Slice((*float32)(c.Scratch()), len(k.scales))
 		for done := 0; done < len(k.zeros); done += longestRun {

@@ -3,12 +3,12 @@ package quantized
 import (
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/qgemm"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/qgemm"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -21,8 +21,8 @@ func matrixSource(dtype tensor.DType, depth, columns int) qgemm.Source {
 	return qgemm.Source{Shape: qgemm.MatrixShape(depth, columns), ColumnStride: 1, DepthStride: columns, Signed: dtype == tensor.Int8}
 }
 
-func prepareMatMul(n *ir.Node) (device.Binding, error) {
-	kernel := func(p product) device.Kernel { return &matMul{product: p} }
+func prepareMatMul(n *ir.Node) (backend.Binding, error) {
+	kernel := func(p product) backend.Kernel { return &matMul{product: p} }
 	w := n.In[ir.IntegerWeights]
 	if shape := w.ConstDims(); len(shape) == 2 {
 		source := matrixSource(w.DType(), shape[0], shape[1])
@@ -40,7 +40,7 @@ type matMul struct {
 	rows, atOnce                  int
 }
 
-func (k *matMul) Plan(c *device.Call) (err error) {
+func (k *matMul) Plan(c *backend.Call) (err error) {
 	x, w := c.In[ir.IntegerData], c.In[ir.IntegerWeights]
 	k.weightBatch = append(k.weightBatch[:0], w.Dims[:max(w.Rank()-2, 0)]...)
 	k.source = matrixSource(w.DType, w.Dims[len(k.weightBatch)], dims.Count(w.Dims[len(k.weightBatch)+1:]))
@@ -62,7 +62,7 @@ func (k *matMul) Plan(c *device.Call) (err error) {
 	return err
 }
 
-func (k *matMul) Run(c *device.Call) error {
+func (k *matMul) Run(c *backend.Call) error {
 	data, depth := ir.Data[byte](c.In[ir.IntegerData]), k.source.Depth
 	rowBytes, packed := k.source.Columns*c.Out[0].DType.Size(), -1
 	for matrix := 0; matrix < dims.Count(k.batch); matrix++ {
@@ -81,7 +81,7 @@ func (k *matMul) Run(c *device.Call) error {
 	return nil
 }
 
-func (k *matMul) pack(c *device.Call, matrix int) {
+func (k *matMul) pack(c *backend.Call, matrix int) {
 	source, zeros := k.source, c.In[ir.IntegerWeightZero]
 	source.Data = ir.Data[byte](c.In[ir.IntegerWeights])[matrix*source.Depth*source.Columns:]
 	if source.Zeros = ir.Data[byte](zeros); len(source.Zeros) > 1 {

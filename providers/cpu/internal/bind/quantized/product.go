@@ -3,12 +3,12 @@ package quantized
 import (
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/qgemm"
-	"github.com/ortgo/ortgo/providers/cpu/internal/quant"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/qgemm"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/quant"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -28,14 +28,14 @@ func constantBytes(v *ir.Value) []byte {
 }
 
 // bindProduct packs the weights at load, if source describes them and they are constant.
-func bindProduct(n *ir.Node, source *qgemm.Source, kernel func(product) device.Kernel) (device.Binding, error) {
+func bindProduct(n *ir.Node, source *qgemm.Source, kernel func(product) backend.Kernel) (backend.Binding, error) {
 	zeros := n.In[ir.IntegerWeightZero]
 	if source != nil {
 		source.Data, source.Zeros = constantBytes(n.In[ir.IntegerWeights]), constantBytes(zeros)
 	}
 	// Zero points of a wrong size are left for the shape rule to refuse.
 	if source == nil || len(source.Data) == 0 || zeros != nil && len(source.Zeros) != 1 && len(source.Zeros) != source.Columns {
-		return device.Binding{Strided: true, New: func() device.Kernel {
+		return backend.Binding{Strided: true, New: func() backend.Kernel {
 			operands := qgemm.Operands{Weights: new(qgemm.Weights), Epilogue: epilogueOf(n)}
 			return kernel(product{plan: qgemm.Plan{Operands: operands}, packer: new(qgemm.Packer)})
 		}}, nil
@@ -43,9 +43,9 @@ func bindProduct(n *ir.Node, source *qgemm.Source, kernel func(product) device.K
 	operands := qgemm.Operands{Weights: packShared(n.In[ir.IntegerWeights], source), Epilogue: epilogueOf(n)}
 	n.In[ir.IntegerWeights].Afford(limit.Product(source.Columns, perColumn))
 	setColumns(operands.Epilogue, n, source.Columns)
-	return device.Binding{
+	return backend.Binding{
 		Strided: true, Absorbed: []int{ir.IntegerWeights},
-		New: func() device.Kernel { return kernel(product{plan: qgemm.Plan{Operands: operands}}) },
+		New: func() backend.Kernel { return kernel(product{plan: qgemm.Plan{Operands: operands}}) },
 	}, nil
 }
 
@@ -93,14 +93,14 @@ func setColumns(e *qgemm.Epilogue, n *ir.Node, columns int) {
 }
 
 // optional returns an input that only fused nodes have, or nil.
-func optional(c *device.Call, input int) *ir.Operand {
+func optional(c *backend.Call, input int) *ir.Operand {
 	if input >= len(c.In) {
 		return nil
 	}
 	return c.In[input]
 }
 
-func (p *product) planWeights(c *device.Call, s qgemm.Shape) {
+func (p *product) planWeights(c *backend.Call, s qgemm.Shape) {
 	for _, zero := range [...]int{ir.IntegerDataZero, ir.IntegerWeightZero} {
 		if c.In[zero] != nil {
 			c.Require(zero, nil)
@@ -116,7 +116,7 @@ func (p *product) planWeights(c *device.Call, s qgemm.Shape) {
 }
 
 // run multiplies data, which has the zero point with the given index.
-func (p *product) run(c *device.Call, data []byte, zero int, out unsafe.Pointer) {
+func (p *product) run(c *backend.Call, data []byte, zero int, out unsafe.Pointer) {
 	o := &p.plan.Operands
 	o.Data, o.Out, o.Zero, o.Factor = data, out, flipOf(c.In[ir.IntegerData].DType), 1
 	if zeros := c.In[ir.IntegerDataZero]; zeros != nil {

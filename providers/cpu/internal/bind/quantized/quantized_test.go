@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/allocs"
-	. "github.com/ortgo/ortgo/internal/modeltest"
+	"github.com/ortgo/ortgo/internal/testing/allocs"
+	. "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/tensor"
 )
 

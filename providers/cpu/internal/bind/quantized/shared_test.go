@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	mt "github.com/ortgo/ortgo/internal/modeltest"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/session"
 )
 

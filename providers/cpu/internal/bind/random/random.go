@@ -8,8 +8,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -26,7 +26,7 @@ func init() {
 	}))
 }
 
-type sampler func(c *device.Call, s *stream) error
+type sampler func(c *backend.Call, s *stream) error
 
 type stream struct {
 	*rand.Rand
@@ -35,8 +35,8 @@ type stream struct {
 }
 
 func drawing(draw sampler) bind.Prepare {
-	return func(n *ir.Node) (device.Binding, error) {
-		return device.Binding{New: func() device.Kernel { return &stream{Rand: rand.New(source(n)), draw: draw} }}, nil
+	return func(n *ir.Node) (backend.Binding, error) {
+		return backend.Binding{New: func() backend.Kernel { return &stream{Rand: rand.New(source(n)), draw: draw} }}, nil
 	}
 }
 
@@ -50,19 +50,19 @@ func source(n *ir.Node) rand.Source {
 	return rand.NewPCG(rand.Uint64(), rand.Uint64())
 }
 
-func (*stream) Plan(*device.Call) error { return nil }
+func (*stream) Plan(*backend.Call) error { return nil }
 
-func (s *stream) Run(c *device.Call) error { return s.draw(c, s) }
+func (s *stream) Run(c *backend.Call) error { return s.draw(c, s) }
 
 // fill writes offset + scale*draw() to every element, and lets none pass the ceiling.
-func fill[T float32 | float64](c *device.Call, out []T, s *stream, draw func(*rand.Rand) float64, offset, scale float32, ceiling T) {
+func fill[T float32 | float64](c *backend.Call, out []T, s *stream, draw func(*rand.Rand) float64, offset, scale float32, ceiling T) {
 	for i := range out {
 		c.Team.PollAt(i)
 		out[i] = min(T(float64(offset)+float64(scale)*draw(s.Rand)), ceiling)
 	}
 }
 
-func normal(c *device.Call, s *stream) error {
+func normal(c *backend.Call, s *stream) error {
 	mean, scale := c.Float("mean"), c.Float("scale")
 	if out := c.Out[0]; out.DType == tensor.Float32 {
 		fill(c, ir.Data[float32](out), s, (*rand.Rand).NormFloat64, mean, scale, float32(math.Inf(1)))
@@ -73,7 +73,7 @@ func normal(c *device.Call, s *stream) error {
 }
 
 // uniform stays below its upper bound, which rounding could otherwise reach.
-func uniform(c *device.Call, s *stream) error {
+func uniform(c *backend.Call, s *stream) error {
 	low, high := min(c.Float("low"), c.Float("high")), max(c.Float("low"), c.Float("high"))
 	if out := c.Out[0]; out.DType == tensor.Float32 {
 		fill(c, ir.Data[float32](out), s, (*rand.Rand).Float64, low, high-low, math.Nextafter32(high, low))
@@ -83,7 +83,7 @@ func uniform(c *device.Call, s *stream) error {
 	return nil
 }
 
-func multinomial(c *device.Call, s *stream) error {
+func multinomial(c *backend.Call, s *stream) error {
 	logits, out := ir.Data[float64](c.In[0]), c.Out[0]
 	classes, samples := c.In[0].Dims[1], out.Dims[1]
 	for row := range out.Dims[0] {
@@ -119,7 +119,7 @@ func multinomial(c *device.Call, s *stream) error {
 	return nil
 }
 
-func dropout[T float32 | float64](c *device.Call, s *stream) error {
+func dropout[T float32 | float64](c *backend.Call, s *stream) error {
 	ratio := 0.5
 	if c.In[2].Int(0) == 0 {
 		ratio = 0

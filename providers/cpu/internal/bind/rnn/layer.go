@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/providers/cpu/internal/recurrent"
-	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/recurrent"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
 func layerOf(n *ir.Node) (*recurrent.Layer, error) {

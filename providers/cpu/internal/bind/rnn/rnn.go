@@ -7,12 +7,12 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/recurrent"
-	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/recurrent"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -33,12 +33,12 @@ func init() {
 	}
 }
 
-func prepare[F vmath.Float](n *ir.Node) (device.Binding, error) {
+func prepare[F vmath.Float](n *ir.Node) (backend.Binding, error) {
 	layer, err := layerOf(n)
 	if err != nil {
-		return device.Binding{}, err
+		return backend.Binding{}, err
 	}
-	var binding device.Binding
+	var binding backend.Binding
 	var shared *recurrent.Weights[F]
 	// Weights of the wrong shape are left for the shape rule to refuse.
 	if w, r := n.In[1].ConstDims(), n.In[2].ConstDims(); len(w) == 3 && len(r) == 3 &&
@@ -48,7 +48,7 @@ func prepare[F vmath.Float](n *ir.Node) (device.Binding, error) {
 		shared.Shape(layer, w[2], r[2])
 		shared.Pack(ir.ConstData[F](n.In[1]), ir.ConstData[F](n.In[2]))
 	}
-	binding.New = func() device.Kernel {
+	binding.New = func() backend.Kernel {
 		k := &kernel[F]{fed: shared == nil}
 		k.plan.Layer, k.plan.Weights, k.plan.BatchFirst = layer, cmp.Or(shared, new(recurrent.Weights[F])), n.Flag("layout")
 		return k
@@ -61,7 +61,7 @@ type kernel[F vmath.Float] struct {
 	fed  bool // the weights are not constant, and are packed on each run
 }
 
-func (k *kernel[F]) Plan(c *device.Call) error {
+func (k *kernel[F]) Plan(c *backend.Call) error {
 	p, x := &k.plan, c.In[0].Dims
 	if p.Steps, p.Batch = x[0], x[1]; p.BatchFirst {
 		p.Steps, p.Batch = x[1], x[0]
@@ -76,7 +76,7 @@ func (k *kernel[F]) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *kernel[F]) Run(c *device.Call) error {
+func (k *kernel[F]) Run(c *backend.Call) error {
 	p := &k.plan
 	p.Operands = recurrent.Operands[F]{
 		X: ir.Data[F](c.In[0]), Bias: ir.Data[F](c.In[3]), Lengths: ir.Data[int32](c.In[4]), InitialH: ir.Data[F](c.In[5]),

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/modeltest"
+	"github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/tensor"
 )
 

@@ -1,11 +1,11 @@
 package sampling
 
 import (
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/pool"
-	"github.com/ortgo/ortgo/internal/window"
-	"github.com/ortgo/ortgo/internal/window/nodewindow"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/opspec/window"
+	"github.com/ortgo/ortgo/internal/opspec/window/nodewindow"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -22,18 +22,18 @@ type summable interface {
 }
 
 type col2Im[T summable] struct {
-	call  *device.Call
+	call  *backend.Call
 	block []int
 	axes  []window.Axis // from the image to the blocks
 }
 
-func (k *col2Im[T]) Plan(c *device.Call) (err error) {
+func (k *col2Im[T]) Plan(c *backend.Call) (err error) {
 	k.call, k.block = c, c.In[2].Ints(k.block)
 	k.axes, err = nodewindow.Axes(k.axes, c.Node, c.Out[0].Dims[2:], k.block, false)
 	return err
 }
 
-func (k *col2Im[T]) Run(c *device.Call) error {
+func (k *col2Im[T]) Run(c *backend.Call) error {
 	c.Team.Split(k, c.Out[0].Dims[0]*c.Out[0].Dims[1], float64(c.In[0].Count()))
 	return nil
 }

@@ -3,16 +3,16 @@ package sampling
 import (
 	"fmt"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/picture"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/picture"
 )
 
 func init() { bind.Register("ImageDecoder", bind.Exact, bind.Simple(decodeImage)) }
 
-func decodeImage(c *device.Call) error {
+func decodeImage(c *backend.Call) error {
 	if c.In[0].Rank() != 1 {
 		return fmt.Errorf("the stream has shape %v, but must be a vector", c.In[0].Dims)
 	}

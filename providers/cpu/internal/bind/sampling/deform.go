@@ -4,15 +4,15 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
-	"github.com/ortgo/ortgo/internal/window"
-	"github.com/ortgo/ortgo/internal/window/nodewindow"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/opspec/window"
+	"github.com/ortgo/ortgo/internal/opspec/window/nodewindow"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/gemm"
-	"github.com/ortgo/ortgo/providers/cpu/internal/resample"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/gemm"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/resample"
 )
 
 func init() {
@@ -22,9 +22,9 @@ func init() {
 // patchesPerTile is how many outputs have their inputs gathered for one product.
 const patchesPerTile = 48
 
-func prepareDeformConv(n *ir.Node) (device.Binding, error) {
+func prepareDeformConv(n *ir.Node) (backend.Binding, error) {
 	var constant []gemm.Packed
-	binding := device.Binding{Strided: true, New: func() device.Kernel { return &deformConv[float32]{filters: constant, constant: constant != nil} }}
+	binding := backend.Binding{Strided: true, New: func() backend.Kernel { return &deformConv[float32]{filters: constant, constant: constant != nil} }}
 	if shape := n.In[1].ConstDims(); len(shape) >= 3 && !slices.Contains(shape, 0) && shape[0]%n.Int("group") == 0 {
 		n.In[1].Afford(filterBytes(n, shape))
 		constant = newFilters(nil, n, shape)
@@ -65,7 +65,7 @@ type deformConv[F resample.Float] struct {
 	tapOffsets   []int
 }
 
-func (k *deformConv[F]) Plan(c *device.Call) (err error) {
+func (k *deformConv[F]) Plan(c *backend.Call) (err error) {
 	w := c.In[1].Dims
 	k.place(c, resample.Sampler{}.Width())
 	if k.axes, err = nodewindow.Axes(k.axes, c.Node, k.sizes, w[2:], false); err != nil {
@@ -88,7 +88,7 @@ func (k *deformConv[F]) Plan(c *device.Call) (err error) {
 	return nil
 }
 
-func (k *deformConv[F]) Run(c *device.Call) error {
+func (k *deformConv[F]) Run(c *backend.Call) error {
 	if k.filters != nil && !k.constant {
 		packFilters(k.filters, ir.Data[float32](c.In[1]), c.In[1].Dims[1])
 	}

@@ -4,16 +4,16 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/resample"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/resample"
 	"github.com/ortgo/ortgo/tensor"
 )
 
 func init() {
-	bind.Register("GridSample", bind.HalvesAsFloat32, func(n *ir.Node) (device.Binding, error) {
+	bind.Register("GridSample", bind.HalvesAsFloat32, func(n *ir.Node) (backend.Binding, error) {
 		if n.In[0].DType() == tensor.Float64 {
 			return bind.Strided[gridSample[float64]](n)
 		}
@@ -30,7 +30,7 @@ type gridSample[F resample.Float] struct {
 	points  int // in each image of the output
 }
 
-func (k *gridSample[F]) Plan(c *device.Call) error {
+func (k *gridSample[F]) Plan(c *backend.Call) error {
 	k.corners, k.points = c.Flag("align_corners"), dims.Count(c.Out[0].Dims[2:])
 	k.sampler = resample.Sampler{Nearest: c.Text("mode") == "nearest", Cubic: c.Text("mode") == "cubic"}
 	switch padding := c.Text("padding_mode"); {
@@ -45,7 +45,7 @@ func (k *gridSample[F]) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *gridSample[F]) Run(c *device.Call) error {
+func (k *gridSample[F]) Run(c *backend.Call) error {
 	points := c.In[0].Dims[0] * k.points
 	c.Team.Split(k, points, float64(points)*float64(40+k.channels*k.sampler.Width()/4))
 	return nil
@@ -113,7 +113,7 @@ func copyRun[T any](y, x *ir.Operand, to, from, n, width int) {
 	copy(dst, unsafe.Slice((*T)(x.Ptr()), (from+n)*width)[from*width:])
 }
 
-func affineGrid[F resample.Float](c *device.Call) error {
+func affineGrid[F resample.Float](c *backend.Call) error {
 	theta, y, out, corners := ir.Data[F](c.In[0]), ir.Data[F](c.Out[0]), c.Out[0].Dims, c.Flag("align_corners")
 	rank := len(out) - 2
 	// spacing returns the first place on an axis, from -1 to 1, and the step to the next.

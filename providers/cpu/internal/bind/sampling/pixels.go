@@ -3,12 +3,12 @@ package sampling
 import (
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/resample"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/resample"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -18,7 +18,7 @@ func byFloat(single, double bind.Prepare) bind.Prepare {
 
 // pixels is the first input of a kernel that works on whole pixels, with the channels innermost.
 type pixels[F resample.Float] struct {
-	call            *device.Call
+	call            *backend.Call
 	kernels         *resample.Kernels[F]
 	order           []int
 	sizes           []int // spatial
@@ -33,7 +33,7 @@ type seat[F resample.Float] struct {
 }
 
 // place asks for the layouts, and makes room for points of up to width taps along each axis.
-func (p *pixels[F]) place(c *device.Call, width int) {
+func (p *pixels[F]) place(c *backend.Call, width int) {
 	x := c.In[0].Dims
 	p.call, p.kernels, p.sizes, p.channels, p.image = c, resample.For[F](), x[2:], x[1], dims.Count(x[1:])
 	p.order = dims.ChannelsLast(p.order, len(x))

@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/resample"
-	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/resample"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
 func init() {
@@ -27,7 +27,7 @@ type regions[F resample.Float] struct {
 	scale         F
 }
 
-func (r *regions[F]) plan(c *device.Call, taps int) {
+func (r *regions[F]) plan(c *backend.Call, taps int) {
 	r.place(c, taps)
 	r.height, r.width, r.scale = c.Out[0].Dims[2], c.Out[0].Dims[3], F(c.Float("spatial_scale"))
 }
@@ -60,13 +60,13 @@ type roiAlign[F resample.Float] struct {
 	ratio            int
 }
 
-func (k *roiAlign[F]) Plan(c *device.Call) error {
+func (k *roiAlign[F]) Plan(c *backend.Call) error {
 	k.plan(c, max(c.In[0].Dims[2], c.In[0].Dims[3]))
 	k.largest, k.centred, k.ratio = c.Text("mode") == "max", c.Text("coordinate_transformation_mode") == "half_pixel", c.Int("sampling_ratio")
 	return nil
 }
 
-func (k *roiAlign[F]) Run(c *device.Call) error {
+func (k *roiAlign[F]) Run(c *backend.Call) error {
 	for region, batch := range ir.Data[int64](c.In[2]) {
 		if err := k.check(region, float64(batch)); err != nil {
 			return err
@@ -182,12 +182,12 @@ func largestTerm[F resample.Float](meter *pool.Meter, dst, image []F, down, acro
 
 type maxRoiPool[F resample.Float] struct{ regions[F] }
 
-func (k *maxRoiPool[F]) Plan(c *device.Call) error {
+func (k *maxRoiPool[F]) Plan(c *backend.Call) error {
 	k.plan(c, 1)
 	return nil
 }
 
-func (k *maxRoiPool[F]) Run(c *device.Call) error {
+func (k *maxRoiPool[F]) Run(c *backend.Call) error {
 	for region := range c.Out[0].Dims[0] {
 		if err := k.check(region, float64(ir.Data[F](c.In[1])[5*region])); err != nil {
 			return err

@@ -6,14 +6,14 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
-	"github.com/ortgo/ortgo/internal/polled"
-	"github.com/ortgo/ortgo/internal/resizing"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/base/polled"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/opspec/resizing"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/resample"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/resample"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -23,7 +23,7 @@ func init() {
 		1: bind.Strided[resize[uint8]], 2: bind.Strided[resize[uint16]], 4: bind.Strided[resize[float32]],
 		8: bind.Strided[resize[float64]], 16: bind.Strided[resize[complex128]],
 	}
-	bind.Register("Resize", bind.HalvesAsFloat32, func(n *ir.Node) (device.Binding, error) {
+	bind.Register("Resize", bind.HalvesAsFloat32, func(n *ir.Node) (backend.Binding, error) {
 		if n.In[0].DType() == tensor.String {
 			return bind.Strided[resize[string]](n)
 		}
@@ -51,7 +51,7 @@ type resizeTables struct {
 type slab struct{ start, run, period int }
 
 // build reports whether any axis changes.
-func (r *resizeTables) build(c *device.Call) (changes bool, err error) {
+func (r *resizeTables) build(c *backend.Call) (changes bool, err error) {
 	r.axes, r.outside = r.axes[:0], r.outside[:0]
 	if err := resizing.Each(&c.Call, func(a resizing.Axis) { r.axes = append(r.axes, a) }); err != nil {
 		return false, err
@@ -79,7 +79,7 @@ func (r *resizeTables) build(c *device.Call) (changes bool, err error) {
 	return changes, nil
 }
 
-func (r *resizeTables) table(c *device.Call, t *resample.Table, a resizing.Axis, run int) error {
+func (r *resizeTables) table(c *backend.Call, t *resample.Table, a resizing.Axis, run int) error {
 	mode, transformation := c.Text("mode"), c.Text("coordinate_transformation_mode")
 	mapping, crops, outside := a.Mapping(transformation, mode == "nearest"), transformation == resizing.Crop, false
 	t.Watcher, r.places = c.Team, polled.Sized(c.Team, &r.memory, r.places, a.Out)
@@ -119,7 +119,7 @@ type resize[T any] struct {
 	filler  T
 }
 
-func (k *resize[T]) Plan(c *device.Call) error {
+func (k *resize[T]) Plan(c *backend.Call) error {
 	changes, err := k.build(c)
 	if err != nil {
 		return err
@@ -145,7 +145,7 @@ func (k *resize[T]) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *resize[T]) Run(c *device.Call) error {
+func (k *resize[T]) Run(c *backend.Call) error {
 	y, scratch := ir.Data[T](c.Out[0]), k.strings
 	if len(scratch) < k.spare {
 		scratch = unsafe.Slice((*T)(c.Scratch()), k.spare)
@@ -185,7 +185,7 @@ func store(p unsafe.Pointer, dtype tensor.DType, value float32) {
 }
 
 // tableBytes bounds the tables of the axes that change. A short pixel has an entry for each of its channels.
-func tableBytes(c *device.Call, axes []resizing.Axis) (bytes int64) {
+func tableBytes(c *backend.Call, axes []resizing.Axis) (bytes int64) {
 	const perOutput, perTap = 48, 12 + 8*12
 	for _, a := range axes {
 		taps := 1

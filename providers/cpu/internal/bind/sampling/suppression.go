@@ -5,27 +5,27 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/suppress"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/nms"
 )
 
 func init() { bind.Register("NonMaxSuppression", bind.Exact, bind.Dense[suppression]) }
 
 // suppression treats each class of each image, a line of scores, on its own.
 type suppression struct {
-	call           *device.Call
-	rule           suppress.Rule
+	call           *backend.Call
+	rule           nms.Rule
 	classes, boxes int
 	kept           []int32 // room for the rule's limit on each line
 	counts         []int
 }
 
-func (*suppression) Plan(*device.Call) error { return nil }
+func (*suppression) Plan(*backend.Call) error { return nil }
 
-func (k *suppression) read(c *device.Call) error {
+func (k *suppression) read(c *backend.Call) error {
 	boxes, scores := c.In[0].Dims, c.In[1].Dims
 	if len(scores) != 3 || !slices.Equal(boxes, []int{scores[0], scores[2], 4}) || scores[2] > math.MaxInt32 {
 		return fmt.Errorf("boxes of shape %v and scores of shape %v are not [batch boxes 4] and [batch classes boxes]", boxes, scores)
@@ -36,7 +36,7 @@ func (k *suppression) read(c *device.Call) error {
 		}
 	}
 	k.call, k.classes, k.boxes = c, scores[1], scores[2]
-	k.rule = suppress.Rule{Watcher: c.Team, Centred: c.Flag("center_point_box"), Filtered: c.In[4] != nil}
+	k.rule = nms.Rule{Watcher: c.Team, Centred: c.Flag("center_point_box"), Filtered: c.In[4] != nil}
 	if c.In[2] != nil {
 		k.rule.Limit = min(max(c.In[2].Int(0), 0), k.boxes)
 	}
@@ -52,7 +52,7 @@ func (k *suppression) read(c *device.Call) error {
 	return nil
 }
 
-func (k *suppression) Run(c *device.Call) error {
+func (k *suppression) Run(c *backend.Call) error {
 	if err := k.read(c); err != nil {
 		return err
 	}

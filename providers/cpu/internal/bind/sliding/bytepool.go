@@ -1,12 +1,12 @@
 package sliding
 
 import (
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/polled"
-	"github.com/ortgo/ortgo/internal/pool"
-	"github.com/ortgo/ortgo/internal/window"
-	"github.com/ortgo/ortgo/providers/cpu/internal/quant"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/polled"
+	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/opspec/window"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/quant"
 )
 
 // maxBytes is MaxPool on bytes with no indices. It works on whole lines along the last axis: first
@@ -17,16 +17,16 @@ type maxBytes struct {
 	length int  // of a padded line, in bytes
 }
 
-func prepareMaxBytes[T int8 | uint8](lowest T) func(*ir.Node) (device.Binding, error) {
-	return func(n *ir.Node) (device.Binding, error) {
+func prepareMaxBytes[T int8 | uint8](lowest T) func(*ir.Node) (backend.Binding, error) {
+	return func(n *ir.Node) (backend.Binding, error) {
 		if len(n.Out) > 1 && n.Out[1] != nil {
 			return prepareMax(lowest)(n)
 		}
-		return device.Binding{Strided: true, New: func() device.Kernel { return &maxBytes{lowest: byte(lowest)} }}, nil
+		return backend.Binding{Strided: true, New: func() backend.Kernel { return &maxBytes{lowest: byte(lowest)} }}, nil
 	}
 }
 
-func (k *maxBytes) Plan(c *device.Call) error {
+func (k *maxBytes) Plan(c *backend.Call) error {
 	if err := k.pooling.Plan(c); err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func (k *maxBytes) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *maxBytes) Run(c *device.Call) error {
+func (k *maxBytes) Run(c *backend.Call) error {
 	outer, last := k.axes[:len(k.axes)-1], k.axes[len(k.axes)-1]
 	_, lines, taps := window.Sizes(outer)
 	c.Team.Split(k, k.batch*lines, float64(k.batch*lines)*float64(taps+last.Kernel)*float64(k.length)/40)

@@ -4,17 +4,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
-	"github.com/ortgo/ortgo/internal/pool"
-	"github.com/ortgo/ortgo/internal/schema"
-	"github.com/ortgo/ortgo/internal/window"
-	"github.com/ortgo/ortgo/internal/window/nodewindow"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
+	"github.com/ortgo/ortgo/internal/opspec/window"
+	"github.com/ortgo/ortgo/internal/opspec/window/nodewindow"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/conv"
-	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/conv"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -77,9 +77,9 @@ func packConstant(n *ir.Node, w *ir.Value) *weights {
 	return ir.Form(w, filterShape(n, shape), pack) // as for the heads of a detector, which every level shares
 }
 
-func prepareConv(n *ir.Node) (device.Binding, error) {
+func prepareConv(n *ir.Node) (backend.Binding, error) {
 	constant := packConstant(n, n.In[1])
-	binding := device.Binding{Strided: true, New: func() device.Kernel { return newConvKernel(n, constant) }}
+	binding := backend.Binding{Strided: true, New: func() backend.Kernel { return newConvKernel(n, constant) }}
 	if constant != nil {
 		binding.Absorbed = []int{1}
 	}
@@ -114,7 +114,7 @@ func newConvKernel(n *ir.Node, constant *weights) *convKernel {
 	return k
 }
 
-func (k *convKernel) Plan(c *device.Call) (err error) {
+func (k *convKernel) Plan(c *backend.Call) (err error) {
 	batch, w := c.In[0].Dims[0], c.In[1]
 	if err := k.place(c, w.Dims[2:], isTransposed(c.Node)); err != nil {
 		return err
@@ -160,7 +160,7 @@ func (k *convKernel) convolve(n *ir.Node) {
 	}
 }
 
-func (k *convKernel) Run(c *device.Call) error {
+func (k *convKernel) Run(c *backend.Call) error {
 	if k.varying {
 		k.weights.pack(c.Node, ir.Data[float32](c.In[1]), k.shape, k.axes)
 	}
@@ -178,7 +178,7 @@ func (k *convKernel) Run(c *device.Call) error {
 // conv64 computes in float64, straight from the definition.
 type conv64 struct{ geometry }
 
-func (k *conv64) Plan(c *device.Call) error {
+func (k *conv64) Plan(c *backend.Call) error {
 	transposed := isTransposed(c.Node)
 	err := k.place(c, c.In[1].Dims[2:], transposed)
 	c.Require(1, nil)
@@ -192,7 +192,7 @@ func (k *conv64) Plan(c *device.Call) error {
 }
 
 // Run treats a transposed convolution as the same connections, followed the other way.
-func (k *conv64) Run(c *device.Call) error {
+func (k *conv64) Run(c *backend.Call) error {
 	x, w, y := ir.Data[float64](c.In[0]), ir.Data[float64](c.In[1]), ir.Data[float64](c.Out[0])
 	bind.Clear(c, y)
 	if bias := c.In[2]; bias != nil {

@@ -1,11 +1,11 @@
 package sliding
 
 import (
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/conv"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/conv"
 )
 
 const (
@@ -20,7 +20,7 @@ func newInlet(n *ir.Node) *conv.Inlet {
 	}
 }
 
-func bindInlet(inlet *conv.Inlet, c *device.Call) {
+func bindInlet(inlet *conv.Inlet, c *backend.Call) {
 	inlet.Parts = inlet.Parts[:0]
 	for i, in := range c.In {
 		if i == 0 || i >= firstFurtherPart {

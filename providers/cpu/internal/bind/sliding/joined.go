@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
-	"github.com/ortgo/ortgo/internal/strided"
-	"github.com/ortgo/ortgo/internal/window/nodewindow"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/strided"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
+	"github.com/ortgo/ortgo/internal/opspec/window/nodewindow"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 )
 
@@ -31,9 +31,9 @@ type joinedPart struct {
 	mover             strided.Copy
 }
 
-func prepareJoined(n *ir.Node) (device.Binding, error) {
+func prepareJoined(n *ir.Node) (backend.Binding, error) {
 	var shared []joinedPart
-	binding, input := device.Binding{Strided: true}, 0
+	binding, input := backend.Binding{Strided: true}, 0
 	for _, layer := range ir.Attr[[]*ir.Node](n, "layers") {
 		part := joinedPart{layer: layer, input: input}
 		if input++; layer != nil {
@@ -43,7 +43,7 @@ func prepareJoined(n *ir.Node) (device.Binding, error) {
 		}
 		shared = append(shared, part)
 	}
-	binding.New = func() device.Kernel {
+	binding.New = func() backend.Kernel {
 		k := &joinedKernel{}
 		for _, part := range shared {
 			if part.layer != nil {
@@ -57,7 +57,7 @@ func prepareJoined(n *ir.Node) (device.Binding, error) {
 	return binding, nil
 }
 
-func (k *joinedKernel) Plan(c *device.Call) error {
+func (k *joinedKernel) Plan(c *backend.Call) error {
 	out, channel := c.Out[0], 0
 	k.order, k.workspace = dims.ChannelsLast(k.order, out.Rank()), 0
 	c.Arrange(0, k.order)
@@ -75,7 +75,7 @@ func (k *joinedKernel) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *joinedKernel) planLayer(c *device.Call, part *joinedPart) (err error) {
+func (k *joinedKernel) planLayer(c *backend.Call, part *joinedPart) (err error) {
 	c.Require(part.input, k.order)
 	c.Require(part.input+2, nil)
 	own, x, w := part.conv, c.In[part.input], c.In[part.input+1]
@@ -89,7 +89,7 @@ func (k *joinedKernel) planLayer(c *device.Call, part *joinedPart) (err error) {
 	return err
 }
 
-func (k *joinedKernel) Run(c *device.Call) error {
+func (k *joinedKernel) Run(c *backend.Call) error {
 	out, memory := ir.Data[float32](c.Out[0]), scratch[float32](c, k.workspace)
 	for i := range k.parts {
 		switch part := &k.parts[i]; {

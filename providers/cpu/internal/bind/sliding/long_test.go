@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
-	mt "github.com/ortgo/ortgo/internal/modeltest"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 )
 
 // long is more than any piece into which a row is cut for the sake of cancellation.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
-	mt "github.com/ortgo/ortgo/internal/modeltest"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 )
 
 // neighbours is a graph around a convolution from 56 channels to 100, which Run compares with the graph as written.

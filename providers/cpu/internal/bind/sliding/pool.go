@@ -3,11 +3,11 @@ package sliding
 import (
 	"math"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/window"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/opspec/window"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/stencil"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/stencil"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -29,11 +29,11 @@ func init() {
 // pooling is the geometry of a pooling node. A global one has no kernel_shape.
 type pooling struct {
 	geometry
-	call            *device.Call
+	call            *backend.Call
 	batch, channels int
 }
 
-func (p *pooling) Plan(c *device.Call) error {
+func (p *pooling) Plan(c *backend.Call) error {
 	x, kernel := c.In[0], c.Ints("kernel_shape")
 	if kernel == nil {
 		kernel = x.Dims[2:]
@@ -59,7 +59,7 @@ type stencilPool struct {
 	stencil stencil.Plan
 }
 
-func (k *stencilPool) plan(c *device.Call, op stencil.Operation, divisor stencil.Divisor) error {
+func (k *stencilPool) plan(c *backend.Call, op stencil.Operation, divisor stencil.Divisor) error {
 	if err := k.Plan(c); err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (k *stencilPool) plan(c *device.Call, op stencil.Operation, divisor stencil
 	return nil
 }
 
-func (k *stencilPool) Run(c *device.Call) error {
+func (k *stencilPool) Run(c *backend.Call) error {
 	k.stencil.In, k.stencil.Out = ir.Data[float32](c.In[0]), ir.Data[float32](c.Out[0])
 	k.stencil.Run()
 	return nil
@@ -79,16 +79,16 @@ type (
 	average32 struct{ stencilPool }
 )
 
-func (k *max32) Plan(c *device.Call) error { return k.plan(c, stencil.Max, stencil.One) }
+func (k *max32) Plan(c *backend.Call) error { return k.plan(c, stencil.Max, stencil.One) }
 
-func (k *average32) Plan(c *device.Call) error {
+func (k *average32) Plan(c *backend.Call) error {
 	if c.Flag("count_include_pad") {
 		return k.plan(c, stencil.Sum, stencil.PaddedTaps)
 	}
 	return k.plan(c, stencil.Sum, stencil.InsideTaps)
 }
 
-func prepareMax32(n *ir.Node) (device.Binding, error) {
+func prepareMax32(n *ir.Node) (backend.Binding, error) {
 	if len(n.Out) > 1 && n.Out[1] != nil {
 		return prepareMax(float32(math.Inf(-1)))(n)
 	}
@@ -106,12 +106,12 @@ type maxPool[T ordered] struct {
 }
 
 func prepareMax[T ordered](lowest T) bind.Prepare {
-	return func(*ir.Node) (device.Binding, error) {
-		return device.Binding{Strided: true, New: func() device.Kernel { return &maxPool[T]{lowest: lowest} }}, nil
+	return func(*ir.Node) (backend.Binding, error) {
+		return backend.Binding{Strided: true, New: func() backend.Kernel { return &maxPool[T]{lowest: lowest} }}, nil
 	}
 }
 
-func (k *maxPool[T]) Run(c *device.Call) error {
+func (k *maxPool[T]) Run(c *backend.Call) error {
 	pixels, nanoseconds := k.work()
 	c.Team.Split(k, pixels, nanoseconds)
 	return nil
@@ -165,7 +165,7 @@ func (p *pooling) columnMajor(pixel int) (index int) {
 // sumPool is LpPool or, without the attribute p, AveragePool. It sums in float64.
 type sumPool[T float32 | float64] struct{ pooling }
 
-func (k *sumPool[T]) Run(c *device.Call) error {
+func (k *sumPool[T]) Run(c *backend.Call) error {
 	pixels, nanoseconds := k.work()
 	c.Team.Split(k, pixels, nanoseconds)
 	return nil

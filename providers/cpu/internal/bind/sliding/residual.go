@@ -4,12 +4,12 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/strided"
-	"github.com/ortgo/ortgo/providers/cpu/internal/conv"
-	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/strided"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/conv"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
 const residualInput = 3
@@ -34,7 +34,7 @@ type residual struct {
 }
 
 // plan returns the elements of scratch memory that it needs.
-func (r *residual) plan(c *device.Call, g *geometry, channels int) int {
+func (r *residual) plan(c *backend.Call, g *geometry, channels int) int {
 	r.result = append(r.result[:0], c.In[0].Dims[0], channels)
 	for _, a := range g.axes {
 		r.result = append(r.result, a.Out)
@@ -72,7 +72,7 @@ func (r *residual) plan(c *device.Call, g *geometry, channels int) int {
 	return r.scratch
 }
 
-func readElsewhere(c *device.Call, input int) bool {
+func readElsewhere(c *backend.Call, input int) bool {
 	for i, in := range c.In {
 		if in != nil && i != input && in.Buffer == c.In[input].Buffer {
 			return true
@@ -82,7 +82,7 @@ func readElsewhere(c *device.Call, input int) bool {
 }
 
 // before says where the convolution writes, and how it finishes.
-func (r *residual) before(c *device.Call, o *conv.Operands, scratch []float32) {
+func (r *residual) before(c *backend.Call, o *conv.Operands, scratch []float32) {
 	o.Out, o.Residual, o.Activation = ir.Data[float32](c.Out[0]), nil, r.activation
 	switch r.kind {
 	case matching:
@@ -95,7 +95,7 @@ func (r *residual) before(c *device.Call, o *conv.Operands, scratch []float32) {
 	}
 }
 
-func (r *residual) after(c *device.Call, scratch []float32) {
+func (r *residual) after(c *backend.Call, scratch []float32) {
 	if r.kind != widening {
 		return
 	}

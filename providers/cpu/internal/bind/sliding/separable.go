@@ -3,14 +3,14 @@ package sliding
 import (
 	"fmt"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/schema"
-	"github.com/ortgo/ortgo/internal/window"
-	"github.com/ortgo/ortgo/internal/window/nodewindow"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
+	"github.com/ortgo/ortgo/internal/opspec/window"
+	"github.com/ortgo/ortgo/internal/opspec/window/nodewindow"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/conv"
-	"github.com/ortgo/ortgo/providers/cpu/internal/vmath"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/conv"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
 func init() {
@@ -32,9 +32,9 @@ type separableKernel struct {
 	residual  residual
 }
 
-func prepareSeparable(n *ir.Node) (device.Binding, error) {
+func prepareSeparable(n *ir.Node) (backend.Binding, error) {
 	layers := [conv.Layers]*ir.Node{ir.Attr[*ir.Node](n, "expand"), n, ir.Attr[*ir.Node](n, "project")}
-	shared, binding := separableKernel{filters: new([conv.Layers]*conv.Filter)}, device.Binding{Strided: true}
+	shared, binding := separableKernel{filters: new([conv.Layers]*conv.Filter)}, backend.Binding{Strided: true}
 	if n.Flag("stem") {
 		shared.stem = layers[conv.Expand]
 	}
@@ -55,11 +55,11 @@ func prepareSeparable(n *ir.Node) (device.Binding, error) {
 		shared.plan.Layers[i].Activation, shared.residual.activation = activationOf(layer), activationOf(layer)
 		binding.Absorbed = append(binding.Absorbed, weightsInput[i])
 	}
-	binding.New = func() device.Kernel { return new(shared) }
+	binding.New = func() backend.Kernel { return new(shared) }
 	return binding, nil
 }
 
-func (k *separableKernel) Plan(c *device.Call) (err error) {
+func (k *separableKernel) Plan(c *backend.Call) (err error) {
 	sizes, kernel := c.In[0].Dims[2:], c.Ints("kernel_shape")
 	if c.In[1] != nil {
 		kernel = c.In[1].Dims[2:]
@@ -83,7 +83,7 @@ func (k *separableKernel) Plan(c *device.Call) (err error) {
 	return err
 }
 
-func (k *separableKernel) Run(c *device.Call) error {
+func (k *separableKernel) Run(c *backend.Call) error {
 	memory := scratch[float32](c, k.workspace+k.residual.scratch)
 	for i, input := range weightsInput {
 		k.plan.Layers[i].Bias = ir.Data[float32](c.In[input+1])

@@ -4,10 +4,10 @@ package sliding
 import (
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/window"
-	"github.com/ortgo/ortgo/internal/window/nodewindow"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/opspec/window"
+	"github.com/ortgo/ortgo/internal/opspec/window/nodewindow"
 )
 
 // geometry is what every kernel here plans first.
@@ -17,18 +17,18 @@ type geometry struct {
 }
 
 // place slides a kernel over the first input, and asks for that input with the channels innermost.
-func (g *geometry) place(c *device.Call, kernel []int, transposed bool) (err error) {
+func (g *geometry) place(c *backend.Call, kernel []int, transposed bool) (err error) {
 	g.requireChannelsLast(c)
 	g.axes, err = nodewindow.Axes(g.axes, c.Node, c.In[0].Dims[2:], kernel, transposed)
 	return err
 }
 
-func (g *geometry) requireChannelsLast(c *device.Call) {
+func (g *geometry) requireChannelsLast(c *backend.Call) {
 	g.order = dims.ChannelsLast(g.order, c.In[0].Rank())
 	c.Require(0, g.order)
 }
 
-func scratch[T any](c *device.Call, length int) []T {
+func scratch[T any](c *backend.Call, length int) []T {
 	if length == 0 {
 		return nil
 	}

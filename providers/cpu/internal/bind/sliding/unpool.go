@@ -3,10 +3,10 @@ package sliding
 import (
 	"fmt"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/window"
-	"github.com/ortgo/ortgo/internal/window/nodewindow"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/opspec/window"
+	"github.com/ortgo/ortgo/internal/opspec/window/nodewindow"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -25,7 +25,7 @@ type unpool[T float32 | float64] struct {
 	inferred []int
 }
 
-func (k *unpool[T]) Plan(c *device.Call) (err error) {
+func (k *unpool[T]) Plan(c *backend.Call) (err error) {
 	k.axes, err = nodewindow.Axes(k.axes, c.Node, c.In[0].Dims[2:], c.Ints("kernel_shape"), true)
 	k.inferred = k.inferred[:0]
 	for _, a := range k.axes {
@@ -34,7 +34,7 @@ func (k *unpool[T]) Plan(c *device.Call) (err error) {
 	return err
 }
 
-func (k *unpool[T]) Run(c *device.Call) error {
+func (k *unpool[T]) Run(c *backend.Call) error {
 	x, indices, y := ir.Data[T](c.In[0]), ir.Data[int64](c.In[1]), ir.Data[T](c.Out[0])
 	sizes := c.Out[0].Dims[2:]
 	older := c.In[2] != nil && !k.insideWindows(c, indices, sizes, sizes) && k.insideWindows(c, indices, k.inferred, sizes)
@@ -53,7 +53,7 @@ func (k *unpool[T]) Run(c *device.Call) error {
 }
 
 // insideWindows reports whether indices, counted in the given spatial sizes, all lie in their own windows and below limits.
-func (k *unpool[T]) insideWindows(c *device.Call, indices []int64, sizes, limits []int) bool {
+func (k *unpool[T]) insideWindows(c *backend.Call, indices []int64, sizes, limits []int) bool {
 	for position, index := range indices {
 		c.Team.PollAt(position)
 		for i := len(sizes) - 1; i >= 0; i-- {

@@ -4,26 +4,26 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 )
 
 func init() { bind.Register("Det", bind.FloatsAsFloat64, bind.Dense[determinants]) }
 
 type determinants struct {
-	call *device.Call
+	call *backend.Call
 	n    int
 }
 
-func (k *determinants) Plan(c *device.Call) error {
+func (k *determinants) Plan(c *backend.Call) error {
 	k.call, k.n = c, c.In[0].Dims[c.In[0].Rank()-1]
 	c.Team.Reserve(8 * k.n * k.n)
 	return nil
 }
 
-func (k *determinants) Run(c *device.Call) error {
+func (k *determinants) Run(c *backend.Call) error {
 	c.Team.Split(k, c.Out[0].Count(), float64(c.In[0].Count())*float64(3+k.n/4))
 	return nil
 }

@@ -6,12 +6,12 @@ import (
 	"math/cmplx"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/fft"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/fft"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -30,7 +30,7 @@ type side struct {
 }
 
 type fourier[F float32 | float64] struct {
-	call            *device.Call
+	call            *backend.Call
 	window          *ir.Operand
 	length          int
 	groups, members int
@@ -44,7 +44,7 @@ type fourier[F float32 | float64] struct {
 	nanoseconds float64
 }
 
-func (k *fourier[F]) Plan(c *device.Call) error {
+func (k *fourier[F]) Plan(c *backend.Call) error {
 	if k.call, k.inverse = c, c.Flag("inverse"); c.Op == "STFT" {
 		k.placeFrames(c)
 	} else {
@@ -67,7 +67,7 @@ func (k *fourier[F]) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *fourier[F]) placeLines(c *device.Call) {
+func (k *fourier[F]) placeLines(c *backend.Call) {
 	in, out := c.In[0].Dims, c.Out[0].Dims
 	last := len(in) - 1
 	axis := last - 1
@@ -84,7 +84,7 @@ func (k *fourier[F]) placeLines(c *device.Call) {
 	k.out = side{out[last], out[axis], dims.Count(out[axis:]), out[last], dims.Count(out[axis+1:])}
 }
 
-func (k *fourier[F]) placeFrames(c *device.Call) {
+func (k *fourier[F]) placeFrames(c *backend.Call) {
 	in, out := c.In[0].Dims, c.Out[0].Dims
 	if k.length, k.window = in[1], c.In[2]; c.In[3] != nil {
 		k.length = c.In[3].Int(0)
@@ -97,7 +97,7 @@ func (k *fourier[F]) placeFrames(c *device.Call) {
 	k.out = side{2, out[2], dims.Count(out[1:]), 2 * out[2], 2}
 }
 
-func (k *fourier[F]) Run(c *device.Call) error {
+func (k *fourier[F]) Run(c *backend.Call) error {
 	lines := k.groups * k.members
 	c.Team.Split(k, lines, float64(lines)*k.nanoseconds)
 	return nil

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -18,7 +18,7 @@ func init() {
 }
 
 func cosineWindow(a0, a1, a2 float64) bind.Prepare {
-	return bind.Simple(func(c *device.Call) error {
+	return bind.Simple(func(c *backend.Call) error {
 		if out := c.Out[0]; out.DType == tensor.Float32 {
 			writeCosines(c, ir.Data[float32](out), a0, a1, a2)
 		} else {
@@ -28,7 +28,7 @@ func cosineWindow(a0, a1, a2 float64) bind.Prepare {
 	})
 }
 
-func writeCosines[F float32 | float64](c *device.Call, y []F, a0, a1, a2 float64) {
+func writeCosines[F float32 | float64](c *backend.Call, y []F, a0, a1, a2 float64) {
 	period := len(y) - 1 + c.Int("periodic")
 	for i := range y {
 		c.Team.PollAt(i)
@@ -40,7 +40,7 @@ func writeCosines[F float32 | float64](c *device.Call, y []F, a0, a1, a2 float64
 	}
 }
 
-func melWeights(c *device.Call) error {
+func melWeights(c *backend.Call) error {
 	y, bins, bands := ir.Data[float64](c.Out[0]), c.Out[0].Dims[0], c.Out[0].Dims[1]
 	length, rate, low, high := c.In[1].Float(0), c.In[2].Float(0), c.In[3].Float(0), c.In[4].Float(0)
 	if !(rate > 0 && low >= 0 && low <= high) {

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"regexp/syntax"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 )
 
@@ -17,19 +17,19 @@ const (
 
 // measured refuses a node whose regular expressions are too large, and reports the size of the others.
 func measured(prepare bind.Prepare) bind.Prepare {
-	return func(n *ir.Node) (device.Binding, error) {
+	return func(n *ir.Node) (backend.Binding, error) {
 		var text int
 		var bytes int64
 		for _, pattern := range append([]string{n.Text("pattern"), n.Text("tokenexp")}, n.Texts("separators")...) {
 			if text += len(pattern); text > mostPatternText {
-				return device.Binding{}, fmt.Errorf("its patterns are longer than %d bytes", mostPatternText)
+				return backend.Binding{}, fmt.Errorf("its patterns are longer than %d bytes", mostPatternText)
 			}
 			parsed, err := syntax.Parse(pattern, syntax.Perl)
 			if err != nil {
-				return device.Binding{}, err
+				return backend.Binding{}, err
 			}
 			if bytes += compiledBytes(parsed); bytes > mostPatternBytes {
-				return device.Binding{}, fmt.Errorf("its patterns would compile to more than %d bytes", mostPatternBytes)
+				return backend.Binding{}, fmt.Errorf("its patterns would compile to more than %d bytes", mostPatternBytes)
 			}
 		}
 		binding, err := prepare(n)

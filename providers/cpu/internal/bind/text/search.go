@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/internal/base/pool"
 )
 
 // longText is the length above which a search reads through a polledReader, if the run can be

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/internal/base/pool"
 )
 
 func TestPolledSearchesAgreeWithPlainOnes(t *testing.T) {

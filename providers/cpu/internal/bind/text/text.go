@@ -12,10 +12,10 @@ import (
 	"unicode/utf8"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -36,7 +36,7 @@ func init() {
 
 type concat struct{ stretched [2]ir.Operand }
 
-func (k *concat) Plan(c *device.Call) error {
+func (k *concat) Plan(c *backend.Call) error {
 	for i, in := range c.In {
 		s := &k.stretched[i]
 		s.Buffer, s.Offset, s.DType, s.Dims = in.Buffer, in.Offset, in.DType, c.Out[0].Dims
@@ -45,7 +45,7 @@ func (k *concat) Plan(c *device.Call) error {
 	return nil
 }
 
-func (k *concat) Run(c *device.Call) error {
+func (k *concat) Run(c *backend.Call) error {
 	for i, in := range c.In {
 		k.stretched[i].Buffer, k.stretched[i].Offset = in.Buffer, in.Offset
 	}
@@ -64,17 +64,17 @@ func (k *concat) Run(c *device.Call) error {
 	return nil
 }
 
-func prepareFullMatch(n *ir.Node) (device.Binding, error) {
+func prepareFullMatch(n *ir.Node) (backend.Binding, error) {
 	pattern, err := compileLongest(n.Text("pattern"))
 	if err != nil {
-		return device.Binding{}, err
+		return backend.Binding{}, err
 	}
 	// Anchors make the search quick.
 	anchored, err := enclose(`\A`, pattern.String(), `\z`)
 	if err != nil {
-		return device.Binding{}, err
+		return backend.Binding{}, err
 	}
-	return bind.Simple(func(c *device.Call) error {
+	return bind.Simple(func(c *backend.Call) error {
 		out := ir.Data[bool](c.Out[0])
 		for i, s := range ir.Data[string](c.In[0]) {
 			out[i] = matches(c.Team, anchored, s)
@@ -99,7 +99,7 @@ type normalizer struct {
 	shape        []int
 }
 
-func prepareNormalizer(n *ir.Node) (device.Binding, error) {
+func prepareNormalizer(n *ir.Node) (backend.Binding, error) {
 	same, lower, upper := func(s string) string { return s }, strings.ToLower, strings.ToUpper
 	// Letters map one to one, and only these languages pair them differently.
 	if locale := strings.ToLower(n.Text("locale")); strings.HasPrefix(locale, "tr") || strings.HasPrefix(locale, "az") {
@@ -114,17 +114,17 @@ func prepareNormalizer(n *ir.Node) (device.Binding, error) {
 	for _, word := range n.Texts("stopwords") {
 		shared.stopWords[shared.fold(word)] = true
 	}
-	return device.Binding{New: func() device.Kernel { return new(shared) }}, nil
+	return backend.Binding{New: func() backend.Kernel { return new(shared) }}, nil
 }
 
-func (*normalizer) Plan(c *device.Call) error {
+func (*normalizer) Plan(c *backend.Call) error {
 	if in := c.In[0]; in.Rank() != 1 && (in.Rank() != 2 || in.Dims[0] != 1) {
 		return errors.New("the input must be a vector or a single row")
 	}
 	return nil
 }
 
-func (k *normalizer) Run(c *device.Call) error {
+func (k *normalizer) Run(c *backend.Call) error {
 	if err := c.Hold(limit.Product(c.In[0].Count(), 2*tensor.String.Size())); err != nil {
 		return err
 	}
@@ -168,7 +168,7 @@ func checkEncoding(index int, s string) error {
 	return nil
 }
 
-func murmurHash(c *device.Call) error {
+func murmurHash(c *backend.Call) error {
 	in, out, seed := c.In[0], ir.Data[uint32](c.Out[0]), uint32(ir.Attr[int64](c.Node, "seed"))
 	for i := range out {
 		c.Team.Poll()

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
-	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -37,7 +37,7 @@ func nodeFor[K comparable](v *vocabulary, nodes map[K]int32, key K) int32 {
 	return nodes[key]
 }
 
-func prepareTfIdf(n *ir.Node) (device.Binding, error) {
+func prepareTfIdf(n *ir.Node) (backend.Binding, error) {
 	v := &vocabulary{
 		words: map[string]int32{}, numbers: map[int64]int32{}, children: map[[2]int32]int32{}, grams: []int{-1},
 		shortest: n.Int("min_gram_length"), longest: n.Int("max_gram_length"), maxSkip: n.Int("max_skip_count"), binary: n.Text("mode") == "IDF",
@@ -61,12 +61,12 @@ func prepareTfIdf(n *ir.Node) (device.Binding, error) {
 				node = nodeFor(v, v.children, [2]int32{node, item})
 			}
 			if v.grams[node] >= 0 {
-				return device.Binding{}, fmt.Errorf("n-grams %d and %d of the pool are the same", v.grams[node], count)
+				return backend.Binding{}, fmt.Errorf("n-grams %d and %d of the pool are the same", v.grams[node], count)
 			}
 			v.grams[node], count = count, count+1
 		}
 	}
-	return device.Binding{New: func() device.Kernel { return &tfIdf{vocabulary: v} }}, nil
+	return backend.Binding{New: func() backend.Kernel { return &tfIdf{vocabulary: v} }}, nil
 }
 
 type tfIdf struct {
@@ -74,9 +74,9 @@ type tfIdf struct {
 	items []int32
 }
 
-func (*tfIdf) Plan(*device.Call) error { return nil }
+func (*tfIdf) Plan(*backend.Call) error { return nil }
 
-func (k *tfIdf) Run(c *device.Call) error {
+func (k *tfIdf) Run(c *backend.Call) error {
 	in, out, width := c.In[0], ir.Data[float32](c.Out[0]), c.Int("width")
 	if err := c.Hold(limit.Product(in.Count(), 8)); err != nil {
 		return err

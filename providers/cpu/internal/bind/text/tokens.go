@@ -6,10 +6,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/ir"
-	"github.com/ortgo/ortgo/internal/limit"
-	"github.com/ortgo/ortgo/internal/pool"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 )
 
 // ragged collects the tokens of one string after another.
@@ -18,17 +18,17 @@ type ragged struct {
 	counts, shape []int
 }
 
-func (*ragged) Plan(*device.Call) error { return nil }
+func (*ragged) Plan(*backend.Call) error { return nil }
 
 // afford asks for room for the most tokens that a string can add, and for the search that finds them.
-func (r *ragged) afford(c *device.Call, most int) error {
+func (r *ragged) afford(c *backend.Call, most int) error {
 	return c.Hold(limit.Product(len(r.tokens)+len(r.counts), 40) + limit.Product(most, 96))
 }
 
 func (r *ragged) reset() { r.tokens, r.counts = r.tokens[:0], r.counts[:0] }
 
 // write gives the first output one more axis than the input, as long as the most tokens of a string.
-func (r *ragged) write(c *device.Call, padding string) error {
+func (r *ragged) write(c *backend.Call, padding string) error {
 	width := 0
 	for _, count := range r.counts {
 		width = max(width, count)
@@ -51,7 +51,7 @@ func (r *ragged) write(c *device.Call, padding string) error {
 
 type split struct{ ragged }
 
-func (k *split) Run(c *device.Call) error {
+func (k *split) Run(c *backend.Call) error {
 	if err := c.Resize(1, c.In[0].Dims...); err != nil {
 		return err
 	}
@@ -110,7 +110,7 @@ type tokenizer struct {
 	shortest   int
 }
 
-func prepareTokenizer(n *ir.Node) (_ device.Binding, err error) {
+func prepareTokenizer(n *ir.Node) (_ backend.Binding, err error) {
 	shared := tokenizer{shortest: n.Int("mincharnum")}
 	if pattern := n.Text("tokenexp"); pattern != "" {
 		shared.token, err = newExpression(pattern)
@@ -122,10 +122,10 @@ func prepareTokenizer(n *ir.Node) (_ device.Binding, err error) {
 		separator, failure := newExpression(pattern)
 		shared.separators, err = append(shared.separators, separator), cmp.Or(err, failure)
 	}
-	return device.Binding{New: func() device.Kernel { return new(shared) }}, err
+	return backend.Binding{New: func() backend.Kernel { return new(shared) }}, err
 }
 
-func (k *tokenizer) Run(c *device.Call) error {
+func (k *tokenizer) Run(c *backend.Call) error {
 	const startOfText, endOfText = "\x02", "\x03"
 	k.reset()
 	marked := c.Flag("mark")

@@ -1,9 +1,9 @@
 package views
 
 import (
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/einsum"
-	"github.com/ortgo/ortgo/internal/schema"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
+	"github.com/ortgo/ortgo/internal/opspec/einsum"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 )
 
@@ -18,7 +18,7 @@ type align struct {
 	dims []int
 }
 
-func (k *align) Plan(c *device.Call) (err error) {
+func (k *align) Plan(c *backend.Call) (err error) {
 	if k.dims, k.strides, err = einsum.Align(k.dims, k.strides, c.Text("from"), c.Text("to"), c.In[0].Dims, c.In[0].Strides); err == nil {
 		c.View(0, 0, k.strides, 0)
 	}

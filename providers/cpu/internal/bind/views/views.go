@@ -2,9 +2,9 @@
 package views
 
 import (
-	"github.com/ortgo/ortgo/internal/device"
-	"github.com/ortgo/ortgo/internal/dims"
-	"github.com/ortgo/ortgo/internal/ir"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 )
 
@@ -21,11 +21,11 @@ func init() {
 type view struct{ strides []int }
 
 // Run is never called, since the only output is a view.
-func (*view) Run(*device.Call) error { return nil }
+func (*view) Run(*backend.Call) error { return nil }
 
 type reshape struct{ view }
 
-func (k *reshape) Plan(c *device.Call) error {
+func (k *reshape) Plan(c *backend.Call) error {
 	var free bool
 	if k.strides, free = dims.Restride(k.strides, c.In[0].Dims, c.In[0].Strides, c.Out[0].Dims); !free {
 		c.Require(0, nil)
@@ -37,7 +37,7 @@ func (k *reshape) Plan(c *device.Call) error {
 
 type transpose struct{ view }
 
-func (k *transpose) Plan(c *device.Call) error {
+func (k *transpose) Plan(c *backend.Call) error {
 	k.strides = dims.Transpose(k.strides, c.In[0].Strides, c.Ints("perm"))
 	c.View(0, 0, k.strides, 0)
 	return nil
@@ -45,13 +45,13 @@ func (k *transpose) Plan(c *device.Call) error {
 
 type expand struct{ view }
 
-func (k *expand) Plan(c *device.Call) error {
+func (k *expand) Plan(c *backend.Call) error {
 	k.strides = dims.BroadcastStrides(k.strides, c.In[0].Dims, c.In[0].Strides, c.Out[0].Rank())
 	c.View(0, 0, k.strides, 0)
 	return nil
 }
 
-func writeShape(c *device.Call) error {
+func writeShape(c *backend.Call) error {
 	sizes := c.In[0].Dims[dims.ClampAxis(c.Int("start"), c.In[0].Rank()):]
 	out := ir.Data[int64](c.Out[0])
 	for i := range out {
@@ -60,7 +60,7 @@ func writeShape(c *device.Call) error {
 	return nil
 }
 
-func writeSize(c *device.Call) error {
+func writeSize(c *backend.Call) error {
 	ir.Data[int64](c.Out[0])[0] = int64(c.In[0].Count())
 	return nil
 }

@@ -1,0 +1,171 @@
+package serve
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/inputs"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/queue"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/repository"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/rows"
+	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/models"
+	"github.com/ortgo/ortgo/session"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// model is one version of a model.
+type model struct {
+	name, version, path string
+	// state is nil while the model loads.
+	state atomic.Pointer[loadedModel]
+}
+
+// loadedModel is the outcome of a load, and does not change.
+type loadedModel struct {
+	// If err is set, nothing else is.
+	err error
+	signature
+	session  *session.Session
+	selected session.RunOption
+	queue    *queue.Queue
+	maxBatch int
+}
+
+func newModel(source repository.Source) *model {
+	return &model{name: source.Name, version: strconv.Itoa(source.Version), path: source.Path}
+}
+
+// working returns nil unless the model is ready.
+func (m *model) working() *loadedModel {
+	if l := m.state.Load(); l != nil && l.err == nil {
+		return l
+	}
+	return nil
+}
+
+func (m *model) close() error {
+	if l := m.state.Swap(&loadedModel{err: session.ErrClosed}); l != nil {
+		return l.session.Close()
+	}
+	return nil
+}
+
+// find returns a model that is ready. Without a version it takes the highest that is not broken.
+// The model is also returned with the error for one that is not ready.
+func (s *Server) find(name, version string) (*model, *loadedModel, error) {
+	versions := s.versions[name]
+	if versions == nil {
+		return nil, nil, refuse(notFound, "there is no model %.200q", name)
+	}
+	at := slices.IndexFunc(versions, func(m *model) bool { return m.version == version })
+	if version == "" {
+		at = max(0, slices.IndexFunc(versions, func(m *model) bool { return m.state.Load() == nil || m.working() != nil }))
+	}
+	if at < 0 {
+		return nil, nil, refuse(notFound, "model %q has no version %.40q", name, version)
+	}
+	m := versions[at]
+	switch l := m.state.Load(); {
+	case l == nil:
+		return m, nil, refuse(unavailable, "version %s of model %q is still loading", m.version, name)
+	case l.err != nil:
+		return m, nil, refuse(unavailable, "version %s of model %q did not load: %v", m.version, name, l.err)
+	default:
+		return m, l, nil
+	}
+}
+
+// load reports whether the model works.
+func (s *Server) load(ctx context.Context, m *model) bool {
+	start, log := time.Now(), s.log.With(zap.String("model", m.name), zap.String("version", m.version))
+	l, err := s.open(m, log)
+	if err != nil {
+		log.Error("the model did not load", zap.Error(err))
+		m.state.Store(&loadedModel{err: err})
+		return false
+	}
+	if s.config.MaxBatch > 1 {
+		if err := s.checkRows(ctx, m, l); err == nil {
+			l.maxBatch = s.config.MaxBatch
+		} else if ctx.Err() == nil {
+			log.Warn("batching is refused, and each request runs alone", zap.Error(err))
+		}
+	}
+	// Made-up inputs need not suit a model, so this is no reason to withhold it.
+	if err := l.warm(ctx, s.config.Timeout); err != nil && ctx.Err() == nil {
+		log.Warn("the model is not warm: a run on made-up inputs failed", zap.Error(err))
+	}
+	config := queue.Config{Run: l.run, Concurrency: s.config.Concurrency, Length: s.config.MaxQueue, MaxRows: l.maxBatch, MaxDelay: s.config.MaxDelay}
+	config.Waited, config.Ran = s.metrics.observers(m)
+	l.queue = queue.New(config)
+	if ctx.Err() != nil || !m.state.CompareAndSwap(nil, l) {
+		_ = l.session.Close() // the server is stopping
+		return false
+	}
+	log.Info("model ready", zap.String("path", m.path), zap.Int("max_batch", l.maxBatch), zap.Duration("took", time.Since(start)))
+	return true
+}
+
+func (s *Server) open(m *model, log *zap.Logger) (*loadedModel, error) {
+	opened, err := s.config.Open(m.name, m.path)
+	if err != nil {
+		return nil, err
+	}
+	l := &loadedModel{session: opened, maxBatch: 1}
+	var omitted []graph.ValueInfo
+	if l.signature, omitted, err = signatureOf(opened); err != nil {
+		_ = opened.Close() // the first error says more
+		return nil, err
+	}
+	for _, info := range omitted {
+		log.Warn("an output is left out, since the protocol cannot carry it", zap.String("output", info.Name), zap.Stringer("type", info.Type))
+	}
+	l.selected = session.WithOutputs(namesOf(l.outputs)...)
+	return l, nil
+}
+
+func (s *Server) checkRows(ctx context.Context, m *model, l *loadedModel) (err error) {
+	defer catch(&err)
+	return models.Borrow(m.path, func(model *graph.Model) error {
+		return rows.Check(ctx, rows.Subject{
+			Model: model, Limits: s.config.Limits, Inputs: l.declared, Run: l.run, Half: s.config.Half, MaxRows: s.config.MaxBatch,
+		})
+	}, models.WithLimits(s.config.Limits))
+}
+
+func (l *loadedModel) warm(ctx context.Context, timeout time.Duration) error {
+	values := session.Values{}
+	if err := inputs.Generate(values, l.declared, nil, nil); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	_, err := l.session.Run(ctx, values, l.selected)
+	return err
+}
+
+// run computes all outputs, whichever were asked for: each other choice would take working memory of its own.
+func (l *loadedModel) run(ctx context.Context, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	values := make(session.Values, len(inputs))
+	for k, t := range inputs {
+		values[l.inputs[k].Name] = t
+	}
+	results, err := l.session.Run(ctx, values, l.selected)
+	if err != nil {
+		return nil, err
+	}
+	outputs := make([]*tensor.Tensor, len(l.outputs))
+	for k, info := range l.outputs {
+		if outputs[k], err = asTensor(results[info.Name]); err != nil {
+			return nil, fmt.Errorf("output %q: %w", info.Name, err)
+		}
+	}
+	return outputs, nil
+}

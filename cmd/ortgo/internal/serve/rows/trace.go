@@ -1,0 +1,195 @@
+package rows
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// layout says to which row each element of a value belongs. Each row has size places along one axis,
+// and the rows take turns there, inner places at a time.
+type layout struct{ axis, size, inner int }
+
+// tracer follows the rows through a graph.
+type tracer struct {
+	model     *graph.Model
+	few, many trial
+	layouts   map[string]layout
+	// Counted values come from the number of rows. The listed among them only hold dimensions, as Shape gave them.
+	counted, listed set
+}
+
+// trace fails at the first node that may let a row's answer depend on other rows, on their number or on its place.
+func (s Subject) trace(ctx context.Context, samples [][]*tensor.Tensor) error {
+	nodes, _, err := s.Model.Graph.Sorted()
+	if err != nil {
+		return err
+	}
+	nodes = needed(nodes, s.Model.Graph.Outputs)
+	both, err := s.trials(ctx, nodes, samples)
+	if err != nil {
+		return err
+	}
+	t := tracer{s.Model, both[0], both[1], map[string]layout{}, set{}, set{}}
+	for _, info := range s.Inputs {
+		t.layouts[info.Name] = layout{0, 1, 1}
+	}
+	for _, n := range nodes {
+		if err := t.visit(n); err != nil {
+			return fmt.Errorf("%v %w", n, err)
+		}
+	}
+	for _, info := range s.Model.Graph.Outputs {
+		if t.layouts[info.Name] != (layout{0, 1, 1}) {
+			return fmt.Errorf("it gives %q, whose first axis does not count the rows", info.Name)
+		}
+	}
+	return nil
+}
+
+func (t *tracer) hasRows(name string) bool { return t.layouts[name] != layout{} }
+
+// hasRequestData is false for rows that were made by repeating, of which the trial has kept the elements.
+func (t *tracer) hasRequestData(name string) bool {
+	return t.hasRows(name) && t.many.values[name] == nil
+}
+
+// countedOperand returns an input that depends on the number of rows, unless it only gives the result's size.
+func (t *tracer) countedOperand(n *graph.Node) string {
+	for k, name := range n.Inputs {
+		if at, sized := sizeInputs[n.Op]; t.counted[name] && (!sized || k != at) && (k == 0 || n.Op != "CastLike") {
+			return name
+		}
+	}
+	return ""
+}
+
+func (t *tracer) visit(n *graph.Node) error {
+	read, hasBody := reads(n)
+	hasRows := slices.ContainsFunc(read, t.hasRows)
+	switch {
+	case !hasRows && !t.counted.hasAny(read):
+		return nil
+	case !hasRows || ofShapes[n.Op] || t.countedOperand(n) != "" && !slices.ContainsFunc(read, t.hasRequestData):
+		t.count(n, read)
+		return nil
+	case quantising[n.Op]:
+		return errors.New("quantises all rows with one scale, which it takes from them")
+	case hasBody || slices.ContainsFunc(t.model.Functions, func(f *graph.Function) bool { return f.Name == n.Op && f.Domain == n.Domain }):
+		return errors.New("has a body of its own, in which the rows cannot be followed")
+	case !isKnown(n.Op):
+		return errors.New("is not known to keep rows apart")
+	case t.gathersOwnRows(n):
+		return t.place(n, n.Inputs[1], t.grown(n.Inputs[1]))
+	case t.countedOperand(n) != "":
+		return fmt.Errorf("takes %q, which depends on the number of rows", t.countedOperand(n))
+	}
+	var first string
+	for k, name := range read {
+		if !t.hasRows(name) {
+			continue
+		}
+		first = cmp.Or(first, name)
+		if l, other := t.layouts[name], t.layouts[first]; l.size != other.size || l.inner != other.inner || t.worksAlong(n, k) {
+			return fmt.Errorf("mixes rows, which %q has along axis %d", name, l.axis)
+		}
+	}
+	return t.place(n, first, t.layouts[first])
+}
+
+// count handles a node whose results have no elements from the rows.
+func (t *tracer) count(n *graph.Node, read []string) {
+	listing := ofShapes[n.Op] || picking[n.Op]
+	for k, name := range read {
+		if t.counted[name] && picking[n.Op] && (!t.listed[name] || k > 0 && n.Op != "Concat") {
+			listing = false
+		}
+	}
+	repeating := n.Op == "ConstantOfShape" || (n.Op == "Expand" || n.Op == "Tile") && !t.counted[n.Inputs[0]]
+	for _, name := range named(n.Outputs) {
+		switch l := t.grown(name); {
+		case repeating && l != layout{}:
+			t.layouts[name] = l // each row has the same
+		case listing && t.many.values[name] != nil && t.many.values[name].DType() != tensor.String:
+			t.counted[name], t.listed[name] = !slices.Equal(t.few.integers(name), t.many.integers(name)), true
+		default:
+			t.counted[name] = true
+		}
+	}
+}
+
+// grown returns the layout of a value in which one axis grows in step with the rows, if they lie one after another.
+func (t *tracer) grown(name string) (l layout) {
+	few, many := t.few.shapes[name], t.many.shapes[name]
+	if len(few) != len(many) {
+		return layout{}
+	}
+	for axis, size := range many {
+		if size == few[axis] {
+			continue
+		}
+		if l != (layout{}) || size*fewerRows != few[axis]*trialRows {
+			return layout{}
+		}
+		l = layout{axis, size / trialRows, size / trialRows}
+	}
+	return l
+}
+
+// place gives a node's outputs the rows of one of its inputs.
+func (t *tracer) place(n *graph.Node, source string, from layout) error {
+	for _, name := range named(n.Outputs) {
+		shape, isTensor := t.many.shapes[name]
+		if !isTensor {
+			t.layouts[name] = from
+			continue
+		}
+		l := t.grown(name)
+		fits := l.size == from.size && (l.axis == 0 || !batchFirst[n.Op])
+		l.inner = from.inner
+		if reshaping[n.Op] && l.size > 0 { // the elements keep their order, so a row's turn keeps its length
+			turn, rest := from.inner*dims.Count(t.many.shapes[source][from.axis+1:]), dims.Count(shape[l.axis+1:])
+			if l.inner = l.size; rest > 0 {
+				l.inner = turn / rest
+			}
+			fits = l.inner > 0 && l.inner*rest == turn && l.size%l.inner == 0
+		}
+		if !fits {
+			return fmt.Errorf("mixes rows: %q has the shape %v for %d, and %v for %d", name, t.few.shapes[name], fewerRows, shape, trialRows)
+		}
+		t.layouts[name] = l
+	}
+	return nil
+}
+
+// gathersOwnRows tells how exporters write x[arange(rows), ...]: each row has the first's indices, moved to its own part of x.
+func (t *tracer) gathersOwnRows(n *graph.Node) bool {
+	data, indices := t.layouts[input(n, 0)], input(n, 1)
+	if n.Op != "Gather" && n.Op != "GatherND" || attribute(n, "axis", 0)+attribute(n, "batch_dims", 0) != 0 || !t.counted[indices] {
+		return false
+	}
+	if l := t.grown(indices); data.axis != 0 || data.inner != data.size || l.size == 0 || l.axis != 0 {
+		return false
+	}
+	coordinates := 1
+	if shape := t.many.shapes[indices]; n.Op == "GatherND" {
+		coordinates = shape[len(shape)-1]
+	}
+	first := t.few.integers(indices)
+	first = first[:len(first)/fewerRows]
+	for _, run := range []trial{t.few, t.many} {
+		for i, index := range run.integers(indices) {
+			row, want := i/len(first), first[i%len(first)]
+			if i%coordinates == 0 && (want < 0 || want >= data.size || index != want+row*data.size) || i%coordinates != 0 && index != want {
+				return false
+			}
+		}
+	}
+	return true
+}

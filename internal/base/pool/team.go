@@ -1,0 +1,239 @@
+// Package pool runs the chunks of a kernel on worker goroutines that every session shares.
+package pool
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"runtime/pprof"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/base/aligned"
+)
+
+// Task is work that is cut into independent chunks.
+type Task interface {
+	// Do runs one chunk. No two concurrent calls get the same seat, which is below the team's size.
+	Do(chunk, seat int)
+}
+
+// Team is one goroutine's handle on the pool. That goroutine works too, in seat 0.
+type Team struct {
+	// Permit, if set, is asked before memory is allocated for the team. It panics to refuse.
+	Permit func(count, size int)
+
+	seats  []seat
+	local  int
+	cancel <-chan struct{}
+	task   Task
+	ranges rangeTask
+	// labels, unless nil, has the pprof labels of the task.
+	labels context.Context
+	// begun is set from Begin until Rest.
+	begun bool
+
+	_          [aligned.Line]byte
+	unfinished atomic.Int64
+	failure    atomic.Pointer[Panic]
+	caller     sleeper
+	// engaged is set from a shared task until Rest.
+	engaged atomic.Bool
+	_       [aligned.Line]byte
+}
+
+// A seat starts each task with a consecutive share of its chunks, so that the same core tends to
+// meet the same rows in one kernel after another. Seats that finish early steal from the end of others.
+type seat struct {
+	share atomic.Uint64 // first unclaimed chunk in the low half, end in the high half
+	taken atomic.Bool
+	local []byte
+	_     [2*aligned.Line - 40]byte
+}
+
+// NewTeam returns a team that runs at most the given number of chunks at once.
+func NewTeam(threads int) *Team {
+	threads = max(threads, 1)
+	hire(threads - 1)
+	return &Team{seats: make([]seat, threads), caller: newSleeper()}
+}
+
+// Size is the number of seats.
+func (t *Team) Size() int { return len(t.seats) }
+
+// Reserve makes every seat's Local memory at least this large. Call it when planning, not from a task.
+func (t *Team) Reserve(bytes int) {
+	if bytes <= t.local {
+		return
+	}
+	bytes = max(bytes, t.local+min(t.local/2, 1<<20))
+	t.Afford(len(t.seats), bytes-t.local)
+	t.local = bytes
+	for i := range t.seats {
+		t.seats[i].local = aligned.Make[byte](t.local)
+	}
+}
+
+// Afford asks Permit for so many things of a size, which are then kept.
+func (t *Team) Afford(count, size int) {
+	if t.Permit != nil {
+		t.Permit(count, size)
+	}
+}
+
+// Local is a seat's own aligned memory. Its contents last only for one task.
+func (t *Team) Local(seat int) unsafe.Pointer {
+	return unsafe.Pointer(unsafe.SliceData(t.seats[seat].local))
+}
+
+// Begin starts a run, which Rest must end. The workers leave a processor to each run that shares its tasks.
+func (t *Team) Begin() { t.begun = true }
+
+// Rest says that no task is about to follow, so that the workers may park soon.
+func (t *Team) Rest() {
+	if t.engaged.Load() {
+		if t.engaged.Store(false); t.begun {
+			runs.Add(-1)
+		}
+	}
+	t.begun = false
+}
+
+// Label gives workers the pprof labels in a context while they run chunks of the tasks that follow.
+// Between tasks they have none. The caller's own are its own business.
+func (t *Team) Label(labels context.Context) { t.labels = labels }
+
+// Unlabel undoes Label.
+func (t *Team) Unlabel() { t.labels = nil }
+
+// Forget drops the last task, and so all that it points to.
+func (t *Team) Forget() { t.task, t.ranges.work = nil, nil }
+
+// Run calls task.Do for every chunk and returns when all are done. It does not allocate, and a
+// single chunk never leaves the caller. A panic in any chunk is raised again here, and so is
+// ErrCancelled; the chunks that had not begun are then dropped. Tasks must not call Run.
+func (t *Team) Run(task Task, chunks int) {
+	if chunks <= 1 || len(t.seats) == 1 {
+		for chunk := 0; chunk < chunks; chunk++ {
+			t.Poll()
+			task.Do(chunk, 0)
+		}
+		return
+	}
+	if t.task = task; !t.engaged.Load() {
+		if t.engaged.Store(true); t.begun {
+			runs.Add(1)
+		}
+	}
+	t.unfinished.Store(int64(chunks))
+	sharing := uint64(min(chunks, len(t.seats)))
+	for i := range sharing {
+		first, end := i*uint64(chunks)/sharing, (i+1)*uint64(chunks)/sharing
+		t.seats[i].share.Store(end<<32 | first)
+	}
+	recruit(t, int(sharing))
+	t.work(0)
+	finished := func() bool { return t.unfinished.Load() == 0 }
+	if !spinUntil(finished, func(waited time.Duration) bool { return waited < spinDuringRun }) {
+		t.caller.parkUntil(finished)
+	}
+	if t.failure.Load() == nil {
+		return
+	}
+	if failure := t.failure.Swap(nil); failure != stopped {
+		panic(failure)
+	}
+	panic(ErrCancelled)
+}
+
+// work runs chunks until none is left to claim. A worker that comes late may find the team's next
+// task, which is as good: the task is read only after a claim, and cannot change until that chunk is counted.
+func (t *Team) work(seat int) {
+	var claimed int64
+	defer func() {
+		// Chunks are left uncounted only by a panic or runtime.Goexit.
+		if claimed > 0 {
+			t.fail(recover())
+			t.count(claimed+t.dropAll(), seat)
+		}
+	}()
+	for i := range t.seats {
+		from := &t.seats[(seat+i)%len(t.seats)]
+		for chunk, ok := from.claim(i != 0); ok; chunk, ok = from.claim(i != 0) {
+			if claimed++; claimed == 1 && t.labels != nil && seat != 0 {
+				pprof.SetGoroutineLabels(t.labels)
+			}
+			t.Poll()
+			t.task.Do(chunk, seat)
+		}
+		if claimed > 0 {
+			t.count(claimed, seat)
+			claimed = 0
+		}
+	}
+}
+
+func (t *Team) count(chunks int64, seat int) {
+	if t.labels != nil && seat != 0 {
+		dropLabels()
+	}
+	if t.unfinished.Add(-chunks) == 0 && seat != 0 {
+		t.caller.wake()
+	}
+}
+
+// dropAll claims the chunks that are left, and says how many those were.
+func (t *Team) dropAll() (chunks int64) {
+	for i := range t.seats {
+		share := t.seats[i].share.Swap(0)
+		chunks += int64(uint32(share>>32) - uint32(share))
+	}
+	return chunks
+}
+
+// Panic is what Run raises for a panic in a chunk that was shared out, whose stack would otherwise be lost.
+type Panic struct {
+	Value any
+	Stack []byte
+}
+
+func (p *Panic) Error() string { return fmt.Sprint(p.Value) }
+
+// stopped is the failure of a task that was cancelled.
+var stopped = &Panic{Value: ErrCancelled}
+
+func (t *Team) fail(cause any) {
+	failure := stopped
+	if cause == nil {
+		cause = "runtime.Goexit was called in a worker"
+	}
+	if cause != any(ErrCancelled) {
+		failure = &Panic{cause, debug.Stack()}
+	}
+	t.failure.CompareAndSwap(nil, failure)
+}
+
+func (t *Team) hasUnclaimed() bool {
+	for i := range t.seats {
+		if share := t.seats[i].share.Load(); uint32(share) < uint32(share>>32) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *seat) claim(fromEnd bool) (chunk int, ok bool) {
+	for {
+		share := s.share.Load()
+		first, end := uint32(share), uint32(share>>32)
+		switch {
+		case first >= end:
+			return 0, false
+		case fromEnd && s.share.CompareAndSwap(share, share-1<<32):
+			return int(end - 1), true
+		case !fromEnd && s.share.CompareAndSwap(share, share+1):
+			return int(first), true
+		}
+	}
+}

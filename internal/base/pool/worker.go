@@ -1,0 +1,118 @@
+package pool
+
+import (
+	"context"
+	"runtime/debug"
+	"runtime/pprof"
+	"sync/atomic"
+	"time"
+
+	"github.com/ortgo/ortgo/internal/base/aligned"
+)
+
+type worker struct {
+	claimed atomic.Bool
+	team    atomic.Pointer[Team]
+	seat    int // published by the store to team
+	rank    int // in the staff
+	// alive is set while the worker has a goroutine.
+	alive atomic.Bool
+	// start is serve, bound once because a go statement would allocate to bind it.
+	start func()
+	sleeper
+	_ [2 * aligned.Line]byte
+}
+
+// recruit sends idle workers to the team's empty seats below the given one. It waits for nobody:
+// the caller does whatever no worker does.
+func recruit(t *Team, seats int) {
+	idle := onDuty()
+	for seat := 1; seat < seats; seat++ {
+		if !t.seats[seat].taken.CompareAndSwap(false, true) {
+			continue
+		}
+		for len(idle) > 0 && !idle[0].claimed.CompareAndSwap(false, true) {
+			idle = idle[1:]
+		}
+		if len(idle) == 0 {
+			t.seats[seat].taken.Store(false)
+			return
+		}
+		idle[0].seat = seat
+		idle[0].team.Store(t)
+		idle[0].call()
+		idle = idle[1:]
+	}
+}
+
+func (w *worker) call() {
+	if !w.alive.Load() && w.alive.CompareAndSwap(false, true) {
+		go w.start()
+	} else {
+		w.wake()
+	}
+}
+
+// await parks the worker until it is called, or reports that its goroutine must end.
+func (w *worker) await(called func() bool) bool {
+	for !called() {
+		if w.parkUntil(func() bool { return called() || holders.Load() == 0 }); called() {
+			break
+		}
+		// Whoever sets alive again serves a call that comes now: this goroutine, or a new one.
+		if w.alive.Store(false); !called() || !w.alive.CompareAndSwap(false, true) {
+			return false
+		}
+	}
+	return true
+}
+
+func dropLabels() { pprof.SetGoroutineLabels(context.Background()) }
+
+func (w *worker) serve() {
+	dropLabels()                // a goroutine starts with those of whoever started it
+	debug.SetPanicOnFault(true) // a task may read a mapped file that has been truncated
+	var team *Team
+	var seat int
+	defer func() {
+		// Without a team the worker has retired. With one, a task has called runtime.Goexit.
+		if team != nil {
+			team.seats[seat].taken.Store(false)
+			w.claimed.Store(false)
+			go w.start()
+		}
+	}()
+	called := func() bool { return w.team.Load() != nil }
+	woken := time.Now()
+	patient := func(waited time.Duration) bool {
+		idle := min(max(time.Since(woken)/spinShare, spinAfterRun), spinAfterLongWork)
+		return team != nil && w.rank < len(onDuty()) && (waited < idle || waited < spinDuringRun && team.engaged.Load())
+	}
+	for {
+		if !spinUntil(called, patient) {
+			if team = nil; !w.await(called) {
+				return
+			}
+			woken = time.Now()
+		}
+		team = w.team.Swap(nil)
+		seat = w.seat
+		for again := true; again; again = w.rejoin(team, seat) {
+			team.work(seat)
+			w.claimed.Store(false)
+			team.seats[seat].taken.Store(false)
+		}
+	}
+}
+
+// rejoin catches a task that began while the worker was leaving, when its seat still looked taken.
+func (w *worker) rejoin(t *Team, seat int) bool {
+	if !t.hasUnclaimed() || !t.seats[seat].taken.CompareAndSwap(false, true) {
+		return false
+	}
+	if !w.claimed.CompareAndSwap(false, true) {
+		t.seats[seat].taken.Store(false)
+		return false
+	}
+	return true
+}

@@ -1,9 +1,0 @@
-package strided
-
-import (
-	"testing"
-
-	"github.com/ortgo/ortgo/internal/guard"
-)
-
-func TestMain(m *testing.M) { guard.Main(m, kernelSets) }

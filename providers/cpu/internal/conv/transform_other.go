@@ -1,7 +1,0 @@
-//go:build !(amd64 || arm64) || noasm
-
-package conv
-
-import "github.com/ortgo/ortgo/internal/isa"
-
-func withAssembly(sets map[isa.Set]*transformSet) map[isa.Set]*transformSet { return sets }

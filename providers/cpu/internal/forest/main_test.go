@@ -1,9 +1,0 @@
-package forest
-
-import (
-	"testing"
-
-	"github.com/ortgo/ortgo/internal/guard"
-)
-
-func TestMain(m *testing.M) { guard.Main(m, table) }

@@ -1,0 +1,173 @@
+package conv
+
+import (
+	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/opspec/window"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/gemm"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/kernelarg"
+)
+
+// linePlan is Winograd's method along a single axis, for the long and dilated windows of audio models.
+//
+// A long window is cut into pieces that start a tile apart. Each piece then reads the transformed
+// input of a later tile, so the input is transformed once, and one product sums over the pieces.
+// Dilation interleaves that many independent signals. A block is one tile of each of them.
+type linePlan struct {
+	*Plan
+	transforms       *transformSet
+	tiling           int
+	weights          spectrum
+	pieceOffsets     []int
+	blocks           int // of one signal in the batch
+	bands, sideCount int // of one signal too
+	slot             int // elements for one position of a band
+	paddedElements   int
+}
+
+const (
+	lineTransformCost = 0.2   // as transformCost, but for one pass
+	remakeCost        = 0.125 // to transform one weight
+	fewestLineTiles   = 48
+	widestBlock       = 16 << 10 // elements at one position
+)
+
+// pieces says into how many a window is cut. The last may use all the tiling's taps.
+func (t *tiling) pieces(taps int) int { return ceilDiv(max(taps-t.taps, 0), t.outputs) + 1 }
+
+// fills reports whether a window's last piece has the tiling's last tap. Nothing else reaches the last position.
+func (t *tiling) fills(taps int) bool { return (t.pieces(taps)-1)*t.outputs+t.taps == taps }
+
+func (l *linePlan) chunks() int { return l.batch * l.bands * l.sideCount }
+
+// choose picks the cheapest tiling, and returns its time if it beats the direct method.
+func (l *linePlan) choose() (nanoseconds float64, ok bool) {
+	s, a := l.filter.shape, &l.axes[0]
+	if !l.filter.transformable() || len(l.axes) != 2 || l.axes[1] != window.Unit ||
+		a.In == 0 || a.Stride != 1 || a.Dilation > widestBlock/max(s.In, s.Out) {
+		return 0, false
+	}
+	nanoseconds = worthwhile * s.products(l.batch*a.Out, s.Taps)
+	for i := range tilings {
+		t := &tilings[i]
+		pieces, blocks := t.pieces(s.Taps), ceilDiv(a.Out, t.outputs*a.Dilation)
+		if pieces > 1 && t.taps <= t.outputs {
+			continue
+		}
+		matrices, tiles := (t.size()-1)*pieces, blocks*a.Dilation
+		if t.fills(s.Taps) {
+			matrices++
+		}
+		products := s.products(tiles, matrices)
+		if weights := t.size() * gemm.PackedLen(pieces*s.In, s.Out); lifetimeOf(weights, l.batch*tiles, true) == forABlock {
+			products = float64(matrices*s.In*s.Out) * (float64(tiles)*multiplyCost + remakeCost)
+		}
+		cost := float64(l.batch) * (products + float64(tiles*t.size()*(s.In+s.Out))*lineTransformCost)
+		if cost < nanoseconds {
+			nanoseconds, ok, l.tiling, l.blocks = cost, true, i, blocks
+		}
+	}
+	return nanoseconds, ok
+}
+
+// prepare reports whether the method is the best for the plan.
+func (l *linePlan) prepare(p *Plan) bool {
+	l.Plan = p
+	nanoseconds, ok := l.choose()
+	if !ok {
+		return false
+	}
+	if l.transforms == nil {
+		l.transforms = bestTransforms
+	}
+	s, t, dilation := p.filter.shape, &tilings[l.tiling], p.axes[0].Dilation
+	l.weights.prepare(p, l.transforms, l.tiling, alongLine, p.batch*l.blocks*dilation)
+	pieces, channels := t.pieces(s.Taps), max(s.In, s.Out)
+	l.pieceOffsets = repeat(p.team, append(l.pieceOffsets[:0], 0), pieces, dilation*s.In)
+
+	tiles := max(bandElementsOfTiles/(t.size()*channels), fewestLineTiles)
+	l.bands = max(l.blocks/max(ceilDiv(tiles, dilation), 2*pieces), 1)
+	if seats := p.team.Size(); l.weights.lifetime == forABlock {
+		l.bands = 1
+	} else if l.bands > seats {
+		l.bands -= l.bands % seats
+	}
+	l.sideCount = p.sides(p.batch*l.bands, nanoseconds)
+	read := ceilDiv(l.blocks, l.bands) + pieces - 1
+	l.slot, l.paddedElements = read*dilation*channels+skew, l.span(read)*s.In
+	l.weights.reserve(l.slot, l.paddedElements)
+	return true
+}
+
+// span counts the pixels that the input transform of some blocks reads.
+func (l *linePlan) span(blocks int) int {
+	t := &tilings[l.tiling]
+	return ((blocks-1)*t.outputs + t.size()) * l.axes[0].Dilation
+}
+
+// Do computes one side of one band.
+func (l *linePlan) Do(chunk, seat int) {
+	signal := chunk / l.bands % l.batch
+	first, end := pool.Span(l.blocks, l.bands, chunk%l.bands)
+	b := l.weights.band(seat, l.slot, (end-first)*l.axes[0].Dilation, l.paddedElements)
+	b.firstChannel, b.endChannel = l.channelsOf(chunk/(l.bands*l.batch), l.sideCount)
+	b.pieceOffsets = l.pieceOffsets
+
+	l.transformInput(b.inputs, b.scratch, signal, first, end+len(l.pieceOffsets)-1)
+	l.weights.multiply(&b)
+	l.transformOutput(b.products, signal, first, end, b.firstChannel, b.endChannel-b.firstChannel)
+}
+
+func (l *linePlan) transformInput(slots, padded []float32, signal, first, end int) {
+	channels, t, a := l.filter.shape.In, &tilings[l.tiling], &l.axes[0]
+	source := l.In[signal*a.In*channels:][:a.In*channels]
+	start, count := a.Start(first*t.outputs*a.Dilation), l.span(end-first)
+	if start >= 0 && start+count <= a.In {
+		source = source[start*channels:]
+	} else {
+		clear(padded[:count*channels])
+		if start < a.In && start+count > 0 {
+			copy(padded[max(-start, 0)*channels:count*channels], source[max(start, 0)*channels:])
+		}
+		source = padded
+	}
+	width := a.Dilation * channels
+	job := transformJob{
+		target: &slots[0], targetStride: 4 * l.slot, width: 4 * width,
+		lines: end - first, sourceStep: 4 * t.outputs * width, targetStep: 4 * width,
+	}
+	job.from(source[:count*channels], t.size(), width)
+	l.transforms.apply(l.tiling, inputStage, &job)
+}
+
+func (l *linePlan) transformOutput(slots []float32, signal, first, end, firstChannel, channels int) {
+	pixel, t, a := l.pitch(), &tilings[l.tiling], &l.axes[0]
+	block := t.outputs * a.Dilation
+	pixels := min(end*block, a.Out) - first*block
+	corner := (signal*a.Out+first*block)*pixel + firstChannel
+	out := l.Out[corner:][:(pixels-1)*pixel+channels]
+
+	job := transformJob{targetStride: 4 * a.Dilation * pixel, width: 4 * channels, sourceStep: 4 * channels, targetStep: 4 * pixel}
+	job.finish.Bias = kernelarg.Element(l.Bias, firstChannel)
+	rest := job.finish.Activate(l.Activation)
+	apply := func(index, phase, tiles, keep int) {
+		if tiles > 0 && keep > 0 {
+			offset := (index*block + phase) * pixel
+			job.from(slots[(index*a.Dilation+phase)*channels:], t.size(), l.slot)
+			job.target, job.lines, job.keep = &out[offset], tiles, keep
+			job.finish.Residual = kernelarg.Element(l.Residual, corner+offset)
+			l.transforms.apply(l.tiling, outputStage, &job)
+		}
+	}
+	whole, keep, longer := pixels/block, pixels%block/a.Dilation, pixels%a.Dilation
+	if a.Dilation == 1 {
+		job.targetStep *= block
+		apply(0, 0, whole, t.outputs)
+	} else {
+		for index := range whole {
+			apply(index, 0, a.Dilation, t.outputs)
+		}
+	}
+	apply(whole, 0, longer, keep+1)
+	apply(whole, longer, a.Dilation-longer, keep)
+	rest.ApplyRows(&out[0], pixels, channels, pixel)
+}

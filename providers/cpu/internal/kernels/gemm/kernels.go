@@ -1,0 +1,83 @@
+package gemm
+
+import (
+	"math/bits"
+
+	"github.com/ortgo/ortgo/internal/platform/isa"
+)
+
+//go:generate go -C ../../../../../internal/gen/asm run ./gemm -pkg gemm -out ../../../providers/cpu/internal/kernels/gemm/avx2_amd64.s -stubs ../../../providers/cpu/internal/kernels/gemm/avx2_amd64.go
+//go:generate go -C ../../../../../internal/gen/asm run ./gemm/neon ../../../providers/cpu/internal/kernels/gemm/neon
+//go:generate go -C ../../../../../internal/gen/asm run ./gemm avx512 -pkg gemm -out ../../../providers/cpu/internal/kernels/gemm/avx512_amd64.s -stubs ../../../providers/cpu/internal/kernels/gemm/avx512_amd64.go
+
+// blockJob is the argument of a tile kernel: tiles × panels tiles of C. Strides are in bytes.
+type blockJob struct {
+	a, b, c, bias, residual *float32
+
+	strideA, panelStride, strideC, strideResidual int
+
+	rowOffsets *int // if set, where each row of A starts, in elements
+	tapOffsets *int // where each run of depth values starts in a row of A, in elements
+	taps       int
+	depth      int
+
+	tiles, panels int
+	columns       int    // in each panel
+	mask          *int32 // for the last vector of a ragged panel, else nil
+
+	hasMin, hasMax int
+	min, max       float32
+
+	resume int // if set, an interleaved kernel starts from the sums that are in C
+
+	// Every few steps along K, the kernel prefetches at ahead and aheadGap beyond it, and moves on by aheadStep.
+	ahead               uintptr
+	aheadStep, aheadGap int
+
+	// A sparse kernel takes a list for each of tiles rows: values in a, and their places along K in
+	// depths, up to each row's entry in ends. It prefetches aheadStep rows of each panel for each list.
+	depths *uint8
+	ends   *uint32
+	sums   *float32 // if set, dense rows from which the sums start
+}
+
+// packJob is the argument of a packing kernel, which fills rows of one whole panel.
+type packJob struct {
+	source, target *float32
+	stride         int // in bytes, along the axis of the source that is not dense
+	rows           int
+	scale          float32
+	vectors        int // in each row that is to be interleaved
+}
+
+type kernelSet struct {
+	width, lanes int // columns in a panel and in a vector: powers of two
+	rows         int // in the tallest tile
+
+	tiles [][]func(*blockJob) // by vectors-1 and rows-1
+	wide  [][]func(*blockJob) // for the fewest rows or for all, by rows-1 and panels-2; their jobs count those panels as one
+
+	packRows    func(*packJob) // for dense rows
+	packColumns func(*packJob) // for dense columns; rows is a multiple of transposedRows
+	peak        func(*blockJob)
+
+	sparse   []func(*blockJob) // by panels-fewestSparsePanels; nil if skipping zeros does not pay
+	compress func(*compressJob)
+
+	// interleaved, if set, has tiles of at least fewestInterleavedRows that read A as its interleave leaves it.
+	interleaved *kernelSet
+	interleave  func(*packJob)
+}
+
+const (
+	fewestInterleavedRows = 4
+	transposedRows        = 4
+	streamedRows          = 3 // up to this height, tiles that span several panels prefetch nothing
+)
+
+var (
+	kernelSets = withAssembly(map[isa.Set]*kernelSet{isa.Portable: &portable})
+	best       = isa.Pick(kernelSets)
+)
+
+func (s *kernelSet) widthShift() int { return bits.TrailingZeros(uint(s.width)) }

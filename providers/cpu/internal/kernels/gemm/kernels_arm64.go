@@ -1,0 +1,24 @@
+//go:build !noasm
+
+package gemm
+
+import "github.com/ortgo/ortgo/internal/platform/isa"
+
+func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
+	sets[isa.NEON] = &kernelSet{
+		width: 16, lanes: 4, rows: 6,
+		tiles: [][]func(*blockJob){
+			{gemmF32Tile1x4NEON, gemmF32Tile2x4NEON, gemmF32Tile3x4NEON, gemmF32Tile4x4NEON, gemmF32Tile5x4NEON, gemmF32Tile6x4NEON},
+			{gemmF32Tile1x8NEON, gemmF32Tile2x8NEON, gemmF32Tile3x8NEON, gemmF32Tile4x8NEON, gemmF32Tile5x8NEON, gemmF32Tile6x8NEON},
+			{gemmF32Tile1x12NEON, gemmF32Tile2x12NEON, gemmF32Tile3x12NEON, gemmF32Tile4x12NEON, gemmF32Tile5x12NEON, gemmF32Tile6x12NEON},
+			{gemmF32Tile1x16NEON, gemmF32Tile2x16NEON, gemmF32Tile3x16NEON, gemmF32Tile4x16NEON, gemmF32Tile5x16NEON, gemmF32Tile6x16NEON},
+		},
+		wide: [][]func(*blockJob){
+			{gemmF32Tile1x32NEON, gemmF32Tile1x48NEON, gemmF32Tile1x64NEON}, {gemmF32Tile2x32NEON, gemmF32Tile2x48NEON}, {gemmF32Tile3x32NEON},
+		},
+		packRows:    packF32Rows16NEON,
+		packColumns: packF32Columns4x16NEON,
+		peak:        fmaF32PeakNEON,
+	}
+	return sets
+}

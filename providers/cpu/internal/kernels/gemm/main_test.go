@@ -1,0 +1,16 @@
+package gemm
+
+import (
+	"testing"
+
+	"github.com/ortgo/ortgo/internal/testing/guard"
+)
+
+func TestMain(m *testing.M) {
+	guard.Main(m, kernelSets,
+		guard.Except(`fmaF32Peak\w+`), // a benchmark, with no buffers
+		guard.CopyFixed(`\w+\.mask`, 8*4),
+		guard.CopyFixed(`compress\w+\.table`, 256*8),
+		guard.Copy(`\w+\.tapOffsets`, func(job *blockJob, _ int) int { return 8 * job.taps }),
+	)
+}

@@ -1,0 +1,335 @@
+// Package gemm multiplies float32 matrices: C = epilogue(A·B), with A read in place and B packed.
+//
+// Every element is summed in the order of K, whichever kernel meets it. So equal columns of B give equal
+// bits, and up to a K of 4096 (1024 for Narrow weights) neither the number of rows nor that of threads changes a result.
+//
+// Slices that are too short for their sizes are a fault of the caller, and panic.
+package gemm
+
+import (
+	"math"
+	"math/bits"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/kernelarg"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
+)
+
+// Product describes C[M,N] = epilogue(A[M,K]·B[K,N]). Rows are dense, and strides count the
+// elements from one row to the next. C must not overlap A.
+type Product struct {
+	M       int
+	A       []float32
+	StrideA int
+	B       Packed
+	C       []float32
+	StrideC int
+	Epilogue
+
+	// RowOffsets, if set, replaces StrideA: row i starts at A[RowOffsets[i]]. It must not descend.
+	RowOffsets []int
+	// TapOffsets, if set, gathers each row from that many equal runs, which start at these offsets
+	// from the row's start. It must not descend.
+	TapOffsets []int
+	// Upcoming, if set, is the B of the product that follows, to be fetched into the cache meanwhile.
+	Upcoming []float32
+	// UpcomingRows is the same for the A of a product that follows with the same B. All of it is fetched.
+	UpcomingRows []float32
+	// Watcher, if set, is polled during a long product.
+	Watcher *pool.Team
+}
+
+// Epilogue is applied to the sums in the order of its fields. The zero value does nothing.
+type Epilogue struct {
+	Bias           []float32 // one for each column
+	Residual       []float32 // M by N; C itself to accumulate
+	StrideResidual int
+	Clamp          bool // to Min, then to Max; NaN stays NaN
+	Min, Max       float32
+	Finisher       Finisher
+}
+
+// Activate ends the epilogue with an activation, which must stay in place while the product runs.
+func (e *Epilogue) Activate(a *vmath.Activation) {
+	e.Min, e.Max, e.Clamp = kernelarg.Bounds(*a)
+	e.Finisher = nil
+	if !e.Clamp && a.Kind != vmath.ActNone {
+		e.Finisher = (*activation)(a)
+	}
+}
+
+type activation vmath.Activation
+
+func (a *activation) Finish(t Tile) {
+	vmath.Activation(*a).ApplyRows(&t.Data[0], t.Rows, t.Columns, t.Stride)
+}
+
+// Finisher changes parts of C in place while they are in the cache. It is called from several
+// goroutines at once, and meets every element once.
+type Finisher interface {
+	Finish(tile Tile)
+}
+
+// Tile is a rectangle of C.
+type Tile struct {
+	Data          []float32 // from the tile's first element to its last
+	Stride        int
+	Rows, Columns int
+	Row, Column   int // where it starts in C
+}
+
+// block is a rectangle of C, in rows and panels.
+type block struct{ row, rows, panel, panels int }
+
+// Run computes the product on the calling goroutine, without allocating.
+func (p *Product) Run() {
+	if !p.check() {
+		return
+	}
+	if p.M <= tallestBlock && p.B.k*p.B.n <= blockOfB && p.M*p.B.n <= blockOfC {
+		p.runWhole()
+		return
+	}
+	g := p.grid(1)
+	for chunk := range g.chunks() {
+		p.Watcher.Poll()
+		p.runChunk(&g, chunk)
+	}
+}
+
+// check reports whether there is anything to compute, and panics rather than let a kernel leave its buffers.
+func (p *Product) check() bool { return p.checkFor(p.B.k, p.B.n) }
+
+func (p *Product) checkFor(k, n int) bool {
+	if p.M <= 0 || n == 0 {
+		return false
+	}
+	if p.StrideA|p.StrideC|p.StrideResidual < 0 {
+		panic("gemm: negative stride")
+	}
+	if k > 0 {
+		lastRow, lastInRow := (p.M-1)*p.StrideA, k-1
+		if p.RowOffsets != nil {
+			_, lastRow = p.A[p.RowOffsets[0]], p.RowOffsets[p.M-1]
+		}
+		if taps := len(p.TapOffsets); taps > 0 {
+			_, lastInRow = p.A[p.TapOffsets[0]], p.TapOffsets[taps-1]+k/taps-1
+		}
+		_ = p.A[lastRow+lastInRow]
+	}
+	_ = p.C[(p.M-1)*p.StrideC+n-1]
+	if p.Bias != nil {
+		_ = p.Bias[n-1]
+	}
+	if p.Residual != nil {
+		_ = p.Residual[(p.M-1)*p.StrideResidual+n-1]
+	}
+	return true
+}
+
+func (p *Product) runWhole() {
+	b := block{0, p.M, 0, (p.B.n-1)>>p.B.kernels.widthShift() + 1}
+	p.runBlock(b, p.afterLast(b))
+}
+
+// afterLast is what to prefetch during the last block.
+func (p *Product) afterLast(b block) []float32 {
+	if p.Upcoming == nil {
+		return p.UpcomingRows
+	}
+	return p.asLargeAs(b, p.Upcoming)
+}
+
+// asLargeAs cuts packed panels down to the size of a block's.
+func (p *Product) asLargeAs(b block, panels []float32) []float32 {
+	return panels[:min(len(panels), b.panels*p.B.k*p.B.kernels.width)]
+}
+
+// runChunk computes a block, and prefetches what is new in the next.
+func (p *Product) runChunk(g *grid, chunk int) {
+	b := g.block(chunk)
+	if chunk+1 == g.chunks() {
+		p.runBlock(b, p.afterLast(b))
+		return
+	}
+	var ahead []float32
+	if next := g.block(chunk + 1); next.panel != b.panel {
+		ahead = p.asLargeAs(b, p.B.data[min(next.panel*p.B.panelStride, len(p.B.data)):])
+	} else if p.RowOffsets == nil && p.StrideA == p.B.k {
+		ahead = p.A[next.row*p.StrideA : min((next.row+next.rows)*p.StrideA, len(p.A))]
+	}
+	p.runBlock(b, ahead)
+}
+
+var wholeRow = []int{0}
+
+// runBlock computes a block, in several passes if K is long, and prefetches ahead.
+func (p *Product) runBlock(b block, ahead []float32) {
+	set, k := p.B.kernels, p.B.k
+	column := b.panel * set.width
+	columns := min(b.panels*set.width, p.B.n-column)
+
+	var job blockJob
+	p.startJob(&job, b.row, column)
+	if len(ahead) > 0 && k > 0 && b.rows > min(len(set.wide), streamedRows) {
+		job.ahead = uintptr(unsafe.Pointer(&ahead[0]))
+		bytes := 4 * len(ahead)
+		job.aheadStep = min(ceilDiv(2*bytes, ceilDiv(b.rows, set.rows)*b.panels*k), 64)
+		job.aheadGap = bytes / 2
+	}
+	firstRow := b.row * p.StrideA
+	if p.RowOffsets != nil {
+		job.rowOffsets, firstRow = &p.RowOffsets[b.row], 0
+	}
+
+	// A pass takes some whole taps or, if there is only one, a part of it.
+	taps, unit, units := wholeRow, 1, k
+	if len(p.TapOffsets) > 0 {
+		taps = p.TapOffsets
+	}
+	if len(taps) > 1 {
+		unit, units = k/len(taps), len(taps)
+	}
+	perPass := units
+	if k > longestPass && p.M > set.rows {
+		line := max(16/unit, 1)
+		perPass = ceilDiv(units, ceilDiv(k, longestPass)*line) * line
+	}
+	for first := 0; ; first += perPass {
+		count := min(perPass, units-first)
+		job.tapOffsets, job.taps, job.depth = &taps[0], 1, count
+		switch {
+		case k == 0:
+			job.a, job.b, job.rowOffsets, job.tapOffsets = job.c, job.c, nil, &wholeRow[0]
+			job.depth, job.strideA, job.panelStride = 0, 0, 0
+		case len(taps) > 1:
+			job.a, job.tapOffsets, job.taps, job.depth = &p.A[firstRow], &taps[first], count, unit
+		default:
+			job.a = &p.A[firstRow+first]
+		}
+		if k > 0 {
+			job.b = &p.B.data[b.panel*p.B.panelStride+first*unit*set.width]
+		}
+		last := first+count == units
+		if last {
+			p.clamp(&job)
+		}
+		set.pass(&job, b.rows, columns)
+		if last {
+			break
+		}
+		job.bias, job.residual, job.strideResidual = nil, job.c, job.strideC
+		p.Watcher.Poll()
+	}
+	p.finish(b.row, b.rows, column, columns)
+}
+
+// startJob sets a job up for the first pass over the part of C that starts at a row and a column.
+func (p *Product) startJob(job *blockJob, row, column int) {
+	job.strideA, job.panelStride, job.strideC = 4*p.StrideA, 4*p.B.panelStride, 4*p.StrideC
+	job.c, job.bias = &p.C[row*p.StrideC+column], kernelarg.Element(p.Bias, column)
+	job.ahead = uintptr(unsafe.Pointer(job.c))
+	if p.Residual != nil {
+		job.residual, job.strideResidual = &p.Residual[row*p.StrideResidual+column], 4*p.StrideResidual
+	}
+}
+
+func (p *Product) clamp(job *blockJob) {
+	if p.Clamp {
+		job.min, job.max = p.Min, p.Max
+		job.hasMin, job.hasMax = flag(p.Min >= -math.MaxFloat32), flag(p.Max <= math.MaxFloat32)
+	}
+}
+
+func (p *Product) finish(row, rows, column, columns int) {
+	if p.Finisher != nil {
+		p.Finisher.Finish(Tile{p.C[row*p.StrideC+column:][:(rows-1)*p.StrideC+columns], p.StrideC, rows, columns, row, column})
+	}
+}
+
+func flag(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// pass covers a block with tiles of nearly equal height, since short tiles are slow.
+func (s *kernelSet) pass(job *blockJob, rows, columns int) {
+	if rows <= s.rows {
+		s.strip(job, 0, 1, rows, columns)
+		return
+	}
+	tiles := ceilDiv(rows, s.rows)
+	height, taller := rows/tiles, rows%tiles
+	if taller > 0 {
+		s.strip(job, 0, taller, height+1, columns)
+	}
+	s.strip(job, taller*(height+1), tiles-taller, height, columns)
+}
+
+// strip runs tiles of one height, from the given row of the block on. It leaves the job's pointers as they were.
+func (s *kernelSet) strip(job *blockJob, row, tiles, height, columns int) {
+	a, rowOffsets, b, c, bias, residual := job.a, job.rowOffsets, job.b, job.c, job.bias, job.residual
+	if row > 0 {
+		if rowOffsets != nil {
+			job.rowOffsets = &unsafe.Slice(rowOffsets, row+1)[row]
+		} else {
+			job.a = kernelarg.At(a, row*job.strideA)
+		}
+		job.c, job.residual = kernelarg.At(c, row*job.strideC), kernelarg.At(residual, row*job.strideResidual)
+	}
+	panels, rest := columns>>s.widthShift(), columns&(s.width-1)
+	job.tiles, job.columns, job.mask = tiles, s.width, nil
+	for height <= len(s.wide) && panels > 1 {
+		together := len(s.wide[height-1]) + 1
+		if job.panels = 1; panels > together {
+			job.panels = panels / together
+		}
+		together = min(together, panels)
+		s.wide[height-1][together-2](kernelarg.OnStack(job))
+		if height > streamedRows {
+			s.prefetched(job, job.panels*together)
+		}
+		if panels -= job.panels * together; panels+rest > 0 {
+			s.skip(job, job.panels*together)
+		}
+	}
+	if panels > 0 {
+		job.panels = panels
+		s.tiles[len(s.tiles)-1][height-1](kernelarg.OnStack(job))
+		s.prefetched(job, panels)
+	}
+	if rest > 0 {
+		s.skip(job, panels)
+		job.panels, job.columns, job.mask = 1, rest, kernelarg.Mask(rest&(s.lanes-1))
+		s.tiles[(rest-1)>>bits.TrailingZeros(uint(s.lanes))][height-1](kernelarg.OnStack(job))
+	}
+	job.a, job.rowOffsets, job.b, job.c, job.bias, job.residual = a, rowOffsets, b, c, bias, residual
+}
+
+// prefetched moves on past what a kernel has prefetched while it covered some panels.
+func (s *kernelSet) prefetched(job *blockJob, panels int) {
+	job.ahead += uintptr(job.tiles * panels * job.taps * s.turns(job.depth) * job.aheadStep)
+}
+
+// turns is how often a tile prefetches over some depth.
+func (s *kernelSet) turns(depth int) int {
+	if s.interleave != nil {
+		return depth / 8
+	}
+	return depth / 4
+}
+
+// skip moves a job to the right by some panels.
+func (s *kernelSet) skip(job *blockJob, panels int) {
+	bytes := 4 * panels * s.width
+	job.b, job.c = kernelarg.At(job.b, panels*job.panelStride), kernelarg.At(job.c, bytes)
+	if job.bias != nil {
+		job.bias = kernelarg.At(job.bias, bytes)
+	}
+	if job.residual != nil {
+		job.residual = kernelarg.At(job.residual, bytes)
+	}
+}

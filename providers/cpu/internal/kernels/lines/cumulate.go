@@ -1,0 +1,79 @@
+package lines
+
+import (
+	"unsafe"
+
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
+)
+
+// Cumulate sets Y to the running sum or product of X.
+type Cumulate[T Number] struct{ Product, Exclusive, Reverse bool }
+
+func (k *Cumulate[T]) Needs(int) Needs {
+	_, vectors := float32s[T](nil)
+	return Needs{Nanoseconds: 1, Across: vectors, Spare: 2 * sizeOf[T]()}
+}
+
+// float32s reports whether T is float32, and if so returns x as such.
+func float32s[T Number](x []T) ([]float32, bool) {
+	if _, single := any(T(0)).(float32); !single {
+		return nil, false
+	}
+	return *(*[]float32)(unsafe.Pointer(&x)), true
+}
+
+// course gives the running value's start, and the order in which to take n elements.
+func (k *Cumulate[T]) course(n int) (identity T, first, step int) {
+	if k.Product {
+		identity = 1
+	}
+	if k.Reverse {
+		return identity, n - 1, -1
+	}
+	return identity, 0, 1
+}
+
+func (k *Cumulate[T]) Do(b *Block) {
+	if b.Across {
+		k.across(b)
+		return
+	}
+	product, exclusive := k.Product, k.Exclusive
+	for i := range b.Lines {
+		x, y := row[T](b, X, i), row[T](b, Y, i)
+		for running, j, step := k.course(len(x)); uint(j) < uint(len(x)); j += step {
+			b.team.PollAt(j)
+			before := running
+			if product {
+				running *= x[j]
+			} else {
+				running += x[j]
+			}
+			if y[j] = running; exclusive {
+				y[j] = before
+			}
+		}
+	}
+}
+
+func (k *Cumulate[T]) across(b *Block) {
+	running, next := spare[float32](b, 0), spare[float32](b, 1)
+	identity, i, step := k.course(b.Length)
+	fill(running, float32(identity))
+	for ; uint(i) < uint(b.Length); i += step {
+		b.team.PollAt(i)
+		y := row[float32](b, Y, i)
+		if !k.Exclusive {
+			next = y
+		}
+		if k.Product {
+			vmath.MulRuns(next, running, row[float32](b, X, i))
+		} else {
+			vmath.AddRuns(next, running, row[float32](b, X, i))
+		}
+		if k.Exclusive {
+			copy(y, running)
+		}
+		running, next = next, running
+	}
+}

@@ -1,0 +1,217 @@
+package lines
+
+import (
+	"math"
+
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
+)
+
+// The optional operands of Norm.
+const (
+	Scale        = Y + 1 + iota
+	Bias         // added last
+	Residual     // added to X first
+	ResidualBias // likewise, with a Residual only
+	Sum          // X and its two terms, likewise
+	Mean         // one for each line
+	InvStdDev    // likewise
+)
+
+// Norm is layer normalisation, or with RMS set, the kind that does not subtract the mean.
+type Norm[F vmath.Float] struct {
+	Epsilon F
+	RMS     bool
+	Skip    bool // the walk has a Residual
+}
+
+func (k *Norm[F]) Needs(length int) Needs {
+	needs := Needs{Nanoseconds: 0.4, Across: !k.Skip, Spare: 3 * sizeOf[F](), PerLine: 3 * sizeOf[F]()}
+	if isLong[F](length) {
+		needs.Scalars, needs.Scratch = 1<<Scale|1<<Bias, 2*piece*sizeOf[F]()
+	}
+	return needs
+}
+
+func (k *Norm[F]) Do(b *Block) {
+	if b.Across {
+		k.across(b)
+		return
+	}
+	source, n := X, F(b.Length)
+	if k.Skip {
+		source = addResidual[F](b)
+	}
+	if isLong[F](b.Length) {
+		for i := range b.Lines {
+			mean, factor := k.long(b, i, row[F](b, source, i))
+			fill(row[F](b, Mean, i), mean)
+			fill(row[F](b, InvStdDev, i), factor)
+		}
+		return
+	}
+	// Each stage takes every line in turn, so that short lines do not wait for their own statistics.
+	means, offsets, factors := perLine[F](b, 0), perLine[F](b, 1), perLine[F](b, 2)
+	clear(means)
+	if x, stride := rowsOf[F](b, source); !k.RMS {
+		vmath.SumRows(means, x, b.Length, stride)
+		vmath.ScaleShift(means, means, 1/n, 0)
+	}
+	for i, mean := range means {
+		offsets[i], factors[i] = vmath.Deviations(row[F](b, source, i), mean)
+	}
+	k.settle(means, offsets, factors, n)
+	for i, mean := range means {
+		pace(b.team, b.Length)
+		vmath.Normalise(row[F](b, Y, i), row[F](b, source, i), row[F](b, Scale, i), row[F](b, Bias, i), mean, factors[i])
+		fill(row[F](b, Mean, i), mean)
+		fill(row[F](b, InvStdDev, i), factors[i])
+	}
+}
+
+// addResidual returns the operand in which it leaves the sums.
+func addResidual[F vmath.Float](b *Block) (operand int) {
+	if operand = Sum; b.views[Sum].base == nil {
+		operand = Y
+	}
+	for i := range b.Lines {
+		for from := 0; from < b.Length; from += piece {
+			sum := cut(b.team, row[F](b, operand, i), from)
+			vmath.AddRuns(sum, row[F](b, X, i)[from:][:len(sum)], row[F](b, Residual, i)[from:])
+			if bias := row[F](b, ResidualBias, i); len(bias) > 0 {
+				vmath.AddRuns(sum, sum, bias[from:])
+			}
+		}
+	}
+	return operand
+}
+
+// settle takes rough means, with the sums of n deviations from them and of their squares. It corrects
+// the means' rounding, and turns the squares into the reciprocals of standard deviations.
+func (k *Norm[F]) settle(means, deviations, squares []F, n F) {
+	if k.RMS {
+		clear(deviations)
+	}
+	for i, sum := range deviations {
+		offset := sum / n
+		means[i] += offset
+		squares[i] = 1 / F(math.Sqrt(float64(max(squares[i]/n-offset*offset, 0)+k.Epsilon)))
+	}
+}
+
+func (k *Norm[F]) across(b *Block) {
+	mean, factor, zeros := spare[F](b, 0), spare[F](b, 1), spare[F](b, 2)
+	offsets, n := zeros, F(b.Length)
+	clear(mean)
+	clear(factor)
+	clear(offsets)
+	if _, stride := rowsOf[F](b, X); !k.RMS {
+		for from := 0; from < b.Length; from += piece {
+			pace(b.team, b.Length)
+			vmath.AddRows(mean, &row[F](b, X, from)[0], min(piece, b.Length-from), stride)
+		}
+		vmath.ScaleShift(mean, mean, 1/n, 0)
+	}
+	for i := range b.Length {
+		b.team.PollAt(i)
+		vmath.AddDeviations(offsets, factor, row[F](b, X, i), mean)
+	}
+	k.settle(mean, offsets, factor, n)
+	copy(row[F](b, Mean, 0), mean)
+	copy(row[F](b, InvStdDev, 0), factor)
+	clear(zeros)
+	for i := range b.Length {
+		b.team.PollAt(i)
+		y, scale, bias := row[F](b, Y, i), row[F](b, Scale, i), row[F](b, Bias, i)
+		vmath.NormaliseEach(y, row[F](b, X, i), mean, factor, zeros)
+		times, plus := F(1), F(0)
+		if len(scale) == 1 {
+			times = scale[0]
+		} else if len(scale) > 1 {
+			vmath.MulRuns(y, y, scale)
+		}
+		if len(bias) == 1 {
+			plus = bias[0]
+		}
+		if vmath.ScaleShift(y, y, times, plus); len(bias) > 1 {
+			vmath.AddRuns(y, y, bias)
+		}
+	}
+}
+
+// Standardise subtracts the mean and divides by the standard deviation plus Epsilon.
+type Standardise[F vmath.Float] struct{ Epsilon float64 }
+
+func (k *Standardise[F]) Needs(int) Needs { return Needs{Nanoseconds: 0.4, AnyOrder: true} }
+
+func (k *Standardise[F]) Do(b *Block) {
+	for i := range b.Lines {
+		x, y := row[F](b, X, i), row[F](b, Y, i)
+		mean, variance := momentsOf(b.team, x)
+		factor := F(1 / (math.Sqrt(float64(variance)) + k.Epsilon))
+		for from := 0; from < len(x); from += piece {
+			vmath.Normalise(y[from:], cut(b.team, x, from), nil, nil, mean, factor)
+		}
+	}
+}
+
+// UnitLength divides each line by its L1 or L2 norm. A line of zeros stays so.
+type UnitLength[F vmath.Float] struct{ L1 bool }
+
+func (k *UnitLength[F]) Needs(int) Needs { return Needs{Nanoseconds: 0.3} }
+
+func (k *UnitLength[F]) Do(b *Block) {
+	for i := range b.Lines {
+		x, y := row[F](b, X, i), row[F](b, Y, i)
+		var norm float64
+		if k.L1 {
+			norm = total(b.team, x, L1)
+		} else {
+			norm = math.Sqrt(total(b.team, x, SumSquares))
+		}
+		switch factor := F(1 / norm); {
+		case norm == 0:
+			clearLine(b.team, y)
+		case math.IsInf(float64(factor), 0):
+			for j, v := range x {
+				b.team.PollAt(j)
+				y[j] = v / F(norm)
+			}
+		default:
+			scaleShiftLine(b.team, y, x, factor, 0)
+		}
+	}
+}
+
+// LocalResponse divides by (Bias + Alpha·s)^Beta, where s is the mean square of Size neighbours in the line.
+type LocalResponse[F vmath.Float] struct {
+	Size              int
+	Alpha, Beta, Bias F
+}
+
+func (k *LocalResponse[F]) Needs(length int) Needs {
+	return Needs{Nanoseconds: 1.2 + 0.1*float64(min(k.Size, length)), Scratch: length * sizeOf[F]()}
+}
+
+func (k *LocalResponse[F]) Do(b *Block) {
+	before, after := min((k.Size-1)/2, b.Length), min(k.Size/2, b.Length)
+	meter := b.team.Meter()
+	for i := range b.Lines {
+		x, squares := row[F](b, X, i), scratch[F](b, b.Length)
+		clearLine(b.team, squares)
+		for shift := -before; shift <= after; shift++ {
+			for from, end := max(-shift, 0), min(b.Length-shift, b.Length); from < end; from += piece {
+				neighbours := cut(nil, x[:end+shift], from+shift)
+				meter.Spend(lineOverhead + len(neighbours))
+				vmath.MulAdd(squares[from:], neighbours, neighbours, squares[from:])
+			}
+		}
+		for from := 0; from < b.Length; from += piece {
+			s := cut(b.team, squares, from)
+			vmath.ScaleShift(s, s, k.Alpha/F(k.Size), k.Bias)
+			vmath.LogRun(s, s)
+			vmath.ScaleShift(s, s, -k.Beta, 0)
+			vmath.ExpRun(s, s)
+			vmath.MulRuns(row[F](b, Y, i)[from:], x[from:][:len(s)], s)
+		}
+	}
+}

@@ -1,0 +1,282 @@
+package lines
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
+)
+
+// Integer is any whole-number type.
+type Integer interface {
+	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
+}
+
+// Number is any type that Go can order and add.
+type Number interface{ Integer | vmath.Float }
+
+func sizeOf[T Number]() int { return int(unsafe.Sizeof(T(0))) }
+
+func fill[T any](x []T, value T) {
+	for i := range x {
+		x[i] = value
+	}
+}
+
+// Reduction makes one value of a line.
+type Reduction int
+
+// The reductions.
+const (
+	Total Reduction = iota
+	Average
+	LogTotal
+	SumSquares
+	L2
+	L1
+	Largest
+	Smallest
+	Product
+	LogSumExp
+)
+
+// Reduce sets Y, which has one element for each line, to a reduction of X.
+type Reduce[F vmath.Float] struct{ Op Reduction }
+
+func (k *Reduce[F]) Needs(length int) Needs {
+	if k.Op == LogSumExp {
+		return Needs{Nanoseconds: 0.5, AnyOrder: true, Scratch: expSpare[F](length)}
+	}
+	return Needs{Nanoseconds: 0.1, AnyOrder: true, Across: k.Op != L1, PerLine: sizeOf[F](), Spare: sizeOf[F]()}
+}
+
+func (k *Reduce[F]) Do(b *Block) {
+	if b.Across {
+		k.across(b)
+		return
+	}
+	if k.Op <= LogTotal && b.Length <= piece {
+		sums := perLine[F](b, 0)
+		x, stride := rowsOf[F](b, X)
+		vmath.SumRows(sums, x, b.Length, stride)
+		for i, sum := range sums {
+			row[F](b, Y, i)[0] = F(k.Op.finish(float64(sum), b.Length))
+		}
+		return
+	}
+	for i := range b.Lines {
+		row[F](b, Y, i)[0] = F(k.line(b, row[F](b, X, i)))
+	}
+}
+
+func (k *Reduce[F]) line(b *Block, x []F) float64 {
+	switch k.Op {
+	case Largest, Smallest:
+		return float64(extremeOf(b.team, x, k.Op == Smallest))
+	case Product:
+		product := 1.0
+		for i, v := range x {
+			b.team.PollAt(i)
+			product *= float64(v)
+		}
+		return product
+	case LogSumExp:
+		sum, peak := expTotal(b, x)
+		if math.IsNaN(sum) {
+			return float64(extremeOf(b.team, x, false)) // NaN or infinite
+		}
+		return float64(peak) + math.Log(sum)
+	}
+	return k.Op.finish(total(b.team, x, k.Op), len(x))
+}
+
+// expTotal adds up exp(x - peak), where peak is the largest element.
+func expTotal[F vmath.Float](b *Block, x []F) (float64, F) {
+	if isLong[F](len(x)) {
+		return expLong(b.team, scratch[F](b, piece), x)
+	}
+	pace(b.team, len(x))
+	sum, peak := vmath.ExpRow(scratch[F](b, len(x)), x, nil, 1)
+	return float64(sum), peak
+}
+
+// finish turns a sum of n terms into the result.
+func (op Reduction) finish(sum float64, n int) float64 {
+	switch op {
+	case Average:
+		return sum / float64(n)
+	case LogTotal:
+		return math.Log(sum)
+	case L2:
+		return math.Sqrt(sum)
+	}
+	return sum
+}
+
+// total adds up a reduction's terms in pieces, which keeps the error of a long line small.
+func total[F vmath.Float](team *pool.Team, x []F, op Reduction) (sum float64) {
+	for from := 0; from < len(x); from += piece {
+		switch part := cut(team, x, from); op {
+		case SumSquares, L2:
+			sum += float64(vmath.SumSquares(part))
+		case L1:
+			sum += float64(vmath.SumAbs(part))
+		default:
+			sum += float64(vmath.Sum(part))
+		}
+	}
+	return sum
+}
+
+func (k *Reduce[F]) across(b *Block) {
+	y := row[F](b, Y, 0)
+	switch k.Op {
+	case Largest, Smallest:
+		extremes(b, y, k.Op == Smallest)
+		return
+	case Product:
+		fill(y, 1)
+		for i := range b.Length {
+			b.team.PollAt(i)
+			vmath.MulRuns(y, y, row[F](b, X, i))
+		}
+		return
+	}
+	// Two levels of sums keep the error of long lines small.
+	group, partial := min(max(int(math.Sqrt(float64(b.Length))), 64), 1024), spare[F](b, 0)
+	clear(y)
+	for first := 0; first < b.Length; first += group {
+		b.team.Poll()
+		clear(partial)
+		if end := min(first+group, b.Length); k.Op == SumSquares || k.Op == L2 {
+			for i := first; i < end; i++ {
+				x := row[F](b, X, i)
+				vmath.MulAdd(partial, x, x, partial)
+			}
+		} else {
+			vmath.AddRows(partial, &row[F](b, X, first)[0], end-first, b.views[X].stride/sizeOf[F]())
+		}
+		vmath.AddRuns(y, y, partial)
+	}
+	switch k.Op {
+	case Average:
+		fill(partial, F(b.Length))
+		vmath.DivRuns(y, y, partial)
+	case LogTotal:
+		vmath.LogRun(y, y)
+	case L2:
+		vmath.SqrtRun(y, y)
+	}
+}
+
+// ReduceIntegers is Reduce for whole numbers. Sums and products wrap around; other results are truncated.
+type ReduceIntegers[T Integer] struct {
+	Op              Reduction
+	Lowest, Highest T // the largest and the smallest of nothing
+}
+
+func (k *ReduceIntegers[T]) Needs(int) Needs { return Needs{Nanoseconds: 0.5, AnyOrder: true} }
+
+func (k *ReduceIntegers[T]) Do(b *Block) {
+	for i := range b.Lines {
+		row[T](b, Y, i)[0] = k.line(b.team, row[T](b, X, i))
+	}
+}
+
+func (k *ReduceIntegers[T]) line(team *pool.Team, x []T) (result T) {
+	switch k.Op {
+	case Average:
+		var sum int64
+		for from := 0; from < len(x); from += piece {
+			for _, v := range cut(team, x, from) {
+				sum += int64(v)
+			}
+		}
+		n := max(len(x), 1)
+		if k.Lowest < 0 {
+			return T(sum / int64(n))
+		}
+		return T(uint64(sum) / uint64(n))
+	case L2, LogTotal, LogSumExp:
+		return k.truncate(k.inexact(team, x))
+	case Largest:
+		result = k.Lowest
+	case Smallest:
+		result = k.Highest
+	case Product:
+		result = 1
+	}
+	for from := 0; from < len(x); from += piece {
+		result = k.fold(result, cut(team, x, from))
+	}
+	return result
+}
+
+// fold takes more elements into a result that is exact.
+func (k *ReduceIntegers[T]) fold(result T, x []T) T {
+	switch k.Op {
+	case Total:
+		for _, v := range x {
+			result += v
+		}
+	case SumSquares:
+		for _, v := range x {
+			result += v * v
+		}
+	case L1:
+		for _, v := range x {
+			if v < 0 {
+				v = -v
+			}
+			result += v
+		}
+	case Largest:
+		for _, v := range x {
+			result = max(result, v)
+		}
+	case Smallest:
+		for _, v := range x {
+			result = min(result, v)
+		}
+	case Product:
+		for _, v := range x {
+			result *= v
+		}
+	}
+	return result
+}
+
+func (k *ReduceIntegers[T]) inexact(team *pool.Team, x []T) float64 {
+	sum, peak := 0.0, k.Lowest
+	for i, v := range x {
+		team.PollAt(i)
+		peak = max(peak, v)
+	}
+	for i, v := range x {
+		team.PollAt(i)
+		switch term := float64(v); k.Op {
+		case L2:
+			sum += term * term
+		case LogTotal:
+			sum += term
+		default:
+			sum += math.Exp(term - float64(peak))
+		}
+	}
+	if k.Op == LogSumExp {
+		return float64(peak) + math.Log(sum)
+	}
+	return k.Op.finish(sum, len(x))
+}
+
+// truncate saturates, because what Go makes of a value out of range depends on the processor.
+func (k *ReduceIntegers[T]) truncate(value float64) T {
+	switch {
+	case value >= float64(k.Highest):
+		return k.Highest
+	case value > float64(k.Lowest):
+		return T(value)
+	}
+	return k.Lowest
+}

@@ -1,0 +1,158 @@
+package lines
+
+import (
+	"math"
+
+	"github.com/ortgo/ortgo/internal/base/pool"
+)
+
+// Indices is Top's int64 output.
+const Indices = Y + 1
+
+// Top fills Y with the largest or smallest elements in order, and Indices with their places. Of equal
+// elements the earlier comes first, and NaN counts as larger than any number.
+type Top[T Number] struct{ Smallest bool }
+
+func (k *Top[T]) Needs(int) Needs { return Needs{Nanoseconds: 3} }
+
+func (k *Top[T]) Do(b *Block) {
+	for i := range b.Lines {
+		x, y, places := row[T](b, X, i), row[T](b, Y, i), row[int64](b, Indices, i)
+		values, single := float32s(x)
+		switch {
+		case len(y) == 0:
+		case single && len(x) < math.MaxInt32:
+			chooseByKeys(b.team, places, values, k.Smallest)
+			for j, place := range places {
+				b.team.PollAt(j)
+				y[j] = x[place]
+			}
+		default:
+			(&heap[T]{y, places, k.Smallest}).choose(b.team, x)
+		}
+	}
+}
+
+// rankKey packs an element and its place into a number that is larger for the better of two.
+func rankKey(value float32, place int, smallest bool) int64 {
+	bits := int32(math.Float32bits(value))
+	if magnitude := bits & math.MaxInt32; isNaN(value) {
+		bits = math.MaxInt32
+	} else if bits < 0 {
+		bits = -magnitude
+	}
+	if smallest {
+		bits = -bits
+	}
+	return int64(bits)<<32 | int64(math.MaxInt32-place)
+}
+
+// chooseByKeys is heap.choose for float32, whose keys are compared without branches.
+func chooseByKeys(team *pool.Team, keys []int64, x []float32, smallest bool) {
+	for i := range keys {
+		team.PollAt(i)
+		keys[i] = rankKey(x[i], i, smallest)
+	}
+	for i := len(keys)/2 - 1; i >= 0; i-- {
+		team.PollAt(i)
+		sinkKey(keys, i, keys[i])
+	}
+	const stretch = 64
+	for from := len(keys); from < len(x); from += stretch {
+		team.PollAt(from | (stretch - 1))
+		part := x[from:min(from+stretch, len(x))]
+		if best := extreme(part, smallest); !isNaN(best) && rankKey(best, from, smallest) < keys[0] {
+			continue
+		}
+		worst := x[math.MaxInt32-int32(keys[0])]
+		for i, v := range part {
+			if smallest && v > worst || !smallest && v < worst {
+				continue
+			}
+			if key := rankKey(v, from+i, smallest); key > keys[0] {
+				sinkKey(keys, 0, key)
+				worst = x[math.MaxInt32-int32(keys[0])]
+			}
+		}
+	}
+	for end := len(keys) - 1; end >= 0; end-- {
+		team.PollAt(end)
+		worst := keys[0]
+		if end > 0 {
+			sinkKey(keys[:end], 0, keys[end])
+		}
+		keys[end] = int64(math.MaxInt32 - int32(worst))
+	}
+}
+
+func sinkKey(keys []int64, at int, key int64) {
+	for child := 2*at + 1; child < len(keys); at, child = child, 2*child+1 {
+		left, right := keys[child], keys[min(child+1, len(keys)-1)]
+		step := 0
+		if right < left {
+			step = 1
+		}
+		if child += step; key < min(left, right) {
+			break
+		}
+		keys[at] = min(left, right)
+	}
+	keys[at] = key
+}
+
+// heap keeps the worst of the chosen elements at its root.
+type heap[T Number] struct {
+	values   []T
+	places   []int64
+	smallest bool
+}
+
+func (h *heap[T]) choose(team *pool.Team, x []T) {
+	n := len(h.values)
+	for i := range n {
+		team.PollAt(i)
+		h.values[i], h.places[i] = x[i], int64(i)
+	}
+	for i := n/2 - 1; i >= 0; i-- {
+		team.PollAt(i)
+		h.sink(i, n, h.values[i], h.places[i])
+	}
+	for i, worst := n, h.values[0]; i < len(x); i++ {
+		team.PollAt(i)
+		if v := x[i]; h.better(v, worst) {
+			h.sink(0, n, v, int64(i))
+			worst = h.values[0]
+		}
+	}
+	for end := n - 1; end > 0; end-- {
+		team.PollAt(end)
+		value, place := h.values[end], h.places[end]
+		h.values[end], h.places[end] = h.values[0], h.places[0]
+		h.sink(0, end, value, place)
+	}
+}
+
+func (h *heap[T]) better(a, b T) bool {
+	if h.smallest {
+		a, b = b, a
+	}
+	return a > b || isNaN(a) && !isNaN(b)
+}
+
+func (h *heap[T]) before(a T, placeA int64, b T, placeB int64) bool {
+	return h.better(a, b) || placeA < placeB && !h.better(b, a)
+}
+
+// sink puts an element at a vacant node or below it, within the first n.
+func (h *heap[T]) sink(at, n int, value T, place int64) {
+	for child := 2*at + 1; child < n; at, child = child, 2*child+1 {
+		if child+1 < n && h.before(h.values[child], h.places[child], h.values[child+1], h.places[child+1]) {
+			child++
+		}
+		if !h.before(value, place, h.values[child], h.places[child]) {
+			break
+		}
+		h.values[at], h.places[at] = h.values[child], h.places[child]
+	}
+	h.values[at], h.places[at] = value, place
+}

@@ -1,0 +1,125 @@
+package matmul
+
+import (
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/base/aligned"
+	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/convert"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/gemm"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/kernelarg"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+const (
+	stripWidth = gemm.StripWidth
+	groupWidth = 4 * stripWidth
+	// Up to this many rows, converting the weights for each is quicker than storing them converted.
+	narrowRows = 3
+)
+
+var widen, _ = convert.Between(tensor.Float16, tensor.Float32, convert.Rules{}) // this pair always exists
+
+// Halves is a K×N matrix of float16, in strips of 16 columns with each strip's rows adjacent.
+// A product with few rows waits for memory, so it takes half the time that float32 would.
+type Halves struct {
+	K, N int
+	data []tensor.F16
+}
+
+// NewHalves allocates a matrix of zeros.
+func NewHalves(k, n int) Halves {
+	return Halves{k, n, aligned.Make[tensor.F16](k * ceilDiv(n, groupWidth) * groupWidth)}
+}
+
+// Fill copies in some rows of a dense matrix, or of its transpose. source starts at row first.
+func (h Halves) Fill(source []tensor.F16, first, end int, transposed bool) {
+	for i := first; i < end && transposed; i++ {
+		target := h.data[i/stripWidth*stripWidth*h.K+i%stripWidth:]
+		for k, value := range source[(i-first)*h.K:][:h.K] {
+			target[k*stripWidth] = value
+		}
+	}
+	const band = 16
+	for top := first; top < end && !transposed; top += band {
+		for column := 0; column < h.N; column += stripWidth {
+			for k := top; k < min(top+band, end); k++ {
+				copy(h.data[column*h.K+k*stripWidth:], source[(k-first)*h.N+column:][:min(stripWidth, h.N-column)])
+			}
+		}
+	}
+}
+
+// HalfProduct is a gemm.Layer whose B is Alpha times Weights.
+type HalfProduct struct {
+	*gemm.Layer
+	Weights Halves
+	Alpha   float32
+
+	team *pool.Team
+}
+
+// Prepare plans for M.
+func (p *HalfProduct) Prepare(team *pool.Team) {
+	if p.team, p.Narrow = team, p; !p.narrow() {
+		p.Layer.Prepare(team)
+	}
+}
+
+func (p *HalfProduct) narrow() bool { return p.M <= narrowRows && best.halves != nil }
+
+// Run computes the product.
+func (p *HalfProduct) Run() {
+	if !p.narrow() {
+		p.Layer.Run(p.team)
+		return
+	}
+	p.team.Split(p, ceilDiv(p.Weights.N, groupWidth), gemm.Nanoseconds(p.M, p.Weights.K, p.Weights.N))
+}
+
+// Size is part of gemm.Narrow.
+func (p *HalfProduct) Size() (k, n, grain int) { return p.Weights.K, p.Weights.N, 1 }
+
+// Stored is part of gemm.Narrow.
+func (p *HalfProduct) Stored(strip, first, end int) []byte {
+	start := &p.Weights.data[(strip*p.Weights.K+first)*stripWidth]
+	return unsafe.Slice((*byte)(unsafe.Pointer(start)), 2*(end-first)*stripWidth)
+}
+
+// Expand is part of gemm.Narrow.
+func (p *HalfProduct) Expand(target []float32, strip, first, end int) {
+	target = target[:(end-first)*stripWidth]
+	if widen(unsafe.Pointer(&target[0]), unsafe.Pointer(&p.Stored(strip, first, end)[0]), len(target)); p.Alpha != 1 {
+		vmath.ScaleShift(target, target, p.Alpha, 0)
+	}
+}
+
+// DoRange computes groups of columns of a product with few rows.
+func (p *HalfProduct) DoRange(first, end, _ int) {
+	for column := first * groupWidth; column < end*groupWidth; column += groupWidth {
+		p.multiplyNarrow(column, min(groupWidth, p.Weights.N-column))
+	}
+}
+
+func (p *HalfProduct) multiplyNarrow(column, columns int) {
+	k := p.Weights.K
+	for row := range p.M {
+		var sums [groupWidth]float32
+		if p.Bias != nil {
+			copy(sums[:], p.Bias[column:][:columns])
+		}
+		job := rowJob{x: &p.A[row*p.StrideA], out: &sums[0], matrix: unsafe.Pointer(&p.Weights.data[column*k]), stride: 2 * k * stripWidth, depth: k, alpha: p.Alpha}
+		best.halves(kernelarg.OnStack(&job))
+		out := p.C[row*p.StrideC+column:][:columns]
+		for i := 0; i < columns && p.Residual != nil; i++ {
+			sums[i] += p.Residual[row*p.StrideResidual+column+i]
+		}
+		if copy(out, sums[:]); p.Clamp {
+			vmath.Activate(vmath.Activation{Kind: vmath.ActClip, Alpha: p.Min, Beta: p.Max}, out, out)
+		}
+		if p.Finisher != nil {
+			p.Finisher.Finish(gemm.Tile{Data: out, Stride: columns, Rows: 1, Columns: columns, Row: row, Column: column})
+		}
+	}
+}

@@ -1,0 +1,78 @@
+package matmul
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
+)
+
+// LinearAttention runs a recurrence on a Depth×Width state for each key head. Its slices are dense,
+// with the axes (batch, tokens, heads, size), and the states have (batch, heads, Depth, Width).
+type LinearAttention struct {
+	Entries, Tokens, Heads, Group, Depth, Width int
+	Q, K, V, Out, State                         []float32
+	// Past is nil for a state of zeros.
+	Past []float32
+	// Decay, if not nil, has logarithms of factors for the state, for each head or each row of each.
+	Decay []float32
+	// Beta, if not nil, has the rate of the delta rule, for each token or each head of each.
+	Beta  []float32
+	Scale float32
+
+	team *pool.Team
+}
+
+// Prepare plans for the sizes.
+func (l *LinearAttention) Prepare(team *pool.Team) {
+	l.team = team
+	team.Reserve(4 * l.Width)
+}
+
+// Run computes the outputs and the last state.
+func (l *LinearAttention) Run() {
+	l.team.Split(l, l.Entries*l.Heads, float64(len(l.State))*float64(1+l.Tokens*(3+l.Group))/8)
+}
+
+// DoRange runs the recurrence of some heads.
+func (l *LinearAttention) DoRange(first, end, seat int) {
+	update, size := unsafe.Slice((*float32)(l.team.Local(seat)), l.Width), l.Depth*l.Width
+	for i := first; i < end; i++ {
+		state := l.State[i*size:][:size]
+		if clear(state); l.Past != nil {
+			copy(state, l.Past[i*size:])
+		}
+		for t := range l.Tokens {
+			l.team.Poll()
+			l.step(state, update, i/l.Heads*l.Tokens+t, i%l.Heads)
+		}
+	}
+}
+
+func (l *LinearAttention) step(state, update []float32, token, head int) {
+	at, tokens := token*l.Heads+head, l.Entries*l.Tokens
+	key, rows := l.K[at*l.Depth:][:l.Depth], matrix[float32]{unsafe.SliceData(state), l.Width, 1}
+	if each := len(l.Decay) / (tokens * l.Heads); each > 0 {
+		size := len(state) / each
+		for i, decay := range l.Decay[at*each:][:each] {
+			vmath.ScaleShift(state[i*size:], state[i*size:][:size], float32(math.Exp(float64(decay))), 0)
+		}
+	}
+	copy(update, l.V[at*l.Width:])
+	rate := float32(1)
+	if l.Beta != nil {
+		addRowProduct(update, key, rows, -1)
+		if rate = l.Beta[token]; len(l.Beta) > tokens {
+			rate = l.Beta[at]
+		}
+	}
+	for i, k := range key {
+		vmath.Axpy(state[i*l.Width:], update, rate*k)
+	}
+	for h := at * l.Group; h < (at+1)*l.Group; h++ {
+		out := l.Out[h*l.Width:][:l.Width]
+		clear(out)
+		addRowProduct(out, l.Q[h*l.Depth:][:l.Depth], rows, l.Scale)
+	}
+}

@@ -1,0 +1,220 @@
+package pointwise
+
+import (
+	"errors"
+	"math"
+	"sync"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/internal/platform/isa"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// ErrDivisionByZero is the failure of an integer division, remainder or negative power.
+var ErrDivisionByZero = errors.New("integer division by zero")
+
+type integer interface {
+	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
+}
+
+type number interface{ integer | float32 | float64 }
+
+// libraries holds the operations of each element type.
+var libraries = sync.OnceValue(func() map[tensor.DType]library {
+	all := plainLibraries()
+	vectorise(all[tensor.Float32])
+	for t, run := range isa.Pick(maskTable).tests {
+		all[t.dtype][t.op] = implementation{run: run, cost: 2 * costVector, predicate: true}
+	}
+	return all
+})
+
+func plainLibraries() map[tensor.DType]library {
+	return map[tensor.DType]library{
+		tensor.Int8:    integerLibrary[int8](),
+		tensor.Int16:   integerLibrary[int16](),
+		tensor.Int32:   integerLibrary[int32](),
+		tensor.Int64:   integerLibrary[int64](),
+		tensor.Uint8:   integerLibrary[uint8](),
+		tensor.Uint16:  integerLibrary[uint16](),
+		tensor.Uint32:  integerLibrary[uint32](),
+		tensor.Uint64:  integerLibrary[uint64](),
+		tensor.Float32: floatLibrary[float32](),
+		tensor.Float64: floatLibrary[float64](),
+		tensor.Bool:    boolLibrary(),
+		tensor.String: {Equal: predicate(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
+			return zip(dst, a, b, n, single, func(x, y string) bool { return x == y })
+		})},
+	}
+}
+
+func cheap(run loop) implementation     { return implementation{run: run, cost: costScalar} }
+func costly(run loop) implementation    { return implementation{run: run, cost: costLibrary} }
+func predicate(run loop) implementation { return implementation{run, costScalar, true} }
+
+// zip is small enough to be inlined together with a literal f. The operations that models spend
+// time in call it directly for that reason, and the others go through binary.
+func zip[T, R any](dst, a, b unsafe.Pointer, n int, single side, f func(x, y T) R) error {
+	// The operand that is single gets a step of 0.
+	stepA, stepB := unsafe.Sizeof(*(*T)(a))*uintptr(^single&1), unsafe.Sizeof(*(*T)(b))*uintptr(^single>>1&1)
+	for i := range uintptr(n) {
+		*(*R)(unsafe.Add(dst, i*unsafe.Sizeof(*(*R)(dst)))) = f(*(*T)(unsafe.Add(a, i*stepA)), *(*T)(unsafe.Add(b, i*stepB)))
+	}
+	return nil
+}
+
+func binary[T any](f func(x, y T) T) loop {
+	return func(dst, a, b, _ unsafe.Pointer, n int, single side) error { return zip(dst, a, b, n, single, f) }
+}
+
+func mapLoop[T, R any](f func(T) R) loop {
+	return func(dst, a, _, _ unsafe.Pointer, n int, _ side) error {
+		out := unsafe.Slice((*R)(dst), n)
+		for i, x := range unsafe.Slice((*T)(a), n) {
+			out[i] = f(x)
+		}
+		return nil
+	}
+}
+
+func numberLibrary[T number]() library {
+	return library{
+		Add: cheap(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
+			return zip(dst, a, b, n, single, func(x, y T) T { return x + y })
+		}),
+		Sub: cheap(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
+			return zip(dst, a, b, n, single, func(x, y T) T { return x - y })
+		}),
+		Mul: cheap(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
+			return zip(dst, a, b, n, single, func(x, y T) T { return x * y })
+		}),
+		Equal: predicate(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
+			return zip(dst, a, b, n, single, func(x, y T) bool { return x == y })
+		}),
+		Less: predicate(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
+			return zip(dst, a, b, n, single, func(x, y T) bool { return x < y })
+		}),
+		LessOrEqual: predicate(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
+			return zip(dst, a, b, n, single, func(x, y T) bool { return x <= y })
+		}),
+		Min:  cheap(binary(func(x, y T) T { return min(x, y) })),
+		Max:  cheap(binary(func(x, y T) T { return max(x, y) })),
+		Neg:  cheap(mapLoop(func(x T) T { return -x })),
+		Relu: cheap(mapLoop(func(x T) T { return max(x, 0) })),
+		Sign: cheap(mapLoop(sign[T])),
+		PRelu: cheap(binary(func(x, slope T) T {
+			if x < 0 {
+				return x * slope
+			}
+			return x
+		})),
+	}
+}
+
+// sign leaves zero and NaN as they are.
+func sign[T number](x T) T {
+	one := T(1)
+	switch {
+	case x > 0:
+		return one
+	case x < 0:
+		return -one
+	}
+	return x
+}
+
+// floored turns a remainder with the sign of the dividend into one with the sign of the divisor.
+func floored[T number](remainder, divisor T) T {
+	if remainder != 0 && (remainder < 0) != (divisor < 0) {
+		return remainder + divisor
+	}
+	return remainder
+}
+
+func floatLibrary[T float32 | float64]() library {
+	l := numberLibrary[T]()
+	for op, f := range map[Op]func(float64) float64{
+		Abs: math.Abs, Sqrt: math.Sqrt, Floor: math.Floor, Ceil: math.Ceil, Round: math.RoundToEven,
+		Exp: math.Exp, Log: math.Log, Erf: math.Erf, Sin: math.Sin, Cos: math.Cos,
+	} {
+		l[op] = costly(mapLoop(func(x T) T { return T(f(float64(x))) }))
+	}
+	l[Reciprocal] = cheap(mapLoop(func(x T) T { return 1 / x }))
+	l[Div] = cheap(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
+		return zip(dst, a, b, n, single, func(x, y T) T { return x / y })
+	})
+	l[Rem] = costly(binary(func(x, y T) T { return T(math.Mod(float64(x), float64(y))) }))
+	l[Mod] = costly(binary(func(x, y T) T {
+		return T(math.Copysign(floored(math.Mod(float64(x), float64(y)), float64(y)), float64(y)))
+	}))
+	l[Pow] = costly(binary(power[T]))
+	l[IsNaN] = predicate(mapLoop(func(x T) bool { return math.IsNaN(float64(x)) }))
+	for op, sign := range map[Op]int{IsInf: 0, IsPlusInf: 1, IsMinusInf: -1} {
+		l[op] = predicate(mapLoop(func(x T) bool { return math.IsInf(float64(x), sign) }))
+	}
+	return l
+}
+
+func integerLibrary[T integer]() library {
+	l := numberLibrary[T]()
+	l[Abs] = cheap(mapLoop(func(x T) T { return x * sign(x) }))
+	l[Div] = dividing(func(x, y T) T { return x / y })
+	l[Rem] = dividing(func(x, y T) T { return x % y })
+	l[Mod] = dividing(func(x, y T) T { return floored(x%y, y) })
+	l[Pow] = costly(integerPower[T])
+	l[And] = cheap(binary(func(x, y T) T { return x & y }))
+	l[Or] = cheap(binary(func(x, y T) T { return x | y }))
+	l[Xor] = cheap(binary(func(x, y T) T { return x ^ y }))
+	l[Not] = cheap(mapLoop(func(x T) T { return ^x }))
+	l[ShiftLeft] = cheap(binary(func(x, y T) T { return x << uint64(y) }))
+	l[ShiftRight] = cheap(binary(func(x, y T) T { return x >> uint64(y) }))
+	return l
+}
+
+// dividing checks each divisor as it is read.
+func dividing[T integer](f func(x, y T) T) implementation {
+	return implementation{cost: 5 * costScalar, run: func(dst, a, b, _ unsafe.Pointer, n int, single side) (err error) {
+		_ = zip(dst, a, b, n, single, func(x, y T) T {
+			if y == 0 {
+				err = ErrDivisionByZero
+				return 0
+			}
+			return f(x, y)
+		})
+		return err
+	}}
+}
+
+// integerPower wraps around like multiplication, and truncates a negative power like division.
+func integerPower[T integer](dst, a, b, _ unsafe.Pointer, n int, single side) (err error) {
+	_ = zip(dst, a, b, n, single, func(base, exponent T) T {
+		if exponent < 0 {
+			if base == 0 {
+				err = ErrDivisionByZero
+			}
+			if base != sign(base) {
+				return 0
+			}
+			exponent &= 1
+		}
+		result := T(1)
+		for ; exponent != 0; exponent, base = exponent>>1, base*base {
+			if exponent&1 != 0 {
+				result *= base
+			}
+		}
+		return result
+	})
+	return err
+}
+
+func copyLoop(dtype tensor.DType) loop {
+	if dtype == tensor.String {
+		return mapLoop(func(x string) string { return x })
+	}
+	size := dtype.Size()
+	return func(dst, a, _, _ unsafe.Pointer, n int, _ side) error {
+		copy(unsafe.Slice((*byte)(dst), n*size), unsafe.Slice((*byte)(a), n*size))
+		return nil
+	}
+}

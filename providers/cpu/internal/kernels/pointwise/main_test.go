@@ -1,0 +1,13 @@
+package pointwise
+
+import (
+	"testing"
+
+	"github.com/ortgo/ortgo/internal/testing/guard"
+)
+
+func TestMain(m *testing.M) {
+	guard.Main(m, maskTable,
+		guard.Except(`(equal|unequal|less|select)\w+AVX2`), // audited as the closures around them
+	)
+}

@@ -1,0 +1,18 @@
+//go:build !noasm
+
+package qgemm
+
+import "github.com/ortgo/ortgo/internal/platform/isa"
+
+// Winograd's method is left out: SDOT does four times as many products as a multiplication of int16.
+// So the tiles never meet a job that is summed.
+func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
+	sets[isa.NEONDot] = &kernelSet{
+		tiles: [...]func(*tileJob){
+			gemmU8I8Tile1x16NEONDot, gemmU8I8Tile2x16NEONDot, gemmU8I8Tile3x16NEONDot,
+			gemmU8I8Tile4x16NEONDot, gemmU8I8Tile5x16NEONDot, gemmU8I8Tile6x16NEONDot,
+		},
+		survey: surveyI8NEON,
+	}
+	return sets
+}

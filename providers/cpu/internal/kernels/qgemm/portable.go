@@ -1,0 +1,111 @@
+package qgemm
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/quant"
+)
+
+// portableKernels sum in 32 bits, so any int8 weights fit a group, and need no centres.
+func portableKernels() *kernelSet {
+	set := &kernelSet{survey: survey, spread: spreadSquare, collect: collectSquares}
+	for i := range set.tiles {
+		set.wordTiles[i] = func(job *squareJob) { job.multiplyWords(job.count * (i + 1)) }
+		set.tiles[i] = func(job *tileJob) {
+			for row, start := range unsafe.Slice(job.rows, job.tiles*(i+1)) {
+				sums := job.multiply(unsafe.Add(unsafe.Pointer(job.data), start))
+				job.finish(&sums, row*job.outStride)
+			}
+		}
+	}
+	return set
+}
+
+func survey(job *surveyJob) {
+	job.unfit = 0
+	for s := range groupSteps {
+		for column := range width {
+			for i, raw := range &job.raw[s][column] {
+				weight := int(raw^int8(job.flip)) - int(job.zeros[column][i])
+				if job.weights[s][column][i] = int8(weight); weight != int(int8(weight)) {
+					job.unfit |= 1 << column
+				}
+			}
+		}
+	}
+}
+
+func (job *tileJob) multiply(row unsafe.Pointer) (sums [width]int32) {
+	if job.summed != 0 {
+		return *(*[width]int32)(row)
+	}
+	p := job.panel
+	windowAt := func(at place) *[groupDepth]byte {
+		return (*[groupDepth]byte)(unsafe.Add(row, unsafe.Slice(job.taps, at.tap+1)[at.tap]+int(at.offset)))
+	}
+	for i, at := range unsafe.Slice(p.places, 2*p.diagonals) {
+		window, weights := windowAt(at), unsafe.Slice(p.weights, p.diagonals)[i/2].words()
+		for column := range sums {
+			sums[column] += int32(window[column]) * int32(weights[column][i%2])
+		}
+	}
+	steps := unsafe.Slice(p.weights, groupSteps*p.groups+patchSteps*p.patches)
+	for record, at := range unsafe.Slice(p.places, p.groups+p.patches) {
+		window := windowAt(at)
+		if record >= p.groups {
+			for column := range sums {
+				for i, weight := range &steps[0][column] {
+					sums[column] += int32(weight) * int32(window[steps[1][column][i]&(groupDepth-1)])
+				}
+			}
+			steps = steps[patchSteps:]
+			continue
+		}
+		for s := range groupSteps {
+			x, weights := window[s*stepDepth:][:stepDepth], &steps[s]
+			x0, x1, x2, x3 := int32(x[0]), int32(x[1]), int32(x[2]), int32(x[3])
+			for column := range sums {
+				w := &weights[column]
+				sums[column] += x0*int32(w[0]) + x1*int32(w[1]) + x2*int32(w[2]) + x3*int32(w[3])
+			}
+		}
+		steps = steps[groupSteps:]
+	}
+	return sums
+}
+
+func mulAdd(a, b, c float32) float32 { return float32(float64(a)*float64(b) + float64(c)) }
+
+func (job *tileJob) finish(sums *[width]int32, at int) {
+	offsets, scale, bias := unsafe.Slice(job.offsets, width), unsafe.Slice(job.scale, width), unsafe.Slice(job.bias, width)
+	out := unsafe.Add(job.out, at)
+	for column, sum := range sums {
+		sum += offsets[column] - job.zero*job.panel.sums[column]
+		value := mulAdd(float32(sum), scale[column]*job.factor, bias[column])
+		switch job.kind {
+		case Int32:
+			(*[width]int32)(out)[column] = sum
+		case Float32:
+			(*[width]float32)(out)[column] = value
+		case Bytes:
+			if job.addend != nil {
+				value = job.add(quant.Round(value, job.firstLow, job.firstHigh), *(*byte)(unsafe.Add(job.addend, at+column)))
+			}
+			(*[width]byte)(out)[column] = job.round(value)
+		}
+	}
+}
+
+func (job *tileJob) add(first float32, addend byte) float32 {
+	second := float32(addend)
+	if job.addendSigned != 0 {
+		second = float32(int8(addend))
+	}
+	return mulAdd(first, job.firstWeight, mulAdd(second, job.addendWeight, job.sum))
+}
+
+func (job *tileJob) round(value float32) byte {
+	rounded := int(quant.Round(value, -math.MaxUint8, math.MaxUint8)) + int(byte(job.outZero))
+	return byte(min(max(rounded, int(byte(job.outLow))), int(byte(job.outHigh)))) ^ byte(job.outFlip)
+}

@@ -1,0 +1,9 @@
+package quant
+
+import (
+	"testing"
+
+	"github.com/ortgo/ortgo/internal/testing/guard"
+)
+
+func TestMain(m *testing.M) { guard.Main(m, kernelSets) }

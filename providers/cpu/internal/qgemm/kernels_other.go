@@ -1,7 +1,0 @@
-//go:build !(amd64 || arm64) || noasm
-
-package qgemm
-
-import "github.com/ortgo/ortgo/internal/isa"
-
-func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet { return sets }

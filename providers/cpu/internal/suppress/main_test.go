@@ -1,9 +1,0 @@
-package suppress
-
-import (
-	"testing"
-
-	"github.com/ortgo/ortgo/internal/guard"
-)
-
-func TestMain(m *testing.M) { guard.Main(m, kernels) }

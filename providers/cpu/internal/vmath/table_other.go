@@ -1,7 +1,0 @@
-//go:build !(amd64 || arm64) || noasm
-
-package vmath
-
-import "github.com/ortgo/ortgo/internal/isa"
-
-var table = map[isa.Set]*kernels[float32]{isa.Portable: &portable}
