@@ -53,7 +53,8 @@ func check(target string) error {
 		}
 		files := make([]*ast.File, len(p.GoFiles))
 		for i, name := range p.GoFiles {
-			if files[i], err = parse(filepath.Join(p.Dir, name)); err != nil {
+			files[i], err = parse(filepath.Join(p.Dir, name))
+			if err != nil {
 				return err
 			}
 		}
@@ -67,7 +68,8 @@ func check(target string) error {
 				return checked[path]
 			}),
 		}
-		if checked[p.ImportPath], err = config.Check(p.ImportPath, positions, files, nil); err != nil {
+		checked[p.ImportPath], err = config.Check(p.ImportPath, positions, files, nil)
+		if err != nil {
 			return err
 		}
 	}

@@ -106,7 +106,8 @@ func (s sorter) reads(n *Node, depth int) ([]string, error) {
 			met = &visit{}
 			s[sub] = met
 			var err error
-			if _, met.free, err = s.sort(sub, depth+1); err != nil {
+			_, met.free, err = s.sort(sub, depth+1)
+			if err != nil {
 				return nil, fmt.Errorf("%v: %w", n, err)
 			}
 			met.done = true

@@ -122,7 +122,8 @@ func Plan(buffers []Buffer) *Pattern {
 	p := &Pattern{slots: slices.Clone(buffers)}
 	var order []int
 	for i, b := range p.slots {
-		if p.slots[i] = (Buffer{b.room(), b.First, max(b.First, b.Last)}); b.Size > 0 {
+		p.slots[i] = (Buffer{b.room(), b.First, max(b.First, b.Last)})
+		if b.Size > 0 {
 			order = append(order, i)
 		}
 	}

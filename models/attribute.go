@@ -58,7 +58,8 @@ func outlineOf(message []byte) (o outline) {
 		if s.wire == protowire.BytesType {
 			o.payloads += len(s.payload)
 		}
-		switch o.present |= 1 << s.number; s.number {
+		o.present |= 1 << s.number
+		switch s.number {
 		case 1:
 			o.name = s.string()
 		case 20:

@@ -72,7 +72,8 @@ func (e *external) slice(location string, entries map[string]string, size int64)
 	if size > int64(len(file))-offset {
 		return nil, fmt.Errorf("the file is too short: it has %d bytes, and the tensor needs %d at offset %d: %s", len(file), size, offset, fetchAgain)
 	}
-	if e.taken += size; e.taken > maxRepeats*e.held+maxRepeated {
+	e.taken += size
+	if e.taken > maxRepeats*e.held+maxRepeated {
 		return nil, fmt.Errorf("the tensors overlap too much: they take %d bytes from files that hold %d", e.taken, e.held)
 	}
 	return file[offset : offset+size : offset+size], nil
@@ -135,7 +136,8 @@ func (e *external) read(file fs.File) (data []byte, err error) {
 			return other.data, nil
 		}
 	}
-	if data, err = e.contents(file); err != nil {
+	data, err = e.contents(file)
+	if err != nil {
 		return nil, err
 	}
 	// An archive may give thousands of files one size and time, so each is compared with few.

@@ -138,7 +138,8 @@ func resolve(fsys fs.FS, name string) (string, error) {
 	done, rest := ".", strings.Split(name, "/")
 	for followed := 0; len(rest) > 0; {
 		next := path.Join(done, rest[0])
-		if rest = rest[1:]; !fs.ValidPath(next) {
+		rest = rest[1:]
+		if !fs.ValidPath(next) {
 			return "", errLeaves
 		}
 		info, err := links.Lstat(next)
@@ -150,7 +151,8 @@ func resolve(fsys fs.FS, name string) (string, error) {
 			continue
 		}
 		link, err := links.ReadLink(next)
-		switch followed++; {
+		followed++
+		switch {
 		case err != nil:
 			return "", err
 		case followed > maxLinks:

@@ -36,7 +36,8 @@ func (d *decoder) part(message []byte) scanner {
 	s := scan(message)
 	s.fail(d.budget.Take(decodedBytes))
 	if len(message) < fewestBytes {
-		if d.hollow++; d.hollow > maxHollow {
+		d.hollow++
+		if d.hollow > maxHollow {
 			s.fail(fmt.Errorf("%w: it has more than %d empty parts", errMalformed, maxHollow))
 		}
 	}
@@ -46,7 +47,8 @@ func (d *decoder) part(message []byte) scanner {
 // descend starts on a message that may contain its own kind. The caller defers ascend.
 func (d *decoder) descend(message []byte) scanner {
 	s := d.part(message)
-	if d.depth++; d.depth > d.limits.Depth+1 { // the outermost is not nested
+	d.depth++
+	if d.depth > d.limits.Depth+1 { // the outermost is not nested
 		s.fail(fmt.Errorf("subgraphs or types are nested too deep: %w", limit.Check("Depth", d.limits.Depth, d.depth-1)))
 	}
 	return s

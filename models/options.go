@@ -22,7 +22,8 @@ func WithLimits(limits graph.Limits) Option { return Option{limits: limits} }
 // limitTo gives the decoder the last of the options' limits, or the defaults.
 func (d *decoder) limitTo(options []Option) (err error) {
 	for _, option := range options {
-		if d.limits = option.limits; option.damaged != nil {
+		d.limits = option.limits
+		if option.damaged != nil {
 			d.damaged = *option.damaged
 		}
 	}

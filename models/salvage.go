@@ -83,7 +83,8 @@ func (d *decoder) salvageModel(m *graph.Model, file []byte, s scanner) (*graph.M
 			}
 		}
 		var err error
-		if m.Graph, err = d.graph(s.rest[n:]); err != nil {
+		m.Graph, err = d.graph(s.rest[n:])
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -265,7 +265,8 @@ func unpack(dst, packed []byte, bits int, signed bool) {
 	for i := range dst {
 		at := uint(i * bits)
 		top := packed[at/8] >> (at % 8) << spare
-		if dst[i] = top >> spare; signed {
+		dst[i] = top >> spare
+		if signed {
 			dst[i] = byte(int8(top) >> spare)
 		}
 	}

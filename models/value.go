@@ -227,7 +227,8 @@ func encodeMap(name string, value tensor.Value) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if scalars[i], err = one.Reshape(); err != nil {
+		scalars[i], err = one.Reshape()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -35,7 +35,8 @@ func (s *scanner) next() bool {
 	}
 	// Most fields of a long list have a tag of one byte, and hold a small number or a float.
 	if b := s.rest; len(b) > 4 && b[0] >= 1<<3 && b[0] < 0x80 {
-		switch s.number, s.wire = protowire.DecodeTag(uint64(b[0])); {
+		s.number, s.wire = protowire.DecodeTag(uint64(b[0]))
+		switch {
 		case s.wire == protowire.VarintType && b[1] < 0x80:
 			s.word, s.rest = uint64(b[1]), b[2:]
 			return true

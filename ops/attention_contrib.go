@@ -200,7 +200,8 @@ func extendCacheShape(c *ir.Call) error {
 		return fmt.Errorf("total_sequence_length must be one number, and at least %d", fresh.Dims[2])
 	}
 	c.Out[0].SetDims(fresh.Dims...)
-	if c.Out[0].Dims[2] = c.In[3].Int(0); past != nil {
+	c.Out[0].Dims[2] = c.In[3].Int(0)
+	if past != nil {
 		c.Out[0].Dims[2] = max(c.Out[0].Dims[2], past.Dims[2])
 	}
 	return nil

@@ -97,10 +97,12 @@ func gatherBlockQuantizedShape(c *ir.Call) error {
 	shape, y := c.Temp[0], c.Out[0]
 	shape[last] *= perByte
 	y.Dims = append(append(append(y.Dims[:0], shape[:gathered]...), c.In[1].Dims...), shape[gathered+1:]...)
-	if shape[blocked] = blockCount(shape[blocked], c.Int("block_size")); !slices.Equal(scales.Dims, shape) {
+	shape[blocked] = blockCount(shape[blocked], c.Int("block_size"))
+	if !slices.Equal(scales.Dims, shape) {
 		return fmt.Errorf("the scales have shape %v, but must have shape %v", scales.Dims, shape)
 	}
-	if shape[last] = blockCount(shape[last], perByte); zeros != nil && !slices.Equal(zeros.Dims, shape) {
+	shape[last] = blockCount(shape[last], perByte)
+	if zeros != nil && !slices.Equal(zeros.Dims, shape) {
 		return fmt.Errorf("the zero points have shape %v, but must have shape %v", zeros.Dims, shape)
 	}
 	return nil

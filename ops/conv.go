@@ -119,7 +119,8 @@ func joinedConvShape(c *ir.Call) error {
 			}
 			part, in = y.Dims, in[2:]
 		}
-		switch in = in[1:]; {
+		in = in[1:]
+		switch {
 		case i == 0:
 			c.Temp[0] = append(c.Temp[0][:0], part...)
 		case !sameButForAxis(c.Temp[0], part, 1):
@@ -146,12 +147,15 @@ func separableShape(c *ir.Call) (err error) {
 		kernel = c.In[1].Dims[2:]
 	}
 	expanded := append(append(c.Temp[0][:0], x.Dims[0], first.Dims[0]), x.Dims[2:]...)
-	if c.Temp[0] = expanded; c.Flag("stem") {
-		if expanded, err = nodewindow.Dims(expanded[:2], ir.Attr[*ir.Node](c.Node, "expand"), x.Dims[2:], first.Dims[2:], false); err != nil {
+	c.Temp[0] = expanded
+	if c.Flag("stem") {
+		expanded, err = nodewindow.Dims(expanded[:2], ir.Attr[*ir.Node](c.Node, "expand"), x.Dims[2:], first.Dims[2:], false)
+		if err != nil {
 			return err
 		}
 	}
-	if y.Dims, err = nodewindow.Dims(append(y.Dims[:0], expanded[:2]...), c.Node, expanded[2:], kernel, false); err != nil {
+	y.Dims, err = nodewindow.Dims(append(y.Dims[:0], expanded[:2]...), c.Node, expanded[2:], kernel, false)
+	if err != nil {
 		return err
 	}
 	for _, between := range [...][]int{expanded, y.Dims} {

@@ -91,7 +91,8 @@ func broadcastInputs(c *ir.Call) (err error) {
 	out := c.Out[0]
 	out.SetDims(c.In[0].Dims...)
 	for _, in := range c.In[1:] {
-		if out.Dims, err = dims.Broadcast(out.Dims, out.Dims, in.Dims); err != nil {
+		out.Dims, err = dims.Broadcast(out.Dims, out.Dims, in.Dims)
+		if err != nil {
 			return err
 		}
 	}
@@ -115,7 +116,8 @@ func chainShape(c *ir.Call) error {
 				continue
 			}
 			var err error
-			switch shape, err = dims.Broadcast(shape, shape, shapes[arg]); {
+			shape, err = dims.Broadcast(shape, shape, shapes[arg])
+			switch {
 			case err == nil:
 			case step.Origin == c.Origin: // the run names that one
 				return err

@@ -96,7 +96,8 @@ func slicesAtTuples(dst []int, c *ir.Call) ([]int, error) {
 }
 
 func scatterNDShape(c *ir.Call) (err error) {
-	if c.Temp[0], err = slicesAtTuples(c.Temp[0], c); err != nil {
+	c.Temp[0], err = slicesAtTuples(c.Temp[0], c)
+	if err != nil {
 		return err
 	}
 	if !slices.Equal(c.Temp[0], c.In[2].Dims) {

@@ -39,7 +39,8 @@ func integerMatMulShape(c *ir.Call) (err error) {
 	if depth := a.Dims[a.Rank()-1]; depth != b.Dims[bBatch] {
 		return fmt.Errorf("the first matrix has %d columns, but the second has %d rows", depth, b.Dims[bBatch])
 	}
-	if y.Dims, err = dims.Broadcast(y.Dims, a.Dims[:aBatch], b.Dims[:bBatch]); err != nil {
+	y.Dims, err = dims.Broadcast(y.Dims, a.Dims[:aBatch], b.Dims[:bBatch])
+	if err != nil {
 		return err
 	}
 	y.Dims = append(append(y.Dims, a.Dims[aBatch:a.Rank()-1]...), b.Dims[bBatch+1:]...)
@@ -55,7 +56,8 @@ func checkLineZeros(c *ir.Call, zero, matrix *ir.Operand, summed, kept int) erro
 		return nil
 	}
 	c.Temp[0] = append(c.Temp[0][:0], matrix.Dims...)
-	if c.Temp[0][summed] = 1; zero.Rank() < 2 || !dims.BroadcastsTo(zero.Dims, c.Temp[0]) {
+	c.Temp[0][summed] = 1
+	if zero.Rank() < 2 || !dims.BroadcastsTo(zero.Dims, c.Temp[0]) {
 		return fmt.Errorf("a zero point of shape %v does not suit a matrix of shape %v", zero.Dims, matrix.Dims)
 	}
 	return nil

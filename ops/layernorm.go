@@ -108,7 +108,8 @@ func layerNormShape(c *ir.Call) (err error) {
 		switch {
 		case in == nil:
 		case c.Flag("stretches"):
-			if y.Dims, err = dims.Broadcast(y.Dims, y.Dims, in.Dims); err != nil {
+			y.Dims, err = dims.Broadcast(y.Dims, y.Dims, in.Dims)
+			if err != nil {
 				return err
 			}
 		case !dims.BroadcastsTo(in.Dims, x):

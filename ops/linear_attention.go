@@ -23,7 +23,8 @@ func init() {
 }
 
 func checkLinearAttention(n *ir.Node) error {
-	if n.Out[1].Type.DType = n.In[0].DType(); n.In[3] != nil {
+	n.Out[1].Type.DType = n.In[0].DType()
+	if n.In[3] != nil {
 		n.Out[1].Type.DType = n.In[3].DType()
 	}
 	if err := checkHeadCounts(n); err != nil {

@@ -108,14 +108,17 @@ func fusedAttentionShape(c *ir.Call) (err error) {
 			continue
 		}
 		c.Temp[0] = shape.Ints(c.Temp[0])
-		if c.Temp[1+i], err = dims.Reshape(c.Temp[1+i], sides[i], c.Temp[0], c.Flag([2]string{"k_allowzero", "v_allowzero"}[i])); err != nil {
+		c.Temp[1+i], err = dims.Reshape(c.Temp[1+i], sides[i], c.Temp[0], c.Flag([2]string{"k_allowzero", "v_allowzero"}[i]))
+		if err != nil {
 			return err
 		}
-		if sides[i] = c.Temp[1+i]; i == 0 {
+		sides[i] = c.Temp[1+i]
+		if i == 0 {
 			slices.Reverse(sides[i][len(sides[i])-2:])
 		}
 	}
-	if c.Temp[0], err = dims.Product(c.Temp[0], c.In[0].Dims, sides[0]); err != nil {
+	c.Temp[0], err = dims.Product(c.Temp[0], c.In[0].Dims, sides[0])
+	if err != nil {
 		return err
 	}
 	for _, mask := range [2]*ir.Operand{c.In[3], c.In[6]} {

@@ -46,7 +46,8 @@ func lowerFusedMatMul(b *schema.Builder, n *ir.Node) []*ir.Value {
 func lowerFusedGemm(b *schema.Builder, n *ir.Node) []*ir.Value {
 	attrs, parameters := ir.Attrs{"transA": n.Int("transA"), "transB": n.Int("transB")}, ir.Attrs{}
 	for _, name := range []string{"alpha", "beta"} {
-		if attrs[name] = n.Float(name); n.Has("activation_" + name) {
+		attrs[name] = n.Float(name)
+		if n.Has("activation_" + name) {
 			parameters[name] = n.Float("activation_" + name)
 		}
 	}

@@ -179,7 +179,8 @@ func lowerCastMap(b *schema.Builder, n *ir.Node) []*ir.Value {
 	}
 	attrs := ir.Attrs{}
 	if n.Text("map_form") == "SPARSE" {
-		if attrs["length"] = n.Int("max_map"); n.Int("max_map") < 1 {
+		attrs["length"] = n.Int("max_map")
+		if n.Int("max_map") < 1 {
 			return b.Failf("max_map %d is not positive", n.Int("max_map"))
 		}
 	}

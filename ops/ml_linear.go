@@ -188,7 +188,8 @@ func lowerSVMClassifier(b *schema.Builder, n *ir.Node) []*ir.Value {
 		names = append(names, "prob_a", "prob_b")
 	}
 	for i, name := range names {
-		if attrs[name] = n.Floats(name); int64(len(n.Floats(name))) != lengths[i] {
+		attrs[name] = n.Floats(name)
+		if int64(len(n.Floats(name))) != lengths[i] {
 			return b.Failf("%s has %d values, but must have %d", name, len(n.Floats(name)), lengths[i])
 		}
 	}

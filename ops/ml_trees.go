@@ -90,7 +90,8 @@ func lowerTreeClassifier(b *schema.Builder, n *ir.Node) []*ir.Value {
 			votes[i].Target, probabilities = 0, probabilities && votes[i].Weight >= 0
 		}
 	}
-	if e.Targets = 1; len(e.Base) == 2 {
+	e.Targets = 1
+	if len(e.Base) == 2 {
 		e.Base = e.Base[ids[0]:][:1]
 	}
 	var threshold float32
@@ -127,7 +128,8 @@ func (c *treeColumns) reals(name string, length int) []float64 {
 		if err == nil && !slices.Contains([]tensor.DType{tensor.Float16, tensor.Float32, tensor.Float64, tensor.Uint8}, list.DType()) {
 			err = fmt.Errorf("%s cannot be of %v", name, list.DType())
 		}
-		if c.err = cmp.Or(c.err, err); err == nil {
+		c.err = cmp.Or(c.err, err)
+		if err == nil {
 			o := ir.OperandOf(list.Const)
 			values = mlCollect(o, o.Float)
 		}
@@ -172,7 +174,8 @@ func readTreesByID(n *ir.Node, votes string) (*trees.Ensemble, error) {
 		} else {
 			return nil, fmt.Errorf("node %d of tree %d has the unknown mode %q", id.node, id.tree, mode)
 		}
-		if refs[id] = ref; len(refs) != i+1 {
+		refs[id] = ref
+		if len(refs) != i+1 {
 			return nil, fmt.Errorf("node %d of tree %d is defined twice", id.node, id.tree)
 		}
 	}
@@ -278,7 +281,8 @@ func readTreesByIndex(n *ir.Node) (*trees.Ensemble, error) {
 			Feature: feature, Threshold: thresholds[i], Test: trees.Test(modes[i]), MissingIsTrue: missing[i] != 0,
 			True: refTo(onTrue[i], trueIsLeaf[i]), False: refTo(onFalse[i], falseIsLeaf[i]),
 		}
-		if e.Branches = append(e.Branches, branch); branch.Test != trees.Member {
+		e.Branches = append(e.Branches, branch)
+		if branch.Test != trees.Member {
 			continue
 		}
 		if len(members) == 0 {

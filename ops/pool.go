@@ -80,7 +80,8 @@ func globalPoolShape(c *ir.Call) error {
 	x, y := c.In[0], c.Out[0]
 	y.SetDims(x.Dims...)
 	for i := 2; i < x.Rank(); i++ {
-		if y.Dims[i] = 1; x.Dims[i] == 0 {
+		y.Dims[i] = 1
+		if x.Dims[i] == 0 {
 			return fmt.Errorf("axis %d is empty, so there is nothing to pool", i)
 		}
 	}
@@ -98,7 +99,8 @@ func unpoolShape(c *ir.Call) error {
 	if shape.Rank() != 1 || shape.Dims[0] != x.Rank() {
 		return fmt.Errorf("output_shape has shape %v, but must list %d dimensions", shape.Dims, x.Rank())
 	}
-	if y.Dims = shape.Ints(y.Dims); !slices.Equal(y.Dims[:2], x.Dims[:2]) || slices.Min(y.Dims) < min(x.Count(), 1) {
+	y.Dims = shape.Ints(y.Dims)
+	if !slices.Equal(y.Dims[:2], x.Dims[:2]) || slices.Min(y.Dims) < min(x.Count(), 1) {
 		return fmt.Errorf("output_shape %v cannot hold an input of shape %v", y.Dims, x.Dims)
 	}
 	return nil

@@ -63,7 +63,8 @@ func reduceShape(c *ir.Call) error {
 	}
 	for i, axis := range c.Temp[0] {
 		var err error
-		if c.Temp[0][i], err = dims.Axis(axis, c.In[0].Rank()); err != nil {
+		c.Temp[0][i], err = dims.Axis(axis, c.In[0].Rank())
+		if err != nil {
 			return err
 		}
 	}

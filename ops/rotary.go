@@ -50,7 +50,8 @@ func rotateHalvesShape(c *ir.Call) (err error) {
 		return errors.New("a rotation needs an axis, and one place to split it")
 	}
 	for _, table := range c.In[1:3] {
-		if out.Dims, err = dims.Broadcast(out.Dims, out.Dims, table.Dims); err != nil {
+		out.Dims, err = dims.Broadcast(out.Dims, out.Dims, table.Dims)
+		if err != nil {
 			return err
 		}
 	}

@@ -56,7 +56,8 @@ func gridSampleShape(c *ir.Call) error {
 	if len(grid) != len(x) || grid[0] != x[0] || grid[len(grid)-1] != len(x)-2 {
 		return fmt.Errorf("the grid must have rank %d, a batch of %d and %d coordinates in its last axis", len(x), x[0], len(x)-2)
 	}
-	if y.Dims = append(append(y.Dims[:0], x[:2]...), grid[1:len(grid)-1]...); slices.Contains(x[2:], 0) && y.Count() > 0 {
+	y.Dims = append(append(y.Dims[:0], x[:2]...), grid[1:len(grid)-1]...)
+	if slices.Contains(x[2:], 0) && y.Count() > 0 {
 		return errors.New("an empty image cannot be sampled")
 	}
 	return nil
@@ -86,7 +87,8 @@ func deformConvShape(c *ir.Call) error {
 	}
 	expect := func(name string, o *ir.Operand, perTap int) error {
 		c.Temp[0] = append(c.Temp[0][:0], y.Dims...)
-		if c.Temp[0][1] = groups * dims.Count(w.Dims[2:]) * perTap; o != nil && !slices.Equal(o.Dims, c.Temp[0]) {
+		c.Temp[0][1] = groups * dims.Count(w.Dims[2:]) * perTap
+		if o != nil && !slices.Equal(o.Dims, c.Temp[0]) {
 			return fmt.Errorf("the %s has shape %v, but must have shape %v", name, o.Dims, c.Temp[0])
 		}
 		return nil
@@ -113,7 +115,8 @@ func col2ImShape(c *ir.Call) (err error) {
 	if _, err := dims.Check(image); err != nil {
 		return err
 	}
-	if c.Temp[2], err = nodewindow.Dims(c.Temp[2][:0], c.Node, image, block, false); err != nil {
+	c.Temp[2], err = nodewindow.Dims(c.Temp[2][:0], c.Node, image, block, false)
+	if err != nil {
 		return err
 	}
 	taps, err := dims.Check(block)

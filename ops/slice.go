@@ -114,7 +114,8 @@ func concatShape(c *ir.Call) error {
 		if !sameButForAxis(first.Dims, in.Dims, axis) {
 			return fmt.Errorf("input %d has shape %v, which does not join %v along axis %d", i, in.Dims, first.Dims, axis)
 		}
-		if out.Dims[axis] += in.Dims[axis]; out.Dims[axis] > math.MaxInt/2 {
+		out.Dims[axis] += in.Dims[axis]
+		if out.Dims[axis] > math.MaxInt/2 {
 			return errors.New("the result has too many elements")
 		}
 	}

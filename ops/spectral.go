@@ -102,14 +102,16 @@ func dftShape(c *ir.Call) error {
 	if err != nil {
 		return err
 	}
-	if axis, err = dims.Axis(axis, len(in)); err != nil || axis == len(in)-1 {
+	axis, err = dims.Axis(axis, len(in))
+	if err != nil || axis == len(in)-1 {
 		return fmt.Errorf("the axis must be one of the first %d, since the last holds the real and imaginary parts", len(in)-1)
 	}
 	length, parts := in[axis], 2
 	if c.Flag("onesided") && c.Flag("inverse") {
 		length, parts = 2*(length-1), 1
 	}
-	if length, err = lengthOperand(c.In[1], "dft_length", 1, length); err != nil {
+	length, err = lengthOperand(c.In[1], "dft_length", 1, length)
+	if err != nil {
 		return err
 	}
 	y.SetDims(in...)
@@ -133,7 +135,8 @@ func stftShape(c *ir.Call) error {
 	if window != nil {
 		length = window.Count()
 	}
-	if length, err = lengthOperand(c.In[3], "frame_length", 1, length); err != nil {
+	length, err = lengthOperand(c.In[3], "frame_length", 1, length)
+	if err != nil {
 		return err
 	}
 	if window != nil && (window.Rank() != 1 || window.Count() != length) {

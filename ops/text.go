@@ -92,7 +92,8 @@ func checkTokenizer(n *ir.Node) error {
 }
 
 func checkMurmurHash(n *ir.Node) error {
-	if n.Out[0].Type.DType = tensor.Int32; n.Flag("positive") {
+	n.Out[0].Type.DType = tensor.Int32
+	if n.Flag("positive") {
 		n.Out[0].Type.DType = tensor.Uint32
 	}
 	return nil

@@ -38,7 +38,8 @@ func (a *arena) layOut(e *engine) error {
 		a.pattern = pattern
 	}
 	for i, b := range a.buffers {
-		if b.room = 0; a.needs[i].Size > 0 {
+		b.room = 0
+		if a.needs[i].Size > 0 {
 			b.Base, b.room = unsafe.Add(a.memory.base, a.pattern.Offset(i)), a.pattern.Room(i)
 			if aligned.Fence.Load() != nil && !b.OnDevice {
 				b.Base, b.room = unsafe.Pointer(unsafe.SliceData(aligned.Make[byte](b.size))), b.size

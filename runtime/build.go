@@ -131,7 +131,8 @@ func (b frameBuilder) addStep(n *node) {
 	for i, v := range n.Out {
 		if out := b.slotOf(v); out != nil {
 			out.producer, st.out[i], st.call.Out[i] = st, out, &out.Operand
-			if out.own.OnDevice = n.OnDevice; n.host && !n.OnDevice {
+			out.own.OnDevice = n.OnDevice
+			if n.host && !n.OnDevice {
 				st.results = append(st.results, watch{value: out})
 			}
 		}

@@ -60,7 +60,8 @@ func conformSequence(sequence tensor.Sequence, want *graph.Type) (tensor.Value, 
 	checked := make(tensor.Sequence, len(sequence))
 	for i, element := range sequence {
 		var err error
-		if checked[i], err = conformElement(element, want); err != nil {
+		checked[i], err = conformElement(element, want)
+		if err != nil {
 			return nil, fmt.Errorf("element %d: %w", i, err)
 		}
 	}

@@ -90,8 +90,10 @@ func (f *frame) feedObject(input int, from *ir.Operand) error {
 
 // objectFor returns an operand as a value that outlives it, of the kind of the given one.
 func (e *engine) objectFor(v *ir.Value, from *ir.Operand) (object tensor.Value, err error) {
-	if object = from.Object; from.DType != tensor.Undefined {
-		if object, err = e.capture(from); err != nil {
+	object = from.Object
+	if from.DType != tensor.Undefined {
+		object, err = e.capture(from)
+		if err != nil {
 			return nil, err
 		}
 	}

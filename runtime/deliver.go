@@ -51,7 +51,8 @@ func (d *delivery) crosses() bool { return d.source.Buffer.OnDevice != d.target.
 // disown forgets memory to which Move has given a new owner.
 func (d *delivery) disown(f *frame) {
 	stores := &d.stores
-	if d.result = nil; d.appended {
+	d.result = nil
+	if d.appended {
 		stores, d.target.Strides = &d.source.producer.kernel.(*appendKernel).stores, nil
 	}
 	f.retire(&stores[0])
@@ -79,7 +80,8 @@ func (f *frame) planOutputs(last *segment) error {
 			return fmt.Errorf("output %q is %v, but the tensor bound to it is %v", d.info.Name, &source.Operand, d.bound)
 		}
 		b, before := bufferOf(&source.Operand), d.direct
-		switch d.direct = nil; {
+		d.direct = nil
+		switch {
 		case d.crosses():
 			if d.relay == nil {
 				d.relay = &relay{}
@@ -162,12 +164,14 @@ func (f *frame) attach(d *delivery) error {
 func (f *frame) useUnreadStore(b *ir.Buffer, stores *[2]store, dtype tensor.DType, bytes int) (err error) {
 	l := f.engine.lane
 	for turn := 0; f.readers(stores[0].span()) > 0; turn++ {
-		if stores[0], stores[1] = stores[1], stores[0]; turn > 0 {
+		stores[0], stores[1] = stores[1], stores[0]
+		if turn > 0 {
 			f.retire(&stores[0])
 		}
 	}
 	b.Base, err = stores[0].reserveOn(f.engine, b.OnDevice, dtype, bytes)
-	if b.Block = stores[0].block; err == nil && f.engine.poisons && dtype != tensor.String {
+	b.Block = stores[0].block
+	if err == nil && f.engine.poisons && dtype != tensor.String {
 		return stores[0].poison(l)
 	}
 	return err
@@ -242,7 +246,8 @@ func interleave(a, b *ir.Operand) bool {
 	width := func(o *ir.Operand, row int) int {
 		bytes := o.DType.Size()
 		for axis, stride := range o.Strides {
-			if stride *= o.DType.Size(); stride%row != 0 {
+			stride *= o.DType.Size()
+			if stride%row != 0 {
 				bytes += (o.Dims[axis] - 1) * stride
 			}
 		}

@@ -114,7 +114,8 @@ func (e *engine) failed(ctx context.Context, err error, panicked any) error {
 	e.epoch++
 	e.tick()
 	if refusal, ok := panicked.(limit.Refusal); ok {
-		if err, panicked = refusal.Err, nil; e.current != nil {
+		err, panicked = refusal.Err, nil
+		if e.current != nil {
 			return e.current.blame(err)
 		}
 	}

@@ -63,7 +63,8 @@ func (f *folder) evaluate(n *ir.Node) ([]tensor.Value, error) {
 	defer cancel()
 	start := time.Now()
 	values, err := f.run(ctx, n)
-	if f.left -= time.Since(start); err != nil {
+	f.left -= time.Since(start)
+	if err != nil {
 		f.failed[n], f.engine = err, nil
 		return nil, err
 	}

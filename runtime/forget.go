@@ -27,7 +27,8 @@ func (f *Frame) Forget() {
 	}
 	clear(f.given)
 	for _, d := range f.frame.outputs {
-		if d.result, d.target.Object = nil, nil; d.bound == nil {
+		d.result, d.target.Object = nil, nil
+		if d.bound == nil {
 			d.target.own.Base = nil
 		}
 		if d.direct != nil {
@@ -50,7 +51,8 @@ func (f *frame) forget(list bool) {
 	for _, s := range f.inputs {
 		s.own.Base, s.Object, s.own.given = nil, nil, true
 	}
-	if f.moved = true; !list {
+	f.moved = true
+	if !list {
 		return
 	}
 	for _, s := range f.segments {
@@ -99,7 +101,8 @@ func (x *exposed) letGo() {
 }
 
 func dropContents(o *ir.Operand, s *store) {
-	if o.Object = nil; o.DType == tensor.String {
+	o.Object = nil
+	if o.DType == tensor.String {
 		clear(unsafe.Slice((*string)(s.base), s.bytes/o.DType.Size()))
 	}
 }

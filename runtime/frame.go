@@ -58,7 +58,8 @@ func (p *Program) NewFrame(config FrameConfig) (*Frame, error) {
 	e := newEngine(p.threads, p.patterns, p.limits, limit.NewBudget("RunBytes", p.limits.RunBytes))
 	if p.hold != nil {
 		var err error
-		if e.lane, err = p.hold.newLane(); err != nil {
+		e.lane, err = p.hold.newLane()
+		if err != nil {
 			return nil, err
 		}
 	}

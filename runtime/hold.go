@@ -58,7 +58,8 @@ func (h *hold) shut() (err error) {
 	if h.closed {
 		return nil
 	}
-	if h.closed = true; len(h.lanes) == 0 {
+	h.closed = true
+	if len(h.lanes) == 0 {
 		return h.Close()
 	}
 	for l := range h.lanes {

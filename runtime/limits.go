@@ -20,7 +20,7 @@ func (st *step) admit(dimensions []int, count int, dtype tensor.DType) error {
 	}
 	if dtype == tensor.String && st.node.Op == "Cast" {
 		const longestNumber = 32
-		return st.Hold(limit.Product(count, longestNumber))
+		return st.ReserveTables(limit.Product(count, longestNumber))
 	}
 	return e.budget.Allows(int64(count) * int64(dtype.Size()))
 }
@@ -36,7 +36,7 @@ func (st *step) admitDeciding() error {
 	return nil
 }
 
-func (st *step) Hold(bytes int64) error { return st.engine.grow(&st.tables, bytes) }
+func (st *step) ReserveTables(bytes int64) error { return st.engine.grow(&st.tables, bytes) }
 
 // grow raises a count of bytes that is part of the budget.
 func (e *engine) grow(held *int64, bytes int64) error {
@@ -50,7 +50,7 @@ func (e *engine) grow(held *int64, bytes int64) error {
 	return nil
 }
 
-func (st *step) Spend(bytes int64) error { return st.engine.spend(bytes) }
+func (st *step) ReserveHeap(bytes int64) error { return st.engine.spend(bytes) }
 
 // spend counts new strings or containers. Nothing tells when those die, so they count as live until the
 // budget runs out, and then the ones that can still be reached are counted afresh.
@@ -152,7 +152,8 @@ func (c *census) value(v tensor.Value) {
 		if c.unseen(unsafe.Pointer(v), 1) == 0 {
 			return
 		}
-		if c.bytes += ownBytes(v); v.DType() == tensor.String {
+		c.bytes += ownBytes(v)
+		if v.DType() == tensor.String {
 			c.strings(unsafe.Slice((*string)(ir.Header(v).Data), v.Shape().Len()))
 		}
 	default:

@@ -26,7 +26,8 @@ func heapBytes(t *tensor.Tensor) int {
 func (l *litter) drop(t *tensor.Tensor) {
 	const least, share = 8 << 20, 8
 	bytes := min(heapBytes(t), l.folded) // any more is the caller's own memory
-	if l.folded, l.dropped = l.folded-bytes, l.dropped+bytes; bytes == 0 || l.dropped < least {
+	l.folded, l.dropped = l.folded-bytes, l.dropped+bytes
+	if bytes == 0 || l.dropped < least {
 		return
 	}
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}

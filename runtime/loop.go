@@ -63,12 +63,14 @@ func (k *loopKernel) Run(c *backend.Call) error {
 	}
 	trips, going, carried := int64(math.MaxInt64), int64(1), len(c.Out)-len(k.collectors)
 	if c.In[0] != nil {
-		if trips, err = single(c.In[0], "the trip count"); err != nil {
+		trips, err = single(c.In[0], "the trip count")
+		if err != nil {
 			return err
 		}
 	}
 	if c.In[1] != nil {
-		if going, err = single(c.In[1], "the condition"); err != nil {
+		going, err = single(c.In[1], "the condition")
+		if err != nil {
 			return err
 		}
 	}
@@ -85,7 +87,8 @@ func (k *loopKernel) Run(c *backend.Call) error {
 			return err
 		}
 		// ONNX Runtime obeys the body's condition even when the node is given none, and exporters rely on it.
-		if going, err = single(body.result(0), "the body's condition"); err != nil {
+		going, err = single(body.result(0), "the body's condition")
+		if err != nil {
 			return err
 		}
 	}
@@ -177,7 +180,8 @@ func (k *collector) add(c *backend.Call, mover *strided.Copy, index int, from *i
 	if err != nil {
 		return err
 	}
-	if k.memory.Base = base; base != old && index*count > 0 {
+	k.memory.Base = base
+	if base != old && index*count > 0 {
 		mover.Plan(c.Team, from.CopySize(), []int{index * count}, []int{1}, []int{1})
 		mover.Run(c.Team, base, old)
 	}

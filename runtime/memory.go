@@ -106,11 +106,13 @@ func (s *store) reserve(e *engine, dtype tensor.DType, bytes int) (unsafe.Pointe
 	}
 	room := s.bytes + s.bytes/4
 	e.budget.Give(s.hostBytes())
-	if *s = (store{}); int64(room) <= e.budget.Left() {
+	*s = (store{})
+	if int64(room) <= e.budget.Left() {
 		bytes = max(bytes, room)
 	}
 	err := e.allocate(int64(bytes), func() {
-		if s.bytes = bytes; dtype == tensor.String {
+		s.bytes = bytes
+		if dtype == tensor.String {
 			s.base = unsafe.Pointer(unsafe.SliceData(make([]string, bytes/dtype.Size()+1)))
 		} else {
 			s.await(e)
@@ -137,7 +139,8 @@ func (s *store) reserveOn(e *engine, onDevice bool, dtype tensor.DType, bytes in
 	if s.block != nil && (!onDevice || bytes > s.bytes || s.block.Closed()) || s.block == nil && onDevice {
 		old := s.block
 		e.budget.Give(s.hostBytes())
-		if room, *s = s.bytes+s.bytes/4, (store{}); old != nil && !old.Adopted() {
+		room, *s = s.bytes+s.bytes/4, (store{})
+		if old != nil && !old.Adopted() {
 			if err := l.free(old); err != nil {
 				return nil, err
 			}

@@ -67,7 +67,8 @@ func (o *observer) runFrame(ctx context.Context, f *frame) error {
 
 func (o *observer) newSite(n *node) *site {
 	s := &site{node: n, index: o.sites}
-	if o.sites++; n != nil {
+	o.sites++
+	if n != nil {
 		s.Node, s.Op, s.Provider = n.Name, n.Op, n.provider
 	}
 	return s

@@ -83,7 +83,8 @@ func (p placement) keepIslandsOnHost() {
 
 func (p placement) island(start *ir.Node, seen map[*ir.Node]bool) (island []*ir.Node, borders bool) {
 	visit := func(n *ir.Node) {
-		if borders = borders || !n.OnDevice; n.OnDevice && !seen[n] {
+		borders = borders || !n.OnDevice
+		if n.OnDevice && !seen[n] {
 			seen[n], island = true, append(island, n)
 		}
 	}

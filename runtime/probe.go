@@ -97,7 +97,8 @@ func (c *chart) addArena(s *segment, a *arena, described probe.Arena) {
 	add := func(st *step, b *buffer, role probe.Role, kind string) {
 		offset, placed := offsets[b]
 		if b.home != nil && b.size > 0 {
-			if offset, placed = offsets[b.home]; placed {
+			offset, placed = offsets[b.home]
+			if placed {
 				described.Buffers[listed[b.overwrites]].Last = at(b.first)
 			}
 		}

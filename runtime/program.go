@@ -94,7 +94,8 @@ const patternsKept = 256
 func Compile(model *graph.Model, config Config) (p *Program, err error) {
 	c := &compiler{backends: []backend.Backend{customBackend{}, controlBackend{}}, kept: map[*tensor.Tensor]*tensor.Tensor{}}
 	c.uploaded = map[*tensor.Tensor]*tensor.Tensor{}
-	if c.limits, err = limit.Resolve(config.Limits); err != nil {
+	c.limits, err = limit.Resolve(config.Limits)
+	if err != nil {
 		return nil, err
 	}
 	c.budget = limit.NewBudget("LoadBytes", c.limits.LoadBytes)
@@ -109,8 +110,9 @@ func Compile(model *graph.Model, config Config) (p *Program, err error) {
 	if err := c.open(config); err != nil {
 		return nil, err
 	}
-	if p, err = c.compileModel(model, config); err == nil && config.Threads > 1 {
-		p.releaseWorkers = pool.Hold()
+	p, err = c.compileModel(model, config)
+	if err == nil && config.Threads > 1 {
+		p.releaseWorkers = pool.Retain()
 		goruntime.AddCleanup(p, func(release func()) { release() }, p.releaseWorkers)
 	}
 	return p, failure.Model(err)
@@ -178,11 +180,13 @@ func (c *compiler) compileModel(model *graph.Model, config Config) (*Program, er
 		p.inputs = append(p.inputs, graph.ValueInfo{Name: v.Name, Type: v.Type})
 	}
 	for i, v := range g.Outputs {
-		if p.outputs[i].Type = g.Declared[i]; !schema.SameType(g.Declared[i], v.Type) {
+		p.outputs[i].Type = g.Declared[i]
+		if !schema.SameType(g.Declared[i], v.Type) {
 			p.outputs[i].Type = v.Type
 		}
 	}
-	if p.routine, err = c.compile(g); err != nil {
+	p.routine, err = c.compile(g)
+	if err != nil {
 		return nil, err
 	}
 	if c.device != nil {
@@ -287,7 +291,8 @@ func (c *compiler) compile(g *ir.Graph) (*routine, error) {
 				unprepared[in] = len(in.Uses)
 			}
 			needed[in] = needed[in] || !slices.Contains(prepared.binding.Absorbed, i)
-			switch unprepared[in]--; {
+			unprepared[in]--
+			switch {
 			case unprepared[in] > 0 || in.Exports > 0:
 			case needed[in] && readsOnDevice(n, i):
 				if err := c.upload(in); err != nil {

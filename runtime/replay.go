@@ -89,7 +89,8 @@ func (s *stretch) run(e *engine) error {
 	}
 	if seen && r.recording == nil && r.failures < recordingTries {
 		// A step's own error comes again below.
-		if r.recording, err = e.lane.Record(s.enqueue); err != nil && !e.team.Cancelled() {
+		r.recording, err = e.lane.Record(s.enqueue)
+		if err != nil && !e.team.Cancelled() {
 			r.failures++
 		}
 	}
@@ -104,7 +105,8 @@ func (s *stretch) run(e *engine) error {
 // lookUp moves the key's entry to the front. A new key takes the place of the least recently used.
 func (s *stretch) lookUp() (r *replay, seen bool, err error) {
 	at := slices.IndexFunc(s.known, func(r replay) bool { return slices.Equal(r.key, s.key) })
-	if seen = at >= 0; !seen {
+	seen = at >= 0
+	if !seen {
 		if len(s.known) < replaysKept {
 			s.known = append(s.known, replay{})
 		}

@@ -91,7 +91,8 @@ func (k *scanKernel) Run(c *backend.Call) error {
 		c.Team.PollAt(member)
 		steps := length
 		if k.batched && c.In[0] != nil {
-			if steps = c.In[0].Int(member); steps < 0 || steps > length {
+			steps = c.In[0].Int(member)
+			if steps < 0 || steps > length {
 				return fmt.Errorf("sequence %d has length %d, but must be between 0 and %d", member, steps, length)
 			}
 		}

@@ -153,7 +153,8 @@ func scatteredBy(s *slot) *node {
 		}
 		st := s.producer
 		if st.node.def.View {
-			if s = st.in[0]; st.node.Op == "Transpose" || s.Packed(nil) {
+			s = st.in[0]
+			if st.node.Op == "Transpose" || s.Packed(nil) {
 				return st.node
 			}
 			continue

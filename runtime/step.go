@@ -34,7 +34,7 @@ type step struct {
 	results []watch
 	spare   []*inputCopy
 	scratch buffer
-	// tables is the most that the kernel has asked to Hold.
+	// tables is the most that the kernel has asked to ReserveTables.
 	tables  int64
 	inPlace [][2]int // output and input
 	order   []int
@@ -297,7 +297,7 @@ func (st *step) Arrange(output int, order []int) {
 	}
 }
 
-func (st *step) Wish(output int) []int {
+func (st *step) PreferredOrder(output int) []int {
 	out := st.out[output]
 	if out == nil || !out.wish.made {
 		return nil
@@ -341,7 +341,8 @@ func (st *step) Resize(output int, dimensions ...int) error {
 	if err := st.admit(dimensions, count, out.DType); err != nil {
 		return err
 	}
-	if out.own.Base, err = out.own.private.reserve(st.engine, out.DType, count*out.DType.Size()); err != nil {
+	out.own.Base, err = out.own.private.reserve(st.engine, out.DType, count*out.DType.Size())
+	if err != nil {
 		return err
 	}
 	out.SetDims(dimensions...)

@@ -100,7 +100,8 @@ func TestAttentionCachesEqualFeedingOutputsBack(t *testing.T) {
 				for name, value := range want {
 					mt.Close(t, name, mt.Must(r.Output(name)), value.(*tensor.Tensor))
 				}
-				if inputs["pk"] = want["nk"]; want["nv"] != nil {
+				inputs["pk"] = want["nk"]
+				if want["nv"] != nil {
 					inputs["pv"] = want["nv"]
 				}
 			}

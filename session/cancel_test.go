@@ -345,7 +345,8 @@ func BenchmarkCancellation(b *testing.B) {
 					var length time.Duration
 					var ended bool
 					for _, delay := range []time.Duration{2, 7, 25, 120, 1000} {
-						if length, ended = try(&first, delay*time.Millisecond); ended {
+						length, ended = try(&first, delay*time.Millisecond)
+						if ended {
 							break
 						}
 					}

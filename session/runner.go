@@ -71,7 +71,8 @@ func (s *Session) newRunner(wanted []int, options []RunOption, config runtime.Fr
 		}
 	}
 	for _, option := range options {
-		if config.Timed = config.Timed || option.kind == recordTimings; option.kind == carryState {
+		config.Timed = config.Timed || option.kind == recordTimings
+		if option.kind == carryState {
 			input, ok := s.inputAt[option.names[1]]
 			if !ok {
 				return nil, s.unknownInput(option.names[1])
@@ -190,7 +191,9 @@ func (r *Runner) runOnce(ctx context.Context, inputs Values) (Values, error) {
 		value, ok := inputs[s.inputs[i].Name]
 		if ok {
 			found++
-		} else if value = s.defaults[i]; value == nil {
+		} else if s.defaults[i] != nil {
+			value = s.defaults[i]
+		} else {
 			continue
 		}
 		if err := frame.SetInput(i, value); failure == nil {

@@ -110,9 +110,13 @@ func New(model *graph.Model, options ...Option) (*Session, error) {
 	s.program.Store(program)
 	s.metadata.Properties = maps.Clone(s.metadata.Properties)
 	for name, initial := range model.Graph.Initializers {
-		if index, overridable := s.inputAt[name]; !overridable {
+		index, overridable := s.inputAt[name]
+		if !overridable {
 			s.constants[name] = true
-		} else if s.defaults[index], err = initial.Clone(); err != nil {
+			continue
+		}
+		s.defaults[index], err = initial.Clone()
+		if err != nil {
 			return nil, errors.Join(fmt.Errorf("initializer %q: %w", name, err), program.Close())
 		}
 	}
@@ -204,7 +208,8 @@ func (s *Session) Run(ctx context.Context, inputs Values, options ...RunOption) 
 	}
 	r, home := s.idle.take(wanted)
 	if r == nil {
-		if r, err = s.newRunner(wanted, nil, runtime.FrameConfig{HandOver: true}); err != nil {
+		r, err = s.newRunner(wanted, nil, runtime.FrameConfig{HandOver: true})
+		if err != nil {
 			return nil, err
 		}
 	}

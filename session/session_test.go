@@ -161,7 +161,8 @@ func TestCancellationStopsAnEndlessLoop(t *testing.T) {
 	c := mt.Case{Nodes: nodes{mt.Node("Loop", "trips,,x", "y", mt.Attrs{"body": body})},
 		Inputs: mt.Tensors{"trips": mt.Of([]int64{1 << 62}), "x": floats(1)}}
 	s := open(t, c.Model(), custom("Tick", func(context.Context) error {
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			cancel()
 		}
 		return nil

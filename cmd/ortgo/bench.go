@@ -123,7 +123,8 @@ func (f *benchFlags) run(c *cobra.Command, model string) error {
 	}
 	f.ops = f.ops || f.compare.wantsOps()
 	// A bar would be torn by the lines of a log.
-	if f.progress = bench.NewProgress(c.ErrOrStderr()); logger(c).Level() < zap.WarnLevel {
+	f.progress = bench.NewProgress(c.ErrOrStderr())
+	if logger(c).Level() < zap.WarnLevel {
 		f.progress = nil
 	}
 	ctx, stop := signal.NotifyContext(c.Context(), os.Interrupt, syscall.SIGTERM)

@@ -89,7 +89,8 @@ func (f *checkFlags) run(c *cobra.Command, folders, commandLine []string) (err e
 	}
 	suite := check.Suite{Run: checker.Run, Timeout: f.timeout}
 	if f.knownFile != "" {
-		if suite.Known, err = check.ReadKnownFailures(f.knownFile); err != nil {
+		suite.Known, err = check.ReadKnownFailures(f.knownFile)
+		if err != nil {
 			return err
 		}
 	}
@@ -128,7 +129,8 @@ func (f *checkFlags) find(folders []string) (cases []check.Case, err error) {
 		return nil, fmt.Errorf("there is no case in %q: a case is a folder with model.onnx and test_data_set_0", folders)
 	}
 	all := len(cases)
-	if cases = slices.DeleteFunc(cases, func(c check.Case) bool { return !match.MatchString(c.Name) }); len(cases) == 0 {
+	cases = slices.DeleteFunc(cases, func(c check.Case) bool { return !match.MatchString(c.Name) })
+	if len(cases) == 0 {
 		return nil, fmt.Errorf("none of the %d cases matches %q", all, f.match)
 	}
 	return cases, nil

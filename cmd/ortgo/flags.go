@@ -63,7 +63,8 @@ func (f *inputFlags) validate() (err error) {
 	default:
 		return usagef("--csv-header takes auto, yes or no, not %q", f.header)
 	}
-	if f.loader.Image, f.imageFlag, err = imageOptions(f.command); err != nil {
+	f.loader.Image, f.imageFlag, err = imageOptions(f.command)
+	if err != nil {
 		return err
 	}
 	for _, arg := range f.sizeArgs {
@@ -105,7 +106,8 @@ func (f *inputFlags) read(declared []graph.ValueInfo) (session.Values, error) {
 
 // gather reads the inputs that have files, makes up the others, and returns the names of those.
 func (f *inputFlags) gather(model string, declared []graph.ValueInfo) (values session.Values, madeUp []string, err error) {
-	if values, err = f.read(declared); err != nil {
+	values, err = f.read(declared)
+	if err != nil {
 		return nil, nil, err
 	}
 	for _, info := range declared {

@@ -118,7 +118,8 @@ func registerImageFlags(c *cobra.Command) {
 func imageOptions(c *cobra.Command) (o inputs.ImageOptions, given string, err error) {
 	for _, flag := range imageFlags {
 		if f := c.Flags().Lookup(flag.name); f.Changed {
-			if given = flag.name; !flag.set(&o, f.Value.String()) {
+			given = flag.name
+			if !flag.set(&o, f.Value.String()) {
 				return o, "", usagef("--%s takes %s, not %q", flag.name, flag.takes, f.Value)
 			}
 		}
@@ -131,7 +132,8 @@ func imageOptions(c *cobra.Command) (o inputs.ImageOptions, given string, err er
 	if limits := c.Flags().Lookup("limit"); limits != nil {
 		o.MaxPixels = limits.Value.(*limitsFlag).ImagePixels
 	}
-	if o.IgnoreOrientation, err = c.Flags().GetBool("no-exif"); o.IgnoreOrientation {
+	o.IgnoreOrientation, err = c.Flags().GetBool("no-exif")
+	if o.IgnoreOrientation {
 		given = "no-exif"
 	}
 	return o, given, err

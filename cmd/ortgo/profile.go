@@ -77,7 +77,8 @@ func (f *profileFlags) validate(c *cobra.Command, model string, s *sessionFlags)
 		}
 		taken[absolute] = flag.name
 	}
-	if f.model, f.log = filepath.Base(cmp.Or(model, "demo")), logger(c); f.CPU != "" || f.Trace != "" {
+	f.model, f.log = filepath.Base(cmp.Or(model, "demo")), logger(c)
+	if f.CPU != "" || f.Trace != "" {
 		s.profileLabels = f.model
 	}
 	return nil

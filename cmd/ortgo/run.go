@@ -84,7 +84,8 @@ func (f *runFlags) run(c *cobra.Command, model string) (err error) {
 		return err
 	}
 	if f.labels != "" {
-		if f.top.Labels, err = outputs.ReadLabels(f.labels); err != nil {
+		f.top.Labels, err = outputs.ReadLabels(f.labels)
+		if err != nil {
 			return err
 		}
 	}

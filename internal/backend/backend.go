@@ -68,8 +68,8 @@ type Memory interface {
 	Require(input int, order []int)
 	// Arrange packs an output in the given order, instead of row-major.
 	Arrange(output int, order []int)
-	// Wish returns the order that would spare the output's readers a copy, or nil if there is none.
-	Wish(output int) []int
+	// PreferredOrder returns the order that would spare the output's readers a copy, or nil if there is none.
+	PreferredOrder(output int) []int
 	// View makes an output share an input's memory, from an offset in elements.
 	View(output, input int, strides []int, offset int)
 	// InPlace lets an output overwrite an input, if that is dead afterwards and has the same layout.
@@ -78,12 +78,12 @@ type Memory interface {
 	ReserveScratch(bytes int)
 	// Scratch returns that memory, during Run.
 	Scratch() unsafe.Pointer
-	// Hold asks leave for the kernel's own tables to grow to so many bytes in all. A kernel calls it before
+	// ReserveTables asks leave for the kernel's own tables to grow to so many bytes in all. A kernel calls it before
 	// it allocates anything whose size follows from shapes or attributes. Code that returns no errors
 	// passes the result to limit.Must.
-	Hold(bytes int64) error
-	// Spend asks leave to allocate so many bytes for the strings or containers that a Run makes.
-	Spend(bytes int64) error
+	ReserveTables(bytes int64) error
+	// ReserveHeap asks leave to allocate so many bytes for the strings or containers that a Run makes.
+	ReserveHeap(bytes int64) error
 	// Resize gives an output of a dynamic operator its shape and row-major memory, during Run.
 	Resize(output int, dims ...int) error
 }

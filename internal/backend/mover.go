@@ -16,7 +16,8 @@ type Mover struct {
 
 // Plan takes what strided.Copy does. A Mover is used with one queue at most.
 func (m *Mover) Plan(team *pool.Team, queue Queue, size int, dims, dstStrides, srcStrides []int) {
-	if m.onDevice = queue != nil; !m.onDevice {
+	m.onDevice = queue != nil
+	if !m.onDevice {
 		m.host.Plan(team, size, dims, dstStrides, srcStrides)
 		return
 	}

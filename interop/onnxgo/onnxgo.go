@@ -110,7 +110,8 @@ func (g *Graph) Run() error {
 		return fmt.Errorf("onnxgo: %w", err)
 	}
 	for _, v := range g.loaded.outputs {
-		if v.tensor, err = toGorgonia(outputs[v.name]); err != nil {
+		v.tensor, err = toGorgonia(outputs[v.name])
+		if err != nil {
 			return fmt.Errorf("onnxgo: output %q: %w", v.name, err)
 		}
 	}

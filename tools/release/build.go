@@ -72,7 +72,8 @@ func (b build) files(version string) ([]file, error) {
 		return nil, err
 	}
 	for i := range files {
-		if files[i].data, err = os.ReadFile(files[i].source); err != nil {
+		files[i].data, err = os.ReadFile(files[i].source)
+		if err != nil {
 			return nil, err
 		}
 	}

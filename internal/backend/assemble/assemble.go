@@ -32,11 +32,11 @@ func Prepare(n *ir.Node) (backend.Binding, error) {
 // layout lets an output that has to be copied anyway take the order that suits its neighbours.
 type layout struct{ order []int }
 
-// arrange follows the readers' wish, or else keeps the channels innermost if the input has them so.
+// arrange follows the order that its readers prefer, or else keeps the channels innermost if the input has them so.
 // It returns the order.
 func (l *layout) arrange(c *backend.Call, in *ir.Operand) []int {
-	if wish := c.Wish(0); wish != nil {
-		l.order = append(l.order[:0], wish...)
+	if preferred := c.PreferredOrder(0); preferred != nil {
+		l.order = append(l.order[:0], preferred...)
 	} else if in.Rank() > 2 && in.Dims[1] > 1 && in.Strides[1] == 1 && spreadsOut(in.Dims[2:], in.Strides[2:]) {
 		l.order = dims.ChannelsLast(l.order, in.Rank())
 	} else {

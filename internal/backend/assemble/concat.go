@@ -25,7 +25,8 @@ func (k *concat) Plan(c *backend.Call) error {
 	out, largest := c.Out[0], c.In[0]
 	axis, packed := dims.ClampAxis(c.Int("axis"), out.Rank()), !c.OnDevice && out.DType != tensor.String
 	for _, in := range c.In {
-		if packed = packed && in.Packed(nil); in.Count() > largest.Count() {
+		packed = packed && in.Packed(nil)
+		if in.Count() > largest.Count() {
 			largest = in
 		}
 	}

@@ -149,7 +149,8 @@ func Transpose(dst, values, order []int) []int {
 // Axes rewrites axes that may count from the end as indices below rank, and refuses repeats.
 func Axes(axes []int, rank int) (err error) {
 	for i := range axes {
-		if axes[i], err = Axis(axes[i], rank); err != nil {
+		axes[i], err = Axis(axes[i], rank)
+		if err != nil {
 			return err
 		}
 		if slices.Contains(axes[:i], axes[i]) {

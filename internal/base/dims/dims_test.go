@@ -44,7 +44,8 @@ func TestRestrideReadsTheSameElements(t *testing.T) {
 			t.Fatalf("dense %v needs a copy to become %v", shape, to)
 		}
 		if ok {
-			if views++; !slices.Equal(offsets(to, got), offsets(shape, strides)) {
+			views++
+			if !slices.Equal(offsets(to, got), offsets(shape, strides)) {
 				t.Fatalf("%v with strides %v as %v: got strides %v", shape, strides, to, got)
 			}
 		}

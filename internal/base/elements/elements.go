@@ -62,7 +62,8 @@ type List struct {
 // Of lists a tensor's elements. It shares the memory of a dense tensor, and copies any other.
 func Of(t *tensor.Tensor) (l *List, err error) {
 	if !t.IsDense() {
-		if t, err = t.Clone(); err != nil {
+		t, err = t.Clone()
+		if err != nil {
 			return nil, err
 		}
 	}

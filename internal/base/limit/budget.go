@@ -55,7 +55,8 @@ func (b *Budget) Allocate(bytes int64, allocate func()) error {
 	if err := b.Allows(Sum(b.held, bytes)); err != nil {
 		return err
 	}
-	if b.unseen += max(bytes, leastSeen); b.unseen >= lookEvery {
+	b.unseen += max(bytes, leastSeen)
+	if b.unseen >= lookEvery {
 		b.unseen = 0
 		promised.Add(bytes)
 		defer promised.Add(-bytes)

@@ -53,7 +53,8 @@ func Product(factors ...int) int64 {
 	product := uint64(1)
 	for _, factor := range factors {
 		high, low := bits.Mul64(product, uint64(factor))
-		if product = min(low, huge); high != 0 {
+		product = min(low, huge)
+		if high != 0 {
 			product = huge
 		}
 	}

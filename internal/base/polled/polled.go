@@ -59,7 +59,8 @@ func (o *Order) take(team *pool.Team, bytes int) []byte {
 		}
 		select {
 		case d := <-o.coming:
-			if o.coming = nil; d.bytes != bytes {
+			o.coming = nil
+			if d.bytes != bytes {
 				continue
 			}
 			if d.failure != nil {

@@ -28,7 +28,8 @@ func TestCancelledOrderServesTheNextRun(t *testing.T) {
 		var order Order
 		release, sizes := make(chan struct{}), []int{}
 		supply := func(bytes, _ int) unsafe.Pointer {
-			if sizes = append(sizes, bytes); len(sizes) == 1 {
+			sizes = append(sizes, bytes)
+			if len(sizes) == 1 {
 				close(cancel)
 				<-release
 			}

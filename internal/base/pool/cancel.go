@@ -25,7 +25,7 @@ func isClosed(c <-chan struct{}) bool {
 }
 
 // Poll panics with ErrCancelled if the watched channel is closed. Work that may take more than a
-// millisecond between two chunks calls it, from any seat. It takes a few nanoseconds.
+// millisecond between two chunks calls it, from any thread. It takes a few nanoseconds.
 func (t *Team) Poll() {
 	if t.Watching() {
 		poll(t.cancel)
@@ -56,9 +56,10 @@ type Meter struct {
 // Meter returns a meter that has counted nothing.
 func (t *Team) Meter() Meter { return Meter{team: t} }
 
-// Spend counts work, and polls once there has been a chunk's worth.
-func (m *Meter) Spend(nanoseconds int) {
-	if m.spent += nanoseconds; m.spent > largestChunk && m.team != nil {
+// Advance counts work, and polls once there has been a chunk's worth.
+func (m *Meter) Advance(nanoseconds int) {
+	m.spent += nanoseconds
+	if m.spent > largestChunk && m.team != nil {
 		m.spent = 0
 		poll(m.team.cancel)
 	}

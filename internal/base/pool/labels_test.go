@@ -27,9 +27,9 @@ type meeting struct {
 	onVisit func()
 }
 
-func (m *meeting) Do(_, seat int) {
+func (m *meeting) Do(_, thread int) {
 	m.both.Done()
-	if m.both.Wait(); seat != 0 {
+	if m.both.Wait(); thread != 0 {
 		m.onVisit()
 	}
 }

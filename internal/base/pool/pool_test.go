@@ -10,9 +10,9 @@ import (
 	"time"
 )
 
-type taskFunc func(chunk, seat int)
+type taskFunc func(chunk, thread int)
 
-func (f taskFunc) Do(chunk, seat int) { f(chunk, seat) }
+func (f taskFunc) Do(chunk, thread int) { f(chunk, thread) }
 
 type marker []int
 
@@ -22,7 +22,7 @@ func (m marker) DoRange(first, end, _ int) {
 	}
 }
 
-func TestEveryChunkRunsOnceInItsOwnSeat(t *testing.T) {
+func TestEveryChunkRunsOnceInItsOwnThread(t *testing.T) {
 	var callers sync.WaitGroup
 	for threads := 1; threads <= 4; threads++ {
 		callers.Go(func() {
@@ -30,12 +30,12 @@ func TestEveryChunkRunsOnceInItsOwnSeat(t *testing.T) {
 			occupied := make([]atomic.Bool, threads)
 			for round := range 2000 {
 				runs := make([]int, round%23)
-				team.Run(taskFunc(func(chunk, seat int) {
-					if occupied[seat].Swap(true) {
-						t.Errorf("seat %d is shared", seat)
+				team.Run(taskFunc(func(chunk, thread int) {
+					if occupied[thread].Swap(true) {
+						t.Errorf("thread %d is shared", thread)
 					}
 					runs[chunk]++
-					occupied[seat].Store(false)
+					occupied[thread].Store(false)
 				}), len(runs))
 				for chunk, count := range runs {
 					if count != 1 {
@@ -58,10 +58,10 @@ func TestParkedWorkerAndCallerWake(t *testing.T) {
 		var both sync.WaitGroup
 		both.Add(2)
 		var finished atomic.Int32
-		team.Run(taskFunc(func(_, seat int) {
+		team.Run(taskFunc(func(_, thread int) {
 			both.Done()
 			both.Wait()
-			time.Sleep(time.Duration(seat) * 2 * spinDuringRun)
+			time.Sleep(time.Duration(thread) * 2 * spinDuringRun)
 			finished.Add(1)
 		}), 2)
 		if finished.Load() != 2 {
@@ -114,7 +114,7 @@ func TestPollLeavesAnEndlessChunk(t *testing.T) {
 				close(cancel)
 			}
 			for meter := team.Meter(); ; {
-				meter.Spend(1)
+				meter.Advance(1)
 			}
 		})
 		if cause := panicOf(func() { team.Run(endless, 8) }); cause != any(ErrCancelled) {
@@ -130,8 +130,8 @@ func TestWorkerThatPanicsOrExitsFailsOneTaskAndComesBack(t *testing.T) {
 		// The caller does all the chunks if the worker is slow to come.
 		for cause == nil {
 			cause = panicOf(func() {
-				team.Run(taskFunc(func(_, seat int) {
-					if runtime.Gosched(); seat != 0 {
+				team.Run(taskFunc(func(_, thread int) {
+					if runtime.Gosched(); thread != 0 {
 						leave()
 					}
 				}), 64)

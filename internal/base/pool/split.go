@@ -2,16 +2,16 @@ package pool
 
 // Work is counted in nanoseconds on one core, roughly.
 const (
-	smallestChunk = 3_000   // below this, handing work over costs more than it saves
-	largestChunk  = 200_000 // keeps cancellation prompt
-	chunksPerSeat = 4       // lets a seat that started late be helped
+	smallestChunk   = 3_000   // below this, handing work over costs more than it saves
+	largestChunk    = 200_000 // keeps cancellation prompt
+	chunksPerThread = 4       // lets a thread that started late be helped
 )
 
 // Chunks says how many chunks to cut items into, given the estimated time for all of them on one core.
 func (t *Team) Chunks(items int, nanoseconds float64) int {
 	chunks := nanoseconds / largestChunk
-	if len(t.seats) > 1 {
-		chunks = max(chunks, min(nanoseconds/smallestChunk, float64(chunksPerSeat*len(t.seats))))
+	if len(t.threads) > 1 {
+		chunks = max(chunks, min(nanoseconds/smallestChunk, float64(chunksPerThread*len(t.threads))))
 	}
 	return max(int(min(chunks, float64(items), 1<<30)), min(items, 1))
 }
@@ -24,7 +24,7 @@ func Span(items, chunks, chunk int) (first, end int) {
 
 // Ranger is work on a range of independent items.
 type Ranger interface {
-	DoRange(first, end, seat int)
+	DoRange(first, end, thread int)
 }
 
 type rangeTask struct {
@@ -32,9 +32,9 @@ type rangeTask struct {
 	items, chunks int
 }
 
-func (r *rangeTask) Do(chunk, seat int) {
+func (r *rangeTask) Do(chunk, thread int) {
 	first, end := Span(r.items, r.chunks, chunk)
-	r.work.DoRange(first, end, seat)
+	r.work.DoRange(first, end, thread)
 }
 
 // Split runs work over [0, items), in as many chunks as its estimated time on one core is worth.

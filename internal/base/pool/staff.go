@@ -17,7 +17,7 @@ type staff struct {
 var (
 	hiring sync.Mutex
 	hired  atomic.Pointer[staff]
-	// holders counts the calls of Hold that have not been released.
+	// holders counts the calls of Retain that have not been released.
 	holders atomic.Int64
 	// spare is the part of GOMAXPROCS that stands for no processor.
 	spare atomic.Int64
@@ -68,9 +68,9 @@ func onDuty() []*worker {
 	return s.workers[:min(max(s.processors-int(runs.Load()), 0), len(s.workers))]
 }
 
-// Hold keeps idle workers parked, so that calling them allocates nothing, until release is first called.
+// Retain keeps idle workers parked, so that calling them allocates nothing, until release is first called.
 // While nobody holds the pool, the goroutine of an idle worker ends.
-func Hold() (release func()) {
+func Retain() (release func()) {
 	holders.Add(1)
 	return sync.OnceFunc(func() {
 		if holders.Add(-1) > 0 {

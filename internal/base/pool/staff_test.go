@@ -32,7 +32,7 @@ func TestWorkersEndUnlessHeldAndComeBack(t *testing.T) {
 	ended := func(w *worker) bool { return !w.alive.Load() }
 	for range 5 {
 		waitForWorkers(t, "ended", ended)
-		first, second := Hold(), Hold()
+		first, second := Retain(), Retain()
 		meet(team)
 		team.Rest()
 		first()

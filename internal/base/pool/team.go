@@ -15,20 +15,20 @@ import (
 
 // Task is work that is cut into independent chunks.
 type Task interface {
-	// Do runs one chunk. No two concurrent calls get the same seat, which is below the team's size.
-	Do(chunk, seat int)
+	// Do runs one chunk. No two concurrent calls get the same thread, which is below the team's size.
+	Do(chunk, thread int)
 }
 
-// Team is one goroutine's handle on the pool. That goroutine works too, in seat 0.
+// Team is one goroutine's handle on the pool. That goroutine works too, in thread 0.
 type Team struct {
 	// Permit, if set, is asked before memory is allocated for the team. It panics to refuse.
 	Permit func(count, size int)
 
-	seats  []seat
-	local  int
-	cancel <-chan struct{}
-	task   Task
-	ranges rangeTask
+	threads []thread
+	local   int
+	cancel  <-chan struct{}
+	task    Task
+	ranges  rangeTask
 	// labels, unless nil, has the pprof labels of the task.
 	labels context.Context
 	// begun is set from Begin until Rest.
@@ -43,9 +43,9 @@ type Team struct {
 	_       [aligned.Line]byte
 }
 
-// A seat starts each task with a consecutive share of its chunks, so that the same core tends to
-// meet the same rows in one kernel after another. Seats that finish early steal from the end of others.
-type seat struct {
+// A thread starts each task with a consecutive share of its chunks, so that the same core tends to
+// meet the same rows in one kernel after another. Threads that finish early steal from the end of others.
+type thread struct {
 	share atomic.Uint64 // first unclaimed chunk in the low half, end in the high half
 	taken atomic.Bool
 	local []byte
@@ -53,38 +53,38 @@ type seat struct {
 }
 
 // NewTeam returns a team that runs at most the given number of chunks at once.
-func NewTeam(threads int) *Team {
-	threads = max(threads, 1)
-	hire(threads - 1)
-	return &Team{seats: make([]seat, threads), caller: newSleeper()}
+func NewTeam(size int) *Team {
+	size = max(size, 1)
+	hire(size - 1)
+	return &Team{threads: make([]thread, size), caller: newSleeper()}
 }
 
-// Size is the number of seats.
-func (t *Team) Size() int { return len(t.seats) }
+// Size is the number of threads.
+func (t *Team) Size() int { return len(t.threads) }
 
-// Reserve makes every seat's Local memory at least this large. Call it when planning, not from a task.
+// Reserve makes every thread's Local memory at least this large. Call it when planning, not from a task.
 func (t *Team) Reserve(bytes int) {
 	if bytes <= t.local {
 		return
 	}
 	bytes = max(bytes, t.local+min(t.local/2, 1<<20))
-	t.Afford(len(t.seats), bytes-t.local)
+	t.CheckAllocation(len(t.threads), bytes-t.local)
 	t.local = bytes
-	for i := range t.seats {
-		t.seats[i].local = aligned.Make[byte](t.local)
+	for i := range t.threads {
+		t.threads[i].local = aligned.Make[byte](t.local)
 	}
 }
 
-// Afford asks Permit for so many things of a size, which are then kept.
-func (t *Team) Afford(count, size int) {
+// CheckAllocation asks Permit for so many things of a size, which are then kept.
+func (t *Team) CheckAllocation(count, size int) {
 	if t.Permit != nil {
 		t.Permit(count, size)
 	}
 }
 
-// Local is a seat's own aligned memory. Its contents last only for one task.
-func (t *Team) Local(seat int) unsafe.Pointer {
-	return unsafe.Pointer(unsafe.SliceData(t.seats[seat].local))
+// Local is a thread's own aligned memory. Its contents last only for one task.
+func (t *Team) Local(thread int) unsafe.Pointer {
+	return unsafe.Pointer(unsafe.SliceData(t.threads[thread].local))
 }
 
 // Begin starts a run, which Rest must end. The workers leave a processor to each run that shares its tasks.
@@ -93,7 +93,8 @@ func (t *Team) Begin() { t.begun = true }
 // Rest says that no task is about to follow, so that the workers may park soon.
 func (t *Team) Rest() {
 	if t.engaged.Load() {
-		if t.engaged.Store(false); t.begun {
+		t.engaged.Store(false)
+		if t.begun {
 			runs.Add(-1)
 		}
 	}
@@ -114,23 +115,25 @@ func (t *Team) Forget() { t.task, t.ranges.work = nil, nil }
 // single chunk never leaves the caller. A panic in any chunk is raised again here, and so is
 // ErrCancelled; the chunks that had not begun are then dropped. Tasks must not call Run.
 func (t *Team) Run(task Task, chunks int) {
-	if chunks <= 1 || len(t.seats) == 1 {
+	if chunks <= 1 || len(t.threads) == 1 {
 		for chunk := 0; chunk < chunks; chunk++ {
 			t.Poll()
 			task.Do(chunk, 0)
 		}
 		return
 	}
-	if t.task = task; !t.engaged.Load() {
-		if t.engaged.Store(true); t.begun {
+	t.task = task
+	if !t.engaged.Load() {
+		t.engaged.Store(true)
+		if t.begun {
 			runs.Add(1)
 		}
 	}
 	t.unfinished.Store(int64(chunks))
-	sharing := uint64(min(chunks, len(t.seats)))
+	sharing := uint64(min(chunks, len(t.threads)))
 	for i := range sharing {
 		first, end := i*uint64(chunks)/sharing, (i+1)*uint64(chunks)/sharing
-		t.seats[i].share.Store(end<<32 | first)
+		t.threads[i].share.Store(end<<32 | first)
 	}
 	recruit(t, int(sharing))
 	t.work(0)
@@ -149,44 +152,45 @@ func (t *Team) Run(task Task, chunks int) {
 
 // work runs chunks until none is left to claim. A worker that comes late may find the team's next
 // task, which is as good: the task is read only after a claim, and cannot change until that chunk is counted.
-func (t *Team) work(seat int) {
+func (t *Team) work(thread int) {
 	var claimed int64
 	defer func() {
 		// Chunks are left uncounted only by a panic or runtime.Goexit.
 		if claimed > 0 {
 			t.fail(recover())
-			t.count(claimed+t.dropAll(), seat)
+			t.count(claimed+t.dropAll(), thread)
 		}
 	}()
-	for i := range t.seats {
-		from := &t.seats[(seat+i)%len(t.seats)]
+	for i := range t.threads {
+		from := &t.threads[(thread+i)%len(t.threads)]
 		for chunk, ok := from.claim(i != 0); ok; chunk, ok = from.claim(i != 0) {
-			if claimed++; claimed == 1 && t.labels != nil && seat != 0 {
+			claimed++
+			if claimed == 1 && t.labels != nil && thread != 0 {
 				pprof.SetGoroutineLabels(t.labels)
 			}
 			t.Poll()
-			t.task.Do(chunk, seat)
+			t.task.Do(chunk, thread)
 		}
 		if claimed > 0 {
-			t.count(claimed, seat)
+			t.count(claimed, thread)
 			claimed = 0
 		}
 	}
 }
 
-func (t *Team) count(chunks int64, seat int) {
-	if t.labels != nil && seat != 0 {
+func (t *Team) count(chunks int64, thread int) {
+	if t.labels != nil && thread != 0 {
 		dropLabels()
 	}
-	if t.unfinished.Add(-chunks) == 0 && seat != 0 {
+	if t.unfinished.Add(-chunks) == 0 && thread != 0 {
 		t.caller.wake()
 	}
 }
 
 // dropAll claims the chunks that are left, and says how many those were.
 func (t *Team) dropAll() (chunks int64) {
-	for i := range t.seats {
-		share := t.seats[i].share.Swap(0)
+	for i := range t.threads {
+		share := t.threads[i].share.Swap(0)
 		chunks += int64(uint32(share>>32) - uint32(share))
 	}
 	return chunks
@@ -215,15 +219,15 @@ func (t *Team) fail(cause any) {
 }
 
 func (t *Team) hasUnclaimed() bool {
-	for i := range t.seats {
-		if share := t.seats[i].share.Load(); uint32(share) < uint32(share>>32) {
+	for i := range t.threads {
+		if share := t.threads[i].share.Load(); uint32(share) < uint32(share>>32) {
 			return true
 		}
 	}
 	return false
 }
 
-func (s *seat) claim(fromEnd bool) (chunk int, ok bool) {
+func (s *thread) claim(fromEnd bool) (chunk int, ok bool) {
 	for {
 		share := s.share.Load()
 		first, end := uint32(share), uint32(share>>32)

@@ -13,7 +13,7 @@ import (
 type worker struct {
 	claimed atomic.Bool
 	team    atomic.Pointer[Team]
-	seat    int // published by the store to team
+	thread  int // published by the store to team
 	rank    int // in the staff
 	// alive is set while the worker has a goroutine.
 	alive atomic.Bool
@@ -23,22 +23,22 @@ type worker struct {
 	_ [2 * aligned.Line]byte
 }
 
-// recruit sends idle workers to the team's empty seats below the given one. It waits for nobody:
+// recruit sends idle workers to the team's empty threads below the given one. It waits for nobody:
 // the caller does whatever no worker does.
-func recruit(t *Team, seats int) {
+func recruit(t *Team, threads int) {
 	idle := onDuty()
-	for seat := 1; seat < seats; seat++ {
-		if !t.seats[seat].taken.CompareAndSwap(false, true) {
+	for thread := 1; thread < threads; thread++ {
+		if !t.threads[thread].taken.CompareAndSwap(false, true) {
 			continue
 		}
 		for len(idle) > 0 && !idle[0].claimed.CompareAndSwap(false, true) {
 			idle = idle[1:]
 		}
 		if len(idle) == 0 {
-			t.seats[seat].taken.Store(false)
+			t.threads[thread].taken.Store(false)
 			return
 		}
-		idle[0].seat = seat
+		idle[0].thread = thread
 		idle[0].team.Store(t)
 		idle[0].call()
 		idle = idle[1:]
@@ -73,11 +73,11 @@ func (w *worker) serve() {
 	dropLabels()                // a goroutine starts with those of whoever started it
 	debug.SetPanicOnFault(true) // a task may read a mapped file that has been truncated
 	var team *Team
-	var seat int
+	var thread int
 	defer func() {
 		// Without a team the worker has retired. With one, a task has called runtime.Goexit.
 		if team != nil {
-			team.seats[seat].taken.Store(false)
+			team.threads[thread].taken.Store(false)
 			w.claimed.Store(false)
 			go w.start()
 		}
@@ -90,28 +90,29 @@ func (w *worker) serve() {
 	}
 	for {
 		if !spinUntil(called, patient) {
-			if team = nil; !w.await(called) {
+			team = nil
+			if !w.await(called) {
 				return
 			}
 			woken = time.Now()
 		}
 		team = w.team.Swap(nil)
-		seat = w.seat
-		for again := true; again; again = w.rejoin(team, seat) {
-			team.work(seat)
+		thread = w.thread
+		for again := true; again; again = w.rejoin(team, thread) {
+			team.work(thread)
 			w.claimed.Store(false)
-			team.seats[seat].taken.Store(false)
+			team.threads[thread].taken.Store(false)
 		}
 	}
 }
 
-// rejoin catches a task that began while the worker was leaving, when its seat still looked taken.
-func (w *worker) rejoin(t *Team, seat int) bool {
-	if !t.hasUnclaimed() || !t.seats[seat].taken.CompareAndSwap(false, true) {
+// rejoin catches a task that began while the worker was leaving, when its thread still looked taken.
+func (w *worker) rejoin(t *Team, thread int) bool {
+	if !t.hasUnclaimed() || !t.threads[thread].taken.CompareAndSwap(false, true) {
 		return false
 	}
 	if !w.claimed.CompareAndSwap(false, true) {
-		t.seats[seat].taken.Store(false)
+		t.threads[thread].taken.Store(false)
 		return false
 	}
 	return true

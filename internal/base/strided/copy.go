@@ -255,7 +255,7 @@ func (c *Copy) Run(team *pool.Team, dst, src unsafe.Pointer) {
 }
 
 // DoRange moves some of the blocks of a Run.
-func (c *Copy) DoRange(first, end, seat int) {
+func (c *Copy) DoRange(first, end, thread int) {
 	var at [2]int
 	cursor := c.outer.Seek(first, at[:])
 	streamed := c.streamed != nil && uintptr(unsafe.Pointer(c.dst))%aligned.Line == 0
@@ -271,13 +271,13 @@ func (c *Copy) DoRange(first, end, seat int) {
 		}
 		dst, src := add(c.dst, at[toDst]), add(c.src, at[toSrc])
 		if c.gathered {
-			buffer := (*byte)(c.team.Local(seat))
+			buffer := (*byte)(c.team.Local(thread))
 			kernels.copyRuns(buffer, src, 1, cols, rows*c.tile.width, &c.gather)
 			src = buffer
 		}
 		switch {
 		case c.staged:
-			c.moveStaged(dst, src, rows, cols, col == 0, add((*byte)(c.team.Local(seat)), c.stageAt))
+			c.moveStaged(dst, src, rows, cols, col == 0, add((*byte)(c.team.Local(thread)), c.stageAt))
 		case streamed:
 			c.moveStreamed(dst, src, rows, cols)
 		default:

@@ -21,7 +21,8 @@ var sizes = []int{1, 2, 4, 8, 16}
 func eachKernelSet(t *testing.T, test func(t *testing.T)) {
 	defer func(best *kernelSet) { kernels = best }(kernels)
 	for _, set := range isa.Usable() {
-		if kernels = kernelSets[set]; kernels != nil {
+		kernels = kernelSets[set]
+		if kernels != nil {
 			t.Run(set.String(), func(t *testing.T) {
 				for class := range sizeClasses {
 					for channels := 2; channels <= maxChannels; channels++ {
@@ -169,7 +170,8 @@ func randomStrides(r *rand.Rand, dims []int, source bool) []int {
 func pretendCache(t *testing.T, tiny bool) {
 	usual := cacheBytes
 	t.Cleanup(func() { cacheBytes = usual })
-	if cacheBytes = 1 << 30; tiny {
+	cacheBytes = 1 << 30
+	if tiny {
 		cacheBytes = 0
 	}
 }

@@ -173,7 +173,8 @@ func (c *Cursor) Next(offsets []int) {
 			*c = it.Seek(c.position, offsets)
 			return
 		}
-		if c.index[axis]++; c.index[axis] < dim {
+		c.index[axis]++
+		if c.index[axis] < dim {
 			for i, step := range it.steps(axis) {
 				offsets[i] += step
 			}

@@ -92,7 +92,8 @@ func (t *Timeline) Begin(nested bool) Slice {
 		return Slice{}
 	}
 	if nested {
-		if t.nested++; t.nested > nestedKept {
+		t.nested++
+		if t.nested > nestedKept {
 			return Slice{}
 		}
 	}

@@ -55,8 +55,8 @@ func Form[K comparable, T any](v *Value, key K, derive func() T) T {
 	return form
 }
 
-// Afford asks leave to derive so many bytes from a constant, as by packing it. It raises a limit.Refusal.
-func (v *Value) Afford(bytes int64) {
+// ReservePacked asks leave to derive so many bytes from a constant, as by packing it. It raises a limit.Refusal.
+func (v *Value) ReservePacked(bytes int64) {
 	if v.Budget != nil {
 		limit.Must(v.Budget.Take(bytes))
 	}

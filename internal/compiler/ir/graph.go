@@ -31,7 +31,8 @@ type Graph struct {
 
 // CloneType returns a copy that shares no memory with t.
 func CloneType(t graph.Type) graph.Type {
-	if t.Dims = slices.Clone(t.Dims); t.Elem != nil {
+	t.Dims = slices.Clone(t.Dims)
+	if t.Elem != nil {
 		t.Elem = new(CloneType(*t.Elem))
 	}
 	return t
@@ -58,7 +59,7 @@ type Value struct {
 	// Exports counts the graph outputs that are this value.
 	Exports int
 
-	// Budget is set on a constant while its readers are prepared; see Afford.
+	// Budget is set on a constant while its readers are prepared; see ReservePacked.
 	Budget *limit.Budget
 
 	forms map[any]any // see Form
@@ -145,7 +146,8 @@ func (g *Graph) Replace(old, with *Value) {
 		user.In[input] = with
 		user.read(input)
 	}
-	if old.Uses, old.inputs = nil, nil; old.Exports > 0 {
+	old.Uses, old.inputs = nil, nil
+	if old.Exports > 0 {
 		g.replaceOutput(old, with)
 	}
 	if with.Rank == UnknownRank {
@@ -245,7 +247,8 @@ func removeIfUnused(start *Node, list *[]*Node) {
 		if n == nil || n.Removed || n.used() {
 			continue
 		}
-		if n.Removed = true; list != nil {
+		n.Removed = true
+		if list != nil {
 			*list = append(*list, n)
 		}
 		for i, in := range n.In {

@@ -58,7 +58,8 @@ func (s *scope) inline(f *graph.Function, call *ir.Node, attributes map[string]a
 	}
 	body := &graph.Graph{Nodes: f.Nodes}
 	for i, name := range f.Inputs {
-		if inner.values[name] = nil; i < len(call.In) {
+		inner.values[name] = nil
+		if i < len(call.In) {
 			inner.values[name] = call.In[i]
 		}
 		body.Inputs = append(body.Inputs, graph.ValueInfo{Name: name})

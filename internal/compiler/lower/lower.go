@@ -74,7 +74,8 @@ func Model(model *graph.Model, options Options) (*ir.Graph, error) {
 			return nil, fmt.Errorf("input %q: %w", info.Name, err)
 		}
 		v := s.addInput(info.Name, info.Type)
-		if v.Type = ir.CloneType(info.Type); info.Type.Ranked {
+		v.Type = ir.CloneType(info.Type)
+		if info.Type.Ranked {
 			v.Rank = len(info.Type.Dims)
 		}
 	}
@@ -215,7 +216,8 @@ func (s *scope) lowerNodes(g *graph.Graph) error {
 			if i >= len(outputs) || outputs[i] == nil {
 				return originOf(n, "").Blame(fmt.Errorf("output %d (%q) is not supported", i, name))
 			}
-			if s.values[name] = outputs[i]; outputs[i].Name == "" {
+			s.values[name] = outputs[i]
+			if outputs[i].Name == "" {
 				outputs[i].Name = name
 			}
 		}
@@ -238,7 +240,8 @@ func (s *scope) resolve(names []string) ([]*ir.Value, error) {
 			continue // an omitted input, even if something has no name
 		}
 		v, defined := s.values[name]
-		if values[i] = v; !defined {
+		values[i] = v
+		if !defined {
 			return nil, fmt.Errorf("it reads %q, which is not defined", name)
 		}
 	}
@@ -265,7 +268,8 @@ func (s *scope) lowerNode(source *graph.Node) ([]*ir.Value, error) {
 	case custom != nil:
 		called := *source
 		called.Attributes = attributes
-		if n.Def, err = custom(&called, inputs); err != nil {
+		n.Def, err = custom(&called, inputs)
+		if err != nil {
 			return nil, err
 		}
 	case function != nil:

@@ -96,7 +96,8 @@ func matchRegrouped(z *sizer, v, values *ir.Value) (p attentionParts, r regroupi
 	sum, back := reshapesAbove(v)
 	for _, pair := range operandOrders(sum.SolelyFrom("Add")) {
 		scores, there := reshapesAbove(pair[0])
-		if p, ok = (attentionParts{}).matchMasked(scores); !ok || p.flags != nil {
+		p, ok = (attentionParts{}).matchMasked(scores)
+		if !ok || p.flags != nil {
 			continue
 		}
 		before, after, read := z.dims(scores), z.dims(v), z.dims(values)
@@ -223,7 +224,8 @@ func blendedChoice(v *ir.Value) (flags, scores *ir.Value, fill float64) {
 			}
 			flags = hidden.In[0].Producer.In[0]
 			isFlags := func(v *ir.Value) bool { return v.From("Cast") != nil && v.Producer.In[0] == flags }
-			if scores = otherOperand(terms[0].SolelyFrom("Mul"), isFlags); scores != nil {
+			scores = otherOperand(terms[0].SolelyFrom("Mul"), isFlags)
+			if scores != nil {
 				return flags, scores, fill
 			}
 		}

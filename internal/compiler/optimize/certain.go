@@ -26,7 +26,8 @@ func certainDims(v *ir.Value) []int {
 // certainElements is the like for the elements of a shape. It is nil unless their number is known
 // from so many more values.
 func certainElements(v *ir.Value, visits *int) []int {
-	if *visits--; *visits < 0 || v.IsConst() && v.Const.Shape().Len() > highestRank {
+	*visits--
+	if *visits < 0 || v.IsConst() && v.Const.Shape().Len() > highestRank {
 		return nil
 	}
 	if elements, ok := v.ConstInts(); ok {

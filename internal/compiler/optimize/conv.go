@@ -39,7 +39,8 @@ func soleConvOf(v *ir.Value) (c openConv, ok bool) {
 		return c, false
 	}
 	if weights := c.In[1].ConstDims(); len(weights) >= 3 && !slices.Contains(weights, 0) && weights[0]%c.Int("group") == 0 {
-		if c.channels, c.rank = weights[0], len(weights); c.transposed() {
+		c.channels, c.rank = weights[0], len(weights)
+		if c.transposed() {
 			c.channels = weights[1] * c.Int("group")
 		}
 	}

@@ -28,7 +28,8 @@ func widensWeights(n *ir.Node) bool {
 
 func keepWeightsNarrow(b *schema.Builder, n *ir.Node) {
 	attrs, in := ir.Attrs{}, slices.Clone(n.In)
-	if in[1] = n.In[1].Producer.In[0]; n.Op == "Gemm" {
+	in[1] = n.In[1].Producer.In[0]
+	if n.Op == "Gemm" {
 		// Its addend may not broadcast the product, which the fused node's may.
 		if addend := n.In[2]; addend != nil && (addend.Rank < 0 || addend.Rank > 1) {
 			return

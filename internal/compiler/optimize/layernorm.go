@@ -121,7 +121,8 @@ func (s *statistics) scaleIn(v *ir.Value) (scale *ir.Value, ok bool) {
 	if s.isInvStdDev(v) {
 		return nil, true
 	}
-	if scale = otherOperand(v.From("Mul"), s.isInvStdDev); scale == nil {
+	scale = otherOperand(v.From("Mul"), s.isInvStdDev)
+	if scale == nil {
 		scale = otherOperand(v.From("Div"), s.isStdDev)
 	}
 	return scale, scale != nil
@@ -265,7 +266,8 @@ func (s *statistics) beneathReshapes(v *ir.Value, kept bool) (*ir.Value, bool) {
 	}
 	n := v.From("Reshape")
 	if expand := v.From("Expand"); expand != nil {
-		if n = expand.In[0].From("Reshape"); n == nil || n.In[1] != expand.In[1] {
+		n = expand.In[0].From("Reshape")
+		if n == nil || n.In[1] != expand.In[1] {
 			return v, true
 		}
 	}

@@ -30,7 +30,8 @@ func openProductOf(v *ir.Value) (p openProduct, ok bool) {
 		ir.Attr[ir.Activation](p.Node, "activation") != (ir.Activation{}) {
 		return p, false
 	}
-	if p.columns, p.alpha = p.In[1].ConstDims()[1], 1; p.Flag("transB") {
+	p.columns, p.alpha = p.In[1].ConstDims()[1], 1
+	if p.Flag("transB") {
 		p.columns = p.In[1].ConstDims()[0]
 	}
 	if p.Has("alpha") {
@@ -74,7 +75,8 @@ func (p *openProduct) multiply(factor float32) bool {
 	if p.residual != nil {
 		return false
 	}
-	if p.alpha *= factor; p.bias != nil {
+	p.alpha *= factor
+	if p.bias != nil {
 		bias := slices.Clone(ir.ConstData[float32](p.bias))
 		for i := range bias {
 			bias[i] *= factor

@@ -37,12 +37,14 @@ func quantizationOf(n *ir.Node) (q ir.Quantization, ok bool) {
 	if n == nil || n.Int("precision") != 0 && n.Int("precision") != int(tensor.Float32) {
 		return q, false
 	}
-	if q.DType = n.In[0].DType(); n.Op == "QuantizeLinear" {
+	q.DType = n.In[0].DType()
+	if n.Op == "QuantizeLinear" {
 		q.DType = n.Out[0].DType()
 	}
 	scale, _ := n.In[1].Scalar()
 	zero, known := n.In[2].Scalar()
-	if q.Scale = float32(scale); !isByte(q.DType) || !moderateScale(q.Scale) || !known && n.In[2] != nil {
+	q.Scale = float32(scale)
+	if !isByte(q.DType) || !moderateScale(q.Scale) || !known && n.In[2] != nil {
 		return q, false
 	}
 	q.Zero = int(zero)
@@ -105,7 +107,8 @@ func multiplyIntegers(b *schema.Builder, n *ir.Node) {
 // steps of the sums stays an integer, if adding it cannot overflow.
 func takeQuantizedBias(r *ir.Rescaling, bias *ir.Value, depth int) bool {
 	vector := []int{len(r.Scale)}
-	if r.Bias = slices.Clone(ir.ConstData[float32](bias)); r.Bias != nil {
+	r.Bias = slices.Clone(ir.ConstData[float32](bias))
+	if r.Bias != nil {
 		return slices.Equal(bias.ConstDims(), vector)
 	}
 	n := bias.From("DequantizeLinear")
@@ -157,7 +160,8 @@ func moveBytes(b *schema.Builder, n *ir.Node) {
 	in := slices.Clone(between.In)
 	for i := range in {
 		if i == 0 || between.Op == "Concat" {
-			if in[i] = bytesOf(in[i]); in[i] == nil {
+			in[i] = bytesOf(in[i])
+			if in[i] == nil {
 				return
 			}
 		}

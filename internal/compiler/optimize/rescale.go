@@ -43,7 +43,8 @@ func integerProductOf(v *ir.Value) *integerProduct {
 	case p.convolves() && len(weights) >= 3:
 		p.columns, p.trailing, p.rank = weights[0], len(weights)-2, len(weights)
 	case !p.convolves() && (len(weights) == 2 || p.Scale != nil):
-		if p.columns, p.rank = len(p.Scale), max(v.Rank, 1); p.Scale == nil {
+		p.columns, p.rank = len(p.Scale), max(v.Rank, 1)
+		if p.Scale == nil {
 			p.columns = weights[1]
 		}
 	}
@@ -143,7 +144,8 @@ func (p *integerProduct) multiply(v *ir.Value) bool {
 	if factors := columnValues[float32](p, v); factors != nil {
 		p.Scale, p.Bias = slices.Clone(p.Scale), slices.Clone(p.Bias)
 		for i, factor := range factors {
-			if p.Scale[i] *= factor; p.Bias != nil {
+			p.Scale[i] *= factor
+			if p.Bias != nil {
 				p.Bias[i] *= factor
 			}
 		}
@@ -182,7 +184,8 @@ func (p *integerProduct) round(result ir.Quantization) bool {
 	}
 	p.Scale, p.Bias, p.Activation, p.Result = slices.Clone(p.Scale), slices.Clone(p.Bias), ir.Activation{}, result
 	for i := range p.Scale {
-		if p.Scale[i] /= result.Scale; p.Bias != nil {
+		p.Scale[i] /= result.Scale
+		if p.Bias != nil {
 			p.Bias[i] /= result.Scale
 		}
 	}

@@ -84,7 +84,8 @@ func (z *sizer) dims(v *ir.Value) []size {
 	} else if n := v.Producer; n != nil && len(n.In) > 0 && n.Out[0] == v && z.depth < deepest {
 		z.depth++
 		shape = slices.Clone(z.follow(n))
-		if z.depth--; len(shape) > highestRank {
+		z.depth--
+		if len(shape) > highestRank {
 			shape = nil
 		}
 	}

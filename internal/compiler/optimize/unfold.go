@@ -46,7 +46,8 @@ func unfoldProduct(z *sizer, b *schema.Builder, n *ir.Node) {
 func (z *sizer) unfolded(v *ir.Value) (source *ir.Value, order []int, shape []size) {
 	swap := v.From("Transpose")
 	if swap != nil && slices.Equal(swap.Ints("perm"), []int{0, 2, 1}) {
-		if source, order, shape = z.unfolded(swap.In[0]); source != nil {
+		source, order, shape = z.unfolded(swap.In[0])
+		if source != nil {
 			slices.Reverse(order[len(order)-2:])
 			slices.Reverse(shape[len(shape)-2:])
 		}
@@ -70,7 +71,8 @@ func (z *sizer) unfolded(v *ir.Value) (source *ir.Value, order []int, shape []si
 // viewed looks through Transpose and Unsqueeze. For each of v's axes it returns the source's, or added.
 func (z *sizer) viewed(v *ir.Value, added int) (source *ir.Value, axes []int) {
 	if n := v.From("Transpose", "Unsqueeze"); n != nil {
-		switch source, axes = z.viewed(n.In[0], added); {
+		source, axes = z.viewed(n.In[0], added)
+		switch {
 		case axes == nil:
 		case n.Op == "Unsqueeze":
 			return source, withUnitAxes(n, axes, added)

@@ -85,7 +85,8 @@ func (b *Builder) Insert(n *ir.Node) []*ir.Value {
 		return given
 	}
 	if err := def.check(n); err != nil {
-		if b.err = err; n != b.For {
+		b.err = err
+		if n != b.For {
 			b.err = fmt.Errorf("in its %s step: %w", n.Op, err)
 		}
 		return given
@@ -99,7 +100,8 @@ func (b *Builder) Insert(n *ir.Node) []*ir.Value {
 			return append(lowered, make([]*ir.Value, max(len(n.Out)-len(lowered), 0))...)
 		}
 	}
-	if b.err = b.afford(n); b.err != nil {
+	b.err = b.afford(n)
+	if b.err != nil {
 		return given
 	}
 	b.Graph.Append(n)
@@ -121,7 +123,8 @@ func (b *Builder) afford(n *ir.Node) error {
 }
 
 func (d *Def) check(n *ir.Node) (err error) {
-	if n.Attrs, err = d.Attrs.Resolve(n.Attrs); err != nil {
+	n.Attrs, err = d.Attrs.Resolve(n.Attrs)
+	if err != nil {
 		return err
 	}
 	if err := d.signature().apply(n); err != nil {

@@ -162,7 +162,8 @@ func (s signature) apply(n *ir.Node) error {
 		return err
 	}
 	n.In = append(args, n.In[len(n.In)-n.Captures:]...)
-	if n.Out, err = s.out.fit(n.Out, "outputs"); err != nil {
+	n.Out, err = s.out.fit(n.Out, "outputs")
+	if err != nil {
 		return err
 	}
 	bound := map[string]graph.Type{}

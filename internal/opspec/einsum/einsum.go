@@ -16,11 +16,13 @@ const letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 // Parse returns the terms of an equation with the given number of operands.
 func Parse(equation string, operands int) (inputs []string, output string, err error) {
 	left, right, explicit := strings.Cut(strings.ReplaceAll(equation, " ", ""), "->")
-	if inputs = strings.Split(left, ","); len(inputs) != operands {
+	inputs = strings.Split(left, ",")
+	if len(inputs) != operands {
 		return nil, "", fmt.Errorf("it has %d terms for %d inputs", len(inputs), operands)
 	}
 	for i := range inputs {
-		if inputs[i], err = parseTerm(inputs[i]); err != nil {
+		inputs[i], err = parseTerm(inputs[i])
+		if err != nil {
 			return nil, "", err
 		}
 	}
@@ -33,7 +35,8 @@ func Parse(equation string, operands int) (inputs []string, output string, err e
 		}
 		return inputs, output, nil
 	}
-	if output, err = parseTerm(right); err != nil {
+	output, err = parseTerm(right)
+	if err != nil {
 		return nil, "", err
 	}
 	for label := range strings.SplitSeq(output, "") {

@@ -85,7 +85,8 @@ func sliceAxis(size, start, end, step int) (first, count int) {
 func Pad(c *ir.Call) (before []int, err error) {
 	in, pads, out := c.In[0], c.In[1], c.Out[0]
 	count := in.Rank()
-	if c.Temp[2] = c.In[3].Ints(c.Temp[2]); c.In[3] != nil {
+	c.Temp[2] = c.In[3].Ints(c.Temp[2])
+	if c.In[3] != nil {
 		count = len(c.Temp[2])
 	}
 	if pads.Count() != 2*count {

@@ -151,7 +151,8 @@ func (a *Axis) scale() error {
 // fit takes the scale from the ith of the sizes, or from the one that the aspect ratio's policy picks.
 func (a *Axis) fit(c *ir.Call, axes []int, i int) error {
 	sizes, policy := c.In[3], c.Text("keep_aspect_ratio_policy")
-	if a.Out = sizes.Int(i); a.Out < 0 {
+	a.Out = sizes.Int(i)
+	if a.Out < 0 {
 		return fmt.Errorf("the size is %d, but must not be negative", a.Out)
 	}
 	a.Grown, a.Per = float64(a.Out), float64(a.In)

@@ -152,7 +152,8 @@ func (t *trial) changeAttribute(c chooser) {
 	} else {
 		value = edgeAttribute(c, value)
 	}
-	if n.Attributes[name] = value; value == nil {
+	n.Attributes[name] = value
+	if value == nil {
 		delete(n.Attributes, name)
 	}
 	t.note("%v: %s=%v", n, name, shown{value})

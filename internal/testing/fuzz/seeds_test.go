@@ -91,7 +91,8 @@ func decoded(name string, file []byte) *trial {
 		}
 		var shape []int
 		for _, dim := range info.Type.Dims {
-			if shape = append(shape, dim.Size); dim.Size < 0 {
+			shape = append(shape, dim.Size)
+			if dim.Size < 0 {
 				shape[len(shape)-1] = 2
 			}
 		}

@@ -50,7 +50,8 @@ func (o *odometer) place(n int) int {
 func (o *odometer) advance() bool {
 	o.next = 0
 	for last := len(o.choices) - 1; last >= 0; last-- {
-		if o.choices[last]++; o.choices[last] < o.limits[last] {
+		o.choices[last]++
+		if o.choices[last] < o.limits[last] {
 			o.choices, o.limits = o.choices[:last+1], o.limits[:last+1]
 			return true
 		}
@@ -102,7 +103,8 @@ func TestSweep(t *testing.T) {
 	trials, sites := 0, map[string]int{}
 	report := func(what, finding string) {
 		site := siteOf(what, finding)
-		if sites[site]++; sites[site] <= 2 {
+		sites[site]++
+		if sites[site] <= 2 {
 			first, _, _ := strings.Cut(finding, "\n")
 			t.Errorf("%s\n%.600s\n%.400s", site, what, first)
 		}
@@ -133,7 +135,8 @@ func TestSweep(t *testing.T) {
 		}
 		report(what, crash.String())
 		// Crashes are slow, and those of one seed are mostly alike.
-		if variant, crashes[seed] = variant+1, crashes[seed]+1; crashes[seed] == 3 {
+		variant, crashes[seed] = variant+1, crashes[seed]+1
+		if crashes[seed] == 3 {
 			seed, variant = seed+1, 0
 		}
 	}
@@ -152,12 +155,14 @@ func sweepFrom(t *testing.T, start string) {
 		}
 		k := -1
 		for variant := range variants(seed, i) {
-			if k++; i == firstSeed && k < firstVariant {
+			k++
+			if i == firstSeed && k < firstVariant {
 				continue
 			}
 			fmt.Println("try", i, k, strconv.Quote(variant.String()))
 			finding, refusal := variant.check(deadline)
-			if variant.accepted = finding == nil && refusal == nil; finding != nil {
+			variant.accepted = finding == nil && refusal == nil
+			if finding != nil {
 				fmt.Println("found", strconv.Quote(finding.Error()))
 			}
 		}

@@ -131,7 +131,8 @@ func callWithCopies(call func(unsafe.Pointer), job unsafe.Pointer, pointers []*p
 		spare := unsafe.Slice((*byte)(*field), len(buffer))
 		copy(spare, buffer)
 		callWithCopies(call, job, pointers[i+1:])
-		if *field = original; !bytes.Equal(buffer, spare) { // others may be reading a table
+		*field = original
+		if !bytes.Equal(buffer, spare) { // others may be reading a table
 			copy(buffer, spare)
 		}
 		return

@@ -240,7 +240,8 @@ func branches(g *generator, x value) string {
 	}
 	parts := make([]string, 2+g.IntN(2))
 	for i := range parts {
-		if parts[i] = x.name; g.IntN(4) > 0 {
+		parts[i] = x.name
+		if g.IntN(4) > 0 {
 			parts[i] = g.activate(g.layer(x.name, len(x.shape)-2, x.shape[1], pick(g, 3, 5, 8, 17), 1, pick(g, 1, 3)))
 		}
 	}
@@ -254,7 +255,8 @@ func bottleneck(g *generator, x value) string {
 	}
 	spatial, wide := len(x.shape)-2, pick(g, 20, 70)
 	y := g.activate(g.layer(x.name, spatial, x.shape[1], wide, 1, 1))
-	if y = g.layer(y, spatial, wide, wide, wide, pick(g, 3, 5)); g.IntN(2) == 0 {
+	y = g.layer(y, spatial, wide, wide, wide, pick(g, 3, 5))
+	if g.IntN(2) == 0 {
 		y = g.either("Mul", y, g.op("Sigmoid", nil, g.layer(g.op("GlobalAveragePool", nil, y), spatial, wide, wide, 1, 1)))
 	}
 	return g.finish(g.layer(y, spatial, wide, x.shape[1], 1, 1), x.shape)

@@ -114,7 +114,8 @@ func newHistory(t *testing.T, c mt.Case, seed uint64, accelerator *mock) *histor
 		options = append(options, session.WithProviders(backend.Seal(mockProvider{accelerator})))
 	}
 	var err error
-	if h.optimized, err = session.New(c.Model(), options...); err != nil {
+	h.optimized, err = session.New(c.Model(), options...)
+	if err != nil {
 		t.Fatal(err)
 	}
 	// A file's weights are gone once it is loaded.
@@ -166,7 +167,8 @@ func (h *history) redraw() {
 			if dims.Count(shape) > mostElements {
 				shape = input.Shape().Dims()
 			}
-			if h.bound[name] = h.view(shape); h.IntN(16) == 0 {
+			h.bound[name] = h.view(shape)
+			if h.IntN(16) == 0 {
 				h.bound[name] = mt.Must(mt.Random(h.Rand, shape[min(1, len(shape)):]...).Broadcast(shape...))
 			}
 		}

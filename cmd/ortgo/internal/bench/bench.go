@@ -56,7 +56,8 @@ func (p Plan) measureRunners(ctx context.Context, report *Report) (err error) {
 	runners, callers := make([]*runner, p.Concurrency), make(crew, p.Concurrency)
 	for i := range runners {
 		p.Progress.show("first run", 0)
-		if runners[i], err = p.newRunner(ctx); err != nil {
+		runners[i], err = p.newRunner(ctx)
+		if err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, runners[i].close()) }()

@@ -97,7 +97,8 @@ func TestCrew(t *testing.T) {
 				var calls int64
 				callers = append(callers, &caller{run: func(context.Context) error {
 					time.Sleep(latency * time.Millisecond)
-					if calls++; calls == c.cancelAt {
+					calls++
+					if calls == c.cancelAt {
 						cancel()
 					}
 					if i == 1 && calls == c.failAt {

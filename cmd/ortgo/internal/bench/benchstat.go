@@ -42,7 +42,8 @@ func (r *Report) benchstatKeys() string {
 	for _, size := range Sizes(r.Dims) {
 		keys += "/" + word(size)
 	}
-	if keys += fmt.Sprintf("/threads=%d", r.Threads); r.Concurrency > 1 {
+	keys += fmt.Sprintf("/threads=%d", r.Threads)
+	if r.Concurrency > 1 {
 		keys += fmt.Sprintf("/concurrency=%d", r.Concurrency)
 	}
 	return keys

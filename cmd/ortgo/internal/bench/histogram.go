@@ -52,7 +52,8 @@ func (h *histogram) mean() float64 { return milliseconds(h.sum) / float64(max(h.
 func (h *histogram) quantile(q float64) time.Duration {
 	rank := max(int64(math.Ceil(q*float64(h.total))), 1)
 	for bucket := h.low; bucket < h.high; bucket++ {
-		if rank -= h.counts[bucket]; rank <= 0 {
+		rank -= h.counts[bucket]
+		if rank <= 0 {
 			shift := max(bucket>>precisionBits-1, 0)
 			return time.Duration(bucket-shift<<precisionBits)<<shift + 1<<shift/2
 		}

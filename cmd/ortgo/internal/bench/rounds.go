@@ -54,7 +54,8 @@ func (callers crew) time(ctx context.Context, p phase) (summary, error) {
 	runContext := context.WithoutCancel(ctx)
 	var start time.Time
 	work := func(c *caller, p phase) {
-		if c.err = c.work(runContext, stop, start, p); c.err != nil {
+		c.err = c.work(runContext, stop, start, p)
+		if c.err != nil {
 			cancel()
 		}
 	}
@@ -137,7 +138,8 @@ func repeat(ctx context.Context, run func(context.Context) error, duration time.
 		}
 		now := time.Since(start)
 		times.add(now - elapsed)
-		if elapsed = now; elapsed >= duration {
+		elapsed = now
+		if elapsed >= duration {
 			return nil
 		}
 	}

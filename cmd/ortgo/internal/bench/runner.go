@@ -27,11 +27,13 @@ func (p Plan) newRunner(ctx context.Context, options ...session.RunOption) (_ *r
 	}()
 	bindings := p.Inputs
 	if p.Place != nil {
-		if bindings, err = r.place(ctx, p); err != nil {
+		bindings, err = r.place(ctx, p)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if r.Runner, err = p.Session.NewRunner(options...); err != nil {
+	r.Runner, err = p.Session.NewRunner(options...)
+	if err != nil {
 		return nil, err
 	}
 	for name, value := range bindings {
@@ -61,7 +63,8 @@ func (r *runner) place(ctx context.Context, p Plan) (session.Values, error) {
 	bindings := maps.Clone(p.Inputs)
 	for name, value := range values {
 		if t, ok := value.(*tensor.Tensor); ok && t.DType() != tensor.String {
-			if t, err = p.Place(t); err != nil {
+			t, err = p.Place(t)
+			if err != nil {
 				return nil, fmt.Errorf("%q: %w", name, err)
 			}
 			bindings[name], r.placed = t, append(r.placed, t)

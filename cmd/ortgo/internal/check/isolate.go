@@ -48,7 +48,8 @@ type Isolated struct {
 
 func (w *Isolated) start() (err error) {
 	worker := w.Command()
-	if w.requests, err = worker.StdinPipe(); err != nil {
+	w.requests, err = worker.StdinPipe()
+	if err != nil {
 		return err
 	}
 	answers, err := worker.StdoutPipe()

@@ -117,7 +117,8 @@ func (t trial) light(ctx context.Context, c Case) error {
 	}
 	want := inputs.Values{}
 	for k, info := range t.outputs {
-		if want[info.Name], err = inputs.ReadFile(c.lightOutput(k), info.Type); err != nil {
+		want[info.Name], err = inputs.ReadFile(c.lightOutput(k), info.Type)
+		if err != nil {
 			return err
 		}
 	}

@@ -33,7 +33,8 @@ func (c *canvas) line(x1, y1, x2, y2 float64, style string) {
 
 func (c *canvas) rect(x, y, width, height float64, style string, tooltip ...string) {
 	fmt.Fprintf(c, `<rect x="%.2f" y="%.2f" width="%.2f" height="%.2f" %s>`, x, y, width, height, style)
-	if tooltip = slices.DeleteFunc(tooltip, func(line string) bool { return line == "" }); len(tooltip) > 0 {
+	tooltip = slices.DeleteFunc(tooltip, func(line string) bool { return line == "" })
+	if len(tooltip) > 0 {
 		for i, line := range tooltip {
 			tooltip[i] = escape(line)
 		}
@@ -76,7 +77,8 @@ func textWidth(text string, points float64) (width float64) {
 func fit(text string, width, points float64) string {
 	text = outputs.Printable(text)
 	for i, c := range text {
-		if width -= textWidth(string(c), points); width < points {
+		width -= textWidth(string(c), points)
+		if width < points {
 			return text[:i] + "…"
 		}
 	}

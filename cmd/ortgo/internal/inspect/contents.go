@@ -80,14 +80,16 @@ func (c *census) addNode(n *graph.Node, around setting) {
 		c.operators[op] = &Operator{Op: op, Supported: true}
 	}
 	o := c.operators[op]
-	if o.Nodes++; around.inFunction {
+	o.Nodes++
+	if around.inFunction {
 		o.InFunctions++
 	} else if around.inSubgraph {
 		o.InSubgraphs++
 	}
 	key := [2]string{op, n.Overload}
 	if f, defined := c.functions[key]; defined {
-		if o.Function = true; f != nil {
+		o.Function = true
+		if f != nil {
 			c.functions[key], c.pending = nil, append(c.pending, call{f, around.opsets})
 		}
 	} else if c.intact {

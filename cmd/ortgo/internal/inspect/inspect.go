@@ -34,7 +34,8 @@ func (r *Report) describe(m *graph.Model, found *problems, options []session.Opt
 	if len(found.list) == 0 {
 		var err error
 		t := newTrail()
-		if s, err = session.New(m, append(slices.Clip(options), probe.Option(t).(session.Option))...); err != nil {
+		s, err = session.New(m, append(slices.Clip(options), probe.Option(t).(session.Option))...)
+		if err != nil {
 			found.add("load", "", err.Error())
 		} else {
 			r.Loads, r.Outputs = true, values(s.Outputs()) // with the types that the file leaves out
@@ -68,7 +69,8 @@ func values(infos []graph.ValueInfo) []Value {
 		if info.Type.Kind != graph.TensorKind {
 			continue
 		}
-		if list[i].DType = info.Type.DType.String(); info.Type.Ranked {
+		list[i].DType = info.Type.DType.String()
+		if info.Type.Ranked {
 			list[i].Shape = shapeOf(info.Type.Dims)
 		}
 	}

@@ -82,7 +82,8 @@ func (p *picture) drawLegend(arenas []probe.Arena, y float64) float64 {
 	areas, roles := map[string]float64{}, map[probe.Role]bool{}
 	for _, a := range arenas {
 		for _, b := range a.Buffers {
-			if roles[b.Role] = true; b.Role == probe.Value {
+			roles[b.Role] = true
+			if b.Role == probe.Value {
 				areas[p.steps[b.Step].shortOp()] += float64(b.Bytes) * float64(b.Last-b.First+1) / float64(len(a.Times))
 			}
 		}

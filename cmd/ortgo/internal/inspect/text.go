@@ -57,7 +57,8 @@ func tally(ops []string) string {
 	var names []string
 	counts := map[string]int{}
 	for _, op := range ops {
-		if counts[op]++; counts[op] == 1 {
+		counts[op]++
+		if counts[op] == 1 {
 			names = append(names, op)
 		}
 	}

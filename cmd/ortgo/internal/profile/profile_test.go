@@ -90,7 +90,8 @@ func TestTimelineOfALongLoopIsBounded(t *testing.T) {
 	_, all, omitted := loopTimeline(t, 12_000)
 	told, after := 0, 0
 	for _, s := range all {
-		if told += s.Args.Omitted; s.Name == "Softmax" {
+		told += s.Args.Omitted
+		if s.Name == "Softmax" {
 			after++
 		}
 	}

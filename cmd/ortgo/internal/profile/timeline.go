@@ -32,7 +32,8 @@ func Timeline(ctx context.Context, path, model string, s *session.Session, input
 	ctx = t.In(ctx)
 	for run := range timelineRuns {
 		left, err := t.Span(fmt.Sprint("run ", run+1), func() error { return r.Run(ctx) })
-		if omitted += left; err != nil {
+		omitted += left
+		if err != nil {
 			return 0, err
 		}
 	}

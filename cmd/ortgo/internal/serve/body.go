@@ -23,8 +23,10 @@ func (c *call) readBody(body io.Reader, length int64, encoding string) (data []b
 		return nil, refuse(tooLarge, "the request has %d bytes, but this server takes at most %d", length, limit)
 	}
 	plain := body
-	if encoding = strings.ToLower(encoding); encoding != "" && encoding != "identity" {
-		if plain, err = c.inflate(body, encoding); err != nil {
+	encoding = strings.ToLower(encoding)
+	if encoding != "" && encoding != "identity" {
+		plain, err = c.inflate(body, encoding)
+		if err != nil {
 			return nil, err
 		}
 		length = -1
@@ -35,7 +37,8 @@ func (c *call) readBody(body io.Reader, length int64, encoding string) (data []b
 	for err == nil && int64(len(data)) <= length {
 		if len(data) == cap(data) {
 			// One byte more, to meet the end.
-			if data, err = c.grow(data, min(max(firstBuffer, growth*int64(len(data))), length)+1); err != nil {
+			data, err = c.grow(data, min(max(firstBuffer, growth*int64(len(data))), length)+1)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -83,7 +83,8 @@ func (s *Server) modelMetadata(name, version string) (oip.ModelMetadata, error) 
 
 // admit finds the model, and refuses at once what its queue would.
 func (c *call) admit(name, version string) (l *loadedModel, err error) {
-	if c.model, l, err = c.find(name, version); err == nil && l.queue.Full() {
+	c.model, l, err = c.find(name, version)
+	if err == nil && l.queue.Full() {
 		err = queue.ErrFull
 	}
 	return l, err
@@ -126,7 +127,8 @@ func (c *call) infer(ctx context.Context, l *loadedModel, request *oip.Request, 
 func (c *call) reserver(ctx context.Context) func(bytes int64) error {
 	left := c.config.MaxBuffered
 	return func(bytes int64) error {
-		if left -= bytes; left < 0 {
+		left -= bytes
+		if left < 0 {
 			return refuse(tooLarge, "the answer needs more than the %d bytes that this server buffers: ask for less, or for numbers as binary data", c.config.MaxBuffered)
 		}
 		return cmp.Or(ctx.Err(), c.lease.takeForAnswer(bytes))
@@ -143,7 +145,8 @@ func (c *call) makeInputs(l *loadedModel, request *oip.Request) ([]*tensor.Tenso
 		if err := c.lease.take(in.Bytes()); err != nil {
 			return nil, err
 		}
-		if inputs[k], err = in.Tensor(); err != nil {
+		inputs[k], err = in.Tensor()
+		if err != nil {
 			return nil, badRequest(err)
 		}
 	}

@@ -22,10 +22,12 @@ func (c *crowd) add(calls int) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	before := c.calls
-	if c.calls += calls; max(before, c.calls) < 2 || c.begin == nil {
+	c.calls += calls
+	if max(before, c.calls) < 2 || c.begin == nil {
 		return
 	}
-	if c.last = time.Now(); c.end == nil {
+	c.last = time.Now()
+	if c.end == nil {
 		c.end = c.begin()
 		time.AfterFunc(calm, c.check)
 	}

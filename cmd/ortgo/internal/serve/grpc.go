@@ -156,7 +156,8 @@ func (c *call) receive(r *http.Request, probe bool) (message []byte, err error) 
 			return nil, err
 		}
 	}
-	if message, err = c.readBody(body, length, encoding); err == nil && rest.N > 0 {
+	message, err = c.readBody(body, length, encoding)
+	if err == nil && rest.N > 0 {
 		err = c.unreadable(io.ErrUnexpectedEOF)
 	}
 	return message, err

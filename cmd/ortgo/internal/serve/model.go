@@ -120,7 +120,8 @@ func (s *Server) open(m *model, log *zap.Logger) (*loadedModel, error) {
 	}
 	l := &loadedModel{session: opened, maxBatch: 1}
 	var omitted []graph.ValueInfo
-	if l.signature, omitted, err = signatureOf(opened); err != nil {
+	l.signature, omitted, err = signatureOf(opened)
+	if err != nil {
 		_ = opened.Close() // the first error says more
 		return nil, err
 	}
@@ -163,7 +164,8 @@ func (l *loadedModel) run(ctx context.Context, inputs []*tensor.Tensor) ([]*tens
 	}
 	outputs := make([]*tensor.Tensor, len(l.outputs))
 	for k, info := range l.outputs {
-		if outputs[k], err = asTensor(results[info.Name]); err != nil {
+		outputs[k], err = asTensor(results[info.Name])
+		if err != nil {
 			return nil, fmt.Errorf("output %q: %w", info.Name, err)
 		}
 	}

@@ -72,7 +72,8 @@ func TestInference(t *testing.T) {
 		f.expect(client, "neg", floats(1, -2), floats(-1, 2))
 		text := servetest.Tensor{Name: "x", Datatype: "BYTES", Shape: []int{2, 1}, Data: []byte("\x02\x00\x00\x00\xff\x00\x00\x00\x00\x00")}
 		outputs, err := client.Infer(f.t.Context(), "text", text)
-		if text.Name = "y"; err != nil || !reflect.DeepEqual(outputs, []servetest.Tensor{text}) {
+		text.Name = "y"
+		if err != nil || !reflect.DeepEqual(outputs, []servetest.Tensor{text}) {
 			f.t.Errorf("got %v, %v; want %v", outputs, err, text)
 		}
 

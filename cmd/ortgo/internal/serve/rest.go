@@ -123,7 +123,8 @@ func (c *call) answerREST(r *http.Request) ([][]byte, error) {
 	}
 	jsonLength := len(body)
 	if text := r.Header.Get(jsonLengthHeader); text != "" {
-		if jsonLength, err = strconv.Atoi(text); err != nil || jsonLength < 1 || jsonLength > len(body) {
+		jsonLength, err = strconv.Atoi(text)
+		if err != nil || jsonLength < 1 || jsonLength > len(body) {
 			return nil, refuse(invalid, "%s is %.40q, but must be the length of the JSON with which the body's %d bytes start", jsonLengthHeader, text, len(body))
 		}
 	}

@@ -159,7 +159,8 @@ func (f *File) Get(from any, to R) R {
 func (f *File) Go(opcode string, operands ...any) {
 	texts := make([]string, len(operands))
 	for i, operand := range operands {
-		if texts[i] = fmt.Sprint(operand); isImmediate(operand) {
+		texts[i] = fmt.Sprint(operand)
+		if isImmediate(operand) {
 			texts[i] = "$" + texts[i]
 		}
 	}

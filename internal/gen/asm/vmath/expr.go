@@ -105,7 +105,8 @@ func schedule(roots []*expr) (order []*expr, uses map[*expr]int) {
 	uses = map[*expr]int{}
 	var visit func(e *expr)
 	visit = func(e *expr) {
-		if uses[e]++; uses[e] > 1 || e.shared() {
+		uses[e]++
+		if uses[e] > 1 || e.shared() {
 			return
 		}
 		// Loads go last, so that they wait in no register.

@@ -129,11 +129,15 @@ func (k *kernel) unroll(effects []effect) int {
 		for _, arg := range e.args {
 			if arg.op == opConstant {
 				constants++
-			} else if uses[arg]--; uses[arg] == 0 && !arg.shared() {
+				continue
+			}
+			uses[arg]--
+			if uses[arg] == 0 && !arg.shared() {
 				live--
 			}
 		}
-		if live++; e.keepsFactors() {
+		live++
+		if e.keepsFactors() {
 			before++
 		}
 		unroll = min(unroll, (len(k.free)-constants)/max(before, live))
@@ -181,7 +185,8 @@ func (p *pass) emit(effects []effect) {
 		} else {
 			p.accumulate(e.into, p.values[roots[i]]...)
 		}
-		if p.uses[roots[i]]--; p.uses[roots[i]] == 0 {
+		p.uses[roots[i]]--
+		if p.uses[roots[i]] == 0 {
 			p.release(p.values[roots[i]]...)
 		}
 	}
@@ -201,7 +206,8 @@ func (p *pass) compute(e *expr) {
 			operands[i] = slices.Repeat([]vector{arg.register()}, p.unroll)
 		default:
 			operands[i] = p.values[arg]
-			if p.uses[arg]--; p.uses[arg] == 0 && i < 2 && e.keepsFactors() {
+			p.uses[arg]--
+			if p.uses[arg] == 0 && i < 2 && e.keepsFactors() {
 				spent = append(spent, operands[i]...)
 			} else if p.uses[arg] == 0 {
 				target, spent = operands[i], append(spent, target...)

@@ -11,7 +11,8 @@ import (
 )
 
 func main() {
-	if cpu = (x86{}); os.Args[1] == "neon" {
+	cpu = (x86{})
+	if os.Args[1] == "neon" {
 		cpu = newNEON(os.Args[2])
 	}
 	unaries()

@@ -103,8 +103,8 @@ func (t *neonTransform) weigh(sum arm64.V, row []float32, inputs []arm64.V) arm6
 	total, first := sum, slices.IndexFunc(row, func(c float32) bool { return c > 0 && c != 1 })
 	if first >= 0 && !slices.Contains(row, 1) {
 		scaled(arm64.FMULLane, first)
-	} else if first = slices.Index(row, 1); first >= 0 {
-		total = inputs[first]
+	} else if one := slices.Index(row, 1); one >= 0 {
+		total, first = inputs[one], one
 	} else {
 		t.Clear(sum)
 	}

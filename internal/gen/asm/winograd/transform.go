@@ -62,7 +62,8 @@ func (g *generator) combine(sum VecPhysical, row []float32, inputs []VecPhysical
 	first := slices.Index(row, 1)
 	if first >= 0 {
 		g.VMOVAPS(inputs[first], sum)
-	} else if first = slices.IndexFunc(row, func(c float32) bool { return c > 0 }); first >= 0 {
+	} else if positive := slices.IndexFunc(row, func(c float32) bool { return c > 0 }); positive >= 0 {
+		first = positive
 		g.VMULPS(g.constant(row[first]), inputs[first], sum)
 	} else {
 		g.VXORPS(sum, sum, sum)

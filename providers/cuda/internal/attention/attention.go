@@ -34,10 +34,10 @@ func supports(n *ir.Node) bool {
 // The inputs of ortgo.Attention that follow Q, K and V. The mask is ortgo.HeadAttention's too.
 const maskInput, firstFactor, flagsInput, keyShapeInput = 3, 4, 6, 7
 
-// arrange lays the output out as its readers wish, if that keeps its rows dense.
+// arrange lays the output out as its readers prefer, if that keeps its rows dense.
 func arrange(c *backend.Call) {
-	if wish := c.Wish(0); len(wish) > 2 && wish[len(wish)-1] == len(wish)-1 {
-		c.Arrange(0, wish)
+	if preferred := c.PreferredOrder(0); len(preferred) > 2 && preferred[len(preferred)-1] == len(preferred)-1 {
+		c.Arrange(0, preferred)
 	}
 }
 
@@ -87,7 +87,8 @@ func (k *fused) Plan(c *backend.Call) error {
 func (k *fused) addSide(c *backend.Call, s *stack, side, group int) [2]int {
 	input, reshaped := 1+side, c.In[keyShapeInput+side] != nil
 	transposed := side == 0 && !reshaped
-	if k.shape = append(k.shape[:0], c.In[input].Dims...); reshaped {
+	k.shape = append(k.shape[:0], c.In[input].Dims...)
+	if reshaped {
 		k.shape = append(k.shape[:0], c.Temp[input]...) // where the shape rule leaves it, with the keys transposed
 		if side == 0 {
 			swapLast(k.shape)
@@ -108,12 +109,14 @@ func (k *fused) addSide(c *backend.Call, s *stack, side, group int) [2]int {
 		k.shape = slices.Insert(k.shape, axis+1, within)
 	}
 	var free bool
-	if k.strides, free = dims.Restride(k.strides, c.In[input].Dims, c.In[input].Strides, k.shape); !free {
+	k.strides, free = dims.Restride(k.strides, c.In[input].Dims, c.In[input].Strides, k.shape)
+	if !free {
 		c.Require(input, nil)
 		k.strides = dims.Strides(k.strides, k.shape, nil)
 	}
 	m := k.add(s, c.In[input])
-	if m.strides = dims.BroadcastStrides(m.strides, k.shape, k.strides, len(k.sizes)+2); transposed {
+	m.strides = dims.BroadcastStrides(m.strides, k.shape, k.strides, len(k.sizes)+2)
+	if transposed {
 		swapLast(m.strides)
 		swapLast(k.shape)
 	}
@@ -184,11 +187,13 @@ func (k *headed) Plan(c *backend.Call) error {
 
 func (k *headed) setOptions(c *backend.Call, depth int) {
 	p := &k.launch.Params
-	if p.Scale = float32(1 / math.Sqrt(float64(max(depth, 1)))); c.Has("scale") {
+	p.Scale = float32(1 / math.Sqrt(float64(max(depth, 1))))
+	if c.Has("scale") {
 		p.Scale = c.Float("scale")
 	}
 	p.Softcap, p.MaskedAsZero = c.Float("softcap"), true
-	if p.Window, p.Behind, p.Ahead = int64(c.Int("window")), int64(c.Int("behind")), int64(c.Int("ahead")); c.Flag("causal") {
+	p.Window, p.Behind, p.Ahead = int64(c.Int("window")), int64(c.Int("behind")), int64(c.Int("ahead"))
+	if c.Flag("causal") {
 		p.Ahead = 1
 	}
 	if c.In[maskInput+1] != nil && p.BadLength.Site == 0 {

@@ -103,7 +103,8 @@ func (b *batch) Run(c *backend.Call) error {
 			for axis, size := range b.sizes[:b.looped] {
 				offset, rest = offset+rest%size*m.strides[axis], rest/size
 			}
-			if m.stack.Data = param.Of(m.operand); m.stack.Data != 0 {
+			m.stack.Data = param.Of(m.operand)
+			if m.stack.Data != 0 {
 				m.stack.Data = m.stack.Data.Add(offset * m.operand.DType.Size())
 			}
 		}

@@ -100,7 +100,8 @@ func splitKeys(q *gpu.Queue, p *attentionParams, heads int) (bytes int) {
 	if !tiled(p) && keys >= shortestSplitCache {
 		parts = max(min(q.Multiprocessors/rows, keys/shortestPart, mostParts), 1)
 	}
-	if p.Parts, p.PartKeys = int32(parts), int32(gpu.Blocks(keys, parts)); parts == 1 {
+	p.Parts, p.PartKeys = int32(parts), int32(gpu.Blocks(keys, parts))
+	if parts == 1 {
 		return 0
 	}
 	return 4 * rows * parts * (int(p.Width) + 2)

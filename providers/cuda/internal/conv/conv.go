@@ -100,12 +100,14 @@ func (k *convolution) Plan(c *backend.Call) error {
 func (k *convolution) planInputs(c *backend.Call, channels int, filters repacking) {
 	p, x := &k.problem, c.In[0]
 	k.order, k.workspace = dims.ChannelsLast(k.order, x.Rank()), 0
-	if k.images.used = p.In != channels; k.images.used {
+	k.images.used = p.In != channels
+	if k.images.used {
 		k.images.offset = k.reserve(repackingOf(x, p.Groups, p.Half).plan(&k.images.launch, x.DType))
 	} else {
 		c.Require(0, k.order)
 	}
-	if k.filter.used = k.weights == 0; k.filter.used {
+	k.filter.used = k.weights == 0
+	if k.filter.used {
 		k.filter.offset = k.reserve(filters.plan(&k.filter.launch, c.In[1].DType))
 	}
 	c.Require(biasInput, nil)
@@ -121,7 +123,8 @@ func (k *convolution) reserve(bytes int) int {
 
 func (k *convolution) describe(c *backend.Call) (err error) {
 	p, x, w := &k.problem, c.In[0], c.In[1]
-	if k.axes, err = nodewindow.Axes(k.axes, c.Node, x.Dims[2:], w.Dims[2:], false); err != nil {
+	k.axes, err = nodewindow.Axes(k.axes, c.Node, x.Dims[2:], w.Dims[2:], false)
+	if err != nil {
 		return err
 	}
 	k.result = append(k.result[:0], x.Dims[0], w.Dims[0])
@@ -139,7 +142,8 @@ func (k *convolution) describe(c *backend.Call) (err error) {
 		k.result, p.Height, p.Width = append(k.result, a.Out), p.Width, a
 	}
 	p.Images, p.In, p.Out = x.Dims[0], padded(w.Dims[1], p.Half), w.Dims[0]/p.Groups
-	if p.Depthwise = isDepthwise(w.Dims, p.Groups); p.Depthwise {
+	p.Depthwise = isDepthwise(w.Dims, p.Groups)
+	if p.Depthwise {
 		p.In = 1
 	}
 	p.HasBias = c.In[biasInput] != nil
@@ -165,7 +169,8 @@ func (k *convolution) planResidual(c *backend.Call) error {
 	if p.HasResidual {
 		c.Require(residualInput, k.order)
 	}
-	if k.addition.used = residual != nil && !p.HasResidual; !k.addition.used {
+	k.addition.used = residual != nil && !p.HasResidual
+	if !k.addition.used {
 		return nil
 	}
 	k.addition.offset = k.reserve(dims.Count(k.result) * product.ElementSize(p.Half))
@@ -186,7 +191,8 @@ func (s *staged) address(c *backend.Call, input int) (param.Pointer, error) {
 // factors repacks the images and the filters, if it must, and returns their addresses.
 func (k *convolution) factors(c *backend.Call) (o product.Operands, err error) {
 	o.B = k.weights
-	if o.A, err = k.images.address(c, 0); err == nil && k.filter.used {
+	o.A, err = k.images.address(c, 0)
+	if err == nil && k.filter.used {
 		o.B, err = k.filter.address(c, 1)
 	}
 	return o, err

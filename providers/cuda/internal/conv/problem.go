@@ -48,12 +48,14 @@ type engine struct {
 
 // plan returns the bytes of scratch memory that run needs.
 func (e *engine) plan(q *gpu.Queue, p *Problem) (scratch int, err error) {
-	if e.isDepthwise = p.Depthwise; e.isDepthwise {
+	e.isDepthwise = p.Depthwise
+	if e.isDepthwise {
 		e.depthwise.plan(p)
 		return 0, nil
 	}
 	e.describe(p)
-	if scratch, err = e.sums.Plan(q, &e.product); err != nil || e.sums.Settled {
+	scratch, err = e.sums.Plan(q, &e.product)
+	if err != nil || e.sums.Settled {
 		return scratch, err
 	}
 	if e.cudnn.Plan(q, &cudnn.Problem{

@@ -64,7 +64,8 @@ func prepareTransposed(s *gpu.Session, n *ir.Node) (binding backend.Binding, err
 
 func (t *transposed) Plan(c *backend.Call) (err error) {
 	k, x, w := &t.pointwise, c.In[0], c.In[1]
-	if k.axes, err = nodewindow.Axes(k.axes, c.Node, x.Dims[2:], w.Dims[2:], true); err != nil {
+	k.axes, err = nodewindow.Axes(k.axes, c.Node, x.Dims[2:], w.Dims[2:], true)
+	if err != nil {
 		return err
 	}
 	t.width = window.Unit
@@ -113,7 +114,8 @@ func (t *transposed) Run(c *backend.Call) error {
 func (t *transposed) multiply(c *backend.Call, parts param.Pointer) error {
 	k := &t.pointwise
 	o, err := k.factors(c)
-	if o.Y = parts; err != nil {
+	o.Y = parts
+	if err != nil {
 		return err
 	}
 	return k.engine.run(gpu.QueueOf(c), o, gpu.Scratch(c).Add(k.workspace))

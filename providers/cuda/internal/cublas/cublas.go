@@ -60,7 +60,8 @@ func (m *Product) plan(q *gpu.Queue, mode library.Mode, fuses library.Fusion, p 
 	default:
 		rest.Activation = p.Epilogue.Activation
 	}
-	if m.handle, err = handleOf(q); err != nil {
+	m.handle, err = handleOf(q)
+	if err != nil {
 		return err
 	}
 	m.finish.Plan(mode, rest, count, p.Columns)
@@ -81,7 +82,8 @@ func (p *Problem) shape(mode library.Mode) (s shape, ok bool) {
 		mode: mode, batch: p.Batch,
 		a: p.transpose(p.B, p.Depth, p.Columns), b: p.transpose(p.A, p.Rows, p.Depth), d: p.transpose(p.Y, p.Rows, p.Columns),
 	}
-	if s.c = s.d; p.Epilogue.Residual {
+	s.c = s.d
+	if p.Epilogue.Residual {
 		s.c = p.transpose(p.Residual, p.Rows, p.Columns)
 	}
 	if p.Epilogue.Bias {
@@ -133,7 +135,8 @@ func (m *Product) Run(q *gpu.Queue, o library.Operands, scratch param.Pointer) e
 		return errUnsuited
 	}
 	h, p, c := m.handle, m.entry.Plan, o.Y
-	if h.alpha, h.beta = m.alpha, m.beta; m.beta != 0 {
+	h.alpha, h.beta = m.alpha, m.beta
+	if m.beta != 0 {
 		c = o.Residual
 	}
 	if m.shape.epilogue&epilogueBias != 0 {

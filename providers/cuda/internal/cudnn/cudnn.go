@@ -46,7 +46,8 @@ func (c *Convolution) plan(q *gpu.Queue, mode library.Mode, fuses library.Fusion
 	if min(counts[0], counts[1], count) < 1 || max(counts[0], counts[1], count) > library.MostElements || !symmetric(p.Height) || !symmetric(p.Width) {
 		return errUnsuited
 	}
-	if c.handle, err = handleOf(q); err != nil {
+	c.handle, err = handleOf(q)
+	if err != nil {
 		return err
 	}
 	take := func(fusion library.Fusion, rest library.Epilogue) error {

@@ -36,7 +36,8 @@ func (h *handle) makePlan(s shape) (p *plan, err error) {
 	if err = h.Failure(); err == nil {
 		err = errNoEngine
 		for i, configuration := range configurations {
-			if p = spare.try(s, configuration); p != nil {
+			p = spare.try(s, configuration)
+			if p != nil {
 				// The executable is the last that was made.
 				spare.made[i], spare.made[len(spare.made)-1] = 0, 0
 				p.descriptors, kept.made, err = append(kept.made, configuration, p.executable), nil, nil

@@ -78,7 +78,8 @@ func (x *Context) load(c *driver.Caller, k *Kernel) (*function, error) {
 	name := append([]byte(k.name), 0)
 	defer runtime.KeepAlive(name)
 	f := &function{}
-	if f.handle, err = c.Get(driver.ModuleGetFunction, x.modules[k.module], native.Address(&name[0])); err != nil {
+	f.handle, err = c.Get(driver.ModuleGetFunction, x.modules[k.module], native.Address(&name[0]))
+	if err != nil {
 		return nil, err
 	}
 	_, rest, _ := bytes.Cut(source, []byte(" "+k.name+"_param_0["))

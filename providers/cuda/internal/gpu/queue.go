@@ -53,10 +53,12 @@ func (s *Session) NewQueue(newCopy func(*Queue) backend.Copy) (*Queue, error) {
 
 func (q *Queue) create(*driver.Caller) (err error) {
 	// A stream that blocks would fail to record whenever any thread used the default one.
-	if q.Stream, err = q.Handle(driver.StreamCreate, driver.StreamDestroy, driver.StreamNonBlocking); err != nil {
+	q.Stream, err = q.Handle(driver.StreamCreate, driver.StreamDestroy, driver.StreamNonBlocking)
+	if err != nil {
 		return err
 	}
-	if q.arrival, err = q.Handle(driver.EventCreate, driver.EventDestroy, driver.EventDisableTiming); err != nil {
+	q.arrival, err = q.Handle(driver.EventCreate, driver.EventDestroy, driver.EventDisableTiming)
+	if err != nil {
 		return err
 	}
 	block, err := q.AllocPinned(int(unsafe.Sizeof(*q.fault)))
@@ -113,7 +115,8 @@ func (q *Queue) Fill(dst unsafe.Pointer, value byte, bytes int) error {
 func (q *Queue) Wait() error {
 	err := q.drain()
 	record := *q.fault
-	if *q.fault = (param.FaultRecord{}); err != nil || record.Site == 0 {
+	*q.fault = (param.FaultRecord{})
+	if err != nil || record.Site == 0 {
 		return err
 	}
 	site := q.sites[record.Site-1]

@@ -15,8 +15,8 @@ type recording struct {
 	held       []*int
 }
 
-// Hold counts the recording that is being made, if there is one, among something's users until it closes.
-func (q *Queue) Hold(users *int) {
+// Retain counts the recording that is being made, if there is one, among something's users until it closes.
+func (q *Queue) Retain(users *int) {
 	if r := q.making; r != nil {
 		r.held = append(r.held, users)
 	}
@@ -30,7 +30,8 @@ func (q *Queue) Record(enqueue func() error) (_ backend.Recording, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.executable, err = q.Get(driver.GraphInstantiateWithFlags, graph, 0); err == nil {
+	r.executable, err = q.Get(driver.GraphInstantiateWithFlags, graph, 0)
+	if err == nil {
 		q.recordings[r] = true
 		r.countAsUser(1)
 	}
@@ -58,7 +59,8 @@ func (q *Queue) capture(enqueue func() error) (graph uintptr, err error) {
 	whole := false
 	defer func() {
 		ending := q.Do(driver.StreamEndCapture, q.Stream, native.Address(&q.Out[0]))
-		if graph = uintptr(q.Out[0]); ending == nil && !whole {
+		graph = uintptr(q.Out[0])
+		if ending == nil && !whole {
 			ending = q.Do(driver.GraphDestroy, graph)
 		}
 		err = errors.Join(err, ending)

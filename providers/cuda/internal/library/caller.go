@@ -63,7 +63,8 @@ func (c *Caller) Get(f *native.Function, args ...uintptr) uintptr {
 		return 0
 	}
 	object, status := c.native.Result(f, args...)
-	if c.failed = (failure{f, status}); status != 0 {
+	c.failed = (failure{f, status})
+	if status != 0 {
 		return 0
 	}
 	return uintptr(object)

@@ -129,7 +129,8 @@ func (l *Library) Admit(q *gpu.Queue, mode Mode) (Fusion, error) {
 	if tried {
 		return v.fuses, v.err
 	}
-	if v.fuses, v.err = l.Trial.hold(q, mode); v.err != nil {
+	v.fuses, v.err = l.Trial.hold(q, mode)
+	if v.err != nil {
 		v.err = fmt.Errorf("it failed a trial in %v: %w", mode, v.err)
 	}
 	// A later queue may find more memory.

@@ -38,7 +38,8 @@ func (p *Plans[K, P]) Take(problem K) *Entry[P] {
 			p.entries = map[K]*Entry[P]{}
 		}
 		e = &Entry[P]{}
-		if e.Err = p.sweep(); e.Err == nil {
+		e.Err = p.sweep()
+		if e.Err == nil {
 			e.Plan, e.Err = p.Make(problem)
 		}
 		p.entries[problem] = e
@@ -55,7 +56,7 @@ func (e *Entry[P]) Release() {
 }
 
 // Running is called with each run of the plan, since a recording may refer to kernels that the plan owns.
-func (e *Entry[P]) Running(q *gpu.Queue) { q.Hold(&e.users) }
+func (e *Entry[P]) Running(q *gpu.Queue) { q.Retain(&e.users) }
 
 func (p *Plans[K, P]) sweep() error {
 	if len(p.entries) < p.kept+MostIdlePlans {

@@ -45,7 +45,8 @@ func (t *Trial) hold(q *gpu.Queue, mode Mode) (fuses Fusion, err error) {
 			return
 		}
 		onePass, failure := x.run(e)
-		if fuses &^= e.Fusion(); failure == nil && onePass {
+		fuses &^= e.Fusion()
+		if failure == nil && onePass {
 			fuses |= e.Fusion()
 		}
 		if !slices.ContainsFunc(forgiven, func(kind error) bool { return errors.Is(failure, kind) }) {
@@ -58,7 +59,8 @@ func (t *Trial) hold(q *gpu.Queue, mode Mode) (fuses Fusion, err error) {
 	if mode != Float32 {
 		try(Epilogue{Bias: true, Residual: true, Activation: param.Activation{Kind: param.GeluTanhActivation}}, errDeclined, errWrong)
 	}
-	if x.residual[1] = math.NaN(); fuses&Relu != 0 {
+	x.residual[1] = math.NaN()
+	if fuses&Relu != 0 {
 		try(Epilogue{Bias: true, Residual: true, Activation: relu}, errDeclined, errLostNaN)
 	}
 	return fuses, err
@@ -118,7 +120,8 @@ func (x *exercise) run(e Epilogue) (onePass bool, err error) {
 		image = x.encode(image, values)
 	}
 	var block *header.Block
-	if block, err = q.Alloc(len(image) + call.Scratch()); err != nil {
+	block, err = q.Alloc(len(image) + call.Scratch())
+	if err != nil {
 		return false, err
 	}
 	defer func() { err = errors.Join(err, block.Close()) }()

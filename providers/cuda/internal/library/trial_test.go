@@ -143,7 +143,8 @@ func TestAnyCallOfALibraryMayFail(t *testing.T) {
 				live, s := cudatest.Count("live"), setup(cuda.Float32).Open(t, l.c, 0)
 				happened := cudatest.Fail(function, skip, 1)
 				got, err := s.Run(t.Context(), l.c.Values())
-				if failed = happened(); err != nil || skip == 0 && !failed {
+				failed = happened()
+				if err != nil || skip == 0 && !failed {
 					t.Fatalf("call %d of %s: failed %v, error %v", skip, function, failed, err)
 				}
 				for _, value := range got {

@@ -145,7 +145,8 @@ func (c *copier) joinElements() {
 	for a := 1; a < len(c.spans); a++ {
 		c.spans[a].to, c.spans[a].from = c.spans[a].to*c.unit/unit, c.spans[a].from*c.unit/unit
 	}
-	if c.unit = unit; c.spans[0].size == 1 && len(c.spans) > 1 {
+	c.unit = unit
+	if c.spans[0].size == 1 && len(c.spans) > 1 {
 		c.spans = slices.Delete(c.spans, 0, 1)
 	}
 }

@@ -28,7 +28,8 @@ func randomSide(rng *rand.Rand, shape []int, size int, source bool) side {
 		if !tidy && rng.IntN(6) == 0 {
 			step = step*(1+rng.IntN(2)) + rng.IntN(2)
 		}
-		switch s.strides[axis] = step; {
+		s.strides[axis] = step
+		switch {
 		case source && rng.IntN(6) == 0:
 			s.strides[axis] = 0
 			continue

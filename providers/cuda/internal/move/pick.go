@@ -40,7 +40,8 @@ func (k *pick) Plan(c *backend.Call) error {
 		p.Fault = gpu.QueueOf(c).Fault(c, k.explain)
 	}
 	first, depth, picks := dims.ClampAxis(c.Int("axis"), len(data)), 1, 0
-	switch k.trimmed = k.trimmed[:0]; c.Op {
+	k.trimmed = k.trimmed[:0]
+	switch c.Op {
 	case "Gather":
 		k.inner, picks = dims.Count(data[first+1:]), dims.Count(indices)
 		p.IndexPick = 1
@@ -67,7 +68,8 @@ func (k *pick) Plan(c *backend.Call) error {
 func (k *pick) planTrim(c *backend.Call, axis int) {
 	data := c.In[0]
 	k.trimmed = append(k.trimmed, c.In[1].Dims...)
-	if k.trimmed[axis] = data.Dims[axis]; slices.Equal(k.trimmed, data.Dims) {
+	k.trimmed[axis] = data.Dims[axis]
+	if slices.Equal(k.trimmed, data.Dims) {
 		k.trimmed = k.trimmed[:0]
 		return
 	}

@@ -71,7 +71,7 @@ func (k *kernel) broadcast(c *backend.Call) {
 	}
 }
 
-// arrange lays the output out as its readers wish, or else like the largest input.
+// arrange lays the output out as its readers prefer, or else like the largest input.
 func (k *kernel) arrange(c *backend.Call) {
 	out := c.Out[0]
 	largest, most := 0, 1
@@ -84,7 +84,7 @@ func (k *kernel) arrange(c *backend.Call) {
 			c.InPlace(0, i)
 		}
 	}
-	if order := c.Wish(0); order != nil {
+	if order := c.PreferredOrder(0); order != nil {
 		c.Arrange(0, order)
 	} else if most > 1 {
 		k.order = dims.Order(k.order, out.Dims, k.strides[largest])

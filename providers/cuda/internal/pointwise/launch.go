@@ -173,7 +173,8 @@ func (l *launch) planOperand(i int, at port, s tileShape, firstAxis int) int {
 		l.Params.Axes[firstAxis+axis] = operandAxis{param.NewDivider(walk.Dim(axis)), int64(stride)}
 		packed = packed && (axis == along || stride%runLength == 0)
 	}
-	if l.alignments[i] = 0; packed {
+	l.alignments[i] = 0
+	if packed {
 		l.alignments[i] = min(runLength*at.dtype.Size(), 16)
 	}
 	return firstAxis + rank

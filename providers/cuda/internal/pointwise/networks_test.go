@@ -41,7 +41,8 @@ func TestAChainIsOneLaunch(t *testing.T) {
 		cudatest.Compare(t, c)
 		all, own := cudatest.Count("kernels"), cudatest.Count(kernel)
 		mt.Must(cudatest.Setup{}.Open(t, c, 0).Run(t.Context(), c.Values()))
-		if all, own = cudatest.Count("kernels")-all, cudatest.Count(kernel)-own; all != 1 || own != 1 {
+		all, own = cudatest.Count("kernels")-all, cudatest.Count(kernel)-own
+		if all != 1 || own != 1 {
 			t.Errorf("%d kernels ran, and %s %d times", all, kernel, own)
 		}
 	}

@@ -32,7 +32,8 @@ func newVariants(module *gpu.Module, name string) variants {
 
 // choose takes the length of the innermost axis, and returns the kernel with the elements in its pack.
 func (v variants) choose(dtype tensor.DType, inner int, x, y param.Pointer) (_ *gpu.Kernel, pack int) {
-	if pack = packBytes / dtype.Size(); inner%pack == 0 && (x|y)%packBytes == 0 {
+	pack = packBytes / dtype.Size()
+	if inner%pack == 0 && (x|y)%packBytes == 0 {
 		return v[dtype][1], pack
 	}
 	return v[dtype][0], 1
@@ -58,11 +59,13 @@ type pooling struct {
 
 func (k *pooling) Plan(c *backend.Call) (err error) {
 	x, p := c.In[0], &k.launch.Params
-	if k.axes, err = nodewindow.Axes(k.axes, c.Node, x.Dims[2:], c.Ints("kernel_shape"), false); err != nil {
+	k.axes, err = nodewindow.Axes(k.axes, c.Node, x.Dims[2:], c.Ints("kernel_shape"), false)
+	if err != nil {
 		return err
 	}
 	// Planes are pooled where they lie, as images of one channel.
-	if k.order, k.channels = dims.ChannelsLast(k.order, x.Rank()), 1; x.Packed(k.order) || !x.Packed(nil) {
+	k.order, k.channels = dims.ChannelsLast(k.order, x.Rank()), 1
+	if x.Packed(k.order) || !x.Packed(nil) {
 		k.channels = x.Dims[1]
 		c.Require(0, k.order)
 		c.Arrange(0, k.order)

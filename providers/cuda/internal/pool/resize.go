@@ -55,7 +55,8 @@ func (k *resizer) Plan(c *backend.Call) error {
 	if err := resizing.Each(&c.Call, func(a resizing.Axis) { k.axes = append(k.axes, a) }); err != nil {
 		return err
 	}
-	if k.order = dims.ChannelsLast(k.order, x.Rank()); x.Rank() < 4 || !x.Packed(k.order) {
+	k.order = dims.ChannelsLast(k.order, x.Rank())
+	if x.Rank() < 4 || !x.Packed(k.order) {
 		k.order = dims.Order(k.order, x.Dims, x.Strides)
 	}
 	k.sizes = dims.Permute(k.sizes, x.Dims, k.order)
@@ -138,7 +139,8 @@ func (k *resizer) Run(c *backend.Call) error {
 	p.Y, l.Block[0] = param.Of(c.In[0]), poolThreads
 	for i := range k.passes {
 		pass := &k.passes[i]
-		if p.X, p.Y, p.Axes = p.Y, gpu.Scratch(c).Add(pass.result), pass.axes; i == len(k.passes)-1 {
+		p.X, p.Y, p.Axes = p.Y, gpu.Scratch(c).Add(pass.result), pass.axes
+		if i == len(k.passes)-1 {
 			p.Y = param.Of(c.Out[0])
 		}
 		p.Axes[0].Taps, p.Axes[1].Taps = gpu.Scratch(c).Add(pass.tables[0]), gpu.Scratch(c).Add(pass.tables[1])

@@ -23,7 +23,8 @@ const fewestBatchedRows = 16
 func (e *Engine) Plan(q *gpu.Queue, p *Problem) (scratch int, err error) {
 	// A few rows only wait for B to come from memory.
 	e.call, e.Settled = nil, p.Rows.Size <= thinRows || len(p.Batch) > 0 && p.Rows.Size < fewestBatchedRows
-	if scratch, err = e.tiles.Plan(q, p); err != nil || e.Settled {
+	scratch, err = e.tiles.Plan(q, p)
+	if err != nil || e.Settled {
 		return scratch, err
 	}
 	if plain, ok := p.forCublas(); ok && e.cublas.Plan(q, &plain) {

@@ -33,7 +33,8 @@ type matMul struct {
 
 func prepare(s *gpu.Session, n *ir.Node) (binding backend.Binding, err error) {
 	shared := matMul{problem: Problem{Half: n.In[0].DType() == tensor.Float16, Alpha: 1}}
-	if shared.problem.Activation, _ = param.ActivationOf(n); n.Has("alpha") {
+	shared.problem.Activation, _ = param.ActivationOf(n)
+	if n.Has("alpha") {
 		shared.problem.Alpha = n.Float("alpha")
 	}
 	if shape := n.In[1].ConstDims(); len(shape) == 2 && !slices.Contains(shape, 0) {
@@ -65,8 +66,8 @@ func (k *matMul) Plan(c *backend.Call) error {
 	k.problem.Depth.Size = c.In[0].Dims[c.In[0].Rank()-1-depthAxis(c, 0)]
 	if k.requireDepth(c, 0); k.weights == 0 {
 		k.requireDepth(c, 1)
-		if wish := c.Wish(0); c.In[1].Rank() > 2 && len(wish) > 2 && wish[len(wish)-1] == len(wish)-1 {
-			c.Arrange(0, wish)
+		if preferred := c.PreferredOrder(0); c.In[1].Rank() > 2 && len(preferred) > 2 && preferred[len(preferred)-1] == len(preferred)-1 {
+			c.Arrange(0, preferred)
 		}
 	}
 	k.castAddends(c)

@@ -69,7 +69,8 @@ func (p *Problem) params() productParams {
 func (v variant) plan(l *gpu.Launch[productParams], p *Problem, splits int) {
 	outer, inner := gpu.Blocks(p.Rows.Size, v.rows), gpu.Blocks(p.Columns.Size, v.columns)
 	// Blocks that run together share a part of the larger factor, which then comes from memory only once.
-	if l.Params.RowsFirst = p.Rows.Size < p.Columns.Size; l.Params.RowsFirst {
+	l.Params.RowsFirst = p.Rows.Size < p.Columns.Size
+	if l.Params.RowsFirst {
 		outer, inner = inner, outer
 	}
 	depth := max(p.Depth.Size, 1)

@@ -35,7 +35,8 @@ type groupNorm struct {
 
 func (k *groupNorm) Plan(c *backend.Call) error {
 	x, p := c.In[0], &k.pixels.Params
-	if k.temp = dims.ChannelsLast(k.temp, x.Rank()); x.Strides[1] == 1 {
+	k.temp = dims.ChannelsLast(k.temp, x.Rank())
+	if x.Strides[1] == 1 {
 		c.Require(0, k.temp)
 	} else {
 		c.Require(0, nil)

@@ -105,7 +105,8 @@ func (k *reducer) plan(c *backend.Call, r reduction) {
 	p.Lines = teams(l, k.sizes, sharedShare)
 	p.PartLength = split(c, l, p.Lines)
 	parts := l.Grid[1]
-	if k.merge = (gpu.Launch[reduceParams]{}); parts > 1 {
+	k.merge = (gpu.Launch[reduceParams]{})
+	if parts > 1 {
 		k.partials, k.merge = k.reserve(c, parts*int(p.Lines.Count)*stateBytes), *l
 		k.merge.Params.Lines = teams(&k.merge, [3]int{k.sizes[0], parts, k.sizes[2]}, sharedShare)
 		k.merge.Params.Merges = true

@@ -161,11 +161,13 @@ func (w *walk) output(c *backend.Call, s *strand, index int, whole bool) {
 	if o == nil {
 		return
 	}
-	if *s = w.packed(o, 1); whole {
+	*s = w.packed(o, 1)
+	if whole {
 		*s = w.packed(o, w.sizes[1])
 	}
 	w.members = append(w.members, member{strand: s, operand: o, whole: whole})
-	if w.temp = append(w.temp[:0], w.order...); o.Rank() < len(w.order) {
+	w.temp = append(w.temp[:0], w.order...)
+	if o.Rank() < len(w.order) {
 		w.temp = slices.DeleteFunc(w.temp, w.runsAlong)
 		for gone := len(w.order) - 1; gone >= 0; gone-- {
 			for i, axis := range w.temp {
@@ -181,7 +183,8 @@ func (w *walk) output(c *backend.Call, s *strand, index int, whole bool) {
 // point fills in the addresses, and makes the copies.
 func (w *walk) point(c *backend.Call) error {
 	for _, m := range w.members {
-		if m.strand.Data = param.Of(m.operand); m.copy != nil {
+		m.strand.Data = param.Of(m.operand)
+		if m.copy != nil {
 			m.strand.Data = gpu.Scratch(c).Add(m.offset)
 			if err := m.copy.Run(unsafe.Add(c.Scratch(), m.offset), m.operand.Ptr()); err != nil {
 				return err
@@ -234,7 +237,8 @@ func runTransform[P any](c *backend.Call, w *walk, kernels transform, l *gpu.Lau
 		return err
 	}
 	share := sharedShare
-	if l.Kernel = kernels.any; w.holdable() {
+	l.Kernel = kernels.any
+	if w.holdable() {
 		l.Kernel, share = kernels.held, heldPacks*packLength
 	}
 	*lines = teams(l, w.sizes, share)

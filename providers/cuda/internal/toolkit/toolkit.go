@@ -49,7 +49,8 @@ func PTXOf(source string, arch int) string {
 
 // Stamp returns the lines that start the PTX of a source as it is now, and whether its file starts so.
 func Stamp(source string, arch int) (stamp string, current bool, err error) {
-	if source, err = filepath.Abs(source); err != nil {
+	source, err = filepath.Abs(source)
+	if err != nil {
 		return "", false, err
 	}
 	sum := sha256.New()

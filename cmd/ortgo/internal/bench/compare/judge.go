@@ -104,7 +104,8 @@ func judge(name string, before, after sample, floor, threshold float64) Change {
 	c := Change{Name: name, Old: before.fastest(), New: after.fastest()}
 	if c.New < c.Old {
 		bound := after.usual() * (1 + floor)
-		if c.Noise = 1 - c.New/cmp.Or(bound, 1); c.Old > bound {
+		c.Noise = 1 - c.New/cmp.Or(bound, 1)
+		if c.Old > bound {
 			c.Verdict = Faster
 		}
 		return c

@@ -27,7 +27,8 @@ func Generate(values Values, declared []graph.ValueInfo, sizes, rows map[string]
 			continue
 		}
 		g := generator{chosen, rand.New(rand.NewPCG(1, uint64(k))), info.Name, rows[info.Name]}
-		if values[info.Name], err = g.value(info.Type); err != nil {
+		values[info.Name], err = g.value(info.Type)
+		if err != nil {
 			return fmt.Errorf("cannot make up input %q, which is %v: %w", info.Name, info.Type, err)
 		}
 	}
@@ -117,7 +118,8 @@ func Ramp(declared []graph.ValueInfo) (values Values, err error) {
 			shape[axis] = max(dim.Size, 1)
 		}
 		n := float64(dims.Count(shape))
-		if values[info.Name], err = filled(tensor.Float32, shape, func(i int) float64 { return float64(i) / n }); err != nil {
+		values[info.Name], err = filled(tensor.Float32, shape, func(i int) float64 { return float64(i) / n })
+		if err != nil {
 			return nil, fmt.Errorf("input %q: %w", info.Name, err)
 		}
 	}

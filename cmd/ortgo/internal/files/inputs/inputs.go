@@ -40,7 +40,8 @@ func read(declared []graph.ValueInfo, given Values, folder, role string) (Values
 	}
 	values := Values{}
 	for k, info := range declared {
-		if values[info.Name] = given[info.Name]; given[info.Name] != nil {
+		values[info.Name] = given[info.Name]
+		if given[info.Name] != nil {
 			continue
 		}
 		path := numbered(k)

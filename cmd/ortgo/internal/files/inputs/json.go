@@ -71,7 +71,8 @@ func fromJSON(value any, declared graph.Type) (tensor.Value, error) {
 		sequence := make(tensor.Sequence, len(items))
 		for i, item := range items {
 			var err error
-			if sequence[i], err = fromJSON(item, *declared.Elem); err != nil {
+			sequence[i], err = fromJSON(item, *declared.Elem)
+			if err != nil {
 				return nil, fmt.Errorf("item %d: %w", i, err)
 			}
 		}
@@ -113,7 +114,8 @@ func jsonTensor(value any, dtype tensor.DType) (*tensor.Tensor, error) {
 		}
 	}
 	if isObject {
-		if shape, err = jsonShape(object["shape"]); err != nil {
+		shape, err = jsonShape(object["shape"])
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -138,7 +140,8 @@ func jsonShape(value any) ([]int, error) {
 	for axis, size := range sizes {
 		number, _ := size.(json.Number)
 		var err error
-		if shape[axis], err = strconv.Atoi(string(number)); err != nil {
+		shape[axis], err = strconv.Atoi(string(number))
+		if err != nil {
 			return nil, fmt.Errorf("the shape holds %s, which is not a size", describe(size))
 		}
 	}
@@ -171,7 +174,8 @@ func flatten(value any) (shape []int, leaves []any, err error) {
 func putLeaf(to *elements.List, i int, leaf any, rounded bool) error {
 	text, isString := leaf.(string)
 	if to.Class == elements.String {
-		if to.Strings[i] = text; !isString {
+		to.Strings[i] = text
+		if !isString {
 			return errors.New(describe(leaf) + " is not a string")
 		}
 		return nil

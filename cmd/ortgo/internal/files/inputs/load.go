@@ -125,7 +125,8 @@ func (l *Loader) assign(values Values, a argument, data []byte, open []graph.Val
 		if byName {
 			part = info.Name
 		}
-		if values[info.Name], err = l.adapted(s, part, info); err != nil {
+		values[info.Name], err = l.adapted(s, part, info)
+		if err != nil {
 			return fmt.Errorf("input %q: %w", info.Name, err)
 		}
 	}

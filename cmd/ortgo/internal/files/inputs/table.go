@@ -30,7 +30,8 @@ func (s tableSource) parts(part string, inputs []graph.ValueInfo) ([]string, err
 	numeric := !slices.ContainsFunc(inputs, func(input graph.ValueInfo) bool { return present(input.Type).DType == tensor.String })
 	verdict := s.FirstRow(slices.Concat(l.inputs, strings.Split(part, ","), []string{part}), numeric)
 	if l.Header != nil {
-		if verdict = table.Data; *l.Header && s.Header == nil {
+		verdict = table.Data
+		if *l.Header && s.Header == nil {
 			verdict = table.Names
 		}
 	}
@@ -77,7 +78,8 @@ func (s tableSource) value(part string, input graph.ValueInfo) (tensor.Value, er
 	}
 	if part != "" {
 		var err error
-		if columns, err = s.Select(part); err != nil {
+		columns, err = s.Select(part)
+		if err != nil {
 			return nil, err
 		}
 	} else if emptyEnd && width == 0 {

@@ -89,7 +89,8 @@ func parseHeader(text string) (h header, err error) {
 		if err != nil {
 			return h, fmt.Errorf("the shape %.80q is not a list of sizes", shape[1])
 		}
-		if h.shape = append(h.shape, size); len(h.shape) > maxRank {
+		h.shape = append(h.shape, size)
+		if len(h.shape) > maxRank {
 			return h, fmt.Errorf("the shape has more than %d dimensions", maxRank)
 		}
 	}
@@ -150,7 +151,8 @@ func Decode(file []byte) (*tensor.Tensor, error) {
 	for i := range order {
 		order[i] = len(order) - 1 - i
 	}
-	if t, err = t.Permute(order...); err != nil {
+	t, err = t.Permute(order...)
+	if err != nil {
 		return nil, err
 	}
 	return t.Clone()

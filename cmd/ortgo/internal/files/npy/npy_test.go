@@ -40,7 +40,8 @@ func TestDecodeAndEncode(t *testing.T) {
 			if got := onnxtest.Show(t, x); got != want {
 				t.Errorf("got %s, want %s", got, want)
 			}
-			if data, err = Encode(x); err != nil || (strings.IndexByte(string(data[10:]), '\n')+11)%64 != 0 {
+			data, err = Encode(x)
+			if err != nil || (strings.IndexByte(string(data[10:]), '\n')+11)%64 != 0 {
 				t.Fatalf("%s: encoded as %q, %v; want the data on a multiple of 64", want, data, err)
 			}
 		}

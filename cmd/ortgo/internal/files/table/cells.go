@@ -27,7 +27,8 @@ func (t *Table) place(row Row, column int) string {
 
 // Tensor returns some columns as a matrix. The notes say what was assumed or lost on the way.
 func (t *Table) Tensor(columns []int, dtype tensor.DType) (matrix *tensor.Tensor, notes []string, err error) {
-	if matrix, err = tensor.New(dtype, len(t.Rows), len(columns)); err != nil {
+	matrix, err = tensor.New(dtype, len(t.Rows), len(columns))
+	if err != nil {
 		return nil, nil, err
 	}
 	list, err := elements.Of(matrix)
@@ -44,7 +45,8 @@ func (t *Table) Tensor(columns []int, dtype tensor.DType) (matrix *tensor.Tensor
 			i, cell := r*len(columns)+k, strings.TrimSpace(row.Cells[column])
 			switch {
 			case list.Class == elements.String:
-				if list.Strings[i] = row.Cells[column]; !utf8.ValidString(cell) {
+				list.Strings[i] = row.Cells[column]
+				if !utf8.ValidString(cell) {
 					err = errors.New("the text is not UTF-8: save the file in that encoding")
 				}
 			case isMissing(cell) && list.Class != elements.Float:
@@ -77,7 +79,8 @@ type tally struct {
 }
 
 func (c *tally) add(row Row, column int) {
-	if c.count++; c.count == 1 {
+	c.count++
+	if c.count == 1 {
 		c.row, c.column = row, column
 	}
 }

@@ -55,7 +55,8 @@ func fromUTF16(file []byte, order binary.ByteOrder) (string, error) {
 func CheckUTF8(text string) error {
 	number := 0
 	for line := range strings.Lines(text) {
-		if number++; !utf8.ValidString(line) {
+		number++
+		if !utf8.ValidString(line) {
 			return fmt.Errorf("line %d is not UTF-8: save the file in that encoding", number)
 		}
 	}

@@ -19,7 +19,8 @@ type filler struct {
 }
 
 func newFiller(in *Input) (f filler, err error) {
-	if f.tensor, err = tensor.New(in.DType, in.Shape...); err != nil {
+	f.tensor, err = tensor.New(in.DType, in.Shape...)
+	if err != nil {
 		return f, err
 	}
 	list, err := elements.Of(f.tensor)

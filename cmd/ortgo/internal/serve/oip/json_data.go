@@ -84,13 +84,15 @@ func (f *filler) addJSON(token []byte) error {
 			return err
 		}
 	case elements.Bool:
-		if ok = string(token) == "false" || string(token) == "0"; string(token) == "true" || string(token) == "1" {
+		ok = string(token) == "false" || string(token) == "0"
+		if string(token) == "true" || string(token) == "1" {
 			bits, ok = 1, true
 		}
 	case elements.Float:
 		bits, ok = parseFloat(token, f.tensor.DType())
 	default:
-		if bits, ok = parseInteger(token, f.class == elements.Signed); ok {
+		bits, ok = parseInteger(token, f.class == elements.Signed)
+		if ok {
 			return f.addInteger(bits)
 		}
 	}

@@ -75,7 +75,8 @@ func (r *Response) appendElements(text []byte, t *tensor.Tensor) ([]byte, error)
 	precision := max(32, 8*t.DType().Size())
 	const longestNumber = 32
 	for i := range list.Len {
-		if text, err = r.grow(text, longestNumber); err != nil {
+		text, err = r.grow(text, longestNumber)
+		if err != nil {
 			return nil, err
 		}
 		text = separate(text, i)
@@ -84,7 +85,8 @@ func (r *Response) appendElements(text []byte, t *tensor.Tensor) ([]byte, error)
 			if !utf8.ValidString(list.Strings[i]) {
 				return nil, fmt.Errorf("element %d is not UTF-8, so JSON cannot carry it: ask for it with the parameter binary_data", i)
 			}
-			if text, err = r.grow(text, longestQuoted(list.Strings[i])); err != nil {
+			text, err = r.grow(text, longestQuoted(list.Strings[i]))
+			if err != nil {
 				return nil, err
 			}
 			text = appendQuoted(text, list.Strings[i])

@@ -104,7 +104,8 @@ func (in *Input) check(datatype string) (err error) {
 	if in.Name == "" {
 		return errors.New("it has no name")
 	}
-	if in.DType, err = parseDatatype(datatype); err != nil {
+	in.DType, err = parseDatatype(datatype)
+	if err != nil {
 		return err
 	}
 	count, err := dims.Check(in.Shape)

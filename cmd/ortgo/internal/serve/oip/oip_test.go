@@ -253,7 +253,8 @@ func FuzzRequest(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text, binary []byte) {
 		request, err := ParseJSON(text, binary)
 		if err != nil {
-			if request, err = ParseProto(text); err != nil {
+			request, err = ParseProto(text)
+			if err != nil {
 				return
 			}
 		}

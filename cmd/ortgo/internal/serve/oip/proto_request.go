@@ -95,7 +95,8 @@ func ParseProto(message []byte) (*Request, error) {
 	r.Inputs = make([]Input, len(inputs))
 	for i, message := range inputs {
 		in := &r.Inputs[i]
-		if in.data = typed(message); len(raws) > 0 {
+		in.data = typed(message)
+		if len(raws) > 0 {
 			in.data = raw(raws[i])
 		}
 		if err := in.parse(message, len(raws) > 0); err != nil {

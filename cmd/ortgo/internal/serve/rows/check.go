@@ -49,7 +49,8 @@ func Check(ctx context.Context, s Subject) error {
 		_, err = s.Run(ctx, samples[0])
 	}
 	if err != nil { // not every open dimension takes any size
-		if samples, err = s.samples(1); err != nil {
+		samples, err = s.samples(1)
+		if err != nil {
 			return err
 		}
 	}
@@ -82,7 +83,8 @@ func (s Subject) samples(least int) ([][]*tensor.Tensor, error) {
 			}
 		}
 	}
-	if all, err = s.generate(sizes); err != nil {
+	all, err = s.generate(sizes)
+	if err != nil {
 		return nil, err
 	}
 	return Split(all, slices.Repeat([]int{1}, trialRows))
@@ -101,7 +103,8 @@ func (s Subject) generate(sizes map[string]int) ([]*tensor.Tensor, error) {
 func (s Subject) compareAnswers(ctx context.Context, samples [][]*tensor.Tensor) (err error) {
 	alone := make([][]*tensor.Tensor, len(samples))
 	for i, sample := range samples {
-		if alone[i], err = s.Run(ctx, sample); err != nil {
+		alone[i], err = s.Run(ctx, sample)
+		if err != nil {
 			return failed(1, err)
 		}
 	}

@@ -15,7 +15,8 @@ func Join(requests [][]*tensor.Tensor) (joined []*tensor.Tensor, err error) {
 		for _, request := range requests[1:] {
 			shape[0] += request[k].Shape().Dim(0)
 		}
-		if joined[k], err = tensor.New(first.DType(), shape...); err != nil {
+		joined[k], err = tensor.New(first.DType(), shape...)
+		if err != nil {
 			return nil, err
 		}
 		start := 0

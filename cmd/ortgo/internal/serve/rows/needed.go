@@ -8,7 +8,8 @@ import (
 
 // reads lists a node's inputs, and all that its subgraphs take from outside.
 func reads(n *graph.Node) (names []string, hasBody bool) {
-	if names = slices.Clone(n.Inputs); n.Op == "CastLike" {
+	names = slices.Clone(n.Inputs)
+	if n.Op == "CastLike" {
 		return names[:1], false // of the second it takes the type alone
 	}
 	for _, attribute := range n.Attributes {

@@ -155,7 +155,8 @@ func (t *tracer) place(n *graph.Node, source string, from layout) error {
 		l.inner = from.inner
 		if reshaping[n.Op] && l.size > 0 { // the elements keep their order, so a row's turn keeps its length
 			turn, rest := from.inner*dims.Count(t.many.shapes[source][from.axis+1:]), dims.Count(shape[l.axis+1:])
-			if l.inner = l.size; rest > 0 {
+			l.inner = l.size
+			if rest > 0 {
 				l.inner = turn / rest
 			}
 			fits = l.inner > 0 && l.inner*rest == turn && l.size%l.inner == 0

@@ -36,7 +36,8 @@ var directives = map[string][2]string{
 func replicas(w *workload) (err error) {
 	var pair [2]*server
 	for i := range pair {
-		if pair[i], err = startServer(w, nil); err != nil {
+		pair[i], err = startServer(w, nil)
+		if err != nil {
 			return err
 		}
 		defer func() { _ = pair[i].Process.Kill() }()

@@ -55,7 +55,8 @@ func readWorkload(folder string, serveFlags []string) (*workload, error) {
 	}
 	w.outputs = make([]*tensor.Tensor, len(s.Outputs()))
 	for k := range w.outputs {
-		if w.outputs[k], err = w.read("output", k); err != nil {
+		w.outputs[k], err = w.read("output", k)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 func prepareLookup(n *ir.Node) (backend.Binding, error) {
-	n.In[1].Afford(limit.MapBytes(n.In[1].Const.Shape().Len()))
+	n.In[1].ReservePacked(limit.MapBytes(n.In[1].Const.Shape().Len()))
 	var run bind.Func
 	switch keys, strict := n.In[1], n.Flag("strict"); keys.DType() {
 	case tensor.String:
@@ -48,7 +48,8 @@ func lookUp[K cmp.Ordered](keys []K, strict bool) bind.Func {
 			} else if !found {
 				place = absent
 			}
-			if out[i] = place; strict && place == absent {
+			out[i] = place
+			if strict && place == absent {
 				return fmt.Errorf("element %d is the unknown category %v", i, key)
 			}
 		}
@@ -69,7 +70,7 @@ func zipRows[K int64 | string](c *backend.Call, labels []K) error {
 		return fmt.Errorf("the input must be rows with a value for each of %d labels", len(labels))
 	}
 	values := ir.Data[float32](in)
-	if err := c.Spend(limit.Product(len(values)/len(labels), int(limit.MapBytes(len(labels)))+16)); err != nil {
+	if err := c.ReserveHeap(limit.Product(len(values)/len(labels), int(limit.MapBytes(len(labels)))+16)); err != nil {
 		return err
 	}
 	sequence := make(tensor.Sequence, len(values)/len(labels))
@@ -133,7 +134,8 @@ func (*mapValues[V]) Plan(*backend.Call) error { return nil }
 
 func (k *mapValues[V]) Run(c *backend.Call) error {
 	given, sparse := c.In[0].Object.(tensor.Map[int64, V]), c.Has("length")
-	if k.shape = [2]int{1, len(given)}; sparse {
+	k.shape = [2]int{1, len(given)}
+	if sparse {
 		k.shape[1] = c.Int("length")
 	}
 	if err := c.Resize(0, k.shape[:]...); err != nil {

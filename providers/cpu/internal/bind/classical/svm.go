@@ -32,12 +32,12 @@ func (k *distances[T]) Run(c *backend.Call) error {
 	return nil
 }
 
-func (k *distances[T]) DoRange(first, end, seat int) {
+func (k *distances[T]) DoRange(first, end, thread int) {
 	c := k.call
 	a, b, out := ir.Data[T](c.In[0]), ir.Data[T](c.In[1]), ir.Data[T](c.Out[0])
 	features, others := c.In[0].Dims[1], c.Out[0].Dims[1]
 	for start := 0; start < others; start += distanceRun {
-		gaps := unsafe.Slice((*T)(c.Team.Local(seat)), min(distanceRun, others-start))
+		gaps := unsafe.Slice((*T)(c.Team.Local(thread)), min(distanceRun, others-start))
 		for row := first; row < end; row++ {
 			c.Team.Poll()
 			sums := out[row*others+start:][:len(gaps)]
@@ -53,7 +53,7 @@ func (k *distances[T]) DoRange(first, end, seat int) {
 type oneAgainstOne struct {
 	*svm.Classifier
 	call *backend.Call
-	work []svm.Work // for each seat
+	work []svm.Work // for each thread
 }
 
 func prepareOneAgainstOne(n *ir.Node) (backend.Binding, error) {
@@ -68,7 +68,7 @@ func prepareOneAgainstOne(n *ir.Node) (backend.Binding, error) {
 }
 
 func (k *oneAgainstOne) Plan(c *backend.Call) error {
-	if err := c.Hold(limit.Product(c.Team.Size(), len(k.Intercepts)+2*len(k.Starts), 24)); err != nil {
+	if err := c.ReserveTables(limit.Product(c.Team.Size(), len(k.Intercepts)+2*len(k.Starts), 24)); err != nil {
 		return err
 	}
 	for k.call = c; len(k.work) < c.Team.Size(); {
@@ -83,12 +83,12 @@ func (k *oneAgainstOne) Run(c *backend.Call) error {
 	return nil
 }
 
-func (k *oneAgainstOne) DoRange(first, end, seat int) {
+func (k *oneAgainstOne) DoRange(first, end, thread int) {
 	c := k.call
 	kernel, winners, scores := ir.Data[float32](c.In[0]), ir.Data[int64](c.Out[0]), ir.Data[float32](c.Out[1])
 	vectors, width := c.In[0].Dims[1], c.Out[1].Dims[1]
 	for row := first; row < end; row++ {
 		c.Team.Poll()
-		winners[row] = int64(k.Classify(&k.work[seat], scores[row*width:][:width], kernel[row*vectors:][:vectors]))
+		winners[row] = int64(k.Classify(&k.work[thread], scores[row*width:][:width], kernel[row*vectors:][:vectors]))
 	}
 }

@@ -42,7 +42,7 @@ func capture(c *backend.Call, o *ir.Operand) (tensor.Value, error) {
 	if o.DType == tensor.Undefined {
 		return o.Object, nil
 	}
-	if err := c.Spend(limit.TensorBytes(o.Count(), o.DType)); err != nil {
+	if err := c.ReserveHeap(limit.TensorBytes(o.Count(), o.DType)); err != nil {
 		return nil, err
 	}
 	return assemble.Clone(c.Team, o)

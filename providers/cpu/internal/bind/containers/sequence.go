@@ -42,7 +42,8 @@ type construct struct{ unplanned }
 func (construct) Run(c *backend.Call) (err error) {
 	sequence := make(tensor.Sequence, len(c.In))
 	for i, in := range c.In {
-		if sequence[i], err = capture(c, in); err != nil {
+		sequence[i], err = capture(c, in)
+		if err != nil {
 			return err
 		}
 	}
@@ -71,7 +72,7 @@ func (k *insert) Run(c *backend.Call) error {
 		k.last = slices.Clip(sequence)
 	}
 	if len(k.last) == cap(k.last) {
-		if err := c.Spend(listBytes(2 * len(k.last))); err != nil {
+		if err := c.ReserveHeap(listBytes(2 * len(k.last))); err != nil {
 			return err
 		}
 	}
@@ -86,7 +87,7 @@ func erase(c *backend.Call) error {
 	if err != nil {
 		return err
 	}
-	if err := c.Spend(listBytes(len(sequence))); err != nil {
+	if err := c.ReserveHeap(listBytes(len(sequence))); err != nil {
 		return err
 	}
 	c.Out[0].Object = append(sequence[:at:at], sequence[at+1:]...)
@@ -134,7 +135,8 @@ func (k *split) Run(c *backend.Call) error {
 		if c.In[1] == nil && !c.Flag("keepdims") {
 			part.Dims, part.Strides = slices.Delete(part.Dims, axis, axis+1), slices.Delete(part.Strides, axis, axis+1)
 		}
-		if sequence[i], err = assemble.Clone(c.Team, part); err != nil {
+		sequence[i], err = assemble.Clone(c.Team, part)
+		if err != nil {
 			return err
 		}
 		start += size
@@ -149,7 +151,7 @@ func listBytes(length int) int64 { return limit.Product(length, 16) }
 func affordParts(c *backend.Call, parts int) error {
 	in := c.In[0]
 	each := limit.TensorBytes(0, in.DType) + listBytes(2)
-	return c.Spend(limit.Product(parts, int(each)) + limit.TensorBytes(in.Count(), in.DType))
+	return c.ReserveHeap(limit.Product(parts, int(each)) + limit.TensorBytes(in.Count(), in.DType))
 }
 
 // measure finds the sizes of the parts: a scalar gives that of each, and a vector lists them.
@@ -211,7 +213,7 @@ func (k *concat) Run(c *backend.Call) error {
 		t := element.(*tensor.Tensor)
 		run := dims.Count(sizesOf(t)[axis:])
 		for row := range rows {
-			meter.Spend(10 + run)
+			meter.Advance(10 + run)
 			copyRun(c, row*rowLength+start, t, row*run, run)
 		}
 		start += run
@@ -236,7 +238,8 @@ func (k *concat) join(c *backend.Call, sequence tensor.Sequence, axis, newAxes i
 		if len(sizes) != len(first) || !slices.Equal(sizes[:axis], first[:axis]) || !slices.Equal(sizes[after:], first[after:]) {
 			return 0, fmt.Errorf("element %d has shape %v, which does not join %v along axis %d", i, sizes, first, axis)
 		}
-		if total += dims.Count(sizes[axis:after]); total > math.MaxInt/2 {
+		total += dims.Count(sizes[axis:after])
+		if total > math.MaxInt/2 {
 			return 0, errors.New("the result has too many elements")
 		}
 	}

@@ -60,7 +60,8 @@ func prepare(n *ir.Node, steps []ir.Step) (backend.Binding, error) {
 		}
 		e := emission{Builder: b, node: &ir.Node{Attrs: step.Attrs}, args: make([]argument, len(step.Args))}
 		for i, arg := range step.Args {
-			if e.args[i].omitted = arg == ir.OmittedArg; !e.args[i].omitted {
+			e.args[i].omitted = arg == ir.OmittedArg
+			if !e.args[i].omitted {
 				e.args[i] = values[arg]
 			}
 		}
@@ -97,7 +98,7 @@ func (k *kernel) Plan(c *backend.Call) error {
 		}
 	}
 	if mainCount > 1 {
-		order := c.Wish(0)
+		order := c.PreferredOrder(0)
 		if order == nil {
 			k.order = dims.Order(k.order, out.Dims, k.strides[main])
 			order = k.order

@@ -31,7 +31,8 @@ func (k *attention) Plan(c *backend.Call) error {
 	for i := range k.shapes {
 		requireForwards(c, 1+i)
 		in, shape := c.In[1+i], c.In[keyShapeInput+i]
-		if k.shapes[i] = append(k.shapes[i][:0], in.Dims...); shape != nil {
+		k.shapes[i] = append(k.shapes[i][:0], in.Dims...)
+		if shape != nil {
 			k.shapes[i] = append(k.shapes[i][:0], c.Temp[1+i]...) // where the shape rule leaves it
 			if in.Rank() == 5 && in.Dims[2] > 0 && out.Dims[rank-3]%in.Dims[2] == 0 {
 				group = in.Dims[2]
@@ -60,7 +61,8 @@ func (k *attention) Plan(c *backend.Call) error {
 	k.Queries, k.Width, k.Depth, k.Keys = out.Dims[rank-2], out.Dims[rank-1], q[len(q)-1], v[len(v)-2]
 	k.scale, k.NaNAsZero, k.MaskWidth = float64(c.Float("scale")), c.Flag("nan_as_zero"), k.Keys
 	k.Keep, k.Fill, k.ChooseLast = c.Flag("keep"), float64(c.Float("fill")), c.Flag("choose_last")
-	if k.sizes = append(k.sizes[:0], out.Dims[:rank-2]...); group > 1 {
+	k.sizes = append(k.sizes[:0], out.Dims[:rank-2]...)
+	if group > 1 {
 		k.sizes[rank-3] /= group
 		k.sizes = append(k.sizes, group)
 	}
@@ -85,7 +87,8 @@ func (k *attention) describeRepeated(c *backend.Call, s *matmul.Stack, side, gro
 		k.sizes = slices.Insert(k.sizes, axis+1, within)
 	}
 	var free bool
-	if k.strides, free = dims.Restride(k.strides, in.Dims, in.Strides, k.sizes); !free {
+	k.strides, free = dims.Restride(k.strides, in.Dims, in.Strides, k.sizes)
+	if !free {
 		c.Require(1+side, nil)
 		k.strides = dims.Strides(k.strides, k.sizes, nil)
 	}

@@ -14,7 +14,8 @@ type extendCache struct {
 }
 
 func (k *extendCache) Plan(c *backend.Call) error {
-	if k.call = c; c.In[0] != nil {
+	k.call = c
+	if c.In[0] != nil {
 		requireRows(c, 0, false)
 	}
 	requireRows(c, 1, false)
@@ -35,7 +36,8 @@ func (k *extendCache) Run(c *backend.Call) error {
 		}
 	}
 	written := out
-	if k.inPlace = c.In[0] != nil && c.In[0].Ptr() == out.Ptr(); k.inPlace {
+	k.inPlace = c.In[0] != nil && c.In[0].Ptr() == out.Ptr()
+	if k.inPlace {
 		written = c.In[1]
 	}
 	c.Team.Split(k, out.Dims[0]*out.Dims[1], float64(written.Count())/4)

@@ -51,7 +51,7 @@ func (how packing) pack(weights *ir.Value) *dense {
 	if how.transposed {
 		k.depth, k.columns = k.columns, k.depth
 	}
-	weights.Afford(limit.Product(k.depth, k.columns+gemm.PanelWidth(), weights.DType().Size()))
+	weights.ReservePacked(limit.Product(k.depth, k.columns+gemm.PanelWidth(), weights.DType().Size()))
 	if weights.DType() == tensor.Float16 {
 		k.halves.Weights, k.halves.Alpha = matmul.NewHalves(k.depth, k.columns), how.alpha
 		eachPart(weights, func(part []tensor.F16, first, end int) { k.halves.Weights.Fill(part, first, end, how.transposed) })
@@ -136,7 +136,8 @@ func (k *dense) planRows(c *backend.Call) {
 		slices.Reverse(strides)
 	}
 	c.Temp[0], c.Temp[1], p.StrideA = shape, strides, depth
-	if k.repeated = depth > 0 && a.Count() != p.M*depth; k.repeated {
+	k.repeated = depth > 0 && a.Count() != p.M*depth
+	if k.repeated {
 		c.Temp[2] = dims.BroadcastStrides(c.Temp[2], shape, strides, out.Rank())
 		c.Temp[0] = append(append(shape[:0], out.Dims[:out.Rank()-1]...), depth)
 		c.Temp[1] = dims.Strides(strides, c.Temp[0], nil)

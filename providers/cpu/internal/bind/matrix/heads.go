@@ -84,7 +84,8 @@ func (k *headAttention[F]) Plan(c *backend.Call) error {
 	if c.Out[1] != nil {
 		grouped(&k.Scores, c.Out[1].Strides)
 	}
-	if k.Scale = 1 / math.Sqrt(float64(max(k.Depth, 1))); c.Has("scale") {
+	k.Scale = 1 / math.Sqrt(float64(max(k.Depth, 1)))
+	if c.Has("scale") {
 		k.Scale = float64(c.Float("scale"))
 	}
 	k.Softcap, k.Causal, k.Window, k.MaskedAsZero = float64(c.Float("softcap")), c.Flag("causal"), c.Int("window"), true
@@ -122,7 +123,8 @@ func writePaddingMask(c *backend.Call) error {
 		default:
 			counts = given[i] > 0
 		}
-		if out[i] = fill; counts {
+		out[i] = fill
+		if counts {
 			out[i] = 0
 		}
 	}

@@ -14,7 +14,8 @@ type linearAttention struct{ matmul.LinearAttention }
 func (k *linearAttention) Plan(c *backend.Call) error {
 	state := c.Out[1].Dims
 	k.Entries, k.Heads, k.Depth, k.Width, k.Tokens = state[0], state[1], state[2], state[3], c.In[0].Dims[1]
-	if k.Group, k.Scale = c.Int("q_num_heads")/k.Heads, c.Float("scale"); k.Scale == 0 {
+	k.Group, k.Scale = c.Int("q_num_heads")/k.Heads, c.Float("scale")
+	if k.Scale == 0 {
 		k.Scale = float32(1 / math.Sqrt(float64(k.Depth)))
 	}
 	k.Prepare(c.Team)
@@ -36,7 +37,8 @@ type causalConv struct {
 }
 
 func (k *causalConv) Plan(c *backend.Call) error {
-	if k.call = c; c.Text("activation") != "none" {
+	k.call = c
+	if c.Text("activation") != "none" {
 		k.activation = vmath.Activation{Kind: vmath.ActSwish, Alpha: 1}
 	}
 	return nil

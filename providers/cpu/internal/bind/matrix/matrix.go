@@ -80,10 +80,10 @@ func describe(s *matmul.Stack, o *ir.Operand, rank int) {
 
 func transpose(s *matmul.Stack) { slices.Reverse(s.Strides[len(s.Strides)-2:]) }
 
-// arrangeRows lays the output out as its readers wish, if that keeps its rows dense.
+// arrangeRows lays the output out as its readers prefer, if that keeps its rows dense.
 func arrangeRows(c *backend.Call) {
-	if wish := c.Wish(0); len(wish) > 2 && wish[len(wish)-1] == len(wish)-1 {
-		c.Arrange(0, wish)
+	if preferred := c.PreferredOrder(0); len(preferred) > 2 && preferred[len(preferred)-1] == len(preferred)-1 {
+		c.Arrange(0, preferred)
 	}
 }
 

@@ -36,7 +36,8 @@ func (k *rotary[F]) Plan(c *backend.Call) error {
 	_, k.out = inHeads(c.Out[0], heads)
 	given := [2]int(c.In[1].Dims)
 	if positions := c.In[3]; positions != nil {
-		if k.counts, given = positions.Rank() < 2, [2]int{positions.Count(), 1}; !k.counts {
+		k.counts, given = positions.Rank() < 2, [2]int{positions.Count(), 1}
+		if !k.counts {
 			given = [2]int(positions.Dims)
 		}
 	}

@@ -36,9 +36,9 @@ func (p *picker) pick(c *backend.Call, from locator, length int) {
 	c.Team.Split(p, items, 1.5*float64(items)+nanosecondsPerByte*float64(count*p.dst.size))
 }
 
-func (p *picker) DoRange(first, end, seat int) {
+func (p *picker) DoRange(first, end, thread int) {
 	for ; first < end; first += batchOfOffsets {
-		offsets := run[int](p.team.Local(seat), min(end-first, batchOfOffsets))
+		offsets := run[int](p.team.Local(thread), min(end-first, batchOfOffsets))
 		p.from.locate(first, offsets)
 		switch dst, bytes := p.dst.at(first*p.length), p.length*p.dst.size; {
 		case bytes == 1:

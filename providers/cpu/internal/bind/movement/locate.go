@@ -74,7 +74,8 @@ func (l *alongAxis) locate(first int, offsets []int) {
 	base, at := first/l.count*l.size, first%l.count
 	for i := range offsets {
 		offsets[i] = (base + l.at(at, l.size)) * l.inner
-		if at++; at == l.count {
+		at++
+		if at == l.count {
 			base, at = base+l.size, 0
 		}
 	}
@@ -104,7 +105,8 @@ func (l *perElement) locate(first int, offsets []int) {
 	cursor, col := l.rows.Seek(first/l.length, row[:]), first%l.length
 	for i := range offsets {
 		offsets[i] = row[1] + col*l.step + l.at(first+i, l.size)*l.stride
-		if col++; col == l.length {
+		col++
+		if col == l.length {
 			col = 0
 			cursor.Next(row[:])
 		}
@@ -134,7 +136,8 @@ func (l *byTuples) locate(first int, offsets []int) {
 			at++
 		}
 		offsets[i] = offset * l.inner
-		if within++; within == l.perBatch {
+		within++
+		if within == l.perBatch {
 			batch, within = batch+1, 0
 		}
 	}

@@ -256,7 +256,8 @@ var references = map[string]func(r *trial) (mt.Attrs, grid){
 		old, size := x.shape[axis], r.IntN(9)
 		r.list(size)
 		return mt.Attrs{"axes": []int{written}}, build(with(x.shape, axis, size), func(at []int) int {
-			if at[axis] += max(old-size, 0)/2 - max(size-old, 0)/2; at[axis] < 0 || at[axis] >= old {
+			at[axis] += max(old-size, 0)/2 - max(size-old, 0)/2
+			if at[axis] < 0 || at[axis] >= old {
 				return 0
 			}
 			return *x.at(at...)

@@ -33,7 +33,8 @@ func (s *selection) begin(c *backend.Call) (err error) {
 	if !c.Has("axis") {
 		s.shape = append(s.shape[:0], c.In[0].Count())
 	}
-	if s.axis, err = dims.Axis(c.Int("axis"), len(s.shape)); err == nil {
+	s.axis, err = dims.Axis(c.Int("axis"), len(s.shape))
+	if err == nil {
 		s.outer, s.size, s.inner = around(s.shape, s.axis)
 	}
 	return err
@@ -68,7 +69,7 @@ func (k *compress) Run(c *backend.Call) error {
 	if c.In[1].Rank() != 1 {
 		return errors.New("the condition must be a vector")
 	}
-	if err := c.Hold(limit.Product(c.In[1].Count(), 8)); err != nil {
+	if err := c.ReserveTables(limit.Product(c.In[1].Count(), 8)); err != nil {
 		return err
 	}
 	k.wide = withRoom(c, k.wide, c.In[1].Count())
@@ -99,20 +100,21 @@ func (k *unique) Run(c *backend.Call) error {
 	if err := k.begin(c); err != nil {
 		return err
 	}
-	if err := c.Hold(limit.Product(k.size, 4*8)); err != nil {
+	if err := c.ReserveTables(limit.Product(k.size, 4*8)); err != nil {
 		return err
 	}
 	meter := c.Team.Meter()
 	k.sort(c, &meter)
 	if !c.Flag("sorted") {
 		slices.SortFunc(k.groups, func(a, b group) int {
-			meter.Spend(20)
+			meter.Advance(20)
 			return k.order[a.first] - k.order[b.first]
 		})
 	}
 	var lists [3][]int64
 	for i, length := range [...]int{len(k.groups), k.size, len(k.groups)} {
-		if k.length[0] = length; c.Out[1+i] != nil {
+		k.length[0] = length
+		if c.Out[1+i] != nil {
 			if err := c.Resize(1+i, k.length[:]...); err != nil {
 				return err
 			}
@@ -122,10 +124,10 @@ func (k *unique) Run(c *backend.Call) error {
 	firsts, inverse, counts := lists[0], lists[1], lists[2]
 	k.wide = withRoom(c, k.wide, k.size)
 	for i, g := range k.groups {
-		meter.Spend(20)
+		meter.Advance(20)
 		k.wide = append(k.wide, int64(k.order[g.first]))
 		for at := g.first; at < g.end && inverse != nil; at++ {
-			meter.Spend(20)
+			meter.Advance(20)
 			inverse[k.order[at]] = int64(i)
 		}
 		if firsts != nil {
@@ -143,11 +145,11 @@ func (k *unique) sort(c *backend.Call, meter *pool.Meter) {
 	in := c.In[0]
 	data, compareRuns := memoryOf(in), comparers[in.DType]
 	compare := func(a, b int) (order int) {
-		meter.Spend(20)
+		meter.Advance(20)
 		for row := 0; row < k.outer && order == 0 && k.inner > 0; row++ {
 			for from := 0; from < k.inner && order == 0; from += piece {
 				bytes := min(piece, k.inner-from) * data.size
-				meter.Spend(bytes)
+				meter.Advance(bytes)
 				order = compareRuns(data.at((row*k.size+a)*k.inner+from), data.at((row*k.size+b)*k.inner+from), bytes)
 			}
 		}
@@ -155,12 +157,12 @@ func (k *unique) sort(c *backend.Call, meter *pool.Meter) {
 	}
 	k.order, k.groups = withRoom(c, k.order, k.size)[:k.size], withRoom(c, k.groups, k.size)
 	for i := range k.order {
-		meter.Spend(1)
+		meter.Advance(1)
 		k.order[i] = i
 	}
 	slices.SortFunc(k.order, func(a, b int) int { return cmp.Or(compare(a, b), a-b) })
 	for i := range k.order {
-		meter.Spend(1)
+		meter.Advance(1)
 		if i == 0 || compare(k.order[i-1], k.order[i]) != 0 {
 			k.groups = append(k.groups, group{first: i})
 		}

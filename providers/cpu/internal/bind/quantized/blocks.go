@@ -67,7 +67,7 @@ func prepareMatMulNBits(n *ir.Node) (backend.Binding, error) {
 		scales, zeros *ir.Value
 	}
 	weights := ir.Form(n.In[nbitsWeights], reading{nbitsShape(n), n.In[nbitsScales], n.In[nbitsZeros]}, func() *nbits.Weights {
-		n.In[nbitsWeights].Afford(nbitsBytes(n))
+		n.In[nbitsWeights].ReservePacked(nbitsBytes(n))
 		weights := new(nbits.Weights)
 		weights.Reserve(nil, nbitsShape(n), n.In[nbitsZeros] != nil)
 		weights.Pack(nil, nbitsSource(call.In))
@@ -84,7 +84,7 @@ type matMulNBits struct {
 
 func (k *matMulNBits) Plan(c *backend.Call) error {
 	if k.varying {
-		if err := c.Hold(nbitsBytes(c.Node)); err != nil {
+		if err := c.ReserveTables(nbitsBytes(c.Node)); err != nil {
 			return err
 		}
 		k.plan.Weights.Reserve(c.Team, nbitsShape(c.Node), c.In[nbitsZeros] != nil)
@@ -117,7 +117,8 @@ type gatherBlocks struct {
 
 func (k *gatherBlocks) Plan(c *backend.Call) error {
 	table := c.In[0]
-	if k.bits = 8; table.DType == tensor.Uint8 {
+	k.bits = 8
+	if table.DType == tensor.Uint8 {
 		k.bits = c.Int("bits")
 	}
 	c.Temp[0] = append(c.Temp[0][:0], table.Dims...)
@@ -168,7 +169,7 @@ func (k *gatherBlocks) dequantize(c *backend.Call, meter *pool.Meter, out []floa
 		for i := range run {
 			out[i] = (value(table, first+i) - zero) * scale
 		}
-		meter.Spend(20 + 2*run)
+		meter.Advance(20 + 2*run)
 		out, first = out[run:], first+run
 	}
 }

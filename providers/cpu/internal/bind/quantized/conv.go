@@ -51,7 +51,8 @@ type conv struct {
 
 func (k *conv) Plan(c *backend.Call) (err error) {
 	x, w := c.In[ir.IntegerData], c.In[ir.IntegerWeights]
-	if k.axes, err = nodewindow.Axes(k.axes, c.Node, x.Dims[2:], w.Dims[2:], false); err != nil {
+	k.axes, err = nodewindow.Axes(k.axes, c.Node, x.Dims[2:], w.Dims[2:], false)
+	if err != nil {
 		return err
 	}
 	k.source, k.order = filterSource(c.Node, w.Dims), dims.ChannelsLast(k.order, x.Rank())
@@ -67,7 +68,8 @@ func (k *conv) Plan(c *backend.Call) (err error) {
 	c.Require(ir.IntegerData, k.order)
 
 	addend := optional(c, ir.IntegerAddend)
-	if k.aside = addend != nil && !slices.Equal(addend.Dims, k.result); k.aside {
+	k.aside = addend != nil && !slices.Equal(addend.Dims, k.result)
+	if k.aside {
 		k.strides = dims.Strides(k.strides, k.result, k.order)
 		c.ReserveScratch(k.workspace + dims.Count(k.result))
 		return nil
@@ -89,7 +91,8 @@ func (k *conv) Run(c *backend.Call) error {
 		k.packer.Pack(k.plan.Weights, source)
 	}
 	out, addend := c.Out[0].Ptr(), optional(c, ir.IntegerAddend)
-	if k.plan.Addend = nil; k.aside {
+	k.plan.Addend = nil
+	if k.aside {
 		out = unsafe.Add(c.Scratch(), k.workspace)
 	} else if addend != nil {
 		k.plan.Addend = addend.Ptr()

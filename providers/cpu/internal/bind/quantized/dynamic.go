@@ -12,14 +12,15 @@ func init() { bind.Register("DynamicQuantizeLinear", bind.Exact, bind.Strided[dy
 // dynamic makes two passes: one for the range, and one to quantise.
 type dynamic struct {
 	order  []int
-	spans  [][2]float32 // by seat
+	spans  [][2]float32 // by thread
 	floats []float32
 	bytes  []byte // nil in the first pass
 	code   quant.Code
 }
 
 func (k *dynamic) Plan(c *backend.Call) error {
-	if k.order = keepLayout(c, k.order); k.spans == nil {
+	k.order = keepLayout(c, k.order)
+	if k.spans == nil {
 		k.spans = make([][2]float32, c.Team.Size())
 	}
 	return nil
@@ -40,7 +41,7 @@ func (k *dynamic) Run(c *backend.Call) error {
 	return nil
 }
 
-func (k *dynamic) DoRange(first, end, seat int) {
+func (k *dynamic) DoRange(first, end, thread int) {
 	for ; first < end; first += longestRun {
 		run := k.floats[first:min(first+longestRun, end)]
 		if k.bytes != nil {
@@ -48,6 +49,6 @@ func (k *dynamic) DoRange(first, end, seat int) {
 			continue
 		}
 		low, high := quant.Span(run)
-		k.spans[seat] = [2]float32{min(k.spans[seat][0], low), max(k.spans[seat][1], high)}
+		k.spans[thread] = [2]float32{min(k.spans[thread][0], low), max(k.spans[thread][1], high)}
 	}
 }

@@ -57,7 +57,7 @@ type linear struct {
 	length, inner int
 	block         int // 0 unless the scales are blocked
 	scales, zeros []float32
-	seats         [][piece]float32
+	threads       [][piece]float32
 }
 
 func prepareLinear(n *ir.Node) (_ backend.Binding, err error) {
@@ -71,7 +71,8 @@ func prepareLinear(n *ir.Node) (_ backend.Binding, err error) {
 	low, high, integer := ir.IntegerRange(k.dtype)
 	k.low, k.high, k.integer = float32(low), float32(high), integer
 	k.bytes = (k.dtype == tensor.Int8 || k.dtype == tensor.Uint8) && k.precision == tensor.Float32
-	if k.widen, err = convert.Between(k.dtype, tensor.Float32, convert.Rules{}); err != nil {
+	k.widen, err = convert.Between(k.dtype, tensor.Float32, convert.Rules{})
+	if err != nil {
 		return backend.Binding{}, err
 	}
 	k.narrow, err = convert.Between(tensor.Float32, k.dtype, convert.Rules{Overflow: !n.Flag("saturate")})
@@ -92,14 +93,15 @@ func (k *linear) Plan(c *backend.Call) error {
 		k.length, k.inner, k.block = x.Dims[axis], dims.Count(x.Dims[axis+1:]), c.Int("block_size")
 		c.Require(0, nil)
 	}
-	if k.seats == nil && (!k.bytes || scales > 1) {
-		k.seats = make([][piece]float32, c.Team.Size())
+	if k.threads == nil && (!k.bytes || scales > 1) {
+		k.threads = make([][piece]float32, c.Team.Size())
 	}
 	return nil
 }
 
 func (k *linear) Run(c *backend.Call) error {
-	if k.scales = ir.Data[float32](c.In[1]); c.In[2] != nil {
+	k.scales = ir.Data[float32](c.In[1])
+	if c.In[2] != nil {
 		k.zeros = unsafe.Slice((*float32)(c.Scratch()), len(k.scales))
 		for done := 0; done < len(k.zeros); done += longestRun {
 			c.Team.Poll()
@@ -132,7 +134,7 @@ func (k *linear) locate(element int) (index, step, count int) {
 	return index*k.inner + within, 1, k.inner - within
 }
 
-func (k *linear) DoRange(first, end, seat int) {
+func (k *linear) DoRange(first, end, thread int) {
 	wide, narrow := k.call.Out[0], k.call.In[0]
 	if k.quantizes {
 		wide, narrow = narrow, wide
@@ -146,7 +148,7 @@ func (k *linear) DoRange(first, end, seat int) {
 			k.convertBytes(floats[first:][:count], unsafe.Slice((*byte)(stored), count), index)
 		} else {
 			count = min(count, piece)
-			k.convertAny(floats[first:][:count], stored, index, step, &k.seats[seat])
+			k.convertAny(floats[first:][:count], stored, index, step, &k.threads[thread])
 		}
 		first += count
 	}
@@ -181,7 +183,8 @@ func (k *linear) convertAny(floats []float32, stored unsafe.Pointer, index, step
 		if k.integer {
 			quotient = quant.Round(quotient, k.low-zero, k.high-zero)
 		}
-		if aside[i] = quotient; k.zeros != nil {
+		aside[i] = quotient
+		if k.zeros != nil {
 			aside[i] += zero
 		}
 	}

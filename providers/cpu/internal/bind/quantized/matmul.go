@@ -46,7 +46,8 @@ func (k *matMul) Plan(c *backend.Call) (err error) {
 	k.source = matrixSource(w.DType, w.Dims[len(k.weightBatch)], dims.Count(w.Dims[len(k.weightBatch)+1:]))
 	k.lines = append(k.lines[:0], x.Dims[:x.Rank()-1]...)
 	// With one matrix of weights, the data's matrices are stacked into one.
-	if k.dataBatch = nil; len(k.weightBatch) > 0 {
+	k.dataBatch = nil
+	if len(k.weightBatch) > 0 {
 		k.dataBatch = k.lines[:max(x.Rank()-2, 0)]
 	}
 	k.rows = dims.Count(k.lines[len(k.dataBatch):])
@@ -84,7 +85,8 @@ func (k *matMul) Run(c *backend.Call) error {
 func (k *matMul) pack(c *backend.Call, matrix int) {
 	source, zeros := k.source, c.In[ir.IntegerWeightZero]
 	source.Data = ir.Data[byte](c.In[ir.IntegerWeights])[matrix*source.Depth*source.Columns:]
-	if source.Zeros = ir.Data[byte](zeros); len(source.Zeros) > 1 {
+	source.Zeros = ir.Data[byte](zeros)
+	if len(source.Zeros) > 1 {
 		each := zeros.Dims[zeros.Rank()-1]
 		source.Zeros = source.Zeros[broadcastIndex(matrix, zeros.Dims[:max(zeros.Rank()-2, 0)], k.weightBatch)*each:][:each]
 	}

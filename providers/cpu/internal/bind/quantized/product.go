@@ -41,7 +41,7 @@ func bindProduct(n *ir.Node, source *qgemm.Source, kernel func(product) backend.
 		}}, nil
 	}
 	operands := qgemm.Operands{Weights: packShared(n.In[ir.IntegerWeights], source), Epilogue: epilogueOf(n)}
-	n.In[ir.IntegerWeights].Afford(limit.Product(source.Columns, perColumn))
+	n.In[ir.IntegerWeights].ReservePacked(limit.Product(source.Columns, perColumn))
 	setColumns(operands.Epilogue, n, source.Columns)
 	return backend.Binding{
 		Strided: true, Absorbed: []int{ir.IntegerWeights},
@@ -57,7 +57,7 @@ func packShared(v *ir.Value, source *qgemm.Source) *qgemm.Weights {
 		zeros                     string
 	}
 	return ir.Form(v, reading{source.Shape, source.ColumnStride, source.DepthStride, string(source.Zeros)}, func() *qgemm.Weights {
-		v.Afford(packedBytes(source.Shape))
+		v.ReservePacked(packedBytes(source.Shape))
 		weights := &qgemm.Weights{Constant: true}
 		new(qgemm.Packer).Pack(weights, *source)
 		return weights
@@ -108,7 +108,7 @@ func (p *product) planWeights(c *backend.Call, s qgemm.Shape) {
 	}
 	if p.packer != nil {
 		c.Require(ir.IntegerWeights, nil)
-		limit.Must(c.Hold(3*packedBytes(s) + limit.Product(s.Columns, perColumn))) // with room for any patches
+		limit.Must(c.ReserveTables(3*packedBytes(s) + limit.Product(s.Columns, perColumn))) // with room for any patches
 		p.packer.Watcher = c.Team
 		p.packer.Reserve(p.plan.Weights, s)
 		setColumns(p.plan.Epilogue, c.Node, s.Columns)

@@ -133,7 +133,8 @@ func dropout[T float32 | float64](c *backend.Call, s *stream) error {
 	for i, x := range ir.Data[T](c.In[0]) {
 		c.Team.PollAt(i)
 		kept := ratio == 0 || s.Float64() >= ratio
-		if out[i] = 0; kept {
+		out[i] = 0
+		if kept {
 			out[i] = x * scale
 		}
 		if mask != nil {

@@ -44,7 +44,7 @@ func prepare[F vmath.Float](n *ir.Node) (backend.Binding, error) {
 	if w, r := n.In[1].ConstDims(), n.In[2].ConstDims(); len(w) == 3 && len(r) == 3 &&
 		slices.Equal(w[:2], r[:2]) && r[0] == len(layer.Directions) && r[1] == int(layer.Cell)*r[2] {
 		shared, binding.Absorbed = new(recurrent.Weights[F]), []int{1, 2}
-		n.In[1].Afford(packedBytes[F](w, r))
+		n.In[1].ReservePacked(packedBytes[F](w, r))
 		shared.Shape(layer, w[2], r[2])
 		shared.Pack(ir.ConstData[F](n.In[1]), ir.ConstData[F](n.In[2]))
 	}
@@ -63,11 +63,12 @@ type kernel[F vmath.Float] struct {
 
 func (k *kernel[F]) Plan(c *backend.Call) error {
 	p, x := &k.plan, c.In[0].Dims
-	if p.Steps, p.Batch = x[0], x[1]; p.BatchFirst {
+	p.Steps, p.Batch = x[0], x[1]
+	if p.BatchFirst {
 		p.Steps, p.Batch = x[1], x[0]
 	}
 	if k.fed {
-		if err := c.Hold(packedBytes[F](c.In[1].Dims, c.In[2].Dims)); err != nil {
+		if err := c.ReserveTables(packedBytes[F](c.In[1].Dims, c.In[2].Dims)); err != nil {
 			return err
 		}
 		p.Weights.Shape(p.Layer, x[2], c.In[2].Dims[2])

@@ -51,7 +51,7 @@ func (k *col2Im[T]) DoRange(first, end, _ int) {
 // addTap adds to an image what all the blocks hold for one of their taps.
 func addTap[T summable](meter *pool.Meter, image, blocks []T, axes []window.Axis, tap, taps int) {
 	a := &axes[0]
-	meter.Spend(a.Out)
+	meter.Advance(a.Out)
 	taps /= a.Kernel
 	at := a.Start(0) + tap/taps*a.Dilation
 	if len(axes) == 1 {

@@ -21,7 +21,7 @@ func decodeImage(c *backend.Call) error {
 			return err
 		}
 		const bytesPerPixel = 20 // a progressive JPEG keeps four planes of coefficients
-		return c.Hold(limit.Product(width, height, bytesPerPixel))
+		return c.ReserveTables(limit.Product(width, height, bytesPerPixel))
 	})
 	if err != nil {
 		return err

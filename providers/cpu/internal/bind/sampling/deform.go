@@ -26,7 +26,7 @@ func prepareDeformConv(n *ir.Node) (backend.Binding, error) {
 	var constant []gemm.Packed
 	binding := backend.Binding{Strided: true, New: func() backend.Kernel { return &deformConv[float32]{filters: constant, constant: constant != nil} }}
 	if shape := n.In[1].ConstDims(); len(shape) >= 3 && !slices.Contains(shape, 0) && shape[0]%n.Int("group") == 0 {
-		n.In[1].Afford(filterBytes(n, shape))
+		n.In[1].ReservePacked(filterBytes(n, shape))
 		constant = newFilters(nil, n, shape)
 		packFilters(constant, ir.ConstData[float32](n.In[1]), shape[1])
 		binding.Absorbed = []int{1}
@@ -68,7 +68,8 @@ type deformConv[F resample.Float] struct {
 func (k *deformConv[F]) Plan(c *backend.Call) (err error) {
 	w := c.In[1].Dims
 	k.place(c, resample.Sampler{}.Width())
-	if k.axes, err = nodewindow.Axes(k.axes, c.Node, k.sizes, w[2:], false); err != nil {
+	k.axes, err = nodewindow.Axes(k.axes, c.Node, k.sizes, w[2:], false)
+	if err != nil {
 		return err
 	}
 	_, k.points, k.taps = window.Sizes(k.axes)
@@ -76,7 +77,7 @@ func (k *deformConv[F]) Plan(c *backend.Call) (err error) {
 	if _, single := any(k).(*deformConv[float32]); !single || k.channels == 0 {
 		k.filters = nil
 	} else if !k.constant {
-		if err := c.Hold(filterBytes(c.Node, w)); err != nil {
+		if err := c.ReserveTables(filterBytes(c.Node, w)); err != nil {
 			return err
 		}
 		k.filters = newFilters(k.filters, c.Node, w)
@@ -97,20 +98,20 @@ func (k *deformConv[F]) Run(c *backend.Call) error {
 	return nil
 }
 
-func (k *deformConv[F]) DoRange(first, end, seat int) {
+func (k *deformConv[F]) DoRange(first, end, thread int) {
 	patch, points := k.taps*k.channels, k.call.In[0].Dims[0]*k.points
-	patches := unsafe.Slice((*F)(k.call.Team.Local(seat)), patchesPerTile*patch)
+	patches := unsafe.Slice((*F)(k.call.Team.Local(thread)), patchesPerTile*patch)
 	for from := first * patchesPerTile; from < min(end*patchesPerTile, points); from += patchesPerTile {
 		count := min(patchesPerTile, points-from)
 		for i := 0; i < count && k.image > 0; i++ {
 			k.call.Team.Poll()
-			k.gather(patches[i*patch:], from+i, &k.seats[seat])
+			k.gather(patches[i*patch:], from+i, &k.threads[thread])
 		}
 		if k.image == 0 {
 			clear(patches)
 		}
 		if k.filters != nil {
-			k.multiply(unsafe.Slice((*float32)(k.call.Team.Local(seat)), len(patches)), from, count)
+			k.multiply(unsafe.Slice((*float32)(k.call.Team.Local(thread)), len(patches)), from, count)
 		} else {
 			k.multiplyPlainly(patches, from, count)
 		}
@@ -118,7 +119,7 @@ func (k *deformConv[F]) DoRange(first, end, seat int) {
 }
 
 // gather samples every channel at each tap of one output.
-func (k *deformConv[F]) gather(patch []F, point int, s *seat[F]) {
+func (k *deformConv[F]) gather(patch []F, point int, s *thread[F]) {
 	offsets, mask := ir.Data[F](k.call.In[2]), ir.Data[F](k.call.In[4])
 	groups := k.call.In[2].Dims[1] / k.taps / len(k.axes)
 	batch, pixel, channels := point/k.points, point%k.points, k.channels/groups

@@ -68,8 +68,8 @@ func (k *gridSample[F]) coordinate(element, n int) float64 {
 	return (float64(g)+1)*span/2 + shift
 }
 
-func (k *gridSample[F]) DoRange(first, end, seat int) {
-	s, dtype := &k.seats[seat], k.call.In[0].DType
+func (k *gridSample[F]) DoRange(first, end, thread int) {
+	s, dtype := &k.threads[thread], k.call.In[0].DType
 	var x, y []F
 	if dtype == tensor.Float32 || dtype == tensor.Float64 {
 		x, y = ir.Data[F](k.call.In[0]), ir.Data[F](k.call.Out[0])
@@ -127,7 +127,7 @@ func affineGrid[F resample.Float](c *backend.Call) error {
 	left, across := spacing(width)
 	meter := c.Team.Meter()
 	for row := range out[0] * rows {
-		meter.Spend(20 + width*rank)
+		meter.Advance(20 + width*rank)
 		for part := range rank {
 			weights := theta[(row/rows*rank+part)*(rank+1):]
 			base := float64(weights[rank])

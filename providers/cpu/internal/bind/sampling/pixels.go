@@ -23,13 +23,13 @@ type pixels[F resample.Float] struct {
 	order           []int
 	sizes           []int // spatial
 	channels, image int   // elements in a pixel and in an image
-	seats           []seat[F]
+	threads         []thread[F]
 }
 
-type seat[F resample.Float] struct {
+type thread[F resample.Float] struct {
 	taps, across resample.Taps
 	point        resample.Point[F]
-	_            [128]byte // keeps seats out of each other's cache lines
+	_            [128]byte // keeps threads out of each other's cache lines
 }
 
 // place asks for the layouts, and makes room for points of up to width taps along each axis.
@@ -42,18 +42,18 @@ func (p *pixels[F]) place(c *backend.Call, width int) {
 	for i := 1; i < len(c.In); i++ {
 		c.Require(i, nil)
 	}
-	// Less than this would let small buffers of different seats share a cache line.
+	// Less than this would let small buffers of different threads share a cache line.
 	const least = 32
 	count := 1
 	for _, size := range p.sizes {
 		count *= min(width, size)
 	}
-	limit.Must(c.Hold(limit.Product(c.Team.Size(), 2*width+count, 12))) // an index and a weight each
-	p.seats = slices.Grow(p.seats[:0], c.Team.Size())[:c.Team.Size()]
-	for i := range p.seats {
-		p.seats[i].taps.Reserve(max(width, least))
-		p.seats[i].across.Reserve(max(width, least))
-		p.seats[i].point.Reserve(max(count, least))
+	limit.Must(c.ReserveTables(limit.Product(c.Team.Size(), 2*width+count, 12))) // an index and a weight each
+	p.threads = slices.Grow(p.threads[:0], c.Team.Size())[:c.Team.Size()]
+	for i := range p.threads {
+		p.threads[i].taps.Reserve(max(width, least))
+		p.threads[i].across.Reserve(max(width, least))
+		p.threads[i].point.Reserve(max(count, least))
 	}
 }
 

@@ -125,15 +125,15 @@ func (b bins) mean(meter *pool.Meter, t *resample.Taps, bin int) {
 	t.Clear()
 	share := 1 / float64(b.count)
 	for sample, end := b.samples(bin); sample < end; sample++ {
-		meter.Spend(10)
+		meter.Advance(10)
 		pixels, weights := b.at(bin, sample)
 		t.Add(pixels[0], weights[0]*share)
 		t.Add(pixels[1], weights[1]*share)
 	}
 }
 
-func (k *roiAlign[F]) DoRange(first, end, seat int) {
-	s, y, meter := &k.seats[seat], ir.Data[F](k.call.Out[0]), k.call.Team.Meter()
+func (k *roiAlign[F]) DoRange(first, end, thread int) {
+	s, y, meter := &k.threads[thread], ir.Data[F](k.call.Out[0]), k.call.Team.Meter()
 	for item := first; item < end; item++ {
 		region, row := item/k.height, item%k.height
 		image, corners := k.imageAt(int(ir.Data[int64](k.call.In[2])[region])), k.corners(region)
@@ -150,7 +150,7 @@ func (k *roiAlign[F]) DoRange(first, end, seat int) {
 				s.point.Start(1)
 				s.point.Extend(&s.taps, down.n)
 				s.point.Extend(&s.across, across.n)
-				meter.Spend(len(s.point.Index) * (2 + len(dst)/8))
+				meter.Advance(len(s.point.Index) * (2 + len(dst)/8))
 				k.blend(dst, image, &s.point)
 			}
 		}
@@ -165,7 +165,7 @@ func largestTerm[F resample.Float](meter *pool.Meter, dst, image []F, down, acro
 	for i, end := down.samples(row); i < end; i++ {
 		rows, rowWeights := down.at(row, i)
 		for j, end := across.samples(column); j < end; j++ {
-			meter.Spend(20 + 4*len(dst))
+			meter.Advance(20 + 4*len(dst))
 			columns, columnWeights := across.at(column, j)
 			for corner := range 4 {
 				weight := F(rowWeights[corner/2] * columnWeights[corner%2])
@@ -220,7 +220,7 @@ func (k *maxRoiPool[F]) DoRange(first, end, _ int) {
 			}
 			copy(dst, image[(top*k.sizes[1]+left)*k.channels:])
 			for i := top; i < bottom; i++ {
-				meter.Spend((right - left) * (5 + len(dst)/8))
+				meter.Advance((right - left) * (5 + len(dst)/8))
 				for j := left; j < right; j++ {
 					vmath.MaxRuns(dst, dst, image[(i*k.sizes[1]+j)*k.channels:][:k.channels])
 				}

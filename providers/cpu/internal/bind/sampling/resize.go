@@ -58,21 +58,24 @@ func (r *resizeTables) build(c *backend.Call) (changes bool, err error) {
 	}
 	// Where axes of size 1 leave the layout open, an image is taken to be as convolutions keep it.
 	x := c.In[0]
-	if r.order = dims.ChannelsLast(r.order, x.Rank()); x.Rank() < 4 || !x.Packed(r.order) {
+	r.order = dims.ChannelsLast(r.order, x.Rank())
+	if x.Rank() < 4 || !x.Packed(r.order) {
 		r.order = dims.Order(r.order, x.Dims, x.Strides)
 	}
 	r.tables = slices.Grow(r.tables[:0], len(r.axes))[:len(r.axes)]
-	if err := c.Hold(tableBytes(c, r.axes)); err != nil {
+	if err := c.ReserveTables(tableBytes(c, r.axes)); err != nil {
 		return false, err
 	}
 	run := c.Out[0].Count()
 	for i, axis := range r.order {
 		a := r.axes[axis]
-		if run /= a.Out; a.Unchanged() {
+		run /= a.Out
+		if a.Unchanged() {
 			r.tables[i].Keep(a.In)
 			continue
 		}
-		if changes, err = true, r.table(c, &r.tables[i], a, run); err != nil {
+		changes, err = true, r.table(c, &r.tables[i], a, run)
+		if err != nil {
 			return false, err
 		}
 	}
@@ -102,7 +105,8 @@ func (r *resizeTables) table(c *backend.Call, t *resample.Table, a resizing.Axis
 	}
 	round := roundings[c.Text("nearest_mode")]
 	if round == nil {
-		if round = math.Floor; a.Scale() < 1 {
+		round = math.Floor
+		if a.Scale() < 1 {
 			round = math.Ceil
 		}
 	}
@@ -134,8 +138,9 @@ func (k *resize[T]) Plan(c *backend.Call) error {
 		k.kernels = resample.For[T]()
 		store(unsafe.Pointer(&k.filler), c.In[0].DType, c.Float("extrapolation_value"))
 	}
-	if k.spare = k.plan.Prepare(c.Team, k.kernels, k.tables); c.In[0].DType == tensor.String {
-		if err := c.Hold(tableBytes(c, k.axes) + limit.Product(k.spare, tensor.String.Size())); err != nil {
+	k.spare = k.plan.Prepare(c.Team, k.kernels, k.tables)
+	if c.In[0].DType == tensor.String {
+		if err := c.ReserveTables(tableBytes(c, k.axes) + limit.Product(k.spare, tensor.String.Size())); err != nil {
 			return err
 		}
 		k.strings = slices.Grow(k.strings[:0], k.spare)[:k.spare]
@@ -190,7 +195,8 @@ func tableBytes(c *backend.Call, axes []resizing.Axis) (bytes int64) {
 	for _, a := range axes {
 		taps := 1
 		if c.Text("mode") != "nearest" {
-			if taps = 4; c.Flag("antialias") {
+			taps = 4
+			if c.Flag("antialias") {
 				taps = int(min(4*max(1, a.Per/a.Grown)+1, float64(a.In)))
 			}
 		}

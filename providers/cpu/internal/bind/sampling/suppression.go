@@ -60,7 +60,7 @@ func (k *suppression) Run(c *backend.Call) error {
 	if k.rule.Limit > 0 {
 		lines = c.In[1].Count() / k.boxes
 	}
-	if err := c.Hold(limit.Product(lines, k.rule.Limit+1, 8)); err != nil {
+	if err := c.ReserveTables(limit.Product(lines, k.rule.Limit+1, 8)); err != nil {
 		return err
 	}
 	k.kept, k.counts = slices.Grow(k.kept[:0], lines*k.rule.Limit), slices.Grow(k.counts[:0], lines)[:lines]
@@ -88,9 +88,9 @@ func (k *suppression) keptOn(line int) []int32 {
 	return k.kept[line*k.rule.Limit : (line+1)*k.rule.Limit]
 }
 
-func (k *suppression) DoRange(first, end, seat int) {
+func (k *suppression) DoRange(first, end, thread int) {
 	boxes, scores := ir.Data[float32](k.call.In[0]), ir.Data[float32](k.call.In[1])
 	for line := first; line < end; line++ {
-		k.counts[line] = k.rule.Select(k.keptOn(line), boxes[line/k.classes*k.boxes*4:], scores[line*k.boxes:][:k.boxes], k.call.Team.Local(seat))
+		k.counts[line] = k.rule.Select(k.keptOn(line), boxes[line/k.classes*k.boxes*4:], scores[line*k.boxes:][:k.boxes], k.call.Team.Local(thread))
 	}
 }

@@ -43,11 +43,11 @@ func (k *maxBytes) Run(c *backend.Call) error {
 	return nil
 }
 
-func (k *maxBytes) DoRange(first, end, seat int) {
+func (k *maxBytes) DoRange(first, end, thread int) {
 	outer, last := k.axes[:len(k.axes)-1], k.axes[len(k.axes)-1]
 	inLines, outLines, _ := window.Sizes(outer)
 	x, y := ir.Data[byte](k.call.In[0]), ir.Data[byte](k.call.Out[0])
-	memory := scratch[byte](k.call, 2*k.length*(seat+1))[2*k.length*seat:]
+	memory := scratch[byte](k.call, 2*k.length*(thread+1))[2*k.length*thread:]
 	merged, slid := memory[:k.length], memory[k.length:][:((last.Out-1)*last.Stride+1)*k.channels]
 	team := k.call.Team
 	meter := team.Meter()
@@ -64,7 +64,7 @@ func (k *maxBytes) DoRange(first, end, seat int) {
 			team.PollAt(pixel)
 			copy(y[(line*last.Out+pixel)*k.channels:][:k.channels], slid[pixel*last.Stride*k.channels:])
 		}
-		meter.Spend(5 * last.Out)
+		meter.Advance(5 * last.Out)
 	}
 }
 
@@ -73,6 +73,6 @@ func (k *maxBytes) raise(meter *pool.Meter, dst, x []byte) {
 	for done := 0; done < len(x); done += longestRun {
 		run := x[done:min(done+longestRun, len(x))]
 		quant.Raise(dst[done:], run, k.lowest)
-		meter.Spend(20 + len(run)/8)
+		meter.Advance(20 + len(run)/8)
 	}
 }

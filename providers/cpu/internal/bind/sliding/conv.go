@@ -66,7 +66,7 @@ func packConstant(n *ir.Node, w *ir.Value) *weights {
 		return nil
 	}
 	pack := func() *weights {
-		w.Afford(limit.Product(filterShape(n, shape).PackedLen(), 4) + tableBytes(n, filterShape(n, shape)))
+		w.ReservePacked(limit.Product(filterShape(n, shape).PackedLen(), 4) + tableBytes(n, filterShape(n, shape)))
 		packed := &weights{conv.Filter{Constant: true}, conv.TransposedFilter{Constant: true}}
 		packed.pack(n, ir.ConstData[float32](w), filterShape(n, shape), spec.Kernels(shape[2:]))
 		return packed
@@ -104,7 +104,8 @@ func newConvKernel(n *ir.Node, constant *weights) *convKernel {
 	if k.varying {
 		k.weights = new(weights)
 	}
-	if k.operands = &k.forward.Operands; isTransposed(n) {
+	k.operands = &k.forward.Operands
+	if isTransposed(n) {
 		k.operands = &k.transposed.Operands
 	}
 	k.residual.activation = activationOf(n)
@@ -130,7 +131,7 @@ func (k *convKernel) Plan(c *backend.Call) (err error) {
 	if k.varying {
 		held += limit.Product(k.shape.PackedLen(), 4)
 	}
-	if err := c.Hold(held); err != nil {
+	if err := c.ReserveTables(held); err != nil {
 		return err
 	}
 	if k.varying {
@@ -206,10 +207,10 @@ func (k *conv64) Run(c *backend.Call) error {
 	sources, centres, taps := window.Sizes(k.axes)
 	meter := c.Team.Meter()
 	for centre := range c.In[0].Dims[0] * centres {
-		meter.Spend(20)
+		meter.Advance(20)
 		window.Visit(k.axes, centre%centres, func(source, tap int) {
 			for filter := range filters {
-				meter.Spend(5 + depth)
+				meter.Advance(5 + depth)
 				one, many := centre*filters+filter, ((centre/centres*sources+source)*groups+filter/(filters/groups))*depth
 				for i := range depth {
 					if weight := w[(filter*depth+i)*taps+tap]; transposed {

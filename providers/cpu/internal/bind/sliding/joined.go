@@ -36,7 +36,8 @@ func prepareJoined(n *ir.Node) (backend.Binding, error) {
 	binding, input := backend.Binding{Strided: true}, 0
 	for _, layer := range ir.Attr[[]*ir.Node](n, "layers") {
 		part := joinedPart{layer: layer, input: input}
-		if input++; layer != nil {
+		input++
+		if layer != nil {
 			// Weights that cannot be packed are refused by the shape rule.
 			part.weights = packConstant(layer, n.In[input])
 			binding.Absorbed, input = append(binding.Absorbed, input), input+2
@@ -79,7 +80,8 @@ func (k *joinedKernel) planLayer(c *backend.Call, part *joinedPart) (err error) 
 	c.Require(part.input, k.order)
 	c.Require(part.input+2, nil)
 	own, x, w := part.conv, c.In[part.input], c.In[part.input+1]
-	if own.axes, err = nodewindow.Axes(own.axes, part.layer, x.Dims[2:], w.Dims[2:], isTransposed(part.layer)); err != nil {
+	own.axes, err = nodewindow.Axes(own.axes, part.layer, x.Dims[2:], w.Dims[2:], isTransposed(part.layer))
+	if err != nil {
 		return err
 	}
 	part.channels = c.In[part.input+2].Dims[0]

@@ -129,12 +129,13 @@ func (k *maxPool[T]) DoRange(first, end, _ int) {
 	for pixel := first; pixel < end; pixel++ {
 		image, largest := pixel/outPixels, y[pixel*k.channels:][:k.channels]
 		for i := range largest {
-			if largest[i] = k.lowest; indices != nil {
+			largest[i] = k.lowest
+			if indices != nil {
 				indices[pixel*k.channels+i] = -1
 			}
 		}
 		window.Visit(k.axes, pixel%outPixels, func(in, _ int) {
-			meter.Spend(10 + len(largest))
+			meter.Advance(10 + len(largest))
 			values := x[(image*inPixels+in)*k.channels:][:len(largest)]
 			if indices == nil {
 				for i, value := range values {
@@ -184,7 +185,7 @@ func (k *sumPool[T]) DoRange(first, end, _ int) {
 			clear(sums)
 			window.Visit(k.axes, pixel%outPixels, func(in, _ int) {
 				count++
-				meter.Spend(10 * len(sums))
+				meter.Advance(10 * len(sums))
 				for i, value := range x[(pixel/outPixels*inPixels+in)*k.channels+channel:][:len(sums)] {
 					sums[i] += raised(float64(value), power)
 				}

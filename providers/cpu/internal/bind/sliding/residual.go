@@ -40,7 +40,8 @@ func (r *residual) plan(c *backend.Call, g *geometry, channels int) int {
 		r.result = append(r.result, a.Out)
 	}
 	out, order := c.Out[0].Dims, g.order
-	switch r.scratch = 0; {
+	r.scratch = 0
+	switch {
 	case len(c.In) <= residualInput || c.In[residualInput] == nil:
 		r.kind = absent
 	case !slices.Equal(out, r.result):

@@ -65,7 +65,8 @@ func (k *separableKernel) Plan(c *backend.Call) (err error) {
 		kernel = c.In[1].Dims[2:]
 	}
 	if k.stem != nil {
-		if k.stemAxes, err = nodewindow.Axes(k.stemAxes, k.stem, sizes, c.In[weightsInput[conv.Expand]].Dims[2:], false); err != nil {
+		k.stemAxes, err = nodewindow.Axes(k.stemAxes, k.stem, sizes, c.In[weightsInput[conv.Expand]].Dims[2:], false)
+		if err != nil {
 			return err
 		}
 		sizes = c.Temp[0][:0]
@@ -75,7 +76,8 @@ func (k *separableKernel) Plan(c *backend.Call) (err error) {
 		c.Temp[0] = sizes
 	}
 	k.requireChannelsLast(c)
-	if k.axes, err = nodewindow.Axes(k.axes, c.Node, sizes, kernel, false); err != nil {
+	k.axes, err = nodewindow.Axes(k.axes, c.Node, sizes, kernel, false)
+	if err != nil {
 		return err
 	}
 	k.workspace, err = k.plan.Prepare(c.Team, k.filters, c.In[0].Dims[0], k.stemAxes, k.axes)

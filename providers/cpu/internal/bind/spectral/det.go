@@ -28,9 +28,9 @@ func (k *determinants) Run(c *backend.Call) error {
 	return nil
 }
 
-func (k *determinants) DoRange(first, end, seat int) {
+func (k *determinants) DoRange(first, end, thread int) {
 	x, y := ir.Data[float64](k.call.In[0]), ir.Data[float64](k.call.Out[0])
-	matrix := unsafe.Slice((*float64)(k.call.Team.Local(seat)), k.n*k.n)
+	matrix := unsafe.Slice((*float64)(k.call.Team.Local(thread)), k.n*k.n)
 	for i := first; i < end; i++ {
 		copy(matrix, x[i*len(matrix):])
 		y[i] = eliminate(k.call.Team.Meter(), matrix, k.n)
@@ -42,7 +42,7 @@ func eliminate(meter pool.Meter, m []float64, n int) float64 {
 	det := 1.0
 	for column := range n {
 		row := func(i int) []float64 { return m[i*n+column : (i+1)*n] }
-		meter.Spend(5 * n)
+		meter.Advance(5 * n)
 		best := column
 		for i := column + 1; i < n; i++ {
 			if x := row(i)[0]; math.Abs(x) > math.Abs(row(best)[0]) || math.IsNaN(x) {
@@ -58,7 +58,7 @@ func eliminate(meter pool.Meter, m []float64, n int) float64 {
 		}
 		det *= pivot[0]
 		for i := column + 1; i < n && pivot[0] != 0; i++ {
-			meter.Spend(len(pivot))
+			meter.Advance(len(pivot))
 			below := row(i)
 			factor := below[0] / pivot[0]
 			for j, x := range pivot {

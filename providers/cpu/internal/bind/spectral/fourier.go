@@ -45,18 +45,20 @@ type fourier[F float32 | float64] struct {
 }
 
 func (k *fourier[F]) Plan(c *backend.Call) error {
-	if k.call, k.inverse = c, c.Flag("inverse"); c.Op == "STFT" {
+	k.call, k.inverse = c, c.Flag("inverse")
+	if c.Op == "STFT" {
 		k.placeFrames(c)
 	} else {
 		k.placeLines(c)
 	}
 	const perValue = 16 * 14 // Bluestein's method keeps roots and two filters of up to four times the length
-	if err := c.Hold(limit.Product(k.length, perValue)); err != nil {
+	if err := c.ReserveTables(limit.Product(k.length, perValue)); err != nil {
 		return err
 	}
 	t := &k.complex
 	k.complex.Watcher, k.real.Watcher = c.Team, c.Team
-	if k.paired = k.in.parts == 1 && k.length%2 == 0 && !k.inverse; k.paired {
+	k.paired = k.in.parts == 1 && k.length%2 == 0 && !k.inverse
+	if k.paired {
 		k.real.Plan(k.length)
 		t = &k.real.Complex
 	} else {
@@ -74,7 +76,8 @@ func (k *fourier[F]) placeLines(c *backend.Call) {
 	if c.In[2] != nil {
 		axis = dims.ClampAxis(c.In[2].Int(0), len(in))
 	}
-	if k.length = in[axis]; c.In[1] != nil {
+	k.length = in[axis]
+	if c.In[1] != nil {
 		k.length = c.In[1].Int(0)
 	} else if k.inverse {
 		k.length = out[axis]
@@ -86,7 +89,8 @@ func (k *fourier[F]) placeLines(c *backend.Call) {
 
 func (k *fourier[F]) placeFrames(c *backend.Call) {
 	in, out := c.In[0].Dims, c.Out[0].Dims
-	if k.length, k.window = in[1], c.In[2]; c.In[3] != nil {
+	k.length, k.window = in[1], c.In[2]
+	if c.In[3] != nil {
 		k.length = c.In[3].Int(0)
 	} else if k.window != nil {
 		k.length = k.window.Count()
@@ -103,9 +107,9 @@ func (k *fourier[F]) Run(c *backend.Call) error {
 	return nil
 }
 
-func (k *fourier[F]) DoRange(first, end, seat int) {
+func (k *fourier[F]) DoRange(first, end, thread int) {
 	x, y, window := ir.Data[F](k.call.In[0]), ir.Data[F](k.call.Out[0]), ir.Data[F](k.window)
-	buffer := unsafe.Slice((*complex128)(k.call.Team.Local(seat)), k.room)
+	buffer := unsafe.Slice((*complex128)(k.call.Team.Local(thread)), k.room)
 	for line := first; line < end; line++ {
 		group, member := line/k.members, line%k.members
 		var signal []F

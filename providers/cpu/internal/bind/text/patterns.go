@@ -21,14 +21,16 @@ func measured(prepare bind.Prepare) bind.Prepare {
 		var text int
 		var bytes int64
 		for _, pattern := range append([]string{n.Text("pattern"), n.Text("tokenexp")}, n.Texts("separators")...) {
-			if text += len(pattern); text > mostPatternText {
+			text += len(pattern)
+			if text > mostPatternText {
 				return backend.Binding{}, fmt.Errorf("its patterns are longer than %d bytes", mostPatternText)
 			}
 			parsed, err := syntax.Parse(pattern, syntax.Perl)
 			if err != nil {
 				return backend.Binding{}, err
 			}
-			if bytes += compiledBytes(parsed); bytes > mostPatternBytes {
+			bytes += compiledBytes(parsed)
+			if bytes > mostPatternBytes {
 				return backend.Binding{}, fmt.Errorf("its patterns would compile to more than %d bytes", mostPatternBytes)
 			}
 		}

@@ -77,7 +77,8 @@ func (e *expression) findAll(team *pool.Team, s string) (found [][]int) {
 		if at[1] > at[0] || at[0] != lastEnd {
 			found = append(found, at)
 		}
-		if lastEnd = at[1]; lastEnd > from {
+		lastEnd = at[1]
+		if lastEnd > from {
 			from = lastEnd
 		} else {
 			_, width := utf8.DecodeRuneInString(s[from:])
@@ -108,7 +109,8 @@ func (e *expression) split(team *pool.Team, s string) (pieces []string) {
 	}
 	start, end := 0, 0
 	for _, at := range e.findAll(team, s) {
-		if end = at[0]; at[1] > 0 {
+		end = at[0]
+		if at[1] > 0 {
 			pieces = append(pieces, s[start:end])
 		}
 		start = at[1]

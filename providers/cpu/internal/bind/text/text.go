@@ -54,7 +54,7 @@ func (k *concat) Run(c *backend.Call) error {
 	for i := range out {
 		bytes += int64(len(*(*string)(k.stretched[0].At(i)))) + int64(len(*(*string)(k.stretched[1].At(i))))
 	}
-	if err := c.Spend(bytes); err != nil {
+	if err := c.ReserveHeap(bytes); err != nil {
 		return err
 	}
 	for i := range out {
@@ -125,11 +125,11 @@ func (*normalizer) Plan(c *backend.Call) error {
 }
 
 func (k *normalizer) Run(c *backend.Call) error {
-	if err := c.Hold(limit.Product(c.In[0].Count(), 2*tensor.String.Size())); err != nil {
+	if err := c.ReserveTables(limit.Product(c.In[0].Count(), 2*tensor.String.Size())); err != nil {
 		return err
 	}
 	if c.Text("case_change_action") != "NONE" {
-		if err := c.Spend(textBytes(c.In[0]) * 3 / 2); err != nil { // a letter of two bytes may become one of three
+		if err := c.ReserveHeap(textBytes(c.In[0]) * 3 / 2); err != nil { // a letter of two bytes may become one of three
 			return err
 		}
 	}
@@ -188,7 +188,8 @@ func murmur32(data string, hash uint32) uint32 {
 		for i := min(start+4, len(data)) - 1; i >= start; i-- {
 			word = word<<8 | uint32(data[i])
 		}
-		if hash ^= bits.RotateLeft32(word*0xcc9e2d51, 15) * 0x1b873593; start+4 <= len(data) {
+		hash ^= bits.RotateLeft32(word*0xcc9e2d51, 15) * 0x1b873593
+		if start+4 <= len(data) {
 			hash = bits.RotateLeft32(hash, 13)*5 + 0xe6546b64
 		}
 	}

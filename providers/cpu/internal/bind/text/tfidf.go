@@ -78,7 +78,7 @@ func (*tfIdf) Plan(*backend.Call) error { return nil }
 
 func (k *tfIdf) Run(c *backend.Call) error {
 	in, out, width := c.In[0], ir.Data[float32](c.Out[0]), c.Int("width")
-	if err := c.Hold(limit.Product(in.Count(), 8)); err != nil {
+	if err := c.ReserveTables(limit.Product(in.Count(), 8)); err != nil {
 		return err
 	}
 	k.items = k.items[:0]
@@ -106,14 +106,15 @@ func (k *tfIdf) Run(c *backend.Call) error {
 func (v *vocabulary) count(meter *pool.Meter, out []float32, items []int32) {
 	for skip := 0; skip <= min(v.maxSkip, len(items)); skip++ {
 		for at, node := range items {
-			meter.Spend(1)
+			meter.Advance(1)
 			for length := 1; node != 0; length++ {
-				meter.Spend(20)
+				meter.Advance(20)
 				// A 1-gram skips nothing, so it counts only once.
 				if gram := v.grams[node]; gram >= 0 && length >= v.shortest && (length > 1 || skip == 0) {
 					v.record(out, gram)
 				}
-				if at += skip + 1; at >= len(items) || length == v.longest {
+				at += skip + 1
+				if at >= len(items) || length == v.longest {
 					break
 				}
 				node = v.children[[2]int32{node, items[at]}]

@@ -22,7 +22,7 @@ func (*ragged) Plan(*backend.Call) error { return nil }
 
 // afford asks for room for the most tokens that a string can add, and for the search that finds them.
 func (r *ragged) afford(c *backend.Call, most int) error {
-	return c.Hold(limit.Product(len(r.tokens)+len(r.counts), 40) + limit.Product(most, 96))
+	return c.ReserveTables(limit.Product(len(r.tokens)+len(r.counts), 40) + limit.Product(most, 96))
 }
 
 func (r *ragged) reset() { r.tokens, r.counts = r.tokens[:0], r.counts[:0] }

@@ -19,7 +19,8 @@ type align struct {
 }
 
 func (k *align) Plan(c *backend.Call) (err error) {
-	if k.dims, k.strides, err = einsum.Align(k.dims, k.strides, c.Text("from"), c.Text("to"), c.In[0].Dims, c.In[0].Strides); err == nil {
+	k.dims, k.strides, err = einsum.Align(k.dims, k.strides, c.Text("from"), c.Text("to"), c.In[0].Dims, c.In[0].Strides)
+	if err == nil {
 		c.View(0, 0, k.strides, 0)
 	}
 	return err

@@ -27,7 +27,8 @@ type reshape struct{ view }
 
 func (k *reshape) Plan(c *backend.Call) error {
 	var free bool
-	if k.strides, free = dims.Restride(k.strides, c.In[0].Dims, c.In[0].Strides, c.Out[0].Dims); !free {
+	k.strides, free = dims.Restride(k.strides, c.In[0].Dims, c.In[0].Strides, c.Out[0].Dims)
+	if !free {
 		c.Require(0, nil)
 		k.strides = dims.Strides(k.strides, c.Out[0].Dims, nil)
 	}

@@ -113,13 +113,13 @@ func (m *Images[F]) Moments(sample, channel int) (all Moments) {
 
 type measuring[F vmath.Float] Images[F]
 
-func (t *measuring[F]) DoRange(firstItem, endItem, seat int) {
+func (t *measuring[F]) DoRange(firstItem, endItem, thread int) {
 	m := (*Images[F])(t)
 	for item := firstItem; item < endItem; item++ {
 		sample, channel, first, end := m.band(item)
 		x, moments := m.x[first:end], m.moments[(sample*m.bands+item%m.bands)*m.channels+channel:]
 		if m.inner {
-			m.measureInner(moments[:m.channels], x, unsafe.Slice((*F)(m.team.Local(seat)), 3*m.width))
+			m.measureInner(moments[:m.channels], x, unsafe.Slice((*F)(m.team.Local(thread)), 3*m.width))
 			continue
 		}
 		centre := vmath.Sum(x) / F(len(x))

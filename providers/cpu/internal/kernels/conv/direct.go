@@ -107,8 +107,8 @@ func (d *directPlan) cut() {
 	// Small weights cost nothing to read again, so their bands may be as small as the team likes.
 	fewest := min(max(s.Taps*s.In*s.Out/256, 4*gemm.TileRows()), fewestPixels)
 	bands := max(int(min(wanted, float64(pixels/fewest))), 1)
-	if seats := d.team.Size(); bands > seats {
-		bands -= bands % seats
+	if threads := d.team.Size(); bands > threads {
+		bands -= bands % threads
 	}
 	d.imageBands, d.sliceBands = min(bands, d.batch), min(max(bands/d.batch, 1), outer.Out)
 	d.sideCount = d.sides(d.imageBands*d.sliceBands, nanoseconds)
@@ -149,13 +149,13 @@ func (d *directPlan) listOffsets(images, slices int) {
 type band struct{ image, images, slice, slices, firstChannel, endChannel int }
 
 // Do computes one side of one band.
-func (d *directPlan) Do(chunk, seat int) {
+func (d *directPlan) Do(chunk, thread int) {
 	bands, outer := d.imageBands*d.sliceBands, &d.axes[0]
 	firstChannel, endChannel := d.channelsOf(chunk/bands, d.sideCount)
 	firstImage, endImage := pool.Span(d.batch, d.imageBands, chunk%bands/d.sliceBands)
 	firstSlice, endSlice := pool.Span(outer.Out, d.sliceBands, chunk%d.sliceBands)
 	out := d.Out[(firstImage*outer.Out+firstSlice)*d.slicePixels*d.pitch():]
-	d.compute(out, band{firstImage, endImage - firstImage, firstSlice, endSlice - firstSlice, firstChannel, endChannel}, d.team.Local(seat))
+	d.compute(out, band{firstImage, endImage - firstImage, firstSlice, endSlice - firstSlice, firstChannel, endChannel}, d.team.Local(thread))
 }
 
 // compute writes a band to the start of out.
@@ -225,7 +225,7 @@ func (d *directPlan) pad(target, source []float32, axis, start int) {
 	}
 	meter := d.team.Meter()
 	for i := first; i < end; i++ {
-		meter.Spend(20 + step)
+		meter.Advance(20 + step)
 		d.pad(target[i*step:][:step], source[(start+i)*sourceStep:][:sourceStep], axis+1, d.axes[axis+1].Start(0))
 	}
 }

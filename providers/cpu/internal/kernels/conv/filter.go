@@ -138,7 +138,7 @@ func (f *Filter) Scale(factors []float32) {
 	meter := f.Watcher.Meter()
 	scale := func(rows []float32, stride int, factors []float32) {
 		for ; len(rows) > 0; rows = rows[stride:] {
-			meter.Spend(stride)
+			meter.Advance(stride)
 			row := rows[:len(factors)]
 			for i, factor := range factors {
 				row[i] *= factor

@@ -86,10 +86,10 @@ func (l *linePlan) prepare(p *Plan) bool {
 
 	tiles := max(bandElementsOfTiles/(t.size()*channels), fewestLineTiles)
 	l.bands = max(l.blocks/max(ceilDiv(tiles, dilation), 2*pieces), 1)
-	if seats := p.team.Size(); l.weights.lifetime == forABlock {
+	if threads := p.team.Size(); l.weights.lifetime == forABlock {
 		l.bands = 1
-	} else if l.bands > seats {
-		l.bands -= l.bands % seats
+	} else if l.bands > threads {
+		l.bands -= l.bands % threads
 	}
 	l.sideCount = p.sides(p.batch*l.bands, nanoseconds)
 	read := ceilDiv(l.blocks, l.bands) + pieces - 1
@@ -105,10 +105,10 @@ func (l *linePlan) span(blocks int) int {
 }
 
 // Do computes one side of one band.
-func (l *linePlan) Do(chunk, seat int) {
+func (l *linePlan) Do(chunk, thread int) {
 	signal := chunk / l.bands % l.batch
 	first, end := pool.Span(l.blocks, l.bands, chunk%l.bands)
-	b := l.weights.band(seat, l.slot, (end-first)*l.axes[0].Dilation, l.paddedElements)
+	b := l.weights.band(thread, l.slot, (end-first)*l.axes[0].Dilation, l.paddedElements)
 	b.firstChannel, b.endChannel = l.channelsOf(chunk/(l.bands*l.batch), l.sideCount)
 	b.pieceOffsets = l.pieceOffsets
 

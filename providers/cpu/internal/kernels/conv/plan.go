@@ -171,11 +171,11 @@ func (t *repeatTask) DoRange(first, end, _ int) {
 // sides says into how many ranges of output channels to cut work that falls into too few bands of
 // pixels to keep a team busy, or whose weights outweigh its pixels.
 func (p *Plan) sides(bands int, nanoseconds float64) int {
-	seats := min(p.team.Size(), p.team.Chunks(p.team.Size(), nanoseconds))
-	if bands >= 4*seats || bands%seats == 0 {
+	threads := min(p.team.Size(), p.team.Chunks(p.team.Size(), nanoseconds))
+	if bands >= 4*threads || bands%threads == 0 {
 		return 1
 	}
-	return min(ceilDiv(seats, gcd(bands, seats)), ceilDiv(p.filter.shape.Out, gemm.PanelWidth()))
+	return min(ceilDiv(threads, gcd(bands, threads)), ceilDiv(p.filter.shape.Out, gemm.PanelWidth()))
 }
 
 // channelsOf is the range of a group's output channels that falls to one side.

@@ -39,7 +39,7 @@ type SeparablePlan struct {
 const (
 	cachedElements = 96 << 10 // between the layers, for one core
 	stepElements   = 56 << 10
-	rowsPerPart    = 32 // at least, for each row that neighbouring parts both expand, unless a seat would be idle
+	rowsPerPart    = 32 // at least, for each row that neighbouring parts both expand, unless a thread would be idle
 )
 
 // First is the layer that reads the input.
@@ -107,7 +107,7 @@ func (p *SeparablePlan) rows() (in, out int) {
 
 func (p *SeparablePlan) cut() (err error) {
 	d := &p.Layers[Depthwise]
-	down, seats := &d.axes[0], p.team.Size()
+	down, threads := &d.axes[0], p.team.Size()
 	in, out := p.rows()
 	shared := 0 // rows that one step leaves for the next
 	if p.expands {
@@ -121,8 +121,8 @@ func (p *SeparablePlan) cut() (err error) {
 	// A step needs enough pixels to pay for reading the pointwise weights.
 	fewest := ceilDiv(8*gemm.TileRows(), d.axes[1].Out)
 	p.step = min(max((stepElements-shared*in)/(down.Stride*in+out), fewest, shared/down.Stride), down.Out)
-	busy := seats / gcd(d.batch, seats)
-	if d.batch >= 4*seats {
+	busy := threads / gcd(d.batch, threads)
+	if d.batch >= 4*threads {
 		busy = 1
 	}
 	parts := busy * max(down.Out/max(rowsPerPart*shared, 2*p.step)/busy, 1)
@@ -172,9 +172,9 @@ func (p *SeparablePlan) Run() {
 
 type separableTask SeparablePlan
 
-func (t *separableTask) Do(chunk, seat int) {
+func (t *separableTask) Do(chunk, thread int) {
 	p := (*SeparablePlan)(t)
-	d, image, local := &p.Layers[Depthwise], chunk/p.parts, p.team.Local(seat)
+	d, image, local := &p.Layers[Depthwise], chunk/p.parts, p.team.Local(thread)
 	down, across := &d.axes[0], &d.axes[1]
 	inRow, outRow := p.rows()
 	expanded, filtered := unsafe.Slice((*float32)(local), p.expanded), unsafe.Slice((*float32)(unsafe.Add(local, p.filteredAt())), p.filtered)

@@ -10,7 +10,7 @@ import (
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
-// slabPlan runs a SeparablePlan on one small image, whose rows are too few to share out. Each seat takes
+// slabPlan runs a SeparablePlan on one small image, whose rows are too few to share out. Each thread takes
 // a part of the expanded channels through all the layers, a slab at a time, and the parts' projections
 // are added at the end. So only the narrow input and output pass between cores, and each reads its own weights.
 type slabPlan struct {
@@ -18,7 +18,7 @@ type slabPlan struct {
 	parts, width        int // no parts if the method is not in use; channels in a slab
 	inPixels, outPixels int
 	units               int // of channels
-	filteredAt, spareAt int // bytes into a seat's memory
+	filteredAt, spareAt int // bytes into a thread's memory
 }
 
 const (
@@ -36,16 +36,16 @@ func (s *slabPlan) prepare(p *SeparablePlan, in, out int) (workspace int, ok boo
 		return 0, false
 	}
 	s.units = ceilDiv(channels, slabUnit)
-	seats := min(p.team.Size(), p.team.Chunks(p.team.Size(), gemm.Nanoseconds(in, e.filter.shape.In, channels)))
+	threads := min(p.team.Size(), p.team.Chunks(p.team.Size(), gemm.Nanoseconds(in, e.filter.shape.In, channels)))
 	most, filtered := s.units, 0
 	if p.projects {
 		// Every further part adds a whole output to be summed, which its channels must outweigh.
 		most = min(most, max(channels/p.Last().filter.shape.Out, 1))
 	}
-	if 2*most <= seats {
+	if 2*most <= threads {
 		return 0, false
 	}
-	s.parts = min(seats, most)
+	s.parts = min(threads, most)
 	s.width = max(slabElements/in/slabUnit, 1) * slabUnit
 	if p.projects {
 		filtered = out * ceilDiv(s.units, s.parts) * slabUnit
@@ -66,8 +66,8 @@ func (s *slabPlan) run() {
 }
 
 // Do computes one part.
-func (s *slabPlan) Do(part, seat int) {
-	e, d, local := &s.Layers[Expand], &s.Layers[Depthwise], s.team.Local(seat)
+func (s *slabPlan) Do(part, thread int) {
+	e, d, local := &s.Layers[Expand], &s.Layers[Depthwise], s.team.Local(thread)
 	channels := d.filter.shape.Groups
 	first, end := pool.Span(s.units, s.parts, part)
 	units, slabs := end-first, ceilDiv((end-first)*slabUnit, s.width)
@@ -82,7 +82,8 @@ func (s *slabPlan) Do(part, seat int) {
 		low, high := pool.Span(units, slabs, slab)
 		low, high = first+low*slabUnit, min(first+high*slabUnit, end)
 		product := gemm.Product{M: s.inPixels, A: e.In, StrideA: e.filter.shape.In, B: e.filter.matrix(0).Columns(low, high), C: expanded, StrideC: high - low}
-		if product.Bias = from(e.Bias, low); high < end {
+		product.Bias = from(e.Bias, low)
+		if high < end {
 			product.Upcoming = e.filter.matrix(0).Columns(high, end).Data()
 		}
 		product.Activate(&e.Activation)

@@ -29,7 +29,8 @@ func TestSlabsMatchTheirLayers(t *testing.T) {
 		var want []float64
 		last := layers[len(layers)-1]
 		for i, p := range layers {
-			if p.Out, p.batch = p.Out[:len(p.Out)/p.batch], 1; p != last {
+			p.Out, p.batch = p.Out[:len(p.Out)/p.batch], 1
+			if p != last {
 				// The bounds keep the sums exact.
 				p.Residual, p.Activation = nil, vmath.Activation{Kind: vmath.ActClip, Alpha: -9, Beta: 9}
 			}

@@ -82,7 +82,8 @@ func (s *spectrum) prepare(p *Plan, transforms *transformSet, down, across, tile
 	blocks := ceilDiv(in*s.positions*s.pieces*width, chosen.blockElements)
 	s.depth = ceilDiv(in, blocks*transformLanes) * transformLanes
 	s.zeros, s.matrices = grown(s.zeros, s.depth*width), nil
-	if s.lifetime = chosen.lifetime; s.lifetime != forABlock {
+	s.lifetime = chosen.lifetime
+	if s.lifetime != forABlock {
 		s.team.Reserve(4 * s.halfwayLength())
 	}
 	if s.lifetime == forEver {
@@ -127,7 +128,7 @@ func (s *spectrum) kept() []float32 {
 		f.transformed = map[[2]int]*derived{}
 	}
 	if f.transformed[key] == nil {
-		s.team.Afford(s.length(), 4)
+		s.team.CheckAllocation(s.length(), 4)
 		f.transformed[key] = new(derived)
 	}
 	d := f.transformed[key]
@@ -149,9 +150,9 @@ func (s *spectrum) begin(workspace []float32) {
 }
 
 // DoRange fills some panels of every matrix.
-func (s *spectrum) DoRange(first, end, seat int) {
+func (s *spectrum) DoRange(first, end, thread int) {
 	in, width := s.filter.shape.In, gemm.PanelWidth()
-	halfway := unsafe.Slice((*float32)(s.team.Local(seat)), s.halfwayLength())
+	halfway := unsafe.Slice((*float32)(s.team.Local(thread)), s.halfwayLength())
 	for panel := first; panel < end; panel++ {
 		for channel := 0; channel < in; channel += s.depth {
 			b := block{panel, channel, min(s.depth, in-channel)}
@@ -182,7 +183,7 @@ func (s *spectrum) rows() int {
 	return tilings[s.down].size()
 }
 
-// pitch is the distance between the parts of a block, for one piece, in a seat's memory.
+// pitch is the distance between the parts of a block, for one piece, in a thread's memory.
 func (s *spectrum) pitch() int { return s.depth*gemm.PanelWidth() + skew }
 
 func (s *spectrum) halfwayLength() int {

@@ -7,7 +7,7 @@ import (
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/gemm"
 )
 
-// tileBand is a seat's memory for some tiles. Inputs and products have a slot for each position.
+// tileBand is a thread's memory for some tiles. Inputs and products have a slot for each position.
 type tileBand struct {
 	inputs, products, scratch []float32
 	slot, tiles               int
@@ -18,22 +18,23 @@ type tileBand struct {
 // layOut returns where a band's inputs and its scratch start, and where it ends. With whole matrices,
 // the product for a position overwrites the input of the one before.
 func (s *spectrum) layOut(slot, scratch int) (inputsAt, scratchAt, end int) {
-	if inputsAt = slot; s.lifetime == forABlock {
+	inputsAt = slot
+	if s.lifetime == forABlock {
 		inputsAt, scratch = s.positions*slot, max(scratch, s.positions*s.pieces*s.pitch())
 	}
 	scratchAt = inputsAt + s.positions*slot
 	return inputsAt, scratchAt, scratchAt + scratch
 }
 
-// reserve makes room for a band in each seat.
+// reserve makes room for a band in each thread.
 func (s *spectrum) reserve(slot, scratch int) {
 	_, _, end := s.layOut(slot, scratch)
 	s.team.Reserve(4 * end)
 }
 
-func (s *spectrum) band(seat, slot, tiles, scratch int) tileBand {
+func (s *spectrum) band(thread, slot, tiles, scratch int) tileBand {
 	inputsAt, scratchAt, end := s.layOut(slot, scratch)
-	memory := unsafe.Slice((*float32)(s.team.Local(seat)), end)
+	memory := unsafe.Slice((*float32)(s.team.Local(thread)), end)
 	return tileBand{inputs: memory[inputsAt:scratchAt], products: memory[:scratchAt], scratch: memory[scratchAt:], slot: slot, tiles: tiles}
 }
 

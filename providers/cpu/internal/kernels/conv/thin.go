@@ -32,7 +32,8 @@ func (t *thinPlan) prepare(p *Plan) bool {
 	if !p.filter.Constant || p.Inlet != nil || p.Pitch != 0 || s.Groups != 1 || s.In < 8 || s.Out > 4 || s.Taps == 0 || line > longestThinLine || thin > 0.8*product {
 		return false
 	}
-	if t.Plan = p; len(t.stencils) != s.Out {
+	t.Plan = p
+	if len(t.stencils) != s.Out {
 		t.stencils = make([]stencil.Plan, s.Out)
 	}
 	for out := range t.stencils {
@@ -67,8 +68,8 @@ func (t *thinPlan) run() {
 }
 
 // DoRange computes some lines of the output.
-func (t *thinPlan) DoRange(first, end, seat int) {
-	s, local := t.filter.shape, t.team.Local(seat)
+func (t *thinPlan) DoRange(first, end, thread int) {
+	s, local := t.filter.shape, t.team.Local(thread)
 	_, width := t.stencils[0].Lines()
 	memory := unsafe.Slice((*float32)(local), t.scratchAt()/4)
 	for line := first; line < end; line += t.step {

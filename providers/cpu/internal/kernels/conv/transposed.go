@@ -172,7 +172,7 @@ func (p *TransposedPlan) fill() {
 	p.Activation.Apply(&p.Out[0], &p.Out[0], p.channels)
 	if p.Pitch != 0 {
 		for at, meter := p.Pitch, p.team.Meter(); at < len(p.Out); at += p.Pitch {
-			meter.Spend(5 + p.channels)
+			meter.Advance(5 + p.channels)
 			copy(p.Out[at:], p.Out[:p.channels])
 		}
 		return

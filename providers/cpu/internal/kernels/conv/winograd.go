@@ -7,7 +7,7 @@ import (
 
 // winogradPlan cuts the output into tiles and spends one product on each position in a tile, up to
 // four times fewer than the direct method. A chunk transforms a band of tiles, multiplies, and
-// transforms back, all in its seat's memory.
+// transforms back, all in its thread's memory.
 type winogradPlan struct {
 	*Plan
 	transforms             *transformSet
@@ -94,8 +94,8 @@ func (w *winogradPlan) prepare(p *Plan) bool {
 	// Larger weights call for more tiles to share the cost of reading them.
 	fewest := fewestTiles * min(1+w.weights.length()>>20, 3)
 	w.bands = max(w.tiles()/max(bandElementsOfTiles/(positions*channels), fewest), 1)
-	if seats := p.team.Size(); w.tiles() >= seats*fewest && p.team.Chunks(seats, nanoseconds) >= seats {
-		w.bands = ceilDiv(w.bands, seats) * seats
+	if threads := p.team.Size(); w.tiles() >= threads*fewest && p.team.Chunks(threads, nanoseconds) >= threads {
+		w.bands = ceilDiv(w.bands, threads) * threads
 	}
 	w.sideCount = p.sides(w.bands, nanoseconds)
 	w.slot = ceilDiv(w.tiles(), w.bands)*channels + skew
@@ -113,9 +113,9 @@ func (w *winogradPlan) place(tile int) (image, row, column int) {
 }
 
 // Do computes one side of one band.
-func (w *winogradPlan) Do(chunk, seat int) {
+func (w *winogradPlan) Do(chunk, thread int) {
 	first, end := pool.Span(w.tiles(), w.bands, chunk%w.bands)
-	b := w.weights.band(seat, w.slot, end-first, tilings[w.down].size()*(len(w.zeros)+skew))
+	b := w.weights.band(thread, w.slot, end-first, tilings[w.down].size()*(len(w.zeros)+skew))
 	b.firstChannel, b.endChannel = w.channelsOf(chunk/w.bands, w.sideCount)
 	channels := b.endChannel - b.firstChannel
 

@@ -129,7 +129,8 @@ func anyRadix(watcher *pool.Team, y, x, roots []complex128, s, radix int) {
 			for k := range radix {
 				sum, turn := x[q], 0
 				for j := 1; j < radix; j++ {
-					if turn += k * part; turn >= len(x) {
+					turn += k * part
+					if turn >= len(x) {
 						turn -= len(x)
 					}
 					sum += x[q+j*part] * roots[turn]

@@ -47,14 +47,14 @@ type Plan[T Float] struct {
 	forest                 *Forest[T]
 	team                   *pool.Team
 	rows, features, blocks int
-	// A seat's memory holds its keys, then these.
+	// A thread's memory holds its keys, then these.
 	leavesAt, scoresAt int
-	seats              []seat
+	threads            []thread
 	x, out             []T
 }
 
-// seat holds the arguments of kernels, which would escape to the heap from a stack.
-type seat struct {
+// thread holds the arguments of kernels, which would escape to the heap from a stack.
+type thread struct {
 	team *pool.Team
 	walk walkJob
 	keys keyJob
@@ -67,8 +67,8 @@ func (p *Plan[T]) Reset(f *Forest[T], team *pool.Team, rows, features int) error
 	if features < f.features {
 		return fmt.Errorf("the trees read %d features, but a row has %d", f.features, features)
 	}
-	if len(p.seats) != team.Size() {
-		p.seats = make([]seat, team.Size())
+	if len(p.threads) != team.Size() {
+		p.threads = make([]thread, team.Size())
 	}
 	groupBytes, groups := 4*f.groupKeys(), ceilDiv(rows, lanes)
 	blocks := ceilDiv(groups, min(max(blockKeyBytes/groupBytes, minGroups), maxGroups))
@@ -99,8 +99,8 @@ func (p *Plan[T]) Run(out, x []T) {
 }
 
 // Do scores one block of rows.
-func (p *Plan[T]) Do(block, seatIndex int) {
-	f, s, local := p.forest, &p.seats[seatIndex], p.team.Local(seatIndex)
+func (p *Plan[T]) Do(block, threadIndex int) {
+	f, s, local := p.forest, &p.threads[threadIndex], p.team.Local(threadIndex)
 	s.team = p.team
 	first, end := pool.Span(ceilDiv(p.rows, lanes), p.blocks, block)
 	groups, rows := end-first, min(end*lanes, p.rows)-first*lanes
@@ -130,7 +130,7 @@ func (p *Plan[T]) Do(block, seatIndex int) {
 }
 
 // scoreTogether takes a row for each of the leaves through one tree after another.
-func (f *Forest[T]) scoreTogether(s *seat, scores []T, keys, leaves []uint32) {
+func (f *Forest[T]) scoreTogether(s *thread, scores []T, keys, leaves []uint32) {
 	job := &s.walk
 	*job = walkJob{nodes: unsafe.SliceData(f.nodes), keys: &keys[0], leaves: &leaves[0], groups: ceilDiv(len(leaves), lanes), groupBytes: 4 * f.groupKeys()}
 	for i, t := range f.trees {
@@ -144,7 +144,7 @@ func (f *Forest[T]) scoreTogether(s *seat, scores []T, keys, leaves []uint32) {
 // treesAtOnce is how many trees a lone row walks before their votes are counted.
 const treesAtOnce = 16 * lanes
 
-func (f *Forest[T]) scoreAlone(s *seat, scores []T, keys *uint32, leaves []uint32) {
+func (f *Forest[T]) scoreAlone(s *thread, scores []T, keys *uint32, leaves []uint32) {
 	job := &s.walk
 	*job = walkJob{nodes: unsafe.SliceData(f.nodes), keys: keys, groups: 1}
 	for first := 0; first < len(f.trees); first += treesAtOnce {

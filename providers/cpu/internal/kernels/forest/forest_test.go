@@ -63,7 +63,8 @@ func plainScores[T Float](e *trees.Ensemble, row []T) []T {
 			b := e.Branches[at]
 			x, t := float64(row[b.Feature]), b.Threshold
 			passes := [...]bool{x <= t, x < t, x >= t, x > t, x == t, x != t, slices.Contains(e.Sets[at], x)}[b.Test]
-			if at = b.False; passes || b.MissingIsTrue && math.IsNaN(x) {
+			at = b.False
+			if passes || b.MissingIsTrue && math.IsNaN(x) {
 				at = b.True
 			}
 		}
@@ -112,7 +113,8 @@ func testAgainstPlainWalk[T Float](t *testing.T) {
 				want = append(want, plainScores(e, row)...)
 			}
 			for _, set := range isa.Usable() {
-				if f.kernels = table[set]; f.kernels.keys == nil {
+				f.kernels = table[set]
+				if f.kernels.keys == nil {
 					continue
 				}
 				if err := p.Reset(f, teams[rng.IntN(2)], rows, testFeatures); err != nil {

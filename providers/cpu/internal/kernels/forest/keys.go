@@ -67,7 +67,7 @@ func (f *Forest[T]) bounds(feature int, threshold float64) (below, atMost uint32
 }
 
 // writeKeys converts up to a group of rows. Each column has a key for each lane, and column 0 is the leaves'.
-func (f *Forest[T]) writeKeys(s *seat, keys []uint32, x []T, rows, features int) {
+func (f *Forest[T]) writeKeys(s *thread, keys []uint32, x []T, rows, features int) {
 	*(*[lanes]uint32)(keys) = [lanes]uint32{}
 	if len(f.columns) == 0 {
 		return

@@ -63,7 +63,8 @@ func (t *tally[T]) store(e *trees.Ensemble) []uint32 {
 	}
 	places, known := make([]uint32, len(e.Leaves)), map[trees.Vote]uint32{}
 	for i, leaf := range e.Leaves {
-		if leaf = counting(leaf); len(leaf) != 1 || len(known) > maxShared {
+		leaf = counting(leaf)
+		if len(leaf) != 1 || len(known) > maxShared {
 			places[i] = t.place(leaf)
 			continue
 		}
@@ -112,7 +113,7 @@ func (t *tally[T]) begin(scores []T) {
 }
 
 // add counts the votes of each leaf, for rows of scores that are step apart.
-func (t *tally[T]) add(k *kernels, s *seat, scores []T, step int, leaves []uint32) {
+func (t *tally[T]) add(k *kernels, s *thread, scores []T, step int, leaves []uint32) {
 	switch t.form {
 	case single:
 		addSingle(scores, step, leaves, t.votes)
@@ -167,7 +168,8 @@ func (t *tally[T]) finish(out, scores []T, rows int) {
 			if t.aggregate != trees.Sum && math.IsNaN(float64(score)) {
 				score = 0
 			}
-			if score /= t.divisor; t.base != nil {
+			score /= t.divisor
+			if t.base != nil {
 				score += t.base[target]
 			}
 			out[row*t.targets+target] = score

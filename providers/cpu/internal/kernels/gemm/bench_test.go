@@ -50,7 +50,8 @@ func BenchmarkProduct(b *testing.B) {
 				length, next, fastest := PackedLen(k, n), 0, time.Hour
 				for b.Loop() {
 					if source == "memory" {
-						if next += length; next+length > len(weights) {
+						next += length
+						if next+length > len(weights) {
 							next = 0
 						}
 						plan.B = PackedIn(weights[next:], k, n)
@@ -61,7 +62,8 @@ func BenchmarkProduct(b *testing.B) {
 				}
 				rate := 2 * float64(m*k*n) * float64(b.N) / float64(b.Elapsed())
 				b.ReportMetric(rate, "GFLOP/s")
-				if peak = max(peak, peakGFLOPS()); peak > 0 {
+				peak = max(peak, peakGFLOPS())
+				if peak > 0 {
 					b.ReportMetric(100*rate/peak, "%peak")
 					b.ReportMetric(100*2*float64(m*k*n)/float64(fastest)/peak, "best-%peak")
 				}

@@ -149,7 +149,7 @@ func checkProduct(t *testing.T, set *kernelSet, random *rand.Rand, m, k, n int, 
 		p.Finisher.Finish(Tile{Data: want, Stride: p.StrideC, Rows: m, Columns: n})
 	}
 	guard.Move(t, &plan)
-	switch seats := random.IntN(4); {
+	switch threads := random.IntN(4); {
 	case how == asSparse:
 		scratch := integers(t, random, SparseScratch(m+random.IntN(300), k, n, len(p.TapOffsets))/4+1)
 		before := slices.Clone(scratch)
@@ -160,14 +160,14 @@ func checkProduct(t *testing.T, set *kernelSet, random *rand.Rand, m, k, n int, 
 		if how == asNarrowLayer {
 			plan.B, plan.Narrow = Packed{kernels: set}, doubled{b, k, n, 1 << random.IntN(11), rowStride, columnStride}
 		}
-		team := pool.NewTeam(seats + 1)
+		team := pool.NewTeam(threads + 1)
 		plan.Prepare(team)
 		guard.Move(t, &plan, team)
 		plan.Run(team)
-	case seats == 0:
+	case threads == 0:
 		p.Run()
 	default:
-		team := pool.NewTeam(seats)
+		team := pool.NewTeam(threads)
 		plan.Plan.Prepare(team)
 		plan.Plan.Run(team)
 	}

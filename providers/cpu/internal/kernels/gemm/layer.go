@@ -43,9 +43,9 @@ type Layer struct {
 	k           int
 	depth       int // of a slab, or 0 if the Plan does the work
 	interleaves bool
-	panelsAt    int   // where expanded panels start in a seat's memory, in elements
+	panelsAt    int   // where expanded panels start in a thread's memory, in elements
 	first, end  int   // the slab under way
-	held        []int // for each seat, the first of the rows that it has interleaved
+	held        []int // for each thread, the first of the rows that it has interleaved
 }
 
 // Prepare plans for M and the size of B.
@@ -107,8 +107,8 @@ func (l *Layer) Run(team *pool.Team) {
 	l.checkFor(l.k, l.grid.columns)
 	for l.first = 0; l.first < l.k; l.first = l.end {
 		l.end = min(l.first+l.depth, l.k)
-		for seat := range l.held {
-			l.held[seat] = -1
+		for thread := range l.held {
+			l.held[thread] = -1
 		}
 		team.Run((*slabTask)(l), l.grid.chunks())
 	}
@@ -116,11 +116,11 @@ func (l *Layer) Run(team *pool.Team) {
 
 type slabTask Layer
 
-func (t *slabTask) Do(chunk, seat int) {
+func (t *slabTask) Do(chunk, thread int) {
 	l := (*Layer)(t)
-	b, local := l.grid.block(chunk), unsafe.Slice((*float32)(l.team.Local(seat)), l.localLen())
-	if l.interleaves && l.held[seat] != b.row {
-		l.held[seat] = b.row
+	b, local := l.grid.block(chunk), unsafe.Slice((*float32)(l.team.Local(thread)), l.localLen())
+	if l.interleaves && l.held[thread] != b.row {
+		l.held[thread] = b.row
 		l.set.interleaved.interleaveRows(local, l.A[l.firstOfRow(b.row):], b.rows, l.end-l.first, l.StrideA, l.depth)
 	}
 	width := l.grid.together * l.set.width
@@ -163,7 +163,8 @@ func (l *Layer) startSlab(job *blockJob, row, column int) {
 	}
 	switch resumes := l.interleaves && job.residual != job.c; {
 	case resumes:
-		if job.resume = flag(l.first > 0); l.end < l.k {
+		job.resume = flag(l.first > 0)
+		if l.end < l.k {
 			job.bias, job.residual, job.strideResidual = nil, nil, 0
 		}
 	case l.first > 0:

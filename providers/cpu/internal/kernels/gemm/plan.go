@@ -36,7 +36,8 @@ func (p *Plan) Prepare(team *pool.Team) {
 
 // Run computes the product.
 func (p *Plan) Run(team *pool.Team) {
-	switch p.Watcher = team; {
+	p.Watcher = team
+	switch {
 	case !p.check():
 	case p.grid.rows != p.M || p.grid.columns != p.B.n:
 		panic("gemm: the plan was prepared for other sizes")
@@ -52,7 +53,7 @@ type planTask Plan
 func (t *planTask) Do(chunk, _ int) { t.runChunk(&t.grid, chunk) }
 
 // grid cuts C into blocks. Its columns fall into sides, whose blocks are numbered one side after
-// another and row by row within a side, since seats take consecutive chunks.
+// another and row by row within a side, since threads take consecutive chunks.
 type grid struct {
 	rows, columns, panels int
 	together              int // panels that count as one, so that no block cuts a tile
@@ -73,7 +74,7 @@ func (g *grid) block(chunk int) block {
 	return block{firstRow, endRow - firstRow, firstPanel * g.together, (endPanel - firstPanel) * g.together}
 }
 
-func (p *Product) grid(seats int) grid {
+func (p *Product) grid(threads int) grid {
 	set, k, n := p.B.kernels, p.B.k, p.B.n
 	g := grid{rows: p.M, columns: n, panels: ceilDiv(n, set.width), together: 1, down: 1, across: 1, sides: 1}
 	pass := max(ceilDiv(k, max(ceilDiv(k, longestPass), 1)), 64)
@@ -82,7 +83,8 @@ func (p *Product) grid(seats int) grid {
 		widest *= 4 // B is read once, so the size of a block only sets the length of a call
 	}
 	if height := min(p.M, set.rows); height <= len(set.wide) {
-		if g.together = len(set.wide[height-1]) + 1; p.M > set.rows {
+		g.together = len(set.wide[height-1]) + 1
+		if p.M > set.rows {
 			g.together = min(g.together, 2*widest) // processors with such tiles have twice the cache
 		}
 		g.panels, widest = ceilDiv(g.panels, g.together), max(widest/g.together, 1)
@@ -92,27 +94,27 @@ func (p *Product) grid(seats int) grid {
 	columns := min(widest, g.panels) * g.together * set.width
 	tallest := min(tallestBlock, blockOfC/columns, largestBlock/(columns*pass))
 	g.down = ceilDiv(tiles, max(tallest/set.rows, 1))
-	g.share(seats, tiles, k)
+	g.share(threads, tiles, k)
 	return g
 }
 
-// share cuts a grid further, so that every seat has several blocks.
-func (g *grid) share(seats, tiles, k int) {
-	const shortestChunk, chunksPerSeat = 3000, 4
+// share cuts a grid further, so that every thread has several blocks.
+func (g *grid) share(threads, tiles, k int) {
+	const shortestChunk, chunksPerThread = 3000, 4
 	n := g.columns
-	wanted := int(min(Nanoseconds(g.rows, k, n)/shortestChunk, float64(chunksPerSeat*seats)))
-	if seats == 1 || wanted < 2 {
+	wanted := int(min(Nanoseconds(g.rows, k, n)/shortestChunk, float64(chunksPerThread*threads)))
+	if threads == 1 || wanted < 2 {
 		return
 	}
-	seats = min(seats, wanted)
-	// Sharing out rows makes every seat read all of B, but leaves each the rows that it had in the step
+	threads = min(threads, wanted)
+	// Sharing out rows makes every thread read all of B, but leaves each the rows that it had in the step
 	// before and will have in the next. Those cost far more to move between cores than weights do.
-	byColumns := tiles < 4*seats || float64(k)*float64(n) > 4*float64(g.rows)*float64(k+n)
-	if byColumns && g.panels >= seats || tiles < seats {
-		g.sides = min(seats, g.panels)
+	byColumns := tiles < 4*threads || float64(k)*float64(n) > 4*float64(g.rows)*float64(k+n)
+	if byColumns && g.panels >= threads || tiles < threads {
+		g.sides = min(threads, g.panels)
 		g.across = min(max(ceilDiv(g.across, g.sides), wanted/(g.sides*g.down)), g.panels/g.sides)
 		g.down = min(max(g.down, wanted/(g.sides*g.across)), tiles)
 	} else {
-		g.down = min(ceilDiv(max(g.down, wanted/g.across), seats)*seats, tiles)
+		g.down = min(ceilDiv(max(g.down, wanted/g.across), threads)*threads, tiles)
 	}
 }

@@ -284,7 +284,8 @@ func (s *kernelSet) strip(job *blockJob, row, tiles, height, columns int) {
 	job.tiles, job.columns, job.mask = tiles, s.width, nil
 	for height <= len(s.wide) && panels > 1 {
 		together := len(s.wide[height-1]) + 1
-		if job.panels = 1; panels > together {
+		job.panels = 1
+		if panels > together {
 			job.panels = panels / together
 		}
 		together = min(together, panels)
@@ -292,7 +293,8 @@ func (s *kernelSet) strip(job *blockJob, row, tiles, height, columns int) {
 		if height > streamedRows {
 			s.prefetched(job, job.panels*together)
 		}
-		if panels -= job.panels * together; panels+rest > 0 {
+		panels -= job.panels * together
+		if panels+rest > 0 {
 			s.skip(job, job.panels*together)
 		}
 	}

@@ -49,7 +49,8 @@ func (k *Cumulate[T]) Do(b *Block) {
 			} else {
 				running += x[j]
 			}
-			if y[j] = running; exclusive {
+			y[j] = running
+			if exclusive {
 				y[j] = before
 			}
 		}

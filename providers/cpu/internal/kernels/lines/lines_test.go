@@ -197,7 +197,8 @@ func TestSelectionAgreesWithSorting(t *testing.T) {
 		k := random.IntN(n + 1)
 		x, values, places := newArray[float32](random, []int{3, n}), newArray[float32](random, []int{3, k}), newArray[int64](random, []int{3, k})
 		for i := range x.data {
-			if x.data[i] = float32(random.IntN(90) - 45); random.IntN(300) == 0 {
+			x.data[i] = float32(random.IntN(90) - 45)
+			if random.IntN(300) == 0 {
 				x.data[i] = float32(math.NaN())
 			}
 		}
@@ -248,7 +249,8 @@ func TestExtremesBreakTiesAndPreferNaN(t *testing.T) {
 		k := &Extreme[float32]{Smallest: seed%2 == 0, Last: seed%4 < 2}
 		x, y := newArray[float32](random, []int{19, 1 + random.IntN(300)}), newArray[int64](random, []int{19, 1})
 		for i := range x.data {
-			if x.data[i] = float32(random.IntN(90)); random.IntN(300) == 0 {
+			x.data[i] = float32(random.IntN(90))
+			if random.IntN(300) == 0 {
 				x.data[i] = float32(math.NaN())
 			}
 		}
@@ -265,7 +267,8 @@ func TestExtremesBreakTiesAndPreferNaN(t *testing.T) {
 				winner = slices.Min(line)
 			}
 			for j, v := range line {
-				if doubles[j] = float64(v); cmp.Compare(v, winner) == 0 && (want < 0 || k.Last) {
+				doubles[j] = float64(v)
+				if cmp.Compare(v, winner) == 0 && (want < 0 || k.Last) {
 					want = j
 				}
 			}

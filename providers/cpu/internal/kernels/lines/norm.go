@@ -70,7 +70,8 @@ func (k *Norm[F]) Do(b *Block) {
 
 // addResidual returns the operand in which it leaves the sums.
 func addResidual[F vmath.Float](b *Block) (operand int) {
-	if operand = Sum; b.views[Sum].base == nil {
+	operand = Sum
+	if b.views[Sum].base == nil {
 		operand = Y
 	}
 	for i := range b.Lines {
@@ -201,7 +202,7 @@ func (k *LocalResponse[F]) Do(b *Block) {
 		for shift := -before; shift <= after; shift++ {
 			for from, end := max(-shift, 0), min(b.Length-shift, b.Length); from < end; from += piece {
 				neighbours := cut(nil, x[:end+shift], from+shift)
-				meter.Spend(lineOverhead + len(neighbours))
+				meter.Advance(lineOverhead + len(neighbours))
 				vmath.MulAdd(squares[from:], neighbours, neighbours, squares[from:])
 			}
 		}

@@ -33,7 +33,7 @@ func (k *Softmax[F]) across(b *Block) {
 	clear(sum)
 	meter := b.team.Meter()
 	for i := range b.Length {
-		meter.Spend(lineOverhead + b.Lines)
+		meter.Advance(lineOverhead + b.Lines)
 		y := row[F](b, Y, i)
 		if vmath.SubRuns(y, row[F](b, X, i), peak); !k.Log {
 			e = y

@@ -92,7 +92,8 @@ func sinkKey(keys []int64, at int, key int64) {
 		if right < left {
 			step = 1
 		}
-		if child += step; key < min(left, right) {
+		child += step
+		if key < min(left, right) {
 			break
 		}
 		keys[at] = min(left, right)

@@ -95,7 +95,7 @@ type Walk struct {
 	across             bool
 	spareAt, perLineAt int
 	nanoseconds        float64
-	blocks             []Block // one for each seat
+	blocks             []Block // one for each thread
 	data               [maxOperands]unsafe.Pointer
 	shape, staged      []int // scratch for planning
 }
@@ -172,7 +172,8 @@ func (w *Walk) Plan(team *pool.Team, kernel Kernel) {
 	var strides [maxOperands][]int
 	for i := range w.operands {
 		o := &w.operands[i]
-		if o.length = length; o.shortened >= 0 {
+		o.length = length
+		if o.shortened >= 0 {
 			o.length = o.shortened
 		}
 		if o.length == 0 {
@@ -213,12 +214,12 @@ func (w *Walk) Plan(team *pool.Team, kernel Kernel) {
 	}
 }
 
-func (w *Walk) blockSize(length, count, seats int) int {
+func (w *Walk) blockSize(length, count, threads int) int {
 	block := max(blockElements/max(length, 1), 1)
 	switch x := &w.operands[0]; {
 	case w.across:
-		// Wide rows are read fastest, as long as every seat gets some.
-		share := (count + seats - 1) / seats
+		// Wide rows are read fastest, as long as every thread gets some.
+		share := (count + threads - 1) / threads
 		block = min(max(block, 256), share+vectorLines-1)
 		block = max(block-block%vectorLines, vectorLines)
 	case !x.direct && x.next == 1:
@@ -255,7 +256,8 @@ func (w *Walk) planLine(o *operand, next int, needs Needs) {
 	if needs.Scalars>>o.role&1 != 0 && !w.across && o.step == 0 && o.inner.Rank() <= 1 {
 		o.length = 1
 	}
-	if o.direct = o.length <= 1 || o.step == 1; w.across {
+	o.direct = o.length <= 1 || o.step == 1
+	if w.across {
 		o.direct = next == 1 || o.length == 0 || o.uniform()
 	}
 	o.direct = o.direct && o.inner.Rank() <= 1
@@ -294,9 +296,9 @@ func (w *Walk) Run(team *pool.Team) {
 
 type walkTask Walk
 
-func (t *walkTask) DoRange(first, end, seat int) {
+func (t *walkTask) DoRange(first, end, thread int) {
 	w := (*Walk)(t)
-	b, local := &w.blocks[seat], w.team.Local(seat)
+	b, local := &w.blocks[thread], w.team.Local(thread)
 	*b = Block{team: w.team, Across: w.across, Length: w.operands[0].length, spare: unsafe.Add(local, w.spareAt), perLine: unsafe.Add(local, w.perLineAt)}
 	var room [maxOperands]int
 	offsets := room[:len(w.operands)]
@@ -311,14 +313,16 @@ func (t *walkTask) DoRange(first, end, seat int) {
 				v.base, v.stride = unsafe.Add(local, o.stageAt), o.length
 			}
 			if w.across {
-				if v.stride, v.width = o.step, b.Lines; !o.direct {
+				v.stride, v.width = o.step, b.Lines
+				if !o.direct {
 					v.stride = w.block
 				} else if o.uniform() {
 					v.width = 1
 				}
 			}
 			v.stride *= o.size
-			if b.views[o.role] = v; !o.direct && !o.output {
+			b.views[o.role] = v
+			if !o.direct && !o.output {
 				w.stage(o, v.base, data, b.Lines)
 			}
 		}
@@ -344,7 +348,7 @@ func (w *Walk) stage(o *operand, stage, data unsafe.Pointer, lines int) {
 				dst, src = src, dst
 			}
 			count := min(piece, o.piece-from)
-			meter.Spend(lineOverhead + lines*count)
+			meter.Advance(lineOverhead + lines*count)
 			o.tile.Move(dst, src, lines, count)
 		}
 		cursor.Next(at[:])

@@ -60,11 +60,11 @@ type Attention[F vmath.Float] struct {
 	rows, blocks   int // queries in a block, and blocks in a head
 	stride         int // between rows of scores
 	direct         bool
-	values, scores int // offsets in a seat's memory, after the packed keys
+	values, scores int // offsets in a thread's memory, after the packed keys
 	held           []keysAndValues[F]
 }
 
-// keysAndValues is what a seat has packed. It lasts from one chunk to the next, which is often of the same head.
+// keysAndValues is what a thread has packed. It lasts from one chunk to the next, which is often of the same head.
 type keysAndValues[F vmath.Float] struct {
 	keys, values operand[F]
 }
@@ -133,7 +133,8 @@ func (h *Heads) sight(item int) sight {
 
 // of returns the range of keys for a query. Neither end falls as the query rises.
 func (s sight) of(query int) (first, end int) {
-	if end = s.length; s.ahead > 0 {
+	end = s.length
+	if s.ahead > 0 {
 		end = min(max(query+s.offset+s.ahead, 0), end)
 	}
 	if s.window > 0 {
@@ -146,10 +147,10 @@ func (s sight) of(query int) (first, end int) {
 }
 
 // DoRange computes blocks of queries.
-func (a *Attention[F]) DoRange(first, end, seat int) {
-	local := a.team.Local(seat)
+func (a *Attention[F]) DoRange(first, end, thread int) {
+	local := a.team.Local(thread)
 	scores := unsafe.Slice((*F)(unsafe.Add(local, a.scores)), a.rows*a.stride)
-	keys, values := &a.held[seat].keys, &a.held[seat].values
+	keys, values := &a.held[thread].keys, &a.held[thread].values
 	keys.product.Watcher, values.product.Watcher = a.team, a.team
 	var factors [tallestBlock + 16]F
 	for i := first; i < end; i++ {
@@ -158,7 +159,8 @@ func (a *Attention[F]) DoRange(first, end, seat int) {
 		from, _ := sight.of(row)
 		_, to := sight.of(row + rows - 1)
 		length := sight.length
-		if from -= from % gemm.PanelWidth(); a.Scores.Data != nil {
+		from -= from % gemm.PanelWidth()
+		if a.Scores.Data != nil {
 			from, to, length = 0, a.Keys, a.Keys
 		}
 		q, out := member[F](&a.Batch, &a.Q, item), member[F](&a.Batch, &a.Out, item)
@@ -278,7 +280,8 @@ func (o *operand[F]) set(source matrix[F], k, n int, memory unsafe.Pointer, dire
 	if source == o.source && k == o.k && n == o.n && k*n > 0 {
 		return
 	}
-	if o.source, o.k, o.n, o.direct = source, k, n, direct; !direct {
+	o.source, o.k, o.n, o.direct = source, k, n, direct
+	if !direct {
 		o.packed = packedAt(memory, k, n)
 		o.pack()
 	}

@@ -62,7 +62,8 @@ type HalfProduct struct {
 
 // Prepare plans for M.
 func (p *HalfProduct) Prepare(team *pool.Team) {
-	if p.team, p.Narrow = team, p; !p.narrow() {
+	p.team, p.Narrow = team, p
+	if !p.narrow() {
 		p.Layer.Prepare(team)
 	}
 }

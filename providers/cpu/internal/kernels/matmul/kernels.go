@@ -116,13 +116,15 @@ func addRows[F vmath.Float](out, x []F, b matrix[F], alpha F) {
 func choose[F vmath.Float](scores []F, flags []bool, step int, keep bool, scale, fill F) {
 	job := chooseJob{scores: address(scores), flags: unsafe.SliceData(flags), scale: float32(scale), fill: float32(fill)}
 	if isFloat32[F]() && best.choose != nil && step == 1 && len(scores) >= lanes {
-		if job.count = len(scores) &^ (lanes - 1); !keep {
+		job.count = len(scores) &^ (lanes - 1)
+		if !keep {
 			job.inverted = -1
 		}
 		best.choose(kernelarg.OnStack(&job))
 	}
 	for i := job.count; i < len(scores); i++ {
-		if scores[i] *= scale; flags[i*step] != keep {
+		scores[i] *= scale
+		if flags[i*step] != keep {
 			scores[i] = fill
 		}
 	}

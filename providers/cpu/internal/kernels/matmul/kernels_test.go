@@ -15,7 +15,8 @@ import (
 func eachSet(t *testing.T, test func(t *testing.T, random *rand.Rand)) {
 	defer func(set *kernelSet) { best = set }(best)
 	for _, name := range isa.Usable() {
-		if best = kernelSets[name]; best != nil {
+		best = kernelSets[name]
+		if best != nil {
 			t.Run(name.String(), func(t *testing.T) { test(t, rand.New(rand.NewPCG(1, 2))) })
 		}
 	}
@@ -84,7 +85,8 @@ func TestHalfProductsEqualWideOnes(t *testing.T) {
 			want := gemm.Product{M: m, A: integers(t, random, m*k), StrideA: k, B: gemm.NewPacked(k, n), C: make([]float32, m*n), StrideC: n}
 			want.Epilogue = gemm.Epilogue{Bias: integers(t, random, n), Residual: integers(t, random, m*n), StrideResidual: n, Clamp: true, Min: -50, Max: 90}
 			got := HalfProduct{Layer: &gemm.Layer{Plan: gemm.Plan{Product: want}}, Weights: NewHalves(k, n), Alpha: float32(1 + round%2)}
-			if got.C = integers(t, random, m*n); transposed {
+			got.C = integers(t, random, m*n)
+			if transposed {
 				got.Weights.Fill(narrow, 0, n, true)
 				want.B.Pack(wide, 1, k, got.Alpha)
 			} else {

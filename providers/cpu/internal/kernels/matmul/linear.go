@@ -36,8 +36,8 @@ func (l *LinearAttention) Run() {
 }
 
 // DoRange runs the recurrence of some heads.
-func (l *LinearAttention) DoRange(first, end, seat int) {
-	update, size := unsafe.Slice((*float32)(l.team.Local(seat)), l.Width), l.Depth*l.Width
+func (l *LinearAttention) DoRange(first, end, thread int) {
+	update, size := unsafe.Slice((*float32)(l.team.Local(thread)), l.Width), l.Depth*l.Width
 	for i := first; i < end; i++ {
 		state := l.State[i*size:][:size]
 		if clear(state); l.Past != nil {
@@ -63,7 +63,8 @@ func (l *LinearAttention) step(state, update []float32, token, head int) {
 	rate := float32(1)
 	if l.Beta != nil {
 		addRowProduct(update, key, rows, -1)
-		if rate = l.Beta[token]; len(l.Beta) > tokens {
+		rate = l.Beta[token]
+		if len(l.Beta) > tokens {
 			rate = l.Beta[at]
 		}
 	}

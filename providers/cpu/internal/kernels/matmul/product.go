@@ -32,7 +32,7 @@ type Product struct {
 const (
 	// With this few rows, packing B would cost more than the product.
 	directRows = 2
-	// A member that takes longer than this is shared out, which also keeps the packed B off each seat.
+	// A member that takes longer than this is shared out, which also keeps the packed B off each thread.
 	sharedNanoseconds = 200_000
 	directColumns     = 512
 )
@@ -42,7 +42,8 @@ func (p *Product) Prepare(team *pool.Team) (scratch int) {
 	one, packed := gemm.Nanoseconds(p.M, p.K, p.N), 4*gemm.PackedLen(p.K, p.N)
 	row, column := p.B.Strides[len(p.sizes)], p.B.Strides[len(p.sizes)+1]
 	p.team, p.direct = team, p.K == 0 || p.M <= directRows && (column == 1 && p.N >= 8 || row == 1 && p.K >= 8) || p.N == 1 && row == 1
-	if p.shared = !p.direct && (p.count == 1 || one > sharedNanoseconds); p.shared {
+	p.shared = !p.direct && (p.count == 1 || one > sharedNanoseconds)
+	if p.shared {
 		p.whole.M, p.whole.B = p.M, gemm.Packed{}
 		return packed
 	}
@@ -108,8 +109,8 @@ func (t *packTask) DoRange(first, end, _ int) {
 }
 
 // DoRange computes whole members.
-func (p *Product) DoRange(first, end, seat int) {
-	product := gemm.Product{B: packedAt(p.team.Local(seat), p.K, p.N)}
+func (p *Product) DoRange(first, end, thread int) {
+	product := gemm.Product{B: packedAt(p.team.Local(thread), p.K, p.N)}
 	var packed matrix[float32]
 	for item := first; item < end; item++ {
 		if b := member[float32](&p.Batch, &p.B, item); b != packed {
@@ -117,7 +118,8 @@ func (p *Product) DoRange(first, end, seat int) {
 			product.B.Pack(b.span(0, p.K, p.N), b.row, b.column, p.Alpha)
 		}
 		// With a short K, waiting for the lines of C would take as long as the sums.
-		if product.UpcomingRows = nil; item+1 < end && p.C.Strides[len(p.sizes)] == p.N {
+		product.UpcomingRows = nil
+		if item+1 < end && p.C.Strides[len(p.sizes)] == p.N {
 			product.UpcomingRows = member[float32](&p.Batch, &p.C, item+1).span(0, p.M, p.N)
 		}
 		p.describe(&product, item)
@@ -168,7 +170,7 @@ func (p Plain[T]) DoRange(first, end, _ int) {
 		}
 		b := member[T](&p.Batch, &p.B, item)
 		for k, x := range member[T](&p.Batch, &p.A, item).span(row, 1, p.K) {
-			meter.Spend(p.N)
+			meter.Advance(p.N)
 			factor, from := T(p.Alpha)*x, b.span(k, 1, p.N)
 			for j := range out {
 				out[j] += factor * from[j*b.column]

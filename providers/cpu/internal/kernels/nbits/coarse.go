@@ -74,7 +74,7 @@ func (c *coarsely) DoRange(first, end, _ int) {
 			job := w.job(panel, 0, w.Blocks())
 			job.words, job.blockRuns, job.runStride = w.runWords(), w.blockWords()/w.runWords(), p.rowRuns()*int(unsafe.Sizeof(run{}))
 			for row := band; row < min(band+bandRows, p.rows); row += coarseTileRows {
-				meter.Spend(20 + w.Depth)
+				meter.Advance(20 + w.Depth)
 				var out [coarseTileRows][width]float32
 				rows := out[:min(coarseTileRows, p.rows-row)]
 				for i := range rows {

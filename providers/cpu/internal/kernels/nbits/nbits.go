@@ -74,7 +74,7 @@ func (w *Weights) Pack(watcher *pool.Team, s Source) {
 	for column := range w.Columns {
 		panel, lane := w.lines[column/width*blocks*size:], column%width
 		for block := range blocks {
-			meter.Spend(4 * size)
+			meter.Advance(4 * size)
 			lines, at := panel[block*size:][:size], column*blocks+block
 			floats(&lines[0])[lane] = s.Scales[at]
 			if s.Zeros != nil {

@@ -57,7 +57,8 @@ func weight(s Shape, source Source, k, column int) float32 {
 func TestProduct(t *testing.T) {
 	defer func(set *kernelSet) { best = set }(best)
 	for _, set := range isa.Usable() {
-		if best = kernelSets[set]; best == nil {
+		best = kernelSets[set]
+		if best == nil {
 			continue
 		}
 		random := rand.New(rand.NewPCG(1, 2))

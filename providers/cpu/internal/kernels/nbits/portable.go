@@ -20,7 +20,8 @@ func (job *panelJob) block(index int) (scales, zeros [width]float32, words [][wi
 	size := 1 + job.hasZeros + job.words
 	lines := unsafe.Slice(job.lines, job.blocks*size)[index*size:][:size]
 	for lane := range zeros {
-		if zeros[lane] = job.zero; job.hasZeros != 0 {
+		zeros[lane] = job.zero
+		if job.hasZeros != 0 {
 			zeros[lane] = floats(&lines[1])[lane]
 		}
 	}

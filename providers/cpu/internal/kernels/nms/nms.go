@@ -80,9 +80,10 @@ func (r *Rule) Select(kept []int32, boxes, scores []float32, scratch unsafe.Poin
 		sink(queue, i, queue[i])
 	}
 	for meter := r.Watcher.Meter(); len(queue) > 0 && count < r.Limit; {
-		meter.Spend(100 + count)
+		meter.Advance(100 + count)
 		index, last := int(^uint32(queue[0])), queue[len(queue)-1]
-		if queue = queue[:len(queue)-1]; len(queue) > 0 {
+		queue = queue[:len(queue)-1]
+		if len(queue) > 0 {
 			sink(queue, 0, last)
 		}
 		*b = r.box(boxes[4*index:])
@@ -130,7 +131,8 @@ func (r *Rule) box(p []float32) box {
 	if r.Centred {
 		b = box{p[0] - p[2]/2, p[1] - p[3]/2, p[0] + p[2]/2, p[1] + p[3]/2}
 	}
-	if b[4] = (b[2] - b[0]) * (b[3] - b[1]); !(b[2] > b[0] && b[3] > b[1]) {
+	b[4] = (b[2] - b[0]) * (b[3] - b[1])
+	if !(b[2] > b[0] && b[3] > b[1]) {
 		return box{}
 	}
 	return b

@@ -34,7 +34,8 @@ func (p *pnm) number(digits int) (n int) {
 		p.err = fmt.Errorf("found %q instead of a number", b)
 	}
 	for ; b-'0' <= 9; b, _ = p.ReadByte() { // the end of the file ends a number too
-		if n, digits = 10*n+int(b-'0'), digits-1; digits == 0 {
+		n, digits = 10*n+int(b-'0'), digits-1
+		if digits == 0 {
 			break
 		}
 	}
@@ -45,10 +46,12 @@ func readPNMHeader(r io.Reader) *pnm {
 	const digits = 9
 	p := &pnm{Reader: bufio.NewReader(r), white: 1}
 	p.byte()
-	if p.kind = p.byte() - '0'; p.kind < 1 || p.kind > 6 {
+	p.kind = p.byte() - '0'
+	if p.kind < 1 || p.kind > 6 {
 		p.err = errors.New("only the kinds P1 to P6 are supported")
 	}
-	if p.width, p.height = p.number(digits), p.number(digits); p.kind%3 != 1 {
+	p.width, p.height = p.number(digits), p.number(digits)
+	if p.kind%3 != 1 {
 		p.white = p.number(digits)
 	}
 	if p.err == nil && (p.white < 1 || p.white > 0xffff) {
@@ -79,7 +82,8 @@ func decodePNM(r io.Reader) (image.Image, error) {
 		default:
 			pixel[0] = p.sample()
 		}
-		if pixel[1], pixel[2], pixel[3] = pixel[0], pixel[0], 255; p.kind%3 == 0 {
+		pixel[1], pixel[2], pixel[3] = pixel[0], pixel[0], 255
+		if p.kind%3 == 0 {
 			pixel[1], pixel[2] = p.sample(), p.sample()
 		}
 	}

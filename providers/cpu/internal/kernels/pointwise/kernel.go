@@ -56,7 +56,7 @@ type planned struct {
 	stage   *stage
 }
 
-// place is where a step finds a tile: at an operand's offset, or in the seat's own memory.
+// place is where a step finds a tile: at an operand's offset, or in the thread's own memory.
 type place struct {
 	operand int // inRegister, or an index
 	offset  int // of the register; for an operand, the size of an element
@@ -88,11 +88,13 @@ func (k *Kernel) Plan(team *pool.Team, dims, dst []int, src [][]int) {
 	if k.count == 0 {
 		return
 	}
-	if k.lone = k.count <= directElements && k.planLone(dims, dst, src); k.lone {
+	k.lone = k.count <= directElements && k.planLone(dims, dst, src)
+	if k.lone {
 		return
 	}
 	k.findOperands(dims, dst, src)
-	if k.direct = k.count <= directElements && k.planDirect(dims); !k.direct {
+	k.direct = k.count <= directElements && k.planDirect(dims)
+	if !k.direct {
 		k.planTiles(dims)
 	}
 }

@@ -103,7 +103,8 @@ func randomDims(random *rand.Rand) []int {
 		if len(dims) > 8 || count*dims[axis] > 12000 {
 			dims[axis] = 1 + random.IntN(2)
 		}
-		if count *= dims[axis]; random.IntN(100) == 0 {
+		count *= dims[axis]
+		if random.IntN(100) == 0 {
 			dims[axis] = 0
 		}
 	}

@@ -18,7 +18,7 @@ type tiling struct {
 	nanoseconds   float64
 
 	capacity     int // elements in a register
-	registersEnd int // in the seat's memory, where its offsets and holdings follow
+	registersEnd int // in the thread's memory, where its offsets and holdings follow
 	loads        []transfer
 	store        transfer // used unless the last step writes to the output
 	streamable   bool
@@ -195,8 +195,8 @@ func (k *Kernel) runTiles() error {
 // tileRange is a Kernel as work for a team.
 type tileRange Kernel
 
-func (k *tileRange) DoRange(first, end, seat int) {
-	registers := k.team.Local(seat)
+func (k *tileRange) DoRange(first, end, thread int) {
+	registers := k.team.Local(thread)
 	offsets := unsafe.Slice((*int)(unsafe.Add(registers, k.registersEnd)), len(k.operands))
 	held := unsafe.Slice((*holding)(unsafe.Add(registers, k.registersEnd+len(offsets)*int(unsafe.Sizeof(0)))), len(k.loads))
 	clear(held)

@@ -18,14 +18,14 @@ type transfer struct {
 	// A transposed operand whose columns crowd the cache is read through a window: a copy of many
 	// tiles, fetched in long runs, whose columns lie an odd number of lines apart.
 	windowRows int // 0 without one
-	window     int // where it lies in the seat's memory
+	window     int // where it lies in the thread's memory
 	fetch      strided.Tile
 }
 
 // area is a part of an operand.
 type area struct{ offset, rows, cols int }
 
-// holding is what a seat last loaded into a register, and into its window.
+// holding is what a thread last loaded into a register, and into its window.
 type holding struct{ tile, window area }
 
 // windowRun is the length in bytes of a window's columns.
@@ -69,7 +69,8 @@ func (k *Kernel) planStore() {
 
 func (k *Kernel) planLoad(t *transfer) {
 	src := k.stepsOf(t.operand)
-	if t.windowRows = 0; k.crowded(t.operand) {
+	t.windowRows = 0
+	if k.crowded(t.operand) {
 		t.windowRows, t.window = min(windowRun/t.size, k.height), k.registersEnd
 		pitch := (aligned.Up(t.windowRows*t.size) | aligned.Line) / t.size
 		t.fetch.Plan(t.size, k.cols, t.windowRows, strided.Steps{Row: pitch, Col: 1}, strided.Steps{Row: src.Col, Col: 1})

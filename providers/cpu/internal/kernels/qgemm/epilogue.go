@@ -60,7 +60,8 @@ func padded[T any](dst, values []T, n int) []T {
 func (e *Epilogue) describe(job *tileJob, adds bool) {
 	const everyByte, everyHalf = 0x01010101, 0x00010001
 	last := e.Result
-	if job.kind = e.Kind; adds {
+	job.kind = e.Kind
+	if adds {
 		last = e.Sum
 		job.firstLow, job.firstHigh = float32(e.Result.Low)-float32(e.Result.Zero), float32(e.Result.High)-float32(e.Result.Zero)
 		job.firstWeight, job.addendWeight = e.Result.Scale/last.Scale, e.Addend.Scale/last.Scale

@@ -86,7 +86,7 @@ func (in *input) DoRange(first, end, _ int) {
 	before, length, padded := last.PadBefore*in.channels, last.In*in.channels, last.padded*in.channels
 	meter := in.team.Meter()
 	for line := first; line < end; line++ {
-		meter.Spend(50)
+		meter.Advance(50)
 		dst := in.workspace[line*padded:][:padded]
 		source, inside := in.sourceLine(line)
 		if !inside {
@@ -95,7 +95,7 @@ func (in *input) DoRange(first, end, _ int) {
 		}
 		quant.Fill(in.team, dst[:before], in.zero)
 		for done := 0; done < length; done += longestRun {
-			meter.Spend(min(length-done, longestRun) / 4)
+			meter.Advance(min(length-done, longestRun) / 4)
 			quant.Flip(dst[before+done:], in.data[source*length+done:][:min(length-done, longestRun)], in.flip)
 		}
 		quant.Fill(in.team, dst[before+length:], in.zero)

@@ -112,7 +112,7 @@ func (p *Packer) listRecords() {
 	meter := p.Watcher.Meter()
 	for tap := 0; tap < s.Taps; tap += s.Adjacent {
 		for offset := first; offset < end; offset += groupDepth {
-			meter.Spend(2000) // only here, where no patch is half made
+			meter.Advance(2000) // only here, where no patch is half made
 			at := place{int32(tap), int32(offset)}
 			if s.Groups == 1 && p.column+width <= s.Columns && offset+groupDepth <= len(p.sources) {
 				p.gatherWhole(tap, offset)

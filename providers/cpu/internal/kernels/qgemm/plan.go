@@ -47,7 +47,8 @@ type Plan struct {
 func (p *Plan) Prepare(team *pool.Team, s Shape, batch int, axes []window.Axis, flip uint8) int {
 	blockTiles := min(max(blockBytes/(s.Groups*s.Depth+s.Columns)/tileRows, 8), blockRows/tileRows, longestCall/(s.windows(0)+1)+1)
 	rowCost := 2*float64(s.windows(0)) + 2 // nanoseconds for one panel
-	if p.squared = p.squares.prepare(p, team, s, batch, axes); p.squared {
+	p.squared = p.squares.prepare(p, team, s, batch, axes)
+	if p.squared {
 		axes, blockTiles, rowCost = p.squares.axes[:], blockSquares/tileRows, 7*rowCost
 	}
 	_, pixels, _ := window.Sizes(axes)
@@ -57,7 +58,8 @@ func (p *Plan) Prepare(team *pool.Team, s Shape, batch int, axes []window.Axis, 
 
 	// A product with few rows waits for its weights.
 	chunks := team.Chunks(p.tiles*p.panels, float64(max(p.rows, tileRows))*float64(p.panels)*rowCost)
-	if p.columnChunks = min((chunks+p.blocks-1)/p.blocks, p.panels); p.blocks*p.columnChunks < chunks {
+	p.columnChunks = min((chunks+p.blocks-1)/p.blocks, p.panels)
+	if p.blocks*p.columnChunks < chunks {
 		p.blocks = min((chunks+p.panels-1)/p.panels, p.tiles)
 	}
 	p.shared = chunks > 1
@@ -70,8 +72,8 @@ func (p *Plan) Run() {
 	var task pool.Task = (*direct)(p)
 	if p.squared {
 		task = &p.squares
-		for seat := range p.squares.held {
-			p.squares.held[seat] = -1
+		for thread := range p.squares.held {
+			p.squares.held[thread] = -1
 		}
 	}
 	if p.shared {
@@ -148,7 +150,8 @@ func (job *tileJob) run(kernels *kernelSet, rows []int, out, addend unsafe.Point
 	for done := 0; done < len(rows); {
 		height := min(len(rows)-done, tileRows)
 		job.rows, job.tiles = kernelarg.OnStack(&rows[done]), (len(rows)-done)/height
-		if job.out, job.addend = unsafe.Add(out, done*stride), nil; addend != nil {
+		job.out, job.addend = unsafe.Add(out, done*stride), nil
+		if addend != nil {
 			job.addend = unsafe.Add(addend, done*stride)
 		}
 		kernels.tiles[height-1](kernelarg.OnStack(job))

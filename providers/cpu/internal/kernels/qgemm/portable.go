@@ -28,7 +28,8 @@ func survey(job *surveyJob) {
 		for column := range width {
 			for i, raw := range &job.raw[s][column] {
 				weight := int(raw^int8(job.flip)) - int(job.zeros[column][i])
-				if job.weights[s][column][i] = int8(weight); weight != int(int8(weight)) {
+				job.weights[s][column][i] = int8(weight)
+				if weight != int(int8(weight)) {
 					job.unfit |= 1 << column
 				}
 			}

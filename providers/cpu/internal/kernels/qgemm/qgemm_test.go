@@ -21,7 +21,8 @@ import (
 func forEachSet(t *testing.T, test func(t *testing.T, random *rand.Rand)) {
 	defer func(set *kernelSet) { best = set }(best)
 	for _, set := range isa.Usable() {
-		if best = kernelSets[set]; best != nil {
+		best = kernelSets[set]
+		if best != nil {
 			t.Run(set.String(), func(t *testing.T) { test(t, rand.New(rand.NewPCG(1, 2))) })
 		}
 	}
@@ -112,7 +113,8 @@ func guardPanel(tb testing.TB, p *panel) {
 	old, memory := unsafe.Pointer(p.weights), guard.Make[byte](tb, p.bytes)
 	copy(memory, unsafe.Slice((*byte)(old), p.bytes))
 	moved := func(at unsafe.Pointer) unsafe.Pointer { return unsafe.Pointer(&memory[uintptr(at)-uintptr(old)]) }
-	if p.weights, p.places = (*step)(moved(old)), (*place)(moved(unsafe.Pointer(p.places))); p.centres != nil {
+	p.weights, p.places = (*step)(moved(old)), (*place)(moved(unsafe.Pointer(p.places)))
+	if p.centres != nil {
 		p.centres = (*step)(moved(unsafe.Pointer(p.centres)))
 	}
 }
@@ -138,7 +140,8 @@ func randomProblem(t *testing.T, random *rand.Rand) *problem {
 	}
 	axes := windowtest.RandomAxes(random, 1+random.IntN(3), 5, false)
 	s := MatrixShape(size(), size())
-	switch _, _, s.Taps = window.Sizes(axes); random.IntN(3) {
+	_, _, s.Taps = window.Sizes(axes)
+	switch random.IntN(3) {
 	case 0:
 		s.Groups, s.Depth = s.Columns, 1
 	case 1:

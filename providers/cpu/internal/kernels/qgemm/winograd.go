@@ -44,7 +44,7 @@ type squares struct {
 	height, width int // of the output
 	axes          [2]window.Axis
 	spreadStride  int
-	held          []int // for each seat, the block whose transform it holds
+	held          []int // for each thread, the block whose transform it holds
 }
 
 // squareAxes returns the window that steps from square to square, and whether that is faster.
@@ -66,10 +66,12 @@ func squareAxes(s Shape, batch int, axes []window.Axis) (squared [2]window.Axis,
 // prepare reports whether the method applies.
 func (q *squares) prepare(p *Plan, team *pool.Team, s Shape, batch int, axes []window.Axis) bool {
 	var faster bool
-	if q.axes, faster = squareAxes(s, batch, axes); !faster || !p.Weights.Constant || best.spread == nil {
+	q.axes, faster = squareAxes(s, batch, axes)
+	if !faster || !p.Weights.Constant || best.spread == nil {
 		return false
 	}
-	if q.weights = p.Weights.transformed(team); q.weights == nil {
+	q.weights = p.Weights.transformed(team)
+	if q.weights == nil {
 		return false
 	}
 	q.Plan, q.height, q.width, q.held = p, axes[0].Out, axes[1].Out, sized(q.held, team.Size())
@@ -79,20 +81,20 @@ func (q *squares) prepare(p *Plan, team *pool.Team, s Shape, batch int, axes []w
 }
 
 // Do computes one block of squares, for a range of panels.
-func (q *squares) Do(chunk, seat int) {
+func (q *squares) Do(chunk, thread int) {
 	first, end, firstPanel, endPanel := q.span(chunk)
 	w, kernels := q.Weights, q.Weights.kernels
-	spread := q.team.Local(seat)
+	spread := q.team.Local(thread)
 	products := unsafe.Add(spread, blockSquares*q.spreadStride)
 	job := squareJob{channels: w.Depth, dataStride: q.input.axes[1].pitch, spreadStride: q.spreadStride, sumStride: blockSquares * squareOut * sumBytes}
-	if q.held[seat] != first {
+	if q.held[thread] != first {
 		var starts [blockSquares]int
 		q.input.locate(starts[:end-first], first)
 		for i, start := range starts[:end-first] {
 			job.data, job.spread = &q.source[start], (*int16)(unsafe.Add(spread, i*q.spreadStride))
 			kernels.spread(kernelarg.OnStack(&job))
 		}
-		q.held[seat] = first
+		q.held[thread] = first
 	}
 	for panel := firstPanel; panel < endPanel; panel++ {
 		q.multiply(&job, spread, products, end-first, panel)

@@ -74,7 +74,8 @@ func (job *runJob) run(kernel, twin func(*runJob), floats []float32, bytes, sour
 		kernel     func(*runJob)
 		first, end int
 	}{{kernel, 0, whole}, {twin, whole, count}} {
-		if job.count = part.end - part.first; job.count > 0 {
+		job.count = part.end - part.first
+		if job.count > 0 {
 			job.floats, job.bytes, job.source = element(floats, part.first), element(bytes, part.first), element(source, part.first)
 			part.kernel(kernelarg.OnStack(job))
 		}

@@ -13,7 +13,8 @@ import (
 func forEachRun(t *testing.T, test func(random *rand.Rand, code Code, floats []float32, bytes []byte)) {
 	defer func(set *kernelSet) { best = set }(best)
 	for _, set := range isa.Usable() {
-		if best = kernelSets[set]; best == nil {
+		best = kernelSets[set]
+		if best == nil {
 			continue
 		}
 		random := rand.New(rand.NewPCG(1, 2))

@@ -37,7 +37,7 @@ type Plan[F vmath.Float] struct {
 	groups   int // of sequences
 	window   int // steps whose inputs are projected at once
 	together bool
-	passes   []pass[F] // one for each seat
+	passes   []pass[F] // one for each thread
 }
 
 const (
@@ -47,17 +47,17 @@ const (
 
 // Prepare cuts up the work and reserves the team's local memory.
 func (p *Plan[F]) Prepare(team *pool.Team) {
-	hidden, directions, seats := p.Weights.hidden, len(p.Layer.Directions), team.Size()
+	hidden, directions, threads := p.Weights.hidden, len(p.Layer.Directions), team.Size()
 	width := int(p.Layer.Cell) * hidden
-	p.groups = max(min((seats+directions-1)/directions, p.Batch/gemm.TileRows()), (p.Batch+projectedRows-1)/projectedRows, 1)
+	p.groups = max(min((threads+directions-1)/directions, p.Batch/gemm.TileRows()), (p.Batch+projectedRows-1)/projectedRows, 1)
 	sequences := max((p.Batch+p.groups-1)/p.groups, 1)
 	p.window = max(min(projectedRows/sequences, p.Steps), 1)
 
 	step, passes := gemm.Nanoseconds(sequences, hidden, width), p.groups*directions
 	whole := float64(p.Steps) * gemm.Nanoseconds(sequences, hidden+p.Weights.inputs, width)
-	p.together = passes > 1 && whole > smallestShare && (2*passes > seats || step < float64(2*passes*smallestShare))
+	p.together = passes > 1 && whole > smallestShare && (2*passes > threads || step < float64(2*passes*smallestShare))
 
-	p.passes = grown(p.passes, seats)
+	p.passes = grown(p.passes, threads)
 	for i := range p.passes {
 		p.passes[i].rowOffsets = grown(p.passes[i].rowOffsets, p.window*sequences)
 	}
@@ -82,12 +82,12 @@ func (p *Plan[F]) Run(team *pool.Team) {
 }
 
 // Do makes one pass.
-func (p *Plan[F]) Do(index, seat int) {
-	s := &p.passes[seat]
+func (p *Plan[F]) Do(index, thread int) {
+	s := &p.passes[thread]
 	s.plan, s.direction = p, index/p.groups
 	first, end := pool.Span(p.Batch, p.groups, index%p.groups)
 	s.first, s.count = first, end-first
-	s.carve(p.team.Local(seat))
+	s.carve(p.team.Local(thread))
 	s.run()
 }
 

@@ -51,7 +51,7 @@ func (l *line[T]) plan(team *pool.Team, k *Kernels[T], t *Table, depth int) {
 		for channel := range depth {
 			o := pixel*depth + channel
 			for tap := range l.taps {
-				meter.Spend(5)
+				meter.Advance(5)
 				at := (o/lanes*l.taps+tap)*lanes + o%lanes
 				l.index[at] = t.index[pixel*l.taps+tap]*int32(depth) + int32(channel)
 				if len(l.weights) > 0 {
@@ -60,7 +60,8 @@ func (l *line[T]) plan(team *pool.Team, k *Kernels[T], t *Table, depth int) {
 			}
 		}
 	}
-	if l.whole = far; near != nil && l.toWindows(l.index[:l.out/lanes*l.taps*lanes]) {
+	l.whole = far
+	if near != nil && l.toWindows(l.index[:l.out/lanes*l.taps*lanes]) {
 		l.whole = near
 	}
 }

@@ -76,7 +76,8 @@ func (t *Table) growth() float64 { return float64(t.out) / float64(t.in) }
 func (p *Plan[T]) Run(team *pool.Team, dst, src, scratch []T) {
 	for i := range p.passes {
 		s := &p.passes[i]
-		if s.src, s.dst = src, dst; i < len(p.passes)-1 {
+		s.src, s.dst = src, dst
+		if i < len(p.passes)-1 {
 			s.dst = scratch[i%2*p.spare[0]:]
 		}
 		team.Split(s, s.rows*s.spans, s.nanoseconds)
@@ -115,7 +116,8 @@ func (s *pass[T]) plan(team *pool.Team, k *Kernels[T], rows, columns *Table, out
 		team.PollAt(i)
 		s.slots[i] = row % int32(s.taps)
 	}
-	if s.blocks = s.blocks[:0]; len(s.weights) == 0 {
+	s.blocks = s.blocks[:0]
+	if len(s.weights) == 0 {
 		s.blocks = l.rowsIndex(s.blocks, columns)
 		return
 	}
@@ -128,7 +130,7 @@ func (s *pass[T]) plan(team *pool.Team, k *Kernels[T], rows, columns *Table, out
 }
 
 // DoRange makes some of the spans or rows.
-func (s *pass[T]) DoRange(first, end, seat int) {
+func (s *pass[T]) DoRange(first, end, thread int) {
 	switch l := &s.line; {
 	case s.taps == 0:
 		for item := first; item < end; item++ {
@@ -146,9 +148,9 @@ func (s *pass[T]) DoRange(first, end, seat int) {
 	case len(s.weights) == 0:
 		s.pickRows(first, end)
 	case s.out > s.in:
-		s.growRows(first, end, seat)
+		s.growRows(first, end, thread)
 	default:
-		blended := unsafe.Slice((*T)(s.team.Local(seat)), l.in)
+		blended := unsafe.Slice((*T)(s.team.Local(thread)), l.in)
 		for row := first; row < end; row++ {
 			at := row % s.out * s.taps
 			l.Blend(s.team, blended, s.src[row/s.out*s.in*l.in:], s.index[at:][:s.taps], s.weights[at:], l.in)
@@ -180,10 +182,10 @@ func (s *pass[T]) pickRows(first, end int) {
 }
 
 // growRows resizes each row of the input once, into a ring from which the output's rows are blended.
-func (s *pass[T]) growRows(first, end, seat int) {
+func (s *pass[T]) growRows(first, end, thread int) {
 	l := &s.line
-	ring := unsafe.Slice((*T)(s.team.Local(seat)), s.taps*l.out)
-	held := unsafe.Slice((*int32)(unsafe.Add(s.team.Local(seat), len(ring)*int(unsafe.Sizeof(ring[0])))), s.taps)
+	ring := unsafe.Slice((*T)(s.team.Local(thread)), s.taps*l.out)
+	held := unsafe.Slice((*int32)(unsafe.Add(s.team.Local(thread), len(ring)*int(unsafe.Sizeof(ring[0])))), s.taps)
 	for row := first; row < end; {
 		plane, o := s.src[row/s.out*s.in*l.in:], row%s.out
 		for slot := range held {

@@ -108,8 +108,10 @@ func (s Sampler) add(t *Taps, i, n int, weight float64) {
 		i = min(max(i, 0), n-1)
 	default:
 		period := s.period(n)
-		if i = (i%period + period) % period; i >= n {
-			if i = period - i; s.Edge == MirrorAtRim {
+		i = (i%period + period) % period
+		if i >= n {
+			i = period - i
+			if s.Edge == MirrorAtRim {
 				i--
 			}
 		}

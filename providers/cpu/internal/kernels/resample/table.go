@@ -87,7 +87,7 @@ func (t *Table) Interpolate(in int, places []float64, f Filter) error {
 		start := min(max(first, 0), in-t.taps)
 		weights, sum := t.weights[o*t.taps:][:t.taps], 0.0
 		for i := first; float64(i) < x+radius; i++ {
-			meter.Spend(20)
+			meter.Advance(20)
 			if !f.Inside || i >= 0 && i < in {
 				w := f.Weight(float64(i) - x)
 				weights[min(max(i-start, 0), t.taps-1)] += w
@@ -105,7 +105,8 @@ func settle(watcher *pool.Team, index []int32, weights []float64, start int, sum
 	heaviest, sharers := 0, 1.0
 	for i := range weights {
 		watcher.PollAt(i)
-		if index[i] = int32(start + i); sum != 0 {
+		index[i] = int32(start + i)
+		if sum != 0 {
 			weights[i] /= sum
 		}
 		if weights[i] == 0 {

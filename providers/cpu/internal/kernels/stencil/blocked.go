@@ -42,9 +42,9 @@ func (p *Plan) prepareBlocks() {
 		return
 	}
 	b.width, b.columns, b.rows = width, int(columns), min((rows-down.Span())/down.Stride+1, down.Out)
-	// Seats keep to their own rows, which the steps before and after this one have in their caches.
-	seats := min((p.team.Size()-1)/p.batch+1, down.Out/3+1)
-	b.bands = min(((down.Out-1)/(b.rows*seats)+1)*seats, down.Out)
+	// Threads keep to their own rows, which the steps before and after this one have in their caches.
+	threads := min((p.team.Size()-1)/p.batch+1, down.Out/3+1)
+	b.bands = min(((down.Out-1)/(b.rows*threads)+1)*threads, down.Out)
 
 	pixel := 4 * width
 	b.taps, b.phases = slices.Grow(b.taps[:0], p.weightRows()+1)[:p.weightRows()+1], across.Dilation
@@ -72,7 +72,7 @@ func (p *Plan) blockScratch() int {
 
 type blockTask Plan
 
-func (t *blockTask) DoRange(first, end, seat int) {
+func (t *blockTask) DoRange(first, end, thread int) {
 	p := (*Plan)(t)
 	blocks, bands, height := p.blocks(), p.blocking.bands, p.axes[0].Out
 	for first < end {
@@ -82,7 +82,7 @@ func (t *blockTask) DoRange(first, end, seat int) {
 		line := band/bands*height + row
 		channel := block * p.blocking.width
 		s := slab{p.In, p.Out[line*p.axes[1].Out*p.pitch()+channel:], p.channels, p.pitch(), -channel, channel, min(count*p.blocking.width, p.channels-channel)}
-		p.runBlocks(&s, line, endRow-row, p.team.Local(seat))
+		p.runBlocks(&s, line, endRow-row, p.team.Local(thread))
 		first += count
 	}
 }

@@ -24,7 +24,8 @@ func (p *Plan) globalScratch() int {
 }
 
 func (p *Plan) prepareGlobal() {
-	if p.partial = p.partial[:0]; p.global && p.globalBlocks() > 1 {
+	p.partial = p.partial[:0]
+	if p.global && p.globalBlocks() > 1 {
 		length := p.batch * p.globalBlocks() * p.channels
 		p.partial = slices.Grow(p.partial, length)[:length]
 	}
@@ -48,9 +49,9 @@ func (p *Plan) group(item int) (row, channel, channels int) {
 
 type partialTask Plan
 
-func (t *partialTask) DoRange(first, end, seat int) {
+func (t *partialTask) DoRange(first, end, thread int) {
 	p := (*Plan)(t)
-	blocks, taps := p.globalBlocks(), unsafe.Slice((*tap)(p.team.Local(seat)), globalBlock+1)
+	blocks, taps := p.globalBlocks(), unsafe.Slice((*tap)(p.team.Local(thread)), globalBlock+1)
 	for item := first; item < end; item++ {
 		p.team.Poll() // a few channels take as long as a vector of them, which the chunks do not allow for
 		row, channel, channels := p.group(item)
@@ -62,7 +63,7 @@ func (t *partialTask) DoRange(first, end, seat int) {
 
 type globalTask Plan
 
-func (t *globalTask) DoRange(first, end, seat int) {
+func (t *globalTask) DoRange(first, end, thread int) {
 	p := (*Plan)(t)
 	in, rows, scale := p.In, p.mostTaps, float32(1)
 	if p.Divisor != One {
@@ -71,7 +72,7 @@ func (t *globalTask) DoRange(first, end, seat int) {
 	if len(p.partial) > 0 {
 		in, rows = p.partial, p.globalBlocks()
 	}
-	taps := unsafe.Slice((*tap)(p.team.Local(seat)), rows+1)[:rows]
+	taps := unsafe.Slice((*tap)(p.team.Local(thread)), rows+1)[:rows]
 	for item := first; item < end; item++ {
 		p.team.Poll()
 		image, channel, channels := p.group(item)

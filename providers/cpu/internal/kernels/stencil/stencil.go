@@ -85,7 +85,8 @@ func (p *Plan) Prepare(team *pool.Team, batch, channels int, axes []window.Axis)
 	}
 	_, pixels, _ := window.Sizes(p.axes)
 	p.nanoseconds = float64(batch*pixels*channels) * float64(p.mostTaps*max(p.Operation.Group(), 1)+3) / valuesPerNano
-	if p.lines = 0; batch*pixels*channels == 0 {
+	p.lines = 0
+	if batch*pixels*channels == 0 {
 		return
 	}
 	p.lines = batch * pixels / p.axes[len(p.axes)-1].Out
@@ -130,10 +131,10 @@ func (p *Plan) Run() {
 
 type lineTask Plan
 
-func (t *lineTask) DoRange(first, end, seat int) {
+func (t *lineTask) DoRange(first, end, thread int) {
 	p := (*Plan)(t)
 	_, pixels := p.Lines()
-	p.RunLines(p.Out[first*pixels*p.pitch():], p.In, 0, first, end, p.team.Local(seat))
+	p.RunLines(p.Out[first*pixels*p.pitch():], p.In, 0, first, end, p.team.Local(thread))
 }
 
 // RunLines computes some lines of the output into the start of out, on the calling goroutine.
@@ -245,7 +246,8 @@ func (b *band) run(plane, firstRow, endRow int) {
 				job.lineIn, job.lineOut, job.pixelIn, job.pixelOut = job.pixelIn, job.pixelOut, job.lineIn, job.lineOut
 			}
 			b.findTaps(plane, row, column, along)
-			if job.lines = lines; job.tapsEnd == job.taps {
+			job.lines = lines
+			if job.tapsEnd == job.taps {
 				job.in, job.lineIn, job.pixelIn = job.out, 0, 0
 			}
 			b.cover(pixels)
@@ -271,7 +273,7 @@ func (b *band) cover(pixels int) {
 		}
 	}
 	b.kernels.cover(b.Operation, job, pixels, b.count)
-	b.meter.Spend(50 + int(min(int64(pixels)*each, longestCall)))
+	b.meter.Advance(50 + int(min(int64(pixels)*each, longestCall)))
 }
 
 // findTaps lists the taps of a pixel that fall on the input, and points the job at the first.

@@ -46,7 +46,8 @@ func (c *Classifier) Classify(w *Work, scores, kernel []float32) int {
 	pair := 0
 	for i := range w.votes {
 		for j := i + 1; j < len(w.votes); j, pair = j+1, pair+1 {
-			if w.decisions[pair] = support(i, j-1) + support(j, i) + c.Intercepts[pair]; w.decisions[pair] > 0 {
+			w.decisions[pair] = support(i, j-1) + support(j, i) + c.Intercepts[pair]
+			if w.decisions[pair] > 0 {
 				w.votes[i]++
 			} else {
 				w.votes[j]++
