@@ -10,7 +10,7 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-// digits are the first 0 to 9 among the images that tools/train_demo.py holds out, row by row.
+// digits are the first 0 to 9 among the images that tools/models/train_demo.py holds out, row by row.
 // Each character is a pixel, whose ink is its place in shades.
 var digits = []string{
 	"..9f5... .3ffg4.. .ae.9e.. .8c..c5. .88..a8. .5e..c8. ..g7cg4. ..9gf7..",

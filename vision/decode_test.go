@@ -15,7 +15,7 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-// pillow returns the files that match, by their base names. See tools/reader_fixtures.py.
+// pillow returns the files that match, by their base names. See tools/cases/reader_fixtures.py.
 func pillow(t testing.TB, pattern string) map[string][]byte {
 	t.Helper()
 	archive, err := zip.OpenReader("testdata/pillow.zip")

@@ -1,6 +1,6 @@
 // Classify names what a photograph shows, with a ResNet-18 that was trained on ImageNet.
 //
-//	python ../tools/example_models.py classify models/resnet18
+//	PYTHONPATH=.. python -m tools.models.example_models classify models/resnet18
 //	go run ./classify photo.jpg
 package main
 

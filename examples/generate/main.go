@@ -1,7 +1,7 @@
 // Generate continues a text with a language model, by always taking the likeliest token. The Runner
 // keeps the key-value cache, so after the prompt each run reads one token and writes only its part.
 //
-//	python ../tools/example_models.py generate models/distilgpt2
+//	PYTHONPATH=.. python -m tools.models.example_models generate models/distilgpt2
 //	go run ./generate "The tide comes in because"
 package main
 

@@ -1,7 +1,7 @@
 // Vad prints when someone speaks in a WAV file or stream, with Silero VAD. The model hears 32 ms at a
 // time, and a Runner carries its memory from one run to the next without allocating.
 //
-//	python ../tools/example_models.py vad models/silero
+//	PYTHONPATH=.. python -m tools.models.example_models vad models/silero
 //	go run ./vad < models/silero/speech.wav
 package main
 

@@ -22,7 +22,7 @@ import (
 )
 
 // BenchmarkNetworks times one program on both backends, for each model in $ORTGO_NETWORKS, and fails if they disagree.
-// A model takes one float32 input of a fixed shape. tools/onnxgo_networks.py writes some.
+// A model takes one float32 input of a fixed shape. tools/models/onnxgo_networks.py writes some.
 func BenchmarkNetworks(b *testing.B) {
 	folder := os.Getenv("ORTGO_NETWORKS")
 	paths, _ := filepath.Glob(filepath.Join(folder, "*.onnx"))

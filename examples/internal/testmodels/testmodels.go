@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-// Folder returns a folder that tools/example_models.py has filled, and reads Python's answers from it.
+// Folder returns a folder that tools/models/example_models.py has filled, and reads Python's answers from it.
 // It looks in $ORTGO_EXAMPLE_MODELS, by default examples/models, and skips the test if the model is absent.
 func Folder(t *testing.T, name string, answers any) string {
 	t.Helper()

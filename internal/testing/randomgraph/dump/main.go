@@ -1,4 +1,4 @@
-// Command dump prints random graphs, one JSON object a line, for tools/random_graphs.py.
+// Command dump prints random graphs, one JSON object a line, for tools/cases/random_graphs.py.
 package main
 
 import (

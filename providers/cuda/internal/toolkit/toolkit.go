@@ -26,7 +26,7 @@ func Sources() string {
 	return filepath.Dir(filepath.Dir(file))
 }
 
-// Home is where tools/cuda_toolkit.sh installs the toolkit.
+// Home is where tools/gpu/cuda_toolkit.sh installs the toolkit.
 func Home() string {
 	return cmp.Or(os.Getenv("ORTGO_CUDA_TOOLKIT"), filepath.Join(Sources(), "../../../.cache/cuda"))
 }
@@ -37,7 +37,7 @@ func Include() string { return filepath.Join(Home(), "targets/x86_64-linux/inclu
 // Check says how to get the toolkit if it is missing.
 func Check() error {
 	if _, err := os.Stat(filepath.Join(Include(), "cuda.h")); err != nil {
-		return fmt.Errorf("the CUDA 12.0 toolkit is missing; tools/cuda_toolkit.sh installs it: %w", err)
+		return fmt.Errorf("the CUDA 12.0 toolkit is missing; tools/gpu/cuda_toolkit.sh installs it: %w", err)
 	}
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/ortgo/ortgo/internal/testing/onnxtest"
 )
 
-// fixture reads a file that NumPy wrote: see tools/reader_fixtures.py.
+// fixture reads a file that NumPy wrote: see tools/cases/reader_fixtures.py.
 func fixture(t testing.TB, name string) []byte {
 	t.Helper()
 	data, err := os.ReadFile("testdata/" + name)

@@ -1,0 +1,1 @@
+"""Scripts for developing ortgo. Run them from the repository's root: python -m tools.FOLDER.NAME."""

@@ -1,0 +1,1 @@
+"""Test cases, with the answers of a reference."""

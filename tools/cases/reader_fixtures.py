@@ -1,0 +1,83 @@
+"""Write the files, made by NumPy and Pillow themselves, on which the .npy and image readers are tested."""
+
+import io
+import itertools
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+ROOT = Path(__file__).resolve().parents[2]
+ORIENTATION_TAG = 0x112
+FILTERS = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
+
+
+def write_zip(path: Path, members: dict[str, bytes]) -> None:
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in members.items():
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+
+
+def write_arrays(folder: Path) -> None:
+    """Every array counts from 0 to 23 in the shape (2, 3, 4)."""
+    counting = np.arange(24).reshape(2, 3, 4)
+    layouts = [("f4", *layout) for layout in itertools.product("<>", "CF", (1, 2, 3))]
+    layouts += [(code, ">", "F", 1) for code in ("f2", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "U2")]
+    members = {}
+    for code, endian, order, version in layouts:
+        file = io.BytesIO()
+        array = counting.astype(endian + code)
+        np.lib.format.write_array(file, np.asfortranarray(array) if order == "F" else array, (version, 0))
+        members[f"{array.dtype.name}-{'big' if endian == '>' else 'little'}-{order}-v{version}.npy"] = file.getvalue()
+    write_zip(folder / "layouts.npz", members)
+    np.savez(folder / "stored.npz", counting, float64=counting.astype("f8"))
+    np.savez_compressed(folder / "compressed.npz", counting, float64=counting.astype("f8"))
+
+
+def encoded(image: Any, kind: str = "PNG", **options: Any) -> bytes:
+    file = io.BytesIO()
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def picture() -> Any:
+    """Odd sides, slopes, a coloured edge and noise, so that no turn or filter looks like another."""
+    y, x = np.mgrid[:13, :19]
+    pixels = np.dstack([12 * x, 18 * y, 200 * (x + y > 11)]) + np.random.default_rng(0).integers(0, 30, (13, 19, 3))
+    return Image.fromarray(pixels.astype(np.uint8))
+
+
+def write_images(folder: Path) -> None:
+    """Beside each decode/NAME is upright/NAME, a PNG of what Pillow makes of it."""
+    source, files = picture(), {}
+    for orientation, kind in itertools.product(range(1, 9), ("JPEG", "PNG")):
+        exif = Image.Exif()
+        exif.endian = "<" if orientation % 2 else ">"
+        exif[ORIENTATION_TAG] = orientation
+        files[f"exif{orientation}.{kind}"] = encoded(source, kind, exif=exif)
+    for subsampling in ("4:4:4", "4:2:2"):
+        files[subsampling.replace(":", "") + ".JPEG"] = encoded(source, "JPEG", subsampling=subsampling)
+    files["progressive.JPEG"] = encoded(source, "JPEG", progressive=True)
+    for mode, kind in (("L", "JPEG"), ("CMYK", "JPEG"), ("L", "PNG"), ("1", "PNG"), ("P", "PNG")):
+        files[f"{mode}.{kind}"] = encoded(source.convert(mode), kind)
+    files["RGBA.PNG"] = encoded(Image.merge("RGBA", (*source.split(), source.split()[0])))
+
+    members = {"source": encoded(source), "gray": encoded(source.convert("L"))}
+    for name, data in files.items():
+        members[f"decode/{name}"] = data
+        members[f"upright/{name}"] = encoded(ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB"))
+    for name, resample in FILTERS.items():
+        for width, height in ((7, 5), (25, 6), (19, 20), (1, 1)):
+            # Across first, as Pillow did before version 13, which goes down first if the height shrinks much more.
+            across = source.resize((width, source.height), resample)
+            members[f"resize/{name} {width} {height} 0"] = encoded(across.resize((width, height), resample))
+        members[f"resize/{name} 6 6 9"] = encoded(source.resize((13, 9), resample).crop((3, 1, 9, 7)))
+    write_zip(folder / "pillow.zip", members)
+
+
+if __name__ == "__main__":
+    for write, package in ((write_arrays, "cmd/ortgo/internal/files/npy"), (write_images, "vision")):
+        (ROOT / package / "testdata").mkdir(exist_ok=True)
+        write(ROOT / package / "testdata")

@@ -1,0 +1,1 @@
+"""Exporting, downloading and training whole models."""

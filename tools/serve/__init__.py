@@ -1,0 +1,1 @@
+"""Tests of `ortgo serve` through its clients."""
