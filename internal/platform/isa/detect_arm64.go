@@ -5,9 +5,4 @@ package isa
 import "golang.org/x/sys/cpu"
 
 // Go itself needs NEON on arm64.
-func detect() []Set {
-	if cpu.ARM64.HasASIMDDP {
-		return []Set{Portable, NEON, NEONDot}
-	}
-	return []Set{Portable, NEON}
-}
+func detect() Set { return neon | when(cpu.ARM64.HasASIMDDP, neonDot) }

@@ -2,4 +2,4 @@
 
 package isa
 
-func detect() []Set { return []Set{Portable} }
+func detect() Set { return Portable }

@@ -1,4 +1,4 @@
-// Package isa picks the instruction set that kernels use.
+// Package isa knows which features the processor has, and picks kernels by them.
 package isa
 
 import (
@@ -6,36 +6,64 @@ import (
 	"strings"
 )
 
-// Set is an instruction set for which there are kernels.
-type Set int
+// Set is a combination of processor features, one bit each.
+type Set uint
 
-// The instruction sets, in rising order of preference.
 const (
-	Portable   Set = iota // plain Go
-	AVX2                  // with FMA and F16C
-	AVX512                // F, BW, DQ and VL
-	AVX512VNNI            // the same, with 8-bit dot products
-	NEON                  // which every arm64 processor has
-	NEONDot               // the same, with 8-bit dot products
+	avx2 Set = 1 << iota
+	avxVNNI
+	avx512
+	avx512VNNI
+	neon
+	neonDot
 )
 
-// CapVariable names the environment variable that caps the instruction set.
+// The combinations for which there are kernels.
+const (
+	Portable   Set = 0                   // plain Go
+	AVX2           = avx2                // with FMA and F16C
+	AVXVNNI        = AVX2 | avxVNNI      // 8- and 16-bit dot products on 256 bits
+	AVX512         = AVX2 | avx512       // F, BW, DQ and VL
+	AVX512VNNI     = AVX512 | avx512VNNI // 8- and 16-bit dot products on 512 bits
+	NEON           = neon                // which every arm64 processor has
+	NEONDot        = NEON | neonDot      // 8-bit dot products
+)
+
+// named lists the combinations in rising order of preference.
+var named = []struct {
+	set  Set
+	name string
+}{
+	{Portable, "portable"},
+	{AVX2, "avx2"}, {AVXVNNI, "avxvnni"}, {AVX512, "avx512"}, {AVX512VNNI, "avx512vnni"},
+	{NEON, "neon"}, {NEONDot, "neondot"},
+}
+
+// CapVariable names the environment variable that limits kernels to the features of one combination.
 const CapVariable = "ORTGO_ISA"
 
-var names = [...]string{Portable: "portable", AVX2: "avx2", AVX512: "avx512", AVX512VNNI: "avx512vnni", NEON: "neon", NEONDot: "neondot"}
+func (s Set) String() string {
+	for _, n := range named {
+		if n.set == s {
+			return n.name
+		}
+	}
+	return "unnamed"
+}
 
-func (s Set) String() string { return names[s] }
+// Has reports whether s includes all of some features.
+func (s Set) Has(features Set) bool { return s&features == features }
 
-var usable = capped(detect(), os.Getenv(CapVariable))
+var usable = within(capped(detect(), os.Getenv(CapVariable)))
 
-// Usable lists the sets that this processor, build and environment allow, best last.
+// Usable lists the combinations that this processor, build and environment allow, best last.
 func Usable() []Set { return usable }
 
-// Best is the set that kernels run on.
+// Best is the last of Usable.
 func Best() Set { return usable[len(usable)-1] }
 
-// Pick returns the entry of a kernel table for the best usable set that has one.
-// Every table has a Portable entry.
+// Pick returns the entry of a kernel table for the best usable combination that has one,
+// or else the Portable entry.
 func Pick[T any](table map[Set]T) T {
 	for i := len(usable) - 1; i > 0; i-- {
 		if entry, ok := table[usable[i]]; ok {
@@ -45,12 +73,29 @@ func Pick[T any](table map[Set]T) T {
 	return table[Portable]
 }
 
-// capped drops the sets after the named one. A name that is not among them caps nothing.
-func capped(sets []Set, name string) []Set {
-	for i, set := range sets {
-		if strings.EqualFold(name, set.String()) {
-			return sets[:i+1]
+// capped keeps only the features of the named combination. A name that the processor does not match caps nothing.
+func capped(features Set, name string) Set {
+	for _, n := range named {
+		if strings.EqualFold(name, n.name) && features.Has(n.set) {
+			return n.set
+		}
+	}
+	return features
+}
+
+func within(features Set) (sets []Set) {
+	for _, n := range named {
+		if features.Has(n.set) {
+			sets = append(sets, n.set)
 		}
 	}
 	return sets
+}
+
+// when returns a feature if the processor has it.
+func when(has bool, feature Set) Set {
+	if has {
+		return feature
+	}
+	return 0
 }

@@ -5,12 +5,21 @@ import (
 	"testing"
 )
 
-func TestCapDropsLaterSets(t *testing.T) {
-	all := []Set{Portable, AVX2}
-	for name, want := range map[string][]Set{"": all, "AVX2": all, "portable": {Portable}, "other": all} {
-		if got := capped(all, name); !slices.Equal(got, want) {
+func TestCapKeepsTheFeaturesOfOneCombination(t *testing.T) {
+	all := []Set{Portable, AVX2, AVXVNNI, AVX512, AVX512VNNI}
+	for name, want := range map[string][]Set{
+		"": all, "other": all, "neon": all, "portable": {Portable}, "AVX2": {Portable, AVX2},
+		"avxvnni": {Portable, AVX2, AVXVNNI}, "avx512": {Portable, AVX2, AVX512},
+	} {
+		if got := within(capped(AVXVNNI|AVX512VNNI, name)); !slices.Equal(got, want) {
 			t.Errorf("cap %q: got %v, want %v", name, got, want)
 		}
+	}
+}
+
+func TestAFeatureIsUselessWithoutThoseThatItBuildsOn(t *testing.T) {
+	if got := within(avx512 | avx512VNNI | avxVNNI); !slices.Equal(got, []Set{Portable}) {
+		t.Errorf("got %v", got)
 	}
 }
 
@@ -19,8 +28,8 @@ func TestPickFallsBackToPortable(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	table := map[Set]Set{}
-	for set := range Set(len(names)) {
-		table[set] = set
+	for _, n := range named {
+		table[n.set] = n.set
 	}
 	if got := Pick(table); got != Best() {
 		t.Errorf("got %v, want %v", got, Best())

@@ -18,7 +18,7 @@ func peakGFLOPS() (rate float64) {
 	for range 200 {
 		start := time.Now()
 		best.peak(&job)
-		rate = max(rate, float64(2*job.depth*best.rows*best.width)/float64(time.Since(start)))
+		rate = max(rate, float64(2*job.depth*best.MR*best.NR)/float64(time.Since(start)))
 	}
 	return rate
 }

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/ortgo/ortgo/internal/platform/isa"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/blocking"
 )
 
 //go:generate go -C ../../../../../internal/gen/asm run ./gemm -pkg gemm -out ../../../providers/cpu/internal/kernels/gemm/avx2_amd64.s -stubs ../../../providers/cpu/internal/kernels/gemm/avx2_amd64.go
@@ -51,8 +52,8 @@ type packJob struct {
 }
 
 type kernelSet struct {
-	width, lanes int // columns in a panel and in a vector: powers of two
-	rows         int // in the tallest tile
+	blocking.Descriptor
+	lanes int // columns in a vector: like NR, a power of two
 
 	tiles [][]func(*blockJob) // by vectors-1 and rows-1
 	wide  [][]func(*blockJob) // for the fewest rows or for all, by rows-1 and panels-2; their jobs count those panels as one
@@ -80,4 +81,8 @@ var (
 	best       = isa.Pick(kernelSets)
 )
 
-func (s *kernelSet) widthShift() int { return bits.TrailingZeros(uint(s.width)) }
+func describe(set isa.Set, mr, nr int) blocking.Descriptor {
+	return blocking.Descriptor{Format: "f32", ISA: set, MR: mr, NR: nr, KR: 1, WeightBytes: 4, InputBytes: 4, OpsPerNano: 80}
+}
+
+func (s *kernelSet) widthShift() int { return bits.TrailingZeros(uint(s.NR)) }

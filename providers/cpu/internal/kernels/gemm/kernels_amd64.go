@@ -6,7 +6,7 @@ import "github.com/ortgo/ortgo/internal/platform/isa"
 
 func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
 	sets[isa.AVX2] = &kernelSet{
-		width: 16, lanes: 8, rows: 6,
+		Descriptor: describe(isa.AVX2, 6, 16), lanes: 8,
 		tiles: [][]func(*blockJob){
 			{gemmF32Tile1x8AVX2, gemmF32Tile2x8AVX2, gemmF32Tile3x8AVX2, gemmF32Tile4x8AVX2, gemmF32Tile5x8AVX2, gemmF32Tile6x8AVX2},
 			{gemmF32Tile1x16AVX2, gemmF32Tile2x16AVX2, gemmF32Tile3x16AVX2, gemmF32Tile4x16AVX2, gemmF32Tile5x16AVX2, gemmF32Tile6x16AVX2},
@@ -20,7 +20,7 @@ func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
 		sparse:      []func(*blockJob){gemmF32Sparse1x48AVX2, gemmF32Sparse1x64AVX2, gemmF32Sparse1x80AVX2, gemmF32Sparse1x96AVX2},
 		compress:    compressF32AVX2,
 		interleaved: &kernelSet{
-			width: 16, lanes: 8, rows: 6,
+			Descriptor: describe(isa.AVX2, 6, 16), lanes: 8,
 			tiles: [][]func(*blockJob){
 				{3: gemmF32Interleaved4x8AVX2, gemmF32Interleaved5x8AVX2, gemmF32Interleaved6x8AVX2},
 				{3: gemmF32Interleaved4x16AVX2, gemmF32Interleaved5x16AVX2, gemmF32Interleaved6x16AVX2},
@@ -48,6 +48,6 @@ func widened(set kernelSet) *kernelSet {
 		{gemmF32Tile6x32AVX512, gemmF32Tile6x48AVX512, gemmF32Tile6x64AVX512},
 	}
 	set.sparse = []func(*blockJob){gemmF32Sparse1x48AVX512, gemmF32Sparse1x64AVX512, gemmF32Sparse1x80AVX512, gemmF32Sparse1x96AVX512}
-	set.peak, set.interleaved = fmaF32PeakAVX512, nil
+	set.ISA, set.peak, set.interleaved = isa.AVX512, fmaF32PeakAVX512, nil
 	return &set
 }

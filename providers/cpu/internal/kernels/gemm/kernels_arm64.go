@@ -6,7 +6,7 @@ import "github.com/ortgo/ortgo/internal/platform/isa"
 
 func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
 	sets[isa.NEON] = &kernelSet{
-		width: 16, lanes: 4, rows: 6,
+		Descriptor: describe(isa.NEON, 6, 16), lanes: 4,
 		tiles: [][]func(*blockJob){
 			{gemmF32Tile1x4NEON, gemmF32Tile2x4NEON, gemmF32Tile3x4NEON, gemmF32Tile4x4NEON, gemmF32Tile5x4NEON, gemmF32Tile6x4NEON},
 			{gemmF32Tile1x8NEON, gemmF32Tile2x8NEON, gemmF32Tile3x8NEON, gemmF32Tile4x8NEON, gemmF32Tile5x8NEON, gemmF32Tile6x8NEON},

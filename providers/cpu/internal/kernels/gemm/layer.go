@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/blocking"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/kernelarg"
 )
 
@@ -42,6 +43,7 @@ type Layer struct {
 	set         *kernelSet
 	k           int
 	depth       int // of a slab, or 0 if the Plan does the work
+	width       int // columns that are multiplied at once
 	interleaves bool
 	panelsAt    int   // where expanded panels start in a thread's memory, in elements
 	first, end  int   // the slab under way
@@ -66,18 +68,17 @@ func (l *Layer) Prepare(team *pool.Team) {
 		deepest = min(deepest, slabOfA/min(l.M, tallestBlock))
 	}
 	l.depth = ceilDiv(k, ceilDiv(k, deepest)*grain) * grain
-	g := grid{rows: l.M, columns: n, together: expandedStrips * StripWidth / set.width, sides: 1}
+	l.width = expandedStrips * StripWidth
 	if l.interleaves {
-		g.together = 1
+		l.width = set.NR
 	}
-	g.down = ceilDiv(l.M, max(min(slabOfA/l.depth, tallestBlock), fewestLayerRows))
-	rows := ceilDiv(l.M, g.down)
-	g.panels = ceilDiv(n, g.together*set.width)
-	g.across = ceilDiv(g.panels, max(largestBlock/(max(rows, fewestLayerRows)*l.depth*g.together*set.width), 1))
-	g.share(team.Size(), max(l.M/(2*fewestInterleavedRows), 1), k)
-	l.grid, l.panelsAt = g, 0
+	mc := max(min(slabOfA/l.depth, tallestBlock), fewestLayerRows)
+	nc := largestBlock / (max(ceilDiv(l.M, ceilDiv(l.M, mc)), fewestLayerRows) * l.depth)
+	// Blocks of at least twice the fewest interleaved rows can always be cut into such tiles.
+	height := ceilDiv(l.M, max(l.M/(2*fewestInterleavedRows), 1))
+	l.grid, l.panelsAt = set.Divide(blocking.Problem{M: l.M, K: k, N: n, MC: mc + height - 1, NC: nc, Width: l.width, Height: height}, team.Size()), 0
 	if l.interleaves {
-		l.panelsAt = ceilDiv(l.M, g.down) * l.depth
+		l.panelsAt = l.grid.Tallest() * l.depth
 	}
 	team.Reserve(4 * l.localLen())
 	for len(l.held) < team.Size() {
@@ -89,7 +90,7 @@ func (l *Layer) localLen() int {
 	if l.Narrow == nil {
 		return l.panelsAt
 	}
-	return l.panelsAt + l.depth*(l.grid.together*l.set.width+StripWidth)
+	return l.panelsAt + l.depth*(l.width+StripWidth)
 }
 
 // Resumes reports whether C holds partial sums on the way. If it is also the residual, they are rounded otherwise.
@@ -101,16 +102,16 @@ func (l *Layer) Run(team *pool.Team) {
 	case l.depth == 0:
 		l.Plan.Run(team)
 		return
-	case l.grid.rows != l.M || l.RowOffsets != nil || l.TapOffsets != nil || l.Narrow == nil && (l.B.k != l.k || l.B.n != l.grid.columns):
+	case l.grid.M != l.M || l.RowOffsets != nil || l.TapOffsets != nil || l.Narrow == nil && (l.B.k != l.k || l.B.n != l.grid.N):
 		panic("gemm: the layer was prepared for other sizes, or has offsets")
 	}
-	l.checkFor(l.k, l.grid.columns)
+	l.checkFor(l.k, l.grid.N)
 	for l.first = 0; l.first < l.k; l.first = l.end {
 		l.end = min(l.first+l.depth, l.k)
 		for thread := range l.held {
 			l.held[thread] = -1
 		}
-		team.Run((*slabTask)(l), l.grid.chunks())
+		team.Run((*slabTask)(l), l.grid.Chunks())
 	}
 }
 
@@ -118,21 +119,20 @@ type slabTask Layer
 
 func (t *slabTask) Do(chunk, thread int) {
 	l := (*Layer)(t)
-	b, local := l.grid.block(chunk), unsafe.Slice((*float32)(l.team.Local(thread)), l.localLen())
-	if l.interleaves && l.held[thread] != b.row {
-		l.held[thread] = b.row
-		l.set.interleaved.interleaveRows(local, l.A[l.firstOfRow(b.row):], b.rows, l.end-l.first, l.StrideA, l.depth)
+	b, local := l.grid.Block(chunk), unsafe.Slice((*float32)(l.team.Local(thread)), l.localLen())
+	if l.interleaves && l.held[thread] != b.Row {
+		l.held[thread] = b.Row
+		l.set.interleaved.interleaveRows(local, l.A[l.firstOfRow(b.Row):], b.Rows, l.end-l.first, l.StrideA, l.depth)
 	}
-	width := l.grid.together * l.set.width
-	first, end := b.panel*l.set.width, min((b.panel+b.panels)*l.set.width, l.grid.columns)
+	width, first, end := l.width, b.Column, b.Column+b.Columns
 	for column := first; column < end; column += width {
 		var job blockJob
 		set, columns := l.set, min(width, end-column)
-		l.startSlab(&job, b.row, column)
+		l.startSlab(&job, b.Row, column)
 		if l.Narrow != nil {
-			job.b, job.panelStride = l.expand(local[l.panelsAt:], column, columns), 4*l.depth*set.width
+			job.b, job.panelStride = l.expand(local[l.panelsAt:], column, columns), 4*l.depth*set.NR
 		} else {
-			job.b = &l.B.data[column/set.width*l.B.panelStride+l.first*set.width]
+			job.b = &l.B.data[column/set.NR*l.B.panelStride+l.first*set.NR]
 		}
 		if l.interleaves {
 			set, job.a, job.strideA = set.interleaved, &local[0], 4*l.depth
@@ -142,13 +142,13 @@ func (t *slabTask) Do(chunk, thread int) {
 			if !l.interleaves && l.depth >= l.k {
 				job.aheadGap *= expandedStrips // whole strips are adjacent
 			}
-			turns := ceilDiv(b.rows, set.rows) * l.grid.together * set.turns(job.depth)
+			turns := ceilDiv(b.Rows, set.MR) * (width / set.NR) * set.turns(job.depth)
 			job.aheadStep = min(ceilDiv(job.aheadGap, max(turns, 1)), 64)
 		}
-		set.pass(&job, b.rows, columns)
+		set.pass(&job, b.Rows, columns)
 	}
 	if l.end == l.k {
-		l.finish(b.row, b.rows, first, end-first)
+		l.finish(b.Row, b.Rows, first, end-first)
 	}
 }
 
@@ -177,8 +177,8 @@ func (l *Layer) following(chunk, column, endColumn int) []byte {
 	first, end := l.first, l.end
 	switch {
 	case column < endColumn:
-	case chunk+1 < l.grid.chunks():
-		column = l.grid.block(chunk+1).panel * l.set.width
+	case chunk+1 < l.grid.Chunks():
+		column = l.grid.Block(chunk + 1).Column
 	case end < l.k:
 		column, first, end = 0, end, min(end+l.depth, l.k)
 	default:
@@ -188,7 +188,7 @@ func (l *Layer) following(chunk, column, endColumn int) []byte {
 		return l.Narrow.Stored(column/StripWidth, first, end)
 	}
 	panel := l.B.Columns(column, column+1).Rows(first, end)
-	return unsafe.Slice((*byte)(unsafe.Pointer(&panel.data[0])), 4*panel.k*l.set.width)
+	return unsafe.Slice((*byte)(unsafe.Pointer(&panel.data[0])), 4*panel.k*l.set.NR)
 }
 
 // expand lays out some columns of the slab as panels.
@@ -196,7 +196,7 @@ func (l *Layer) expand(memory []float32, column, columns int) *float32 {
 	panels, aside := l.set.packedIn(memory, l.depth, columns), memory[len(memory)-l.depth*StripWidth:]
 	for at := 0; at < columns; at += StripWidth {
 		strip := (column + at) / StripWidth
-		if l.set.width == StripWidth {
+		if l.set.NR == StripWidth {
 			l.Narrow.Expand(memory[at*l.depth:][:l.depth*StripWidth], strip, l.first, l.end)
 			continue
 		}
@@ -208,7 +208,7 @@ func (l *Layer) expand(memory []float32, column, columns int) *float32 {
 
 // interleaveRows copies rows into the tiles that pass will cut them into, each with room for a padded depth.
 func (s *kernelSet) interleaveRows(target, source []float32, rows, depth, stride, padded int) {
-	tiles, whole := ceilDiv(rows, s.rows), depth&^(s.lanes-1)
+	tiles, whole := ceilDiv(rows, s.MR), depth&^(s.lanes-1)
 	for tile, row := 0, 0; tile < tiles; tile++ {
 		height := rows/tiles + flag(tile < rows%tiles)
 		from, to := source[row*stride:], target[row*padded:][:height*padded]

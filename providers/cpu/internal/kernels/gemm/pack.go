@@ -15,15 +15,15 @@ type Packed struct {
 }
 
 // PanelWidth is the number of columns in a panel.
-func PanelWidth() int { return best.width }
+func PanelWidth() int { return best.NR }
 
 // TileRows is the number of rows of A that the fastest kernel takes at once.
-func TileRows() int { return best.rows }
+func TileRows() int { return best.MR }
 
 // PackedLen is the number of elements that a packed k by n matrix takes.
 func PackedLen(k, n int) int { return best.packedLen(k, n) }
 
-func (s *kernelSet) packedLen(k, n int) int { return k * ceilDiv(n, s.width) * s.width }
+func (s *kernelSet) packedLen(k, n int) int { return k * ceilDiv(n, s.NR) * s.NR }
 
 // NewPacked allocates a k by n matrix of zeros.
 func NewPacked(k, n int) Packed { return PackedIn(aligned.Make[float32](PackedLen(k, n)), k, n) }
@@ -32,7 +32,7 @@ func NewPacked(k, n int) Packed { return PackedIn(aligned.Make[float32](PackedLe
 func PackedIn(buffer []float32, k, n int) Packed { return best.packedIn(buffer, k, n) }
 
 func (s *kernelSet) packedIn(buffer []float32, k, n int) Packed {
-	return Packed{data: buffer[:s.packedLen(k, n)], k: k, n: n, panelStride: k * s.width, kernels: s}
+	return Packed{data: buffer[:s.packedLen(k, n)], k: k, n: n, panelStride: k * s.NR, kernels: s}
 }
 
 // K is the number of rows.
@@ -49,23 +49,23 @@ func (p Packed) Rows(first, end int) Packed {
 	if first < 0 || first > end || end > p.k {
 		panic("gemm: rows outside the packed matrix")
 	}
-	p.data, p.k = p.data[min(first*p.kernels.width, len(p.data)):], end-first
+	p.data, p.k = p.data[min(first*p.kernels.NR, len(p.data)):], end-first
 	return p
 }
 
 // Columns is a view of the columns from first, a multiple of PanelWidth, up to end.
 // Packing to the view's last column clears the rest of that panel.
 func (p Packed) Columns(first, end int) Packed {
-	if first < 0 || first > end || end > p.n || first%p.kernels.width != 0 {
+	if first < 0 || first > end || end > p.n || first%p.kernels.NR != 0 {
 		panic("gemm: columns outside the packed matrix or inside a panel")
 	}
-	p.data, p.n = p.data[min(first/p.kernels.width*p.panelStride, len(p.data)):], end-first
+	p.data, p.n = p.data[min(first/p.kernels.NR*p.panelStride, len(p.data)):], end-first
 	return p
 }
 
 // CopyColumn writes the K elements of a column.
 func (p Packed) CopyColumn(target []float32, column int) {
-	width := p.kernels.width
+	width := p.kernels.NR
 	start := column/width*p.panelStride + column%width
 	for row := range target[:p.k] {
 		target[row] = p.data[start+row*width]
@@ -88,7 +88,7 @@ func (p Packed) PackColumns(first, end int, source []float32, rowStride, columnS
 	}
 	_ = source[(p.k-1)*rowStride+(end-first-1)*columnStride]
 	// Dense rows are taken a few at a time, so that the source is read nearly in order.
-	width, band := p.kernels.width, 2048
+	width, band := p.kernels.NR, 2048
 	if columnStride == 1 {
 		band = 32
 	}
@@ -112,7 +112,7 @@ func (p Packed) PackColumns(first, end int, source []float32, rowStride, columnS
 func (s *kernelSet) packPanel(target, source []float32, rows, columns, rowStride, columnStride int, scale float32) {
 	job := packJob{source: &source[0], target: &target[0], scale: scale}
 	switch {
-	case columns < s.width:
+	case columns < s.NR:
 	case columnStride == 1:
 		job.stride, job.rows = 4*rowStride, rows
 		s.packRows(kernelarg.OnStack(&job))
@@ -121,7 +121,7 @@ func (s *kernelSet) packPanel(target, source []float32, rows, columns, rowStride
 		s.packColumns(kernelarg.OnStack(&job))
 	}
 	for row := job.rows; row < rows; row++ {
-		from, to := source[row*rowStride:], target[row*s.width:][:columns]
+		from, to := source[row*rowStride:], target[row*s.NR:][:columns]
 		for column := range to {
 			to[column] = scale * from[column*columnStride]
 		}

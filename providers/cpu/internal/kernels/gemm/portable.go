@@ -3,13 +3,14 @@ package gemm
 import (
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/platform/isa"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/kernelarg"
 )
 
 const portableWidth = 4
 
 var portable = kernelSet{
-	width: portableWidth, lanes: portableWidth, rows: 2,
+	Descriptor: describe(isa.Portable, 2, portableWidth), lanes: portableWidth,
 	tiles: [][]func(*blockJob){{
 		func(j *blockJob) { gemmF32TileGo(j, 1) },
 		func(j *blockJob) { gemmF32TileGo(j, 2) },

@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/blocking"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/kernelarg"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
@@ -79,9 +80,6 @@ type Tile struct {
 	Row, Column   int // where it starts in C
 }
 
-// block is a rectangle of C, in rows and panels.
-type block struct{ row, rows, panel, panels int }
-
 // Run computes the product on the calling goroutine, without allocating.
 func (p *Product) Run() {
 	if !p.check() {
@@ -92,7 +90,7 @@ func (p *Product) Run() {
 		return
 	}
 	g := p.grid(1)
-	for chunk := range g.chunks() {
+	for chunk := range g.Chunks() {
 		p.Watcher.Poll()
 		p.runChunk(&g, chunk)
 	}
@@ -129,12 +127,12 @@ func (p *Product) checkFor(k, n int) bool {
 }
 
 func (p *Product) runWhole() {
-	b := block{0, p.M, 0, (p.B.n-1)>>p.B.kernels.widthShift() + 1}
+	b := blocking.Block{Rows: p.M, Columns: p.B.n}
 	p.runBlock(b, p.afterLast(b))
 }
 
 // afterLast is what to prefetch during the last block.
-func (p *Product) afterLast(b block) []float32 {
+func (p *Product) afterLast(b blocking.Block) []float32 {
 	if p.Upcoming == nil {
 		return p.UpcomingRows
 	}
@@ -142,22 +140,22 @@ func (p *Product) afterLast(b block) []float32 {
 }
 
 // asLargeAs cuts packed panels down to the size of a block's.
-func (p *Product) asLargeAs(b block, panels []float32) []float32 {
-	return panels[:min(len(panels), b.panels*p.B.k*p.B.kernels.width)]
+func (p *Product) asLargeAs(b blocking.Block, panels []float32) []float32 {
+	return panels[:min(len(panels), b.Columns*p.B.k)]
 }
 
 // runChunk computes a block, and prefetches what is new in the next.
-func (p *Product) runChunk(g *grid, chunk int) {
-	b := g.block(chunk)
-	if chunk+1 == g.chunks() {
+func (p *Product) runChunk(g *blocking.Grid, chunk int) {
+	b := g.Block(chunk)
+	if chunk+1 == g.Chunks() {
 		p.runBlock(b, p.afterLast(b))
 		return
 	}
 	var ahead []float32
-	if next := g.block(chunk + 1); next.panel != b.panel {
-		ahead = p.asLargeAs(b, p.B.data[min(next.panel*p.B.panelStride, len(p.B.data)):])
+	if next := g.Block(chunk + 1); next.Column != b.Column {
+		ahead = p.asLargeAs(b, p.B.data[min(next.Column>>p.B.kernels.widthShift()*p.B.panelStride, len(p.B.data)):])
 	} else if p.RowOffsets == nil && p.StrideA == p.B.k {
-		ahead = p.A[next.row*p.StrideA : min((next.row+next.rows)*p.StrideA, len(p.A))]
+		ahead = p.A[next.Row*p.StrideA : min((next.Row+next.Rows)*p.StrideA, len(p.A))]
 	}
 	p.runBlock(b, ahead)
 }
@@ -165,22 +163,22 @@ func (p *Product) runChunk(g *grid, chunk int) {
 var wholeRow = []int{0}
 
 // runBlock computes a block, in several passes if K is long, and prefetches ahead.
-func (p *Product) runBlock(b block, ahead []float32) {
+func (p *Product) runBlock(b blocking.Block, ahead []float32) {
 	set, k := p.B.kernels, p.B.k
-	column := b.panel * set.width
-	columns := min(b.panels*set.width, p.B.n-column)
+	column, columns := b.Column, b.Columns
+	panel, panels := column>>set.widthShift(), (columns-1)>>set.widthShift()+1
 
 	var job blockJob
-	p.startJob(&job, b.row, column)
-	if len(ahead) > 0 && k > 0 && b.rows > min(len(set.wide), streamedRows) {
+	p.startJob(&job, b.Row, column)
+	if len(ahead) > 0 && k > 0 && b.Rows > min(len(set.wide), streamedRows) {
 		job.ahead = uintptr(unsafe.Pointer(&ahead[0]))
 		bytes := 4 * len(ahead)
-		job.aheadStep = min(ceilDiv(2*bytes, ceilDiv(b.rows, set.rows)*b.panels*k), 64)
+		job.aheadStep = min(ceilDiv(2*bytes, ceilDiv(b.Rows, set.MR)*panels*k), 64)
 		job.aheadGap = bytes / 2
 	}
-	firstRow := b.row * p.StrideA
+	firstRow := b.Row * p.StrideA
 	if p.RowOffsets != nil {
-		job.rowOffsets, firstRow = &p.RowOffsets[b.row], 0
+		job.rowOffsets, firstRow = &p.RowOffsets[b.Row], 0
 	}
 
 	// A pass takes some whole taps or, if there is only one, a part of it.
@@ -192,7 +190,7 @@ func (p *Product) runBlock(b block, ahead []float32) {
 		unit, units = k/len(taps), len(taps)
 	}
 	perPass := units
-	if k > longestPass && p.M > set.rows {
+	if k > longestPass && p.M > set.MR {
 		line := max(16/unit, 1)
 		perPass = ceilDiv(units, ceilDiv(k, longestPass)*line) * line
 	}
@@ -209,20 +207,20 @@ func (p *Product) runBlock(b block, ahead []float32) {
 			job.a = &p.A[firstRow+first]
 		}
 		if k > 0 {
-			job.b = &p.B.data[b.panel*p.B.panelStride+first*unit*set.width]
+			job.b = &p.B.data[panel*p.B.panelStride+first*unit*set.NR]
 		}
 		last := first+count == units
 		if last {
 			p.clamp(&job)
 		}
-		set.pass(&job, b.rows, columns)
+		set.pass(&job, b.Rows, columns)
 		if last {
 			break
 		}
 		job.bias, job.residual, job.strideResidual = nil, job.c, job.strideC
 		p.Watcher.Poll()
 	}
-	p.finish(b.row, b.rows, column, columns)
+	p.finish(b.Row, b.Rows, column, columns)
 }
 
 // startJob sets a job up for the first pass over the part of C that starts at a row and a column.
@@ -257,11 +255,11 @@ func flag(set bool) int {
 
 // pass covers a block with tiles of nearly equal height, since short tiles are slow.
 func (s *kernelSet) pass(job *blockJob, rows, columns int) {
-	if rows <= s.rows {
+	if rows <= s.MR {
 		s.strip(job, 0, 1, rows, columns)
 		return
 	}
-	tiles := ceilDiv(rows, s.rows)
+	tiles := ceilDiv(rows, s.MR)
 	height, taller := rows/tiles, rows%tiles
 	if taller > 0 {
 		s.strip(job, 0, taller, height+1, columns)
@@ -280,8 +278,8 @@ func (s *kernelSet) strip(job *blockJob, row, tiles, height, columns int) {
 		}
 		job.c, job.residual = kernelarg.At(c, row*job.strideC), kernelarg.At(residual, row*job.strideResidual)
 	}
-	panels, rest := columns>>s.widthShift(), columns&(s.width-1)
-	job.tiles, job.columns, job.mask = tiles, s.width, nil
+	panels, rest := columns>>s.widthShift(), columns&(s.NR-1)
+	job.tiles, job.columns, job.mask = tiles, s.NR, nil
 	for height <= len(s.wide) && panels > 1 {
 		together := len(s.wide[height-1]) + 1
 		job.panels = 1
@@ -326,7 +324,7 @@ func (s *kernelSet) turns(depth int) int {
 
 // skip moves a job to the right by some panels.
 func (s *kernelSet) skip(job *blockJob, panels int) {
-	bytes := 4 * panels * s.width
+	bytes := 4 * panels * s.NR
 	job.b, job.c = kernelarg.At(job.b, panels*job.panelStride), kernelarg.At(job.c, bytes)
 	if job.bias != nil {
 		job.bias = kernelarg.At(job.bias, bytes)

@@ -66,7 +66,7 @@ func newSparseLayout(m, k, taps int) (l sparseLayout) {
 	l.blocks = taps * l.blocksPerTap
 	l.capacity = l.rows*ceilDiv(k/taps/compressedLanes, l.blocksPerTap)*compressedLanes + 2*compressedLanes
 	l.partial = aligned.Up(l.blocks * int(unsafe.Sizeof(sparseBlock{})))
-	l.values = l.partial + 4*l.rows*mostSparsePanels*best.width
+	l.values = l.partial + 4*l.rows*mostSparsePanels*best.NR
 	l.ends = l.values + 4*l.blocks*l.capacity
 	l.depths = l.ends + 4*l.blocks*(l.rows+1)
 	l.end = l.depths + l.blocks*l.capacity
@@ -78,7 +78,7 @@ func newSparseLayout(m, k, taps int) (l sparseLayout) {
 func densestSparse(n int) float64 { return 0.63 - 20/float64(n) }
 
 func (s *kernelSet) suitsSparse(m, k, n, taps int) bool {
-	return s.sparse != nil && m >= fewestSparseRows && n >= 6*s.width && n%s.width == 0 &&
+	return s.sparse != nil && m >= fewestSparseRows && n >= 6*s.NR && n%s.NR == 0 &&
 		k/taps >= 6*compressedLanes && k/taps%compressedLanes == 0
 }
 
@@ -160,12 +160,12 @@ func (p *Product) density(taps []int) float64 {
 // multiplyLists computes some rows of C. Between blocks their sums wait in partial, which is dense.
 func (p *Product) multiplyLists(blocks []sparseBlock, ends []uint32, partial *float32, row, rows int) {
 	set, endsStride, scratch := p.B.kernels, len(ends)/len(blocks), unsafe.Pointer(&blocks[0])
-	panels := p.B.n / set.width
+	panels := p.B.n / set.NR
 	groups := ceilDiv(panels, mostSparsePanels)
 	for group := range groups {
 		p.Watcher.Poll()
 		first, end := pool.Span(panels, groups, group)
-		job := blockJob{tiles: rows, c: partial, strideC: 4 * (end - first) * set.width, panelStride: 4 * p.B.panelStride}
+		job := blockJob{tiles: rows, c: partial, strideC: 4 * (end - first) * set.NR, panelStride: 4 * p.B.panelStride}
 		b := p.B.data[first*p.B.panelStride:]
 		for i := range blocks {
 			depth := blocks[i].vectors * compressedLanes
@@ -173,16 +173,16 @@ func (p *Product) multiplyLists(blocks []sparseBlock, ends []uint32, partial *fl
 			job.ends, job.b = &ends[i*endsStride+1], &b[0]
 			job.aheadStep = ceilDiv(depth, rows)
 			if i < len(blocks)-1 {
-				b = b[depth*set.width:]
+				b = b[depth*set.NR:]
 			} else {
 				b = p.B.data[end%panels*p.B.panelStride:]
-				p.startJob(&job, row, first*set.width)
+				p.startJob(&job, row, first*set.NR)
 				p.clamp(&job)
 			}
 			job.ahead = uintptr(unsafe.Pointer(&b[0]))
 			set.sparse[end-first-fewestSparsePanels](kernelarg.OnStack(&job))
 			job.sums = partial
 		}
-		p.finish(row, rows, first*set.width, (end-first)*set.width)
+		p.finish(row, rows, first*set.NR, (end-first)*set.NR)
 	}
 }
