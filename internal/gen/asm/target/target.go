@@ -1,4 +1,4 @@
-// Package target says which amd64 instruction set a generator writes for: AVX2, unless its first argument is "avx512".
+// Package target says which amd64 instruction set a generator writes for: AVX2, unless its first argument is "avx512" or "avxvnni".
 package target
 
 import (
@@ -13,6 +13,9 @@ import (
 
 // Wide is true for AVX-512.
 var Wide = takeArgument("avx512")
+
+// AVXVNNI is true for AVX2 with the dot products of AVX-VNNI.
+var AVXVNNI = takeArgument("avxvnni")
 
 // The properties of the instruction set. Suffix ends the names of kernels.
 var (

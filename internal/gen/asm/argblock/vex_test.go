@@ -1,0 +1,37 @@
+package argblock
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+func TestVEXAgreesWithTheDisassembler(t *testing.T) {
+	cases := map[string][]byte{
+		"vpdpbusd %ymm1,%ymm2,%ymm3":                 encodeVEX(opcodeVPDPBUSD, reg.Y1, reg.Y2, reg.Y3),
+		"vpdpbusd %ymm15,%ymm8,%ymm12":               encodeVEX(opcodeVPDPBUSD, reg.Y15, reg.Y8, reg.Y12),
+		"vpdpwssd %xmm9,%xmm0,%xmm7":                 encodeVEX(opcodeVPDPWSSD, reg.X9, reg.X0, reg.X7),
+		"vpdpwssd -0x80(%r13,%r12,8),%ymm14,%ymm0":   encodeVEX(opcodeVPDPWSSD, operand.Mem{Base: reg.R13, Index: reg.R12, Scale: 8, Disp: -128}, reg.Y14, reg.Y0),
+		"vpdpbusd 0x80(%rsp),%ymm5,%ymm10":           encodeVEX(opcodeVPDPBUSD, operand.Mem{Base: reg.RSP, Disp: 128}, reg.Y5, reg.Y10),
+		"vpdpbusd 0x0(%rbp,%riz,1),%ymm5,%ymm10":     encodeVEX(opcodeVPDPBUSD, operand.Mem{Base: reg.RBP}, reg.Y5, reg.Y10),
+		"vpdpbusd 0x1000(%rbx,%rax,1),%ymm11,%ymm13": encodeVEX(opcodeVPDPBUSD, operand.Mem{Base: reg.RBX, Index: reg.RAX, Scale: 1, Disp: 4096}, reg.Y11, reg.Y13),
+	}
+	for want, code := range cases {
+		path := filepath.Join(t.TempDir(), "code")
+		if err := os.WriteFile(path, code, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		text, err := exec.Command("objdump", "-D", "-b", "binary", "-m", "i386:x86-64", path).Output()
+		if err != nil {
+			t.Skipf("GNU objdump for x86-64 is needed: %v", err)
+		}
+		if !strings.Contains(string(text), "{vex} "+want+"\n") {
+			t.Errorf("want %s, got\n%s", want, text)
+		}
+	}
+}
