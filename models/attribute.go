@@ -54,21 +54,21 @@ type outline struct {
 
 func outlineOf(message []byte) (o outline) {
 	s := scan(message)
-	for ; s.next(); o.fields++ {
-		if s.wire == protowire.BytesType {
-			o.payloads += len(s.payload)
+	for ; s.Next(); o.fields++ {
+		if s.Wire == protowire.BytesType {
+			o.payloads += len(s.Payload)
 		}
-		o.present |= 1 << s.number
-		switch s.number {
+		o.present |= 1 << s.Number
+		switch s.Number {
 		case 1:
-			o.name = s.string()
+			o.name = s.Text()
 		case 20:
-			o.declared = s.int64()
+			o.declared = s.Int64()
 		case 21:
-			o.reference = s.string()
+			o.reference = s.Text()
 		}
 	}
-	o.err = s.err
+	o.err = s.Err
 	return o
 }
 
@@ -100,13 +100,13 @@ func (d *decoder) attribute(message []byte, head outline) (any, error) {
 	switch kind.field {
 	case 2, 7:
 		return collect(message, kind, head.fields, func(s *scanner, list []float32) []float32 {
-			s.words(protowire.Fixed32Type, func(word uint64) { list = append(list, math.Float32frombits(uint32(word))) })
+			s.Words(protowire.Fixed32Type, func(word uint64) { list = append(list, math.Float32frombits(uint32(word))) })
 			return list
 		})
 	case 3, 8:
-		return collect(message, kind, head.fields, (*scanner).appendInt64s)
+		return collect(message, kind, head.fields, (*scanner).AppendInt64s)
 	case 4, 9:
-		return collect(message, kind, 0, func(s *scanner, list []string) []string { return append(list, s.string()) })
+		return collect(message, kind, 0, func(s *scanner, list []string) []string { return append(list, s.Text()) })
 	case 5, 10:
 		return collect(message, kind, 0, func(s *scanner, list []*tensor.Tensor) []*tensor.Tensor {
 			return append(list, nested(s, d.weight).Tensor)
@@ -160,17 +160,17 @@ func kindOf(head outline) (attributeKind, error) {
 func collect[T any](message []byte, kind attributeKind, room int, add func(*scanner, []T) []T) (any, error) {
 	list := make([]T, 0, room)
 	s := scan(message)
-	for s.next() {
-		if s.number == kind.field {
+	for s.Next() {
+		if s.Number == kind.field {
 			list = add(&s, list)
 		}
 	}
 	if kind.list {
-		return list, s.err
+		return list, s.Err
 	}
 	var last T
 	if len(list) > 0 {
 		last = list[len(list)-1]
 	}
-	return last, s.err
+	return last, s.Err
 }

@@ -184,7 +184,7 @@ var badFiles = []struct {
 }{
 	{nil, []string{"empty"}},
 	{Demo()[:2000], []string{"cut off", "2000 bytes"}},
-	{[]byte(lfsSignature), []string{"git lfs pull"}},
+	{[]byte("version https://git-lfs"), []string{"git lfs pull"}},
 	{[]byte("\n<!DOCTYPE html>\n<html>"), []string{"HTML"}},
 	{Tensor("w", tensor.Int8, 0), []string{"a tensor"}},
 	{Field(1, 8), []string{"no graph"}},

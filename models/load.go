@@ -69,10 +69,25 @@ func LoadFS(fsys fs.FS, name string, options ...Option) (*graph.Model, error) {
 // Borrow is Load without the copy: it maps the files, calls use, and unmaps them. The model's tensors
 // are read-only, and must not be touched once use has returned. If a file is truncated meanwhile, a
 // read of the lost part on the calling goroutine ends use, and Borrow returns an error.
-func Borrow(path string, use func(*graph.Model) error, options ...Option) (err error) {
+func Borrow(path string, use func(*graph.Model) error, options ...Option) error {
 	if use == nil {
 		return failure.Input(errors.New("the function that uses the model is nil"))
 	}
+	return borrow(path, use, func(fs.File) {}, options)
+}
+
+// Files describes the files that a model is stored in: its own, and those of its external data.
+// With an error, it returns those that it has found so far.
+func Files(path string, options ...Option) (files []fs.FileInfo, err error) {
+	err = borrow(path, func(*graph.Model) error { return nil }, func(f fs.File) {
+		if info, err := f.Stat(); err == nil { // or else mapping it fails
+			files = append(files, info)
+		}
+	}, options)
+	return files, err
+}
+
+func borrow(path string, use func(*graph.Model) error, opened func(fs.File), options []Option) (err error) {
 	var files []*mapped.File
 	read := readWithin(options)
 	defer func() {
@@ -87,6 +102,7 @@ func Borrow(path string, use func(*graph.Model) error, options ...Option) (err e
 	}()
 	return mapped.Catch(func() error {
 		model, err := loadPath(path, options, func(f fs.File) ([]byte, error) {
+			opened(f)
 			file, err := mapped.Map(f, read)
 			if err != nil {
 				return nil, err

@@ -69,7 +69,7 @@ func TestExternalData(t *testing.T) {
 	} {
 		folder := Write(t, map[string][]byte{
 			"m/model.onnx": externalModel(c.entries...), "m/data": weightData, "private": weightData,
-			"m/sub/padded": []byte("pad" + string(weightData) + "pad"), "m/pointer": []byte(lfsSignature),
+			"m/sub/padded": []byte("pad" + string(weightData) + "pad"), "m/pointer": []byte("version https://git-lfs"),
 		})
 		expect(t, filepath.Join(folder, "m", "model.onnx"), c.want...)
 

@@ -2,15 +2,17 @@ package models
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
-)
 
-const lfsSignature = "version https://git-lfs"
+	"github.com/ortgo/ortgo/internal/base/filetype"
+	"github.com/ortgo/ortgo/internal/base/utf"
+)
 
 var (
 	errEmpty      = errors.New("the file is empty: download or export it again")
@@ -22,7 +24,7 @@ func placeholder(data []byte) error {
 	switch {
 	case len(data) == 0:
 		return errEmpty
-	case len(data) < 1024 && bytes.HasPrefix(data, []byte(lfsSignature)):
+	case len(data) < 1024 && filetype.Of(data) == filetype.LFSPointer:
 		return errLFSPointer
 	}
 	return nil
@@ -38,30 +40,19 @@ const (
 	useTF2ONNX = "convert it with tf2onnx"
 )
 
-var pickle = lookalike{"a Python pickle or a PyTorch checkpoint", "export the model to ONNX"}
+const (
+	unpackIt   = "unpack it"
+	decompress = "decompress it"
+	maybeInput = "it may be an input, given in the model's place"
+)
 
-var signatures = []struct {
-	offset int
-	text   string
-	lookalike
-}{
-	{5, "\x00\x00\x00{", lookalike{"a safetensors file, which holds weights but no graph", getExport}},
-	{4, "ORTM", lookalike{"ONNX Runtime's .ort format", "use the .onnx file that it was made from"}},
-	{4, "TFL3", lookalike{"a TensorFlow Lite file", useTF2ONNX}},
-	{257, "ustar", lookalike{"a tar archive", "unpack it"}},
-	{0, "PK\x03\x04", lookalike{"a zip archive or a PyTorch checkpoint", "unpack it, or " + useTorch}},
-	{0, "7z\xbc\xaf", lookalike{"a 7-Zip archive", "unpack it"}},
-	{0, "\x80\x02", pickle},
-	{0, "\x80\x03", pickle},
-	{0, "\x80\x04\x95", pickle},
-	{0, "\x80\x05\x95", pickle},
-	{0, "\x1f\x8b", lookalike{"a gzip file", "decompress it"}},
-	{4, "1AY&SY", lookalike{"a bzip2 file", "decompress it"}},
-	{0, "\xfd7zXZ", lookalike{"an xz file", "decompress it"}},
-	{0, "\x28\xb5\x2f\xfd", lookalike{"a Zstandard file", "decompress it"}},
-	{0, "GGUF", lookalike{"a GGUF file", getExport}},
-	{0, "\x89HDF", lookalike{"an HDF5 or Keras file", useTF2ONNX}},
-	{0, "\x93NUMPY", lookalike{"a NumPy array", "it may be an input, given in the model's place"}},
+// cures are for the kinds of file that are neither an input nor a placeholder.
+var cures = map[filetype.Kind]string{
+	filetype.Safetensors: "it holds weights but no graph, so " + getExport, filetype.GGUF: getExport,
+	filetype.ORT: "use the .onnx file that it was made from", filetype.Pickle: "export the model to ONNX",
+	filetype.TFLite: useTF2ONNX, filetype.HDF5: useTF2ONNX,
+	filetype.Zip: unpackIt + ", or " + useTorch, filetype.Tar: unpackIt, filetype.SevenZip: unpackIt,
+	filetype.Gzip: decompress, filetype.Bzip2: decompress, filetype.XZ: decompress, filetype.Zstandard: decompress,
 }
 
 // headSize is how much of a file is searched to learn its kind.
@@ -70,16 +61,11 @@ const headSize = 4096
 // identify says what a file is, if it can. It is asked only after decoding has failed, so it never
 // refuses a model.
 func identify(data []byte) (lookalike, bool) {
-	head := data[:min(len(data), headSize)]
-	for _, kind := range signatures {
-		if len(head) > kind.offset && bytes.HasPrefix(head[kind.offset:], []byte(kind.text)) {
-			return kind.lookalike, true
-		}
+	if kind := filetype.Of(data); kind != filetype.Unknown {
+		return lookalike{string(kind), cmp.Or(cures[kind], maybeInput)}, true
 	}
-	if bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")) {
-		head = bytes.ReplaceAll(head[2:], []byte{0}, nil) // UTF-16, as PowerShell saves text
-	}
-	text := strings.TrimLeft(string(head), "\ufeff \t\r\n")
+	head, _ := utf.Decode(data[:min(len(data), headSize)]) // it may end inside a character
+	text := strings.TrimLeft(head, " \t\r\n")
 	switch {
 	case strings.ContainsFunc(text, func(r rune) bool { return r < '\t' || r > '\r' && r < ' ' }):
 		return lookalike{}, false
@@ -97,18 +83,18 @@ func identify(data []byte) (lookalike, bool) {
 func identifyMessage(data []byte) (lookalike, bool) {
 	var numbers, payloads uint32 // a bit for each field number
 	s := scan(data)
-	for s.next() {
-		if s.wire == protowire.BytesType {
-			payloads |= 1 << s.number
+	for s.Next() {
+		if s.Wire == protowire.BytesType {
+			payloads |= 1 << s.Number
 		} else {
-			numbers |= 1 << s.number
+			numbers |= 1 << s.Number
 		}
 	}
 	switch {
-	case s.err != nil:
+	case s.Err != nil:
 		return lookalike{}, false
 	case numbers&(1<<dataTypeField) != 0:
-		return lookalike{"a tensor", "it may be an input, given in the model's place"}, true
+		return lookalike{"a tensor", maybeInput}, true
 	case payloads&(1<<1) != 0 && payloads&(1<<12) != 0:
 		return lookalike{"a bare graph", "wrap it with onnx.helper.make_model"}, true
 	case payloads&(1<<1) != 0 && numbers == 0 && payloads < 1<<6:

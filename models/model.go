@@ -34,11 +34,11 @@ type decoder struct {
 func (d *decoder) part(message []byte) scanner {
 	const decodedBytes, fewestBytes, maxHollow = 192, 4, 10_000
 	s := scan(message)
-	s.fail(d.budget.Take(decodedBytes))
+	s.Fail(d.budget.Take(decodedBytes))
 	if len(message) < fewestBytes {
 		d.hollow++
 		if d.hollow > maxHollow {
-			s.fail(fmt.Errorf("%w: it has more than %d empty parts", errMalformed, maxHollow))
+			s.Fail(fmt.Errorf("%w: it has more than %d empty parts", errMalformed, maxHollow))
 		}
 	}
 	return s
@@ -49,7 +49,7 @@ func (d *decoder) descend(message []byte) scanner {
 	s := d.part(message)
 	d.depth++
 	if d.depth > d.limits.Depth+1 { // the outermost is not nested
-		s.fail(fmt.Errorf("subgraphs or types are nested too deep: %w", limit.Check("Depth", d.limits.Depth, d.depth-1)))
+		s.Fail(fmt.Errorf("subgraphs or types are nested too deep: %w", limit.Check("Depth", d.limits.Depth, d.depth-1)))
 	}
 	return s
 }
@@ -67,44 +67,44 @@ func (d *decoder) within(err error, place string) error {
 func (d *decoder) model(message []byte) (*graph.Model, error) {
 	m := &graph.Model{Opsets: map[string]int{}}
 	s := scan(message)
-	for s.next() {
-		switch s.number {
+	for s.Next() {
+		switch s.Number {
 		case 1:
-			m.Metadata.IRVersion = s.int()
+			m.Metadata.IRVersion = scanInt(&s)
 		case 2:
-			m.Metadata.Producer = s.string()
+			m.Metadata.Producer = s.Text()
 		case 3:
-			m.Metadata.ProducerVersion = s.string()
+			m.Metadata.ProducerVersion = s.Text()
 		case 4:
-			m.Metadata.Domain = s.string()
+			m.Metadata.Domain = s.Text()
 		case 5:
-			m.Metadata.Version = s.int64()
+			m.Metadata.Version = s.Int64()
 		case 6:
-			m.Metadata.Doc = s.string()
+			m.Metadata.Doc = s.Text()
 		case 7:
 			if m.Graph != nil {
-				s.fail(errors.New("the model has two graphs, as when a download is appended to another: " + fetchAgain))
+				s.Fail(errors.New("the model has two graphs, as when a download is appended to another: " + fetchAgain))
 			}
-			if s.expect(protowire.BytesType) {
-				m.Graph, s.err = d.graph(s.payload)
+			if s.Expect(protowire.BytesType) {
+				m.Graph, s.Err = d.graph(s.Payload)
 			}
 		case 8:
-			s.opset(m.Opsets)
+			addOpset(&s, m.Opsets)
 		case 14:
-			s.entry(&m.Metadata.Properties)
+			addEntry(&s, &m.Metadata.Properties)
 		case 25:
 			m.Functions = append(m.Functions, nested(&s, d.function))
-			s.err = d.forgive(s.err)
+			s.Err = d.forgive(s.Err)
 		}
 	}
 	const firstIRWithOpsets = 3
 	switch {
-	case s.err != nil:
+	case s.Err != nil:
 		return d.salvageModel(m, message, s)
 	case m.Graph == nil:
 		return nil, errNoGraph
 	case len(m.Opsets) == 0 && m.Metadata.IRVersion >= firstIRWithOpsets:
-		s.fail(errors.New("the model imports no opset: the file may be cut off: " + fetchAgain))
+		s.Fail(errors.New("the model imports no opset: the file may be cut off: " + fetchAgain))
 		return d.salvageModel(m, message, s)
 	case len(m.Opsets) == 0:
 		m.Opsets[""] = 1
@@ -112,34 +112,34 @@ func (d *decoder) model(message []byte) (*graph.Model, error) {
 	return m, nil
 }
 
-func (s *scanner) int() int {
-	value := s.int64()
+func scanInt(s *scanner) int {
+	value := s.Int64()
 	if value > math.MaxInt || value < math.MinInt {
-		s.fail(fmt.Errorf("%d is too large for this platform", value))
+		s.Fail(fmt.Errorf("%d is too large for this platform", value))
 	}
 	return int(value)
 }
 
-func (s *scanner) domain() string {
-	if domain := s.string(); domain != "ai.onnx" {
+func scanDomain(s *scanner) string {
+	if domain := s.Text(); domain != "ai.onnx" {
 		return domain
 	}
 	return ""
 }
 
-// opset adds the current field to opsets. Of two imports of one domain, the later version counts.
-func (s *scanner) opset(opsets map[string]int) {
+// addOpset adds the current field to opsets. Of two imports of one domain, the later version counts.
+func addOpset(s *scanner, opsets map[string]int) {
 	domain, version := "", 0
-	fields := scan(s.bytes())
-	for fields.next() {
-		switch fields.number {
+	fields := scan(s.Bytes())
+	for fields.Next() {
+		switch fields.Number {
 		case 1:
-			domain = fields.domain()
+			domain = scanDomain(&fields)
 		case 2:
-			version = fields.int()
+			version = scanInt(&fields)
 		}
 	}
-	s.fail(fields.err)
+	s.Fail(fields.Err)
 	opsets[domain] = max(opsets[domain], version)
 }
 
@@ -149,16 +149,16 @@ func (d *decoder) graph(message []byte) (*graph.Graph, error) {
 	defer d.ascend()
 	initializer := func(t namedTensor) {
 		if _, taken := g.Initializers[t.name]; taken {
-			s.fail(fmt.Errorf("initializer %.200q is defined twice", t.name))
+			s.Fail(fmt.Errorf("initializer %.200q is defined twice", t.name))
 		}
 		g.Initializers[t.name] = t.Tensor
 	}
-	for s.next() {
-		switch s.number {
+	for s.Next() {
+		switch s.Number {
 		case 1:
 			g.Nodes = append(g.Nodes, nested(&s, d.node))
 		case 2:
-			g.Name = s.string()
+			g.Name = s.Text()
 		case 5:
 			initializer(nested(&s, d.weight))
 		case 11:
@@ -168,9 +168,9 @@ func (d *decoder) graph(message []byte) (*graph.Graph, error) {
 		case 15:
 			initializer(nested(&s, d.sparseTensor))
 		}
-		s.err = d.forgive(s.err)
+		s.Err = d.forgive(s.Err)
 	}
-	return g, d.forgive(s.err)
+	return g, d.forgive(s.Err)
 }
 
 func (d *decoder) node(message []byte) (*graph.Node, error) {
@@ -181,33 +181,33 @@ func (d *decoder) node(message []byte) (*graph.Node, error) {
 	n := &graph.Node{}
 	var attributes [][]byte // decoded last, so that their errors can name the node
 	s := d.part(message)
-	for s.next() {
-		switch s.number {
+	for s.Next() {
+		switch s.Number {
 		case 1:
-			n.Inputs = append(n.Inputs, s.string())
+			n.Inputs = append(n.Inputs, s.Text())
 		case 2:
-			n.Outputs = append(n.Outputs, s.string())
+			n.Outputs = append(n.Outputs, s.Text())
 		case 3:
-			n.Name = s.string()
+			n.Name = s.Text()
 		case 4:
-			n.Op = s.string()
+			n.Op = s.Text()
 		case 5:
-			attributes = append(attributes, s.bytes())
-			s.fail(d.part(s.payload).err)
+			attributes = append(attributes, s.Bytes())
+			s.Fail(d.part(s.Payload).Err)
 		case 7:
-			n.Domain = s.domain()
+			n.Domain = scanDomain(&s)
 		case 8:
-			n.Overload = s.string()
+			n.Overload = s.Text()
 		}
 	}
 	if n.Op == "" {
-		s.fail(errors.New("it names no operator"))
+		s.Fail(errors.New("it names no operator"))
 	}
-	for i := 0; i < len(attributes) && s.err == nil; i++ {
-		s.fail(d.forgiveIn(n, d.addAttribute(&n.Attributes, attributes[i])))
+	for i := 0; i < len(attributes) && s.Err == nil; i++ {
+		s.Fail(d.forgiveIn(n, d.addAttribute(&n.Attributes, attributes[i])))
 	}
-	if s.err != nil {
-		return nil, d.within(s.err, n.String())
+	if s.Err != nil {
+		return nil, d.within(s.Err, n.String())
 	}
 	return n, nil
 }
@@ -215,33 +215,33 @@ func (d *decoder) node(message []byte) (*graph.Node, error) {
 func (d *decoder) function(message []byte) (*graph.Function, error) {
 	f := &graph.Function{Attributes: map[string]any{}, Opsets: map[string]int{}}
 	s := d.part(message)
-	for s.next() {
-		switch s.number {
+	for s.Next() {
+		switch s.Number {
 		case 1:
-			f.Name = s.string()
+			f.Name = s.Text()
 		case 4:
-			f.Inputs = append(f.Inputs, s.string())
+			f.Inputs = append(f.Inputs, s.Text())
 		case 5:
-			f.Outputs = append(f.Outputs, s.string())
+			f.Outputs = append(f.Outputs, s.Text())
 		case 6:
-			if name := s.string(); f.Attributes[name] == nil {
+			if name := s.Text(); f.Attributes[name] == nil {
 				f.Attributes[name] = nil
 			}
 		case 7:
 			f.Nodes = append(f.Nodes, nested(&s, d.node))
-			s.err = d.forgive(s.err)
+			s.Err = d.forgive(s.Err)
 		case 9:
-			s.opset(f.Opsets)
+			addOpset(&s, f.Opsets)
 		case 10:
-			f.Domain = s.domain()
+			f.Domain = scanDomain(&s)
 		case 11:
-			s.fail(d.addAttribute(&f.Attributes, s.bytes()))
+			s.Fail(d.addAttribute(&f.Attributes, s.Bytes()))
 		case 13:
-			f.Overload = s.string()
+			f.Overload = s.Text()
 		}
 	}
-	if s.err != nil {
-		return nil, fmt.Errorf("function %.200q: %w", peek(message, 1), s.err)
+	if s.Err != nil {
+		return nil, fmt.Errorf("function %.200q: %w", peek(message, 1), s.Err)
 	}
 	return f, nil
 }

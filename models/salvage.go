@@ -49,12 +49,12 @@ func (d *decoder) weight(message []byte) (namedTensor, error) {
 	}
 	var dtype tensor.DType
 	var sizes []int64
-	for s := scan(message); s.next(); {
-		switch s.number {
+	for s := scan(message); s.Next(); {
+		switch s.Number {
 		case dimsField:
-			sizes = s.appendInt64s(sizes)
+			sizes = s.AppendInt64s(sizes)
 		case dataTypeField:
-			dtype = tensor.DType(s.int64())
+			dtype = tensor.DType(s.Int64())
 		}
 	}
 	shape, _, shapeErr := d.shape(sizes)
@@ -72,25 +72,25 @@ func (d *decoder) weight(message []byte) (namedTensor, error) {
 // salvageModel returns what there is of a model whose outermost message has failed, if that has any nodes.
 func (d *decoder) salvageModel(m *graph.Model, file []byte, s scanner) (*graph.Model, error) {
 	const graphField = 7
-	if !d.forgives(s.err) {
-		return nil, s.err
+	if !d.forgives(s.Err) {
+		return nil, s.Err
 	}
 	damaged := d.damaged
-	if _, n := protowire.ConsumeVarint(s.rest); m.Graph == nil && s.number == graphField && errors.Is(s.err, errCutOff) && n > 0 {
+	if _, n := protowire.ConsumeVarint(s.Rest); m.Graph == nil && s.Number == graphField && errors.Is(s.Err, errCutOff) && n > 0 {
 		d.damaged = func(part string, err error) {
 			if !errors.Is(err, errCutOff) {
 				damaged(part, err)
 			}
 		}
 		var err error
-		m.Graph, err = d.graph(s.rest[n:])
+		m.Graph, err = d.graph(s.Rest[n:])
 		if err != nil {
 			return nil, err
 		}
 	}
 	if m.Graph == nil || !slices.ContainsFunc(m.Graph.Nodes, func(n *graph.Node) bool { return n != nil }) {
-		return nil, s.err
+		return nil, s.Err
 	}
-	damaged("", diagnose(file, s.err))
+	damaged("", diagnose(file, s.Err))
 	return m, nil
 }

@@ -14,21 +14,21 @@ func (d *decoder) sparseTensor(message []byte) (namedTensor, error) {
 	var values, indices namedTensor
 	var sizes []int64
 	s := scan(message)
-	for s.next() {
-		switch s.number {
+	for s.Next() {
+		switch s.Number {
 		case 1:
 			values = nested(&s, d.tensor)
 		case 2:
 			indices = nested(&s, d.tensor)
 		case 3:
-			sizes = s.appendInt64s(sizes)
+			sizes = s.AppendInt64s(sizes)
 		}
 	}
-	if s.err == nil {
-		values.Tensor, s.err = d.densify(values.Tensor, indices.Tensor, sizes)
+	if s.Err == nil {
+		values.Tensor, s.Err = d.densify(values.Tensor, indices.Tensor, sizes)
 	}
-	if s.err != nil {
-		return values, fmt.Errorf("sparse tensor %.200q: %w", values.name, s.err)
+	if s.Err != nil {
+		return values, fmt.Errorf("sparse tensor %.200q: %w", values.name, s.Err)
 	}
 	return values, nil
 }

@@ -62,27 +62,27 @@ func (d *decoder) tensorData(message []byte) (*tensor.Tensor, error) {
 		entries    map[string]string
 	)
 	s := d.part(message)
-	for s.next() {
-		switch s.number {
+	for s.Next() {
+		switch s.Number {
 		case dimsField:
-			sizes = s.appendInt64s(sizes)
+			sizes = s.AppendInt64s(sizes)
 		case dataTypeField:
-			dtype = tensor.DType(s.int64())
+			dtype = tensor.DType(s.Int64())
 		case segmentField:
-			s.fail(failure.Unsupported(errors.New("tensors stored in segments are not supported")))
+			s.Fail(failure.Unsupported(errors.New("tensors stored in segments are not supported")))
 		case rawDataField:
-			data = s.bytes()
+			data = s.Bytes()
 		case externalDataField:
-			s.entry(&entries)
+			addEntry(&s, &entries)
 		case dataLocationField:
-			isExternal = s.int64() == 1
+			isExternal = s.Int64() == 1
 		}
 	}
 	shape, count, err := d.shape(sizes)
 	size := packedSize(dtype, count)
 	switch {
-	case s.err != nil:
-		return nil, s.err
+	case s.Err != nil:
+		return nil, s.Err
 	case err != nil:
 		return nil, err
 	case dtype == tensor.Undefined:
@@ -129,20 +129,20 @@ func (d *decoder) stringTensor(message []byte, shape []int, count int) (*tensor.
 	}
 	texts := make([]string, 0, room)
 	s := scan(message)
-	for s.next() {
-		if s.number != stringDataField {
+	for s.Next() {
+		if s.Number != stringDataField {
 			continue
 		}
 		if len(texts) == count {
-			s.fail(fmt.Errorf("string%v needs %d strings, but it has more", shape, count))
+			s.Fail(fmt.Errorf("string%v needs %d strings, but it has more", shape, count))
 		}
-		texts = append(texts, s.string())
+		texts = append(texts, s.Text())
 	}
 	if len(texts) != count {
-		s.fail(fmt.Errorf("string%v needs %d strings, but it has %d", shape, count, len(texts)))
+		s.Fail(fmt.Errorf("string%v needs %d strings, but it has %d", shape, count, len(texts)))
 	}
-	if s.err != nil {
-		return nil, s.err
+	if s.Err != nil {
+		return nil, s.Err
 	}
 	return tensor.Of(texts, shape...)
 }
@@ -174,31 +174,31 @@ func (d *decoder) typedData(message []byte, dtype tensor.DType, size int) (data 
 	}
 	s := scan(message)
 	if wire == protowire.VarintType { // each byte of which may become a whole element
-		s.fail(d.budget.Take(min(int64(size), limit.Product(len(message), width))))
+		s.Fail(d.budget.Take(min(int64(size), limit.Product(len(message), width))))
 	}
 	add := func(word uint64) {
 		if len(data) > size+maxExcess {
-			s.fail(fmt.Errorf("it needs %d bytes of data, but it has many more", size))
+			s.Fail(fmt.Errorf("it needs %d bytes of data, but it has many more", size))
 			return
 		}
 		if field == int32DataField {
 			word = uint64(int32(word))
 		}
 		if spare := 64 - 8*width; word<<spare>>spare != word && int64(word)<<spare>>spare != int64(word) {
-			s.fail(fmt.Errorf("the value %d does not fit in %v", int64(word), dtype))
+			s.Fail(fmt.Errorf("the value %d does not fit in %v", int64(word), dtype))
 		}
 		data = binary.LittleEndian.AppendUint64(data, word)[:len(data)+width]
 	}
-	for s.next() {
+	for s.Next() {
 		switch {
-		case s.number != field:
-		case data == nil && wire != protowire.VarintType && s.wire == protowire.BytesType:
-			data = s.payload // packed floats are laid out as raw_data is; an append copies them first
+		case s.Number != field:
+		case data == nil && wire != protowire.VarintType && s.Wire == protowire.BytesType:
+			data = s.Payload // packed floats are laid out as raw_data is; an append copies them first
 		default:
-			s.words(wire, add)
+			s.Words(wire, add)
 		}
 	}
-	return data, s.err
+	return data, s.Err
 }
 
 // inPlace is FromBytes for data of the right length, which files do not align.

@@ -14,16 +14,16 @@ var errSparseValue = failure.Unsupported(errors.New("sparse tensors are supporte
 
 func (d *decoder) valueInfo(message []byte) (info graph.ValueInfo, err error) {
 	s := d.part(message)
-	for s.next() {
-		switch s.number {
+	for s.Next() {
+		switch s.Number {
 		case 1:
-			info.Name = s.string()
+			info.Name = s.Text()
 		case 2:
 			info.Type = nested(&s, d.valueType)
 		}
 	}
-	if s.err != nil {
-		return info, d.within(s.err, fmt.Sprintf("value %.200q", peek(message, 1)))
+	if s.Err != nil {
+		return info, d.within(s.Err, fmt.Sprintf("value %.200q", peek(message, 1)))
 	}
 	return info, nil
 }
@@ -31,8 +31,8 @@ func (d *decoder) valueInfo(message []byte) (info graph.ValueInfo, err error) {
 func (d *decoder) valueType(message []byte) (t graph.Type, err error) {
 	s := d.descend(message)
 	defer d.ascend()
-	for s.next() {
-		switch s.number {
+	for s.Next() {
+		switch s.Number {
 		case 1:
 			t = nested(&s, d.tensorType)
 		case 4:
@@ -42,63 +42,63 @@ func (d *decoder) valueType(message []byte) (t graph.Type, err error) {
 		case 9:
 			t = d.containerType(&s, graph.OptionalKind)
 		case 7:
-			s.fail(failure.Unsupported(errors.New("opaque types are not supported")))
+			s.Fail(failure.Unsupported(errors.New("opaque types are not supported")))
 		case 8:
-			s.fail(errSparseValue)
+			s.Fail(errSparseValue)
 		}
 	}
-	return t, s.err
+	return t, s.Err
 }
 
 func (d *decoder) containerType(outer *scanner, kind graph.Kind) graph.Type {
 	t := graph.Type{Kind: kind, Elem: &graph.Type{}}
-	s := scan(outer.bytes())
-	for s.next() {
+	s := scan(outer.Bytes())
+	for s.Next() {
 		switch {
-		case kind == graph.MapKind && s.number == 1:
-			t.DType = tensor.DType(s.int64())
-		case kind == graph.MapKind && s.number == 2, s.number == 1:
+		case kind == graph.MapKind && s.Number == 1:
+			t.DType = tensor.DType(s.Int64())
+		case kind == graph.MapKind && s.Number == 2, s.Number == 1:
 			*t.Elem = nested(&s, d.valueType)
 		}
 	}
-	outer.fail(s.err)
+	outer.Fail(s.Err)
 	return t
 }
 
 func (d *decoder) tensorType(message []byte) (t graph.Type, err error) {
 	s := scan(message)
-	for s.next() {
-		switch s.number {
+	for s.Next() {
+		switch s.Number {
 		case 1:
-			t.DType = tensor.DType(s.int64())
+			t.DType = tensor.DType(s.Int64())
 		case 2:
 			t.Dims, t.Ranked = nested(&s, d.declaredShape), true
 		}
 	}
-	return t, s.err
+	return t, s.Err
 }
 
 func (d *decoder) declaredShape(message []byte) (shape []graph.Dim, err error) {
 	s := scan(message)
-	for s.next() {
-		if s.number == 1 {
+	for s.Next() {
+		if s.Number == 1 {
 			shape = append(shape, nested(&s, declaredDim))
-			s.fail(limit.Check("Rank", d.limits.Rank, len(shape)))
+			s.Fail(limit.Check("Rank", d.limits.Rank, len(shape)))
 		}
 	}
-	return shape, s.err
+	return shape, s.Err
 }
 
 func declaredDim(message []byte) (graph.Dim, error) {
 	dim := graph.Dim{Size: graph.Dynamic}
 	s := scan(message)
-	for s.next() {
-		switch s.number {
+	for s.Next() {
+		switch s.Number {
 		case 1:
-			dim = graph.Dim{Size: max(s.int(), graph.Dynamic)} // some exporters write -1 for "any"
+			dim = graph.Dim{Size: max(scanInt(&s), graph.Dynamic)} // some exporters write -1 for "any"
 		case 2:
-			dim = graph.Dim{Size: graph.Dynamic, Name: s.string()}
+			dim = graph.Dim{Size: graph.Dynamic, Name: s.Text()}
 		}
 	}
-	return dim, s.err
+	return dim, s.Err
 }

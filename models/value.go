@@ -70,21 +70,21 @@ func (d *decoder) items(message []byte, declared graph.Type) (tensor.Sequence, e
 	items := tensor.Sequence{}
 	s := d.descend(message)
 	defer d.ascend()
-	for s.next() {
-		item := s.number - itemFieldBase
+	for s.Next() {
+		item := s.Number - itemFieldBase
 		if kind, ok := itemKinds[item]; ok {
 			declared.Kind = kind
 			items = append(items, nested(&s, func(b []byte) (tensor.Value, error) { return d.value(b, declared) }))
 		} else if item == sparseItem {
-			s.fail(errSparseValue)
+			s.Fail(errSparseValue)
 		} else if item > optionalItem {
-			s.fail(errors.New("this is not a sequence or an optional"))
+			s.Fail(errors.New("this is not a sequence or an optional"))
 		}
 		if last := len(items) - 1; last > 0 && itemType(items[last]) != itemType(items[0]) {
-			s.fail(fmt.Errorf("item %d is of another kind than the first", last))
+			s.Fail(fmt.Errorf("item %d is of another kind than the first", last))
 		}
 	}
-	return items, s.err
+	return items, s.Err
 }
 
 func (d *decoder) mapValue(message []byte, declared graph.Type) (tensor.Value, error) {
@@ -95,20 +95,20 @@ func (d *decoder) mapValue(message []byte, declared graph.Type) (tensor.Value, e
 	)
 	keyType, valueType := declared.DType, elemOf(declared).DType
 	s := d.part(message)
-	for s.next() {
-		switch s.number {
+	for s.Next() {
+		switch s.Number {
 		case 2:
-			keyType = tensor.DType(s.int64())
+			keyType = tensor.DType(s.Int64())
 		case 3:
-			intKeys = s.appendInt64s(intKeys)
+			intKeys = s.AppendInt64s(intKeys)
 		case 4:
-			stringKeys = append(stringKeys, s.string())
+			stringKeys = append(stringKeys, s.Text())
 		case 5:
 			values = nested(&s, func(b []byte) (tensor.Sequence, error) { return d.items(b, graph.Type{}) })
 		}
 	}
-	if s.err != nil {
-		return nil, s.err
+	if s.Err != nil {
+		return nil, s.Err
 	}
 	if len(values) > 0 {
 		first, _ := values[0].(*tensor.Tensor)

@@ -5,6 +5,8 @@ import (
 	"io"
 	"strconv"
 	"unicode/utf8"
+
+	"golang.org/x/term"
 )
 
 const (
@@ -26,7 +28,7 @@ type Progress struct {
 // NewProgress returns nil unless w is a terminal.
 func NewProgress(w io.Writer) *Progress {
 	if file, ok := w.(interface{ Fd() uintptr }); ok {
-		if width, isTerminal := terminalWidth(file.Fd()); isTerminal {
+		if width, _, err := term.GetSize(int(file.Fd())); err == nil {
 			return &Progress{terminal: w, width: cmp.Or(width, usualWidth), line: make([]byte, 0, 256)}
 		}
 	}

@@ -188,14 +188,14 @@ var badProto = []struct {
 	want    string
 }{
 	{Field(fieldID, make([]byte, maxWord+1)), "a string of 16385 bytes"},
-	{Message{0x0a, 5, 'a'}, "not valid protobuf"},
+	{Message{0x0a, 5, 'a'}, "cut off"},
 	{Field(fieldInputs, protoInput("FP32", 1), protoInput("FP32", 1)).With(fieldRawInputs, "1234"), "2 inputs, but 1 raw_input_contents"},
 	{Field(fieldInputs, protoInput("FP32", 1).With(fieldContents, Field(6, float32(1)))).With(fieldRawInputs, "1234"), "excludes raw_input_contents"},
 	{Field(fieldInputs, protoInput("FP32", 1)), "but the data has 0"},
 	{Field(fieldInputs, protoInput("FP32", -1)), "the dimension -1"},
 	{Field(fieldInputs, protoInput("FP32", 1).With(fieldContents, Field(3, 1))), "must be in fp32_contents"},
 	{Field(fieldInputs, protoInput("FP32", 1).With(fieldContents, Field(6, 1))), "wire type"},
-	{Field(fieldInputs, protoInput("FP32", 1).With(fieldContents, Field(6, "123"))), "not valid protobuf"},
+	{Field(fieldInputs, protoInput("FP32", 1).With(fieldContents, Field(6, "123"))), "cut off"},
 	{Field(fieldInputs, protoInput("FP16", 1).With(fieldContents, Field(6, float32(1)))), "must be in raw_input_contents"},
 	{Field(fieldInputs, protoInput("UINT8", 1).With(fieldContents, Field(4, 256))), "not a value of UINT8"},
 	{Field(fieldParameters, Field(1, "sequence_id").With(2, Field(2, 1))), "sequence extension"},

@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/ortgo/ortgo/internal/base/protoscan"
 )
 
 // field is a value in a protobuf message: a number's bits, or bytes.
@@ -12,29 +14,6 @@ type field struct {
 	kind   protowire.Type
 	bits   uint64
 	bytes  []byte
-}
-
-func malformed(code int) error {
-	return fmt.Errorf("the message is not valid protobuf: %w", protowire.ParseError(code))
-}
-
-// consume reads the value and returns its size, which is negative for an error.
-func (f *field) consume(data []byte) (size int) {
-	switch f.kind {
-	case protowire.VarintType:
-		f.bits, size = protowire.ConsumeVarint(data)
-	case protowire.Fixed32Type:
-		var bits uint32
-		bits, size = protowire.ConsumeFixed32(data)
-		f.bits = uint64(bits)
-	case protowire.Fixed64Type:
-		f.bits, size = protowire.ConsumeFixed64(data)
-	case protowire.BytesType:
-		f.bytes, size = protowire.ConsumeBytes(data)
-	default:
-		size = protowire.ConsumeFieldValue(f.number, f.kind, data)
-	}
-	return size
 }
 
 // text returns an id, a name or a key.
@@ -46,44 +25,27 @@ func (f field) text() (string, error) {
 }
 
 func eachField(message []byte, visit func(field) error) error {
-	for len(message) > 0 {
-		number, kind, tagSize := protowire.ConsumeTag(message)
-		if tagSize < 0 {
-			return malformed(tagSize)
-		}
-		f := field{number: number, kind: kind}
-		size := f.consume(message[tagSize:])
-		if size < 0 {
-			return malformed(size)
+	s := protoscan.Scan(message)
+	for s.Next() {
+		f := field{number: s.Number, kind: s.Wire, bits: s.Word}
+		if s.Wire == protowire.BytesType {
+			f.bits, f.bytes = 0, s.Payload
 		}
 		if err := visit(f); err != nil {
 			return err
 		}
-		message = message[tagSize+size:]
 	}
-	return nil
+	return s.Err
 }
 
 // each visits the elements of a repeated field, packed or not.
 func (f field) each(kind protowire.Type, visit func(field) error) error {
-	switch {
-	case f.kind == kind:
+	if f.kind == kind {
 		return visit(f)
-	case f.kind != protowire.BytesType:
-		return fmt.Errorf("field %d has the wire type %d, not %d", f.number, f.kind, kind)
 	}
-	for packed := f.bytes; len(packed) > 0; {
-		element := field{kind: kind}
-		size := element.consume(packed)
-		if size < 0 {
-			return malformed(size)
-		}
-		if err := visit(element); err != nil {
-			return err
-		}
-		packed = packed[size:]
-	}
-	return nil
+	s := protoscan.Scanner{Number: f.number, Wire: f.kind, Payload: f.bytes}
+	s.Words(kind, func(bits uint64) { s.Fail(visit(field{kind: kind, bits: bits})) })
+	return s.Err
 }
 
 // appendHead starts a field whose bytes follow.
