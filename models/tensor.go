@@ -95,6 +95,8 @@ func (d *decoder) tensorData(message []byte) (*tensor.Tensor, error) {
 		return d.stringTensor(message, shape, count)
 	case isExternal:
 		data, err = d.external.data(entries, size)
+	case len(data) == 0 && elements.Width(dtype) == 6:
+		data, err = d.sixBitData(message, dtype, count)
 	case len(data) == 0:
 		data, err = d.typedData(message, dtype, size)
 	}
@@ -201,6 +203,20 @@ func (d *decoder) typedData(message []byte, dtype tensor.DType, size int) (data 
 	return data, s.Err
 }
 
+// sixBitData is typedData for the types that have one element in each entry, though raw_data packs them.
+func (d *decoder) sixBitData(message []byte, dtype tensor.DType, count int) ([]byte, error) {
+	codes, err := d.typedData(message, dtype, count)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(codes) != count:
+		return nil, fmt.Errorf("it needs %d elements, but it has %d", count, len(codes))
+	case count > 0 && slices.Max(codes) >= 1<<6:
+		return nil, fmt.Errorf("the value %d does not fit in %v", slices.Max(codes), dtype)
+	}
+	return pack(dtype, codes), nil
+}
+
 // inPlace is FromBytes for data of the right length, which files do not align.
 func inPlace(dtype tensor.DType, data []byte, shape []int) (*tensor.Tensor, error) {
 	t, err := tensor.Of(data, len(data))
@@ -211,19 +227,8 @@ func inPlace(dtype tensor.DType, data []byte, shape []int) (*tensor.Tensor, erro
 	return t, err
 }
 
-// bitsOf is the width of an element in a file.
-func bitsOf(dtype tensor.DType) int {
-	switch dtype {
-	case tensor.Int2, tensor.Uint2:
-		return 2
-	case tensor.Int4, tensor.Uint4, tensor.Float4E2M1:
-		return 4
-	}
-	return 8 * dtype.Size()
-}
-
 func packedSize(dtype tensor.DType, count int) int {
-	if bits := bitsOf(dtype); bits < 8 {
+	if bits := elements.Width(dtype); bits < 8 {
 		return (count*bits + 7) / 8
 	}
 	return count * dtype.Size()
@@ -231,7 +236,7 @@ func packedSize(dtype tensor.DType, count int) int {
 
 // fromPacked makes a tensor from bytes as they are in a file, and shares them if it can.
 func (d *decoder) fromPacked(dtype tensor.DType, data []byte, shape []int) (*tensor.Tensor, error) {
-	bits := bitsOf(dtype)
+	bits := elements.Width(dtype)
 	misaligned := !unalignedIsFine && uintptr(unsafe.Pointer(unsafe.SliceData(data)))%uintptr(min(dtype.Size(), 8)) != 0
 	oddBools := dtype == tensor.Bool && slices.ContainsFunc(data, func(b byte) bool { return b > 1 })
 	if bits >= 8 && !misaligned && !oddBools && len(data) > 0 {
@@ -264,7 +269,11 @@ func unpack(dst, packed []byte, bits int, signed bool) {
 	spare := uint(8 - bits)
 	for i := range dst {
 		at := uint(i * bits)
-		top := packed[at/8] >> (at % 8) << spare
+		low := packed[at/8] >> (at % 8)
+		if at%8 > spare { // the element goes on in the next byte
+			low |= packed[at/8+1] << (8 - at%8)
+		}
+		top := low << spare
 		dst[i] = top >> spare
 		if signed {
 			dst[i] = byte(int8(top) >> spare)
@@ -273,13 +282,17 @@ func unpack(dst, packed []byte, bits int, signed bool) {
 }
 
 func pack(dtype tensor.DType, memory []byte) []byte {
-	bits := bitsOf(dtype)
+	bits := elements.Width(dtype)
 	if bits >= 8 {
 		return memory
 	}
 	packed := make([]byte, packedSize(dtype, len(memory)))
 	for i, element := range memory {
-		packed[i*bits/8] |= element & (1<<bits - 1) << (i * bits % 8)
+		at, word := i*bits/8, uint(element)&(1<<bits-1)<<(i*bits%8)
+		packed[at] |= byte(word)
+		if word > math.MaxUint8 {
+			packed[at+1] |= byte(word >> 8)
+		}
 	}
 	return packed
 }

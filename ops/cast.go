@@ -5,6 +5,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/ortgo/ortgo/internal/base/elements"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/tensor"
@@ -49,20 +50,10 @@ func checkBitCast(n *ir.Node) error {
 	if err := typeFromTo(n); err != nil {
 		return err
 	}
-	if from, to := n.In[0].DType(), n.Out[0].DType(); from == tensor.String || to == tensor.String || bitWidth(from) != bitWidth(to) {
+	if from, to := n.In[0].DType(), n.Out[0].DType(); from == tensor.String || to == tensor.String || elements.Width(from) != elements.Width(to) {
 		return fmt.Errorf("the bits of %v cannot be read as %v", from, to)
 	}
 	return nil
-}
-
-func bitWidth(dtype tensor.DType) int {
-	switch dtype {
-	case tensor.Int2, tensor.Uint2:
-		return 2
-	case tensor.Int4, tensor.Uint4, tensor.Float4E2M1:
-		return 4
-	}
-	return 8 * dtype.Size()
 }
 
 func dropIdleCast(_ *schema.Builder, n *ir.Node) []*ir.Value {
@@ -83,10 +74,8 @@ func lowerCastByName(b *schema.Builder, n *ir.Node) []*ir.Value {
 	if ours, differs := map[string]string{"float": "float32", "double": "float64"}[name]; differs {
 		name = ours
 	}
-	for dtype := tensor.Float32; dtype.Size() > 0; dtype++ {
-		if dtype.String() == name {
-			return results(b.Cast(n.In[0], dtype))
-		}
+	if dtype := elements.Named(name); dtype != tensor.Undefined {
+		return results(b.Cast(n.In[0], dtype))
 	}
 	return b.Failf("attribute \"to\" is %q, which is not an element type", n.Text("to"))
 }

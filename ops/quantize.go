@@ -6,12 +6,13 @@ import (
 	"slices"
 
 	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/elements"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/tensor"
 )
 
-const quantizedTypes = "int2|uint2|int4|uint4|int8|uint8|int16|uint16|float8|float4e2m1"
+const quantizedTypes = "int2|uint2|int4|uint4|int8|uint8|int16|uint16|float8|float6e2m3|float6e3m2|float4e2m1"
 
 func init() {
 	// Later versions only add types and attributes. Kernels and rewrites meet float32 alone.
@@ -58,8 +59,8 @@ func checkQuantize(n *ir.Node) error {
 	case to == tensor.Undefined:
 		to = tensor.Uint8
 	}
-	floats := []tensor.DType{tensor.Float8E4M3FN, tensor.Float8E4M3FNUZ, tensor.Float8E5M2, tensor.Float8E5M2FNUZ, tensor.Float4E2M1}
-	if _, _, integer := ir.IntegerRange(to); !integer && !slices.Contains(floats, to) {
+	float := to.Size() == 1 && elements.FormatOf(to) != nil && to != tensor.Float8E8M0
+	if _, _, integer := ir.IntegerRange(to); !integer && !float {
 		return fmt.Errorf("output_dtype is %v, which is not a quantised type", to)
 	}
 	n.Out[0].Type.DType = to

@@ -37,6 +37,8 @@ const (
 	Float8E8M0
 	Uint2
 	Int2
+	Float6E2M3
+	Float6E3M2
 )
 
 var dtypes = [...]struct {
@@ -51,6 +53,7 @@ var dtypes = [...]struct {
 	Float8E4M3FN: {"float8e4m3fn", 1}, Float8E4M3FNUZ: {"float8e4m3fnuz", 1},
 	Float8E5M2: {"float8e5m2", 1}, Float8E5M2FNUZ: {"float8e5m2fnuz", 1},
 	Float8E8M0: {"float8e8m0", 1}, Float4E2M1: {"float4e2m1", 1},
+	Float6E2M3: {"float6e2m3", 1}, Float6E3M2: {"float6e3m2", 1},
 }
 
 // Size is the number of bytes that one element takes in memory, or 0 for an unknown type.

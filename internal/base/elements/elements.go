@@ -28,6 +28,33 @@ var smallFloats = map[tensor.DType]*minifloat.Format{
 	tensor.Float8E4M3FN: minifloat.E4M3FN, tensor.Float8E4M3FNUZ: minifloat.E4M3FNUZ,
 	tensor.Float8E5M2: minifloat.E5M2, tensor.Float8E5M2FNUZ: minifloat.E5M2FNUZ,
 	tensor.Float8E8M0: minifloat.E8M0, tensor.Float4E2M1: minifloat.E2M1,
+	tensor.Float6E2M3: minifloat.E2M3, tensor.Float6E3M2: minifloat.E3M2,
+}
+
+// FormatOf returns the format of a float of fewer than 32 bits, and nil for any other type.
+func FormatOf(dtype tensor.DType) *minifloat.Format { return smallFloats[dtype] }
+
+// Width is the number of bits that an element takes in a file.
+func Width(dtype tensor.DType) int {
+	switch dtype {
+	case tensor.Int2, tensor.Uint2:
+		return 2
+	case tensor.Int4, tensor.Uint4, tensor.Float4E2M1:
+		return 4
+	case tensor.Float6E2M3, tensor.Float6E3M2:
+		return 6
+	}
+	return 8 * dtype.Size()
+}
+
+// Named returns the element type whose String is name, or Undefined.
+func Named(name string) tensor.DType {
+	for dtype := tensor.Float32; dtype.Size() > 0; dtype++ {
+		if dtype.String() == name {
+			return dtype
+		}
+	}
+	return tensor.Undefined
 }
 
 // ClassOf returns the class of an element type.

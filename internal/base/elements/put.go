@@ -7,16 +7,12 @@ import (
 	"math"
 	"strconv"
 	"strings"
-
-	"github.com/ortgo/ortgo/tensor"
 )
 
 // The Put methods store a value that comes from a file. A float may be rounded, but any other loss is an error.
 
 // ErrRounded is wrapped by the error for an integer that a float cannot hold. The nearest one is stored.
 var ErrRounded = errors.New("save it as a float if it may be rounded")
-
-var narrowIntegers = map[tensor.DType]int{tensor.Bool: 1, tensor.Int2: 2, tensor.Uint2: 2, tensor.Int4: 4, tensor.Uint4: 4}
 
 func (l *List) holdsFloats() bool { return l.Class == Float || l.Class == Complex }
 
@@ -53,7 +49,7 @@ func (l *List) PutFloat(i int, x float64) error {
 	}
 	// A format without infinities overflows to NaN or to its largest number, and one has no sign.
 	got := l.Float(i)
-	saturated := l.dtype == tensor.Float4E2M1 && math.Abs(x) >= 7 // which would round to 8, were there such a number
+	saturated := Width(l.dtype) < 8 && l.small.Overflows(x)
 	if math.IsNaN(got) != math.IsNaN(x) || math.IsInf(got, 0) != math.IsInf(x, 0) || saturated || x < 0 && got > 0 {
 		return l.outOfRange(x)
 	}
@@ -76,9 +72,9 @@ func (l *List) putInteger(i int, negative bool, magnitude uint64) error {
 		}
 		return err
 	}
-	width := 8 * l.size
-	if l.size == 1 && narrowIntegers[l.dtype] > 0 {
-		width = narrowIntegers[l.dtype]
+	width := Width(l.dtype)
+	if l.Class == Bool {
+		width = 1
 	}
 	most := uint64(math.MaxUint64) >> (64 - width)
 	switch {

@@ -24,6 +24,8 @@ func TestPutTextLosesNothingInSilence(t *testing.T) {
 		tensor.Float32:      {"3.5e38": outside, "16777217": "would become", "16777217.0": "1.6777216e+07", "nan": "NaN"},
 		tensor.Float64:      {"1e400": outside, "\u22121.5": "-1.5"},
 		tensor.Float8E4M3FN: {"448": "448", "500.0": outside, "inf": outside},
+		tensor.Float6E2M3:   {"7.7": "7.5", "7.75": outside, "-0.125": "-0.125", "inf": outside},
+		tensor.Float6E3M2:   {"28": "28", "-30.0": outside, "0.0625": "0.0625", "nan": outside},
 		tensor.Float4E2M1:   {"6": "6", "8.0": outside, "-100.0": outside, "nan": outside},
 		tensor.Float8E8M0:   {"0.25": "0.25", "-0.25": outside},
 	} {

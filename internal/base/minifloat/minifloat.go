@@ -25,6 +25,8 @@ var (
 	E5M2FNUZ = &Format{mantissa: 2, bias: 16, sign: 0x80, largest: 0x7f, nan: 0x80}
 	E8M0     = &Format{bias: 127, largest: 0xfe, nan: 0xff}
 	E2M1     = &Format{mantissa: 1, bias: 1, sign: 0x8, largest: 0x7, nan: 0x8, finite: true}
+	E2M3     = &Format{mantissa: 3, bias: 1, sign: 0x20, largest: 0x1f, nan: 0x20, finite: true}
+	E3M2     = &Format{mantissa: 2, bias: 3, sign: 0x20, largest: 0x1f, nan: 0x20, finite: true}
 )
 
 // The layout of a float64.
@@ -70,7 +72,7 @@ func (f *Format) FromFloat32(x float32, saturate bool) uint16 {
 
 // FromFloat64 rounds to the nearest value, ties to even. What is too large, infinity included, becomes
 // the largest finite value if saturate is set, and otherwise infinity, or NaN where there is none.
-// E2M1 always saturates and turns NaN into -0. E8M0 rounds up: see ToE8M0 for the other modes.
+// The formats of 4 and 6 bits always saturate and turn NaN into -0. E8M0 rounds up: see ToE8M0 for the other modes.
 func (f *Format) FromFloat64(x float64, saturate bool) uint16 {
 	if f == E8M0 {
 		return ToE8M0(x, Up, saturate)
@@ -93,6 +95,11 @@ func (f *Format) FromFloat64(x float64, saturate bool) uint16 {
 		return sign | f.infinity
 	}
 	return sign | f.nan
+}
+
+// Overflows reports whether x would round to beyond the largest finite value.
+func (f *Format) Overflows(x float64) bool {
+	return f.round(math.Float64bits(math.Abs(x))) > uint64(f.largest)
 }
 
 // round encodes a positive float64 as if the exponent had no upper limit.

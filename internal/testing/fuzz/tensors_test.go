@@ -35,7 +35,7 @@ func set(t *tensor.Tensor, index int, whole int64, fraction float64) {
 		*(*int16)(p) = int16(whole)
 	case tensor.Bool, tensor.Int2, tensor.Uint2:
 		*(*int8)(p) = int8(whole & 1)
-	case tensor.Int4, tensor.Uint4, tensor.Float4E2M1:
+	case tensor.Int4, tensor.Uint4, tensor.Float4E2M1, tensor.Float6E2M3, tensor.Float6E3M2:
 		*(*int8)(p) = int8(whole & 7)
 	default:
 		*(*int8)(p) = int8(whole)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/base/elements"
 	"github.com/ortgo/ortgo/internal/base/limit"
 	"github.com/ortgo/ortgo/internal/compiler/lower"
 	"github.com/ortgo/ortgo/tensor"
@@ -143,12 +144,10 @@ func (c *census) addTensor(t *tensor.Tensor) {
 	}
 	count := t.Shape().Len()
 	bytes := limit.Product(count, t.DType().Size())
-	switch t.DType() {
-	case tensor.Int2, tensor.Uint2:
-		bytes = (bytes + 3) / 4
-	case tensor.Int4, tensor.Uint4, tensor.Float4E2M1:
-		bytes = (bytes + 1) / 2
-	case tensor.String:
+	switch width := int64(elements.Width(t.DType())); {
+	case width < 8:
+		bytes = (bytes*width + 7) / 8
+	case t.DType() == tensor.String:
 		bytes = stringBytes(t)
 	}
 	c.add(t.DType(), count, bytes)

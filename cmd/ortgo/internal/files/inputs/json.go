@@ -107,10 +107,9 @@ func jsonTensor(value any, dtype tensor.DType) (*tensor.Tensor, error) {
 	// In a tensor that is said to hold floats, 123456790 is the shortest way to write one, not an integer.
 	name, rounded := object["dtype"].(string)
 	if rounded {
-		for dtype = tensor.Int2; dtype.String() != name; dtype-- {
-			if dtype == tensor.Float32 {
-				return nil, fmt.Errorf("the dtype %.40q is not one such as float32, int64, bool or string", name)
-			}
+		dtype = elements.Named(name)
+		if dtype == tensor.Undefined {
+			return nil, fmt.Errorf("the dtype %.40q is not one such as float32, int64, bool or string", name)
 		}
 	}
 	if isObject {

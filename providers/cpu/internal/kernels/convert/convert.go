@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/base/elements"
 	"github.com/ortgo/ortgo/internal/base/minifloat"
 	"github.com/ortgo/ortgo/internal/platform/isa"
 	"github.com/ortgo/ortgo/tensor"
@@ -28,20 +29,7 @@ type pair struct{ from, to tensor.DType }
 
 type vectorFuncs struct{ cached, streaming Func }
 
-var (
-	vectorTable = map[isa.Set]map[pair]vectorFuncs{isa.Portable: nil}
-
-	formats = map[tensor.DType]*minifloat.Format{
-		tensor.Float16:        minifloat.Float16,
-		tensor.BFloat16:       minifloat.BFloat16,
-		tensor.Float8E4M3FN:   minifloat.E4M3FN,
-		tensor.Float8E4M3FNUZ: minifloat.E4M3FNUZ,
-		tensor.Float8E5M2:     minifloat.E5M2,
-		tensor.Float8E5M2FNUZ: minifloat.E5M2FNUZ,
-		tensor.Float8E8M0:     minifloat.E8M0,
-		tensor.Float4E2M1:     minifloat.E2M1,
-	}
-)
+var vectorTable = map[isa.Set]map[pair]vectorFuncs{isa.Portable: nil}
 
 // Between returns the conversion between two types, from any but String and the complex ones.
 func Between(from, to tensor.DType, rules Rules) (Func, error) {
@@ -77,7 +65,7 @@ func portable(from, to tensor.DType, rules Rules) Func {
 		return verbatim(from.Size())
 	case to == tensor.String:
 		return toText(from)
-	case formats[from] != nil || formats[to] != nil:
+	case elements.FormatOf(from) != nil || elements.FormatOf(to) != nil:
 		return throughFloat64(reader(from), writer(to, rules))
 	}
 	if source, ok := natives[storage(from)]; ok {
@@ -93,4 +81,4 @@ func verbatim(size int) Func {
 }
 
 // IsSmallFloat reports whether a type is a float of fewer than 32 bits.
-func IsSmallFloat(t tensor.DType) bool { return formats[t] != nil }
+func IsSmallFloat(t tensor.DType) bool { return elements.FormatOf(t) != nil }

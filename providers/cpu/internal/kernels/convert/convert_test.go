@@ -32,8 +32,10 @@ func TestEveryPairKeepsAValueThatBothHold(t *testing.T) {
 	for dtype := range natives {
 		all = append(all, dtype)
 	}
-	for dtype := range formats {
-		all = append(all, dtype)
+	for dtype := tensor.Float32; dtype.Size() > 0; dtype++ {
+		if IsSmallFloat(dtype) {
+			all = append(all, dtype)
+		}
 	}
 	for _, from := range all {
 		for _, to := range all {

@@ -3,6 +3,7 @@ package convert
 import (
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/base/elements"
 	"github.com/ortgo/ortgo/internal/base/minifloat"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/kernelarg"
 	"github.com/ortgo/ortgo/tensor"
@@ -42,7 +43,7 @@ func readWide[S int64 | uint64](src unsafe.Pointer, i int) float64 {
 }
 
 func reader(from tensor.DType) readFunc {
-	format := formats[from]
+	format := elements.FormatOf(from)
 	switch {
 	case format == nil:
 		return natives[storage(from)].read
@@ -53,7 +54,7 @@ func reader(from tensor.DType) readFunc {
 }
 
 func writer(to tensor.DType, rules Rules) writeFunc {
-	format := formats[to]
+	format := elements.FormatOf(to)
 	switch {
 	case format == nil:
 		return nativeWriter(to)
