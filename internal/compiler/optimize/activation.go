@@ -4,26 +4,16 @@ import (
 	"math"
 
 	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/opspec/formula"
 )
 
 // activationOf reports whether a node is a function of its first input that an epilogue can apply.
 func activationOf(n *ir.Node) (ir.Activation, bool) {
-	a := ir.Activation{Op: n.Op, Alpha: n.Float("alpha"), Beta: n.Float("beta")}
-	switch n.Op {
-	case "Relu", "LeakyRelu", "Elu", "Sigmoid", "HardSigmoid", "Tanh", "Swish", "Softplus", "Mish":
-	case "HardSwish":
-		a.Alpha, a.Beta = 1.0/6, 0.5
-	case "Gelu":
-		if n.Text("approximate") == "tanh" {
-			a.Op = "GeluTanh"
-		}
-	case "Clip":
-		a.Alpha, a.Beta = clipBound(n.In[1], math.Inf(-1)), clipBound(n.In[2], math.Inf(1))
-		return a, a.Alpha <= a.Beta
-	default:
-		return a, false
+	if n.Op != "Clip" {
+		return formula.Activation(n)
 	}
-	return a, true
+	a := ir.Activation{Op: n.Op, Alpha: clipBound(n.In[1], math.Inf(-1)), Beta: clipBound(n.In[2], math.Inf(1))}
+	return a, a.Alpha <= a.Beta
 }
 
 // clipBound is NaN for a bound that is not known at load.

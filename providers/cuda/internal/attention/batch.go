@@ -7,6 +7,7 @@ import (
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/base/dims"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/opspec/heads"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/param"
 	"github.com/ortgo/ortgo/tensor"
@@ -35,21 +36,18 @@ func (b *batch) begin(sizes ...int) {
 	b.sizes, b.members = append(b.sizes[:0], sizes...), b.members[:0]
 }
 
-func (b *batch) add(s *stack, o *ir.Operand, strides ...int) *member {
+func (b *batch) add(s *stack, o *ir.Operand, strides ...int) {
 	b.members = slices.Grow(b.members, 1)[:len(b.members)+1]
 	m := &b.members[len(b.members)-1]
 	m.stack, m.operand, m.strides = s, o, append(m.strides[:0], strides...)
-	return m
 }
 
 // group splits the last batch axis into groups, for the members that there are so far.
 func (b *batch) group(size int) {
-	axis := len(b.sizes) - 1
-	b.sizes[axis] /= size
-	b.sizes = append(b.sizes, size)
+	b.sizes = heads.GroupSizes(b.sizes, size)
 	for i := range b.members {
 		m := &b.members[i]
-		m.strides = slices.Insert(m.strides, axis, size*m.strides[axis])
+		m.strides = heads.GroupStrides(m.strides, size)
 	}
 }
 

@@ -32,7 +32,7 @@ func input(index int, dtype tensor.DType) *term {
 // normalized is the formula for statistics that only a run knows.
 func normalized(n *ir.Node) *term {
 	in := func(i int) *term { return input(i, n.In[i].DType()).as(held(n.In[0].DType())) }
-	factor := in(1).do(opDiv, in(4).with(opAdd, attribute(n, "epsilon")).do(opSqrt))
+	factor := in(1).do(opDiv, in(4).with(opAdd, float64(n.Float("epsilon"))).do(opSqrt))
 	return factor.do(opMul, in(0).do(opSub, in(3))).do(opAdd, in(2))
 }
 
@@ -63,7 +63,7 @@ func affine(n *ir.Node) (factors, terms []float32) {
 	in := func(i int) *ir.Operand { return ir.OperandOf(n.In[i].Const) }
 	scale, bias, mean, variance := in(1), in(2), in(3), in(4)
 	for c := range scale.Count() {
-		factor := scale.Float(c) / math.Sqrt(variance.Float(c)+attribute(n, "epsilon"))
+		factor := scale.Float(c) / math.Sqrt(variance.Float(c)+float64(n.Float("epsilon")))
 		factors, terms = append(factors, float32(factor)), append(terms, float32(bias.Float(c)-mean.Float(c)*factor))
 	}
 	return factors, terms

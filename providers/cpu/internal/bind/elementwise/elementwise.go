@@ -2,17 +2,15 @@
 package elementwise
 
 import (
-	"fmt"
 	"slices"
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/base/dims"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
-	"github.com/ortgo/ortgo/internal/compiler/schema"
+	"github.com/ortgo/ortgo/internal/opspec/formula"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/pointwise"
-	"github.com/ortgo/ortgo/tensor"
 )
 
 // seesRounding has the operators that jump, and so must read a half-precision value as it was rounded.
@@ -23,51 +21,18 @@ var seesRounding = []string{
 }
 
 func init() {
-	for op := range emitters {
+	for op := range formula.Operators() {
 		widening := bind.HalvesAsFloat32
 		if slices.Contains(seesRounding, op) {
 			widening = bind.Exact
 		}
-		bind.Register(op, widening, prepareOne)
+		bind.Register(op, widening, prepare)
 	}
-	bind.Register(schema.Internal+"Elementwise", bind.Exact, func(n *ir.Node) (backend.Binding, error) {
-		return prepare(n, ir.Attr[[]ir.Step](n, "steps"))
-	})
+	bind.Register(formula.Chain, bind.Exact, prepare)
 }
 
-// prepareOne treats a node as a chain of one step.
-func prepareOne(n *ir.Node) (backend.Binding, error) {
-	step := ir.Step{Origin: n.Origin, Op: n.Op, Attrs: n.Attrs}
-	for i, in := range n.In {
-		if in == nil {
-			i = ir.OmittedArg
-		}
-		step.Args = append(step.Args, i)
-	}
-	return prepare(n, []ir.Step{step})
-}
-
-func prepare(n *ir.Node, steps []ir.Step) (backend.Binding, error) {
-	types, values := make([]tensor.DType, len(n.In)), make([]argument, len(n.In))
-	for i, in := range n.In {
-		types[i], values[i] = in.DType(), argument{Value: pointwise.Value(i), input: in}
-	}
-	b := pointwise.NewBuilder(types...)
-	for _, step := range steps {
-		emit, ok := emitters[step.Op]
-		if !ok {
-			return backend.Binding{}, fmt.Errorf("there is no elementwise kernel for %s", step.Origin)
-		}
-		e := emission{Builder: b, node: &ir.Node{Attrs: step.Attrs}, args: make([]argument, len(step.Args))}
-		for i, arg := range step.Args {
-			e.args[i].omitted = arg == ir.OmittedArg
-			if !e.args[i].omitted {
-				e.args[i] = values[arg]
-			}
-		}
-		values = append(values, argument{Value: emit(e)})
-	}
-	program, err := b.Finish(values[len(values)-1].Value)
+func prepare(n *ir.Node) (backend.Binding, error) {
+	program, err := compile(n)
 	if err != nil {
 		return backend.Binding{}, err
 	}

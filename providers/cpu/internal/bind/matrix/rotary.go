@@ -8,6 +8,7 @@ import (
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/base/dims"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/opspec/heads"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/matmul"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
@@ -28,12 +29,12 @@ func (k *rotary[F]) Plan(c *backend.Call) error {
 		c.Require(i, nil)
 	}
 	k.call, k.half, k.interleaved = c, c.In[1].Dims[c.In[1].Rank()-1], c.Flag("interleaved")
-	heads := c.Int("num_heads")
-	if heads == 0 && c.In[0].Rank() == 3 {
-		heads = c.In[0].Dims[2] / (2 * k.half)
+	count := c.Int("num_heads")
+	if count == 0 && c.In[0].Rank() == 3 {
+		count = c.In[0].Dims[2] / (2 * k.half)
 	}
-	k.sizes, k.in = inHeads(c.In[0], heads)
-	_, k.out = inHeads(c.Out[0], heads)
+	k.sizes, k.in = heads.Split(c.In[0], count)
+	_, k.out = heads.Split(c.Out[0], count)
 	given := [2]int(c.In[1].Dims)
 	if positions := c.In[3]; positions != nil {
 		k.counts, given = positions.Rank() < 2, [2]int{positions.Count(), 1}

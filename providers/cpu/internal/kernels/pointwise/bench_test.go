@@ -9,6 +9,7 @@ import (
 
 	"github.com/ortgo/ortgo/internal/base/aligned"
 	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/opspec/formula/primitive"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/convert"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 	"github.com/ortgo/ortgo/tensor"
@@ -87,14 +88,14 @@ func BenchmarkLayouts(b *testing.B) {
 	const f32 = tensor.Float32
 	add := func(dtype tensor.DType) *Program {
 		builder := NewBuilder(dtype, dtype)
-		return finish(b, builder, builder.Apply(Add, 0, 1))
+		return finish(b, builder, builder.Apply(primitive.Add, 0, 1))
 	}
 	builder := NewBuilder(f32)
 	tanh := finish(b, builder, builder.Activate(vmath.Activation{Kind: vmath.ActTanh}, 0))
 	builder = NewBuilder(tensor.Uint8)
 	widen := finish(b, builder, builder.Cast(0, f32, convert.Rules{}))
 	builder = NewBuilder(tensor.Uint8, f32, f32)
-	normalise := finish(b, builder, builder.Apply(Div, builder.Apply(Sub, builder.Cast(0, f32, convert.Rules{}), 1), 2))
+	normalise := finish(b, builder, builder.Apply(primitive.Div, builder.Apply(primitive.Sub, builder.Cast(0, f32, convert.Rules{}), 1), 2))
 	for _, c := range []struct {
 		name    string
 		program *Program
@@ -128,7 +129,7 @@ func BenchmarkLayouts(b *testing.B) {
 
 func BenchmarkPlan(b *testing.B) {
 	builder := NewBuilder(tensor.Int64, tensor.Int64)
-	kernel, team := finish(b, builder, builder.Apply(Add, 0, 1)).NewKernel(), pool.NewTeam(1)
+	kernel, team := finish(b, builder, builder.Apply(primitive.Add, 0, 1)).NewKernel(), pool.NewTeam(1)
 	for name, dims := range map[string][]int{"direct": {1, 2}, "tiled": {128, 384}} {
 		dense, _ := rowMajor(dims)
 		strides := [][]int{dense, {0, 1}}

@@ -3,27 +3,28 @@ package pointwise
 import (
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/opspec/formula/primitive"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
 // vectorise replaces the plain loops of float32 by vector kernels, where there are any.
 func vectorise(l library) {
-	for op, f := range map[Op]vmath.Unary{
-		Neg: vmath.Neg, Abs: vmath.Abs, Relu: vmath.Relu, Floor: vmath.Floor, Ceil: vmath.Ceil, Round: vmath.Round,
+	for op, f := range map[primitive.Op]vmath.Unary{
+		primitive.Neg: vmath.Neg, primitive.Abs: vmath.Abs, primitive.Relu: vmath.Relu, primitive.Floor: vmath.Floor, primitive.Ceil: vmath.Ceil, primitive.Round: vmath.Round,
 	} {
 		l[op] = implementation{run: unaryLoop(f), cost: costVector}
 	}
-	for op, f := range map[Op]vmath.Unary{
-		Sqrt: vmath.Sqrt, Reciprocal: vmath.Reciprocal, Exp: vmath.Exp, Log: vmath.Log, Erf: vmath.Erf, Sin: vmath.Sin, Cos: vmath.Cos,
+	for op, f := range map[primitive.Op]vmath.Unary{
+		primitive.Sqrt: vmath.Sqrt, primitive.Reciprocal: vmath.Reciprocal, primitive.Exp: vmath.Exp, primitive.Log: vmath.Log, primitive.Erf: vmath.Erf, primitive.Sin: vmath.Sin, primitive.Cos: vmath.Cos,
 	} {
 		l[op] = implementation{run: unaryLoop(f), cost: costSeries}
 	}
-	for op, f := range map[Op]vmath.BinaryOp{
-		Add: vmath.Add, Sub: vmath.Sub, Mul: vmath.Mul, Div: vmath.Div, Min: vmath.Min, Max: vmath.Max, PRelu: vmath.PRelu,
+	for op, f := range map[primitive.Op]vmath.BinaryOp{
+		primitive.Add: vmath.Add, primitive.Sub: vmath.Sub, primitive.Mul: vmath.Mul, primitive.Div: vmath.Div, primitive.Min: vmath.Min, primitive.Max: vmath.Max, primitive.PRelu: vmath.PRelu,
 	} {
 		l[op] = implementation{run: binaryLoop(f), cost: costVector}
 	}
-	l[Pow] = implementation{run: powerLoop(l[Pow].run), cost: 4 * costScalar}
+	l[primitive.Pow] = implementation{run: powerLoop(l[primitive.Pow].run), cost: 4 * costScalar}
 }
 
 func unaryLoop(f vmath.Unary) loop {

@@ -184,10 +184,10 @@ func (k *Kernel) wholeAccess(dims, strides []int) access {
 
 // planLone is planDirect for one instruction. Arithmetic on shapes comes here at every step of a decoder.
 func (k *Kernel) planLone(dims, dst []int, src [][]int) bool {
-	if int(k.root) != k.program.inputs || k.wholeAccess(dims, dst) != contiguous {
+	args := k.program.values[k.root].args
+	if int(k.root) != k.program.inputs || len(args) == 0 || k.wholeAccess(dims, dst) != contiguous {
 		return false
 	}
-	args := k.program.values[k.root].args
 	k.single = neither
 	for i, arg := range args {
 		switch access := k.wholeAccess(dims, src[arg]); {

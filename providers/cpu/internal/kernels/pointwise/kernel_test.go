@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/opspec/formula/primitive"
 	"github.com/ortgo/ortgo/internal/testing/allocs"
 	"github.com/ortgo/ortgo/internal/testing/guard"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/convert"
@@ -81,13 +82,13 @@ func randomProgram(t *testing.T, random *rand.Rand) (*Program, formula) {
 		var next formula
 		switch random.IntN(4) {
 		case 0:
-			next = formula{b.Apply(Sub, x.Value, y.Value), func(in []float64) float64 { return x.of(in) - y.of(in) }}
+			next = formula{b.Apply(primitive.Sub, x.Value, y.Value), func(in []float64) float64 { return x.of(in) - y.of(in) }}
 		case 1:
-			next = formula{b.Apply(Max, x.Value, y.Value), func(in []float64) float64 { return max(x.of(in), y.of(in)) }}
+			next = formula{b.Apply(primitive.Max, x.Value, y.Value), func(in []float64) float64 { return max(x.of(in), y.of(in)) }}
 		case 2:
-			next = formula{b.Apply(Neg, x.Value), func(in []float64) float64 { return -x.of(in) }}
+			next = formula{b.Apply(primitive.Neg, x.Value), func(in []float64) float64 { return -x.of(in) }}
 		case 3:
-			next = formula{b.Select(b.Apply(Less, x.Value, y.Value), x.Value, y.Value), func(in []float64) float64 { return min(x.of(in), y.of(in)) }}
+			next = formula{b.Select(b.Apply(primitive.Less, x.Value, y.Value), x.Value, y.Value), func(in []float64) float64 { return min(x.of(in), y.of(in)) }}
 		}
 		all = append(all, next)
 	}
@@ -222,7 +223,7 @@ func TestSmallOperandIsComputedOncePerElement(t *testing.T) {
 	calls := 0
 	b := NewBuilder(tensor.Float64, tensor.Float64)
 	small := b.Map(func(x float64) float64 { calls++; return 2 * x }, 1)
-	kernel := finish(t, b, b.Apply(Add, 0, small)).NewKernel()
+	kernel := finish(t, b, b.Apply(primitive.Add, 0, small)).NewKernel()
 	x, y := make([]float64, 5*3*70), []float64{1, 2, 3}
 	kernel.Plan(pool.NewTeam(1), []int{5, 3, 70}, []int{210, 70, 1}, [][]int{{210, 70, 1}, {0, 1, 0}})
 	if err := kernel.Run(start(x), []unsafe.Pointer{start(x), start(y)}, scratchFor(t, kernel)); err != nil {
@@ -235,7 +236,7 @@ func TestSmallOperandIsComputedOncePerElement(t *testing.T) {
 
 func TestReplanningAndRunningDoNotAllocate(t *testing.T) {
 	b := NewBuilder(tensor.Float32, tensor.Float32)
-	kernel := finish(t, b, b.Apply(Add, 0, b.Apply(Exp, 1))).NewKernel()
+	kernel := finish(t, b, b.Apply(primitive.Add, 0, b.Apply(primitive.Exp, 1))).NewKernel()
 	team, dst, src := pool.NewTeam(2), make([]float32, 300*300), []unsafe.Pointer{start(make([]float32, 300*300)), start(make([]float32, 300))}
 	scratch := make([]float32, 512)
 	dims, dense, strides := []int{0, 0}, []int{0, 1}, [][]int{{1, 0}, {0, 1}}
@@ -255,7 +256,7 @@ func TestReplanningAndRunningDoNotAllocate(t *testing.T) {
 func TestDivisionByZeroFailsOnAnyThreadAndOnlyThatRun(t *testing.T) {
 	const n = 50000
 	b := NewBuilder(tensor.Int32)
-	kernel := finish(t, b, b.Apply(Div, 0, 0)).NewKernel()
+	kernel := finish(t, b, b.Apply(primitive.Div, 0, 0)).NewKernel()
 	kernel.Plan(pool.NewTeam(2), []int{n}, []int{1}, [][]int{{1}})
 	x := slices.Repeat([]int32{7}, n)
 	for last, want := range []error{ErrDivisionByZero, nil} {

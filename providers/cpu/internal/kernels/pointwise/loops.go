@@ -6,6 +6,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/opspec/formula/primitive"
 	"github.com/ortgo/ortgo/internal/platform/isa"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -42,7 +43,7 @@ func plainLibraries() map[tensor.DType]library {
 		tensor.Float32: floatLibrary[float32](),
 		tensor.Float64: floatLibrary[float64](),
 		tensor.Bool:    boolLibrary(),
-		tensor.String: {Equal: predicate(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
+		tensor.String: {primitive.Equal: predicate(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
 			return zip(dst, a, b, n, single, func(x, y string) bool { return x == y })
 		})},
 	}
@@ -79,30 +80,30 @@ func mapLoop[T, R any](f func(T) R) loop {
 
 func numberLibrary[T number]() library {
 	return library{
-		Add: cheap(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
+		primitive.Add: cheap(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
 			return zip(dst, a, b, n, single, func(x, y T) T { return x + y })
 		}),
-		Sub: cheap(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
+		primitive.Sub: cheap(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
 			return zip(dst, a, b, n, single, func(x, y T) T { return x - y })
 		}),
-		Mul: cheap(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
+		primitive.Mul: cheap(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
 			return zip(dst, a, b, n, single, func(x, y T) T { return x * y })
 		}),
-		Equal: predicate(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
+		primitive.Equal: predicate(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
 			return zip(dst, a, b, n, single, func(x, y T) bool { return x == y })
 		}),
-		Less: predicate(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
+		primitive.Less: predicate(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
 			return zip(dst, a, b, n, single, func(x, y T) bool { return x < y })
 		}),
-		LessOrEqual: predicate(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
+		primitive.LessOrEqual: predicate(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
 			return zip(dst, a, b, n, single, func(x, y T) bool { return x <= y })
 		}),
-		Min:  cheap(binary(func(x, y T) T { return min(x, y) })),
-		Max:  cheap(binary(func(x, y T) T { return max(x, y) })),
-		Neg:  cheap(mapLoop(func(x T) T { return -x })),
-		Relu: cheap(mapLoop(func(x T) T { return max(x, 0) })),
-		Sign: cheap(mapLoop(sign[T])),
-		PRelu: cheap(binary(func(x, slope T) T {
+		primitive.Min:  cheap(binary(func(x, y T) T { return min(x, y) })),
+		primitive.Max:  cheap(binary(func(x, y T) T { return max(x, y) })),
+		primitive.Neg:  cheap(mapLoop(func(x T) T { return -x })),
+		primitive.Relu: cheap(mapLoop(func(x T) T { return max(x, 0) })),
+		primitive.Sign: cheap(mapLoop(sign[T])),
+		primitive.PRelu: cheap(binary(func(x, slope T) T {
 			if x < 0 {
 				return x * slope
 			}
@@ -133,23 +134,26 @@ func floored[T number](remainder, divisor T) T {
 
 func floatLibrary[T float32 | float64]() library {
 	l := numberLibrary[T]()
-	for op, f := range map[Op]func(float64) float64{
-		Abs: math.Abs, Sqrt: math.Sqrt, Floor: math.Floor, Ceil: math.Ceil, Round: math.RoundToEven,
-		Exp: math.Exp, Log: math.Log, Erf: math.Erf, Sin: math.Sin, Cos: math.Cos,
+	for op, f := range map[primitive.Op]func(float64) float64{
+		primitive.Abs: math.Abs, primitive.Sqrt: math.Sqrt, primitive.Floor: math.Floor, primitive.Ceil: math.Ceil, primitive.Round: math.RoundToEven,
+		primitive.Exp: math.Exp, primitive.Log: math.Log, primitive.Erf: math.Erf, primitive.Sin: math.Sin, primitive.Cos: math.Cos,
+		primitive.Tan: math.Tan, primitive.Asin: math.Asin, primitive.Acos: math.Acos, primitive.Atan: math.Atan,
+		primitive.Sinh: math.Sinh, primitive.Cosh: math.Cosh, primitive.Expm1: math.Expm1,
+		primitive.Asinh: math.Asinh, primitive.Acosh: math.Acosh, primitive.Atanh: math.Atanh,
 	} {
 		l[op] = costly(mapLoop(func(x T) T { return T(f(float64(x))) }))
 	}
-	l[Reciprocal] = cheap(mapLoop(func(x T) T { return 1 / x }))
-	l[Div] = cheap(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
+	l[primitive.Reciprocal] = cheap(mapLoop(func(x T) T { return 1 / x }))
+	l[primitive.Div] = cheap(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
 		return zip(dst, a, b, n, single, func(x, y T) T { return x / y })
 	})
-	l[Rem] = costly(binary(func(x, y T) T { return T(math.Mod(float64(x), float64(y))) }))
-	l[Mod] = costly(binary(func(x, y T) T {
+	l[primitive.Rem] = costly(binary(func(x, y T) T { return T(math.Mod(float64(x), float64(y))) }))
+	l[primitive.Mod] = costly(binary(func(x, y T) T {
 		return T(math.Copysign(floored(math.Mod(float64(x), float64(y)), float64(y)), float64(y)))
 	}))
-	l[Pow] = costly(binary(power[T]))
-	l[IsNaN] = predicate(mapLoop(func(x T) bool { return math.IsNaN(float64(x)) }))
-	for op, sign := range map[Op]int{IsInf: 0, IsPlusInf: 1, IsMinusInf: -1} {
+	l[primitive.Pow] = costly(binary(power[T]))
+	l[primitive.IsNaN] = predicate(mapLoop(func(x T) bool { return math.IsNaN(float64(x)) }))
+	for op, sign := range map[primitive.Op]int{primitive.IsInf: 0, primitive.IsPlusInf: 1, primitive.IsMinusInf: -1} {
 		l[op] = predicate(mapLoop(func(x T) bool { return math.IsInf(float64(x), sign) }))
 	}
 	return l
@@ -157,17 +161,17 @@ func floatLibrary[T float32 | float64]() library {
 
 func integerLibrary[T integer]() library {
 	l := numberLibrary[T]()
-	l[Abs] = cheap(mapLoop(func(x T) T { return x * sign(x) }))
-	l[Div] = dividing(func(x, y T) T { return x / y })
-	l[Rem] = dividing(func(x, y T) T { return x % y })
-	l[Mod] = dividing(func(x, y T) T { return floored(x%y, y) })
-	l[Pow] = costly(integerPower[T])
-	l[And] = cheap(binary(func(x, y T) T { return x & y }))
-	l[Or] = cheap(binary(func(x, y T) T { return x | y }))
-	l[Xor] = cheap(binary(func(x, y T) T { return x ^ y }))
-	l[Not] = cheap(mapLoop(func(x T) T { return ^x }))
-	l[ShiftLeft] = cheap(binary(func(x, y T) T { return x << uint64(y) }))
-	l[ShiftRight] = cheap(binary(func(x, y T) T { return x >> uint64(y) }))
+	l[primitive.Abs] = cheap(mapLoop(func(x T) T { return x * sign(x) }))
+	l[primitive.Div] = dividing(func(x, y T) T { return x / y })
+	l[primitive.Rem] = dividing(func(x, y T) T { return x % y })
+	l[primitive.Mod] = dividing(func(x, y T) T { return floored(x%y, y) })
+	l[primitive.Pow] = costly(integerPower[T])
+	l[primitive.And] = cheap(binary(func(x, y T) T { return x & y }))
+	l[primitive.Or] = cheap(binary(func(x, y T) T { return x | y }))
+	l[primitive.Xor] = cheap(binary(func(x, y T) T { return x ^ y }))
+	l[primitive.Not] = cheap(mapLoop(func(x T) T { return ^x }))
+	l[primitive.ShiftLeft] = cheap(binary(func(x, y T) T { return x << uint64(y) }))
+	l[primitive.ShiftRight] = cheap(binary(func(x, y T) T { return x >> uint64(y) }))
 	return l
 }
 

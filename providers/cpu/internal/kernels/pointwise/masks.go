@@ -4,6 +4,7 @@ import (
 	endian "encoding/binary"
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/opspec/formula/primitive"
 	"github.com/ortgo/ortgo/internal/platform/isa"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -13,13 +14,13 @@ const eightTrues = 0x0101010101010101
 
 func boolLibrary() library {
 	return library{
-		And: logic(func(x, y uint64) uint64 { return x & y }),
-		Or:  logic(func(x, y uint64) uint64 { return x | y }),
-		Xor: logic(func(x, y uint64) uint64 { return x ^ y }),
-		Not: {cost: costVector, run: func(dst, a, _, _ unsafe.Pointer, n int, _ side) error {
+		primitive.And: logic(func(x, y uint64) uint64 { return x & y }),
+		primitive.Or:  logic(func(x, y uint64) uint64 { return x | y }),
+		primitive.Xor: logic(func(x, y uint64) uint64 { return x ^ y }),
+		primitive.Not: {cost: costVector, run: func(dst, a, _, _ unsafe.Pointer, n int, _ side) error {
 			return eightAtOnce(dst, a, a, n, neither, func(x, _ uint64) uint64 { return x ^ eightTrues })
 		}},
-		Equal: logic(func(x, y uint64) uint64 { return x ^ y ^ eightTrues }),
+		primitive.Equal: logic(func(x, y uint64) uint64 { return x ^ y ^ eightTrues }),
 	}
 }
 
@@ -89,7 +90,7 @@ type maskLoops struct {
 // test is a predicate of one element type.
 type test struct {
 	dtype tensor.DType
-	op    Op
+	op    primitive.Op
 }
 
 var maskTable = map[isa.Set]maskLoops{isa.Portable: {select32: selectEach[uint32]}}

@@ -5,6 +5,7 @@ package pointwise
 import (
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/opspec/formula/primitive"
 	"github.com/ortgo/ortgo/internal/platform/isa"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -22,7 +23,7 @@ func init() {
 			return selectEach[uint32](unsafe.Add(dst, 4*whole), unsafe.Add(condition, whole), unsafe.Add(a, 4*whole), unsafe.Add(b, 4*whole), n-whole, neither)
 		},
 		tests: map[test]loop{
-			{tensor.Float32, IsNaN}: withItself(comparison(unequalFloat32x8AVX2, func(x, y float32) bool { return x != y })),
+			{tensor.Float32, primitive.IsNaN}: withItself(comparison(unequalFloat32x8AVX2, func(x, y float32) bool { return x != y })),
 		},
 	}
 	addComparisons[float32](equalFloat32x8AVX2, lessFloat32x8AVX2, lessOrEqualFloat32x8AVX2)
@@ -34,9 +35,9 @@ type comparisonKernel func(dst *bool, a, b *byte, n, stepA, stepB int)
 
 func addComparisons[T float32 | int32 | int64](equal, less, lessOrEqual comparisonKernel) {
 	tests, dtype := maskTable[isa.AVX2].tests, tensor.DTypeOf[T]()
-	tests[test{dtype, Equal}] = comparison(equal, func(x, y T) bool { return x == y })
-	tests[test{dtype, Less}] = comparison(less, func(x, y T) bool { return x < y })
-	tests[test{dtype, LessOrEqual}] = comparison(lessOrEqual, func(x, y T) bool { return x <= y })
+	tests[test{dtype, primitive.Equal}] = comparison(equal, func(x, y T) bool { return x == y })
+	tests[test{dtype, primitive.Less}] = comparison(less, func(x, y T) bool { return x < y })
+	tests[test{dtype, primitive.LessOrEqual}] = comparison(lessOrEqual, func(x, y T) bool { return x <= y })
 }
 
 func comparison[T any](kernel comparisonKernel, tail func(x, y T) bool) loop {

@@ -4,57 +4,10 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/ortgo/ortgo/internal/opspec/formula/primitive"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/convert"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 	"github.com/ortgo/ortgo/tensor"
-)
-
-// Op is an operation whose operands have one type.
-type Op string
-
-// The operations of one operand. Round rounds halves to even.
-const (
-	Neg        Op = "negation"
-	Abs        Op = "absolute value"
-	Sign       Op = "sign"
-	Relu       Op = "rectifier"
-	Sqrt       Op = "square root"
-	Reciprocal Op = "reciprocal"
-	Floor      Op = "floor"
-	Ceil       Op = "ceiling"
-	Round      Op = "rounding"
-	Exp        Op = "exponential"
-	Log        Op = "logarithm"
-	Erf        Op = "error function"
-	Sin        Op = "sine"
-	Cos        Op = "cosine"
-	Not        Op = "complement" // logical for bool, bitwise for integers, like And, Or and Xor
-	IsNaN      Op = "test for NaN"
-	IsInf      Op = "test for infinity"
-	IsPlusInf  Op = "test for positive infinity"
-	IsMinusInf Op = "test for negative infinity"
-)
-
-// The operations of two operands.
-const (
-	Add         Op = "addition"
-	Sub         Op = "subtraction"
-	Mul         Op = "multiplication"
-	Div         Op = "division"  // of integers, towards zero
-	Rem         Op = "remainder" // with the sign of the dividend
-	Mod         Op = "modulus"   // with the sign of the divisor
-	Pow         Op = "power"
-	Min         Op = "minimum"
-	Max         Op = "maximum"
-	PRelu       Op = "rectifier with a slope"
-	And         Op = "conjunction"
-	Or          Op = "disjunction"
-	Xor         Op = "exclusive disjunction"
-	ShiftLeft   Op = "left shift"
-	ShiftRight  Op = "right shift"
-	Equal       Op = "test for equality"
-	Less        Op = "strict comparison"
-	LessOrEqual Op = "comparison"
 )
 
 // Rough times per element in nanoseconds, which decide when threads are worth waking.
@@ -72,10 +25,10 @@ type implementation struct {
 	predicate bool // the result is bool
 }
 
-type library map[Op]implementation
+type library map[primitive.Op]implementation
 
 // Apply performs an operation. Floats narrower than float32 are computed in float32 and rounded back.
-func (b *Builder) Apply(op Op, args ...Value) Value {
+func (b *Builder) Apply(op primitive.Op, args ...Value) Value {
 	dtype := b.Type(args[0])
 	widened := make([]Value, len(args))
 	for i, arg := range args {

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/opspec/formula/primitive"
 	"github.com/ortgo/ortgo/internal/platform/isa"
 	"github.com/ortgo/ortgo/internal/testing/guard"
 	"github.com/ortgo/ortgo/tensor"
@@ -21,40 +22,40 @@ func TestOperations(t *testing.T) {
 	unsigned := []tensor.DType{tensor.Uint8, tensor.Uint16, tensor.Uint32, tensor.Uint64}
 	bools, negatable := []tensor.DType{tensor.Bool}, slices.Concat(floats, signed)
 	for _, c := range []struct {
-		op    Op
+		op    primitive.Op
 		types []tensor.DType
 		args  []row
 		want  row
 	}{
-		{Add, unsigned, []row{{1, 2}, {3}}, row{4, 5}},
-		{Sub, negatable, []row{{1}, {3, -3}}, row{-2, 4}},
-		{Div, signed, []row{{7, -7, 7}, {2, 2, -1}}, row{3, -3, -7}},
-		{Div, floats, []row{{1, 0}, {0}}, row{inf, nan}},
-		{Rem, negatable, []row{{7, -7, 7, -6}, {3, 3, -3, 3}}, row{1, -1, 1, 0}},
-		{Mod, negatable, []row{{7, -7, 7, -6}, {3, 3, -3, 3}}, row{1, 2, -2, 0}},
-		{Pow, signed, []row{{-3, 2, -1, -1, 0}, {3, -1, -3, -2, 0}}, row{-27, 0, -1, 1, 1}},
-		{Pow, floats, []row{{-2, -2, 4, 0, 1, 4}, {3, 0.5, -0.5, 0, nan, 1.5}}, row{-8, nan, 0.5, 1, 1, 8}},
-		{Pow, floats, []row{{-3, 5}, {2}}, row{9, 25}},
-		{Pow, floats, []row{{-3, 5}, {3}}, row{-27, 125}},
-		{Min, floats, []row{{nan, 1, 2}, {1, nan, 1}}, row{nan, nan, 1}},
-		{Max, floats, []row{{nan, 1, 2}, {1, nan, 1}}, row{nan, nan, 2}},
-		{Abs, negatable, []row{{-2, 0, 2}}, row{2, 0, 2}},
-		{Sign, negatable, []row{{-2, 0, 2}}, row{-1, 0, 1}},
-		{Sign, floats, []row{{nan}}, row{nan}},
-		{Relu, negatable, []row{{-2, 2}}, row{0, 2}},
-		{PRelu, negatable, []row{{-2, 2}, {3}}, row{-6, 2}},
-		{Round, floats, []row{{0.5, 1.5, -2.5}}, row{0, 2, -2}},
-		{IsNaN, floats, []row{{nan, inf, 0}}, row{1, 0, 0}},
-		{IsMinusInf, floats, []row{{nan, inf, -inf}}, row{0, 0, 1}},
-		{LessOrEqual, floats, []row{{nan, 1, 2}, {1}}, row{0, 1, 0}},
-		{ShiftLeft, unsigned, []row{{3}, {2, 64}}, row{12, 0}},
-		{ShiftRight, signed, []row{{-8}, {2, 64}}, row{-2, -1}},
-		{Not, signed, []row{{5}}, row{-6}},
-		{Xor, unsigned, []row{{6}, {3}}, row{5}},
-		{Not, bools, []row{{0, 1}}, row{1, 0}},
-		{And, bools, []row{{1}, {0, 1}}, row{0, 1}},
-		{Or, bools, []row{{0, 1}, {0}}, row{0, 1}},
-		{Equal, bools, []row{{0, 0, 1, 1}, {0, 1, 0, 1}}, row{1, 0, 0, 1}},
+		{primitive.Add, unsigned, []row{{1, 2}, {3}}, row{4, 5}},
+		{primitive.Sub, negatable, []row{{1}, {3, -3}}, row{-2, 4}},
+		{primitive.Div, signed, []row{{7, -7, 7}, {2, 2, -1}}, row{3, -3, -7}},
+		{primitive.Div, floats, []row{{1, 0}, {0}}, row{inf, nan}},
+		{primitive.Rem, negatable, []row{{7, -7, 7, -6}, {3, 3, -3, 3}}, row{1, -1, 1, 0}},
+		{primitive.Mod, negatable, []row{{7, -7, 7, -6}, {3, 3, -3, 3}}, row{1, 2, -2, 0}},
+		{primitive.Pow, signed, []row{{-3, 2, -1, -1, 0}, {3, -1, -3, -2, 0}}, row{-27, 0, -1, 1, 1}},
+		{primitive.Pow, floats, []row{{-2, -2, 4, 0, 1, 4}, {3, 0.5, -0.5, 0, nan, 1.5}}, row{-8, nan, 0.5, 1, 1, 8}},
+		{primitive.Pow, floats, []row{{-3, 5}, {2}}, row{9, 25}},
+		{primitive.Pow, floats, []row{{-3, 5}, {3}}, row{-27, 125}},
+		{primitive.Min, floats, []row{{nan, 1, 2}, {1, nan, 1}}, row{nan, nan, 1}},
+		{primitive.Max, floats, []row{{nan, 1, 2}, {1, nan, 1}}, row{nan, nan, 2}},
+		{primitive.Abs, negatable, []row{{-2, 0, 2}}, row{2, 0, 2}},
+		{primitive.Sign, negatable, []row{{-2, 0, 2}}, row{-1, 0, 1}},
+		{primitive.Sign, floats, []row{{nan}}, row{nan}},
+		{primitive.Relu, negatable, []row{{-2, 2}}, row{0, 2}},
+		{primitive.PRelu, negatable, []row{{-2, 2}, {3}}, row{-6, 2}},
+		{primitive.Round, floats, []row{{0.5, 1.5, -2.5}}, row{0, 2, -2}},
+		{primitive.IsNaN, floats, []row{{nan, inf, 0}}, row{1, 0, 0}},
+		{primitive.IsMinusInf, floats, []row{{nan, inf, -inf}}, row{0, 0, 1}},
+		{primitive.LessOrEqual, floats, []row{{nan, 1, 2}, {1}}, row{0, 1, 0}},
+		{primitive.ShiftLeft, unsigned, []row{{3}, {2, 64}}, row{12, 0}},
+		{primitive.ShiftRight, signed, []row{{-8}, {2, 64}}, row{-2, -1}},
+		{primitive.Not, signed, []row{{5}}, row{-6}},
+		{primitive.Xor, unsigned, []row{{6}, {3}}, row{5}},
+		{primitive.Not, bools, []row{{0, 1}}, row{1, 0}},
+		{primitive.And, bools, []row{{1}, {0, 1}}, row{0, 1}},
+		{primitive.Or, bools, []row{{0, 1}, {0}}, row{0, 1}},
+		{primitive.Equal, bools, []row{{0, 0, 1, 1}, {0, 1, 0, 1}}, row{1, 0, 0, 1}},
 	} {
 		const repeats = 7 // reaches both the vector loops and their tails
 		for _, dtype := range c.types {
@@ -82,8 +83,8 @@ func TestOperations(t *testing.T) {
 
 func TestUndefinedOperationsAreRefused(t *testing.T) {
 	for name, build := range map[string]func(*Builder) Value{
-		"mixed types":    func(b *Builder) Value { return b.Apply(Add, 0, 1) },
-		"shifted floats": func(b *Builder) Value { return b.Apply(ShiftLeft, 0, 0) },
+		"mixed types":    func(b *Builder) Value { return b.Apply(primitive.Add, 0, 1) },
+		"shifted floats": func(b *Builder) Value { return b.Apply(primitive.ShiftLeft, 0, 0) },
 		"other size":     func(b *Builder) Value { return b.Reinterpret(0, tensor.Int64) },
 		"no condition":   func(b *Builder) Value { return b.Select(1, 0, 0) },
 	} {

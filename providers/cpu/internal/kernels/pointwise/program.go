@@ -11,12 +11,13 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/opspec/formula/primitive"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/convert"
 	"github.com/ortgo/ortgo/tensor"
 )
 
 // Value is an input of a program, or the result of one of its instructions.
-type Value int
+type Value = primitive.Value
 
 // side says which operand of a binary loop points to a single element, to be used for all n.
 type side uint8
@@ -80,6 +81,18 @@ func (b *Builder) fail(err error) Value {
 		b.err = err
 	}
 	return 0
+}
+
+// Constant is a number of the given type. It varies along no axis, so a run computes it once.
+func (b *Builder) Constant(value float64, dtype tensor.DType) Value {
+	fill := func(dst, _, _, _ unsafe.Pointer, n int, _ side) error {
+		out := unsafe.Slice((*float64)(dst), n)
+		for i := range out {
+			out[i] = value
+		}
+		return nil
+	}
+	return b.Cast(b.emit(tensor.Float64, fill, costVector), dtype, convert.Rules{})
 }
 
 // Cast converts a value to another type.
