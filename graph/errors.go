@@ -1,12 +1,13 @@
 package graph
 
 import (
-	"errors"
 	"fmt"
+
+	"github.com/ortgo/ortgo/internal/base/failure"
 )
 
 // ErrInvalid is behind the error for a file or a graph that is mistaken or damaged.
-var ErrInvalid = errors.New("the model is invalid")
+var ErrInvalid = failure.ErrInvalidModel
 
 // invalid is ErrInvalid with a message of its own.
 type invalid struct{ error }

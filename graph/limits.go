@@ -1,9 +1,11 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
-	"strings"
 	"time"
+
+	"github.com/ortgo/ortgo/internal/base/limit"
 )
 
 // Limits bounds what a model may ask for. A field that is zero has its default, and none may be negative.
@@ -30,22 +32,26 @@ type Limits struct {
 	ImagePixels int64
 }
 
-// LimitError is the error for a model or a run that needs more than a limit allows.
-type LimitError struct {
-	// Limit is the name of a field of Limits, or "Memory" if the process as a whole has no room.
-	Limit string
-	// Max is the limit's value.
-	Max int64
-	// Needed is how much had been asked for when the limit was met. To finish may need more.
-	Needed int64
+// deepest is the most that Limits.Depth may be, which keeps every recursion far from the end of the stack.
+const deepest = 1000
+
+// WithDefaults checks the limits, and returns them with the defaults filled in. FoldTime has none.
+func (l Limits) WithDefaults() (Limits, error) {
+	if min(l.Depth, l.Nodes, l.Rank) < 0 || min(l.LoadBytes, l.RunBytes, l.FoldBytes, l.ImagePixels) < 0 || l.FoldTime < 0 {
+		return l, fmt.Errorf("no limit may be negative: %+v", l)
+	}
+	if l.Depth > deepest {
+		return l, fmt.Errorf("the limit Depth is %d, but may be at most %d", l.Depth, deepest)
+	}
+	l.Depth, l.Nodes, l.Rank = cmp.Or(l.Depth, 100), cmp.Or(l.Nodes, 1_000_000), cmp.Or(l.Rank, 64)
+	l.LoadBytes, l.RunBytes = cmp.Or(l.LoadBytes, limit.Memory()), cmp.Or(l.RunBytes, limit.Memory())
+	l.FoldBytes, l.ImagePixels = cmp.Or(l.FoldBytes, max(l.LoadBytes/2, 1)), cmp.Or(l.ImagePixels, 1<<26)
+	return l, nil
 }
 
-func (e *LimitError) Error() string {
-	if e.Limit == "Memory" {
-		return fmt.Sprintf("the process would need %d bytes of memory, and has %d", e.Needed, e.Max)
-	}
-	if strings.HasSuffix(e.Limit, "Bytes") {
-		return fmt.Sprintf("it needs at least %d bytes of memory, and the limit %s is %d", e.Needed, e.Limit, e.Max)
-	}
-	return fmt.Sprintf("the limit %s is %d, and at least %d is needed", e.Limit, e.Max, e.Needed)
-}
+// LimitError is the error for a model or a run that needs more than a limit allows. It has three fields:
+//
+//   - Limit, a string, is the name of a field of Limits, or "Memory" if the process as a whole has no room.
+//   - Max, an int64, is the limit's value.
+//   - Needed, an int64, is how much had been asked for when the limit was met. To finish may need more.
+type LimitError = limit.Error

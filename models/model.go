@@ -9,7 +9,6 @@ import (
 
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/base/limit"
-	"github.com/ortgo/ortgo/internal/base/salvage"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -25,8 +24,8 @@ type decoder struct {
 	nodes    int
 	limits   graph.Limits
 	budget   *limit.Budget
-	// damaged is nil unless the model is being salvaged.
-	damaged salvage.Listener
+	// damaged is nil without WithDamageHandler.
+	damaged func(part string, err error)
 }
 
 // part starts on a message that takes a hundred bytes or more once decoded, however few it has in the file.

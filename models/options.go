@@ -5,29 +5,34 @@ import (
 
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/base/limit"
-	"github.com/ortgo/ortgo/internal/base/salvage"
 	"github.com/ortgo/ortgo/internal/platform/mapped"
 )
 
 // Option adjusts how a model is read.
 type Option struct {
 	limits graph.Limits
-	// damaged is a pointer so that options stay comparable.
-	damaged *salvage.Listener
+	// damaged is set by WithDamageHandler alone. It is a pointer so that options stay comparable.
+	damaged *func(part string, err error)
 }
 
 // WithLimits sets the limits. Depth, Nodes, Rank and LoadBytes apply to reading.
 func WithLimits(limits graph.Limits) Option { return Option{limits: limits} }
 
+// WithDamageHandler goes on past the parts of a file that cannot be read, and reports each. The part may be "".
+// Once the handler has been called, the model is only fit to be described: a tensor may have a type and a shape
+// but no memory, and a node, a function or an initializer may be nil.
+func WithDamageHandler(handle func(part string, err error)) Option { return Option{damaged: &handle} }
+
 // limitTo gives the decoder the last of the options' limits, or the defaults.
 func (d *decoder) limitTo(options []Option) (err error) {
 	for _, option := range options {
-		d.limits = option.limits
 		if option.damaged != nil {
 			d.damaged = *option.damaged
+		} else {
+			d.limits = option.limits
 		}
 	}
-	d.limits, err = limit.Resolve(d.limits)
+	d.limits, err = d.limits.WithDefaults()
 	d.budget = limit.NewBudget("LoadBytes", d.limits.LoadBytes)
 	return err
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/ortgo/ortgo/internal/base/elements"
 	"github.com/ortgo/ortgo/internal/base/failure"
 	"github.com/ortgo/ortgo/internal/base/limit"
-	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/internal/platform/mapped"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -221,8 +220,8 @@ func (d *decoder) sixBitData(message []byte, dtype tensor.DType, count int) ([]b
 func inPlace(dtype tensor.DType, data []byte, shape []int) (*tensor.Tensor, error) {
 	t, err := tensor.Of(data, len(data))
 	if err == nil {
-		ir.Header(t).DType = int32(dtype)
-		ir.Header(t).Shape.Set(shape)
+		tensor.Header(t).DType = int32(dtype)
+		tensor.Header(t).Shape.Set(shape)
 	}
 	return t, err
 }

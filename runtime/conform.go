@@ -6,7 +6,6 @@ import (
 
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/backend/assemble"
-	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -44,7 +43,7 @@ func conform(v tensor.Value, want *graph.Type) (tensor.Value, error) {
 }
 
 func hasType(t *tensor.Tensor, want *graph.Type) bool {
-	sizes := ir.Header(t).Shape.Dims()
+	sizes := tensor.Header(t).Shape.Dims()
 	if t.DType() != want.DType || want.Ranked && len(sizes) != len(want.Dims) {
 		return false
 	}

@@ -48,7 +48,7 @@ type engine struct {
 func newEngine(threads int, patterns *memplan.Cache, limits graph.Limits, budget *limit.Budget) *engine {
 	e := &engine{clock: 1, epoch: 1, team: pool.NewTeam(threads), patterns: patterns, poisons: backend.Poison.Load()}
 	e.limits, e.budget = limits, budget
-	e.team.Permit = func(count, size int) { limit.Must(e.allocate(limit.Product(count, size), func() {})) }
+	e.team.Limit = func(count, size int) error { return e.allocate(limit.Product(count, size), func() {}) }
 	return e
 }
 
@@ -98,13 +98,13 @@ func (f *frame) runGuarded(ctx context.Context, run func() error) (err error) {
 	finished := false
 	defer func() {
 		e.ctx = nil
-		e.team.Rest()
+		e.team.End()
 		if !finished {
 			err = e.failed(ctx, err, recover())
 		}
 	}()
 	if err = run(); err == nil {
-		err = e.lane.wait()
+		err = cmp.Or(e.team.TakeRefusal(), e.lane.wait())
 	}
 	finished = err == nil
 	return err
@@ -113,8 +113,8 @@ func (f *frame) runGuarded(ctx context.Context, run func() error) (err error) {
 func (e *engine) failed(ctx context.Context, err error, panicked any) error {
 	e.epoch++
 	e.tick()
-	if refusal, ok := panicked.(limit.Refusal); ok {
-		err, panicked = refusal.Err, nil
+	if refusal := e.team.TakeRefusal(); refusal != nil {
+		err, panicked = refusal, nil
 		if e.current != nil {
 			return e.current.blame(err)
 		}

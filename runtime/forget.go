@@ -43,7 +43,7 @@ func (f *Frame) Forget() {
 	}
 	e.exposed.listed = e.clock
 	e.exposed.letGo()
-	e.team.Forget()
+	e.team.DropTask()
 	f.complete = false
 }
 

@@ -117,13 +117,13 @@ func (f *Frame) read(index int, v tensor.Value) error {
 	s, info := f.frame.inputs[index], &f.program.inputs[index]
 	t, isTensor := v.(*tensor.Tensor)
 	if isTensor && s.changed != 0 && describes(s, t) {
-		f.frame.moved = f.frame.moved || s.own.Base != ir.Header(t).Data
+		f.frame.moved = f.frame.moved || s.own.Base != tensor.Header(t).Data
 		s.own.Wrap(t)
 		return nil
 	}
 	v, err := conform(v, &info.Type)
 	if err == nil && s.DType != tensor.Undefined {
-		err = f.frame.engine.lane.admits(ir.Header(t).Block)
+		err = f.frame.engine.lane.admits(tensor.Header(t).Block)
 		err = cmp.Or(err, limit.Check("Rank", f.program.limits.Rank, t.Shape().Rank()))
 		if err == nil && !t.IsDense() && t.Device() == "" { // a broadcast can be far larger than its memory
 			err = f.frame.engine.budget.Allows(limit.Product(t.Shape().Len(), t.DType().Size()))
@@ -147,7 +147,7 @@ func describes(s *slot, t *tensor.Tensor) bool {
 	if t.DType() != s.DType || s.DType == tensor.Undefined {
 		return false
 	}
-	h := ir.Header(t)
+	h := tensor.Header(t)
 	if !slices.Equal(h.Shape.Dims(), s.Dims) || !sameSide(&s.own.Buffer, h.Block) {
 		return false
 	}
@@ -179,7 +179,7 @@ func (f *Frame) SetOutput(index int, t *tensor.Tensor) error {
 	}
 	f.order = f.order[:0]
 	if t != nil {
-		if err := errors.Join(checkTarget(t, d.target.DType), f.frame.engine.lane.admits(ir.Header(t).Block)); err != nil {
+		if err := errors.Join(checkTarget(t, d.target.DType), f.frame.engine.lane.admits(tensor.Header(t).Block)); err != nil {
 			return badCall("output %q: %w", d.info.Name, err)
 		}
 		d.target.Wrap(t)
@@ -198,7 +198,7 @@ func (f *Frame) SetOutput(index int, t *tensor.Tensor) error {
 }
 
 func checkTarget(t *tensor.Tensor, dtype tensor.DType) error {
-	h := ir.Header(t)
+	h := tensor.Header(t)
 	switch {
 	case t.DType() == tensor.Undefined:
 		return tensor.ErrMoved

@@ -154,7 +154,7 @@ func (c *census) value(v tensor.Value) {
 		}
 		c.bytes += ownBytes(v)
 		if v.DType() == tensor.String {
-			c.strings(unsafe.Slice((*string)(ir.Header(v).Data), v.Shape().Len()))
+			c.strings(unsafe.Slice((*string)(tensor.Header(v).Data), v.Shape().Len()))
 		}
 	default:
 		c.bytes += ownBytes(v)

@@ -31,7 +31,7 @@ type slot struct {
 
 func newSlot(dtype tensor.DType) *slot {
 	s := &slot{}
-	s.DType, s.Buffer = dtype, &s.own.Buffer
+	s.DType, s.Buffer = dtype, s.own.shared()
 	s.Dims, s.Strides, s.was.Dims, s.was.Strides = s.inline[0][:0], s.inline[1][:0], s.inline[2][:0], s.inline[3][:0]
 	return s
 }
@@ -56,8 +56,8 @@ func (s *slot) stamp(e *engine) {
 
 // A buffer is the runtime's side of an ir.Buffer.
 type buffer struct {
-	ir.Buffer // first, for bufferOf
-	size      int
+	ir.Buffer
+	size int
 	// room is the size of the slot that the buffer lies in.
 	room int
 	// segment is set if the buffer has a slot in that segment's arena.
@@ -77,8 +77,14 @@ func (b *buffer) fits() bool {
 	return b.segment == nil || b.delivered && b.size > 0 || b.size <= b.room && (b.size > 0 || b.room == 0)
 }
 
-// bufferOf works because every operand of a frame points into a buffer.
-func bufferOf(o *ir.Operand) *buffer { return (*buffer)(unsafe.Pointer(o.Buffer)) }
+// shared returns the part of the buffer that operands point to.
+func (b *buffer) shared() *ir.Buffer {
+	b.Owner = b
+	return &b.Buffer
+}
+
+// bufferOf is for the operands of steps, which all point into a buffer.
+func bufferOf(o *ir.Operand) *buffer { return o.Buffer.Owner.(*buffer) }
 
 // A store is memory that only grows.
 type store struct {
@@ -87,7 +93,7 @@ type store struct {
 	// block is set if the memory is on the device.
 	block *header.Block
 	// order has the memory if a run was cancelled while it waited for it. The bytes are then counted, but base is nil.
-	order polled.Order
+	order polled.Allocation
 }
 
 // nowhere is the address of what is empty.

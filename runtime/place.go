@@ -12,10 +12,7 @@ import (
 // partition gives a graph's nodes to the device or the host, and joins the two sides by transfers.
 // The parent is the node that runs a subgraph.
 func partition(g *ir.Graph, parent *ir.Node, d backend.Device) error {
-	p := placement{g, parent, d, hostNodes(g), map[*ir.Node]bool{}}
-	p.follow()
-	p.keepIslandsOnHost()
-	p.settleViews()
+	place(g, parent, d)
 	if err := d.Rewrite(g); err != nil {
 		return err
 	}
@@ -28,6 +25,14 @@ func partition(g *ir.Graph, parent *ir.Node, d backend.Device) error {
 		}
 	}
 	return nil
+}
+
+// place marks the nodes that the device is to run as OnDevice.
+func place(g *ir.Graph, parent *ir.Node, d backend.Device) {
+	p := placement{g, parent, d, hostNodes(g), map[*ir.Node]bool{}}
+	p.follow()
+	p.keepIslandsOnHost()
+	p.settleViews()
 }
 
 type placement struct {

@@ -94,7 +94,7 @@ const patternsKept = 256
 func Compile(model *graph.Model, config Config) (p *Program, err error) {
 	c := &compiler{backends: []backend.Backend{customBackend{}, controlBackend{}}, kept: map[*tensor.Tensor]*tensor.Tensor{}}
 	c.uploaded = map[*tensor.Tensor]*tensor.Tensor{}
-	c.limits, err = limit.Resolve(config.Limits)
+	c.limits, err = config.Limits.WithDefaults()
 	if err != nil {
 		return nil, err
 	}
@@ -247,7 +247,11 @@ func (c *compiler) rewrite(g *ir.Graph, config Config) error {
 	if err := lower.Widen(g, c.computeType); err != nil || config.Unoptimized {
 		return err
 	}
-	if err := optimize.Run(g, newFolder(c, g).evaluate, c.device != nil); err != nil {
+	optimizer := optimize.Optimizer{Evaluate: newFolder(c, g).evaluate}
+	if c.device != nil {
+		optimizer.Place = func(g *ir.Graph, parent *ir.Node) { place(g, parent, c.device) }
+	}
+	if err := optimizer.Run(g); err != nil {
 		return err
 	}
 	return lower.Widen(g, c.computeType)
@@ -317,7 +321,6 @@ func (c *compiler) compile(g *ir.Graph) (*routine, error) {
 }
 
 func (c *compiler) prepare(n *ir.Node) (_ *node, err error) {
-	defer limit.Catch(&err)
 	prepared := &node{Node: n, def: schema.Of(n)}
 	for i, in := range n.Args() {
 		if in != nil && prepared.def.Decides(i) {
@@ -359,8 +362,8 @@ func (c *compiler) settle(v *ir.Value, needed bool) error {
 	switch {
 	case !needed:
 		v.Const = new(tensor.Tensor)
-		*ir.Header(v.Const) = *ir.Header(original)
-		ir.Header(v.Const).Data = nil
+		*tensor.Header(v.Const) = *tensor.Header(original)
+		tensor.Header(v.Const).Data = nil
 	case c.kept[original] == nil:
 		if err := c.budget.Take(sizeOf(original)); err != nil {
 			return fmt.Errorf("constant %q: %w", v.Name, err)
@@ -388,8 +391,8 @@ func (c *compiler) upload(v *ir.Value) error {
 			return failure.Foreign(err)
 		}
 		t := new(tensor.Tensor)
-		h := ir.Header(t)
-		*h = *ir.Header(original)
+		h := tensor.Header(t)
+		*h = *tensor.Header(original)
 		h.Data, h.Block, c.uploaded[original] = base, &header.Block{Base: base, Space: c.device.Space()}, t
 	}
 	v.Const = c.uploaded[original]
@@ -404,7 +407,7 @@ func copyConstant(t *tensor.Tensor) *tensor.Tensor {
 		return clone
 	}
 	clone, _ := tensor.New(t.DType(), t.Shape().Dims()...)
-	to := unsafe.Slice((*byte)(ir.Header(clone).Data), len(from))
+	to := unsafe.Slice((*byte)(tensor.Header(clone).Data), len(from))
 	const piece = 2 << 20
 	for at := 0; at < len(from); at += piece {
 		part := from[at:min(at+piece, len(from))]

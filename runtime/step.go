@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"unsafe"
@@ -171,8 +172,8 @@ func (st *step) planKernel() error {
 			st.Require(i, nil)
 		}
 	}
-	if err := st.kernel.Plan(&st.call); err != nil {
-		return st.attribute(err)
+	if err := cmp.Or(st.attribute(st.kernel.Plan(&st.call)), st.call.Team.TakeRefusal()); err != nil {
+		return err
 	}
 	st.computes = slices.ContainsFunc(st.out, func(out *slot) bool { return out != nil && out.Buffer == &out.own.Buffer })
 	return nil
@@ -277,7 +278,7 @@ func (st *step) Require(input int, order []int) {
 	c := st.spare[input]
 	if c == nil {
 		c = &inputCopy{from: from}
-		c.DType, c.Buffer, c.own.OnDevice = from.DType, &c.own.Buffer, from.Buffer.OnDevice
+		c.DType, c.Buffer, c.own.OnDevice = from.DType, c.own.shared(), from.Buffer.OnDevice
 		st.spare[input] = c
 	}
 	if st.call.In[input] != &c.Operand {

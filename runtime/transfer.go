@@ -39,7 +39,7 @@ func addTransfers(g *ir.Graph) {
 			switch {
 			case crossed[at] != nil:
 			case in.IsConst():
-				crossed[at] = in.Twin()
+				crossed[at] = in.ShareConst()
 			case at.toDevice || anywhere(in):
 				crossed[at] = transfer(in, n, at.toDevice)
 				after[in.Producer] = append(after[in.Producer], crossed[at].Producer)

@@ -6,7 +6,6 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/backend"
-	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/internal/testing/allocs"
 	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/session"
@@ -64,7 +63,7 @@ func TestAttentionCachesAreAppendedInPlace(t *testing.T) {
 				for length := 1; length <= 30; length++ {
 					setLengths(c, length, length)
 					succeed(t, r.Run(ctx))
-					if at := ir.Header(mt.Must(r.Output("nk")).(*tensor.Tensor)).Data; at != last {
+					if at := tensor.Header(mt.Must(r.Output("nk")).(*tensor.Tensor)).Data; at != last {
 						last, moves = at, moves+1
 					}
 				}

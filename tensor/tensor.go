@@ -29,6 +29,10 @@ type Tensor struct {
 	h header.Tensor
 }
 
+// Header returns the inside of a tensor, which ortgo's own packages read and rewrite in place.
+// It is not for other programs: its result may change in any release.
+func Header(t *Tensor) *header.Tensor { return &t.h }
+
 // noCopy makes go vet report copies.
 type noCopy struct{}
 

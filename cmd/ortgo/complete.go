@@ -13,7 +13,6 @@ import (
 
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/outputs"
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/base/salvage"
 	"github.com/ortgo/ortgo/models"
 )
 
@@ -170,7 +169,7 @@ func declaredInputs(c *cobra.Command, args []string) (declared []graph.ValueInfo
 		}
 	} else if file, err := os.Stat(expandHome(args[0])); err == nil && file.Mode().IsRegular() {
 		// A model that cannot be read offers nothing.
-		_ = salvage.Borrow(expandHome(args[0]), graph.Limits{}, func(string, error) {}, collect)
+		_ = models.Borrow(expandHome(args[0]), collect, models.WithDamageHandler(func(string, error) {}))
 	}
 	return declared
 }

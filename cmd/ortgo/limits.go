@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/base/limit"
 )
 
 const limitNames = "depth, nodes, rank, load-bytes, run-bytes, fold-bytes, fold-time or image-pixels"
@@ -34,7 +33,7 @@ func (l *limitsFlag) Set(arg string) (err error) {
 		return errors.New("the limits are " + limitNames)
 	}
 	if err == nil {
-		_, err = limit.Resolve(graph.Limits(*l))
+		_, err = graph.Limits(*l).WithDefaults()
 	}
 	return err
 }

@@ -10,8 +10,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/internal/platform/version"
 )
+
+type versionReport struct {
+	version.Info
+	// Opsets has the newest version of each domain.
+	Opsets map[string]int `json:"opsets"`
+}
 
 func versionCommand() *cobra.Command {
 	var asJSON bool
@@ -23,7 +30,7 @@ func versionCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
 			if asJSON {
-				return json.NewEncoder(c.OutOrStdout()).Encode(version.Get())
+				return json.NewEncoder(c.OutOrStdout()).Encode(versionReport{version.Get(), schema.NewestOpsets})
 			}
 			_, err := fmt.Fprint(c.OutOrStdout(), versionText(version.Get()))
 			return err
@@ -43,8 +50,8 @@ func versionText(info version.Info) string {
 		cuda = "built in"
 	}
 	var opsets []string
-	for _, domain := range slices.Sorted(maps.Keys(info.Opsets)) {
-		opsets = append(opsets, fmt.Sprint(domain, " ", info.Opsets[domain]))
+	for _, domain := range slices.Sorted(maps.Keys(schema.NewestOpsets)) {
+		opsets = append(opsets, fmt.Sprint(domain, " ", schema.NewestOpsets[domain]))
 	}
 	return fmt.Sprintf(`ortgo %s
 commit           %s

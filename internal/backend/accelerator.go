@@ -20,7 +20,7 @@ type Declined struct{ error }
 // Decline wraps the reason.
 func Decline(reason error) error { return Declined{reason} }
 
-// Device is one session's hold on an accelerator. Any goroutine may call it.
+// Device is one session's handle on an accelerator. Any goroutine may call it.
 //
 // It is asked about nodes once the rewrites are done, with the types that the CPU computes in, and
 // is never given views, shape arithmetic, control flow or operators whose shapes depend on data.

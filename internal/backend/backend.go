@@ -46,8 +46,15 @@ type Kernel interface {
 	// Plan is called after the shape rule, whenever an input's shape or layout, or the elements of one
 	// that decides shapes, may have changed. Other operands have no addresses yet.
 	Plan(c *Call) error
-	// Run computes the outputs, whose memory holds rubbish. It is not called if they are all views.
+	// Run computes the outputs, whose memory is uninitialised. It is not called if they are all views.
 	Run(c *Call) error
+}
+
+// Releaser is a Kernel on the host that keeps addresses of its operands after Run, as in the plan that its threads read.
+// The operands may be a caller's inputs and outputs, which an idle session must not keep alive.
+type Releaser interface {
+	// ReleaseOperands drops those addresses, and any strings or containers. The plan stays valid for the next Run.
+	ReleaseOperands()
 }
 
 // Call is what a kernel works with.
@@ -78,11 +85,10 @@ type Memory interface {
 	ReserveScratch(bytes int)
 	// Scratch returns that memory, during Run.
 	Scratch() unsafe.Pointer
-	// ReserveTables asks leave for the kernel's own tables to grow to so many bytes in all. A kernel calls it before
-	// it allocates anything whose size follows from shapes or attributes. Code that returns no errors
-	// passes the result to limit.Must.
+	// ReserveTables counts the kernel's own tables, at so many bytes in all, against the run's limit. A kernel calls it
+	// before it allocates anything whose size follows from shapes or attributes.
 	ReserveTables(bytes int64) error
-	// ReserveHeap asks leave to allocate so many bytes for the strings or containers that a Run makes.
+	// ReserveHeap counts the strings or containers that a Run is about to allocate against the same limit.
 	ReserveHeap(bytes int64) error
 	// Resize gives an output of a dynamic operator its shape and row-major memory, during Run.
 	Resize(output int, dims ...int) error

@@ -7,7 +7,6 @@ import (
 
 	"github.com/ortgo/ortgo/internal/base/dims"
 	"github.com/ortgo/ortgo/internal/base/header"
-	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -32,7 +31,7 @@ func Upload(device int, src *tensor.Tensor) (*tensor.Tensor, error) {
 	if src.DType() == tensor.Undefined {
 		return nil, tensor.ErrMoved
 	}
-	t, err := build(device, src.DType(), ir.Header(src).Shape.Dims(), (*gpu.Context).Alloc)
+	t, err := build(device, src.DType(), tensor.Header(src).Shape.Dims(), (*gpu.Context).Alloc)
 	if err != nil {
 		return nil, err
 	}
@@ -78,10 +77,10 @@ func Wrap(device int, pointer uintptr, dtype tensor.DType, dimensions ...int) (*
 // Pointer returns the address, in the primary context, of a dense tensor on a GPU. It is valid for as
 // long as the tensor is, and meanwhile runs are ordered as for Wrap.
 func Pointer(t *tensor.Tensor) (uintptr, error) {
-	if t.DType() == tensor.Undefined || !ir.Header(t).Block.Acquire() {
+	if t.DType() == tensor.Undefined || !tensor.Header(t).Block.Acquire() {
 		return 0, tensor.ErrMoved
 	}
-	h := ir.Header(t)
+	h := tensor.Header(t)
 	defer h.Block.Release()
 	if !h.Block.OnDevice() {
 		return 0, fmt.Errorf("cuda: %v is on the host; Upload copies it to a GPU", t)
@@ -115,7 +114,7 @@ func build(device int, dtype tensor.DType, dimensions []int, memory func(*gpu.Co
 		return nil, fmt.Errorf("cuda: %w", err)
 	}
 	t := new(tensor.Tensor)
-	h := ir.Header(t)
+	h := tensor.Header(t)
 	h.Data, h.Block, h.DType = block.Base, block, int32(dtype)
 	h.Shape.Set(dimensions)
 	return t, nil

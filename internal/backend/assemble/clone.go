@@ -23,7 +23,7 @@ func Clone(team *pool.Team, o *ir.Operand) (*tensor.Tensor, error) {
 	}
 	var plan strided.Copy
 	plan.Plan(team, o.CopySize(), o.Dims, dims.Strides(nil, o.Dims, nil), o.Strides)
-	plan.Run(team, ir.Header(t).Data, o.Ptr())
+	plan.Run(team, tensor.Header(t).Data, o.Ptr())
 	return t, nil
 }
 

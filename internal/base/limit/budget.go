@@ -5,31 +5,29 @@ import (
 	"runtime"
 	"runtime/metrics"
 	"sync/atomic"
-
-	"github.com/ortgo/ortgo/graph"
 )
 
 // A Budget counts the bytes that one load or one runner holds. It belongs to one goroutine.
 type Budget struct {
 	name       string
 	most, held int64
-	// unseen counts the bytes taken since the process as a whole was last looked at.
-	unseen int64
-	heap   [1]metrics.Sample
+	// unchecked counts the bytes taken since the process as a whole was last checked.
+	unchecked int64
+	heap      [1]metrics.Sample
 }
 
-// lookEvery keeps the cost of looking at the process far below that of the memory.
-const lookEvery = 8 << 20
+// checkEvery keeps the cost of checking the process far below that of the memory.
+const checkEvery = 8 << 20
 
-// leastSeen makes many small requests lead to a look too, since their makers allocate more than they count.
-const leastSeen = lookEvery / 512
+// leastCounted makes many small requests lead to a check too, since their makers allocate more than they count.
+const leastCounted = checkEvery / 512
 
-// promised counts the bytes that budgets have granted, but that are not yet in the heap.
-var promised atomic.Int64
+// pending counts the bytes that budgets have granted, but that are not yet in the heap.
+var pending atomic.Int64
 
 // NewBudget returns an empty budget for the named limit.
 func NewBudget(name string, most int64) *Budget {
-	return &Budget{name: name, most: min(most, math.MaxInt/2, huge-1)}
+	return &Budget{name: name, most: min(most, math.MaxInt/2, saturated-1)}
 }
 
 // Held is the number of bytes taken and not given back.
@@ -44,22 +42,22 @@ func (b *Budget) Allows(bytes int64) error { return Check(b.name, b.most, bytes)
 // Give returns bytes that are no longer held.
 func (b *Budget) Give(bytes int64) { b.held -= bytes }
 
-// Take counts bytes that are about to be allocated, or returns a *graph.LimitError.
+// Take counts bytes that are about to be allocated, or returns an *Error.
 func (b *Budget) Take(bytes int64) error { return b.Allocate(bytes, func() {}) }
 
 // Allocate is Take with the allocation, so that concurrent callers cannot all be granted the same room.
 func (b *Budget) Allocate(bytes int64, allocate func()) error {
 	if bytes < 0 {
-		bytes = huge // it has overflowed
+		bytes = saturated // it has overflowed
 	}
 	if err := b.Allows(Sum(b.held, bytes)); err != nil {
 		return err
 	}
-	b.unseen += max(bytes, leastSeen)
-	if b.unseen >= lookEvery {
-		b.unseen = 0
-		promised.Add(bytes)
-		defer promised.Add(-bytes)
+	b.unchecked += max(bytes, leastCounted)
+	if b.unchecked >= checkEvery {
+		b.unchecked = 0
+		pending.Add(bytes)
+		defer pending.Add(-bytes)
 		if err := b.checkProcess(); err != nil {
 			return err
 		}
@@ -78,36 +76,14 @@ func (b *Budget) checkProcess() error {
 	}
 	runtime.GC()
 	if needed := b.processNeeds(); needed > most {
-		return &graph.LimitError{Limit: "Memory", Max: most, Needed: needed}
+		return &Error{Limit: "Memory", Max: most, Needed: needed}
 	}
 	return nil
 }
 
 func (b *Budget) processNeeds() int64 {
-	pending := promised.Load() // first, or what moves from here to the heap could be missed in both
+	granted := pending.Load() // first, or what moves from here to the heap could be missed in both
 	b.heap[0].Name = "/memory/classes/heap/objects:bytes"
 	metrics.Read(b.heap[:])
-	return pending + int64(b.heap[0].Value.Uint64())
-}
-
-// A Refusal is the panic that carries a *graph.LimitError out of code that returns no errors, as
-// the planning of a kernel does. The runtime turns it back into the error.
-type Refusal struct{ Err error }
-
-// Must raises an error as a Refusal.
-func Must(err error) {
-	if err != nil {
-		panic(Refusal{err})
-	}
-}
-
-// Catch is deferred, to turn a Refusal into the function's error. Other panics pass.
-func Catch(err *error) {
-	switch cause := recover().(type) {
-	case nil:
-	case Refusal:
-		*err = cause.Err
-	default:
-		panic(cause)
-	}
+	return granted + int64(b.heap[0].Value.Uint64())
 }

@@ -4,15 +4,13 @@ import (
 	"errors"
 	"math"
 	"testing"
-
-	"github.com/ortgo/ortgo/graph"
 )
 
 func TestBudgetsShareTheProcess(t *testing.T) {
 	share := Memory() / 3 * 2
 	var second error
 	first := NewBudget("RunBytes", Memory()).Allocate(share, func() { second = NewBudget("RunBytes", Memory()).Take(share) })
-	if exceeded, ok := errors.AsType[*graph.LimitError](second); first != nil || !ok || exceeded.Limit != "Memory" {
+	if exceeded, ok := errors.AsType[*Error](second); first != nil || !ok || exceeded.Limit != "Memory" {
 		t.Errorf("got the errors %v and %v, want the second to run out of memory", first, second)
 	}
 }

@@ -19,19 +19,19 @@ const (
 	interval   = 500 * time.Microsecond
 )
 
-// An Order is its owner's allocation under way. Go clears memory that it reuses, and cannot be stopped
-// meanwhile, so another goroutine does that. What a cancelled run ordered is left for the next:
+// An Allocation is a large one that may be under way. Go clears memory that it reuses, and cannot be stopped
+// meanwhile, so another goroutine does that. What a cancelled run started is left for the next:
 // allocations do not pile up, and runs with short deadlines still get warm. The zero value is usable.
-type Order struct{ coming chan delivery }
+type Allocation struct{ pending chan result }
 
-type delivery struct {
+type result struct {
 	bytes   int
 	memory  []byte
 	failure any // a panic, which must reach the run and not end the process
 }
 
-func deliver(to chan<- delivery, bytes int) {
-	d := delivery{bytes: bytes}
+func allocate(to chan<- result, bytes int) {
+	d := result{bytes: bytes}
 	defer func() {
 		d.failure = recover()
 		to <- d
@@ -40,26 +40,26 @@ func deliver(to chan<- delivery, bytes int) {
 }
 
 // Make is aligned.Make.
-func Make[T any](team *pool.Team, o *Order, n int) []T {
+func Make[T any](team *pool.Team, a *Allocation, n int) []T {
 	bytes := n * int(unsafe.Sizeof(*new(T)))
-	if o.coming == nil && (bytes < largeBytes || !team.Watching()) {
+	if a.pending == nil && (bytes < largeBytes || !team.Watching()) {
 		return aligned.Make[T](n)
 	}
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(o.take(team, bytes)))), n)
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(a.wait(team, bytes)))), n)
 }
 
-func (o *Order) take(team *pool.Team, bytes int) []byte {
+func (a *Allocation) wait(team *pool.Team, bytes int) []byte {
 	tick := time.NewTicker(interval)
 	defer tick.Stop()
 	for {
-		if o.coming == nil {
+		if a.pending == nil {
 			team.Poll()
-			o.coming = make(chan delivery, 1)
-			go deliver(o.coming, bytes)
+			a.pending = make(chan result, 1)
+			go allocate(a.pending, bytes)
 		}
 		select {
-		case d := <-o.coming:
-			o.coming = nil
+		case d := <-a.pending:
+			a.pending = nil
 			if d.bytes != bytes {
 				continue
 			}
@@ -74,11 +74,11 @@ func (o *Order) take(team *pool.Team, bytes int) []byte {
 }
 
 // Sized returns n elements of any value, in the memory of s if that is large enough. T must hold no pointers.
-func Sized[T any](team *pool.Team, o *Order, s []T, n int) []T {
+func Sized[T any](team *pool.Team, a *Allocation, s []T, n int) []T {
 	if n <= cap(s) || n*int(unsafe.Sizeof(s[0])) < largeBytes {
 		return slices.Grow(s[:0], n)[:n]
 	}
-	return Make[T](team, o, max(n, cap(s)+cap(s)/4))[:n]
+	return Make[T](team, a, max(n, cap(s)+cap(s)/4))[:n]
 }
 
 // Copy is copy, for slices that do not overlap.
@@ -108,7 +108,8 @@ func Lock(team *pool.Team, m *sync.Mutex) {
 	}
 	const briefTries = 100
 	for tries := 0; !m.TryLock(); tries++ {
-		if team.Poll(); tries < briefTries {
+		team.Poll()
+		if tries < briefTries {
 			runtime.Gosched()
 		} else {
 			time.Sleep(interval)

@@ -25,7 +25,7 @@ func panicOf(do func()) (value any) {
 func TestCancelledOrderServesTheNextRun(t *testing.T) {
 	for _, next := range []int{largeBytes, largeBytes + 1, 1} {
 		team, cancel := watching()
-		var order Order
+		var order Allocation
 		release, sizes := make(chan struct{}), []int{}
 		supply := func(bytes, _ int) unsafe.Pointer {
 			sizes = append(sizes, bytes)
@@ -55,7 +55,7 @@ func TestFailedAllocationPanicsInTheCaller(t *testing.T) {
 	refuse := func(int, int) unsafe.Pointer { panic("no room") }
 	aligned.Fence.Store(&refuse)
 	defer aligned.Fence.Store(nil)
-	if got := panicOf(func() { Make[byte](team, new(Order), largeBytes) }); got != "no room" {
+	if got := panicOf(func() { Make[byte](team, new(Allocation), largeBytes) }); got != "no room" {
 		t.Errorf("got %v", got)
 	}
 }
@@ -63,7 +63,7 @@ func TestFailedAllocationPanicsInTheCaller(t *testing.T) {
 func TestPiecesCoverEverything(t *testing.T) {
 	team, _ := watching()
 	for _, n := range []int{0, 1, piece, piece + 1, 9*piece + 5} {
-		src := Sized[int32](team, new(Order), nil, n)
+		src := Sized[int32](team, new(Allocation), nil, n)
 		for i := range src {
 			src[i] = int32(i + 1)
 		}

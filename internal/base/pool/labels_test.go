@@ -13,7 +13,7 @@ func workersLabels() (labels string) {
 	var profile strings.Builder
 	_ = pprof.Lookup("goroutine").WriteTo(&profile, 1) // a Builder does not fail
 	for stack := range strings.SplitSeq(profile.String(), "\n\n") {
-		if _, rest, ok := strings.Cut(stack, "# labels: "); ok && strings.Contains(stack, "(*worker).serve") {
+		if _, rest, ok := strings.Cut(stack, "# labels: "); ok && strings.Contains(stack, "(*worker).loop") {
 			line, _, _ := strings.Cut(rest, "\n")
 			labels += line
 		}

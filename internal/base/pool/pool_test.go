@@ -51,8 +51,8 @@ func TestEveryChunkRunsOnceInItsOwnThread(t *testing.T) {
 func TestParkedWorkerAndCallerWake(t *testing.T) {
 	team := NewTeam(2)
 	for range 3 {
-		// A worker that is still leaving another task would not be recruited.
-		for slices.ContainsFunc(hired.Load().workers, func(w *worker) bool { return w.claimed.Load() || w.alive.Load() && !w.parked.Load() }) {
+		// A worker that is still leaving another task would not be dispatched.
+		for slices.ContainsFunc(allWorkers.Load().workers, func(w *worker) bool { return w.claimed.Load() || w.alive.Load() && !w.parked.Load() }) {
 			time.Sleep(time.Millisecond)
 		}
 		var both sync.WaitGroup
@@ -137,7 +137,7 @@ func TestWorkerThatPanicsOrExitsFailsOneTaskAndComesBack(t *testing.T) {
 				}), 64)
 			})
 		}
-		if p, ok := cause.(*Panic); !ok || !bytes.Contains(p.Stack, []byte("serve")) {
+		if p, ok := cause.(*Panic); !ok || !bytes.Contains(p.Stack, []byte("loop")) {
 			t.Fatalf("recovered %v", cause)
 		}
 	}

@@ -21,8 +21,10 @@ type Task interface {
 
 // Team is one goroutine's handle on the pool. That goroutine works too, in thread 0.
 type Team struct {
-	// Permit, if set, is asked before memory is allocated for the team. It panics to refuse.
-	Permit func(count, size int)
+	// Limit, if set, is asked before memory is allocated for the team.
+	Limit func(count, size int) error
+	// refusal is Limit's error, until TakeRefusal.
+	refusal error
 
 	threads []thread
 	local   int
@@ -31,16 +33,16 @@ type Team struct {
 	ranges  rangeTask
 	// labels, unless nil, has the pprof labels of the task.
 	labels context.Context
-	// begun is set from Begin until Rest.
+	// begun is set from Begin until End.
 	begun bool
 
 	_          [aligned.Line]byte
 	unfinished atomic.Int64
 	failure    atomic.Pointer[Panic]
-	caller     sleeper
-	// engaged is set from a shared task until Rest.
-	engaged atomic.Bool
-	_       [aligned.Line]byte
+	caller     parker
+	// parallel is set from a shared task until End.
+	parallel atomic.Bool
+	_        [aligned.Line]byte
 }
 
 // A thread starts each task with a consecutive share of its chunks, so that the same core tends to
@@ -55,45 +57,61 @@ type thread struct {
 // NewTeam returns a team that runs at most the given number of chunks at once.
 func NewTeam(size int) *Team {
 	size = max(size, 1)
-	hire(size - 1)
-	return &Team{threads: make([]thread, size), caller: newSleeper()}
+	growPool(size - 1)
+	return &Team{threads: make([]thread, size), caller: newParker()}
 }
 
 // Size is the number of threads.
 func (t *Team) Size() int { return len(t.threads) }
 
 // Reserve makes every thread's Local memory at least this large. Call it when planning, not from a task.
+// If Limit refuses, the team keeps the error for TakeRefusal, so that planners need not pass it up.
 func (t *Team) Reserve(bytes int) {
 	if bytes <= t.local {
 		return
 	}
 	bytes = max(bytes, t.local+min(t.local/2, 1<<20))
-	t.CheckAllocation(len(t.threads), bytes-t.local)
+	if t.CheckAllocation(len(t.threads), bytes-t.local) != nil {
+		return
+	}
 	t.local = bytes
 	for i := range t.threads {
 		t.threads[i].local = aligned.Make[byte](t.local)
 	}
 }
 
-// CheckAllocation asks Permit for so many things of a size, which are then kept.
-func (t *Team) CheckAllocation(count, size int) {
-	if t.Permit != nil {
-		t.Permit(count, size)
+// CheckAllocation asks Limit for so many things of a size, which are then kept.
+// After one refusal it refuses everything, until TakeRefusal.
+func (t *Team) CheckAllocation(count, size int) error {
+	if t.Limit != nil && t.refusal == nil {
+		t.refusal = t.Limit(count, size)
 	}
+	return t.refusal
+}
+
+// TakeRefusal returns and clears the error with which Limit refused memory, if it has. A plan made meanwhile must not run.
+func (t *Team) TakeRefusal() error {
+	err := t.refusal
+	t.refusal = nil
+	return err
 }
 
 // Local is a thread's own aligned memory. Its contents last only for one task.
+// Work that was planned as it ran, and was refused that memory, ends here as if it were cancelled.
 func (t *Team) Local(thread int) unsafe.Pointer {
+	if t.refusal != nil {
+		panic(ErrCancelled)
+	}
 	return unsafe.Pointer(unsafe.SliceData(t.threads[thread].local))
 }
 
-// Begin starts a run, which Rest must end. The workers leave a processor to each run that shares its tasks.
+// Begin starts a run, which End must end. The workers leave a processor to each run that shares its tasks.
 func (t *Team) Begin() { t.begun = true }
 
-// Rest says that no task is about to follow, so that the workers may park soon.
-func (t *Team) Rest() {
-	if t.engaged.Load() {
-		t.engaged.Store(false)
+// End says that no task is about to follow, so that the workers may park soon.
+func (t *Team) End() {
+	if t.parallel.Load() {
+		t.parallel.Store(false)
 		if t.begun {
 			runs.Add(-1)
 		}
@@ -108,8 +126,8 @@ func (t *Team) Label(labels context.Context) { t.labels = labels }
 // Unlabel undoes Label.
 func (t *Team) Unlabel() { t.labels = nil }
 
-// Forget drops the last task, and so all that it points to.
-func (t *Team) Forget() { t.task, t.ranges.work = nil, nil }
+// DropTask drops the last task, and so all that it points to.
+func (t *Team) DropTask() { t.task, t.ranges.work = nil, nil }
 
 // Run calls task.Do for every chunk and returns when all are done. It does not allocate, and a
 // single chunk never leaves the caller. A panic in any chunk is raised again here, and so is
@@ -123,8 +141,8 @@ func (t *Team) Run(task Task, chunks int) {
 		return
 	}
 	t.task = task
-	if !t.engaged.Load() {
-		t.engaged.Store(true)
+	if !t.parallel.Load() {
+		t.parallel.Store(true)
 		if t.begun {
 			runs.Add(1)
 		}
@@ -135,7 +153,7 @@ func (t *Team) Run(task Task, chunks int) {
 		first, end := i*uint64(chunks)/sharing, (i+1)*uint64(chunks)/sharing
 		t.threads[i].share.Store(end<<32 | first)
 	}
-	recruit(t, int(sharing))
+	dispatch(t, int(sharing))
 	t.work(0)
 	finished := func() bool { return t.unfinished.Load() == 0 }
 	if !spinUntil(finished, func(waited time.Duration) bool { return waited < spinDuringRun }) {

@@ -14,19 +14,19 @@ type worker struct {
 	claimed atomic.Bool
 	team    atomic.Pointer[Team]
 	thread  int // published by the store to team
-	rank    int // in the staff
+	index   int // in the workerSet
 	// alive is set while the worker has a goroutine.
 	alive atomic.Bool
-	// start is serve, bound once because a go statement would allocate to bind it.
+	// start is loop, bound once because a go statement would allocate to bind it.
 	start func()
-	sleeper
+	parker
 	_ [2 * aligned.Line]byte
 }
 
-// recruit sends idle workers to the team's empty threads below the given one. It waits for nobody:
+// dispatch sends idle workers to the team's empty threads below the given one. It waits for nobody:
 // the caller does whatever no worker does.
-func recruit(t *Team, threads int) {
-	idle := onDuty()
+func dispatch(t *Team, threads int) {
+	idle := availableWorkers()
 	for thread := 1; thread < threads; thread++ {
 		if !t.threads[thread].taken.CompareAndSwap(false, true) {
 			continue
@@ -40,12 +40,12 @@ func recruit(t *Team, threads int) {
 		}
 		idle[0].thread = thread
 		idle[0].team.Store(t)
-		idle[0].call()
+		idle[0].notify()
 		idle = idle[1:]
 	}
 }
 
-func (w *worker) call() {
+func (w *worker) notify() {
 	if !w.alive.Load() && w.alive.CompareAndSwap(false, true) {
 		go w.start()
 	} else {
@@ -53,14 +53,16 @@ func (w *worker) call() {
 	}
 }
 
-// await parks the worker until it is called, or reports that its goroutine must end.
-func (w *worker) await(called func() bool) bool {
-	for !called() {
-		if w.parkUntil(func() bool { return called() || holders.Load() == 0 }); called() {
+// await parks the worker until it is given a team, or reports that its goroutine must end.
+func (w *worker) await(hasTeam func() bool) bool {
+	for !hasTeam() {
+		w.parkUntil(func() bool { return hasTeam() || references.Load() == 0 })
+		if hasTeam() {
 			break
 		}
-		// Whoever sets alive again serves a call that comes now: this goroutine, or a new one.
-		if w.alive.Store(false); !called() || !w.alive.CompareAndSwap(false, true) {
+		// Whoever sets alive again serves a team that comes now: this goroutine, or a new one.
+		w.alive.Store(false)
+		if !hasTeam() || !w.alive.CompareAndSwap(false, true) {
 			return false
 		}
 	}
@@ -69,32 +71,32 @@ func (w *worker) await(called func() bool) bool {
 
 func dropLabels() { pprof.SetGoroutineLabels(context.Background()) }
 
-func (w *worker) serve() {
+func (w *worker) loop() {
 	dropLabels()                // a goroutine starts with those of whoever started it
 	debug.SetPanicOnFault(true) // a task may read a mapped file that has been truncated
 	var team *Team
 	var thread int
 	defer func() {
-		// Without a team the worker has retired. With one, a task has called runtime.Goexit.
+		// Without a team the worker has exited. With one, a task has called runtime.Goexit.
 		if team != nil {
 			team.threads[thread].taken.Store(false)
 			w.claimed.Store(false)
 			go w.start()
 		}
 	}()
-	called := func() bool { return w.team.Load() != nil }
-	woken := time.Now()
-	patient := func(waited time.Duration) bool {
-		idle := min(max(time.Since(woken)/spinShare, spinAfterRun), spinAfterLongWork)
-		return team != nil && w.rank < len(onDuty()) && (waited < idle || waited < spinDuringRun && team.engaged.Load())
+	hasTeam := func() bool { return w.team.Load() != nil }
+	awakeSince := time.Now()
+	keepSpinning := func(waited time.Duration) bool {
+		idle := min(max(time.Since(awakeSince)/spinShare, spinAfterRun), spinAfterLongWork)
+		return team != nil && w.index < len(availableWorkers()) && (waited < idle || waited < spinDuringRun && team.parallel.Load())
 	}
 	for {
-		if !spinUntil(called, patient) {
+		if !spinUntil(hasTeam, keepSpinning) {
 			team = nil
-			if !w.await(called) {
+			if !w.await(hasTeam) {
 				return
 			}
-			woken = time.Now()
+			awakeSince = time.Now()
 		}
 		team = w.team.Swap(nil)
 		thread = w.thread

@@ -1,9 +1,6 @@
 package ir
 
-import (
-	"github.com/ortgo/ortgo/internal/base/limit"
-	"github.com/ortgo/ortgo/tensor"
-)
+import "github.com/ortgo/ortgo/tensor"
 
 // IsConst reports whether the value is given and constant.
 func (v *Value) IsConst() bool { return v != nil && v.Const != nil }
@@ -41,33 +38,44 @@ func (v *Value) Scalar() (float64, bool) {
 	return OperandOf(v.Const).Float(0), true
 }
 
-// Form returns what derive makes of a constant, such as its packed weights, and makes it only once for
-// each key. Layers that share weights then share the memory too.
-func Form[K comparable, T any](v *Value, key K, derive func() T) T {
-	if v.forms == nil {
-		v.forms = map[any]any{}
-	}
-	form, ok := v.forms[key].(T)
-	if !ok {
-		form = derive()
-		v.forms[key] = form
-	}
-	return form
+// Memoize returns what derive makes of a constant, and makes it only once for each key.
+func Memoize[K comparable, T any](v *Value, key K, derive func() T) T {
+	derived, _ := Pack(v, key, 0, derive) // only bytes can be refused
+	return derived
 }
 
-// ReservePacked asks leave to derive so many bytes from a constant, as by packing it. It raises a limit.Refusal.
-func (v *Value) ReservePacked(bytes int64) {
-	if v.Budget != nil {
-		limit.Must(v.Budget.Take(bytes))
+// Pack is Memoize for packed weights, whose bytes first count against the load's limit.
+// Layers that share weights then share the packed memory too.
+func Pack[K comparable, T any](v *Value, key K, bytes int64, pack func() T) (T, error) {
+	packed, ok := v.derived[key].(T)
+	if ok {
+		return packed, nil
 	}
+	if err := v.ReservePacked(bytes); err != nil {
+		return packed, err
+	}
+	if v.derived == nil {
+		v.derived = map[any]any{}
+	}
+	packed = pack()
+	v.derived[key] = packed
+	return packed, nil
 }
 
-// Twin returns the constant as a value for another graph, with the same forms.
-func (v *Value) Twin() *Value {
-	if v.forms == nil {
-		v.forms = map[any]any{}
+// ReservePacked counts bytes that are about to be derived from a constant against the load's limit.
+func (v *Value) ReservePacked(bytes int64) error {
+	if v.Budget == nil || bytes == 0 {
+		return nil
 	}
-	twin := NewConst(v.Name, v.Const)
-	twin.forms = v.forms
-	return twin
+	return v.Budget.Take(bytes)
+}
+
+// ShareConst returns the constant as a value for another graph. The two share what Memoize and Pack derive.
+func (v *Value) ShareConst() *Value {
+	if v.derived == nil {
+		v.derived = map[any]any{}
+	}
+	shared := NewConst(v.Name, v.Const)
+	shared.derived = v.derived
+	return shared
 }

@@ -62,7 +62,7 @@ type Value struct {
 	// Budget is set on a constant while its readers are prepared; see ReservePacked.
 	Budget *limit.Budget
 
-	forms map[any]any // see Form
+	derived map[any]any // see Memoize
 }
 
 // NewValue returns a value that nothing produces yet.
@@ -102,12 +102,13 @@ func (v *Value) From(ops ...string) *Node {
 	return v.Producer
 }
 
-// SolelyFrom is From for a value that has a sole use, which a rewrite may therefore absorb.
+// SolelyFrom is From for a value that has a sole use, on the same side as its producer, which a rewrite may therefore absorb.
 func (v *Value) SolelyFrom(ops ...string) *Node {
-	if v.SoleUse() == nil {
+	user, producer := v.SoleUse(), v.From(ops...)
+	if user == nil || producer == nil || user.OnDevice != producer.OnDevice {
 		return nil
 	}
-	return v.From(ops...)
+	return producer
 }
 
 // Append adds a node at the end and links it to its values.
@@ -192,7 +193,8 @@ func (n *Node) SetInput(i int, v *Value) {
 	old := n.In[i]
 	n.forget(i)
 	n.In[i] = v
-	if n.read(i); old != nil {
+	n.read(i)
+	if old != nil {
 		removeIfUnused(old.Producer, nil)
 	}
 }

@@ -27,16 +27,20 @@ type Buffer struct {
 	OnDevice bool
 	// Block is set if the memory is that of a tensor on a device or pinned.
 	Block *header.Block
+	// Owner is the runtime's own record of the buffer.
+	Owner any
 }
 
 // Wrap makes the buffer stand for a tensor's memory.
 func (b *Buffer) Wrap(t *tensor.Tensor) {
-	h := Header(t)
-	*b = Buffer{h.Data, h.Block.OnDevice(), h.Block}
+	h := tensor.Header(t)
+	b.Base, b.OnDevice, b.Block = h.Data, h.Block.OnDevice(), h.Block
 }
 
 // Alias makes the buffer start at an operand's first element.
-func (b *Buffer) Alias(o *Operand) { *b = Buffer{o.Ptr(), o.Buffer.OnDevice, o.Buffer.Block} }
+func (b *Buffer) Alias(o *Operand) {
+	b.Base, b.OnDevice, b.Block = o.Ptr(), o.Buffer.OnDevice, o.Buffer.Block
+}
 
 // Operand is a value while a graph runs. Its layout is in its strides: Dims are always the logical ones.
 type Operand struct {
@@ -165,12 +169,9 @@ func (o *Operand) String() string {
 	return fmt.Sprintf("%v%v", o.DType, o.Dims)
 }
 
-// Header returns the inside of a tensor.
-func Header(t *tensor.Tensor) *header.Tensor { return (*header.Tensor)(unsafe.Pointer(t)) }
-
 // Wrap makes the operand, which has a buffer of its own, stand for a tensor's memory.
 func (o *Operand) Wrap(t *tensor.Tensor) {
-	h := Header(t)
+	h := tensor.Header(t)
 	o.DType, o.Offset = t.DType(), 0
 	o.Buffer.Wrap(t)
 	o.SetDims(h.Shape.Dims()...)
@@ -190,7 +191,7 @@ func OperandOf(t *tensor.Tensor) *Operand {
 
 // Show makes t a view of the operand, valid for as long as the operand's memory and strides are.
 func (o *Operand) Show(t *tensor.Tensor) *tensor.Tensor {
-	h := Header(t)
+	h := tensor.Header(t)
 	h.Data, h.Block, h.DType, h.Strides = o.Ptr(), o.Buffer.Block, int32(o.DType), nil
 	h.Shape.Set(o.Dims)
 	if !o.Packed(nil) {

@@ -9,11 +9,6 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-func init() {
-	registerSized(recognizingBlocks, "attention", recognizeAttention)
-	register(recognizingActivations, "shape of scores", shapeWithoutProduct)
-}
-
 // attentionParts is softmax(where(flags, scale·factors·q·k, fill) + masks)·v.
 type attentionParts struct {
 	q, k, flags *ir.Value

@@ -12,8 +12,6 @@ import (
 
 const blockProduct = "com.microsoft.MatMulNBits"
 
-func init() { register(absorbing, "bias of a product with blocks", absorbBlockBias) }
-
 // absorbBlockBias gives MatMulNBits the constant row that is added to its result.
 func absorbBlockBias(b *schema.Builder, n *ir.Node) {
 	if n.Op != "Add" || n.Out[0].DType() != tensor.Float32 {

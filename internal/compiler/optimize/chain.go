@@ -8,8 +8,6 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-func init() { registerGraph(chaining, "elementwise chains", fuseChains) }
-
 // longestChain keeps the tiles of all a chain's operands in the first-level cache.
 const longestChain = 32
 

@@ -9,9 +9,6 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-// The name puts this after the convolutions, which take a batch normalisation for nothing.
-func init() { register(absorbing, "normalisation epilogue", absorbIntoNorm) }
-
 func openNormOf(v *ir.Value) *ir.Node {
 	norm := v.SolelyFrom("BatchNormalization", "InstanceNormalization", "GroupNormalization")
 	// The first GroupNormalization has a scale for each group.

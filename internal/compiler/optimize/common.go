@@ -9,8 +9,6 @@ import (
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 )
 
-func init() { registerGraph(simplifying, "share repeated nodes", shareRepeated) }
-
 // shareRepeated computes once what several nodes compute from the same inputs. Exporters repeat
 // the arithmetic of shapes and masks in every layer.
 func shareRepeated(g *ir.Graph) error {

@@ -16,8 +16,6 @@ const (
 	fusedConvTranspose = schema.Internal + "ConvTranspose"
 )
 
-func init() { register(absorbing, "convolution epilogue", absorbIntoConv) }
-
 // openConv is a convolution that nothing else reads and that has no activation yet.
 type openConv struct {
 	*ir.Node

@@ -11,10 +11,6 @@ import (
 
 // A pointwise convolution mixes channels, and a weighted mean mixes pixels, so either may come first.
 // These rewrites put the convolution where there are fewer pixels.
-func init() {
-	register(recognizingBlocks, "pooling before pointwise convolution", poolFirst)
-	register(recognizingBlocks, "enlarging after pointwise convolution", enlargeLast)
-}
 
 func poolFirst(b *schema.Builder, n *ir.Node) {
 	// Padding may make weights that do not add up to one, which would scale the bias.

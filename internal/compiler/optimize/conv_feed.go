@@ -9,9 +9,6 @@ import (
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 )
 
-// The name puts this after the separable convolutions, which gain more from a pointwise one.
-func init() { registerForCPU(merging, "the input of a pointwise convolution", feedPointwise) }
-
 // feedPointwise lets a pointwise convolution join, normalise and activate its input as it reads it.
 func feedPointwise(b *schema.Builder, n *ir.Node) {
 	l, ok := pointwiseOf(n)

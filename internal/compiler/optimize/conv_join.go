@@ -7,11 +7,6 @@ import (
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 )
 
-// The name puts this after the rewrites that give a convolution more to do, or remove the Concat altogether.
-func init() {
-	registerForCPU(merging, "writing convolutions into their concatenation", joinConvolutions)
-}
-
 // fewestJoinedChannels leaves out thin layers, whose own method needs a dense output.
 const fewestJoinedChannels = 5
 

@@ -10,8 +10,6 @@ import (
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 )
 
-func init() { register(simplifying, "padding into convolution", absorbPad) }
-
 // absorbPad turns zeros that Pad puts around a convolution's input into the convolution's own padding.
 // Pooling is left alone: there, padding does not count as zeros.
 func absorbPad(b *schema.Builder, n *ir.Node) {

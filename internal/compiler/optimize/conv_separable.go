@@ -10,13 +10,6 @@ import (
 
 const separableConv = schema.Internal + "SeparableConv"
 
-// Every depthwise convolution first gets the chance to take the pointwise one that narrows its result.
-func init() {
-	registerForCPU(merging, "separable convolution, 1: with a projection", joinProjection)
-	registerForCPU(merging, "separable convolution, 2: with an expansion only", joinExpansion)
-	registerForCPU(merging, "separable convolution, 3: a stem with its pooling", joinPooling)
-}
-
 // layer is a convolution whose weights and bias are constant, and fit each other.
 type layer struct {
 	*ir.Node

@@ -51,7 +51,7 @@ func sinkConstants(n *ir.Node) {
 		kept := body.Inputs[:first]
 		for i, inner := range body.Inputs[first:] {
 			if captured[i].IsConst() {
-				body.Replace(inner, captured[i].Twin())
+				body.Replace(inner, captured[i].ShareConst())
 			} else {
 				kept = append(kept, inner)
 			}

@@ -13,7 +13,6 @@ import (
 // GELU, Swish, HardSwish and Mish are all x times a gate of x. Exporters order and group their
 // constants in many ways, so the match is algebraic: the arithmetic around the gate's function is
 // reduced to coefficients, and those are compared.
-func init() { register(recognizingActivations, "gated activations", recognizeGated) }
 
 // coefficientTolerance allows for constants that were rounded to the type, or written with six digits.
 // A float64 graph is left alone, since it would notice.

@@ -9,20 +9,18 @@ import (
 
 // PyTorch spells group normalisation as an instance normalisation between two reshapes, and then a
 // scale and a bias. The reshapes would cost a channel-inner tensor two transposes.
-func init() {
-	register(recognizingBlocks, "group norm", func(b *schema.Builder, n *ir.Node) {
-		if n.Op != "Add" {
-			return
-		}
-		for _, sum := range operandOrders(n) {
-			for _, product := range operandOrders(sum[0].SolelyFrom("Mul")) {
-				if with := groupNormFrom(b, product[0], product[1], sum[1]); with != nil {
-					b.Replace(n.Out[0], with)
-					return
-				}
+func recognizeGroupNorm(b *schema.Builder, n *ir.Node) {
+	if n.Op != "Add" {
+		return
+	}
+	for _, sum := range operandOrders(n) {
+		for _, product := range operandOrders(sum[0].SolelyFrom("Mul")) {
+			if with := groupNormFrom(b, product[0], product[1], sum[1]); with != nil {
+				b.Replace(n.Out[0], with)
+				return
 			}
 		}
-	})
+	}
 }
 
 func groupNormFrom(b *schema.Builder, standard, scale, bias *ir.Value) *ir.Value {

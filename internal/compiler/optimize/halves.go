@@ -8,10 +8,6 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-func init() {
-	registerForWeights(simplifying, "weights stay float16", widensWeights, keepWeightsNarrow)
-}
-
 // widensWeights reports whether a node casts a float16 matrix that only products use, as their weights.
 // Such a cast is not folded.
 func widensWeights(n *ir.Node) bool {

@@ -12,22 +12,20 @@ import (
 
 const layerNormOp = schema.Internal + "LayerNorm"
 
-func init() {
-	register(recognizingBlocks, "layer norm", func(b *schema.Builder, n *ir.Node) {
-		if n.Op != "Mul" && n.Op != "Div" && n.Op != "Add" {
+func recognizeLayerNorm(b *schema.Builder, n *ir.Node) {
+	if n.Op != "Mul" && n.Op != "Div" && n.Op != "Add" {
+		return
+	}
+	// A float64 epsilon would not survive as an attribute.
+	if t := n.Out[0].DType(); t != tensor.Float32 && t != tensor.Float16 && t != tensor.BFloat16 {
+		return
+	}
+	for _, pair := range operandOrders(n) {
+		if with := layerNormFrom(b, n.Op, pair[0], pair[1]); with != nil {
+			b.Replace(n.Out[0], with)
 			return
 		}
-		// A float64 epsilon would not survive as an attribute.
-		if t := n.Out[0].DType(); t != tensor.Float32 && t != tensor.Float16 && t != tensor.BFloat16 {
-			return
-		}
-		for _, pair := range operandOrders(n) {
-			if with := layerNormFrom(b, n.Op, pair[0], pair[1]); with != nil {
-				b.Replace(n.Out[0], with)
-				return
-			}
-		}
-	})
+	}
 }
 
 // operandOrders lists a binary node's operands, in both orders if they commute.

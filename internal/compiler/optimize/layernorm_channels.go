@@ -9,10 +9,6 @@ import (
 )
 
 // Keras 2 makes each row a channel, and normalises with a batch norm that is given its input's own moments.
-// This runs a stage before the other norms, which then take in the scale and the bias.
-func init() {
-	registerSized(recognizingActivations, "layer norm as batch norm", recognizeRowsAsChannels)
-}
 
 func recognizeRowsAsChannels(z *sizer, b *schema.Builder, n *ir.Node) {
 	if n.Op != "Reshape" || n.Out[0].DType() != tensor.Float32 {

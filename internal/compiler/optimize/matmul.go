@@ -11,8 +11,6 @@ import (
 
 const fusedMatMul = schema.Internal + "MatMul"
 
-func init() { registerSized(absorbing, "matrix product epilogue", absorbIntoProduct) }
-
 // openProduct is a product with constant weights that nothing else reads and that has no activation yet.
 type openProduct struct {
 	*ir.Node

@@ -3,7 +3,6 @@
 package optimize
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -13,44 +12,39 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-// A stage says when a rewrite runs. Constants are folded and ranks inferred before each stage, and
-// rewrites of one stage run in the order of their names.
-type stage int
-
-const (
-	// simplifying removes what does nothing, and what is done twice.
-	simplifying stage = iota
-	// quantizing sees DequantizeLinear of constants before it is folded.
-	quantizing
-	// recognizingActivations and recognizingBlocks replace a spelled-out function by its operator.
-	recognizingActivations
-	recognizingBlocks
-	// absorbing moves a node's neighbours into its weights or its epilogue.
-	absorbing
-	// merging joins neighbouring layers.
-	merging
-	// chaining joins the elementwise nodes that are left.
-	chaining
-	stages
-)
+// A stage is a group of rewrites between which no constants are folded.
+type stage struct {
+	// beforeWeightsFold leaves constant weights quantised, narrow and untransposed, for its rewrites to see.
+	beforeWeightsFold bool
+	rewrites          []rewrite
+}
 
 type rewrite struct {
-	stage stage
-	name  string
-	apply func(g *ir.Graph) error
+	name string
+	run  pass
+	// cpuOnly marks a rewrite whose result only the CPU has a kernel for. It is kept off an accelerator's nodes.
+	cpuOnly bool
 }
 
-var rewrites []rewrite
+// A pass changes one graph, and leaves its subgraphs alone.
+type pass func(g *ir.Graph) error
 
-// register adds a rewrite that looks at each node in turn, as the last node of its pattern.
-func register(when stage, name string, visit func(b *schema.Builder, n *ir.Node)) {
-	registerGraph(when, name, func(g *ir.Graph) error { return schema.Rewrite(g, visit) })
+// eachNode visits the nodes in order, each as the last node of a pattern. Nodes are marked OnDevice only
+// during a cpuOnly rewrite, and those are skipped.
+func eachNode(visit func(b *schema.Builder, n *ir.Node)) pass {
+	return func(g *ir.Graph) error {
+		return schema.Rewrite(g, func(b *schema.Builder, n *ir.Node) {
+			if !n.OnDevice {
+				visit(b, n)
+			}
+		})
+	}
 }
 
-// registerForWeights is register for a rewrite of the products whose weights come from a node that passes
-// a test. The test looks at all of that node's readers, so it is made once.
-func registerForWeights(when stage, name string, test func(*ir.Node) bool, visit func(b *schema.Builder, n *ir.Node)) {
-	registerGraph(when, name, func(g *ir.Graph) error {
+// eachProduct is eachNode for the matrix products whose weights come from a node that passes a test.
+// The test looks at all of that node's readers, so it is made once.
+func eachProduct(test func(*ir.Node) bool, visit func(b *schema.Builder, n *ir.Node)) pass {
+	return func(g *ir.Graph) error {
 		passed := map[*ir.Node]bool{}
 		for _, n := range g.Nodes {
 			if test(n) {
@@ -62,58 +56,62 @@ func registerForWeights(when stage, name string, test func(*ir.Node) bool, visit
 				visit(b, n)
 			}
 		})
-	})
-}
-
-// cpuOnly names the rewrites whose results only the CPU has kernels for.
-var cpuOnly = map[string]bool{}
-
-// registerForCPU is register for such a rewrite.
-func registerForCPU(when stage, name string, visit func(b *schema.Builder, n *ir.Node)) {
-	cpuOnly[name] = true
-	register(when, name, visit)
-}
-
-// registerGraph adds a rewrite that needs the whole graph.
-func registerGraph(when stage, name string, apply func(g *ir.Graph) error) {
-	rewrites = append(rewrites, rewrite{when, name, apply})
-	slices.SortFunc(rewrites, func(a, b rewrite) int { return cmp.Compare(a.name, b.name) })
+	}
 }
 
 // Evaluator computes the outputs of a node whose inputs are all constant.
 type Evaluator func(n *ir.Node) ([]tensor.Value, error)
 
-// Run applies the rewrites to a graph and its subgraphs. For an accelerator it leaves out those that
-// only the CPU has kernels for.
-func Run(g *ir.Graph, evaluate Evaluator, accelerated bool) error {
-	for when := range stages {
-		if err := foldConstants(g, evaluate, when > quantizing); err != nil {
+// Optimizer has what the rewrites need from the runtime.
+type Optimizer struct {
+	Evaluate Evaluator
+	// Place marks as OnDevice the nodes that an accelerator would get, were the graph to stay as it is.
+	// The parent is the node that runs a subgraph. Place is nil without an accelerator.
+	Place func(g *ir.Graph, parent *ir.Node)
+}
+
+// Run applies the rewrites to a graph and its subgraphs.
+func (o Optimizer) Run(g *ir.Graph) error { return o.run(g, nil) }
+
+func (o Optimizer) run(g *ir.Graph, parent *ir.Node) error {
+	for _, stage := range stages {
+		if err := foldConstants(g, o.Evaluate, !stage.beforeWeightsFold); err != nil {
 			return err
 		}
 		inferRanks(g)
 		if slices.ContainsFunc(g.Nodes, readsHollowConstant) {
 			break
 		}
-		for _, r := range rewrites {
-			if r.stage != when || accelerated && cpuOnly[r.name] {
-				continue
-			}
-			if err := r.apply(g); err != nil {
+		for _, r := range stage.rewrites {
+			if err := o.apply(r, g, parent); err != nil {
 				return fmt.Errorf("rewrite %q: %w", r.name, err)
 			}
 		}
 	}
-	if err := foldConstants(g, evaluate, true); err != nil {
+	if err := foldConstants(g, o.Evaluate, true); err != nil {
 		return err
 	}
 	for _, n := range g.Nodes {
 		for _, body := range n.Bodies() {
-			if err := Run(body, evaluate, accelerated); err != nil {
+			if err := o.run(body, n); err != nil {
 				return n.Origin.Blame(err)
 			}
 		}
 	}
 	return nil
+}
+
+// apply places the nodes for as long as a cpuOnly rewrite runs. Value.SolelyFrom then keeps a pattern to one side.
+func (o Optimizer) apply(r rewrite, g *ir.Graph, parent *ir.Node) error {
+	if !r.cpuOnly || o.Place == nil {
+		return r.run(g)
+	}
+	o.Place(g, parent)
+	err := r.run(g)
+	for _, n := range g.Nodes {
+		n.OnDevice = false
+	}
+	return err
 }
 
 // readsHollowConstant finds an empty constant with other dimensions that are large. Rewrites size their

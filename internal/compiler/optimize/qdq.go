@@ -11,8 +11,6 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-func init() { register(quantizing, "compute on quantised values", computeQuantized) }
-
 // computeQuantized takes DequantizeLinear away from in front of the operators that can do without it.
 func computeQuantized(b *schema.Builder, n *ir.Node) {
 	switch n.Op {

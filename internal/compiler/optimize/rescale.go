@@ -15,13 +15,6 @@ const (
 	fusedConvInteger   = schema.Internal + "ConvInteger"
 )
 
-// The first pass takes the scales and biases out of the way of the rewrites that recognise functions,
-// and the second takes the activations that those find.
-func init() {
-	register(quantizing, "integer product epilogue", absorbIntoIntegerProduct)
-	register(absorbing, "integer product epilogue", absorbIntoIntegerProduct)
-}
-
 // integerProduct is an integer product or convolution, with a known number of columns, that nothing else reads.
 type integerProduct struct {
 	node *ir.Node

@@ -9,8 +9,6 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-func init() { registerForCPU(recognizingBlocks, "rotary embedding", recognizeRotation) }
-
 // recognizeRotation finds x·cos + concat(-x[h:], x[:h])·sin, along the last axis.
 func recognizeRotation(b *schema.Builder, n *ir.Node) {
 	if n.Op != "Add" || n.Out[0].DType() != tensor.Float32 {

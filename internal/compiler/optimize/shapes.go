@@ -8,29 +8,29 @@ import (
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 )
 
+// foldShapeLength makes a constant of the length of a shape whose rank is known.
+func foldShapeLength(z *sizer, b *schema.Builder, n *ir.Node) {
+	if n.Op == "Shape" && n.In[0].Rank == 1 && n.Int("start") == 0 && n.Int("end") > 0 && z.elements(n.In[0]) != nil {
+		b.Replace(n.Out[0], b.Ints(len(z.elements(n.In[0]))))
+	}
+}
+
 // A decoder repeats the arithmetic of its shapes for every token, so it pays to have less of it.
-func init() {
-	registerSized(simplifying, "length of a shape", func(z *sizer, b *schema.Builder, n *ir.Node) {
-		if n.Op == "Shape" && n.In[0].Rank == 1 && n.Int("start") == 0 && n.Int("end") > 0 && z.elements(n.In[0]) != nil {
-			b.Replace(n.Out[0], b.Ints(len(z.elements(n.In[0]))))
+func shortenShapeArithmetic(z *sizer, b *schema.Builder, n *ir.Node) {
+	switch n.Op {
+	case "Reshape":
+		if target, _ := n.In[1].ConstInts(); n.In[0].Rank == 1 && slices.Equal(target, []int{-1}) {
+			b.Replace(n.Out[0], n.In[0])
 		}
-	})
-	registerSized(merging, "shorten the arithmetic of shapes", func(z *sizer, b *schema.Builder, n *ir.Node) {
-		switch n.Op {
-		case "Reshape":
-			if target, _ := n.In[1].ConstInts(); n.In[0].Rank == 1 && slices.Equal(target, []int{-1}) {
-				b.Replace(n.Out[0], n.In[0])
-			}
-		case "Gather":
-			measureBeforeConcat(b, n)
-		case "Where":
-			dropTestForNegatives(z, b, n)
-		case "Unsqueeze":
-			if of, axis := measured(n.In[0]); of != nil && n.Out[0].Rank == 1 {
-				b.Replace(n.Out[0], b.Add("Shape", ir.Attrs{"start": axis, "end": axis + 1}, of))
-			}
+	case "Gather":
+		measureBeforeConcat(b, n)
+	case "Where":
+		dropTestForNegatives(z, b, n)
+	case "Unsqueeze":
+		if of, axis := measured(n.In[0]); of != nil && n.Out[0].Rank == 1 {
+			b.Replace(n.Out[0], b.Add("Shape", ir.Attrs{"start": axis, "end": axis + 1}, of))
 		}
-	})
+	}
 }
 
 // dropTestForNegatives removes Where(shape == -1, 1, shape), which PyTorch writes before an Expand.

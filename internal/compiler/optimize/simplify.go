@@ -8,8 +8,6 @@ import (
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 )
 
-func init() { register(simplifying, "drop what does nothing", simplify) }
-
 func simplify(b *schema.Builder, n *ir.Node) {
 	for i, out := range n.Out {
 		if out != nil && !out.Used() && schema.Of(n).OptionalOutput(i) && n.Op != "BatchNormalization" {

@@ -65,12 +65,12 @@ type sizer struct {
 
 const deepest = 1000
 
-// registerSized is register for a rewrite that needs a sizer.
-func registerSized(when stage, name string, visit func(z *sizer, b *schema.Builder, n *ir.Node)) {
-	registerGraph(when, name, func(g *ir.Graph) error {
+// withShapes is eachNode for a rewrite that follows dimensions through the graph as symbols.
+func withShapes(visit func(z *sizer, b *schema.Builder, n *ir.Node)) pass {
+	return func(g *ir.Graph) error {
 		z := &sizer{shapes: map[*ir.Value][]size{}, contents: map[*ir.Value][]size{}}
 		return schema.Rewrite(g, func(b *schema.Builder, n *ir.Node) { visit(z, b, n) })
-	})
+	}
 }
 
 // dims is nil if even the rank is unknown. The caller must not change it.

@@ -8,8 +8,6 @@ import (
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 )
 
-func init() { register(recognizingActivations, "swap of the last axes", recognizeSwap) }
-
 // recognizeSwap finds the Transpose in what PyTorch's newer exporter makes of the keys of an attention:
 // their batch axes are merged, the last two swapped, and the batch axes restored. The merging would copy.
 func recognizeSwap(b *schema.Builder, n *ir.Node) {

@@ -8,10 +8,6 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-func init() {
-	registerForWeights(simplifying, "weights stay untransposed", transposesWeights, keepWeightsUntransposed)
-}
-
 // transposesWeights reports whether a node transposes a large matrix that only products use, as their
 // weights. It is not folded: that would copy the matrix, and part it from an embedding that shares it.
 func transposesWeights(n *ir.Node) bool {

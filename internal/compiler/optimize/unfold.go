@@ -9,10 +9,6 @@ import (
 
 // tf2onnx spells an Einsum as a product of operands whose batch axes are folded into one, between
 // reshapes that copy. These rewrites bring back the plain product, in which attention can be recognised.
-func init() {
-	registerSized(simplifying, "unfold products", unfoldProduct)
-	register(simplifying, "untranspose softmax", untransposeSoftmax)
-}
 
 func unfoldProduct(z *sizer, b *schema.Builder, n *ir.Node) {
 	if n.Op != "Reshape" && n.Op != "Squeeze" {

@@ -6,7 +6,6 @@ import (
 	"runtime"
 	"runtime/debug"
 
-	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/internal/platform/isa"
 )
 
@@ -22,8 +21,6 @@ type Info struct {
 	Platform       string `json:"platform"`
 	InstructionSet string `json:"instruction_set"`
 	CUDA           bool   `json:"cuda"`
-	// Opsets has the newest version of each domain.
-	Opsets map[string]int `json:"opsets"`
 }
 
 // Get describes the running program.
@@ -38,7 +35,7 @@ func Get() Info {
 func describe(release string, build *debug.BuildInfo) Info {
 	info := Info{
 		Version: cmp.Or(release, build.Main.Version, "(devel)"), GoVersion: runtime.Version(),
-		Platform: runtime.GOOS + "/" + runtime.GOARCH, InstructionSet: isa.Best().String(), CUDA: cuda, Opsets: schema.NewestOpsets,
+		Platform: runtime.GOOS + "/" + runtime.GOARCH, InstructionSet: isa.Best().String(), CUDA: cuda,
 	}
 	for _, setting := range build.Settings {
 		switch setting.Key {

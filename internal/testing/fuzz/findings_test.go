@@ -11,7 +11,6 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/ops"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
@@ -34,7 +33,9 @@ func TestPastFindingsStayFixed(t *testing.T) {
 }
 
 func TestStrayAccessesAreFound(t *testing.T) {
-	beside := func(t *tensor.Tensor, index int) *float32 { return (*float32)(unsafe.Add(ir.Header(t).Data, 4*index)) }
+	beside := func(t *tensor.Tensor, index int) *float32 {
+		return (*float32)(unsafe.Add(tensor.Header(t).Data, 4*index))
+	}
 	for _, c := range []struct {
 		model       string
 		read, write int

@@ -15,7 +15,7 @@ func isFloat(dtype tensor.DType) bool {
 
 // set stores whichever of the two numbers suits the type of a dense tensor.
 func set(t *tensor.Tensor, index int, whole int64, fraction float64) {
-	p := unsafe.Add(ir.Header(t).Data, index*t.DType().Size())
+	p := unsafe.Add(tensor.Header(t).Data, index*t.DType().Size())
 	switch t.DType() {
 	case tensor.Float32, tensor.Complex64:
 		*(*float32)(p) = float32(fraction)

@@ -14,31 +14,55 @@ import (
 
 const module = "github.com/ortgo/ortgo/"
 
-// mayImport lists the layers. A layer is a folder with everything below it that is not a layer
-// itself, and it may also import whatever its imports may. A package that is in no layer, as most of
-// internal is, takes on the rules of each layer that imports it.
+// mayImport lists the layers from the top down. A layer is a folder with everything below it that is not a layer
+// itself. It may import the layers listed for it, and whatever those may.
 var mayImport = map[string][]string{
-	"tensor":                           nil,
-	"memplan":                          nil,
-	"vision":                           {"tensor"},
-	"graph":                            {"tensor"},
-	"models":                           {"graph"},
-	"ops":                              {"graph"},
-	"providers":                        {"ops"},
-	"providers/cpu/internal":           {"tensor"},
-	"providers/cpu/internal/bind":      {"providers", "providers/cpu/internal"},
-	"providers/cpu":                    {"providers/cpu/internal/bind"},
-	"providers/cuda":                   {"providers"},
-	"providers/cuda/internal/cudatest": {"session", "providers/cuda"},
-	"internal/compiler/optimize":       {"ops"},
-	"runtime":                          {"models", "memplan", "providers", "internal/compiler/optimize"},
-	"session":                          {"runtime", "providers/cpu"},
+	testSupport:                          {"cmd"},
+	"tools":                              {"cmd"},
+	"cmd/ortgo/internal/serve/serveload": {testSupport},
+	"cmd":                                {"pipeline", "generate"},
+	"internal/gen":                       {"ops"},
+
+	"pipeline": {"session", "providers/cuda", "tokenizer", "hub", "vision", "audio"},
+	"generate": {"session", "providers/cuda", "tokenizer", "hub"},
+
+	"tokenizer": {"tensor"},
+	"hub":       {"tensor"},
+	"vision":    {"tensor"},
+	"audio":     {"tensor"},
+
+	"session": {"runtime", "providers/cpu"},
+	"runtime": {"providers", "ops", "models", "memplan"},
+
+	"providers/cuda":                 {"providers"},
+	"providers/cpu":                  {"providers/cpu/internal/bind"},
+	"providers/cpu/internal/bind":    {"providers", "providers/cpu/internal/kernels"},
+	"providers/cpu/internal/kernels": {"internal/base/elements", "internal/opspec/formula/primitive", "internal/opspec/window", "internal/opspec/trees"}, // they know no ONNX
+	"providers":                      {"internal/backend"},
+	"internal/backend":               {"internal/compiler"},
+
+	"ops":                               {"internal/compiler/schema", "internal/opspec"},
+	"internal/compiler":                 {"internal/compiler/schema", "internal/opspec"},
+	"internal/opspec":                   {"internal/compiler/schema", "internal/opspec/formula/primitive", "internal/opspec/window/nodewindow", "internal/opspec/trees"},
+	"internal/opspec/window/nodewindow": {"internal/compiler/ir", "internal/opspec/window"},
+	"internal/opspec/window":            {"internal/base"},
+	"internal/opspec/trees":             {"internal/base"},
+	"internal/opspec/formula/primitive": {"tensor"},
+	"internal/compiler/schema":          {"internal/compiler/ir"},
+	"internal/compiler/ir":              {"graph"},
+
+	"models":                 {"graph"},
+	"graph":                  {"internal/base/elements"},
+	"internal/base/elements": {"tensor"}, // reads and writes the elements of tensors of any type
+	"tensor":                 {"internal/base"},
+	"memplan":                {"internal/base"},
+
+	"internal/base":     {"internal/platform"},
+	"internal/platform": nil,
 }
 
-// leaves are layers that import no other, and that any may import.
-var leaves = []string{
-	"internal/base/aligned", "internal/base/dims", "internal/platform/isa", "internal/platform/machine", "internal/platform/mapped", "internal/base/minifloat", "internal/base/pool", "internal/base/strided",
-}
+// testSupport also stands for any folder named testing, and any package whose name ends in "test".
+const testSupport = "internal/testing"
 
 // dependencies are the other modules that a program gets by importing session.
 var dependencies = []string{
@@ -49,16 +73,18 @@ func within(pkg, folder string) bool { return pkg == folder || strings.HasPrefix
 
 func layerOf(pkg string) string {
 	for ; pkg != "."; pkg = path.Dir(pkg) {
-		if _, ok := mayImport[pkg]; ok || slices.Contains(leaves, pkg) {
+		if _, ok := mayImport[pkg]; ok {
 			return pkg
+		}
+		if path.Base(pkg) == "testing" || strings.HasSuffix(pkg, "test") {
+			return testSupport
 		}
 	}
 	return ""
 }
 
 func allowed(from, to string) bool {
-	return from == to || slices.Contains(leaves, to) ||
-		slices.ContainsFunc(mayImport[from], func(next string) bool { return allowed(next, to) })
+	return from == to || slices.ContainsFunc(mayImport[from], func(next string) bool { return allowed(next, to) })
 }
 
 // importGraph maps each package's folder to what it imports, on any platform, tests aside.
@@ -81,7 +107,7 @@ func readImports(t *testing.T) importGraph {
 			return nil
 		}
 		file, err := parser.ParseFile(token.NewFileSet(), "../../../"+name, nil, parser.ImportsOnly)
-		if err != nil || file.Name.Name == "main" {
+		if err != nil {
 			return err
 		}
 		pkg := path.Dir(name)
@@ -115,19 +141,19 @@ func (g importGraph) violations() (found []string) {
 	for _, pkg := range slices.Sorted(maps.Keys(g)) {
 		from := layerOf(pkg)
 		if from == "" {
-			if !within(pkg, "internal") {
-				found = append(found, pkg+" is public but in no layer")
-			}
+			found = append(found, pkg+" is in no layer")
 			continue
 		}
-		g.walk(pkg, func(importer, imported string) bool {
+		for _, imported := range slices.Compact(slices.Sorted(slices.Values(g[pkg]))) {
 			local, ours := strings.CutPrefix(imported, module)
-			to := layerOf(local)
-			if ours && to != "" && !allowed(from, to) {
-				found = append(found, pkg+" must not reach "+local+", which "+importer+" imports")
+			switch to := layerOf(local); {
+			case !ours || to == "":
+			case !allowed(from, to):
+				found = append(found, pkg+" must not import "+local)
+			case (from == "pipeline" || from == "generate") && (within(local, "internal") || local == "runtime"):
+				found = append(found, pkg+" must use the public API alone, not "+local)
 			}
-			return to == ""
-		})
+		}
 	}
 	return found
 }
@@ -144,10 +170,21 @@ func TestImportDirections(t *testing.T) {
 
 func TestViolationsAreFound(t *testing.T) {
 	got := importGraph{
-		"runtime":         {module + "tensor", module + "internal/base/pool", module + "internal/helper"},
-		"internal/helper": {"fmt", module + "providers/cpu"},
+		"runtime":                    {"fmt", module + "tensor", module + "internal/base/pool", module + "providers/cpu"},
+		"internal/helper":            {"fmt"},
+		"internal/compiler/lower":    {module + "session"},
+		"internal/testing/modeltest": {module + "session"},
+		"pipeline":                   {module + "session", module + "internal/base/dims"},
+		"tokenizer/internal/bpe":     {module + "session", module + "internal/testing/allocs"},
 	}.violations()
-	want := []string{"runtime must not reach providers/cpu, which internal/helper imports"}
+	want := []string{
+		"internal/compiler/lower must not import session",
+		"internal/helper is in no layer",
+		"pipeline must use the public API alone, not internal/base/dims",
+		"runtime must not import providers/cpu",
+		"tokenizer/internal/bpe must not import internal/testing/allocs",
+		"tokenizer/internal/bpe must not import session",
+	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -164,14 +201,15 @@ func TestSessionDependsOnLittle(t *testing.T) {
 	})
 }
 
-// The server is a user of the library like any other. Its internal helpers make up inputs and read elements.
-func TestServerUsesThePublicAPI(t *testing.T) {
-	usable := []string{"session", "tensor", "graph", "models", "cmd/ortgo/internal/serve", "internal/base/dims", "internal/base/elements", "cmd/ortgo/internal/files/inputs", "internal/platform/version"}
-	readImports(t).walk("cmd/ortgo/internal/serve", func(importer, imported string) bool {
+// The server is a user of the library like any other. It reads the operators' definitions, but stays out of the engine.
+func TestServerStaysOutOfTheEngine(t *testing.T) {
+	const server = "cmd/ortgo/internal/serve"
+	readImports(t).walk(server, func(importer, imported string) bool {
 		local, ours := strings.CutPrefix(imported, module)
-		if ours && !slices.ContainsFunc(usable, func(folder string) bool { return within(local, folder) }) {
+		engine := within(local, "runtime") || within(local, "internal/backend") || within(local, "internal/compiler") && local != "internal/compiler/schema"
+		if ours && engine {
 			t.Errorf("%s imports %s", importer, local)
 		}
-		return within(local, "cmd/ortgo/internal/serve")
+		return within(local, server)
 	})
 }

@@ -117,7 +117,7 @@ func (m *mock) tensor(dtype tensor.DType, shape ...int) (*tensor.Tensor, error) 
 	if err != nil {
 		return nil, err
 	}
-	h := ir.Header(t)
+	h := tensor.Header(t)
 	h.Block, err = m.Alloc(t.Shape().Len() * dtype.Size())
 	h.Data = h.Block.Base
 	return t, err

@@ -268,9 +268,9 @@ func (h *history) moveSomeToDevice(values session.Values) {
 		from := ir.OperandOf(t)
 		_, length := dims.Extent(from.Dims, from.Strides)
 		moved := mt.Must(h.mock.tensor(t.DType(), length))
-		to := ir.Header(moved)
+		to := tensor.Header(moved)
 		copy(bytesAt(to.Data, length*t.DType().Size()), bytesAt(from.Ptr(), length*t.DType().Size()))
-		to.Shape, to.Strides, values[name] = ir.Header(t).Shape, ir.Header(t).Strides, moved
+		to.Shape, to.Strides, values[name] = tensor.Header(t).Shape, tensor.Header(t).Strides, moved
 		h.onDevice++
 	}
 }

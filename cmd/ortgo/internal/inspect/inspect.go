@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/base/salvage"
 	"github.com/ortgo/ortgo/internal/compiler/probe"
+	"github.com/ortgo/ortgo/models"
 	"github.com/ortgo/ortgo/session"
 )
 
@@ -18,10 +18,10 @@ func Open(path string, limits graph.Limits, options ...session.Option) (r *Repor
 	r = &Report{Version: reportVersion, Model: path}
 	var found problems
 	damaged := func(part string, err error) { found.add("damaged", part, err.Error()) }
-	err = salvage.Borrow(path, limits, damaged, func(m *graph.Model) error {
+	err = models.Borrow(path, func(m *graph.Model) error {
 		s = r.describe(m, &found, options)
 		return nil
-	})
+	}, models.WithLimits(limits), models.WithDamageHandler(damaged))
 	if err != nil {
 		return nil, nil, errors.Join(err, s.Close())
 	}

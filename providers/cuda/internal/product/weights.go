@@ -17,7 +17,7 @@ func KeepPacked[K comparable](s *gpu.Session, v *ir.Value, key K, pack func(*ir.
 		at  unsafe.Pointer
 		err error
 	}
-	form := ir.Form(v, key, func() kept {
+	form := ir.Memoize(v, key, func() kept {
 		source := ir.OperandOf(v.Const)
 		defer mapped.Release(bytesOf(source))
 		at, err := s.Keep(pack(source))

@@ -13,7 +13,9 @@ import (
 )
 
 func prepareLookup(n *ir.Node) (backend.Binding, error) {
-	n.In[1].ReservePacked(limit.MapBytes(n.In[1].Const.Shape().Len()))
+	if err := n.In[1].ReservePacked(limit.MapBytes(n.In[1].Const.Shape().Len())); err != nil {
+		return backend.Binding{}, err
+	}
 	var run bind.Func
 	switch keys, strict := n.In[1], n.Flag("strict"); keys.DType() {
 	case tensor.String:

@@ -62,7 +62,7 @@ func release(c *backend.Call, element tensor.Value) error {
 	return nil
 }
 
-func sizesOf(t *tensor.Tensor) []int { return ir.Header(t).Shape.Dims() }
+func sizesOf(t *tensor.Tensor) []int { return tensor.Header(t).Shape.Dims() }
 
 // piece is how many elements are copied between two looks for cancellation.
 const piece = 1 << 16
@@ -81,7 +81,7 @@ func copyPiece(out *ir.Operand, to int, t *tensor.Tensor, from, count int) {
 		return
 	}
 	size := out.DType.Size()
-	dst, src := unsafe.Add(out.Ptr(), to*size), unsafe.Add(ir.Header(t).Data, from*size)
+	dst, src := unsafe.Add(out.Ptr(), to*size), unsafe.Add(tensor.Header(t).Data, from*size)
 	if out.DType == tensor.String {
 		copy(unsafe.Slice((*string)(dst), count), unsafe.Slice((*string)(src), count))
 	} else {

@@ -41,17 +41,18 @@ type packing struct {
 func packingOf(n *ir.Node) packing { return packing{n.Flag("transB"), alphaOf(n)} }
 
 // shared is pack, once for all the layers that have the same weights.
-func (how packing) shared(weights *ir.Value) *dense {
-	return ir.Form(weights, how, func() *dense { return how.pack(weights) })
+func (how packing) shared(weights *ir.Value) (*dense, error) {
+	depth, columns := weights.ConstDims()[0], weights.ConstDims()[1]
+	if how.transposed {
+		depth, columns = columns, depth
+	}
+	bytes := limit.Product(depth, columns+gemm.PanelWidth(), weights.DType().Size())
+	return ir.Pack(weights, how, bytes, func() *dense { return how.pack(weights, depth, columns) })
 }
 
 // pack returns a kernel that has nothing but its weights.
-func (how packing) pack(weights *ir.Value) *dense {
-	k := &dense{depth: weights.ConstDims()[0], columns: weights.ConstDims()[1]}
-	if how.transposed {
-		k.depth, k.columns = k.columns, k.depth
-	}
-	weights.ReservePacked(limit.Product(k.depth, k.columns+gemm.PanelWidth(), weights.DType().Size()))
+func (how packing) pack(weights *ir.Value, depth, columns int) *dense {
+	k := &dense{depth: depth, columns: columns}
 	if weights.DType() == tensor.Float16 {
 		k.halves.Weights, k.halves.Alpha = matmul.NewHalves(k.depth, k.columns), how.alpha
 		eachPart(weights, func(part []tensor.F16, first, end int) { k.halves.Weights.Fill(part, first, end, how.transposed) })
@@ -68,8 +69,12 @@ func (how packing) pack(weights *ir.Value) *dense {
 	return k
 }
 
-func prepareDense(n *ir.Node) backend.Binding {
-	shared := *packingOf(n).shared(n.In[1])
+func prepareDense(n *ir.Node) (backend.Binding, error) {
+	packed, err := packingOf(n).shared(n.In[1])
+	if err != nil {
+		return backend.Binding{}, err
+	}
+	shared := *packed
 	shared.activation = bind.Activation(ir.Attr[ir.Activation](n, "activation"))
 	return backend.Binding{Strided: true, Absorbed: []int{1}, New: func() backend.Kernel {
 		k := new(dense)
@@ -78,7 +83,7 @@ func prepareDense(n *ir.Node) backend.Binding {
 			k.halves.Layer = &k.plan
 		}
 		return k
-	}}
+	}}, nil
 }
 
 // eachPart works through a matrix some rows at a time, so that a mapped one is never resident whole.

@@ -38,7 +38,7 @@ func init() {
 
 func prepareProduct(n *ir.Node) (backend.Binding, error) {
 	if n.In[0].DType() == tensor.Float32 && len(n.In[1].ConstDims()) == 2 {
-		return prepareDense(n), nil
+		return prepareDense(n)
 	}
 	return bind.Strided[batched](n)
 }

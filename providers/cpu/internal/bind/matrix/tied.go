@@ -20,8 +20,10 @@ func PackedTable(table *ir.Value) (gemm.Packed, bool) {
 	multiplies := func(user *ir.Node) bool {
 		return (user.Op == "Gemm" || user.Op == schema.Internal+"MatMul") && user.In[1] == table && packingOf(user) == how
 	}
-	if ir.Form(table, search{}, func() bool { return slices.ContainsFunc(table.Uses, multiplies) }) {
-		return how.shared(table).plan.B, true
+	if ir.Memoize(table, search{}, func() bool { return slices.ContainsFunc(table.Uses, multiplies) }) {
+		if packed, err := how.shared(table); err == nil { // the product reports an error, when it is prepared
+			return packed.plan.B, true
+		}
 	}
 	return gemm.Packed{}, false
 }

@@ -66,14 +66,13 @@ func prepareMatMulNBits(n *ir.Node) (backend.Binding, error) {
 		nbits.Shape
 		scales, zeros *ir.Value
 	}
-	weights := ir.Form(n.In[nbitsWeights], reading{nbitsShape(n), n.In[nbitsScales], n.In[nbitsZeros]}, func() *nbits.Weights {
-		n.In[nbitsWeights].ReservePacked(nbitsBytes(n))
+	weights, err := ir.Pack(n.In[nbitsWeights], reading{nbitsShape(n), n.In[nbitsScales], n.In[nbitsZeros]}, nbitsBytes(n), func() *nbits.Weights {
 		weights := new(nbits.Weights)
 		weights.Reserve(nil, nbitsShape(n), n.In[nbitsZeros] != nil)
 		weights.Pack(nil, nbitsSource(call.In))
 		return weights
 	})
-	return backend.Binding{Absorbed: absorbed, New: func() backend.Kernel { return &matMulNBits{plan: nbits.Plan{Weights: weights}} }}, nil
+	return backend.Binding{Absorbed: absorbed, New: func() backend.Kernel { return &matMulNBits{plan: nbits.Plan{Weights: weights}} }}, err
 }
 
 type matMulNBits struct {

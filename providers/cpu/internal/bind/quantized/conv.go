@@ -64,7 +64,9 @@ func (k *conv) Plan(c *backend.Call) (err error) {
 		return fmt.Errorf("the padded input's %w", err)
 	}
 	k.workspace = k.plan.Prepare(c.Team, k.source.Shape, x.Dims[0], k.axes, flipOf(x.DType))
-	k.planWeights(c, k.source.Shape)
+	if err := k.planWeights(c, k.source.Shape); err != nil {
+		return err
+	}
 	c.Require(ir.IntegerData, k.order)
 
 	addend := optional(c, ir.IntegerAddend)

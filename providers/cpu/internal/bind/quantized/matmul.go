@@ -56,7 +56,9 @@ func (k *matMul) Plan(c *backend.Call) (err error) {
 		k.atOnce, k.zeroLines = 1, append(k.zeroLines, zeros.Dims[:max(zeros.Rank()-1, 1)]...)
 	}
 	c.Require(ir.IntegerData, nil)
-	k.planWeights(c, k.source.Shape)
+	if err := k.planWeights(c, k.source.Shape); err != nil {
+		return err
+	}
 	k.workspace = k.plan.Prepare(c.Team, k.source.Shape, k.atOnce, nil, flipOf(x.DType))
 	c.ReserveScratch(k.workspace)
 	k.batch, err = dims.Broadcast(k.batch, k.dataBatch, k.weightBatch)

@@ -40,8 +40,14 @@ func bindProduct(n *ir.Node, source *qgemm.Source, kernel func(product) backend.
 			return kernel(product{plan: qgemm.Plan{Operands: operands}, packer: new(qgemm.Packer)})
 		}}, nil
 	}
-	operands := qgemm.Operands{Weights: packShared(n.In[ir.IntegerWeights], source), Epilogue: epilogueOf(n)}
-	n.In[ir.IntegerWeights].ReservePacked(limit.Product(source.Columns, perColumn))
+	weights, err := packShared(n.In[ir.IntegerWeights], source)
+	if err == nil {
+		err = n.In[ir.IntegerWeights].ReservePacked(limit.Product(source.Columns, perColumn))
+	}
+	if err != nil {
+		return backend.Binding{}, err
+	}
+	operands := qgemm.Operands{Weights: weights, Epilogue: epilogueOf(n)}
 	setColumns(operands.Epilogue, n, source.Columns)
 	return backend.Binding{
 		Strided: true, Absorbed: []int{ir.IntegerWeights},
@@ -50,14 +56,13 @@ func bindProduct(n *ir.Node, source *qgemm.Source, kernel func(product) backend.
 }
 
 // packShared packs once for all the layers that read a constant in the same way.
-func packShared(v *ir.Value, source *qgemm.Source) *qgemm.Weights {
+func packShared(v *ir.Value, source *qgemm.Source) (*qgemm.Weights, error) {
 	type reading struct {
 		qgemm.Shape
 		columnStride, depthStride int
 		zeros                     string
 	}
-	return ir.Form(v, reading{source.Shape, source.ColumnStride, source.DepthStride, string(source.Zeros)}, func() *qgemm.Weights {
-		v.ReservePacked(packedBytes(source.Shape))
+	return ir.Pack(v, reading{source.Shape, source.ColumnStride, source.DepthStride, string(source.Zeros)}, packedBytes(source.Shape), func() *qgemm.Weights {
 		weights := &qgemm.Weights{Constant: true}
 		new(qgemm.Packer).Pack(weights, *source)
 		return weights
@@ -100,7 +105,7 @@ func optional(c *backend.Call, input int) *ir.Operand {
 	return c.In[input]
 }
 
-func (p *product) planWeights(c *backend.Call, s qgemm.Shape) {
+func (p *product) planWeights(c *backend.Call, s qgemm.Shape) error {
 	for _, zero := range [...]int{ir.IntegerDataZero, ir.IntegerWeightZero} {
 		if c.In[zero] != nil {
 			c.Require(zero, nil)
@@ -108,11 +113,15 @@ func (p *product) planWeights(c *backend.Call, s qgemm.Shape) {
 	}
 	if p.packer != nil {
 		c.Require(ir.IntegerWeights, nil)
-		limit.Must(c.ReserveTables(3*packedBytes(s) + limit.Product(s.Columns, perColumn))) // with room for any patches
+		bytes := 3*packedBytes(s) + limit.Product(s.Columns, perColumn) // with room for any patches
+		if err := c.ReserveTables(bytes); err != nil {
+			return err
+		}
 		p.packer.Watcher = c.Team
 		p.packer.Reserve(p.plan.Weights, s)
 		setColumns(p.plan.Epilogue, c.Node, s.Columns)
 	}
+	return nil
 }
 
 // run multiplies data, which has the zero point with the given index.

@@ -44,7 +44,9 @@ func prepare[F vmath.Float](n *ir.Node) (backend.Binding, error) {
 	if w, r := n.In[1].ConstDims(), n.In[2].ConstDims(); len(w) == 3 && len(r) == 3 &&
 		slices.Equal(w[:2], r[:2]) && r[0] == len(layer.Directions) && r[1] == int(layer.Cell)*r[2] {
 		shared, binding.Absorbed = new(recurrent.Weights[F]), []int{1, 2}
-		n.In[1].ReservePacked(packedBytes[F](w, r))
+		if err := n.In[1].ReservePacked(packedBytes[F](w, r)); err != nil {
+			return backend.Binding{}, err
+		}
 		shared.Shape(layer, w[2], r[2])
 		shared.Pack(ir.ConstData[F](n.In[1]), ir.ConstData[F](n.In[2]))
 	}

@@ -26,7 +26,9 @@ func prepareDeformConv(n *ir.Node) (backend.Binding, error) {
 	var constant []gemm.Packed
 	binding := backend.Binding{Strided: true, New: func() backend.Kernel { return &deformConv[float32]{filters: constant, constant: constant != nil} }}
 	if shape := n.In[1].ConstDims(); len(shape) >= 3 && !slices.Contains(shape, 0) && shape[0]%n.Int("group") == 0 {
-		n.In[1].ReservePacked(filterBytes(n, shape))
+		if err := n.In[1].ReservePacked(filterBytes(n, shape)); err != nil {
+			return backend.Binding{}, err
+		}
 		constant = newFilters(nil, n, shape)
 		packFilters(constant, ir.ConstData[float32](n.In[1]), shape[1])
 		binding.Absorbed = []int{1}
@@ -67,7 +69,9 @@ type deformConv[F resample.Float] struct {
 
 func (k *deformConv[F]) Plan(c *backend.Call) (err error) {
 	w := c.In[1].Dims
-	k.place(c, resample.Sampler{}.Width())
+	if err := k.place(c, resample.Sampler{}.Width()); err != nil {
+		return err
+	}
 	k.axes, err = nodewindow.Axes(k.axes, c.Node, k.sizes, w[2:], false)
 	if err != nil {
 		return err

@@ -41,8 +41,7 @@ func (k *gridSample[F]) Plan(c *backend.Call) error {
 	case padding == "reflection":
 		k.sampler.Edge = resample.MirrorAtRim
 	}
-	k.place(c, k.sampler.Width())
-	return nil
+	return k.place(c, k.sampler.Width())
 }
 
 func (k *gridSample[F]) Run(c *backend.Call) error {

@@ -33,7 +33,7 @@ type thread[F resample.Float] struct {
 }
 
 // place asks for the layouts, and makes room for points of up to width taps along each axis.
-func (p *pixels[F]) place(c *backend.Call, width int) {
+func (p *pixels[F]) place(c *backend.Call, width int) error {
 	x := c.In[0].Dims
 	p.call, p.kernels, p.sizes, p.channels, p.image = c, resample.For[F](), x[2:], x[1], dims.Count(x[1:])
 	p.order = dims.ChannelsLast(p.order, len(x))
@@ -48,13 +48,17 @@ func (p *pixels[F]) place(c *backend.Call, width int) {
 	for _, size := range p.sizes {
 		count *= min(width, size)
 	}
-	limit.Must(c.ReserveTables(limit.Product(c.Team.Size(), 2*width+count, 12))) // an index and a weight each
+	const tapBytes = 12 // an index and a weight
+	if err := c.ReserveTables(limit.Product(c.Team.Size(), 2*width+count, tapBytes)); err != nil {
+		return err
+	}
 	p.threads = slices.Grow(p.threads[:0], c.Team.Size())[:c.Team.Size()]
 	for i := range p.threads {
 		p.threads[i].taps.Reserve(max(width, least))
 		p.threads[i].across.Reserve(max(width, least))
 		p.threads[i].point.Reserve(max(count, least))
 	}
+	return nil
 }
 
 // imageAt returns one image of the batch.

@@ -27,9 +27,9 @@ type regions[F resample.Float] struct {
 	scale         F
 }
 
-func (r *regions[F]) plan(c *backend.Call, taps int) {
-	r.place(c, taps)
+func (r *regions[F]) plan(c *backend.Call, taps int) error {
 	r.height, r.width, r.scale = c.Out[0].Dims[2], c.Out[0].Dims[3], F(c.Float("spatial_scale"))
+	return r.place(c, taps)
 }
 
 // corners returns a region's left, top, right and bottom, as the model gives them.
@@ -61,9 +61,8 @@ type roiAlign[F resample.Float] struct {
 }
 
 func (k *roiAlign[F]) Plan(c *backend.Call) error {
-	k.plan(c, max(c.In[0].Dims[2], c.In[0].Dims[3]))
 	k.largest, k.centred, k.ratio = c.Text("mode") == "max", c.Text("coordinate_transformation_mode") == "half_pixel", c.Int("sampling_ratio")
-	return nil
+	return k.plan(c, max(c.In[0].Dims[2], c.In[0].Dims[3]))
 }
 
 func (k *roiAlign[F]) Run(c *backend.Call) error {
@@ -183,8 +182,7 @@ func largestTerm[F resample.Float](meter *pool.Meter, dst, image []F, down, acro
 type maxRoiPool[F resample.Float] struct{ regions[F] }
 
 func (k *maxRoiPool[F]) Plan(c *backend.Call) error {
-	k.plan(c, 1)
-	return nil
+	return k.plan(c, 1)
 }
 
 func (k *maxRoiPool[F]) Run(c *backend.Call) error {

@@ -42,7 +42,7 @@ type resizeTables struct {
 	order   []int
 	axes    []resizing.Axis
 	places  []float64
-	memory  polled.Order
+	memory  polled.Allocation
 	tables  []resample.Table
 	outside []slab
 }

@@ -60,30 +60,33 @@ func (w *weights) pack(n *ir.Node, data []float32, s conv.Shape, axes []window.A
 }
 
 // packConstant returns nil for weights that vary, and for those that the shape rule will refuse.
-func packConstant(n *ir.Node, w *ir.Value) *weights {
+func packConstant(n *ir.Node, w *ir.Value) (*weights, error) {
 	shape, spec := w.ConstDims(), nodewindow.Spec(n)
 	if len(shape) < 3 || slices.Contains(shape, 0) || shape[0]%n.Int("group") != 0 || spec.CheckRank(len(shape)-2) != nil {
-		return nil
+		return nil, nil
 	}
+	bytes := limit.Product(filterShape(n, shape).PackedLen(), 4) + tableBytes(n, filterShape(n, shape))
 	pack := func() *weights {
-		w.ReservePacked(limit.Product(filterShape(n, shape).PackedLen(), 4) + tableBytes(n, filterShape(n, shape)))
 		packed := &weights{conv.Filter{Constant: true}, conv.TransposedFilter{Constant: true}}
 		packed.pack(n, ir.ConstData[float32](w), filterShape(n, shape), spec.Kernels(shape[2:]))
 		return packed
 	}
 	if isTransposed(n) || len(n.Floats("scale")) > 0 {
-		return pack()
+		if err := w.ReservePacked(bytes); err != nil {
+			return nil, err
+		}
+		return pack(), nil
 	}
-	return ir.Form(w, filterShape(n, shape), pack) // as for the heads of a detector, which every level shares
+	return ir.Pack(w, filterShape(n, shape), bytes, pack) // as for the heads of a detector, which every level shares
 }
 
 func prepareConv(n *ir.Node) (backend.Binding, error) {
-	constant := packConstant(n, n.In[1])
+	constant, err := packConstant(n, n.In[1])
 	binding := backend.Binding{Strided: true, New: func() backend.Kernel { return newConvKernel(n, constant) }}
 	if constant != nil {
 		binding.Absorbed = []int{1}
 	}
-	return binding, nil
+	return binding, err
 }
 
 type convKernel struct {

@@ -39,7 +39,11 @@ func prepareJoined(n *ir.Node) (backend.Binding, error) {
 		input++
 		if layer != nil {
 			// Weights that cannot be packed are refused by the shape rule.
-			part.weights = packConstant(layer, n.In[input])
+			packed, err := packConstant(layer, n.In[input])
+			if err != nil {
+				return binding, err
+			}
+			part.weights = packed
 			binding.Absorbed, input = append(binding.Absorbed, input), input+2
 		}
 		shared = append(shared, part)

@@ -47,7 +47,10 @@ func prepareSeparable(n *ir.Node) (backend.Binding, error) {
 			shared.filters[i], shared.residual.activation = conv.MaxFilter(shared.channels), vmath.Activation{}
 			continue
 		}
-		packed := packConstant(layer, weights)
+		packed, err := packConstant(layer, weights)
+		if err != nil {
+			return binding, err
+		}
 		if packed == nil {
 			return binding, fmt.Errorf("weights of shape %v do not suit the window", weights.ConstDims())
 		}

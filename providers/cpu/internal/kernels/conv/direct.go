@@ -29,7 +29,7 @@ type directPlan struct {
 
 	imageBands, sliceBands, sideCount int
 	rowOffsets, tapOffsets            []int
-	memory                            polled.Order
+	memory                            polled.Allocation
 }
 
 const (

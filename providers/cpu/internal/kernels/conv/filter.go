@@ -29,7 +29,7 @@ type Filter struct {
 	shape   Shape
 	data    []float32 // depthwise: by tap, input channel and output channel; else a matrix for each group, its rows by tap, then input channel
 
-	memory polled.Order
+	memory polled.Allocation
 
 	finiteColumns atomic.Int64 // those checked so far, or -1 once a weight is found that is not finite
 

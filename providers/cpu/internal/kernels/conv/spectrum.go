@@ -114,7 +114,7 @@ func (s *spectrum) matrix(position int) gemm.Packed {
 
 // derived is weights that a filter keeps. A plan that is cancelled leaves the rest of the panels to the next.
 type derived struct {
-	memory   polled.Order
+	memory   polled.Allocation
 	matrices []float32
 	panels   int // that are whole
 }
@@ -128,7 +128,9 @@ func (s *spectrum) kept() []float32 {
 		f.transformed = map[[2]int]*derived{}
 	}
 	if f.transformed[key] == nil {
-		s.team.CheckAllocation(s.length(), 4)
+		if s.team.CheckAllocation(s.length(), 4) != nil {
+			return nil // the team keeps the error, which fails the plan
+		}
 		f.transformed[key] = new(derived)
 	}
 	d := f.transformed[key]

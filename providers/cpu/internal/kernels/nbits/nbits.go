@@ -44,7 +44,7 @@ type Weights struct {
 	Shape
 	hasZeros bool
 	lines    [][width]uint32
-	memory   polled.Order
+	memory   polled.Allocation
 }
 
 func (w *Weights) blockLines() int {

@@ -17,7 +17,7 @@ type Packer struct {
 	// Watcher, if set, is polled while it packs.
 	Watcher *pool.Team
 
-	order  polled.Order
+	order  polled.Allocation
 	source Source
 	column int
 	survey surveyJob

@@ -75,7 +75,7 @@ type Weights struct {
 	memory  []step
 
 	transforming sync.Mutex
-	order        polled.Order
+	order        polled.Allocation
 	spread       []int16
 	spreadPanels int  // that are whole
 	tooLarge     bool // to be transformed

@@ -18,7 +18,7 @@ type line[T any] struct {
 	weights     []T
 	whole       blockKernel[T] // for full blocks, if there is one
 	team        *pool.Team
-	memory      polled.Order
+	memory      polled.Allocation
 }
 
 // adopt copies a table into an index and weights.

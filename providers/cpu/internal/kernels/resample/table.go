@@ -17,7 +17,7 @@ type Table struct {
 	// Watcher, if set, is polled while the table is made.
 	Watcher *pool.Team
 
-	memory  polled.Order
+	memory  polled.Allocation
 	in, out int
 	taps    int       // for each output, all within that many adjacent inputs; 0 if the axis is unchanged
 	index   []int32   // by output, then by tap

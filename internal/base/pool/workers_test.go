@@ -20,48 +20,48 @@ func meet(team *Team) {
 func waitForWorkers(t *testing.T, what string, has func(*worker) bool) {
 	t.Helper()
 	lacks := func(w *worker) bool { return !has(w) }
-	for start := time.Now(); slices.ContainsFunc(hired.Load().workers, lacks); time.Sleep(time.Millisecond) {
+	for start := time.Now(); slices.ContainsFunc(allWorkers.Load().workers, lacks); time.Sleep(time.Millisecond) {
 		if time.Since(start) > time.Minute {
 			t.Fatalf("a worker has not %s", what)
 		}
 	}
 }
 
-func TestWorkersEndUnlessHeldAndComeBack(t *testing.T) {
+func TestWorkersEndUnlessRetainedAndComeBack(t *testing.T) {
 	team := NewTeam(2)
 	ended := func(w *worker) bool { return !w.alive.Load() }
 	for range 5 {
 		waitForWorkers(t, "ended", ended)
 		first, second := Retain(), Retain()
 		meet(team)
-		team.Rest()
+		team.End()
 		first()
 		first()
-		waitForWorkers(t, "parked", func(w *worker) bool { return w.rank > 0 || w.parked.Load() && w.alive.Load() })
+		waitForWorkers(t, "parked", func(w *worker) bool { return w.index > 0 || w.parked.Load() && w.alive.Load() })
 		second()
 		waitForWorkers(t, "ended", ended)
 		meet(team)
 	}
 }
 
-func TestWorkersStandBackWhenCallersFillTheProcessors(t *testing.T) {
+func TestWorkersAreUnavailableWhenCallersFillTheProcessors(t *testing.T) {
 	teams := []*Team{NewTeam(2)}
-	for len(teams) < hired.Load().processors {
+	for len(teams) < allWorkers.Load().processors {
 		teams = append(teams, NewTeam(2))
 	}
 	for _, team := range teams {
-		if len(onDuty()) == 0 {
-			t.Error("no worker is on duty, though a processor is free")
+		if len(availableWorkers()) == 0 {
+			t.Error("no worker is available, though a processor is free")
 		}
 		team.Begin()
 		team.Run(taskFunc(func(int, int) {}), 2)
 	}
 	teams[len(teams)-1].Run(taskFunc(func(int, int) {}), 2)
-	if count := len(onDuty()); count != 0 {
-		t.Errorf("%d workers are on duty", count)
+	if count := len(availableWorkers()); count != 0 {
+		t.Errorf("%d workers are available", count)
 	}
 	for _, team := range teams {
-		team.Rest()
+		team.End()
 	}
 	if count := runs.Load(); count != 0 {
 		t.Errorf("%d runs are still counted", count)

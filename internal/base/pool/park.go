@@ -19,8 +19,8 @@ const (
 	checksPerYield = 1024
 )
 
-// spinUntil waits for a condition, until patient turns false for the time waited.
-func spinUntil(ready func() bool, patient func(waited time.Duration) bool) bool {
+// spinUntil waits for a condition, until keepSpinning turns false for the time waited.
+func spinUntil(ready func() bool, keepSpinning func(waited time.Duration) bool) bool {
 	var start time.Time
 	for {
 		for range checksPerYield {
@@ -31,7 +31,7 @@ func spinUntil(ready func() bool, patient func(waited time.Duration) bool) bool 
 		}
 		if start.IsZero() {
 			start = time.Now()
-		} else if !patient(time.Since(start)) {
+		} else if !keepSpinning(time.Since(start)) {
 			return false
 		}
 		// With spare processors no goroutine waits for this one, and yielding would wake a thread each time.
@@ -42,26 +42,26 @@ func spinUntil(ready func() bool, patient func(waited time.Duration) bool) bool 
 	}
 }
 
-// sleeper parks one goroutine until others make a condition true.
-type sleeper struct {
+// parker parks one goroutine until others make a condition true.
+type parker struct {
 	parked atomic.Bool
-	alarm  chan struct{}
+	wakeup chan struct{}
 }
 
-func newSleeper() sleeper { return sleeper{alarm: make(chan struct{}, 1)} }
+func newParker() parker { return parker{wakeup: make(chan struct{}, 1)} }
 
-func (s *sleeper) parkUntil(ready func() bool) {
+func (s *parker) parkUntil(ready func() bool) {
 	for !ready() {
 		s.parked.Store(true)
 		// Whoever clears parked decides: if a waker did, its signal must be consumed.
 		if !ready() || !s.parked.CompareAndSwap(true, false) {
-			<-s.alarm
+			<-s.wakeup
 		}
 	}
 }
 
-func (s *sleeper) wake() {
+func (s *parker) wake() {
 	if s.parked.Load() && s.parked.CompareAndSwap(true, false) {
-		s.alarm <- struct{}{}
+		s.wakeup <- struct{}{}
 	}
 }

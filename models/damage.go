@@ -8,15 +8,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/base/salvage"
 	"github.com/ortgo/ortgo/tensor"
 )
-
-func init() {
-	salvage.Borrow = func(path string, limits graph.Limits, damaged salvage.Listener, use func(*graph.Model) error) error {
-		return Borrow(path, use, Option{limits, &damaged})
-	}
-}
 
 // forgives reports whether decoding goes on after an error.
 func (d *decoder) forgives(err error) bool {
