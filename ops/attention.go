@@ -21,10 +21,11 @@ const (
 	//	offsets  the position of the first query among the keys, likewise
 	//	sinks    for each head or for all, a score that takes weight but has no value
 	//
-	// A query sees no key after its position if "causal" is set, and only the last "window" of those that leaves.
+	// A query sees no key after its position if "causal" is set.
 	// Unless they are 0, "behind" and "ahead" hide the keys that are at least so far from its position.
 	// A query that may see no key gives zeros. The second output is the scores at a "stage", which is
-	// numbered as qk_matmul_output_mode is.
+	// numbered as qk_matmul_output_mode is. Once masked, they show "hidden" for the keys that a query may not see.
+	// With "whole_mask" a mask that does not cover every key is refused.
 	headAttention = schema.Internal + "HeadAttention"
 	// splitHeads views (batch, tokens, hidden) as (batch, heads, tokens, size), and leaves that form as it is.
 	splitHeads = schema.Internal + "SplitHeads"
@@ -47,8 +48,8 @@ func init() {
 			Attrs:      schema.Attrs{"scale": schema.Optional[float32](), "softmax_precision": precision, "score_mod": modifier, "prob_mod": modifier},
 			BodyInputs: func(n *ir.Node, _ string) []graph.Type { return []graph.Type{{DType: flexScoreType(n)}} }},
 		schema.Def{Op: headAttention, Since: 1, Sig: "T:float T T T? int64? int64? T? -> T T?", Shape: headAttentionShape,
-			Attrs: schema.Attrs{"heads": 0, "joined": 0, "scale": schema.Optional[float32](), "softcap": 0.0, "causal": 0, "window": 0,
-				"behind": 0, "ahead": 0, "stage": 0}},
+			Attrs: schema.Attrs{"heads": 0, "joined": 0, "scale": schema.Optional[float32](), "softcap": 0.0, "causal": 0,
+				"behind": 0, "ahead": 0, "stage": 0, "hidden": math.Inf(-1), "whole_mask": 0}},
 		schema.Def{Op: splitHeads, Since: 1, Sig: "T:float -> T", View: true, Attrs: schema.Attrs{"heads": 0},
 			Shape: func(c *ir.Call) error {
 				shape, err := headDims(c.In[0], c.Int("heads"))
@@ -88,7 +89,7 @@ func headAttentionShape(c *ir.Call) error {
 	}
 	if mask := c.In[3]; mask != nil {
 		scores := [4]int{q[0], q[1], q[2], k[2]}
-		if mask.Rank() > 0 {
+		if mask.Rank() > 0 && !c.Flag("whole_mask") {
 			scores[3] = min(k[2], mask.Dims[mask.Rank()-1])
 		}
 		if !dims.BroadcastsTo(mask.Dims, scores[:]) {

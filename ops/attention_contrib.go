@@ -1,8 +1,10 @@
 package ops
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/ortgo/ortgo/internal/compiler/ir"
@@ -14,30 +16,24 @@ const (
 	// paddingMask turns key lengths, or flags for each key, into a mask to add to the scores of its other
 	// inputs, the queries and the keys. It has 0 for a key that counts and "fill" for one that does not.
 	paddingMask = schema.Internal + "PaddingMask"
-	// extendCache writes new tokens into a copy of a cache, at an offset for each batch entry, and clears
-	// what follows them. The copy has room for at least as many tokens as the last input says.
-	// The runtime may put the output where the cache is, if that is already clear from each offset on.
-	extendCache = schema.Internal + "ExtendCache"
+	// causalOffset is the position of the first query, from the numbers of queries, new keys and all keys.
+	causalOffset = schema.Internal + "CausalOffset"
 )
 
 func init() {
-	flag, none := schema.OneOf(0, 1), schema.OneOf("NONE")
-	common := schema.Attrs{"num_heads": schema.Required[int](), "scale": 0.0}
-	masked := common.With(schema.Attrs{"unidirectional": flag, "mask_filter_value": -10000.0})
+	off := schema.OneOf(0)
+	masked := schema.Attrs{"num_heads": schema.Required[int](), "scale": 0.0, "unidirectional": schema.OneOf(0, 1), "mask_filter_value": -10000.0}
+	projected := masked.With(schema.Attrs{"do_rotary": off, "past_present_share_buffer": off})
 	schema.Register(
-		schema.Def{Op: "com.microsoft.Attention", Since: 1, Sig: "T:float T T? int32? T? T? -> T T?",
-			Check: checkHeadCounts, Lower: lowerProjectedAttention,
-			Attrs: masked.With(schema.Attrs{"qkv_hidden_sizes": schema.Optional[[]int](), "do_rotary": schema.OneOf(0),
-				"rotary_embedding_dim": schema.OneOf(0), "past_present_share_buffer": schema.OneOf(0)})},
-		schema.Def{Op: "com.microsoft.MultiHeadAttention", Since: 1, Sig: "T:float T? T? T? int32? T? T? T? -> T T? T? T?",
+		schema.Def{Op: "com.microsoft.Attention", Since: 1, Sig: "T:float T T? int32? T? T? int32? -> T T?", Lower: lowerProjectedAttention,
+			Check: func(n *ir.Node) error { return cmp.Or(checkHeadCounts(n), refuseInputs(n, 6, "past_sequence_length")) },
+			Attrs: projected.With(schema.Attrs{"qkv_hidden_sizes": schema.Optional[[]int](), "rotary_embedding_dim": 0})},
+		schema.Def{Op: "com.microsoft.QAttention", Since: 1, Sig: "A:int8|uint8 B:int8|uint8 T:float16|float32 T T int32? A? B? T? -> T T?",
+			Attrs: projected, Check: checkHeadCounts, Lower: lowerQuantizedAttention},
+		schema.Def{Op: "com.microsoft.MultiHeadAttention", Since: 1, Sig: "T:float T? T? T? int32? T? T? T? int32? int32? -> T T? T? T?",
 			Attrs: masked, Check: checkHeadCounts, Lower: lowerMultiHeadAttention},
-		schema.Def{Op: "com.microsoft.GroupQueryAttention", Since: 1, Sig: "T:float T? T? T? T? int32 int32 T? T? int64? T? T? -> T T? T?",
-			Check: checkHeadCounts, Lower: lowerGroupQueryAttention,
-			Attrs: common.With(schema.Attrs{"kv_num_heads": schema.Required[int](), "softcap": 0.0, "local_window_size": -1,
-				"do_rotary": flag, "rotary_interleaved": flag, "smooth_softmax": schema.OneOf(0, 1, -1), "causal": schema.OneOf(1),
-				"qk_output": schema.OneOf(0), "sliding_window_cache": schema.OneOf(0), "k_quant_type": none, "v_quant_type": none})},
 		schema.Def{Op: paddingMask, Since: 1, Sig: "int32 int64! int64! -> float32", Attrs: schema.Attrs{"fill": 0.0}, Shape: paddingMaskShape},
-		schema.Def{Op: extendCache, Since: 1, Sig: "T:float? T int64 int32! -> T", Shape: extendCacheShape},
+		schema.Def{Op: causalOffset, Since: 1, Sig: "int64! int64! int64! -> int64", Shape: causalOffsetShape},
 	)
 }
 
@@ -60,8 +56,9 @@ func contribAttrs(n *ir.Node) ir.Attrs {
 	return attrs
 }
 
-// buildPadded finishes a call whose queries are the last tokens of its keys.
-func (a attentionCall) buildPadded(b *schema.Builder, n *ir.Node, padding *ir.Value) (y, scores *ir.Value) {
+// buildPadded finishes a call whose queries are the last tokens of its keys, of which fresh are the new ones.
+func (a attentionCall) buildPadded(b *schema.Builder, n *ir.Node, padding, fresh *ir.Value) (y, scores *ir.Value) {
+	a.attrs["whole_mask"] = 1
 	if padding != nil {
 		fill := ir.Attrs{"fill": n.Float("mask_filter_value")}
 		mask := b.Cast(b.Add(paddingMask, fill, padding, b.Add("Shape", nil, a.q), b.Add("Shape", nil, a.k)), a.q.DType())
@@ -71,7 +68,7 @@ func (a attentionCall) buildPadded(b *schema.Builder, n *ir.Node, padding *ir.Va
 		a.mask = mask
 	}
 	if n.Flag("unidirectional") {
-		a.offsets = b.Add("Sub", nil, tokenCount(b, a.k), tokenCount(b, a.q))
+		a.offsets = b.Add(causalOffset, nil, tokenCount(b, a.q), tokenCount(b, fresh), tokenCount(b, a.k))
 	}
 	return a.build(b, a.q.DType())
 }
@@ -81,20 +78,34 @@ func lowerProjectedAttention(b *schema.Builder, n *ir.Node) []*ir.Value {
 	if n.In[2] != nil {
 		projected = b.Add("Add", nil, projected, n.In[2])
 	}
+	return attendProjected(b, n, projected, n.In[3], n.In[4], n.In[5])
+}
+
+func lowerQuantizedAttention(b *schema.Builder, n *ir.Node) []*ir.Value {
+	scale, zero := n.In[3], n.In[6]
+	if scale.From("DynamicQuantizeLinear") == nil {
+		scale = asScalar(b, scale) // a vector would be taken to have a scale for each row
+	}
+	projected := b.Add("com.microsoft.MatMulIntegerToFloat", nil, n.In[0], n.In[1], scale, n.In[4], zero, n.In[7], n.In[2])
+	return attendProjected(b, n, projected, n.In[5], n.In[8], nil)
+}
+
+// attendProjected takes the queries, keys and values side by side, and past keys and values stacked.
+func attendProjected(b *schema.Builder, n *ir.Node, projected, padding, past, bias *ir.Value) []*ir.Value {
 	var sizes *ir.Value
 	if n.Has("qkv_hidden_sizes") {
 		sizes = b.Ints(n.Ints("qkv_hidden_sizes")...)
 	}
 	parts, heads := b.AddN("Split", ir.Attrs{"axis": 2}, 3, projected, sizes), n.Int("num_heads")
-	a := attentionCall{q: parts[0], k: inHeads(b, parts[1], heads), v: inHeads(b, parts[2], heads), mask: n.In[5], attrs: contribAttrs(n)}
+	a := attentionCall{q: parts[0], k: inHeads(b, parts[1], heads), v: inHeads(b, parts[2], heads), mask: bias, attrs: contribAttrs(n)}
 	present := b.Add("Concat", ir.Attrs{"axis": 0}, b.Add("Unsqueeze", nil, a.k, b.Ints(0)), b.Add("Unsqueeze", nil, a.v, b.Ints(0)))
-	if n.In[4] != nil {
+	if past != nil {
 		// One Concat from past to present is what a runner's state appends in place.
-		present = b.Add("Concat", ir.Attrs{"axis": 3}, n.In[4], present)
+		present = b.Add("Concat", ir.Attrs{"axis": 3}, past, present)
 		both := b.AddN("Split", nil, 2, present, b.Ints(1, 1))
 		a.k, a.v = b.Add("Squeeze", nil, both[0], b.Ints(0)), b.Add("Squeeze", nil, both[1], b.Ints(0))
 	}
-	y, _ := a.buildPadded(b, n, n.In[3])
+	y, _ := a.buildPadded(b, n, padding, parts[1])
 	return results(y, present)
 }
 
@@ -127,50 +138,33 @@ func lowerMultiHeadAttention(b *schema.Builder, n *ir.Node) []*ir.Value {
 			*v = b.Add("Add", nil, *v, b.Add("Reshape", nil, addend, b.Ints(heads, 1, -1)))
 		}
 	}
-	a.appendTo(b, n.In[6], n.In[7])
-	a.wantsScores, a.attrs["stage"] = n.Out[3] != nil, 2
-	y, scores := a.buildPadded(b, n, n.In[4])
-	return results(y, a.k, a.v, scores)
+	fresh := a.k
+	present := a.remember(b, n)
+	a.wantsScores, a.attrs["stage"], a.attrs["hidden"] = n.Out[3] != nil, 2, -math.MaxFloat32
+	y, scores := a.buildPadded(b, n, n.In[4], fresh)
+	return results(y, present[0], present[1], scores)
 }
 
-func lowerGroupQueryAttention(b *schema.Builder, n *ir.Node) []*ir.Value {
-	heads, shared, window := n.Int("num_heads"), n.Int("kv_num_heads"), n.Int("local_window_size")
-	a := attentionCall{q: n.In[0], mask: n.In[10], sinks: n.In[11], attrs: contribAttrs(n)}
-	switch {
-	case (n.In[1] == nil) != (n.In[2] == nil) || (n.In[3] == nil) != (n.In[4] == nil):
-		return b.Failf("keys and values must be given together")
-	case n.Float("softcap") < 0:
-		return b.Failf("softcap must not be negative")
-	case window == 0 || window < -1:
-		return b.Failf("local_window_size is %d, but must be positive or -1", window)
-	case n.In[1] == nil:
-		parts := b.AddN("Split", ir.Attrs{"axis": 1}, 3, inHeads(b, a.q, heads+2*shared), b.Ints(heads, shared, shared))
-		a.q, a.k, a.v = parts[0], parts[1], parts[2]
-	default:
-		a.k, a.v = inHeads(b, n.In[1], shared), inHeads(b, n.In[2], shared)
-	}
-	a.attrs["causal"], a.attrs["window"], a.attrs["softcap"] = 1, max(window, 0), n.Float("softcap")
-	if a.sinks == nil && n.Int("smooth_softmax") == 1 {
-		a.sinks = b.Scalar(a.q.DType(), 0)
-	}
-	a.lengths = b.Add("Add", nil, b.Add("Reshape", nil, b.Cast(n.In[5], tensor.Int64), b.Ints(-1)), b.Int(1))
-	// A prompt that is shorter than the queries is padded on the right.
-	a.offsets = b.Add("Max", nil, b.Add("Sub", nil, a.lengths, tokenCount(b, a.q)), b.Int(0))
-	if n.Flag("do_rotary") {
-		positions := n.In[9]
-		if positions == nil {
-			positions = a.offsets
+// remember gives MultiHeadAttention its past, and returns the present. With past_sequence_length both have
+// a fixed size, of which only the first rows are in use.
+func (a *attentionCall) remember(b *schema.Builder, n *ir.Node) (present [2]*ir.Value) {
+	past, length, beams := n.In[6:8], n.In[8], n.In[9]
+	if length == nil || slices.Contains(past, nil) {
+		if a.appendTo(b, past[0], past[1]); beams != nil && past[0] != nil {
+			b.Failf("cache_indirection needs past_sequence_length")
 		}
-		rotate := func(v *ir.Value, heads int) *ir.Value {
-			attrs := ir.Attrs{"num_heads": heads, "interleaved": n.Int("rotary_interleaved"), "rotary_embedding_dim": -1, "starts": 1}
-			return b.Add(rotary, attrs, v, n.In[7], n.In[8], positions)
-		}
-		a.q, a.k = rotate(a.q, heads), rotate(a.k, shared)
+		return [2]*ir.Value{a.k, a.v}
 	}
-	a.k = b.Add(extendCache, nil, n.In[3], a.k, a.offsets, n.In[6])
-	a.v = b.Add(extendCache, nil, n.In[4], a.v, a.offsets, n.In[6])
-	y, _ := a.build(b, a.q.DType())
-	return results(y, a.k, a.v)
+	length = int64Vector(b, asScalar(b, strictIndices(b, length, "past_sequence_length")))
+	held, total := b.Add("Expand", nil, length, b.Add("Shape", ir.Attrs{"end": 1}, a.k)), b.Add("Add", nil, length, tokenCount(b, a.k))
+	for i, v := range []**ir.Value{&a.k, &a.v} {
+		present[i] = b.Add(extendCache, ir.Attrs{"keep": 1}, past[i], *v, held, b.Cast(total, tensor.Int32))
+		*v = b.Add("Slice", nil, present[i], b.Ints(0), total, b.Ints(2))
+		if beams != nil {
+			*v = b.Add(followBeams, nil, *v, beams, length)
+		}
+	}
+	return present
 }
 
 func paddingMaskShape(c *ir.Call) error {
@@ -179,7 +173,7 @@ func paddingMaskShape(c *ir.Call) error {
 	}
 	batch, queries, keys := c.In[1].Int(0), c.In[1].Int(1), c.In[2].Int(2)
 	switch d := c.In[0].Dims; {
-	case len(d) == 1 && (d[0] == batch || d[0] == 2*batch), len(d) == 2 && d[0] == batch && (d[1] == keys || d[1] == 1):
+	case len(d) == 1 && (d[0] == batch || d[0] == 2*batch || d[0] == 3*batch+2), len(d) == 2 && d[0] == batch && (d[1] == keys || d[1] == 1):
 		c.Out[0].SetDims(batch, 1, 1, keys)
 	case len(d) == 3 && [3]int(d) == [3]int{batch, queries, keys}:
 		c.Out[0].SetDims(batch, 1, queries, keys)
@@ -189,20 +183,13 @@ func paddingMaskShape(c *ir.Call) error {
 	return nil
 }
 
-func extendCacheShape(c *ir.Call) error {
-	past, fresh := c.In[0], c.In[1]
-	switch {
-	case fresh.Rank() != 4 || past != nil && !sameButForAxis(fresh.Dims, past.Dims, 2):
-		return errors.New("the new keys or values do not fit the cache")
-	case c.In[2].Count() != fresh.Dims[0]:
-		return fmt.Errorf("seqlens_k has %d elements, but the batch has %d", c.In[2].Count(), fresh.Dims[0])
-	case c.In[3].Count() != 1 || c.In[3].Int(0) < fresh.Dims[2]:
-		return fmt.Errorf("total_sequence_length must be one number, and at least %d", fresh.Dims[2])
+// causalOffsetShape refuses the sizes for which ONNX Runtime's providers disagree on where the diagonal lies.
+func causalOffsetShape(c *ir.Call) error {
+	if c.In[0].Count() != 1 {
+		return errors.New("the queries must have three axes")
 	}
-	c.Out[0].SetDims(fresh.Dims...)
-	c.Out[0].Dims[2] = c.In[3].Int(0)
-	if past != nil {
-		c.Out[0].Dims[2] = max(c.Out[0].Dims[2], past.Dims[2])
+	if queries, fresh := c.In[0].Int(0), c.In[1].Int(0); queries > 1 && queries != fresh {
+		return fmt.Errorf("unidirectional attention has %d queries and %d new keys, but needs one query, or a key for each", queries, fresh)
 	}
-	return nil
+	return likeInput(c)
 }

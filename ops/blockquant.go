@@ -23,7 +23,7 @@ func init() {
 				// The level is the least precision that the model accepts in the product.
 				"accuracy_level": schema.OneOf(0, 1, 2, 3, 4), "weight_prepacked": schema.OneOf(0),
 			},
-			Check: checkMatMulNBits, Shape: matMulNBitsShape,
+			Check: checkBlockProduct, Lower: lowerGroupIndex, Shape: matMulNBitsShape,
 		},
 		schema.Def{
 			Op: "com.microsoft.GatherBlockQuantized", Since: 1,
@@ -41,22 +41,37 @@ func checkWeightBlock(n *ir.Node) error {
 	return nil
 }
 
-func checkMatMulNBits(n *ir.Node) error {
-	if n.In[4] != nil {
-		return errors.New("the input g_idx is not supported")
-	}
+func checkBlockProduct(n *ir.Node) error {
 	if _, err := dims.Check([]int{n.Int("K"), n.Int("N")}); err != nil || n.Int("K") == 0 || n.Int("N") == 0 {
 		return fmt.Errorf("the attributes K and N are %d and %d, which is not the size of a matrix", n.Int("K"), n.Int("N"))
 	}
 	return checkWeightBlock(n)
 }
 
-func matMulNBitsShape(c *ir.Call) error {
-	x, zeros := c.In[0], c.In[3]
-	depth, columns, block, width := c.Int("K"), c.Int("N"), c.Int("block_size"), c.Int("bits")
-	if x.Rank() == 0 || x.Dims[x.Rank()-1] != depth {
-		return fmt.Errorf("the input has shape %v, but K is %d", x.Dims, depth)
+// checkConstantSize checks an input at load, if it is a constant.
+func checkConstantSize(v *ir.Value, name string, want int) error {
+	if v.IsConst() && v.Const.Shape().Len() != want {
+		return fmt.Errorf("%s has shape %v, but must have %d elements", name, v.ConstDims(), want)
 	}
+	return nil
+}
+
+// blockProductShape is the rule of a product with weights whose sizes are the attributes K and N.
+func blockProductShape(c *ir.Call) error {
+	x, y := c.In[0], c.Out[0]
+	if x.Rank() == 0 || x.Dims[x.Rank()-1] != c.Int("K") {
+		return fmt.Errorf("the input has shape %v, but K is %d", x.Dims, c.Int("K"))
+	}
+	y.Dims = append(append(y.Dims[:0], x.Dims[:x.Rank()-1]...), c.Int("N"))
+	return nil
+}
+
+func matMulNBitsShape(c *ir.Call) error {
+	if err := blockProductShape(c); err != nil {
+		return err
+	}
+	zeros := c.In[3]
+	depth, columns, block, width := c.Int("K"), c.Int("N"), c.Int("block_size"), c.Int("bits")
 	blocks := blockCount(depth, block)
 	zeroCount := blocks
 	if zeros != nil && zeros.DType == tensor.Uint8 {
@@ -71,8 +86,6 @@ func matMulNBitsShape(c *ir.Call) error {
 			return fmt.Errorf("%s has shape %v, but must have %d elements for each of %d columns", want.name, in.Dims, want.perColumn, columns)
 		}
 	}
-	y := c.Out[0]
-	y.Dims = append(append(y.Dims[:0], x.Dims[:x.Rank()-1]...), columns)
 	return nil
 }
 

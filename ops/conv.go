@@ -68,7 +68,7 @@ func init() {
 		schema.Def{
 			Op: "com.microsoft.FusedConv", Since: 1, Sig: "T:float T T? T? -> T",
 			Attrs: convAttrs.With(schema.Attrs{
-				"activation":        schema.OneOf("", "Relu", "Tanh", "Sigmoid", "LeakyRelu", "HardSigmoid", "Clip"),
+				"activation":        schema.OneOf("", "Relu", "Tanh", "Sigmoid", "LeakyRelu", "HardSigmoid", "HardSwish", "Clip"),
 				"activation_params": schema.Optional[[]float32](),
 			}),
 			Lower: lowerFusedConv,

@@ -49,9 +49,6 @@ func init() {
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value {
 				return buildLayerNorm(b, n, true, n.In[0].DType(), results(n.In[0], n.In[2], nil, n.In[1], n.In[3]), n.Out)
 			}},
-		schema.Def{Op: "com.microsoft.EmbedLayerNormalization", Since: 1, Lower: lowerEmbedLayerNorm,
-			Sig:   "int32 int32? T:float T T? T T int32? int32? -> T int32? T?",
-			Attrs: skip.With(schema.Attrs{"mask_index_type": schema.OneOf(1, 0)})},
 	)
 }
 
@@ -125,28 +122,4 @@ func layerNormShape(c *ir.Call) (err error) {
 		c.Out[3].SetDims(x...)
 	}
 	return nil
-}
-
-func lowerEmbedLayerNorm(b *schema.Builder, n *ir.Node) []*ir.Value {
-	ids, segments, segmentTable, mask, positions := n.In[0], n.In[1], n.In[4], n.In[7], n.In[8]
-	if (segments == nil) != (segmentTable == nil) {
-		return b.Failf("segment ids and segment embeddings must be given together")
-	}
-	if positions == nil {
-		length := b.Add("Gather", nil, b.Add("Shape", nil, ids), b.Int(1))
-		positions = b.Add("Range", nil, b.Int(0), length, b.Int(1))
-	}
-	sum := b.Add("Add", nil, b.Add("Gather", nil, n.In[2], ids), b.Add("Gather", nil, n.In[3], positions))
-	if segments != nil {
-		sum = b.Add("Add", nil, sum, b.Add("Gather", nil, segmentTable, segments))
-	}
-	out := results(b.Add(layerNorm, ir.Attrs{"epsilon": n.Float("epsilon")}, sum, n.In[5], n.In[6]), nil, sum)
-	if n.Out[1] != nil {
-		if mask == nil {
-			mask = b.Add("Sub", nil, ids, ids)
-		}
-		attended := b.Cast(b.Add("Equal", nil, mask, b.Scalar(tensor.Int32, 1)), tensor.Int32)
-		out[1] = b.Add("ReduceSum", ir.Attrs{"keepdims": 0}, attended, b.Ints(1))
-	}
-	return out
 }

@@ -6,19 +6,23 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ortgo/ortgo/internal/base/limit"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 )
 
+const linearAttentionSig = "T:float16|bfloat16|float32 T T float16|bfloat16|float32? T? T? -> T _"
+
+var (
+	linearAttentionAttrs = schema.Attrs{"q_num_heads": schema.Required[int](), "kv_num_heads": schema.Required[int](), "scale": 0.0,
+		"chunk_size": 64, "update_rule": schema.OneOf("gated_delta", "linear", "gated", "delta")}
+	causalConvAttrs = schema.Attrs{"activation": schema.OneOf("none", "silu", "swish")}
+)
+
 func init() {
-	const floats = "float16|bfloat16|float32"
 	schema.Register(
-		schema.Def{Op: "LinearAttention", Since: 27, Sig: "T:" + floats + " T T " + floats + "? T? T? -> T _",
-			Check: checkLinearAttention, Shape: linearAttentionShape,
-			Attrs: schema.Attrs{"q_num_heads": schema.Required[int](), "kv_num_heads": schema.Required[int](), "scale": 0.0,
-				"chunk_size": 64, "update_rule": schema.OneOf("gated_delta", "linear", "gated", "delta")}},
-		schema.Def{Op: "CausalConvWithState", Since: 27, Sig: "T:" + floats + " T T? T? -> T T", Shape: causalConvShape,
-			Attrs: schema.Attrs{"activation": schema.OneOf("none", "silu", "swish")}},
+		schema.Def{Op: "LinearAttention", Since: 27, Sig: linearAttentionSig, Attrs: linearAttentionAttrs, Check: checkLinearAttention, Shape: linearAttentionShape},
+		schema.Def{Op: "CausalConvWithState", Since: 27, Sig: "T:float16|bfloat16|float32 T T? T? -> T T", Attrs: causalConvAttrs, Shape: causalConvShape},
 	)
 }
 
@@ -30,7 +34,7 @@ func checkLinearAttention(n *ir.Node) error {
 	if err := checkHeadCounts(n); err != nil {
 		return err
 	}
-	if heads, shared := n.Int("q_num_heads"), n.Int("kv_num_heads"); heads%shared != 0 {
+	if heads, shared := n.Int("q_num_heads"), n.Int("kv_num_heads"); heads%shared != 0 && (n.Op != contribLinearAttention || shared%heads != 0) {
 		return fmt.Errorf("%d query heads cannot share %d key heads", heads, shared)
 	}
 	rule := n.Text("update_rule")
@@ -48,9 +52,13 @@ func linearAttentionShape(c *ir.Call) error {
 	}
 	shared := c.Int("kv_num_heads")
 	q, errQ := headDims(c.In[0], c.Int("q_num_heads"))
-	k, errK := headDims(c.In[1], shared)
+	keyHeads := shared
+	if c.Op == contribLinearAttention && q[3] > 0 && c.In[1].Dims[2] >= q[3] && shared%(c.In[1].Dims[2]/q[3]) == 0 {
+		keyHeads = c.In[1].Dims[2] / q[3]
+	}
+	k, errK := headDims(c.In[1], keyHeads)
 	v, errV := headDims(c.In[2], shared)
-	c.Out[0].SetDims(q[0], q[2], q[1]*v[3])
+	c.Out[0].SetDims(q[0], q[2], max(q[1], shared)*v[3])
 	c.Out[1].SetDims(q[0], shared, k[3], v[3])
 	switch err, past, decay, beta := errors.Join(errQ, errK, errV), c.In[3], c.In[4], c.In[5]; {
 	case err != nil:
@@ -73,7 +81,7 @@ func causalConvShape(c *ir.Call) error {
 		return errors.New("the input must be (batch, channels, length) and the weights (channels, 1, taps)")
 	}
 	c.Out[0].SetDims(x...)
-	c.Out[1].SetDims(x[0], x[1], w[2]-1)
+	c.Out[1].SetDims(x[0], x[1], ir.ClampInt(limit.Product(w[2]-1, max(c.Int("dilation"), 1))))
 	if bias := c.In[2]; bias != nil && !slices.Equal(bias.Dims, x[1:2]) {
 		return fmt.Errorf("the bias must have the shape %v", x[1:2])
 	}

@@ -28,7 +28,7 @@ func init() {
 		// A score is "fill" where its flag is not "keep", before the mask is added unless "choose_last" is set.
 		// The last two inputs are shapes that K and V are given first, in which case K is not yet transposed.
 		schema.Def{Op: schema.Internal + "Attention", Since: 1, Sig: "T:float32 T T T? T? T? bool? int64?! int64?! -> T", Shape: fusedAttentionShape,
-			Attrs: schema.Attrs{"scale": 1.0, "nan_as_zero": 0, "keep": 0, "fill": 0.0, "choose_last": 0, "k_allowzero": 0, "v_allowzero": 0}},
+			Attrs: schema.Attrs{"scale": 1.0, "nan_as_zero": 0, "keep": 0, "fill": 0.0, "choose_last": 0, "blend": 0, "k_allowzero": 0, "v_allowzero": 0}},
 		// The shape of the product of two operands that have two axes or more.
 		schema.Def{Op: schema.Internal + "ProductShape", Since: 1, Sig: "T:num T -> int64", ShapeOnly: true,
 			Shape: func(c *ir.Call) error { c.Out[0].SetDims(max(c.In[0].Rank(), c.In[1].Rank())); return nil }},

@@ -1,6 +1,9 @@
 package ops
 
 import (
+	"cmp"
+	"math"
+
 	"github.com/ortgo/ortgo/internal/base/dims"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/internal/compiler/schema"
@@ -11,7 +14,7 @@ import (
 const matrixTranspose = schema.Internal + "MatrixTranspose"
 
 func init() {
-	flag := schema.OneOf(0, 1)
+	flag, parameter := schema.OneOf(0, 1), schema.Optional[float32]()
 	attrs := schema.Attrs{"alpha": 1.0, "transA": flag, "transB": flag}
 	schema.Register(
 		schema.Def{Op: "com.microsoft.TransposeMatMul", Since: 1, Sig: "T:float T -> T", Attrs: attrs, Lower: lowerFusedMatMul},
@@ -19,8 +22,11 @@ func init() {
 			Attrs: attrs.With(schema.Attrs{"transBatchA": flag, "transBatchB": flag})},
 		schema.Def{Op: "com.microsoft.FusedGemm", Since: 1, Sig: "T:float T T? -> T", Lower: lowerFusedGemm,
 			Attrs: attrs.With(schema.Attrs{"beta": 1.0,
-				"activation":       schema.OneOf("", "Relu", "LeakyRelu", "Elu", "HardSigmoid", "Sigmoid", "Tanh", "Softplus", "Softsign", "ThresholdedRelu"),
-				"activation_alpha": schema.Optional[float32](), "activation_beta": schema.Optional[float32]()})},
+				"activation": schema.OneOf("", "Relu", "LeakyRelu", "Elu", "Celu", "Selu", "HardSigmoid", "Sigmoid", "Tanh", "ScaledTanh",
+					"Softplus", "ParametricSoftplus", "Softsign", "ThresholdedRelu"),
+				"activation_alpha": parameter, "activation_beta": parameter, "activation_gamma": parameter})},
+		schema.Def{Op: "com.microsoft.Inverse", Since: 1, Sig: "T:float -> T",
+			Shape: func(c *ir.Call) error { return cmp.Or(detShape(c), likeInput(c)) }},
 		schema.Def{Op: matrixTranspose, Since: 1, Sig: "T:float -> T", View: true, Attrs: schema.Attrs{"batch": 0, "swap": 0},
 			Shape: func(c *ir.Call) error {
 				c.Out[0].Dims = dims.TransposeMatrices(c.Out[0].Dims, c.In[0].Dims, c.Flag("batch"), c.Flag("swap"))
@@ -44,16 +50,24 @@ func lowerFusedMatMul(b *schema.Builder, n *ir.Node) []*ir.Value {
 }
 
 func lowerFusedGemm(b *schema.Builder, n *ir.Node) []*ir.Value {
-	attrs, parameters := ir.Attrs{"transA": n.Int("transA"), "transB": n.Int("transB")}, ir.Attrs{}
-	for _, name := range []string{"alpha", "beta"} {
-		attrs[name] = n.Float(name)
-		if n.Has("activation_" + name) {
-			parameters[name] = n.Float("activation_" + name)
+	attrs := ir.Attrs{"transA": n.Int("transA"), "transB": n.Int("transB"), "alpha": n.Float("alpha"), "beta": n.Float("beta")}
+	y := b.Add("Gemm", attrs, n.In...)
+	times := func(v *ir.Value, parameter string) *ir.Value {
+		if !n.Has(parameter) {
+			b.Failf("%s needs %s", n.Text("activation"), parameter)
 		}
+		return b.Add("Mul", nil, v, b.Scalar(v.DType(), float64(n.Float(parameter))))
 	}
-	product := b.Add("Gemm", attrs, n.In...)
-	if n.Text("activation") == "" {
-		return results(product)
+	activation := n.Text("activation")
+	if inner := map[string]string{"ScaledTanh": "Tanh", "ParametricSoftplus": "Softplus"}[activation]; inner != "" {
+		return results(times(b.Add(inner, nil, times(y, "activation_beta")), "activation_alpha"))
 	}
-	return results(b.Add(n.Text("activation"), parameters, product))
+	if activation == "" {
+		return results(y)
+	}
+	parameters := ir.Attrs{}
+	for name := range schema.Lookup(activation, math.MaxInt32).Attrs {
+		parameters[name] = n.Attrs["activation_"+name]
+	}
+	return results(b.Add(activation, parameters, y))
 }

@@ -43,6 +43,9 @@ func init() {
 		contrib("QLinearSoftmax", unary, schema.Attrs{"axis": -1, "opset": schema.Required[int]()}, qlinearUnary(floatSoftmax)),
 		contrib("QLinearReduceMean", unary, schema.Attrs{"axes": schema.Required[[]int](), "keepdims": schema.Required[int]()}, qlinearUnary(floatReduceMean)),
 		contrib("QLinearGlobalAveragePool", unary, layout, qlinearUnary(floatGlobalAveragePool)),
+		contrib("NhwcMaxPool", "T:int8|uint8 -> T", windowAttrs.With(schema.Attrs{
+			"kernel_shape": schema.Required[[]int](), "dilations": schema.Optional[[]int](), "ceil_mode": flag,
+		}), lowerNhwcMaxPool),
 		contrib("QLinearAveragePool", unary, windowAttrs.With(layout).With(schema.Attrs{
 			"kernel_shape": schema.Required[[]int](), "ceil_mode": flag, "count_include_pad": flag,
 		}), qlinearUnary(floatAveragePool)),
@@ -155,8 +158,7 @@ func lowerQLinearConv(b *schema.Builder, n *ir.Node) []*ir.Value {
 	w := n.In[3:6]
 	ones := b.Add("Min", nil, b.Add("Shape", ir.Attrs{"start": 2}, w[0]), b.Int(1))
 	perChannel := b.Add("Concat", ir.Attrs{"axis": 0}, b.Ints(-1), ones)
-	single := func(v *ir.Value) *ir.Value { return b.Add("Reshape", nil, v, b.Ints()) }
-	scale := b.Add("Div", nil, b.Add("Mul", nil, single(n.In[1]), w[1]), single(n.In[6]))
+	scale := b.Add("Div", nil, b.Add("Mul", nil, asScalar(b, n.In[1]), w[1]), asScalar(b, n.In[6]))
 	return results(channelsFirst(b, n, n.In[0], w[0].Rank, func(x *ir.Value, attrs ir.Attrs) *ir.Value {
 		sums := b.Add("ConvInteger", attrs, x, w[0], n.In[2], w[2])
 		if bias := n.In[8]; bias != nil {
@@ -222,4 +224,9 @@ func floatGlobalAveragePool(b *schema.Builder, n *ir.Node, x *ir.Value) *ir.Valu
 
 func floatAveragePool(b *schema.Builder, n *ir.Node, x *ir.Value) *ir.Value {
 	return channelsFirst(b, n, x, ir.UnknownRank, func(x *ir.Value, attrs ir.Attrs) *ir.Value { return b.Add("AveragePool", attrs, x) })
+}
+
+func lowerNhwcMaxPool(b *schema.Builder, n *ir.Node) []*ir.Value {
+	n.Attrs["channels_last"] = 1
+	return results(channelsFirst(b, n, n.In[0], ir.UnknownRank, func(x *ir.Value, attrs ir.Attrs) *ir.Value { return b.Add("MaxPool", attrs, x) }))
 }

@@ -19,8 +19,9 @@ func init() {
 	schema.Register(
 		schema.Def{Op: "RotaryEmbedding", Since: 23, Sig: "T:float T T int64? -> T", Attrs: attrs,
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value { return buildRotary(b, n, 0, n.In...) }},
+		// is_packed_batching only allows more tokens than the tables have rows, which is always allowed here.
 		schema.Def{Op: "com.microsoft.RotaryEmbedding", Since: 1, Sig: "T:float int64 T T -> T",
-			Attrs: attrs.With(schema.Attrs{"is_packed_batching": schema.OneOf(0), "scale": 1.0}),
+			Attrs: attrs.With(schema.Attrs{"is_packed_batching": schema.OneOf(0, 1), "scale": 1.0}),
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value {
 				if n.Float("scale") != 1 {
 					return b.Failf("scale is %v, but must be 1", n.Float("scale"))

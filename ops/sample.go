@@ -14,20 +14,19 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
+var (
+	cornerAttrs    = schema.Attrs{"align_corners": schema.OneOf(0, 1)}
+	gridAttrs      = cornerAttrs.With(schema.Attrs{"padding_mode": schema.OneOf("zeros", "border", "reflection")})
+	earlyGridAttrs = gridAttrs.With(schema.Attrs{"mode": schema.OneOf("bilinear", "nearest", "bicubic")})
+)
+
 func init() {
-	corners := schema.Attrs{"align_corners": schema.OneOf(0, 1)}
-	grid := corners.With(schema.Attrs{"padding_mode": schema.OneOf("zeros", "border", "reflection")})
 	sliding := schema.Attrs{"strides": schema.Optional[[]int](), "pads": schema.Optional[[]int](), "dilations": schema.Optional[[]int]()}
 	schema.Register(
-		schema.Def{Op: "GridSample", Since: 16, Sig: "T:any float -> T",
-			Attrs: grid.With(schema.Attrs{"mode": schema.OneOf("bilinear", "nearest", "bicubic")}),
-			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value {
-				n.Attrs["mode"] = strings.TrimPrefix(n.Text("mode"), "bi")
-				return results(b.Add("GridSample", n.Attrs, n.In...))
-			}},
+		schema.Def{Op: "GridSample", Since: 16, Sig: "T:any float -> T", Attrs: earlyGridAttrs, Lower: lowerEarlyGridSample},
 		schema.Def{Op: "GridSample", Since: 20, Sig: "T:any float -> T", Lower: interpolateAsFloat, Shape: gridSampleShape,
-			Attrs: grid.With(schema.Attrs{"mode": schema.OneOf("linear", "nearest", "cubic")})},
-		schema.Def{Op: "AffineGrid", Since: 20, Sig: "T:float int64! -> T", Attrs: corners, Shape: affineGridShape, Grows: true},
+			Attrs: gridAttrs.With(schema.Attrs{"mode": schema.OneOf("linear", "nearest", "cubic")})},
+		schema.Def{Op: "AffineGrid", Since: 20, Sig: "T:float int64! -> T", Attrs: cornerAttrs, Shape: affineGridShape, Grows: true},
 		schema.Def{Op: "DeformConv", Since: 19, Sig: "T:float T T T? T? -> T", Check: checkConv, Shape: deformConvShape,
 			Attrs: sliding.With(schema.Attrs{"kernel_shape": schema.Optional[[]int](), "group": 1, "offset_group": 1})},
 		schema.Def{Op: "Col2Im", Since: 18, Sig: "T:num|bool|complex64|complex128 int64! int64! -> T", Attrs: sliding,
@@ -35,6 +34,11 @@ func init() {
 		schema.Def{Op: "ImageDecoder", Since: 20, Sig: "uint8 -> uint8",
 			Attrs: schema.Attrs{"pixel_format": schema.OneOf("RGB", "BGR", "Grayscale")}},
 	)
+}
+
+func lowerEarlyGridSample(b *schema.Builder, n *ir.Node) []*ir.Value {
+	n.Attrs["mode"] = strings.TrimPrefix(n.Text("mode"), "bi")
+	return results(b.Add("GridSample", n.Attrs, n.In...))
 }
 
 // checkSampledImage checks an input whose pixels a kernel numbers in 32 bits.

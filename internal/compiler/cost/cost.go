@@ -68,6 +68,13 @@ func bytesRead(op string, c *ir.Call) (bytes int64) {
 	switch op {
 	case "Gather", "GatherElements", "GatherND":
 		return Bytes(c.Out[0]) + Bytes(c.In[1])
+	case "Experts":
+		for _, in := range c.In[3:] {
+			bytes += Bytes(in)
+		}
+		// As if the tokens' choices all differed.
+		tokens, experts := int64(c.In[1].Dims[0]), int64(c.In[1].Dims[1])
+		return bytes/experts*min(tokens*int64(c.Int("k")), experts) + Bytes(c.In[0]) + Bytes(c.In[1]) + Bytes(c.In[2])
 	case "com.microsoft.GatherBlockQuantized":
 		// The scales and zero points are read in the same proportion as the table.
 		table := Bytes(c.In[0]) + Bytes(c.In[2]) + Bytes(c.In[3])

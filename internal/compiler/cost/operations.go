@@ -34,12 +34,12 @@ func (e *Estimator) operations(op string, c *ir.Call) int64 {
 // multiplyAdds is 0 for an operator that is not made of products.
 func (e *Estimator) multiplyAdds(op string, c *ir.Call) int64 {
 	switch op {
-	case "MatMul", "Gemm", "MatMulInteger", "com.microsoft.MatMulNBits", "SquaredDistances":
+	case "MatMul", "Gemm", "MatMulInteger", "com.microsoft.MatMulNBits", "CodebookMatMul", "SquaredDistances":
 		if c.Flag("transA") {
 			return count(c.Out[0]) * fromEnd(c.In[0].Dims, 2)
 		}
 		return count(c.Out[0]) * fromEnd(c.In[0].Dims, 1)
-	case "Conv", "ConvInteger", "FedConv", "DeformConv", "CausalConvWithState":
+	case "Conv", "ConvInteger", "FedConv", "DeformConv", "CausalConvWithState", "com.microsoft.CausalConvWithState":
 		return count(c.Out[0]) * product(c.In[1].Dims[1:])
 	case "ConvTranspose":
 		return count(c.In[0]) * product(c.In[1].Dims[1:])
@@ -53,12 +53,28 @@ func (e *Estimator) multiplyAdds(op string, c *ir.Call) int64 {
 		return e.attention(c)
 	case "HeadAttention":
 		return (count(c.In[0]) + count(c.Out[0])) * fromEnd(c.In[1].Dims, 2)
-	case "LinearAttention":
+	case "Experts":
+		return chosenWeights(c)
+	case "LinearAttention", "com.microsoft.LinearAttention":
 		// Each token updates the state and reads it with each query. The delta rules read it once more.
-		passes := 1 + int64(c.Int("q_num_heads")/c.Int("kv_num_heads")) + min(count(c.In[5]), 1)
+		passes := 1 + int64(max(c.Int("q_num_heads")/c.Int("kv_num_heads"), 1)) + min(count(c.In[5]), 1)
 		return fromEnd(c.In[0].Dims, 2) * passes * count(c.Out[1])
 	}
 	return 0
+}
+
+// chosenWeights counts the weights of each token's experts. Every projection has the tokens' width on one side.
+func chosenWeights(c *ir.Call) (weights int64) {
+	const up, down, third = 3, 7, 11
+	inner := int64(c.In[down].Dims[2])
+	if c.Has("bits") {
+		inner *= int64(8 / c.Ints("bits")[1])
+	}
+	weights = int64(c.In[up].Dims[1]) + inner
+	if c.In[third] != nil {
+		weights += inner
+	}
+	return count(c.In[0]) * int64(c.Int("k")) * weights
 }
 
 // separable counts up to three layers. A pooling in the middle has no weights.

@@ -16,9 +16,11 @@ type attentionParts struct {
 	scale       float32
 	factors     []*ir.Value
 	attrs       ir.Attrs
+	// blends lets the choice be a blendedChoice.
+	blends bool
 }
 
-func recognizeAttention(z *sizer, b *schema.Builder, n *ir.Node) {
+func (p attentionParts) recognize(z *sizer, b *schema.Builder, n *ir.Node) {
 	if n.Op != "MatMul" || n.Out[0].DType() != tensor.Float32 || n.In[1].Rank < 2 || n.In[1].IsConst() {
 		return
 	}
@@ -30,7 +32,7 @@ func recognizeAttention(z *sizer, b *schema.Builder, n *ir.Node) {
 		return
 	}
 	scores := unshifted(softmax.In[0])
-	p, ok := attentionParts{}.matchMasked(scores)
+	p, ok := p.matchMasked(scores)
 	var regrouped regrouping
 	if !ok {
 		p, regrouped, ok = matchRegrouped(z, scores, n.In[1])
@@ -167,8 +169,10 @@ func guardedSoftmax(v *ir.Value) *ir.Node {
 // matchMasked takes a few added masks and at most one choice by flags, before them all or after.
 func (p attentionParts) matchMasked(v *ir.Value) (attentionParts, bool) {
 	const mostMasks = 3
-	if flags, scores, fill := blendedChoice(v); flags != nil && p.flags == nil {
-		return p.choosing(flags, 1, fill).matchMasked(scores)
+	if flags, scores, fill := blendedChoice(v); flags != nil && p.flags == nil && p.blends {
+		p = p.choosing(flags, 1, fill)
+		p.attrs["blend"] = 1
+		return p.matchMasked(scores)
 	}
 	if add := v.SolelyFrom("Add"); add != nil && len(p.masks) < mostMasks && p.attrs["choose_last"] != 0 {
 		outer := slices.Clip(p.masks)
@@ -209,6 +213,7 @@ func (p attentionParts) choosing(flags *ir.Value, keep int, fill float64) attent
 }
 
 // blendedChoice recognises flags·scores + (not flags)·fill, which tf2onnx writes for Where.
+// Unlike Where, it gives NaN for a hidden score that is not finite.
 func blendedChoice(v *ir.Value) (flags, scores *ir.Value, fill float64) {
 	for _, terms := range operandOrders(v.SolelyFrom("Add")) {
 		for _, filled := range operandOrders(terms[1].From("Mul")) {

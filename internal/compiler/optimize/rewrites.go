@@ -32,7 +32,8 @@ var stages = []stage{
 
 	// Replace spelled-out norms and attention by their operators.
 	{rewrites: []rewrite{
-		{name: "attention", run: withShapes(recognizeAttention)},
+		{name: "attention", run: withShapes(attentionParts{}.recognize)},
+		{name: "attention with a blended mask", run: withShapes(attentionParts{blends: true}.recognize), cpuOnly: true},
 		{name: "enlarging after pointwise convolution", run: eachNode(enlargeLast)},
 		{name: "group norm", run: eachNode(recognizeGroupNorm)},
 		{name: "layer norm", run: eachNode(recognizeLayerNorm)},

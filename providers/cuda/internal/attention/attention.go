@@ -26,9 +26,9 @@ func init() {
 	bind.Register(operator, schema.Internal+"HeadAttention")
 }
 
-// supports leaves to the CPU a node that wants the scores.
+// supports leaves to the CPU a node that wants the scores, or whose mask is a blend.
 func supports(n *ir.Node) bool {
-	return n.In[0].DType() == tensor.Float32 && (len(n.Out) == 1 || n.Out[1] == nil)
+	return n.In[0].DType() == tensor.Float32 && !n.Flag("blend") && (len(n.Out) == 1 || n.Out[1] == nil)
 }
 
 // arrange lays the output out as its readers prefer, if that keeps its rows dense.
@@ -127,7 +127,7 @@ func (k *headed) Plan(c *backend.Call) error {
 func (k *headed) setOptions(c *backend.Call) {
 	p := &k.launch.Params
 	p.Softcap, p.MaskedAsZero = c.Float("softcap"), true
-	p.Window, p.Behind, p.Ahead = int64(c.Int("window")), int64(c.Int("behind")), int64(c.Int("ahead"))
+	p.Behind, p.Ahead = int64(c.Int("behind")), int64(c.Int("ahead"))
 	if c.Flag("causal") {
 		p.Ahead = 1
 	}

@@ -212,7 +212,7 @@ func TestWindowsAndSinks(t *testing.T) {
 			Inputs:  mt.Tensors{"q": random(1, tokens, 32), "k": random(1, tokens, 16), "v": random(1, tokens, 16)},
 			Weights: mt.Tensors{"last": mt.Of([]int32{int32(tokens - 1)}, 1), "total": mt.Of([]int32{int32(tokens)}), "sinks": random(2)},
 		}
-		compareAll(t, c, "ortgo.ExtendCache", "Cast", "Sub", "Add", "Max", "ortgo.Elementwise")
+		compareAll(t, c, "ortgo.ExtendCache", "ortgo.CachePlaces")
 	}
 }
 

@@ -42,6 +42,7 @@ func (k *attention) Plan(c *backend.Call) error {
 	k.Queries, k.Width, k.Depth, k.Keys = out.Dims[rank-2], out.Dims[rank-1], q[len(q)-1], k.values.Tokens
 	k.scale, k.NaNAsZero, k.MaskWidth = float64(c.Float("scale")), c.Flag("nan_as_zero"), k.Keys
 	k.Keep, k.Fill, k.ChooseLast = c.Flag("keep"), float64(c.Float("fill")), c.Flag("choose_last")
+	k.Blend = c.Flag("blend")
 	k.sizes = append(k.sizes[:0], out.Dims[:rank-2]...)
 	if group > 1 {
 		k.sizes = heads.GroupSizes(k.sizes, group)

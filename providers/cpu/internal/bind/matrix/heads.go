@@ -61,7 +61,7 @@ func (k *headAttention[F]) Plan(c *backend.Call) error {
 	transpose(&k.K)
 	k.Out.Strides, k.Scores.Strides = append(k.Out.Strides[:0], l.Out[0][:]...), append(k.Scores.Strides[:0], l.Out[1][:]...)
 	k.Queries, k.Depth, k.Keys, k.Width, k.MaskWidth, k.Scale = l.Queries, l.Depth, l.Keys, l.Width, l.MaskWidth, l.Scale
-	k.Softcap, k.Causal, k.Window, k.MaskedAsZero = float64(c.Float("softcap")), c.Flag("causal"), c.Int("window"), true
+	k.Softcap, k.Causal, k.Hidden, k.MaskedAsZero = float64(c.Float("softcap")), c.Flag("causal"), float64(c.Float("hidden")), true
 	k.Behind, k.Ahead, k.Stage = c.Int("behind"), c.Int("ahead"), matmul.Stage(c.Int("stage"))
 	k.batch = l.Batch
 	k.Set(k.batch[:], &k.K)
@@ -90,7 +90,7 @@ func writePaddingMask(c *backend.Call) error {
 		var counts bool
 		switch entry, key := i/keys, i%keys; {
 		case c.In[0].Rank() == 1: // where each entry ends, and perhaps where each starts
-			counts = key < int(given[entry]) && (len(given) == batch || key >= int(given[batch+entry]))
+			counts = key < int(given[entry]) && (len(given) != 2*batch || key >= int(given[batch+entry]))
 		case len(given) < len(out):
 			counts = given[entry] > 0
 		default:
@@ -101,5 +101,10 @@ func writePaddingMask(c *backend.Call) error {
 			out[i] = 0
 		}
 	}
+	return nil
+}
+
+func writeCausalOffset(c *backend.Call) error {
+	ir.Data[int64](c.Out[0])[0] = c.In[2].Int64(0) - c.In[0].Int64(0)
 	return nil
 }

@@ -5,16 +5,27 @@ import (
 
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/matmul"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
+
+func init() {
+	for _, domain := range []string{"", "com.microsoft."} {
+		bind.Register(domain+"LinearAttention", bind.HalvesAsFloat32, bind.Dense[linearAttention])
+		bind.Register(domain+"CausalConvWithState", bind.HalvesAsFloat32, bind.Dense[causalConv])
+	}
+}
 
 type linearAttention struct{ matmul.LinearAttention }
 
 func (k *linearAttention) Plan(c *backend.Call) error {
 	state := c.Out[1].Dims
 	k.Entries, k.Heads, k.Depth, k.Width, k.Tokens = state[0], state[1], state[2], state[3], c.In[0].Dims[1]
-	k.Group, k.Scale = c.Int("q_num_heads")/k.Heads, c.Float("scale")
+	k.QueryHeads, k.KeyHeads, k.Scale = c.Int("q_num_heads"), k.Heads, c.Float("scale")
+	if k.Depth > 0 {
+		k.KeyHeads = c.In[1].Dims[2] / k.Depth
+	}
 	if k.Scale == 0 {
 		k.Scale = float32(1 / math.Sqrt(float64(k.Depth)))
 	}
@@ -34,10 +45,11 @@ func (k *linearAttention) Run(c *backend.Call) error {
 type causalConv struct {
 	call       *backend.Call
 	activation vmath.Activation
+	dilation   int
 }
 
 func (k *causalConv) Plan(c *backend.Call) error {
-	k.call = c
+	k.call, k.dilation = c, max(c.Int("dilation"), 1)
 	if c.Text("activation") != "none" {
 		k.activation = vmath.Activation{Kind: vmath.ActSwish, Alpha: 1}
 	}
@@ -53,7 +65,7 @@ func (k *causalConv) Run(c *backend.Call) error {
 // DoRange convolves whole channels.
 func (k *causalConv) DoRange(first, end, _ int) {
 	c := k.call
-	channels, length, held := c.In[0].Dims[1], c.In[0].Dims[2], c.Out[1].Dims[2]
+	channels, length, taps, held := c.In[0].Dims[1], c.In[0].Dims[2], c.In[1].Dims[2], c.Out[1].Dims[2]
 	in, weights, biases, past := ir.Data[float32](c.In[0]), ir.Data[float32](c.In[1]), ir.Data[float32](c.In[2]), ir.Data[float32](c.In[3])
 	out, present := ir.Data[float32](c.Out[0]), ir.Data[float32](c.Out[1])
 	for i := first; i < end; i++ {
@@ -68,7 +80,8 @@ func (k *causalConv) DoRange(first, end, _ int) {
 		for t := range y {
 			y[t] = bias
 		}
-		for tap, w := range weights[i%channels*(held+1):][:held+1] {
+		for index, w := range weights[i%channels*taps:][:taps] {
+			tap := index * k.dilation
 			early := min(held-tap, length) // outputs for which this tap falls in the state
 			for t := range early {
 				y[t] += w * state[tap+t]

@@ -31,9 +31,7 @@ func init() {
 	bind.Register(schema.Internal+"SplitHeads", bind.Exact, bind.Strided[splitHeads])
 	bind.Register(schema.Internal+"MatrixTranspose", bind.Exact, bind.Strided[matrixTranspose])
 	bind.Register(schema.Internal+"PaddingMask", bind.Exact, bind.Simple(writePaddingMask))
-	bind.Register(schema.Internal+"ExtendCache", bind.Exact, bind.Strided[extendCache])
-	bind.Register("LinearAttention", bind.HalvesAsFloat32, bind.Dense[linearAttention])
-	bind.Register("CausalConvWithState", bind.HalvesAsFloat32, bind.Dense[causalConv])
+	bind.Register(schema.Internal+"CausalOffset", bind.Exact, bind.Simple(writeCausalOffset))
 }
 
 func prepareProduct(n *ir.Node) (backend.Binding, error) {

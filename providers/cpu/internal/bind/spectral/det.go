@@ -1,7 +1,6 @@
 package spectral
 
 import (
-	"math"
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/backend"
@@ -43,19 +42,10 @@ func eliminate(meter pool.Meter, m []float64, n int) float64 {
 	for column := range n {
 		row := func(i int) []float64 { return m[i*n+column : (i+1)*n] }
 		meter.Advance(5 * n)
-		best := column
-		for i := column + 1; i < n; i++ {
-			if x := row(i)[0]; math.Abs(x) > math.Abs(row(best)[0]) || math.IsNaN(x) {
-				best = i
-			}
+		if raisePivot(row, column, n) {
+			det = -det
 		}
 		pivot := row(column)
-		if best != column {
-			det = -det
-			for j, x := range row(best) {
-				pivot[j], row(best)[j] = x, pivot[j]
-			}
-		}
 		det *= pivot[0]
 		for i := column + 1; i < n && pivot[0] != 0; i++ {
 			meter.Advance(len(pivot))

@@ -38,13 +38,16 @@ type Heads struct {
 	Stage   Stage
 
 	Scale, Softcap, Fill float64
+	// Hidden is what Scores has at the stage Masked for a key that a query may not see.
+	Hidden float64
 	// ChooseLast applies Flags after Mask, rather than before.
 	Keep, ChooseLast bool
+	// Blend multiplies a score by 0 and adds Fill where Flags would replace it, so one that is not finite gives NaN.
+	Blend bool
 	// MaskWidth is how many keys the mask covers. The others get no weight.
 	MaskWidth int
-	// Causal hides the keys after a query's position. Window, unless 0, shows only so many up to it.
+	// Causal hides the keys after a query's position.
 	Causal bool
-	Window int
 	// Behind and Ahead, unless 0, hide the keys that are at least so far from a query's position.
 	Behind, Ahead int
 	// NaNAsZero gives no weight to any key where the softmax of a row is NaN, and
@@ -83,7 +86,7 @@ func (a *Attention[F]) Prepare(team *pool.Team) {
 	a.stride = (aligned.Up(size*a.Keys) | aligned.Line) / size
 	tile := gemm.TileRows()
 	tallest := min(max(scoresPerBlock/a.stride, 4*tile), tallestBlock)
-	if a.Causal || a.Behind > 0 || a.Ahead > 0 {
+	if a.hidesByPosition() {
 		tallest = 4 * tile // short blocks follow the diagonal closely
 	}
 	a.blocks = max(ceilDiv(a.Queries, tallest), 1)
@@ -111,11 +114,11 @@ func (a *Attention[F]) Run() {
 
 // sight says which keys the queries of one head may see.
 type sight struct {
-	length, offset, window, behind, ahead int
+	length, offset, behind, ahead int
 }
 
 func (h *Heads) sight(item int) sight {
-	s := sight{length: h.Keys, window: h.Window, behind: h.Behind, ahead: h.Ahead}
+	s := sight{length: h.Keys, behind: h.Behind, ahead: h.Ahead}
 	if h.Causal {
 		s.ahead = 1
 	}
@@ -137,11 +140,8 @@ func (s sight) of(query int) (first, end int) {
 	if s.ahead > 0 {
 		end = min(max(query+s.offset+s.ahead, 0), end)
 	}
-	if s.window > 0 {
-		first = max(end-s.window, 0)
-	}
 	if s.behind > 0 {
-		first = min(max(query+s.offset+1-s.behind, first), end)
+		first = min(max(query+s.offset+1-s.behind, 0), end)
 	}
 	return first, end
 }
@@ -171,10 +171,26 @@ func (a *Attention[F]) DoRange(first, end, thread int) {
 		a.weigh(scores, factors[:rows], item, row, sight, from, to)
 		used := part{from, min(to, sight.length), 0, a.Width}
 		values.multiply(rows, scores[from:], a.stride, out.span(row, rows, a.Width), out.row, used)
+		if a.hidesByPosition() && !isFinite(vmath.Sum(out.span(row, 1, a.Width))) {
+			a.mixVisible(scores, values, out, row, rows, sight)
+		}
 		for r, factor := range factors[:rows] {
 			result := out.span(row+r, 1, a.Width)
 			vmath.ScaleShift(result, result, factor, 0)
 		}
+	}
+}
+
+func (h *Heads) hidesByPosition() bool { return h.Causal || h.Behind > 0 || h.Ahead > 0 }
+
+func isFinite[F vmath.Float](x F) bool { return x-x == 0 }
+
+// mixVisible multiplies each query's weights by only the values that it may see. In a block's product, a value
+// that is not finite reaches every query, since 0 times it is NaN. That is also why the first query shows the need.
+func (a *Attention[F]) mixVisible(weights []F, values *operand[F], out matrix[F], row, rows int, sight sight) {
+	for r := range rows {
+		first, end := sight.of(row + r)
+		values.multiplyUnpacked(1, weights[r*a.stride+first:], 0, out.span(row+r, 1, a.Width), 0, part{first, end, 0, a.Width})
 	}
 }
 
@@ -203,7 +219,7 @@ func (a *Attention[F]) weigh(scores, factors []F, item, row int, sight sight, fr
 		}
 		seen := line[first:end]
 		if flags.first != nil && !a.ChooseLast {
-			choose(seen, flags.span(row+r, 1, end), flags.column, a.Keep, scale, F(a.Fill))
+			a.choose(seen, flags.span(row+r, 1, end), flags.column, scale)
 			scale = 1
 		}
 		if mask.first != nil && mask.column == 0 && end > first {
@@ -218,11 +234,11 @@ func (a *Attention[F]) weigh(scores, factors []F, item, row int, sight sight, fr
 				vmath.AddRuns(seen, seen, addend)
 				addend, scale = nil, 1
 			}
-			choose(seen, flags.span(row+r, 1, end), flags.column, a.Keep, scale, F(a.Fill))
+			a.choose(seen, flags.span(row+r, 1, end), flags.column, scale)
 			scale = 1
 		}
 		if show != nil && a.Stage == Masked {
-			showMasked(show, seen, addend, first, scale)
+			showMasked(show, seen, addend, first, scale, F(a.Hidden))
 		}
 		factors[r] = a.exponentiate(seen, addend, scale, sink.first)
 		clear(line[from:first])
@@ -233,9 +249,23 @@ func (a *Attention[F]) weigh(scores, factors []F, item, row int, sight sight, fr
 	}
 }
 
-func showMasked[F vmath.Float](show, seen, addend []F, first int, scale F) {
+// choose applies a row of Flags, whose step is 1, or 0 for a single flag.
+func (a *Attention[F]) choose(scores []F, flags []bool, step int, scale F) {
+	if !a.Blend || isFinite(vmath.SumAbs(scores)*scale) {
+		choose(scores, flags, step, a.Keep, scale, F(a.Fill))
+		return
+	}
+	for i := range scores {
+		scores[i] *= scale
+		if flags[i*step] != a.Keep {
+			scores[i] = 0*scores[i] + F(a.Fill)
+		}
+	}
+}
+
+func showMasked[F vmath.Float](show, seen, addend []F, first int, scale, hidden F) {
 	for i := range show {
-		show[i] = F(math.Inf(-1))
+		show[i] = hidden
 	}
 	show = show[first:][:len(seen)]
 	if vmath.ScaleShift(show, seen, scale, 0); len(addend) > 0 {
@@ -248,8 +278,12 @@ func (a *Attention[F]) exponentiate(row, addend []F, scale F, sink *F) F {
 	if len(row) == 0 {
 		return 0
 	}
+	if a.MaskedAsZero && allMasked(row, addend, scale) {
+		clear(row)
+		return 0
+	}
 	sum, peak := vmath.ExpRow(row, row, addend, scale)
-	if math.IsNaN(float64(sum)) && (a.NaNAsZero || a.MaskedAsZero && math.IsInf(float64(peak), -1)) {
+	if a.NaNAsZero && math.IsNaN(float64(sum)) {
 		clear(row)
 		return 0
 	}
@@ -257,6 +291,24 @@ func (a *Attention[F]) exponentiate(row, addend []F, scale F, sink *F) F {
 		sum += F(math.Exp(float64(*sink - peak)))
 	}
 	return 1 / sum
+}
+
+// allMasked reports whether every score is -Inf. The peak cannot tell, because it may pass over a NaN.
+// The search starts from both ends, of which a mask seldom hides both.
+func allMasked[F vmath.Float](row, addend []F, scale F) bool {
+	masked := func(i int) bool {
+		score := scale * row[i]
+		if len(addend) > 0 {
+			score += addend[i]
+		}
+		return math.IsInf(float64(score), -1)
+	}
+	for first, last := 0, len(row)-1; first <= last; first, last = first+1, last-1 {
+		if !masked(first) || !masked(last) {
+			return false
+		}
+	}
+	return true
 }
 
 // operand is the right-hand side of a product, which is packed unless it is read only once or twice.
@@ -317,6 +369,11 @@ func (o *operand[F]) multiply(rows int, a []F, strideA int, c []F, strideC int, 
 		p.Run()
 		return
 	}
+	o.multiplyUnpacked(rows, a, strideA, c, strideC, of)
+}
+
+func (o *operand[F]) multiplyUnpacked(rows int, a []F, strideA int, c []F, strideC int, of part) {
+	k, n := of.endRow-of.row, of.endColumn-of.column
 	// Cutting the depth changes the order of the sums, so it is left whole unless it takes milliseconds.
 	depth := k
 	if int64(k)*int64(min(n, stripColumns)) > 1<<22 {

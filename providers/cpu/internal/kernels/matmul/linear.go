@@ -8,11 +8,13 @@ import (
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
-// LinearAttention runs a recurrence on a Depth×Width state for each key head. Its slices are dense,
+// LinearAttention runs a recurrence on a Depth×Width state for each head of the values. Its slices are dense,
 // with the axes (batch, tokens, heads, size), and the states have (batch, heads, Depth, Width).
 type LinearAttention struct {
-	Entries, Tokens, Heads, Group, Depth, Width int
-	Q, K, V, Out, State                         []float32
+	Entries, Tokens, Heads, Depth, Width int
+	// KeyHeads divides Heads. QueryHeads does too, or is a multiple, and Out has as many heads as the larger.
+	QueryHeads, KeyHeads int
+	Q, K, V, Out, State  []float32
 	// Past is nil for a state of zeros.
 	Past []float32
 	// Decay, if not nil, has logarithms of factors for the state, for each head or each row of each.
@@ -32,8 +34,11 @@ func (l *LinearAttention) Prepare(team *pool.Team) {
 
 // Run computes the outputs and the last state.
 func (l *LinearAttention) Run() {
-	l.team.Split(l, l.Entries*l.Heads, float64(len(l.State))*float64(1+l.Tokens*(3+l.Group))/8)
+	l.team.Split(l, l.Entries*l.Heads, float64(len(l.State))*float64(1+l.Tokens*(3+l.group()))/8)
 }
+
+// group counts the outputs of one state.
+func (l *LinearAttention) group() int { return max(l.QueryHeads/l.Heads, 1) }
 
 // DoRange runs the recurrence of some heads.
 func (l *LinearAttention) DoRange(first, end, thread int) {
@@ -52,7 +57,7 @@ func (l *LinearAttention) DoRange(first, end, thread int) {
 
 func (l *LinearAttention) step(state, update []float32, token, head int) {
 	at, tokens := token*l.Heads+head, l.Entries*l.Tokens
-	key, rows := l.K[at*l.Depth:][:l.Depth], matrix[float32]{unsafe.SliceData(state), l.Width, 1}
+	key, rows := l.K[at/(l.Heads/l.KeyHeads)*l.Depth:][:l.Depth], matrix[float32]{unsafe.SliceData(state), l.Width, 1}
 	if each := len(l.Decay) / (tokens * l.Heads); each > 0 {
 		size := len(state) / each
 		for i, decay := range l.Decay[at*each:][:each] {
@@ -71,9 +76,10 @@ func (l *LinearAttention) step(state, update []float32, token, head int) {
 	for i, k := range key {
 		vmath.Axpy(state[i*l.Width:], update, rate*k)
 	}
-	for h := at * l.Group; h < (at+1)*l.Group; h++ {
+	group, sharing := l.group(), max(l.Heads/l.QueryHeads, 1)
+	for h := at * group; h < (at+1)*group; h++ {
 		out := l.Out[h*l.Width:][:l.Width]
 		clear(out)
-		addRowProduct(out, l.Q[h*l.Depth:][:l.Depth], rows, l.Scale)
+		addRowProduct(out, l.Q[h/sharing*l.Depth:][:l.Depth], rows, l.Scale)
 	}
 }

@@ -1,0 +1,9 @@
+package codebook
+
+import (
+	"testing"
+
+	"github.com/ortgo/ortgo/internal/testing/guard"
+)
+
+func TestMain(m *testing.M) { guard.Main(m, kernels) }
