@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/disk"
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/inputs"
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/models"
@@ -29,8 +30,8 @@ var errMadeUp = errors.New("the inputs were made up, and may not suit the model:
 
 // inputFlags say where a model's inputs come from.
 type inputFlags struct {
-	fileArgs, sizeArgs []string
-	folder, header     string
+	fileArgs, sizeArgs     []string
+	folder, header, footer string
 
 	command   *cobra.Command
 	loader    inputs.Loader
@@ -41,9 +42,11 @@ type inputFlags struct {
 
 func (f *inputFlags) register(c *cobra.Command) {
 	f.command = c
-	c.Flags().StringArrayVar(&f.fileArgs, "input", nil, "read inputs from .npy, .npz, .pb, JSON, CSV, PNG or JPEG, as `[NAME=]FILE[:PART]`")
+	c.Flags().StringArrayVar(&f.fileArgs, "input", nil, "read inputs from .npy, .npz, .pb, JSON, CSV or an image, as `[NAME=]FILE[:PART]`")
 	c.Flags().StringVar(&f.header, "csv-header", "auto", "whether a table's first row is a header: `auto|yes|no`")
 	_ = c.RegisterFlagCompletionFunc("csv-header", oneOf("auto", "yes", "no"))
+	c.Flags().StringVar(&f.footer, "csv-footer", "auto", "whether a table's last row holds totals, and is left out: `auto|yes|no`")
+	_ = c.RegisterFlagCompletionFunc("csv-footer", oneOf("auto", "yes", "no"))
 	registerImageFlags(c)
 	c.Flags().StringVar(&f.folder, "inputs", "", "read the Kth input from input_K.pb in `DIR`")
 	c.Flags().StringArrayVar(&f.sizeArgs, "dim", nil, "size a dimension of the inputs that are made up, as `NAME=N` or INPUT:AXIS=N")
@@ -56,12 +59,11 @@ func (f *inputFlags) validate() (err error) {
 			return usagef("--input takes FILE or NAME=FILE, not %q", arg)
 		}
 	}
-	switch f.header {
-	case "auto":
-	case "yes", "no":
-		f.loader.Header = new(f.header == "yes")
-	default:
-		return usagef("--csv-header takes auto, yes or no, not %q", f.header)
+	var headerErr, footerErr error
+	f.loader.Header, headerErr = yesOrNo("csv-header", f.header)
+	f.loader.Footer, footerErr = yesOrNo("csv-footer", f.footer)
+	if err := errors.Join(headerErr, footerErr); err != nil {
+		return err
 	}
 	f.loader.Image, f.imageFlag, err = imageOptions(f.command)
 	if err != nil {
@@ -81,9 +83,29 @@ func (f *inputFlags) validate() (err error) {
 	return nil
 }
 
+// yesOrNo returns nil for "auto".
+func yesOrNo(flag, text string) (answer *bool, err error) {
+	switch text {
+	case "auto":
+	case "yes", "no":
+		answer = new(text == "yes")
+	default:
+		err = usagef("--%s takes auto, yes or no, not %q", flag, text)
+	}
+	return answer, err
+}
+
+// sources lists the files that a command line names for reading. Not every command has every flag.
+func sources(c *cobra.Command, model string, s *sessionFlags) disk.Sources {
+	args, _ := c.Flags().GetStringArray("input")
+	folder, _ := c.Flags().GetString("inputs")
+	labels, _ := c.Flags().GetString("labels")
+	return disk.Sources{Model: model, Limits: s.limits, Inputs: append(inputs.Paths(args, folder), labels)}
+}
+
 // read reads the inputs that have files.
 func (f *inputFlags) read(declared []graph.ValueInfo) (session.Values, error) {
-	f.loader = inputs.Loader{Image: f.loader.Image, Header: f.loader.Header}
+	f.loader = inputs.Loader{Image: f.loader.Image, Header: f.loader.Header, Footer: f.loader.Footer}
 	values, err := f.loader.Load(declared, f.fileArgs)
 	if !f.noted { // a sweep reads them again
 		warnOf(f.command, f.loader.Notes)
@@ -96,8 +118,8 @@ func (f *inputFlags) read(declared []graph.ValueInfo) (session.Values, error) {
 		return nil, err
 	case f.imageFlag != "" && f.loader.Images == 0:
 		return nil, usagef("--%s has no effect, since no --input is an image to decode", f.imageFlag)
-	case f.loader.Header != nil && f.loader.Tables == 0:
-		return nil, usagef("--csv-header has no effect, since no --input is a table")
+	case (f.loader.Header != nil || f.loader.Footer != nil) && f.loader.Tables == 0:
+		return nil, usagef("--csv-header and --csv-footer have no effect, since no --input is a table")
 	case f.folder != "":
 		return inputs.Read(declared, values, f.folder)
 	}

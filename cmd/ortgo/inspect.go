@@ -1,15 +1,14 @@
 package main
 
 import (
-	"bytes"
 	"errors"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/disk"
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/inspect"
 	"github.com/ortgo/ortgo/session"
 )
@@ -93,9 +92,8 @@ func (f *inspectFlags) draw(c *cobra.Command, report *inspect.Report, s *session
 		}
 		return err
 	}
-	var picture bytes.Buffer
-	if err := report.WriteSVG(&picture); err != nil {
-		return err
+	if err := sources(c, report.Model, &f.session).Spare(f.picture); err != nil {
+		return usagef("--memory-plan: %w", err)
 	}
-	return os.WriteFile(f.picture, picture.Bytes(), 0o666)
+	return disk.Write(f.picture, report.WriteSVG)
 }

@@ -35,9 +35,9 @@ func enterExamples(t *testing.T) {
 			With(Inputs, Value("a", vector), Value("b", vector)).With(Outputs, Value("../sum", vector)))
 	}
 	a, _ := tensor.Of([]float32{100, 200}, 2)
-	array, _ := npy.Encode(a)
+	header, data, _ := npy.Encode(a)
 	files := map[string][]byte{
-		"a.npy": array, "notes.txt": []byte("notes"), "known.txt": []byte("# comment\nwrong is off\nunknown has no kernel\n"),
+		"a.npy": append(header, data...), "notes.txt": []byte("notes"), "known.txt": []byte("# comment\nwrong is off\nunknown has no kernel\n"),
 		"unexplained.txt":       []byte("wrong\n"),
 		"cases/loose/data.json": []byte(`{"rtol": 0.1}`),
 		"light/net.onnx":        adder("Add"), "light/net_output_0.pb": floats(0),
@@ -112,7 +112,7 @@ func TestCommands(t *testing.T) {
 		{"check SET", 1, "", "no case"},
 		{"check cases --match none", 1, "", "none of the 4"},
 		{"check cases/right light", 0, "2 passed, 0 failed\n", ""},
-		{"check cases", 1, "FAIL wrong: output \"../sum\": 1 of 2 elements of float32[2] differ; element 1 is 22, want 23\n2 passed, 2 failed\n", ""},
+		{"check cases", 1, "FAIL wrong: output \"../sum\": 1 of 2 elements of float32[2] differ; element 1 is 22, want 23; the largest error is 1 where values reach 23, and the error is 0.0392 of the norm\n2 passed, 2 failed\n", ""},
 		{"check cases --in-process --match ^(loose|wrong)$ --atol 1", 0, "2 passed, 0 failed\n", ""},
 		{"check cases/wrong --norm-rtol 0.04", 0, "1 passed, 0 failed\n", ""},
 		{"check cases/wrong --norm-rtol 0.03", 1, "the error is 0.0392 of the norm", ""},

@@ -51,7 +51,6 @@ func (f *profileFlags) wanted() bool { return f.Files != profile.Files{} || f.ti
 // validate finds a wrong path before time is spent, and turns the session's labels on if a profile can show them.
 func (f *profileFlags) validate(c *cobra.Command, model string, s *sessionFlags) error {
 	taken := map[string]string{}
-	modelFile, _ := os.Stat(model)
 	for _, flag := range f.flags() {
 		if !c.Flags().Changed(flag.name) {
 			continue
@@ -68,7 +67,7 @@ func (f *profileFlags) validate(c *cobra.Command, model string, s *sessionFlags)
 			return usagef("--%s and --compare exclude each other: compare first, and then profile", flag.name)
 		case file != nil && file.IsDir():
 			return usagef("--%s needs the name of a file, not %q", flag.name, *flag.path)
-		case strings.EqualFold(filepath.Ext(path), ".onnx") || os.SameFile(file, modelFile):
+		case strings.EqualFold(filepath.Ext(path), ".onnx"):
 			return usagef("--%s would overwrite the model %s: give it the name of a file to write", flag.name, path)
 		case folder == nil || !folder.IsDir():
 			return usagef("--%s: there is no folder %s", flag.name, filepath.Dir(path))
@@ -76,6 +75,9 @@ func (f *profileFlags) validate(c *cobra.Command, model string, s *sessionFlags)
 			return usagef("--%s and --%s both name %s", taken[absolute], flag.name, path)
 		}
 		taken[absolute] = flag.name
+		if err := sources(c, model, s).Spare(*flag.path); err != nil {
+			return usagef("--%s: %w", flag.name, err)
+		}
 	}
 	f.model, f.log = filepath.Base(cmp.Or(model, "demo")), logger(c)
 	if f.CPU != "" || f.Trace != "" {

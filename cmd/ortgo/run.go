@@ -103,6 +103,11 @@ func (f *runFlags) run(c *cobra.Command, model string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
+	if f.folder != "" {
+		if err := sources(c, model, &f.session).Spare(outputs.Paths(f.folder, f.format, inputs.Names(s.Outputs()))...); err != nil {
+			return fmt.Errorf("%w: choose another --output-dir", err)
+		}
+	}
 	loaded := time.Now()
 	given, madeUp, err := f.inputs.gather(model, s.Inputs())
 	switch {
@@ -146,11 +151,7 @@ func (f *runFlags) deliver(c *cobra.Command, names []string, results session.Val
 		}
 		warnOf(c, notes)
 	} else if f.format == "json" {
-		text, err := outputs.JSON(results)
-		if err == nil {
-			_, err = c.OutOrStdout().Write(text)
-		}
-		return err
+		return outputs.WriteJSON(c.OutOrStdout(), results)
 	}
 	notes, err := outputs.Print(c.OutOrStdout(), names, results, f.top)
 	warnOf(c, notes)

@@ -32,7 +32,7 @@ func enterUserFiles(t *testing.T) {
 		"names.onnx": echo("Identity", hostile, "y"+hostile, hostile, 2), "operator.onnx": echo(hostile, "x", "y", 2),
 		"pic.png": lossless.Bytes(), "turned.jpg": slices.Insert(lossy.Bytes(), 2, []byte(sideways)...),
 		"rows.csv": []byte("\ufeffa;b\r\n1,5;2\r\n"), "gap.csv": []byte(hostile[4:] + ",b\n,2\n"), "wide.csv": []byte("1,2,3"),
-		"labels.txt": []byte("cat\ndog\n"), "odd.txt": []byte("cat\n" + hostile),
+		"y.json": []byte("[1, 2]"), "labels.txt": []byte("cat\ndog\n"), "odd.txt": []byte("cat\n" + hostile),
 	}))
 }
 
@@ -56,14 +56,18 @@ func TestRunOnUserFiles(t *testing.T) {
 		{"run image.onnx --input turned.jpg", 0, "float32[1 3 2 1]", "1x2"},
 		{"run image.onnx --input turned.jpg --no-exif", 0, "float32[1 3 1 2]", "2x1"},
 
-		{rows, 0, "y: float32[1 2]  [1.5 2]\n", ""},
+		{rows, 0, "y: float32[1 2]  [1.5 2]\n", `in the order ["a" "b"]`},
 		{rows + "--time", 0, "[1.5 2]", "ms, inference "},
-		{rows + "--labels labels.txt --softmax", 0, "  0.62246     1  dog\n  0.37754     0  cat\n", ""},
+		{"run table.onnx --input rows.csv:a,b --labels labels.txt --softmax", 0, "  0.62246     1  dog\n  0.37754     0  cat\n", ""},
 		{rows + "--csv-header no", 1, "", `"a" is not a number`},
 		{rows + "--top 0", 2, "", "at least 1"},
 		{rows + "--top 1 --output-format json", 2, "", "needs --output-dir"},
 		{rows + "--no-exif", 2, "", "no effect"},
 		{rows + "--input rows.csv", 2, "", "one file too many"},
+		{rows + "--csv-footer maybe", 2, "", "auto, yes or no"},
+		{rows + "--cpuprofile rows.csv", 2, "", "would overwrite the input rows.csv"},
+		{rows + "--labels labels.txt --timeline ./labels.txt", 2, "", "would overwrite the input labels.txt"},
+		{"run table.onnx --input x=y.json --output-dir . --output-format json", 1, "", "would overwrite the input y.json"},
 		{"run table.onnx --input nowhere.csv", 1, "", "nowhere.csv"},
 	})
 }

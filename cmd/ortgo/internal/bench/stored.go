@@ -1,17 +1,15 @@
 package bench
 
 import (
-	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
-	"unicode/utf16"
+	"strings"
 
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/outputs"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/textfile"
 )
 
 // ErrVersion is behind the error for a report that a later release wrote in a format of its own.
@@ -33,11 +31,11 @@ func WriteJSON(w io.Writer, reports []*Report) error {
 
 // Read returns the one or more reports in a file. It skips fields that it does not know.
 func Read(path string) (reports []*Report, err error) {
-	data, err := os.ReadFile(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
-	for decoder := json.NewDecoder(bytes.NewReader(toUTF8(data))); ; {
+	for decoder := json.NewDecoder(strings.NewReader(text)); ; {
 		r, err := decode(decoder)
 		switch {
 		case err == nil:
@@ -75,17 +73,4 @@ func decode(decoder *json.Decoder) (*Report, error) {
 
 func timed(rounds []Round) bool {
 	return len(rounds) > 0 && !slices.ContainsFunc(rounds, func(r Round) bool { return r.Runs < 1 || r.P50 < 0 || r.Mean < 0 })
-}
-
-// toUTF8 undoes what PowerShell does to redirected output.
-func toUTF8(data []byte) []byte {
-	rest, wide := bytes.CutPrefix(data, []byte("\xff\xfe"))
-	if !wide {
-		return bytes.TrimPrefix(data, []byte("\ufeff"))
-	}
-	units := make([]uint16, len(rest)/2)
-	for i := range units {
-		units[i] = binary.LittleEndian.Uint16(rest[2*i:])
-	}
-	return []byte(string(utf16.Decode(units)))
 }

@@ -32,6 +32,8 @@ func TestCompare(t *testing.T) {
 	}{
 		{vector(1000.9, 9e-8, nan, inf), vector(1000.0, 0, nan, inf), ""},
 		{vector(1, 1001.1, 2e-7), vector(1, 1000.0, 0), "2 of 3 elements of float64[3] differ; element 1 is 1001.1, want 1000"},
+		{vector(3e-7, 2), vector(0.0, 2), "the largest error is 3e-07 where values reach 2, and the error is 1.5e-07 of the norm, as rounding in a whole model leaves it: check one with --norm-rtol 1e-4"},
+		{vector(nan, 2), vector(0.0, 2), "NaNs or infinities differ"},
 		{vector(nan, 1, 1, -inf, inf), vector(1, nan, inf, inf, 1), "5 of 5"},
 		{vector[tensor.BF16](0x3f82), vector[tensor.BF16](0x3f80), ""},
 		{vector[tensor.BF16](0x3f83), vector[tensor.BF16](0x3f80), "1 of 1"},

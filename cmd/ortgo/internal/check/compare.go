@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 
 	"github.com/ortgo/ortgo/internal/base/elements"
 	"github.com/ortgo/ortgo/tensor"
@@ -100,26 +101,51 @@ func (t Tolerance) compareTensors(got, want *tensor.Tensor) error {
 		format = "%d of %d elements of %v differ; element %d is %.80q, want %.80q"
 	}
 	err := fmt.Errorf(format, differing, b.Len, want, first, a.At(first), b.At(first))
-	if t.Norm == 0 || b.Class != elements.Float {
+	if b.Class != elements.Float {
 		return err
 	}
-	if part := relativeError(a, b); part > t.Norm || math.IsNaN(part) {
-		return fmt.Errorf("%w; the error is %.3g of the norm", err, part)
+	e := measure(a, b)
+	if t.Norm > 0 && e.ofNorm <= t.Norm {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("%w; %s", err, e.explain(want.DType()))
 }
 
-// relativeError is not finite unless the two have their NaNs and infinities in common.
-func relativeError(got, want *elements.List) float64 {
+// deviation is a tensor's error beside its scale. It is not finite unless the two tensors have their NaNs and infinities in common.
+type deviation struct{ largest, scale, ofNorm float64 }
+
+func measure(got, want *elements.List) (e deviation) {
 	var difference, norm float64
 	for i := range want.Len {
 		if x, y := got.Float(i), want.Float(i); !math.IsNaN(y) && !math.IsInf(y, 0) {
 			difference, norm = math.Hypot(difference, x-y), math.Hypot(norm, y)
+			e.largest, e.scale = max(e.largest, math.Abs(x-y)), max(e.scale, math.Abs(y))
 		} else if !(Tolerance{}).agree(got, want, i) {
-			return math.Inf(1)
+			return deviation{largest: math.Inf(1), ofNorm: math.Inf(1)}
 		}
 	}
-	return difference / norm
+	e.ofNorm = difference / norm
+	return e
+}
+
+// explain names the flag for a whole model only where rounding could be the cause.
+func (e deviation) explain(dtype tensor.DType) string {
+	if math.IsNaN(e.largest) || math.IsInf(e.largest, 0) {
+		return "their NaNs or infinities differ"
+	}
+	text := fmt.Sprintf("the largest error is %.3g where values reach %.3g", e.largest, e.scale)
+	if e.scale == 0 {
+		return text
+	}
+	text += fmt.Sprintf(", and the error is %.3g of the norm", e.ofNorm)
+	rounding := "1e-4"
+	if dtype.Size() < 4 {
+		rounding = "1e-2"
+	}
+	if most, _ := strconv.ParseFloat(rounding, 64); e.ofNorm <= most {
+		text += ", as rounding in a whole model leaves it: check one with --norm-rtol " + rounding
+	}
+	return text
 }
 
 func (t Tolerance) agree(got, want *elements.List, i int) bool {

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"runtime/debug"
 
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/inputs"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/textfile"
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
@@ -73,9 +73,9 @@ func (k Checker) Run(ctx context.Context, c Case) (err error) {
 
 func (k Checker) tolerance(c Case) (Tolerance, error) {
 	tolerance, path := Default, filepath.Join(filepath.Dir(c.Model), "data.json")
-	data, err := os.ReadFile(path)
+	text, err := textfile.Read(path)
 	if err == nil {
-		err = json.Unmarshal(data, &tolerance)
+		err = json.Unmarshal([]byte(text), &tolerance)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return tolerance, fmt.Errorf("%s: %w", path, err)

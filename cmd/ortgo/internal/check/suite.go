@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/outputs"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/textfile"
 )
 
 // Suite runs many cases and reports on them.
@@ -21,12 +21,12 @@ type Suite struct {
 
 // ReadKnownFailures reads lines of a case's name and a reason. Lines that start with # are comments.
 func ReadKnownFailures(path string) (map[string]string, error) {
-	data, err := os.ReadFile(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
 	known := map[string]string{}
-	for i, line := range strings.Split(string(data), "\n") {
+	for i, line := range strings.Split(text, "\n") {
 		switch words := strings.Fields(line); {
 		case len(words) == 0 || strings.HasPrefix(words[0], "#"):
 		case len(words) == 1:

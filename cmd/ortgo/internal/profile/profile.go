@@ -2,17 +2,16 @@
 package profile
 
 import (
-	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"runtime"
 	"runtime/pprof"
 	"runtime/trace"
 	"slices"
 	"sync"
+
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/disk"
 )
 
 // Files has the path for each profile that is wanted.
@@ -48,19 +47,22 @@ func (f Files) Start() (stop func() error, err error) {
 }
 
 func start(path string, begin kind) (stop func() error, err error) {
-	file, err := os.Create(path)
+	draft, err := disk.Create(path)
 	if err != nil {
 		return nil, err
 	}
-	// The CPU profile and the trace drop the errors of writing, which Flush still has.
-	w := bufio.NewWriter(file)
-	finish, err := begin(w)
+	finish, err := begin(draft)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), file.Close())
+		draft.Discard()
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return func() error {
-		err := finish()
-		return errors.Join(cmp.Or(w.Flush(), err), file.Close())
+		defer draft.Discard()
+		// The CPU profile and the trace drop the errors of writing, which the draft still has.
+		if err := draft.Fill(func(io.Writer) error { return finish() }); err != nil {
+			return err
+		}
+		return draft.Commit()
 	}, nil
 }
 

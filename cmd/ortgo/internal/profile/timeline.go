@@ -5,8 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"io"
 
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/disk"
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/outputs"
 	"github.com/ortgo/ortgo/internal/base/timeline"
 	"github.com/ortgo/ortgo/session"
@@ -41,5 +42,8 @@ func Timeline(ctx context.Context, path, model string, s *session.Session, input
 	if err := t.Write(&text); err != nil {
 		return 0, err
 	}
-	return omitted, os.WriteFile(path, outputs.PrintableJSON(text.Bytes()), 0o666)
+	return omitted, disk.Write(path, func(w io.Writer) error {
+		_, err := w.Write(outputs.PrintableJSON(text.Bytes()))
+		return err
+	})
 }

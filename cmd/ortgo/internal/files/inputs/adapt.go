@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/disk"
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/base/elements"
+	"github.com/ortgo/ortgo/internal/base/limit"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -96,9 +98,17 @@ func convert(t *tensor.Tensor, dtype tensor.DType) (*tensor.Tensor, error) {
 	return build(dtype, t.Shape().Dims(), func(to *elements.List, i int) error { return to.PutFrom(i, from) })
 }
 
+// newTensor is tensor.New, which knows the process's limit but not what it holds already.
+func newTensor(dtype tensor.DType, shape ...int) (*tensor.Tensor, error) {
+	if err := disk.Reserve(limit.Product(append(slices.Clone(shape), dtype.Size())...)); err != nil {
+		return nil, err
+	}
+	return tensor.New(dtype, shape...)
+}
+
 // build makes a tensor with a function that stores each element, and names the first that fails.
 func build(dtype tensor.DType, shape []int, put func(to *elements.List, i int) error) (*tensor.Tensor, error) {
-	t, err := tensor.New(dtype, shape...)
+	t, err := newTensor(dtype, shape...)
 	if err != nil {
 		return nil, err
 	}

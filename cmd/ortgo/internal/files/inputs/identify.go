@@ -1,7 +1,7 @@
 package inputs
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -12,55 +12,60 @@ import (
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/table"
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/textfile"
 	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/base/filetype"
 	"github.com/ortgo/ortgo/models"
 	"github.com/ortgo/ortgo/tensor"
 )
 
 const (
-	asImage = ": convert it to PNG or JPEG"
-	asArray = ": save its array with numpy.save"
+	asImage = "convert it to PNG or JPEG"
+	asArray = "save its array with numpy.save"
+	asTable = "save it as CSV"
 )
 
-// foreign are binary formats that are not read, but can be named.
-var foreign = []struct {
-	offset      int
-	magic, what string
-}{
-	{0, "GIF8", "a GIF image" + asImage}, {8, "WEBP", "a WebP image" + asImage}, {0, "BM", "a BMP image" + asImage},
-	{0, "II*\x00", "a TIFF image" + asImage}, {0, "MM\x00*", "a TIFF image" + asImage},
-	{4, "ftyp", "a HEIC or AVIF image, or a video" + asImage}, {8, "WAVE", "a WAV recording" + asArray},
-	{0, "\x89HDF", "an HDF5 file" + asArray}, {8, `{"`, "a safetensors file" + asArray},
-	{0, "\x80\x04\x95", "a Python pickle" + asArray}, {0, "\x80\x05\x95", "a Python pickle" + asArray},
-	{0, "PAR1", "a Parquet file: save it as CSV"}, {0, "\xd0\xcf\x11\xe0", "an Excel workbook: save it as CSV"},
-	{0, "\x1f\x8b", "compressed with gzip: unpack it"},
+// cures are for the kinds of file that are not read. Any other such kind is an archive.
+var cures = map[filetype.Kind]string{
+	filetype.HEIF: asImage, filetype.JPEG2000: asImage, filetype.BigTIFF: asImage,
+	filetype.WAV: asArray, filetype.HDF5: asArray, filetype.Safetensors: asArray, filetype.Pickle: asArray,
+	filetype.GGUF: asArray, filetype.ORT: asArray, filetype.TFLite: asArray,
+	filetype.Parquet: asTable, filetype.Excel: asTable,
 }
 
 // identify goes by the contents. The extension only settles what those leave open.
 func (l *Loader) identify(data []byte, path string) (source, error) {
-	starts := func(magic string) bool { return bytes.HasPrefix(data, []byte(magic)) }
-	switch {
-	case len(data) == 0:
+	if len(data) == 0 {
 		return nil, errors.New("the file is empty: copy or save it again")
-	case starts(npy.Magic):
+	}
+	switch filetype.Of(data) {
+	case filetype.NumPy:
 		return single(func(graph.Type) (tensor.Value, error) { return npy.Decode(data) }), nil
-	case starts(npy.ArchiveMagic):
+	case filetype.Zip:
 		archive, err := npy.OpenArchive(data)
 		return archiveSource{archive}, err
-	case starts("\x89PNG"), starts("\xff\xd8\xff"):
+	case filetype.PNG, filetype.JPEG, filetype.WebP, filetype.BMP, filetype.TIFF, filetype.GIF:
 		return single(func(t graph.Type) (tensor.Value, error) { return l.image(data, present(t)) }), nil
-	case starts("version https://git-lfs"):
+	case filetype.LFSPointer:
 		return nil, errors.New("this is a Git LFS pointer, not the file itself: run git lfs pull")
 	}
 	extension := strings.ToLower(filepath.Ext(path))
 	isTable := slices.Contains([]string{".csv", ".tsv", ".txt"}, extension)
+	meantAsText := isTable || extension == ".json"
+	// Protobuf's tags for a tensor's shape and type are control characters. Looking first spares a large tensor its copies as text.
+	if hasControls(string(data[:min(len(data), 64)])) && isTensorProto(data) {
+		return protoSource(data, nil), nil
+	}
 	text, err := textfile.Decode(data)
-	// Protobuf's tags for a tensor's shape and type are control characters.
-	controls := strings.ContainsFunc(text, func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' && r != '\r' })
-	if err != nil || controls && (!isTable || isTensorProto(data)) {
-		if !isTable && extension != ".json" {
-			err = nil // nothing says that it is meant to be text
+	if err != nil || !isTable && hasControls(text) {
+		if kind := filetype.Of(data); kind != filetype.Unknown {
+			return nil, fmt.Errorf("this is %s: %s", kind, cmp.Or(cures[kind], "unpack it"))
 		}
-		return binarySource(data, extension, err)
+		switch {
+		case extension == ".pb":
+			return protoSource(data, nil), nil
+		case err != nil && (meantAsText || !hasControls(string(data[:min(len(data), 4096)]))):
+			return nil, err
+		}
+		return protoSource(data, fmt.Errorf("this is not .npy, .npz, .pb, an image, or text in UTF-8 or with a byte-order mark: it starts with %q", data[:min(len(data), 12)])), nil
 	}
 	if start := strings.TrimSpace(text) + " "; start[0] == '<' && !isTable {
 		return nil, errors.New("this is HTML or XML, perhaps a web page that was saved in place of the file")
@@ -79,24 +84,19 @@ func isTensorProto(data []byte) bool {
 	return err == nil
 }
 
-func binarySource(data []byte, extension string, notText error) (source, error) {
-	if !isTensorProto(data) {
-		for _, f := range foreign {
-			if bytes.HasPrefix(data[min(f.offset, len(data)):], []byte(f.magic)) {
-				return nil, errors.New("this is " + f.what)
-			}
-		}
-		if notText != nil {
-			return nil, notText
-		}
-	}
+func hasControls(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' && r != '\r' })
+}
+
+// protoSource gives the error unknown, if that is not nil, in place of the decoder's.
+func protoSource(data []byte, unknown error) source {
 	return single(func(t graph.Type) (tensor.Value, error) {
 		value, err := decodeProto(data, t)
-		if err != nil && extension != ".pb" {
-			return nil, fmt.Errorf("this is not .npy, .npz, .pb, PNG, JPEG, or text in UTF-8 or UTF-16: it starts with %q", data[:min(len(data), 12)])
+		if err != nil {
+			return nil, cmp.Or(unknown, err)
 		}
-		return value, err
-	}), nil
+		return value, nil
+	})
 }
 
 // single is a file that holds one value.

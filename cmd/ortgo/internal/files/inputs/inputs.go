@@ -2,17 +2,16 @@
 package inputs
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/disk"
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/npy"
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/base/limit"
-	"github.com/ortgo/ortgo/internal/platform/mapped"
+	"github.com/ortgo/ortgo/internal/base/filetype"
 	"github.com/ortgo/ortgo/models"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -71,11 +70,11 @@ func Names(infos []graph.ValueInfo) []string {
 
 // ReadFile reads an .npy or a .pb file as it is.
 func ReadFile(path string, declared graph.Type) (value tensor.Value, err error) {
-	data, err := readAll(path)
+	data, err := disk.Read(path)
 	if err != nil {
 		return nil, err
 	}
-	if bytes.HasPrefix(data, []byte(npy.Magic)) {
+	if filetype.Of(data) == filetype.NumPy {
 		value, err = npy.Decode(data)
 	} else {
 		value, err = decodeProto(data, declared)
@@ -86,26 +85,12 @@ func ReadFile(path string, declared graph.Type) (value tensor.Value, err error) 
 	return value, nil
 }
 
-func readAll(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err == nil {
-		if err := limit.Check("Memory", limit.Memory(), info.Size()); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	data, err := mapped.Read(file)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return data, nil
-}
-
 func decodeProto(data []byte, declared graph.Type) (tensor.Value, error) {
 	value, err := models.DecodeValue(data, declared)
 	if t, ok := value.(*tensor.Tensor); ok && err == nil {
+		if err := disk.Reserve(int64(len(data))); err != nil {
+			return nil, err
+		}
 		return t.Clone() // in the file the elements are not aligned
 	}
 	return value, err

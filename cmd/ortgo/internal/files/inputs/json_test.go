@@ -56,7 +56,8 @@ func TestJSONOutputsCanBeInputs(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, err := outputs.JSON(values); string(got) != file {
-		t.Errorf("got %s, %v; want %s", got, err, file)
+	var got strings.Builder
+	if err := outputs.WriteJSON(&got, values); got.String() != file {
+		t.Errorf("got %s, %v; want %s", &got, err, file)
 	}
 }

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/disk"
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -21,6 +23,8 @@ type Loader struct {
 	Image ImageOptions
 	// Header says whether a table starts with one. If it is nil, each table is judged by its contents.
 	Header *bool
+	// Footer says the same of a last row that holds totals.
+	Footer *bool
 
 	// Notes tell the user what Load assumed.
 	Notes []string
@@ -67,6 +71,24 @@ func parseArgument(text string, inputs []string) (a argument, err error) {
 	return a, nil
 }
 
+// Paths lists every path that args could name, whatever the model's inputs are called, and the inputs in a folder of test data.
+func Paths(args []string, folder string) (paths []string) {
+	for _, rest := range args {
+		for more := true; more; _, rest, more = strings.Cut(rest, "=") {
+			for end := len(rest); end > 0; end = strings.LastIndex(rest[:end], ":") {
+				paths = append(paths, rest[:end])
+			}
+		}
+	}
+	entries, _ := os.ReadDir(folder) // reading the inputs reports the error
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), "input_") {
+			paths = append(paths, filepath.Join(folder, entry.Name()))
+		}
+	}
+	return paths
+}
+
 // Load reads the files that args name, each as [INPUT=]PATH[:PART]. A file without INPUT is for the
 // only input that is left, or else for those that its parts are named after.
 func (l *Loader) Load(declared []graph.ValueInfo, args []string) (Values, error) {
@@ -88,7 +110,7 @@ func (l *Loader) Load(declared []graph.ValueInfo, args []string) (Values, error)
 		if len(open) == 0 {
 			return nil, fmt.Errorf("%s is one file too many for the inputs %q: %w", a.path, l.inputs, ErrAmbiguous)
 		}
-		data, err := readAll(a.path)
+		data, err := disk.Read(a.path)
 		if err != nil {
 			return nil, err
 		}
@@ -113,24 +135,29 @@ func (l *Loader) assign(values Values, a argument, data []byte, open []graph.Val
 	byName := len(open) > 1
 	if byName {
 		names := Names(open)
-		open = slices.DeleteFunc(open, func(info graph.ValueInfo) bool { return !slices.Contains(parts, info.Name) })
+		open = slices.DeleteFunc(open, func(info graph.ValueInfo) bool { return len(namedAfter(parts, info.Name, l.inputs)) == 0 })
 		if len(parts) == 0 || a.part != "" {
 			return fmt.Errorf("it could be for any of the inputs %q: %w", names, ErrAmbiguous)
 		} else if len(open) == 0 {
 			return fmt.Errorf("it holds %s, but the inputs are %q: %w:PART", few(parts), names, ErrAmbiguous)
 		}
 	}
+	used := append(slices.Clone(l.inputs), "")
 	for _, info := range open {
 		part := a.part
 		if byName {
-			part = info.Name
+			part, err = only(namedAfter(parts, info.Name, l.inputs), info.Name)
+			if err != nil {
+				return err
+			}
+			used = append(used, part)
 		}
 		values[info.Name], err = l.adapted(s, part, info)
 		if err != nil {
 			return fmt.Errorf("input %q: %w", info.Name, err)
 		}
 	}
-	if unused := slices.DeleteFunc(parts, func(part string) bool { return part == "" || slices.Contains(l.inputs, part) }); byName && len(unused) > 0 {
+	if unused := slices.DeleteFunc(parts, func(part string) bool { return slices.Contains(used, part) }); byName && len(unused) > 0 {
 		l.notef("the model has no inputs named %s", few(unused))
 	}
 	return nil
@@ -158,16 +185,4 @@ func few(names []string) string {
 		return fmt.Sprintf("%.60q and %d more", names[:most], len(names)-most)
 	}
 	return fmt.Sprintf("%.60q", names)
-}
-
-// choose picks the part that the user named, the one with the input's name, or the only one.
-func choose(parts []string, part, input string) (string, error) {
-	switch wanted := cmp.Or(part, input); {
-	case slices.Contains(parts, wanted):
-		return wanted, nil
-	case part == "" && len(parts) == 1:
-		return parts[0], nil
-	default:
-		return "", fmt.Errorf("the file holds %s, but no %q: choose one as FILE:NAME", few(parts), wanted)
-	}
 }

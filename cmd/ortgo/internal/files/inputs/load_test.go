@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,6 +58,9 @@ func (c loadCase) check(t *testing.T, l Loader) {
 		}
 	}
 	got, notes := strings.Join(shown, "; "), strings.Join(l.Notes, "\n")
+	if c.note == "" && len(l.Notes) == 1 && strings.Contains(notes, "columns are taken in the order") {
+		notes = "" // any header brings it
+	}
 	if got != c.want || !strings.Contains(notes, c.note) || c.note == "" && notes != "" {
 		t.Errorf("%s, %.80q:\ngot  %s, %q\nwant %s, %q", c.arg, c.file, got, notes, c.want, c.note)
 	}
@@ -71,8 +75,8 @@ func checkAll(t *testing.T, cases []loadCase) {
 
 func array[T float64 | int64 | uint8 | string](values []T, shape ...int) string {
 	x, _ := tensor.Of(values, shape...)
-	file, _ := npy.Encode(x)
-	return string(file)
+	header, data, _ := npy.Encode(x)
+	return string(header) + string(data)
 }
 
 func archive(namesAndArrays ...string) string {
@@ -124,7 +128,7 @@ func TestArrays(t *testing.T) { checkAll(t, arrayCases) }
 func TestContentsCountMoreThanNames(t *testing.T) {
 	for _, c := range [][3]string{
 		{"a.csv", pair}, {"a.npy", archive("x", pair)}, {"a.csv", proto}, {"a", proto}, {"a.txt", "[1, 2]"}, {"a.dat", "1,2"},
-		{"a.npy", "", "the file is empty"}, {"a.jpg", "RIFF\x00\x00\x00\x00WEBPVP8 ", "WebP"}, {"a.csv", "\x1f\x8b\x08\x00", "gzip"},
+		{"a.npy", "", "the file is empty"}, {"a.jpg", "\x00\x00\x00\x18ftypheic", "HEIC"}, {"a.dat", "\xe4,b\n1,2", "line 1 is not UTF-8"}, {"a.csv", "BMI,PAR1,c\n1,2,3\n", "is 1 by 3"}, {"a.csv", "\x1f\x8b\x08\x00", "gzip"},
 		{"a.png", "<!DOCTYPE html>", "web page"}, {"a.npy", "\x01\x02\x03\xff", "this is not .npy"},
 		{"a.csv", "1\n2\x00\n", "line 2 has a NUL"}, {"a.json", "// note\n[1, 2]", "line 1, column 1 is not JSON"},
 	} {
@@ -133,6 +137,14 @@ func TestContentsCountMoreThanNames(t *testing.T) {
 			want = "!" + c[2]
 		}
 		loadCase{"x int8 2", c[0], c[1], want, ""}.check(t, Loader{})
+	}
+}
+
+func TestPaths(t *testing.T) {
+	t.Chdir(onnxtest.Write(t, map[string][]byte{"d/input_0.pb": nil, "d/output_0.pb": nil}))
+	want := []string{"x=a:b", "x=a", "a:b", "a", filepath.Join("d", "input_0.pb")}
+	if got := Paths([]string{"x=a:b"}, "d"); !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

@@ -21,8 +21,8 @@ func TestOneTableSavedInManyWays(t *testing.T) {
 		"Excel's UTF-8":         "\ufeffa,b\r\n1.5,-2\r\n3,4000\r\n",
 		"mark before data":      "\ufeff1.5,-2\r\n3,4000\r\n",
 		"Excel's Unicode text":  asUTF16(binary.LittleEndian, "\ufeffa\tb\r\n1.5\t-2\r\n3\t4000\r\n"),
-		"UTF-16 without a mark": asUTF16(binary.BigEndian, "1.5,-2\n3,4000\n"),
-		"Windows-1252 header":   "L\xe4nge;b\r\n1,5;-2\r\n3;4000\r\n",
+		"big-endian UTF-16":     asUTF16(binary.BigEndian, "\ufeff1.5,-2\n3,4000\n"),
+		"German":                "Länge;b\r\n1,5;-2\r\n3;4000\r\n",
 		"old Mac":               "1.5,-2\r3,4000\r",
 		"semicolons and points": "1.5;-2\n3;4000\n",
 		"Swedish minus":         "1,5;\u22122\n3;4000\n",
@@ -72,7 +72,7 @@ var tableCases = []loadCase{
 	{"x float32 ? 2", "a.csv", "Report,\na,b\n1,2\n", "!starts with a title", ""},
 	{"x float32 ? 2", "a.csv", "a,b,kind\n1,2,cat\n", `!column 3 ("kind"): "cat" is not a number; leave that column out`, ""},
 	{"x float32 ? 2", "a.csv", "a,2020\n1,2\n", "!--csv-header yes or no", ""},
-	{"x string ?; y int8 ?", "a.csv", "X,Y\na,1\n", `!line 1 holds ["X" "Y"], not a header with the inputs' names ["x" "y"]`, ""},
+	{"x string ?; y int8 ?", "a.csv", "v,w\na,b\n", `!line 1 holds ["v" "w"], not a header with the inputs' names ["x" "y"]`, ""},
 	{"x float32 ? 2", "a.csv", "1,2,3\n", "!is 1 by 3", ""},
 	{"x float32 ? 2", "a.csv", "1,2\n3\n", "!line 2 has 1 cells, but line 1 has 2", ""},
 	{"x float32 ? 2", "a.csv", "1,2\n\"3,4\n", "!line 2 has a stray or unclosed quote", ""},
@@ -81,11 +81,29 @@ var tableCases = []loadCase{
 	{"x float32 ? 1", "a.csv:a", "a,a\n1,2\n", `!several columns are named "a"`, ""},
 	{"x int32 ? 2", "a.csv", "1,2.5\n", "!line 1, column 2: 2.5 is not a whole number", ""},
 	{"x int32 ? 2", "a.csv", "1,\n", "!missing, which int32 cannot express", ""},
-	{"x string ?", "a.csv", "x\nZ\xfcrich\n", "!line 2, column 1 (\"x\"): the text is not UTF-8", ""},
+	{"x string ?", "a.csv", "x\nZ\xfcrich\n", "!line 2 is not UTF-8", ""},
+	{"x float32 ? 2", "a.csv", asUTF16(binary.BigEndian, "1,2\n"), "!UTF-16 with a byte-order mark", ""},
+
+	{"Monthly_Charges int8 ?; _2nd_größe__m_ int8 ?; a+b int8 ?", "a.csv", "a+b,2nd größe (m),Monthly Charges\n1,2,3\n", "int8[1] 3; int8[1] 2; int8[1] 1", ""},
+	{"a_b int8 ?; age_ int8 ?", "a.csv", "a b,a_b,Age \n1,2,3\n", "int8[1] 2; int8[1] 3", `no inputs named ["a b"]`},
+	{"a_b string ?", "a.csv", "a b\nc\n", "string[1] c", ""},
+	{"a int8 ?; A int8 ?", "a.csv", "A,b\n1,2\n", "int8[1] 1", `no inputs named ["b"]`},
+	{"a_b int8 ?; c int8 ?", "a.csv", "a b,a-b,c\n1,2,3\n", `!any of ["a b" "a-b"] could be the input "a_b"`, ""},
+	{"x string ?; y int8 ?", "a.csv", "y, x\n1, Oslo\n", "string[1] Oslo; int8[1] 1", ""},
+	{"x string ?; y int8 ?", "a.csv", "y,x\n1, Oslo\n", "string[1]  Oslo; int8[1] 1", "spaces around a text"},
+
+	{"x int8 ? 2", "a.csv", "b,a\n1,2\n", "int8[1 2] 1 2", `in the order ["b" "a"]`},
+	{"x int8 ? 2", "a.csv", "f1,f0\n1,2\n", "!not in the order of their numbers", ""},
+	{"x int8 ? 2", "a.csv:f0,f1", "f1,f0\n1,2\n", "int8[1 2] 2 1", ""},
+	{"x int8 ?", "a.csv", "id,x\n1,5\n2,6\nTotal,11\n", "int8[2] 5 6", "line 4 holds totals"},
+	{"x int8 ?", "a.csv", "id,x\n1,5\n2,6\nTotal,12\n", "!--csv-footer yes", ""},
 }
 
 func TestTables(t *testing.T) {
 	checkAll(t, tableCases)
+	loadCase{"x int8 ?", "a.csv", "id,x\n1,5\nTotal,5\n", "int8[2] 5 5", ""}.check(t, Loader{Footer: new(false)})
+	loadCase{"x int8 ?", "a.csv", "1\n2\n", "int8[1] 1", ""}.check(t, Loader{Footer: new(true)})
+	loadCase{"x int8 ?", "a.csv", "1\n", "!there is no data", ""}.check(t, Loader{Footer: new(true)})
 	loadCase{"x int8 ? 2", "a.csv", "a,2020\n1,2\n", "int8[1 2] 1 2", ""}.check(t, Loader{Header: new(true)})
 	loadCase{"x float32 ? 2", "a.csv", "0,1\n0.5,2\n", "float32[2 2] 0 1 0.5 2", ""}.check(t, Loader{Header: new(false)})
 }

@@ -10,12 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/disk"
 	"github.com/ortgo/ortgo/tensor"
 )
-
-// ArchiveMagic starts every .npz file, which is a zip archive.
-const ArchiveMagic = "PK\x03\x04"
 
 // An array may inflate to the larger of these, so that a small file cannot claim much memory.
 const (
@@ -57,7 +54,7 @@ func (a *Archive) Array(name string) (*tensor.Tensor, error) {
 	if size > max(alwaysInflated, maxInflation*min(member.CompressedSize64, a.size)) {
 		return nil, fmt.Errorf("it would inflate from %d to %d bytes: if that is right, save it uncompressed with numpy.savez", member.CompressedSize64, size)
 	}
-	if err := limit.Check("Memory", limit.Memory(), 4*int64(size)); err != nil {
+	if err := disk.Reserve(4 * int64(size)); err != nil {
 		return nil, err
 	}
 	reader, err := member.Open()

@@ -12,13 +12,15 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/disk"
 	"github.com/ortgo/ortgo/internal/base/dims"
 	"github.com/ortgo/ortgo/internal/base/elements"
+	"github.com/ortgo/ortgo/internal/base/limit"
 	"github.com/ortgo/ortgo/tensor"
 )
 
-// Magic starts every .npy file.
-const Magic = "\x93NUMPY"
+// magic starts every .npy file.
+const magic = "\x93NUMPY"
 
 const (
 	maxRank = 64 // as in NumPy
@@ -54,7 +56,7 @@ var (
 )
 
 func split(file []byte) (text string, data []byte, err error) {
-	rest, ok := bytes.CutPrefix(file, []byte(Magic))
+	rest, ok := bytes.CutPrefix(file, []byte(magic))
 	switch {
 	case len(file) == 0:
 		return "", nil, errors.New("the file is empty: copy or save it again")
@@ -139,6 +141,9 @@ func Decode(file []byte) (*tensor.Tensor, error) {
 	if len(data)%h.itemSize != 0 || len(data)/h.itemSize != count {
 		return nil, fmt.Errorf("%v%v needs %d elements of %d bytes, but the file has %d bytes of data", h.dtype, h.shape, count, h.itemSize, len(data))
 	}
+	if err := disk.Reserve(h.memory(count)); err != nil {
+		return nil, err
+	}
 	if !h.fortran {
 		return h.tensor(data)
 	}
@@ -156,6 +161,18 @@ func Decode(file []byte) (*tensor.Tensor, error) {
 		return nil, err
 	}
 	return t.Clone()
+}
+
+// memory is what decoding allocates.
+func (h *header) memory(count int) int64 {
+	bytes := limit.Product(count, h.itemSize)
+	if h.bigEndian || h.fortran {
+		bytes *= 3
+	}
+	if h.dtype == tensor.String {
+		bytes += 2 * limit.TensorBytes(count, tensor.String)
+	}
+	return bytes
 }
 
 func (h *header) tensor(data []byte) (*tensor.Tensor, error) {
@@ -197,11 +214,11 @@ func (h *header) text(item []byte) string {
 	return strings.TrimRight(string(item), "\x00")
 }
 
-// Encode writes a tensor of a type that NumPy has.
-func Encode(t *tensor.Tensor) ([]byte, error) {
+// Encode returns the two parts of the file for a tensor of a type that NumPy has. The data may be the tensor's own.
+func Encode(t *tensor.Tensor) (header, data []byte, err error) {
 	list, err := elements.Of(t)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	code, data := codes[t.DType()], list.Bytes
 	if t.DType() == tensor.String {
@@ -209,21 +226,21 @@ func Encode(t *tensor.Tensor) ([]byte, error) {
 	}
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, nil, err
 	case code == "":
-		return nil, fmt.Errorf("NumPy has no %v", t.DType())
+		return nil, nil, fmt.Errorf("NumPy has no %v", t.DType())
 	case len(t.Shape().Dims()) > maxRank:
-		return nil, fmt.Errorf("NumPy has no arrays of more than %d dimensions", maxRank)
+		return nil, nil, fmt.Errorf("NumPy has no arrays of more than %d dimensions", maxRank)
 	}
 	var shape strings.Builder
 	for _, size := range t.Shape().Dims() {
 		fmt.Fprintf(&shape, "%d,", size)
 	}
-	const prefix, alignment = len(Magic) + 4, 64
+	const prefix, alignment = len(magic) + 4, 64
 	text := fmt.Sprintf("{'descr': '<%s', 'fortran_order': False, 'shape': (%s)}", code, &shape)
 	text += strings.Repeat(" ", alignment-1-(prefix+len(text))%alignment) + "\n"
-	start := binary.LittleEndian.AppendUint16([]byte(Magic+"\x01\x00"), uint16(len(text)))
-	return slices.Concat(start, []byte(text), data), nil
+	start := binary.LittleEndian.AppendUint16([]byte(magic+"\x01\x00"), uint16(len(text)))
+	return append(start, text...), data, nil
 }
 
 // encodeStrings writes UTF-32, or bytes if a text is not Unicode.
@@ -239,6 +256,9 @@ func encodeStrings(texts []string) (code string, data []byte, err error) {
 	}
 	if len(texts) > (total+maxPadding/wordSize)/longest {
 		return "", nil, fmt.Errorf("NumPy would pad each of %d strings to %d characters: use the .pb format", len(texts), longest)
+	}
+	if err := disk.Reserve(limit.Product(wordSize, longest, len(texts))); err != nil {
+		return "", nil, err
 	}
 	data = make([]byte, wordSize*longest*len(texts))
 	for i, text := range texts {

@@ -14,7 +14,7 @@ import (
 func file(version byte, descr, fortran, shape, data string) []byte {
 	text := fmt.Sprintf("{'descr': '%s', 'fortran_order': %s, 'shape': (%s), }\n", descr, fortran, shape)
 	length := onnxtest.Raw(uint32(len(text)))[:min(2*version, 4)]
-	return fmt.Appendf(nil, "%s%c\x00%s%s%s", Magic, version, length, text, data)
+	return fmt.Appendf(nil, "%s%c\x00%s%s%s", magic, version, length, text, data)
 }
 
 var good = map[string][]byte{
@@ -30,6 +30,11 @@ var good = map[string][]byte{
 	"string[1] ab":           file(1, "|S3", "False", "1,", "ab\x00"),
 }
 
+func encodeFile(t *tensor.Tensor) ([]byte, error) {
+	header, data, err := Encode(t)
+	return append(header, data...), err
+}
+
 func TestDecodeAndEncode(t *testing.T) {
 	for want, data := range good {
 		for range 2 {
@@ -40,7 +45,7 @@ func TestDecodeAndEncode(t *testing.T) {
 			if got := onnxtest.Show(t, x); got != want {
 				t.Errorf("got %s, want %s", got, want)
 			}
-			data, err = Encode(x)
+			data, err = encodeFile(x)
 			if err != nil || (strings.IndexByte(string(data[10:]), '\n')+11)%64 != 0 {
 				t.Fatalf("%s: encoded as %q, %v; want the data on a multiple of 64", want, data, err)
 			}
@@ -52,7 +57,7 @@ var bad = map[string][]byte{
 	"not an .npy":       []byte("1,2,3"),
 	"cut off":           good["float16[] 1"][:20],
 	"empty":             nil,
-	"too many for":      []byte(Magic + "\x02\x00\xff\xff\xff\xff"),
+	"too many for":      []byte(magic + "\x02\x00\xff\xff\xff\xff"),
 	"64 dimensions":     file(1, "|u1", "True", strings.Repeat("1,", 65), "1"),
 	"too many elements": file(1, "<f4", "False", "1073741824, 1073741824, 1073741824", ""),
 	"version 4":         file(4, "<f4", "False", "", ""),
@@ -76,7 +81,7 @@ func TestWhatNumPyCannotHold(t *testing.T) {
 	deep, _ := tensor.New(tensor.Int8, slices.Repeat([]int{1}, 65)...)
 	uneven, _ := tensor.Of(append(make([]string, 1<<15), strings.Repeat("a", 1<<15)), 1<<15+1)
 	for want, x := range map[string]*tensor.Tensor{"no bfloat16": narrow, "64 dimensions": deep, "use the .pb format": uneven} {
-		_, err := Encode(x)
+		_, err := encodeFile(x)
 		onnxtest.WantError(t, err, want)
 	}
 }
@@ -98,7 +103,7 @@ func FuzzDecode(f *testing.F) {
 		if err != nil {
 			return
 		}
-		encoded, err := Encode(x)
+		encoded, err := encodeFile(x)
 		if err != nil || !x.IsDense() || x.Shape().Len() > len(data) {
 			t.Fatalf("%d bytes gave %v, %v", len(data), x, err)
 		}

@@ -1,10 +1,15 @@
 package outputs
 
 import (
+	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -13,18 +18,22 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-// JSON returns one object with all the values.
-func JSON(values map[string]tensor.Value) ([]byte, error) {
-	object := map[string]jsonValue{}
-	for name, value := range values {
-		object[name] = jsonValue{value}
-	}
-	return marshal(object)
+// WriteJSON writes one object with all the values. It holds none of the text in memory.
+func WriteJSON(w io.Writer, values map[string]tensor.Value) error {
+	names := slices.Sorted(maps.Keys(values))
+	return writeJSON(w, func(j *jsonWriter) error {
+		return j.list("{}", len(names), func(i int) error {
+			return cmp.Or(j.key(names[i]), j.value(values[names[i]]))
+		})
+	})
 }
 
-func marshal(v any) ([]byte, error) {
-	data, err := json.Marshal(v)
-	return append(PrintableJSON(data), '\n'), err
+func writeJSON(w io.Writer, document func(*jsonWriter) error) error {
+	j := &jsonWriter{bufio.NewWriterSize(w, 1<<16)}
+	if err := document(j); err != nil {
+		return err
+	}
+	return cmp.Or(j.WriteByte('\n'), j.Flush())
 }
 
 // PrintableJSON escapes the characters that JSON allows in a string but a terminal would act on.
@@ -42,68 +51,108 @@ func PrintableJSON(data []byte) []byte {
 	return escaped
 }
 
-type jsonValue struct{ tensor.Value }
+type jsonWriter struct{ *bufio.Writer }
 
-func (j jsonValue) MarshalJSON() ([]byte, error) {
-	switch v := j.Value.(type) {
-	case nil:
-		return []byte("null"), nil
-	case tensor.Optional:
-		return jsonValue{v.Value}.MarshalJSON()
-	case tensor.Sequence:
-		items := make([]jsonValue, len(v))
-		for i, item := range v {
-			items[i].Value = item
-		}
-		return json.Marshal(items)
-	case *tensor.Tensor:
-		data, err := jsonElements(v)
-		if err != nil {
-			return nil, err
-		}
-		return json.Marshal(struct {
-			DType string `json:"dtype"`
-			Shape []int  `json:"shape"`
-			Data  []any  `json:"data"`
-		}{v.DType().String(), v.Shape().Dims(), data})
-	}
-	keyColumn, valueColumn, err := elements.Columns(j.Value)
-	if err != nil {
-		return nil, err
-	}
-	keys, keyErr := jsonElements(keyColumn)
-	values, valueErr := jsonElements(valueColumn)
-	if err := errors.Join(keyErr, valueErr); err != nil {
-		return nil, err
-	}
-	object := map[string]any{}
-	for i, key := range keys {
-		object[fmt.Sprint(key)] = values[i]
-	}
-	return json.Marshal(object)
+func (j *jsonWriter) text(text string) error {
+	_, err := j.WriteString(text)
+	return err
 }
 
-// jsonElements gives "NaN", "Infinity" and "-Infinity" as strings, since JSON has no such numbers.
-// The server spells them so too, and both JavaScript and Python parse them.
-func jsonElements(t *tensor.Tensor) ([]any, error) {
-	list, err := elements.Of(t)
+func (j *jsonWriter) key(name string) error {
+	return cmp.Or(j.text(string(quoted(name))), j.WriteByte(':'))
+}
+
+// list writes n items between a pair of brackets.
+func (j *jsonWriter) list(brackets string, n int, item func(i int) error) error {
+	err := j.WriteByte(brackets[0])
+	for i := 0; i < n && err == nil; i++ {
+		if i > 0 {
+			_ = j.WriteByte(',') // the next write has its error too
+		}
+		err = item(i)
+	}
+	return cmp.Or(err, j.WriteByte(brackets[1]))
+}
+
+func (j *jsonWriter) value(value tensor.Value) error {
+	switch v := value.(type) {
+	case nil:
+		return j.text("null")
+	case tensor.Optional:
+		return j.value(v.Value)
+	case tensor.Sequence:
+		return j.list("[]", len(v), func(i int) error { return j.value(v[i]) })
+	case *tensor.Tensor:
+		return j.tensor(v)
+	}
+	keyColumn, valueColumn, err := elements.Columns(value)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	data := make([]any, list.Len)
-	for i := range data {
-		data[i] = list.At(i)
-		if list.Class == elements.String {
-			continue
-		}
-		switch x := list.Float(i); {
-		case math.IsNaN(x):
-			data[i] = "NaN"
-		case math.IsInf(x, 1):
-			data[i] = "Infinity"
-		case math.IsInf(x, -1):
-			data[i] = "-Infinity"
-		}
+	keys, keyErr := elements.Of(keyColumn)
+	values, valueErr := elements.Of(valueColumn)
+	if err := errors.Join(keyErr, valueErr); err != nil {
+		return err
 	}
-	return data, nil
+	return j.list("{}", keys.Len, func(i int) error {
+		return cmp.Or(j.key(fmt.Sprint(keys.At(i))), j.element(values, valueColumn.DType(), i))
+	})
+}
+
+func (j *jsonWriter) tensor(t *tensor.Tensor) error {
+	data, err := elements.Of(t)
+	if err != nil {
+		return err
+	}
+	shape, dtype := t.Shape().Dims(), t.DType()
+	return cmp.Or(
+		j.text(`{"dtype":"`+dtype.String()+`","shape":`),
+		j.list("[]", len(shape), func(axis int) error { return j.text(strconv.Itoa(shape[axis])) }),
+		j.text(`,"data":`),
+		j.list("[]", data.Len, func(i int) error { return j.element(data, dtype, i) }),
+		j.WriteByte('}'),
+	)
+}
+
+func (j *jsonWriter) element(list *elements.List, dtype tensor.DType, i int) error {
+	text := j.AvailableBuffer()
+	switch list.Class {
+	case elements.String:
+		text = quoted(list.Strings[i])
+	case elements.Bool:
+		text = strconv.AppendBool(text, list.Bits(i) != 0)
+	case elements.Signed:
+		text = strconv.AppendInt(text, list.Int(i), 10)
+	case elements.Unsigned:
+		text = strconv.AppendUint(text, list.Bits(i), 10)
+	default:
+		bits := 32
+		if dtype == tensor.Float64 || dtype == tensor.Complex128 {
+			bits = 64
+		}
+		text = appendFloat(text, list.Float(i), bits)
+	}
+	_, err := j.Write(text)
+	return err
+}
+
+func quoted(text string) []byte {
+	data, _ := json.Marshal(text) // which cannot fail for a string
+	return PrintableJSON(data)
+}
+
+// appendFloat gives "NaN", "Infinity" and "-Infinity" as strings, since JSON has no such numbers.
+// The server spells them so too, and both JavaScript and Python parse them.
+func appendFloat(text []byte, x float64, bits int) []byte {
+	switch size := math.Abs(x); {
+	case math.IsNaN(x):
+		return append(text, `"NaN"`...)
+	case math.IsInf(x, 1):
+		return append(text, `"Infinity"`...)
+	case math.IsInf(x, -1):
+		return append(text, `"-Infinity"`...)
+	case size != 0 && size < 1e-6 || size >= 1e21:
+		return strconv.AppendFloat(text, x, 'e', -1, bits)
+	}
+	return strconv.AppendFloat(text, x, 'f', -1, bits)
 }

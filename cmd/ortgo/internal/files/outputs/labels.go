@@ -3,14 +3,12 @@ package outputs
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/textfile"
 	"github.com/ortgo/ortgo/internal/base/limit"
-	"github.com/ortgo/ortgo/internal/platform/mapped"
 )
 
 // Labels names classes by their index. Some may have no name.
@@ -27,15 +25,11 @@ func (l Labels) classes() (n int) {
 // ReadLabels reads one label on each line, or JSON: an array, an object keyed by index, or a
 // Hugging Face config.json, which has such an object as id2label.
 func ReadLabels(path string) (Labels, error) {
-	file, err := os.Open(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
-	var labels Labels
-	data, err := mapped.Read(file)
-	if err = errors.Join(err, file.Close()); err == nil {
-		labels, err = parseLabels(data, strings.EqualFold(filepath.Ext(path), ".json"))
-	}
+	labels, err := parseLabels(text, strings.EqualFold(filepath.Ext(path), ".json"))
 	if err == nil && len(labels) == 0 {
 		err = errors.New("there are no labels in it")
 	}
@@ -45,11 +39,7 @@ func ReadLabels(path string) (Labels, error) {
 	return labels, nil
 }
 
-func parseLabels(data []byte, isJSON bool) (Labels, error) {
-	text, err := textfile.Decode(data)
-	if err != nil {
-		return nil, err
-	}
+func parseLabels(text string, isJSON bool) (Labels, error) {
 	// A vocabulary may start with [PAD].
 	if start := strings.Join(strings.Fields(text[:min(len(text), 256)]), ""); isJSON || strings.HasPrefix(start, "{") || strings.HasPrefix(start, `["`) {
 		document, err := textfile.JSON(text)
@@ -66,7 +56,7 @@ func parseLabels(data []byte, isJSON bool) (Labels, error) {
 	for line := range strings.Lines(strings.TrimRight(text, " \t\n")) {
 		labels[len(labels)] = strings.TrimSpace(line)
 	}
-	return labels, textfile.CheckUTF8(text)
+	return labels, nil
 }
 
 func jsonLabels(document any) (Labels, error) {

@@ -1,28 +1,48 @@
 package outputs
 
 import (
+	"io"
 	"math"
+	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/ortgo/ortgo/tensor"
 )
 
+func asJSON(values map[string]tensor.Value) (string, error) {
+	var text strings.Builder
+	err := WriteJSON(&text, values)
+	return text.String(), err
+}
+
+func TestJSONIsStreamed(t *testing.T) {
+	large, _ := tensor.New(tensor.Float32, 1<<20)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	err := WriteJSON(io.Discard, map[string]tensor.Value{"y": large})
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; err != nil || allocated > 1<<18 {
+		t.Errorf("it allocated %d bytes, %v", allocated, err)
+	}
+}
+
 func TestJSON(t *testing.T) {
 	floats, _ := tensor.Of([]float32{0.1, float32(math.NaN()), float32(math.Inf(-1)), float32(math.Inf(1))}, 4)
 	large, _ := tensor.Of([]int64{1<<53 + 1})
-	got, err := JSON(map[string]tensor.Value{
+	got, err := asJSON(map[string]tensor.Value{
 		"a": floats, "b": tensor.Optional{Value: large}, "c": tensor.Optional{}, "d": tensor.Sequence{tensor.Map[int64, float32]{3: 0.5}},
 	})
 	const want = `{"a":{"dtype":"float32","shape":[4],"data":[0.1,"NaN","-Infinity","Infinity"]},` +
 		`"b":{"dtype":"int64","shape":[],"data":[9007199254740993]},"c":null,"d":[{"3":0.5}]}` + "\n"
-	if string(got) != want {
+	if got != want {
 		t.Errorf("got %s, %v; want %s", got, err, want)
 	}
 }
 
 func TestJSONIsSafeOnATerminal(t *testing.T) {
-	got, err := JSON(map[string]tensor.Value{"\x1b\u009b\u202e\U000e0041é": nil})
-	if want := `{"\u001b\u009b\u202e\udb40\udc41é":null}` + "\n"; string(got) != want {
+	got, err := asJSON(map[string]tensor.Value{"\x1b\u009b\u202e\U000e0041é": nil})
+	if want := `{"\u001b\u009b\u202e\udb40\udc41é":null}` + "\n"; got != want {
 		t.Errorf("got %q, %v; want %s", got, err, want)
 	}
 }

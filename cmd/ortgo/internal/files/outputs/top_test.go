@@ -3,6 +3,7 @@ package outputs
 import (
 	"maps"
 	"math"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -50,7 +51,7 @@ var labelFiles = []string{
 
 func TestLabels(t *testing.T) {
 	for _, file := range labelFiles {
-		if got, err := parseLabels([]byte(file), false); err != nil || !maps.Equal(got, Labels{0: "[PAD]", 1: "é b"}) {
+		if got, err := ReadLabels(filepath.Join(onnxtest.Write(t, map[string][]byte{"labels": []byte(file)}), "labels")); err != nil || !maps.Equal(got, Labels{0: "[PAD]", 1: "é b"}) {
 			t.Errorf("%q: got %v, %v", file, got, err)
 		}
 	}
@@ -68,7 +69,7 @@ func FuzzLabels(f *testing.F) {
 		f.Add([]byte(file))
 	}
 	f.Fuzz(func(t *testing.T, file []byte) {
-		labels, _ := parseLabels(file, false)
+		labels, _ := parseLabels(string(file), false)
 		for index, label := range labels {
 			if index < 0 || len(labels) > len(file) || strings.ContainsAny(Printable(label), "\x1b\r\n\u009b") {
 				t.Errorf("label %d of %d is %q", index, len(labels), label)

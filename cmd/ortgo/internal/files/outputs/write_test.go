@@ -1,6 +1,7 @@
 package outputs
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -40,16 +41,28 @@ func TestFilesStayInsideAndApart(t *testing.T) {
 }
 
 func TestLinksLeadNeitherOutNorToAnotherOutput(t *testing.T) {
-	t.Chdir(onnxtest.Write(t, map[string][]byte{"kept": []byte("kept"), "out/a.npy": nil}))
-	for name, target := range map[string]string{"b": "a.npy", "c": "../../../../../internal/testing/kept"} {
-		if err := os.Symlink(target, "out/"+name+".npy"); err != nil {
-			t.Skip(err)
-		}
-		names := []string{"a", name}
-		_, err := Write("out", "npy", names, numbered(names))
-		onnxtest.WantError(t, err, name+".npy")
+	t.Chdir(onnxtest.Write(t, map[string][]byte{"kept": []byte("kept"), "out/a.json": nil}))
+	if err := errors.Join(os.Symlink("a.json", "out/b.json"), os.Symlink("../kept", "out/c.json"), os.Link("kept", "out/d.json")); err != nil {
+		t.Skip(err)
 	}
-	if data, err := os.ReadFile("kept"); string(data) != "kept" {
-		t.Errorf("the file outside holds %q, %v", data, err)
+	names := []string{"a", "b", "c", "d"}
+	if _, err := Write("out", "json", names, numbered(names)); err != nil {
+		t.Fatal(err)
+	}
+	for file, want := range map[string]string{"kept": "kept", "out/a.json": "[0]", "out/b.json": "[1]", "out/c.json": "[2]", "out/d.json": "[3]"} {
+		if data, err := os.ReadFile(file); !strings.Contains(string(data), want) {
+			t.Errorf("%s holds %q, %v; want %s", file, data, err, want)
+		}
+	}
+}
+
+func TestOneFailureReplacesNoFile(t *testing.T) {
+	folder, values := onnxtest.Write(t, map[string][]byte{"a.npy": []byte("old")}), numbered([]string{"a"})
+	values["s"] = tensor.Sequence{}
+	_, err := Write(folder, "npy", []string{"a", "s"}, values)
+	onnxtest.WantError(t, err, "pb or json")
+	entries, _ := os.ReadDir(folder)
+	if data, err := os.ReadFile(filepath.Join(folder, "a.npy")); string(data) != "old" || len(entries) != 1 {
+		t.Errorf("got %q, %v among %v", data, err, entries)
 	}
 }

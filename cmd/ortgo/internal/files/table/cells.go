@@ -7,9 +7,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/disk"
 	"github.com/ortgo/ortgo/internal/base/elements"
+	"github.com/ortgo/ortgo/internal/base/limit"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -17,8 +18,8 @@ func isMissing(cell string) bool {
 	return cell == "" || cell == "NA" || cell == "#N/A" || strings.EqualFold(cell, "n/a") || strings.EqualFold(cell, "null")
 }
 
-func (t *Table) place(row Row, column int) string {
-	place := fmt.Sprintf("line %d, column %d", row.Line, column+1)
+func (t *Table) place(row, column int) string {
+	place := fmt.Sprintf("line %d, column %d", t.Line(row), column+1)
 	if t.Header != nil {
 		place += fmt.Sprintf(" (%.40q)", t.Header[column])
 	}
@@ -27,7 +28,10 @@ func (t *Table) place(row Row, column int) string {
 
 // Tensor returns some columns as a matrix. The notes say what was assumed or lost on the way.
 func (t *Table) Tensor(columns []int, dtype tensor.DType) (matrix *tensor.Tensor, notes []string, err error) {
-	matrix, err = tensor.New(dtype, len(t.Rows), len(columns))
+	if err := disk.Reserve(limit.Product(t.Len(), len(columns), dtype.Size())); err != nil {
+		return nil, nil, err
+	}
+	matrix, err = tensor.New(dtype, t.Len(), len(columns))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -38,16 +42,16 @@ func (t *Table) Tensor(columns []int, dtype tensor.DType) (matrix *tensor.Tensor
 	if list.Class == elements.Complex {
 		return nil, nil, fmt.Errorf("a table cannot hold %v: use .npy", dtype)
 	}
-	var missing, rounded tally
+	var missing, rounded, spaced tally
 	commas := t.hasDecimalCommas(columns)
-	for r, row := range t.Rows {
+	for row := range t.Len() {
 		for k, column := range columns {
-			i, cell := r*len(columns)+k, strings.TrimSpace(row.Cells[column])
+			i, cell := row*len(columns)+k, strings.TrimSpace(t.cell(row, column))
 			switch {
 			case list.Class == elements.String:
-				list.Strings[i] = row.Cells[column]
-				if !utf8.ValidString(cell) {
-					err = errors.New("the text is not UTF-8: save the file in that encoding")
+				list.Strings[i] = t.cell(row, column)
+				if cell != list.Strings[i] {
+					spaced.add(row, column)
 				}
 			case isMissing(cell) && list.Class != elements.Float:
 				err = fmt.Errorf("the value is missing, which %v cannot express", dtype)
@@ -60,12 +64,13 @@ func (t *Table) Tensor(columns []int, dtype tensor.DType) (matrix *tensor.Tensor
 			if errors.Is(err, elements.ErrRounded) { // a spreadsheet writes no point in a whole float
 				rounded.add(row, column)
 			} else if err != nil {
-				return nil, nil, fmt.Errorf("%s: %w%s", t.place(row, column), err, t.advice(err, r, column))
+				return nil, nil, fmt.Errorf("%s: %w%s", t.place(row, column), err, t.advice(err, row, column))
 			}
 			err = nil
 		}
 	}
-	notes = slices.Concat(missing.note(t, "missing values are read as NaN"), rounded.note(t, "integers are rounded to "+dtype.String()))
+	notes = slices.Concat(missing.note(t, "missing values are read as NaN"), rounded.note(t, "integers are rounded to "+dtype.String()),
+		spaced.note(t, "spaces around a text are kept as part of it"))
 	if !commas && list.Class != elements.String {
 		notes = append(notes, t.doubtfulPoints(columns)...)
 	}
@@ -74,11 +79,10 @@ func (t *Table) Tensor(columns []int, dtype tensor.DType) (matrix *tensor.Tensor
 
 // tally counts cells of one kind, and remembers the first.
 type tally struct {
-	count, column int
-	row           Row
+	count, row, column int
 }
 
-func (c *tally) add(row Row, column int) {
+func (c *tally) add(row, column int) {
 	c.count++
 	if c.count == 1 {
 		c.row, c.column = row, column
@@ -97,9 +101,9 @@ func (t *Table) advice(err error, r, column int) string {
 	const mostTitleRows = 5
 	switch {
 	case !errors.Is(err, elements.ErrNotNumber):
-	case t.Header != nil && r < mostTitleRows && !slices.ContainsFunc(t.Rows[r].Cells, isNumber):
+	case t.Header != nil && r < mostTitleRows && !slices.ContainsFunc(t.Row(r), isNumber):
 		return "; if the file starts with a title or several header rows, remove all but the row of names"
-	case t.Width() > 1 && !slices.ContainsFunc(t.Rows, func(row Row) bool { return isNumber(row.Cells[column]) }):
+	case t.Width() > 1 && !t.anyCell(column, isNumber):
 		return "; leave that column out by choosing the others, as FILE:NAME,NAME or FILE:FIRST-LAST"
 	}
 	return ""
@@ -136,9 +140,9 @@ func (t *Table) hasDecimalCommas(columns []int) bool {
 	if t.separator == ';' { // a locale's choice, so it holds for every column
 		columns = span(0, t.Width())
 	}
-	for _, row := range t.Rows {
+	for row := range t.Len() {
 		for _, column := range columns {
-			cell := strings.TrimSpace(row.Cells[column])
+			cell := strings.TrimSpace(t.cell(row, column))
 			if strings.Contains(cell, ",") && isNumber(cell) && (t.separator == ';' || !commaOrThousands.MatchString(cell)) {
 				return true
 			}
@@ -153,9 +157,9 @@ func (t *Table) doubtfulPoints(columns []int) []string {
 		return nil
 	}
 	var doubtful tally
-	for _, row := range t.Rows {
+	for row := range t.Len() {
 		for _, column := range columns {
-			switch cell := strings.TrimSpace(row.Cells[column]); {
+			switch cell := strings.TrimSpace(t.cell(row, column)); {
 			case !strings.Contains(cell, "."):
 			case pointOrThousands.MatchString(cell):
 				doubtful.add(row, column)

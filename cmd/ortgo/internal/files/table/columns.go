@@ -2,6 +2,7 @@ package table
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,19 +20,19 @@ const (
 	Mixed      // a header with numbers for names, or data with a mistake
 )
 
-// FirstRow judges the first row. Known are names that a header might have, and numeric says whether
-// the data are numbers.
-func (t *Table) FirstRow(known []string, numeric bool) Verdict {
-	first := trimmed(t.Rows[0].Cells)
+// FirstRow judges the first row. Known says whether a word is a name that a header might have, and
+// numeric whether the data are numbers.
+func (t *Table) FirstRow(known func(word string) bool, numeric bool) Verdict {
+	first := trimmed(t.Row(0))
 	words := slices.DeleteFunc(slices.Clone(first), func(cell string) bool { return isMissing(cell) || isNumber(cell) })
 	switch {
 	case t.Header != nil:
 		return Data
-	case slices.ContainsFunc(words, func(word string) bool { return slices.Contains(known, word) }),
-		len(first) > 1 && first[0] == "" && counts(first[1:]) && len(t.Rows) > 1:
+	case slices.ContainsFunc(words, known),
+		len(first) > 1 && first[0] == "" && counts(first[1:]) && t.Len() > 1:
 		return Names
-	case counts(first) && len(t.Rows) > 1: // what pandas calls columns that have no names
-		if len(first) > 1 && strings.ContainsAny(strings.Join(t.Rows[1].Cells, ""), ".,") {
+	case counts(first) && t.Len() > 1: // what pandas calls columns that have no names
+		if len(first) > 1 && strings.ContainsAny(strings.Join(t.Row(1), ""), ".,") {
 			return MaybeNames
 		}
 		return MaybeData
@@ -45,7 +46,7 @@ func (t *Table) FirstRow(known []string, numeric bool) Verdict {
 		return Names
 	}
 	for i, cell := range first {
-		if len(t.Rows) > 1 && !isMissing(cell) && !isNumber(cell) && isNumber(t.Rows[1].Cells[i]) {
+		if t.Len() > 1 && !isMissing(cell) && !isNumber(cell) && isNumber(t.cell(1, i)) {
 			return Mixed
 		}
 	}
@@ -63,25 +64,26 @@ func counts(cells []string) bool {
 
 // TakeHeader makes the first row the Header.
 func (t *Table) TakeHeader() error {
-	if len(t.Rows) == 1 {
-		return fmt.Errorf("there is no data: line %d, which starts with %.40q, is taken for a header", t.Rows[0].Line, t.Rows[0].Cells[0])
+	if t.Len() == 1 {
+		return fmt.Errorf("there is no data: line %d, which starts with %.40q, is taken for a header", t.Line(0), t.cell(0, 0))
 	}
-	t.Header, t.Rows = trimmed(t.Rows[0].Cells), t.Rows[1:]
+	t.Header, t.bounds, t.lines = trimmed(t.Row(0)), t.bounds[t.width:], t.lines[1:]
 	return nil
 }
 
 // DropEmptyEnd removes the rows of bare separators that spreadsheets leave, and returns their number.
 func (t *Table) DropEmptyEnd() (dropped int) {
-	for len(t.Rows) > 1 && t.Width() > 1 && isBlank(strings.Join(t.Rows[len(t.Rows)-1].Cells, "")) {
-		t.Rows, dropped = t.Rows[:len(t.Rows)-1], dropped+1
+	for t.Len() > 1 && t.Width() > 1 && isBlank(strings.Join(t.Row(t.Len()-1), "")) {
+		t.DropLastRow()
+		dropped++
 	}
 	return dropped
 }
 
 // Gap returns the first empty line between the rows of a single column, or 0. It may stand for a missing value.
 func (t *Table) Gap() int {
-	for i := 1; i < len(t.Rows) && t.Width() == 1; i++ {
-		if next := t.Rows[i-1].Line + 1 + strings.Count(t.Rows[i-1].Cells[0], "\n"); t.Rows[i].Line > next {
+	for i := 1; i < t.Len() && t.Width() == 1; i++ {
+		if next := t.Line(i-1) + 1 + strings.Count(t.cell(i-1, 0), "\n"); t.Line(i) > next {
 			return next
 		}
 	}
@@ -97,10 +99,35 @@ func (t *Table) DataColumns(wanted int) (columns []int, emptyEnd bool) {
 	}
 	last := end - 1
 	if last > first && end-first != wanted && (t.Header == nil || t.Header[last] == "") &&
-		!slices.ContainsFunc(t.Rows, func(row Row) bool { return !isBlank(row.Cells[last]) }) {
+		!t.anyCell(last, func(cell string) bool { return !isBlank(cell) }) {
 		end--
 	}
 	return span(first, end), end == last
+}
+
+var numberedName = regexp.MustCompile(`^(\D*)(\d{1,9})$`)
+
+// InOwnOrder sorts columns that are named like x0, x1 and x2 by those numbers. It returns nil for any other names.
+func (t *Table) InOwnOrder(columns []int) []int {
+	if t.Header == nil {
+		return nil
+	}
+	numbers, prefixes := map[int]int{}, map[string]bool{}
+	for _, c := range columns {
+		name := numberedName.FindStringSubmatch(t.Header[c])
+		if name == nil {
+			return nil
+		}
+		prefixes[name[1]] = true
+		numbers[c], _ = strconv.Atoi(name[2])
+	}
+	sorted := slices.SortedStableFunc(slices.Values(columns), func(a, b int) int { return numbers[a] - numbers[b] })
+	for k, c := range sorted {
+		if len(prefixes) > 1 || numbers[c] != numbers[sorted[0]]+k {
+			return nil
+		}
+	}
+	return sorted
 }
 
 func span(first, end int) (columns []int) {

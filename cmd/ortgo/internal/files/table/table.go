@@ -6,34 +6,66 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/disk"
 	"github.com/ortgo/ortgo/internal/base/elements"
 	"github.com/ortgo/ortgo/internal/base/limit"
 )
-
-// bytesPerCell is generous for a cell, its share of a row, and the slices that grew to hold them.
-const bytesPerCell = 128
 
 // Table is rows of equal length. There is at least one.
 type Table struct {
 	// Header is nil if the columns have no names.
 	Header []string
-	Rows   []Row
 
+	// The cells lie one after another in text, so that a large table costs little more than its file.
+	// Cell i is text[bounds[i]:bounds[i+1]].
+	text      string
+	bounds    []int
+	lines     []int // on which the rows start
+	width     int
 	separator rune
 }
 
-// Row is the cells of one record, and the line on which it starts.
-type Row struct {
-	Line  int
-	Cells []string
-}
+// Len is the number of rows.
+func (t *Table) Len() int { return len(t.lines) }
 
 // Width is the number of columns.
-func (t *Table) Width() int { return len(t.Rows[0].Cells) }
+func (t *Table) Width() int { return t.width }
+
+// Line is the line on which a row starts.
+func (t *Table) Line(row int) int { return t.lines[row] }
+
+// Row returns the cells of a row.
+func (t *Table) Row(row int) []string {
+	cells := make([]string, t.width)
+	for column := range cells {
+		cells[column] = t.cell(row, column)
+	}
+	return cells
+}
+
+// DropLastRow needs a table of at least two rows.
+func (t *Table) DropLastRow() { t.lines = t.lines[:t.Len()-1] }
+
+func (t *Table) cell(row, column int) string {
+	i := row*t.width + column
+	return t.text[t.bounds[i]:t.bounds[i+1]]
+}
+
+// anyCell reports whether a column has such a cell.
+func (t *Table) anyCell(column int, such func(cell string) bool) bool {
+	for row := range t.Len() {
+		if such(t.cell(row, column)) {
+			return true
+		}
+	}
+	return false
+}
 
 var (
 	excelHint  = regexp.MustCompile(`^sep=([,;|\t])\n`)
@@ -54,10 +86,6 @@ func Parse(text string) (*Table, error) {
 	text = text[len(skipped):]
 	if t.separator == 0 {
 		t.separator = separatorOf(text)
-	}
-	cells := strings.Count(text, string(t.separator)) + strings.Count(text, "\n")
-	if err := limit.Check("Memory", limit.Memory(), limit.Product(cells, bytesPerCell)); err != nil {
-		return nil, err
 	}
 	if err := t.split(text, strings.Count(skipped, "\n")); err != nil {
 		return nil, err
@@ -87,14 +115,24 @@ func numbersIn(line string) []string {
 	return fields
 }
 
+// parseCell takes a comma for a decimal one.
+func parseCell(cell string) (float64, error) {
+	return elements.ParseNumber(strings.Replace(strings.TrimSpace(cell), ",", ".", 1))
+}
+
 func isNumber(cell string) bool {
-	_, err := elements.ParseNumber(strings.Replace(strings.TrimSpace(cell), ",", ".", 1))
+	_, err := parseCell(cell)
 	return !errors.Is(err, elements.ErrNotNumber)
+}
+
+// firstRecord is the first line, with nothing left between its quotes.
+func firstRecord(text string) string {
+	return firstLine(quotedText.ReplaceAllString(text[:min(len(text), 1<<16)], `""`))
 }
 
 // separatorOf goes by the first line. The comma comes late, as it may be a decimal one.
 func separatorOf(text string) rune {
-	first := firstLine(quotedText.ReplaceAllString(text[:min(len(text), 1<<16)], `""`))
+	first := firstRecord(text)
 	for _, separator := range "\t;," {
 		if strings.ContainsRune(first, separator) {
 			return separator
@@ -106,9 +144,25 @@ func separatorOf(text string) rune {
 	return '\t' // one column, whose commas are its own
 }
 
+// padded reports whether a space follows every separator of the first line, and so belongs to the separator.
+func padded(text string, separator rune) bool {
+	first := firstRecord(text)
+	count := strings.Count(first, string(separator))
+	return !unicode.IsSpace(separator) && count > 0 && strings.Count(first, string(separator)+" ") == count
+}
+
 func (t *Table) split(text string, linesBefore int) error {
+	rows := strings.Count(text, "\n") + 1
+	cells := strings.Count(text, string(t.separator)) + rows
+	if err := disk.Reserve(limit.Product(rows+cells, bits.UintSize/8) + int64(len(text))); err != nil {
+		return err
+	}
+	var joined strings.Builder
+	joined.Grow(len(text) - cells + 1)
+	t.bounds, t.lines = make([]int, 1, cells+1), make([]int, 0, rows)
 	reader := csv.NewReader(strings.NewReader(text))
-	reader.Comma, reader.FieldsPerRecord = t.separator, -1
+	reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord = t.separator, -1, true
+	reader.TrimLeadingSpace = padded(text, t.separator)
 	for {
 		cells, err := reader.Read()
 		if errors.Is(err, io.EOF) {
@@ -122,16 +176,21 @@ func (t *Table) split(text string, linesBefore int) error {
 		if t.separator == ' ' {
 			cells = slices.DeleteFunc(cells, func(cell string) bool { return cell == "" })
 		}
-		if len(cells) == 0 || len(cells) == 1 && cells[0] != "" && isBlank(cells[0]) {
+		if len(cells) == 0 || len(cells) == 1 && (cells[0] != "" || reader.TrimLeadingSpace) && isBlank(cells[0]) {
 			continue
 		}
-		if len(t.Rows) > 0 && len(cells) != t.Width() {
+		if t.Len() > 0 && len(cells) != t.Width() {
 			return fmt.Errorf("line %d has %d cells, but line %d has %d, when they are split at %q",
-				linesBefore+line, len(cells), t.Rows[0].Line, t.Width(), t.separator)
+				linesBefore+line, len(cells), t.Line(0), t.Width(), t.separator)
 		}
-		t.Rows = append(t.Rows, Row{linesBefore + line, cells})
+		t.width, t.lines = len(cells), append(t.lines, linesBefore+line)
+		for _, cell := range cells {
+			joined.WriteString(cell)
+			t.bounds = append(t.bounds, joined.Len())
+		}
 	}
-	if len(t.Rows) == 0 {
+	t.text = joined.String()
+	if t.Len() == 0 {
 		return errors.New("the file has no rows")
 	}
 	return nil

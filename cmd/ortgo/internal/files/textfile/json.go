@@ -7,16 +7,20 @@ import (
 	"io"
 	"strings"
 
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/disk"
 	"github.com/ortgo/ortgo/internal/base/limit"
 )
 
 // bytesPerValue is generous for a decoded value and the slices that grew to hold it.
 const bytesPerValue = 128
 
+// textCopies covers the decoder's growing buffer, and the strings that come out of it.
+const textCopies = 6
+
 // JSON decodes one value, with numbers as json.Number. Python's bare NaN and Infinity become strings.
 func JSON(text string) (value any, err error) {
 	values := strings.Count(text, ",") + strings.Count(text, "[") + strings.Count(text, "{")
-	if err := errors.Join(CheckUTF8(text), limit.Check("Memory", limit.Memory(), limit.Product(values, bytesPerValue))); err != nil {
+	if err := disk.Reserve(limit.Product(values, bytesPerValue) + limit.Product(len(text), textCopies)); err != nil {
 		return nil, err
 	}
 	text = quoteNonFinite(text)
