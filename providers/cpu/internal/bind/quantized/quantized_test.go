@@ -143,7 +143,7 @@ func TestRefusals(t *testing.T) {
 		{"MatMulInteger", nil, inputs(u8([]uint8{1, 2}), matrix, nil, u8([]uint8{1, 2})), "zero point of shape [2]"},
 		{"ConvInteger", nil, inputs(u8([]uint8{1}, 1, 1, 1), u8([]uint8{1}, 1, 1, 1), nil, u8([]uint8{1, 2})), "zero point has shape [2]"},
 		{"com.microsoft.MatMulNBits", nbitsSizes, inputs(row, matrix, scale(1)), "B has shape [2 3]"},
-		{"com.microsoft.MatMulNBits", nbitsSizes, inputs(row, u8(nibbles), scale(1), nil, i32([]int32{0, 0, 0})), "g_idx has 1 elements"},
+		{"com.microsoft.MatMulNBits", nbitsSizes, inputs(row, u8(nibbles), scale(1), nil, i32([]int32{0, -1, 0})), "g_idx has the value -1"},
 		{"com.microsoft.MatMulNBits", Attrs{"K": 3, "N": 1, "block_size": 16, "bits": 3}, inputs(row, u8(nibbles), scale(1)), "bits"},
 		{"com.microsoft.GatherBlockQuantized", nil, inputs(matrix, Ints(2), f32([]float32{1, 1}, 2, 1)), "index 2 is out of range"},
 		{"com.microsoft.QLinearConcat", Attrs{"axis": 0}, inputs(scale(1), zero(0), matrix), "three for each part"},
