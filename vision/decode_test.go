@@ -7,6 +7,7 @@ import (
 	"errors"
 	"image"
 	"io/fs"
+	"math"
 	"path"
 	"strings"
 	"testing"
@@ -75,6 +76,8 @@ func TestDecodeAsPillow(t *testing.T) {
 			allowed, stored := 0, "exif1.PNG"
 			if strings.HasSuffix(name, "JPEG") { // the standard leaves a decoder its rounding
 				allowed, stored = 3, "exif1.JPEG"
+			} else if strings.HasPrefix(name, "lossy") {
+				allowed = 2
 			}
 			if d := distance(t, decoded(t, file, DecodeOptions{}), Options{}, upright[name]); d > allowed {
 				t.Errorf("it is up to %d levels from Pillow's", d)
@@ -88,15 +91,34 @@ func TestDecodeAsPillow(t *testing.T) {
 	}
 }
 
-func TestDamagedExifIsIgnored(t *testing.T) {
-	const header = "MM\x00*\x00\x00\x00\x08"
-	for exif, want := range map[string]int{
-		"": 0, header: 0, "MM\x00*\xff\xff\xff\xff": 0, header + "\xff\xff\x01\x12\x00\x03": 0,
-		header + "\xff\xff\x01\x12\x00\x04\x00\x00\x00\x01\x00\x00\x00\x06": 6,
-	} {
-		if got := orientation([]byte(exif)); got != want {
-			t.Errorf("%q: got %d, want %d", exif, got, want)
+func TestDepthSurvivesTurningAndResizing(t *testing.T) {
+	for name, file := range pillow(t, "deep/*") {
+		img := decoded(t, file, DecodeOptions{})
+		for want, o := range map[string]Options{
+			"float32[1 1 2 1] 1000 1002":      {Channels: Gray, Scale: 257},
+			"float32[1 1 1 3] 1001 1001 1001": {Width: 1, Height: 1, Layout: NHWC, Scale: 257},
+			"uint8[1 1 2 1] 3 3":              {Channels: Gray, DType: tensor.Uint8},
+		} {
+			x, err := Tensor(img, o)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if data, err := tensor.Data[float32](x); err == nil {
+				for i := range data {
+					data[i] = float32(math.Round(float64(data[i])*100) / 100)
+				}
+			}
+			if got := onnxtest.Show(t, x); got != want {
+				t.Errorf("%s: got %s, want %s", name, got, want)
+			}
 		}
+	}
+}
+
+func TestRefusalsNameTheCause(t *testing.T) {
+	for cause, file := range pillow(t, "refuse/*") {
+		_, err := Decode(file, DecodeOptions{})
+		onnxtest.WantError(t, err, cause)
 	}
 }
 
@@ -111,7 +133,9 @@ func TestBadImages(t *testing.T) {
 	}
 	scan := bytes.Index(jpeg, []byte("\xff\xda"))
 	for want, file := range map[string][]byte{
-		"neither PNG nor JPEG":        []byte("GIF89a"),
+		"not PNG, JPEG, WebP":         []byte("text"),
+		"a JPEG 2000 image":           []byte("\xff\x4f\xff\x51"),
+		"decoding GIF":                []byte("GIF89a"),
 		"decoding PNG":                png[:len(png)/2],
 		"decoding JPEG":               jpeg[:len(jpeg)-20],
 		"60000 by 60000 is more than": sized(60000),

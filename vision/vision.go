@@ -45,7 +45,8 @@ const (
 // Options say how an image becomes a tensor. The zero value keeps the image's size, and gives
 // RGB in NCHW as float32 from 0 to 1.
 //
-// Colours are read with 8 bits a channel. Alpha is dropped, not blended with a background.
+// A transparent image is laid over white. One with 16 bits a channel keeps them in float32, as fractions
+// of the levels from 0 to 255.
 type Options struct {
 	// Width and Height are those of the tensor. The image is stretched to them unless ShortSide is set.
 	Width, Height int
@@ -108,43 +109,10 @@ func Fill(dst *tensor.Tensor, img image.Image, o Options) error {
 		}
 		return dst.CopyFrom(dense)
 	}
-	if o.DType == tensor.Uint8 {
-		return store(dst, resize(img, o), o, func(_, pixel int) uint8 { return uint8(pixel) })
-	}
-	return store(dst, resize(img, o), o, o.normalize)
+	return store(dst, img, o)
 }
 
-func (o Options) normalize(channel, pixel int) float32 {
-	scaled := float32(pixel) / 255
-	if o.Scale != 0 {
-		scaled = float32(float32(pixel) * o.Scale) // the conversion keeps arm64 from fusing it
-	}
-	return (scaled - o.Mean[channel]) / cmp.Or(o.Std[channel], 1)
-}
-
-func store[T float32 | uint8](dst *tensor.Tensor, pixels []uint8, o Options, element func(channel, pixel int) T) error {
-	data, err := tensor.Data[T](dst)
-	if err != nil {
-		return err
-	}
-	channels := o.channels()
-	for c := range channels {
-		var table [256]T
-		for pixel := range table {
-			table[pixel] = element(c, pixel)
-		}
-		at, step := c*o.Width*o.Height, 1
-		if o.Layout == NHWC {
-			at, step = c, channels
-		}
-		for i := c; i < len(pixels); i, at = i+channels, at+step {
-			data[at] = table[pixels[i]]
-		}
-	}
-	return nil
-}
-
-func (o Options) channels() int {
+func (o *Options) channels() int {
 	if o.Channels == Gray {
 		return 1
 	}

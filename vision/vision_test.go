@@ -1,8 +1,10 @@
 package vision
 
 import (
+	"crypto/rand"
 	"fmt"
 	"image"
+	"image/color"
 	"image/draw"
 	"math"
 	"testing"
@@ -35,7 +37,7 @@ func TestResizeAsPillow(t *testing.T) {
 	}
 }
 
-var twoPixels = &image.NRGBA{Pix: []uint8{255, 51, 0, 255, 10, 20, 30, 0}, Stride: 8, Rect: image.Rect(0, 0, 2, 1)}
+var twoPixels = &image.NRGBA{Pix: []uint8{255, 51, 0, 255, 10, 20, 30, 255}, Stride: 8, Rect: image.Rect(0, 0, 2, 1)}
 
 func TestOptions(t *testing.T) {
 	for want, o := range map[string]Options{
@@ -51,6 +53,51 @@ func TestOptions(t *testing.T) {
 		}
 		if got := onnxtest.Show(t, x); got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+// opaque hides an image's type.
+type opaque struct{ image.Image }
+
+func TestTransparencyIsLaidOverWhite(t *testing.T) {
+	inks := color.Palette{color.NRGBA{}, color.NRGBA{A: 0xff}, color.NRGBA{R: 0xff, A: 0x33}}
+	bounds := image.Rect(0, 0, 3, 1)
+	for _, canvas := range []draw.Image{
+		image.NewNRGBA(bounds), image.NewRGBA(bounds), image.NewNRGBA64(bounds), image.NewRGBA64(bounds), image.NewPaletted(bounds, inks),
+	} {
+		for x, ink := range inks {
+			canvas.Set(x, 0, ink)
+		}
+		for _, img := range []image.Image{canvas, opaque{canvas}} {
+			x, err := Tensor(img, Options{Layout: NHWC, Scale: 1})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got, want := onnxtest.Show(t, x), "float32[1 1 3 3] 255 255 255 0 0 0 255 204 204"; got != want {
+				t.Errorf("%T: got %s, want %s", canvas, got, want)
+			}
+		}
+	}
+}
+
+func BenchmarkFill(b *testing.B) {
+	dst, _ := tensor.New(tensor.Float32, 1, 3, 224, 224)
+	for _, size := range []image.Rectangle{image.Rect(0, 0, 4000, 3000), image.Rect(0, 0, 500, 375)} {
+		jpeg, png, gray := image.NewYCbCr(size, image.YCbCrSubsampleRatio420), image.NewNRGBA(size), image.NewGray(size)
+		for _, plane := range [][]uint8{jpeg.Y, jpeg.Cb, jpeg.Cr, png.Pix, gray.Pix} {
+			_, _ = rand.Read(plane) // which never fails
+		}
+		for _, img := range []image.Image{jpeg, png, gray} {
+			for filter, name := range []string{Bilinear: "bilinear", Bicubic: "bicubic"} {
+				b.Run(fmt.Sprintf("%dx%d/%T/%s", size.Dx(), size.Dy(), img, name), func(b *testing.B) {
+					for b.Loop() {
+						if err := Fill(dst, img, Options{Filter: Filter(filter)}); err != nil {
+							b.Fatal(err)
+						}
+					}
+				})
+			}
 		}
 	}
 }

@@ -39,7 +39,7 @@ func taking(ms float64) func(*bench.Report) {
 }
 
 func TestBenchFlags(t *testing.T) {
-	version1, err := os.ReadFile("cmd/ortgo/internal/bench/testdata/version1.json")
+	version1, err := os.ReadFile("internal/bench/testdata/version1.json")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -62,17 +62,37 @@ def write_images(folder: Path) -> None:
     files["progressive.JPEG"] = encoded(source, "JPEG", progressive=True)
     for mode, kind in (("L", "JPEG"), ("CMYK", "JPEG"), ("L", "PNG"), ("1", "PNG"), ("P", "PNG")):
         files[f"{mode}.{kind}"] = encoded(source.convert(mode), kind)
-    files["RGBA.PNG"] = encoded(Image.merge("RGBA", (*source.split(), source.split()[0])))
+    translucent = Image.merge("RGBA", (*source.split(), source.split()[0]))
+    for kind in ("PNG", "TIFF", "WEBP"):
+        files[f"RGBA.{kind}"] = encoded(translucent, kind, lossless=True)
+    for kind in ("PNG", "GIF"):
+        files[f"transparent.{kind}"] = encoded(source.quantize(9), kind, transparency=2)
+    for mode, kind in itertools.product(("RGB", "L", "P", "1"), ("BMP", "TIFF", "GIF")):
+        files[f"{mode}.{kind}"] = encoded(source.convert(mode), kind)
+    files["lzw.TIFF"] = encoded(source, "TIFF", compression="tiff_lzw")
+    files["lossy.WEBP"] = encoded(source, "WEBP")
+    files["lossy-RGBA.WEBP"] = encoded(translucent, "WEBP")
+    files["restarts.JPEG"] = encoded(source, "JPEG", progressive=True, restart_marker_rows=1, subsampling="4:4:4")
+    sideways = Image.Exif()
+    sideways[ORIENTATION_TAG] = 6
+    for kind in ("TIFF", "WEBP"):
+        files[f"exif6.{kind}"] = encoded(source, kind, exif=sideways, lossless=True)
 
     members = {"source": encoded(source), "gray": encoded(source.convert("L"))}
     for name, data in files.items():
         members[f"decode/{name}"] = data
-        members[f"upright/{name}"] = encoded(ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB"))
+        shown = ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGBA")
+        paper = Image.new("RGBA", shown.size, "white")
+        members[f"upright/{name}"] = encoded(Image.alpha_composite(paper, shown).convert("RGB"))
+    for kind in ("PNG", "TIFF"):
+        members[f"deep/{kind}"] = encoded(Image.fromarray(np.array([[1000, 1002]], np.uint16)), kind, exif=sideways)
+    members["refuse/restart markers"] = encoded(source, "JPEG", progressive=True, restart_marker_rows=1)
+    members["refuse/animated"] = encoded(source, "WEBP", save_all=True, append_images=[source.rotate(90)])
+    members["refuse/convert the file"] = encoded(source.convert("F"), "TIFF")
     for name, resample in FILTERS.items():
-        for width, height in ((7, 5), (25, 6), (19, 20), (1, 1)):
-            # Across first, as Pillow did before version 13, which goes down first if the height shrinks much more.
-            across = source.resize((width, source.height), resample)
-            members[f"resize/{name} {width} {height} 0"] = encoded(across.resize((width, height), resample))
+        # The last two lie on either side of where Pillow 13 changes the order of its passes.
+        for width, height in ((7, 5), (25, 6), (19, 20), (19, 4), (40, 30), (1, 1), (16, 7), (16, 6)):
+            members[f"resize/{name} {width} {height} 0"] = encoded(source.resize((width, height), resample))
         members[f"resize/{name} 6 6 9"] = encoded(source.resize((13, 9), resample).crop((3, 1, 9, 7)))
     write_zip(folder / "pillow.zip", members)
 

@@ -60,13 +60,17 @@ func readPNMHeader(r io.Reader) *pnm {
 	return p
 }
 
-func configPNM(r io.Reader) (image.Config, error) {
+func decodePNM(r io.Reader, admit func(width, height int) error) (image.Image, error) {
 	p := readPNMHeader(r)
-	return image.Config{Width: p.width, Height: p.height}, p.err
-}
-
-func decodePNM(r io.Reader) (image.Image, error) {
-	p := readPNMHeader(r)
+	if p.err != nil {
+		return nil, p.err
+	}
+	if p.width < 1 || p.height < 1 {
+		return nil, fmt.Errorf("it declares %d by %d pixels, but must have at least one", p.width, p.height)
+	}
+	if err := admit(p.width, p.height); err != nil {
+		return nil, err
+	}
 	m := image.NewRGBA(image.Rect(0, 0, p.width, p.height))
 	var packed byte
 	for i := 0; i < p.width*p.height && p.err == nil; i++ {

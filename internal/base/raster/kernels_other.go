@@ -1,0 +1,7 @@
+//go:build !amd64 || noasm
+
+package raster
+
+import "github.com/ortgo/ortgo/internal/platform/isa"
+
+func withAssembly(sets map[isa.Set]kernelSet) map[isa.Set]kernelSet { return sets }
