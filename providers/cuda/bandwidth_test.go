@@ -7,7 +7,7 @@ import (
 	"github.com/ortgo/ortgo/graph"
 	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/providers/cuda"
-	"github.com/ortgo/ortgo/providers/cuda/internal/cudatest"
+	"github.com/ortgo/ortgo/providers/cuda/internal/testing/cudatest"
 	"github.com/ortgo/ortgo/tensor"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/ortgo/ortgo/internal/testing/onnxtest"
-	"github.com/ortgo/ortgo/providers/cuda/internal/cudatest"
+	"github.com/ortgo/ortgo/providers/cuda/internal/testing/cudatest"
 	"github.com/ortgo/ortgo/tensor"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/providers"
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver"
-	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
+	"github.com/ortgo/ortgo/providers/cuda/internal/driver/gpu"
 )
 
 var (

@@ -7,10 +7,10 @@ import (
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
+	"github.com/ortgo/ortgo/providers/cuda/internal/bind/autocast"
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver"
-	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
-	"github.com/ortgo/ortgo/providers/cuda/internal/move"
-	"github.com/ortgo/ortgo/providers/cuda/internal/narrow"
+	"github.com/ortgo/ortgo/providers/cuda/internal/driver/gpu"
+	"github.com/ortgo/ortgo/providers/cuda/internal/kernels/move"
 )
 
 // provider implements backend.Accelerator.
@@ -60,13 +60,13 @@ func (opened) Worthwhile(n *ir.Node) bool { return bind.Lookup(n.Op).Worthwhile 
 
 func (d opened) Rewrite(g *ir.Graph) error {
 	if d.Half {
-		return narrow.Graph(g)
+		return autocast.Graph(g)
 	}
 	return nil
 }
 
 func (d opened) Prepare(n *ir.Node) (binding backend.Binding, err error) {
-	err = d.Within(func(*driver.Caller) (err error) {
+	err = d.WithCurrent(func(*driver.Caller) (err error) {
 		binding, err = bind.Lookup(n.Op).Prepare(d.Session, n)
 		return err
 	})

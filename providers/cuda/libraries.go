@@ -3,10 +3,10 @@ package cuda
 import (
 	"errors"
 
-	"github.com/ortgo/ortgo/providers/cuda/internal/cublas"
-	"github.com/ortgo/ortgo/providers/cuda/internal/cudnn"
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver"
-	"github.com/ortgo/ortgo/providers/cuda/internal/library"
+	"github.com/ortgo/ortgo/providers/cuda/internal/libraries"
+	"github.com/ortgo/ortgo/providers/cuda/internal/libraries/cublas"
+	"github.com/ortgo/ortgo/providers/cuda/internal/libraries/cudnn"
 )
 
 // Library is one of NVIDIA's that the provider can use in place of its own kernels.
@@ -21,7 +21,7 @@ type Library struct {
 
 // Libraries says which libraries a provider with these options uses. It starts the GPU. As at a first run,
 // each library that is installed has to solve a small problem whose answer is known.
-func Libraries(options ...Option) (libraries []Library, err error) {
+func Libraries(options ...Option) (list []Library, err error) {
 	s, err := configure(options).start()
 	if err != nil {
 		return nil, err
@@ -30,16 +30,16 @@ func Libraries(options ...Option) (libraries []Library, err error) {
 	if err != nil {
 		return nil, err
 	}
-	err = s.Within(func(*driver.Caller) error {
-		for _, l := range []*library.Library{cublas.Library, cudnn.Library} {
+	err = s.WithCurrent(func(*driver.Caller) error {
+		for _, l := range []*libraries.Library{cublas.Library, cudnn.Library} {
 			found := Library{Name: l.Name}
 			if !s.DriverOnly {
 				found.Version, _ = l.Load()
 			}
-			_, found.Err = l.Admit(q, library.ModeOf(s, s.Half))
-			libraries = append(libraries, found)
+			_, found.Err = l.Check(q, libraries.ModeOf(s, s.Half))
+			list = append(list, found)
 		}
 		return nil
 	})
-	return libraries, errors.Join(err, q.Close())
+	return list, errors.Join(err, q.Close())
 }

@@ -1,6 +1,6 @@
 package cuda
 
-import "github.com/ortgo/ortgo/providers/cuda/internal/gpu"
+import "github.com/ortgo/ortgo/providers/cuda/internal/driver/gpu"
 
 // Device describes a GPU.
 type Device struct {

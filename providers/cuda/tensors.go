@@ -7,7 +7,7 @@ import (
 
 	"github.com/ortgo/ortgo/internal/base/dims"
 	"github.com/ortgo/ortgo/internal/base/header"
-	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
+	"github.com/ortgo/ortgo/providers/cuda/internal/driver/gpu"
 	"github.com/ortgo/ortgo/tensor"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/ortgo/ortgo/internal/testing/allocs"
 	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/providers/cuda"
-	"github.com/ortgo/ortgo/providers/cuda/internal/cudatest"
+	"github.com/ortgo/ortgo/providers/cuda/internal/testing/cudatest"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
 )

@@ -1,10 +1,11 @@
-// Package bind is the table from operators to CUDA kernels. The packages of kernels fill it.
+// Package bind is the table from operators to CUDA kernels. The packages below it fill the table: they read a node's
+// attributes, choose the layouts of its operands, and describe the work to a package of kernels, which knows no ONNX.
 package bind
 
 import (
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
-	"github.com/ortgo/ortgo/providers/cuda/internal/gpu"
+	"github.com/ortgo/ortgo/providers/cuda/internal/driver/gpu"
 )
 
 // Operator is how one operator runs on a GPU, in all its versions.

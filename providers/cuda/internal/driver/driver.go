@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/ortgo/ortgo/providers/cuda/internal/native"
+	"github.com/ortgo/ortgo/providers/cuda/internal/driver/native"
 )
 
 var functions []*native.Function
@@ -137,7 +137,8 @@ func load() (int, error) {
 	if err := library.Resolve(functions...); err != nil {
 		return 0, err
 	}
-	if err = c.Do(initialize, 0); HasStatus(err, statusNoDevice) {
+	err = c.Do(initialize, 0)
+	if HasStatus(err, statusNoDevice) {
 		err = fmt.Errorf("the driver is installed, but it finds no GPU: %w", err)
 	}
 	return int(version), err

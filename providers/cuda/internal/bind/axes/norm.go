@@ -1,0 +1,73 @@
+package axes
+
+import (
+	"strings"
+
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
+	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
+	"github.com/ortgo/ortgo/providers/cuda/internal/kernels/rows"
+)
+
+func init() {
+	either := bind.Halves{Free: true}
+	bind.Register(bind.Operator{Supports: takesFloat32, Halves: either, Prepare: bind.Strided[layerNorm]}, schema.Internal+"LayerNorm")
+	bind.Register(bind.Operator{Supports: takesFloat32, Halves: either, Prepare: bind.Strided[softmax]},
+		"Softmax", "LogSoftmax", schema.Internal+"FlatSoftmax", schema.Internal+"FlatLogSoftmax")
+}
+
+type layerNorm struct {
+	layout
+	launch rows.Norm
+}
+
+func (k *layerNorm) Plan(c *backend.Call) error {
+	p := &k.launch.Params
+	p.Epsilon, p.RMS = c.Float("epsilon"), c.Flag("rms")
+	k.along(c, c.Ints("axes")...)
+	if !c.Has("axes") {
+		k.from(c, c.Int("axis"))
+	}
+	k.begin(c, c.Out[0].Dims)
+	for i, s := range [...]*rows.Operand{&p.X, &p.Scale, &p.Bias, &p.Residual, &p.ResidualBias} {
+		k.input(c, s, c.In[i])
+	}
+	for i, s := range [...]*rows.Operand{&p.Y, &p.Mean, &p.InvStdDev, &p.Sum} {
+		k.output(c, s, i, s == &p.Y || s == &p.Sum)
+	}
+	overwrite(c)
+	return nil
+}
+
+func (k *layerNorm) Run(c *backend.Call) error {
+	if err := k.setAddresses(c); err != nil {
+		return err
+	}
+	return k.launch.Run(bind.Queue(c), k.sizes)
+}
+
+type softmax struct {
+	layout
+	launch rows.Softmax
+}
+
+func (k *softmax) Plan(c *backend.Call) error {
+	p := &k.launch.Params
+	p.Log = strings.HasSuffix(c.Op, "LogSoftmax")
+	k.along(c, c.Int("axis"))
+	if strings.HasPrefix(c.Op, schema.Internal) {
+		k.from(c, c.Int("axis"))
+	}
+	k.begin(c, c.In[0].Dims)
+	k.input(c, &p.X, c.In[0])
+	k.output(c, &p.Y, 0, true)
+	overwrite(c)
+	return nil
+}
+
+func (k *softmax) Run(c *backend.Call) error {
+	if err := k.setAddresses(c); err != nil {
+		return err
+	}
+	return k.launch.Run(bind.Queue(c), k.sizes)
+}

@@ -1,0 +1,28 @@
+// Package movement binds the operators that copy, select or generate elements.
+package movement
+
+import (
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/backend/assemble"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
+	"github.com/ortgo/ortgo/providers/cuda/internal/driver/gpu"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+func init() {
+	always := func(*ir.Node) bool { return true }
+	// Only a copy allows for a complex number that is aligned as its parts are.
+	notComplex := func(n *ir.Node) bool {
+		return n.In[0].DType() != tensor.Complex64 && n.In[0].DType() != tensor.Complex128
+	}
+	every, first := bind.Halves{Together: bind.Every}, bind.Halves{Together: []int{0}}
+	bind.Register(bind.Operator{Supports: always, Halves: every, Prepare: func(_ *gpu.Session, n *ir.Node) (backend.Binding, error) {
+		return assemble.Prepare(n)
+	}}, assemble.Operators()...)
+	bind.Register(bind.Operator{Supports: notComplex, Halves: first, Prepare: prepareGather}, "Gather", "GatherElements", "GatherND")
+	bind.Register(bind.Operator{Supports: always, Prepare: bind.Strided[rangeOp]}, "Range")
+	bind.Register(bind.Operator{
+		Supports: notComplex, Halves: first, Prepare: bind.Strided[trilu],
+	}, "Trilu")
+}

@@ -1,0 +1,118 @@
+package gemm
+
+import (
+	"fmt"
+
+	"github.com/ortgo/ortgo/internal/opspec/window"
+	"github.com/ortgo/ortgo/providers/cuda/internal/driver/gpu"
+	"github.com/ortgo/ortgo/providers/cuda/internal/kernels/param"
+)
+
+// Kernel runs a Problem with the provider's own kernels.
+type Kernel struct {
+	problem *Problem
+	// unaligned stands in for planned when the operands turn out not to start at a multiple of 16 bytes.
+	planned, unaligned, reduce gpu.Launch[gemmParams]
+	vectorized                 bool
+}
+
+// Plan returns the bytes of scratch memory that Run needs. The problem must stay as it is until the next Plan.
+func (t *Kernel) Plan(q *gpu.Queue, p *Problem) (scratch int, err error) {
+	if size := max(p.Rows.Size, p.Columns.Size, p.Depth.Size); size > maxSize {
+		return 0, fmt.Errorf("a matrix on the GPU may have %d rows or columns, not %d", maxSize, size)
+	}
+	t.problem, t.vectorized = p, p.storesVectors()
+	t.planned.Params = p.params()
+	t.unaligned.Params = t.planned.Params
+	v, splits := choose(q.Session, p)
+	v.plan(&t.planned, p, splits)
+	unaligneds[p.Half][0].plan(&t.unaligned, p, 1)
+	tiles, splits := t.planned.Grid[0], t.planned.Grid[1]
+	if splits == 1 {
+		return 0, nil
+	}
+	t.reduce.Kernel, t.reduce.Grid, t.reduce.Block[0] = splitKReducers[p.Half], [3]int{tiles, v.rows * v.columns / reduceThreads}, reduceThreads
+	return 4 * tiles * splits * v.rows * v.columns, nil
+}
+
+func (a Axis) strides() strides {
+	return strides{int64(a.A), int64(a.B), int64(a.Y), int64(a.Bias), int64(a.Residual)}
+}
+
+func (p *Problem) params() gemmParams {
+	w := Window{Height: window.Unit, Width: window.Unit, Channels: max(p.Depth.Size, 1)}
+	if p.Window != nil {
+		w = *p.Window
+	}
+	y, x := w.Height, w.Width
+	params := gemmParams{
+		Rows: p.Rows.strides(), Columns: p.Columns.strides(), Depth: p.Depth.strides(),
+		M: int32(p.Rows.Size), N: int32(p.Columns.Size), K: int32(p.Depth.Size), Alpha: p.Alpha, Activation: p.Activation,
+		Im2Col: im2col{
+			OutWidth: param.NewFastDivmod(x.Out), OutHeight: param.NewFastDivmod(y.Out),
+			Channels: param.NewFastDivmod(max(w.Channels, 1)), KernelWidth: param.NewFastDivmod(x.Kernel),
+			RowStride: int64(w.RowStride), PixelStride: int64(w.PixelStride),
+			Height: int32(y.In), Width: int32(x.In), StrideY: int32(y.Stride), StrideX: int32(x.Stride),
+			DilationY: int32(y.Dilation), DilationX: int32(x.Dilation), Top: int32(y.PadBefore), Left: int32(x.PadBefore),
+		},
+	}
+	for i := range launchAxes {
+		axis := Axis{Size: 1}
+		if i < len(p.Batch) {
+			axis = p.Batch[i]
+		}
+		params.Batch[i], params.BatchSizes[i] = axis.strides(), param.NewFastDivmod(axis.Size)
+	}
+	return params
+}
+
+func (v variant) plan(l *gpu.Launch[gemmParams], p *Problem, splits int) {
+	outer, inner := gpu.CeilDiv(p.Rows.Size, v.rows), gpu.CeilDiv(p.Columns.Size, v.columns)
+	// Blocks that run together share a part of the larger operand, which then comes from memory only once.
+	l.Params.RowsFirst = p.Rows.Size < p.Columns.Size
+	if l.Params.RowsFirst {
+		outer, inner = inner, outer
+	}
+	depth := max(p.Depth.Size, 1)
+	part := gpu.CeilDiv(gpu.CeilDiv(depth, v.depth), splits) * v.depth
+	l.Kernel, l.Block[0], l.Shared = v.kernel, v.threads, v.shared
+	l.Grid = [3]int{outer * inner * p.batchCount(), gpu.CeilDiv(depth, part)}
+	l.Params.InnerTiles, l.Params.OuterTiles = param.NewFastDivmod(inner), param.NewFastDivmod(outer)
+	l.Params.TileRows, l.Params.TileColumns = int32(v.rows), int32(v.columns)
+	l.Params.Splits, l.Params.SplitDepth = int32(l.Grid[1]), int32(part)
+}
+
+// Run puts the GEMM on the queue.
+func (t *Kernel) Run(q *gpu.Queue, o Operands, scratch param.Pointer) error {
+	return t.runAxes(q, t.problem.Batch, o, scratch)
+}
+
+// runAxes launches once for each place on the axes that a launch does not cover.
+func (t *Kernel) runAxes(q *gpu.Queue, batch []Axis, o Operands, scratch param.Pointer) error {
+	size := param.FloatSize(t.problem.Half)
+	if last := len(batch) - 1; last >= launchAxes {
+		axis := batch[last]
+		for range axis.Size {
+			if err := t.runAxes(q, batch[:last], o, scratch); err != nil {
+				return err
+			}
+			o = Operands{
+				o.A.Add(size * axis.A), o.B.Add(size * axis.B), o.Y.Add(size * axis.Y),
+				o.Bias.Add(size * axis.Bias), o.Residual.Add(size * axis.Residual),
+			}
+		}
+		return nil
+	}
+	l := &t.planned
+	if (o.A|o.B)%16 != 0 && t.problem.loadsVectors() {
+		l = &t.unaligned
+	}
+	p := &l.Params
+	p.A, p.B, p.Y, p.Bias, p.Residual, p.Partial = o.A, o.B, o.Y, o.Bias, o.Residual, scratch
+	p.Vectorized = t.vectorized && (o.Y|o.Bias|o.Residual)%param.Pointer(vectorLength*size) == 0
+	if err := l.Run(q); err != nil || p.Splits == 1 {
+		return err
+	}
+	t.reduce.Params = *p
+	return t.reduce.Run(q)
+}

@@ -1,3 +1,0 @@
-package cuda
-
-import _ "github.com/ortgo/ortgo/providers/cuda/internal/rows" // registers its kernels
