@@ -10,6 +10,7 @@ import (
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/providers/cuda"
+	"github.com/ortgo/ortgo/providers/cuda/internal/libraries"
 	"github.com/ortgo/ortgo/providers/cuda/internal/testing/cudatest"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -17,11 +18,11 @@ import (
 // expectReason checks why neither library is used, or with no text that both are.
 func expectReason(t *testing.T, text string, options ...cuda.Option) {
 	t.Helper()
-	libraries, err := cuda.Libraries(options...)
-	if err != nil || len(libraries) != 2 {
-		t.Fatalf("got %v, %v", libraries, err)
+	list, err := cuda.Libraries(options...)
+	if err != nil || len(list) != 2 {
+		t.Fatalf("got %v, %v", list, err)
 	}
-	for _, l := range libraries {
+	for _, l := range list {
 		if text == "" && (l.Err != nil || l.Version == "") || text != "" && !strings.Contains(fmt.Sprint(l.Err), text) {
 			t.Errorf("got %+v, want the reason %q", l, text)
 		}

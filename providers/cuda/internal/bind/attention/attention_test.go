@@ -212,7 +212,8 @@ func TestWindowsAndSinks(t *testing.T) {
 			Inputs:  mt.Tensors{"q": random(1, tokens, 32), "k": random(1, tokens, 16), "v": random(1, tokens, 16)},
 			Weights: mt.Tensors{"last": mt.Of([]int32{int32(tokens - 1)}, 1), "total": mt.Of([]int32{int32(tokens)}), "sinks": random(2)},
 		}
-		compareAll(t, c, "ortgo.ExtendCache", "ortgo.CachePlaces")
+		// Keys and values that come as float16 are widened on the CPU, since only its cache reads them.
+		compareAll(t, c, "ortgo.ExtendCache", "ortgo.CachePlaces", "Cast")
 	}
 }
 
@@ -226,4 +227,18 @@ func TestWideIndices(t *testing.T) {
 	t.Run("batches", TestBatchesAndViews)
 	t.Run("groups", TestRepeatedHeads)
 	t.Run("windows", TestWindowsAndSinks)
+}
+
+func TestValuesReachOnlyTheQueriesThatSeeThem(t *testing.T) {
+	const tokens, size, spoiled = 20, 40, 9
+	for _, bad := range []float32{inf, inf - inf} {
+		for _, attrs := range []mt.Attrs{{"is_causal": 1}, {"left_window_size": 2}} {
+			v := random(1, 1, tokens, size)
+			data(v)[spoiled*size+size-1] = bad
+			compareAll(t, mt.Case{
+				Opset: 25, Nodes: []*graph.Node{mt.Node("Attention", "q,k,v", "y", attrs)},
+				Inputs: mt.Tensors{"q": random(1, 1, tokens, size), "k": random(1, 1, tokens, size), "v": v},
+			})
+		}
+	}
 }

@@ -210,3 +210,13 @@ func TestWideIndices(t *testing.T) {
 	t.Run("groups", TestGroupsInEveryLayout)
 	t.Run("reductions", TestReductionsAlongAnyAxes)
 }
+
+func TestLogSoftmaxKeepsTinyResults(t *testing.T) {
+	for _, length := range []int{3, 4} { // for each of the two kernels
+		c := unary("LogSoftmax", mt.Of([]float32{0, -30, -inf, -inf}[:length]), nil)
+		y := mt.Must(cudatest.Setup{}.Open(t, c, 0).Run(t.Context(), c.Values()))["y"].(*tensor.Tensor)
+		if got, want := ir.OperandOf(y).Float(0), -math.Exp(-30); math.Abs(got/want-1) > 1e-5 {
+			t.Errorf("a row of %d starts with %v, want %v", length, got, want)
+		}
+	}
+}

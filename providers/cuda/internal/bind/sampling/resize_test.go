@@ -47,3 +47,8 @@ func TestResizeOfAnyAxes(t *testing.T) {
 	})
 	cudatest.Setup{}.ExpectNoAllocation(t, resized(nil, []int{1, 3, 3, 4}, 1, 2, 2, 2), resized(nil, []int{2, 4, 3, 4}, 1, 2, 2, 2))
 }
+
+func Test64BitIndices(t *testing.T) {
+	cudatest.Use64BitIndices(t)
+	TestResizeOfAnyAxes(t)
+}

@@ -56,8 +56,7 @@ func TestWarmRunsDoNotAllocate(t *testing.T) {
 	cudatest.Setup{}.ExpectNoAllocation(t, cudatest.ChannelsLast(rng, "MaxPool", attrs, 1, 4, 4, 8), cudatest.ChannelsLast(rng, "MaxPool", attrs, 2, 5, 4, 8))
 }
 
-func TestWideIndices(t *testing.T) {
+func TestPoolingWith64BitIndices(t *testing.T) {
 	cudatest.Use64BitIndices(t)
 	t.Run("windows", TestWindows)
-	t.Run("resize", TestResizeOfAnyAxes)
 }

@@ -11,49 +11,49 @@ struct repackParams {
   ::Pointer To;
   ::Pointer From;
   int64_t Count;
-  ::Divider Vectors;
-  ::Divider Groups;
-  ::Divider Width;
-  ::Divider Height;
+  ::FastDivmod Vectors;
+  ::FastDivmod Groups;
+  ::FastDivmod Width;
+  ::FastDivmod Height;
   int64_t Channels;
   int64_t Strides[5];
-  bool Wide;
+  bool Index64;
 };
 static_assert(sizeof(repackParams) == 144, "Go lays it out otherwise");
 
-struct slide {
+struct windowAxis {
   int32_t In;
   int32_t Out;
   int32_t Kernel;
   int32_t Stride;
   int32_t Dilation;
-  int32_t Before;
+  int32_t PadBefore;
 };
-static_assert(sizeof(slide) == 24, "Go lays it out otherwise");
+static_assert(sizeof(windowAxis) == 24, "Go lays it out otherwise");
 
-struct threads {
+struct threadGrid {
   int64_t Count;
-  ::Divider Packs;
-  ::Divider Runs;
-  ::Divider Lines;
-  bool Wide;
+  ::FastDivmod Packs;
+  ::FastDivmod Strips;
+  ::FastDivmod Rows;
+  bool Index64;
 };
-static_assert(sizeof(threads) == 64, "Go lays it out otherwise");
+static_assert(sizeof(threadGrid) == 64, "Go lays it out otherwise");
 
-struct collectParams {
-  ::Pointer Parts;
+struct col2imParams {
+  ::Pointer Columns;
   ::Pointer Y;
   ::Pointer Bias;
-  ::threads Threads;
-  ::Divider Members;
-  ::Divider StrideDown;
-  ::Divider StrideAcross;
-  ::slide Down;
-  ::slide Across;
+  ::threadGrid Threads;
+  ::FastDivmod GroupChannels;
+  ::FastDivmod StrideY;
+  ::FastDivmod StrideX;
+  ::windowAxis Height;
+  ::windowAxis Width;
   int32_t Groups;
   ::Activation Activation;
 };
-static_assert(sizeof(collectParams) == 200, "Go lays it out otherwise");
+static_assert(sizeof(col2imParams) == 200, "Go lays it out otherwise");
 
 struct depthwiseParams {
   ::Pointer X;
@@ -61,10 +61,10 @@ struct depthwiseParams {
   ::Pointer Y;
   ::Pointer Bias;
   ::Pointer Residual;
-  ::threads Threads;
-  ::Divider Multiplier;
-  ::slide Down;
-  ::slide Across;
+  ::threadGrid Threads;
+  ::FastDivmod Multiplier;
+  ::windowAxis Height;
+  ::windowAxis Width;
   int32_t In;
   int32_t Out;
   int32_t TapStride;

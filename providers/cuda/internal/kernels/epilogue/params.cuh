@@ -3,15 +3,15 @@
 
 #include "../param/hardware.cuh"
 #include "../param/params.cuh"
-constexpr int finishThreads = 256;
-constexpr int finishPacks = 2;
+constexpr int blockThreads = 256;
+constexpr int threadPacks = 2;
 
-struct finishParams {
+struct epilogueParams {
   ::Pointer Y;
   ::Pointer Bias;
   ::Pointer Residual;
-  ::Divider Columns;
+  ::FastDivmod Columns;
   int32_t Count;
   ::Activation Activation;
 };
-static_assert(sizeof(finishParams) == 56, "Go lays it out otherwise");
+static_assert(sizeof(epilogueParams) == 56, "Go lays it out otherwise");

@@ -106,8 +106,21 @@ template <class T, int N> DEVICE void attend_columns(const Head& head, int first
   __syncthreads();
 }
 
+// Each warp reads the whole row, so that all of a block agree without a barrier.
+template <class T> DEVICE bool result_has_nan(const Head& head) {
+  const T* row = head.of<T>(head.p.Out) + head.tile * head.p.Out.Row;
+  int found = 0;
+  for (int column = threadIdx.x % warp_size; column < head.p.Width; column += warp_size) {
+    float x = to_float(row[column]);
+    found |= x != x;
+  }
+  for (int lane_mask = 1; lane_mask < warp_size; lane_mask *= 2) found |= __shfl_xor_sync(full_mask, found, lane_mask);
+  return found;
+}
+
 template <class T, int N> DEVICE void attend(const AttentionParams& p) {
   Head head(p);
+  if (p.OnlyNaN && !result_has_nan<T>(head)) return;
   int columns = N << p.LaneBits;
 #pragma unroll 1
   for (int first = blockIdx.y * columns; first < p.Width; first += gridDim.y * columns) attend_columns<T, N>(head, first);

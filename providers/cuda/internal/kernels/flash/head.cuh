@@ -39,8 +39,7 @@ struct Head {
   DEVICE int end(int query) const { return p.Ahead > 0 ? int(min(max(query + offset + p.Ahead, int64_t(0)), int64_t(length))) : length; }
 
   DEVICE int first(int query) const {
-    int64_t last = end(query), from = p.Window > 0 ? max(last - p.Window, int64_t(0)) : 0;
-    return int(p.Behind > 0 ? min(max(query + offset + 1 - p.Behind, from), last) : from);
+    return p.Behind > 0 ? int(min(max(query + offset + 1 - p.Behind, int64_t(0)), int64_t(end(query)))) : 0;
   }
 
   // factor completes a row whose weights, relative to its maximum, add up to sum.

@@ -116,11 +116,16 @@ func enqueue(q *gpu.Queue, l *gpu.Launch[AttentionParams], heads int) error {
 		p.Vectorized = p.Vectorized && s.rowsAligned(element, chunkBytes)
 	}
 	p.PairedMask = p.Mask.rowsAligned(4, 8)
+	p.OnlyNaN = tiled(p)
 	if tiled(p) {
 		t := chooseTiling(q, p, heads)
 		tiles := gpu.CeilDiv(int(p.Queries), t.queries)
 		l.Kernel, l.Grid, l.Block, l.Shared, p.Tiles = t.kernel, [3]int{heads * tiles}, [3]int{tileThreads}, t.sharedBytes, param.NewFastDivmod(tiles)
-		return l.Run(q)
+		// A tile multiplies the values that a query may not see by 0, which spreads a NaN or an infinity
+		// to that query. The kernel below reads no such value, so it computes those rows again.
+		if err := l.Run(q); err != nil || p.Ahead == 0 && p.Behind == 0 {
+			return err
+		}
 	}
 	pack := 1
 	if p.Vectorized {
@@ -131,6 +136,10 @@ func enqueue(q *gpu.Queue, l *gpu.Launch[AttentionParams], heads int) error {
 	threads := min(max(1<<(int(p.LaneBits)+min(bitsFor(gpu.CeilDiv(int(p.SplitKeys), decodeUnroll)), 5)), 32*pack), decodeThreads)
 	l.Kernel, l.Block, l.Shared, p.Tiles = decodeKernels[[2]bool{p.Half, p.Vectorized}], [3]int{threads}, 0, param.NewFastDivmod(int(p.Queries))
 	l.Grid = [3]int{heads * int(p.Queries), min(gpu.CeilDiv(int(p.Width), pack<<p.LaneBits), gpu.MaxBlocksYZ), int(p.Splits)}
+	if p.OnlyNaN {
+		// Nearly every block only looks at its row and leaves, and no other block may write to that row meanwhile.
+		l.Block[0], l.Grid[1] = 32*pack, 1
+	}
 	if err := l.Run(q); err != nil || p.Splits == 1 {
 		return err
 	}

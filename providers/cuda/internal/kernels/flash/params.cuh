@@ -10,35 +10,34 @@ constexpr int tileKeys = 64;
 constexpr int tensorQueries = 64;
 constexpr int fmaLanes = 16;
 constexpr int fmaFullSize = 64;
-constexpr int queryThreads = 512;
-constexpr int queryFlight = 4;
-constexpr int queryPack = 4;
+constexpr int decodeThreads = 512;
+constexpr int decodeUnroll = 4;
+constexpr int decodePack = 4;
 constexpr int mergeThreads = 128;
 
-struct stack {
+struct Matrices {
   ::Pointer Data;
   int64_t Batch[4];
   int64_t Row;
   int64_t Column;
 };
-static_assert(sizeof(stack) == 56, "Go lays it out otherwise");
+static_assert(sizeof(Matrices) == 56, "Go lays it out otherwise");
 
-struct attentionParams {
-  ::stack Q;
-  ::stack K;
-  ::stack V;
-  ::stack Out;
-  ::stack Mask;
-  ::stack Flags;
-  ::stack Lengths;
-  ::stack Offsets;
-  ::stack Sinks;
+struct AttentionParams {
+  ::Matrices Q;
+  ::Matrices K;
+  ::Matrices V;
+  ::Matrices Out;
+  ::Matrices Mask;
+  ::Matrices Flags;
+  ::Matrices Lengths;
+  ::Matrices Offsets;
+  ::Matrices Sinks;
   ::Pointer Factors[2];
-  ::Divider Sizes[4];
-  ::Divider Tiles;
+  ::FastDivmod Sizes[4];
+  ::FastDivmod Tiles;
   ::Pointer Partials;
   ::Fault BadLength;
-  int64_t Window;
   int64_t Behind;
   int64_t Ahead;
   int32_t Queries;
@@ -46,8 +45,8 @@ struct attentionParams {
   int32_t MaskWidth;
   int32_t Depth;
   int32_t Width;
-  int32_t Parts;
-  int32_t PartKeys;
+  int32_t Splits;
+  int32_t SplitKeys;
   int32_t LaneBits;
   float Scale;
   float Softcap;
@@ -57,7 +56,8 @@ struct attentionParams {
   bool NaNAsZero;
   bool MaskedAsZero;
   bool Half;
-  bool Chunked;
+  bool Vectorized;
   bool PairedMask;
+  bool OnlyNaN;
 };
-static_assert(sizeof(attentionParams) == 704, "Go lays it out otherwise");
+static_assert(sizeof(AttentionParams) == 696, "Go lays it out otherwise");

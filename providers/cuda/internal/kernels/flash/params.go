@@ -39,9 +39,9 @@ type AttentionParams struct {
 	Sizes [batchAxes]param.FastDivmod
 	Tiles param.FastDivmod
 	// Partials has, if the keys are split into Splits, the sums of each split and then its maximum and weight.
-	Partials              param.Pointer
-	BadLength             param.Fault
-	Window, Behind, Ahead int64
+	Partials      param.Pointer
+	BadLength     param.Fault
+	Behind, Ahead int64
 
 	Queries, Keys, MaskWidth, Depth, Width int32
 	Splits, SplitKeys, LaneBits            int32
@@ -51,4 +51,6 @@ type AttentionParams struct {
 	// Vectorized says that the rows of Q, K, V and Out are whole aligned chunks, and PairedMask that
 	// those of the mask are dense and start at multiples of 8 bytes.
 	Half, Vectorized, PairedMask bool
+	// OnlyNaN makes the kernel for single queries leave a row of Out alone unless it holds a NaN.
+	OnlyNaN bool
 }

@@ -4,7 +4,7 @@
 #include "../param/hardware.cuh"
 #include "../param/params.cuh"
 constexpr int launchAxes = 3;
-constexpr int runLength = 4;
+constexpr int vectorLength = 4;
 constexpr int tileThreads = 128;
 constexpr int fmaDepth = 16;
 constexpr int stageBytes = 128;
@@ -13,26 +13,26 @@ constexpr int stages128x128 = 3;
 constexpr int stages128x64 = 3;
 constexpr int stages64x64 = 4;
 constexpr int stages32x32 = 8;
-constexpr int thinColumns = 4;
+constexpr int gemvColumns = 4;
 constexpr int GEMVRows = 4;
-constexpr int joinThreads = 256;
+constexpr int reduceThreads = 256;
 
-struct steps {
+struct strides {
   int64_t A;
   int64_t B;
   int64_t Y;
   int64_t Bias;
   int64_t Residual;
 };
-static_assert(sizeof(steps) == 40, "Go lays it out otherwise");
+static_assert(sizeof(strides) == 40, "Go lays it out otherwise");
 
-struct patches {
-  ::Divider OutWidth;
-  ::Divider OutHeight;
-  ::Divider Channels;
-  ::Divider KernelWidth;
-  int64_t LineStep;
-  int64_t PixelStep;
+struct im2col {
+  ::FastDivmod OutWidth;
+  ::FastDivmod OutHeight;
+  ::FastDivmod Channels;
+  ::FastDivmod KernelWidth;
+  int64_t RowStride;
+  int64_t PixelStride;
   int32_t Height;
   int32_t Width;
   int32_t StrideY;
@@ -42,23 +42,23 @@ struct patches {
   int32_t Top;
   int32_t Left;
 };
-static_assert(sizeof(patches) == 112, "Go lays it out otherwise");
+static_assert(sizeof(im2col) == 112, "Go lays it out otherwise");
 
-struct productParams {
+struct gemmParams {
   ::Pointer A;
   ::Pointer B;
   ::Pointer Y;
   ::Pointer Bias;
   ::Pointer Residual;
   ::Pointer Partial;
-  ::steps Rows;
-  ::steps Columns;
-  ::steps Depth;
-  ::steps Batch[3];
-  ::Divider BatchSizes[3];
-  ::Divider InnerTiles;
-  ::Divider OuterTiles;
-  ::patches Patches;
+  ::strides Rows;
+  ::strides Columns;
+  ::strides Depth;
+  ::strides Batch[3];
+  ::FastDivmod BatchSizes[3];
+  ::FastDivmod InnerTiles;
+  ::FastDivmod OuterTiles;
+  ::im2col Im2Col;
   int32_t M;
   int32_t N;
   int32_t K;
@@ -69,6 +69,6 @@ struct productParams {
   float Alpha;
   ::Activation Activation;
   bool RowsFirst;
-  bool Runs;
+  bool Vectorized;
 };
-static_assert(sizeof(productParams) == 528, "Go lays it out otherwise");
+static_assert(sizeof(gemmParams) == 528, "Go lays it out otherwise");

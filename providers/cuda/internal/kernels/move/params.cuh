@@ -3,16 +3,16 @@
 
 #include "../param/hardware.cuh"
 #include "../param/params.cuh"
-constexpr int mostAxes = 8;
+constexpr int maxAxes = 8;
 constexpr int threads = 256;
-constexpr int runsPerThread = 4;
-constexpr int widest = 16;
+constexpr int vectorsPerThread = 4;
+constexpr int vectorBytes = 16;
 constexpr int tileElements = 4096;
 constexpr int tileBytes = 16384;
 constexpr int MaxIndexAxes = 32;
 
 struct axis {
-  ::Divider Size;
+  ::FastDivmod Size;
   int64_t To;
   int64_t From;
 };
@@ -24,16 +24,16 @@ struct axes {
 };
 static_assert(sizeof(axes) == 264, "Go lays it out otherwise");
 
-struct runsParams {
+struct stridedParams {
   ::Pointer To;
   ::Pointer From;
   int64_t Count;
   int64_t Step;
   ::axes Axes;
 };
-static_assert(sizeof(runsParams) == 296, "Go lays it out otherwise");
+static_assert(sizeof(stridedParams) == 296, "Go lays it out otherwise");
 
-struct tilesParams {
+struct transposeParams {
   ::Pointer To;
   ::Pointer From;
   int64_t Rows;
@@ -45,25 +45,25 @@ struct tilesParams {
   int32_t Height;
   int32_t Width;
   int32_t Pitch;
-  ::Divider Down;
-  ::Divider Across;
+  ::FastDivmod Down;
+  ::FastDivmod Across;
   ::axes Axes;
 };
-static_assert(sizeof(tilesParams) == 376, "Go lays it out otherwise");
+static_assert(sizeof(transposeParams) == 376, "Go lays it out otherwise");
 
 struct GatherParams {
   ::Pointer To;
   ::Pointer From;
   ::Pointer Indices;
   int64_t Count;
-  ::Divider Inner;
-  ::Divider Picks;
+  ::FastDivmod Inner;
+  ::FastDivmod Lookups;
   int64_t IndexOuter;
-  int64_t IndexPick;
+  int64_t IndexLookup;
   int64_t IndexInner;
   int64_t Sizes[32];
   int32_t Depth;
-  bool Narrow;
+  bool Int32;
   ::Fault Fault;
 };
 static_assert(sizeof(GatherParams) == 368, "Go lays it out otherwise");
@@ -84,8 +84,8 @@ struct TriluParams {
   ::Pointer From;
   ::Pointer Diagonal;
   int64_t Count;
-  ::Divider Rows;
-  ::Divider Cols;
+  ::FastDivmod Rows;
+  ::FastDivmod Cols;
   int32_t Size;
   bool Upper;
 };

@@ -20,12 +20,12 @@ constexpr ::Type Uint32 = 12;
 constexpr ::Type Uint64 = 13;
 constexpr ::Type BFloat16 = 16;
 
-struct Divider {
+struct FastDivmod {
   int64_t Divisor;
   uint32_t Magic;
   uint32_t Shift;
 };
-static_assert(sizeof(Divider) == 16, "Go lays it out otherwise");
+static_assert(sizeof(FastDivmod) == 16, "Go lays it out otherwise");
 
 struct FaultRecord {
   int64_t Value;

@@ -3,18 +3,18 @@
 
 #include "../param/hardware.cuh"
 #include "../param/params.cuh"
-constexpr int runLength = 4;
-constexpr int narrowRuns = 4;
-constexpr int wideRuns = 2;
-constexpr int mostThreads = 256;
-constexpr int mostInstructions = 48;
-constexpr int mostOperands = 12;
-constexpr int mostAxes = 40;
-constexpr int mostSlots = 8;
+constexpr int vectorLength = 4;
+constexpr int vectors32 = 4;
+constexpr int vectors64 = 2;
+constexpr int maxThreads = 256;
+constexpr int maxInstructions = 48;
+constexpr int maxOperands = 12;
+constexpr int maxAxes = 40;
+constexpr int maxSlots = 8;
 
 typedef uint8_t opcode;
-constexpr ::opcode opTake = 0;
-constexpr ::opcode opChoose = 1;
+constexpr ::opcode opLoad = 0;
+constexpr ::opcode opSetPredicate = 1;
 constexpr ::opcode opSelect = 2;
 constexpr ::opcode opCheck = 3;
 constexpr ::opcode opAdd = 4;
@@ -73,7 +73,7 @@ constexpr ::origin fromImmediate = 0;
 constexpr ::origin fromAccumulator = 1;
 constexpr ::origin fromSlot = 2;
 constexpr ::origin fromOperand = 3;
-constexpr int nowhere = 255;
+constexpr int unused = 255;
 
 struct instruction {
   ::opcode Op;
@@ -87,10 +87,10 @@ struct instruction {
 };
 static_assert(sizeof(instruction) == 16, "Go lays it out otherwise");
 
-typedef uint8_t reach;
-constexpr ::reach packedRuns = 0;
-constexpr ::reach steppedRuns = 1;
-constexpr ::reach scatteredRuns = 2;
+typedef uint8_t access;
+constexpr ::access contiguousAccess = 0;
+constexpr ::access stridedAccess = 1;
+constexpr ::access scatteredAccess = 2;
 
 struct operand {
   ::Pointer Data;
@@ -98,13 +98,13 @@ struct operand {
   ::Type Type;
   uint8_t FirstAxis;
   uint8_t LastAxis;
-  ::reach Reach;
-  bool Across;
+  ::access Access;
+  bool Transposed;
 };
 static_assert(sizeof(operand) == 24, "Go lays it out otherwise");
 
 struct operandAxis {
-  ::Divider Size;
+  ::FastDivmod Size;
   int64_t Stride;
 };
 static_assert(sizeof(operandAxis) == 24, "Go lays it out otherwise");
@@ -112,8 +112,8 @@ static_assert(sizeof(operandAxis) == 24, "Go lays it out otherwise");
 struct tiling {
   int64_t Rows;
   int64_t Columns;
-  ::Divider TilesDown;
-  ::Divider TilesAcross;
+  ::FastDivmod TilesDown;
+  ::FastDivmod TilesAcross;
   int32_t Height;
   int32_t RowShift;
   int32_t ColumnShift;

@@ -8,7 +8,7 @@ constexpr int MaxAxes = 3;
 constexpr int packBytes = 16;
 
 struct axis {
-  ::Divider Out;
+  ::FastDivmod Out;
   int32_t In;
   int32_t Kernel;
   int32_t Stride;
@@ -22,20 +22,20 @@ struct poolParams {
   ::Pointer X;
   ::Pointer Y;
   int64_t Count;
-  ::Divider Packs;
+  ::FastDivmod Packs;
   ::axis Axes[3];
   bool Averages;
   bool CountsPadding;
-  bool Wide;
+  bool Index64;
 };
 static_assert(sizeof(poolParams) == 168, "Go lays it out otherwise");
 
-typedef int32_t rounding;
-constexpr ::rounding interpolated = 0;
-constexpr ::rounding roundedDown = 1;
-constexpr ::rounding roundedUp = 2;
-constexpr ::rounding tiesDown = 3;
-constexpr ::rounding tiesUp = 4;
+typedef int32_t Rounding;
+constexpr ::Rounding Linear = 0;
+constexpr ::Rounding Floor = 1;
+constexpr ::Rounding Ceil = 2;
+constexpr ::Rounding RoundPreferFloor = 3;
+constexpr ::Rounding RoundPreferCeil = 4;
 
 struct tap {
   int64_t Index;
@@ -43,27 +43,27 @@ struct tap {
 };
 static_assert(sizeof(tap) == 16, "Go lays it out otherwise");
 
-struct stretch {
+struct resizeAxis {
   ::Pointer Taps;
   int64_t In;
-  ::Divider Out;
+  ::FastDivmod Out;
   double Before;
   double Per;
   double Grown;
   double Centring;
   double After;
   double CoarseBelow;
-  ::rounding Rounding;
+  ::Rounding Rounding;
 };
-static_assert(sizeof(stretch) == 88, "Go lays it out otherwise");
+static_assert(sizeof(resizeAxis) == 88, "Go lays it out otherwise");
 
 struct resizeParams {
   ::Pointer X;
   ::Pointer Y;
   int64_t Count;
-  ::Divider Between;
-  ::Divider Packs;
-  ::stretch Axes[2];
-  bool Wide;
+  ::FastDivmod Between;
+  ::FastDivmod Packs;
+  ::resizeAxis Axes[2];
+  bool Index64;
 };
 static_assert(sizeof(resizeParams) == 240, "Go lays it out otherwise");

@@ -3,95 +3,95 @@
 
 #include "../param/hardware.cuh"
 #include "../param/params.cuh"
-constexpr int mostThreads = 512;
-constexpr int heldPacks = 4;
+constexpr int maxThreads = 512;
+constexpr int cachedPacks = 4;
 constexpr int packLength = 4;
 constexpr int stateBytes = 16;
 
-struct lineSet {
+struct rowSet {
   int64_t Count;
   int64_t Length;
-  ::Divider Inner;
+  ::FastDivmod Inner;
   int32_t Low;
   int32_t High;
-  bool Wide;
+  bool Index64;
 };
-static_assert(sizeof(lineSet) == 48, "Go lays it out otherwise");
+static_assert(sizeof(rowSet) == 48, "Go lays it out otherwise");
 
-struct strand {
+struct Operand {
   ::Pointer Data;
   int64_t Outer;
   int64_t Along;
   int64_t Inner;
   bool Half;
 };
-static_assert(sizeof(strand) == 40, "Go lays it out otherwise");
+static_assert(sizeof(Operand) == 40, "Go lays it out otherwise");
 
-struct normParams {
-  ::lineSet Lines;
-  ::strand X;
-  ::strand Scale;
-  ::strand Bias;
-  ::strand Residual;
-  ::strand ResidualBias;
-  ::strand Y;
-  ::strand Mean;
-  ::strand InvStdDev;
-  ::strand Sum;
+struct NormParams {
+  ::rowSet Rows;
+  ::Operand X;
+  ::Operand Scale;
+  ::Operand Bias;
+  ::Operand Residual;
+  ::Operand ResidualBias;
+  ::Operand Y;
+  ::Operand Mean;
+  ::Operand InvStdDev;
+  ::Operand Sum;
   float Epsilon;
   bool RMS;
 };
-static_assert(sizeof(normParams) == 416, "Go lays it out otherwise");
+static_assert(sizeof(NormParams) == 416, "Go lays it out otherwise");
 
-struct softmaxParams {
-  ::lineSet Lines;
-  ::strand X;
-  ::strand Y;
+struct SoftmaxParams {
+  ::rowSet Rows;
+  ::Operand X;
+  ::Operand Y;
   bool Log;
 };
-static_assert(sizeof(softmaxParams) == 136, "Go lays it out otherwise");
+static_assert(sizeof(SoftmaxParams) == 136, "Go lays it out otherwise");
 
-typedef int32_t term;
+typedef int32_t PreOp;
 
-typedef int32_t ending;
-constexpr ::term plainTerm = 0;
-constexpr ::term negatedTerm = 1;
-constexpr ::term absoluteTerm = 2;
-constexpr ::term squaredTerm = 3;
-constexpr ::ending plainEnding = 0;
-constexpr ::ending negatedEnding = 1;
-constexpr ::ending meanEnding = 2;
-constexpr ::ending rootEnding = 3;
-constexpr ::ending logEnding = 4;
+typedef int32_t PostOp;
+constexpr ::PreOp PreNone = 0;
+constexpr ::PreOp PreNegate = 1;
+constexpr ::PreOp PreAbs = 2;
+constexpr ::PreOp PreSquare = 3;
+constexpr ::PostOp PostNone = 0;
+constexpr ::PostOp PostNegate = 1;
+constexpr ::PostOp PostMean = 2;
+constexpr ::PostOp PostSqrt = 3;
+constexpr ::PostOp PostLog = 4;
 
-struct reduceParams {
-  ::lineSet Lines;
-  ::strand X;
-  ::strand Y;
+struct ReduceParams {
+  ::rowSet Rows;
+  ::Operand X;
+  ::Operand Y;
   ::Pointer Partials;
-  int64_t PartLength;
+  int64_t SplitLength;
   int64_t Terms;
-  ::term Term;
-  ::ending Ending;
+  ::PreOp Pre;
+  ::PostOp Post;
   bool Merges;
   bool Last;
 };
-static_assert(sizeof(reduceParams) == 168, "Go lays it out otherwise");
+static_assert(sizeof(ReduceParams) == 168, "Go lays it out otherwise");
 
-struct groupParams {
-  ::lineSet Lines;
-  ::strand X;
-  ::strand Y;
+struct GroupParams {
+  ::rowSet Rows;
+  ::Operand X;
+  ::Operand Y;
   ::Pointer Scale;
   ::Pointer Bias;
   ::Pointer Partials;
   ::Pointer Affine;
-  int64_t PartLength;
-  int64_t Parts;
+  int64_t SplitLength;
+  int64_t Splits;
   int64_t Channels;
   int64_t GroupSize;
   int64_t ChannelsToParameter;
   float Epsilon;
   ::Activation Activation;
 };
-static_assert(sizeof(groupParams) == 216, "Go lays it out otherwise");
+static_assert(sizeof(GroupParams) == 216, "Go lays it out otherwise");
