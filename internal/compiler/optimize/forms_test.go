@@ -37,6 +37,7 @@ func form(nodes, operands string, shape ...int) modeltest.Case {
 func expectFused(t *testing.T, c modeltest.Case, step, gone string) {
 	t.Helper()
 	c.Run(t)
+	c.RunNonFinite(t)
 	if steps := c.Steps(t); !slices.Contains(steps, step) || slices.ContainsFunc(strings.Fields(gone), func(op string) bool { return slices.Contains(steps, op) }) {
 		t.Errorf("the steps are %v", steps)
 	}

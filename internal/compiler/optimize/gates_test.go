@@ -55,6 +55,7 @@ func TestGatedActivationsAreRecognized(t *testing.T) {
 	} {
 		c := postfix(expression)
 		c.Run(t)
+		c.RunNonFinite(t)
 		if got := c.Steps(t); !slices.Equal(got, []string{want}) {
 			t.Errorf("%s became %v, want %s", expression, got, want)
 		}

@@ -66,6 +66,7 @@ func TestSpelledOutNormsBecomeOneStep(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.Run(t)
+			c.RunNonFinite(t)
 			if steps := c.Steps(t); !slices.Equal(steps, []string{"ortgo.LayerNorm"}) {
 				t.Errorf("the steps are %v", steps)
 			}

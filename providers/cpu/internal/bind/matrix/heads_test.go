@@ -92,7 +92,6 @@ func TestGroupQueryAttentionExtendsItsCache(t *testing.T) {
 	for range 40 {
 		fresh, past, window := size(rng), size(rng), size(rng)
 		q, k, v := mt.Random(rng, 1, 4, fresh, 8), mt.Random(rng, 1, 2, past+fresh, 8), mt.Random(rng, 1, 2, past+fresh, 8)
-		tokens := func(t *tensor.Tensor, first, end int) *tensor.Tensor { return mt.Must(t.Slice(2, first, end, 1)) }
 		want := naiveAttention(q, k, v, 0, func(_, _, query, key int, score float64) float64 {
 			if behind := past + query - key; behind < 0 || behind >= window {
 				return never
@@ -101,7 +100,7 @@ func TestGroupQueryAttentionExtendsItsCache(t *testing.T) {
 		})
 		attrs := mt.Attrs{"num_heads": 4, "kv_num_heads": 2, "local_window_size": window, "smooth_softmax": 1}
 		c := mt.Case{Nodes: nodes{mt.Node("com.microsoft.GroupQueryAttention", "q,k,v,pk,pv,last,total", "y,nk,nv", attrs)}, Inputs: mt.Tensors{
-			"q": joined(q), "k": joined(tokens(k, past, past+fresh)), "v": joined(tokens(v, past, past+fresh)), "pk": tokens(k, 0, past), "pv": tokens(v, 0, past),
+			"q": joined(q), "k": joined(tokensOf(k, past, past+fresh)), "v": joined(tokensOf(v, past, past+fresh)), "pk": tokensOf(k, 0, past), "pv": tokensOf(v, 0, past),
 			"last": mt.Of([]int32{int32(past + fresh - 1)}, 1), "total": mt.Of([]int32{int32(past + fresh)})}}
 		c.Expect(t, joined(want), k, v)
 		c.Inputs["last"] = mt.Of([]int32{int32(past + fresh)}, 1)
