@@ -69,11 +69,11 @@ func constantCall(n *ir.Node) (call *ir.Call, absorbed []int) {
 			call.In[input], absorbed = ir.OperandOf(v.Const), append(absorbed, input)
 		}
 	}
-	down := inputsOf(call.In, 1)[weightsInput].Dims
-	if len(down) != 3 {
+	up := inputsOf(call.In, 0)
+	if up[weightsInput].Rank() != 3 {
 		return nil, nil // the run refuses it
 	}
-	call.In[0], call.In[1] = &ir.Operand{Dims: []int{0, down[1]}}, &ir.Operand{Dims: []int{0, down[0]}}
+	call.In[0], call.In[1] = &ir.Operand{Dims: []int{0, layoutOf(n, 0, up).Depth}}, &ir.Operand{Dims: []int{0, up[weightsInput].Dims[0]}}
 	return call, absorbed
 }
 
