@@ -8,88 +8,67 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
+// A plane is a part of the tensor in which the rows of the image follow each other: one channel in NCHW, and all in NHWC.
+type plane struct {
+	order         raster.Order
+	normalizer    *raster.Normalizer
+	start, length int // of the plane, and of one row
+}
+
+func (o *Options) planes() []plane {
+	scale, std := cmp.Or(float64(o.Scale), 1.0/255), o.Std
+	if std == [3]float32{} {
+		std = [3]float32{1, 1, 1}
+	}
+	order := raster.RGB
+	if o.Channels == BGR {
+		order = raster.BGR
+	}
+	if o.Layout == NHWC && o.Channels != Gray {
+		return []plane{{order, raster.NewNormalizer(scale, o.Mean[:], std[:]), 0, 3 * o.Width}}
+	}
+	planes := make([]plane, o.channels())
+	for c := range planes {
+		planes[c] = plane{raster.Order(order.Sample(c)), raster.NewNormalizer(scale, o.Mean[c:c+1], std[c:c+1]), c * o.Height * o.Width, o.Width}
+	}
+	return planes
+}
+
 // store fills a dense tensor on the host.
 func store(dst *tensor.Tensor, img image.Image, o Options) error {
 	switch {
 	case o.DType == tensor.Uint8:
-		return storeByTable(dst, img, o, func(_ int, pixel float32) uint8 { return uint8(pixel) })
+		return storeRows(dst, img, o, raster.Rows(img, raster.OverWhite), func(p *plane, to, row []uint8) { raster.Pack(to, row, p.order) })
 	case raster.IsDeep(img):
-		return storeDeep(dst, img, o)
+		return storeRows(dst, img, o, raster.DeepRows(img, raster.OverWhite), normalizeDeep)
 	}
-	return storeByTable(dst, img, o, o.normalize)
+	packed := make([]uint8, o.channels()*o.Width)
+	return storeRows(dst, img, o, raster.Rows(img, raster.OverWhite), func(p *plane, to []float32, row []uint8) {
+		raster.Pack(packed, row, p.order)
+		p.normalizer.Apply(to, packed[:p.length])
+	})
 }
 
-// normalize takes a pixel from 0 to 255.
-func (o *Options) normalize(channel int, pixel float32) float32 {
-	scaled := pixel / 255
-	if o.Scale != 0 {
-		scaled = float32(pixel * o.Scale) // the conversion keeps arm64 from fusing it
+func normalizeDeep(p *plane, to []float32, row []uint16) {
+	channels := p.order.Channels()
+	for c := range channels {
+		for i, at := c, p.order.Sample(c); i < len(to); i, at = i+channels, at+4 {
+			to[i] = p.normalizer.At(c, float32(row[at])/257)
+		}
 	}
-	return (scaled - o.Mean[channel]) / cmp.Or(o.Std[channel], 1)
 }
 
-// channelOf returns the channel that holds red, green or blue, or the reverse.
-func (o *Options) channelOf(c int) int {
-	if o.Channels == BGR {
-		return 2 - c
-	}
-	return c
-}
-
-// place says where a channel of a row starts in the tensor, and how far apart its elements are.
-func (o *Options) place(channel, y int) (start, step int) {
-	if o.Layout == NHWC {
-		return y*o.Width*o.channels() + channel, o.channels()
-	}
-	return (channel*o.Height + y) * o.Width, 1
-}
-
-func storeDeep(dst *tensor.Tensor, img image.Image, o Options) error {
-	data, err := tensor.Data[float32](dst)
+func storeRows[E float32 | uint8, T raster.Sample](dst *tensor.Tensor, img image.Image, o Options, read raster.RowReader[T], put func(p *plane, to []E, row []T)) error {
+	data, err := tensor.Data[E](dst)
 	if err != nil {
 		return err
 	}
-	resize(img, raster.DeepRows(img, raster.OverWhite), o, func(row []uint16, y int) {
-		for c := range o.channels() {
-			at, step := o.place(c, y)
-			for i := o.channelOf(c); i < len(row); i, at = i+4, at+step {
-				data[at] = o.normalize(c, float32(row[i])/257)
-			}
+	planes := o.planes()
+	resize(img, read, o, func(row []T, y int) {
+		for i := range planes {
+			p := &planes[i]
+			put(p, data[p.start+y*p.length:][:p.length], row)
 		}
 	})
 	return nil
-}
-
-// storeByTable computes an element once for each of the 256 levels.
-func storeByTable[T float32 | uint8](dst *tensor.Tensor, img image.Image, o Options, element func(channel int, pixel float32) T) error {
-	data, err := tensor.Data[T](dst)
-	if err != nil {
-		return err
-	}
-	var tables [3][256]T
-	for c := range o.channels() {
-		for pixel := range tables[c] {
-			tables[c][pixel] = element(c, float32(pixel))
-		}
-	}
-	resize(img, raster.Rows(img, raster.OverWhite), o, func(row []uint8, y int) {
-		for c := range o.channels() {
-			start, step := o.place(c, y)
-			lookUp(data[start:], step, raster.Pixels(row), o.channelOf(c), &tables[c])
-		}
-	})
-	return nil
-}
-
-// lookUp takes four pixels at a time, since the loop would cost as much as its work.
-func lookUp[T any](dst []T, step int, pixels [][4]uint8, sample int, table *[256]T) {
-	sample &= 3
-	at := 0
-	for ; len(pixels) >= 4; pixels, at = pixels[4:], at+4*step {
-		dst[at], dst[at+step] = table[pixels[0][sample]], table[pixels[1][sample]]
-		dst[at+2*step], dst[at+3*step] = table[pixels[2][sample]], table[pixels[3][sample]]
-	}
-	for i := range pixels {
-		dst[at+i*step] = table[pixels[i][sample]]
-	}
 }

@@ -160,7 +160,7 @@ func (o Options) check() error {
 		if o.Std[c] == 0 && o.Std != [3]float32{} {
 			return fmt.Errorf("the standard deviation %v is 0 for channel %d", o.Std, c)
 		}
-		if white := float64(o.normalize(c, 255)); math.IsNaN(white) || math.IsInf(white, 0) {
+		if white := float64((float32(255*cmp.Or(o.Scale, 1.0/255)) - o.Mean[c]) / cmp.Or(o.Std[c], 1)); math.IsNaN(white) || math.IsInf(white, 0) {
 			return fmt.Errorf("the scale %v, mean %v and standard deviation %v turn white into %v", o.Scale, o.Mean, o.Std, white)
 		}
 	}

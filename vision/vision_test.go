@@ -9,6 +9,7 @@ import (
 	"math"
 	"testing"
 
+	"github.com/ortgo/ortgo/internal/base/elements"
 	"github.com/ortgo/ortgo/internal/testing/onnxtest"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -97,6 +98,35 @@ func BenchmarkFill(b *testing.B) {
 						}
 					}
 				})
+			}
+		}
+	}
+}
+
+func TestLayoutsAndTypesHoldTheSamePixels(t *testing.T) {
+	const width, height = 37, 2
+	img := image.NewRGBA(image.Rect(0, 0, width, height))
+	for i := range img.Pix {
+		img.Pix[i] = uint8(i*7) | uint8(i%4/3*0xff)
+	}
+	for trial := range 8 {
+		o := Options{Layout: Layout(trial & 1), Channels: Channels(trial >> 1 & 1), DType: tensor.Uint8}
+		if trial >= 4 {
+			o.DType, o.Scale, o.Mean = tensor.Float32, 1, [3]float32{1, 2, 3}
+		}
+		x, err := Tensor(img, o)
+		if err != nil {
+			t.Fatal(err)
+		}
+		list, _ := elements.Of(x)
+		for i := range list.Len {
+			pixel, c := i%(width*height), i/(width*height)
+			if o.Layout == NHWC {
+				pixel, c = i/3, i%3
+			}
+			sample := []int{RGB: c, BGR: 2 - c}[o.Channels]
+			if want := float64(img.Pix[4*pixel+sample]) - float64(o.Mean[c]); list.Float(i) != want {
+				t.Fatalf("%+v: element %d is %v, want %v", o, i, list.Float(i), want)
 			}
 		}
 	}

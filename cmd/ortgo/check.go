@@ -44,7 +44,7 @@ A case is a folder with model.onnx and test_data_set_N/{input,output}_K.pb.`,
 	f.session.register(c)
 	c.Flags().Float64Var(&f.tolerance.Relative, "rtol", check.Default.Relative, "relative tolerance; if given, it overrules a case's data.json")
 	c.Flags().Float64Var(&f.tolerance.Absolute, "atol", check.Default.Absolute, "absolute tolerance; if given, it overrules a case's data.json")
-	c.Flags().Float64Var(&f.tolerance.Norm, "norm-rtol", 0, "also pass a tensor whose error is at most this part of its norm, as tf32 and fp16 need")
+	c.Flags().Float64Var(&f.tolerance.Norm, "norm-rtol", 0, "also pass a tensor whose error is at most this part of its norm, as suits a whole model: 1e-4, or more for tf32 and fp16")
 	c.Flags().StringVar(&f.match, "match", "", "run only the cases whose name matches `REGEXP`")
 	c.Flags().StringVar(&f.knownFile, "known-failures", "", "let the cases in `FILE` fail; each line has a name and a reason")
 	c.Flags().DurationVar(&f.timeout, "timeout", 2*time.Minute, "fail a case that takes longer")

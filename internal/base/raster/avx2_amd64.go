@@ -4,32 +4,47 @@
 
 package raster
 
-// upsampleAVX2 is upsample for an n of at least 16.
+// upsampleAVX2 is upsample for an n of at least 24.
 //
 //go:noescape
 func upsampleAVX2(dst *uint8, near *uint8, far *uint8, n int, evenBias int, oddBias int)
 
-// fromYCbCrAVX2 is fromYCbCr for an n of at least 16.
+// fromYCbCrAVX2 is fromYCbCr for an n of at least 24.
 //
 //go:noescape
 func fromYCbCrAVX2(dst *uint8, luma *uint8, cb *uint8, cr *uint8, n int)
 
-// fromGrayAVX2 is fromGray for an n of at least 16.
+// fromGrayAVX2 is fromGray for an n of at least 24.
 //
 //go:noescape
 func fromGrayAVX2(dst *uint8, src *uint8, n int)
 
-// toGrayAVX2 is toGray for an n of at least 16.
+// toGrayAVX2 is toGray for an n of at least 24.
 //
 //go:noescape
 func toGrayAVX2(dst *uint8, src *uint8, n int)
 
-// overWhiteAVX2 is overWhite for an n of at least 16.
+// overWhiteAVX2 is overWhite for an n of at least 24.
 //
 //go:noescape
 func overWhiteAVX2(dst *uint8, src *uint8, n int)
 
-// addWhiteAVX2 is addWhite for an n of at least 16.
+// addWhiteAVX2 is addWhite for an n of at least 24.
 //
 //go:noescape
 func addWhiteAVX2(dst *uint8, src *uint8, n int)
+
+// packOneAVX2 is packOne for an n of at least 24.
+//
+//go:noescape
+func packOneAVX2(dst *uint8, src *uint8, n int, sample int)
+
+// packThreeAVX2 is packThree for an n of at least 24.
+//
+//go:noescape
+func packThreeAVX2(dst *uint8, src *uint8, n int, sample int)
+
+// normalizeAVX2 is normalize for an n of at least 24.
+//
+//go:noescape
+func normalizeAVX2(dst *float32, src *uint8, n int, z *[50]float32)

@@ -461,3 +461,177 @@ DATA constant21<>+20(SB)/4, $0x07070707
 DATA constant21<>+24(SB)/4, $0x0b0b0b0b
 DATA constant21<>+28(SB)/4, $0x0f0f0f0f
 GLOBL constant21<>(SB), RODATA|NOPTR, $32
+
+// func packOneAVX2(dst *uint8, src *uint8, n int, sample int)
+// Requires: AVX, AVX2, CMOV
+TEXT ·packOneAVX2(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         sample+24(FP), DX
+	VMOVQ        DX, X0
+	VMOVDQU      constant22<>+0(SB), Y1
+	VMOVDQU      constant23<>+0(SB), Y2
+	VPBROADCASTB X0, Y0
+	VPAND        Y2, Y0, Y0
+	VPXOR        Y1, Y0, Y0
+	VMOVDQU      constant24<>+0(SB), Y1
+	MOVQ         n+16(FP), DX
+	SUBQ         $0x08, DX
+	XORQ         BX, BX
+
+step:
+	VMOVDQU (CX)(BX*4), Y2
+	VPSHUFB Y0, Y2, Y2
+	VPERMD  Y2, Y1, Y2
+	VMOVQ   X2, (AX)(BX*1)
+	CMPQ    BX, DX
+	JGE     done
+	ADDQ    $0x08, BX
+	CMPQ    BX, DX
+	CMOVQGT DX, BX
+	JMP     step
+
+done:
+	VZEROUPPER
+	RET
+
+DATA constant22<>+0(SB)/4, $0x0c080400
+DATA constant22<>+4(SB)/4, $0x00000000
+DATA constant22<>+8(SB)/4, $0x00000000
+DATA constant22<>+12(SB)/4, $0x00000000
+DATA constant22<>+16(SB)/4, $0x0c080400
+DATA constant22<>+20(SB)/4, $0x00000000
+DATA constant22<>+24(SB)/4, $0x00000000
+DATA constant22<>+28(SB)/4, $0x00000000
+GLOBL constant22<>(SB), RODATA|NOPTR, $32
+
+DATA constant23<>+0(SB)/4, $0x03030303
+DATA constant23<>+4(SB)/4, $0x00000000
+DATA constant23<>+8(SB)/4, $0x00000000
+DATA constant23<>+12(SB)/4, $0x00000000
+DATA constant23<>+16(SB)/4, $0x03030303
+DATA constant23<>+20(SB)/4, $0x00000000
+DATA constant23<>+24(SB)/4, $0x00000000
+DATA constant23<>+28(SB)/4, $0x00000000
+GLOBL constant23<>(SB), RODATA|NOPTR, $32
+
+DATA constant24<>+0(SB)/4, $0x00000000
+DATA constant24<>+4(SB)/4, $0x00000004
+DATA constant24<>+8(SB)/4, $0x00000000
+DATA constant24<>+12(SB)/4, $0x00000004
+DATA constant24<>+16(SB)/4, $0x00000000
+DATA constant24<>+20(SB)/4, $0x00000004
+DATA constant24<>+24(SB)/4, $0x00000000
+DATA constant24<>+28(SB)/4, $0x00000004
+GLOBL constant24<>(SB), RODATA|NOPTR, $32
+
+// func packThreeAVX2(dst *uint8, src *uint8, n int, sample int)
+// Requires: AVX, AVX2, CMOV
+TEXT ·packThreeAVX2(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         sample+24(FP), DX
+	VMOVQ        DX, X0
+	VMOVDQU      constant25<>+0(SB), Y1
+	VMOVDQU      constant26<>+0(SB), Y2
+	VPBROADCASTB X0, Y0
+	VPAND        Y2, Y0, Y0
+	VPXOR        Y1, Y0, Y0
+	VMOVDQU      constant27<>+0(SB), Y1
+	MOVQ         n+16(FP), DX
+	SUBQ         $0x08, DX
+	XORQ         BX, BX
+
+step:
+	VMOVDQU      (CX)(BX*4), Y2
+	VPSHUFB      Y0, Y2, Y2
+	VPERMD       Y2, Y1, Y2
+	LEAQ         (BX)(BX*2), SI
+	VMOVDQU      X2, (AX)(SI*1)
+	VEXTRACTI128 $0x01, Y2, X2
+	VMOVQ        X2, 16(AX)(SI*1)
+	CMPQ         BX, DX
+	JGE          done
+	ADDQ         $0x08, BX
+	CMPQ         BX, DX
+	CMOVQGT      DX, BX
+	JMP          step
+
+done:
+	VZEROUPPER
+	RET
+
+DATA constant25<>+0(SB)/4, $0x04020100
+DATA constant25<>+4(SB)/4, $0x09080605
+DATA constant25<>+8(SB)/4, $0x0e0d0c0a
+DATA constant25<>+12(SB)/4, $0x00000000
+DATA constant25<>+16(SB)/4, $0x04020100
+DATA constant25<>+20(SB)/4, $0x09080605
+DATA constant25<>+24(SB)/4, $0x0e0d0c0a
+DATA constant25<>+28(SB)/4, $0x00000000
+GLOBL constant25<>(SB), RODATA|NOPTR, $32
+
+DATA constant26<>+0(SB)/4, $0x02020002
+DATA constant26<>+4(SB)/4, $0x00020200
+DATA constant26<>+8(SB)/4, $0x02000202
+DATA constant26<>+12(SB)/4, $0x00000000
+DATA constant26<>+16(SB)/4, $0x02020002
+DATA constant26<>+20(SB)/4, $0x00020200
+DATA constant26<>+24(SB)/4, $0x02000202
+DATA constant26<>+28(SB)/4, $0x00000000
+GLOBL constant26<>(SB), RODATA|NOPTR, $32
+
+DATA constant27<>+0(SB)/4, $0x00000000
+DATA constant27<>+4(SB)/4, $0x00000001
+DATA constant27<>+8(SB)/4, $0x00000002
+DATA constant27<>+12(SB)/4, $0x00000004
+DATA constant27<>+16(SB)/4, $0x00000005
+DATA constant27<>+20(SB)/4, $0x00000006
+DATA constant27<>+24(SB)/4, $0x00000000
+DATA constant27<>+28(SB)/4, $0x00000001
+GLOBL constant27<>(SB), RODATA|NOPTR, $32
+
+// func normalizeAVX2(dst *float32, src *uint8, n int, z *[50]float32)
+// Requires: AVX, AVX2, CMOV, FMA3
+TEXT ·normalizeAVX2(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         z+24(FP), DX
+	VBROADCASTSS 192(DX), Y0
+	VBROADCASTSS 196(DX), Y1
+	MOVQ         n+16(FP), BX
+	SUBQ         $0x18, BX
+	XORQ         SI, SI
+
+step:
+	VPMOVZXBD   (CX)(SI*1), Y2
+	VCVTDQ2PS   Y2, Y2
+	VMULPS      Y1, Y2, Y3
+	VFMADD231PS Y0, Y2, Y3
+	VSUBPS      (DX), Y3, Y2
+	VDIVPS      96(DX), Y2, Y2
+	VMOVUPS     Y2, (AX)(SI*4)
+	VPMOVZXBD   8(CX)(SI*1), Y2
+	VCVTDQ2PS   Y2, Y2
+	VMULPS      Y1, Y2, Y3
+	VFMADD231PS Y0, Y2, Y3
+	VSUBPS      32(DX), Y3, Y2
+	VDIVPS      128(DX), Y2, Y2
+	VMOVUPS     Y2, 32(AX)(SI*4)
+	VPMOVZXBD   16(CX)(SI*1), Y2
+	VCVTDQ2PS   Y2, Y2
+	VMULPS      Y1, Y2, Y3
+	VFMADD231PS Y0, Y2, Y3
+	VSUBPS      64(DX), Y3, Y2
+	VDIVPS      160(DX), Y2, Y2
+	VMOVUPS     Y2, 64(AX)(SI*4)
+	CMPQ        SI, BX
+	JGE         done
+	ADDQ        $0x18, SI
+	CMPQ        SI, BX
+	CMOVQGT     BX, SI
+	JMP         step
+
+done:
+	VZEROUPPER
+	RET

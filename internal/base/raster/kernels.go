@@ -13,13 +13,15 @@ type kernelSet struct {
 	upsample                              func(dst, near, far *uint8, n, evenBias, oddBias int)
 	fromYCbCr                             func(dst, luma, cb, cr *uint8, n int)
 	fromGray, toGray, overWhite, addWhite func(dst, src *uint8, n int)
+	packOne, packThree                    func(dst, src *uint8, n, sample int)
+	normalize                             func(dst *float32, src *uint8, n int, z *[2*period + 2]float32)
 }
 
 // minVectorized is the least n that an assembly kernel takes. Its last vector overlaps the one before.
-const minVectorized = 16
+const minVectorized = period
 
 var (
-	portable = kernelSet{upsample, fromYCbCr, fromGray, toGray[uint8], overWhite[uint8], addWhite[uint8]}
+	portable = kernelSet{upsample, fromYCbCr, fromGray, toGray[uint8], overWhite[uint8], addWhite[uint8], packOne, packThree, normalize}
 	kernels  = withAssembly(map[isa.Set]kernelSet{isa.Portable: portable})
 	best     = isa.Pick(kernels)
 )

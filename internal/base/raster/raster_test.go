@@ -2,6 +2,7 @@ package raster
 
 import (
 	"bytes"
+	"fmt"
 	"image"
 	"image/color"
 	"image/gif"
@@ -23,7 +24,7 @@ func randomize(planes ...[]uint8) {
 }
 
 func TestKernelsMatchTheirTwins(t *testing.T) {
-	for _, n := range []int{16, 17, 31, 32, 45, 1 << 16} {
+	for _, n := range []int{24, 25, 31, 32, 45, 1 << 16} {
 		pixels, y, cb, cr := guard.Make[uint8](t, 4*n), guard.Make[uint8](t, n), guard.Make[uint8](t, n), guard.Make[uint8](t, n)
 		near, far := guard.Make[uint8](t, n+2), guard.Make[uint8](t, n+2)
 		randomize(pixels, y, near, far)
@@ -42,6 +43,10 @@ func TestKernelsMatchTheirTwins(t *testing.T) {
 			k.toGray(to("toGray", 4*n), &pixels[0], n)
 			k.overWhite(to("overWhite", 4*n), &pixels[0], n)
 			k.addWhite(to("addWhite", 4*n), &pixels[0], n)
+			for _, sample := range []int{0, 1, 2} {
+				k.packOne(to(fmt.Sprint("packOne ", sample), n), &pixels[0], n, sample)
+				k.packThree(to(fmt.Sprint("packThree ", sample), 3*n), &pixels[0], n, sample&2)
+			}
 			return out
 		}
 		want := convert(portable)
@@ -51,6 +56,31 @@ func TestKernelsMatchTheirTwins(t *testing.T) {
 					if !bytes.Equal(got, want[name]) {
 						t.Errorf("%s on %v differs for %d pixels", name, set, n)
 					}
+				}
+			}
+		}
+	}
+}
+
+func TestNormalizingRoundsAsThePlainFormula(t *testing.T) {
+	const n = 3 * 257
+	mean, std := []float32{0.485, 0, 3}, []float32{0.229, 1, -7}
+	samples, got, z := guard.Make[uint8](t, n), guard.Make[float32](t, n), &guard.Make[[2*period + 2]float32](t, 1)[0]
+	for i := range samples {
+		samples[i] = uint8(i / 3)
+	}
+	for scale, scaled := range map[float64]func(float32) float32{
+		1.0 / 255:             func(x float32) float32 { return x / 255 },
+		float64(float32(0.1)): func(x float32) float32 { return float32(x * 0.1) },
+	} {
+		*z = *NewNormalizer(scale, mean, std)
+		for _, set := range isa.Usable() {
+			if k, ok := kernels[set]; ok {
+				k.normalize(&got[0], &samples[0], n, z)
+			}
+			for i, sample := range samples {
+				if want := (scaled(float32(sample)) - mean[i%3]) / std[i%3]; got[i] != want {
+					t.Fatalf("%v, scale %v: element %d is %v, want %v", set, scale, i, got[i], want)
 				}
 			}
 		}

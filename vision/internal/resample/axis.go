@@ -7,8 +7,8 @@ const (
 	fractionBits = 22
 	// manyTaps is where the rounding errors of that precision begin to add up to a visible one.
 	manyTaps = 2048
-	// tapStep is how many taps a kernel takes at a time.
-	tapStep = 4
+	// tapStep is the least number of taps that a kernel takes at a time.
+	tapStep = 2
 )
 
 // A Filter is the curve that weighs pixels by their distance. Its value is its radius.

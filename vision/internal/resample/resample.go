@@ -68,7 +68,7 @@ func (k kernelSet[T]) downStage(source stage[T], a *axis, length int) stage[T] {
 	k.pack(a.weights)
 	// The ring holds a window, and the rest of the group that ends it. It goes twice around in
 	// offsets, so that every window is one run of those.
-	slots := min(a.taps+group, roundUp(a.inputs(), group))
+	slots := roundUp(min(a.taps+group-1, a.inputs()), group)
 	ring, offsets, filled := make([]T, slots*length+vector), make([]int, 2*slots), 0
 	for i := range offsets {
 		offsets[i] = i % slots * length
@@ -79,7 +79,7 @@ func (k kernelSet[T]) downStage(source stage[T], a *axis, length int) stage[T] {
 			for ; filled < start+count; filled += group {
 				source(ring[offsets[filled%slots]:], filled, min(group, a.inputs()-filled))
 			}
-			k.down(&dst[i*length:][:roundUp(length, vector)][0], &ring[0], &offsets[start%slots], &a.weights[(y+i)*a.taps], roundUp(count, 2), length)
+			k.down(&dst[i*length:][:roundUp(length, vector)][0], &ring[0], &offsets[start%slots], &a.weights[(y+i)*a.taps], roundUp(count, tapStep), length)
 		}
 	}
 }

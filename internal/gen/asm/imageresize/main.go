@@ -97,22 +97,41 @@ func across() {
 	LEAQ(Mem{Base: src}.Idx(from, 4), from)
 	MOVQ(taps, left)
 	sums := []sum{newSum(rounding), newSum(rounding)}
-	Label("taps")
-	w := []sum{loadWeights(Mem{Base: weights}), loadWeights(Mem{Base: weights, Disp: 8})}
-	for i, s := range sums {
-		pixels := YMM()
-		VMOVDQU(row(from, stride, stride3, i), pixels.AsX())
-		VINSERTI128(Imm(1), row(from, stride, stride3, i+2), pixels, pixels)
-		for k, pairing := range pairings {
-			pairs := YMM()
-			VPSHUFB(pairing, pixels, pairs)
-			s.add(pairs, w[k])
+	// step takes one or two pairs of taps. Load puts a row's pixels into each lane.
+	step := func(pairings []VecVirtual, load func(first, second Mem, pixels VecVirtual)) {
+		var w []sum
+		for k := range pairings {
+			w = append(w, loadWeights(Mem{Base: weights, Disp: 8 * k}))
 		}
+		for i, s := range sums {
+			pixels := YMM()
+			load(row(from, stride, stride3, i), row(from, stride, stride3, i+2), pixels)
+			for k, pairing := range pairings {
+				pairs := YMM()
+				VPSHUFB(pairing, pixels, pairs)
+				s.add(pairs, w[k])
+			}
+		}
+		ADDQ(Imm(uint64(8*len(pairings))), from)
+		ADDQ(Imm(uint64(8*len(pairings))), weights)
+		SUBQ(Imm(uint64(2*len(pairings))), left)
 	}
-	ADDQ(Imm(16), from)
-	ADDQ(Imm(16), weights)
-	SUBQ(Imm(4), left)
+	TESTQ(U32(2), left)
+	JE(LabelRef("taps"))
+	step(pairings[:1], func(first, second Mem, pixels VecVirtual) {
+		other := YMM()
+		VPBROADCASTQ(first, pixels)
+		VPBROADCASTQ(second, other)
+		VPBLENDD(Imm(0xf0), other, pixels, pixels)
+	})
+	JE(LabelRef("store"))
+	Label("taps")
+	step(pairings, func(first, second Mem, pixels VecVirtual) {
+		VMOVDQU(first, pixels.AsX())
+		VINSERTI128(Imm(1), second, pixels, pixels)
+	})
 	JG(LabelRef("taps"))
+	Label("store")
 	result := words(sums[0], sums[1])
 	VPACKUSWB(result, result, result)
 	for i := 0; i < 4; i += 2 {

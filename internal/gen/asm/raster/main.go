@@ -18,6 +18,9 @@ func main() {
 	toGray()
 	overWhite()
 	addWhite()
+	packOne()
+	packThree()
+	normalize()
 	Generate()
 }
 
@@ -26,7 +29,7 @@ func argument(name string) Register { return Load(Param(name), GP64()) }
 func kernel(twin, parameters string) {
 	TEXT(twin+"AVX2", NOSPLIT, "func("+parameters+")")
 	Pragma("noescape")
-	Doc(twin + "AVX2 is " + twin + " for an n of at least 16.")
+	Doc(twin + "AVX2 is " + twin + " for an n of at least 24.")
 }
 
 // each runs body for every step of n, and ends the kernel. The last step overlaps the one before.

@@ -9,8 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/disk"
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/base/elements"
+	"github.com/ortgo/ortgo/internal/base/limit"
 	"github.com/ortgo/ortgo/tensor"
 	"github.com/ortgo/ortgo/vision"
 )
@@ -39,6 +41,10 @@ func (l *Loader) image(file []byte, declared graph.Type) (tensor.Value, error) {
 	decoded, size := time.Now(), img.Bounds().Size()
 	o, plain, err := l.Image.complete(declared, size)
 	if err != nil {
+		return nil, err
+	}
+	const largestPixel = 3 * 4
+	if err := disk.Reserve(limit.Product(o.Width, o.Height, largestPixel)); err != nil {
 		return nil, err
 	}
 	t, err := vision.Tensor(img, o)

@@ -8,22 +8,14 @@ import (
 )
 
 // Format is the order of a pixel's bytes.
-type Format int
+type Format = raster.Order
 
 // The formats. None has alpha, which is dropped.
 const (
-	RGB Format = iota
-	BGR
-	Grey
+	RGB  = raster.RGB
+	BGR  = raster.BGR
+	Grey = raster.Red // of a pixel that has been made grey
 )
-
-// Channels is the number of bytes in a pixel.
-func (f Format) Channels() int {
-	if f == Grey {
-		return 1
-	}
-	return 3
-}
 
 // Flatten writes an image row by row.
 func Flatten(team *pool.Team, dst []byte, m image.Image, format Format) {
@@ -36,19 +28,10 @@ func Flatten(team *pool.Team, dst []byte, m image.Image, format Format) {
 	for y := bounds.Min.Y; y < bounds.Max.Y; y++ {
 		for x := bounds.Min.X; x < bounds.Max.X; x += piece {
 			team.Poll()
-			row := buffer[:4*min(piece, bounds.Max.X-x)]
-			read(row, x, y)
-			for _, p := range raster.Pixels(row) {
-				switch format {
-				case RGB:
-					dst[0], dst[1], dst[2] = p[0], p[1], p[2]
-				case BGR:
-					dst[0], dst[1], dst[2] = p[2], p[1], p[0]
-				case Grey:
-					dst[0] = p[0]
-				}
-				dst = dst[format.Channels():]
-			}
+			n := min(piece, bounds.Max.X-x)
+			read(buffer[:4*n], x, y)
+			raster.Pack(dst, buffer[:4*n], format)
+			dst = dst[n*format.Channels():]
 		}
 	}
 }
