@@ -34,7 +34,7 @@ type sessionFlags struct {
 
 func (f *sessionFlags) register(c *cobra.Command) {
 	c.Flags().IntVar(&f.threads, "threads", runtime.GOMAXPROCS(0), "use up to `N` threads for one run")
-	c.Flags().StringVar(&f.provider, "provider", "cpu", "run on this `provider`: cpu, or cuda, which has never run on a GPU")
+	c.Flags().StringVar(&f.provider, "provider", "cpu", "run on this `provider`: cpu, or cuda for an NVIDIA GPU")
 	c.Flags().BoolVar(&f.noOptimize, "no-optimize", false, "run the graph as it is written, without folding or fusing")
 	c.Flags().StringVar(&f.precision, "precision", "fp32", "on a GPU, compute float32 in this `format`: fp32, tf32 or fp16")
 	c.Flags().IntVar(&f.device, "device", 0, "use GPU number `N`")

@@ -1,6 +1,5 @@
 // Package gorgoniacu passes gorgonia.org/cu's device memory into and out of models, with no copy.
-// Like that package, it needs cgo and the headers of CUDA 12. It is tested only on a stand-in for the
-// driver, and has never run on a GPU.
+// Like that package, it needs cgo and the headers of CUDA 12.
 //
 // # Contexts
 //

@@ -1,7 +1,6 @@
 // Package cuda runs models on an NVIDIA GPU. It needs the driver, and neither cgo nor the toolkit.
 //
-// It is tested only on a stand-in for the driver, and has never run on a GPU. Compare its answers with
-// the CPU's before you rely on it.
+// It has run on one kind of GPU, an H100 under Linux: docs/cuda.md has the results.
 //
 // Import it to pass [New] to session.WithProviders, and to keep tensors on the GPU between runs. Without
 // this import a program has no CUDA code. With it, a Linux binary is dynamically linked, even if cgo is
