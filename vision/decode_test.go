@@ -76,8 +76,6 @@ func TestDecodeAsPillow(t *testing.T) {
 			allowed, stored := 0, "exif1.PNG"
 			if strings.HasSuffix(name, "JPEG") { // the standard leaves a decoder its rounding
 				allowed, stored = 3, "exif1.JPEG"
-			} else if strings.HasPrefix(name, "lossy") {
-				allowed = 2
 			}
 			if d := distance(t, decoded(t, file, DecodeOptions{}), Options{}, upright[name]); d > allowed {
 				t.Errorf("it is up to %d levels from Pillow's", d)

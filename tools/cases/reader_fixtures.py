@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 ROOT = Path(__file__).resolve().parents[2]
-ORIENTATION_TAG = 0x112
+PHOTOMETRIC_TAG, FILL_ORDER_TAG, ORIENTATION_TAG, PLANAR_TAG = 0x106, 0x10A, 0x112, 0x11C
 FILTERS = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
 
 
@@ -70,6 +70,9 @@ def write_images(folder: Path) -> None:
     for mode, kind in itertools.product(("RGB", "L", "P", "1"), ("BMP", "TIFF", "GIF")):
         files[f"{mode}.{kind}"] = encoded(source.convert(mode), kind)
     files["lzw.TIFF"] = encoded(source, "TIFF", compression="tiff_lzw")
+    for compression, photometric in itertools.product(("group3", "group4"), (0, 1)):
+        fax = encoded(source.convert("1"), "TIFF", compression=compression, tiffinfo={PHOTOMETRIC_TAG: photometric})
+        files[f"{compression}-{photometric}.TIFF"] = fax
     files["lossy.WEBP"] = encoded(source, "WEBP")
     files["lossy-RGBA.WEBP"] = encoded(translucent, "WEBP")
     files["restarts.JPEG"] = encoded(source, "JPEG", progressive=True, restart_marker_rows=1, subsampling="4:4:4")
@@ -88,6 +91,8 @@ def write_images(folder: Path) -> None:
         members[f"deep/{kind}"] = encoded(Image.fromarray(np.array([[1000, 1002]], np.uint16)), kind, exif=sideways)
     members["refuse/restart markers"] = encoded(source, "JPEG", progressive=True, restart_marker_rows=1)
     members["refuse/animated"] = encoded(source, "WEBP", save_all=True, append_images=[source.rotate(90)])
+    members["refuse/reverse order"] = encoded(source.convert("1"), "TIFF", tiffinfo={FILL_ORDER_TAG: 2})
+    members["refuse/separate planes"] = encoded(source, "TIFF", tiffinfo={PLANAR_TAG: 2})
     members["refuse/convert the file"] = encoded(source.convert("F"), "TIFF")
     for name, resample in FILTERS.items():
         # The last two lie on either side of where Pillow 13 changes the order of its passes.

@@ -25,18 +25,16 @@ type format struct {
 	decode func(io.Reader) (image.Image, error)
 	// survey needs a file whose header is valid.
 	survey func(file []byte) contents
-	// mend corrects what the decoder returns, if that is needed.
-	mend func(image.Image, image.Point) image.Image
 }
 
 // The decoders are called directly, so what a program registers with package image changes nothing.
 var formats = map[filetype.Kind]format{
-	filetype.PNG:  {"PNG", png.DecodeConfig, png.Decode, surveyPNG, nil},
-	filetype.JPEG: {"JPEG", jpeg.DecodeConfig, jpeg.Decode, surveyJPEG, nil},
-	filetype.WebP: {"WebP", webp.DecodeConfig, webp.Decode, surveyWebP, mendWebP},
-	filetype.BMP:  {"BMP", bmp.DecodeConfig, bmp.Decode, surveyBMP, mendBMP},
-	filetype.TIFF: {"TIFF", tiff.DecodeConfig, tiff.Decode, surveyTIFF, nil},
-	filetype.GIF:  {"GIF", gif.DecodeConfig, gif.Decode, surveyGIF, mendGIF},
+	filetype.PNG:  {"PNG", png.DecodeConfig, png.Decode, surveyPNG},
+	filetype.JPEG: {"JPEG", jpeg.DecodeConfig, jpeg.Decode, surveyJPEG},
+	filetype.WebP: {"WebP", webp.DecodeConfig, webp.Decode, surveyWebP},
+	filetype.BMP:  {"BMP", bmp.DecodeConfig, bmp.Decode, surveyBMP},
+	filetype.TIFF: {"TIFF", tiff.DecodeConfig, tiff.Decode, surveyTIFF},
+	filetype.GIF:  {"GIF", gif.DecodeConfig, gif.Decode, surveyGIF},
 }
 
 // ErrFormat is wrapped by the error for a file in none of the formats.
@@ -120,8 +118,8 @@ func (f *File) Decode(r io.Reader) (image.Image, error) {
 	if err != nil {
 		return nil, f.format.blame(err)
 	}
-	if f.format.mend != nil {
-		img = f.format.mend(img, image.Pt(f.Width, f.Height))
+	if f.contents.mend != nil {
+		img = f.contents.mend(img, image.Pt(f.Width, f.Height))
 	}
 	return img, nil
 }

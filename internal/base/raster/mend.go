@@ -65,3 +65,13 @@ func mendGIF(frame image.Image, size image.Point) image.Image {
 	draw.Draw(canvas, frame.Bounds(), frame, frame.Bounds().Min, draw.Src)
 	return canvas
 }
+
+// invert is for a fax whose tags say that its "white" runs are black.
+func invert(img image.Image, _ image.Point) image.Image {
+	if m, ok := img.(*image.Gray); ok {
+		for i, level := range m.Pix {
+			m.Pix[i] = ^level
+		}
+	}
+	return img
+}

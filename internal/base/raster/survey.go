@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"image"
+
+	"golang.org/x/image/tiff"
 )
 
 // contents is what a walk over a file finds without decoding it.
@@ -16,6 +19,8 @@ type contents struct {
 	copies int
 	// refusal is for what the decoder would misread, or would call damaged.
 	refusal error
+	// mend corrects what the decoder returns, if that is needed.
+	mend func(img image.Image, size image.Point) image.Image
 	// partialRestarts says that a JPEG has restart markers in a scan of only one subsampled component.
 	// Package jpeg counts those blocks in groups, as for a scan of all components, and misses the markers.
 	partialRestarts bool
@@ -83,7 +88,7 @@ func surveyJPEG(file []byte) contents {
 }
 
 func surveyWebP(file []byte) contents {
-	found := contents{copies: 1}
+	found := contents{copies: 1, mend: mendWebP}
 	for rest := file[12:]; len(rest) >= 8; {
 		length := int64(binary.LittleEndian.Uint32(rest[4:]))
 		if length > int64(len(rest)-8) {
@@ -100,15 +105,25 @@ func surveyWebP(file []byte) contents {
 	return found
 }
 
-func surveyBMP(file []byte) contents { return contents{room: int64(len(file)) * 8} }
+func surveyBMP(file []byte) contents { return contents{room: int64(len(file)) * 8, mend: mendBMP} }
 
-func surveyGIF([]byte) contents { return contents{copies: 1} }
+func surveyGIF([]byte) contents { return contents{copies: 1, mend: mendGIF} }
 
+// surveyTIFF looks at the tags that package tiff overlooks.
 func surveyTIFF(file []byte) contents {
-	const samplesPerPixel, planarConfiguration, separatePlanes = 0x115, 0x11c, 2
+	const (
+		compression, photometric, fillOrder, samplesPerPixel, planarConfiguration = 0x103, 0x106, 0x10a, 0x115, 0x11c
+		group3, group4, blackIsZero, lowBitFirst, separatePlanes                  = 3, 4, 1, 2, 2
+	)
+	tag := func(tag uint16) int { return tiffTag(file, tag) }
 	found := contents{exif: file, copies: 3} // one strip may be the whole image, and is read into a growing buffer
-	if tiffTag(file, planarConfiguration) == separatePlanes && tiffTag(file, samplesPerPixel) > 1 {
-		found.refusal = errors.New("its channels are in separate planes, which is not supported: convert the file to PNG")
+	switch fax := tag(compression) == group3 || tag(compression) == group4; {
+	case fax && tag(photometric) == blackIsZero:
+		found.mend = invert
+	case !fax && tag(fillOrder) == lowBitFirst:
+		found.refusal = tiff.UnsupportedError("bits in reverse order")
+	case tag(planarConfiguration) == separatePlanes && tag(samplesPerPixel) > 1:
+		found.refusal = tiff.UnsupportedError("channels in separate planes")
 	}
 	return found
 }

@@ -10,7 +10,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/disk"
 	"github.com/ortgo/ortgo/internal/base/elements"
+	"github.com/ortgo/ortgo/internal/base/limit"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -135,6 +137,10 @@ func (top Top) choose(names []string, values map[string]tensor.Value) (map[strin
 		if s, ok := scoresOf(values[name]); ok && (top.Labels == nil || top.Labels.classes() == s.classes) {
 			if top.Softmax && s.quantised {
 				return nil, fmt.Errorf("the output %q is quantised, and --softmax would need its scale", name)
+			}
+			const bytesPerClass = 16 // a row's scores, and their order
+			if err := disk.Reserve(limit.Product(s.classes, bytesPerClass)); err != nil {
+				return nil, fmt.Errorf("ranking the output %q: %w", name, err)
 			}
 			ranked[name] = s
 		} else if ok {
