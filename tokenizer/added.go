@@ -10,6 +10,7 @@ import (
 	"github.com/ortgo/ortgo/tokenizer/internal/chars"
 	"github.com/ortgo/ortgo/tokenizer/internal/model"
 	"github.com/ortgo/ortgo/tokenizer/internal/normalize"
+	"github.com/ortgo/ortgo/tokenizer/internal/spec"
 	"github.com/ortgo/ortgo/tokenizer/internal/trie"
 )
 
@@ -59,6 +60,9 @@ func newAddedTokens(list []addedToken, vocabulary *model.Vocabulary, normalizer 
 				return a, fmt.Errorf("added token %q: %w", token.Content, err)
 			}
 			token.text = strings.Clone(normalized.String())
+		}
+		if token.text == "" { // the reference then cuts every text into single characters
+			return a, spec.Unsupported("the added token %q, of which the normalizer leaves nothing,", token.Content)
 		}
 		a.ids[token.Content], a.byID[id] = id, token
 	}

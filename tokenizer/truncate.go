@@ -29,7 +29,7 @@ func (s *settings) truncate(tokens *[2][]token, added int) (cut [2]int, err erro
 		return cut, nil
 	case s.truncation == LongestFirst:
 		short := 0
-		if s.reach(tokens[0]) > s.reach(tokens[1]) {
+		if len(tokens[0]) > len(tokens[1]) {
 			short = 1
 		}
 		cut[short] = max(0, len(tokens[short])-room/2)
@@ -50,19 +50,4 @@ func (s *settings) truncate(tokens *[2][]token, added int) (cut [2]int, err erro
 		}
 	}
 	return cut, nil
-}
-
-// reach is the length by which the reference compares two texts, to give an odd token to the longer.
-// It stops counting at the end of the model's first word that reaches the maximum length.
-func (s *settings) reach(tokens []token) int {
-	for n := s.maxLength; n < len(tokens); n++ {
-		last, next := tokens[n-1], tokens[n]
-		if s.left {
-			last, next = tokens[len(tokens)-n], tokens[len(tokens)-n-1]
-		}
-		if !last.added && last.word != next.word {
-			return n
-		}
-	}
-	return len(tokens)
 }

@@ -17,7 +17,6 @@ type token struct {
 	id, word int32
 	span     aligned.Span
 	spaces   spaces // only for a post-processor that trims offsets
-	added    bool
 }
 
 // spaces counts the characters at either end of a token that are spaces, or stand for one.
@@ -151,7 +150,7 @@ func (w *worker) collect(p aligned.Piece) {
 }
 
 func (w *worker) addedToken(id int32, p aligned.Piece) {
-	t := token{id: id, word: w.words, added: true}
+	t := token{id: id, word: w.words}
 	if !w.idsOnly {
 		t.span = p.Span(0, p.Len())
 		if w.t.processor.trims != nil {

@@ -18,6 +18,9 @@ var spellings, spelled = func() (spellings [256]string, spelled [0x144]int16) {
 	return spellings, spelled
 }()
 
+// Spelling gives the character for a byte.
+func Spelling(b byte) string { return spellings[b] }
+
 // Spell appends the byte-level spelling of s.
 func Spell(dst []byte, s string) []byte {
 	for i := range len(s) {

@@ -26,6 +26,8 @@ const (
 	Chinese                       // what it puts spaces around
 	Accent                        // what it strips
 	Combining                     // what the StripAccents normalizer strips
+	Upper                         // \p{Lu} and \p{Lt}
+	Small                         // \p{Ll}
 	Capital                       // changed by Lower
 )
 
@@ -56,6 +58,8 @@ var Load = sync.OnceValue(func() *Table {
 	t.add(OtherSpace, Members(Space))
 	t.low[' '] &^= OtherSpace
 	t.add(Letter, Category("L"))
+	t.add(Upper, slices.Concat(Category("Lu"), Category("Lt")))
+	t.add(Small, Category("Ll"))
 	t.add(Number, Category("N"))
 	t.add(Mark, Category("M"))
 	for capital, small := range pairs(lowerPairs) {
@@ -153,7 +157,7 @@ func Size(b byte) int {
 	return int("\x01\x01\x01\x01\x01\x01\x01\x01\x01\x01\x01\x01\x02\x02\x03\x04"[b>>4])
 }
 
-// Members gives the characters of one class, other than Letter, Number and Mark, which are categories.
+// Members gives the characters of Space, Word or another class that is not made of categories.
 func Members(class Class) []Range { return ranges(classRanges[class]) }
 
 // Category gives the characters of a general category such as "L" or "Lu", in no order, or nil if there is no such.

@@ -182,9 +182,6 @@ func replace(find pattern.Finder, content string) stage {
 			if err != nil {
 				fail(err)
 			}
-			if token == "" {
-				out = nil
-			}
 			next.Write(string(out) + token[done:])
 		}, next.End}
 	}

@@ -3,9 +3,9 @@ package model
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
-	"unsafe"
 
 	"github.com/ortgo/ortgo/tokenizer/internal/chars"
 	"github.com/ortgo/ortgo/tokenizer/internal/spec"
@@ -24,16 +24,19 @@ type BPE struct {
 	ignoreMerges bool // a word that is a token needs no merging
 	fallback     byteTokens
 
-	// For a byte-level vocabulary: each byte's character and id.
-	byteChars [256]rune
+	// For a byte-level vocabulary: each byte's id, and each two bytes' rank, or noSeam.
 	byteIDs   [256]int32
+	byteRanks [256][256]uint32
 
 	// seams has a bit for the two characters that meet in each merge. Between any other two no token
 	// can ever form, so a long word can be cut there into parts that are merged, and cached, on their own.
 	seams [1 << seamBits / 64]uint64
 }
 
-const seamBits = 21
+const (
+	seamBits = 21
+	noSeam   = noRank + 1
+)
 
 func seam(a, b rune) uint32 {
 	return (uint32(a)*0x9e3779b1 + uint32(b)) * 0x85ebca6b >> (32 - seamBits)
@@ -56,15 +59,12 @@ func newBPE(s *spec.Model, v *Vocabulary) (Model, error) {
 	switch {
 	case s.Merges == nil:
 		return nil, errors.New("it has no merges")
+	case v.Size() >= 1<<idBits || len(*s.Merges) >= noRank:
+		return nil, spec.Unsupported("a BPE of %d or more tokens, or %d merges,", 1<<idBits, noRank)
 	case s.Dropout != 0:
 		return nil, spec.Unsupported("dropout")
 	case s.ByteFallback && m.affixed:
 		return nil, spec.Unsupported("byte_fallback with a prefix or suffix")
-	}
-	for b := range m.byteIDs {
-		char := string(chars.Spell(nil, string([]byte{byte(b)})))
-		m.byteChars[b], _ = utf8.DecodeRuneInString(char)
-		m.byteIDs[b] = v.Get(char)
 	}
 	m.merges = newMergeTable(len(*s.Merges))
 	for rank, pair := range *s.Merges {
@@ -74,18 +74,35 @@ func newBPE(s *spec.Model, v *Vocabulary) (Model, error) {
 		if left == None || right == None || merged == None || !continues {
 			return nil, fmt.Errorf("merge %d, of %q and %q, needs a token that is not in the vocab", rank+1, pair[0], pair[1])
 		}
-		m.merges.set(left, right, int32(rank), merged)
+		m.merges.set(left, right, rank, merged)
 		a, _ := utf8.DecodeLastRuneInString(pair[0])
 		b, _ := utf8.DecodeRuneInString(pair[1])
 		bit := seam(a, b)
 		m.seams[bit/64] |= 1 << (bit % 64)
 	}
+	m.indexBytes()
 	return m, nil
+}
+
+func (m *BPE) indexBytes() {
+	var runes [256]rune
+	for b := range runes {
+		runes[b], _ = utf8.DecodeRuneInString(chars.Spelling(byte(b)))
+		m.byteIDs[b] = m.Get(chars.Spelling(byte(b)))
+	}
+	for a, left := range m.byteIDs {
+		for b, right := range m.byteIDs {
+			m.byteRanks[a][b] = noSeam
+			if left != None && right != None && m.mayJoin(runes[a], runes[b]) {
+				m.byteRanks[a][b] = m.merges.rank(left, right)
+			}
+		}
+	}
 }
 
 // Encode implements Model.
 func (m *BPE) Encode(word string, s *Scratch) error {
-	if m.ignoreMerges && m.whole(word, len(word), s) {
+	if m.ignoreMerges && m.whole(m.Walk(trie.Root, word), len(word), s) {
 		return nil
 	}
 	first, from := len(s.Tokens), 0
@@ -106,8 +123,9 @@ func (m *BPE) Encode(word string, s *Scratch) error {
 	return m.encodePart(word[from:], first, s)
 }
 
-func (m *BPE) whole(token string, length int, s *Scratch) bool {
-	id := m.Get(token)
+// whole makes a word one token, if a token ends at its node.
+func (m *BPE) whole(node int32, length int, s *Scratch) bool {
+	id := m.Value(node)
 	if s.allows(id) {
 		s.add(id, 0, length)
 	}
@@ -168,6 +186,9 @@ func (m *BPE) spell(word string, s *Scratch) error {
 		}
 	}
 	flush()
+	for i := 1; i < len(s.symbols); i++ {
+		s.symbols[i].rank = m.merges.rank(s.symbols[i-1].id, s.symbols[i].id)
+	}
 	return nil
 }
 
@@ -182,26 +203,34 @@ func (m *BPE) EncodeBytes(word string, s *Scratch) bool {
 	if hit {
 		return true
 	}
-	if m.ignoreMerges {
-		s.bytes = chars.Spell(s.bytes[:0], word)
+	node := trie.Root
+	for i := 0; m.ignoreMerges && i < len(word) && node != None; i++ {
+		node = m.Walk(node, chars.Spelling(word[i]))
 	}
-	if !m.ignoreMerges || !m.whole(unsafe.String(unsafe.SliceData(s.bytes), len(s.bytes)), len(word), s) {
-		s.symbols = s.symbols[:0]
-		from := 0
-		for at := range len(word) {
-			id := m.byteIDs[word[at]]
-			if !s.allows(id) {
-				s.Tokens = s.Tokens[:first]
-				return false
-			}
-			if at > 0 && !m.mayJoin(m.byteChars[word[at-1]], m.byteChars[word[at]]) {
-				m.merges.apply(s, from)
-				s.symbols, from = s.symbols[:0], at
-			}
-			s.symbols = append(s.symbols, symbol{id: id, size: 1})
-		}
-		m.merges.apply(s, from)
+	if !(m.ignoreMerges && m.whole(node, len(word), s)) && !m.mergeBytes(word, s) {
+		s.Tokens = s.Tokens[:first]
+		return false
 	}
 	slot.store(s.Tokens[first:], 0)
+	return true
+}
+
+func (m *BPE) mergeBytes(word string, s *Scratch) bool {
+	s.symbols = slices.Grow(s.symbols[:0], len(word))
+	for from := 0; from < len(word); from += len(s.symbols) {
+		symbols, rank := s.symbols[:0], uint32(noRank)
+		for at := from; rank != noSeam; at++ {
+			id := m.byteIDs[word[at]]
+			if !s.allows(id) {
+				return false
+			}
+			symbols, rank = append(symbols, symbol{id, 1, rank}), noSeam
+			if at+1 < len(word) {
+				rank = m.byteRanks[word[at]][word[at+1]]
+			}
+		}
+		s.symbols = symbols
+		m.merges.apply(s, from)
+	}
 	return true
 }

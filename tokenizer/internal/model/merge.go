@@ -1,195 +1,178 @@
 package model
 
 import (
-	"math"
 	"math/bits"
 	"slices"
 )
 
-// mergeTable is a hash table, with linear probing, from two ids to their merge.
+// A slot of the merge table packs two ids and a rank, so that the table is half the size in the processor's cache.
+const (
+	idBits   = 21
+	rankBits = 64 - 2*idBits
+	noRank   = 1<<rankBits - 1
+)
+
+// mergeTable is a hash table, with linear probing, from two ids to the rank of their merge.
 type mergeTable struct {
-	slots []merge
-	shift uint
-	ranks int
+	slots []uint64 // 0 if free
+	// filter has two bits set for each pair. Most pairs that are looked up have no merge, and this is an eighth of the size.
+	filter []uint64
+	shift  uint
+	merged []int32 // by rank
 }
-
-type merge struct {
-	pair     uint64 // 0 in a free slot
-	rank, id int32
-}
-
-const noRank = math.MaxInt32
 
 func newMergeTable(count int) mergeTable {
-	size := uint(bits.Len(uint(2*count + 1)))
-	return mergeTable{make([]merge, 1<<size), 64 - size, count}
+	size := uint(bits.Len(uint(3*count/2 + 8)))
+	return mergeTable{make([]uint64, 1<<size), make([]uint64, 1<<size/8), 64 - size, make([]int32, count)}
 }
 
-// slot gives the place of a pair, or the free one where it belongs.
-func (t *mergeTable) slot(pair uint64) *merge {
-	for i := pair * 0x9e3779b97f4a7c15 >> (t.shift & 63); ; i = (i + 1) & uint64(len(t.slots)-1) {
-		m := &t.slots[i]
-		if m.pair == pair || m.pair == 0 {
-			return m
-		}
+// hash gives a pair's key, its first slot and its bits in the filter.
+func (t *mergeTable) hash(left, right int32) (key, slot, mask uint64) {
+	key = uint64(left+1)<<idBits | uint64(right)
+	h := key * 0x9e3779b97f4a7c15
+	return key, h >> (t.shift & 63), 1<<(h>>26&63) | 1<<(h>>32&63)
+}
+
+// probe gives the slot that has a key, or the free one where it belongs.
+func (t *mergeTable) probe(key, slot uint64) *uint64 {
+	for t.slots[slot]>>rankBits != key && t.slots[slot] != 0 {
+		slot = (slot + 1) & uint64(len(t.slots)-1)
 	}
+	return &t.slots[slot]
 }
 
-func pairOf(left, right int32) uint64 { return uint64(left+1)<<32 | uint64(right) }
-
-func (t *mergeTable) set(left, right, rank, id int32) {
-	*t.slot(pairOf(left, right)) = merge{pairOf(left, right), rank, id}
+func (t *mergeTable) set(left, right int32, rank int, merged int32) {
+	key, slot, mask := t.hash(left, right)
+	*t.probe(key, slot) = key<<rankBits | uint64(rank)
+	t.filter[slot/8] |= mask
+	t.merged[rank] = merged
 }
 
-// symbol is a token in the making, with the merge that would join it to the next.
+// rank gives the rank of a pair's merge, or noRank.
+func (t *mergeTable) rank(left, right int32) uint32 {
+	key, slot, mask := t.hash(left, right)
+	if t.filter[slot/8]&mask != mask {
+		return noRank
+	}
+	found := *t.probe(key, slot)
+	if found == 0 {
+		return noRank
+	}
+	return uint32(found & noRank)
+}
+
+// candidate orders merges by rank, then from left to right.
+func candidate(rank uint32, at int32) uint64 { return uint64(rank)<<32 | uint64(uint32(at)) }
+
+// none is the first candidate that is no merge.
+const none = noRank << 32
+
+// symbol is a character or byte of a word, as a token, with the rank of its merge with the one before.
 type symbol struct {
-	id, size       int32
-	rank, merged   int32
-	previous, next int32
+	id, size int32
+	rank     uint32
 }
 
-// link looks up the merge of a symbol with the one that follows it.
-func (t *mergeTable) link(left *symbol, right int32, s *Scratch) {
-	m := t.slot(pairOf(left.id, right))
-	left.rank, left.merged = m.rank, m.id
-	if m.pair == 0 || !s.allows(m.id) {
-		left.rank = noRank
+// node is a token in the making, at the index of its first symbol.
+type node struct{ id, previous, next int32 }
+
+// tournament holds a candidate for each node in its second half, and above each two their better, up to index 1.
+// Unlike a heap's, its updates have no branch to mispredict.
+type tournament []uint64
+
+func (t tournament) set(at int32, candidate uint64) {
+	for i := len(t)/2 + int(at); i > 1; i /= 2 {
+		t[i] = candidate
+		candidate = min(candidate, t[i^1])
 	}
+	t[1] = candidate
 }
 
-// maxScanned is the most symbols for which looking at every pair beats keeping a queue.
-const maxScanned = 24
+// merge joins symbols, the best pair first, until no pair is left. The result is a list from index 0.
+func (t *mergeTable) merge(symbols []symbol, s *Scratch) []node {
+	count := int32(len(symbols))
+	leaves := 1 << bits.Len(uint(count-1))
+	s.nodes = slices.Grow(s.nodes[:0], len(symbols))
+	s.best = slices.Grow(s.best[:0], 2*leaves)
+	nodes, best := s.nodes[:count], s.best[:2*leaves]
+	for i, symbol := range symbols {
+		nodes[i] = node{symbol.id, int32(i - 1), int32(i + 1)}
+		best[leaves+i-1] = candidate(symbol.rank, int32(i-1))
+	}
+	for i := leaves + len(symbols) - 1; i < len(best); i++ {
+		best[i] = none
+	}
+	for i := leaves - 1; i > 0; i-- {
+		best[i] = min(best[2*i], best[2*i+1])
+	}
+	for best[1] < none {
+		at, id := int32(best[1]), t.merged[best[1]>>32]
+		if !s.allows(id) {
+			best.set(at, none)
+			continue
+		}
+		left := &nodes[at]
+		gone := left.next
+		left.id, left.next = id, nodes[gone].next
+		best.set(gone, none)
+		after := uint32(noRank)
+		if left.next < count {
+			nodes[left.next].previous = at
+			after = t.rank(id, nodes[left.next].id)
+		}
+		if left.previous >= 0 {
+			best.set(left.previous, candidate(t.rank(nodes[left.previous].id, id), left.previous))
+		}
+		best.set(at, candidate(after, at))
+	}
+	return nodes
+}
+
+// firstWindow is the most symbols that are merged at once, so that the work stays linear and in the processor's cache.
+const firstWindow = 256
 
 // apply merges s.symbols, and appends the result to s.Tokens from offset on.
 func (t *mergeTable) apply(s *Scratch, offset int) {
-	symbols := s.symbols
-	end := int32(len(symbols))
-	for i := range end {
-		symbols[i].previous, symbols[i].next, symbols[i].rank = i-1, i+1, noRank
-		if i+1 < end {
-			t.link(&symbols[i], symbols[i+1].id, s)
-		}
-	}
-	if end > maxScanned {
-		t.mergeQueued(s)
-	} else if end > 1 {
-		t.mergeScanned(s)
-	}
-	for i := int32(0); i < end; i = symbols[i].next {
-		s.add(symbols[i].id, offset, offset+int(symbols[i].size))
-		offset += int(symbols[i].size)
-	}
-}
-
-// join merges a symbol with the next, and looks up the two pairs that this makes.
-func (t *mergeTable) join(at int32, s *Scratch) {
-	left := &s.symbols[at]
-	right := &s.symbols[left.next]
-	left.id, left.size, left.next = left.merged, left.size+right.size, right.next
-	left.rank, right.rank = noRank, noRank
-	if int(left.next) < len(s.symbols) {
-		s.symbols[left.next].previous = at
-		t.link(left, s.symbols[left.next].id, s)
-	}
-	if left.previous >= 0 {
-		t.link(&s.symbols[left.previous], left.id, s)
-	}
-}
-
-// candidate orders merges by rank, and from left to right within one.
-func candidate(rank, at int32) uint64 { return uint64(rank)<<32 | uint64(at) }
-
-func (t *mergeTable) mergeScanned(s *Scratch) {
-	for {
-		best := candidate(noRank, 0)
-		for i := range s.symbols {
-			best = min(best, candidate(s.symbols[i].rank, int32(i)))
-		}
-		if best>>32 == noRank {
-			return
-		}
-		t.join(int32(best), s)
-	}
-}
-
-func (t *mergeTable) mergeQueued(s *Scratch) {
-	q := &s.queue
-	q.reset(t.ranks, len(s.symbols))
-	offer := func(at int32) {
-		if at >= 0 && s.symbols[at].rank != noRank {
-			q.push(candidate(s.symbols[at].rank, at))
-		}
-	}
-	for i := range s.symbols {
-		offer(int32(i))
-	}
-	for best, ok := q.pop(); ok; best, ok = q.pop() {
-		at := int32(best)
-		if s.symbols[at].rank == int32(best>>32) { // otherwise a neighbour has changed since
-			t.join(at, s)
-			offer(at)
-			offer(s.symbols[at].previous)
-		}
-	}
-}
-
-// queue gives candidates in order. One heap of a million would miss the processor's cache at every step.
-// But a merge nearly always leads to worse ones, so they wait in buckets by rank, each sorted when its turn
-// comes, and only those that come too late for that go into a heap.
-type queue struct {
-	buckets [][]uint64
-	shift   int
-	opened  int      // the number of buckets whose turn has come
-	sorted  []uint64 // what is left of the last of them
-	late    []uint64
-}
-
-func (q *queue) reset(ranks, symbols int) {
-	q.shift = 32 + max(0, bits.Len(uint(ranks))-bits.Len(uint(symbols)))
-	count := ranks>>(q.shift-32) + 1
-	q.buckets, q.opened = slices.Grow(q.buckets[:0], count)[:count], 0
-}
-
-func (q *queue) push(c uint64) {
-	bucket := int(c >> q.shift)
-	if bucket >= q.opened {
-		q.buckets[bucket] = append(q.buckets[bucket], c)
+	if len(s.symbols) == 1 {
+		s.add(s.symbols[0].id, offset, offset+int(s.symbols[0].size))
 		return
 	}
-	q.late = append(q.late, c)
-	for i := len(q.late) - 1; i > 0 && q.late[(i-1)/2] > c; i = (i - 1) / 2 {
-		q.late[i], q.late[(i-1)/2] = q.late[(i-1)/2], c
+	first := len(s.Tokens)
+	for window := int64(firstWindow); !t.applyInWindows(s, offset, int(min(window, int64(len(s.symbols))))); window *= 8 {
+		s.Tokens = s.Tokens[:first]
 	}
 }
 
-func (q *queue) pop() (uint64, bool) {
-	for len(q.sorted) == 0 && len(q.late) == 0 {
-		if q.opened == len(q.buckets) {
-			return 0, false
+// applyInWindows merges a window at a time, and starts the next at one of its last tokens. That gives the
+// whole word's tokens if the two at each joint stay apart when merged on their own, since the first merge
+// across a joint would then happen there too. It is false if they do not, which is rare.
+func (t *mergeTable) applyInWindows(s *Scratch, offset, window int) bool {
+	last := 0 // where the last token starts
+	for from := 0; from < len(s.symbols); {
+		symbols := s.symbols[from:min(from+window, len(s.symbols))]
+		keep := len(symbols)
+		if from+keep < len(s.symbols) {
+			keep -= window / 8
 		}
-		q.sorted = q.buckets[q.opened]
-		q.buckets[q.opened] = q.sorted[:0]
-		q.opened++
-		if len(q.sorted) > 1 {
-			slices.Sort(q.sorted)
+		nodes := t.merge(symbols, s)
+		before, firstEnd, at := last, from+int(nodes[0].next), 0
+		for at == 0 || at < len(nodes) && int(nodes[at].next) <= keep {
+			start, id := offset, nodes[at].id
+			last = from + at
+			for end := int(nodes[at].next); at < end; at++ {
+				offset += int(symbols[at].size)
+			}
+			s.add(id, start, offset)
 		}
+		if from > 0 && !t.staysApart(s.symbols[before:firstEnd], from-before, s) {
+			return false
+		}
+		from += at
 	}
-	if len(q.late) == 0 || len(q.sorted) > 0 && q.sorted[0] < q.late[0] {
-		best := q.sorted[0]
-		q.sorted = q.sorted[1:]
-		return best, true
-	}
-	best, last := q.late[0], len(q.late)-1
-	q.late[0] = q.late[last]
-	q.late = q.late[:last]
-	for i, child := 0, 1; child < last; i, child = child, 2*child+1 {
-		if child+1 < last && q.late[child+1] < q.late[child] {
-			child++
-		}
-		if q.late[i] <= q.late[child] {
-			break
-		}
-		q.late[i], q.late[child] = q.late[child], q.late[i]
-	}
-	return best, true
+	return true
+}
+
+// staysApart tells whether symbols merge into two tokens that meet at joint.
+func (t *mergeTable) staysApart(symbols []symbol, joint int, s *Scratch) bool {
+	return int(t.merge(symbols, s)[0].next) == joint
 }

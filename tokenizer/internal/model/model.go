@@ -30,9 +30,9 @@ type Scratch struct {
 	Banned []bool
 
 	cache   *cache
-	bytes   []byte
 	symbols []symbol
-	queue   queue
+	nodes   []node
+	best    tournament
 	paths   []path
 }
 

@@ -99,6 +99,9 @@ func compile(source string) (Finder, error) {
 	}
 	re.MatchTimeout = matchTimeout
 	return func(s string, yield Yield) error {
+		if s == "" { // the reference finds nothing there, not even an empty match
+			return nil
+		}
 		runes := []rune(s)
 		index, offset := 0, 0
 		toBytes := func(to int) int {
