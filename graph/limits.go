@@ -26,7 +26,8 @@ type Limits struct {
 	// FoldBytes is the memory for computing constants at load. What does not fit is computed by each run
 	// instead. The default is half of LoadBytes.
 	FoldBytes int64
-	// FoldTime is the like for time. The default is 5 seconds, and one more for every 10 MB of weights.
+	// FoldTime is the like for time. By default there is no clock: folding is bounded by a count of its work, which
+	// grows with the model, so that every load folds the same nodes. If it is set, rounding may depend on the machine's speed.
 	FoldTime time.Duration
 	// ImagePixels is the size of an image that ImageDecoder may decode. The default is 2²⁶.
 	ImagePixels int64

@@ -13,42 +13,42 @@ type arena struct {
 	buffers []*buffer
 	needs   []memplan.Buffer
 	pattern *memplan.Pattern
-	memory  store
+	memory  allocation
 }
 
 // layOut gives every buffer its address. It allocates only if something outgrew its slot.
-func (a *arena) layOut(e *engine) error {
+func (a *arena) layOut(f *Frame) error {
 	if len(a.buffers) == 0 {
 		return nil
 	}
 	a.needs = a.needs[:0]
 	for _, b := range a.buffers {
 		var need memplan.Buffer
-		if b.size > 0 && b.home == nil && !b.delivered {
+		if b.size > 0 && b.root == nil && !b.isOutput {
 			need = memplan.Buffer{Size: b.size, First: b.first, Last: b.last}
 		}
 		a.needs = append(a.needs, need)
 	}
 	if !a.pattern.Fits(a.needs) {
-		pattern := e.patterns.Plan(a.pattern.Grow(a.needs))
+		pattern := f.program.patterns.Plan(a.pattern.Grow(a.needs))
 		a.pattern = nil // the old memory is given up before the new, which may never come
-		if _, err := a.memory.reserveOn(e, a.buffers[0].OnDevice, tensor.Uint8, pattern.Size()); err != nil {
+		if _, err := a.memory.reserveOn(f, a.buffers[0].OnDevice, tensor.Uint8, pattern.Size()); err != nil {
 			return err
 		}
 		a.pattern = pattern
 	}
 	for i, b := range a.buffers {
-		b.room = 0
+		b.capacity = 0
 		if a.needs[i].Size > 0 {
-			b.Base, b.room = unsafe.Add(a.memory.base, a.pattern.Offset(i)), a.pattern.Room(i)
+			b.Base, b.capacity = unsafe.Add(a.memory.base, a.pattern.Offset(i)), a.pattern.Room(i)
 			if aligned.Fence.Load() != nil && !b.OnDevice {
-				b.Base, b.room = unsafe.Pointer(unsafe.SliceData(aligned.Make[byte](b.size))), b.size
+				b.Base, b.capacity = unsafe.Pointer(unsafe.SliceData(aligned.Make[byte](b.size))), b.size
 			}
 		}
 	}
 	for _, b := range a.buffers {
-		if b.size > 0 && b.home != nil {
-			b.Base, b.room = b.home.Base, b.home.room
+		if b.size > 0 && b.root != nil {
+			b.Base, b.capacity = b.root.Base, b.root.capacity
 		}
 	}
 	return nil

@@ -7,21 +7,21 @@ import (
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 )
 
-// frameBuilder cuts a routine into segments and gives each value a slot.
-type frameBuilder struct {
-	*frame
-	slots   map[*ir.Value]*slot
-	escaped map[*slot]bool
+// stateBuilder cuts a routine into segments and gives each value a slot.
+type stateBuilder struct {
+	*graphState
+	values   map[*ir.Value]*valueState
+	keptLive map[*valueState]bool
 	// watched has the last segment to watch each value.
-	watched map[*slot]*segment
+	watched map[*valueState]*segment
 }
 
-// newFrame makes the state for computing some of a routine's outputs, or all if wanted is nil.
-func newFrame(e *engine, r *routine, wanted []int) *frame {
-	b := frameBuilder{&frame{engine: e, routine: r}, map[*ir.Value]*slot{}, map[*slot]bool{}, map[*slot]*segment{}}
+// newGraphState makes the state for computing some of a routine's outputs, or all if wanted is nil.
+func newGraphState(f *Frame, r *compiledGraph, wanted []int) *graphState {
+	b := stateBuilder{&graphState{frame: f, compiled: r}, map[*ir.Value]*valueState{}, map[*valueState]bool{}, map[*valueState]*segment{}}
 	b.cut()
 	for _, v := range r.graph.Inputs {
-		b.inputs = append(b.inputs, b.slotOf(v))
+		b.inputs = append(b.inputs, b.stateOf(v))
 	}
 	outputs := r.graph.Outputs
 	if wanted != nil {
@@ -34,18 +34,21 @@ func newFrame(e *engine, r *routine, wanted []int) *frame {
 		b.addStep(n)
 	}
 	for _, v := range outputs {
-		source := b.slotOf(v)
+		source := b.stateOf(v)
 		if b.pending(source, false) {
 			b.cut()
 		}
-		b.escape(source)
-		source.setWish(nil)
-		b.outputs = append(b.outputs, newDelivery(v, source))
+		b.keepLive(source)
+		source.preferOrder(nil)
+		b.outputs = append(b.outputs, newGraphOutput(v, source))
 	}
-	return b.frame
+	for _, d := range b.outputs {
+		d.source.outputSegment = b.last()
+	}
+	return b.graphState
 }
 
-func (r *routine) nodesFor(outputs []*ir.Value) []*node {
+func (r *compiledGraph) nodesFor(outputs []*ir.Value) []*node {
 	needed := map[*ir.Value]bool{}
 	mark(needed, outputs)
 	var nodes []*node
@@ -59,15 +62,13 @@ func (r *routine) nodesFor(outputs []*ir.Value) []*node {
 	return nodes
 }
 
-func (b frameBuilder) cut() { b.segments = append(b.segments, &segment{}) }
+func (b stateBuilder) cut() { b.segments = append(b.segments, &segment{dirty: dirtyAll}) }
 
-func (b frameBuilder) current() *segment { return b.segments[len(b.segments)-1] }
-
-func (b frameBuilder) slotOf(v *ir.Value) *slot {
-	if v == nil || b.slots[v] != nil {
-		return b.slots[v]
+func (b stateBuilder) stateOf(v *ir.Value) *valueState {
+	if v == nil || b.values[v] != nil {
+		return b.values[v]
 	}
-	s := newSlot(v.DType())
+	s := newValueState(v.DType())
 	if v.IsConst() {
 		s.Wrap(v.Const)
 	}
@@ -77,65 +78,66 @@ func (b frameBuilder) slotOf(v *ir.Value) *slot {
 			readers++
 		}
 	}
-	s.wish.passable, b.slots[v] = readers == 1, s
+	s.preferred.soleReader, b.values[v] = readers == 1, s
 	return s
 }
 
 // pending reports whether a value's shape, or if asked its elements, is unknown when the current segment starts.
-func (b frameBuilder) pending(s *slot, elements bool) bool {
+func (b stateBuilder) pending(s *valueState, elements bool) bool {
 	p := s.producer
-	return p != nil && p.segment == b.current() && (p.ends || elements && !p.node.host)
+	return p != nil && p.segment == b.last() && (p.endsSegment || elements && !p.node.shapeOnly)
 }
 
-// escape keeps a value to the end of its segment.
-func (b frameBuilder) escape(s *slot) {
-	if s.producer != nil && !b.escaped[s] {
-		b.escaped[s] = true
-		s.producer.segment.escapes = append(s.producer.segment.escapes, s)
+// keepLive keeps a value to the end of its segment.
+func (b stateBuilder) keepLive(s *valueState) {
+	if s.producer != nil && !b.keptLive[s] {
+		b.keptLive[s] = true
+		s.producer.segment.liveOut = append(s.producer.segment.liveOut, s)
 	}
 }
 
-func (b frameBuilder) addStep(n *node) {
-	st := &step{node: n, engine: b.engine, kernel: n.binding.New(), ends: endsSegment(n.Node)}
-	st.call = backend.Call{Memory: st, Team: b.engine.team, Limits: &b.engine.limits}
+func (b stateBuilder) addStep(n *node) {
+	st := &step{node: n, frame: b.frame, kernel: n.binding.New(), endsSegment: endsSegment(n.Node)}
+	st.call = backend.Call{Memory: st, Team: b.frame.team, Limits: &b.frame.program.limits}
 	st.call.Node, st.scratch.OnDevice = n.Node, n.OnDevice
-	if b.engine.lane != nil {
-		st.call.Queue = b.engine.lane.Queue
+	if b.frame.stream != nil {
+		st.call.Queue = b.frame.stream.Queue
 	}
 	decides := func(i int) bool { return i < len(n.Args()) && n.def.Decides(i) }
 	for i, v := range n.In {
-		in := b.slotOf(v)
+		in := b.stateOf(v)
 		st.in, st.call.In = append(st.in, in), append(st.call.In, nil)
 		if in != nil && b.pending(in, decides(i)) {
 			b.cut()
 		}
 	}
-	st.segment, st.index = b.current(), len(b.current().steps)
+	st.segment, st.index = b.last(), len(b.last().steps)
 	st.segment.steps, st.segment.stale = append(st.segment.steps, st), append(st.segment.stale, true)
 	for i, in := range st.in {
 		if in != nil {
 			in.readers = append(in.readers, st)
 		}
-		if in == nil || n.def.ShapeOnly || n.In[i].IsConst() || in.producer != nil && in.producer.node.host {
+		if in == nil || n.def.ShapeOnly || n.In[i].IsConst() || in.producer != nil && in.producer.node.shapeOnly {
 			continue
 		}
 		if in.producer != nil && in.producer.segment != st.segment {
-			b.escape(in)
+			b.keepLive(in)
 		}
 		if decides(i) && b.watched[in] != st.segment {
 			b.watched[in] = st.segment
 			st.segment.watches = append(st.segment.watches, watch{value: in})
 		}
 	}
-	st.out, st.call.Out = make([]*slot, len(n.Out)), make([]*ir.Operand, len(n.Out))
+	st.out, st.call.Out = make([]*valueState, len(n.Out)), make([]*ir.Operand, len(n.Out))
 	for i, v := range n.Out {
-		if out := b.slotOf(v); out != nil {
+		if out := b.stateOf(v); out != nil {
 			out.producer, st.out[i], st.call.Out[i] = st, out, &out.Operand
 			out.own.OnDevice = n.OnDevice
-			if n.host && !n.OnDevice {
+			if n.shapeOnly && !n.OnDevice {
 				st.results = append(st.results, watch{value: out})
 			}
 		}
 	}
-	wishForReshape(st)
+	preferOrderForReshape(st)
+	b.trackReferences(st)
 }

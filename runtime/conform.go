@@ -89,23 +89,22 @@ func isMap[K int64 | string](v tensor.Value, values tensor.DType) bool {
 	return false
 }
 
-// runOnCopies runs a frame whose containers come from the caller, and go back to the caller.
-func (f *frame) runOnCopies() error {
-	e := f.engine
-	for _, s := range f.inputs {
+// copyContainersIn and copyContainersOut keep a run's containers apart from the caller's.
+func (f *Frame) copyContainersIn() {
+	for _, s := range f.main.inputs {
 		if s.DType == tensor.Undefined {
-			s.Object = cloneElements(s.Object, e.cloneTensorOrMap)
+			s.Object = cloneElements(s.Object, f.cloneTensorOrMap)
 		}
 	}
-	if err := f.run(); err != nil {
-		return err
-	}
-	for _, d := range f.outputs {
+}
+
+func (f *Frame) copyContainersOut() error {
+	for _, d := range f.main.outputs {
 		if d.target.DType == tensor.Undefined {
-			if err := e.spend(e.cloneBytes(d.result)); err != nil {
+			if err := f.reserveHeap(f.cloneBytes(d.result)); err != nil {
 				return fmt.Errorf("output %q: %w", d.info.Name, err)
 			}
-			d.result = cloneElements(d.result, e.cloneTensor)
+			d.result = cloneElements(d.result, f.cloneTensor)
 		}
 	}
 	return nil
@@ -129,21 +128,21 @@ func cloneElements(v tensor.Value, clone func(tensor.Value) tensor.Value) tensor
 	return clone(v)
 }
 
-func (e *engine) cloneTensor(v tensor.Value) tensor.Value {
+func (f *Frame) cloneTensor(v tensor.Value) tensor.Value {
 	if t, ok := v.(*tensor.Tensor); ok {
-		v, _ = assemble.CloneTensor(e.team, t) // cannot fail for a tensor that exists
+		v, _ = assemble.CloneTensor(f.team, t) // cannot fail for a tensor that exists
 	}
 	return v
 }
 
-func (e *engine) cloneTensorOrMap(v tensor.Value) tensor.Value {
+func (f *Frame) cloneTensorOrMap(v tensor.Value) tensor.Value {
 	from := reflect.ValueOf(v)
 	if from.Kind() != reflect.Map {
-		return e.cloneTensor(v)
+		return f.cloneTensor(v)
 	}
 	to := reflect.MakeMapWithSize(from.Type(), from.Len())
 	for key, value := range from.Seq2() {
-		e.team.Poll()
+		f.team.Poll()
 		to.SetMapIndex(key, value)
 	}
 	return to.Interface().(tensor.Value)

@@ -37,44 +37,58 @@ func (c *compiler) prepareControl(n *node) error {
 		n.bodies = append(n.bodies, r)
 	}
 	n.binding = backend.Binding{Strided: true, New: func() backend.Kernel {
-		return controlKernels[n.Op](n.Node, bodies{routines: n.bodies, frames: make([]*frame, len(n.bodies))})
+		return controlKernels[n.Op](n.Node, bodies{graphs: n.bodies, states: make([]*graphState, len(n.bodies))})
 	}}
 	return nil
 }
 
 // bodies holds a kernel's subgraphs in the order of their names. Their frames persist between runs.
 type bodies struct {
-	routines []*routine
-	frames   []*frame
+	graphs []*compiledGraph
+	states []*graphState
 }
 
 func (*bodies) Plan(*backend.Call) error { return nil }
 
 // enter returns a subgraph's frame, with the captured values fed.
-func (b *bodies) enter(c *backend.Call, index int) (*frame, error) {
-	if b.frames[index] == nil {
-		e := stepOf(c).engine
-		b.frames[index] = newFrame(e, b.routines[index], nil)
-		for i, d := range b.frames[index].outputs {
-			d.stays = c.Op == "If" && c.Node.Out[i].DType() != tensor.Undefined
+func (b *bodies) enter(c *backend.Call, index int) (*graphState, error) {
+	if b.states[index] == nil {
+		f := stepOf(c).frame
+		b.states[index] = newGraphState(f, b.graphs[index], nil)
+		for i, d := range b.states[index].outputs {
+			d.followsSource = c.Op == "If" && c.Node.Out[i].DType() != tensor.Undefined
 		}
-		e.inner = append(e.inner, b.frames[index])
+		f.subgraphs = append(f.subgraphs, b.states[index])
 	}
-	f := b.frames[index]
+	g := b.states[index]
 	for back := 1; back <= c.Captures; back++ {
-		if err := f.feed(len(f.inputs)-back, c.In[len(c.In)-back]); err != nil {
+		if err := g.feed(len(g.inputs)-back, c.In[len(c.In)-back]); err != nil {
 			return nil, err
 		}
 	}
-	return f, nil
+	return g, nil
 }
 
-func (f *frame) result(output int) *ir.Operand { return &f.outputs[output].target.Operand }
+func (g *graphState) result(output int) *ir.Operand { return &g.outputs[output].target.Operand }
+
+// feed makes an input of a subgraph stand for an operand.
+func (g *graphState) feed(input int, from *ir.Operand) error {
+	to := g.inputs[input]
+	if to.DType == tensor.Undefined || from.DType == tensor.Undefined {
+		return g.feedObject(input, from)
+	}
+	to.SetDims(from.Dims...)
+	to.Strides = append(to.Strides[:0], from.Strides...)
+	to.own.Alias(from)
+	to.propagate()
+	g.markDirty(dirtyAddresses)
+	return nil
+}
 
 // feedObject passes a container, wrapping or unwrapping it where only one side is an optional.
-func (f *frame) feedObject(input int, from *ir.Operand) error {
-	to := f.inputs[input]
-	object, err := f.engine.objectFor(f.routine.graph.Inputs[input], from)
+func (g *graphState) feedObject(input int, from *ir.Operand) error {
+	to := g.inputs[input]
+	object, err := g.frame.objectFor(g.compiled.graph.Inputs[input], from)
 	if err != nil {
 		return err
 	}
@@ -83,16 +97,16 @@ func (f *frame) feedObject(input int, from *ir.Operand) error {
 	} else {
 		to.Object = object
 	}
-	to.commit(f.engine)
-	f.moved = true
+	to.propagate()
+	g.markDirty(dirtyAddresses)
 	return nil
 }
 
 // objectFor returns an operand as a value that outlives it, of the kind of the given one.
-func (e *engine) objectFor(v *ir.Value, from *ir.Operand) (object tensor.Value, err error) {
+func (f *Frame) objectFor(v *ir.Value, from *ir.Operand) (object tensor.Value, err error) {
 	object = from.Object
 	if from.DType != tensor.Undefined {
-		object, err = e.capture(from)
+		object, err = f.capture(from)
 		if err != nil {
 			return nil, err
 		}
@@ -109,8 +123,8 @@ func (e *engine) objectFor(v *ir.Value, from *ir.Operand) (object tensor.Value, 
 	return object, nil
 }
 
-// adopt makes an output stand for a subgraph's result, which stays put until the subgraph runs again.
-func adopt(c *backend.Call, output int, from *ir.Operand) error {
+// aliasResult makes an output stand for a subgraph's result, which stays put until the subgraph runs again.
+func aliasResult(c *backend.Call, output int, from *ir.Operand) error {
 	out := c.Out[output]
 	if out.DType != tensor.Undefined && from.DType != tensor.Undefined {
 		out.SetDims(from.Dims...)
@@ -118,7 +132,7 @@ func adopt(c *backend.Call, output int, from *ir.Operand) error {
 		out.Buffer.Alias(from)
 		return nil
 	}
-	object, err := stepOf(c).engine.objectFor(c.Node.Out[output], from)
+	object, err := stepOf(c).frame.objectFor(c.Node.Out[output], from)
 	if t, ok := object.(*tensor.Tensor); ok && err == nil {
 		out.Wrap(t)
 	} else {
@@ -128,21 +142,21 @@ func adopt(c *backend.Call, output int, from *ir.Operand) error {
 }
 
 // passThrough copies an input to an output, since the input's memory may be reused after this step.
-func passThrough(c *backend.Call, output int, from *ir.Operand, mover *strided.Copy) error {
+func passThrough(c *backend.Call, output int, from *ir.Operand, copier *strided.Copy) error {
 	out := c.Out[output]
 	if out.DType == tensor.Undefined || from.DType == tensor.Undefined {
-		return adopt(c, output, from)
+		return aliasResult(c, output, from)
 	}
 	if err := c.Resize(output, from.Dims...); err != nil {
 		return err
 	}
-	copyInto(c, mover, out.Ptr(), out.Strides, from)
+	copyInto(c, copier, out.Ptr(), out.Strides, from)
 	return nil
 }
 
-func copyInto(c *backend.Call, mover *strided.Copy, dst unsafe.Pointer, strides []int, from *ir.Operand) {
-	mover.Plan(c.Team, from.CopySize(), from.Dims, strides, from.Strides)
-	mover.Run(c.Team, dst, from.Ptr())
+func copyInto(c *backend.Call, copier *strided.Copy, dst unsafe.Pointer, strides []int, from *ir.Operand) {
+	copier.Plan(c.Team, from.CopySize(), from.Dims, strides, from.Strides)
+	copier.Run(c.Team, dst, from.Ptr())
 }
 
 // single reads a condition or a count.
@@ -169,7 +183,7 @@ func (k *ifKernel) Run(c *backend.Call) error {
 		return err
 	}
 	for i := range c.Out {
-		if err := adopt(c, i, branch.result(i)); err != nil {
+		if err := aliasResult(c, i, branch.result(i)); err != nil {
 			return err
 		}
 	}

@@ -29,7 +29,7 @@ func customOperators(operators []ops.Custom) (map[string]lower.Custom, error) {
 			}
 			kernel, err := op.New(n, types)
 			if err != nil {
-				return nil, failure.Foreign(err)
+				return nil, failure.External(err)
 			}
 			return customDef(name, kernel, len(inputs))
 		}
@@ -65,7 +65,7 @@ func customDef(name string, kernel ops.Kernel, inputs int) (*schema.Def, error) 
 			for i, out := range c.Out {
 				out.SetDims(shapes[len(c.In)+i].Dims()...)
 			}
-			return failure.Foreign(err)
+			return failure.External(err)
 		},
 	}, nil
 }
@@ -103,12 +103,12 @@ func (k *customKernel) Run(c *backend.Call) error {
 	for i := range k.tensors {
 		switch {
 		case i >= inputs:
-			k.tensors[i] = c.Out[i-inputs].Show(&k.headers[i])
+			k.tensors[i] = c.Out[i-inputs].AsTensor(&k.headers[i])
 		case c.In[i] != nil:
-			k.tensors[i] = c.In[i].Show(&k.headers[i])
+			k.tensors[i] = c.In[i].AsTensor(&k.headers[i])
 		}
 	}
-	return failure.Foreign(k.user.Run(stepOf(c).engine.ctx, k.tensors[:inputs:inputs], k.tensors[inputs:]))
+	return failure.External(k.user.Run(stepOf(c).frame.ctx, k.tensors[:inputs:inputs], k.tensors[inputs:]))
 }
 
 func stepOf(c *backend.Call) *step { return c.Memory.(*step) }

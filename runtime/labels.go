@@ -31,8 +31,8 @@ type labeller struct {
 type labelSet struct {
 	given []string
 	// run adds the model to those, and each of sites its operator and node too.
-	run   context.Context
-	sites []context.Context
+	run     context.Context
+	entries []context.Context
 }
 
 func (l *labeller) begin(ctx context.Context) {
@@ -68,7 +68,7 @@ func (l *labeller) use(labels context.Context) {
 }
 
 // do runs work with a site's labels, and as a region if the execution is being traced. A nil labeller only runs it.
-func (l *labeller) do(s *site, work func() error) (err error) {
+func (l *labeller) do(s *profileEntry, work func() error) (err error) {
 	if l == nil {
 		return work()
 	}
@@ -83,17 +83,17 @@ func (l *labeller) do(s *site, work func() error) (err error) {
 	return err
 }
 
-func (set *labelSet) of(s *site) context.Context {
-	for len(set.sites) <= s.index {
-		set.sites = append(set.sites, nil)
+func (set *labelSet) of(s *profileEntry) context.Context {
+	for len(set.entries) <= s.index {
+		set.entries = append(set.entries, nil)
 	}
-	if set.sites[s.index] == nil {
-		set.sites[s.index] = pprof.WithLabels(set.run, pprof.Labels("node", printable(s.name()), "operator", printable(s.Op)))
+	if set.entries[s.index] == nil {
+		set.entries[s.index] = pprof.WithLabels(set.run, pprof.Labels("node", printable(s.name()), "operator", printable(s.Op)))
 	}
-	return set.sites[s.index]
+	return set.entries[s.index]
 }
 
-func (s *site) regionName() string {
+func (s *profileEntry) regionName() string {
 	if s.region == "" {
 		s.region = printable(s.Op + " " + s.name())
 	}

@@ -11,110 +11,107 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-// admit refuses a tensor whose rank or size is past the limits. That a view must fit too bounds
+// checkSize refuses a tensor whose rank or size is past the limits. That a view must fit too bounds
 // whatever a kernel makes for each of its elements.
-func (st *step) admit(dimensions []int, count int, dtype tensor.DType) error {
-	e := st.engine
-	if err := limit.Check("Rank", e.limits.Rank, len(dimensions)); err != nil || st.node.OnDevice {
+func (st *step) checkSize(dimensions []int, count int, dtype tensor.DType) error {
+	f := st.frame
+	if err := limit.Check("Rank", f.program.limits.Rank, len(dimensions)); err != nil || st.node.OnDevice {
 		return err
 	}
 	if dtype == tensor.String && st.node.Op == "Cast" {
 		const longestNumber = 32
 		return st.ReserveTables(limit.Product(count, longestNumber))
 	}
-	return e.budget.Allows(int64(count) * int64(dtype.Size()))
+	return f.budget.Allows(int64(count) * int64(dtype.Size()))
 }
 
-// admitDeciding runs before a shape rule reads the elements of inputs. Those list axes, the two ends
+// checkShapeInputs runs before a shape rule reads the elements of inputs. Those list axes, the two ends
 // of axes, or the sizes of the outputs, so a long list can only be meant for a high rank.
-func (st *step) admitDeciding() error {
-	for _, i := range st.node.deciding {
-		if count := st.call.In[i].Count(); count > len(st.out) && count/2 > st.engine.limits.Rank {
-			return limit.Check("Rank", st.engine.limits.Rank, count/2)
+func (st *step) checkShapeInputs() error {
+	for _, i := range st.node.shapeInputs {
+		if count := st.call.In[i].Count(); count > len(st.out) && count/2 > st.frame.program.limits.Rank {
+			return limit.Check("Rank", st.frame.program.limits.Rank, count/2)
 		}
 	}
 	return nil
 }
 
-func (st *step) ReserveTables(bytes int64) error { return st.engine.grow(&st.tables, bytes) }
+func (st *step) ReserveTables(bytes int64) error { return st.frame.reserveUpTo(&st.tables, bytes) }
 
-// grow raises a count of bytes that is part of the budget.
-func (e *engine) grow(held *int64, bytes int64) error {
+// reserveUpTo raises a count of bytes that is part of the budget.
+func (f *Frame) reserveUpTo(held *int64, bytes int64) error {
 	if bytes <= *held {
 		return nil
 	}
-	if err := e.allocate(bytes-*held, func() {}); err != nil {
+	if err := f.allocate(bytes-*held, func() {}); err != nil {
 		return err
 	}
 	*held = bytes
 	return nil
 }
 
-func (st *step) ReserveHeap(bytes int64) error { return st.engine.spend(bytes) }
+func (st *step) ReserveHeap(bytes int64) error { return st.frame.reserveHeap(bytes) }
 
-// spend counts new strings or containers. Nothing tells when those die, so they count as live until the
+// reserveHeap counts new strings or containers. Nothing tells when those die, so they count as live until the
 // budget runs out, and then the ones that can still be reached are counted afresh.
-func (e *engine) spend(bytes int64) error {
-	err := e.allocate(bytes, func() {})
+func (f *Frame) reserveHeap(bytes int64) error {
+	err := f.allocate(bytes, func() {})
 	if err == nil {
-		e.loose += bytes
+		f.heapBytes += bytes
 	}
 	return err
 }
 
 // allocate is Budget.Allocate, once dead strings and containers no longer count.
-func (e *engine) allocate(bytes int64, allocate func()) error {
-	if bytes > e.budget.Left() {
-		e.recount()
+func (f *Frame) allocate(bytes int64, allocate func()) error {
+	if bytes > f.budget.Left() {
+		f.recount()
 	}
-	return e.budget.Allocate(bytes, allocate)
+	return f.budget.Allocate(bytes, allocate)
 }
 
-func (e *engine) recount() {
-	if e.loose == 0 {
+func (f *Frame) recount() {
+	if f.heapBytes == 0 {
 		return
 	}
-	c := census{seen: map[unsafe.Pointer]int{}}
-	c.frame(e.outer)
-	for _, f := range e.inner {
-		c.frame(f)
-	}
+	c := liveCounter{seen: map[unsafe.Pointer]int{}}
+	f.eachGraph(c.graph)
 	// Constants and inputs are reached too, but were never counted.
-	live := min(c.bytes, e.loose)
-	e.budget.Give(e.loose - live)
-	e.loose = live
+	live := min(c.bytes, f.heapBytes)
+	f.budget.Give(f.heapBytes - live)
+	f.heapBytes = live
 }
 
-// A census adds up the strings and containers that steps hold, counting once what they share.
-type census struct {
+// A liveCounter adds up the strings and containers that steps hold, counting once what they share.
+type liveCounter struct {
 	seen  map[unsafe.Pointer]int
 	bytes int64
 }
 
-// A keeper is a kernel that gathers values before they become its outputs.
-type keeper interface{ count(c *census) }
+// A valueHolder is a kernel that gathers values before they become its outputs.
+type valueHolder interface{ count(c *liveCounter) }
 
-func (c *census) frame(f *frame) {
-	for _, s := range f.segments {
+func (c *liveCounter) graph(g *graphState) {
+	for _, s := range g.segments {
 		for _, st := range s.steps {
-			if k, ok := st.kernel.(keeper); ok {
+			if k, ok := st.kernel.(valueHolder); ok {
 				k.count(c)
 			}
 			for _, out := range st.out {
 				if out != nil {
 					c.value(out.Object)
-					c.store(out.DType, &out.own.private)
+					c.allocation(out.DType, &out.own.private)
 				}
 			}
 		}
 	}
-	for _, in := range f.inputs {
+	for _, in := range g.inputs {
 		c.value(in.Object)
 	}
 }
 
 // unseen returns how much of the length of some memory has not been counted yet.
-func (c *census) unseen(start unsafe.Pointer, length int) int {
+func (c *liveCounter) unseen(start unsafe.Pointer, length int) int {
 	more := length - c.seen[start]
 	if more > 0 {
 		c.seen[start] = length
@@ -122,13 +119,13 @@ func (c *census) unseen(start unsafe.Pointer, length int) int {
 	return max(more, 0)
 }
 
-func (c *census) store(dtype tensor.DType, s *store) {
+func (c *liveCounter) allocation(dtype tensor.DType, s *allocation) {
 	if dtype == tensor.String {
 		c.strings(unsafe.Slice((*string)(s.base), s.bytes/dtype.Size()))
 	}
 }
 
-func (c *census) strings(list []string) {
+func (c *liveCounter) strings(list []string) {
 	const short = 64 // to remember a shorter one would take more than it does
 	for _, s := range list {
 		if len(s) < short {
@@ -139,7 +136,7 @@ func (c *census) strings(list []string) {
 	}
 }
 
-func (c *census) value(v tensor.Value) {
+func (c *liveCounter) value(v tensor.Value) {
 	switch v := v.(type) {
 	case tensor.Optional:
 		c.value(v.Value)
@@ -175,14 +172,14 @@ func ownBytes(v tensor.Value) int64 {
 }
 
 // cloneBytes is what cloneElements allocates with cloneTensor.
-func (e *engine) cloneBytes(v tensor.Value) (bytes int64) {
+func (f *Frame) cloneBytes(v tensor.Value) (bytes int64) {
 	switch v := v.(type) {
 	case tensor.Optional:
-		return e.cloneBytes(v.Value)
+		return f.cloneBytes(v.Value)
 	case tensor.Sequence:
 		for i, element := range v {
-			e.team.PollAt(i)
-			bytes = limit.Sum(bytes, e.cloneBytes(element))
+			f.team.PollAt(i)
+			bytes = limit.Sum(bytes, f.cloneBytes(element))
 		}
 	case *tensor.Tensor:
 		return ownBytes(v)
@@ -191,29 +188,25 @@ func (e *engine) cloneBytes(v tensor.Value) (bytes int64) {
 }
 
 // capture copies an operand for a container to own.
-func (e *engine) capture(o *ir.Operand) (*tensor.Tensor, error) {
-	if err := e.spend(limit.TensorBytes(o.Count(), o.DType)); err != nil {
+func (f *Frame) capture(o *ir.Operand) (*tensor.Tensor, error) {
+	if err := f.reserveHeap(limit.TensorBytes(o.Count(), o.DType)); err != nil {
 		return nil, err
 	}
-	return assemble.Clone(e.team, o)
+	return assemble.Clone(f.team, o)
 }
 
-// renewAfter gives up all that the frame holds if a run was refused memory, so that what that run took
+// resetIfOutOfMemory gives up all that the frame holds if a run was refused memory, so that what that run took
 // cannot fail the next. Carried state lives on in the inputs. A frame on a device stays as it is.
-func (f *Frame) renewAfter(failure error) bool {
-	old := f.frame
-	exceeded, ok := errors.AsType[*graph.LimitError](failure)
-	if !ok || exceeded.Limit != "RunBytes" && exceeded.Limit != "Memory" || old.engine.lane != nil {
+func (f *Frame) resetIfOutOfMemory(err error) bool {
+	exceeded, ok := errors.AsType[*graph.LimitError](err)
+	if !ok || exceeded.Limit != "RunBytes" && exceeded.Limit != "Memory" || f.stream != nil {
 		return false
 	}
-	fresh, err := f.program.NewFrame(f.config)
-	if err != nil {
-		return false
-	}
-	f.frame = fresh.frame
-	for i, d := range old.outputs {
+	outputs := f.main.outputs
+	_ = f.reset() // the configuration was accepted before
+	for i, d := range outputs {
 		if d.bound != nil {
-			_ = f.SetOutput(i, d.bound) // it was accepted before
+			_ = f.SetOutput(i, d.bound) // and so was the tensor
 		}
 	}
 	return true

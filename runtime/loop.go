@@ -16,7 +16,7 @@ import (
 
 // iterate runs a body once. Its results become its next inputs with no copy: it sees that an input
 // lies in its last output, and writes to a second buffer.
-func iterate(c *backend.Call, body *frame, iteration int) error {
+func iterate(c *backend.Call, body *graphState, iteration int) error {
 	if c.Team.Cancelled() {
 		return errCancelled
 	}
@@ -27,9 +27,9 @@ func iterate(c *backend.Call, body *frame, iteration int) error {
 }
 
 // carry feeds a stretch of a body's inputs from its results.
-func (f *frame) carry(firstInput, firstOutput, count int) error {
+func (g *graphState) carry(firstInput, firstOutput, count int) error {
 	for i := range count {
-		if err := f.feed(firstInput+i, f.result(firstOutput+i)); err != nil {
+		if err := g.feed(firstInput+i, g.result(firstOutput+i)); err != nil {
 			return err
 		}
 	}
@@ -38,16 +38,16 @@ func (f *frame) carry(firstInput, firstOutput, count int) error {
 
 type loopKernel struct {
 	bodies
-	iteration, going *slot
+	iteration, going *valueState
 	collectors       []collector
-	mover            strided.Copy
+	copier           strided.Copy
 }
 
 func newLoopKernel(n *ir.Node, b bodies) backend.Kernel {
-	k := &loopKernel{bodies: b, iteration: newSlot(tensor.Int64), going: newSlot(tensor.Bool)}
+	k := &loopKernel{bodies: b, iteration: newValueState(tensor.Int64), going: newValueState(tensor.Bool)}
 	k.iteration.own.Base, k.going.own.Base = unsafe.Pointer(new(int64)), unsafe.Pointer(new(true))
 	// ONNX Runtime gives vectors of one element to a body that declares them, and models rely on it.
-	for i, s := range []*slot{k.iteration, k.going} {
+	for i, s := range []*valueState{k.iteration, k.going} {
 		if len(n.Body("body").DeclaredInputs[i].Dims) == 1 {
 			s.Dims, s.Strides = append(s.Dims, 1), append(s.Strides, 1)
 		}
@@ -97,14 +97,14 @@ func (k *loopKernel) Run(c *backend.Call) error {
 		if i >= carried {
 			from = &k.collectors[i-carried].Operand
 		}
-		if err := adopt(c, i, from); err != nil {
+		if err := aliasResult(c, i, from); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (k *loopKernel) step(c *backend.Call, body *frame, i, carried int) error {
+func (k *loopKernel) step(c *backend.Call, body *graphState, i, carried int) error {
 	*(*int64)(k.iteration.own.Base) = int64(i)
 	if err := errors.Join(body.feed(0, &k.iteration.Operand), body.feed(1, &k.going.Operand)); err != nil {
 		return err
@@ -118,7 +118,7 @@ func (k *loopKernel) step(c *backend.Call, body *frame, i, carried int) error {
 		return err
 	}
 	for j := range k.collectors {
-		if err := k.collectors[j].add(c, &k.mover, i, body.result(1+carried+j)); err != nil {
+		if err := k.collectors[j].add(c, &k.copier, i, body.result(1+carried+j)); err != nil {
 			return err
 		}
 	}
@@ -130,7 +130,7 @@ func (k *loopKernel) skip(c *backend.Call, carried int) error {
 	for i := range c.Out {
 		var err error
 		if i < carried {
-			err = passThrough(c, i, c.In[2+i], &k.mover)
+			err = passThrough(c, i, c.In[2+i], &k.copier)
 		} else {
 			c.Temp[0] = declaredDims(append(c.Temp[0][:0], 0), c.Body("body"), 1+i)
 			err = c.Resize(i, c.Temp[0]...)
@@ -153,11 +153,11 @@ func declaredDims(dst []int, body *ir.Graph, output int) []int {
 // A collector stacks one result of each iteration along a new first axis.
 type collector struct {
 	ir.Operand
-	memory ir.Buffer
-	store  store
+	memory     ir.Buffer
+	allocation allocation
 }
 
-func (k *collector) add(c *backend.Call, mover *strided.Copy, index int, from *ir.Operand) error {
+func (k *collector) add(c *backend.Call, copier *strided.Copy, index int, from *ir.Operand) error {
 	if index == 0 {
 		k.DType, k.Buffer = from.DType, &k.memory
 		k.Dims = append(append(k.Dims[:0], 0), from.Dims...)
@@ -168,30 +168,30 @@ func (k *collector) add(c *backend.Call, mover *strided.Copy, index int, from *i
 	// Empty results take no memory, so nothing else bounds the product of their other sizes.
 	total, err := dims.Check(k.Dims)
 	if err == nil {
-		err = stepOf(c).admit(k.Dims, total, k.DType)
+		err = stepOf(c).checkSize(k.Dims, total, k.DType)
 	}
 	if err != nil {
 		return err
 	}
 	k.Strides = dims.Strides(k.Strides, k.Dims, nil)
 	count := from.Count()
-	old, bytes := k.store.base, count*k.DType.Size()
-	base, err := k.store.reserve(stepOf(c).engine, k.DType, (index+1)*bytes)
+	old, bytes := k.allocation.base, count*k.DType.Size()
+	base, err := k.allocation.reserve(stepOf(c).frame, k.DType, (index+1)*bytes)
 	if err != nil {
 		return err
 	}
 	k.memory.Base = base
 	if base != old && index*count > 0 {
-		mover.Plan(c.Team, from.CopySize(), []int{index * count}, []int{1}, []int{1})
-		mover.Run(c.Team, base, old)
+		copier.Plan(c.Team, from.CopySize(), []int{index * count}, []int{1}, []int{1})
+		copier.Run(c.Team, base, old)
 	}
-	copyInto(c, mover, unsafe.Add(base, index*bytes), k.Strides[1:], from)
+	copyInto(c, copier, unsafe.Add(base, index*bytes), k.Strides[1:], from)
 	return nil
 }
 
-func (k *loopKernel) count(c *census) {
+func (k *loopKernel) count(c *liveCounter) {
 	for i := range k.collectors {
-		c.store(k.collectors[i].DType, &k.collectors[i].store)
+		c.allocation(k.collectors[i].DType, &k.collectors[i].allocation)
 	}
 }
 
@@ -200,7 +200,7 @@ type sequenceMapKernel struct {
 	results []tensor.Sequence
 }
 
-func (k *sequenceMapKernel) count(c *census) {
+func (k *sequenceMapKernel) count(c *liveCounter) {
 	for _, sequence := range k.results {
 		c.value(sequence)
 	}
@@ -230,7 +230,7 @@ func (k *sequenceMapKernel) Run(c *backend.Call) error {
 			return err
 		}
 		for j := range results {
-			element, err := body.engine.capture(body.result(j))
+			element, err := body.frame.capture(body.result(j))
 			if err != nil {
 				return err
 			}

@@ -11,21 +11,21 @@ import (
 const (
 	// replaysKept bounds the shapes and addresses that one stretch remembers.
 	replaysKept = 16
-	// shortestStretch is the fewest steps that are cheaper to replay than to enqueue.
-	shortestStretch = 3
+	// fewestRecordedSteps is the fewest steps that are cheaper to replay than to enqueue.
+	fewestRecordedSteps = 3
 	// recordingTries is more than one because other code spoils a recording if it synchronises the device meanwhile.
 	recordingTries = 3
 )
 
-// A stretch is the steps from one to the last that follows it on the device. The first time that it meets
+// A deviceGraph is the steps from one to the last that follows it on the device. The first time that it meets
 // some shapes and addresses it enqueues the steps, the second time it records them, and then it
 // replays. So a decoder, whose shapes never come again, pays for no recording.
-type stretch struct {
+type deviceGraph struct {
 	steps []*step
-	// key is all that the work depends on: a part that changes only with the clock, and the memory.
-	key     []int64
-	shapes  int
-	checked uint64
+	// key is all that the work depends on: first the shapes, and then the addresses.
+	key []int64
+	// shapeKeyLen is the length of the first part, or 0 if the segment has been planned since that was made.
+	shapeKeyLen int
 	// known has the most recently used first.
 	known   []replay
 	enqueue func() error
@@ -40,11 +40,11 @@ type replay struct {
 
 // recordable leaves out the steps that involve the host, or that find their memory as they run.
 func (st *step) recordable() bool {
-	return st.node.OnDevice && !isTransfer(st.node.Node) && (st.out[0] == nil || !st.out[0].lent)
+	return st.node.OnDevice && !isTransfer(st.node.Node) && (st.out[0] == nil || !st.out[0].kernelAllocates)
 }
 
 // runWithDevice is run for a segment whose steps may be on either side.
-func (s *segment) runWithDevice(e *engine) error {
+func (s *segment) runWithDevice(f *Frame) error {
 	for rest := s.running; len(rest) > 0; {
 		length := 0
 		for length < len(rest) && rest[length].recordable() {
@@ -53,10 +53,10 @@ func (s *segment) runWithDevice(e *engine) error {
 		steps := rest[:max(length, 1)]
 		rest = rest[len(steps):]
 		var err error
-		if length < shortestStretch {
-			err = runSteps(e, steps)
+		if length < fewestRecordedSteps {
+			err = f.runSteps(steps)
 		} else {
-			err = stretchOf(steps).run(e)
+			err = deviceGraphOf(steps).run(f)
 		}
 		if err != nil {
 			return err
@@ -65,45 +65,45 @@ func (s *segment) runWithDevice(e *engine) error {
 	return nil
 }
 
-func stretchOf(steps []*step) *stretch {
+func deviceGraphOf(steps []*step) *deviceGraph {
 	first := steps[0]
-	if first.stretch == nil {
-		s := &stretch{}
-		s.enqueue = func() error { return runSteps(first.engine, s.steps) }
-		first.stretch = s
+	if first.deviceGraph == nil {
+		s := &deviceGraph{}
+		s.enqueue = func() error { return first.frame.runSteps(s.steps) }
+		first.deviceGraph, first.segment.deviceGraphs = s, append(first.segment.deviceGraphs, s)
 	}
-	first.stretch.steps = steps
-	return first.stretch
+	first.deviceGraph.steps = steps
+	return first.deviceGraph
 }
 
-func (s *stretch) run(e *engine) error {
-	if e.team.Cancelled() {
+func (s *deviceGraph) run(f *Frame) error {
+	if f.team.Cancelled() {
 		return errCancelled
 	}
-	e.current = s.steps[0]
-	s.makeKey(e.clock)
-	s.addAllocations(e)
+	f.current = s.steps[0]
+	s.makeKey()
+	s.addAllocations(f)
 	r, seen, err := s.lookUp()
 	if err != nil {
 		return err
 	}
 	if seen && r.recording == nil && r.failures < recordingTries {
 		// A step's own error comes again below.
-		r.recording, err = e.lane.Record(s.enqueue)
-		if err != nil && !e.team.Cancelled() {
+		r.recording, err = f.stream.Record(s.enqueue)
+		if err != nil && !f.team.Cancelled() {
 			r.failures++
 		}
 	}
 	if r.recording == nil {
 		return s.enqueue()
 	}
-	e.lane.busy = true
-	e.lane.replays++
-	return failure.Foreign(r.recording.Replay())
+	f.stream.busy = true
+	f.stream.replays++
+	return failure.External(r.recording.Replay())
 }
 
 // lookUp moves the key's entry to the front. A new key takes the place of the least recently used.
-func (s *stretch) lookUp() (r *replay, seen bool, err error) {
+func (s *deviceGraph) lookUp() (r *replay, seen bool, err error) {
 	at := slices.IndexFunc(s.known, func(r replay) bool { return slices.Equal(r.key, s.key) })
 	seen = at >= 0
 	if !seen {
@@ -112,7 +112,7 @@ func (s *stretch) lookUp() (r *replay, seen bool, err error) {
 		}
 		at = len(s.known) - 1
 		if old := s.known[at].recording; old != nil {
-			err = failure.Foreign(old.Close())
+			err = failure.External(old.Close())
 		}
 		s.known[at] = replay{key: append(s.known[at].key[:0], s.key...)}
 	}
@@ -122,16 +122,16 @@ func (s *stretch) lookUp() (r *replay, seen bool, err error) {
 	return &s.known[0], seen, err
 }
 
-func (s *stretch) makeKey(clock uint64) {
-	if s.checked != clock {
+func (s *deviceGraph) makeKey() {
+	if s.shapeKeyLen == 0 {
 		s.key = s.key[:0]
 		for _, st := range s.steps {
 			s.key = append(s.key, int64(st.index), int64(st.scratch.size))
 			st.eachOperand(s.addShape)
 		}
-		s.shapes, s.checked = len(s.key), clock
+		s.shapeKeyLen = len(s.key)
 	}
-	s.key = s.key[:s.shapes]
+	s.key = s.key[:s.shapeKeyLen]
 	for _, st := range s.steps {
 		s.key = append(s.key, int64(uintptr(st.scratch.Base)))
 		st.eachOperand(s.addAddress)
@@ -140,17 +140,17 @@ func (s *stretch) makeKey(clock uint64) {
 
 // addAllocations is needed because a recorded copy refers to the driver's own record of an allocation. So it
 // cannot be replayed once that is freed, even if the next has the same address.
-func (s *stretch) addAllocations(e *engine) {
-	add := func(v *slot) {
+func (s *deviceGraph) addAllocations(f *Frame) {
+	add := func(v *valueState) {
 		if b := v.own.Block; b.OnDevice() {
 			s.key = append(s.key, b.Allocation)
 		}
 	}
-	s.key = append(s.key, e.lane.generation)
-	for _, in := range e.outer.inputs {
+	s.key = append(s.key, f.stream.generation)
+	for _, in := range f.main.inputs {
 		add(in)
 	}
-	for _, d := range e.outer.bound {
+	for _, d := range f.main.bound {
 		add(d.target)
 	}
 }
@@ -168,7 +168,7 @@ func (st *step) eachOperand(visit func(*ir.Operand)) {
 	}
 }
 
-func (s *stretch) addShape(o *ir.Operand) {
+func (s *deviceGraph) addShape(o *ir.Operand) {
 	s.key = append(s.key, int64(o.Rank()))
 	for axis, d := range o.Dims {
 		s.key = append(s.key, int64(d), int64(o.Strides[axis]))
@@ -186,7 +186,7 @@ func (s *stretch) addShape(o *ir.Operand) {
 	}
 }
 
-func (s *stretch) addAddress(o *ir.Operand) {
+func (s *deviceGraph) addAddress(o *ir.Operand) {
 	if o.Buffer.OnDevice {
 		s.key = append(s.key, int64(uintptr(o.Buffer.Base))+int64(o.Offset))
 	}

@@ -22,7 +22,7 @@ type scanKernel struct {
 	inputs, outputs []*ir.Operand
 	axes            []int
 	part            ir.Operand
-	mover           strided.Copy
+	copier          strided.Copy
 	// sized marks the outputs that have their shapes in this run.
 	sized []bool
 }
@@ -83,7 +83,7 @@ func (k *scanKernel) Run(c *backend.Call) error {
 	}
 	clear(k.sized)
 	for i, state := range args[:k.states] {
-		if err := passThrough(c, i, state, &k.mover); err != nil {
+		if err := passThrough(c, i, state, &k.copier); err != nil {
 			return err
 		}
 	}
@@ -147,7 +147,7 @@ func directed(step, steps, reversed int) int {
 	return step
 }
 
-func (k *scanKernel) scan(c *backend.Call, body *frame, member, batch, steps, length int) error {
+func (k *scanKernel) scan(c *backend.Call, body *graphState, member, batch, steps, length int) error {
 	for step := range steps {
 		for i, in := range k.inputs {
 			if scanned := i - k.states; scanned >= 0 {
@@ -169,13 +169,13 @@ func (k *scanKernel) scan(c *backend.Call, body *frame, member, batch, steps, le
 			}
 			at := directed(step, steps, entry(c.Ints("scan_output_directions"), i-k.states))
 			whole := take(k.outputs[i], c.Out[i], k.batchAxis(), member)
-			if err := k.store(c, take(&k.part, whole, axis, at), body.result(i)); err != nil {
+			if err := k.copyResult(c, take(&k.part, whole, axis, at), body.result(i)); err != nil {
 				return err
 			}
 		}
 	}
 	for i := 0; i < k.states && steps > 0; i++ {
-		if err := k.store(c, take(&k.part, c.Out[i], k.batchAxis(), member), body.result(i)); err != nil {
+		if err := k.copyResult(c, take(&k.part, c.Out[i], k.batchAxis(), member), body.result(i)); err != nil {
 			return err
 		}
 	}
@@ -204,10 +204,10 @@ func (k *scanKernel) size(c *backend.Call, output int, element []int, batch, len
 	return axis, nil
 }
 
-func (k *scanKernel) store(c *backend.Call, to, from *ir.Operand) error {
+func (k *scanKernel) copyResult(c *backend.Call, to, from *ir.Operand) error {
 	if !slices.Equal(to.Dims, from.Dims) {
 		return fmt.Errorf("the body makes %v where the shape must stay %v", from, to.Dims)
 	}
-	copyInto(c, &k.mover, to.Ptr(), to.Strides, from)
+	copyInto(c, &k.copier, to.Ptr(), to.Strides, from)
 	return nil
 }

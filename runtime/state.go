@@ -16,32 +16,32 @@ type Carry struct {
 	Output, Input int
 }
 
-func (f *Frame) addCarry(c Carry) error {
-	if c.Output < 0 || c.Output >= len(f.frame.outputs) || c.Input < 0 || c.Input >= len(f.given) {
+func (f *Frame) addCarry(c Carry, earlier []Carry) error {
+	if c.Output < 0 || c.Output >= len(f.main.outputs) || c.Input < 0 || c.Input >= len(f.bindings) {
 		return badCall("output %d cannot be carried to input %d: one of them does not exist", c.Output, c.Input)
 	}
-	d, info := f.frame.outputs[c.Output], f.program.inputs[c.Input]
+	d, info := f.main.outputs[c.Output], f.program.inputs[c.Input]
 	if !schema.SameType(d.info.Type, info.Type) {
 		return badCall("output %q is %v, so it cannot become input %q, which is %v", d.info.Name, d.info.Type, info.Name, info.Type)
 	}
-	if slices.ContainsFunc(f.carries, func(other Carry) bool { return other.Input == c.Input }) {
+	if slices.ContainsFunc(earlier, func(other Carry) bool { return other.Input == c.Input }) {
 		return badCall("input %q is carried twice", info.Name)
 	}
-	f.carries, d.carried, d.stays = append(f.carries, c), true, true
+	d.carried, d.followsSource = true, true
 	st := d.source.producer
-	if st == nil || len(st.in) < 2 || beforeTransfer(st.in[0]) != f.frame.inputs[c.Input] || d.source.DType == tensor.String {
+	if st == nil || len(st.in) < 2 || beforeTransfer(st.in[0]) != f.main.inputs[c.Input] || d.source.DType == tensor.String {
 		return nil
 	}
 	switch {
 	case st.node.Op == "Concat" && len(st.in) == 2:
-		st.kernel, d.source.lent, d.appended = &appendKernel{frame: f.frame}, true, true
+		st.kernel, d.source.kernelAllocates, d.appended = &appendKernel{graph: f.main}, true, true
 	case st.node.Op == schema.Internal+"ExtendCache" && !st.node.OnDevice:
-		st.kernel, d.source.lent, d.appended = &appendKernel{frame: f.frame, axis: 2, writer: st.kernel}, true, true
+		st.kernel, d.source.kernelAllocates, d.appended = &appendKernel{graph: f.main, axis: 2, writer: st.kernel}, true, true
 	}
 	return nil
 }
 
-func beforeTransfer(s *slot) *slot {
+func beforeTransfer(s *valueState) *valueState {
 	if s.producer != nil && isTransfer(s.producer.node.Node) {
 		return s.producer.in[0]
 	}
@@ -52,12 +52,12 @@ func beforeTransfer(s *slot) *slot {
 // view of memory with room to spare along the axis, so that when it comes back as the first input, only
 // the second has to be written.
 type appendKernel struct {
-	frame       *frame
-	stores      [2]store
+	graph       *graphState
+	allocations [2]allocation
 	axis        int
 	capacity    int
 	bytes       int
-	past, fresh mover
+	past, fresh copier
 	// planned has the dimensions and strides that fresh was planned for.
 	planned, next []int
 
@@ -87,13 +87,13 @@ func (k *appendKernel) Plan(c *backend.Call) (err error) {
 	default:
 		k.capacity = max(2*length, leastCapacity)
 	}
-	room := append(c.Temp[0][:0], out.Dims...)
-	room[k.axis], c.Temp[0] = k.capacity, room
-	count, err := dims.Check(room)
+	padded := append(c.Temp[0][:0], out.Dims...)
+	padded[k.axis], c.Temp[0] = k.capacity, padded
+	count, err := dims.Check(padded)
 	if err != nil {
 		return err
 	}
-	k.bytes, out.Strides = count*out.DType.Size(), dims.Strides(out.Strides, room, nil)
+	k.bytes, out.Strides = count*out.DType.Size(), dims.Strides(out.Strides, padded, nil)
 	if k.writer != nil {
 		return nil
 	}
@@ -101,7 +101,7 @@ func (k *appendKernel) Plan(c *backend.Call) (err error) {
 	k.next = append(append(append(k.next[:0], fresh.Dims...), fresh.Strides...), out.Strides...)
 	if fresh.Count() > 0 && (!slices.Equal(k.next, k.planned) || k.fresh.OnDevice() != fresh.Buffer.OnDevice) {
 		k.planned = append(k.planned[:0], k.next...)
-		k.fresh.plan(k.frame.engine, out.Strides, fresh)
+		k.fresh.plan(k.graph.frame, out.Strides, fresh)
 	}
 	return nil
 }
@@ -111,19 +111,19 @@ func (k *appendKernel) Run(c *backend.Call) (err error) {
 	inPlace := k.continues(c) && (k.writer == nil || k.resumes(c))
 	if inPlace {
 		out.Buffer.Alias(past)
-	} else if err := k.frame.useUnreadStore(out.Buffer, &k.stores, out.DType, k.bytes); err != nil {
+	} else if err := k.graph.useUnreadAllocation(out.Buffer, &k.allocations, out.DType, k.bytes); err != nil {
 		return err
 	}
 	if k.writer != nil {
 		return k.write(c)
 	}
 	if !inPlace && past.Count() > 0 {
-		k.past.plan(k.frame.engine, out.Strides, past)
-		err = k.past.run(k.frame.engine, out.Ptr(), past.Ptr())
+		k.past.plan(k.graph.frame, out.Strides, past)
+		err = k.past.run(k.graph.frame, out.Ptr(), past.Ptr())
 	}
 	if fresh.Count() > 0 && err == nil {
 		start := out.Dims[k.axis] - fresh.Dims[k.axis]
-		err = k.fresh.run(k.frame.engine, unsafe.Add(out.Ptr(), start*out.Strides[k.axis]*out.DType.Size()), fresh.Ptr())
+		err = k.fresh.run(k.graph.frame, unsafe.Add(out.Ptr(), start*out.Strides[k.axis]*out.DType.Size()), fresh.Ptr())
 	}
 	return err
 }
@@ -158,10 +158,10 @@ func (k *appendKernel) write(c *backend.Call) error {
 // continues reports whether the past is the start of the kernel's own memory, which no other input reads.
 func (k *appendKernel) continues(c *backend.Call) bool {
 	past, out := c.In[0], c.Out[0]
-	if past.Ptr() == k.stores[1].base {
-		k.stores[0], k.stores[1] = k.stores[1], k.stores[0]
+	if past.Ptr() == k.allocations[1].base {
+		k.allocations[0], k.allocations[1] = k.allocations[1], k.allocations[0]
 	}
-	if past.Count() == 0 || past.Ptr() != k.stores[0].base || k.stores[0].bytes < k.bytes || k.frame.readers(k.stores[0].span()) > 1 {
+	if past.Count() == 0 || past.Ptr() != k.allocations[0].base || k.allocations[0].bytes < k.bytes || k.graph.readers(k.allocations[0].span()) > 1 {
 		return false
 	}
 	for axis, d := range past.Dims {

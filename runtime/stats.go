@@ -16,7 +16,7 @@ type Stats struct {
 	ArenaLowerBoundBytes int
 	// DeviceArenaBytes is the memory planned for intermediate values on an accelerator.
 	DeviceArenaBytes int
-	// Replays counts the times that a stretch of steps went to an accelerator as one recording.
+	// Replays counts the times that a sequence of steps went to an accelerator as one recording.
 	Replays int64
 	// PatternHits and PatternMisses count the lookups of memory plans by all the program's frames.
 	// There is one only when a value outgrows its slot.
@@ -64,15 +64,12 @@ type Step struct {
 
 // Steps lists what the program runs, in order.
 func (p *Program) Steps() []Step {
-	if !p.compiled() {
-		return nil
-	}
 	return p.appendSteps(nil, 0)
 }
 
-func (r *routine) appendSteps(steps []Step, depth int) []Step {
+func (r *compiledGraph) appendSteps(steps []Step, depth int) []Step {
 	for _, n := range r.nodes {
-		steps = append(steps, Step{n.Name, n.Op, n.provider, n.host, n.def.View, depth})
+		steps = append(steps, Step{n.Name, n.Op, n.provider, n.shapeOnly, n.def.View, depth})
 		for _, body := range n.bodies {
 			steps = body.appendSteps(steps, depth+1)
 		}
@@ -82,23 +79,17 @@ func (r *routine) appendSteps(steps []Step, depth int) []Step {
 
 // Stats returns the figures as of the last run.
 func (f *Frame) Stats() Stats {
-	if f.check() != nil {
-		return Stats{}
-	}
 	lookups := f.program.patterns.Stats()
 	stats := Stats{PatternHits: lookups.Hits, PatternMisses: lookups.Misses}
-	if l := f.frame.engine.lane; l != nil {
+	if l := f.stream; l != nil {
 		stats.Replays = l.replays
 	}
-	f.frame.addMemory(&stats)
-	for _, inner := range f.frame.engine.inner {
-		inner.addMemory(&stats)
-	}
+	f.eachGraph(func(g *graphState) { g.addMemory(&stats) })
 	return stats
 }
 
-func (f *frame) addMemory(stats *Stats) {
-	for _, s := range f.segments {
+func (g *graphState) addMemory(stats *Stats) {
+	for _, s := range g.segments {
 		if pattern := s.host.pattern; pattern != nil {
 			stats.ArenaBytes += pattern.Size()
 			stats.ArenaLowerBoundBytes += pattern.LowerBound()
@@ -111,26 +102,23 @@ func (f *frame) addMemory(stats *Stats) {
 
 // Timings returns the steps that have run, in order, if the frame is timed.
 func (f *Frame) Timings() []Timing {
-	if f.check() != nil {
-		return nil
-	}
 	var timings []Timing
-	for _, s := range f.frame.segments {
+	for _, s := range f.main.segments {
 		for _, st := range s.steps {
-			if st.site != nil && st.site.Calls > 0 {
-				timings = append(timings, st.site.timing(st.operator(), firstPresent(st.call.Out), st.in))
+			if st.profile != nil && st.profile.Calls > 0 {
+				timings = append(timings, st.profile.timing(st.operator(), firstPresent(st.call.Out), st.in))
 			}
 		}
 	}
-	for _, d := range f.frame.outputs {
-		if d.site != nil && d.site.Calls > 0 {
-			timings = append(timings, d.site.timing(d.site.Op+outputCopy, &d.target.Operand, []*slot{d.source}))
+	for _, d := range f.main.outputs {
+		if d.profile != nil && d.profile.Calls > 0 {
+			timings = append(timings, d.profile.timing(d.profile.Op+outputCopy, &d.target.Operand, []*valueState{d.source}))
 		}
 	}
 	return timings
 }
 
-func (s *site) timing(op string, output *ir.Operand, inputs []*slot) Timing {
+func (s *profileEntry) timing(op string, output *ir.Operand, inputs []*valueState) Timing {
 	t := s.Timing
 	t.Op, t.Output = op, output.String()
 	for _, in := range inputs {
@@ -145,7 +133,7 @@ func (s *site) timing(op string, output *ir.Operand, inputs []*slot) Timing {
 
 // scatteredBy returns the view that keeps a value from being packed, or nil. It looks through further views,
 // and through steps that give their output the layout of an input.
-func scatteredBy(s *slot) *node {
+func scatteredBy(s *valueState) *node {
 	const farthest = 16 // so that a long chain does not take quadratic time
 	for range farthest {
 		if s == nil || s.producer == nil || s.DType == tensor.Undefined || s.Packed(nil) {
@@ -159,7 +147,7 @@ func scatteredBy(s *slot) *node {
 			}
 			continue
 		}
-		i := slices.IndexFunc(st.in, func(in *slot) bool {
+		i := slices.IndexFunc(st.in, func(in *valueState) bool {
 			return in != nil && slices.Equal(in.Dims, s.Dims) && slices.Equal(in.Strides, s.Strides)
 		})
 		if i < 0 {

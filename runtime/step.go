@@ -19,17 +19,15 @@ type step struct {
 	kernel backend.Kernel
 	// computes is false if the outputs are all views or all empty.
 	computes bool
-	// ends is the node's endsSegment.
-	ends bool
-	// exposed is set if the engine's list of that name has the step.
-	exposed bool
+	// endsSegment caches the function of that name.
+	endsSegment bool
 	// copies are the inputs that must be rearranged before the kernel runs.
 	copies []*inputCopy
 
 	node    *node
-	engine  *engine
+	frame   *Frame
 	segment *segment
-	in, out []*slot
+	in, out []*valueState
 	index   int // in the segment
 	// results watch a host step's outputs, so that a change goes no further than it matters.
 	results []watch
@@ -39,29 +37,33 @@ type step struct {
 	tables  int64
 	inPlace [][2]int // output and input
 	order   []int
-	// stretch is kept by the first of its steps.
-	stretch *stretch
-	// site is set once an observer has met the step.
-	site *site
+	// deviceGraph is kept by the first of its steps.
+	deviceGraph *deviceGraph
+	// profile is set once the profiler has met the step.
+	profile *profileEntry
 }
 
 type inputCopy struct {
 	ir.Operand
-	own   buffer
-	from  *slot
-	mover mover
+	own    buffer
+	from   *valueState
+	copier copier
 }
 
 // fillEarly makes the copy before the arena is laid out, for a kernel that reads it while planning.
-func (c *inputCopy) fillEarly(e *engine) {
+func (c *inputCopy) fillEarly(f *Frame) {
 	// If there is no memory for it, the request for its place in the arena says so.
-	if base, err := c.own.private.reserve(e, c.DType, c.Count()*c.DType.Size()); err == nil {
+	if base, err := c.own.private.reserve(f, c.DType, c.Count()*c.DType.Size()); err == nil {
 		c.own.Base = base
-		_ = c.mover.run(e, base, c.from.Ptr()) // only a device's can fail
+		_ = c.copier.run(f, base, c.from.Ptr()) // only a device's can fail
 	}
 }
 
-func (st *step) invalidate() { st.segment.stale[st.index] = true }
+// invalidate has the step planned again before its segment next runs.
+func (st *step) invalidate() {
+	st.segment.stale[st.index] = true
+	st.segment.dirty |= dirtySteps
+}
 
 // plan finds the step's shapes, layouts and needs for memory. A host step also runs.
 func (st *step) plan() error {
@@ -80,20 +82,20 @@ func (st *step) plan() error {
 	if err := st.requestMemory(); err != nil {
 		return err
 	}
-	if st.node.host {
+	if st.node.shapeOnly {
 		if err := st.run(); err != nil {
 			return err
 		}
 	} else if st.computes != computed || copied || !st.keepsPlace() {
-		st.segment.misplaced = true
+		st.segment.dirty |= dirtyArena
 	}
 	for _, out := range st.out {
-		if out != nil && !st.ends {
-			out.commit(st.engine)
+		if out != nil && !st.endsSegment {
+			out.propagate()
 		}
 	}
 	for i := range st.results {
-		st.results[i].checkIfSmall(st.engine)
+		st.results[i].checkIfSmall()
 	}
 	return nil
 }
@@ -107,7 +109,7 @@ func (st *step) keepsPlace() bool {
 		if out.Buffer != out.was.Buffer || !out.own.fits() {
 			return false
 		}
-		if out.own.home != nil && !slices.ContainsFunc(st.inPlace, func(pair [2]int) bool { return pair[0] == i && st.stillOverwrites(pair) }) {
+		if out.own.root != nil && !slices.ContainsFunc(st.inPlace, func(pair [2]int) bool { return pair[0] == i && st.stillOverwrites(pair) }) {
 			return false
 		}
 	}
@@ -142,20 +144,20 @@ func (st *step) reset() {
 }
 
 func (st *step) inferShapes() error {
-	if err := st.admitDeciding(); err != nil {
+	if err := st.checkShapeInputs(); err != nil {
 		return err
 	}
 	if err := st.node.def.Shape(&st.call.Call); err != nil {
 		return err
 	}
-	st.computes = st.ends
+	st.computes = st.endsSegment
 	for _, out := range st.out {
 		if out == nil {
 			continue
 		}
 		count, err := dims.Check(out.Dims)
 		if err == nil {
-			err = st.admit(out.Dims, count, out.DType)
+			err = st.checkSize(out.Dims, count, out.DType)
 		}
 		if err != nil {
 			return err
@@ -172,10 +174,10 @@ func (st *step) planKernel() error {
 			st.Require(i, nil)
 		}
 	}
-	if err := cmp.Or(st.attribute(st.kernel.Plan(&st.call)), st.call.Team.TakeRefusal()); err != nil {
+	if err := cmp.Or(st.classify(st.kernel.Plan(&st.call)), st.call.Team.TakeRefusal()); err != nil {
 		return err
 	}
-	st.computes = slices.ContainsFunc(st.out, func(out *slot) bool { return out != nil && out.Buffer == &out.own.Buffer })
+	st.computes = slices.ContainsFunc(st.out, func(out *valueState) bool { return out != nil && out.Buffer == &out.own.Buffer })
 	return nil
 }
 
@@ -186,7 +188,7 @@ func (st *step) requestMemory() error {
 		}
 	}
 	for _, out := range st.out {
-		if out != nil && out.Buffer == &out.own.Buffer && !out.lent && !st.node.def.Dynamic() {
+		if out != nil && out.Buffer == &out.own.Buffer && !out.kernelAllocates && !st.node.def.Dynamic() {
 			bytes := out.Count() * out.DType.Size()
 			if isTransfer(st.node.Node) {
 				bytes = spanBytes(&out.Operand)
@@ -202,8 +204,8 @@ func (st *step) requestMemory() error {
 // request gives a buffer a place in the arena, unless it must outlast a run or hold pointers.
 func (st *step) request(b *buffer, dtype tensor.DType, bytes int) (err error) {
 	b.size = bytes
-	if st.node.host || dtype == tensor.String || bytes == 0 {
-		b.Base, err = b.private.reserveOn(st.engine, b.OnDevice, dtype, bytes)
+	if st.node.shapeOnly || dtype == tensor.String || bytes == 0 {
+		b.Base, err = b.private.reserveOn(st.frame, b.OnDevice, dtype, bytes)
 		return err
 	}
 	if b.segment == nil {
@@ -216,12 +218,12 @@ func (st *step) request(b *buffer, dtype tensor.DType, bytes int) (err error) {
 	if b.OnDevice {
 		return nil
 	}
-	return st.engine.budget.Allows(int64(bytes))
+	return st.frame.budget.Allows(int64(bytes))
 }
 
 func (st *step) run() error {
 	for _, c := range st.copies {
-		if err := c.mover.run(st.engine, c.Ptr(), c.from.Ptr()); err != nil {
+		if err := c.copier.run(st.frame, c.Ptr(), c.from.Ptr()); err != nil {
 			return err
 		}
 	}
@@ -232,24 +234,27 @@ func (st *step) run() error {
 		return nil
 	}
 	if st.call.OnDevice {
-		st.engine.lane.busy = true
+		st.frame.stream.busy = true
 	}
 	err := st.kernel.Run(&st.call)
 	if st.call.Team.Cancelled() {
 		return errCancelled
 	}
-	if st.ends && err == nil {
+	if st.endsSegment && err == nil {
 		for _, out := range st.out {
 			if out != nil {
-				out.commit(st.engine)
+				out.propagate()
 			}
 		}
 	}
-	return st.attribute(err)
+	return st.classify(err)
 }
 
-// blame adds the place to an error.
-func (st *step) blame(err error) error {
+// wrapError adds the place to an error, unless there is no step.
+func (st *step) wrapError(err error) error {
+	if st == nil {
+		return err
+	}
 	args := st.call.In[:len(st.in)-st.node.Captures]
 	for len(args) > 0 && args[len(args)-1] == nil {
 		args = args[:len(args)-1]
@@ -259,10 +264,10 @@ func (st *step) blame(err error) error {
 	return origin.Blame(err)
 }
 
-// attribute marks the errors of a device's kernel, which reports bad input as a backend.Fault instead.
-func (st *step) attribute(err error) error {
+// classify marks the errors of a device's kernel, which reports bad input as a backend.Fault instead.
+func (st *step) classify(err error) error {
 	if err != nil && st.node.OnDevice && !st.node.def.View {
-		return failure.Foreign(err)
+		return failure.External(err)
 	}
 	return err
 }
@@ -286,9 +291,9 @@ func (st *step) Require(input int, order []int) {
 	}
 	c.SetDims(from.Dims...)
 	c.Strides = dims.Strides(c.Strides, c.Dims, order)
-	c.mover.plan(st.engine, c.Strides, &from.Operand)
+	c.copier.plan(st.frame, c.Strides, &from.Operand)
 	if input < len(st.node.Args()) && st.node.def.Decides(input) {
-		c.fillEarly(st.engine)
+		c.fillEarly(st.frame)
 	}
 }
 
@@ -300,15 +305,15 @@ func (st *step) Arrange(output int, order []int) {
 
 func (st *step) PreferredOrder(output int) []int {
 	out := st.out[output]
-	if out == nil || !out.wish.made {
+	if out == nil || !out.preferred.isSet {
 		return nil
 	}
 	st.order = dims.Sized(st.order, out.Rank())
 	for i := range st.order {
 		st.order[i] = i
 	}
-	if len(out.wish.order) == out.Rank() {
-		copy(st.order, out.wish.order)
+	if len(out.preferred.order) == out.Rank() {
+		copy(st.order, out.preferred.order)
 	}
 	return st.order
 }
@@ -339,10 +344,10 @@ func (st *step) Resize(output int, dimensions ...int) error {
 	if err != nil {
 		return err
 	}
-	if err := st.admit(dimensions, count, out.DType); err != nil {
+	if err := st.checkSize(dimensions, count, out.DType); err != nil {
 		return err
 	}
-	out.own.Base, err = out.own.private.reserve(st.engine, out.DType, count*out.DType.Size())
+	out.own.Base, err = out.own.private.reserve(st.frame, out.DType, count*out.DType.Size())
 	if err != nil {
 		return err
 	}

@@ -89,11 +89,11 @@ func (transferKernel) Plan(c *backend.Call) error {
 }
 
 func (transferKernel) Run(c *backend.Call) error {
-	l := stepOf(c).engine.lane
-	if err := l.cross(c.Out[0], c.In[0]); err != nil || c.OnDevice {
+	s := stepOf(c).frame.stream
+	if err := s.copyAcross(c.Out[0], c.In[0]); err != nil || c.OnDevice {
 		return err
 	}
-	return l.wait()
+	return s.wait()
 }
 
 // spanBytes is the size of what an operand spans, if none of its strides is negative.
@@ -102,11 +102,11 @@ func spanBytes(o *ir.Operand) int {
 	return high * o.DType.Size()
 }
 
-// cross copies between two operands of one layout, of which just one is on the device.
-func (l *lane) cross(to, from *ir.Operand) error {
-	l.busy = true
+// copyAcross copies between two operands of one layout, of which just one is on the device.
+func (s *stream) copyAcross(to, from *ir.Operand) error {
+	s.busy = true
 	if to.Buffer.OnDevice {
-		return failure.Foreign(l.Upload(to.Ptr(), from.Ptr(), spanBytes(from), from.Buffer.Block != nil))
+		return failure.External(s.Upload(to.Ptr(), from.Ptr(), spanBytes(from), from.Buffer.Block != nil))
 	}
-	return failure.Foreign(l.Download(to.Ptr(), from.Ptr(), spanBytes(from), to.Buffer.Block != nil))
+	return failure.External(s.Download(to.Ptr(), from.Ptr(), spanBytes(from), to.Buffer.Block != nil))
 }

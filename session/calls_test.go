@@ -36,21 +36,15 @@ func TestNilAndZeroValuesGiveErrors(t *testing.T) {
 			t.Error("a runner that was never made has figures")
 		}
 	}
-	for _, p := range []*runtime.Program{nil, {}} {
-		isOnly(t, "Program", second(p.NewFrame(runtime.FrameConfig{})), session.ErrInvalidInput)
-		if len(p.Inputs())+len(p.Outputs())+len(p.Steps()) != 0 || p.Close() != nil {
-			t.Error("a program that was never compiled has contents")
-		}
-	}
 	program := mt.Must(runtime.Compile(scaling(), runtime.Config{Providers: []providers.Provider{cpu.New()}}))
-	for _, f := range []*runtime.Frame{nil, {}, mt.Must(program.NewFrame(runtime.FrameConfig{}))} {
-		for _, err := range []error{f.SetInput(-1, x), f.SetInput(1, x), f.SetInput(0, nil), f.SetInput(0, new(tensor.Tensor)),
-			f.SetOutput(-1, x), f.SetOutput(2, x), f.Run(noContext), f.Run(ctx)} {
-			isOnly(t, "Frame", err, session.ErrInvalidInput)
-		}
-		if f.Forget(); f.Output(7) != nil || f.Stats().ArenaBytes != 0 || f.Timings() != nil || f.Close() != nil {
-			t.Error("a frame that never ran has contents")
-		}
+	f := mt.Must(program.NewFrame(runtime.FrameConfig{}))
+	for _, err := range []error{f.SetInput(-1, x), f.SetInput(1, x), f.SetInput(0, nil), f.SetInput(0, new(tensor.Tensor)),
+		f.SetOutput(-1, x), f.SetOutput(2, x), f.Run(noContext), f.Run(ctx)} {
+		isOnly(t, "Frame", err, session.ErrInvalidInput)
+	}
+	f.Release()
+	if f.Output(7) != nil || f.Stats().ArenaBytes != 0 || f.Timings() != nil || f.Close() != nil {
+		t.Error("a frame that never ran has contents")
 	}
 	isOnly(t, "context", second(open(t, scaling()).Run(noContext, session.Values{"x": x})), session.ErrInvalidInput)
 	isOnly(t, "file system", second(session.OpenFS(nil, "m")), session.ErrInvalidInput)

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	goruntime "runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -22,6 +23,8 @@ type Runner struct {
 	// outputs names the frame's outputs.
 	outputs  []string
 	outputAt map[string]int
+	// cleanup frees the device's memory of a Runner that is never closed.
+	cleanup goruntime.Cleanup
 }
 
 // Stats describes a Runner's memory.
@@ -81,8 +84,14 @@ func (s *Session) newRunner(wanted []int, options []RunOption, config runtime.Fr
 		}
 	}
 	frame, err := program.NewFrame(config)
+	if err != nil {
+		return nil, err
+	}
 	r.frame.Store(frame)
-	return r, err
+	if program.Accelerated() {
+		r.cleanup = goruntime.AddCleanup(r, func(frame *runtime.Frame) { _ = frame.Close() }, frame) // there is no caller to tell
+	}
+	return r, nil
 }
 
 var errInUse = badCall("the runner is in use: each goroutine needs its own, or can call Session.Run")
@@ -158,21 +167,21 @@ func (r *Runner) Output(name string) (tensor.Value, error) {
 }
 
 // Stats returns the figures as of the last Run.
-func (r *Runner) Stats() Stats {
-	if r == nil || !r.use.TryRLock() {
-		return Stats{}
-	}
-	defer r.use.RUnlock()
-	return r.frame.Load().Stats()
-}
+func (r *Runner) Stats() Stats { return report(r, (*runtime.Frame).Stats) }
 
 // Timings returns the steps that have run, in order, if the Runner was made WithTimings.
-func (r *Runner) Timings() []Timing {
+func (r *Runner) Timings() []Timing { return report(r, (*runtime.Frame).Timings) }
+
+// report gives the zero T for a Runner that is closed or in use.
+func report[T any](r *Runner, of func(*runtime.Frame) T) (result T) {
 	if r == nil || !r.use.TryRLock() {
-		return nil
+		return result
 	}
 	defer r.use.RUnlock()
-	return r.frame.Load().Timings()
+	if frame := r.frame.Load(); frame != nil {
+		result = of(frame)
+	}
+	return result
 }
 
 // Close lets go of the Runner's memory. A run under way finishes. Closing again, or closing nil, does nothing.
@@ -180,12 +189,17 @@ func (r *Runner) Close() error {
 	if r == nil {
 		return nil
 	}
-	return r.frame.Swap(nil).Close()
+	frame := r.frame.Swap(nil)
+	if frame == nil {
+		return nil
+	}
+	r.cleanup.Stop()
+	return frame.Close()
 }
 
-// runOnce is the body of Session.Run.
-func (r *Runner) runOnce(ctx context.Context, inputs Values) (Values, error) {
-	s, frame, found := r.session, r.frame.Load(), 0
+// bindAll sets the inputs of one Session.Run.
+func (s *Session) bindAll(frame *runtime.Frame, inputs Values) error {
+	found := 0
 	var failure error
 	for i := range s.inputs {
 		value, ok := inputs[s.inputs[i].Name]
@@ -203,19 +217,9 @@ func (r *Runner) runOnce(ctx context.Context, inputs Values) (Values, error) {
 	if found < len(inputs) {
 		for name := range inputs {
 			if _, ok := s.inputAt[name]; !ok {
-				return nil, s.unknownInput(name)
+				return s.unknownInput(name)
 			}
 		}
 	}
-	if failure != nil {
-		return nil, failure
-	}
-	if err := frame.Run(ctx); err != nil {
-		return nil, err
-	}
-	outputs := make(Values, len(r.outputs))
-	for i, name := range r.outputs {
-		outputs[name] = frame.Output(i)
-	}
-	return outputs, nil
+	return failure
 }

@@ -208,17 +208,33 @@ func (s *Session) Run(ctx context.Context, inputs Values, options ...RunOption) 
 	}
 	r, home := s.idle.take(wanted)
 	if r == nil {
-		r, err = s.newRunner(wanted, nil, runtime.FrameConfig{HandOver: true})
+		r, err = s.newRunner(wanted, nil, runtime.FrameConfig{CallerOwnsOutputs: true})
 		if err != nil {
 			return nil, err
 		}
 	}
-	outputs, err := r.runOnce(ctx, inputs)
-	r.frame.Load().Forget()
-	if s.idle.put(r, home); s.program.Load() == nil {
+	defer s.recycle(r, home)
+	frame := r.frame.Load()
+	if err := s.bindAll(frame, inputs); err != nil {
+		return nil, err
+	}
+	if err := frame.Run(ctx); err != nil {
+		return nil, err
+	}
+	outputs := make(Values, len(r.outputs))
+	for i, name := range r.outputs {
+		outputs[name] = frame.Output(i)
+	}
+	return outputs, nil
+}
+
+// recycle makes a runner idle, without the inputs and outputs of its last run.
+func (s *Session) recycle(r *Runner, home int) {
+	r.frame.Load().Release()
+	s.idle.put(r, home)
+	if s.loaded() == nil { // Close may have cleared the list before the runner came back
 		s.idle.clear()
 	}
-	return outputs, err
 }
 
 // selection returns the indices of the outputs to compute, or nil for all.

@@ -57,7 +57,7 @@ func spreadsOut(sizes, strides []int) bool {
 
 // piece is a planned copy into part of the output.
 type piece struct {
-	backend.Mover
+	backend.Copier
 	input    int // or one of the constants below
 	to, from int // offsets in elements
 }

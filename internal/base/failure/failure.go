@@ -32,9 +32,9 @@ func Input(err error) error { return classify(ErrInvalidInput, err) }
 // Unsupported marks an error that has no kind yet as errors.ErrUnsupported.
 func Unsupported(err error) error { return classify(errors.ErrUnsupported, err) }
 
-// Foreign keeps an error from being blamed on the model or the input: it is a device's, a custom
+// External keeps an error from being blamed on the model or the input: it is a device's, a custom
 // operator's or a panic's.
-func Foreign(err error) error {
+func External(err error) error {
 	if err == nil {
 		return nil
 	}

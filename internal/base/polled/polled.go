@@ -42,7 +42,7 @@ func allocate(to chan<- result, bytes int) {
 // Make is aligned.Make.
 func Make[T any](team *pool.Team, a *Allocation, n int) []T {
 	bytes := n * int(unsafe.Sizeof(*new(T)))
-	if a.pending == nil && (bytes < largeBytes || !team.Watching()) {
+	if a.pending == nil && (bytes < largeBytes || !team.Cancellable()) {
 		return aligned.Make[T](n)
 	}
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(a.wait(team, bytes)))), n)
@@ -102,7 +102,7 @@ func Clear[T any](team *pool.Team, s []T) {
 
 // Lock takes a mutex that another run may hold for long.
 func Lock(team *pool.Team, m *sync.Mutex) {
-	if !team.Watching() {
+	if !team.Cancellable() {
 		m.Lock()
 		return
 	}

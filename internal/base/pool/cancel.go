@@ -7,13 +7,24 @@ import "errors"
 var ErrCancelled = errors.New("cancelled")
 
 // Watch makes Run and Poll panic once cancel is closed. Nil watches nothing.
-func (t *Team) Watch(cancel <-chan struct{}) { t.cancel = cancel }
+func (t *Team) Watch(cancel <-chan struct{}) {
+	t.cancel, t.watching = cancel, cancel != nil || t.counted
+}
 
-// Watching reports whether the work can be cancelled. A nil team's cannot.
-func (t *Team) Watching() bool { return t != nil && t.cancel != nil }
+// LimitPolls also stops the work after so many more polls, which bounds it without a clock. It is for a team of one.
+func (t *Team) LimitPolls(polls int64) { t.pollsLeft, t.counted, t.watching = polls, true, true }
+
+// PollsLeft is the part of that number that has not been used.
+func (t *Team) PollsLeft() int64 { return t.pollsLeft }
+
+// Watching reports whether a poll can stop the work. A nil team's cannot.
+func (t *Team) Watching() bool { return t != nil && t.watching }
+
+// Cancellable reports whether a channel is watched, so that it is worth polling while waiting.
+func (t *Team) Cancellable() bool { return t != nil && t.cancel != nil }
 
 // Cancelled reports whether the watched channel is closed.
-func (t *Team) Cancelled() bool { return t.Watching() && isClosed(t.cancel) }
+func (t *Team) Cancelled() bool { return t.Cancellable() && isClosed(t.cancel) }
 
 func isClosed(c <-chan struct{}) bool {
 	select {
@@ -28,14 +39,17 @@ func isClosed(c <-chan struct{}) bool {
 // millisecond between two chunks calls it, from any thread. It takes a few nanoseconds.
 func (t *Team) Poll() {
 	if t.Watching() {
-		poll(t.cancel)
+		t.poll()
 	}
 }
 
 //go:noinline
-func poll(cancel <-chan struct{}) {
-	if isClosed(cancel) {
+func (t *Team) poll() {
+	if isClosed(t.cancel) || t.counted && t.pollsLeft == 0 {
 		panic(ErrCancelled)
+	}
+	if t.counted {
+		t.pollsLeft--
 	}
 }
 
@@ -43,7 +57,7 @@ func poll(cancel <-chan struct{}) {
 func (t *Team) PollAt(turn int) {
 	const mask = 1<<10 - 1
 	if turn&mask == mask && t != nil {
-		poll(t.cancel)
+		t.poll()
 	}
 }
 
@@ -61,6 +75,6 @@ func (m *Meter) Advance(nanoseconds int) {
 	m.spent += nanoseconds
 	if m.spent > largestChunk && m.team != nil {
 		m.spent = 0
-		poll(m.team.cancel)
+		m.team.poll()
 	}
 }

@@ -33,6 +33,9 @@ type Team struct {
 	ranges  rangeTask
 	// labels, unless nil, has the pprof labels of the task.
 	labels context.Context
+	// counted is set by LimitPolls, and watching by that or by Watch.
+	counted, watching bool
+	pollsLeft         int64
 	// begun is set from Begin until End.
 	begun bool
 

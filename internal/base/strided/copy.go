@@ -245,12 +245,12 @@ func (c *Copy) Run(team *pool.Team, dst, src unsafe.Pointer) {
 		c.tile.move((*byte)(dst), (*byte)(src), c.rows, c.cols)
 	default:
 		c.dst, c.src, c.team = (*byte)(dst), (*byte)(src), team
+		defer func() { c.dst, c.src = nil, nil }() // even if the run is cancelled
 		if team == nil {
 			c.DoRange(0, c.blocks, 0)
 		} else {
 			team.Split(c, c.blocks, c.nanoseconds)
 		}
-		c.dst, c.src = nil, nil
 	}
 }
 

@@ -22,8 +22,8 @@ type Graph struct {
 	DeclaredInputs []graph.Type
 	// Budget is that of the load, or nil.
 	Budget *limit.Budget
-	// Trail is nil unless the load is being inspected.
-	Trail Trail
+	// Listener is nil unless the load is being inspected.
+	Listener Listener
 
 	// places has where each value is among the outputs, once Replace has needed that.
 	places map[*Value][]int
@@ -154,13 +154,13 @@ func (g *Graph) Replace(old, with *Value) {
 	if with.Rank == UnknownRank {
 		with.Rank = old.Rank
 	}
-	if g.Trail == nil {
+	if g.Listener == nil {
 		removeIfUnused(old.Producer, nil)
 		return
 	}
 	var removed []*Node
 	removeIfUnused(old.Producer, &removed)
-	g.Trail.Replaced(with, fresh, removed)
+	g.Listener.ValueReplaced(with, fresh, removed)
 }
 
 func (g *Graph) replaceOutput(old, with *Value) {
@@ -268,7 +268,7 @@ func (g *Graph) Sweep() {
 		removeIfUnused(n, nil)
 	}
 	g.Nodes = slices.DeleteFunc(g.Nodes, func(n *Node) bool { return n.Removed })
-	if g.Trail != nil {
-		g.Trail.Swept(g)
+	if g.Listener != nil {
+		g.Listener.PassEnded(g)
 	}
 }

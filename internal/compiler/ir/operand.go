@@ -189,8 +189,8 @@ func OperandOf(t *tensor.Tensor) *Operand {
 	return o
 }
 
-// Show makes t a view of the operand, valid for as long as the operand's memory and strides are.
-func (o *Operand) Show(t *tensor.Tensor) *tensor.Tensor {
+// AsTensor makes t a view of the operand, valid for as long as the operand's memory and strides are.
+func (o *Operand) AsTensor(t *tensor.Tensor) *tensor.Tensor {
 	h := tensor.Header(t)
 	h.Data, h.Block, h.DType, h.Strides = o.Ptr(), o.Buffer.Block, int32(o.DType), nil
 	h.Shape.Set(o.Dims)
@@ -201,4 +201,4 @@ func (o *Operand) Show(t *tensor.Tensor) *tensor.Tensor {
 }
 
 // Clone returns a dense tensor with a copy of the elements, for an Object to own.
-func (o *Operand) Clone() (*tensor.Tensor, error) { return o.Show(new(tensor.Tensor)).Clone() }
+func (o *Operand) Clone() (*tensor.Tensor, error) { return o.AsTensor(new(tensor.Tensor)).Clone() }

@@ -16,15 +16,15 @@ func (o Origin) Blame(err error) error {
 	return &graph.NodeError{Node: o.Node, Op: o.Op, Place: o.Place, Err: err}
 }
 
-// A Trail is told what becomes of a model's nodes as it loads.
-type Trail interface {
-	// Began gives the main graph, which is still empty.
-	Began(g *Graph)
-	// Met gives each node of the model, once functions are inlined.
-	Met(origin Origin)
-	// Replaced says that the value took another's place, and which nodes went as a result.
+// A Listener is told what becomes of a model's nodes as it loads.
+type Listener interface {
+	// GraphStarted gives the main graph, which is still empty.
+	GraphStarted(g *Graph)
+	// NodeLowered gives each node of the model, once functions are inlined.
+	NodeLowered(origin Origin)
+	// ValueReplaced says that the value took another's place, and which nodes went as a result.
 	// It is fresh if nothing read it before.
-	Replaced(with *Value, fresh bool, removed []*Node)
-	// Swept ends a pass over the graph.
-	Swept(g *Graph)
+	ValueReplaced(with *Value, fresh bool, removed []*Node)
+	// PassEnded ends a pass over the graph.
+	PassEnded(g *Graph)
 }

@@ -28,8 +28,8 @@ type Options struct {
 	// Limits have no zeros. The graph takes its memory from Budget.
 	Limits graph.Limits
 	Budget *limit.Budget
-	// Trail may be nil.
-	Trail ir.Trail
+	// Listener may be nil.
+	Listener ir.Listener
 }
 
 // Model returns the model's graph. Its inputs are those without an initializer, then the overridable
@@ -62,9 +62,9 @@ func Model(model *graph.Model, options Options) (*ir.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &scope{lowering: l, opsets: model.Opsets, values: map[string]*ir.Value{}, graph: &ir.Graph{Budget: l.budget, Trail: options.Trail}}
-	if options.Trail != nil {
-		options.Trail.Began(s.graph)
+	s := &scope{lowering: l, opsets: model.Opsets, values: map[string]*ir.Value{}, graph: &ir.Graph{Budget: l.budget, Listener: options.Listener}}
+	if options.Listener != nil {
+		options.Listener.GraphStarted(s.graph)
 	}
 	for _, info := range inputs {
 		if !complete(info.Type) {
@@ -292,8 +292,8 @@ func (s *scope) lowerNode(source *graph.Node) ([]*ir.Value, error) {
 	if n.Name == "" && len(source.Outputs) > 0 {
 		n.Name = source.Outputs[0]
 	}
-	if s.graph.Trail != nil {
-		s.graph.Trail.Met(n.Origin)
+	if s.graph.Listener != nil {
+		s.graph.Listener.NodeLowered(n.Origin)
 	}
 	if err := s.lowerBodies(n); err != nil {
 		return nil, err
@@ -324,7 +324,7 @@ func (s *scope) lowerBodies(n *ir.Node) error {
 	for _, name := range names {
 		body := n.Attrs[name].(*graph.Graph)
 		inner := *s
-		inner.graph, inner.values = &ir.Graph{Budget: s.budget, Trail: s.graph.Trail}, map[string]*ir.Value{}
+		inner.graph, inner.values = &ir.Graph{Budget: s.budget, Listener: s.graph.Listener}, map[string]*ir.Value{}
 		var implied []graph.Type
 		if imply := schema.Of(n).BodyInputs; imply != nil {
 			implied = imply(n, name)

@@ -185,7 +185,7 @@ func (t *trial) guarded(values session.Values) session.Values {
 		from := unsafe.Slice((*byte)(o.Ptr()), bytes)
 		o.Buffer.Base = pages.Alloc(bytes, 1, t.guardFront)
 		copy(unsafe.Slice((*byte)(o.Ptr()), bytes), from)
-		values[name] = o.Show(new(tensor.Tensor))
+		values[name] = o.AsTensor(new(tensor.Tensor))
 	}
 	return values
 }

@@ -4,6 +4,7 @@ package modeltest
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/base/dims"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/lower"
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
@@ -125,7 +127,8 @@ func (c Case) Values() session.Values {
 	return values
 }
 
-// Try loads and runs the case, with its memory poisoned.
+// Try loads and runs the case, with its memory poisoned. It checks that the idle session keeps no input or output,
+// and that it then gives the same answer again.
 func (c Case) Try(t testing.TB, options ...session.Option) (session.Values, error) {
 	t.Helper()
 	backend.Poison.Store(true)
@@ -134,7 +137,28 @@ func (c Case) Try(t testing.TB, options ...session.Option) (session.Values, erro
 	if err != nil {
 		return nil, err
 	}
-	return s.Run(t.Context(), c.Values())
+	outputs, err := s.Run(t.Context(), c.Values())
+	for _, field := range Retained(s, c.Values(), outputs) {
+		t.Errorf("after the run %s: clear it in the kernel's ReleaseOperands (see backend.Releaser)", field)
+	}
+	if err == nil && !slices.ContainsFunc(c.Nodes, mayVary) {
+		again, err := s.Run(t.Context(), c.Values())
+		if err != nil {
+			t.Fatalf("the second run: %v", err)
+		}
+		for name, value := range outputs {
+			if want, ok := value.(*tensor.Tensor); ok {
+				Close(t, "the second run's "+name, again[name], want)
+			}
+		}
+	}
+	return outputs, err
+}
+
+// mayVary finds random and custom operators, and subgraphs that might hold one.
+func mayVary(n *graph.Node) bool {
+	def := schema.Lookup(lower.Qualify(n.Domain, n.Op), math.MaxInt32)
+	return def == nil || def.Random || def.BodyInputs != nil || n.Op == "If" || n.Op == "Dropout" || n.Op == "Bernoulli"
 }
 
 // Run runs the case with and without optimisation, checks that the two agree, and returns the former's outputs.

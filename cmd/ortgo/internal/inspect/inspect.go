@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/compiler/probe"
 	"github.com/ortgo/ortgo/models"
 	"github.com/ortgo/ortgo/session"
 )
@@ -33,13 +32,12 @@ func (r *Report) describe(m *graph.Model, found *problems, options []session.Opt
 	r.addContents(m, found)
 	if len(found.list) == 0 {
 		var err error
-		t := newTrail()
-		s, err = session.New(m, append(slices.Clip(options), probe.Option(t).(session.Option))...)
+		s, err = session.New(m, append(slices.Clip(options), session.WithProvenance())...)
 		if err != nil {
 			found.add("load", "", err.Error())
 		} else {
 			r.Loads, r.Outputs = true, values(s.Outputs()) // with the types that the file leaves out
-			r.addSteps(s.Steps(), t)
+			r.addSteps(s.Steps(), s.Provenance())
 		}
 	}
 	r.Problems = append([]Problem{}, found.list...)

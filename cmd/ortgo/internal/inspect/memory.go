@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/compiler/probe"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -30,7 +29,7 @@ func (r *Report) PlanMemory(ctx context.Context, s *session.Session, inputs sess
 	if err := runner.Run(ctx); err != nil {
 		return fmt.Errorf("the run for the memory plan: %w", err)
 	}
-	r.Memory = &Memory{Inputs: values(given), Arenas: append([]probe.Arena{}, probe.RunnerArenas(runner)...)}
+	r.Memory = &Memory{Inputs: values(given), Arenas: append([]session.Arena{}, runner.Arenas()...)}
 	for _, a := range r.Memory.Arenas {
 		r.Memory.Bytes += int64(a.Bytes)
 		r.Memory.LowerBound += int64(a.LowerBound)

@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/ortgo/ortgo/graph"
-	"github.com/ortgo/ortgo/internal/compiler/probe"
 	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/models"
 	"github.com/ortgo/ortgo/session"
@@ -82,7 +81,7 @@ func TestPlanOfTheDemo(t *testing.T) {
 		t.Error(text)
 	}
 	r = planned(t, mt.Must(models.Decode(models.Demo())), inputs, session.WithoutOptimization())
-	if !slices.ContainsFunc(r.Memory.Arenas[0].Buffers, func(b probe.Buffer) bool { return b.InPlace && r.Steps[b.Step].Op == "Relu" }) {
+	if !slices.ContainsFunc(r.Memory.Arenas[0].Buffers, func(b session.ArenaBuffer) bool { return b.InPlace && r.Steps[b.Step].Op == "Relu" }) {
 		t.Errorf("no Relu is in place: %+v", r.Memory.Arenas)
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ortgo/ortgo/internal/compiler/probe"
 	"github.com/ortgo/ortgo/memplan"
+	"github.com/ortgo/ortgo/session"
 )
 
 const (
@@ -51,7 +51,7 @@ func (r *Report) WriteSVG(w io.Writer) error {
 	y := 90.0
 	if len(arenas) > 0 {
 		y = p.drawLegend(arenas, y+10)
-		most := slices.MaxFunc(arenas, func(a, b probe.Arena) int { return a.Bytes - b.Bytes }).Bytes
+		most := slices.MaxFunc(arenas, func(a, b session.Arena) int { return a.Bytes - b.Bytes }).Bytes
 		for _, a := range arenas {
 			y = p.drawArena(a, y, max(lowestPlot, math.Round(tallestPlot*math.Sqrt(float64(a.Bytes)/float64(most)))))
 		}
@@ -65,7 +65,7 @@ func (r *Report) WriteSVG(w io.Writer) error {
 }
 
 // largest returns the arenas that there is room for, in their order.
-func largest(arenas []probe.Arena) (kept []probe.Arena) {
+func largest(arenas []session.Arena) (kept []session.Arena) {
 	order := make([]int, len(arenas))
 	for i := range order {
 		order[i] = i
@@ -78,12 +78,12 @@ func largest(arenas []probe.Arena) (kept []probe.Arena) {
 }
 
 // drawLegend gives colours to the operators whose results cover the most, and returns where it ends.
-func (p *picture) drawLegend(arenas []probe.Arena, y float64) float64 {
-	areas, roles := map[string]float64{}, map[probe.Role]bool{}
+func (p *picture) drawLegend(arenas []session.Arena, y float64) float64 {
+	areas, roles := map[string]float64{}, map[session.BufferRole]bool{}
 	for _, a := range arenas {
 		for _, b := range a.Buffers {
 			roles[b.Role] = true
-			if b.Role == probe.Value {
+			if b.Role == session.RoleValue {
 				areas[p.steps[b.Step].shortOp()] += float64(b.Bytes) * float64(b.Last-b.First+1) / float64(len(a.Times))
 			}
 		}
@@ -107,10 +107,10 @@ func (p *picture) drawLegend(arenas []probe.Arena, y float64) float64 {
 	if len(ops) > len(palette) {
 		swatch("other results", otherFill)
 	}
-	if roles[probe.Scratch] {
+	if roles[session.RoleScratch] {
 		swatch("a kernel's scratch", scratchFill)
 	}
-	if roles[probe.Copy] {
+	if roles[session.RoleCopy] {
 		swatch("an input, rearranged", copyFill)
 	}
 	entry("lower bound (the most live at once)", func() { p.line(x, y+7, x+16, y+7, boundLine) })
@@ -130,7 +130,7 @@ func (p *picture) peak(x, y float64) {
 
 // A plot maps an arena's times and offsets to the page.
 type plot struct {
-	probe.Arena
+	session.Arena
 	top, height float64
 }
 
@@ -141,7 +141,7 @@ func (a plot) x(time float64) float64 {
 func (a plot) y(offset int) float64 { return a.top + a.height*(1-float64(offset)/float64(a.Bytes)) }
 
 // drawArena returns where it ends.
-func (p *picture) drawArena(arena probe.Arena, y, height float64) float64 {
+func (p *picture) drawArena(arena session.Arena, y, height float64) float64 {
 	a := plot{arena, y + 42, height}
 	sizes := size(int64(a.Bytes)) + ", " + excess(int64(a.Bytes), int64(a.LowerBound))
 	p.text(plotLeft, y+26, `font-size="13" font-weight="bold"`, fit(p.nameOf(arena), plotRight-plotLeft-textWidth(sizes, fontSize)-20, 14.5))
@@ -172,7 +172,7 @@ func (p *picture) drawArena(arena probe.Arena, y, height float64) float64 {
 	return a.top + height + 36
 }
 
-func (p *picture) nameOf(a probe.Arena) string {
+func (p *picture) nameOf(a session.Arena) string {
 	name := "Main graph"
 	if a.Owner >= 0 {
 		name = fmt.Sprintf("%s of step %d (%s)", a.Subgraph, a.Owner, p.steps[a.Owner].Op)
@@ -187,10 +187,10 @@ func (p *picture) nameOf(a probe.Arena) string {
 }
 
 // room is what a buffer takes from its arena.
-func room(b probe.Buffer) int { return b.Bytes + -b.Bytes&(memplan.Alignment-1) }
+func room(b session.ArenaBuffer) int { return b.Bytes + -b.Bytes&(memplan.Alignment-1) }
 
 // busiest returns the first time at which the most bytes are live.
-func busiest(a probe.Arena) int {
+func busiest(a session.Arena) int {
 	live := make([]int, len(a.Times)+1)
 	for _, b := range a.Buffers {
 		if b.InPlace {
@@ -232,13 +232,13 @@ func (p *picture) drawAxes(a plot) {
 	p.text((plotLeft+plotRight)/2, bottom+32, faint+` text-anchor="middle"`, "time, in steps that do work (numbered as by --steps)")
 }
 
-func (p *picture) drawBuffer(a plot, b probe.Buffer, left, right float64) {
+func (p *picture) drawBuffer(a plot, b session.ArenaBuffer, left, right float64) {
 	step := p.steps[b.Step]
 	fill, label, what := cmp.Or(p.fills[step.shortOp()], otherFill), step.shortOp(), "result of"
 	switch b.Role {
-	case probe.Scratch:
+	case session.RoleScratch:
 		fill, label, what = scratchFill, "scratch", "scratch of"
-	case probe.Copy:
+	case session.RoleCopy:
 		fill, label, what = copyFill, "copy", "input copied for"
 	}
 	tip := []string{

@@ -1,6 +1,6 @@
 package inspect
 
-import "github.com/ortgo/ortgo/internal/compiler/probe"
+import "github.com/ortgo/ortgo/session"
 
 // reportVersion rises when a field of the JSON report changes its meaning or goes away.
 const reportVersion = 1
@@ -133,8 +133,8 @@ type Node struct {
 
 // Memory is the plan for one set of inputs.
 type Memory struct {
-	Inputs     []Value       `json:"inputs"`
-	Bytes      int64         `json:"arena_bytes"`
-	LowerBound int64         `json:"arena_lower_bound_bytes"`
-	Arenas     []probe.Arena `json:"arenas"`
+	Inputs     []Value         `json:"inputs"`
+	Bytes      int64           `json:"arena_bytes"`
+	LowerBound int64           `json:"arena_lower_bound_bytes"`
+	Arenas     []session.Arena `json:"arenas"`
 }

@@ -10,22 +10,23 @@ import (
 	"github.com/ortgo/ortgo/session"
 )
 
-func (r *Report) addSteps(steps []session.Step, t *trail) {
-	serials, inSteps := t.steps(nil, t.graph), map[int]bool{}
+func (r *Report) addSteps(steps []session.Step, sources *session.Provenance) {
+	inSteps := map[int]bool{}
 	for i, step := range steps {
 		described := Step{Placement{step.Provider, kindOf(step), step.Op}, step.Node, step.Depth, []Node{}}
-		for _, serial := range serials[i] {
+		for _, index := range sources.Steps[i] {
 			if described.Kind != Transfer {
-				described.Of, inSteps[serial] = append(described.Of, t.met[serial]), true
+				source := sources.Nodes[index]
+				described.Of, inSteps[index] = append(described.Of, Node{source.Name, source.Op}), true
 			}
 		}
 		r.Steps = append(r.Steps, described)
 	}
 	r.Fates = &Fates{InSteps: len(inSteps)}
-	for serial, folded := range t.folded {
+	for index, source := range sources.Nodes {
 		switch {
-		case inSteps[serial]:
-		case folded:
+		case inSteps[index]:
+		case source.Folded:
 			r.Fates.Folded++
 		default:
 			r.Fates.Dropped++

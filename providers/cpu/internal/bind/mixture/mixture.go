@@ -171,6 +171,7 @@ func (k *mixture) Run(c *backend.Call) error {
 func (k *mixture) ReleaseOperands() {
 	k.In, k.Logits, k.Shares, k.Out = nil, nil, nil, nil
 	for i := range k.projections {
-		k.projections[i].floats.Bias, k.projections[i].blocks.Bias = nil, nil
+		k.projections[i].floats.ReleaseOperands()
+		k.projections[i].blocks.ReleaseOperands()
 	}
 }

@@ -43,4 +43,4 @@ func (k *codebookProduct) Run(c *backend.Call) error {
 	return nil
 }
 
-func (k *codebookProduct) ReleaseOperands() { k.layer.A, k.layer.C = nil, nil }
+func (k *codebookProduct) ReleaseOperands() { k.layer.ReleaseOperands() }

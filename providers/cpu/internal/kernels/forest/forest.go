@@ -95,7 +95,6 @@ func (f *Forest[T]) groupKeys() int { return (len(f.columns) + 1) * lanes }
 func (p *Plan[T]) Run(out, x []T) {
 	p.out, p.x = out, x
 	p.team.Run(p, p.blocks)
-	p.out, p.x = nil, nil
 }
 
 // Do scores one block of rows.

@@ -81,7 +81,7 @@ func (p *Plan[T]) Run(team *pool.Team, dst, src, scratch []T) {
 			s.dst = scratch[i%2*p.spare[0]:]
 		}
 		team.Split(s, s.rows*s.spans, s.nanoseconds)
-		src, s.src, s.dst = s.dst, nil, nil
+		src = s.dst
 	}
 }
 

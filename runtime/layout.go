@@ -6,23 +6,23 @@ import (
 	"github.com/ortgo/ortgo/internal/base/dims"
 )
 
-// A wish is the layout that would spare a value's reader a copy.
-type wish struct {
-	made bool
+// A layoutPreference is the layout that would spare a value's reader a copy.
+type layoutPreference struct {
+	isSet bool
 	// order is empty for row-major.
 	order []int
-	// passable is set if the value has one reader, so that the reader's own wish may reach it.
-	passable bool
+	// soleReader is set if the value has one reader, so that the reader's own preference may reach it.
+	soleReader bool
 }
 
-// setWish records a layout for a value, and passes it back through the views that made the value,
+// preferOrder records a layout for a value, and passes it back through the views that made the value,
 // so that the kernel that writes the memory can write it that way.
-func (s *slot) setWish(order []int) {
+func (s *valueState) preferOrder(order []int) {
 	for s.producer != nil {
-		s.wish.made, s.wish.order = true, append(s.wish.order[:0], order...)
+		s.preferred.isSet, s.preferred.order = true, append(s.preferred.order[:0], order...)
 		st := s.producer
 		st.invalidate()
-		if len(st.in) == 0 || st.in[0] == nil || !st.in[0].wish.passable {
+		if len(st.in) == 0 || st.in[0] == nil || !st.in[0].preferred.soleReader {
 			return
 		}
 		switch perm := st.node.Ints("perm"); {
@@ -54,12 +54,12 @@ func isReshape(st *step) bool {
 	return false
 }
 
-// wishForReshape avoids the copy in Transpose followed by Reshape, as where attention joins its heads.
-func wishForReshape(st *step) {
+// preferOrderForReshape avoids the copy in Transpose followed by Reshape, as where attention joins its heads.
+func preferOrderForReshape(st *step) {
 	if st.node.Op != "Reshape" && st.node.Op != "Flatten" {
 		return
 	}
-	if in := st.in[0]; in.wish.passable && in.producer != nil && in.producer.node.Op == "Transpose" {
-		in.setWish(nil)
+	if in := st.in[0]; in.preferred.soleReader && in.producer != nil && in.producer.node.Op == "Transpose" {
+		in.preferOrder(nil)
 	}
 }

@@ -17,7 +17,7 @@ func TestOnlyFoldedLitterForcesACollection(t *testing.T) {
 		var before, after goruntime.MemStats
 		goruntime.GC()
 		goruntime.ReadMemStats(&before)
-		l := litter{folded: folded}
+		l := garbage{folded: folded}
 		l.drop(weights)
 		l.drop(weights)
 		goruntime.ReadMemStats(&after)

@@ -8,9 +8,9 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-// litter counts the folded constants that loading is done with. Left to its own pace, the collector
+// garbage counts the folded constants that loading is done with. Left to its own pace, the collector
 // would let them pile up until the heap had doubled.
-type litter struct{ folded, dropped int }
+type garbage struct{ folded, dropped int }
 
 // heapBytes is the size of a tensor, unless it lies in a mapped file.
 func heapBytes(t *tensor.Tensor) int {
@@ -23,7 +23,7 @@ func heapBytes(t *tensor.Tensor) int {
 
 // drop notes that a constant has probably been read for the last time. It collects once the litter is
 // a fair share of the heap, so never in a process that is much larger than the model.
-func (l *litter) drop(t *tensor.Tensor) {
+func (l *garbage) drop(t *tensor.Tensor) {
 	const least, share = 8 << 20, 8
 	bytes := min(heapBytes(t), l.folded) // any more is the caller's own memory
 	l.folded, l.dropped = l.folded-bytes, l.dropped+bytes

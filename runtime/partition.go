@@ -29,10 +29,10 @@ func partition(g *ir.Graph, parent *ir.Node, d backend.Device) error {
 
 // place marks the nodes that the device is to run as OnDevice.
 func place(g *ir.Graph, parent *ir.Node, d backend.Device) {
-	p := placement{g, parent, d, hostNodes(g), map[*ir.Node]bool{}}
-	p.follow()
+	p := placement{g, parent, d, shapeNodes(g), map[*ir.Node]bool{}}
+	p.assign()
 	p.keepIslandsOnHost()
-	p.settleViews()
+	p.placeViews()
 }
 
 type placement struct {
@@ -50,8 +50,8 @@ func (p placement) computed(v *ir.Value) bool {
 	return v != nil && v.Producer != nil && !p.arithmetic[v.Producer] && !p.floating[v.Producer] && !v.Producer.Removed
 }
 
-// follow gives the device each node that it has a kernel for, and each view of that node's results.
-func (p placement) follow() {
+// assign gives the device each node that it has a kernel for, and each view of that node's results.
+func (p placement) assign() {
 	stuck := func(v *ir.Value) bool {
 		return v != nil && (v.DType() == tensor.Undefined || v.DType() == tensor.String)
 	}
@@ -116,7 +116,7 @@ func (p placement) island(start *ir.Node, seen map[*ir.Node]bool) (island []*ir.
 	return island, borders
 }
 
-func (p placement) settleViews() {
+func (p placement) placeViews() {
 	for _, n := range slices.Backward(p.graph.Nodes) {
 		if p.floating[n] {
 			n.OnDevice = p.parent == nil && slices.ContainsFunc(n.Out, exported)

@@ -7,15 +7,15 @@ import (
 	"github.com/ortgo/ortgo/internal/base/strided"
 )
 
-// Mover is a planned copy between two layouts on one side: the device of a queue, or the host if that is nil.
-type Mover struct {
+// Copier is a planned copy between two layouts on one side: the device of a queue, or the host if that is nil.
+type Copier struct {
 	host     strided.Copy
 	device   Copy
 	onDevice bool
 }
 
-// Plan takes what strided.Copy does. A Mover is used with one queue at most.
-func (m *Mover) Plan(team *pool.Team, queue Queue, size int, dims, dstStrides, srcStrides []int) {
+// Plan takes what strided.Copy does. A Copier is used with one queue at most.
+func (m *Copier) Plan(team *pool.Team, queue Queue, size int, dims, dstStrides, srcStrides []int) {
 	m.onDevice = queue != nil
 	if !m.onDevice {
 		m.host.Plan(team, size, dims, dstStrides, srcStrides)
@@ -28,10 +28,10 @@ func (m *Mover) Plan(team *pool.Team, queue Queue, size int, dims, dstStrides, s
 }
 
 // OnDevice reports whether the last plan was for a queue.
-func (m *Mover) OnDevice() bool { return m.onDevice }
+func (m *Copier) OnDevice() bool { return m.onDevice }
 
 // Run copies, or puts the copy on the queue.
-func (m *Mover) Run(team *pool.Team, dst, src unsafe.Pointer) error {
+func (m *Copier) Run(team *pool.Team, dst, src unsafe.Pointer) error {
 	if m.onDevice {
 		return m.device.Run(dst, src)
 	}

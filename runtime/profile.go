@@ -11,9 +11,9 @@ import (
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 )
 
-// An observer times and labels what an engine does. An engine that needs neither has none.
-type observer struct {
-	engine *engine
+// An profiler times and labels what an engine does. An engine that needs neither has none.
+type profiler struct {
+	frame *Frame
 	// labels is nil unless the program has ProfileLabels.
 	labels *labeller
 	// timeline is that in the context of the last timed run, or nil.
@@ -21,21 +21,21 @@ type observer struct {
 	// done is the work of all timed steps so far. What it gains during a step includes that step's subgraphs.
 	done      cost.Work
 	estimator cost.Estimator
-	sites     int
+	entries   int
 	// depth counts the timed steps under way.
 	depth int
 }
 
-// A site is where an observer finds time spent: a step, or the copy of an output.
-type site struct {
+// A profileEntry is where an observer finds time spent: a step, or the copy of an output.
+type profileEntry struct {
 	// node is nil for an output that no step makes.
 	node  *node
 	index int
 	// Timing has the names and the sums, without Output.
 	Timing
-	// each is the work of one call, as of the engine's clock in estimated.
+	// each is the work of one call. It is estimated once for each plan.
 	each      cost.Work
-	estimated uint64
+	estimated bool
 	// region is the name in an execution trace, once there has been one.
 	region string
 }
@@ -43,88 +43,100 @@ type site struct {
 // outputCopy follows the operator whose result is copied to an output at the end of a run.
 const outputCopy = " (output copy)"
 
-func newObserver(e *engine, model string) *observer {
-	if !e.timed && model == "" {
+func newProfiler(f *Frame, model string) *profiler {
+	if !f.config.Timed && model == "" {
 		return nil
 	}
-	o := &observer{engine: e}
+	p := &profiler{frame: f}
 	if model != "" {
-		o.labels = &labeller{model: printable(model), team: e.team}
+		p.labels = &labeller{model: printable(model), team: f.team}
 	}
-	return o
+	return p
 }
 
-func (o *observer) runFrame(ctx context.Context, f *frame) error {
-	if o.engine.timed {
-		o.timeline, o.depth = timeline.From(ctx), 0
+func (p *profiler) begin(ctx context.Context) {
+	if p.frame.config.Timed {
+		p.timeline, p.depth = timeline.From(ctx), 0
 	}
-	if o.labels != nil {
-		o.labels.begin(ctx)
-		defer o.labels.end(ctx)
+	if p.labels != nil {
+		p.labels.begin(ctx)
 	}
-	return f.runGuarded(ctx, f.runOnCopies)
 }
 
-func (o *observer) newSite(n *node) *site {
-	s := &site{node: n, index: o.sites}
-	o.sites++
+func (p *profiler) end(ctx context.Context) {
+	if p.labels != nil {
+		p.labels.end(ctx)
+	}
+}
+
+func (p *profiler) newEntry(n *node) *profileEntry {
+	s := &profileEntry{node: n, index: p.entries}
+	p.entries++
 	if n != nil {
 		s.Node, s.Op, s.Provider = n.Name, n.Op, n.provider
 	}
 	return s
 }
 
-func (o *observer) siteOf(st *step) *site {
-	if st.site == nil {
-		st.site = o.newSite(st.node)
+func (p *profiler) entryOf(st *step) *profileEntry {
+	if st.profile == nil {
+		st.profile = p.newEntry(st.node)
 	}
-	return st.site
+	return st.profile
 }
 
 // name tells nodes apart even if the model has not named them.
-func (s *site) name() string {
+func (s *profileEntry) name() string {
 	if s.node == nil {
 		return s.Node
 	}
 	return cmp.Or(s.Node, s.node.Origin.Place)
 }
 
-func (o *observer) plan(st *step) error {
-	s := o.siteOf(st)
-	slice := o.timeline.Begin(o.depth > 0)
-	err := o.labels.do(s, st.plan)
+// plan and layOut only do the work if the profiler is nil.
+func (p *profiler) plan(st *step) error {
+	if p == nil {
+		return st.plan()
+	}
+	s := p.entryOf(st)
+	s.estimated = false
+	slice := p.timeline.Begin(p.depth > 0)
+	err := p.labels.do(s, st.plan)
 	if slice.End() {
 		slice.Describe("plan", "plan "+s.Op, timeline.Args{Node: s.name()})
 	}
 	return err
 }
 
-func (o *observer) layOut(s *segment) error {
-	slice := o.timeline.Begin(o.depth > 0)
-	err := s.layOut(o.engine)
+func (p *profiler) layOut(f *Frame, s *segment) error {
+	if p == nil {
+		return s.layOut(f)
+	}
+	slice := p.timeline.Begin(p.depth > 0)
+	err := s.layOut(f)
 	if slice.End() {
 		slice.Describe("plan", "lay out memory", timeline.Args{})
 	}
 	return err
 }
 
-func (o *observer) run(st *step) error {
-	s := o.siteOf(st)
-	if !o.engine.timed {
-		return o.labels.do(s, st.run)
+func (p *profiler) run(st *step) error {
+	s := p.entryOf(st)
+	if !p.frame.config.Timed {
+		return p.labels.do(s, st.run)
 	}
-	slice, before := o.timeline.Begin(o.depth > 0), o.done
-	o.depth++
-	err := o.time(s, st.run)
-	o.depth--
+	slice, before := p.timeline.Begin(p.depth > 0), p.done
+	p.depth++
+	err := p.time(s, st.run)
+	p.depth--
 	kept := slice.End()
 	if err != nil {
 		return err
 	}
-	if s.estimated != o.engine.clock {
-		s.each, s.estimated = o.estimate(st), o.engine.clock
+	if !s.estimated || st.endsSegment {
+		s.each, s.estimated = p.estimate(st), true
 	}
-	if work := o.count(s, before); kept {
+	if work := p.count(s, before); kept {
 		slice.Describe("step", st.operator(), s.args(work, st.call.In[:len(st.in)-st.node.Captures], st.call.Out))
 	}
 	return nil
@@ -138,13 +150,13 @@ func (st *step) operator() string {
 	return st.node.Op
 }
 
-func (o *observer) estimate(st *step) (work cost.Work) {
+func (p *profiler) estimate(st *step) (work cost.Work) {
 	_, appends := st.kernel.(*appendKernel)
 	switch {
 	case appends:
 		work.Bytes = 2 * cost.Bytes(st.call.In[1])
 	case st.computes && st.node.bodies == nil:
-		work = o.estimator.Of(&st.call.Call)
+		work = p.estimator.Of(&st.call.Call)
 	}
 	for _, c := range st.copies {
 		work.Bytes += cost.Bytes(&c.from.Operand) + cost.Bytes(&c.Operand)
@@ -154,40 +166,40 @@ func (o *observer) estimate(st *step) (work cost.Work) {
 
 // copyOutput gives the copy to the step that made the output. That is usually a view, such as a Transpose,
 // whose whole cost this is.
-func (o *observer) copyOutput(d *delivery) error {
-	if d.site == nil {
+func (p *profiler) copyOutput(d *graphOutput) error {
+	if d.profile == nil {
 		if st := d.source.producer; st != nil {
-			d.site = o.newSite(st.node)
+			d.profile = p.newEntry(st.node)
 		} else {
-			d.site = o.newSite(nil)
-			d.site.Node, d.site.Op, d.site.Provider = d.info.Name, "Identity", hostBackend{}.Name()
+			d.profile = p.newEntry(nil)
+			d.profile.Node, d.profile.Op, d.profile.Provider = d.info.Name, "Identity", hostBackend{}.Name()
 		}
 	}
-	s, work := d.site, func() error { return d.copy(o.engine) }
-	if !o.engine.timed {
-		return o.labels.do(s, work)
+	s, work := d.profile, func() error { return d.copy(p.frame) }
+	if !p.frame.config.Timed {
+		return p.labels.do(s, work)
 	}
-	slice := o.timeline.Begin(o.depth > 0)
-	err := o.time(s, work)
+	slice := p.timeline.Begin(p.depth > 0)
+	err := p.time(s, work)
 	kept := slice.End()
 	if err != nil {
 		return err
 	}
 	s.each.Bytes = cost.Bytes(&d.source.Operand) + cost.Bytes(&d.target.Operand)
-	if work := o.count(s, o.done); kept {
+	if work := p.count(s, p.done); kept {
 		slice.Describe("step", s.Op+outputCopy, s.args(work, nil, []*ir.Operand{&d.target.Operand}))
 	}
 	return nil
 }
 
 // time waits for the accelerator, so that its work counts where it was asked for.
-func (o *observer) time(s *site, work func() error) error {
+func (p *profiler) time(s *profileEntry, work func() error) error {
 	start := time.Now()
-	err := o.labels.do(s, func() error {
+	err := p.labels.do(s, func() error {
 		if err := work(); err != nil {
 			return err
 		}
-		return o.engine.lane.wait()
+		return p.frame.stream.wait()
 	})
 	s.Total += time.Since(start)
 	s.Calls++
@@ -195,15 +207,15 @@ func (o *observer) time(s *site, work func() error) error {
 }
 
 // count adds a call's own work, and returns that together with all since before.
-func (o *observer) count(s *site, before cost.Work) cost.Work {
-	o.done.Add(s.each)
-	work := o.done.Sub(before)
+func (p *profiler) count(s *profileEntry, before cost.Work) cost.Work {
+	p.done.Add(s.each)
+	work := p.done.Sub(before)
 	s.FLOPs += work.Operations
 	s.Bytes += work.Bytes
 	return work
 }
 
-func (s *site) args(work cost.Work, in, out []*ir.Operand) timeline.Args {
+func (s *profileEntry) args(work cost.Work, in, out []*ir.Operand) timeline.Args {
 	return timeline.Args{Node: s.name(), Provider: s.Provider, Inputs: listed(in), Outputs: listed(out), FLOPs: work.Operations, Bytes: work.Bytes}
 }
 

@@ -1,0 +1,3 @@
+package classical
+
+func (k *ensemble[T]) ReleaseOperands() { k.plan.ReleaseOperands() }

@@ -1,0 +1,3 @@
+package containers
+
+func (k *insert) ReleaseOperands() { k.last = nil }

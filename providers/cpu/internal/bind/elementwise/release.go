@@ -1,0 +1,6 @@
+package elementwise
+
+func (k *kernel) ReleaseOperands() {
+	clear(k.src)
+	k.engine.ReleaseOperands()
+}

@@ -1,0 +1,5 @@
+package matrix
+
+func (k *batched) ReleaseOperands() { k.product.ReleaseOperands() }
+
+func (k *dense) ReleaseOperands() { k.plan.ReleaseOperands() }

@@ -1,0 +1,3 @@
+package rnn
+
+func (k *kernel[F]) ReleaseOperands() { k.plan.ReleaseOperands() }

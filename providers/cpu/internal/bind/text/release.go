@@ -1,0 +1,3 @@
+package text
+
+func (r *ragged) ReleaseOperands() { clear(r.tokens[:cap(r.tokens)]) }
