@@ -16,7 +16,6 @@ import (
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/oip"
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/queue"
 	"github.com/ortgo/ortgo/internal/platform/version"
-	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -32,9 +31,8 @@ type call struct {
 	protocol string
 	peer     string
 	start    time.Time
-	// model and id are set once they are known.
+	// model is set once it is known.
 	model *model
-	id    string
 }
 
 func (s *Server) newCall(protocol string, r *http.Request) *call {
@@ -92,7 +90,6 @@ func (c *call) admit(name, version string) (l *loadedModel, err error) {
 
 // infer returns the parts of the answer, as encode makes them.
 func (c *call) infer(ctx context.Context, l *loadedModel, request *oip.Request, encode func(*oip.Response) ([][]byte, error)) ([][]byte, error) {
-	c.id = request.ID
 	outputs, err := l.wanted(request)
 	if err != nil {
 		return nil, err
@@ -181,10 +178,7 @@ func (c *call) record(err error) {
 	}
 	fields := []zap.Field{
 		zap.String("model", name), zap.String("version", version), zap.String("protocol", c.protocol), zap.String("peer", c.peer),
-		zap.String("id", fmt.Sprintf("%.200s", c.id)), zap.String("outcome", result.label), zap.Duration("took", took), zap.Error(err),
+		zap.String("outcome", result.label), zap.Duration("took", took),
 	}
-	if panicked := new(session.PanicError); errors.As(err, &panicked) {
-		fields = append(fields, zap.ByteString("stack", panicked.Stack))
-	}
-	entry.Write(fields...)
+	entry.Write(append(fields, describeFailure(err)...)...)
 }

@@ -22,7 +22,8 @@ import (
 
 // model is one version of a model.
 type model struct {
-	name, version, path string
+	name, version string
+	source        repository.Source
 	// state is nil while the model loads.
 	state atomic.Pointer[loadedModel]
 }
@@ -39,7 +40,7 @@ type loadedModel struct {
 }
 
 func newModel(source repository.Source) *model {
-	return &model{name: source.Name, version: strconv.Itoa(source.Version), path: source.Path}
+	return &model{name: source.Name, version: strconv.Itoa(source.Version), source: source}
 }
 
 // working returns nil unless the model is ready.
@@ -85,6 +86,9 @@ func (s *Server) find(name, version string) (*model, *loadedModel, error) {
 // load reports whether the model works.
 func (s *Server) load(ctx context.Context, m *model) bool {
 	start, log := time.Now(), s.log.With(zap.String("model", m.name), zap.String("version", m.version))
+	if len(m.source.Unused) > 0 {
+		log.Warn("these fields of config.pbtxt are not used", zap.Strings("fields", m.source.Unused))
+	}
 	l, err := s.open(m, log)
 	if err != nil {
 		log.Error("the model did not load", zap.Error(err))
@@ -109,12 +113,15 @@ func (s *Server) load(ctx context.Context, m *model) bool {
 		_ = l.session.Close() // the server is stopping
 		return false
 	}
-	log.Info("model ready", zap.String("path", m.path), zap.Int("max_batch", l.maxBatch), zap.Duration("took", time.Since(start)))
+	log.Info("model ready", zap.String("path", m.source.Path), zap.Int("max_batch", l.maxBatch), zap.Duration("took", time.Since(start)))
 	return true
 }
 
 func (s *Server) open(m *model, log *zap.Logger) (*loadedModel, error) {
-	opened, err := s.config.Open(m.name, m.path)
+	if m.source.Err != nil {
+		return nil, m.source.Err
+	}
+	opened, err := s.config.Open(m.name, m.source.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +141,7 @@ func (s *Server) open(m *model, log *zap.Logger) (*loadedModel, error) {
 
 func (s *Server) checkRows(ctx context.Context, m *model, l *loadedModel) (err error) {
 	defer catch(&err)
-	return models.Borrow(m.path, func(model *graph.Model) error {
+	return models.Borrow(m.source.Path, func(model *graph.Model) error {
 		return rows.Check(ctx, rows.Subject{
 			Model: model, Limits: s.config.Limits, Inputs: l.declared, Run: l.run, Half: s.config.Half, MaxRows: s.config.MaxBatch,
 		})

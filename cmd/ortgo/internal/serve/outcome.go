@@ -40,13 +40,14 @@ var (
 // refusal is an error that has its outcome with it.
 type refusal struct {
 	outcome
-	message string
+	// format is the message without what the request supplied.
+	format, message string
 }
 
 func (r *refusal) Error() string { return r.message }
 
 func refuse(o outcome, format string, args ...any) error {
-	return &refusal{o, fmt.Sprintf(format, args...)}
+	return &refusal{o, format, fmt.Sprintf(format, args...)}
 }
 
 func badRequest(err error) error { return refuse(invalid, "%v", err) }

@@ -106,7 +106,8 @@ func (s *Server) restInfer(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (c *call) answerREST(r *http.Request) ([][]byte, error) {
+func (c *call) answerREST(r *http.Request) (_ [][]byte, err error) {
+	defer catch(&err)
 	if err := c.authorize(r); err != nil {
 		return nil, err
 	}

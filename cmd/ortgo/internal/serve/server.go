@@ -106,9 +106,8 @@ func (s *Server) newHTTPServer(handler http.Handler) *http.Server {
 	protocols.SetHTTP1(true)
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
-	errorLog, _ := zap.NewStdLogAt(s.log, zap.DebugLevel) // it only fails for a level that does not exist
 	return &http.Server{
-		Handler: handler, Protocols: protocols, TLSConfig: s.config.TLS.Clone(), ErrorLog: errorLog, MaxHeaderBytes: maxHeaderBytes,
+		Handler: handler, Protocols: protocols, TLSConfig: s.config.TLS.Clone(), ErrorLog: newConnectionLog(s.log), MaxHeaderBytes: maxHeaderBytes,
 		ReadHeaderTimeout: min(headerTimeout, s.config.Timeout), ReadTimeout: s.config.Timeout, WriteTimeout: 2 * s.config.Timeout, IdleTimeout: idleTimeout,
 		// Requests beyond the streams' limit would wait unseen in the client, where they should be refused.
 		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: 1 << 12, MaxReceiveBufferPerConnection: 3 << 20, MaxReceiveBufferPerStream: 3 << 20},

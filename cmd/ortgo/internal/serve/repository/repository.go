@@ -4,6 +4,7 @@ package repository
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,6 +24,10 @@ type Source struct {
 	Name    string
 	Version int
 	Path    string
+	// Err is why the model must not be served: without its configuration, there is no telling which version is meant.
+	Err error
+	// Unused lists the fields of the model's config.pbtxt that have no effect.
+	Unused []string
 }
 
 // Find lists the models at the paths, by name and from the highest version down. A path is a model, or
@@ -69,7 +74,7 @@ func modelsAt(path string) (models [][]Source, err error) {
 	if !info.IsDir() {
 		return [][]Source{fileModel(path)}, nil
 	}
-	if versions := folderModel(path); slices.ContainsFunc(versions, func(s Source) bool { return exists(s.Path) }) {
+	if versions := folderModel(path); slices.ContainsFunc(versions, func(s Source) bool { return exists(s.Path) }) || len(versions) > 0 && exists(filepath.Join(path, configFile)) {
 		return [][]Source{versions}, nil
 	}
 	entries, err := os.ReadDir(path)
@@ -94,7 +99,7 @@ func modelsAt(path string) (models [][]Source, err error) {
 }
 
 func fileModel(path string) []Source {
-	return []Source{{strings.TrimSuffix(filepath.Base(path), extension), 1, path}}
+	return []Source{{Name: strings.TrimSuffix(filepath.Base(path), extension), Version: 1, Path: path}}
 }
 
 func folderModel(folder string) (versions []Source) {
@@ -102,24 +107,48 @@ func folderModel(folder string) (versions []Source) {
 	if absolute, err := filepath.Abs(folder); err == nil {
 		name = filepath.Base(absolute)
 	}
+	folders := versionFolders(folder)
+	if len(folders) == 0 {
+		return nil
+	}
+	served := slices.Sorted(maps.Keys(folders))
+	slices.Reverse(served)
+	c, err := readConfig(folder, name)
+	if err != nil {
+		return []Source{{Name: name, Version: served[0], Path: fileIn(folders[served[0]], modelFile), Err: err}}
+	}
+	if c.policy != nil {
+		served = c.policy(served)
+	}
+	for _, version := range served {
+		path := fileIn(cmp.Or(folders[version], filepath.Join(folder, strconv.Itoa(version))), c.file)
+		versions = append(versions, Source{Name: name, Version: version, Path: path})
+	}
+	versions[0].Unused = c.unused
+	return versions
+}
+
+// versionFolders maps a model's versions to their folders.
+func versionFolders(folder string) map[int]string {
+	folders := map[int]string{}
 	entries, err := os.ReadDir(folder)
 	for _, entry := range entries {
 		child := filepath.Join(folder, entry.Name())
 		// As in Triton, a name with a leading zero is no version.
 		if version, err := strconv.Atoi(entry.Name()); err == nil && version >= 0 && strconv.Itoa(version) == entry.Name() && isFolder(child) {
-			versions = append(versions, Source{name, version, fileIn(child)})
+			folders[version] = child
 		}
 	}
 	// A folder that cannot be read, or whose file has another name, is reported as a model that does not load.
-	if len(versions) == 0 && (err != nil || slices.ContainsFunc(entries, isModelFile)) {
-		return []Source{{name, 1, fileIn(folder)}}
+	if len(folders) == 0 && (err != nil || slices.ContainsFunc(entries, isModelFile)) {
+		folders[1] = folder
 	}
-	return versions
+	return folders
 }
 
-// fileIn also knows Triton's layout for external data, where model.onnx is a folder with the files.
-func fileIn(folder string) string {
-	path := filepath.Join(folder, modelFile)
+// fileIn also knows Triton's layout for external data, where the file's name is that of a folder with model.onnx.
+func fileIn(folder, file string) string {
+	path := filepath.Join(folder, file)
 	if isFolder(path) {
 		return filepath.Join(path, modelFile)
 	}
