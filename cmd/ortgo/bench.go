@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"go.uber.org/zap"
 
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/bench"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/progress"
 )
 
 const (
@@ -39,7 +39,7 @@ type benchFlags struct {
 	json, benchstat, ops bool
 	onDevice, pinned     bool
 
-	progress *bench.Progress
+	progress *progress.Bar
 	loaded   bool
 }
 
@@ -111,6 +111,10 @@ func (f *benchFlags) validate(c *cobra.Command, model string) (sweep []inputFlag
 }
 
 func (f *benchFlags) run(c *cobra.Command, model string) error {
+	model, err := modelFile(c, model)
+	if err != nil {
+		return err
+	}
 	sweep, err := f.validate(c, model)
 	if err != nil {
 		return err
@@ -122,11 +126,7 @@ func (f *benchFlags) run(c *cobra.Command, model string) error {
 		return f.compare.stored(c, model)
 	}
 	f.ops = f.ops || f.compare.wantsOps()
-	// A bar would be torn by the lines of a log.
-	f.progress = bench.NewProgress(c.ErrOrStderr())
-	if logger(c).Level() < zap.WarnLevel {
-		f.progress = nil
-	}
+	f.progress = newBar(c)
 	ctx, stop := signal.NotifyContext(c.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // so that a second Ctrl-C ends the program at once

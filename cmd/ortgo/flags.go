@@ -19,7 +19,7 @@ import (
 func modelArgument(atLeast int) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
 		if len(args) < atLeast || len(args) > 1 || len(args) == 1 && args[0] == demoPath {
-			return usagef("name one .onnx file, not %q", args)
+			return usagef("name one .onnx file, folder or hf:OWNER/NAME, not %q", args)
 		}
 		return nil
 	}

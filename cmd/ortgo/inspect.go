@@ -63,6 +63,10 @@ func (f *inspectFlags) run(c *cobra.Command, model string) (err error) {
 	if err := f.validate(c); err != nil {
 		return err
 	}
+	model, err = modelFile(c, model)
+	if err != nil {
+		return err
+	}
 	report, s, err := inspect.Open(model, f.session.limits, f.session.options()...)
 	if err != nil {
 		return err

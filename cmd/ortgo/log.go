@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/outputs"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/progress"
 )
 
 var (
@@ -31,6 +32,14 @@ type loggerKey struct{}
 // logger returns the logger that the command line asks for. Notices go through it, and not straight to standard error.
 func logger(c *cobra.Command) *zap.Logger {
 	return c.Context().Value(loggerKey{}).(func() *zap.Logger)()
+}
+
+// newBar returns nil unless standard error is a terminal, on which no lines of a log would tear the bar.
+func newBar(c *cobra.Command) *progress.Bar {
+	if logger(c).Level() < zap.WarnLevel {
+		return nil
+	}
+	return progress.New(c.ErrOrStderr())
 }
 
 func warnOf(c *cobra.Command, notes []string) {

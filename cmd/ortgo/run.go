@@ -83,6 +83,10 @@ func (f *runFlags) run(c *cobra.Command, model string) (err error) {
 	if err := f.validate(c); err != nil {
 		return err
 	}
+	model, err = modelFile(c, model)
+	if err != nil {
+		return err
+	}
 	if f.labels != "" {
 		f.top.Labels, err = outputs.ReadLabels(f.labels)
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/progress"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -29,15 +30,15 @@ type Plan struct {
 	// Observe, if not nil, is called just before the timed runs, and what it returns just after them.
 	Observe func() (stop func() error, err error)
 	// Progress may be nil.
-	Progress *Progress
+	Progress *progress.Bar
 }
 
 // Measure fills in the report's figures about running. If ctx ends once a run has been timed, that is
 // no error: the report has the figures so far, and is marked as interrupted.
 func (p Plan) Measure(ctx context.Context, report *Report) error {
 	report.Duration = milliseconds(p.Duration)
-	p.Progress.setTitle(report.Label())
-	defer p.Progress.clear()
+	p.Progress.SetTitle(report.Label())
+	defer p.Progress.Clear()
 	err := p.measureRunners(ctx, report)
 	if err == nil {
 		err = p.measureSession(ctx, report)
@@ -55,7 +56,7 @@ func (p Plan) Measure(ctx context.Context, report *Report) error {
 func (p Plan) measureRunners(ctx context.Context, report *Report) (err error) {
 	runners, callers := make([]*runner, p.Concurrency), make(crew, p.Concurrency)
 	for i := range runners {
-		p.Progress.show("first run", 0)
+		p.Progress.Show("first run", 0)
 		runners[i], err = p.newRunner(ctx)
 		if err != nil {
 			return err

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/progress"
 	"github.com/ortgo/ortgo/internal/testing/allocs"
 	"github.com/ortgo/ortgo/models"
 	"github.com/ortgo/ortgo/session"
@@ -66,7 +66,7 @@ func TestRankLeavesOutEarlierRuns(t *testing.T) {
 
 func TestCallerAllocatesNothing(t *testing.T) {
 	c := &caller{run: func(context.Context) error { return nil }, rounds: make([]Round, 0, maxRounds)}
-	p := phase{"timing", time.Millisecond, minRounds, &Progress{terminal: io.Discard, width: 30}}
+	p := phase{"timing", time.Millisecond, minRounds, progress.On(io.Discard, 60)}
 	ctx := t.Context()
 	if n := allocs.Count(func() { c.rounds = c.rounds[:0]; _ = c.work(ctx, ctx, time.Now(), p) }); n != 0 || c.all.total == 0 {
 		t.Errorf("%v allocations in %d runs", n, c.all.total)
@@ -148,7 +148,7 @@ func TestInterruptionKeepsWhatWasMeasured(t *testing.T) {
 		})
 		plan := Plan{
 			Session: s, Inputs: session.Values{"image": image}, Duration: time.Millisecond, Concurrency: 1, Ops: true,
-			Progress: &Progress{terminal: terminal, width: usualWidth},
+			Progress: progress.On(terminal, 60),
 		}
 		var r Report
 		err := plan.Measure(ctx, &r)
@@ -156,29 +156,6 @@ func TestInterruptionKeepsWhatWasMeasured(t *testing.T) {
 			t.Errorf("interrupted while %s: got %s, want %s", phase, got, want)
 		}
 		cancel()
-	}
-}
-
-func TestProgress(t *testing.T) {
-	read, write, err := os.Pipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if NewProgress(write) != nil || NewProgress(io.Discard) != nil {
-		t.Error("there is progress without a terminal")
-	}
-	if err := errors.Join(read.Close(), write.Close()); err != nil {
-		t.Fatal(err)
-	}
-	var screen strings.Builder
-	p := &Progress{terminal: &screen, width: 38}
-	p.setTitle("n=é")
-	p.show("warming", 0.5)
-	p.show("run", 7)
-	p.clear()
-	want := "\r[==========          ] 50% warming n=\r\r[====================] 100% run n=é  \r\r" + strings.Repeat(" ", 35) + "\r"
-	if screen.String() != want {
-		t.Errorf("got %q, want %q", screen.String(), want)
 	}
 }
 

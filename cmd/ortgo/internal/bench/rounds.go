@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"sync"
 	"time"
+
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/progress"
 )
 
 const (
@@ -20,7 +22,7 @@ type phase struct {
 	name      string
 	duration  time.Duration
 	minRounds int
-	progress  *Progress
+	progress  *progress.Bar
 }
 
 // caller runs a model again and again on one goroutine.
@@ -92,7 +94,7 @@ func (c *caller) work(ctx, stop context.Context, start time.Time, p phase) error
 		end := p.duration / maxRounds * time.Duration(n)
 		c.round.reset()
 		for over := false; !over; over = time.Since(start) >= end || stop.Err() != nil {
-			p.progress.show(p.name, float64(time.Since(start))/float64(max(p.duration, 1)))
+			p.progress.Show(p.name, float64(time.Since(start))/float64(max(p.duration, 1)))
 			if err := repeat(ctx, c.run, min(end-time.Since(start), tick), &c.round); err != nil {
 				return err
 			}

@@ -1,4 +1,5 @@
-package bench
+// Package progress draws a bar on a terminal.
+package progress
 
 import (
 	"cmp"
@@ -15,9 +16,9 @@ const (
 	usualWidth = 80
 )
 
-// Progress keeps one line of a terminal up to date, with neither a goroutine nor an allocation that
+// Bar keeps one line of a terminal up to date, with neither a goroutine nor an allocation that
 // could disturb a timing. A nil one shows nothing.
-type Progress struct {
+type Bar struct {
 	terminal io.Writer
 	title    string
 	line     []byte
@@ -25,25 +26,30 @@ type Progress struct {
 	width, shown int
 }
 
-// NewProgress returns nil unless w is a terminal.
-func NewProgress(w io.Writer) *Progress {
+// New returns nil unless w is a terminal.
+func New(w io.Writer) *Bar {
 	if file, ok := w.(interface{ Fd() uintptr }); ok {
 		if width, _, err := term.GetSize(int(file.Fd())); err == nil {
-			return &Progress{terminal: w, width: cmp.Or(width, usualWidth), line: make([]byte, 0, 256)}
+			return On(w, cmp.Or(width, usualWidth))
 		}
 	}
 	return nil
 }
 
-// setTitle names what the next phases belong to.
-func (p *Progress) setTitle(title string) {
+// On returns a bar for a terminal of so many columns.
+func On(terminal io.Writer, width int) *Bar {
+	return &Bar{terminal: terminal, width: width, line: make([]byte, 0, 256)}
+}
+
+// SetTitle names what the next phases belong to.
+func (p *Bar) SetTitle(title string) {
 	if p != nil {
 		p.title = title
 	}
 }
 
-// show says which fraction of a phase is done.
-func (p *Progress) show(phase string, done float64) {
+// Show says which fraction of a phase is done.
+func (p *Bar) Show(phase string, done float64) {
 	if p == nil {
 		return
 	}
@@ -56,8 +62,15 @@ func (p *Progress) show(phase string, done float64) {
 	p.write(append(append(append(line, phase...), ' '), p.title...))
 }
 
-// clear leaves the line empty for other output.
-func (p *Progress) clear() {
+// Say shows a text, for work whose end is not known.
+func (p *Bar) Say(text string) {
+	if p != nil {
+		p.write(append(append(p.line[:0], '\r'), text...))
+	}
+}
+
+// Clear leaves the line empty for other output.
+func (p *Bar) Clear() {
 	if p != nil && p.shown > 0 {
 		p.write(append(p.line[:0], '\r'))
 	}
@@ -65,7 +78,7 @@ func (p *Progress) clear() {
 
 // write covers the last line with spaces, which needs no escape code that a terminal might lack. It leaves the
 // cursor at the start, so that the terminal's echo of Ctrl-C is covered too.
-func (p *Progress) write(line []byte) {
+func (p *Bar) write(line []byte) {
 	columns := utf8.RuneCount(line) - 1
 	for ; columns >= p.width; columns-- {
 		_, size := utf8.DecodeLastRune(line)
