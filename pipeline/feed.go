@@ -1,0 +1,100 @@
+package pipeline
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/session"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// feed makes a text model's input tensors.
+type feed struct {
+	inputs []graph.ValueInfo
+	// rows and length are the dimensions that the model fixes, or 0.
+	rows, length int
+	// masked says that the model can be told to ignore padding.
+	masked bool
+	pad    int32
+}
+
+const idsInput, maskInput = "input_ids", "attention_mask"
+
+// tokenInputs give each input's element for a token of a text.
+var tokenInputs = map[string]func(in *Input, at int) int32{
+	idsInput:         func(in *Input, at int) int32 { return in.ids[at] },
+	maskInput:        func(*Input, int) int32 { return 1 },
+	"token_type_ids": func(in *Input, at int) int32 { return in.types[at] },
+	"position_ids":   func(_ *Input, at int) int32 { return int32(at) },
+}
+
+func newFeed(inputs []graph.ValueInfo) (feed, error) {
+	f, hasIDs := feed{inputs: inputs}, false
+	for _, info := range inputs {
+		t := info.Type
+		switch {
+		case isPast(info):
+			continue
+		case tokenInputs[info.Name] == nil:
+			return f, fmt.Errorf("its input %q is none of input_ids, attention_mask, token_type_ids and position_ids", info.Name)
+		case t.DType != tensor.Int64 && t.DType != tensor.Int32, t.Ranked && len(t.Dims) != 2:
+			return f, fmt.Errorf("its input %q is %v, and not a matrix of int64 or int32", info.Name, t)
+		case t.Ranked:
+			f.rows, f.length = max(f.rows, t.Dims[0].Size), max(f.length, t.Dims[1].Size)
+		}
+		hasIDs, f.masked = hasIDs || info.Name == idsInput, f.masked || info.Name == maskInput
+	}
+	switch {
+	case !hasIDs:
+		return f, errors.New("it has no input_ids")
+	case f.length > 0 && !f.masked:
+		return f, fmt.Errorf("it takes exactly %d tokens, and has no attention_mask to hide padding", f.length)
+	}
+	return f, nil
+}
+
+// isPast tells a decoder's KV cache, which is given empty.
+func isPast(info graph.ValueInfo) bool {
+	dims := info.Type.Dims
+	return strings.HasPrefix(info.Name, "past_key_values.") && len(dims) == 4 && dims[1].Size > 0 && dims[2].Size == graph.Dynamic && dims[3].Size > 0
+}
+
+// values pads a batch on the right, and also returns its rows and length.
+func (f feed) values(batch []Input) (values session.Values, shape []int, err error) {
+	rows, length := cmp.Or(f.rows, len(batch)), cmp.Or(f.length, slices.Max(convert(batch, Input.Len)))
+	values = make(session.Values, len(f.inputs))
+	for _, info := range f.inputs {
+		switch dims := info.Type.Dims; {
+		case isPast(info):
+			values[info.Name], err = tensor.New(info.Type.DType, rows, dims[1].Size, 0, dims[3].Size)
+		case info.Type.DType == tensor.Int32:
+			values[info.Name], err = matrix[int32](f, info.Name, batch, rows, length)
+		default:
+			values[info.Name], err = matrix[int64](f, info.Name, batch, rows, length)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	return values, []int{rows, length}, nil
+}
+
+// matrix repeats the texts if the model fixes more rows.
+func matrix[T int32 | int64](f feed, name string, batch []Input, rows, length int) (*tensor.Tensor, error) {
+	data, element := make([]T, rows*length), tokenInputs[name]
+	for row := range rows {
+		in, cells := &batch[row%len(batch)], data[row*length:][:length]
+		for at := range cells {
+			if at < in.Len() {
+				cells[at] = T(element(in, at))
+			} else if name == idsInput {
+				cells[at] = T(f.pad)
+			}
+		}
+	}
+	return tensor.Of(data, rows, length)
+}
