@@ -49,17 +49,20 @@ def encode(value: Any) -> Any:
     return numpy_helper.from_array(np.asarray(value))
 
 
+def write_data_set(folder: Path, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+    folder.mkdir(exist_ok=True)
+    for kind, values in (("input", inputs), ("output", outputs)):
+        for k, value in enumerate(values):
+            (folder / f"{kind}_{k}.pb").write_bytes(encode(value).SerializeToString())
+
+
 def record(case: Path, feeds: Sequence[Mapping[str, Any]], optimize: bool = True) -> list[Any]:
     """Write each feed with ONNX Runtime's answer to it, and return the last answer."""
     session, outputs = open_reference(case / MODEL, optimize=optimize), []
     for n, feed in enumerate(feeds):
         inputs = {info.name: feed[info.name] for info in session.get_inputs()}
         outputs = session.run(None, inputs)
-        folder = case / f"test_data_set_{n}"
-        folder.mkdir(exist_ok=True)
-        for kind, values in (("input", list(inputs.values())), ("output", outputs)):
-            for k, value in enumerate(values):
-                (folder / f"{kind}_{k}.pb").write_bytes(encode(value).SerializeToString())
+        write_data_set(case / f"test_data_set_{n}", list(inputs.values()), outputs)
     return outputs
 
 

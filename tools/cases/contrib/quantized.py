@@ -1,64 +1,35 @@
-"""Write small cases of the quantised com.microsoft operators, with ONNX Runtime's answers.
-
-    python -m tools.cases.contrib_quantized DIR && ortgo check DIR
+"""Cases of the quantised operators. Only one input of each is fed, as in a real model.
 
 Weights that are multiplied stay within 7 bits, because ONNX Runtime saturates on larger ones with AVX2.
 """
 
-import argparse
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
-from tools.cases.case import Array, write_case
-
-rng = np.random.default_rng(0)
+from tools.cases.contrib.node import Case, Inputs, counts, floats, integers, rng, scales
 
 
-@dataclass
-class Case:
-    """One node. One input is fed, and the others are initializers or omitted."""
-
-    name: str
-    op: str
-    inputs: list[Array | None]
-    attributes: dict[str, Any] = field(default_factory=dict)
-    fed: int = 0
-
-
-def integers(dtype: Any, *shape: int) -> Array:
-    limits = np.iinfo(dtype)
-    return np.asarray(rng.integers(limits.min, limits.max + 1, shape), dtype)
-
-
-def floats(*shape: int) -> Array:
-    return np.asarray(rng.standard_normal(shape), np.float32)
-
-
-def scales(size: float, *shape: int) -> Array:
-    return np.asarray(size * rng.uniform(0.7, 1.3, shape), np.float32)
-
-
-def code(dtype: Any, size: float) -> list[Array | None]:
+def code(dtype: Any, size: float) -> Inputs:
     """A scale and a zero point near the middle of the range."""
     return [scales(size), np.asarray(np.iinfo(dtype).min + rng.integers(100, 156), dtype)]
 
 
-def quantized(dtype: Any, *shape: int) -> list[Array | None]:
+def quantized(dtype: Any, *shape: int) -> Inputs:
     return [integers(dtype, *shape), *code(dtype, 0.02)]
 
 
-def weights(columns: int, *shape: int) -> list[Array | None]:
+def weights(columns: int, *shape: int) -> Inputs:
     return [integers(np.int8, *shape) // 2, scales(0.01, columns), np.zeros(columns, np.int8)]
 
 
 def products() -> Iterator[Case]:
     w, scale, zero = weights(21, 37, 21)
+    shifted = [integers(np.uint8, 37, 21), scales(0.01), scales(0.01, 21), None, integers(np.uint8, 21)]
+    yield Case("columns", "MatMulIntegerToFloat", [integers(np.uint8, 5, 37), *shifted], atol=1e-4)
     yield Case("bias", "DynamicQuantizeMatMul", [floats(2, 5, 37), w, scale, zero, floats(21)])
     yield Case("unsigned", "DynamicQuantizeMatMul", [floats(7, 37), integers(np.uint8, 37, 21), *code(np.uint8, 0.01)])
     x, x_scale, x_zero = quantized(np.uint8, 2, 5, 37)
@@ -72,17 +43,22 @@ def products() -> Iterator[Case]:
         image = quantized(np.uint8, *((2, 6, 7, 21) if last else (2, 21, 6, 7)))
         inputs = [*image, *weights(21, 21, 21 // groups, 3, 3), *code(np.uint8, 0.2), bias]
         window = {"channels_last": last, "group": groups, "pads": [1, 0, 1, 2], "strides": [2, 1]}
-        yield Case(f"last{last}_groups{groups}", "QLinearConv", inputs, window)
+        conv = Case(f"last{last}_groups{groups}", "QLinearConv", inputs, window)
+        yield conv
+    yield conv.changed("dilated", dilations=[2, 1], kernel_shape=[3, 3])
+    yield conv.changed("same", pads=None, auto_pad="SAME_UPPER")
+    yield conv.refusing("kernel_shape", kernel_shape=[2, 2])
 
 
 def elementwise(dtype: Any) -> Iterator[Case]:
     name = np.dtype(dtype).name
 
-    def unary(size: float, *shape: int) -> list[Array | None]:
+    def unary(size: float, *shape: int) -> Inputs:
         return [*quantized(dtype, *shape), *code(dtype, size)]
 
     yield Case(name, "QuantizeLinear", [floats(3, 40), *code(dtype, 0.02)])
     yield Case(name, "DequantizeLinear", [integers(dtype, 3, 4), scales(1, 3), integers(dtype, 3)], {"axis": 0})
+    yield Case(f"{name}_axis", "QuantizeLinear", [floats(3, 4), scales(0.02, 3), integers(dtype, 3)], {"axis": 0})
     for op in ("QLinearAdd", "QLinearMul"):
         yield Case(name, op, [*quantized(dtype, 2, 3, 11), *unary(0.04, 3, 1)])
     yield Case(name, "QLinearWhere", [floats(3, 5) > 0, *quantized(dtype, 3, 5), *unary(0.03, 1, 5)])
@@ -99,7 +75,15 @@ def elementwise(dtype: Any) -> Iterator[Case]:
         layout = {"channels_last": last}
         yield Case(f"{name}_last{last}", "QLinearGlobalAveragePool", unary(0.01, 2, 3, 4, 5), layout)
         window = {"kernel_shape": [3, 2], "pads": [1, 0, 1, 1], "strides": [2, 1], "count_include_pad": last}
-        yield Case(f"{name}_last{last}", "QLinearAveragePool", unary(0.01, 2, 3, 4, 5), window | layout)
+        pool = Case(f"{name}_last{last}", "QLinearAveragePool", unary(0.01, 2, 3, 4, 5), window | layout)
+        yield pool
+    yield pool.changed(f"{name}_ceil", pads=None, strides=[2, 3], ceil_mode=1, count_include_pad=0)
+    yield pool.changed(f"{name}_same", pads=None, auto_pad="SAME_UPPER")
+    # ONNX Runtime has no kernel for this one.
+    x, step, zero, y_step, y_zero = (np.asarray(part) for part in unary(0.01, 3, 5))
+    mean = np.rint(((x - zero.astype(np.float32)) * step).mean(1) / y_step) + y_zero
+    expected = [np.clip(mean, np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)]
+    yield Case(name, "QLinearReduceMean", [x, step, zero, y_step, y_zero], {"axes": [1], "keepdims": 0}, expected=expected)
 
 
 def blocks() -> Iterator[Case]:
@@ -125,12 +109,22 @@ def blocks() -> Iterator[Case]:
             9 + floats(columns),
         ]
         sizes = {"K": depth, "N": columns, "bits": bits, "block_size": block}
-        yield Case(f"bits{bits}_rows{rows}_{zeros}", "MatMulNBits", inputs, sizes)
+        product = Case(f"bits{bits}_rows{rows}_{zeros}", "MatMulNBits", inputs, sizes)
+        yield product
+        if bits == 4:  # ONNX Runtime takes g_idx with no others
+            shuffled, uneven = rng.permutation(depth) // block, rng.integers(0, count, depth)
+            for name, groups in (("shuffled", shuffled), ("uneven", uneven)):
+                grouped = product.changed(f"{product.name}_{name}", {4: counts(*groups)}, accuracy_level=4)
+                if points is not None and zeros == "packed":  # with g_idx, ONNX Runtime reads these only as floats
+                    unpacked = np.stack([points & 15, points >> 4], 2).reshape(columns, -1)[:, :count]
+                    grouped = grouped.but(expected=grouped.changed("floats", {3: unpacked.astype(np.float32)}).answer())
+                yield grouped
+    yield product.refusing("weight_prepacked", weight_prepacked=1)
     for rows, block in ((1, 32), (6, 16), (6, 128)):
         count = -(-depth // block)
         inputs = [floats(rows, depth), integers(np.uint8, columns, count, block // 2), scales(0.01, columns, count)]
         sizes = {"K": depth, "N": columns, "block_size": block, "accuracy_level": 4}
-        yield Case(f"int8_rows{rows}_block{block}", "MatMulNBits", [*inputs, None, None, 9 + floats(columns)], sizes)
+        yield Case(f"int8_rows{rows}_block{block}", "MatMulNBits", inputs, sizes)
     indices = np.array([[4, 0], [-1, 2]])
     for bits, given in itertools.product((2, 4, 8), (False, True)):
         points = integers(np.uint8, 5, -(-3 * bits // 8)) if given else None
@@ -148,29 +142,39 @@ def blocks() -> Iterator[Case]:
         )
 
 
-def write(case: Case, folder: Path) -> None:
-    names = [f"in{i}" if value is not None else "" for i, value in enumerate(case.inputs)]
-    tensors = {n: numpy_helper.from_array(v, n) for n, v in zip(names, case.inputs, strict=True) if v is not None}
-    fed = tensors.pop(names[case.fed])
-    graph = helper.make_graph(
-        [helper.make_node(case.op, names, ["out"], domain="com.microsoft", **case.attributes)],
-        case.name,
-        [helper.make_tensor_value_info(fed.name, fed.data_type, fed.dims)],
-        [helper.make_empty_tensor_value_info("out")],
-        list(tensors.values()),
-    )
-    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
-    write_case(folder / f"{case.op}_{case.name}", model, {fed.name: case.inputs[case.fed]})
+def codebooks() -> Iterator[Case]:
+    for kind, (depth, columns, block) in itertools.product((0, 1), ((128, 21, 64), (40, 21, 32), (7, 5, 16))):
+        count = depth * columns
+        inputs = [floats(2, 3, depth), integers(np.uint8, -(-count // 2)), scales(1, -(-count // block))]
+        sizes = {"K": depth, "N": columns, "block_size": block, "quant_type": kind}
+        case = Case(f"type{kind}_depth{depth}", "MatMulBnb4", inputs, sizes)
+        yield case
+        # ONNX Runtime's CPU kernel mistakes the weights' shape in this direction.
+        x, matrix = floats(3, columns), case.changed("weights", {0: np.eye(depth, dtype=np.float32)}).answer()[0]
+        yield case.changed(f"{case.name}_backward", {0: x}, transB=0, training_mode=1).but(expected=[x @ matrix.T])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
-    for case in itertools.chain(products(), elementwise(np.uint8), elementwise(np.int8), blocks()):
-        write(case, folder)
+def lstm() -> Iterator[Case]:
+    """ONNX Runtime also rounds the input and the state to bytes, hence the tolerance."""
+
+    def layer(name: str, directions: int, **attributes: Any) -> Case:
+        w, r = (integers(np.int8, directions, depth, 16) // 2 for depth in (3, 4))
+        state = [floats(directions, 2, 4) for _ in "hc"]
+        restoring = [scales(0.01, directions), np.zeros(directions, np.int8)]
+        inputs = [floats(5, 2, 3), w, r, floats(directions, 32), counts(5, 3), *state, floats(directions, 12)]
+        return Case(name, "DynamicQuantizeLSTM", [*inputs, *restoring, *restoring], {"hidden_size": 4} | attributes, 3)
+
+    activations = {"activations": ["HardSigmoid", "Tanh", "Tanh"], "activation_alpha": [0.4], "activation_beta": [0.2]}
+    for case in (
+        layer("forward", 1),
+        layer("both", 2, direction="bidirectional"),
+        layer("coupled", 1, input_forget=1),
+        layer("clipped", 1, clip=0.5),
+        layer("activations", 1, **activations),
+    ):
+        yield case.but(atol=0.02)
 
 
-if __name__ == "__main__":
-    main()
+def cases() -> Iterator[Case]:
+    for case in itertools.chain(products(), elementwise(np.uint8), elementwise(np.int8), blocks(), codebooks(), lstm()):
+        yield case.but(fed=case.fed or 0)

@@ -1,0 +1,1 @@
+"""Cases of the operators that ONNX Runtime adds to the standard."""
