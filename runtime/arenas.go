@@ -46,7 +46,7 @@ const (
 	RoleScratch BufferRole = "scratch"
 )
 
-// A arenaReport describes the arenas of a frame and of its subgraphs' frames.
+// An arenaReport describes the arenas of a frame's graphs.
 type arenaReport struct {
 	numbers map[*node]int
 	states  map[*compiledGraph]*graphState

@@ -7,7 +7,7 @@ import (
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 )
 
-// stateBuilder cuts a routine into segments and gives each value a slot.
+// stateBuilder cuts a graph into segments and gives each value its state.
 type stateBuilder struct {
 	*graphState
 	values   map[*ir.Value]*valueState
@@ -16,7 +16,7 @@ type stateBuilder struct {
 	watched map[*valueState]*segment
 }
 
-// newGraphState makes the state for computing some of a routine's outputs, or all if wanted is nil.
+// newGraphState makes the state for computing some of a graph's outputs, or all if wanted is nil.
 func newGraphState(f *Frame, r *compiledGraph, wanted []int) *graphState {
 	b := stateBuilder{&graphState{frame: f, compiled: r}, map[*ir.Value]*valueState{}, map[*valueState]bool{}, map[*valueState]*segment{}}
 	b.cut()

@@ -146,7 +146,7 @@ type compiler struct {
 	device backend.Device
 	// kept maps constants to the copies that the program owns. If it is nil, constants are borrowed.
 	kept map[*tensor.Tensor]*tensor.Tensor
-	// uploaded is the like for the copies on the device.
+	// uploaded is the same for the copies on the device.
 	uploaded map[*tensor.Tensor]*tensor.Tensor
 }
 

@@ -37,7 +37,7 @@ func (c *compiler) detach(v *ir.Value, needed bool) error {
 	return nil
 }
 
-// upload is settle for a constant that the device reads.
+// upload is detach for a constant that the device reads.
 func (c *compiler) upload(v *ir.Value) error {
 	original := v.Const
 	if c.uploaded[original] == nil {

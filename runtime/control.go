@@ -42,7 +42,7 @@ func (c *compiler) prepareControl(n *node) error {
 	return nil
 }
 
-// bodies holds a kernel's subgraphs in the order of their names. Their frames persist between runs.
+// bodies holds a kernel's subgraphs in the order of their names. Their states persist between runs.
 type bodies struct {
 	graphs []*compiledGraph
 	states []*graphState
@@ -50,7 +50,7 @@ type bodies struct {
 
 func (*bodies) Plan(*backend.Call) error { return nil }
 
-// enter returns a subgraph's frame, with the captured values fed.
+// enter returns a subgraph's state, with the captured values fed.
 func (b *bodies) enter(c *backend.Call, index int) (*graphState, error) {
 	if b.states[index] == nil {
 		f := stepOf(c).frame

@@ -28,7 +28,7 @@ func (m *copier) run(f *Frame, dst, src unsafe.Pointer) error {
 }
 
 // A crossCopier copies an operand to the other side. What crosses is packed in the order of the target's
-// axes, and passes through a stage on each side where it does not already lie so.
+// axes, and passes through a staging buffer on each side where it does not already lie so.
 type crossCopier struct {
 	gather, scatter stagingBuffer
 	order           []int
@@ -43,12 +43,12 @@ type stagingBuffer struct {
 
 func (s *stagingBuffer) plan(like *ir.Operand, order []int) {
 	s.needed = !like.Packed(order)
-	s.DType, s.Buffer, s.own.OnDevice = like.DType, &s.own.Buffer, like.Buffer.OnDevice
+	s.DType, s.Buffer, s.own.OnDevice = like.DType, s.own.shared(), like.Buffer.OnDevice
 	s.SetDims(like.Dims...)
 	s.Strides = dims.Strides(s.Strides, s.Dims, order)
 }
 
-// operandFor returns the stage, with memory, or the operand itself if that needs none.
+// operandFor returns the staging buffer, with memory, or the operand itself if that needs none.
 func (s *stagingBuffer) operandFor(f *Frame, o *ir.Operand) (_ *ir.Operand, err error) {
 	if !s.needed {
 		return o, nil
@@ -59,10 +59,12 @@ func (s *stagingBuffer) operandFor(f *Frame, o *ir.Operand) (_ *ir.Operand, err 
 
 func (r *crossCopier) plan(f *Frame, to, from *ir.Operand) {
 	r.order = dims.Order(r.order, to.Dims, to.Strides)
-	if r.gather.plan(from, r.order); r.gather.needed {
+	r.gather.plan(from, r.order)
+	if r.gather.needed {
 		r.gather.copier.plan(f, r.gather.Strides, from)
 	}
-	if r.scatter.plan(to, r.order); r.scatter.needed {
+	r.scatter.plan(to, r.order)
+	if r.scatter.needed {
 		r.scatter.copier.plan(f, to.Strides, &r.scatter.Operand)
 	}
 }

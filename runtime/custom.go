@@ -110,5 +110,3 @@ func (k *customKernel) Run(c *backend.Call) error {
 	}
 	return failure.External(k.user.Run(stepOf(c).frame.ctx, k.tensors[:inputs:inputs], k.tensors[inputs:]))
 }
-
-func stepOf(c *backend.Call) *step { return c.Memory.(*step) }

@@ -11,11 +11,11 @@ import (
 	"github.com/ortgo/ortgo/internal/base/header"
 )
 
-// A accelerator is a program's use of an accelerator. The device is closed after the last lane, so that
+// An accelerator is a program's use of an accelerator. The device is closed after the last stream, so that
 // closing a program waits for no run and breaks none.
 type accelerator struct {
 	backend.Device
-	// mu guards the fields below, and the states of the lanes.
+	// mu guards the fields below, and the states of the streams.
 	mu      sync.Mutex
 	streams map[*stream]bool
 	closed  bool
@@ -26,7 +26,7 @@ type stream struct {
 	backend.Queue
 	accelerator *accelerator
 	blocks      []*header.Block
-	// generation rises when an allocation may have the address of one that the lane had before.
+	// generation rises when an allocation may have the address of one that the stream had before.
 	generation int64
 	// busy is set while the queue may hold work.
 	busy            bool
@@ -97,12 +97,12 @@ func (s *stream) releaseIfDone() error {
 	return err
 }
 
-// setRunning reports whether the lane is still open.
+// setRunning reports whether the stream is still open.
 func (s *stream) setRunning(running bool) bool {
 	s.accelerator.mu.Lock()
 	defer s.accelerator.mu.Unlock()
 	s.running = running && !s.closed
-	_ = s.releaseIfDone() // the caller of Close has gone, and the run has no stake in it
+	_ = s.releaseIfDone() // Close has returned, and its error must not fail the run
 	return !s.closed
 }
 
@@ -153,7 +153,7 @@ func (s *stream) alloc(bytes int) (*header.Block, error) {
 	return b, nil
 }
 
-// checkAccess checks that a caller's tensor is in memory that the lane, which may be nil, can reach.
+// checkAccess checks that a caller's tensor is in memory that the stream, which may be nil, can reach.
 func (s *stream) checkAccess(b *header.Block) error {
 	if b.OnDevice() && (s == nil || s.accelerator.Space() != b.Space) {
 		return fmt.Errorf("the tensor is on %s, which this session does not use", b.Space.Name())

@@ -21,18 +21,19 @@ func heapBytes(t *tensor.Tensor) int {
 	return len(bytes)
 }
 
-// drop notes that a constant has probably been read for the last time. It collects once the litter is
+// drop notes that a constant has probably been read for the last time. It collects once the garbage is
 // a fair share of the heap, so never in a process that is much larger than the model.
-func (l *garbage) drop(t *tensor.Tensor) {
+func (g *garbage) drop(t *tensor.Tensor) {
 	const least, share = 8 << 20, 8
-	bytes := min(heapBytes(t), l.folded) // any more is the caller's own memory
-	l.folded, l.dropped = l.folded-bytes, l.dropped+bytes
-	if bytes == 0 || l.dropped < least {
+	bytes := min(heapBytes(t), g.folded) // any more is the caller's own memory
+	g.folded, g.dropped = g.folded-bytes, g.dropped+bytes
+	if bytes == 0 || g.dropped < least {
 		return
 	}
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	if metrics.Read(live); uint64(l.dropped) > live[0].Value.Uint64()/share {
+	metrics.Read(live)
+	if uint64(g.dropped) > live[0].Value.Uint64()/share {
 		goruntime.GC()
-		l.dropped = 0
+		g.dropped = 0
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-func TestOnlyFoldedLitterForcesACollection(t *testing.T) {
+func TestOnlyFoldedGarbageForcesACollection(t *testing.T) {
 	const bytes = 32 << 20
 	weights, err := tensor.New(tensor.Uint8, bytes)
 	if err != nil {

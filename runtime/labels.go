@@ -15,7 +15,7 @@ import (
 const labelSetsKept = 8
 
 // A labeller gives pprof labels to the goroutines of a run. Package pprof takes labels only from a context,
-// and making one allocates, so it keeps one for each site. They do not descend from the caller's
+// and making one allocates, so it keeps one for each entry. They do not descend from the caller's
 // context, which a service makes anew for each request, but from a copy of its labels.
 type labeller struct {
 	model string
@@ -30,7 +30,7 @@ type labeller struct {
 
 type labelSet struct {
 	given []string
-	// run adds the model to those, and each of sites its operator and node too.
+	// run adds the model to those, and each of the entries its operator and node too.
 	run     context.Context
 	entries []context.Context
 }
@@ -67,7 +67,7 @@ func (l *labeller) use(labels context.Context) {
 	pprof.SetGoroutineLabels(labels)
 }
 
-// do runs work with a site's labels, and as a region if the execution is being traced. A nil labeller only runs it.
+// do runs work with an entry's labels, and as a region if the execution is being traced. A nil labeller only runs it.
 func (l *labeller) do(s *profileEntry, work func() error) (err error) {
 	if l == nil {
 		return work()

@@ -26,7 +26,7 @@ func iterate(c *backend.Call, body *graphState, iteration int) error {
 	return nil
 }
 
-// carry feeds a stretch of a body's inputs from its results.
+// carry feeds a range of a body's inputs from its results.
 func (g *graphState) carry(firstInput, firstOutput, count int) error {
 	for i := range count {
 		if err := g.feed(firstInput+i, g.result(firstOutput+i)); err != nil {

@@ -28,14 +28,14 @@ type graphOutput struct {
 	// allocations take turns when an input lies in the last run's output.
 	allocations [2]allocation
 	copier      copier
-	// crossCopier takes the mover's place if the output crosses to the other side.
+	// crossCopier takes the copier's place if the output crosses to the other side.
 	crossCopier *crossCopier
 	// order is that of the bound tensor's axes.
 	order []int
-	// callerBytes is the budget's count for the output that is handed over.
+	// callerBytes is the budget's count for an output that the caller will own.
 	callerBytes int64
 	view        tensor.Tensor
-	// result is the output if it is a container or is handed over.
+	// result is the output if it is a container or the caller's own.
 	result tensor.Value
 	// profile is set once the profiler has met a copy.
 	profile *profileEntry
@@ -47,7 +47,7 @@ func newGraphOutput(v *ir.Value, source *valueState) *graphOutput {
 
 func (d *graphOutput) crossesSides() bool { return d.source.Buffer.OnDevice != d.target.own.OnDevice }
 
-// releaseMoved forgets memory to which Move has given a new owner.
+// releaseMoved drops memory to which Move has given a new owner.
 func (d *graphOutput) releaseMoved(g *graphState) {
 	allocations := &d.allocations
 	d.result = nil
@@ -158,7 +158,7 @@ func (g *graphState) attach(d *graphOutput) error {
 	return g.useUnreadAllocation(&target.own.Buffer, &d.allocations, target.DType, bytes)
 }
 
-// useUnreadAllocation gives a buffer the memory of one of two stores, which it puts first, that this run does not read.
+// useUnreadAllocation gives a buffer the memory of one of two allocations, which it puts first, that this run does not read.
 func (g *graphState) useUnreadAllocation(b *ir.Buffer, allocations *[2]allocation, dtype tensor.DType, bytes int) (err error) {
 	l := g.frame.stream
 	for turn := 0; g.readers(allocations[0].span()) > 0; turn++ {
@@ -175,7 +175,7 @@ func (g *graphState) useUnreadAllocation(b *ir.Buffer, allocations *[2]allocatio
 	return err
 }
 
-// retire empties a store that may still be read. A device's memory has no collector, so it is freed here later.
+// retire empties an allocation that may still be read. A device's memory has no collector, so it is freed here later.
 func (g *graphState) retire(s *allocation) {
 	g.retired = slices.DeleteFunc(g.retired, func(old allocation) bool {
 		return old.block.Adopted() || g.readers(old.span()) == 0 && old.block.Close() == nil
@@ -200,7 +200,7 @@ func spanOf(o *ir.Operand) span {
 
 func (a span) overlaps(b span) bool { return max(a.low, b.low) < min(a.high, b.high) }
 
-// readers counts the inputs and bound outputs that lie in a store's span. One address tells, since a
+// readers counts the inputs and bound outputs that lie in an allocation's span. One address tells, since a
 // view lies wholly inside the memory that it came from.
 func (g *graphState) readers(s span) (count int) {
 	if len(g.addresses) > 0 {

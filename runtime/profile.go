@@ -11,7 +11,7 @@ import (
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 )
 
-// An profiler times and labels what an engine does. An engine that needs neither has none.
+// A profiler times and labels what a frame does. A frame that needs neither has none.
 type profiler struct {
 	frame *Frame
 	// labels is nil unless the program has ProfileLabels.
@@ -26,7 +26,7 @@ type profiler struct {
 	depth int
 }
 
-// A profileEntry is where an observer finds time spent: a step, or the copy of an output.
+// A profileEntry is where a profiler finds time spent: a step, or the copy of an output.
 type profileEntry struct {
 	// node is nil for an output that no step makes.
 	node  *node

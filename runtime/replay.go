@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// replaysKept bounds the shapes and addresses that one stretch remembers.
+	// replaysKept bounds the shapes and addresses that one deviceGraph remembers.
 	replaysKept = 16
 	// fewestRecordedSteps is the fewest steps that are cheaper to replay than to enqueue.
 	fewestRecordedSteps = 3
@@ -17,7 +17,7 @@ const (
 	recordingTries = 3
 )
 
-// A deviceGraph is the steps from one to the last that follows it on the device. The first time that it meets
+// A deviceGraph is a run of consecutive steps on the device, as a CUDA graph is. The first time that it meets
 // some shapes and addresses it enqueues the steps, the second time it records them, and then it
 // replays. So a decoder, whose shapes never come again, pays for no recording.
 type deviceGraph struct {

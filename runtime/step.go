@@ -29,7 +29,7 @@ type step struct {
 	segment *segment
 	in, out []*valueState
 	index   int // in the segment
-	// results watch a host step's outputs, so that a change goes no further than it matters.
+	// results watch a shapeOnly step's outputs, so that a change goes no further than it matters.
 	results []watch
 	spare   []*inputCopy
 	scratch buffer
@@ -43,6 +43,9 @@ type step struct {
 	profile *profileEntry
 }
 
+func stepOf(c *backend.Call) *step { return c.Memory.(*step) }
+
+// An inputCopy is an input rearranged into the layout that its kernel requires.
 type inputCopy struct {
 	ir.Operand
 	own    buffer
@@ -65,7 +68,7 @@ func (st *step) invalidate() {
 	st.segment.dirty |= dirtySteps
 }
 
-// plan finds the step's shapes, layouts and needs for memory. A host step also runs.
+// plan finds the step's shapes, layouts and needs for memory. A shapeOnly step also runs.
 func (st *step) plan() error {
 	computed, copied := st.computes, len(st.copies) > 0
 	st.reset()

@@ -21,7 +21,7 @@ func isTransfer(n *ir.Node) bool { return n.Def == transferDef }
 
 // addTransfers gives each node its inputs on the side where it reads them. A value crosses once for
 // all its readers: to the device as early as it can and to the host as late, so that the device's
-// work comes in long stretches.
+// work comes in long runs of steps.
 func addTransfers(g *ir.Graph) {
 	type crossing struct {
 		value    *ir.Value

@@ -33,7 +33,8 @@ func TestCancelledPlansAreFinishedByLaterRuns(t *testing.T) {
 		want := mt.Must(open(t, c.Model(), session.WithThreads(2)).Run(context.Background(), c.Values()))["y"]
 		r := boundRunner(t, c, 2)
 		for delay, err := 20*time.Microsecond, context.Canceled; err != nil; delay += delay / 4 {
-			if _, err = cancelAfter(r, delay); err != nil && !errors.Is(err, context.Canceled) {
+			_, err = cancelAfter(r, delay)
+			if err != nil && !errors.Is(err, context.Canceled) {
 				t.Fatalf("%s: %v", name, err)
 			}
 		}

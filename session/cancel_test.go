@@ -130,7 +130,8 @@ func TestRunnerGivesTheSameBitsAfterCancellations(t *testing.T) {
 			want := mt.Must(open(t, c.Model(), session.WithThreads(threads)).Run(t.Context(), c.Values()))["y"]
 			r := boundRunner(t, c, threads)
 			for delay, err := 50*time.Microsecond, context.Canceled; err != nil; delay += delay / 2 {
-				if _, err = cancelAfter(r, delay); err != nil && !errors.Is(err, context.Canceled) {
+				_, err = cancelAfter(r, delay)
+				if err != nil && !errors.Is(err, context.Canceled) {
 					t.Fatalf("%s: %v", name, err)
 				}
 			}

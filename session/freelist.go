@@ -9,17 +9,18 @@ import (
 )
 
 const (
-	shelfBits = 8
-	shelves   = 1 << shelfBits
+	shardBits  = 8
+	shardCount = 1 << shardBits
 	// sweepEvery is long enough that making a runner again, in some milliseconds, costs next to nothing.
 	sweepEvery = 10 * time.Second
 )
 
 // freeList keeps idle runners, without a lock. Unlike a sync.Pool it survives garbage collection.
-// Each goroutine starts looking at a shelf of its own, so that concurrent callers share no cache
+// Each goroutine starts looking at a shard of its own, so that concurrent callers share no cache
 // line and each tends to get back the runner whose memory is in its core's cache.
+// A stack under a mutex is slower already with two callers; see BenchmarkTinySessionRun.
 type freeList struct {
-	shelves [shelves]struct {
+	shards [shardCount]struct {
 		runner atomic.Pointer[Runner]
 		// used is set if a runner was put here since the last sweep.
 		used atomic.Bool
@@ -29,36 +30,36 @@ type freeList struct {
 	timer    atomic.Pointer[time.Timer]
 }
 
-// take returns an idle runner for the given outputs, or nil, and the calling goroutine's shelf.
-func (l *freeList) take(wanted []int) (r *Runner, home int) {
-	// Goroutines have no identity, but their stacks do. Any shelf would be correct.
+// take returns an idle runner for the given outputs, or nil, and the calling goroutine's shard.
+func (l *freeList) take(wanted []int) (r *Runner, start int) {
+	// Goroutines have no identity, but their stacks do. Any shard would be correct.
 	var onStack byte
-	home = int(uint64(uintptr(unsafe.Pointer(&onStack))>>10) * 0x9e3779b97f4a7c15 >> (64 - shelfBits))
-	for i := range shelves {
-		shelf := &l.shelves[(home+i)%shelves].runner
-		if r := shelf.Load(); r != nil && r.computes(wanted) && shelf.CompareAndSwap(r, nil) {
-			return r, home
+	start = int(uint64(uintptr(unsafe.Pointer(&onStack))>>10) * 0x9e3779b97f4a7c15 >> (64 - shardBits))
+	for i := range shardCount {
+		shard := &l.shards[(start+i)%shardCount].runner
+		if r := shard.Load(); r != nil && r.computes(wanted) && shard.CompareAndSwap(r, nil) {
+			return r, start
 		}
 	}
-	return nil, home
+	return nil, start
 }
 
 func (r *Runner) computes(wanted []int) bool {
 	return (r.wanted == nil) == (wanted == nil) && slices.Equal(r.wanted, wanted)
 }
 
-// put shelves a runner. If all shelves are full it displaces another.
-func (l *freeList) put(r *Runner, home int) {
+// put makes a runner idle. If all shards are full it displaces another.
+func (l *freeList) put(r *Runner, start int) {
 	defer l.sweepLater()
-	for i := range shelves {
-		if shelf := &l.shelves[(home+i)%shelves]; shelf.runner.Load() == nil && shelf.runner.CompareAndSwap(nil, r) {
-			if !shelf.used.Load() {
-				shelf.used.Store(true)
+	for i := range shardCount {
+		if shard := &l.shards[(start+i)%shardCount]; shard.runner.Load() == nil && shard.runner.CompareAndSwap(nil, r) {
+			if !shard.used.Load() {
+				shard.used.Store(true)
 			}
 			return
 		}
 	}
-	_ = l.shelves[home].runner.Swap(r).Close() // the caller's own run has no stake in it
+	_ = l.shards[start].runner.Swap(r).Close() // an error must not fail the caller's own run
 }
 
 func (l *freeList) sweepLater() {
@@ -72,13 +73,13 @@ func (l *freeList) sweepLater() {
 func (l *freeList) sweep() {
 	l.sweepDue.Store(false)
 	kept, most := 0, goruntime.GOMAXPROCS(0)
-	for i := range l.shelves {
-		shelf := &l.shelves[i]
-		switch r, used := shelf.runner.Load(), shelf.used.Swap(false); {
+	for i := range l.shards {
+		shard := &l.shards[i]
+		switch r, used := shard.runner.Load(), shard.used.Swap(false); {
 		case r == nil:
 		case kept == 0 || used && kept < most:
 			kept++
-		case shelf.runner.CompareAndSwap(r, nil):
+		case shard.runner.CompareAndSwap(r, nil):
 			_ = r.Close() // there is no caller to tell
 		}
 	}
@@ -88,8 +89,8 @@ func (l *freeList) sweep() {
 }
 
 func (l *freeList) clear() {
-	for i := range l.shelves {
-		l.shelves[i].runner.Store(nil)
+	for i := range l.shards {
+		l.shards[i].runner.Store(nil)
 	}
 	if timer := l.timer.Swap(nil); timer != nil {
 		timer.Stop()

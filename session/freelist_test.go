@@ -15,8 +15,8 @@ func TestIdleRunnersDwindleToOne(t *testing.T) {
 			time.Sleep(wait)
 			synctest.Wait()
 			idle := 0
-			for i := range l.shelves {
-				if l.shelves[i].runner.Load() != nil {
+			for i := range l.shards {
+				if l.shards[i].runner.Load() != nil {
 					idle++
 				}
 			}
@@ -25,11 +25,11 @@ func TestIdleRunnersDwindleToOne(t *testing.T) {
 			}
 		}
 		for range 2 {
-			for home := range shelves + 10 {
-				l.put(&Runner{}, home%shelves)
+			for start := range shardCount + 10 {
+				l.put(&Runner{}, start%shardCount)
 			}
-			after(0, shelves)
-			after(sweepEvery, min(goruntime.GOMAXPROCS(0), shelves))
+			after(0, shardCount)
+			after(sweepEvery, min(goruntime.GOMAXPROCS(0), shardCount))
 			after(sweepEvery, 1)
 			after(time.Hour, 1)
 		}

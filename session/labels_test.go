@@ -92,7 +92,8 @@ func TestLabelsAreLeftAloneByDefault(t *testing.T) {
 	var seen string
 	s, inputs := probed(t, func() error { seen = ownLabels(); return nil })
 	pprof.Do(t.Context(), pprof.Labels("route", "a"), func(context.Context) {
-		if mt.Must(s.Run(t.Context(), inputs)); seen != `{"route":"a"}` || ownLabels() != seen {
+		mt.Must(s.Run(t.Context(), inputs))
+		if seen != `{"route":"a"}` || ownLabels() != seen {
 			t.Errorf("the labels are %s during the run and %s after it", seen, ownLabels())
 		}
 	})
@@ -127,7 +128,8 @@ func TestStepsAreRegionsOfATrace(t *testing.T) {
 		t.Skip("the tests are already being traced: ", err)
 	}
 	_, err := s.Run(t.Context(), inputs)
-	if trace.Stop(); err != nil || !bytes.Contains(written.Bytes(), []byte("test.Probe inner")) {
+	trace.Stop()
+	if err != nil || !bytes.Contains(written.Bytes(), []byte("test.Probe inner")) {
 		t.Errorf("the trace has no region for the step; the run's error is %v", err)
 	}
 }

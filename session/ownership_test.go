@@ -51,7 +51,8 @@ func TestAReturnedMapIsNotTheInput(t *testing.T) {
 	s := open(t, withInput(mt.Case{Nodes: nodes{mt.Node("Identity", "m", "same", nil)}}, "m", graph.Type{Kind: graph.SequenceKind, Elem: &scores}))
 	given := tensor.Map[int64, float32]{1: 2}
 	out := mt.Must(s.Run(t.Context(), session.Values{"m": tensor.Sequence{given}}))
-	if clear(given); out["same"].(tensor.Sequence)[0].(tensor.Map[int64, float32])[1] != 2 {
+	clear(given)
+	if out["same"].(tensor.Sequence)[0].(tensor.Map[int64, float32])[1] != 2 {
 		t.Errorf("got %v", out)
 	}
 }

@@ -206,14 +206,14 @@ func (s *Session) Run(ctx context.Context, inputs Values, options ...RunOption) 
 	if err != nil {
 		return nil, err
 	}
-	r, home := s.idle.take(wanted)
+	r, start := s.idle.take(wanted)
 	if r == nil {
 		r, err = s.newRunner(wanted, nil, runtime.FrameConfig{CallerOwnsOutputs: true})
 		if err != nil {
 			return nil, err
 		}
 	}
-	defer s.recycle(r, home)
+	defer s.recycle(r, start)
 	frame := r.frame.Load()
 	if err := s.bindAll(frame, inputs); err != nil {
 		return nil, err
@@ -229,9 +229,9 @@ func (s *Session) Run(ctx context.Context, inputs Values, options ...RunOption) 
 }
 
 // recycle makes a runner idle, without the inputs and outputs of its last run.
-func (s *Session) recycle(r *Runner, home int) {
+func (s *Session) recycle(r *Runner, start int) {
 	r.frame.Load().Release()
-	s.idle.put(r, home)
+	s.idle.put(r, start)
 	if s.loaded() == nil { // Close may have cleared the list before the runner came back
 		s.idle.clear()
 	}

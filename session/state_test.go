@@ -57,7 +57,8 @@ func TestStateIsAppendedInPlaceWithoutAllocating(t *testing.T) {
 		return &mt.Must(tensor.Data[float32](head))[0]
 	}
 	before := first()
-	if succeed(t, r.Run(ctx)); first() != before {
+	succeed(t, r.Run(ctx))
+	if first() != before {
 		t.Error("the cache moved")
 	}
 	count := allocs.Count(func() {

@@ -136,7 +136,8 @@ func (l *List) PutText(i int, text string) error {
 	if err != nil {
 		return err
 	}
-	switch err = l.PutFloat(i, x); {
+	err = l.PutFloat(i, x)
+	switch {
 	case err != nil || l.holdsFloats():
 		return err
 	case math.Abs(x) >= 1<<53:

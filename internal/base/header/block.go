@@ -54,7 +54,7 @@ func (b *Block) Acquire() bool {
 // Release ends a use. The last one frees a block that was closed meanwhile.
 func (b *Block) Release() {
 	if b != nil && b.state.Add(-user) == closed && b.Free != nil {
-		_ = b.Free() // the caller of Close has gone, and the user has no stake in it
+		_ = b.Free() // Close has returned, and its error must not fail the last user
 	}
 }
 

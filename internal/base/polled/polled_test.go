@@ -71,7 +71,8 @@ func TestPiecesCoverEverything(t *testing.T) {
 		if Copy(team, dst, src) != n || !slices.Equal(dst[:n], src) || dst[n] != 0 {
 			t.Errorf("%d elements were not copied", n)
 		}
-		if Clear(team, dst[:n]); slices.Max(dst) != 0 {
+		Clear(team, dst[:n])
+		if slices.Max(dst) != 0 {
 			t.Errorf("%d elements were not cleared", n)
 		}
 	}

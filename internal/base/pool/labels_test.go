@@ -29,7 +29,8 @@ type meeting struct {
 
 func (m *meeting) Do(_, thread int) {
 	m.both.Done()
-	if m.both.Wait(); thread != 0 {
+	m.both.Wait()
+	if thread != 0 {
 		m.onVisit()
 	}
 }

@@ -131,7 +131,8 @@ func TestWorkerThatPanicsOrExitsFailsOneTaskAndComesBack(t *testing.T) {
 		for cause == nil {
 			cause = panicOf(func() {
 				team.Run(taskFunc(func(_, thread int) {
-					if runtime.Gosched(); thread != 0 {
+					runtime.Gosched()
+					if thread != 0 {
 						leave()
 					}
 				}), 64)

@@ -17,7 +17,8 @@ func TestIterSimplifiesAxes(t *testing.T) {
 		"empty":           {[]int{3, 0, 2}, []int{2, 2, 1}, []int{2, 2, 1}, []int{0}},
 	} {
 		var it Iter
-		if it.Plan(test.dims, test.a, test.b); !slices.Equal(it.dims, test.want) {
+		it.Plan(test.dims, test.a, test.b)
+		if !slices.Equal(it.dims, test.want) {
 			t.Errorf("%s: axes %v, want %v", name, it.dims, test.want)
 		}
 	}
@@ -32,7 +33,8 @@ func TestCursorVisitsEveryElementFromAnyStart(t *testing.T) {
 		want := map[int][2]int{}
 		naive(dims, a, b, 0, 0, func(i, j int) { want[i] = [2]int{j} })
 		naive(dims, a, c, 0, 0, func(i, k int) { want[i] = [2]int{want[i][0], k} })
-		if it.Plan(dims, a, b, c); it.Count() != len(want) {
+		it.Plan(dims, a, b, c)
+		if it.Count() != len(want) {
 			t.Fatalf("dims %v: %d positions, want %d", dims, it.Count(), len(want))
 		}
 		at := make([]int, 3)

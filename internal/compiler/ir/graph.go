@@ -18,7 +18,7 @@ type Graph struct {
 	Nodes   []*Node
 	// Declared has what the model says of each output, which is all there is to know of a body that never runs.
 	Declared []graph.Type
-	// DeclaredInputs is the like for a subgraph's own inputs.
+	// DeclaredInputs is the same for a subgraph's own inputs.
 	DeclaredInputs []graph.Type
 	// Budget is that of the load, or nil.
 	Budget *limit.Budget

@@ -49,7 +49,7 @@ func Model(model *graph.Model, options Options) (*ir.Graph, error) {
 		}
 		l.functions[name] = f
 	}
-	if err := l.checkExtent(model.Graph); err != nil {
+	if err := l.checkInlinedSize(model.Graph); err != nil {
 		return nil, err
 	}
 	if _, _, err := model.Graph.Sorted(); err != nil {
@@ -91,7 +91,7 @@ func Model(model *graph.Model, options Options) (*ir.Graph, error) {
 }
 
 func modelInputs(g *graph.Graph, overridable []string) ([]graph.ValueInfo, error) {
-	inputs := fedInputs(g)
+	inputs := requiredInputs(g)
 	for _, name := range overridable {
 		initial := g.Initializers[name]
 		if initial == nil {
@@ -109,7 +109,7 @@ func modelInputs(g *graph.Graph, overridable []string) ([]graph.ValueInfo, error
 	return inputs, nil
 }
 
-func fedInputs(g *graph.Graph) []graph.ValueInfo {
+func requiredInputs(g *graph.Graph) []graph.ValueInfo {
 	return slices.DeleteFunc(slices.Clone(g.Inputs), func(info graph.ValueInfo) bool { return g.Initializers[info.Name] != nil })
 }
 
@@ -136,7 +136,7 @@ type lowering struct {
 	functions map[functionName]*graph.Function
 	limits    graph.Limits
 	budget    *limit.Budget
-	// nodes and depth hold back what checkExtent cannot follow: subgraphs that attributes pass in a circle.
+	// nodes and depth hold back what checkInlinedSize cannot follow: subgraphs that attributes pass in a circle.
 	nodes, depth int
 }
 
@@ -275,7 +275,7 @@ func (s *scope) lowerNode(source *graph.Node) ([]*ir.Value, error) {
 	case function != nil:
 		return s.inline(function, n, attributes)
 	default:
-		// The survey meets a function only once, though each call may give it other opsets.
+		// checkSupport meets a function only once, though each call may give it other opsets.
 		def := schema.Lookup(n.Op, n.Version)
 		if !supported(n.Op, def) {
 			return nil, fmt.Errorf("%w operator in opset %d", unsupported{}, n.Version)
@@ -329,7 +329,7 @@ func (s *scope) lowerBodies(n *ir.Node) error {
 		if imply := schema.Of(n).BodyInputs; imply != nil {
 			implied = imply(n, name)
 		}
-		for i, info := range fedInputs(body) {
+		for i, info := range requiredInputs(body) {
 			if !complete(info.Type) && i < len(implied) {
 				info.Type = implied[i]
 			}

@@ -26,15 +26,15 @@ func version(opsets map[string]int, domain string) (int, bool) {
 	return v, ok
 }
 
-// survey walks all that a model can reach, to list every unsupported operator at once.
-type survey struct {
+// supportCheck walks all that a model can reach, to list every unsupported operator at once.
+type supportCheck struct {
 	*lowering
 	unsupported map[string]int // counts of nodes, by description
 	visiting    map[*graph.Function]bool
 }
 
 func (l *lowering) checkSupport(model *graph.Model) error {
-	s := survey{l, map[string]int{}, map[*graph.Function]bool{}}
+	s := supportCheck{l, map[string]int{}, map[*graph.Function]bool{}}
 	if err := l.checkDeclared(model.Graph); err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ type unsupported struct{}
 func (unsupported) Error() string        { return "unsupported" }
 func (unsupported) Is(target error) bool { return target == errors.ErrUnsupported }
 
-func (s survey) walk(nodes []*graph.Node, opsets map[string]int, depth int) error {
+func (s supportCheck) walk(nodes []*graph.Node, opsets map[string]int, depth int) error {
 	if err := limit.Check("Depth", s.limits.Depth, depth); err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (s survey) walk(nodes []*graph.Node, opsets map[string]int, depth int) erro
 	return nil
 }
 
-func (s survey) walkBodies(attributes map[string]any, opsets map[string]int, depth int) error {
+func (s supportCheck) walkBodies(attributes map[string]any, opsets map[string]int, depth int) error {
 	for _, attribute := range attributes {
 		if body, ok := attribute.(*graph.Graph); ok {
 			if err := s.walk(body.Nodes, opsets, depth+1); err != nil {
@@ -86,10 +86,11 @@ func (s survey) walkBodies(attributes map[string]any, opsets map[string]int, dep
 }
 
 // walkFunction takes in the defaults of the attributes, whose subgraphs may call functions too.
-func (s survey) walkFunction(call *graph.Node, f *graph.Function, opsets map[string]int, depth int) error {
+func (s supportCheck) walkFunction(call *graph.Node, f *graph.Function, opsets map[string]int, depth int) error {
 	body := graph.Graph{Nodes: append(slices.Clip(f.Nodes), &graph.Node{Op: f.Name, Domain: f.Domain, Attributes: f.Attributes})}
 	_, _, err := body.Sorted()
-	if err = cmp.Or(err, s.checkAttributes(f.Attributes)); err != nil {
+	err = cmp.Or(err, s.checkAttributes(f.Attributes))
+	if err != nil {
 		return originOf(call, "").Blame(err)
 	}
 	if err := s.walkBodies(f.Attributes, opsets, depth); err != nil {
@@ -98,7 +99,7 @@ func (s survey) walkFunction(call *graph.Node, f *graph.Function, opsets map[str
 	return s.walk(f.Nodes, opsets, depth+1)
 }
 
-func (s survey) visit(n *graph.Node, opsets map[string]int, depth int) error {
+func (s supportCheck) visit(n *graph.Node, opsets map[string]int, depth int) error {
 	op := Qualify(n.Domain, n.Op)
 	if s.custom[op] != nil {
 		return nil

@@ -12,8 +12,8 @@ import (
 // ComputeType is the type in which a node's kernel wants values of the given type.
 type ComputeType func(n *ir.Node, dtype tensor.DType) tensor.DType
 
-// movers follow their inputs into float32, so that a half-precision model stays wide between two kernels.
-var movers = []string{
+// dataMovementOps follow their inputs into float32, so that a half-precision model stays wide between two kernels.
+var dataMovementOps = []string{
 	"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Expand", "Slice", "Split",
 	"Concat", "Gather", "Tile", "Shape", "Size",
 }
@@ -31,7 +31,7 @@ func Widen(g *ir.Graph, computeType ComputeType) error {
 			}
 		}
 		typeFor := computeType
-		if slices.Contains(movers, n.Op) && w.narrowed[n.In[0]] && !slices.ContainsFunc(n.In, w.onlyNarrow) {
+		if slices.Contains(dataMovementOps, n.Op) && w.narrowed[n.In[0]] && !slices.ContainsFunc(n.In, w.onlyNarrow) {
 			typeFor = func(_ *ir.Node, dtype tensor.DType) tensor.DType {
 				if isHalf(dtype) {
 					return tensor.Float32

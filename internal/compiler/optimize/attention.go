@@ -20,7 +20,7 @@ type attentionParts struct {
 	blends bool
 }
 
-func (p attentionParts) recognize(z *sizer, b *schema.Builder, n *ir.Node) {
+func (p attentionParts) recognize(z *shapeInference, b *schema.Builder, n *ir.Node) {
 	if n.Op != "MatMul" || n.Out[0].DType() != tensor.Float32 || n.In[1].Rank < 2 || n.In[1].IsConst() {
 		return
 	}
@@ -89,7 +89,7 @@ type regrouping struct {
 	mask        *ir.Value
 }
 
-func matchRegrouped(z *sizer, v, values *ir.Value) (p attentionParts, r regrouping, ok bool) {
+func matchRegrouped(z *shapeInference, v, values *ir.Value) (p attentionParts, r regrouping, ok bool) {
 	sum, back := reshapesAbove(v)
 	for _, pair := range operandOrders(sum.SolelyFrom("Add")) {
 		scores, there := reshapesAbove(pair[0])

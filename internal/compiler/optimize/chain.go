@@ -18,39 +18,39 @@ type chain struct {
 	steps int
 }
 
-// frame is the part of a chain that lies before the same Transposes. Moving those to the chain's
+// region is the part of a chain that lies before the same Transposes. Moving those to the chain's
 // inputs, where they are only views, lets the whole chain run in one pass.
-type frame struct {
+type region struct {
 	chain     *chain
-	transpose *ir.Node // nil for the frame of the chain's last node
-	after     *frame
+	transpose *ir.Node // nil for the region of the chain's last node
+	after     *region
 }
 
 func fuseChains(g *ir.Graph) error {
-	frames := map[*ir.Node]*frame{} // in which each node reads its inputs
+	regions := map[*ir.Node]*region{} // in which each node reads its inputs
 	for _, n := range slices.Backward(g.Nodes) {
 		if n.Removed || n.Op != "Transpose" && !chainable(n) {
 			continue
 		}
-		f := readingFrame(n.Out[0], frames)
+		r := readingRegion(n.Out[0], regions)
 		switch {
-		case f != nil && f.admits(n):
+		case r != nil && r.accepts(n):
 			if n.Op == "Transpose" {
-				f = &frame{f.chain, n, f}
+				r = &region{r.chain, n, r}
 			}
 		case n.Op == "Transpose":
 			continue
 		default:
-			f = &frame{chain: &chain{last: n}}
+			r = &region{chain: &chain{last: n}}
 		}
-		frames[n], f.chain.nodes = f, append(f.chain.nodes, n)
+		regions[n], r.chain.nodes = r, append(r.chain.nodes, n)
 		if n.Op != "Transpose" {
-			f.chain.steps++
+			r.chain.steps++
 		}
 	}
 	return schema.Rewrite(g, func(b *schema.Builder, n *ir.Node) {
-		if f := frames[n]; f != nil && f.chain.last == n && f.chain.steps > 1 {
-			b.Replace(n.Out[0], f.chain.build(b, frames))
+		if r := regions[n]; r != nil && r.chain.last == n && r.chain.steps > 1 {
+			b.Replace(n.Out[0], r.chain.build(b, regions))
 		}
 	})
 }
@@ -67,26 +67,26 @@ func chainable(n *ir.Node) bool {
 	})
 }
 
-// readingFrame returns the frame that holds every reader of a value, or nil.
-func readingFrame(v *ir.Value, frames map[*ir.Node]*frame) *frame {
+// readingRegion returns the region that holds every reader of a value, or nil.
+func readingRegion(v *ir.Value, regions map[*ir.Node]*region) *region {
 	if v.Exports > 0 || len(v.Uses) == 0 {
 		return nil
 	}
-	f := frames[v.Uses[0]]
-	if slices.ContainsFunc(v.Uses, func(user *ir.Node) bool { return frames[user] != f }) {
+	r := regions[v.Uses[0]]
+	if slices.ContainsFunc(v.Uses, func(user *ir.Node) bool { return regions[user] != r }) {
 		return nil
 	}
-	return f
+	return r
 }
 
-// admits reports whether a node, all of whose readers are in the frame, can join them.
-func (f *frame) admits(n *ir.Node) bool {
+// accepts reports whether a node, all of whose readers are in the region, can join them.
+func (r *region) accepts(n *ir.Node) bool {
 	if n.Op == "Transpose" {
 		in := n.In[0]
 		return n.Has("perm") && (in.Rank == unknown || in.Rank == len(n.Ints("perm"))) &&
 			in.Producer != nil && chainable(in.Producer) && in.SoleUse() != nil
 	}
-	if f.chain.steps == longestChain || mayDivideByZero(n) {
+	if r.chain.steps == longestChain || mayDivideByZero(n) {
 		return false
 	}
 	// An input of unknown rank can be transposed only if it alone gives the result its rank.
@@ -96,7 +96,7 @@ func (f *frame) admits(n *ir.Node) bool {
 			shaped, unranked = shaped+1, unranked || in.Rank == unknown
 		}
 	}
-	return f.transpose == nil || !unranked || shaped == 1 && n.Out[0].Rank == unknown
+	return r.transpose == nil || !unranked || shaped == 1 && n.Out[0].Rank == unknown
 }
 
 // mayDivideByZero marks the nodes that may only end a chain, so that an error names the right one.
@@ -109,9 +109,9 @@ func mayDivideByZero(n *ir.Node) bool {
 }
 
 // view returns a value as the chain's last node would see it.
-func (f *frame) view(b *schema.Builder, v *ir.Value) *ir.Value {
-	for ; f.transpose != nil && v.Rank != 0; f = f.after {
-		perm := f.transpose.Ints("perm")
+func (r *region) view(b *schema.Builder, v *ir.Value) *ir.Value {
+	for ; r.transpose != nil && v.Rank != 0; r = r.after {
+		perm := r.transpose.Ints("perm")
 		if v.Rank != unknown && v.Rank < len(perm) {
 			leading := make([]int, len(perm)-v.Rank)
 			for axis := range leading {
@@ -119,43 +119,43 @@ func (f *frame) view(b *schema.Builder, v *ir.Value) *ir.Value {
 			}
 			v = b.Add("Unsqueeze", nil, v, b.Ints(leading...))
 		}
-		v = b.Add("Transpose", f.transpose.Attrs, v)
+		v = b.Add("Transpose", r.transpose.Attrs, v)
 		v.Rank = len(perm)
 	}
 	return v
 }
 
-func (c *chain) build(b *schema.Builder, frames map[*ir.Node]*frame) *ir.Value {
+func (c *chain) build(b *schema.Builder, regions map[*ir.Node]*region) *ir.Value {
 	type reading struct {
-		value *ir.Value
-		frame *frame
+		value  *ir.Value
+		region *region
 	}
 	var inputs []*ir.Value
 	index := map[reading]int{}
 	for _, n := range slices.Backward(c.nodes) {
 		for _, in := range n.In {
-			at := reading{in, frames[n]}
+			at := reading{in, regions[n]}
 			if _, seen := index[at]; !seen && in != nil && !slices.Contains(c.nodes, in.Producer) {
-				index[at], inputs = len(inputs), append(inputs, at.frame.view(b, in))
+				index[at], inputs = len(inputs), append(inputs, at.region.view(b, in))
 			}
 		}
 	}
 	var steps []ir.Step
 	for _, n := range slices.Backward(c.nodes) {
-		f := frames[n]
+		r := regions[n]
 		if n.Op == "Transpose" {
-			index[reading{n.Out[0], f.after}] = index[reading{n.In[0], f}]
+			index[reading{n.Out[0], r.after}] = index[reading{n.In[0], r}]
 			continue
 		}
 		step := ir.Step{Origin: n.Origin, Op: n.Op, Attrs: n.Attrs}
 		for _, in := range n.In {
 			arg := ir.OmittedArg
 			if in != nil {
-				arg = index[reading{in, f}]
+				arg = index[reading{in, r}]
 			}
 			step.Args = append(step.Args, arg)
 		}
-		index[reading{n.Out[0], f}], steps = len(inputs)+len(steps), append(steps, step)
+		index[reading{n.Out[0], r}], steps = len(inputs)+len(steps), append(steps, step)
 	}
 	return b.Add(schema.Internal+"Elementwise", ir.Attrs{"steps": steps, "to": int(c.last.Out[0].DType())}, inputs...)
 }

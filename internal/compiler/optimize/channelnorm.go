@@ -9,7 +9,7 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-func openNormOf(v *ir.Value) *ir.Node {
+func fusableNormOf(v *ir.Value) *ir.Node {
 	norm := v.SolelyFrom("BatchNormalization", "InstanceNormalization", "GroupNormalization")
 	// The first GroupNormalization has a scale for each group.
 	if norm == nil || v.DType() != tensor.Float32 || norm.Op == "GroupNormalization" && schema.Of(norm).Since < 21 {
@@ -20,7 +20,7 @@ func openNormOf(v *ir.Value) *ir.Node {
 
 func absorbIntoNorm(b *schema.Builder, n *ir.Node) {
 	if activation, ok := activationOf(n); ok {
-		if norm := openNormOf(n.In[0]); norm != nil {
+		if norm := fusableNormOf(n.In[0]); norm != nil {
 			attrs := ir.Attrs{"epsilon": norm.Float("epsilon"), "activation": activation}
 			if norm.Has("num_groups") {
 				attrs["num_groups"] = norm.Int("num_groups")
@@ -34,7 +34,7 @@ func absorbIntoNorm(b *schema.Builder, n *ir.Node) {
 		return
 	}
 	for side, v := range n.In {
-		if norm := openNormOf(v); norm != nil && v.Rank >= 2 && rescaleNorm(b, norm, n, side) {
+		if norm := fusableNormOf(v); norm != nil && v.Rank >= 2 && rescaleNorm(b, norm, n, side) {
 			return
 		}
 	}

@@ -16,8 +16,8 @@ const (
 	fusedConvTranspose = schema.Internal + "ConvTranspose"
 )
 
-// openConv is a convolution that nothing else reads and that has no activation yet.
-type openConv struct {
+// fusableConv is a convolution that nothing else reads and that has no activation yet.
+type fusableConv struct {
 	*ir.Node
 	channelAxis // zero unless the weights are constant
 }
@@ -25,13 +25,13 @@ type openConv struct {
 // channelAxis describes the second axis of a tensor.
 type channelAxis struct{ channels, rank int }
 
-func openConvOf(v *ir.Value) (c openConv, ok bool) {
+func fusableConvOf(v *ir.Value) (c fusableConv, ok bool) {
 	c, ok = soleConvOf(v)
 	return c, ok && ir.Attr[ir.Activation](c.Node, "activation") == ir.Activation{}
 }
 
 // soleConvOf also accepts one that has its activation.
-func soleConvOf(v *ir.Value) (c openConv, ok bool) {
+func soleConvOf(v *ir.Value) (c fusableConv, ok bool) {
 	c.Node = v.SolelyFrom("Conv", "ConvTranspose", fusedConv, fusedConvTranspose)
 	if c.Node == nil || v.DType() != tensor.Float32 {
 		return c, false
@@ -45,12 +45,12 @@ func soleConvOf(v *ir.Value) (c openConv, ok bool) {
 	return c, true
 }
 
-func (c openConv) transposed() bool { return strings.HasSuffix(c.Op, "Transpose") }
+func (c fusableConv) transposed() bool { return strings.HasSuffix(c.Op, "Transpose") }
 
-func (c openConv) hasResidual() bool { return len(c.In) > 3 && c.In[3] != nil }
+func (c fusableConv) hasResidual() bool { return len(c.In) > 3 && c.In[3] != nil }
 
 // replace makes a fused copy of the convolution, with more attributes, stand for n's result.
-func (c openConv) replace(b *schema.Builder, n *ir.Node, more ir.Attrs, in ...*ir.Value) {
+func (c fusableConv) replace(b *schema.Builder, n *ir.Node, more ir.Attrs, in ...*ir.Value) {
 	attrs := maps.Clone(c.Attrs)
 	maps.Copy(attrs, more)
 	b.For = c.Node
@@ -60,7 +60,7 @@ func (c openConv) replace(b *schema.Builder, n *ir.Node, more ir.Attrs, in ...*i
 
 func absorbIntoConv(b *schema.Builder, n *ir.Node) {
 	if activation, ok := activationOf(n); ok {
-		if c, ok := openConvOf(n.In[0]); ok {
+		if c, ok := fusableConvOf(n.In[0]); ok {
 			c.replace(b, n, ir.Attrs{"activation": activation}, c.In...)
 		}
 		return
@@ -69,7 +69,7 @@ func absorbIntoConv(b *schema.Builder, n *ir.Node) {
 		return
 	}
 	for side, v := range n.In[:2] {
-		c, ok := openConvOf(v)
+		c, ok := fusableConvOf(v)
 		if !ok || c.hasResidual() {
 			continue
 		}
@@ -149,7 +149,7 @@ func (c channelAxis) normalization(n *ir.Node) (scale, shift []float64) {
 }
 
 // absorbAffine leaves the scale for the kernel to apply as it packs, so that the weights are not copied.
-func (c openConv) absorbAffine(b *schema.Builder, n *ir.Node, scale, shift []float64) bool {
+func (c fusableConv) absorbAffine(b *schema.Builder, n *ir.Node, scale, shift []float64) bool {
 	bias, factors := make([]float32, c.channels), slices.Repeat([]float32{1}, c.channels)
 	if c.In[2] != nil && copy(bias, c.vector(c.In[2])) == 0 {
 		return false

@@ -27,7 +27,7 @@ func poolFirst(b *schema.Builder, n *ir.Node) {
 	}
 }
 
-func enlargeLast(b *schema.Builder, n *ir.Node) {
+func upsampleLast(b *schema.Builder, n *ir.Node) {
 	l, ok := pointwiseOf(n)
 	if !ok || n.Op != "Conv" {
 		return

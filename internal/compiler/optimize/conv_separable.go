@@ -75,7 +75,7 @@ func (l layer) expandFirst(attrs ir.Attrs, in []*ir.Value) {
 	}
 }
 
-func joinPooling(b *schema.Builder, n *ir.Node) {
+func fusePooling(b *schema.Builder, n *ir.Node) {
 	if n.Op != "MaxPool" || slices.ContainsFunc(n.Out[1:], (*ir.Value).Used) {
 		return
 	}
@@ -87,26 +87,26 @@ func joinPooling(b *schema.Builder, n *ir.Node) {
 	}
 }
 
-func joinProjection(b *schema.Builder, n *ir.Node) {
+func fuseProjection(b *schema.Builder, n *ir.Node) {
 	project, ok := pointwiseOf(n)
 	if !ok {
 		return
 	}
 	depthwise, ok := depthwiseOf(project.soleProducer())
 	if ok && depthwise.residual() == nil && len(project.weights) == len(depthwise.weights) && project.weights[1] == depthwise.weights[0] {
-		joinLayers(b, depthwise, project)
+		fuseSeparable(b, depthwise, project)
 	}
 }
 
-func joinExpansion(b *schema.Builder, n *ir.Node) {
+func fuseExpansion(b *schema.Builder, n *ir.Node) {
 	if depthwise, ok := depthwiseOf(n); ok {
 		if _, ok := expansionOf(depthwise); ok {
-			joinLayers(b, depthwise, depthwise)
+			fuseSeparable(b, depthwise, depthwise)
 		}
 	}
 }
 
-func joinLayers(b *schema.Builder, depthwise, last layer) {
+func fuseSeparable(b *schema.Builder, depthwise, last layer) {
 	attrs := maps.Clone(depthwise.Attrs)
 	in := []*ir.Value{depthwise.In[0], depthwise.In[1], depthwise.In[2], last.residual(), nil, nil, nil, nil}
 	if expand, ok := expansionOf(depthwise); ok {

@@ -39,7 +39,8 @@ func TestFloat16IsFusedAsFloat32Is(t *testing.T) {
 	half.Run(t)
 	want := slices.Concat([]string{"Cast", "Cast"}, layer().Steps(t))
 	got := half.Steps(t)
-	if slices.Sort(want); !slices.Equal(slices.Sorted(slices.Values(got)), want) {
+	slices.Sort(want)
+	if !slices.Equal(slices.Sorted(slices.Values(got)), want) {
 		t.Errorf("got the steps %v, want %v", got, want)
 	}
 }

@@ -236,7 +236,7 @@ func (s *statistics) hasAxes(axes []int) bool {
 
 // keptDims is what is known of x's dimensions, and of the number of elements along the axes.
 func (s *statistics) keptDims() (kept []int, count int) {
-	kept, count = certainDims(s.x), 1
+	kept, count = staticDims(s.x), 1
 	for _, axis := range s.axes {
 		axis, err := dims.Axis(axis, len(kept))
 		if err != nil {
@@ -274,7 +274,7 @@ func (s *statistics) beneathReshapes(v *ir.Value, kept bool) (*ir.Value, bool) {
 	}
 	// The number of elements settles one dimension that is not known.
 	want, _ := s.keptDims()
-	target, open := certainDims(n.Out[0]), 0
+	target, open := staticDims(n.Out[0]), 0
 	for i := 0; i < len(want) && len(target) == len(want); i++ {
 		if want[i] == unknown || target[i] != want[i] {
 			open++

@@ -10,7 +10,7 @@ import (
 
 // Keras 2 makes each row a channel, and normalises with a batch norm that is given its input's own moments.
 
-func recognizeRowsAsChannels(z *sizer, b *schema.Builder, n *ir.Node) {
+func recognizeRowsAsChannels(z *shapeInference, b *schema.Builder, n *ir.Node) {
 	if n.Op != "Reshape" || n.Out[0].DType() != tensor.Float32 {
 		return
 	}

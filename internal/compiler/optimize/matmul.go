@@ -11,8 +11,8 @@ import (
 
 const fusedMatMul = schema.Internal + "MatMul"
 
-// openProduct is a product with constant weights that nothing else reads and that has no activation yet.
-type openProduct struct {
+// fusableProduct is a product with constant weights that nothing else reads and that has no activation yet.
+type fusableProduct struct {
 	*ir.Node
 	columns        int
 	alpha          float32
@@ -21,7 +21,7 @@ type openProduct struct {
 	reshapes []*ir.Node
 }
 
-func openProductOf(v *ir.Value) (p openProduct, ok bool) {
+func fusableProductOf(v *ir.Value) (p fusableProduct, ok bool) {
 	v, p.reshapes = reshapesAbove(v)
 	p.Node = v.SolelyFrom("MatMul", "Gemm", fusedMatMul)
 	if p.Node == nil || v.DType() != tensor.Float32 || len(p.In[1].ConstDims()) != 2 ||
@@ -42,7 +42,7 @@ func openProductOf(v *ir.Value) (p openProduct, ok bool) {
 }
 
 // add reports whether the epilogue had room for the addend.
-func (p *openProduct) add(addend *ir.Value) bool {
+func (p *fusableProduct) add(addend *ir.Value) bool {
 	switch shape := addend.ConstDims(); {
 	case p.bias == nil && len(shape) > 0 && shape[len(shape)-1] == p.columns && addend.Const.Shape().Len() == p.columns:
 		p.bias = addend
@@ -55,7 +55,7 @@ func (p *openProduct) add(addend *ir.Value) bool {
 }
 
 // addReshaped is add for an addend that meets the product only once that has the given dimensions.
-func (p *openProduct) addReshaped(z *sizer, b *schema.Builder, addend *ir.Value, shape []size) bool {
+func (p *fusableProduct) addReshaped(z *shapeInference, b *schema.Builder, addend *ir.Value, shape []size) bool {
 	own := z.dims(addend)
 	switch {
 	case own == nil || len(own) > len(shape) || !sameSizes(own, shape[len(shape)-len(own):]):
@@ -69,7 +69,7 @@ func (p *openProduct) addReshaped(z *sizer, b *schema.Builder, addend *ir.Value,
 }
 
 // multiply reports whether the weights and the bias could take a factor.
-func (p *openProduct) multiply(factor float32) bool {
+func (p *fusableProduct) multiply(factor float32) bool {
 	if p.residual != nil {
 		return false
 	}
@@ -84,7 +84,7 @@ func (p *openProduct) multiply(factor float32) bool {
 	return true
 }
 
-func (p *openProduct) replace(b *schema.Builder, n *ir.Node, activation ir.Activation) {
+func (p *fusableProduct) replace(b *schema.Builder, n *ir.Node, activation ir.Activation) {
 	attrs := ir.Attrs{"alpha": p.alpha, "transA": p.Int("transA"), "transB": p.Int("transB"), "activation": activation}
 	if p.Op == "Gemm" || p.Flag("matrices") {
 		attrs["matrices"] = 1
@@ -93,15 +93,15 @@ func (p *openProduct) replace(b *schema.Builder, n *ir.Node, activation ir.Activ
 	b.Replace(n.Out[0], reshapeAlike(b, b.Add(fusedMatMul, attrs, p.In[0], p.In[1], p.bias, p.residual), p.reshapes))
 }
 
-func absorbIntoProduct(z *sizer, b *schema.Builder, n *ir.Node) {
+func absorbIntoProduct(z *shapeInference, b *schema.Builder, n *ir.Node) {
 	if activation, ok := activationOf(n); ok {
-		if p, ok := openProductOf(n.In[0]); ok {
+		if p, ok := fusableProductOf(n.In[0]); ok {
 			p.replace(b, n, activation)
 		}
 		return
 	}
 	if scaled, factor := scaledBy(n); scaled != nil {
-		if p, ok := openProductOf(scaled); ok && p.multiply(factor) {
+		if p, ok := fusableProductOf(scaled); ok && p.multiply(factor) {
 			p.replace(b, n, ir.Activation{})
 		}
 		return
@@ -110,7 +110,7 @@ func absorbIntoProduct(z *sizer, b *schema.Builder, n *ir.Node) {
 		return
 	}
 	for side, v := range n.In {
-		if p, ok := openProductOf(v); ok && (p.reshapes == nil && p.add(n.In[1-side]) || p.reshapes != nil && p.addReshaped(z, b, n.In[1-side], z.dims(v))) {
+		if p, ok := fusableProductOf(v); ok && (p.reshapes == nil && p.add(n.In[1-side]) || p.reshapes != nil && p.addReshaped(z, b, n.In[1-side], z.dims(v))) {
 			p.replace(b, n, ir.Activation{})
 			return
 		}

@@ -79,7 +79,7 @@ func (o Optimizer) run(g *ir.Graph, parent *ir.Node) error {
 			return err
 		}
 		inferRanks(g)
-		if slices.ContainsFunc(g.Nodes, readsHollowConstant) {
+		if slices.ContainsFunc(g.Nodes, readsLargeEmptyConstant) {
 			break
 		}
 		for _, r := range stage.rewrites {
@@ -114,9 +114,9 @@ func (o Optimizer) apply(r rewrite, g *ir.Graph, parent *ir.Node) error {
 	return err
 }
 
-// readsHollowConstant finds an empty constant with other dimensions that are large. Rewrites size their
+// readsLargeEmptyConstant finds an empty constant with other dimensions that are large. Rewrites size their
 // tables by the dimensions of weights, which is safe only because the weights themselves fit in memory.
-func readsHollowConstant(n *ir.Node) bool {
+func readsLargeEmptyConstant(n *ir.Node) bool {
 	const most = 1 << 16
 	return slices.ContainsFunc(n.In, func(v *ir.Value) bool {
 		return v.IsConst() && v.Const.Shape().Len() == 0 && dims.Bound(v.ConstDims()) > most

@@ -15,7 +15,8 @@ import (
 func computeQuantized(b *schema.Builder, n *ir.Node) {
 	switch n.Op {
 	case "Conv", "MatMul", "Gemm":
-		if multiplyIntegers(b, n); n.Op == "MatMul" && !n.Removed {
+		multiplyIntegers(b, n)
+		if n.Op == "MatMul" && !n.Removed {
 			multiplyBlocks(b, n)
 		}
 	case "QuantizeLinear":

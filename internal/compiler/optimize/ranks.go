@@ -35,15 +35,15 @@ var (
 	fixedRanks = map[string]int{"Size": 0, "Shape": 1, "Range": 1, "Flatten": 2, "Gemm": 2, "NonZero": 2}
 )
 
-// ranker finds the ranks that hold for every input. Declared ranks count only for the model's
+// rankInference finds the ranks that hold for every input. Declared ranks count only for the model's
 // inputs, which each run checks.
-type ranker struct {
+type rankInference struct {
 	// lengths has the element counts of the small tensors that describe shapes.
 	lengths map[*ir.Value]int
 }
 
 func inferRanks(g *ir.Graph) {
-	r := ranker{map[*ir.Value]int{}}
+	r := rankInference{map[*ir.Value]int{}}
 	for _, n := range g.Nodes {
 		outs := n.Out[:min(len(n.Out), 1)]
 		if n.Op == "Split" {
@@ -79,7 +79,7 @@ func known(value int, others ...int) int {
 	return value
 }
 
-func (r ranker) rank(n *ir.Node) int {
+func (r rankInference) rank(n *ir.Node) int {
 	if rank, ok := fixedRanks[n.Op]; ok {
 		return rank
 	}
@@ -139,7 +139,7 @@ func (r ranker) rank(n *ir.Node) int {
 	return unknown
 }
 
-func (r ranker) length(v *ir.Value) int {
+func (r rankInference) length(v *ir.Value) int {
 	switch length, ok := r.lengths[v]; {
 	case ok:
 		return length
@@ -151,7 +151,7 @@ func (r ranker) length(v *ir.Value) int {
 	return unknown
 }
 
-func (r ranker) lengthFrom(n *ir.Node) int {
+func (r rankInference) lengthFrom(n *ir.Node) int {
 	switch n.Op {
 	case schema.Internal + "ProductShape":
 		return max(n.In[0].Rank, n.In[1].Rank)
@@ -190,7 +190,7 @@ func (r ranker) lengthFrom(n *ir.Node) int {
 	return unknown
 }
 
-func (r ranker) sliceLength(n *ir.Node) int {
+func (r rankInference) sliceLength(n *ir.Node) int {
 	length := r.length(n.In[0])
 	if len(n.In) < 5 || n.In[0].Rank != 1 || length == unknown {
 		return unknown

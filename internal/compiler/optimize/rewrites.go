@@ -7,11 +7,11 @@ var stages = []stage{
 		{name: "drop what does nothing", run: eachNode(simplify)},
 		{name: "length of a shape", run: withShapes(foldShapeLength)},
 		{name: "padding into convolution", run: eachNode(absorbPad)},
-		{name: "share repeated nodes", run: shareRepeated},
+		{name: "common subexpressions", run: eliminateCommonSubexpressions},
 		{name: "softmax of the last axis", run: eachNode(unflattenSoftmax)},
 		{name: "unfold products", run: withShapes(unfoldProduct)},
 		{name: "untranspose softmax", run: eachNode(untransposeSoftmax)},
-		{name: "weights stay float16", run: eachProduct(widensWeights, keepWeightsNarrow)},
+		{name: "weights stay float16", run: eachProduct(widensWeights, keepWeightsFloat16)},
 		{name: "weights stay untransposed", run: eachProduct(transposesWeights, keepWeightsUntransposed)},
 	}},
 
@@ -34,7 +34,7 @@ var stages = []stage{
 	{rewrites: []rewrite{
 		{name: "attention", run: withShapes(attentionParts{}.recognize)},
 		{name: "attention with a blended mask", run: withShapes(attentionParts{blends: true}.recognize), cpuOnly: true},
-		{name: "enlarging after pointwise convolution", run: eachNode(enlargeLast)},
+		{name: "upsampling after pointwise convolution", run: eachNode(upsampleLast)},
 		{name: "group norm", run: eachNode(recognizeGroupNorm)},
 		{name: "layer norm", run: eachNode(recognizeLayerNorm)},
 		{name: "pooling before pointwise convolution", run: eachNode(poolFirst)},
@@ -53,12 +53,12 @@ var stages = []stage{
 
 	// Merge neighbouring layers. The rewrites that gain most from a convolution come first.
 	{rewrites: []rewrite{
-		{name: "separable convolution with a projection", run: eachNode(joinProjection), cpuOnly: true},
-		{name: "separable convolution with an expansion only", run: eachNode(joinExpansion), cpuOnly: true},
-		{name: "stem convolution with its pooling", run: eachNode(joinPooling), cpuOnly: true},
+		{name: "separable convolution with a projection", run: eachNode(fuseProjection), cpuOnly: true},
+		{name: "separable convolution with an expansion only", run: eachNode(fuseExpansion), cpuOnly: true},
+		{name: "stem convolution with its pooling", run: eachNode(fusePooling), cpuOnly: true},
 		{name: "shorten the arithmetic of shapes", run: withShapes(shortenShapeArithmetic)},
-		{name: "the input of a pointwise convolution", run: eachNode(feedPointwise), cpuOnly: true},
-		{name: "writing convolutions into their concatenation", run: eachNode(joinConvolutions), cpuOnly: true},
+		{name: "the input of a pointwise convolution", run: eachNode(fusePointwisePrologue), cpuOnly: true},
+		{name: "writing convolutions into their concatenation", run: eachNode(fuseConvsIntoConcat), cpuOnly: true},
 	}},
 
 	// Fuse the elementwise nodes that are left.

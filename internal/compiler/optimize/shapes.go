@@ -9,32 +9,32 @@ import (
 )
 
 // foldShapeLength makes a constant of the length of a shape whose rank is known.
-func foldShapeLength(z *sizer, b *schema.Builder, n *ir.Node) {
+func foldShapeLength(z *shapeInference, b *schema.Builder, n *ir.Node) {
 	if n.Op == "Shape" && n.In[0].Rank == 1 && n.Int("start") == 0 && n.Int("end") > 0 && z.elements(n.In[0]) != nil {
 		b.Replace(n.Out[0], b.Ints(len(z.elements(n.In[0]))))
 	}
 }
 
 // A decoder repeats the arithmetic of its shapes for every token, so it pays to have less of it.
-func shortenShapeArithmetic(z *sizer, b *schema.Builder, n *ir.Node) {
+func shortenShapeArithmetic(z *shapeInference, b *schema.Builder, n *ir.Node) {
 	switch n.Op {
 	case "Reshape":
 		if target, _ := n.In[1].ConstInts(); n.In[0].Rank == 1 && slices.Equal(target, []int{-1}) {
 			b.Replace(n.Out[0], n.In[0])
 		}
 	case "Gather":
-		measureBeforeConcat(b, n)
+		readShapeBeforeConcat(b, n)
 	case "Where":
 		dropTestForNegatives(z, b, n)
 	case "Unsqueeze":
-		if of, axis := measured(n.In[0]); of != nil && n.Out[0].Rank == 1 {
+		if of, axis := dimensionOf(n.In[0]); of != nil && n.Out[0].Rank == 1 {
 			b.Replace(n.Out[0], b.Add("Shape", ir.Attrs{"start": axis, "end": axis + 1}, of))
 		}
 	}
 }
 
 // dropTestForNegatives removes Where(shape == -1, 1, shape), which PyTorch writes before an Expand.
-func dropTestForNegatives(z *sizer, b *schema.Builder, n *ir.Node) {
+func dropTestForNegatives(z *shapeInference, b *schema.Builder, n *ir.Node) {
 	test, shape := n.In[0].From("Equal"), n.In[2]
 	if test == nil || test.In[0] != shape || shape.Rank != 1 || z.elements(shape) == nil {
 		return
@@ -47,8 +47,8 @@ func dropTestForNegatives(z *sizer, b *schema.Builder, n *ir.Node) {
 	}
 }
 
-// measured returns the value and the axis that a scalar is the dimension of, or nil.
-func measured(v *ir.Value) (of *ir.Value, axis int) {
+// dimensionOf returns the value and the axis that a scalar is the dimension of, or nil.
+func dimensionOf(v *ir.Value) (of *ir.Value, axis int) {
 	gather := v.From("Gather")
 	if gather == nil || gather.In[1].Rank != 0 {
 		return nil, 0
@@ -65,9 +65,9 @@ func measured(v *ir.Value) (of *ir.Value, axis int) {
 	return shape.In[0], axis
 }
 
-// measureBeforeConcat reads the dimensions of a cache that do not grow from its new part, whose shape stays the same.
-func measureBeforeConcat(b *schema.Builder, n *ir.Node) {
-	whole, axis := measured(n.Out[0])
+// readShapeBeforeConcat reads the dimensions of a cache that do not grow from its new part, whose shape stays the same.
+func readShapeBeforeConcat(b *schema.Builder, n *ir.Node) {
+	whole, axis := dimensionOf(n.Out[0])
 	concat := whole.From("Concat")
 	if concat == nil {
 		return

@@ -24,11 +24,11 @@ func simplify(b *schema.Builder, n *ir.Node) {
 			b.Replace(n.Out[0], n.In[0])
 		}
 	case "Transpose":
-		joinTransposes(b, n)
+		mergeTransposes(b, n)
 	}
 }
 
-func joinTransposes(b *schema.Builder, n *ir.Node) {
+func mergeTransposes(b *schema.Builder, n *ir.Node) {
 	source, perm := n.In[0], n.Ints("perm")
 	if first := source.From("Transpose"); first != nil && perm != nil && len(first.Ints("perm")) == len(perm) {
 		source, perm = first.In[0], dims.Permute(nil, first.Ints("perm"), perm)

@@ -10,7 +10,7 @@ import (
 // tf2onnx spells an Einsum as a product of operands whose batch axes are folded into one, between
 // reshapes that copy. These rewrites bring back the plain product, in which attention can be recognised.
 
-func unfoldProduct(z *sizer, b *schema.Builder, n *ir.Node) {
+func unfoldProduct(z *shapeInference, b *schema.Builder, n *ir.Node) {
 	if n.Op != "Reshape" && n.Op != "Squeeze" {
 		return
 	}
@@ -39,7 +39,7 @@ func unfoldProduct(z *sizer, b *schema.Builder, n *ir.Node) {
 
 // unfolded finds a value and an order of its axes that give v once all but the last two are joined.
 // It also returns the dimensions in that order.
-func (z *sizer) unfolded(v *ir.Value) (source *ir.Value, order []int, shape []size) {
+func (z *shapeInference) unfolded(v *ir.Value) (source *ir.Value, order []int, shape []size) {
 	swap := v.From("Transpose")
 	if swap != nil && slices.Equal(swap.Ints("perm"), []int{0, 2, 1}) {
 		source, order, shape = z.unfolded(swap.In[0])
@@ -65,7 +65,7 @@ func (z *sizer) unfolded(v *ir.Value) (source *ir.Value, order []int, shape []si
 }
 
 // viewed looks through Transpose and Unsqueeze. For each of v's axes it returns the source's, or added.
-func (z *sizer) viewed(v *ir.Value, added int) (source *ir.Value, axes []int) {
+func (z *shapeInference) viewed(v *ir.Value, added int) (source *ir.Value, axes []int) {
 	if n := v.From("Transpose", "Unsqueeze"); n != nil {
 		source, axes = z.viewed(n.In[0], added)
 		switch {

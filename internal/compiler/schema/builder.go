@@ -41,7 +41,8 @@ func Rewrite(g *ir.Graph, visit func(b *Builder, n *ir.Node)) error {
 			continue
 		}
 		b.For = n
-		if visit(b, n); b.err != nil {
+		visit(b, n)
+		if b.err != nil {
 			return n.Origin.Blame(b.err)
 		}
 		g.Nodes = append(g.Nodes, n)
@@ -100,7 +101,7 @@ func (b *Builder) Insert(n *ir.Node) []*ir.Value {
 			return append(lowered, make([]*ir.Value, max(len(n.Out)-len(lowered), 0))...)
 		}
 	}
-	b.err = b.afford(n)
+	b.err = b.reserveConstants(n)
 	if b.err != nil {
 		return given
 	}
@@ -108,8 +109,8 @@ func (b *Builder) Insert(n *ir.Node) []*ir.Value {
 	return n.Out
 }
 
-// afford counts the constants that were made for a node, which have no name and no reader yet.
-func (b *Builder) afford(n *ir.Node) error {
+// reserveConstants counts the constants that were made for a node, which have no name and no reader yet.
+func (b *Builder) reserveConstants(n *ir.Node) error {
 	if b.Graph.Budget == nil {
 		return nil
 	}

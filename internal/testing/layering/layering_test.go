@@ -34,12 +34,13 @@ var mayImport = map[string][]string{
 	"session": {"runtime", "providers/cpu"},
 	"runtime": {"providers", "ops", "models", "memplan"},
 
-	"providers/cuda":                 {"providers"},
-	"providers/cpu":                  {"providers/cpu/internal/bind"},
-	"providers/cpu/internal/bind":    {"providers", "providers/cpu/internal/kernels"},
-	"providers/cpu/internal/kernels": {"internal/base/elements", "internal/opspec/formula/primitive", "internal/opspec/window", "internal/opspec/trees"}, // they know no ONNX
-	"providers":                      {"internal/backend"},
-	"internal/backend":               {"internal/compiler"},
+	"providers/cuda/internal/kernels/ptxgen": {testSupport},
+	"providers/cuda":                         {"providers"},
+	"providers/cpu":                          {"providers/cpu/internal/bind"},
+	"providers/cpu/internal/bind":            {"providers", "providers/cpu/internal/kernels"},
+	"providers/cpu/internal/kernels":         {"internal/base/elements", "internal/opspec/formula/primitive", "internal/opspec/window", "internal/opspec/trees"}, // they know no ONNX
+	"providers":                              {"internal/backend"},
+	"internal/backend":                       {"internal/compiler"},
 
 	"ops":                               {"internal/compiler/schema", "internal/opspec"},
 	"internal/compiler":                 {"internal/compiler/schema", "internal/opspec"},

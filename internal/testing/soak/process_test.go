@@ -59,7 +59,7 @@ func snapshot() holdings {
 
 // leftBehind reports what the process has gained, and any mapping of a file in the folder.
 func (before holdings) leftBehind(folder string) error {
-	const slack = 1 << 20 // Go keeps the records of goroutines, and the closed sessions their shelves
+	const slack = 1 << 20 // Go keeps the records of goroutines, and the closed sessions their free lists
 	now := snapshot()
 	if now.goroutines > before.goroutines || now.descriptors > before.descriptors || now.heap > before.heap+slack || len(goroutines()) > 0 {
 		return fmt.Errorf("the process had %+v, and has %+v\n%s", before, now, strings.Join(goroutines(), "\n\n"))

@@ -35,7 +35,8 @@ func productOf(sizes ...size) size {
 	for _, s := range sizes {
 		p.factor, p.symbols = p.factor*s.factor, append(p.symbols, s.symbols...)
 	}
-	if slices.Sort(p.symbols); len(p.symbols) > mostSymbols {
+	slices.Sort(p.symbols)
+	if len(p.symbols) > mostSymbols {
 		return anySize
 	}
 	return p
@@ -54,9 +55,9 @@ func (a size) over(b size) (size, bool) {
 	return size{a.factor / b.factor, rest}, a.factor > 0 && b.factor > 0
 }
 
-// A sizer proves dimensions equal, by following them through operators and the arithmetic of shapes.
+// A shapeInference proves dimensions equal, by following them through operators and the arithmetic of shapes.
 // What it says holds on every run that succeeds, for values that are not empty.
-type sizer struct {
+type shapeInference struct {
 	shapes, contents map[*ir.Value][]size
 	symbols          int
 	// depth counts the producers being followed. Past deepest, a value's dimensions are new symbols.
@@ -66,15 +67,15 @@ type sizer struct {
 const deepest = 1000
 
 // withShapes is eachNode for a rewrite that follows dimensions through the graph as symbols.
-func withShapes(visit func(z *sizer, b *schema.Builder, n *ir.Node)) pass {
+func withShapes(visit func(z *shapeInference, b *schema.Builder, n *ir.Node)) pass {
 	return func(g *ir.Graph) error {
-		z := &sizer{shapes: map[*ir.Value][]size{}, contents: map[*ir.Value][]size{}}
+		z := &shapeInference{shapes: map[*ir.Value][]size{}, contents: map[*ir.Value][]size{}}
 		return schema.Rewrite(g, func(b *schema.Builder, n *ir.Node) { visit(z, b, n) })
 	}
 }
 
 // dims is nil if even the rank is unknown. The caller must not change it.
-func (z *sizer) dims(v *ir.Value) []size {
+func (z *shapeInference) dims(v *ir.Value) []size {
 	shape, ok := z.shapes[v]
 	if ok || v == nil {
 		return shape
@@ -110,7 +111,7 @@ func fixedSizes(numbers []int) []size {
 	return sizes
 }
 
-func (z *sizer) follow(n *ir.Node) []size {
+func (z *shapeInference) follow(n *ir.Node) []size {
 	in := z.dims(n.In[0])
 	switch {
 	case n.Op == "Reshape":
@@ -161,7 +162,8 @@ func withUnitAxes[T any](n *ir.Node, in []T, unit T) []T {
 	if len(axes) == 0 || dims.Axes(axes, rank) != nil {
 		return nil
 	}
-	if slices.Sort(axes); len(slices.Compact(slices.Clone(axes))) < len(axes) {
+	slices.Sort(axes)
+	if len(slices.Compact(slices.Clone(axes))) < len(axes) {
 		return nil
 	}
 	for i, axis := range axes {
@@ -201,7 +203,7 @@ func reshaped(in, target []size, allowZero bool) []size {
 	return out
 }
 
-func (z *sizer) broadcastAll(shape []size, others []*ir.Value) []size {
+func (z *shapeInference) broadcastAll(shape []size, others []*ir.Value) []size {
 	for _, v := range others {
 		if v != nil {
 			shape = broadcast(shape, z.dims(v))
@@ -245,7 +247,7 @@ func multiplied(a, b []size, transA, transB bool) []size {
 }
 
 // elements lists what a scalar or a short vector of integers holds. It is nil unless their number is known.
-func (z *sizer) elements(v *ir.Value) []size {
+func (z *shapeInference) elements(v *ir.Value) []size {
 	const longest = 64
 	list, ok := z.contents[v]
 	if ok || v.DType() != tensor.Int64 && v.DType() != tensor.Int32 || v.Rank > 1 {
@@ -269,7 +271,7 @@ func (z *sizer) elements(v *ir.Value) []size {
 	return list
 }
 
-func (z *sizer) compute(n *ir.Node) []size {
+func (z *shapeInference) compute(n *ir.Node) []size {
 	switch n.Op {
 	case "Shape":
 		if in := z.dims(n.In[0]); in != nil {
@@ -285,7 +287,7 @@ func (z *sizer) compute(n *ir.Node) []size {
 	case "Slice":
 		in := z.elements(n.In[0])
 		starts, _ := n.In[1].ConstInts()
-		if length := (ranker{map[*ir.Value]int{n.In[0]: len(in)}}).sliceLength(n); in != nil && length != unknown {
+		if length := (rankInference{map[*ir.Value]int{n.In[0]: len(in)}}).sliceLength(n); in != nil && length != unknown {
 			return in[dims.ClampAxis(starts[0], len(in)):][:length]
 		}
 	case "Concat":

@@ -17,7 +17,7 @@ func joinsChannels(n *ir.Node, rank int) bool {
 }
 
 // writerOf finds the convolution that could write a part of a Concat in place.
-func writerOf(part *ir.Value) (openConv, bool) {
+func writerOf(part *ir.Value) (fusableConv, bool) {
 	c, ok := soleConvOf(part)
 	return c, ok && c.channels >= fewestJoinedChannels && !c.hasResidual()
 }
@@ -28,8 +28,8 @@ func needsCopy(part *ir.Value) bool {
 	return !ok
 }
 
-// joinConvolutions lets the convolutions that only a Concat reads write straight into its result.
-func joinConvolutions(b *schema.Builder, n *ir.Node) {
+// fuseConvsIntoConcat lets the convolutions that only a Concat reads write straight into its result.
+func fuseConvsIntoConcat(b *schema.Builder, n *ir.Node) {
 	if n.Op != "Concat" {
 		return
 	}

@@ -11,15 +11,15 @@ import (
 // What a node and each of its inputs and outputs take in memory, roughly.
 const nodeBytes, edgeBytes = 768, 128
 
-// An extent is what some nodes come to once their functions are inlined.
-type extent struct {
+// An inlinedSize is what some nodes come to once their functions are inlined.
+type inlinedSize struct {
 	nodes, bytes float64 // which cannot overflow
 	depth        int
 	// references counts the copies of each attribute of the function around the nodes.
 	references map[graph.Reference]float64
 }
 
-func (e *extent) add(other extent, times float64) {
+func (e *inlinedSize) add(other inlinedSize, times float64) {
 	const most = 1 << 52
 	e.nodes, e.bytes = min(e.nodes+times*other.nodes, most), min(e.bytes+times*other.bytes, most)
 	e.depth = max(e.depth, other.depth)
@@ -31,15 +31,15 @@ func (e *extent) add(other extent, times float64) {
 	}
 }
 
-// A measurer finds extents without inlining anything. It meets each function and subgraph once.
-type measurer struct {
+// A sizeEstimator finds inlined sizes without inlining anything. It meets each function and subgraph once.
+type sizeEstimator struct {
 	*lowering
-	known map[any]extent
+	known map[any]inlinedSize
 }
 
-// checkExtent refuses a model that would outgrow a limit, before it starts to.
-func (l *lowering) checkExtent(g *graph.Graph) error {
-	e, err := measurer{l, map[any]extent{}}.graph(g, 0)
+// checkInlinedSize refuses a model that would outgrow a limit, before it starts to.
+func (l *lowering) checkInlinedSize(g *graph.Graph) error {
+	e, err := sizeEstimator{l, map[any]inlinedSize{}}.graph(g, 0)
 	if err != nil {
 		return fmt.Errorf("functions and subgraphs are nested too deep: %w", err)
 	}
@@ -52,12 +52,12 @@ func (l *lowering) checkExtent(g *graph.Graph) error {
 	return nil
 }
 
-func (m measurer) graph(g *graph.Graph, depth int) (extent, error) {
+func (m sizeEstimator) graph(g *graph.Graph, depth int) (inlinedSize, error) {
 	edges := len(g.Inputs) + len(g.Outputs) + len(g.Initializers)
 	return m.body(g, g.Nodes, edges, depth)
 }
 
-func (m measurer) body(key any, nodes []*graph.Node, edges, depth int) (extent, error) {
+func (m sizeEstimator) body(key any, nodes []*graph.Node, edges, depth int) (inlinedSize, error) {
 	e, known := m.known[key]
 	if err := limit.Check("Depth", m.limits.Depth, depth+e.depth); err != nil || known {
 		return e, err
@@ -76,12 +76,12 @@ func (m measurer) body(key any, nodes []*graph.Node, edges, depth int) (extent, 
 	return e, nil
 }
 
-func (m measurer) addNode(e *extent, n *graph.Node, depth int) error {
+func (m sizeEstimator) addNode(e *inlinedSize, n *graph.Node, depth int) error {
 	origin := float64(len(n.Name) + len(n.Domain) + len(n.Op))
 	if n.Name == "" && len(n.Outputs) > 0 {
 		origin += float64(len(n.Outputs[0]))
 	}
-	e.add(extent{nodes: 1, bytes: nodeBytes + origin + edgeBytes*float64(len(n.Inputs)+len(n.Outputs)+len(n.Attributes))}, 1)
+	e.add(inlinedSize{nodes: 1, bytes: nodeBytes + origin + edgeBytes*float64(len(n.Inputs)+len(n.Outputs)+len(n.Attributes))}, 1)
 	f := m.function(n)
 	if f == nil || m.custom[Qualify(n.Domain, n.Op)] != nil {
 		for _, value := range n.Attributes {
@@ -96,7 +96,7 @@ func (m measurer) addNode(e *extent, n *graph.Node, depth int) error {
 		return err
 	}
 	const wordsOfOrigin = 24 // every inlined node names the calls around it
-	e.add(extent{nodes: inlined.nodes, bytes: inlined.bytes + inlined.nodes*(origin+wordsOfOrigin), depth: inlined.depth + 1}, 1)
+	e.add(inlinedSize{nodes: inlined.nodes, bytes: inlined.bytes + inlined.nodes*(origin+wordsOfOrigin), depth: inlined.depth + 1}, 1)
 	for name, times := range inlined.references {
 		given := n.Attributes[string(name)]
 		if err := m.addAttribute(e, given, times, depth); err != nil {
@@ -111,8 +111,8 @@ func (m measurer) addNode(e *extent, n *graph.Node, depth int) error {
 	return nil
 }
 
-func (m measurer) addAttribute(e *extent, value any, times float64, depth int) (err error) {
-	var one extent
+func (m sizeEstimator) addAttribute(e *inlinedSize, value any, times float64, depth int) (err error) {
+	var one inlinedSize
 	switch value := value.(type) {
 	case graph.Reference:
 		one.references = map[graph.Reference]float64{value: 1}

@@ -19,14 +19,14 @@ var (
 func CheckRanks(g *ir.Graph) error {
 	inferRanks(g)
 	for _, n := range g.Nodes {
-		if err := misfit(n); err != nil {
+		if err := checkRank(n); err != nil {
 			return n.Origin.Blame(err)
 		}
 	}
 	return nil
 }
 
-func misfit(n *ir.Node) error {
+func checkRank(n *ir.Node) error {
 	if len(n.In) == 0 || n.In[0] == nil {
 		return nil
 	}

@@ -9,9 +9,9 @@ import (
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 )
 
-// shareRepeated computes once what several nodes compute from the same inputs. Exporters repeat
+// eliminateCommonSubexpressions computes once what several nodes compute from the same inputs. Exporters repeat
 // the arithmetic of shapes and masks in every layer.
-func shareRepeated(g *ir.Graph) error {
+func eliminateCommonSubexpressions(g *ir.Graph) error {
 	const candidates = 16 // keeps the work linear
 	seen := map[string][]*ir.Node{}
 	return schema.Rewrite(g, func(b *schema.Builder, n *ir.Node) {
@@ -19,7 +19,7 @@ func shareRepeated(g *ir.Graph) error {
 		if schema.Of(n).Random || n.Op == "DequantizeLinear" || n.Bodies() != nil {
 			return
 		}
-		key := repeatKey(n)
+		key := expressionKey(n)
 		for _, earlier := range seen[key] {
 			if !earlier.Removed && earlier.Def == n.Def && reflect.DeepEqual(earlier.Attrs, n.Attrs) {
 				shareOutputs(b, n, earlier)
@@ -32,8 +32,8 @@ func shareRepeated(g *ir.Graph) error {
 	})
 }
 
-// repeatKey spells out the operator, the inputs, and which outputs there are. Small constants count by their contents.
-func repeatKey(n *ir.Node) string {
+// expressionKey spells out the operator, the inputs, and which outputs there are. Small constants count by their contents.
+func expressionKey(n *ir.Node) string {
 	const smallBytes = 64
 	var key strings.Builder
 	key.WriteString(n.Op)

@@ -7,14 +7,14 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-// certainDims returns the dimensions that a value has on every run, with unknown for those that may
+// staticDims returns the dimensions that a value has on every run, with unknown for those that may
 // vary. It looks only at a Reshape that makes the value, and returns nil if there is none.
-func certainDims(v *ir.Value) []int {
+func staticDims(v *ir.Value) []int {
 	n := v.From("Reshape")
 	if n == nil {
 		return nil
 	}
-	sizes := certainElements(n.In[1], new(4*highestRank))
+	sizes := staticElements(n.In[1], new(4*highestRank))
 	for i, size := range sizes {
 		if size <= 0 {
 			sizes[i] = unknown
@@ -23,9 +23,9 @@ func certainDims(v *ir.Value) []int {
 	return sizes
 }
 
-// certainElements is the like for the elements of a shape. It is nil unless their number is known
+// staticElements is the same for the elements of a shape. It is nil unless their number is known
 // from so many more values.
-func certainElements(v *ir.Value, visits *int) []int {
+func staticElements(v *ir.Value, visits *int) []int {
 	*visits--
 	if *visits < 0 || v.IsConst() && v.Const.Shape().Len() > highestRank {
 		return nil
@@ -36,11 +36,11 @@ func certainElements(v *ir.Value, visits *int) []int {
 	switch n := v.Producer; {
 	case n == nil:
 	case n.Op == "Cast" && (n.In[0].DType() == tensor.Int32 || n.In[0].DType() == tensor.Int64) && v.DType() == tensor.Int64:
-		return certainElements(n.In[0], visits)
+		return staticElements(n.In[0], visits)
 	case n.Op == "Concat":
 		var all []int
 		for _, part := range n.In {
-			elements := certainElements(part, visits)
+			elements := staticElements(part, visits)
 			if elements == nil {
 				return nil
 			}
@@ -49,7 +49,7 @@ func certainElements(v *ir.Value, visits *int) []int {
 		return all
 	default:
 		const deepest, longest = 6, 64
-		if length := (ranker{map[*ir.Value]int{}}).trace(v, deepest); length >= 0 && length <= longest {
+		if length := (rankInference{map[*ir.Value]int{}}).trace(v, deepest); length >= 0 && length <= longest {
 			return slices.Repeat([]int{unknown}, length)
 		}
 	}
@@ -57,7 +57,7 @@ func certainElements(v *ir.Value, visits *int) []int {
 }
 
 // trace finds one value's length, from the few nodes above it.
-func (r ranker) trace(v *ir.Value, depth int) int {
+func (r rankInference) trace(v *ir.Value, depth int) int {
 	if _, traced := r.lengths[v]; !traced && v != nil && v.Producer != nil && v.Rank <= 1 && depth > 0 && r.length(v) == unknown {
 		for _, in := range v.Producer.In {
 			r.trace(in, depth-1)

@@ -22,7 +22,7 @@ func widensWeights(n *ir.Node) bool {
 	return len(shape) == 2 && slices.Min(shape) >= smallest && wide.Exports == 0 && !slices.ContainsFunc(wide.Uses, other)
 }
 
-func keepWeightsNarrow(b *schema.Builder, n *ir.Node) {
+func keepWeightsFloat16(b *schema.Builder, n *ir.Node) {
 	attrs, in := ir.Attrs{}, slices.Clone(n.In)
 	in[1] = n.In[1].Producer.In[0]
 	if n.Op == "Gemm" {

@@ -25,7 +25,7 @@ func recognizeSwap(b *schema.Builder, n *ir.Node) {
 	}
 	merged, restored := axesNamed(merge.In[1], source), axesNamed(n.In[1], source)
 	is := func(got []namedSize, axes ...int) bool {
-		sizes := certainDims(source)
+		sizes := staticDims(source)
 		return slices.EqualFunc(got, axes, func(s namedSize, axis int) bool {
 			return s.axis == axis || s.size > 0 && sizes != nil && s.size == sizes[axis]
 		})

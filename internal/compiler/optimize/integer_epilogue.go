@@ -73,7 +73,8 @@ func absorbIntoIntegerProduct(b *schema.Builder, n *ir.Node) {
 		return
 	}
 	op, attrs := fusedMatMulInteger, ir.Attrs{}
-	if maps.Copy(attrs, p.node.Attrs); p.convolves() {
+	maps.Copy(attrs, p.node.Attrs)
+	if p.convolves() {
 		op = fusedConvInteger
 	}
 	attrs["rescaling"], b.For = p.Rescaling, p.node

@@ -9,8 +9,8 @@ import (
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 )
 
-// feedPointwise lets a pointwise convolution join, normalise and activate its input as it reads it.
-func feedPointwise(b *schema.Builder, n *ir.Node) {
+// fusePointwisePrologue lets a pointwise convolution join, normalise and activate its input as it reads it.
+func fusePointwisePrologue(b *schema.Builder, n *ir.Node) {
 	l, ok := pointwiseOf(n)
 	if !ok {
 		return
