@@ -8,7 +8,11 @@ import (
 )
 
 // The inputs of ortgo.Attention that follow Q, K, V and the mask. The shape of V follows that of K.
-const FirstFactorInput, FlagsInput, KeyShapeInput = 4, 6, 7
+const (
+	FirstFactorInput = 4
+	FlagsInput       = 6
+	KeyShapeInput    = 7
+)
 
 // RepeatedGroup returns how many query heads of an ortgo.Attention share their keys and values.
 // Exporters write that as an Expand to (batch, key heads, group, tokens, size) and a Reshape that joins two axes.
