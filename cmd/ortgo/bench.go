@@ -216,6 +216,9 @@ func (f *benchFlags) measure(ctx context.Context, model string, inputs inputFlag
 	report = bench.NewReport(cmp.Or(model, "demo"), load, given)
 	report.Dims, report.StartRSS, report.Concurrency = inputs.sizes, resident, f.concurrency
 	report.Provider, report.Threads, report.Optimized = f.session.provider, f.session.threads, !f.session.noOptimize
+	if f.session.provider == "cpu" && f.session.precision != "fp32" {
+		report.Precision = f.session.precision
+	}
 	if f.session.provider == "cuda" {
 		if err := f.useGPU(&plan, report); err != nil {
 			return nil, err

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,7 +22,7 @@ var sharedCompletions = map[string]cobra.CompletionFunc{
 	"log-level":     oneOf(logLevels...),
 	"log-format":    oneOf(logFormats...),
 	"provider":      oneOf("cpu", "cuda"),
-	"precision":     oneOf(slices.Sorted(maps.Keys(precisions))...),
+	"precision":     oneOf("fp32", "tf32", "bf16", "fp16"),
 	"output-format": oneOf(outputs.Formats...),
 	"limit":         completeLimit,
 	"input":         completeInput,

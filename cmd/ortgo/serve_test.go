@@ -30,7 +30,7 @@ func TestServeRefusesWrongUse(t *testing.T) {
 		{"serve MODEL --max-delay 1ms", exitUsage, "needs a --max-batch"},
 		{"serve MODEL --max-batch 0", exitUsage, "at least 1"},
 		{"serve MODEL --max-body 1MB", exitUsage, "KiB, MiB"},
-		{"serve MODEL --precision fp16", exitUsage, "needs --provider cuda"},
+		{"serve MODEL --precision fp16", exitUsage, "on the CPU, --precision takes"},
 		{"serve MODEL --token-file known.txt", exitFailure, "must hold one word"},
 		{"serve MODEL --tls-cert notes.txt --tls-key notes.txt", exitFailure, "--tls-cert notes.txt"},
 		{"serve absent", exitFailure, "absent"},

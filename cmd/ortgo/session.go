@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ortgo/ortgo/models"
+	"github.com/ortgo/ortgo/providers/cpu"
 	"github.com/ortgo/ortgo/providers/cuda"
 	"github.com/ortgo/ortgo/session"
 )
@@ -14,10 +15,13 @@ import (
 // demoPath stands for the embedded demo model.
 const demoPath = ""
 
-var precisions = map[string]cuda.Precision{"fp32": cuda.Float32, "tf32": cuda.TF32, "fp16": cuda.Float16}
+var (
+	cpuPrecisions = map[string]cpu.Precision{"fp32": cpu.Float32, "tf32": cpu.TF32, "bf16": cpu.BFloat16}
+	gpuPrecisions = map[string]cuda.Precision{"fp32": cuda.Float32, "tf32": cuda.TF32, "fp16": cuda.Float16}
+)
 
 // gpuFlags mean nothing on the CPU. Not every command has the last two.
-var gpuFlags = []string{"precision", "device", "driver-only", "fallback", "on-device", "pinned"}
+var gpuFlags = []string{"device", "driver-only", "fallback", "on-device", "pinned"}
 
 // sessionFlags are shared by the commands that load a model.
 type sessionFlags struct {
@@ -36,7 +40,7 @@ func (f *sessionFlags) register(c *cobra.Command) {
 	c.Flags().IntVar(&f.threads, "threads", runtime.GOMAXPROCS(0), "use up to `N` threads for one run")
 	c.Flags().StringVar(&f.provider, "provider", "cpu", "run on this `provider`: cpu, or cuda for an NVIDIA GPU")
 	c.Flags().BoolVar(&f.noOptimize, "no-optimize", false, "run the graph as it is written, without folding or fusing")
-	c.Flags().StringVar(&f.precision, "precision", "fp32", "on a GPU, compute float32 in this `format`: fp32, tf32 or fp16")
+	c.Flags().StringVar(&f.precision, "precision", "fp32", "let float32 products round as this `format` does, to go faster: fp32, tf32, bf16 (CPU) or fp16 (GPU)")
 	c.Flags().IntVar(&f.device, "device", 0, "use GPU number `N`")
 	c.Flags().BoolVar(&f.driverOnly, "driver-only", false, "leave cuBLASLt and cuDNN alone, even if they are installed")
 	c.Flags().BoolVar(&f.fallback, "fallback", false, "if there is no usable GPU, warn and run on the CPU")
@@ -44,14 +48,17 @@ func (f *sessionFlags) register(c *cobra.Command) {
 }
 
 func (f *sessionFlags) validate(c *cobra.Command) error {
-	_, known := precisions[f.precision]
+	_, onCPU := cpuPrecisions[f.precision]
+	_, onGPU := gpuPrecisions[f.precision]
 	switch {
 	case f.threads < 1:
 		return usagef("--threads must be at least 1, not %d", f.threads)
 	case f.provider != "cpu" && f.provider != "cuda":
 		return usagef("--provider takes cpu or cuda, not %q", f.provider)
-	case !known:
-		return usagef("--precision takes fp32, tf32 or fp16, not %q", f.precision)
+	case f.provider == "cpu" && !onCPU:
+		return usagef("on the CPU, --precision takes fp32, tf32 or bf16, not %q", f.precision)
+	case f.provider == "cuda" && !onGPU:
+		return usagef("on a GPU, --precision takes fp32, tf32 or fp16, not %q", f.precision)
 	case f.device < 0:
 		return usagef("--device must be 0 or more, not %d", f.device)
 	}
@@ -82,12 +89,14 @@ func (f *sessionFlags) options() []session.Option {
 	}
 	if f.provider == "cuda" {
 		options = append(options, session.WithProviders(cuda.New(f.cudaOptions()...)))
+	} else {
+		options = append(options, session.WithProviders(cpu.New(cpu.WithPrecision(cpuPrecisions[f.precision]))))
 	}
 	return options
 }
 
 func (f *sessionFlags) cudaOptions() []cuda.Option {
-	options := []cuda.Option{cuda.WithDevice(f.device), cuda.WithPrecision(precisions[f.precision])}
+	options := []cuda.Option{cuda.WithDevice(f.device), cuda.WithPrecision(gpuPrecisions[f.precision])}
 	if f.driverOnly {
 		options = append(options, cuda.WithoutLibraries())
 	}

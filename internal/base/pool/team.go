@@ -8,7 +8,6 @@ import (
 	"runtime/pprof"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/base/aligned"
 )
@@ -26,11 +25,11 @@ type Team struct {
 	// refusal is Limit's error, until TakeRefusal.
 	refusal error
 
-	threads []thread
-	local   int
-	cancel  <-chan struct{}
-	task    Task
-	ranges  rangeTask
+	threads  []thread
+	reserved [areas]int // bytes
+	cancel   <-chan struct{}
+	task     Task
+	ranges   rangeTask
 	// labels, unless nil, has the pprof labels of the task.
 	labels context.Context
 	// counted is set by LimitPolls, and watching by that or by Watch.
@@ -51,10 +50,10 @@ type Team struct {
 // A thread starts each task with a consecutive share of its chunks, so that the same core tends to
 // meet the same rows in one kernel after another. Threads that finish early steal from the end of others.
 type thread struct {
-	share atomic.Uint64 // first unclaimed chunk in the low half, end in the high half
-	taken atomic.Bool
-	local []byte
-	_     [2*aligned.Line - 40]byte
+	share  atomic.Uint64 // first unclaimed chunk in the low half, end in the high half
+	taken  atomic.Bool
+	memory [areas][]byte
+	_      [aligned.Line]byte
 }
 
 // NewTeam returns a team that runs at most the given number of chunks at once.
@@ -66,47 +65,6 @@ func NewTeam(size int) *Team {
 
 // Size is the number of threads.
 func (t *Team) Size() int { return len(t.threads) }
-
-// Reserve makes every thread's Local memory at least this large. Call it when planning, not from a task.
-// If Limit refuses, the team keeps the error for TakeRefusal, so that planners need not pass it up.
-func (t *Team) Reserve(bytes int) {
-	if bytes <= t.local {
-		return
-	}
-	bytes = max(bytes, t.local+min(t.local/2, 1<<20))
-	if t.CheckAllocation(len(t.threads), bytes-t.local) != nil {
-		return
-	}
-	t.local = bytes
-	for i := range t.threads {
-		t.threads[i].local = aligned.Make[byte](t.local)
-	}
-}
-
-// CheckAllocation asks Limit for so many things of a size, which are then kept.
-// After one refusal it refuses everything, until TakeRefusal.
-func (t *Team) CheckAllocation(count, size int) error {
-	if t.Limit != nil && t.refusal == nil {
-		t.refusal = t.Limit(count, size)
-	}
-	return t.refusal
-}
-
-// TakeRefusal returns and clears the error with which Limit refused memory, if it has. A plan made meanwhile must not run.
-func (t *Team) TakeRefusal() error {
-	err := t.refusal
-	t.refusal = nil
-	return err
-}
-
-// Local is a thread's own aligned memory. Its contents last only for one task.
-// Work that was planned as it ran, and was refused that memory, ends here as if it were cancelled.
-func (t *Team) Local(thread int) unsafe.Pointer {
-	if t.refusal != nil {
-		panic(ErrCancelled)
-	}
-	return unsafe.Pointer(unsafe.SliceData(t.threads[thread].local))
-}
 
 // Begin starts a run, which End must end. The workers leave a processor to each run that shares its tasks.
 func (t *Team) Begin() { t.begun = true }

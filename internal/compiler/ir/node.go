@@ -3,6 +3,7 @@ package ir
 import (
 	"slices"
 
+	"github.com/ortgo/ortgo/internal/base/precision"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -31,6 +32,8 @@ type Node struct {
 	Def any
 	// WidenedFrom is the type that the model gave the node's result, if it is computed in a wider one.
 	WidenedFrom tensor.DType
+	// Precision is the error that the node's products may have. The provider sets it before it prepares the node.
+	Precision precision.Level
 	// OnDevice marks a node whose outputs are in an accelerator's memory.
 	OnDevice bool
 	// Removed marks a node that the next Sweep drops.

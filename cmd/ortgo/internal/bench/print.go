@@ -51,6 +51,9 @@ func (r *Report) Label() string { return outputs.Printable(strings.Join(Sizes(r.
 func (r *Report) printSetting(table io.Writer) {
 	fmt.Fprintf(table, "CPU\t%s (%s, %s)\n", outputs.Printable(cmp.Or(r.CPU, "unknown")), r.Platform, r.InstructionSet)
 	fmt.Fprintf(table, "provider\t%s\n", r.Provider)
+	if r.Precision != "" {
+		fmt.Fprintf(table, "precision\t%s\n", outputs.Printable(r.Precision))
+	}
 	if g := r.GPU; g != nil {
 		fmt.Fprintf(table, "GPU\t%s (%s)\n", outputs.Printable(g.Name), g.Precision)
 		for _, l := range g.Libraries {

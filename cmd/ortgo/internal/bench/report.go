@@ -25,6 +25,7 @@ type Report struct {
 	Inputs      map[string]string `json:"inputs"`
 	Dims        map[string]int    `json:"dims,omitempty"`
 	Provider    string            `json:"provider"`
+	Precision   string            `json:"precision,omitempty"` // on the CPU, unless it is fp32
 	Threads     int               `json:"threads"`
 	Concurrency int               `json:"concurrency"`
 	Optimized   bool              `json:"optimized"`

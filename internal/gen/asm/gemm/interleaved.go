@@ -15,7 +15,7 @@ var tileOfA, groupOfA = R8, R9
 func interleavedKernels(f *argblock.File) {
 	for vectors := 1; vectors <= tileVectors; vectors++ {
 		for rows := fewestInterleavedRows; rows <= tileRows; rows++ {
-			(&tile{File: f, rows: rows, vectors: vectors, interleaved: true}).generate()
+			(&tile{File: f, format: float32Format, rows: rows, vectors: vectors, interleaved: true}).generate()
 		}
 	}
 	interleave(f)

@@ -2,6 +2,9 @@
 package main
 
 import (
+	"fmt"
+	"strings"
+
 	"github.com/ortgo/ortgo/internal/gen/asm/argblock"
 	"github.com/ortgo/ortgo/internal/gen/asm/target"
 )
@@ -18,29 +21,48 @@ var (
 	vectorBytes = target.VectorBytes
 	tileVectors = panelBytes / vectorBytes // in a panel
 	mostVectors = target.Choose(2, 4)      // in a row of the tallest tile
+	suffix      = map[bool]string{false: target.Suffix, true: "AVXVNNI"}[target.AVXVNNI]
 )
 
 func main() {
 	f := argblock.NewFile()
-	for vectors := 1; vectors <= mostVectors; vectors++ {
-		for rows := 1; rows <= tileRows; rows++ {
-			newTile(f, rows, vectors).generate()
+	table := tiles(f, int16Format)
+	if !target.AVXVNNI { // which adds nothing but dot products to AVX2
+		table += tiles(f, float32Format)
+		roundingKernels(f)
+		for panels := 3; panels <= 6; panels++ {
+			sparseRow(f, panels)
 		}
+		peak(f)
 	}
-	for rows := 1; rows <= streamedRows && !target.Wide; rows++ {
-		for panels := 2; panels <= 5-rows; panels++ {
-			newTile(f, rows, panels*tileVectors).generate()
-		}
-	}
-	for panels := 3; panels <= 6; panels++ {
-		sparseRow(f, panels)
-	}
-	if !target.Wide { // AVX-512 has the same panels and lists, and shares these
+	if !target.AVXVNNI && !target.Wide { // AVX-512 has the same panels and lists, and shares these
 		compress(f)
 		packRows(f)
 		packColumns(f)
 		interleavedKernels(f)
 	}
-	peak(f)
+	target.WriteTable(table)
 	f.Write()
+}
+
+// tiles generates every size of tile for a format, and returns the Go declaration that lists them.
+func tiles(f *argblock.File, in *format) string {
+	var list strings.Builder
+	fmt.Fprintf(&list, "var tiles%s%s = tileSet{\ntiles: [][]func(*blockJob){\n", in.name, suffix)
+	for vectors := 1; vectors <= tileVectors; vectors++ {
+		list.WriteString("{")
+		for rows := 1; rows <= tileRows; rows++ {
+			list.WriteString(newTile(f, in, rows, vectors).generate() + ", ")
+		}
+		list.WriteString("},\n")
+	}
+	list.WriteString("},\nwide: [][]func(*blockJob){\n")
+	for rows := 1; rows <= target.Choose(streamedRows, tileRows); rows++ {
+		list.WriteString("{")
+		for panels := 2; panels <= target.Choose(5-rows, mostVectors); panels++ {
+			list.WriteString(newTile(f, in, rows, panels*tileVectors).generate() + ", ")
+		}
+		list.WriteString("},\n")
+	}
+	return list.String() + "},\n}\n\n"
 }

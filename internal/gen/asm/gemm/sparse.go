@@ -13,7 +13,7 @@ import (
 // sparseRow generates a kernel that takes rows one at a time, each as a list of its nonzero values.
 // With one row every FMA loads its own operand, so the tile is as wide as the registers allow.
 func sparseRow(f *argblock.File, panels int) {
-	t := newTile(f, 1, panels*tileVectors)
+	t := newTile(f, float32Format, 1, panels*tileVectors)
 	t.Kernel(fmt.Sprintf("gemmF32Sparse1x%d%s", t.vectors*lanes, target.Suffix), "blockJob", "multiplies rows given as lists of nonzero values.")
 	t.c, t.residual, t.tilesLeft = t.Variable("c"), t.Variable("residual"), t.Variable("tiles")
 	ends, sums, prefetched := t.Variable("ends"), t.Variable("sums"), t.Variable("ahead")

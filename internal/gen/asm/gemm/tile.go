@@ -34,14 +34,15 @@ var (
 // for each tile of rows, across its panels.
 type tile struct {
 	*argblock.File
+	format        *format
 	rows, vectors int
 	interleaved   bool // A is a copy made by interleave
 
-	a, c, residual, rowOffsets, tilesLeft, panelsLeft, panelStart, below Mem
+	a, c, residual, rowOffsets, tilesLeft, panelsLeft, panelStart, below, rowScales Mem
 }
 
-func newTile(f *argblock.File, rows, vectors int) *tile {
-	return &tile{File: f, rows: rows, vectors: vectors}
+func newTile(f *argblock.File, in *format, rows, vectors int) *tile {
+	return &tile{File: f, format: in, rows: rows, vectors: vectors}
 }
 
 func (t *tile) panels() int { return max(t.vectors/tileVectors, 1) }
@@ -60,18 +61,22 @@ func (t *tile) eachSum(do func(sum VecPhysical, row, vector int)) {
 	}
 }
 
-func (t *tile) generate() {
+// generate returns the kernel's name.
+func (t *tile) generate() string {
 	kind := "Tile"
 	if t.interleaved {
 		kind = "Interleaved"
 	}
-	t.Kernel(fmt.Sprintf("gemmF32%s%dx%d%s", kind, t.rows, t.vectors*lanes, target.Suffix), "blockJob",
-		fmt.Sprintf("multiplies a block in tiles of %d by %d.", t.rows, t.vectors*lanes))
+	name := fmt.Sprintf("gemm%s%s%dx%d%s", t.format.name, kind, t.rows, t.vectors*lanes, suffix)
+	t.Kernel(name, "blockJob", fmt.Sprintf("multiplies a block in tiles of %d by %d.", t.rows, t.vectors*lanes))
 	t.a, t.c, t.residual = t.Variable("a"), t.Variable("c"), t.Variable("residual")
 	t.rowOffsets, t.tilesLeft = t.Variable("rowOffsets"), t.Variable("tiles")
 	t.panelsLeft, t.panelStart = t.AllocLocal(8), t.AllocLocal(8)
 	if t.interleaved {
 		t.below = t.AllocLocal(8)
+	}
+	if t.format.scaled {
+		t.rowScales = t.Variable("rowScales")
 	}
 	if t.panels() > 1 {
 		t.MOVQ(t.Field("panelStride"), onePanel)
@@ -96,6 +101,9 @@ func (t *tile) generate() {
 			} else {
 				t.multiply()
 			}
+			if t.format.scaled {
+				t.scaleSums()
+			}
 			if t.panels() > 1 {
 				t.finish(false)
 			} else {
@@ -106,8 +114,12 @@ func (t *tile) generate() {
 		})
 		t.advance(t.c, "strideC", t.rows)
 		t.advance(t.residual, "strideResidual", t.rows)
+		if t.format.scaled {
+			t.ADDQ(U8(4*t.rows), t.rowScales)
+		}
 	})
 	t.Return()
+	return name
 }
 
 func (t *tile) advance(pointer Mem, stride string, times int) {
@@ -126,7 +138,7 @@ func (t *tile) findRows() {
 		t.MOVQ(t.a, RCX)
 		for i, row := range rowOfA[:t.rows] {
 			t.MOVQ(Mem{Base: RAX, Disp: 8 * i}, row)
-			t.LEAQ(Mem{Base: RCX, Index: row, Scale: 4}, row)
+			t.LEAQ(Mem{Base: RCX, Index: row, Scale: t.format.elementBytes}, row)
 		}
 		t.ADDQ(U8(8*t.rows), t.rowOffsets)
 	}, func() {
@@ -186,7 +198,7 @@ func (t *tile) multiply() {
 	t.Place(taps)
 	t.MOVQ(t.Field("tapOffsets"), depth)
 	t.MOVQ(Mem{Base: depth, Index: tap, Scale: 8}, depth)
-	t.SHLQ(U8(2), depth)
+	t.SHLQ(U8(t.format.elementBytes/2), depth)
 	unrolled := func() { t.steps(unroll, func() { t.SHRQ(U8(2), counter) }) }
 	if t.wideAndTall() {
 		saved := t.AllocLocal(8)
@@ -254,9 +266,13 @@ func (t *tile) step(step int) {
 		t.VMOVUPS(inB(step, vector), b[vector])
 	}
 	for row := range t.rows {
-		t.VBROADCASTSS(t.inA(step, row), a[row%2])
+		value := a[row%2]
+		if t.format.needsSpare {
+			value = a[0]
+		}
+		t.VBROADCASTSS(t.inA(step, row), value)
 		for vector := range t.vectors {
-			t.VFMADD231PS(b[vector], a[row%2], t.sum(row, vector))
+			t.format.multiplyAdd(t.File, b[vector], value, t.sum(row, vector), a[1])
 		}
 	}
 }
@@ -264,14 +280,39 @@ func (t *tile) step(step int) {
 // wideStep reads several panels side by side. A product with few rows waits for memory, which
 // delivers half as much again to several streams as to one.
 func (t *tile) wideStep(step int) {
-	a, b := vectorRegisters[12:15], Y15
+	a := vectorRegisters[12:15]
 	for row := range t.rows {
 		t.VBROADCASTSS(t.inA(step, row), a[row])
 	}
 	for vector := range t.vectors {
-		t.VMOVUPS(inB(step, vector), b)
+		b := Op(inB(step, vector))
+		if !t.format.needsSpare {
+			t.VMOVUPS(b, Y15)
+			b = Y15
+		}
 		for row := range t.rows {
-			t.VFMADD231PS(b, a[row], t.sum(row, vector))
+			t.format.multiplyAdd(t.File, b, a[row], t.sum(row, vector), Y15)
+		}
+	}
+}
+
+// scaleSums turns integer sums into floats. A panel's scales lie scalesAt bytes from where it was first read.
+func (t *tile) scaleSums() {
+	scale := spare[0]
+	t.MOVQ(t.panelStart, panel)
+	t.ADDQ(t.Field("scalesAt"), panel)
+	for vector := range t.vectors {
+		t.VMOVUPS(inB(0, vector), scale)
+		for row := range t.rows {
+			t.VCVTDQ2PS(t.sum(row, vector), t.sum(row, vector))
+			t.VMULPS(scale, t.sum(row, vector), t.sum(row, vector))
+		}
+	}
+	t.MOVQ(t.rowScales, RAX)
+	for row := range t.rows {
+		t.VBROADCASTSS(Mem{Base: RAX, Disp: 4 * row}, scale)
+		for vector := range t.vectors {
+			t.VMULPS(scale, t.sum(row, vector), t.sum(row, vector))
 		}
 	}
 }

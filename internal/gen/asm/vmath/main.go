@@ -24,6 +24,7 @@ func main() {
 	combinations()
 	addRows()
 	sumRows()
+	squaredNorms()
 	normalise()
 	expRow()
 	cpu.write(table(activationNames))
@@ -227,6 +228,25 @@ func sumRows() {
 	eachRow(func() {
 		t := k.total(opAdd, 0)
 		k.loop(columns, t.include(x.load()))
+		k.finish(t)
+		cpu.storeFirstLane(sums, t.register())
+		cpu.increase(sums, 4)
+	}, x)
+	cpu.leave()
+}
+
+func squaredNorms() {
+	k := newKernel("squaredNorms", "func(sums, x, gains *float32, rows, columns, stride int)")
+	sums, x, gains, columns := integer("sums"), pointer("x"), pointer("gains"), integer("columns")
+	eachRow(func() {
+		t := k.total(opAdd, 0)
+		gains.branch(func(given bool) {
+			value := x.load()
+			if given {
+				value = mul(value, gains.load())
+			}
+			k.loop(columns, t.include(square(value)))
+		})
 		k.finish(t)
 		cpu.storeFirstLane(sums, t.register())
 		cpu.increase(sums, 4)

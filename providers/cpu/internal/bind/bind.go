@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/base/precision"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -93,7 +94,7 @@ func ByType(input int, kernels map[tensor.DType]Prepare) Prepare {
 }
 
 // Backend serves the table to the runtime.
-type Backend struct{}
+type Backend struct{ Precision precision.Level }
 
 // Name is "cpu".
 func (Backend) Name() string { return "cpu" }
@@ -107,7 +108,13 @@ func (Backend) ComputeType(n *ir.Node, dtype tensor.DType) tensor.DType {
 }
 
 // Prepare calls the operator's Prepare.
-func (Backend) Prepare(n *ir.Node) (backend.Binding, error) { return table[n.Op].prepare(n) }
+func (b Backend) Prepare(n *ir.Node) (backend.Binding, error) {
+	if b.Precision < precision.Float32 || b.Precision > precision.BF16 {
+		return backend.Binding{}, fmt.Errorf("cpu.WithPrecision was given %d, which is no precision", b.Precision)
+	}
+	n.Precision = b.Precision
+	return table[n.Op].prepare(n)
+}
 
 // Clear zeroes memory a piece at a time, so that a run can be cancelled meanwhile.
 func Clear[T any](c *backend.Call, memory []T) {

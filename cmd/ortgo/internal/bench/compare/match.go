@@ -49,7 +49,7 @@ var varied = []property{
 	{"GOMAXPROCS", func(r *bench.Report) string { return strconv.Itoa(r.GOMAXPROCS) }},
 	{"instruction set", func(r *bench.Report) string { return r.InstructionSet }},
 	{"optimized", func(r *bench.Report) string { return strconv.FormatBool(r.Optimized) }},
-	{"precision", func(r *bench.Report) string { return gpu(r).Precision }},
+	{"precision", func(r *bench.Report) string { return cmp.Or(r.Precision, gpu(r).Precision, "fp32") }},
 	{"NVIDIA's libraries", func(r *bench.Report) string {
 		var used []string
 		for _, l := range gpu(r).Libraries {

@@ -6,15 +6,12 @@ import (
 
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/base/dims"
-	"github.com/ortgo/ortgo/internal/base/limit"
 	"github.com/ortgo/ortgo/internal/base/strided"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
-	"github.com/ortgo/ortgo/internal/platform/mapped"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/gemm"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/matmul"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
-	"github.com/ortgo/ortgo/tensor"
 )
 
 // dense multiplies by packed weights, with all the leading axes of the input as one list of rows.
@@ -32,43 +29,6 @@ type dense struct {
 	repeat              strided.Copy
 }
 
-// packing is all that decides the packed form of some weights.
-type packing struct {
-	transposed bool
-	alpha      float32
-}
-
-func packingOf(n *ir.Node) packing { return packing{n.Flag("transB"), alphaOf(n)} }
-
-// shared is pack, once for all the layers that have the same weights.
-func (how packing) shared(weights *ir.Value) (*dense, error) {
-	depth, columns := weights.ConstDims()[0], weights.ConstDims()[1]
-	if how.transposed {
-		depth, columns = columns, depth
-	}
-	bytes := limit.Product(depth, columns+gemm.PanelWidth(), weights.DType().Size())
-	return ir.Pack(weights, how, bytes, func() *dense { return how.pack(weights, depth, columns) })
-}
-
-// pack returns a kernel that has nothing but its weights.
-func (how packing) pack(weights *ir.Value, depth, columns int) *dense {
-	k := &dense{depth: depth, columns: columns}
-	if weights.DType() == tensor.Float16 {
-		k.halves.Weights, k.halves.Alpha = matmul.NewHalves(k.depth, k.columns), how.alpha
-		eachPart(weights, func(part []tensor.F16, first, end int) { k.halves.Weights.Fill(part, first, end, how.transposed) })
-		return k
-	}
-	k.plan.B = gemm.NewPacked(k.depth, k.columns)
-	eachPart(weights, func(part []float32, first, end int) {
-		if how.transposed {
-			k.plan.B.PackColumns(first, end, part, 1, k.depth, how.alpha)
-		} else {
-			k.plan.B.Rows(first, end).Pack(part, k.columns, 1, how.alpha)
-		}
-	})
-	return k
-}
-
 func prepareDense(n *ir.Node) (backend.Binding, error) {
 	packed, err := packingOf(n).shared(n.In[1])
 	if err != nil {
@@ -84,19 +44,6 @@ func prepareDense(n *ir.Node) (backend.Binding, error) {
 		}
 		return k
 	}}, nil
-}
-
-// eachPart works through a matrix some rows at a time, so that a mapped one is never resident whole.
-func eachPart[T float32 | tensor.F16](matrix *ir.Value, take func(part []T, first, end int)) {
-	const elements = 1 << 20
-	source, rows, columns := ir.ConstData[T](matrix), matrix.ConstDims()[0], matrix.ConstDims()[1]
-	step := (elements/max(columns, 1)/gemm.PanelWidth() + 1) * gemm.PanelWidth()
-	for first := 0; first < rows && columns > 0; first += step {
-		end := min(first+step, rows)
-		part := source[first*columns : end*columns]
-		take(part, first, end)
-		mapped.Release(unsafe.Slice((*byte)(unsafe.Pointer(&part[0])), matrix.DType().Size()*len(part)))
-	}
 }
 
 func (k *dense) Plan(c *backend.Call) error {

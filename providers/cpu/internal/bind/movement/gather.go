@@ -70,7 +70,7 @@ func pickEach[T any](dst unsafe.Pointer, src memory, offsets []int) {
 
 func prepareGather(n *ir.Node) (backend.Binding, error) {
 	if axis := n.Int("axis"); axis == 0 || axis == -2 {
-		if table, tied := matrix.PackedTable(n.In[0]); tied {
+		if table, tied := matrix.PackedTable(n.In[0], n.Precision); tied {
 			return backend.Binding{Absorbed: []int{0}, New: func() backend.Kernel { return &gatherPacked{table: table} }}, nil
 		}
 	}

@@ -49,6 +49,7 @@ func prepare[F vmath.Float](n *ir.Node) (backend.Binding, error) {
 		}
 		shared.Shape(layer, w[2], r[2])
 		shared.Pack(ir.ConstData[F](n.In[1]), ir.ConstData[F](n.In[2]))
+		shared.Round(n.Precision)
 	}
 	binding.New = func() backend.Kernel {
 		k := &kernel[F]{fed: shared == nil}

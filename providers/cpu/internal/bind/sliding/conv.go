@@ -69,6 +69,11 @@ func packConstant(n *ir.Node, w *ir.Value) (*weights, error) {
 	pack := func() *weights {
 		packed := &weights{conv.Filter{Constant: true}, conv.TransposedFilter{Constant: true}}
 		packed.pack(n, ir.ConstData[float32](w), filterShape(n, shape), spec.Kernels(shape[2:]))
+		if isTransposed(n) {
+			packed.transposed.Finish(n.Precision)
+		} else {
+			packed.forward.Finish(n.Precision)
+		}
 		return packed
 	}
 	if isTransposed(n) || len(n.Floats("scale")) > 0 {

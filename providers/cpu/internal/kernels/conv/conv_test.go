@@ -229,7 +229,7 @@ func TestWinogradStaysNearDefinition(t *testing.T) {
 				filter.Pack(p.weights, p.shape)
 				want := p.expected()
 				for _, forced := range policies[:forABlock] {
-					plan := Plan{winograd: winogradPlan{transforms: transformSets[set], weights: spectrum{forced: &forced}}}
+					plan := Plan{winograd: winogradPlan{transforms: transformSets[set], weights: transformedFilter{forced: &forced}}}
 					p.solveBy(t, winograd, &plan, pool.NewTeam(1+random.IntN(3)), &filter, want)
 					used[plan.winograd.down], used[plan.winograd.across] = true, true
 				}

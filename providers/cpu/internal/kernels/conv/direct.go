@@ -26,6 +26,7 @@ type directPlan struct {
 	bandBytes      int // of the padded copy
 	scratch        int // bytes, with those
 	sparse         bool
+	roundedBand
 
 	imageBands, sliceBands, sideCount int
 	rowOffsets, tapOffsets            []int
@@ -92,8 +93,14 @@ func (d *directPlan) layOut(images, slices int) error {
 	d.listOffsets(images, slices)
 	lists := d.filter.sparseScratch(d.team, len(d.rowOffsets), len(d.tapOffsets))
 	d.sparse, d.scratch = lists > 0, d.bandBytes+lists
+	if d.roundsBands() {
+		d.scratch += d.layOutRounded(images, slices)
+	}
 	return nil
 }
+
+// roundsBands reports whether the input is rounded here. With one tap no rows overlap, so the product rounds each.
+func (d *directPlan) roundsBands() bool { return d.filter.rounded != nil && d.filter.shape.Taps > 1 }
 
 func (d *directPlan) cut() {
 	s, outer := d.filter.shape, &d.axes[0]
@@ -101,7 +108,7 @@ func (d *directPlan) cut() {
 	pixels := slices * d.slicePixels
 	nanoseconds := float64(s.Groups) * gemm.Nanoseconds(pixels, s.Taps*s.In, s.Out)
 	wanted := max(nanoseconds/bandNanoseconds, float64(d.team.Chunks(slices, nanoseconds)))
-	if d.padded || s.Groups > 1 {
+	if d.padded || s.Groups > 1 || d.roundsBands() {
 		wanted = max(wanted, float64(slices*outer.Stride)*d.sliceElements/bandElements)
 	}
 	// Small weights cost nothing to read again, so their bands may be as small as the team likes.
@@ -155,15 +162,15 @@ func (d *directPlan) Do(chunk, thread int) {
 	firstImage, endImage := pool.Span(d.batch, d.imageBands, chunk%bands/d.sliceBands)
 	firstSlice, endSlice := pool.Span(outer.Out, d.sliceBands, chunk%d.sliceBands)
 	out := d.Out[(firstImage*outer.Out+firstSlice)*d.slicePixels*d.pitch():]
-	d.compute(out, band{firstImage, endImage - firstImage, firstSlice, endSlice - firstSlice, firstChannel, endChannel}, d.team.Local(thread))
+	d.compute(out, band{firstImage, endImage - firstImage, firstSlice, endSlice - firstSlice, firstChannel, endChannel}, d.team.Local(thread), thread)
 }
 
 // compute writes a band to the start of out.
-func (d *directPlan) compute(out []float32, b band, scratch unsafe.Pointer) {
+func (d *directPlan) compute(out []float32, b band, scratch unsafe.Pointer, thread int) {
 	s, outer := d.filter.shape, &d.axes[0]
 	inPixels, _, _ := window.Sizes(d.axes)
 	image, firstPixel := inPixels*s.Groups*s.In, (b.image*outer.Out+b.slice)*d.slicePixels
-	product := gemm.Product{M: b.images * b.slices * d.slicePixels, RowOffsets: d.rowOffsets, TapOffsets: d.tapOffsets, Watcher: d.team}
+	product := gemm.Product{M: b.images * b.slices * d.slicePixels, RowOffsets: d.rowOffsets, TapOffsets: d.tapOffsets, Watcher: d.team, Thread: thread}
 	var source []float32
 	if d.padded {
 		source = unsafe.Slice((*float32)(scratch), b.images*d.imageStep)
@@ -194,6 +201,9 @@ func (d *directPlan) compute(out []float32, b band, scratch unsafe.Pointer) {
 		if first < b.endChannel {
 			product.B = d.filter.matrix(group).Columns(first, b.endChannel)
 			d.aim(&product, out, firstPixel, group*s.Out+first)
+			if d.roundsBands() {
+				d.round(&product, b, unsafe.Add(scratch, d.bandBytes))
+			}
 			product.Run()
 		}
 	}

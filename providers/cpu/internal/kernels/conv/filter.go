@@ -7,6 +7,7 @@ import (
 	"github.com/ortgo/ortgo/internal/base/aligned"
 	"github.com/ortgo/ortgo/internal/base/polled"
 	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/base/precision"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/gemm"
 )
 
@@ -28,6 +29,9 @@ type Filter struct {
 	maximum bool // it stands for max pooling, and has no weights
 	shape   Shape
 	data    []float32 // depthwise: by tap, input channel and output channel; else a matrix for each group, its rows by tap, then input channel
+
+	rounded []gemm.Packed // by group; if set, it replaces data
+	gains   []float32     // by input channel, for Winograd's method
 
 	memory polled.Allocation
 
@@ -124,7 +128,32 @@ func (f *Filter) gather(weights []float32, outStride, inStride, groupStride int,
 	}
 }
 
+// Finish ends the packing and scaling of a Constant filter. It keeps the weights in int16 if the precision allows and that is faster.
+func (f *Filter) Finish(level precision.Level) {
+	s := f.shape
+	k := s.Taps * s.In
+	if f.transformable() {
+		f.gains = gemm.Gains(k, s.Out, s.Taps, f.matrix(0).Columns)
+	}
+	gathers := s.Taps == 1 || s.In%2 == 0 && k <= gemm.DeepestWindow
+	if s.depthwise() || s.Out <= mostThinChannels || !gathers || !gemm.RoundingPays(level, k, s.Out, s.Taps) {
+		return
+	}
+	rounded := make([]gemm.Packed, s.Groups)
+	for group := range rounded {
+		var ok bool
+		rounded[group], ok = gemm.NewRounded(k, s.Out, s.Taps, f.matrix(group).Columns)
+		if !ok {
+			return
+		}
+	}
+	f.rounded, f.data = rounded, nil
+}
+
 func (f *Filter) matrix(group int) gemm.Packed {
+	if f.rounded != nil {
+		return f.rounded[group]
+	}
 	k, n := f.shape.Taps*f.shape.In, f.shape.Out
 	return gemm.PackedIn(f.data[group*gemm.PackedLen(k, n):], k, n)
 }
@@ -161,7 +190,7 @@ func (f *Filter) Scale(factors []float32) {
 // A zero times a weight that is not finite is NaN, so must not be skipped.
 func (f *Filter) sparseScratch(team *pool.Team, pixels, runs int) int {
 	bytes := gemm.SparseScratch(pixels, f.shape.Taps*f.shape.In, f.shape.Out-f.shape.Out%gemm.PanelWidth(), runs)
-	if bytes == 0 || !f.Constant || f.shape.Groups > 1 || !f.finite(team) {
+	if bytes == 0 || !f.Constant || f.rounded != nil || f.shape.Groups > 1 || !f.finite(team) {
 		return 0
 	}
 	return bytes

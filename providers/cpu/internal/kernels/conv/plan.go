@@ -51,7 +51,7 @@ type Plan struct {
 	product  gemm.Plan
 	direct   directPlan
 	winograd winogradPlan
-	line     linePlan
+	line     winograd1DPlan
 	stencil  stencil.Plan
 	thin     thinPlan
 }
@@ -63,6 +63,9 @@ func (p *Plan) Prepare(team *pool.Team, filter *Filter, batch int, axes []window
 	p.axes = window.Squeeze(p.axes[:0], axes, 2)
 	s := filter.shape
 	inPixels, outPixels, _ := window.Sizes(p.axes)
+	if filter.rounded != nil {
+		filter.rounded[0].Reserve(team)
+	}
 	switch {
 	case batch*outPixels*s.Groups*s.Out == 0:
 		p.method = nothing

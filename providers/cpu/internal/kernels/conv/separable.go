@@ -195,9 +195,9 @@ func (t *separableTask) Do(chunk, thread int) {
 			switch e := &p.Layers[Expand]; {
 			case bottom <= top+kept:
 			case p.windowed:
-				e.direct.compute(expanded[kept*inRow:], band{image, 1, top + kept, bottom - top - kept, 0, e.filter.shape.Out}, unsafe.Add(local, p.scratchAt()))
+				e.direct.compute(expanded[kept*inRow:], band{image, 1, top + kept, bottom - top - kept, 0, e.filter.shape.Out}, unsafe.Add(local, p.scratchAt()), thread)
 			default:
-				e.multiply(expanded[kept*inRow:], e.In[(image*down.In+top+kept)*across.In*e.filter.shape.In:], nil, (bottom-top-kept)*across.In)
+				e.multiply(expanded[kept*inRow:], e.In[(image*down.In+top+kept)*across.In*e.filter.shape.In:], nil, (bottom-top-kept)*across.In, thread)
 			}
 			in, lacking = expanded[:(bottom-top)*inRow], (image*down.In+top)*inRow
 		}
@@ -208,15 +208,15 @@ func (t *separableTask) Do(chunk, thread int) {
 		d.stencil.RunLines(out, in, lacking, line, line+endRow-row, unsafe.Add(local, p.scratchAt()))
 		if project := &p.Layers[Project]; p.projects {
 			offset := line * across.Out * project.filter.shape.Out
-			project.multiply(project.Out[offset:], filtered, from(project.Residual, offset), (endRow-row)*across.Out)
+			project.multiply(project.Out[offset:], filtered, from(project.Residual, offset), (endRow-row)*across.Out, thread)
 		}
 	}
 }
 
 // multiply applies a pointwise layer to some pixels, on the calling goroutine.
-func (p *Plan) multiply(out, in, residual []float32, pixels int) {
+func (p *Plan) multiply(out, in, residual []float32, pixels, thread int) {
 	s := p.filter.shape
-	product := gemm.Product{Watcher: p.team, M: pixels, A: in, StrideA: s.In, B: p.filter.matrix(0), C: out, StrideC: s.Out}
+	product := gemm.Product{Watcher: p.team, Thread: thread, M: pixels, A: in, StrideA: s.In, B: p.filter.matrix(0), C: out, StrideC: s.Out}
 	product.Bias, product.Residual, product.StrideResidual = p.Bias, residual, s.Out
 	product.Activate(&p.Activation)
 	product.Run()

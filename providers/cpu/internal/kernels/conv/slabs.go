@@ -81,7 +81,7 @@ func (s *slabPlan) Do(part, thread int) {
 		s.team.Poll()
 		low, high := pool.Span(units, slabs, slab)
 		low, high = first+low*slabUnit, min(first+high*slabUnit, end)
-		product := gemm.Product{M: s.inPixels, A: e.In, StrideA: e.filter.shape.In, B: e.filter.matrix(0).Columns(low, high), C: expanded, StrideC: high - low}
+		product := gemm.Product{Watcher: s.team, Thread: thread, M: s.inPixels, A: e.In, StrideA: e.filter.shape.In, B: e.filter.matrix(0).Columns(low, high), C: expanded, StrideC: high - low}
 		product.Bias = from(e.Bias, low)
 		if high < end {
 			product.Upcoming = e.filter.matrix(0).Columns(high, end).Data()
@@ -94,7 +94,7 @@ func (s *slabPlan) Do(part, thread int) {
 		return
 	}
 	project := s.Last()
-	product := gemm.Product{Watcher: s.team, M: s.outPixels, A: filtered, StrideA: pitch, B: project.filter.matrix(0).Rows(first, end)}
+	product := gemm.Product{Watcher: s.team, Thread: thread, M: s.outPixels, A: filtered, StrideA: pitch, B: project.filter.matrix(0).Rows(first, end)}
 	if part > 0 {
 		product.C, product.StrideC = s.projection(part), project.filter.shape.Out
 	} else if project.aim(&product, project.Out, 0, 0); s.parts > 1 {

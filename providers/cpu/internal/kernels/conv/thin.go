@@ -19,8 +19,9 @@ type thinPlan struct {
 }
 
 const (
-	thinElements    = 6 << 10
-	longestThinLine = 1 << 20
+	mostThinChannels = 4
+	thinElements     = 6 << 10
+	longestThinLine  = 1 << 20
 )
 
 // prepare reports whether the method is the best for the plan.
@@ -29,7 +30,7 @@ func (t *thinPlan) prepare(p *Plan) bool {
 	taps, in := float64(s.Taps), float64(s.In)
 	// In cycles for each pixel.
 	product, thin := 0.67*taps*in+18, float64(s.Out)*(in*(0.1*taps+0.4)+10)
-	if !p.filter.Constant || p.Inlet != nil || p.Pitch != 0 || s.Groups != 1 || s.In < 8 || s.Out > 4 || s.Taps == 0 || line > longestThinLine || thin > 0.8*product {
+	if !p.filter.Constant || p.Inlet != nil || p.Pitch != 0 || s.Groups != 1 || s.In < 8 || s.Out > mostThinChannels || s.Taps == 0 || line > longestThinLine || thin > 0.8*product {
 		return false
 	}
 	t.Plan = p

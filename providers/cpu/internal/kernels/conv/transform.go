@@ -1,8 +1,11 @@
 package conv
 
 import (
+	"math"
+
 	"github.com/ortgo/ortgo/internal/platform/isa"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/kernelarg"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
 //go:generate go -C ../../../../../internal/gen/asm run ./winograd ../../../providers/cpu/internal/kernels/conv
@@ -23,6 +26,17 @@ type tiling struct {
 }
 
 func (t *tiling) size() int { return t.outputs + t.taps - 1 }
+
+// amplification is how much larger the outputs' errors are, as a root mean square, than those of the products.
+func (t *tiling) amplification() float64 {
+	var sum float32
+	for _, row := range t.matrices[outputStage] {
+		for i, weight := range row {
+			sum += weight * weight * vmath.SumSquares(t.matrices[inputStage][i]) * vmath.SumSquares(t.matrices[filterStage][i])
+		}
+	}
+	return math.Sqrt(float64(sum) / float64(t.outputs*t.taps))
+}
 
 const (
 	largestTile    = 8

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ortgo/ortgo/internal/base/polled"
 	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/base/precision"
 	"github.com/ortgo/ortgo/internal/base/strided"
 	"github.com/ortgo/ortgo/internal/opspec/window"
 )
@@ -67,6 +68,13 @@ func (f *TransposedFilter) Pack(weights []float32, s Shape, axes []window.Axis) 
 func (f *TransposedFilter) Scale(factors []float32) {
 	for _, filter := range f.phases[:f.count] {
 		filter.Scale(factors)
+	}
+}
+
+// Finish is as for Filter.
+func (f *TransposedFilter) Finish(level precision.Level) {
+	for _, filter := range f.phases[:f.count] {
+		filter.Finish(level)
 	}
 }
 

@@ -1,6 +1,8 @@
 package conv
 
 import (
+	"math"
+
 	"github.com/ortgo/ortgo/internal/base/pool"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/kernelarg"
 )
@@ -12,7 +14,7 @@ type winogradPlan struct {
 	*Plan
 	transforms             *transformSet
 	down, across           int // indices of tilings
-	weights                spectrum
+	weights                transformedFilter
 	tilesDown, tilesAcross int
 	bands, sideCount       int
 	slot                   int // elements for one position of a band
@@ -24,11 +26,13 @@ const (
 	mostPositions = 36 // beyond this, rounding errors grow too large
 
 	// The costs that choose a tiling, in nanoseconds.
-	multiplyCost  = 0.022
-	weightCost    = 0.3  // to fetch one from memory
-	transformCost = 0.3  // for one channel of one position of a tile
-	tileCost      = 100  // in calls
-	worthwhile    = 0.85 // of the direct method's time, since the weights take more memory
+	multiplyCost   = 0.022
+	weightCost     = 0.3 // to fetch one from memory
+	transformCost  = 0.3 // for one channel of one position of a tile
+	tileCost       = 100 // in calls
+	roundingCost   = 0.1 // for one channel of a row
+	roundedRowCost = 10
+	worthwhile     = 0.85 // of the direct method's time, since the weights take more memory
 
 	// Large transformed weights do not pay for their memory on a small image, where the direct method skips zeros.
 	bulkyElements     = 2560 << 10
@@ -41,8 +45,30 @@ const (
 )
 
 // products estimates the time to multiply some rows by each of some matrices of the filter's channels.
-func (s Shape) products(rows, matrices int) float64 {
-	return float64(matrices) * float64(s.In*s.Out) * max(float64(rows)*multiplyCost, weightCost)
+func (s Shape) products(rows, matrices int, rounded bool) float64 {
+	nanoseconds := float64(matrices) * float64(s.In*s.Out) * max(float64(rows)*multiplyCost, weightCost)
+	if rounded {
+		return nanoseconds/2 + float64(rows)*(roundingCost*float64(s.In)+roundedRowCost)
+	}
+	return nanoseconds
+}
+
+// tileProducts is products for the positions of tiles, each of whose rows is rounded for itself.
+func (s Shape) tileProducts(tiles, positions int, rounded bool) float64 {
+	return float64(positions) * s.products(tiles, 1, rounded)
+}
+
+// roundsTiling reports whether a tiling's products may be in int16. The transforms amplify their error, which
+// grows with the root of the depth, and must leave it within that of rounding the plain operands to float16 twice.
+func roundsTiling(s Shape, down, across int) bool {
+	const mostError = 85 // in units of the error at a depth of one
+	amplified := tilings[down].amplification()
+	if across != alongLine {
+		amplified *= tilings[across].amplification()
+	} else if tilings[down].pieces(s.Taps) > 1 {
+		return false // their rows overlap
+	}
+	return amplified*math.Sqrt(float64(s.In)) <= mostError
 }
 
 func (w *winogradPlan) chunks() int { return w.bands * w.sideCount }
@@ -56,7 +82,7 @@ func (w *winogradPlan) choose() (nanoseconds float64, ok bool) {
 		v.Stride != 1 || h.Stride != 1 || v.Dilation != 1 || h.Dilation != 1 {
 		return 0, false
 	}
-	nanoseconds = worthwhile * s.products(w.batch*v.Out*h.Out, s.Taps)
+	nanoseconds = worthwhile * s.products(w.batch*v.Out*h.Out, s.Taps, w.filter.rounded != nil)
 	for i := range tilings {
 		for j := range tilings {
 			down, across := &tilings[i], &tilings[j]
@@ -67,7 +93,8 @@ func (w *winogradPlan) choose() (nanoseconds float64, ok bool) {
 			}
 			rows, columns := ceilDiv(v.Out, down.outputs), ceilDiv(h.Out, across.outputs)
 			tiles := w.batch * rows * columns
-			cost := s.products(tiles, positions) + float64(tiles)*(float64(positions*(s.In+s.Out))*transformCost+tileCost)
+			rounded := w.filter.rounded != nil && roundsTiling(s, i, j)
+			cost := s.tileProducts(tiles, positions, rounded) + float64(tiles)*(float64(positions*(s.In+s.Out))*transformCost+tileCost)
 			if cost < nanoseconds && (min(down.size(), across.size()) == 1 || max(down.size(), across.size()) < largestTile) {
 				nanoseconds, ok = cost, true
 				w.down, w.across, w.tilesDown, w.tilesAcross = i, j, rows, columns
@@ -102,7 +129,7 @@ func (w *winogradPlan) prepare(p *Plan) bool {
 	w.segment = min(max(segmentElements/(v.size()*h.outputs*s.In), 2), w.tilesAcross)
 	row := ((w.segment-1)*h.outputs + h.size()) * channels
 	w.zeros = grown(w.zeros, row)
-	w.weights.reserve(w.slot, v.size()*(row+skew))
+	w.weights.reserve(w.slot, max(v.size()*(row+skew), p.directLength()), w.rangeLength(), ceilDiv(w.tiles(), w.bands))
 	return true
 }
 
@@ -115,30 +142,61 @@ func (w *winogradPlan) place(tile int) (image, row, column int) {
 // Do computes one side of one band.
 func (w *winogradPlan) Do(chunk, thread int) {
 	first, end := pool.Span(w.tiles(), w.bands, chunk%w.bands)
-	b := w.weights.band(thread, w.slot, end-first, tilings[w.down].size()*(len(w.zeros)+skew))
+	b := w.weights.band(thread, end-first, end-first)
 	b.firstChannel, b.endChannel = w.channelsOf(chunk/w.bands, w.sideCount)
 	channels := b.endChannel - b.firstChannel
 
 	for tile := first; tile < end; {
 		count := min(w.segment, end-tile, w.tilesAcross-tile%w.tilesAcross)
+		w.markWide(b.wide[tile-first:][:count], b.squares, tile)
 		w.transformInput(b.inputs[(tile-first)*w.filter.shape.In:], b.scratch, tile, count)
 		tile += count
 	}
 	w.weights.multiply(&b)
 	for tile := first; tile < end; tile++ {
-		w.transformOutput(b.products[(tile-first)*channels:], b.scratch, tile, b.firstChannel, channels)
+		if b.wide[tile-first] {
+			w.computeTileDirectly(&b, tile)
+		} else {
+			w.transformOutput(b.products[(tile-first)*channels:], b.scratch, tile, b.firstChannel, channels)
+		}
 	}
+}
+
+func (w *winogradPlan) computeTileDirectly(b *tileBand, tile int) {
+	height, width := w.axes[0].Out, w.axes[1].Out
+	image, top, left := w.place(tile)
+	for row := top; row < min(top+tilings[w.down].outputs, height); row++ {
+		w.computeDirectly(b, (image*height+row)*width+left, min(tilings[w.across].outputs, width-left))
+	}
+}
+
+// segment is some tiles of one row. Of the input columns that they read, those from first to end are not padding.
+type segment struct{ image, row, column, columns, first, end int }
+
+func (w *winogradPlan) segmentAt(tile, count int) (s segment) {
+	s.image, s.row, s.column = w.place(tile)
+	h, left := &tilings[w.across], w.axes[1].Start(s.column)
+	s.columns = (count-1)*h.outputs + h.size()
+	s.first = min(max(-left, 0), s.columns)
+	s.end = max(min(w.axes[1].In-left, s.columns), s.first)
+	return s
+}
+
+// inputRow returns the pixels of one of a segment's rows, or nil if it is all padding.
+func (w *winogradPlan) inputRow(s *segment, i int) []float32 {
+	y, channels := w.axes[0].Start(s.row)+i, w.filter.shape.In
+	if y < 0 || y >= w.axes[0].In || s.end == s.first {
+		return nil
+	}
+	pixel := (s.image*w.axes[0].In+y)*w.axes[1].In + w.axes[1].Start(s.column) + s.first
+	return w.In[pixel*channels:][:(s.end-s.first)*channels]
 }
 
 // transformInput takes some tiles of one row: down the columns that they share, and then across each.
 func (w *winogradPlan) transformInput(slots, halfway []float32, tile, count int) {
 	channels, v, h := w.filter.shape.In, &tilings[w.down], &tilings[w.across]
-	height, width := w.axes[0].In, w.axes[1].In
-	image, row, column := w.place(tile)
-	top, left := w.axes[0].Start(row), w.axes[1].Start(column)
-	columns := (count-1)*h.outputs + h.size()
-	first := min(max(-left, 0), columns)
-	end := max(min(width-left, columns), first)
+	s := w.segmentAt(tile, count)
+	columns, first, end := s.columns, s.first, s.end
 	stride := columns*channels + skew
 
 	var job transformJob
@@ -148,8 +206,8 @@ func (w *winogradPlan) transformInput(slots, halfway []float32, tile, count int)
 			clear(halfway[i*stride:][end*channels : columns*channels])
 		}
 		job.sources[i] = &w.zeros[0]
-		if y := top + i; y >= 0 && y < height && end > first {
-			job.sources[i] = &w.In[((image*height+y)*width+left+first)*channels:][:(end-first)*channels][0]
+		if row := w.inputRow(&s, i); row != nil {
+			job.sources[i] = &row[0]
 		}
 	}
 	if end > first {

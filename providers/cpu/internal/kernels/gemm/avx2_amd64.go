@@ -4,6 +4,96 @@
 
 package gemm
 
+// gemmI16Tile1x8AVX2 multiplies a block in tiles of 1 by 8.
+//
+//go:noescape
+func gemmI16Tile1x8AVX2(job *blockJob)
+
+// gemmI16Tile2x8AVX2 multiplies a block in tiles of 2 by 8.
+//
+//go:noescape
+func gemmI16Tile2x8AVX2(job *blockJob)
+
+// gemmI16Tile3x8AVX2 multiplies a block in tiles of 3 by 8.
+//
+//go:noescape
+func gemmI16Tile3x8AVX2(job *blockJob)
+
+// gemmI16Tile4x8AVX2 multiplies a block in tiles of 4 by 8.
+//
+//go:noescape
+func gemmI16Tile4x8AVX2(job *blockJob)
+
+// gemmI16Tile5x8AVX2 multiplies a block in tiles of 5 by 8.
+//
+//go:noescape
+func gemmI16Tile5x8AVX2(job *blockJob)
+
+// gemmI16Tile6x8AVX2 multiplies a block in tiles of 6 by 8.
+//
+//go:noescape
+func gemmI16Tile6x8AVX2(job *blockJob)
+
+// gemmI16Tile1x16AVX2 multiplies a block in tiles of 1 by 16.
+//
+//go:noescape
+func gemmI16Tile1x16AVX2(job *blockJob)
+
+// gemmI16Tile2x16AVX2 multiplies a block in tiles of 2 by 16.
+//
+//go:noescape
+func gemmI16Tile2x16AVX2(job *blockJob)
+
+// gemmI16Tile3x16AVX2 multiplies a block in tiles of 3 by 16.
+//
+//go:noescape
+func gemmI16Tile3x16AVX2(job *blockJob)
+
+// gemmI16Tile4x16AVX2 multiplies a block in tiles of 4 by 16.
+//
+//go:noescape
+func gemmI16Tile4x16AVX2(job *blockJob)
+
+// gemmI16Tile5x16AVX2 multiplies a block in tiles of 5 by 16.
+//
+//go:noescape
+func gemmI16Tile5x16AVX2(job *blockJob)
+
+// gemmI16Tile6x16AVX2 multiplies a block in tiles of 6 by 16.
+//
+//go:noescape
+func gemmI16Tile6x16AVX2(job *blockJob)
+
+// gemmI16Tile1x32AVX2 multiplies a block in tiles of 1 by 32.
+//
+//go:noescape
+func gemmI16Tile1x32AVX2(job *blockJob)
+
+// gemmI16Tile1x48AVX2 multiplies a block in tiles of 1 by 48.
+//
+//go:noescape
+func gemmI16Tile1x48AVX2(job *blockJob)
+
+// gemmI16Tile1x64AVX2 multiplies a block in tiles of 1 by 64.
+//
+//go:noescape
+func gemmI16Tile1x64AVX2(job *blockJob)
+
+// gemmI16Tile2x32AVX2 multiplies a block in tiles of 2 by 32.
+//
+//go:noescape
+func gemmI16Tile2x32AVX2(job *blockJob)
+
+// gemmI16Tile2x48AVX2 multiplies a block in tiles of 2 by 48.
+//
+//go:noescape
+func gemmI16Tile2x48AVX2(job *blockJob)
+
+// gemmI16Tile3x32AVX2 multiplies a block in tiles of 3 by 32.
+//
+//go:noescape
+func gemmI16Tile3x32AVX2(job *blockJob)
+
 // gemmF32Tile1x8AVX2 multiplies a block in tiles of 1 by 8.
 //
 //go:noescape
@@ -94,6 +184,21 @@ func gemmF32Tile2x48AVX2(job *blockJob)
 //go:noescape
 func gemmF32Tile3x32AVX2(job *blockJob)
 
+// roundRowsI16AVX2 multiplies rows by the gains and by a factor each, and rounds them.
+//
+//go:noescape
+func roundRowsI16AVX2(job *roundJob)
+
+// roundPanelI16AVX2 rounds a panel of float32 to a row of scales and rows of pairs.
+//
+//go:noescape
+func roundPanelI16AVX2(job *panelJob)
+
+// expandPanelI16AVX2 turns whole pairs of a rounded panel back into float32.
+//
+//go:noescape
+func expandPanelI16AVX2(job *panelJob)
+
 // gemmF32Sparse1x48AVX2 multiplies rows given as lists of nonzero values.
 //
 //go:noescape
@@ -113,6 +218,11 @@ func gemmF32Sparse1x80AVX2(job *blockJob)
 //
 //go:noescape
 func gemmF32Sparse1x96AVX2(job *blockJob)
+
+// fmaF32PeakAVX2 runs depth rounds of one full tile's arithmetic, touching no memory.
+//
+//go:noescape
+func fmaF32PeakAVX2(job *blockJob)
 
 // compressF32AVX2 lists the nonzero values of one row, block by block.
 //
@@ -163,8 +273,3 @@ func gemmF32Interleaved6x16AVX2(job *blockJob)
 //
 //go:noescape
 func interleaveF32x8AVX2(job *packJob)
-
-// fmaF32PeakAVX2 runs depth rounds of one full tile's arithmetic, touching no memory.
-//
-//go:noescape
-func fmaF32PeakAVX2(job *blockJob)

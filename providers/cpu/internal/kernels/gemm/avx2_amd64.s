@@ -5,6 +5,6106 @@
 #include "go_asm.h"
 #include "textflag.h"
 
+// func gemmI16Tile1x8AVX2(job *blockJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile1x8AVX2(SB), NOSPLIT, $64-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_a+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_rowOffsets+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_rowScales+0(DI), AX
+	MOVQ AX, 56(SP)
+	MOVQ blockJob_ahead+0(DI), DX
+	MOVQ blockJob_aheadStep+0(DI), SI
+	MOVQ blockJob_aheadGap+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	ADDQ $0x08, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 28(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 28(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VMOVUPS      64(BX), Y12
+	VBROADCASTSS 4(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VMOVUPS      128(BX), Y12
+	VBROADCASTSS 8(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VMOVUPS      192(BX), Y12
+	VBROADCASTSS 12(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	PREFETCHT1   (DX)
+	PREFETCHT1   (DX)(BP*1)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Y12
+	VMULPS       Y12, Y0, Y0
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_mask+0(DI), AX
+	VMOVUPS      (AX), Y15
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip13
+	MOVQ         blockJob_bias+0(DI), AX
+	VMASKMOVPS   (AX)(R15*1), Y15, Y12
+	VADDPS       Y12, Y0, Y0
+
+skip13:
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip14
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	VMASKMOVPS (AX), Y15, Y12
+	VADDPS     Y12, Y0, Y0
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+
+skip16:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	VMASKMOVPS Y0, Y15, (AX)
+	JMP        done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+
+skip17:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+
+skip18:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip19
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+
+skip19:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+
+skip20:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+
+done11:
+	ADDQ   $0x00000040, R15
+	IMUL3Q $0x01, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x01, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x04, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile2x8AVX2(job *blockJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile2x8AVX2(SB), NOSPLIT, $64-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_a+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_rowOffsets+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_rowScales+0(DI), AX
+	MOVQ AX, 56(SP)
+	MOVQ blockJob_ahead+0(DI), DX
+	MOVQ blockJob_aheadStep+0(DI), SI
+	MOVQ blockJob_aheadGap+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	ADDQ $0x10, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 28(AX)
+	PREFETCHT0 28(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 28(AX)
+	PREFETCHT0 28(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS (R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VMOVUPS      64(BX), Y12
+	VBROADCASTSS 4(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS 4(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VMOVUPS      128(BX), Y12
+	VBROADCASTSS 8(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS 8(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VMOVUPS      192(BX), Y12
+	VBROADCASTSS 12(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS 12(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	PREFETCHT1   (DX)
+	PREFETCHT1   (DX)(BP*1)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS (R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y1, Y1
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Y12
+	VMULPS       Y12, Y0, Y0
+	VBROADCASTSS 4(AX), Y12
+	VMULPS       Y12, Y1, Y1
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_mask+0(DI), AX
+	VMOVUPS      (AX), Y15
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip13
+	MOVQ         blockJob_bias+0(DI), AX
+	VMASKMOVPS   (AX)(R15*1), Y15, Y12
+	VADDPS       Y12, Y0, Y0
+	VADDPS       Y12, Y1, Y1
+
+skip13:
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip14
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	VMASKMOVPS (AX), Y15, Y12
+	VADDPS     Y12, Y0, Y0
+	VMASKMOVPS (AX)(CX*1), Y15, Y12
+	VADDPS     Y12, Y1, Y1
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+
+skip16:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	VMASKMOVPS Y0, Y15, (AX)
+	VMASKMOVPS Y1, Y15, (AX)(CX*1)
+	JMP        done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y1, Y1
+
+skip17:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS (AX)(CX*1), Y1, Y1
+
+skip18:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip19
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+
+skip19:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+
+skip20:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+
+done11:
+	ADDQ   $0x00000040, R15
+	IMUL3Q $0x01, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x02, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x02, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x08, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile3x8AVX2(job *blockJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile3x8AVX2(SB), NOSPLIT, $64-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_a+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_rowOffsets+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_rowScales+0(DI), AX
+	MOVQ AX, 56(SP)
+	MOVQ blockJob_ahead+0(DI), DX
+	MOVQ blockJob_aheadStep+0(DI), SI
+	MOVQ blockJob_aheadGap+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	ADDQ $0x18, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 28(AX)
+	PREFETCHT0 28(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 28(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 28(AX)
+	PREFETCHT0 28(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 28(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS (R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VMOVUPS      64(BX), Y12
+	VBROADCASTSS 4(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS 4(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 4(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VMOVUPS      128(BX), Y12
+	VBROADCASTSS 8(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS 8(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 8(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VMOVUPS      192(BX), Y12
+	VBROADCASTSS 12(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS 12(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 12(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	PREFETCHT1   (DX)
+	PREFETCHT1   (DX)(BP*1)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS (R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Y12
+	VMULPS       Y12, Y0, Y0
+	VBROADCASTSS 4(AX), Y12
+	VMULPS       Y12, Y1, Y1
+	VBROADCASTSS 8(AX), Y12
+	VMULPS       Y12, Y2, Y2
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_mask+0(DI), AX
+	VMOVUPS      (AX), Y15
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip13
+	MOVQ         blockJob_bias+0(DI), AX
+	VMASKMOVPS   (AX)(R15*1), Y15, Y12
+	VADDPS       Y12, Y0, Y0
+	VADDPS       Y12, Y1, Y1
+	VADDPS       Y12, Y2, Y2
+
+skip13:
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip14
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	VMASKMOVPS (AX), Y15, Y12
+	VADDPS     Y12, Y0, Y0
+	VMASKMOVPS (AX)(CX*1), Y15, Y12
+	VADDPS     Y12, Y1, Y1
+	LEAQ       (AX)(CX*2), AX
+	VMASKMOVPS (AX), Y15, Y12
+	VADDPS     Y12, Y2, Y2
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+
+skip16:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	VMASKMOVPS Y0, Y15, (AX)
+	VMASKMOVPS Y1, Y15, (AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	VMASKMOVPS Y2, Y15, (AX)
+	JMP        done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+
+skip17:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS (AX)(CX*1), Y1, Y1
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y2, Y2
+
+skip18:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip19
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+
+skip19:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+
+skip20:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Y2, (AX)
+
+done11:
+	ADDQ   $0x00000040, R15
+	IMUL3Q $0x01, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x03, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x03, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x0c, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile4x8AVX2(job *blockJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile4x8AVX2(SB), NOSPLIT, $64-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_a+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_rowOffsets+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_rowScales+0(DI), AX
+	MOVQ AX, 56(SP)
+	MOVQ blockJob_ahead+0(DI), DX
+	MOVQ blockJob_aheadStep+0(DI), SI
+	MOVQ blockJob_aheadGap+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	ADDQ $0x20, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 28(AX)
+	PREFETCHT0 28(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 28(AX)
+	PREFETCHT0 28(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 28(AX)
+	PREFETCHT0 28(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 28(AX)
+	PREFETCHT0 28(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS (R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VBROADCASTSS (R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VMOVUPS      64(BX), Y12
+	VBROADCASTSS 4(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS 4(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 4(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VBROADCASTSS 4(R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VMOVUPS      128(BX), Y12
+	VBROADCASTSS 8(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS 8(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 8(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VBROADCASTSS 8(R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VMOVUPS      192(BX), Y12
+	VBROADCASTSS 12(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS 12(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 12(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VBROADCASTSS 12(R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	PREFETCHT1   (DX)
+	PREFETCHT1   (DX)(BP*1)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS (R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VBROADCASTSS (R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y3, Y3
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Y12
+	VMULPS       Y12, Y0, Y0
+	VBROADCASTSS 4(AX), Y12
+	VMULPS       Y12, Y1, Y1
+	VBROADCASTSS 8(AX), Y12
+	VMULPS       Y12, Y2, Y2
+	VBROADCASTSS 12(AX), Y12
+	VMULPS       Y12, Y3, Y3
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_mask+0(DI), AX
+	VMOVUPS      (AX), Y15
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip13
+	MOVQ         blockJob_bias+0(DI), AX
+	VMASKMOVPS   (AX)(R15*1), Y15, Y12
+	VADDPS       Y12, Y0, Y0
+	VADDPS       Y12, Y1, Y1
+	VADDPS       Y12, Y2, Y2
+	VADDPS       Y12, Y3, Y3
+
+skip13:
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip14
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	VMASKMOVPS (AX), Y15, Y12
+	VADDPS     Y12, Y0, Y0
+	VMASKMOVPS (AX)(CX*1), Y15, Y12
+	VADDPS     Y12, Y1, Y1
+	LEAQ       (AX)(CX*2), AX
+	VMASKMOVPS (AX), Y15, Y12
+	VADDPS     Y12, Y2, Y2
+	VMASKMOVPS (AX)(CX*1), Y15, Y12
+	VADDPS     Y12, Y3, Y3
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+
+skip16:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	VMASKMOVPS Y0, Y15, (AX)
+	VMASKMOVPS Y1, Y15, (AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	VMASKMOVPS Y2, Y15, (AX)
+	VMASKMOVPS Y3, Y15, (AX)(CX*1)
+	JMP        done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y12, Y3, Y3
+
+skip17:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS (AX)(CX*1), Y1, Y1
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y2, Y2
+	VADDPS (AX)(CX*1), Y3, Y3
+
+skip18:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip19
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+
+skip19:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+
+skip20:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y3, (AX)(CX*1)
+
+done11:
+	ADDQ   $0x00000040, R15
+	IMUL3Q $0x01, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x04, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x04, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x10, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile5x8AVX2(job *blockJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile5x8AVX2(SB), NOSPLIT, $64-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_a+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_rowOffsets+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_rowScales+0(DI), AX
+	MOVQ AX, 56(SP)
+	MOVQ blockJob_ahead+0(DI), DX
+	MOVQ blockJob_aheadStep+0(DI), SI
+	MOVQ blockJob_aheadGap+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*2), R12
+	ADDQ $0x28, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 28(AX)
+	PREFETCHT0 28(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 28(AX)
+	PREFETCHT0 28(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 28(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 28(AX)
+	PREFETCHT0 28(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 28(AX)
+	PREFETCHT0 28(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 28(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS (R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VBROADCASTSS (R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (R12)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VMOVUPS      64(BX), Y12
+	VBROADCASTSS 4(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS 4(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 4(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VBROADCASTSS 4(R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 4(R12)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VMOVUPS      128(BX), Y12
+	VBROADCASTSS 8(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS 8(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 8(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VBROADCASTSS 8(R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 8(R12)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VMOVUPS      192(BX), Y12
+	VBROADCASTSS 12(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS 12(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 12(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VBROADCASTSS 12(R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 12(R12)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	PREFETCHT1   (DX)
+	PREFETCHT1   (DX)(BP*1)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS (R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VBROADCASTSS (R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (R12)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y4, Y4
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Y12
+	VMULPS       Y12, Y0, Y0
+	VBROADCASTSS 4(AX), Y12
+	VMULPS       Y12, Y1, Y1
+	VBROADCASTSS 8(AX), Y12
+	VMULPS       Y12, Y2, Y2
+	VBROADCASTSS 12(AX), Y12
+	VMULPS       Y12, Y3, Y3
+	VBROADCASTSS 16(AX), Y12
+	VMULPS       Y12, Y4, Y4
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_mask+0(DI), AX
+	VMOVUPS      (AX), Y15
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip13
+	MOVQ         blockJob_bias+0(DI), AX
+	VMASKMOVPS   (AX)(R15*1), Y15, Y12
+	VADDPS       Y12, Y0, Y0
+	VADDPS       Y12, Y1, Y1
+	VADDPS       Y12, Y2, Y2
+	VADDPS       Y12, Y3, Y3
+	VADDPS       Y12, Y4, Y4
+
+skip13:
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip14
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	VMASKMOVPS (AX), Y15, Y12
+	VADDPS     Y12, Y0, Y0
+	VMASKMOVPS (AX)(CX*1), Y15, Y12
+	VADDPS     Y12, Y1, Y1
+	LEAQ       (AX)(CX*2), AX
+	VMASKMOVPS (AX), Y15, Y12
+	VADDPS     Y12, Y2, Y2
+	VMASKMOVPS (AX)(CX*1), Y15, Y12
+	VADDPS     Y12, Y3, Y3
+	LEAQ       (AX)(CX*2), AX
+	VMASKMOVPS (AX), Y15, Y12
+	VADDPS     Y12, Y4, Y4
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+
+skip16:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	VMASKMOVPS Y0, Y15, (AX)
+	VMASKMOVPS Y1, Y15, (AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	VMASKMOVPS Y2, Y15, (AX)
+	VMASKMOVPS Y3, Y15, (AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	VMASKMOVPS Y4, Y15, (AX)
+	JMP        done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y12, Y3, Y3
+	VADDPS  Y12, Y4, Y4
+
+skip17:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS (AX)(CX*1), Y1, Y1
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y2, Y2
+	VADDPS (AX)(CX*1), Y3, Y3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y4, Y4
+
+skip18:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip19
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+
+skip19:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+
+skip20:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y3, (AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Y4, (AX)
+
+done11:
+	ADDQ   $0x00000040, R15
+	IMUL3Q $0x01, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x05, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x05, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x14, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile6x8AVX2(job *blockJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile6x8AVX2(SB), NOSPLIT, $64-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_a+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_rowOffsets+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_rowScales+0(DI), AX
+	MOVQ AX, 56(SP)
+	MOVQ blockJob_ahead+0(DI), DX
+	MOVQ blockJob_aheadStep+0(DI), SI
+	MOVQ blockJob_aheadGap+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*2), R12
+	MOVQ 40(AX), R13
+	LEAQ (CX)(R13*2), R13
+	ADDQ $0x30, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R13
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 28(AX)
+	PREFETCHT0 28(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 28(AX)
+	PREFETCHT0 28(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 28(AX)
+	PREFETCHT0 28(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 28(AX)
+	PREFETCHT0 28(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 28(AX)
+	PREFETCHT0 28(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 28(AX)
+	PREFETCHT0 28(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS (R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VBROADCASTSS (R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (R12)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VBROADCASTSS (R13)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VMOVUPS      64(BX), Y12
+	VBROADCASTSS 4(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS 4(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 4(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VBROADCASTSS 4(R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 4(R12)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VBROADCASTSS 4(R13)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VMOVUPS      128(BX), Y12
+	VBROADCASTSS 8(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS 8(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 8(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VBROADCASTSS 8(R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 8(R12)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VBROADCASTSS 8(R13)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VMOVUPS      192(BX), Y12
+	VBROADCASTSS 12(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS 12(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 12(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VBROADCASTSS 12(R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 12(R12)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VBROADCASTSS 12(R13)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	PREFETCHT1   (DX)
+	PREFETCHT1   (DX)(BP*1)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VBROADCASTSS (R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VBROADCASTSS (R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (R12)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VBROADCASTSS (R13)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y12, Y5, Y5
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Y12
+	VMULPS       Y12, Y0, Y0
+	VBROADCASTSS 4(AX), Y12
+	VMULPS       Y12, Y1, Y1
+	VBROADCASTSS 8(AX), Y12
+	VMULPS       Y12, Y2, Y2
+	VBROADCASTSS 12(AX), Y12
+	VMULPS       Y12, Y3, Y3
+	VBROADCASTSS 16(AX), Y12
+	VMULPS       Y12, Y4, Y4
+	VBROADCASTSS 20(AX), Y12
+	VMULPS       Y12, Y5, Y5
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_mask+0(DI), AX
+	VMOVUPS      (AX), Y15
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip13
+	MOVQ         blockJob_bias+0(DI), AX
+	VMASKMOVPS   (AX)(R15*1), Y15, Y12
+	VADDPS       Y12, Y0, Y0
+	VADDPS       Y12, Y1, Y1
+	VADDPS       Y12, Y2, Y2
+	VADDPS       Y12, Y3, Y3
+	VADDPS       Y12, Y4, Y4
+	VADDPS       Y12, Y5, Y5
+
+skip13:
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip14
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	VMASKMOVPS (AX), Y15, Y12
+	VADDPS     Y12, Y0, Y0
+	VMASKMOVPS (AX)(CX*1), Y15, Y12
+	VADDPS     Y12, Y1, Y1
+	LEAQ       (AX)(CX*2), AX
+	VMASKMOVPS (AX), Y15, Y12
+	VADDPS     Y12, Y2, Y2
+	VMASKMOVPS (AX)(CX*1), Y15, Y12
+	VADDPS     Y12, Y3, Y3
+	LEAQ       (AX)(CX*2), AX
+	VMASKMOVPS (AX), Y15, Y12
+	VADDPS     Y12, Y4, Y4
+	VMASKMOVPS (AX)(CX*1), Y15, Y12
+	VADDPS     Y12, Y5, Y5
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+
+skip16:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	VMASKMOVPS Y0, Y15, (AX)
+	VMASKMOVPS Y1, Y15, (AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	VMASKMOVPS Y2, Y15, (AX)
+	VMASKMOVPS Y3, Y15, (AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	VMASKMOVPS Y4, Y15, (AX)
+	VMASKMOVPS Y5, Y15, (AX)(CX*1)
+	JMP        done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y12, Y3, Y3
+	VADDPS  Y12, Y4, Y4
+	VADDPS  Y12, Y5, Y5
+
+skip17:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS (AX)(CX*1), Y1, Y1
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y2, Y2
+	VADDPS (AX)(CX*1), Y3, Y3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y4, Y4
+	VADDPS (AX)(CX*1), Y5, Y5
+
+skip18:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip19
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+
+skip19:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+
+skip20:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y3, (AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Y4, (AX)
+	VMOVUPS Y5, (AX)(CX*1)
+
+done11:
+	ADDQ   $0x00000040, R15
+	IMUL3Q $0x01, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x06, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x06, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x18, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile1x16AVX2(job *blockJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile1x16AVX2(SB), NOSPLIT, $64-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_a+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_rowOffsets+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_rowScales+0(DI), AX
+	MOVQ AX, 56(SP)
+	MOVQ blockJob_ahead+0(DI), DX
+	MOVQ blockJob_aheadStep+0(DI), SI
+	MOVQ blockJob_aheadGap+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	ADDQ $0x08, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
+	VBROADCASTSS 4(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VMOVUPS      128(BX), Y12
+	VMOVUPS      160(BX), Y13
+	VBROADCASTSS 8(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VMOVUPS      192(BX), Y12
+	VMOVUPS      224(BX), Y13
+	VBROADCASTSS 12(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	PREFETCHT1   (DX)
+	PREFETCHT1   (DX)(BP*1)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VMOVUPS      32(BX), Y12
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y1, Y1
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Y12
+	VMULPS       Y12, Y0, Y0
+	VMULPS       Y12, Y1, Y1
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_mask+0(DI), AX
+	VMOVUPS      (AX), Y15
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip13
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Y12
+	VADDPS       Y12, Y0, Y0
+	VMASKMOVPS   32(AX)(R15*1), Y15, Y12
+	VADDPS       Y12, Y1, Y1
+
+skip13:
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip14
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	VADDPS     (AX), Y0, Y0
+	VMASKMOVPS 32(AX), Y15, Y12
+	VADDPS     Y12, Y1, Y1
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+
+skip16:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	VMOVUPS    Y0, (AX)
+	VMASKMOVPS Y1, Y15, 32(AX)
+	JMP        done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VMOVUPS 32(AX)(R15*1), Y12
+	VADDPS  Y12, Y1, Y1
+
+skip17:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+
+skip18:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip19
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+
+skip19:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+
+skip20:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+
+done11:
+	ADDQ   $0x00000040, R15
+	IMUL3Q $0x01, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x01, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x04, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile2x16AVX2(job *blockJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile2x16AVX2(SB), NOSPLIT, $64-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_a+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_rowOffsets+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_rowScales+0(DI), AX
+	MOVQ AX, 56(SP)
+	MOVQ blockJob_ahead+0(DI), DX
+	MOVQ blockJob_aheadStep+0(DI), SI
+	MOVQ blockJob_aheadGap+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	ADDQ $0x10, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
+	VBROADCASTSS 4(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 4(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VMOVUPS      128(BX), Y12
+	VMOVUPS      160(BX), Y13
+	VBROADCASTSS 8(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 8(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VMOVUPS      192(BX), Y12
+	VMOVUPS      224(BX), Y13
+	VBROADCASTSS 12(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 12(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	PREFETCHT1   (DX)
+	PREFETCHT1   (DX)(BP*1)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	VMOVUPS      32(BX), Y12
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y1, Y1
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y3, Y3
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Y12
+	VMULPS       Y12, Y0, Y0
+	VMULPS       Y12, Y1, Y1
+	VBROADCASTSS 4(AX), Y12
+	VMULPS       Y12, Y2, Y2
+	VMULPS       Y12, Y3, Y3
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_mask+0(DI), AX
+	VMOVUPS      (AX), Y15
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip13
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Y12
+	VADDPS       Y12, Y0, Y0
+	VADDPS       Y12, Y2, Y2
+	VMASKMOVPS   32(AX)(R15*1), Y15, Y12
+	VADDPS       Y12, Y1, Y1
+	VADDPS       Y12, Y3, Y3
+
+skip13:
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip14
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	VADDPS     (AX), Y0, Y0
+	VMASKMOVPS 32(AX), Y15, Y12
+	VADDPS     Y12, Y1, Y1
+	VADDPS     (AX)(CX*1), Y2, Y2
+	VMASKMOVPS 32(AX)(CX*1), Y15, Y12
+	VADDPS     Y12, Y3, Y3
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+
+skip16:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	VMOVUPS    Y0, (AX)
+	VMASKMOVPS Y1, Y15, 32(AX)
+	VMOVUPS    Y2, (AX)(CX*1)
+	VMASKMOVPS Y3, Y15, 32(AX)(CX*1)
+	JMP        done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y2, Y2
+	VMOVUPS 32(AX)(R15*1), Y12
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y3, Y3
+
+skip17:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS (AX)(CX*1), Y2, Y2
+	VADDPS 32(AX)(CX*1), Y3, Y3
+
+skip18:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip19
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+
+skip19:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+
+skip20:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	VMOVUPS Y3, 32(AX)(CX*1)
+
+done11:
+	ADDQ   $0x00000040, R15
+	IMUL3Q $0x01, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x02, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x02, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x08, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile3x16AVX2(job *blockJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile3x16AVX2(SB), NOSPLIT, $64-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_a+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_rowOffsets+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_rowScales+0(DI), AX
+	MOVQ AX, 56(SP)
+	MOVQ blockJob_ahead+0(DI), DX
+	MOVQ blockJob_aheadStep+0(DI), SI
+	MOVQ blockJob_aheadGap+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	ADDQ $0x18, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
+	VBROADCASTSS 4(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 4(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 4(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VMOVUPS      128(BX), Y12
+	VMOVUPS      160(BX), Y13
+	VBROADCASTSS 8(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 8(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 8(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VMOVUPS      192(BX), Y12
+	VMOVUPS      224(BX), Y13
+	VBROADCASTSS 12(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 12(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 12(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	PREFETCHT1   (DX)
+	PREFETCHT1   (DX)(BP*1)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y4, Y4
+	VMOVUPS      32(BX), Y12
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y1, Y1
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y3, Y3
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y12, Y5, Y5
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Y12
+	VMULPS       Y12, Y0, Y0
+	VMULPS       Y12, Y1, Y1
+	VBROADCASTSS 4(AX), Y12
+	VMULPS       Y12, Y2, Y2
+	VMULPS       Y12, Y3, Y3
+	VBROADCASTSS 8(AX), Y12
+	VMULPS       Y12, Y4, Y4
+	VMULPS       Y12, Y5, Y5
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_mask+0(DI), AX
+	VMOVUPS      (AX), Y15
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip13
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Y12
+	VADDPS       Y12, Y0, Y0
+	VADDPS       Y12, Y2, Y2
+	VADDPS       Y12, Y4, Y4
+	VMASKMOVPS   32(AX)(R15*1), Y15, Y12
+	VADDPS       Y12, Y1, Y1
+	VADDPS       Y12, Y3, Y3
+	VADDPS       Y12, Y5, Y5
+
+skip13:
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip14
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	VADDPS     (AX), Y0, Y0
+	VMASKMOVPS 32(AX), Y15, Y12
+	VADDPS     Y12, Y1, Y1
+	VADDPS     (AX)(CX*1), Y2, Y2
+	VMASKMOVPS 32(AX)(CX*1), Y15, Y12
+	VADDPS     Y12, Y3, Y3
+	LEAQ       (AX)(CX*2), AX
+	VADDPS     (AX), Y4, Y4
+	VMASKMOVPS 32(AX), Y15, Y12
+	VADDPS     Y12, Y5, Y5
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+
+skip16:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	VMOVUPS    Y0, (AX)
+	VMASKMOVPS Y1, Y15, 32(AX)
+	VMOVUPS    Y2, (AX)(CX*1)
+	VMASKMOVPS Y3, Y15, 32(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	VMOVUPS    Y4, (AX)
+	VMASKMOVPS Y5, Y15, 32(AX)
+	JMP        done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS 32(AX)(R15*1), Y12
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y3, Y3
+	VADDPS  Y12, Y5, Y5
+
+skip17:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS (AX)(CX*1), Y2, Y2
+	VADDPS 32(AX)(CX*1), Y3, Y3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y4, Y4
+	VADDPS 32(AX), Y5, Y5
+
+skip18:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip19
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+
+skip19:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+
+skip20:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	VMOVUPS Y3, 32(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Y4, (AX)
+	VMOVUPS Y5, 32(AX)
+
+done11:
+	ADDQ   $0x00000040, R15
+	IMUL3Q $0x01, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x03, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x03, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x0c, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile4x16AVX2(job *blockJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile4x16AVX2(SB), NOSPLIT, $64-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_a+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_rowOffsets+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_rowScales+0(DI), AX
+	MOVQ AX, 56(SP)
+	MOVQ blockJob_ahead+0(DI), DX
+	MOVQ blockJob_aheadStep+0(DI), SI
+	MOVQ blockJob_aheadGap+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	ADDQ $0x20, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
+	VBROADCASTSS 4(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 4(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 4(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 4(R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VMOVUPS      128(BX), Y12
+	VMOVUPS      160(BX), Y13
+	VBROADCASTSS 8(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 8(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 8(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 8(R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VMOVUPS      192(BX), Y12
+	VMOVUPS      224(BX), Y13
+	VBROADCASTSS 12(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 12(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 12(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 12(R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	PREFETCHT1   (DX)
+	PREFETCHT1   (DX)(BP*1)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y4, Y4
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y12, Y6, Y6
+	VMOVUPS      32(BX), Y12
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y1, Y1
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y3, Y3
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y12, Y5, Y5
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y12, Y7, Y7
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Y12
+	VMULPS       Y12, Y0, Y0
+	VMULPS       Y12, Y1, Y1
+	VBROADCASTSS 4(AX), Y12
+	VMULPS       Y12, Y2, Y2
+	VMULPS       Y12, Y3, Y3
+	VBROADCASTSS 8(AX), Y12
+	VMULPS       Y12, Y4, Y4
+	VMULPS       Y12, Y5, Y5
+	VBROADCASTSS 12(AX), Y12
+	VMULPS       Y12, Y6, Y6
+	VMULPS       Y12, Y7, Y7
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_mask+0(DI), AX
+	VMOVUPS      (AX), Y15
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip13
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Y12
+	VADDPS       Y12, Y0, Y0
+	VADDPS       Y12, Y2, Y2
+	VADDPS       Y12, Y4, Y4
+	VADDPS       Y12, Y6, Y6
+	VMASKMOVPS   32(AX)(R15*1), Y15, Y12
+	VADDPS       Y12, Y1, Y1
+	VADDPS       Y12, Y3, Y3
+	VADDPS       Y12, Y5, Y5
+	VADDPS       Y12, Y7, Y7
+
+skip13:
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip14
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	VADDPS     (AX), Y0, Y0
+	VMASKMOVPS 32(AX), Y15, Y12
+	VADDPS     Y12, Y1, Y1
+	VADDPS     (AX)(CX*1), Y2, Y2
+	VMASKMOVPS 32(AX)(CX*1), Y15, Y12
+	VADDPS     Y12, Y3, Y3
+	LEAQ       (AX)(CX*2), AX
+	VADDPS     (AX), Y4, Y4
+	VMASKMOVPS 32(AX), Y15, Y12
+	VADDPS     Y12, Y5, Y5
+	VADDPS     (AX)(CX*1), Y6, Y6
+	VMASKMOVPS 32(AX)(CX*1), Y15, Y12
+	VADDPS     Y12, Y7, Y7
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+	VMAXPS       Y6, Y12, Y6
+	VMAXPS       Y7, Y12, Y7
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+
+skip16:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	VMOVUPS    Y0, (AX)
+	VMASKMOVPS Y1, Y15, 32(AX)
+	VMOVUPS    Y2, (AX)(CX*1)
+	VMASKMOVPS Y3, Y15, 32(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	VMOVUPS    Y4, (AX)
+	VMASKMOVPS Y5, Y15, 32(AX)
+	VMOVUPS    Y6, (AX)(CX*1)
+	VMASKMOVPS Y7, Y15, 32(AX)(CX*1)
+	JMP        done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y12, Y4, Y4
+	VADDPS  Y12, Y6, Y6
+	VMOVUPS 32(AX)(R15*1), Y12
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y3, Y3
+	VADDPS  Y12, Y5, Y5
+	VADDPS  Y12, Y7, Y7
+
+skip17:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS (AX)(CX*1), Y2, Y2
+	VADDPS 32(AX)(CX*1), Y3, Y3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y4, Y4
+	VADDPS 32(AX), Y5, Y5
+	VADDPS (AX)(CX*1), Y6, Y6
+	VADDPS 32(AX)(CX*1), Y7, Y7
+
+skip18:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip19
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+	VMAXPS       Y6, Y12, Y6
+	VMAXPS       Y7, Y12, Y7
+
+skip19:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+
+skip20:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	VMOVUPS Y3, 32(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Y4, (AX)
+	VMOVUPS Y5, 32(AX)
+	VMOVUPS Y6, (AX)(CX*1)
+	VMOVUPS Y7, 32(AX)(CX*1)
+
+done11:
+	ADDQ   $0x00000040, R15
+	IMUL3Q $0x01, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x04, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x04, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x10, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile5x16AVX2(job *blockJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile5x16AVX2(SB), NOSPLIT, $64-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_a+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_rowOffsets+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_rowScales+0(DI), AX
+	MOVQ AX, 56(SP)
+	MOVQ blockJob_ahead+0(DI), DX
+	MOVQ blockJob_aheadStep+0(DI), SI
+	MOVQ blockJob_aheadGap+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*2), R12
+	ADDQ $0x28, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (R12)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
+	VBROADCASTSS 4(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 4(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 4(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 4(R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 4(R12)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VMOVUPS      128(BX), Y12
+	VMOVUPS      160(BX), Y13
+	VBROADCASTSS 8(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 8(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 8(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 8(R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 8(R12)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VMOVUPS      192(BX), Y12
+	VMOVUPS      224(BX), Y13
+	VBROADCASTSS 12(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 12(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 12(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 12(R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 12(R12)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	PREFETCHT1   (DX)
+	PREFETCHT1   (DX)(BP*1)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (R12)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y4, Y4
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y12, Y6, Y6
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y12, Y8, Y8
+	VMOVUPS      32(BX), Y12
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y1, Y1
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y3, Y3
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y12, Y5, Y5
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y12, Y7, Y7
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       Y12, Y9, Y9
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Y12
+	VMULPS       Y12, Y0, Y0
+	VMULPS       Y12, Y1, Y1
+	VBROADCASTSS 4(AX), Y12
+	VMULPS       Y12, Y2, Y2
+	VMULPS       Y12, Y3, Y3
+	VBROADCASTSS 8(AX), Y12
+	VMULPS       Y12, Y4, Y4
+	VMULPS       Y12, Y5, Y5
+	VBROADCASTSS 12(AX), Y12
+	VMULPS       Y12, Y6, Y6
+	VMULPS       Y12, Y7, Y7
+	VBROADCASTSS 16(AX), Y12
+	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y9, Y9
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_mask+0(DI), AX
+	VMOVUPS      (AX), Y15
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip13
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Y12
+	VADDPS       Y12, Y0, Y0
+	VADDPS       Y12, Y2, Y2
+	VADDPS       Y12, Y4, Y4
+	VADDPS       Y12, Y6, Y6
+	VADDPS       Y12, Y8, Y8
+	VMASKMOVPS   32(AX)(R15*1), Y15, Y12
+	VADDPS       Y12, Y1, Y1
+	VADDPS       Y12, Y3, Y3
+	VADDPS       Y12, Y5, Y5
+	VADDPS       Y12, Y7, Y7
+	VADDPS       Y12, Y9, Y9
+
+skip13:
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip14
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	VADDPS     (AX), Y0, Y0
+	VMASKMOVPS 32(AX), Y15, Y12
+	VADDPS     Y12, Y1, Y1
+	VADDPS     (AX)(CX*1), Y2, Y2
+	VMASKMOVPS 32(AX)(CX*1), Y15, Y12
+	VADDPS     Y12, Y3, Y3
+	LEAQ       (AX)(CX*2), AX
+	VADDPS     (AX), Y4, Y4
+	VMASKMOVPS 32(AX), Y15, Y12
+	VADDPS     Y12, Y5, Y5
+	VADDPS     (AX)(CX*1), Y6, Y6
+	VMASKMOVPS 32(AX)(CX*1), Y15, Y12
+	VADDPS     Y12, Y7, Y7
+	LEAQ       (AX)(CX*2), AX
+	VADDPS     (AX), Y8, Y8
+	VMASKMOVPS 32(AX), Y15, Y12
+	VADDPS     Y12, Y9, Y9
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+	VMAXPS       Y6, Y12, Y6
+	VMAXPS       Y7, Y12, Y7
+	VMAXPS       Y8, Y12, Y8
+	VMAXPS       Y9, Y12, Y9
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y9, Y12, Y9
+
+skip16:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	VMOVUPS    Y0, (AX)
+	VMASKMOVPS Y1, Y15, 32(AX)
+	VMOVUPS    Y2, (AX)(CX*1)
+	VMASKMOVPS Y3, Y15, 32(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	VMOVUPS    Y4, (AX)
+	VMASKMOVPS Y5, Y15, 32(AX)
+	VMOVUPS    Y6, (AX)(CX*1)
+	VMASKMOVPS Y7, Y15, 32(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	VMOVUPS    Y8, (AX)
+	VMASKMOVPS Y9, Y15, 32(AX)
+	JMP        done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y12, Y4, Y4
+	VADDPS  Y12, Y6, Y6
+	VADDPS  Y12, Y8, Y8
+	VMOVUPS 32(AX)(R15*1), Y12
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y3, Y3
+	VADDPS  Y12, Y5, Y5
+	VADDPS  Y12, Y7, Y7
+	VADDPS  Y12, Y9, Y9
+
+skip17:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS (AX)(CX*1), Y2, Y2
+	VADDPS 32(AX)(CX*1), Y3, Y3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y4, Y4
+	VADDPS 32(AX), Y5, Y5
+	VADDPS (AX)(CX*1), Y6, Y6
+	VADDPS 32(AX)(CX*1), Y7, Y7
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y8, Y8
+	VADDPS 32(AX), Y9, Y9
+
+skip18:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip19
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+	VMAXPS       Y6, Y12, Y6
+	VMAXPS       Y7, Y12, Y7
+	VMAXPS       Y8, Y12, Y8
+	VMAXPS       Y9, Y12, Y9
+
+skip19:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y9, Y12, Y9
+
+skip20:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	VMOVUPS Y3, 32(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Y4, (AX)
+	VMOVUPS Y5, 32(AX)
+	VMOVUPS Y6, (AX)(CX*1)
+	VMOVUPS Y7, 32(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Y8, (AX)
+	VMOVUPS Y9, 32(AX)
+
+done11:
+	ADDQ   $0x00000040, R15
+	IMUL3Q $0x01, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x05, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x05, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x14, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile6x16AVX2(job *blockJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile6x16AVX2(SB), NOSPLIT, $64-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_a+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_rowOffsets+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_rowScales+0(DI), AX
+	MOVQ AX, 56(SP)
+	MOVQ blockJob_ahead+0(DI), DX
+	MOVQ blockJob_aheadStep+0(DI), SI
+	MOVQ blockJob_aheadGap+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*2), R12
+	MOVQ 40(AX), R13
+	LEAQ (CX)(R13*2), R13
+	ADDQ $0x30, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R13
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (R12)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS (R13)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
+	VBROADCASTSS 4(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 4(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 4(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 4(R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 4(R12)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS 4(R13)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	VMOVUPS      128(BX), Y12
+	VMOVUPS      160(BX), Y13
+	VBROADCASTSS 8(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 8(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 8(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 8(R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 8(R12)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS 8(R13)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	VMOVUPS      192(BX), Y12
+	VMOVUPS      224(BX), Y13
+	VBROADCASTSS 12(R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 12(R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 12(R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 12(R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 12(R12)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS 12(R13)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	PREFETCHT1   (DX)
+	PREFETCHT1   (DX)(BP*1)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (R8)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (R9)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (R10)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (R11)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (R12)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS (R13)(AX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y4, Y4
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y12, Y6, Y6
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y12, Y8, Y8
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       Y12, Y10, Y10
+	VMOVUPS      32(BX), Y12
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y1, Y1
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y3, Y3
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y12, Y5, Y5
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y12, Y7, Y7
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       Y12, Y9, Y9
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y12, Y11, Y11
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Y12
+	VMULPS       Y12, Y0, Y0
+	VMULPS       Y12, Y1, Y1
+	VBROADCASTSS 4(AX), Y12
+	VMULPS       Y12, Y2, Y2
+	VMULPS       Y12, Y3, Y3
+	VBROADCASTSS 8(AX), Y12
+	VMULPS       Y12, Y4, Y4
+	VMULPS       Y12, Y5, Y5
+	VBROADCASTSS 12(AX), Y12
+	VMULPS       Y12, Y6, Y6
+	VMULPS       Y12, Y7, Y7
+	VBROADCASTSS 16(AX), Y12
+	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y9, Y9
+	VBROADCASTSS 20(AX), Y12
+	VMULPS       Y12, Y10, Y10
+	VMULPS       Y12, Y11, Y11
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_mask+0(DI), AX
+	VMOVUPS      (AX), Y15
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip13
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Y12
+	VADDPS       Y12, Y0, Y0
+	VADDPS       Y12, Y2, Y2
+	VADDPS       Y12, Y4, Y4
+	VADDPS       Y12, Y6, Y6
+	VADDPS       Y12, Y8, Y8
+	VADDPS       Y12, Y10, Y10
+	VMASKMOVPS   32(AX)(R15*1), Y15, Y12
+	VADDPS       Y12, Y1, Y1
+	VADDPS       Y12, Y3, Y3
+	VADDPS       Y12, Y5, Y5
+	VADDPS       Y12, Y7, Y7
+	VADDPS       Y12, Y9, Y9
+	VADDPS       Y12, Y11, Y11
+
+skip13:
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip14
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	VADDPS     (AX), Y0, Y0
+	VMASKMOVPS 32(AX), Y15, Y12
+	VADDPS     Y12, Y1, Y1
+	VADDPS     (AX)(CX*1), Y2, Y2
+	VMASKMOVPS 32(AX)(CX*1), Y15, Y12
+	VADDPS     Y12, Y3, Y3
+	LEAQ       (AX)(CX*2), AX
+	VADDPS     (AX), Y4, Y4
+	VMASKMOVPS 32(AX), Y15, Y12
+	VADDPS     Y12, Y5, Y5
+	VADDPS     (AX)(CX*1), Y6, Y6
+	VMASKMOVPS 32(AX)(CX*1), Y15, Y12
+	VADDPS     Y12, Y7, Y7
+	LEAQ       (AX)(CX*2), AX
+	VADDPS     (AX), Y8, Y8
+	VMASKMOVPS 32(AX), Y15, Y12
+	VADDPS     Y12, Y9, Y9
+	VADDPS     (AX)(CX*1), Y10, Y10
+	VMASKMOVPS 32(AX)(CX*1), Y15, Y12
+	VADDPS     Y12, Y11, Y11
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+	VMAXPS       Y6, Y12, Y6
+	VMAXPS       Y7, Y12, Y7
+	VMAXPS       Y8, Y12, Y8
+	VMAXPS       Y9, Y12, Y9
+	VMAXPS       Y10, Y12, Y10
+	VMAXPS       Y11, Y12, Y11
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y9, Y12, Y9
+	VMINPS       Y10, Y12, Y10
+	VMINPS       Y11, Y12, Y11
+
+skip16:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	VMOVUPS    Y0, (AX)
+	VMASKMOVPS Y1, Y15, 32(AX)
+	VMOVUPS    Y2, (AX)(CX*1)
+	VMASKMOVPS Y3, Y15, 32(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	VMOVUPS    Y4, (AX)
+	VMASKMOVPS Y5, Y15, 32(AX)
+	VMOVUPS    Y6, (AX)(CX*1)
+	VMASKMOVPS Y7, Y15, 32(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	VMOVUPS    Y8, (AX)
+	VMASKMOVPS Y9, Y15, 32(AX)
+	VMOVUPS    Y10, (AX)(CX*1)
+	VMASKMOVPS Y11, Y15, 32(AX)(CX*1)
+	JMP        done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y12, Y4, Y4
+	VADDPS  Y12, Y6, Y6
+	VADDPS  Y12, Y8, Y8
+	VADDPS  Y12, Y10, Y10
+	VMOVUPS 32(AX)(R15*1), Y12
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y3, Y3
+	VADDPS  Y12, Y5, Y5
+	VADDPS  Y12, Y7, Y7
+	VADDPS  Y12, Y9, Y9
+	VADDPS  Y12, Y11, Y11
+
+skip17:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS (AX)(CX*1), Y2, Y2
+	VADDPS 32(AX)(CX*1), Y3, Y3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y4, Y4
+	VADDPS 32(AX), Y5, Y5
+	VADDPS (AX)(CX*1), Y6, Y6
+	VADDPS 32(AX)(CX*1), Y7, Y7
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y8, Y8
+	VADDPS 32(AX), Y9, Y9
+	VADDPS (AX)(CX*1), Y10, Y10
+	VADDPS 32(AX)(CX*1), Y11, Y11
+
+skip18:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip19
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+	VMAXPS       Y6, Y12, Y6
+	VMAXPS       Y7, Y12, Y7
+	VMAXPS       Y8, Y12, Y8
+	VMAXPS       Y9, Y12, Y9
+	VMAXPS       Y10, Y12, Y10
+	VMAXPS       Y11, Y12, Y11
+
+skip19:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y9, Y12, Y9
+	VMINPS       Y10, Y12, Y10
+	VMINPS       Y11, Y12, Y11
+
+skip20:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	VMOVUPS Y3, 32(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Y4, (AX)
+	VMOVUPS Y5, 32(AX)
+	VMOVUPS Y6, (AX)(CX*1)
+	VMOVUPS Y7, 32(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Y8, (AX)
+	VMOVUPS Y9, 32(AX)
+	VMOVUPS Y10, (AX)(CX*1)
+	VMOVUPS Y11, 32(AX)(CX*1)
+
+done11:
+	ADDQ   $0x00000040, R15
+	IMUL3Q $0x01, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x06, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x06, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x18, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile1x32AVX2(job *blockJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile1x32AVX2(SB), NOSPLIT, $64-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	ADDQ $0x08, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 124(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 124(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VBROADCASTSS (R8)(AX*1), Y12
+	VPMADDWD     (BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     32(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     (BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     32(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 4(R8)(AX*1), Y12
+	VPMADDWD     64(BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     96(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     64(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     96(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 8(R8)(AX*1), Y12
+	VPMADDWD     128(BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     160(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     128(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     160(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 12(R8)(AX*1), Y12
+	VPMADDWD     192(BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     224(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     192(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     224(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VBROADCASTSS (R8)(AX*1), Y12
+	VPMADDWD     (BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     32(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     (BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     32(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VMOVUPS      32(BX), Y12
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y1, Y1
+	VMOVUPS      (BX)(DX*1), Y12
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	VMOVUPS      32(BX)(DX*1), Y12
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y3, Y3
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Y12
+	VMULPS       Y12, Y0, Y0
+	VMULPS       Y12, Y1, Y1
+	VMULPS       Y12, Y2, Y2
+	VMULPS       Y12, Y3, Y3
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Y12
+	VADDPS       Y12, Y0, Y0
+	VMOVUPS      32(AX)(R15*1), Y12
+	VADDPS       Y12, Y1, Y1
+	VMOVUPS      64(AX)(R15*1), Y12
+	VADDPS       Y12, Y2, Y2
+	VMOVUPS      96(AX)(R15*1), Y12
+	VADDPS       Y12, Y3, Y3
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	ADDQ    $0x00000080, R15
+	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x04, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile1x48AVX2(job *blockJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile1x48AVX2(SB), NOSPLIT, $64-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	ADDQ $0x08, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 188(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 188(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VBROADCASTSS (R8)(AX*1), Y12
+	VPMADDWD     (BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     32(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     (BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     32(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     (BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     32(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 4(R8)(AX*1), Y12
+	VPMADDWD     64(BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     96(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     64(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     96(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     64(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     96(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 8(R8)(AX*1), Y12
+	VPMADDWD     128(BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     160(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     128(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     160(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     128(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     160(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 12(R8)(AX*1), Y12
+	VPMADDWD     192(BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     224(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     192(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     224(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     192(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     224(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y5, Y5
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VBROADCASTSS (R8)(AX*1), Y12
+	VPMADDWD     (BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     32(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     (BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     32(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     (BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     32(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y5, Y5
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VMOVUPS      32(BX), Y12
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y1, Y1
+	VMOVUPS      (BX)(DX*1), Y12
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	VMOVUPS      32(BX)(DX*1), Y12
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y3, Y3
+	VMOVUPS      (BX)(DX*2), Y12
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y4, Y4
+	VMOVUPS      32(BX)(DX*2), Y12
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y12, Y5, Y5
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Y12
+	VMULPS       Y12, Y0, Y0
+	VMULPS       Y12, Y1, Y1
+	VMULPS       Y12, Y2, Y2
+	VMULPS       Y12, Y3, Y3
+	VMULPS       Y12, Y4, Y4
+	VMULPS       Y12, Y5, Y5
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Y12
+	VADDPS       Y12, Y0, Y0
+	VMOVUPS      32(AX)(R15*1), Y12
+	VADDPS       Y12, Y1, Y1
+	VMOVUPS      64(AX)(R15*1), Y12
+	VADDPS       Y12, Y2, Y2
+	VMOVUPS      96(AX)(R15*1), Y12
+	VADDPS       Y12, Y3, Y3
+	VMOVUPS      128(AX)(R15*1), Y12
+	VADDPS       Y12, Y4, Y4
+	VMOVUPS      160(AX)(R15*1), Y12
+	VADDPS       Y12, Y5, Y5
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS 128(AX), Y4, Y4
+	VADDPS 160(AX), Y5, Y5
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	ADDQ    $0x000000c0, R15
+	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x04, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile1x64AVX2(job *blockJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile1x64AVX2(SB), NOSPLIT, $64-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	ADDQ $0x08, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 252(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 252(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VBROADCASTSS (R8)(AX*1), Y12
+	VPMADDWD     (BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     32(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     (BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     32(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     (BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     32(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     (BX)(SI*1), Y12, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     32(BX)(SI*1), Y12, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 4(R8)(AX*1), Y12
+	VPMADDWD     64(BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     96(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     64(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     96(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     64(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     96(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     64(BX)(SI*1), Y12, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     96(BX)(SI*1), Y12, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 8(R8)(AX*1), Y12
+	VPMADDWD     128(BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     160(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     128(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     160(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     128(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     160(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     128(BX)(SI*1), Y12, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     160(BX)(SI*1), Y12, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 12(R8)(AX*1), Y12
+	VPMADDWD     192(BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     224(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     192(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     224(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     192(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     224(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     192(BX)(SI*1), Y12, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     224(BX)(SI*1), Y12, Y15
+	VPADDD       Y15, Y7, Y7
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VBROADCASTSS (R8)(AX*1), Y12
+	VPMADDWD     (BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     32(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     (BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     32(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     (BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     32(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     (BX)(SI*1), Y12, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     32(BX)(SI*1), Y12, Y15
+	VPADDD       Y15, Y7, Y7
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VMOVUPS      32(BX), Y12
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y1, Y1
+	VMOVUPS      (BX)(DX*1), Y12
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	VMOVUPS      32(BX)(DX*1), Y12
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y3, Y3
+	VMOVUPS      (BX)(DX*2), Y12
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y4, Y4
+	VMOVUPS      32(BX)(DX*2), Y12
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y12, Y5, Y5
+	VMOVUPS      (BX)(SI*1), Y12
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y12, Y6, Y6
+	VMOVUPS      32(BX)(SI*1), Y12
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y12, Y7, Y7
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Y12
+	VMULPS       Y12, Y0, Y0
+	VMULPS       Y12, Y1, Y1
+	VMULPS       Y12, Y2, Y2
+	VMULPS       Y12, Y3, Y3
+	VMULPS       Y12, Y4, Y4
+	VMULPS       Y12, Y5, Y5
+	VMULPS       Y12, Y6, Y6
+	VMULPS       Y12, Y7, Y7
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Y12
+	VADDPS       Y12, Y0, Y0
+	VMOVUPS      32(AX)(R15*1), Y12
+	VADDPS       Y12, Y1, Y1
+	VMOVUPS      64(AX)(R15*1), Y12
+	VADDPS       Y12, Y2, Y2
+	VMOVUPS      96(AX)(R15*1), Y12
+	VADDPS       Y12, Y3, Y3
+	VMOVUPS      128(AX)(R15*1), Y12
+	VADDPS       Y12, Y4, Y4
+	VMOVUPS      160(AX)(R15*1), Y12
+	VADDPS       Y12, Y5, Y5
+	VMOVUPS      192(AX)(R15*1), Y12
+	VADDPS       Y12, Y6, Y6
+	VMOVUPS      224(AX)(R15*1), Y12
+	VADDPS       Y12, Y7, Y7
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS 128(AX), Y4, Y4
+	VADDPS 160(AX), Y5, Y5
+	VADDPS 192(AX), Y6, Y6
+	VADDPS 224(AX), Y7, Y7
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+	VMAXPS       Y6, Y12, Y6
+	VMAXPS       Y7, Y12, Y7
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	ADDQ    $0x00000100, R15
+	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x04, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile2x32AVX2(job *blockJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile2x32AVX2(SB), NOSPLIT, $64-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	ADDQ $0x10, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 124(AX)
+	PREFETCHT0 124(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 124(AX)
+	PREFETCHT0 124(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VBROADCASTSS (R8)(AX*1), Y12
+	VBROADCASTSS (R9)(AX*1), Y13
+	VPMADDWD     (BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     (BX), Y13, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     32(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     32(BX), Y13, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     (BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     (BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     32(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     32(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 4(R8)(AX*1), Y12
+	VBROADCASTSS 4(R9)(AX*1), Y13
+	VPMADDWD     64(BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     64(BX), Y13, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     96(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     96(BX), Y13, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     64(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     64(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     96(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     96(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 8(R8)(AX*1), Y12
+	VBROADCASTSS 8(R9)(AX*1), Y13
+	VPMADDWD     128(BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     128(BX), Y13, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     160(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     160(BX), Y13, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     128(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     128(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     160(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     160(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 12(R8)(AX*1), Y12
+	VBROADCASTSS 12(R9)(AX*1), Y13
+	VPMADDWD     192(BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     192(BX), Y13, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     224(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     224(BX), Y13, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     192(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     192(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     224(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     224(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y7, Y7
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VBROADCASTSS (R8)(AX*1), Y12
+	VBROADCASTSS (R9)(AX*1), Y13
+	VPMADDWD     (BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     (BX), Y13, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     32(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     32(BX), Y13, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     (BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     (BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     32(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     32(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y7, Y7
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y4, Y4
+	VMOVUPS      32(BX), Y12
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y1, Y1
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y12, Y5, Y5
+	VMOVUPS      (BX)(DX*1), Y12
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y12, Y6, Y6
+	VMOVUPS      32(BX)(DX*1), Y12
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y3, Y3
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y12, Y7, Y7
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Y12
+	VMULPS       Y12, Y0, Y0
+	VMULPS       Y12, Y1, Y1
+	VMULPS       Y12, Y2, Y2
+	VMULPS       Y12, Y3, Y3
+	VBROADCASTSS 4(AX), Y12
+	VMULPS       Y12, Y4, Y4
+	VMULPS       Y12, Y5, Y5
+	VMULPS       Y12, Y6, Y6
+	VMULPS       Y12, Y7, Y7
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Y12
+	VADDPS       Y12, Y0, Y0
+	VADDPS       Y12, Y4, Y4
+	VMOVUPS      32(AX)(R15*1), Y12
+	VADDPS       Y12, Y1, Y1
+	VADDPS       Y12, Y5, Y5
+	VMOVUPS      64(AX)(R15*1), Y12
+	VADDPS       Y12, Y2, Y2
+	VADDPS       Y12, Y6, Y6
+	VMOVUPS      96(AX)(R15*1), Y12
+	VADDPS       Y12, Y3, Y3
+	VADDPS       Y12, Y7, Y7
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS (AX)(CX*1), Y4, Y4
+	VADDPS 32(AX)(CX*1), Y5, Y5
+	VADDPS 64(AX)(CX*1), Y6, Y6
+	VADDPS 96(AX)(CX*1), Y7, Y7
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+	VMAXPS       Y6, Y12, Y6
+	VMAXPS       Y7, Y12, Y7
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, (AX)(CX*1)
+	VMOVUPS Y5, 32(AX)(CX*1)
+	VMOVUPS Y6, 64(AX)(CX*1)
+	VMOVUPS Y7, 96(AX)(CX*1)
+	ADDQ    $0x00000080, R15
+	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x02, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x02, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x08, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile2x48AVX2(job *blockJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile2x48AVX2(SB), NOSPLIT, $64-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	ADDQ $0x10, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 188(AX)
+	PREFETCHT0 188(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 188(AX)
+	PREFETCHT0 188(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VBROADCASTSS (R8)(AX*1), Y12
+	VBROADCASTSS (R9)(AX*1), Y13
+	VPMADDWD     (BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     (BX), Y13, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     32(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     32(BX), Y13, Y15
+	VPADDD       Y15, Y7, Y7
+	VPMADDWD     (BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     (BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     32(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     32(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y9, Y9
+	VPMADDWD     (BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     (BX)(DX*2), Y13, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     32(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     32(BX)(DX*2), Y13, Y15
+	VPADDD       Y15, Y11, Y11
+	VBROADCASTSS 4(R8)(AX*1), Y12
+	VBROADCASTSS 4(R9)(AX*1), Y13
+	VPMADDWD     64(BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     64(BX), Y13, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     96(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     96(BX), Y13, Y15
+	VPADDD       Y15, Y7, Y7
+	VPMADDWD     64(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     64(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     96(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     96(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y9, Y9
+	VPMADDWD     64(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     64(BX)(DX*2), Y13, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     96(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     96(BX)(DX*2), Y13, Y15
+	VPADDD       Y15, Y11, Y11
+	VBROADCASTSS 8(R8)(AX*1), Y12
+	VBROADCASTSS 8(R9)(AX*1), Y13
+	VPMADDWD     128(BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     128(BX), Y13, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     160(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     160(BX), Y13, Y15
+	VPADDD       Y15, Y7, Y7
+	VPMADDWD     128(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     128(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     160(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     160(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y9, Y9
+	VPMADDWD     128(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     128(BX)(DX*2), Y13, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     160(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     160(BX)(DX*2), Y13, Y15
+	VPADDD       Y15, Y11, Y11
+	VBROADCASTSS 12(R8)(AX*1), Y12
+	VBROADCASTSS 12(R9)(AX*1), Y13
+	VPMADDWD     192(BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     192(BX), Y13, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     224(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     224(BX), Y13, Y15
+	VPADDD       Y15, Y7, Y7
+	VPMADDWD     192(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     192(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     224(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     224(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y9, Y9
+	VPMADDWD     192(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     192(BX)(DX*2), Y13, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     224(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     224(BX)(DX*2), Y13, Y15
+	VPADDD       Y15, Y11, Y11
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VBROADCASTSS (R8)(AX*1), Y12
+	VBROADCASTSS (R9)(AX*1), Y13
+	VPMADDWD     (BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     (BX), Y13, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     32(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     32(BX), Y13, Y15
+	VPADDD       Y15, Y7, Y7
+	VPMADDWD     (BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     (BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     32(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     32(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y9, Y9
+	VPMADDWD     (BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     (BX)(DX*2), Y13, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     32(BX)(DX*2), Y12, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     32(BX)(DX*2), Y13, Y15
+	VPADDD       Y15, Y11, Y11
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y12, Y6, Y6
+	VMOVUPS      32(BX), Y12
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y1, Y1
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y12, Y7, Y7
+	VMOVUPS      (BX)(DX*1), Y12
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y12, Y8, Y8
+	VMOVUPS      32(BX)(DX*1), Y12
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y3, Y3
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       Y12, Y9, Y9
+	VMOVUPS      (BX)(DX*2), Y12
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y4, Y4
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       Y12, Y10, Y10
+	VMOVUPS      32(BX)(DX*2), Y12
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y12, Y5, Y5
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y12, Y11, Y11
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Y12
+	VMULPS       Y12, Y0, Y0
+	VMULPS       Y12, Y1, Y1
+	VMULPS       Y12, Y2, Y2
+	VMULPS       Y12, Y3, Y3
+	VMULPS       Y12, Y4, Y4
+	VMULPS       Y12, Y5, Y5
+	VBROADCASTSS 4(AX), Y12
+	VMULPS       Y12, Y6, Y6
+	VMULPS       Y12, Y7, Y7
+	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y9, Y9
+	VMULPS       Y12, Y10, Y10
+	VMULPS       Y12, Y11, Y11
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Y12
+	VADDPS       Y12, Y0, Y0
+	VADDPS       Y12, Y6, Y6
+	VMOVUPS      32(AX)(R15*1), Y12
+	VADDPS       Y12, Y1, Y1
+	VADDPS       Y12, Y7, Y7
+	VMOVUPS      64(AX)(R15*1), Y12
+	VADDPS       Y12, Y2, Y2
+	VADDPS       Y12, Y8, Y8
+	VMOVUPS      96(AX)(R15*1), Y12
+	VADDPS       Y12, Y3, Y3
+	VADDPS       Y12, Y9, Y9
+	VMOVUPS      128(AX)(R15*1), Y12
+	VADDPS       Y12, Y4, Y4
+	VADDPS       Y12, Y10, Y10
+	VMOVUPS      160(AX)(R15*1), Y12
+	VADDPS       Y12, Y5, Y5
+	VADDPS       Y12, Y11, Y11
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS 128(AX), Y4, Y4
+	VADDPS 160(AX), Y5, Y5
+	VADDPS (AX)(CX*1), Y6, Y6
+	VADDPS 32(AX)(CX*1), Y7, Y7
+	VADDPS 64(AX)(CX*1), Y8, Y8
+	VADDPS 96(AX)(CX*1), Y9, Y9
+	VADDPS 128(AX)(CX*1), Y10, Y10
+	VADDPS 160(AX)(CX*1), Y11, Y11
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+	VMAXPS       Y6, Y12, Y6
+	VMAXPS       Y7, Y12, Y7
+	VMAXPS       Y8, Y12, Y8
+	VMAXPS       Y9, Y12, Y9
+	VMAXPS       Y10, Y12, Y10
+	VMAXPS       Y11, Y12, Y11
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y9, Y12, Y9
+	VMINPS       Y10, Y12, Y10
+	VMINPS       Y11, Y12, Y11
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, (AX)(CX*1)
+	VMOVUPS Y7, 32(AX)(CX*1)
+	VMOVUPS Y8, 64(AX)(CX*1)
+	VMOVUPS Y9, 96(AX)(CX*1)
+	VMOVUPS Y10, 128(AX)(CX*1)
+	VMOVUPS Y11, 160(AX)(CX*1)
+	ADDQ    $0x000000c0, R15
+	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x02, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x02, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x08, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile3x32AVX2(job *blockJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile3x32AVX2(SB), NOSPLIT, $64-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	ADDQ $0x18, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 124(AX)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 124(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 124(AX)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 124(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VBROADCASTSS (R8)(AX*1), Y12
+	VBROADCASTSS (R9)(AX*1), Y13
+	VBROADCASTSS (R10)(AX*1), Y14
+	VPMADDWD     (BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     (BX), Y13, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     (BX), Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     32(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     32(BX), Y13, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     32(BX), Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VPMADDWD     (BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     (BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     (BX)(DX*1), Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     32(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     32(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y7, Y7
+	VPMADDWD     32(BX)(DX*1), Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	VBROADCASTSS 4(R8)(AX*1), Y12
+	VBROADCASTSS 4(R9)(AX*1), Y13
+	VBROADCASTSS 4(R10)(AX*1), Y14
+	VPMADDWD     64(BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     64(BX), Y13, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     64(BX), Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     96(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     96(BX), Y13, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     96(BX), Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VPMADDWD     64(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     64(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     64(BX)(DX*1), Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     96(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     96(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y7, Y7
+	VPMADDWD     96(BX)(DX*1), Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	VBROADCASTSS 8(R8)(AX*1), Y12
+	VBROADCASTSS 8(R9)(AX*1), Y13
+	VBROADCASTSS 8(R10)(AX*1), Y14
+	VPMADDWD     128(BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     128(BX), Y13, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     128(BX), Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     160(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     160(BX), Y13, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     160(BX), Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VPMADDWD     128(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     128(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     128(BX)(DX*1), Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     160(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     160(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y7, Y7
+	VPMADDWD     160(BX)(DX*1), Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	VBROADCASTSS 12(R8)(AX*1), Y12
+	VBROADCASTSS 12(R9)(AX*1), Y13
+	VBROADCASTSS 12(R10)(AX*1), Y14
+	VPMADDWD     192(BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     192(BX), Y13, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     192(BX), Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     224(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     224(BX), Y13, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     224(BX), Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VPMADDWD     192(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     192(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     192(BX)(DX*1), Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     224(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     224(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y7, Y7
+	VPMADDWD     224(BX)(DX*1), Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VBROADCASTSS (R8)(AX*1), Y12
+	VBROADCASTSS (R9)(AX*1), Y13
+	VBROADCASTSS (R10)(AX*1), Y14
+	VPMADDWD     (BX), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     (BX), Y13, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     (BX), Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     32(BX), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     32(BX), Y13, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     32(BX), Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VPMADDWD     (BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     (BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     (BX)(DX*1), Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     32(BX)(DX*1), Y12, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     32(BX)(DX*1), Y13, Y15
+	VPADDD       Y15, Y7, Y7
+	VPMADDWD     32(BX)(DX*1), Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y4, Y4
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y12, Y8, Y8
+	VMOVUPS      32(BX), Y12
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y12, Y1, Y1
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y12, Y5, Y5
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       Y12, Y9, Y9
+	VMOVUPS      (BX)(DX*1), Y12
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y12, Y6, Y6
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       Y12, Y10, Y10
+	VMOVUPS      32(BX)(DX*1), Y12
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y12, Y3, Y3
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y12, Y7, Y7
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y12, Y11, Y11
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Y12
+	VMULPS       Y12, Y0, Y0
+	VMULPS       Y12, Y1, Y1
+	VMULPS       Y12, Y2, Y2
+	VMULPS       Y12, Y3, Y3
+	VBROADCASTSS 4(AX), Y12
+	VMULPS       Y12, Y4, Y4
+	VMULPS       Y12, Y5, Y5
+	VMULPS       Y12, Y6, Y6
+	VMULPS       Y12, Y7, Y7
+	VBROADCASTSS 8(AX), Y12
+	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y9, Y9
+	VMULPS       Y12, Y10, Y10
+	VMULPS       Y12, Y11, Y11
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Y12
+	VADDPS       Y12, Y0, Y0
+	VADDPS       Y12, Y4, Y4
+	VADDPS       Y12, Y8, Y8
+	VMOVUPS      32(AX)(R15*1), Y12
+	VADDPS       Y12, Y1, Y1
+	VADDPS       Y12, Y5, Y5
+	VADDPS       Y12, Y9, Y9
+	VMOVUPS      64(AX)(R15*1), Y12
+	VADDPS       Y12, Y2, Y2
+	VADDPS       Y12, Y6, Y6
+	VADDPS       Y12, Y10, Y10
+	VMOVUPS      96(AX)(R15*1), Y12
+	VADDPS       Y12, Y3, Y3
+	VADDPS       Y12, Y7, Y7
+	VADDPS       Y12, Y11, Y11
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS (AX)(CX*1), Y4, Y4
+	VADDPS 32(AX)(CX*1), Y5, Y5
+	VADDPS 64(AX)(CX*1), Y6, Y6
+	VADDPS 96(AX)(CX*1), Y7, Y7
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Y8, Y8
+	VADDPS 32(AX), Y9, Y9
+	VADDPS 64(AX), Y10, Y10
+	VADDPS 96(AX), Y11, Y11
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Y12
+	VMAXPS       Y0, Y12, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMAXPS       Y5, Y12, Y5
+	VMAXPS       Y6, Y12, Y6
+	VMAXPS       Y7, Y12, Y7
+	VMAXPS       Y8, Y12, Y8
+	VMAXPS       Y9, Y12, Y9
+	VMAXPS       Y10, Y12, Y10
+	VMAXPS       Y11, Y12, Y11
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y9, Y12, Y9
+	VMINPS       Y10, Y12, Y10
+	VMINPS       Y11, Y12, Y11
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, (AX)(CX*1)
+	VMOVUPS Y5, 32(AX)(CX*1)
+	VMOVUPS Y6, 64(AX)(CX*1)
+	VMOVUPS Y7, 96(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Y8, (AX)
+	VMOVUPS Y9, 32(AX)
+	VMOVUPS Y10, 64(AX)
+	VMOVUPS Y11, 96(AX)
+	ADDQ    $0x00000080, R15
+	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x03, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x03, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x0c, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
 // func gemmF32Tile1x8AVX2(job *blockJob)
 // Requires: AVX, FMA3, MMX+
 TEXT ·gemmF32Tile1x8AVX2(SB), NOSPLIT, $56-8
@@ -5151,6 +11251,449 @@ skip14:
 	VZEROUPPER
 	RET
 
+// func roundRowsI16AVX2(job *roundJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·roundRowsI16AVX2(SB), NOSPLIT, $0-8
+	MOVQ    job+0(FP), DI
+	CMPQ    roundJob_tail+0(DI), $0x00
+	JE      skip1
+	MOVQ    roundJob_mask+0(DI), AX
+	VMOVUPS (AX), Y15
+
+skip1:
+	MOVQ roundJob_source+0(DI), SI
+	MOVQ roundJob_target+0(DI), BX
+	MOVQ roundJob_gains+0(DI), R8
+	MOVQ roundJob_factors+0(DI), R9
+	MOVQ roundJob_ahead+0(DI), R12
+	MOVQ roundJob_columns+0(DI), R11
+	ANDQ $-16, R11
+	MOVQ roundJob_rows+0(DI), CX
+	CMPQ R8, $0x00
+	JE   skip3
+
+rows4:
+	VBROADCASTSS (R9), Y4
+	XORQ         R10, R10
+	CMPQ         R11, $0x00
+	JE           skip5
+
+pairs6:
+	PREFETCHT1 (R12)
+	ADDQ       roundJob_aheadStep+0(DI), R12
+	VMOVUPS    (SI)(R10*4), Y0
+	VMULPS     (R8)(R10*4), Y0, Y0
+	VMULPS     Y4, Y0, Y0
+	VCVTPS2DQ  Y0, Y0
+	VMOVUPS    32(SI)(R10*4), Y1
+	VMULPS     32(R8)(R10*4), Y1, Y1
+	VMULPS     Y4, Y1, Y1
+	VCVTPS2DQ  Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VMOVUPS    Y0, (BX)(R10*2)
+	ADDQ       $0x10, R10
+	CMPQ       R10, R11
+	JL         pairs6
+
+skip5:
+	CMPQ      roundJob_oddVector+0(DI), $0x00
+	JE        skip7
+	VMOVUPS   (SI)(R10*4), Y0
+	VMULPS    (R8)(R10*4), Y0, Y0
+	VMULPS    Y4, Y0, Y0
+	VCVTPS2DQ Y0, Y0
+	VPACKSSDW Y0, Y0, Y0
+	VPERMQ    $0xd8, Y0, Y0
+	VMOVUPS   X0, (BX)(R10*2)
+	ADDQ      $0x08, R10
+
+skip7:
+	CMPQ       roundJob_tail+0(DI), $0x00
+	JE         skip8
+	VMASKMOVPS (SI)(R10*4), Y15, Y0
+	VMASKMOVPS (R8)(R10*4), Y15, Y2
+	VMULPS     Y2, Y0, Y0
+	VMULPS     Y4, Y0, Y0
+	VCVTPS2DQ  Y0, Y0
+	VPACKSSDW  Y0, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VMOVUPS    X0, (BX)(R10*2)
+	ADDQ       $0x08, R10
+
+skip8:
+	ADDQ roundJob_sourceStride+0(DI), SI
+	ADDQ roundJob_targetStride+0(DI), BX
+	ADDQ roundJob_factorStep+0(DI), R9
+	DECQ CX
+	JNE  rows4
+	JMP  done2
+
+skip3:
+rows9:
+	VBROADCASTSS (R9), Y4
+	XORQ         R10, R10
+	CMPQ         R11, $0x00
+	JE           skip10
+
+pairs11:
+	PREFETCHT1 (R12)
+	ADDQ       roundJob_aheadStep+0(DI), R12
+	VMOVUPS    (SI)(R10*4), Y0
+	VMULPS     Y4, Y0, Y0
+	VCVTPS2DQ  Y0, Y0
+	VMOVUPS    32(SI)(R10*4), Y1
+	VMULPS     Y4, Y1, Y1
+	VCVTPS2DQ  Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VMOVUPS    Y0, (BX)(R10*2)
+	ADDQ       $0x10, R10
+	CMPQ       R10, R11
+	JL         pairs11
+
+skip10:
+	CMPQ      roundJob_oddVector+0(DI), $0x00
+	JE        skip12
+	VMOVUPS   (SI)(R10*4), Y0
+	VMULPS    Y4, Y0, Y0
+	VCVTPS2DQ Y0, Y0
+	VPACKSSDW Y0, Y0, Y0
+	VPERMQ    $0xd8, Y0, Y0
+	VMOVUPS   X0, (BX)(R10*2)
+	ADDQ      $0x08, R10
+
+skip12:
+	CMPQ       roundJob_tail+0(DI), $0x00
+	JE         skip13
+	VMASKMOVPS (SI)(R10*4), Y15, Y0
+	VMULPS     Y4, Y0, Y0
+	VCVTPS2DQ  Y0, Y0
+	VPACKSSDW  Y0, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VMOVUPS    X0, (BX)(R10*2)
+	ADDQ       $0x08, R10
+
+skip13:
+	ADDQ roundJob_sourceStride+0(DI), SI
+	ADDQ roundJob_targetStride+0(DI), BX
+	ADDQ roundJob_factorStep+0(DI), R9
+	DECQ CX
+	JNE  rows9
+
+done2:
+	MOVQ R12, roundJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func roundPanelI16AVX2(job *panelJob)
+// Requires: AVX, AVX2, FMA3
+TEXT ·roundPanelI16AVX2(SB), NOSPLIT, $0-8
+	MOVQ         job+0(FP), DI
+	MOVL         $0x7fffffff, AX
+	VMOVD        AX, X8
+	VPBROADCASTD X8, Y8
+	MOVL         $0x71800000, AX
+	VMOVD        AX, X9
+	VPBROADCASTD X9, Y9
+	MOVL         $0x3f800000, AX
+	VMOVD        AX, X10
+	VPBROADCASTD X10, Y10
+	MOVL         $0x0000ffff, AX
+	VMOVD        AX, X11
+	VPBROADCASTD X11, Y11
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	MOVQ         panelJob_floats+0(DI), SI
+	MOVQ         panelJob_rowFactors+0(DI), R8
+	MOVQ         panelJob_pairs+0(DI), CX
+	CMPQ         CX, $0x00
+	JE           skip1
+
+pairs2:
+	VBROADCASTSS (R8), Y0
+	VMULPS       (SI), Y0, Y0
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       64(SI), Y1, Y1
+	VFMADD231PS  Y0, Y0, Y2
+	VANDPS       Y8, Y0, Y0
+	VMAXPS       Y0, Y4, Y4
+	VFMADD231PS  Y1, Y1, Y3
+	VANDPS       Y8, Y1, Y1
+	VMAXPS       Y1, Y5, Y5
+	ADDQ         $0x00000080, SI
+	ADDQ         panelJob_factorStep+0(DI), R8
+	DECQ         CX
+	JNE          pairs2
+
+skip1:
+	CMPQ         panelJob_oddRow+0(DI), $0x00
+	JE           skip3
+	VBROADCASTSS (R8), Y0
+	VMULPS       (SI), Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VFMADD231PS  Y0, Y0, Y2
+	VANDPS       Y8, Y0, Y0
+	VMAXPS       Y0, Y4, Y4
+	VFMADD231PS  Y1, Y1, Y3
+	VANDPS       Y8, Y1, Y1
+	VMAXPS       Y1, Y5, Y5
+
+skip3:
+	VADDPS       Y3, Y2, Y2
+	VSQRTPS      Y2, Y2
+	VBROADCASTSS panelJob_perNorm+0(DI), Y6
+	VMULPS       Y6, Y2, Y2
+	VMAXPS       Y5, Y4, Y4
+	VBROADCASTSS panelJob_perPeak+0(DI), Y6
+	VMULPS       Y6, Y4, Y4
+	VMAXPS       Y2, Y4, Y2
+	VBROADCASTSS panelJob_leastScale+0(DI), Y6
+	VMAXPS       Y2, Y6, Y2
+	MOVQ         panelJob_scales+0(DI), BX
+	VMOVUPS      Y2, (BX)
+	VDIVPS       Y2, Y10, Y7
+	MOVQ         panelJob_integers+0(DI), BX
+	MOVQ         panelJob_floats+0(DI), SI
+	MOVQ         panelJob_rowFactors+0(DI), R8
+	MOVQ         panelJob_pairs+0(DI), CX
+	CMPQ         CX, $0x00
+	JE           skip4
+
+pairs5:
+	VBROADCASTSS (R8), Y0
+	VMULPS       (SI), Y0, Y0
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       64(SI), Y1, Y1
+	VANDPS       Y8, Y0, Y2
+	VANDNPS      Y0, Y8, Y0
+	VMULPS       Y9, Y2, Y3
+	VMINPS       Y10, Y3, Y3
+	VMULPS       Y7, Y2, Y2
+	VMAXPS       Y3, Y2, Y2
+	VORPS        Y2, Y0, Y0
+	VCVTPS2DQ    Y0, Y0
+	VANDPS       Y8, Y1, Y2
+	VANDNPS      Y1, Y8, Y1
+	VMULPS       Y9, Y2, Y3
+	VMINPS       Y10, Y3, Y3
+	VMULPS       Y7, Y2, Y2
+	VMAXPS       Y3, Y2, Y2
+	VORPS        Y2, Y1, Y1
+	VCVTPS2DQ    Y1, Y1
+	VANDPS       Y11, Y0, Y0
+	VPSLLD       $0x10, Y1, Y1
+	VORPS        Y1, Y0, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         $0x40, BX
+	ADDQ         $0x00000080, SI
+	ADDQ         panelJob_factorStep+0(DI), R8
+	DECQ         CX
+	JNE          pairs5
+
+skip4:
+	CMPQ         panelJob_oddRow+0(DI), $0x00
+	JE           skip6
+	VBROADCASTSS (R8), Y0
+	VMULPS       (SI), Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VANDPS       Y8, Y0, Y2
+	VANDNPS      Y0, Y8, Y0
+	VMULPS       Y9, Y2, Y3
+	VMINPS       Y10, Y3, Y3
+	VMULPS       Y7, Y2, Y2
+	VMAXPS       Y3, Y2, Y2
+	VORPS        Y2, Y0, Y0
+	VCVTPS2DQ    Y0, Y0
+	VANDPS       Y8, Y1, Y2
+	VANDNPS      Y1, Y8, Y1
+	VMULPS       Y9, Y2, Y3
+	VMINPS       Y10, Y3, Y3
+	VMULPS       Y7, Y2, Y2
+	VMAXPS       Y3, Y2, Y2
+	VORPS        Y2, Y1, Y1
+	VCVTPS2DQ    Y1, Y1
+	VANDPS       Y11, Y0, Y0
+	VPSLLD       $0x10, Y1, Y1
+	VORPS        Y1, Y0, Y0
+	VMOVUPS      Y0, (BX)
+	ADDQ         $0x40, BX
+
+skip6:
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   panelJob_floats+0(DI), SI
+	MOVQ   panelJob_rowFactors+0(DI), R8
+	MOVQ   panelJob_pairs+0(DI), CX
+	CMPQ   CX, $0x00
+	JE     skip7
+
+pairs8:
+	VBROADCASTSS (R8), Y0
+	VMULPS       32(SI), Y0, Y0
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       96(SI), Y1, Y1
+	VFMADD231PS  Y0, Y0, Y2
+	VANDPS       Y8, Y0, Y0
+	VMAXPS       Y0, Y4, Y4
+	VFMADD231PS  Y1, Y1, Y3
+	VANDPS       Y8, Y1, Y1
+	VMAXPS       Y1, Y5, Y5
+	ADDQ         $0x00000080, SI
+	ADDQ         panelJob_factorStep+0(DI), R8
+	DECQ         CX
+	JNE          pairs8
+
+skip7:
+	CMPQ         panelJob_oddRow+0(DI), $0x00
+	JE           skip9
+	VBROADCASTSS (R8), Y0
+	VMULPS       32(SI), Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VFMADD231PS  Y0, Y0, Y2
+	VANDPS       Y8, Y0, Y0
+	VMAXPS       Y0, Y4, Y4
+	VFMADD231PS  Y1, Y1, Y3
+	VANDPS       Y8, Y1, Y1
+	VMAXPS       Y1, Y5, Y5
+
+skip9:
+	VADDPS       Y3, Y2, Y2
+	VSQRTPS      Y2, Y2
+	VBROADCASTSS panelJob_perNorm+0(DI), Y6
+	VMULPS       Y6, Y2, Y2
+	VMAXPS       Y5, Y4, Y4
+	VBROADCASTSS panelJob_perPeak+0(DI), Y6
+	VMULPS       Y6, Y4, Y4
+	VMAXPS       Y2, Y4, Y2
+	VBROADCASTSS panelJob_leastScale+0(DI), Y6
+	VMAXPS       Y2, Y6, Y2
+	MOVQ         panelJob_scales+0(DI), BX
+	VMOVUPS      Y2, 32(BX)
+	VDIVPS       Y2, Y10, Y7
+	MOVQ         panelJob_integers+0(DI), BX
+	MOVQ         panelJob_floats+0(DI), SI
+	MOVQ         panelJob_rowFactors+0(DI), R8
+	MOVQ         panelJob_pairs+0(DI), CX
+	CMPQ         CX, $0x00
+	JE           skip10
+
+pairs11:
+	VBROADCASTSS (R8), Y0
+	VMULPS       32(SI), Y0, Y0
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       96(SI), Y1, Y1
+	VANDPS       Y8, Y0, Y2
+	VANDNPS      Y0, Y8, Y0
+	VMULPS       Y9, Y2, Y3
+	VMINPS       Y10, Y3, Y3
+	VMULPS       Y7, Y2, Y2
+	VMAXPS       Y3, Y2, Y2
+	VORPS        Y2, Y0, Y0
+	VCVTPS2DQ    Y0, Y0
+	VANDPS       Y8, Y1, Y2
+	VANDNPS      Y1, Y8, Y1
+	VMULPS       Y9, Y2, Y3
+	VMINPS       Y10, Y3, Y3
+	VMULPS       Y7, Y2, Y2
+	VMAXPS       Y3, Y2, Y2
+	VORPS        Y2, Y1, Y1
+	VCVTPS2DQ    Y1, Y1
+	VANDPS       Y11, Y0, Y0
+	VPSLLD       $0x10, Y1, Y1
+	VORPS        Y1, Y0, Y0
+	VMOVUPS      Y0, 32(BX)
+	ADDQ         $0x40, BX
+	ADDQ         $0x00000080, SI
+	ADDQ         panelJob_factorStep+0(DI), R8
+	DECQ         CX
+	JNE          pairs11
+
+skip10:
+	CMPQ         panelJob_oddRow+0(DI), $0x00
+	JE           skip12
+	VBROADCASTSS (R8), Y0
+	VMULPS       32(SI), Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VANDPS       Y8, Y0, Y2
+	VANDNPS      Y0, Y8, Y0
+	VMULPS       Y9, Y2, Y3
+	VMINPS       Y10, Y3, Y3
+	VMULPS       Y7, Y2, Y2
+	VMAXPS       Y3, Y2, Y2
+	VORPS        Y2, Y0, Y0
+	VCVTPS2DQ    Y0, Y0
+	VANDPS       Y8, Y1, Y2
+	VANDNPS      Y1, Y8, Y1
+	VMULPS       Y9, Y2, Y3
+	VMINPS       Y10, Y3, Y3
+	VMULPS       Y7, Y2, Y2
+	VMAXPS       Y3, Y2, Y2
+	VORPS        Y2, Y1, Y1
+	VCVTPS2DQ    Y1, Y1
+	VANDPS       Y11, Y0, Y0
+	VPSLLD       $0x10, Y1, Y1
+	VORPS        Y1, Y0, Y0
+	VMOVUPS      Y0, 32(BX)
+	ADDQ         $0x40, BX
+
+skip12:
+	VZEROUPPER
+	RET
+
+// func expandPanelI16AVX2(job *panelJob)
+// Requires: AVX, AVX2
+TEXT ·expandPanelI16AVX2(SB), NOSPLIT, $0-8
+	MOVQ    job+0(FP), DI
+	MOVQ    panelJob_scales+0(DI), SI
+	VMOVUPS (SI), Y4
+	VMOVUPS 32(SI), Y5
+	MOVQ    panelJob_integers+0(DI), BX
+	MOVQ    panelJob_floats+0(DI), SI
+	MOVQ    panelJob_rowFactors+0(DI), R8
+	MOVQ    panelJob_pairs+0(DI), CX
+
+pairs1:
+	VMOVUPS      (BX), Y1
+	VPSLLD       $0x10, Y1, Y0
+	VPSRAD       $0x10, Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y4, Y0, Y0
+	VBROADCASTSS (R8), Y2
+	VMULPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (SI)
+	VPSRAD       $0x10, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y4, Y1, Y1
+	VBROADCASTSS 4(R8), Y2
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      Y1, 64(SI)
+	VMOVUPS      32(BX), Y1
+	VPSLLD       $0x10, Y1, Y0
+	VPSRAD       $0x10, Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y5, Y0, Y0
+	VBROADCASTSS (R8), Y2
+	VMULPS       Y2, Y0, Y0
+	VMOVUPS      Y0, 32(SI)
+	VPSRAD       $0x10, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS 4(R8), Y2
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      Y1, 96(SI)
+	ADDQ         $0x40, BX
+	ADDQ         $0x00000080, SI
+	ADDQ         panelJob_factorStep+0(DI), R8
+	DECQ         CX
+	JNE          pairs1
+	VZEROUPPER
+	RET
+
 // func gemmF32Sparse1x48AVX2(job *blockJob)
 // Requires: AVX, FMA3, MMX+
 TEXT ·gemmF32Sparse1x48AVX2(SB), NOSPLIT, $48-8
@@ -5980,6 +12523,32 @@ skip12:
 	ADDQ    AX, 8(SP)
 	DECQ    16(SP)
 	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func fmaF32PeakAVX2(job *blockJob)
+// Requires: AVX, FMA3
+TEXT ·fmaF32PeakAVX2(SB), NOSPLIT, $0-8
+	MOVQ    job+0(FP), DI
+	VZEROALL
+	MOVQ    blockJob_depth+0(DI), CX
+	PCALIGN $0x40
+
+rounds1:
+	VFMADD231PS Y14, Y15, Y0
+	VFMADD231PS Y14, Y15, Y1
+	VFMADD231PS Y14, Y15, Y2
+	VFMADD231PS Y14, Y15, Y3
+	VFMADD231PS Y14, Y15, Y4
+	VFMADD231PS Y14, Y15, Y5
+	VFMADD231PS Y14, Y15, Y6
+	VFMADD231PS Y14, Y15, Y7
+	VFMADD231PS Y14, Y15, Y8
+	VFMADD231PS Y14, Y15, Y9
+	VFMADD231PS Y14, Y15, Y10
+	VFMADD231PS Y14, Y15, Y11
+	DECQ        CX
+	JNE         rounds1
 	VZEROUPPER
 	RET
 
@@ -8683,31 +15252,5 @@ rows2:
 	ADDQ       $0x20, SI
 	DECQ       R8
 	JNE        vectors1
-	VZEROUPPER
-	RET
-
-// func fmaF32PeakAVX2(job *blockJob)
-// Requires: AVX, FMA3
-TEXT ·fmaF32PeakAVX2(SB), NOSPLIT, $0-8
-	MOVQ    job+0(FP), DI
-	VZEROALL
-	MOVQ    blockJob_depth+0(DI), CX
-	PCALIGN $0x40
-
-rounds1:
-	VFMADD231PS Y14, Y15, Y0
-	VFMADD231PS Y14, Y15, Y1
-	VFMADD231PS Y14, Y15, Y2
-	VFMADD231PS Y14, Y15, Y3
-	VFMADD231PS Y14, Y15, Y4
-	VFMADD231PS Y14, Y15, Y5
-	VFMADD231PS Y14, Y15, Y6
-	VFMADD231PS Y14, Y15, Y7
-	VFMADD231PS Y14, Y15, Y8
-	VFMADD231PS Y14, Y15, Y9
-	VFMADD231PS Y14, Y15, Y10
-	VFMADD231PS Y14, Y15, Y11
-	DECQ        CX
-	JNE         rounds1
 	VZEROUPPER
 	RET

@@ -4,6 +4,126 @@
 
 package gemm
 
+// gemmI16Tile1x16AVX512 multiplies a block in tiles of 1 by 16.
+//
+//go:noescape
+func gemmI16Tile1x16AVX512(job *blockJob)
+
+// gemmI16Tile2x16AVX512 multiplies a block in tiles of 2 by 16.
+//
+//go:noescape
+func gemmI16Tile2x16AVX512(job *blockJob)
+
+// gemmI16Tile3x16AVX512 multiplies a block in tiles of 3 by 16.
+//
+//go:noescape
+func gemmI16Tile3x16AVX512(job *blockJob)
+
+// gemmI16Tile4x16AVX512 multiplies a block in tiles of 4 by 16.
+//
+//go:noescape
+func gemmI16Tile4x16AVX512(job *blockJob)
+
+// gemmI16Tile5x16AVX512 multiplies a block in tiles of 5 by 16.
+//
+//go:noescape
+func gemmI16Tile5x16AVX512(job *blockJob)
+
+// gemmI16Tile6x16AVX512 multiplies a block in tiles of 6 by 16.
+//
+//go:noescape
+func gemmI16Tile6x16AVX512(job *blockJob)
+
+// gemmI16Tile1x32AVX512 multiplies a block in tiles of 1 by 32.
+//
+//go:noescape
+func gemmI16Tile1x32AVX512(job *blockJob)
+
+// gemmI16Tile1x48AVX512 multiplies a block in tiles of 1 by 48.
+//
+//go:noescape
+func gemmI16Tile1x48AVX512(job *blockJob)
+
+// gemmI16Tile1x64AVX512 multiplies a block in tiles of 1 by 64.
+//
+//go:noescape
+func gemmI16Tile1x64AVX512(job *blockJob)
+
+// gemmI16Tile2x32AVX512 multiplies a block in tiles of 2 by 32.
+//
+//go:noescape
+func gemmI16Tile2x32AVX512(job *blockJob)
+
+// gemmI16Tile2x48AVX512 multiplies a block in tiles of 2 by 48.
+//
+//go:noescape
+func gemmI16Tile2x48AVX512(job *blockJob)
+
+// gemmI16Tile2x64AVX512 multiplies a block in tiles of 2 by 64.
+//
+//go:noescape
+func gemmI16Tile2x64AVX512(job *blockJob)
+
+// gemmI16Tile3x32AVX512 multiplies a block in tiles of 3 by 32.
+//
+//go:noescape
+func gemmI16Tile3x32AVX512(job *blockJob)
+
+// gemmI16Tile3x48AVX512 multiplies a block in tiles of 3 by 48.
+//
+//go:noescape
+func gemmI16Tile3x48AVX512(job *blockJob)
+
+// gemmI16Tile3x64AVX512 multiplies a block in tiles of 3 by 64.
+//
+//go:noescape
+func gemmI16Tile3x64AVX512(job *blockJob)
+
+// gemmI16Tile4x32AVX512 multiplies a block in tiles of 4 by 32.
+//
+//go:noescape
+func gemmI16Tile4x32AVX512(job *blockJob)
+
+// gemmI16Tile4x48AVX512 multiplies a block in tiles of 4 by 48.
+//
+//go:noescape
+func gemmI16Tile4x48AVX512(job *blockJob)
+
+// gemmI16Tile4x64AVX512 multiplies a block in tiles of 4 by 64.
+//
+//go:noescape
+func gemmI16Tile4x64AVX512(job *blockJob)
+
+// gemmI16Tile5x32AVX512 multiplies a block in tiles of 5 by 32.
+//
+//go:noescape
+func gemmI16Tile5x32AVX512(job *blockJob)
+
+// gemmI16Tile5x48AVX512 multiplies a block in tiles of 5 by 48.
+//
+//go:noescape
+func gemmI16Tile5x48AVX512(job *blockJob)
+
+// gemmI16Tile5x64AVX512 multiplies a block in tiles of 5 by 64.
+//
+//go:noescape
+func gemmI16Tile5x64AVX512(job *blockJob)
+
+// gemmI16Tile6x32AVX512 multiplies a block in tiles of 6 by 32.
+//
+//go:noescape
+func gemmI16Tile6x32AVX512(job *blockJob)
+
+// gemmI16Tile6x48AVX512 multiplies a block in tiles of 6 by 48.
+//
+//go:noescape
+func gemmI16Tile6x48AVX512(job *blockJob)
+
+// gemmI16Tile6x64AVX512 multiplies a block in tiles of 6 by 64.
+//
+//go:noescape
+func gemmI16Tile6x64AVX512(job *blockJob)
+
 // gemmF32Tile1x16AVX512 multiplies a block in tiles of 1 by 16.
 //
 //go:noescape
@@ -39,90 +159,105 @@ func gemmF32Tile6x16AVX512(job *blockJob)
 //go:noescape
 func gemmF32Tile1x32AVX512(job *blockJob)
 
-// gemmF32Tile2x32AVX512 multiplies a block in tiles of 2 by 32.
-//
-//go:noescape
-func gemmF32Tile2x32AVX512(job *blockJob)
-
-// gemmF32Tile3x32AVX512 multiplies a block in tiles of 3 by 32.
-//
-//go:noescape
-func gemmF32Tile3x32AVX512(job *blockJob)
-
-// gemmF32Tile4x32AVX512 multiplies a block in tiles of 4 by 32.
-//
-//go:noescape
-func gemmF32Tile4x32AVX512(job *blockJob)
-
-// gemmF32Tile5x32AVX512 multiplies a block in tiles of 5 by 32.
-//
-//go:noescape
-func gemmF32Tile5x32AVX512(job *blockJob)
-
-// gemmF32Tile6x32AVX512 multiplies a block in tiles of 6 by 32.
-//
-//go:noescape
-func gemmF32Tile6x32AVX512(job *blockJob)
-
 // gemmF32Tile1x48AVX512 multiplies a block in tiles of 1 by 48.
 //
 //go:noescape
 func gemmF32Tile1x48AVX512(job *blockJob)
-
-// gemmF32Tile2x48AVX512 multiplies a block in tiles of 2 by 48.
-//
-//go:noescape
-func gemmF32Tile2x48AVX512(job *blockJob)
-
-// gemmF32Tile3x48AVX512 multiplies a block in tiles of 3 by 48.
-//
-//go:noescape
-func gemmF32Tile3x48AVX512(job *blockJob)
-
-// gemmF32Tile4x48AVX512 multiplies a block in tiles of 4 by 48.
-//
-//go:noescape
-func gemmF32Tile4x48AVX512(job *blockJob)
-
-// gemmF32Tile5x48AVX512 multiplies a block in tiles of 5 by 48.
-//
-//go:noescape
-func gemmF32Tile5x48AVX512(job *blockJob)
-
-// gemmF32Tile6x48AVX512 multiplies a block in tiles of 6 by 48.
-//
-//go:noescape
-func gemmF32Tile6x48AVX512(job *blockJob)
 
 // gemmF32Tile1x64AVX512 multiplies a block in tiles of 1 by 64.
 //
 //go:noescape
 func gemmF32Tile1x64AVX512(job *blockJob)
 
+// gemmF32Tile2x32AVX512 multiplies a block in tiles of 2 by 32.
+//
+//go:noescape
+func gemmF32Tile2x32AVX512(job *blockJob)
+
+// gemmF32Tile2x48AVX512 multiplies a block in tiles of 2 by 48.
+//
+//go:noescape
+func gemmF32Tile2x48AVX512(job *blockJob)
+
 // gemmF32Tile2x64AVX512 multiplies a block in tiles of 2 by 64.
 //
 //go:noescape
 func gemmF32Tile2x64AVX512(job *blockJob)
+
+// gemmF32Tile3x32AVX512 multiplies a block in tiles of 3 by 32.
+//
+//go:noescape
+func gemmF32Tile3x32AVX512(job *blockJob)
+
+// gemmF32Tile3x48AVX512 multiplies a block in tiles of 3 by 48.
+//
+//go:noescape
+func gemmF32Tile3x48AVX512(job *blockJob)
 
 // gemmF32Tile3x64AVX512 multiplies a block in tiles of 3 by 64.
 //
 //go:noescape
 func gemmF32Tile3x64AVX512(job *blockJob)
 
+// gemmF32Tile4x32AVX512 multiplies a block in tiles of 4 by 32.
+//
+//go:noescape
+func gemmF32Tile4x32AVX512(job *blockJob)
+
+// gemmF32Tile4x48AVX512 multiplies a block in tiles of 4 by 48.
+//
+//go:noescape
+func gemmF32Tile4x48AVX512(job *blockJob)
+
 // gemmF32Tile4x64AVX512 multiplies a block in tiles of 4 by 64.
 //
 //go:noescape
 func gemmF32Tile4x64AVX512(job *blockJob)
+
+// gemmF32Tile5x32AVX512 multiplies a block in tiles of 5 by 32.
+//
+//go:noescape
+func gemmF32Tile5x32AVX512(job *blockJob)
+
+// gemmF32Tile5x48AVX512 multiplies a block in tiles of 5 by 48.
+//
+//go:noescape
+func gemmF32Tile5x48AVX512(job *blockJob)
 
 // gemmF32Tile5x64AVX512 multiplies a block in tiles of 5 by 64.
 //
 //go:noescape
 func gemmF32Tile5x64AVX512(job *blockJob)
 
+// gemmF32Tile6x32AVX512 multiplies a block in tiles of 6 by 32.
+//
+//go:noescape
+func gemmF32Tile6x32AVX512(job *blockJob)
+
+// gemmF32Tile6x48AVX512 multiplies a block in tiles of 6 by 48.
+//
+//go:noescape
+func gemmF32Tile6x48AVX512(job *blockJob)
+
 // gemmF32Tile6x64AVX512 multiplies a block in tiles of 6 by 64.
 //
 //go:noescape
 func gemmF32Tile6x64AVX512(job *blockJob)
+
+// roundRowsI16AVX512 multiplies rows by the gains and by a factor each, and rounds them.
+//
+//go:noescape
+func roundRowsI16AVX512(job *roundJob)
+
+// roundPanelI16AVX512 rounds a panel of float32 to a row of scales and rows of pairs.
+//
+//go:noescape
+func roundPanelI16AVX512(job *panelJob)
+
+// expandPanelI16AVX512 turns whole pairs of a rounded panel back into float32.
+//
+//go:noescape
+func expandPanelI16AVX512(job *panelJob)
 
 // gemmF32Sparse1x48AVX512 multiplies rows given as lists of nonzero values.
 //

@@ -5,6 +5,8127 @@
 #include "go_asm.h"
 #include "textflag.h"
 
+// func gemmI16Tile1x16AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmI16Tile1x16AVX512(SB), NOSPLIT, $64-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_a+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_rowOffsets+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_rowScales+0(DI), AX
+	MOVQ AX, 56(SP)
+	MOVQ blockJob_ahead+0(DI), DX
+	MOVQ blockJob_aheadStep+0(DI), SI
+	MOVQ blockJob_aheadGap+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	ADDQ $0x08, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VMOVUPS      64(BX), Z24
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VMOVUPS      128(BX), Z24
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VMOVUPS      192(BX), Z24
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	PREFETCHT1   (DX)
+	PREFETCHT1   (DX)(BP*1)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip13
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS.Z    (AX)(R15*1), K1, Z24
+	VADDPS       Z24, Z0, Z0
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VMOVUPS.Z (AX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, K1, (AX)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+
+skip17:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+
+skip18:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip19
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+
+skip19:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+
+skip20:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+
+done11:
+	ADDQ   $0x00000040, R15
+	IMUL3Q $0x01, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x01, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x04, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile2x16AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmI16Tile2x16AVX512(SB), NOSPLIT, $64-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_a+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_rowOffsets+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_rowScales+0(DI), AX
+	MOVQ AX, 56(SP)
+	MOVQ blockJob_ahead+0(DI), DX
+	MOVQ blockJob_aheadStep+0(DI), SI
+	MOVQ blockJob_aheadGap+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	ADDQ $0x10, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VMOVUPS      64(BX), Z24
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VMOVUPS      128(BX), Z24
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VMOVUPS      192(BX), Z24
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	PREFETCHT1   (DX)
+	PREFETCHT1   (DX)(BP*1)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z1, Z1
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip13
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS.Z    (AX)(R15*1), K1, Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z1, Z1
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VMOVUPS.Z (AX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	VMOVUPS.Z (AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z1, Z1
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K1, (AX)(CX*1)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+
+skip17:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS (AX)(CX*1), Z1, Z1
+
+skip18:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip19
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+
+skip19:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+
+skip20:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, (AX)(CX*1)
+
+done11:
+	ADDQ   $0x00000040, R15
+	IMUL3Q $0x01, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x02, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x02, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x08, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile3x16AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmI16Tile3x16AVX512(SB), NOSPLIT, $64-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_a+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_rowOffsets+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_rowScales+0(DI), AX
+	MOVQ AX, 56(SP)
+	MOVQ blockJob_ahead+0(DI), DX
+	MOVQ blockJob_aheadStep+0(DI), SI
+	MOVQ blockJob_aheadGap+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	ADDQ $0x18, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VMOVUPS      64(BX), Z24
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VMOVUPS      128(BX), Z24
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VMOVUPS      192(BX), Z24
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	PREFETCHT1   (DX)
+	PREFETCHT1   (DX)(BP*1)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z1, Z1
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z2, Z2
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip13
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS.Z    (AX)(R15*1), K1, Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z2, Z2
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VMOVUPS.Z (AX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	VMOVUPS.Z (AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	LEAQ      (AX)(CX*2), AX
+	VMOVUPS.Z (AX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K1, (AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z2, K1, (AX)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+
+skip17:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS (AX)(CX*1), Z1, Z1
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z2, Z2
+
+skip18:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip19
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+
+skip19:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+
+skip20:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, (AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z2, (AX)
+
+done11:
+	ADDQ   $0x00000040, R15
+	IMUL3Q $0x01, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x03, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x03, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x0c, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile4x16AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmI16Tile4x16AVX512(SB), NOSPLIT, $64-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_a+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_rowOffsets+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_rowScales+0(DI), AX
+	MOVQ AX, 56(SP)
+	MOVQ blockJob_ahead+0(DI), DX
+	MOVQ blockJob_aheadStep+0(DI), SI
+	MOVQ blockJob_aheadGap+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	ADDQ $0x20, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VMOVUPS      64(BX), Z24
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VMOVUPS      128(BX), Z24
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VMOVUPS      192(BX), Z24
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	PREFETCHT1   (DX)
+	PREFETCHT1   (DX)(BP*1)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z1, Z1
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z2, Z2
+	VBROADCASTSS 12(AX), Z24
+	VMULPS       Z24, Z3, Z3
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip13
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS.Z    (AX)(R15*1), K1, Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z3, Z3
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VMOVUPS.Z (AX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	VMOVUPS.Z (AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	LEAQ      (AX)(CX*2), AX
+	VMOVUPS.Z (AX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VMOVUPS.Z (AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K1, (AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z2, K1, (AX)
+	VMOVUPS Z3, K1, (AX)(CX*1)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z3, Z3
+
+skip17:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS (AX)(CX*1), Z1, Z1
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z2, Z2
+	VADDPS (AX)(CX*1), Z3, Z3
+
+skip18:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip19
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+
+skip19:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+
+skip20:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, (AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, (AX)(CX*1)
+
+done11:
+	ADDQ   $0x00000040, R15
+	IMUL3Q $0x01, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x04, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x04, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x10, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile5x16AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmI16Tile5x16AVX512(SB), NOSPLIT, $64-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_a+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_rowOffsets+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_rowScales+0(DI), AX
+	MOVQ AX, 56(SP)
+	MOVQ blockJob_ahead+0(DI), DX
+	MOVQ blockJob_aheadStep+0(DI), SI
+	MOVQ blockJob_aheadGap+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*2), R12
+	ADDQ $0x28, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VMOVUPS      64(BX), Z24
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VBROADCASTSS 4(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VMOVUPS      128(BX), Z24
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VBROADCASTSS 8(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VMOVUPS      192(BX), Z24
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VBROADCASTSS 12(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	PREFETCHT1   (DX)
+	PREFETCHT1   (DX)(BP*1)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z1, Z1
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z2, Z2
+	VBROADCASTSS 12(AX), Z24
+	VMULPS       Z24, Z3, Z3
+	VBROADCASTSS 16(AX), Z24
+	VMULPS       Z24, Z4, Z4
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip13
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS.Z    (AX)(R15*1), K1, Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z4, Z4
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VMOVUPS.Z (AX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	VMOVUPS.Z (AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	LEAQ      (AX)(CX*2), AX
+	VMOVUPS.Z (AX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VMOVUPS.Z (AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	LEAQ      (AX)(CX*2), AX
+	VMOVUPS.Z (AX), K1, Z24
+	VADDPS    Z24, Z4, Z4
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K1, (AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z2, K1, (AX)
+	VMOVUPS Z3, K1, (AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, K1, (AX)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z4, Z4
+
+skip17:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS (AX)(CX*1), Z1, Z1
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z2, Z2
+	VADDPS (AX)(CX*1), Z3, Z3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z4, Z4
+
+skip18:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip19
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+
+skip19:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+
+skip20:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, (AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+
+done11:
+	ADDQ   $0x00000040, R15
+	IMUL3Q $0x01, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x05, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x05, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x14, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile6x16AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmI16Tile6x16AVX512(SB), NOSPLIT, $64-8
+	MOVQ job+0(FP), DI
+	MOVQ blockJob_a+0(DI), AX
+	MOVQ AX, (SP)
+	MOVQ blockJob_c+0(DI), AX
+	MOVQ AX, 8(SP)
+	MOVQ blockJob_residual+0(DI), AX
+	MOVQ AX, 16(SP)
+	MOVQ blockJob_rowOffsets+0(DI), AX
+	MOVQ AX, 24(SP)
+	MOVQ blockJob_tiles+0(DI), AX
+	MOVQ AX, 32(SP)
+	MOVQ blockJob_rowScales+0(DI), AX
+	MOVQ AX, 56(SP)
+	MOVQ blockJob_ahead+0(DI), DX
+	MOVQ blockJob_aheadStep+0(DI), SI
+	MOVQ blockJob_aheadGap+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*2), R12
+	MOVQ 40(AX), R13
+	LEAQ (CX)(R13*2), R13
+	ADDQ $0x30, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R13
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 60(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VBROADCASTSS (R13)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z5
+	VMOVUPS      64(BX), Z24
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VBROADCASTSS 4(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VBROADCASTSS 4(R13)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z5
+	VMOVUPS      128(BX), Z24
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VBROADCASTSS 8(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VBROADCASTSS 8(R13)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z5
+	VMOVUPS      192(BX), Z24
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VBROADCASTSS 12(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VBROADCASTSS 12(R13)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z5
+	PREFETCHT1   (DX)
+	PREFETCHT1   (DX)(BP*1)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VBROADCASTSS (R13)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z5
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z1, Z1
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z2, Z2
+	VBROADCASTSS 12(AX), Z24
+	VMULPS       Z24, Z3, Z3
+	VBROADCASTSS 16(AX), Z24
+	VMULPS       Z24, Z4, Z4
+	VBROADCASTSS 20(AX), Z24
+	VMULPS       Z24, Z5, Z5
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip13
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS.Z    (AX)(R15*1), K1, Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z4, Z4
+	VADDPS       Z24, Z5, Z5
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VMOVUPS.Z (AX), K1, Z24
+	VADDPS    Z24, Z0, Z0
+	VMOVUPS.Z (AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	LEAQ      (AX)(CX*2), AX
+	VMOVUPS.Z (AX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VMOVUPS.Z (AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	LEAQ      (AX)(CX*2), AX
+	VMOVUPS.Z (AX), K1, Z24
+	VADDPS    Z24, Z4, Z4
+	VMOVUPS.Z (AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z5, Z5
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K1, (AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z2, K1, (AX)
+	VMOVUPS Z3, K1, (AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, K1, (AX)
+	VMOVUPS Z5, K1, (AX)(CX*1)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z5, Z5
+
+skip17:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip18
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS (AX)(CX*1), Z1, Z1
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z2, Z2
+	VADDPS (AX)(CX*1), Z3, Z3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z4, Z4
+	VADDPS (AX)(CX*1), Z5, Z5
+
+skip18:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip19
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+
+skip19:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+
+skip20:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, (AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, (AX)(CX*1)
+
+done11:
+	ADDQ   $0x00000040, R15
+	IMUL3Q $0x01, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x06, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x06, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x18, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile1x32AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile1x32AVX512(SB), NOSPLIT, $64-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	ADDQ $0x08, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 124(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 124(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	ADDQ    $0x00000080, R15
+	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x04, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile1x48AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile1x48AVX512(SB), NOSPLIT, $64-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	ADDQ $0x08, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 188(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 188(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VMOVUPS      (BX)(DX*2), Z24
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VMULPS       Z24, Z2, Z2
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VMOVUPS      128(AX)(R15*1), Z24
+	VADDPS       Z24, Z2, Z2
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	ADDQ    $0x000000c0, R15
+	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x04, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile1x64AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile1x64AVX512(SB), NOSPLIT, $64-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	ADDQ $0x08, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 252(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 252(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VMOVUPS      (BX)(SI*1), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VMOVUPS      64(BX)(SI*1), Z27
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VMOVUPS      128(BX)(SI*1), Z27
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VMOVUPS      192(BX)(SI*1), Z27
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VMOVUPS      (BX)(SI*1), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VMOVUPS      (BX)(DX*2), Z24
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VMOVUPS      (BX)(SI*1), Z24
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VMULPS       Z24, Z2, Z2
+	VMULPS       Z24, Z3, Z3
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VMOVUPS      128(AX)(R15*1), Z24
+	VADDPS       Z24, Z2, Z2
+	VMOVUPS      192(AX)(R15*1), Z24
+	VADDPS       Z24, Z3, Z3
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS 192(AX), Z3, Z3
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	ADDQ    $0x00000100, R15
+	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x04, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile2x32AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile2x32AVX512(SB), NOSPLIT, $64-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	ADDQ $0x10, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 124(AX)
+	PREFETCHT0 124(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 124(AX)
+	PREFETCHT0 124(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z2, Z2
+	VMULPS       Z24, Z3, Z3
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z2, Z2
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z3, Z3
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS (AX)(CX*1), Z2, Z2
+	VADDPS 64(AX)(CX*1), Z3, Z3
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, 64(AX)(CX*1)
+	ADDQ    $0x00000080, R15
+	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x02, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x02, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x08, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile2x48AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile2x48AVX512(SB), NOSPLIT, $64-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	ADDQ $0x10, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 188(AX)
+	PREFETCHT0 188(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 188(AX)
+	PREFETCHT0 188(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VMOVUPS      (BX)(DX*2), Z24
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VMULPS       Z24, Z2, Z2
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z3, Z3
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z3, Z3
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z4, Z4
+	VMOVUPS      128(AX)(R15*1), Z24
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z5, Z5
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS (AX)(CX*1), Z3, Z3
+	VADDPS 64(AX)(CX*1), Z4, Z4
+	VADDPS 128(AX)(CX*1), Z5, Z5
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, 128(AX)(CX*1)
+	ADDQ    $0x000000c0, R15
+	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x02, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x02, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x08, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile2x64AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile2x64AVX512(SB), NOSPLIT, $64-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	ADDQ $0x10, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 252(AX)
+	PREFETCHT0 252(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 252(AX)
+	PREFETCHT0 252(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VMOVUPS      (BX)(SI*1), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VMOVUPS      64(BX)(SI*1), Z27
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VMOVUPS      128(BX)(SI*1), Z27
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VMOVUPS      192(BX)(SI*1), Z27
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VMOVUPS      (BX)(SI*1), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VMOVUPS      (BX)(DX*2), Z24
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VMOVUPS      (BX)(SI*1), Z24
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VMULPS       Z24, Z2, Z2
+	VMULPS       Z24, Z3, Z3
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z4, Z4
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z5, Z5
+	VMOVUPS      128(AX)(R15*1), Z24
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z6, Z6
+	VMOVUPS      192(AX)(R15*1), Z24
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z7, Z7
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS 192(AX), Z3, Z3
+	VADDPS (AX)(CX*1), Z4, Z4
+	VADDPS 64(AX)(CX*1), Z5, Z5
+	VADDPS 128(AX)(CX*1), Z6, Z6
+	VADDPS 192(AX)(CX*1), Z7, Z7
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, 192(AX)(CX*1)
+	ADDQ    $0x00000100, R15
+	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x02, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x02, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x08, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile3x32AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile3x32AVX512(SB), NOSPLIT, $64-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	ADDQ $0x18, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 124(AX)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 124(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 124(AX)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 124(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z2, Z2
+	VMULPS       Z24, Z3, Z3
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z4, Z4
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z5, Z5
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS (AX)(CX*1), Z2, Z2
+	VADDPS 64(AX)(CX*1), Z3, Z3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z4, Z4
+	VADDPS 64(AX), Z5, Z5
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	ADDQ    $0x00000080, R15
+	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x03, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x03, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x0c, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile3x48AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile3x48AVX512(SB), NOSPLIT, $64-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	ADDQ $0x18, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 188(AX)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 188(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 188(AX)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 188(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	VMOVUPS      (BX)(DX*2), Z24
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z24, Z8, Z8
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VMULPS       Z24, Z2, Z2
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z3, Z3
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	VMULPS       Z24, Z8, Z8
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z6, Z6
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z4, Z4
+	VADDPS       Z24, Z7, Z7
+	VMOVUPS      128(AX)(R15*1), Z24
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z5, Z5
+	VADDPS       Z24, Z8, Z8
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS (AX)(CX*1), Z3, Z3
+	VADDPS 64(AX)(CX*1), Z4, Z4
+	VADDPS 128(AX)(CX*1), Z5, Z5
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z6, Z6
+	VADDPS 64(AX), Z7, Z7
+	VADDPS 128(AX), Z8, Z8
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, 128(AX)
+	ADDQ    $0x000000c0, R15
+	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x03, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x03, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x0c, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile3x64AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile3x64AVX512(SB), NOSPLIT, $64-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	ADDQ $0x18, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 252(AX)
+	PREFETCHT0 252(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 252(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 252(AX)
+	PREFETCHT0 252(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 252(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VMOVUPS      (BX)(SI*1), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VMOVUPS      64(BX)(SI*1), Z27
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VMOVUPS      128(BX)(SI*1), Z27
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VMOVUPS      192(BX)(SI*1), Z27
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VMOVUPS      (BX)(SI*1), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z24, Z8, Z8
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z24, Z9, Z9
+	VMOVUPS      (BX)(DX*2), Z24
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z24, Z10, Z10
+	VMOVUPS      (BX)(SI*1), Z24
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z24, Z11, Z11
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VMULPS       Z24, Z2, Z2
+	VMULPS       Z24, Z3, Z3
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z8, Z8
+	VMULPS       Z24, Z9, Z9
+	VMULPS       Z24, Z10, Z10
+	VMULPS       Z24, Z11, Z11
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z4, Z4
+	VADDPS       Z24, Z8, Z8
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z5, Z5
+	VADDPS       Z24, Z9, Z9
+	VMOVUPS      128(AX)(R15*1), Z24
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z6, Z6
+	VADDPS       Z24, Z10, Z10
+	VMOVUPS      192(AX)(R15*1), Z24
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z7, Z7
+	VADDPS       Z24, Z11, Z11
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS 192(AX), Z3, Z3
+	VADDPS (AX)(CX*1), Z4, Z4
+	VADDPS 64(AX)(CX*1), Z5, Z5
+	VADDPS 128(AX)(CX*1), Z6, Z6
+	VADDPS 192(AX)(CX*1), Z7, Z7
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z8, Z8
+	VADDPS 64(AX), Z9, Z9
+	VADDPS 128(AX), Z10, Z10
+	VADDPS 192(AX), Z11, Z11
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, 192(AX)
+	ADDQ    $0x00000100, R15
+	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x03, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x03, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x0c, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile4x32AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile4x32AVX512(SB), NOSPLIT, $72-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	ADDQ $0x20, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ R14, 64(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ 64(SP), R14
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z2, Z2
+	VMULPS       Z24, Z3, Z3
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VBROADCASTSS 12(AX), Z24
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z4, Z4
+	VADDPS       Z24, Z6, Z6
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z5, Z5
+	VADDPS       Z24, Z7, Z7
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS (AX)(CX*1), Z2, Z2
+	VADDPS 64(AX)(CX*1), Z3, Z3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z4, Z4
+	VADDPS 64(AX), Z5, Z5
+	VADDPS (AX)(CX*1), Z6, Z6
+	VADDPS 64(AX)(CX*1), Z7, Z7
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, 64(AX)(CX*1)
+	ADDQ    $0x00000080, R15
+	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x04, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x04, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x10, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile4x48AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile4x48AVX512(SB), NOSPLIT, $72-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	ADDQ $0x20, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ R14, 64(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ 64(SP), R14
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z24, Z9, Z9
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z24, Z10, Z10
+	VMOVUPS      (BX)(DX*2), Z24
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z24, Z8, Z8
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z24, Z11, Z11
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VMULPS       Z24, Z2, Z2
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z3, Z3
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	VMULPS       Z24, Z8, Z8
+	VBROADCASTSS 12(AX), Z24
+	VMULPS       Z24, Z9, Z9
+	VMULPS       Z24, Z10, Z10
+	VMULPS       Z24, Z11, Z11
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z6, Z6
+	VADDPS       Z24, Z9, Z9
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z4, Z4
+	VADDPS       Z24, Z7, Z7
+	VADDPS       Z24, Z10, Z10
+	VMOVUPS      128(AX)(R15*1), Z24
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z5, Z5
+	VADDPS       Z24, Z8, Z8
+	VADDPS       Z24, Z11, Z11
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS (AX)(CX*1), Z3, Z3
+	VADDPS 64(AX)(CX*1), Z4, Z4
+	VADDPS 128(AX)(CX*1), Z5, Z5
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z6, Z6
+	VADDPS 64(AX), Z7, Z7
+	VADDPS 128(AX), Z8, Z8
+	VADDPS (AX)(CX*1), Z9, Z9
+	VADDPS 64(AX)(CX*1), Z10, Z10
+	VADDPS 128(AX)(CX*1), Z11, Z11
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, 128(AX)
+	VMOVUPS Z9, (AX)(CX*1)
+	VMOVUPS Z10, 64(AX)(CX*1)
+	VMOVUPS Z11, 128(AX)(CX*1)
+	ADDQ    $0x000000c0, R15
+	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x04, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x04, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x10, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile4x64AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile4x64AVX512(SB), NOSPLIT, $72-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	ADDQ $0x20, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ R14, 64(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VMOVUPS      (BX)(SI*1), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VMOVUPS      64(BX)(SI*1), Z27
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VMOVUPS      128(BX)(SI*1), Z27
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VMOVUPS      192(BX)(SI*1), Z27
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ 64(SP), R14
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VMOVUPS      (BX)(SI*1), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z24, Z8, Z8
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z24, Z12, Z12
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z24, Z9, Z9
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z24, Z13, Z13
+	VMOVUPS      (BX)(DX*2), Z24
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z24, Z10, Z10
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z24, Z14, Z14
+	VMOVUPS      (BX)(SI*1), Z24
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z24, Z11, Z11
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z24, Z15, Z15
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VMULPS       Z24, Z2, Z2
+	VMULPS       Z24, Z3, Z3
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z8, Z8
+	VMULPS       Z24, Z9, Z9
+	VMULPS       Z24, Z10, Z10
+	VMULPS       Z24, Z11, Z11
+	VBROADCASTSS 12(AX), Z24
+	VMULPS       Z24, Z12, Z12
+	VMULPS       Z24, Z13, Z13
+	VMULPS       Z24, Z14, Z14
+	VMULPS       Z24, Z15, Z15
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z4, Z4
+	VADDPS       Z24, Z8, Z8
+	VADDPS       Z24, Z12, Z12
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z5, Z5
+	VADDPS       Z24, Z9, Z9
+	VADDPS       Z24, Z13, Z13
+	VMOVUPS      128(AX)(R15*1), Z24
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z6, Z6
+	VADDPS       Z24, Z10, Z10
+	VADDPS       Z24, Z14, Z14
+	VMOVUPS      192(AX)(R15*1), Z24
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z7, Z7
+	VADDPS       Z24, Z11, Z11
+	VADDPS       Z24, Z15, Z15
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS 192(AX), Z3, Z3
+	VADDPS (AX)(CX*1), Z4, Z4
+	VADDPS 64(AX)(CX*1), Z5, Z5
+	VADDPS 128(AX)(CX*1), Z6, Z6
+	VADDPS 192(AX)(CX*1), Z7, Z7
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z8, Z8
+	VADDPS 64(AX), Z9, Z9
+	VADDPS 128(AX), Z10, Z10
+	VADDPS 192(AX), Z11, Z11
+	VADDPS (AX)(CX*1), Z12, Z12
+	VADDPS 64(AX)(CX*1), Z13, Z13
+	VADDPS 128(AX)(CX*1), Z14, Z14
+	VADDPS 192(AX)(CX*1), Z15, Z15
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, 192(AX)
+	VMOVUPS Z12, (AX)(CX*1)
+	VMOVUPS Z13, 64(AX)(CX*1)
+	VMOVUPS Z14, 128(AX)(CX*1)
+	VMOVUPS Z15, 192(AX)(CX*1)
+	ADDQ    $0x00000100, R15
+	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x04, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x04, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x10, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile5x32AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile5x32AVX512(SB), NOSPLIT, $72-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*2), R12
+	ADDQ $0x28, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ R14, 64(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	VBROADCASTSS 4(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	VBROADCASTSS 8(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	VBROADCASTSS 12(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ 64(SP), R14
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z24, Z8, Z8
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z24, Z9, Z9
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z2, Z2
+	VMULPS       Z24, Z3, Z3
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VBROADCASTSS 12(AX), Z24
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	VBROADCASTSS 16(AX), Z24
+	VMULPS       Z24, Z8, Z8
+	VMULPS       Z24, Z9, Z9
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z4, Z4
+	VADDPS       Z24, Z6, Z6
+	VADDPS       Z24, Z8, Z8
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z5, Z5
+	VADDPS       Z24, Z7, Z7
+	VADDPS       Z24, Z9, Z9
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS (AX)(CX*1), Z2, Z2
+	VADDPS 64(AX)(CX*1), Z3, Z3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z4, Z4
+	VADDPS 64(AX), Z5, Z5
+	VADDPS (AX)(CX*1), Z6, Z6
+	VADDPS 64(AX)(CX*1), Z7, Z7
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z8, Z8
+	VADDPS 64(AX), Z9, Z9
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	ADDQ    $0x00000080, R15
+	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x05, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x05, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x14, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile5x48AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile5x48AVX512(SB), NOSPLIT, $72-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*2), R12
+	ADDQ $0x28, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ R14, 64(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VPDPWSSD     Z26, Z28, Z14
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	VBROADCASTSS 4(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VPDPWSSD     Z26, Z28, Z14
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	VBROADCASTSS 8(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VPDPWSSD     Z26, Z28, Z14
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	VBROADCASTSS 12(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VPDPWSSD     Z26, Z28, Z14
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ 64(SP), R14
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VPDPWSSD     Z26, Z28, Z14
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z24, Z9, Z9
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z24, Z12, Z12
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z24, Z10, Z10
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z24, Z13, Z13
+	VMOVUPS      (BX)(DX*2), Z24
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z24, Z8, Z8
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z24, Z11, Z11
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z24, Z14, Z14
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VMULPS       Z24, Z2, Z2
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z3, Z3
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	VMULPS       Z24, Z8, Z8
+	VBROADCASTSS 12(AX), Z24
+	VMULPS       Z24, Z9, Z9
+	VMULPS       Z24, Z10, Z10
+	VMULPS       Z24, Z11, Z11
+	VBROADCASTSS 16(AX), Z24
+	VMULPS       Z24, Z12, Z12
+	VMULPS       Z24, Z13, Z13
+	VMULPS       Z24, Z14, Z14
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z6, Z6
+	VADDPS       Z24, Z9, Z9
+	VADDPS       Z24, Z12, Z12
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z4, Z4
+	VADDPS       Z24, Z7, Z7
+	VADDPS       Z24, Z10, Z10
+	VADDPS       Z24, Z13, Z13
+	VMOVUPS      128(AX)(R15*1), Z24
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z5, Z5
+	VADDPS       Z24, Z8, Z8
+	VADDPS       Z24, Z11, Z11
+	VADDPS       Z24, Z14, Z14
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS (AX)(CX*1), Z3, Z3
+	VADDPS 64(AX)(CX*1), Z4, Z4
+	VADDPS 128(AX)(CX*1), Z5, Z5
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z6, Z6
+	VADDPS 64(AX), Z7, Z7
+	VADDPS 128(AX), Z8, Z8
+	VADDPS (AX)(CX*1), Z9, Z9
+	VADDPS 64(AX)(CX*1), Z10, Z10
+	VADDPS 128(AX)(CX*1), Z11, Z11
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z12, Z12
+	VADDPS 64(AX), Z13, Z13
+	VADDPS 128(AX), Z14, Z14
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, 128(AX)
+	VMOVUPS Z9, (AX)(CX*1)
+	VMOVUPS Z10, 64(AX)(CX*1)
+	VMOVUPS Z11, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, 128(AX)
+	ADDQ    $0x000000c0, R15
+	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x05, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x05, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x14, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile5x64AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile5x64AVX512(SB), NOSPLIT, $72-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*2), R12
+	ADDQ $0x28, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	VXORPS X18, X18, X18
+	VXORPS X19, X19, X19
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ R14, 64(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VMOVUPS      (BX)(SI*1), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VMOVUPS      64(BX)(SI*1), Z27
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS 4(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VMOVUPS      128(BX)(SI*1), Z27
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS 8(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VMOVUPS      192(BX)(SI*1), Z27
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS 12(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ 64(SP), R14
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VMOVUPS      (BX)(SI*1), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z24, Z8, Z8
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z24, Z12, Z12
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z24, Z16, Z16
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z24, Z9, Z9
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z24, Z13, Z13
+	VCVTDQ2PS    Z17, Z17
+	VMULPS       Z24, Z17, Z17
+	VMOVUPS      (BX)(DX*2), Z24
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z24, Z10, Z10
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z24, Z14, Z14
+	VCVTDQ2PS    Z18, Z18
+	VMULPS       Z24, Z18, Z18
+	VMOVUPS      (BX)(SI*1), Z24
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z24, Z11, Z11
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z24, Z15, Z15
+	VCVTDQ2PS    Z19, Z19
+	VMULPS       Z24, Z19, Z19
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VMULPS       Z24, Z2, Z2
+	VMULPS       Z24, Z3, Z3
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z8, Z8
+	VMULPS       Z24, Z9, Z9
+	VMULPS       Z24, Z10, Z10
+	VMULPS       Z24, Z11, Z11
+	VBROADCASTSS 12(AX), Z24
+	VMULPS       Z24, Z12, Z12
+	VMULPS       Z24, Z13, Z13
+	VMULPS       Z24, Z14, Z14
+	VMULPS       Z24, Z15, Z15
+	VBROADCASTSS 16(AX), Z24
+	VMULPS       Z24, Z16, Z16
+	VMULPS       Z24, Z17, Z17
+	VMULPS       Z24, Z18, Z18
+	VMULPS       Z24, Z19, Z19
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z4, Z4
+	VADDPS       Z24, Z8, Z8
+	VADDPS       Z24, Z12, Z12
+	VADDPS       Z24, Z16, Z16
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z5, Z5
+	VADDPS       Z24, Z9, Z9
+	VADDPS       Z24, Z13, Z13
+	VADDPS       Z24, Z17, Z17
+	VMOVUPS      128(AX)(R15*1), Z24
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z6, Z6
+	VADDPS       Z24, Z10, Z10
+	VADDPS       Z24, Z14, Z14
+	VADDPS       Z24, Z18, Z18
+	VMOVUPS      192(AX)(R15*1), Z24
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z7, Z7
+	VADDPS       Z24, Z11, Z11
+	VADDPS       Z24, Z15, Z15
+	VADDPS       Z24, Z19, Z19
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS 192(AX), Z3, Z3
+	VADDPS (AX)(CX*1), Z4, Z4
+	VADDPS 64(AX)(CX*1), Z5, Z5
+	VADDPS 128(AX)(CX*1), Z6, Z6
+	VADDPS 192(AX)(CX*1), Z7, Z7
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z8, Z8
+	VADDPS 64(AX), Z9, Z9
+	VADDPS 128(AX), Z10, Z10
+	VADDPS 192(AX), Z11, Z11
+	VADDPS (AX)(CX*1), Z12, Z12
+	VADDPS 64(AX)(CX*1), Z13, Z13
+	VADDPS 128(AX)(CX*1), Z14, Z14
+	VADDPS 192(AX)(CX*1), Z15, Z15
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z16, Z16
+	VADDPS 64(AX), Z17, Z17
+	VADDPS 128(AX), Z18, Z18
+	VADDPS 192(AX), Z19, Z19
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMAXPS       Z17, Z24, Z17
+	VMAXPS       Z18, Z24, Z18
+	VMAXPS       Z19, Z24, Z19
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+	VMINPS       Z18, Z24, Z18
+	VMINPS       Z19, Z24, Z19
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, 192(AX)
+	VMOVUPS Z12, (AX)(CX*1)
+	VMOVUPS Z13, 64(AX)(CX*1)
+	VMOVUPS Z14, 128(AX)(CX*1)
+	VMOVUPS Z15, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z16, (AX)
+	VMOVUPS Z17, 64(AX)
+	VMOVUPS Z18, 128(AX)
+	VMOVUPS Z19, 192(AX)
+	ADDQ    $0x00000100, R15
+	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x05, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x05, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x14, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile6x32AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile6x32AVX512(SB), NOSPLIT, $72-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*2), R12
+	MOVQ 40(AX), R13
+	LEAQ (CX)(R13*2), R13
+	ADDQ $0x30, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R13
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ R14, 64(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VBROADCASTSS (R13)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z10
+	VPDPWSSD     Z25, Z29, Z11
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	VBROADCASTSS 4(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VBROADCASTSS 4(R13)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z10
+	VPDPWSSD     Z25, Z29, Z11
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	VBROADCASTSS 8(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VBROADCASTSS 8(R13)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z10
+	VPDPWSSD     Z25, Z29, Z11
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	VBROADCASTSS 12(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VBROADCASTSS 12(R13)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z10
+	VPDPWSSD     Z25, Z29, Z11
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ 64(SP), R14
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VBROADCASTSS (R13)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z10
+	VPDPWSSD     Z25, Z29, Z11
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z24, Z8, Z8
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z24, Z10, Z10
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z24, Z9, Z9
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z24, Z11, Z11
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z2, Z2
+	VMULPS       Z24, Z3, Z3
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VBROADCASTSS 12(AX), Z24
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	VBROADCASTSS 16(AX), Z24
+	VMULPS       Z24, Z8, Z8
+	VMULPS       Z24, Z9, Z9
+	VBROADCASTSS 20(AX), Z24
+	VMULPS       Z24, Z10, Z10
+	VMULPS       Z24, Z11, Z11
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z4, Z4
+	VADDPS       Z24, Z6, Z6
+	VADDPS       Z24, Z8, Z8
+	VADDPS       Z24, Z10, Z10
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z5, Z5
+	VADDPS       Z24, Z7, Z7
+	VADDPS       Z24, Z9, Z9
+	VADDPS       Z24, Z11, Z11
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS (AX)(CX*1), Z2, Z2
+	VADDPS 64(AX)(CX*1), Z3, Z3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z4, Z4
+	VADDPS 64(AX), Z5, Z5
+	VADDPS (AX)(CX*1), Z6, Z6
+	VADDPS 64(AX)(CX*1), Z7, Z7
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z8, Z8
+	VADDPS 64(AX), Z9, Z9
+	VADDPS (AX)(CX*1), Z10, Z10
+	VADDPS 64(AX)(CX*1), Z11, Z11
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, (AX)(CX*1)
+	VMOVUPS Z11, 64(AX)(CX*1)
+	ADDQ    $0x00000080, R15
+	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x06, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x06, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x18, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile6x48AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile6x48AVX512(SB), NOSPLIT, $72-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*2), R12
+	MOVQ 40(AX), R13
+	LEAQ (CX)(R13*2), R13
+	ADDQ $0x30, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R13
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ R14, 64(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VPDPWSSD     Z26, Z28, Z14
+	VBROADCASTSS (R13)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z15
+	VPDPWSSD     Z25, Z29, Z16
+	VPDPWSSD     Z26, Z29, Z17
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	VBROADCASTSS 4(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VPDPWSSD     Z26, Z28, Z14
+	VBROADCASTSS 4(R13)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z15
+	VPDPWSSD     Z25, Z29, Z16
+	VPDPWSSD     Z26, Z29, Z17
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	VBROADCASTSS 8(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VPDPWSSD     Z26, Z28, Z14
+	VBROADCASTSS 8(R13)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z15
+	VPDPWSSD     Z25, Z29, Z16
+	VPDPWSSD     Z26, Z29, Z17
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	VBROADCASTSS 12(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VPDPWSSD     Z26, Z28, Z14
+	VBROADCASTSS 12(R13)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z15
+	VPDPWSSD     Z25, Z29, Z16
+	VPDPWSSD     Z26, Z29, Z17
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ 64(SP), R14
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VPDPWSSD     Z26, Z28, Z14
+	VBROADCASTSS (R13)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z15
+	VPDPWSSD     Z25, Z29, Z16
+	VPDPWSSD     Z26, Z29, Z17
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z24, Z9, Z9
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z24, Z12, Z12
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z24, Z15, Z15
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z24, Z10, Z10
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z24, Z13, Z13
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z24, Z16, Z16
+	VMOVUPS      (BX)(DX*2), Z24
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z24, Z8, Z8
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z24, Z11, Z11
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z24, Z14, Z14
+	VCVTDQ2PS    Z17, Z17
+	VMULPS       Z24, Z17, Z17
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VMULPS       Z24, Z2, Z2
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z3, Z3
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	VMULPS       Z24, Z8, Z8
+	VBROADCASTSS 12(AX), Z24
+	VMULPS       Z24, Z9, Z9
+	VMULPS       Z24, Z10, Z10
+	VMULPS       Z24, Z11, Z11
+	VBROADCASTSS 16(AX), Z24
+	VMULPS       Z24, Z12, Z12
+	VMULPS       Z24, Z13, Z13
+	VMULPS       Z24, Z14, Z14
+	VBROADCASTSS 20(AX), Z24
+	VMULPS       Z24, Z15, Z15
+	VMULPS       Z24, Z16, Z16
+	VMULPS       Z24, Z17, Z17
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z6, Z6
+	VADDPS       Z24, Z9, Z9
+	VADDPS       Z24, Z12, Z12
+	VADDPS       Z24, Z15, Z15
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z4, Z4
+	VADDPS       Z24, Z7, Z7
+	VADDPS       Z24, Z10, Z10
+	VADDPS       Z24, Z13, Z13
+	VADDPS       Z24, Z16, Z16
+	VMOVUPS      128(AX)(R15*1), Z24
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z5, Z5
+	VADDPS       Z24, Z8, Z8
+	VADDPS       Z24, Z11, Z11
+	VADDPS       Z24, Z14, Z14
+	VADDPS       Z24, Z17, Z17
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS (AX)(CX*1), Z3, Z3
+	VADDPS 64(AX)(CX*1), Z4, Z4
+	VADDPS 128(AX)(CX*1), Z5, Z5
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z6, Z6
+	VADDPS 64(AX), Z7, Z7
+	VADDPS 128(AX), Z8, Z8
+	VADDPS (AX)(CX*1), Z9, Z9
+	VADDPS 64(AX)(CX*1), Z10, Z10
+	VADDPS 128(AX)(CX*1), Z11, Z11
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z12, Z12
+	VADDPS 64(AX), Z13, Z13
+	VADDPS 128(AX), Z14, Z14
+	VADDPS (AX)(CX*1), Z15, Z15
+	VADDPS 64(AX)(CX*1), Z16, Z16
+	VADDPS 128(AX)(CX*1), Z17, Z17
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMAXPS       Z17, Z24, Z17
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, 128(AX)
+	VMOVUPS Z9, (AX)(CX*1)
+	VMOVUPS Z10, 64(AX)(CX*1)
+	VMOVUPS Z11, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, 128(AX)
+	VMOVUPS Z15, (AX)(CX*1)
+	VMOVUPS Z16, 64(AX)(CX*1)
+	VMOVUPS Z17, 128(AX)(CX*1)
+	ADDQ    $0x000000c0, R15
+	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x06, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x06, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x18, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile6x64AVX512(job *blockJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile6x64AVX512(SB), NOSPLIT, $72-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*2), R12
+	MOVQ 40(AX), R13
+	LEAQ (CX)(R13*2), R13
+	ADDQ $0x30, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R13
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	VXORPS X18, X18, X18
+	VXORPS X19, X19, X19
+	VXORPS X20, X20, X20
+	VXORPS X21, X21, X21
+	VXORPS X22, X22, X22
+	VXORPS X23, X23, X23
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ R14, 64(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VMOVUPS      (BX)(SI*1), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	VBROADCASTSS (R13)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z20
+	VPDPWSSD     Z25, Z29, Z21
+	VPDPWSSD     Z26, Z29, Z22
+	VPDPWSSD     Z27, Z29, Z23
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VMOVUPS      64(BX)(SI*1), Z27
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS 4(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	VBROADCASTSS 4(R13)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z20
+	VPDPWSSD     Z25, Z29, Z21
+	VPDPWSSD     Z26, Z29, Z22
+	VPDPWSSD     Z27, Z29, Z23
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VMOVUPS      128(BX)(SI*1), Z27
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS 8(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	VBROADCASTSS 8(R13)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z20
+	VPDPWSSD     Z25, Z29, Z21
+	VPDPWSSD     Z26, Z29, Z22
+	VPDPWSSD     Z27, Z29, Z23
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VMOVUPS      192(BX)(SI*1), Z27
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS 12(R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	VBROADCASTSS 12(R13)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z20
+	VPDPWSSD     Z25, Z29, Z21
+	VPDPWSSD     Z26, Z29, Z22
+	VPDPWSSD     Z27, Z29, Z23
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ 64(SP), R14
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VMOVUPS      (BX)(SI*1), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	VBROADCASTSS (R13)(AX*1), Z29
+	VPDPWSSD     Z24, Z29, Z20
+	VPDPWSSD     Z25, Z29, Z21
+	VPDPWSSD     Z26, Z29, Z22
+	VPDPWSSD     Z27, Z29, Z23
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z24, Z8, Z8
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z24, Z12, Z12
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z24, Z16, Z16
+	VCVTDQ2PS    Z20, Z20
+	VMULPS       Z24, Z20, Z20
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z24, Z9, Z9
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z24, Z13, Z13
+	VCVTDQ2PS    Z17, Z17
+	VMULPS       Z24, Z17, Z17
+	VCVTDQ2PS    Z21, Z21
+	VMULPS       Z24, Z21, Z21
+	VMOVUPS      (BX)(DX*2), Z24
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z24, Z10, Z10
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z24, Z14, Z14
+	VCVTDQ2PS    Z18, Z18
+	VMULPS       Z24, Z18, Z18
+	VCVTDQ2PS    Z22, Z22
+	VMULPS       Z24, Z22, Z22
+	VMOVUPS      (BX)(SI*1), Z24
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z24, Z11, Z11
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z24, Z15, Z15
+	VCVTDQ2PS    Z19, Z19
+	VMULPS       Z24, Z19, Z19
+	VCVTDQ2PS    Z23, Z23
+	VMULPS       Z24, Z23, Z23
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VMULPS       Z24, Z2, Z2
+	VMULPS       Z24, Z3, Z3
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z8, Z8
+	VMULPS       Z24, Z9, Z9
+	VMULPS       Z24, Z10, Z10
+	VMULPS       Z24, Z11, Z11
+	VBROADCASTSS 12(AX), Z24
+	VMULPS       Z24, Z12, Z12
+	VMULPS       Z24, Z13, Z13
+	VMULPS       Z24, Z14, Z14
+	VMULPS       Z24, Z15, Z15
+	VBROADCASTSS 16(AX), Z24
+	VMULPS       Z24, Z16, Z16
+	VMULPS       Z24, Z17, Z17
+	VMULPS       Z24, Z18, Z18
+	VMULPS       Z24, Z19, Z19
+	VBROADCASTSS 20(AX), Z24
+	VMULPS       Z24, Z20, Z20
+	VMULPS       Z24, Z21, Z21
+	VMULPS       Z24, Z22, Z22
+	VMULPS       Z24, Z23, Z23
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z4, Z4
+	VADDPS       Z24, Z8, Z8
+	VADDPS       Z24, Z12, Z12
+	VADDPS       Z24, Z16, Z16
+	VADDPS       Z24, Z20, Z20
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z5, Z5
+	VADDPS       Z24, Z9, Z9
+	VADDPS       Z24, Z13, Z13
+	VADDPS       Z24, Z17, Z17
+	VADDPS       Z24, Z21, Z21
+	VMOVUPS      128(AX)(R15*1), Z24
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z6, Z6
+	VADDPS       Z24, Z10, Z10
+	VADDPS       Z24, Z14, Z14
+	VADDPS       Z24, Z18, Z18
+	VADDPS       Z24, Z22, Z22
+	VMOVUPS      192(AX)(R15*1), Z24
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z7, Z7
+	VADDPS       Z24, Z11, Z11
+	VADDPS       Z24, Z15, Z15
+	VADDPS       Z24, Z19, Z19
+	VADDPS       Z24, Z23, Z23
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS 192(AX), Z3, Z3
+	VADDPS (AX)(CX*1), Z4, Z4
+	VADDPS 64(AX)(CX*1), Z5, Z5
+	VADDPS 128(AX)(CX*1), Z6, Z6
+	VADDPS 192(AX)(CX*1), Z7, Z7
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z8, Z8
+	VADDPS 64(AX), Z9, Z9
+	VADDPS 128(AX), Z10, Z10
+	VADDPS 192(AX), Z11, Z11
+	VADDPS (AX)(CX*1), Z12, Z12
+	VADDPS 64(AX)(CX*1), Z13, Z13
+	VADDPS 128(AX)(CX*1), Z14, Z14
+	VADDPS 192(AX)(CX*1), Z15, Z15
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z16, Z16
+	VADDPS 64(AX), Z17, Z17
+	VADDPS 128(AX), Z18, Z18
+	VADDPS 192(AX), Z19, Z19
+	VADDPS (AX)(CX*1), Z20, Z20
+	VADDPS 64(AX)(CX*1), Z21, Z21
+	VADDPS 128(AX)(CX*1), Z22, Z22
+	VADDPS 192(AX)(CX*1), Z23, Z23
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMAXPS       Z17, Z24, Z17
+	VMAXPS       Z18, Z24, Z18
+	VMAXPS       Z19, Z24, Z19
+	VMAXPS       Z20, Z24, Z20
+	VMAXPS       Z21, Z24, Z21
+	VMAXPS       Z22, Z24, Z22
+	VMAXPS       Z23, Z24, Z23
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+	VMINPS       Z18, Z24, Z18
+	VMINPS       Z19, Z24, Z19
+	VMINPS       Z20, Z24, Z20
+	VMINPS       Z21, Z24, Z21
+	VMINPS       Z22, Z24, Z22
+	VMINPS       Z23, Z24, Z23
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, 192(AX)
+	VMOVUPS Z12, (AX)(CX*1)
+	VMOVUPS Z13, 64(AX)(CX*1)
+	VMOVUPS Z14, 128(AX)(CX*1)
+	VMOVUPS Z15, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z16, (AX)
+	VMOVUPS Z17, 64(AX)
+	VMOVUPS Z18, 128(AX)
+	VMOVUPS Z19, 192(AX)
+	VMOVUPS Z20, (AX)(CX*1)
+	VMOVUPS Z21, 64(AX)(CX*1)
+	VMOVUPS Z22, 128(AX)(CX*1)
+	VMOVUPS Z23, 192(AX)(CX*1)
+	ADDQ    $0x00000100, R15
+	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x06, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x06, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	ADDQ    $0x18, 56(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
 // func gemmF32Tile1x16AVX512(job *blockJob)
 // Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·gemmF32Tile1x16AVX512(SB), NOSPLIT, $56-8
@@ -1782,6 +9903,383 @@ skip14:
 	VZEROUPPER
 	RET
 
+// func gemmF32Tile1x48AVX512(job *blockJob)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·gemmF32Tile1x48AVX512(SB), NOSPLIT, $56-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*4), R8
+	ADDQ $0x08, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 188(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 188(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x02, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ    R14
+	CMPQ    R14, blockJob_taps+0(DI)
+	JL      taps6
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip11
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	ADDQ    $0x000000c0, R15
+	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmF32Tile1x64AVX512(job *blockJob)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·gemmF32Tile1x64AVX512(SB), NOSPLIT, $56-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*4), R8
+	ADDQ $0x08, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 252(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 252(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x02, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VMOVUPS      (BX)(SI*1), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VMOVUPS      64(BX)(SI*1), Z27
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VMOVUPS      128(BX)(SI*1), Z27
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VMOVUPS      192(BX)(SI*1), Z27
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VMOVUPS      (BX)(SI*1), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ    R14
+	CMPQ    R14, blockJob_taps+0(DI)
+	JL      taps6
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip11
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VMOVUPS 192(AX)(R15*1), Z24
+	VADDPS  Z24, Z3, Z3
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS 192(AX), Z3, Z3
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	ADDQ    $0x00000100, R15
+	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
 // func gemmF32Tile2x32AVX512(job *blockJob)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·gemmF32Tile2x32AVX512(SB), NOSPLIT, $56-8
@@ -1966,6 +10464,482 @@ skip14:
 	VMOVUPS Z3, 64(AX)(CX*1)
 	ADDQ    $0x00000080, R15
 	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x02, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x02, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmF32Tile2x48AVX512(job *blockJob)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·gemmF32Tile2x48AVX512(SB), NOSPLIT, $56-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*4), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*4), R9
+	ADDQ $0x10, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 188(AX)
+	PREFETCHT0 188(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 188(AX)
+	PREFETCHT0 188(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x02, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z3
+	VFMADD231PS  Z25, Z29, Z4
+	VFMADD231PS  Z26, Z29, Z5
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z3
+	VFMADD231PS  Z25, Z29, Z4
+	VFMADD231PS  Z26, Z29, Z5
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z3
+	VFMADD231PS  Z25, Z29, Z4
+	VFMADD231PS  Z26, Z29, Z5
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z3
+	VFMADD231PS  Z25, Z29, Z4
+	VFMADD231PS  Z26, Z29, Z5
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z3
+	VFMADD231PS  Z25, Z29, Z4
+	VFMADD231PS  Z26, Z29, Z5
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ    R14
+	CMPQ    R14, blockJob_taps+0(DI)
+	JL      taps6
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip11
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z3, Z3
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z4, Z4
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z5, Z5
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS (AX)(CX*1), Z3, Z3
+	VADDPS 64(AX)(CX*1), Z4, Z4
+	VADDPS 128(AX)(CX*1), Z5, Z5
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, 128(AX)(CX*1)
+	ADDQ    $0x000000c0, R15
+	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x02, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x02, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmF32Tile2x64AVX512(job *blockJob)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·gemmF32Tile2x64AVX512(SB), NOSPLIT, $56-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*4), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*4), R9
+	ADDQ $0x10, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 252(AX)
+	PREFETCHT0 252(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 252(AX)
+	PREFETCHT0 252(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x02, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VMOVUPS      (BX)(SI*1), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS (R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z4
+	VFMADD231PS  Z25, Z29, Z5
+	VFMADD231PS  Z26, Z29, Z6
+	VFMADD231PS  Z27, Z29, Z7
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VMOVUPS      64(BX)(SI*1), Z27
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z4
+	VFMADD231PS  Z25, Z29, Z5
+	VFMADD231PS  Z26, Z29, Z6
+	VFMADD231PS  Z27, Z29, Z7
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VMOVUPS      128(BX)(SI*1), Z27
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z4
+	VFMADD231PS  Z25, Z29, Z5
+	VFMADD231PS  Z26, Z29, Z6
+	VFMADD231PS  Z27, Z29, Z7
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VMOVUPS      192(BX)(SI*1), Z27
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z4
+	VFMADD231PS  Z25, Z29, Z5
+	VFMADD231PS  Z26, Z29, Z6
+	VFMADD231PS  Z27, Z29, Z7
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VMOVUPS      (BX)(SI*1), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS (R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z4
+	VFMADD231PS  Z25, Z29, Z5
+	VFMADD231PS  Z26, Z29, Z6
+	VFMADD231PS  Z27, Z29, Z7
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ    R14
+	CMPQ    R14, blockJob_taps+0(DI)
+	JL      taps6
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip11
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z4, Z4
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z5, Z5
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 192(AX)(R15*1), Z24
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z7, Z7
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS 192(AX), Z3, Z3
+	VADDPS (AX)(CX*1), Z4, Z4
+	VADDPS 64(AX)(CX*1), Z5, Z5
+	VADDPS 128(AX)(CX*1), Z6, Z6
+	VADDPS 192(AX)(CX*1), Z7, Z7
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, 192(AX)(CX*1)
+	ADDQ    $0x00000100, R15
+	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
 	ADDQ    AX, 48(SP)
 	DECQ    40(SP)
 	JNE     panels4
@@ -2199,6 +11173,589 @@ skip14:
 	VMOVUPS Z5, 64(AX)
 	ADDQ    $0x00000080, R15
 	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x03, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x03, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmF32Tile3x48AVX512(job *blockJob)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·gemmF32Tile3x48AVX512(SB), NOSPLIT, $56-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*4), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*4), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*4), R10
+	ADDQ $0x18, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 188(AX)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 188(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 188(AX)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 188(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x02, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z3
+	VFMADD231PS  Z25, Z29, Z4
+	VFMADD231PS  Z26, Z29, Z5
+	VBROADCASTSS (R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z6
+	VFMADD231PS  Z25, Z28, Z7
+	VFMADD231PS  Z26, Z28, Z8
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z3
+	VFMADD231PS  Z25, Z29, Z4
+	VFMADD231PS  Z26, Z29, Z5
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z6
+	VFMADD231PS  Z25, Z28, Z7
+	VFMADD231PS  Z26, Z28, Z8
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z3
+	VFMADD231PS  Z25, Z29, Z4
+	VFMADD231PS  Z26, Z29, Z5
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z6
+	VFMADD231PS  Z25, Z28, Z7
+	VFMADD231PS  Z26, Z28, Z8
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z3
+	VFMADD231PS  Z25, Z29, Z4
+	VFMADD231PS  Z26, Z29, Z5
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z6
+	VFMADD231PS  Z25, Z28, Z7
+	VFMADD231PS  Z26, Z28, Z8
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z3
+	VFMADD231PS  Z25, Z29, Z4
+	VFMADD231PS  Z26, Z29, Z5
+	VBROADCASTSS (R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z6
+	VFMADD231PS  Z25, Z28, Z7
+	VFMADD231PS  Z26, Z28, Z8
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ    R14
+	CMPQ    R14, blockJob_taps+0(DI)
+	JL      taps6
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip11
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z7, Z7
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z8, Z8
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS (AX)(CX*1), Z3, Z3
+	VADDPS 64(AX)(CX*1), Z4, Z4
+	VADDPS 128(AX)(CX*1), Z5, Z5
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z6, Z6
+	VADDPS 64(AX), Z7, Z7
+	VADDPS 128(AX), Z8, Z8
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, 128(AX)
+	ADDQ    $0x000000c0, R15
+	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x03, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x03, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmF32Tile3x64AVX512(job *blockJob)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·gemmF32Tile3x64AVX512(SB), NOSPLIT, $56-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*4), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*4), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*4), R10
+	ADDQ $0x18, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 252(AX)
+	PREFETCHT0 252(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 252(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 252(AX)
+	PREFETCHT0 252(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 252(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x02, AX
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VMOVUPS      (BX)(SI*1), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS (R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z4
+	VFMADD231PS  Z25, Z29, Z5
+	VFMADD231PS  Z26, Z29, Z6
+	VFMADD231PS  Z27, Z29, Z7
+	VBROADCASTSS (R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VMOVUPS      64(BX)(SI*1), Z27
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z4
+	VFMADD231PS  Z25, Z29, Z5
+	VFMADD231PS  Z26, Z29, Z6
+	VFMADD231PS  Z27, Z29, Z7
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VMOVUPS      128(BX)(SI*1), Z27
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z4
+	VFMADD231PS  Z25, Z29, Z5
+	VFMADD231PS  Z26, Z29, Z6
+	VFMADD231PS  Z27, Z29, Z7
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VMOVUPS      192(BX)(SI*1), Z27
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z4
+	VFMADD231PS  Z25, Z29, Z5
+	VFMADD231PS  Z26, Z29, Z6
+	VFMADD231PS  Z27, Z29, Z7
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VMOVUPS      (BX)(SI*1), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS (R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z4
+	VFMADD231PS  Z25, Z29, Z5
+	VFMADD231PS  Z26, Z29, Z6
+	VFMADD231PS  Z27, Z29, Z7
+	VBROADCASTSS (R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ    R14
+	CMPQ    R14, blockJob_taps+0(DI)
+	JL      taps6
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip11
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z8, Z8
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z9, Z9
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z10, Z10
+	VMOVUPS 192(AX)(R15*1), Z24
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z11, Z11
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS 192(AX), Z3, Z3
+	VADDPS (AX)(CX*1), Z4, Z4
+	VADDPS 64(AX)(CX*1), Z5, Z5
+	VADDPS 128(AX)(CX*1), Z6, Z6
+	VADDPS 192(AX)(CX*1), Z7, Z7
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z8, Z8
+	VADDPS 64(AX), Z9, Z9
+	VADDPS 128(AX), Z10, Z10
+	VADDPS 192(AX), Z11, Z11
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, 192(AX)
+	ADDQ    $0x00000100, R15
+	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
 	ADDQ    AX, 48(SP)
 	DECQ    40(SP)
 	JNE     panels4
@@ -2489,1363 +12046,6 @@ skip14:
 	IMUL3Q  $0x04, blockJob_strideC+0(DI), AX
 	ADDQ    AX, 8(SP)
 	IMUL3Q  $0x04, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
-	VZEROUPPER
-	RET
-
-// func gemmF32Tile5x32AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·gemmF32Tile5x32AVX512(SB), NOSPLIT, $64-8
-	MOVQ   job+0(FP), DI
-	MOVQ   blockJob_a+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   blockJob_c+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   blockJob_residual+0(DI), AX
-	MOVQ   AX, 16(SP)
-	MOVQ   blockJob_rowOffsets+0(DI), AX
-	MOVQ   AX, 24(SP)
-	MOVQ   blockJob_tiles+0(DI), AX
-	MOVQ   AX, 32(SP)
-	MOVQ   blockJob_panelStride+0(DI), DX
-	IMUL3Q $0x03, DX, SI
-	MOVQ   blockJob_ahead+0(DI), BP
-
-rows1:
-	CMPQ 24(SP), $0x00
-	JE   skip3
-	MOVQ 24(SP), AX
-	MOVQ (SP), CX
-	MOVQ (AX), R8
-	LEAQ (CX)(R8*4), R8
-	MOVQ 8(AX), R9
-	LEAQ (CX)(R9*4), R9
-	MOVQ 16(AX), R10
-	LEAQ (CX)(R10*4), R10
-	MOVQ 24(AX), R11
-	LEAQ (CX)(R11*4), R11
-	MOVQ 32(AX), R12
-	LEAQ (CX)(R12*4), R12
-	ADDQ $0x28, 24(SP)
-	JMP  done2
-
-skip3:
-	MOVQ (SP), AX
-	MOVQ AX, R8
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R9
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R10
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R11
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R12
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, (SP)
-
-done2:
-	MOVQ blockJob_panels+0(DI), AX
-	MOVQ AX, 40(SP)
-	MOVQ blockJob_b+0(DI), AX
-	MOVQ AX, 48(SP)
-	XORQ R15, R15
-
-panels4:
-	MOVQ       8(SP), AX
-	ADDQ       R15, AX
-	MOVQ       blockJob_strideC+0(DI), CX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 60(AX)(CX*1)
-	PREFETCHT0 124(AX)(CX*1)
-	LEAQ       (AX)(CX*2), AX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 60(AX)(CX*1)
-	PREFETCHT0 124(AX)(CX*1)
-	LEAQ       (AX)(CX*2), AX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	CMPQ       blockJob_residual+0(DI), $0x00
-	JE         skip5
-	MOVQ       16(SP), AX
-	ADDQ       R15, AX
-	MOVQ       blockJob_strideResidual+0(DI), CX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 60(AX)(CX*1)
-	PREFETCHT0 124(AX)(CX*1)
-	LEAQ       (AX)(CX*2), AX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 60(AX)(CX*1)
-	PREFETCHT0 124(AX)(CX*1)
-	LEAQ       (AX)(CX*2), AX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-
-skip5:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	MOVQ   48(SP), BX
-	XORQ   R14, R14
-
-taps6:
-	MOVQ blockJob_tapOffsets+0(DI), AX
-	MOVQ (AX)(R14*8), AX
-	SHLQ $0x02, AX
-	MOVQ R14, 56(SP)
-	MOVQ blockJob_aheadGap+0(DI), R14
-	MOVQ blockJob_depth+0(DI), CX
-	SHRQ $0x02, CX
-	JE   stepped7
-
-steps8:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(DX*1), Z25
-	VBROADCASTSS (R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VBROADCASTSS (R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z2
-	VFMADD231PS  Z25, Z29, Z3
-	VBROADCASTSS (R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z4
-	VFMADD231PS  Z25, Z28, Z5
-	VBROADCASTSS (R11)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z6
-	VFMADD231PS  Z25, Z29, Z7
-	VBROADCASTSS (R12)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	PREFETCHT1   (BP)
-	PREFETCHT1   (BP)(R14*1)
-	ADDQ         blockJob_aheadStep+0(DI), BP
-	VMOVUPS      64(BX), Z24
-	VMOVUPS      64(BX)(DX*1), Z25
-	VBROADCASTSS 4(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VBROADCASTSS 4(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z2
-	VFMADD231PS  Z25, Z29, Z3
-	VBROADCASTSS 4(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z4
-	VFMADD231PS  Z25, Z28, Z5
-	VBROADCASTSS 4(R11)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z6
-	VFMADD231PS  Z25, Z29, Z7
-	VBROADCASTSS 4(R12)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	PREFETCHT1   (BP)
-	PREFETCHT1   (BP)(R14*1)
-	ADDQ         blockJob_aheadStep+0(DI), BP
-	VMOVUPS      128(BX), Z24
-	VMOVUPS      128(BX)(DX*1), Z25
-	VBROADCASTSS 8(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VBROADCASTSS 8(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z2
-	VFMADD231PS  Z25, Z29, Z3
-	VBROADCASTSS 8(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z4
-	VFMADD231PS  Z25, Z28, Z5
-	VBROADCASTSS 8(R11)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z6
-	VFMADD231PS  Z25, Z29, Z7
-	VBROADCASTSS 8(R12)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	VMOVUPS      192(BX), Z24
-	VMOVUPS      192(BX)(DX*1), Z25
-	VBROADCASTSS 12(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VBROADCASTSS 12(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z2
-	VFMADD231PS  Z25, Z29, Z3
-	VBROADCASTSS 12(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z4
-	VFMADD231PS  Z25, Z28, Z5
-	VBROADCASTSS 12(R11)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z6
-	VFMADD231PS  Z25, Z29, Z7
-	VBROADCASTSS 12(R12)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	ADDQ         $0x10, AX
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          steps8
-
-stepped7:
-	MOVQ 56(SP), R14
-	MOVQ blockJob_depth+0(DI), CX
-	ANDQ $0x03, CX
-	JE   stepped9
-
-steps10:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(DX*1), Z25
-	VBROADCASTSS (R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VBROADCASTSS (R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z2
-	VFMADD231PS  Z25, Z29, Z3
-	VBROADCASTSS (R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z4
-	VFMADD231PS  Z25, Z28, Z5
-	VBROADCASTSS (R11)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z6
-	VFMADD231PS  Z25, Z29, Z7
-	VBROADCASTSS (R12)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	ADDQ         $0x04, AX
-	ADDQ         $0x00000040, BX
-	DECQ         CX
-	JNE          steps10
-
-stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
-	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
-	MOVQ    blockJob_bias+0(DI), AX
-	VMOVUPS (AX)(R15*1), Z24
-	VADDPS  Z24, Z0, Z0
-	VADDPS  Z24, Z2, Z2
-	VADDPS  Z24, Z4, Z4
-	VADDPS  Z24, Z6, Z6
-	VADDPS  Z24, Z8, Z8
-	VMOVUPS 64(AX)(R15*1), Z24
-	VADDPS  Z24, Z1, Z1
-	VADDPS  Z24, Z3, Z3
-	VADDPS  Z24, Z5, Z5
-	VADDPS  Z24, Z7, Z7
-	VADDPS  Z24, Z9, Z9
-
-skip11:
-	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
-	MOVQ   16(SP), AX
-	ADDQ   R15, AX
-	MOVQ   blockJob_strideResidual+0(DI), CX
-	VADDPS (AX), Z0, Z0
-	VADDPS 64(AX), Z1, Z1
-	VADDPS (AX)(CX*1), Z2, Z2
-	VADDPS 64(AX)(CX*1), Z3, Z3
-	LEAQ   (AX)(CX*2), AX
-	VADDPS (AX), Z4, Z4
-	VADDPS 64(AX), Z5, Z5
-	VADDPS (AX)(CX*1), Z6, Z6
-	VADDPS 64(AX)(CX*1), Z7, Z7
-	LEAQ   (AX)(CX*2), AX
-	VADDPS (AX), Z8, Z8
-	VADDPS 64(AX), Z9, Z9
-
-skip12:
-	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
-	VBROADCASTSS blockJob_min+0(DI), Z24
-	VMAXPS       Z0, Z24, Z0
-	VMAXPS       Z1, Z24, Z1
-	VMAXPS       Z2, Z24, Z2
-	VMAXPS       Z3, Z24, Z3
-	VMAXPS       Z4, Z24, Z4
-	VMAXPS       Z5, Z24, Z5
-	VMAXPS       Z6, Z24, Z6
-	VMAXPS       Z7, Z24, Z7
-	VMAXPS       Z8, Z24, Z8
-	VMAXPS       Z9, Z24, Z9
-
-skip13:
-	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS blockJob_max+0(DI), Z24
-	VMINPS       Z0, Z24, Z0
-	VMINPS       Z1, Z24, Z1
-	VMINPS       Z2, Z24, Z2
-	VMINPS       Z3, Z24, Z3
-	VMINPS       Z4, Z24, Z4
-	VMINPS       Z5, Z24, Z5
-	VMINPS       Z6, Z24, Z6
-	VMINPS       Z7, Z24, Z7
-	VMINPS       Z8, Z24, Z8
-	VMINPS       Z9, Z24, Z9
-
-skip14:
-	MOVQ    8(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideC+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(CX*1)
-	VMOVUPS Z3, 64(AX)(CX*1)
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, 64(AX)
-	VMOVUPS Z6, (AX)(CX*1)
-	VMOVUPS Z7, 64(AX)(CX*1)
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS Z8, (AX)
-	VMOVUPS Z9, 64(AX)
-	ADDQ    $0x00000080, R15
-	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x05, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x05, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
-	VZEROUPPER
-	RET
-
-// func gemmF32Tile6x32AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·gemmF32Tile6x32AVX512(SB), NOSPLIT, $64-8
-	MOVQ   job+0(FP), DI
-	MOVQ   blockJob_a+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   blockJob_c+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   blockJob_residual+0(DI), AX
-	MOVQ   AX, 16(SP)
-	MOVQ   blockJob_rowOffsets+0(DI), AX
-	MOVQ   AX, 24(SP)
-	MOVQ   blockJob_tiles+0(DI), AX
-	MOVQ   AX, 32(SP)
-	MOVQ   blockJob_panelStride+0(DI), DX
-	IMUL3Q $0x03, DX, SI
-	MOVQ   blockJob_ahead+0(DI), BP
-
-rows1:
-	CMPQ 24(SP), $0x00
-	JE   skip3
-	MOVQ 24(SP), AX
-	MOVQ (SP), CX
-	MOVQ (AX), R8
-	LEAQ (CX)(R8*4), R8
-	MOVQ 8(AX), R9
-	LEAQ (CX)(R9*4), R9
-	MOVQ 16(AX), R10
-	LEAQ (CX)(R10*4), R10
-	MOVQ 24(AX), R11
-	LEAQ (CX)(R11*4), R11
-	MOVQ 32(AX), R12
-	LEAQ (CX)(R12*4), R12
-	MOVQ 40(AX), R13
-	LEAQ (CX)(R13*4), R13
-	ADDQ $0x30, 24(SP)
-	JMP  done2
-
-skip3:
-	MOVQ (SP), AX
-	MOVQ AX, R8
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R9
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R10
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R11
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R12
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R13
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, (SP)
-
-done2:
-	MOVQ blockJob_panels+0(DI), AX
-	MOVQ AX, 40(SP)
-	MOVQ blockJob_b+0(DI), AX
-	MOVQ AX, 48(SP)
-	XORQ R15, R15
-
-panels4:
-	MOVQ       8(SP), AX
-	ADDQ       R15, AX
-	MOVQ       blockJob_strideC+0(DI), CX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 60(AX)(CX*1)
-	PREFETCHT0 124(AX)(CX*1)
-	LEAQ       (AX)(CX*2), AX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 60(AX)(CX*1)
-	PREFETCHT0 124(AX)(CX*1)
-	LEAQ       (AX)(CX*2), AX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 60(AX)(CX*1)
-	PREFETCHT0 124(AX)(CX*1)
-	CMPQ       blockJob_residual+0(DI), $0x00
-	JE         skip5
-	MOVQ       16(SP), AX
-	ADDQ       R15, AX
-	MOVQ       blockJob_strideResidual+0(DI), CX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 60(AX)(CX*1)
-	PREFETCHT0 124(AX)(CX*1)
-	LEAQ       (AX)(CX*2), AX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 60(AX)(CX*1)
-	PREFETCHT0 124(AX)(CX*1)
-	LEAQ       (AX)(CX*2), AX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 60(AX)(CX*1)
-	PREFETCHT0 124(AX)(CX*1)
-
-skip5:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
-	MOVQ   48(SP), BX
-	XORQ   R14, R14
-
-taps6:
-	MOVQ blockJob_tapOffsets+0(DI), AX
-	MOVQ (AX)(R14*8), AX
-	SHLQ $0x02, AX
-	MOVQ R14, 56(SP)
-	MOVQ blockJob_aheadGap+0(DI), R14
-	MOVQ blockJob_depth+0(DI), CX
-	SHRQ $0x02, CX
-	JE   stepped7
-
-steps8:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(DX*1), Z25
-	VBROADCASTSS (R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VBROADCASTSS (R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z2
-	VFMADD231PS  Z25, Z29, Z3
-	VBROADCASTSS (R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z4
-	VFMADD231PS  Z25, Z28, Z5
-	VBROADCASTSS (R11)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z6
-	VFMADD231PS  Z25, Z29, Z7
-	VBROADCASTSS (R12)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	VBROADCASTSS (R13)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z10
-	VFMADD231PS  Z25, Z29, Z11
-	PREFETCHT1   (BP)
-	PREFETCHT1   (BP)(R14*1)
-	ADDQ         blockJob_aheadStep+0(DI), BP
-	VMOVUPS      64(BX), Z24
-	VMOVUPS      64(BX)(DX*1), Z25
-	VBROADCASTSS 4(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VBROADCASTSS 4(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z2
-	VFMADD231PS  Z25, Z29, Z3
-	VBROADCASTSS 4(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z4
-	VFMADD231PS  Z25, Z28, Z5
-	VBROADCASTSS 4(R11)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z6
-	VFMADD231PS  Z25, Z29, Z7
-	VBROADCASTSS 4(R12)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	VBROADCASTSS 4(R13)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z10
-	VFMADD231PS  Z25, Z29, Z11
-	PREFETCHT1   (BP)
-	PREFETCHT1   (BP)(R14*1)
-	ADDQ         blockJob_aheadStep+0(DI), BP
-	VMOVUPS      128(BX), Z24
-	VMOVUPS      128(BX)(DX*1), Z25
-	VBROADCASTSS 8(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VBROADCASTSS 8(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z2
-	VFMADD231PS  Z25, Z29, Z3
-	VBROADCASTSS 8(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z4
-	VFMADD231PS  Z25, Z28, Z5
-	VBROADCASTSS 8(R11)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z6
-	VFMADD231PS  Z25, Z29, Z7
-	VBROADCASTSS 8(R12)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	VBROADCASTSS 8(R13)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z10
-	VFMADD231PS  Z25, Z29, Z11
-	VMOVUPS      192(BX), Z24
-	VMOVUPS      192(BX)(DX*1), Z25
-	VBROADCASTSS 12(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VBROADCASTSS 12(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z2
-	VFMADD231PS  Z25, Z29, Z3
-	VBROADCASTSS 12(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z4
-	VFMADD231PS  Z25, Z28, Z5
-	VBROADCASTSS 12(R11)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z6
-	VFMADD231PS  Z25, Z29, Z7
-	VBROADCASTSS 12(R12)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	VBROADCASTSS 12(R13)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z10
-	VFMADD231PS  Z25, Z29, Z11
-	ADDQ         $0x10, AX
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          steps8
-
-stepped7:
-	MOVQ 56(SP), R14
-	MOVQ blockJob_depth+0(DI), CX
-	ANDQ $0x03, CX
-	JE   stepped9
-
-steps10:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(DX*1), Z25
-	VBROADCASTSS (R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VBROADCASTSS (R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z2
-	VFMADD231PS  Z25, Z29, Z3
-	VBROADCASTSS (R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z4
-	VFMADD231PS  Z25, Z28, Z5
-	VBROADCASTSS (R11)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z6
-	VFMADD231PS  Z25, Z29, Z7
-	VBROADCASTSS (R12)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	VBROADCASTSS (R13)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z10
-	VFMADD231PS  Z25, Z29, Z11
-	ADDQ         $0x04, AX
-	ADDQ         $0x00000040, BX
-	DECQ         CX
-	JNE          steps10
-
-stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
-	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
-	MOVQ    blockJob_bias+0(DI), AX
-	VMOVUPS (AX)(R15*1), Z24
-	VADDPS  Z24, Z0, Z0
-	VADDPS  Z24, Z2, Z2
-	VADDPS  Z24, Z4, Z4
-	VADDPS  Z24, Z6, Z6
-	VADDPS  Z24, Z8, Z8
-	VADDPS  Z24, Z10, Z10
-	VMOVUPS 64(AX)(R15*1), Z24
-	VADDPS  Z24, Z1, Z1
-	VADDPS  Z24, Z3, Z3
-	VADDPS  Z24, Z5, Z5
-	VADDPS  Z24, Z7, Z7
-	VADDPS  Z24, Z9, Z9
-	VADDPS  Z24, Z11, Z11
-
-skip11:
-	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
-	MOVQ   16(SP), AX
-	ADDQ   R15, AX
-	MOVQ   blockJob_strideResidual+0(DI), CX
-	VADDPS (AX), Z0, Z0
-	VADDPS 64(AX), Z1, Z1
-	VADDPS (AX)(CX*1), Z2, Z2
-	VADDPS 64(AX)(CX*1), Z3, Z3
-	LEAQ   (AX)(CX*2), AX
-	VADDPS (AX), Z4, Z4
-	VADDPS 64(AX), Z5, Z5
-	VADDPS (AX)(CX*1), Z6, Z6
-	VADDPS 64(AX)(CX*1), Z7, Z7
-	LEAQ   (AX)(CX*2), AX
-	VADDPS (AX), Z8, Z8
-	VADDPS 64(AX), Z9, Z9
-	VADDPS (AX)(CX*1), Z10, Z10
-	VADDPS 64(AX)(CX*1), Z11, Z11
-
-skip12:
-	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
-	VBROADCASTSS blockJob_min+0(DI), Z24
-	VMAXPS       Z0, Z24, Z0
-	VMAXPS       Z1, Z24, Z1
-	VMAXPS       Z2, Z24, Z2
-	VMAXPS       Z3, Z24, Z3
-	VMAXPS       Z4, Z24, Z4
-	VMAXPS       Z5, Z24, Z5
-	VMAXPS       Z6, Z24, Z6
-	VMAXPS       Z7, Z24, Z7
-	VMAXPS       Z8, Z24, Z8
-	VMAXPS       Z9, Z24, Z9
-	VMAXPS       Z10, Z24, Z10
-	VMAXPS       Z11, Z24, Z11
-
-skip13:
-	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS blockJob_max+0(DI), Z24
-	VMINPS       Z0, Z24, Z0
-	VMINPS       Z1, Z24, Z1
-	VMINPS       Z2, Z24, Z2
-	VMINPS       Z3, Z24, Z3
-	VMINPS       Z4, Z24, Z4
-	VMINPS       Z5, Z24, Z5
-	VMINPS       Z6, Z24, Z6
-	VMINPS       Z7, Z24, Z7
-	VMINPS       Z8, Z24, Z8
-	VMINPS       Z9, Z24, Z9
-	VMINPS       Z10, Z24, Z10
-	VMINPS       Z11, Z24, Z11
-
-skip14:
-	MOVQ    8(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideC+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(CX*1)
-	VMOVUPS Z3, 64(AX)(CX*1)
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, 64(AX)
-	VMOVUPS Z6, (AX)(CX*1)
-	VMOVUPS Z7, 64(AX)(CX*1)
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS Z8, (AX)
-	VMOVUPS Z9, 64(AX)
-	VMOVUPS Z10, (AX)(CX*1)
-	VMOVUPS Z11, 64(AX)(CX*1)
-	ADDQ    $0x00000080, R15
-	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x06, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x06, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
-	VZEROUPPER
-	RET
-
-// func gemmF32Tile1x48AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·gemmF32Tile1x48AVX512(SB), NOSPLIT, $56-8
-	MOVQ   job+0(FP), DI
-	MOVQ   blockJob_a+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   blockJob_c+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   blockJob_residual+0(DI), AX
-	MOVQ   AX, 16(SP)
-	MOVQ   blockJob_rowOffsets+0(DI), AX
-	MOVQ   AX, 24(SP)
-	MOVQ   blockJob_tiles+0(DI), AX
-	MOVQ   AX, 32(SP)
-	MOVQ   blockJob_panelStride+0(DI), DX
-	IMUL3Q $0x03, DX, SI
-
-rows1:
-	CMPQ 24(SP), $0x00
-	JE   skip3
-	MOVQ 24(SP), AX
-	MOVQ (SP), CX
-	MOVQ (AX), R8
-	LEAQ (CX)(R8*4), R8
-	ADDQ $0x08, 24(SP)
-	JMP  done2
-
-skip3:
-	MOVQ (SP), AX
-	MOVQ AX, R8
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, (SP)
-
-done2:
-	MOVQ blockJob_panels+0(DI), AX
-	MOVQ AX, 40(SP)
-	MOVQ blockJob_b+0(DI), AX
-	MOVQ AX, 48(SP)
-	XORQ R15, R15
-
-panels4:
-	MOVQ       8(SP), AX
-	ADDQ       R15, AX
-	MOVQ       blockJob_strideC+0(DI), CX
-	PREFETCHT0 188(AX)
-	CMPQ       blockJob_residual+0(DI), $0x00
-	JE         skip5
-	MOVQ       16(SP), AX
-	ADDQ       R15, AX
-	MOVQ       blockJob_strideResidual+0(DI), CX
-	PREFETCHT0 188(AX)
-
-skip5:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	MOVQ   48(SP), BX
-	XORQ   R14, R14
-
-taps6:
-	MOVQ blockJob_tapOffsets+0(DI), AX
-	MOVQ (AX)(R14*8), AX
-	SHLQ $0x02, AX
-	MOVQ blockJob_depth+0(DI), CX
-	SHRQ $0x02, CX
-	JE   stepped7
-
-steps8:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(DX*1), Z25
-	VMOVUPS      (BX)(DX*2), Z26
-	VBROADCASTSS (R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VMOVUPS      64(BX), Z24
-	VMOVUPS      64(BX)(DX*1), Z25
-	VMOVUPS      64(BX)(DX*2), Z26
-	VBROADCASTSS 4(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VMOVUPS      128(BX), Z24
-	VMOVUPS      128(BX)(DX*1), Z25
-	VMOVUPS      128(BX)(DX*2), Z26
-	VBROADCASTSS 8(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VMOVUPS      192(BX), Z24
-	VMOVUPS      192(BX)(DX*1), Z25
-	VMOVUPS      192(BX)(DX*2), Z26
-	VBROADCASTSS 12(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	ADDQ         $0x10, AX
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          steps8
-
-stepped7:
-	MOVQ blockJob_depth+0(DI), CX
-	ANDQ $0x03, CX
-	JE   stepped9
-
-steps10:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(DX*1), Z25
-	VMOVUPS      (BX)(DX*2), Z26
-	VBROADCASTSS (R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	ADDQ         $0x04, AX
-	ADDQ         $0x00000040, BX
-	DECQ         CX
-	JNE          steps10
-
-stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
-	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
-	MOVQ    blockJob_bias+0(DI), AX
-	VMOVUPS (AX)(R15*1), Z24
-	VADDPS  Z24, Z0, Z0
-	VMOVUPS 64(AX)(R15*1), Z24
-	VADDPS  Z24, Z1, Z1
-	VMOVUPS 128(AX)(R15*1), Z24
-	VADDPS  Z24, Z2, Z2
-
-skip11:
-	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
-	MOVQ   16(SP), AX
-	ADDQ   R15, AX
-	MOVQ   blockJob_strideResidual+0(DI), CX
-	VADDPS (AX), Z0, Z0
-	VADDPS 64(AX), Z1, Z1
-	VADDPS 128(AX), Z2, Z2
-
-skip12:
-	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
-	VBROADCASTSS blockJob_min+0(DI), Z24
-	VMAXPS       Z0, Z24, Z0
-	VMAXPS       Z1, Z24, Z1
-	VMAXPS       Z2, Z24, Z2
-
-skip13:
-	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS blockJob_max+0(DI), Z24
-	VMINPS       Z0, Z24, Z0
-	VMINPS       Z1, Z24, Z1
-	VMINPS       Z2, Z24, Z2
-
-skip14:
-	MOVQ    8(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideC+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, 128(AX)
-	ADDQ    $0x000000c0, R15
-	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
-	VZEROUPPER
-	RET
-
-// func gemmF32Tile2x48AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·gemmF32Tile2x48AVX512(SB), NOSPLIT, $56-8
-	MOVQ   job+0(FP), DI
-	MOVQ   blockJob_a+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   blockJob_c+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   blockJob_residual+0(DI), AX
-	MOVQ   AX, 16(SP)
-	MOVQ   blockJob_rowOffsets+0(DI), AX
-	MOVQ   AX, 24(SP)
-	MOVQ   blockJob_tiles+0(DI), AX
-	MOVQ   AX, 32(SP)
-	MOVQ   blockJob_panelStride+0(DI), DX
-	IMUL3Q $0x03, DX, SI
-
-rows1:
-	CMPQ 24(SP), $0x00
-	JE   skip3
-	MOVQ 24(SP), AX
-	MOVQ (SP), CX
-	MOVQ (AX), R8
-	LEAQ (CX)(R8*4), R8
-	MOVQ 8(AX), R9
-	LEAQ (CX)(R9*4), R9
-	ADDQ $0x10, 24(SP)
-	JMP  done2
-
-skip3:
-	MOVQ (SP), AX
-	MOVQ AX, R8
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R9
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, (SP)
-
-done2:
-	MOVQ blockJob_panels+0(DI), AX
-	MOVQ AX, 40(SP)
-	MOVQ blockJob_b+0(DI), AX
-	MOVQ AX, 48(SP)
-	XORQ R15, R15
-
-panels4:
-	MOVQ       8(SP), AX
-	ADDQ       R15, AX
-	MOVQ       blockJob_strideC+0(DI), CX
-	PREFETCHT0 188(AX)
-	PREFETCHT0 188(AX)(CX*1)
-	CMPQ       blockJob_residual+0(DI), $0x00
-	JE         skip5
-	MOVQ       16(SP), AX
-	ADDQ       R15, AX
-	MOVQ       blockJob_strideResidual+0(DI), CX
-	PREFETCHT0 188(AX)
-	PREFETCHT0 188(AX)(CX*1)
-
-skip5:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	MOVQ   48(SP), BX
-	XORQ   R14, R14
-
-taps6:
-	MOVQ blockJob_tapOffsets+0(DI), AX
-	MOVQ (AX)(R14*8), AX
-	SHLQ $0x02, AX
-	MOVQ blockJob_depth+0(DI), CX
-	SHRQ $0x02, CX
-	JE   stepped7
-
-steps8:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(DX*1), Z25
-	VMOVUPS      (BX)(DX*2), Z26
-	VBROADCASTSS (R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VBROADCASTSS (R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z3
-	VFMADD231PS  Z25, Z29, Z4
-	VFMADD231PS  Z26, Z29, Z5
-	VMOVUPS      64(BX), Z24
-	VMOVUPS      64(BX)(DX*1), Z25
-	VMOVUPS      64(BX)(DX*2), Z26
-	VBROADCASTSS 4(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VBROADCASTSS 4(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z3
-	VFMADD231PS  Z25, Z29, Z4
-	VFMADD231PS  Z26, Z29, Z5
-	VMOVUPS      128(BX), Z24
-	VMOVUPS      128(BX)(DX*1), Z25
-	VMOVUPS      128(BX)(DX*2), Z26
-	VBROADCASTSS 8(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VBROADCASTSS 8(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z3
-	VFMADD231PS  Z25, Z29, Z4
-	VFMADD231PS  Z26, Z29, Z5
-	VMOVUPS      192(BX), Z24
-	VMOVUPS      192(BX)(DX*1), Z25
-	VMOVUPS      192(BX)(DX*2), Z26
-	VBROADCASTSS 12(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VBROADCASTSS 12(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z3
-	VFMADD231PS  Z25, Z29, Z4
-	VFMADD231PS  Z26, Z29, Z5
-	ADDQ         $0x10, AX
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          steps8
-
-stepped7:
-	MOVQ blockJob_depth+0(DI), CX
-	ANDQ $0x03, CX
-	JE   stepped9
-
-steps10:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(DX*1), Z25
-	VMOVUPS      (BX)(DX*2), Z26
-	VBROADCASTSS (R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VBROADCASTSS (R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z3
-	VFMADD231PS  Z25, Z29, Z4
-	VFMADD231PS  Z26, Z29, Z5
-	ADDQ         $0x04, AX
-	ADDQ         $0x00000040, BX
-	DECQ         CX
-	JNE          steps10
-
-stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
-	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
-	MOVQ    blockJob_bias+0(DI), AX
-	VMOVUPS (AX)(R15*1), Z24
-	VADDPS  Z24, Z0, Z0
-	VADDPS  Z24, Z3, Z3
-	VMOVUPS 64(AX)(R15*1), Z24
-	VADDPS  Z24, Z1, Z1
-	VADDPS  Z24, Z4, Z4
-	VMOVUPS 128(AX)(R15*1), Z24
-	VADDPS  Z24, Z2, Z2
-	VADDPS  Z24, Z5, Z5
-
-skip11:
-	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
-	MOVQ   16(SP), AX
-	ADDQ   R15, AX
-	MOVQ   blockJob_strideResidual+0(DI), CX
-	VADDPS (AX), Z0, Z0
-	VADDPS 64(AX), Z1, Z1
-	VADDPS 128(AX), Z2, Z2
-	VADDPS (AX)(CX*1), Z3, Z3
-	VADDPS 64(AX)(CX*1), Z4, Z4
-	VADDPS 128(AX)(CX*1), Z5, Z5
-
-skip12:
-	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
-	VBROADCASTSS blockJob_min+0(DI), Z24
-	VMAXPS       Z0, Z24, Z0
-	VMAXPS       Z1, Z24, Z1
-	VMAXPS       Z2, Z24, Z2
-	VMAXPS       Z3, Z24, Z3
-	VMAXPS       Z4, Z24, Z4
-	VMAXPS       Z5, Z24, Z5
-
-skip13:
-	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS blockJob_max+0(DI), Z24
-	VMINPS       Z0, Z24, Z0
-	VMINPS       Z1, Z24, Z1
-	VMINPS       Z2, Z24, Z2
-	VMINPS       Z3, Z24, Z3
-	VMINPS       Z4, Z24, Z4
-	VMINPS       Z5, Z24, Z5
-
-skip14:
-	MOVQ    8(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideC+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, 128(AX)
-	VMOVUPS Z3, (AX)(CX*1)
-	VMOVUPS Z4, 64(AX)(CX*1)
-	VMOVUPS Z5, 128(AX)(CX*1)
-	ADDQ    $0x000000c0, R15
-	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x02, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x02, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
-	VZEROUPPER
-	RET
-
-// func gemmF32Tile3x48AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·gemmF32Tile3x48AVX512(SB), NOSPLIT, $56-8
-	MOVQ   job+0(FP), DI
-	MOVQ   blockJob_a+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   blockJob_c+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   blockJob_residual+0(DI), AX
-	MOVQ   AX, 16(SP)
-	MOVQ   blockJob_rowOffsets+0(DI), AX
-	MOVQ   AX, 24(SP)
-	MOVQ   blockJob_tiles+0(DI), AX
-	MOVQ   AX, 32(SP)
-	MOVQ   blockJob_panelStride+0(DI), DX
-	IMUL3Q $0x03, DX, SI
-
-rows1:
-	CMPQ 24(SP), $0x00
-	JE   skip3
-	MOVQ 24(SP), AX
-	MOVQ (SP), CX
-	MOVQ (AX), R8
-	LEAQ (CX)(R8*4), R8
-	MOVQ 8(AX), R9
-	LEAQ (CX)(R9*4), R9
-	MOVQ 16(AX), R10
-	LEAQ (CX)(R10*4), R10
-	ADDQ $0x18, 24(SP)
-	JMP  done2
-
-skip3:
-	MOVQ (SP), AX
-	MOVQ AX, R8
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R9
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R10
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, (SP)
-
-done2:
-	MOVQ blockJob_panels+0(DI), AX
-	MOVQ AX, 40(SP)
-	MOVQ blockJob_b+0(DI), AX
-	MOVQ AX, 48(SP)
-	XORQ R15, R15
-
-panels4:
-	MOVQ       8(SP), AX
-	ADDQ       R15, AX
-	MOVQ       blockJob_strideC+0(DI), CX
-	PREFETCHT0 188(AX)
-	PREFETCHT0 188(AX)(CX*1)
-	LEAQ       (AX)(CX*2), AX
-	PREFETCHT0 188(AX)
-	CMPQ       blockJob_residual+0(DI), $0x00
-	JE         skip5
-	MOVQ       16(SP), AX
-	ADDQ       R15, AX
-	MOVQ       blockJob_strideResidual+0(DI), CX
-	PREFETCHT0 188(AX)
-	PREFETCHT0 188(AX)(CX*1)
-	LEAQ       (AX)(CX*2), AX
-	PREFETCHT0 188(AX)
-
-skip5:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	MOVQ   48(SP), BX
-	XORQ   R14, R14
-
-taps6:
-	MOVQ blockJob_tapOffsets+0(DI), AX
-	MOVQ (AX)(R14*8), AX
-	SHLQ $0x02, AX
-	MOVQ blockJob_depth+0(DI), CX
-	SHRQ $0x02, CX
-	JE   stepped7
-
-steps8:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(DX*1), Z25
-	VMOVUPS      (BX)(DX*2), Z26
-	VBROADCASTSS (R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VBROADCASTSS (R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z3
-	VFMADD231PS  Z25, Z29, Z4
-	VFMADD231PS  Z26, Z29, Z5
-	VBROADCASTSS (R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z6
-	VFMADD231PS  Z25, Z28, Z7
-	VFMADD231PS  Z26, Z28, Z8
-	VMOVUPS      64(BX), Z24
-	VMOVUPS      64(BX)(DX*1), Z25
-	VMOVUPS      64(BX)(DX*2), Z26
-	VBROADCASTSS 4(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VBROADCASTSS 4(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z3
-	VFMADD231PS  Z25, Z29, Z4
-	VFMADD231PS  Z26, Z29, Z5
-	VBROADCASTSS 4(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z6
-	VFMADD231PS  Z25, Z28, Z7
-	VFMADD231PS  Z26, Z28, Z8
-	VMOVUPS      128(BX), Z24
-	VMOVUPS      128(BX)(DX*1), Z25
-	VMOVUPS      128(BX)(DX*2), Z26
-	VBROADCASTSS 8(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VBROADCASTSS 8(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z3
-	VFMADD231PS  Z25, Z29, Z4
-	VFMADD231PS  Z26, Z29, Z5
-	VBROADCASTSS 8(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z6
-	VFMADD231PS  Z25, Z28, Z7
-	VFMADD231PS  Z26, Z28, Z8
-	VMOVUPS      192(BX), Z24
-	VMOVUPS      192(BX)(DX*1), Z25
-	VMOVUPS      192(BX)(DX*2), Z26
-	VBROADCASTSS 12(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VBROADCASTSS 12(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z3
-	VFMADD231PS  Z25, Z29, Z4
-	VFMADD231PS  Z26, Z29, Z5
-	VBROADCASTSS 12(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z6
-	VFMADD231PS  Z25, Z28, Z7
-	VFMADD231PS  Z26, Z28, Z8
-	ADDQ         $0x10, AX
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          steps8
-
-stepped7:
-	MOVQ blockJob_depth+0(DI), CX
-	ANDQ $0x03, CX
-	JE   stepped9
-
-steps10:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(DX*1), Z25
-	VMOVUPS      (BX)(DX*2), Z26
-	VBROADCASTSS (R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VBROADCASTSS (R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z3
-	VFMADD231PS  Z25, Z29, Z4
-	VFMADD231PS  Z26, Z29, Z5
-	VBROADCASTSS (R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z6
-	VFMADD231PS  Z25, Z28, Z7
-	VFMADD231PS  Z26, Z28, Z8
-	ADDQ         $0x04, AX
-	ADDQ         $0x00000040, BX
-	DECQ         CX
-	JNE          steps10
-
-stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
-	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
-	MOVQ    blockJob_bias+0(DI), AX
-	VMOVUPS (AX)(R15*1), Z24
-	VADDPS  Z24, Z0, Z0
-	VADDPS  Z24, Z3, Z3
-	VADDPS  Z24, Z6, Z6
-	VMOVUPS 64(AX)(R15*1), Z24
-	VADDPS  Z24, Z1, Z1
-	VADDPS  Z24, Z4, Z4
-	VADDPS  Z24, Z7, Z7
-	VMOVUPS 128(AX)(R15*1), Z24
-	VADDPS  Z24, Z2, Z2
-	VADDPS  Z24, Z5, Z5
-	VADDPS  Z24, Z8, Z8
-
-skip11:
-	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
-	MOVQ   16(SP), AX
-	ADDQ   R15, AX
-	MOVQ   blockJob_strideResidual+0(DI), CX
-	VADDPS (AX), Z0, Z0
-	VADDPS 64(AX), Z1, Z1
-	VADDPS 128(AX), Z2, Z2
-	VADDPS (AX)(CX*1), Z3, Z3
-	VADDPS 64(AX)(CX*1), Z4, Z4
-	VADDPS 128(AX)(CX*1), Z5, Z5
-	LEAQ   (AX)(CX*2), AX
-	VADDPS (AX), Z6, Z6
-	VADDPS 64(AX), Z7, Z7
-	VADDPS 128(AX), Z8, Z8
-
-skip12:
-	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
-	VBROADCASTSS blockJob_min+0(DI), Z24
-	VMAXPS       Z0, Z24, Z0
-	VMAXPS       Z1, Z24, Z1
-	VMAXPS       Z2, Z24, Z2
-	VMAXPS       Z3, Z24, Z3
-	VMAXPS       Z4, Z24, Z4
-	VMAXPS       Z5, Z24, Z5
-	VMAXPS       Z6, Z24, Z6
-	VMAXPS       Z7, Z24, Z7
-	VMAXPS       Z8, Z24, Z8
-
-skip13:
-	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS blockJob_max+0(DI), Z24
-	VMINPS       Z0, Z24, Z0
-	VMINPS       Z1, Z24, Z1
-	VMINPS       Z2, Z24, Z2
-	VMINPS       Z3, Z24, Z3
-	VMINPS       Z4, Z24, Z4
-	VMINPS       Z5, Z24, Z5
-	VMINPS       Z6, Z24, Z6
-	VMINPS       Z7, Z24, Z7
-	VMINPS       Z8, Z24, Z8
-
-skip14:
-	MOVQ    8(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideC+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, 128(AX)
-	VMOVUPS Z3, (AX)(CX*1)
-	VMOVUPS Z4, 64(AX)(CX*1)
-	VMOVUPS Z5, 128(AX)(CX*1)
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, 64(AX)
-	VMOVUPS Z8, 128(AX)
-	ADDQ    $0x000000c0, R15
-	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x03, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x03, blockJob_strideResidual+0(DI), AX
 	ADDQ    AX, 16(SP)
 	DECQ    32(SP)
 	JNE     rows1
@@ -4191,1608 +12391,6 @@ skip14:
 	IMUL3Q  $0x04, blockJob_strideC+0(DI), AX
 	ADDQ    AX, 8(SP)
 	IMUL3Q  $0x04, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
-	VZEROUPPER
-	RET
-
-// func gemmF32Tile5x48AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·gemmF32Tile5x48AVX512(SB), NOSPLIT, $64-8
-	MOVQ   job+0(FP), DI
-	MOVQ   blockJob_a+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   blockJob_c+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   blockJob_residual+0(DI), AX
-	MOVQ   AX, 16(SP)
-	MOVQ   blockJob_rowOffsets+0(DI), AX
-	MOVQ   AX, 24(SP)
-	MOVQ   blockJob_tiles+0(DI), AX
-	MOVQ   AX, 32(SP)
-	MOVQ   blockJob_panelStride+0(DI), DX
-	IMUL3Q $0x03, DX, SI
-	MOVQ   blockJob_ahead+0(DI), BP
-
-rows1:
-	CMPQ 24(SP), $0x00
-	JE   skip3
-	MOVQ 24(SP), AX
-	MOVQ (SP), CX
-	MOVQ (AX), R8
-	LEAQ (CX)(R8*4), R8
-	MOVQ 8(AX), R9
-	LEAQ (CX)(R9*4), R9
-	MOVQ 16(AX), R10
-	LEAQ (CX)(R10*4), R10
-	MOVQ 24(AX), R11
-	LEAQ (CX)(R11*4), R11
-	MOVQ 32(AX), R12
-	LEAQ (CX)(R12*4), R12
-	ADDQ $0x28, 24(SP)
-	JMP  done2
-
-skip3:
-	MOVQ (SP), AX
-	MOVQ AX, R8
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R9
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R10
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R11
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R12
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, (SP)
-
-done2:
-	MOVQ blockJob_panels+0(DI), AX
-	MOVQ AX, 40(SP)
-	MOVQ blockJob_b+0(DI), AX
-	MOVQ AX, 48(SP)
-	XORQ R15, R15
-
-panels4:
-	MOVQ       8(SP), AX
-	ADDQ       R15, AX
-	MOVQ       blockJob_strideC+0(DI), CX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 188(AX)
-	PREFETCHT0 60(AX)(CX*1)
-	PREFETCHT0 124(AX)(CX*1)
-	PREFETCHT0 188(AX)(CX*1)
-	LEAQ       (AX)(CX*2), AX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 188(AX)
-	PREFETCHT0 60(AX)(CX*1)
-	PREFETCHT0 124(AX)(CX*1)
-	PREFETCHT0 188(AX)(CX*1)
-	LEAQ       (AX)(CX*2), AX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 188(AX)
-	CMPQ       blockJob_residual+0(DI), $0x00
-	JE         skip5
-	MOVQ       16(SP), AX
-	ADDQ       R15, AX
-	MOVQ       blockJob_strideResidual+0(DI), CX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 188(AX)
-	PREFETCHT0 60(AX)(CX*1)
-	PREFETCHT0 124(AX)(CX*1)
-	PREFETCHT0 188(AX)(CX*1)
-	LEAQ       (AX)(CX*2), AX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 188(AX)
-	PREFETCHT0 60(AX)(CX*1)
-	PREFETCHT0 124(AX)(CX*1)
-	PREFETCHT0 188(AX)(CX*1)
-	LEAQ       (AX)(CX*2), AX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 188(AX)
-
-skip5:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
-	VXORPS X12, X12, X12
-	VXORPS X13, X13, X13
-	VXORPS X14, X14, X14
-	MOVQ   48(SP), BX
-	XORQ   R14, R14
-
-taps6:
-	MOVQ blockJob_tapOffsets+0(DI), AX
-	MOVQ (AX)(R14*8), AX
-	SHLQ $0x02, AX
-	MOVQ R14, 56(SP)
-	MOVQ blockJob_aheadGap+0(DI), R14
-	MOVQ blockJob_depth+0(DI), CX
-	SHRQ $0x02, CX
-	JE   stepped7
-
-steps8:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(DX*1), Z25
-	VMOVUPS      (BX)(DX*2), Z26
-	VBROADCASTSS (R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VBROADCASTSS (R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z3
-	VFMADD231PS  Z25, Z29, Z4
-	VFMADD231PS  Z26, Z29, Z5
-	VBROADCASTSS (R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z6
-	VFMADD231PS  Z25, Z28, Z7
-	VFMADD231PS  Z26, Z28, Z8
-	VBROADCASTSS (R11)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z9
-	VFMADD231PS  Z25, Z29, Z10
-	VFMADD231PS  Z26, Z29, Z11
-	VBROADCASTSS (R12)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	PREFETCHT1   (BP)
-	PREFETCHT1   (BP)(R14*1)
-	ADDQ         blockJob_aheadStep+0(DI), BP
-	VMOVUPS      64(BX), Z24
-	VMOVUPS      64(BX)(DX*1), Z25
-	VMOVUPS      64(BX)(DX*2), Z26
-	VBROADCASTSS 4(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VBROADCASTSS 4(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z3
-	VFMADD231PS  Z25, Z29, Z4
-	VFMADD231PS  Z26, Z29, Z5
-	VBROADCASTSS 4(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z6
-	VFMADD231PS  Z25, Z28, Z7
-	VFMADD231PS  Z26, Z28, Z8
-	VBROADCASTSS 4(R11)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z9
-	VFMADD231PS  Z25, Z29, Z10
-	VFMADD231PS  Z26, Z29, Z11
-	VBROADCASTSS 4(R12)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	PREFETCHT1   (BP)
-	PREFETCHT1   (BP)(R14*1)
-	ADDQ         blockJob_aheadStep+0(DI), BP
-	VMOVUPS      128(BX), Z24
-	VMOVUPS      128(BX)(DX*1), Z25
-	VMOVUPS      128(BX)(DX*2), Z26
-	VBROADCASTSS 8(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VBROADCASTSS 8(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z3
-	VFMADD231PS  Z25, Z29, Z4
-	VFMADD231PS  Z26, Z29, Z5
-	VBROADCASTSS 8(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z6
-	VFMADD231PS  Z25, Z28, Z7
-	VFMADD231PS  Z26, Z28, Z8
-	VBROADCASTSS 8(R11)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z9
-	VFMADD231PS  Z25, Z29, Z10
-	VFMADD231PS  Z26, Z29, Z11
-	VBROADCASTSS 8(R12)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	PREFETCHT1   (BP)
-	PREFETCHT1   (BP)(R14*1)
-	ADDQ         blockJob_aheadStep+0(DI), BP
-	VMOVUPS      192(BX), Z24
-	VMOVUPS      192(BX)(DX*1), Z25
-	VMOVUPS      192(BX)(DX*2), Z26
-	VBROADCASTSS 12(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VBROADCASTSS 12(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z3
-	VFMADD231PS  Z25, Z29, Z4
-	VFMADD231PS  Z26, Z29, Z5
-	VBROADCASTSS 12(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z6
-	VFMADD231PS  Z25, Z28, Z7
-	VFMADD231PS  Z26, Z28, Z8
-	VBROADCASTSS 12(R11)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z9
-	VFMADD231PS  Z25, Z29, Z10
-	VFMADD231PS  Z26, Z29, Z11
-	VBROADCASTSS 12(R12)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	ADDQ         $0x10, AX
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          steps8
-
-stepped7:
-	MOVQ 56(SP), R14
-	MOVQ blockJob_depth+0(DI), CX
-	ANDQ $0x03, CX
-	JE   stepped9
-
-steps10:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(DX*1), Z25
-	VMOVUPS      (BX)(DX*2), Z26
-	VBROADCASTSS (R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VBROADCASTSS (R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z3
-	VFMADD231PS  Z25, Z29, Z4
-	VFMADD231PS  Z26, Z29, Z5
-	VBROADCASTSS (R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z6
-	VFMADD231PS  Z25, Z28, Z7
-	VFMADD231PS  Z26, Z28, Z8
-	VBROADCASTSS (R11)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z9
-	VFMADD231PS  Z25, Z29, Z10
-	VFMADD231PS  Z26, Z29, Z11
-	VBROADCASTSS (R12)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	ADDQ         $0x04, AX
-	ADDQ         $0x00000040, BX
-	DECQ         CX
-	JNE          steps10
-
-stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
-	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
-	MOVQ    blockJob_bias+0(DI), AX
-	VMOVUPS (AX)(R15*1), Z24
-	VADDPS  Z24, Z0, Z0
-	VADDPS  Z24, Z3, Z3
-	VADDPS  Z24, Z6, Z6
-	VADDPS  Z24, Z9, Z9
-	VADDPS  Z24, Z12, Z12
-	VMOVUPS 64(AX)(R15*1), Z24
-	VADDPS  Z24, Z1, Z1
-	VADDPS  Z24, Z4, Z4
-	VADDPS  Z24, Z7, Z7
-	VADDPS  Z24, Z10, Z10
-	VADDPS  Z24, Z13, Z13
-	VMOVUPS 128(AX)(R15*1), Z24
-	VADDPS  Z24, Z2, Z2
-	VADDPS  Z24, Z5, Z5
-	VADDPS  Z24, Z8, Z8
-	VADDPS  Z24, Z11, Z11
-	VADDPS  Z24, Z14, Z14
-
-skip11:
-	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
-	MOVQ   16(SP), AX
-	ADDQ   R15, AX
-	MOVQ   blockJob_strideResidual+0(DI), CX
-	VADDPS (AX), Z0, Z0
-	VADDPS 64(AX), Z1, Z1
-	VADDPS 128(AX), Z2, Z2
-	VADDPS (AX)(CX*1), Z3, Z3
-	VADDPS 64(AX)(CX*1), Z4, Z4
-	VADDPS 128(AX)(CX*1), Z5, Z5
-	LEAQ   (AX)(CX*2), AX
-	VADDPS (AX), Z6, Z6
-	VADDPS 64(AX), Z7, Z7
-	VADDPS 128(AX), Z8, Z8
-	VADDPS (AX)(CX*1), Z9, Z9
-	VADDPS 64(AX)(CX*1), Z10, Z10
-	VADDPS 128(AX)(CX*1), Z11, Z11
-	LEAQ   (AX)(CX*2), AX
-	VADDPS (AX), Z12, Z12
-	VADDPS 64(AX), Z13, Z13
-	VADDPS 128(AX), Z14, Z14
-
-skip12:
-	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
-	VBROADCASTSS blockJob_min+0(DI), Z24
-	VMAXPS       Z0, Z24, Z0
-	VMAXPS       Z1, Z24, Z1
-	VMAXPS       Z2, Z24, Z2
-	VMAXPS       Z3, Z24, Z3
-	VMAXPS       Z4, Z24, Z4
-	VMAXPS       Z5, Z24, Z5
-	VMAXPS       Z6, Z24, Z6
-	VMAXPS       Z7, Z24, Z7
-	VMAXPS       Z8, Z24, Z8
-	VMAXPS       Z9, Z24, Z9
-	VMAXPS       Z10, Z24, Z10
-	VMAXPS       Z11, Z24, Z11
-	VMAXPS       Z12, Z24, Z12
-	VMAXPS       Z13, Z24, Z13
-	VMAXPS       Z14, Z24, Z14
-
-skip13:
-	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS blockJob_max+0(DI), Z24
-	VMINPS       Z0, Z24, Z0
-	VMINPS       Z1, Z24, Z1
-	VMINPS       Z2, Z24, Z2
-	VMINPS       Z3, Z24, Z3
-	VMINPS       Z4, Z24, Z4
-	VMINPS       Z5, Z24, Z5
-	VMINPS       Z6, Z24, Z6
-	VMINPS       Z7, Z24, Z7
-	VMINPS       Z8, Z24, Z8
-	VMINPS       Z9, Z24, Z9
-	VMINPS       Z10, Z24, Z10
-	VMINPS       Z11, Z24, Z11
-	VMINPS       Z12, Z24, Z12
-	VMINPS       Z13, Z24, Z13
-	VMINPS       Z14, Z24, Z14
-
-skip14:
-	MOVQ    8(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideC+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, 128(AX)
-	VMOVUPS Z3, (AX)(CX*1)
-	VMOVUPS Z4, 64(AX)(CX*1)
-	VMOVUPS Z5, 128(AX)(CX*1)
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, 64(AX)
-	VMOVUPS Z8, 128(AX)
-	VMOVUPS Z9, (AX)(CX*1)
-	VMOVUPS Z10, 64(AX)(CX*1)
-	VMOVUPS Z11, 128(AX)(CX*1)
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS Z12, (AX)
-	VMOVUPS Z13, 64(AX)
-	VMOVUPS Z14, 128(AX)
-	ADDQ    $0x000000c0, R15
-	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x05, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x05, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
-	VZEROUPPER
-	RET
-
-// func gemmF32Tile6x48AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·gemmF32Tile6x48AVX512(SB), NOSPLIT, $64-8
-	MOVQ   job+0(FP), DI
-	MOVQ   blockJob_a+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   blockJob_c+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   blockJob_residual+0(DI), AX
-	MOVQ   AX, 16(SP)
-	MOVQ   blockJob_rowOffsets+0(DI), AX
-	MOVQ   AX, 24(SP)
-	MOVQ   blockJob_tiles+0(DI), AX
-	MOVQ   AX, 32(SP)
-	MOVQ   blockJob_panelStride+0(DI), DX
-	IMUL3Q $0x03, DX, SI
-	MOVQ   blockJob_ahead+0(DI), BP
-
-rows1:
-	CMPQ 24(SP), $0x00
-	JE   skip3
-	MOVQ 24(SP), AX
-	MOVQ (SP), CX
-	MOVQ (AX), R8
-	LEAQ (CX)(R8*4), R8
-	MOVQ 8(AX), R9
-	LEAQ (CX)(R9*4), R9
-	MOVQ 16(AX), R10
-	LEAQ (CX)(R10*4), R10
-	MOVQ 24(AX), R11
-	LEAQ (CX)(R11*4), R11
-	MOVQ 32(AX), R12
-	LEAQ (CX)(R12*4), R12
-	MOVQ 40(AX), R13
-	LEAQ (CX)(R13*4), R13
-	ADDQ $0x30, 24(SP)
-	JMP  done2
-
-skip3:
-	MOVQ (SP), AX
-	MOVQ AX, R8
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R9
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R10
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R11
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R12
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R13
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, (SP)
-
-done2:
-	MOVQ blockJob_panels+0(DI), AX
-	MOVQ AX, 40(SP)
-	MOVQ blockJob_b+0(DI), AX
-	MOVQ AX, 48(SP)
-	XORQ R15, R15
-
-panels4:
-	MOVQ       8(SP), AX
-	ADDQ       R15, AX
-	MOVQ       blockJob_strideC+0(DI), CX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 188(AX)
-	PREFETCHT0 60(AX)(CX*1)
-	PREFETCHT0 124(AX)(CX*1)
-	PREFETCHT0 188(AX)(CX*1)
-	LEAQ       (AX)(CX*2), AX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 188(AX)
-	PREFETCHT0 60(AX)(CX*1)
-	PREFETCHT0 124(AX)(CX*1)
-	PREFETCHT0 188(AX)(CX*1)
-	LEAQ       (AX)(CX*2), AX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 188(AX)
-	PREFETCHT0 60(AX)(CX*1)
-	PREFETCHT0 124(AX)(CX*1)
-	PREFETCHT0 188(AX)(CX*1)
-	CMPQ       blockJob_residual+0(DI), $0x00
-	JE         skip5
-	MOVQ       16(SP), AX
-	ADDQ       R15, AX
-	MOVQ       blockJob_strideResidual+0(DI), CX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 188(AX)
-	PREFETCHT0 60(AX)(CX*1)
-	PREFETCHT0 124(AX)(CX*1)
-	PREFETCHT0 188(AX)(CX*1)
-	LEAQ       (AX)(CX*2), AX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 188(AX)
-	PREFETCHT0 60(AX)(CX*1)
-	PREFETCHT0 124(AX)(CX*1)
-	PREFETCHT0 188(AX)(CX*1)
-	LEAQ       (AX)(CX*2), AX
-	PREFETCHT0 60(AX)
-	PREFETCHT0 124(AX)
-	PREFETCHT0 188(AX)
-	PREFETCHT0 60(AX)(CX*1)
-	PREFETCHT0 124(AX)(CX*1)
-	PREFETCHT0 188(AX)(CX*1)
-
-skip5:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
-	VXORPS X12, X12, X12
-	VXORPS X13, X13, X13
-	VXORPS X14, X14, X14
-	VXORPS X15, X15, X15
-	VXORPS X16, X16, X16
-	VXORPS X17, X17, X17
-	MOVQ   48(SP), BX
-	XORQ   R14, R14
-
-taps6:
-	MOVQ blockJob_tapOffsets+0(DI), AX
-	MOVQ (AX)(R14*8), AX
-	SHLQ $0x02, AX
-	MOVQ R14, 56(SP)
-	MOVQ blockJob_aheadGap+0(DI), R14
-	MOVQ blockJob_depth+0(DI), CX
-	SHRQ $0x02, CX
-	JE   stepped7
-
-steps8:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(DX*1), Z25
-	VMOVUPS      (BX)(DX*2), Z26
-	VBROADCASTSS (R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VBROADCASTSS (R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z3
-	VFMADD231PS  Z25, Z29, Z4
-	VFMADD231PS  Z26, Z29, Z5
-	VBROADCASTSS (R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z6
-	VFMADD231PS  Z25, Z28, Z7
-	VFMADD231PS  Z26, Z28, Z8
-	VBROADCASTSS (R11)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z9
-	VFMADD231PS  Z25, Z29, Z10
-	VFMADD231PS  Z26, Z29, Z11
-	VBROADCASTSS (R12)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	VBROADCASTSS (R13)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z15
-	VFMADD231PS  Z25, Z29, Z16
-	VFMADD231PS  Z26, Z29, Z17
-	PREFETCHT1   (BP)
-	PREFETCHT1   (BP)(R14*1)
-	ADDQ         blockJob_aheadStep+0(DI), BP
-	VMOVUPS      64(BX), Z24
-	VMOVUPS      64(BX)(DX*1), Z25
-	VMOVUPS      64(BX)(DX*2), Z26
-	VBROADCASTSS 4(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VBROADCASTSS 4(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z3
-	VFMADD231PS  Z25, Z29, Z4
-	VFMADD231PS  Z26, Z29, Z5
-	VBROADCASTSS 4(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z6
-	VFMADD231PS  Z25, Z28, Z7
-	VFMADD231PS  Z26, Z28, Z8
-	VBROADCASTSS 4(R11)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z9
-	VFMADD231PS  Z25, Z29, Z10
-	VFMADD231PS  Z26, Z29, Z11
-	VBROADCASTSS 4(R12)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	VBROADCASTSS 4(R13)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z15
-	VFMADD231PS  Z25, Z29, Z16
-	VFMADD231PS  Z26, Z29, Z17
-	PREFETCHT1   (BP)
-	PREFETCHT1   (BP)(R14*1)
-	ADDQ         blockJob_aheadStep+0(DI), BP
-	VMOVUPS      128(BX), Z24
-	VMOVUPS      128(BX)(DX*1), Z25
-	VMOVUPS      128(BX)(DX*2), Z26
-	VBROADCASTSS 8(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VBROADCASTSS 8(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z3
-	VFMADD231PS  Z25, Z29, Z4
-	VFMADD231PS  Z26, Z29, Z5
-	VBROADCASTSS 8(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z6
-	VFMADD231PS  Z25, Z28, Z7
-	VFMADD231PS  Z26, Z28, Z8
-	VBROADCASTSS 8(R11)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z9
-	VFMADD231PS  Z25, Z29, Z10
-	VFMADD231PS  Z26, Z29, Z11
-	VBROADCASTSS 8(R12)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	VBROADCASTSS 8(R13)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z15
-	VFMADD231PS  Z25, Z29, Z16
-	VFMADD231PS  Z26, Z29, Z17
-	PREFETCHT1   (BP)
-	PREFETCHT1   (BP)(R14*1)
-	ADDQ         blockJob_aheadStep+0(DI), BP
-	VMOVUPS      192(BX), Z24
-	VMOVUPS      192(BX)(DX*1), Z25
-	VMOVUPS      192(BX)(DX*2), Z26
-	VBROADCASTSS 12(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VBROADCASTSS 12(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z3
-	VFMADD231PS  Z25, Z29, Z4
-	VFMADD231PS  Z26, Z29, Z5
-	VBROADCASTSS 12(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z6
-	VFMADD231PS  Z25, Z28, Z7
-	VFMADD231PS  Z26, Z28, Z8
-	VBROADCASTSS 12(R11)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z9
-	VFMADD231PS  Z25, Z29, Z10
-	VFMADD231PS  Z26, Z29, Z11
-	VBROADCASTSS 12(R12)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	VBROADCASTSS 12(R13)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z15
-	VFMADD231PS  Z25, Z29, Z16
-	VFMADD231PS  Z26, Z29, Z17
-	ADDQ         $0x10, AX
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          steps8
-
-stepped7:
-	MOVQ 56(SP), R14
-	MOVQ blockJob_depth+0(DI), CX
-	ANDQ $0x03, CX
-	JE   stepped9
-
-steps10:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(DX*1), Z25
-	VMOVUPS      (BX)(DX*2), Z26
-	VBROADCASTSS (R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VBROADCASTSS (R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z3
-	VFMADD231PS  Z25, Z29, Z4
-	VFMADD231PS  Z26, Z29, Z5
-	VBROADCASTSS (R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z6
-	VFMADD231PS  Z25, Z28, Z7
-	VFMADD231PS  Z26, Z28, Z8
-	VBROADCASTSS (R11)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z9
-	VFMADD231PS  Z25, Z29, Z10
-	VFMADD231PS  Z26, Z29, Z11
-	VBROADCASTSS (R12)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	VBROADCASTSS (R13)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z15
-	VFMADD231PS  Z25, Z29, Z16
-	VFMADD231PS  Z26, Z29, Z17
-	ADDQ         $0x04, AX
-	ADDQ         $0x00000040, BX
-	DECQ         CX
-	JNE          steps10
-
-stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
-	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
-	MOVQ    blockJob_bias+0(DI), AX
-	VMOVUPS (AX)(R15*1), Z24
-	VADDPS  Z24, Z0, Z0
-	VADDPS  Z24, Z3, Z3
-	VADDPS  Z24, Z6, Z6
-	VADDPS  Z24, Z9, Z9
-	VADDPS  Z24, Z12, Z12
-	VADDPS  Z24, Z15, Z15
-	VMOVUPS 64(AX)(R15*1), Z24
-	VADDPS  Z24, Z1, Z1
-	VADDPS  Z24, Z4, Z4
-	VADDPS  Z24, Z7, Z7
-	VADDPS  Z24, Z10, Z10
-	VADDPS  Z24, Z13, Z13
-	VADDPS  Z24, Z16, Z16
-	VMOVUPS 128(AX)(R15*1), Z24
-	VADDPS  Z24, Z2, Z2
-	VADDPS  Z24, Z5, Z5
-	VADDPS  Z24, Z8, Z8
-	VADDPS  Z24, Z11, Z11
-	VADDPS  Z24, Z14, Z14
-	VADDPS  Z24, Z17, Z17
-
-skip11:
-	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
-	MOVQ   16(SP), AX
-	ADDQ   R15, AX
-	MOVQ   blockJob_strideResidual+0(DI), CX
-	VADDPS (AX), Z0, Z0
-	VADDPS 64(AX), Z1, Z1
-	VADDPS 128(AX), Z2, Z2
-	VADDPS (AX)(CX*1), Z3, Z3
-	VADDPS 64(AX)(CX*1), Z4, Z4
-	VADDPS 128(AX)(CX*1), Z5, Z5
-	LEAQ   (AX)(CX*2), AX
-	VADDPS (AX), Z6, Z6
-	VADDPS 64(AX), Z7, Z7
-	VADDPS 128(AX), Z8, Z8
-	VADDPS (AX)(CX*1), Z9, Z9
-	VADDPS 64(AX)(CX*1), Z10, Z10
-	VADDPS 128(AX)(CX*1), Z11, Z11
-	LEAQ   (AX)(CX*2), AX
-	VADDPS (AX), Z12, Z12
-	VADDPS 64(AX), Z13, Z13
-	VADDPS 128(AX), Z14, Z14
-	VADDPS (AX)(CX*1), Z15, Z15
-	VADDPS 64(AX)(CX*1), Z16, Z16
-	VADDPS 128(AX)(CX*1), Z17, Z17
-
-skip12:
-	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
-	VBROADCASTSS blockJob_min+0(DI), Z24
-	VMAXPS       Z0, Z24, Z0
-	VMAXPS       Z1, Z24, Z1
-	VMAXPS       Z2, Z24, Z2
-	VMAXPS       Z3, Z24, Z3
-	VMAXPS       Z4, Z24, Z4
-	VMAXPS       Z5, Z24, Z5
-	VMAXPS       Z6, Z24, Z6
-	VMAXPS       Z7, Z24, Z7
-	VMAXPS       Z8, Z24, Z8
-	VMAXPS       Z9, Z24, Z9
-	VMAXPS       Z10, Z24, Z10
-	VMAXPS       Z11, Z24, Z11
-	VMAXPS       Z12, Z24, Z12
-	VMAXPS       Z13, Z24, Z13
-	VMAXPS       Z14, Z24, Z14
-	VMAXPS       Z15, Z24, Z15
-	VMAXPS       Z16, Z24, Z16
-	VMAXPS       Z17, Z24, Z17
-
-skip13:
-	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS blockJob_max+0(DI), Z24
-	VMINPS       Z0, Z24, Z0
-	VMINPS       Z1, Z24, Z1
-	VMINPS       Z2, Z24, Z2
-	VMINPS       Z3, Z24, Z3
-	VMINPS       Z4, Z24, Z4
-	VMINPS       Z5, Z24, Z5
-	VMINPS       Z6, Z24, Z6
-	VMINPS       Z7, Z24, Z7
-	VMINPS       Z8, Z24, Z8
-	VMINPS       Z9, Z24, Z9
-	VMINPS       Z10, Z24, Z10
-	VMINPS       Z11, Z24, Z11
-	VMINPS       Z12, Z24, Z12
-	VMINPS       Z13, Z24, Z13
-	VMINPS       Z14, Z24, Z14
-	VMINPS       Z15, Z24, Z15
-	VMINPS       Z16, Z24, Z16
-	VMINPS       Z17, Z24, Z17
-
-skip14:
-	MOVQ    8(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideC+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, 128(AX)
-	VMOVUPS Z3, (AX)(CX*1)
-	VMOVUPS Z4, 64(AX)(CX*1)
-	VMOVUPS Z5, 128(AX)(CX*1)
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, 64(AX)
-	VMOVUPS Z8, 128(AX)
-	VMOVUPS Z9, (AX)(CX*1)
-	VMOVUPS Z10, 64(AX)(CX*1)
-	VMOVUPS Z11, 128(AX)(CX*1)
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS Z12, (AX)
-	VMOVUPS Z13, 64(AX)
-	VMOVUPS Z14, 128(AX)
-	VMOVUPS Z15, (AX)(CX*1)
-	VMOVUPS Z16, 64(AX)(CX*1)
-	VMOVUPS Z17, 128(AX)(CX*1)
-	ADDQ    $0x000000c0, R15
-	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x06, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x06, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
-	VZEROUPPER
-	RET
-
-// func gemmF32Tile1x64AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·gemmF32Tile1x64AVX512(SB), NOSPLIT, $56-8
-	MOVQ   job+0(FP), DI
-	MOVQ   blockJob_a+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   blockJob_c+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   blockJob_residual+0(DI), AX
-	MOVQ   AX, 16(SP)
-	MOVQ   blockJob_rowOffsets+0(DI), AX
-	MOVQ   AX, 24(SP)
-	MOVQ   blockJob_tiles+0(DI), AX
-	MOVQ   AX, 32(SP)
-	MOVQ   blockJob_panelStride+0(DI), DX
-	IMUL3Q $0x03, DX, SI
-
-rows1:
-	CMPQ 24(SP), $0x00
-	JE   skip3
-	MOVQ 24(SP), AX
-	MOVQ (SP), CX
-	MOVQ (AX), R8
-	LEAQ (CX)(R8*4), R8
-	ADDQ $0x08, 24(SP)
-	JMP  done2
-
-skip3:
-	MOVQ (SP), AX
-	MOVQ AX, R8
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, (SP)
-
-done2:
-	MOVQ blockJob_panels+0(DI), AX
-	MOVQ AX, 40(SP)
-	MOVQ blockJob_b+0(DI), AX
-	MOVQ AX, 48(SP)
-	XORQ R15, R15
-
-panels4:
-	MOVQ       8(SP), AX
-	ADDQ       R15, AX
-	MOVQ       blockJob_strideC+0(DI), CX
-	PREFETCHT0 252(AX)
-	CMPQ       blockJob_residual+0(DI), $0x00
-	JE         skip5
-	MOVQ       16(SP), AX
-	ADDQ       R15, AX
-	MOVQ       blockJob_strideResidual+0(DI), CX
-	PREFETCHT0 252(AX)
-
-skip5:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   48(SP), BX
-	XORQ   R14, R14
-
-taps6:
-	MOVQ blockJob_tapOffsets+0(DI), AX
-	MOVQ (AX)(R14*8), AX
-	SHLQ $0x02, AX
-	MOVQ blockJob_depth+0(DI), CX
-	SHRQ $0x02, CX
-	JE   stepped7
-
-steps8:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(DX*1), Z25
-	VMOVUPS      (BX)(DX*2), Z26
-	VMOVUPS      (BX)(SI*1), Z27
-	VBROADCASTSS (R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VMOVUPS      64(BX), Z24
-	VMOVUPS      64(BX)(DX*1), Z25
-	VMOVUPS      64(BX)(DX*2), Z26
-	VMOVUPS      64(BX)(SI*1), Z27
-	VBROADCASTSS 4(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VMOVUPS      128(BX), Z24
-	VMOVUPS      128(BX)(DX*1), Z25
-	VMOVUPS      128(BX)(DX*2), Z26
-	VMOVUPS      128(BX)(SI*1), Z27
-	VBROADCASTSS 8(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VMOVUPS      192(BX), Z24
-	VMOVUPS      192(BX)(DX*1), Z25
-	VMOVUPS      192(BX)(DX*2), Z26
-	VMOVUPS      192(BX)(SI*1), Z27
-	VBROADCASTSS 12(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	ADDQ         $0x10, AX
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          steps8
-
-stepped7:
-	MOVQ blockJob_depth+0(DI), CX
-	ANDQ $0x03, CX
-	JE   stepped9
-
-steps10:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(DX*1), Z25
-	VMOVUPS      (BX)(DX*2), Z26
-	VMOVUPS      (BX)(SI*1), Z27
-	VBROADCASTSS (R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	ADDQ         $0x04, AX
-	ADDQ         $0x00000040, BX
-	DECQ         CX
-	JNE          steps10
-
-stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
-	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
-	MOVQ    blockJob_bias+0(DI), AX
-	VMOVUPS (AX)(R15*1), Z24
-	VADDPS  Z24, Z0, Z0
-	VMOVUPS 64(AX)(R15*1), Z24
-	VADDPS  Z24, Z1, Z1
-	VMOVUPS 128(AX)(R15*1), Z24
-	VADDPS  Z24, Z2, Z2
-	VMOVUPS 192(AX)(R15*1), Z24
-	VADDPS  Z24, Z3, Z3
-
-skip11:
-	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
-	MOVQ   16(SP), AX
-	ADDQ   R15, AX
-	MOVQ   blockJob_strideResidual+0(DI), CX
-	VADDPS (AX), Z0, Z0
-	VADDPS 64(AX), Z1, Z1
-	VADDPS 128(AX), Z2, Z2
-	VADDPS 192(AX), Z3, Z3
-
-skip12:
-	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
-	VBROADCASTSS blockJob_min+0(DI), Z24
-	VMAXPS       Z0, Z24, Z0
-	VMAXPS       Z1, Z24, Z1
-	VMAXPS       Z2, Z24, Z2
-	VMAXPS       Z3, Z24, Z3
-
-skip13:
-	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS blockJob_max+0(DI), Z24
-	VMINPS       Z0, Z24, Z0
-	VMINPS       Z1, Z24, Z1
-	VMINPS       Z2, Z24, Z2
-	VMINPS       Z3, Z24, Z3
-
-skip14:
-	MOVQ    8(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideC+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, 128(AX)
-	VMOVUPS Z3, 192(AX)
-	ADDQ    $0x00000100, R15
-	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
-	VZEROUPPER
-	RET
-
-// func gemmF32Tile2x64AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·gemmF32Tile2x64AVX512(SB), NOSPLIT, $56-8
-	MOVQ   job+0(FP), DI
-	MOVQ   blockJob_a+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   blockJob_c+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   blockJob_residual+0(DI), AX
-	MOVQ   AX, 16(SP)
-	MOVQ   blockJob_rowOffsets+0(DI), AX
-	MOVQ   AX, 24(SP)
-	MOVQ   blockJob_tiles+0(DI), AX
-	MOVQ   AX, 32(SP)
-	MOVQ   blockJob_panelStride+0(DI), DX
-	IMUL3Q $0x03, DX, SI
-
-rows1:
-	CMPQ 24(SP), $0x00
-	JE   skip3
-	MOVQ 24(SP), AX
-	MOVQ (SP), CX
-	MOVQ (AX), R8
-	LEAQ (CX)(R8*4), R8
-	MOVQ 8(AX), R9
-	LEAQ (CX)(R9*4), R9
-	ADDQ $0x10, 24(SP)
-	JMP  done2
-
-skip3:
-	MOVQ (SP), AX
-	MOVQ AX, R8
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R9
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, (SP)
-
-done2:
-	MOVQ blockJob_panels+0(DI), AX
-	MOVQ AX, 40(SP)
-	MOVQ blockJob_b+0(DI), AX
-	MOVQ AX, 48(SP)
-	XORQ R15, R15
-
-panels4:
-	MOVQ       8(SP), AX
-	ADDQ       R15, AX
-	MOVQ       blockJob_strideC+0(DI), CX
-	PREFETCHT0 252(AX)
-	PREFETCHT0 252(AX)(CX*1)
-	CMPQ       blockJob_residual+0(DI), $0x00
-	JE         skip5
-	MOVQ       16(SP), AX
-	ADDQ       R15, AX
-	MOVQ       blockJob_strideResidual+0(DI), CX
-	PREFETCHT0 252(AX)
-	PREFETCHT0 252(AX)(CX*1)
-
-skip5:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   48(SP), BX
-	XORQ   R14, R14
-
-taps6:
-	MOVQ blockJob_tapOffsets+0(DI), AX
-	MOVQ (AX)(R14*8), AX
-	SHLQ $0x02, AX
-	MOVQ blockJob_depth+0(DI), CX
-	SHRQ $0x02, CX
-	JE   stepped7
-
-steps8:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(DX*1), Z25
-	VMOVUPS      (BX)(DX*2), Z26
-	VMOVUPS      (BX)(SI*1), Z27
-	VBROADCASTSS (R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z4
-	VFMADD231PS  Z25, Z29, Z5
-	VFMADD231PS  Z26, Z29, Z6
-	VFMADD231PS  Z27, Z29, Z7
-	VMOVUPS      64(BX), Z24
-	VMOVUPS      64(BX)(DX*1), Z25
-	VMOVUPS      64(BX)(DX*2), Z26
-	VMOVUPS      64(BX)(SI*1), Z27
-	VBROADCASTSS 4(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS 4(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z4
-	VFMADD231PS  Z25, Z29, Z5
-	VFMADD231PS  Z26, Z29, Z6
-	VFMADD231PS  Z27, Z29, Z7
-	VMOVUPS      128(BX), Z24
-	VMOVUPS      128(BX)(DX*1), Z25
-	VMOVUPS      128(BX)(DX*2), Z26
-	VMOVUPS      128(BX)(SI*1), Z27
-	VBROADCASTSS 8(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS 8(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z4
-	VFMADD231PS  Z25, Z29, Z5
-	VFMADD231PS  Z26, Z29, Z6
-	VFMADD231PS  Z27, Z29, Z7
-	VMOVUPS      192(BX), Z24
-	VMOVUPS      192(BX)(DX*1), Z25
-	VMOVUPS      192(BX)(DX*2), Z26
-	VMOVUPS      192(BX)(SI*1), Z27
-	VBROADCASTSS 12(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS 12(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z4
-	VFMADD231PS  Z25, Z29, Z5
-	VFMADD231PS  Z26, Z29, Z6
-	VFMADD231PS  Z27, Z29, Z7
-	ADDQ         $0x10, AX
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          steps8
-
-stepped7:
-	MOVQ blockJob_depth+0(DI), CX
-	ANDQ $0x03, CX
-	JE   stepped9
-
-steps10:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(DX*1), Z25
-	VMOVUPS      (BX)(DX*2), Z26
-	VMOVUPS      (BX)(SI*1), Z27
-	VBROADCASTSS (R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z4
-	VFMADD231PS  Z25, Z29, Z5
-	VFMADD231PS  Z26, Z29, Z6
-	VFMADD231PS  Z27, Z29, Z7
-	ADDQ         $0x04, AX
-	ADDQ         $0x00000040, BX
-	DECQ         CX
-	JNE          steps10
-
-stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
-	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
-	MOVQ    blockJob_bias+0(DI), AX
-	VMOVUPS (AX)(R15*1), Z24
-	VADDPS  Z24, Z0, Z0
-	VADDPS  Z24, Z4, Z4
-	VMOVUPS 64(AX)(R15*1), Z24
-	VADDPS  Z24, Z1, Z1
-	VADDPS  Z24, Z5, Z5
-	VMOVUPS 128(AX)(R15*1), Z24
-	VADDPS  Z24, Z2, Z2
-	VADDPS  Z24, Z6, Z6
-	VMOVUPS 192(AX)(R15*1), Z24
-	VADDPS  Z24, Z3, Z3
-	VADDPS  Z24, Z7, Z7
-
-skip11:
-	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
-	MOVQ   16(SP), AX
-	ADDQ   R15, AX
-	MOVQ   blockJob_strideResidual+0(DI), CX
-	VADDPS (AX), Z0, Z0
-	VADDPS 64(AX), Z1, Z1
-	VADDPS 128(AX), Z2, Z2
-	VADDPS 192(AX), Z3, Z3
-	VADDPS (AX)(CX*1), Z4, Z4
-	VADDPS 64(AX)(CX*1), Z5, Z5
-	VADDPS 128(AX)(CX*1), Z6, Z6
-	VADDPS 192(AX)(CX*1), Z7, Z7
-
-skip12:
-	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
-	VBROADCASTSS blockJob_min+0(DI), Z24
-	VMAXPS       Z0, Z24, Z0
-	VMAXPS       Z1, Z24, Z1
-	VMAXPS       Z2, Z24, Z2
-	VMAXPS       Z3, Z24, Z3
-	VMAXPS       Z4, Z24, Z4
-	VMAXPS       Z5, Z24, Z5
-	VMAXPS       Z6, Z24, Z6
-	VMAXPS       Z7, Z24, Z7
-
-skip13:
-	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS blockJob_max+0(DI), Z24
-	VMINPS       Z0, Z24, Z0
-	VMINPS       Z1, Z24, Z1
-	VMINPS       Z2, Z24, Z2
-	VMINPS       Z3, Z24, Z3
-	VMINPS       Z4, Z24, Z4
-	VMINPS       Z5, Z24, Z5
-	VMINPS       Z6, Z24, Z6
-	VMINPS       Z7, Z24, Z7
-
-skip14:
-	MOVQ    8(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideC+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, 128(AX)
-	VMOVUPS Z3, 192(AX)
-	VMOVUPS Z4, (AX)(CX*1)
-	VMOVUPS Z5, 64(AX)(CX*1)
-	VMOVUPS Z6, 128(AX)(CX*1)
-	VMOVUPS Z7, 192(AX)(CX*1)
-	ADDQ    $0x00000100, R15
-	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x02, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x02, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
-	VZEROUPPER
-	RET
-
-// func gemmF32Tile3x64AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·gemmF32Tile3x64AVX512(SB), NOSPLIT, $56-8
-	MOVQ   job+0(FP), DI
-	MOVQ   blockJob_a+0(DI), AX
-	MOVQ   AX, (SP)
-	MOVQ   blockJob_c+0(DI), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   blockJob_residual+0(DI), AX
-	MOVQ   AX, 16(SP)
-	MOVQ   blockJob_rowOffsets+0(DI), AX
-	MOVQ   AX, 24(SP)
-	MOVQ   blockJob_tiles+0(DI), AX
-	MOVQ   AX, 32(SP)
-	MOVQ   blockJob_panelStride+0(DI), DX
-	IMUL3Q $0x03, DX, SI
-
-rows1:
-	CMPQ 24(SP), $0x00
-	JE   skip3
-	MOVQ 24(SP), AX
-	MOVQ (SP), CX
-	MOVQ (AX), R8
-	LEAQ (CX)(R8*4), R8
-	MOVQ 8(AX), R9
-	LEAQ (CX)(R9*4), R9
-	MOVQ 16(AX), R10
-	LEAQ (CX)(R10*4), R10
-	ADDQ $0x18, 24(SP)
-	JMP  done2
-
-skip3:
-	MOVQ (SP), AX
-	MOVQ AX, R8
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R9
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, R10
-	ADDQ blockJob_strideA+0(DI), AX
-	MOVQ AX, (SP)
-
-done2:
-	MOVQ blockJob_panels+0(DI), AX
-	MOVQ AX, 40(SP)
-	MOVQ blockJob_b+0(DI), AX
-	MOVQ AX, 48(SP)
-	XORQ R15, R15
-
-panels4:
-	MOVQ       8(SP), AX
-	ADDQ       R15, AX
-	MOVQ       blockJob_strideC+0(DI), CX
-	PREFETCHT0 252(AX)
-	PREFETCHT0 252(AX)(CX*1)
-	LEAQ       (AX)(CX*2), AX
-	PREFETCHT0 252(AX)
-	CMPQ       blockJob_residual+0(DI), $0x00
-	JE         skip5
-	MOVQ       16(SP), AX
-	ADDQ       R15, AX
-	MOVQ       blockJob_strideResidual+0(DI), CX
-	PREFETCHT0 252(AX)
-	PREFETCHT0 252(AX)(CX*1)
-	LEAQ       (AX)(CX*2), AX
-	PREFETCHT0 252(AX)
-
-skip5:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
-	MOVQ   48(SP), BX
-	XORQ   R14, R14
-
-taps6:
-	MOVQ blockJob_tapOffsets+0(DI), AX
-	MOVQ (AX)(R14*8), AX
-	SHLQ $0x02, AX
-	MOVQ blockJob_depth+0(DI), CX
-	SHRQ $0x02, CX
-	JE   stepped7
-
-steps8:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(DX*1), Z25
-	VMOVUPS      (BX)(DX*2), Z26
-	VMOVUPS      (BX)(SI*1), Z27
-	VBROADCASTSS (R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z4
-	VFMADD231PS  Z25, Z29, Z5
-	VFMADD231PS  Z26, Z29, Z6
-	VFMADD231PS  Z27, Z29, Z7
-	VBROADCASTSS (R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	VFMADD231PS  Z26, Z28, Z10
-	VFMADD231PS  Z27, Z28, Z11
-	VMOVUPS      64(BX), Z24
-	VMOVUPS      64(BX)(DX*1), Z25
-	VMOVUPS      64(BX)(DX*2), Z26
-	VMOVUPS      64(BX)(SI*1), Z27
-	VBROADCASTSS 4(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS 4(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z4
-	VFMADD231PS  Z25, Z29, Z5
-	VFMADD231PS  Z26, Z29, Z6
-	VFMADD231PS  Z27, Z29, Z7
-	VBROADCASTSS 4(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	VFMADD231PS  Z26, Z28, Z10
-	VFMADD231PS  Z27, Z28, Z11
-	VMOVUPS      128(BX), Z24
-	VMOVUPS      128(BX)(DX*1), Z25
-	VMOVUPS      128(BX)(DX*2), Z26
-	VMOVUPS      128(BX)(SI*1), Z27
-	VBROADCASTSS 8(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS 8(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z4
-	VFMADD231PS  Z25, Z29, Z5
-	VFMADD231PS  Z26, Z29, Z6
-	VFMADD231PS  Z27, Z29, Z7
-	VBROADCASTSS 8(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	VFMADD231PS  Z26, Z28, Z10
-	VFMADD231PS  Z27, Z28, Z11
-	VMOVUPS      192(BX), Z24
-	VMOVUPS      192(BX)(DX*1), Z25
-	VMOVUPS      192(BX)(DX*2), Z26
-	VMOVUPS      192(BX)(SI*1), Z27
-	VBROADCASTSS 12(R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS 12(R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z4
-	VFMADD231PS  Z25, Z29, Z5
-	VFMADD231PS  Z26, Z29, Z6
-	VFMADD231PS  Z27, Z29, Z7
-	VBROADCASTSS 12(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	VFMADD231PS  Z26, Z28, Z10
-	VFMADD231PS  Z27, Z28, Z11
-	ADDQ         $0x10, AX
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          steps8
-
-stepped7:
-	MOVQ blockJob_depth+0(DI), CX
-	ANDQ $0x03, CX
-	JE   stepped9
-
-steps10:
-	VMOVUPS      (BX), Z24
-	VMOVUPS      (BX)(DX*1), Z25
-	VMOVUPS      (BX)(DX*2), Z26
-	VMOVUPS      (BX)(SI*1), Z27
-	VBROADCASTSS (R8)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (R9)(AX*1), Z29
-	VFMADD231PS  Z24, Z29, Z4
-	VFMADD231PS  Z25, Z29, Z5
-	VFMADD231PS  Z26, Z29, Z6
-	VFMADD231PS  Z27, Z29, Z7
-	VBROADCASTSS (R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	VFMADD231PS  Z26, Z28, Z10
-	VFMADD231PS  Z27, Z28, Z11
-	ADDQ         $0x04, AX
-	ADDQ         $0x00000040, BX
-	DECQ         CX
-	JNE          steps10
-
-stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
-	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
-	MOVQ    blockJob_bias+0(DI), AX
-	VMOVUPS (AX)(R15*1), Z24
-	VADDPS  Z24, Z0, Z0
-	VADDPS  Z24, Z4, Z4
-	VADDPS  Z24, Z8, Z8
-	VMOVUPS 64(AX)(R15*1), Z24
-	VADDPS  Z24, Z1, Z1
-	VADDPS  Z24, Z5, Z5
-	VADDPS  Z24, Z9, Z9
-	VMOVUPS 128(AX)(R15*1), Z24
-	VADDPS  Z24, Z2, Z2
-	VADDPS  Z24, Z6, Z6
-	VADDPS  Z24, Z10, Z10
-	VMOVUPS 192(AX)(R15*1), Z24
-	VADDPS  Z24, Z3, Z3
-	VADDPS  Z24, Z7, Z7
-	VADDPS  Z24, Z11, Z11
-
-skip11:
-	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
-	MOVQ   16(SP), AX
-	ADDQ   R15, AX
-	MOVQ   blockJob_strideResidual+0(DI), CX
-	VADDPS (AX), Z0, Z0
-	VADDPS 64(AX), Z1, Z1
-	VADDPS 128(AX), Z2, Z2
-	VADDPS 192(AX), Z3, Z3
-	VADDPS (AX)(CX*1), Z4, Z4
-	VADDPS 64(AX)(CX*1), Z5, Z5
-	VADDPS 128(AX)(CX*1), Z6, Z6
-	VADDPS 192(AX)(CX*1), Z7, Z7
-	LEAQ   (AX)(CX*2), AX
-	VADDPS (AX), Z8, Z8
-	VADDPS 64(AX), Z9, Z9
-	VADDPS 128(AX), Z10, Z10
-	VADDPS 192(AX), Z11, Z11
-
-skip12:
-	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
-	VBROADCASTSS blockJob_min+0(DI), Z24
-	VMAXPS       Z0, Z24, Z0
-	VMAXPS       Z1, Z24, Z1
-	VMAXPS       Z2, Z24, Z2
-	VMAXPS       Z3, Z24, Z3
-	VMAXPS       Z4, Z24, Z4
-	VMAXPS       Z5, Z24, Z5
-	VMAXPS       Z6, Z24, Z6
-	VMAXPS       Z7, Z24, Z7
-	VMAXPS       Z8, Z24, Z8
-	VMAXPS       Z9, Z24, Z9
-	VMAXPS       Z10, Z24, Z10
-	VMAXPS       Z11, Z24, Z11
-
-skip13:
-	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS blockJob_max+0(DI), Z24
-	VMINPS       Z0, Z24, Z0
-	VMINPS       Z1, Z24, Z1
-	VMINPS       Z2, Z24, Z2
-	VMINPS       Z3, Z24, Z3
-	VMINPS       Z4, Z24, Z4
-	VMINPS       Z5, Z24, Z5
-	VMINPS       Z6, Z24, Z6
-	VMINPS       Z7, Z24, Z7
-	VMINPS       Z8, Z24, Z8
-	VMINPS       Z9, Z24, Z9
-	VMINPS       Z10, Z24, Z10
-	VMINPS       Z11, Z24, Z11
-
-skip14:
-	MOVQ    8(SP), AX
-	ADDQ    R15, AX
-	MOVQ    blockJob_strideC+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, 128(AX)
-	VMOVUPS Z3, 192(AX)
-	VMOVUPS Z4, (AX)(CX*1)
-	VMOVUPS Z5, 64(AX)(CX*1)
-	VMOVUPS Z6, 128(AX)(CX*1)
-	VMOVUPS Z7, 192(AX)(CX*1)
-	LEAQ    (AX)(CX*2), AX
-	VMOVUPS Z8, (AX)
-	VMOVUPS Z9, 64(AX)
-	VMOVUPS Z10, 128(AX)
-	VMOVUPS Z11, 192(AX)
-	ADDQ    $0x00000100, R15
-	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x03, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x03, blockJob_strideResidual+0(DI), AX
 	ADDQ    AX, 16(SP)
 	DECQ    32(SP)
 	JNE     rows1
@@ -6199,6 +12797,726 @@ skip14:
 	IMUL3Q  $0x04, blockJob_strideC+0(DI), AX
 	ADDQ    AX, 8(SP)
 	IMUL3Q  $0x04, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmF32Tile5x32AVX512(job *blockJob)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·gemmF32Tile5x32AVX512(SB), NOSPLIT, $64-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*4), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*4), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*4), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*4), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*4), R12
+	ADDQ $0x28, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x02, AX
+	MOVQ R14, 56(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VBROADCASTSS (R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z2
+	VFMADD231PS  Z25, Z29, Z3
+	VBROADCASTSS (R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VBROADCASTSS (R11)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z6
+	VFMADD231PS  Z25, Z29, Z7
+	VBROADCASTSS (R12)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z2
+	VFMADD231PS  Z25, Z29, Z3
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z6
+	VFMADD231PS  Z25, Z29, Z7
+	VBROADCASTSS 4(R12)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z2
+	VFMADD231PS  Z25, Z29, Z3
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z6
+	VFMADD231PS  Z25, Z29, Z7
+	VBROADCASTSS 8(R12)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z2
+	VFMADD231PS  Z25, Z29, Z3
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z6
+	VFMADD231PS  Z25, Z29, Z7
+	VBROADCASTSS 12(R12)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ 56(SP), R14
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VBROADCASTSS (R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z2
+	VFMADD231PS  Z25, Z29, Z3
+	VBROADCASTSS (R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VBROADCASTSS (R11)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z6
+	VFMADD231PS  Z25, Z29, Z7
+	VBROADCASTSS (R12)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ    R14
+	CMPQ    R14, blockJob_taps+0(DI)
+	JL      taps6
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip11
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z8, Z8
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z9, Z9
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS (AX)(CX*1), Z2, Z2
+	VADDPS 64(AX)(CX*1), Z3, Z3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z4, Z4
+	VADDPS 64(AX), Z5, Z5
+	VADDPS (AX)(CX*1), Z6, Z6
+	VADDPS 64(AX)(CX*1), Z7, Z7
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z8, Z8
+	VADDPS 64(AX), Z9, Z9
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	ADDQ    $0x00000080, R15
+	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x05, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x05, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmF32Tile5x48AVX512(job *blockJob)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·gemmF32Tile5x48AVX512(SB), NOSPLIT, $64-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*4), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*4), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*4), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*4), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*4), R12
+	ADDQ $0x28, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x02, AX
+	MOVQ R14, 56(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z3
+	VFMADD231PS  Z25, Z29, Z4
+	VFMADD231PS  Z26, Z29, Z5
+	VBROADCASTSS (R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z6
+	VFMADD231PS  Z25, Z28, Z7
+	VFMADD231PS  Z26, Z28, Z8
+	VBROADCASTSS (R11)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z9
+	VFMADD231PS  Z25, Z29, Z10
+	VFMADD231PS  Z26, Z29, Z11
+	VBROADCASTSS (R12)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z3
+	VFMADD231PS  Z25, Z29, Z4
+	VFMADD231PS  Z26, Z29, Z5
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z6
+	VFMADD231PS  Z25, Z28, Z7
+	VFMADD231PS  Z26, Z28, Z8
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z9
+	VFMADD231PS  Z25, Z29, Z10
+	VFMADD231PS  Z26, Z29, Z11
+	VBROADCASTSS 4(R12)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z3
+	VFMADD231PS  Z25, Z29, Z4
+	VFMADD231PS  Z26, Z29, Z5
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z6
+	VFMADD231PS  Z25, Z28, Z7
+	VFMADD231PS  Z26, Z28, Z8
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z9
+	VFMADD231PS  Z25, Z29, Z10
+	VFMADD231PS  Z26, Z29, Z11
+	VBROADCASTSS 8(R12)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z3
+	VFMADD231PS  Z25, Z29, Z4
+	VFMADD231PS  Z26, Z29, Z5
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z6
+	VFMADD231PS  Z25, Z28, Z7
+	VFMADD231PS  Z26, Z28, Z8
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z9
+	VFMADD231PS  Z25, Z29, Z10
+	VFMADD231PS  Z26, Z29, Z11
+	VBROADCASTSS 12(R12)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ 56(SP), R14
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z3
+	VFMADD231PS  Z25, Z29, Z4
+	VFMADD231PS  Z26, Z29, Z5
+	VBROADCASTSS (R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z6
+	VFMADD231PS  Z25, Z28, Z7
+	VFMADD231PS  Z26, Z28, Z8
+	VBROADCASTSS (R11)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z9
+	VFMADD231PS  Z25, Z29, Z10
+	VFMADD231PS  Z26, Z29, Z11
+	VBROADCASTSS (R12)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ    R14
+	CMPQ    R14, blockJob_taps+0(DI)
+	JL      taps6
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip11
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z9, Z9
+	VADDPS  Z24, Z12, Z12
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z10, Z10
+	VADDPS  Z24, Z13, Z13
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z8, Z8
+	VADDPS  Z24, Z11, Z11
+	VADDPS  Z24, Z14, Z14
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS (AX)(CX*1), Z3, Z3
+	VADDPS 64(AX)(CX*1), Z4, Z4
+	VADDPS 128(AX)(CX*1), Z5, Z5
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z6, Z6
+	VADDPS 64(AX), Z7, Z7
+	VADDPS 128(AX), Z8, Z8
+	VADDPS (AX)(CX*1), Z9, Z9
+	VADDPS 64(AX)(CX*1), Z10, Z10
+	VADDPS 128(AX)(CX*1), Z11, Z11
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z12, Z12
+	VADDPS 64(AX), Z13, Z13
+	VADDPS 128(AX), Z14, Z14
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, 128(AX)
+	VMOVUPS Z9, (AX)(CX*1)
+	VMOVUPS Z10, 64(AX)(CX*1)
+	VMOVUPS Z11, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, 128(AX)
+	ADDQ    $0x000000c0, R15
+	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x05, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x05, blockJob_strideResidual+0(DI), AX
 	ADDQ    AX, 16(SP)
 	DECQ    32(SP)
 	JNE     rows1
@@ -6670,6 +13988,809 @@ skip14:
 	IMUL3Q  $0x05, blockJob_strideC+0(DI), AX
 	ADDQ    AX, 8(SP)
 	IMUL3Q  $0x05, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmF32Tile6x32AVX512(job *blockJob)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·gemmF32Tile6x32AVX512(SB), NOSPLIT, $64-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*4), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*4), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*4), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*4), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*4), R12
+	MOVQ 40(AX), R13
+	LEAQ (CX)(R13*4), R13
+	ADDQ $0x30, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R13
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x02, AX
+	MOVQ R14, 56(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VBROADCASTSS (R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z2
+	VFMADD231PS  Z25, Z29, Z3
+	VBROADCASTSS (R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VBROADCASTSS (R11)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z6
+	VFMADD231PS  Z25, Z29, Z7
+	VBROADCASTSS (R12)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VBROADCASTSS (R13)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z10
+	VFMADD231PS  Z25, Z29, Z11
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z2
+	VFMADD231PS  Z25, Z29, Z3
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z6
+	VFMADD231PS  Z25, Z29, Z7
+	VBROADCASTSS 4(R12)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VBROADCASTSS 4(R13)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z10
+	VFMADD231PS  Z25, Z29, Z11
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z2
+	VFMADD231PS  Z25, Z29, Z3
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z6
+	VFMADD231PS  Z25, Z29, Z7
+	VBROADCASTSS 8(R12)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VBROADCASTSS 8(R13)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z10
+	VFMADD231PS  Z25, Z29, Z11
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z2
+	VFMADD231PS  Z25, Z29, Z3
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z6
+	VFMADD231PS  Z25, Z29, Z7
+	VBROADCASTSS 12(R12)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VBROADCASTSS 12(R13)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z10
+	VFMADD231PS  Z25, Z29, Z11
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ 56(SP), R14
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VBROADCASTSS (R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z2
+	VFMADD231PS  Z25, Z29, Z3
+	VBROADCASTSS (R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VBROADCASTSS (R11)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z6
+	VFMADD231PS  Z25, Z29, Z7
+	VBROADCASTSS (R12)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VBROADCASTSS (R13)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z10
+	VFMADD231PS  Z25, Z29, Z11
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ    R14
+	CMPQ    R14, blockJob_taps+0(DI)
+	JL      taps6
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip11
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z8, Z8
+	VADDPS  Z24, Z10, Z10
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z9, Z9
+	VADDPS  Z24, Z11, Z11
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS (AX)(CX*1), Z2, Z2
+	VADDPS 64(AX)(CX*1), Z3, Z3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z4, Z4
+	VADDPS 64(AX), Z5, Z5
+	VADDPS (AX)(CX*1), Z6, Z6
+	VADDPS 64(AX)(CX*1), Z7, Z7
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z8, Z8
+	VADDPS 64(AX), Z9, Z9
+	VADDPS (AX)(CX*1), Z10, Z10
+	VADDPS 64(AX)(CX*1), Z11, Z11
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, (AX)(CX*1)
+	VMOVUPS Z11, 64(AX)(CX*1)
+	ADDQ    $0x00000080, R15
+	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x06, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x06, blockJob_strideResidual+0(DI), AX
+	ADDQ    AX, 16(SP)
+	DECQ    32(SP)
+	JNE     rows1
+	VZEROUPPER
+	RET
+
+// func gemmF32Tile6x48AVX512(job *blockJob)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·gemmF32Tile6x48AVX512(SB), NOSPLIT, $64-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*4), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*4), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*4), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*4), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*4), R12
+	MOVQ 40(AX), R13
+	LEAQ (CX)(R13*4), R13
+	ADDQ $0x30, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R13
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+
+skip5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	MOVQ   48(SP), BX
+	XORQ   R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x02, AX
+	MOVQ R14, 56(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z3
+	VFMADD231PS  Z25, Z29, Z4
+	VFMADD231PS  Z26, Z29, Z5
+	VBROADCASTSS (R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z6
+	VFMADD231PS  Z25, Z28, Z7
+	VFMADD231PS  Z26, Z28, Z8
+	VBROADCASTSS (R11)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z9
+	VFMADD231PS  Z25, Z29, Z10
+	VFMADD231PS  Z26, Z29, Z11
+	VBROADCASTSS (R12)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VBROADCASTSS (R13)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z15
+	VFMADD231PS  Z25, Z29, Z16
+	VFMADD231PS  Z26, Z29, Z17
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z3
+	VFMADD231PS  Z25, Z29, Z4
+	VFMADD231PS  Z26, Z29, Z5
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z6
+	VFMADD231PS  Z25, Z28, Z7
+	VFMADD231PS  Z26, Z28, Z8
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z9
+	VFMADD231PS  Z25, Z29, Z10
+	VFMADD231PS  Z26, Z29, Z11
+	VBROADCASTSS 4(R12)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VBROADCASTSS 4(R13)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z15
+	VFMADD231PS  Z25, Z29, Z16
+	VFMADD231PS  Z26, Z29, Z17
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z3
+	VFMADD231PS  Z25, Z29, Z4
+	VFMADD231PS  Z26, Z29, Z5
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z6
+	VFMADD231PS  Z25, Z28, Z7
+	VFMADD231PS  Z26, Z28, Z8
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z9
+	VFMADD231PS  Z25, Z29, Z10
+	VFMADD231PS  Z26, Z29, Z11
+	VBROADCASTSS 8(R12)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VBROADCASTSS 8(R13)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z15
+	VFMADD231PS  Z25, Z29, Z16
+	VFMADD231PS  Z26, Z29, Z17
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z3
+	VFMADD231PS  Z25, Z29, Z4
+	VFMADD231PS  Z26, Z29, Z5
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z6
+	VFMADD231PS  Z25, Z28, Z7
+	VFMADD231PS  Z26, Z28, Z8
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z9
+	VFMADD231PS  Z25, Z29, Z10
+	VFMADD231PS  Z26, Z29, Z11
+	VBROADCASTSS 12(R12)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VBROADCASTSS 12(R13)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z15
+	VFMADD231PS  Z25, Z29, Z16
+	VFMADD231PS  Z26, Z29, Z17
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ 56(SP), R14
+	MOVQ blockJob_depth+0(DI), CX
+	ANDQ $0x03, CX
+	JE   stepped9
+
+steps10:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z3
+	VFMADD231PS  Z25, Z29, Z4
+	VFMADD231PS  Z26, Z29, Z5
+	VBROADCASTSS (R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z6
+	VFMADD231PS  Z25, Z28, Z7
+	VFMADD231PS  Z26, Z28, Z8
+	VBROADCASTSS (R11)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z9
+	VFMADD231PS  Z25, Z29, Z10
+	VFMADD231PS  Z26, Z29, Z11
+	VBROADCASTSS (R12)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VBROADCASTSS (R13)(AX*1), Z29
+	VFMADD231PS  Z24, Z29, Z15
+	VFMADD231PS  Z25, Z29, Z16
+	VFMADD231PS  Z26, Z29, Z17
+	ADDQ         $0x04, AX
+	ADDQ         $0x00000040, BX
+	DECQ         CX
+	JNE          steps10
+
+stepped9:
+	INCQ    R14
+	CMPQ    R14, blockJob_taps+0(DI)
+	JL      taps6
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip11
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z9, Z9
+	VADDPS  Z24, Z12, Z12
+	VADDPS  Z24, Z15, Z15
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z10, Z10
+	VADDPS  Z24, Z13, Z13
+	VADDPS  Z24, Z16, Z16
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z8, Z8
+	VADDPS  Z24, Z11, Z11
+	VADDPS  Z24, Z14, Z14
+	VADDPS  Z24, Z17, Z17
+
+skip11:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip12
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS (AX)(CX*1), Z3, Z3
+	VADDPS 64(AX)(CX*1), Z4, Z4
+	VADDPS 128(AX)(CX*1), Z5, Z5
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z6, Z6
+	VADDPS 64(AX), Z7, Z7
+	VADDPS 128(AX), Z8, Z8
+	VADDPS (AX)(CX*1), Z9, Z9
+	VADDPS 64(AX)(CX*1), Z10, Z10
+	VADDPS 128(AX)(CX*1), Z11, Z11
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z12, Z12
+	VADDPS 64(AX), Z13, Z13
+	VADDPS 128(AX), Z14, Z14
+	VADDPS (AX)(CX*1), Z15, Z15
+	VADDPS 64(AX)(CX*1), Z16, Z16
+	VADDPS 128(AX)(CX*1), Z17, Z17
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMAXPS       Z17, Z24, Z17
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, 128(AX)
+	VMOVUPS Z9, (AX)(CX*1)
+	VMOVUPS Z10, 64(AX)(CX*1)
+	VMOVUPS Z11, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, 128(AX)
+	VMOVUPS Z15, (AX)(CX*1)
+	VMOVUPS Z16, 64(AX)(CX*1)
+	VMOVUPS Z17, 128(AX)(CX*1)
+	ADDQ    $0x000000c0, R15
+	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ    AX, 48(SP)
+	DECQ    40(SP)
+	JNE     panels4
+	IMUL3Q  $0x06, blockJob_strideC+0(DI), AX
+	ADDQ    AX, 8(SP)
+	IMUL3Q  $0x06, blockJob_strideResidual+0(DI), AX
 	ADDQ    AX, 16(SP)
 	DECQ    32(SP)
 	JNE     rows1
@@ -7205,6 +15326,327 @@ skip14:
 	ADDQ    AX, 16(SP)
 	DECQ    32(SP)
 	JNE     rows1
+	VZEROUPPER
+	RET
+
+DATA roundRowsI16Order<>+0(SB)/4, $0x06040200
+DATA roundRowsI16Order<>+4(SB)/4, $0x07050301
+DATA roundRowsI16Order<>+8(SB)/4, $0x06040200
+DATA roundRowsI16Order<>+12(SB)/4, $0x07050301
+DATA roundRowsI16Order<>+16(SB)/4, $0x06040200
+DATA roundRowsI16Order<>+20(SB)/4, $0x07050301
+DATA roundRowsI16Order<>+24(SB)/4, $0x06040200
+DATA roundRowsI16Order<>+28(SB)/4, $0x07050301
+GLOBL roundRowsI16Order<>(SB), RODATA|NOPTR, $32
+
+// func roundRowsI16AVX512(job *roundJob)
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
+TEXT ·roundRowsI16AVX512(SB), NOSPLIT, $0-8
+	MOVQ      job+0(FP), DI
+	VPMOVZXBQ roundRowsI16Order<>+0(SB), Z5
+	CMPQ      roundJob_tail+0(DI), $0x00
+	JE        skip1
+	MOVQ      roundJob_tail+0(DI), CX
+	MOVQ      $-1, AX
+	BZHIQ     CX, AX, AX
+	KMOVW     AX, K1
+
+skip1:
+	MOVQ roundJob_source+0(DI), SI
+	MOVQ roundJob_target+0(DI), BX
+	MOVQ roundJob_gains+0(DI), R8
+	MOVQ roundJob_factors+0(DI), R9
+	MOVQ roundJob_ahead+0(DI), R12
+	MOVQ roundJob_columns+0(DI), R11
+	ANDQ $-32, R11
+	MOVQ roundJob_rows+0(DI), CX
+	CMPQ R8, $0x00
+	JE   skip3
+
+rows4:
+	VBROADCASTSS (R9), Z4
+	XORQ         R10, R10
+	CMPQ         R11, $0x00
+	JE           skip5
+
+pairs6:
+	PREFETCHT1 (R12)
+	ADDQ       roundJob_aheadStep+0(DI), R12
+	VMOVUPS    (SI)(R10*4), Z0
+	VMULPS     (R8)(R10*4), Z0, Z0
+	VMULPS     Z4, Z0, Z0
+	VCVTPS2DQ  Z0, Z0
+	VMOVUPS    64(SI)(R10*4), Z1
+	VMULPS     64(R8)(R10*4), Z1, Z1
+	VMULPS     Z4, Z1, Z1
+	VCVTPS2DQ  Z1, Z1
+	VPACKSSDW  Z1, Z0, Z0
+	VPERMQ     Z0, Z5, Z0
+	VMOVUPS    Z0, (BX)(R10*2)
+	ADDQ       $0x20, R10
+	CMPQ       R10, R11
+	JL         pairs6
+
+skip5:
+	CMPQ      roundJob_oddVector+0(DI), $0x00
+	JE        skip7
+	VMOVUPS   (SI)(R10*4), Z0
+	VMULPS    (R8)(R10*4), Z0, Z0
+	VMULPS    Z4, Z0, Z0
+	VCVTPS2DQ Z0, Z0
+	VPACKSSDW Z0, Z0, Z0
+	VPERMQ    Z0, Z5, Z0
+	VMOVUPS   Y0, (BX)(R10*2)
+	ADDQ      $0x10, R10
+
+skip7:
+	CMPQ      roundJob_tail+0(DI), $0x00
+	JE        skip8
+	VMOVUPS.Z (SI)(R10*4), K1, Z0
+	VMOVUPS.Z (R8)(R10*4), K1, Z2
+	VMULPS    Z2, Z0, Z0
+	VMULPS    Z4, Z0, Z0
+	VCVTPS2DQ Z0, Z0
+	VPACKSSDW Z0, Z0, Z0
+	VPERMQ    Z0, Z5, Z0
+	VMOVUPS   Y0, (BX)(R10*2)
+	ADDQ      $0x10, R10
+
+skip8:
+	ADDQ roundJob_sourceStride+0(DI), SI
+	ADDQ roundJob_targetStride+0(DI), BX
+	ADDQ roundJob_factorStep+0(DI), R9
+	DECQ CX
+	JNE  rows4
+	JMP  done2
+
+skip3:
+rows9:
+	VBROADCASTSS (R9), Z4
+	XORQ         R10, R10
+	CMPQ         R11, $0x00
+	JE           skip10
+
+pairs11:
+	PREFETCHT1 (R12)
+	ADDQ       roundJob_aheadStep+0(DI), R12
+	VMOVUPS    (SI)(R10*4), Z0
+	VMULPS     Z4, Z0, Z0
+	VCVTPS2DQ  Z0, Z0
+	VMOVUPS    64(SI)(R10*4), Z1
+	VMULPS     Z4, Z1, Z1
+	VCVTPS2DQ  Z1, Z1
+	VPACKSSDW  Z1, Z0, Z0
+	VPERMQ     Z0, Z5, Z0
+	VMOVUPS    Z0, (BX)(R10*2)
+	ADDQ       $0x20, R10
+	CMPQ       R10, R11
+	JL         pairs11
+
+skip10:
+	CMPQ      roundJob_oddVector+0(DI), $0x00
+	JE        skip12
+	VMOVUPS   (SI)(R10*4), Z0
+	VMULPS    Z4, Z0, Z0
+	VCVTPS2DQ Z0, Z0
+	VPACKSSDW Z0, Z0, Z0
+	VPERMQ    Z0, Z5, Z0
+	VMOVUPS   Y0, (BX)(R10*2)
+	ADDQ      $0x10, R10
+
+skip12:
+	CMPQ      roundJob_tail+0(DI), $0x00
+	JE        skip13
+	VMOVUPS.Z (SI)(R10*4), K1, Z0
+	VMULPS    Z4, Z0, Z0
+	VCVTPS2DQ Z0, Z0
+	VPACKSSDW Z0, Z0, Z0
+	VPERMQ    Z0, Z5, Z0
+	VMOVUPS   Y0, (BX)(R10*2)
+	ADDQ      $0x10, R10
+
+skip13:
+	ADDQ roundJob_sourceStride+0(DI), SI
+	ADDQ roundJob_targetStride+0(DI), BX
+	ADDQ roundJob_factorStep+0(DI), R9
+	DECQ CX
+	JNE  rows9
+
+done2:
+	MOVQ R12, roundJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func roundPanelI16AVX512(job *panelJob)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·roundPanelI16AVX512(SB), NOSPLIT, $0-8
+	MOVQ         job+0(FP), DI
+	MOVL         $0x7fffffff, AX
+	VMOVD        AX, X8
+	VPBROADCASTD X8, Z8
+	MOVL         $0x71800000, AX
+	VMOVD        AX, X9
+	VPBROADCASTD X9, Z9
+	MOVL         $0x3f800000, AX
+	VMOVD        AX, X10
+	VPBROADCASTD X10, Z10
+	MOVL         $0x0000ffff, AX
+	VMOVD        AX, X11
+	VPBROADCASTD X11, Z11
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	MOVQ         panelJob_floats+0(DI), SI
+	MOVQ         panelJob_rowFactors+0(DI), R8
+	MOVQ         panelJob_pairs+0(DI), CX
+	CMPQ         CX, $0x00
+	JE           skip1
+
+pairs2:
+	VBROADCASTSS (R8), Z0
+	VMULPS       (SI), Z0, Z0
+	VBROADCASTSS 4(R8), Z1
+	VMULPS       64(SI), Z1, Z1
+	VFMADD231PS  Z0, Z0, Z2
+	VANDPS       Z8, Z0, Z0
+	VMAXPS       Z0, Z4, Z4
+	VFMADD231PS  Z1, Z1, Z3
+	VANDPS       Z8, Z1, Z1
+	VMAXPS       Z1, Z5, Z5
+	ADDQ         $0x00000080, SI
+	ADDQ         panelJob_factorStep+0(DI), R8
+	DECQ         CX
+	JNE          pairs2
+
+skip1:
+	CMPQ         panelJob_oddRow+0(DI), $0x00
+	JE           skip3
+	VBROADCASTSS (R8), Z0
+	VMULPS       (SI), Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VFMADD231PS  Z0, Z0, Z2
+	VANDPS       Z8, Z0, Z0
+	VMAXPS       Z0, Z4, Z4
+	VFMADD231PS  Z1, Z1, Z3
+	VANDPS       Z8, Z1, Z1
+	VMAXPS       Z1, Z5, Z5
+
+skip3:
+	VADDPS       Z3, Z2, Z2
+	VSQRTPS      Z2, Z2
+	VBROADCASTSS panelJob_perNorm+0(DI), Z6
+	VMULPS       Z6, Z2, Z2
+	VMAXPS       Z5, Z4, Z4
+	VBROADCASTSS panelJob_perPeak+0(DI), Z6
+	VMULPS       Z6, Z4, Z4
+	VMAXPS       Z2, Z4, Z2
+	VBROADCASTSS panelJob_leastScale+0(DI), Z6
+	VMAXPS       Z2, Z6, Z2
+	MOVQ         panelJob_scales+0(DI), BX
+	VMOVUPS      Z2, (BX)
+	VDIVPS       Z2, Z10, Z7
+	MOVQ         panelJob_integers+0(DI), BX
+	MOVQ         panelJob_floats+0(DI), SI
+	MOVQ         panelJob_rowFactors+0(DI), R8
+	MOVQ         panelJob_pairs+0(DI), CX
+	CMPQ         CX, $0x00
+	JE           skip4
+
+pairs5:
+	VBROADCASTSS (R8), Z0
+	VMULPS       (SI), Z0, Z0
+	VBROADCASTSS 4(R8), Z1
+	VMULPS       64(SI), Z1, Z1
+	VANDPS       Z8, Z0, Z2
+	VANDNPS      Z0, Z8, Z0
+	VMULPS       Z9, Z2, Z3
+	VMINPS       Z10, Z3, Z3
+	VMULPS       Z7, Z2, Z2
+	VMAXPS       Z3, Z2, Z2
+	VORPS        Z2, Z0, Z0
+	VCVTPS2DQ    Z0, Z0
+	VANDPS       Z8, Z1, Z2
+	VANDNPS      Z1, Z8, Z1
+	VMULPS       Z9, Z2, Z3
+	VMINPS       Z10, Z3, Z3
+	VMULPS       Z7, Z2, Z2
+	VMAXPS       Z3, Z2, Z2
+	VORPS        Z2, Z1, Z1
+	VCVTPS2DQ    Z1, Z1
+	VANDPS       Z11, Z0, Z0
+	VPSLLD       $0x10, Z1, Z1
+	VORPS        Z1, Z0, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         $0x40, BX
+	ADDQ         $0x00000080, SI
+	ADDQ         panelJob_factorStep+0(DI), R8
+	DECQ         CX
+	JNE          pairs5
+
+skip4:
+	CMPQ         panelJob_oddRow+0(DI), $0x00
+	JE           skip6
+	VBROADCASTSS (R8), Z0
+	VMULPS       (SI), Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VANDPS       Z8, Z0, Z2
+	VANDNPS      Z0, Z8, Z0
+	VMULPS       Z9, Z2, Z3
+	VMINPS       Z10, Z3, Z3
+	VMULPS       Z7, Z2, Z2
+	VMAXPS       Z3, Z2, Z2
+	VORPS        Z2, Z0, Z0
+	VCVTPS2DQ    Z0, Z0
+	VANDPS       Z8, Z1, Z2
+	VANDNPS      Z1, Z8, Z1
+	VMULPS       Z9, Z2, Z3
+	VMINPS       Z10, Z3, Z3
+	VMULPS       Z7, Z2, Z2
+	VMAXPS       Z3, Z2, Z2
+	VORPS        Z2, Z1, Z1
+	VCVTPS2DQ    Z1, Z1
+	VANDPS       Z11, Z0, Z0
+	VPSLLD       $0x10, Z1, Z1
+	VORPS        Z1, Z0, Z0
+	VMOVUPS      Z0, (BX)
+	ADDQ         $0x40, BX
+
+skip6:
+	VZEROUPPER
+	RET
+
+// func expandPanelI16AVX512(job *panelJob)
+// Requires: AVX, AVX512F
+TEXT ·expandPanelI16AVX512(SB), NOSPLIT, $0-8
+	MOVQ    job+0(FP), DI
+	MOVQ    panelJob_scales+0(DI), SI
+	VMOVUPS (SI), Z4
+	MOVQ    panelJob_integers+0(DI), BX
+	MOVQ    panelJob_floats+0(DI), SI
+	MOVQ    panelJob_rowFactors+0(DI), R8
+	MOVQ    panelJob_pairs+0(DI), CX
+
+pairs1:
+	VMOVUPS      (BX), Z1
+	VPSLLD       $0x10, Z1, Z0
+	VPSRAD       $0x10, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z4, Z0, Z0
+	VBROADCASTSS (R8), Z2
+	VMULPS       Z2, Z0, Z0
+	VMOVUPS      Z0, (SI)
+	VPSRAD       $0x10, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z4, Z1, Z1
+	VBROADCASTSS 4(R8), Z2
+	VMULPS       Z2, Z1, Z1
+	VMOVUPS      Z1, 64(SI)
+	ADDQ         $0x40, BX
+	ADDQ         $0x00000080, SI
+	ADDQ         panelJob_factorStep+0(DI), R8
+	DECQ         CX
+	JNE          pairs1
 	VZEROUPPER
 	RET
 

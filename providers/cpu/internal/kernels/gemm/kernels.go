@@ -8,6 +8,7 @@ import (
 )
 
 //go:generate go -C ../../../../../internal/gen/asm run ./gemm -pkg gemm -out ../../../providers/cpu/internal/kernels/gemm/avx2_amd64.s -stubs ../../../providers/cpu/internal/kernels/gemm/avx2_amd64.go
+//go:generate go -C ../../../../../internal/gen/asm run ./gemm avxvnni -pkg gemm -out ../../../providers/cpu/internal/kernels/gemm/avxvnni_amd64.s -stubs ../../../providers/cpu/internal/kernels/gemm/avxvnni_amd64.go
 //go:generate go -C ../../../../../internal/gen/asm run ./gemm/neon ../../../providers/cpu/internal/kernels/gemm/neon
 //go:generate go -C ../../../../../internal/gen/asm run ./gemm avx512 -pkg gemm -out ../../../providers/cpu/internal/kernels/gemm/avx512_amd64.s -stubs ../../../providers/cpu/internal/kernels/gemm/avx512_amd64.go
 
@@ -28,6 +29,11 @@ type blockJob struct {
 
 	hasMin, hasMax int
 	min, max       float32
+
+	// An int16 kernel multiplies its sums by a scale for each row, and by those that lie scalesAt bytes from each panel's b.
+	// Its depth counts pairs.
+	rowScales *float32
+	scalesAt  int
 
 	resume int // if set, an interleaved kernel starts from the sums that are in C
 
@@ -51,12 +57,23 @@ type packJob struct {
 	vectors        int // in each row that is to be interleaved
 }
 
+// tileSet lists the micro-kernels of one format.
+type tileSet struct {
+	tiles [][]func(*blockJob) // by vectors-1 and rows-1
+	wide  [][]func(*blockJob) // for the fewest rows or for all, by rows-1 and panels-2; their jobs count those panels as one
+}
+
+// converter has the packers of the int16 format.
+type converter struct {
+	roundedLanes            int
+	roundRows               func(*roundJob)
+	roundPanel, expandPanel func(*panelJob)
+}
+
 type kernelSet struct {
 	blocking.Descriptor
 	lanes int // columns in a vector: like NR, a power of two
-
-	tiles [][]func(*blockJob) // by vectors-1 and rows-1
-	wide  [][]func(*blockJob) // for the fewest rows or for all, by rows-1 and panels-2; their jobs count those panels as one
+	tileSet
 
 	packRows    func(*packJob) // for dense rows
 	packColumns func(*packJob) // for dense columns; rows is a multiple of transposedRows
@@ -68,6 +85,10 @@ type kernelSet struct {
 	// interleaved, if set, has tiles of at least fewestInterleavedRows that read A as its interleave leaves it.
 	interleaved *kernelSet
 	interleave  func(*packJob)
+
+	// int16, if set, has the tiles for rounded operands, whose panels are as wide.
+	int16 *kernelSet
+	converter
 }
 
 const (
@@ -81,8 +102,12 @@ var (
 	best       = isa.Pick(kernelSets)
 )
 
-func describe(set isa.Set, mr, nr int) blocking.Descriptor {
+func describeF32(set isa.Set, mr, nr int) blocking.Descriptor {
 	return blocking.Descriptor{Format: "f32", ISA: set, MR: mr, NR: nr, KR: 1, WeightBytes: 4, InputBytes: 4, OpsPerNano: 80}
+}
+
+func describeI16(set isa.Set, mr, nr int, timesFloat32 float64) blocking.Descriptor {
+	return blocking.Descriptor{Format: "i16", ISA: set, MR: mr, NR: nr, KR: 2, WeightBytes: 2, InputBytes: 4, OpsPerNano: 80 * timesFloat32}
 }
 
 func (s *kernelSet) widthShift() int { return bits.TrailingZeros(uint(s.NR)) }

@@ -45,9 +45,8 @@ type Layer struct {
 	depth       int // of a slab, or 0 if the Plan does the work
 	width       int // columns that are multiplied at once
 	interleaves bool
-	panelsAt    int   // where expanded panels start in a thread's memory, in elements
-	first, end  int   // the slab under way
-	held        []int // for each thread, the first of the rows that it has interleaved
+	panelsAt    int // where expanded panels start in a thread's memory, in elements
+	first, end  int // the slab under way
 }
 
 // Prepare plans for M and the size of B.
@@ -57,7 +56,7 @@ func (l *Layer) Prepare(team *pool.Team) {
 		k, n, grain = l.Narrow.Size()
 	}
 	l.team, l.set, l.k, l.depth = team, set, k, 0
-	l.interleaves = set.interleaved != nil && l.M >= fewestLayerRows && n >= fewestLayerColumns && k >= leastLayerDepth
+	l.interleaves = set.interleaved != nil && !l.B.Rounded() && l.M >= fewestLayerRows && n >= fewestLayerColumns && k >= leastLayerDepth
 	if l.Narrow == nil && !l.interleaves || l.M <= 0 {
 		l.Plan.Prepare(team)
 		return
@@ -81,9 +80,7 @@ func (l *Layer) Prepare(team *pool.Team) {
 		l.panelsAt = l.grid.Tallest() * l.depth
 	}
 	team.Reserve(4 * l.localLen())
-	for len(l.held) < team.Size() {
-		l.held = append(l.held, 0)
-	}
+	l.reserveHeld(team)
 }
 
 func (l *Layer) localLen() int {
@@ -108,9 +105,7 @@ func (l *Layer) Run(team *pool.Team) {
 	l.checkFor(l.k, l.grid.N)
 	for l.first = 0; l.first < l.k; l.first = l.end {
 		l.end = min(l.first+l.depth, l.k)
-		for thread := range l.held {
-			l.held[thread] = -1
-		}
+		l.dropHeld()
 		team.Run((*slabTask)(l), l.grid.Chunks())
 	}
 }

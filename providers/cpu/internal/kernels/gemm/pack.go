@@ -7,11 +7,13 @@ import (
 
 // Packed is the right-hand matrix of a product, K rows by N columns, cut into panels of
 // PanelWidth columns with each panel's rows adjacent. Copies and views share the data.
+// It is float32, unless it comes from NewRounded.
 type Packed struct {
 	data        []float32
 	k, n        int
 	panelStride int
 	kernels     *kernelSet
+	int16Layout
 }
 
 // PanelWidth is the number of columns in a panel.
@@ -44,12 +46,20 @@ func (p Packed) N() int { return p.n }
 // Data is the matrix's memory, from its first element on.
 func (p Packed) Data() []float32 { return p.data }
 
-// Rows is a view of the rows from first up to end.
+// Rows is a view of the rows from first up to end. In a rounded matrix, first is a multiple of 32.
 func (p Packed) Rows(first, end int) Packed {
 	if first < 0 || first > end || end > p.k {
 		panic("gemm: rows outside the packed matrix")
 	}
-	p.data, p.k = p.data[min(first*p.kernels.NR, len(p.data)):], end-first
+	p.k = end - first
+	if !p.Rounded() {
+		p.data = p.data[min(first*p.kernels.NR, len(p.data)):]
+		return p
+	}
+	p.firstRow += first
+	if p.gains != nil {
+		p.gains = p.gains[first:]
+	}
 	return p
 }
 
@@ -68,7 +78,11 @@ func (p Packed) CopyColumn(target []float32, column int) {
 	width := p.kernels.NR
 	start := column/width*p.panelStride + column%width
 	for row := range target[:p.k] {
-		target[row] = p.data[start+row*width]
+		if p.Rounded() {
+			target[row] = p.element(row, column)
+		} else {
+			target[row] = p.data[start+row*width]
+		}
 	}
 }
 

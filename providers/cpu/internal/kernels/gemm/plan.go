@@ -23,6 +23,9 @@ func Nanoseconds(m, k, n int) float64 { return best.Nanoseconds(m, k, n) }
 type Plan struct {
 	Product
 	grid blocking.Grid
+
+	round span  // that is under way, if B is rounded
+	held  []int // for each thread, the first of the rows that it has rounded or interleaved
 }
 
 // Prepare cuts the product into chunks. Call it again when M or the size of B changes.
@@ -30,6 +33,22 @@ func (p *Plan) Prepare(team *pool.Team) {
 	p.grid = blocking.Grid{}
 	if p.M > 0 && p.B.n > 0 {
 		p.grid = p.Product.grid(team.Size())
+	}
+	if p.B.Rounded() {
+		p.B.Reserve(team)
+		p.reserveHeld(team)
+	}
+}
+
+func (p *Plan) reserveHeld(team *pool.Team) {
+	for len(p.held) < team.Size() {
+		p.held = append(p.held, 0)
+	}
+}
+
+func (p *Plan) dropHeld() {
+	for thread := range p.held {
+		p.held[thread] = -1
 	}
 }
 
@@ -40,6 +59,12 @@ func (p *Plan) Run(team *pool.Team) {
 	case !p.check():
 	case p.grid.M != p.M || p.grid.N != p.B.n:
 		panic("gemm: the plan was prepared for other sizes")
+	case p.B.Rounded():
+		for first := 0; first < p.B.k; first = p.round.end {
+			p.round = p.roundFrom(&p.grid, first)
+			p.dropHeld()
+			team.Run((*roundTask)(p), p.grid.Chunks())
+		}
 	case p.grid.Chunks() == 1:
 		p.runWhole()
 	default:
@@ -51,9 +76,18 @@ type planTask Plan
 
 func (t *planTask) Do(chunk, _ int) { t.runChunk(&t.grid, chunk) }
 
+type roundTask Plan
+
+func (t *roundTask) Do(chunk, thread int) {
+	t.runRoundedChunk(&t.grid, chunk, t.round, thread, &t.held[thread])
+}
+
 func (p *Product) grid(threads int) blocking.Grid {
 	set, k, n := p.B.kernels, p.B.k, p.B.n
 	pass := max(ceilDiv(k, max(ceilDiv(k, longestPass), 1)), 64)
+	if p.B.Rounded() {
+		set, pass = set.int16, max(min(k, p.B.slabDepth, longestWindow)/2, 64)
+	}
 	panels, together := max(blockOfB/(pass*set.NR), 1), 1
 	if p.M <= set.MR {
 		panels *= 4 // B is read once, so the size of a block only sets the length of a call

@@ -10,13 +10,21 @@ import (
 const portableWidth = 4
 
 var portable = kernelSet{
-	Descriptor: describe(isa.Portable, 2, portableWidth), lanes: portableWidth,
-	tiles: [][]func(*blockJob){{
+	Descriptor: describeF32(isa.Portable, 2, portableWidth), lanes: portableWidth,
+	tileSet: tileSet{tiles: [][]func(*blockJob){{
 		func(j *blockJob) { gemmF32TileGo(j, 1) },
 		func(j *blockJob) { gemmF32TileGo(j, 2) },
-	}},
+	}}},
 	packRows:    func(j *packJob) { packF32Go(j, j.stride, 4) },
 	packColumns: func(j *packJob) { packF32Go(j, 4, j.stride) },
+	int16: &kernelSet{
+		Descriptor: describeI16(isa.Portable, 2, portableWidth, 0.5), lanes: portableWidth,
+		tileSet: tileSet{tiles: [][]func(*blockJob){{
+			func(j *blockJob) { gemmI16TileGo(j, 1) },
+			func(j *blockJob) { gemmI16TileGo(j, 2) },
+		}}},
+	},
+	converter: converter{portableWidth, roundRowsI16Go, roundPanelI16Go, expandPanelI16Go},
 }
 
 func gemmF32TileGo(j *blockJob, rows int) {

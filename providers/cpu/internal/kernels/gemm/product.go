@@ -1,6 +1,7 @@
 // Package gemm multiplies float32 matrices: C = epilogue(A·B), with A read in place and B packed.
+// If B was rounded to int16, A is rounded too, a block at a time.
 //
-// Every element is summed in the order of K, whichever kernel meets it. So equal columns of B give equal
+// In float32 every element is summed in the order of K, whichever kernel meets it. So equal columns of B give equal
 // bits, and up to a K of 4096 (1024 for Narrow weights) neither the number of rows nor that of threads changes a result.
 //
 // Slices that are too short for their sizes are a fault of the caller, and panic.
@@ -8,7 +9,7 @@ package gemm
 
 import (
 	"math"
-	"math/bits"
+	"slices"
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/base/pool"
@@ -37,8 +38,18 @@ type Product struct {
 	Upcoming []float32
 	// UpcomingRows is the same for the A of a product that follows with the same B. All of it is fetched.
 	UpcomingRows []float32
-	// Watcher, if set, is polled during a long product.
+	// Watcher, if set, is polled during a long product. A rounded B needs it, and uses the packing memory of Thread.
 	Watcher *pool.Team
+	Thread  int
+	// Rounded, if set, is A in int16. Rows that overlap, as with TapOffsets, meet a rounded B so.
+	Rounded RoundedRows
+}
+
+// RoundedRows are rows of A that the caller has rounded. They are gathered by the product's TapOffsets.
+type RoundedRows struct {
+	Data       []int16
+	RowOffsets []int
+	Scales     []float32 // by row: NaN for one that is to be read from A instead
 }
 
 // Epilogue is applied to the sums in the order of its fields. The zero value does nothing.
@@ -85,6 +96,10 @@ func (p *Product) Run() {
 	if !p.check() {
 		return
 	}
+	if p.B.Rounded() {
+		p.runRounded()
+		return
+	}
 	if p.M <= tallestBlock && p.B.k*p.B.n <= blockOfB && p.M*p.B.n <= blockOfC {
 		p.runWhole()
 		return
@@ -115,6 +130,9 @@ func (p *Product) checkFor(k, n int) bool {
 			_, lastInRow = p.A[p.TapOffsets[0]], p.TapOffsets[taps-1]+k/taps-1
 		}
 		_ = p.A[lastRow+lastInRow]
+		if r := &p.Rounded; r.Data != nil {
+			_, _ = r.Data[slices.Max(r.RowOffsets[:p.M])+lastInRow+k%2], r.Scales[p.M-1]
+		}
 	}
 	_ = p.C[(p.M-1)*p.StrideC+n-1]
 	if p.Bias != nil {
@@ -141,7 +159,7 @@ func (p *Product) afterLast(b blocking.Block) []float32 {
 
 // asLargeAs cuts packed panels down to the size of a block's.
 func (p *Product) asLargeAs(b blocking.Block, panels []float32) []float32 {
-	return panels[:min(len(panels), b.Columns*p.B.k)]
+	return panels[:min(len(panels), (b.Columns+p.B.kernels.NR-1)>>p.B.kernels.widthShift()*p.B.panelStride)]
 }
 
 // runChunk computes a block, and prefetches what is new in the next.
@@ -166,16 +184,11 @@ var wholeRow = []int{0}
 func (p *Product) runBlock(b blocking.Block, ahead []float32) {
 	set, k := p.B.kernels, p.B.k
 	column, columns := b.Column, b.Columns
-	panel, panels := column>>set.widthShift(), (columns-1)>>set.widthShift()+1
+	panel := column >> set.widthShift()
 
 	var job blockJob
 	p.startJob(&job, b.Row, column)
-	if len(ahead) > 0 && k > 0 && b.Rows > min(len(set.wide), streamedRows) {
-		job.ahead = uintptr(unsafe.Pointer(&ahead[0]))
-		bytes := 4 * len(ahead)
-		job.aheadStep = min(ceilDiv(2*bytes, ceilDiv(b.Rows, set.MR)*panels*k), 64)
-		job.aheadGap = bytes / 2
-	}
+	job.prefetch(ahead, set, b, k)
 	firstRow := b.Row * p.StrideA
 	if p.RowOffsets != nil {
 		job.rowOffsets, firstRow = &p.RowOffsets[b.Row], 0
@@ -223,6 +236,15 @@ func (p *Product) runBlock(b blocking.Block, ahead []float32) {
 	p.finish(b.Row, b.Rows, column, columns)
 }
 
+// prefetch spreads the fetching of some memory over the steps that a block takes.
+func (job *blockJob) prefetch(ahead []float32, set *kernelSet, b blocking.Block, steps int) {
+	if len(ahead) > 0 && steps > 0 && b.Rows > min(len(set.wide), streamedRows) {
+		bytes, panels := 4*len(ahead), (b.Columns-1)>>set.widthShift()+1
+		job.ahead, job.aheadGap = uintptr(unsafe.Pointer(&ahead[0])), bytes/2
+		job.aheadStep = min(ceilDiv(2*bytes, ceilDiv(b.Rows, set.MR)*panels*steps), 64)
+	}
+}
+
 // startJob sets a job up for the first pass over the part of C that starts at a row and a column.
 func (p *Product) startJob(job *blockJob, row, column int) {
 	job.strideA, job.panelStride, job.strideC = 4*p.StrideA, 4*p.B.panelStride, 4*p.StrideC
@@ -251,85 +273,4 @@ func flag(set bool) int {
 		return 1
 	}
 	return 0
-}
-
-// pass covers a block with tiles of nearly equal height, since short tiles are slow.
-func (s *kernelSet) pass(job *blockJob, rows, columns int) {
-	if rows <= s.MR {
-		s.strip(job, 0, 1, rows, columns)
-		return
-	}
-	tiles := ceilDiv(rows, s.MR)
-	height, taller := rows/tiles, rows%tiles
-	if taller > 0 {
-		s.strip(job, 0, taller, height+1, columns)
-	}
-	s.strip(job, taller*(height+1), tiles-taller, height, columns)
-}
-
-// strip runs tiles of one height, from the given row of the block on. It leaves the job's pointers as they were.
-func (s *kernelSet) strip(job *blockJob, row, tiles, height, columns int) {
-	a, rowOffsets, b, c, bias, residual := job.a, job.rowOffsets, job.b, job.c, job.bias, job.residual
-	if row > 0 {
-		if rowOffsets != nil {
-			job.rowOffsets = &unsafe.Slice(rowOffsets, row+1)[row]
-		} else {
-			job.a = kernelarg.At(a, row*job.strideA)
-		}
-		job.c, job.residual = kernelarg.At(c, row*job.strideC), kernelarg.At(residual, row*job.strideResidual)
-	}
-	panels, rest := columns>>s.widthShift(), columns&(s.NR-1)
-	job.tiles, job.columns, job.mask = tiles, s.NR, nil
-	for height <= len(s.wide) && panels > 1 {
-		together := len(s.wide[height-1]) + 1
-		job.panels = 1
-		if panels > together {
-			job.panels = panels / together
-		}
-		together = min(together, panels)
-		s.wide[height-1][together-2](kernelarg.OnStack(job))
-		if height > streamedRows {
-			s.prefetched(job, job.panels*together)
-		}
-		panels -= job.panels * together
-		if panels+rest > 0 {
-			s.skip(job, job.panels*together)
-		}
-	}
-	if panels > 0 {
-		job.panels = panels
-		s.tiles[len(s.tiles)-1][height-1](kernelarg.OnStack(job))
-		s.prefetched(job, panels)
-	}
-	if rest > 0 {
-		s.skip(job, panels)
-		job.panels, job.columns, job.mask = 1, rest, kernelarg.Mask(rest&(s.lanes-1))
-		s.tiles[(rest-1)>>bits.TrailingZeros(uint(s.lanes))][height-1](kernelarg.OnStack(job))
-	}
-	job.a, job.rowOffsets, job.b, job.c, job.bias, job.residual = a, rowOffsets, b, c, bias, residual
-}
-
-// prefetched moves on past what a kernel has prefetched while it covered some panels.
-func (s *kernelSet) prefetched(job *blockJob, panels int) {
-	job.ahead += uintptr(job.tiles * panels * job.taps * s.turns(job.depth) * job.aheadStep)
-}
-
-// turns is how often a tile prefetches over some depth.
-func (s *kernelSet) turns(depth int) int {
-	if s.interleave != nil {
-		return depth / 8
-	}
-	return depth / 4
-}
-
-// skip moves a job to the right by some panels.
-func (s *kernelSet) skip(job *blockJob, panels int) {
-	bytes := 4 * panels * s.NR
-	job.b, job.c = kernelarg.At(job.b, panels*job.panelStride), kernelarg.At(job.c, bytes)
-	if job.bias != nil {
-		job.bias = kernelarg.At(job.bias, bytes)
-	}
-	if job.residual != nil {
-		job.residual = kernelarg.At(job.residual, bytes)
-	}
 }

@@ -21,6 +21,11 @@ const (
 
 var widen, _ = convert.Between(tensor.Float16, tensor.Float32, convert.Rules{}) // this pair always exists
 
+// Widen fills target with the first values of source.
+func Widen(target []float32, source []tensor.F16) {
+	widen(unsafe.Pointer(&target[0]), unsafe.Pointer(&source[:len(target)][0]), len(target))
+}
+
 // Halves is a K×N matrix of float16, in strips of 16 columns with each strip's rows adjacent.
 // A product with few rows waits for memory, so it takes half the time that float32 would.
 type Halves struct {

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/base/aligned"
+	"github.com/ortgo/ortgo/internal/base/precision"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/gemm"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
@@ -90,6 +91,20 @@ func (p *Weights[F]) Pack(w, r []F) {
 		d := &p.directions[i]
 		w, r = d.input.pack(w), d.candidate.pack(d.state.pack(r))
 	}
+}
+
+// Round keeps packed weights in int16 from now on, if the precision allows and that is faster. They can then not be packed again.
+func (p *Weights[F]) Round(level precision.Level) {
+	if sizeOf[F]() != 4 {
+		return
+	}
+	for i := range p.directions {
+		d := &p.directions[i]
+		for _, m := range []*matrix[F]{&d.input, &d.state, &d.candidate} {
+			m.round(level)
+		}
+	}
+	p.memory = nil
 }
 
 func sizeOf[F vmath.Float]() int { return int(unsafe.Sizeof(F(0))) }

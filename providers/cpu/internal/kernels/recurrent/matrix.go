@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/base/precision"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/gemm"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
@@ -36,6 +37,15 @@ func (m *matrix[F]) pack(columns []F) []F {
 	return columns[m.k*m.n:]
 }
 
+func (m *matrix[F]) round(level precision.Level) {
+	if !gemm.RoundingPays(level, m.k, m.n, 1) {
+		return
+	}
+	if rounded, ok := gemm.NewRounded(m.k, m.n, 1, m.packed.Columns); ok {
+		m.packed, m.data = rounded, nil
+	}
+}
+
 // product is c = a·b + bias, or without a bias, c += a·b.
 type product[F vmath.Float] struct {
 	watcher    *pool.Team
@@ -61,28 +71,32 @@ const (
 //
 // Weights that outgrow the cache would all be evicted before the next step, if each step read them in
 // the same order. So every other step goes backwards, and begins with those that were read last.
-func (p *product[F]) Do(share, _ int) {
+func (p *product[F]) Do(share, thread int) {
 	width := gemm.PanelWidth()
 	panels := (p.b.n + width - 1) / width
 	first, end := share*panels/p.shares*width, min((share+1)*panels/p.shares*width, p.b.n)
 	if !p.backwards || p.rows > gemm.TileRows() {
-		p.columns(first, end)
+		p.columns(first, end, thread)
 		return
 	}
-	step := max(slabWeights/(max(p.b.k, 1)*width*slabPanels), 1) * width * slabPanels
+	weights := slabWeights
+	if p.b.packed.Rounded() {
+		weights *= 4 // each slab rounds the rows again
+	}
+	step := max(weights/(max(p.b.k, 1)*width*slabPanels), 1) * width * slabPanels
 	for from := first + (end-first-1)/step*step; from >= first; from -= step {
-		p.columns(from, min(from+step, end))
+		p.columns(from, min(from+step, end), thread)
 	}
 }
 
-func (p *product[F]) columns(first, end int) {
+func (p *product[F]) columns(first, end, thread int) {
 	if sizeOf[F]() != 4 {
 		p.columnsByDots(first, end)
 		return
 	}
 	g := gemm.Product{
 		M: p.rows, A: single(p.a), StrideA: p.strideA, RowOffsets: p.rowOffsets,
-		B: p.b.packed.Columns(first, end), C: single(p.c[first:]), StrideC: p.strideC, Watcher: p.watcher,
+		B: p.b.packed.Columns(first, end), C: single(p.c[first:]), StrideC: p.strideC, Watcher: p.watcher, Thread: thread,
 	}
 	if p.bias != nil {
 		g.Bias = single(p.bias[first:])

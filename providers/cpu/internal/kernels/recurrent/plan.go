@@ -61,6 +61,12 @@ func (p *Plan[F]) Prepare(team *pool.Team) {
 	for i := range p.passes {
 		p.passes[i].rowOffsets = grown(p.passes[i].rowOffsets, p.window*sequences)
 	}
+	for i := range p.Weights.directions {
+		d := &p.Weights.directions[i]
+		d.input.packed.Reserve(team)
+		d.state.packed.Reserve(team)
+		d.candidate.packed.Reserve(team)
+	}
 	// See pass.carve.
 	team.Reserve(sizeOf[F]()*((p.window+1)*sequences*width+width+2*sequences*hidden) + 5*aligned.Line)
 }
@@ -84,7 +90,7 @@ func (p *Plan[F]) Run(team *pool.Team) {
 // Do makes one pass.
 func (p *Plan[F]) Do(index, thread int) {
 	s := &p.passes[thread]
-	s.plan, s.direction = p, index/p.groups
+	s.plan, s.thread, s.direction = p, thread, index/p.groups
 	first, end := pool.Span(p.Batch, p.groups, index%p.groups)
 	s.first, s.count = first, end-first
 	s.carve(p.team.Local(thread))
@@ -93,9 +99,9 @@ func (p *Plan[F]) Do(index, thread int) {
 
 // pass takes some sequences through all steps in one direction.
 type pass[F vmath.Float] struct {
-	plan         *Plan[F]
-	direction    int
-	first, count int // sequences
+	plan              *Plan[F]
+	thread, direction int
+	first, count      int // sequences
 
 	h, c       []F // [sequence][hidden]
 	projected  []F // a row of gates for each step and sequence of the window
@@ -236,5 +242,5 @@ func (s *pass[F]) multiply(m product[F]) {
 			return
 		}
 	}
-	s.product.Do(0, 0)
+	s.product.Do(0, s.thread)
 }

@@ -200,6 +200,9 @@ func addRowsF32AVX2(sums *float32, x *float32, rows int, columns int, stride int
 func sumRowsF32AVX2(sums *float32, x *float32, rows int, columns int, stride int)
 
 //go:noescape
+func squaredNormsF32AVX2(sums *float32, x *float32, gains *float32, rows int, columns int, stride int)
+
+//go:noescape
 func normaliseF32AVX2(dst *float32, x *float32, scale *float32, bias *float32, n int, centre float32, factor float32)
 
 //go:noescape

@@ -7810,6 +7810,151 @@ done:
 	VZEROUPPER
 	RET
 
+// func squaredNormsF32AVX2(sums *float32, x *float32, gains *float32, rows int, columns int, stride int)
+// Requires: AVX
+TEXT ·squaredNormsF32AVX2(SB), NOSPLIT, $0-48
+	MOVQ sums+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ gains+16(FP), DX
+	MOVQ columns+32(FP), BX
+	MOVQ rows+24(FP), SI
+	MOVQ stride+40(FP), DI
+
+row:
+	DECQ   SI
+	JL     done
+	VXORPS Y0, Y0, Y0
+	TESTQ  DX, DX
+	JZ     missing1
+	XORL   R8, R8
+	MOVQ   BX, R9
+	CMPQ   R9, $0x20
+	JL     end4
+
+loop3:
+	VMOVUPS (CX)(R8*4), Y1
+	VMOVUPS 32(CX)(R8*4), Y2
+	VMOVUPS 64(CX)(R8*4), Y3
+	VMOVUPS 96(CX)(R8*4), Y4
+	VMOVUPS (DX)(R8*4), Y5
+	VMOVUPS 32(DX)(R8*4), Y6
+	VMOVUPS 64(DX)(R8*4), Y7
+	VMOVUPS 96(DX)(R8*4), Y8
+	VMULPS  Y5, Y1, Y5
+	VMULPS  Y6, Y2, Y6
+	VMULPS  Y7, Y3, Y7
+	VMULPS  Y8, Y4, Y8
+	VMULPS  Y5, Y5, Y5
+	VMULPS  Y6, Y6, Y6
+	VMULPS  Y7, Y7, Y7
+	VMULPS  Y8, Y8, Y8
+	VADDPS  Y6, Y5, Y1
+	VADDPS  Y8, Y7, Y2
+	VADDPS  Y2, Y1, Y3
+	VADDPS  Y3, Y0, Y0
+	ADDQ    $0x20, R8
+	SUBQ    $0x20, R9
+	CMPQ    R9, $0x20
+	JGE     loop3
+
+end4:
+	CMPQ R9, $0x08
+	JL   end6
+
+loop5:
+	VMOVUPS (CX)(R8*4), Y5
+	VMOVUPS (DX)(R8*4), Y6
+	VMULPS  Y6, Y5, Y6
+	VMULPS  Y6, Y6, Y6
+	VADDPS  Y6, Y0, Y0
+	ADDQ    $0x08, R8
+	SUBQ    $0x08, R9
+	CMPQ    R9, $0x08
+	JGE     loop5
+
+end6:
+	TESTQ      R9, R9
+	JLE        end7
+	LEAQ       constants<>+32(SB), R10
+	NEGQ       R9
+	VMOVUPS    (R10)(R9*4), Y6
+	VMASKMOVPS (CX)(R8*4), Y6, Y5
+	VMASKMOVPS (DX)(R8*4), Y6, Y7
+	VMULPS     Y7, Y5, Y7
+	VMULPS     Y7, Y7, Y7
+	VXORPS     Y5, Y5, Y5
+	VBLENDVPS  Y6, Y7, Y5, Y7
+	VADDPS     Y7, Y0, Y0
+
+end7:
+	JMP done2
+
+missing1:
+	XORL R8, R8
+	MOVQ BX, R9
+	CMPQ R9, $0x20
+	JL   end9
+
+loop8:
+	VMOVUPS (CX)(R8*4), Y6
+	VMOVUPS 32(CX)(R8*4), Y7
+	VMOVUPS 64(CX)(R8*4), Y5
+	VMOVUPS 96(CX)(R8*4), Y8
+	VMULPS  Y6, Y6, Y6
+	VMULPS  Y7, Y7, Y7
+	VMULPS  Y5, Y5, Y5
+	VMULPS  Y8, Y8, Y8
+	VADDPS  Y7, Y6, Y1
+	VADDPS  Y8, Y5, Y2
+	VADDPS  Y2, Y1, Y3
+	VADDPS  Y3, Y0, Y0
+	ADDQ    $0x20, R8
+	SUBQ    $0x20, R9
+	CMPQ    R9, $0x20
+	JGE     loop8
+
+end9:
+	CMPQ R9, $0x08
+	JL   end11
+
+loop10:
+	VMOVUPS (CX)(R8*4), Y6
+	VMULPS  Y6, Y6, Y6
+	VADDPS  Y6, Y0, Y0
+	ADDQ    $0x08, R8
+	SUBQ    $0x08, R9
+	CMPQ    R9, $0x08
+	JGE     loop10
+
+end11:
+	TESTQ      R9, R9
+	JLE        end12
+	LEAQ       constants<>+32(SB), R10
+	NEGQ       R9
+	VMOVUPS    (R10)(R9*4), Y6
+	VMASKMOVPS (CX)(R8*4), Y6, Y7
+	VMULPS     Y7, Y7, Y7
+	VXORPS     Y5, Y5, Y5
+	VBLENDVPS  Y6, Y7, Y5, Y7
+	VADDPS     Y7, Y0, Y0
+
+end12:
+done2:
+	VPERM2F128 $0x01, Y0, Y0, Y6
+	VADDPS     Y6, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y6
+	VADDPS     Y6, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y6
+	VADDPS     Y6, Y0, Y0
+	VMOVSS     X0, (AX)
+	ADDQ       $0x04, AX
+	LEAQ       (CX)(DI*4), CX
+	JMP        row
+
+done:
+	VZEROUPPER
+	RET
+
 // func normaliseF32AVX2(dst *float32, x *float32, scale *float32, bias *float32, n int, centre float32, factor float32)
 // Requires: AVX, FMA3
 TEXT ·normaliseF32AVX2(SB), NOSPLIT, $0-48

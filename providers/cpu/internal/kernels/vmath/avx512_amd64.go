@@ -200,6 +200,9 @@ func addRowsF32AVX512(sums *float32, x *float32, rows int, columns int, stride i
 func sumRowsF32AVX512(sums *float32, x *float32, rows int, columns int, stride int)
 
 //go:noescape
+func squaredNormsF32AVX512(sums *float32, x *float32, gains *float32, rows int, columns int, stride int)
+
+//go:noescape
 func normaliseF32AVX512(dst *float32, x *float32, scale *float32, bias *float32, n int, centre float32, factor float32)
 
 //go:noescape

@@ -7291,6 +7291,157 @@ done:
 	VZEROUPPER
 	RET
 
+// func squaredNormsF32AVX512(sums *float32, x *float32, gains *float32, rows int, columns int, stride int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·squaredNormsF32AVX512(SB), NOSPLIT, $0-48
+	MOVQ sums+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ gains+16(FP), DX
+	MOVQ columns+32(FP), BX
+	MOVQ rows+24(FP), SI
+	MOVQ stride+40(FP), DI
+
+row:
+	DECQ   SI
+	JL     done
+	VXORPS Z0, Z0, Z0
+	TESTQ  DX, DX
+	JZ     missing1
+	XORL   R8, R8
+	MOVQ   BX, R9
+	CMPQ   R9, $0x40
+	JL     end4
+
+loop3:
+	VMOVUPS (CX)(R8*4), Z1
+	VMOVUPS 64(CX)(R8*4), Z2
+	VMOVUPS 128(CX)(R8*4), Z3
+	VMOVUPS 192(CX)(R8*4), Z4
+	VMOVUPS (DX)(R8*4), Z5
+	VMOVUPS 64(DX)(R8*4), Z6
+	VMOVUPS 128(DX)(R8*4), Z7
+	VMOVUPS 192(DX)(R8*4), Z8
+	VMULPS  Z5, Z1, Z5
+	VMULPS  Z6, Z2, Z6
+	VMULPS  Z7, Z3, Z7
+	VMULPS  Z8, Z4, Z8
+	VMULPS  Z5, Z5, Z5
+	VMULPS  Z6, Z6, Z6
+	VMULPS  Z7, Z7, Z7
+	VMULPS  Z8, Z8, Z8
+	VADDPS  Z6, Z5, Z1
+	VADDPS  Z8, Z7, Z2
+	VADDPS  Z2, Z1, Z3
+	VADDPS  Z3, Z0, Z0
+	ADDQ    $0x40, R8
+	SUBQ    $0x40, R9
+	CMPQ    R9, $0x40
+	JGE     loop3
+
+end4:
+	CMPQ R9, $0x10
+	JL   end6
+
+loop5:
+	VMOVUPS (CX)(R8*4), Z5
+	VMOVUPS (DX)(R8*4), Z6
+	VMULPS  Z6, Z5, Z6
+	VMULPS  Z6, Z6, Z6
+	VADDPS  Z6, Z0, Z0
+	ADDQ    $0x10, R8
+	SUBQ    $0x10, R9
+	CMPQ    R9, $0x10
+	JGE     loop5
+
+end6:
+	TESTQ     R9, R9
+	JLE       end7
+	MOVQ      $-1, R10
+	BZHIQ     R9, R10, R10
+	KMOVW     R10, K1
+	VPMOVM2D  K1, Z6
+	VMOVUPS.Z (CX)(R8*4), K1, Z5
+	VMOVUPS.Z (DX)(R8*4), K1, Z7
+	VMULPS    Z7, Z5, Z7
+	VMULPS    Z7, Z7, Z7
+	VXORPS    Z5, Z5, Z5
+	VPMOVD2M  Z6, K2
+	VBLENDMPS Z7, Z5, K2, Z7
+	VADDPS    Z7, Z0, Z0
+
+end7:
+	JMP done2
+
+missing1:
+	XORL R8, R8
+	MOVQ BX, R9
+	CMPQ R9, $0x40
+	JL   end9
+
+loop8:
+	VMOVUPS (CX)(R8*4), Z6
+	VMOVUPS 64(CX)(R8*4), Z7
+	VMOVUPS 128(CX)(R8*4), Z5
+	VMOVUPS 192(CX)(R8*4), Z8
+	VMULPS  Z6, Z6, Z6
+	VMULPS  Z7, Z7, Z7
+	VMULPS  Z5, Z5, Z5
+	VMULPS  Z8, Z8, Z8
+	VADDPS  Z7, Z6, Z1
+	VADDPS  Z8, Z5, Z2
+	VADDPS  Z2, Z1, Z3
+	VADDPS  Z3, Z0, Z0
+	ADDQ    $0x40, R8
+	SUBQ    $0x40, R9
+	CMPQ    R9, $0x40
+	JGE     loop8
+
+end9:
+	CMPQ R9, $0x10
+	JL   end11
+
+loop10:
+	VMOVUPS (CX)(R8*4), Z6
+	VMULPS  Z6, Z6, Z6
+	VADDPS  Z6, Z0, Z0
+	ADDQ    $0x10, R8
+	SUBQ    $0x10, R9
+	CMPQ    R9, $0x10
+	JGE     loop10
+
+end11:
+	TESTQ     R9, R9
+	JLE       end12
+	MOVQ      $-1, R10
+	BZHIQ     R9, R10, R10
+	KMOVW     R10, K1
+	VPMOVM2D  K1, Z6
+	VMOVUPS.Z (CX)(R8*4), K1, Z7
+	VMULPS    Z7, Z7, Z7
+	VXORPS    Z5, Z5, Z5
+	VPMOVD2M  Z6, K2
+	VBLENDMPS Z7, Z5, K2, Z7
+	VADDPS    Z7, Z0, Z0
+
+end12:
+done2:
+	VSHUFF32X4 $0x4e, Z0, Z0, Z6
+	VADDPS     Z6, Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z6
+	VADDPS     Z6, Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z6
+	VADDPS     Z6, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z6
+	VADDPS     Z6, Z0, Z0
+	VMOVSS     X0, (AX)
+	ADDQ       $0x04, AX
+	LEAQ       (CX)(DI*4), CX
+	JMP        row
+
+done:
+	VZEROUPPER
+	RET
+
 // func normaliseF32AVX512(dst *float32, x *float32, scale *float32, bias *float32, n int, centre float32, factor float32)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
 TEXT ·normaliseF32AVX512(SB), NOSPLIT, $0-48

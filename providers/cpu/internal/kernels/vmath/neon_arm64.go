@@ -202,6 +202,9 @@ func addRowsF32NEON(sums, x *float32, rows, columns, stride int)
 func sumRowsF32NEON(sums, x *float32, rows, columns, stride int)
 
 //go:noescape
+func squaredNormsF32NEON(sums, x, gains *float32, rows, columns, stride int)
+
+//go:noescape
 func normaliseF32NEON(dst, x, scale, bias *float32, n int, centre, factor float32)
 
 //go:noescape
@@ -245,6 +248,7 @@ var neon = kernels[float32]{
 	normaliseEach: normaliseEachF32NEON,
 	addRows:       addRowsF32NEON,
 	sumRows:       sumRowsF32NEON,
+	squaredNorms:  squaredNormsF32NEON,
 	normalise:     normaliseF32NEON,
 	expRow:        expRowF32NEON,
 	activations: [kinds]activationKernel[float32]{

@@ -11160,6 +11160,223 @@ end5:
 done:
 	RET
 
+TEXT ·squaredNormsF32NEON(SB), NOSPLIT, $0-48
+	MOVD $neonConstants<>(SB), R0
+	MOVD sums+0(FP), R2
+	MOVD x+8(FP), R3
+	MOVD gains+16(FP), R4
+	MOVD columns+32(FP), R5
+	MOVD rows+24(FP), R6
+	MOVD stride+40(FP), R7
+
+row:
+	SUBS $1, R6
+	BLT done
+	WORD $0x6f00e400 // movi v0.2d, #0
+	CBZ R4, missing1
+	MOVD ZR, R8
+	MOVD R5, R9
+	CMP $16, R9
+	BLT end4
+
+loop3:
+	ADD R8<<2, R3, R1
+	FLDPQ 0(R1), (F1, F2)
+	FLDPQ 32(R1), (F3, F4)
+	ADD R8<<2, R4, R1
+	FLDPQ 0(R1), (F5, F6)
+	FLDPQ 32(R1), (F7, F8)
+	WORD $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
+	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
+	WORD $0x6e27dc67 // fmul v7.4s, v3.4s, v7.4s
+	WORD $0x6e28dc88 // fmul v8.4s, v4.4s, v8.4s
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
+	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x4e26d4a1 // fadd v1.4s, v5.4s, v6.4s
+	WORD $0x4e28d4e2 // fadd v2.4s, v7.4s, v8.4s
+	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	ADD $16, R8
+	ADD $-16, R9
+	CMP $16, R9
+	BGE loop3
+
+end4:
+	CMP $4, R9
+	BLT end6
+
+loop5:
+	ADD R8<<2, R3, R1
+	FMOVQ 0(R1), F5
+	ADD R8<<2, R4, R1
+	FMOVQ 0(R1), F6
+	WORD $0x6e26dca6 // fmul v6.4s, v5.4s, v6.4s
+	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	ADD $4, R8
+	ADD $-4, R9
+	CMP $4, R9
+	BGE loop5
+
+end6:
+	CMP $0, R9
+	BLE end7
+	TBNZ $2, R9, four2
+	TBZ $1, R9, one1
+	FMOVD 16(R0), F6
+	TBZ $0, R9, moved3
+	ADD $24, R0, R17
+	VLD1 0(R17), V6.S[2]
+	B moved3
+
+one1:
+	FMOVS 16(R0), F6
+	B moved3
+
+four2:
+	FMOVQ 16(R0), F6
+
+moved3:
+	ADD R8<<2, R3, R1
+	TBNZ $2, R9, four5
+	TBZ $1, R9, one4
+	FMOVD 0(R1), F5
+	TBZ $0, R9, moved6
+	ADD $8, R1, R17
+	VLD1 0(R17), V5.S[2]
+	B moved6
+
+one4:
+	FMOVS 0(R1), F5
+	B moved6
+
+four5:
+	FMOVQ 0(R1), F5
+
+moved6:
+	ADD R8<<2, R4, R1
+	TBNZ $2, R9, four8
+	TBZ $1, R9, one7
+	FMOVD 0(R1), F7
+	TBZ $0, R9, moved9
+	ADD $8, R1, R17
+	VLD1 0(R17), V7.S[2]
+	B moved9
+
+one7:
+	FMOVS 0(R1), F7
+	B moved9
+
+four8:
+	FMOVQ 0(R1), F7
+
+moved9:
+	WORD $0x6e27dca7 // fmul v7.4s, v5.4s, v7.4s
+	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4ea0a8df // cmlt v31.4s, v6.4s, #0
+	WORD $0x6eff1ca7 // bif v7.16b, v5.16b, v31.16b
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+
+end7:
+	B done2
+
+missing1:
+	MOVD ZR, R10
+	MOVD R5, R11
+	CMP $16, R11
+	BLT end9
+
+loop8:
+	ADD R10<<2, R3, R1
+	FLDPQ 0(R1), (F6, F7)
+	FLDPQ 32(R1), (F5, F8)
+	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
+	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
+	WORD $0x4e27d4c1 // fadd v1.4s, v6.4s, v7.4s
+	WORD $0x4e28d4a2 // fadd v2.4s, v5.4s, v8.4s
+	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	ADD $16, R10
+	ADD $-16, R11
+	CMP $16, R11
+	BGE loop8
+
+end9:
+	CMP $4, R11
+	BLT end11
+
+loop10:
+	ADD R10<<2, R3, R1
+	FMOVQ 0(R1), F6
+	WORD $0x6e26dcc6 // fmul v6.4s, v6.4s, v6.4s
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	ADD $4, R10
+	ADD $-4, R11
+	CMP $4, R11
+	BGE loop10
+
+end11:
+	CMP $0, R11
+	BLE end12
+	TBNZ $2, R11, four11
+	TBZ $1, R11, one10
+	FMOVD 16(R0), F6
+	TBZ $0, R11, moved12
+	ADD $24, R0, R17
+	VLD1 0(R17), V6.S[2]
+	B moved12
+
+one10:
+	FMOVS 16(R0), F6
+	B moved12
+
+four11:
+	FMOVQ 16(R0), F6
+
+moved12:
+	ADD R10<<2, R3, R1
+	TBNZ $2, R11, four14
+	TBZ $1, R11, one13
+	FMOVD 0(R1), F7
+	TBZ $0, R11, moved15
+	ADD $8, R1, R17
+	VLD1 0(R17), V7.S[2]
+	B moved15
+
+one13:
+	FMOVS 0(R1), F7
+	B moved15
+
+four14:
+	FMOVQ 0(R1), F7
+
+moved15:
+	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4ea0a8df // cmlt v31.4s, v6.4s, #0
+	WORD $0x6eff1ca7 // bif v7.16b, v5.16b, v31.16b
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+
+end12:
+
+done2:
+	WORD $0x6e00401f // ext v31.16b, v0.16b, v0.16b, #8
+	WORD $0x4e3fd400 // fadd v0.4s, v0.4s, v31.4s
+	WORD $0x6e00201f // ext v31.16b, v0.16b, v0.16b, #4
+	WORD $0x4e3fd400 // fadd v0.4s, v0.4s, v31.4s
+	FMOVS F0, 0(R2)
+	ADD $4, R2
+	ADD R7<<2, R3, R3
+	B row
+
+done:
+	RET
+
 TEXT ·normaliseF32NEON(SB), NOSPLIT, $0-48
 	MOVD $neonConstants<>(SB), R0
 	MOVD dst+0(FP), R2

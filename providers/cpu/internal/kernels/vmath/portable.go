@@ -49,6 +49,7 @@ func portableKernels[F Float]() kernels[F] {
 		rescale:       rescalePortable[F],
 		addRows:       addRowsPortable[F],
 		sumRows:       sumRowsPortable[F],
+		squaredNorms:  squaredNormsPortable[F],
 		mark:          markPortable[F],
 		addDeviations: addDeviationsPortable[F],
 		normaliseEach: normaliseEachPortable[F],
@@ -221,6 +222,19 @@ func addRowsPortable[F Float](sums, x *F, rows, columns, stride int) {
 		for i, v := range runAt(x, row*stride, columns) {
 			out[i] += v
 		}
+	}
+}
+
+func squaredNormsPortable[F Float](sums, x, gains *F, rows, columns, stride int) {
+	for row := range rows {
+		total := 0.0
+		for i, v := range runAt(x, row*stride, columns) {
+			if gains != nil {
+				v *= unsafe.Slice(gains, columns)[i]
+			}
+			total += float64(v) * float64(v)
+		}
+		unsafe.Slice(sums, rows)[row] = F(total)
 	}
 }
 

@@ -149,6 +149,11 @@ func SumRows[F Float](sums []F, x *F, columns, stride int) {
 	of[F]().sumRows(unsafe.SliceData(sums), x, len(sums), columns, stride)
 }
 
+// SquaredNorms is SumRows for the squares of the elements, each first multiplied by its column's gain. The gains may be nil.
+func SquaredNorms[F Float](sums []F, x *F, gains []F, columns, stride int) {
+	of[F]().squaredNorms(unsafe.SliceData(sums), x, optional(gains, columns), len(sums), columns, stride)
+}
+
 // Mark sets places[i] = place where x[i] is peaks[i] or NaN.
 func Mark[F Float](places, x, peaks []F, place F) {
 	n := len(x)

@@ -19,6 +19,12 @@ func TestRowKernelsMatchTheirTwins(t *testing.T) {
 		"rescale":    func(r rows) []float32 { Rescale(r.y, r.x, 1, 2, 3); return nil },
 		"addRows":    func(r rows) []float32 { AddRows(r.y[:len(r.x)/7], at(r.x[len(r.x)%7:]), 7, len(r.x)/7); return nil },
 		"sumRows":    func(r rows) []float32 { SumRows(r.y[:min(len(r.x), 3)], at(r.x), len(r.x)/3, len(r.x)/3); return nil },
+		"squaredNorms": func(r rows) []float32 {
+			third := len(r.x) / 3
+			SquaredNorms(r.y[:min(len(r.x), 3)], at(r.x), r.a[len(r.a)-third:], third, third)
+			SquaredNorms(r.z[:min(len(r.x), 3)], at(r.x), nil, third, third)
+			return nil
+		},
 		"mark":       func(r rows) []float32 { MaxRuns(r.z, r.x, r.a); Mark(r.y, r.x, r.z, 9); return nil },
 		"mulAdd":     func(r rows) []float32 { MulAdd(r.y, r.x, r.a, r.b); return nil },
 		"columns":    func(r rows) []float32 { AddDeviations(r.y, r.z, r.x, r.a); return nil },

@@ -58,6 +58,7 @@ type kernels[F Float] struct {
 	rescale       func(dst, x *F, n int, centre, factor, bias F)
 	addRows       func(sums, x *F, rows, columns, stride int)
 	sumRows       func(sums, x *F, rows, columns, stride int)
+	squaredNorms  func(sums, x, gains *F, rows, columns, stride int)
 	mark          func(places, x, peaks *F, n int, place F)
 	addDeviations func(sums, squares, x, centres *F, n int)
 	normaliseEach func(dst, x, centres, scale, bias *F, n int)

@@ -21,7 +21,7 @@ func TestLinesStayNearDefinition(t *testing.T) {
 			continue
 		}
 		random := rand.New(rand.NewPCG(9, 10))
-		plan := Plan{line: linePlan{transforms: transformSets[set]}}
+		plan := Plan{line: winograd1DPlan{transforms: transformSets[set]}}
 		for _, axes := range [][]window.Axis{
 			dilated(101, 3, 1, 1, 1), dilated(203, 3, 5, 10, 0), dilated(96, 4, 1, 0, 3), dilated(150, 7, 2, 6, 6),
 			dilated(1501, 5, 3, 6, 6), dilated(130, 9, 1, -3, 0), dilated(171, 11, 5, 25, 25), dilated(1, 13, 2, 300, 24),

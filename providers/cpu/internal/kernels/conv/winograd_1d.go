@@ -7,16 +7,16 @@ import (
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/kernelarg"
 )
 
-// linePlan is Winograd's method along a single axis, for the long and dilated windows of audio models.
+// winograd1DPlan is Winograd's method along a single axis, for the long and dilated windows of audio models.
 //
 // A long window is cut into pieces that start a tile apart. Each piece then reads the transformed
 // input of a later tile, so the input is transformed once, and one product sums over the pieces.
 // Dilation interleaves that many independent signals. A block is one tile of each of them.
-type linePlan struct {
+type winograd1DPlan struct {
 	*Plan
 	transforms       *transformSet
 	tiling           int
-	weights          spectrum
+	weights          transformedFilter
 	pieceOffsets     []int
 	blocks           int // of one signal in the batch
 	bands, sideCount int // of one signal too
@@ -37,16 +37,16 @@ func (t *tiling) pieces(taps int) int { return ceilDiv(max(taps-t.taps, 0), t.ou
 // fills reports whether a window's last piece has the tiling's last tap. Nothing else reaches the last position.
 func (t *tiling) fills(taps int) bool { return (t.pieces(taps)-1)*t.outputs+t.taps == taps }
 
-func (l *linePlan) chunks() int { return l.batch * l.bands * l.sideCount }
+func (l *winograd1DPlan) chunks() int { return l.batch * l.bands * l.sideCount }
 
 // choose picks the cheapest tiling, and returns its time if it beats the direct method.
-func (l *linePlan) choose() (nanoseconds float64, ok bool) {
+func (l *winograd1DPlan) choose() (nanoseconds float64, ok bool) {
 	s, a := l.filter.shape, &l.axes[0]
 	if !l.filter.transformable() || len(l.axes) != 2 || l.axes[1] != window.Unit ||
 		a.In == 0 || a.Stride != 1 || a.Dilation > widestBlock/max(s.In, s.Out) {
 		return 0, false
 	}
-	nanoseconds = worthwhile * s.products(l.batch*a.Out, s.Taps)
+	nanoseconds = worthwhile * s.products(l.batch*a.Out, s.Taps, l.filter.rounded != nil)
 	for i := range tilings {
 		t := &tilings[i]
 		pieces, blocks := t.pieces(s.Taps), ceilDiv(a.Out, t.outputs*a.Dilation)
@@ -57,8 +57,8 @@ func (l *linePlan) choose() (nanoseconds float64, ok bool) {
 		if t.fills(s.Taps) {
 			matrices++
 		}
-		products := s.products(tiles, matrices)
-		if weights := t.size() * gemm.PackedLen(pieces*s.In, s.Out); lifetimeOf(weights, l.batch*tiles, true) == forABlock {
+		products := s.tileProducts(tiles, matrices, l.filter.rounded != nil && roundsTiling(s, i, alongLine))
+		if weights := t.size() * gemm.PackedLen(pieces*s.In, s.Out); l.filter.rounded == nil && lifetimeOf(weights, l.batch*tiles, true) == forABlock {
 			products = float64(matrices*s.In*s.Out) * (float64(tiles)*multiplyCost + remakeCost)
 		}
 		cost := float64(l.batch) * (products + float64(tiles*t.size()*(s.In+s.Out))*lineTransformCost)
@@ -70,7 +70,7 @@ func (l *linePlan) choose() (nanoseconds float64, ok bool) {
 }
 
 // prepare reports whether the method is the best for the plan.
-func (l *linePlan) prepare(p *Plan) bool {
+func (l *winograd1DPlan) prepare(p *Plan) bool {
 	l.Plan = p
 	nanoseconds, ok := l.choose()
 	if !ok {
@@ -94,52 +94,71 @@ func (l *linePlan) prepare(p *Plan) bool {
 	l.sideCount = p.sides(p.batch*l.bands, nanoseconds)
 	read := ceilDiv(l.blocks, l.bands) + pieces - 1
 	l.slot, l.paddedElements = read*dilation*channels+skew, l.span(read)*s.In
-	l.weights.reserve(l.slot, l.paddedElements)
+	l.weights.reserve(l.slot, max(l.paddedElements, p.directLength()), 2*l.span(read), read)
 	return true
 }
 
 // span counts the pixels that the input transform of some blocks reads.
-func (l *linePlan) span(blocks int) int {
+func (l *winograd1DPlan) span(blocks int) int {
 	t := &tilings[l.tiling]
 	return ((blocks-1)*t.outputs + t.size()) * l.axes[0].Dilation
 }
 
 // Do computes one side of one band.
-func (l *linePlan) Do(chunk, thread int) {
+func (l *winograd1DPlan) Do(chunk, thread int) {
 	signal := chunk / l.bands % l.batch
 	first, end := pool.Span(l.blocks, l.bands, chunk%l.bands)
-	b := l.weights.band(thread, l.slot, (end-first)*l.axes[0].Dilation, l.paddedElements)
+	b := l.weights.band(thread, (end-first)*l.axes[0].Dilation, end-first)
 	b.firstChannel, b.endChannel = l.channelsOf(chunk/(l.bands*l.batch), l.sideCount)
 	b.pieceOffsets = l.pieceOffsets
 
-	l.transformInput(b.inputs, b.scratch, signal, first, end+len(l.pieceOffsets)-1)
+	a, read := &l.axes[0], end-first+len(l.pieceOffsets)-1
+	block, channels := tilings[l.tiling].outputs*a.Dilation, b.endChannel-b.firstChannel
+	source := l.input(b.scratch, signal, first, read)
+	l.markWide(b.wide, b.squares, source, min(end*block, a.Out)-first*block)
+	l.transformInput(b.inputs, source, read)
 	l.weights.multiply(&b)
-	l.transformOutput(b.products, signal, first, end, b.firstChannel, b.endChannel-b.firstChannel)
+	for from := first; from < end; {
+		wide, to := b.wide[from-first], from+1
+		for to < end && b.wide[to-first] == wide {
+			to++
+		}
+		if wide {
+			l.computeDirectly(&b, signal*a.Out+from*block, min(to*block, a.Out)-from*block)
+		} else {
+			l.transformOutput(b.products[(from-first)*a.Dilation*channels:], signal, from, to, b.firstChannel, channels)
+		}
+		from = to
+	}
 }
 
-func (l *linePlan) transformInput(slots, padded []float32, signal, first, end int) {
-	channels, t, a := l.filter.shape.In, &tilings[l.tiling], &l.axes[0]
+// input returns the pixels that some blocks read: in place, or as a copy if they include padding.
+func (l *winograd1DPlan) input(padded []float32, signal, first, blocks int) []float32 {
+	channels, a := l.filter.shape.In, &l.axes[0]
 	source := l.In[signal*a.In*channels:][:a.In*channels]
-	start, count := a.Start(first*t.outputs*a.Dilation), l.span(end-first)
+	start, count := a.Start(first*tilings[l.tiling].outputs*a.Dilation), l.span(blocks)
 	if start >= 0 && start+count <= a.In {
-		source = source[start*channels:]
-	} else {
-		clear(padded[:count*channels])
-		if start < a.In && start+count > 0 {
-			copy(padded[max(-start, 0)*channels:count*channels], source[max(start, 0)*channels:])
-		}
-		source = padded
+		return source[start*channels:][:count*channels]
 	}
-	width := a.Dilation * channels
+	padded = padded[:count*channels]
+	clear(padded)
+	if start < a.In && start+count > 0 {
+		copy(padded[max(-start, 0)*channels:], source[max(start, 0)*channels:])
+	}
+	return padded
+}
+
+func (l *winograd1DPlan) transformInput(slots, source []float32, blocks int) {
+	t, width := &tilings[l.tiling], l.axes[0].Dilation*l.filter.shape.In
 	job := transformJob{
 		target: &slots[0], targetStride: 4 * l.slot, width: 4 * width,
-		lines: end - first, sourceStep: 4 * t.outputs * width, targetStep: 4 * width,
+		lines: blocks, sourceStep: 4 * t.outputs * width, targetStep: 4 * width,
 	}
-	job.from(source[:count*channels], t.size(), width)
+	job.from(source, t.size(), width)
 	l.transforms.apply(l.tiling, inputStage, &job)
 }
 
-func (l *linePlan) transformOutput(slots []float32, signal, first, end, firstChannel, channels int) {
+func (l *winograd1DPlan) transformOutput(slots []float32, signal, first, end, firstChannel, channels int) {
 	pixel, t, a := l.pitch(), &tilings[l.tiling], &l.axes[0]
 	block := t.outputs * a.Dilation
 	pixels := min(end*block, a.Out) - first*block

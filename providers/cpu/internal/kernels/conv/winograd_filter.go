@@ -44,9 +44,9 @@ func lifetimeOf(elements, tiles int, line bool) lifetime {
 // alongLine stands for the second tiling where there is only one axis.
 const alongLine = -1
 
-// spectrum is a filter transformed for Winograd's method: one packed matrix for each position in a
+// transformedFilter is a filter transformed for Winograd's method: one packed matrix for each position in a
 // tile, with rows by piece of the window and then by input channel.
-type spectrum struct {
+type transformedFilter struct {
 	filter       *Filter
 	transforms   *transformSet
 	team         *pool.Team
@@ -54,10 +54,13 @@ type spectrum struct {
 	positions    int
 	pieces       int
 	lifetime     lifetime
-	depth        int       // input channels that are transformed together
-	matrices     []float32 // unless they last for a block
+	depth        int           // input channels that are transformed together
+	matrices     []float32     // unless they last for a block
+	rounded      []gemm.Packed // by position; if set, it replaces matrices
+	expanded     []float32     // one panel of a rounded filter, while it is transformed
 	zeros        []float32
-	forced       *policy // by tests
+	bandLayout
+	forced *policy // by tests
 }
 
 type policy struct {
@@ -66,7 +69,7 @@ type policy struct {
 }
 
 // prepare plans for some tiles in all.
-func (s *spectrum) prepare(p *Plan, transforms *transformSet, down, across, tiles int) {
+func (s *transformedFilter) prepare(p *Plan, transforms *transformSet, down, across, tiles int) {
 	s.filter, s.transforms, s.team, s.down, s.across = p.filter, transforms, p.team, down, across
 	s.positions, s.pieces = tilings[down].size(), 1
 	if across == alongLine {
@@ -79,36 +82,42 @@ func (s *spectrum) prepare(p *Plan, transforms *transformSet, down, across, tile
 	if s.forced != nil {
 		chosen = *s.forced
 	}
+	if p.filter.rounded != nil {
+		chosen.lifetime = forEver
+	}
 	blocks := ceilDiv(in*s.positions*s.pieces*width, chosen.blockElements)
 	s.depth = ceilDiv(in, blocks*transformLanes) * transformLanes
-	s.zeros, s.matrices = grown(s.zeros, s.depth*width), nil
+	s.zeros, s.matrices, s.rounded = grown(s.zeros, s.depth*width), nil, nil
 	s.lifetime = chosen.lifetime
 	if s.lifetime != forABlock {
 		s.team.Reserve(4 * s.halfwayLength())
 	}
 	if s.lifetime == forEver {
-		s.matrices = s.kept()
+		s.keep()
 	}
 }
 
 // workspace is the length of what begin needs.
-func (s *spectrum) workspace() int {
+func (s *transformedFilter) workspace() int {
 	if s.lifetime != forARun {
 		return 0
 	}
 	return s.length()
 }
 
-func (s *spectrum) matrixLength() int {
+func (s *transformedFilter) matrixLength() int {
 	return gemm.PackedLen(s.pieces*s.filter.shape.In, s.filter.shape.Out)
 }
 
-func (s *spectrum) length() int { return s.positions * s.matrixLength() }
+func (s *transformedFilter) length() int { return s.positions * s.matrixLength() }
 
-func (s *spectrum) panels() int { return ceilDiv(s.filter.shape.Out, gemm.PanelWidth()) }
+func (s *transformedFilter) panels() int { return ceilDiv(s.filter.shape.Out, gemm.PanelWidth()) }
 
 // matrix is for weights that outlast a block.
-func (s *spectrum) matrix(position int) gemm.Packed {
+func (s *transformedFilter) matrix(position int) gemm.Packed {
+	if s.rounded != nil {
+		return s.rounded[position]
+	}
 	return gemm.PackedIn(s.matrices[position*s.matrixLength():], s.pieces*s.filter.shape.In, s.filter.shape.Out)
 }
 
@@ -116,11 +125,12 @@ func (s *spectrum) matrix(position int) gemm.Packed {
 type derived struct {
 	memory   polled.Allocation
 	matrices []float32
-	panels   int // that are whole
+	panels   int           // that are whole
+	rounded  []gemm.Packed // those that are whole; once all are, matrices is dropped
 }
 
-// kept makes the weights when an input size first calls for them, since the size decides which tiling pays.
-func (s *spectrum) kept() []float32 {
+// keep makes the weights when an input size first calls for them, since the size decides which tiling pays.
+func (s *transformedFilter) keep() {
 	f, key := s.filter, [2]int{s.down, s.across}
 	polled.Lock(s.team, &f.deriving)
 	defer f.deriving.Unlock()
@@ -129,22 +139,52 @@ func (s *spectrum) kept() []float32 {
 	}
 	if f.transformed[key] == nil {
 		if s.team.CheckAllocation(s.length(), 4) != nil {
-			return nil // the team keeps the error, which fails the plan
+			return // the team keeps the error, which fails the plan
 		}
 		f.transformed[key] = new(derived)
 	}
 	d := f.transformed[key]
+	if d.panels < s.panels() {
+		s.transform(d)
+	}
+	s.matrices = d.matrices
+	if f.rounded != nil && roundsTiling(f.shape, s.down, s.across) {
+		s.round(d)
+	}
+}
+
+func (s *transformedFilter) transform(d *derived) {
+	f, width := s.filter, gemm.PanelWidth()
 	if d.matrices == nil {
 		d.matrices = polled.Make[float32](s.team, &d.memory, s.length())
 	}
+	depth := f.shape.Taps * f.shape.In
+	if f.rounded != nil {
+		s.expanded = grown(s.expanded, depth*width)
+	}
 	for s.matrices = d.matrices; d.panels < s.panels(); d.panels++ {
+		if f.rounded != nil {
+			f.matrix(0).Columns(d.panels*width, d.panels*width+1).Expand(gemm.PackedIn(s.expanded, depth, 1))
+		}
 		s.DoRange(d.panels, d.panels+1, 0)
 	}
-	return d.matrices
+	s.expanded = nil
+}
+
+func (s *transformedFilter) round(d *derived) {
+	for len(d.rounded) < s.positions {
+		s.team.Poll()
+		matrix, ok := gemm.NewRounded(s.filter.shape.In, s.filter.shape.Out, 1, s.matrix(len(d.rounded)).Columns)
+		if !ok {
+			return
+		}
+		d.rounded = append(d.rounded, matrix)
+	}
+	d.matrices, s.matrices, s.rounded = nil, nil, d.rounded
 }
 
 // begin makes the weights that last for a run.
-func (s *spectrum) begin(workspace []float32) {
+func (s *transformedFilter) begin(workspace []float32) {
 	if s.lifetime == forARun {
 		s.matrices = workspace[:s.length()]
 		s.team.Split(s, s.panels(), float64(s.length())*weightCost)
@@ -152,7 +192,7 @@ func (s *spectrum) begin(workspace []float32) {
 }
 
 // DoRange fills some panels of every matrix.
-func (s *spectrum) DoRange(first, end, thread int) {
+func (s *transformedFilter) DoRange(first, end, thread int) {
 	in, width := s.filter.shape.In, gemm.PanelWidth()
 	halfway := unsafe.Slice((*float32)(s.team.Local(thread)), s.halfwayLength())
 	for panel := first; panel < end; panel++ {
@@ -172,13 +212,16 @@ func (s *spectrum) DoRange(first, end, thread int) {
 type block struct{ panel, channel, channels int }
 
 // plain returns the filter's weights for a block and a tap.
-func (s *spectrum) plain(b block, tap int) []float32 {
+func (s *transformedFilter) plain(b block, tap int) []float32 {
 	f, width := s.filter, gemm.PanelWidth()
+	if f.rounded != nil {
+		return s.expanded[(tap*f.shape.In+b.channel)*width:][:b.channels*width]
+	}
 	return f.data[((b.panel*f.shape.Taps+tap)*f.shape.In+b.channel)*width:][:b.channels*width]
 }
 
 // rows counts the rows of positions. A line has one.
-func (s *spectrum) rows() int {
+func (s *transformedFilter) rows() int {
 	if s.across == alongLine {
 		return 1
 	}
@@ -186,9 +229,9 @@ func (s *spectrum) rows() int {
 }
 
 // pitch is the distance between the parts of a block, for one piece, in a thread's memory.
-func (s *spectrum) pitch() int { return s.depth*gemm.PanelWidth() + skew }
+func (s *transformedFilter) pitch() int { return s.depth*gemm.PanelWidth() + skew }
 
-func (s *spectrum) halfwayLength() int {
+func (s *transformedFilter) halfwayLength() int {
 	if s.across == alongLine {
 		return 0
 	}
@@ -196,7 +239,7 @@ func (s *spectrum) halfwayLength() int {
 }
 
 // transformDown is the first of two passes over a block. A line needs only the second.
-func (s *spectrum) transformDown(halfway []float32, b block) {
+func (s *transformedFilter) transformDown(halfway []float32, b block) {
 	if s.across == alongLine {
 		return
 	}
@@ -212,7 +255,7 @@ func (s *spectrum) transformDown(halfway []float32, b block) {
 }
 
 // transformRow writes a block's weights for one row of positions.
-func (s *spectrum) transformRow(target []float32, positionStride, pieceStride int, halfway []float32, b block, row int) {
+func (s *transformedFilter) transformRow(target []float32, positionStride, pieceStride int, halfway []float32, b block, row int) {
 	job := transformJob{target: &target[0], targetStride: 4 * positionStride, width: 4 * b.channels * gemm.PanelWidth(), lines: 1}
 	if s.across != alongLine {
 		taps := tilings[s.across].taps

@@ -10,38 +10,43 @@ import (
 // tileBand is a thread's memory for some tiles. Inputs and products have a slot for each position.
 type tileBand struct {
 	inputs, products, scratch []float32
-	slot, tiles               int
+	squares                   []float32 // for measuring the input's range
+	wide                      []bool    // the tiles, or blocks along a line, that are computed directly
+	thread, slot, tiles       int
 	firstChannel, endChannel  int
 	pieceOffsets              []int // for a line
 }
 
-// layOut returns where a band's inputs and its scratch start, and where it ends. With whole matrices,
-// the product for a position overwrites the input of the one before.
-func (s *spectrum) layOut(slot, scratch int) (inputsAt, scratchAt, end int) {
-	inputsAt = slot
+// bandLayout says where the parts of a tileBand lie, in elements.
+type bandLayout struct{ slot, inputsAt, scratchAt, squaresAt, wideAt, end int }
+
+// reserve makes room for a band in each thread. With whole matrices, the product for a position overwrites the input of the one before.
+func (s *transformedFilter) reserve(slot, scratch, squares, marks int) {
+	l := bandLayout{slot: slot, inputsAt: slot}
 	if s.lifetime == forABlock {
-		inputsAt, scratch = s.positions*slot, max(scratch, s.positions*s.pieces*s.pitch())
+		l.inputsAt, scratch = s.positions*slot, max(scratch, s.positions*s.pieces*s.pitch())
 	}
-	scratchAt = inputsAt + s.positions*slot
-	return inputsAt, scratchAt, scratchAt + scratch
+	l.scratchAt = l.inputsAt + s.positions*slot
+	l.squaresAt = l.scratchAt + scratch
+	l.wideAt = l.squaresAt + squares
+	l.end = l.wideAt + ceilDiv(marks, 4)
+	s.bandLayout = l
+	s.team.Reserve(4 * l.end)
 }
 
-// reserve makes room for a band in each thread.
-func (s *spectrum) reserve(slot, scratch int) {
-	_, _, end := s.layOut(slot, scratch)
-	s.team.Reserve(4 * end)
-}
-
-func (s *spectrum) band(thread, slot, tiles, scratch int) tileBand {
-	inputsAt, scratchAt, end := s.layOut(slot, scratch)
-	memory := unsafe.Slice((*float32)(s.team.Local(thread)), end)
-	return tileBand{inputs: memory[inputsAt:scratchAt], products: memory[:scratchAt], scratch: memory[scratchAt:], slot: slot, tiles: tiles}
+func (s *transformedFilter) band(thread, tiles, marks int) tileBand {
+	memory := unsafe.Slice((*float32)(s.team.Local(thread)), s.end)
+	return tileBand{
+		inputs: memory[s.inputsAt:s.scratchAt], products: memory[:s.scratchAt], scratch: memory[s.scratchAt:s.squaresAt],
+		squares: memory[s.squaresAt:s.wideAt], wide: unsafe.Slice((*bool)(unsafe.Pointer(&memory[s.wideAt])), marks),
+		thread: thread, slot: s.slot, tiles: tiles,
+	}
 }
 
 // multiply computes a band's products, and overwrites its scratch.
-func (s *spectrum) multiply(b *tileBand) {
+func (s *transformedFilter) multiply(b *tileBand) {
 	positions, channels := s.positions, b.endChannel-b.firstChannel
-	product := gemm.Product{Watcher: s.team, M: b.tiles, StrideA: s.filter.shape.In, StrideC: channels}
+	product := gemm.Product{Watcher: s.team, Thread: b.thread, M: b.tiles, StrideA: s.filter.shape.In, StrideC: channels}
 	// Along a line, only the window's last tap reaches the last position.
 	idle := s.across == alongLine && !tilings[s.down].fills(s.filter.shape.Taps)
 	if idle {
@@ -63,7 +68,7 @@ func (s *spectrum) multiply(b *tileBand) {
 	}
 }
 
-func (s *spectrum) run(product *gemm.Product, b *tileBand, position int) {
+func (s *transformedFilter) run(product *gemm.Product, b *tileBand, position int) {
 	s.team.Poll()
 	product.TapOffsets = b.pieceOffsets
 	if s.pieces > 1 && position == s.positions-1 {
@@ -74,7 +79,7 @@ func (s *spectrum) run(product *gemm.Product, b *tileBand, position int) {
 }
 
 // multiplyInBlocks transforms a line's weights just before it uses them, and prefetches the next block's.
-func (s *spectrum) multiplyInBlocks(product *gemm.Product, b *tileBand, positions int) {
+func (s *transformedFilter) multiplyInBlocks(product *gemm.Product, b *tileBand, positions int) {
 	in, width, stride := s.filter.shape.In, gemm.PanelWidth(), s.pieces*s.pitch()
 	parts := max(positions/s.filter.shape.Taps, 1) // of a tap, to prefetch at an even pace
 	for channel := 0; channel < in; channel += s.depth {
