@@ -4,106 +4,146 @@ import (
 	. "github.com/mmcloughlin/avo/operand"
 	. "github.com/mmcloughlin/avo/reg"
 
-	"github.com/ortgo/ortgo/internal/gen/asm/argblock"
+	"github.com/ortgo/ortgo/internal/gen/asm/target"
 )
 
 // kindBytes is qgemm.Bytes. Int32 is 0.
 const kindBytes = 2
 
-var spare = argblock.Y[12:]
+// epilogue turns some rows of sums, which are in registers, into the next rows of the output.
+type epilogue struct {
+	*tile
+	values [][]VecPhysical // by row
+	spare  []VecPhysical   // four
+}
 
-// eachRow visits the tile's rows in a matrix that is laid out like the output.
-func (t *tile) eachRow(start Mem, do func(row int, at Mem)) {
-	t.MOVQ(start, RAX)
-	t.MOVQ(t.Field("outStride"), RCX)
-	for row := range t.rows {
-		do(row, Mem{Base: RAX})
-		t.ADDQ(RCX, RAX)
+func (e epilogue) each(do func(value VecPhysical, vector int)) {
+	for _, row := range e.values {
+		for vector, value := range row {
+			do(value, vector)
+		}
 	}
 }
 
-func (t *tile) finish() {
-	words, bytes, done := t.NewLabel("words"), t.NewLabel("bytes"), t.NewLabel("done")
-	t.CMPQ(t.Field("kind"), U8(0))
-	t.JE(words)
-	t.MOVQ(t.Field("bias"), RAX)
-	for vector := range vectors {
-		t.VMOVUPS(inFrame(frameScale, 0, vector), spare[vector])
-		t.VMOVUPS(Mem{Base: RAX, Disp: vector * vectorBytes}, spare[vectors+vector])
+// eachRow visits the rows in a matrix that is laid out like the output.
+func (e epilogue) eachRow(start Mem, do func(row int, at Mem)) {
+	e.MOVQ(start, RAX)
+	for row := range e.values {
+		if row > 0 {
+			e.ADDQ(e.Field("outStride"), RAX)
+		}
+		do(row, Mem{Base: RAX})
 	}
-	t.eachSum(func(sum VecPhysical, _, vector int) {
-		t.VCVTDQ2PS(sum, sum)
-		t.VFMADD213PS(spare[vectors+vector], spare[vector], sum)
+}
+
+// masked lists the operands of a move that, with AVX-512, leaves out the columns that do not exist.
+func (e epilogue) masked(vector int, from, to Op) []Op {
+	if target.Wide && vector == e.vectors()-1 {
+		return []Op{from, lastMask, to}
+	}
+	return []Op{from, to}
+}
+
+func (e epilogue) generate() {
+	words, bytes, done := e.NewLabel("words"), e.NewLabel("bytes"), e.NewLabel("done")
+	e.CMPQ(e.Field("kind"), U8(0))
+	e.JE(words)
+	e.MOVQ(e.Field("bias"), RAX)
+	for vector := range e.vectors() {
+		e.VMOVAPS(e.inFrame(frameScale, 0, vector), e.spare[0])
+		e.VMOVUPS(Mem{Base: RAX, Disp: vector * vectorBytes}, e.spare[1])
+		for _, row := range e.values {
+			e.VCVTDQ2PS(row[vector], row[vector])
+			e.VFMADD213PS(e.spare[1], e.spare[0], row[vector])
+		}
+	}
+	e.CMPQ(e.Field("kind"), U8(kindBytes))
+	e.JE(bytes)
+	e.Place(words)
+	e.eachRow(e.out, func(row int, at Mem) {
+		for vector, value := range e.values[row] {
+			e.VMOVUPS(e.masked(vector, value, at.Offset(vector*vectorBytes))...)
+		}
+		e.prefetchBelow(e.panels)
 	})
-	t.CMPQ(t.Field("kind"), U8(kindBytes))
-	t.JE(bytes)
-	t.Place(words)
-	t.eachRow(t.out, func(row int, at Mem) {
-		for vector := range vectors {
-			t.VMOVUPS(sum(row, vector), at.Offset(vector*vectorBytes))
+	e.JMP(done)
+	e.Place(bytes)
+	e.If(e.Field("addend"), e.add)
+	e.If(e.Field("unbounded"), func() { // a float that is too large would become the lowest integer
+		e.VBROADCASTSS(e.ceiling, e.spare[0])
+		e.each(func(value VecPhysical, _ int) { e.VMINPS(value, e.spare[0], value) })
+	})
+	e.each(func(value VecPhysical, _ int) { e.VCVTPS2DQ(value, value) })
+	target.Choose(e.storeBytes, e.storeWideBytes)()
+	e.Place(done)
+	e.IMUL3Q(U8(len(e.values)), e.Field("outStride"), RAX)
+	e.ADDQ(RAX, e.out)
+	e.ADDQ(RAX, e.addend)
+}
+
+func (e epilogue) broadcast(fields ...string) {
+	for i, field := range fields {
+		e.VBROADCASTSS(e.Field(field), e.spare[i])
+	}
+}
+
+func (e epilogue) add() {
+	e.broadcast("firstLow", "firstHigh")
+	e.each(func(value VecPhysical, _ int) {
+		e.VMAXPS(e.spare[0], value, value)
+		e.VMINPS(e.spare[1], value, value)
+		if target.Wide {
+			e.VRNDSCALEPS(U8(0), value, value)
+		} else {
+			e.VROUNDPS(U8(0), value, value)
 		}
 	})
-	t.JMP(done)
-	t.Place(bytes)
-	t.If(t.Field("addend"), t.add)
-	t.storeBytes()
-	t.Place(done)
-}
-
-func (t *tile) broadcast(fields ...string) {
-	for i, field := range fields {
-		t.VBROADCASTSS(t.Field(field), spare[i])
-	}
-}
-
-func (t *tile) add() {
-	t.broadcast("firstLow", "firstHigh")
-	t.eachSum(func(sum VecPhysical, _, _ int) {
-		t.VMAXPS(spare[0], sum, sum)
-		t.VMINPS(spare[1], sum, sum)
-		t.VROUNDPS(U8(0), sum, sum)
-	})
-	t.broadcast("firstWeight", "addendWeight", "sum")
-	reading := func(widen func(Op, Op)) func() {
+	e.broadcast("firstWeight", "addendWeight", "sum")
+	second := e.spare[3]
+	reading := func(widen func(...Op)) func() {
 		return func() {
-			t.eachRow(t.addend, func(row int, at Mem) {
-				for vector := range vectors {
-					widen(at.Offset(8*vector), spare[3])
-					t.VCVTDQ2PS(spare[3], spare[3])
-					t.VFMADD213PS(spare[2], spare[1], spare[3])
-					t.VFMADD213PS(spare[3], spare[0], sum(row, vector))
+			e.eachRow(e.addend, func(row int, at Mem) {
+				for vector, value := range e.values[row] {
+					e.clearIfMerged(vector, second)
+					widen(e.masked(vector, at.Offset(target.Lanes*vector), second)...)
+					e.VCVTDQ2PS(second, second)
+					e.VFMADD213PS(e.spare[2], e.spare[1], second)
+					e.VFMADD213PS(second, e.spare[0], value)
 				}
+				e.prefetchBelow(1)
 			})
 		}
 	}
-	t.IfElse(t.Field("addendSigned"), reading(func(from, to Op) { t.VPMOVSXBD(from, to) }), reading(func(from, to Op) { t.VPMOVZXBD(from, to) }))
+	e.IfElse(e.Field("addendSigned"), reading(e.VPMOVSXBD), reading(e.VPMOVZXBD))
+}
+
+// clearIfMerged keeps a masked load from waiting for the register's last value.
+func (e epilogue) clearIfMerged(vector int, register VecPhysical) {
+	if target.Wide && vector == e.vectors()-1 {
+		e.clear(register)
+	}
 }
 
 // storeBytes narrows two rows at a time, into the first one's first register.
-func (t *tile) storeBytes() {
-	t.broadcast("outZero")
-	t.VMOVUPS(t.ceiling, spare[1])
-	t.eachSum(func(sum VecPhysical, _, _ int) {
-		t.VMINPS(sum, spare[1], sum) // a float that is too large would become the lowest integer
-		t.VCVTPS2DQ(sum, sum)
-	})
-	for row := range t.rows {
-		t.VPACKSSDW(sum(row, 1), sum(row, 0), sum(row, 0))
-		t.VPADDSW(spare[0], sum(row, 0), sum(row, 0))
+func (e epilogue) storeBytes() {
+	e.broadcast("outZero")
+	for _, row := range e.values {
+		e.VPACKSSDW(row[1], row[0], row[0])
+		e.VPADDSW(e.spare[0], row[0], row[0])
 	}
-	t.broadcast("outLow", "outHigh", "outFlip")
-	t.VMOVDQU(t.interleaved, spare[3])
-	t.eachRow(t.out, func(row int, at Mem) {
-		pair := sum(row&^1, 0)
+	e.broadcast("outLow", "outHigh", "outFlip")
+	e.VMOVDQU(e.interleaved, e.spare[3])
+	e.eachRow(e.out, func(row int, at Mem) {
+		pair := e.values[row&^1][0]
 		if row%2 == 1 {
-			t.VEXTRACTI128(U8(1), pair, at)
+			e.VEXTRACTI128(U8(1), pair, at)
 			return
 		}
-		t.VPACKUSWB(sum(min(row+1, t.rows-1), 0), pair, pair)
-		t.VPMAXUB(spare[0], pair, pair)
-		t.VPMINUB(spare[1], pair, pair)
-		t.VPXOR(spare[2], pair, pair)
-		t.VPERMD(pair, spare[3], pair)
-		t.VMOVDQU(pair.AsX(), at)
+		e.VPACKUSWB(e.values[min(row+1, len(e.values)-1)][0], pair, pair)
+		e.VPMAXUB(e.spare[0], pair, pair)
+		e.VPMINUB(e.spare[1], pair, pair)
+		e.VPXOR(e.spare[2], pair, pair)
+		e.VPERMD(pair, e.spare[3], pair)
+		e.VMOVDQU(pair.AsX(), at)
 	})
 }

@@ -12,47 +12,72 @@ import (
 )
 
 const (
-	tileRows    = 6
-	vectors     = 2 // in a row of a tile
-	vectorBytes = 32
-	stepBytes   = vectors * vectorBytes
-	stepDepth   = 4
-	groupSteps  = 4
-	patchSteps  = 2
+	tileRows   = 6
+	width      = 16 // columns in a panel
+	stepDepth  = 4
+	stepBytes  = width * stepDepth
+	groupSteps = 4
+	patchSteps = 2
+	panelBytes = 3 * stepBytes // in the table
+)
+
+var (
+	vectorBytes  = target.VectorBytes
+	panelVectors = stepBytes / vectorBytes
+	widestStrip  = target.Choose(1, 4) // in panels
+	hasDot       = target.Wide || target.AVXVNNI
+	suffix       = target.DotSuffix()
 )
 
 type file struct {
 	*argblock.File
-	oneWords, oneBytes, ceiling, interleaved, inverseOfNine, widenHalves Mem
+	oneWords, oneBytes, ceiling, interleaved, transposition, inverseOfNine, widenHalves Mem
 }
 
 func main() {
 	f := file{File: argblock.NewFile()}
-	f.oneWords, f.oneBytes = f.Constant("oneWords", 0x00010001), f.Constant("oneBytes", 0x01010101)
-	f.ceiling, f.interleaved = f.Constant("ceiling", math.Float32bits(math.MaxInt16)), f.Constant("interleaved", 0, 4, 1, 5, 2, 6, 3, 7)
-	f.inverseOfNine = f.Constant("inverseOfNine", 0x38e38e39)
-	f.widenHalves = f.Constant("widenHalves", 0x80018000, 0x80038002, 0x80058004, 0x80078006, 0x80098008, 0x800b800a, 0x800d800c, 0x800f800e)
-	for rows := 1; rows <= tileRows; rows++ {
-		(&tile{file: f, rows: rows}).generate()
-		f.wordTile(rows)
+	f.ceiling, f.inverseOfNine = f.Constant("ceiling", math.Float32bits(math.MaxInt16)), f.Constant("inverseOfNine", 0x38e38e39)
+	if target.Wide {
+		f.transposition = f.Constant("transposition", 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15)
+	} else {
+		f.oneWords, f.oneBytes = f.Constant("oneWords", 0x00010001), f.Constant("oneBytes", 0x01010101)
+		f.interleaved = f.Constant("interleaved", 0, 4, 1, 5, 2, 6, 3, 7)
+		f.widenHalves = f.Constant("widenHalves", 0x80018000, 0x80038002, 0x80058004, 0x80078006, 0x80098008, 0x800b800a, 0x800d800c, 0x800f800e)
 	}
-	f.survey()
-	if !target.Wide {
-		f.spread()
-		f.collect()
+	target.WriteTable(f.table("tiles", "tileJob", (*tile).generate) + f.table("wordTiles", "winogradJob", (*tile).generateWords))
+	if !target.AVXVNNI {
+		f.transformInput()
+		f.transformOutput()
+	}
+	if !hasDot {
+		f.packGroup("packGroupAVX2", false)
+		f.packGroup("packCentredGroupAVX2", true)
 	}
 	f.Write()
 }
 
+// table generates a kernel for every size of tile, and returns the declaration that lists them.
+func (f file) table(name, job string, generate func(*tile) string) string {
+	text := "var " + name + suffix + " = [][tileRows]func(*" + job + "){\n"
+	for panels := 1; panels <= widestStrip; panels++ {
+		text += "{\n"
+		for rows := 1; rows <= tileRows; rows++ {
+			text += generate(&tile{file: f, rows: rows, panels: panels}) + ",\n"
+		}
+		text += "},\n"
+	}
+	return text + "}\n\n"
+}
+
 func (f file) clear(registers ...VecPhysical) {
 	for _, r := range registers {
-		f.VPXOR(r.AsX(), r.AsX(), r.AsX())
+		f.VXORPS(r.AsX(), r.AsX(), r.AsX())
 	}
 }
 
-// survey checks the limits that mend.go in the kernels' package explains.
-func (f file) survey() {
-	f.Kernel("surveyI8"+suffix, "surveyJob", "makes a group, and finds the columns that do not fit it.")
+// packGroup checks that weights fit an int8 and, if they are centred, the limits that patches.go in the kernels' package explains.
+func (f file) packGroup(name string, centred bool) {
+	f.Kernel(name, "groupJob", "makes a group, and finds the columns that do not fit it.")
 	flip, ones, pairLimit, zero, sum, size, faults, weight, scrap := Y0, Y1, Y2, Y3, Y4, Y5, Y6, Y7, Y8
 	raw, zeros, weights, centres, fit := RAX, RBX, RCX, RDX, []GPPhysical{R8, R9}
 	f.MOVQ(f.Field("raw"), raw)
@@ -63,7 +88,7 @@ func (f file) survey() {
 	f.VMOVDQU(f.oneBytes, ones)
 	f.VMOVDQU(f.oneWords, pairLimit)
 	f.VPSLLW(U8(7), pairLimit, pairLimit)
-	for vector := range vectors {
+	for vector := range panelVectors {
 		f.clear(sum, size, faults)
 		f.VMOVDQU(Mem{Base: zeros, Disp: vector * vectorBytes}, zero)
 		for step := range groupSteps {
@@ -74,7 +99,7 @@ func (f file) survey() {
 			f.VPSUBSB(zero, scrap, scrap)
 			f.VPXOR(weight, scrap, scrap)
 			f.VPOR(scrap, faults, faults)
-			if target.Wide { // VNNI sums in 32 bits, so any int8 fits
+			if !centred {
 				continue
 			}
 

@@ -2,11 +2,11 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	. "github.com/mmcloughlin/avo/operand"
 	. "github.com/mmcloughlin/avo/reg"
 
-	"github.com/ortgo/ortgo/internal/gen/asm/argblock"
 	"github.com/ortgo/ortgo/internal/gen/asm/target"
 )
 
@@ -21,53 +21,99 @@ var (
 	frame    = R14 // aligned memory on the stack
 	scrap    = R15
 
-	weightVectors = argblock.Y[12:14]
+	// spare are the vector registers that the largest tile's sums leave. A step's weights go in the first.
+	spare         = target.Vectors[tileRows*widestStrip*panelVectors:]
 	data, product = Y14, Y15
 )
 
-// The frame holds the 32-bit sums while the registers hold 16-bit ones, and then what every tile starts and ends with.
+// The frame holds what every tile starts and ends with, and the 32-bit sums while the registers hold others.
 const (
-	frameSums  = 0
-	frameStart = tileRows * stepBytes
-	frameScale = frameStart + stepBytes
-	frameBytes = frameScale + stepBytes
+	frameStart = iota
+	frameScale
+	frameSums
 )
 
 type tile struct {
 	file
-	rows                           int
+	rows, panels                   int
 	starts, out, addend, tilesLeft Mem
 }
 
-func sum(row, vector int) VecPhysical { return argblock.Y[row*vectors+vector] }
+// vectors is the number in a row of the tile.
+func (t *tile) vectors() int { return t.panels * panelVectors }
 
-func inFrame(part, row, vector int) Mem {
-	return Mem{Base: frame, Disp: part + row*stepBytes + vector*vectorBytes}
+func (t *tile) sum(row, vector int) VecPhysical { return t.partial(row, vector, 0) }
+
+// chains is the number of partial sums in which a small tile's steps take turns, because a dot product takes several cycles.
+func (t *tile) chains() int {
+	switch sums := t.rows * t.vectors(); {
+	case !hasDot || sums >= 10 || 2*sums > len(target.Vectors)-len(spare):
+		return 1
+	case sums >= 4:
+		return 2
+	}
+	return 4
+}
+
+func (t *tile) partial(row, vector, step int) VecPhysical {
+	return target.Vectors[(step%t.chains()*t.rows+row)*t.vectors()+vector]
+}
+
+// withChains leaves in the sums what the body adds to any of their parts.
+func (t *tile) withChains(body func()) {
+	each := func(do func(sum, part VecPhysical)) {
+		for chain := 1; chain < t.chains(); chain++ {
+			t.eachSum(func(sum VecPhysical, row, vector int) { do(sum, t.partial(row, vector, chain)) })
+		}
+	}
+	each(func(_, part VecPhysical) { t.clear(part) })
+	body()
+	each(func(sum, part VecPhysical) { t.VPADDD(part, sum, sum) })
+}
+
+func (t *tile) inFrame(part, row, vector int) Mem {
+	return Mem{Base: frame, Disp: (part+row)*t.panels*stepBytes + vector*vectorBytes}
 }
 
 func (t *tile) eachSum(do func(sum VecPhysical, row, vector int)) {
 	for row := range t.rows {
-		for vector := range vectors {
-			do(sum(row, vector), row, vector)
+		for vector := range t.vectors() {
+			do(t.sum(row, vector), row, vector)
 		}
 	}
 }
 
-// panel addresses a field of the job's panel, through scrap.
-func (t *tile) panel(field string) Mem {
+// panel addresses a field of one of the strip's panels, and leaves that panel's address in scrap.
+func (t *tile) panel(index int, field string) Mem {
 	t.MOVQ(t.Field("panel"), scrap)
+	if index > 0 {
+		t.ADDQ(U32(index*panelBytes), scrap)
+	}
 	return Mem{Symbol: Symbol{Name: "panel_" + field}, Base: scrap}
 }
 
-// A single row waits for memory, so it widens every step and never reads the centres. VNNI needs none.
-func (t *tile) centred() bool { return t.rows > 1 && !target.Wide }
+// point finds the records whose distance is in a field of a panel.
+func (t *tile) point(index int, field string, to GPPhysical) {
+	t.MOVQ(t.panel(index, field), to)
+	t.ADDQ(scrap, to)
+}
 
-func (t *tile) generate() {
-	t.Kernel(fmt.Sprintf("gemmU8I8Tile%dx16%s", t.rows, suffix), "tileJob", fmt.Sprintf("multiplies by one panel in tiles of %d by 16.", t.rows))
+// A single row waits for memory, so it widens every step and never reads the centres. A dot product needs none.
+func (t *tile) centred() bool { return t.rows > 1 && !hasDot }
+
+func (t *tile) generate() (name string) {
+	name = fmt.Sprintf("gemmU8I8Tile%dx%d%s", t.rows, t.panels*width, suffix)
+	t.Kernel(name, "tileJob", fmt.Sprintf("multiplies by one strip in tiles of %d by %d.", t.rows, t.panels*width))
 	t.starts, t.out, t.addend, t.tilesLeft = t.Variable("rows"), t.Variable("out"), t.Variable("addend"), t.Variable("tiles")
+	frameBytes := t.inFrame(frameSums, t.rows, 0).Disp
 	t.LEAQ(t.AllocLocal(frameBytes+stepBytes).Offset(stepBytes-1), frame)
 	t.ANDQ(I8(-stepBytes), frame)
 	t.MOVQ(t.Field("ahead"), ahead)
+	if target.Wide {
+		t.Attributes(0) // the frame is too large to go unchecked
+		t.setMasks()
+		t.XORQ(postponed, postponed)
+	}
 	t.prepareColumns()
 	t.Repeat("tiles", t.tilesLeft, func() {
 		t.MOVQ(t.starts, RAX)
@@ -76,31 +122,48 @@ func (t *tile) generate() {
 			t.ADDQ(Mem{Base: RAX, Disp: 8 * i}, row)
 		}
 		t.ADDQ(U8(8*t.rows), t.starts)
-		t.multiply()
-		t.finish()
-		t.IMUL3Q(U8(t.rows), t.Field("outStride"), RAX)
-		t.ADDQ(RAX, t.out)
-		t.ADDQ(RAX, t.addend)
+		t.eachSum(func(sum VecPhysical, row, vector int) {
+			if row == 0 {
+				t.VMOVAPS(t.inFrame(frameStart, 0, vector), sum)
+			} else {
+				t.VMOVAPS(t.sum(0, vector), sum)
+			}
+		})
+		t.IfElse(t.Field("summed"), func() {
+			t.eachSum(func(sum VecPhysical, row, vector int) {
+				t.VPADDD(Mem{Base: rowStart[row], Disp: vector * vectorBytes}, sum, sum)
+			})
+		}, t.multiply)
+		target.Choose(t.finish, t.postponeSums)()
 	})
+	if target.Wide {
+		t.finishPostponed()
+	}
 	t.Return()
+	return name
+}
+
+func (t *tile) finish() {
+	epilogue{t, slices.Collect(slices.Chunk(target.Vectors[:t.rows*t.vectors()], t.vectors())), spare}.generate()
 }
 
 func (t *tile) prepareColumns() {
-	t.VBROADCASTSS(t.Field("zero"), Y2)
-	t.VBROADCASTSS(t.Field("factor"), Y3)
+	start, term, zero, factor := target.Vectors[0], target.Vectors[1], target.Vectors[2], target.Vectors[3]
+	t.VBROADCASTSS(t.Field("zero"), zero)
+	t.VBROADCASTSS(t.Field("factor"), factor)
 	t.MOVQ(t.Field("offsets"), RAX)
 	t.MOVQ(t.Field("scale"), RBX)
-	for vector := range vectors {
-		at := vector * vectorBytes
-		t.VMOVDQU(Mem{Base: RAX, Disp: at}, Y0)
-		t.VPMULLD(t.panel("sums").Offset(at), Y2, Y1)
-		t.VPSUBD(Y1, Y0, Y0)
+	for vector := range t.vectors() {
+		at, panel, within := vector*vectorBytes, vector/panelVectors, vector%panelVectors*vectorBytes
+		t.VMOVUPS(Mem{Base: RAX, Disp: at}, start)
+		t.VPMULLD(t.panel(panel, "sums").Offset(within), zero, term)
+		t.VPSUBD(term, start, start)
 		if t.centred() {
-			t.VPSUBD(t.panel("centring").Offset(at), Y0, Y0)
+			t.IfElse(t.Field("summed"), func() {}, func() { t.VPSUBD(t.panel(panel, "centring").Offset(within), start, start) })
 		}
-		t.VMOVDQA(Y0, inFrame(frameStart, 0, vector))
-		t.VMULPS(Mem{Base: RBX, Disp: at}, Y3, Y0)
-		t.VMOVDQA(Y0, inFrame(frameScale, 0, vector))
+		t.VMOVAPS(start, t.inFrame(frameStart, 0, vector))
+		t.VMULPS(Mem{Base: RBX, Disp: at}, factor, term)
+		t.VMOVAPS(term, t.inFrame(frameScale, 0, vector))
 	}
 }
 
@@ -114,116 +177,142 @@ func (t *tile) nextPlace(to GPPhysical) {
 	t.ADDQ(U8(8), places)
 }
 
+func window(row int) Mem { return Mem{Base: rowStart[row], Index: offset, Scale: 1} }
+
+// prefetch does its share for one record of each of some panels.
+func (t *tile) prefetch(panels int) {
+	for range panels * target.Choose(1, 2) {
+		t.PREFETCHT1(Mem{Base: ahead})
+		t.ADDQ(t.Field("aheadStep"), ahead)
+	}
+}
+
 // records loops over those of one kind, each of which has some steps of weights.
 func (t *tile) records(kind string, steps int, before, body func()) {
-	t.MOVQ(t.panel(kind), counter)
+	t.MOVQ(t.panel(0, kind), counter)
 	t.If(counter, func() {
 		before()
 		t.Repeat(kind, counter, func() {
 			t.nextPlace(offset)
 			body()
-			t.PREFETCHT1(Mem{Base: ahead})
-			t.ADDQ(t.Field("aheadStep"), ahead)
-			t.ADDQ(U32(steps*stepBytes), weights)
+			if kind != "diagonals" { // whose weights are few
+				t.prefetch(t.panels)
+			}
+			t.ADDQ(U32(steps*t.panels*stepBytes), weights)
+			if target.Wide {
+				t.If(postponed, t.finishPostponedRow)
+			}
 		})
 	})
 }
 
 func (t *tile) multiply() {
-	t.MOVQ(t.panel("weights"), weights)
-	t.MOVQ(t.panel("places"), places)
-	t.MOVQ(t.panel("centres"), centres)
-	t.eachSum(func(sum VecPhysical, _, vector int) { t.VMOVDQA(inFrame(frameStart, 0, vector), sum) })
-	t.If(t.Field("summed"), func() {
-		t.eachSum(func(sum VecPhysical, row, vector int) {
-			t.VPADDD(Mem{Base: rowStart[row], Disp: vector * vectorBytes}, sum, sum)
-		})
-	})
-	if target.Wide {
-		t.MOVQ(t.panel("groups"), counter)
-		t.ORQ(t.panel("patches"), counter)
-		t.If(counter, func() { t.withPartials(t.dotRecords) })
+	nothing := func() {}
+	t.point(0, "weights", weights)
+	t.point(0, "places", places)
+	if t.centred() {
+		t.records("groups", groupSteps, func() {
+			t.point(0, "centres", centres)
+			t.eachSum(func(sum VecPhysical, row, vector int) { t.VMOVAPS(sum, t.inFrame(frameSums, row, vector)) })
+		}, t.centredGroup)
 	} else {
-		t.pairRecords()
+		t.withChains(func() { t.records("groups", groupSteps, nothing, t.group) })
 	}
+	if target.Wide {
+		t.records("diagonals", 1, nothing, t.wideDiagonal)
+		t.widePatches()
+		return
+	}
+	t.records("patches", patchSteps, nothing, t.patch)
 	t.records("diagonals", 1, func() { t.VMOVDQU(t.widenHalves, product) }, t.diagonal)
 }
 
-// pairRecords multiplies groups and patches where bytes can only be summed in pairs.
-func (t *tile) pairRecords() {
-	nothing := func() {}
-	if t.centred() {
-		t.records("groups", groupSteps, func() {
-			t.eachSum(func(sum VecPhysical, row, vector int) { t.VMOVDQA(sum, inFrame(frameSums, row, vector)) })
-		}, t.group)
-	} else {
-		t.records("groups", groupSteps, nothing, func() {
-			for step := range groupSteps {
-				t.step(step)
-			}
-		})
+// products brings one step of weights together with four bytes of each row.
+func (t *tile) products(step int, start func(row int) Mem, use func(weights, data, sum VecPhysical)) {
+	for vector, w := range spare[:t.vectors()] {
+		t.VMOVUPS(Mem{Base: weights, Disp: step*t.panels*stepBytes + vector*vectorBytes}, w)
 	}
-	t.records("patches", patchSteps, nothing, t.patch)
-}
-
-func (t *tile) loadWeights(step int) {
-	for vector, w := range weightVectors {
-		t.VMOVDQU(Mem{Base: weights, Disp: step*stepBytes + vector*vectorBytes}, w)
-	}
-}
-
-func (t *tile) products(step int, use func(sum, weights VecPhysical)) {
-	t.loadWeights(step)
 	for row := range t.rows {
-		t.VBROADCASTSS(Mem{Base: rowStart[row], Index: offset, Scale: 1, Disp: step * stepDepth}, data)
-		for vector, w := range weightVectors {
-			use(sum(row, vector), w)
+		bytes := target.Choose[VecPhysical](data, wideData[row%2])
+		t.VBROADCASTSS(start(row).Offset(step*stepDepth), bytes)
+		for vector, w := range spare[:t.vectors()] {
+			use(w, bytes, t.partial(row, vector, step))
 		}
 	}
 }
 
-// group adds its steps up in 16 bits. They may wrap around on the way, but the centre brings them back.
+// dotBytes may overwrite product.
+func (t *tile) dotBytes(ones Op) func(weights, data, sum VecPhysical) {
+	return func(weights, data, sum VecPhysical) {
+		if hasDot {
+			t.DotBytes(weights, data, sum)
+			return
+		}
+		t.VPMADDUBSW(weights, data, product)
+		t.VPMADDWD(ones, product, product)
+		t.VPADDD(product, sum, sum)
+	}
+}
+
+// dotWords may overwrite product.
+func (t *tile) dotWords(weights Op, data, sum, product VecPhysical) {
+	if hasDot {
+		t.DotWords(weights, data, sum)
+		return
+	}
+	t.VPMADDWD(weights, data, product)
+	t.VPADDD(product, sum, sum)
+}
+
+// group sums in 32 bits. AVX-512 skips the steps that have no weights, of which a first layer has many.
 func (t *tile) group() {
-	t.products(0, func(sum, w VecPhysical) { t.VPMADDUBSW(w, data, sum) })
+	done, left := t.NewLabel("grouped"), scrap.As32()
+	if target.Wide {
+		t.MOVL(t.Field("runBytes"), left)
+		t.SUBL(Mem{Base: places, Disp: -4}, left)
+	}
+	for step := range groupSteps {
+		if target.Wide && step > 0 {
+			t.CMPL(left, U8(step*stepDepth))
+			t.JLE(done)
+		}
+		t.products(step, window, t.dotBytes(t.oneWords))
+	}
+	t.Place(done)
+}
+
+// centredGroup adds its steps up in 16 bits. They may wrap around on the way, but the centre brings them back.
+func (t *tile) centredGroup() {
+	t.products(0, window, func(w, data, sum VecPhysical) { t.VPMADDUBSW(w, data, sum) })
 	for step := 1; step < groupSteps; step++ {
-		t.products(step, func(sum, w VecPhysical) {
+		t.products(step, window, func(w, data, sum VecPhysical) {
 			t.VPMADDUBSW(w, data, product)
 			t.VPADDW(product, sum, sum)
 		})
 	}
-	for vector, centre := range weightVectors {
+	for vector, centre := range spare[:panelVectors] {
 		t.VMOVDQU(Mem{Base: centres, Disp: vector * vectorBytes}, centre)
 	}
 	t.VMOVDQU(t.oneWords, data)
 	t.eachSum(func(sum VecPhysical, row, vector int) {
-		t.VPADDW(weightVectors[vector], sum, sum)
+		t.VPADDW(spare[vector], sum, sum)
 		t.VPMADDWD(data, sum, sum)
-		t.VPADDD(inFrame(frameSums, row, vector), sum, sum)
-		t.VMOVDQA(sum, inFrame(frameSums, row, vector))
+		t.VPADDD(t.inFrame(frameSums, row, vector), sum, sum)
+		t.VMOVDQA(sum, t.inFrame(frameSums, row, vector))
 	})
 	t.ADDQ(U8(stepBytes), centres)
 }
 
-func (t *tile) step(step int) {
-	t.products(step, func(sum, w VecPhysical) {
-		t.VPMADDUBSW(w, data, product)
-		t.VPMADDWD(t.oneWords, product, product)
-		t.VPADDD(product, sum, sum)
-	})
-}
-
 func (t *tile) patch() {
-	w, picks, ones := weightVectors[0], weightVectors[1], data
+	w, picks, ones := spare[0], spare[1], data
 	t.VMOVDQU(t.oneWords, ones)
-	for vector := range vectors {
+	for vector := range panelVectors {
 		t.VMOVDQU(Mem{Base: weights, Disp: vector * vectorBytes}, w)
 		t.VMOVDQU(Mem{Base: weights, Disp: stepBytes + vector*vectorBytes}, picks)
 		for row := range t.rows {
-			t.VBROADCASTI128(Mem{Base: rowStart[row], Index: offset, Scale: 1}, product)
+			t.VBROADCASTI128(window(row), product)
 			t.VPSHUFB(picks, product, product)
-			t.VPMADDUBSW(w, product, product)
-			t.VPMADDWD(ones, product, product)
-			t.VPADDD(product, sum(row, vector), sum(row, vector))
+			t.dotBytes(ones)(w, product, t.sum(row, vector))
 		}
 	}
 }
@@ -233,14 +322,13 @@ func (t *tile) diagonal() {
 	other, low, high, second := centres, Y12, Y13, Y14
 	t.nextPlace(other)
 	for row := range t.rows {
-		t.VBROADCASTI128(Mem{Base: rowStart[row], Index: offset, Scale: 1}, high)
+		t.VBROADCASTI128(window(row), high)
 		t.VBROADCASTI128(Mem{Base: rowStart[row], Index: other, Scale: 1}, second)
 		t.VPUNPCKLBW(second, high, low)
 		t.VPUNPCKHBW(second, high, high)
 		for vector, pairs := range []VecPhysical{low, high} {
 			t.VPSHUFB(product, pairs, pairs)
-			t.VPMADDWD(Mem{Base: weights, Disp: vector * vectorBytes}, pairs, pairs)
-			t.VPADDD(pairs, sum(row, vector), sum(row, vector))
+			t.dotWords(Mem{Base: weights, Disp: vector * vectorBytes}, pairs, t.sum(row, vector), pairs)
 		}
 	}
 }

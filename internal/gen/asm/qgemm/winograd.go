@@ -6,14 +6,13 @@ import (
 	. "github.com/mmcloughlin/avo/operand"
 	. "github.com/mmcloughlin/avo/reg"
 
-	"github.com/ortgo/ortgo/internal/gen/asm/argblock"
 	"github.com/ortgo/ortgo/internal/gen/asm/target"
 )
 
 const (
-	squareIn     = 6
-	squareOut    = 4
-	productBytes = squareIn * squareIn * stepBytes // of one square
+	tileIn       = 6
+	tileOut      = 4
+	productBytes = tileIn * tileIn * stepBytes // of one tile and panel
 )
 
 // strides addresses six evenly spaced places, from registers that hold 1, 3 and 5 times the distance.
@@ -32,10 +31,10 @@ func (s strides) at(base Register, i int) Mem {
 	return Mem{Base: base, Index: s[[]int{0, 0, 1, 0, 2}[i-1]], Scale: []uint8{1, 2, 1, 4, 1}[i-1]}
 }
 
-// spreadLine transforms the words in the first six registers, and returns where the results are.
-func (f file) spreadLine() []VecPhysical {
-	d := argblock.Y
-	even, odd, near, far := Y6, Y7, Y8, Y9
+// inputLine transforms the words in the first six registers, and returns where the results are.
+func (f file) inputLine() []VecPhysical {
+	d := target.Vectors
+	even, odd, near, far := d[6], d[7], d[8], d[9]
 	f.VPSLLW(U8(2), d[2], even)
 	f.VPSUBW(even, d[4], even)
 	f.VPSLLW(U8(2), d[1], odd)
@@ -54,62 +53,63 @@ func (f file) spreadLine() []VecPhysical {
 	f.VPSUBW(odd, even, d[2])
 	f.VPADDW(far, near, d[3])
 	f.VPSUBW(far, near, d[4])
-	return d[:squareIn]
+	return d[:tileIn]
 }
 
-func (f file) spread() {
-	f.Kernel("spreadU8I16Square6AVX2", "squareJob", "transforms one square of bytes.")
+// transformInput takes a vector of channels at a time. The last may overlap the one before.
+func (f file) transformInput() {
+	f.Kernel("winogradInput"+target.Suffix, "winogradJob", "transforms one tile of bytes.")
 	data, out, from, to, left := RAX, RBX, RCX, RDX, RSI
-	pixels, points, lines := strides{R8, R9, R10}, strides{R11, R12, R13}, strides{R8, R9, R10}
-	eachVector := func(body func()) {
-		f.MOVQ(f.Field("data"), data)
-		f.MOVQ(f.Field("spread"), out)
-		f.MOVQ(f.Field("channels"), left)
-		f.SHRQ(U8(4), left)
-		f.Repeat("channels", left, func() {
-			f.MOVQ(data, from)
-			f.MOVQ(out, to)
-			for range squareIn {
-				body()
-			}
-			f.ADDQ(U8(vectorBytes/2), data)
-			f.ADDQ(U8(vectorBytes), out)
-		})
-	}
+	pixels, points, lines := strides{R8, R9, R10}, strides{R11, R12, R13}, strides{R14, R15, RBP}
 	pixels.set(f, f.Field("channels"), 1)
 	points.set(f, f.Field("channels"), 2)
-	eachVector(func() {
-		for i := range squareIn {
-			f.VPMOVZXBW(pixels.at(from, i), argblock.Y[i])
+	lines.set(f, points[0], tileIn)
+	f.MOVQ(f.Field("data"), data)
+	f.MOVQ(f.Field("inputs"), out)
+	f.MOVQ(f.Field("channels"), left)
+	top, channels := f.NewLabel("channels"), vectorBytes/2
+	f.Place(top)
+	f.MOVQ(data, from)
+	f.MOVQ(out, to)
+	for range tileIn {
+		for i := range tileIn {
+			f.VPMOVZXBW(pixels.at(from, i), target.Vectors[i])
 		}
-		for i, result := range f.spreadLine() {
-			f.VMOVDQU(result, points.at(to, i))
+		for i, result := range f.inputLine() {
+			f.VMOVUPS(result, points.at(to, i))
 		}
 		f.ADDQ(f.Field("dataStride"), from)
-		f.LEAQ(Mem{Base: to, Index: points[1], Scale: 2}, to)
-	})
-	lines.set(f, points[0], squareIn)
-	eachVector(func() {
-		for i := range squareIn {
-			f.VMOVDQU(lines.at(to, i), argblock.Y[i])
+		f.ADDQ(lines[0], to)
+	}
+	f.MOVQ(out, to)
+	for range tileIn {
+		for i := range tileIn {
+			f.VMOVUPS(lines.at(to, i), target.Vectors[i])
 		}
-		for i, result := range f.spreadLine() {
-			f.VMOVDQU(result, lines.at(to, i))
+		for i, result := range f.inputLine() {
+			f.VMOVUPS(result, lines.at(to, i))
 		}
 		f.ADDQ(points[0], to)
-	})
+	}
+	f.MOVQ(U32(channels), from)
+	f.SUBQ(from, left)
+	f.CMPQ(left, from)
+	f.CMOVQLT(left, from)
+	f.ADDQ(from, data)
+	f.LEAQ(Mem{Base: out, Index: from, Scale: 2}, out)
+	f.CMPQ(left, U8(0))
+	f.JG(top)
 	f.Return()
 }
 
-// collectLine transforms six sums, and returns where the four results are.
-func (f file) collectLine(m func(i int) Mem) []VecPhysical {
-	y := argblock.Y[:squareOut]
-	sum, difference, farSum, farDifference := Y4, Y5, Y6, Y7
+// outputLine transforms six sums into four registers, through the first four.
+func (f file) outputLine(m func(i int) Op, y []VecPhysical) {
+	sum, difference, farSum, farDifference := target.Vectors[0], target.Vectors[1], target.Vectors[2], target.Vectors[3]
 	for i, pair := range [][2]VecPhysical{{sum, difference}, {farSum, farDifference}} {
-		f.VMOVDQU(m(1+2*i), Y8)
-		f.VMOVDQU(m(2+2*i), Y9)
-		f.VPADDD(Y9, Y8, pair[0])
-		f.VPSUBD(Y9, Y8, pair[1])
+		f.VMOVUPS(m(1+2*i), y[0])
+		f.VMOVUPS(m(2+2*i), y[1])
+		f.VPADDD(y[1], y[0], pair[0])
+		f.VPSUBD(y[1], y[0], pair[1])
 	}
 	f.VPADDD(m(0), sum, y[0])
 	f.VPADDD(farSum, y[0], y[0])
@@ -118,89 +118,96 @@ func (f file) collectLine(m func(i int) Mem) []VecPhysical {
 		f.VPSLLD(U8(i+1), term[0], y[i+1])
 		f.VPADDD(term[1], y[i+1], y[i+1])
 	}
-	return y
 }
 
-func (f file) collect() {
+// transformOutput keeps the results of its first pass in registers if there are enough, and otherwise in place of the products.
+func (f file) transformOutput() {
 	const surplusBits = 6
-	f.Kernel("collectI32Square4AVX2", "squareJob", "turns the products of some squares into their sums, and overwrites them.")
-	products, sums, line, left, inverse := RAX, RBX, RCX, RDX, Y15
-	f.VMOVDQU(f.inverseOfNine, inverse)
+	f.Kernel("winogradOutput"+target.Suffix, "winogradJob", "turns one panel's products for some tiles into their sums, and may overwrite them.")
+	products, sums, line, left := RAX, RBX, RCX, RDX
+	results, pixelBytes := target.Vectors[4:][:tileOut], widestStrip*stepBytes
 	f.MOVQ(f.Field("products"), products)
 	f.MOVQ(f.Field("sums"), sums)
 	f.MOVQ(f.Field("count"), left)
-	f.Repeat("squares", left, func() {
-		for vector := range vectors {
-			point := func(y, x int) Mem { return Mem{Base: products, Disp: (y*squareIn+x)*stepBytes + vector*vectorBytes} }
-			for x := range squareIn {
-				for y, result := range f.collectLine(func(y int) Mem { return point(y, x) }) {
-					f.VMOVDQU(result, point(y, x))
+	f.Repeat("tiles", left, func() {
+		for vector := range panelVectors {
+			point := func(y, x int) Op { return Mem{Base: products, Disp: (y*tileIn+x)*stepBytes + vector*vectorBytes} }
+			column := func(x int) []VecPhysical { return target.Vectors[8+x*tileOut:][:tileOut] }
+			middle := target.Choose(point, func(y, x int) Op { return column(x)[y] })
+			for x := range tileIn {
+				if target.Wide {
+					f.outputLine(func(y int) Op { return point(y, x) }, column(x))
+					continue
+				}
+				f.outputLine(func(y int) Op { return point(y, x) }, results)
+				for y, result := range results {
+					f.VMOVUPS(result, point(y, x))
 				}
 			}
 			f.MOVQ(sums, line)
-			for y := range squareOut {
-				for x, result := range f.collectLine(func(x int) Mem { return point(y, x) }) {
+			for y := range tileOut {
+				f.outputLine(func(x int) Op { return middle(y, x) }, results)
+				inverse := target.Vectors[0]
+				f.VBROADCASTSS(f.inverseOfNine, inverse)
+				for x, result := range results {
 					f.VPMULLD(inverse, result, result)
 					f.VPSRAD(U8(surplusBits), result, result)
-					f.VMOVDQU(result, Mem{Base: line, Disp: x*stepBytes + vector*vectorBytes})
+					f.VMOVUPS(result, Mem{Base: line, Disp: x*pixelBytes + vector*vectorBytes})
 				}
 				f.ADDQ(f.Field("sumStride"), line)
 			}
 		}
 		f.ADDQ(U32(productBytes), products)
-		f.ADDQ(U32(squareOut*stepBytes), sums)
+		f.ADDQ(U32(tileOut*pixelBytes), sums)
 	})
 	f.Return()
 }
 
-func (t *tile) wordStep(step int, start func(row int) Mem) {
-	if target.Wide {
-		t.dotStep(step, t.VPDPWSSD, start)
-		return
-	}
-	t.loadWeights(step)
-	for row := range t.rows {
-		t.VBROADCASTSS(start(row).Offset(4*step), data)
-		for vector, w := range weightVectors {
-			t.VPMADDWD(w, data, product)
-			t.VPADDD(product, sum(row, vector), sum(row, vector))
-		}
-	}
-}
-
-// wordTile leaves ahead where it stopped, for the call that takes the remaining rows.
-func (f file) wordTile(rows int) {
+// generateWords leaves ahead where it stopped, for the call that takes the remaining rows.
+func (t *tile) generateWords() (name string) {
 	const unroll = 4
-	f.Kernel(fmt.Sprintf("gemmI16Tile%dx16%s", rows, suffix), "squareJob", fmt.Sprintf("multiplies one point of some squares in tiles of %d by 16.", rows))
-	t := tile{file: f, rows: rows}
-	spread, out, tilesLeft, ahead, aheadStep, rowStrides := R11, R12, R13, RDX, RSI, strides{R8, R9, R10}
-	rowStrides.set(f, f.Field("spreadStride"), 1)
-	for field, register := range []GPPhysical{spread, out, tilesLeft, ahead, aheadStep} {
-		f.MOVQ(f.Field([]string{"spread", "products", "count", "ahead", "aheadStep"}[field]), register)
+	name = fmt.Sprintf("gemmI16Tile%dx%d%s", t.rows, t.panels*width, suffix)
+	t.Kernel(name, "winogradJob", fmt.Sprintf("multiplies one point of some of Winograd's tiles, %d at a time, by %d columns.", t.rows, t.panels*width))
+	inputs, out, tilesLeft, ahead, aheadStep, rowStrides := R11, R12, R13, RDX, RSI, strides{R8, R9, R10}
+	rowStrides.set(t.file, t.Field("inputStride"), 1)
+	for field, register := range []GPPhysical{inputs, out, tilesLeft, ahead, aheadStep} {
+		t.MOVQ(t.Field([]string{"inputs", "products", "count", "ahead", "aheadStep"}[field]), register)
 	}
-	f.Repeat("tiles", tilesLeft, func() {
-		f.clear(argblock.Y[:rows*vectors]...)
-		f.MOVQ(spread, RAX)
-		f.MOVQ(f.Field("weights"), weights)
-		f.MOVQ(f.Field("channels"), counter)
-		f.SHRQ(U8(3), counter)
-		t.withPartials(func() {
-			f.Repeat("pairs", counter, func() {
+	t.Repeat("tiles", tilesLeft, func() {
+		t.eachSum(func(sum VecPhysical, _, _ int) { t.clear(sum) })
+		t.MOVQ(inputs, RAX)
+		t.MOVQ(t.Field("weights"), weights)
+		t.MOVQ(t.Field("channels"), counter)
+		t.SHRQ(U8(3), counter)
+		t.withChains(func() {
+			t.Repeat("pairs", counter, func() {
 				for step := range unroll {
-					t.wordStep(step, func(row int) Mem { return rowStrides.at(RAX, row) })
-					f.PREFETCHT0(Mem{Base: ahead})
-					f.ADDQ(aheadStep, ahead)
+					t.products(step, func(row int) Mem { return rowStrides.at(RAX, row) }, func(w, data, sum VecPhysical) {
+						t.dotWords(w, data, sum, product)
+					})
+					for range (t.panels + 1) / 2 {
+						target.Choose(t.PREFETCHT0, t.PREFETCHT1)(Mem{Base: ahead})
+						t.ADDQ(aheadStep, ahead)
+					}
 				}
-				f.ADDQ(U8(4*unroll), RAX)
-				f.ADDQ(U32(stepBytes*unroll), weights)
+				t.ADDQ(U8(4*unroll), RAX)
+				t.ADDQ(U32(t.panels*stepBytes*unroll), weights)
 			})
 		})
-		t.eachSum(func(sum VecPhysical, row, vector int) {
-			f.VMOVDQU(sum, Mem{Base: out, Disp: row*productBytes + vector*vectorBytes})
-		})
-		f.LEAQ(Mem{Base: spread, Index: rowStrides[1], Scale: 2}, spread) // only the tallest tile repeats
-		f.ADDQ(U32(rows*productBytes), out)
+		t.MOVQ(out, RAX)
+		for vector := range t.vectors() {
+			if vector > 0 && vector%panelVectors == 0 {
+				t.ADDQ(t.Field("productStride"), RAX)
+			}
+			for row := range t.rows {
+				t.VMOVUPS(t.sum(row, vector), Mem{Base: RAX, Disp: row*productBytes + vector%panelVectors*vectorBytes})
+			}
+		}
+		t.IMUL3Q(U8(t.rows), rowStrides[0], RAX)
+		t.ADDQ(RAX, inputs)
+		t.ADDQ(U32(t.rows*productBytes), out)
 	})
-	f.MOVQ(ahead, f.Field("ahead"))
-	f.Return()
+	t.MOVQ(ahead, t.Field("ahead"))
+	t.Return()
+	return name
 }

@@ -25,6 +25,14 @@ var (
 	Vectors     = registers(Choose(16, 32))
 )
 
+// DotSuffix ends the names of kernels that use the dot products of integers where there are any.
+func DotSuffix() string {
+	if AVXVNNI {
+		return "AVXVNNI"
+	}
+	return Choose("AVX2", "AVX512VNNI")
+}
+
 // Choose returns the value for the instruction set.
 func Choose[T any](avx2, avx512 T) T {
 	if Wide {

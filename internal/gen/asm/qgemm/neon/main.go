@@ -20,12 +20,12 @@ func main() {
 	for rows := 1; rows <= tileRows; rows++ {
 		(&tile{File: f, rows: rows}).generate()
 	}
-	survey(f)
+	packGroup(f)
 	f.Write(os.Args[1], "qgemm")
 }
 
-func survey(f *File) {
-	f.Kernel("surveyI8NEON", "surveyJob", "takes the zero points from a group's weights, which fit if they stay int8.")
+func packGroup(f *File) {
+	f.Kernel("packGroupNEON", "groupJob", "takes the zero points from a group's weights, which fit if they stay int8.")
 	raw, weights, table := f.Variable("raw"), f.Variable("weights"), f.Constants(f.Register())
 	zeros, values, wrapped := Vectors(0, vectors), Vectors(4, 4+vectors), Vectors(8, 8+vectors)
 	const flip, saturated, unfit V = 12, 13, 14

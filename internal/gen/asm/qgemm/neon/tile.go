@@ -46,6 +46,8 @@ func (t *tile) generate() {
 		t.start()
 		t.Get(t.ofPanel("weights"), t.weights)
 		t.Get(t.ofPanel("places"), t.places)
+		t.Go("ADD", t.panel, t.weights)
+		t.Go("ADD", t.panel, t.places)
 		t.records("groups", groupSteps, t.group)
 		t.records("patches", patchSteps, t.patch)
 		t.records("diagonals", 1, t.diagonal)

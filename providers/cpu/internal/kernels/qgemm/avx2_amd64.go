@@ -4,77 +4,82 @@
 
 package qgemm
 
-// gemmU8I8Tile1x16AVX2 multiplies by one panel in tiles of 1 by 16.
+// gemmU8I8Tile1x16AVX2 multiplies by one strip in tiles of 1 by 16.
 //
 //go:noescape
 func gemmU8I8Tile1x16AVX2(job *tileJob)
 
-// gemmI16Tile1x16AVX2 multiplies one point of some squares in tiles of 1 by 16.
-//
-//go:noescape
-func gemmI16Tile1x16AVX2(job *squareJob)
-
-// gemmU8I8Tile2x16AVX2 multiplies by one panel in tiles of 2 by 16.
+// gemmU8I8Tile2x16AVX2 multiplies by one strip in tiles of 2 by 16.
 //
 //go:noescape
 func gemmU8I8Tile2x16AVX2(job *tileJob)
 
-// gemmI16Tile2x16AVX2 multiplies one point of some squares in tiles of 2 by 16.
-//
-//go:noescape
-func gemmI16Tile2x16AVX2(job *squareJob)
-
-// gemmU8I8Tile3x16AVX2 multiplies by one panel in tiles of 3 by 16.
+// gemmU8I8Tile3x16AVX2 multiplies by one strip in tiles of 3 by 16.
 //
 //go:noescape
 func gemmU8I8Tile3x16AVX2(job *tileJob)
 
-// gemmI16Tile3x16AVX2 multiplies one point of some squares in tiles of 3 by 16.
-//
-//go:noescape
-func gemmI16Tile3x16AVX2(job *squareJob)
-
-// gemmU8I8Tile4x16AVX2 multiplies by one panel in tiles of 4 by 16.
+// gemmU8I8Tile4x16AVX2 multiplies by one strip in tiles of 4 by 16.
 //
 //go:noescape
 func gemmU8I8Tile4x16AVX2(job *tileJob)
 
-// gemmI16Tile4x16AVX2 multiplies one point of some squares in tiles of 4 by 16.
-//
-//go:noescape
-func gemmI16Tile4x16AVX2(job *squareJob)
-
-// gemmU8I8Tile5x16AVX2 multiplies by one panel in tiles of 5 by 16.
+// gemmU8I8Tile5x16AVX2 multiplies by one strip in tiles of 5 by 16.
 //
 //go:noescape
 func gemmU8I8Tile5x16AVX2(job *tileJob)
 
-// gemmI16Tile5x16AVX2 multiplies one point of some squares in tiles of 5 by 16.
-//
-//go:noescape
-func gemmI16Tile5x16AVX2(job *squareJob)
-
-// gemmU8I8Tile6x16AVX2 multiplies by one panel in tiles of 6 by 16.
+// gemmU8I8Tile6x16AVX2 multiplies by one strip in tiles of 6 by 16.
 //
 //go:noescape
 func gemmU8I8Tile6x16AVX2(job *tileJob)
 
-// gemmI16Tile6x16AVX2 multiplies one point of some squares in tiles of 6 by 16.
+// gemmI16Tile1x16AVX2 multiplies one point of some of Winograd's tiles, 1 at a time, by 16 columns.
 //
 //go:noescape
-func gemmI16Tile6x16AVX2(job *squareJob)
+func gemmI16Tile1x16AVX2(job *winogradJob)
 
-// surveyI8AVX2 makes a group, and finds the columns that do not fit it.
+// gemmI16Tile2x16AVX2 multiplies one point of some of Winograd's tiles, 2 at a time, by 16 columns.
 //
 //go:noescape
-func surveyI8AVX2(job *surveyJob)
+func gemmI16Tile2x16AVX2(job *winogradJob)
 
-// spreadU8I16Square6AVX2 transforms one square of bytes.
+// gemmI16Tile3x16AVX2 multiplies one point of some of Winograd's tiles, 3 at a time, by 16 columns.
 //
 //go:noescape
-func spreadU8I16Square6AVX2(job *squareJob)
+func gemmI16Tile3x16AVX2(job *winogradJob)
 
-// collectI32Square4AVX2 turns the products of some squares into their sums, and overwrites them.
+// gemmI16Tile4x16AVX2 multiplies one point of some of Winograd's tiles, 4 at a time, by 16 columns.
 //
 //go:noescape
-func collectI32Square4AVX2(job *squareJob)
+func gemmI16Tile4x16AVX2(job *winogradJob)
+
+// gemmI16Tile5x16AVX2 multiplies one point of some of Winograd's tiles, 5 at a time, by 16 columns.
+//
+//go:noescape
+func gemmI16Tile5x16AVX2(job *winogradJob)
+
+// gemmI16Tile6x16AVX2 multiplies one point of some of Winograd's tiles, 6 at a time, by 16 columns.
+//
+//go:noescape
+func gemmI16Tile6x16AVX2(job *winogradJob)
+
+// winogradInputAVX2 transforms one tile of bytes.
+//
+//go:noescape
+func winogradInputAVX2(job *winogradJob)
+
+// winogradOutputAVX2 turns one panel's products for some tiles into their sums, and may overwrite them.
+//
+//go:noescape
+func winogradOutputAVX2(job *winogradJob)
+
+// packGroupAVX2 makes a group, and finds the columns that do not fit it.
+//
+//go:noescape
+func packGroupAVX2(job *groupJob)
+
+// packCentredGroupAVX2 makes a group, and finds the columns that do not fit it.
+//
+//go:noescape
+func packCentredGroupAVX2(job *groupJob)

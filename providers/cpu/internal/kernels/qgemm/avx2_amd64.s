@@ -5,6 +5,26 @@
 #include "go_asm.h"
 #include "textflag.h"
 
+DATA ceiling<>+0(SB)/4, $0x46fffe00
+DATA ceiling<>+4(SB)/4, $0x46fffe00
+DATA ceiling<>+8(SB)/4, $0x46fffe00
+DATA ceiling<>+12(SB)/4, $0x46fffe00
+DATA ceiling<>+16(SB)/4, $0x46fffe00
+DATA ceiling<>+20(SB)/4, $0x46fffe00
+DATA ceiling<>+24(SB)/4, $0x46fffe00
+DATA ceiling<>+28(SB)/4, $0x46fffe00
+GLOBL ceiling<>(SB), RODATA|NOPTR, $32
+
+DATA inverseOfNine<>+0(SB)/4, $0x38e38e39
+DATA inverseOfNine<>+4(SB)/4, $0x38e38e39
+DATA inverseOfNine<>+8(SB)/4, $0x38e38e39
+DATA inverseOfNine<>+12(SB)/4, $0x38e38e39
+DATA inverseOfNine<>+16(SB)/4, $0x38e38e39
+DATA inverseOfNine<>+20(SB)/4, $0x38e38e39
+DATA inverseOfNine<>+24(SB)/4, $0x38e38e39
+DATA inverseOfNine<>+28(SB)/4, $0x38e38e39
+GLOBL inverseOfNine<>(SB), RODATA|NOPTR, $32
+
 DATA oneWords<>+0(SB)/4, $0x00010001
 DATA oneWords<>+4(SB)/4, $0x00010001
 DATA oneWords<>+8(SB)/4, $0x00010001
@@ -25,16 +45,6 @@ DATA oneBytes<>+24(SB)/4, $0x01010101
 DATA oneBytes<>+28(SB)/4, $0x01010101
 GLOBL oneBytes<>(SB), RODATA|NOPTR, $32
 
-DATA ceiling<>+0(SB)/4, $0x46fffe00
-DATA ceiling<>+4(SB)/4, $0x46fffe00
-DATA ceiling<>+8(SB)/4, $0x46fffe00
-DATA ceiling<>+12(SB)/4, $0x46fffe00
-DATA ceiling<>+16(SB)/4, $0x46fffe00
-DATA ceiling<>+20(SB)/4, $0x46fffe00
-DATA ceiling<>+24(SB)/4, $0x46fffe00
-DATA ceiling<>+28(SB)/4, $0x46fffe00
-GLOBL ceiling<>(SB), RODATA|NOPTR, $32
-
 DATA interleaved<>+0(SB)/4, $0x00000000
 DATA interleaved<>+4(SB)/4, $0x00000004
 DATA interleaved<>+8(SB)/4, $0x00000001
@@ -44,16 +54,6 @@ DATA interleaved<>+20(SB)/4, $0x00000006
 DATA interleaved<>+24(SB)/4, $0x00000003
 DATA interleaved<>+28(SB)/4, $0x00000007
 GLOBL interleaved<>(SB), RODATA|NOPTR, $32
-
-DATA inverseOfNine<>+0(SB)/4, $0x38e38e39
-DATA inverseOfNine<>+4(SB)/4, $0x38e38e39
-DATA inverseOfNine<>+8(SB)/4, $0x38e38e39
-DATA inverseOfNine<>+12(SB)/4, $0x38e38e39
-DATA inverseOfNine<>+16(SB)/4, $0x38e38e39
-DATA inverseOfNine<>+20(SB)/4, $0x38e38e39
-DATA inverseOfNine<>+24(SB)/4, $0x38e38e39
-DATA inverseOfNine<>+28(SB)/4, $0x38e38e39
-GLOBL inverseOfNine<>(SB), RODATA|NOPTR, $32
 
 DATA widenHalves<>+0(SB)/4, $0x80018000
 DATA widenHalves<>+4(SB)/4, $0x80038002
@@ -67,7 +67,7 @@ GLOBL widenHalves<>(SB), RODATA|NOPTR, $32
 
 // func gemmU8I8Tile1x16AVX2(job *tileJob)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·gemmU8I8Tile1x16AVX2(SB), NOSPLIT, $608-8
+TEXT ·gemmU8I8Tile1x16AVX2(SB), NOSPLIT, $288-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -84,54 +84,55 @@ TEXT ·gemmU8I8Tile1x16AVX2(SB), NOSPLIT, $608-8
 	VBROADCASTSS tileJob_factor+0(DI), Y3
 	MOVQ         tileJob_offsets+0(DI), AX
 	MOVQ         tileJob_scale+0(DI), BX
-	VMOVDQU      (AX), Y0
+	VMOVUPS      (AX), Y0
 	MOVQ         tileJob_panel+0(DI), R15
 	VPMULLD      panel_sums+0(R15), Y2, Y1
 	VPSUBD       Y1, Y0, Y0
-	VMOVDQA      Y0, 384(R14)
-	VMULPS       (BX), Y3, Y0
-	VMOVDQA      Y0, 448(R14)
-	VMOVDQU      32(AX), Y0
+	VMOVAPS      Y0, (R14)
+	VMULPS       (BX), Y3, Y1
+	VMOVAPS      Y1, 64(R14)
+	VMOVUPS      32(AX), Y0
 	MOVQ         tileJob_panel+0(DI), R15
 	VPMULLD      panel_sums+32(R15), Y2, Y1
 	VPSUBD       Y1, Y0, Y0
-	VMOVDQA      Y0, 416(R14)
-	VMULPS       32(BX), Y3, Y0
-	VMOVDQA      Y0, 480(R14)
+	VMOVAPS      Y0, 32(R14)
+	VMULPS       32(BX), Y3, Y1
+	VMOVAPS      Y1, 96(R14)
 
 tiles1:
 	MOVQ    (SP), AX
 	MOVQ    tileJob_data+0(DI), R8
 	ADDQ    (AX), R8
 	ADDQ    $0x08, (SP)
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_weights+0(R15), BX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_places+0(R15), DX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_centres+0(R15), SI
-	VMOVDQA 384(R14), Y0
-	VMOVDQA 416(R14), Y1
+	VMOVAPS (R14), Y0
+	VMOVAPS 32(R14), Y1
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip2
+	JE      skip3
 	VPADDD  (R8), Y0, Y0
 	VPADDD  32(R8), Y1, Y1
+	JMP     done2
 
-skip2:
+skip3:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_weights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_places+0(R15), DX
+	ADDQ R15, DX
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_groups+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip3
+	JE   skip4
 
-groups4:
+groups5:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
 	MOVL         4(DX), AX
 	ADDQ         R15, AX
 	ADDQ         $0x08, DX
-	VMOVDQU      (BX), Y12
-	VMOVDQU      32(BX), Y13
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     oneWords<>+0(SB), Y15, Y15
@@ -139,8 +140,8 @@ groups4:
 	VPMADDUBSW   Y13, Y14, Y15
 	VPMADDWD     oneWords<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y1, Y1
-	VMOVDQU      64(BX), Y12
-	VMOVDQU      96(BX), Y13
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
 	VBROADCASTSS 4(R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     oneWords<>+0(SB), Y15, Y15
@@ -148,8 +149,8 @@ groups4:
 	VPMADDUBSW   Y13, Y14, Y15
 	VPMADDWD     oneWords<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y1, Y1
-	VMOVDQU      128(BX), Y12
-	VMOVDQU      160(BX), Y13
+	VMOVUPS      128(BX), Y12
+	VMOVUPS      160(BX), Y13
 	VBROADCASTSS 8(R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     oneWords<>+0(SB), Y15, Y15
@@ -157,8 +158,8 @@ groups4:
 	VPMADDUBSW   Y13, Y14, Y15
 	VPMADDWD     oneWords<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y1, Y1
-	VMOVDQU      192(BX), Y12
-	VMOVDQU      224(BX), Y13
+	VMOVUPS      192(BX), Y12
+	VMOVUPS      224(BX), Y13
 	VBROADCASTSS 12(R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     oneWords<>+0(SB), Y15, Y15
@@ -170,15 +171,15 @@ groups4:
 	ADDQ         tileJob_aheadStep+0(DI), BP
 	ADDQ         $0x00000100, BX
 	DECQ         CX
-	JNE          groups4
+	JNE          groups5
 
-skip3:
+skip4:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip5
+	JE   skip7
 
-patches6:
+patches8:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -204,16 +205,16 @@ patches6:
 	ADDQ           tileJob_aheadStep+0(DI), BP
 	ADDQ           $0x00000080, BX
 	DECQ           CX
-	JNE            patches6
+	JNE            patches8
 
-skip5:
+skip7:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_diagonals+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip7
+	JE      skip9
 	VMOVDQU widenHalves<>+0(SB), Y15
 
-diagonals8:
+diagonals10:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -236,38 +237,35 @@ diagonals8:
 	VPSHUFB        Y15, Y13, Y13
 	VPMADDWD       32(BX), Y13, Y13
 	VPADDD         Y13, Y1, Y1
-	PREFETCHT1     (BP)
-	ADDQ           tileJob_aheadStep+0(DI), BP
 	ADDQ           $0x00000040, BX
 	DECQ           CX
-	JNE            diagonals8
+	JNE            diagonals10
 
-skip7:
+skip9:
+done2:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words9
+	JE          words11
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVUPS     448(R14), Y12
-	VMOVUPS     (AX), Y14
-	VMOVUPS     480(R14), Y13
-	VMOVUPS     32(AX), Y15
+	VMOVAPS     64(R14), Y12
+	VMOVUPS     (AX), Y13
 	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y14, Y12, Y0
+	VFMADD213PS Y13, Y12, Y0
+	VMOVAPS     96(R14), Y12
+	VMOVUPS     32(AX), Y13
 	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y15, Y13, Y1
+	VFMADD213PS Y13, Y12, Y1
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes10
+	JE          bytes12
 
-words9:
+words11:
 	MOVQ    8(SP), AX
-	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    CX, AX
-	JMP     done11
+	JMP     done13
 
-bytes10:
+bytes12:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip12
+	JE           skip14
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -280,9 +278,8 @@ bytes10:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip14
+	JE           skip16
 	MOVQ         16(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -291,12 +288,10 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         CX, AX
-	JMP          done13
+	JMP          done15
 
-skip14:
+skip16:
 	MOVQ        16(SP), AX
-	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -305,16 +300,19 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y1
-	ADDQ        CX, AX
 
-done13:
-skip12:
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
-	VMOVUPS      ceiling<>+0(SB), Y13
-	VMINPS       Y0, Y13, Y0
+done15:
+skip14:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip17
+	VBROADCASTSS ceiling<>+0(SB), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+
+skip17:
 	VCVTPS2DQ    Y0, Y0
-	VMINPS       Y1, Y13, Y1
 	VCVTPS2DQ    Y1, Y1
+	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VPACKSSDW    Y1, Y0, Y0
 	VPADDSW      Y12, Y0, Y0
 	VBROADCASTSS tileJob_outLow+0(DI), Y12
@@ -322,16 +320,14 @@ skip12:
 	VBROADCASTSS tileJob_outFlip+0(DI), Y14
 	VMOVDQU      interleaved<>+0(SB), Y15
 	MOVQ         8(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
 	VPACKUSWB    Y0, Y0, Y0
 	VPMAXUB      Y12, Y0, Y0
 	VPMINUB      Y13, Y0, Y0
 	VPXOR        Y14, Y0, Y0
 	VPERMD       Y0, Y15, Y0
 	VMOVDQU      X0, (AX)
-	ADDQ         CX, AX
 
-done11:
+done13:
 	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
@@ -340,81 +336,9 @@ done11:
 	VZEROUPPER
 	RET
 
-// func gemmI16Tile1x16AVX2(job *squareJob)
-// Requires: AVX, AVX2, MMX+
-TEXT ·gemmI16Tile1x16AVX2(SB), NOSPLIT, $0-8
-	MOVQ   job+0(FP), DI
-	IMUL3Q $0x01, squareJob_spreadStride+0(DI), R8
-	IMUL3Q $0x03, squareJob_spreadStride+0(DI), R9
-	IMUL3Q $0x05, squareJob_spreadStride+0(DI), R10
-	MOVQ   squareJob_spread+0(DI), R11
-	MOVQ   squareJob_products+0(DI), R12
-	MOVQ   squareJob_count+0(DI), R13
-	MOVQ   squareJob_ahead+0(DI), DX
-	MOVQ   squareJob_aheadStep+0(DI), SI
-
-tiles1:
-	VPXOR X0, X0, X0
-	VPXOR X1, X1, X1
-	MOVQ  R11, AX
-	MOVQ  squareJob_weights+0(DI), BX
-	MOVQ  squareJob_channels+0(DI), CX
-	SHRQ  $0x03, CX
-
-pairs2:
-	VMOVDQU      (BX), Y12
-	VMOVDQU      32(BX), Y13
-	VBROADCASTSS (AX), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	PREFETCHT0   (DX)
-	ADDQ         SI, DX
-	VMOVDQU      64(BX), Y12
-	VMOVDQU      96(BX), Y13
-	VBROADCASTSS 4(AX), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	PREFETCHT0   (DX)
-	ADDQ         SI, DX
-	VMOVDQU      128(BX), Y12
-	VMOVDQU      160(BX), Y13
-	VBROADCASTSS 8(AX), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	PREFETCHT0   (DX)
-	ADDQ         SI, DX
-	VMOVDQU      192(BX), Y12
-	VMOVDQU      224(BX), Y13
-	VBROADCASTSS 12(AX), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	PREFETCHT0   (DX)
-	ADDQ         SI, DX
-	ADDQ         $0x10, AX
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          pairs2
-	VMOVDQU      Y0, (R12)
-	VMOVDQU      Y1, 32(R12)
-	LEAQ         (R11)(R9*2), R11
-	ADDQ         $0x00000900, R12
-	DECQ         R13
-	JNE          tiles1
-	MOVQ         DX, squareJob_ahead+0(DI)
-	VZEROUPPER
-	RET
-
 // func gemmU8I8Tile2x16AVX2(job *tileJob)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·gemmU8I8Tile2x16AVX2(SB), NOSPLIT, $608-8
+TEXT ·gemmU8I8Tile2x16AVX2(SB), NOSPLIT, $352-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -431,76 +355,94 @@ TEXT ·gemmU8I8Tile2x16AVX2(SB), NOSPLIT, $608-8
 	VBROADCASTSS tileJob_factor+0(DI), Y3
 	MOVQ         tileJob_offsets+0(DI), AX
 	MOVQ         tileJob_scale+0(DI), BX
-	VMOVDQU      (AX), Y0
+	VMOVUPS      (AX), Y0
 	MOVQ         tileJob_panel+0(DI), R15
 	VPMULLD      panel_sums+0(R15), Y2, Y1
 	VPSUBD       Y1, Y0, Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPSUBD       panel_centring+0(R15), Y0, Y0
-	VMOVDQA      Y0, 384(R14)
-	VMULPS       (BX), Y3, Y0
-	VMOVDQA      Y0, 448(R14)
-	VMOVDQU      32(AX), Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPMULLD      panel_sums+32(R15), Y2, Y1
-	VPSUBD       Y1, Y0, Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPSUBD       panel_centring+32(R15), Y0, Y0
-	VMOVDQA      Y0, 416(R14)
-	VMULPS       32(BX), Y3, Y0
-	VMOVDQA      Y0, 480(R14)
+	CMPQ         tileJob_summed+0(DI), $0x00
+	JE           skip2
+	JMP          done1
 
-tiles1:
+skip2:
+	MOVQ   tileJob_panel+0(DI), R15
+	VPSUBD panel_centring+0(R15), Y0, Y0
+
+done1:
+	VMOVAPS Y0, (R14)
+	VMULPS  (BX), Y3, Y1
+	VMOVAPS Y1, 64(R14)
+	VMOVUPS 32(AX), Y0
+	MOVQ    tileJob_panel+0(DI), R15
+	VPMULLD panel_sums+32(R15), Y2, Y1
+	VPSUBD  Y1, Y0, Y0
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip4
+	JMP     done3
+
+skip4:
+	MOVQ   tileJob_panel+0(DI), R15
+	VPSUBD panel_centring+32(R15), Y0, Y0
+
+done3:
+	VMOVAPS Y0, 32(R14)
+	VMULPS  32(BX), Y3, Y1
+	VMOVAPS Y1, 96(R14)
+
+tiles5:
 	MOVQ    (SP), AX
 	MOVQ    tileJob_data+0(DI), R8
 	ADDQ    (AX), R8
 	MOVQ    tileJob_data+0(DI), R9
 	ADDQ    8(AX), R9
 	ADDQ    $0x10, (SP)
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_weights+0(R15), BX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_places+0(R15), DX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_centres+0(R15), SI
-	VMOVDQA 384(R14), Y0
-	VMOVDQA 416(R14), Y1
-	VMOVDQA 384(R14), Y2
-	VMOVDQA 416(R14), Y3
+	VMOVAPS (R14), Y0
+	VMOVAPS 32(R14), Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip2
+	JE      skip7
 	VPADDD  (R8), Y0, Y0
 	VPADDD  32(R8), Y1, Y1
 	VPADDD  (R9), Y2, Y2
 	VPADDD  32(R9), Y3, Y3
+	JMP     done6
 
-skip2:
+skip7:
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_weights+0(R15), BX
+	ADDQ    R15, BX
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_places+0(R15), DX
+	ADDQ    R15, DX
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_groups+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip3
-	VMOVDQA Y0, (R14)
-	VMOVDQA Y1, 32(R14)
-	VMOVDQA Y2, 64(R14)
-	VMOVDQA Y3, 96(R14)
+	JE      skip8
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_centres+0(R15), SI
+	ADDQ    R15, SI
+	VMOVAPS Y0, 128(R14)
+	VMOVAPS Y1, 160(R14)
+	VMOVAPS Y2, 192(R14)
+	VMOVAPS Y3, 224(R14)
 
-groups4:
+groups9:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
 	MOVL         4(DX), AX
 	ADDQ         R15, AX
 	ADDQ         $0x08, DX
-	VMOVDQU      (BX), Y12
-	VMOVDQU      32(BX), Y13
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y0
 	VPMADDUBSW   Y13, Y14, Y1
 	VBROADCASTSS (R9)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y2
 	VPMADDUBSW   Y13, Y14, Y3
-	VMOVDQU      64(BX), Y12
-	VMOVDQU      96(BX), Y13
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
 	VBROADCASTSS 4(R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y0, Y0
@@ -511,8 +453,8 @@ groups4:
 	VPADDW       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y15
 	VPADDW       Y15, Y3, Y3
-	VMOVDQU      128(BX), Y12
-	VMOVDQU      160(BX), Y13
+	VMOVUPS      128(BX), Y12
+	VMOVUPS      160(BX), Y13
 	VBROADCASTSS 8(R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y0, Y0
@@ -523,8 +465,8 @@ groups4:
 	VPADDW       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y15
 	VPADDW       Y15, Y3, Y3
-	VMOVDQU      192(BX), Y12
-	VMOVDQU      224(BX), Y13
+	VMOVUPS      192(BX), Y12
+	VMOVUPS      224(BX), Y13
 	VBROADCASTSS 12(R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y0, Y0
@@ -540,34 +482,34 @@ groups4:
 	VMOVDQU      oneWords<>+0(SB), Y14
 	VPADDW       Y12, Y0, Y0
 	VPMADDWD     Y14, Y0, Y0
-	VPADDD       (R14), Y0, Y0
-	VMOVDQA      Y0, (R14)
+	VPADDD       128(R14), Y0, Y0
+	VMOVDQA      Y0, 128(R14)
 	VPADDW       Y13, Y1, Y1
 	VPMADDWD     Y14, Y1, Y1
-	VPADDD       32(R14), Y1, Y1
-	VMOVDQA      Y1, 32(R14)
+	VPADDD       160(R14), Y1, Y1
+	VMOVDQA      Y1, 160(R14)
 	VPADDW       Y12, Y2, Y2
 	VPMADDWD     Y14, Y2, Y2
-	VPADDD       64(R14), Y2, Y2
-	VMOVDQA      Y2, 64(R14)
+	VPADDD       192(R14), Y2, Y2
+	VMOVDQA      Y2, 192(R14)
 	VPADDW       Y13, Y3, Y3
 	VPMADDWD     Y14, Y3, Y3
-	VPADDD       96(R14), Y3, Y3
-	VMOVDQA      Y3, 96(R14)
+	VPADDD       224(R14), Y3, Y3
+	VMOVDQA      Y3, 224(R14)
 	ADDQ         $0x40, SI
 	PREFETCHT1   (BP)
 	ADDQ         tileJob_aheadStep+0(DI), BP
 	ADDQ         $0x00000100, BX
 	DECQ         CX
-	JNE          groups4
+	JNE          groups9
 
-skip3:
+skip8:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip5
+	JE   skip10
 
-patches6:
+patches11:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -603,16 +545,16 @@ patches6:
 	ADDQ           tileJob_aheadStep+0(DI), BP
 	ADDQ           $0x00000080, BX
 	DECQ           CX
-	JNE            patches6
+	JNE            patches11
 
-skip5:
+skip10:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_diagonals+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip7
+	JE      skip12
 	VMOVDQU widenHalves<>+0(SB), Y15
 
-diagonals8:
+diagonals13:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -645,45 +587,42 @@ diagonals8:
 	VPSHUFB        Y15, Y13, Y13
 	VPMADDWD       32(BX), Y13, Y13
 	VPADDD         Y13, Y3, Y3
-	PREFETCHT1     (BP)
-	ADDQ           tileJob_aheadStep+0(DI), BP
 	ADDQ           $0x00000040, BX
 	DECQ           CX
-	JNE            diagonals8
+	JNE            diagonals13
 
-skip7:
+skip12:
+done6:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words9
+	JE          words14
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVUPS     448(R14), Y12
-	VMOVUPS     (AX), Y14
-	VMOVUPS     480(R14), Y13
-	VMOVUPS     32(AX), Y15
+	VMOVAPS     64(R14), Y12
+	VMOVUPS     (AX), Y13
 	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y14, Y12, Y0
-	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y15, Y13, Y1
+	VFMADD213PS Y13, Y12, Y0
 	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y14, Y12, Y2
+	VFMADD213PS Y13, Y12, Y2
+	VMOVAPS     96(R14), Y12
+	VMOVUPS     32(AX), Y13
+	VCVTDQ2PS   Y1, Y1
+	VFMADD213PS Y13, Y12, Y1
 	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y15, Y13, Y3
+	VFMADD213PS Y13, Y12, Y3
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes10
+	JE          bytes15
 
-words9:
+words14:
 	MOVQ    8(SP), AX
-	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    tileJob_outStride+0(DI), AX
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
-	ADDQ    CX, AX
-	JMP     done11
+	JMP     done16
 
-bytes10:
+bytes15:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip12
+	JE           skip17
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -702,9 +641,8 @@ bytes10:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip14
+	JE           skip19
 	MOVQ         16(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -713,7 +651,7 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -722,12 +660,10 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y3
-	ADDQ         CX, AX
-	JMP          done13
+	JMP          done18
 
-skip14:
+skip19:
 	MOVQ        16(SP), AX
-	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -736,7 +672,7 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y1
-	ADDQ        CX, AX
+	ADDQ        tileJob_outStride+0(DI), AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -745,20 +681,23 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y3
-	ADDQ        CX, AX
 
-done13:
-skip12:
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
-	VMOVUPS      ceiling<>+0(SB), Y13
-	VMINPS       Y0, Y13, Y0
+done18:
+skip17:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS ceiling<>+0(SB), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+
+skip20:
 	VCVTPS2DQ    Y0, Y0
-	VMINPS       Y1, Y13, Y1
 	VCVTPS2DQ    Y1, Y1
-	VMINPS       Y2, Y13, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMINPS       Y3, Y13, Y3
 	VCVTPS2DQ    Y3, Y3
+	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VPACKSSDW    Y1, Y0, Y0
 	VPADDSW      Y12, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
@@ -768,125 +707,27 @@ skip12:
 	VBROADCASTSS tileJob_outFlip+0(DI), Y14
 	VMOVDQU      interleaved<>+0(SB), Y15
 	MOVQ         8(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
 	VPACKUSWB    Y2, Y0, Y0
 	VPMAXUB      Y12, Y0, Y0
 	VPMINUB      Y13, Y0, Y0
 	VPXOR        Y14, Y0, Y0
 	VPERMD       Y0, Y15, Y0
 	VMOVDQU      X0, (AX)
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VEXTRACTI128 $0x01, Y0, (AX)
-	ADDQ         CX, AX
 
-done11:
+done16:
 	IMUL3Q $0x02, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
-	JNE    tiles1
-	VZEROUPPER
-	RET
-
-// func gemmI16Tile2x16AVX2(job *squareJob)
-// Requires: AVX, AVX2, MMX+
-TEXT ·gemmI16Tile2x16AVX2(SB), NOSPLIT, $0-8
-	MOVQ   job+0(FP), DI
-	IMUL3Q $0x01, squareJob_spreadStride+0(DI), R8
-	IMUL3Q $0x03, squareJob_spreadStride+0(DI), R9
-	IMUL3Q $0x05, squareJob_spreadStride+0(DI), R10
-	MOVQ   squareJob_spread+0(DI), R11
-	MOVQ   squareJob_products+0(DI), R12
-	MOVQ   squareJob_count+0(DI), R13
-	MOVQ   squareJob_ahead+0(DI), DX
-	MOVQ   squareJob_aheadStep+0(DI), SI
-
-tiles1:
-	VPXOR X0, X0, X0
-	VPXOR X1, X1, X1
-	VPXOR X2, X2, X2
-	VPXOR X3, X3, X3
-	MOVQ  R11, AX
-	MOVQ  squareJob_weights+0(DI), BX
-	MOVQ  squareJob_channels+0(DI), CX
-	SHRQ  $0x03, CX
-
-pairs2:
-	VMOVDQU      (BX), Y12
-	VMOVDQU      32(BX), Y13
-	VBROADCASTSS (AX), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS (AX)(R8*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	PREFETCHT0   (DX)
-	ADDQ         SI, DX
-	VMOVDQU      64(BX), Y12
-	VMOVDQU      96(BX), Y13
-	VBROADCASTSS 4(AX), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS 4(AX)(R8*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	PREFETCHT0   (DX)
-	ADDQ         SI, DX
-	VMOVDQU      128(BX), Y12
-	VMOVDQU      160(BX), Y13
-	VBROADCASTSS 8(AX), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS 8(AX)(R8*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	PREFETCHT0   (DX)
-	ADDQ         SI, DX
-	VMOVDQU      192(BX), Y12
-	VMOVDQU      224(BX), Y13
-	VBROADCASTSS 12(AX), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS 12(AX)(R8*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	PREFETCHT0   (DX)
-	ADDQ         SI, DX
-	ADDQ         $0x10, AX
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          pairs2
-	VMOVDQU      Y0, (R12)
-	VMOVDQU      Y1, 32(R12)
-	VMOVDQU      Y2, 2304(R12)
-	VMOVDQU      Y3, 2336(R12)
-	LEAQ         (R11)(R9*2), R11
-	ADDQ         $0x00001200, R12
-	DECQ         R13
-	JNE          tiles1
-	MOVQ         DX, squareJob_ahead+0(DI)
+	JNE    tiles5
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile3x16AVX2(job *tileJob)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·gemmU8I8Tile3x16AVX2(SB), NOSPLIT, $608-8
+TEXT ·gemmU8I8Tile3x16AVX2(SB), NOSPLIT, $416-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -903,26 +744,40 @@ TEXT ·gemmU8I8Tile3x16AVX2(SB), NOSPLIT, $608-8
 	VBROADCASTSS tileJob_factor+0(DI), Y3
 	MOVQ         tileJob_offsets+0(DI), AX
 	MOVQ         tileJob_scale+0(DI), BX
-	VMOVDQU      (AX), Y0
+	VMOVUPS      (AX), Y0
 	MOVQ         tileJob_panel+0(DI), R15
 	VPMULLD      panel_sums+0(R15), Y2, Y1
 	VPSUBD       Y1, Y0, Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPSUBD       panel_centring+0(R15), Y0, Y0
-	VMOVDQA      Y0, 384(R14)
-	VMULPS       (BX), Y3, Y0
-	VMOVDQA      Y0, 448(R14)
-	VMOVDQU      32(AX), Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPMULLD      panel_sums+32(R15), Y2, Y1
-	VPSUBD       Y1, Y0, Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPSUBD       panel_centring+32(R15), Y0, Y0
-	VMOVDQA      Y0, 416(R14)
-	VMULPS       32(BX), Y3, Y0
-	VMOVDQA      Y0, 480(R14)
+	CMPQ         tileJob_summed+0(DI), $0x00
+	JE           skip2
+	JMP          done1
 
-tiles1:
+skip2:
+	MOVQ   tileJob_panel+0(DI), R15
+	VPSUBD panel_centring+0(R15), Y0, Y0
+
+done1:
+	VMOVAPS Y0, (R14)
+	VMULPS  (BX), Y3, Y1
+	VMOVAPS Y1, 64(R14)
+	VMOVUPS 32(AX), Y0
+	MOVQ    tileJob_panel+0(DI), R15
+	VPMULLD panel_sums+32(R15), Y2, Y1
+	VPSUBD  Y1, Y0, Y0
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip4
+	JMP     done3
+
+skip4:
+	MOVQ   tileJob_panel+0(DI), R15
+	VPSUBD panel_centring+32(R15), Y0, Y0
+
+done3:
+	VMOVAPS Y0, 32(R14)
+	VMULPS  32(BX), Y3, Y1
+	VMOVAPS Y1, 96(R14)
+
+tiles5:
 	MOVQ    (SP), AX
 	MOVQ    tileJob_data+0(DI), R8
 	ADDQ    (AX), R8
@@ -931,48 +786,52 @@ tiles1:
 	MOVQ    tileJob_data+0(DI), R10
 	ADDQ    16(AX), R10
 	ADDQ    $0x18, (SP)
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_weights+0(R15), BX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_places+0(R15), DX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_centres+0(R15), SI
-	VMOVDQA 384(R14), Y0
-	VMOVDQA 416(R14), Y1
-	VMOVDQA 384(R14), Y2
-	VMOVDQA 416(R14), Y3
-	VMOVDQA 384(R14), Y4
-	VMOVDQA 416(R14), Y5
+	VMOVAPS (R14), Y0
+	VMOVAPS 32(R14), Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip2
+	JE      skip7
 	VPADDD  (R8), Y0, Y0
 	VPADDD  32(R8), Y1, Y1
 	VPADDD  (R9), Y2, Y2
 	VPADDD  32(R9), Y3, Y3
 	VPADDD  (R10), Y4, Y4
 	VPADDD  32(R10), Y5, Y5
+	JMP     done6
 
-skip2:
+skip7:
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_weights+0(R15), BX
+	ADDQ    R15, BX
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_places+0(R15), DX
+	ADDQ    R15, DX
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_groups+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip3
-	VMOVDQA Y0, (R14)
-	VMOVDQA Y1, 32(R14)
-	VMOVDQA Y2, 64(R14)
-	VMOVDQA Y3, 96(R14)
-	VMOVDQA Y4, 128(R14)
-	VMOVDQA Y5, 160(R14)
+	JE      skip8
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_centres+0(R15), SI
+	ADDQ    R15, SI
+	VMOVAPS Y0, 128(R14)
+	VMOVAPS Y1, 160(R14)
+	VMOVAPS Y2, 192(R14)
+	VMOVAPS Y3, 224(R14)
+	VMOVAPS Y4, 256(R14)
+	VMOVAPS Y5, 288(R14)
 
-groups4:
+groups9:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
 	MOVL         4(DX), AX
 	ADDQ         R15, AX
 	ADDQ         $0x08, DX
-	VMOVDQU      (BX), Y12
-	VMOVDQU      32(BX), Y13
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y0
 	VPMADDUBSW   Y13, Y14, Y1
@@ -982,8 +841,8 @@ groups4:
 	VBROADCASTSS (R10)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y4
 	VPMADDUBSW   Y13, Y14, Y5
-	VMOVDQU      64(BX), Y12
-	VMOVDQU      96(BX), Y13
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
 	VBROADCASTSS 4(R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y0, Y0
@@ -999,8 +858,8 @@ groups4:
 	VPADDW       Y15, Y4, Y4
 	VPMADDUBSW   Y13, Y14, Y15
 	VPADDW       Y15, Y5, Y5
-	VMOVDQU      128(BX), Y12
-	VMOVDQU      160(BX), Y13
+	VMOVUPS      128(BX), Y12
+	VMOVUPS      160(BX), Y13
 	VBROADCASTSS 8(R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y0, Y0
@@ -1016,8 +875,8 @@ groups4:
 	VPADDW       Y15, Y4, Y4
 	VPMADDUBSW   Y13, Y14, Y15
 	VPADDW       Y15, Y5, Y5
-	VMOVDQU      192(BX), Y12
-	VMOVDQU      224(BX), Y13
+	VMOVUPS      192(BX), Y12
+	VMOVUPS      224(BX), Y13
 	VBROADCASTSS 12(R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y0, Y0
@@ -1038,42 +897,42 @@ groups4:
 	VMOVDQU      oneWords<>+0(SB), Y14
 	VPADDW       Y12, Y0, Y0
 	VPMADDWD     Y14, Y0, Y0
-	VPADDD       (R14), Y0, Y0
-	VMOVDQA      Y0, (R14)
+	VPADDD       128(R14), Y0, Y0
+	VMOVDQA      Y0, 128(R14)
 	VPADDW       Y13, Y1, Y1
 	VPMADDWD     Y14, Y1, Y1
-	VPADDD       32(R14), Y1, Y1
-	VMOVDQA      Y1, 32(R14)
+	VPADDD       160(R14), Y1, Y1
+	VMOVDQA      Y1, 160(R14)
 	VPADDW       Y12, Y2, Y2
 	VPMADDWD     Y14, Y2, Y2
-	VPADDD       64(R14), Y2, Y2
-	VMOVDQA      Y2, 64(R14)
+	VPADDD       192(R14), Y2, Y2
+	VMOVDQA      Y2, 192(R14)
 	VPADDW       Y13, Y3, Y3
 	VPMADDWD     Y14, Y3, Y3
-	VPADDD       96(R14), Y3, Y3
-	VMOVDQA      Y3, 96(R14)
+	VPADDD       224(R14), Y3, Y3
+	VMOVDQA      Y3, 224(R14)
 	VPADDW       Y12, Y4, Y4
 	VPMADDWD     Y14, Y4, Y4
-	VPADDD       128(R14), Y4, Y4
-	VMOVDQA      Y4, 128(R14)
+	VPADDD       256(R14), Y4, Y4
+	VMOVDQA      Y4, 256(R14)
 	VPADDW       Y13, Y5, Y5
 	VPMADDWD     Y14, Y5, Y5
-	VPADDD       160(R14), Y5, Y5
-	VMOVDQA      Y5, 160(R14)
+	VPADDD       288(R14), Y5, Y5
+	VMOVDQA      Y5, 288(R14)
 	ADDQ         $0x40, SI
 	PREFETCHT1   (BP)
 	ADDQ         tileJob_aheadStep+0(DI), BP
 	ADDQ         $0x00000100, BX
 	DECQ         CX
-	JNE          groups4
+	JNE          groups9
 
-skip3:
+skip8:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip5
+	JE   skip10
 
-patches6:
+patches11:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -1119,16 +978,16 @@ patches6:
 	ADDQ           tileJob_aheadStep+0(DI), BP
 	ADDQ           $0x00000080, BX
 	DECQ           CX
-	JNE            patches6
+	JNE            patches11
 
-skip5:
+skip10:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_diagonals+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip7
+	JE      skip12
 	VMOVDQU widenHalves<>+0(SB), Y15
 
-diagonals8:
+diagonals13:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -1171,52 +1030,49 @@ diagonals8:
 	VPSHUFB        Y15, Y13, Y13
 	VPMADDWD       32(BX), Y13, Y13
 	VPADDD         Y13, Y5, Y5
-	PREFETCHT1     (BP)
-	ADDQ           tileJob_aheadStep+0(DI), BP
 	ADDQ           $0x00000040, BX
 	DECQ           CX
-	JNE            diagonals8
+	JNE            diagonals13
 
-skip7:
+skip12:
+done6:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words9
+	JE          words14
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVUPS     448(R14), Y12
-	VMOVUPS     (AX), Y14
-	VMOVUPS     480(R14), Y13
-	VMOVUPS     32(AX), Y15
+	VMOVAPS     64(R14), Y12
+	VMOVUPS     (AX), Y13
 	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y14, Y12, Y0
-	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y15, Y13, Y1
+	VFMADD213PS Y13, Y12, Y0
 	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y14, Y12, Y2
-	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y15, Y13, Y3
+	VFMADD213PS Y13, Y12, Y2
 	VCVTDQ2PS   Y4, Y4
-	VFMADD213PS Y14, Y12, Y4
+	VFMADD213PS Y13, Y12, Y4
+	VMOVAPS     96(R14), Y12
+	VMOVUPS     32(AX), Y13
+	VCVTDQ2PS   Y1, Y1
+	VFMADD213PS Y13, Y12, Y1
+	VCVTDQ2PS   Y3, Y3
+	VFMADD213PS Y13, Y12, Y3
 	VCVTDQ2PS   Y5, Y5
-	VFMADD213PS Y15, Y13, Y5
+	VFMADD213PS Y13, Y12, Y5
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes10
+	JE          bytes15
 
-words9:
+words14:
 	MOVQ    8(SP), AX
-	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    tileJob_outStride+0(DI), AX
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    tileJob_outStride+0(DI), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
-	ADDQ    CX, AX
-	JMP     done11
+	JMP     done16
 
-bytes10:
+bytes15:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip12
+	JE           skip17
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -1241,9 +1097,8 @@ bytes10:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip14
+	JE           skip19
 	MOVQ         16(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -1252,7 +1107,7 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -1261,7 +1116,7 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y3
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -1270,12 +1125,10 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y5
-	ADDQ         CX, AX
-	JMP          done13
+	JMP          done18
 
-skip14:
+skip19:
 	MOVQ        16(SP), AX
-	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -1284,7 +1137,7 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y1
-	ADDQ        CX, AX
+	ADDQ        tileJob_outStride+0(DI), AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -1293,7 +1146,7 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y3
-	ADDQ        CX, AX
+	ADDQ        tileJob_outStride+0(DI), AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -1302,24 +1155,27 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y5
-	ADDQ        CX, AX
 
-done13:
-skip12:
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
-	VMOVUPS      ceiling<>+0(SB), Y13
-	VMINPS       Y0, Y13, Y0
+done18:
+skip17:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS ceiling<>+0(SB), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+
+skip20:
 	VCVTPS2DQ    Y0, Y0
-	VMINPS       Y1, Y13, Y1
 	VCVTPS2DQ    Y1, Y1
-	VMINPS       Y2, Y13, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMINPS       Y3, Y13, Y3
 	VCVTPS2DQ    Y3, Y3
-	VMINPS       Y4, Y13, Y4
 	VCVTPS2DQ    Y4, Y4
-	VMINPS       Y5, Y13, Y5
 	VCVTPS2DQ    Y5, Y5
+	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VPACKSSDW    Y1, Y0, Y0
 	VPADDSW      Y12, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
@@ -1331,156 +1187,34 @@ skip12:
 	VBROADCASTSS tileJob_outFlip+0(DI), Y14
 	VMOVDQU      interleaved<>+0(SB), Y15
 	MOVQ         8(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
 	VPACKUSWB    Y2, Y0, Y0
 	VPMAXUB      Y12, Y0, Y0
 	VPMINUB      Y13, Y0, Y0
 	VPXOR        Y14, Y0, Y0
 	VPERMD       Y0, Y15, Y0
 	VMOVDQU      X0, (AX)
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VEXTRACTI128 $0x01, Y0, (AX)
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPACKUSWB    Y4, Y4, Y4
 	VPMAXUB      Y12, Y4, Y4
 	VPMINUB      Y13, Y4, Y4
 	VPXOR        Y14, Y4, Y4
 	VPERMD       Y4, Y15, Y4
 	VMOVDQU      X4, (AX)
-	ADDQ         CX, AX
 
-done11:
+done16:
 	IMUL3Q $0x03, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
-	JNE    tiles1
-	VZEROUPPER
-	RET
-
-// func gemmI16Tile3x16AVX2(job *squareJob)
-// Requires: AVX, AVX2, MMX+
-TEXT ·gemmI16Tile3x16AVX2(SB), NOSPLIT, $0-8
-	MOVQ   job+0(FP), DI
-	IMUL3Q $0x01, squareJob_spreadStride+0(DI), R8
-	IMUL3Q $0x03, squareJob_spreadStride+0(DI), R9
-	IMUL3Q $0x05, squareJob_spreadStride+0(DI), R10
-	MOVQ   squareJob_spread+0(DI), R11
-	MOVQ   squareJob_products+0(DI), R12
-	MOVQ   squareJob_count+0(DI), R13
-	MOVQ   squareJob_ahead+0(DI), DX
-	MOVQ   squareJob_aheadStep+0(DI), SI
-
-tiles1:
-	VPXOR X0, X0, X0
-	VPXOR X1, X1, X1
-	VPXOR X2, X2, X2
-	VPXOR X3, X3, X3
-	VPXOR X4, X4, X4
-	VPXOR X5, X5, X5
-	MOVQ  R11, AX
-	MOVQ  squareJob_weights+0(DI), BX
-	MOVQ  squareJob_channels+0(DI), CX
-	SHRQ  $0x03, CX
-
-pairs2:
-	VMOVDQU      (BX), Y12
-	VMOVDQU      32(BX), Y13
-	VBROADCASTSS (AX), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS (AX)(R8*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	VBROADCASTSS (AX)(R8*2), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y5, Y5
-	PREFETCHT0   (DX)
-	ADDQ         SI, DX
-	VMOVDQU      64(BX), Y12
-	VMOVDQU      96(BX), Y13
-	VBROADCASTSS 4(AX), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS 4(AX)(R8*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	VBROADCASTSS 4(AX)(R8*2), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y5, Y5
-	PREFETCHT0   (DX)
-	ADDQ         SI, DX
-	VMOVDQU      128(BX), Y12
-	VMOVDQU      160(BX), Y13
-	VBROADCASTSS 8(AX), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS 8(AX)(R8*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	VBROADCASTSS 8(AX)(R8*2), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y5, Y5
-	PREFETCHT0   (DX)
-	ADDQ         SI, DX
-	VMOVDQU      192(BX), Y12
-	VMOVDQU      224(BX), Y13
-	VBROADCASTSS 12(AX), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS 12(AX)(R8*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	VBROADCASTSS 12(AX)(R8*2), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y5, Y5
-	PREFETCHT0   (DX)
-	ADDQ         SI, DX
-	ADDQ         $0x10, AX
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          pairs2
-	VMOVDQU      Y0, (R12)
-	VMOVDQU      Y1, 32(R12)
-	VMOVDQU      Y2, 2304(R12)
-	VMOVDQU      Y3, 2336(R12)
-	VMOVDQU      Y4, 4608(R12)
-	VMOVDQU      Y5, 4640(R12)
-	LEAQ         (R11)(R9*2), R11
-	ADDQ         $0x00001b00, R12
-	DECQ         R13
-	JNE          tiles1
-	MOVQ         DX, squareJob_ahead+0(DI)
+	JNE    tiles5
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile4x16AVX2(job *tileJob)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·gemmU8I8Tile4x16AVX2(SB), NOSPLIT, $608-8
+TEXT ·gemmU8I8Tile4x16AVX2(SB), NOSPLIT, $480-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -1497,26 +1231,40 @@ TEXT ·gemmU8I8Tile4x16AVX2(SB), NOSPLIT, $608-8
 	VBROADCASTSS tileJob_factor+0(DI), Y3
 	MOVQ         tileJob_offsets+0(DI), AX
 	MOVQ         tileJob_scale+0(DI), BX
-	VMOVDQU      (AX), Y0
+	VMOVUPS      (AX), Y0
 	MOVQ         tileJob_panel+0(DI), R15
 	VPMULLD      panel_sums+0(R15), Y2, Y1
 	VPSUBD       Y1, Y0, Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPSUBD       panel_centring+0(R15), Y0, Y0
-	VMOVDQA      Y0, 384(R14)
-	VMULPS       (BX), Y3, Y0
-	VMOVDQA      Y0, 448(R14)
-	VMOVDQU      32(AX), Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPMULLD      panel_sums+32(R15), Y2, Y1
-	VPSUBD       Y1, Y0, Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPSUBD       panel_centring+32(R15), Y0, Y0
-	VMOVDQA      Y0, 416(R14)
-	VMULPS       32(BX), Y3, Y0
-	VMOVDQA      Y0, 480(R14)
+	CMPQ         tileJob_summed+0(DI), $0x00
+	JE           skip2
+	JMP          done1
 
-tiles1:
+skip2:
+	MOVQ   tileJob_panel+0(DI), R15
+	VPSUBD panel_centring+0(R15), Y0, Y0
+
+done1:
+	VMOVAPS Y0, (R14)
+	VMULPS  (BX), Y3, Y1
+	VMOVAPS Y1, 64(R14)
+	VMOVUPS 32(AX), Y0
+	MOVQ    tileJob_panel+0(DI), R15
+	VPMULLD panel_sums+32(R15), Y2, Y1
+	VPSUBD  Y1, Y0, Y0
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip4
+	JMP     done3
+
+skip4:
+	MOVQ   tileJob_panel+0(DI), R15
+	VPSUBD panel_centring+32(R15), Y0, Y0
+
+done3:
+	VMOVAPS Y0, 32(R14)
+	VMULPS  32(BX), Y3, Y1
+	VMOVAPS Y1, 96(R14)
+
+tiles5:
 	MOVQ    (SP), AX
 	MOVQ    tileJob_data+0(DI), R8
 	ADDQ    (AX), R8
@@ -1527,22 +1275,16 @@ tiles1:
 	MOVQ    tileJob_data+0(DI), R11
 	ADDQ    24(AX), R11
 	ADDQ    $0x20, (SP)
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_weights+0(R15), BX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_places+0(R15), DX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_centres+0(R15), SI
-	VMOVDQA 384(R14), Y0
-	VMOVDQA 416(R14), Y1
-	VMOVDQA 384(R14), Y2
-	VMOVDQA 416(R14), Y3
-	VMOVDQA 384(R14), Y4
-	VMOVDQA 416(R14), Y5
-	VMOVDQA 384(R14), Y6
-	VMOVDQA 416(R14), Y7
+	VMOVAPS (R14), Y0
+	VMOVAPS 32(R14), Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip2
+	JE      skip7
 	VPADDD  (R8), Y0, Y0
 	VPADDD  32(R8), Y1, Y1
 	VPADDD  (R9), Y2, Y2
@@ -1551,30 +1293,40 @@ tiles1:
 	VPADDD  32(R10), Y5, Y5
 	VPADDD  (R11), Y6, Y6
 	VPADDD  32(R11), Y7, Y7
+	JMP     done6
 
-skip2:
+skip7:
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_weights+0(R15), BX
+	ADDQ    R15, BX
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_places+0(R15), DX
+	ADDQ    R15, DX
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_groups+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip3
-	VMOVDQA Y0, (R14)
-	VMOVDQA Y1, 32(R14)
-	VMOVDQA Y2, 64(R14)
-	VMOVDQA Y3, 96(R14)
-	VMOVDQA Y4, 128(R14)
-	VMOVDQA Y5, 160(R14)
-	VMOVDQA Y6, 192(R14)
-	VMOVDQA Y7, 224(R14)
+	JE      skip8
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_centres+0(R15), SI
+	ADDQ    R15, SI
+	VMOVAPS Y0, 128(R14)
+	VMOVAPS Y1, 160(R14)
+	VMOVAPS Y2, 192(R14)
+	VMOVAPS Y3, 224(R14)
+	VMOVAPS Y4, 256(R14)
+	VMOVAPS Y5, 288(R14)
+	VMOVAPS Y6, 320(R14)
+	VMOVAPS Y7, 352(R14)
 
-groups4:
+groups9:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
 	MOVL         4(DX), AX
 	ADDQ         R15, AX
 	ADDQ         $0x08, DX
-	VMOVDQU      (BX), Y12
-	VMOVDQU      32(BX), Y13
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y0
 	VPMADDUBSW   Y13, Y14, Y1
@@ -1587,8 +1339,8 @@ groups4:
 	VBROADCASTSS (R11)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y6
 	VPMADDUBSW   Y13, Y14, Y7
-	VMOVDQU      64(BX), Y12
-	VMOVDQU      96(BX), Y13
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
 	VBROADCASTSS 4(R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y0, Y0
@@ -1609,8 +1361,8 @@ groups4:
 	VPADDW       Y15, Y6, Y6
 	VPMADDUBSW   Y13, Y14, Y15
 	VPADDW       Y15, Y7, Y7
-	VMOVDQU      128(BX), Y12
-	VMOVDQU      160(BX), Y13
+	VMOVUPS      128(BX), Y12
+	VMOVUPS      160(BX), Y13
 	VBROADCASTSS 8(R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y0, Y0
@@ -1631,8 +1383,8 @@ groups4:
 	VPADDW       Y15, Y6, Y6
 	VPMADDUBSW   Y13, Y14, Y15
 	VPADDW       Y15, Y7, Y7
-	VMOVDQU      192(BX), Y12
-	VMOVDQU      224(BX), Y13
+	VMOVUPS      192(BX), Y12
+	VMOVUPS      224(BX), Y13
 	VBROADCASTSS 12(R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y0, Y0
@@ -1658,50 +1410,50 @@ groups4:
 	VMOVDQU      oneWords<>+0(SB), Y14
 	VPADDW       Y12, Y0, Y0
 	VPMADDWD     Y14, Y0, Y0
-	VPADDD       (R14), Y0, Y0
-	VMOVDQA      Y0, (R14)
+	VPADDD       128(R14), Y0, Y0
+	VMOVDQA      Y0, 128(R14)
 	VPADDW       Y13, Y1, Y1
 	VPMADDWD     Y14, Y1, Y1
-	VPADDD       32(R14), Y1, Y1
-	VMOVDQA      Y1, 32(R14)
+	VPADDD       160(R14), Y1, Y1
+	VMOVDQA      Y1, 160(R14)
 	VPADDW       Y12, Y2, Y2
 	VPMADDWD     Y14, Y2, Y2
-	VPADDD       64(R14), Y2, Y2
-	VMOVDQA      Y2, 64(R14)
+	VPADDD       192(R14), Y2, Y2
+	VMOVDQA      Y2, 192(R14)
 	VPADDW       Y13, Y3, Y3
 	VPMADDWD     Y14, Y3, Y3
-	VPADDD       96(R14), Y3, Y3
-	VMOVDQA      Y3, 96(R14)
+	VPADDD       224(R14), Y3, Y3
+	VMOVDQA      Y3, 224(R14)
 	VPADDW       Y12, Y4, Y4
 	VPMADDWD     Y14, Y4, Y4
-	VPADDD       128(R14), Y4, Y4
-	VMOVDQA      Y4, 128(R14)
+	VPADDD       256(R14), Y4, Y4
+	VMOVDQA      Y4, 256(R14)
 	VPADDW       Y13, Y5, Y5
 	VPMADDWD     Y14, Y5, Y5
-	VPADDD       160(R14), Y5, Y5
-	VMOVDQA      Y5, 160(R14)
+	VPADDD       288(R14), Y5, Y5
+	VMOVDQA      Y5, 288(R14)
 	VPADDW       Y12, Y6, Y6
 	VPMADDWD     Y14, Y6, Y6
-	VPADDD       192(R14), Y6, Y6
-	VMOVDQA      Y6, 192(R14)
+	VPADDD       320(R14), Y6, Y6
+	VMOVDQA      Y6, 320(R14)
 	VPADDW       Y13, Y7, Y7
 	VPMADDWD     Y14, Y7, Y7
-	VPADDD       224(R14), Y7, Y7
-	VMOVDQA      Y7, 224(R14)
+	VPADDD       352(R14), Y7, Y7
+	VMOVDQA      Y7, 352(R14)
 	ADDQ         $0x40, SI
 	PREFETCHT1   (BP)
 	ADDQ         tileJob_aheadStep+0(DI), BP
 	ADDQ         $0x00000100, BX
 	DECQ         CX
-	JNE          groups4
+	JNE          groups9
 
-skip3:
+skip8:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip5
+	JE   skip10
 
-patches6:
+patches11:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -1757,16 +1509,16 @@ patches6:
 	ADDQ           tileJob_aheadStep+0(DI), BP
 	ADDQ           $0x00000080, BX
 	DECQ           CX
-	JNE            patches6
+	JNE            patches11
 
-skip5:
+skip10:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_diagonals+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip7
+	JE      skip12
 	VMOVDQU widenHalves<>+0(SB), Y15
 
-diagonals8:
+diagonals13:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -1819,59 +1571,56 @@ diagonals8:
 	VPSHUFB        Y15, Y13, Y13
 	VPMADDWD       32(BX), Y13, Y13
 	VPADDD         Y13, Y7, Y7
-	PREFETCHT1     (BP)
-	ADDQ           tileJob_aheadStep+0(DI), BP
 	ADDQ           $0x00000040, BX
 	DECQ           CX
-	JNE            diagonals8
+	JNE            diagonals13
 
-skip7:
+skip12:
+done6:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words9
+	JE          words14
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVUPS     448(R14), Y12
-	VMOVUPS     (AX), Y14
-	VMOVUPS     480(R14), Y13
-	VMOVUPS     32(AX), Y15
+	VMOVAPS     64(R14), Y12
+	VMOVUPS     (AX), Y13
 	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y14, Y12, Y0
-	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y15, Y13, Y1
+	VFMADD213PS Y13, Y12, Y0
 	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y14, Y12, Y2
-	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y15, Y13, Y3
+	VFMADD213PS Y13, Y12, Y2
 	VCVTDQ2PS   Y4, Y4
-	VFMADD213PS Y14, Y12, Y4
-	VCVTDQ2PS   Y5, Y5
-	VFMADD213PS Y15, Y13, Y5
+	VFMADD213PS Y13, Y12, Y4
 	VCVTDQ2PS   Y6, Y6
-	VFMADD213PS Y14, Y12, Y6
+	VFMADD213PS Y13, Y12, Y6
+	VMOVAPS     96(R14), Y12
+	VMOVUPS     32(AX), Y13
+	VCVTDQ2PS   Y1, Y1
+	VFMADD213PS Y13, Y12, Y1
+	VCVTDQ2PS   Y3, Y3
+	VFMADD213PS Y13, Y12, Y3
+	VCVTDQ2PS   Y5, Y5
+	VFMADD213PS Y13, Y12, Y5
 	VCVTDQ2PS   Y7, Y7
-	VFMADD213PS Y15, Y13, Y7
+	VFMADD213PS Y13, Y12, Y7
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes10
+	JE          bytes15
 
-words9:
+words14:
 	MOVQ    8(SP), AX
-	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    tileJob_outStride+0(DI), AX
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    tileJob_outStride+0(DI), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    tileJob_outStride+0(DI), AX
 	VMOVUPS Y6, (AX)
 	VMOVUPS Y7, 32(AX)
-	ADDQ    CX, AX
-	JMP     done11
+	JMP     done16
 
-bytes10:
+bytes15:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip12
+	JE           skip17
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -1902,9 +1651,8 @@ bytes10:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip14
+	JE           skip19
 	MOVQ         16(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -1913,7 +1661,7 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -1922,7 +1670,7 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y3
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -1931,7 +1679,7 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y5
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -1940,12 +1688,10 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y7
-	ADDQ         CX, AX
-	JMP          done13
+	JMP          done18
 
-skip14:
+skip19:
 	MOVQ        16(SP), AX
-	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -1954,7 +1700,7 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y1
-	ADDQ        CX, AX
+	ADDQ        tileJob_outStride+0(DI), AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -1963,7 +1709,7 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y3
-	ADDQ        CX, AX
+	ADDQ        tileJob_outStride+0(DI), AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -1972,7 +1718,7 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y5
-	ADDQ        CX, AX
+	ADDQ        tileJob_outStride+0(DI), AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -1981,28 +1727,31 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y7
-	ADDQ        CX, AX
 
-done13:
-skip12:
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
-	VMOVUPS      ceiling<>+0(SB), Y13
-	VMINPS       Y0, Y13, Y0
+done18:
+skip17:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS ceiling<>+0(SB), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+
+skip20:
 	VCVTPS2DQ    Y0, Y0
-	VMINPS       Y1, Y13, Y1
 	VCVTPS2DQ    Y1, Y1
-	VMINPS       Y2, Y13, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMINPS       Y3, Y13, Y3
 	VCVTPS2DQ    Y3, Y3
-	VMINPS       Y4, Y13, Y4
 	VCVTPS2DQ    Y4, Y4
-	VMINPS       Y5, Y13, Y5
 	VCVTPS2DQ    Y5, Y5
-	VMINPS       Y6, Y13, Y6
 	VCVTPS2DQ    Y6, Y6
-	VMINPS       Y7, Y13, Y7
 	VCVTPS2DQ    Y7, Y7
+	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VPACKSSDW    Y1, Y0, Y0
 	VPADDSW      Y12, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
@@ -2016,182 +1765,36 @@ skip12:
 	VBROADCASTSS tileJob_outFlip+0(DI), Y14
 	VMOVDQU      interleaved<>+0(SB), Y15
 	MOVQ         8(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
 	VPACKUSWB    Y2, Y0, Y0
 	VPMAXUB      Y12, Y0, Y0
 	VPMINUB      Y13, Y0, Y0
 	VPXOR        Y14, Y0, Y0
 	VPERMD       Y0, Y15, Y0
 	VMOVDQU      X0, (AX)
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VEXTRACTI128 $0x01, Y0, (AX)
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPACKUSWB    Y6, Y4, Y4
 	VPMAXUB      Y12, Y4, Y4
 	VPMINUB      Y13, Y4, Y4
 	VPXOR        Y14, Y4, Y4
 	VPERMD       Y4, Y15, Y4
 	VMOVDQU      X4, (AX)
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VEXTRACTI128 $0x01, Y4, (AX)
-	ADDQ         CX, AX
 
-done11:
+done16:
 	IMUL3Q $0x04, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
-	JNE    tiles1
-	VZEROUPPER
-	RET
-
-// func gemmI16Tile4x16AVX2(job *squareJob)
-// Requires: AVX, AVX2, MMX+
-TEXT ·gemmI16Tile4x16AVX2(SB), NOSPLIT, $0-8
-	MOVQ   job+0(FP), DI
-	IMUL3Q $0x01, squareJob_spreadStride+0(DI), R8
-	IMUL3Q $0x03, squareJob_spreadStride+0(DI), R9
-	IMUL3Q $0x05, squareJob_spreadStride+0(DI), R10
-	MOVQ   squareJob_spread+0(DI), R11
-	MOVQ   squareJob_products+0(DI), R12
-	MOVQ   squareJob_count+0(DI), R13
-	MOVQ   squareJob_ahead+0(DI), DX
-	MOVQ   squareJob_aheadStep+0(DI), SI
-
-tiles1:
-	VPXOR X0, X0, X0
-	VPXOR X1, X1, X1
-	VPXOR X2, X2, X2
-	VPXOR X3, X3, X3
-	VPXOR X4, X4, X4
-	VPXOR X5, X5, X5
-	VPXOR X6, X6, X6
-	VPXOR X7, X7, X7
-	MOVQ  R11, AX
-	MOVQ  squareJob_weights+0(DI), BX
-	MOVQ  squareJob_channels+0(DI), CX
-	SHRQ  $0x03, CX
-
-pairs2:
-	VMOVDQU      (BX), Y12
-	VMOVDQU      32(BX), Y13
-	VBROADCASTSS (AX), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS (AX)(R8*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	VBROADCASTSS (AX)(R8*2), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y5, Y5
-	VBROADCASTSS (AX)(R9*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y7, Y7
-	PREFETCHT0   (DX)
-	ADDQ         SI, DX
-	VMOVDQU      64(BX), Y12
-	VMOVDQU      96(BX), Y13
-	VBROADCASTSS 4(AX), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS 4(AX)(R8*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	VBROADCASTSS 4(AX)(R8*2), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y5, Y5
-	VBROADCASTSS 4(AX)(R9*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y7, Y7
-	PREFETCHT0   (DX)
-	ADDQ         SI, DX
-	VMOVDQU      128(BX), Y12
-	VMOVDQU      160(BX), Y13
-	VBROADCASTSS 8(AX), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS 8(AX)(R8*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	VBROADCASTSS 8(AX)(R8*2), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y5, Y5
-	VBROADCASTSS 8(AX)(R9*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y7, Y7
-	PREFETCHT0   (DX)
-	ADDQ         SI, DX
-	VMOVDQU      192(BX), Y12
-	VMOVDQU      224(BX), Y13
-	VBROADCASTSS 12(AX), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS 12(AX)(R8*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	VBROADCASTSS 12(AX)(R8*2), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y5, Y5
-	VBROADCASTSS 12(AX)(R9*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y7, Y7
-	PREFETCHT0   (DX)
-	ADDQ         SI, DX
-	ADDQ         $0x10, AX
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          pairs2
-	VMOVDQU      Y0, (R12)
-	VMOVDQU      Y1, 32(R12)
-	VMOVDQU      Y2, 2304(R12)
-	VMOVDQU      Y3, 2336(R12)
-	VMOVDQU      Y4, 4608(R12)
-	VMOVDQU      Y5, 4640(R12)
-	VMOVDQU      Y6, 6912(R12)
-	VMOVDQU      Y7, 6944(R12)
-	LEAQ         (R11)(R9*2), R11
-	ADDQ         $0x00002400, R12
-	DECQ         R13
-	JNE          tiles1
-	MOVQ         DX, squareJob_ahead+0(DI)
+	JNE    tiles5
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile5x16AVX2(job *tileJob)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·gemmU8I8Tile5x16AVX2(SB), NOSPLIT, $608-8
+TEXT ·gemmU8I8Tile5x16AVX2(SB), NOSPLIT, $544-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -2208,26 +1811,40 @@ TEXT ·gemmU8I8Tile5x16AVX2(SB), NOSPLIT, $608-8
 	VBROADCASTSS tileJob_factor+0(DI), Y3
 	MOVQ         tileJob_offsets+0(DI), AX
 	MOVQ         tileJob_scale+0(DI), BX
-	VMOVDQU      (AX), Y0
+	VMOVUPS      (AX), Y0
 	MOVQ         tileJob_panel+0(DI), R15
 	VPMULLD      panel_sums+0(R15), Y2, Y1
 	VPSUBD       Y1, Y0, Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPSUBD       panel_centring+0(R15), Y0, Y0
-	VMOVDQA      Y0, 384(R14)
-	VMULPS       (BX), Y3, Y0
-	VMOVDQA      Y0, 448(R14)
-	VMOVDQU      32(AX), Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPMULLD      panel_sums+32(R15), Y2, Y1
-	VPSUBD       Y1, Y0, Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPSUBD       panel_centring+32(R15), Y0, Y0
-	VMOVDQA      Y0, 416(R14)
-	VMULPS       32(BX), Y3, Y0
-	VMOVDQA      Y0, 480(R14)
+	CMPQ         tileJob_summed+0(DI), $0x00
+	JE           skip2
+	JMP          done1
 
-tiles1:
+skip2:
+	MOVQ   tileJob_panel+0(DI), R15
+	VPSUBD panel_centring+0(R15), Y0, Y0
+
+done1:
+	VMOVAPS Y0, (R14)
+	VMULPS  (BX), Y3, Y1
+	VMOVAPS Y1, 64(R14)
+	VMOVUPS 32(AX), Y0
+	MOVQ    tileJob_panel+0(DI), R15
+	VPMULLD panel_sums+32(R15), Y2, Y1
+	VPSUBD  Y1, Y0, Y0
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip4
+	JMP     done3
+
+skip4:
+	MOVQ   tileJob_panel+0(DI), R15
+	VPSUBD panel_centring+32(R15), Y0, Y0
+
+done3:
+	VMOVAPS Y0, 32(R14)
+	VMULPS  32(BX), Y3, Y1
+	VMOVAPS Y1, 96(R14)
+
+tiles5:
 	MOVQ    (SP), AX
 	MOVQ    tileJob_data+0(DI), R8
 	ADDQ    (AX), R8
@@ -2240,24 +1857,18 @@ tiles1:
 	MOVQ    tileJob_data+0(DI), R12
 	ADDQ    32(AX), R12
 	ADDQ    $0x28, (SP)
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_weights+0(R15), BX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_places+0(R15), DX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_centres+0(R15), SI
-	VMOVDQA 384(R14), Y0
-	VMOVDQA 416(R14), Y1
-	VMOVDQA 384(R14), Y2
-	VMOVDQA 416(R14), Y3
-	VMOVDQA 384(R14), Y4
-	VMOVDQA 416(R14), Y5
-	VMOVDQA 384(R14), Y6
-	VMOVDQA 416(R14), Y7
-	VMOVDQA 384(R14), Y8
-	VMOVDQA 416(R14), Y9
+	VMOVAPS (R14), Y0
+	VMOVAPS 32(R14), Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y1, Y9
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip2
+	JE      skip7
 	VPADDD  (R8), Y0, Y0
 	VPADDD  32(R8), Y1, Y1
 	VPADDD  (R9), Y2, Y2
@@ -2268,32 +1879,42 @@ tiles1:
 	VPADDD  32(R11), Y7, Y7
 	VPADDD  (R12), Y8, Y8
 	VPADDD  32(R12), Y9, Y9
+	JMP     done6
 
-skip2:
+skip7:
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_weights+0(R15), BX
+	ADDQ    R15, BX
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_places+0(R15), DX
+	ADDQ    R15, DX
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_groups+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip3
-	VMOVDQA Y0, (R14)
-	VMOVDQA Y1, 32(R14)
-	VMOVDQA Y2, 64(R14)
-	VMOVDQA Y3, 96(R14)
-	VMOVDQA Y4, 128(R14)
-	VMOVDQA Y5, 160(R14)
-	VMOVDQA Y6, 192(R14)
-	VMOVDQA Y7, 224(R14)
-	VMOVDQA Y8, 256(R14)
-	VMOVDQA Y9, 288(R14)
+	JE      skip8
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_centres+0(R15), SI
+	ADDQ    R15, SI
+	VMOVAPS Y0, 128(R14)
+	VMOVAPS Y1, 160(R14)
+	VMOVAPS Y2, 192(R14)
+	VMOVAPS Y3, 224(R14)
+	VMOVAPS Y4, 256(R14)
+	VMOVAPS Y5, 288(R14)
+	VMOVAPS Y6, 320(R14)
+	VMOVAPS Y7, 352(R14)
+	VMOVAPS Y8, 384(R14)
+	VMOVAPS Y9, 416(R14)
 
-groups4:
+groups9:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
 	MOVL         4(DX), AX
 	ADDQ         R15, AX
 	ADDQ         $0x08, DX
-	VMOVDQU      (BX), Y12
-	VMOVDQU      32(BX), Y13
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y0
 	VPMADDUBSW   Y13, Y14, Y1
@@ -2309,8 +1930,8 @@ groups4:
 	VBROADCASTSS (R12)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y8
 	VPMADDUBSW   Y13, Y14, Y9
-	VMOVDQU      64(BX), Y12
-	VMOVDQU      96(BX), Y13
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
 	VBROADCASTSS 4(R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y0, Y0
@@ -2336,8 +1957,8 @@ groups4:
 	VPADDW       Y15, Y8, Y8
 	VPMADDUBSW   Y13, Y14, Y15
 	VPADDW       Y15, Y9, Y9
-	VMOVDQU      128(BX), Y12
-	VMOVDQU      160(BX), Y13
+	VMOVUPS      128(BX), Y12
+	VMOVUPS      160(BX), Y13
 	VBROADCASTSS 8(R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y0, Y0
@@ -2363,8 +1984,8 @@ groups4:
 	VPADDW       Y15, Y8, Y8
 	VPMADDUBSW   Y13, Y14, Y15
 	VPADDW       Y15, Y9, Y9
-	VMOVDQU      192(BX), Y12
-	VMOVDQU      224(BX), Y13
+	VMOVUPS      192(BX), Y12
+	VMOVUPS      224(BX), Y13
 	VBROADCASTSS 12(R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y0, Y0
@@ -2395,58 +2016,58 @@ groups4:
 	VMOVDQU      oneWords<>+0(SB), Y14
 	VPADDW       Y12, Y0, Y0
 	VPMADDWD     Y14, Y0, Y0
-	VPADDD       (R14), Y0, Y0
-	VMOVDQA      Y0, (R14)
+	VPADDD       128(R14), Y0, Y0
+	VMOVDQA      Y0, 128(R14)
 	VPADDW       Y13, Y1, Y1
 	VPMADDWD     Y14, Y1, Y1
-	VPADDD       32(R14), Y1, Y1
-	VMOVDQA      Y1, 32(R14)
+	VPADDD       160(R14), Y1, Y1
+	VMOVDQA      Y1, 160(R14)
 	VPADDW       Y12, Y2, Y2
 	VPMADDWD     Y14, Y2, Y2
-	VPADDD       64(R14), Y2, Y2
-	VMOVDQA      Y2, 64(R14)
+	VPADDD       192(R14), Y2, Y2
+	VMOVDQA      Y2, 192(R14)
 	VPADDW       Y13, Y3, Y3
 	VPMADDWD     Y14, Y3, Y3
-	VPADDD       96(R14), Y3, Y3
-	VMOVDQA      Y3, 96(R14)
+	VPADDD       224(R14), Y3, Y3
+	VMOVDQA      Y3, 224(R14)
 	VPADDW       Y12, Y4, Y4
 	VPMADDWD     Y14, Y4, Y4
-	VPADDD       128(R14), Y4, Y4
-	VMOVDQA      Y4, 128(R14)
+	VPADDD       256(R14), Y4, Y4
+	VMOVDQA      Y4, 256(R14)
 	VPADDW       Y13, Y5, Y5
 	VPMADDWD     Y14, Y5, Y5
-	VPADDD       160(R14), Y5, Y5
-	VMOVDQA      Y5, 160(R14)
+	VPADDD       288(R14), Y5, Y5
+	VMOVDQA      Y5, 288(R14)
 	VPADDW       Y12, Y6, Y6
 	VPMADDWD     Y14, Y6, Y6
-	VPADDD       192(R14), Y6, Y6
-	VMOVDQA      Y6, 192(R14)
+	VPADDD       320(R14), Y6, Y6
+	VMOVDQA      Y6, 320(R14)
 	VPADDW       Y13, Y7, Y7
 	VPMADDWD     Y14, Y7, Y7
-	VPADDD       224(R14), Y7, Y7
-	VMOVDQA      Y7, 224(R14)
+	VPADDD       352(R14), Y7, Y7
+	VMOVDQA      Y7, 352(R14)
 	VPADDW       Y12, Y8, Y8
 	VPMADDWD     Y14, Y8, Y8
-	VPADDD       256(R14), Y8, Y8
-	VMOVDQA      Y8, 256(R14)
+	VPADDD       384(R14), Y8, Y8
+	VMOVDQA      Y8, 384(R14)
 	VPADDW       Y13, Y9, Y9
 	VPMADDWD     Y14, Y9, Y9
-	VPADDD       288(R14), Y9, Y9
-	VMOVDQA      Y9, 288(R14)
+	VPADDD       416(R14), Y9, Y9
+	VMOVDQA      Y9, 416(R14)
 	ADDQ         $0x40, SI
 	PREFETCHT1   (BP)
 	ADDQ         tileJob_aheadStep+0(DI), BP
 	ADDQ         $0x00000100, BX
 	DECQ         CX
-	JNE          groups4
+	JNE          groups9
 
-skip3:
+skip8:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip5
+	JE   skip10
 
-patches6:
+patches11:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -2512,16 +2133,16 @@ patches6:
 	ADDQ           tileJob_aheadStep+0(DI), BP
 	ADDQ           $0x00000080, BX
 	DECQ           CX
-	JNE            patches6
+	JNE            patches11
 
-skip5:
+skip10:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_diagonals+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip7
+	JE      skip12
 	VMOVDQU widenHalves<>+0(SB), Y15
 
-diagonals8:
+diagonals13:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -2584,66 +2205,63 @@ diagonals8:
 	VPSHUFB        Y15, Y13, Y13
 	VPMADDWD       32(BX), Y13, Y13
 	VPADDD         Y13, Y9, Y9
-	PREFETCHT1     (BP)
-	ADDQ           tileJob_aheadStep+0(DI), BP
 	ADDQ           $0x00000040, BX
 	DECQ           CX
-	JNE            diagonals8
+	JNE            diagonals13
 
-skip7:
+skip12:
+done6:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words9
+	JE          words14
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVUPS     448(R14), Y12
-	VMOVUPS     (AX), Y14
-	VMOVUPS     480(R14), Y13
-	VMOVUPS     32(AX), Y15
+	VMOVAPS     64(R14), Y12
+	VMOVUPS     (AX), Y13
 	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y14, Y12, Y0
-	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y15, Y13, Y1
+	VFMADD213PS Y13, Y12, Y0
 	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y14, Y12, Y2
-	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y15, Y13, Y3
+	VFMADD213PS Y13, Y12, Y2
 	VCVTDQ2PS   Y4, Y4
-	VFMADD213PS Y14, Y12, Y4
-	VCVTDQ2PS   Y5, Y5
-	VFMADD213PS Y15, Y13, Y5
+	VFMADD213PS Y13, Y12, Y4
 	VCVTDQ2PS   Y6, Y6
-	VFMADD213PS Y14, Y12, Y6
-	VCVTDQ2PS   Y7, Y7
-	VFMADD213PS Y15, Y13, Y7
+	VFMADD213PS Y13, Y12, Y6
 	VCVTDQ2PS   Y8, Y8
-	VFMADD213PS Y14, Y12, Y8
+	VFMADD213PS Y13, Y12, Y8
+	VMOVAPS     96(R14), Y12
+	VMOVUPS     32(AX), Y13
+	VCVTDQ2PS   Y1, Y1
+	VFMADD213PS Y13, Y12, Y1
+	VCVTDQ2PS   Y3, Y3
+	VFMADD213PS Y13, Y12, Y3
+	VCVTDQ2PS   Y5, Y5
+	VFMADD213PS Y13, Y12, Y5
+	VCVTDQ2PS   Y7, Y7
+	VFMADD213PS Y13, Y12, Y7
 	VCVTDQ2PS   Y9, Y9
-	VFMADD213PS Y15, Y13, Y9
+	VFMADD213PS Y13, Y12, Y9
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes10
+	JE          bytes15
 
-words9:
+words14:
 	MOVQ    8(SP), AX
-	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    tileJob_outStride+0(DI), AX
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    tileJob_outStride+0(DI), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    tileJob_outStride+0(DI), AX
 	VMOVUPS Y6, (AX)
 	VMOVUPS Y7, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    tileJob_outStride+0(DI), AX
 	VMOVUPS Y8, (AX)
 	VMOVUPS Y9, 32(AX)
-	ADDQ    CX, AX
-	JMP     done11
+	JMP     done16
 
-bytes10:
+bytes15:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip12
+	JE           skip17
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -2680,9 +2298,8 @@ bytes10:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip14
+	JE           skip19
 	MOVQ         16(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -2691,7 +2308,7 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -2700,7 +2317,7 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y3
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -2709,7 +2326,7 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y5
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -2718,7 +2335,7 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y7
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -2727,12 +2344,10 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y9
-	ADDQ         CX, AX
-	JMP          done13
+	JMP          done18
 
-skip14:
+skip19:
 	MOVQ        16(SP), AX
-	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -2741,7 +2356,7 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y1
-	ADDQ        CX, AX
+	ADDQ        tileJob_outStride+0(DI), AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -2750,7 +2365,7 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y3
-	ADDQ        CX, AX
+	ADDQ        tileJob_outStride+0(DI), AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -2759,7 +2374,7 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y5
-	ADDQ        CX, AX
+	ADDQ        tileJob_outStride+0(DI), AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -2768,7 +2383,7 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y7
-	ADDQ        CX, AX
+	ADDQ        tileJob_outStride+0(DI), AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -2777,32 +2392,35 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y9
-	ADDQ        CX, AX
 
-done13:
-skip12:
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
-	VMOVUPS      ceiling<>+0(SB), Y13
-	VMINPS       Y0, Y13, Y0
+done18:
+skip17:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS ceiling<>+0(SB), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y9, Y12, Y9
+
+skip20:
 	VCVTPS2DQ    Y0, Y0
-	VMINPS       Y1, Y13, Y1
 	VCVTPS2DQ    Y1, Y1
-	VMINPS       Y2, Y13, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMINPS       Y3, Y13, Y3
 	VCVTPS2DQ    Y3, Y3
-	VMINPS       Y4, Y13, Y4
 	VCVTPS2DQ    Y4, Y4
-	VMINPS       Y5, Y13, Y5
 	VCVTPS2DQ    Y5, Y5
-	VMINPS       Y6, Y13, Y6
 	VCVTPS2DQ    Y6, Y6
-	VMINPS       Y7, Y13, Y7
 	VCVTPS2DQ    Y7, Y7
-	VMINPS       Y8, Y13, Y8
 	VCVTPS2DQ    Y8, Y8
-	VMINPS       Y9, Y13, Y9
 	VCVTPS2DQ    Y9, Y9
+	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VPACKSSDW    Y1, Y0, Y0
 	VPADDSW      Y12, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
@@ -2818,207 +2436,37 @@ skip12:
 	VBROADCASTSS tileJob_outFlip+0(DI), Y14
 	VMOVDQU      interleaved<>+0(SB), Y15
 	MOVQ         8(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
 	VPACKUSWB    Y2, Y0, Y0
 	VPMAXUB      Y12, Y0, Y0
 	VPMINUB      Y13, Y0, Y0
 	VPXOR        Y14, Y0, Y0
 	VPERMD       Y0, Y15, Y0
 	VMOVDQU      X0, (AX)
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VEXTRACTI128 $0x01, Y0, (AX)
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPACKUSWB    Y6, Y4, Y4
 	VPMAXUB      Y12, Y4, Y4
 	VPMINUB      Y13, Y4, Y4
 	VPXOR        Y14, Y4, Y4
 	VPERMD       Y4, Y15, Y4
 	VMOVDQU      X4, (AX)
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VEXTRACTI128 $0x01, Y4, (AX)
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPACKUSWB    Y8, Y8, Y8
 	VPMAXUB      Y12, Y8, Y8
 	VPMINUB      Y13, Y8, Y8
 	VPXOR        Y14, Y8, Y8
 	VPERMD       Y8, Y15, Y8
 	VMOVDQU      X8, (AX)
-	ADDQ         CX, AX
 
-done11:
+done16:
 	IMUL3Q $0x05, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
-	JNE    tiles1
-	VZEROUPPER
-	RET
-
-// func gemmI16Tile5x16AVX2(job *squareJob)
-// Requires: AVX, AVX2, MMX+
-TEXT ·gemmI16Tile5x16AVX2(SB), NOSPLIT, $0-8
-	MOVQ   job+0(FP), DI
-	IMUL3Q $0x01, squareJob_spreadStride+0(DI), R8
-	IMUL3Q $0x03, squareJob_spreadStride+0(DI), R9
-	IMUL3Q $0x05, squareJob_spreadStride+0(DI), R10
-	MOVQ   squareJob_spread+0(DI), R11
-	MOVQ   squareJob_products+0(DI), R12
-	MOVQ   squareJob_count+0(DI), R13
-	MOVQ   squareJob_ahead+0(DI), DX
-	MOVQ   squareJob_aheadStep+0(DI), SI
-
-tiles1:
-	VPXOR X0, X0, X0
-	VPXOR X1, X1, X1
-	VPXOR X2, X2, X2
-	VPXOR X3, X3, X3
-	VPXOR X4, X4, X4
-	VPXOR X5, X5, X5
-	VPXOR X6, X6, X6
-	VPXOR X7, X7, X7
-	VPXOR X8, X8, X8
-	VPXOR X9, X9, X9
-	MOVQ  R11, AX
-	MOVQ  squareJob_weights+0(DI), BX
-	MOVQ  squareJob_channels+0(DI), CX
-	SHRQ  $0x03, CX
-
-pairs2:
-	VMOVDQU      (BX), Y12
-	VMOVDQU      32(BX), Y13
-	VBROADCASTSS (AX), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS (AX)(R8*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	VBROADCASTSS (AX)(R8*2), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y5, Y5
-	VBROADCASTSS (AX)(R9*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y7, Y7
-	VBROADCASTSS (AX)(R8*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y8, Y8
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y9, Y9
-	PREFETCHT0   (DX)
-	ADDQ         SI, DX
-	VMOVDQU      64(BX), Y12
-	VMOVDQU      96(BX), Y13
-	VBROADCASTSS 4(AX), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS 4(AX)(R8*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	VBROADCASTSS 4(AX)(R8*2), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y5, Y5
-	VBROADCASTSS 4(AX)(R9*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y7, Y7
-	VBROADCASTSS 4(AX)(R8*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y8, Y8
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y9, Y9
-	PREFETCHT0   (DX)
-	ADDQ         SI, DX
-	VMOVDQU      128(BX), Y12
-	VMOVDQU      160(BX), Y13
-	VBROADCASTSS 8(AX), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS 8(AX)(R8*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	VBROADCASTSS 8(AX)(R8*2), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y5, Y5
-	VBROADCASTSS 8(AX)(R9*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y7, Y7
-	VBROADCASTSS 8(AX)(R8*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y8, Y8
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y9, Y9
-	PREFETCHT0   (DX)
-	ADDQ         SI, DX
-	VMOVDQU      192(BX), Y12
-	VMOVDQU      224(BX), Y13
-	VBROADCASTSS 12(AX), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS 12(AX)(R8*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	VBROADCASTSS 12(AX)(R8*2), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y5, Y5
-	VBROADCASTSS 12(AX)(R9*1), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y7, Y7
-	VBROADCASTSS 12(AX)(R8*4), Y14
-	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y8, Y8
-	VPMADDWD     Y13, Y14, Y15
-	VPADDD       Y15, Y9, Y9
-	PREFETCHT0   (DX)
-	ADDQ         SI, DX
-	ADDQ         $0x10, AX
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          pairs2
-	VMOVDQU      Y0, (R12)
-	VMOVDQU      Y1, 32(R12)
-	VMOVDQU      Y2, 2304(R12)
-	VMOVDQU      Y3, 2336(R12)
-	VMOVDQU      Y4, 4608(R12)
-	VMOVDQU      Y5, 4640(R12)
-	VMOVDQU      Y6, 6912(R12)
-	VMOVDQU      Y7, 6944(R12)
-	VMOVDQU      Y8, 9216(R12)
-	VMOVDQU      Y9, 9248(R12)
-	LEAQ         (R11)(R9*2), R11
-	ADDQ         $0x00002d00, R12
-	DECQ         R13
-	JNE          tiles1
-	MOVQ         DX, squareJob_ahead+0(DI)
+	JNE    tiles5
 	VZEROUPPER
 	RET
 
@@ -3041,26 +2489,40 @@ TEXT ·gemmU8I8Tile6x16AVX2(SB), NOSPLIT, $608-8
 	VBROADCASTSS tileJob_factor+0(DI), Y3
 	MOVQ         tileJob_offsets+0(DI), AX
 	MOVQ         tileJob_scale+0(DI), BX
-	VMOVDQU      (AX), Y0
+	VMOVUPS      (AX), Y0
 	MOVQ         tileJob_panel+0(DI), R15
 	VPMULLD      panel_sums+0(R15), Y2, Y1
 	VPSUBD       Y1, Y0, Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPSUBD       panel_centring+0(R15), Y0, Y0
-	VMOVDQA      Y0, 384(R14)
-	VMULPS       (BX), Y3, Y0
-	VMOVDQA      Y0, 448(R14)
-	VMOVDQU      32(AX), Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPMULLD      panel_sums+32(R15), Y2, Y1
-	VPSUBD       Y1, Y0, Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPSUBD       panel_centring+32(R15), Y0, Y0
-	VMOVDQA      Y0, 416(R14)
-	VMULPS       32(BX), Y3, Y0
-	VMOVDQA      Y0, 480(R14)
+	CMPQ         tileJob_summed+0(DI), $0x00
+	JE           skip2
+	JMP          done1
 
-tiles1:
+skip2:
+	MOVQ   tileJob_panel+0(DI), R15
+	VPSUBD panel_centring+0(R15), Y0, Y0
+
+done1:
+	VMOVAPS Y0, (R14)
+	VMULPS  (BX), Y3, Y1
+	VMOVAPS Y1, 64(R14)
+	VMOVUPS 32(AX), Y0
+	MOVQ    tileJob_panel+0(DI), R15
+	VPMULLD panel_sums+32(R15), Y2, Y1
+	VPSUBD  Y1, Y0, Y0
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip4
+	JMP     done3
+
+skip4:
+	MOVQ   tileJob_panel+0(DI), R15
+	VPSUBD panel_centring+32(R15), Y0, Y0
+
+done3:
+	VMOVAPS Y0, 32(R14)
+	VMULPS  32(BX), Y3, Y1
+	VMOVAPS Y1, 96(R14)
+
+tiles5:
 	MOVQ    (SP), AX
 	MOVQ    tileJob_data+0(DI), R8
 	ADDQ    (AX), R8
@@ -3075,26 +2537,20 @@ tiles1:
 	MOVQ    tileJob_data+0(DI), R13
 	ADDQ    40(AX), R13
 	ADDQ    $0x30, (SP)
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_weights+0(R15), BX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_places+0(R15), DX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_centres+0(R15), SI
-	VMOVDQA 384(R14), Y0
-	VMOVDQA 416(R14), Y1
-	VMOVDQA 384(R14), Y2
-	VMOVDQA 416(R14), Y3
-	VMOVDQA 384(R14), Y4
-	VMOVDQA 416(R14), Y5
-	VMOVDQA 384(R14), Y6
-	VMOVDQA 416(R14), Y7
-	VMOVDQA 384(R14), Y8
-	VMOVDQA 416(R14), Y9
-	VMOVDQA 384(R14), Y10
-	VMOVDQA 416(R14), Y11
+	VMOVAPS (R14), Y0
+	VMOVAPS 32(R14), Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y1, Y11
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip2
+	JE      skip7
 	VPADDD  (R8), Y0, Y0
 	VPADDD  32(R8), Y1, Y1
 	VPADDD  (R9), Y2, Y2
@@ -3107,34 +2563,44 @@ tiles1:
 	VPADDD  32(R12), Y9, Y9
 	VPADDD  (R13), Y10, Y10
 	VPADDD  32(R13), Y11, Y11
+	JMP     done6
 
-skip2:
+skip7:
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_weights+0(R15), BX
+	ADDQ    R15, BX
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_places+0(R15), DX
+	ADDQ    R15, DX
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_groups+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip3
-	VMOVDQA Y0, (R14)
-	VMOVDQA Y1, 32(R14)
-	VMOVDQA Y2, 64(R14)
-	VMOVDQA Y3, 96(R14)
-	VMOVDQA Y4, 128(R14)
-	VMOVDQA Y5, 160(R14)
-	VMOVDQA Y6, 192(R14)
-	VMOVDQA Y7, 224(R14)
-	VMOVDQA Y8, 256(R14)
-	VMOVDQA Y9, 288(R14)
-	VMOVDQA Y10, 320(R14)
-	VMOVDQA Y11, 352(R14)
+	JE      skip8
+	MOVQ    tileJob_panel+0(DI), R15
+	MOVQ    panel_centres+0(R15), SI
+	ADDQ    R15, SI
+	VMOVAPS Y0, 128(R14)
+	VMOVAPS Y1, 160(R14)
+	VMOVAPS Y2, 192(R14)
+	VMOVAPS Y3, 224(R14)
+	VMOVAPS Y4, 256(R14)
+	VMOVAPS Y5, 288(R14)
+	VMOVAPS Y6, 320(R14)
+	VMOVAPS Y7, 352(R14)
+	VMOVAPS Y8, 384(R14)
+	VMOVAPS Y9, 416(R14)
+	VMOVAPS Y10, 448(R14)
+	VMOVAPS Y11, 480(R14)
 
-groups4:
+groups9:
 	MOVL         (DX), AX
 	MOVQ         tileJob_taps+0(DI), R15
 	MOVQ         (R15)(AX*8), R15
 	MOVL         4(DX), AX
 	ADDQ         R15, AX
 	ADDQ         $0x08, DX
-	VMOVDQU      (BX), Y12
-	VMOVDQU      32(BX), Y13
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y0
 	VPMADDUBSW   Y13, Y14, Y1
@@ -3153,8 +2619,8 @@ groups4:
 	VBROADCASTSS (R13)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y10
 	VPMADDUBSW   Y13, Y14, Y11
-	VMOVDQU      64(BX), Y12
-	VMOVDQU      96(BX), Y13
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
 	VBROADCASTSS 4(R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y0, Y0
@@ -3185,8 +2651,8 @@ groups4:
 	VPADDW       Y15, Y10, Y10
 	VPMADDUBSW   Y13, Y14, Y15
 	VPADDW       Y15, Y11, Y11
-	VMOVDQU      128(BX), Y12
-	VMOVDQU      160(BX), Y13
+	VMOVUPS      128(BX), Y12
+	VMOVUPS      160(BX), Y13
 	VBROADCASTSS 8(R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y0, Y0
@@ -3217,8 +2683,8 @@ groups4:
 	VPADDW       Y15, Y10, Y10
 	VPMADDUBSW   Y13, Y14, Y15
 	VPADDW       Y15, Y11, Y11
-	VMOVDQU      192(BX), Y12
-	VMOVDQU      224(BX), Y13
+	VMOVUPS      192(BX), Y12
+	VMOVUPS      224(BX), Y13
 	VBROADCASTSS 12(R8)(AX*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPADDW       Y15, Y0, Y0
@@ -3254,66 +2720,66 @@ groups4:
 	VMOVDQU      oneWords<>+0(SB), Y14
 	VPADDW       Y12, Y0, Y0
 	VPMADDWD     Y14, Y0, Y0
-	VPADDD       (R14), Y0, Y0
-	VMOVDQA      Y0, (R14)
+	VPADDD       128(R14), Y0, Y0
+	VMOVDQA      Y0, 128(R14)
 	VPADDW       Y13, Y1, Y1
 	VPMADDWD     Y14, Y1, Y1
-	VPADDD       32(R14), Y1, Y1
-	VMOVDQA      Y1, 32(R14)
+	VPADDD       160(R14), Y1, Y1
+	VMOVDQA      Y1, 160(R14)
 	VPADDW       Y12, Y2, Y2
 	VPMADDWD     Y14, Y2, Y2
-	VPADDD       64(R14), Y2, Y2
-	VMOVDQA      Y2, 64(R14)
+	VPADDD       192(R14), Y2, Y2
+	VMOVDQA      Y2, 192(R14)
 	VPADDW       Y13, Y3, Y3
 	VPMADDWD     Y14, Y3, Y3
-	VPADDD       96(R14), Y3, Y3
-	VMOVDQA      Y3, 96(R14)
+	VPADDD       224(R14), Y3, Y3
+	VMOVDQA      Y3, 224(R14)
 	VPADDW       Y12, Y4, Y4
 	VPMADDWD     Y14, Y4, Y4
-	VPADDD       128(R14), Y4, Y4
-	VMOVDQA      Y4, 128(R14)
+	VPADDD       256(R14), Y4, Y4
+	VMOVDQA      Y4, 256(R14)
 	VPADDW       Y13, Y5, Y5
 	VPMADDWD     Y14, Y5, Y5
-	VPADDD       160(R14), Y5, Y5
-	VMOVDQA      Y5, 160(R14)
+	VPADDD       288(R14), Y5, Y5
+	VMOVDQA      Y5, 288(R14)
 	VPADDW       Y12, Y6, Y6
 	VPMADDWD     Y14, Y6, Y6
-	VPADDD       192(R14), Y6, Y6
-	VMOVDQA      Y6, 192(R14)
+	VPADDD       320(R14), Y6, Y6
+	VMOVDQA      Y6, 320(R14)
 	VPADDW       Y13, Y7, Y7
 	VPMADDWD     Y14, Y7, Y7
-	VPADDD       224(R14), Y7, Y7
-	VMOVDQA      Y7, 224(R14)
+	VPADDD       352(R14), Y7, Y7
+	VMOVDQA      Y7, 352(R14)
 	VPADDW       Y12, Y8, Y8
 	VPMADDWD     Y14, Y8, Y8
-	VPADDD       256(R14), Y8, Y8
-	VMOVDQA      Y8, 256(R14)
+	VPADDD       384(R14), Y8, Y8
+	VMOVDQA      Y8, 384(R14)
 	VPADDW       Y13, Y9, Y9
 	VPMADDWD     Y14, Y9, Y9
-	VPADDD       288(R14), Y9, Y9
-	VMOVDQA      Y9, 288(R14)
+	VPADDD       416(R14), Y9, Y9
+	VMOVDQA      Y9, 416(R14)
 	VPADDW       Y12, Y10, Y10
 	VPMADDWD     Y14, Y10, Y10
-	VPADDD       320(R14), Y10, Y10
-	VMOVDQA      Y10, 320(R14)
+	VPADDD       448(R14), Y10, Y10
+	VMOVDQA      Y10, 448(R14)
 	VPADDW       Y13, Y11, Y11
 	VPMADDWD     Y14, Y11, Y11
-	VPADDD       352(R14), Y11, Y11
-	VMOVDQA      Y11, 352(R14)
+	VPADDD       480(R14), Y11, Y11
+	VMOVDQA      Y11, 480(R14)
 	ADDQ         $0x40, SI
 	PREFETCHT1   (BP)
 	ADDQ         tileJob_aheadStep+0(DI), BP
 	ADDQ         $0x00000100, BX
 	DECQ         CX
-	JNE          groups4
+	JNE          groups9
 
-skip3:
+skip8:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip5
+	JE   skip10
 
-patches6:
+patches11:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -3389,16 +2855,16 @@ patches6:
 	ADDQ           tileJob_aheadStep+0(DI), BP
 	ADDQ           $0x00000080, BX
 	DECQ           CX
-	JNE            patches6
+	JNE            patches11
 
-skip5:
+skip10:
 	MOVQ    tileJob_panel+0(DI), R15
 	MOVQ    panel_diagonals+0(R15), CX
 	CMPQ    CX, $0x00
-	JE      skip7
+	JE      skip12
 	VMOVDQU widenHalves<>+0(SB), Y15
 
-diagonals8:
+diagonals13:
 	MOVL           (DX), AX
 	MOVQ           tileJob_taps+0(DI), R15
 	MOVQ           (R15)(AX*8), R15
@@ -3471,73 +2937,70 @@ diagonals8:
 	VPSHUFB        Y15, Y13, Y13
 	VPMADDWD       32(BX), Y13, Y13
 	VPADDD         Y13, Y11, Y11
-	PREFETCHT1     (BP)
-	ADDQ           tileJob_aheadStep+0(DI), BP
 	ADDQ           $0x00000040, BX
 	DECQ           CX
-	JNE            diagonals8
+	JNE            diagonals13
 
-skip7:
+skip12:
+done6:
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words9
+	JE          words14
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVUPS     448(R14), Y12
-	VMOVUPS     (AX), Y14
-	VMOVUPS     480(R14), Y13
-	VMOVUPS     32(AX), Y15
+	VMOVAPS     64(R14), Y12
+	VMOVUPS     (AX), Y13
 	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y14, Y12, Y0
-	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y15, Y13, Y1
+	VFMADD213PS Y13, Y12, Y0
 	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y14, Y12, Y2
-	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y15, Y13, Y3
+	VFMADD213PS Y13, Y12, Y2
 	VCVTDQ2PS   Y4, Y4
-	VFMADD213PS Y14, Y12, Y4
-	VCVTDQ2PS   Y5, Y5
-	VFMADD213PS Y15, Y13, Y5
+	VFMADD213PS Y13, Y12, Y4
 	VCVTDQ2PS   Y6, Y6
-	VFMADD213PS Y14, Y12, Y6
-	VCVTDQ2PS   Y7, Y7
-	VFMADD213PS Y15, Y13, Y7
+	VFMADD213PS Y13, Y12, Y6
 	VCVTDQ2PS   Y8, Y8
-	VFMADD213PS Y14, Y12, Y8
-	VCVTDQ2PS   Y9, Y9
-	VFMADD213PS Y15, Y13, Y9
+	VFMADD213PS Y13, Y12, Y8
 	VCVTDQ2PS   Y10, Y10
-	VFMADD213PS Y14, Y12, Y10
+	VFMADD213PS Y13, Y12, Y10
+	VMOVAPS     96(R14), Y12
+	VMOVUPS     32(AX), Y13
+	VCVTDQ2PS   Y1, Y1
+	VFMADD213PS Y13, Y12, Y1
+	VCVTDQ2PS   Y3, Y3
+	VFMADD213PS Y13, Y12, Y3
+	VCVTDQ2PS   Y5, Y5
+	VFMADD213PS Y13, Y12, Y5
+	VCVTDQ2PS   Y7, Y7
+	VFMADD213PS Y13, Y12, Y7
+	VCVTDQ2PS   Y9, Y9
+	VFMADD213PS Y13, Y12, Y9
 	VCVTDQ2PS   Y11, Y11
-	VFMADD213PS Y15, Y13, Y11
+	VFMADD213PS Y13, Y12, Y11
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes10
+	JE          bytes15
 
-words9:
+words14:
 	MOVQ    8(SP), AX
-	MOVQ    tileJob_outStride+0(DI), CX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    tileJob_outStride+0(DI), AX
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    tileJob_outStride+0(DI), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    tileJob_outStride+0(DI), AX
 	VMOVUPS Y6, (AX)
 	VMOVUPS Y7, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    tileJob_outStride+0(DI), AX
 	VMOVUPS Y8, (AX)
 	VMOVUPS Y9, 32(AX)
-	ADDQ    CX, AX
+	ADDQ    tileJob_outStride+0(DI), AX
 	VMOVUPS Y10, (AX)
 	VMOVUPS Y11, 32(AX)
-	ADDQ    CX, AX
-	JMP     done11
+	JMP     done16
 
-bytes10:
+bytes15:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip12
+	JE           skip17
 	VBROADCASTSS tileJob_firstLow+0(DI), Y12
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
 	VMAXPS       Y12, Y0, Y0
@@ -3580,9 +3043,8 @@ bytes10:
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
 	VBROADCASTSS tileJob_sum+0(DI), Y14
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip14
+	JE           skip19
 	MOVQ         16(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -3591,7 +3053,7 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -3600,7 +3062,7 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y3
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -3609,7 +3071,7 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y5
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -3618,7 +3080,7 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y7
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -3627,7 +3089,7 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y9
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -3636,12 +3098,10 @@ bytes10:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y11
-	ADDQ         CX, AX
-	JMP          done13
+	JMP          done18
 
-skip14:
+skip19:
 	MOVQ        16(SP), AX
-	MOVQ        tileJob_outStride+0(DI), CX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -3650,7 +3110,7 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y1
-	ADDQ        CX, AX
+	ADDQ        tileJob_outStride+0(DI), AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -3659,7 +3119,7 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y3
-	ADDQ        CX, AX
+	ADDQ        tileJob_outStride+0(DI), AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -3668,7 +3128,7 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y5
-	ADDQ        CX, AX
+	ADDQ        tileJob_outStride+0(DI), AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -3677,7 +3137,7 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y7
-	ADDQ        CX, AX
+	ADDQ        tileJob_outStride+0(DI), AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -3686,7 +3146,7 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y9
-	ADDQ        CX, AX
+	ADDQ        tileJob_outStride+0(DI), AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -3695,36 +3155,39 @@ skip14:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y11
-	ADDQ        CX, AX
 
-done13:
-skip12:
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
-	VMOVUPS      ceiling<>+0(SB), Y13
-	VMINPS       Y0, Y13, Y0
+done18:
+skip17:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip20
+	VBROADCASTSS ceiling<>+0(SB), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y9, Y12, Y9
+	VMINPS       Y10, Y12, Y10
+	VMINPS       Y11, Y12, Y11
+
+skip20:
 	VCVTPS2DQ    Y0, Y0
-	VMINPS       Y1, Y13, Y1
 	VCVTPS2DQ    Y1, Y1
-	VMINPS       Y2, Y13, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMINPS       Y3, Y13, Y3
 	VCVTPS2DQ    Y3, Y3
-	VMINPS       Y4, Y13, Y4
 	VCVTPS2DQ    Y4, Y4
-	VMINPS       Y5, Y13, Y5
 	VCVTPS2DQ    Y5, Y5
-	VMINPS       Y6, Y13, Y6
 	VCVTPS2DQ    Y6, Y6
-	VMINPS       Y7, Y13, Y7
 	VCVTPS2DQ    Y7, Y7
-	VMINPS       Y8, Y13, Y8
 	VCVTPS2DQ    Y8, Y8
-	VMINPS       Y9, Y13, Y9
 	VCVTPS2DQ    Y9, Y9
-	VMINPS       Y10, Y13, Y10
 	VCVTPS2DQ    Y10, Y10
-	VMINPS       Y11, Y13, Y11
 	VCVTPS2DQ    Y11, Y11
+	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VPACKSSDW    Y1, Y0, Y0
 	VPADDSW      Y12, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
@@ -3742,78 +3205,686 @@ skip12:
 	VBROADCASTSS tileJob_outFlip+0(DI), Y14
 	VMOVDQU      interleaved<>+0(SB), Y15
 	MOVQ         8(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
 	VPACKUSWB    Y2, Y0, Y0
 	VPMAXUB      Y12, Y0, Y0
 	VPMINUB      Y13, Y0, Y0
 	VPXOR        Y14, Y0, Y0
 	VPERMD       Y0, Y15, Y0
 	VMOVDQU      X0, (AX)
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VEXTRACTI128 $0x01, Y0, (AX)
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPACKUSWB    Y6, Y4, Y4
 	VPMAXUB      Y12, Y4, Y4
 	VPMINUB      Y13, Y4, Y4
 	VPXOR        Y14, Y4, Y4
 	VPERMD       Y4, Y15, Y4
 	VMOVDQU      X4, (AX)
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VEXTRACTI128 $0x01, Y4, (AX)
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VPACKUSWB    Y10, Y8, Y8
 	VPMAXUB      Y12, Y8, Y8
 	VPMINUB      Y13, Y8, Y8
 	VPXOR        Y14, Y8, Y8
 	VPERMD       Y8, Y15, Y8
 	VMOVDQU      X8, (AX)
-	ADDQ         CX, AX
+	ADDQ         tileJob_outStride+0(DI), AX
 	VEXTRACTI128 $0x01, Y8, (AX)
-	ADDQ         CX, AX
 
-done11:
+done16:
 	IMUL3Q $0x06, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
-	JNE    tiles1
+	JNE    tiles5
 	VZEROUPPER
 	RET
 
-// func gemmI16Tile6x16AVX2(job *squareJob)
+// func gemmI16Tile1x16AVX2(job *winogradJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile1x16AVX2(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+
+pairs2:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
+	VBROADCASTSS 4(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      128(BX), Y12
+	VMOVUPS      160(BX), Y13
+	VBROADCASTSS 8(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      192(BX), Y12
+	VMOVUPS      224(BX), Y13
+	VBROADCASTSS 12(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          pairs2
+	MOVQ         R12, AX
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	IMUL3Q       $0x01, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00000900, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile2x16AVX2(job *winogradJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile2x16AVX2(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+
+pairs2:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
+	VBROADCASTSS 4(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 4(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      128(BX), Y12
+	VMOVUPS      160(BX), Y13
+	VBROADCASTSS 8(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 8(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      192(BX), Y12
+	VMOVUPS      224(BX), Y13
+	VBROADCASTSS 12(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 12(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          pairs2
+	MOVQ         R12, AX
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y2, 2304(AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y3, 2336(AX)
+	IMUL3Q       $0x02, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00001200, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile3x16AVX2(job *winogradJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile3x16AVX2(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+
+pairs2:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
+	VBROADCASTSS 4(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 4(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 4(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      128(BX), Y12
+	VMOVUPS      160(BX), Y13
+	VBROADCASTSS 8(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 8(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 8(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      192(BX), Y12
+	VMOVUPS      224(BX), Y13
+	VBROADCASTSS 12(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 12(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 12(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          pairs2
+	MOVQ         R12, AX
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y2, 2304(AX)
+	VMOVUPS      Y4, 4608(AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y3, 2336(AX)
+	VMOVUPS      Y5, 4640(AX)
+	IMUL3Q       $0x03, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00001b00, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile4x16AVX2(job *winogradJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile4x16AVX2(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+
+pairs2:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (AX)(R9*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
+	VBROADCASTSS 4(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 4(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 4(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 4(AX)(R9*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      128(BX), Y12
+	VMOVUPS      160(BX), Y13
+	VBROADCASTSS 8(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 8(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 8(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 8(AX)(R9*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      192(BX), Y12
+	VMOVUPS      224(BX), Y13
+	VBROADCASTSS 12(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 12(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 12(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 12(AX)(R9*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          pairs2
+	MOVQ         R12, AX
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y2, 2304(AX)
+	VMOVUPS      Y4, 4608(AX)
+	VMOVUPS      Y6, 6912(AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y3, 2336(AX)
+	VMOVUPS      Y5, 4640(AX)
+	VMOVUPS      Y7, 6944(AX)
+	IMUL3Q       $0x04, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00002400, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile5x16AVX2(job *winogradJob)
+// Requires: AVX, AVX2, MMX+
+TEXT ·gemmI16Tile5x16AVX2(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+
+pairs2:
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
+	VBROADCASTSS (AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (AX)(R9*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (AX)(R8*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
+	VBROADCASTSS 4(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 4(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 4(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 4(AX)(R9*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 4(AX)(R8*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      128(BX), Y12
+	VMOVUPS      160(BX), Y13
+	VBROADCASTSS 8(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 8(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 8(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 8(AX)(R9*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 8(AX)(R8*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      192(BX), Y12
+	VMOVUPS      224(BX), Y13
+	VBROADCASTSS 12(AX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS 12(AX)(R8*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS 12(AX)(R8*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS 12(AX)(R9*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS 12(AX)(R8*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	PREFETCHT0   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          pairs2
+	MOVQ         R12, AX
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y2, 2304(AX)
+	VMOVUPS      Y4, 4608(AX)
+	VMOVUPS      Y6, 6912(AX)
+	VMOVUPS      Y8, 9216(AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y3, 2336(AX)
+	VMOVUPS      Y5, 4640(AX)
+	VMOVUPS      Y7, 6944(AX)
+	VMOVUPS      Y9, 9248(AX)
+	IMUL3Q       $0x05, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00002d00, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile6x16AVX2(job *winogradJob)
 // Requires: AVX, AVX2, MMX+
 TEXT ·gemmI16Tile6x16AVX2(SB), NOSPLIT, $0-8
 	MOVQ   job+0(FP), DI
-	IMUL3Q $0x01, squareJob_spreadStride+0(DI), R8
-	IMUL3Q $0x03, squareJob_spreadStride+0(DI), R9
-	IMUL3Q $0x05, squareJob_spreadStride+0(DI), R10
-	MOVQ   squareJob_spread+0(DI), R11
-	MOVQ   squareJob_products+0(DI), R12
-	MOVQ   squareJob_count+0(DI), R13
-	MOVQ   squareJob_ahead+0(DI), DX
-	MOVQ   squareJob_aheadStep+0(DI), SI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
 
 tiles1:
-	VPXOR X0, X0, X0
-	VPXOR X1, X1, X1
-	VPXOR X2, X2, X2
-	VPXOR X3, X3, X3
-	VPXOR X4, X4, X4
-	VPXOR X5, X5, X5
-	VPXOR X6, X6, X6
-	VPXOR X7, X7, X7
-	VPXOR X8, X8, X8
-	VPXOR X9, X9, X9
-	VPXOR X10, X10, X10
-	VPXOR X11, X11, X11
-	MOVQ  R11, AX
-	MOVQ  squareJob_weights+0(DI), BX
-	MOVQ  squareJob_channels+0(DI), CX
-	SHRQ  $0x03, CX
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
 
 pairs2:
-	VMOVDQU      (BX), Y12
-	VMOVDQU      32(BX), Y13
+	VMOVUPS      (BX), Y12
+	VMOVUPS      32(BX), Y13
 	VBROADCASTSS (AX), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y0, Y0
@@ -3846,8 +3917,8 @@ pairs2:
 	VPADDD       Y15, Y11, Y11
 	PREFETCHT0   (DX)
 	ADDQ         SI, DX
-	VMOVDQU      64(BX), Y12
-	VMOVDQU      96(BX), Y13
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
 	VBROADCASTSS 4(AX), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y0, Y0
@@ -3880,8 +3951,8 @@ pairs2:
 	VPADDD       Y15, Y11, Y11
 	PREFETCHT0   (DX)
 	ADDQ         SI, DX
-	VMOVDQU      128(BX), Y12
-	VMOVDQU      160(BX), Y13
+	VMOVUPS      128(BX), Y12
+	VMOVUPS      160(BX), Y13
 	VBROADCASTSS 8(AX), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y0, Y0
@@ -3914,8 +3985,8 @@ pairs2:
 	VPADDD       Y15, Y11, Y11
 	PREFETCHT0   (DX)
 	ADDQ         SI, DX
-	VMOVDQU      192(BX), Y12
-	VMOVDQU      224(BX), Y13
+	VMOVUPS      192(BX), Y12
+	VMOVUPS      224(BX), Y13
 	VBROADCASTSS 12(AX), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPADDD       Y15, Y0, Y0
@@ -3952,41 +4023,1048 @@ pairs2:
 	ADDQ         $0x00000100, BX
 	DECQ         CX
 	JNE          pairs2
-	VMOVDQU      Y0, (R12)
-	VMOVDQU      Y1, 32(R12)
-	VMOVDQU      Y2, 2304(R12)
-	VMOVDQU      Y3, 2336(R12)
-	VMOVDQU      Y4, 4608(R12)
-	VMOVDQU      Y5, 4640(R12)
-	VMOVDQU      Y6, 6912(R12)
-	VMOVDQU      Y7, 6944(R12)
-	VMOVDQU      Y8, 9216(R12)
-	VMOVDQU      Y9, 9248(R12)
-	VMOVDQU      Y10, 11520(R12)
-	VMOVDQU      Y11, 11552(R12)
-	LEAQ         (R11)(R9*2), R11
+	MOVQ         R12, AX
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y2, 2304(AX)
+	VMOVUPS      Y4, 4608(AX)
+	VMOVUPS      Y6, 6912(AX)
+	VMOVUPS      Y8, 9216(AX)
+	VMOVUPS      Y10, 11520(AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y3, 2336(AX)
+	VMOVUPS      Y5, 4640(AX)
+	VMOVUPS      Y7, 6944(AX)
+	VMOVUPS      Y9, 9248(AX)
+	VMOVUPS      Y11, 11552(AX)
+	IMUL3Q       $0x06, R8, AX
+	ADDQ         AX, R11
 	ADDQ         $0x00003600, R12
 	DECQ         R13
 	JNE          tiles1
-	MOVQ         DX, squareJob_ahead+0(DI)
+	MOVQ         DX, winogradJob_ahead+0(DI)
 	VZEROUPPER
 	RET
 
-// func surveyI8AVX2(job *surveyJob)
+// func winogradInputAVX2(job *winogradJob)
+// Requires: AVX, AVX2, CMOV
+TEXT ·winogradInputAVX2(SB), NOSPLIT, $8-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_channels+0(DI), R8
+	IMUL3Q $0x03, winogradJob_channels+0(DI), R9
+	IMUL3Q $0x05, winogradJob_channels+0(DI), R10
+	IMUL3Q $0x02, winogradJob_channels+0(DI), R11
+	IMUL3Q $0x06, winogradJob_channels+0(DI), R12
+	IMUL3Q $0x0a, winogradJob_channels+0(DI), R13
+	IMUL3Q $0x06, R11, R14
+	IMUL3Q $0x12, R11, R15
+	IMUL3Q $0x1e, R11, BP
+	MOVQ   winogradJob_data+0(DI), AX
+	MOVQ   winogradJob_inputs+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), SI
+
+channels1:
+	MOVQ      AX, CX
+	MOVQ      BX, DX
+	VPMOVZXBW (CX), Y0
+	VPMOVZXBW (CX)(R8*1), Y1
+	VPMOVZXBW (CX)(R8*2), Y2
+	VPMOVZXBW (CX)(R9*1), Y3
+	VPMOVZXBW (CX)(R8*4), Y4
+	VPMOVZXBW (CX)(R10*1), Y5
+	VPSLLW    $0x02, Y2, Y6
+	VPSUBW    Y6, Y4, Y6
+	VPSLLW    $0x02, Y1, Y7
+	VPSUBW    Y7, Y3, Y7
+	VPSUBW    Y2, Y4, Y8
+	VPSUBW    Y1, Y3, Y9
+	VPADDW    Y9, Y9, Y9
+	VPSUBW    Y2, Y0, Y0
+	VPSLLW    $0x02, Y0, Y0
+	VPADDW    Y8, Y0, Y0
+	VPSUBW    Y3, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPADDW    Y7, Y6, Y1
+	VPSUBW    Y7, Y6, Y2
+	VPADDW    Y9, Y8, Y3
+	VPSUBW    Y9, Y8, Y4
+	VMOVUPS   Y0, (DX)
+	VMOVUPS   Y1, (DX)(R11*1)
+	VMOVUPS   Y2, (DX)(R11*2)
+	VMOVUPS   Y3, (DX)(R12*1)
+	VMOVUPS   Y4, (DX)(R11*4)
+	VMOVUPS   Y5, (DX)(R13*1)
+	ADDQ      winogradJob_dataStride+0(DI), CX
+	ADDQ      R14, DX
+	VPMOVZXBW (CX), Y0
+	VPMOVZXBW (CX)(R8*1), Y1
+	VPMOVZXBW (CX)(R8*2), Y2
+	VPMOVZXBW (CX)(R9*1), Y3
+	VPMOVZXBW (CX)(R8*4), Y4
+	VPMOVZXBW (CX)(R10*1), Y5
+	VPSLLW    $0x02, Y2, Y6
+	VPSUBW    Y6, Y4, Y6
+	VPSLLW    $0x02, Y1, Y7
+	VPSUBW    Y7, Y3, Y7
+	VPSUBW    Y2, Y4, Y8
+	VPSUBW    Y1, Y3, Y9
+	VPADDW    Y9, Y9, Y9
+	VPSUBW    Y2, Y0, Y0
+	VPSLLW    $0x02, Y0, Y0
+	VPADDW    Y8, Y0, Y0
+	VPSUBW    Y3, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPADDW    Y7, Y6, Y1
+	VPSUBW    Y7, Y6, Y2
+	VPADDW    Y9, Y8, Y3
+	VPSUBW    Y9, Y8, Y4
+	VMOVUPS   Y0, (DX)
+	VMOVUPS   Y1, (DX)(R11*1)
+	VMOVUPS   Y2, (DX)(R11*2)
+	VMOVUPS   Y3, (DX)(R12*1)
+	VMOVUPS   Y4, (DX)(R11*4)
+	VMOVUPS   Y5, (DX)(R13*1)
+	ADDQ      winogradJob_dataStride+0(DI), CX
+	ADDQ      R14, DX
+	VPMOVZXBW (CX), Y0
+	VPMOVZXBW (CX)(R8*1), Y1
+	VPMOVZXBW (CX)(R8*2), Y2
+	VPMOVZXBW (CX)(R9*1), Y3
+	VPMOVZXBW (CX)(R8*4), Y4
+	VPMOVZXBW (CX)(R10*1), Y5
+	VPSLLW    $0x02, Y2, Y6
+	VPSUBW    Y6, Y4, Y6
+	VPSLLW    $0x02, Y1, Y7
+	VPSUBW    Y7, Y3, Y7
+	VPSUBW    Y2, Y4, Y8
+	VPSUBW    Y1, Y3, Y9
+	VPADDW    Y9, Y9, Y9
+	VPSUBW    Y2, Y0, Y0
+	VPSLLW    $0x02, Y0, Y0
+	VPADDW    Y8, Y0, Y0
+	VPSUBW    Y3, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPADDW    Y7, Y6, Y1
+	VPSUBW    Y7, Y6, Y2
+	VPADDW    Y9, Y8, Y3
+	VPSUBW    Y9, Y8, Y4
+	VMOVUPS   Y0, (DX)
+	VMOVUPS   Y1, (DX)(R11*1)
+	VMOVUPS   Y2, (DX)(R11*2)
+	VMOVUPS   Y3, (DX)(R12*1)
+	VMOVUPS   Y4, (DX)(R11*4)
+	VMOVUPS   Y5, (DX)(R13*1)
+	ADDQ      winogradJob_dataStride+0(DI), CX
+	ADDQ      R14, DX
+	VPMOVZXBW (CX), Y0
+	VPMOVZXBW (CX)(R8*1), Y1
+	VPMOVZXBW (CX)(R8*2), Y2
+	VPMOVZXBW (CX)(R9*1), Y3
+	VPMOVZXBW (CX)(R8*4), Y4
+	VPMOVZXBW (CX)(R10*1), Y5
+	VPSLLW    $0x02, Y2, Y6
+	VPSUBW    Y6, Y4, Y6
+	VPSLLW    $0x02, Y1, Y7
+	VPSUBW    Y7, Y3, Y7
+	VPSUBW    Y2, Y4, Y8
+	VPSUBW    Y1, Y3, Y9
+	VPADDW    Y9, Y9, Y9
+	VPSUBW    Y2, Y0, Y0
+	VPSLLW    $0x02, Y0, Y0
+	VPADDW    Y8, Y0, Y0
+	VPSUBW    Y3, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPADDW    Y7, Y6, Y1
+	VPSUBW    Y7, Y6, Y2
+	VPADDW    Y9, Y8, Y3
+	VPSUBW    Y9, Y8, Y4
+	VMOVUPS   Y0, (DX)
+	VMOVUPS   Y1, (DX)(R11*1)
+	VMOVUPS   Y2, (DX)(R11*2)
+	VMOVUPS   Y3, (DX)(R12*1)
+	VMOVUPS   Y4, (DX)(R11*4)
+	VMOVUPS   Y5, (DX)(R13*1)
+	ADDQ      winogradJob_dataStride+0(DI), CX
+	ADDQ      R14, DX
+	VPMOVZXBW (CX), Y0
+	VPMOVZXBW (CX)(R8*1), Y1
+	VPMOVZXBW (CX)(R8*2), Y2
+	VPMOVZXBW (CX)(R9*1), Y3
+	VPMOVZXBW (CX)(R8*4), Y4
+	VPMOVZXBW (CX)(R10*1), Y5
+	VPSLLW    $0x02, Y2, Y6
+	VPSUBW    Y6, Y4, Y6
+	VPSLLW    $0x02, Y1, Y7
+	VPSUBW    Y7, Y3, Y7
+	VPSUBW    Y2, Y4, Y8
+	VPSUBW    Y1, Y3, Y9
+	VPADDW    Y9, Y9, Y9
+	VPSUBW    Y2, Y0, Y0
+	VPSLLW    $0x02, Y0, Y0
+	VPADDW    Y8, Y0, Y0
+	VPSUBW    Y3, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPADDW    Y7, Y6, Y1
+	VPSUBW    Y7, Y6, Y2
+	VPADDW    Y9, Y8, Y3
+	VPSUBW    Y9, Y8, Y4
+	VMOVUPS   Y0, (DX)
+	VMOVUPS   Y1, (DX)(R11*1)
+	VMOVUPS   Y2, (DX)(R11*2)
+	VMOVUPS   Y3, (DX)(R12*1)
+	VMOVUPS   Y4, (DX)(R11*4)
+	VMOVUPS   Y5, (DX)(R13*1)
+	ADDQ      winogradJob_dataStride+0(DI), CX
+	ADDQ      R14, DX
+	VPMOVZXBW (CX), Y0
+	VPMOVZXBW (CX)(R8*1), Y1
+	VPMOVZXBW (CX)(R8*2), Y2
+	VPMOVZXBW (CX)(R9*1), Y3
+	VPMOVZXBW (CX)(R8*4), Y4
+	VPMOVZXBW (CX)(R10*1), Y5
+	VPSLLW    $0x02, Y2, Y6
+	VPSUBW    Y6, Y4, Y6
+	VPSLLW    $0x02, Y1, Y7
+	VPSUBW    Y7, Y3, Y7
+	VPSUBW    Y2, Y4, Y8
+	VPSUBW    Y1, Y3, Y9
+	VPADDW    Y9, Y9, Y9
+	VPSUBW    Y2, Y0, Y0
+	VPSLLW    $0x02, Y0, Y0
+	VPADDW    Y8, Y0, Y0
+	VPSUBW    Y3, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPADDW    Y7, Y6, Y1
+	VPSUBW    Y7, Y6, Y2
+	VPADDW    Y9, Y8, Y3
+	VPSUBW    Y9, Y8, Y4
+	VMOVUPS   Y0, (DX)
+	VMOVUPS   Y1, (DX)(R11*1)
+	VMOVUPS   Y2, (DX)(R11*2)
+	VMOVUPS   Y3, (DX)(R12*1)
+	VMOVUPS   Y4, (DX)(R11*4)
+	VMOVUPS   Y5, (DX)(R13*1)
+	ADDQ      winogradJob_dataStride+0(DI), CX
+	ADDQ      R14, DX
+	MOVQ      BX, DX
+	VMOVUPS   (DX), Y0
+	VMOVUPS   (DX)(R14*1), Y1
+	VMOVUPS   (DX)(R14*2), Y2
+	VMOVUPS   (DX)(R15*1), Y3
+	VMOVUPS   (DX)(R14*4), Y4
+	VMOVUPS   (DX)(BP*1), Y5
+	VPSLLW    $0x02, Y2, Y6
+	VPSUBW    Y6, Y4, Y6
+	VPSLLW    $0x02, Y1, Y7
+	VPSUBW    Y7, Y3, Y7
+	VPSUBW    Y2, Y4, Y8
+	VPSUBW    Y1, Y3, Y9
+	VPADDW    Y9, Y9, Y9
+	VPSUBW    Y2, Y0, Y0
+	VPSLLW    $0x02, Y0, Y0
+	VPADDW    Y8, Y0, Y0
+	VPSUBW    Y3, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPADDW    Y7, Y6, Y1
+	VPSUBW    Y7, Y6, Y2
+	VPADDW    Y9, Y8, Y3
+	VPSUBW    Y9, Y8, Y4
+	VMOVUPS   Y0, (DX)
+	VMOVUPS   Y1, (DX)(R14*1)
+	VMOVUPS   Y2, (DX)(R14*2)
+	VMOVUPS   Y3, (DX)(R15*1)
+	VMOVUPS   Y4, (DX)(R14*4)
+	VMOVUPS   Y5, (DX)(BP*1)
+	ADDQ      R11, DX
+	VMOVUPS   (DX), Y0
+	VMOVUPS   (DX)(R14*1), Y1
+	VMOVUPS   (DX)(R14*2), Y2
+	VMOVUPS   (DX)(R15*1), Y3
+	VMOVUPS   (DX)(R14*4), Y4
+	VMOVUPS   (DX)(BP*1), Y5
+	VPSLLW    $0x02, Y2, Y6
+	VPSUBW    Y6, Y4, Y6
+	VPSLLW    $0x02, Y1, Y7
+	VPSUBW    Y7, Y3, Y7
+	VPSUBW    Y2, Y4, Y8
+	VPSUBW    Y1, Y3, Y9
+	VPADDW    Y9, Y9, Y9
+	VPSUBW    Y2, Y0, Y0
+	VPSLLW    $0x02, Y0, Y0
+	VPADDW    Y8, Y0, Y0
+	VPSUBW    Y3, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPADDW    Y7, Y6, Y1
+	VPSUBW    Y7, Y6, Y2
+	VPADDW    Y9, Y8, Y3
+	VPSUBW    Y9, Y8, Y4
+	VMOVUPS   Y0, (DX)
+	VMOVUPS   Y1, (DX)(R14*1)
+	VMOVUPS   Y2, (DX)(R14*2)
+	VMOVUPS   Y3, (DX)(R15*1)
+	VMOVUPS   Y4, (DX)(R14*4)
+	VMOVUPS   Y5, (DX)(BP*1)
+	ADDQ      R11, DX
+	VMOVUPS   (DX), Y0
+	VMOVUPS   (DX)(R14*1), Y1
+	VMOVUPS   (DX)(R14*2), Y2
+	VMOVUPS   (DX)(R15*1), Y3
+	VMOVUPS   (DX)(R14*4), Y4
+	VMOVUPS   (DX)(BP*1), Y5
+	VPSLLW    $0x02, Y2, Y6
+	VPSUBW    Y6, Y4, Y6
+	VPSLLW    $0x02, Y1, Y7
+	VPSUBW    Y7, Y3, Y7
+	VPSUBW    Y2, Y4, Y8
+	VPSUBW    Y1, Y3, Y9
+	VPADDW    Y9, Y9, Y9
+	VPSUBW    Y2, Y0, Y0
+	VPSLLW    $0x02, Y0, Y0
+	VPADDW    Y8, Y0, Y0
+	VPSUBW    Y3, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPADDW    Y7, Y6, Y1
+	VPSUBW    Y7, Y6, Y2
+	VPADDW    Y9, Y8, Y3
+	VPSUBW    Y9, Y8, Y4
+	VMOVUPS   Y0, (DX)
+	VMOVUPS   Y1, (DX)(R14*1)
+	VMOVUPS   Y2, (DX)(R14*2)
+	VMOVUPS   Y3, (DX)(R15*1)
+	VMOVUPS   Y4, (DX)(R14*4)
+	VMOVUPS   Y5, (DX)(BP*1)
+	ADDQ      R11, DX
+	VMOVUPS   (DX), Y0
+	VMOVUPS   (DX)(R14*1), Y1
+	VMOVUPS   (DX)(R14*2), Y2
+	VMOVUPS   (DX)(R15*1), Y3
+	VMOVUPS   (DX)(R14*4), Y4
+	VMOVUPS   (DX)(BP*1), Y5
+	VPSLLW    $0x02, Y2, Y6
+	VPSUBW    Y6, Y4, Y6
+	VPSLLW    $0x02, Y1, Y7
+	VPSUBW    Y7, Y3, Y7
+	VPSUBW    Y2, Y4, Y8
+	VPSUBW    Y1, Y3, Y9
+	VPADDW    Y9, Y9, Y9
+	VPSUBW    Y2, Y0, Y0
+	VPSLLW    $0x02, Y0, Y0
+	VPADDW    Y8, Y0, Y0
+	VPSUBW    Y3, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPADDW    Y7, Y6, Y1
+	VPSUBW    Y7, Y6, Y2
+	VPADDW    Y9, Y8, Y3
+	VPSUBW    Y9, Y8, Y4
+	VMOVUPS   Y0, (DX)
+	VMOVUPS   Y1, (DX)(R14*1)
+	VMOVUPS   Y2, (DX)(R14*2)
+	VMOVUPS   Y3, (DX)(R15*1)
+	VMOVUPS   Y4, (DX)(R14*4)
+	VMOVUPS   Y5, (DX)(BP*1)
+	ADDQ      R11, DX
+	VMOVUPS   (DX), Y0
+	VMOVUPS   (DX)(R14*1), Y1
+	VMOVUPS   (DX)(R14*2), Y2
+	VMOVUPS   (DX)(R15*1), Y3
+	VMOVUPS   (DX)(R14*4), Y4
+	VMOVUPS   (DX)(BP*1), Y5
+	VPSLLW    $0x02, Y2, Y6
+	VPSUBW    Y6, Y4, Y6
+	VPSLLW    $0x02, Y1, Y7
+	VPSUBW    Y7, Y3, Y7
+	VPSUBW    Y2, Y4, Y8
+	VPSUBW    Y1, Y3, Y9
+	VPADDW    Y9, Y9, Y9
+	VPSUBW    Y2, Y0, Y0
+	VPSLLW    $0x02, Y0, Y0
+	VPADDW    Y8, Y0, Y0
+	VPSUBW    Y3, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPADDW    Y7, Y6, Y1
+	VPSUBW    Y7, Y6, Y2
+	VPADDW    Y9, Y8, Y3
+	VPSUBW    Y9, Y8, Y4
+	VMOVUPS   Y0, (DX)
+	VMOVUPS   Y1, (DX)(R14*1)
+	VMOVUPS   Y2, (DX)(R14*2)
+	VMOVUPS   Y3, (DX)(R15*1)
+	VMOVUPS   Y4, (DX)(R14*4)
+	VMOVUPS   Y5, (DX)(BP*1)
+	ADDQ      R11, DX
+	VMOVUPS   (DX), Y0
+	VMOVUPS   (DX)(R14*1), Y1
+	VMOVUPS   (DX)(R14*2), Y2
+	VMOVUPS   (DX)(R15*1), Y3
+	VMOVUPS   (DX)(R14*4), Y4
+	VMOVUPS   (DX)(BP*1), Y5
+	VPSLLW    $0x02, Y2, Y6
+	VPSUBW    Y6, Y4, Y6
+	VPSLLW    $0x02, Y1, Y7
+	VPSUBW    Y7, Y3, Y7
+	VPSUBW    Y2, Y4, Y8
+	VPSUBW    Y1, Y3, Y9
+	VPADDW    Y9, Y9, Y9
+	VPSUBW    Y2, Y0, Y0
+	VPSLLW    $0x02, Y0, Y0
+	VPADDW    Y8, Y0, Y0
+	VPSUBW    Y3, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPSUBW    Y9, Y5, Y5
+	VPADDW    Y7, Y6, Y1
+	VPSUBW    Y7, Y6, Y2
+	VPADDW    Y9, Y8, Y3
+	VPSUBW    Y9, Y8, Y4
+	VMOVUPS   Y0, (DX)
+	VMOVUPS   Y1, (DX)(R14*1)
+	VMOVUPS   Y2, (DX)(R14*2)
+	VMOVUPS   Y3, (DX)(R15*1)
+	VMOVUPS   Y4, (DX)(R14*4)
+	VMOVUPS   Y5, (DX)(BP*1)
+	ADDQ      R11, DX
+	MOVQ      $0x00000010, CX
+	SUBQ      CX, SI
+	CMPQ      SI, CX
+	CMOVQLT   SI, CX
+	ADDQ      CX, AX
+	LEAQ      (BX)(CX*2), BX
+	CMPQ      SI, $0x00
+	JG        channels1
+	VZEROUPPER
+	RET
+
+// func winogradOutputAVX2(job *winogradJob)
 // Requires: AVX, AVX2
-TEXT ·surveyI8AVX2(SB), NOSPLIT, $0-8
+TEXT ·winogradOutputAVX2(SB), NOSPLIT, $0-8
+	MOVQ job+0(FP), DI
+	MOVQ winogradJob_products+0(DI), AX
+	MOVQ winogradJob_sums+0(DI), BX
+	MOVQ winogradJob_count+0(DI), DX
+
+tiles1:
+	VMOVUPS      384(AX), Y4
+	VMOVUPS      768(AX), Y5
+	VPADDD       Y5, Y4, Y0
+	VPSUBD       Y5, Y4, Y1
+	VMOVUPS      1152(AX), Y4
+	VMOVUPS      1536(AX), Y5
+	VPADDD       Y5, Y4, Y2
+	VPSUBD       Y5, Y4, Y3
+	VPADDD       (AX), Y0, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       1920(AX), Y3, Y7
+	VPSLLD       $0x01, Y3, Y5
+	VPADDD       Y1, Y5, Y5
+	VPSLLD       $0x02, Y2, Y6
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x03, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VMOVUPS      Y4, (AX)
+	VMOVUPS      Y5, 384(AX)
+	VMOVUPS      Y6, 768(AX)
+	VMOVUPS      Y7, 1152(AX)
+	VMOVUPS      448(AX), Y4
+	VMOVUPS      832(AX), Y5
+	VPADDD       Y5, Y4, Y0
+	VPSUBD       Y5, Y4, Y1
+	VMOVUPS      1216(AX), Y4
+	VMOVUPS      1600(AX), Y5
+	VPADDD       Y5, Y4, Y2
+	VPSUBD       Y5, Y4, Y3
+	VPADDD       64(AX), Y0, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       1984(AX), Y3, Y7
+	VPSLLD       $0x01, Y3, Y5
+	VPADDD       Y1, Y5, Y5
+	VPSLLD       $0x02, Y2, Y6
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x03, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VMOVUPS      Y4, 64(AX)
+	VMOVUPS      Y5, 448(AX)
+	VMOVUPS      Y6, 832(AX)
+	VMOVUPS      Y7, 1216(AX)
+	VMOVUPS      512(AX), Y4
+	VMOVUPS      896(AX), Y5
+	VPADDD       Y5, Y4, Y0
+	VPSUBD       Y5, Y4, Y1
+	VMOVUPS      1280(AX), Y4
+	VMOVUPS      1664(AX), Y5
+	VPADDD       Y5, Y4, Y2
+	VPSUBD       Y5, Y4, Y3
+	VPADDD       128(AX), Y0, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       2048(AX), Y3, Y7
+	VPSLLD       $0x01, Y3, Y5
+	VPADDD       Y1, Y5, Y5
+	VPSLLD       $0x02, Y2, Y6
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x03, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VMOVUPS      Y4, 128(AX)
+	VMOVUPS      Y5, 512(AX)
+	VMOVUPS      Y6, 896(AX)
+	VMOVUPS      Y7, 1280(AX)
+	VMOVUPS      576(AX), Y4
+	VMOVUPS      960(AX), Y5
+	VPADDD       Y5, Y4, Y0
+	VPSUBD       Y5, Y4, Y1
+	VMOVUPS      1344(AX), Y4
+	VMOVUPS      1728(AX), Y5
+	VPADDD       Y5, Y4, Y2
+	VPSUBD       Y5, Y4, Y3
+	VPADDD       192(AX), Y0, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       2112(AX), Y3, Y7
+	VPSLLD       $0x01, Y3, Y5
+	VPADDD       Y1, Y5, Y5
+	VPSLLD       $0x02, Y2, Y6
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x03, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VMOVUPS      Y4, 192(AX)
+	VMOVUPS      Y5, 576(AX)
+	VMOVUPS      Y6, 960(AX)
+	VMOVUPS      Y7, 1344(AX)
+	VMOVUPS      640(AX), Y4
+	VMOVUPS      1024(AX), Y5
+	VPADDD       Y5, Y4, Y0
+	VPSUBD       Y5, Y4, Y1
+	VMOVUPS      1408(AX), Y4
+	VMOVUPS      1792(AX), Y5
+	VPADDD       Y5, Y4, Y2
+	VPSUBD       Y5, Y4, Y3
+	VPADDD       256(AX), Y0, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       2176(AX), Y3, Y7
+	VPSLLD       $0x01, Y3, Y5
+	VPADDD       Y1, Y5, Y5
+	VPSLLD       $0x02, Y2, Y6
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x03, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VMOVUPS      Y4, 256(AX)
+	VMOVUPS      Y5, 640(AX)
+	VMOVUPS      Y6, 1024(AX)
+	VMOVUPS      Y7, 1408(AX)
+	VMOVUPS      704(AX), Y4
+	VMOVUPS      1088(AX), Y5
+	VPADDD       Y5, Y4, Y0
+	VPSUBD       Y5, Y4, Y1
+	VMOVUPS      1472(AX), Y4
+	VMOVUPS      1856(AX), Y5
+	VPADDD       Y5, Y4, Y2
+	VPSUBD       Y5, Y4, Y3
+	VPADDD       320(AX), Y0, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       2240(AX), Y3, Y7
+	VPSLLD       $0x01, Y3, Y5
+	VPADDD       Y1, Y5, Y5
+	VPSLLD       $0x02, Y2, Y6
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x03, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VMOVUPS      Y4, 320(AX)
+	VMOVUPS      Y5, 704(AX)
+	VMOVUPS      Y6, 1088(AX)
+	VMOVUPS      Y7, 1472(AX)
+	MOVQ         BX, CX
+	VMOVUPS      64(AX), Y4
+	VMOVUPS      128(AX), Y5
+	VPADDD       Y5, Y4, Y0
+	VPSUBD       Y5, Y4, Y1
+	VMOVUPS      192(AX), Y4
+	VMOVUPS      256(AX), Y5
+	VPADDD       Y5, Y4, Y2
+	VPSUBD       Y5, Y4, Y3
+	VPADDD       (AX), Y0, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       320(AX), Y3, Y7
+	VPSLLD       $0x01, Y3, Y5
+	VPADDD       Y1, Y5, Y5
+	VPSLLD       $0x02, Y2, Y6
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x03, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VBROADCASTSS inverseOfNine<>+0(SB), Y0
+	VPMULLD      Y0, Y4, Y4
+	VPSRAD       $0x06, Y4, Y4
+	VMOVUPS      Y4, (CX)
+	VPMULLD      Y0, Y5, Y5
+	VPSRAD       $0x06, Y5, Y5
+	VMOVUPS      Y5, 64(CX)
+	VPMULLD      Y0, Y6, Y6
+	VPSRAD       $0x06, Y6, Y6
+	VMOVUPS      Y6, 128(CX)
+	VPMULLD      Y0, Y7, Y7
+	VPSRAD       $0x06, Y7, Y7
+	VMOVUPS      Y7, 192(CX)
+	ADDQ         winogradJob_sumStride+0(DI), CX
+	VMOVUPS      448(AX), Y4
+	VMOVUPS      512(AX), Y5
+	VPADDD       Y5, Y4, Y0
+	VPSUBD       Y5, Y4, Y1
+	VMOVUPS      576(AX), Y4
+	VMOVUPS      640(AX), Y5
+	VPADDD       Y5, Y4, Y2
+	VPSUBD       Y5, Y4, Y3
+	VPADDD       384(AX), Y0, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       704(AX), Y3, Y7
+	VPSLLD       $0x01, Y3, Y5
+	VPADDD       Y1, Y5, Y5
+	VPSLLD       $0x02, Y2, Y6
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x03, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VBROADCASTSS inverseOfNine<>+0(SB), Y0
+	VPMULLD      Y0, Y4, Y4
+	VPSRAD       $0x06, Y4, Y4
+	VMOVUPS      Y4, (CX)
+	VPMULLD      Y0, Y5, Y5
+	VPSRAD       $0x06, Y5, Y5
+	VMOVUPS      Y5, 64(CX)
+	VPMULLD      Y0, Y6, Y6
+	VPSRAD       $0x06, Y6, Y6
+	VMOVUPS      Y6, 128(CX)
+	VPMULLD      Y0, Y7, Y7
+	VPSRAD       $0x06, Y7, Y7
+	VMOVUPS      Y7, 192(CX)
+	ADDQ         winogradJob_sumStride+0(DI), CX
+	VMOVUPS      832(AX), Y4
+	VMOVUPS      896(AX), Y5
+	VPADDD       Y5, Y4, Y0
+	VPSUBD       Y5, Y4, Y1
+	VMOVUPS      960(AX), Y4
+	VMOVUPS      1024(AX), Y5
+	VPADDD       Y5, Y4, Y2
+	VPSUBD       Y5, Y4, Y3
+	VPADDD       768(AX), Y0, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       1088(AX), Y3, Y7
+	VPSLLD       $0x01, Y3, Y5
+	VPADDD       Y1, Y5, Y5
+	VPSLLD       $0x02, Y2, Y6
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x03, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VBROADCASTSS inverseOfNine<>+0(SB), Y0
+	VPMULLD      Y0, Y4, Y4
+	VPSRAD       $0x06, Y4, Y4
+	VMOVUPS      Y4, (CX)
+	VPMULLD      Y0, Y5, Y5
+	VPSRAD       $0x06, Y5, Y5
+	VMOVUPS      Y5, 64(CX)
+	VPMULLD      Y0, Y6, Y6
+	VPSRAD       $0x06, Y6, Y6
+	VMOVUPS      Y6, 128(CX)
+	VPMULLD      Y0, Y7, Y7
+	VPSRAD       $0x06, Y7, Y7
+	VMOVUPS      Y7, 192(CX)
+	ADDQ         winogradJob_sumStride+0(DI), CX
+	VMOVUPS      1216(AX), Y4
+	VMOVUPS      1280(AX), Y5
+	VPADDD       Y5, Y4, Y0
+	VPSUBD       Y5, Y4, Y1
+	VMOVUPS      1344(AX), Y4
+	VMOVUPS      1408(AX), Y5
+	VPADDD       Y5, Y4, Y2
+	VPSUBD       Y5, Y4, Y3
+	VPADDD       1152(AX), Y0, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       1472(AX), Y3, Y7
+	VPSLLD       $0x01, Y3, Y5
+	VPADDD       Y1, Y5, Y5
+	VPSLLD       $0x02, Y2, Y6
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x03, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VBROADCASTSS inverseOfNine<>+0(SB), Y0
+	VPMULLD      Y0, Y4, Y4
+	VPSRAD       $0x06, Y4, Y4
+	VMOVUPS      Y4, (CX)
+	VPMULLD      Y0, Y5, Y5
+	VPSRAD       $0x06, Y5, Y5
+	VMOVUPS      Y5, 64(CX)
+	VPMULLD      Y0, Y6, Y6
+	VPSRAD       $0x06, Y6, Y6
+	VMOVUPS      Y6, 128(CX)
+	VPMULLD      Y0, Y7, Y7
+	VPSRAD       $0x06, Y7, Y7
+	VMOVUPS      Y7, 192(CX)
+	ADDQ         winogradJob_sumStride+0(DI), CX
+	VMOVUPS      416(AX), Y4
+	VMOVUPS      800(AX), Y5
+	VPADDD       Y5, Y4, Y0
+	VPSUBD       Y5, Y4, Y1
+	VMOVUPS      1184(AX), Y4
+	VMOVUPS      1568(AX), Y5
+	VPADDD       Y5, Y4, Y2
+	VPSUBD       Y5, Y4, Y3
+	VPADDD       32(AX), Y0, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       1952(AX), Y3, Y7
+	VPSLLD       $0x01, Y3, Y5
+	VPADDD       Y1, Y5, Y5
+	VPSLLD       $0x02, Y2, Y6
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x03, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VMOVUPS      Y4, 32(AX)
+	VMOVUPS      Y5, 416(AX)
+	VMOVUPS      Y6, 800(AX)
+	VMOVUPS      Y7, 1184(AX)
+	VMOVUPS      480(AX), Y4
+	VMOVUPS      864(AX), Y5
+	VPADDD       Y5, Y4, Y0
+	VPSUBD       Y5, Y4, Y1
+	VMOVUPS      1248(AX), Y4
+	VMOVUPS      1632(AX), Y5
+	VPADDD       Y5, Y4, Y2
+	VPSUBD       Y5, Y4, Y3
+	VPADDD       96(AX), Y0, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       2016(AX), Y3, Y7
+	VPSLLD       $0x01, Y3, Y5
+	VPADDD       Y1, Y5, Y5
+	VPSLLD       $0x02, Y2, Y6
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x03, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VMOVUPS      Y4, 96(AX)
+	VMOVUPS      Y5, 480(AX)
+	VMOVUPS      Y6, 864(AX)
+	VMOVUPS      Y7, 1248(AX)
+	VMOVUPS      544(AX), Y4
+	VMOVUPS      928(AX), Y5
+	VPADDD       Y5, Y4, Y0
+	VPSUBD       Y5, Y4, Y1
+	VMOVUPS      1312(AX), Y4
+	VMOVUPS      1696(AX), Y5
+	VPADDD       Y5, Y4, Y2
+	VPSUBD       Y5, Y4, Y3
+	VPADDD       160(AX), Y0, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       2080(AX), Y3, Y7
+	VPSLLD       $0x01, Y3, Y5
+	VPADDD       Y1, Y5, Y5
+	VPSLLD       $0x02, Y2, Y6
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x03, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VMOVUPS      Y4, 160(AX)
+	VMOVUPS      Y5, 544(AX)
+	VMOVUPS      Y6, 928(AX)
+	VMOVUPS      Y7, 1312(AX)
+	VMOVUPS      608(AX), Y4
+	VMOVUPS      992(AX), Y5
+	VPADDD       Y5, Y4, Y0
+	VPSUBD       Y5, Y4, Y1
+	VMOVUPS      1376(AX), Y4
+	VMOVUPS      1760(AX), Y5
+	VPADDD       Y5, Y4, Y2
+	VPSUBD       Y5, Y4, Y3
+	VPADDD       224(AX), Y0, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       2144(AX), Y3, Y7
+	VPSLLD       $0x01, Y3, Y5
+	VPADDD       Y1, Y5, Y5
+	VPSLLD       $0x02, Y2, Y6
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x03, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VMOVUPS      Y4, 224(AX)
+	VMOVUPS      Y5, 608(AX)
+	VMOVUPS      Y6, 992(AX)
+	VMOVUPS      Y7, 1376(AX)
+	VMOVUPS      672(AX), Y4
+	VMOVUPS      1056(AX), Y5
+	VPADDD       Y5, Y4, Y0
+	VPSUBD       Y5, Y4, Y1
+	VMOVUPS      1440(AX), Y4
+	VMOVUPS      1824(AX), Y5
+	VPADDD       Y5, Y4, Y2
+	VPSUBD       Y5, Y4, Y3
+	VPADDD       288(AX), Y0, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       2208(AX), Y3, Y7
+	VPSLLD       $0x01, Y3, Y5
+	VPADDD       Y1, Y5, Y5
+	VPSLLD       $0x02, Y2, Y6
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x03, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VMOVUPS      Y4, 288(AX)
+	VMOVUPS      Y5, 672(AX)
+	VMOVUPS      Y6, 1056(AX)
+	VMOVUPS      Y7, 1440(AX)
+	VMOVUPS      736(AX), Y4
+	VMOVUPS      1120(AX), Y5
+	VPADDD       Y5, Y4, Y0
+	VPSUBD       Y5, Y4, Y1
+	VMOVUPS      1504(AX), Y4
+	VMOVUPS      1888(AX), Y5
+	VPADDD       Y5, Y4, Y2
+	VPSUBD       Y5, Y4, Y3
+	VPADDD       352(AX), Y0, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       2272(AX), Y3, Y7
+	VPSLLD       $0x01, Y3, Y5
+	VPADDD       Y1, Y5, Y5
+	VPSLLD       $0x02, Y2, Y6
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x03, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VMOVUPS      Y4, 352(AX)
+	VMOVUPS      Y5, 736(AX)
+	VMOVUPS      Y6, 1120(AX)
+	VMOVUPS      Y7, 1504(AX)
+	MOVQ         BX, CX
+	VMOVUPS      96(AX), Y4
+	VMOVUPS      160(AX), Y5
+	VPADDD       Y5, Y4, Y0
+	VPSUBD       Y5, Y4, Y1
+	VMOVUPS      224(AX), Y4
+	VMOVUPS      288(AX), Y5
+	VPADDD       Y5, Y4, Y2
+	VPSUBD       Y5, Y4, Y3
+	VPADDD       32(AX), Y0, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       352(AX), Y3, Y7
+	VPSLLD       $0x01, Y3, Y5
+	VPADDD       Y1, Y5, Y5
+	VPSLLD       $0x02, Y2, Y6
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x03, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VBROADCASTSS inverseOfNine<>+0(SB), Y0
+	VPMULLD      Y0, Y4, Y4
+	VPSRAD       $0x06, Y4, Y4
+	VMOVUPS      Y4, 32(CX)
+	VPMULLD      Y0, Y5, Y5
+	VPSRAD       $0x06, Y5, Y5
+	VMOVUPS      Y5, 96(CX)
+	VPMULLD      Y0, Y6, Y6
+	VPSRAD       $0x06, Y6, Y6
+	VMOVUPS      Y6, 160(CX)
+	VPMULLD      Y0, Y7, Y7
+	VPSRAD       $0x06, Y7, Y7
+	VMOVUPS      Y7, 224(CX)
+	ADDQ         winogradJob_sumStride+0(DI), CX
+	VMOVUPS      480(AX), Y4
+	VMOVUPS      544(AX), Y5
+	VPADDD       Y5, Y4, Y0
+	VPSUBD       Y5, Y4, Y1
+	VMOVUPS      608(AX), Y4
+	VMOVUPS      672(AX), Y5
+	VPADDD       Y5, Y4, Y2
+	VPSUBD       Y5, Y4, Y3
+	VPADDD       416(AX), Y0, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       736(AX), Y3, Y7
+	VPSLLD       $0x01, Y3, Y5
+	VPADDD       Y1, Y5, Y5
+	VPSLLD       $0x02, Y2, Y6
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x03, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VBROADCASTSS inverseOfNine<>+0(SB), Y0
+	VPMULLD      Y0, Y4, Y4
+	VPSRAD       $0x06, Y4, Y4
+	VMOVUPS      Y4, 32(CX)
+	VPMULLD      Y0, Y5, Y5
+	VPSRAD       $0x06, Y5, Y5
+	VMOVUPS      Y5, 96(CX)
+	VPMULLD      Y0, Y6, Y6
+	VPSRAD       $0x06, Y6, Y6
+	VMOVUPS      Y6, 160(CX)
+	VPMULLD      Y0, Y7, Y7
+	VPSRAD       $0x06, Y7, Y7
+	VMOVUPS      Y7, 224(CX)
+	ADDQ         winogradJob_sumStride+0(DI), CX
+	VMOVUPS      864(AX), Y4
+	VMOVUPS      928(AX), Y5
+	VPADDD       Y5, Y4, Y0
+	VPSUBD       Y5, Y4, Y1
+	VMOVUPS      992(AX), Y4
+	VMOVUPS      1056(AX), Y5
+	VPADDD       Y5, Y4, Y2
+	VPSUBD       Y5, Y4, Y3
+	VPADDD       800(AX), Y0, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       1120(AX), Y3, Y7
+	VPSLLD       $0x01, Y3, Y5
+	VPADDD       Y1, Y5, Y5
+	VPSLLD       $0x02, Y2, Y6
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x03, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VBROADCASTSS inverseOfNine<>+0(SB), Y0
+	VPMULLD      Y0, Y4, Y4
+	VPSRAD       $0x06, Y4, Y4
+	VMOVUPS      Y4, 32(CX)
+	VPMULLD      Y0, Y5, Y5
+	VPSRAD       $0x06, Y5, Y5
+	VMOVUPS      Y5, 96(CX)
+	VPMULLD      Y0, Y6, Y6
+	VPSRAD       $0x06, Y6, Y6
+	VMOVUPS      Y6, 160(CX)
+	VPMULLD      Y0, Y7, Y7
+	VPSRAD       $0x06, Y7, Y7
+	VMOVUPS      Y7, 224(CX)
+	ADDQ         winogradJob_sumStride+0(DI), CX
+	VMOVUPS      1248(AX), Y4
+	VMOVUPS      1312(AX), Y5
+	VPADDD       Y5, Y4, Y0
+	VPSUBD       Y5, Y4, Y1
+	VMOVUPS      1376(AX), Y4
+	VMOVUPS      1440(AX), Y5
+	VPADDD       Y5, Y4, Y2
+	VPSUBD       Y5, Y4, Y3
+	VPADDD       1184(AX), Y0, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       1504(AX), Y3, Y7
+	VPSLLD       $0x01, Y3, Y5
+	VPADDD       Y1, Y5, Y5
+	VPSLLD       $0x02, Y2, Y6
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x03, Y7, Y7
+	VPADDD       Y1, Y7, Y7
+	VBROADCASTSS inverseOfNine<>+0(SB), Y0
+	VPMULLD      Y0, Y4, Y4
+	VPSRAD       $0x06, Y4, Y4
+	VMOVUPS      Y4, 32(CX)
+	VPMULLD      Y0, Y5, Y5
+	VPSRAD       $0x06, Y5, Y5
+	VMOVUPS      Y5, 96(CX)
+	VPMULLD      Y0, Y6, Y6
+	VPSRAD       $0x06, Y6, Y6
+	VMOVUPS      Y6, 160(CX)
+	VPMULLD      Y0, Y7, Y7
+	VPSRAD       $0x06, Y7, Y7
+	VMOVUPS      Y7, 224(CX)
+	ADDQ         winogradJob_sumStride+0(DI), CX
+	ADDQ         $0x00000900, AX
+	ADDQ         $0x00000100, BX
+	DECQ         DX
+	JNE          tiles1
+	VZEROUPPER
+	RET
+
+// func packGroupAVX2(job *groupJob)
+// Requires: AVX, AVX2
+TEXT ·packGroupAVX2(SB), NOSPLIT, $0-8
 	MOVQ         job+0(FP), DI
-	MOVQ         surveyJob_raw+0(DI), AX
-	MOVQ         surveyJob_zeros+0(DI), BX
-	MOVQ         surveyJob_weights+0(DI), CX
-	MOVQ         surveyJob_centres+0(DI), DX
-	VPBROADCASTB surveyJob_flip+0(DI), Y0
+	MOVQ         groupJob_raw+0(DI), AX
+	MOVQ         groupJob_zeros+0(DI), BX
+	MOVQ         groupJob_weights+0(DI), CX
+	MOVQ         groupJob_centres+0(DI), DX
+	VPBROADCASTB groupJob_flip+0(DI), Y0
 	VMOVDQU      oneBytes<>+0(SB), Y1
 	VMOVDQU      oneWords<>+0(SB), Y2
 	VPSLLW       $0x07, Y2, Y2
-	VPXOR        X4, X4, X4
-	VPXOR        X5, X5, X5
-	VPXOR        X6, X6, X6
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VMOVDQU      (BX), Y3
+	VPXOR        (AX), Y0, Y8
+	VPSUBB       Y3, Y8, Y7
+	VMOVDQU      Y7, (CX)
+	VPSUBSB      Y3, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPXOR        64(AX), Y0, Y8
+	VPSUBB       Y3, Y8, Y7
+	VMOVDQU      Y7, 64(CX)
+	VPSUBSB      Y3, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPXOR        128(AX), Y0, Y8
+	VPSUBB       Y3, Y8, Y7
+	VMOVDQU      Y7, 128(CX)
+	VPSUBSB      Y3, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPXOR        192(AX), Y0, Y8
+	VPSUBB       Y3, Y8, Y7
+	VMOVDQU      Y7, 192(CX)
+	VPSUBSB      Y3, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPSLLW       $0x07, Y4, Y4
+	VMOVDQU      Y4, (DX)
+	VPSRLW       $0x08, Y5, Y5
+	VPOR         Y5, Y6, Y6
+	VXORPS       X8, X8, X8
+	VPCMPEQD     Y8, Y6, Y6
+	VMOVMSKPS    Y6, R8
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VMOVDQU      32(BX), Y3
+	VPXOR        32(AX), Y0, Y8
+	VPSUBB       Y3, Y8, Y7
+	VMOVDQU      Y7, 32(CX)
+	VPSUBSB      Y3, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPXOR        96(AX), Y0, Y8
+	VPSUBB       Y3, Y8, Y7
+	VMOVDQU      Y7, 96(CX)
+	VPSUBSB      Y3, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPXOR        160(AX), Y0, Y8
+	VPSUBB       Y3, Y8, Y7
+	VMOVDQU      Y7, 160(CX)
+	VPSUBSB      Y3, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPXOR        224(AX), Y0, Y8
+	VPSUBB       Y3, Y8, Y7
+	VMOVDQU      Y7, 224(CX)
+	VPSUBSB      Y3, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPSLLW       $0x07, Y4, Y4
+	VMOVDQU      Y4, 32(DX)
+	VPSRLW       $0x08, Y5, Y5
+	VPOR         Y5, Y6, Y6
+	VXORPS       X8, X8, X8
+	VPCMPEQD     Y8, Y6, Y6
+	VMOVMSKPS    Y6, R9
+	SHLQ         $0x08, R9
+	ORQ          R9, R8
+	XORQ         $0x0000ffff, R8
+	MOVQ         R8, groupJob_unfit+0(DI)
+	VZEROUPPER
+	RET
+
+// func packCentredGroupAVX2(job *groupJob)
+// Requires: AVX, AVX2
+TEXT ·packCentredGroupAVX2(SB), NOSPLIT, $0-8
+	MOVQ         job+0(FP), DI
+	MOVQ         groupJob_raw+0(DI), AX
+	MOVQ         groupJob_zeros+0(DI), BX
+	MOVQ         groupJob_weights+0(DI), CX
+	MOVQ         groupJob_centres+0(DI), DX
+	VPBROADCASTB groupJob_flip+0(DI), Y0
+	VMOVDQU      oneBytes<>+0(SB), Y1
+	VMOVDQU      oneWords<>+0(SB), Y2
+	VPSLLW       $0x07, Y2, Y2
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
 	VMOVDQU      (BX), Y3
 	VPXOR        (AX), Y0, Y8
 	VPSUBB       Y3, Y8, Y7
@@ -4048,12 +5126,12 @@ TEXT ·surveyI8AVX2(SB), NOSPLIT, $0-8
 	VMOVDQU      Y4, (DX)
 	VPSRLW       $0x08, Y5, Y5
 	VPOR         Y5, Y6, Y6
-	VPXOR        X8, X8, X8
+	VXORPS       X8, X8, X8
 	VPCMPEQD     Y8, Y6, Y6
 	VMOVMSKPS    Y6, R8
-	VPXOR        X4, X4, X4
-	VPXOR        X5, X5, X5
-	VPXOR        X6, X6, X6
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
 	VMOVDQU      32(BX), Y3
 	VPXOR        32(AX), Y0, Y8
 	VPSUBB       Y3, Y8, Y7
@@ -4115,929 +5193,12 @@ TEXT ·surveyI8AVX2(SB), NOSPLIT, $0-8
 	VMOVDQU      Y4, 32(DX)
 	VPSRLW       $0x08, Y5, Y5
 	VPOR         Y5, Y6, Y6
-	VPXOR        X8, X8, X8
+	VXORPS       X8, X8, X8
 	VPCMPEQD     Y8, Y6, Y6
 	VMOVMSKPS    Y6, R9
 	SHLQ         $0x08, R9
 	ORQ          R9, R8
 	XORQ         $0x0000ffff, R8
-	MOVQ         R8, surveyJob_unfit+0(DI)
-	VZEROUPPER
-	RET
-
-// func spreadU8I16Square6AVX2(job *squareJob)
-// Requires: AVX, AVX2
-TEXT ·spreadU8I16Square6AVX2(SB), NOSPLIT, $0-8
-	MOVQ   job+0(FP), DI
-	IMUL3Q $0x01, squareJob_channels+0(DI), R8
-	IMUL3Q $0x03, squareJob_channels+0(DI), R9
-	IMUL3Q $0x05, squareJob_channels+0(DI), R10
-	IMUL3Q $0x02, squareJob_channels+0(DI), R11
-	IMUL3Q $0x06, squareJob_channels+0(DI), R12
-	IMUL3Q $0x0a, squareJob_channels+0(DI), R13
-	MOVQ   squareJob_data+0(DI), AX
-	MOVQ   squareJob_spread+0(DI), BX
-	MOVQ   squareJob_channels+0(DI), SI
-	SHRQ   $0x04, SI
-
-channels1:
-	MOVQ      AX, CX
-	MOVQ      BX, DX
-	VPMOVZXBW (CX), Y0
-	VPMOVZXBW (CX)(R8*1), Y1
-	VPMOVZXBW (CX)(R8*2), Y2
-	VPMOVZXBW (CX)(R9*1), Y3
-	VPMOVZXBW (CX)(R8*4), Y4
-	VPMOVZXBW (CX)(R10*1), Y5
-	VPSLLW    $0x02, Y2, Y6
-	VPSUBW    Y6, Y4, Y6
-	VPSLLW    $0x02, Y1, Y7
-	VPSUBW    Y7, Y3, Y7
-	VPSUBW    Y2, Y4, Y8
-	VPSUBW    Y1, Y3, Y9
-	VPADDW    Y9, Y9, Y9
-	VPSUBW    Y2, Y0, Y0
-	VPSLLW    $0x02, Y0, Y0
-	VPADDW    Y8, Y0, Y0
-	VPSUBW    Y3, Y5, Y5
-	VPSUBW    Y9, Y5, Y5
-	VPSUBW    Y9, Y5, Y5
-	VPADDW    Y7, Y6, Y1
-	VPSUBW    Y7, Y6, Y2
-	VPADDW    Y9, Y8, Y3
-	VPSUBW    Y9, Y8, Y4
-	VMOVDQU   Y0, (DX)
-	VMOVDQU   Y1, (DX)(R11*1)
-	VMOVDQU   Y2, (DX)(R11*2)
-	VMOVDQU   Y3, (DX)(R12*1)
-	VMOVDQU   Y4, (DX)(R11*4)
-	VMOVDQU   Y5, (DX)(R13*1)
-	ADDQ      squareJob_dataStride+0(DI), CX
-	LEAQ      (DX)(R12*2), DX
-	VPMOVZXBW (CX), Y0
-	VPMOVZXBW (CX)(R8*1), Y1
-	VPMOVZXBW (CX)(R8*2), Y2
-	VPMOVZXBW (CX)(R9*1), Y3
-	VPMOVZXBW (CX)(R8*4), Y4
-	VPMOVZXBW (CX)(R10*1), Y5
-	VPSLLW    $0x02, Y2, Y6
-	VPSUBW    Y6, Y4, Y6
-	VPSLLW    $0x02, Y1, Y7
-	VPSUBW    Y7, Y3, Y7
-	VPSUBW    Y2, Y4, Y8
-	VPSUBW    Y1, Y3, Y9
-	VPADDW    Y9, Y9, Y9
-	VPSUBW    Y2, Y0, Y0
-	VPSLLW    $0x02, Y0, Y0
-	VPADDW    Y8, Y0, Y0
-	VPSUBW    Y3, Y5, Y5
-	VPSUBW    Y9, Y5, Y5
-	VPSUBW    Y9, Y5, Y5
-	VPADDW    Y7, Y6, Y1
-	VPSUBW    Y7, Y6, Y2
-	VPADDW    Y9, Y8, Y3
-	VPSUBW    Y9, Y8, Y4
-	VMOVDQU   Y0, (DX)
-	VMOVDQU   Y1, (DX)(R11*1)
-	VMOVDQU   Y2, (DX)(R11*2)
-	VMOVDQU   Y3, (DX)(R12*1)
-	VMOVDQU   Y4, (DX)(R11*4)
-	VMOVDQU   Y5, (DX)(R13*1)
-	ADDQ      squareJob_dataStride+0(DI), CX
-	LEAQ      (DX)(R12*2), DX
-	VPMOVZXBW (CX), Y0
-	VPMOVZXBW (CX)(R8*1), Y1
-	VPMOVZXBW (CX)(R8*2), Y2
-	VPMOVZXBW (CX)(R9*1), Y3
-	VPMOVZXBW (CX)(R8*4), Y4
-	VPMOVZXBW (CX)(R10*1), Y5
-	VPSLLW    $0x02, Y2, Y6
-	VPSUBW    Y6, Y4, Y6
-	VPSLLW    $0x02, Y1, Y7
-	VPSUBW    Y7, Y3, Y7
-	VPSUBW    Y2, Y4, Y8
-	VPSUBW    Y1, Y3, Y9
-	VPADDW    Y9, Y9, Y9
-	VPSUBW    Y2, Y0, Y0
-	VPSLLW    $0x02, Y0, Y0
-	VPADDW    Y8, Y0, Y0
-	VPSUBW    Y3, Y5, Y5
-	VPSUBW    Y9, Y5, Y5
-	VPSUBW    Y9, Y5, Y5
-	VPADDW    Y7, Y6, Y1
-	VPSUBW    Y7, Y6, Y2
-	VPADDW    Y9, Y8, Y3
-	VPSUBW    Y9, Y8, Y4
-	VMOVDQU   Y0, (DX)
-	VMOVDQU   Y1, (DX)(R11*1)
-	VMOVDQU   Y2, (DX)(R11*2)
-	VMOVDQU   Y3, (DX)(R12*1)
-	VMOVDQU   Y4, (DX)(R11*4)
-	VMOVDQU   Y5, (DX)(R13*1)
-	ADDQ      squareJob_dataStride+0(DI), CX
-	LEAQ      (DX)(R12*2), DX
-	VPMOVZXBW (CX), Y0
-	VPMOVZXBW (CX)(R8*1), Y1
-	VPMOVZXBW (CX)(R8*2), Y2
-	VPMOVZXBW (CX)(R9*1), Y3
-	VPMOVZXBW (CX)(R8*4), Y4
-	VPMOVZXBW (CX)(R10*1), Y5
-	VPSLLW    $0x02, Y2, Y6
-	VPSUBW    Y6, Y4, Y6
-	VPSLLW    $0x02, Y1, Y7
-	VPSUBW    Y7, Y3, Y7
-	VPSUBW    Y2, Y4, Y8
-	VPSUBW    Y1, Y3, Y9
-	VPADDW    Y9, Y9, Y9
-	VPSUBW    Y2, Y0, Y0
-	VPSLLW    $0x02, Y0, Y0
-	VPADDW    Y8, Y0, Y0
-	VPSUBW    Y3, Y5, Y5
-	VPSUBW    Y9, Y5, Y5
-	VPSUBW    Y9, Y5, Y5
-	VPADDW    Y7, Y6, Y1
-	VPSUBW    Y7, Y6, Y2
-	VPADDW    Y9, Y8, Y3
-	VPSUBW    Y9, Y8, Y4
-	VMOVDQU   Y0, (DX)
-	VMOVDQU   Y1, (DX)(R11*1)
-	VMOVDQU   Y2, (DX)(R11*2)
-	VMOVDQU   Y3, (DX)(R12*1)
-	VMOVDQU   Y4, (DX)(R11*4)
-	VMOVDQU   Y5, (DX)(R13*1)
-	ADDQ      squareJob_dataStride+0(DI), CX
-	LEAQ      (DX)(R12*2), DX
-	VPMOVZXBW (CX), Y0
-	VPMOVZXBW (CX)(R8*1), Y1
-	VPMOVZXBW (CX)(R8*2), Y2
-	VPMOVZXBW (CX)(R9*1), Y3
-	VPMOVZXBW (CX)(R8*4), Y4
-	VPMOVZXBW (CX)(R10*1), Y5
-	VPSLLW    $0x02, Y2, Y6
-	VPSUBW    Y6, Y4, Y6
-	VPSLLW    $0x02, Y1, Y7
-	VPSUBW    Y7, Y3, Y7
-	VPSUBW    Y2, Y4, Y8
-	VPSUBW    Y1, Y3, Y9
-	VPADDW    Y9, Y9, Y9
-	VPSUBW    Y2, Y0, Y0
-	VPSLLW    $0x02, Y0, Y0
-	VPADDW    Y8, Y0, Y0
-	VPSUBW    Y3, Y5, Y5
-	VPSUBW    Y9, Y5, Y5
-	VPSUBW    Y9, Y5, Y5
-	VPADDW    Y7, Y6, Y1
-	VPSUBW    Y7, Y6, Y2
-	VPADDW    Y9, Y8, Y3
-	VPSUBW    Y9, Y8, Y4
-	VMOVDQU   Y0, (DX)
-	VMOVDQU   Y1, (DX)(R11*1)
-	VMOVDQU   Y2, (DX)(R11*2)
-	VMOVDQU   Y3, (DX)(R12*1)
-	VMOVDQU   Y4, (DX)(R11*4)
-	VMOVDQU   Y5, (DX)(R13*1)
-	ADDQ      squareJob_dataStride+0(DI), CX
-	LEAQ      (DX)(R12*2), DX
-	VPMOVZXBW (CX), Y0
-	VPMOVZXBW (CX)(R8*1), Y1
-	VPMOVZXBW (CX)(R8*2), Y2
-	VPMOVZXBW (CX)(R9*1), Y3
-	VPMOVZXBW (CX)(R8*4), Y4
-	VPMOVZXBW (CX)(R10*1), Y5
-	VPSLLW    $0x02, Y2, Y6
-	VPSUBW    Y6, Y4, Y6
-	VPSLLW    $0x02, Y1, Y7
-	VPSUBW    Y7, Y3, Y7
-	VPSUBW    Y2, Y4, Y8
-	VPSUBW    Y1, Y3, Y9
-	VPADDW    Y9, Y9, Y9
-	VPSUBW    Y2, Y0, Y0
-	VPSLLW    $0x02, Y0, Y0
-	VPADDW    Y8, Y0, Y0
-	VPSUBW    Y3, Y5, Y5
-	VPSUBW    Y9, Y5, Y5
-	VPSUBW    Y9, Y5, Y5
-	VPADDW    Y7, Y6, Y1
-	VPSUBW    Y7, Y6, Y2
-	VPADDW    Y9, Y8, Y3
-	VPSUBW    Y9, Y8, Y4
-	VMOVDQU   Y0, (DX)
-	VMOVDQU   Y1, (DX)(R11*1)
-	VMOVDQU   Y2, (DX)(R11*2)
-	VMOVDQU   Y3, (DX)(R12*1)
-	VMOVDQU   Y4, (DX)(R11*4)
-	VMOVDQU   Y5, (DX)(R13*1)
-	ADDQ      squareJob_dataStride+0(DI), CX
-	LEAQ      (DX)(R12*2), DX
-	ADDQ      $0x10, AX
-	ADDQ      $0x20, BX
-	DECQ      SI
-	JNE       channels1
-	IMUL3Q    $0x06, R11, R8
-	IMUL3Q    $0x12, R11, R9
-	IMUL3Q    $0x1e, R11, R10
-	MOVQ      squareJob_data+0(DI), AX
-	MOVQ      squareJob_spread+0(DI), BX
-	MOVQ      squareJob_channels+0(DI), SI
-	SHRQ      $0x04, SI
-
-channels2:
-	MOVQ    AX, CX
-	MOVQ    BX, DX
-	VMOVDQU (DX), Y0
-	VMOVDQU (DX)(R8*1), Y1
-	VMOVDQU (DX)(R8*2), Y2
-	VMOVDQU (DX)(R9*1), Y3
-	VMOVDQU (DX)(R8*4), Y4
-	VMOVDQU (DX)(R10*1), Y5
-	VPSLLW  $0x02, Y2, Y6
-	VPSUBW  Y6, Y4, Y6
-	VPSLLW  $0x02, Y1, Y7
-	VPSUBW  Y7, Y3, Y7
-	VPSUBW  Y2, Y4, Y8
-	VPSUBW  Y1, Y3, Y9
-	VPADDW  Y9, Y9, Y9
-	VPSUBW  Y2, Y0, Y0
-	VPSLLW  $0x02, Y0, Y0
-	VPADDW  Y8, Y0, Y0
-	VPSUBW  Y3, Y5, Y5
-	VPSUBW  Y9, Y5, Y5
-	VPSUBW  Y9, Y5, Y5
-	VPADDW  Y7, Y6, Y1
-	VPSUBW  Y7, Y6, Y2
-	VPADDW  Y9, Y8, Y3
-	VPSUBW  Y9, Y8, Y4
-	VMOVDQU Y0, (DX)
-	VMOVDQU Y1, (DX)(R8*1)
-	VMOVDQU Y2, (DX)(R8*2)
-	VMOVDQU Y3, (DX)(R9*1)
-	VMOVDQU Y4, (DX)(R8*4)
-	VMOVDQU Y5, (DX)(R10*1)
-	ADDQ    R11, DX
-	VMOVDQU (DX), Y0
-	VMOVDQU (DX)(R8*1), Y1
-	VMOVDQU (DX)(R8*2), Y2
-	VMOVDQU (DX)(R9*1), Y3
-	VMOVDQU (DX)(R8*4), Y4
-	VMOVDQU (DX)(R10*1), Y5
-	VPSLLW  $0x02, Y2, Y6
-	VPSUBW  Y6, Y4, Y6
-	VPSLLW  $0x02, Y1, Y7
-	VPSUBW  Y7, Y3, Y7
-	VPSUBW  Y2, Y4, Y8
-	VPSUBW  Y1, Y3, Y9
-	VPADDW  Y9, Y9, Y9
-	VPSUBW  Y2, Y0, Y0
-	VPSLLW  $0x02, Y0, Y0
-	VPADDW  Y8, Y0, Y0
-	VPSUBW  Y3, Y5, Y5
-	VPSUBW  Y9, Y5, Y5
-	VPSUBW  Y9, Y5, Y5
-	VPADDW  Y7, Y6, Y1
-	VPSUBW  Y7, Y6, Y2
-	VPADDW  Y9, Y8, Y3
-	VPSUBW  Y9, Y8, Y4
-	VMOVDQU Y0, (DX)
-	VMOVDQU Y1, (DX)(R8*1)
-	VMOVDQU Y2, (DX)(R8*2)
-	VMOVDQU Y3, (DX)(R9*1)
-	VMOVDQU Y4, (DX)(R8*4)
-	VMOVDQU Y5, (DX)(R10*1)
-	ADDQ    R11, DX
-	VMOVDQU (DX), Y0
-	VMOVDQU (DX)(R8*1), Y1
-	VMOVDQU (DX)(R8*2), Y2
-	VMOVDQU (DX)(R9*1), Y3
-	VMOVDQU (DX)(R8*4), Y4
-	VMOVDQU (DX)(R10*1), Y5
-	VPSLLW  $0x02, Y2, Y6
-	VPSUBW  Y6, Y4, Y6
-	VPSLLW  $0x02, Y1, Y7
-	VPSUBW  Y7, Y3, Y7
-	VPSUBW  Y2, Y4, Y8
-	VPSUBW  Y1, Y3, Y9
-	VPADDW  Y9, Y9, Y9
-	VPSUBW  Y2, Y0, Y0
-	VPSLLW  $0x02, Y0, Y0
-	VPADDW  Y8, Y0, Y0
-	VPSUBW  Y3, Y5, Y5
-	VPSUBW  Y9, Y5, Y5
-	VPSUBW  Y9, Y5, Y5
-	VPADDW  Y7, Y6, Y1
-	VPSUBW  Y7, Y6, Y2
-	VPADDW  Y9, Y8, Y3
-	VPSUBW  Y9, Y8, Y4
-	VMOVDQU Y0, (DX)
-	VMOVDQU Y1, (DX)(R8*1)
-	VMOVDQU Y2, (DX)(R8*2)
-	VMOVDQU Y3, (DX)(R9*1)
-	VMOVDQU Y4, (DX)(R8*4)
-	VMOVDQU Y5, (DX)(R10*1)
-	ADDQ    R11, DX
-	VMOVDQU (DX), Y0
-	VMOVDQU (DX)(R8*1), Y1
-	VMOVDQU (DX)(R8*2), Y2
-	VMOVDQU (DX)(R9*1), Y3
-	VMOVDQU (DX)(R8*4), Y4
-	VMOVDQU (DX)(R10*1), Y5
-	VPSLLW  $0x02, Y2, Y6
-	VPSUBW  Y6, Y4, Y6
-	VPSLLW  $0x02, Y1, Y7
-	VPSUBW  Y7, Y3, Y7
-	VPSUBW  Y2, Y4, Y8
-	VPSUBW  Y1, Y3, Y9
-	VPADDW  Y9, Y9, Y9
-	VPSUBW  Y2, Y0, Y0
-	VPSLLW  $0x02, Y0, Y0
-	VPADDW  Y8, Y0, Y0
-	VPSUBW  Y3, Y5, Y5
-	VPSUBW  Y9, Y5, Y5
-	VPSUBW  Y9, Y5, Y5
-	VPADDW  Y7, Y6, Y1
-	VPSUBW  Y7, Y6, Y2
-	VPADDW  Y9, Y8, Y3
-	VPSUBW  Y9, Y8, Y4
-	VMOVDQU Y0, (DX)
-	VMOVDQU Y1, (DX)(R8*1)
-	VMOVDQU Y2, (DX)(R8*2)
-	VMOVDQU Y3, (DX)(R9*1)
-	VMOVDQU Y4, (DX)(R8*4)
-	VMOVDQU Y5, (DX)(R10*1)
-	ADDQ    R11, DX
-	VMOVDQU (DX), Y0
-	VMOVDQU (DX)(R8*1), Y1
-	VMOVDQU (DX)(R8*2), Y2
-	VMOVDQU (DX)(R9*1), Y3
-	VMOVDQU (DX)(R8*4), Y4
-	VMOVDQU (DX)(R10*1), Y5
-	VPSLLW  $0x02, Y2, Y6
-	VPSUBW  Y6, Y4, Y6
-	VPSLLW  $0x02, Y1, Y7
-	VPSUBW  Y7, Y3, Y7
-	VPSUBW  Y2, Y4, Y8
-	VPSUBW  Y1, Y3, Y9
-	VPADDW  Y9, Y9, Y9
-	VPSUBW  Y2, Y0, Y0
-	VPSLLW  $0x02, Y0, Y0
-	VPADDW  Y8, Y0, Y0
-	VPSUBW  Y3, Y5, Y5
-	VPSUBW  Y9, Y5, Y5
-	VPSUBW  Y9, Y5, Y5
-	VPADDW  Y7, Y6, Y1
-	VPSUBW  Y7, Y6, Y2
-	VPADDW  Y9, Y8, Y3
-	VPSUBW  Y9, Y8, Y4
-	VMOVDQU Y0, (DX)
-	VMOVDQU Y1, (DX)(R8*1)
-	VMOVDQU Y2, (DX)(R8*2)
-	VMOVDQU Y3, (DX)(R9*1)
-	VMOVDQU Y4, (DX)(R8*4)
-	VMOVDQU Y5, (DX)(R10*1)
-	ADDQ    R11, DX
-	VMOVDQU (DX), Y0
-	VMOVDQU (DX)(R8*1), Y1
-	VMOVDQU (DX)(R8*2), Y2
-	VMOVDQU (DX)(R9*1), Y3
-	VMOVDQU (DX)(R8*4), Y4
-	VMOVDQU (DX)(R10*1), Y5
-	VPSLLW  $0x02, Y2, Y6
-	VPSUBW  Y6, Y4, Y6
-	VPSLLW  $0x02, Y1, Y7
-	VPSUBW  Y7, Y3, Y7
-	VPSUBW  Y2, Y4, Y8
-	VPSUBW  Y1, Y3, Y9
-	VPADDW  Y9, Y9, Y9
-	VPSUBW  Y2, Y0, Y0
-	VPSLLW  $0x02, Y0, Y0
-	VPADDW  Y8, Y0, Y0
-	VPSUBW  Y3, Y5, Y5
-	VPSUBW  Y9, Y5, Y5
-	VPSUBW  Y9, Y5, Y5
-	VPADDW  Y7, Y6, Y1
-	VPSUBW  Y7, Y6, Y2
-	VPADDW  Y9, Y8, Y3
-	VPSUBW  Y9, Y8, Y4
-	VMOVDQU Y0, (DX)
-	VMOVDQU Y1, (DX)(R8*1)
-	VMOVDQU Y2, (DX)(R8*2)
-	VMOVDQU Y3, (DX)(R9*1)
-	VMOVDQU Y4, (DX)(R8*4)
-	VMOVDQU Y5, (DX)(R10*1)
-	ADDQ    R11, DX
-	ADDQ    $0x10, AX
-	ADDQ    $0x20, BX
-	DECQ    SI
-	JNE     channels2
-	VZEROUPPER
-	RET
-
-// func collectI32Square4AVX2(job *squareJob)
-// Requires: AVX, AVX2
-TEXT ·collectI32Square4AVX2(SB), NOSPLIT, $0-8
-	MOVQ    job+0(FP), DI
-	VMOVDQU inverseOfNine<>+0(SB), Y15
-	MOVQ    squareJob_products+0(DI), AX
-	MOVQ    squareJob_sums+0(DI), BX
-	MOVQ    squareJob_count+0(DI), DX
-
-squares1:
-	VMOVDQU 384(AX), Y8
-	VMOVDQU 768(AX), Y9
-	VPADDD  Y9, Y8, Y4
-	VPSUBD  Y9, Y8, Y5
-	VMOVDQU 1152(AX), Y8
-	VMOVDQU 1536(AX), Y9
-	VPADDD  Y9, Y8, Y6
-	VPSUBD  Y9, Y8, Y7
-	VPADDD  (AX), Y4, Y0
-	VPADDD  Y6, Y0, Y0
-	VPADDD  1920(AX), Y7, Y3
-	VPSLLD  $0x01, Y7, Y1
-	VPADDD  Y5, Y1, Y1
-	VPSLLD  $0x02, Y6, Y2
-	VPADDD  Y4, Y2, Y2
-	VPSLLD  $0x03, Y3, Y3
-	VPADDD  Y5, Y3, Y3
-	VMOVDQU Y0, (AX)
-	VMOVDQU Y1, 384(AX)
-	VMOVDQU Y2, 768(AX)
-	VMOVDQU Y3, 1152(AX)
-	VMOVDQU 448(AX), Y8
-	VMOVDQU 832(AX), Y9
-	VPADDD  Y9, Y8, Y4
-	VPSUBD  Y9, Y8, Y5
-	VMOVDQU 1216(AX), Y8
-	VMOVDQU 1600(AX), Y9
-	VPADDD  Y9, Y8, Y6
-	VPSUBD  Y9, Y8, Y7
-	VPADDD  64(AX), Y4, Y0
-	VPADDD  Y6, Y0, Y0
-	VPADDD  1984(AX), Y7, Y3
-	VPSLLD  $0x01, Y7, Y1
-	VPADDD  Y5, Y1, Y1
-	VPSLLD  $0x02, Y6, Y2
-	VPADDD  Y4, Y2, Y2
-	VPSLLD  $0x03, Y3, Y3
-	VPADDD  Y5, Y3, Y3
-	VMOVDQU Y0, 64(AX)
-	VMOVDQU Y1, 448(AX)
-	VMOVDQU Y2, 832(AX)
-	VMOVDQU Y3, 1216(AX)
-	VMOVDQU 512(AX), Y8
-	VMOVDQU 896(AX), Y9
-	VPADDD  Y9, Y8, Y4
-	VPSUBD  Y9, Y8, Y5
-	VMOVDQU 1280(AX), Y8
-	VMOVDQU 1664(AX), Y9
-	VPADDD  Y9, Y8, Y6
-	VPSUBD  Y9, Y8, Y7
-	VPADDD  128(AX), Y4, Y0
-	VPADDD  Y6, Y0, Y0
-	VPADDD  2048(AX), Y7, Y3
-	VPSLLD  $0x01, Y7, Y1
-	VPADDD  Y5, Y1, Y1
-	VPSLLD  $0x02, Y6, Y2
-	VPADDD  Y4, Y2, Y2
-	VPSLLD  $0x03, Y3, Y3
-	VPADDD  Y5, Y3, Y3
-	VMOVDQU Y0, 128(AX)
-	VMOVDQU Y1, 512(AX)
-	VMOVDQU Y2, 896(AX)
-	VMOVDQU Y3, 1280(AX)
-	VMOVDQU 576(AX), Y8
-	VMOVDQU 960(AX), Y9
-	VPADDD  Y9, Y8, Y4
-	VPSUBD  Y9, Y8, Y5
-	VMOVDQU 1344(AX), Y8
-	VMOVDQU 1728(AX), Y9
-	VPADDD  Y9, Y8, Y6
-	VPSUBD  Y9, Y8, Y7
-	VPADDD  192(AX), Y4, Y0
-	VPADDD  Y6, Y0, Y0
-	VPADDD  2112(AX), Y7, Y3
-	VPSLLD  $0x01, Y7, Y1
-	VPADDD  Y5, Y1, Y1
-	VPSLLD  $0x02, Y6, Y2
-	VPADDD  Y4, Y2, Y2
-	VPSLLD  $0x03, Y3, Y3
-	VPADDD  Y5, Y3, Y3
-	VMOVDQU Y0, 192(AX)
-	VMOVDQU Y1, 576(AX)
-	VMOVDQU Y2, 960(AX)
-	VMOVDQU Y3, 1344(AX)
-	VMOVDQU 640(AX), Y8
-	VMOVDQU 1024(AX), Y9
-	VPADDD  Y9, Y8, Y4
-	VPSUBD  Y9, Y8, Y5
-	VMOVDQU 1408(AX), Y8
-	VMOVDQU 1792(AX), Y9
-	VPADDD  Y9, Y8, Y6
-	VPSUBD  Y9, Y8, Y7
-	VPADDD  256(AX), Y4, Y0
-	VPADDD  Y6, Y0, Y0
-	VPADDD  2176(AX), Y7, Y3
-	VPSLLD  $0x01, Y7, Y1
-	VPADDD  Y5, Y1, Y1
-	VPSLLD  $0x02, Y6, Y2
-	VPADDD  Y4, Y2, Y2
-	VPSLLD  $0x03, Y3, Y3
-	VPADDD  Y5, Y3, Y3
-	VMOVDQU Y0, 256(AX)
-	VMOVDQU Y1, 640(AX)
-	VMOVDQU Y2, 1024(AX)
-	VMOVDQU Y3, 1408(AX)
-	VMOVDQU 704(AX), Y8
-	VMOVDQU 1088(AX), Y9
-	VPADDD  Y9, Y8, Y4
-	VPSUBD  Y9, Y8, Y5
-	VMOVDQU 1472(AX), Y8
-	VMOVDQU 1856(AX), Y9
-	VPADDD  Y9, Y8, Y6
-	VPSUBD  Y9, Y8, Y7
-	VPADDD  320(AX), Y4, Y0
-	VPADDD  Y6, Y0, Y0
-	VPADDD  2240(AX), Y7, Y3
-	VPSLLD  $0x01, Y7, Y1
-	VPADDD  Y5, Y1, Y1
-	VPSLLD  $0x02, Y6, Y2
-	VPADDD  Y4, Y2, Y2
-	VPSLLD  $0x03, Y3, Y3
-	VPADDD  Y5, Y3, Y3
-	VMOVDQU Y0, 320(AX)
-	VMOVDQU Y1, 704(AX)
-	VMOVDQU Y2, 1088(AX)
-	VMOVDQU Y3, 1472(AX)
-	MOVQ    BX, CX
-	VMOVDQU 64(AX), Y8
-	VMOVDQU 128(AX), Y9
-	VPADDD  Y9, Y8, Y4
-	VPSUBD  Y9, Y8, Y5
-	VMOVDQU 192(AX), Y8
-	VMOVDQU 256(AX), Y9
-	VPADDD  Y9, Y8, Y6
-	VPSUBD  Y9, Y8, Y7
-	VPADDD  (AX), Y4, Y0
-	VPADDD  Y6, Y0, Y0
-	VPADDD  320(AX), Y7, Y3
-	VPSLLD  $0x01, Y7, Y1
-	VPADDD  Y5, Y1, Y1
-	VPSLLD  $0x02, Y6, Y2
-	VPADDD  Y4, Y2, Y2
-	VPSLLD  $0x03, Y3, Y3
-	VPADDD  Y5, Y3, Y3
-	VPMULLD Y15, Y0, Y0
-	VPSRAD  $0x06, Y0, Y0
-	VMOVDQU Y0, (CX)
-	VPMULLD Y15, Y1, Y1
-	VPSRAD  $0x06, Y1, Y1
-	VMOVDQU Y1, 64(CX)
-	VPMULLD Y15, Y2, Y2
-	VPSRAD  $0x06, Y2, Y2
-	VMOVDQU Y2, 128(CX)
-	VPMULLD Y15, Y3, Y3
-	VPSRAD  $0x06, Y3, Y3
-	VMOVDQU Y3, 192(CX)
-	ADDQ    squareJob_sumStride+0(DI), CX
-	VMOVDQU 448(AX), Y8
-	VMOVDQU 512(AX), Y9
-	VPADDD  Y9, Y8, Y4
-	VPSUBD  Y9, Y8, Y5
-	VMOVDQU 576(AX), Y8
-	VMOVDQU 640(AX), Y9
-	VPADDD  Y9, Y8, Y6
-	VPSUBD  Y9, Y8, Y7
-	VPADDD  384(AX), Y4, Y0
-	VPADDD  Y6, Y0, Y0
-	VPADDD  704(AX), Y7, Y3
-	VPSLLD  $0x01, Y7, Y1
-	VPADDD  Y5, Y1, Y1
-	VPSLLD  $0x02, Y6, Y2
-	VPADDD  Y4, Y2, Y2
-	VPSLLD  $0x03, Y3, Y3
-	VPADDD  Y5, Y3, Y3
-	VPMULLD Y15, Y0, Y0
-	VPSRAD  $0x06, Y0, Y0
-	VMOVDQU Y0, (CX)
-	VPMULLD Y15, Y1, Y1
-	VPSRAD  $0x06, Y1, Y1
-	VMOVDQU Y1, 64(CX)
-	VPMULLD Y15, Y2, Y2
-	VPSRAD  $0x06, Y2, Y2
-	VMOVDQU Y2, 128(CX)
-	VPMULLD Y15, Y3, Y3
-	VPSRAD  $0x06, Y3, Y3
-	VMOVDQU Y3, 192(CX)
-	ADDQ    squareJob_sumStride+0(DI), CX
-	VMOVDQU 832(AX), Y8
-	VMOVDQU 896(AX), Y9
-	VPADDD  Y9, Y8, Y4
-	VPSUBD  Y9, Y8, Y5
-	VMOVDQU 960(AX), Y8
-	VMOVDQU 1024(AX), Y9
-	VPADDD  Y9, Y8, Y6
-	VPSUBD  Y9, Y8, Y7
-	VPADDD  768(AX), Y4, Y0
-	VPADDD  Y6, Y0, Y0
-	VPADDD  1088(AX), Y7, Y3
-	VPSLLD  $0x01, Y7, Y1
-	VPADDD  Y5, Y1, Y1
-	VPSLLD  $0x02, Y6, Y2
-	VPADDD  Y4, Y2, Y2
-	VPSLLD  $0x03, Y3, Y3
-	VPADDD  Y5, Y3, Y3
-	VPMULLD Y15, Y0, Y0
-	VPSRAD  $0x06, Y0, Y0
-	VMOVDQU Y0, (CX)
-	VPMULLD Y15, Y1, Y1
-	VPSRAD  $0x06, Y1, Y1
-	VMOVDQU Y1, 64(CX)
-	VPMULLD Y15, Y2, Y2
-	VPSRAD  $0x06, Y2, Y2
-	VMOVDQU Y2, 128(CX)
-	VPMULLD Y15, Y3, Y3
-	VPSRAD  $0x06, Y3, Y3
-	VMOVDQU Y3, 192(CX)
-	ADDQ    squareJob_sumStride+0(DI), CX
-	VMOVDQU 1216(AX), Y8
-	VMOVDQU 1280(AX), Y9
-	VPADDD  Y9, Y8, Y4
-	VPSUBD  Y9, Y8, Y5
-	VMOVDQU 1344(AX), Y8
-	VMOVDQU 1408(AX), Y9
-	VPADDD  Y9, Y8, Y6
-	VPSUBD  Y9, Y8, Y7
-	VPADDD  1152(AX), Y4, Y0
-	VPADDD  Y6, Y0, Y0
-	VPADDD  1472(AX), Y7, Y3
-	VPSLLD  $0x01, Y7, Y1
-	VPADDD  Y5, Y1, Y1
-	VPSLLD  $0x02, Y6, Y2
-	VPADDD  Y4, Y2, Y2
-	VPSLLD  $0x03, Y3, Y3
-	VPADDD  Y5, Y3, Y3
-	VPMULLD Y15, Y0, Y0
-	VPSRAD  $0x06, Y0, Y0
-	VMOVDQU Y0, (CX)
-	VPMULLD Y15, Y1, Y1
-	VPSRAD  $0x06, Y1, Y1
-	VMOVDQU Y1, 64(CX)
-	VPMULLD Y15, Y2, Y2
-	VPSRAD  $0x06, Y2, Y2
-	VMOVDQU Y2, 128(CX)
-	VPMULLD Y15, Y3, Y3
-	VPSRAD  $0x06, Y3, Y3
-	VMOVDQU Y3, 192(CX)
-	ADDQ    squareJob_sumStride+0(DI), CX
-	VMOVDQU 416(AX), Y8
-	VMOVDQU 800(AX), Y9
-	VPADDD  Y9, Y8, Y4
-	VPSUBD  Y9, Y8, Y5
-	VMOVDQU 1184(AX), Y8
-	VMOVDQU 1568(AX), Y9
-	VPADDD  Y9, Y8, Y6
-	VPSUBD  Y9, Y8, Y7
-	VPADDD  32(AX), Y4, Y0
-	VPADDD  Y6, Y0, Y0
-	VPADDD  1952(AX), Y7, Y3
-	VPSLLD  $0x01, Y7, Y1
-	VPADDD  Y5, Y1, Y1
-	VPSLLD  $0x02, Y6, Y2
-	VPADDD  Y4, Y2, Y2
-	VPSLLD  $0x03, Y3, Y3
-	VPADDD  Y5, Y3, Y3
-	VMOVDQU Y0, 32(AX)
-	VMOVDQU Y1, 416(AX)
-	VMOVDQU Y2, 800(AX)
-	VMOVDQU Y3, 1184(AX)
-	VMOVDQU 480(AX), Y8
-	VMOVDQU 864(AX), Y9
-	VPADDD  Y9, Y8, Y4
-	VPSUBD  Y9, Y8, Y5
-	VMOVDQU 1248(AX), Y8
-	VMOVDQU 1632(AX), Y9
-	VPADDD  Y9, Y8, Y6
-	VPSUBD  Y9, Y8, Y7
-	VPADDD  96(AX), Y4, Y0
-	VPADDD  Y6, Y0, Y0
-	VPADDD  2016(AX), Y7, Y3
-	VPSLLD  $0x01, Y7, Y1
-	VPADDD  Y5, Y1, Y1
-	VPSLLD  $0x02, Y6, Y2
-	VPADDD  Y4, Y2, Y2
-	VPSLLD  $0x03, Y3, Y3
-	VPADDD  Y5, Y3, Y3
-	VMOVDQU Y0, 96(AX)
-	VMOVDQU Y1, 480(AX)
-	VMOVDQU Y2, 864(AX)
-	VMOVDQU Y3, 1248(AX)
-	VMOVDQU 544(AX), Y8
-	VMOVDQU 928(AX), Y9
-	VPADDD  Y9, Y8, Y4
-	VPSUBD  Y9, Y8, Y5
-	VMOVDQU 1312(AX), Y8
-	VMOVDQU 1696(AX), Y9
-	VPADDD  Y9, Y8, Y6
-	VPSUBD  Y9, Y8, Y7
-	VPADDD  160(AX), Y4, Y0
-	VPADDD  Y6, Y0, Y0
-	VPADDD  2080(AX), Y7, Y3
-	VPSLLD  $0x01, Y7, Y1
-	VPADDD  Y5, Y1, Y1
-	VPSLLD  $0x02, Y6, Y2
-	VPADDD  Y4, Y2, Y2
-	VPSLLD  $0x03, Y3, Y3
-	VPADDD  Y5, Y3, Y3
-	VMOVDQU Y0, 160(AX)
-	VMOVDQU Y1, 544(AX)
-	VMOVDQU Y2, 928(AX)
-	VMOVDQU Y3, 1312(AX)
-	VMOVDQU 608(AX), Y8
-	VMOVDQU 992(AX), Y9
-	VPADDD  Y9, Y8, Y4
-	VPSUBD  Y9, Y8, Y5
-	VMOVDQU 1376(AX), Y8
-	VMOVDQU 1760(AX), Y9
-	VPADDD  Y9, Y8, Y6
-	VPSUBD  Y9, Y8, Y7
-	VPADDD  224(AX), Y4, Y0
-	VPADDD  Y6, Y0, Y0
-	VPADDD  2144(AX), Y7, Y3
-	VPSLLD  $0x01, Y7, Y1
-	VPADDD  Y5, Y1, Y1
-	VPSLLD  $0x02, Y6, Y2
-	VPADDD  Y4, Y2, Y2
-	VPSLLD  $0x03, Y3, Y3
-	VPADDD  Y5, Y3, Y3
-	VMOVDQU Y0, 224(AX)
-	VMOVDQU Y1, 608(AX)
-	VMOVDQU Y2, 992(AX)
-	VMOVDQU Y3, 1376(AX)
-	VMOVDQU 672(AX), Y8
-	VMOVDQU 1056(AX), Y9
-	VPADDD  Y9, Y8, Y4
-	VPSUBD  Y9, Y8, Y5
-	VMOVDQU 1440(AX), Y8
-	VMOVDQU 1824(AX), Y9
-	VPADDD  Y9, Y8, Y6
-	VPSUBD  Y9, Y8, Y7
-	VPADDD  288(AX), Y4, Y0
-	VPADDD  Y6, Y0, Y0
-	VPADDD  2208(AX), Y7, Y3
-	VPSLLD  $0x01, Y7, Y1
-	VPADDD  Y5, Y1, Y1
-	VPSLLD  $0x02, Y6, Y2
-	VPADDD  Y4, Y2, Y2
-	VPSLLD  $0x03, Y3, Y3
-	VPADDD  Y5, Y3, Y3
-	VMOVDQU Y0, 288(AX)
-	VMOVDQU Y1, 672(AX)
-	VMOVDQU Y2, 1056(AX)
-	VMOVDQU Y3, 1440(AX)
-	VMOVDQU 736(AX), Y8
-	VMOVDQU 1120(AX), Y9
-	VPADDD  Y9, Y8, Y4
-	VPSUBD  Y9, Y8, Y5
-	VMOVDQU 1504(AX), Y8
-	VMOVDQU 1888(AX), Y9
-	VPADDD  Y9, Y8, Y6
-	VPSUBD  Y9, Y8, Y7
-	VPADDD  352(AX), Y4, Y0
-	VPADDD  Y6, Y0, Y0
-	VPADDD  2272(AX), Y7, Y3
-	VPSLLD  $0x01, Y7, Y1
-	VPADDD  Y5, Y1, Y1
-	VPSLLD  $0x02, Y6, Y2
-	VPADDD  Y4, Y2, Y2
-	VPSLLD  $0x03, Y3, Y3
-	VPADDD  Y5, Y3, Y3
-	VMOVDQU Y0, 352(AX)
-	VMOVDQU Y1, 736(AX)
-	VMOVDQU Y2, 1120(AX)
-	VMOVDQU Y3, 1504(AX)
-	MOVQ    BX, CX
-	VMOVDQU 96(AX), Y8
-	VMOVDQU 160(AX), Y9
-	VPADDD  Y9, Y8, Y4
-	VPSUBD  Y9, Y8, Y5
-	VMOVDQU 224(AX), Y8
-	VMOVDQU 288(AX), Y9
-	VPADDD  Y9, Y8, Y6
-	VPSUBD  Y9, Y8, Y7
-	VPADDD  32(AX), Y4, Y0
-	VPADDD  Y6, Y0, Y0
-	VPADDD  352(AX), Y7, Y3
-	VPSLLD  $0x01, Y7, Y1
-	VPADDD  Y5, Y1, Y1
-	VPSLLD  $0x02, Y6, Y2
-	VPADDD  Y4, Y2, Y2
-	VPSLLD  $0x03, Y3, Y3
-	VPADDD  Y5, Y3, Y3
-	VPMULLD Y15, Y0, Y0
-	VPSRAD  $0x06, Y0, Y0
-	VMOVDQU Y0, 32(CX)
-	VPMULLD Y15, Y1, Y1
-	VPSRAD  $0x06, Y1, Y1
-	VMOVDQU Y1, 96(CX)
-	VPMULLD Y15, Y2, Y2
-	VPSRAD  $0x06, Y2, Y2
-	VMOVDQU Y2, 160(CX)
-	VPMULLD Y15, Y3, Y3
-	VPSRAD  $0x06, Y3, Y3
-	VMOVDQU Y3, 224(CX)
-	ADDQ    squareJob_sumStride+0(DI), CX
-	VMOVDQU 480(AX), Y8
-	VMOVDQU 544(AX), Y9
-	VPADDD  Y9, Y8, Y4
-	VPSUBD  Y9, Y8, Y5
-	VMOVDQU 608(AX), Y8
-	VMOVDQU 672(AX), Y9
-	VPADDD  Y9, Y8, Y6
-	VPSUBD  Y9, Y8, Y7
-	VPADDD  416(AX), Y4, Y0
-	VPADDD  Y6, Y0, Y0
-	VPADDD  736(AX), Y7, Y3
-	VPSLLD  $0x01, Y7, Y1
-	VPADDD  Y5, Y1, Y1
-	VPSLLD  $0x02, Y6, Y2
-	VPADDD  Y4, Y2, Y2
-	VPSLLD  $0x03, Y3, Y3
-	VPADDD  Y5, Y3, Y3
-	VPMULLD Y15, Y0, Y0
-	VPSRAD  $0x06, Y0, Y0
-	VMOVDQU Y0, 32(CX)
-	VPMULLD Y15, Y1, Y1
-	VPSRAD  $0x06, Y1, Y1
-	VMOVDQU Y1, 96(CX)
-	VPMULLD Y15, Y2, Y2
-	VPSRAD  $0x06, Y2, Y2
-	VMOVDQU Y2, 160(CX)
-	VPMULLD Y15, Y3, Y3
-	VPSRAD  $0x06, Y3, Y3
-	VMOVDQU Y3, 224(CX)
-	ADDQ    squareJob_sumStride+0(DI), CX
-	VMOVDQU 864(AX), Y8
-	VMOVDQU 928(AX), Y9
-	VPADDD  Y9, Y8, Y4
-	VPSUBD  Y9, Y8, Y5
-	VMOVDQU 992(AX), Y8
-	VMOVDQU 1056(AX), Y9
-	VPADDD  Y9, Y8, Y6
-	VPSUBD  Y9, Y8, Y7
-	VPADDD  800(AX), Y4, Y0
-	VPADDD  Y6, Y0, Y0
-	VPADDD  1120(AX), Y7, Y3
-	VPSLLD  $0x01, Y7, Y1
-	VPADDD  Y5, Y1, Y1
-	VPSLLD  $0x02, Y6, Y2
-	VPADDD  Y4, Y2, Y2
-	VPSLLD  $0x03, Y3, Y3
-	VPADDD  Y5, Y3, Y3
-	VPMULLD Y15, Y0, Y0
-	VPSRAD  $0x06, Y0, Y0
-	VMOVDQU Y0, 32(CX)
-	VPMULLD Y15, Y1, Y1
-	VPSRAD  $0x06, Y1, Y1
-	VMOVDQU Y1, 96(CX)
-	VPMULLD Y15, Y2, Y2
-	VPSRAD  $0x06, Y2, Y2
-	VMOVDQU Y2, 160(CX)
-	VPMULLD Y15, Y3, Y3
-	VPSRAD  $0x06, Y3, Y3
-	VMOVDQU Y3, 224(CX)
-	ADDQ    squareJob_sumStride+0(DI), CX
-	VMOVDQU 1248(AX), Y8
-	VMOVDQU 1312(AX), Y9
-	VPADDD  Y9, Y8, Y4
-	VPSUBD  Y9, Y8, Y5
-	VMOVDQU 1376(AX), Y8
-	VMOVDQU 1440(AX), Y9
-	VPADDD  Y9, Y8, Y6
-	VPSUBD  Y9, Y8, Y7
-	VPADDD  1184(AX), Y4, Y0
-	VPADDD  Y6, Y0, Y0
-	VPADDD  1504(AX), Y7, Y3
-	VPSLLD  $0x01, Y7, Y1
-	VPADDD  Y5, Y1, Y1
-	VPSLLD  $0x02, Y6, Y2
-	VPADDD  Y4, Y2, Y2
-	VPSLLD  $0x03, Y3, Y3
-	VPADDD  Y5, Y3, Y3
-	VPMULLD Y15, Y0, Y0
-	VPSRAD  $0x06, Y0, Y0
-	VMOVDQU Y0, 32(CX)
-	VPMULLD Y15, Y1, Y1
-	VPSRAD  $0x06, Y1, Y1
-	VMOVDQU Y1, 96(CX)
-	VPMULLD Y15, Y2, Y2
-	VPSRAD  $0x06, Y2, Y2
-	VMOVDQU Y2, 160(CX)
-	VPMULLD Y15, Y3, Y3
-	VPSRAD  $0x06, Y3, Y3
-	VMOVDQU Y3, 224(CX)
-	ADDQ    squareJob_sumStride+0(DI), CX
-	ADDQ    $0x00000900, AX
-	ADDQ    $0x00000100, BX
-	DECQ    DX
-	JNE     squares1
+	MOVQ         R8, groupJob_unfit+0(DI)
 	VZEROUPPER
 	RET

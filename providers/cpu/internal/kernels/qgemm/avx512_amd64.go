@@ -4,67 +4,252 @@
 
 package qgemm
 
-// gemmU8I8Tile1x16AVX512VNNI multiplies by one panel in tiles of 1 by 16.
+// gemmU8I8Tile1x16AVX512VNNI multiplies by one strip in tiles of 1 by 16.
 //
 //go:noescape
 func gemmU8I8Tile1x16AVX512VNNI(job *tileJob)
 
-// gemmI16Tile1x16AVX512VNNI multiplies one point of some squares in tiles of 1 by 16.
-//
-//go:noescape
-func gemmI16Tile1x16AVX512VNNI(job *squareJob)
-
-// gemmU8I8Tile2x16AVX512VNNI multiplies by one panel in tiles of 2 by 16.
+// gemmU8I8Tile2x16AVX512VNNI multiplies by one strip in tiles of 2 by 16.
 //
 //go:noescape
 func gemmU8I8Tile2x16AVX512VNNI(job *tileJob)
 
-// gemmI16Tile2x16AVX512VNNI multiplies one point of some squares in tiles of 2 by 16.
-//
-//go:noescape
-func gemmI16Tile2x16AVX512VNNI(job *squareJob)
-
-// gemmU8I8Tile3x16AVX512VNNI multiplies by one panel in tiles of 3 by 16.
+// gemmU8I8Tile3x16AVX512VNNI multiplies by one strip in tiles of 3 by 16.
 //
 //go:noescape
 func gemmU8I8Tile3x16AVX512VNNI(job *tileJob)
 
-// gemmI16Tile3x16AVX512VNNI multiplies one point of some squares in tiles of 3 by 16.
-//
-//go:noescape
-func gemmI16Tile3x16AVX512VNNI(job *squareJob)
-
-// gemmU8I8Tile4x16AVX512VNNI multiplies by one panel in tiles of 4 by 16.
+// gemmU8I8Tile4x16AVX512VNNI multiplies by one strip in tiles of 4 by 16.
 //
 //go:noescape
 func gemmU8I8Tile4x16AVX512VNNI(job *tileJob)
 
-// gemmI16Tile4x16AVX512VNNI multiplies one point of some squares in tiles of 4 by 16.
-//
-//go:noescape
-func gemmI16Tile4x16AVX512VNNI(job *squareJob)
-
-// gemmU8I8Tile5x16AVX512VNNI multiplies by one panel in tiles of 5 by 16.
+// gemmU8I8Tile5x16AVX512VNNI multiplies by one strip in tiles of 5 by 16.
 //
 //go:noescape
 func gemmU8I8Tile5x16AVX512VNNI(job *tileJob)
 
-// gemmI16Tile5x16AVX512VNNI multiplies one point of some squares in tiles of 5 by 16.
-//
-//go:noescape
-func gemmI16Tile5x16AVX512VNNI(job *squareJob)
-
-// gemmU8I8Tile6x16AVX512VNNI multiplies by one panel in tiles of 6 by 16.
+// gemmU8I8Tile6x16AVX512VNNI multiplies by one strip in tiles of 6 by 16.
 //
 //go:noescape
 func gemmU8I8Tile6x16AVX512VNNI(job *tileJob)
 
-// gemmI16Tile6x16AVX512VNNI multiplies one point of some squares in tiles of 6 by 16.
+// gemmU8I8Tile1x32AVX512VNNI multiplies by one strip in tiles of 1 by 32.
 //
 //go:noescape
-func gemmI16Tile6x16AVX512VNNI(job *squareJob)
+func gemmU8I8Tile1x32AVX512VNNI(job *tileJob)
 
-// surveyI8AVX512VNNI makes a group, and finds the columns that do not fit it.
+// gemmU8I8Tile2x32AVX512VNNI multiplies by one strip in tiles of 2 by 32.
 //
 //go:noescape
-func surveyI8AVX512VNNI(job *surveyJob)
+func gemmU8I8Tile2x32AVX512VNNI(job *tileJob)
+
+// gemmU8I8Tile3x32AVX512VNNI multiplies by one strip in tiles of 3 by 32.
+//
+//go:noescape
+func gemmU8I8Tile3x32AVX512VNNI(job *tileJob)
+
+// gemmU8I8Tile4x32AVX512VNNI multiplies by one strip in tiles of 4 by 32.
+//
+//go:noescape
+func gemmU8I8Tile4x32AVX512VNNI(job *tileJob)
+
+// gemmU8I8Tile5x32AVX512VNNI multiplies by one strip in tiles of 5 by 32.
+//
+//go:noescape
+func gemmU8I8Tile5x32AVX512VNNI(job *tileJob)
+
+// gemmU8I8Tile6x32AVX512VNNI multiplies by one strip in tiles of 6 by 32.
+//
+//go:noescape
+func gemmU8I8Tile6x32AVX512VNNI(job *tileJob)
+
+// gemmU8I8Tile1x48AVX512VNNI multiplies by one strip in tiles of 1 by 48.
+//
+//go:noescape
+func gemmU8I8Tile1x48AVX512VNNI(job *tileJob)
+
+// gemmU8I8Tile2x48AVX512VNNI multiplies by one strip in tiles of 2 by 48.
+//
+//go:noescape
+func gemmU8I8Tile2x48AVX512VNNI(job *tileJob)
+
+// gemmU8I8Tile3x48AVX512VNNI multiplies by one strip in tiles of 3 by 48.
+//
+//go:noescape
+func gemmU8I8Tile3x48AVX512VNNI(job *tileJob)
+
+// gemmU8I8Tile4x48AVX512VNNI multiplies by one strip in tiles of 4 by 48.
+//
+//go:noescape
+func gemmU8I8Tile4x48AVX512VNNI(job *tileJob)
+
+// gemmU8I8Tile5x48AVX512VNNI multiplies by one strip in tiles of 5 by 48.
+//
+//go:noescape
+func gemmU8I8Tile5x48AVX512VNNI(job *tileJob)
+
+// gemmU8I8Tile6x48AVX512VNNI multiplies by one strip in tiles of 6 by 48.
+//
+//go:noescape
+func gemmU8I8Tile6x48AVX512VNNI(job *tileJob)
+
+// gemmU8I8Tile1x64AVX512VNNI multiplies by one strip in tiles of 1 by 64.
+//
+//go:noescape
+func gemmU8I8Tile1x64AVX512VNNI(job *tileJob)
+
+// gemmU8I8Tile2x64AVX512VNNI multiplies by one strip in tiles of 2 by 64.
+//
+//go:noescape
+func gemmU8I8Tile2x64AVX512VNNI(job *tileJob)
+
+// gemmU8I8Tile3x64AVX512VNNI multiplies by one strip in tiles of 3 by 64.
+//
+//go:noescape
+func gemmU8I8Tile3x64AVX512VNNI(job *tileJob)
+
+// gemmU8I8Tile4x64AVX512VNNI multiplies by one strip in tiles of 4 by 64.
+//
+//go:noescape
+func gemmU8I8Tile4x64AVX512VNNI(job *tileJob)
+
+// gemmU8I8Tile5x64AVX512VNNI multiplies by one strip in tiles of 5 by 64.
+//
+//go:noescape
+func gemmU8I8Tile5x64AVX512VNNI(job *tileJob)
+
+// gemmU8I8Tile6x64AVX512VNNI multiplies by one strip in tiles of 6 by 64.
+//
+//go:noescape
+func gemmU8I8Tile6x64AVX512VNNI(job *tileJob)
+
+// gemmI16Tile1x16AVX512VNNI multiplies one point of some of Winograd's tiles, 1 at a time, by 16 columns.
+//
+//go:noescape
+func gemmI16Tile1x16AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile2x16AVX512VNNI multiplies one point of some of Winograd's tiles, 2 at a time, by 16 columns.
+//
+//go:noescape
+func gemmI16Tile2x16AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile3x16AVX512VNNI multiplies one point of some of Winograd's tiles, 3 at a time, by 16 columns.
+//
+//go:noescape
+func gemmI16Tile3x16AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile4x16AVX512VNNI multiplies one point of some of Winograd's tiles, 4 at a time, by 16 columns.
+//
+//go:noescape
+func gemmI16Tile4x16AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile5x16AVX512VNNI multiplies one point of some of Winograd's tiles, 5 at a time, by 16 columns.
+//
+//go:noescape
+func gemmI16Tile5x16AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile6x16AVX512VNNI multiplies one point of some of Winograd's tiles, 6 at a time, by 16 columns.
+//
+//go:noescape
+func gemmI16Tile6x16AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile1x32AVX512VNNI multiplies one point of some of Winograd's tiles, 1 at a time, by 32 columns.
+//
+//go:noescape
+func gemmI16Tile1x32AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile2x32AVX512VNNI multiplies one point of some of Winograd's tiles, 2 at a time, by 32 columns.
+//
+//go:noescape
+func gemmI16Tile2x32AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile3x32AVX512VNNI multiplies one point of some of Winograd's tiles, 3 at a time, by 32 columns.
+//
+//go:noescape
+func gemmI16Tile3x32AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile4x32AVX512VNNI multiplies one point of some of Winograd's tiles, 4 at a time, by 32 columns.
+//
+//go:noescape
+func gemmI16Tile4x32AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile5x32AVX512VNNI multiplies one point of some of Winograd's tiles, 5 at a time, by 32 columns.
+//
+//go:noescape
+func gemmI16Tile5x32AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile6x32AVX512VNNI multiplies one point of some of Winograd's tiles, 6 at a time, by 32 columns.
+//
+//go:noescape
+func gemmI16Tile6x32AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile1x48AVX512VNNI multiplies one point of some of Winograd's tiles, 1 at a time, by 48 columns.
+//
+//go:noescape
+func gemmI16Tile1x48AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile2x48AVX512VNNI multiplies one point of some of Winograd's tiles, 2 at a time, by 48 columns.
+//
+//go:noescape
+func gemmI16Tile2x48AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile3x48AVX512VNNI multiplies one point of some of Winograd's tiles, 3 at a time, by 48 columns.
+//
+//go:noescape
+func gemmI16Tile3x48AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile4x48AVX512VNNI multiplies one point of some of Winograd's tiles, 4 at a time, by 48 columns.
+//
+//go:noescape
+func gemmI16Tile4x48AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile5x48AVX512VNNI multiplies one point of some of Winograd's tiles, 5 at a time, by 48 columns.
+//
+//go:noescape
+func gemmI16Tile5x48AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile6x48AVX512VNNI multiplies one point of some of Winograd's tiles, 6 at a time, by 48 columns.
+//
+//go:noescape
+func gemmI16Tile6x48AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile1x64AVX512VNNI multiplies one point of some of Winograd's tiles, 1 at a time, by 64 columns.
+//
+//go:noescape
+func gemmI16Tile1x64AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile2x64AVX512VNNI multiplies one point of some of Winograd's tiles, 2 at a time, by 64 columns.
+//
+//go:noescape
+func gemmI16Tile2x64AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile3x64AVX512VNNI multiplies one point of some of Winograd's tiles, 3 at a time, by 64 columns.
+//
+//go:noescape
+func gemmI16Tile3x64AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile4x64AVX512VNNI multiplies one point of some of Winograd's tiles, 4 at a time, by 64 columns.
+//
+//go:noescape
+func gemmI16Tile4x64AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile5x64AVX512VNNI multiplies one point of some of Winograd's tiles, 5 at a time, by 64 columns.
+//
+//go:noescape
+func gemmI16Tile5x64AVX512VNNI(job *winogradJob)
+
+// gemmI16Tile6x64AVX512VNNI multiplies one point of some of Winograd's tiles, 6 at a time, by 64 columns.
+//
+//go:noescape
+func gemmI16Tile6x64AVX512VNNI(job *winogradJob)
+
+// winogradInputAVX512 transforms one tile of bytes.
+//
+//go:noescape
+func winogradInputAVX512(job *winogradJob)
+
+// winogradOutputAVX512 turns one panel's products for some tiles into their sums, and may overwrite them.
+//
+//go:noescape
+func winogradOutputAVX512(job *winogradJob)

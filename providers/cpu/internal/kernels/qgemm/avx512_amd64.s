@@ -5,26 +5,6 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-DATA oneWords<>+0(SB)/4, $0x00010001
-DATA oneWords<>+4(SB)/4, $0x00010001
-DATA oneWords<>+8(SB)/4, $0x00010001
-DATA oneWords<>+12(SB)/4, $0x00010001
-DATA oneWords<>+16(SB)/4, $0x00010001
-DATA oneWords<>+20(SB)/4, $0x00010001
-DATA oneWords<>+24(SB)/4, $0x00010001
-DATA oneWords<>+28(SB)/4, $0x00010001
-GLOBL oneWords<>(SB), RODATA|NOPTR, $32
-
-DATA oneBytes<>+0(SB)/4, $0x01010101
-DATA oneBytes<>+4(SB)/4, $0x01010101
-DATA oneBytes<>+8(SB)/4, $0x01010101
-DATA oneBytes<>+12(SB)/4, $0x01010101
-DATA oneBytes<>+16(SB)/4, $0x01010101
-DATA oneBytes<>+20(SB)/4, $0x01010101
-DATA oneBytes<>+24(SB)/4, $0x01010101
-DATA oneBytes<>+28(SB)/4, $0x01010101
-GLOBL oneBytes<>(SB), RODATA|NOPTR, $32
-
 DATA ceiling<>+0(SB)/4, $0x46fffe00
 DATA ceiling<>+4(SB)/4, $0x46fffe00
 DATA ceiling<>+8(SB)/4, $0x46fffe00
@@ -34,16 +14,6 @@ DATA ceiling<>+20(SB)/4, $0x46fffe00
 DATA ceiling<>+24(SB)/4, $0x46fffe00
 DATA ceiling<>+28(SB)/4, $0x46fffe00
 GLOBL ceiling<>(SB), RODATA|NOPTR, $32
-
-DATA interleaved<>+0(SB)/4, $0x00000000
-DATA interleaved<>+4(SB)/4, $0x00000004
-DATA interleaved<>+8(SB)/4, $0x00000001
-DATA interleaved<>+12(SB)/4, $0x00000005
-DATA interleaved<>+16(SB)/4, $0x00000002
-DATA interleaved<>+20(SB)/4, $0x00000006
-DATA interleaved<>+24(SB)/4, $0x00000003
-DATA interleaved<>+28(SB)/4, $0x00000007
-GLOBL interleaved<>(SB), RODATA|NOPTR, $32
 
 DATA inverseOfNine<>+0(SB)/4, $0x38e38e39
 DATA inverseOfNine<>+4(SB)/4, $0x38e38e39
@@ -55,19 +25,27 @@ DATA inverseOfNine<>+24(SB)/4, $0x38e38e39
 DATA inverseOfNine<>+28(SB)/4, $0x38e38e39
 GLOBL inverseOfNine<>(SB), RODATA|NOPTR, $32
 
-DATA widenHalves<>+0(SB)/4, $0x80018000
-DATA widenHalves<>+4(SB)/4, $0x80038002
-DATA widenHalves<>+8(SB)/4, $0x80058004
-DATA widenHalves<>+12(SB)/4, $0x80078006
-DATA widenHalves<>+16(SB)/4, $0x80098008
-DATA widenHalves<>+20(SB)/4, $0x800b800a
-DATA widenHalves<>+24(SB)/4, $0x800d800c
-DATA widenHalves<>+28(SB)/4, $0x800f800e
-GLOBL widenHalves<>(SB), RODATA|NOPTR, $32
+DATA transposition<>+0(SB)/4, $0x00000000
+DATA transposition<>+4(SB)/4, $0x00000004
+DATA transposition<>+8(SB)/4, $0x00000008
+DATA transposition<>+12(SB)/4, $0x0000000c
+DATA transposition<>+16(SB)/4, $0x00000001
+DATA transposition<>+20(SB)/4, $0x00000005
+DATA transposition<>+24(SB)/4, $0x00000009
+DATA transposition<>+28(SB)/4, $0x0000000d
+DATA transposition<>+32(SB)/4, $0x00000002
+DATA transposition<>+36(SB)/4, $0x00000006
+DATA transposition<>+40(SB)/4, $0x0000000a
+DATA transposition<>+44(SB)/4, $0x0000000e
+DATA transposition<>+48(SB)/4, $0x00000003
+DATA transposition<>+52(SB)/4, $0x00000007
+DATA transposition<>+56(SB)/4, $0x0000000b
+DATA transposition<>+60(SB)/4, $0x0000000f
+GLOBL transposition<>(SB), RODATA|NOPTR, $64
 
 // func gemmU8I8Tile1x16AVX512VNNI(job *tileJob)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VL, AVX512VNNI, FMA3, MMX+
-TEXT ·gemmU8I8Tile1x16AVX512VNNI(SB), NOSPLIT, $608-8
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile1x16AVX512VNNI(SB), $288-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -80,54 +58,45 @@ TEXT ·gemmU8I8Tile1x16AVX512VNNI(SB), NOSPLIT, $608-8
 	LEAQ         95(SP), R14
 	ANDQ         $-64, R14
 	MOVQ         tileJob_ahead+0(DI), BP
-	VBROADCASTSS tileJob_zero+0(DI), Y2
-	VBROADCASTSS tileJob_factor+0(DI), Y3
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x00, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
 	MOVQ         tileJob_scale+0(DI), BX
-	VMOVDQU      (AX), Y0
+	VMOVUPS      (AX), Z0
 	MOVQ         tileJob_panel+0(DI), R15
-	VPMULLD      panel_sums+0(R15), Y2, Y1
-	VPSUBD       Y1, Y0, Y0
-	VMOVDQA      Y0, 384(R14)
-	VMULPS       (BX), Y3, Y0
-	VMOVDQA      Y0, 448(R14)
-	VMOVDQU      32(AX), Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPMULLD      panel_sums+32(R15), Y2, Y1
-	VPSUBD       Y1, Y0, Y0
-	VMOVDQA      Y0, 416(R14)
-	VMULPS       32(BX), Y3, Y0
-	VMOVDQA      Y0, 480(R14)
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 64(R14)
 
 tiles1:
 	MOVQ    (SP), AX
 	MOVQ    tileJob_data+0(DI), R8
 	ADDQ    (AX), R8
 	ADDQ    $0x08, (SP)
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_weights+0(R15), BX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_places+0(R15), DX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_centres+0(R15), SI
-	VMOVDQA 384(R14), Y0
-	VMOVDQA 416(R14), Y1
+	VMOVAPS (R14), Z0
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip2
-	VPADDD  (R8), Y0, Y0
-	VPADDD  32(R8), Y1, Y1
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	JMP     done2
 
-skip2:
+skip3:
 	MOVQ   tileJob_panel+0(DI), R15
-	MOVQ   panel_groups+0(R15), CX
+	MOVQ   panel_weights+0(R15), BX
+	ADDQ   R15, BX
 	MOVQ   tileJob_panel+0(DI), R15
-	ORQ    panel_patches+0(R15), CX
-	CMPQ   CX, $0x00
-	JE     skip3
-	VPXORD X16, X16, X16
-	VPXORD X17, X17, X17
-	VPXORD X18, X18, X18
-	VPXORD X19, X19, X19
+	MOVQ   panel_places+0(R15), DX
+	ADDQ   R15, DX
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_groups+0(R15), CX
 	CMPQ   CX, $0x00
@@ -140,259 +109,469 @@ groups5:
 	MOVL         4(DX), AX
 	ADDQ         R15, AX
 	ADDQ         $0x08, DX
-	VMOVDQU32    (BX), Z28
-	VBROADCASTSS (R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z16
-	VMOVDQU32    64(BX), Z28
-	VBROADCASTSS 4(R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z17
-	VMOVDQU32    128(BX), Z28
-	VBROADCASTSS 8(R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z18
-	VMOVDQU32    192(BX), Z28
-	VBROADCASTSS 12(R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z19
-	PREFETCHT1   (BP)
-	ADDQ         tileJob_aheadStep+0(DI), BP
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          groups5
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      64(BX), Z24
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z1
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      128(BX), Z24
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z2
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      192(BX), Z24
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z3
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000100, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     192(AX), Z24
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000040, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
 
 skip4:
+	VPADDD Z1, Z0, Z0
+	VPADDD Z2, Z0, Z0
+	VPADDD Z3, Z0, Z0
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_diagonals+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	ADDQ        $0x00000040, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     192(AX), Z24
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000040, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip6
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
 
-patches7:
+patches26:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
 	MOVL            4(DX), AX
 	ADDQ            R15, AX
 	ADDQ            $0x08, DX
-	VMOVDQU32       (BX), Z28
-	VMOVDQU32       64(BX), Z29
-	VBROADCASTI32X4 (R8)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z16
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
 	PREFETCHT1      (BP)
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches7
+	JNE             patches26
 
-skip6:
-	VPADDD        Z17, Z16, Z16
-	VPADDD        Z18, Z16, Z16
-	VPADDD        Z19, Z16, Z16
-	VPADDD        Y16, Y0, Y0
-	VEXTRACTI64X4 $0x01, Z16, Y16
-	VPADDD        Y16, Y1, Y1
+skip25:
+done2:
+	CMPQ SI, $0x00
+	JE   skip27
 
-skip3:
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_diagonals+0(R15), CX
-	CMPQ    CX, $0x00
-	JE      skip8
-	VMOVDQU widenHalves<>+0(SB), Y15
-
-diagonals9:
-	MOVL           (DX), AX
-	MOVQ           tileJob_taps+0(DI), R15
-	MOVQ           (R15)(AX*8), R15
-	MOVL           4(DX), AX
-	ADDQ           R15, AX
-	ADDQ           $0x08, DX
-	MOVL           (DX), SI
-	MOVQ           tileJob_taps+0(DI), R15
-	MOVQ           (R15)(SI*8), R15
-	MOVL           4(DX), SI
-	ADDQ           R15, SI
-	ADDQ           $0x08, DX
-	VBROADCASTI128 (R8)(AX*1), Y13
-	VBROADCASTI128 (R8)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y0, Y0
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y1, Y1
-	PREFETCHT1     (BP)
-	ADDQ           tileJob_aheadStep+0(DI), BP
-	ADDQ           $0x00000040, BX
-	DECQ           CX
-	JNE            diagonals9
-
-skip8:
+rows28:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     192(AX), Z24
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words10
+	JE          words29
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVUPS     448(R14), Y12
-	VMOVUPS     (AX), Y14
-	VMOVUPS     480(R14), Y13
-	VMOVUPS     32(AX), Y15
-	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y14, Y12, Y0
-	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y15, Y13, Y1
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes11
+	JE          bytes30
 
-words10:
-	MOVQ    8(SP), AX
-	MOVQ    tileJob_outStride+0(DI), CX
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, 32(AX)
-	ADDQ    CX, AX
-	JMP     done12
+words29:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done31
 
-bytes11:
+bytes30:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip13
-	VBROADCASTSS tileJob_firstLow+0(DI), Y12
-	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
-	VMAXPS       Y12, Y0, Y0
-	VMINPS       Y13, Y0, Y0
-	VROUNDPS     $0x00, Y0, Y0
-	VMAXPS       Y12, Y1, Y1
-	VMINPS       Y13, Y1, Y1
-	VROUNDPS     $0x00, Y1, Y1
-	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
-	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
-	VBROADCASTSS tileJob_sum+0(DI), Y14
+	JE           skip32
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip15
+	JE           skip34
 	MOVQ         16(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y0
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         CX, AX
-	JMP          done14
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done33
 
-skip15:
+skip34:
 	MOVQ        16(SP), AX
-	MOVQ        tileJob_outStride+0(DI), CX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y0
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y1
-	ADDQ        CX, AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
 
-done14:
-skip13:
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
-	VMOVUPS      ceiling<>+0(SB), Y13
-	VMINPS       Y0, Y13, Y0
-	VCVTPS2DQ    Y0, Y0
-	VMINPS       Y1, Y13, Y1
-	VCVTPS2DQ    Y1, Y1
-	VPACKSSDW    Y1, Y0, Y0
-	VPADDSW      Y12, Y0, Y0
-	VBROADCASTSS tileJob_outLow+0(DI), Y12
-	VBROADCASTSS tileJob_outHigh+0(DI), Y13
-	VBROADCASTSS tileJob_outFlip+0(DI), Y14
-	VMOVDQU      interleaved<>+0(SB), Y15
+done33:
+skip32:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip35
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip35:
+	VCVTPS2DQ    Z24, Z24
 	MOVQ         8(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
-	VPACKUSWB    Y0, Y0, Y0
-	VPMAXUB      Y12, Y0, Y0
-	VPMINUB      Y13, Y0, Y0
-	VPXOR        Y14, Y0, Y0
-	VPERMD       Y0, Y15, Y0
-	VMOVDQU      X0, (AX)
-	ADDQ         CX, AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
 
-done12:
+done31:
 	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	DECQ   24(SP)
-	JNE    tiles1
-	VZEROUPPER
-	RET
+	SUBQ   $0x00000040, SI
+	JNE    rows28
 
-// func gemmI16Tile1x16AVX512VNNI(job *squareJob)
-// Requires: AVX, AVX2, AVX512F, AVX512VL, AVX512VNNI, MMX+
-TEXT ·gemmI16Tile1x16AVX512VNNI(SB), NOSPLIT, $0-8
-	MOVQ   job+0(FP), DI
-	IMUL3Q $0x01, squareJob_spreadStride+0(DI), R8
-	IMUL3Q $0x03, squareJob_spreadStride+0(DI), R9
-	IMUL3Q $0x05, squareJob_spreadStride+0(DI), R10
-	MOVQ   squareJob_spread+0(DI), R11
-	MOVQ   squareJob_products+0(DI), R12
-	MOVQ   squareJob_count+0(DI), R13
-	MOVQ   squareJob_ahead+0(DI), DX
-	MOVQ   squareJob_aheadStep+0(DI), SI
+skip27:
+	VMOVAPS Z0, 128(R14)
+	MOVQ    $0x00000040, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip36
 
-tiles1:
-	VPXOR  X0, X0, X0
-	VPXOR  X1, X1, X1
-	MOVQ   R11, AX
-	MOVQ   squareJob_weights+0(DI), BX
-	MOVQ   squareJob_channels+0(DI), CX
-	SHRQ   $0x03, CX
-	VPXORD X16, X16, X16
-	VPXORD X17, X17, X17
-	VPXORD X18, X18, X18
-	VPXORD X19, X19, X19
+rows37:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     192(AX), Z24
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words38
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes39
 
-pairs2:
-	VMOVDQU32     (BX), Z28
-	VBROADCASTSS  (AX), Z30
-	VPDPWSSD      Z28, Z30, Z16
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	VMOVDQU32     64(BX), Z28
-	VBROADCASTSS  4(AX), Z30
-	VPDPWSSD      Z28, Z30, Z17
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	VMOVDQU32     128(BX), Z28
-	VBROADCASTSS  8(AX), Z30
-	VPDPWSSD      Z28, Z30, Z18
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	VMOVDQU32     192(BX), Z28
-	VBROADCASTSS  12(AX), Z30
-	VPDPWSSD      Z28, Z30, Z19
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	ADDQ          $0x10, AX
-	ADDQ          $0x00000100, BX
-	DECQ          CX
-	JNE           pairs2
-	VPADDD        Z17, Z16, Z16
-	VPADDD        Z18, Z16, Z16
-	VPADDD        Z19, Z16, Z16
-	VPADDD        Y16, Y0, Y0
-	VEXTRACTI64X4 $0x01, Z16, Y16
-	VPADDD        Y16, Y1, Y1
-	VMOVDQU       Y0, (R12)
-	VMOVDQU       Y1, 32(R12)
-	LEAQ          (R11)(R9*2), R11
-	ADDQ          $0x00000900, R12
-	DECQ          R13
-	JNE           tiles1
-	MOVQ          DX, squareJob_ahead+0(DI)
+words38:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done40
+
+bytes39:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip41
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip43
+	MOVQ         16(SP), AX
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done42
+
+skip43:
+	MOVQ        16(SP), AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done42:
+skip41:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip44
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip44:
+	VCVTPS2DQ    Z24, Z24
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done40:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000040, SI
+	JNE    rows37
+
+skip36:
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile2x16AVX512VNNI(job *tileJob)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VL, AVX512VNNI, FMA3, MMX+
-TEXT ·gemmU8I8Tile2x16AVX512VNNI(SB), NOSPLIT, $608-8
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile2x16AVX512VNNI(SB), $352-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -405,24 +584,23 @@ TEXT ·gemmU8I8Tile2x16AVX512VNNI(SB), NOSPLIT, $608-8
 	LEAQ         95(SP), R14
 	ANDQ         $-64, R14
 	MOVQ         tileJob_ahead+0(DI), BP
-	VBROADCASTSS tileJob_zero+0(DI), Y2
-	VBROADCASTSS tileJob_factor+0(DI), Y3
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x00, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
 	MOVQ         tileJob_scale+0(DI), BX
-	VMOVDQU      (AX), Y0
+	VMOVUPS      (AX), Z0
 	MOVQ         tileJob_panel+0(DI), R15
-	VPMULLD      panel_sums+0(R15), Y2, Y1
-	VPSUBD       Y1, Y0, Y0
-	VMOVDQA      Y0, 384(R14)
-	VMULPS       (BX), Y3, Y0
-	VMOVDQA      Y0, 448(R14)
-	VMOVDQU      32(AX), Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPMULLD      panel_sums+32(R15), Y2, Y1
-	VPSUBD       Y1, Y0, Y0
-	VMOVDQA      Y0, 416(R14)
-	VMULPS       32(BX), Y3, Y0
-	VMOVDQA      Y0, 480(R14)
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 64(R14)
 
 tiles1:
 	MOVQ    (SP), AX
@@ -431,38 +609,27 @@ tiles1:
 	MOVQ    tileJob_data+0(DI), R9
 	ADDQ    8(AX), R9
 	ADDQ    $0x10, (SP)
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_weights+0(R15), BX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_places+0(R15), DX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_centres+0(R15), SI
-	VMOVDQA 384(R14), Y0
-	VMOVDQA 416(R14), Y1
-	VMOVDQA 384(R14), Y2
-	VMOVDQA 416(R14), Y3
+	VMOVAPS (R14), Z0
+	VMOVAPS Z0, Z1
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip2
-	VPADDD  (R8), Y0, Y0
-	VPADDD  32(R8), Y1, Y1
-	VPADDD  (R9), Y2, Y2
-	VPADDD  32(R9), Y3, Y3
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  (R9), Z1, Z1
+	JMP     done2
 
-skip2:
+skip3:
 	MOVQ   tileJob_panel+0(DI), R15
-	MOVQ   panel_groups+0(R15), CX
+	MOVQ   panel_weights+0(R15), BX
+	ADDQ   R15, BX
 	MOVQ   tileJob_panel+0(DI), R15
-	ORQ    panel_patches+0(R15), CX
-	CMPQ   CX, $0x00
-	JE     skip3
-	VPXORD X16, X16, X16
-	VPXORD X17, X17, X17
-	VPXORD X18, X18, X18
-	VPXORD X19, X19, X19
-	VPXORD X20, X20, X20
-	VPXORD X21, X21, X21
-	VPXORD X22, X22, X22
-	VPXORD X23, X23, X23
+	MOVQ   panel_places+0(R15), DX
+	ADDQ   R15, DX
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_groups+0(R15), CX
 	CMPQ   CX, $0x00
@@ -475,347 +642,491 @@ groups5:
 	MOVL         4(DX), AX
 	ADDQ         R15, AX
 	ADDQ         $0x08, DX
-	VMOVDQU32    (BX), Z28
-	VBROADCASTSS (R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z16
-	VBROADCASTSS (R9)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z20
-	VMOVDQU32    64(BX), Z28
-	VBROADCASTSS 4(R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z17
-	VBROADCASTSS 4(R9)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z21
-	VMOVDQU32    128(BX), Z28
-	VBROADCASTSS 8(R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z18
-	VBROADCASTSS 8(R9)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z22
-	VMOVDQU32    192(BX), Z28
-	VBROADCASTSS 12(R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z19
-	VBROADCASTSS 12(R9)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z23
-	PREFETCHT1   (BP)
-	ADDQ         tileJob_aheadStep+0(DI), BP
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          groups5
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z1
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      64(BX), Z24
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z2
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      128(BX), Z24
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z5
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      192(BX), Z24
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z7
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000100, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     256(AX), Z24
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000040, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
 
 skip4:
+	VPADDD Z2, Z0, Z0
+	VPADDD Z3, Z1, Z1
+	VPADDD Z4, Z0, Z0
+	VPADDD Z5, Z1, Z1
+	VPADDD Z6, Z0, Z0
+	VPADDD Z7, Z1, Z1
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_diagonals+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z1
+	ADDQ        $0x00000040, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     256(AX), Z24
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000040, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip6
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
 
-patches7:
+patches26:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
 	MOVL            4(DX), AX
 	ADDQ            R15, AX
 	ADDQ            $0x08, DX
-	VMOVDQU32       (BX), Z28
-	VMOVDQU32       64(BX), Z29
-	VBROADCASTI32X4 (R8)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z16
-	VBROADCASTI32X4 (R9)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z20
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
 	PREFETCHT1      (BP)
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches7
+	JNE             patches26
 
-skip6:
-	VPADDD        Z17, Z16, Z16
-	VPADDD        Z18, Z16, Z16
-	VPADDD        Z19, Z16, Z16
-	VPADDD        Y16, Y0, Y0
-	VEXTRACTI64X4 $0x01, Z16, Y16
-	VPADDD        Y16, Y1, Y1
-	VPADDD        Z21, Z20, Z20
-	VPADDD        Z22, Z20, Z20
-	VPADDD        Z23, Z20, Z20
-	VPADDD        Y20, Y2, Y2
-	VEXTRACTI64X4 $0x01, Z20, Y20
-	VPADDD        Y20, Y3, Y3
+skip25:
+done2:
+	CMPQ SI, $0x00
+	JE   skip27
 
-skip3:
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_diagonals+0(R15), CX
-	CMPQ    CX, $0x00
-	JE      skip8
-	VMOVDQU widenHalves<>+0(SB), Y15
-
-diagonals9:
-	MOVL           (DX), AX
-	MOVQ           tileJob_taps+0(DI), R15
-	MOVQ           (R15)(AX*8), R15
-	MOVL           4(DX), AX
-	ADDQ           R15, AX
-	ADDQ           $0x08, DX
-	MOVL           (DX), SI
-	MOVQ           tileJob_taps+0(DI), R15
-	MOVQ           (R15)(SI*8), R15
-	MOVL           4(DX), SI
-	ADDQ           R15, SI
-	ADDQ           $0x08, DX
-	VBROADCASTI128 (R8)(AX*1), Y13
-	VBROADCASTI128 (R8)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y0, Y0
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y1, Y1
-	VBROADCASTI128 (R9)(AX*1), Y13
-	VBROADCASTI128 (R9)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y2, Y2
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y3, Y3
-	PREFETCHT1     (BP)
-	ADDQ           tileJob_aheadStep+0(DI), BP
-	ADDQ           $0x00000040, BX
-	DECQ           CX
-	JNE            diagonals9
-
-skip8:
+rows28:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     256(AX), Z24
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words10
+	JE          words29
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVUPS     448(R14), Y12
-	VMOVUPS     (AX), Y14
-	VMOVUPS     480(R14), Y13
-	VMOVUPS     32(AX), Y15
-	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y14, Y12, Y0
-	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y15, Y13, Y1
-	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y14, Y12, Y2
-	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y15, Y13, Y3
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes11
+	JE          bytes30
 
-words10:
-	MOVQ    8(SP), AX
-	MOVQ    tileJob_outStride+0(DI), CX
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, 32(AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, (AX)
-	VMOVUPS Y3, 32(AX)
-	ADDQ    CX, AX
-	JMP     done12
+words29:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done31
 
-bytes11:
+bytes30:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip13
-	VBROADCASTSS tileJob_firstLow+0(DI), Y12
-	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
-	VMAXPS       Y12, Y0, Y0
-	VMINPS       Y13, Y0, Y0
-	VROUNDPS     $0x00, Y0, Y0
-	VMAXPS       Y12, Y1, Y1
-	VMINPS       Y13, Y1, Y1
-	VROUNDPS     $0x00, Y1, Y1
-	VMAXPS       Y12, Y2, Y2
-	VMINPS       Y13, Y2, Y2
-	VROUNDPS     $0x00, Y2, Y2
-	VMAXPS       Y12, Y3, Y3
-	VMINPS       Y13, Y3, Y3
-	VROUNDPS     $0x00, Y3, Y3
-	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
-	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
-	VBROADCASTSS tileJob_sum+0(DI), Y14
+	JE           skip32
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip15
+	JE           skip34
 	MOVQ         16(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y0
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         CX, AX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y2
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y3
-	ADDQ         CX, AX
-	JMP          done14
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done33
 
-skip15:
+skip34:
 	MOVQ        16(SP), AX
-	MOVQ        tileJob_outStride+0(DI), CX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y0
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y1
-	ADDQ        CX, AX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y2
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y3
-	ADDQ        CX, AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
 
-done14:
-skip13:
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
-	VMOVUPS      ceiling<>+0(SB), Y13
-	VMINPS       Y0, Y13, Y0
-	VCVTPS2DQ    Y0, Y0
-	VMINPS       Y1, Y13, Y1
-	VCVTPS2DQ    Y1, Y1
-	VMINPS       Y2, Y13, Y2
-	VCVTPS2DQ    Y2, Y2
-	VMINPS       Y3, Y13, Y3
-	VCVTPS2DQ    Y3, Y3
-	VPACKSSDW    Y1, Y0, Y0
-	VPADDSW      Y12, Y0, Y0
-	VPACKSSDW    Y3, Y2, Y2
-	VPADDSW      Y12, Y2, Y2
-	VBROADCASTSS tileJob_outLow+0(DI), Y12
-	VBROADCASTSS tileJob_outHigh+0(DI), Y13
-	VBROADCASTSS tileJob_outFlip+0(DI), Y14
-	VMOVDQU      interleaved<>+0(SB), Y15
+done33:
+skip32:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip35
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip35:
+	VCVTPS2DQ    Z24, Z24
 	MOVQ         8(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
-	VPACKUSWB    Y2, Y0, Y0
-	VPMAXUB      Y12, Y0, Y0
-	VPMINUB      Y13, Y0, Y0
-	VPXOR        Y14, Y0, Y0
-	VPERMD       Y0, Y15, Y0
-	VMOVDQU      X0, (AX)
-	ADDQ         CX, AX
-	VEXTRACTI128 $0x01, Y0, (AX)
-	ADDQ         CX, AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
 
-done12:
-	IMUL3Q $0x02, tileJob_outStride+0(DI), AX
+done31:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	DECQ   24(SP)
-	JNE    tiles1
-	VZEROUPPER
-	RET
+	SUBQ   $0x00000040, SI
+	JNE    rows28
 
-// func gemmI16Tile2x16AVX512VNNI(job *squareJob)
-// Requires: AVX, AVX2, AVX512F, AVX512VL, AVX512VNNI, MMX+
-TEXT ·gemmI16Tile2x16AVX512VNNI(SB), NOSPLIT, $0-8
-	MOVQ   job+0(FP), DI
-	IMUL3Q $0x01, squareJob_spreadStride+0(DI), R8
-	IMUL3Q $0x03, squareJob_spreadStride+0(DI), R9
-	IMUL3Q $0x05, squareJob_spreadStride+0(DI), R10
-	MOVQ   squareJob_spread+0(DI), R11
-	MOVQ   squareJob_products+0(DI), R12
-	MOVQ   squareJob_count+0(DI), R13
-	MOVQ   squareJob_ahead+0(DI), DX
-	MOVQ   squareJob_aheadStep+0(DI), SI
+skip27:
+	VMOVAPS Z0, 128(R14)
+	VMOVAPS Z1, 192(R14)
+	MOVQ    $0x00000080, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip36
 
-tiles1:
-	VPXOR  X0, X0, X0
-	VPXOR  X1, X1, X1
-	VPXOR  X2, X2, X2
-	VPXOR  X3, X3, X3
-	MOVQ   R11, AX
-	MOVQ   squareJob_weights+0(DI), BX
-	MOVQ   squareJob_channels+0(DI), CX
-	SHRQ   $0x03, CX
-	VPXORD X16, X16, X16
-	VPXORD X17, X17, X17
-	VPXORD X18, X18, X18
-	VPXORD X19, X19, X19
-	VPXORD X20, X20, X20
-	VPXORD X21, X21, X21
-	VPXORD X22, X22, X22
-	VPXORD X23, X23, X23
+rows37:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     256(AX), Z24
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words38
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes39
 
-pairs2:
-	VMOVDQU32     (BX), Z28
-	VBROADCASTSS  (AX), Z30
-	VPDPWSSD      Z28, Z30, Z16
-	VBROADCASTSS  (AX)(R8*1), Z30
-	VPDPWSSD      Z28, Z30, Z20
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	VMOVDQU32     64(BX), Z28
-	VBROADCASTSS  4(AX), Z30
-	VPDPWSSD      Z28, Z30, Z17
-	VBROADCASTSS  4(AX)(R8*1), Z30
-	VPDPWSSD      Z28, Z30, Z21
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	VMOVDQU32     128(BX), Z28
-	VBROADCASTSS  8(AX), Z30
-	VPDPWSSD      Z28, Z30, Z18
-	VBROADCASTSS  8(AX)(R8*1), Z30
-	VPDPWSSD      Z28, Z30, Z22
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	VMOVDQU32     192(BX), Z28
-	VBROADCASTSS  12(AX), Z30
-	VPDPWSSD      Z28, Z30, Z19
-	VBROADCASTSS  12(AX)(R8*1), Z30
-	VPDPWSSD      Z28, Z30, Z23
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	ADDQ          $0x10, AX
-	ADDQ          $0x00000100, BX
-	DECQ          CX
-	JNE           pairs2
-	VPADDD        Z17, Z16, Z16
-	VPADDD        Z18, Z16, Z16
-	VPADDD        Z19, Z16, Z16
-	VPADDD        Y16, Y0, Y0
-	VEXTRACTI64X4 $0x01, Z16, Y16
-	VPADDD        Y16, Y1, Y1
-	VPADDD        Z21, Z20, Z20
-	VPADDD        Z22, Z20, Z20
-	VPADDD        Z23, Z20, Z20
-	VPADDD        Y20, Y2, Y2
-	VEXTRACTI64X4 $0x01, Z20, Y20
-	VPADDD        Y20, Y3, Y3
-	VMOVDQU       Y0, (R12)
-	VMOVDQU       Y1, 32(R12)
-	VMOVDQU       Y2, 2304(R12)
-	VMOVDQU       Y3, 2336(R12)
-	LEAQ          (R11)(R9*2), R11
-	ADDQ          $0x00001200, R12
-	DECQ          R13
-	JNE           tiles1
-	MOVQ          DX, squareJob_ahead+0(DI)
+words38:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done40
+
+bytes39:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip41
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip43
+	MOVQ         16(SP), AX
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done42
+
+skip43:
+	MOVQ        16(SP), AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done42:
+skip41:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip44
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip44:
+	VCVTPS2DQ    Z24, Z24
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done40:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000040, SI
+	JNE    rows37
+
+skip36:
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile3x16AVX512VNNI(job *tileJob)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VL, AVX512VNNI, FMA3, MMX+
-TEXT ·gemmU8I8Tile3x16AVX512VNNI(SB), NOSPLIT, $608-8
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile3x16AVX512VNNI(SB), $416-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -828,24 +1139,23 @@ TEXT ·gemmU8I8Tile3x16AVX512VNNI(SB), NOSPLIT, $608-8
 	LEAQ         95(SP), R14
 	ANDQ         $-64, R14
 	MOVQ         tileJob_ahead+0(DI), BP
-	VBROADCASTSS tileJob_zero+0(DI), Y2
-	VBROADCASTSS tileJob_factor+0(DI), Y3
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x00, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
 	MOVQ         tileJob_scale+0(DI), BX
-	VMOVDQU      (AX), Y0
+	VMOVUPS      (AX), Z0
 	MOVQ         tileJob_panel+0(DI), R15
-	VPMULLD      panel_sums+0(R15), Y2, Y1
-	VPSUBD       Y1, Y0, Y0
-	VMOVDQA      Y0, 384(R14)
-	VMULPS       (BX), Y3, Y0
-	VMOVDQA      Y0, 448(R14)
-	VMOVDQU      32(AX), Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPMULLD      panel_sums+32(R15), Y2, Y1
-	VPSUBD       Y1, Y0, Y0
-	VMOVDQA      Y0, 416(R14)
-	VMULPS       32(BX), Y3, Y0
-	VMOVDQA      Y0, 480(R14)
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 64(R14)
 
 tiles1:
 	MOVQ    (SP), AX
@@ -856,46 +1166,32 @@ tiles1:
 	MOVQ    tileJob_data+0(DI), R10
 	ADDQ    16(AX), R10
 	ADDQ    $0x18, (SP)
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_weights+0(R15), BX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_places+0(R15), DX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_centres+0(R15), SI
-	VMOVDQA 384(R14), Y0
-	VMOVDQA 416(R14), Y1
-	VMOVDQA 384(R14), Y2
-	VMOVDQA 416(R14), Y3
-	VMOVDQA 384(R14), Y4
-	VMOVDQA 416(R14), Y5
+	VMOVAPS (R14), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip2
-	VPADDD  (R8), Y0, Y0
-	VPADDD  32(R8), Y1, Y1
-	VPADDD  (R9), Y2, Y2
-	VPADDD  32(R9), Y3, Y3
-	VPADDD  (R10), Y4, Y4
-	VPADDD  32(R10), Y5, Y5
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  (R9), Z1, Z1
+	VPADDD  (R10), Z2, Z2
+	JMP     done2
 
-skip2:
+skip3:
 	MOVQ   tileJob_panel+0(DI), R15
-	MOVQ   panel_groups+0(R15), CX
+	MOVQ   panel_weights+0(R15), BX
+	ADDQ   R15, BX
 	MOVQ   tileJob_panel+0(DI), R15
-	ORQ    panel_patches+0(R15), CX
-	CMPQ   CX, $0x00
-	JE     skip3
-	VPXORD X16, X16, X16
-	VPXORD X17, X17, X17
-	VPXORD X18, X18, X18
-	VPXORD X19, X19, X19
-	VPXORD X20, X20, X20
-	VPXORD X21, X21, X21
-	VPXORD X22, X22, X22
-	VPXORD X23, X23, X23
-	VPXORD X24, X24, X24
-	VPXORD X25, X25, X25
-	VPXORD X26, X26, X26
-	VPXORD X27, X27, X27
+	MOVQ   panel_places+0(R15), DX
+	ADDQ   R15, DX
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_groups+0(R15), CX
 	CMPQ   CX, $0x00
@@ -908,440 +1204,513 @@ groups5:
 	MOVL         4(DX), AX
 	ADDQ         R15, AX
 	ADDQ         $0x08, DX
-	VMOVDQU32    (BX), Z28
-	VBROADCASTSS (R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z16
-	VBROADCASTSS (R9)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z20
-	VBROADCASTSS (R10)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z24
-	VMOVDQU32    64(BX), Z28
-	VBROADCASTSS 4(R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z17
-	VBROADCASTSS 4(R9)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z21
-	VBROADCASTSS 4(R10)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z25
-	VMOVDQU32    128(BX), Z28
-	VBROADCASTSS 8(R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z18
-	VBROADCASTSS 8(R9)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z22
-	VBROADCASTSS 8(R10)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z26
-	VMOVDQU32    192(BX), Z28
-	VBROADCASTSS 12(R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z19
-	VBROADCASTSS 12(R9)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z23
-	VBROADCASTSS 12(R10)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z27
-	PREFETCHT1   (BP)
-	ADDQ         tileJob_aheadStep+0(DI), BP
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          groups5
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z1
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z2
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      64(BX), Z24
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z3
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z4
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z5
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      128(BX), Z24
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z7
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      192(BX), Z24
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z9
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z10
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z11
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000100, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     320(AX), Z24
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000040, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
 
 skip4:
+	VPADDD Z3, Z0, Z0
+	VPADDD Z4, Z1, Z1
+	VPADDD Z5, Z2, Z2
+	VPADDD Z6, Z0, Z0
+	VPADDD Z7, Z1, Z1
+	VPADDD Z8, Z2, Z2
+	VPADDD Z9, Z0, Z0
+	VPADDD Z10, Z1, Z1
+	VPADDD Z11, Z2, Z2
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_diagonals+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z1
+	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z2
+	ADDQ        $0x00000040, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     320(AX), Z24
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000040, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip6
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
 
-patches7:
+patches26:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
 	MOVL            4(DX), AX
 	ADDQ            R15, AX
 	ADDQ            $0x08, DX
-	VMOVDQU32       (BX), Z28
-	VMOVDQU32       64(BX), Z29
-	VBROADCASTI32X4 (R8)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z16
-	VBROADCASTI32X4 (R9)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z20
-	VBROADCASTI32X4 (R10)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z24
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
 	PREFETCHT1      (BP)
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches7
+	JNE             patches26
 
-skip6:
-	VPADDD        Z17, Z16, Z16
-	VPADDD        Z18, Z16, Z16
-	VPADDD        Z19, Z16, Z16
-	VPADDD        Y16, Y0, Y0
-	VEXTRACTI64X4 $0x01, Z16, Y16
-	VPADDD        Y16, Y1, Y1
-	VPADDD        Z21, Z20, Z20
-	VPADDD        Z22, Z20, Z20
-	VPADDD        Z23, Z20, Z20
-	VPADDD        Y20, Y2, Y2
-	VEXTRACTI64X4 $0x01, Z20, Y20
-	VPADDD        Y20, Y3, Y3
-	VPADDD        Z25, Z24, Z24
-	VPADDD        Z26, Z24, Z24
-	VPADDD        Z27, Z24, Z24
-	VPADDD        Y24, Y4, Y4
-	VEXTRACTI64X4 $0x01, Z24, Y24
-	VPADDD        Y24, Y5, Y5
+skip25:
+done2:
+	CMPQ SI, $0x00
+	JE   skip27
 
-skip3:
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_diagonals+0(R15), CX
-	CMPQ    CX, $0x00
-	JE      skip8
-	VMOVDQU widenHalves<>+0(SB), Y15
-
-diagonals9:
-	MOVL           (DX), AX
-	MOVQ           tileJob_taps+0(DI), R15
-	MOVQ           (R15)(AX*8), R15
-	MOVL           4(DX), AX
-	ADDQ           R15, AX
-	ADDQ           $0x08, DX
-	MOVL           (DX), SI
-	MOVQ           tileJob_taps+0(DI), R15
-	MOVQ           (R15)(SI*8), R15
-	MOVL           4(DX), SI
-	ADDQ           R15, SI
-	ADDQ           $0x08, DX
-	VBROADCASTI128 (R8)(AX*1), Y13
-	VBROADCASTI128 (R8)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y0, Y0
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y1, Y1
-	VBROADCASTI128 (R9)(AX*1), Y13
-	VBROADCASTI128 (R9)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y2, Y2
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y3, Y3
-	VBROADCASTI128 (R10)(AX*1), Y13
-	VBROADCASTI128 (R10)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y4, Y4
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y5, Y5
-	PREFETCHT1     (BP)
-	ADDQ           tileJob_aheadStep+0(DI), BP
-	ADDQ           $0x00000040, BX
-	DECQ           CX
-	JNE            diagonals9
-
-skip8:
+rows28:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     320(AX), Z24
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words10
+	JE          words29
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVUPS     448(R14), Y12
-	VMOVUPS     (AX), Y14
-	VMOVUPS     480(R14), Y13
-	VMOVUPS     32(AX), Y15
-	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y14, Y12, Y0
-	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y15, Y13, Y1
-	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y14, Y12, Y2
-	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y15, Y13, Y3
-	VCVTDQ2PS   Y4, Y4
-	VFMADD213PS Y14, Y12, Y4
-	VCVTDQ2PS   Y5, Y5
-	VFMADD213PS Y15, Y13, Y5
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes11
+	JE          bytes30
 
-words10:
-	MOVQ    8(SP), AX
-	MOVQ    tileJob_outStride+0(DI), CX
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, 32(AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, (AX)
-	VMOVUPS Y3, 32(AX)
-	ADDQ    CX, AX
-	VMOVUPS Y4, (AX)
-	VMOVUPS Y5, 32(AX)
-	ADDQ    CX, AX
-	JMP     done12
+words29:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done31
 
-bytes11:
+bytes30:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip13
-	VBROADCASTSS tileJob_firstLow+0(DI), Y12
-	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
-	VMAXPS       Y12, Y0, Y0
-	VMINPS       Y13, Y0, Y0
-	VROUNDPS     $0x00, Y0, Y0
-	VMAXPS       Y12, Y1, Y1
-	VMINPS       Y13, Y1, Y1
-	VROUNDPS     $0x00, Y1, Y1
-	VMAXPS       Y12, Y2, Y2
-	VMINPS       Y13, Y2, Y2
-	VROUNDPS     $0x00, Y2, Y2
-	VMAXPS       Y12, Y3, Y3
-	VMINPS       Y13, Y3, Y3
-	VROUNDPS     $0x00, Y3, Y3
-	VMAXPS       Y12, Y4, Y4
-	VMINPS       Y13, Y4, Y4
-	VROUNDPS     $0x00, Y4, Y4
-	VMAXPS       Y12, Y5, Y5
-	VMINPS       Y13, Y5, Y5
-	VROUNDPS     $0x00, Y5, Y5
-	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
-	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
-	VBROADCASTSS tileJob_sum+0(DI), Y14
+	JE           skip32
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip15
+	JE           skip34
 	MOVQ         16(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y0
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         CX, AX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y2
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y3
-	ADDQ         CX, AX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y4
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y5
-	ADDQ         CX, AX
-	JMP          done14
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done33
 
-skip15:
+skip34:
 	MOVQ        16(SP), AX
-	MOVQ        tileJob_outStride+0(DI), CX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y0
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y1
-	ADDQ        CX, AX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y2
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y3
-	ADDQ        CX, AX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y4
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y5
-	ADDQ        CX, AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
 
-done14:
-skip13:
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
-	VMOVUPS      ceiling<>+0(SB), Y13
-	VMINPS       Y0, Y13, Y0
-	VCVTPS2DQ    Y0, Y0
-	VMINPS       Y1, Y13, Y1
-	VCVTPS2DQ    Y1, Y1
-	VMINPS       Y2, Y13, Y2
-	VCVTPS2DQ    Y2, Y2
-	VMINPS       Y3, Y13, Y3
-	VCVTPS2DQ    Y3, Y3
-	VMINPS       Y4, Y13, Y4
-	VCVTPS2DQ    Y4, Y4
-	VMINPS       Y5, Y13, Y5
-	VCVTPS2DQ    Y5, Y5
-	VPACKSSDW    Y1, Y0, Y0
-	VPADDSW      Y12, Y0, Y0
-	VPACKSSDW    Y3, Y2, Y2
-	VPADDSW      Y12, Y2, Y2
-	VPACKSSDW    Y5, Y4, Y4
-	VPADDSW      Y12, Y4, Y4
-	VBROADCASTSS tileJob_outLow+0(DI), Y12
-	VBROADCASTSS tileJob_outHigh+0(DI), Y13
-	VBROADCASTSS tileJob_outFlip+0(DI), Y14
-	VMOVDQU      interleaved<>+0(SB), Y15
+done33:
+skip32:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip35
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip35:
+	VCVTPS2DQ    Z24, Z24
 	MOVQ         8(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
-	VPACKUSWB    Y2, Y0, Y0
-	VPMAXUB      Y12, Y0, Y0
-	VPMINUB      Y13, Y0, Y0
-	VPXOR        Y14, Y0, Y0
-	VPERMD       Y0, Y15, Y0
-	VMOVDQU      X0, (AX)
-	ADDQ         CX, AX
-	VEXTRACTI128 $0x01, Y0, (AX)
-	ADDQ         CX, AX
-	VPACKUSWB    Y4, Y4, Y4
-	VPMAXUB      Y12, Y4, Y4
-	VPMINUB      Y13, Y4, Y4
-	VPXOR        Y14, Y4, Y4
-	VPERMD       Y4, Y15, Y4
-	VMOVDQU      X4, (AX)
-	ADDQ         CX, AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
 
-done12:
-	IMUL3Q $0x03, tileJob_outStride+0(DI), AX
+done31:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	DECQ   24(SP)
-	JNE    tiles1
-	VZEROUPPER
-	RET
+	SUBQ   $0x00000040, SI
+	JNE    rows28
 
-// func gemmI16Tile3x16AVX512VNNI(job *squareJob)
-// Requires: AVX, AVX2, AVX512F, AVX512VL, AVX512VNNI, MMX+
-TEXT ·gemmI16Tile3x16AVX512VNNI(SB), NOSPLIT, $0-8
-	MOVQ   job+0(FP), DI
-	IMUL3Q $0x01, squareJob_spreadStride+0(DI), R8
-	IMUL3Q $0x03, squareJob_spreadStride+0(DI), R9
-	IMUL3Q $0x05, squareJob_spreadStride+0(DI), R10
-	MOVQ   squareJob_spread+0(DI), R11
-	MOVQ   squareJob_products+0(DI), R12
-	MOVQ   squareJob_count+0(DI), R13
-	MOVQ   squareJob_ahead+0(DI), DX
-	MOVQ   squareJob_aheadStep+0(DI), SI
+skip27:
+	VMOVAPS Z0, 128(R14)
+	VMOVAPS Z1, 192(R14)
+	VMOVAPS Z2, 256(R14)
+	MOVQ    $0x000000c0, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip36
 
-tiles1:
-	VPXOR  X0, X0, X0
-	VPXOR  X1, X1, X1
-	VPXOR  X2, X2, X2
-	VPXOR  X3, X3, X3
-	VPXOR  X4, X4, X4
-	VPXOR  X5, X5, X5
-	MOVQ   R11, AX
-	MOVQ   squareJob_weights+0(DI), BX
-	MOVQ   squareJob_channels+0(DI), CX
-	SHRQ   $0x03, CX
-	VPXORD X16, X16, X16
-	VPXORD X17, X17, X17
-	VPXORD X18, X18, X18
-	VPXORD X19, X19, X19
-	VPXORD X20, X20, X20
-	VPXORD X21, X21, X21
-	VPXORD X22, X22, X22
-	VPXORD X23, X23, X23
-	VPXORD X24, X24, X24
-	VPXORD X25, X25, X25
-	VPXORD X26, X26, X26
-	VPXORD X27, X27, X27
+rows37:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     320(AX), Z24
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words38
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes39
 
-pairs2:
-	VMOVDQU32     (BX), Z28
-	VBROADCASTSS  (AX), Z30
-	VPDPWSSD      Z28, Z30, Z16
-	VBROADCASTSS  (AX)(R8*1), Z30
-	VPDPWSSD      Z28, Z30, Z20
-	VBROADCASTSS  (AX)(R8*2), Z30
-	VPDPWSSD      Z28, Z30, Z24
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	VMOVDQU32     64(BX), Z28
-	VBROADCASTSS  4(AX), Z30
-	VPDPWSSD      Z28, Z30, Z17
-	VBROADCASTSS  4(AX)(R8*1), Z30
-	VPDPWSSD      Z28, Z30, Z21
-	VBROADCASTSS  4(AX)(R8*2), Z30
-	VPDPWSSD      Z28, Z30, Z25
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	VMOVDQU32     128(BX), Z28
-	VBROADCASTSS  8(AX), Z30
-	VPDPWSSD      Z28, Z30, Z18
-	VBROADCASTSS  8(AX)(R8*1), Z30
-	VPDPWSSD      Z28, Z30, Z22
-	VBROADCASTSS  8(AX)(R8*2), Z30
-	VPDPWSSD      Z28, Z30, Z26
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	VMOVDQU32     192(BX), Z28
-	VBROADCASTSS  12(AX), Z30
-	VPDPWSSD      Z28, Z30, Z19
-	VBROADCASTSS  12(AX)(R8*1), Z30
-	VPDPWSSD      Z28, Z30, Z23
-	VBROADCASTSS  12(AX)(R8*2), Z30
-	VPDPWSSD      Z28, Z30, Z27
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	ADDQ          $0x10, AX
-	ADDQ          $0x00000100, BX
-	DECQ          CX
-	JNE           pairs2
-	VPADDD        Z17, Z16, Z16
-	VPADDD        Z18, Z16, Z16
-	VPADDD        Z19, Z16, Z16
-	VPADDD        Y16, Y0, Y0
-	VEXTRACTI64X4 $0x01, Z16, Y16
-	VPADDD        Y16, Y1, Y1
-	VPADDD        Z21, Z20, Z20
-	VPADDD        Z22, Z20, Z20
-	VPADDD        Z23, Z20, Z20
-	VPADDD        Y20, Y2, Y2
-	VEXTRACTI64X4 $0x01, Z20, Y20
-	VPADDD        Y20, Y3, Y3
-	VPADDD        Z25, Z24, Z24
-	VPADDD        Z26, Z24, Z24
-	VPADDD        Z27, Z24, Z24
-	VPADDD        Y24, Y4, Y4
-	VEXTRACTI64X4 $0x01, Z24, Y24
-	VPADDD        Y24, Y5, Y5
-	VMOVDQU       Y0, (R12)
-	VMOVDQU       Y1, 32(R12)
-	VMOVDQU       Y2, 2304(R12)
-	VMOVDQU       Y3, 2336(R12)
-	VMOVDQU       Y4, 4608(R12)
-	VMOVDQU       Y5, 4640(R12)
-	LEAQ          (R11)(R9*2), R11
-	ADDQ          $0x00001b00, R12
-	DECQ          R13
-	JNE           tiles1
-	MOVQ          DX, squareJob_ahead+0(DI)
+words38:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done40
+
+bytes39:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip41
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip43
+	MOVQ         16(SP), AX
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done42
+
+skip43:
+	MOVQ        16(SP), AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done42:
+skip41:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip44
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip44:
+	VCVTPS2DQ    Z24, Z24
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done40:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000040, SI
+	JNE    rows37
+
+skip36:
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile4x16AVX512VNNI(job *tileJob)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VL, AVX512VNNI, FMA3, MMX+
-TEXT ·gemmU8I8Tile4x16AVX512VNNI(SB), NOSPLIT, $608-8
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile4x16AVX512VNNI(SB), $480-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -1354,24 +1723,23 @@ TEXT ·gemmU8I8Tile4x16AVX512VNNI(SB), NOSPLIT, $608-8
 	LEAQ         95(SP), R14
 	ANDQ         $-64, R14
 	MOVQ         tileJob_ahead+0(DI), BP
-	VBROADCASTSS tileJob_zero+0(DI), Y2
-	VBROADCASTSS tileJob_factor+0(DI), Y3
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x00, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
 	MOVQ         tileJob_scale+0(DI), BX
-	VMOVDQU      (AX), Y0
+	VMOVUPS      (AX), Z0
 	MOVQ         tileJob_panel+0(DI), R15
-	VPMULLD      panel_sums+0(R15), Y2, Y1
-	VPSUBD       Y1, Y0, Y0
-	VMOVDQA      Y0, 384(R14)
-	VMULPS       (BX), Y3, Y0
-	VMOVDQA      Y0, 448(R14)
-	VMOVDQU      32(AX), Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPMULLD      panel_sums+32(R15), Y2, Y1
-	VPSUBD       Y1, Y0, Y0
-	VMOVDQA      Y0, 416(R14)
-	VMULPS       32(BX), Y3, Y0
-	VMOVDQA      Y0, 480(R14)
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 64(R14)
 
 tiles1:
 	MOVQ    (SP), AX
@@ -1384,46 +1752,29 @@ tiles1:
 	MOVQ    tileJob_data+0(DI), R11
 	ADDQ    24(AX), R11
 	ADDQ    $0x20, (SP)
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_weights+0(R15), BX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_places+0(R15), DX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_centres+0(R15), SI
-	VMOVDQA 384(R14), Y0
-	VMOVDQA 416(R14), Y1
-	VMOVDQA 384(R14), Y2
-	VMOVDQA 416(R14), Y3
-	VMOVDQA 384(R14), Y4
-	VMOVDQA 416(R14), Y5
-	VMOVDQA 384(R14), Y6
-	VMOVDQA 416(R14), Y7
+	VMOVAPS (R14), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip2
-	VPADDD  (R8), Y0, Y0
-	VPADDD  32(R8), Y1, Y1
-	VPADDD  (R9), Y2, Y2
-	VPADDD  32(R9), Y3, Y3
-	VPADDD  (R10), Y4, Y4
-	VPADDD  32(R10), Y5, Y5
-	VPADDD  (R11), Y6, Y6
-	VPADDD  32(R11), Y7, Y7
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  (R9), Z1, Z1
+	VPADDD  (R10), Z2, Z2
+	VPADDD  (R11), Z3, Z3
+	JMP     done2
 
-skip2:
+skip3:
 	MOVQ   tileJob_panel+0(DI), R15
-	MOVQ   panel_groups+0(R15), CX
+	MOVQ   panel_weights+0(R15), BX
+	ADDQ   R15, BX
 	MOVQ   tileJob_panel+0(DI), R15
-	ORQ    panel_patches+0(R15), CX
-	CMPQ   CX, $0x00
-	JE     skip3
-	VPXORD X16, X16, X16
-	VPXORD X17, X17, X17
-	VPXORD X18, X18, X18
-	VPXORD X19, X19, X19
-	VPXORD X20, X20, X20
-	VPXORD X21, X21, X21
-	VPXORD X22, X22, X22
-	VPXORD X23, X23, X23
+	MOVQ   panel_places+0(R15), DX
+	ADDQ   R15, DX
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_groups+0(R15), CX
 	CMPQ   CX, $0x00
@@ -1436,504 +1787,527 @@ groups5:
 	MOVL         4(DX), AX
 	ADDQ         R15, AX
 	ADDQ         $0x08, DX
-	VMOVDQU32    (BX), Z28
-	VBROADCASTSS (R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z16
-	VBROADCASTSS (R9)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z18
-	VBROADCASTSS (R10)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z20
-	VBROADCASTSS (R11)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z22
-	VMOVDQU32    64(BX), Z28
-	VBROADCASTSS 4(R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z17
-	VBROADCASTSS 4(R9)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z19
-	VBROADCASTSS 4(R10)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z21
-	VBROADCASTSS 4(R11)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z23
-	VMOVDQU32    128(BX), Z28
-	VBROADCASTSS 8(R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z16
-	VBROADCASTSS 8(R9)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z18
-	VBROADCASTSS 8(R10)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z20
-	VBROADCASTSS 8(R11)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z22
-	VMOVDQU32    192(BX), Z28
-	VBROADCASTSS 12(R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z17
-	VBROADCASTSS 12(R9)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z19
-	VBROADCASTSS 12(R10)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z21
-	VBROADCASTSS 12(R11)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z23
-	PREFETCHT1   (BP)
-	ADDQ         tileJob_aheadStep+0(DI), BP
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          groups5
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z1
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z2
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      64(BX), Z24
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z5
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z7
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      128(BX), Z24
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z1
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z2
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      192(BX), Z24
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z5
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z7
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000100, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     384(AX), Z24
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000040, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
 
 skip4:
+	VPADDD Z4, Z0, Z0
+	VPADDD Z5, Z1, Z1
+	VPADDD Z6, Z2, Z2
+	VPADDD Z7, Z3, Z3
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_diagonals+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z1
+	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z2
+	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z3
+	ADDQ        $0x00000040, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     384(AX), Z24
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000040, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip6
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
 
-patches7:
+patches26:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
 	MOVL            4(DX), AX
 	ADDQ            R15, AX
 	ADDQ            $0x08, DX
-	VMOVDQU32       (BX), Z28
-	VMOVDQU32       64(BX), Z29
-	VBROADCASTI32X4 (R8)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z16
-	VBROADCASTI32X4 (R9)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z18
-	VBROADCASTI32X4 (R10)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z20
-	VBROADCASTI32X4 (R11)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z22
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z3
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
 	PREFETCHT1      (BP)
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches7
+	JNE             patches26
 
-skip6:
-	VPADDD        Z17, Z16, Z16
-	VPADDD        Y16, Y0, Y0
-	VEXTRACTI64X4 $0x01, Z16, Y16
-	VPADDD        Y16, Y1, Y1
-	VPADDD        Z19, Z18, Z18
-	VPADDD        Y18, Y2, Y2
-	VEXTRACTI64X4 $0x01, Z18, Y18
-	VPADDD        Y18, Y3, Y3
-	VPADDD        Z21, Z20, Z20
-	VPADDD        Y20, Y4, Y4
-	VEXTRACTI64X4 $0x01, Z20, Y20
-	VPADDD        Y20, Y5, Y5
-	VPADDD        Z23, Z22, Z22
-	VPADDD        Y22, Y6, Y6
-	VEXTRACTI64X4 $0x01, Z22, Y22
-	VPADDD        Y22, Y7, Y7
+skip25:
+done2:
+	CMPQ SI, $0x00
+	JE   skip27
 
-skip3:
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_diagonals+0(R15), CX
-	CMPQ    CX, $0x00
-	JE      skip8
-	VMOVDQU widenHalves<>+0(SB), Y15
-
-diagonals9:
-	MOVL           (DX), AX
-	MOVQ           tileJob_taps+0(DI), R15
-	MOVQ           (R15)(AX*8), R15
-	MOVL           4(DX), AX
-	ADDQ           R15, AX
-	ADDQ           $0x08, DX
-	MOVL           (DX), SI
-	MOVQ           tileJob_taps+0(DI), R15
-	MOVQ           (R15)(SI*8), R15
-	MOVL           4(DX), SI
-	ADDQ           R15, SI
-	ADDQ           $0x08, DX
-	VBROADCASTI128 (R8)(AX*1), Y13
-	VBROADCASTI128 (R8)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y0, Y0
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y1, Y1
-	VBROADCASTI128 (R9)(AX*1), Y13
-	VBROADCASTI128 (R9)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y2, Y2
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y3, Y3
-	VBROADCASTI128 (R10)(AX*1), Y13
-	VBROADCASTI128 (R10)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y4, Y4
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y5, Y5
-	VBROADCASTI128 (R11)(AX*1), Y13
-	VBROADCASTI128 (R11)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y6, Y6
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y7, Y7
-	PREFETCHT1     (BP)
-	ADDQ           tileJob_aheadStep+0(DI), BP
-	ADDQ           $0x00000040, BX
-	DECQ           CX
-	JNE            diagonals9
-
-skip8:
+rows28:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     384(AX), Z24
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words10
+	JE          words29
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVUPS     448(R14), Y12
-	VMOVUPS     (AX), Y14
-	VMOVUPS     480(R14), Y13
-	VMOVUPS     32(AX), Y15
-	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y14, Y12, Y0
-	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y15, Y13, Y1
-	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y14, Y12, Y2
-	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y15, Y13, Y3
-	VCVTDQ2PS   Y4, Y4
-	VFMADD213PS Y14, Y12, Y4
-	VCVTDQ2PS   Y5, Y5
-	VFMADD213PS Y15, Y13, Y5
-	VCVTDQ2PS   Y6, Y6
-	VFMADD213PS Y14, Y12, Y6
-	VCVTDQ2PS   Y7, Y7
-	VFMADD213PS Y15, Y13, Y7
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes11
+	JE          bytes30
 
-words10:
-	MOVQ    8(SP), AX
-	MOVQ    tileJob_outStride+0(DI), CX
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, 32(AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, (AX)
-	VMOVUPS Y3, 32(AX)
-	ADDQ    CX, AX
-	VMOVUPS Y4, (AX)
-	VMOVUPS Y5, 32(AX)
-	ADDQ    CX, AX
-	VMOVUPS Y6, (AX)
-	VMOVUPS Y7, 32(AX)
-	ADDQ    CX, AX
-	JMP     done12
+words29:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done31
 
-bytes11:
+bytes30:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip13
-	VBROADCASTSS tileJob_firstLow+0(DI), Y12
-	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
-	VMAXPS       Y12, Y0, Y0
-	VMINPS       Y13, Y0, Y0
-	VROUNDPS     $0x00, Y0, Y0
-	VMAXPS       Y12, Y1, Y1
-	VMINPS       Y13, Y1, Y1
-	VROUNDPS     $0x00, Y1, Y1
-	VMAXPS       Y12, Y2, Y2
-	VMINPS       Y13, Y2, Y2
-	VROUNDPS     $0x00, Y2, Y2
-	VMAXPS       Y12, Y3, Y3
-	VMINPS       Y13, Y3, Y3
-	VROUNDPS     $0x00, Y3, Y3
-	VMAXPS       Y12, Y4, Y4
-	VMINPS       Y13, Y4, Y4
-	VROUNDPS     $0x00, Y4, Y4
-	VMAXPS       Y12, Y5, Y5
-	VMINPS       Y13, Y5, Y5
-	VROUNDPS     $0x00, Y5, Y5
-	VMAXPS       Y12, Y6, Y6
-	VMINPS       Y13, Y6, Y6
-	VROUNDPS     $0x00, Y6, Y6
-	VMAXPS       Y12, Y7, Y7
-	VMINPS       Y13, Y7, Y7
-	VROUNDPS     $0x00, Y7, Y7
-	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
-	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
-	VBROADCASTSS tileJob_sum+0(DI), Y14
+	JE           skip32
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip15
+	JE           skip34
 	MOVQ         16(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y0
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         CX, AX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y2
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y3
-	ADDQ         CX, AX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y4
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y5
-	ADDQ         CX, AX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y6
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y7
-	ADDQ         CX, AX
-	JMP          done14
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done33
 
-skip15:
+skip34:
 	MOVQ        16(SP), AX
-	MOVQ        tileJob_outStride+0(DI), CX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y0
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y1
-	ADDQ        CX, AX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y2
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y3
-	ADDQ        CX, AX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y4
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y5
-	ADDQ        CX, AX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y6
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y7
-	ADDQ        CX, AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
 
-done14:
-skip13:
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
-	VMOVUPS      ceiling<>+0(SB), Y13
-	VMINPS       Y0, Y13, Y0
-	VCVTPS2DQ    Y0, Y0
-	VMINPS       Y1, Y13, Y1
-	VCVTPS2DQ    Y1, Y1
-	VMINPS       Y2, Y13, Y2
-	VCVTPS2DQ    Y2, Y2
-	VMINPS       Y3, Y13, Y3
-	VCVTPS2DQ    Y3, Y3
-	VMINPS       Y4, Y13, Y4
-	VCVTPS2DQ    Y4, Y4
-	VMINPS       Y5, Y13, Y5
-	VCVTPS2DQ    Y5, Y5
-	VMINPS       Y6, Y13, Y6
-	VCVTPS2DQ    Y6, Y6
-	VMINPS       Y7, Y13, Y7
-	VCVTPS2DQ    Y7, Y7
-	VPACKSSDW    Y1, Y0, Y0
-	VPADDSW      Y12, Y0, Y0
-	VPACKSSDW    Y3, Y2, Y2
-	VPADDSW      Y12, Y2, Y2
-	VPACKSSDW    Y5, Y4, Y4
-	VPADDSW      Y12, Y4, Y4
-	VPACKSSDW    Y7, Y6, Y6
-	VPADDSW      Y12, Y6, Y6
-	VBROADCASTSS tileJob_outLow+0(DI), Y12
-	VBROADCASTSS tileJob_outHigh+0(DI), Y13
-	VBROADCASTSS tileJob_outFlip+0(DI), Y14
-	VMOVDQU      interleaved<>+0(SB), Y15
+done33:
+skip32:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip35
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip35:
+	VCVTPS2DQ    Z24, Z24
 	MOVQ         8(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
-	VPACKUSWB    Y2, Y0, Y0
-	VPMAXUB      Y12, Y0, Y0
-	VPMINUB      Y13, Y0, Y0
-	VPXOR        Y14, Y0, Y0
-	VPERMD       Y0, Y15, Y0
-	VMOVDQU      X0, (AX)
-	ADDQ         CX, AX
-	VEXTRACTI128 $0x01, Y0, (AX)
-	ADDQ         CX, AX
-	VPACKUSWB    Y6, Y4, Y4
-	VPMAXUB      Y12, Y4, Y4
-	VPMINUB      Y13, Y4, Y4
-	VPXOR        Y14, Y4, Y4
-	VPERMD       Y4, Y15, Y4
-	VMOVDQU      X4, (AX)
-	ADDQ         CX, AX
-	VEXTRACTI128 $0x01, Y4, (AX)
-	ADDQ         CX, AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
 
-done12:
-	IMUL3Q $0x04, tileJob_outStride+0(DI), AX
+done31:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	DECQ   24(SP)
-	JNE    tiles1
-	VZEROUPPER
-	RET
+	SUBQ   $0x00000040, SI
+	JNE    rows28
 
-// func gemmI16Tile4x16AVX512VNNI(job *squareJob)
-// Requires: AVX, AVX2, AVX512F, AVX512VL, AVX512VNNI, MMX+
-TEXT ·gemmI16Tile4x16AVX512VNNI(SB), NOSPLIT, $0-8
-	MOVQ   job+0(FP), DI
-	IMUL3Q $0x01, squareJob_spreadStride+0(DI), R8
-	IMUL3Q $0x03, squareJob_spreadStride+0(DI), R9
-	IMUL3Q $0x05, squareJob_spreadStride+0(DI), R10
-	MOVQ   squareJob_spread+0(DI), R11
-	MOVQ   squareJob_products+0(DI), R12
-	MOVQ   squareJob_count+0(DI), R13
-	MOVQ   squareJob_ahead+0(DI), DX
-	MOVQ   squareJob_aheadStep+0(DI), SI
+skip27:
+	VMOVAPS Z0, 128(R14)
+	VMOVAPS Z1, 192(R14)
+	VMOVAPS Z2, 256(R14)
+	VMOVAPS Z3, 320(R14)
+	MOVQ    $0x00000100, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip36
 
-tiles1:
-	VPXOR  X0, X0, X0
-	VPXOR  X1, X1, X1
-	VPXOR  X2, X2, X2
-	VPXOR  X3, X3, X3
-	VPXOR  X4, X4, X4
-	VPXOR  X5, X5, X5
-	VPXOR  X6, X6, X6
-	VPXOR  X7, X7, X7
-	MOVQ   R11, AX
-	MOVQ   squareJob_weights+0(DI), BX
-	MOVQ   squareJob_channels+0(DI), CX
-	SHRQ   $0x03, CX
-	VPXORD X16, X16, X16
-	VPXORD X17, X17, X17
-	VPXORD X18, X18, X18
-	VPXORD X19, X19, X19
-	VPXORD X20, X20, X20
-	VPXORD X21, X21, X21
-	VPXORD X22, X22, X22
-	VPXORD X23, X23, X23
+rows37:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     384(AX), Z24
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words38
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes39
 
-pairs2:
-	VMOVDQU32     (BX), Z28
-	VBROADCASTSS  (AX), Z30
-	VPDPWSSD      Z28, Z30, Z16
-	VBROADCASTSS  (AX)(R8*1), Z30
-	VPDPWSSD      Z28, Z30, Z18
-	VBROADCASTSS  (AX)(R8*2), Z30
-	VPDPWSSD      Z28, Z30, Z20
-	VBROADCASTSS  (AX)(R9*1), Z30
-	VPDPWSSD      Z28, Z30, Z22
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	VMOVDQU32     64(BX), Z28
-	VBROADCASTSS  4(AX), Z30
-	VPDPWSSD      Z28, Z30, Z17
-	VBROADCASTSS  4(AX)(R8*1), Z30
-	VPDPWSSD      Z28, Z30, Z19
-	VBROADCASTSS  4(AX)(R8*2), Z30
-	VPDPWSSD      Z28, Z30, Z21
-	VBROADCASTSS  4(AX)(R9*1), Z30
-	VPDPWSSD      Z28, Z30, Z23
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	VMOVDQU32     128(BX), Z28
-	VBROADCASTSS  8(AX), Z30
-	VPDPWSSD      Z28, Z30, Z16
-	VBROADCASTSS  8(AX)(R8*1), Z30
-	VPDPWSSD      Z28, Z30, Z18
-	VBROADCASTSS  8(AX)(R8*2), Z30
-	VPDPWSSD      Z28, Z30, Z20
-	VBROADCASTSS  8(AX)(R9*1), Z30
-	VPDPWSSD      Z28, Z30, Z22
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	VMOVDQU32     192(BX), Z28
-	VBROADCASTSS  12(AX), Z30
-	VPDPWSSD      Z28, Z30, Z17
-	VBROADCASTSS  12(AX)(R8*1), Z30
-	VPDPWSSD      Z28, Z30, Z19
-	VBROADCASTSS  12(AX)(R8*2), Z30
-	VPDPWSSD      Z28, Z30, Z21
-	VBROADCASTSS  12(AX)(R9*1), Z30
-	VPDPWSSD      Z28, Z30, Z23
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	ADDQ          $0x10, AX
-	ADDQ          $0x00000100, BX
-	DECQ          CX
-	JNE           pairs2
-	VPADDD        Z17, Z16, Z16
-	VPADDD        Y16, Y0, Y0
-	VEXTRACTI64X4 $0x01, Z16, Y16
-	VPADDD        Y16, Y1, Y1
-	VPADDD        Z19, Z18, Z18
-	VPADDD        Y18, Y2, Y2
-	VEXTRACTI64X4 $0x01, Z18, Y18
-	VPADDD        Y18, Y3, Y3
-	VPADDD        Z21, Z20, Z20
-	VPADDD        Y20, Y4, Y4
-	VEXTRACTI64X4 $0x01, Z20, Y20
-	VPADDD        Y20, Y5, Y5
-	VPADDD        Z23, Z22, Z22
-	VPADDD        Y22, Y6, Y6
-	VEXTRACTI64X4 $0x01, Z22, Y22
-	VPADDD        Y22, Y7, Y7
-	VMOVDQU       Y0, (R12)
-	VMOVDQU       Y1, 32(R12)
-	VMOVDQU       Y2, 2304(R12)
-	VMOVDQU       Y3, 2336(R12)
-	VMOVDQU       Y4, 4608(R12)
-	VMOVDQU       Y5, 4640(R12)
-	VMOVDQU       Y6, 6912(R12)
-	VMOVDQU       Y7, 6944(R12)
-	LEAQ          (R11)(R9*2), R11
-	ADDQ          $0x00002400, R12
-	DECQ          R13
-	JNE           tiles1
-	MOVQ          DX, squareJob_ahead+0(DI)
+words38:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done40
+
+bytes39:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip41
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip43
+	MOVQ         16(SP), AX
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done42
+
+skip43:
+	MOVQ        16(SP), AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done42:
+skip41:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip44
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip44:
+	VCVTPS2DQ    Z24, Z24
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done40:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000040, SI
+	JNE    rows37
+
+skip36:
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile5x16AVX512VNNI(job *tileJob)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VL, AVX512VNNI, FMA3, MMX+
-TEXT ·gemmU8I8Tile5x16AVX512VNNI(SB), NOSPLIT, $608-8
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile5x16AVX512VNNI(SB), $544-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -1946,24 +2320,23 @@ TEXT ·gemmU8I8Tile5x16AVX512VNNI(SB), NOSPLIT, $608-8
 	LEAQ         95(SP), R14
 	ANDQ         $-64, R14
 	MOVQ         tileJob_ahead+0(DI), BP
-	VBROADCASTSS tileJob_zero+0(DI), Y2
-	VBROADCASTSS tileJob_factor+0(DI), Y3
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x00, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
 	MOVQ         tileJob_scale+0(DI), BX
-	VMOVDQU      (AX), Y0
+	VMOVUPS      (AX), Z0
 	MOVQ         tileJob_panel+0(DI), R15
-	VPMULLD      panel_sums+0(R15), Y2, Y1
-	VPSUBD       Y1, Y0, Y0
-	VMOVDQA      Y0, 384(R14)
-	VMULPS       (BX), Y3, Y0
-	VMOVDQA      Y0, 448(R14)
-	VMOVDQU      32(AX), Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPMULLD      panel_sums+32(R15), Y2, Y1
-	VPSUBD       Y1, Y0, Y0
-	VMOVDQA      Y0, 416(R14)
-	VMULPS       32(BX), Y3, Y0
-	VMOVDQA      Y0, 480(R14)
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 64(R14)
 
 tiles1:
 	MOVQ    (SP), AX
@@ -1978,52 +2351,32 @@ tiles1:
 	MOVQ    tileJob_data+0(DI), R12
 	ADDQ    32(AX), R12
 	ADDQ    $0x28, (SP)
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_weights+0(R15), BX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_places+0(R15), DX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_centres+0(R15), SI
-	VMOVDQA 384(R14), Y0
-	VMOVDQA 416(R14), Y1
-	VMOVDQA 384(R14), Y2
-	VMOVDQA 416(R14), Y3
-	VMOVDQA 384(R14), Y4
-	VMOVDQA 416(R14), Y5
-	VMOVDQA 384(R14), Y6
-	VMOVDQA 416(R14), Y7
-	VMOVDQA 384(R14), Y8
-	VMOVDQA 416(R14), Y9
+	VMOVAPS (R14), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip2
-	VPADDD  (R8), Y0, Y0
-	VPADDD  32(R8), Y1, Y1
-	VPADDD  (R9), Y2, Y2
-	VPADDD  32(R9), Y3, Y3
-	VPADDD  (R10), Y4, Y4
-	VPADDD  32(R10), Y5, Y5
-	VPADDD  (R11), Y6, Y6
-	VPADDD  32(R11), Y7, Y7
-	VPADDD  (R12), Y8, Y8
-	VPADDD  32(R12), Y9, Y9
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  (R9), Z1, Z1
+	VPADDD  (R10), Z2, Z2
+	VPADDD  (R11), Z3, Z3
+	VPADDD  (R12), Z4, Z4
+	JMP     done2
 
-skip2:
+skip3:
 	MOVQ   tileJob_panel+0(DI), R15
-	MOVQ   panel_groups+0(R15), CX
+	MOVQ   panel_weights+0(R15), BX
+	ADDQ   R15, BX
 	MOVQ   tileJob_panel+0(DI), R15
-	ORQ    panel_patches+0(R15), CX
-	CMPQ   CX, $0x00
-	JE     skip3
-	VPXORD X16, X16, X16
-	VPXORD X17, X17, X17
-	VPXORD X18, X18, X18
-	VPXORD X19, X19, X19
-	VPXORD X20, X20, X20
-	VPXORD X21, X21, X21
-	VPXORD X22, X22, X22
-	VPXORD X23, X23, X23
-	VPXORD X24, X24, X24
-	VPXORD X25, X25, X25
+	MOVQ   panel_places+0(R15), DX
+	ADDQ   R15, DX
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_groups+0(R15), CX
 	CMPQ   CX, $0x00
@@ -2036,591 +2389,547 @@ groups5:
 	MOVL         4(DX), AX
 	ADDQ         R15, AX
 	ADDQ         $0x08, DX
-	VMOVDQU32    (BX), Z28
-	VBROADCASTSS (R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z16
-	VBROADCASTSS (R9)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z18
-	VBROADCASTSS (R10)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z20
-	VBROADCASTSS (R11)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z22
-	VBROADCASTSS (R12)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z24
-	VMOVDQU32    64(BX), Z28
-	VBROADCASTSS 4(R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z17
-	VBROADCASTSS 4(R9)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z19
-	VBROADCASTSS 4(R10)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z21
-	VBROADCASTSS 4(R11)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z23
-	VBROADCASTSS 4(R12)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z25
-	VMOVDQU32    128(BX), Z28
-	VBROADCASTSS 8(R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z16
-	VBROADCASTSS 8(R9)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z18
-	VBROADCASTSS 8(R10)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z20
-	VBROADCASTSS 8(R11)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z22
-	VBROADCASTSS 8(R12)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z24
-	VMOVDQU32    192(BX), Z28
-	VBROADCASTSS 12(R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z17
-	VBROADCASTSS 12(R9)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z19
-	VBROADCASTSS 12(R10)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z21
-	VBROADCASTSS 12(R11)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z23
-	VBROADCASTSS 12(R12)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z25
-	PREFETCHT1   (BP)
-	ADDQ         tileJob_aheadStep+0(DI), BP
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          groups5
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z1
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z2
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      64(BX), Z24
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z5
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z6
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z7
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z8
+	VBROADCASTSS 4(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z9
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      128(BX), Z24
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z1
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z2
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	VBROADCASTSS 8(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      192(BX), Z24
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z5
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z6
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z7
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z8
+	VBROADCASTSS 12(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z9
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000100, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     448(AX), Z24
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000040, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
 
 skip4:
+	VPADDD Z5, Z0, Z0
+	VPADDD Z6, Z1, Z1
+	VPADDD Z7, Z2, Z2
+	VPADDD Z8, Z3, Z3
+	VPADDD Z9, Z4, Z4
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_diagonals+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z1
+	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z2
+	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z3
+	VMOVDQU8.Z  (R12)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R12)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z4
+	ADDQ        $0x00000040, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     448(AX), Z24
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000040, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip6
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
 
-patches7:
+patches26:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
 	MOVL            4(DX), AX
 	ADDQ            R15, AX
 	ADDQ            $0x08, DX
-	VMOVDQU32       (BX), Z28
-	VMOVDQU32       64(BX), Z29
-	VBROADCASTI32X4 (R8)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z16
-	VBROADCASTI32X4 (R9)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z18
-	VBROADCASTI32X4 (R10)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z20
-	VBROADCASTI32X4 (R11)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z22
-	VBROADCASTI32X4 (R12)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z24
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z3
+	VBROADCASTI32X4 (R12)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z4
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
 	PREFETCHT1      (BP)
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches7
+	JNE             patches26
 
-skip6:
-	VPADDD        Z17, Z16, Z16
-	VPADDD        Y16, Y0, Y0
-	VEXTRACTI64X4 $0x01, Z16, Y16
-	VPADDD        Y16, Y1, Y1
-	VPADDD        Z19, Z18, Z18
-	VPADDD        Y18, Y2, Y2
-	VEXTRACTI64X4 $0x01, Z18, Y18
-	VPADDD        Y18, Y3, Y3
-	VPADDD        Z21, Z20, Z20
-	VPADDD        Y20, Y4, Y4
-	VEXTRACTI64X4 $0x01, Z20, Y20
-	VPADDD        Y20, Y5, Y5
-	VPADDD        Z23, Z22, Z22
-	VPADDD        Y22, Y6, Y6
-	VEXTRACTI64X4 $0x01, Z22, Y22
-	VPADDD        Y22, Y7, Y7
-	VPADDD        Z25, Z24, Z24
-	VPADDD        Y24, Y8, Y8
-	VEXTRACTI64X4 $0x01, Z24, Y24
-	VPADDD        Y24, Y9, Y9
+skip25:
+done2:
+	CMPQ SI, $0x00
+	JE   skip27
 
-skip3:
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_diagonals+0(R15), CX
-	CMPQ    CX, $0x00
-	JE      skip8
-	VMOVDQU widenHalves<>+0(SB), Y15
-
-diagonals9:
-	MOVL           (DX), AX
-	MOVQ           tileJob_taps+0(DI), R15
-	MOVQ           (R15)(AX*8), R15
-	MOVL           4(DX), AX
-	ADDQ           R15, AX
-	ADDQ           $0x08, DX
-	MOVL           (DX), SI
-	MOVQ           tileJob_taps+0(DI), R15
-	MOVQ           (R15)(SI*8), R15
-	MOVL           4(DX), SI
-	ADDQ           R15, SI
-	ADDQ           $0x08, DX
-	VBROADCASTI128 (R8)(AX*1), Y13
-	VBROADCASTI128 (R8)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y0, Y0
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y1, Y1
-	VBROADCASTI128 (R9)(AX*1), Y13
-	VBROADCASTI128 (R9)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y2, Y2
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y3, Y3
-	VBROADCASTI128 (R10)(AX*1), Y13
-	VBROADCASTI128 (R10)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y4, Y4
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y5, Y5
-	VBROADCASTI128 (R11)(AX*1), Y13
-	VBROADCASTI128 (R11)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y6, Y6
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y7, Y7
-	VBROADCASTI128 (R12)(AX*1), Y13
-	VBROADCASTI128 (R12)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y8, Y8
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y9, Y9
-	PREFETCHT1     (BP)
-	ADDQ           tileJob_aheadStep+0(DI), BP
-	ADDQ           $0x00000040, BX
-	DECQ           CX
-	JNE            diagonals9
-
-skip8:
+rows28:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     448(AX), Z24
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words10
+	JE          words29
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVUPS     448(R14), Y12
-	VMOVUPS     (AX), Y14
-	VMOVUPS     480(R14), Y13
-	VMOVUPS     32(AX), Y15
-	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y14, Y12, Y0
-	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y15, Y13, Y1
-	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y14, Y12, Y2
-	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y15, Y13, Y3
-	VCVTDQ2PS   Y4, Y4
-	VFMADD213PS Y14, Y12, Y4
-	VCVTDQ2PS   Y5, Y5
-	VFMADD213PS Y15, Y13, Y5
-	VCVTDQ2PS   Y6, Y6
-	VFMADD213PS Y14, Y12, Y6
-	VCVTDQ2PS   Y7, Y7
-	VFMADD213PS Y15, Y13, Y7
-	VCVTDQ2PS   Y8, Y8
-	VFMADD213PS Y14, Y12, Y8
-	VCVTDQ2PS   Y9, Y9
-	VFMADD213PS Y15, Y13, Y9
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes11
+	JE          bytes30
 
-words10:
-	MOVQ    8(SP), AX
-	MOVQ    tileJob_outStride+0(DI), CX
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, 32(AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, (AX)
-	VMOVUPS Y3, 32(AX)
-	ADDQ    CX, AX
-	VMOVUPS Y4, (AX)
-	VMOVUPS Y5, 32(AX)
-	ADDQ    CX, AX
-	VMOVUPS Y6, (AX)
-	VMOVUPS Y7, 32(AX)
-	ADDQ    CX, AX
-	VMOVUPS Y8, (AX)
-	VMOVUPS Y9, 32(AX)
-	ADDQ    CX, AX
-	JMP     done12
+words29:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done31
 
-bytes11:
+bytes30:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip13
-	VBROADCASTSS tileJob_firstLow+0(DI), Y12
-	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
-	VMAXPS       Y12, Y0, Y0
-	VMINPS       Y13, Y0, Y0
-	VROUNDPS     $0x00, Y0, Y0
-	VMAXPS       Y12, Y1, Y1
-	VMINPS       Y13, Y1, Y1
-	VROUNDPS     $0x00, Y1, Y1
-	VMAXPS       Y12, Y2, Y2
-	VMINPS       Y13, Y2, Y2
-	VROUNDPS     $0x00, Y2, Y2
-	VMAXPS       Y12, Y3, Y3
-	VMINPS       Y13, Y3, Y3
-	VROUNDPS     $0x00, Y3, Y3
-	VMAXPS       Y12, Y4, Y4
-	VMINPS       Y13, Y4, Y4
-	VROUNDPS     $0x00, Y4, Y4
-	VMAXPS       Y12, Y5, Y5
-	VMINPS       Y13, Y5, Y5
-	VROUNDPS     $0x00, Y5, Y5
-	VMAXPS       Y12, Y6, Y6
-	VMINPS       Y13, Y6, Y6
-	VROUNDPS     $0x00, Y6, Y6
-	VMAXPS       Y12, Y7, Y7
-	VMINPS       Y13, Y7, Y7
-	VROUNDPS     $0x00, Y7, Y7
-	VMAXPS       Y12, Y8, Y8
-	VMINPS       Y13, Y8, Y8
-	VROUNDPS     $0x00, Y8, Y8
-	VMAXPS       Y12, Y9, Y9
-	VMINPS       Y13, Y9, Y9
-	VROUNDPS     $0x00, Y9, Y9
-	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
-	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
-	VBROADCASTSS tileJob_sum+0(DI), Y14
+	JE           skip32
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip15
+	JE           skip34
 	MOVQ         16(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y0
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         CX, AX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y2
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y3
-	ADDQ         CX, AX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y4
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y5
-	ADDQ         CX, AX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y6
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y7
-	ADDQ         CX, AX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y8
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y9
-	ADDQ         CX, AX
-	JMP          done14
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done33
 
-skip15:
+skip34:
 	MOVQ        16(SP), AX
-	MOVQ        tileJob_outStride+0(DI), CX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y0
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y1
-	ADDQ        CX, AX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y2
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y3
-	ADDQ        CX, AX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y4
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y5
-	ADDQ        CX, AX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y6
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y7
-	ADDQ        CX, AX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y8
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y9
-	ADDQ        CX, AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
 
-done14:
-skip13:
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
-	VMOVUPS      ceiling<>+0(SB), Y13
-	VMINPS       Y0, Y13, Y0
-	VCVTPS2DQ    Y0, Y0
-	VMINPS       Y1, Y13, Y1
-	VCVTPS2DQ    Y1, Y1
-	VMINPS       Y2, Y13, Y2
-	VCVTPS2DQ    Y2, Y2
-	VMINPS       Y3, Y13, Y3
-	VCVTPS2DQ    Y3, Y3
-	VMINPS       Y4, Y13, Y4
-	VCVTPS2DQ    Y4, Y4
-	VMINPS       Y5, Y13, Y5
-	VCVTPS2DQ    Y5, Y5
-	VMINPS       Y6, Y13, Y6
-	VCVTPS2DQ    Y6, Y6
-	VMINPS       Y7, Y13, Y7
-	VCVTPS2DQ    Y7, Y7
-	VMINPS       Y8, Y13, Y8
-	VCVTPS2DQ    Y8, Y8
-	VMINPS       Y9, Y13, Y9
-	VCVTPS2DQ    Y9, Y9
-	VPACKSSDW    Y1, Y0, Y0
-	VPADDSW      Y12, Y0, Y0
-	VPACKSSDW    Y3, Y2, Y2
-	VPADDSW      Y12, Y2, Y2
-	VPACKSSDW    Y5, Y4, Y4
-	VPADDSW      Y12, Y4, Y4
-	VPACKSSDW    Y7, Y6, Y6
-	VPADDSW      Y12, Y6, Y6
-	VPACKSSDW    Y9, Y8, Y8
-	VPADDSW      Y12, Y8, Y8
-	VBROADCASTSS tileJob_outLow+0(DI), Y12
-	VBROADCASTSS tileJob_outHigh+0(DI), Y13
-	VBROADCASTSS tileJob_outFlip+0(DI), Y14
-	VMOVDQU      interleaved<>+0(SB), Y15
+done33:
+skip32:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip35
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip35:
+	VCVTPS2DQ    Z24, Z24
 	MOVQ         8(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
-	VPACKUSWB    Y2, Y0, Y0
-	VPMAXUB      Y12, Y0, Y0
-	VPMINUB      Y13, Y0, Y0
-	VPXOR        Y14, Y0, Y0
-	VPERMD       Y0, Y15, Y0
-	VMOVDQU      X0, (AX)
-	ADDQ         CX, AX
-	VEXTRACTI128 $0x01, Y0, (AX)
-	ADDQ         CX, AX
-	VPACKUSWB    Y6, Y4, Y4
-	VPMAXUB      Y12, Y4, Y4
-	VPMINUB      Y13, Y4, Y4
-	VPXOR        Y14, Y4, Y4
-	VPERMD       Y4, Y15, Y4
-	VMOVDQU      X4, (AX)
-	ADDQ         CX, AX
-	VEXTRACTI128 $0x01, Y4, (AX)
-	ADDQ         CX, AX
-	VPACKUSWB    Y8, Y8, Y8
-	VPMAXUB      Y12, Y8, Y8
-	VPMINUB      Y13, Y8, Y8
-	VPXOR        Y14, Y8, Y8
-	VPERMD       Y8, Y15, Y8
-	VMOVDQU      X8, (AX)
-	ADDQ         CX, AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
 
-done12:
-	IMUL3Q $0x05, tileJob_outStride+0(DI), AX
+done31:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	DECQ   24(SP)
-	JNE    tiles1
-	VZEROUPPER
-	RET
+	SUBQ   $0x00000040, SI
+	JNE    rows28
 
-// func gemmI16Tile5x16AVX512VNNI(job *squareJob)
-// Requires: AVX, AVX2, AVX512F, AVX512VL, AVX512VNNI, MMX+
-TEXT ·gemmI16Tile5x16AVX512VNNI(SB), NOSPLIT, $0-8
-	MOVQ   job+0(FP), DI
-	IMUL3Q $0x01, squareJob_spreadStride+0(DI), R8
-	IMUL3Q $0x03, squareJob_spreadStride+0(DI), R9
-	IMUL3Q $0x05, squareJob_spreadStride+0(DI), R10
-	MOVQ   squareJob_spread+0(DI), R11
-	MOVQ   squareJob_products+0(DI), R12
-	MOVQ   squareJob_count+0(DI), R13
-	MOVQ   squareJob_ahead+0(DI), DX
-	MOVQ   squareJob_aheadStep+0(DI), SI
+skip27:
+	VMOVAPS Z0, 128(R14)
+	VMOVAPS Z1, 192(R14)
+	VMOVAPS Z2, 256(R14)
+	VMOVAPS Z3, 320(R14)
+	VMOVAPS Z4, 384(R14)
+	MOVQ    $0x00000140, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip36
 
-tiles1:
-	VPXOR  X0, X0, X0
-	VPXOR  X1, X1, X1
-	VPXOR  X2, X2, X2
-	VPXOR  X3, X3, X3
-	VPXOR  X4, X4, X4
-	VPXOR  X5, X5, X5
-	VPXOR  X6, X6, X6
-	VPXOR  X7, X7, X7
-	VPXOR  X8, X8, X8
-	VPXOR  X9, X9, X9
-	MOVQ   R11, AX
-	MOVQ   squareJob_weights+0(DI), BX
-	MOVQ   squareJob_channels+0(DI), CX
-	SHRQ   $0x03, CX
-	VPXORD X16, X16, X16
-	VPXORD X17, X17, X17
-	VPXORD X18, X18, X18
-	VPXORD X19, X19, X19
-	VPXORD X20, X20, X20
-	VPXORD X21, X21, X21
-	VPXORD X22, X22, X22
-	VPXORD X23, X23, X23
-	VPXORD X24, X24, X24
-	VPXORD X25, X25, X25
+rows37:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     448(AX), Z24
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words38
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes39
 
-pairs2:
-	VMOVDQU32     (BX), Z28
-	VBROADCASTSS  (AX), Z30
-	VPDPWSSD      Z28, Z30, Z16
-	VBROADCASTSS  (AX)(R8*1), Z30
-	VPDPWSSD      Z28, Z30, Z18
-	VBROADCASTSS  (AX)(R8*2), Z30
-	VPDPWSSD      Z28, Z30, Z20
-	VBROADCASTSS  (AX)(R9*1), Z30
-	VPDPWSSD      Z28, Z30, Z22
-	VBROADCASTSS  (AX)(R8*4), Z30
-	VPDPWSSD      Z28, Z30, Z24
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	VMOVDQU32     64(BX), Z28
-	VBROADCASTSS  4(AX), Z30
-	VPDPWSSD      Z28, Z30, Z17
-	VBROADCASTSS  4(AX)(R8*1), Z30
-	VPDPWSSD      Z28, Z30, Z19
-	VBROADCASTSS  4(AX)(R8*2), Z30
-	VPDPWSSD      Z28, Z30, Z21
-	VBROADCASTSS  4(AX)(R9*1), Z30
-	VPDPWSSD      Z28, Z30, Z23
-	VBROADCASTSS  4(AX)(R8*4), Z30
-	VPDPWSSD      Z28, Z30, Z25
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	VMOVDQU32     128(BX), Z28
-	VBROADCASTSS  8(AX), Z30
-	VPDPWSSD      Z28, Z30, Z16
-	VBROADCASTSS  8(AX)(R8*1), Z30
-	VPDPWSSD      Z28, Z30, Z18
-	VBROADCASTSS  8(AX)(R8*2), Z30
-	VPDPWSSD      Z28, Z30, Z20
-	VBROADCASTSS  8(AX)(R9*1), Z30
-	VPDPWSSD      Z28, Z30, Z22
-	VBROADCASTSS  8(AX)(R8*4), Z30
-	VPDPWSSD      Z28, Z30, Z24
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	VMOVDQU32     192(BX), Z28
-	VBROADCASTSS  12(AX), Z30
-	VPDPWSSD      Z28, Z30, Z17
-	VBROADCASTSS  12(AX)(R8*1), Z30
-	VPDPWSSD      Z28, Z30, Z19
-	VBROADCASTSS  12(AX)(R8*2), Z30
-	VPDPWSSD      Z28, Z30, Z21
-	VBROADCASTSS  12(AX)(R9*1), Z30
-	VPDPWSSD      Z28, Z30, Z23
-	VBROADCASTSS  12(AX)(R8*4), Z30
-	VPDPWSSD      Z28, Z30, Z25
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	ADDQ          $0x10, AX
-	ADDQ          $0x00000100, BX
-	DECQ          CX
-	JNE           pairs2
-	VPADDD        Z17, Z16, Z16
-	VPADDD        Y16, Y0, Y0
-	VEXTRACTI64X4 $0x01, Z16, Y16
-	VPADDD        Y16, Y1, Y1
-	VPADDD        Z19, Z18, Z18
-	VPADDD        Y18, Y2, Y2
-	VEXTRACTI64X4 $0x01, Z18, Y18
-	VPADDD        Y18, Y3, Y3
-	VPADDD        Z21, Z20, Z20
-	VPADDD        Y20, Y4, Y4
-	VEXTRACTI64X4 $0x01, Z20, Y20
-	VPADDD        Y20, Y5, Y5
-	VPADDD        Z23, Z22, Z22
-	VPADDD        Y22, Y6, Y6
-	VEXTRACTI64X4 $0x01, Z22, Y22
-	VPADDD        Y22, Y7, Y7
-	VPADDD        Z25, Z24, Z24
-	VPADDD        Y24, Y8, Y8
-	VEXTRACTI64X4 $0x01, Z24, Y24
-	VPADDD        Y24, Y9, Y9
-	VMOVDQU       Y0, (R12)
-	VMOVDQU       Y1, 32(R12)
-	VMOVDQU       Y2, 2304(R12)
-	VMOVDQU       Y3, 2336(R12)
-	VMOVDQU       Y4, 4608(R12)
-	VMOVDQU       Y5, 4640(R12)
-	VMOVDQU       Y6, 6912(R12)
-	VMOVDQU       Y7, 6944(R12)
-	VMOVDQU       Y8, 9216(R12)
-	VMOVDQU       Y9, 9248(R12)
-	LEAQ          (R11)(R9*2), R11
-	ADDQ          $0x00002d00, R12
-	DECQ          R13
-	JNE           tiles1
-	MOVQ          DX, squareJob_ahead+0(DI)
+words38:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done40
+
+bytes39:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip41
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip43
+	MOVQ         16(SP), AX
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done42
+
+skip43:
+	MOVQ        16(SP), AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done42:
+skip41:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip44
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip44:
+	VCVTPS2DQ    Z24, Z24
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done40:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000040, SI
+	JNE    rows37
+
+skip36:
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile6x16AVX512VNNI(job *tileJob)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VL, AVX512VNNI, FMA3, MMX+
-TEXT ·gemmU8I8Tile6x16AVX512VNNI(SB), NOSPLIT, $608-8
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile6x16AVX512VNNI(SB), $608-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -2633,24 +2942,23 @@ TEXT ·gemmU8I8Tile6x16AVX512VNNI(SB), NOSPLIT, $608-8
 	LEAQ         95(SP), R14
 	ANDQ         $-64, R14
 	MOVQ         tileJob_ahead+0(DI), BP
-	VBROADCASTSS tileJob_zero+0(DI), Y2
-	VBROADCASTSS tileJob_factor+0(DI), Y3
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x00, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
 	MOVQ         tileJob_scale+0(DI), BX
-	VMOVDQU      (AX), Y0
+	VMOVUPS      (AX), Z0
 	MOVQ         tileJob_panel+0(DI), R15
-	VPMULLD      panel_sums+0(R15), Y2, Y1
-	VPSUBD       Y1, Y0, Y0
-	VMOVDQA      Y0, 384(R14)
-	VMULPS       (BX), Y3, Y0
-	VMOVDQA      Y0, 448(R14)
-	VMOVDQU      32(AX), Y0
-	MOVQ         tileJob_panel+0(DI), R15
-	VPMULLD      panel_sums+32(R15), Y2, Y1
-	VPSUBD       Y1, Y0, Y0
-	VMOVDQA      Y0, 416(R14)
-	VMULPS       32(BX), Y3, Y0
-	VMOVDQA      Y0, 480(R14)
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 64(R14)
 
 tiles1:
 	MOVQ    (SP), AX
@@ -2667,58 +2975,35 @@ tiles1:
 	MOVQ    tileJob_data+0(DI), R13
 	ADDQ    40(AX), R13
 	ADDQ    $0x30, (SP)
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_weights+0(R15), BX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_places+0(R15), DX
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_centres+0(R15), SI
-	VMOVDQA 384(R14), Y0
-	VMOVDQA 416(R14), Y1
-	VMOVDQA 384(R14), Y2
-	VMOVDQA 416(R14), Y3
-	VMOVDQA 384(R14), Y4
-	VMOVDQA 416(R14), Y5
-	VMOVDQA 384(R14), Y6
-	VMOVDQA 416(R14), Y7
-	VMOVDQA 384(R14), Y8
-	VMOVDQA 416(R14), Y9
-	VMOVDQA 384(R14), Y10
-	VMOVDQA 416(R14), Y11
+	VMOVAPS (R14), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
 	CMPQ    tileJob_summed+0(DI), $0x00
-	JE      skip2
-	VPADDD  (R8), Y0, Y0
-	VPADDD  32(R8), Y1, Y1
-	VPADDD  (R9), Y2, Y2
-	VPADDD  32(R9), Y3, Y3
-	VPADDD  (R10), Y4, Y4
-	VPADDD  32(R10), Y5, Y5
-	VPADDD  (R11), Y6, Y6
-	VPADDD  32(R11), Y7, Y7
-	VPADDD  (R12), Y8, Y8
-	VPADDD  32(R12), Y9, Y9
-	VPADDD  (R13), Y10, Y10
-	VPADDD  32(R13), Y11, Y11
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  (R9), Z1, Z1
+	VPADDD  (R10), Z2, Z2
+	VPADDD  (R11), Z3, Z3
+	VPADDD  (R12), Z4, Z4
+	VPADDD  (R13), Z5, Z5
+	JMP     done2
 
-skip2:
+skip3:
 	MOVQ   tileJob_panel+0(DI), R15
-	MOVQ   panel_groups+0(R15), CX
+	MOVQ   panel_weights+0(R15), BX
+	ADDQ   R15, BX
 	MOVQ   tileJob_panel+0(DI), R15
-	ORQ    panel_patches+0(R15), CX
-	CMPQ   CX, $0x00
-	JE     skip3
-	VPXORD X16, X16, X16
-	VPXORD X17, X17, X17
-	VPXORD X18, X18, X18
-	VPXORD X19, X19, X19
-	VPXORD X20, X20, X20
-	VPXORD X21, X21, X21
-	VPXORD X22, X22, X22
-	VPXORD X23, X23, X23
-	VPXORD X24, X24, X24
-	VPXORD X25, X25, X25
-	VPXORD X26, X26, X26
-	VPXORD X27, X27, X27
+	MOVQ   panel_places+0(R15), DX
+	ADDQ   R15, DX
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_groups+0(R15), CX
 	CMPQ   CX, $0x00
@@ -2731,755 +3016,21136 @@ groups5:
 	MOVL         4(DX), AX
 	ADDQ         R15, AX
 	ADDQ         $0x08, DX
-	VMOVDQU32    (BX), Z28
-	VBROADCASTSS (R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z16
-	VBROADCASTSS (R9)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z18
-	VBROADCASTSS (R10)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z20
-	VBROADCASTSS (R11)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z22
-	VBROADCASTSS (R12)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z24
-	VBROADCASTSS (R13)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z26
-	VMOVDQU32    64(BX), Z28
-	VBROADCASTSS 4(R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z17
-	VBROADCASTSS 4(R9)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z19
-	VBROADCASTSS 4(R10)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z21
-	VBROADCASTSS 4(R11)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z23
-	VBROADCASTSS 4(R12)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z25
-	VBROADCASTSS 4(R13)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z27
-	VMOVDQU32    128(BX), Z28
-	VBROADCASTSS 8(R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z16
-	VBROADCASTSS 8(R9)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z18
-	VBROADCASTSS 8(R10)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z20
-	VBROADCASTSS 8(R11)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z22
-	VBROADCASTSS 8(R12)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z24
-	VBROADCASTSS 8(R13)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z26
-	VMOVDQU32    192(BX), Z28
-	VBROADCASTSS 12(R8)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z17
-	VBROADCASTSS 12(R9)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z19
-	VBROADCASTSS 12(R10)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z21
-	VBROADCASTSS 12(R11)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z23
-	VBROADCASTSS 12(R12)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z25
-	VBROADCASTSS 12(R13)(AX*1), Z30
-	VPDPBUSD     Z28, Z30, Z27
-	PREFETCHT1   (BP)
-	ADDQ         tileJob_aheadStep+0(DI), BP
-	ADDQ         $0x00000100, BX
-	DECQ         CX
-	JNE          groups5
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z1
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z2
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VBROADCASTSS (R13)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z5
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      64(BX), Z24
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z7
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z9
+	VBROADCASTSS 4(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z10
+	VBROADCASTSS 4(R13)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z11
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      128(BX), Z24
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z1
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z2
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	VBROADCASTSS 8(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VBROADCASTSS 8(R13)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z5
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      192(BX), Z24
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z7
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z9
+	VBROADCASTSS 12(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z10
+	VBROADCASTSS 12(R13)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z11
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000100, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     512(AX), Z24
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000040, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
 
 skip4:
+	VPADDD Z6, Z0, Z0
+	VPADDD Z7, Z1, Z1
+	VPADDD Z8, Z2, Z2
+	VPADDD Z9, Z3, Z3
+	VPADDD Z10, Z4, Z4
+	VPADDD Z11, Z5, Z5
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_diagonals+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z1
+	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z2
+	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z3
+	VMOVDQU8.Z  (R12)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R12)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z4
+	VMOVDQU8.Z  (R13)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R13)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z5
+	ADDQ        $0x00000040, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     512(AX), Z24
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000040, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip6
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
 
-patches7:
+patches26:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
 	MOVL            4(DX), AX
 	ADDQ            R15, AX
 	ADDQ            $0x08, DX
-	VMOVDQU32       (BX), Z28
-	VMOVDQU32       64(BX), Z29
-	VBROADCASTI32X4 (R8)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z16
-	VBROADCASTI32X4 (R9)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z18
-	VBROADCASTI32X4 (R10)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z20
-	VBROADCASTI32X4 (R11)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z22
-	VBROADCASTI32X4 (R12)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z24
-	VBROADCASTI32X4 (R13)(AX*1), Z30
-	VPSHUFB         Z29, Z30, Z30
-	VPDPBUSD        Z28, Z30, Z26
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z3
+	VBROADCASTI32X4 (R12)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z4
+	VBROADCASTI32X4 (R13)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z5
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
 	PREFETCHT1      (BP)
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches7
+	JNE             patches26
 
-skip6:
-	VPADDD        Z17, Z16, Z16
-	VPADDD        Y16, Y0, Y0
-	VEXTRACTI64X4 $0x01, Z16, Y16
-	VPADDD        Y16, Y1, Y1
-	VPADDD        Z19, Z18, Z18
-	VPADDD        Y18, Y2, Y2
-	VEXTRACTI64X4 $0x01, Z18, Y18
-	VPADDD        Y18, Y3, Y3
-	VPADDD        Z21, Z20, Z20
-	VPADDD        Y20, Y4, Y4
-	VEXTRACTI64X4 $0x01, Z20, Y20
-	VPADDD        Y20, Y5, Y5
-	VPADDD        Z23, Z22, Z22
-	VPADDD        Y22, Y6, Y6
-	VEXTRACTI64X4 $0x01, Z22, Y22
-	VPADDD        Y22, Y7, Y7
-	VPADDD        Z25, Z24, Z24
-	VPADDD        Y24, Y8, Y8
-	VEXTRACTI64X4 $0x01, Z24, Y24
-	VPADDD        Y24, Y9, Y9
-	VPADDD        Z27, Z26, Z26
-	VPADDD        Y26, Y10, Y10
-	VEXTRACTI64X4 $0x01, Z26, Y26
-	VPADDD        Y26, Y11, Y11
+skip25:
+done2:
+	CMPQ SI, $0x00
+	JE   skip27
 
-skip3:
-	MOVQ    tileJob_panel+0(DI), R15
-	MOVQ    panel_diagonals+0(R15), CX
-	CMPQ    CX, $0x00
-	JE      skip8
-	VMOVDQU widenHalves<>+0(SB), Y15
-
-diagonals9:
-	MOVL           (DX), AX
-	MOVQ           tileJob_taps+0(DI), R15
-	MOVQ           (R15)(AX*8), R15
-	MOVL           4(DX), AX
-	ADDQ           R15, AX
-	ADDQ           $0x08, DX
-	MOVL           (DX), SI
-	MOVQ           tileJob_taps+0(DI), R15
-	MOVQ           (R15)(SI*8), R15
-	MOVL           4(DX), SI
-	ADDQ           R15, SI
-	ADDQ           $0x08, DX
-	VBROADCASTI128 (R8)(AX*1), Y13
-	VBROADCASTI128 (R8)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y0, Y0
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y1, Y1
-	VBROADCASTI128 (R9)(AX*1), Y13
-	VBROADCASTI128 (R9)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y2, Y2
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y3, Y3
-	VBROADCASTI128 (R10)(AX*1), Y13
-	VBROADCASTI128 (R10)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y4, Y4
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y5, Y5
-	VBROADCASTI128 (R11)(AX*1), Y13
-	VBROADCASTI128 (R11)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y6, Y6
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y7, Y7
-	VBROADCASTI128 (R12)(AX*1), Y13
-	VBROADCASTI128 (R12)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y8, Y8
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y9, Y9
-	VBROADCASTI128 (R13)(AX*1), Y13
-	VBROADCASTI128 (R13)(SI*1), Y14
-	VPUNPCKLBW     Y14, Y13, Y12
-	VPUNPCKHBW     Y14, Y13, Y13
-	VPSHUFB        Y15, Y12, Y12
-	VPMADDWD       (BX), Y12, Y12
-	VPADDD         Y12, Y10, Y10
-	VPSHUFB        Y15, Y13, Y13
-	VPMADDWD       32(BX), Y13, Y13
-	VPADDD         Y13, Y11, Y11
-	PREFETCHT1     (BP)
-	ADDQ           tileJob_aheadStep+0(DI), BP
-	ADDQ           $0x00000040, BX
-	DECQ           CX
-	JNE            diagonals9
-
-skip8:
+rows28:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     512(AX), Z24
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words10
+	JE          words29
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVUPS     448(R14), Y12
-	VMOVUPS     (AX), Y14
-	VMOVUPS     480(R14), Y13
-	VMOVUPS     32(AX), Y15
-	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y14, Y12, Y0
-	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y15, Y13, Y1
-	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y14, Y12, Y2
-	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y15, Y13, Y3
-	VCVTDQ2PS   Y4, Y4
-	VFMADD213PS Y14, Y12, Y4
-	VCVTDQ2PS   Y5, Y5
-	VFMADD213PS Y15, Y13, Y5
-	VCVTDQ2PS   Y6, Y6
-	VFMADD213PS Y14, Y12, Y6
-	VCVTDQ2PS   Y7, Y7
-	VFMADD213PS Y15, Y13, Y7
-	VCVTDQ2PS   Y8, Y8
-	VFMADD213PS Y14, Y12, Y8
-	VCVTDQ2PS   Y9, Y9
-	VFMADD213PS Y15, Y13, Y9
-	VCVTDQ2PS   Y10, Y10
-	VFMADD213PS Y14, Y12, Y10
-	VCVTDQ2PS   Y11, Y11
-	VFMADD213PS Y15, Y13, Y11
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes11
+	JE          bytes30
 
-words10:
-	MOVQ    8(SP), AX
-	MOVQ    tileJob_outStride+0(DI), CX
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, 32(AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, (AX)
-	VMOVUPS Y3, 32(AX)
-	ADDQ    CX, AX
-	VMOVUPS Y4, (AX)
-	VMOVUPS Y5, 32(AX)
-	ADDQ    CX, AX
-	VMOVUPS Y6, (AX)
-	VMOVUPS Y7, 32(AX)
-	ADDQ    CX, AX
-	VMOVUPS Y8, (AX)
-	VMOVUPS Y9, 32(AX)
-	ADDQ    CX, AX
-	VMOVUPS Y10, (AX)
-	VMOVUPS Y11, 32(AX)
-	ADDQ    CX, AX
-	JMP     done12
+words29:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done31
 
-bytes11:
+bytes30:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip13
-	VBROADCASTSS tileJob_firstLow+0(DI), Y12
-	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
-	VMAXPS       Y12, Y0, Y0
-	VMINPS       Y13, Y0, Y0
-	VROUNDPS     $0x00, Y0, Y0
-	VMAXPS       Y12, Y1, Y1
-	VMINPS       Y13, Y1, Y1
-	VROUNDPS     $0x00, Y1, Y1
-	VMAXPS       Y12, Y2, Y2
-	VMINPS       Y13, Y2, Y2
-	VROUNDPS     $0x00, Y2, Y2
-	VMAXPS       Y12, Y3, Y3
-	VMINPS       Y13, Y3, Y3
-	VROUNDPS     $0x00, Y3, Y3
-	VMAXPS       Y12, Y4, Y4
-	VMINPS       Y13, Y4, Y4
-	VROUNDPS     $0x00, Y4, Y4
-	VMAXPS       Y12, Y5, Y5
-	VMINPS       Y13, Y5, Y5
-	VROUNDPS     $0x00, Y5, Y5
-	VMAXPS       Y12, Y6, Y6
-	VMINPS       Y13, Y6, Y6
-	VROUNDPS     $0x00, Y6, Y6
-	VMAXPS       Y12, Y7, Y7
-	VMINPS       Y13, Y7, Y7
-	VROUNDPS     $0x00, Y7, Y7
-	VMAXPS       Y12, Y8, Y8
-	VMINPS       Y13, Y8, Y8
-	VROUNDPS     $0x00, Y8, Y8
-	VMAXPS       Y12, Y9, Y9
-	VMINPS       Y13, Y9, Y9
-	VROUNDPS     $0x00, Y9, Y9
-	VMAXPS       Y12, Y10, Y10
-	VMINPS       Y13, Y10, Y10
-	VROUNDPS     $0x00, Y10, Y10
-	VMAXPS       Y12, Y11, Y11
-	VMINPS       Y13, Y11, Y11
-	VROUNDPS     $0x00, Y11, Y11
-	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
-	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
-	VBROADCASTSS tileJob_sum+0(DI), Y14
+	JE           skip32
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip15
+	JE           skip34
 	MOVQ         16(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y0
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         CX, AX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y2
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y3
-	ADDQ         CX, AX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y4
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y5
-	ADDQ         CX, AX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y6
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y7
-	ADDQ         CX, AX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y8
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y9
-	ADDQ         CX, AX
-	VPMOVSXBD    (AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y10
-	VPMOVSXBD    8(AX), Y15
-	VCVTDQ2PS    Y15, Y15
-	VFMADD213PS  Y14, Y13, Y15
-	VFMADD213PS  Y15, Y12, Y11
-	ADDQ         CX, AX
-	JMP          done14
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done33
 
-skip15:
+skip34:
 	MOVQ        16(SP), AX
-	MOVQ        tileJob_outStride+0(DI), CX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y0
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y1
-	ADDQ        CX, AX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y2
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y3
-	ADDQ        CX, AX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y4
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y5
-	ADDQ        CX, AX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y6
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y7
-	ADDQ        CX, AX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y8
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y9
-	ADDQ        CX, AX
-	VPMOVZXBD   (AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y10
-	VPMOVZXBD   8(AX), Y15
-	VCVTDQ2PS   Y15, Y15
-	VFMADD213PS Y14, Y13, Y15
-	VFMADD213PS Y15, Y12, Y11
-	ADDQ        CX, AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
 
-done14:
-skip13:
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
-	VMOVUPS      ceiling<>+0(SB), Y13
-	VMINPS       Y0, Y13, Y0
-	VCVTPS2DQ    Y0, Y0
-	VMINPS       Y1, Y13, Y1
-	VCVTPS2DQ    Y1, Y1
-	VMINPS       Y2, Y13, Y2
-	VCVTPS2DQ    Y2, Y2
-	VMINPS       Y3, Y13, Y3
-	VCVTPS2DQ    Y3, Y3
-	VMINPS       Y4, Y13, Y4
-	VCVTPS2DQ    Y4, Y4
-	VMINPS       Y5, Y13, Y5
-	VCVTPS2DQ    Y5, Y5
-	VMINPS       Y6, Y13, Y6
-	VCVTPS2DQ    Y6, Y6
-	VMINPS       Y7, Y13, Y7
-	VCVTPS2DQ    Y7, Y7
-	VMINPS       Y8, Y13, Y8
-	VCVTPS2DQ    Y8, Y8
-	VMINPS       Y9, Y13, Y9
-	VCVTPS2DQ    Y9, Y9
-	VMINPS       Y10, Y13, Y10
-	VCVTPS2DQ    Y10, Y10
-	VMINPS       Y11, Y13, Y11
-	VCVTPS2DQ    Y11, Y11
-	VPACKSSDW    Y1, Y0, Y0
-	VPADDSW      Y12, Y0, Y0
-	VPACKSSDW    Y3, Y2, Y2
-	VPADDSW      Y12, Y2, Y2
-	VPACKSSDW    Y5, Y4, Y4
-	VPADDSW      Y12, Y4, Y4
-	VPACKSSDW    Y7, Y6, Y6
-	VPADDSW      Y12, Y6, Y6
-	VPACKSSDW    Y9, Y8, Y8
-	VPADDSW      Y12, Y8, Y8
-	VPACKSSDW    Y11, Y10, Y10
-	VPADDSW      Y12, Y10, Y10
-	VBROADCASTSS tileJob_outLow+0(DI), Y12
-	VBROADCASTSS tileJob_outHigh+0(DI), Y13
-	VBROADCASTSS tileJob_outFlip+0(DI), Y14
-	VMOVDQU      interleaved<>+0(SB), Y15
+done33:
+skip32:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip35
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip35:
+	VCVTPS2DQ    Z24, Z24
 	MOVQ         8(SP), AX
-	MOVQ         tileJob_outStride+0(DI), CX
-	VPACKUSWB    Y2, Y0, Y0
-	VPMAXUB      Y12, Y0, Y0
-	VPMINUB      Y13, Y0, Y0
-	VPXOR        Y14, Y0, Y0
-	VPERMD       Y0, Y15, Y0
-	VMOVDQU      X0, (AX)
-	ADDQ         CX, AX
-	VEXTRACTI128 $0x01, Y0, (AX)
-	ADDQ         CX, AX
-	VPACKUSWB    Y6, Y4, Y4
-	VPMAXUB      Y12, Y4, Y4
-	VPMINUB      Y13, Y4, Y4
-	VPXOR        Y14, Y4, Y4
-	VPERMD       Y4, Y15, Y4
-	VMOVDQU      X4, (AX)
-	ADDQ         CX, AX
-	VEXTRACTI128 $0x01, Y4, (AX)
-	ADDQ         CX, AX
-	VPACKUSWB    Y10, Y8, Y8
-	VPMAXUB      Y12, Y8, Y8
-	VPMINUB      Y13, Y8, Y8
-	VPXOR        Y14, Y8, Y8
-	VPERMD       Y8, Y15, Y8
-	VMOVDQU      X8, (AX)
-	ADDQ         CX, AX
-	VEXTRACTI128 $0x01, Y8, (AX)
-	ADDQ         CX, AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
 
-done12:
-	IMUL3Q $0x06, tileJob_outStride+0(DI), AX
+done31:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	DECQ   24(SP)
-	JNE    tiles1
+	SUBQ   $0x00000040, SI
+	JNE    rows28
+
+skip27:
+	VMOVAPS Z0, 128(R14)
+	VMOVAPS Z1, 192(R14)
+	VMOVAPS Z2, 256(R14)
+	VMOVAPS Z3, 320(R14)
+	VMOVAPS Z4, 384(R14)
+	VMOVAPS Z5, 448(R14)
+	MOVQ    $0x00000180, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip36
+
+rows37:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     512(AX), Z24
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words38
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     64(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes39
+
+words38:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, K2, (AX)
+	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done40
+
+bytes39:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip41
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip43
+	MOVQ         16(SP), AX
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    (AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done42
+
+skip43:
+	MOVQ        16(SP), AX
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   (AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done42:
+skip41:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip44
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+
+skip44:
+	VCVTPS2DQ    Z24, Z24
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z24, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done40:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000040, SI
+	JNE    rows37
+
+skip36:
 	VZEROUPPER
 	RET
 
-// func gemmI16Tile6x16AVX512VNNI(job *squareJob)
-// Requires: AVX, AVX2, AVX512F, AVX512VL, AVX512VNNI, MMX+
-TEXT ·gemmI16Tile6x16AVX512VNNI(SB), NOSPLIT, $0-8
-	MOVQ   job+0(FP), DI
-	IMUL3Q $0x01, squareJob_spreadStride+0(DI), R8
-	IMUL3Q $0x03, squareJob_spreadStride+0(DI), R9
-	IMUL3Q $0x05, squareJob_spreadStride+0(DI), R10
-	MOVQ   squareJob_spread+0(DI), R11
-	MOVQ   squareJob_products+0(DI), R12
-	MOVQ   squareJob_count+0(DI), R13
-	MOVQ   squareJob_ahead+0(DI), DX
-	MOVQ   squareJob_aheadStep+0(DI), SI
+// func gemmU8I8Tile1x32AVX512VNNI(job *tileJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile1x32AVX512VNNI(SB), $480-8
+	MOVQ         job+0(FP), DI
+	MOVQ         tileJob_rows+0(DI), AX
+	MOVQ         AX, (SP)
+	MOVQ         tileJob_out+0(DI), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         tileJob_addend+0(DI), AX
+	MOVQ         AX, 16(SP)
+	MOVQ         tileJob_tiles+0(DI), AX
+	MOVQ         AX, 24(SP)
+	LEAQ         95(SP), R14
+	ANDQ         $-64, R14
+	MOVQ         tileJob_ahead+0(DI), BP
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x10, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
+	MOVQ         tileJob_offsets+0(DI), AX
+	MOVQ         tileJob_scale+0(DI), BX
+	VMOVUPS      (AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 128(R14)
+	VMOVUPS      64(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 64(R14)
+	VMULPS       64(BX), Z3, Z1
+	VMOVAPS      Z1, 192(R14)
 
 tiles1:
-	VPXOR  X0, X0, X0
-	VPXOR  X1, X1, X1
-	VPXOR  X2, X2, X2
-	VPXOR  X3, X3, X3
-	VPXOR  X4, X4, X4
-	VPXOR  X5, X5, X5
-	VPXOR  X6, X6, X6
-	VPXOR  X7, X7, X7
-	VPXOR  X8, X8, X8
-	VPXOR  X9, X9, X9
-	VPXOR  X10, X10, X10
-	VPXOR  X11, X11, X11
-	MOVQ   R11, AX
-	MOVQ   squareJob_weights+0(DI), BX
-	MOVQ   squareJob_channels+0(DI), CX
-	SHRQ   $0x03, CX
-	VPXORD X16, X16, X16
-	VPXORD X17, X17, X17
-	VPXORD X18, X18, X18
-	VPXORD X19, X19, X19
-	VPXORD X20, X20, X20
-	VPXORD X21, X21, X21
-	VPXORD X22, X22, X22
-	VPXORD X23, X23, X23
-	VPXORD X24, X24, X24
-	VPXORD X25, X25, X25
-	VPXORD X26, X26, X26
-	VPXORD X27, X27, X27
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	ADDQ    $0x08, (SP)
+	VMOVAPS (R14), Z0
+	VMOVAPS 64(R14), Z1
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  64(R8), Z1, Z1
+	JMP     done2
 
-pairs2:
-	VMOVDQU32     (BX), Z28
-	VBROADCASTSS  (AX), Z30
-	VPDPWSSD      Z28, Z30, Z16
-	VBROADCASTSS  (AX)(R8*1), Z30
-	VPDPWSSD      Z28, Z30, Z18
-	VBROADCASTSS  (AX)(R8*2), Z30
-	VPDPWSSD      Z28, Z30, Z20
-	VBROADCASTSS  (AX)(R9*1), Z30
-	VPDPWSSD      Z28, Z30, Z22
-	VBROADCASTSS  (AX)(R8*4), Z30
-	VPDPWSSD      Z28, Z30, Z24
-	VBROADCASTSS  (AX)(R10*1), Z30
-	VPDPWSSD      Z28, Z30, Z26
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	VMOVDQU32     64(BX), Z28
-	VBROADCASTSS  4(AX), Z30
-	VPDPWSSD      Z28, Z30, Z17
-	VBROADCASTSS  4(AX)(R8*1), Z30
-	VPDPWSSD      Z28, Z30, Z19
-	VBROADCASTSS  4(AX)(R8*2), Z30
-	VPDPWSSD      Z28, Z30, Z21
-	VBROADCASTSS  4(AX)(R9*1), Z30
-	VPDPWSSD      Z28, Z30, Z23
-	VBROADCASTSS  4(AX)(R8*4), Z30
-	VPDPWSSD      Z28, Z30, Z25
-	VBROADCASTSS  4(AX)(R10*1), Z30
-	VPDPWSSD      Z28, Z30, Z27
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	VMOVDQU32     128(BX), Z28
-	VBROADCASTSS  8(AX), Z30
-	VPDPWSSD      Z28, Z30, Z16
-	VBROADCASTSS  8(AX)(R8*1), Z30
-	VPDPWSSD      Z28, Z30, Z18
-	VBROADCASTSS  8(AX)(R8*2), Z30
-	VPDPWSSD      Z28, Z30, Z20
-	VBROADCASTSS  8(AX)(R9*1), Z30
-	VPDPWSSD      Z28, Z30, Z22
-	VBROADCASTSS  8(AX)(R8*4), Z30
-	VPDPWSSD      Z28, Z30, Z24
-	VBROADCASTSS  8(AX)(R10*1), Z30
-	VPDPWSSD      Z28, Z30, Z26
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	VMOVDQU32     192(BX), Z28
-	VBROADCASTSS  12(AX), Z30
-	VPDPWSSD      Z28, Z30, Z17
-	VBROADCASTSS  12(AX)(R8*1), Z30
-	VPDPWSSD      Z28, Z30, Z19
-	VBROADCASTSS  12(AX)(R8*2), Z30
-	VPDPWSSD      Z28, Z30, Z21
-	VBROADCASTSS  12(AX)(R9*1), Z30
-	VPDPWSSD      Z28, Z30, Z23
-	VBROADCASTSS  12(AX)(R8*4), Z30
-	VPDPWSSD      Z28, Z30, Z25
-	VBROADCASTSS  12(AX)(R10*1), Z30
-	VPDPWSSD      Z28, Z30, Z27
-	PREFETCHT0    (DX)
-	ADDQ          SI, DX
-	ADDQ          $0x10, AX
-	ADDQ          $0x00000100, BX
-	DECQ          CX
-	JNE           pairs2
-	VPADDD        Z17, Z16, Z16
-	VPADDD        Y16, Y0, Y0
-	VEXTRACTI64X4 $0x01, Z16, Y16
-	VPADDD        Y16, Y1, Y1
-	VPADDD        Z19, Z18, Z18
-	VPADDD        Y18, Y2, Y2
-	VEXTRACTI64X4 $0x01, Z18, Y18
-	VPADDD        Y18, Y3, Y3
-	VPADDD        Z21, Z20, Z20
-	VPADDD        Y20, Y4, Y4
-	VEXTRACTI64X4 $0x01, Z20, Y20
-	VPADDD        Y20, Y5, Y5
-	VPADDD        Z23, Z22, Z22
-	VPADDD        Y22, Y6, Y6
-	VEXTRACTI64X4 $0x01, Z22, Y22
-	VPADDD        Y22, Y7, Y7
-	VPADDD        Z25, Z24, Z24
-	VPADDD        Y24, Y8, Y8
-	VEXTRACTI64X4 $0x01, Z24, Y24
-	VPADDD        Y24, Y9, Y9
-	VPADDD        Z27, Z26, Z26
-	VPADDD        Y26, Y10, Y10
-	VEXTRACTI64X4 $0x01, Z26, Y26
-	VPADDD        Y26, Y11, Y11
-	VMOVDQU       Y0, (R12)
-	VMOVDQU       Y1, 32(R12)
-	VMOVDQU       Y2, 2304(R12)
-	VMOVDQU       Y3, 2336(R12)
-	VMOVDQU       Y4, 4608(R12)
-	VMOVDQU       Y5, 4640(R12)
-	VMOVDQU       Y6, 6912(R12)
-	VMOVDQU       Y7, 6944(R12)
-	VMOVDQU       Y8, 9216(R12)
-	VMOVDQU       Y9, 9248(R12)
-	VMOVDQU       Y10, 11520(R12)
-	VMOVDQU       Y11, 11552(R12)
-	LEAQ          (R11)(R9*2), R11
-	ADDQ          $0x00003600, R12
-	DECQ          R13
-	JNE           tiles1
-	MOVQ          DX, squareJob_ahead+0(DI)
+skip3:
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_weights+0(R15), BX
+	ADDQ   R15, BX
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_places+0(R15), DX
+	ADDQ   R15, DX
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_groups+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip4
+
+groups5:
+	MOVL         (DX), AX
+	MOVQ         tileJob_taps+0(DI), R15
+	MOVQ         (R15)(AX*8), R15
+	MOVL         4(DX), AX
+	ADDQ         R15, AX
+	ADDQ         $0x08, DX
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      192(BX), Z25
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z2
+	VPDPBUSD     Z25, Z28, Z3
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VPDPBUSD     Z25, Z28, Z7
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000200, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     384(AX), Z24
+	VMOVAPS     448(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
+
+skip4:
+	VPADDD Z2, Z0, Z0
+	VPADDD Z3, Z1, Z1
+	VPADDD Z4, Z0, Z0
+	VPADDD Z5, Z1, Z1
+	VPADDD Z6, Z0, Z0
+	VPADDD Z7, Z1, Z1
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_diagonals+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z1
+	ADDQ        $0x00000080, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     384(AX), Z24
+	VMOVAPS     448(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches26:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches26
+
+skip25:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip27
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches28:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches28
+
+skip27:
+done2:
+	CMPQ SI, $0x00
+	JE   skip29
+
+rows30:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     384(AX), Z24
+	VMOVAPS     448(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words31
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes32
+
+words31:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done33
+
+bytes32:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip34
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip36
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done35
+
+skip36:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done35:
+skip34:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip37
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip37:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done33:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+	JNE    rows30
+
+skip29:
+	VMOVAPS Z0, 256(R14)
+	VMOVAPS Z1, 320(R14)
+	MOVQ    $0x00000080, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip38
+
+rows39:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     384(AX), Z24
+	VMOVAPS     448(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words40
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes41
+
+words40:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done42
+
+bytes41:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip43
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip45
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done44
+
+skip45:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done44:
+skip43:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip46
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip46:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done42:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+	JNE    rows39
+
+skip38:
 	VZEROUPPER
 	RET
 
-// func surveyI8AVX512VNNI(job *surveyJob)
-// Requires: AVX, AVX2
-TEXT ·surveyI8AVX512VNNI(SB), NOSPLIT, $0-8
+// func gemmU8I8Tile2x32AVX512VNNI(job *tileJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile2x32AVX512VNNI(SB), $608-8
 	MOVQ         job+0(FP), DI
-	MOVQ         surveyJob_raw+0(DI), AX
-	MOVQ         surveyJob_zeros+0(DI), BX
-	MOVQ         surveyJob_weights+0(DI), CX
-	MOVQ         surveyJob_centres+0(DI), DX
-	VPBROADCASTB surveyJob_flip+0(DI), Y0
-	VMOVDQU      oneBytes<>+0(SB), Y1
-	VMOVDQU      oneWords<>+0(SB), Y2
-	VPSLLW       $0x07, Y2, Y2
-	VPXOR        X4, X4, X4
-	VPXOR        X5, X5, X5
-	VPXOR        X6, X6, X6
-	VMOVDQU      (BX), Y3
-	VPXOR        (AX), Y0, Y8
-	VPSUBB       Y3, Y8, Y7
-	VMOVDQU      Y7, (CX)
-	VPSUBSB      Y3, Y8, Y8
-	VPXOR        Y7, Y8, Y8
-	VPOR         Y8, Y6, Y6
-	VPXOR        64(AX), Y0, Y8
-	VPSUBB       Y3, Y8, Y7
-	VMOVDQU      Y7, 64(CX)
-	VPSUBSB      Y3, Y8, Y8
-	VPXOR        Y7, Y8, Y8
-	VPOR         Y8, Y6, Y6
-	VPXOR        128(AX), Y0, Y8
-	VPSUBB       Y3, Y8, Y7
-	VMOVDQU      Y7, 128(CX)
-	VPSUBSB      Y3, Y8, Y8
-	VPXOR        Y7, Y8, Y8
-	VPOR         Y8, Y6, Y6
-	VPXOR        192(AX), Y0, Y8
-	VPSUBB       Y3, Y8, Y7
-	VMOVDQU      Y7, 192(CX)
-	VPSUBSB      Y3, Y8, Y8
-	VPXOR        Y7, Y8, Y8
-	VPOR         Y8, Y6, Y6
-	VPSLLW       $0x07, Y4, Y4
-	VMOVDQU      Y4, (DX)
-	VPSRLW       $0x08, Y5, Y5
-	VPOR         Y5, Y6, Y6
-	VPXOR        X8, X8, X8
-	VPCMPEQD     Y8, Y6, Y6
-	VMOVMSKPS    Y6, R8
-	VPXOR        X4, X4, X4
-	VPXOR        X5, X5, X5
-	VPXOR        X6, X6, X6
-	VMOVDQU      32(BX), Y3
-	VPXOR        32(AX), Y0, Y8
-	VPSUBB       Y3, Y8, Y7
-	VMOVDQU      Y7, 32(CX)
-	VPSUBSB      Y3, Y8, Y8
-	VPXOR        Y7, Y8, Y8
-	VPOR         Y8, Y6, Y6
-	VPXOR        96(AX), Y0, Y8
-	VPSUBB       Y3, Y8, Y7
-	VMOVDQU      Y7, 96(CX)
-	VPSUBSB      Y3, Y8, Y8
-	VPXOR        Y7, Y8, Y8
-	VPOR         Y8, Y6, Y6
-	VPXOR        160(AX), Y0, Y8
-	VPSUBB       Y3, Y8, Y7
-	VMOVDQU      Y7, 160(CX)
-	VPSUBSB      Y3, Y8, Y8
-	VPXOR        Y7, Y8, Y8
-	VPOR         Y8, Y6, Y6
-	VPXOR        224(AX), Y0, Y8
-	VPSUBB       Y3, Y8, Y7
-	VMOVDQU      Y7, 224(CX)
-	VPSUBSB      Y3, Y8, Y8
-	VPXOR        Y7, Y8, Y8
-	VPOR         Y8, Y6, Y6
-	VPSLLW       $0x07, Y4, Y4
-	VMOVDQU      Y4, 32(DX)
-	VPSRLW       $0x08, Y5, Y5
-	VPOR         Y5, Y6, Y6
-	VPXOR        X8, X8, X8
-	VPCMPEQD     Y8, Y6, Y6
-	VMOVMSKPS    Y6, R9
-	SHLQ         $0x08, R9
-	ORQ          R9, R8
-	XORQ         $0x0000ffff, R8
-	MOVQ         R8, surveyJob_unfit+0(DI)
+	MOVQ         tileJob_rows+0(DI), AX
+	MOVQ         AX, (SP)
+	MOVQ         tileJob_out+0(DI), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         tileJob_addend+0(DI), AX
+	MOVQ         AX, 16(SP)
+	MOVQ         tileJob_tiles+0(DI), AX
+	MOVQ         AX, 24(SP)
+	LEAQ         95(SP), R14
+	ANDQ         $-64, R14
+	MOVQ         tileJob_ahead+0(DI), BP
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x10, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
+	MOVQ         tileJob_offsets+0(DI), AX
+	MOVQ         tileJob_scale+0(DI), BX
+	VMOVUPS      (AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 128(R14)
+	VMOVUPS      64(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 64(R14)
+	VMULPS       64(BX), Z3, Z1
+	VMOVAPS      Z1, 192(R14)
+
+tiles1:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	MOVQ    tileJob_data+0(DI), R9
+	ADDQ    8(AX), R9
+	ADDQ    $0x10, (SP)
+	VMOVAPS (R14), Z0
+	VMOVAPS 64(R14), Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  64(R8), Z1, Z1
+	VPADDD  (R9), Z2, Z2
+	VPADDD  64(R9), Z3, Z3
+	JMP     done2
+
+skip3:
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_weights+0(R15), BX
+	ADDQ   R15, BX
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_places+0(R15), DX
+	ADDQ   R15, DX
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_groups+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip4
+
+groups5:
+	MOVL         (DX), AX
+	MOVQ         tileJob_taps+0(DI), R15
+	MOVQ         (R15)(AX*8), R15
+	MOVL         4(DX), AX
+	ADDQ         R15, AX
+	ADDQ         $0x08, DX
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z2
+	VPDPBUSD     Z25, Z29, Z3
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      192(BX), Z25
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z6
+	VPDPBUSD     Z25, Z29, Z7
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z2
+	VPDPBUSD     Z25, Z29, Z3
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z6
+	VPDPBUSD     Z25, Z29, Z7
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000200, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     512(AX), Z24
+	VMOVAPS     576(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
+
+skip4:
+	VPADDD Z4, Z0, Z0
+	VPADDD Z5, Z1, Z1
+	VPADDD Z6, Z2, Z2
+	VPADDD Z7, Z3, Z3
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_diagonals+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z1
+	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z2
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z3
+	ADDQ        $0x00000080, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     512(AX), Z24
+	VMOVAPS     576(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches26:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches26
+
+skip25:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip27
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches28:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z3
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches28
+
+skip27:
+done2:
+	CMPQ SI, $0x00
+	JE   skip29
+
+rows30:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     512(AX), Z24
+	VMOVAPS     576(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words31
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes32
+
+words31:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done33
+
+bytes32:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip34
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip36
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done35
+
+skip36:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done35:
+skip34:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip37
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip37:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done33:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+	JNE    rows30
+
+skip29:
+	VMOVAPS Z0, 256(R14)
+	VMOVAPS Z1, 320(R14)
+	VMOVAPS Z2, 384(R14)
+	VMOVAPS Z3, 448(R14)
+	MOVQ    $0x00000100, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip38
+
+rows39:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     512(AX), Z24
+	VMOVAPS     576(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words40
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes41
+
+words40:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done42
+
+bytes41:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip43
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip45
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done44
+
+skip45:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done44:
+skip43:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip46
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip46:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done42:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+	JNE    rows39
+
+skip38:
+	VZEROUPPER
+	RET
+
+// func gemmU8I8Tile3x32AVX512VNNI(job *tileJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile3x32AVX512VNNI(SB), $736-8
+	MOVQ         job+0(FP), DI
+	MOVQ         tileJob_rows+0(DI), AX
+	MOVQ         AX, (SP)
+	MOVQ         tileJob_out+0(DI), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         tileJob_addend+0(DI), AX
+	MOVQ         AX, 16(SP)
+	MOVQ         tileJob_tiles+0(DI), AX
+	MOVQ         AX, 24(SP)
+	LEAQ         95(SP), R14
+	ANDQ         $-64, R14
+	MOVQ         tileJob_ahead+0(DI), BP
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x10, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
+	MOVQ         tileJob_offsets+0(DI), AX
+	MOVQ         tileJob_scale+0(DI), BX
+	VMOVUPS      (AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 128(R14)
+	VMOVUPS      64(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 64(R14)
+	VMULPS       64(BX), Z3, Z1
+	VMOVAPS      Z1, 192(R14)
+
+tiles1:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	MOVQ    tileJob_data+0(DI), R9
+	ADDQ    8(AX), R9
+	MOVQ    tileJob_data+0(DI), R10
+	ADDQ    16(AX), R10
+	ADDQ    $0x18, (SP)
+	VMOVAPS (R14), Z0
+	VMOVAPS 64(R14), Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  64(R8), Z1, Z1
+	VPADDD  (R9), Z2, Z2
+	VPADDD  64(R9), Z3, Z3
+	VPADDD  (R10), Z4, Z4
+	VPADDD  64(R10), Z5, Z5
+	JMP     done2
+
+skip3:
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_weights+0(R15), BX
+	ADDQ   R15, BX
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_places+0(R15), DX
+	ADDQ   R15, DX
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_groups+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip4
+
+groups5:
+	MOVL         (DX), AX
+	MOVQ         tileJob_taps+0(DI), R15
+	MOVQ         (R15)(AX*8), R15
+	MOVL         4(DX), AX
+	ADDQ         R15, AX
+	ADDQ         $0x08, DX
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z2
+	VPDPBUSD     Z25, Z29, Z3
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      192(BX), Z25
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VPDPBUSD     Z25, Z28, Z7
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z8
+	VPDPBUSD     Z25, Z29, Z9
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z10
+	VPDPBUSD     Z25, Z28, Z11
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z2
+	VPDPBUSD     Z25, Z29, Z3
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VPDPBUSD     Z25, Z28, Z7
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z8
+	VPDPBUSD     Z25, Z29, Z9
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z10
+	VPDPBUSD     Z25, Z28, Z11
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000200, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     640(AX), Z24
+	VMOVAPS     704(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
+
+skip4:
+	VPADDD Z6, Z0, Z0
+	VPADDD Z7, Z1, Z1
+	VPADDD Z8, Z2, Z2
+	VPADDD Z9, Z3, Z3
+	VPADDD Z10, Z4, Z4
+	VPADDD Z11, Z5, Z5
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_diagonals+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z1
+	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z2
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z3
+	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z4
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z5
+	ADDQ        $0x00000080, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     640(AX), Z24
+	VMOVAPS     704(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches26:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z4
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches26
+
+skip25:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip27
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches28:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z3
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z5
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches28
+
+skip27:
+done2:
+	CMPQ SI, $0x00
+	JE   skip29
+
+rows30:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     640(AX), Z24
+	VMOVAPS     704(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words31
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes32
+
+words31:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done33
+
+bytes32:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip34
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip36
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done35
+
+skip36:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done35:
+skip34:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip37
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip37:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done33:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+	JNE    rows30
+
+skip29:
+	VMOVAPS Z0, 256(R14)
+	VMOVAPS Z1, 320(R14)
+	VMOVAPS Z2, 384(R14)
+	VMOVAPS Z3, 448(R14)
+	VMOVAPS Z4, 512(R14)
+	VMOVAPS Z5, 576(R14)
+	MOVQ    $0x00000180, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip38
+
+rows39:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     640(AX), Z24
+	VMOVAPS     704(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words40
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes41
+
+words40:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done42
+
+bytes41:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip43
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip45
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done44
+
+skip45:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done44:
+skip43:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip46
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip46:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done42:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+	JNE    rows39
+
+skip38:
+	VZEROUPPER
+	RET
+
+// func gemmU8I8Tile4x32AVX512VNNI(job *tileJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile4x32AVX512VNNI(SB), $864-8
+	MOVQ         job+0(FP), DI
+	MOVQ         tileJob_rows+0(DI), AX
+	MOVQ         AX, (SP)
+	MOVQ         tileJob_out+0(DI), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         tileJob_addend+0(DI), AX
+	MOVQ         AX, 16(SP)
+	MOVQ         tileJob_tiles+0(DI), AX
+	MOVQ         AX, 24(SP)
+	LEAQ         95(SP), R14
+	ANDQ         $-64, R14
+	MOVQ         tileJob_ahead+0(DI), BP
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x10, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
+	MOVQ         tileJob_offsets+0(DI), AX
+	MOVQ         tileJob_scale+0(DI), BX
+	VMOVUPS      (AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 128(R14)
+	VMOVUPS      64(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 64(R14)
+	VMULPS       64(BX), Z3, Z1
+	VMOVAPS      Z1, 192(R14)
+
+tiles1:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	MOVQ    tileJob_data+0(DI), R9
+	ADDQ    8(AX), R9
+	MOVQ    tileJob_data+0(DI), R10
+	ADDQ    16(AX), R10
+	MOVQ    tileJob_data+0(DI), R11
+	ADDQ    24(AX), R11
+	ADDQ    $0x20, (SP)
+	VMOVAPS (R14), Z0
+	VMOVAPS 64(R14), Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  64(R8), Z1, Z1
+	VPADDD  (R9), Z2, Z2
+	VPADDD  64(R9), Z3, Z3
+	VPADDD  (R10), Z4, Z4
+	VPADDD  64(R10), Z5, Z5
+	VPADDD  (R11), Z6, Z6
+	VPADDD  64(R11), Z7, Z7
+	JMP     done2
+
+skip3:
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_weights+0(R15), BX
+	ADDQ   R15, BX
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_places+0(R15), DX
+	ADDQ   R15, DX
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_groups+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip4
+
+groups5:
+	MOVL         (DX), AX
+	MOVQ         tileJob_taps+0(DI), R15
+	MOVQ         (R15)(AX*8), R15
+	MOVL         4(DX), AX
+	ADDQ         R15, AX
+	ADDQ         $0x08, DX
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z2
+	VPDPBUSD     Z25, Z29, Z3
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z6
+	VPDPBUSD     Z25, Z29, Z7
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      192(BX), Z25
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z10
+	VPDPBUSD     Z25, Z29, Z11
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z14
+	VPDPBUSD     Z25, Z29, Z15
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z2
+	VPDPBUSD     Z25, Z29, Z3
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z6
+	VPDPBUSD     Z25, Z29, Z7
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z10
+	VPDPBUSD     Z25, Z29, Z11
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z14
+	VPDPBUSD     Z25, Z29, Z15
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000200, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     768(AX), Z24
+	VMOVAPS     832(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
+
+skip4:
+	VPADDD Z8, Z0, Z0
+	VPADDD Z9, Z1, Z1
+	VPADDD Z10, Z2, Z2
+	VPADDD Z11, Z3, Z3
+	VPADDD Z12, Z4, Z4
+	VPADDD Z13, Z5, Z5
+	VPADDD Z14, Z6, Z6
+	VPADDD Z15, Z7, Z7
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_diagonals+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z1
+	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z2
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z3
+	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z4
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z5
+	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z6
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z7
+	ADDQ        $0x00000080, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     768(AX), Z24
+	VMOVAPS     832(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches26:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z4
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z6
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches26
+
+skip25:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip27
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches28:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z3
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z5
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z7
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches28
+
+skip27:
+done2:
+	CMPQ SI, $0x00
+	JE   skip29
+
+rows30:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     768(AX), Z24
+	VMOVAPS     832(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words31
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes32
+
+words31:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done33
+
+bytes32:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip34
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip36
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done35
+
+skip36:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done35:
+skip34:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip37
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip37:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done33:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+	JNE    rows30
+
+skip29:
+	VMOVAPS Z0, 256(R14)
+	VMOVAPS Z1, 320(R14)
+	VMOVAPS Z2, 384(R14)
+	VMOVAPS Z3, 448(R14)
+	VMOVAPS Z4, 512(R14)
+	VMOVAPS Z5, 576(R14)
+	VMOVAPS Z6, 640(R14)
+	VMOVAPS Z7, 704(R14)
+	MOVQ    $0x00000200, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip38
+
+rows39:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     768(AX), Z24
+	VMOVAPS     832(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words40
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes41
+
+words40:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done42
+
+bytes41:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip43
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip45
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done44
+
+skip45:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done44:
+skip43:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip46
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip46:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done42:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+	JNE    rows39
+
+skip38:
+	VZEROUPPER
+	RET
+
+// func gemmU8I8Tile5x32AVX512VNNI(job *tileJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile5x32AVX512VNNI(SB), $992-8
+	MOVQ         job+0(FP), DI
+	MOVQ         tileJob_rows+0(DI), AX
+	MOVQ         AX, (SP)
+	MOVQ         tileJob_out+0(DI), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         tileJob_addend+0(DI), AX
+	MOVQ         AX, 16(SP)
+	MOVQ         tileJob_tiles+0(DI), AX
+	MOVQ         AX, 24(SP)
+	LEAQ         95(SP), R14
+	ANDQ         $-64, R14
+	MOVQ         tileJob_ahead+0(DI), BP
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x10, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
+	MOVQ         tileJob_offsets+0(DI), AX
+	MOVQ         tileJob_scale+0(DI), BX
+	VMOVUPS      (AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 128(R14)
+	VMOVUPS      64(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 64(R14)
+	VMULPS       64(BX), Z3, Z1
+	VMOVAPS      Z1, 192(R14)
+
+tiles1:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	MOVQ    tileJob_data+0(DI), R9
+	ADDQ    8(AX), R9
+	MOVQ    tileJob_data+0(DI), R10
+	ADDQ    16(AX), R10
+	MOVQ    tileJob_data+0(DI), R11
+	ADDQ    24(AX), R11
+	MOVQ    tileJob_data+0(DI), R12
+	ADDQ    32(AX), R12
+	ADDQ    $0x28, (SP)
+	VMOVAPS (R14), Z0
+	VMOVAPS 64(R14), Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  64(R8), Z1, Z1
+	VPADDD  (R9), Z2, Z2
+	VPADDD  64(R9), Z3, Z3
+	VPADDD  (R10), Z4, Z4
+	VPADDD  64(R10), Z5, Z5
+	VPADDD  (R11), Z6, Z6
+	VPADDD  64(R11), Z7, Z7
+	VPADDD  (R12), Z8, Z8
+	VPADDD  64(R12), Z9, Z9
+	JMP     done2
+
+skip3:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_weights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_places+0(R15), DX
+	ADDQ R15, DX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_groups+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip4
+
+groups5:
+	MOVL         (DX), AX
+	MOVQ         tileJob_taps+0(DI), R15
+	MOVQ         (R15)(AX*8), R15
+	MOVL         4(DX), AX
+	ADDQ         R15, AX
+	ADDQ         $0x08, DX
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z2
+	VPDPBUSD     Z25, Z29, Z3
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z6
+	VPDPBUSD     Z25, Z29, Z7
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      192(BX), Z25
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z2
+	VPDPBUSD     Z25, Z29, Z3
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z6
+	VPDPBUSD     Z25, Z29, Z7
+	VBROADCASTSS 4(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z2
+	VPDPBUSD     Z25, Z29, Z3
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z6
+	VPDPBUSD     Z25, Z29, Z7
+	VBROADCASTSS 8(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z2
+	VPDPBUSD     Z25, Z29, Z3
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z6
+	VPDPBUSD     Z25, Z29, Z7
+	VBROADCASTSS 12(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000200, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     896(AX), Z24
+	VMOVAPS     960(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
+
+skip4:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_diagonals+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z1
+	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z2
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z3
+	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z4
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z5
+	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z6
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z7
+	VMOVDQU8.Z  (R12)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R12)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z8
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z9
+	ADDQ        $0x00000080, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     896(AX), Z24
+	VMOVAPS     960(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches26:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z4
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z6
+	VBROADCASTI32X4 (R12)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z8
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches26
+
+skip25:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip27
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches28:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z3
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z5
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z7
+	VBROADCASTI32X4 (R12)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z9
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches28
+
+skip27:
+done2:
+	CMPQ SI, $0x00
+	JE   skip29
+
+rows30:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     896(AX), Z24
+	VMOVAPS     960(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words31
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes32
+
+words31:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done33
+
+bytes32:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip34
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip36
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done35
+
+skip36:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done35:
+skip34:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip37
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip37:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done33:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+	JNE    rows30
+
+skip29:
+	VMOVAPS Z0, 256(R14)
+	VMOVAPS Z1, 320(R14)
+	VMOVAPS Z2, 384(R14)
+	VMOVAPS Z3, 448(R14)
+	VMOVAPS Z4, 512(R14)
+	VMOVAPS Z5, 576(R14)
+	VMOVAPS Z6, 640(R14)
+	VMOVAPS Z7, 704(R14)
+	VMOVAPS Z8, 768(R14)
+	VMOVAPS Z9, 832(R14)
+	MOVQ    $0x00000280, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip38
+
+rows39:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     896(AX), Z24
+	VMOVAPS     960(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words40
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes41
+
+words40:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done42
+
+bytes41:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip43
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip45
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done44
+
+skip45:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done44:
+skip43:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip46
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip46:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done42:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+	JNE    rows39
+
+skip38:
+	VZEROUPPER
+	RET
+
+// func gemmU8I8Tile6x32AVX512VNNI(job *tileJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile6x32AVX512VNNI(SB), $1120-8
+	MOVQ         job+0(FP), DI
+	MOVQ         tileJob_rows+0(DI), AX
+	MOVQ         AX, (SP)
+	MOVQ         tileJob_out+0(DI), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         tileJob_addend+0(DI), AX
+	MOVQ         AX, 16(SP)
+	MOVQ         tileJob_tiles+0(DI), AX
+	MOVQ         AX, 24(SP)
+	LEAQ         95(SP), R14
+	ANDQ         $-64, R14
+	MOVQ         tileJob_ahead+0(DI), BP
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x10, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
+	MOVQ         tileJob_offsets+0(DI), AX
+	MOVQ         tileJob_scale+0(DI), BX
+	VMOVUPS      (AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 128(R14)
+	VMOVUPS      64(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 64(R14)
+	VMULPS       64(BX), Z3, Z1
+	VMOVAPS      Z1, 192(R14)
+
+tiles1:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	MOVQ    tileJob_data+0(DI), R9
+	ADDQ    8(AX), R9
+	MOVQ    tileJob_data+0(DI), R10
+	ADDQ    16(AX), R10
+	MOVQ    tileJob_data+0(DI), R11
+	ADDQ    24(AX), R11
+	MOVQ    tileJob_data+0(DI), R12
+	ADDQ    32(AX), R12
+	MOVQ    tileJob_data+0(DI), R13
+	ADDQ    40(AX), R13
+	ADDQ    $0x30, (SP)
+	VMOVAPS (R14), Z0
+	VMOVAPS 64(R14), Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z1, Z11
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  64(R8), Z1, Z1
+	VPADDD  (R9), Z2, Z2
+	VPADDD  64(R9), Z3, Z3
+	VPADDD  (R10), Z4, Z4
+	VPADDD  64(R10), Z5, Z5
+	VPADDD  (R11), Z6, Z6
+	VPADDD  64(R11), Z7, Z7
+	VPADDD  (R12), Z8, Z8
+	VPADDD  64(R12), Z9, Z9
+	VPADDD  (R13), Z10, Z10
+	VPADDD  64(R13), Z11, Z11
+	JMP     done2
+
+skip3:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_weights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_places+0(R15), DX
+	ADDQ R15, DX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_groups+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip4
+
+groups5:
+	MOVL         (DX), AX
+	MOVQ         tileJob_taps+0(DI), R15
+	MOVQ         (R15)(AX*8), R15
+	MOVL         4(DX), AX
+	ADDQ         R15, AX
+	ADDQ         $0x08, DX
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z2
+	VPDPBUSD     Z25, Z29, Z3
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z6
+	VPDPBUSD     Z25, Z29, Z7
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VBROADCASTSS (R13)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z10
+	VPDPBUSD     Z25, Z29, Z11
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      192(BX), Z25
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z2
+	VPDPBUSD     Z25, Z29, Z3
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z6
+	VPDPBUSD     Z25, Z29, Z7
+	VBROADCASTSS 4(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VBROADCASTSS 4(R13)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z10
+	VPDPBUSD     Z25, Z29, Z11
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z2
+	VPDPBUSD     Z25, Z29, Z3
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z6
+	VPDPBUSD     Z25, Z29, Z7
+	VBROADCASTSS 8(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VBROADCASTSS 8(R13)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z10
+	VPDPBUSD     Z25, Z29, Z11
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z2
+	VPDPBUSD     Z25, Z29, Z3
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z6
+	VPDPBUSD     Z25, Z29, Z7
+	VBROADCASTSS 12(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VBROADCASTSS 12(R13)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z10
+	VPDPBUSD     Z25, Z29, Z11
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000200, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1024(AX), Z24
+	VMOVAPS     1088(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
+
+skip4:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_diagonals+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z1
+	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z2
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z3
+	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z4
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z5
+	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z6
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z7
+	VMOVDQU8.Z  (R12)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R12)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z8
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z9
+	VMOVDQU8.Z  (R13)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R13)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z10
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z11
+	ADDQ        $0x00000080, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1024(AX), Z24
+	VMOVAPS     1088(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches26:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z4
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z6
+	VBROADCASTI32X4 (R12)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z8
+	VBROADCASTI32X4 (R13)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z10
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches26
+
+skip25:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip27
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches28:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z3
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z5
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z7
+	VBROADCASTI32X4 (R12)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z9
+	VBROADCASTI32X4 (R13)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z11
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches28
+
+skip27:
+done2:
+	CMPQ SI, $0x00
+	JE   skip29
+
+rows30:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1024(AX), Z24
+	VMOVAPS     1088(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words31
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes32
+
+words31:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done33
+
+bytes32:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip34
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip36
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done35
+
+skip36:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done35:
+skip34:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip37
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip37:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done33:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+	JNE    rows30
+
+skip29:
+	VMOVAPS Z0, 256(R14)
+	VMOVAPS Z1, 320(R14)
+	VMOVAPS Z2, 384(R14)
+	VMOVAPS Z3, 448(R14)
+	VMOVAPS Z4, 512(R14)
+	VMOVAPS Z5, 576(R14)
+	VMOVAPS Z6, 640(R14)
+	VMOVAPS Z7, 704(R14)
+	VMOVAPS Z8, 768(R14)
+	VMOVAPS Z9, 832(R14)
+	VMOVAPS Z10, 896(R14)
+	VMOVAPS Z11, 960(R14)
+	MOVQ    $0x00000300, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip38
+
+rows39:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1024(AX), Z24
+	VMOVAPS     1088(AX), Z25
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words40
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     128(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes41
+
+words40:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, K2, 64(AX)
+	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done42
+
+bytes41:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip43
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip45
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    16(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done44
+
+skip45:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   16(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done44:
+skip43:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip46
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+
+skip46:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKUSWB    Z24, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done42:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000080, SI
+	JNE    rows39
+
+skip38:
+	VZEROUPPER
+	RET
+
+// func gemmU8I8Tile1x48AVX512VNNI(job *tileJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile1x48AVX512VNNI(SB), $672-8
+	MOVQ         job+0(FP), DI
+	MOVQ         tileJob_rows+0(DI), AX
+	MOVQ         AX, (SP)
+	MOVQ         tileJob_out+0(DI), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         tileJob_addend+0(DI), AX
+	MOVQ         AX, 16(SP)
+	MOVQ         tileJob_tiles+0(DI), AX
+	MOVQ         AX, 24(SP)
+	LEAQ         95(SP), R14
+	ANDQ         $-64, R14
+	MOVQ         tileJob_ahead+0(DI), BP
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x20, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
+	MOVQ         tileJob_offsets+0(DI), AX
+	MOVQ         tileJob_scale+0(DI), BX
+	VMOVUPS      (AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 192(R14)
+	VMOVUPS      64(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 64(R14)
+	VMULPS       64(BX), Z3, Z1
+	VMOVAPS      Z1, 256(R14)
+	VMOVUPS      128(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 128(R14)
+	VMULPS       128(BX), Z3, Z1
+	VMOVAPS      Z1, 320(R14)
+
+tiles1:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	ADDQ    $0x08, (SP)
+	VMOVAPS (R14), Z0
+	VMOVAPS 64(R14), Z1
+	VMOVAPS 128(R14), Z2
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  64(R8), Z1, Z1
+	VPADDD  128(R8), Z2, Z2
+	JMP     done2
+
+skip3:
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_weights+0(R15), BX
+	ADDQ   R15, BX
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_places+0(R15), DX
+	ADDQ   R15, DX
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_groups+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip4
+
+groups5:
+	MOVL         (DX), AX
+	MOVQ         tileJob_taps+0(DI), R15
+	MOVQ         (R15)(AX*8), R15
+	MOVL         4(DX), AX
+	ADDQ         R15, AX
+	ADDQ         $0x08, DX
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      256(BX), Z25
+	VMOVUPS      320(BX), Z26
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z3
+	VPDPBUSD     Z25, Z28, Z4
+	VPDPBUSD     Z26, Z28, Z5
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VMOVUPS      512(BX), Z26
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VPDPBUSD     Z25, Z28, Z7
+	VPDPBUSD     Z26, Z28, Z8
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      576(BX), Z24
+	VMOVUPS      640(BX), Z25
+	VMOVUPS      704(BX), Z26
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z9
+	VPDPBUSD     Z25, Z28, Z10
+	VPDPBUSD     Z26, Z28, Z11
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000300, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     576(AX), Z24
+	VMOVAPS     640(AX), Z25
+	VMOVAPS     704(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
+
+skip4:
+	VPADDD Z3, Z0, Z0
+	VPADDD Z4, Z1, Z1
+	VPADDD Z5, Z2, Z2
+	VPADDD Z6, Z0, Z0
+	VPADDD Z7, Z1, Z1
+	VPADDD Z8, Z2, Z2
+	VPADDD Z9, Z0, Z0
+	VPADDD Z10, Z1, Z1
+	VPADDD Z11, Z2, Z2
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_diagonals+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z1
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z2
+	ADDQ        $0x000000c0, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     576(AX), Z24
+	VMOVAPS     640(AX), Z25
+	VMOVAPS     704(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches26:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches26
+
+skip25:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip27
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches28:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches28
+
+skip27:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip29
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches30:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches30
+
+skip29:
+done2:
+	CMPQ SI, $0x00
+	JE   skip31
+
+rows32:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     576(AX), Z24
+	VMOVAPS     640(AX), Z25
+	VMOVAPS     704(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words33
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes34
+
+words33:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done35
+
+bytes34:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip36
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip38
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done37
+
+skip38:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done37:
+skip36:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip39
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip39:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done35:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+	JNE    rows32
+
+skip31:
+	VMOVAPS Z0, 384(R14)
+	VMOVAPS Z1, 448(R14)
+	VMOVAPS Z2, 512(R14)
+	MOVQ    $0x000000c0, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip40
+
+rows41:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     576(AX), Z24
+	VMOVAPS     640(AX), Z25
+	VMOVAPS     704(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words42
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes43
+
+words42:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done44
+
+bytes43:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip45
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip47
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done46
+
+skip47:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done46:
+skip45:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip48
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip48:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done44:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+	JNE    rows41
+
+skip40:
+	VZEROUPPER
+	RET
+
+// func gemmU8I8Tile2x48AVX512VNNI(job *tileJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile2x48AVX512VNNI(SB), $864-8
+	MOVQ         job+0(FP), DI
+	MOVQ         tileJob_rows+0(DI), AX
+	MOVQ         AX, (SP)
+	MOVQ         tileJob_out+0(DI), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         tileJob_addend+0(DI), AX
+	MOVQ         AX, 16(SP)
+	MOVQ         tileJob_tiles+0(DI), AX
+	MOVQ         AX, 24(SP)
+	LEAQ         95(SP), R14
+	ANDQ         $-64, R14
+	MOVQ         tileJob_ahead+0(DI), BP
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x20, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
+	MOVQ         tileJob_offsets+0(DI), AX
+	MOVQ         tileJob_scale+0(DI), BX
+	VMOVUPS      (AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 192(R14)
+	VMOVUPS      64(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 64(R14)
+	VMULPS       64(BX), Z3, Z1
+	VMOVAPS      Z1, 256(R14)
+	VMOVUPS      128(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 128(R14)
+	VMULPS       128(BX), Z3, Z1
+	VMOVAPS      Z1, 320(R14)
+
+tiles1:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	MOVQ    tileJob_data+0(DI), R9
+	ADDQ    8(AX), R9
+	ADDQ    $0x10, (SP)
+	VMOVAPS (R14), Z0
+	VMOVAPS 64(R14), Z1
+	VMOVAPS 128(R14), Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  64(R8), Z1, Z1
+	VPADDD  128(R8), Z2, Z2
+	VPADDD  (R9), Z3, Z3
+	VPADDD  64(R9), Z4, Z4
+	VPADDD  128(R9), Z5, Z5
+	JMP     done2
+
+skip3:
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_weights+0(R15), BX
+	ADDQ   R15, BX
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_places+0(R15), DX
+	ADDQ   R15, DX
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_groups+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip4
+
+groups5:
+	MOVL         (DX), AX
+	MOVQ         tileJob_taps+0(DI), R15
+	MOVQ         (R15)(AX*8), R15
+	MOVL         4(DX), AX
+	ADDQ         R15, AX
+	ADDQ         $0x08, DX
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	VPDPBUSD     Z25, Z29, Z4
+	VPDPBUSD     Z26, Z29, Z5
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      256(BX), Z25
+	VMOVUPS      320(BX), Z26
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VPDPBUSD     Z25, Z28, Z7
+	VPDPBUSD     Z26, Z28, Z8
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z9
+	VPDPBUSD     Z25, Z29, Z10
+	VPDPBUSD     Z26, Z29, Z11
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VMOVUPS      512(BX), Z26
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	VPDPBUSD     Z25, Z29, Z4
+	VPDPBUSD     Z26, Z29, Z5
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      576(BX), Z24
+	VMOVUPS      640(BX), Z25
+	VMOVUPS      704(BX), Z26
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VPDPBUSD     Z25, Z28, Z7
+	VPDPBUSD     Z26, Z28, Z8
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z9
+	VPDPBUSD     Z25, Z29, Z10
+	VPDPBUSD     Z26, Z29, Z11
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000300, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     768(AX), Z24
+	VMOVAPS     832(AX), Z25
+	VMOVAPS     896(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
+
+skip4:
+	VPADDD Z6, Z0, Z0
+	VPADDD Z7, Z1, Z1
+	VPADDD Z8, Z2, Z2
+	VPADDD Z9, Z3, Z3
+	VPADDD Z10, Z4, Z4
+	VPADDD Z11, Z5, Z5
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_diagonals+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z1
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z2
+	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z3
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z4
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z5
+	ADDQ        $0x000000c0, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     768(AX), Z24
+	VMOVAPS     832(AX), Z25
+	VMOVAPS     896(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches26:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z3
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches26
+
+skip25:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip27
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches28:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z4
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches28
+
+skip27:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip29
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches30:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z5
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches30
+
+skip29:
+done2:
+	CMPQ SI, $0x00
+	JE   skip31
+
+rows32:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     768(AX), Z24
+	VMOVAPS     832(AX), Z25
+	VMOVAPS     896(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words33
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes34
+
+words33:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done35
+
+bytes34:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip36
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip38
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done37
+
+skip38:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done37:
+skip36:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip39
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip39:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done35:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+	JNE    rows32
+
+skip31:
+	VMOVAPS Z0, 384(R14)
+	VMOVAPS Z1, 448(R14)
+	VMOVAPS Z2, 512(R14)
+	VMOVAPS Z3, 576(R14)
+	VMOVAPS Z4, 640(R14)
+	VMOVAPS Z5, 704(R14)
+	MOVQ    $0x00000180, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip40
+
+rows41:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     768(AX), Z24
+	VMOVAPS     832(AX), Z25
+	VMOVAPS     896(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words42
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes43
+
+words42:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done44
+
+bytes43:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip45
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip47
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done46
+
+skip47:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done46:
+skip45:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip48
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip48:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done44:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+	JNE    rows41
+
+skip40:
+	VZEROUPPER
+	RET
+
+// func gemmU8I8Tile3x48AVX512VNNI(job *tileJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile3x48AVX512VNNI(SB), $1056-8
+	MOVQ         job+0(FP), DI
+	MOVQ         tileJob_rows+0(DI), AX
+	MOVQ         AX, (SP)
+	MOVQ         tileJob_out+0(DI), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         tileJob_addend+0(DI), AX
+	MOVQ         AX, 16(SP)
+	MOVQ         tileJob_tiles+0(DI), AX
+	MOVQ         AX, 24(SP)
+	LEAQ         95(SP), R14
+	ANDQ         $-64, R14
+	MOVQ         tileJob_ahead+0(DI), BP
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x20, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
+	MOVQ         tileJob_offsets+0(DI), AX
+	MOVQ         tileJob_scale+0(DI), BX
+	VMOVUPS      (AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 192(R14)
+	VMOVUPS      64(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 64(R14)
+	VMULPS       64(BX), Z3, Z1
+	VMOVAPS      Z1, 256(R14)
+	VMOVUPS      128(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 128(R14)
+	VMULPS       128(BX), Z3, Z1
+	VMOVAPS      Z1, 320(R14)
+
+tiles1:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	MOVQ    tileJob_data+0(DI), R9
+	ADDQ    8(AX), R9
+	MOVQ    tileJob_data+0(DI), R10
+	ADDQ    16(AX), R10
+	ADDQ    $0x18, (SP)
+	VMOVAPS (R14), Z0
+	VMOVAPS 64(R14), Z1
+	VMOVAPS 128(R14), Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z2, Z8
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  64(R8), Z1, Z1
+	VPADDD  128(R8), Z2, Z2
+	VPADDD  (R9), Z3, Z3
+	VPADDD  64(R9), Z4, Z4
+	VPADDD  128(R9), Z5, Z5
+	VPADDD  (R10), Z6, Z6
+	VPADDD  64(R10), Z7, Z7
+	VPADDD  128(R10), Z8, Z8
+	JMP     done2
+
+skip3:
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_weights+0(R15), BX
+	ADDQ   R15, BX
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_places+0(R15), DX
+	ADDQ   R15, DX
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_groups+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip4
+
+groups5:
+	MOVL         (DX), AX
+	MOVQ         tileJob_taps+0(DI), R15
+	MOVQ         (R15)(AX*8), R15
+	MOVL         4(DX), AX
+	ADDQ         R15, AX
+	ADDQ         $0x08, DX
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	VPDPBUSD     Z25, Z29, Z4
+	VPDPBUSD     Z26, Z29, Z5
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VPDPBUSD     Z25, Z28, Z7
+	VPDPBUSD     Z26, Z28, Z8
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      256(BX), Z25
+	VMOVUPS      320(BX), Z26
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z9
+	VPDPBUSD     Z25, Z28, Z10
+	VPDPBUSD     Z26, Z28, Z11
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z12
+	VPDPBUSD     Z25, Z29, Z13
+	VPDPBUSD     Z26, Z29, Z14
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z15
+	VPDPBUSD     Z25, Z28, Z16
+	VPDPBUSD     Z26, Z28, Z17
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VMOVUPS      512(BX), Z26
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	VPDPBUSD     Z25, Z29, Z4
+	VPDPBUSD     Z26, Z29, Z5
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VPDPBUSD     Z25, Z28, Z7
+	VPDPBUSD     Z26, Z28, Z8
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      576(BX), Z24
+	VMOVUPS      640(BX), Z25
+	VMOVUPS      704(BX), Z26
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z9
+	VPDPBUSD     Z25, Z28, Z10
+	VPDPBUSD     Z26, Z28, Z11
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z12
+	VPDPBUSD     Z25, Z29, Z13
+	VPDPBUSD     Z26, Z29, Z14
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z15
+	VPDPBUSD     Z25, Z28, Z16
+	VPDPBUSD     Z26, Z28, Z17
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000300, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     960(AX), Z24
+	VMOVAPS     1024(AX), Z25
+	VMOVAPS     1088(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
+
+skip4:
+	VPADDD Z9, Z0, Z0
+	VPADDD Z10, Z1, Z1
+	VPADDD Z11, Z2, Z2
+	VPADDD Z12, Z3, Z3
+	VPADDD Z13, Z4, Z4
+	VPADDD Z14, Z5, Z5
+	VPADDD Z15, Z6, Z6
+	VPADDD Z16, Z7, Z7
+	VPADDD Z17, Z8, Z8
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_diagonals+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z1
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z2
+	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z3
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z4
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z5
+	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z6
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z7
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z8
+	ADDQ        $0x000000c0, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     960(AX), Z24
+	VMOVAPS     1024(AX), Z25
+	VMOVAPS     1088(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches26:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z3
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z6
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches26
+
+skip25:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip27
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches28:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z4
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z7
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches28
+
+skip27:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip29
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches30:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z5
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z8
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches30
+
+skip29:
+done2:
+	CMPQ SI, $0x00
+	JE   skip31
+
+rows32:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     960(AX), Z24
+	VMOVAPS     1024(AX), Z25
+	VMOVAPS     1088(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words33
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes34
+
+words33:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done35
+
+bytes34:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip36
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip38
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done37
+
+skip38:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done37:
+skip36:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip39
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip39:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done35:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+	JNE    rows32
+
+skip31:
+	VMOVAPS Z0, 384(R14)
+	VMOVAPS Z1, 448(R14)
+	VMOVAPS Z2, 512(R14)
+	VMOVAPS Z3, 576(R14)
+	VMOVAPS Z4, 640(R14)
+	VMOVAPS Z5, 704(R14)
+	VMOVAPS Z6, 768(R14)
+	VMOVAPS Z7, 832(R14)
+	VMOVAPS Z8, 896(R14)
+	MOVQ    $0x00000240, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip40
+
+rows41:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     960(AX), Z24
+	VMOVAPS     1024(AX), Z25
+	VMOVAPS     1088(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words42
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes43
+
+words42:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done44
+
+bytes43:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip45
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip47
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done46
+
+skip47:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done46:
+skip45:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip48
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip48:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done44:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+	JNE    rows41
+
+skip40:
+	VZEROUPPER
+	RET
+
+// func gemmU8I8Tile4x48AVX512VNNI(job *tileJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile4x48AVX512VNNI(SB), $1248-8
+	MOVQ         job+0(FP), DI
+	MOVQ         tileJob_rows+0(DI), AX
+	MOVQ         AX, (SP)
+	MOVQ         tileJob_out+0(DI), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         tileJob_addend+0(DI), AX
+	MOVQ         AX, 16(SP)
+	MOVQ         tileJob_tiles+0(DI), AX
+	MOVQ         AX, 24(SP)
+	LEAQ         95(SP), R14
+	ANDQ         $-64, R14
+	MOVQ         tileJob_ahead+0(DI), BP
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x20, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
+	MOVQ         tileJob_offsets+0(DI), AX
+	MOVQ         tileJob_scale+0(DI), BX
+	VMOVUPS      (AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 192(R14)
+	VMOVUPS      64(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 64(R14)
+	VMULPS       64(BX), Z3, Z1
+	VMOVAPS      Z1, 256(R14)
+	VMOVUPS      128(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 128(R14)
+	VMULPS       128(BX), Z3, Z1
+	VMOVAPS      Z1, 320(R14)
+
+tiles1:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	MOVQ    tileJob_data+0(DI), R9
+	ADDQ    8(AX), R9
+	MOVQ    tileJob_data+0(DI), R10
+	ADDQ    16(AX), R10
+	MOVQ    tileJob_data+0(DI), R11
+	ADDQ    24(AX), R11
+	ADDQ    $0x20, (SP)
+	VMOVAPS (R14), Z0
+	VMOVAPS 64(R14), Z1
+	VMOVAPS 128(R14), Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z1, Z10
+	VMOVAPS Z2, Z11
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  64(R8), Z1, Z1
+	VPADDD  128(R8), Z2, Z2
+	VPADDD  (R9), Z3, Z3
+	VPADDD  64(R9), Z4, Z4
+	VPADDD  128(R9), Z5, Z5
+	VPADDD  (R10), Z6, Z6
+	VPADDD  64(R10), Z7, Z7
+	VPADDD  128(R10), Z8, Z8
+	VPADDD  (R11), Z9, Z9
+	VPADDD  64(R11), Z10, Z10
+	VPADDD  128(R11), Z11, Z11
+	JMP     done2
+
+skip3:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_weights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_places+0(R15), DX
+	ADDQ R15, DX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_groups+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip4
+
+groups5:
+	MOVL         (DX), AX
+	MOVQ         tileJob_taps+0(DI), R15
+	MOVQ         (R15)(AX*8), R15
+	MOVL         4(DX), AX
+	ADDQ         R15, AX
+	ADDQ         $0x08, DX
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	VPDPBUSD     Z25, Z29, Z4
+	VPDPBUSD     Z26, Z29, Z5
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VPDPBUSD     Z25, Z28, Z7
+	VPDPBUSD     Z26, Z28, Z8
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z9
+	VPDPBUSD     Z25, Z29, Z10
+	VPDPBUSD     Z26, Z29, Z11
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      256(BX), Z25
+	VMOVUPS      320(BX), Z26
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	VPDPBUSD     Z25, Z29, Z4
+	VPDPBUSD     Z26, Z29, Z5
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VPDPBUSD     Z25, Z28, Z7
+	VPDPBUSD     Z26, Z28, Z8
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z9
+	VPDPBUSD     Z25, Z29, Z10
+	VPDPBUSD     Z26, Z29, Z11
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VMOVUPS      512(BX), Z26
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	VPDPBUSD     Z25, Z29, Z4
+	VPDPBUSD     Z26, Z29, Z5
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VPDPBUSD     Z25, Z28, Z7
+	VPDPBUSD     Z26, Z28, Z8
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z9
+	VPDPBUSD     Z25, Z29, Z10
+	VPDPBUSD     Z26, Z29, Z11
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      576(BX), Z24
+	VMOVUPS      640(BX), Z25
+	VMOVUPS      704(BX), Z26
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	VPDPBUSD     Z25, Z29, Z4
+	VPDPBUSD     Z26, Z29, Z5
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VPDPBUSD     Z25, Z28, Z7
+	VPDPBUSD     Z26, Z28, Z8
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z9
+	VPDPBUSD     Z25, Z29, Z10
+	VPDPBUSD     Z26, Z29, Z11
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000300, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1152(AX), Z24
+	VMOVAPS     1216(AX), Z25
+	VMOVAPS     1280(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
+
+skip4:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_diagonals+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z1
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z2
+	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z3
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z4
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z5
+	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z6
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z7
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z8
+	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z9
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z10
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z11
+	ADDQ        $0x000000c0, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1152(AX), Z24
+	VMOVAPS     1216(AX), Z25
+	VMOVAPS     1280(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches26:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z3
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z6
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z9
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches26
+
+skip25:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip27
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches28:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z4
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z7
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z10
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches28
+
+skip27:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip29
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches30:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z5
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z8
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z11
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches30
+
+skip29:
+done2:
+	CMPQ SI, $0x00
+	JE   skip31
+
+rows32:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1152(AX), Z24
+	VMOVAPS     1216(AX), Z25
+	VMOVAPS     1280(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words33
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes34
+
+words33:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done35
+
+bytes34:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip36
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip38
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done37
+
+skip38:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done37:
+skip36:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip39
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip39:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done35:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+	JNE    rows32
+
+skip31:
+	VMOVAPS Z0, 384(R14)
+	VMOVAPS Z1, 448(R14)
+	VMOVAPS Z2, 512(R14)
+	VMOVAPS Z3, 576(R14)
+	VMOVAPS Z4, 640(R14)
+	VMOVAPS Z5, 704(R14)
+	VMOVAPS Z6, 768(R14)
+	VMOVAPS Z7, 832(R14)
+	VMOVAPS Z8, 896(R14)
+	VMOVAPS Z9, 960(R14)
+	VMOVAPS Z10, 1024(R14)
+	VMOVAPS Z11, 1088(R14)
+	MOVQ    $0x00000300, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip40
+
+rows41:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1152(AX), Z24
+	VMOVAPS     1216(AX), Z25
+	VMOVAPS     1280(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words42
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes43
+
+words42:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done44
+
+bytes43:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip45
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip47
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done46
+
+skip47:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done46:
+skip45:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip48
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip48:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done44:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+	JNE    rows41
+
+skip40:
+	VZEROUPPER
+	RET
+
+// func gemmU8I8Tile5x48AVX512VNNI(job *tileJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile5x48AVX512VNNI(SB), $1440-8
+	MOVQ         job+0(FP), DI
+	MOVQ         tileJob_rows+0(DI), AX
+	MOVQ         AX, (SP)
+	MOVQ         tileJob_out+0(DI), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         tileJob_addend+0(DI), AX
+	MOVQ         AX, 16(SP)
+	MOVQ         tileJob_tiles+0(DI), AX
+	MOVQ         AX, 24(SP)
+	LEAQ         95(SP), R14
+	ANDQ         $-64, R14
+	MOVQ         tileJob_ahead+0(DI), BP
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x20, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
+	MOVQ         tileJob_offsets+0(DI), AX
+	MOVQ         tileJob_scale+0(DI), BX
+	VMOVUPS      (AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 192(R14)
+	VMOVUPS      64(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 64(R14)
+	VMULPS       64(BX), Z3, Z1
+	VMOVAPS      Z1, 256(R14)
+	VMOVUPS      128(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 128(R14)
+	VMULPS       128(BX), Z3, Z1
+	VMOVAPS      Z1, 320(R14)
+
+tiles1:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	MOVQ    tileJob_data+0(DI), R9
+	ADDQ    8(AX), R9
+	MOVQ    tileJob_data+0(DI), R10
+	ADDQ    16(AX), R10
+	MOVQ    tileJob_data+0(DI), R11
+	ADDQ    24(AX), R11
+	MOVQ    tileJob_data+0(DI), R12
+	ADDQ    32(AX), R12
+	ADDQ    $0x28, (SP)
+	VMOVAPS (R14), Z0
+	VMOVAPS 64(R14), Z1
+	VMOVAPS 128(R14), Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z1, Z10
+	VMOVAPS Z2, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  64(R8), Z1, Z1
+	VPADDD  128(R8), Z2, Z2
+	VPADDD  (R9), Z3, Z3
+	VPADDD  64(R9), Z4, Z4
+	VPADDD  128(R9), Z5, Z5
+	VPADDD  (R10), Z6, Z6
+	VPADDD  64(R10), Z7, Z7
+	VPADDD  128(R10), Z8, Z8
+	VPADDD  (R11), Z9, Z9
+	VPADDD  64(R11), Z10, Z10
+	VPADDD  128(R11), Z11, Z11
+	VPADDD  (R12), Z12, Z12
+	VPADDD  64(R12), Z13, Z13
+	VPADDD  128(R12), Z14, Z14
+	JMP     done2
+
+skip3:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_weights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_places+0(R15), DX
+	ADDQ R15, DX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_groups+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip4
+
+groups5:
+	MOVL         (DX), AX
+	MOVQ         tileJob_taps+0(DI), R15
+	MOVQ         (R15)(AX*8), R15
+	MOVL         4(DX), AX
+	ADDQ         R15, AX
+	ADDQ         $0x08, DX
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	VPDPBUSD     Z25, Z29, Z4
+	VPDPBUSD     Z26, Z29, Z5
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VPDPBUSD     Z25, Z28, Z7
+	VPDPBUSD     Z26, Z28, Z8
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z9
+	VPDPBUSD     Z25, Z29, Z10
+	VPDPBUSD     Z26, Z29, Z11
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VPDPBUSD     Z26, Z28, Z14
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      256(BX), Z25
+	VMOVUPS      320(BX), Z26
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	VPDPBUSD     Z25, Z29, Z4
+	VPDPBUSD     Z26, Z29, Z5
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VPDPBUSD     Z25, Z28, Z7
+	VPDPBUSD     Z26, Z28, Z8
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z9
+	VPDPBUSD     Z25, Z29, Z10
+	VPDPBUSD     Z26, Z29, Z11
+	VBROADCASTSS 4(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VPDPBUSD     Z26, Z28, Z14
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VMOVUPS      512(BX), Z26
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	VPDPBUSD     Z25, Z29, Z4
+	VPDPBUSD     Z26, Z29, Z5
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VPDPBUSD     Z25, Z28, Z7
+	VPDPBUSD     Z26, Z28, Z8
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z9
+	VPDPBUSD     Z25, Z29, Z10
+	VPDPBUSD     Z26, Z29, Z11
+	VBROADCASTSS 8(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VPDPBUSD     Z26, Z28, Z14
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      576(BX), Z24
+	VMOVUPS      640(BX), Z25
+	VMOVUPS      704(BX), Z26
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	VPDPBUSD     Z25, Z29, Z4
+	VPDPBUSD     Z26, Z29, Z5
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VPDPBUSD     Z25, Z28, Z7
+	VPDPBUSD     Z26, Z28, Z8
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z9
+	VPDPBUSD     Z25, Z29, Z10
+	VPDPBUSD     Z26, Z29, Z11
+	VBROADCASTSS 12(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VPDPBUSD     Z26, Z28, Z14
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000300, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1344(AX), Z24
+	VMOVAPS     1408(AX), Z25
+	VMOVAPS     1472(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
+
+skip4:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_diagonals+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z1
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z2
+	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z3
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z4
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z5
+	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z6
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z7
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z8
+	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z9
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z10
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z11
+	VMOVDQU8.Z  (R12)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R12)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z12
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z13
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z14
+	ADDQ        $0x000000c0, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1344(AX), Z24
+	VMOVAPS     1408(AX), Z25
+	VMOVAPS     1472(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches26:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z3
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z6
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z9
+	VBROADCASTI32X4 (R12)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z12
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches26
+
+skip25:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip27
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches28:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z4
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z7
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z10
+	VBROADCASTI32X4 (R12)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z13
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches28
+
+skip27:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip29
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches30:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z5
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z8
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z11
+	VBROADCASTI32X4 (R12)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z14
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches30
+
+skip29:
+done2:
+	CMPQ SI, $0x00
+	JE   skip31
+
+rows32:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1344(AX), Z24
+	VMOVAPS     1408(AX), Z25
+	VMOVAPS     1472(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words33
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes34
+
+words33:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done35
+
+bytes34:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip36
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip38
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done37
+
+skip38:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done37:
+skip36:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip39
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip39:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done35:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+	JNE    rows32
+
+skip31:
+	VMOVAPS Z0, 384(R14)
+	VMOVAPS Z1, 448(R14)
+	VMOVAPS Z2, 512(R14)
+	VMOVAPS Z3, 576(R14)
+	VMOVAPS Z4, 640(R14)
+	VMOVAPS Z5, 704(R14)
+	VMOVAPS Z6, 768(R14)
+	VMOVAPS Z7, 832(R14)
+	VMOVAPS Z8, 896(R14)
+	VMOVAPS Z9, 960(R14)
+	VMOVAPS Z10, 1024(R14)
+	VMOVAPS Z11, 1088(R14)
+	VMOVAPS Z12, 1152(R14)
+	VMOVAPS Z13, 1216(R14)
+	VMOVAPS Z14, 1280(R14)
+	MOVQ    $0x000003c0, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip40
+
+rows41:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1344(AX), Z24
+	VMOVAPS     1408(AX), Z25
+	VMOVAPS     1472(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words42
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes43
+
+words42:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done44
+
+bytes43:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip45
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip47
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done46
+
+skip47:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done46:
+skip45:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip48
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip48:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done44:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+	JNE    rows41
+
+skip40:
+	VZEROUPPER
+	RET
+
+// func gemmU8I8Tile6x48AVX512VNNI(job *tileJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile6x48AVX512VNNI(SB), $1632-8
+	MOVQ         job+0(FP), DI
+	MOVQ         tileJob_rows+0(DI), AX
+	MOVQ         AX, (SP)
+	MOVQ         tileJob_out+0(DI), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         tileJob_addend+0(DI), AX
+	MOVQ         AX, 16(SP)
+	MOVQ         tileJob_tiles+0(DI), AX
+	MOVQ         AX, 24(SP)
+	LEAQ         95(SP), R14
+	ANDQ         $-64, R14
+	MOVQ         tileJob_ahead+0(DI), BP
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x20, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
+	MOVQ         tileJob_offsets+0(DI), AX
+	MOVQ         tileJob_scale+0(DI), BX
+	VMOVUPS      (AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 192(R14)
+	VMOVUPS      64(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 64(R14)
+	VMULPS       64(BX), Z3, Z1
+	VMOVAPS      Z1, 256(R14)
+	VMOVUPS      128(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 128(R14)
+	VMULPS       128(BX), Z3, Z1
+	VMOVAPS      Z1, 320(R14)
+
+tiles1:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	MOVQ    tileJob_data+0(DI), R9
+	ADDQ    8(AX), R9
+	MOVQ    tileJob_data+0(DI), R10
+	ADDQ    16(AX), R10
+	MOVQ    tileJob_data+0(DI), R11
+	ADDQ    24(AX), R11
+	MOVQ    tileJob_data+0(DI), R12
+	ADDQ    32(AX), R12
+	MOVQ    tileJob_data+0(DI), R13
+	ADDQ    40(AX), R13
+	ADDQ    $0x30, (SP)
+	VMOVAPS (R14), Z0
+	VMOVAPS 64(R14), Z1
+	VMOVAPS 128(R14), Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z1, Z10
+	VMOVAPS Z2, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z0, Z15
+	VMOVAPS Z1, Z16
+	VMOVAPS Z2, Z17
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  64(R8), Z1, Z1
+	VPADDD  128(R8), Z2, Z2
+	VPADDD  (R9), Z3, Z3
+	VPADDD  64(R9), Z4, Z4
+	VPADDD  128(R9), Z5, Z5
+	VPADDD  (R10), Z6, Z6
+	VPADDD  64(R10), Z7, Z7
+	VPADDD  128(R10), Z8, Z8
+	VPADDD  (R11), Z9, Z9
+	VPADDD  64(R11), Z10, Z10
+	VPADDD  128(R11), Z11, Z11
+	VPADDD  (R12), Z12, Z12
+	VPADDD  64(R12), Z13, Z13
+	VPADDD  128(R12), Z14, Z14
+	VPADDD  (R13), Z15, Z15
+	VPADDD  64(R13), Z16, Z16
+	VPADDD  128(R13), Z17, Z17
+	JMP     done2
+
+skip3:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_weights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_places+0(R15), DX
+	ADDQ R15, DX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_groups+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip4
+
+groups5:
+	MOVL         (DX), AX
+	MOVQ         tileJob_taps+0(DI), R15
+	MOVQ         (R15)(AX*8), R15
+	MOVL         4(DX), AX
+	ADDQ         R15, AX
+	ADDQ         $0x08, DX
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	VPDPBUSD     Z25, Z29, Z4
+	VPDPBUSD     Z26, Z29, Z5
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VPDPBUSD     Z25, Z28, Z7
+	VPDPBUSD     Z26, Z28, Z8
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z9
+	VPDPBUSD     Z25, Z29, Z10
+	VPDPBUSD     Z26, Z29, Z11
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VPDPBUSD     Z26, Z28, Z14
+	VBROADCASTSS (R13)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z15
+	VPDPBUSD     Z25, Z29, Z16
+	VPDPBUSD     Z26, Z29, Z17
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      256(BX), Z25
+	VMOVUPS      320(BX), Z26
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	VPDPBUSD     Z25, Z29, Z4
+	VPDPBUSD     Z26, Z29, Z5
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VPDPBUSD     Z25, Z28, Z7
+	VPDPBUSD     Z26, Z28, Z8
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z9
+	VPDPBUSD     Z25, Z29, Z10
+	VPDPBUSD     Z26, Z29, Z11
+	VBROADCASTSS 4(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VPDPBUSD     Z26, Z28, Z14
+	VBROADCASTSS 4(R13)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z15
+	VPDPBUSD     Z25, Z29, Z16
+	VPDPBUSD     Z26, Z29, Z17
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VMOVUPS      512(BX), Z26
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	VPDPBUSD     Z25, Z29, Z4
+	VPDPBUSD     Z26, Z29, Z5
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VPDPBUSD     Z25, Z28, Z7
+	VPDPBUSD     Z26, Z28, Z8
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z9
+	VPDPBUSD     Z25, Z29, Z10
+	VPDPBUSD     Z26, Z29, Z11
+	VBROADCASTSS 8(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VPDPBUSD     Z26, Z28, Z14
+	VBROADCASTSS 8(R13)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z15
+	VPDPBUSD     Z25, Z29, Z16
+	VPDPBUSD     Z26, Z29, Z17
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      576(BX), Z24
+	VMOVUPS      640(BX), Z25
+	VMOVUPS      704(BX), Z26
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z3
+	VPDPBUSD     Z25, Z29, Z4
+	VPDPBUSD     Z26, Z29, Z5
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z6
+	VPDPBUSD     Z25, Z28, Z7
+	VPDPBUSD     Z26, Z28, Z8
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z9
+	VPDPBUSD     Z25, Z29, Z10
+	VPDPBUSD     Z26, Z29, Z11
+	VBROADCASTSS 12(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VPDPBUSD     Z26, Z28, Z14
+	VBROADCASTSS 12(R13)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z15
+	VPDPBUSD     Z25, Z29, Z16
+	VPDPBUSD     Z26, Z29, Z17
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000300, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1536(AX), Z24
+	VMOVAPS     1600(AX), Z25
+	VMOVAPS     1664(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
+
+skip4:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_diagonals+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z1
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z2
+	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z3
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z4
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z5
+	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z6
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z7
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z8
+	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z9
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z10
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z11
+	VMOVDQU8.Z  (R12)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R12)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z12
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z13
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z14
+	VMOVDQU8.Z  (R13)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R13)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z15
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z16
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z17
+	ADDQ        $0x000000c0, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1536(AX), Z24
+	VMOVAPS     1600(AX), Z25
+	VMOVAPS     1664(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches26:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z3
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z6
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z9
+	VBROADCASTI32X4 (R12)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z12
+	VBROADCASTI32X4 (R13)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z15
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches26
+
+skip25:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip27
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches28:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z4
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z7
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z10
+	VBROADCASTI32X4 (R12)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z13
+	VBROADCASTI32X4 (R13)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z16
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches28
+
+skip27:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip29
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches30:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z5
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z8
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z11
+	VBROADCASTI32X4 (R12)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z14
+	VBROADCASTI32X4 (R13)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z17
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches30
+
+skip29:
+done2:
+	CMPQ SI, $0x00
+	JE   skip31
+
+rows32:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1536(AX), Z24
+	VMOVAPS     1600(AX), Z25
+	VMOVAPS     1664(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words33
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes34
+
+words33:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done35
+
+bytes34:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip36
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip38
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done37
+
+skip38:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done37:
+skip36:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip39
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip39:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done35:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+	JNE    rows32
+
+skip31:
+	VMOVAPS Z0, 384(R14)
+	VMOVAPS Z1, 448(R14)
+	VMOVAPS Z2, 512(R14)
+	VMOVAPS Z3, 576(R14)
+	VMOVAPS Z4, 640(R14)
+	VMOVAPS Z5, 704(R14)
+	VMOVAPS Z6, 768(R14)
+	VMOVAPS Z7, 832(R14)
+	VMOVAPS Z8, 896(R14)
+	VMOVAPS Z9, 960(R14)
+	VMOVAPS Z10, 1024(R14)
+	VMOVAPS Z11, 1088(R14)
+	VMOVAPS Z12, 1152(R14)
+	VMOVAPS Z13, 1216(R14)
+	VMOVAPS Z14, 1280(R14)
+	VMOVAPS Z15, 1344(R14)
+	VMOVAPS Z16, 1408(R14)
+	VMOVAPS Z17, 1472(R14)
+	MOVQ    $0x00000480, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip40
+
+rows41:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1536(AX), Z24
+	VMOVAPS     1600(AX), Z25
+	VMOVAPS     1664(AX), Z26
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words42
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     192(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes43
+
+words42:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, K2, 128(AX)
+	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done44
+
+bytes43:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip45
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip47
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    32(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done46
+
+skip47:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   32(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done46:
+skip45:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip48
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+
+skip48:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z26, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done44:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x000000c0, SI
+	JNE    rows41
+
+skip40:
+	VZEROUPPER
+	RET
+
+// func gemmU8I8Tile1x64AVX512VNNI(job *tileJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile1x64AVX512VNNI(SB), $864-8
+	MOVQ         job+0(FP), DI
+	MOVQ         tileJob_rows+0(DI), AX
+	MOVQ         AX, (SP)
+	MOVQ         tileJob_out+0(DI), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         tileJob_addend+0(DI), AX
+	MOVQ         AX, 16(SP)
+	MOVQ         tileJob_tiles+0(DI), AX
+	MOVQ         AX, 24(SP)
+	LEAQ         95(SP), R14
+	ANDQ         $-64, R14
+	MOVQ         tileJob_ahead+0(DI), BP
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x30, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
+	MOVQ         tileJob_offsets+0(DI), AX
+	MOVQ         tileJob_scale+0(DI), BX
+	VMOVUPS      (AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 256(R14)
+	VMOVUPS      64(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 64(R14)
+	VMULPS       64(BX), Z3, Z1
+	VMOVAPS      Z1, 320(R14)
+	VMOVUPS      128(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 128(R14)
+	VMULPS       128(BX), Z3, Z1
+	VMOVAPS      Z1, 384(R14)
+	VMOVUPS      192(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000240, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 192(R14)
+	VMULPS       192(BX), Z3, Z1
+	VMOVAPS      Z1, 448(R14)
+
+tiles1:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	ADDQ    $0x08, (SP)
+	VMOVAPS (R14), Z0
+	VMOVAPS 64(R14), Z1
+	VMOVAPS 128(R14), Z2
+	VMOVAPS 192(R14), Z3
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  64(R8), Z1, Z1
+	VPADDD  128(R8), Z2, Z2
+	VPADDD  192(R8), Z3, Z3
+	JMP     done2
+
+skip3:
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_weights+0(R15), BX
+	ADDQ   R15, BX
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_places+0(R15), DX
+	ADDQ   R15, DX
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_groups+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip4
+
+groups5:
+	MOVL         (DX), AX
+	MOVQ         tileJob_taps+0(DI), R15
+	MOVQ         (R15)(AX*8), R15
+	MOVL         4(DX), AX
+	ADDQ         R15, AX
+	ADDQ         $0x08, DX
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VMOVUPS      384(BX), Z26
+	VMOVUPS      448(BX), Z27
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VPDPBUSD     Z26, Z28, Z6
+	VPDPBUSD     Z27, Z28, Z7
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      512(BX), Z24
+	VMOVUPS      576(BX), Z25
+	VMOVUPS      640(BX), Z26
+	VMOVUPS      704(BX), Z27
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      768(BX), Z24
+	VMOVUPS      832(BX), Z25
+	VMOVUPS      896(BX), Z26
+	VMOVUPS      960(BX), Z27
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VPDPBUSD     Z26, Z28, Z6
+	VPDPBUSD     Z27, Z28, Z7
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000400, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     768(AX), Z24
+	VMOVAPS     832(AX), Z25
+	VMOVAPS     896(AX), Z26
+	VMOVAPS     960(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
+
+skip4:
+	VPADDD Z4, Z0, Z0
+	VPADDD Z5, Z1, Z1
+	VPADDD Z6, Z2, Z2
+	VPADDD Z7, Z3, Z3
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_diagonals+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z1
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z2
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z3
+	ADDQ        $0x00000100, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     768(AX), Z24
+	VMOVAPS     832(AX), Z25
+	VMOVAPS     896(AX), Z26
+	VMOVAPS     960(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches26:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches26
+
+skip25:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip27
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches28:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches28
+
+skip27:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip29
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches30:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches30
+
+skip29:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000240, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip31
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000240, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000240, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches32:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z3
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches32
+
+skip31:
+done2:
+	CMPQ SI, $0x00
+	JE   skip33
+
+rows34:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     768(AX), Z24
+	VMOVAPS     832(AX), Z25
+	VMOVAPS     896(AX), Z26
+	VMOVAPS     960(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words35
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes36
+
+words35:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done37
+
+bytes36:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip38
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip40
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done39
+
+skip40:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done39:
+skip38:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip41
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip41:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done37:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+	JNE    rows34
+
+skip33:
+	VMOVAPS Z0, 512(R14)
+	VMOVAPS Z1, 576(R14)
+	VMOVAPS Z2, 640(R14)
+	VMOVAPS Z3, 704(R14)
+	MOVQ    $0x00000100, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip42
+
+rows43:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     768(AX), Z24
+	VMOVAPS     832(AX), Z25
+	VMOVAPS     896(AX), Z26
+	VMOVAPS     960(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words44
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes45
+
+words44:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done46
+
+bytes45:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip47
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip49
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done48
+
+skip49:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done48:
+skip47:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip50
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip50:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done46:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+	JNE    rows43
+
+skip42:
+	VZEROUPPER
+	RET
+
+// func gemmU8I8Tile2x64AVX512VNNI(job *tileJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile2x64AVX512VNNI(SB), $1120-8
+	MOVQ         job+0(FP), DI
+	MOVQ         tileJob_rows+0(DI), AX
+	MOVQ         AX, (SP)
+	MOVQ         tileJob_out+0(DI), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         tileJob_addend+0(DI), AX
+	MOVQ         AX, 16(SP)
+	MOVQ         tileJob_tiles+0(DI), AX
+	MOVQ         AX, 24(SP)
+	LEAQ         95(SP), R14
+	ANDQ         $-64, R14
+	MOVQ         tileJob_ahead+0(DI), BP
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x30, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
+	MOVQ         tileJob_offsets+0(DI), AX
+	MOVQ         tileJob_scale+0(DI), BX
+	VMOVUPS      (AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 256(R14)
+	VMOVUPS      64(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 64(R14)
+	VMULPS       64(BX), Z3, Z1
+	VMOVAPS      Z1, 320(R14)
+	VMOVUPS      128(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 128(R14)
+	VMULPS       128(BX), Z3, Z1
+	VMOVAPS      Z1, 384(R14)
+	VMOVUPS      192(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000240, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 192(R14)
+	VMULPS       192(BX), Z3, Z1
+	VMOVAPS      Z1, 448(R14)
+
+tiles1:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	MOVQ    tileJob_data+0(DI), R9
+	ADDQ    8(AX), R9
+	ADDQ    $0x10, (SP)
+	VMOVAPS (R14), Z0
+	VMOVAPS 64(R14), Z1
+	VMOVAPS 128(R14), Z2
+	VMOVAPS 192(R14), Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  64(R8), Z1, Z1
+	VPADDD  128(R8), Z2, Z2
+	VPADDD  192(R8), Z3, Z3
+	VPADDD  (R9), Z4, Z4
+	VPADDD  64(R9), Z5, Z5
+	VPADDD  128(R9), Z6, Z6
+	VPADDD  192(R9), Z7, Z7
+	JMP     done2
+
+skip3:
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_weights+0(R15), BX
+	ADDQ   R15, BX
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_places+0(R15), DX
+	ADDQ   R15, DX
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_groups+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip4
+
+groups5:
+	MOVL         (DX), AX
+	MOVQ         tileJob_taps+0(DI), R15
+	MOVQ         (R15)(AX*8), R15
+	MOVL         4(DX), AX
+	ADDQ         R15, AX
+	ADDQ         $0x08, DX
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z4
+	VPDPBUSD     Z25, Z29, Z5
+	VPDPBUSD     Z26, Z29, Z6
+	VPDPBUSD     Z27, Z29, Z7
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VMOVUPS      384(BX), Z26
+	VMOVUPS      448(BX), Z27
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z12
+	VPDPBUSD     Z25, Z29, Z13
+	VPDPBUSD     Z26, Z29, Z14
+	VPDPBUSD     Z27, Z29, Z15
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      512(BX), Z24
+	VMOVUPS      576(BX), Z25
+	VMOVUPS      640(BX), Z26
+	VMOVUPS      704(BX), Z27
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z4
+	VPDPBUSD     Z25, Z29, Z5
+	VPDPBUSD     Z26, Z29, Z6
+	VPDPBUSD     Z27, Z29, Z7
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      768(BX), Z24
+	VMOVUPS      832(BX), Z25
+	VMOVUPS      896(BX), Z26
+	VMOVUPS      960(BX), Z27
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z12
+	VPDPBUSD     Z25, Z29, Z13
+	VPDPBUSD     Z26, Z29, Z14
+	VPDPBUSD     Z27, Z29, Z15
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000400, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1024(AX), Z24
+	VMOVAPS     1088(AX), Z25
+	VMOVAPS     1152(AX), Z26
+	VMOVAPS     1216(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
+
+skip4:
+	VPADDD Z8, Z0, Z0
+	VPADDD Z9, Z1, Z1
+	VPADDD Z10, Z2, Z2
+	VPADDD Z11, Z3, Z3
+	VPADDD Z12, Z4, Z4
+	VPADDD Z13, Z5, Z5
+	VPADDD Z14, Z6, Z6
+	VPADDD Z15, Z7, Z7
+	MOVQ   tileJob_panel+0(DI), R15
+	MOVQ   panel_diagonals+0(R15), CX
+	CMPQ   CX, $0x00
+	JE     skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z1
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z2
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z3
+	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z4
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z5
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z6
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z7
+	ADDQ        $0x00000100, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1024(AX), Z24
+	VMOVAPS     1088(AX), Z25
+	VMOVAPS     1152(AX), Z26
+	VMOVAPS     1216(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches26:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z4
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches26
+
+skip25:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip27
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches28:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z5
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches28
+
+skip27:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip29
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches30:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z6
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches30
+
+skip29:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000240, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip31
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000240, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000240, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches32:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z3
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z7
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches32
+
+skip31:
+done2:
+	CMPQ SI, $0x00
+	JE   skip33
+
+rows34:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1024(AX), Z24
+	VMOVAPS     1088(AX), Z25
+	VMOVAPS     1152(AX), Z26
+	VMOVAPS     1216(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words35
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes36
+
+words35:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done37
+
+bytes36:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip38
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip40
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done39
+
+skip40:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done39:
+skip38:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip41
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip41:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done37:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+	JNE    rows34
+
+skip33:
+	VMOVAPS Z0, 512(R14)
+	VMOVAPS Z1, 576(R14)
+	VMOVAPS Z2, 640(R14)
+	VMOVAPS Z3, 704(R14)
+	VMOVAPS Z4, 768(R14)
+	VMOVAPS Z5, 832(R14)
+	VMOVAPS Z6, 896(R14)
+	VMOVAPS Z7, 960(R14)
+	MOVQ    $0x00000200, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip42
+
+rows43:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1024(AX), Z24
+	VMOVAPS     1088(AX), Z25
+	VMOVAPS     1152(AX), Z26
+	VMOVAPS     1216(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words44
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes45
+
+words44:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done46
+
+bytes45:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip47
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip49
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done48
+
+skip49:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done48:
+skip47:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip50
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip50:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done46:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+	JNE    rows43
+
+skip42:
+	VZEROUPPER
+	RET
+
+// func gemmU8I8Tile3x64AVX512VNNI(job *tileJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile3x64AVX512VNNI(SB), $1376-8
+	MOVQ         job+0(FP), DI
+	MOVQ         tileJob_rows+0(DI), AX
+	MOVQ         AX, (SP)
+	MOVQ         tileJob_out+0(DI), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         tileJob_addend+0(DI), AX
+	MOVQ         AX, 16(SP)
+	MOVQ         tileJob_tiles+0(DI), AX
+	MOVQ         AX, 24(SP)
+	LEAQ         95(SP), R14
+	ANDQ         $-64, R14
+	MOVQ         tileJob_ahead+0(DI), BP
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x30, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
+	MOVQ         tileJob_offsets+0(DI), AX
+	MOVQ         tileJob_scale+0(DI), BX
+	VMOVUPS      (AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 256(R14)
+	VMOVUPS      64(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 64(R14)
+	VMULPS       64(BX), Z3, Z1
+	VMOVAPS      Z1, 320(R14)
+	VMOVUPS      128(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 128(R14)
+	VMULPS       128(BX), Z3, Z1
+	VMOVAPS      Z1, 384(R14)
+	VMOVUPS      192(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000240, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 192(R14)
+	VMULPS       192(BX), Z3, Z1
+	VMOVAPS      Z1, 448(R14)
+
+tiles1:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	MOVQ    tileJob_data+0(DI), R9
+	ADDQ    8(AX), R9
+	MOVQ    tileJob_data+0(DI), R10
+	ADDQ    16(AX), R10
+	ADDQ    $0x18, (SP)
+	VMOVAPS (R14), Z0
+	VMOVAPS 64(R14), Z1
+	VMOVAPS 128(R14), Z2
+	VMOVAPS 192(R14), Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  64(R8), Z1, Z1
+	VPADDD  128(R8), Z2, Z2
+	VPADDD  192(R8), Z3, Z3
+	VPADDD  (R9), Z4, Z4
+	VPADDD  64(R9), Z5, Z5
+	VPADDD  128(R9), Z6, Z6
+	VPADDD  192(R9), Z7, Z7
+	VPADDD  (R10), Z8, Z8
+	VPADDD  64(R10), Z9, Z9
+	VPADDD  128(R10), Z10, Z10
+	VPADDD  192(R10), Z11, Z11
+	JMP     done2
+
+skip3:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_weights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_places+0(R15), DX
+	ADDQ R15, DX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_groups+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip4
+
+groups5:
+	MOVL         (DX), AX
+	MOVQ         tileJob_taps+0(DI), R15
+	MOVQ         (R15)(AX*8), R15
+	MOVL         4(DX), AX
+	ADDQ         R15, AX
+	ADDQ         $0x08, DX
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z4
+	VPDPBUSD     Z25, Z29, Z5
+	VPDPBUSD     Z26, Z29, Z6
+	VPDPBUSD     Z27, Z29, Z7
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VMOVUPS      384(BX), Z26
+	VMOVUPS      448(BX), Z27
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z4
+	VPDPBUSD     Z25, Z29, Z5
+	VPDPBUSD     Z26, Z29, Z6
+	VPDPBUSD     Z27, Z29, Z7
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      512(BX), Z24
+	VMOVUPS      576(BX), Z25
+	VMOVUPS      640(BX), Z26
+	VMOVUPS      704(BX), Z27
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z4
+	VPDPBUSD     Z25, Z29, Z5
+	VPDPBUSD     Z26, Z29, Z6
+	VPDPBUSD     Z27, Z29, Z7
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      768(BX), Z24
+	VMOVUPS      832(BX), Z25
+	VMOVUPS      896(BX), Z26
+	VMOVUPS      960(BX), Z27
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z4
+	VPDPBUSD     Z25, Z29, Z5
+	VPDPBUSD     Z26, Z29, Z6
+	VPDPBUSD     Z27, Z29, Z7
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000400, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1280(AX), Z24
+	VMOVAPS     1344(AX), Z25
+	VMOVAPS     1408(AX), Z26
+	VMOVAPS     1472(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
+
+skip4:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_diagonals+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z1
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z2
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z3
+	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z4
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z5
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z6
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z7
+	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z8
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z9
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z10
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z11
+	ADDQ        $0x00000100, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1280(AX), Z24
+	VMOVAPS     1344(AX), Z25
+	VMOVAPS     1408(AX), Z26
+	VMOVAPS     1472(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches26:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z4
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z8
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches26
+
+skip25:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip27
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches28:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z5
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z9
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches28
+
+skip27:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip29
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches30:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z6
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z10
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches30
+
+skip29:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000240, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip31
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000240, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000240, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches32:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z3
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z7
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z11
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches32
+
+skip31:
+done2:
+	CMPQ SI, $0x00
+	JE   skip33
+
+rows34:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1280(AX), Z24
+	VMOVAPS     1344(AX), Z25
+	VMOVAPS     1408(AX), Z26
+	VMOVAPS     1472(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words35
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes36
+
+words35:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done37
+
+bytes36:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip38
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip40
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done39
+
+skip40:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done39:
+skip38:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip41
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip41:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done37:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+	JNE    rows34
+
+skip33:
+	VMOVAPS Z0, 512(R14)
+	VMOVAPS Z1, 576(R14)
+	VMOVAPS Z2, 640(R14)
+	VMOVAPS Z3, 704(R14)
+	VMOVAPS Z4, 768(R14)
+	VMOVAPS Z5, 832(R14)
+	VMOVAPS Z6, 896(R14)
+	VMOVAPS Z7, 960(R14)
+	VMOVAPS Z8, 1024(R14)
+	VMOVAPS Z9, 1088(R14)
+	VMOVAPS Z10, 1152(R14)
+	VMOVAPS Z11, 1216(R14)
+	MOVQ    $0x00000300, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip42
+
+rows43:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1280(AX), Z24
+	VMOVAPS     1344(AX), Z25
+	VMOVAPS     1408(AX), Z26
+	VMOVAPS     1472(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words44
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes45
+
+words44:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done46
+
+bytes45:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip47
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip49
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done48
+
+skip49:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done48:
+skip47:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip50
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip50:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done46:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+	JNE    rows43
+
+skip42:
+	VZEROUPPER
+	RET
+
+// func gemmU8I8Tile4x64AVX512VNNI(job *tileJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile4x64AVX512VNNI(SB), $1632-8
+	MOVQ         job+0(FP), DI
+	MOVQ         tileJob_rows+0(DI), AX
+	MOVQ         AX, (SP)
+	MOVQ         tileJob_out+0(DI), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         tileJob_addend+0(DI), AX
+	MOVQ         AX, 16(SP)
+	MOVQ         tileJob_tiles+0(DI), AX
+	MOVQ         AX, 24(SP)
+	LEAQ         95(SP), R14
+	ANDQ         $-64, R14
+	MOVQ         tileJob_ahead+0(DI), BP
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x30, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
+	MOVQ         tileJob_offsets+0(DI), AX
+	MOVQ         tileJob_scale+0(DI), BX
+	VMOVUPS      (AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 256(R14)
+	VMOVUPS      64(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 64(R14)
+	VMULPS       64(BX), Z3, Z1
+	VMOVAPS      Z1, 320(R14)
+	VMOVUPS      128(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 128(R14)
+	VMULPS       128(BX), Z3, Z1
+	VMOVAPS      Z1, 384(R14)
+	VMOVUPS      192(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000240, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 192(R14)
+	VMULPS       192(BX), Z3, Z1
+	VMOVAPS      Z1, 448(R14)
+
+tiles1:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	MOVQ    tileJob_data+0(DI), R9
+	ADDQ    8(AX), R9
+	MOVQ    tileJob_data+0(DI), R10
+	ADDQ    16(AX), R10
+	MOVQ    tileJob_data+0(DI), R11
+	ADDQ    24(AX), R11
+	ADDQ    $0x20, (SP)
+	VMOVAPS (R14), Z0
+	VMOVAPS 64(R14), Z1
+	VMOVAPS 128(R14), Z2
+	VMOVAPS 192(R14), Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z3, Z15
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  64(R8), Z1, Z1
+	VPADDD  128(R8), Z2, Z2
+	VPADDD  192(R8), Z3, Z3
+	VPADDD  (R9), Z4, Z4
+	VPADDD  64(R9), Z5, Z5
+	VPADDD  128(R9), Z6, Z6
+	VPADDD  192(R9), Z7, Z7
+	VPADDD  (R10), Z8, Z8
+	VPADDD  64(R10), Z9, Z9
+	VPADDD  128(R10), Z10, Z10
+	VPADDD  192(R10), Z11, Z11
+	VPADDD  (R11), Z12, Z12
+	VPADDD  64(R11), Z13, Z13
+	VPADDD  128(R11), Z14, Z14
+	VPADDD  192(R11), Z15, Z15
+	JMP     done2
+
+skip3:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_weights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_places+0(R15), DX
+	ADDQ R15, DX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_groups+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip4
+
+groups5:
+	MOVL         (DX), AX
+	MOVQ         tileJob_taps+0(DI), R15
+	MOVQ         (R15)(AX*8), R15
+	MOVL         4(DX), AX
+	ADDQ         R15, AX
+	ADDQ         $0x08, DX
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z4
+	VPDPBUSD     Z25, Z29, Z5
+	VPDPBUSD     Z26, Z29, Z6
+	VPDPBUSD     Z27, Z29, Z7
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z12
+	VPDPBUSD     Z25, Z29, Z13
+	VPDPBUSD     Z26, Z29, Z14
+	VPDPBUSD     Z27, Z29, Z15
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VMOVUPS      384(BX), Z26
+	VMOVUPS      448(BX), Z27
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z4
+	VPDPBUSD     Z25, Z29, Z5
+	VPDPBUSD     Z26, Z29, Z6
+	VPDPBUSD     Z27, Z29, Z7
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z12
+	VPDPBUSD     Z25, Z29, Z13
+	VPDPBUSD     Z26, Z29, Z14
+	VPDPBUSD     Z27, Z29, Z15
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      512(BX), Z24
+	VMOVUPS      576(BX), Z25
+	VMOVUPS      640(BX), Z26
+	VMOVUPS      704(BX), Z27
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z4
+	VPDPBUSD     Z25, Z29, Z5
+	VPDPBUSD     Z26, Z29, Z6
+	VPDPBUSD     Z27, Z29, Z7
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z12
+	VPDPBUSD     Z25, Z29, Z13
+	VPDPBUSD     Z26, Z29, Z14
+	VPDPBUSD     Z27, Z29, Z15
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      768(BX), Z24
+	VMOVUPS      832(BX), Z25
+	VMOVUPS      896(BX), Z26
+	VMOVUPS      960(BX), Z27
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z4
+	VPDPBUSD     Z25, Z29, Z5
+	VPDPBUSD     Z26, Z29, Z6
+	VPDPBUSD     Z27, Z29, Z7
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z12
+	VPDPBUSD     Z25, Z29, Z13
+	VPDPBUSD     Z26, Z29, Z14
+	VPDPBUSD     Z27, Z29, Z15
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000400, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1536(AX), Z24
+	VMOVAPS     1600(AX), Z25
+	VMOVAPS     1664(AX), Z26
+	VMOVAPS     1728(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
+
+skip4:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_diagonals+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z1
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z2
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z3
+	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z4
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z5
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z6
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z7
+	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z8
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z9
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z10
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z11
+	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z12
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z13
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z14
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z15
+	ADDQ        $0x00000100, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1536(AX), Z24
+	VMOVAPS     1600(AX), Z25
+	VMOVAPS     1664(AX), Z26
+	VMOVAPS     1728(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches26:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z4
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z8
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z12
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches26
+
+skip25:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip27
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches28:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z5
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z9
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z13
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches28
+
+skip27:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip29
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches30:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z6
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z10
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z14
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches30
+
+skip29:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000240, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip31
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000240, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000240, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches32:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z3
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z7
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z11
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z15
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches32
+
+skip31:
+done2:
+	CMPQ SI, $0x00
+	JE   skip33
+
+rows34:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1536(AX), Z24
+	VMOVAPS     1600(AX), Z25
+	VMOVAPS     1664(AX), Z26
+	VMOVAPS     1728(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words35
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes36
+
+words35:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done37
+
+bytes36:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip38
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip40
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done39
+
+skip40:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done39:
+skip38:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip41
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip41:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done37:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+	JNE    rows34
+
+skip33:
+	VMOVAPS Z0, 512(R14)
+	VMOVAPS Z1, 576(R14)
+	VMOVAPS Z2, 640(R14)
+	VMOVAPS Z3, 704(R14)
+	VMOVAPS Z4, 768(R14)
+	VMOVAPS Z5, 832(R14)
+	VMOVAPS Z6, 896(R14)
+	VMOVAPS Z7, 960(R14)
+	VMOVAPS Z8, 1024(R14)
+	VMOVAPS Z9, 1088(R14)
+	VMOVAPS Z10, 1152(R14)
+	VMOVAPS Z11, 1216(R14)
+	VMOVAPS Z12, 1280(R14)
+	VMOVAPS Z13, 1344(R14)
+	VMOVAPS Z14, 1408(R14)
+	VMOVAPS Z15, 1472(R14)
+	MOVQ    $0x00000400, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip42
+
+rows43:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1536(AX), Z24
+	VMOVAPS     1600(AX), Z25
+	VMOVAPS     1664(AX), Z26
+	VMOVAPS     1728(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words44
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes45
+
+words44:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done46
+
+bytes45:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip47
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip49
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done48
+
+skip49:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done48:
+skip47:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip50
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip50:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done46:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+	JNE    rows43
+
+skip42:
+	VZEROUPPER
+	RET
+
+// func gemmU8I8Tile5x64AVX512VNNI(job *tileJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile5x64AVX512VNNI(SB), $1888-8
+	MOVQ         job+0(FP), DI
+	MOVQ         tileJob_rows+0(DI), AX
+	MOVQ         AX, (SP)
+	MOVQ         tileJob_out+0(DI), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         tileJob_addend+0(DI), AX
+	MOVQ         AX, 16(SP)
+	MOVQ         tileJob_tiles+0(DI), AX
+	MOVQ         AX, 24(SP)
+	LEAQ         95(SP), R14
+	ANDQ         $-64, R14
+	MOVQ         tileJob_ahead+0(DI), BP
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x30, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
+	MOVQ         tileJob_offsets+0(DI), AX
+	MOVQ         tileJob_scale+0(DI), BX
+	VMOVUPS      (AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 256(R14)
+	VMOVUPS      64(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 64(R14)
+	VMULPS       64(BX), Z3, Z1
+	VMOVAPS      Z1, 320(R14)
+	VMOVUPS      128(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 128(R14)
+	VMULPS       128(BX), Z3, Z1
+	VMOVAPS      Z1, 384(R14)
+	VMOVUPS      192(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000240, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 192(R14)
+	VMULPS       192(BX), Z3, Z1
+	VMOVAPS      Z1, 448(R14)
+
+tiles1:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	MOVQ    tileJob_data+0(DI), R9
+	ADDQ    8(AX), R9
+	MOVQ    tileJob_data+0(DI), R10
+	ADDQ    16(AX), R10
+	MOVQ    tileJob_data+0(DI), R11
+	ADDQ    24(AX), R11
+	MOVQ    tileJob_data+0(DI), R12
+	ADDQ    32(AX), R12
+	ADDQ    $0x28, (SP)
+	VMOVAPS (R14), Z0
+	VMOVAPS 64(R14), Z1
+	VMOVAPS 128(R14), Z2
+	VMOVAPS 192(R14), Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z3, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z1, Z17
+	VMOVAPS Z2, Z18
+	VMOVAPS Z3, Z19
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  64(R8), Z1, Z1
+	VPADDD  128(R8), Z2, Z2
+	VPADDD  192(R8), Z3, Z3
+	VPADDD  (R9), Z4, Z4
+	VPADDD  64(R9), Z5, Z5
+	VPADDD  128(R9), Z6, Z6
+	VPADDD  192(R9), Z7, Z7
+	VPADDD  (R10), Z8, Z8
+	VPADDD  64(R10), Z9, Z9
+	VPADDD  128(R10), Z10, Z10
+	VPADDD  192(R10), Z11, Z11
+	VPADDD  (R11), Z12, Z12
+	VPADDD  64(R11), Z13, Z13
+	VPADDD  128(R11), Z14, Z14
+	VPADDD  192(R11), Z15, Z15
+	VPADDD  (R12), Z16, Z16
+	VPADDD  64(R12), Z17, Z17
+	VPADDD  128(R12), Z18, Z18
+	VPADDD  192(R12), Z19, Z19
+	JMP     done2
+
+skip3:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_weights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_places+0(R15), DX
+	ADDQ R15, DX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_groups+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip4
+
+groups5:
+	MOVL         (DX), AX
+	MOVQ         tileJob_taps+0(DI), R15
+	MOVQ         (R15)(AX*8), R15
+	MOVL         4(DX), AX
+	ADDQ         R15, AX
+	ADDQ         $0x08, DX
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z4
+	VPDPBUSD     Z25, Z29, Z5
+	VPDPBUSD     Z26, Z29, Z6
+	VPDPBUSD     Z27, Z29, Z7
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z12
+	VPDPBUSD     Z25, Z29, Z13
+	VPDPBUSD     Z26, Z29, Z14
+	VPDPBUSD     Z27, Z29, Z15
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z16
+	VPDPBUSD     Z25, Z28, Z17
+	VPDPBUSD     Z26, Z28, Z18
+	VPDPBUSD     Z27, Z28, Z19
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VMOVUPS      384(BX), Z26
+	VMOVUPS      448(BX), Z27
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z4
+	VPDPBUSD     Z25, Z29, Z5
+	VPDPBUSD     Z26, Z29, Z6
+	VPDPBUSD     Z27, Z29, Z7
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z12
+	VPDPBUSD     Z25, Z29, Z13
+	VPDPBUSD     Z26, Z29, Z14
+	VPDPBUSD     Z27, Z29, Z15
+	VBROADCASTSS 4(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z16
+	VPDPBUSD     Z25, Z28, Z17
+	VPDPBUSD     Z26, Z28, Z18
+	VPDPBUSD     Z27, Z28, Z19
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      512(BX), Z24
+	VMOVUPS      576(BX), Z25
+	VMOVUPS      640(BX), Z26
+	VMOVUPS      704(BX), Z27
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z4
+	VPDPBUSD     Z25, Z29, Z5
+	VPDPBUSD     Z26, Z29, Z6
+	VPDPBUSD     Z27, Z29, Z7
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z12
+	VPDPBUSD     Z25, Z29, Z13
+	VPDPBUSD     Z26, Z29, Z14
+	VPDPBUSD     Z27, Z29, Z15
+	VBROADCASTSS 8(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z16
+	VPDPBUSD     Z25, Z28, Z17
+	VPDPBUSD     Z26, Z28, Z18
+	VPDPBUSD     Z27, Z28, Z19
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      768(BX), Z24
+	VMOVUPS      832(BX), Z25
+	VMOVUPS      896(BX), Z26
+	VMOVUPS      960(BX), Z27
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z4
+	VPDPBUSD     Z25, Z29, Z5
+	VPDPBUSD     Z26, Z29, Z6
+	VPDPBUSD     Z27, Z29, Z7
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z12
+	VPDPBUSD     Z25, Z29, Z13
+	VPDPBUSD     Z26, Z29, Z14
+	VPDPBUSD     Z27, Z29, Z15
+	VBROADCASTSS 12(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z16
+	VPDPBUSD     Z25, Z28, Z17
+	VPDPBUSD     Z26, Z28, Z18
+	VPDPBUSD     Z27, Z28, Z19
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000400, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1792(AX), Z24
+	VMOVAPS     1856(AX), Z25
+	VMOVAPS     1920(AX), Z26
+	VMOVAPS     1984(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
+
+skip4:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_diagonals+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z1
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z2
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z3
+	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z4
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z5
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z6
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z7
+	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z8
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z9
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z10
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z11
+	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z12
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z13
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z14
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z15
+	VMOVDQU8.Z  (R12)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R12)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z16
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z17
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z18
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z19
+	ADDQ        $0x00000100, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1792(AX), Z24
+	VMOVAPS     1856(AX), Z25
+	VMOVAPS     1920(AX), Z26
+	VMOVAPS     1984(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches26:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z4
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z8
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z12
+	VBROADCASTI32X4 (R12)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z16
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches26
+
+skip25:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip27
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches28:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z5
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z9
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z13
+	VBROADCASTI32X4 (R12)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z17
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches28
+
+skip27:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip29
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches30:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z6
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z10
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z14
+	VBROADCASTI32X4 (R12)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z18
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches30
+
+skip29:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000240, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip31
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000240, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000240, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches32:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z3
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z7
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z11
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z15
+	VBROADCASTI32X4 (R12)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z19
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches32
+
+skip31:
+done2:
+	CMPQ SI, $0x00
+	JE   skip33
+
+rows34:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1792(AX), Z24
+	VMOVAPS     1856(AX), Z25
+	VMOVAPS     1920(AX), Z26
+	VMOVAPS     1984(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words35
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes36
+
+words35:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done37
+
+bytes36:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip38
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip40
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done39
+
+skip40:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done39:
+skip38:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip41
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip41:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done37:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+	JNE    rows34
+
+skip33:
+	VMOVAPS Z0, 512(R14)
+	VMOVAPS Z1, 576(R14)
+	VMOVAPS Z2, 640(R14)
+	VMOVAPS Z3, 704(R14)
+	VMOVAPS Z4, 768(R14)
+	VMOVAPS Z5, 832(R14)
+	VMOVAPS Z6, 896(R14)
+	VMOVAPS Z7, 960(R14)
+	VMOVAPS Z8, 1024(R14)
+	VMOVAPS Z9, 1088(R14)
+	VMOVAPS Z10, 1152(R14)
+	VMOVAPS Z11, 1216(R14)
+	VMOVAPS Z12, 1280(R14)
+	VMOVAPS Z13, 1344(R14)
+	VMOVAPS Z14, 1408(R14)
+	VMOVAPS Z15, 1472(R14)
+	VMOVAPS Z16, 1536(R14)
+	VMOVAPS Z17, 1600(R14)
+	VMOVAPS Z18, 1664(R14)
+	VMOVAPS Z19, 1728(R14)
+	MOVQ    $0x00000500, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip42
+
+rows43:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     1792(AX), Z24
+	VMOVAPS     1856(AX), Z25
+	VMOVAPS     1920(AX), Z26
+	VMOVAPS     1984(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words44
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes45
+
+words44:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done46
+
+bytes45:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip47
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip49
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done48
+
+skip49:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done48:
+skip47:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip50
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip50:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done46:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+	JNE    rows43
+
+skip42:
+	VZEROUPPER
+	RET
+
+// func gemmU8I8Tile6x64AVX512VNNI(job *tileJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmU8I8Tile6x64AVX512VNNI(SB), $2144-8
+	MOVQ         job+0(FP), DI
+	MOVQ         tileJob_rows+0(DI), AX
+	MOVQ         AX, (SP)
+	MOVQ         tileJob_out+0(DI), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         tileJob_addend+0(DI), AX
+	MOVQ         AX, 16(SP)
+	MOVQ         tileJob_tiles+0(DI), AX
+	MOVQ         AX, 24(SP)
+	LEAQ         95(SP), R14
+	ANDQ         $-64, R14
+	MOVQ         tileJob_ahead+0(DI), BP
+	MOVQ         tileJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	KSHIFTRQ     $0x30, K1, K2
+	XORQ         SI, SI
+	VBROADCASTSS tileJob_zero+0(DI), Z2
+	VBROADCASTSS tileJob_factor+0(DI), Z3
+	MOVQ         tileJob_offsets+0(DI), AX
+	MOVQ         tileJob_scale+0(DI), BX
+	VMOVUPS      (AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, (R14)
+	VMULPS       (BX), Z3, Z1
+	VMOVAPS      Z1, 256(R14)
+	VMOVUPS      64(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 64(R14)
+	VMULPS       64(BX), Z3, Z1
+	VMOVAPS      Z1, 320(R14)
+	VMOVUPS      128(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 128(R14)
+	VMULPS       128(BX), Z3, Z1
+	VMOVAPS      Z1, 384(R14)
+	VMOVUPS      192(AX), Z0
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000240, R15
+	VPMULLD      panel_sums+0(R15), Z2, Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVAPS      Z0, 192(R14)
+	VMULPS       192(BX), Z3, Z1
+	VMOVAPS      Z1, 448(R14)
+
+tiles1:
+	MOVQ    (SP), AX
+	MOVQ    tileJob_data+0(DI), R8
+	ADDQ    (AX), R8
+	MOVQ    tileJob_data+0(DI), R9
+	ADDQ    8(AX), R9
+	MOVQ    tileJob_data+0(DI), R10
+	ADDQ    16(AX), R10
+	MOVQ    tileJob_data+0(DI), R11
+	ADDQ    24(AX), R11
+	MOVQ    tileJob_data+0(DI), R12
+	ADDQ    32(AX), R12
+	MOVQ    tileJob_data+0(DI), R13
+	ADDQ    40(AX), R13
+	ADDQ    $0x30, (SP)
+	VMOVAPS (R14), Z0
+	VMOVAPS 64(R14), Z1
+	VMOVAPS 128(R14), Z2
+	VMOVAPS 192(R14), Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z3, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z1, Z17
+	VMOVAPS Z2, Z18
+	VMOVAPS Z3, Z19
+	VMOVAPS Z0, Z20
+	VMOVAPS Z1, Z21
+	VMOVAPS Z2, Z22
+	VMOVAPS Z3, Z23
+	CMPQ    tileJob_summed+0(DI), $0x00
+	JE      skip3
+	VPADDD  (R8), Z0, Z0
+	VPADDD  64(R8), Z1, Z1
+	VPADDD  128(R8), Z2, Z2
+	VPADDD  192(R8), Z3, Z3
+	VPADDD  (R9), Z4, Z4
+	VPADDD  64(R9), Z5, Z5
+	VPADDD  128(R9), Z6, Z6
+	VPADDD  192(R9), Z7, Z7
+	VPADDD  (R10), Z8, Z8
+	VPADDD  64(R10), Z9, Z9
+	VPADDD  128(R10), Z10, Z10
+	VPADDD  192(R10), Z11, Z11
+	VPADDD  (R11), Z12, Z12
+	VPADDD  64(R11), Z13, Z13
+	VPADDD  128(R11), Z14, Z14
+	VPADDD  192(R11), Z15, Z15
+	VPADDD  (R12), Z16, Z16
+	VPADDD  64(R12), Z17, Z17
+	VPADDD  128(R12), Z18, Z18
+	VPADDD  192(R12), Z19, Z19
+	VPADDD  (R13), Z20, Z20
+	VPADDD  64(R13), Z21, Z21
+	VPADDD  128(R13), Z22, Z22
+	VPADDD  192(R13), Z23, Z23
+	JMP     done2
+
+skip3:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_weights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_places+0(R15), DX
+	ADDQ R15, DX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_groups+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip4
+
+groups5:
+	MOVL         (DX), AX
+	MOVQ         tileJob_taps+0(DI), R15
+	MOVQ         (R15)(AX*8), R15
+	MOVL         4(DX), AX
+	ADDQ         R15, AX
+	ADDQ         $0x08, DX
+	MOVL         tileJob_runBytes+0(DI), R15
+	SUBL         -4(DX), R15
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS (R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z4
+	VPDPBUSD     Z25, Z29, Z5
+	VPDPBUSD     Z26, Z29, Z6
+	VPDPBUSD     Z27, Z29, Z7
+	VBROADCASTSS (R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS (R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z12
+	VPDPBUSD     Z25, Z29, Z13
+	VPDPBUSD     Z26, Z29, Z14
+	VPDPBUSD     Z27, Z29, Z15
+	VBROADCASTSS (R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z16
+	VPDPBUSD     Z25, Z28, Z17
+	VPDPBUSD     Z26, Z28, Z18
+	VPDPBUSD     Z27, Z28, Z19
+	VBROADCASTSS (R13)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z20
+	VPDPBUSD     Z25, Z29, Z21
+	VPDPBUSD     Z26, Z29, Z22
+	VPDPBUSD     Z27, Z29, Z23
+	CMPL         R15, $0x04
+	JLE          grouped6
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VMOVUPS      384(BX), Z26
+	VMOVUPS      448(BX), Z27
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS 4(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z4
+	VPDPBUSD     Z25, Z29, Z5
+	VPDPBUSD     Z26, Z29, Z6
+	VPDPBUSD     Z27, Z29, Z7
+	VBROADCASTSS 4(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS 4(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z12
+	VPDPBUSD     Z25, Z29, Z13
+	VPDPBUSD     Z26, Z29, Z14
+	VPDPBUSD     Z27, Z29, Z15
+	VBROADCASTSS 4(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z16
+	VPDPBUSD     Z25, Z28, Z17
+	VPDPBUSD     Z26, Z28, Z18
+	VPDPBUSD     Z27, Z28, Z19
+	VBROADCASTSS 4(R13)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z20
+	VPDPBUSD     Z25, Z29, Z21
+	VPDPBUSD     Z26, Z29, Z22
+	VPDPBUSD     Z27, Z29, Z23
+	CMPL         R15, $0x08
+	JLE          grouped6
+	VMOVUPS      512(BX), Z24
+	VMOVUPS      576(BX), Z25
+	VMOVUPS      640(BX), Z26
+	VMOVUPS      704(BX), Z27
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS 8(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z4
+	VPDPBUSD     Z25, Z29, Z5
+	VPDPBUSD     Z26, Z29, Z6
+	VPDPBUSD     Z27, Z29, Z7
+	VBROADCASTSS 8(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS 8(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z12
+	VPDPBUSD     Z25, Z29, Z13
+	VPDPBUSD     Z26, Z29, Z14
+	VPDPBUSD     Z27, Z29, Z15
+	VBROADCASTSS 8(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z16
+	VPDPBUSD     Z25, Z28, Z17
+	VPDPBUSD     Z26, Z28, Z18
+	VPDPBUSD     Z27, Z28, Z19
+	VBROADCASTSS 8(R13)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z20
+	VPDPBUSD     Z25, Z29, Z21
+	VPDPBUSD     Z26, Z29, Z22
+	VPDPBUSD     Z27, Z29, Z23
+	CMPL         R15, $0x0c
+	JLE          grouped6
+	VMOVUPS      768(BX), Z24
+	VMOVUPS      832(BX), Z25
+	VMOVUPS      896(BX), Z26
+	VMOVUPS      960(BX), Z27
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS 12(R9)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z4
+	VPDPBUSD     Z25, Z29, Z5
+	VPDPBUSD     Z26, Z29, Z6
+	VPDPBUSD     Z27, Z29, Z7
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS 12(R11)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z12
+	VPDPBUSD     Z25, Z29, Z13
+	VPDPBUSD     Z26, Z29, Z14
+	VPDPBUSD     Z27, Z29, Z15
+	VBROADCASTSS 12(R12)(AX*1), Z28
+	VPDPBUSD     Z24, Z28, Z16
+	VPDPBUSD     Z25, Z28, Z17
+	VPDPBUSD     Z26, Z28, Z18
+	VPDPBUSD     Z27, Z28, Z19
+	VBROADCASTSS 12(R13)(AX*1), Z29
+	VPDPBUSD     Z24, Z29, Z20
+	VPDPBUSD     Z25, Z29, Z21
+	VPDPBUSD     Z26, Z29, Z22
+	VPDPBUSD     Z27, Z29, Z23
+
+grouped6:
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	PREFETCHT1  (BP)
+	ADDQ        tileJob_aheadStep+0(DI), BP
+	ADDQ        $0x00000400, BX
+	CMPQ        SI, $0x00
+	JE          skip7
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     2048(AX), Z24
+	VMOVAPS     2112(AX), Z25
+	VMOVAPS     2176(AX), Z26
+	VMOVAPS     2240(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words8
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes9
+
+words8:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done10
+
+bytes9:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip11
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip13
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done12
+
+skip13:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done12:
+skip11:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip14:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done10:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+
+skip7:
+	DECQ CX
+	JNE  groups5
+
+skip4:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_diagonals+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip15
+
+diagonals16:
+	MOVL        (DX), AX
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(AX*8), R15
+	MOVL        4(DX), AX
+	ADDQ        R15, AX
+	ADDQ        $0x08, DX
+	VXORPS      X30, X30, X30
+	VMOVUPS     transposition<>+0(SB), Z31
+	MOVL        (DX), BP
+	MOVQ        tileJob_taps+0(DI), R15
+	MOVQ        (R15)(BP*8), R15
+	MOVL        4(DX), BP
+	ADDQ        R15, BP
+	ADDQ        $0x08, DX
+	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z0
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z1
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z2
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z3
+	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z4
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z5
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z6
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z7
+	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z8
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z9
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z10
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z11
+	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z12
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z13
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z14
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z15
+	VMOVDQU8.Z  (R12)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R12)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z16
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z17
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z18
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z19
+	VMOVDQU8.Z  (R13)(AX*1), K1, Z24
+	VPERMD      Z24, Z31, Z24
+	VMOVDQU8.Z  (R13)(BP*1), K1, Z25
+	VPERMD      Z25, Z31, Z25
+	VPUNPCKLBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    (BX), Z27, Z20
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    64(BX), Z27, Z21
+	VPUNPCKHBW  Z25, Z24, Z26
+	VPUNPCKLBW  Z30, Z26, Z27
+	VPDPWSSD    128(BX), Z27, Z22
+	VPUNPCKHBW  Z30, Z26, Z27
+	VPDPWSSD    192(BX), Z27, Z23
+	ADDQ        $0x00000100, BX
+	CMPQ        SI, $0x00
+	JE          skip17
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     2048(AX), Z24
+	VMOVAPS     2112(AX), Z25
+	VMOVAPS     2176(AX), Z26
+	VMOVAPS     2240(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words18
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes19
+
+words18:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done20
+
+bytes19:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip23
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
+
+skip23:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done22:
+skip21:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip24:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done20:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+
+skip17:
+	DECQ CX
+	JNE  diagonals16
+
+skip15:
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip25
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches26:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z0
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z4
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z8
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z12
+	VBROADCASTI32X4 (R12)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z16
+	VBROADCASTI32X4 (R13)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z20
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches26
+
+skip25:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip27
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x000000c0, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches28:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z1
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z5
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z9
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z13
+	VBROADCASTI32X4 (R12)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z17
+	VBROADCASTI32X4 (R13)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z21
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches28
+
+skip27:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip29
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000180, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches30:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z2
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z6
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z10
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z14
+	VBROADCASTI32X4 (R12)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z18
+	VBROADCASTI32X4 (R13)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z22
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches30
+
+skip29:
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000240, R15
+	MOVQ panel_patches+0(R15), CX
+	CMPQ CX, $0x00
+	JE   skip31
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000240, R15
+	MOVQ panel_patchWeights+0(R15), BX
+	ADDQ R15, BX
+	MOVQ tileJob_panel+0(DI), R15
+	ADDQ $0x00000240, R15
+	MOVQ panel_patchPlaces+0(R15), DX
+	ADDQ R15, DX
+
+patches32:
+	MOVL            (DX), AX
+	MOVQ            tileJob_taps+0(DI), R15
+	MOVQ            (R15)(AX*8), R15
+	MOVL            4(DX), AX
+	ADDQ            R15, AX
+	ADDQ            $0x08, DX
+	VMOVUPS         (BX), Z24
+	VMOVUPS         64(BX), Z25
+	VBROADCASTI32X4 (R8)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z3
+	VBROADCASTI32X4 (R9)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z7
+	VBROADCASTI32X4 (R10)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z11
+	VBROADCASTI32X4 (R11)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z15
+	VBROADCASTI32X4 (R12)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z19
+	VBROADCASTI32X4 (R13)(AX*1), Z28
+	VPSHUFB         Z25, Z28, Z28
+	VPDPBUSD        Z24, Z28, Z23
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	PREFETCHT1      (BP)
+	ADDQ            tileJob_aheadStep+0(DI), BP
+	ADDQ            $0x00000080, BX
+	DECQ            CX
+	JNE             patches32
+
+skip31:
+done2:
+	CMPQ SI, $0x00
+	JE   skip33
+
+rows34:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     2048(AX), Z24
+	VMOVAPS     2112(AX), Z25
+	VMOVAPS     2176(AX), Z26
+	VMOVAPS     2240(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words35
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes36
+
+words35:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done37
+
+bytes36:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip38
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip40
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done39
+
+skip40:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done39:
+skip38:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip41
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip41:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done37:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+	JNE    rows34
+
+skip33:
+	VMOVAPS Z0, 512(R14)
+	VMOVAPS Z1, 576(R14)
+	VMOVAPS Z2, 640(R14)
+	VMOVAPS Z3, 704(R14)
+	VMOVAPS Z4, 768(R14)
+	VMOVAPS Z5, 832(R14)
+	VMOVAPS Z6, 896(R14)
+	VMOVAPS Z7, 960(R14)
+	VMOVAPS Z8, 1024(R14)
+	VMOVAPS Z9, 1088(R14)
+	VMOVAPS Z10, 1152(R14)
+	VMOVAPS Z11, 1216(R14)
+	VMOVAPS Z12, 1280(R14)
+	VMOVAPS Z13, 1344(R14)
+	VMOVAPS Z14, 1408(R14)
+	VMOVAPS Z15, 1472(R14)
+	VMOVAPS Z16, 1536(R14)
+	VMOVAPS Z17, 1600(R14)
+	VMOVAPS Z18, 1664(R14)
+	VMOVAPS Z19, 1728(R14)
+	VMOVAPS Z20, 1792(R14)
+	VMOVAPS Z21, 1856(R14)
+	VMOVAPS Z22, 1920(R14)
+	VMOVAPS Z23, 1984(R14)
+	MOVQ    $0x00000600, SI
+	DECQ    24(SP)
+	JNE     tiles1
+	CMPQ    SI, $0x00
+	JE      skip42
+
+rows43:
+	MOVQ        R14, AX
+	SUBQ        SI, AX
+	VMOVAPS     2048(AX), Z24
+	VMOVAPS     2112(AX), Z25
+	VMOVAPS     2176(AX), Z26
+	VMOVAPS     2240(AX), Z27
+	CMPQ        tileJob_kind+0(DI), $0x00
+	JE          words44
+	MOVQ        tileJob_bias+0(DI), AX
+	VMOVAPS     256(R14), Z28
+	VMOVUPS     (AX), Z29
+	VCVTDQ2PS   Z24, Z24
+	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     320(R14), Z28
+	VMOVUPS     64(AX), Z29
+	VCVTDQ2PS   Z25, Z25
+	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     384(R14), Z28
+	VMOVUPS     128(AX), Z29
+	VCVTDQ2PS   Z26, Z26
+	VFMADD213PS Z29, Z28, Z26
+	VMOVAPS     448(R14), Z28
+	VMOVUPS     192(AX), Z29
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z29, Z28, Z27
+	CMPQ        tileJob_kind+0(DI), $0x02
+	JE          bytes45
+
+words44:
+	MOVQ       8(SP), AX
+	VMOVUPS    Z24, (AX)
+	VMOVUPS    Z25, 64(AX)
+	VMOVUPS    Z26, 128(AX)
+	VMOVUPS    Z27, K2, 192(AX)
+	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done46
+
+bytes45:
+	CMPQ         tileJob_addend+0(DI), $0x00
+	JE           skip47
+	VBROADCASTSS tileJob_firstLow+0(DI), Z28
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
+	VMAXPS       Z28, Z24, Z24
+	VMINPS       Z29, Z24, Z24
+	VRNDSCALEPS  $0x00, Z24, Z24
+	VMAXPS       Z28, Z25, Z25
+	VMINPS       Z29, Z25, Z25
+	VRNDSCALEPS  $0x00, Z25, Z25
+	VMAXPS       Z28, Z26, Z26
+	VMINPS       Z29, Z26, Z26
+	VRNDSCALEPS  $0x00, Z26, Z26
+	VMAXPS       Z28, Z27, Z27
+	VMINPS       Z29, Z27, Z27
+	VRNDSCALEPS  $0x00, Z27, Z27
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
+	VBROADCASTSS tileJob_sum+0(DI), Z30
+	CMPQ         tileJob_addendSigned+0(DI), $0x00
+	JE           skip49
+	MOVQ         16(SP), AX
+	VPMOVSXBD    (AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z24
+	VPMOVSXBD    16(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z25
+	VPMOVSXBD    32(AX), Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z26
+	VXORPS       X31, X31, X31
+	VPMOVSXBD    48(AX), K2, Z31
+	VCVTDQ2PS    Z31, Z31
+	VFMADD213PS  Z30, Z29, Z31
+	VFMADD213PS  Z31, Z28, Z27
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done48
+
+skip49:
+	MOVQ        16(SP), AX
+	VPMOVZXBD   (AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z24
+	VPMOVZXBD   16(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z25
+	VPMOVZXBD   32(AX), Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z26
+	VXORPS      X31, X31, X31
+	VPMOVZXBD   48(AX), K2, Z31
+	VCVTDQ2PS   Z31, Z31
+	VFMADD213PS Z30, Z29, Z31
+	VFMADD213PS Z31, Z28, Z27
+	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0  (AX)(R15*1)
+
+done48:
+skip47:
+	CMPQ         tileJob_unbounded+0(DI), $0x00
+	JE           skip50
+	VBROADCASTSS ceiling<>+0(SB), Z28
+	VMINPS       Z24, Z28, Z24
+	VMINPS       Z25, Z28, Z25
+	VMINPS       Z26, Z28, Z26
+	VMINPS       Z27, Z28, Z27
+
+skip50:
+	VCVTPS2DQ    Z24, Z24
+	VCVTPS2DQ    Z25, Z25
+	VCVTPS2DQ    Z26, Z26
+	VCVTPS2DQ    Z27, Z27
+	MOVQ         8(SP), AX
+	VBROADCASTSS tileJob_outZero+0(DI), Z28
+	VBROADCASTSS tileJob_outLow+0(DI), Z29
+	VBROADCASTSS tileJob_outHigh+0(DI), Z30
+	VPACKSSDW    Z25, Z24, Z24
+	VPADDSW      Z28, Z24, Z24
+	VPACKSSDW    Z27, Z26, Z26
+	VPADDSW      Z28, Z26, Z26
+	VPACKUSWB    Z26, Z24, Z24
+	VPMAXUB      Z29, Z24, Z24
+	VPMINUB      Z30, Z24, Z24
+	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
+	VMOVUPS      transposition<>+0(SB), Z31
+	VPERMD       Z24, Z31, Z24
+	VMOVDQU8     Z24, K1, (AX)
+	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	PREFETCHT0   (AX)(R15*1)
+
+done46:
+	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	ADDQ   AX, 8(SP)
+	ADDQ   AX, 16(SP)
+	SUBQ   $0x00000100, SI
+	JNE    rows43
+
+skip42:
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile1x16AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile1x16AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      64(BX), Z24
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z1
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      128(BX), Z24
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      192(BX), Z24
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z3
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          pairs2
+	VPADDD       Z1, Z0, Z0
+	VPADDD       Z2, Z0, Z0
+	VPADDD       Z3, Z0, Z0
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	IMUL3Q       $0x01, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00000900, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile2x16AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile2x16AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS (AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      64(BX), Z24
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS 4(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      128(BX), Z24
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VBROADCASTSS 8(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z5
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      192(BX), Z24
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VBROADCASTSS 12(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z7
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          pairs2
+	VPADDD       Z2, Z0, Z0
+	VPADDD       Z3, Z1, Z1
+	VPADDD       Z4, Z0, Z0
+	VPADDD       Z5, Z1, Z1
+	VPADDD       Z6, Z0, Z0
+	VPADDD       Z7, Z1, Z1
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 2304(AX)
+	IMUL3Q       $0x02, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00001200, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile3x16AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile3x16AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS (AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS (AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      64(BX), Z24
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z3
+	VBROADCASTSS 4(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VBROADCASTSS 4(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z5
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      128(BX), Z24
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VBROADCASTSS 8(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z7
+	VBROADCASTSS 8(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      192(BX), Z24
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z9
+	VBROADCASTSS 12(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z10
+	VBROADCASTSS 12(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z11
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          pairs2
+	VPADDD       Z3, Z0, Z0
+	VPADDD       Z4, Z1, Z1
+	VPADDD       Z5, Z2, Z2
+	VPADDD       Z6, Z0, Z0
+	VPADDD       Z7, Z1, Z1
+	VPADDD       Z8, Z2, Z2
+	VPADDD       Z9, Z0, Z0
+	VPADDD       Z10, Z1, Z1
+	VPADDD       Z11, Z2, Z2
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 2304(AX)
+	VMOVUPS      Z2, 4608(AX)
+	IMUL3Q       $0x03, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00001b00, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile4x16AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile4x16AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS (AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS (AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS (AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      64(BX), Z24
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VBROADCASTSS 4(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z5
+	VBROADCASTSS 4(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VBROADCASTSS 4(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z7
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      128(BX), Z24
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS 8(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS 8(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS 8(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      192(BX), Z24
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VBROADCASTSS 12(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z5
+	VBROADCASTSS 12(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VBROADCASTSS 12(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z7
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          pairs2
+	VPADDD       Z4, Z0, Z0
+	VPADDD       Z5, Z1, Z1
+	VPADDD       Z6, Z2, Z2
+	VPADDD       Z7, Z3, Z3
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 2304(AX)
+	VMOVUPS      Z2, 4608(AX)
+	VMOVUPS      Z3, 6912(AX)
+	IMUL3Q       $0x04, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00002400, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile5x16AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile5x16AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS (AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS (AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS (AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VBROADCASTSS (AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      64(BX), Z24
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z5
+	VBROADCASTSS 4(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VBROADCASTSS 4(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z7
+	VBROADCASTSS 4(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z8
+	VBROADCASTSS 4(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z9
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      128(BX), Z24
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS 8(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS 8(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS 8(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VBROADCASTSS 8(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      192(BX), Z24
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z5
+	VBROADCASTSS 12(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VBROADCASTSS 12(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z7
+	VBROADCASTSS 12(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z8
+	VBROADCASTSS 12(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z9
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          pairs2
+	VPADDD       Z5, Z0, Z0
+	VPADDD       Z6, Z1, Z1
+	VPADDD       Z7, Z2, Z2
+	VPADDD       Z8, Z3, Z3
+	VPADDD       Z9, Z4, Z4
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 2304(AX)
+	VMOVUPS      Z2, 4608(AX)
+	VMOVUPS      Z3, 6912(AX)
+	VMOVUPS      Z4, 9216(AX)
+	IMUL3Q       $0x05, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00002d00, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile6x16AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile6x16AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS (AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS (AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS (AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VBROADCASTSS (AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VBROADCASTSS (AX)(R10*1), Z29
+	VPDPWSSD     Z24, Z29, Z5
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      64(BX), Z24
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VBROADCASTSS 4(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z7
+	VBROADCASTSS 4(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VBROADCASTSS 4(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VBROADCASTSS 4(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z10
+	VBROADCASTSS 4(AX)(R10*1), Z29
+	VPDPWSSD     Z24, Z29, Z11
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      128(BX), Z24
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VBROADCASTSS 8(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z1
+	VBROADCASTSS 8(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VBROADCASTSS 8(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VBROADCASTSS 8(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VBROADCASTSS 8(AX)(R10*1), Z29
+	VPDPWSSD     Z24, Z29, Z5
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      192(BX), Z24
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VBROADCASTSS 12(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z7
+	VBROADCASTSS 12(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VBROADCASTSS 12(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VBROADCASTSS 12(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z10
+	VBROADCASTSS 12(AX)(R10*1), Z29
+	VPDPWSSD     Z24, Z29, Z11
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          pairs2
+	VPADDD       Z6, Z0, Z0
+	VPADDD       Z7, Z1, Z1
+	VPADDD       Z8, Z2, Z2
+	VPADDD       Z9, Z3, Z3
+	VPADDD       Z10, Z4, Z4
+	VPADDD       Z11, Z5, Z5
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 2304(AX)
+	VMOVUPS      Z2, 4608(AX)
+	VMOVUPS      Z3, 6912(AX)
+	VMOVUPS      Z4, 9216(AX)
+	VMOVUPS      Z5, 11520(AX)
+	IMUL3Q       $0x06, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00003600, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile1x32AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile1x32AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      192(BX), Z25
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z2
+	VPDPWSSD     Z25, Z28, Z3
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000200, BX
+	DECQ         CX
+	JNE          pairs2
+	VPADDD       Z2, Z0, Z0
+	VPADDD       Z3, Z1, Z1
+	VPADDD       Z4, Z0, Z0
+	VPADDD       Z5, Z1, Z1
+	VPADDD       Z6, Z0, Z0
+	VPADDD       Z7, Z1, Z1
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z1, (AX)
+	IMUL3Q       $0x01, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00000900, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile2x32AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile2x32AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS (AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      192(BX), Z25
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS 4(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 8(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS 12(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000200, BX
+	DECQ         CX
+	JNE          pairs2
+	VPADDD       Z4, Z0, Z0
+	VPADDD       Z5, Z1, Z1
+	VPADDD       Z6, Z2, Z2
+	VPADDD       Z7, Z3, Z3
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z2, 2304(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z3, 2304(AX)
+	IMUL3Q       $0x02, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00001200, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile3x32AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile3x32AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS (AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS (AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      192(BX), Z25
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VBROADCASTSS 4(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z8
+	VPDPWSSD     Z25, Z29, Z9
+	VBROADCASTSS 4(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z10
+	VPDPWSSD     Z25, Z28, Z11
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 8(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS 8(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VBROADCASTSS 12(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z8
+	VPDPWSSD     Z25, Z29, Z9
+	VBROADCASTSS 12(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z10
+	VPDPWSSD     Z25, Z28, Z11
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000200, BX
+	DECQ         CX
+	JNE          pairs2
+	VPADDD       Z6, Z0, Z0
+	VPADDD       Z7, Z1, Z1
+	VPADDD       Z8, Z2, Z2
+	VPADDD       Z9, Z3, Z3
+	VPADDD       Z10, Z4, Z4
+	VPADDD       Z11, Z5, Z5
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z2, 2304(AX)
+	VMOVUPS      Z4, 4608(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z3, 2304(AX)
+	VMOVUPS      Z5, 4608(AX)
+	IMUL3Q       $0x03, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00001b00, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile4x32AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile4x32AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS (AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS (AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS (AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      192(BX), Z25
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VBROADCASTSS 4(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z10
+	VPDPWSSD     Z25, Z29, Z11
+	VBROADCASTSS 4(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VBROADCASTSS 4(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z14
+	VPDPWSSD     Z25, Z29, Z15
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 8(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS 8(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS 8(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VBROADCASTSS 12(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z10
+	VPDPWSSD     Z25, Z29, Z11
+	VBROADCASTSS 12(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VBROADCASTSS 12(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z14
+	VPDPWSSD     Z25, Z29, Z15
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000200, BX
+	DECQ         CX
+	JNE          pairs2
+	VPADDD       Z8, Z0, Z0
+	VPADDD       Z9, Z1, Z1
+	VPADDD       Z10, Z2, Z2
+	VPADDD       Z11, Z3, Z3
+	VPADDD       Z12, Z4, Z4
+	VPADDD       Z13, Z5, Z5
+	VPADDD       Z14, Z6, Z6
+	VPADDD       Z15, Z7, Z7
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z2, 2304(AX)
+	VMOVUPS      Z4, 4608(AX)
+	VMOVUPS      Z6, 6912(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z3, 2304(AX)
+	VMOVUPS      Z5, 4608(AX)
+	VMOVUPS      Z7, 6912(AX)
+	IMUL3Q       $0x04, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00002400, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile5x32AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile5x32AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS (AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS (AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS (AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	VBROADCASTSS (AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      192(BX), Z25
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 4(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS 4(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS 4(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	VBROADCASTSS 4(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 8(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS 8(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS 8(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	VBROADCASTSS 8(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 12(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS 12(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS 12(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	VBROADCASTSS 12(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000200, BX
+	DECQ         CX
+	JNE          pairs2
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z2, 2304(AX)
+	VMOVUPS      Z4, 4608(AX)
+	VMOVUPS      Z6, 6912(AX)
+	VMOVUPS      Z8, 9216(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z3, 2304(AX)
+	VMOVUPS      Z5, 4608(AX)
+	VMOVUPS      Z7, 6912(AX)
+	VMOVUPS      Z9, 9216(AX)
+	IMUL3Q       $0x05, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00002d00, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile6x32AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile6x32AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS (AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS (AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS (AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	VBROADCASTSS (AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VBROADCASTSS (AX)(R10*1), Z29
+	VPDPWSSD     Z24, Z29, Z10
+	VPDPWSSD     Z25, Z29, Z11
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      192(BX), Z25
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 4(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS 4(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS 4(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	VBROADCASTSS 4(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VBROADCASTSS 4(AX)(R10*1), Z29
+	VPDPWSSD     Z24, Z29, Z10
+	VPDPWSSD     Z25, Z29, Z11
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 8(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS 8(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS 8(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	VBROADCASTSS 8(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VBROADCASTSS 8(AX)(R10*1), Z29
+	VPDPWSSD     Z24, Z29, Z10
+	VPDPWSSD     Z25, Z29, Z11
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VBROADCASTSS 12(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z2
+	VPDPWSSD     Z25, Z29, Z3
+	VBROADCASTSS 12(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VBROADCASTSS 12(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z6
+	VPDPWSSD     Z25, Z29, Z7
+	VBROADCASTSS 12(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VBROADCASTSS 12(AX)(R10*1), Z29
+	VPDPWSSD     Z24, Z29, Z10
+	VPDPWSSD     Z25, Z29, Z11
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000200, BX
+	DECQ         CX
+	JNE          pairs2
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z2, 2304(AX)
+	VMOVUPS      Z4, 4608(AX)
+	VMOVUPS      Z6, 6912(AX)
+	VMOVUPS      Z8, 9216(AX)
+	VMOVUPS      Z10, 11520(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z3, 2304(AX)
+	VMOVUPS      Z5, 4608(AX)
+	VMOVUPS      Z7, 6912(AX)
+	VMOVUPS      Z9, 9216(AX)
+	VMOVUPS      Z11, 11520(AX)
+	IMUL3Q       $0x06, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00003600, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile1x48AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile1x48AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      256(BX), Z25
+	VMOVUPS      320(BX), Z26
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z3
+	VPDPWSSD     Z25, Z28, Z4
+	VPDPWSSD     Z26, Z28, Z5
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VMOVUPS      512(BX), Z26
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      576(BX), Z24
+	VMOVUPS      640(BX), Z25
+	VMOVUPS      704(BX), Z26
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z9
+	VPDPWSSD     Z25, Z28, Z10
+	VPDPWSSD     Z26, Z28, Z11
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000300, BX
+	DECQ         CX
+	JNE          pairs2
+	VPADDD       Z3, Z0, Z0
+	VPADDD       Z4, Z1, Z1
+	VPADDD       Z5, Z2, Z2
+	VPADDD       Z6, Z0, Z0
+	VPADDD       Z7, Z1, Z1
+	VPADDD       Z8, Z2, Z2
+	VPADDD       Z9, Z0, Z0
+	VPADDD       Z10, Z1, Z1
+	VPADDD       Z11, Z2, Z2
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z1, (AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z2, (AX)
+	IMUL3Q       $0x01, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00000900, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile2x48AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile2x48AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS (AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      256(BX), Z25
+	VMOVUPS      320(BX), Z26
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS 4(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VMOVUPS      512(BX), Z26
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 8(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      576(BX), Z24
+	VMOVUPS      640(BX), Z25
+	VMOVUPS      704(BX), Z26
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS 12(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000300, BX
+	DECQ         CX
+	JNE          pairs2
+	VPADDD       Z6, Z0, Z0
+	VPADDD       Z7, Z1, Z1
+	VPADDD       Z8, Z2, Z2
+	VPADDD       Z9, Z3, Z3
+	VPADDD       Z10, Z4, Z4
+	VPADDD       Z11, Z5, Z5
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z3, 2304(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z4, 2304(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z5, 2304(AX)
+	IMUL3Q       $0x02, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00001200, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile3x48AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile3x48AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS (AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS (AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      256(BX), Z25
+	VMOVUPS      320(BX), Z26
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z9
+	VPDPWSSD     Z25, Z28, Z10
+	VPDPWSSD     Z26, Z28, Z11
+	VBROADCASTSS 4(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VBROADCASTSS 4(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z15
+	VPDPWSSD     Z25, Z28, Z16
+	VPDPWSSD     Z26, Z28, Z17
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VMOVUPS      512(BX), Z26
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 8(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 8(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      576(BX), Z24
+	VMOVUPS      640(BX), Z25
+	VMOVUPS      704(BX), Z26
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z9
+	VPDPWSSD     Z25, Z28, Z10
+	VPDPWSSD     Z26, Z28, Z11
+	VBROADCASTSS 12(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VBROADCASTSS 12(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z15
+	VPDPWSSD     Z25, Z28, Z16
+	VPDPWSSD     Z26, Z28, Z17
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000300, BX
+	DECQ         CX
+	JNE          pairs2
+	VPADDD       Z9, Z0, Z0
+	VPADDD       Z10, Z1, Z1
+	VPADDD       Z11, Z2, Z2
+	VPADDD       Z12, Z3, Z3
+	VPADDD       Z13, Z4, Z4
+	VPADDD       Z14, Z5, Z5
+	VPADDD       Z15, Z6, Z6
+	VPADDD       Z16, Z7, Z7
+	VPADDD       Z17, Z8, Z8
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z3, 2304(AX)
+	VMOVUPS      Z6, 4608(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z4, 2304(AX)
+	VMOVUPS      Z7, 4608(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z5, 2304(AX)
+	VMOVUPS      Z8, 4608(AX)
+	IMUL3Q       $0x03, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00001b00, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile4x48AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile4x48AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS (AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS (AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS (AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      256(BX), Z25
+	VMOVUPS      320(BX), Z26
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 4(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 4(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS 4(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VMOVUPS      512(BX), Z26
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 8(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 8(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS 8(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      576(BX), Z24
+	VMOVUPS      640(BX), Z25
+	VMOVUPS      704(BX), Z26
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 12(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 12(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS 12(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000300, BX
+	DECQ         CX
+	JNE          pairs2
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z3, 2304(AX)
+	VMOVUPS      Z6, 4608(AX)
+	VMOVUPS      Z9, 6912(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z4, 2304(AX)
+	VMOVUPS      Z7, 4608(AX)
+	VMOVUPS      Z10, 6912(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z5, 2304(AX)
+	VMOVUPS      Z8, 4608(AX)
+	VMOVUPS      Z11, 6912(AX)
+	IMUL3Q       $0x04, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00002400, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile5x48AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile5x48AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS (AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS (AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS (AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	VBROADCASTSS (AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VPDPWSSD     Z26, Z28, Z14
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      256(BX), Z25
+	VMOVUPS      320(BX), Z26
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 4(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 4(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS 4(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	VBROADCASTSS 4(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VPDPWSSD     Z26, Z28, Z14
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VMOVUPS      512(BX), Z26
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 8(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 8(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS 8(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	VBROADCASTSS 8(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VPDPWSSD     Z26, Z28, Z14
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      576(BX), Z24
+	VMOVUPS      640(BX), Z25
+	VMOVUPS      704(BX), Z26
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 12(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 12(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS 12(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	VBROADCASTSS 12(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VPDPWSSD     Z26, Z28, Z14
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000300, BX
+	DECQ         CX
+	JNE          pairs2
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z3, 2304(AX)
+	VMOVUPS      Z6, 4608(AX)
+	VMOVUPS      Z9, 6912(AX)
+	VMOVUPS      Z12, 9216(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z4, 2304(AX)
+	VMOVUPS      Z7, 4608(AX)
+	VMOVUPS      Z10, 6912(AX)
+	VMOVUPS      Z13, 9216(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z5, 2304(AX)
+	VMOVUPS      Z8, 4608(AX)
+	VMOVUPS      Z11, 6912(AX)
+	VMOVUPS      Z14, 9216(AX)
+	IMUL3Q       $0x05, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00002d00, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile6x48AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile6x48AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS (AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS (AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS (AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	VBROADCASTSS (AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VPDPWSSD     Z26, Z28, Z14
+	VBROADCASTSS (AX)(R10*1), Z29
+	VPDPWSSD     Z24, Z29, Z15
+	VPDPWSSD     Z25, Z29, Z16
+	VPDPWSSD     Z26, Z29, Z17
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      256(BX), Z25
+	VMOVUPS      320(BX), Z26
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 4(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 4(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS 4(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	VBROADCASTSS 4(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VPDPWSSD     Z26, Z28, Z14
+	VBROADCASTSS 4(AX)(R10*1), Z29
+	VPDPWSSD     Z24, Z29, Z15
+	VPDPWSSD     Z25, Z29, Z16
+	VPDPWSSD     Z26, Z29, Z17
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      384(BX), Z24
+	VMOVUPS      448(BX), Z25
+	VMOVUPS      512(BX), Z26
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 8(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 8(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS 8(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	VBROADCASTSS 8(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VPDPWSSD     Z26, Z28, Z14
+	VBROADCASTSS 8(AX)(R10*1), Z29
+	VPDPWSSD     Z24, Z29, Z15
+	VPDPWSSD     Z25, Z29, Z16
+	VPDPWSSD     Z26, Z29, Z17
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      576(BX), Z24
+	VMOVUPS      640(BX), Z25
+	VMOVUPS      704(BX), Z26
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VBROADCASTSS 12(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z3
+	VPDPWSSD     Z25, Z29, Z4
+	VPDPWSSD     Z26, Z29, Z5
+	VBROADCASTSS 12(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z6
+	VPDPWSSD     Z25, Z28, Z7
+	VPDPWSSD     Z26, Z28, Z8
+	VBROADCASTSS 12(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z9
+	VPDPWSSD     Z25, Z29, Z10
+	VPDPWSSD     Z26, Z29, Z11
+	VBROADCASTSS 12(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VPDPWSSD     Z26, Z28, Z14
+	VBROADCASTSS 12(AX)(R10*1), Z29
+	VPDPWSSD     Z24, Z29, Z15
+	VPDPWSSD     Z25, Z29, Z16
+	VPDPWSSD     Z26, Z29, Z17
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000300, BX
+	DECQ         CX
+	JNE          pairs2
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z3, 2304(AX)
+	VMOVUPS      Z6, 4608(AX)
+	VMOVUPS      Z9, 6912(AX)
+	VMOVUPS      Z12, 9216(AX)
+	VMOVUPS      Z15, 11520(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z4, 2304(AX)
+	VMOVUPS      Z7, 4608(AX)
+	VMOVUPS      Z10, 6912(AX)
+	VMOVUPS      Z13, 9216(AX)
+	VMOVUPS      Z16, 11520(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z5, 2304(AX)
+	VMOVUPS      Z8, 4608(AX)
+	VMOVUPS      Z11, 6912(AX)
+	VMOVUPS      Z14, 9216(AX)
+	VMOVUPS      Z17, 11520(AX)
+	IMUL3Q       $0x06, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00003600, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile1x64AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile1x64AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VMOVUPS      384(BX), Z26
+	VMOVUPS      448(BX), Z27
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VPDPWSSD     Z26, Z28, Z6
+	VPDPWSSD     Z27, Z28, Z7
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      512(BX), Z24
+	VMOVUPS      576(BX), Z25
+	VMOVUPS      640(BX), Z26
+	VMOVUPS      704(BX), Z27
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      768(BX), Z24
+	VMOVUPS      832(BX), Z25
+	VMOVUPS      896(BX), Z26
+	VMOVUPS      960(BX), Z27
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VPDPWSSD     Z26, Z28, Z6
+	VPDPWSSD     Z27, Z28, Z7
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000400, BX
+	DECQ         CX
+	JNE          pairs2
+	VPADDD       Z4, Z0, Z0
+	VPADDD       Z5, Z1, Z1
+	VPADDD       Z6, Z2, Z2
+	VPADDD       Z7, Z3, Z3
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z1, (AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z2, (AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z3, (AX)
+	IMUL3Q       $0x01, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00000900, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile2x64AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile2x64AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS (AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VMOVUPS      384(BX), Z26
+	VMOVUPS      448(BX), Z27
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 4(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      512(BX), Z24
+	VMOVUPS      576(BX), Z25
+	VMOVUPS      640(BX), Z26
+	VMOVUPS      704(BX), Z27
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 8(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      768(BX), Z24
+	VMOVUPS      832(BX), Z25
+	VMOVUPS      896(BX), Z26
+	VMOVUPS      960(BX), Z27
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 12(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000400, BX
+	DECQ         CX
+	JNE          pairs2
+	VPADDD       Z8, Z0, Z0
+	VPADDD       Z9, Z1, Z1
+	VPADDD       Z10, Z2, Z2
+	VPADDD       Z11, Z3, Z3
+	VPADDD       Z12, Z4, Z4
+	VPADDD       Z13, Z5, Z5
+	VPADDD       Z14, Z6, Z6
+	VPADDD       Z15, Z7, Z7
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z4, 2304(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z5, 2304(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z6, 2304(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z3, (AX)
+	VMOVUPS      Z7, 2304(AX)
+	IMUL3Q       $0x02, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00001200, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile3x64AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile3x64AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS (AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS (AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VMOVUPS      384(BX), Z26
+	VMOVUPS      448(BX), Z27
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 4(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 4(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      512(BX), Z24
+	VMOVUPS      576(BX), Z25
+	VMOVUPS      640(BX), Z26
+	VMOVUPS      704(BX), Z27
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 8(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 8(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      768(BX), Z24
+	VMOVUPS      832(BX), Z25
+	VMOVUPS      896(BX), Z26
+	VMOVUPS      960(BX), Z27
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 12(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 12(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000400, BX
+	DECQ         CX
+	JNE          pairs2
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z4, 2304(AX)
+	VMOVUPS      Z8, 4608(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z5, 2304(AX)
+	VMOVUPS      Z9, 4608(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z6, 2304(AX)
+	VMOVUPS      Z10, 4608(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z3, (AX)
+	VMOVUPS      Z7, 2304(AX)
+	VMOVUPS      Z11, 4608(AX)
+	IMUL3Q       $0x03, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00001b00, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile4x64AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile4x64AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS (AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS (AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS (AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VMOVUPS      384(BX), Z26
+	VMOVUPS      448(BX), Z27
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 4(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 4(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 4(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      512(BX), Z24
+	VMOVUPS      576(BX), Z25
+	VMOVUPS      640(BX), Z26
+	VMOVUPS      704(BX), Z27
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 8(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 8(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 8(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      768(BX), Z24
+	VMOVUPS      832(BX), Z25
+	VMOVUPS      896(BX), Z26
+	VMOVUPS      960(BX), Z27
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 12(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 12(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 12(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000400, BX
+	DECQ         CX
+	JNE          pairs2
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z4, 2304(AX)
+	VMOVUPS      Z8, 4608(AX)
+	VMOVUPS      Z12, 6912(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z5, 2304(AX)
+	VMOVUPS      Z9, 4608(AX)
+	VMOVUPS      Z13, 6912(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z6, 2304(AX)
+	VMOVUPS      Z10, 4608(AX)
+	VMOVUPS      Z14, 6912(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z3, (AX)
+	VMOVUPS      Z7, 2304(AX)
+	VMOVUPS      Z11, 4608(AX)
+	VMOVUPS      Z15, 6912(AX)
+	IMUL3Q       $0x04, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00002400, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile5x64AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile5x64AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	VXORPS X18, X18, X18
+	VXORPS X19, X19, X19
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS (AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS (AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS (AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS (AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VMOVUPS      384(BX), Z26
+	VMOVUPS      448(BX), Z27
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 4(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 4(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 4(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS 4(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      512(BX), Z24
+	VMOVUPS      576(BX), Z25
+	VMOVUPS      640(BX), Z26
+	VMOVUPS      704(BX), Z27
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 8(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 8(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 8(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS 8(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      768(BX), Z24
+	VMOVUPS      832(BX), Z25
+	VMOVUPS      896(BX), Z26
+	VMOVUPS      960(BX), Z27
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 12(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 12(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 12(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS 12(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000400, BX
+	DECQ         CX
+	JNE          pairs2
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z4, 2304(AX)
+	VMOVUPS      Z8, 4608(AX)
+	VMOVUPS      Z12, 6912(AX)
+	VMOVUPS      Z16, 9216(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z5, 2304(AX)
+	VMOVUPS      Z9, 4608(AX)
+	VMOVUPS      Z13, 6912(AX)
+	VMOVUPS      Z17, 9216(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z6, 2304(AX)
+	VMOVUPS      Z10, 4608(AX)
+	VMOVUPS      Z14, 6912(AX)
+	VMOVUPS      Z18, 9216(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z3, (AX)
+	VMOVUPS      Z7, 2304(AX)
+	VMOVUPS      Z11, 4608(AX)
+	VMOVUPS      Z15, 6912(AX)
+	VMOVUPS      Z19, 9216(AX)
+	IMUL3Q       $0x05, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00002d00, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func gemmI16Tile6x64AVX512VNNI(job *winogradJob)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·gemmI16Tile6x64AVX512VNNI(SB), NOSPLIT, $0-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_inputStride+0(DI), R8
+	IMUL3Q $0x03, winogradJob_inputStride+0(DI), R9
+	IMUL3Q $0x05, winogradJob_inputStride+0(DI), R10
+	MOVQ   winogradJob_inputs+0(DI), R11
+	MOVQ   winogradJob_products+0(DI), R12
+	MOVQ   winogradJob_count+0(DI), R13
+	MOVQ   winogradJob_ahead+0(DI), DX
+	MOVQ   winogradJob_aheadStep+0(DI), SI
+
+tiles1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	VXORPS X18, X18, X18
+	VXORPS X19, X19, X19
+	VXORPS X20, X20, X20
+	VXORPS X21, X21, X21
+	VXORPS X22, X22, X22
+	VXORPS X23, X23, X23
+	MOVQ   R11, AX
+	MOVQ   winogradJob_weights+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), CX
+	SHRQ   $0x03, CX
+
+pairs2:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS (AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS (AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS (AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS (AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	VBROADCASTSS (AX)(R10*1), Z29
+	VPDPWSSD     Z24, Z29, Z20
+	VPDPWSSD     Z25, Z29, Z21
+	VPDPWSSD     Z26, Z29, Z22
+	VPDPWSSD     Z27, Z29, Z23
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VMOVUPS      384(BX), Z26
+	VMOVUPS      448(BX), Z27
+	VBROADCASTSS 4(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 4(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 4(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 4(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS 4(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	VBROADCASTSS 4(AX)(R10*1), Z29
+	VPDPWSSD     Z24, Z29, Z20
+	VPDPWSSD     Z25, Z29, Z21
+	VPDPWSSD     Z26, Z29, Z22
+	VPDPWSSD     Z27, Z29, Z23
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      512(BX), Z24
+	VMOVUPS      576(BX), Z25
+	VMOVUPS      640(BX), Z26
+	VMOVUPS      704(BX), Z27
+	VBROADCASTSS 8(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 8(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 8(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 8(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS 8(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	VBROADCASTSS 8(AX)(R10*1), Z29
+	VPDPWSSD     Z24, Z29, Z20
+	VPDPWSSD     Z25, Z29, Z21
+	VPDPWSSD     Z26, Z29, Z22
+	VPDPWSSD     Z27, Z29, Z23
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	VMOVUPS      768(BX), Z24
+	VMOVUPS      832(BX), Z25
+	VMOVUPS      896(BX), Z26
+	VMOVUPS      960(BX), Z27
+	VBROADCASTSS 12(AX), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS 12(AX)(R8*1), Z29
+	VPDPWSSD     Z24, Z29, Z4
+	VPDPWSSD     Z25, Z29, Z5
+	VPDPWSSD     Z26, Z29, Z6
+	VPDPWSSD     Z27, Z29, Z7
+	VBROADCASTSS 12(AX)(R8*2), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS 12(AX)(R9*1), Z29
+	VPDPWSSD     Z24, Z29, Z12
+	VPDPWSSD     Z25, Z29, Z13
+	VPDPWSSD     Z26, Z29, Z14
+	VPDPWSSD     Z27, Z29, Z15
+	VBROADCASTSS 12(AX)(R8*4), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	VBROADCASTSS 12(AX)(R10*1), Z29
+	VPDPWSSD     Z24, Z29, Z20
+	VPDPWSSD     Z25, Z29, Z21
+	VPDPWSSD     Z26, Z29, Z22
+	VPDPWSSD     Z27, Z29, Z23
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	PREFETCHT1   (DX)
+	ADDQ         SI, DX
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000400, BX
+	DECQ         CX
+	JNE          pairs2
+	MOVQ         R12, AX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z4, 2304(AX)
+	VMOVUPS      Z8, 4608(AX)
+	VMOVUPS      Z12, 6912(AX)
+	VMOVUPS      Z16, 9216(AX)
+	VMOVUPS      Z20, 11520(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z5, 2304(AX)
+	VMOVUPS      Z9, 4608(AX)
+	VMOVUPS      Z13, 6912(AX)
+	VMOVUPS      Z17, 9216(AX)
+	VMOVUPS      Z21, 11520(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z6, 2304(AX)
+	VMOVUPS      Z10, 4608(AX)
+	VMOVUPS      Z14, 6912(AX)
+	VMOVUPS      Z18, 9216(AX)
+	VMOVUPS      Z22, 11520(AX)
+	ADDQ         winogradJob_productStride+0(DI), AX
+	VMOVUPS      Z3, (AX)
+	VMOVUPS      Z7, 2304(AX)
+	VMOVUPS      Z11, 4608(AX)
+	VMOVUPS      Z15, 6912(AX)
+	VMOVUPS      Z19, 9216(AX)
+	VMOVUPS      Z23, 11520(AX)
+	IMUL3Q       $0x06, R8, AX
+	ADDQ         AX, R11
+	ADDQ         $0x00003600, R12
+	DECQ         R13
+	JNE          tiles1
+	MOVQ         DX, winogradJob_ahead+0(DI)
+	VZEROUPPER
+	RET
+
+// func winogradInputAVX512(job *winogradJob)
+// Requires: AVX, AVX512BW, AVX512F, CMOV
+TEXT ·winogradInputAVX512(SB), NOSPLIT, $8-8
+	MOVQ   job+0(FP), DI
+	IMUL3Q $0x01, winogradJob_channels+0(DI), R8
+	IMUL3Q $0x03, winogradJob_channels+0(DI), R9
+	IMUL3Q $0x05, winogradJob_channels+0(DI), R10
+	IMUL3Q $0x02, winogradJob_channels+0(DI), R11
+	IMUL3Q $0x06, winogradJob_channels+0(DI), R12
+	IMUL3Q $0x0a, winogradJob_channels+0(DI), R13
+	IMUL3Q $0x06, R11, R14
+	IMUL3Q $0x12, R11, R15
+	IMUL3Q $0x1e, R11, BP
+	MOVQ   winogradJob_data+0(DI), AX
+	MOVQ   winogradJob_inputs+0(DI), BX
+	MOVQ   winogradJob_channels+0(DI), SI
+
+channels1:
+	MOVQ      AX, CX
+	MOVQ      BX, DX
+	VPMOVZXBW (CX), Z0
+	VPMOVZXBW (CX)(R8*1), Z1
+	VPMOVZXBW (CX)(R8*2), Z2
+	VPMOVZXBW (CX)(R9*1), Z3
+	VPMOVZXBW (CX)(R8*4), Z4
+	VPMOVZXBW (CX)(R10*1), Z5
+	VPSLLW    $0x02, Z2, Z6
+	VPSUBW    Z6, Z4, Z6
+	VPSLLW    $0x02, Z1, Z7
+	VPSUBW    Z7, Z3, Z7
+	VPSUBW    Z2, Z4, Z8
+	VPSUBW    Z1, Z3, Z9
+	VPADDW    Z9, Z9, Z9
+	VPSUBW    Z2, Z0, Z0
+	VPSLLW    $0x02, Z0, Z0
+	VPADDW    Z8, Z0, Z0
+	VPSUBW    Z3, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPADDW    Z7, Z6, Z1
+	VPSUBW    Z7, Z6, Z2
+	VPADDW    Z9, Z8, Z3
+	VPSUBW    Z9, Z8, Z4
+	VMOVUPS   Z0, (DX)
+	VMOVUPS   Z1, (DX)(R11*1)
+	VMOVUPS   Z2, (DX)(R11*2)
+	VMOVUPS   Z3, (DX)(R12*1)
+	VMOVUPS   Z4, (DX)(R11*4)
+	VMOVUPS   Z5, (DX)(R13*1)
+	ADDQ      winogradJob_dataStride+0(DI), CX
+	ADDQ      R14, DX
+	VPMOVZXBW (CX), Z0
+	VPMOVZXBW (CX)(R8*1), Z1
+	VPMOVZXBW (CX)(R8*2), Z2
+	VPMOVZXBW (CX)(R9*1), Z3
+	VPMOVZXBW (CX)(R8*4), Z4
+	VPMOVZXBW (CX)(R10*1), Z5
+	VPSLLW    $0x02, Z2, Z6
+	VPSUBW    Z6, Z4, Z6
+	VPSLLW    $0x02, Z1, Z7
+	VPSUBW    Z7, Z3, Z7
+	VPSUBW    Z2, Z4, Z8
+	VPSUBW    Z1, Z3, Z9
+	VPADDW    Z9, Z9, Z9
+	VPSUBW    Z2, Z0, Z0
+	VPSLLW    $0x02, Z0, Z0
+	VPADDW    Z8, Z0, Z0
+	VPSUBW    Z3, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPADDW    Z7, Z6, Z1
+	VPSUBW    Z7, Z6, Z2
+	VPADDW    Z9, Z8, Z3
+	VPSUBW    Z9, Z8, Z4
+	VMOVUPS   Z0, (DX)
+	VMOVUPS   Z1, (DX)(R11*1)
+	VMOVUPS   Z2, (DX)(R11*2)
+	VMOVUPS   Z3, (DX)(R12*1)
+	VMOVUPS   Z4, (DX)(R11*4)
+	VMOVUPS   Z5, (DX)(R13*1)
+	ADDQ      winogradJob_dataStride+0(DI), CX
+	ADDQ      R14, DX
+	VPMOVZXBW (CX), Z0
+	VPMOVZXBW (CX)(R8*1), Z1
+	VPMOVZXBW (CX)(R8*2), Z2
+	VPMOVZXBW (CX)(R9*1), Z3
+	VPMOVZXBW (CX)(R8*4), Z4
+	VPMOVZXBW (CX)(R10*1), Z5
+	VPSLLW    $0x02, Z2, Z6
+	VPSUBW    Z6, Z4, Z6
+	VPSLLW    $0x02, Z1, Z7
+	VPSUBW    Z7, Z3, Z7
+	VPSUBW    Z2, Z4, Z8
+	VPSUBW    Z1, Z3, Z9
+	VPADDW    Z9, Z9, Z9
+	VPSUBW    Z2, Z0, Z0
+	VPSLLW    $0x02, Z0, Z0
+	VPADDW    Z8, Z0, Z0
+	VPSUBW    Z3, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPADDW    Z7, Z6, Z1
+	VPSUBW    Z7, Z6, Z2
+	VPADDW    Z9, Z8, Z3
+	VPSUBW    Z9, Z8, Z4
+	VMOVUPS   Z0, (DX)
+	VMOVUPS   Z1, (DX)(R11*1)
+	VMOVUPS   Z2, (DX)(R11*2)
+	VMOVUPS   Z3, (DX)(R12*1)
+	VMOVUPS   Z4, (DX)(R11*4)
+	VMOVUPS   Z5, (DX)(R13*1)
+	ADDQ      winogradJob_dataStride+0(DI), CX
+	ADDQ      R14, DX
+	VPMOVZXBW (CX), Z0
+	VPMOVZXBW (CX)(R8*1), Z1
+	VPMOVZXBW (CX)(R8*2), Z2
+	VPMOVZXBW (CX)(R9*1), Z3
+	VPMOVZXBW (CX)(R8*4), Z4
+	VPMOVZXBW (CX)(R10*1), Z5
+	VPSLLW    $0x02, Z2, Z6
+	VPSUBW    Z6, Z4, Z6
+	VPSLLW    $0x02, Z1, Z7
+	VPSUBW    Z7, Z3, Z7
+	VPSUBW    Z2, Z4, Z8
+	VPSUBW    Z1, Z3, Z9
+	VPADDW    Z9, Z9, Z9
+	VPSUBW    Z2, Z0, Z0
+	VPSLLW    $0x02, Z0, Z0
+	VPADDW    Z8, Z0, Z0
+	VPSUBW    Z3, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPADDW    Z7, Z6, Z1
+	VPSUBW    Z7, Z6, Z2
+	VPADDW    Z9, Z8, Z3
+	VPSUBW    Z9, Z8, Z4
+	VMOVUPS   Z0, (DX)
+	VMOVUPS   Z1, (DX)(R11*1)
+	VMOVUPS   Z2, (DX)(R11*2)
+	VMOVUPS   Z3, (DX)(R12*1)
+	VMOVUPS   Z4, (DX)(R11*4)
+	VMOVUPS   Z5, (DX)(R13*1)
+	ADDQ      winogradJob_dataStride+0(DI), CX
+	ADDQ      R14, DX
+	VPMOVZXBW (CX), Z0
+	VPMOVZXBW (CX)(R8*1), Z1
+	VPMOVZXBW (CX)(R8*2), Z2
+	VPMOVZXBW (CX)(R9*1), Z3
+	VPMOVZXBW (CX)(R8*4), Z4
+	VPMOVZXBW (CX)(R10*1), Z5
+	VPSLLW    $0x02, Z2, Z6
+	VPSUBW    Z6, Z4, Z6
+	VPSLLW    $0x02, Z1, Z7
+	VPSUBW    Z7, Z3, Z7
+	VPSUBW    Z2, Z4, Z8
+	VPSUBW    Z1, Z3, Z9
+	VPADDW    Z9, Z9, Z9
+	VPSUBW    Z2, Z0, Z0
+	VPSLLW    $0x02, Z0, Z0
+	VPADDW    Z8, Z0, Z0
+	VPSUBW    Z3, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPADDW    Z7, Z6, Z1
+	VPSUBW    Z7, Z6, Z2
+	VPADDW    Z9, Z8, Z3
+	VPSUBW    Z9, Z8, Z4
+	VMOVUPS   Z0, (DX)
+	VMOVUPS   Z1, (DX)(R11*1)
+	VMOVUPS   Z2, (DX)(R11*2)
+	VMOVUPS   Z3, (DX)(R12*1)
+	VMOVUPS   Z4, (DX)(R11*4)
+	VMOVUPS   Z5, (DX)(R13*1)
+	ADDQ      winogradJob_dataStride+0(DI), CX
+	ADDQ      R14, DX
+	VPMOVZXBW (CX), Z0
+	VPMOVZXBW (CX)(R8*1), Z1
+	VPMOVZXBW (CX)(R8*2), Z2
+	VPMOVZXBW (CX)(R9*1), Z3
+	VPMOVZXBW (CX)(R8*4), Z4
+	VPMOVZXBW (CX)(R10*1), Z5
+	VPSLLW    $0x02, Z2, Z6
+	VPSUBW    Z6, Z4, Z6
+	VPSLLW    $0x02, Z1, Z7
+	VPSUBW    Z7, Z3, Z7
+	VPSUBW    Z2, Z4, Z8
+	VPSUBW    Z1, Z3, Z9
+	VPADDW    Z9, Z9, Z9
+	VPSUBW    Z2, Z0, Z0
+	VPSLLW    $0x02, Z0, Z0
+	VPADDW    Z8, Z0, Z0
+	VPSUBW    Z3, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPADDW    Z7, Z6, Z1
+	VPSUBW    Z7, Z6, Z2
+	VPADDW    Z9, Z8, Z3
+	VPSUBW    Z9, Z8, Z4
+	VMOVUPS   Z0, (DX)
+	VMOVUPS   Z1, (DX)(R11*1)
+	VMOVUPS   Z2, (DX)(R11*2)
+	VMOVUPS   Z3, (DX)(R12*1)
+	VMOVUPS   Z4, (DX)(R11*4)
+	VMOVUPS   Z5, (DX)(R13*1)
+	ADDQ      winogradJob_dataStride+0(DI), CX
+	ADDQ      R14, DX
+	MOVQ      BX, DX
+	VMOVUPS   (DX), Z0
+	VMOVUPS   (DX)(R14*1), Z1
+	VMOVUPS   (DX)(R14*2), Z2
+	VMOVUPS   (DX)(R15*1), Z3
+	VMOVUPS   (DX)(R14*4), Z4
+	VMOVUPS   (DX)(BP*1), Z5
+	VPSLLW    $0x02, Z2, Z6
+	VPSUBW    Z6, Z4, Z6
+	VPSLLW    $0x02, Z1, Z7
+	VPSUBW    Z7, Z3, Z7
+	VPSUBW    Z2, Z4, Z8
+	VPSUBW    Z1, Z3, Z9
+	VPADDW    Z9, Z9, Z9
+	VPSUBW    Z2, Z0, Z0
+	VPSLLW    $0x02, Z0, Z0
+	VPADDW    Z8, Z0, Z0
+	VPSUBW    Z3, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPADDW    Z7, Z6, Z1
+	VPSUBW    Z7, Z6, Z2
+	VPADDW    Z9, Z8, Z3
+	VPSUBW    Z9, Z8, Z4
+	VMOVUPS   Z0, (DX)
+	VMOVUPS   Z1, (DX)(R14*1)
+	VMOVUPS   Z2, (DX)(R14*2)
+	VMOVUPS   Z3, (DX)(R15*1)
+	VMOVUPS   Z4, (DX)(R14*4)
+	VMOVUPS   Z5, (DX)(BP*1)
+	ADDQ      R11, DX
+	VMOVUPS   (DX), Z0
+	VMOVUPS   (DX)(R14*1), Z1
+	VMOVUPS   (DX)(R14*2), Z2
+	VMOVUPS   (DX)(R15*1), Z3
+	VMOVUPS   (DX)(R14*4), Z4
+	VMOVUPS   (DX)(BP*1), Z5
+	VPSLLW    $0x02, Z2, Z6
+	VPSUBW    Z6, Z4, Z6
+	VPSLLW    $0x02, Z1, Z7
+	VPSUBW    Z7, Z3, Z7
+	VPSUBW    Z2, Z4, Z8
+	VPSUBW    Z1, Z3, Z9
+	VPADDW    Z9, Z9, Z9
+	VPSUBW    Z2, Z0, Z0
+	VPSLLW    $0x02, Z0, Z0
+	VPADDW    Z8, Z0, Z0
+	VPSUBW    Z3, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPADDW    Z7, Z6, Z1
+	VPSUBW    Z7, Z6, Z2
+	VPADDW    Z9, Z8, Z3
+	VPSUBW    Z9, Z8, Z4
+	VMOVUPS   Z0, (DX)
+	VMOVUPS   Z1, (DX)(R14*1)
+	VMOVUPS   Z2, (DX)(R14*2)
+	VMOVUPS   Z3, (DX)(R15*1)
+	VMOVUPS   Z4, (DX)(R14*4)
+	VMOVUPS   Z5, (DX)(BP*1)
+	ADDQ      R11, DX
+	VMOVUPS   (DX), Z0
+	VMOVUPS   (DX)(R14*1), Z1
+	VMOVUPS   (DX)(R14*2), Z2
+	VMOVUPS   (DX)(R15*1), Z3
+	VMOVUPS   (DX)(R14*4), Z4
+	VMOVUPS   (DX)(BP*1), Z5
+	VPSLLW    $0x02, Z2, Z6
+	VPSUBW    Z6, Z4, Z6
+	VPSLLW    $0x02, Z1, Z7
+	VPSUBW    Z7, Z3, Z7
+	VPSUBW    Z2, Z4, Z8
+	VPSUBW    Z1, Z3, Z9
+	VPADDW    Z9, Z9, Z9
+	VPSUBW    Z2, Z0, Z0
+	VPSLLW    $0x02, Z0, Z0
+	VPADDW    Z8, Z0, Z0
+	VPSUBW    Z3, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPADDW    Z7, Z6, Z1
+	VPSUBW    Z7, Z6, Z2
+	VPADDW    Z9, Z8, Z3
+	VPSUBW    Z9, Z8, Z4
+	VMOVUPS   Z0, (DX)
+	VMOVUPS   Z1, (DX)(R14*1)
+	VMOVUPS   Z2, (DX)(R14*2)
+	VMOVUPS   Z3, (DX)(R15*1)
+	VMOVUPS   Z4, (DX)(R14*4)
+	VMOVUPS   Z5, (DX)(BP*1)
+	ADDQ      R11, DX
+	VMOVUPS   (DX), Z0
+	VMOVUPS   (DX)(R14*1), Z1
+	VMOVUPS   (DX)(R14*2), Z2
+	VMOVUPS   (DX)(R15*1), Z3
+	VMOVUPS   (DX)(R14*4), Z4
+	VMOVUPS   (DX)(BP*1), Z5
+	VPSLLW    $0x02, Z2, Z6
+	VPSUBW    Z6, Z4, Z6
+	VPSLLW    $0x02, Z1, Z7
+	VPSUBW    Z7, Z3, Z7
+	VPSUBW    Z2, Z4, Z8
+	VPSUBW    Z1, Z3, Z9
+	VPADDW    Z9, Z9, Z9
+	VPSUBW    Z2, Z0, Z0
+	VPSLLW    $0x02, Z0, Z0
+	VPADDW    Z8, Z0, Z0
+	VPSUBW    Z3, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPADDW    Z7, Z6, Z1
+	VPSUBW    Z7, Z6, Z2
+	VPADDW    Z9, Z8, Z3
+	VPSUBW    Z9, Z8, Z4
+	VMOVUPS   Z0, (DX)
+	VMOVUPS   Z1, (DX)(R14*1)
+	VMOVUPS   Z2, (DX)(R14*2)
+	VMOVUPS   Z3, (DX)(R15*1)
+	VMOVUPS   Z4, (DX)(R14*4)
+	VMOVUPS   Z5, (DX)(BP*1)
+	ADDQ      R11, DX
+	VMOVUPS   (DX), Z0
+	VMOVUPS   (DX)(R14*1), Z1
+	VMOVUPS   (DX)(R14*2), Z2
+	VMOVUPS   (DX)(R15*1), Z3
+	VMOVUPS   (DX)(R14*4), Z4
+	VMOVUPS   (DX)(BP*1), Z5
+	VPSLLW    $0x02, Z2, Z6
+	VPSUBW    Z6, Z4, Z6
+	VPSLLW    $0x02, Z1, Z7
+	VPSUBW    Z7, Z3, Z7
+	VPSUBW    Z2, Z4, Z8
+	VPSUBW    Z1, Z3, Z9
+	VPADDW    Z9, Z9, Z9
+	VPSUBW    Z2, Z0, Z0
+	VPSLLW    $0x02, Z0, Z0
+	VPADDW    Z8, Z0, Z0
+	VPSUBW    Z3, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPADDW    Z7, Z6, Z1
+	VPSUBW    Z7, Z6, Z2
+	VPADDW    Z9, Z8, Z3
+	VPSUBW    Z9, Z8, Z4
+	VMOVUPS   Z0, (DX)
+	VMOVUPS   Z1, (DX)(R14*1)
+	VMOVUPS   Z2, (DX)(R14*2)
+	VMOVUPS   Z3, (DX)(R15*1)
+	VMOVUPS   Z4, (DX)(R14*4)
+	VMOVUPS   Z5, (DX)(BP*1)
+	ADDQ      R11, DX
+	VMOVUPS   (DX), Z0
+	VMOVUPS   (DX)(R14*1), Z1
+	VMOVUPS   (DX)(R14*2), Z2
+	VMOVUPS   (DX)(R15*1), Z3
+	VMOVUPS   (DX)(R14*4), Z4
+	VMOVUPS   (DX)(BP*1), Z5
+	VPSLLW    $0x02, Z2, Z6
+	VPSUBW    Z6, Z4, Z6
+	VPSLLW    $0x02, Z1, Z7
+	VPSUBW    Z7, Z3, Z7
+	VPSUBW    Z2, Z4, Z8
+	VPSUBW    Z1, Z3, Z9
+	VPADDW    Z9, Z9, Z9
+	VPSUBW    Z2, Z0, Z0
+	VPSLLW    $0x02, Z0, Z0
+	VPADDW    Z8, Z0, Z0
+	VPSUBW    Z3, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPSUBW    Z9, Z5, Z5
+	VPADDW    Z7, Z6, Z1
+	VPSUBW    Z7, Z6, Z2
+	VPADDW    Z9, Z8, Z3
+	VPSUBW    Z9, Z8, Z4
+	VMOVUPS   Z0, (DX)
+	VMOVUPS   Z1, (DX)(R14*1)
+	VMOVUPS   Z2, (DX)(R14*2)
+	VMOVUPS   Z3, (DX)(R15*1)
+	VMOVUPS   Z4, (DX)(R14*4)
+	VMOVUPS   Z5, (DX)(BP*1)
+	ADDQ      R11, DX
+	MOVQ      $0x00000020, CX
+	SUBQ      CX, SI
+	CMPQ      SI, CX
+	CMOVQLT   SI, CX
+	ADDQ      CX, AX
+	LEAQ      (BX)(CX*2), BX
+	CMPQ      SI, $0x00
+	JG        channels1
+	VZEROUPPER
+	RET
+
+// func winogradOutputAVX512(job *winogradJob)
+// Requires: AVX, AVX512F
+TEXT ·winogradOutputAVX512(SB), NOSPLIT, $0-8
+	MOVQ job+0(FP), DI
+	MOVQ winogradJob_products+0(DI), AX
+	MOVQ winogradJob_sums+0(DI), BX
+	MOVQ winogradJob_count+0(DI), DX
+
+tiles1:
+	VMOVUPS      384(AX), Z8
+	VMOVUPS      768(AX), Z9
+	VPADDD       Z9, Z8, Z0
+	VPSUBD       Z9, Z8, Z1
+	VMOVUPS      1152(AX), Z8
+	VMOVUPS      1536(AX), Z9
+	VPADDD       Z9, Z8, Z2
+	VPSUBD       Z9, Z8, Z3
+	VPADDD       (AX), Z0, Z8
+	VPADDD       Z2, Z8, Z8
+	VPADDD       1920(AX), Z3, Z11
+	VPSLLD       $0x01, Z3, Z9
+	VPADDD       Z1, Z9, Z9
+	VPSLLD       $0x02, Z2, Z10
+	VPADDD       Z0, Z10, Z10
+	VPSLLD       $0x03, Z11, Z11
+	VPADDD       Z1, Z11, Z11
+	VMOVUPS      448(AX), Z12
+	VMOVUPS      832(AX), Z13
+	VPADDD       Z13, Z12, Z0
+	VPSUBD       Z13, Z12, Z1
+	VMOVUPS      1216(AX), Z12
+	VMOVUPS      1600(AX), Z13
+	VPADDD       Z13, Z12, Z2
+	VPSUBD       Z13, Z12, Z3
+	VPADDD       64(AX), Z0, Z12
+	VPADDD       Z2, Z12, Z12
+	VPADDD       1984(AX), Z3, Z15
+	VPSLLD       $0x01, Z3, Z13
+	VPADDD       Z1, Z13, Z13
+	VPSLLD       $0x02, Z2, Z14
+	VPADDD       Z0, Z14, Z14
+	VPSLLD       $0x03, Z15, Z15
+	VPADDD       Z1, Z15, Z15
+	VMOVUPS      512(AX), Z16
+	VMOVUPS      896(AX), Z17
+	VPADDD       Z17, Z16, Z0
+	VPSUBD       Z17, Z16, Z1
+	VMOVUPS      1280(AX), Z16
+	VMOVUPS      1664(AX), Z17
+	VPADDD       Z17, Z16, Z2
+	VPSUBD       Z17, Z16, Z3
+	VPADDD       128(AX), Z0, Z16
+	VPADDD       Z2, Z16, Z16
+	VPADDD       2048(AX), Z3, Z19
+	VPSLLD       $0x01, Z3, Z17
+	VPADDD       Z1, Z17, Z17
+	VPSLLD       $0x02, Z2, Z18
+	VPADDD       Z0, Z18, Z18
+	VPSLLD       $0x03, Z19, Z19
+	VPADDD       Z1, Z19, Z19
+	VMOVUPS      576(AX), Z20
+	VMOVUPS      960(AX), Z21
+	VPADDD       Z21, Z20, Z0
+	VPSUBD       Z21, Z20, Z1
+	VMOVUPS      1344(AX), Z20
+	VMOVUPS      1728(AX), Z21
+	VPADDD       Z21, Z20, Z2
+	VPSUBD       Z21, Z20, Z3
+	VPADDD       192(AX), Z0, Z20
+	VPADDD       Z2, Z20, Z20
+	VPADDD       2112(AX), Z3, Z23
+	VPSLLD       $0x01, Z3, Z21
+	VPADDD       Z1, Z21, Z21
+	VPSLLD       $0x02, Z2, Z22
+	VPADDD       Z0, Z22, Z22
+	VPSLLD       $0x03, Z23, Z23
+	VPADDD       Z1, Z23, Z23
+	VMOVUPS      640(AX), Z24
+	VMOVUPS      1024(AX), Z25
+	VPADDD       Z25, Z24, Z0
+	VPSUBD       Z25, Z24, Z1
+	VMOVUPS      1408(AX), Z24
+	VMOVUPS      1792(AX), Z25
+	VPADDD       Z25, Z24, Z2
+	VPSUBD       Z25, Z24, Z3
+	VPADDD       256(AX), Z0, Z24
+	VPADDD       Z2, Z24, Z24
+	VPADDD       2176(AX), Z3, Z27
+	VPSLLD       $0x01, Z3, Z25
+	VPADDD       Z1, Z25, Z25
+	VPSLLD       $0x02, Z2, Z26
+	VPADDD       Z0, Z26, Z26
+	VPSLLD       $0x03, Z27, Z27
+	VPADDD       Z1, Z27, Z27
+	VMOVUPS      704(AX), Z28
+	VMOVUPS      1088(AX), Z29
+	VPADDD       Z29, Z28, Z0
+	VPSUBD       Z29, Z28, Z1
+	VMOVUPS      1472(AX), Z28
+	VMOVUPS      1856(AX), Z29
+	VPADDD       Z29, Z28, Z2
+	VPSUBD       Z29, Z28, Z3
+	VPADDD       320(AX), Z0, Z28
+	VPADDD       Z2, Z28, Z28
+	VPADDD       2240(AX), Z3, Z31
+	VPSLLD       $0x01, Z3, Z29
+	VPADDD       Z1, Z29, Z29
+	VPSLLD       $0x02, Z2, Z30
+	VPADDD       Z0, Z30, Z30
+	VPSLLD       $0x03, Z31, Z31
+	VPADDD       Z1, Z31, Z31
+	MOVQ         BX, CX
+	VMOVUPS      Z12, Z4
+	VMOVUPS      Z16, Z5
+	VPADDD       Z5, Z4, Z0
+	VPSUBD       Z5, Z4, Z1
+	VMOVUPS      Z20, Z4
+	VMOVUPS      Z24, Z5
+	VPADDD       Z5, Z4, Z2
+	VPSUBD       Z5, Z4, Z3
+	VPADDD       Z8, Z0, Z4
+	VPADDD       Z2, Z4, Z4
+	VPADDD       Z28, Z3, Z7
+	VPSLLD       $0x01, Z3, Z5
+	VPADDD       Z1, Z5, Z5
+	VPSLLD       $0x02, Z2, Z6
+	VPADDD       Z0, Z6, Z6
+	VPSLLD       $0x03, Z7, Z7
+	VPADDD       Z1, Z7, Z7
+	VBROADCASTSS inverseOfNine<>+0(SB), Z0
+	VPMULLD      Z0, Z4, Z4
+	VPSRAD       $0x06, Z4, Z4
+	VMOVUPS      Z4, (CX)
+	VPMULLD      Z0, Z5, Z5
+	VPSRAD       $0x06, Z5, Z5
+	VMOVUPS      Z5, 256(CX)
+	VPMULLD      Z0, Z6, Z6
+	VPSRAD       $0x06, Z6, Z6
+	VMOVUPS      Z6, 512(CX)
+	VPMULLD      Z0, Z7, Z7
+	VPSRAD       $0x06, Z7, Z7
+	VMOVUPS      Z7, 768(CX)
+	ADDQ         winogradJob_sumStride+0(DI), CX
+	VMOVUPS      Z13, Z4
+	VMOVUPS      Z17, Z5
+	VPADDD       Z5, Z4, Z0
+	VPSUBD       Z5, Z4, Z1
+	VMOVUPS      Z21, Z4
+	VMOVUPS      Z25, Z5
+	VPADDD       Z5, Z4, Z2
+	VPSUBD       Z5, Z4, Z3
+	VPADDD       Z9, Z0, Z4
+	VPADDD       Z2, Z4, Z4
+	VPADDD       Z29, Z3, Z7
+	VPSLLD       $0x01, Z3, Z5
+	VPADDD       Z1, Z5, Z5
+	VPSLLD       $0x02, Z2, Z6
+	VPADDD       Z0, Z6, Z6
+	VPSLLD       $0x03, Z7, Z7
+	VPADDD       Z1, Z7, Z7
+	VBROADCASTSS inverseOfNine<>+0(SB), Z0
+	VPMULLD      Z0, Z4, Z4
+	VPSRAD       $0x06, Z4, Z4
+	VMOVUPS      Z4, (CX)
+	VPMULLD      Z0, Z5, Z5
+	VPSRAD       $0x06, Z5, Z5
+	VMOVUPS      Z5, 256(CX)
+	VPMULLD      Z0, Z6, Z6
+	VPSRAD       $0x06, Z6, Z6
+	VMOVUPS      Z6, 512(CX)
+	VPMULLD      Z0, Z7, Z7
+	VPSRAD       $0x06, Z7, Z7
+	VMOVUPS      Z7, 768(CX)
+	ADDQ         winogradJob_sumStride+0(DI), CX
+	VMOVUPS      Z14, Z4
+	VMOVUPS      Z18, Z5
+	VPADDD       Z5, Z4, Z0
+	VPSUBD       Z5, Z4, Z1
+	VMOVUPS      Z22, Z4
+	VMOVUPS      Z26, Z5
+	VPADDD       Z5, Z4, Z2
+	VPSUBD       Z5, Z4, Z3
+	VPADDD       Z10, Z0, Z4
+	VPADDD       Z2, Z4, Z4
+	VPADDD       Z30, Z3, Z7
+	VPSLLD       $0x01, Z3, Z5
+	VPADDD       Z1, Z5, Z5
+	VPSLLD       $0x02, Z2, Z6
+	VPADDD       Z0, Z6, Z6
+	VPSLLD       $0x03, Z7, Z7
+	VPADDD       Z1, Z7, Z7
+	VBROADCASTSS inverseOfNine<>+0(SB), Z0
+	VPMULLD      Z0, Z4, Z4
+	VPSRAD       $0x06, Z4, Z4
+	VMOVUPS      Z4, (CX)
+	VPMULLD      Z0, Z5, Z5
+	VPSRAD       $0x06, Z5, Z5
+	VMOVUPS      Z5, 256(CX)
+	VPMULLD      Z0, Z6, Z6
+	VPSRAD       $0x06, Z6, Z6
+	VMOVUPS      Z6, 512(CX)
+	VPMULLD      Z0, Z7, Z7
+	VPSRAD       $0x06, Z7, Z7
+	VMOVUPS      Z7, 768(CX)
+	ADDQ         winogradJob_sumStride+0(DI), CX
+	VMOVUPS      Z15, Z4
+	VMOVUPS      Z19, Z5
+	VPADDD       Z5, Z4, Z0
+	VPSUBD       Z5, Z4, Z1
+	VMOVUPS      Z23, Z4
+	VMOVUPS      Z27, Z5
+	VPADDD       Z5, Z4, Z2
+	VPSUBD       Z5, Z4, Z3
+	VPADDD       Z11, Z0, Z4
+	VPADDD       Z2, Z4, Z4
+	VPADDD       Z31, Z3, Z7
+	VPSLLD       $0x01, Z3, Z5
+	VPADDD       Z1, Z5, Z5
+	VPSLLD       $0x02, Z2, Z6
+	VPADDD       Z0, Z6, Z6
+	VPSLLD       $0x03, Z7, Z7
+	VPADDD       Z1, Z7, Z7
+	VBROADCASTSS inverseOfNine<>+0(SB), Z0
+	VPMULLD      Z0, Z4, Z4
+	VPSRAD       $0x06, Z4, Z4
+	VMOVUPS      Z4, (CX)
+	VPMULLD      Z0, Z5, Z5
+	VPSRAD       $0x06, Z5, Z5
+	VMOVUPS      Z5, 256(CX)
+	VPMULLD      Z0, Z6, Z6
+	VPSRAD       $0x06, Z6, Z6
+	VMOVUPS      Z6, 512(CX)
+	VPMULLD      Z0, Z7, Z7
+	VPSRAD       $0x06, Z7, Z7
+	VMOVUPS      Z7, 768(CX)
+	ADDQ         winogradJob_sumStride+0(DI), CX
+	ADDQ         $0x00000900, AX
+	ADDQ         $0x00000400, BX
+	DECQ         DX
+	JNE          tiles1
 	VZEROUPPER
 	RET

@@ -1,6 +1,8 @@
 package qgemm
 
 import (
+	"math"
+
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/quant"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
@@ -42,12 +44,22 @@ type Epilogue struct {
 
 	offsets     []int32
 	scale, bias []float32
+	// The largest magnitudes among those.
+	largestScale, largestBias float32
 }
 
 // SetColumns copies the values for each column. Those that are nil are 0.
 func (e *Epilogue) SetColumns(columns int, offsets []int32, scale, bias []float32) {
 	columns = (columns + width - 1) &^ (width - 1)
 	e.offsets, e.scale, e.bias = padded(e.offsets, offsets, columns), padded(e.scale, scale, columns), padded(e.bias, bias, columns)
+	e.largestScale, e.largestBias = largest(scale), largest(bias)
+}
+
+func largest(values []float32) (size float32) {
+	for _, value := range values {
+		size = max(size, value, -value)
+	}
+	return size
 }
 
 func padded[T any](dst, values []T, n int) []T {
@@ -61,11 +73,16 @@ func (e *Epilogue) describe(job *tileJob, adds bool) {
 	const everyByte, everyHalf = 0x01010101, 0x00010001
 	last := e.Result
 	job.kind = e.Kind
+	bound := e.largestScale*max(job.factor, -job.factor)*(1<<31) + e.largestBias
 	if adds {
 		last = e.Sum
 		job.firstLow, job.firstHigh = float32(e.Result.Low)-float32(e.Result.Zero), float32(e.Result.High)-float32(e.Result.Zero)
 		job.firstWeight, job.addendWeight = e.Result.Scale/last.Scale, e.Addend.Scale/last.Scale
 		job.sum, job.addendSigned = (float32(e.Addend.Flip)-float32(e.Addend.Zero))*job.addendWeight, int(e.Addend.Flip)
+		bound = 2 * math.MaxUint8 * largest([]float32{job.firstWeight, job.addendWeight})
+	}
+	if !(bound < 1<<30) {
+		job.unbounded = 1
 	}
 	job.outLow, job.outHigh, job.outFlip = uint32(last.Low)*everyByte, uint32(last.High)*everyByte, uint32(last.Flip)*everyByte
 	job.outZero = uint32(last.Zero) * everyHalf

@@ -3,22 +3,27 @@
 // Weights are cut into panels of 16 columns. A panel is a list of records, each of which multiplies a
 // window of 16 bytes in a row:
 //
-//   - a group has a weight for every byte and column. They are small enough for each half of a column's
-//     products to be added up in 16 bits, which spares a processor with no dot product of bytes
+//   - a group has a weight for every byte and column. For a processor with no dot product of bytes they are
+//     small enough for each half of a column's products to be added up in 16 bits, which spares it
 //     three of every four widenings;
 //   - a patch has 4 weights in every column, for bytes that the column picks. Patches hold whatever is too
 //     large for a group, and the sparse weights of grouped convolutions;
 //   - a diagonal, for depthwise convolution, has two windows, and int16 weights for each column's own two bytes.
+//
+// The panels that a kernel takes together, NR columns, are a strip. Their groups or diagonals are interleaved
+// step by step, because memory delivers one stream of addresses twice as fast as four.
 package qgemm
 
 import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/platform/isa"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/blocking"
 )
 
 //go:generate go -C ../../../../../internal/gen/asm run ./qgemm/neon ../../../providers/cpu/internal/kernels/qgemm/neon
 //go:generate go -C ../../../../../internal/gen/asm run ./qgemm -pkg qgemm -out ../../../providers/cpu/internal/kernels/qgemm/avx2_amd64.s -stubs ../../../providers/cpu/internal/kernels/qgemm/avx2_amd64.go
+//go:generate go -C ../../../../../internal/gen/asm run ./qgemm avxvnni -pkg qgemm -out ../../../providers/cpu/internal/kernels/qgemm/avxvnni_amd64.s -stubs ../../../providers/cpu/internal/kernels/qgemm/avxvnni_amd64.go
 //go:generate go -C ../../../../../internal/gen/asm run ./qgemm avx512 -pkg qgemm -out ../../../providers/cpu/internal/kernels/qgemm/avx512_amd64.s -stubs ../../../providers/cpu/internal/kernels/qgemm/avx512_amd64.go
 
 const (
@@ -41,25 +46,35 @@ type patch struct{ weights, picks step }
 // place is where the window of a record starts in a row.
 type place struct{ tap, offset int32 }
 
+// panel is an entry of the table at the start of packed weights. It finds its records by their distance
+// from itself, in bytes. In a strip of one panel, the patches and their places follow those of the groups.
 type panel struct {
-	// The groups come first, and then the patches. A panel with diagonals has neither.
-	weights *step
-	places  *place
+	weights, places           int64 // of the groups or the diagonals, of which a panel has only one kind
+	patchWeights, patchPlaces int64
 	// centres has, for each group, int16 values that bring its 16-bit sums into range.
-	centres                    *step
-	groups, patches, diagonals int
-	bytes                      int
+	centres                    int64
+	groups, patches, diagonals int64
 	sums, centring             [width]int32 // of each column's weights, and of its centres
 }
 
-// tileJob is the argument of a tile kernel, which runs one panel down several tiles of rows.
+const panelSteps = int(unsafe.Sizeof(panel{})) / stepBytes
+
+// records returns some of those that lie at a distance from a panel.
+func records[T any](p *panel, distance int64, count int) []T {
+	return unsafe.Slice((*T)(unsafe.Add(unsafe.Pointer(p), distance)), count)
+}
+
+// tileJob is the argument of a tile kernel, which runs one strip down several tiles of rows.
 type tileJob struct {
-	panel *panel
-	data  *byte
-	rows  *int // where each row starts in data
-	taps  *int // where each tap starts in a row
-	tiles int
-	// summed is 1 if the panel has no records, and the rows hold its int32 sums instead.
+	panel   *panel // the strip's first
+	columns int    // that exist in the strip
+	data    *byte
+	rows    *int // where each row starts in data
+	taps    *int // where each tap starts in a row
+	// runBytes is the offset from which a tap's bytes have no weights, and may be skipped.
+	runBytes int
+	tiles    int
+	// summed is 1 if the rows hold the strip's int32 sums, so that only the epilogue is left.
 	summed int
 
 	out, addend unsafe.Pointer
@@ -75,17 +90,19 @@ type tileJob struct {
 	firstLow, firstHigh            float32
 	firstWeight, addendWeight, sum float32
 	addendSigned                   int
+	// unbounded is 1 if a result might not fit an int32 before it saturates.
+	unbounded int
 	// Each of these is a byte, repeated.
 	outLow, outHigh, outFlip uint32
 	outZero                  uint32 // as two int16
 
-	// For every record, the kernel prefetches at ahead and moves on by aheadStep.
+	// The kernel prefetches at ahead, and moves on by aheadStep each time.
 	ahead     uintptr
 	aheadStep int
 }
 
-// surveyJob is the argument of the kernel that makes a group of raw weights.
-type surveyJob struct {
+// groupJob is the argument of the kernel that makes a group of raw weights.
+type groupJob struct {
 	raw   *[groupSteps]step
 	zeros *step // with the sign bit inverted if the weights are unsigned
 	flip  uint32
@@ -96,12 +113,22 @@ type surveyJob struct {
 }
 
 type kernelSet struct {
-	tiles  [tileRows]func(*tileJob) // by rows-1
-	survey func(*surveyJob)
+	blocking.Descriptor
+	tiles     [][tileRows]func(*tileJob) // by panels-1 and rows-1
+	packGroup func(*groupJob)
+	// centred says that groups are summed in 16 bits.
+	centred bool
+	// masked says that tiles touch only the columns that exist, and skip the steps past runBytes.
+	masked     bool
+	prefetches int // for each record of a panel
 
 	// For Winograd's method; nil where it does not pay.
-	spread, collect func(*squareJob)
-	wordTiles       [tileRows]func(*squareJob)
+	transformInput, transformOutput func(*winogradJob)
+	wordTiles                       [][tileRows]func(*winogradJob)
+}
+
+func describe(set isa.Set, columns int, opsPerNano float64) blocking.Descriptor {
+	return blocking.Descriptor{Format: "i8", ISA: set, MR: tileRows, NR: columns, KR: groupDepth, WeightBytes: 1, InputBytes: 1, OpsPerNano: opsPerNano}
 }
 
 var (

@@ -6,24 +6,16 @@ import "github.com/ortgo/ortgo/internal/platform/isa"
 
 func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
 	sets[isa.AVX2] = &kernelSet{
-		tiles: [...]func(*tileJob){
-			gemmU8I8Tile1x16AVX2, gemmU8I8Tile2x16AVX2, gemmU8I8Tile3x16AVX2, gemmU8I8Tile4x16AVX2, gemmU8I8Tile5x16AVX2, gemmU8I8Tile6x16AVX2,
-		},
-		survey: surveyI8AVX2, spread: spreadU8I16Square6AVX2, collect: collectI32Square4AVX2,
-		wordTiles: [...]func(*squareJob){
-			gemmI16Tile1x16AVX2, gemmI16Tile2x16AVX2, gemmI16Tile3x16AVX2, gemmI16Tile4x16AVX2, gemmI16Tile5x16AVX2, gemmI16Tile6x16AVX2,
-		},
+		Descriptor: describe(isa.AVX2, width, 300), tiles: tilesAVX2, packGroup: packCentredGroupAVX2, centred: true, prefetches: 1,
+		transformInput: winogradInputAVX2, transformOutput: winogradOutputAVX2, wordTiles: wordTilesAVX2,
 	}
-	vnni := *sets[isa.AVX2]
-	vnni.tiles = [...]func(*tileJob){
-		gemmU8I8Tile1x16AVX512VNNI, gemmU8I8Tile2x16AVX512VNNI, gemmU8I8Tile3x16AVX512VNNI,
-		gemmU8I8Tile4x16AVX512VNNI, gemmU8I8Tile5x16AVX512VNNI, gemmU8I8Tile6x16AVX512VNNI,
+	sets[isa.AVXVNNI] = &kernelSet{
+		Descriptor: describe(isa.AVXVNNI, width, 450), tiles: tilesAVXVNNI, packGroup: packGroupAVX2, prefetches: 1,
+		transformInput: winogradInputAVX2, transformOutput: winogradOutputAVX2, wordTiles: wordTilesAVXVNNI,
 	}
-	vnni.wordTiles = [...]func(*squareJob){
-		gemmI16Tile1x16AVX512VNNI, gemmI16Tile2x16AVX512VNNI, gemmI16Tile3x16AVX512VNNI,
-		gemmI16Tile4x16AVX512VNNI, gemmI16Tile5x16AVX512VNNI, gemmI16Tile6x16AVX512VNNI,
+	sets[isa.AVX512VNNI] = &kernelSet{
+		Descriptor: describe(isa.AVX512VNNI, 4*width, 900), tiles: tilesAVX512VNNI, packGroup: packGroupAVX2, masked: true, prefetches: 2,
+		transformInput: winogradInputAVX512, transformOutput: winogradOutputAVX512, wordTiles: wordTilesAVX512VNNI,
 	}
-	vnni.survey = surveyI8AVX512VNNI
-	sets[isa.AVX512VNNI] = &vnni
 	return sets
 }

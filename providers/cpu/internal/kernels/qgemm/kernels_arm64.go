@@ -8,11 +8,11 @@ import "github.com/ortgo/ortgo/internal/platform/isa"
 // So the tiles never meet a job that is summed.
 func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
 	sets[isa.NEONDot] = &kernelSet{
-		tiles: [...]func(*tileJob){
+		Descriptor: describe(isa.NEONDot, width, 150), packGroup: packGroupNEON, prefetches: 1,
+		tiles: [][tileRows]func(*tileJob){{
 			gemmU8I8Tile1x16NEONDot, gemmU8I8Tile2x16NEONDot, gemmU8I8Tile3x16NEONDot,
 			gemmU8I8Tile4x16NEONDot, gemmU8I8Tile5x16NEONDot, gemmU8I8Tile6x16NEONDot,
-		},
-		survey: surveyI8NEON,
+		}},
 	}
 	return sets
 }

@@ -8,8 +8,8 @@ import (
 
 func TestMain(m *testing.M) {
 	guard.Main(m, kernelSets,
-		guard.CopyFixed(`survey\w+\.(raw|weights)`, groupSteps*stepBytes),
-		guard.CopyFixed(`survey\w+\.(zeros|centres)`, stepBytes),
+		guard.CopyFixed(`pack\w*Group\w+\.(raw|weights)`, groupSteps*stepBytes),
+		guard.CopyFixed(`pack\w*Group\w+\.(zeros|centres)`, stepBytes),
 		guard.Copy(`gemmU8I8Tile(\d)x\w+\.rows`, func(job *tileJob, rows int) int { return 8 * rows * job.tiles }),
 	)
 }

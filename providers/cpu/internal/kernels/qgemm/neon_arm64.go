@@ -34,7 +34,7 @@ func gemmU8I8Tile5x16NEONDot(job *tileJob)
 //go:noescape
 func gemmU8I8Tile6x16NEONDot(job *tileJob)
 
-// surveyI8NEON takes the zero points from a group's weights, which fit if they stay int8.
+// packGroupNEON takes the zero points from a group's weights, which fit if they stay int8.
 //
 //go:noescape
-func surveyI8NEON(job *surveyJob)
+func packGroupNEON(job *groupJob)

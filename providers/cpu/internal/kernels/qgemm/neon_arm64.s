@@ -38,6 +38,8 @@ tiles1:
 	WORD $0x6f00e407 // movi v7.2d, #0
 	MOVD panel_weights(R1), R9
 	MOVD panel_places(R1), R10
+	ADD R1, R9
+	ADD R1, R10
 	MOVD panel_groups(R1), R12
 	CBZ R12, skip2
 
@@ -390,6 +392,8 @@ tiles1:
 	WORD $0x4ea31c67 // mov v7.16b, v3.16b
 	MOVD panel_weights(R1), R10
 	MOVD panel_places(R1), R11
+	ADD R1, R10
+	ADD R1, R11
 	MOVD panel_groups(R1), R13
 	CBZ R13, skip2
 
@@ -860,6 +864,8 @@ tiles1:
 	WORD $0x4ea31c6b // mov v11.16b, v3.16b
 	MOVD panel_weights(R1), R11
 	MOVD panel_places(R1), R12
+	ADD R1, R11
+	ADD R1, R12
 	MOVD panel_groups(R1), R14
 	CBZ R14, skip2
 
@@ -1480,6 +1486,8 @@ tiles1:
 	WORD $0x4ea31c6f // mov v15.16b, v3.16b
 	MOVD panel_weights(R1), R12
 	MOVD panel_places(R1), R13
+	ADD R1, R12
+	ADD R1, R13
 	MOVD panel_groups(R1), R15
 	CBZ R15, skip2
 
@@ -2255,6 +2263,8 @@ tiles1:
 	WORD $0x4ea31c73 // mov v19.16b, v3.16b
 	MOVD panel_weights(R1), R13
 	MOVD panel_places(R1), R14
+	ADD R1, R13
+	ADD R1, R14
 	MOVD panel_groups(R1), R16
 	CBZ R16, skip2
 
@@ -3180,6 +3190,8 @@ tiles1:
 	WORD $0x4ea31c77 // mov v23.16b, v3.16b
 	MOVD panel_weights(R1), R14
 	MOVD panel_places(R1), R15
+	ADD R1, R14
+	ADD R1, R15
 	MOVD panel_groups(R1), R19
 	CBZ R19, skip2
 
@@ -4181,15 +4193,15 @@ skip14:
 	CBNZ R23, tiles1
 	RET
 
-TEXT ·surveyI8NEON(SB), NOSPLIT, $0-8
+TEXT ·packGroupNEON(SB), NOSPLIT, $0-8
 	MOVD job+0(FP), R0
-	MOVD (surveyJob_raw)(R0), R1
-	MOVD (surveyJob_weights)(R0), R2
+	MOVD (groupJob_raw)(R0), R1
+	MOVD (groupJob_weights)(R0), R2
 	MOVD $neonConstants<>(SB), R3
-	MOVD (surveyJob_zeros)(R0), R4
+	MOVD (groupJob_zeros)(R0), R4
 	FLDPQ 0(R4), (F0, F1)
 	FLDPQ 32(R4), (F2, F3)
-	FMOVS (surveyJob_flip)(R0), F12
+	FMOVS (groupJob_flip)(R0), F12
 	WORD $0x4e01058c // dup v12.16b, v12.b[0]
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
@@ -4313,7 +4325,7 @@ TEXT ·surveyI8NEON(SB), NOSPLIT, $0-8
 	WORD $0x6e0e21cd // ext v13.16b, v14.16b, v14.16b, #4
 	WORD $0x4ead1dce // orr v14.16b, v14.16b, v13.16b
 	FMOVS F14, R17
-	MOVD R17, (surveyJob_unfit)(R0)
+	MOVD R17, (groupJob_unfit)(R0)
 	RET
 
 DATA neonConstants<>+0(SB)/8, $0xc37f0000c37f0000

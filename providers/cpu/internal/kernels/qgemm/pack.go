@@ -5,10 +5,8 @@ import (
 	"math/bits"
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/base/aligned"
 	"github.com/ortgo/ortgo/internal/base/polled"
 	"github.com/ortgo/ortgo/internal/base/pool"
-	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/kernelarg"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/quant"
 )
 
@@ -20,18 +18,17 @@ type Packer struct {
 	order  polled.Allocation
 	source Source
 	column int
-	survey surveyJob
+	job    groupJob
 
-	raw   [groupSteps]step
-	zeros step
-	mend  mending
+	raw     [groupSteps]step
+	zeros   step
+	patcher patcher
 	// The records of the panel in hand.
 	groups                   [][groupSteps]step
 	centres                  []step
 	patches                  []patch
 	groupPlaces, patchPlaces []place
 
-	free    []step
 	sources []int // for each byte of a run of adjacent taps, where its weight lies
 	ones    []byte
 	taps    []int
@@ -43,9 +40,7 @@ func (p *Packer) Reserve(w *Weights, s Shape) {
 	total, most := p.prepare(w, s)
 	resize(p, &p.patches, most*mostPatches)
 	resize(p, &p.patchPlaces, most*mostPatches)
-	if size := total*(groupSteps+1+mostPatches*patchSteps+placeSteps(1+mostPatches)) + len(w.panels); len(w.memory) < size {
-		w.memory = polled.Make[step](p.Watcher, &p.order, size)
-	}
+	resize(p, &w.packed, total*(groupSteps+1+mostPatches*patchSteps+placeSteps(1+mostPatches))+s.panelCount()*(panelSteps+2))
 }
 
 func placeSteps(places int) int {
@@ -63,7 +58,7 @@ func resize[T any](p *Packer, s *[]T, n int) { *s = polled.Sized(p.Watcher, &p.o
 
 // prepare returns the number of windows in all the panels, and in the longest.
 func (p *Packer) prepare(w *Weights, s Shape) (total, most int) {
-	w.Shape, w.kernels, w.panels = s, best, sized(w.panels, (s.Columns+width-1)/width)
+	w.Shape, w.kernels = s, best
 	for column := 0; column < s.Columns; column += width {
 		most, total = max(most, s.windows(column)), total+s.windows(column)
 	}
@@ -72,30 +67,33 @@ func (p *Packer) prepare(w *Weights, s Shape) (total, most int) {
 	resize(p, &p.groupPlaces, most)
 	resize(p, &p.sources, s.Depth*s.Adjacent)
 	p.taps = sized(p.taps, s.Taps)
-	resize(p, &p.ones, s.Groups*s.Depth*s.Adjacent+groupDepth)
+	resize(p, &p.ones, s.runBytes()+groupDepth)
 	return total, most
 }
 
 // Pack fills w.
 func (p *Packer) Pack(w *Weights, source Source) {
-	p.prepare(w, source.Shape)
-	p.source, p.free = source, w.memory
+	total, _ := p.prepare(w, source.Shape)
+	resize(p, &w.packed, source.usualSteps(total))
+	p.source, w.packed = source, w.packed[:source.panelCount()*panelSteps]
 	for i := range p.sources {
 		p.Watcher.PollAt(i)
 		p.sources[i] = i%source.Depth*source.DepthStride + i/source.Depth
 	}
 	quant.Fill(p.Watcher, p.ones, 1)
-	p.survey = surveyJob{raw: &p.raw, zeros: &p.zeros, flip: uint32(source.flip())}
-	for i := range w.panels {
+	p.job = groupJob{raw: &p.raw, zeros: &p.zeros, flip: uint32(source.flip())}
+	for i := range source.panelCount() {
 		p.Watcher.Poll()
 		p.column = i * width
 		if source.depthwise() {
-			p.storeDiagonals(&w.panels[i], len(w.panels)-i)
+			p.storeDiagonals(w, i)
 		} else {
 			p.listRecords()
-			p.store(&w.panels[i], len(w.panels)-i)
+			p.store(w, i)
 		}
-		p.measure(&w.panels[i])
+		if count, within := w.stripPanels(i); within == count-1 {
+			p.measure(w.panels()[i-within:][:count])
+		}
 	}
 	p.source = Source{}
 }
@@ -117,14 +115,14 @@ func (p *Packer) listRecords() {
 			if s.Groups == 1 && p.column+width <= s.Columns && offset+groupDepth <= len(p.sources) {
 				p.gatherWhole(tap, offset)
 				p.listGroup(at)
-			} else if p.gatherPart(tap, offset) > sparseDepth {
+			} else if p.gatherPart(tap, offset) > sparseDepth || s.Groups == 1 && best.masked {
 				p.listGroup(at)
 			} else {
 				for column := range width {
-					p.mend.moveAll(column, p.rawColumn(column))
+					p.patcher.moveAll(column, p.rawColumn(column))
 				}
 			}
-			for _, patch := range p.mend.take() {
+			for _, patch := range p.patcher.take() {
 				p.patches, p.patchPlaces = append(p.patches, patch), append(p.patchPlaces, at)
 			}
 		}
@@ -184,78 +182,18 @@ func (p *Packer) rawColumn(column int) (weights columnWeights) {
 func (p *Packer) listGroup(at place) {
 	n := len(p.groups)
 	p.groups, p.centres, p.groupPlaces = p.groups[:n+1], p.centres[:n+1], append(p.groupPlaces, at)
-	p.survey.weights, p.survey.centres = &p.groups[n], &p.centres[n]
-	best.survey(&p.survey)
-	for unfit := uint(p.survey.unfit); unfit != 0; unfit &= unfit - 1 {
+	p.job.weights, p.job.centres = &p.groups[n], &p.centres[n]
+	best.packGroup(&p.job)
+	for unfit := uint(p.job.unfit); unfit != 0; unfit &= unfit - 1 {
 		column := bits.TrailingZeros(unfit)
 		weights := p.rawColumn(column)
-		for half := range 2 {
-			p.centres[n].words()[column][half] = int16(p.mend.fit(column, &weights, half))
+		if best.centred {
+			p.centres[n].words()[column] = [2]int16{int16(p.patcher.fit(column, &weights, 0)), int16(p.patcher.fit(column, &weights, 1))}
+		} else {
+			p.patcher.clip(column, &weights)
 		}
 		for k, weight := range &weights {
 			p.groups[n][k/stepDepth][column][k%stepDepth] = int8(weight)
 		}
-	}
-}
-
-func (p *Packer) allocate(size, panelsLeft int) []step {
-	if len(p.free) < size {
-		p.free = aligned.Make[step](size * panelsLeft) // the others are likely to be much the same
-	}
-	memory := p.free[:size]
-	p.free = p.free[size:]
-	return memory
-}
-
-func (p *Packer) storeDiagonals(to *panel, panelsLeft int) {
-	s, count := &p.source, (p.source.Taps+1)/2
-	memory := p.allocate(count+placeSteps(2*count), panelsLeft)
-	clear(memory)
-	*to = panel{weights: &memory[0], places: (*place)(unsafe.Pointer(&memory[count])), diagonals: count, bytes: len(memory) * stepBytes}
-	for tap := range s.Taps {
-		p.Watcher.PollAt(tap)
-		unsafe.Slice(to.places, s.Taps)[tap] = place{int32(tap), int32(p.column)}
-		for i := range min(width, s.Columns-p.column) {
-			weight, zero := s.Data[(p.column+i)*s.ColumnStride+tap], s.zero(p.column+i)
-			memory[tap/2].words()[i][tap%2] = int16(int8(weight^s.flip())) - int16(int8(zero^s.flip()))
-		}
-	}
-}
-
-// store moves the records into their final memory, in the order in which kernels read them.
-func (p *Packer) store(to *panel, panelsLeft int) {
-	places := len(p.groups) + len(p.patches)
-	size := (groupSteps+1)*len(p.groups) + patchSteps*len(p.patches) + max(placeSteps(places), 1)
-	memory := p.allocate(size, panelsLeft)
-	*to = panel{weights: &memory[0], groups: len(p.groups), patches: len(p.patches), bytes: size * stepBytes}
-	memory = memory[polled.Copy(p.Watcher, memory, stepsOf(p.groups)):]
-	memory = memory[polled.Copy(p.Watcher, memory, stepsOf(p.patches)):]
-	to.centres = &memory[0]
-	memory = memory[polled.Copy(p.Watcher, memory, p.centres):]
-	to.places = (*place)(unsafe.Pointer(&memory[0]))
-	list := unsafe.Slice(to.places, places)
-	copy(list[copy(list, p.groupPlaces):], p.patchPlaces)
-}
-
-func stepsOf[T any](records []T) []step {
-	return unsafe.Slice((*step)(unsafe.Pointer(unsafe.SliceData(records))), len(records)*int(unsafe.Sizeof(*new(T)))/stepBytes)
-}
-
-// measure finds a panel's sums by multiplying ones: the kernel for one row adds no centres, and the others do.
-func (p *Packer) measure(to *panel) {
-	var plain, centred [2][width]int32
-	var rows [2]int
-	var none [width]float32
-	var noOffsets [width]int32
-	job := tileJob{
-		panel: to, data: &p.ones[0], rows: &rows[0], taps: unsafe.SliceData(p.taps), tiles: 1,
-		outStride: 4 * width, kind: Int32, offsets: &noOffsets[0], scale: &none[0], bias: &none[0],
-	}
-	job.out = unsafe.Pointer(&plain)
-	best.tiles[0](kernelarg.OnStack(&job))
-	job.out = unsafe.Pointer(&centred)
-	best.tiles[1](kernelarg.OnStack(&job))
-	for i := range width {
-		to.sums[i], to.centring[i] = plain[0][i], centred[0][i]-plain[0][i]
 	}
 }

@@ -5,15 +5,19 @@ import (
 
 	"github.com/ortgo/ortgo/internal/base/pool"
 	"github.com/ortgo/ortgo/internal/opspec/window"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/blocking"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/kernelarg"
 )
 
 const (
-	blockRows   = 16 * tileRows
-	blockBytes  = 96 << 10 // of the data and results in a block, which stay in the second-level cache
-	longestCall = 8000     // tiles times windows
-	// A block is activated after this many panels, while their results are still near.
-	activatedPanels = 8
+	blockRows  = 36 * tileRows
+	blockBytes = 256 << 10 // of the data in a block, which stays in the second-level cache
+	// In nanoseconds: a kernel cannot be preempted, and cancellation waits for a chunk.
+	longestCall, longestChunk = 100e3, 200e3
+	// Less work than this is not worth another thread.
+	shortestShared = 6e3
+	// A block is activated after this many columns, while their results are still near.
+	activatedColumns = 64
 )
 
 // Operands may change between runs. Rows are pixels, and their channels are adjacent.
@@ -31,38 +35,38 @@ type Operands struct {
 // Plan is a convolution, of which a matrix product is the case with no axes. Nothing allocates once warm.
 type Plan struct {
 	Operands
-	team    *pool.Team
-	input   input
-	squares squares
-	squared bool
+	team        *pool.Team
+	input       input
+	winograd    winograd
+	transformed bool // by Winograd's method
 
-	rows, tiles, panels  int
-	blocks, columnChunks int
-	shared               bool // between threads
-	source               []byte
+	grid   blocking.Grid
+	strip  int  // columns that a kernel takes at once
+	shared bool // between threads
+	source []byte
 }
 
 // Prepare plans for a batch of images, or of rows. Bytes are xored with flip to make them unsigned.
 // It returns the size of the workspace.
 func (p *Plan) Prepare(team *pool.Team, s Shape, batch int, axes []window.Axis, flip uint8) int {
-	blockTiles := min(max(blockBytes/(s.Groups*s.Depth+s.Columns)/tileRows, 8), blockRows/tileRows, longestCall/(s.windows(0)+1)+1)
-	rowCost := 2*float64(s.windows(0)) + 2 // nanoseconds for one panel
-	p.squared = p.squares.prepare(p, team, s, batch, axes)
-	if p.squared {
-		axes, blockTiles, rowCost = p.squares.axes[:], blockSquares/tileRows, 7*rowCost
+	p.team, p.strip = team, s.stripWidth(best)
+	kernels := best.Descriptor
+	problem := blocking.Problem{K: s.windows(0) * groupDepth, N: s.Columns, Width: p.strip}
+	problem.MC = min(max(blockBytes/max(s.Groups*s.Depth, 1), 8*tileRows), blockRows)
+	p.transformed = p.winograd.prepare(p, s, batch, axes)
+	if p.transformed {
+		axes, problem.K, problem.MC = p.winograd.axes[:], points*s.Depth, p.winograd.blockTiles
+		kernels.WeightBytes, kernels.OpsPerNano = 2, kernels.OpsPerNano/2
+	} else {
+		problem.MC = min(problem.MC, int(longestCall/kernels.Nanoseconds(blockRows, problem.K, p.strip)*blockRows))
 	}
 	_, pixels, _ := window.Sizes(axes)
-	p.team, p.rows, p.panels = team, batch*pixels, (s.Columns+width-1)/width
-	p.tiles = (p.rows + tileRows - 1) / tileRows
-	p.blocks = max((p.tiles+blockTiles-1)/blockTiles, 1)
-
-	// A product with few rows waits for its weights.
-	chunks := team.Chunks(p.tiles*p.panels, float64(max(p.rows, tileRows))*float64(p.panels)*rowCost)
-	p.columnChunks = min((chunks+p.blocks-1)/p.blocks, p.panels)
-	if p.blocks*p.columnChunks < chunks {
-		p.blocks = min((chunks+p.panels-1)/p.panels, p.tiles)
+	problem.M, p.grid = batch*pixels, blocking.Grid{}
+	if problem.M > 0 {
+		problem.NC = int(longestChunk / kernels.Nanoseconds(min(problem.M, problem.MC), problem.K, 1))
+		p.grid = kernels.Divide(problem, team.Size())
 	}
-	p.shared = chunks > 1
+	p.shared = kernels.Nanoseconds(problem.M, problem.K, problem.N) > shortestShared
 	return p.input.prepare(s, batch, axes, flip)
 }
 
@@ -70,30 +74,26 @@ func (p *Plan) Prepare(team *pool.Team, s Shape, batch int, axes []window.Axis, 
 func (p *Plan) Run() {
 	p.source = p.input.stage(p.team, p.Data, p.Workspace, p.Zero)
 	var task pool.Task = (*direct)(p)
-	if p.squared {
-		task = &p.squares
-		for thread := range p.squares.held {
-			p.squares.held[thread] = -1
+	if p.transformed {
+		task = &p.winograd
+		for thread := range p.winograd.held {
+			p.winograd.held[thread] = -1
 		}
 	}
 	if p.shared {
-		p.team.Run(task, p.blocks*p.columnChunks)
+		p.team.Run(task, p.grid.Chunks())
 		return
 	}
-	for block := range p.blocks * p.columnChunks {
-		task.Do(block, 0)
+	for chunk := range p.grid.Chunks() {
+		task.Do(chunk, 0)
 	}
-}
-
-// span returns the rows and the panels of a chunk.
-func (p *Plan) span(chunk int) (firstRow, endRow, firstPanel, endPanel int) {
-	firstTile, endTile := pool.Span(p.tiles, p.blocks, chunk/p.columnChunks)
-	firstPanel, endPanel = pool.Span(p.panels, p.columnChunks, chunk%p.columnChunks)
-	return firstTile * tileRows, min(endTile*tileRows, p.rows), firstPanel, endPanel
 }
 
 func (p *Plan) newJob() tileJob {
-	job := tileJob{data: unsafe.SliceData(p.source), taps: unsafe.SliceData(p.input.taps), factor: p.Factor, zero: int32(p.Zero)}
+	job := tileJob{
+		data: unsafe.SliceData(p.source), taps: unsafe.SliceData(p.input.taps), runBytes: p.Weights.runBytes(),
+		factor: p.Factor, zero: int32(p.Zero),
+	}
 	p.Epilogue.describe(&job, p.Addend != nil)
 	return job
 }
@@ -101,75 +101,97 @@ func (p *Plan) newJob() tileJob {
 // direct runs a Plan straight from the packed weights.
 type direct Plan
 
-// Do computes one block of rows, for a range of panels.
+// Do computes one block.
 func (d *direct) Do(chunk, _ int) {
-	p := (*Plan)(d)
-	firstRow, endRow, firstPanel, endPanel := p.span(chunk)
+	p, block := (*Plan)(d), d.grid.Block(chunk)
 	var starts [blockRows]int
-	rows := starts[:endRow-firstRow]
-	p.input.locate(rows, firstRow)
-	job, tiles := p.newJob(), (len(rows)+tileRows-1)/tileRows
-	for first := firstPanel; first < endPanel; first += activatedPanels {
-		end := min(first+activatedPanels, endPanel)
-		for i := first; i < end; i++ {
-			own, next := &p.Weights.panels[i], &p.Weights.panels[(i+1)%p.panels]
-			job.panel, job.ahead = own, uintptr(unsafe.Pointer(next.weights))
-			job.aheadStep = min(next.bytes/max((own.groups+own.patches+own.diagonals)*tiles, 1)+1, stepBytes)
-			p.runPanel(&job, rows, firstRow, i)
+	rows := starts[:block.Rows]
+	p.input.locate(rows, block.Row)
+	job, end := p.newJob(), block.Column+block.Columns
+	for first := block.Column; first < end; first += activatedColumns {
+		columns := min(activatedColumns, end-first)
+		for column := first; column < first+columns; column += p.strip {
+			p.runStrip(&job, rows, block.Row, column, p.prefetchNext(&job, column, len(rows)))
 		}
-		p.activate(firstRow, len(rows), first, end)
+		p.activate(block.Row, len(rows), first, columns)
 	}
 }
 
-// runPanel computes one panel's columns in consecutive rows of the output.
-func (p *Plan) runPanel(job *tileJob, rows []int, firstRow, panel int) {
+// prefetchNext spreads the reading of the next strip over the tiles of this one. It returns how far a tile gets.
+func (p *Plan) prefetchNext(job *tileJob, column, rows int) (tileBytes int) {
+	w, index, panels := p.Weights, column/width, p.strip/width
+	own, next := &w.panels()[index], index+panels
+	if next >= w.panelCount() {
+		next = 0
+	}
+	start := w.start(next)
+	prefetches := max(int(own.groups+own.patches+own.diagonals)*min(panels, w.panelCount()-index)*w.kernels.prefetches, 1)
+	job.ahead = uintptr(unsafe.Pointer(&w.packed[start]))
+	job.aheadStep = min(ceilDiv((w.start(next+panels)-start)*stepBytes, prefetches*ceilDiv(rows, tileRows)), stepBytes)
+	return prefetches * job.aheadStep
+}
+
+// runStrip computes one strip's columns in consecutive rows of the output.
+func (p *Plan) runStrip(job *tileJob, rows []int, firstRow, column, tileBytes int) {
 	w, e := p.Weights, p.Epilogue
-	column, size := panel*width, e.Kind.Size()
+	size := e.Kind.Size()
+	job.panel, job.columns = &w.panels()[column/width], min(p.strip, w.Columns-column)
 	job.offsets, job.scale, job.bias = &e.offsets[column], &e.scale[column], &e.bias[column]
 	at := (firstRow*w.Columns + column) * size
 	out, addend := unsafe.Add(p.Out, at), p.Addend
 	if addend != nil {
 		addend = unsafe.Add(addend, at)
 	}
-	if column+width <= w.Columns {
-		job.run(w.kernels, rows, out, addend, w.Columns*size)
+	if job.columns == p.strip || w.kernels.masked {
+		job.run(w.kernels, rows, out, addend, w.Columns*size, tileBytes)
 	} else {
-		job.runRagged(w.kernels, rows, out, addend, w.Columns*size, (w.Columns-column)*size)
+		job.runRagged(w.kernels, rows, out, addend, w.Columns*size)
 	}
 }
 
-func (p *Plan) activate(firstRow, rows, firstPanel, endPanel int) {
-	if columns := p.Weights.Columns; p.Epilogue.Kind == Float32 {
-		start := (*float32)(unsafe.Add(p.Out, 4*(firstRow*columns+firstPanel*width)))
-		p.Epilogue.Activation.ApplyRows(start, rows, min(endPanel*width, columns)-firstPanel*width, columns)
+func (p *Plan) activate(firstRow, rows, firstColumn, columns int) {
+	if p.Epilogue.Kind == Float32 {
+		start := (*float32)(unsafe.Add(p.Out, 4*(firstRow*p.Weights.Columns+firstColumn)))
+		p.Epilogue.Activation.ApplyRows(start, rows, columns, p.Weights.Columns)
 	}
 }
 
-func (job *tileJob) run(kernels *kernelSet, rows []int, out, addend unsafe.Pointer, stride int) {
+// evenTiles returns the height and number of the tiles that come first among some rows. The rest are one row shorter,
+// since a very short tile would wait for its weights.
+func evenTiles(rows int) (height, count int) {
+	tiles := ceilDiv(rows, tileRows)
+	height = ceilDiv(rows, tiles)
+	return height, rows - tiles*(height-1)
+}
+
+func (job *tileJob) run(kernels *kernelSet, rows []int, out, addend unsafe.Pointer, stride, tileBytes int) {
 	job.outStride = stride
-	for done := 0; done < len(rows); {
-		height := min(len(rows)-done, tileRows)
-		job.rows, job.tiles = kernelarg.OnStack(&rows[done]), (len(rows)-done)/height
+	height, count := evenTiles(len(rows))
+	for done := 0; done < len(rows); height-- {
+		job.rows, job.tiles = kernelarg.OnStack(&rows[done]), min(count, (len(rows)-done)/height)
 		job.out, job.addend = unsafe.Add(out, done*stride), nil
 		if addend != nil {
 			job.addend = unsafe.Add(addend, done*stride)
 		}
-		kernels.tiles[height-1](kernelarg.OnStack(job))
-		done += job.tiles * height
+		kernels.tiles[(job.columns-1)/width][height-1](kernelarg.OnStack(job))
+		done, count, job.ahead = done+job.tiles*height, len(rows), job.ahead+uintptr(job.tiles*tileBytes)
 	}
 }
 
 // runRagged computes the last panel aside, and keeps the bytes of each row that exist.
-func (job *tileJob) runRagged(kernels *kernelSet, rows []int, out, addend unsafe.Pointer, stride, bytes int) {
-	var memory [blockRows][width]int32
+func (job *tileJob) runRagged(kernels *kernelSet, rows []int, out, addend unsafe.Pointer, stride int) {
+	var memory [8 * tileRows][width]int32
 	aside := unsafe.Pointer(kernelarg.OnStack(&memory))
-	whole := width * job.kind.Size()
-	if addend != nil {
-		copyRows(aside, whole, addend, stride, len(rows), bytes)
-		addend = aside
+	whole, bytes := width*job.kind.Size(), job.columns*job.kind.Size()
+	for done := 0; done < len(rows); done += len(memory) {
+		count, added := min(len(rows)-done, len(memory)), unsafe.Pointer(nil)
+		if addend != nil {
+			copyRows(aside, whole, unsafe.Add(addend, done*stride), stride, count, bytes)
+			added = aside
+		}
+		job.run(kernels, rows[done:][:count], aside, added, whole, 0)
+		copyRows(unsafe.Add(out, done*stride), stride, aside, whole, count, bytes)
 	}
-	job.run(kernels, rows, aside, addend, whole)
-	copyRows(out, stride, aside, whole, len(rows), bytes)
 }
 
 func copyRows(dst unsafe.Pointer, dstStride int, src unsafe.Pointer, srcStride, rows, bytes int) {

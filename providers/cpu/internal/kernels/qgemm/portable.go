@@ -4,15 +4,19 @@ import (
 	"math"
 	"unsafe"
 
+	"github.com/ortgo/ortgo/internal/platform/isa"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/quant"
 )
 
 // portableKernels sum in 32 bits, so any int8 weights fit a group, and need no centres.
 func portableKernels() *kernelSet {
-	set := &kernelSet{survey: survey, spread: spreadSquare, collect: collectSquares}
-	for i := range set.tiles {
-		set.wordTiles[i] = func(job *squareJob) { job.multiplyWords(job.count * (i + 1)) }
-		set.tiles[i] = func(job *tileJob) {
+	set := &kernelSet{
+		Descriptor: describe(isa.Portable, width, 8), tiles: make([][tileRows]func(*tileJob), 1), packGroup: packGroup, prefetches: 1,
+		transformInput: transformInput, transformOutput: transformOutput, wordTiles: make([][tileRows]func(*winogradJob), 1),
+	}
+	for i := range tileRows {
+		set.wordTiles[0][i] = func(job *winogradJob) { job.multiplyWords(job.count * (i + 1)) }
+		set.tiles[0][i] = func(job *tileJob) {
 			for row, start := range unsafe.Slice(job.rows, job.tiles*(i+1)) {
 				sums := job.multiply(unsafe.Add(unsafe.Pointer(job.data), start))
 				job.finish(&sums, row*job.outStride)
@@ -22,7 +26,7 @@ func portableKernels() *kernelSet {
 	return set
 }
 
-func survey(job *surveyJob) {
+func packGroup(job *groupJob) {
 	job.unfit = 0
 	for s := range groupSteps {
 		for column := range width {
@@ -45,33 +49,32 @@ func (job *tileJob) multiply(row unsafe.Pointer) (sums [width]int32) {
 	windowAt := func(at place) *[groupDepth]byte {
 		return (*[groupDepth]byte)(unsafe.Add(row, unsafe.Slice(job.taps, at.tap+1)[at.tap]+int(at.offset)))
 	}
-	for i, at := range unsafe.Slice(p.places, 2*p.diagonals) {
-		window, weights := windowAt(at), unsafe.Slice(p.weights, p.diagonals)[i/2].words()
+	for i, at := range records[place](p, p.places, 2*int(p.diagonals)) {
+		window, weights := windowAt(at), records[step](p, p.weights, int(p.diagonals))[i/2].words()
 		for column := range sums {
 			sums[column] += int32(window[column]) * int32(weights[column][i%2])
 		}
 	}
-	steps := unsafe.Slice(p.weights, groupSteps*p.groups+patchSteps*p.patches)
-	for record, at := range unsafe.Slice(p.places, p.groups+p.patches) {
+	groups := records[[groupSteps]step](p, p.weights, int(p.groups))
+	for group, at := range records[place](p, p.places, len(groups)) {
 		window := windowAt(at)
-		if record >= p.groups {
-			for column := range sums {
-				for i, weight := range &steps[0][column] {
-					sums[column] += int32(weight) * int32(window[steps[1][column][i]&(groupDepth-1)])
-				}
-			}
-			steps = steps[patchSteps:]
-			continue
-		}
 		for s := range groupSteps {
-			x, weights := window[s*stepDepth:][:stepDepth], &steps[s]
+			x, weights := window[s*stepDepth:][:stepDepth], &groups[group][s]
 			x0, x1, x2, x3 := int32(x[0]), int32(x[1]), int32(x[2]), int32(x[3])
 			for column := range sums {
 				w := &weights[column]
 				sums[column] += x0*int32(w[0]) + x1*int32(w[1]) + x2*int32(w[2]) + x3*int32(w[3])
 			}
 		}
-		steps = steps[groupSteps:]
+	}
+	patches := records[patch](p, p.patchWeights, int(p.patches))
+	for i, at := range records[place](p, p.patchPlaces, len(patches)) {
+		window := windowAt(at)
+		for column := range sums {
+			for slot, weight := range &patches[i].weights[column] {
+				sums[column] += int32(weight) * int32(window[patches[i].picks[column][slot]&(groupDepth-1)])
+			}
+		}
 	}
 	return sums
 }

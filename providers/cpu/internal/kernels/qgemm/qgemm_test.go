@@ -1,11 +1,9 @@
 package qgemm
 
 import (
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"testing"
-	"time"
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/base/pool"
@@ -98,25 +96,11 @@ func (p *problem) plan(tb testing.TB, team *pool.Team, e *Epilogue, out unsafe.P
 	plan := &Plan{Operands: Operands{Weights: &Weights{Constant: true}, Epilogue: e, Data: p.data, Zero: p.zero ^ p.flip(), Factor: 1, Out: out}}
 	new(Packer).Pack(plan.Weights, p.source)
 	_, timed := tb.(*testing.B)
-	for i := 0; !timed && i < len(plan.Weights.panels); i++ {
-		guardPanel(tb, &plan.Weights.panels[i])
-	}
 	plan.Workspace = guard.Make[byte](tb, plan.Prepare(team, p.source.Shape, p.batch, p.axes, p.flip()))
 	if !timed {
 		guard.Move(tb, plan)
 	}
 	return plan
-}
-
-// guardPanel moves a panel's records, to which it has only pointers.
-func guardPanel(tb testing.TB, p *panel) {
-	old, memory := unsafe.Pointer(p.weights), guard.Make[byte](tb, p.bytes)
-	copy(memory, unsafe.Slice((*byte)(old), p.bytes))
-	moved := func(at unsafe.Pointer) unsafe.Pointer { return unsafe.Pointer(&memory[uintptr(at)-uintptr(old)]) }
-	p.weights, p.places = (*step)(moved(old)), (*place)(moved(unsafe.Pointer(p.places)))
-	if p.centres != nil {
-		p.centres = (*step)(moved(unsafe.Pointer(p.centres)))
-	}
 }
 
 // squareProblem is a 3×3 convolution.
@@ -130,7 +114,7 @@ func squareProblem(tb testing.TB, random *rand.Rand, depth, columns, batch int, 
 }
 
 func randomProblem(t *testing.T, random *rand.Rand) *problem {
-	sizes := []int{1, 3, 8, 16, 21, 32, 48}
+	sizes := []int{1, 3, 8, 16, 21, 32, 48, 70}
 	size := func() int { return sizes[random.IntN(len(sizes))] }
 	if random.IntN(3) == 0 {
 		return newProblem(t, random, MatrixShape(size()*(1+random.IntN(4)), size()*(1+random.IntN(4))), 1+random.IntN(120), nil)
@@ -154,6 +138,21 @@ func randomProblem(t *testing.T, random *rand.Rand) *problem {
 	return newProblem(t, random, s, 1+random.IntN(2), axes)
 }
 
+// everyTile has problems for the kernels of every size.
+func everyTile(t *testing.T, random *rand.Rand) (problems []*problem) {
+	for columns := width - 3; columns < best.NR; columns += width {
+		for rows := 1; rows <= tileRows; rows++ {
+			line := []window.Axis{{In: rows + 2, Out: rows, Kernel: 3, Stride: 1, Dilation: 1}}
+			square := squareProblem(t, random, 32, columns, 1, 3, tileOut*rows-1)
+			square.source.Zeros, square.source.Signed = nil, true // or the weights could be too large
+			problems = append(problems, square,
+				newProblem(t, random, MatrixShape(37, columns), rows, nil),
+				newProblem(t, random, Shape{Columns: columns, Groups: columns, Depth: 1, Taps: 3, Adjacent: 1}, 1, line))
+		}
+	}
+	return problems
+}
+
 func expect[T comparable](t *testing.T, p *problem, got []T, want func(i int) T) {
 	t.Helper()
 	for i := range got {
@@ -164,12 +163,14 @@ func expect[T comparable](t *testing.T, p *problem, got []T, want func(i int) T)
 }
 
 func TestSumsAreExact(t *testing.T) {
+	defer func(tiles int) { fewestTiles = tiles }(fewestTiles)
+	fewestTiles = 1
 	forEachSet(t, func(t *testing.T, random *rand.Rand) {
-		for trial := range 100 + 2*tileRows {
-			p := randomProblem(t, random)
-			if trial >= 100 { // tiles of squares, of every height
-				p = squareProblem(t, random, 32, 3, 1, 3, 4*(fewestSquares+trial%100)-1)
-			}
+		problems := everyTile(t, random)
+		for range 100 {
+			problems = append(problems, randomProblem(t, random))
+		}
+		for trial, p := range problems {
 			want := p.sums()
 			got, e, team := guard.Make[int32](t, len(want)), new(Epilogue), pool.NewTeam(1+trial%3)
 			e.SetColumns(p.source.Columns, nil, nil, nil)
@@ -240,8 +241,8 @@ func TestWinogradIsUsedOnlyWhereItIsExact(t *testing.T) {
 			got, e := make([]int32, len(want)), new(Epilogue)
 			e.SetColumns(2, nil, nil, nil)
 			plan := p.plan(t, pool.NewTeam(1), e, unsafe.Pointer(&got[0]))
-			if plan.Run(); plan.squared != (c.used && best.spread != nil) {
-				t.Errorf("%+v: used is %v", c, plan.squared)
+			if plan.Run(); plan.transformed != (c.used && best.transformInput != nil) {
+				t.Errorf("%+v: used is %v", c, plan.transformed)
 			}
 			expect(t, p, got, func(i int) int32 { return want[i] })
 		}
@@ -255,30 +256,5 @@ func TestReservedPackingDoesNotAllocate(t *testing.T) {
 	packer.Reserve(&weights, source.Shape)
 	if n := allocs.Count(func() { packer.Pack(&weights, source) }); n != 0 {
 		t.Errorf("packing the largest weights allocates %v times", n)
-	}
-}
-
-func BenchmarkProduct(b *testing.B) {
-	for _, c := range []struct {
-		rows, depth, columns int
-		spread               float64
-	}{{126, 384, 1536, 20}, {126, 384, 1536, 28}, {126, 384, 1536, 40}, {3136, 64, 256, 20}, {196, 2304, 256, 17}, {1, 2048, 16384, 20}} {
-		b.Run(fmt.Sprintf("%dx%dx%d/spread%v", c.rows, c.depth, c.columns, c.spread), func(b *testing.B) {
-			random, team, e := rand.New(rand.NewPCG(1, 2)), pool.NewTeam(1), &Epilogue{Kind: Bytes}
-			p := problem{batch: c.rows, data: make([]byte, c.rows*c.depth)}
-			p.source = Source{Shape: MatrixShape(c.depth, c.columns), Data: make([]byte, c.depth*c.columns), ColumnStride: c.depth, DepthStride: 1, Signed: true}
-			for i := range p.source.Data {
-				p.source.Data[i] = normalByte(random, c.spread)
-			}
-			e.SetColumns(c.columns, nil, nil, nil)
-			plan := p.plan(b, team, e, unsafe.Pointer(&make([]byte, c.rows*c.columns)[0]))
-			fastest := time.Hour
-			for b.Loop() {
-				start := time.Now()
-				plan.Run()
-				fastest = min(fastest, time.Since(start))
-			}
-			b.ReportMetric(float64(c.rows*c.depth)*float64(c.columns)/float64(fastest), "best-GMAC/s")
-		})
 	}
 }

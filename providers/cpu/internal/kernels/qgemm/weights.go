@@ -1,9 +1,8 @@
 package qgemm
 
 import (
-	"sync"
+	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/base/polled"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/quant"
 )
 
@@ -24,8 +23,23 @@ func MatrixShape(depth, columns int) Shape {
 
 func (s Shape) depthwise() bool { return s.Depth == 1 && s.Groups == s.Columns && s.Groups > 1 }
 
+// runBytes counts the adjacent bytes that a tap and its neighbours read.
+func (s Shape) runBytes() int { return s.Groups * s.Depth * s.Adjacent }
+
+func (s Shape) panelCount() int { return ceilDiv(s.Columns, width) }
+
+// stripWidth is the number of columns that a kernel takes at once. The panels of a strip must read the same windows.
+func (s Shape) stripWidth(kernels *kernelSet) int {
+	if s.Groups > 1 && !s.depthwise() {
+		return width
+	}
+	return kernels.NR
+}
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
 // overreads reports whether a window may reach past the last byte that has a weight.
-func (s Shape) overreads() bool { return s.Groups*s.Depth*s.Adjacent%groupDepth != 0 }
+func (s Shape) overreads() bool { return s.runBytes()%groupDepth != 0 }
 
 // channels returns the range of input channels, in whole windows, that the columns of a panel read.
 func (s Shape) channels(column int) (first, end int) {
@@ -71,12 +85,28 @@ type Weights struct {
 	Constant bool
 
 	kernels *kernelSet
-	panels  []panel
-	memory  []step
+	// packed holds no pointers: the table of panels, and then the records of one strip after another.
+	// How many patches there are depends on the weights, and the table says so.
+	packed []step
 
-	transforming sync.Mutex
-	order        polled.Allocation
-	spread       []int16
-	spreadPanels int  // that are whole
-	tooLarge     bool // to be transformed
+	winograd winogradWeights
+}
+
+func (w *Weights) panels() []panel {
+	return unsafe.Slice((*panel)(unsafe.Pointer(unsafe.SliceData(w.packed))), w.panelCount())
+}
+
+// stripPanels is the number of panels in the strip that has a given one, and that one's place among them.
+func (w *Weights) stripPanels(index int) (count, within int) {
+	most := w.stripWidth(w.kernels) / width
+	within = index % most
+	return min(most, w.panelCount()-(index-within)), within
+}
+
+// start is the index of the first step of a strip, given by its first panel. Past the last, it is that of the end.
+func (w *Weights) start(index int) int {
+	if index >= w.panelCount() {
+		return len(w.packed)
+	}
+	return index*panelSteps + int(w.panels()[index].weights/stepBytes)
 }

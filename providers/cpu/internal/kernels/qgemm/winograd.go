@@ -3,7 +3,6 @@ package qgemm
 import (
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/base/pool"
 	"github.com/ortgo/ortgo/internal/opspec/window"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/kernelarg"
 )
@@ -12,138 +11,148 @@ import (
 // bytes and weights fit an int16. Their sums wrap around, but end as 576 times the true ones modulo 2^32,
 // from which any sum below 2^25 in size can be recovered.
 const (
-	squareIn  = 6
-	squareOut = 4
-	points    = squareIn * squareIn
+	tileIn  = 6
+	tileOut = 4
+	points  = tileIn * tileIn
 
-	fewestSquares = 12      // with fewer, reading weights that are 8 times as large costs more than is saved
-	squareWeights = 4 << 10 // each so many pairs of channels call for another square, to be worth their memory
-	blockSquares  = 3 * tileRows
-	sumBytes      = 4 * width
+	weightsPerTile = 4 << 10 // each so many pairs of channels call for another tile, to be worth their memory
+	mostTiles      = 3 * tileRows
+	productBytes   = points * stepBytes // of one tile and panel
 )
 
-// squareJob is the argument of the kernels that transform squares and multiply them. Strides are in bytes.
-type squareJob struct {
-	data            *byte  // a square's first pixel
-	spread          *int16 // by square, point and channel
-	products        *int32 // by square, point and column
-	sums            *int32 // by line, pixel and column
-	weights         *int16 // by pair of channels and column
-	channels, count int    // count is of squares, or of tiles of them
+// With fewer tiles, reading weights that are 8 times as large costs more than is saved. Tests lower it.
+var fewestTiles = 12
 
-	dataStride, spreadStride, sumStride int
+// winogradJob is the argument of the kernels that transform tiles and multiply them. Strides are in bytes.
+type winogradJob struct {
+	data     *byte  // a tile's first pixel
+	inputs   *int16 // by tile, point and channel
+	weights  *int16 // by pair of channels and column
+	products *int32 // by panel, tile, point and column
+	sums     *int32 // by line, pixel and column, with NR columns in a pixel
+	channels int
+	count    int // of tiles, or for a product, of as many as its kernel has rows
+
+	dataStride, inputStride, productStride, sumStride int
 
 	ahead     uintptr
 	aheadStep int
 }
 
-// squares runs a Plan by Winograd's method. Its rows are squares of the output.
-type squares struct {
+// winograd runs a Plan by Winograd's method. Its rows are tiles of the output.
+type winograd struct {
 	*Plan
 	weights       []int16
 	height, width int // of the output
 	axes          [2]window.Axis
-	spreadStride  int
-	held          []int // for each thread, the block whose transform it holds
+	blockTiles    int
+	inputStride   int
+	pixels        []int // where each of a line's pixels has its sums
+	held          []int // for each thread, the first tile of the block whose transform it holds
 }
 
-// squareAxes returns the window that steps from square to square, and whether that is faster.
-func squareAxes(s Shape, batch int, axes []window.Axis) (squared [2]window.Axis, faster bool) {
-	if len(axes) != len(squared) || s.Groups != 1 || s.Depth%groupDepth != 0 || s.Depth < 2*groupDepth || s.Depth > 1024 {
-		return squared, false
+// tileAxes returns the window that steps from tile to tile, and whether that is faster.
+func tileAxes(s Shape, batch int, axes []window.Axis) (tiled [2]window.Axis, faster bool) {
+	if len(axes) != len(tiled) || s.Groups != 1 || s.Depth%groupDepth != 0 || s.Depth < 2*groupDepth || s.Depth > 1024 {
+		return tiled, false
 	}
 	for i, a := range axes {
 		if a.Kernel != 3 || a.Stride != 1 || a.Dilation != 1 {
-			return squared, false
+			return tiled, false
 		}
-		squared[i] = a
-		squared[i].Kernel, squared[i].Stride, squared[i].Out = squareIn, squareOut, (a.Out+squareOut-1)/squareOut
+		tiled[i] = a
+		tiled[i].Kernel, tiled[i].Stride, tiled[i].Out = tileIn, tileOut, ceilDiv(a.Out, tileOut)
 	}
-	count := squared[0].Out * squared[1].Out
-	return squared, batch*count >= max(fewestSquares, s.Depth*s.Columns/squareWeights) && axes[0].Out*axes[1].Out > count*squareOut*squareOut/2
+	count := tiled[0].Out * tiled[1].Out
+	return tiled, batch*count >= max(fewestTiles, s.Depth*s.Columns/weightsPerTile) && axes[0].Out*axes[1].Out > count*tileOut*tileOut/2
 }
 
 // prepare reports whether the method applies.
-func (q *squares) prepare(p *Plan, team *pool.Team, s Shape, batch int, axes []window.Axis) bool {
+func (q *winograd) prepare(p *Plan, s Shape, batch int, axes []window.Axis) bool {
 	var faster bool
-	q.axes, faster = squareAxes(s, batch, axes)
-	if !faster || !p.Weights.Constant || best.spread == nil {
+	q.axes, faster = tileAxes(s, batch, axes)
+	if !faster || !p.Weights.Constant || best.transformInput == nil {
 		return false
 	}
-	q.weights = p.Weights.transformed(team)
+	q.weights = p.Weights.transformed(p.team)
 	if q.weights == nil {
 		return false
 	}
-	q.Plan, q.height, q.width, q.held = p, axes[0].Out, axes[1].Out, sized(q.held, team.Size())
-	q.spreadStride = 2*points*s.Depth + stepBytes // the extra line spreads squares over the cache's sets
-	team.Reserve(blockSquares * (q.spreadStride + (points+squareOut*squareOut)*sumBytes))
+	q.Plan, q.height, q.width, q.held = p, axes[0].Out, axes[1].Out, sized(q.held, p.team.Size())
+	q.blockTiles = mostTiles
+	q.inputStride = 2*points*s.Depth + stepBytes // the extra line spreads tiles over the cache's sets
+	q.pixels = sized(q.pixels, q.blockTiles*tileOut)
+	for i := range q.pixels {
+		q.pixels[i] = 4 * i * p.strip
+	}
+	p.team.Reserve(q.blockTiles * (q.inputStride + 4*(points+tileOut*tileOut)*p.strip))
 	return true
 }
 
-// Do computes one block of squares, for a range of panels.
-func (q *squares) Do(chunk, thread int) {
-	first, end, firstPanel, endPanel := q.span(chunk)
-	w, kernels := q.Weights, q.Weights.kernels
-	spread := q.team.Local(thread)
-	products := unsafe.Add(spread, blockSquares*q.spreadStride)
-	job := squareJob{channels: w.Depth, dataStride: q.input.axes[1].pitch, spreadStride: q.spreadStride, sumStride: blockSquares * squareOut * sumBytes}
-	if q.held[thread] != first {
-		var starts [blockSquares]int
-		q.input.locate(starts[:end-first], first)
-		for i, start := range starts[:end-first] {
-			job.data, job.spread = &q.source[start], (*int16)(unsafe.Add(spread, i*q.spreadStride))
-			kernels.spread(kernelarg.OnStack(&job))
-		}
-		q.held[thread] = first
+// Do computes one block.
+func (q *winograd) Do(chunk, thread int) {
+	block, kernels := q.grid.Block(chunk), q.Weights.kernels
+	inputs := q.team.Local(thread)
+	products := unsafe.Add(inputs, block.Rows*q.inputStride)
+	sums := unsafe.Add(products, block.Rows*4*points*q.strip)
+	job := winogradJob{
+		channels: q.Weights.Depth, dataStride: q.input.axes[1].pitch, inputStride: q.inputStride,
+		productStride: block.Rows * productBytes, sumStride: block.Rows * tileOut * 4 * q.strip,
 	}
-	for panel := firstPanel; panel < endPanel; panel++ {
-		q.multiply(&job, spread, products, end-first, panel)
-		job.products, job.sums, job.count = (*int32)(products), (*int32)(unsafe.Add(products, blockSquares*points*sumBytes)), end-first
-		kernels.collect(kernelarg.OnStack(&job))
-		q.finish(&job, first, end, panel)
+	if q.held[thread] != block.Row {
+		var starts [mostTiles]int
+		q.input.locate(starts[:block.Rows], block.Row)
+		for i, start := range starts[:block.Rows] {
+			job.data, job.inputs = &q.source[start], (*int16)(unsafe.Add(inputs, i*q.inputStride))
+			kernels.transformInput(kernelarg.OnStack(&job))
+		}
+		q.held[thread] = block.Row
+	}
+	for column := block.Column; column < block.Column+block.Columns; column += q.strip {
+		panels, _ := q.Weights.stripPanels(column / width)
+		q.multiply(&job, inputs, products, block.Rows, column, panels)
+		for panel := range panels {
+			job.products, job.sums = (*int32)(unsafe.Add(products, panel*job.productStride)), (*int32)(unsafe.Add(sums, panel*stepBytes))
+			job.count = block.Rows
+			kernels.transformOutput(kernelarg.OnStack(&job))
+		}
+		q.finish(sums, job.sumStride, block.Row, block.Row+block.Rows, column)
 	}
 }
 
-func (q *squares) multiply(job *squareJob, spread, products unsafe.Pointer, count, panel int) {
-	size := job.channels * width
-	job.aheadStep = stepBytes/((count+tileRows-1)/tileRows) + 1
+func (q *winograd) multiply(job *winogradJob, inputs, products unsafe.Pointer, tiles, column, panels int) {
+	size, kernels := job.channels*width*panels, &q.Weights.kernels.wordTiles[panels-1]
+	tallest, tall := evenTiles(tiles)
+	prefetches := ceilDiv(panels, 2) * ceilDiv(tiles, tileRows) // for each pair of channels
+	job.aheadStep = min(ceilDiv(panels*stepBytes, prefetches), stepBytes)
 	for point := range points {
-		job.weights = &q.weights[(panel*points+point)*size]
+		job.weights = &q.weights[column*points*job.channels+point*size]
 		job.ahead = uintptr(unsafe.Pointer(job.weights)) + uintptr(2*size)
-		for done := 0; done < count; {
-			height := min(count-done, tileRows)
-			job.count = (count - done) / height
-			job.spread = (*int16)(unsafe.Add(spread, done*q.spreadStride+2*point*job.channels))
-			job.products = (*int32)(unsafe.Add(products, (done*points+point)*sumBytes))
-			q.Weights.kernels.wordTiles[height-1](kernelarg.OnStack(job))
-			done += job.count * height
+		job.count = tall
+		for done, height := 0, tallest; done < tiles; height-- {
+			job.inputs = (*int16)(unsafe.Add(inputs, done*q.inputStride+2*point*job.channels))
+			job.products = (*int32)(unsafe.Add(products, done*productBytes+point*stepBytes))
+			kernels[height-1](kernelarg.OnStack(job))
+			done, job.count = done+job.count*height, ceilDiv(tiles, tileRows)-tall
 		}
 	}
 }
 
-// summedRows says where each of a line's pixels has its sums.
-var summedRows = func() (starts [blockSquares * squareOut]int) {
-	for i := range starts {
-		starts[i] = i * sumBytes
-	}
-	return starts
-}()
-
-// finish runs the epilogue on each line of each run of neighbouring squares.
-func (q *squares) finish(from *squareJob, first, end, index int) {
-	job, empty := q.newJob(), panel{sums: q.Weights.panels[index].sums}
-	job.panel, job.summed = kernelarg.OnStack(&empty), 1
+// finish runs the epilogue on each line of each run of neighbouring tiles.
+func (q *winograd) finish(sums unsafe.Pointer, stride, first, end, column int) {
+	job := q.newJob()
+	job.summed = 1
 	down, across := q.axes[0].Out, q.axes[1].Out
-	for square := first; square < end; {
-		image, y, x := square/across/down, square/across%down*squareOut, square%across*squareOut
-		run := min(across-square%across, end-square)
-		pixels := min(run*squareOut, q.width-x)
-		for line := range min(squareOut, q.height-y) {
-			job.data = (*byte)(unsafe.Add(unsafe.Pointer(from.sums), line*from.sumStride+(square-first)*squareOut*sumBytes))
+	for tile := first; tile < end; {
+		image, y, x := tile/across/down, tile/across%down*tileOut, tile%across*tileOut
+		run := min(across-tile%across, end-tile)
+		pixels := min(run*tileOut, q.width-x)
+		for line := range min(tileOut, q.height-y) {
+			job.data = (*byte)(unsafe.Add(sums, line*stride+q.pixels[(tile-first)*tileOut]))
 			row := (image*q.height+y+line)*q.width + x
-			q.runPanel(&job, summedRows[:pixels], row, index)
-			q.activate(row, pixels, index, index+1)
+			q.runStrip(&job, q.pixels[:pixels], row, column, 0)
+			q.activate(row, pixels, column, job.columns)
 		}
-		square += run
+		tile += run
 	}
 }

@@ -16,50 +16,50 @@ const (
 // columnWeights are those of one column in a window, less their zero point.
 type columnWeights [groupDepth]int
 
-// mending collects the patches of one window.
-type mending struct {
+// patcher collects the patches of one window.
+type patcher struct {
 	patches [mostPatches]patch
 	count   int
 }
 
 // take returns the patches, which last until the next move.
-func (m *mending) take() []patch {
-	patches := m.patches[:m.count]
-	m.count = 0
+func (p *patcher) take() []patch {
+	patches := p.patches[:p.count]
+	p.count = 0
 	return patches
 }
 
 func abs(n int) int { return max(n, -n) }
 
 // move takes up to the given magnitude from a weight, and puts it in the first patch that has room.
-func (m *mending) move(column int, weights *columnWeights, k, magnitude int) {
+func (p *patcher) move(column int, weights *columnWeights, k, magnitude int) {
 	magnitude = min(magnitude, math.MaxInt8)
 	piece := min(max(weights[k], -magnitude), magnitude)
 	weights[k] -= piece
 	for i := 0; ; i++ {
-		if i == m.count {
-			m.patches[i], m.count = patch{}, i+1
+		if i == p.count {
+			p.patches[i], p.count = patch{}, i+1
 		}
-		slots := &m.patches[i].weights[column]
+		slots := &p.patches[i].weights[column]
 		for slot, held := range slots {
 			if held == 0 && abs(int(slots[slot^1])+piece) <= pairLimit {
-				slots[slot], m.patches[i].picks[column][slot] = int8(piece), int8(k)
+				slots[slot], p.patches[i].picks[column][slot] = int8(piece), int8(k)
 				return
 			}
 		}
 	}
 }
 
-func (m *mending) moveAll(column int, weights columnWeights) {
+func (p *patcher) moveAll(column int, weights columnWeights) {
 	for k := range weights {
 		for weights[k] != 0 {
-			m.move(column, &weights, k, math.MaxInt8)
+			p.move(column, &weights, k, math.MaxInt8)
 		}
 	}
 }
 
 // fit moves what it must out of the even pairs of weights, or the odd ones, and returns their centre.
-func (m *mending) fit(column int, weights *columnWeights, half int) (centre int) {
+func (p *patcher) fit(column int, weights *columnWeights, half int) (centre int) {
 	for {
 		total, sum, largest, worst, worstExcess := 0, 0, 0, 0, 0
 		for k := 2 * half; k < groupDepth; k += stepDepth {
@@ -74,11 +74,20 @@ func (m *mending) fit(column int, weights *columnWeights, half int) (centre int)
 		}
 		switch {
 		case worstExcess > 0:
-			m.move(column, weights, worst%groupDepth, max(worstExcess, total-halfLimit))
+			p.move(column, weights, worst%groupDepth, max(worstExcess, total-halfLimit))
 		case total > halfLimit:
-			m.move(column, weights, largest%groupDepth, total-halfLimit)
+			p.move(column, weights, largest%groupDepth, total-halfLimit)
 		default:
 			return -128 * sum
+		}
+	}
+}
+
+// clip moves what does not fit an int8, which is all that a dot product in 32 bits asks.
+func (p *patcher) clip(column int, weights *columnWeights) {
+	for k := range weights {
+		for weights[k] != int(int8(weights[k])) {
+			p.move(column, weights, k, math.MaxInt8)
 		}
 	}
 }
