@@ -40,10 +40,10 @@ func init() {
 			Attrs: schema.Attrs{"min": -math.MaxFloat32, "max": math.MaxFloat32}},
 		schema.Def{Op: "Clip", Since: 11, Sig: "T:num T? T? -> T", Shape: clipShape, Elementwise: true},
 
-		schema.Def{Op: "com.microsoft.Gelu", Since: 1, Sig: floats, Lower: lowerToGelu("none")},
-		schema.Def{Op: "com.microsoft.BiasGelu", Since: 1, Sig: "T:float T -> T", Lower: lowerToGelu("none")},
-		schema.Def{Op: "com.microsoft.FastGelu", Since: 1, Sig: "T:float T? -> T", Lower: lowerToGelu("tanh")},
-		schema.Def{Op: "com.microsoft.QuickGelu", Since: 1, Sig: floats, Attrs: schema.Attrs{"alpha": 1.702},
+		schema.Def{Op: "com.microsoft.Gelu", Since: 1, Batch: schema.AnyAxis, Sig: floats, Lower: lowerToGelu("none")},
+		schema.Def{Op: "com.microsoft.BiasGelu", Since: 1, Batch: schema.AnyAxis, Sig: "T:float T -> T", Lower: lowerToGelu("none")},
+		schema.Def{Op: "com.microsoft.FastGelu", Since: 1, Batch: schema.AnyAxis, Sig: "T:float T? -> T", Lower: lowerToGelu("tanh")},
+		schema.Def{Op: "com.microsoft.QuickGelu", Since: 1, Batch: schema.AnyAxis, Sig: floats, Attrs: schema.Attrs{"alpha": 1.702},
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value { return results(b.Add("Swish", n.Attrs, n.In...)) }},
 	)
 }

@@ -42,7 +42,7 @@ func init() {
 	schema.Register(
 		schema.Def{Op: "Attention", Since: 23, Sig: inputs + outputs, Attrs: attrs, Lower: lowerAttention},
 		schema.Def{Op: "Attention", Since: 24, Sig: inputs + " int64?" + outputs, Attrs: attrs, Lower: lowerAttention},
-		schema.Def{Op: "Attention", Since: 25, Sig: inputs + " int64?" + outputs, Lower: lowerAttention,
+		schema.Def{Op: "Attention", Since: 25, Batch: schema.FirstAxis, Sig: inputs + " int64?" + outputs, Lower: lowerAttention,
 			Attrs: attrs.With(schema.Attrs{"left_window_size": -1, "right_window_size": -1})},
 		schema.Def{Op: "ai.onnx.preview.FlexAttention", Since: 1, Sig: "T:float T T -> T", Lower: lowerFlexAttention,
 			Attrs:      schema.Attrs{"scale": schema.Optional[float32](), "softmax_precision": precision, "score_mod": modifier, "prob_mod": modifier},

@@ -16,7 +16,7 @@ func init() {
 	widths := schema.OneOf(4, 2, 8)
 	schema.Register(
 		schema.Def{
-			Op: "com.microsoft.MatMulNBits", Since: 1,
+			Op: "com.microsoft.MatMulNBits", Since: 1, Batch: schema.AnyAxis,
 			Sig: "T:float16|bfloat16|float32 uint8 T uint8|float16|bfloat16|float32? int32? T? -> T",
 			Attrs: schema.Attrs{
 				"K": schema.Required[int](), "N": schema.Required[int](), "bits": widths, "block_size": schema.Required[int](),
@@ -26,7 +26,7 @@ func init() {
 			Check: checkBlockProduct, Lower: lowerGroupIndex, Shape: matMulNBitsShape,
 		},
 		schema.Def{
-			Op: "com.microsoft.GatherBlockQuantized", Since: 1,
+			Op: "com.microsoft.GatherBlockQuantized", Since: 1, Batch: &schema.Batching{Mixes: func(r schema.RowAxis) bool { return r.Input != 1 }},
 			Sig:   "Q:int4|uint4|uint8 index T:float16|bfloat16|float32 Q? -> T",
 			Attrs: schema.Attrs{"bits": widths, "block_size": 128, "gather_axis": 0, "quantize_axis": 1},
 			Check: checkWeightBlock, Shape: gatherBlockQuantizedShape,

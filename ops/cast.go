@@ -16,9 +16,9 @@ func init() {
 	to := schema.Attrs{"to": schema.Required[int]()}
 	schema.Register(
 		schema.Def{Op: "Cast", Since: 1, Sig: "any -> _", Attrs: schema.Attrs{"to": schema.Required[string]()}, Lower: lowerCastByName},
-		schema.Def{Op: "Cast", Since: 6, Sig: "any -> _", Attrs: rules.With(to),
+		schema.Def{Op: "Cast", Since: 6, Batch: batchSelects, Sig: "any -> _", Attrs: rules.With(to),
 			Check: checkCast, Lower: dropIdleCast, Shape: likeInput, Elementwise: true},
-		schema.Def{Op: "CastLike", Since: 15, Sig: "any T:any -> T", Attrs: rules, Lower: lowerCastLike},
+		schema.Def{Op: "CastLike", Since: 15, Batch: schema.AnyAxis, Sig: "any T:any -> T", Attrs: rules, Lower: lowerCastLike},
 		schema.Def{Op: "BitCast", Since: 26, Sig: "any -> _", Attrs: to,
 			Check: checkBitCast, Lower: dropIdleCast, Shape: likeInput, Elementwise: true},
 	)

@@ -13,14 +13,15 @@ import (
 func init() {
 	schema.Register(
 		schema.Def{Op: "SequenceEmpty", Since: 11, Sig: "-> _", Attrs: schema.Attrs{"dtype": int(tensor.Float32)}, Check: checkSequenceEmpty},
-		schema.Def{Op: "SequenceConstruct", Since: 11, Sig: "T:any T* -> _", Check: makesSequence},
-		schema.Def{Op: "SequenceInsert", Since: 11, Sig: "S:sequence any|map index? -> S", Check: checkSequenceInsert},
-		schema.Def{Op: "SequenceErase", Since: 11, Sig: "S:sequence index? -> S"},
-		schema.Def{Op: "SequenceAt", Since: 11, Sig: "sequence index -> _", Check: makesElement},
-		schema.Def{Op: "SequenceLength", Since: 11, Sig: "sequence -> int64", Shape: containerFactShape},
-		schema.Def{Op: "SplitToSequence", Since: 11, Sig: "any index? -> _", Check: makesSequence,
+		schema.Def{Op: "SequenceConstruct", Since: 11, Batch: batchContainer, Sig: "T:any T* -> _", Check: makesSequence},
+		schema.Def{Op: "SequenceInsert", Since: 11, Batch: batchContainer, Sig: "S:sequence any|map index? -> S", Check: checkSequenceInsert},
+		schema.Def{Op: "SequenceErase", Since: 11, Batch: batchContainer, Sig: "S:sequence index? -> S"},
+		schema.Def{Op: "SequenceAt", Since: 11, Batch: schema.AnyAxis, Sig: "sequence index -> _", Check: makesElement},
+		schema.Def{Op: "SequenceLength", Since: 11, Batch: batchMeasures, Sig: "sequence -> int64", Shape: containerFactShape},
+		schema.Def{Op: "SplitToSequence", Since: 11, Batch: &schema.Batching{Container: true, Mixes: gatherMixes},
+			Sig: "any index? -> _", Check: makesSequence,
 			Attrs: schema.Attrs{"axis": 0, "keepdims": schema.OneOf(1, 0)}},
-		schema.Def{Op: "ConcatFromSequence", Since: 11, Sig: "sequence -> _", Check: checkConcatFromSequence,
+		schema.Def{Op: "ConcatFromSequence", Since: 11, Batch: schema.AnyAxis, Sig: "sequence -> _", Check: checkConcatFromSequence,
 			Attrs: schema.Attrs{"axis": schema.Required[int](), "new_axis": schema.OneOf(0, 1)}},
 
 		schema.Def{Op: "Optional", Since: 15, Sig: "any|sequence? -> _", Check: checkOptional,

@@ -15,9 +15,10 @@ func init() {
 	schema.Register(
 		schema.Def{Op: nonNegative, Since: 1, Sig: "int32 -> int32", Attrs: schema.Attrs{"name": ""}, Shape: likeInput},
 		// The standard took these two from com.microsoft.
-		schema.Def{Op: "com.microsoft.Trilu", Since: 1, Sig: "T:any int64? -> T", Attrs: schema.Attrs{"upper": 1},
+		schema.Def{Op: "com.microsoft.Trilu", Since: 1, Batch: &schema.Batching{Mixes: func(r schema.RowAxis) bool { return r.Axis >= r.Rank-2 }},
+			Sig: "T:any int64? -> T", Attrs: schema.Attrs{"upper": 1},
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value { return results(b.Add("Trilu", n.Attrs, n.In...)) }},
-		schema.Def{Op: "com.microsoft.GridSample", Since: 1, Sig: "T:any float -> T", Attrs: earlyGridAttrs, Lower: lowerEarlyGridSample},
+		schema.Def{Op: "com.microsoft.GridSample", Since: 1, Batch: schema.FirstAxis, Sig: "T:any float -> T", Attrs: earlyGridAttrs, Lower: lowerEarlyGridSample},
 	)
 }
 

@@ -25,9 +25,9 @@ func init() {
 	fused := schema.Attrs{"scale": schema.Optional[[]float32](), "activation": ir.Activation{}}
 	expanded := schema.Attrs{"expand": schema.Optional[*ir.Node](), "stem": 0}
 	schema.Register(
-		schema.Def{Op: "Conv", Since: 1, Sig: "T:float T T? -> T", Attrs: convAttrs, Check: checkConv, Shape: convShape},
+		schema.Def{Op: "Conv", Since: 1, Batch: schema.FirstAxis, Sig: "T:float T T? -> T", Attrs: convAttrs, Check: checkConv, Shape: convShape},
 		schema.Def{
-			Op: "ConvTranspose", Since: 1, Sig: "T:float T T? -> T",
+			Op: "ConvTranspose", Since: 1, Batch: schema.FirstAxis, Sig: "T:float T T? -> T",
 			Attrs: convTransposeAttrs, Check: checkConv, Shape: convTransposeShape,
 		},
 		schema.Def{
@@ -66,7 +66,7 @@ func init() {
 			Attrs: schema.Attrs{"layers": schema.Optional[[]*ir.Node]()}, Shape: joinedConvShape,
 		},
 		schema.Def{
-			Op: "com.microsoft.FusedConv", Since: 1, Sig: "T:float T T? T? -> T",
+			Op: "com.microsoft.FusedConv", Since: 1, Batch: schema.FirstAxis, Sig: "T:float T T? T? -> T",
 			Attrs: convAttrs.With(schema.Attrs{
 				"activation":        schema.OneOf("", "Relu", "Tanh", "Sigmoid", "LeakyRelu", "HardSigmoid", "HardSwish", "Clip"),
 				"activation_params": schema.Optional[[]float32](),

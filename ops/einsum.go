@@ -23,7 +23,8 @@ const (
 func init() {
 	counts := schema.Attrs{"rows": 0, "columns": 0}
 	schema.Register(
-		schema.Def{Op: "Einsum", Since: 12, Sig: "T:num T* -> T", Attrs: schema.Attrs{"equation": schema.Required[string]()}, Lower: lowerEinsum},
+		schema.Def{Op: "Einsum", Since: 12, Batch: &schema.Batching{Mixes: einsumMixes},
+			Sig: "T:num T* -> T", Attrs: schema.Attrs{"equation": schema.Required[string]()}, Lower: lowerEinsum},
 		schema.Def{Op: einsumAlign, Since: 1, Sig: "T:any -> T", View: true, Attrs: schema.Attrs{"from": "", "to": ""}, Shape: einsumAlignShape},
 		schema.Def{Op: einsumFold, Since: 1, Sig: "T:any -> T", View: true, Attrs: counts, Shape: einsumFoldShape},
 		schema.Def{Op: einsumUnfold, Since: 1, Sig: "T:any int64! int64! -> T", View: true, Attrs: counts.With(schema.Attrs{"inner": 0}), Shape: einsumUnfoldShape},

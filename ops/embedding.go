@@ -24,7 +24,7 @@ func init() {
 	attrs := schema.Attrs{"epsilon": 1e-12}
 	schema.Register(
 		// mask_index_type only tells shape inference whether there is a mask index.
-		schema.Def{Op: "com.microsoft.EmbedLayerNormalization", Since: 1, Sig: "int32 int32? T:float T T? T T int32? int32? -> T int32? T?",
+		schema.Def{Op: "com.microsoft.EmbedLayerNormalization", Since: 1, Batch: schema.FirstAxis, Sig: "int32 int32? T:float T T? T T int32? int32? -> T int32? T?",
 			Attrs: attrs.With(schema.Attrs{"mask_index_type": schema.OneOf(1, 0)}),
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value {
 				return buildEmbedding(b, n, n.In[8], func(v *ir.Value, _ int) *ir.Value { return v })

@@ -15,15 +15,16 @@ func init() {
 	axis := schema.Attrs{"axis": 0}
 	reduction := schema.Attrs{"reduction": schema.OneOf("none", "add", "mul", "max", "min")}
 	schema.Register(
-		schema.Def{Op: "Gather", Since: 1, Sig: "T:any index -> T", Attrs: axis, Shape: gatherShape},
-		schema.Def{Op: "GatherElements", Since: 11, Sig: "T:any index -> T", Attrs: axis, Shape: gatherElementsShape},
-		schema.Def{Op: "GatherND", Since: 11, Sig: "T:any index -> T", Attrs: schema.Attrs{"batch_dims": 0},
+		schema.Def{Op: "Gather", Since: 1, Batch: &schema.Batching{Selects: true, Mixes: gatherMixes},
+			Sig: "T:any index -> T", Attrs: axis, Shape: gatherShape},
+		schema.Def{Op: "GatherElements", Since: 11, Batch: batchByElements, Sig: "T:any index -> T", Attrs: axis, Shape: gatherElementsShape},
+		schema.Def{Op: "GatherND", Since: 11, Batch: &schema.Batching{Mixes: gatherNDMixes}, Sig: "T:any index -> T", Attrs: schema.Attrs{"batch_dims": 0},
 			Shape: func(c *ir.Call) (err error) { c.Out[0].Dims, err = slicesAtTuples(c.Out[0].Dims, c); return err }},
 		schema.Def{Op: "Scatter", Since: 9, Sig: "T:any index T -> T", Attrs: axis,
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value {
 				return results(b.Add("ScatterElements", n.Attrs, n.In...))
 			}},
-		schema.Def{Op: "ScatterElements", Since: 11, Sig: "T:any index T -> T", Attrs: axis.With(reduction),
+		schema.Def{Op: "ScatterElements", Since: 11, Batch: batchByElements, Sig: "T:any index T -> T", Attrs: axis.With(reduction),
 			Check: checkScatterReduction, Shape: scatterElementsShape},
 		schema.Def{Op: "ScatterND", Since: 11, Sig: "T:any index T -> T", Attrs: reduction,
 			Check: checkScatterReduction, Shape: scatterNDShape},

@@ -20,7 +20,7 @@ func init() {
 			Attrs: schema.Attrs{"stash_type": schema.OneOf(int(tensor.Float32), int(tensor.Float64))}},
 		schema.Def{Op: "EyeLike", Since: 9, Sig: "num|bool -> _", ShapeOnly: true, Grows: true, Check: checkEyeLike, Shape: eyeLikeShape,
 			Attrs: schema.Attrs{"dtype": schema.Optional[int](), "k": 0}},
-		schema.Def{Op: "OneHot", Since: 9, Sig: "num num! T:any -> T", Grows: true, Attrs: schema.Attrs{"axis": -1}, Shape: oneHotShape},
+		schema.Def{Op: "OneHot", Since: 9, Batch: schema.AnyAxis, Sig: "num num! T:any -> T", Grows: true, Attrs: schema.Attrs{"axis": -1}, Shape: oneHotShape},
 	)
 }
 

@@ -14,8 +14,8 @@ func init() {
 	const fusedSig = operands + " float32? int8|uint8? -> _"
 	fused := schema.Attrs{"rescaling": schema.Required[ir.Rescaling]()}
 	schema.Register(
-		schema.Def{Op: "MatMulInteger", Since: 10, Sig: operands + " -> int32", Shape: integerMatMulShape},
-		schema.Def{Op: "ConvInteger", Since: 10, Sig: operands + " -> int32", Attrs: convAttrs, Check: checkConv, Shape: integerConvShape},
+		schema.Def{Op: "MatMulInteger", Since: 10, Batch: schema.AnyAxis, Sig: operands + " -> int32", Shape: integerMatMulShape},
+		schema.Def{Op: "ConvInteger", Since: 10, Batch: schema.FirstAxis, Sig: operands + " -> int32", Attrs: convAttrs, Check: checkConv, Shape: integerConvShape},
 		schema.Def{Op: schema.Internal + "MatMulInteger", Since: 1, Sig: fusedSig, Attrs: fused, Check: typeRescaled, Shape: integerMatMulShape},
 		schema.Def{
 			Op: schema.Internal + "ConvInteger", Since: 1, Sig: fusedSig, Attrs: convAttrs.With(fused),

@@ -28,24 +28,24 @@ func init() {
 		schema.Def{Op: layerNorm, Since: 1, Sig: "T:float T? T? T? T? -> T T? T? T?", Shape: layerNormShape,
 			Attrs: schema.Attrs{"axis": -1, "axes": schema.Optional[[]int](), "epsilon": 0.0, "rms": 0, "stretches": 0}},
 		// ONNX Runtime wrote these two in the default domain long before opset 17.
-		schema.Def{Op: "LayerNormalization", Since: 1, Sig: "T:float T T? -> T _? _?", Attrs: attrs,
+		schema.Def{Op: "LayerNormalization", Since: 1, Batch: batchFromAxis, Sig: "T:float T T? -> T _? _?", Attrs: attrs,
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value {
 				return buildLayerNorm(b, n, false, n.In[0].DType(), n.In, n.Out)[:3]
 			}},
-		schema.Def{Op: "SimplifiedLayerNormalization", Since: 1, Sig: "float V:float -> V _?", Attrs: attrs,
+		schema.Def{Op: "SimplifiedLayerNormalization", Since: 1, Batch: batchFromAxis, Sig: "float V:float -> V _?", Attrs: attrs,
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value {
 				out := buildLayerNorm(b, n, true, n.In[1].DType(), n.In, results(n.Out[0], nil, n.Out[1]))
 				return results(out[0], out[2])
 			}},
-		schema.Def{Op: "RMSNormalization", Since: 23, Sig: "float V:float -> V", Attrs: attrs,
+		schema.Def{Op: "RMSNormalization", Since: 23, Batch: batchFromAxis, Sig: "float V:float -> V", Attrs: attrs,
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value {
 				return buildLayerNorm(b, n, true, n.In[1].DType(), n.In, n.Out)[:1]
 			}},
-		schema.Def{Op: "com.microsoft.SkipLayerNormalization", Since: 1, Sig: "T:float T T T? T? -> T float32? float32? T?", Attrs: skip,
+		schema.Def{Op: "com.microsoft.SkipLayerNormalization", Since: 1, Batch: schema.FirstAxis, Sig: "T:float T T T? T? -> T float32? float32? T?", Attrs: skip,
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value {
 				return buildLayerNorm(b, n, false, n.In[0].DType(), results(n.In[0], n.In[2], n.In[3], n.In[1], n.In[4]), n.Out)
 			}},
-		schema.Def{Op: "com.microsoft.SkipSimplifiedLayerNormalization", Since: 1, Sig: "T:float T T T? -> T float32? float32? T?", Attrs: skip,
+		schema.Def{Op: "com.microsoft.SkipSimplifiedLayerNormalization", Since: 1, Batch: schema.FirstAxis, Sig: "T:float T T T? -> T float32? float32? T?", Attrs: skip,
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value {
 				return buildLayerNorm(b, n, true, n.In[0].DType(), results(n.In[0], n.In[2], nil, n.In[1], n.In[3]), n.Out)
 			}},

@@ -16,10 +16,10 @@ func init() {
 	transposes := schema.Attrs{"alpha": 1.0, "transA": 0, "transB": 0}
 	gemm := transposes.With(schema.Attrs{"beta": 1.0})
 	schema.Register(
-		schema.Def{Op: "MatMul", Since: 1, Sig: numbers + " T -> T", Shape: matMulShape},
+		schema.Def{Op: "MatMul", Since: 1, Batch: schema.AnyAxis, Sig: numbers + " T -> T", Shape: matMulShape},
 		schema.Def{Op: "Gemm", Since: 1, Sig: numbers + " T T? -> T", Check: checkGemm, Lower: lowerGemm,
 			Attrs: gemm.With(schema.Attrs{"broadcast": 0})},
-		schema.Def{Op: "Gemm", Since: 7, Sig: numbers + " T T? -> T", Attrs: gemm, Check: checkGemm,
+		schema.Def{Op: "Gemm", Since: 7, Batch: schema.AnyAxis, Sig: numbers + " T T? -> T", Attrs: gemm, Check: checkGemm,
 			Lower: lowerGemm, Shape: gemmShape},
 		// activation(alpha·A·B + bias + residual), for a constant matrix B of more than one column.
 		schema.Def{Op: schema.Internal + "MatMul", Since: 1, Sig: "T:float32 float32|float16 T? T? -> T", Shape: fusedMatMulShape,

@@ -17,10 +17,10 @@ func init() {
 	flag, parameter := schema.OneOf(0, 1), schema.Optional[float32]()
 	attrs := schema.Attrs{"alpha": 1.0, "transA": flag, "transB": flag}
 	schema.Register(
-		schema.Def{Op: "com.microsoft.TransposeMatMul", Since: 1, Sig: "T:float T -> T", Attrs: attrs, Lower: lowerFusedMatMul},
-		schema.Def{Op: "com.microsoft.FusedMatMul", Since: 1, Sig: "T:float T -> T", Lower: lowerFusedMatMul,
+		schema.Def{Op: "com.microsoft.TransposeMatMul", Since: 1, Batch: schema.AnyAxis, Sig: "T:float T -> T", Attrs: attrs, Lower: lowerFusedMatMul},
+		schema.Def{Op: "com.microsoft.FusedMatMul", Since: 1, Batch: schema.AnyAxis, Sig: "T:float T -> T", Lower: lowerFusedMatMul,
 			Attrs: attrs.With(schema.Attrs{"transBatchA": flag, "transBatchB": flag})},
-		schema.Def{Op: "com.microsoft.FusedGemm", Since: 1, Sig: "T:float T T? -> T", Lower: lowerFusedGemm,
+		schema.Def{Op: "com.microsoft.FusedGemm", Since: 1, Batch: schema.AnyAxis, Sig: "T:float T T? -> T", Lower: lowerFusedGemm,
 			Attrs: attrs.With(schema.Attrs{"beta": 1.0,
 				"activation": schema.OneOf("", "Relu", "LeakyRelu", "Elu", "Celu", "Selu", "HardSigmoid", "Sigmoid", "Tanh", "ScaledTanh",
 					"Softplus", "ParametricSoftplus", "Softsign", "ThresholdedRelu"),

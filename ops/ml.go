@@ -27,17 +27,18 @@ func init() {
 	schema.Register(
 		schema.Def{Op: mlRows, Since: 1, Sig: "T:any -> T", View: true, Shape: mlRowsShape,
 			Attrs: schema.Attrs{"features": 0, "form": schema.OneOf("any", "rows", "matrix")}},
-		schema.Def{Op: mlDomain + "ArrayFeatureExtractor", Since: 1, Sig: "T:any int64 -> T", Lower: lowerArrayFeatureExtractor},
-		schema.Def{Op: mlDomain + "Binarizer", Since: 1, Sig: "T:" + mlNumbers + " -> T", Attrs: schema.Attrs{"threshold": 0.0}, Lower: lowerBinarizer},
-		schema.Def{Op: mlDomain + "FeatureVectorizer", Since: 1, Sig: mlNumbers + "* -> float32", Lower: lowerFeatureVectorizer,
+		schema.Def{Op: mlDomain + "ArrayFeatureExtractor", Since: 1, Batch: &schema.Batching{Mixes: func(r schema.RowAxis) bool { return r.Input == 0 && r.Is(-1) }},
+			Sig: "T:any int64 -> T", Lower: lowerArrayFeatureExtractor},
+		schema.Def{Op: mlDomain + "Binarizer", Since: 1, Batch: schema.AnyAxis, Sig: "T:" + mlNumbers + " -> T", Attrs: schema.Attrs{"threshold": 0.0}, Lower: lowerBinarizer},
+		schema.Def{Op: mlDomain + "FeatureVectorizer", Since: 1, Batch: schema.FirstAxis, Sig: mlNumbers + "* -> float32", Lower: lowerFeatureVectorizer,
 			Attrs: schema.Attrs{"inputdimensions": schema.Required[[]int]()}},
-		schema.Def{Op: mlDomain + "Imputer", Since: 1, Sig: "T:" + mlNumbers + " -> T", Lower: lowerImputer, Attrs: schema.Attrs{
+		schema.Def{Op: mlDomain + "Imputer", Since: 1, Batch: schema.FirstAxis, Sig: "T:" + mlNumbers + " -> T", Lower: lowerImputer, Attrs: schema.Attrs{
 			"imputed_value_floats": floats, "replaced_value_float": 0.0,
 			"imputed_value_int64s": schema.Optional[[]int64](), "replaced_value_int64": int64(0),
 		}},
-		schema.Def{Op: mlDomain + "Normalizer", Since: 1, Sig: mlNumbers + " -> float32", Lower: lowerNormalizer,
+		schema.Def{Op: mlDomain + "Normalizer", Since: 1, Batch: schema.FirstAxis, Sig: mlNumbers + " -> float32", Lower: lowerNormalizer,
 			Attrs: schema.Attrs{"norm": schema.OneOf("MAX", "L1", "L2")}},
-		schema.Def{Op: mlDomain + "Scaler", Since: 1, Sig: mlNumbers + " -> float32", Lower: lowerScaler,
+		schema.Def{Op: mlDomain + "Scaler", Since: 1, Batch: schema.FirstAxis, Sig: mlNumbers + " -> float32", Lower: lowerScaler,
 			Attrs: schema.Attrs{"offset": floats, "scale": floats}},
 	)
 }

@@ -26,16 +26,17 @@ func init() {
 	})
 	schema.Register(
 		schema.Def{Op: mlLookup, Since: 1, Sig: "T:string|int64|float64 T -> int64", Attrs: schema.Attrs{"strict": 0}, Shape: likeInput},
-		schema.Def{Op: mlDomain + "CategoryMapper", Since: 1, Sig: "string|int64 -> _", Attrs: defaults.With(categories), Lower: lowerCategoryMapper},
+		schema.Def{Op: mlDomain + "CategoryMapper", Since: 1, Batch: schema.AnyAxis, Sig: "string|int64 -> _", Attrs: defaults.With(categories), Lower: lowerCategoryMapper},
 		schema.Def{Op: mlDomain + "LabelEncoder", Since: 1, Sig: "string|int64 -> _", Lower: lowerLabelEncoder1,
 			Attrs: defaults.With(schema.Attrs{"classes_strings": texts})},
 		schema.Def{Op: mlDomain + "LabelEncoder", Since: 2, Sig: "string|int64|float32 -> _", Attrs: encoder, Lower: lowerLabelEncoder},
-		schema.Def{Op: mlDomain + "LabelEncoder", Since: 4, Sig: "string|int16|" + mlNumbers + " -> _", Lower: lowerLabelEncoder,
+		schema.Def{Op: mlDomain + "LabelEncoder", Since: 4, Batch: schema.AnyAxis, Sig: "string|int16|" + mlNumbers + " -> _", Lower: lowerLabelEncoder,
 			Attrs: encoder.With(schema.Attrs{"keys_tensor": list, "values_tensor": list, "default_tensor": list})},
-		schema.Def{Op: mlDomain + "OneHotEncoder", Since: 1, Sig: "string|" + mlNumbers + " -> float32", Lower: lowerOneHotEncoder,
+		schema.Def{Op: mlDomain + "OneHotEncoder", Since: 1, Batch: schema.AnyAxis, Sig: "string|" + mlNumbers + " -> float32", Lower: lowerOneHotEncoder,
 			Attrs: categories.With(schema.Attrs{"zeros": schema.OneOf(1, 0)})},
 
-		schema.Def{Op: mlDomain + "ZipMap", Since: 1, Sig: "float32 -> _", Check: checkZipMap,
+		schema.Def{Op: mlDomain + "ZipMap", Since: 1, Batch: &schema.Batching{First: true, Container: true},
+			Sig: "float32 -> _", Check: checkZipMap,
 			Attrs: schema.Attrs{"classlabels_strings": texts, "classlabels_int64s": ints}},
 		schema.Def{Op: mlDomain + "DictVectorizer", Since: 1, Sig: "map -> _", Check: checkDictVectorizer, Shape: dictVectorizerShape,
 			Attrs: schema.Attrs{"string_vocabulary": texts, "int64_vocabulary": ints}},

@@ -21,19 +21,19 @@ func init() {
 	kernel := schema.Attrs{"kernel_type": schema.OneOf("LINEAR", "POLY", "RBF", "SIGMOID"), "kernel_params": floats, "support_vectors": floats, "rho": floats}
 	pairs := schema.Attrs{"vectors_per_class": schema.Optional[[]int](), "prob_a": floats, "prob_b": floats}
 	schema.Register(
-		schema.Def{Op: mlDomain + "LinearRegressor", Since: 1, Sig: mlNumbers + " -> float32", Lower: lowerLinearRegressor,
+		schema.Def{Op: mlDomain + "LinearRegressor", Since: 1, Batch: schema.FirstAxis, Sig: mlNumbers + " -> float32", Lower: lowerLinearRegressor,
 			Attrs: scored.With(schema.Attrs{"intercepts": floats, "targets": 1})},
 		// multi_class says how the model was trained, and post_transform what follows from that.
-		schema.Def{Op: mlDomain + "LinearClassifier", Since: 1, Sig: mlClassifierSig, Lower: lowerLinearClassifier,
+		schema.Def{Op: mlDomain + "LinearClassifier", Since: 1, Batch: schema.FirstAxis, Sig: mlClassifierSig, Lower: lowerLinearClassifier,
 			Attrs: scored.With(labelled).With(schema.Attrs{"intercepts": floats, "multi_class": 0})},
-		schema.Def{Op: mlDomain + "SVMRegressor", Since: 1, Sig: mlNumbers + " -> float32", Lower: lowerSVMRegressor,
+		schema.Def{Op: mlDomain + "SVMRegressor", Since: 1, Batch: schema.FirstAxis, Sig: mlNumbers + " -> float32", Lower: lowerSVMRegressor,
 			Attrs: scored.With(kernel).With(schema.Attrs{"n_supports": 0, "one_class": 0})},
-		schema.Def{Op: mlDomain + "SVMClassifier", Since: 1, Sig: mlClassifierSig, Lower: lowerSVMClassifier,
+		schema.Def{Op: mlDomain + "SVMClassifier", Since: 1, Batch: schema.FirstAxis, Sig: mlClassifierSig, Lower: lowerSVMClassifier,
 			Attrs: scored.With(kernel).With(labelled).With(pairs)},
 
 		// The squared distances from the rows of one matrix to those of another.
 		schema.Def{Op: schema.Internal + "SquaredDistances", Since: 1, Sig: "T:float32|float64 T -> T", Shape: distancesShape},
-		schema.Def{Op: "com.microsoft.CDist", Since: 1, Sig: "T:float32|float64 T -> T", Lower: lowerCDist,
+		schema.Def{Op: "com.microsoft.CDist", Since: 1, Batch: schema.AnyAxis, Sig: "T:float32|float64 T -> T", Lower: lowerCDist,
 			Attrs: schema.Attrs{"metric": schema.OneOf("sqeuclidean", "euclidean")}},
 		// From a row's kernel values: the class that wins most pairs, and each pair's decision or each class's probability.
 		schema.Def{Op: schema.Internal + "OneAgainstOne", Since: 1, Sig: "float32 -> int64 float32", Shape: oneAgainstOneShape,

@@ -32,11 +32,11 @@ func init() {
 	schema.Register(
 		schema.Def{Op: mlForest, Since: 1, Sig: "T:float32|float64 -> T", Shape: forestShape,
 			Attrs: schema.Attrs{"trees": schema.Required[*trees.Ensemble]()}},
-		schema.Def{Op: mlDomain + "TreeEnsembleRegressor", Since: 1, Sig: mlNumbers + " -> float32", Lower: lowerTreeRegressor,
+		schema.Def{Op: mlDomain + "TreeEnsembleRegressor", Since: 1, Batch: schema.FirstAxis, Sig: mlNumbers + " -> float32", Lower: lowerTreeRegressor,
 			Attrs: byID("target").With(schema.Attrs{"n_targets": schema.Required[int](), "aggregate_function": schema.OneOf("SUM", "AVERAGE", "MIN", "MAX")})},
-		schema.Def{Op: mlDomain + "TreeEnsembleClassifier", Since: 1, Sig: mlClassifierSig, Lower: lowerTreeClassifier,
+		schema.Def{Op: mlDomain + "TreeEnsembleClassifier", Since: 1, Batch: schema.FirstAxis, Sig: mlClassifierSig, Lower: lowerTreeClassifier,
 			Attrs: byID("class").With(schema.Attrs{"classlabels_strings": schema.Optional[[]string](), "classlabels_int64s": schema.Optional[[]int64]()})},
-		schema.Def{Op: mlDomain + "TreeEnsemble", Since: 5, Sig: "T:float16|float32|float64 -> T", Lower: lowerTreeEnsemble, Attrs: schema.Attrs{
+		schema.Def{Op: mlDomain + "TreeEnsemble", Since: 5, Batch: schema.FirstAxis, Sig: "T:float16|float32|float64 -> T", Lower: lowerTreeEnsemble, Attrs: schema.Attrs{
 			"tree_roots": indices, "nodes_featureids": indices, "nodes_modes": values, "nodes_splits": values,
 			"nodes_truenodeids": indices, "nodes_trueleafs": indices, "nodes_falsenodeids": indices, "nodes_falseleafs": indices,
 			"nodes_missing_value_tracks_true": ints, "nodes_hitrates": list, "membership_values": list,

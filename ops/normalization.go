@@ -22,23 +22,23 @@ func init() {
 	schema.Register(
 		schema.Def{Op: "BatchNormalization", Since: 1, Sig: "T:float T T T T -> T T? T? T? T?", Lower: lowerOldBatchNorm,
 			Attrs: batch.With(consumed).With(schema.Attrs{"is_test": 0, "spatial": schema.OneOf(1, 0)})},
-		schema.Def{Op: "BatchNormalization", Since: 14, Sig: "T:float S:float S U:float U -> T U? U?", Shape: batchNormShape,
+		schema.Def{Op: "BatchNormalization", Since: 14, Batch: batchOneOutput, Sig: "T:float S:float S U:float U -> T U? U?", Shape: batchNormShape,
 			Attrs: batch.With(schema.Attrs{"training_mode": schema.OneOf(0, 1)}), Lower: lowerBatchNorm},
-		schema.Def{Op: "InstanceNormalization", Since: 1, Sig: scaled, Attrs: epsilon.With(consumed), Shape: perChannelShape},
+		schema.Def{Op: "InstanceNormalization", Since: 1, Batch: schema.FirstAxis, Sig: scaled, Attrs: epsilon.With(consumed), Shape: perChannelShape},
 		schema.Def{Op: "GroupNormalization", Since: 18, Sig: scaled, Attrs: group, Check: checkPositive("num_groups"), Shape: groupNormShape},
-		schema.Def{Op: "GroupNormalization", Since: 21, Sig: scaled, Check: checkPositive("num_groups"), Shape: groupNormShape,
+		schema.Def{Op: "GroupNormalization", Since: 21, Batch: schema.FirstAxis, Sig: scaled, Check: checkPositive("num_groups"), Shape: groupNormShape,
 			Attrs: group.With(schema.Attrs{"stash_type": stashType})},
 		// The fused forms end with an activation.
 		schema.Def{Op: schema.Internal + "BatchNormalization", Since: 1, Sig: "T:float32 S:float S U:float U -> T", Attrs: activated, Shape: batchNormShape},
 		schema.Def{Op: schema.Internal + "InstanceNormalization", Since: 1, Sig: "T:float32 T T -> T", Attrs: activated, Shape: perChannelShape},
 		schema.Def{Op: schema.Internal + "GroupNormalization", Since: 21, Sig: "T:float32 T T -> T", Attrs: activated.With(group), Shape: groupNormShape},
-		schema.Def{Op: "LpNormalization", Since: 1, Sig: "T:float -> T", Attrs: schema.Attrs{"axis": -1, "p": schema.OneOf(2, 1)}, Shape: alongAxisShape},
+		schema.Def{Op: "LpNormalization", Since: 1, Batch: batchAlongAxis, Sig: "T:float -> T", Attrs: schema.Attrs{"axis": -1, "p": schema.OneOf(2, 1)}, Shape: alongAxisShape},
 		schema.Def{Op: "MeanVarianceNormalization", Since: 9, Sig: "T:float -> T", Attrs: schema.Attrs{"axes": []int{0, 2, 3}},
 			Shape: func(c *ir.Call) error {
 				c.Temp[0] = append(c.Temp[0][:0], c.Ints("axes")...)
 				return cmp.Or(dims.Axes(c.Temp[0], c.In[0].Rank()), likeInput(c))
 			}},
-		schema.Def{Op: "LRN", Since: 1, Sig: "T:float -> T", Check: checkPositive("size"), Shape: perChannelShape,
+		schema.Def{Op: "LRN", Since: 1, Batch: schema.FirstAxis, Sig: "T:float -> T", Check: checkPositive("size"), Shape: perChannelShape,
 			Attrs: schema.Attrs{"size": schema.Required[int](), "alpha": 1e-4, "beta": 0.75, "bias": 1.0}},
 	)
 }

@@ -16,10 +16,10 @@ func init() {
 		"kernel_shape": schema.Required[[]int](), "dilations": schema.Optional[[]int](), "ceil_mode": schema.OneOf(0, 1),
 	})
 	pool := func(op string, since int, sig string, attrs schema.Attrs) schema.Def {
-		return schema.Def{Op: op, Since: since, Sig: sig, Attrs: pooling.With(attrs), Check: checkPool, Shape: poolShape}
+		return schema.Def{Op: op, Since: since, Batch: batchOneOutput, Sig: sig, Attrs: pooling.With(attrs), Check: checkPool, Shape: poolShape}
 	}
 	global := func(op string, since int, attrs schema.Attrs) schema.Def {
-		return schema.Def{Op: op, Since: since, Sig: "T:float -> T", Attrs: attrs, Check: checkNorm, Shape: globalPoolShape}
+		return schema.Def{Op: op, Since: since, Batch: schema.FirstAxis, Sig: "T:float -> T", Attrs: attrs, Check: checkNorm, Shape: globalPoolShape}
 	}
 	schema.Register(
 		pool("MaxPool", 1, "T:float|int8|uint8 -> T int64?", schema.Attrs{"storage_order": schema.OneOf(0, 1)}),

@@ -20,33 +20,33 @@ func init() {
 	)
 	flag := schema.OneOf(0, 1)
 	layout := schema.Attrs{"channels_last": flag}
-	contrib := func(op, sig string, attrs schema.Attrs, lower func(*schema.Builder, *ir.Node) []*ir.Value) schema.Def {
-		return schema.Def{Op: "com.microsoft." + op, Since: 1, Sig: sig, Attrs: attrs, Lower: lower}
+	contrib := func(op string, batch *schema.Batching, sig string, attrs schema.Attrs, lower func(*schema.Builder, *ir.Node) []*ir.Value) schema.Def {
+		return schema.Def{Op: "com.microsoft." + op, Since: 1, Batch: batch, Sig: sig, Attrs: attrs, Lower: lower}
 	}
 	schema.Register(
-		schema.Def{Op: "QLinearConv", Since: 10, Sig: conv, Attrs: convAttrs, Check: checkConv, Lower: lowerQLinearConv},
+		schema.Def{Op: "QLinearConv", Since: 10, Batch: schema.FirstAxis, Sig: conv, Attrs: convAttrs, Check: checkConv, Lower: lowerQLinearConv},
 		schema.Def{
-			Op: "QLinearMatMul", Since: 10, Lower: lowerQLinearMatMul,
+			Op: "QLinearMatMul", Since: 10, Batch: schema.AnyAxis, Lower: lowerQLinearMatMul,
 			Sig: "A:int8|uint8|float8 S:float16|bfloat16|float32 A B:int8|uint8|float8 S B S Y:int8|uint8|float8 -> Y",
 		},
-		contrib("QLinearConv", conv, convAttrs.With(layout), lowerQLinearConv),
-		contrib("QGemm", "A:int8|uint8 float32 A B:int8|uint8 float32 B int32? float32? int8|uint8? -> _",
+		contrib("QLinearConv", schema.FirstAxis, conv, convAttrs.With(layout), lowerQLinearConv),
+		contrib("QGemm", schema.AnyAxis, "A:int8|uint8 float32 A B:int8|uint8 float32 B int32? float32? int8|uint8? -> _",
 			schema.Attrs{"alpha": 1.0, "transA": flag, "transB": flag}, lowerQGemm),
-		contrib("DynamicQuantizeMatMul", "float32 B:int8|uint8 float32 B? float32? -> float32", nil, lowerDynamicQuantizeMatMul),
-		contrib("MatMulIntegerToFloat", "A:int8|uint8 B:int8|uint8 T:float16|float32 T A? B? T? -> T", nil, lowerMatMulIntegerToFloat),
-		contrib("QLinearAdd", binary, nil, qlinearBinary("Add")),
-		contrib("QLinearMul", binary, nil, qlinearBinary("Mul")),
-		contrib("QLinearWhere", "bool T:int8|uint8 float32 T T float32 T float32 T -> T", nil, lowerQLinearWhere),
-		contrib("QLinearConcat", "float32 T:int8|uint8 int8|uint8|float32* -> T", schema.Attrs{"axis": schema.Required[int]()}, lowerQLinearConcat),
-		contrib("QLinearSigmoid", unary, nil, qlinearUnary(floatOperator("Sigmoid"))),
-		contrib("QLinearLeakyRelu", unary, schema.Attrs{"alpha": 0.01}, qlinearUnary(floatOperator("LeakyRelu"))),
-		contrib("QLinearSoftmax", unary, schema.Attrs{"axis": -1, "opset": schema.Required[int]()}, qlinearUnary(floatSoftmax)),
-		contrib("QLinearReduceMean", unary, schema.Attrs{"axes": schema.Required[[]int](), "keepdims": schema.Required[int]()}, qlinearUnary(floatReduceMean)),
-		contrib("QLinearGlobalAveragePool", unary, layout, qlinearUnary(floatGlobalAveragePool)),
-		contrib("NhwcMaxPool", "T:int8|uint8 -> T", windowAttrs.With(schema.Attrs{
+		contrib("DynamicQuantizeMatMul", batchSharedScale, "float32 B:int8|uint8 float32 B? float32? -> float32", nil, lowerDynamicQuantizeMatMul),
+		contrib("MatMulIntegerToFloat", schema.AnyAxis, "A:int8|uint8 B:int8|uint8 T:float16|float32 T A? B? T? -> T", nil, lowerMatMulIntegerToFloat),
+		contrib("QLinearAdd", schema.AnyAxis, binary, nil, qlinearBinary("Add")),
+		contrib("QLinearMul", schema.AnyAxis, binary, nil, qlinearBinary("Mul")),
+		contrib("QLinearWhere", schema.AnyAxis, "bool T:int8|uint8 float32 T T float32 T float32 T -> T", nil, lowerQLinearWhere),
+		contrib("QLinearConcat", schema.AnyAxis, "float32 T:int8|uint8 int8|uint8|float32* -> T", schema.Attrs{"axis": schema.Required[int]()}, lowerQLinearConcat),
+		contrib("QLinearSigmoid", schema.AnyAxis, unary, nil, qlinearUnary(floatOperator("Sigmoid"))),
+		contrib("QLinearLeakyRelu", schema.AnyAxis, unary, schema.Attrs{"alpha": 0.01}, qlinearUnary(floatOperator("LeakyRelu"))),
+		contrib("QLinearSoftmax", batchFromAxis, unary, schema.Attrs{"axis": -1, "opset": schema.Required[int]()}, qlinearUnary(floatSoftmax)),
+		contrib("QLinearReduceMean", schema.AnyAxis, unary, schema.Attrs{"axes": schema.Required[[]int](), "keepdims": schema.Required[int]()}, qlinearUnary(floatReduceMean)),
+		contrib("QLinearGlobalAveragePool", schema.FirstAxis, unary, layout, qlinearUnary(floatGlobalAveragePool)),
+		contrib("NhwcMaxPool", schema.FirstAxis, "T:int8|uint8 -> T", windowAttrs.With(schema.Attrs{
 			"kernel_shape": schema.Required[[]int](), "dilations": schema.Optional[[]int](), "ceil_mode": flag,
 		}), lowerNhwcMaxPool),
-		contrib("QLinearAveragePool", unary, windowAttrs.With(layout).With(schema.Attrs{
+		contrib("QLinearAveragePool", schema.FirstAxis, unary, windowAttrs.With(layout).With(schema.Attrs{
 			"kernel_shape": schema.Required[[]int](), "ceil_mode": flag, "count_include_pad": flag,
 		}), qlinearUnary(floatAveragePool)),
 	)

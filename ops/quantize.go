@@ -25,18 +25,18 @@ func init() {
 	dequantize := "T:int32|" + quantizedTypes + " float16|bfloat16|float32|float8e8m0 T? -> _"
 	schema.Register(
 		schema.Def{
-			Op: "QuantizeLinear", Since: 10, Sig: quantize, Attrs: granularity.With(rounding),
+			Op: "QuantizeLinear", Since: 10, Batch: schema.AnyAxis, Sig: quantize, Attrs: granularity.With(rounding),
 			Check: checkQuantize, Shape: quantizeShape, Lower: lowerQuantize,
 		},
 		schema.Def{
-			Op: "DequantizeLinear", Since: 10, Sig: dequantize, Attrs: granularity,
+			Op: "DequantizeLinear", Since: 10, Batch: schema.AnyAxis, Sig: dequantize, Attrs: granularity,
 			Check: checkDequantize, Shape: quantizeShape, Lower: lowerDequantize,
 		},
-		schema.Def{Op: "DynamicQuantizeLinear", Since: 11, Sig: "float32 -> uint8 float32 uint8", Shape: dynamicQuantizeShape},
+		schema.Def{Op: "DynamicQuantizeLinear", Since: 11, Batch: batchSharedScale, Sig: "float32 -> uint8 float32 uint8", Shape: dynamicQuantizeShape},
 	)
 	for op, sig := range map[string]string{"QuantizeLinear": quantize, "DequantizeLinear": dequantize} {
 		schema.Register(schema.Def{
-			Op: "com.microsoft." + op, Since: 1, Sig: sig, Attrs: schema.Attrs{"axis": 1},
+			Op: "com.microsoft." + op, Since: 1, Batch: schema.AnyAxis, Sig: sig, Attrs: schema.Attrs{"axis": 1},
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value { return results(b.Add(op, n.Attrs, n.In...)) },
 		})
 	}

@@ -3,6 +3,7 @@ package ops
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/ortgo/ortgo/internal/base/dims"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
@@ -32,7 +33,8 @@ func init() {
 			Attrs: ratio.With(schema.Attrs{"is_test": 0, "consumed_inputs": schema.Optional[[]int]()})},
 		schema.Def{Op: "Dropout", Since: 7, Sig: "T:float -> T T?", Attrs: ratio, Lower: lowerOldDropout},
 		schema.Def{Op: "Dropout", Since: 10, Sig: "T:float -> T bool?", Attrs: ratio, Lower: lowerOldDropout},
-		schema.Def{Op: "Dropout", Since: 12, Sig: "T:float|float8 float|float8? bool? -> T bool?", Random: true,
+		schema.Def{Op: "Dropout", Since: 12, Batch: &schema.Batching{Settings: []int{2}, Mixes: func(r schema.RowAxis) bool { return slices.Contains(r.Setting(2), 1) }},
+			Sig: "T:float|float8 float|float8? bool? -> T bool?", Random: true,
 			Attrs: schema.Attrs{"seed": schema.Optional[int64]()}, Lower: lowerDropout, Shape: dropoutShape},
 	)
 	for _, op := range []string{"Adagrad", "Adam", "Gradient", "Momentum"} {

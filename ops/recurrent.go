@@ -20,12 +20,12 @@ func init() {
 	}
 	const inputs = "T:float T T T? int32? T?"
 	schema.Register(
-		schema.Def{Op: "RNN", Since: 1, Sig: inputs + " -> T? T?", Attrs: common, Check: checkRecurrent, Shape: recurrentShape(1)},
-		schema.Def{Op: "GRU", Since: 1, Sig: inputs + " -> T? T?", Check: checkRecurrent, Shape: recurrentShape(3),
+		schema.Def{Op: "RNN", Since: 1, Batch: batchRecurrent, Sig: inputs + " -> T? T?", Attrs: common, Check: checkRecurrent, Shape: recurrentShape(1)},
+		schema.Def{Op: "GRU", Since: 1, Batch: batchRecurrent, Sig: inputs + " -> T? T?", Check: checkRecurrent, Shape: recurrentShape(3),
 			Attrs: common.With(schema.Attrs{"linear_before_reset": 0})},
-		schema.Def{Op: "LSTM", Since: 1, Sig: inputs + " T? T? -> T? T? T?", Check: checkRecurrent, Shape: recurrentShape(4),
+		schema.Def{Op: "LSTM", Since: 1, Batch: batchRecurrent, Sig: inputs + " T? T? -> T? T? T?", Check: checkRecurrent, Shape: recurrentShape(4),
 			Attrs: common.With(schema.Attrs{"input_forget": schema.OneOf(0, 1)})},
-		schema.Def{Op: "com.microsoft.DynamicQuantizeLSTM", Since: 1, Lower: lowerQuantizedLSTM,
+		schema.Def{Op: "com.microsoft.DynamicQuantizeLSTM", Since: 1, Batch: batchSharedScale, Lower: lowerQuantizedLSTM,
 			Sig:   "T:float32 Q:int8|uint8 Q T? int32? T? T? T? T Q T Q -> T? T? T?",
 			Attrs: common.With(schema.Attrs{"input_forget": schema.OneOf(0, 1)})},
 	)

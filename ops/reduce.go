@@ -24,16 +24,17 @@ func init() {
 		schema.Register(
 			schema.Def{Op: op, Since: 1, Sig: "T:" + types + " -> T", Lower: lowerReduce,
 				Attrs: keepdims.With(schema.Attrs{"axes": schema.Optional[[]int]()})},
-			schema.Def{Op: op, Since: axesAsInput, Sig: "T:" + types + " int64?! -> T", Shape: reduceShape,
+			schema.Def{Op: op, Since: axesAsInput, Batch: schema.AnyAxis, Sig: "T:" + types + " int64?! -> T", Shape: reduceShape,
 				Attrs: keepdims.With(schema.Attrs{"noop_with_empty_axes": schema.OneOf(0, 1)})},
 		)
 	}
 	for _, op := range []string{"ArgMax", "ArgMin"} {
-		schema.Register(schema.Def{Op: op, Since: 1, Sig: "num -> int64", Shape: argShape,
+		schema.Register(schema.Def{Op: op, Since: 1, Batch: schema.AnyAxis, Sig: "num -> int64", Shape: argShape,
 			Attrs: keepdims.With(schema.Attrs{"axis": 0, "select_last_index": schema.OneOf(0, 1)})})
 	}
 	for op, since := range map[string]int{"CumSum": 11, "CumProd": 26} {
 		schema.Register(schema.Def{Op: op, Since: since, Sig: "T:" + summable + " index! -> T", Shape: cumulativeShape,
+			Batch: &schema.Batching{Settings: []int{1}, Mixes: func(r schema.RowAxis) bool { return slices.ContainsFunc(r.Setting(1), r.Is) }},
 			Attrs: schema.Attrs{"exclusive": schema.OneOf(0, 1), "reverse": schema.OneOf(0, 1)}})
 	}
 	schema.Register(
@@ -41,7 +42,7 @@ func init() {
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value {
 				return b.AddN("TopK", ir.Attrs{"axis": n.Int("axis")}, 2, n.In[0], b.Ints(n.Int("k")))
 			}},
-		schema.Def{Op: "TopK", Since: 10, Sig: "T:num int64! -> T int64", Shape: topShape,
+		schema.Def{Op: "TopK", Since: 10, Batch: batchAlongAxis, Sig: "T:num int64! -> T int64", Shape: topShape,
 			Attrs: schema.Attrs{"axis": -1, "largest": schema.OneOf(1, 0), "sorted": schema.OneOf(1, 0)}},
 	)
 }

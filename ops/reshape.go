@@ -13,26 +13,27 @@ import (
 
 func init() {
 	schema.Register(
-		schema.Def{Op: "Identity", Since: 1, Sig: "V:value -> V",
+		schema.Def{Op: "Identity", Since: 1, Batch: batchSelects, Sig: "V:value -> V",
 			Lower: func(_ *schema.Builder, n *ir.Node) []*ir.Value { return results(n.In[0]) }},
-		schema.Def{Op: "Shape", Since: 1, Sig: "any -> int64", ShapeOnly: true,
+		schema.Def{Op: "Shape", Since: 1, Batch: batchMeasures, Sig: "any -> int64", ShapeOnly: true,
 			Attrs: schema.Attrs{"start": 0, "end": math.MaxInt}, Shape: shapeShape},
-		schema.Def{Op: "Size", Since: 1, Sig: "any -> int64", ShapeOnly: true,
+		schema.Def{Op: "Size", Since: 1, Batch: batchMeasures, Sig: "any -> int64", ShapeOnly: true,
 			Shape: func(c *ir.Call) error { c.Out[0].SetDims(); return nil }},
 		schema.Def{Op: "Reshape", Since: 1, Sig: "T:any -> T", Lower: attributeAsInput("shape"),
 			Attrs: schema.Attrs{"shape": schema.Required[[]int](), "consumed_inputs": schema.Optional[[]int]()}},
-		schema.Def{Op: "Reshape", Since: 5, Sig: "T:any int64! -> T", View: true,
+		schema.Def{Op: "Reshape", Since: 5, Batch: &schema.Batching{Selects: true, Reshapes: true, SizeInput: 1},
+			Sig: "T:any int64! -> T", View: true,
 			Attrs: schema.Attrs{"allowzero": schema.OneOf(0, 1)}, Shape: reshapeShape},
-		schema.Def{Op: "Flatten", Since: 1, Sig: "T:any -> T", View: true, Attrs: schema.Attrs{"axis": 1}, Shape: flattenShape},
+		schema.Def{Op: "Flatten", Since: 1, Batch: &schema.Batching{Reshapes: true}, Sig: "T:any -> T", View: true, Attrs: schema.Attrs{"axis": 1}, Shape: flattenShape},
 		schema.Def{Op: "Squeeze", Since: 1, Sig: "T:any -> T", Lower: attributeAsInput("axes"),
 			Attrs: schema.Attrs{"axes": schema.Optional[[]int]()}},
-		schema.Def{Op: "Squeeze", Since: 13, Sig: "T:any int64?! -> T", View: true, Shape: squeezeShape},
+		schema.Def{Op: "Squeeze", Since: 13, Batch: batchReshapes, Sig: "T:any int64?! -> T", View: true, Shape: squeezeShape},
 		schema.Def{Op: "Unsqueeze", Since: 1, Sig: "T:any -> T", Lower: attributeAsInput("axes"),
 			Attrs: schema.Attrs{"axes": schema.Required[[]int]()}},
-		schema.Def{Op: "Unsqueeze", Since: 13, Sig: "T:any int64! -> T", View: true, Shape: unsqueezeShape},
-		schema.Def{Op: "Transpose", Since: 1, Sig: "T:any -> T", View: true, Check: checkPerm, Shape: transposeShape,
+		schema.Def{Op: "Unsqueeze", Since: 13, Batch: batchReshapes, Sig: "T:any int64! -> T", View: true, Shape: unsqueezeShape},
+		schema.Def{Op: "Transpose", Since: 1, Batch: schema.AnyAxis, Sig: "T:any -> T", View: true, Check: checkPerm, Shape: transposeShape,
 			Attrs: schema.Attrs{"perm": schema.Optional[[]int]()}},
-		schema.Def{Op: "Expand", Since: 8, Sig: "T:any int64! -> T", View: true, Grows: true, Shape: expandShape},
+		schema.Def{Op: "Expand", Since: 8, Batch: &schema.Batching{SizeInput: 1}, Sig: "T:any int64! -> T", View: true, Grows: true, Shape: expandShape},
 	)
 }
 

@@ -19,12 +19,13 @@ func init() {
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value {
 				return lowerOldResize(b, n, schema.Const([]float32{1, 1, n.Float("height_scale"), n.Float("width_scale")}, 4))
 			}},
-		schema.Def{Op: "Upsample", Since: 7, Sig: "T:any -> T",
+		schema.Def{Op: "Upsample", Since: 7, Batch: schema.FirstAxis, Sig: "T:any -> T",
 			Attrs: oldMode.With(schema.Attrs{"scales": schema.Required[[]float32]()}),
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value {
 				return lowerOldResize(b, n, schema.Const(slices.Clone(n.Floats("scales")), len(n.Floats("scales"))))
 			}},
-		schema.Def{Op: "Resize", Since: 11, Sig: "T:any float?! float32?! int64?! -> T", Lower: lowerResize, Shape: resizeShape, Grows: true,
+		schema.Def{Op: "Resize", Since: 11, Batch: &schema.Batching{First: true, SizeInput: 3},
+			Sig: "T:any float?! float32?! int64?! -> T", Lower: lowerResize, Shape: resizeShape, Grows: true,
 			Attrs: schema.Attrs{
 				"mode": schema.OneOf("nearest", "linear", "cubic"),
 				"coordinate_transformation_mode": schema.OneOf("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
@@ -37,7 +38,7 @@ func init() {
 			}},
 	)
 	for op, since := range map[string]int{"Upsample": 9, "Resize": 10} {
-		schema.Register(schema.Def{Op: op, Since: since, Sig: "T:any float32 -> T", Attrs: oldMode,
+		schema.Register(schema.Def{Op: op, Since: since, Batch: schema.FirstAxis, Sig: "T:any float32 -> T", Attrs: oldMode,
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value { return lowerOldResize(b, n, n.In[1]) }})
 	}
 }

@@ -17,10 +17,10 @@ const rotary = schema.Internal + "Rotary"
 func init() {
 	attrs := schema.Attrs{"interleaved": schema.OneOf(0, 1), "num_heads": 0, "rotary_embedding_dim": 0}
 	schema.Register(
-		schema.Def{Op: "RotaryEmbedding", Since: 23, Sig: "T:float T T int64? -> T", Attrs: attrs,
+		schema.Def{Op: "RotaryEmbedding", Since: 23, Batch: schema.FirstAxis, Sig: "T:float T T int64? -> T", Attrs: attrs,
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value { return buildRotary(b, n, 0, n.In...) }},
 		// is_packed_batching only allows more tokens than the tables have rows, which is always allowed here.
-		schema.Def{Op: "com.microsoft.RotaryEmbedding", Since: 1, Sig: "T:float int64 T T -> T",
+		schema.Def{Op: "com.microsoft.RotaryEmbedding", Since: 1, Batch: schema.FirstAxis, Sig: "T:float int64 T T -> T",
 			Attrs: attrs.With(schema.Attrs{"is_packed_batching": schema.OneOf(0, 1), "scale": 1.0}),
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value {
 				if n.Float("scale") != 1 {

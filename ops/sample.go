@@ -24,12 +24,12 @@ func init() {
 	sliding := schema.Attrs{"strides": schema.Optional[[]int](), "pads": schema.Optional[[]int](), "dilations": schema.Optional[[]int]()}
 	schema.Register(
 		schema.Def{Op: "GridSample", Since: 16, Sig: "T:any float -> T", Attrs: earlyGridAttrs, Lower: lowerEarlyGridSample},
-		schema.Def{Op: "GridSample", Since: 20, Sig: "T:any float -> T", Lower: interpolateAsFloat, Shape: gridSampleShape,
+		schema.Def{Op: "GridSample", Since: 20, Batch: schema.FirstAxis, Sig: "T:any float -> T", Lower: interpolateAsFloat, Shape: gridSampleShape,
 			Attrs: gridAttrs.With(schema.Attrs{"mode": schema.OneOf("linear", "nearest", "cubic")})},
 		schema.Def{Op: "AffineGrid", Since: 20, Sig: "T:float int64! -> T", Attrs: cornerAttrs, Shape: affineGridShape, Grows: true},
-		schema.Def{Op: "DeformConv", Since: 19, Sig: "T:float T T T? T? -> T", Check: checkConv, Shape: deformConvShape,
+		schema.Def{Op: "DeformConv", Since: 19, Batch: schema.FirstAxis, Sig: "T:float T T T? T? -> T", Check: checkConv, Shape: deformConvShape,
 			Attrs: sliding.With(schema.Attrs{"kernel_shape": schema.Optional[[]int](), "group": 1, "offset_group": 1})},
-		schema.Def{Op: "Col2Im", Since: 18, Sig: "T:num|bool|complex64|complex128 int64! int64! -> T", Attrs: sliding,
+		schema.Def{Op: "Col2Im", Since: 18, Batch: schema.FirstAxis, Sig: "T:num|bool|complex64|complex128 int64! int64! -> T", Attrs: sliding,
 			Check: nodewindow.Check, Lower: lowerCol2Im, Shape: col2ImShape},
 		schema.Def{Op: "ImageDecoder", Since: 20, Sig: "uint8 -> uint8",
 			Attrs: schema.Attrs{"pixel_format": schema.OneOf("RGB", "BGR", "Grayscale")}},

@@ -18,14 +18,15 @@ func init() {
 	schema.Register(
 		schema.Def{Op: "Slice", Since: 1, Sig: "T:any -> T", Lower: lowerSlice1,
 			Attrs: schema.Attrs{"starts": schema.Required[[]int](), "ends": schema.Required[[]int](), "axes": list}},
-		schema.Def{Op: "Slice", Since: 10, Sig: "T:any index! index! index?! index?! -> T", View: true,
+		schema.Def{Op: "Slice", Since: 10, Batch: &schema.Batching{Selects: true, SizeInput: 2, Mixes: sliceMixes, Settings: []int{3, 4}},
+			Sig: "T:any index! index! index?! index?! -> T", View: true,
 			Shape: func(c *ir.Call) error { _, _, err := region.Slice(c); return err }},
 		schema.Def{Op: "Split", Since: 1, Sig: "T:any num? -> T T*", Attrs: schema.Attrs{"axis": 0, "split": list}, Lower: lowerOldSplit},
 		schema.Def{Op: "Split", Since: 13, Sig: "T:any int64?! -> T T*", View: true, Attrs: schema.Attrs{"axis": 0}, Shape: splitShape},
-		schema.Def{Op: "Split", Since: 18, Sig: "T:any int64?! -> T T*", View: true, Check: checkSplit, Shape: splitShape,
+		schema.Def{Op: "Split", Since: 18, Batch: batchSelects, Sig: "T:any int64?! -> T T*", View: true, Check: checkSplit, Shape: splitShape,
 			Attrs: schema.Attrs{"axis": 0, "num_outputs": schema.Optional[int]()}},
 		schema.Def{Op: "Concat", Since: 1, Sig: "T:any T* -> T", Attrs: schema.Attrs{"axis": 1}, Shape: concatShape},
-		schema.Def{Op: "Concat", Since: 4, Sig: "T:any T* -> T", Attrs: schema.Attrs{"axis": schema.Required[int]()}, Shape: concatShape},
+		schema.Def{Op: "Concat", Since: 4, Batch: batchSelects, Sig: "T:any T* -> T", Attrs: schema.Attrs{"axis": schema.Required[int]()}, Shape: concatShape},
 	)
 }
 

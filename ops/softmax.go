@@ -16,13 +16,14 @@ func init() {
 		flat := schema.Internal + "Flat" + op
 		schema.Register(
 			schema.Def{Op: op, Since: 1, Sig: sig, Attrs: schema.Attrs{"axis": 1},
+				Batch: &schema.Batching{Mixes: func(r schema.RowAxis) bool { return r.Axis >= r.AxisAttr(1) }},
 				Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value {
 					if n.Int("axis") == -1 {
 						return results(b.Add(op, n.Attrs, n.In...))
 					}
 					return results(b.Add(flat, n.Attrs, n.In...))
 				}},
-			schema.Def{Op: op, Since: 13, Sig: sig, Attrs: schema.Attrs{"axis": -1}, Shape: alongAxisShape},
+			schema.Def{Op: op, Since: 13, Batch: batchAlongAxis, Sig: sig, Attrs: schema.Attrs{"axis": -1}, Shape: alongAxisShape},
 			schema.Def{Op: flat, Since: 1, Sig: sig, Attrs: schema.Attrs{"axis": 1}, Shape: alongAxisShape},
 		)
 	}

@@ -24,7 +24,7 @@ func init() {
 				return results(b.Add("DFT", attrs, n.In[0], n.In[1], b.Int(n.Int("axis"))))
 			}},
 		schema.Def{Op: "DFT", Since: 20, Sig: "T:float index?! int64?! -> T", Attrs: flags, Shape: dftShape},
-		schema.Def{Op: "STFT", Since: 17, Sig: "T:float index! T? index?! -> T",
+		schema.Def{Op: "STFT", Since: 17, Batch: schema.FirstAxis, Sig: "T:float index! T? index?! -> T",
 			Attrs: schema.Attrs{"onesided": schema.OneOf(1, 0)}, Shape: stftShape},
 		schema.Def{Op: "MelWeightMatrix", Since: 17, Sig: "index! index! index float float -> float64",
 			Attrs: outputType, Lower: castFromFloat64, Shape: melShape},

@@ -14,13 +14,13 @@ import (
 func init() {
 	texts, number, numbers := schema.Optional[[]string](), schema.Required[int](), schema.Required[[]int]()
 	schema.Register(
-		schema.Def{Op: "StringConcat", Since: 20, Sig: "string string -> string", Shape: stringConcatShape},
+		schema.Def{Op: "StringConcat", Since: 20, Batch: schema.AnyAxis, Sig: "string string -> string", Shape: stringConcatShape},
 		schema.Def{Op: "StringSplit", Since: 20, Sig: "string -> string int64", Attrs: schema.Attrs{"delimiter": "", "maxsplit": -1}},
-		schema.Def{Op: "RegexFullMatch", Since: 20, Sig: "string -> bool", Attrs: schema.Attrs{"pattern": schema.Required[string]()}, Shape: likeInput},
+		schema.Def{Op: "RegexFullMatch", Since: 20, Batch: schema.AnyAxis, Sig: "string -> bool", Attrs: schema.Attrs{"pattern": schema.Required[string]()}, Shape: likeInput},
 		schema.Def{Op: "StringNormalizer", Since: 10, Sig: "string -> string", Attrs: schema.Attrs{
 			"case_change_action": schema.OneOf("NONE", "LOWER", "UPPER"), "is_case_sensitive": 0, "locale": "", "stopwords": texts,
 		}},
-		schema.Def{Op: "TfIdfVectorizer", Since: 9, Sig: "string|index -> float32", Check: checkTfIdf, Shape: tfIdfShape, Attrs: schema.Attrs{
+		schema.Def{Op: "TfIdfVectorizer", Since: 9, Batch: schema.FirstAxis, Sig: "string|index -> float32", Check: checkTfIdf, Shape: tfIdfShape, Attrs: schema.Attrs{
 			"mode": schema.OneOf("TF", "IDF", "TFIDF"), "min_gram_length": number, "max_gram_length": number, "max_skip_count": number,
 			"ngram_counts": numbers, "ngram_indexes": numbers, "weights": schema.Optional[[]float32](),
 			"pool_strings": texts, "pool_int64s": schema.Optional[[]int64](),
@@ -28,7 +28,8 @@ func init() {
 		schema.Def{Op: "com.microsoft.Tokenizer", Since: 1, Sig: "string -> string", Check: checkTokenizer, Attrs: schema.Attrs{
 			"mark": number, "mincharnum": number, "pad_value": schema.Required[string](), "separators": texts, "tokenexp": "",
 		}},
-		schema.Def{Op: "com.microsoft.MurmurHash3", Since: 1, Sig: "string|index|uint32|uint64|float32|float64 -> _", Check: checkMurmurHash, Shape: likeInput,
+		schema.Def{Op: "com.microsoft.MurmurHash3", Since: 1, Batch: schema.AnyAxis,
+			Sig: "string|index|uint32|uint64|float32|float64 -> _", Check: checkMurmurHash, Shape: likeInput,
 			Attrs: schema.Attrs{"seed": int64(0), "positive": schema.OneOf(1, 0)}},
 	)
 }

@@ -18,7 +18,7 @@ const customKernelAttr = "kernel"
 func customOperators(operators []ops.Custom) (map[string]lower.Custom, error) {
 	byName := map[string]lower.Custom{}
 	for _, op := range operators {
-		name := lower.Qualify(op.Domain, op.Name)
+		name := schema.Qualify(op.Domain, op.Name)
 		if op.New == nil || byName[name] != nil {
 			return nil, badCall("custom operator %s has no New function, or is given twice", name)
 		}

@@ -14,11 +14,11 @@ import (
 // Explain says why the operator of a node that calls no function is not supported, or returns "" if it is.
 // The node may still be refused for its attributes or its types.
 func Explain(n *graph.Node, opsets map[string]int) string {
-	op, domain := Qualify(n.Domain, n.Op), n.Domain
-	if isDefault(domain) {
+	op, domain := schema.Qualify(n.Domain, n.Op), n.Domain
+	if schema.IsDefault(domain) {
 		domain = "ai.onnx"
 	}
-	opset, imported := version(opsets, n.Domain)
+	opset, imported := schema.OpsetOf(opsets, n.Domain)
 	newest, standard := schema.NewestOpsets[domain]
 	def, latest := schema.Lookup(op, opset), schema.Lookup(op, math.MaxInt)
 	switch {
@@ -43,8 +43,8 @@ func Explain(n *graph.Node, opsets map[string]int) string {
 // RefusedAttributes has an error for each attribute of a node that its operator lacks, or whose value is not
 // among those allowed. It reads no tensor, so the model may be damaged.
 func RefusedAttributes(n *graph.Node, opsets map[string]int) (refusals []error) {
-	opset, _ := version(opsets, n.Domain)
-	def := schema.Lookup(Qualify(n.Domain, n.Op), opset)
+	opset, _ := schema.OpsetOf(opsets, n.Domain)
+	def := schema.Lookup(schema.Qualify(n.Domain, n.Op), opset)
 	if def == nil {
 		return nil
 	}

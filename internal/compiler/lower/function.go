@@ -7,12 +7,13 @@ import (
 
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 )
 
 type functionName struct{ op, overload string }
 
 func (l *lowering) function(n *graph.Node) *graph.Function {
-	return l.functions[functionName{Qualify(n.Domain, n.Op), n.Overload}]
+	return l.functions[functionName{schema.Qualify(n.Domain, n.Op), n.Overload}]
 }
 
 // opsetsOf returns the versions that a function's body uses: its own, and else its caller's.

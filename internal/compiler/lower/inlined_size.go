@@ -5,6 +5,7 @@ import (
 
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -83,7 +84,7 @@ func (m sizeEstimator) addNode(e *inlinedSize, n *graph.Node, depth int) error {
 	}
 	e.add(inlinedSize{nodes: 1, bytes: nodeBytes + origin + edgeBytes*float64(len(n.Inputs)+len(n.Outputs)+len(n.Attributes))}, 1)
 	f := m.function(n)
-	if f == nil || m.custom[Qualify(n.Domain, n.Op)] != nil {
+	if f == nil || m.custom[schema.Qualify(n.Domain, n.Op)] != nil {
 		for _, value := range n.Attributes {
 			if err := m.addAttribute(e, value, 1, depth); err != nil {
 				return err

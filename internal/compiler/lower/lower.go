@@ -43,7 +43,7 @@ func Model(model *graph.Model, options Options) (*ir.Graph, error) {
 		if f == nil {
 			return nil, errors.New("a function is nil")
 		}
-		name := functionName{Qualify(f.Domain, f.Name), f.Overload}
+		name := functionName{schema.Qualify(f.Domain, f.Name), f.Overload}
 		if l.functions[name] != nil {
 			return nil, fmt.Errorf("function %q is defined twice", name.op)
 		}
@@ -120,16 +120,6 @@ func complete(t graph.Type) bool {
 	}
 	return t.Elem != nil && complete(*t.Elem)
 }
-
-// Qualify joins a domain and an operator's name as ir.Node.Op does.
-func Qualify(domain, op string) string {
-	if isDefault(domain) {
-		return op
-	}
-	return domain + "." + op
-}
-
-func isDefault(domain string) bool { return domain == "" || domain == "ai.onnx" }
 
 type lowering struct {
 	custom    map[string]Custom
@@ -226,7 +216,7 @@ func (s *scope) lowerNodes(g *graph.Graph) error {
 }
 
 func originOf(n *graph.Node, caller string) ir.Origin {
-	origin := ir.Origin{Node: n.Name, Op: Qualify(n.Domain, n.Op), Place: n.String() + caller}
+	origin := ir.Origin{Node: n.Name, Op: schema.Qualify(n.Domain, n.Op), Place: n.String() + caller}
 	if n.Name == "" && len(n.Outputs) > 0 {
 		origin.Node = n.Outputs[0]
 	}
@@ -261,8 +251,8 @@ func (s *scope) lowerNode(source *graph.Node) ([]*ir.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &ir.Node{Origin: originOf(source, s.caller), Name: source.Name, Op: Qualify(source.Domain, source.Op), In: inputs}
-	n.Version, _ = version(s.opsets, source.Domain)
+	n := &ir.Node{Origin: originOf(source, s.caller), Name: source.Name, Op: schema.Qualify(source.Domain, source.Op), In: inputs}
+	n.Version, _ = schema.OpsetOf(s.opsets, source.Domain)
 	n.Origin.Serial = s.nodes
 	switch custom, function := s.custom[n.Op], s.function(source); {
 	case custom != nil:

@@ -13,19 +13,6 @@ import (
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 )
 
-// version returns the opset of a domain, and whether the model imports it.
-func version(opsets map[string]int, domain string) (int, bool) {
-	if !isDefault(domain) {
-		v, ok := opsets[domain]
-		return v, ok
-	}
-	if v, ok := opsets[""]; ok {
-		return v, true
-	}
-	v, ok := opsets["ai.onnx"]
-	return v, ok
-}
-
 // supportCheck walks all that a model can reach, to list every unsupported operator at once.
 type supportCheck struct {
 	*lowering
@@ -100,7 +87,7 @@ func (s supportCheck) walkFunction(call *graph.Node, f *graph.Function, opsets m
 }
 
 func (s supportCheck) visit(n *graph.Node, opsets map[string]int, depth int) error {
-	op := Qualify(n.Domain, n.Op)
+	op := schema.Qualify(n.Domain, n.Op)
 	if s.custom[op] != nil {
 		return nil
 	}
@@ -116,12 +103,12 @@ func (s supportCheck) visit(n *graph.Node, opsets map[string]int, depth int) err
 		defer func() { s.visiting[f] = false }()
 		return s.walkFunction(n, f, opsetsOf(f, opsets), depth)
 	}
-	opset, imported := version(opsets, n.Domain)
+	opset, imported := schema.OpsetOf(opsets, n.Domain)
 	if !imported {
 		return fmt.Errorf("%v: the model imports no opset for the domain %.200q: if it is a file, it may be cut off", n, n.Domain)
 	}
 	domain := n.Domain
-	if isDefault(domain) {
+	if schema.IsDefault(domain) {
 		domain = "ai.onnx"
 	}
 	if newest, known := schema.NewestOpsets[domain]; known && opset > newest {

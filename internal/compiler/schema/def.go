@@ -45,6 +45,8 @@ type Def struct {
 	Grows bool
 	// Elementwise marks an operator that makes each element from those at its place in the broadcast inputs.
 	Elementwise bool
+	// Batch says how the operator treats the rows of a batch. The server joins requests only through those that have it.
+	Batch *Batching
 }
 
 var registry = map[string][]*Def{}

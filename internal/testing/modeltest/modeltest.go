@@ -12,7 +12,6 @@ import (
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/base/dims"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
-	"github.com/ortgo/ortgo/internal/compiler/lower"
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
@@ -157,7 +156,7 @@ func (c Case) Try(t testing.TB, options ...session.Option) (session.Values, erro
 
 // mayVary finds random and custom operators, and subgraphs that might hold one.
 func mayVary(n *graph.Node) bool {
-	def := schema.Lookup(lower.Qualify(n.Domain, n.Op), math.MaxInt32)
+	def := schema.Lookup(schema.Qualify(n.Domain, n.Op), math.MaxInt32)
 	return def == nil || def.Random || def.BodyInputs != nil || n.Op == "If" || n.Op == "Dropout" || n.Op == "Bernoulli"
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/ortgo/ortgo/internal/base/elements"
 	"github.com/ortgo/ortgo/internal/base/limit"
 	"github.com/ortgo/ortgo/internal/compiler/lower"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -43,7 +44,7 @@ func (r *Report) addContents(m *graph.Model, found *problems) {
 		operators: map[string]*Operator{}, functions: map[[2]string]*graph.Function{}}
 	for _, f := range m.Functions {
 		if f != nil {
-			c.functions[[2]string{lower.Qualify(f.Domain, f.Name), f.Overload}] = f
+			c.functions[[2]string{schema.Qualify(f.Domain, f.Name), f.Overload}] = f
 		}
 	}
 	c.addGraph(m.Graph, setting{opsets: m.Opsets})
@@ -76,7 +77,7 @@ func (c *census) addGraph(g *graph.Graph, around setting) {
 }
 
 func (c *census) addNode(n *graph.Node, around setting) {
-	op := lower.Qualify(n.Domain, n.Op)
+	op := schema.Qualify(n.Domain, n.Op)
 	if c.operators[op] == nil {
 		c.operators[op] = &Operator{Op: op, Supported: true}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -63,7 +64,7 @@ func (t *tracer) hasRequestData(name string) bool {
 // countedOperand returns an input that depends on the number of rows, unless it only gives the result's size.
 func (t *tracer) countedOperand(n *graph.Node) string {
 	for k, name := range n.Inputs {
-		if at, sized := sizeInputs[n.Op]; t.counted[name] && (!sized || k != at) && (k == 0 || n.Op != "CastLike") {
+		if t.counted[name] && (k == 0 || k != t.rule(n).SizeInput && n.Op != "CastLike") {
 			return name
 		}
 	}
@@ -73,17 +74,18 @@ func (t *tracer) countedOperand(n *graph.Node) string {
 func (t *tracer) visit(n *graph.Node) error {
 	read, hasBody := reads(n)
 	hasRows := slices.ContainsFunc(read, t.hasRows)
+	rule, known := ruleFor(t.model, n)
 	switch {
 	case !hasRows && !t.counted.hasAny(read):
 		return nil
-	case !hasRows || ofShapes[n.Op] || t.countedOperand(n) != "" && !slices.ContainsFunc(read, t.hasRequestData):
+	case !hasRows || rule.Measures || t.countedOperand(n) != "" && !slices.ContainsFunc(read, t.hasRequestData):
 		t.count(n, read)
 		return nil
-	case quantising[n.Op]:
+	case rule.SharedScale:
 		return errors.New("quantises all rows with one scale, which it takes from them")
 	case hasBody || slices.ContainsFunc(t.model.Functions, func(f *graph.Function) bool { return f.Name == n.Op && f.Domain == n.Domain }):
 		return errors.New("has a body of its own, in which the rows cannot be followed")
-	case !isKnown(n.Op):
+	case !known:
 		return errors.New("is not known to keep rows apart")
 	case t.gathersOwnRows(n):
 		return t.place(n, n.Inputs[1], t.grown(n.Inputs[1]))
@@ -105,9 +107,10 @@ func (t *tracer) visit(n *graph.Node) error {
 
 // count handles a node whose results have no elements from the rows.
 func (t *tracer) count(n *graph.Node, read []string) {
-	listing := ofShapes[n.Op] || picking[n.Op]
+	rule := t.rule(n)
+	listing := rule.Measures || rule.Selects
 	for k, name := range read {
-		if t.counted[name] && picking[n.Op] && (!t.listed[name] || k > 0 && n.Op != "Concat") {
+		if t.counted[name] && rule.Selects && (!t.listed[name] || k > 0 && n.Op != "Concat") {
 			listing = false
 		}
 	}
@@ -151,9 +154,9 @@ func (t *tracer) place(n *graph.Node, source string, from layout) error {
 			continue
 		}
 		l := t.grown(name)
-		fits := l.size == from.size && (l.axis == 0 || !batchFirst[n.Op])
+		fits := l.size == from.size && (l.axis == 0 || !t.rule(n).First)
 		l.inner = from.inner
-		if reshaping[n.Op] && l.size > 0 { // the elements keep their order, so a row's turn keeps its length
+		if t.rule(n).Reshapes && l.size > 0 { // the elements keep their order, so a row's turn keeps its length
 			turn, rest := from.inner*dims.Count(t.many.shapes[source][from.axis+1:]), dims.Count(shape[l.axis+1:])
 			l.inner = l.size
 			if rest > 0 {
@@ -171,8 +174,8 @@ func (t *tracer) place(n *graph.Node, source string, from layout) error {
 
 // gathersOwnRows tells how exporters write x[arange(rows), ...]: each row has the first's indices, moved to its own part of x.
 func (t *tracer) gathersOwnRows(n *graph.Node) bool {
-	data, indices := t.layouts[input(n, 0)], input(n, 1)
-	if n.Op != "Gather" && n.Op != "GatherND" || attribute(n, "axis", 0)+attribute(n, "batch_dims", 0) != 0 || !t.counted[indices] {
+	data, indices, attrs := t.layouts[input(n, 0)], input(n, 1), schema.RowAxis{Node: n}
+	if n.Op != "Gather" && n.Op != "GatherND" || attrs.Int("axis", 0)+attrs.Int("batch_dims", 0) != 0 || !t.counted[indices] {
 		return false
 	}
 	if l := t.grown(indices); data.axis != 0 || data.inner != data.size || l.size == 0 || l.axis != 0 {

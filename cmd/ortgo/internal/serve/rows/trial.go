@@ -78,17 +78,18 @@ func (s Subject) exposed(nodes []*graph.Node) *graph.Model {
 		if !derived.hasAny(read) {
 			continue
 		}
-		for _, k := range settings[n.Op] {
+		rule, known := ruleFor(s.Model, n)
+		for _, k := range rule.Settings {
 			if name := input(n, k); name != "" && !reached[name] {
 				kept[name] = true
 			}
 		}
 		for _, name := range named(n.Outputs) {
-			derived[name], reached[name] = true, reached.hasAny(read) && !ofShapes[n.Op]
-			contained[name] = containing[n.Op] || n.Op == "Identity" && contained.hasAny(read)
+			derived[name], reached[name] = true, reached.hasAny(read) && !rule.Measures
+			contained[name] = rule.Container || n.Op == "Identity" && contained.hasAny(read)
 			if !reached[name] {
 				kept[name] = true
-			} else if isKnown(n.Op) && !contained[name] {
+			} else if known && !contained[name] {
 				keepShape(name)
 			}
 		}
