@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"unicode/utf8"
 
@@ -106,6 +107,11 @@ func Parse(data []byte) (*Tokenizer, error) {
 	t.added, err = newAddedTokens(f.AddedTokens, t.vocabulary, t.normalizer)
 	if err != nil {
 		return nil, err
+	}
+	for _, item := range slices.Concat(t.processor.single, t.processor.pair) {
+		if _, found := t.Token(item.id); !found && item.sequence == noSequence {
+			return nil, fmt.Errorf("the post-processor adds the id %d, which is not in the vocabulary", item.id)
+		}
 	}
 	return t, nil
 }
