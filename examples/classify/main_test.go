@@ -1,7 +1,6 @@
 package main
 
 import (
-	"io"
 	"math"
 	"path/filepath"
 	"strconv"
@@ -10,18 +9,6 @@ import (
 
 	"github.com/ortgo/ortgo/examples/internal/testmodels"
 )
-
-func TestPrintsTheLikeliest(t *testing.T) {
-	var out strings.Builder
-	logits := []float32{100, 100 + math.Ln2, 0, 100 + float32(math.Log(5))}
-	err := printTop(&out, 2, logits, []string{"ant", "bee\r", "cat", "dog"})
-	if want := " 62.5%  dog\n 25.0%  bee\n"; err != nil || out.String() != want {
-		t.Errorf("got %q, %v; want %q", &out, err, want)
-	}
-	if err := printTop(io.Discard, 2, logits, []string{"ant"}); err == nil {
-		t.Error("too few labels were accepted")
-	}
-}
 
 // Python's percentages are those of Pillow and ONNX Runtime. Ours are printed to one decimal.
 func TestAgreesWithPython(t *testing.T) {

@@ -1,72 +1,46 @@
 package main
 
 import (
-	"math"
-	"slices"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/ortgo/ortgo/examples/internal/testmodels"
-	"github.com/ortgo/ortgo/tensor"
 )
 
-func near(a, b float32) bool { return math.Abs(float64(a-b)) < 1e-5 }
-
-func TestBatchPadsAndMasks(t *testing.T) {
-	inputs, err := batch([][]int{{7}, {4, 5, 6}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	for name, want := range map[string][]int64{
-		"input_ids": {7, 0, 0, 4, 5, 6}, "attention_mask": {1, 0, 0, 1, 1, 1}, "token_type_ids": {0, 0, 0, 0, 0, 0},
-	} {
-		if got, err := tensor.Data[int64](inputs[name]); !slices.Equal(got, want) {
-			t.Errorf("%s is %v, %v; want %v", name, got, err, want)
-		}
-	}
-}
-
-func TestCleansInvisibleCharacters(t *testing.T) {
-	if got := strings.Map(clean, "\ufeffti\u00addes\u2028été"); got != "tides été" {
-		t.Errorf("got %q", got)
-	}
-}
-
-func TestPoolsAndRanks(t *testing.T) {
+func TestRanks(t *testing.T) {
 	var out strings.Builder
-	vectors := [][]float32{pool([]float32{1, 5, 2, -1}, 2), pool([]float32{8, 6}, 2)}
-	printRanking(&out, []float32{1, 0}, vectors, []string{"far", "near"})
+	printRanking(&out, []float32{1, 0}, [][]float32{{0.6, 0.8}, {0.8, 0.6}}, []string{"far", "near"})
 	if want := " 0.800  near\n 0.600  far\n"; out.String() != want {
 		t.Errorf("got %q, want %q", &out, want)
 	}
 }
 
-// Python ran each text alone, and here they share a padded batch.
-func TestAgreesWithPython(t *testing.T) {
-	var answers []struct {
-		Text   string
-		IDs    []int
-		Vector []float32
+func checkRanking(t *testing.T, model string, texts []string, want string) {
+	t.Helper()
+	var out strings.Builder
+	if err := run(t.Context(), model, texts, &out); err != nil || out.String() != want {
+		t.Errorf("got %v and\n%s\nwant\n%s", err, &out, want)
 	}
-	e, err := open(testmodels.Folder(t, "minilm", &answers))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer e.session.Close()
+}
 
-	var texts []string
-	for _, want := range answers {
-		texts = append(texts, want.Text)
+// Python ran each text alone, and here they share padded batches.
+func TestAgreesWithPython(t *testing.T) {
+	var want struct {
+		Texts   []string
+		Ranking string
 	}
-	vectors, err := e.embed(t.Context(), texts)
-	if err != nil {
-		t.Fatal(err)
+	folder := testmodels.Folder(t, "minilm", &want)
+	checkRanking(t, folder, want.Texts, want.Ranking)
+}
+
+// The cosines are those of sentence-transformers. This model's tokenizer is SentencePiece's, not BERT's.
+func TestMultilingual(t *testing.T) {
+	models := os.Getenv("ORTGO_PIPELINE_MODELS")
+	if models == "" {
+		t.Skip("ORTGO_PIPELINE_MODELS names no folder that tools/models/pipelines.py has filled")
 	}
-	for i, want := range answers {
-		if ids := e.tokenize(want.Text); !slices.Equal(ids, want.IDs) {
-			t.Errorf("%q has the ids %v, want %v", want.Text, ids, want.IDs)
-		} else if !slices.EqualFunc(vectors[i], want.Vector, near) {
-			t.Errorf("the embedding of %q is %v, want %v", want.Text, vectors[i], want.Vector)
-		}
-	}
+	texts := []string{"The weather is lovely today.", "Хлеб поднимается на дрожжах.", "Das Wetter ist heute schön.", "今日はとても良い天気です。"}
+	checkRanking(t, filepath.Join(models, "multilingual"), texts, " 0.972  Das Wetter ist heute schön.\n 0.853  今日はとても良い天気です。\n 0.113  Хлеб поднимается на дрожжах.\n")
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
+	"github.com/ortgo/ortgo/tokenizer"
 )
 
 func main() {
@@ -41,13 +42,16 @@ func main() {
 }
 
 func run(ctx context.Context, folder, prompt string, limit int, out io.Writer) error {
-	t, err := loadTokenizer(filepath.Join(folder, "tokenizer.json"))
+	t, err := tokenizer.Open(folder)
 	if err != nil {
 		return err
 	}
-	ids, err := t.encode(prompt)
+	encoding, err := t.Encode(prompt)
 	if err != nil {
 		return err
+	}
+	if len(encoding.IDs) == 0 {
+		return errors.New("the prompt has no tokens")
 	}
 	s, err := session.Open(filepath.Join(folder, "model.onnx"))
 	if err != nil {
@@ -60,15 +64,28 @@ func run(ctx context.Context, folder, prompt string, limit int, out io.Writer) e
 	}
 	defer d.runner.Close()
 
+	var ids []int64
+	for _, id := range encoding.IDs {
+		ids = append(ids, int64(id))
+	}
+	text := t.NewStream() // a token may end in the middle of a character
 	for range limit {
 		id, err := d.next(ctx, ids)
-		if err != nil || t.special[id] { // such as the end of the text
+		if err != nil {
 			return err
 		}
-		fmt.Fprint(out, t.texts[id])
+		if t.IsSpecial(int32(id)) { // such as the end of the text
+			break
+		}
+		piece, err := text.Next(int32(id))
+		if err != nil {
+			return err
+		}
+		fmt.Fprint(out, piece)
 		ids = append(ids[:0], id)
 	}
-	return nil
+	_, err = fmt.Fprint(out, text.Flush())
+	return err
 }
 
 // A decoder holds one text. Many may share a Session.

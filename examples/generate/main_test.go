@@ -1,8 +1,6 @@
 package main
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -62,51 +60,15 @@ func TestDecoderCarriesItsCache(t *testing.T) {
 	}
 }
 
-func TestTokenizer(t *testing.T) {
-	load := func(splitter string) (*tokenizer, error) {
-		path := filepath.Join(t.TempDir(), "tokenizer.json")
-		file := `{"added_tokens": [{"id": 0, "content": "<|end|>", "special": true}], "pre_tokenizer": ` + splitter + `,
-			"model": {"vocab": {"a": 1, "b": 2, "Ġ": 3, "1": 4, "Ã": 5, "Ń": 6, "Ċ": 7, "ab": 8, "Ġab": 9, "aa": 10, "11": 11},
-				"merges": ["a b", ["Ġ", "ab"], "a a", "1 1"]}}`
-		if err := os.WriteFile(path, []byte(file), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		return loadTokenizer(path)
-	}
-	const text, byteLevel = "aab  ab<|end|>aaa11í\n", `{"type": "ByteLevel"}`
-	const digits = `{"type": "Sequence", "pretokenizers": [{"type": "Digits", "individual_digits": true}, ` + byteLevel + "]}"
-	for splitter, want := range map[string][]int64{
-		byteLevel: {1, 8, 3, 9, 0, 10, 1, 11, 5, 6, 7},
-		digits:    {1, 8, 3, 9, 0, 10, 1, 4, 4, 5, 6, 7},
-	} {
-		if got, err := must(load(splitter)).encode(text); !slices.Equal(got, want) {
-			t.Errorf("%s: got %v, %v; want %v", splitter, got, err, want)
-		}
-	}
-	if _, err := must(load(byteLevel)).encode("z"); err == nil {
-		t.Error("a byte that has no token was accepted")
-	}
-	if _, err := load(`{"type": "Metaspace"}`); err == nil {
-		t.Error("another kind of tokenizer was accepted")
-	}
-}
-
-// Python's ids are those of tokenizers, and its text is that of transformers' generate, without sampling.
+// Python's text is that of transformers' generate, without sampling.
 func TestAgreesWithPython(t *testing.T) {
 	for _, model := range []string{"distilgpt2", "smollm2"} {
 		t.Run(model, func(t *testing.T) {
 			var want struct {
 				Prompt, Continuation string
 				Limit                int
-				IDs                  map[string][]int64
 			}
 			folder := testmodels.Folder(t, model, &want)
-			tokens := must(loadTokenizer(filepath.Join(folder, "tokenizer.json")))
-			for text, ids := range want.IDs {
-				if got, err := tokens.encode(text); err != nil || !slices.Equal(got, ids) {
-					t.Errorf("%q has the ids %v, %v; want %v", text, got, err, ids)
-				}
-			}
 			var out strings.Builder
 			if err := run(t.Context(), folder, want.Prompt, want.Limit, &out); err != nil || out.String() != want.Continuation {
 				t.Errorf("got %q, %v; want %q", &out, err, want.Continuation)

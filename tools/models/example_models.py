@@ -43,18 +43,21 @@ def embeddings(folder: Path, _: argparse.Namespace) -> Any:
     (folder / "onnx").mkdir(exist_ok=True)
     for file in ("tokenizer.json", "onnx/model.onnx"):
         download(text.MINILM, file, folder / file)
+    (folder / "sentence_bert_config.json").write_text(json.dumps({"max_seq_length": 256}))
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.no_padding()
     tokenizer.enable_truncation(256)
     session = open_reference(folder / "onnx/model.onnx")
 
-    def answer(sentence: str) -> Any:
+    def embed(sentence: str) -> Any:
         ids = np.array([tokenizer.encode(sentence).ids], np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         mean = session.run(["last_hidden_state"], feed)[0][0].mean(axis=0)
-        return {"text": sentence, "ids": ids[0].tolist(), "vector": (mean / np.linalg.norm(mean)).tolist()}
+        return mean / np.linalg.norm(mean)
 
-    return [answer(sentence) for sentence in TEXTS]
+    query = embed(TEXTS[0])
+    matches = sorted(((float(query @ embed(sentence)), sentence) for sentence in TEXTS[1:]), reverse=True)
+    return {"texts": TEXTS, "ranking": "".join(f"{cosine:6.3f}  {sentence}\n" for cosine, sentence in matches)}
 
 
 def classify(folder: Path, _: argparse.Namespace) -> Any:
@@ -68,10 +71,14 @@ def classify(folder: Path, _: argparse.Namespace) -> Any:
     vision.resnet18(folder / MODEL, Path)
     classes = ImageNetInfo()
     labels = [classes.index_to_description(index).split(",")[0] for index in range(classes.num_classes())]
-    (folder / "labels.txt").write_text("".join(f"{label}\n" for label in labels))
+    (folder / "config.json").write_text(json.dumps({"id2label": dict(enumerate(labels))}))
     config = speech.read_json(vision.RESNET, "config.json")["pretrained_cfg"]
     side = config["input_size"][1]
     short = int(side / config["crop_pct"])
+    # timm's settings as transformers writes them. This class resizes the short side bicubically, and crops.
+    preparation = {"size": {"shortest_edge": short}, "crop_size": side, "image_processor_type": "BitImageProcessor"}
+    normalisation = {"image_mean": config["mean"], "image_std": config["std"]}
+    (folder / "preprocessor_config.json").write_text(json.dumps(preparation | normalisation))
     session = open_reference(folder / MODEL)
 
     def answer(photograph: Path) -> Any:
@@ -144,7 +151,6 @@ def generate(folder: Path, args: argparse.Namespace) -> Any:
         "prompt": prompt,
         "limit": limit,
         "continuation": tokenizer.decode(tokens[0, ids.shape[1] :].tolist()),
-        "ids": {sentence: tokenizer.encode(sentence).ids for sentence in TEXTS},
     }
 
 
