@@ -136,7 +136,8 @@ func findPlaces(b *schema.Builder, n *ir.Node, a attentionCall) places {
 		columns = b.Add("Shape", ir.Attrs{"start": -1}, a.mask)
 	}
 	attrs := ir.Attrs{"window": n.Int("sliding_window_cache") * n.Int("local_window_size")}
-	out := b.AddN(cachePlaces, attrs, 6, n.In[gqaLengths], n.In[gqaQueryLengths], n.In[gqaTotal], tokenCount(b, a.q), tokenCount(b, a.k), rows, columns)
+	out := b.AddN(cachePlaces, attrs, 6, n.In[gqaLengths], n.In[gqaQueryLengths], n.In[gqaTotal],
+		tokenCount(b, a.q), tokenCount(b, a.k), rows, columns, tokenCount(b, a.v))
 	return places{out[0], out[1], out[2], out[3], out[4], out[5]}
 }
 

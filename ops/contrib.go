@@ -13,7 +13,7 @@ const nonNegative = schema.Internal + "NonNegative"
 
 func init() {
 	schema.Register(
-		schema.Def{Op: nonNegative, Since: 1, Sig: "int32 -> int32", Attrs: schema.Attrs{"name": ""}, Shape: likeInput},
+		schema.Def{Op: nonNegative, Since: 1, Sig: "T:index -> T", Attrs: schema.Attrs{"name": ""}, Shape: likeInput},
 		// The standard took these two from com.microsoft.
 		schema.Def{Op: "com.microsoft.Trilu", Since: 1, Batch: &schema.Batching{Mixes: func(r schema.RowAxis) bool { return r.Axis >= r.Rank-2 }},
 			Sig: "T:any int64? -> T", Attrs: schema.Attrs{"upper": 1},

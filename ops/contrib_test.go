@@ -88,6 +88,16 @@ func TestSmallCasesOfContribOperators(t *testing.T) {
 		shaped(1, 1, 1)(2), shaped(1, 1, 2)(1, 10), shaped(1, 1, 4)(1, 2, 3, 4)).Expect(t, shaped(1, 1, 4)(2, 4, 60, 80), shaped(1, 4, 1, 1)(1, 2, 30, 40))
 }
 
+func TestMultimodalRotaryPicksAPositionForEachColumn(t *testing.T) {
+	// The tables multiply an element by its position, which is 1 in time, 2 in height and 3 in width.
+	cosines := slices.Concat(make([]float32, 4), slices.Repeat([]float32{1}, 4), slices.Repeat([]float32{2}, 4), slices.Repeat([]float32{3}, 4))
+	for layout, half := range [][]float32{{2, 2, 4, 6}, {2, 4, 6, 2}} {
+		attrs := mt.Attrs{"mrope_section": []int{2, 1, 1}, "mrope_layout": layout, "scale": float32(2)}
+		contrib("MRotaryEmbedding", attrs, "y", true, shaped(1, 1, 8)(slices.Repeat([]float32{1}, 8)...), mt.Of([]int64{1, 2, 3}, 3, 1, 1),
+			shaped(4, 4)(cosines...), shaped(4, 4)(make([]float32, 16)...)).Expect(t, shaped(1, 1, 8)(slices.Repeat(half, 2)...))
+	}
+}
+
 func TestQuantizedAttentionIsAttentionOnTheRestoredValues(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	x, w, scales := randomBytes(rng, 2*5*8), randomBytes(rng, 8*24), mt.Random(rng, 24)

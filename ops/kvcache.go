@@ -23,7 +23,7 @@ const (
 	// followBeams takes each of a cache's first rows from the beam that its second input names. The third counts those rows.
 	followBeams = schema.Internal + "FollowBeams"
 	// cachePlaces checks the lengths that GroupQueryAttention is given, and finds its places. The inputs are seqlens_k,
-	// query_seqlens, total_sequence_length, and the numbers of queries, new keys, rows of the cache and columns of the bias.
+	// query_seqlens, total_sequence_length, and the numbers of queries, new keys, rows of the cache, columns of the bias and new values.
 	// "window" is set for a window-sized cache.
 	cachePlaces = schema.Internal + "CachePlaces"
 )
@@ -42,7 +42,7 @@ func init() {
 		schema.Def{Op: slideCache, Since: 1, Sig: "T:float T int64 int64 int64 -> T", Shape: windowCacheShape},
 		schema.Def{Op: stageCache, Since: 1, Sig: "T:float T int64 T int64 -> T", Shape: windowCacheShape},
 		schema.Def{Op: followBeams, Since: 1, Sig: "T:float int32 int64! -> T", Shape: followBeamsShape},
-		schema.Def{Op: cachePlaces, Since: 1, Sig: "int32 int32? int32 int64 int64 int64? int64? -> int64 int64 int64 int64 int64 int64",
+		schema.Def{Op: cachePlaces, Since: 1, Sig: "int32 int32? int32 int64 int64 int64? int64? int64 -> int64 int64 int64 int64 int64 int64",
 			Attrs: schema.Attrs{"window": 0}, Shape: cachePlacesShape},
 	)
 }

@@ -14,21 +14,22 @@ import (
 // that of the first token of each batch entry, or of all. A rotary_embedding_dim of -1 is the tables' own.
 const rotary = schema.Internal + "Rotary"
 
+var rotaryAttrs = schema.Attrs{"interleaved": schema.OneOf(0, 1), "num_heads": 0, "rotary_embedding_dim": 0}
+
 func init() {
-	attrs := schema.Attrs{"interleaved": schema.OneOf(0, 1), "num_heads": 0, "rotary_embedding_dim": 0}
 	schema.Register(
-		schema.Def{Op: "RotaryEmbedding", Since: 23, Batch: schema.FirstAxis, Sig: "T:float T T int64? -> T", Attrs: attrs,
+		schema.Def{Op: "RotaryEmbedding", Since: 23, Batch: schema.FirstAxis, Sig: "T:float T T int64? -> T", Attrs: rotaryAttrs,
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value { return buildRotary(b, n, 0, n.In...) }},
 		// is_packed_batching only allows more tokens than the tables have rows, which is always allowed here.
 		schema.Def{Op: "com.microsoft.RotaryEmbedding", Since: 1, Batch: schema.FirstAxis, Sig: "T:float int64 T T -> T",
-			Attrs: attrs.With(schema.Attrs{"is_packed_batching": schema.OneOf(0, 1), "scale": 1.0}),
+			Attrs: rotaryAttrs.With(schema.Attrs{"is_packed_batching": schema.OneOf(0, 1), "scale": 1.0}),
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value {
 				if n.Float("scale") != 1 {
 					return b.Failf("scale is %v, but must be 1", n.Float("scale"))
 				}
 				return buildRotary(b, n, 1, n.In[0], n.In[2], n.In[3], n.In[1])
 			}},
-		schema.Def{Op: rotary, Since: 1, Sig: "T:float T T int64? -> T", Attrs: attrs.With(schema.Attrs{"starts": 0}), Shape: rotaryShape},
+		schema.Def{Op: rotary, Since: 1, Sig: "T:float T T int64? -> T", Attrs: rotaryAttrs.With(schema.Attrs{"starts": 0}), Shape: rotaryShape},
 		// x·cos + concat(-x[split:], x[:split])·sin, along the last axis.
 		schema.Def{Op: schema.Internal + "RotateHalves", Since: 1, Sig: "T:float32 T T index! -> T", Shape: rotateHalvesShape},
 	)

@@ -104,6 +104,13 @@ def rotary() -> Iterator[Case]:
         yield case
     yield case.changed("packed", is_packed_batching=1)
     yield case.refusing("scale", scale=2.0)
+    for form, layout in itertools.product(shapes, (0, 1)):
+        inputs = [floats(*shapes[form]), rng.integers(0, 64, (3, BATCH, 5)), *tables(SIZE // 2)]
+        sections = {"mrope_section": [3, 3, 2], "mrope_layout": layout, "num_heads": HEADS}
+        case = Case(f"{form}_{layout}", "MRotaryEmbedding", inputs, sections)
+        yield case
+        part = {"mrope_section": [1, 2, 1], "rotary_embedding_dim": 8, "is_packed_batching": 1}
+        yield case.changed(f"{case.name}_part", dict(enumerate(tables(4), 2)), interleaved=1, scale=0.5, **part)
 
 
 def cases() -> Iterator[Case]:

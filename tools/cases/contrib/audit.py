@@ -24,6 +24,7 @@ INERT = {
     "Attention.rotary_embedding_dim": "is for do_rotary, which is refused",
     "EmbedLayerNormalization.mask_index_type": "only guides shape inference",
     "LinearAttention.chunk_size": "is a hint for tuning",
+    "MRotaryEmbedding.is_packed_batching": "only relaxes a check",
     "MatMulBnb4.training_mode": "only says that gradients are wanted",
     "QEmbedLayerNormalization.segment_embedding_zero_point": "shifts a whole row, which the norm undoes",
     "QLinearSoftmax.x_zero_point": "shifts a whole row, which the softmax undoes",
@@ -41,7 +42,7 @@ WORDED_DEFAULTS: dict[str, Any] = {
     "mask_filter_value": -10000.0,
     "mask_index_type": 1,
     "swiglu_limit": float("inf"),
-    "RotaryEmbedding.scale": 1.0,
+    **dict.fromkeys(("RotaryEmbedding.scale", "MRotaryEmbedding.scale"), 1.0),
     "Crop.scale": None,
 }
 

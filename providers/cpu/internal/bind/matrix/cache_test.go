@@ -135,6 +135,7 @@ func TestSmallCasesOfGroupQueryAttention(t *testing.T) {
 
 	for want, c := range map[string]mt.Case{
 		"2 queries and 1 new keys":   one("", "y", mt.Attrs{}, mt.Attrs{"k": column(1), "v": column(1)}),
+		"but 1 new values":           one("", "y", mt.Attrs{}, mt.Attrs{"v": column(1)}),
 		"must hold the window of 3":  one("", "y", mt.Attrs{"sliding_window_cache": 1, "local_window_size": 3}, nil),
 		"needs local_window_size":    one("", "y", mt.Attrs{"sliding_window_cache": 1}, nil),
 		"need causal attention":      one("", "y", mt.Attrs{"causal": 0, "local_window_size": 3}, nil),

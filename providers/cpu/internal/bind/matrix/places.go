@@ -19,6 +19,9 @@ func writeCachePlaces(c *backend.Call) error {
 	if c.In[5] != nil {
 		s.rows = c.In[5].Int64(0)
 	}
+	if values := c.In[7].Int64(0); values != s.fresh {
+		return fmt.Errorf("there are %d new keys, but %d new values", s.fresh, values)
+	}
 	if err := s.check(c.In[5] != nil); err != nil {
 		return err
 	}
