@@ -21,7 +21,11 @@ def flags(*shape: int) -> Array:
 
 
 def paddings(queries: int, keys: int) -> dict[str, Array | None]:
-    lengths = {"none": None, "ends": counts(keys, 3), "offsets": counts(keys, 3, 0, queries, 2 * queries, 0, keys, 2 * keys)}
+    lengths = {
+        "none": None,
+        "ends": counts(keys, 3),
+        "offsets": counts(keys, 3, 0, queries, 2 * queries, 0, keys, 2 * keys),
+    }
     return lengths | {"keys": flags(BATCH, keys), "pairs": flags(BATCH, queries, keys)}
 
 
@@ -80,7 +84,9 @@ def multi_head() -> Iterator[Case]:
         yield whole.changed(f"scores{tokens}", {4: flags(BATCH, 9 + tokens)}, scale=0.1, mask_filter_value=-2.0)
         fixed = whole.changed(f"fixed{tokens}", {8: counts(4)})
         yield fixed
-        yield fixed.changed(f"fixed{tokens}_masked", {4: flags(BATCH, 4 + tokens), 5: floats(1, HEADS, tokens, 4 + tokens)})
+        yield fixed.changed(
+            f"fixed{tokens}_masked", {4: flags(BATCH, 4 + tokens), 5: floats(1, HEADS, tokens, 4 + tokens)}
+        )
     token = {i: floats(BATCH, 1, HIDDEN) for i in range(3)}
     yield fixed.changed("beams", token | {9: indices(BATCH, 1, BATCH, 9)}).but(outputs=3)
     yield fixed.changed("cross", token | {1: split[0], 2: split[1], 6: None, 7: None}).but(outputs=1)

@@ -1,7 +1,7 @@
 """Cases of the mixtures of experts."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -70,7 +70,10 @@ def route(case: Case, logits: Array) -> Iterator[tuple[int, float]]:
             near[best[:rank]] = False
             yield expert, softmax(np.where(near, logits, -np.inf))[expert]
         else:
-            yield expert, shares[expert] / (shares[best].sum() if case.attributes.get("normalize_routing_weights") else 1)
+            yield (
+                expert,
+                shares[expert] / (shares[best].sum() if case.attributes.get("normalize_routing_weights") else 1),
+            )
 
 
 def defined(case: Case, activate: Callable[[Callable[[int], Array]], Array]) -> Case:
@@ -97,7 +100,7 @@ def relu(result: Callable[[int], Array]) -> Array:
     return np.asarray(np.maximum(result(0), 0))
 
 
-def beyond_the_cpu_kernels(make: Callable[..., Case], third: dict[int, Array | None]) -> Iterator[Case]:
+def beyond_the_cpu_kernels(make: Callable[..., Case], third: Mapping[int, Array | None]) -> Iterator[Case]:
     def geglu(h: Array) -> Array:
         return swish(h[::2], np.sqrt(8 / np.pi) * (1 + 0.044715 * h[::2] ** 2)) * h[1::2]
 

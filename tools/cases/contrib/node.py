@@ -1,7 +1,7 @@
 """A case of one node, and random operands for it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -40,16 +40,16 @@ class Case:
     domain: str = "com.microsoft"
     opset: int = 21
 
-    def changed(self, name: str, inputs: dict[int, Array | None] | None = None, **attributes: Any) -> Self:
+    def changed(self, name: str, inputs: Mapping[int, Array | None] | None = None, **attributes: Any) -> Self:
         """Return a case with some other inputs and attributes. None omits one."""
-        given = dict(enumerate(self.inputs)) | (inputs or {})
+        given = dict(enumerate(self.inputs)) | dict(inputs or {})
         kept = {key: value for key, value in (self.attributes | attributes).items() if value is not None}
         return replace(self, name=name, inputs=[given.get(i) for i in range(max(given) + 1)], attributes=kept)
 
     def but(self, **fields: Any) -> Self:
         return replace(self, **fields)
 
-    def refusing(self, option: str, inputs: dict[int, Array | None] | None = None, **attributes: Any) -> Self:
+    def refusing(self, option: str, inputs: Mapping[int, Array | None] | None = None, **attributes: Any) -> Self:
         return self.changed(option, inputs, **attributes).but(refuses=option)
 
     def feeds(self) -> dict[str, Array]:

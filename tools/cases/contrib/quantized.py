@@ -83,7 +83,9 @@ def elementwise(dtype: Any) -> Iterator[Case]:
     x, step, zero, y_step, y_zero = (np.asarray(part) for part in unary(0.01, 3, 5))
     mean = np.rint(((x - zero.astype(np.float32)) * step).mean(1) / y_step) + y_zero
     expected = [np.clip(mean, np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)]
-    yield Case(name, "QLinearReduceMean", [x, step, zero, y_step, y_zero], {"axes": [1], "keepdims": 0}, expected=expected)
+    yield Case(
+        name, "QLinearReduceMean", [x, step, zero, y_step, y_zero], {"axes": [1], "keepdims": 0}, expected=expected
+    )
 
 
 def blocks() -> Iterator[Case]:
