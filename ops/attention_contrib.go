@@ -28,14 +28,18 @@ func init() {
 		schema.Def{Op: "com.microsoft.Attention", Since: 1, Batch: schema.FirstAxis, Sig: "T:float T T? int32? T? T? int32? -> T T?", Lower: lowerProjectedAttention,
 			Check: func(n *ir.Node) error { return cmp.Or(checkHeadCounts(n), refuseInputs(n, 6, "past_sequence_length")) },
 			Attrs: projected.With(schema.Attrs{"qkv_hidden_sizes": schema.Optional[[]int](), "rotary_embedding_dim": 0})},
-		schema.Def{Op: "com.microsoft.QAttention", Since: 1, Sig: "A:int8|uint8 B:int8|uint8 T:float16|float32 T T int32? A? B? T? -> T T?",
+		schema.Def{Op: "com.microsoft.QAttention", Since: 1, Batch: schema.FirstAxis, Sig: "A:int8|uint8 B:int8|uint8 T:float16|float32 T T int32? A? B? T? -> T T?",
 			Attrs: projected, Check: checkHeadCounts, Lower: lowerQuantizedAttention},
-		schema.Def{Op: "com.microsoft.MultiHeadAttention", Since: 1, Batch: schema.FirstAxis, Sig: "T:float T? T? T? int32? T? T? T? int32? int32? -> T T? T? T?",
+		schema.Def{Op: "com.microsoft.MultiHeadAttention", Since: 1, Batch: &schema.Batching{First: true, Mixes: readsOtherBeams},
+			Sig:   "T:float T? T? T? int32? T? T? T? int32? int32? -> T T? T? T?",
 			Attrs: masked, Check: checkHeadCounts, Lower: lowerMultiHeadAttention},
 		schema.Def{Op: paddingMask, Since: 1, Sig: "int32 int64! int64! -> float32", Attrs: schema.Attrs{"fill": 0.0}, Shape: paddingMaskShape},
 		schema.Def{Op: causalOffset, Since: 1, Sig: "int64! int64! int64! -> int64", Shape: causalOffsetShape},
 	)
 }
+
+// readsOtherBeams reports whether a MultiHeadAttention has cache_indirection.
+func readsOtherBeams(r schema.RowAxis) bool { return len(r.Node.Inputs) > 9 && r.Node.Inputs[9] != "" }
 
 func checkHeadCounts(n *ir.Node) error {
 	const most = 1 << 20

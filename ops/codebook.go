@@ -27,7 +27,7 @@ func init() {
 	sizes := schema.Attrs{"K": required, "N": required, "block_size": required}
 	schema.Register(
 		// training_mode only says whether gradients would be wanted.
-		schema.Def{Op: "com.microsoft.MatMulBnb4", Since: 1, Sig: "T:float16|bfloat16|float32 uint8 T -> T", Check: checkMatMulBnb4, Lower: lowerMatMulBnb4,
+		schema.Def{Op: "com.microsoft.MatMulBnb4", Since: 1, Batch: schema.AnyAxis, Sig: "T:float16|bfloat16|float32 uint8 T -> T", Check: checkMatMulBnb4, Lower: lowerMatMulBnb4,
 			Attrs: sizes.With(schema.Attrs{"quant_type": required, "transB": schema.OneOf(1, 0), "training_mode": schema.OneOf(0, 1)})},
 		schema.Def{Op: codebookMatMul, Since: 1, Sig: "T:float uint8 float32 -> T", Shape: blockProductShape,
 			Attrs: sizes.With(schema.Attrs{"levels": schema.Required[[]float32]()})},

@@ -29,7 +29,7 @@ func init() {
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value {
 				return buildEmbedding(b, n, n.In[8], func(v *ir.Value, _ int) *ir.Value { return v })
 			}},
-		schema.Def{Op: "com.microsoft.QEmbedLayerNormalization", Since: 1, Attrs: attrs, Lower: lowerQuantizedEmbedding,
+		schema.Def{Op: "com.microsoft.QEmbedLayerNormalization", Since: 1, Batch: schema.FirstAxis, Attrs: attrs, Lower: lowerQuantizedEmbedding,
 			Sig: "int32 int32? Q:int8|uint8 Q Q? Q Q int32? T:float32 T T? T T Q Q Q? Q Q -> T int32?"},
 	)
 }
