@@ -8,158 +8,135 @@ import (
 	. "github.com/mmcloughlin/avo/reg"
 
 	"github.com/ortgo/ortgo/internal/gen/asm/argblock"
+	"github.com/ortgo/ortgo/internal/gen/asm/target"
 )
 
 const (
-	vectors     = 2
-	vectorBytes = 32
-	lineBytes   = vectors * vectorBytes
-	halfBits    = 16
-	ways        = 4 // sets of sums, to hide the latency of FMA
-	lookAhead   = 1024
+	width    = 16 // columns in a panel
+	halfBits = 16
+	tileRows = 6
 )
 
 var (
-	lines, row, rowSums, out = RAX, RBX, RDX, RSI
-	blocksLeft, wordsLeft    = R8, RCX
-	scales, zeros            = R9, R10
+	panels    = target.Choose(1, 4) // in a strip
+	vectors   = panels * width / target.Lanes
+	lineBytes = vectors * target.VectorBytes // one word of every column
 
-	words = argblock.Y[12:14]
+	scales, zeros, words  = R9, R10, RAX
+	out, ahead            = RSI, RBP
+	blocksLeft, wordsLeft = R8, RCX
 )
 
 type file struct {
 	*argblock.File
-	bits  int
-	masks []Mem // for each weight in half a word
+	bits      int
+	constants map[uint32]Mem
 }
 
-func vectorAt(base Register, vector int) Mem { return Mem{Base: base, Disp: vector * vectorBytes} }
+func vectorAt(base Register, vector int) Mem {
+	return Mem{Base: base, Disp: vector * target.VectorBytes}
+}
 
 func main() {
-	f := file{File: argblock.NewFile()}
-	for f.bits = 2; f.bits <= 8; f.bits *= 2 {
-		f.masks = nil
-		for bit := 0; bit < halfBits; bit += f.bits {
-			f.masks = append(f.masks, f.Constant(fmt.Sprintf("mask%dAt%d", f.bits, bit), (1<<f.bits-1)<<bit))
+	f := file{File: argblock.NewFile(), constants: map[uint32]Mem{}}
+	tables := f.table("tiles"+target.DotSuffix(), "[]", func(f file) (list string) {
+		for rows := 1; rows <= tileRows; rows++ {
+			list += tile{f, rows}.generate() + ",\n"
 		}
-		f.dot()
-		f.expand()
+		return "{\n" + list + "}"
+	})
+	if !target.AVXVNNI {
+		tables += f.table("dot"+target.Suffix, "", file.dot) + f.table("expand"+target.Suffix, "", file.expand)
 	}
-	nibbles, ones := f.Constant("nibbles", 0x0f0f0f0f), f.Constant("ones", 0x00010001)
-	for rows := 1; rows <= 4; rows++ {
-		f.coarse(rows, nibbles, ones)
+	if !hasDot {
+		f.quantize()
 	}
+	target.WriteTable(tables)
 	f.Write()
 }
 
-// eachBlock leaves scales pointing at the block's, and lines at its first words.
-func (f file) eachBlock(body func()) {
-	f.MOVQ(f.Field("lines"), lines)
-	f.MOVQ(f.Field("out"), out)
-	f.MOVQ(f.Field("blocks"), blocksLeft)
+// table generates kernels for each width of weights, and returns the declaration that lists them.
+func (f file) table(name, kind string, generate func(file) string) string {
+	text := fmt.Sprintf("var %s = byBits[%sfunc(*stripJob)]{\n", name, kind)
+	for f.bits = 2; f.bits <= 8; f.bits *= 2 {
+		text += generate(f) + ",\n"
+	}
+	return text + "}\n\n"
+}
+
+// constant is a vector in which a word repeats.
+func (f file) constant(word uint32) Mem {
+	if _, known := f.constants[word]; !known {
+		repeated := make([]uint32, target.Lanes)
+		for i := range repeated {
+			repeated[i] = word
+		}
+		f.constants[word] = f.Constant(fmt.Sprintf("x%08x", word), repeated...)
+	}
+	return f.constants[word]
+}
+
+func (f file) clear(registers ...VecPhysical) {
+	for _, r := range registers {
+		f.VXORPS(r.AsX(), r.AsX(), r.AsX())
+	}
+}
+
+func (f file) and(mask Op, from, to VecPhysical) {
+	if target.Wide {
+		f.VPANDD(mask, from, to)
+	} else {
+		f.VPAND(mask, from, to)
+	}
+}
+
+func (f file) prefetch(times int) {
+	for range times {
+		f.PREFETCHT1(Mem{Base: ahead})
+		f.ADDQ(f.Field("aheadStep"), ahead)
+	}
+}
+
+// eachBlock and eachWord prefetch for so many panels.
+func (f file) eachBlock(panels int, body func()) {
+	for i, register := range []GPPhysical{scales, zeros, words, ahead, blocksLeft} {
+		f.MOVQ(f.Field([]string{"scales", "zeros", "words", "ahead", "blocks"}[i]), register)
+	}
 	f.Repeat("blocks", blocksLeft, func() {
-		f.PREFETCHT0(Mem{Base: lines, Disp: lookAhead})
-		f.MOVQ(lines, scales)
-		f.IMUL3Q(U8(lineBytes), f.Field("hasZeros"), zeros)
-		f.ADDQ(lines, zeros)
-		f.LEAQ(Mem{Base: zeros, Disp: lineBytes}, lines)
+		f.prefetch(2 * panels)
 		body()
+		f.ADDQ(f.Field("blockBytes"), scales)
+		f.ADDQ(f.Field("blockBytes"), zeros)
+		f.ADDQ(f.Field("headerBytes"), words)
+	})
+}
+
+func (f file) eachWord(panels int, body func()) {
+	f.MOVQ(f.Field("wordCount"), wordsLeft)
+	f.Repeat("words", wordsLeft, func() {
+		f.prefetch(panels)
+		body()
+		f.ADDQ(U32(lineBytes), words)
+	})
+}
+
+// load reads scales or zero points, which are float16 if a field says so.
+func (f file) load(from Register, half string, to []VecPhysical) {
+	f.IfElse(f.Field(half), func() {
+		for v, value := range to {
+			f.VCVTPH2PS(Mem{Base: from, Disp: v * target.VectorBytes / 2}, value)
+		}
+	}, func() {
+		for v, value := range to {
+			f.VMOVUPS(vectorAt(from, v), value)
+		}
 	})
 }
 
 func (f file) loadZeros(to []VecPhysical) {
-	f.IfElse(f.Field("hasZeros"), func() {
-		for v, zero := range to {
-			f.VMOVUPS(vectorAt(zeros, v), zero)
-		}
-	}, func() {
+	f.IfElse(f.Field("hasZeros"), func() { f.load(zeros, "halfZeros", to) }, func() {
 		for _, zero := range to {
 			f.VBROADCASTSS(f.Field("zero"), zero)
 		}
 	})
-}
-
-func (f file) eachWord(body func()) {
-	f.MOVQ(f.Field("words"), wordsLeft)
-	f.Repeat("words", wordsLeft, func() {
-		f.PREFETCHT0(Mem{Base: lines, Disp: lookAhead})
-		for v, word := range words {
-			f.VMOVDQU(vectorAt(lines, v), word)
-		}
-		body()
-		f.ADDQ(U8(lineBytes), lines)
-	})
-}
-
-func (f file) dot() {
-	f.Kernel(fmt.Sprintf("dotF32U%dPanel16AVX2", f.bits), "panelJob", "adds the products of one row and a panel to out.")
-	sums, totals, mask, value, weight := argblock.Y[:ways*vectors], argblock.Y[8:10], Y11, Y14, Y15
-	f.MOVQ(f.Field("row"), row)
-	f.MOVQ(f.Field("rowSums"), rowSums)
-	f.VZEROALL()
-	f.eachBlock(func() {
-		for _, sum := range sums {
-			f.VXORPS(sum.AsX(), sum.AsX(), sum.AsX())
-		}
-		f.eachWord(func() {
-			count := 2 * len(f.masks)
-			for i := range count {
-				f.VBROADCASTSS(Mem{Base: row, Disp: 4 * i}, value)
-				f.VMOVDQU(f.masks[i%len(f.masks)], mask)
-				for v, word := range words {
-					if i == len(f.masks) {
-						f.VPSRLD(U8(halfBits), word, word)
-					}
-					f.VPAND(mask, word, weight)
-					f.VCVTDQ2PS(weight, weight)
-					f.VFMADD231PS(value, weight, sums[i%ways*vectors+v])
-				}
-			}
-			f.ADDQ(U8(4*count), row)
-		})
-		for half := len(sums) / 2; half >= vectors; half /= 2 {
-			for i, sum := range sums[:half] {
-				f.VADDPS(sums[half+i], sum, sum)
-			}
-		}
-		f.VBROADCASTSS(Mem{Base: rowSums}, value)
-		f.loadZeros(words)
-		for v, total := range totals {
-			f.VFNMADD231PS(value, words[v], sums[v])
-			f.VFMADD231PS(vectorAt(scales, v), sums[v], total)
-		}
-		f.ADDQ(U8(4), rowSums)
-	})
-	for v, total := range totals {
-		f.VADDPS(vectorAt(out, v), total, total)
-		f.VMOVUPS(total, vectorAt(out, v))
-	}
-	f.Return()
-}
-
-func (f file) expand() {
-	f.Kernel(fmt.Sprintf("expandU%dF32Panel16AVX2", f.bits), "panelJob", "writes some blocks of a panel as floats.")
-	scale, zero, mask, weight := argblock.Y[0:2], argblock.Y[2:4], Y4, Y5
-	f.VMOVDQU(f.masks[0], mask)
-	f.eachBlock(func() {
-		f.loadZeros(zero)
-		for v := range vectors {
-			f.VMOVUPS(vectorAt(scales, v), scale[v])
-		}
-		f.eachWord(func() {
-			count := 2 * len(f.masks)
-			for i := range count {
-				for v, word := range words {
-					f.VPSRLD(U8(i*f.bits), word, weight)
-					f.VPAND(mask, weight, weight)
-					f.VCVTDQ2PS(weight, weight)
-					f.VSUBPS(zero[v], weight, weight)
-					f.VMULPS(scale[v], weight, weight)
-					f.VMOVUPS(weight, vectorAt(out, i*vectors+v))
-				}
-			}
-			f.ADDQ(U32(count*lineBytes), out)
-		})
-	})
-	f.Return()
 }

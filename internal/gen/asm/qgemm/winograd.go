@@ -6,6 +6,7 @@ import (
 	. "github.com/mmcloughlin/avo/operand"
 	. "github.com/mmcloughlin/avo/reg"
 
+	"github.com/ortgo/ortgo/internal/gen/asm/argblock"
 	"github.com/ortgo/ortgo/internal/gen/asm/target"
 )
 
@@ -14,22 +15,6 @@ const (
 	tileOut      = 4
 	productBytes = tileIn * tileIn * stepBytes // of one tile and panel
 )
-
-// strides addresses six evenly spaced places, from registers that hold 1, 3 and 5 times the distance.
-type strides [3]GPPhysical
-
-func (s strides) set(f file, distance Op, times uint8) {
-	for i, register := range s {
-		f.IMUL3Q(U8(times*uint8(2*i+1)), distance, register)
-	}
-}
-
-func (s strides) at(base Register, i int) Mem {
-	if i == 0 {
-		return Mem{Base: base}
-	}
-	return Mem{Base: base, Index: s[[]int{0, 0, 1, 0, 2}[i-1]], Scale: []uint8{1, 2, 1, 4, 1}[i-1]}
-}
 
 // inputLine transforms the words in the first six registers, and returns where the results are.
 func (f file) inputLine() []VecPhysical {
@@ -60,10 +45,10 @@ func (f file) inputLine() []VecPhysical {
 func (f file) transformInput() {
 	f.Kernel("winogradInput"+target.Suffix, "winogradJob", "transforms one tile of bytes.")
 	data, out, from, to, left := RAX, RBX, RCX, RDX, RSI
-	pixels, points, lines := strides{R8, R9, R10}, strides{R11, R12, R13}, strides{R14, R15, RBP}
-	pixels.set(f, f.Field("channels"), 1)
-	points.set(f, f.Field("channels"), 2)
-	lines.set(f, points[0], tileIn)
+	pixels, points, lines := argblock.Strides{R8, R9, R10}, argblock.Strides{R11, R12, R13}, argblock.Strides{R14, R15, RBP}
+	f.SetStrides(pixels, f.Field("channels"), 1)
+	f.SetStrides(points, f.Field("channels"), 2)
+	f.SetStrides(lines, points[0], tileIn)
 	f.MOVQ(f.Field("data"), data)
 	f.MOVQ(f.Field("inputs"), out)
 	f.MOVQ(f.Field("channels"), left)
@@ -73,10 +58,10 @@ func (f file) transformInput() {
 	f.MOVQ(out, to)
 	for range tileIn {
 		for i := range tileIn {
-			f.VPMOVZXBW(pixels.at(from, i), target.Vectors[i])
+			f.VPMOVZXBW(pixels.At(from, i), target.Vectors[i])
 		}
 		for i, result := range f.inputLine() {
-			f.VMOVUPS(result, points.at(to, i))
+			f.VMOVUPS(result, points.At(to, i))
 		}
 		f.ADDQ(f.Field("dataStride"), from)
 		f.ADDQ(lines[0], to)
@@ -84,10 +69,10 @@ func (f file) transformInput() {
 	f.MOVQ(out, to)
 	for range tileIn {
 		for i := range tileIn {
-			f.VMOVUPS(lines.at(to, i), target.Vectors[i])
+			f.VMOVUPS(lines.At(to, i), target.Vectors[i])
 		}
 		for i, result := range f.inputLine() {
-			f.VMOVUPS(result, lines.at(to, i))
+			f.VMOVUPS(result, lines.At(to, i))
 		}
 		f.ADDQ(points[0], to)
 	}
@@ -168,8 +153,8 @@ func (t *tile) generateWords() (name string) {
 	const unroll = 4
 	name = fmt.Sprintf("gemmI16Tile%dx%d%s", t.rows, t.panels*width, suffix)
 	t.Kernel(name, "winogradJob", fmt.Sprintf("multiplies one point of some of Winograd's tiles, %d at a time, by %d columns.", t.rows, t.panels*width))
-	inputs, out, tilesLeft, ahead, aheadStep, rowStrides := R11, R12, R13, RDX, RSI, strides{R8, R9, R10}
-	rowStrides.set(t.file, t.Field("inputStride"), 1)
+	inputs, out, tilesLeft, ahead, aheadStep, rowStrides := R11, R12, R13, RDX, RSI, argblock.Strides{R8, R9, R10}
+	t.SetStrides(rowStrides, t.Field("inputStride"), 1)
 	for field, register := range []GPPhysical{inputs, out, tilesLeft, ahead, aheadStep} {
 		t.MOVQ(t.Field([]string{"inputs", "products", "count", "ahead", "aheadStep"}[field]), register)
 	}
@@ -182,7 +167,7 @@ func (t *tile) generateWords() (name string) {
 		t.withChains(func() {
 			t.Repeat("pairs", counter, func() {
 				for step := range unroll {
-					t.products(step, func(row int) Mem { return rowStrides.at(RAX, row) }, func(w, data, sum VecPhysical) {
+					t.products(step, func(row int) Mem { return rowStrides.At(RAX, row) }, func(w, data, sum VecPhysical) {
 						t.dotWords(w, data, sum, product)
 					})
 					for range (t.panels + 1) / 2 {

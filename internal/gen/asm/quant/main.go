@@ -6,6 +6,7 @@ import (
 	. "github.com/mmcloughlin/avo/reg"
 
 	"github.com/ortgo/ortgo/internal/gen/asm/argblock"
+	"github.com/ortgo/ortgo/internal/gen/asm/target"
 )
 
 const step = 32 // elements
@@ -13,18 +14,19 @@ const step = 32 // elements
 var (
 	floats, bytes, source, index = RAX, RBX, RDX, RCX
 
-	values                       = argblock.Y[:4]
-	scale, zero, flip, low, high = Y8, Y9, Y10, Y11, Y12
+	all                          = target.Vectors
+	values                       = all[:step/target.Lanes]
+	scale, zero, flip, low, high = all[8], all[9], all[10], all[11], all[12]
 )
 
 type file struct{ *argblock.File }
 
-func floatsAt(vector int) Mem { return Mem{Base: floats, Index: index, Scale: 4, Disp: 32 * vector} }
+func floatsAt(vector int) Mem { return Mem{Base: floats, Index: index, Scale: 4, Disp: target.VectorBytes * vector} }
 
 func bytesAt(base Register) Mem { return Mem{Base: base, Index: index, Scale: 1} }
 
 func (f file) start(name, doc string) {
-	f.Kernel(name, "runJob", doc)
+	f.Kernel(name+target.Suffix, "runJob", doc)
 	f.MOVQ(f.Field("floats"), floats)
 	f.MOVQ(f.Field("bytes"), bytes)
 	f.MOVQ(f.Field("source"), source)
@@ -46,18 +48,25 @@ func (f file) loop(body func()) {
 
 func main() {
 	f := file{argblock.NewFile()}
-	f.quantize(f.Constant("interleaved", 0, 4, 1, 5, 2, 6, 3, 7))
+	f.quantize()
 	f.dequantize()
 	f.span()
+	if !target.Wide {
+		f.byteKernels()
+	}
+	f.Write()
+}
 
-	f.start("flipU8AVX2", "copies bytes with some bits inverted.")
+// byteKernels wait for memory, so 256 bits are enough.
+func (f file) byteKernels() {
+	f.start("flipU8", "copies bytes with some bits inverted.")
 	f.loop(func() {
 		f.VPXOR(bytesAt(source), flip, Y0)
 		f.VMOVDQU(Y0, bytesAt(bytes))
 	})
 	f.Return()
 
-	f.start("maxU8AVX2", "keeps the larger of each two bytes.")
+	f.start("maxU8", "keeps the larger of each two bytes.")
 	f.loop(func() {
 		f.VPXOR(bytesAt(source), flip, Y0)
 		f.VPXOR(bytesAt(bytes), flip, Y1)
@@ -66,13 +75,13 @@ func main() {
 		f.VMOVDQU(Y0, bytesAt(bytes))
 	})
 	f.Return()
-	f.Write()
 }
 
-func (f file) quantize(interleaved Mem) {
-	f.start("quantizeF32U8AVX2", "rounds floats to bytes.")
+func (f file) quantize() {
+	order := all[13]
+	f.start("quantizeF32U8", "rounds floats to bytes.")
 	f.VPBROADCASTW(f.Field("zero"), zero)
-	f.VMOVDQU(interleaved, Y13)
+	f.VMOVUPS(f.Constant("interleaved", target.Choose([]uint32{0, 4, 1, 5, 2, 6, 3, 7}, []uint32{0, 4, 8, 12, 1, 5, 9, 13, 0, 0, 0, 0, 0, 0, 0, 0})...), order)
 	f.loop(func() {
 		for i, value := range values {
 			f.VMOVUPS(floatsAt(i), value)
@@ -84,21 +93,21 @@ func (f file) quantize(interleaved Mem) {
 			f.VPACKSSDW(values[i+1], values[i], values[i])
 			f.VPADDSW(zero, values[i], values[i])
 		}
-		f.VPACKUSWB(Y2, Y0, Y0)
-		f.VPERMD(Y0, Y13, Y0)
-		f.VPXOR(flip, Y0, Y0)
+		f.VPACKUSWB(values[len(values)-2], values[0], values[0])
+		f.VPERMD(values[0], order, values[0])
+		f.VPXOR(flip.AsY(), Y0, Y0)
 		f.VMOVDQU(Y0, bytesAt(bytes))
 	})
 	f.Return()
 }
 
 func (f file) dequantize() {
-	f.start("dequantizeU8F32AVX2", "turns bytes into floats.")
+	f.start("dequantizeU8F32", "turns bytes into floats.")
 	f.VBROADCASTSS(f.Field("flip"), flip)
 	f.loop(func() {
 		for i, value := range values {
-			f.VPMOVZXBD(bytesAt(bytes).Offset(8*i), value)
-			f.VPXOR(flip, value, value)
+			f.VPMOVZXBD(bytesAt(bytes).Offset(target.Lanes*i), value)
+			f.VXORPS(flip, value, value)
 			f.VPSUBD(zero, value, value)
 			f.VCVTDQ2PS(value, value)
 			f.VMULPS(scale, value, value)
@@ -108,37 +117,37 @@ func (f file) dequantize() {
 	f.Return()
 }
 
+// span compares bits. As signed integers the largest is that of the highest float, and as unsigned ones, with
+// a sign, that of the lowest. NaN passes all numbers in one of the two.
 func (f file) span() {
-	f.start("spanF32AVX2", "widens low and high to hold some floats.")
-	unordered := Y13
-	f.VXORPS(unordered, unordered, unordered)
+	f.start("spanF32", "widens low and high to hold some floats.")
+	f.VBROADCASTSS(f.Constant("sign", 1<<31), values[0])
+	f.VORPS(values[0], low, low)
 	f.loop(func() {
 		for i, value := range values {
 			f.VMOVUPS(floatsAt(i), value)
 		}
 		for i := 0; i < len(values); i += 2 {
-			f.VCMPPS(U8(3), values[i], values[i+1], Y4)
-			f.VORPS(Y4, unordered, unordered)
-			f.VMINPS(values[i], values[i+1], Y4)
-			f.VMINPS(Y4, low, low)
-			f.VMAXPS(values[i], values[i+1], Y4)
-			f.VMAXPS(Y4, high, high)
+			f.VPMAXUD(values[i], values[i+1], all[4])
+			f.VPMAXUD(all[4], low, low)
+			f.VPMAXSD(values[i], values[i+1], all[4])
+			f.VPMAXSD(all[4], high, high)
 		}
 	})
-	reduce := func(value VecPhysical, combine func(from, to Op)) {
-		f.VEXTRACTF128(U8(1), value, X0)
-		combine(X0, value.AsX())
-		for _, order := range []U8{0b01001110, 0b10110001} {
-			f.VPERMILPS(order, value.AsX(), X0)
-			combine(X0, value.AsX())
+	reduce := func(value VecPhysical, combine func(...Op), field string) {
+		if target.Wide {
+			f.VEXTRACTI64X4(U8(1), value, Y0)
+			combine(Y0, value.AsY(), value.AsY())
 		}
+		f.VEXTRACTI128(U8(1), value.AsY(), X0)
+		combine(X0, value.AsX(), value.AsX())
+		for _, order := range []U8{0b01001110, 0b10110001} {
+			f.VPSHUFD(order, value.AsX(), X0)
+			combine(X0, value.AsX(), value.AsX())
+		}
+		f.VMOVSS(value.AsX(), f.Field(field))
 	}
-	reduce(unordered, func(from, to Op) { f.VORPS(from, to, to) })
-	reduce(low, func(from, to Op) { f.VMINPS(from, to, to) })
-	reduce(high, func(from, to Op) { f.VMAXPS(from, to, to) })
-	for i, bound := range []VecPhysical{low, high} {
-		f.VORPS(unordered.AsX(), bound.AsX(), bound.AsX())
-		f.VMOVSS(bound.AsX(), f.Field([]string{"low", "high"}[i]))
-	}
+	reduce(low, f.VPMAXUD, "low")
+	reduce(high, f.VPMAXSD, "high")
 	f.Return()
 }

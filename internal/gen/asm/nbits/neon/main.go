@@ -21,8 +21,8 @@ var (
 
 type kernel struct {
 	*File
-	bits       int
-	lines, out R
+	bits int
+	out  R
 }
 
 func main() {
@@ -30,47 +30,50 @@ func main() {
 	for _, bits := range []int{2, 4, 8} {
 		(&kernel{File: f, bits: bits}).dot()
 		(&kernel{File: f, bits: bits}).expand()
-	}
-	for rows := 1; rows <= 4; rows++ {
-		coarse(f, rows)
+		for rows := 1; rows <= 4; rows++ {
+			(&kernel{File: f, bits: bits}).tile(rows)
+		}
 	}
 	f.Write(os.Args[1], "nbits")
 }
 
 // start loads a mask for each of the first few weights in a word.
 func (k *kernel) start(name, doc string, few int) {
-	k.Kernel(fmt.Sprintf(name+"Panel16NEON", k.bits), "panelJob", doc)
-	k.lines, k.out = k.Variable("lines"), k.Variable("out")
+	k.Kernel(fmt.Sprintf(name+"Panel16NEON", k.bits), "stripJob", doc)
+	k.out = k.Variable("out")
 	for i, mask := range masks[:few] {
 		k.Splat(k.Constants(Temp), (1<<k.bits-1)<<(i*k.bits), mask)
 	}
-	k.defaultZeros()
-}
-
-func (k *kernel) defaultZeros() {
 	for _, zero := range zeros {
 		k.Broadcast(k.Field("zero"), zero)
 	}
 }
 
-func (k *kernel) loadLine(to []V) {
-	k.Load(k.lines.At(0), to...)
-	k.Go("ADD", lineBytes, k.lines)
+// load reads scales or zero points, which are float16 if a field says so.
+func (k *kernel) load(from R, half string, to []V) {
+	k.IfElse(k.Field(half), func() {
+		k.Load(from.At(0), to[2:]...)
+		for i, value := range to {
+			k.Do(FCVTL[2][i%2], value, to[2+i/2])
+		}
+	}, func() { k.Load(from.At(0), to...) })
 }
 
-// eachBlock hands body the address of a block's scales, and a loop over its words.
-func (k *kernel) eachBlock(body func(scales R, eachWord func(do func()))) {
-	scales, wordsLeft := k.Register(), k.Register()
+// eachBlock loads a block's zero points, if it has any, and hands body the loading of its scales and a loop over its words.
+func (k *kernel) eachBlock(body func(loadScales func(to []V), eachWord func(do func()))) {
+	scales, zeroPoints, lines, wordsLeft := k.Variable("scales"), k.Variable("zeros"), k.Variable("words"), k.Register()
 	k.Times("blocks", k.Variable("blocks"), func() {
-		k.Get(k.lines, scales)
-		k.Go("ADD", lineBytes, k.lines)
-		k.If(k.Field("hasZeros"), func() { k.loadLine(zeros) })
-		body(scales, func(do func()) {
-			k.Repeat("words", k.Get(k.Field("words"), wordsLeft), func() {
-				k.loadLine(words)
+		k.If(k.Field("hasZeros"), func() { k.load(zeroPoints, "halfZeros", zeros) })
+		body(func(to []V) { k.load(scales, "halfScales", to) }, func(do func()) {
+			k.Repeat("words", k.Get(k.Field("wordCount"), wordsLeft), func() {
+				k.Load(lines.At(0), words...)
+				k.Go("ADD", lineBytes, lines)
 				do()
 			})
 		})
+		k.Advance(scales, "blockBytes", 1)
+		k.Advance(zeroPoints, "blockBytes", 1)
+		k.Advance(lines, "headerBytes", 1)
 	})
 }
 
@@ -82,7 +85,7 @@ func (k *kernel) dot() {
 	sums, totals := Vectors(8, 16), Vectors(16, 20)
 	const inputs, weights V = 20, 21
 	k.Load(k.out.At(0), totals...)
-	k.eachBlock(func(scales R, eachWord func(func())) {
+	k.eachBlock(func(loadScales func([]V), eachWord func(func())) {
 		k.Clear(sums...)
 		eachWord(func() {
 			for i := range 2 * perHalf {
@@ -101,7 +104,7 @@ func (k *kernel) dot() {
 			k.Go("ADD", 4*2*perHalf, row)
 		})
 		k.Go("FMOVS.P", rowSums.At(4), inputs)
-		k.Load(scales.At(0), words...)
+		loadScales(words)
 		for i, total := range totals {
 			k.Do(FADD, sums[i], sums[i], sums[vectors+i])
 			k.Do(FMLSLane, sums[i], zeros[i], inputs, 0)
@@ -115,8 +118,8 @@ func (k *kernel) dot() {
 func (k *kernel) expand() {
 	k.start("expandU%dF32", "writes a panel's weights to out.", 1)
 	factors, weights := Vectors(8, 12), Vectors(12, 16)
-	k.eachBlock(func(scales R, eachWord func(func())) {
-		k.Load(scales.At(0), factors...)
+	k.eachBlock(func(loadScales func([]V), eachWord func(func())) {
+		loadScales(factors)
 		eachWord(func() {
 			for bit := 0; bit < 2*halfBits; bit += k.bits {
 				for i, weight := range weights {

@@ -114,7 +114,7 @@ func (k *mixture) Plan(c *backend.Call) error {
 			continue
 		}
 		p.layout = layoutOf(c.Node, i, p.in)
-		p.blocks.Coarse = c.Int("accuracy_level") == int8Accuracy && c.Flag("block_size")
+		p.blocks.Int8 = c.Int("accuracy_level") == int8Accuracy && c.Flag("block_size")
 		if p.packed == nil {
 			bytes = limit.Sum(bytes, 2*p.packedBytes())
 			if err := c.ReserveTables(bytes); err != nil {

@@ -67,10 +67,7 @@ func prepareMatMulNBits(n *ir.Node) (backend.Binding, error) {
 		scales, zeros *ir.Value
 	}
 	weights, err := ir.Pack(n.In[nbitsWeights], reading{nbitsShape(n), n.In[nbitsScales], n.In[nbitsZeros]}, nbitsBytes(n), func() *nbits.Weights {
-		weights := new(nbits.Weights)
-		weights.Reserve(nil, nbitsShape(n), n.In[nbitsZeros] != nil)
-		weights.Pack(nil, nbitsSource(call.In))
-		return weights
+		return nbits.PackConstant(nbitsShape(n), nbitsSource(call.In))
 	})
 	return backend.Binding{Absorbed: absorbed, New: func() backend.Kernel { return &matMulNBits{plan: nbits.Plan{Weights: weights}} }}, err
 }
@@ -88,7 +85,7 @@ func (k *matMulNBits) Plan(c *backend.Call) error {
 		}
 		k.plan.Weights.Reserve(c.Team, nbitsShape(c.Node), c.In[nbitsZeros] != nil)
 	}
-	k.plan.Coarse = c.Int("accuracy_level") == int8Accuracy
+	k.plan.Int8 = c.Int("accuracy_level") == int8Accuracy
 	k.workspace = k.plan.Prepare(c.Team, c.In[0].Count()/k.plan.Weights.Depth)
 	c.ReserveScratch(4 * k.workspace)
 	return nil
@@ -176,5 +173,5 @@ func (k *gatherBlocks) dequantize(c *backend.Call, meter *pool.Meter, out []floa
 // nbitsBytes is roughly the size of the packed weights, with a scale and a zero point for each block.
 func nbitsBytes(n *ir.Node) int64 {
 	block := n.Int("block_size")
-	return limit.Product(n.Int("N")+16, (n.Int("K")+block-1)/block, block*n.Int("bits")/8+8)
+	return limit.Product(n.Int("N")+64, (n.Int("K")+block-1)/block, block*n.Int("bits")/8+8)
 }

@@ -58,7 +58,7 @@ func BenchmarkRowFromMemory(b *testing.B) {
 		narrow[i].Pack(team, nbits.Source{Data: make([]byte, k*n/2), Scales: memory[:blocks]})
 	}
 	for _, name := range []string{"int4", "int4/coarse"} {
-		p := nbits.Plan{Weights: &narrow[0], In: x, Out: out, Coarse: name != "int4"}
+		p := nbits.Plan{Weights: &narrow[0], In: x, Out: out, Int8: name != "int4"}
 		p.Workspace = make([]float32, p.Prepare(team, 1))
 		measure(name, k*n/2+4*blocks, func(_ []float32, which int) {
 			p.Weights = &narrow[which]

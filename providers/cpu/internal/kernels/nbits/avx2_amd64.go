@@ -4,52 +4,127 @@
 
 package nbits
 
-// dotF32U2Panel16AVX2 adds the products of one row and a panel to out.
+// gemmI8U2Tile1x16AVX2 multiplies quantised rows by a strip.
 //
 //go:noescape
-func dotF32U2Panel16AVX2(job *panelJob)
+func gemmI8U2Tile1x16AVX2(job *stripJob)
+
+// gemmI8U2Tile2x16AVX2 multiplies quantised rows by a strip.
+//
+//go:noescape
+func gemmI8U2Tile2x16AVX2(job *stripJob)
+
+// gemmI8U2Tile3x16AVX2 multiplies quantised rows by a strip.
+//
+//go:noescape
+func gemmI8U2Tile3x16AVX2(job *stripJob)
+
+// gemmI8U2Tile4x16AVX2 multiplies quantised rows by a strip.
+//
+//go:noescape
+func gemmI8U2Tile4x16AVX2(job *stripJob)
+
+// gemmI8U2Tile5x16AVX2 multiplies quantised rows by a strip.
+//
+//go:noescape
+func gemmI8U2Tile5x16AVX2(job *stripJob)
+
+// gemmI8U2Tile6x16AVX2 multiplies quantised rows by a strip.
+//
+//go:noescape
+func gemmI8U2Tile6x16AVX2(job *stripJob)
+
+// gemmI8U4Tile1x16AVX2 multiplies quantised rows by a strip.
+//
+//go:noescape
+func gemmI8U4Tile1x16AVX2(job *stripJob)
+
+// gemmI8U4Tile2x16AVX2 multiplies quantised rows by a strip.
+//
+//go:noescape
+func gemmI8U4Tile2x16AVX2(job *stripJob)
+
+// gemmI8U4Tile3x16AVX2 multiplies quantised rows by a strip.
+//
+//go:noescape
+func gemmI8U4Tile3x16AVX2(job *stripJob)
+
+// gemmI8U4Tile4x16AVX2 multiplies quantised rows by a strip.
+//
+//go:noescape
+func gemmI8U4Tile4x16AVX2(job *stripJob)
+
+// gemmI8U4Tile5x16AVX2 multiplies quantised rows by a strip.
+//
+//go:noescape
+func gemmI8U4Tile5x16AVX2(job *stripJob)
+
+// gemmI8U4Tile6x16AVX2 multiplies quantised rows by a strip.
+//
+//go:noescape
+func gemmI8U4Tile6x16AVX2(job *stripJob)
+
+// gemmI8U8Tile1x16AVX2 multiplies quantised rows by a strip.
+//
+//go:noescape
+func gemmI8U8Tile1x16AVX2(job *stripJob)
+
+// gemmI8U8Tile2x16AVX2 multiplies quantised rows by a strip.
+//
+//go:noescape
+func gemmI8U8Tile2x16AVX2(job *stripJob)
+
+// gemmI8U8Tile3x16AVX2 multiplies quantised rows by a strip.
+//
+//go:noescape
+func gemmI8U8Tile3x16AVX2(job *stripJob)
+
+// gemmI8U8Tile4x16AVX2 multiplies quantised rows by a strip.
+//
+//go:noescape
+func gemmI8U8Tile4x16AVX2(job *stripJob)
+
+// gemmI8U8Tile5x16AVX2 multiplies quantised rows by a strip.
+//
+//go:noescape
+func gemmI8U8Tile5x16AVX2(job *stripJob)
+
+// gemmI8U8Tile6x16AVX2 multiplies quantised rows by a strip.
+//
+//go:noescape
+func gemmI8U8Tile6x16AVX2(job *stripJob)
+
+// dotF32U2Strip16AVX2 adds the products of one row and a strip to out.
+//
+//go:noescape
+func dotF32U2Strip16AVX2(job *stripJob)
+
+// dotF32U4Strip16AVX2 adds the products of one row and a strip to out.
+//
+//go:noescape
+func dotF32U4Strip16AVX2(job *stripJob)
+
+// dotF32U8Strip16AVX2 adds the products of one row and a strip to out.
+//
+//go:noescape
+func dotF32U8Strip16AVX2(job *stripJob)
 
 // expandU2F32Panel16AVX2 writes some blocks of a panel as floats.
 //
 //go:noescape
-func expandU2F32Panel16AVX2(job *panelJob)
-
-// dotF32U4Panel16AVX2 adds the products of one row and a panel to out.
-//
-//go:noescape
-func dotF32U4Panel16AVX2(job *panelJob)
+func expandU2F32Panel16AVX2(job *stripJob)
 
 // expandU4F32Panel16AVX2 writes some blocks of a panel as floats.
 //
 //go:noescape
-func expandU4F32Panel16AVX2(job *panelJob)
-
-// dotF32U8Panel16AVX2 adds the products of one row and a panel to out.
-//
-//go:noescape
-func dotF32U8Panel16AVX2(job *panelJob)
+func expandU4F32Panel16AVX2(job *stripJob)
 
 // expandU8F32Panel16AVX2 writes some blocks of a panel as floats.
 //
 //go:noescape
-func expandU8F32Panel16AVX2(job *panelJob)
+func expandU8F32Panel16AVX2(job *stripJob)
 
-// gemmI8U4Tile1x16AVX2 adds the products of rounded rows and a panel to out.
+// quantizeBlocksAVX2 rounds blocks of floats to runs of signed bytes.
 //
 //go:noescape
-func gemmI8U4Tile1x16AVX2(job *panelJob)
-
-// gemmI8U4Tile2x16AVX2 adds the products of rounded rows and a panel to out.
-//
-//go:noescape
-func gemmI8U4Tile2x16AVX2(job *panelJob)
-
-// gemmI8U4Tile3x16AVX2 adds the products of rounded rows and a panel to out.
-//
-//go:noescape
-func gemmI8U4Tile3x16AVX2(job *panelJob)
-
-// gemmI8U4Tile4x16AVX2 adds the products of rounded rows and a panel to out.
-//
-//go:noescape
-func gemmI8U4Tile4x16AVX2(job *panelJob)
+func quantizeBlocksAVX2(job *quantizeJob)

@@ -6,9 +6,16 @@ import "github.com/ortgo/ortgo/internal/platform/isa"
 
 func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
 	sets[isa.AVX2] = &kernelSet{
-		dot:    [...]func(*panelJob){dotF32U2Panel16AVX2, dotF32U4Panel16AVX2, dotF32U8Panel16AVX2},
-		coarse: [...]func(*panelJob){gemmI8U4Tile1x16AVX2, gemmI8U4Tile2x16AVX2, gemmI8U4Tile3x16AVX2, gemmI8U4Tile4x16AVX2},
-		expand: [...]func(*panelJob){expandU2F32Panel16AVX2, expandU4F32Panel16AVX2, expandU8F32Panel16AVX2},
+		Descriptor: describe(isa.AVX2, len(tilesAVX2[0]), width, 250), dot: dotAVX2, expand: expandAVX2,
+		tiles: tilesAVX2, quantize: quantizeBlocksAVX2, longestRun: 32, // it sums in 16 bits
+	}
+	sets[isa.AVXVNNI] = &kernelSet{
+		Descriptor: describe(isa.AVXVNNI, len(tilesAVXVNNI[0]), width, 350), dot: dotAVX2, expand: expandAVX2,
+		tiles: tilesAVXVNNI, quantize: quantizeBlocksAVX2, longestRun: longestRun,
+	}
+	sets[isa.AVX512VNNI] = &kernelSet{
+		Descriptor: describe(isa.AVX512VNNI, len(tilesAVX512VNNI[0]), 4*width, 750), dot: dotAVX512, expand: expandAVX512,
+		tiles: tilesAVX512VNNI, quantize: quantizeBlocksAVX2, longestRun: longestRun,
 	}
 	return sets
 }

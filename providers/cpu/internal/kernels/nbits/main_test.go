@@ -7,8 +7,5 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	guard.Main(m, kernelSets,
-		guard.CopyFixed(`dot\w+\.out`, 4*width),
-		guard.Copy(`gemmI8U4Tile(\d)x\w+\.out`, func(_ *panelJob, rows int) int { return 4 * width * rows }),
-	)
+	guard.Main(m, kernelSets)
 }

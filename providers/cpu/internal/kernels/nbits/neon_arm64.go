@@ -7,49 +7,89 @@ package nbits
 // dotF32U2Panel16NEON adds one row's products with a panel to out.
 //
 //go:noescape
-func dotF32U2Panel16NEON(job *panelJob)
+func dotF32U2Panel16NEON(job *stripJob)
 
 // expandU2F32Panel16NEON writes a panel's weights to out.
 //
 //go:noescape
-func expandU2F32Panel16NEON(job *panelJob)
+func expandU2F32Panel16NEON(job *stripJob)
+
+// gemmI8U2Tile1x16NEONDot multiplies quantised rows by a panel.
+//
+//go:noescape
+func gemmI8U2Tile1x16NEONDot(job *stripJob)
+
+// gemmI8U2Tile2x16NEONDot multiplies quantised rows by a panel.
+//
+//go:noescape
+func gemmI8U2Tile2x16NEONDot(job *stripJob)
+
+// gemmI8U2Tile3x16NEONDot multiplies quantised rows by a panel.
+//
+//go:noescape
+func gemmI8U2Tile3x16NEONDot(job *stripJob)
+
+// gemmI8U2Tile4x16NEONDot multiplies quantised rows by a panel.
+//
+//go:noescape
+func gemmI8U2Tile4x16NEONDot(job *stripJob)
 
 // dotF32U4Panel16NEON adds one row's products with a panel to out.
 //
 //go:noescape
-func dotF32U4Panel16NEON(job *panelJob)
+func dotF32U4Panel16NEON(job *stripJob)
 
 // expandU4F32Panel16NEON writes a panel's weights to out.
 //
 //go:noescape
-func expandU4F32Panel16NEON(job *panelJob)
+func expandU4F32Panel16NEON(job *stripJob)
+
+// gemmI8U4Tile1x16NEONDot multiplies quantised rows by a panel.
+//
+//go:noescape
+func gemmI8U4Tile1x16NEONDot(job *stripJob)
+
+// gemmI8U4Tile2x16NEONDot multiplies quantised rows by a panel.
+//
+//go:noescape
+func gemmI8U4Tile2x16NEONDot(job *stripJob)
+
+// gemmI8U4Tile3x16NEONDot multiplies quantised rows by a panel.
+//
+//go:noescape
+func gemmI8U4Tile3x16NEONDot(job *stripJob)
+
+// gemmI8U4Tile4x16NEONDot multiplies quantised rows by a panel.
+//
+//go:noescape
+func gemmI8U4Tile4x16NEONDot(job *stripJob)
 
 // dotF32U8Panel16NEON adds one row's products with a panel to out.
 //
 //go:noescape
-func dotF32U8Panel16NEON(job *panelJob)
+func dotF32U8Panel16NEON(job *stripJob)
 
 // expandU8F32Panel16NEON writes a panel's weights to out.
 //
 //go:noescape
-func expandU8F32Panel16NEON(job *panelJob)
+func expandU8F32Panel16NEON(job *stripJob)
 
-// gemmI8U4Tile1x16NEONDot adds the products of rounded rows and a panel to out.
+// gemmI8U8Tile1x16NEONDot multiplies quantised rows by a panel.
 //
 //go:noescape
-func gemmI8U4Tile1x16NEONDot(job *panelJob)
+func gemmI8U8Tile1x16NEONDot(job *stripJob)
 
-// gemmI8U4Tile2x16NEONDot adds the products of rounded rows and a panel to out.
+// gemmI8U8Tile2x16NEONDot multiplies quantised rows by a panel.
 //
 //go:noescape
-func gemmI8U4Tile2x16NEONDot(job *panelJob)
+func gemmI8U8Tile2x16NEONDot(job *stripJob)
 
-// gemmI8U4Tile3x16NEONDot adds the products of rounded rows and a panel to out.
+// gemmI8U8Tile3x16NEONDot multiplies quantised rows by a panel.
 //
 //go:noescape
-func gemmI8U4Tile3x16NEONDot(job *panelJob)
+func gemmI8U8Tile3x16NEONDot(job *stripJob)
 
-// gemmI8U4Tile4x16NEONDot adds the products of rounded rows and a panel to out.
+// gemmI8U8Tile4x16NEONDot multiplies quantised rows by a panel.
 //
 //go:noescape
-func gemmI8U4Tile4x16NEONDot(job *panelJob)
+func gemmI8U8Tile4x16NEONDot(job *stripJob)

@@ -7,8 +7,7 @@
 
 TEXT ·dotF32U2Panel16NEON(SB), NOSPLIT, $0-8
 	MOVD job+0(FP), R0
-	MOVD (panelJob_lines)(R0), R1
-	MOVD (panelJob_out)(R0), R2
+	MOVD (stripJob_out)(R0), R1
 	MOVD $neonConstants<>(SB), R17
 	FMOVQ 0(R17), F24
 	MOVD $neonConstants<>(SB), R17
@@ -25,1465 +24,944 @@ TEXT ·dotF32U2Panel16NEON(SB), NOSPLIT, $0-8
 	FMOVQ 96(R17), F30
 	MOVD $neonConstants<>(SB), R17
 	FMOVQ 112(R17), F31
-	FMOVS (panelJob_zero)(R0), F4
+	FMOVS (stripJob_zero)(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVS (panelJob_zero)(R0), F5
+	FMOVS (stripJob_zero)(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	FMOVS (panelJob_zero)(R0), F6
+	FMOVS (stripJob_zero)(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS (panelJob_zero)(R0), F7
+	FMOVS (stripJob_zero)(R0), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	MOVD (panelJob_row)(R0), R3
-	MOVD (panelJob_rowSums)(R0), R4
-	FLDPQ 0(R2), (F16, F17)
-	FLDPQ 32(R2), (F18, F19)
-	MOVD (panelJob_blocks)(R0), R7
-	CBZ R7, skip1
-
-blocks2:
-	MOVD R1, R5
-	ADD $64, R1
-	MOVD (panelJob_hasZeros)(R0), R17
-	CBZ R17, skip3
-	FLDPQ 0(R1), (F4, F5)
-	FLDPQ 32(R1), (F6, F7)
-	ADD $64, R1
-
-skip3:
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x6f00e40c // movi v12.2d, #0
-	WORD $0x6f00e40d // movi v13.2d, #0
-	WORD $0x6f00e40e // movi v14.2d, #0
-	WORD $0x6f00e40f // movi v15.2d, #0
-	MOVD (panelJob_words)(R0), R6
-
-words4:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 32(R1), (F2, F3)
-	ADD $64, R1
-	FMOVQ 0(R3), F20
-	WORD $0x4e381c15 // and v21.16b, v0.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412a8 // fmla v8.4s, v21.4s, v20.s[0]
-	WORD $0x4e381c35 // and v21.16b, v1.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412a9 // fmla v9.4s, v21.4s, v20.s[0]
-	WORD $0x4e381c55 // and v21.16b, v2.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412aa // fmla v10.4s, v21.4s, v20.s[0]
-	WORD $0x4e381c75 // and v21.16b, v3.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412ab // fmla v11.4s, v21.4s, v20.s[0]
-	WORD $0x4e391c15 // and v21.16b, v0.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ac // fmla v12.4s, v21.4s, v20.s[1]
-	WORD $0x4e391c35 // and v21.16b, v1.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ad // fmla v13.4s, v21.4s, v20.s[1]
-	WORD $0x4e391c55 // and v21.16b, v2.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ae // fmla v14.4s, v21.4s, v20.s[1]
-	WORD $0x4e391c75 // and v21.16b, v3.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412af // fmla v15.4s, v21.4s, v20.s[1]
-	WORD $0x4e3a1c15 // and v21.16b, v0.16b, v26.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aa8 // fmla v8.4s, v21.4s, v20.s[2]
-	WORD $0x4e3a1c35 // and v21.16b, v1.16b, v26.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aa9 // fmla v9.4s, v21.4s, v20.s[2]
-	WORD $0x4e3a1c55 // and v21.16b, v2.16b, v26.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aaa // fmla v10.4s, v21.4s, v20.s[2]
-	WORD $0x4e3a1c75 // and v21.16b, v3.16b, v26.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aab // fmla v11.4s, v21.4s, v20.s[2]
-	WORD $0x4e3b1c15 // and v21.16b, v0.16b, v27.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aac // fmla v12.4s, v21.4s, v20.s[3]
-	WORD $0x4e3b1c35 // and v21.16b, v1.16b, v27.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aad // fmla v13.4s, v21.4s, v20.s[3]
-	WORD $0x4e3b1c55 // and v21.16b, v2.16b, v27.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aae // fmla v14.4s, v21.4s, v20.s[3]
-	WORD $0x4e3b1c75 // and v21.16b, v3.16b, v27.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aaf // fmla v15.4s, v21.4s, v20.s[3]
-	FMOVQ 16(R3), F20
-	WORD $0x4e3c1c15 // and v21.16b, v0.16b, v28.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412a8 // fmla v8.4s, v21.4s, v20.s[0]
-	WORD $0x4e3c1c35 // and v21.16b, v1.16b, v28.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412a9 // fmla v9.4s, v21.4s, v20.s[0]
-	WORD $0x4e3c1c55 // and v21.16b, v2.16b, v28.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412aa // fmla v10.4s, v21.4s, v20.s[0]
-	WORD $0x4e3c1c75 // and v21.16b, v3.16b, v28.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412ab // fmla v11.4s, v21.4s, v20.s[0]
-	WORD $0x4e3d1c15 // and v21.16b, v0.16b, v29.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ac // fmla v12.4s, v21.4s, v20.s[1]
-	WORD $0x4e3d1c35 // and v21.16b, v1.16b, v29.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ad // fmla v13.4s, v21.4s, v20.s[1]
-	WORD $0x4e3d1c55 // and v21.16b, v2.16b, v29.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ae // fmla v14.4s, v21.4s, v20.s[1]
-	WORD $0x4e3d1c75 // and v21.16b, v3.16b, v29.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412af // fmla v15.4s, v21.4s, v20.s[1]
-	WORD $0x4e3e1c15 // and v21.16b, v0.16b, v30.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aa8 // fmla v8.4s, v21.4s, v20.s[2]
-	WORD $0x4e3e1c35 // and v21.16b, v1.16b, v30.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aa9 // fmla v9.4s, v21.4s, v20.s[2]
-	WORD $0x4e3e1c55 // and v21.16b, v2.16b, v30.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aaa // fmla v10.4s, v21.4s, v20.s[2]
-	WORD $0x4e3e1c75 // and v21.16b, v3.16b, v30.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aab // fmla v11.4s, v21.4s, v20.s[2]
-	WORD $0x4e3f1c15 // and v21.16b, v0.16b, v31.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aac // fmla v12.4s, v21.4s, v20.s[3]
-	WORD $0x4e3f1c35 // and v21.16b, v1.16b, v31.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aad // fmla v13.4s, v21.4s, v20.s[3]
-	WORD $0x4e3f1c55 // and v21.16b, v2.16b, v31.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aae // fmla v14.4s, v21.4s, v20.s[3]
-	WORD $0x4e3f1c75 // and v21.16b, v3.16b, v31.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aaf // fmla v15.4s, v21.4s, v20.s[3]
-	FMOVQ 32(R3), F20
-	WORD $0x4f300400 // sshr v0.4s, v0.4s, #16
-	WORD $0x4e381c15 // and v21.16b, v0.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412a8 // fmla v8.4s, v21.4s, v20.s[0]
-	WORD $0x4f300421 // sshr v1.4s, v1.4s, #16
-	WORD $0x4e381c35 // and v21.16b, v1.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412a9 // fmla v9.4s, v21.4s, v20.s[0]
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	WORD $0x4e381c55 // and v21.16b, v2.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412aa // fmla v10.4s, v21.4s, v20.s[0]
-	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
-	WORD $0x4e381c75 // and v21.16b, v3.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412ab // fmla v11.4s, v21.4s, v20.s[0]
-	WORD $0x4e391c15 // and v21.16b, v0.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ac // fmla v12.4s, v21.4s, v20.s[1]
-	WORD $0x4e391c35 // and v21.16b, v1.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ad // fmla v13.4s, v21.4s, v20.s[1]
-	WORD $0x4e391c55 // and v21.16b, v2.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ae // fmla v14.4s, v21.4s, v20.s[1]
-	WORD $0x4e391c75 // and v21.16b, v3.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412af // fmla v15.4s, v21.4s, v20.s[1]
-	WORD $0x4e3a1c15 // and v21.16b, v0.16b, v26.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aa8 // fmla v8.4s, v21.4s, v20.s[2]
-	WORD $0x4e3a1c35 // and v21.16b, v1.16b, v26.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aa9 // fmla v9.4s, v21.4s, v20.s[2]
-	WORD $0x4e3a1c55 // and v21.16b, v2.16b, v26.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aaa // fmla v10.4s, v21.4s, v20.s[2]
-	WORD $0x4e3a1c75 // and v21.16b, v3.16b, v26.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aab // fmla v11.4s, v21.4s, v20.s[2]
-	WORD $0x4e3b1c15 // and v21.16b, v0.16b, v27.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aac // fmla v12.4s, v21.4s, v20.s[3]
-	WORD $0x4e3b1c35 // and v21.16b, v1.16b, v27.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aad // fmla v13.4s, v21.4s, v20.s[3]
-	WORD $0x4e3b1c55 // and v21.16b, v2.16b, v27.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aae // fmla v14.4s, v21.4s, v20.s[3]
-	WORD $0x4e3b1c75 // and v21.16b, v3.16b, v27.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aaf // fmla v15.4s, v21.4s, v20.s[3]
-	FMOVQ 48(R3), F20
-	WORD $0x4e3c1c15 // and v21.16b, v0.16b, v28.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412a8 // fmla v8.4s, v21.4s, v20.s[0]
-	WORD $0x4e3c1c35 // and v21.16b, v1.16b, v28.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412a9 // fmla v9.4s, v21.4s, v20.s[0]
-	WORD $0x4e3c1c55 // and v21.16b, v2.16b, v28.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412aa // fmla v10.4s, v21.4s, v20.s[0]
-	WORD $0x4e3c1c75 // and v21.16b, v3.16b, v28.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412ab // fmla v11.4s, v21.4s, v20.s[0]
-	WORD $0x4e3d1c15 // and v21.16b, v0.16b, v29.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ac // fmla v12.4s, v21.4s, v20.s[1]
-	WORD $0x4e3d1c35 // and v21.16b, v1.16b, v29.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ad // fmla v13.4s, v21.4s, v20.s[1]
-	WORD $0x4e3d1c55 // and v21.16b, v2.16b, v29.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ae // fmla v14.4s, v21.4s, v20.s[1]
-	WORD $0x4e3d1c75 // and v21.16b, v3.16b, v29.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412af // fmla v15.4s, v21.4s, v20.s[1]
-	WORD $0x4e3e1c15 // and v21.16b, v0.16b, v30.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aa8 // fmla v8.4s, v21.4s, v20.s[2]
-	WORD $0x4e3e1c35 // and v21.16b, v1.16b, v30.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aa9 // fmla v9.4s, v21.4s, v20.s[2]
-	WORD $0x4e3e1c55 // and v21.16b, v2.16b, v30.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aaa // fmla v10.4s, v21.4s, v20.s[2]
-	WORD $0x4e3e1c75 // and v21.16b, v3.16b, v30.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aab // fmla v11.4s, v21.4s, v20.s[2]
-	WORD $0x4e3f1c15 // and v21.16b, v0.16b, v31.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aac // fmla v12.4s, v21.4s, v20.s[3]
-	WORD $0x4e3f1c35 // and v21.16b, v1.16b, v31.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aad // fmla v13.4s, v21.4s, v20.s[3]
-	WORD $0x4e3f1c55 // and v21.16b, v2.16b, v31.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aae // fmla v14.4s, v21.4s, v20.s[3]
-	WORD $0x4e3f1c75 // and v21.16b, v3.16b, v31.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aaf // fmla v15.4s, v21.4s, v20.s[3]
-	ADD $64, R3
-	SUB $1, R6
-	CBNZ R6, words4
-	FMOVS.P 4(R4), F20
-	FLDPQ 0(R5), (F0, F1)
-	FLDPQ 32(R5), (F2, F3)
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	WORD $0x4f945088 // fmls v8.4s, v4.4s, v20.s[0]
-	WORD $0x4e20cd10 // fmla v16.4s, v8.4s, v0.4s
-	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
-	WORD $0x4f9450a9 // fmls v9.4s, v5.4s, v20.s[0]
-	WORD $0x4e21cd31 // fmla v17.4s, v9.4s, v1.4s
-	WORD $0x4e2ed54a // fadd v10.4s, v10.4s, v14.4s
-	WORD $0x4f9450ca // fmls v10.4s, v6.4s, v20.s[0]
-	WORD $0x4e22cd52 // fmla v18.4s, v10.4s, v2.4s
-	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
-	WORD $0x4f9450eb // fmls v11.4s, v7.4s, v20.s[0]
-	WORD $0x4e23cd73 // fmla v19.4s, v11.4s, v3.4s
-	SUB $1, R7
-	CBNZ R7, blocks2
-
-skip1:
-	FSTPQ (F16, F17), 0(R2)
-	FSTPQ (F18, F19), 32(R2)
-	RET
-
-TEXT ·expandU2F32Panel16NEON(SB), NOSPLIT, $0-8
-	MOVD job+0(FP), R0
-	MOVD (panelJob_lines)(R0), R1
-	MOVD (panelJob_out)(R0), R2
-	MOVD $neonConstants<>(SB), R17
-	FMOVQ 0(R17), F24
-	FMOVS (panelJob_zero)(R0), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVS (panelJob_zero)(R0), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	FMOVS (panelJob_zero)(R0), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS (panelJob_zero)(R0), F7
-	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	MOVD (panelJob_blocks)(R0), R5
-	CBZ R5, skip1
-
-blocks2:
-	MOVD R1, R3
-	ADD $64, R1
-	MOVD (panelJob_hasZeros)(R0), R17
-	CBZ R17, skip3
-	FLDPQ 0(R1), (F4, F5)
-	FLDPQ 32(R1), (F6, F7)
-	ADD $64, R1
-
-skip3:
-	FLDPQ 0(R3), (F8, F9)
-	FLDPQ 32(R3), (F10, F11)
-	MOVD (panelJob_words)(R0), R4
-
-words4:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 32(R1), (F2, F3)
-	ADD $64, R1
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	SUB $1, R4
-	CBNZ R4, words4
-	SUB $1, R5
-	CBNZ R5, blocks2
-
-skip1:
-	RET
-
-TEXT ·dotF32U4Panel16NEON(SB), NOSPLIT, $0-8
-	MOVD job+0(FP), R0
-	MOVD (panelJob_lines)(R0), R1
-	MOVD (panelJob_out)(R0), R2
-	MOVD $neonConstants<>(SB), R17
-	FMOVQ 128(R17), F24
-	MOVD $neonConstants<>(SB), R17
-	FMOVQ 144(R17), F25
-	MOVD $neonConstants<>(SB), R17
-	FMOVQ 160(R17), F26
-	MOVD $neonConstants<>(SB), R17
-	FMOVQ 176(R17), F27
-	FMOVS (panelJob_zero)(R0), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVS (panelJob_zero)(R0), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	FMOVS (panelJob_zero)(R0), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS (panelJob_zero)(R0), F7
-	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	MOVD (panelJob_row)(R0), R3
-	MOVD (panelJob_rowSums)(R0), R4
-	FLDPQ 0(R2), (F16, F17)
-	FLDPQ 32(R2), (F18, F19)
-	MOVD (panelJob_blocks)(R0), R7
-	CBZ R7, skip1
-
-blocks2:
-	MOVD R1, R5
-	ADD $64, R1
-	MOVD (panelJob_hasZeros)(R0), R17
-	CBZ R17, skip3
-	FLDPQ 0(R1), (F4, F5)
-	FLDPQ 32(R1), (F6, F7)
-	ADD $64, R1
-
-skip3:
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x6f00e40c // movi v12.2d, #0
-	WORD $0x6f00e40d // movi v13.2d, #0
-	WORD $0x6f00e40e // movi v14.2d, #0
-	WORD $0x6f00e40f // movi v15.2d, #0
-	MOVD (panelJob_words)(R0), R6
-
-words4:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 32(R1), (F2, F3)
-	ADD $64, R1
-	FMOVQ 0(R3), F20
-	WORD $0x4e381c15 // and v21.16b, v0.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412a8 // fmla v8.4s, v21.4s, v20.s[0]
-	WORD $0x4e381c35 // and v21.16b, v1.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412a9 // fmla v9.4s, v21.4s, v20.s[0]
-	WORD $0x4e381c55 // and v21.16b, v2.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412aa // fmla v10.4s, v21.4s, v20.s[0]
-	WORD $0x4e381c75 // and v21.16b, v3.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412ab // fmla v11.4s, v21.4s, v20.s[0]
-	WORD $0x4e391c15 // and v21.16b, v0.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ac // fmla v12.4s, v21.4s, v20.s[1]
-	WORD $0x4e391c35 // and v21.16b, v1.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ad // fmla v13.4s, v21.4s, v20.s[1]
-	WORD $0x4e391c55 // and v21.16b, v2.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ae // fmla v14.4s, v21.4s, v20.s[1]
-	WORD $0x4e391c75 // and v21.16b, v3.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412af // fmla v15.4s, v21.4s, v20.s[1]
-	WORD $0x4e3a1c15 // and v21.16b, v0.16b, v26.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aa8 // fmla v8.4s, v21.4s, v20.s[2]
-	WORD $0x4e3a1c35 // and v21.16b, v1.16b, v26.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aa9 // fmla v9.4s, v21.4s, v20.s[2]
-	WORD $0x4e3a1c55 // and v21.16b, v2.16b, v26.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aaa // fmla v10.4s, v21.4s, v20.s[2]
-	WORD $0x4e3a1c75 // and v21.16b, v3.16b, v26.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aab // fmla v11.4s, v21.4s, v20.s[2]
-	WORD $0x4e3b1c15 // and v21.16b, v0.16b, v27.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aac // fmla v12.4s, v21.4s, v20.s[3]
-	WORD $0x4e3b1c35 // and v21.16b, v1.16b, v27.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aad // fmla v13.4s, v21.4s, v20.s[3]
-	WORD $0x4e3b1c55 // and v21.16b, v2.16b, v27.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aae // fmla v14.4s, v21.4s, v20.s[3]
-	WORD $0x4e3b1c75 // and v21.16b, v3.16b, v27.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aaf // fmla v15.4s, v21.4s, v20.s[3]
-	FMOVQ 16(R3), F20
-	WORD $0x4f300400 // sshr v0.4s, v0.4s, #16
-	WORD $0x4e381c15 // and v21.16b, v0.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412a8 // fmla v8.4s, v21.4s, v20.s[0]
-	WORD $0x4f300421 // sshr v1.4s, v1.4s, #16
-	WORD $0x4e381c35 // and v21.16b, v1.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412a9 // fmla v9.4s, v21.4s, v20.s[0]
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	WORD $0x4e381c55 // and v21.16b, v2.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412aa // fmla v10.4s, v21.4s, v20.s[0]
-	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
-	WORD $0x4e381c75 // and v21.16b, v3.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412ab // fmla v11.4s, v21.4s, v20.s[0]
-	WORD $0x4e391c15 // and v21.16b, v0.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ac // fmla v12.4s, v21.4s, v20.s[1]
-	WORD $0x4e391c35 // and v21.16b, v1.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ad // fmla v13.4s, v21.4s, v20.s[1]
-	WORD $0x4e391c55 // and v21.16b, v2.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ae // fmla v14.4s, v21.4s, v20.s[1]
-	WORD $0x4e391c75 // and v21.16b, v3.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412af // fmla v15.4s, v21.4s, v20.s[1]
-	WORD $0x4e3a1c15 // and v21.16b, v0.16b, v26.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aa8 // fmla v8.4s, v21.4s, v20.s[2]
-	WORD $0x4e3a1c35 // and v21.16b, v1.16b, v26.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aa9 // fmla v9.4s, v21.4s, v20.s[2]
-	WORD $0x4e3a1c55 // and v21.16b, v2.16b, v26.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aaa // fmla v10.4s, v21.4s, v20.s[2]
-	WORD $0x4e3a1c75 // and v21.16b, v3.16b, v26.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aab // fmla v11.4s, v21.4s, v20.s[2]
-	WORD $0x4e3b1c15 // and v21.16b, v0.16b, v27.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aac // fmla v12.4s, v21.4s, v20.s[3]
-	WORD $0x4e3b1c35 // and v21.16b, v1.16b, v27.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aad // fmla v13.4s, v21.4s, v20.s[3]
-	WORD $0x4e3b1c55 // and v21.16b, v2.16b, v27.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aae // fmla v14.4s, v21.4s, v20.s[3]
-	WORD $0x4e3b1c75 // and v21.16b, v3.16b, v27.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aaf // fmla v15.4s, v21.4s, v20.s[3]
-	ADD $32, R3
-	SUB $1, R6
-	CBNZ R6, words4
-	FMOVS.P 4(R4), F20
-	FLDPQ 0(R5), (F0, F1)
-	FLDPQ 32(R5), (F2, F3)
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	WORD $0x4f945088 // fmls v8.4s, v4.4s, v20.s[0]
-	WORD $0x4e20cd10 // fmla v16.4s, v8.4s, v0.4s
-	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
-	WORD $0x4f9450a9 // fmls v9.4s, v5.4s, v20.s[0]
-	WORD $0x4e21cd31 // fmla v17.4s, v9.4s, v1.4s
-	WORD $0x4e2ed54a // fadd v10.4s, v10.4s, v14.4s
-	WORD $0x4f9450ca // fmls v10.4s, v6.4s, v20.s[0]
-	WORD $0x4e22cd52 // fmla v18.4s, v10.4s, v2.4s
-	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
-	WORD $0x4f9450eb // fmls v11.4s, v7.4s, v20.s[0]
-	WORD $0x4e23cd73 // fmla v19.4s, v11.4s, v3.4s
-	SUB $1, R7
-	CBNZ R7, blocks2
-
-skip1:
-	FSTPQ (F16, F17), 0(R2)
-	FSTPQ (F18, F19), 32(R2)
-	RET
-
-TEXT ·expandU4F32Panel16NEON(SB), NOSPLIT, $0-8
-	MOVD job+0(FP), R0
-	MOVD (panelJob_lines)(R0), R1
-	MOVD (panelJob_out)(R0), R2
-	MOVD $neonConstants<>(SB), R17
-	FMOVQ 128(R17), F24
-	FMOVS (panelJob_zero)(R0), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVS (panelJob_zero)(R0), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	FMOVS (panelJob_zero)(R0), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS (panelJob_zero)(R0), F7
-	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	MOVD (panelJob_blocks)(R0), R5
-	CBZ R5, skip1
-
-blocks2:
-	MOVD R1, R3
-	ADD $64, R1
-	MOVD (panelJob_hasZeros)(R0), R17
-	CBZ R17, skip3
-	FLDPQ 0(R1), (F4, F5)
-	FLDPQ 32(R1), (F6, F7)
-	ADD $64, R1
-
-skip3:
-	FLDPQ 0(R3), (F8, F9)
-	FLDPQ 32(R3), (F10, F11)
-	MOVD (panelJob_words)(R0), R4
-
-words4:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 32(R1), (F2, F3)
-	ADD $64, R1
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3c0400 // sshr v0.4s, v0.4s, #4
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3c0421 // sshr v1.4s, v1.4s, #4
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3c0442 // sshr v2.4s, v2.4s, #4
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3c0463 // sshr v3.4s, v3.4s, #4
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3c0400 // sshr v0.4s, v0.4s, #4
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3c0421 // sshr v1.4s, v1.4s, #4
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3c0442 // sshr v2.4s, v2.4s, #4
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3c0463 // sshr v3.4s, v3.4s, #4
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3c0400 // sshr v0.4s, v0.4s, #4
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3c0421 // sshr v1.4s, v1.4s, #4
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3c0442 // sshr v2.4s, v2.4s, #4
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3c0463 // sshr v3.4s, v3.4s, #4
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3c0400 // sshr v0.4s, v0.4s, #4
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3c0421 // sshr v1.4s, v1.4s, #4
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3c0442 // sshr v2.4s, v2.4s, #4
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3c0463 // sshr v3.4s, v3.4s, #4
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3c0400 // sshr v0.4s, v0.4s, #4
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3c0421 // sshr v1.4s, v1.4s, #4
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3c0442 // sshr v2.4s, v2.4s, #4
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3c0463 // sshr v3.4s, v3.4s, #4
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3c0400 // sshr v0.4s, v0.4s, #4
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3c0421 // sshr v1.4s, v1.4s, #4
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3c0442 // sshr v2.4s, v2.4s, #4
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3c0463 // sshr v3.4s, v3.4s, #4
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f3c0400 // sshr v0.4s, v0.4s, #4
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f3c0421 // sshr v1.4s, v1.4s, #4
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f3c0442 // sshr v2.4s, v2.4s, #4
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f3c0463 // sshr v3.4s, v3.4s, #4
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	SUB $1, R4
-	CBNZ R4, words4
-	SUB $1, R5
-	CBNZ R5, blocks2
-
-skip1:
-	RET
-
-TEXT ·dotF32U8Panel16NEON(SB), NOSPLIT, $0-8
-	MOVD job+0(FP), R0
-	MOVD (panelJob_lines)(R0), R1
-	MOVD (panelJob_out)(R0), R2
-	MOVD $neonConstants<>(SB), R17
-	FMOVQ 192(R17), F24
-	MOVD $neonConstants<>(SB), R17
-	FMOVQ 208(R17), F25
-	FMOVS (panelJob_zero)(R0), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVS (panelJob_zero)(R0), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	FMOVS (panelJob_zero)(R0), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS (panelJob_zero)(R0), F7
-	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	MOVD (panelJob_row)(R0), R3
-	MOVD (panelJob_rowSums)(R0), R4
-	FLDPQ 0(R2), (F16, F17)
-	FLDPQ 32(R2), (F18, F19)
-	MOVD (panelJob_blocks)(R0), R7
-	CBZ R7, skip1
-
-blocks2:
-	MOVD R1, R5
-	ADD $64, R1
-	MOVD (panelJob_hasZeros)(R0), R17
-	CBZ R17, skip3
-	FLDPQ 0(R1), (F4, F5)
-	FLDPQ 32(R1), (F6, F7)
-	ADD $64, R1
-
-skip3:
-	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6f00e409 // movi v9.2d, #0
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x6f00e40c // movi v12.2d, #0
-	WORD $0x6f00e40d // movi v13.2d, #0
-	WORD $0x6f00e40e // movi v14.2d, #0
-	WORD $0x6f00e40f // movi v15.2d, #0
-	MOVD (panelJob_words)(R0), R6
-
-words4:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 32(R1), (F2, F3)
-	ADD $64, R1
-	FMOVQ 0(R3), F20
-	WORD $0x4e381c15 // and v21.16b, v0.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412a8 // fmla v8.4s, v21.4s, v20.s[0]
-	WORD $0x4e381c35 // and v21.16b, v1.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412a9 // fmla v9.4s, v21.4s, v20.s[0]
-	WORD $0x4e381c55 // and v21.16b, v2.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412aa // fmla v10.4s, v21.4s, v20.s[0]
-	WORD $0x4e381c75 // and v21.16b, v3.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9412ab // fmla v11.4s, v21.4s, v20.s[0]
-	WORD $0x4e391c15 // and v21.16b, v0.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ac // fmla v12.4s, v21.4s, v20.s[1]
-	WORD $0x4e391c35 // and v21.16b, v1.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ad // fmla v13.4s, v21.4s, v20.s[1]
-	WORD $0x4e391c55 // and v21.16b, v2.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412ae // fmla v14.4s, v21.4s, v20.s[1]
-	WORD $0x4e391c75 // and v21.16b, v3.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb412af // fmla v15.4s, v21.4s, v20.s[1]
-	WORD $0x4f300400 // sshr v0.4s, v0.4s, #16
-	WORD $0x4e381c15 // and v21.16b, v0.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aa8 // fmla v8.4s, v21.4s, v20.s[2]
-	WORD $0x4f300421 // sshr v1.4s, v1.4s, #16
-	WORD $0x4e381c35 // and v21.16b, v1.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aa9 // fmla v9.4s, v21.4s, v20.s[2]
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	WORD $0x4e381c55 // and v21.16b, v2.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aaa // fmla v10.4s, v21.4s, v20.s[2]
-	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
-	WORD $0x4e381c75 // and v21.16b, v3.16b, v24.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f941aab // fmla v11.4s, v21.4s, v20.s[2]
-	WORD $0x4e391c15 // and v21.16b, v0.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aac // fmla v12.4s, v21.4s, v20.s[3]
-	WORD $0x4e391c35 // and v21.16b, v1.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aad // fmla v13.4s, v21.4s, v20.s[3]
-	WORD $0x4e391c55 // and v21.16b, v2.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aae // fmla v14.4s, v21.4s, v20.s[3]
-	WORD $0x4e391c75 // and v21.16b, v3.16b, v25.16b
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4fb41aaf // fmla v15.4s, v21.4s, v20.s[3]
-	ADD $16, R3
-	SUB $1, R6
-	CBNZ R6, words4
-	FMOVS.P 4(R4), F20
-	FLDPQ 0(R5), (F0, F1)
-	FLDPQ 32(R5), (F2, F3)
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	WORD $0x4f945088 // fmls v8.4s, v4.4s, v20.s[0]
-	WORD $0x4e20cd10 // fmla v16.4s, v8.4s, v0.4s
-	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
-	WORD $0x4f9450a9 // fmls v9.4s, v5.4s, v20.s[0]
-	WORD $0x4e21cd31 // fmla v17.4s, v9.4s, v1.4s
-	WORD $0x4e2ed54a // fadd v10.4s, v10.4s, v14.4s
-	WORD $0x4f9450ca // fmls v10.4s, v6.4s, v20.s[0]
-	WORD $0x4e22cd52 // fmla v18.4s, v10.4s, v2.4s
-	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
-	WORD $0x4f9450eb // fmls v11.4s, v7.4s, v20.s[0]
-	WORD $0x4e23cd73 // fmla v19.4s, v11.4s, v3.4s
-	SUB $1, R7
-	CBNZ R7, blocks2
-
-skip1:
-	FSTPQ (F16, F17), 0(R2)
-	FSTPQ (F18, F19), 32(R2)
-	RET
-
-TEXT ·expandU8F32Panel16NEON(SB), NOSPLIT, $0-8
-	MOVD job+0(FP), R0
-	MOVD (panelJob_lines)(R0), R1
-	MOVD (panelJob_out)(R0), R2
-	MOVD $neonConstants<>(SB), R17
-	FMOVQ 192(R17), F24
-	FMOVS (panelJob_zero)(R0), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVS (panelJob_zero)(R0), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	FMOVS (panelJob_zero)(R0), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS (panelJob_zero)(R0), F7
-	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	MOVD (panelJob_blocks)(R0), R5
-	CBZ R5, skip1
-
-blocks2:
-	MOVD R1, R3
-	ADD $64, R1
-	MOVD (panelJob_hasZeros)(R0), R17
-	CBZ R17, skip3
-	FLDPQ 0(R1), (F4, F5)
-	FLDPQ 32(R1), (F6, F7)
-	ADD $64, R1
-
-skip3:
-	FLDPQ 0(R3), (F8, F9)
-	FLDPQ 32(R3), (F10, F11)
-	MOVD (panelJob_words)(R0), R4
-
-words4:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 32(R1), (F2, F3)
-	ADD $64, R1
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f380400 // sshr v0.4s, v0.4s, #8
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f380421 // sshr v1.4s, v1.4s, #8
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f380442 // sshr v2.4s, v2.4s, #8
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f380463 // sshr v3.4s, v3.4s, #8
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f380400 // sshr v0.4s, v0.4s, #8
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f380421 // sshr v1.4s, v1.4s, #8
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f380442 // sshr v2.4s, v2.4s, #8
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f380463 // sshr v3.4s, v3.4s, #8
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	WORD $0x4f380400 // sshr v0.4s, v0.4s, #8
-	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x4f380421 // sshr v1.4s, v1.4s, #8
-	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x4f380442 // sshr v2.4s, v2.4s, #8
-	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
-	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
-	WORD $0x4f380463 // sshr v3.4s, v3.4s, #8
-	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
-	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
-	FSTPQ (F12, F13), 0(R2)
-	FSTPQ (F14, F15), 32(R2)
-	ADD $64, R2
-	SUB $1, R4
-	CBNZ R4, words4
-	SUB $1, R5
-	CBNZ R5, blocks2
-
-skip1:
-	RET
-
-TEXT ·gemmI8U4Tile1x16NEONDot(SB), NOSPLIT, $0-8
-	MOVD job+0(FP), R0
-	MOVD (panelJob_lines)(R0), R1
-	MOVD (panelJob_out)(R0), R2
-	MOVD (panelJob_runs)(R0), R3
-	MOVD $neonConstants<>(SB), R17
-	FMOVQ 224(R17), F31
-	FMOVS (panelJob_zero)(R0), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVS (panelJob_zero)(R0), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	FMOVS (panelJob_zero)(R0), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS (panelJob_zero)(R0), F7
-	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	MOVD (panelJob_blocks)(R0), R8
+	MOVD (stripJob_row)(R0), R2
+	MOVD (stripJob_rowSums)(R0), R3
+	FLDPQ 0(R1), (F16, F17)
+	FLDPQ 32(R1), (F18, F19)
+	MOVD (stripJob_scales)(R0), R4
+	MOVD (stripJob_zeros)(R0), R5
+	MOVD (stripJob_words)(R0), R6
+	MOVD (stripJob_blocks)(R0), R8
 	CBZ R8, skip1
 
 blocks2:
-	MOVD R1, R6
-	ADD $64, R1
-	MOVD (panelJob_hasZeros)(R0), R17
+	MOVD (stripJob_hasZeros)(R0), R17
 	CBZ R17, skip3
-	FLDPQ 0(R1), (F4, F5)
-	FLDPQ 32(R1), (F6, F7)
-	ADD $64, R1
+	MOVD (stripJob_halfZeros)(R0), R17
+	CBZ R17, skip5
+	FLDPQ 0(R5), (F6, F7)
+	WORD $0x0e2178c4 // fcvtl v4.4s, v6.4h
+	WORD $0x4e2178c5 // fcvtl2 v5.4s, v6.8h
+	WORD $0x0e2178e6 // fcvtl v6.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	B done4
+
+skip5:
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+
+done4:
 
 skip3:
-	MOVD (panelJob_blockRuns)(R0), R5
-
-runs4:
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	MOVD $run_bytes, R4
-	MOVD (panelJob_words)(R0), R7
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	MOVD (stripJob_wordCount)(R0), R7
 
-words5:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 32(R1), (F2, F3)
-	ADD $64, R1
-	FMOVD (R3)(R4), F26
-	ADD $8, R4
-	WORD $0x4e3f1c18 // and v24.16b, v0.16b, v31.16b
-	WORD $0x6f0c0419 // ushr v25.16b, v0.16b, #4
-	WORD $0x4f9ae308 // sdot v8.4s, v24.16b, v26.4b[0]
-	WORD $0x4fbae328 // sdot v8.4s, v25.16b, v26.4b[1]
-	WORD $0x4e3f1c38 // and v24.16b, v1.16b, v31.16b
-	WORD $0x6f0c0439 // ushr v25.16b, v1.16b, #4
-	WORD $0x4f9ae309 // sdot v9.4s, v24.16b, v26.4b[0]
-	WORD $0x4fbae329 // sdot v9.4s, v25.16b, v26.4b[1]
-	WORD $0x4e3f1c58 // and v24.16b, v2.16b, v31.16b
-	WORD $0x6f0c0459 // ushr v25.16b, v2.16b, #4
-	WORD $0x4f9ae30a // sdot v10.4s, v24.16b, v26.4b[0]
-	WORD $0x4fbae32a // sdot v10.4s, v25.16b, v26.4b[1]
-	WORD $0x4e3f1c78 // and v24.16b, v3.16b, v31.16b
-	WORD $0x6f0c0479 // ushr v25.16b, v3.16b, #4
-	WORD $0x4f9ae30b // sdot v11.4s, v24.16b, v26.4b[0]
-	WORD $0x4fbae32b // sdot v11.4s, v25.16b, v26.4b[1]
-	SUB $1, R7
-	CBNZ R7, words5
+words6:
 	FLDPQ 0(R6), (F0, F1)
 	FLDPQ 32(R6), (F2, F3)
-	FMOVS run_scale(R3), F24
-	FMOVS run_sum(R3), F25
-	ADD $run__size, R3
-	FLDPQ 0(R2), (F26, F27)
-	FLDPQ 32(R2), (F28, F29)
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4f989108 // fmul v8.4s, v8.4s, v24.s[0]
-	WORD $0x4f995088 // fmls v8.4s, v4.4s, v25.s[0]
-	WORD $0x4e20cd1a // fmla v26.4s, v8.4s, v0.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4f989129 // fmul v9.4s, v9.4s, v24.s[0]
-	WORD $0x4f9950a9 // fmls v9.4s, v5.4s, v25.s[0]
-	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x4f98914a // fmul v10.4s, v10.4s, v24.s[0]
-	WORD $0x4f9950ca // fmls v10.4s, v6.4s, v25.s[0]
-	WORD $0x4e22cd5c // fmla v28.4s, v10.4s, v2.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4f98916b // fmul v11.4s, v11.4s, v24.s[0]
-	WORD $0x4f9950eb // fmls v11.4s, v7.4s, v25.s[0]
-	WORD $0x4e23cd7d // fmla v29.4s, v11.4s, v3.4s
-	FSTPQ (F26, F27), 0(R2)
-	FSTPQ (F28, F29), 32(R2)
-	SUB $1, R5
-	CBNZ R5, runs4
+	ADD $64, R6
+	FMOVQ 0(R2), F20
+	WORD $0x4e381c15 // and v21.16b, v0.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412a8 // fmla v8.4s, v21.4s, v20.s[0]
+	WORD $0x4e381c35 // and v21.16b, v1.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412a9 // fmla v9.4s, v21.4s, v20.s[0]
+	WORD $0x4e381c55 // and v21.16b, v2.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412aa // fmla v10.4s, v21.4s, v20.s[0]
+	WORD $0x4e381c75 // and v21.16b, v3.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412ab // fmla v11.4s, v21.4s, v20.s[0]
+	WORD $0x4e391c15 // and v21.16b, v0.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ac // fmla v12.4s, v21.4s, v20.s[1]
+	WORD $0x4e391c35 // and v21.16b, v1.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ad // fmla v13.4s, v21.4s, v20.s[1]
+	WORD $0x4e391c55 // and v21.16b, v2.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ae // fmla v14.4s, v21.4s, v20.s[1]
+	WORD $0x4e391c75 // and v21.16b, v3.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412af // fmla v15.4s, v21.4s, v20.s[1]
+	WORD $0x4e3a1c15 // and v21.16b, v0.16b, v26.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aa8 // fmla v8.4s, v21.4s, v20.s[2]
+	WORD $0x4e3a1c35 // and v21.16b, v1.16b, v26.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aa9 // fmla v9.4s, v21.4s, v20.s[2]
+	WORD $0x4e3a1c55 // and v21.16b, v2.16b, v26.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aaa // fmla v10.4s, v21.4s, v20.s[2]
+	WORD $0x4e3a1c75 // and v21.16b, v3.16b, v26.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aab // fmla v11.4s, v21.4s, v20.s[2]
+	WORD $0x4e3b1c15 // and v21.16b, v0.16b, v27.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aac // fmla v12.4s, v21.4s, v20.s[3]
+	WORD $0x4e3b1c35 // and v21.16b, v1.16b, v27.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aad // fmla v13.4s, v21.4s, v20.s[3]
+	WORD $0x4e3b1c55 // and v21.16b, v2.16b, v27.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aae // fmla v14.4s, v21.4s, v20.s[3]
+	WORD $0x4e3b1c75 // and v21.16b, v3.16b, v27.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aaf // fmla v15.4s, v21.4s, v20.s[3]
+	FMOVQ 16(R2), F20
+	WORD $0x4e3c1c15 // and v21.16b, v0.16b, v28.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412a8 // fmla v8.4s, v21.4s, v20.s[0]
+	WORD $0x4e3c1c35 // and v21.16b, v1.16b, v28.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412a9 // fmla v9.4s, v21.4s, v20.s[0]
+	WORD $0x4e3c1c55 // and v21.16b, v2.16b, v28.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412aa // fmla v10.4s, v21.4s, v20.s[0]
+	WORD $0x4e3c1c75 // and v21.16b, v3.16b, v28.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412ab // fmla v11.4s, v21.4s, v20.s[0]
+	WORD $0x4e3d1c15 // and v21.16b, v0.16b, v29.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ac // fmla v12.4s, v21.4s, v20.s[1]
+	WORD $0x4e3d1c35 // and v21.16b, v1.16b, v29.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ad // fmla v13.4s, v21.4s, v20.s[1]
+	WORD $0x4e3d1c55 // and v21.16b, v2.16b, v29.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ae // fmla v14.4s, v21.4s, v20.s[1]
+	WORD $0x4e3d1c75 // and v21.16b, v3.16b, v29.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412af // fmla v15.4s, v21.4s, v20.s[1]
+	WORD $0x4e3e1c15 // and v21.16b, v0.16b, v30.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aa8 // fmla v8.4s, v21.4s, v20.s[2]
+	WORD $0x4e3e1c35 // and v21.16b, v1.16b, v30.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aa9 // fmla v9.4s, v21.4s, v20.s[2]
+	WORD $0x4e3e1c55 // and v21.16b, v2.16b, v30.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aaa // fmla v10.4s, v21.4s, v20.s[2]
+	WORD $0x4e3e1c75 // and v21.16b, v3.16b, v30.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aab // fmla v11.4s, v21.4s, v20.s[2]
+	WORD $0x4e3f1c15 // and v21.16b, v0.16b, v31.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aac // fmla v12.4s, v21.4s, v20.s[3]
+	WORD $0x4e3f1c35 // and v21.16b, v1.16b, v31.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aad // fmla v13.4s, v21.4s, v20.s[3]
+	WORD $0x4e3f1c55 // and v21.16b, v2.16b, v31.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aae // fmla v14.4s, v21.4s, v20.s[3]
+	WORD $0x4e3f1c75 // and v21.16b, v3.16b, v31.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aaf // fmla v15.4s, v21.4s, v20.s[3]
+	FMOVQ 32(R2), F20
+	WORD $0x4f300400 // sshr v0.4s, v0.4s, #16
+	WORD $0x4e381c15 // and v21.16b, v0.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412a8 // fmla v8.4s, v21.4s, v20.s[0]
+	WORD $0x4f300421 // sshr v1.4s, v1.4s, #16
+	WORD $0x4e381c35 // and v21.16b, v1.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412a9 // fmla v9.4s, v21.4s, v20.s[0]
+	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e381c55 // and v21.16b, v2.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412aa // fmla v10.4s, v21.4s, v20.s[0]
+	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4e381c75 // and v21.16b, v3.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412ab // fmla v11.4s, v21.4s, v20.s[0]
+	WORD $0x4e391c15 // and v21.16b, v0.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ac // fmla v12.4s, v21.4s, v20.s[1]
+	WORD $0x4e391c35 // and v21.16b, v1.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ad // fmla v13.4s, v21.4s, v20.s[1]
+	WORD $0x4e391c55 // and v21.16b, v2.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ae // fmla v14.4s, v21.4s, v20.s[1]
+	WORD $0x4e391c75 // and v21.16b, v3.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412af // fmla v15.4s, v21.4s, v20.s[1]
+	WORD $0x4e3a1c15 // and v21.16b, v0.16b, v26.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aa8 // fmla v8.4s, v21.4s, v20.s[2]
+	WORD $0x4e3a1c35 // and v21.16b, v1.16b, v26.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aa9 // fmla v9.4s, v21.4s, v20.s[2]
+	WORD $0x4e3a1c55 // and v21.16b, v2.16b, v26.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aaa // fmla v10.4s, v21.4s, v20.s[2]
+	WORD $0x4e3a1c75 // and v21.16b, v3.16b, v26.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aab // fmla v11.4s, v21.4s, v20.s[2]
+	WORD $0x4e3b1c15 // and v21.16b, v0.16b, v27.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aac // fmla v12.4s, v21.4s, v20.s[3]
+	WORD $0x4e3b1c35 // and v21.16b, v1.16b, v27.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aad // fmla v13.4s, v21.4s, v20.s[3]
+	WORD $0x4e3b1c55 // and v21.16b, v2.16b, v27.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aae // fmla v14.4s, v21.4s, v20.s[3]
+	WORD $0x4e3b1c75 // and v21.16b, v3.16b, v27.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aaf // fmla v15.4s, v21.4s, v20.s[3]
+	FMOVQ 48(R2), F20
+	WORD $0x4e3c1c15 // and v21.16b, v0.16b, v28.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412a8 // fmla v8.4s, v21.4s, v20.s[0]
+	WORD $0x4e3c1c35 // and v21.16b, v1.16b, v28.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412a9 // fmla v9.4s, v21.4s, v20.s[0]
+	WORD $0x4e3c1c55 // and v21.16b, v2.16b, v28.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412aa // fmla v10.4s, v21.4s, v20.s[0]
+	WORD $0x4e3c1c75 // and v21.16b, v3.16b, v28.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412ab // fmla v11.4s, v21.4s, v20.s[0]
+	WORD $0x4e3d1c15 // and v21.16b, v0.16b, v29.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ac // fmla v12.4s, v21.4s, v20.s[1]
+	WORD $0x4e3d1c35 // and v21.16b, v1.16b, v29.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ad // fmla v13.4s, v21.4s, v20.s[1]
+	WORD $0x4e3d1c55 // and v21.16b, v2.16b, v29.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ae // fmla v14.4s, v21.4s, v20.s[1]
+	WORD $0x4e3d1c75 // and v21.16b, v3.16b, v29.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412af // fmla v15.4s, v21.4s, v20.s[1]
+	WORD $0x4e3e1c15 // and v21.16b, v0.16b, v30.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aa8 // fmla v8.4s, v21.4s, v20.s[2]
+	WORD $0x4e3e1c35 // and v21.16b, v1.16b, v30.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aa9 // fmla v9.4s, v21.4s, v20.s[2]
+	WORD $0x4e3e1c55 // and v21.16b, v2.16b, v30.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aaa // fmla v10.4s, v21.4s, v20.s[2]
+	WORD $0x4e3e1c75 // and v21.16b, v3.16b, v30.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aab // fmla v11.4s, v21.4s, v20.s[2]
+	WORD $0x4e3f1c15 // and v21.16b, v0.16b, v31.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aac // fmla v12.4s, v21.4s, v20.s[3]
+	WORD $0x4e3f1c35 // and v21.16b, v1.16b, v31.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aad // fmla v13.4s, v21.4s, v20.s[3]
+	WORD $0x4e3f1c55 // and v21.16b, v2.16b, v31.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aae // fmla v14.4s, v21.4s, v20.s[3]
+	WORD $0x4e3f1c75 // and v21.16b, v3.16b, v31.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aaf // fmla v15.4s, v21.4s, v20.s[3]
+	ADD $64, R2
+	SUB $1, R7
+	CBNZ R7, words6
+	FMOVS.P 4(R3), F20
+	MOVD (stripJob_halfScales)(R0), R17
+	CBZ R17, skip8
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x0e217840 // fcvtl v0.4s, v2.4h
+	WORD $0x4e217841 // fcvtl2 v1.4s, v2.8h
+	WORD $0x0e217862 // fcvtl v2.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	B done7
+
+skip8:
+	FLDPQ 0(R4), (F0, F1)
+	FLDPQ 32(R4), (F2, F3)
+
+done7:
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	WORD $0x4f945088 // fmls v8.4s, v4.4s, v20.s[0]
+	WORD $0x4e20cd10 // fmla v16.4s, v8.4s, v0.4s
+	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
+	WORD $0x4f9450a9 // fmls v9.4s, v5.4s, v20.s[0]
+	WORD $0x4e21cd31 // fmla v17.4s, v9.4s, v1.4s
+	WORD $0x4e2ed54a // fadd v10.4s, v10.4s, v14.4s
+	WORD $0x4f9450ca // fmls v10.4s, v6.4s, v20.s[0]
+	WORD $0x4e22cd52 // fmla v18.4s, v10.4s, v2.4s
+	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
+	WORD $0x4f9450eb // fmls v11.4s, v7.4s, v20.s[0]
+	WORD $0x4e23cd73 // fmla v19.4s, v11.4s, v3.4s
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R4, R4
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R5, R5
+	MOVD (stripJob_headerBytes)(R0), R17
+	ADD R17<<0, R6, R6
 	SUB $1, R8
 	CBNZ R8, blocks2
 
 skip1:
+	FSTPQ (F16, F17), 0(R1)
+	FSTPQ (F18, F19), 32(R1)
 	RET
 
-TEXT ·gemmI8U4Tile2x16NEONDot(SB), NOSPLIT, $0-8
+TEXT ·expandU2F32Panel16NEON(SB), NOSPLIT, $0-8
 	MOVD job+0(FP), R0
-	MOVD (panelJob_lines)(R0), R1
-	MOVD (panelJob_out)(R0), R2
-	MOVD (panelJob_runs)(R0), R3
-	MOVD (panelJob_runStride)(R0), R17
-	ADD R17, R3, R4
+	MOVD (stripJob_out)(R0), R1
 	MOVD $neonConstants<>(SB), R17
-	FMOVQ 224(R17), F31
-	FMOVS (panelJob_zero)(R0), F4
+	FMOVQ 0(R17), F24
+	FMOVS (stripJob_zero)(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVS (panelJob_zero)(R0), F5
+	FMOVS (stripJob_zero)(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	FMOVS (panelJob_zero)(R0), F6
+	FMOVS (stripJob_zero)(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS (panelJob_zero)(R0), F7
+	FMOVS (stripJob_zero)(R0), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	MOVD (panelJob_blocks)(R0), R9
+	MOVD (stripJob_scales)(R0), R2
+	MOVD (stripJob_zeros)(R0), R3
+	MOVD (stripJob_words)(R0), R4
+	MOVD (stripJob_blocks)(R0), R6
+	CBZ R6, skip1
+
+blocks2:
+	MOVD (stripJob_hasZeros)(R0), R17
+	CBZ R17, skip3
+	MOVD (stripJob_halfZeros)(R0), R17
+	CBZ R17, skip5
+	FLDPQ 0(R3), (F6, F7)
+	WORD $0x0e2178c4 // fcvtl v4.4s, v6.4h
+	WORD $0x4e2178c5 // fcvtl2 v5.4s, v6.8h
+	WORD $0x0e2178e6 // fcvtl v6.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	B done4
+
+skip5:
+	FLDPQ 0(R3), (F4, F5)
+	FLDPQ 32(R3), (F6, F7)
+
+done4:
+
+skip3:
+	MOVD (stripJob_halfScales)(R0), R17
+	CBZ R17, skip7
+	FLDPQ 0(R2), (F10, F11)
+	WORD $0x0e217948 // fcvtl v8.4s, v10.4h
+	WORD $0x4e217949 // fcvtl2 v9.4s, v10.8h
+	WORD $0x0e21796a // fcvtl v10.4s, v11.4h
+	WORD $0x4e21796b // fcvtl2 v11.4s, v11.8h
+	B done6
+
+skip7:
+	FLDPQ 0(R2), (F8, F9)
+	FLDPQ 32(R2), (F10, F11)
+
+done6:
+	MOVD (stripJob_wordCount)(R0), R5
+
+words8:
+	FLDPQ 0(R4), (F0, F1)
+	FLDPQ 32(R4), (F2, F3)
+	ADD $64, R4
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3e0400 // sshr v0.4s, v0.4s, #2
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3e0421 // sshr v1.4s, v1.4s, #2
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3e0442 // sshr v2.4s, v2.4s, #2
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3e0463 // sshr v3.4s, v3.4s, #2
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	SUB $1, R5
+	CBNZ R5, words8
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R2, R2
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R3, R3
+	MOVD (stripJob_headerBytes)(R0), R17
+	ADD R17<<0, R4, R4
+	SUB $1, R6
+	CBNZ R6, blocks2
+
+skip1:
+	RET
+
+TEXT ·gemmI8U2Tile1x16NEONDot(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (stripJob_totals)(R0), R3
+	MOVD (stripJob_input)(R0), R1
+	MOVD (stripJob_bias)(R0), R17
+	FLDPQ 0(R17), (F0, F1)
+	FLDPQ 32(R17), (F2, F3)
+	FSTPQ (F0, F1), 0(R3)
+	FSTPQ (F2, F3), 32(R3)
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 128(R17), F31
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F4
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F5
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F6
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F7
+	MOVD (stripJob_scales)(R0), R4
+	MOVD (stripJob_zeros)(R0), R5
+	MOVD (stripJob_words)(R0), R6
+	MOVD (stripJob_blocks)(R0), R8
+	CBZ R8, skip1
+
+blocks2:
+	MOVD (stripJob_hasZeros)(R0), R17
+	CBZ R17, skip3
+	MOVD (stripJob_halfZeros)(R0), R17
+	CBZ R17, skip5
+	FLDPQ 0(R5), (F6, F7)
+	WORD $0x0e2178c4 // fcvtl v4.4s, v6.4h
+	WORD $0x4e2178c5 // fcvtl2 v5.4s, v6.8h
+	WORD $0x0e2178e6 // fcvtl v6.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	B done4
+
+skip5:
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+
+done4:
+
+skip3:
+	MOVD (stripJob_blockRuns)(R0), R2
+
+runs6:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	MOVD (stripJob_wordCount)(R0), R7
+
+words7:
+	FLDPQ 0(R6), (F0, F1)
+	FLDPQ 32(R6), (F2, F3)
+	ADD $64, R6
+	FMOVQ.P 16(R1), F26
+	WORD $0x4e3f1c18 // and v24.16b, v0.16b, v31.16b
+	WORD $0x4f9ae308 // sdot v8.4s, v24.16b, v26.4b[0]
+	WORD $0x6f0e0418 // ushr v24.16b, v0.16b, #2
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4fbae308 // sdot v8.4s, v24.16b, v26.4b[1]
+	WORD $0x6f0c0418 // ushr v24.16b, v0.16b, #4
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4f9aeb08 // sdot v8.4s, v24.16b, v26.4b[2]
+	WORD $0x6f0a0418 // ushr v24.16b, v0.16b, #6
+	WORD $0x4fbaeb08 // sdot v8.4s, v24.16b, v26.4b[3]
+	WORD $0x4e3f1c38 // and v24.16b, v1.16b, v31.16b
+	WORD $0x4f9ae309 // sdot v9.4s, v24.16b, v26.4b[0]
+	WORD $0x6f0e0438 // ushr v24.16b, v1.16b, #2
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4fbae309 // sdot v9.4s, v24.16b, v26.4b[1]
+	WORD $0x6f0c0438 // ushr v24.16b, v1.16b, #4
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4f9aeb09 // sdot v9.4s, v24.16b, v26.4b[2]
+	WORD $0x6f0a0438 // ushr v24.16b, v1.16b, #6
+	WORD $0x4fbaeb09 // sdot v9.4s, v24.16b, v26.4b[3]
+	WORD $0x4e3f1c58 // and v24.16b, v2.16b, v31.16b
+	WORD $0x4f9ae30a // sdot v10.4s, v24.16b, v26.4b[0]
+	WORD $0x6f0e0458 // ushr v24.16b, v2.16b, #2
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4fbae30a // sdot v10.4s, v24.16b, v26.4b[1]
+	WORD $0x6f0c0458 // ushr v24.16b, v2.16b, #4
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4f9aeb0a // sdot v10.4s, v24.16b, v26.4b[2]
+	WORD $0x6f0a0458 // ushr v24.16b, v2.16b, #6
+	WORD $0x4fbaeb0a // sdot v10.4s, v24.16b, v26.4b[3]
+	WORD $0x4e3f1c78 // and v24.16b, v3.16b, v31.16b
+	WORD $0x4f9ae30b // sdot v11.4s, v24.16b, v26.4b[0]
+	WORD $0x6f0e0478 // ushr v24.16b, v3.16b, #2
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4fbae30b // sdot v11.4s, v24.16b, v26.4b[1]
+	WORD $0x6f0c0478 // ushr v24.16b, v3.16b, #4
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4f9aeb0b // sdot v11.4s, v24.16b, v26.4b[2]
+	WORD $0x6f0a0478 // ushr v24.16b, v3.16b, #6
+	WORD $0x4fbaeb0b // sdot v11.4s, v24.16b, v26.4b[3]
+	SUB $1, R7
+	CBNZ R7, words7
+	MOVD (stripJob_halfScales)(R0), R17
+	CBZ R17, skip9
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x0e217840 // fcvtl v0.4s, v2.4h
+	WORD $0x4e217841 // fcvtl2 v1.4s, v2.8h
+	WORD $0x0e217862 // fcvtl v2.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	B done8
+
+skip9:
+	FLDPQ 0(R4), (F0, F1)
+	FLDPQ 32(R4), (F2, F3)
+
+done8:
+	FMOVD.P 8(R1), F25
+	FLDPQ 0(R3), (F26, F27)
+	FLDPQ 32(R3), (F28, F29)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4fb95088 // fmls v8.4s, v4.4s, v25.s[1]
+	WORD $0x4f999108 // fmul v8.4s, v8.4s, v25.s[0]
+	WORD $0x4e20cd1a // fmla v26.4s, v8.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4fb950a9 // fmls v9.4s, v5.4s, v25.s[1]
+	WORD $0x4f999129 // fmul v9.4s, v9.4s, v25.s[0]
+	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb950ca // fmls v10.4s, v6.4s, v25.s[1]
+	WORD $0x4f99914a // fmul v10.4s, v10.4s, v25.s[0]
+	WORD $0x4e22cd5c // fmla v28.4s, v10.4s, v2.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4fb950eb // fmls v11.4s, v7.4s, v25.s[1]
+	WORD $0x4f99916b // fmul v11.4s, v11.4s, v25.s[0]
+	WORD $0x4e23cd7d // fmla v29.4s, v11.4s, v3.4s
+	FSTPQ (F26, F27), 0(R3)
+	FSTPQ (F28, F29), 32(R3)
+	SUB $1, R2
+	CBNZ R2, runs6
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R4, R4
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R5, R5
+	MOVD (stripJob_headerBytes)(R0), R17
+	ADD R17<<0, R6, R6
+	SUB $1, R8
+	CBNZ R8, blocks2
+
+skip1:
+	MOVD (stripJob_out)(R0), R9
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FSTPQ (F0, F1), 0(R9)
+	FSTPQ (F2, F3), 32(R9)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R9, R9
+	RET
+
+TEXT ·gemmI8U2Tile2x16NEONDot(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (stripJob_totals)(R0), R4
+	MOVD (stripJob_input)(R0), R1
+	MOVD (stripJob_inputStride)(R0), R17
+	ADD R17, R1, R2
+	MOVD (stripJob_bias)(R0), R17
+	FLDPQ 0(R17), (F0, F1)
+	FLDPQ 32(R17), (F2, F3)
+	FSTPQ (F0, F1), 0(R4)
+	FSTPQ (F2, F3), 32(R4)
+	FSTPQ (F0, F1), 64(R4)
+	FSTPQ (F2, F3), 96(R4)
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 128(R17), F31
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F4
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F5
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F6
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F7
+	MOVD (stripJob_scales)(R0), R5
+	MOVD (stripJob_zeros)(R0), R6
+	MOVD (stripJob_words)(R0), R7
+	MOVD (stripJob_blocks)(R0), R9
 	CBZ R9, skip1
 
 blocks2:
-	MOVD R1, R7
-	ADD $64, R1
-	MOVD (panelJob_hasZeros)(R0), R17
+	MOVD (stripJob_hasZeros)(R0), R17
 	CBZ R17, skip3
-	FLDPQ 0(R1), (F4, F5)
-	FLDPQ 32(R1), (F6, F7)
-	ADD $64, R1
+	MOVD (stripJob_halfZeros)(R0), R17
+	CBZ R17, skip5
+	FLDPQ 0(R6), (F6, F7)
+	WORD $0x0e2178c4 // fcvtl v4.4s, v6.4h
+	WORD $0x4e2178c5 // fcvtl2 v5.4s, v6.8h
+	WORD $0x0e2178e6 // fcvtl v6.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	B done4
+
+skip5:
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 32(R6), (F6, F7)
+
+done4:
 
 skip3:
-	MOVD (panelJob_blockRuns)(R0), R6
+	MOVD (stripJob_blockRuns)(R0), R3
 
-runs4:
+runs6:
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -1492,133 +970,210 @@ runs4:
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
-	MOVD $run_bytes, R5
-	MOVD (panelJob_words)(R0), R8
+	MOVD (stripJob_wordCount)(R0), R8
 
-words5:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 32(R1), (F2, F3)
-	ADD $64, R1
-	FMOVD (R3)(R5), F26
-	FMOVD (R4)(R5), F27
-	ADD $8, R5
-	WORD $0x4e3f1c18 // and v24.16b, v0.16b, v31.16b
-	WORD $0x6f0c0419 // ushr v25.16b, v0.16b, #4
-	WORD $0x4f9ae308 // sdot v8.4s, v24.16b, v26.4b[0]
-	WORD $0x4f9be30c // sdot v12.4s, v24.16b, v27.4b[0]
-	WORD $0x4fbae328 // sdot v8.4s, v25.16b, v26.4b[1]
-	WORD $0x4fbbe32c // sdot v12.4s, v25.16b, v27.4b[1]
-	WORD $0x4e3f1c38 // and v24.16b, v1.16b, v31.16b
-	WORD $0x6f0c0439 // ushr v25.16b, v1.16b, #4
-	WORD $0x4f9ae309 // sdot v9.4s, v24.16b, v26.4b[0]
-	WORD $0x4f9be30d // sdot v13.4s, v24.16b, v27.4b[0]
-	WORD $0x4fbae329 // sdot v9.4s, v25.16b, v26.4b[1]
-	WORD $0x4fbbe32d // sdot v13.4s, v25.16b, v27.4b[1]
-	WORD $0x4e3f1c58 // and v24.16b, v2.16b, v31.16b
-	WORD $0x6f0c0459 // ushr v25.16b, v2.16b, #4
-	WORD $0x4f9ae30a // sdot v10.4s, v24.16b, v26.4b[0]
-	WORD $0x4f9be30e // sdot v14.4s, v24.16b, v27.4b[0]
-	WORD $0x4fbae32a // sdot v10.4s, v25.16b, v26.4b[1]
-	WORD $0x4fbbe32e // sdot v14.4s, v25.16b, v27.4b[1]
-	WORD $0x4e3f1c78 // and v24.16b, v3.16b, v31.16b
-	WORD $0x6f0c0479 // ushr v25.16b, v3.16b, #4
-	WORD $0x4f9ae30b // sdot v11.4s, v24.16b, v26.4b[0]
-	WORD $0x4f9be30f // sdot v15.4s, v24.16b, v27.4b[0]
-	WORD $0x4fbae32b // sdot v11.4s, v25.16b, v26.4b[1]
-	WORD $0x4fbbe32f // sdot v15.4s, v25.16b, v27.4b[1]
-	SUB $1, R8
-	CBNZ R8, words5
+words7:
 	FLDPQ 0(R7), (F0, F1)
 	FLDPQ 32(R7), (F2, F3)
-	FMOVS run_scale(R3), F24
-	FMOVS run_sum(R3), F25
-	ADD $run__size, R3
-	FLDPQ 0(R2), (F26, F27)
-	FLDPQ 32(R2), (F28, F29)
+	ADD $64, R7
+	FMOVQ.P 16(R1), F26
+	FMOVQ.P 16(R2), F27
+	WORD $0x4e3f1c18 // and v24.16b, v0.16b, v31.16b
+	WORD $0x4f9ae308 // sdot v8.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30c // sdot v12.4s, v24.16b, v27.4b[0]
+	WORD $0x6f0e0418 // ushr v24.16b, v0.16b, #2
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4fbae308 // sdot v8.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30c // sdot v12.4s, v24.16b, v27.4b[1]
+	WORD $0x6f0c0418 // ushr v24.16b, v0.16b, #4
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4f9aeb08 // sdot v8.4s, v24.16b, v26.4b[2]
+	WORD $0x4f9beb0c // sdot v12.4s, v24.16b, v27.4b[2]
+	WORD $0x6f0a0418 // ushr v24.16b, v0.16b, #6
+	WORD $0x4fbaeb08 // sdot v8.4s, v24.16b, v26.4b[3]
+	WORD $0x4fbbeb0c // sdot v12.4s, v24.16b, v27.4b[3]
+	WORD $0x4e3f1c38 // and v24.16b, v1.16b, v31.16b
+	WORD $0x4f9ae309 // sdot v9.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30d // sdot v13.4s, v24.16b, v27.4b[0]
+	WORD $0x6f0e0438 // ushr v24.16b, v1.16b, #2
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4fbae309 // sdot v9.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30d // sdot v13.4s, v24.16b, v27.4b[1]
+	WORD $0x6f0c0438 // ushr v24.16b, v1.16b, #4
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4f9aeb09 // sdot v9.4s, v24.16b, v26.4b[2]
+	WORD $0x4f9beb0d // sdot v13.4s, v24.16b, v27.4b[2]
+	WORD $0x6f0a0438 // ushr v24.16b, v1.16b, #6
+	WORD $0x4fbaeb09 // sdot v9.4s, v24.16b, v26.4b[3]
+	WORD $0x4fbbeb0d // sdot v13.4s, v24.16b, v27.4b[3]
+	WORD $0x4e3f1c58 // and v24.16b, v2.16b, v31.16b
+	WORD $0x4f9ae30a // sdot v10.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30e // sdot v14.4s, v24.16b, v27.4b[0]
+	WORD $0x6f0e0458 // ushr v24.16b, v2.16b, #2
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4fbae30a // sdot v10.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30e // sdot v14.4s, v24.16b, v27.4b[1]
+	WORD $0x6f0c0458 // ushr v24.16b, v2.16b, #4
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4f9aeb0a // sdot v10.4s, v24.16b, v26.4b[2]
+	WORD $0x4f9beb0e // sdot v14.4s, v24.16b, v27.4b[2]
+	WORD $0x6f0a0458 // ushr v24.16b, v2.16b, #6
+	WORD $0x4fbaeb0a // sdot v10.4s, v24.16b, v26.4b[3]
+	WORD $0x4fbbeb0e // sdot v14.4s, v24.16b, v27.4b[3]
+	WORD $0x4e3f1c78 // and v24.16b, v3.16b, v31.16b
+	WORD $0x4f9ae30b // sdot v11.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30f // sdot v15.4s, v24.16b, v27.4b[0]
+	WORD $0x6f0e0478 // ushr v24.16b, v3.16b, #2
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4fbae30b // sdot v11.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30f // sdot v15.4s, v24.16b, v27.4b[1]
+	WORD $0x6f0c0478 // ushr v24.16b, v3.16b, #4
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4f9aeb0b // sdot v11.4s, v24.16b, v26.4b[2]
+	WORD $0x4f9beb0f // sdot v15.4s, v24.16b, v27.4b[2]
+	WORD $0x6f0a0478 // ushr v24.16b, v3.16b, #6
+	WORD $0x4fbaeb0b // sdot v11.4s, v24.16b, v26.4b[3]
+	WORD $0x4fbbeb0f // sdot v15.4s, v24.16b, v27.4b[3]
+	SUB $1, R8
+	CBNZ R8, words7
+	MOVD (stripJob_halfScales)(R0), R17
+	CBZ R17, skip9
+	FLDPQ 0(R5), (F2, F3)
+	WORD $0x0e217840 // fcvtl v0.4s, v2.4h
+	WORD $0x4e217841 // fcvtl2 v1.4s, v2.8h
+	WORD $0x0e217862 // fcvtl v2.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	B done8
+
+skip9:
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 32(R5), (F2, F3)
+
+done8:
+	FMOVD.P 8(R1), F25
+	FLDPQ 0(R4), (F26, F27)
+	FLDPQ 32(R4), (F28, F29)
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4f989108 // fmul v8.4s, v8.4s, v24.s[0]
-	WORD $0x4f995088 // fmls v8.4s, v4.4s, v25.s[0]
+	WORD $0x4fb95088 // fmls v8.4s, v4.4s, v25.s[1]
+	WORD $0x4f999108 // fmul v8.4s, v8.4s, v25.s[0]
 	WORD $0x4e20cd1a // fmla v26.4s, v8.4s, v0.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4f989129 // fmul v9.4s, v9.4s, v24.s[0]
-	WORD $0x4f9950a9 // fmls v9.4s, v5.4s, v25.s[0]
+	WORD $0x4fb950a9 // fmls v9.4s, v5.4s, v25.s[1]
+	WORD $0x4f999129 // fmul v9.4s, v9.4s, v25.s[0]
 	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x4f98914a // fmul v10.4s, v10.4s, v24.s[0]
-	WORD $0x4f9950ca // fmls v10.4s, v6.4s, v25.s[0]
+	WORD $0x4fb950ca // fmls v10.4s, v6.4s, v25.s[1]
+	WORD $0x4f99914a // fmul v10.4s, v10.4s, v25.s[0]
 	WORD $0x4e22cd5c // fmla v28.4s, v10.4s, v2.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4f98916b // fmul v11.4s, v11.4s, v24.s[0]
-	WORD $0x4f9950eb // fmls v11.4s, v7.4s, v25.s[0]
+	WORD $0x4fb950eb // fmls v11.4s, v7.4s, v25.s[1]
+	WORD $0x4f99916b // fmul v11.4s, v11.4s, v25.s[0]
 	WORD $0x4e23cd7d // fmla v29.4s, v11.4s, v3.4s
-	FSTPQ (F26, F27), 0(R2)
-	FSTPQ (F28, F29), 32(R2)
-	FMOVS run_scale(R4), F24
-	FMOVS run_sum(R4), F25
-	ADD $run__size, R4
-	FLDPQ 64(R2), (F26, F27)
-	FLDPQ 96(R2), (F28, F29)
+	FSTPQ (F26, F27), 0(R4)
+	FSTPQ (F28, F29), 32(R4)
+	FMOVD.P 8(R2), F25
+	FLDPQ 64(R4), (F26, F27)
+	FLDPQ 96(R4), (F28, F29)
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4f98918c // fmul v12.4s, v12.4s, v24.s[0]
-	WORD $0x4f99508c // fmls v12.4s, v4.4s, v25.s[0]
+	WORD $0x4fb9508c // fmls v12.4s, v4.4s, v25.s[1]
+	WORD $0x4f99918c // fmul v12.4s, v12.4s, v25.s[0]
 	WORD $0x4e20cd9a // fmla v26.4s, v12.4s, v0.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4f9891ad // fmul v13.4s, v13.4s, v24.s[0]
-	WORD $0x4f9950ad // fmls v13.4s, v5.4s, v25.s[0]
+	WORD $0x4fb950ad // fmls v13.4s, v5.4s, v25.s[1]
+	WORD $0x4f9991ad // fmul v13.4s, v13.4s, v25.s[0]
 	WORD $0x4e21cdbb // fmla v27.4s, v13.4s, v1.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4f9891ce // fmul v14.4s, v14.4s, v24.s[0]
-	WORD $0x4f9950ce // fmls v14.4s, v6.4s, v25.s[0]
+	WORD $0x4fb950ce // fmls v14.4s, v6.4s, v25.s[1]
+	WORD $0x4f9991ce // fmul v14.4s, v14.4s, v25.s[0]
 	WORD $0x4e22cddc // fmla v28.4s, v14.4s, v2.4s
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4f9891ef // fmul v15.4s, v15.4s, v24.s[0]
-	WORD $0x4f9950ef // fmls v15.4s, v7.4s, v25.s[0]
+	WORD $0x4fb950ef // fmls v15.4s, v7.4s, v25.s[1]
+	WORD $0x4f9991ef // fmul v15.4s, v15.4s, v25.s[0]
 	WORD $0x4e23cdfd // fmla v29.4s, v15.4s, v3.4s
-	FSTPQ (F26, F27), 64(R2)
-	FSTPQ (F28, F29), 96(R2)
-	SUB $1, R6
-	CBNZ R6, runs4
+	FSTPQ (F26, F27), 64(R4)
+	FSTPQ (F28, F29), 96(R4)
+	SUB $1, R3
+	CBNZ R3, runs6
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R5, R5
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R6, R6
+	MOVD (stripJob_headerBytes)(R0), R17
+	ADD R17<<0, R7, R7
 	SUB $1, R9
 	CBNZ R9, blocks2
 
 skip1:
+	MOVD (stripJob_out)(R0), R10
+	FLDPQ 0(R4), (F0, F1)
+	FLDPQ 32(R4), (F2, F3)
+	FSTPQ (F0, F1), 0(R10)
+	FSTPQ (F2, F3), 32(R10)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R10, R10
+	FLDPQ 64(R4), (F0, F1)
+	FLDPQ 96(R4), (F2, F3)
+	FSTPQ (F0, F1), 0(R10)
+	FSTPQ (F2, F3), 32(R10)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R10, R10
 	RET
 
-TEXT ·gemmI8U4Tile3x16NEONDot(SB), NOSPLIT, $0-8
+TEXT ·gemmI8U2Tile3x16NEONDot(SB), NOSPLIT, $0-8
 	MOVD job+0(FP), R0
-	MOVD (panelJob_lines)(R0), R1
-	MOVD (panelJob_out)(R0), R2
-	MOVD (panelJob_runs)(R0), R3
-	MOVD (panelJob_runStride)(R0), R17
-	ADD R17, R3, R4
-	MOVD (panelJob_runStride)(R0), R17
-	ADD R17, R4, R5
+	MOVD (stripJob_totals)(R0), R5
+	MOVD (stripJob_input)(R0), R1
+	MOVD (stripJob_inputStride)(R0), R17
+	ADD R17, R1, R2
+	MOVD (stripJob_inputStride)(R0), R17
+	ADD R17, R2, R3
+	MOVD (stripJob_bias)(R0), R17
+	FLDPQ 0(R17), (F0, F1)
+	FLDPQ 32(R17), (F2, F3)
+	FSTPQ (F0, F1), 0(R5)
+	FSTPQ (F2, F3), 32(R5)
+	FSTPQ (F0, F1), 64(R5)
+	FSTPQ (F2, F3), 96(R5)
+	FSTPQ (F0, F1), 128(R5)
+	FSTPQ (F2, F3), 160(R5)
 	MOVD $neonConstants<>(SB), R17
-	FMOVQ 224(R17), F31
-	FMOVS (panelJob_zero)(R0), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVS (panelJob_zero)(R0), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	FMOVS (panelJob_zero)(R0), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS (panelJob_zero)(R0), F7
-	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	MOVD (panelJob_blocks)(R0), R10
+	FMOVQ 128(R17), F31
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F4
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F5
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F6
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F7
+	MOVD (stripJob_scales)(R0), R6
+	MOVD (stripJob_zeros)(R0), R7
+	MOVD (stripJob_words)(R0), R8
+	MOVD (stripJob_blocks)(R0), R10
 	CBZ R10, skip1
 
 blocks2:
-	MOVD R1, R8
-	ADD $64, R1
-	MOVD (panelJob_hasZeros)(R0), R17
+	MOVD (stripJob_hasZeros)(R0), R17
 	CBZ R17, skip3
-	FLDPQ 0(R1), (F4, F5)
-	FLDPQ 32(R1), (F6, F7)
-	ADD $64, R1
+	MOVD (stripJob_halfZeros)(R0), R17
+	CBZ R17, skip5
+	FLDPQ 0(R7), (F6, F7)
+	WORD $0x0e2178c4 // fcvtl v4.4s, v6.4h
+	WORD $0x4e2178c5 // fcvtl2 v5.4s, v6.8h
+	WORD $0x0e2178e6 // fcvtl v6.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	B done4
+
+skip5:
+	FLDPQ 0(R7), (F4, F5)
+	FLDPQ 32(R7), (F6, F7)
+
+done4:
 
 skip3:
-	MOVD (panelJob_blockRuns)(R0), R7
+	MOVD (stripJob_blockRuns)(R0), R4
 
-runs4:
+runs6:
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -1631,167 +1186,258 @@ runs4:
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
-	MOVD $run_bytes, R6
-	MOVD (panelJob_words)(R0), R9
+	MOVD (stripJob_wordCount)(R0), R9
 
-words5:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 32(R1), (F2, F3)
-	ADD $64, R1
-	FMOVD (R3)(R6), F26
-	FMOVD (R4)(R6), F27
-	FMOVD (R5)(R6), F28
-	ADD $8, R6
+words7:
+	FLDPQ 0(R8), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	ADD $64, R8
+	FMOVQ.P 16(R1), F26
+	FMOVQ.P 16(R2), F27
+	FMOVQ.P 16(R3), F28
 	WORD $0x4e3f1c18 // and v24.16b, v0.16b, v31.16b
-	WORD $0x6f0c0419 // ushr v25.16b, v0.16b, #4
 	WORD $0x4f9ae308 // sdot v8.4s, v24.16b, v26.4b[0]
 	WORD $0x4f9be30c // sdot v12.4s, v24.16b, v27.4b[0]
 	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
-	WORD $0x4fbae328 // sdot v8.4s, v25.16b, v26.4b[1]
-	WORD $0x4fbbe32c // sdot v12.4s, v25.16b, v27.4b[1]
-	WORD $0x4fbce330 // sdot v16.4s, v25.16b, v28.4b[1]
+	WORD $0x6f0e0418 // ushr v24.16b, v0.16b, #2
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4fbae308 // sdot v8.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30c // sdot v12.4s, v24.16b, v27.4b[1]
+	WORD $0x4fbce310 // sdot v16.4s, v24.16b, v28.4b[1]
+	WORD $0x6f0c0418 // ushr v24.16b, v0.16b, #4
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4f9aeb08 // sdot v8.4s, v24.16b, v26.4b[2]
+	WORD $0x4f9beb0c // sdot v12.4s, v24.16b, v27.4b[2]
+	WORD $0x4f9ceb10 // sdot v16.4s, v24.16b, v28.4b[2]
+	WORD $0x6f0a0418 // ushr v24.16b, v0.16b, #6
+	WORD $0x4fbaeb08 // sdot v8.4s, v24.16b, v26.4b[3]
+	WORD $0x4fbbeb0c // sdot v12.4s, v24.16b, v27.4b[3]
+	WORD $0x4fbceb10 // sdot v16.4s, v24.16b, v28.4b[3]
 	WORD $0x4e3f1c38 // and v24.16b, v1.16b, v31.16b
-	WORD $0x6f0c0439 // ushr v25.16b, v1.16b, #4
 	WORD $0x4f9ae309 // sdot v9.4s, v24.16b, v26.4b[0]
 	WORD $0x4f9be30d // sdot v13.4s, v24.16b, v27.4b[0]
 	WORD $0x4f9ce311 // sdot v17.4s, v24.16b, v28.4b[0]
-	WORD $0x4fbae329 // sdot v9.4s, v25.16b, v26.4b[1]
-	WORD $0x4fbbe32d // sdot v13.4s, v25.16b, v27.4b[1]
-	WORD $0x4fbce331 // sdot v17.4s, v25.16b, v28.4b[1]
+	WORD $0x6f0e0438 // ushr v24.16b, v1.16b, #2
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4fbae309 // sdot v9.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30d // sdot v13.4s, v24.16b, v27.4b[1]
+	WORD $0x4fbce311 // sdot v17.4s, v24.16b, v28.4b[1]
+	WORD $0x6f0c0438 // ushr v24.16b, v1.16b, #4
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4f9aeb09 // sdot v9.4s, v24.16b, v26.4b[2]
+	WORD $0x4f9beb0d // sdot v13.4s, v24.16b, v27.4b[2]
+	WORD $0x4f9ceb11 // sdot v17.4s, v24.16b, v28.4b[2]
+	WORD $0x6f0a0438 // ushr v24.16b, v1.16b, #6
+	WORD $0x4fbaeb09 // sdot v9.4s, v24.16b, v26.4b[3]
+	WORD $0x4fbbeb0d // sdot v13.4s, v24.16b, v27.4b[3]
+	WORD $0x4fbceb11 // sdot v17.4s, v24.16b, v28.4b[3]
 	WORD $0x4e3f1c58 // and v24.16b, v2.16b, v31.16b
-	WORD $0x6f0c0459 // ushr v25.16b, v2.16b, #4
 	WORD $0x4f9ae30a // sdot v10.4s, v24.16b, v26.4b[0]
 	WORD $0x4f9be30e // sdot v14.4s, v24.16b, v27.4b[0]
 	WORD $0x4f9ce312 // sdot v18.4s, v24.16b, v28.4b[0]
-	WORD $0x4fbae32a // sdot v10.4s, v25.16b, v26.4b[1]
-	WORD $0x4fbbe32e // sdot v14.4s, v25.16b, v27.4b[1]
-	WORD $0x4fbce332 // sdot v18.4s, v25.16b, v28.4b[1]
+	WORD $0x6f0e0458 // ushr v24.16b, v2.16b, #2
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4fbae30a // sdot v10.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30e // sdot v14.4s, v24.16b, v27.4b[1]
+	WORD $0x4fbce312 // sdot v18.4s, v24.16b, v28.4b[1]
+	WORD $0x6f0c0458 // ushr v24.16b, v2.16b, #4
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4f9aeb0a // sdot v10.4s, v24.16b, v26.4b[2]
+	WORD $0x4f9beb0e // sdot v14.4s, v24.16b, v27.4b[2]
+	WORD $0x4f9ceb12 // sdot v18.4s, v24.16b, v28.4b[2]
+	WORD $0x6f0a0458 // ushr v24.16b, v2.16b, #6
+	WORD $0x4fbaeb0a // sdot v10.4s, v24.16b, v26.4b[3]
+	WORD $0x4fbbeb0e // sdot v14.4s, v24.16b, v27.4b[3]
+	WORD $0x4fbceb12 // sdot v18.4s, v24.16b, v28.4b[3]
 	WORD $0x4e3f1c78 // and v24.16b, v3.16b, v31.16b
-	WORD $0x6f0c0479 // ushr v25.16b, v3.16b, #4
 	WORD $0x4f9ae30b // sdot v11.4s, v24.16b, v26.4b[0]
 	WORD $0x4f9be30f // sdot v15.4s, v24.16b, v27.4b[0]
 	WORD $0x4f9ce313 // sdot v19.4s, v24.16b, v28.4b[0]
-	WORD $0x4fbae32b // sdot v11.4s, v25.16b, v26.4b[1]
-	WORD $0x4fbbe32f // sdot v15.4s, v25.16b, v27.4b[1]
-	WORD $0x4fbce333 // sdot v19.4s, v25.16b, v28.4b[1]
+	WORD $0x6f0e0478 // ushr v24.16b, v3.16b, #2
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4fbae30b // sdot v11.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30f // sdot v15.4s, v24.16b, v27.4b[1]
+	WORD $0x4fbce313 // sdot v19.4s, v24.16b, v28.4b[1]
+	WORD $0x6f0c0478 // ushr v24.16b, v3.16b, #4
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4f9aeb0b // sdot v11.4s, v24.16b, v26.4b[2]
+	WORD $0x4f9beb0f // sdot v15.4s, v24.16b, v27.4b[2]
+	WORD $0x4f9ceb13 // sdot v19.4s, v24.16b, v28.4b[2]
+	WORD $0x6f0a0478 // ushr v24.16b, v3.16b, #6
+	WORD $0x4fbaeb0b // sdot v11.4s, v24.16b, v26.4b[3]
+	WORD $0x4fbbeb0f // sdot v15.4s, v24.16b, v27.4b[3]
+	WORD $0x4fbceb13 // sdot v19.4s, v24.16b, v28.4b[3]
 	SUB $1, R9
-	CBNZ R9, words5
-	FLDPQ 0(R8), (F0, F1)
-	FLDPQ 32(R8), (F2, F3)
-	FMOVS run_scale(R3), F24
-	FMOVS run_sum(R3), F25
-	ADD $run__size, R3
-	FLDPQ 0(R2), (F26, F27)
-	FLDPQ 32(R2), (F28, F29)
+	CBNZ R9, words7
+	MOVD (stripJob_halfScales)(R0), R17
+	CBZ R17, skip9
+	FLDPQ 0(R6), (F2, F3)
+	WORD $0x0e217840 // fcvtl v0.4s, v2.4h
+	WORD $0x4e217841 // fcvtl2 v1.4s, v2.8h
+	WORD $0x0e217862 // fcvtl v2.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	B done8
+
+skip9:
+	FLDPQ 0(R6), (F0, F1)
+	FLDPQ 32(R6), (F2, F3)
+
+done8:
+	FMOVD.P 8(R1), F25
+	FLDPQ 0(R5), (F26, F27)
+	FLDPQ 32(R5), (F28, F29)
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4f989108 // fmul v8.4s, v8.4s, v24.s[0]
-	WORD $0x4f995088 // fmls v8.4s, v4.4s, v25.s[0]
+	WORD $0x4fb95088 // fmls v8.4s, v4.4s, v25.s[1]
+	WORD $0x4f999108 // fmul v8.4s, v8.4s, v25.s[0]
 	WORD $0x4e20cd1a // fmla v26.4s, v8.4s, v0.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4f989129 // fmul v9.4s, v9.4s, v24.s[0]
-	WORD $0x4f9950a9 // fmls v9.4s, v5.4s, v25.s[0]
+	WORD $0x4fb950a9 // fmls v9.4s, v5.4s, v25.s[1]
+	WORD $0x4f999129 // fmul v9.4s, v9.4s, v25.s[0]
 	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x4f98914a // fmul v10.4s, v10.4s, v24.s[0]
-	WORD $0x4f9950ca // fmls v10.4s, v6.4s, v25.s[0]
+	WORD $0x4fb950ca // fmls v10.4s, v6.4s, v25.s[1]
+	WORD $0x4f99914a // fmul v10.4s, v10.4s, v25.s[0]
 	WORD $0x4e22cd5c // fmla v28.4s, v10.4s, v2.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4f98916b // fmul v11.4s, v11.4s, v24.s[0]
-	WORD $0x4f9950eb // fmls v11.4s, v7.4s, v25.s[0]
+	WORD $0x4fb950eb // fmls v11.4s, v7.4s, v25.s[1]
+	WORD $0x4f99916b // fmul v11.4s, v11.4s, v25.s[0]
 	WORD $0x4e23cd7d // fmla v29.4s, v11.4s, v3.4s
-	FSTPQ (F26, F27), 0(R2)
-	FSTPQ (F28, F29), 32(R2)
-	FMOVS run_scale(R4), F24
-	FMOVS run_sum(R4), F25
-	ADD $run__size, R4
-	FLDPQ 64(R2), (F26, F27)
-	FLDPQ 96(R2), (F28, F29)
+	FSTPQ (F26, F27), 0(R5)
+	FSTPQ (F28, F29), 32(R5)
+	FMOVD.P 8(R2), F25
+	FLDPQ 64(R5), (F26, F27)
+	FLDPQ 96(R5), (F28, F29)
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4f98918c // fmul v12.4s, v12.4s, v24.s[0]
-	WORD $0x4f99508c // fmls v12.4s, v4.4s, v25.s[0]
+	WORD $0x4fb9508c // fmls v12.4s, v4.4s, v25.s[1]
+	WORD $0x4f99918c // fmul v12.4s, v12.4s, v25.s[0]
 	WORD $0x4e20cd9a // fmla v26.4s, v12.4s, v0.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4f9891ad // fmul v13.4s, v13.4s, v24.s[0]
-	WORD $0x4f9950ad // fmls v13.4s, v5.4s, v25.s[0]
+	WORD $0x4fb950ad // fmls v13.4s, v5.4s, v25.s[1]
+	WORD $0x4f9991ad // fmul v13.4s, v13.4s, v25.s[0]
 	WORD $0x4e21cdbb // fmla v27.4s, v13.4s, v1.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4f9891ce // fmul v14.4s, v14.4s, v24.s[0]
-	WORD $0x4f9950ce // fmls v14.4s, v6.4s, v25.s[0]
+	WORD $0x4fb950ce // fmls v14.4s, v6.4s, v25.s[1]
+	WORD $0x4f9991ce // fmul v14.4s, v14.4s, v25.s[0]
 	WORD $0x4e22cddc // fmla v28.4s, v14.4s, v2.4s
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4f9891ef // fmul v15.4s, v15.4s, v24.s[0]
-	WORD $0x4f9950ef // fmls v15.4s, v7.4s, v25.s[0]
+	WORD $0x4fb950ef // fmls v15.4s, v7.4s, v25.s[1]
+	WORD $0x4f9991ef // fmul v15.4s, v15.4s, v25.s[0]
 	WORD $0x4e23cdfd // fmla v29.4s, v15.4s, v3.4s
-	FSTPQ (F26, F27), 64(R2)
-	FSTPQ (F28, F29), 96(R2)
-	FMOVS run_scale(R5), F24
-	FMOVS run_sum(R5), F25
-	ADD $run__size, R5
-	FLDPQ 128(R2), (F26, F27)
-	FLDPQ 160(R2), (F28, F29)
+	FSTPQ (F26, F27), 64(R5)
+	FSTPQ (F28, F29), 96(R5)
+	FMOVD.P 8(R3), F25
+	FLDPQ 128(R5), (F26, F27)
+	FLDPQ 160(R5), (F28, F29)
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4f989210 // fmul v16.4s, v16.4s, v24.s[0]
-	WORD $0x4f995090 // fmls v16.4s, v4.4s, v25.s[0]
+	WORD $0x4fb95090 // fmls v16.4s, v4.4s, v25.s[1]
+	WORD $0x4f999210 // fmul v16.4s, v16.4s, v25.s[0]
 	WORD $0x4e20ce1a // fmla v26.4s, v16.4s, v0.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4f989231 // fmul v17.4s, v17.4s, v24.s[0]
-	WORD $0x4f9950b1 // fmls v17.4s, v5.4s, v25.s[0]
+	WORD $0x4fb950b1 // fmls v17.4s, v5.4s, v25.s[1]
+	WORD $0x4f999231 // fmul v17.4s, v17.4s, v25.s[0]
 	WORD $0x4e21ce3b // fmla v27.4s, v17.4s, v1.4s
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x4f989252 // fmul v18.4s, v18.4s, v24.s[0]
-	WORD $0x4f9950d2 // fmls v18.4s, v6.4s, v25.s[0]
+	WORD $0x4fb950d2 // fmls v18.4s, v6.4s, v25.s[1]
+	WORD $0x4f999252 // fmul v18.4s, v18.4s, v25.s[0]
 	WORD $0x4e22ce5c // fmla v28.4s, v18.4s, v2.4s
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x4f989273 // fmul v19.4s, v19.4s, v24.s[0]
-	WORD $0x4f9950f3 // fmls v19.4s, v7.4s, v25.s[0]
+	WORD $0x4fb950f3 // fmls v19.4s, v7.4s, v25.s[1]
+	WORD $0x4f999273 // fmul v19.4s, v19.4s, v25.s[0]
 	WORD $0x4e23ce7d // fmla v29.4s, v19.4s, v3.4s
-	FSTPQ (F26, F27), 128(R2)
-	FSTPQ (F28, F29), 160(R2)
-	SUB $1, R7
-	CBNZ R7, runs4
+	FSTPQ (F26, F27), 128(R5)
+	FSTPQ (F28, F29), 160(R5)
+	SUB $1, R4
+	CBNZ R4, runs6
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R6, R6
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R7, R7
+	MOVD (stripJob_headerBytes)(R0), R17
+	ADD R17<<0, R8, R8
 	SUB $1, R10
 	CBNZ R10, blocks2
 
 skip1:
+	MOVD (stripJob_out)(R0), R11
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 32(R5), (F2, F3)
+	FSTPQ (F0, F1), 0(R11)
+	FSTPQ (F2, F3), 32(R11)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R11, R11
+	FLDPQ 64(R5), (F0, F1)
+	FLDPQ 96(R5), (F2, F3)
+	FSTPQ (F0, F1), 0(R11)
+	FSTPQ (F2, F3), 32(R11)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R11, R11
+	FLDPQ 128(R5), (F0, F1)
+	FLDPQ 160(R5), (F2, F3)
+	FSTPQ (F0, F1), 0(R11)
+	FSTPQ (F2, F3), 32(R11)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R11, R11
 	RET
 
-TEXT ·gemmI8U4Tile4x16NEONDot(SB), NOSPLIT, $0-8
+TEXT ·gemmI8U2Tile4x16NEONDot(SB), NOSPLIT, $0-8
 	MOVD job+0(FP), R0
-	MOVD (panelJob_lines)(R0), R1
-	MOVD (panelJob_out)(R0), R2
-	MOVD (panelJob_runs)(R0), R3
-	MOVD (panelJob_runStride)(R0), R17
+	MOVD (stripJob_totals)(R0), R6
+	MOVD (stripJob_input)(R0), R1
+	MOVD (stripJob_inputStride)(R0), R17
+	ADD R17, R1, R2
+	MOVD (stripJob_inputStride)(R0), R17
+	ADD R17, R2, R3
+	MOVD (stripJob_inputStride)(R0), R17
 	ADD R17, R3, R4
-	MOVD (panelJob_runStride)(R0), R17
-	ADD R17, R4, R5
-	MOVD (panelJob_runStride)(R0), R17
-	ADD R17, R5, R6
+	MOVD (stripJob_bias)(R0), R17
+	FLDPQ 0(R17), (F0, F1)
+	FLDPQ 32(R17), (F2, F3)
+	FSTPQ (F0, F1), 0(R6)
+	FSTPQ (F2, F3), 32(R6)
+	FSTPQ (F0, F1), 64(R6)
+	FSTPQ (F2, F3), 96(R6)
+	FSTPQ (F0, F1), 128(R6)
+	FSTPQ (F2, F3), 160(R6)
+	FSTPQ (F0, F1), 192(R6)
+	FSTPQ (F2, F3), 224(R6)
 	MOVD $neonConstants<>(SB), R17
-	FMOVQ 224(R17), F31
-	FMOVS (panelJob_zero)(R0), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVS (panelJob_zero)(R0), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	FMOVS (panelJob_zero)(R0), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS (panelJob_zero)(R0), F7
-	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	MOVD (panelJob_blocks)(R0), R11
+	FMOVQ 128(R17), F31
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F4
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F5
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F6
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F7
+	MOVD (stripJob_scales)(R0), R7
+	MOVD (stripJob_zeros)(R0), R8
+	MOVD (stripJob_words)(R0), R9
+	MOVD (stripJob_blocks)(R0), R11
 	CBZ R11, skip1
 
 blocks2:
-	MOVD R1, R9
-	ADD $64, R1
-	MOVD (panelJob_hasZeros)(R0), R17
+	MOVD (stripJob_hasZeros)(R0), R17
 	CBZ R17, skip3
-	FLDPQ 0(R1), (F4, F5)
-	FLDPQ 32(R1), (F6, F7)
-	ADD $64, R1
+	MOVD (stripJob_halfZeros)(R0), R17
+	CBZ R17, skip5
+	FLDPQ 0(R8), (F6, F7)
+	WORD $0x0e2178c4 // fcvtl v4.4s, v6.4h
+	WORD $0x4e2178c5 // fcvtl2 v5.4s, v6.8h
+	WORD $0x0e2178e6 // fcvtl v6.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	B done4
+
+skip5:
+	FLDPQ 0(R8), (F4, F5)
+	FLDPQ 32(R8), (F6, F7)
+
+done4:
 
 skip3:
-	MOVD (panelJob_blockRuns)(R0), R8
+	MOVD (stripJob_blockRuns)(R0), R5
 
-runs4:
+runs6:
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -1808,160 +1454,2584 @@ runs4:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
-	MOVD $run_bytes, R7
-	MOVD (panelJob_words)(R0), R10
+	MOVD (stripJob_wordCount)(R0), R10
 
-words5:
-	FLDPQ 0(R1), (F0, F1)
-	FLDPQ 32(R1), (F2, F3)
-	ADD $64, R1
-	FMOVD (R3)(R7), F26
-	FMOVD (R4)(R7), F27
-	FMOVD (R5)(R7), F28
-	FMOVD (R6)(R7), F29
-	ADD $8, R7
+words7:
+	FLDPQ 0(R9), (F0, F1)
+	FLDPQ 32(R9), (F2, F3)
+	ADD $64, R9
+	FMOVQ.P 16(R1), F26
+	FMOVQ.P 16(R2), F27
+	FMOVQ.P 16(R3), F28
+	FMOVQ.P 16(R4), F29
 	WORD $0x4e3f1c18 // and v24.16b, v0.16b, v31.16b
-	WORD $0x6f0c0419 // ushr v25.16b, v0.16b, #4
 	WORD $0x4f9ae308 // sdot v8.4s, v24.16b, v26.4b[0]
 	WORD $0x4f9be30c // sdot v12.4s, v24.16b, v27.4b[0]
 	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
 	WORD $0x4f9de314 // sdot v20.4s, v24.16b, v29.4b[0]
-	WORD $0x4fbae328 // sdot v8.4s, v25.16b, v26.4b[1]
-	WORD $0x4fbbe32c // sdot v12.4s, v25.16b, v27.4b[1]
-	WORD $0x4fbce330 // sdot v16.4s, v25.16b, v28.4b[1]
-	WORD $0x4fbde334 // sdot v20.4s, v25.16b, v29.4b[1]
+	WORD $0x6f0e0418 // ushr v24.16b, v0.16b, #2
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4fbae308 // sdot v8.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30c // sdot v12.4s, v24.16b, v27.4b[1]
+	WORD $0x4fbce310 // sdot v16.4s, v24.16b, v28.4b[1]
+	WORD $0x4fbde314 // sdot v20.4s, v24.16b, v29.4b[1]
+	WORD $0x6f0c0418 // ushr v24.16b, v0.16b, #4
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4f9aeb08 // sdot v8.4s, v24.16b, v26.4b[2]
+	WORD $0x4f9beb0c // sdot v12.4s, v24.16b, v27.4b[2]
+	WORD $0x4f9ceb10 // sdot v16.4s, v24.16b, v28.4b[2]
+	WORD $0x4f9deb14 // sdot v20.4s, v24.16b, v29.4b[2]
+	WORD $0x6f0a0418 // ushr v24.16b, v0.16b, #6
+	WORD $0x4fbaeb08 // sdot v8.4s, v24.16b, v26.4b[3]
+	WORD $0x4fbbeb0c // sdot v12.4s, v24.16b, v27.4b[3]
+	WORD $0x4fbceb10 // sdot v16.4s, v24.16b, v28.4b[3]
+	WORD $0x4fbdeb14 // sdot v20.4s, v24.16b, v29.4b[3]
 	WORD $0x4e3f1c38 // and v24.16b, v1.16b, v31.16b
-	WORD $0x6f0c0439 // ushr v25.16b, v1.16b, #4
 	WORD $0x4f9ae309 // sdot v9.4s, v24.16b, v26.4b[0]
 	WORD $0x4f9be30d // sdot v13.4s, v24.16b, v27.4b[0]
 	WORD $0x4f9ce311 // sdot v17.4s, v24.16b, v28.4b[0]
 	WORD $0x4f9de315 // sdot v21.4s, v24.16b, v29.4b[0]
-	WORD $0x4fbae329 // sdot v9.4s, v25.16b, v26.4b[1]
-	WORD $0x4fbbe32d // sdot v13.4s, v25.16b, v27.4b[1]
-	WORD $0x4fbce331 // sdot v17.4s, v25.16b, v28.4b[1]
-	WORD $0x4fbde335 // sdot v21.4s, v25.16b, v29.4b[1]
+	WORD $0x6f0e0438 // ushr v24.16b, v1.16b, #2
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4fbae309 // sdot v9.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30d // sdot v13.4s, v24.16b, v27.4b[1]
+	WORD $0x4fbce311 // sdot v17.4s, v24.16b, v28.4b[1]
+	WORD $0x4fbde315 // sdot v21.4s, v24.16b, v29.4b[1]
+	WORD $0x6f0c0438 // ushr v24.16b, v1.16b, #4
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4f9aeb09 // sdot v9.4s, v24.16b, v26.4b[2]
+	WORD $0x4f9beb0d // sdot v13.4s, v24.16b, v27.4b[2]
+	WORD $0x4f9ceb11 // sdot v17.4s, v24.16b, v28.4b[2]
+	WORD $0x4f9deb15 // sdot v21.4s, v24.16b, v29.4b[2]
+	WORD $0x6f0a0438 // ushr v24.16b, v1.16b, #6
+	WORD $0x4fbaeb09 // sdot v9.4s, v24.16b, v26.4b[3]
+	WORD $0x4fbbeb0d // sdot v13.4s, v24.16b, v27.4b[3]
+	WORD $0x4fbceb11 // sdot v17.4s, v24.16b, v28.4b[3]
+	WORD $0x4fbdeb15 // sdot v21.4s, v24.16b, v29.4b[3]
 	WORD $0x4e3f1c58 // and v24.16b, v2.16b, v31.16b
-	WORD $0x6f0c0459 // ushr v25.16b, v2.16b, #4
 	WORD $0x4f9ae30a // sdot v10.4s, v24.16b, v26.4b[0]
 	WORD $0x4f9be30e // sdot v14.4s, v24.16b, v27.4b[0]
 	WORD $0x4f9ce312 // sdot v18.4s, v24.16b, v28.4b[0]
 	WORD $0x4f9de316 // sdot v22.4s, v24.16b, v29.4b[0]
-	WORD $0x4fbae32a // sdot v10.4s, v25.16b, v26.4b[1]
-	WORD $0x4fbbe32e // sdot v14.4s, v25.16b, v27.4b[1]
-	WORD $0x4fbce332 // sdot v18.4s, v25.16b, v28.4b[1]
-	WORD $0x4fbde336 // sdot v22.4s, v25.16b, v29.4b[1]
+	WORD $0x6f0e0458 // ushr v24.16b, v2.16b, #2
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4fbae30a // sdot v10.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30e // sdot v14.4s, v24.16b, v27.4b[1]
+	WORD $0x4fbce312 // sdot v18.4s, v24.16b, v28.4b[1]
+	WORD $0x4fbde316 // sdot v22.4s, v24.16b, v29.4b[1]
+	WORD $0x6f0c0458 // ushr v24.16b, v2.16b, #4
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4f9aeb0a // sdot v10.4s, v24.16b, v26.4b[2]
+	WORD $0x4f9beb0e // sdot v14.4s, v24.16b, v27.4b[2]
+	WORD $0x4f9ceb12 // sdot v18.4s, v24.16b, v28.4b[2]
+	WORD $0x4f9deb16 // sdot v22.4s, v24.16b, v29.4b[2]
+	WORD $0x6f0a0458 // ushr v24.16b, v2.16b, #6
+	WORD $0x4fbaeb0a // sdot v10.4s, v24.16b, v26.4b[3]
+	WORD $0x4fbbeb0e // sdot v14.4s, v24.16b, v27.4b[3]
+	WORD $0x4fbceb12 // sdot v18.4s, v24.16b, v28.4b[3]
+	WORD $0x4fbdeb16 // sdot v22.4s, v24.16b, v29.4b[3]
 	WORD $0x4e3f1c78 // and v24.16b, v3.16b, v31.16b
-	WORD $0x6f0c0479 // ushr v25.16b, v3.16b, #4
 	WORD $0x4f9ae30b // sdot v11.4s, v24.16b, v26.4b[0]
 	WORD $0x4f9be30f // sdot v15.4s, v24.16b, v27.4b[0]
 	WORD $0x4f9ce313 // sdot v19.4s, v24.16b, v28.4b[0]
 	WORD $0x4f9de317 // sdot v23.4s, v24.16b, v29.4b[0]
-	WORD $0x4fbae32b // sdot v11.4s, v25.16b, v26.4b[1]
-	WORD $0x4fbbe32f // sdot v15.4s, v25.16b, v27.4b[1]
-	WORD $0x4fbce333 // sdot v19.4s, v25.16b, v28.4b[1]
-	WORD $0x4fbde337 // sdot v23.4s, v25.16b, v29.4b[1]
+	WORD $0x6f0e0478 // ushr v24.16b, v3.16b, #2
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4fbae30b // sdot v11.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30f // sdot v15.4s, v24.16b, v27.4b[1]
+	WORD $0x4fbce313 // sdot v19.4s, v24.16b, v28.4b[1]
+	WORD $0x4fbde317 // sdot v23.4s, v24.16b, v29.4b[1]
+	WORD $0x6f0c0478 // ushr v24.16b, v3.16b, #4
+	WORD $0x4e3f1f18 // and v24.16b, v24.16b, v31.16b
+	WORD $0x4f9aeb0b // sdot v11.4s, v24.16b, v26.4b[2]
+	WORD $0x4f9beb0f // sdot v15.4s, v24.16b, v27.4b[2]
+	WORD $0x4f9ceb13 // sdot v19.4s, v24.16b, v28.4b[2]
+	WORD $0x4f9deb17 // sdot v23.4s, v24.16b, v29.4b[2]
+	WORD $0x6f0a0478 // ushr v24.16b, v3.16b, #6
+	WORD $0x4fbaeb0b // sdot v11.4s, v24.16b, v26.4b[3]
+	WORD $0x4fbbeb0f // sdot v15.4s, v24.16b, v27.4b[3]
+	WORD $0x4fbceb13 // sdot v19.4s, v24.16b, v28.4b[3]
+	WORD $0x4fbdeb17 // sdot v23.4s, v24.16b, v29.4b[3]
 	SUB $1, R10
-	CBNZ R10, words5
-	FLDPQ 0(R9), (F0, F1)
-	FLDPQ 32(R9), (F2, F3)
-	FMOVS run_scale(R3), F24
-	FMOVS run_sum(R3), F25
-	ADD $run__size, R3
-	FLDPQ 0(R2), (F26, F27)
-	FLDPQ 32(R2), (F28, F29)
+	CBNZ R10, words7
+	MOVD (stripJob_halfScales)(R0), R17
+	CBZ R17, skip9
+	FLDPQ 0(R7), (F2, F3)
+	WORD $0x0e217840 // fcvtl v0.4s, v2.4h
+	WORD $0x4e217841 // fcvtl2 v1.4s, v2.8h
+	WORD $0x0e217862 // fcvtl v2.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	B done8
+
+skip9:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 32(R7), (F2, F3)
+
+done8:
+	FMOVD.P 8(R1), F25
+	FLDPQ 0(R6), (F26, F27)
+	FLDPQ 32(R6), (F28, F29)
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4f989108 // fmul v8.4s, v8.4s, v24.s[0]
-	WORD $0x4f995088 // fmls v8.4s, v4.4s, v25.s[0]
+	WORD $0x4fb95088 // fmls v8.4s, v4.4s, v25.s[1]
+	WORD $0x4f999108 // fmul v8.4s, v8.4s, v25.s[0]
 	WORD $0x4e20cd1a // fmla v26.4s, v8.4s, v0.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4f989129 // fmul v9.4s, v9.4s, v24.s[0]
-	WORD $0x4f9950a9 // fmls v9.4s, v5.4s, v25.s[0]
+	WORD $0x4fb950a9 // fmls v9.4s, v5.4s, v25.s[1]
+	WORD $0x4f999129 // fmul v9.4s, v9.4s, v25.s[0]
 	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x4f98914a // fmul v10.4s, v10.4s, v24.s[0]
-	WORD $0x4f9950ca // fmls v10.4s, v6.4s, v25.s[0]
+	WORD $0x4fb950ca // fmls v10.4s, v6.4s, v25.s[1]
+	WORD $0x4f99914a // fmul v10.4s, v10.4s, v25.s[0]
 	WORD $0x4e22cd5c // fmla v28.4s, v10.4s, v2.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4f98916b // fmul v11.4s, v11.4s, v24.s[0]
-	WORD $0x4f9950eb // fmls v11.4s, v7.4s, v25.s[0]
+	WORD $0x4fb950eb // fmls v11.4s, v7.4s, v25.s[1]
+	WORD $0x4f99916b // fmul v11.4s, v11.4s, v25.s[0]
 	WORD $0x4e23cd7d // fmla v29.4s, v11.4s, v3.4s
-	FSTPQ (F26, F27), 0(R2)
-	FSTPQ (F28, F29), 32(R2)
-	FMOVS run_scale(R4), F24
-	FMOVS run_sum(R4), F25
-	ADD $run__size, R4
-	FLDPQ 64(R2), (F26, F27)
-	FLDPQ 96(R2), (F28, F29)
+	FSTPQ (F26, F27), 0(R6)
+	FSTPQ (F28, F29), 32(R6)
+	FMOVD.P 8(R2), F25
+	FLDPQ 64(R6), (F26, F27)
+	FLDPQ 96(R6), (F28, F29)
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4f98918c // fmul v12.4s, v12.4s, v24.s[0]
-	WORD $0x4f99508c // fmls v12.4s, v4.4s, v25.s[0]
+	WORD $0x4fb9508c // fmls v12.4s, v4.4s, v25.s[1]
+	WORD $0x4f99918c // fmul v12.4s, v12.4s, v25.s[0]
 	WORD $0x4e20cd9a // fmla v26.4s, v12.4s, v0.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4f9891ad // fmul v13.4s, v13.4s, v24.s[0]
-	WORD $0x4f9950ad // fmls v13.4s, v5.4s, v25.s[0]
+	WORD $0x4fb950ad // fmls v13.4s, v5.4s, v25.s[1]
+	WORD $0x4f9991ad // fmul v13.4s, v13.4s, v25.s[0]
 	WORD $0x4e21cdbb // fmla v27.4s, v13.4s, v1.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4f9891ce // fmul v14.4s, v14.4s, v24.s[0]
-	WORD $0x4f9950ce // fmls v14.4s, v6.4s, v25.s[0]
+	WORD $0x4fb950ce // fmls v14.4s, v6.4s, v25.s[1]
+	WORD $0x4f9991ce // fmul v14.4s, v14.4s, v25.s[0]
 	WORD $0x4e22cddc // fmla v28.4s, v14.4s, v2.4s
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4f9891ef // fmul v15.4s, v15.4s, v24.s[0]
-	WORD $0x4f9950ef // fmls v15.4s, v7.4s, v25.s[0]
+	WORD $0x4fb950ef // fmls v15.4s, v7.4s, v25.s[1]
+	WORD $0x4f9991ef // fmul v15.4s, v15.4s, v25.s[0]
 	WORD $0x4e23cdfd // fmla v29.4s, v15.4s, v3.4s
-	FSTPQ (F26, F27), 64(R2)
-	FSTPQ (F28, F29), 96(R2)
-	FMOVS run_scale(R5), F24
-	FMOVS run_sum(R5), F25
-	ADD $run__size, R5
-	FLDPQ 128(R2), (F26, F27)
-	FLDPQ 160(R2), (F28, F29)
+	FSTPQ (F26, F27), 64(R6)
+	FSTPQ (F28, F29), 96(R6)
+	FMOVD.P 8(R3), F25
+	FLDPQ 128(R6), (F26, F27)
+	FLDPQ 160(R6), (F28, F29)
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4f989210 // fmul v16.4s, v16.4s, v24.s[0]
-	WORD $0x4f995090 // fmls v16.4s, v4.4s, v25.s[0]
+	WORD $0x4fb95090 // fmls v16.4s, v4.4s, v25.s[1]
+	WORD $0x4f999210 // fmul v16.4s, v16.4s, v25.s[0]
 	WORD $0x4e20ce1a // fmla v26.4s, v16.4s, v0.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4f989231 // fmul v17.4s, v17.4s, v24.s[0]
-	WORD $0x4f9950b1 // fmls v17.4s, v5.4s, v25.s[0]
+	WORD $0x4fb950b1 // fmls v17.4s, v5.4s, v25.s[1]
+	WORD $0x4f999231 // fmul v17.4s, v17.4s, v25.s[0]
 	WORD $0x4e21ce3b // fmla v27.4s, v17.4s, v1.4s
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x4f989252 // fmul v18.4s, v18.4s, v24.s[0]
-	WORD $0x4f9950d2 // fmls v18.4s, v6.4s, v25.s[0]
+	WORD $0x4fb950d2 // fmls v18.4s, v6.4s, v25.s[1]
+	WORD $0x4f999252 // fmul v18.4s, v18.4s, v25.s[0]
 	WORD $0x4e22ce5c // fmla v28.4s, v18.4s, v2.4s
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x4f989273 // fmul v19.4s, v19.4s, v24.s[0]
-	WORD $0x4f9950f3 // fmls v19.4s, v7.4s, v25.s[0]
+	WORD $0x4fb950f3 // fmls v19.4s, v7.4s, v25.s[1]
+	WORD $0x4f999273 // fmul v19.4s, v19.4s, v25.s[0]
 	WORD $0x4e23ce7d // fmla v29.4s, v19.4s, v3.4s
-	FSTPQ (F26, F27), 128(R2)
-	FSTPQ (F28, F29), 160(R2)
-	FMOVS run_scale(R6), F24
-	FMOVS run_sum(R6), F25
-	ADD $run__size, R6
-	FLDPQ 192(R2), (F26, F27)
-	FLDPQ 224(R2), (F28, F29)
+	FSTPQ (F26, F27), 128(R6)
+	FSTPQ (F28, F29), 160(R6)
+	FMOVD.P 8(R4), F25
+	FLDPQ 192(R6), (F26, F27)
+	FLDPQ 224(R6), (F28, F29)
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4f989294 // fmul v20.4s, v20.4s, v24.s[0]
-	WORD $0x4f995094 // fmls v20.4s, v4.4s, v25.s[0]
+	WORD $0x4fb95094 // fmls v20.4s, v4.4s, v25.s[1]
+	WORD $0x4f999294 // fmul v20.4s, v20.4s, v25.s[0]
 	WORD $0x4e20ce9a // fmla v26.4s, v20.4s, v0.4s
 	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4f9892b5 // fmul v21.4s, v21.4s, v24.s[0]
-	WORD $0x4f9950b5 // fmls v21.4s, v5.4s, v25.s[0]
+	WORD $0x4fb950b5 // fmls v21.4s, v5.4s, v25.s[1]
+	WORD $0x4f9992b5 // fmul v21.4s, v21.4s, v25.s[0]
 	WORD $0x4e21cebb // fmla v27.4s, v21.4s, v1.4s
 	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4f9892d6 // fmul v22.4s, v22.4s, v24.s[0]
-	WORD $0x4f9950d6 // fmls v22.4s, v6.4s, v25.s[0]
+	WORD $0x4fb950d6 // fmls v22.4s, v6.4s, v25.s[1]
+	WORD $0x4f9992d6 // fmul v22.4s, v22.4s, v25.s[0]
 	WORD $0x4e22cedc // fmla v28.4s, v22.4s, v2.4s
 	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4f9892f7 // fmul v23.4s, v23.4s, v24.s[0]
-	WORD $0x4f9950f7 // fmls v23.4s, v7.4s, v25.s[0]
+	WORD $0x4fb950f7 // fmls v23.4s, v7.4s, v25.s[1]
+	WORD $0x4f9992f7 // fmul v23.4s, v23.4s, v25.s[0]
 	WORD $0x4e23cefd // fmla v29.4s, v23.4s, v3.4s
-	FSTPQ (F26, F27), 192(R2)
-	FSTPQ (F28, F29), 224(R2)
-	SUB $1, R8
-	CBNZ R8, runs4
+	FSTPQ (F26, F27), 192(R6)
+	FSTPQ (F28, F29), 224(R6)
+	SUB $1, R5
+	CBNZ R5, runs6
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R7, R7
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R8, R8
+	MOVD (stripJob_headerBytes)(R0), R17
+	ADD R17<<0, R9, R9
 	SUB $1, R11
 	CBNZ R11, blocks2
 
 skip1:
+	MOVD (stripJob_out)(R0), R12
+	FLDPQ 0(R6), (F0, F1)
+	FLDPQ 32(R6), (F2, F3)
+	FSTPQ (F0, F1), 0(R12)
+	FSTPQ (F2, F3), 32(R12)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R12, R12
+	FLDPQ 64(R6), (F0, F1)
+	FLDPQ 96(R6), (F2, F3)
+	FSTPQ (F0, F1), 0(R12)
+	FSTPQ (F2, F3), 32(R12)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R12, R12
+	FLDPQ 128(R6), (F0, F1)
+	FLDPQ 160(R6), (F2, F3)
+	FSTPQ (F0, F1), 0(R12)
+	FSTPQ (F2, F3), 32(R12)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R12, R12
+	FLDPQ 192(R6), (F0, F1)
+	FLDPQ 224(R6), (F2, F3)
+	FSTPQ (F0, F1), 0(R12)
+	FSTPQ (F2, F3), 32(R12)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R12, R12
+	RET
+
+TEXT ·dotF32U4Panel16NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (stripJob_out)(R0), R1
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 160(R17), F24
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 176(R17), F25
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 192(R17), F26
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 208(R17), F27
+	FMOVS (stripJob_zero)(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVS (stripJob_zero)(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	FMOVS (stripJob_zero)(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS (stripJob_zero)(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	MOVD (stripJob_row)(R0), R2
+	MOVD (stripJob_rowSums)(R0), R3
+	FLDPQ 0(R1), (F16, F17)
+	FLDPQ 32(R1), (F18, F19)
+	MOVD (stripJob_scales)(R0), R4
+	MOVD (stripJob_zeros)(R0), R5
+	MOVD (stripJob_words)(R0), R6
+	MOVD (stripJob_blocks)(R0), R8
+	CBZ R8, skip1
+
+blocks2:
+	MOVD (stripJob_hasZeros)(R0), R17
+	CBZ R17, skip3
+	MOVD (stripJob_halfZeros)(R0), R17
+	CBZ R17, skip5
+	FLDPQ 0(R5), (F6, F7)
+	WORD $0x0e2178c4 // fcvtl v4.4s, v6.4h
+	WORD $0x4e2178c5 // fcvtl2 v5.4s, v6.8h
+	WORD $0x0e2178e6 // fcvtl v6.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	B done4
+
+skip5:
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+
+done4:
+
+skip3:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	MOVD (stripJob_wordCount)(R0), R7
+
+words6:
+	FLDPQ 0(R6), (F0, F1)
+	FLDPQ 32(R6), (F2, F3)
+	ADD $64, R6
+	FMOVQ 0(R2), F20
+	WORD $0x4e381c15 // and v21.16b, v0.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412a8 // fmla v8.4s, v21.4s, v20.s[0]
+	WORD $0x4e381c35 // and v21.16b, v1.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412a9 // fmla v9.4s, v21.4s, v20.s[0]
+	WORD $0x4e381c55 // and v21.16b, v2.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412aa // fmla v10.4s, v21.4s, v20.s[0]
+	WORD $0x4e381c75 // and v21.16b, v3.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412ab // fmla v11.4s, v21.4s, v20.s[0]
+	WORD $0x4e391c15 // and v21.16b, v0.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ac // fmla v12.4s, v21.4s, v20.s[1]
+	WORD $0x4e391c35 // and v21.16b, v1.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ad // fmla v13.4s, v21.4s, v20.s[1]
+	WORD $0x4e391c55 // and v21.16b, v2.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ae // fmla v14.4s, v21.4s, v20.s[1]
+	WORD $0x4e391c75 // and v21.16b, v3.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412af // fmla v15.4s, v21.4s, v20.s[1]
+	WORD $0x4e3a1c15 // and v21.16b, v0.16b, v26.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aa8 // fmla v8.4s, v21.4s, v20.s[2]
+	WORD $0x4e3a1c35 // and v21.16b, v1.16b, v26.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aa9 // fmla v9.4s, v21.4s, v20.s[2]
+	WORD $0x4e3a1c55 // and v21.16b, v2.16b, v26.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aaa // fmla v10.4s, v21.4s, v20.s[2]
+	WORD $0x4e3a1c75 // and v21.16b, v3.16b, v26.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aab // fmla v11.4s, v21.4s, v20.s[2]
+	WORD $0x4e3b1c15 // and v21.16b, v0.16b, v27.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aac // fmla v12.4s, v21.4s, v20.s[3]
+	WORD $0x4e3b1c35 // and v21.16b, v1.16b, v27.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aad // fmla v13.4s, v21.4s, v20.s[3]
+	WORD $0x4e3b1c55 // and v21.16b, v2.16b, v27.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aae // fmla v14.4s, v21.4s, v20.s[3]
+	WORD $0x4e3b1c75 // and v21.16b, v3.16b, v27.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aaf // fmla v15.4s, v21.4s, v20.s[3]
+	FMOVQ 16(R2), F20
+	WORD $0x4f300400 // sshr v0.4s, v0.4s, #16
+	WORD $0x4e381c15 // and v21.16b, v0.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412a8 // fmla v8.4s, v21.4s, v20.s[0]
+	WORD $0x4f300421 // sshr v1.4s, v1.4s, #16
+	WORD $0x4e381c35 // and v21.16b, v1.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412a9 // fmla v9.4s, v21.4s, v20.s[0]
+	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e381c55 // and v21.16b, v2.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412aa // fmla v10.4s, v21.4s, v20.s[0]
+	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4e381c75 // and v21.16b, v3.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412ab // fmla v11.4s, v21.4s, v20.s[0]
+	WORD $0x4e391c15 // and v21.16b, v0.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ac // fmla v12.4s, v21.4s, v20.s[1]
+	WORD $0x4e391c35 // and v21.16b, v1.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ad // fmla v13.4s, v21.4s, v20.s[1]
+	WORD $0x4e391c55 // and v21.16b, v2.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ae // fmla v14.4s, v21.4s, v20.s[1]
+	WORD $0x4e391c75 // and v21.16b, v3.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412af // fmla v15.4s, v21.4s, v20.s[1]
+	WORD $0x4e3a1c15 // and v21.16b, v0.16b, v26.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aa8 // fmla v8.4s, v21.4s, v20.s[2]
+	WORD $0x4e3a1c35 // and v21.16b, v1.16b, v26.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aa9 // fmla v9.4s, v21.4s, v20.s[2]
+	WORD $0x4e3a1c55 // and v21.16b, v2.16b, v26.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aaa // fmla v10.4s, v21.4s, v20.s[2]
+	WORD $0x4e3a1c75 // and v21.16b, v3.16b, v26.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aab // fmla v11.4s, v21.4s, v20.s[2]
+	WORD $0x4e3b1c15 // and v21.16b, v0.16b, v27.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aac // fmla v12.4s, v21.4s, v20.s[3]
+	WORD $0x4e3b1c35 // and v21.16b, v1.16b, v27.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aad // fmla v13.4s, v21.4s, v20.s[3]
+	WORD $0x4e3b1c55 // and v21.16b, v2.16b, v27.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aae // fmla v14.4s, v21.4s, v20.s[3]
+	WORD $0x4e3b1c75 // and v21.16b, v3.16b, v27.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aaf // fmla v15.4s, v21.4s, v20.s[3]
+	ADD $32, R2
+	SUB $1, R7
+	CBNZ R7, words6
+	FMOVS.P 4(R3), F20
+	MOVD (stripJob_halfScales)(R0), R17
+	CBZ R17, skip8
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x0e217840 // fcvtl v0.4s, v2.4h
+	WORD $0x4e217841 // fcvtl2 v1.4s, v2.8h
+	WORD $0x0e217862 // fcvtl v2.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	B done7
+
+skip8:
+	FLDPQ 0(R4), (F0, F1)
+	FLDPQ 32(R4), (F2, F3)
+
+done7:
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	WORD $0x4f945088 // fmls v8.4s, v4.4s, v20.s[0]
+	WORD $0x4e20cd10 // fmla v16.4s, v8.4s, v0.4s
+	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
+	WORD $0x4f9450a9 // fmls v9.4s, v5.4s, v20.s[0]
+	WORD $0x4e21cd31 // fmla v17.4s, v9.4s, v1.4s
+	WORD $0x4e2ed54a // fadd v10.4s, v10.4s, v14.4s
+	WORD $0x4f9450ca // fmls v10.4s, v6.4s, v20.s[0]
+	WORD $0x4e22cd52 // fmla v18.4s, v10.4s, v2.4s
+	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
+	WORD $0x4f9450eb // fmls v11.4s, v7.4s, v20.s[0]
+	WORD $0x4e23cd73 // fmla v19.4s, v11.4s, v3.4s
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R4, R4
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R5, R5
+	MOVD (stripJob_headerBytes)(R0), R17
+	ADD R17<<0, R6, R6
+	SUB $1, R8
+	CBNZ R8, blocks2
+
+skip1:
+	FSTPQ (F16, F17), 0(R1)
+	FSTPQ (F18, F19), 32(R1)
+	RET
+
+TEXT ·expandU4F32Panel16NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (stripJob_out)(R0), R1
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 160(R17), F24
+	FMOVS (stripJob_zero)(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVS (stripJob_zero)(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	FMOVS (stripJob_zero)(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS (stripJob_zero)(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	MOVD (stripJob_scales)(R0), R2
+	MOVD (stripJob_zeros)(R0), R3
+	MOVD (stripJob_words)(R0), R4
+	MOVD (stripJob_blocks)(R0), R6
+	CBZ R6, skip1
+
+blocks2:
+	MOVD (stripJob_hasZeros)(R0), R17
+	CBZ R17, skip3
+	MOVD (stripJob_halfZeros)(R0), R17
+	CBZ R17, skip5
+	FLDPQ 0(R3), (F6, F7)
+	WORD $0x0e2178c4 // fcvtl v4.4s, v6.4h
+	WORD $0x4e2178c5 // fcvtl2 v5.4s, v6.8h
+	WORD $0x0e2178e6 // fcvtl v6.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	B done4
+
+skip5:
+	FLDPQ 0(R3), (F4, F5)
+	FLDPQ 32(R3), (F6, F7)
+
+done4:
+
+skip3:
+	MOVD (stripJob_halfScales)(R0), R17
+	CBZ R17, skip7
+	FLDPQ 0(R2), (F10, F11)
+	WORD $0x0e217948 // fcvtl v8.4s, v10.4h
+	WORD $0x4e217949 // fcvtl2 v9.4s, v10.8h
+	WORD $0x0e21796a // fcvtl v10.4s, v11.4h
+	WORD $0x4e21796b // fcvtl2 v11.4s, v11.8h
+	B done6
+
+skip7:
+	FLDPQ 0(R2), (F8, F9)
+	FLDPQ 32(R2), (F10, F11)
+
+done6:
+	MOVD (stripJob_wordCount)(R0), R5
+
+words8:
+	FLDPQ 0(R4), (F0, F1)
+	FLDPQ 32(R4), (F2, F3)
+	ADD $64, R4
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3c0400 // sshr v0.4s, v0.4s, #4
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3c0421 // sshr v1.4s, v1.4s, #4
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3c0442 // sshr v2.4s, v2.4s, #4
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3c0463 // sshr v3.4s, v3.4s, #4
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3c0400 // sshr v0.4s, v0.4s, #4
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3c0421 // sshr v1.4s, v1.4s, #4
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3c0442 // sshr v2.4s, v2.4s, #4
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3c0463 // sshr v3.4s, v3.4s, #4
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3c0400 // sshr v0.4s, v0.4s, #4
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3c0421 // sshr v1.4s, v1.4s, #4
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3c0442 // sshr v2.4s, v2.4s, #4
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3c0463 // sshr v3.4s, v3.4s, #4
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3c0400 // sshr v0.4s, v0.4s, #4
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3c0421 // sshr v1.4s, v1.4s, #4
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3c0442 // sshr v2.4s, v2.4s, #4
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3c0463 // sshr v3.4s, v3.4s, #4
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3c0400 // sshr v0.4s, v0.4s, #4
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3c0421 // sshr v1.4s, v1.4s, #4
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3c0442 // sshr v2.4s, v2.4s, #4
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3c0463 // sshr v3.4s, v3.4s, #4
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3c0400 // sshr v0.4s, v0.4s, #4
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3c0421 // sshr v1.4s, v1.4s, #4
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3c0442 // sshr v2.4s, v2.4s, #4
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3c0463 // sshr v3.4s, v3.4s, #4
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f3c0400 // sshr v0.4s, v0.4s, #4
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f3c0421 // sshr v1.4s, v1.4s, #4
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f3c0442 // sshr v2.4s, v2.4s, #4
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f3c0463 // sshr v3.4s, v3.4s, #4
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	SUB $1, R5
+	CBNZ R5, words8
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R2, R2
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R3, R3
+	MOVD (stripJob_headerBytes)(R0), R17
+	ADD R17<<0, R4, R4
+	SUB $1, R6
+	CBNZ R6, blocks2
+
+skip1:
+	RET
+
+TEXT ·gemmI8U4Tile1x16NEONDot(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (stripJob_totals)(R0), R3
+	MOVD (stripJob_input)(R0), R1
+	MOVD (stripJob_bias)(R0), R17
+	FLDPQ 0(R17), (F0, F1)
+	FLDPQ 32(R17), (F2, F3)
+	FSTPQ (F0, F1), 0(R3)
+	FSTPQ (F2, F3), 32(R3)
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 224(R17), F31
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F4
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F5
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F6
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F7
+	MOVD (stripJob_scales)(R0), R4
+	MOVD (stripJob_zeros)(R0), R5
+	MOVD (stripJob_words)(R0), R6
+	MOVD (stripJob_blocks)(R0), R8
+	CBZ R8, skip1
+
+blocks2:
+	MOVD (stripJob_hasZeros)(R0), R17
+	CBZ R17, skip3
+	MOVD (stripJob_halfZeros)(R0), R17
+	CBZ R17, skip5
+	FLDPQ 0(R5), (F6, F7)
+	WORD $0x0e2178c4 // fcvtl v4.4s, v6.4h
+	WORD $0x4e2178c5 // fcvtl2 v5.4s, v6.8h
+	WORD $0x0e2178e6 // fcvtl v6.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	B done4
+
+skip5:
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+
+done4:
+
+skip3:
+	MOVD (stripJob_blockRuns)(R0), R2
+
+runs6:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	MOVD (stripJob_wordCount)(R0), R7
+
+words7:
+	FLDPQ 0(R6), (F0, F1)
+	FLDPQ 32(R6), (F2, F3)
+	ADD $64, R6
+	FMOVD.P 8(R1), F26
+	WORD $0x4e3f1c18 // and v24.16b, v0.16b, v31.16b
+	WORD $0x4f9ae308 // sdot v8.4s, v24.16b, v26.4b[0]
+	WORD $0x6f0c0418 // ushr v24.16b, v0.16b, #4
+	WORD $0x4fbae308 // sdot v8.4s, v24.16b, v26.4b[1]
+	WORD $0x4e3f1c38 // and v24.16b, v1.16b, v31.16b
+	WORD $0x4f9ae309 // sdot v9.4s, v24.16b, v26.4b[0]
+	WORD $0x6f0c0438 // ushr v24.16b, v1.16b, #4
+	WORD $0x4fbae309 // sdot v9.4s, v24.16b, v26.4b[1]
+	WORD $0x4e3f1c58 // and v24.16b, v2.16b, v31.16b
+	WORD $0x4f9ae30a // sdot v10.4s, v24.16b, v26.4b[0]
+	WORD $0x6f0c0458 // ushr v24.16b, v2.16b, #4
+	WORD $0x4fbae30a // sdot v10.4s, v24.16b, v26.4b[1]
+	WORD $0x4e3f1c78 // and v24.16b, v3.16b, v31.16b
+	WORD $0x4f9ae30b // sdot v11.4s, v24.16b, v26.4b[0]
+	WORD $0x6f0c0478 // ushr v24.16b, v3.16b, #4
+	WORD $0x4fbae30b // sdot v11.4s, v24.16b, v26.4b[1]
+	SUB $1, R7
+	CBNZ R7, words7
+	MOVD (stripJob_halfScales)(R0), R17
+	CBZ R17, skip9
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x0e217840 // fcvtl v0.4s, v2.4h
+	WORD $0x4e217841 // fcvtl2 v1.4s, v2.8h
+	WORD $0x0e217862 // fcvtl v2.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	B done8
+
+skip9:
+	FLDPQ 0(R4), (F0, F1)
+	FLDPQ 32(R4), (F2, F3)
+
+done8:
+	FMOVD.P 8(R1), F25
+	FLDPQ 0(R3), (F26, F27)
+	FLDPQ 32(R3), (F28, F29)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4fb95088 // fmls v8.4s, v4.4s, v25.s[1]
+	WORD $0x4f999108 // fmul v8.4s, v8.4s, v25.s[0]
+	WORD $0x4e20cd1a // fmla v26.4s, v8.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4fb950a9 // fmls v9.4s, v5.4s, v25.s[1]
+	WORD $0x4f999129 // fmul v9.4s, v9.4s, v25.s[0]
+	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb950ca // fmls v10.4s, v6.4s, v25.s[1]
+	WORD $0x4f99914a // fmul v10.4s, v10.4s, v25.s[0]
+	WORD $0x4e22cd5c // fmla v28.4s, v10.4s, v2.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4fb950eb // fmls v11.4s, v7.4s, v25.s[1]
+	WORD $0x4f99916b // fmul v11.4s, v11.4s, v25.s[0]
+	WORD $0x4e23cd7d // fmla v29.4s, v11.4s, v3.4s
+	FSTPQ (F26, F27), 0(R3)
+	FSTPQ (F28, F29), 32(R3)
+	SUB $1, R2
+	CBNZ R2, runs6
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R4, R4
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R5, R5
+	MOVD (stripJob_headerBytes)(R0), R17
+	ADD R17<<0, R6, R6
+	SUB $1, R8
+	CBNZ R8, blocks2
+
+skip1:
+	MOVD (stripJob_out)(R0), R9
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FSTPQ (F0, F1), 0(R9)
+	FSTPQ (F2, F3), 32(R9)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R9, R9
+	RET
+
+TEXT ·gemmI8U4Tile2x16NEONDot(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (stripJob_totals)(R0), R4
+	MOVD (stripJob_input)(R0), R1
+	MOVD (stripJob_inputStride)(R0), R17
+	ADD R17, R1, R2
+	MOVD (stripJob_bias)(R0), R17
+	FLDPQ 0(R17), (F0, F1)
+	FLDPQ 32(R17), (F2, F3)
+	FSTPQ (F0, F1), 0(R4)
+	FSTPQ (F2, F3), 32(R4)
+	FSTPQ (F0, F1), 64(R4)
+	FSTPQ (F2, F3), 96(R4)
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 224(R17), F31
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F4
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F5
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F6
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F7
+	MOVD (stripJob_scales)(R0), R5
+	MOVD (stripJob_zeros)(R0), R6
+	MOVD (stripJob_words)(R0), R7
+	MOVD (stripJob_blocks)(R0), R9
+	CBZ R9, skip1
+
+blocks2:
+	MOVD (stripJob_hasZeros)(R0), R17
+	CBZ R17, skip3
+	MOVD (stripJob_halfZeros)(R0), R17
+	CBZ R17, skip5
+	FLDPQ 0(R6), (F6, F7)
+	WORD $0x0e2178c4 // fcvtl v4.4s, v6.4h
+	WORD $0x4e2178c5 // fcvtl2 v5.4s, v6.8h
+	WORD $0x0e2178e6 // fcvtl v6.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	B done4
+
+skip5:
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 32(R6), (F6, F7)
+
+done4:
+
+skip3:
+	MOVD (stripJob_blockRuns)(R0), R3
+
+runs6:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	MOVD (stripJob_wordCount)(R0), R8
+
+words7:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 32(R7), (F2, F3)
+	ADD $64, R7
+	FMOVD.P 8(R1), F26
+	FMOVD.P 8(R2), F27
+	WORD $0x4e3f1c18 // and v24.16b, v0.16b, v31.16b
+	WORD $0x4f9ae308 // sdot v8.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30c // sdot v12.4s, v24.16b, v27.4b[0]
+	WORD $0x6f0c0418 // ushr v24.16b, v0.16b, #4
+	WORD $0x4fbae308 // sdot v8.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30c // sdot v12.4s, v24.16b, v27.4b[1]
+	WORD $0x4e3f1c38 // and v24.16b, v1.16b, v31.16b
+	WORD $0x4f9ae309 // sdot v9.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30d // sdot v13.4s, v24.16b, v27.4b[0]
+	WORD $0x6f0c0438 // ushr v24.16b, v1.16b, #4
+	WORD $0x4fbae309 // sdot v9.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30d // sdot v13.4s, v24.16b, v27.4b[1]
+	WORD $0x4e3f1c58 // and v24.16b, v2.16b, v31.16b
+	WORD $0x4f9ae30a // sdot v10.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30e // sdot v14.4s, v24.16b, v27.4b[0]
+	WORD $0x6f0c0458 // ushr v24.16b, v2.16b, #4
+	WORD $0x4fbae30a // sdot v10.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30e // sdot v14.4s, v24.16b, v27.4b[1]
+	WORD $0x4e3f1c78 // and v24.16b, v3.16b, v31.16b
+	WORD $0x4f9ae30b // sdot v11.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30f // sdot v15.4s, v24.16b, v27.4b[0]
+	WORD $0x6f0c0478 // ushr v24.16b, v3.16b, #4
+	WORD $0x4fbae30b // sdot v11.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30f // sdot v15.4s, v24.16b, v27.4b[1]
+	SUB $1, R8
+	CBNZ R8, words7
+	MOVD (stripJob_halfScales)(R0), R17
+	CBZ R17, skip9
+	FLDPQ 0(R5), (F2, F3)
+	WORD $0x0e217840 // fcvtl v0.4s, v2.4h
+	WORD $0x4e217841 // fcvtl2 v1.4s, v2.8h
+	WORD $0x0e217862 // fcvtl v2.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	B done8
+
+skip9:
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 32(R5), (F2, F3)
+
+done8:
+	FMOVD.P 8(R1), F25
+	FLDPQ 0(R4), (F26, F27)
+	FLDPQ 32(R4), (F28, F29)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4fb95088 // fmls v8.4s, v4.4s, v25.s[1]
+	WORD $0x4f999108 // fmul v8.4s, v8.4s, v25.s[0]
+	WORD $0x4e20cd1a // fmla v26.4s, v8.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4fb950a9 // fmls v9.4s, v5.4s, v25.s[1]
+	WORD $0x4f999129 // fmul v9.4s, v9.4s, v25.s[0]
+	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb950ca // fmls v10.4s, v6.4s, v25.s[1]
+	WORD $0x4f99914a // fmul v10.4s, v10.4s, v25.s[0]
+	WORD $0x4e22cd5c // fmla v28.4s, v10.4s, v2.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4fb950eb // fmls v11.4s, v7.4s, v25.s[1]
+	WORD $0x4f99916b // fmul v11.4s, v11.4s, v25.s[0]
+	WORD $0x4e23cd7d // fmla v29.4s, v11.4s, v3.4s
+	FSTPQ (F26, F27), 0(R4)
+	FSTPQ (F28, F29), 32(R4)
+	FMOVD.P 8(R2), F25
+	FLDPQ 64(R4), (F26, F27)
+	FLDPQ 96(R4), (F28, F29)
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fb9508c // fmls v12.4s, v4.4s, v25.s[1]
+	WORD $0x4f99918c // fmul v12.4s, v12.4s, v25.s[0]
+	WORD $0x4e20cd9a // fmla v26.4s, v12.4s, v0.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4fb950ad // fmls v13.4s, v5.4s, v25.s[1]
+	WORD $0x4f9991ad // fmul v13.4s, v13.4s, v25.s[0]
+	WORD $0x4e21cdbb // fmla v27.4s, v13.4s, v1.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4fb950ce // fmls v14.4s, v6.4s, v25.s[1]
+	WORD $0x4f9991ce // fmul v14.4s, v14.4s, v25.s[0]
+	WORD $0x4e22cddc // fmla v28.4s, v14.4s, v2.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4fb950ef // fmls v15.4s, v7.4s, v25.s[1]
+	WORD $0x4f9991ef // fmul v15.4s, v15.4s, v25.s[0]
+	WORD $0x4e23cdfd // fmla v29.4s, v15.4s, v3.4s
+	FSTPQ (F26, F27), 64(R4)
+	FSTPQ (F28, F29), 96(R4)
+	SUB $1, R3
+	CBNZ R3, runs6
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R5, R5
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R6, R6
+	MOVD (stripJob_headerBytes)(R0), R17
+	ADD R17<<0, R7, R7
+	SUB $1, R9
+	CBNZ R9, blocks2
+
+skip1:
+	MOVD (stripJob_out)(R0), R10
+	FLDPQ 0(R4), (F0, F1)
+	FLDPQ 32(R4), (F2, F3)
+	FSTPQ (F0, F1), 0(R10)
+	FSTPQ (F2, F3), 32(R10)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R10, R10
+	FLDPQ 64(R4), (F0, F1)
+	FLDPQ 96(R4), (F2, F3)
+	FSTPQ (F0, F1), 0(R10)
+	FSTPQ (F2, F3), 32(R10)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R10, R10
+	RET
+
+TEXT ·gemmI8U4Tile3x16NEONDot(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (stripJob_totals)(R0), R5
+	MOVD (stripJob_input)(R0), R1
+	MOVD (stripJob_inputStride)(R0), R17
+	ADD R17, R1, R2
+	MOVD (stripJob_inputStride)(R0), R17
+	ADD R17, R2, R3
+	MOVD (stripJob_bias)(R0), R17
+	FLDPQ 0(R17), (F0, F1)
+	FLDPQ 32(R17), (F2, F3)
+	FSTPQ (F0, F1), 0(R5)
+	FSTPQ (F2, F3), 32(R5)
+	FSTPQ (F0, F1), 64(R5)
+	FSTPQ (F2, F3), 96(R5)
+	FSTPQ (F0, F1), 128(R5)
+	FSTPQ (F2, F3), 160(R5)
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 224(R17), F31
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F4
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F5
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F6
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F7
+	MOVD (stripJob_scales)(R0), R6
+	MOVD (stripJob_zeros)(R0), R7
+	MOVD (stripJob_words)(R0), R8
+	MOVD (stripJob_blocks)(R0), R10
+	CBZ R10, skip1
+
+blocks2:
+	MOVD (stripJob_hasZeros)(R0), R17
+	CBZ R17, skip3
+	MOVD (stripJob_halfZeros)(R0), R17
+	CBZ R17, skip5
+	FLDPQ 0(R7), (F6, F7)
+	WORD $0x0e2178c4 // fcvtl v4.4s, v6.4h
+	WORD $0x4e2178c5 // fcvtl2 v5.4s, v6.8h
+	WORD $0x0e2178e6 // fcvtl v6.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	B done4
+
+skip5:
+	FLDPQ 0(R7), (F4, F5)
+	FLDPQ 32(R7), (F6, F7)
+
+done4:
+
+skip3:
+	MOVD (stripJob_blockRuns)(R0), R4
+
+runs6:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	MOVD (stripJob_wordCount)(R0), R9
+
+words7:
+	FLDPQ 0(R8), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	ADD $64, R8
+	FMOVD.P 8(R1), F26
+	FMOVD.P 8(R2), F27
+	FMOVD.P 8(R3), F28
+	WORD $0x4e3f1c18 // and v24.16b, v0.16b, v31.16b
+	WORD $0x4f9ae308 // sdot v8.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30c // sdot v12.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
+	WORD $0x6f0c0418 // ushr v24.16b, v0.16b, #4
+	WORD $0x4fbae308 // sdot v8.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30c // sdot v12.4s, v24.16b, v27.4b[1]
+	WORD $0x4fbce310 // sdot v16.4s, v24.16b, v28.4b[1]
+	WORD $0x4e3f1c38 // and v24.16b, v1.16b, v31.16b
+	WORD $0x4f9ae309 // sdot v9.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30d // sdot v13.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce311 // sdot v17.4s, v24.16b, v28.4b[0]
+	WORD $0x6f0c0438 // ushr v24.16b, v1.16b, #4
+	WORD $0x4fbae309 // sdot v9.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30d // sdot v13.4s, v24.16b, v27.4b[1]
+	WORD $0x4fbce311 // sdot v17.4s, v24.16b, v28.4b[1]
+	WORD $0x4e3f1c58 // and v24.16b, v2.16b, v31.16b
+	WORD $0x4f9ae30a // sdot v10.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30e // sdot v14.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce312 // sdot v18.4s, v24.16b, v28.4b[0]
+	WORD $0x6f0c0458 // ushr v24.16b, v2.16b, #4
+	WORD $0x4fbae30a // sdot v10.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30e // sdot v14.4s, v24.16b, v27.4b[1]
+	WORD $0x4fbce312 // sdot v18.4s, v24.16b, v28.4b[1]
+	WORD $0x4e3f1c78 // and v24.16b, v3.16b, v31.16b
+	WORD $0x4f9ae30b // sdot v11.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30f // sdot v15.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce313 // sdot v19.4s, v24.16b, v28.4b[0]
+	WORD $0x6f0c0478 // ushr v24.16b, v3.16b, #4
+	WORD $0x4fbae30b // sdot v11.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30f // sdot v15.4s, v24.16b, v27.4b[1]
+	WORD $0x4fbce313 // sdot v19.4s, v24.16b, v28.4b[1]
+	SUB $1, R9
+	CBNZ R9, words7
+	MOVD (stripJob_halfScales)(R0), R17
+	CBZ R17, skip9
+	FLDPQ 0(R6), (F2, F3)
+	WORD $0x0e217840 // fcvtl v0.4s, v2.4h
+	WORD $0x4e217841 // fcvtl2 v1.4s, v2.8h
+	WORD $0x0e217862 // fcvtl v2.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	B done8
+
+skip9:
+	FLDPQ 0(R6), (F0, F1)
+	FLDPQ 32(R6), (F2, F3)
+
+done8:
+	FMOVD.P 8(R1), F25
+	FLDPQ 0(R5), (F26, F27)
+	FLDPQ 32(R5), (F28, F29)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4fb95088 // fmls v8.4s, v4.4s, v25.s[1]
+	WORD $0x4f999108 // fmul v8.4s, v8.4s, v25.s[0]
+	WORD $0x4e20cd1a // fmla v26.4s, v8.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4fb950a9 // fmls v9.4s, v5.4s, v25.s[1]
+	WORD $0x4f999129 // fmul v9.4s, v9.4s, v25.s[0]
+	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb950ca // fmls v10.4s, v6.4s, v25.s[1]
+	WORD $0x4f99914a // fmul v10.4s, v10.4s, v25.s[0]
+	WORD $0x4e22cd5c // fmla v28.4s, v10.4s, v2.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4fb950eb // fmls v11.4s, v7.4s, v25.s[1]
+	WORD $0x4f99916b // fmul v11.4s, v11.4s, v25.s[0]
+	WORD $0x4e23cd7d // fmla v29.4s, v11.4s, v3.4s
+	FSTPQ (F26, F27), 0(R5)
+	FSTPQ (F28, F29), 32(R5)
+	FMOVD.P 8(R2), F25
+	FLDPQ 64(R5), (F26, F27)
+	FLDPQ 96(R5), (F28, F29)
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fb9508c // fmls v12.4s, v4.4s, v25.s[1]
+	WORD $0x4f99918c // fmul v12.4s, v12.4s, v25.s[0]
+	WORD $0x4e20cd9a // fmla v26.4s, v12.4s, v0.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4fb950ad // fmls v13.4s, v5.4s, v25.s[1]
+	WORD $0x4f9991ad // fmul v13.4s, v13.4s, v25.s[0]
+	WORD $0x4e21cdbb // fmla v27.4s, v13.4s, v1.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4fb950ce // fmls v14.4s, v6.4s, v25.s[1]
+	WORD $0x4f9991ce // fmul v14.4s, v14.4s, v25.s[0]
+	WORD $0x4e22cddc // fmla v28.4s, v14.4s, v2.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4fb950ef // fmls v15.4s, v7.4s, v25.s[1]
+	WORD $0x4f9991ef // fmul v15.4s, v15.4s, v25.s[0]
+	WORD $0x4e23cdfd // fmla v29.4s, v15.4s, v3.4s
+	FSTPQ (F26, F27), 64(R5)
+	FSTPQ (F28, F29), 96(R5)
+	FMOVD.P 8(R3), F25
+	FLDPQ 128(R5), (F26, F27)
+	FLDPQ 160(R5), (F28, F29)
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4fb95090 // fmls v16.4s, v4.4s, v25.s[1]
+	WORD $0x4f999210 // fmul v16.4s, v16.4s, v25.s[0]
+	WORD $0x4e20ce1a // fmla v26.4s, v16.4s, v0.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4fb950b1 // fmls v17.4s, v5.4s, v25.s[1]
+	WORD $0x4f999231 // fmul v17.4s, v17.4s, v25.s[0]
+	WORD $0x4e21ce3b // fmla v27.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4fb950d2 // fmls v18.4s, v6.4s, v25.s[1]
+	WORD $0x4f999252 // fmul v18.4s, v18.4s, v25.s[0]
+	WORD $0x4e22ce5c // fmla v28.4s, v18.4s, v2.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4fb950f3 // fmls v19.4s, v7.4s, v25.s[1]
+	WORD $0x4f999273 // fmul v19.4s, v19.4s, v25.s[0]
+	WORD $0x4e23ce7d // fmla v29.4s, v19.4s, v3.4s
+	FSTPQ (F26, F27), 128(R5)
+	FSTPQ (F28, F29), 160(R5)
+	SUB $1, R4
+	CBNZ R4, runs6
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R6, R6
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R7, R7
+	MOVD (stripJob_headerBytes)(R0), R17
+	ADD R17<<0, R8, R8
+	SUB $1, R10
+	CBNZ R10, blocks2
+
+skip1:
+	MOVD (stripJob_out)(R0), R11
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 32(R5), (F2, F3)
+	FSTPQ (F0, F1), 0(R11)
+	FSTPQ (F2, F3), 32(R11)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R11, R11
+	FLDPQ 64(R5), (F0, F1)
+	FLDPQ 96(R5), (F2, F3)
+	FSTPQ (F0, F1), 0(R11)
+	FSTPQ (F2, F3), 32(R11)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R11, R11
+	FLDPQ 128(R5), (F0, F1)
+	FLDPQ 160(R5), (F2, F3)
+	FSTPQ (F0, F1), 0(R11)
+	FSTPQ (F2, F3), 32(R11)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R11, R11
+	RET
+
+TEXT ·gemmI8U4Tile4x16NEONDot(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (stripJob_totals)(R0), R6
+	MOVD (stripJob_input)(R0), R1
+	MOVD (stripJob_inputStride)(R0), R17
+	ADD R17, R1, R2
+	MOVD (stripJob_inputStride)(R0), R17
+	ADD R17, R2, R3
+	MOVD (stripJob_inputStride)(R0), R17
+	ADD R17, R3, R4
+	MOVD (stripJob_bias)(R0), R17
+	FLDPQ 0(R17), (F0, F1)
+	FLDPQ 32(R17), (F2, F3)
+	FSTPQ (F0, F1), 0(R6)
+	FSTPQ (F2, F3), 32(R6)
+	FSTPQ (F0, F1), 64(R6)
+	FSTPQ (F2, F3), 96(R6)
+	FSTPQ (F0, F1), 128(R6)
+	FSTPQ (F2, F3), 160(R6)
+	FSTPQ (F0, F1), 192(R6)
+	FSTPQ (F2, F3), 224(R6)
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 224(R17), F31
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F4
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F5
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F6
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 144(R17), F7
+	MOVD (stripJob_scales)(R0), R7
+	MOVD (stripJob_zeros)(R0), R8
+	MOVD (stripJob_words)(R0), R9
+	MOVD (stripJob_blocks)(R0), R11
+	CBZ R11, skip1
+
+blocks2:
+	MOVD (stripJob_hasZeros)(R0), R17
+	CBZ R17, skip3
+	MOVD (stripJob_halfZeros)(R0), R17
+	CBZ R17, skip5
+	FLDPQ 0(R8), (F6, F7)
+	WORD $0x0e2178c4 // fcvtl v4.4s, v6.4h
+	WORD $0x4e2178c5 // fcvtl2 v5.4s, v6.8h
+	WORD $0x0e2178e6 // fcvtl v6.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	B done4
+
+skip5:
+	FLDPQ 0(R8), (F4, F5)
+	FLDPQ 32(R8), (F6, F7)
+
+done4:
+
+skip3:
+	MOVD (stripJob_blockRuns)(R0), R5
+
+runs6:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	MOVD (stripJob_wordCount)(R0), R10
+
+words7:
+	FLDPQ 0(R9), (F0, F1)
+	FLDPQ 32(R9), (F2, F3)
+	ADD $64, R9
+	FMOVD.P 8(R1), F26
+	FMOVD.P 8(R2), F27
+	FMOVD.P 8(R3), F28
+	FMOVD.P 8(R4), F29
+	WORD $0x4e3f1c18 // and v24.16b, v0.16b, v31.16b
+	WORD $0x4f9ae308 // sdot v8.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30c // sdot v12.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9de314 // sdot v20.4s, v24.16b, v29.4b[0]
+	WORD $0x6f0c0418 // ushr v24.16b, v0.16b, #4
+	WORD $0x4fbae308 // sdot v8.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30c // sdot v12.4s, v24.16b, v27.4b[1]
+	WORD $0x4fbce310 // sdot v16.4s, v24.16b, v28.4b[1]
+	WORD $0x4fbde314 // sdot v20.4s, v24.16b, v29.4b[1]
+	WORD $0x4e3f1c38 // and v24.16b, v1.16b, v31.16b
+	WORD $0x4f9ae309 // sdot v9.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30d // sdot v13.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce311 // sdot v17.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9de315 // sdot v21.4s, v24.16b, v29.4b[0]
+	WORD $0x6f0c0438 // ushr v24.16b, v1.16b, #4
+	WORD $0x4fbae309 // sdot v9.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30d // sdot v13.4s, v24.16b, v27.4b[1]
+	WORD $0x4fbce311 // sdot v17.4s, v24.16b, v28.4b[1]
+	WORD $0x4fbde315 // sdot v21.4s, v24.16b, v29.4b[1]
+	WORD $0x4e3f1c58 // and v24.16b, v2.16b, v31.16b
+	WORD $0x4f9ae30a // sdot v10.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30e // sdot v14.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce312 // sdot v18.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9de316 // sdot v22.4s, v24.16b, v29.4b[0]
+	WORD $0x6f0c0458 // ushr v24.16b, v2.16b, #4
+	WORD $0x4fbae30a // sdot v10.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30e // sdot v14.4s, v24.16b, v27.4b[1]
+	WORD $0x4fbce312 // sdot v18.4s, v24.16b, v28.4b[1]
+	WORD $0x4fbde316 // sdot v22.4s, v24.16b, v29.4b[1]
+	WORD $0x4e3f1c78 // and v24.16b, v3.16b, v31.16b
+	WORD $0x4f9ae30b // sdot v11.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30f // sdot v15.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce313 // sdot v19.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9de317 // sdot v23.4s, v24.16b, v29.4b[0]
+	WORD $0x6f0c0478 // ushr v24.16b, v3.16b, #4
+	WORD $0x4fbae30b // sdot v11.4s, v24.16b, v26.4b[1]
+	WORD $0x4fbbe30f // sdot v15.4s, v24.16b, v27.4b[1]
+	WORD $0x4fbce313 // sdot v19.4s, v24.16b, v28.4b[1]
+	WORD $0x4fbde317 // sdot v23.4s, v24.16b, v29.4b[1]
+	SUB $1, R10
+	CBNZ R10, words7
+	MOVD (stripJob_halfScales)(R0), R17
+	CBZ R17, skip9
+	FLDPQ 0(R7), (F2, F3)
+	WORD $0x0e217840 // fcvtl v0.4s, v2.4h
+	WORD $0x4e217841 // fcvtl2 v1.4s, v2.8h
+	WORD $0x0e217862 // fcvtl v2.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	B done8
+
+skip9:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 32(R7), (F2, F3)
+
+done8:
+	FMOVD.P 8(R1), F25
+	FLDPQ 0(R6), (F26, F27)
+	FLDPQ 32(R6), (F28, F29)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4fb95088 // fmls v8.4s, v4.4s, v25.s[1]
+	WORD $0x4f999108 // fmul v8.4s, v8.4s, v25.s[0]
+	WORD $0x4e20cd1a // fmla v26.4s, v8.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4fb950a9 // fmls v9.4s, v5.4s, v25.s[1]
+	WORD $0x4f999129 // fmul v9.4s, v9.4s, v25.s[0]
+	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb950ca // fmls v10.4s, v6.4s, v25.s[1]
+	WORD $0x4f99914a // fmul v10.4s, v10.4s, v25.s[0]
+	WORD $0x4e22cd5c // fmla v28.4s, v10.4s, v2.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4fb950eb // fmls v11.4s, v7.4s, v25.s[1]
+	WORD $0x4f99916b // fmul v11.4s, v11.4s, v25.s[0]
+	WORD $0x4e23cd7d // fmla v29.4s, v11.4s, v3.4s
+	FSTPQ (F26, F27), 0(R6)
+	FSTPQ (F28, F29), 32(R6)
+	FMOVD.P 8(R2), F25
+	FLDPQ 64(R6), (F26, F27)
+	FLDPQ 96(R6), (F28, F29)
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fb9508c // fmls v12.4s, v4.4s, v25.s[1]
+	WORD $0x4f99918c // fmul v12.4s, v12.4s, v25.s[0]
+	WORD $0x4e20cd9a // fmla v26.4s, v12.4s, v0.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4fb950ad // fmls v13.4s, v5.4s, v25.s[1]
+	WORD $0x4f9991ad // fmul v13.4s, v13.4s, v25.s[0]
+	WORD $0x4e21cdbb // fmla v27.4s, v13.4s, v1.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4fb950ce // fmls v14.4s, v6.4s, v25.s[1]
+	WORD $0x4f9991ce // fmul v14.4s, v14.4s, v25.s[0]
+	WORD $0x4e22cddc // fmla v28.4s, v14.4s, v2.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4fb950ef // fmls v15.4s, v7.4s, v25.s[1]
+	WORD $0x4f9991ef // fmul v15.4s, v15.4s, v25.s[0]
+	WORD $0x4e23cdfd // fmla v29.4s, v15.4s, v3.4s
+	FSTPQ (F26, F27), 64(R6)
+	FSTPQ (F28, F29), 96(R6)
+	FMOVD.P 8(R3), F25
+	FLDPQ 128(R6), (F26, F27)
+	FLDPQ 160(R6), (F28, F29)
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4fb95090 // fmls v16.4s, v4.4s, v25.s[1]
+	WORD $0x4f999210 // fmul v16.4s, v16.4s, v25.s[0]
+	WORD $0x4e20ce1a // fmla v26.4s, v16.4s, v0.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4fb950b1 // fmls v17.4s, v5.4s, v25.s[1]
+	WORD $0x4f999231 // fmul v17.4s, v17.4s, v25.s[0]
+	WORD $0x4e21ce3b // fmla v27.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4fb950d2 // fmls v18.4s, v6.4s, v25.s[1]
+	WORD $0x4f999252 // fmul v18.4s, v18.4s, v25.s[0]
+	WORD $0x4e22ce5c // fmla v28.4s, v18.4s, v2.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4fb950f3 // fmls v19.4s, v7.4s, v25.s[1]
+	WORD $0x4f999273 // fmul v19.4s, v19.4s, v25.s[0]
+	WORD $0x4e23ce7d // fmla v29.4s, v19.4s, v3.4s
+	FSTPQ (F26, F27), 128(R6)
+	FSTPQ (F28, F29), 160(R6)
+	FMOVD.P 8(R4), F25
+	FLDPQ 192(R6), (F26, F27)
+	FLDPQ 224(R6), (F28, F29)
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4fb95094 // fmls v20.4s, v4.4s, v25.s[1]
+	WORD $0x4f999294 // fmul v20.4s, v20.4s, v25.s[0]
+	WORD $0x4e20ce9a // fmla v26.4s, v20.4s, v0.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb950b5 // fmls v21.4s, v5.4s, v25.s[1]
+	WORD $0x4f9992b5 // fmul v21.4s, v21.4s, v25.s[0]
+	WORD $0x4e21cebb // fmla v27.4s, v21.4s, v1.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4fb950d6 // fmls v22.4s, v6.4s, v25.s[1]
+	WORD $0x4f9992d6 // fmul v22.4s, v22.4s, v25.s[0]
+	WORD $0x4e22cedc // fmla v28.4s, v22.4s, v2.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4fb950f7 // fmls v23.4s, v7.4s, v25.s[1]
+	WORD $0x4f9992f7 // fmul v23.4s, v23.4s, v25.s[0]
+	WORD $0x4e23cefd // fmla v29.4s, v23.4s, v3.4s
+	FSTPQ (F26, F27), 192(R6)
+	FSTPQ (F28, F29), 224(R6)
+	SUB $1, R5
+	CBNZ R5, runs6
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R7, R7
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R8, R8
+	MOVD (stripJob_headerBytes)(R0), R17
+	ADD R17<<0, R9, R9
+	SUB $1, R11
+	CBNZ R11, blocks2
+
+skip1:
+	MOVD (stripJob_out)(R0), R12
+	FLDPQ 0(R6), (F0, F1)
+	FLDPQ 32(R6), (F2, F3)
+	FSTPQ (F0, F1), 0(R12)
+	FSTPQ (F2, F3), 32(R12)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R12, R12
+	FLDPQ 64(R6), (F0, F1)
+	FLDPQ 96(R6), (F2, F3)
+	FSTPQ (F0, F1), 0(R12)
+	FSTPQ (F2, F3), 32(R12)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R12, R12
+	FLDPQ 128(R6), (F0, F1)
+	FLDPQ 160(R6), (F2, F3)
+	FSTPQ (F0, F1), 0(R12)
+	FSTPQ (F2, F3), 32(R12)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R12, R12
+	FLDPQ 192(R6), (F0, F1)
+	FLDPQ 224(R6), (F2, F3)
+	FSTPQ (F0, F1), 0(R12)
+	FSTPQ (F2, F3), 32(R12)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R12, R12
+	RET
+
+TEXT ·dotF32U8Panel16NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (stripJob_out)(R0), R1
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 240(R17), F24
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 256(R17), F25
+	FMOVS (stripJob_zero)(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVS (stripJob_zero)(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	FMOVS (stripJob_zero)(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS (stripJob_zero)(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	MOVD (stripJob_row)(R0), R2
+	MOVD (stripJob_rowSums)(R0), R3
+	FLDPQ 0(R1), (F16, F17)
+	FLDPQ 32(R1), (F18, F19)
+	MOVD (stripJob_scales)(R0), R4
+	MOVD (stripJob_zeros)(R0), R5
+	MOVD (stripJob_words)(R0), R6
+	MOVD (stripJob_blocks)(R0), R8
+	CBZ R8, skip1
+
+blocks2:
+	MOVD (stripJob_hasZeros)(R0), R17
+	CBZ R17, skip3
+	MOVD (stripJob_halfZeros)(R0), R17
+	CBZ R17, skip5
+	FLDPQ 0(R5), (F6, F7)
+	WORD $0x0e2178c4 // fcvtl v4.4s, v6.4h
+	WORD $0x4e2178c5 // fcvtl2 v5.4s, v6.8h
+	WORD $0x0e2178e6 // fcvtl v6.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	B done4
+
+skip5:
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+
+done4:
+
+skip3:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	MOVD (stripJob_wordCount)(R0), R7
+
+words6:
+	FLDPQ 0(R6), (F0, F1)
+	FLDPQ 32(R6), (F2, F3)
+	ADD $64, R6
+	FMOVQ 0(R2), F20
+	WORD $0x4e381c15 // and v21.16b, v0.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412a8 // fmla v8.4s, v21.4s, v20.s[0]
+	WORD $0x4e381c35 // and v21.16b, v1.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412a9 // fmla v9.4s, v21.4s, v20.s[0]
+	WORD $0x4e381c55 // and v21.16b, v2.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412aa // fmla v10.4s, v21.4s, v20.s[0]
+	WORD $0x4e381c75 // and v21.16b, v3.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f9412ab // fmla v11.4s, v21.4s, v20.s[0]
+	WORD $0x4e391c15 // and v21.16b, v0.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ac // fmla v12.4s, v21.4s, v20.s[1]
+	WORD $0x4e391c35 // and v21.16b, v1.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ad // fmla v13.4s, v21.4s, v20.s[1]
+	WORD $0x4e391c55 // and v21.16b, v2.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412ae // fmla v14.4s, v21.4s, v20.s[1]
+	WORD $0x4e391c75 // and v21.16b, v3.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb412af // fmla v15.4s, v21.4s, v20.s[1]
+	WORD $0x4f300400 // sshr v0.4s, v0.4s, #16
+	WORD $0x4e381c15 // and v21.16b, v0.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aa8 // fmla v8.4s, v21.4s, v20.s[2]
+	WORD $0x4f300421 // sshr v1.4s, v1.4s, #16
+	WORD $0x4e381c35 // and v21.16b, v1.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aa9 // fmla v9.4s, v21.4s, v20.s[2]
+	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e381c55 // and v21.16b, v2.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aaa // fmla v10.4s, v21.4s, v20.s[2]
+	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4e381c75 // and v21.16b, v3.16b, v24.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4f941aab // fmla v11.4s, v21.4s, v20.s[2]
+	WORD $0x4e391c15 // and v21.16b, v0.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aac // fmla v12.4s, v21.4s, v20.s[3]
+	WORD $0x4e391c35 // and v21.16b, v1.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aad // fmla v13.4s, v21.4s, v20.s[3]
+	WORD $0x4e391c55 // and v21.16b, v2.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aae // fmla v14.4s, v21.4s, v20.s[3]
+	WORD $0x4e391c75 // and v21.16b, v3.16b, v25.16b
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb41aaf // fmla v15.4s, v21.4s, v20.s[3]
+	ADD $16, R2
+	SUB $1, R7
+	CBNZ R7, words6
+	FMOVS.P 4(R3), F20
+	MOVD (stripJob_halfScales)(R0), R17
+	CBZ R17, skip8
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x0e217840 // fcvtl v0.4s, v2.4h
+	WORD $0x4e217841 // fcvtl2 v1.4s, v2.8h
+	WORD $0x0e217862 // fcvtl v2.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	B done7
+
+skip8:
+	FLDPQ 0(R4), (F0, F1)
+	FLDPQ 32(R4), (F2, F3)
+
+done7:
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	WORD $0x4f945088 // fmls v8.4s, v4.4s, v20.s[0]
+	WORD $0x4e20cd10 // fmla v16.4s, v8.4s, v0.4s
+	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
+	WORD $0x4f9450a9 // fmls v9.4s, v5.4s, v20.s[0]
+	WORD $0x4e21cd31 // fmla v17.4s, v9.4s, v1.4s
+	WORD $0x4e2ed54a // fadd v10.4s, v10.4s, v14.4s
+	WORD $0x4f9450ca // fmls v10.4s, v6.4s, v20.s[0]
+	WORD $0x4e22cd52 // fmla v18.4s, v10.4s, v2.4s
+	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
+	WORD $0x4f9450eb // fmls v11.4s, v7.4s, v20.s[0]
+	WORD $0x4e23cd73 // fmla v19.4s, v11.4s, v3.4s
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R4, R4
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R5, R5
+	MOVD (stripJob_headerBytes)(R0), R17
+	ADD R17<<0, R6, R6
+	SUB $1, R8
+	CBNZ R8, blocks2
+
+skip1:
+	FSTPQ (F16, F17), 0(R1)
+	FSTPQ (F18, F19), 32(R1)
+	RET
+
+TEXT ·expandU8F32Panel16NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (stripJob_out)(R0), R1
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 240(R17), F24
+	FMOVS (stripJob_zero)(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVS (stripJob_zero)(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	FMOVS (stripJob_zero)(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS (stripJob_zero)(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	MOVD (stripJob_scales)(R0), R2
+	MOVD (stripJob_zeros)(R0), R3
+	MOVD (stripJob_words)(R0), R4
+	MOVD (stripJob_blocks)(R0), R6
+	CBZ R6, skip1
+
+blocks2:
+	MOVD (stripJob_hasZeros)(R0), R17
+	CBZ R17, skip3
+	MOVD (stripJob_halfZeros)(R0), R17
+	CBZ R17, skip5
+	FLDPQ 0(R3), (F6, F7)
+	WORD $0x0e2178c4 // fcvtl v4.4s, v6.4h
+	WORD $0x4e2178c5 // fcvtl2 v5.4s, v6.8h
+	WORD $0x0e2178e6 // fcvtl v6.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	B done4
+
+skip5:
+	FLDPQ 0(R3), (F4, F5)
+	FLDPQ 32(R3), (F6, F7)
+
+done4:
+
+skip3:
+	MOVD (stripJob_halfScales)(R0), R17
+	CBZ R17, skip7
+	FLDPQ 0(R2), (F10, F11)
+	WORD $0x0e217948 // fcvtl v8.4s, v10.4h
+	WORD $0x4e217949 // fcvtl2 v9.4s, v10.8h
+	WORD $0x0e21796a // fcvtl v10.4s, v11.4h
+	WORD $0x4e21796b // fcvtl2 v11.4s, v11.8h
+	B done6
+
+skip7:
+	FLDPQ 0(R2), (F8, F9)
+	FLDPQ 32(R2), (F10, F11)
+
+done6:
+	MOVD (stripJob_wordCount)(R0), R5
+
+words8:
+	FLDPQ 0(R4), (F0, F1)
+	FLDPQ 32(R4), (F2, F3)
+	ADD $64, R4
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f380400 // sshr v0.4s, v0.4s, #8
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f380421 // sshr v1.4s, v1.4s, #8
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f380442 // sshr v2.4s, v2.4s, #8
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f380463 // sshr v3.4s, v3.4s, #8
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f380400 // sshr v0.4s, v0.4s, #8
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f380421 // sshr v1.4s, v1.4s, #8
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f380442 // sshr v2.4s, v2.4s, #8
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f380463 // sshr v3.4s, v3.4s, #8
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	WORD $0x4f380400 // sshr v0.4s, v0.4s, #8
+	WORD $0x4e381c0c // and v12.16b, v0.16b, v24.16b
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
+	WORD $0x4f380421 // sshr v1.4s, v1.4s, #8
+	WORD $0x4e381c2d // and v13.16b, v1.16b, v24.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
+	WORD $0x4f380442 // sshr v2.4s, v2.4s, #8
+	WORD $0x4e381c4e // and v14.16b, v2.16b, v24.16b
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
+	WORD $0x4f380463 // sshr v3.4s, v3.4s, #8
+	WORD $0x4e381c6f // and v15.16b, v3.16b, v24.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x6e2bddef // fmul v15.4s, v15.4s, v11.4s
+	FSTPQ (F12, F13), 0(R1)
+	FSTPQ (F14, F15), 32(R1)
+	ADD $64, R1
+	SUB $1, R5
+	CBNZ R5, words8
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R2, R2
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R3, R3
+	MOVD (stripJob_headerBytes)(R0), R17
+	ADD R17<<0, R4, R4
+	SUB $1, R6
+	CBNZ R6, blocks2
+
+skip1:
+	RET
+
+TEXT ·gemmI8U8Tile1x16NEONDot(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (stripJob_totals)(R0), R3
+	MOVD (stripJob_input)(R0), R1
+	MOVD (stripJob_bias)(R0), R17
+	FLDPQ 0(R17), (F0, F1)
+	FLDPQ 32(R17), (F2, F3)
+	FSTPQ (F0, F1), 0(R3)
+	FSTPQ (F2, F3), 32(R3)
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 272(R17), F31
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 288(R17), F4
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 288(R17), F5
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 288(R17), F6
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 288(R17), F7
+	MOVD (stripJob_scales)(R0), R4
+	MOVD (stripJob_zeros)(R0), R5
+	MOVD (stripJob_words)(R0), R6
+	MOVD (stripJob_blocks)(R0), R8
+	CBZ R8, skip1
+
+blocks2:
+	MOVD (stripJob_hasZeros)(R0), R17
+	CBZ R17, skip3
+	MOVD (stripJob_halfZeros)(R0), R17
+	CBZ R17, skip5
+	FLDPQ 0(R5), (F6, F7)
+	WORD $0x0e2178c4 // fcvtl v4.4s, v6.4h
+	WORD $0x4e2178c5 // fcvtl2 v5.4s, v6.8h
+	WORD $0x0e2178e6 // fcvtl v6.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	B done4
+
+skip5:
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+
+done4:
+
+skip3:
+	MOVD (stripJob_hasZeros)(R0), R17
+	CBZ R17, skip6
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 304(R17), F24
+	WORD $0x4eb8d484 // fsub v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8d4a5 // fsub v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8d4c6 // fsub v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8d4e7 // fsub v7.4s, v7.4s, v24.4s
+
+skip6:
+	MOVD (stripJob_blockRuns)(R0), R2
+
+runs7:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	MOVD (stripJob_wordCount)(R0), R7
+
+words8:
+	FLDPQ 0(R6), (F0, F1)
+	FLDPQ 32(R6), (F2, F3)
+	ADD $64, R6
+	FMOVS.P 4(R1), F26
+	WORD $0x6e3f1c18 // eor v24.16b, v0.16b, v31.16b
+	WORD $0x4f9ae308 // sdot v8.4s, v24.16b, v26.4b[0]
+	WORD $0x6e3f1c38 // eor v24.16b, v1.16b, v31.16b
+	WORD $0x4f9ae309 // sdot v9.4s, v24.16b, v26.4b[0]
+	WORD $0x6e3f1c58 // eor v24.16b, v2.16b, v31.16b
+	WORD $0x4f9ae30a // sdot v10.4s, v24.16b, v26.4b[0]
+	WORD $0x6e3f1c78 // eor v24.16b, v3.16b, v31.16b
+	WORD $0x4f9ae30b // sdot v11.4s, v24.16b, v26.4b[0]
+	SUB $1, R7
+	CBNZ R7, words8
+	MOVD (stripJob_halfScales)(R0), R17
+	CBZ R17, skip10
+	FLDPQ 0(R4), (F2, F3)
+	WORD $0x0e217840 // fcvtl v0.4s, v2.4h
+	WORD $0x4e217841 // fcvtl2 v1.4s, v2.8h
+	WORD $0x0e217862 // fcvtl v2.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	B done9
+
+skip10:
+	FLDPQ 0(R4), (F0, F1)
+	FLDPQ 32(R4), (F2, F3)
+
+done9:
+	FMOVD.P 8(R1), F25
+	FLDPQ 0(R3), (F26, F27)
+	FLDPQ 32(R3), (F28, F29)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4fb95088 // fmls v8.4s, v4.4s, v25.s[1]
+	WORD $0x4f999108 // fmul v8.4s, v8.4s, v25.s[0]
+	WORD $0x4e20cd1a // fmla v26.4s, v8.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4fb950a9 // fmls v9.4s, v5.4s, v25.s[1]
+	WORD $0x4f999129 // fmul v9.4s, v9.4s, v25.s[0]
+	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb950ca // fmls v10.4s, v6.4s, v25.s[1]
+	WORD $0x4f99914a // fmul v10.4s, v10.4s, v25.s[0]
+	WORD $0x4e22cd5c // fmla v28.4s, v10.4s, v2.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4fb950eb // fmls v11.4s, v7.4s, v25.s[1]
+	WORD $0x4f99916b // fmul v11.4s, v11.4s, v25.s[0]
+	WORD $0x4e23cd7d // fmla v29.4s, v11.4s, v3.4s
+	FSTPQ (F26, F27), 0(R3)
+	FSTPQ (F28, F29), 32(R3)
+	SUB $1, R2
+	CBNZ R2, runs7
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R4, R4
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R5, R5
+	MOVD (stripJob_headerBytes)(R0), R17
+	ADD R17<<0, R6, R6
+	SUB $1, R8
+	CBNZ R8, blocks2
+
+skip1:
+	MOVD (stripJob_out)(R0), R9
+	FLDPQ 0(R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FSTPQ (F0, F1), 0(R9)
+	FSTPQ (F2, F3), 32(R9)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R9, R9
+	RET
+
+TEXT ·gemmI8U8Tile2x16NEONDot(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (stripJob_totals)(R0), R4
+	MOVD (stripJob_input)(R0), R1
+	MOVD (stripJob_inputStride)(R0), R17
+	ADD R17, R1, R2
+	MOVD (stripJob_bias)(R0), R17
+	FLDPQ 0(R17), (F0, F1)
+	FLDPQ 32(R17), (F2, F3)
+	FSTPQ (F0, F1), 0(R4)
+	FSTPQ (F2, F3), 32(R4)
+	FSTPQ (F0, F1), 64(R4)
+	FSTPQ (F2, F3), 96(R4)
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 272(R17), F31
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 288(R17), F4
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 288(R17), F5
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 288(R17), F6
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 288(R17), F7
+	MOVD (stripJob_scales)(R0), R5
+	MOVD (stripJob_zeros)(R0), R6
+	MOVD (stripJob_words)(R0), R7
+	MOVD (stripJob_blocks)(R0), R9
+	CBZ R9, skip1
+
+blocks2:
+	MOVD (stripJob_hasZeros)(R0), R17
+	CBZ R17, skip3
+	MOVD (stripJob_halfZeros)(R0), R17
+	CBZ R17, skip5
+	FLDPQ 0(R6), (F6, F7)
+	WORD $0x0e2178c4 // fcvtl v4.4s, v6.4h
+	WORD $0x4e2178c5 // fcvtl2 v5.4s, v6.8h
+	WORD $0x0e2178e6 // fcvtl v6.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	B done4
+
+skip5:
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 32(R6), (F6, F7)
+
+done4:
+
+skip3:
+	MOVD (stripJob_hasZeros)(R0), R17
+	CBZ R17, skip6
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 304(R17), F24
+	WORD $0x4eb8d484 // fsub v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8d4a5 // fsub v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8d4c6 // fsub v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8d4e7 // fsub v7.4s, v7.4s, v24.4s
+
+skip6:
+	MOVD (stripJob_blockRuns)(R0), R3
+
+runs7:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	MOVD (stripJob_wordCount)(R0), R8
+
+words8:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 32(R7), (F2, F3)
+	ADD $64, R7
+	FMOVS.P 4(R1), F26
+	FMOVS.P 4(R2), F27
+	WORD $0x6e3f1c18 // eor v24.16b, v0.16b, v31.16b
+	WORD $0x4f9ae308 // sdot v8.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30c // sdot v12.4s, v24.16b, v27.4b[0]
+	WORD $0x6e3f1c38 // eor v24.16b, v1.16b, v31.16b
+	WORD $0x4f9ae309 // sdot v9.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30d // sdot v13.4s, v24.16b, v27.4b[0]
+	WORD $0x6e3f1c58 // eor v24.16b, v2.16b, v31.16b
+	WORD $0x4f9ae30a // sdot v10.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30e // sdot v14.4s, v24.16b, v27.4b[0]
+	WORD $0x6e3f1c78 // eor v24.16b, v3.16b, v31.16b
+	WORD $0x4f9ae30b // sdot v11.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30f // sdot v15.4s, v24.16b, v27.4b[0]
+	SUB $1, R8
+	CBNZ R8, words8
+	MOVD (stripJob_halfScales)(R0), R17
+	CBZ R17, skip10
+	FLDPQ 0(R5), (F2, F3)
+	WORD $0x0e217840 // fcvtl v0.4s, v2.4h
+	WORD $0x4e217841 // fcvtl2 v1.4s, v2.8h
+	WORD $0x0e217862 // fcvtl v2.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	B done9
+
+skip10:
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 32(R5), (F2, F3)
+
+done9:
+	FMOVD.P 8(R1), F25
+	FLDPQ 0(R4), (F26, F27)
+	FLDPQ 32(R4), (F28, F29)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4fb95088 // fmls v8.4s, v4.4s, v25.s[1]
+	WORD $0x4f999108 // fmul v8.4s, v8.4s, v25.s[0]
+	WORD $0x4e20cd1a // fmla v26.4s, v8.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4fb950a9 // fmls v9.4s, v5.4s, v25.s[1]
+	WORD $0x4f999129 // fmul v9.4s, v9.4s, v25.s[0]
+	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb950ca // fmls v10.4s, v6.4s, v25.s[1]
+	WORD $0x4f99914a // fmul v10.4s, v10.4s, v25.s[0]
+	WORD $0x4e22cd5c // fmla v28.4s, v10.4s, v2.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4fb950eb // fmls v11.4s, v7.4s, v25.s[1]
+	WORD $0x4f99916b // fmul v11.4s, v11.4s, v25.s[0]
+	WORD $0x4e23cd7d // fmla v29.4s, v11.4s, v3.4s
+	FSTPQ (F26, F27), 0(R4)
+	FSTPQ (F28, F29), 32(R4)
+	FMOVD.P 8(R2), F25
+	FLDPQ 64(R4), (F26, F27)
+	FLDPQ 96(R4), (F28, F29)
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fb9508c // fmls v12.4s, v4.4s, v25.s[1]
+	WORD $0x4f99918c // fmul v12.4s, v12.4s, v25.s[0]
+	WORD $0x4e20cd9a // fmla v26.4s, v12.4s, v0.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4fb950ad // fmls v13.4s, v5.4s, v25.s[1]
+	WORD $0x4f9991ad // fmul v13.4s, v13.4s, v25.s[0]
+	WORD $0x4e21cdbb // fmla v27.4s, v13.4s, v1.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4fb950ce // fmls v14.4s, v6.4s, v25.s[1]
+	WORD $0x4f9991ce // fmul v14.4s, v14.4s, v25.s[0]
+	WORD $0x4e22cddc // fmla v28.4s, v14.4s, v2.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4fb950ef // fmls v15.4s, v7.4s, v25.s[1]
+	WORD $0x4f9991ef // fmul v15.4s, v15.4s, v25.s[0]
+	WORD $0x4e23cdfd // fmla v29.4s, v15.4s, v3.4s
+	FSTPQ (F26, F27), 64(R4)
+	FSTPQ (F28, F29), 96(R4)
+	SUB $1, R3
+	CBNZ R3, runs7
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R5, R5
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R6, R6
+	MOVD (stripJob_headerBytes)(R0), R17
+	ADD R17<<0, R7, R7
+	SUB $1, R9
+	CBNZ R9, blocks2
+
+skip1:
+	MOVD (stripJob_out)(R0), R10
+	FLDPQ 0(R4), (F0, F1)
+	FLDPQ 32(R4), (F2, F3)
+	FSTPQ (F0, F1), 0(R10)
+	FSTPQ (F2, F3), 32(R10)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R10, R10
+	FLDPQ 64(R4), (F0, F1)
+	FLDPQ 96(R4), (F2, F3)
+	FSTPQ (F0, F1), 0(R10)
+	FSTPQ (F2, F3), 32(R10)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R10, R10
+	RET
+
+TEXT ·gemmI8U8Tile3x16NEONDot(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (stripJob_totals)(R0), R5
+	MOVD (stripJob_input)(R0), R1
+	MOVD (stripJob_inputStride)(R0), R17
+	ADD R17, R1, R2
+	MOVD (stripJob_inputStride)(R0), R17
+	ADD R17, R2, R3
+	MOVD (stripJob_bias)(R0), R17
+	FLDPQ 0(R17), (F0, F1)
+	FLDPQ 32(R17), (F2, F3)
+	FSTPQ (F0, F1), 0(R5)
+	FSTPQ (F2, F3), 32(R5)
+	FSTPQ (F0, F1), 64(R5)
+	FSTPQ (F2, F3), 96(R5)
+	FSTPQ (F0, F1), 128(R5)
+	FSTPQ (F2, F3), 160(R5)
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 272(R17), F31
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 288(R17), F4
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 288(R17), F5
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 288(R17), F6
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 288(R17), F7
+	MOVD (stripJob_scales)(R0), R6
+	MOVD (stripJob_zeros)(R0), R7
+	MOVD (stripJob_words)(R0), R8
+	MOVD (stripJob_blocks)(R0), R10
+	CBZ R10, skip1
+
+blocks2:
+	MOVD (stripJob_hasZeros)(R0), R17
+	CBZ R17, skip3
+	MOVD (stripJob_halfZeros)(R0), R17
+	CBZ R17, skip5
+	FLDPQ 0(R7), (F6, F7)
+	WORD $0x0e2178c4 // fcvtl v4.4s, v6.4h
+	WORD $0x4e2178c5 // fcvtl2 v5.4s, v6.8h
+	WORD $0x0e2178e6 // fcvtl v6.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	B done4
+
+skip5:
+	FLDPQ 0(R7), (F4, F5)
+	FLDPQ 32(R7), (F6, F7)
+
+done4:
+
+skip3:
+	MOVD (stripJob_hasZeros)(R0), R17
+	CBZ R17, skip6
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 304(R17), F24
+	WORD $0x4eb8d484 // fsub v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8d4a5 // fsub v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8d4c6 // fsub v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8d4e7 // fsub v7.4s, v7.4s, v24.4s
+
+skip6:
+	MOVD (stripJob_blockRuns)(R0), R4
+
+runs7:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	MOVD (stripJob_wordCount)(R0), R9
+
+words8:
+	FLDPQ 0(R8), (F0, F1)
+	FLDPQ 32(R8), (F2, F3)
+	ADD $64, R8
+	FMOVS.P 4(R1), F26
+	FMOVS.P 4(R2), F27
+	FMOVS.P 4(R3), F28
+	WORD $0x6e3f1c18 // eor v24.16b, v0.16b, v31.16b
+	WORD $0x4f9ae308 // sdot v8.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30c // sdot v12.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
+	WORD $0x6e3f1c38 // eor v24.16b, v1.16b, v31.16b
+	WORD $0x4f9ae309 // sdot v9.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30d // sdot v13.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce311 // sdot v17.4s, v24.16b, v28.4b[0]
+	WORD $0x6e3f1c58 // eor v24.16b, v2.16b, v31.16b
+	WORD $0x4f9ae30a // sdot v10.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30e // sdot v14.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce312 // sdot v18.4s, v24.16b, v28.4b[0]
+	WORD $0x6e3f1c78 // eor v24.16b, v3.16b, v31.16b
+	WORD $0x4f9ae30b // sdot v11.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30f // sdot v15.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce313 // sdot v19.4s, v24.16b, v28.4b[0]
+	SUB $1, R9
+	CBNZ R9, words8
+	MOVD (stripJob_halfScales)(R0), R17
+	CBZ R17, skip10
+	FLDPQ 0(R6), (F2, F3)
+	WORD $0x0e217840 // fcvtl v0.4s, v2.4h
+	WORD $0x4e217841 // fcvtl2 v1.4s, v2.8h
+	WORD $0x0e217862 // fcvtl v2.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	B done9
+
+skip10:
+	FLDPQ 0(R6), (F0, F1)
+	FLDPQ 32(R6), (F2, F3)
+
+done9:
+	FMOVD.P 8(R1), F25
+	FLDPQ 0(R5), (F26, F27)
+	FLDPQ 32(R5), (F28, F29)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4fb95088 // fmls v8.4s, v4.4s, v25.s[1]
+	WORD $0x4f999108 // fmul v8.4s, v8.4s, v25.s[0]
+	WORD $0x4e20cd1a // fmla v26.4s, v8.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4fb950a9 // fmls v9.4s, v5.4s, v25.s[1]
+	WORD $0x4f999129 // fmul v9.4s, v9.4s, v25.s[0]
+	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb950ca // fmls v10.4s, v6.4s, v25.s[1]
+	WORD $0x4f99914a // fmul v10.4s, v10.4s, v25.s[0]
+	WORD $0x4e22cd5c // fmla v28.4s, v10.4s, v2.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4fb950eb // fmls v11.4s, v7.4s, v25.s[1]
+	WORD $0x4f99916b // fmul v11.4s, v11.4s, v25.s[0]
+	WORD $0x4e23cd7d // fmla v29.4s, v11.4s, v3.4s
+	FSTPQ (F26, F27), 0(R5)
+	FSTPQ (F28, F29), 32(R5)
+	FMOVD.P 8(R2), F25
+	FLDPQ 64(R5), (F26, F27)
+	FLDPQ 96(R5), (F28, F29)
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fb9508c // fmls v12.4s, v4.4s, v25.s[1]
+	WORD $0x4f99918c // fmul v12.4s, v12.4s, v25.s[0]
+	WORD $0x4e20cd9a // fmla v26.4s, v12.4s, v0.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4fb950ad // fmls v13.4s, v5.4s, v25.s[1]
+	WORD $0x4f9991ad // fmul v13.4s, v13.4s, v25.s[0]
+	WORD $0x4e21cdbb // fmla v27.4s, v13.4s, v1.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4fb950ce // fmls v14.4s, v6.4s, v25.s[1]
+	WORD $0x4f9991ce // fmul v14.4s, v14.4s, v25.s[0]
+	WORD $0x4e22cddc // fmla v28.4s, v14.4s, v2.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4fb950ef // fmls v15.4s, v7.4s, v25.s[1]
+	WORD $0x4f9991ef // fmul v15.4s, v15.4s, v25.s[0]
+	WORD $0x4e23cdfd // fmla v29.4s, v15.4s, v3.4s
+	FSTPQ (F26, F27), 64(R5)
+	FSTPQ (F28, F29), 96(R5)
+	FMOVD.P 8(R3), F25
+	FLDPQ 128(R5), (F26, F27)
+	FLDPQ 160(R5), (F28, F29)
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4fb95090 // fmls v16.4s, v4.4s, v25.s[1]
+	WORD $0x4f999210 // fmul v16.4s, v16.4s, v25.s[0]
+	WORD $0x4e20ce1a // fmla v26.4s, v16.4s, v0.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4fb950b1 // fmls v17.4s, v5.4s, v25.s[1]
+	WORD $0x4f999231 // fmul v17.4s, v17.4s, v25.s[0]
+	WORD $0x4e21ce3b // fmla v27.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4fb950d2 // fmls v18.4s, v6.4s, v25.s[1]
+	WORD $0x4f999252 // fmul v18.4s, v18.4s, v25.s[0]
+	WORD $0x4e22ce5c // fmla v28.4s, v18.4s, v2.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4fb950f3 // fmls v19.4s, v7.4s, v25.s[1]
+	WORD $0x4f999273 // fmul v19.4s, v19.4s, v25.s[0]
+	WORD $0x4e23ce7d // fmla v29.4s, v19.4s, v3.4s
+	FSTPQ (F26, F27), 128(R5)
+	FSTPQ (F28, F29), 160(R5)
+	SUB $1, R4
+	CBNZ R4, runs7
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R6, R6
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R7, R7
+	MOVD (stripJob_headerBytes)(R0), R17
+	ADD R17<<0, R8, R8
+	SUB $1, R10
+	CBNZ R10, blocks2
+
+skip1:
+	MOVD (stripJob_out)(R0), R11
+	FLDPQ 0(R5), (F0, F1)
+	FLDPQ 32(R5), (F2, F3)
+	FSTPQ (F0, F1), 0(R11)
+	FSTPQ (F2, F3), 32(R11)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R11, R11
+	FLDPQ 64(R5), (F0, F1)
+	FLDPQ 96(R5), (F2, F3)
+	FSTPQ (F0, F1), 0(R11)
+	FSTPQ (F2, F3), 32(R11)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R11, R11
+	FLDPQ 128(R5), (F0, F1)
+	FLDPQ 160(R5), (F2, F3)
+	FSTPQ (F0, F1), 0(R11)
+	FSTPQ (F2, F3), 32(R11)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R11, R11
+	RET
+
+TEXT ·gemmI8U8Tile4x16NEONDot(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (stripJob_totals)(R0), R6
+	MOVD (stripJob_input)(R0), R1
+	MOVD (stripJob_inputStride)(R0), R17
+	ADD R17, R1, R2
+	MOVD (stripJob_inputStride)(R0), R17
+	ADD R17, R2, R3
+	MOVD (stripJob_inputStride)(R0), R17
+	ADD R17, R3, R4
+	MOVD (stripJob_bias)(R0), R17
+	FLDPQ 0(R17), (F0, F1)
+	FLDPQ 32(R17), (F2, F3)
+	FSTPQ (F0, F1), 0(R6)
+	FSTPQ (F2, F3), 32(R6)
+	FSTPQ (F0, F1), 64(R6)
+	FSTPQ (F2, F3), 96(R6)
+	FSTPQ (F0, F1), 128(R6)
+	FSTPQ (F2, F3), 160(R6)
+	FSTPQ (F0, F1), 192(R6)
+	FSTPQ (F2, F3), 224(R6)
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 272(R17), F31
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 288(R17), F4
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 288(R17), F5
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 288(R17), F6
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 288(R17), F7
+	MOVD (stripJob_scales)(R0), R7
+	MOVD (stripJob_zeros)(R0), R8
+	MOVD (stripJob_words)(R0), R9
+	MOVD (stripJob_blocks)(R0), R11
+	CBZ R11, skip1
+
+blocks2:
+	MOVD (stripJob_hasZeros)(R0), R17
+	CBZ R17, skip3
+	MOVD (stripJob_halfZeros)(R0), R17
+	CBZ R17, skip5
+	FLDPQ 0(R8), (F6, F7)
+	WORD $0x0e2178c4 // fcvtl v4.4s, v6.4h
+	WORD $0x4e2178c5 // fcvtl2 v5.4s, v6.8h
+	WORD $0x0e2178e6 // fcvtl v6.4s, v7.4h
+	WORD $0x4e2178e7 // fcvtl2 v7.4s, v7.8h
+	B done4
+
+skip5:
+	FLDPQ 0(R8), (F4, F5)
+	FLDPQ 32(R8), (F6, F7)
+
+done4:
+
+skip3:
+	MOVD (stripJob_hasZeros)(R0), R17
+	CBZ R17, skip6
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 304(R17), F24
+	WORD $0x4eb8d484 // fsub v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8d4a5 // fsub v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8d4c6 // fsub v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8d4e7 // fsub v7.4s, v7.4s, v24.4s
+
+skip6:
+	MOVD (stripJob_blockRuns)(R0), R5
+
+runs7:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	MOVD (stripJob_wordCount)(R0), R10
+
+words8:
+	FLDPQ 0(R9), (F0, F1)
+	FLDPQ 32(R9), (F2, F3)
+	ADD $64, R9
+	FMOVS.P 4(R1), F26
+	FMOVS.P 4(R2), F27
+	FMOVS.P 4(R3), F28
+	FMOVS.P 4(R4), F29
+	WORD $0x6e3f1c18 // eor v24.16b, v0.16b, v31.16b
+	WORD $0x4f9ae308 // sdot v8.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30c // sdot v12.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9de314 // sdot v20.4s, v24.16b, v29.4b[0]
+	WORD $0x6e3f1c38 // eor v24.16b, v1.16b, v31.16b
+	WORD $0x4f9ae309 // sdot v9.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30d // sdot v13.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce311 // sdot v17.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9de315 // sdot v21.4s, v24.16b, v29.4b[0]
+	WORD $0x6e3f1c58 // eor v24.16b, v2.16b, v31.16b
+	WORD $0x4f9ae30a // sdot v10.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30e // sdot v14.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce312 // sdot v18.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9de316 // sdot v22.4s, v24.16b, v29.4b[0]
+	WORD $0x6e3f1c78 // eor v24.16b, v3.16b, v31.16b
+	WORD $0x4f9ae30b // sdot v11.4s, v24.16b, v26.4b[0]
+	WORD $0x4f9be30f // sdot v15.4s, v24.16b, v27.4b[0]
+	WORD $0x4f9ce313 // sdot v19.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9de317 // sdot v23.4s, v24.16b, v29.4b[0]
+	SUB $1, R10
+	CBNZ R10, words8
+	MOVD (stripJob_halfScales)(R0), R17
+	CBZ R17, skip10
+	FLDPQ 0(R7), (F2, F3)
+	WORD $0x0e217840 // fcvtl v0.4s, v2.4h
+	WORD $0x4e217841 // fcvtl2 v1.4s, v2.8h
+	WORD $0x0e217862 // fcvtl v2.4s, v3.4h
+	WORD $0x4e217863 // fcvtl2 v3.4s, v3.8h
+	B done9
+
+skip10:
+	FLDPQ 0(R7), (F0, F1)
+	FLDPQ 32(R7), (F2, F3)
+
+done9:
+	FMOVD.P 8(R1), F25
+	FLDPQ 0(R6), (F26, F27)
+	FLDPQ 32(R6), (F28, F29)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4fb95088 // fmls v8.4s, v4.4s, v25.s[1]
+	WORD $0x4f999108 // fmul v8.4s, v8.4s, v25.s[0]
+	WORD $0x4e20cd1a // fmla v26.4s, v8.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4fb950a9 // fmls v9.4s, v5.4s, v25.s[1]
+	WORD $0x4f999129 // fmul v9.4s, v9.4s, v25.s[0]
+	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4fb950ca // fmls v10.4s, v6.4s, v25.s[1]
+	WORD $0x4f99914a // fmul v10.4s, v10.4s, v25.s[0]
+	WORD $0x4e22cd5c // fmla v28.4s, v10.4s, v2.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4fb950eb // fmls v11.4s, v7.4s, v25.s[1]
+	WORD $0x4f99916b // fmul v11.4s, v11.4s, v25.s[0]
+	WORD $0x4e23cd7d // fmla v29.4s, v11.4s, v3.4s
+	FSTPQ (F26, F27), 0(R6)
+	FSTPQ (F28, F29), 32(R6)
+	FMOVD.P 8(R2), F25
+	FLDPQ 64(R6), (F26, F27)
+	FLDPQ 96(R6), (F28, F29)
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4fb9508c // fmls v12.4s, v4.4s, v25.s[1]
+	WORD $0x4f99918c // fmul v12.4s, v12.4s, v25.s[0]
+	WORD $0x4e20cd9a // fmla v26.4s, v12.4s, v0.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4fb950ad // fmls v13.4s, v5.4s, v25.s[1]
+	WORD $0x4f9991ad // fmul v13.4s, v13.4s, v25.s[0]
+	WORD $0x4e21cdbb // fmla v27.4s, v13.4s, v1.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4fb950ce // fmls v14.4s, v6.4s, v25.s[1]
+	WORD $0x4f9991ce // fmul v14.4s, v14.4s, v25.s[0]
+	WORD $0x4e22cddc // fmla v28.4s, v14.4s, v2.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4fb950ef // fmls v15.4s, v7.4s, v25.s[1]
+	WORD $0x4f9991ef // fmul v15.4s, v15.4s, v25.s[0]
+	WORD $0x4e23cdfd // fmla v29.4s, v15.4s, v3.4s
+	FSTPQ (F26, F27), 64(R6)
+	FSTPQ (F28, F29), 96(R6)
+	FMOVD.P 8(R3), F25
+	FLDPQ 128(R6), (F26, F27)
+	FLDPQ 160(R6), (F28, F29)
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4fb95090 // fmls v16.4s, v4.4s, v25.s[1]
+	WORD $0x4f999210 // fmul v16.4s, v16.4s, v25.s[0]
+	WORD $0x4e20ce1a // fmla v26.4s, v16.4s, v0.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4fb950b1 // fmls v17.4s, v5.4s, v25.s[1]
+	WORD $0x4f999231 // fmul v17.4s, v17.4s, v25.s[0]
+	WORD $0x4e21ce3b // fmla v27.4s, v17.4s, v1.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4fb950d2 // fmls v18.4s, v6.4s, v25.s[1]
+	WORD $0x4f999252 // fmul v18.4s, v18.4s, v25.s[0]
+	WORD $0x4e22ce5c // fmla v28.4s, v18.4s, v2.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4fb950f3 // fmls v19.4s, v7.4s, v25.s[1]
+	WORD $0x4f999273 // fmul v19.4s, v19.4s, v25.s[0]
+	WORD $0x4e23ce7d // fmla v29.4s, v19.4s, v3.4s
+	FSTPQ (F26, F27), 128(R6)
+	FSTPQ (F28, F29), 160(R6)
+	FMOVD.P 8(R4), F25
+	FLDPQ 192(R6), (F26, F27)
+	FLDPQ 224(R6), (F28, F29)
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4fb95094 // fmls v20.4s, v4.4s, v25.s[1]
+	WORD $0x4f999294 // fmul v20.4s, v20.4s, v25.s[0]
+	WORD $0x4e20ce9a // fmla v26.4s, v20.4s, v0.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4fb950b5 // fmls v21.4s, v5.4s, v25.s[1]
+	WORD $0x4f9992b5 // fmul v21.4s, v21.4s, v25.s[0]
+	WORD $0x4e21cebb // fmla v27.4s, v21.4s, v1.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4fb950d6 // fmls v22.4s, v6.4s, v25.s[1]
+	WORD $0x4f9992d6 // fmul v22.4s, v22.4s, v25.s[0]
+	WORD $0x4e22cedc // fmla v28.4s, v22.4s, v2.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4fb950f7 // fmls v23.4s, v7.4s, v25.s[1]
+	WORD $0x4f9992f7 // fmul v23.4s, v23.4s, v25.s[0]
+	WORD $0x4e23cefd // fmla v29.4s, v23.4s, v3.4s
+	FSTPQ (F26, F27), 192(R6)
+	FSTPQ (F28, F29), 224(R6)
+	SUB $1, R5
+	CBNZ R5, runs7
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R7, R7
+	MOVD (stripJob_blockBytes)(R0), R17
+	ADD R17<<0, R8, R8
+	MOVD (stripJob_headerBytes)(R0), R17
+	ADD R17<<0, R9, R9
+	SUB $1, R11
+	CBNZ R11, blocks2
+
+skip1:
+	MOVD (stripJob_out)(R0), R12
+	FLDPQ 0(R6), (F0, F1)
+	FLDPQ 32(R6), (F2, F3)
+	FSTPQ (F0, F1), 0(R12)
+	FSTPQ (F2, F3), 32(R12)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R12, R12
+	FLDPQ 64(R6), (F0, F1)
+	FLDPQ 96(R6), (F2, F3)
+	FSTPQ (F0, F1), 0(R12)
+	FSTPQ (F2, F3), 32(R12)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R12, R12
+	FLDPQ 128(R6), (F0, F1)
+	FLDPQ 160(R6), (F2, F3)
+	FSTPQ (F0, F1), 0(R12)
+	FSTPQ (F2, F3), 32(R12)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R12, R12
+	FLDPQ 192(R6), (F0, F1)
+	FLDPQ 224(R6), (F2, F3)
+	FSTPQ (F0, F1), 0(R12)
+	FSTPQ (F2, F3), 32(R12)
+	MOVD (stripJob_outStride)(R0), R17
+	ADD R17<<0, R12, R12
 	RET
 
 DATA neonConstants<>+0(SB)/8, $0x0000000300000003
@@ -1980,18 +4050,28 @@ DATA neonConstants<>+96(SB)/8, $0x0000300000003000
 DATA neonConstants<>+104(SB)/8, $0x0000300000003000
 DATA neonConstants<>+112(SB)/8, $0x0000c0000000c000
 DATA neonConstants<>+120(SB)/8, $0x0000c0000000c000
-DATA neonConstants<>+128(SB)/8, $0x0000000f0000000f
-DATA neonConstants<>+136(SB)/8, $0x0000000f0000000f
-DATA neonConstants<>+144(SB)/8, $0x000000f0000000f0
-DATA neonConstants<>+152(SB)/8, $0x000000f0000000f0
-DATA neonConstants<>+160(SB)/8, $0x00000f0000000f00
-DATA neonConstants<>+168(SB)/8, $0x00000f0000000f00
-DATA neonConstants<>+176(SB)/8, $0x0000f0000000f000
-DATA neonConstants<>+184(SB)/8, $0x0000f0000000f000
-DATA neonConstants<>+192(SB)/8, $0x000000ff000000ff
-DATA neonConstants<>+200(SB)/8, $0x000000ff000000ff
-DATA neonConstants<>+208(SB)/8, $0x0000ff000000ff00
-DATA neonConstants<>+216(SB)/8, $0x0000ff000000ff00
+DATA neonConstants<>+128(SB)/8, $0x0303030303030303
+DATA neonConstants<>+136(SB)/8, $0x0303030303030303
+DATA neonConstants<>+144(SB)/8, $0x3f8000003f800000
+DATA neonConstants<>+152(SB)/8, $0x3f8000003f800000
+DATA neonConstants<>+160(SB)/8, $0x0000000f0000000f
+DATA neonConstants<>+168(SB)/8, $0x0000000f0000000f
+DATA neonConstants<>+176(SB)/8, $0x000000f0000000f0
+DATA neonConstants<>+184(SB)/8, $0x000000f0000000f0
+DATA neonConstants<>+192(SB)/8, $0x00000f0000000f00
+DATA neonConstants<>+200(SB)/8, $0x00000f0000000f00
+DATA neonConstants<>+208(SB)/8, $0x0000f0000000f000
+DATA neonConstants<>+216(SB)/8, $0x0000f0000000f000
 DATA neonConstants<>+224(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA neonConstants<>+232(SB)/8, $0x0f0f0f0f0f0f0f0f
-GLOBL neonConstants<>(SB), RODATA|NOPTR, $240
+DATA neonConstants<>+240(SB)/8, $0x000000ff000000ff
+DATA neonConstants<>+248(SB)/8, $0x000000ff000000ff
+DATA neonConstants<>+256(SB)/8, $0x0000ff000000ff00
+DATA neonConstants<>+264(SB)/8, $0x0000ff000000ff00
+DATA neonConstants<>+272(SB)/8, $0x8080808080808080
+DATA neonConstants<>+280(SB)/8, $0x8080808080808080
+DATA neonConstants<>+288(SB)/8, $0x0000000000000000
+DATA neonConstants<>+296(SB)/8, $0x0000000000000000
+DATA neonConstants<>+304(SB)/8, $0x4300000043000000
+DATA neonConstants<>+312(SB)/8, $0x4300000043000000
+GLOBL neonConstants<>(SB), RODATA|NOPTR, $320

@@ -3,26 +3,32 @@ package nbits
 import (
 	"unsafe"
 
-	"github.com/ortgo/ortgo/internal/base/polled"
 	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/blocking"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/gemm"
-	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/kernelarg"
-	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
-// Up to this many rows read the narrow weights, each for itself. More share an expanded copy.
-const fewRows = 3
+const (
+	// In float32, up to this many rows read the narrow weights, each for itself. More share an expanded copy.
+	fewRows = 3
+	// blockBytes bounds the quantised rows of a block, which stay in the second-level cache beside two strips.
+	blockBytes = 384 << 10
+	// In nanoseconds: cancellation waits for a chunk, and little work is not worth another thread.
+	longestChunk, shortestShared = 200e3, 6e3
+)
 
 // Plan computes Out = In·Weights + Bias, on dense rows. Nothing allocates.
 type Plan struct {
 	Weights       *Weights
 	In, Out, Bias []float32
 	Workspace     []float32
-	// Coarse allows the input to be rounded to 8 bits.
-	Coarse bool
+	// Int8 allows each block of the input to be rounded to 8 bits.
+	Int8 bool
 
 	team         *pool.Team
 	rows, padded int
+	grid         blocking.Grid
+	shared       bool // between threads
 	layer        gemm.Layer
 }
 
@@ -30,108 +36,68 @@ type Plan struct {
 func (p *Plan) Prepare(team *pool.Team, rows int) int {
 	w := p.Weights
 	p.team, p.rows, p.padded = team, rows, w.Blocks()*w.Block
-	if p.coarse() {
-		return rows * p.rowRuns() * int(unsafe.Sizeof(run{})) / 4
-	}
-	if rows <= fewRows {
+	switch {
+	case p.quantizes():
+		p.divide(w.kernels.OpsPerNano, max(blockBytes/p.quantizedBytes(), 4*w.kernels.MR))
+		return rows * p.quantizedBytes() / 4
+	case rows <= fewRows:
+		p.divide(w.kernels.OpsPerNano/6, rows)
 		return rows * (p.padded + w.Blocks())
 	}
-	p.layer.M, p.layer.StrideA, p.layer.StrideC, p.layer.Narrow = rows, w.Depth, w.Columns, (*expanding)(w)
+	p.layer.M, p.layer.StrideA, p.layer.StrideC, p.layer.Narrow = rows, w.Depth, w.Columns, (*expander)(w)
 	p.layer.Prepare(team)
 	return 0
 }
 
+func (p *Plan) divide(opsPerNano float64, blockRows int) {
+	w, kernels := p.Weights, p.Weights.kernels.Descriptor
+	kernels.OpsPerNano, kernels.WeightBytes = opsPerNano, float64(w.blockBytes())/float64(w.Block*kernels.NR)
+	problem := blocking.Problem{M: p.rows, K: p.padded, N: w.Columns, MC: blockRows}
+	problem.NC = int(longestChunk / kernels.Nanoseconds(min(p.rows, blockRows), p.padded, 1))
+	p.grid, p.shared = blocking.Grid{}, kernels.Nanoseconds(p.rows, p.padded, w.Columns) > shortestShared
+	if p.rows > 0 {
+		p.grid = kernels.Divide(problem, p.team.Size())
+	}
+	p.team.Reserve(4 * (1 + kernels.MR) * kernels.NR)
+}
+
 // Run computes the product.
 func (p *Plan) Run() {
-	w := p.Weights
-	products := float64(p.rows) * float64(w.Depth) * float64(w.Columns)
-	if p.coarse() {
-		p.team.Split((*rounding)(p), p.rows, 2*float64(len(p.In)))
-		p.team.Split((*coarsely)(p), w.panels(), products/60)
-		return
-	}
-	if p.rows > fewRows {
+	switch {
+	case p.quantizes():
+		p.team.Split((*rowQuantizer)(p), p.rows, 0.15*float64(p.rows)*float64(p.padded))
+		p.run((*int8Product)(p))
+	case p.rows <= fewRows:
+		for row := range p.rows {
+			p.prescale(row)
+		}
+		p.run((*floatProduct)(p))
+	default:
 		p.layer.A, p.layer.C, p.layer.Bias = p.In, p.Out, p.Bias
 		p.layer.Run(p.team)
+	}
+}
+
+func (p *Plan) run(task pool.Task) {
+	if p.shared {
+		p.team.Run(task, p.grid.Chunks())
 		return
 	}
-	for row := range p.rows {
-		p.spread(row)
-	}
-	p.team.Split((*dotting)(p), w.panels(), products/20)
-}
-
-func (p *Plan) spreadRow(row int) (scaled, sums []float32) {
-	size := p.padded + p.Weights.Blocks()
-	memory := p.Workspace[row*size:][:size]
-	return memory[:p.padded], memory[p.padded:]
-}
-
-// spread pads a row to whole blocks, adds each up, and divides each value by its weight's place in a half word.
-func (p *Plan) spread(row int) {
-	w := p.Weights
-	scaled, sums := p.spreadRow(row)
-	clear(scaled[polled.Copy(p.team, scaled, p.In[row*w.Depth:][:w.Depth]):])
-	var factors [16]float32
-	for i := range factors {
-		factors[i] = 1 / float32(int(1)<<(i*w.Bits%halfBits))
-	}
-	for block := range sums {
-		p.team.PollAt(block)
-		sums[block] = vmath.Sum(scaled[block*w.Block:][:w.Block])
-	}
-	for ; len(scaled) > 0; scaled = scaled[len(factors):] {
-		p.team.PollAt(len(scaled) / len(factors))
-		for i, factor := range &factors {
-			scaled[i] *= factor
-		}
+	for chunk := range p.grid.Chunks() {
+		task.Do(chunk, 0)
 	}
 }
 
-// start sets one row of a panel's sums to the bias.
-func (p *Plan) start(sums *[width]float32, panel int) {
-	if p.Bias != nil {
-		copy(sums[:], p.Bias[panel*width:])
-	}
+// local returns a thread's memory for one strip: its bias, and the totals of a tile.
+func (p *Plan) local(thread, column int) (bias, totals []float32) {
+	kernels := p.Weights.kernels
+	memory := unsafe.Slice((*float32)(p.team.Local(thread)), (1+kernels.MR)*kernels.NR)
+	bias = memory[:kernels.NR]
+	clear(bias[copy(bias, p.Bias[min(column, len(p.Bias)):]):])
+	return bias, memory[kernels.NR:]
 }
 
-func (p *Plan) store(sums *[width]float32, row, panel int) {
-	copy(p.Out[row*p.Weights.Columns:][panel*width:p.Weights.Columns], sums[:])
-}
-
-type dotting Plan
-
-func (d *dotting) DoRange(first, end, _ int) {
-	p, w := (*Plan)(d), d.Weights
-	for panel := first; panel < end; panel++ {
-		job := w.job(panel, 0, w.Blocks())
-		for row := range p.rows {
-			var out [width]float32
-			p.start(&out, panel)
-			scaled, sums := p.spreadRow(row)
-			job.row, job.rowSums, job.out = &scaled[0], &sums[0], kernelarg.OnStack(&out[0])
-			best.dot[w.Bits/4](kernelarg.OnStack(&job))
-			p.store(&out, row, panel)
-		}
-	}
-}
-
-// expanding is the weights as a gemm.Narrow.
-type expanding Weights
-
-func (e *expanding) Size() (k, n, grain int) { return e.Depth, e.Columns, e.Block }
-
-func (e *expanding) job(strip, first, end int) panelJob {
-	return (*Weights)(e).job(strip, first/e.Block, (end-first+e.Block-1)/e.Block)
-}
-
-func (e *expanding) Stored(strip, first, end int) []byte {
-	job := e.job(strip, first, end)
-	return unsafe.Slice((*byte)(unsafe.Pointer(job.lines)), job.blocks*(*Weights)(e).blockLines()*4*width)
-}
-
-func (e *expanding) Expand(target []float32, strip, first, end int) {
-	job := e.job(strip, first, end)
-	job.out = &target[:job.blocks*e.Block*width][0]
-	best.expand[e.Bits/4](kernelarg.OnStack(&job))
+// store copies one row of a strip's totals to the columns that exist.
+func (p *Plan) store(totals []float32, row, column int) {
+	copy(p.Out[row*p.Weights.Columns:][column:p.Weights.Columns], totals[:p.Weights.kernels.NR])
 }

@@ -5,16 +5,6 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-DATA interleaved<>+0(SB)/4, $0x00000000
-DATA interleaved<>+4(SB)/4, $0x00000004
-DATA interleaved<>+8(SB)/4, $0x00000001
-DATA interleaved<>+12(SB)/4, $0x00000005
-DATA interleaved<>+16(SB)/4, $0x00000002
-DATA interleaved<>+20(SB)/4, $0x00000006
-DATA interleaved<>+24(SB)/4, $0x00000003
-DATA interleaved<>+28(SB)/4, $0x00000007
-GLOBL interleaved<>(SB), RODATA|NOPTR, $32
-
 // func quantizeF32U8AVX2(job *runJob)
 // Requires: AVX, AVX2
 TEXT ·quantizeF32U8AVX2(SB), NOSPLIT, $0-8
@@ -28,7 +18,7 @@ TEXT ·quantizeF32U8AVX2(SB), NOSPLIT, $0-8
 	VBROADCASTSS runJob_low+0(DI), Y11
 	VBROADCASTSS runJob_high+0(DI), Y12
 	VPBROADCASTW runJob_zero+0(DI), Y9
-	VMOVDQU      interleaved<>+0(SB), Y13
+	VMOVUPS      interleaved<>+0(SB), Y13
 	XORQ         CX, CX
 
 loop1:
@@ -62,6 +52,16 @@ loop1:
 	VZEROUPPER
 	RET
 
+DATA interleaved<>+0(SB)/4, $0x00000000
+DATA interleaved<>+4(SB)/4, $0x00000004
+DATA interleaved<>+8(SB)/4, $0x00000001
+DATA interleaved<>+12(SB)/4, $0x00000005
+DATA interleaved<>+16(SB)/4, $0x00000002
+DATA interleaved<>+20(SB)/4, $0x00000006
+DATA interleaved<>+24(SB)/4, $0x00000003
+DATA interleaved<>+28(SB)/4, $0x00000007
+GLOBL interleaved<>(SB), RODATA|NOPTR, $32
+
 // func dequantizeU8F32AVX2(job *runJob)
 // Requires: AVX, AVX2
 TEXT ·dequantizeU8F32AVX2(SB), NOSPLIT, $0-8
@@ -79,25 +79,25 @@ TEXT ·dequantizeU8F32AVX2(SB), NOSPLIT, $0-8
 
 loop1:
 	VPMOVZXBD (BX)(CX*1), Y0
-	VPXOR     Y10, Y0, Y0
+	VXORPS    Y10, Y0, Y0
 	VPSUBD    Y9, Y0, Y0
 	VCVTDQ2PS Y0, Y0
 	VMULPS    Y8, Y0, Y0
 	VMOVUPS   Y0, (AX)(CX*4)
 	VPMOVZXBD 8(BX)(CX*1), Y1
-	VPXOR     Y10, Y1, Y1
+	VXORPS    Y10, Y1, Y1
 	VPSUBD    Y9, Y1, Y1
 	VCVTDQ2PS Y1, Y1
 	VMULPS    Y8, Y1, Y1
 	VMOVUPS   Y1, 32(AX)(CX*4)
 	VPMOVZXBD 16(BX)(CX*1), Y2
-	VPXOR     Y10, Y2, Y2
+	VXORPS    Y10, Y2, Y2
 	VPSUBD    Y9, Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VMULPS    Y8, Y2, Y2
 	VMOVUPS   Y2, 64(AX)(CX*4)
 	VPMOVZXBD 24(BX)(CX*1), Y3
-	VPXOR     Y10, Y3, Y3
+	VXORPS    Y10, Y3, Y3
 	VPSUBD    Y9, Y3, Y3
 	VCVTDQ2PS Y3, Y3
 	VMULPS    Y8, Y3, Y3
@@ -120,7 +120,8 @@ TEXT ·spanF32AVX2(SB), NOSPLIT, $0-8
 	VBROADCASTSS runJob_zero+0(DI), Y9
 	VBROADCASTSS runJob_low+0(DI), Y11
 	VBROADCASTSS runJob_high+0(DI), Y12
-	VXORPS       Y13, Y13, Y13
+	VBROADCASTSS sign<>+0(SB), Y0
+	VORPS        Y0, Y11, Y11
 	XORQ         CX, CX
 
 loop1:
@@ -128,45 +129,43 @@ loop1:
 	VMOVUPS      32(AX)(CX*4), Y1
 	VMOVUPS      64(AX)(CX*4), Y2
 	VMOVUPS      96(AX)(CX*4), Y3
-	VCMPPS       $0x03, Y0, Y1, Y4
-	VORPS        Y4, Y13, Y13
-	VMINPS       Y0, Y1, Y4
-	VMINPS       Y4, Y11, Y11
-	VMAXPS       Y0, Y1, Y4
-	VMAXPS       Y4, Y12, Y12
-	VCMPPS       $0x03, Y2, Y3, Y4
-	VORPS        Y4, Y13, Y13
-	VMINPS       Y2, Y3, Y4
-	VMINPS       Y4, Y11, Y11
-	VMAXPS       Y2, Y3, Y4
-	VMAXPS       Y4, Y12, Y12
+	VPMAXUD      Y0, Y1, Y4
+	VPMAXUD      Y4, Y11, Y11
+	VPMAXSD      Y0, Y1, Y4
+	VPMAXSD      Y4, Y12, Y12
+	VPMAXUD      Y2, Y3, Y4
+	VPMAXUD      Y4, Y11, Y11
+	VPMAXSD      Y2, Y3, Y4
+	VPMAXSD      Y4, Y12, Y12
 	ADDQ         $0x20, CX
 	CMPQ         CX, runJob_count+0(DI)
 	JL           loop1
-	VEXTRACTF128 $0x01, Y13, X0
-	VORPS        X0, X13, X13
-	VPERMILPS    $0x4e, X13, X0
-	VORPS        X0, X13, X13
-	VPERMILPS    $0xb1, X13, X0
-	VORPS        X0, X13, X13
-	VEXTRACTF128 $0x01, Y11, X0
-	VMINPS       X0, X11, X11
-	VPERMILPS    $0x4e, X11, X0
-	VMINPS       X0, X11, X11
-	VPERMILPS    $0xb1, X11, X0
-	VMINPS       X0, X11, X11
-	VEXTRACTF128 $0x01, Y12, X0
-	VMAXPS       X0, X12, X12
-	VPERMILPS    $0x4e, X12, X0
-	VMAXPS       X0, X12, X12
-	VPERMILPS    $0xb1, X12, X0
-	VMAXPS       X0, X12, X12
-	VORPS        X13, X11, X11
+	VEXTRACTI128 $0x01, Y11, X0
+	VPMAXUD      X0, X11, X11
+	VPSHUFD      $0x4e, X11, X0
+	VPMAXUD      X0, X11, X11
+	VPSHUFD      $0xb1, X11, X0
+	VPMAXUD      X0, X11, X11
 	VMOVSS       X11, runJob_low+0(DI)
-	VORPS        X13, X12, X12
+	VEXTRACTI128 $0x01, Y12, X0
+	VPMAXSD      X0, X12, X12
+	VPSHUFD      $0x4e, X12, X0
+	VPMAXSD      X0, X12, X12
+	VPSHUFD      $0xb1, X12, X0
+	VPMAXSD      X0, X12, X12
 	VMOVSS       X12, runJob_high+0(DI)
 	VZEROUPPER
 	RET
+
+DATA sign<>+0(SB)/4, $0x80000000
+DATA sign<>+4(SB)/4, $0x80000000
+DATA sign<>+8(SB)/4, $0x80000000
+DATA sign<>+12(SB)/4, $0x80000000
+DATA sign<>+16(SB)/4, $0x80000000
+DATA sign<>+20(SB)/4, $0x80000000
+DATA sign<>+24(SB)/4, $0x80000000
+DATA sign<>+28(SB)/4, $0x80000000
+GLOBL sign<>(SB), RODATA|NOPTR, $32
 
 // func flipU8AVX2(job *runJob)
 // Requires: AVX, AVX2

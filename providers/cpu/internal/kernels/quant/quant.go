@@ -13,6 +13,7 @@ import (
 
 //go:generate go -C ../../../../../internal/gen/asm run ./quant/neon ../../../providers/cpu/internal/kernels/quant/neon
 //go:generate go -C ../../../../../internal/gen/asm run ./quant -pkg quant -out ../../../providers/cpu/internal/kernels/quant/avx2_amd64.s -stubs ../../../providers/cpu/internal/kernels/quant/avx2_amd64.go
+//go:generate go -C ../../../../../internal/gen/asm run ./quant avx512 -pkg quant -out ../../../providers/cpu/internal/kernels/quant/avx512_amd64.s -stubs ../../../providers/cpu/internal/kernels/quant/avx512_amd64.go
 
 // SignBit turns a signed byte into the unsigned one that is 128 higher, and back.
 const SignBit = 0x80
@@ -109,7 +110,7 @@ func (c Code) Dequantize(dst []float32, x []byte) {
 func Span(x []float32) (low, high float32) {
 	var job runJob
 	job.run(best.span, span, x, nil, nil)
-	return job.low, job.high
+	return min(job.low, job.high), max(job.low, job.high) // a kernel may leave NaN in only one
 }
 
 // Flip copies bytes, with the bits of mask inverted.

@@ -65,7 +65,7 @@ func TestSpan(t *testing.T) {
 		if low, high := Span(floats); low != min(slices.Min(floats), 0) || high != max(slices.Max(floats), 0) {
 			t.Fatalf("the span of %v is %v to %v", floats, low, high)
 		}
-		floats[random.IntN(len(floats))] = float32(math.NaN())
+		floats[random.IntN(len(floats))] = math.Float32frombits(0x7fc00000 | random.Uint32()&(1<<31))
 		if low, high := Span(floats); !math.IsNaN(float64(low)) || !math.IsNaN(float64(high)) {
 			t.Fatalf("the span of %v is %v to %v", floats, low, high)
 		}
