@@ -1,10 +1,11 @@
 package main
 
 import (
+	"os"
 	"regexp"
+	"slices"
+	"strings"
 	"testing"
-
-	"github.com/ortgo/ortgo/internal/testing/kept"
 )
 
 func TestCommandsAndFlagsAreKept(t *testing.T) {
@@ -16,5 +17,13 @@ func TestCommandsAndFlagsAreKept(t *testing.T) {
 			offered = append(offered, command[1]+" "+flag[1])
 		}
 	}
-	kept.Check(t, "testdata/flags.txt", offered)
+	documented, err := os.ReadFile("testdata/flags.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(documented)) {
+		if flag := strings.TrimSpace(line); !slices.Contains(offered, flag) {
+			t.Errorf("a release's docs show %q, but it is gone", flag)
+		}
+	}
 }
