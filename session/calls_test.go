@@ -6,8 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	goruntime "runtime"
+	"strings"
 	"sync"
 	"testing"
+	"unsafe"
 	"weak"
 
 	"github.com/ortgo/ortgo/graph"
@@ -137,13 +139,15 @@ func watch(v tensor.Value) weak.Pointer[byte] { return weak.Make(&bitsOf(v)[0]) 
 func TestAnIdleSessionKeepsNoInputOrOutput(t *testing.T) {
 	body := mt.Graph("i,on,x", "on,z", mt.Node("Softmax", "x", "z", nil))
 	for name, build := range map[string]func() mt.Case{
-		"Add":     func() mt.Case { return one("Add", nil, f32(64, 64), f32(64)) },
-		"MatMul":  func() mt.Case { return one("MatMul", nil, f32(99, 99), weight{f32(99, 99)}) },
-		"Conv":    func() mt.Case { return one("Conv", nil, f32(1, 1, 32, 32), f32(8, 1, 3, 3)) },
-		"Gather":  func() mt.Case { return one("Gather", nil, f32(64), noise[int64](64, 64)) },
-		"Reshape": func() mt.Case { return one("Reshape", nil, f32(64), mt.Ints(8, 8)) },
-		"Hook":    func() mt.Case { return one("Hook", nil, f32(64)) },
-		"Loop":    func() mt.Case { return one("Loop", mt.Attrs{"body": body}, weight{scalar(1)}, nil, f32(64)) },
+		"Add":      func() mt.Case { return one("Add", nil, f32(64, 64), f32(64)) },
+		"MatMul":   func() mt.Case { return one("MatMul", nil, f32(99, 99), weight{f32(99, 99)}) },
+		"Conv":     func() mt.Case { return one("Conv", nil, f32(1, 1, 32, 32), f32(8, 1, 3, 3)) },
+		"Gather":   func() mt.Case { return one("Gather", nil, f32(64), noise[int64](64, 64)) },
+		"Reshape":  func() mt.Case { return one("Reshape", nil, f32(64), mt.Ints(8, 8)) },
+		"Hook":     func() mt.Case { return one("Hook", nil, f32(64)) },
+		"Winograd": func() mt.Case { return one("Conv", nil, f32(1, 32, 32, 32), weight{f32(32, 32, 3, 3)}, f32(32)) },
+		"Resize":   func() mt.Case { return one("Resize", nil, f32(1, 2, 8, 8), nil, weight{floats(1, 1, 2, 2)}) },
+		"Loop":     func() mt.Case { return one("Loop", mt.Attrs{"body": body}, weight{scalar(1)}, nil, f32(64)) },
 	} {
 		s := open(t, build().Model(), session.WithThreads(2), hooked(func(string) error { return nil }))
 		var want *tensor.Tensor
@@ -165,6 +169,27 @@ func TestAnIdleSessionKeepsNoInputOrOutput(t *testing.T) {
 					t.Errorf("%s keeps %s", name, value)
 				}
 			}
+		}
+		goruntime.KeepAlive(s)
+	}
+}
+
+func TestAnIdleSessionKeepsNoString(t *testing.T) {
+	body := mt.Graph("i,on,x", "on,z", mt.Node("Concat", "x,x", "z", mt.Attrs{"axis": 0}))
+	for name, build := range map[string]func(x *tensor.Tensor) mt.Case{
+		"Gather":          func(x *tensor.Tensor) mt.Case { return one("Gather", nil, x, mt.Ints(0, 0)) },
+		"Unique":          func(x *tensor.Tensor) mt.Case { return one("Unique", nil, x) },
+		"StringSplit":     func(x *tensor.Tensor) mt.Case { return one("StringSplit", nil, x) },
+		"SplitToSequence": func(x *tensor.Tensor) mt.Case { return one("SplitToSequence", nil, x) },
+		"Loop":            func(x *tensor.Tensor) mt.Case { return one("Loop", mt.Attrs{"body": body}, weight{scalar(3)}, nil, x) },
+	} {
+		text := strings.Repeat("some words ", 9)
+		watched, c := weak.Make(unsafe.StringData(text)), build(mt.Of([]string{text, text}))
+		s := open(t, c.Model())
+		mt.Must(s.Run(t.Context(), c.Values()))
+		goruntime.GC()
+		if watched.Value() != nil {
+			t.Errorf("%s keeps its input", name)
 		}
 		goruntime.KeepAlive(s)
 	}

@@ -1,0 +1,63 @@
+package randomgraph
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/ortgo/ortgo/graph"
+	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
+	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
+	"github.com/ortgo/ortgo/session"
+	"github.com/ortgo/ortgo/tensor"
+)
+
+// picky is a mock that runs just the nodes with the given names.
+type picky struct {
+	*mock
+	names []string
+}
+
+func (p picky) Supports(n *ir.Node) bool { return slices.Contains(p.names, n.Name) }
+func (picky) Worthwhile(*ir.Node) bool   { return true }
+
+type pickyProvider struct{ device picky }
+
+func (pickyProvider) Name() string                    { return "mock" }
+func (p pickyProvider) Open() (backend.Device, error) { return p.device, nil }
+
+func TestNodesLeftOnTheCPUKeepItsFusions(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	c := mt.Case{
+		Inputs:  mt.Tensors{"x": mt.Random(rng, 1, 8, 6, 6)},
+		Weights: mt.Tensors{"d": mt.Random(rng, 8, 1, 3, 3), "p": mt.Random(rng, 4, 8, 1, 1)},
+		Nodes: []*graph.Node{
+			mt.Node("Conv", "x,d", "depthwise", mt.Attrs{"group": 8}),
+			mt.Node("Conv", "depthwise,p", "pointwise", nil),
+			mt.Node("Softmax", "pointwise", "y", nil),
+		},
+	}
+	want := c.Run(t)["y"].(*tensor.Tensor)
+	for _, test := range []struct{ onDevice, steps []string }{
+		{[]string{"y"}, []string{"cpu ortgo.SeparableConv", "mock Softmax"}},
+		{[]string{"depthwise"}, []string{"mock Conv", "cpu Conv", "cpu Softmax"}},
+		{[]string{"pointwise"}, []string{"cpu Conv", "mock Conv", "cpu Softmax"}},
+		{[]string{"depthwise", "pointwise"}, []string{"mock Conv", "mock Conv", "cpu Softmax"}},
+	} {
+		s := mt.Must(session.New(c.Model(), session.WithProviders(backend.Seal(pickyProvider{picky{newMock(0), test.onDevice}}))))
+		var steps []string
+		for _, step := range s.Steps() {
+			if step.Op != "ortgo.ToDevice" && step.Op != "ortgo.ToHost" {
+				steps = append(steps, step.Provider+" "+step.Op)
+			}
+		}
+		if !slices.Equal(steps, test.steps) {
+			t.Errorf("with %v on the device, the steps are %q, want %q", test.onDevice, steps, test.steps)
+		}
+		mt.Close(t, "y", mt.Must(s.Run(t.Context(), c.Values()))["y"], want)
+		if err := s.Close(); err != nil {
+			t.Error(err)
+		}
+	}
+}
