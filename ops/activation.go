@@ -40,12 +40,23 @@ func init() {
 			Attrs: schema.Attrs{"min": -math.MaxFloat32, "max": math.MaxFloat32}},
 		schema.Def{Op: "Clip", Since: 11, Sig: "T:num T? T? -> T", Shape: clipShape, Elementwise: true},
 
+		schema.Def{Op: "SwiGLU", Since: 28, Batch: schema.AnyAxis, Sig: "T:float T -> T", Attrs: schema.Attrs{"alpha": 1.0}, Lower: lowerGate("Swish")},
+		schema.Def{Op: "GeGLU", Since: 29, Batch: schema.AnyAxis, Sig: "T:float T -> T", Attrs: schema.Attrs{"approximate": schema.OneOf("none", "tanh")}, Lower: lowerGate("Gelu")},
+
 		schema.Def{Op: "com.microsoft.Gelu", Since: 1, Batch: schema.AnyAxis, Sig: floats, Lower: lowerToGelu("none")},
 		schema.Def{Op: "com.microsoft.BiasGelu", Since: 1, Batch: schema.AnyAxis, Sig: "T:float T -> T", Lower: lowerToGelu("none")},
 		schema.Def{Op: "com.microsoft.FastGelu", Since: 1, Batch: schema.AnyAxis, Sig: "T:float T? -> T", Lower: lowerToGelu("tanh")},
 		schema.Def{Op: "com.microsoft.QuickGelu", Since: 1, Batch: schema.AnyAxis, Sig: floats, Attrs: schema.Attrs{"alpha": 1.702},
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value { return results(b.Add("Swish", n.Attrs, n.In...)) }},
 	)
+}
+
+// lowerGate multiplies the activated first input by the second, which may not be broadcast.
+func lowerGate(activation string) func(*schema.Builder, *ir.Node) []*ir.Value {
+	return func(b *schema.Builder, n *ir.Node) []*ir.Value {
+		values := b.Add(alignOp, ir.Attrs{"axis": 0, "same": 1}, n.In[1], n.In[0])
+		return results(b.Add("Mul", nil, b.Add(activation, n.Attrs, n.In[0]), values))
+	}
 }
 
 // lowerChannelSlope keeps the meaning from before opset 7, when a slope ran along the channels.

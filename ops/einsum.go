@@ -134,12 +134,35 @@ func (t einsumTerm) times(b *schema.Builder, u einsumTerm, needed string) einsum
 		t, u, rows, columns = u, t, columns, rows
 	}
 	left, right := t.align(b, batch+rows+inner).Value, u.align(b, batch+inner+columns).Value
+	if !t.isSoftmax() && !u.isSoftmax() {
+		left, right = t.stretched(b, left, right, len(inner), 0, len(columns)), u.stretched(b, right, left, len(inner), len(columns), 0)
+	}
 	product := b.Add("MatMul", nil, foldMatrices(b, left, rows, inner), foldMatrices(b, right, inner, columns))
 	if len(rows) != 1 || len(inner) != 1 || len(columns) != 1 {
 		product = b.Add(einsumUnfold, ir.Attrs{"rows": len(rows), "inner": len(inner), "columns": len(columns)},
 			product, b.Add("Shape", nil, left), b.Add("Shape", nil, right))
 	}
 	return einsumTerm{product, batch + rows + columns}
+}
+
+// isSoftmax finds the weights of an attention, which is fused only if nothing else reads them.
+func (t einsumTerm) isSoftmax() bool { return t.From("Softmax", schema.Internal+"FlatSoftmax") != nil }
+
+// stretched broadcasts the summed axes of x, the term once aligned, against those of the other factor.
+// In each of the two, so many more axes follow the summed ones.
+func (t einsumTerm) stretched(b *schema.Builder, x, other *ir.Value, summed, after, otherAfter int) *ir.Value {
+	if t.IsConst() && !slices.Contains(t.ConstDims(), 1) {
+		return x
+	}
+	span := ir.Attrs{"start": -summed - otherAfter}
+	if otherAfter > 0 {
+		span["end"] = -otherAfter
+	}
+	sizes := b.Add("Shape", span, other)
+	if after > 0 {
+		sizes = b.Add("Concat", ir.Attrs{"axis": 0}, sizes, b.Ints(slices.Repeat([]int{1}, after)...))
+	}
+	return b.Add("Expand", nil, x, sizes)
 }
 
 func foldMatrices(b *schema.Builder, x *ir.Value, rows, columns string) *ir.Value {

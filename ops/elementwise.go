@@ -3,6 +3,7 @@ package ops
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/ortgo/ortgo/internal/base/dims"
@@ -22,6 +23,7 @@ func init() {
 		{"Abs", 6, "T:num -> T"},
 		{"Neg", 6, "T:float|signed -> T"},
 		{"Sign Erf", 9, "T:num -> T"},
+		{"Expm1 Log1p", 29, "T:float -> T"},
 		{"Round", 11, "T:float -> T"},
 		{"Sin Cos Tan Asin Acos Atan", 7, "T:float -> T"},
 		{"Sinh Cosh Asinh Acosh Atanh", 9, "T:float -> T"},
@@ -63,7 +65,7 @@ func init() {
 		schema.Def{Op: schema.Internal + "Elementwise", Since: 1, Sig: "any* -> _", Shape: chainShape,
 			Attrs: schema.Attrs{"steps": schema.Required[[]ir.Step](), "to": schema.Required[int]()}, Check: typeFromTo},
 		schema.Def{Op: alignOp, Since: 1, Sig: "T:any any -> T", View: true, Shape: alignShape,
-			Attrs: schema.Attrs{"axis": schema.Required[int](), "or_last_axes": 0}},
+			Attrs: schema.Attrs{"axis": schema.Required[int](), "or_last_axes": 0, "same": 0}},
 	)
 }
 
@@ -160,6 +162,7 @@ func lowerMean(b *schema.Builder, n *ir.Node) []*ir.Value {
 
 // alignOp appends unit axes to its first input, so that it starts at "axis" when broadcast to the
 // second. If it is too long for that, "or_last_axes" lets it match the last axes instead.
+// With "same", the two shapes must be equal.
 const alignOp = schema.Internal + "Align"
 
 func lowerOldBroadcast(b *schema.Builder, n *ir.Node) []*ir.Value {
@@ -173,6 +176,9 @@ func lowerOldBroadcast(b *schema.Builder, n *ir.Node) []*ir.Value {
 
 func alignShape(c *ir.Call) error {
 	in, target, out, axis := c.In[0], c.In[1], c.Out[0], c.Int("axis")
+	if c.Flag("same") && !slices.Equal(in.Dims, target.Dims) {
+		return fmt.Errorf("shapes %v and %v must be the same", target.Dims, in.Dims)
+	}
 	fits := axis >= 0 && axis <= target.Rank()-in.Rank()
 	out.SetDims(in.Dims...)
 	for fits && out.Rank() < target.Rank()-axis {

@@ -3,9 +3,11 @@ package ops
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/elements"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/tensor"
@@ -14,6 +16,7 @@ import (
 func init() {
 	axis := schema.Attrs{"axis": 0}
 	reduction := schema.Attrs{"reduction": schema.OneOf("none", "add", "mul", "max", "min")}
+	withMean := schema.Attrs{"reduction": schema.OneOf("none", "add", "mul", "max", "min", "mean")}
 	schema.Register(
 		schema.Def{Op: "Gather", Since: 1, Batch: &schema.Batching{Selects: true, Mixes: gatherMixes},
 			Sig: "T:any index -> T", Attrs: axis, Shape: gatherShape},
@@ -28,6 +31,10 @@ func init() {
 			Check: checkScatterReduction, Shape: scatterElementsShape},
 		schema.Def{Op: "ScatterND", Since: 11, Sig: "T:any index T -> T", Attrs: reduction,
 			Check: checkScatterReduction, Shape: scatterNDShape},
+		schema.Def{Op: "ScatterElements", Since: 29, Sig: "T:any index T -> T", Attrs: axis.With(withMean),
+			Check: checkScatterReduction, Lower: lowerScatterMean("GatherElements"), Shape: scatterElementsShape},
+		schema.Def{Op: "ScatterND", Since: 29, Sig: "T:any index T -> T", Attrs: withMean,
+			Check: checkScatterReduction, Lower: lowerScatterMean("GatherND"), Shape: scatterNDShape},
 		schema.Def{Op: "TensorScatter", Since: 24, Sig: "T:any T int64? -> T", Shape: tensorScatterShape,
 			Attrs: schema.Attrs{"axis": -2, "mode": schema.OneOf("linear", "circular")}},
 		schema.Def{Op: "ReverseSequence", Since: 10, Sig: "T:any int64 -> T", Check: checkReverseSequence, Shape: reverseSequenceShape,
@@ -112,10 +119,44 @@ func checkScatterReduction(n *ir.Node) error {
 	switch dtype := n.In[0].DType(); {
 	case reduction == "none":
 	case dtype == tensor.String || dtype > tensor.BFloat16,
-		(dtype == tensor.Complex64 || dtype == tensor.Complex128) && (reduction == "max" || reduction == "min"):
+		(dtype == tensor.Complex64 || dtype == tensor.Complex128) && reduction != "add" && reduction != "mul",
+		dtype == tensor.Bool && reduction == "mean":
 		return fmt.Errorf("reduction %q is not defined for %v", reduction, dtype)
 	}
 	return nil
+}
+
+// lowerScatterMean divides each term by the size of its group before adding them up, so that no sum
+// overflows. Integers add up their remainders apart. The gather is the one that undoes the scatter.
+func lowerScatterMean(gather string) func(*schema.Builder, *ir.Node) []*ir.Value {
+	return func(b *schema.Builder, n *ir.Node) []*ir.Value {
+		if n.Text("reduction") != "mean" {
+			return nil
+		}
+		dtype, indices := n.In[0].DType(), n.In[1]
+		wide := map[elements.Class]tensor.DType{
+			elements.Float: tensor.Float64, elements.Signed: tensor.Int64, elements.Unsigned: tensor.Uint64,
+		}[elements.ClassOf(dtype)]
+		data, updates := b.Cast(n.In[0], wide), b.Cast(n.In[2], wide)
+		adding, placing := maps.Clone(n.Attrs), maps.Clone(n.Attrs)
+		adding["reduction"] = "add"
+		delete(placing, "reduction")
+		ones := func(like *ir.Value) *ir.Value {
+			return b.Add("Expand", nil, b.Scalar(wide, 1), b.Add("Shape", nil, like))
+		}
+		counts := b.Add(n.Op, adding, ones(data), indices, ones(updates))
+		updateCounts := b.Add(gather, placing, counts, indices)
+		sumOf := func(op string, attrs ir.Attrs) *ir.Value {
+			return b.Add(n.Op, adding, b.Add(op, attrs, data, counts), indices, b.Add(op, attrs, updates, updateCounts))
+		}
+		mean := sumOf("Div", nil)
+		if wide != tensor.Float64 {
+			rest := sumOf("Mod", ir.Attrs{"fmod": 1})
+			floored := b.Add("Sub", nil, rest, b.Add("Mod", nil, rest, counts))
+			mean = b.Add("Add", nil, mean, b.Add("Div", nil, floored, counts))
+		}
+		return results(b.Cast(mean, dtype))
+	}
 }
 
 func tensorScatterShape(c *ir.Call) error {

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,22 +21,31 @@ var (
 )
 
 func init() {
+	const causalConvSig = "T:float16|bfloat16|float32 T T? T? -> T T"
 	schema.Register(
 		schema.Def{Op: "LinearAttention", Since: 27, Sig: linearAttentionSig, Attrs: linearAttentionAttrs, Check: checkLinearAttention, Shape: linearAttentionShape},
-		schema.Def{Op: "CausalConvWithState", Since: 27, Sig: "T:float16|bfloat16|float32 T T? T? -> T T", Attrs: causalConvAttrs, Shape: causalConvShape},
+		schema.Def{Op: "LinearAttention", Since: 29, Sig: linearAttentionSig + " _?", Check: checkLinearAttention, Shape: linearAttentionShape,
+			Attrs: linearAttentionAttrs.With(schema.Attrs{"v_num_heads": 0})},
+		schema.Def{Op: "CausalConvWithState", Since: 27, Sig: causalConvSig, Attrs: causalConvAttrs, Shape: causalConvShape},
+		schema.Def{Op: "CausalConvWithState", Since: 29, Sig: causalConvSig, Check: checkPositive("dilation"), Shape: causalConvShape,
+			Attrs: causalConvAttrs.With(schema.Attrs{"dilation": 1})},
 	)
 }
 
 func checkLinearAttention(n *ir.Node) error {
-	n.Out[1].Type.DType = n.In[0].DType()
-	if n.In[3] != nil {
-		n.Out[1].Type.DType = n.In[3].DType()
+	for _, state := range n.Out[1:] {
+		if state != nil {
+			state.Type.DType = cmp.Or(n.In[3], n.In[0]).DType()
+		}
 	}
 	if err := checkHeadCounts(n); err != nil {
 		return err
 	}
 	if heads, shared := n.Int("q_num_heads"), n.Int("kv_num_heads"); heads%shared != 0 && (n.Op != contribLinearAttention || shared%heads != 0) {
 		return fmt.Errorf("%d query heads cannot share %d key heads", heads, shared)
+	}
+	if values, keys := n.Int("v_num_heads"), n.Int("kv_num_heads"); values < 0 || values > 0 && (values%keys != 0 || n.Int("q_num_heads") != keys) {
+		return fmt.Errorf("v_num_heads is %d, but must be a multiple of kv_num_heads, and that equal to q_num_heads", values)
 	}
 	rule := n.Text("update_rule")
 	if strings.Contains(rule, "gated") != (n.In[4] != nil) || strings.Contains(rule, "delta") != (n.In[5] != nil) {
@@ -50,9 +60,9 @@ func linearAttentionShape(c *ir.Call) error {
 			return fmt.Errorf("input %d must have three axes, and the batch and length of the queries", i)
 		}
 	}
-	shared := c.Int("kv_num_heads")
+	shared := cmp.Or(c.Int("v_num_heads"), c.Int("kv_num_heads"))
 	q, errQ := headDims(c.In[0], c.Int("q_num_heads"))
-	keyHeads := shared
+	keyHeads := c.Int("kv_num_heads")
 	if c.Op == contribLinearAttention && q[3] > 0 && c.In[1].Dims[2] >= q[3] && shared%(c.In[1].Dims[2]/q[3]) == 0 {
 		keyHeads = c.In[1].Dims[2] / q[3]
 	}
@@ -60,6 +70,9 @@ func linearAttentionShape(c *ir.Call) error {
 	v, errV := headDims(c.In[2], shared)
 	c.Out[0].SetDims(q[0], q[2], max(q[1], shared)*v[3])
 	c.Out[1].SetDims(q[0], shared, k[3], v[3])
+	if len(c.Out) > 2 && c.Out[2] != nil {
+		c.Out[2].SetDims(q[0], q[2], shared, k[3], v[3])
+	}
 	switch err, past, decay, beta := errors.Join(errQ, errK, errV), c.In[3], c.In[4], c.In[5]; {
 	case err != nil:
 		return err

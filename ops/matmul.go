@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,6 +22,9 @@ func init() {
 			Attrs: gemm.With(schema.Attrs{"broadcast": 0})},
 		schema.Def{Op: "Gemm", Since: 7, Batch: schema.AnyAxis, Sig: numbers + " T T? -> T", Attrs: gemm, Check: checkGemm,
 			Lower: lowerGemm, Shape: gemmShape},
+		schema.Def{Op: "Gemm", Since: 29, Sig: numbers + " T T? -> T", Attrs: gemm, Check: checkGemm,
+			Lower: lowerGemmOfAnyRank, Shape: gemmShape},
+		schema.Def{Op: "GroupedMatMul", Since: 29, Sig: "T:float T index T? -> T", Attrs: schema.Attrs{"transB": 0}, Shape: groupedMatMulShape},
 		// activation(alpha·A·B + bias + residual), for a constant matrix B of more than one column.
 		schema.Def{Op: schema.Internal + "MatMul", Since: 1, Sig: "T:float32 float32|float16 T? T? -> T", Shape: fusedMatMulShape,
 			Attrs: transposes.With(schema.Attrs{"matrices": 0, "activation": ir.Activation{}})},
@@ -58,6 +62,50 @@ func lowerGemm(b *schema.Builder, n *ir.Node) []*ir.Value {
 	}
 	attrs := ir.Attrs{"alpha": n.Float("alpha"), "transA": n.Int("transA"), "transB": n.Int("transB")}
 	return results(b.Add("Gemm", attrs, n.In[0], n.In[1], c))
+}
+
+// lowerGemmOfAnyRank leaves a Gemm only of two matrices, which is all that rewrites and kernels know.
+// One that is made on behalf of another node is always meant so.
+func lowerGemmOfAnyRank(b *schema.Builder, n *ir.Node) []*ir.Value {
+	left, right, addend := n.In[0], n.In[1], n.In[2]
+	if n != b.For || left.Rank == 2 {
+		return lowerGemm(b, n)
+	}
+	scaled := func(v *ir.Value, factor string) *ir.Value {
+		if n.Float(factor) == 1 {
+			return v
+		}
+		return withAttribute(b, n, "Mul", v, factor)
+	}
+	if n.Flag("transA") {
+		left = b.Add(matrixTranspose, ir.Attrs{"swap": 1}, left)
+	}
+	perm := []int{0, 1} // which refuses any other rank
+	if n.Flag("transB") {
+		perm = []int{1, 0}
+	}
+	product := scaled(b.Add("MatMul", nil, left, b.Add("Transpose", ir.Attrs{"perm": perm}, right)), "alpha")
+	if addend == nil || n.Float("beta") == 0 {
+		return results(product)
+	}
+	// Checking the addend's shape in each run would keep it out of the product's kernel.
+	if weights := right.ConstDims(); len(weights) != 2 || !addend.IsConst() || !dims.BroadcastsTo(addend.ConstDims(), weights[perm[1]:][:1]) {
+		addend = b.Add(alignOp, ir.Attrs{"axis": -1, "or_last_axes": 1}, addend, product)
+	}
+	return results(b.Add("Add", nil, product, scaled(addend, "beta")))
+}
+
+func groupedMatMulShape(c *ir.Call) error {
+	x, weights, indices := c.In[0].Dims, c.In[1].Dims, c.In[2].Dims
+	if len(x) != 2 || len(weights) != 3 || len(indices) != 2 {
+		return errors.New("the input and the group indices must have two axes, and the weights three")
+	}
+	depth, columns := weights[1], weights[2]
+	if c.Flag("transB") {
+		depth, columns = columns, depth
+	}
+	c.Out[0].SetDims(x[0], indices[1], columns)
+	return cmp.Or(expectDims(c.In[0], "the input", indices[0], depth), expectDims(c.In[3], "the bias", weights[0], columns))
 }
 
 func matMulShape(c *ir.Call) (err error) {

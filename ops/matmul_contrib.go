@@ -27,7 +27,7 @@ func init() {
 				"activation_alpha": parameter, "activation_beta": parameter, "activation_gamma": parameter})},
 		schema.Def{Op: "com.microsoft.Inverse", Since: 1, Sig: "T:float -> T",
 			Shape: func(c *ir.Call) error { return cmp.Or(detShape(c), likeInput(c)) }},
-		schema.Def{Op: matrixTranspose, Since: 1, Sig: "T:float -> T", View: true, Attrs: schema.Attrs{"batch": 0, "swap": 0},
+		schema.Def{Op: matrixTranspose, Since: 1, Sig: "T:num -> T", View: true, Attrs: schema.Attrs{"batch": 0, "swap": 0},
 			Shape: func(c *ir.Call) error {
 				c.Out[0].Dims = dims.TransposeMatrices(c.Out[0].Dims, c.In[0].Dims, c.Flag("batch"), c.Flag("swap"))
 				return nil
@@ -52,16 +52,7 @@ func lowerFusedMatMul(b *schema.Builder, n *ir.Node) []*ir.Value {
 func lowerFusedGemm(b *schema.Builder, n *ir.Node) []*ir.Value {
 	attrs := ir.Attrs{"transA": n.Int("transA"), "transB": n.Int("transB"), "alpha": n.Float("alpha"), "beta": n.Float("beta")}
 	y := b.Add("Gemm", attrs, n.In...)
-	times := func(v *ir.Value, parameter string) *ir.Value {
-		if !n.Has(parameter) {
-			b.Failf("%s needs %s", n.Text("activation"), parameter)
-		}
-		return b.Add("Mul", nil, v, b.Scalar(v.DType(), float64(n.Float(parameter))))
-	}
 	activation := n.Text("activation")
-	if inner := map[string]string{"ScaledTanh": "Tanh", "ParametricSoftplus": "Softplus"}[activation]; inner != "" {
-		return results(times(b.Add(inner, nil, times(y, "activation_beta")), "activation_alpha"))
-	}
 	if activation == "" {
 		return results(y)
 	}

@@ -64,8 +64,21 @@ func lowerTreeRegressor(b *schema.Builder, n *ir.Node) []*ir.Value {
 		return b.Failf("%w", err)
 	}
 	e.Targets = n.Int("n_targets")
+	if e.Targets == 1 {
+		dropRepeatedVotes(e)
+	}
 	e.Aggregate = trees.Aggregate(slices.Index([]string{"AVERAGE", "SUM", "MIN", "MAX"}, n.Text("aggregate_function")))
 	return results(b.Cast(mlTransform(b, forestScores(b, n, e), n.Text("post_transform")), tensor.Float32))
+}
+
+// dropRepeatedVotes reads a leaf that lists one vote several times as ONNX Runtime does for a single
+// target. For decision_leaf and decision_path, skl2onnx lists the leaf's number once for each class.
+func dropRepeatedVotes(e *trees.Ensemble) {
+	for i, votes := range e.Leaves {
+		if len(votes) > 1 && !slices.ContainsFunc(votes, func(v trees.Vote) bool { return v != votes[0] }) {
+			e.Leaves[i] = votes[:1]
+		}
+	}
 }
 
 func lowerTreeClassifier(b *schema.Builder, n *ir.Node) []*ir.Value {

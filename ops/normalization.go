@@ -17,6 +17,7 @@ func init() {
 	consumed := schema.Attrs{"consumed_inputs": schema.Optional[[]int]()}
 	batch := epsilon.With(schema.Attrs{"momentum": 0.9})
 	group := epsilon.With(schema.Attrs{"num_groups": schema.Required[int]()})
+	perChannel := schema.Attrs{"axes": []int{0, 2, 3}}
 	const scaled = "T:float T T -> T"
 	activated := epsilon.With(schema.Attrs{"activation": ir.Activation{}})
 	schema.Register(
@@ -33,7 +34,8 @@ func init() {
 		schema.Def{Op: schema.Internal + "InstanceNormalization", Since: 1, Sig: "T:float32 T T -> T", Attrs: activated, Shape: perChannelShape},
 		schema.Def{Op: schema.Internal + "GroupNormalization", Since: 21, Sig: "T:float32 T T -> T", Attrs: activated.With(group), Shape: groupNormShape},
 		schema.Def{Op: "LpNormalization", Since: 1, Batch: batchAlongAxis, Sig: "T:float -> T", Attrs: schema.Attrs{"axis": -1, "p": schema.OneOf(2, 1)}, Shape: alongAxisShape},
-		schema.Def{Op: "MeanVarianceNormalization", Since: 9, Sig: "T:float -> T", Attrs: schema.Attrs{"axes": []int{0, 2, 3}},
+		schema.Def{Op: "MeanVarianceNormalization", Since: 9, Sig: "T:float -> T", Attrs: perChannel, Lower: lowerToNewest},
+		schema.Def{Op: "MeanVarianceNormalization", Since: 29, Sig: "T:float -> T", Attrs: perChannel.With(schema.Attrs{"epsilon": 1e-9}),
 			Shape: func(c *ir.Call) error {
 				c.Temp[0] = append(c.Temp[0][:0], c.Ints("axes")...)
 				return cmp.Or(dims.Axes(c.Temp[0], c.In[0].Rank()), likeInput(c))

@@ -38,6 +38,7 @@ func init() {
 			Attrs: schema.Attrs{"exclusive": schema.OneOf(0, 1), "reverse": schema.OneOf(0, 1)}})
 	}
 	schema.Register(
+		schema.Def{Op: "LogCumSumExp", Since: 29, Sig: "T:float -> T", Attrs: schema.Attrs{"axis": 0}, Shape: alongAxisShape},
 		schema.Def{Op: "TopK", Since: 1, Sig: "T:num -> T int64", Attrs: schema.Attrs{"axis": -1, "k": schema.Required[int]()},
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value {
 				return b.AddN("TopK", ir.Attrs{"axis": n.Int("axis")}, 2, n.In[0], b.Ints(n.Int("k")))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/base/dims"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/internal/compiler/schema"
@@ -29,10 +30,14 @@ func init() {
 		schema.Def{Op: "MelWeightMatrix", Since: 17, Sig: "index! index! index float float -> float64",
 			Attrs: outputType, Lower: castFromFloat64, Shape: melShape},
 	)
-	for _, op := range []string{"HannWindow", "HammingWindow", "BlackmanWindow"} {
-		schema.Register(schema.Def{Op: op, Since: 17, Sig: "index! -> _", Check: checkTaper, Lower: lowerTaper, Shape: taperShape,
-			Attrs: outputType.With(schema.Attrs{"periodic": schema.OneOf(1, 0)})})
+	taper := func(op string, since int, coefficients schema.Attrs) schema.Def {
+		return schema.Def{Op: op, Since: since, Sig: "index! -> _", Check: checkTaper, Lower: lowerTaper, Shape: taperShape,
+			Attrs: outputType.With(schema.Attrs{"periodic": schema.OneOf(1, 0)}).With(coefficients)}
 	}
+	for _, op := range []string{"HannWindow", "HammingWindow", "BlackmanWindow"} {
+		schema.Register(taper(op, 17, nil))
+	}
+	schema.Register(taper("HammingWindow", 29, schema.Attrs{"alpha": 0.54, "beta": 0.46}))
 }
 
 // checkTaper types the two forms of a window that lowerTaper leaves.
@@ -58,9 +63,11 @@ func castFromFloat64(b *schema.Builder, n *ir.Node) []*ir.Value {
 	if to == int(tensor.Float64) {
 		return nil
 	}
-	attrs := maps.Clone(n.Attrs)
-	attrs["output_datatype"] = int(tensor.Float64)
-	return results(b.Add("Cast", ir.Attrs{"to": to}, b.Add(n.Op, attrs, n.In...)))
+	// The copy keeps the node's version, since HammingWindow's coefficients changed.
+	wide := *n
+	wide.Attrs, wide.Out = maps.Clone(n.Attrs), results(ir.NewValue("", graph.Type{}))
+	wide.Attrs["output_datatype"] = int(tensor.Float64)
+	return results(b.Add("Cast", ir.Attrs{"to": to}, b.Insert(&wide)[0]))
 }
 
 // lengthOperand reads a single number that is at least least, or returns otherwise if it is omitted.

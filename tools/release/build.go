@@ -83,7 +83,7 @@ func (b build) files(version string) ([]file, error) {
 
 var legalName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice|patents)\b`)
 
-// licences finds those of Go and of every other module that is linked in.
+// licences finds those of Go, of GGML's codebooks and of every other module that is linked in.
 func (b build) licences() ([]file, error) {
 	root, err := b.goCommand("env", "GOROOT")
 	if err != nil {
@@ -95,7 +95,7 @@ func (b build) licences() ([]file, error) {
 	}
 	modules := strings.Split("go "+root+"\n"+list, "\n")
 	slices.Sort(modules)
-	var files []file
+	files := []file{{"licenses/ggml/LICENSE", "providers/cpu/internal/kernels/gguf/LICENSE", 0o644, nil}}
 	for _, line := range slices.Compact(modules) {
 		path, folder, _ := strings.Cut(line, " ")
 		entries, err := os.ReadDir(folder)

@@ -34,7 +34,7 @@ func (e *Estimator) operations(op string, c *ir.Call) int64 {
 // multiplyAdds is 0 for an operator that is not made of products.
 func (e *Estimator) multiplyAdds(op string, c *ir.Call) int64 {
 	switch op {
-	case "MatMul", "Gemm", "MatMulInteger", "com.microsoft.MatMulNBits", "CodebookMatMul", "SquaredDistances":
+	case "MatMul", "Gemm", "MatMulInteger", "com.microsoft.MatMulNBits", "CodebookMatMul", "GroupedMatMul", "SquaredDistances":
 		if c.Flag("transA") {
 			return count(c.Out[0]) * fromEnd(c.In[0].Dims, 2)
 		}

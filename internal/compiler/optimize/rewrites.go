@@ -5,6 +5,7 @@ var stages = []stage{
 	// Remove what does nothing, and what is done twice.
 	{beforeWeightsFold: true, rewrites: []rewrite{
 		{name: "drop what does nothing", run: eachNode(simplify)},
+		{name: "idle broadcast in an einsum", run: withShapes(dropIdleStretch)},
 		{name: "length of a shape", run: withShapes(foldShapeLength)},
 		{name: "padding into convolution", run: eachNode(absorbPad)},
 		{name: "common subexpressions", run: eliminateCommonSubexpressions},
@@ -27,6 +28,7 @@ var stages = []stage{
 		{name: "gated activations", run: eachNode(recognizeGated)},
 		{name: "layer norm as batch norm", run: withShapes(recognizeRowsAsChannels)}, // "layer norm" then takes in its scale and bias
 		{name: "shape of scores", run: eachNode(shapeWithoutProduct)},
+		{name: "softmax", run: eachNode(recognizeSoftmax)},
 		{name: "swap of the last axes", run: eachNode(recognizeSwap)},
 	}},
 

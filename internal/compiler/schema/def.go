@@ -95,4 +95,4 @@ func (d *Def) Decides(input int) bool { return d.signature().in.at(input).decide
 func (d *Def) OptionalOutput(output int) bool { return d.signature().out.at(output).optional }
 
 // NewestOpsets has the last version of each standard domain whose operators are defined.
-var NewestOpsets = map[string]int{"ai.onnx": 27, "ai.onnx.ml": 5, "ai.onnx.preview": 1}
+var NewestOpsets = map[string]int{"ai.onnx": 29, "ai.onnx.ml": 5, "ai.onnx.preview": 1}

@@ -18,7 +18,7 @@ var formulas = map[string]formula{
 	"Sqrt": unary(p.Sqrt), "Reciprocal": unary(p.Reciprocal), "Exp": unary(p.Exp), "Log": unary(p.Log), "Erf": erf,
 	"Sin": unary(p.Sin), "Cos": unary(p.Cos), "Tan": unary(p.Tan),
 	"Asin": unary(p.Asin), "Acos": unary(p.Acos), "Atan": unary(p.Atan),
-	"Sinh": unary(p.Sinh), "Cosh": unary(p.Cosh),
+	"Sinh": unary(p.Sinh), "Cosh": unary(p.Cosh), "Expm1": unary(p.Expm1), "Log1p": unary(p.Log1p),
 	"Asinh": unary(p.Asinh), "Acosh": unary(p.Acosh), "Atanh": unary(p.Atanh),
 
 	"Equal": fold(p.Equal), "Less": fold(p.Less), "LessOrEqual": fold(p.LessOrEqual),

@@ -44,14 +44,13 @@ const CoarseLimit = 1 << 22
 // scale is rounded as the scale was, so that 3/float32(0.6) is 5 and not just below.
 func (a Axis) Mapping(transformation string, coarse bool) Mapping {
 	in, out := float64(a.In), float64(a.Out)
-	exactOut := in * a.Grown / a.Per
 	m := Mapping{Per: a.Per, Grown: a.Grown, Coarse: coarse && a.Grown != math.Floor(a.Grown)}
 	switch transformation {
 	case "align_corners":
 		if a.Out == 1 {
 			return Mapping{Grown: 1}
 		}
-		return Mapping{Per: in - 1, Grown: exactOut - 1}
+		return Mapping{Per: in - 1, Grown: out - 1}
 	case Crop:
 		if a.Out == 1 {
 			return Mapping{Grown: 1, Centring: (a.Start + a.End) / 2 * (in - 1)}
@@ -64,6 +63,7 @@ func (a Axis) Mapping(transformation string, coarse bool) Mapping {
 	case "half_pixel":
 		m.Before, m.After = 0.5, -0.5
 	case "half_pixel_symmetric":
+		exactOut := in * a.Grown / a.Per
 		m.Before, m.Centring, m.After = 0.5, in/2*(1-out/exactOut), -0.5
 	case "tf_half_pixel_for_nn":
 		m.Before = 0.5

@@ -79,6 +79,7 @@ type Spec struct {
 	Dilations []int
 	Pads      []int // every axis's start, then every axis's end
 	Ceil      bool  // a last window may hang over the end
+	Overhang  bool  // so may the only window of a smaller input, by less than a stride
 
 	OutputPadding []int // transposed only: added at the end of the output
 	OutputShape   []int // transposed only: the output's spatial size, from which the padding follows
@@ -188,7 +189,7 @@ func (s *Spec) Axis(i, in, kernel int) (Axis, error) {
 	}
 	padded := int64(in) + int64(a.PadBefore) + int64(a.PadAfter)
 	room := padded - span
-	if s.Ceil && s.Padding == Explicit {
+	if s.Ceil && s.Padding == Explicit || s.Overhang && room < 0 && in > 0 {
 		room += stride - 1
 	}
 	if room < 0 || padded > largest {

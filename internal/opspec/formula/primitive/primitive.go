@@ -22,6 +22,7 @@ const (
 	Exp        Op = "exponential"
 	Expm1      Op = "exponential less one"
 	Log        Op = "logarithm"
+	Log1p      Op = "logarithm of one more"
 	Erf        Op = "error function"
 	Sin        Op = "sine"
 	Cos        Op = "cosine"

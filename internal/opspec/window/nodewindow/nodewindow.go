@@ -3,6 +3,7 @@ package nodewindow
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/internal/opspec/window"
@@ -14,6 +15,8 @@ func Spec(n *ir.Node) window.Spec {
 	return window.Spec{
 		Padding: padding, Kernel: n.Ints("kernel_shape"), Strides: n.Ints("strides"), Dilations: n.Ints("dilations"),
 		Pads: n.Ints("pads"), Ceil: n.Flag("ceil_mode"), OutputPadding: n.Ints("output_padding"), OutputShape: n.Ints("output_shape"),
+		// ONNX Runtime lets a pooling overhang, and published models rely on it.
+		Overhang: strings.Contains(n.Op, "Pool"),
 	}
 }
 

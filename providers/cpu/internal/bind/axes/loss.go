@@ -41,10 +41,11 @@ func likelihoodLoss[F vmath.Float](c *backend.Call) error {
 			out[i] = loss
 		}
 	}
-	switch reduction {
-	case "sum":
+	switch {
+	case reduction == "none":
+	case reduction == "sum" || c.In[1].Count() == 0: // the mean of nothing is 0
 		out[0] = F(total)
-	case "mean":
+	default:
 		out[0] = F(total / totalWeight)
 	}
 	return nil

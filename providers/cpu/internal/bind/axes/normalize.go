@@ -39,7 +39,9 @@ func softmax[F vmath.Float](*ir.Node) lines.Kernel    { return &lines.Softmax[F]
 func logSoftmax[F vmath.Float](*ir.Node) lines.Kernel { return &lines.Softmax[F]{Log: true} }
 func hardmax[F vmath.Float](*ir.Node) lines.Kernel    { return &lines.Hardmax[F]{} }
 
-func standardise[F vmath.Float](*ir.Node) lines.Kernel { return &lines.Standardise[F]{Epsilon: 1e-9} }
+func standardise[F vmath.Float](n *ir.Node) lines.Kernel {
+	return &lines.Standardise[F]{Epsilon: float64(n.Float("epsilon"))}
+}
 
 func unitLength[F vmath.Float](n *ir.Node) lines.Kernel {
 	return &lines.UnitLength[F]{L1: n.Int("p") == 1}

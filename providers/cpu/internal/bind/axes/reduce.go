@@ -41,6 +41,7 @@ func init() {
 	}
 	register("CumSum", arrangeCumulative, running)
 	register("CumProd", arrangeCumulative, running)
+	register("LogCumSumExp", alongAxis, floats(logCumulate[float32], logCumulate[float64]))
 }
 
 func reduce[F vmath.Float](n *ir.Node) lines.Kernel { return &lines.Reduce[F]{Op: reductions[n.Op]} }
@@ -61,6 +62,8 @@ func ordered[T lines.Number](n *ir.Node) lines.Kernel {
 func cumulate[T lines.Number](n *ir.Node) lines.Kernel {
 	return &lines.Cumulate[T]{Product: n.Op == "CumProd", Exclusive: n.Flag("exclusive"), Reverse: n.Flag("reverse")}
 }
+
+func logCumulate[F vmath.Float](*ir.Node) lines.Kernel { return lines.LogCumulate[F]{} }
 
 func arrangeReduction(k *walker, c *backend.Call) {
 	c.Temp[0] = c.In[1].Ints(c.Temp[0])

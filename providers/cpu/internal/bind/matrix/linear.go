@@ -38,6 +38,9 @@ func (k *linearAttention) Run(c *backend.Call) error {
 		*field = ir.Data[float32](c.In[i])
 	}
 	k.Out, k.State = ir.Data[float32](c.Out[0]), ir.Data[float32](c.Out[1])
+	if len(c.Out) > 2 {
+		k.States = ir.Data[float32](c.Out[2])
+	}
 	k.LinearAttention.Run()
 	return nil
 }

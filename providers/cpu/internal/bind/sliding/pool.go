@@ -195,7 +195,7 @@ func (k *sumPool[T]) DoRange(first, end, _ int) {
 			}
 			for i, sum := range sums {
 				if power == 0 {
-					sum /= count
+					sum /= max(count, 1)
 				} else {
 					sum = math.Pow(sum, 1/power)
 				}

@@ -12,7 +12,12 @@ import (
 
 func init() {
 	bind.Register("HannWindow", bind.Exact, cosineWindow(0.5, 0.5, 0))
-	bind.Register("HammingWindow", bind.Exact, cosineWindow(25.0/46, 21.0/46, 0))
+	bind.Register("HammingWindow", bind.Exact, func(n *ir.Node) (backend.Binding, error) {
+		if !n.Has("alpha") { // before opset 29
+			return cosineWindow(25.0/46, 21.0/46, 0)(n)
+		}
+		return cosineWindow(float64(n.Float("alpha")), float64(n.Float("beta")), 0)(n)
+	})
 	bind.Register("BlackmanWindow", bind.Exact, cosineWindow(0.42, 0.5, 0.08))
 	bind.Register("MelWeightMatrix", bind.Exact, bind.Simple(melWeights))
 }

@@ -1,6 +1,7 @@
 package lines
 
 import (
+	"math"
 	"unsafe"
 
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
@@ -76,5 +77,25 @@ func (k *Cumulate[T]) across(b *Block) {
 			copy(y, running)
 		}
 		running, next = next, running
+	}
+}
+
+// LogCumulate sets Y to the logarithm of the running sum of exp(X). It works in float64.
+type LogCumulate[F vmath.Float] struct{}
+
+func (LogCumulate[F]) Needs(int) Needs { return Needs{Nanoseconds: 25} }
+
+func (LogCumulate[F]) Do(b *Block) {
+	for i := range b.Lines {
+		y, running := row[F](b, Y, i), math.Inf(-1)
+		for j, x := range row[F](b, X, i) {
+			b.team.PollAt(j)
+			low := min(running, float64(x))
+			running = max(running, float64(x))
+			if !math.IsInf(running, 0) {
+				running += math.Log1p(math.Exp(low - running))
+			}
+			y[j] = F(running)
+		}
 	}
 }

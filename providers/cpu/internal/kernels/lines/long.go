@@ -1,8 +1,6 @@
 package lines
 
 import (
-	"math"
-
 	"github.com/ortgo/ortgo/internal/base/pool"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
@@ -71,7 +69,7 @@ func extremeOf[F vmath.Float](team *pool.Team, x []F, smallest bool) F {
 }
 
 // expLong is vmath.ExpRow for a long line. Unless dst is as long as x, each piece overwrites the last.
-func expLong[F vmath.Float](team *pool.Team, dst, x []F) (sum float64, peak F) {
+func expLong[F vmath.Float](team *pool.Team, dst, x []F) (sum vmath.ExpSum, peak F) {
 	peak = extremeOf(team, x, false)
 	for from := 0; from < len(x); from += piece {
 		part := cut(team, x, from)
@@ -81,7 +79,7 @@ func expLong[F vmath.Float](team *pool.Team, dst, x []F) (sum float64, peak F) {
 		}
 		vmath.ScaleShift(e, part, 1, -peak)
 		vmath.ExpRun(e, e)
-		sum += float64(vmath.Sum(e))
+		vmath.AddExps(&sum, e, vmath.Sum(e))
 	}
 	return sum, peak
 }
@@ -97,13 +95,13 @@ func expSpare[F vmath.Float](length int) int {
 func (k *Softmax[F]) long(b *Block, y, x []F) {
 	if !k.Log {
 		sum, _ := expLong(b.team, y, x)
-		scaleShiftLine(b.team, y, y, F(1/sum), 0)
+		scaleShiftLine(b.team, y, y, F(1/sum.Value()), 0)
 		return
 	}
 	sum, peak := expLong(b.team, scratch[F](b, piece), x)
 	// Two steps, because a large peak would swallow the logarithm.
 	scaleShiftLine(b.team, y, x, 1, -peak)
-	scaleShiftLine(b.team, y, y, 1, -F(math.Log(sum)))
+	scaleShiftLine(b.team, y, y, 1, -F(sum.Log()))
 }
 
 // deviationsLong is vmath.Deviations for a long line.

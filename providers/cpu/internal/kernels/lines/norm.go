@@ -37,7 +37,7 @@ func (k *Norm[F]) Do(b *Block) {
 		k.across(b)
 		return
 	}
-	source, n := X, F(b.Length)
+	source, n := X, F(max(b.Length, 1))
 	if k.Skip {
 		source = addResidual[F](b)
 	}

@@ -83,29 +83,31 @@ func (k *Reduce[F]) line(b *Block, x []F) float64 {
 		return product
 	case LogSumExp:
 		sum, peak := expTotal(b, x)
-		if math.IsNaN(sum) {
+		if math.IsNaN(sum.Value()) {
 			return float64(extremeOf(b.team, x, false)) // NaN or infinite
 		}
-		return float64(peak) + math.Log(sum)
+		return float64(peak) + sum.Log()
 	}
 	return k.Op.finish(total(b.team, x, k.Op), len(x))
 }
 
 // expTotal adds up exp(x - peak), where peak is the largest element.
-func expTotal[F vmath.Float](b *Block, x []F) (float64, F) {
+func expTotal[F vmath.Float](b *Block, x []F) (sum vmath.ExpSum, peak F) {
 	if isLong[F](len(x)) {
 		return expLong(b.team, scratch[F](b, piece), x)
 	}
 	pace(b.team, len(x))
-	sum, peak := vmath.ExpRow(scratch[F](b, len(x)), x, nil, 1)
-	return float64(sum), peak
+	terms := scratch[F](b, len(x))
+	rounded, peak := vmath.ExpRow(terms, x, nil, 1)
+	vmath.AddExps(&sum, terms, rounded)
+	return sum, peak
 }
 
 // finish turns a sum of n terms into the result.
 func (op Reduction) finish(sum float64, n int) float64 {
 	switch op {
 	case Average:
-		return sum / float64(n)
+		return sum / float64(max(n, 1)) // the mean of nothing is 0
 	case LogTotal:
 		return math.Log(sum)
 	case L2:

@@ -6,11 +6,15 @@ import "github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 type Softmax[F vmath.Float] struct{ Log bool }
 
 func (k *Softmax[F]) Needs(length int) Needs {
-	return Needs{Nanoseconds: 0.5, AnyOrder: true, Across: true, Spare: 3 * sizeOf[F](), Scratch: expSpare[F](length)}
+	return Needs{Nanoseconds: 0.5, AnyOrder: true, Across: true, Spare: 5 * sizeOf[F](), Scratch: expSpare[F](length)}
 }
 
 func (k *Softmax[F]) Do(b *Block) {
-	if b.Across {
+	switch {
+	case b.Across && k.Log:
+		k.logAcross(b)
+		return
+	case b.Across:
 		k.across(b)
 		return
 	}
@@ -28,28 +32,52 @@ func (k *Softmax[F]) Do(b *Block) {
 }
 
 func (k *Softmax[F]) across(b *Block) {
-	peak, sum, e := spare[F](b, 0), spare[F](b, 1), spare[F](b, 2)
+	peak, sum := spare[F](b, 0), spare[F](b, 1)
 	extremes(b, peak, false)
 	clear(sum)
 	meter := b.team.Meter()
 	for i := range b.Length {
 		meter.Advance(lineOverhead + b.Lines)
 		y := row[F](b, Y, i)
-		if vmath.SubRuns(y, row[F](b, X, i), peak); !k.Log {
-			e = y
-		}
-		vmath.ExpRun(e, y)
-		vmath.AddRuns(sum, sum, e)
-	}
-	if k.Log {
-		vmath.LogRun(sum, sum)
+		vmath.SubRuns(y, row[F](b, X, i), peak)
+		vmath.ExpRun(y, y)
+		vmath.AddRuns(sum, sum, y)
 	}
 	for i := range b.Length {
 		b.team.PollAt(i)
-		if y := row[F](b, Y, i); k.Log {
-			vmath.SubRuns(y, y, sum)
-		} else {
-			vmath.DivRuns(y, y, sum)
-		}
+		y := row[F](b, Y, i)
+		vmath.DivRuns(y, y, sum)
+	}
+}
+
+// logAcross adds up the terms of 1 apart from the rest, for the reason that vmath.ExpSum does.
+func (k *Softmax[F]) logAcross(b *Block) {
+	peak, ones, rest, e, whole := spare[F](b, 0), spare[F](b, 1), spare[F](b, 2), spare[F](b, 3), spare[F](b, 4)
+	extremes(b, peak, false)
+	clear(ones)
+	clear(rest)
+	meter := b.team.Meter()
+	for i := range b.Length {
+		meter.Advance(lineOverhead + b.Lines)
+		y := row[F](b, Y, i)
+		vmath.SubRuns(y, row[F](b, X, i), peak)
+		vmath.ExpRun(e, y)
+		vmath.FloorRun(whole, e)
+		vmath.AddRuns(ones, ones, whole)
+		vmath.SubRuns(e, e, whole)
+		vmath.AddRuns(rest, rest, e)
+	}
+	// What rounding takes from the sum is so small that it adds lost/sum to the logarithm.
+	sum, lost := whole, e
+	vmath.AddRuns(sum, ones, rest)
+	vmath.SubRuns(lost, sum, ones)
+	vmath.SubRuns(lost, rest, lost)
+	vmath.DivRuns(lost, lost, sum)
+	vmath.LogRun(sum, sum)
+	vmath.AddRuns(sum, sum, lost)
+	for i := range b.Length {
+		b.team.PollAt(i)
+		y := row[F](b, Y, i)
+		vmath.SubRuns(y, y, sum)
 	}
 }

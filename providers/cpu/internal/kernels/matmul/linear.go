@@ -15,6 +15,8 @@ type LinearAttention struct {
 	// KeyHeads divides Heads. QueryHeads does too, or is a multiple, and Out has as many heads as the larger.
 	QueryHeads, KeyHeads int
 	Q, K, V, Out, State  []float32
+	// States, if not empty, gets the state after each token, by (batch, tokens, heads, Depth, Width).
+	States []float32
 	// Past is nil for a state of zeros.
 	Past []float32
 	// Decay, if not nil, has logarithms of factors for the state, for each head or each row of each.
@@ -81,5 +83,8 @@ func (l *LinearAttention) step(state, update []float32, token, head int) {
 		out := l.Out[h*l.Width:][:l.Width]
 		clear(out)
 		addRowProduct(out, l.Q[h/sharing*l.Depth:][:l.Depth], rows, l.Scale)
+	}
+	if len(l.States) > 0 {
+		copy(l.States[at*len(state):], state)
 	}
 }

@@ -138,7 +138,7 @@ func floatLibrary[T float32 | float64]() library {
 		primitive.Abs: math.Abs, primitive.Sqrt: math.Sqrt, primitive.Floor: math.Floor, primitive.Ceil: math.Ceil, primitive.Round: math.RoundToEven,
 		primitive.Exp: math.Exp, primitive.Log: math.Log, primitive.Erf: math.Erf, primitive.Sin: math.Sin, primitive.Cos: math.Cos,
 		primitive.Tan: math.Tan, primitive.Asin: math.Asin, primitive.Acos: math.Acos, primitive.Atan: math.Atan,
-		primitive.Sinh: math.Sinh, primitive.Cosh: math.Cosh, primitive.Expm1: math.Expm1,
+		primitive.Sinh: math.Sinh, primitive.Cosh: math.Cosh, primitive.Expm1: math.Expm1, primitive.Log1p: math.Log1p,
 		primitive.Asinh: math.Asinh, primitive.Acosh: math.Acosh, primitive.Atanh: math.Atanh,
 	} {
 		l[op] = costly(mapLoop(func(x T) T { return T(f(float64(x))) }))

@@ -313,7 +313,7 @@ func (b *band) findTaps(plane, row, column, along int) {
 	if b.Divisor == InsideTaps {
 		padded = float64(len(taps))
 	}
-	job.scale = float32(1 / padded)
+	job.scale = float32(1 / max(padded, 1)) // the mean of nothing is 0
 	b.listRuns(taps, inRuns)
 }
 

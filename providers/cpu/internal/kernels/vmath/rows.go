@@ -1,9 +1,6 @@
 package vmath
 
-import (
-	"math"
-	"unsafe"
-)
+import "unsafe"
 
 // start is the address of a run that must hold at least n elements.
 func start[F Float](x []F, n int) *F { return unsafe.SliceData(x[:n:len(x)]) }
@@ -43,6 +40,9 @@ func ExpRun[F Float](dst, x []F) { of[F]().exp(start(dst, len(x)), unsafe.SliceD
 
 // LogRun sets dst[i] = log(x[i]).
 func LogRun[F Float](dst, x []F) { of[F]().log(start(dst, len(x)), unsafe.SliceData(x), len(x)) }
+
+// FloorRun sets dst[i] = ⌊x[i]⌋.
+func FloorRun[F Float](dst, x []F) { of[F]().floor(start(dst, len(x)), unsafe.SliceData(x), len(x)) }
 
 // SqrtRun sets dst[i] = √x[i].
 func SqrtRun[F Float](dst, x []F) { of[F]().sqrt(start(dst, len(x)), unsafe.SliceData(x), len(x)) }
@@ -113,9 +113,11 @@ func ExpRow[F Float](dst, x, mask []F, scale F) (sum, peak F) {
 // as x, and may be dst unless that is x.
 func LogSoftmax[F Float](dst, x, scratch []F) {
 	sum, peak := ExpRow(scratch, x, nil, 1)
+	var total ExpSum
+	AddExps(&total, scratch[:len(x)], sum)
 	// Two steps, because a large peak would swallow the logarithm.
 	ScaleShift(dst, x, 1, -peak)
-	ScaleShift(dst, dst[:len(x)], 1, -F(math.Log(float64(sum))))
+	ScaleShift(dst, dst[:len(x)], 1, -F(total.Log()))
 }
 
 // Moments returns the mean of x and the mean squared distance from it.

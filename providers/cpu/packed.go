@@ -1,0 +1,3 @@
+package cpu
+
+import _ "github.com/ortgo/ortgo/providers/cpu/internal/bind/packed" // Pack, Unpack and DequantizePacked
