@@ -58,6 +58,21 @@ func TestBinaryTreeClassifiers(t *testing.T) {
 	mlStumpWith(modeltest.Attrs{"class_ids": []int64{0, 1}, "post_transform": "SOFTMAX_ZERO"}).Expect(t, labels, mlRows(2, 1, 0, 0, 1))
 }
 
+// skl2onnx finds the leaf with a regressor that lists each leaf's number once for every class.
+func TestALeafThatRepeatsItsVoteCountsOnce(t *testing.T) {
+	tree := func(targets int, weights ...float32) modeltest.Case {
+		attrs := withAttrs(mlStump, modeltest.Attrs{
+			"n_targets": targets, "target_treeids": []int64{4, 4, 4, 4, 4, 4}, "target_nodeids": []int64{7, 7, 7, 9, 9, 9},
+			"target_ids": make([]int64, 6), "target_weights": weights,
+		})
+		maps.DeleteFunc(attrs, func(name string, _ any) bool { return strings.HasPrefix(name, "class") })
+		return lone("ai.onnx.ml.TreeEnsembleRegressor", "y", attrs, mlRows(2, 5, 1, 0, 2))
+	}
+	tree(1, 7, 7, 7, 9, 9, 9).Expect(t, mlRows(2, 7, 9))
+	tree(1, 1, 2, 4, 9, 9, 9).Expect(t, mlRows(2, 7, 9))
+	tree(2, 7, 7, 7, 9, 9, 9).Expect(t, mlRows(2, 21, 0, 27, 0))
+}
+
 func TestMalformedTreesAreRefused(t *testing.T) {
 	for message, changes := range map[string]modeltest.Attrs{
 		"has a loop":                {"nodes_truenodeids": []int64{0, 0, 0}},

@@ -83,7 +83,7 @@ func TestOpenListsEveryUnsupportedOperator(t *testing.T) {
 		mt.Node("my.domain.Second", "c", "d", nil), mt.Node("ortgo.MatMul", "d,d", "e", nil),
 		mt.Node("If", "e", "y", mt.Attrs{"then_branch": branch, "else_branch": branch})}}
 	_, err := session.New(c.Model())
-	mentions(t, err, "First (opset 27) in 2 nodes", "my.domain.Second", "Inner", "ortgo.MatMul")
+	mentions(t, err, "First (opset 29) in 2 nodes", "my.domain.Second", "Inner", "ortgo.MatMul")
 	if !errors.Is(err, errors.ErrUnsupported) {
 		t.Error("the error is not ErrUnsupported")
 	}

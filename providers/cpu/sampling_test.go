@@ -161,7 +161,7 @@ func TestEinsum(t *testing.T) {
 		{"Einsum", is("ij->k"), fed(m), "in an input"},
 		{"Einsum", is("...ijk"), fed(m), "does not fit"},
 		{"Einsum", is("ii"), fed(shaped("12", 1, 2)), "has sizes"},
-		{"Einsum", is("ijk,jk"), fed(shaped("112", 1, 2), shaped("21", 1, 2)), "summed axes"},
+		{"Einsum", is("ijk,jk"), fed(shaped("112", 1, 2), shaped("13", 1, 2, 3)), "do not broadcast"},
 	})
 }
 

@@ -50,7 +50,7 @@ def encode(value: Any) -> Any:
 
 
 def write_data_set(folder: Path, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     for kind, values in (("input", inputs), ("output", outputs)):
         for k, value in enumerate(values):
             (folder / f"{kind}_{k}.pb").write_bytes(encode(value).SerializeToString())

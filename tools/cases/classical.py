@@ -14,7 +14,7 @@ import onnx
 from onnx import helper
 from skl2onnx import to_onnx
 from skl2onnx.common import data_types as types
-from sklearn import compose, ensemble, impute, linear_model, neighbors, pipeline, preprocessing, svm
+from sklearn import compose, ensemble, impute, linear_model, neighbors, pipeline, preprocessing, svm, tree
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import TfidfVectorizer
 
@@ -202,6 +202,11 @@ def trained_cases() -> Iterator[Case]:
         if "random_state" in estimator.get_params():
             estimator.set_params(random_state=0)
         yield f"sklearn_{name}", to_onnx(estimator.fit(x, target), x[:1], target_opset={"": 18, ML: 3}), [normal(37, 5)]
+    for estimator in tree.DecisionTreeClassifier(max_depth=4), ensemble.RandomForestClassifier(3, max_depth=4):
+        options = {"decision_leaf": True, "decision_path": True, "zipmap": False}
+        fitted = estimator.set_params(random_state=0).fit(x, several)
+        model = to_onnx(fitted, x[:1], options=options, target_opset={"": 18, ML: 3})
+        yield f"sklearn_leaves_of_{type(estimator).__name__}", model, [normal(37, 5)]
     yield from pipeline_cases(x, binary)
 
 

@@ -10,7 +10,7 @@ import (
 // dropIdleStretch removes the Expand with which Einsum broadcasts a summed label of size 1, where no
 // size can be stretched. That lets weights be packed, and neighbours be fused with the product,
 // which still refuses sizes that differ.
-func dropIdleStretch(z *sizer, b *schema.Builder, n *ir.Node) {
+func dropIdleStretch(z *shapeInference, b *schema.Builder, n *ir.Node) {
 	if n.Op != "Expand" || n.Origin.Op != "Einsum" {
 		return
 	}

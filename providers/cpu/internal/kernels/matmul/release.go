@@ -22,7 +22,7 @@ func (o *operand[F]) release() {
 
 // ReleaseOperands drops the addresses of the last run's operands.
 func (l *LinearAttention) ReleaseOperands() {
-	l.Q, l.K, l.V, l.Out, l.State, l.Past, l.Decay, l.Beta = nil, nil, nil, nil, nil, nil, nil, nil
+	l.Q, l.K, l.V, l.Out, l.State, l.States, l.Past, l.Decay, l.Beta = nil, nil, nil, nil, nil, nil, nil, nil, nil
 }
 
 // ReleaseOperands drops the addresses of the last run's operands.

@@ -211,6 +211,14 @@ func TestWideIndices(t *testing.T) {
 	t.Run("reductions", TestReductionsAlongAnyAxes)
 }
 
+func TestLogSumExpKeepsTinyResults(t *testing.T) {
+	c := reduce("ReduceLogSumExp", mt.Of([]float32{-30, 0, -30}), 0)
+	y := mt.Must(cudatest.Setup{}.Open(t, c, 0).Run(t.Context(), c.Values()))["y"].(*tensor.Tensor)
+	if got, want := ir.OperandOf(y).Float(0), 2*math.Exp(-30); math.Abs(got/want-1) > 1e-5 {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func TestLogSoftmaxKeepsTinyResults(t *testing.T) {
 	for _, length := range []int{3, 4} { // for each of the two kernels
 		c := unary("LogSoftmax", mt.Of([]float32{0, -30, -inf, -inf}[:length]), nil)

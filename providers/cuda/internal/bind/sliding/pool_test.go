@@ -18,13 +18,14 @@ func TestWindows(t *testing.T) {
 			attrs mt.Attrs
 			shape []int
 		}{
-			"usual":      {mt.Attrs{"kernel_shape": []int{3, 3}, "strides": []int{2, 2}, "pads": []int{1, 1, 1, 1}}, []int{2, 11, 12, 16}},
-			"overhangs":  {mt.Attrs{"kernel_shape": []int{2, 3}, "strides": []int{2, 3}, "pads": []int{0, 1, 0, 0}, "ceil_mode": 1}, []int{2, 7, 9, 5}},
-			"dilated":    {mt.Attrs{"kernel_shape": []int{4, 5}, "dilations": []int{2, 3}, "pads": []int{3, 4, 2, 5}}, []int{1, 9, 14, 8}},
-			"large":      {mt.Attrs{"kernel_shape": []int{7, 8}, "auto_pad": "SAME_LOWER"}, []int{1, 9, 9, 12}},
-			"one axis":   {mt.Attrs{"kernel_shape": []int{4}, "strides": []int{3}}, []int{3, 50, 8}},
-			"three axes": {mt.Attrs{"kernel_shape": []int{2, 3, 2}, "dilations": []int{2, 1, 1}, "pads": []int{1, 0, 1, 1, 1, 0}}, []int{2, 5, 4, 6, 3}},
-			"in padding": {mt.Attrs{"kernel_shape": []int{2}, "dilations": []int{3}, "pads": []int{2, 2}}, []int{1, 2, 4}},
+			"usual":       {mt.Attrs{"kernel_shape": []int{3, 3}, "strides": []int{2, 2}, "pads": []int{1, 1, 1, 1}}, []int{2, 11, 12, 16}},
+			"overhangs":   {mt.Attrs{"kernel_shape": []int{2, 3}, "strides": []int{2, 3}, "pads": []int{0, 1, 0, 0}, "ceil_mode": 1}, []int{2, 7, 9, 5}},
+			"dilated":     {mt.Attrs{"kernel_shape": []int{4, 5}, "dilations": []int{2, 3}, "pads": []int{3, 4, 2, 5}}, []int{1, 9, 14, 8}},
+			"large":       {mt.Attrs{"kernel_shape": []int{7, 8}, "auto_pad": "SAME_LOWER"}, []int{1, 9, 9, 12}},
+			"one axis":    {mt.Attrs{"kernel_shape": []int{4}, "strides": []int{3}}, []int{3, 50, 8}},
+			"three axes":  {mt.Attrs{"kernel_shape": []int{2, 3, 2}, "dilations": []int{2, 1, 1}, "pads": []int{1, 0, 1, 1, 1, 0}}, []int{2, 5, 4, 6, 3}},
+			"small input": {mt.Attrs{"kernel_shape": []int{3, 2}, "strides": []int{3, 2}}, []int{2, 2, 6, 4}},
+			"in padding":  {mt.Attrs{"kernel_shape": []int{2}, "dilations": []int{3}, "pads": []int{2, 2}}, []int{1, 2, 4}},
 		} {
 			t.Run(name, func(t *testing.T) {
 				padded := maps.Clone(w.attrs)

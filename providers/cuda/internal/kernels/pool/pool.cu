@@ -74,7 +74,7 @@ template <class T, int N> DEVICE void pool(const poolParams& p) {
   float divisor = 1;
 #pragma unroll
   for (int i = 0; i < MaxAxes; i++) divisor *= float(p.CountsPadding ? taps[i].padded : taps[i].count);
-  float factor = p.Averages ? 1.0f / divisor : 1.0f;
+  float factor = p.Averages ? 1.0f / fmaxf(divisor, 1.0f) : 1.0f; // the mean of nothing is 0
   Pack<T, N> y;
 #pragma unroll
   for (int i = 0; i < N; i++) y.at[i] = from_float<T>(result[i] * factor);

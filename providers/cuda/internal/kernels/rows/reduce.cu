@@ -22,17 +22,18 @@ struct ProductReducer {
   DEVICE float result() const { return float(value); }
 };
 
+// LogSumExp leaves the maximum's own term of 1 out of the sum, which would round away tiny ones.
 struct LogSumExp {
   Max maximum;
-  float sum;
-  static DEVICE LogSumExp none() { return {{-infinity()}, 1.0f}; }
-  static DEVICE LogSumExp of(const ReduceParams&, float x, int64_t) { return {{x}, 1.0f}; }
+  float rest;
+  static DEVICE LogSumExp none() { return {{-infinity()}, 0.0f}; }
+  static DEVICE LogSumExp of(const ReduceParams&, float x, int64_t) { return {{x}, 0.0f}; }
   DEVICE void merge(LogSumExp other) {
     float gap = maximum.value - other.maximum.value, factor = expf(-fabsf(gap));
     maximum.merge(other.maximum);
-    sum = gap != gap ? 1.0f : gap > 0 ? sum + other.sum * factor : other.sum + sum * factor;
+    rest = gap != gap ? 0.0f : gap > 0 ? rest + (1.0f + other.rest) * factor : other.rest + (1.0f + rest) * factor;
   }
-  DEVICE float result() const { return maximum.value + logf(sum); }
+  DEVICE float result() const { return maximum.value + log1pf(rest); }
 };
 
 // ArgMaxReducer finds the largest term, which is any NaN. Of equals the lowest order wins: the index, or its negative.

@@ -55,7 +55,7 @@ func split[P any](q *gpu.Queue, l *gpu.Launch[P], rows rowSet) int64 {
 // Plan returns the bytes of scratch memory that Run needs.
 func (k *Reduce) Plan(q *gpu.Queue, s Shape, r Reduction) (scratch int) {
 	l, p := &k.Launch, &k.Params
-	l.Kernel, p.Pre, p.Post, p.Terms = r.Combine.kernel, r.Pre, r.Post, int64(s[1])
+	l.Kernel, p.Pre, p.Post, p.Terms = r.Combine.kernel, r.Pre, r.Post, int64(max(s[1], 1)) // the mean of nothing is 0
 	p.Rows = assignThreads(l, s, threadShare)
 	p.SplitLength = split(q, l, p.Rows)
 	splits := l.Grid[1]
