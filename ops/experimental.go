@@ -16,15 +16,16 @@ func init() {
 	const floats = "T:float -> T"
 	coefficients := schema.Attrs{"alpha": schema.Required[float32](), "beta": schema.Required[float32]()}
 	schema.Register(
-		schema.Def{Op: "Affine", Since: 1, Sig: floats, Attrs: schema.Attrs{"alpha": 1.0, "beta": 0.0},
+		schema.Def{Op: "Affine", Since: 1, Batch: schema.AnyAxis, Sig: floats, Attrs: schema.Attrs{"alpha": 1.0, "beta": 0.0},
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value {
 				return results(withAttribute(b, n, "Add", withAttribute(b, n, "Mul", n.In[0], "alpha"), "beta"))
 			}},
-		schema.Def{Op: "Scale", Since: 1, Sig: floats, Attrs: schema.Attrs{"scale": 1.0}, Lower: lowerImageScaler},
-		schema.Def{Op: "ImageScaler", Since: 1, Sig: floats, Attrs: schema.Attrs{"scale": 1.0, "bias": schema.Optional[[]float32]()}, Lower: lowerImageScaler},
-		schema.Def{Op: "ScaledTanh", Since: 1, Sig: floats, Attrs: coefficients, Lower: lowerScaledActivation("Tanh")},
-		schema.Def{Op: "ParametricSoftplus", Since: 1, Sig: floats, Attrs: coefficients, Lower: lowerScaledActivation("Softplus")},
-		schema.Def{Op: "Crop", Since: 1, Sig: "T:any -> T", Check: checkCrop, Lower: lowerCrop,
+		schema.Def{Op: "Scale", Since: 1, Batch: schema.AnyAxis, Sig: floats, Attrs: schema.Attrs{"scale": 1.0}, Lower: lowerImageScaler},
+		schema.Def{Op: "ImageScaler", Since: 1, Batch: schema.FirstAxis, Sig: floats, Lower: lowerImageScaler,
+			Attrs: schema.Attrs{"scale": 1.0, "bias": schema.Optional[[]float32]()}},
+		schema.Def{Op: "ScaledTanh", Since: 1, Batch: schema.AnyAxis, Sig: floats, Attrs: coefficients, Lower: lowerScaledActivation("Tanh")},
+		schema.Def{Op: "ParametricSoftplus", Since: 1, Batch: schema.AnyAxis, Sig: floats, Attrs: coefficients, Lower: lowerScaledActivation("Softplus")},
+		schema.Def{Op: "Crop", Since: 1, Batch: schema.FirstAxis, Sig: "T:any -> T", Check: checkCrop, Lower: lowerCrop,
 			Attrs: schema.Attrs{"border": schema.Required[[]int](), "scale": schema.Optional[[]int]()}},
 		schema.Def{Op: "DynamicSlice", Since: 1, Sig: "T:any index index index? -> T",
 			Lower: func(b *schema.Builder, n *ir.Node) []*ir.Value { return results(b.Add("Slice", nil, n.In...)) }},

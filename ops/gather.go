@@ -31,7 +31,7 @@ func init() {
 			Check: checkScatterReduction, Shape: scatterElementsShape},
 		schema.Def{Op: "ScatterND", Since: 11, Sig: "T:any index T -> T", Attrs: reduction,
 			Check: checkScatterReduction, Shape: scatterNDShape},
-		schema.Def{Op: "ScatterElements", Since: 29, Sig: "T:any index T -> T", Attrs: axis.With(withMean),
+		schema.Def{Op: "ScatterElements", Since: 29, Batch: batchByElements, Sig: "T:any index T -> T", Attrs: axis.With(withMean),
 			Check: checkScatterReduction, Lower: lowerScatterMean("GatherElements"), Shape: scatterElementsShape},
 		schema.Def{Op: "ScatterND", Since: 29, Sig: "T:any index T -> T", Attrs: withMean,
 			Check: checkScatterReduction, Lower: lowerScatterMean("GatherND"), Shape: scatterNDShape},

@@ -22,8 +22,8 @@ func init() {
 			Attrs: gemm.With(schema.Attrs{"broadcast": 0})},
 		schema.Def{Op: "Gemm", Since: 7, Batch: schema.AnyAxis, Sig: numbers + " T T? -> T", Attrs: gemm, Check: checkGemm,
 			Lower: lowerGemm, Shape: gemmShape},
-		schema.Def{Op: "Gemm", Since: 29, Sig: numbers + " T T? -> T", Attrs: gemm, Check: checkGemm,
-			Lower: lowerGemmOfAnyRank, Shape: gemmShape},
+		schema.Def{Op: "Gemm", Since: schema.AnyRankGemm, Batch: schema.AnyAxis, Sig: numbers + " T T? -> T", Attrs: gemm, Check: checkGemm,
+			Lower: lowerGemm, Shape: gemmShape},
 		schema.Def{Op: "GroupedMatMul", Since: 29, Sig: "T:float T index T? -> T", Attrs: schema.Attrs{"transB": 0}, Shape: groupedMatMulShape},
 		// activation(alpha·A·B + bias + residual), for a constant matrix B of more than one column.
 		schema.Def{Op: schema.Internal + "MatMul", Since: 1, Sig: "T:float32 float32|float16 T? T? -> T", Shape: fusedMatMulShape,
@@ -49,50 +49,22 @@ func checkGemm(n *ir.Node) error {
 	return nil
 }
 
-// lowerGemm leaves a Gemm whose beta is 1.
+// lowerGemm leaves a Gemm whose beta is 1, and whose transA is only for a matrix.
 func lowerGemm(b *schema.Builder, n *ir.Node) []*ir.Value {
-	c, beta := n.In[2], n.Float("beta")
+	a, c, beta := n.In[0], n.In[2], n.Float("beta")
+	attrs := ir.Attrs{"alpha": n.Float("alpha"), "transA": n.Int("transA"), "transB": n.Int("transB")}
+	if n.Flag("transA") && n.Version >= schema.AnyRankGemm && a.Rank != 2 {
+		a, attrs["transA"] = b.Add(matrixTranspose, ir.Attrs{"swap": 1}, a), 0
+	}
 	switch {
-	case beta == 1 && !n.Has("broadcast"):
+	case beta == 1 && !n.Has("broadcast") && a == n.In[0]:
 		return nil
 	case beta == 0:
 		c = nil
 	case beta != 1 && c != nil:
-		c = b.Add("Mul", nil, c, b.Scalar(c.DType(), float64(beta)))
+		c = withAttribute(b, n, "Mul", c, "beta")
 	}
-	attrs := ir.Attrs{"alpha": n.Float("alpha"), "transA": n.Int("transA"), "transB": n.Int("transB")}
-	return results(b.Add("Gemm", attrs, n.In[0], n.In[1], c))
-}
-
-// lowerGemmOfAnyRank leaves a Gemm only of two matrices, which is all that rewrites and kernels know.
-// One that is made on behalf of another node is always meant so.
-func lowerGemmOfAnyRank(b *schema.Builder, n *ir.Node) []*ir.Value {
-	left, right, addend := n.In[0], n.In[1], n.In[2]
-	if n != b.For || left.Rank == 2 {
-		return lowerGemm(b, n)
-	}
-	scaled := func(v *ir.Value, factor string) *ir.Value {
-		if n.Float(factor) == 1 {
-			return v
-		}
-		return withAttribute(b, n, "Mul", v, factor)
-	}
-	if n.Flag("transA") {
-		left = b.Add(matrixTranspose, ir.Attrs{"swap": 1}, left)
-	}
-	perm := []int{0, 1} // which refuses any other rank
-	if n.Flag("transB") {
-		perm = []int{1, 0}
-	}
-	product := scaled(b.Add("MatMul", nil, left, b.Add("Transpose", ir.Attrs{"perm": perm}, right)), "alpha")
-	if addend == nil || n.Float("beta") == 0 {
-		return results(product)
-	}
-	// Checking the addend's shape in each run would keep it out of the product's kernel.
-	if weights := right.ConstDims(); len(weights) != 2 || !addend.IsConst() || !dims.BroadcastsTo(addend.ConstDims(), weights[perm[1]:][:1]) {
-		addend = b.Add(alignOp, ir.Attrs{"axis": -1, "or_last_axes": 1}, addend, product)
-	}
-	return results(b.Add("Add", nil, product, scaled(addend, "beta")))
+	return results(b.AddInOpset(max(n.Version, 7), "Gemm", attrs, a, n.In[1], c))
 }
 
 func groupedMatMulShape(c *ir.Call) error {
@@ -130,7 +102,11 @@ func transposedProductShape(c *ir.Call, matrices bool) (err error) {
 }
 
 func gemmShape(c *ir.Call) error {
-	if err := transposedProductShape(c, true); err != nil {
+	matrices := c.Version < schema.AnyRankGemm
+	if !matrices && c.In[1].Rank() != 2 {
+		return errors.New("the right operand must be a matrix")
+	}
+	if err := transposedProductShape(c, matrices); err != nil {
 		return err
 	}
 	if addend := c.In[2]; addend != nil && !dims.BroadcastsTo(addend.Dims, c.Out[0].Dims) {

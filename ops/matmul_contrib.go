@@ -51,7 +51,7 @@ func lowerFusedMatMul(b *schema.Builder, n *ir.Node) []*ir.Value {
 
 func lowerFusedGemm(b *schema.Builder, n *ir.Node) []*ir.Value {
 	attrs := ir.Attrs{"transA": n.Int("transA"), "transB": n.Int("transB"), "alpha": n.Float("alpha"), "beta": n.Float("beta")}
-	y := b.Add("Gemm", attrs, n.In...)
+	y := b.AddInOpset(schema.AnyRankGemm-1, "Gemm", attrs, n.In...)
 	activation := n.Text("activation")
 	if activation == "" {
 		return results(y)

@@ -103,7 +103,7 @@ func mlAffine(b *schema.Builder, x, weights *ir.Value, intercepts []float32) *ir
 	if rows := weights.ConstDims(); len(intercepts) > 1 && rows != nil && len(intercepts) != rows[0] {
 		b.Failf("it has %d intercepts for %d scores", len(intercepts), rows[0])
 	}
-	return b.Add("Gemm", ir.Attrs{"transB": 1}, x, weights, bias)
+	return b.AddInOpset(schema.AnyRankGemm-1, "Gemm", ir.Attrs{"transB": 1}, x, weights, bias)
 }
 
 func lowerLinearRegressor(b *schema.Builder, n *ir.Node) []*ir.Value {

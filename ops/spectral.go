@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/base/dims"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/internal/compiler/schema"
@@ -63,11 +62,9 @@ func castFromFloat64(b *schema.Builder, n *ir.Node) []*ir.Value {
 	if to == int(tensor.Float64) {
 		return nil
 	}
-	// The copy keeps the node's version, since HammingWindow's coefficients changed.
-	wide := *n
-	wide.Attrs, wide.Out = maps.Clone(n.Attrs), results(ir.NewValue("", graph.Type{}))
-	wide.Attrs["output_datatype"] = int(tensor.Float64)
-	return results(b.Add("Cast", ir.Attrs{"to": to}, b.Insert(&wide)[0]))
+	attrs := maps.Clone(n.Attrs)
+	attrs["output_datatype"] = int(tensor.Float64)
+	return results(b.Add("Cast", ir.Attrs{"to": to}, b.AddInOpset(n.Version, n.Op, attrs, n.In...)))
 }
 
 // lengthOperand reads a single number that is at least least, or returns otherwise if it is omitted.

@@ -152,7 +152,7 @@ func (g *Graph) unload() {
 
 // model puts together what the decoder has said, but for the opset.
 func (g *Graph) model() (*graph.Model, error) {
-	built := newBuilder(g.byName)
+	built := &graph.Graph{Initializers: map[string]*tensor.Tensor{}}
 	for _, v := range g.values {
 		switch {
 		case v.computed && v.listed:
@@ -169,9 +169,9 @@ func (g *Graph) model() (*graph.Model, error) {
 		}
 	}
 	for _, op := range g.operations {
-		if err := built.add(op); err != nil {
+		if err := addNode(built, op); err != nil {
 			return nil, err
 		}
 	}
-	return &graph.Model{Graph: &built.Graph, Functions: []*graph.Function{scaleAndShift}}, nil
+	return &graph.Model{Graph: built}, nil
 }

@@ -33,7 +33,7 @@ func (g *Graph) opsets() (versions []int) {
 
 // open loads the model in the first opset in which it is valid.
 func (g *Graph) open(model *graph.Model) (*session.Session, error) {
-	model.Opsets = map[string]int{scaleAndShift.Domain: 1}
+	model.Opsets = map[string]int{}
 	for _, other := range otherOpsets {
 		model.Opsets[other.domain] = other.version
 	}

@@ -54,9 +54,10 @@ func TestGemmOfAnyRank(t *testing.T) {
 		{"Gemm", mt.Attrs{"alpha": 2.0, "beta": 3.0}, fed(stack, w, shaped("2", 1, 2)), shaped("212", 405, 4026, 809, 8066)},
 		{"Gemm", mt.Attrs{"transA": 1, "transB": 1}, fed(shaped("221", 1, 2, 3, 4), w), shaped("212", 21, 2100, 43, 4300)},
 		{"Gemm", mt.Attrs{"transA": 1}, fed(mt.Ints(1, 2), mt.Of([]int64{3, 4}, 2, 1)), mt.Ints(11)},
-		{"Gemm", nil, fed(shaped("2", 1, 2), w, w), "does not match"},
-		{"Gemm", nil, fed(stack, shaped("221", 1, 2, 3, 4)), "perm"},
-		{"Gemm 28", nil, fed(stack, w), "must be matrices"},
+		{"Gemm", nil, fed(shaped("2", 1, 2), w, w), "does not broadcast"},
+		{"Gemm", nil, fed(stack, shaped("221", 1, 2, 3, 4)), "must be a matrix"},
+		{"Gemm", mt.Attrs{"transB": 1}, fed(shaped("2", 1, 2), w, shaped("", 1)), shaped("2", 22, 2101)},
+		{"Gemm 28", mt.Attrs{"beta": 2.0}, fed(stack, w), "must be matrices"},
 	})
 	layer := mt.Case{
 		Nodes:  []*graph.Node{mt.Node("Gemm", "x,w,bias", "t", mt.Attrs{"transB": 1}), mt.Node("Relu", "t", "y", nil)},

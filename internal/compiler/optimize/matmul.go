@@ -86,7 +86,7 @@ func (p *fusableProduct) multiply(factor float32) bool {
 
 func (p *fusableProduct) replace(b *schema.Builder, n *ir.Node, activation ir.Activation) {
 	attrs := ir.Attrs{"alpha": p.alpha, "transA": p.Int("transA"), "transB": p.Int("transB"), "activation": activation}
-	if p.Op == "Gemm" || p.Flag("matrices") {
+	if takesMatrices(p.Node) {
 		attrs["matrices"] = 1
 	}
 	b.For = p.Node
@@ -134,4 +134,9 @@ func scaledBy(n *ir.Node) (*ir.Value, float32) {
 		}
 	}
 	return nil, 0
+}
+
+// takesMatrices reports whether a product refuses operands of any other rank.
+func takesMatrices(n *ir.Node) bool {
+	return n.Op == "Gemm" && n.Version < schema.AnyRankGemm || n.Flag("matrices")
 }

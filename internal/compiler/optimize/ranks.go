@@ -25,14 +25,14 @@ func opSet(names string) map[string]bool {
 
 var (
 	keepsRank = opSet(`Abs AveragePool BatchNormalization Cast Ceil Clip Conv ConvInteger ConvTranspose Cos CumSum
-		DequantizeLinear DynamicQuantizeLinear Elu Erf Exp Floor GatherElements Gelu GlobalAveragePool GlobalMaxPool
+		DequantizeLinear DynamicQuantizeLinear Elu Erf Exp Floor GatherElements Gelu Gemm GlobalAveragePool GlobalMaxPool
 		GroupNormalization HardSigmoid HardSwish InstanceNormalization IsInf IsNaN LeakyRelu Log
 		LogSoftmax MaxPool Mish Neg Not PRelu Pad QLinearConv QuantizeLinear Reciprocal Relu Resize
 		Round ScatterElements ScatterND Sigmoid Sin Slice Softmax Softplus Split Sqrt Swish Tanh Tile TopK Trilu
 		ortgo.FlatLogSoftmax ortgo.FlatSoftmax ortgo.MatrixTranspose ortgo.Rotary`)
 	broadcasts = opSet(`Add And Concat Div Equal Greater GreaterOrEqual Less LessOrEqual Max Mean Min Mod Mul Or Pow
 		Sub Sum Where Xor`)
-	fixedRanks = map[string]int{"Size": 0, "Shape": 1, "Range": 1, "Flatten": 2, "Gemm": 2, "NonZero": 2}
+	fixedRanks = map[string]int{"Size": 0, "Shape": 1, "Range": 1, "Flatten": 2, "NonZero": 2}
 )
 
 // rankInference finds the ranks that hold for every input. Declared ranks count only for the model's
@@ -82,6 +82,9 @@ func known(value int, others ...int) int {
 func (r rankInference) rank(n *ir.Node) int {
 	if rank, ok := fixedRanks[n.Op]; ok {
 		return rank
+	}
+	if n.Op == "Gemm" && takesMatrices(n) {
+		return 2
 	}
 	if len(n.In) == 0 || n.In[0] == nil {
 		return unknown

@@ -30,7 +30,10 @@ func keepWeightsFloat16(b *schema.Builder, n *ir.Node) {
 		if addend := n.In[2]; addend != nil && (addend.Rank < 0 || addend.Rank > 1) {
 			return
 		}
-		attrs = ir.Attrs{"alpha": n.Float("alpha"), "transA": n.Int("transA"), "transB": n.Int("transB"), "matrices": 1}
+		attrs = ir.Attrs{"alpha": n.Float("alpha"), "transA": n.Int("transA"), "transB": n.Int("transB")}
+	}
+	if takesMatrices(n) {
+		attrs["matrices"] = 1
 	}
 	b.Replace(n.Out[0], b.Add(fusedMatMul, attrs, in...))
 }

@@ -65,7 +65,16 @@ func (b *Builder) Add(op string, attrs ir.Attrs, in ...*ir.Value) *ir.Value {
 
 // AddN is Add for a node with several outputs.
 func (b *Builder) AddN(op string, attrs ir.Attrs, outputs int, in ...*ir.Value) []*ir.Value {
-	n := &ir.Node{Origin: b.For.Origin, Name: b.For.Name, Op: op, Version: math.MaxInt32, In: in, Attrs: attrs, OnDevice: b.For.OnDevice}
+	return b.add(math.MaxInt32, op, attrs, outputs, in)
+}
+
+// AddInOpset is Add for an operator whose meaning in a given opset must be kept.
+func (b *Builder) AddInOpset(version int, op string, attrs ir.Attrs, in ...*ir.Value) *ir.Value {
+	return b.add(version, op, attrs, 1, in)[0]
+}
+
+func (b *Builder) add(version int, op string, attrs ir.Attrs, outputs int, in []*ir.Value) []*ir.Value {
+	n := &ir.Node{Origin: b.For.Origin, Name: b.For.Name, Op: op, Version: version, In: in, Attrs: attrs, OnDevice: b.For.OnDevice}
 	for range outputs {
 		n.Out = append(n.Out, ir.NewValue("", graph.Type{}))
 	}

@@ -96,3 +96,6 @@ func (d *Def) OptionalOutput(output int) bool { return d.signature().out.at(outp
 
 // NewestOpsets has the last version of each standard domain whose operators are defined.
 var NewestOpsets = map[string]int{"ai.onnx": 29, "ai.onnx.ml": 5, "ai.onnx.preview": 1}
+
+// AnyRankGemm is the opset from which the left operand of Gemm need not be a matrix.
+const AnyRankGemm = 29

@@ -170,7 +170,7 @@ func TestMismatchedOperandsAreRefused(t *testing.T) {
 	inputs := mt.Tensors{"a": mt.Random(rng, 2, 3), "b": mt.Random(rng, 3, 4), "v": mt.Random(rng, 3)}
 	for want, n := range map[string]*graph.Node{
 		"has 3 columns, but the right has 2 rows": mt.Node("MatMul", "a,a", "y", nil),
-		"must be matrices":                        mt.Node("Gemm", "v,b", "y", nil),
+		"must be a matrix":                        mt.Node("Gemm", "a,v", "y", nil),
 		"does not broadcast to [2 4]":             mt.Node("Gemm", "a,b,v", "y", nil),
 	} {
 		mt.Case{Nodes: nodes{n}, Inputs: inputs}.Refused(t, want)

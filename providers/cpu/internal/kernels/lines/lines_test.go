@@ -126,7 +126,7 @@ func definitions() []definition {
 			return x
 		}},
 		reduction(Total, func(x []float64) float64 { return sumOf(x, same) }),
-		reduction(Average, func(x []float64) float64 { return sumOf(x, same) / float64(len(x)) }),
+		reduction(Average, func(x []float64) float64 { return sumOf(x, same) / float64(max(len(x), 1)) }),
 		reduction(LogTotal, func(x []float64) float64 { return math.Log(sumOf(x, same)) }),
 		reduction(SumSquares, func(x []float64) float64 { return sumOf(x, squared) }),
 		reduction(Product, func(x []float64) float64 { return math.Exp(sumOf(x, math.Log)) }),

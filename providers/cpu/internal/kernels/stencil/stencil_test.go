@@ -32,7 +32,7 @@ func expected(p *Plan, axes []window.Axis, channels, index int) float64 {
 	case p.Operation == Max:
 		return largest
 	case p.Divisor == InsideTaps:
-		return sum / count
+		return sum / max(count, 1)
 	case p.Divisor == PaddedTaps:
 		for i := len(axes) - 1; i >= 0; i-- {
 			sum, pixel = sum/float64(axes[i].PaddedTaps(pixel%axes[i].Out)), pixel/axes[i].Out
