@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -27,6 +28,7 @@ const loopback = "127.0.0.1"
 
 type serveFlags struct {
 	sessionFlags
+	text                               textFlags
 	config                             serve.Config
 	name, certFile, keyFile, tokenFile string
 }
@@ -35,20 +37,23 @@ func serveCommand() *cobra.Command {
 	var f serveFlags
 	c := &cobra.Command{
 		Use:   "serve MODEL_OR_DIR...",
-		Short: "Serve models over the Open Inference Protocol, in HTTP and gRPC",
+		Short: "Serve models over the Open Inference Protocol, in HTTP and gRPC, and embeddings and reranking of text",
 		Long: `Serve models over the Open Inference Protocol (KServe V2, as Triton does).
 
-A model is NAME.onnx, NAME/model.onnx or NAME/VERSION/model.onnx, and a repository is a folder of
-models. With neither --http nor --grpc, they are 127.0.0.1:8000 and 127.0.0.1:8001. An address is
+A model is NAME.onnx, NAME/model.onnx, NAME/VERSION/model.onnx or hf:OWNER/NAME, and a repository is a
+folder of models. A model with a tokenizer.json also answers OpenAI's /v1/embeddings, or /v1/rerank.
+
+With neither --http nor --grpc, they are 127.0.0.1:8000 and 127.0.0.1:8001. An address is
 HOST:PORT, PORT for loopback, or :PORT for every interface.
 
 SIGTERM or Ctrl-C finishes the requests that were accepted; a second one ends the server at once.`,
 		Example: `  ortgo serve minilm.onnx                       # then: curl localhost:8000/v2/models/minilm
+  ortgo serve hf:Xenova/all-MiniLM-L6-v2        # then: curl localhost:8000/v1/embeddings -d '{"input": "a text"}'
   ortgo serve models --max-batch 16             # a repository, with dynamic batching
   ortgo serve models --http :8443 --tls-cert cert.pem --tls-key key.pem --token-file token`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return usagef("name an .onnx file, or a folder of models")
+				return usagef("name an .onnx file, a folder of models, or hf:OWNER/NAME")
 			}
 			return nil
 		},
@@ -56,6 +61,7 @@ SIGTERM or Ctrl-C finishes the requests that were accepted; a second one ends th
 		RunE:              f.run,
 	}
 	f.register(c)
+	f.text.register(c)
 	flags, config := c.Flags(), &f.config
 	config.MaxBody, config.MaxBuffered = 64<<20, 256<<20
 	flags.StringVar(&f.name, "name", "", "serve the one model that there is under this `NAME`")
@@ -83,11 +89,12 @@ func (f *serveFlags) run(c *cobra.Command, paths []string) error {
 	if err := f.readSecrets(); err != nil {
 		return err
 	}
-	sources, err := repository.Find(paths, f.name)
+	sources, err := repository.Find(c.Context(), paths, f.name, hubOptions(c)...)
 	if err != nil {
 		return err
 	}
 	f.config.Open, f.config.Limits, f.config.Half, f.config.Logger = f.openNamed, f.limits, f.precision != "fp32", logger(c)
+	f.config.BatchTokens, f.config.Text, f.config.Embedding = f.text.batchTokens, f.text.options(c), f.text.embeddingOptions(c)
 	f.config.Loaded = limitGarbage
 	ctx, stop := signal.NotifyContext(c.Context(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
@@ -159,7 +166,7 @@ func (f *serveFlags) validate(c *cobra.Command) error {
 	case config.MaxBatch > 1 && config.MaxDelay >= config.Timeout:
 		return usagef("--max-delay must be shorter than --timeout, which is %v", config.Timeout)
 	}
-	return f.sessionFlags.validate(c)
+	return errors.Join(f.sessionFlags.validate(c), f.text.validate(c, &f.sessionFlags))
 }
 
 func (f *serveFlags) readSecrets() error {

@@ -100,10 +100,7 @@ func (c *call) infer(ctx context.Context, l *loadedModel, request *oip.Request, 
 	}
 	results, err := l.queue.Do(ctx, inputs)
 	if err != nil {
-		if errors.Is(err, context.DeadlineExceeded) {
-			err = fmt.Errorf("there was no answer after %v: %w", time.Since(c.start).Round(time.Millisecond), err)
-		}
-		return nil, err
+		return nil, c.late(err)
 	}
 	var size int64
 	for i := range outputs {
@@ -118,6 +115,14 @@ func (c *call) infer(ctx context.Context, l *loadedModel, request *oip.Request, 
 		err = badRequest(err)
 	}
 	return parts, err
+}
+
+// late adds to a timeout how long the request has waited.
+func (c *call) late(err error) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("there was no answer after %v: %w", time.Since(c.start).Round(time.Millisecond), err)
+	}
+	return err
 }
 
 // reserver bounds an answer's text. Limits.RunBytes only bounds its tensors, which may be many times smaller.

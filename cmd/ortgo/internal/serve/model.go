@@ -37,6 +37,7 @@ type loadedModel struct {
 	selected session.RunOption
 	queue    *queue.Queue
 	maxBatch int
+	text     textModel
 }
 
 func newModel(source repository.Source) *model {
@@ -95,9 +96,10 @@ func (s *Server) load(ctx context.Context, m *model) bool {
 		m.state.Store(&loadedModel{err: err})
 		return false
 	}
-	if s.config.MaxBatch > 1 {
+	l.text = s.openText(ctx, m, l, log)
+	if s.config.MaxBatch > 1 || l.text.ability != "" {
 		if err := s.checkRows(ctx, m, l); err == nil {
-			l.maxBatch = s.config.MaxBatch
+			l.maxBatch, l.text.joinedTokens = s.config.MaxBatch, s.config.BatchTokens
 		} else if ctx.Err() == nil {
 			log.Warn("batching is refused, and each request runs alone", zap.Error(err))
 		}
@@ -113,7 +115,7 @@ func (s *Server) load(ctx context.Context, m *model) bool {
 		_ = l.session.Close() // the server is stopping
 		return false
 	}
-	log.Info("model ready", zap.String("path", m.source.Path), zap.Int("max_batch", l.maxBatch), zap.Duration("took", time.Since(start)))
+	log.Info("model ready", zap.String("path", m.source.Path), zap.Int("max_batch", l.maxBatch), zap.String("text", string(l.text.ability)), zap.Duration("took", time.Since(start)))
 	return true
 }
 
@@ -143,7 +145,7 @@ func (s *Server) checkRows(ctx context.Context, m *model, l *loadedModel) (err e
 	defer catch(&err)
 	return models.Borrow(m.source.Path, func(model *graph.Model) error {
 		return rows.Check(ctx, rows.Subject{
-			Model: model, Limits: s.config.Limits, Inputs: l.declared, Run: l.run, Half: s.config.Half, MaxRows: s.config.MaxBatch,
+			Model: model, Limits: s.config.Limits, Inputs: l.declared, Run: l.run, Half: s.config.Half, MaxRows: max(s.config.MaxBatch, 2),
 		})
 	}, models.WithLimits(s.config.Limits))
 }

@@ -40,7 +40,7 @@ func TestHealthAndMetadata(t *testing.T) {
 		"/v2/models/broken":               "NoSuchOperator",
 		"/v2/models/absent/ready":         `404 {"error":"there is no model \"absent\""}`,
 		"/v2/models/neg/infer":            `405 {"error":"this route takes POST, not GET"}`,
-		"/v1/models/neg":                  `404 {"error":"there is no route`,
+		"/v3/models/neg":                  `404 {"error":"there is no route`,
 		"/debug/pprof/":                   "404 ",
 	} {
 		f.get(path, want)

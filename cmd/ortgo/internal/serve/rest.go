@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/oip"
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/openai"
 )
 
 const (
@@ -32,7 +33,7 @@ func (s *Server) restHandler() http.Handler {
 		})
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		writeError(w, r, refuse(notFound, "there is no route %.200q: inference is POST /v2/models/NAME/infer", r.URL.Path))
+		writeError(w, r, refuse(notFound, "there is no route %.200q: inference is POST /v2/models/NAME/infer, /v1/embeddings or /v1/rerank", r.URL.Path))
 	})
 	// Kubernetes' probes have no token.
 	handle(http.MethodGet, livePath, func(w http.ResponseWriter, _ *http.Request) error {
@@ -53,6 +54,7 @@ func (s *Server) restHandler() http.Handler {
 		handle(http.MethodGet, path+"/ready", s.guarded(s.restModelReady))
 		handle(http.MethodPost, path+"/infer", s.restInfer)
 	}
+	s.addOpenAIRoutes(handle)
 	scrape := promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{})
 	handle(http.MethodGet, "/metrics", s.guarded(func(w http.ResponseWriter, r *http.Request) error {
 		scrape.ServeHTTP(w, r)
@@ -175,7 +177,11 @@ func writeError(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	controller := http.NewResponseController(w)
 	sending := controller.EnableFullDuplex() == nil
-	_ = writeJSON(w, result.http, map[string]string{"error": messageOf(err)}) // strings always encode
+	var body any = map[string]string{"error": messageOf(err)}
+	if isOpenAI(r.URL.Path) {
+		body = openai.Failure(result.http, result.label, messageOf(err))
+	}
+	_ = writeJSON(w, result.http, body) // strings always encode
 	if sending && controller.Flush() == nil {
 		_, _ = io.Copy(io.Discard, r.Body) // the timeout ends it
 	}

@@ -1,4 +1,5 @@
-// Package serve answers the Open Inference Protocol over HTTP and gRPC. It runs models through package session alone.
+// Package serve answers the Open Inference Protocol over HTTP and gRPC, and OpenAI's routes for text. It runs models through
+// packages session and pipeline alone.
 package serve
 
 import (
@@ -16,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/repository"
+	"github.com/ortgo/ortgo/pipeline"
 	"github.com/ortgo/ortgo/session"
 )
 
@@ -35,6 +37,10 @@ type Config struct {
 	// These are for each version of each model. MaxBatch counts rows.
 	Concurrency, MaxQueue, MaxBatch int
 	MaxDelay                        time.Duration
+
+	// BatchTokens bounds the texts of requests that are joined. Text are options for every pipeline, and Embedding for embedders.
+	BatchTokens     int
+	Text, Embedding []pipeline.Option
 
 	// MaxBody is the bytes of one request, and MaxBuffered those of all requests and answers that are held.
 	MaxBody, MaxBuffered int64
@@ -60,13 +66,14 @@ type Server struct {
 	budget    budget
 	crowd     crowd
 	metrics   *metrics
+	started   time.Time
 
 	loaded, stopping atomic.Bool
 }
 
 // Listen opens the addresses. Nothing is answered until Serve is called.
 func Listen(config Config, sources []repository.Source) (*Server, error) {
-	s := &Server{config: config, log: config.Logger, versions: map[string][]*model{}, budget: budget{limit: config.MaxBuffered}}
+	s := &Server{config: config, log: config.Logger, started: time.Now(), versions: map[string][]*model{}, budget: budget{limit: config.MaxBuffered}}
 	s.crowd.begin = config.Crowded
 	for _, source := range sources {
 		m := newModel(source)

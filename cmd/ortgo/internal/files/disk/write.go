@@ -79,6 +79,18 @@ func (d *Draft) blame(err error) error {
 	return err
 }
 
+// RewriteStart replaces the first bytes that were written, as for a header that counts what follows.
+func (d *Draft) RewriteStart(start []byte) error {
+	if d.temporary == "" {
+		return fmt.Errorf("%s is not an ordinary file, so its header cannot be completed", d.path)
+	}
+	if err := d.Flush(); err != nil {
+		return d.blame(err)
+	}
+	_, err := d.file.WriteAt(start, 0)
+	return d.blame(err)
+}
+
 // Close puts the contents on the disk, and reports any write that has failed. Commit calls it if need be.
 func (d *Draft) Close() error {
 	file := d.file

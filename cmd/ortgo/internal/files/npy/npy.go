@@ -232,15 +232,20 @@ func Encode(t *tensor.Tensor) (header, data []byte, err error) {
 	case len(t.Shape().Dims()) > maxRank:
 		return nil, nil, fmt.Errorf("NumPy has no arrays of more than %d dimensions", maxRank)
 	}
+	return Header(code, t.Shape().Dims()), data, nil
+}
+
+// Header returns the start of a file, for a type's code such as "f4".
+func Header(code string, dims []int) []byte {
 	var shape strings.Builder
-	for _, size := range t.Shape().Dims() {
+	for _, size := range dims {
 		fmt.Fprintf(&shape, "%d,", size)
 	}
 	const prefix, alignment = len(magic) + 4, 64
 	text := fmt.Sprintf("{'descr': '<%s', 'fortran_order': False, 'shape': (%s)}", code, &shape)
 	text += strings.Repeat(" ", alignment-1-(prefix+len(text))%alignment) + "\n"
 	start := binary.LittleEndian.AppendUint16([]byte(magic+"\x01\x00"), uint16(len(text)))
-	return append(start, text...), data, nil
+	return append(start, text...)
 }
 
 // encodeStrings writes UTF-32, or bytes if a text is not Unicode.

@@ -3,7 +3,6 @@ package queue
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
 
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/rows"
 	"github.com/ortgo/ortgo/tensor"
@@ -24,31 +23,27 @@ func classify(inputs []*tensor.Tensor, maxRows int) (kind string, count int) {
 	return kind, count
 }
 
-// runTogether gives each job its rows of the outputs.
-func (q *Queue) runTogether(batch []*job) error {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	var gone atomic.Int64
+// runTensors gives each job its rows of the outputs.
+func (q *Queue) runTensors(ctx context.Context, batch []*job) (err error) {
 	requests, counts := make([][]*tensor.Tensor, len(batch)), make([]int, len(batch))
 	for i, j := range batch {
-		requests[i], counts[i] = j.inputs, j.rows
-		defer context.AfterFunc(j.ctx, func() {
-			if gone.Add(1) == int64(len(batch)) {
-				cancel()
-			}
-		})()
+		requests[i], counts[i] = j.request.([]*tensor.Tensor), j.size
+	}
+	if len(batch) == 1 {
+		batch[0].answer, err = q.config.Run(ctx, requests[0])
+		return err
 	}
 	inputs, err := rows.Join(requests)
 	if err != nil {
 		return err
 	}
-	outputs, err := q.run(ctx, inputs, len(batch))
+	outputs, err := q.config.Run(ctx, inputs)
 	if err != nil {
 		return err
 	}
 	answers, err := rows.Split(outputs, counts)
 	for i := range answers {
-		batch[i].outputs = answers[i]
+		batch[i].answer = answers[i]
 	}
 	return err
 }

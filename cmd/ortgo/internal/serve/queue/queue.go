@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ortgo/ortgo/tensor"
@@ -43,15 +44,19 @@ type Queue struct {
 
 type job struct {
 	ctx     context.Context
-	inputs  []*tensor.Tensor
+	request any
 	arrived time.Time
-	// Jobs of one kind can be joined. One of no kind runs alone.
-	kind string
-	rows int
+	// Jobs of one kind can be joined, until their sizes add up to the capacity. One of no kind runs alone.
+	kind           string
+	size, capacity int
+	// patient jobs wait MaxDelay for others.
+	patient bool
+	// run sets the answer of each job in a batch of this one's kind.
+	run func(ctx context.Context, batch []*job) error
 
-	done    chan struct{}
-	outputs []*tensor.Tensor
-	err     error
+	done   chan struct{}
+	answer any
+	err    error
 }
 
 // New returns an empty queue. It holds no goroutine while idle, and needs no closing.
@@ -60,19 +65,26 @@ func New(config Config) *Queue { return &Queue{config: config} }
 // Do waits for a request's turn and returns its outputs. If ctx ends first, the request leaves the queue,
 // and a run that nobody else waits for is cancelled.
 func (q *Queue) Do(ctx context.Context, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
-	j := &job{ctx: ctx, inputs: inputs, arrived: time.Now(), done: make(chan struct{})}
-	j.kind, j.rows = classify(inputs, q.config.MaxRows)
+	j := &job{request: inputs, capacity: q.config.MaxRows, run: q.runTensors}
+	j.kind, j.size = classify(inputs, q.config.MaxRows)
+	j.patient = j.kind != ""
+	return await[[]*tensor.Tensor](ctx, q, j)
+}
+
+func await[T any](ctx context.Context, q *Queue, j *job) (answer T, _ error) {
+	j.ctx, j.arrived, j.done = ctx, time.Now(), make(chan struct{})
 	if !q.add(j) {
-		return nil, ErrFull
+		return answer, ErrFull
 	}
 	select {
 	case <-j.done:
-		return j.outputs, j.err
+		answer, _ = j.answer.(T)
+		return answer, j.err
 	case <-ctx.Done():
 		q.mutex.Lock()
 		defer q.mutex.Unlock()
 		q.waiting = slices.DeleteFunc(q.waiting, func(other *job) bool { return other == j })
-		return nil, ctx.Err()
+		return answer, ctx.Err()
 	}
 }
 
@@ -106,7 +118,7 @@ func (q *Queue) dispatch() {
 	for q.running < q.config.Concurrency && len(q.waiting) > 0 {
 		wait := q.config.MaxDelay - time.Since(q.waiting[0].arrived)
 		first := 0
-		if wait > 0 && q.waiting[0].kind != "" && len(q.waiting) <= q.config.Length {
+		if wait > 0 && q.waiting[0].patient && len(q.waiting) <= q.config.Length {
 			first = q.firstComplete()
 		}
 		if first < 0 {
@@ -120,23 +132,23 @@ func (q *Queue) dispatch() {
 
 // firstComplete returns the index of the first job that has no reason to wait for others, or -1.
 func (q *Queue) firstComplete() int {
-	rows := map[string]int{}
+	sizes := map[string]int{}
 	for _, j := range q.waiting {
-		rows[j.kind] += j.rows
+		sizes[j.kind] += j.size
 	}
-	return slices.IndexFunc(q.waiting, func(j *job) bool { return j.kind == "" || rows[j.kind] >= q.config.MaxRows })
+	return slices.IndexFunc(q.waiting, func(j *job) bool { return !j.patient || sizes[j.kind] >= j.capacity })
 }
 
 // take removes a job, and the later ones that fit into its batch.
 func (q *Queue) take(first int) []*job {
 	leader := q.waiting[first]
-	batch, rows := []*job{leader}, leader.rows
+	batch, size := []*job{leader}, leader.size
 	q.waiting = slices.Delete(q.waiting, first, first+1)
 	if leader.kind != "" {
 		q.waiting = slices.DeleteFunc(q.waiting, func(j *job) bool {
-			fits := j.kind == leader.kind && rows+j.rows <= q.config.MaxRows
+			fits := j.kind == leader.kind && size+j.size <= leader.capacity
 			if fits {
-				batch, rows = append(batch, j), rows+j.rows
+				batch, size = append(batch, j), size+j.size
 			}
 			return fits
 		})
@@ -181,13 +193,28 @@ func (q *Queue) work(batch []*job) {
 	}
 }
 
-func (q *Queue) runAlone(j *job) { j.outputs, j.err = q.run(j.ctx, j.inputs, 1) }
+func (q *Queue) runAlone(j *job) { j.err = q.run(j.ctx, []*job{j}) }
 
-func (q *Queue) run(ctx context.Context, inputs []*tensor.Tensor, requests int) ([]*tensor.Tensor, error) {
+// runTogether goes on for as long as any of the jobs is waited for.
+func (q *Queue) runTogether(batch []*job) error {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	var gone atomic.Int64
+	for _, j := range batch {
+		defer context.AfterFunc(j.ctx, func() {
+			if gone.Add(1) == int64(len(batch)) {
+				cancel()
+			}
+		})()
+	}
+	return q.run(ctx, batch)
+}
+
+func (q *Queue) run(ctx context.Context, batch []*job) error {
 	if err := ctx.Err(); err != nil {
-		return nil, err
+		return err
 	}
 	start := time.Now()
-	defer func() { q.config.Ran(requests, time.Since(start)) }()
-	return q.config.Run(ctx, inputs)
+	defer func() { q.config.Ran(len(batch), time.Since(start)) }()
+	return batch[0].run(ctx, batch)
 }

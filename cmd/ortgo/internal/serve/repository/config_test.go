@@ -45,7 +45,7 @@ func TestConfig(t *testing.T) {
 			"net/1/model.onnx": nil, "net/2/model.onnx": nil, "net/2/best.onnx": nil, "net/10/model.onnx": nil, "net/config.pbtxt": []byte(c.config),
 		})
 		for _, path := range []string{folder, filepath.Join(folder, "net")} {
-			sources, err := Find([]string{path}, "")
+			sources, err := Find(t.Context(), []string{path}, "")
 			if err != nil {
 				t.Fatal(err)
 			}

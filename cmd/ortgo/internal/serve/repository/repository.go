@@ -3,7 +3,10 @@ package repository
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -12,11 +15,14 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/ortgo/ortgo/hub"
 )
 
 const (
-	extension = ".onnx"
-	modelFile = "model" + extension
+	extension     = ".onnx"
+	modelFile     = "model" + extension
+	tokenizerFile = "tokenizer.json"
 )
 
 // Source is one version of a model. If its folder lacks the file, Path does not exist.
@@ -24,6 +30,8 @@ type Source struct {
 	Name    string
 	Version int
 	Path    string
+	// Text is the model's name for package pipeline, if it has a tokenizer. Repository is OWNER/NAME, if it is from the hub.
+	Text, Repository string
 	// Err is why the model must not be served: without its configuration, there is no telling which version is meant.
 	Err error
 	// Unused lists the fields of the model's config.pbtxt that have no effect.
@@ -31,12 +39,13 @@ type Source struct {
 }
 
 // Find lists the models at the paths, by name and from the highest version down. A path is a model, or
-// a folder of models. A model is NAME.onnx, NAME/model.onnx or NAME/VERSION/model.onnx.
+// a folder of models. A model is NAME.onnx, NAME/model.onnx, NAME/VERSION/model.onnx,
+// NAME/onnx/model.onnx with NAME/tokenizer.json, or hf:OWNER/NAME, which is fetched.
 // If name is not empty, there must be just one model, and it gets that name.
-func Find(paths []string, name string) (all []Source, err error) {
+func Find(ctx context.Context, paths []string, name string, options ...hub.Option) (all []Source, err error) {
 	origins := map[string]string{}
 	for _, path := range paths {
-		models, err := modelsAt(path)
+		models, err := modelsAt(ctx, path, options)
 		if err != nil {
 			return nil, err
 		}
@@ -66,7 +75,48 @@ func fitsURL(name string) bool {
 	return strings.Trim(name, ".") != "" && utf8.ValidString(name) && !strings.ContainsFunc(name, func(r rune) bool { return r == '/' || unicode.IsControl(r) })
 }
 
-func modelsAt(path string) (models [][]Source, err error) {
+func modelsAt(ctx context.Context, path string, options []hub.Option) (models [][]Source, err error) {
+	if strings.HasPrefix(path, hub.Prefix) {
+		source, err := hubModel(ctx, path, options)
+		return [][]Source{{source}}, err
+	}
+	models, err = localModels(ctx, path)
+	for _, versions := range models {
+		for i, source := range versions {
+			if m := withTokenizer(ctx, source.Path); m != nil {
+				versions[i].Text, versions[i].Repository = source.Path, m.Repository()
+			}
+		}
+	}
+	return models, err
+}
+
+func hubModel(ctx context.Context, name string, options []hub.Option) (Source, error) {
+	m, err := hub.Open(ctx, name, options...)
+	if err != nil {
+		return Source{}, err
+	}
+	source := Source{Name: m.Name(), Version: 1, Repository: m.Repository()}
+	source.Path, err = m.ONNX(ctx)
+	if _, absent := m.File(ctx, tokenizerFile); err == nil && !errors.Is(absent, fs.ErrNotExist) {
+		source.Text = name // if the file could not be had, the pipeline says why
+	}
+	return source, err
+}
+
+// withTokenizer returns nil unless the file or folder is that of a model with a tokenizer.
+func withTokenizer(ctx context.Context, path string) *hub.Model {
+	m, err := hub.Open(ctx, path, hub.WithOffline())
+	if err != nil {
+		return nil
+	}
+	if _, err := m.File(ctx, tokenizerFile); err != nil {
+		return nil
+	}
+	return m
+}
+
+func localModels(ctx context.Context, path string) (models [][]Source, err error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
@@ -74,7 +124,7 @@ func modelsAt(path string) (models [][]Source, err error) {
 	if !info.IsDir() {
 		return [][]Source{fileModel(path)}, nil
 	}
-	if versions := folderModel(path); slices.ContainsFunc(versions, func(s Source) bool { return exists(s.Path) }) || len(versions) > 0 && exists(filepath.Join(path, configFile)) {
+	if versions := folderModel(ctx, path); slices.ContainsFunc(versions, func(s Source) bool { return exists(s.Path) }) || len(versions) > 0 && exists(filepath.Join(path, configFile)) {
 		return [][]Source{versions}, nil
 	}
 	entries, err := os.ReadDir(path)
@@ -85,12 +135,16 @@ func modelsAt(path string) (models [][]Source, err error) {
 		switch child := filepath.Join(path, entry.Name()); {
 		case strings.HasPrefix(entry.Name(), "."): // such as the ..data of Kubernetes' volumes
 		case isFolder(child):
-			if versions := folderModel(child); len(versions) > 0 {
+			if versions := folderModel(ctx, child); len(versions) > 0 {
 				models = append(models, versions)
 			}
 		case isModelFile(entry):
 			models = append(models, fileModel(child))
 		}
+	}
+	if m := withTokenizer(ctx, path); len(models) == 0 && m != nil {
+		_, err := m.ONNX(ctx)
+		return nil, cmp.Or(err, fmt.Errorf("%s holds no model", path))
 	}
 	if len(models) == 0 {
 		return nil, fmt.Errorf("%s holds no model: expected NAME/VERSION/%s with a whole number for VERSION, NAME/%[2]s or NAME%s", path, modelFile, extension)
@@ -102,12 +156,18 @@ func fileModel(path string) []Source {
 	return []Source{{Name: strings.TrimSuffix(filepath.Base(path), extension), Version: 1, Path: path}}
 }
 
-func folderModel(folder string) (versions []Source) {
+func folderModel(ctx context.Context, folder string) (versions []Source) {
 	name := filepath.Base(folder)
 	if absolute, err := filepath.Abs(folder); err == nil {
 		name = filepath.Base(absolute)
 	}
 	folders := versionFolders(folder)
+	if m := withTokenizer(ctx, folder); m != nil {
+		name = m.Name()
+		if nested := filepath.Join(folder, "onnx"); len(folders) == 0 && exists(filepath.Join(nested, modelFile)) {
+			folders[1] = nested
+		}
+	}
 	if len(folders) == 0 {
 		return nil
 	}
