@@ -2,8 +2,6 @@ package main
 
 import (
 	"bufio"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,12 +10,10 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/textfile"
 	"github.com/ortgo/ortgo/hub"
 	"github.com/ortgo/ortgo/tokenizer"
 )
@@ -124,42 +120,15 @@ func (r flushingReader) Read(buffer []byte) (int, error) {
 }
 
 func (p *tokenPrinter) printLines(in io.Reader) error {
-	buffered := bufio.NewReaderSize(flushingReader{in, p.out}, 64<<10)
-	lines := bufio.NewScanner(transform.NewReader(buffered, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(nil, tokenizer.MaxTextBytes)
-	number := 1
-	for ; lines.Scan(); number++ {
-		err := p.printLine(lines.Text())
+	for line, err := range textfile.Lines(bufio.NewReaderSize(flushingReader{in, p.out}, 64<<10), p.jsonl) {
 		if err != nil {
-			return fmt.Errorf("line %d: %w", number, err)
+			return err
+		}
+		if err := p.print(line.Text); err != nil {
+			return fmt.Errorf("line %d: %w", line.Number, err)
 		}
 	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("line %d is longer than %d bytes", number, tokenizer.MaxTextBytes)
-	}
-	return lines.Err()
-}
-
-func (p *tokenPrinter) printLine(line string) error {
-	if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
-		return errors.New("it is not text in UTF-8: save the file so, or as UTF-16 with a byte-order mark")
-	}
-	if !p.jsonl {
-		return p.print(line)
-	}
-	line = strings.TrimSpace(line)
-	if line == "" {
-		return nil
-	}
-	if line[0] != '"' {
-		return errors.New("with --jsonl each line is a JSON string, in double quotes")
-	}
-	var text string
-	err := json.Unmarshal([]byte(line), &text)
-	if err != nil {
-		return err
-	}
-	return p.print(text)
+	return nil
 }
 
 func (p *tokenPrinter) print(text string) error {

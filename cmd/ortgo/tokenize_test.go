@@ -52,9 +52,9 @@ func TestTokenizeReadsLines(t *testing.T) {
 		{"--jsonl", "\"é\"\n\n\"\"", first + empty, ""},
 		{"--jsonl", "\ufeff\"\\u00e9\"\r\n", first, ""},
 		{"--jsonl", "\xff\xfe\"\x00\xe9\x00\"\x00\r\x00\n\x00", first, ""},
-		{"--jsonl", "\"é\"\nnull\n", first, "line 2: with --jsonl"},
-		{"--jsonl", "\"é\n", "", "line 1: unexpected end"},
-		{"--jsonl=false", "é\r\n\xe9\n", "  3  0:2  \"é\"\n", "line 2: it is not text in UTF-8"},
+		{"--jsonl", "\"é\"\nnull\n", first, "line 2 is not a JSON string"},
+		{"--jsonl", "\"é\n", "", "line 1 is not a JSON string: unexpected end"},
+		{"--jsonl=false", "é\r\n\xe9\n", "  3  0:2  \"é\"\n", "line 2 is not text in UTF-8"},
 	} {
 		var out strings.Builder
 		err := tokenizeStream(strings.NewReader(c.in), &out, c.flag)
