@@ -54,7 +54,7 @@ func (p Plan) Measure(ctx context.Context, report *Report) error {
 }
 
 func (p Plan) measureRunners(ctx context.Context, report *Report) (err error) {
-	runners, callers := make([]*runner, p.Concurrency), make(crew, p.Concurrency)
+	runners, callers := make([]*runner, p.Concurrency), make(callerGroup, p.Concurrency)
 	for i := range runners {
 		p.Progress.Show("first run", 0)
 		runners[i], err = p.newRunner(ctx)
@@ -99,7 +99,7 @@ func (p Plan) measureRunners(ctx context.Context, report *Report) (err error) {
 }
 
 // timedRuns are those that the report is about.
-func (p Plan) timedRuns(ctx context.Context, callers crew) (_ summary, err error) {
+func (p Plan) timedRuns(ctx context.Context, callers callerGroup) (_ summary, err error) {
 	if p.Observe != nil {
 		stop, startErr := p.Observe()
 		if startErr != nil {
@@ -115,7 +115,7 @@ func (p Plan) measureSession(ctx context.Context, report *Report) error {
 		_, err := p.Session.Run(ctx, p.Inputs)
 		return err
 	}
-	callers := make(crew, p.Concurrency)
+	callers := make(callerGroup, p.Concurrency)
 	for i := range callers {
 		callers[i] = &caller{run: run}
 	}
@@ -130,7 +130,7 @@ func (p Plan) measureSession(ctx context.Context, report *Report) error {
 	return err
 }
 
-func (p Plan) warmUp(ctx context.Context, callers crew) error {
+func (p Plan) warmUp(ctx context.Context, callers callerGroup) error {
 	runtime.GC() // so that what loading and planning left behind is not collected beside the timing
 	_, err := callers.time(ctx, phase{"warming up", p.Duration / warmUpShare, 1, p.Progress})
 	return err

@@ -92,7 +92,7 @@ func TestCrew(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
-			var callers crew
+			var callers callerGroup
 			for i, latency := range c.latencies {
 				var calls int64
 				callers = append(callers, &caller{run: func(context.Context) error {

@@ -17,7 +17,7 @@ func (p Plan) measureOps(ctx context.Context, report *Report) (err error) {
 	}
 	defer func() { err = errors.Join(err, r.close()) }()
 	c := &caller{run: r.Run}
-	if err := p.warmUp(ctx, crew{c}); err != nil {
+	if err := p.warmUp(ctx, callerGroup{c}); err != nil {
 		return err
 	}
 	warm := r.Timings()
@@ -30,7 +30,7 @@ func (p Plan) measureOps(ctx context.Context, report *Report) (err error) {
 		}
 		last = now
 	}
-	timed, err := crew{c}.time(ctx, phase{"timing operators", p.Duration / opsShare, minRounds, p.Progress})
+	timed, err := callerGroup{c}.time(ctx, phase{"timing operators", p.Duration / opsShare, minRounds, p.Progress})
 	if timed.runs > 0 {
 		report.Ops, report.Nodes = rank(warm, last, timed.runs)
 		for i, op := range report.Ops {

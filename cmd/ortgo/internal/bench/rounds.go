@@ -36,10 +36,10 @@ type caller struct {
 	err        error
 }
 
-// crew is callers that run at the same time.
-type crew []*caller
+// callerGroup is callers that run at the same time.
+type callerGroup []*caller
 
-// summary is what a crew did in a phase. Its latencies are in milliseconds.
+// summary is what a group did in a phase. Its latencies are in milliseconds.
 type summary struct {
 	runs                int64
 	p50, p90, p99, mean float64
@@ -49,7 +49,7 @@ type summary struct {
 }
 
 // time returns what it has along with any error.
-func (callers crew) time(ctx context.Context, p phase) (summary, error) {
+func (callers callerGroup) time(ctx context.Context, p phase) (summary, error) {
 	stop, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// Watching a context costs time that a program which has none would not spend.
@@ -109,7 +109,7 @@ func (c *caller) work(ctx, stop context.Context, start time.Time, p phase) error
 }
 
 // sum joins the callers' samples, and their Kth rounds into one.
-func (callers crew) sum() (s summary, err error) {
+func (callers callerGroup) sum() (s summary, err error) {
 	all := &callers[0].all
 	for i, c := range callers {
 		if err = cmp.Or(err, c.err); i > 0 {

@@ -33,7 +33,7 @@ func (f Files) Start() (stop func() error, err error) {
 	for _, profile := range []struct {
 		path string
 		kind kind
-	}{{f.Memory, memory}, {f.Mutex, mutex}, {f.Trace, execution}, {f.CPU, cpu}} {
+	}{{f.Memory, startHeap}, {f.Mutex, startMutex}, {f.Trace, startTrace}, {f.CPU, startCPU}} {
 		if profile.path == "" {
 			continue
 		}
@@ -66,22 +66,22 @@ func start(path string, begin kind) (stop func() error, err error) {
 	}, nil
 }
 
-func cpu(w io.Writer) (func() error, error) {
+func startCPU(w io.Writer) (func() error, error) {
 	return func() error { pprof.StopCPUProfile(); return nil }, pprof.StartCPUProfile(w)
 }
 
-func execution(w io.Writer) (func() error, error) {
+func startTrace(w io.Writer) (func() error, error) {
 	return func() error { trace.Stop(); return nil }, trace.Start(w)
 }
 
-func memory(w io.Writer) (func() error, error) {
+func startHeap(w io.Writer) (func() error, error) {
 	return func() error {
 		runtime.GC() // the profile is as of the last collection
 		return pprof.WriteHeapProfile(w)
 	}, nil
 }
 
-func mutex(w io.Writer) (func() error, error) {
+func startMutex(w io.Writer) (func() error, error) {
 	before := runtime.SetMutexProfileFraction(1)
 	return func() error {
 		runtime.SetMutexProfileFraction(before)

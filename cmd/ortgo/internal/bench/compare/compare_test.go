@@ -47,11 +47,11 @@ func list(reports ...*bench.Report) []*bench.Report { return reports }
 func TestVerdicts(t *testing.T) {
 	usual := times{"Conv": 90, "Transpose": 9, "Relu": 1}
 	for _, c := range []struct {
-		name          string
-		before, after []*bench.Report
-		threshold     float64
-		want          string // the verdicts other than noise
-		blame         string
+		name            string
+		before, after   []*bench.Report
+		threshold       float64
+		want            string // the verdicts other than noise
+		explainSlowdown string
 	}{
 		{name: "the same", after: list(report(usual))},
 		{name: "steady rounds do not make a small change real", after: list(report(usual, 1.04))},
@@ -64,11 +64,11 @@ func TestVerdicts(t *testing.T) {
 		},
 		{
 			name: "everything", after: list(report(usual, 2)),
-			want: "p50 TOO SLOW, Conv TOO SLOW, Transpose TOO SLOW, Relu slight", blame: "+100.0%, and all operators alike",
+			want: "p50 TOO SLOW, Conv TOO SLOW, Transpose TOO SLOW, Relu slight", explainSlowdown: "+100.0%, and all operators alike",
 		},
 		{
 			name: "repeats see through a busy machine", before: list(report(usual, 1, 3, 3), report(usual, 3, 3, 1.1), report(usual, 3, 1.2, 3)),
-			after: list(report(times{"Conv": 90, "Transpose": 18, "Relu": 1})), want: "Transpose TOO SLOW", blame: "Transpose (+100.0%)",
+			after: list(report(times{"Conv": 90, "Transpose": 18, "Relu": 1})), want: "Transpose TOO SLOW", explainSlowdown: "Transpose (+100.0%)",
 		},
 		{
 			name: "repeats that disagree", before: list(report(usual, 1, 3, 3), report(usual, 1, 3, 3), report(usual, 2, 3, 3)),
@@ -78,25 +78,25 @@ func TestVerdicts(t *testing.T) {
 		{name: "under the threshold", after: list(report(usual, 1.4)), threshold: 0.5, want: "p50 slower, Conv slower, Transpose slower, Relu slight"},
 		{
 			name: "the model", after: list(report(times{"Conv": 90, "Transpose": 39, "Relu": 1})),
-			want: "p50 TOO SLOW, Transpose TOO SLOW", blame: "the model's p50 +30.0%; Transpose (+333.3%) added 30 ms",
+			want: "p50 TOO SLOW, Transpose TOO SLOW", explainSlowdown: "the model's p50 +30.0%; Transpose (+333.3%) added 30 ms",
 		},
 		{
 			name: "one operator", after: list(report(times{"Conv": 90, "Transpose": 13, "Relu": 1})),
-			want: "Transpose TOO SLOW", blame: "Transpose (+44.4%) added 4 ms",
+			want: "Transpose TOO SLOW", explainSlowdown: "Transpose (+44.4%) added 4 ms",
 		},
 		{name: "a tiny operator", after: list(report(times{"Conv": 90, "Transpose": 9, "Relu": 2})), want: "Relu slight"},
 		{
 			name: "a new operator", after: list(report(times{"Conv": 90, "Transpose": 9, "Relu": 1, "Cast": 4})),
-			want: "Cast TOO SLOW", blame: "Cast (new) added 4 ms",
+			want: "Cast TOO SLOW", explainSlowdown: "Cast (new) added 4 ms",
 		},
 		{name: "a new fusion", after: list(report(times{"Fused": 91, "Transpose": 9})), want: "Fused slower, Relu slight, Conv faster"},
 		{
 			name: "a bad fusion", after: list(report(times{"Fused": 191, "Transpose": 9})),
-			want: "p50 TOO SLOW, Fused slower, Relu slight, Conv faster", blame: "Fused (new)",
+			want: "p50 TOO SLOW, Fused slower, Relu slight, Conv faster", explainSlowdown: "Fused (new)",
 		},
 		{
 			name: "no operators", after: list(with(report(usual, 2), func(r *bench.Report) { r.Ops = nil })),
-			want: "p50 TOO SLOW", blame: "with --ops",
+			want: "p50 TOO SLOW", explainSlowdown: "with --ops",
 		},
 		{
 			name:   "callers that hold each other up",
@@ -104,7 +104,7 @@ func TestVerdicts(t *testing.T) {
 			after: list(with(report(usual), func(r *bench.Report) {
 				r.Concurrency, r.Rounds = 4, []bench.Round{{Runs: 1, P50: 100, Mean: 200}}
 			})),
-			want: "mean TOO SLOW", blame: "mean +100.0%, and no operator stands out",
+			want: "mean TOO SLOW", explainSlowdown: "mean +100.0%, and no operator stands out",
 		},
 	} {
 		if c.before == nil {
@@ -121,8 +121,8 @@ func TestVerdicts(t *testing.T) {
 			}
 		}
 		failure := Failure(results, 0.1)
-		if strings.Join(got, ", ") != c.want || (failure == nil) != (c.blame == "") || !strings.Contains(fmt.Sprint(failure), c.blame) {
-			t.Errorf("%s: got %q and %v, want %q and %q", c.name, got, failure, c.want, c.blame)
+		if strings.Join(got, ", ") != c.want || (failure == nil) != (c.explainSlowdown == "") || !strings.Contains(fmt.Sprint(failure), c.explainSlowdown) {
+			t.Errorf("%s: got %q and %v, want %q and %q", c.name, got, failure, c.want, c.explainSlowdown)
 		}
 	}
 }

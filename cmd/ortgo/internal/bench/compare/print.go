@@ -87,7 +87,7 @@ func Failure(results []Result, threshold float64) error {
 	var lines []string
 	for _, r := range results {
 		if r.Failed() {
-			lines = append(lines, r.blame())
+			lines = append(lines, r.explainSlowdown())
 		}
 	}
 	if lines == nil {
@@ -104,7 +104,7 @@ func (r Result) allSlower() bool {
 		!slices.ContainsFunc(r.Ops, func(c Change) bool { return c.Old == 0 || growth(c) < growth(model)/2 })
 }
 
-func (r Result) blame() string {
+func (r Result) explainSlowdown() string {
 	isTooSlow := func(c Change) bool { return c.Verdict == TooSlow }
 	model := r.Model[max(slices.IndexFunc(r.Model, isTooSlow), 0)]
 	line := fmt.Sprintf("the model's %s %s", model.Name, model.percent())

@@ -64,12 +64,12 @@ func All(old, reports []*bench.Report, threshold float64) (results []Result, err
 		if err != nil {
 			return nil, err
 		}
-		results = append(results, judgeRepeats(before, after, threshold))
+		results = append(results, compareRepeats(before, after, threshold))
 	}
 	return results, nil
 }
 
-func judgeRepeats(before, after []*bench.Report, threshold float64) Result {
+func compareRepeats(before, after []*bench.Report, threshold float64) Result {
 	result := Result{Label: after[0].Label(), Differences: differences(varied, before[0], after[0])}
 	model := func(name string, time func(bench.Round) float64) {
 		of := func(reports []*bench.Report) (times sample) {
@@ -78,7 +78,7 @@ func judgeRepeats(before, after []*bench.Report, threshold float64) Result {
 			}
 			return times
 		}
-		result.Model = append(result.Model, judge(name, of(before), of(after), modelFloor, threshold))
+		result.Model = append(result.Model, compareSamples(name, of(before), of(after), modelFloor, threshold))
 	}
 	model("p50", func(r bench.Round) float64 { return r.P50 })
 	// Callers that hold each other up lose throughput, which a median may not show.
@@ -86,7 +86,7 @@ func judgeRepeats(before, after []*bench.Report, threshold float64) Result {
 		model("mean", meanOf)
 	}
 	if HaveOps(before) && HaveOps(after) {
-		result.judgeOps(operators(before), operators(after), threshold)
+		result.compareOps(operators(before), operators(after), threshold)
 		result.trace(before, after)
 	}
 	return result
@@ -97,10 +97,10 @@ func HaveOps(reports []*bench.Report) bool {
 	return slices.ContainsFunc(reports, func(r *bench.Report) bool { return len(r.Ops) > 0 })
 }
 
-// judge compares the fastest rounds, since a busy machine only ever adds time. A change is real if the
+// compareSamples compares the fastest rounds, since a busy machine only ever adds time. A change is real if the
 // slower side never got near the other's usual time. That bound does not shrink with the number of rounds, as
 // a t-test's or a rank test's would: rounds share a process and a few seconds, so they are not independent.
-func judge(name string, before, after sample, floor, threshold float64) Change {
+func compareSamples(name string, before, after sample, floor, threshold float64) Change {
 	c := Change{Name: name, Old: before.fastest(), New: after.fastest()}
 	if c.New < c.Old {
 		bound := after.usual() * (1 + floor)
@@ -136,7 +136,7 @@ func operators(reports []*bench.Report) map[string]operator {
 	return all
 }
 
-func (r *Result) judgeOps(before, after map[string]operator, threshold float64) {
+func (r *Result) compareOps(before, after map[string]operator, threshold float64) {
 	var oldTotal, newTotal float64
 	for name, op := range before {
 		r.Regrouped = r.Regrouped || after[name].nodes < op.nodes
@@ -147,7 +147,7 @@ func (r *Result) judgeOps(before, after map[string]operator, threshold float64) 
 	}
 	modelFailed := r.Failed()
 	for name, op := range after {
-		c := judge(name, before[name].times, op.times, operatorFloor, threshold)
+		c := compareSamples(name, before[name].times, op.times, operatorFloor, threshold)
 		c.OldNodes, c.NewNodes = before[name].nodes, op.nodes
 		// Operators are timed after the model. If they alone are slower, and all alike, the machine was busy.
 		othersOld, othersNew := oldTotal-c.Old, newTotal-c.New
