@@ -12,18 +12,18 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-// walker is the kernel of an operator that is a lines.Kernel. Its arrange function describes the operands.
-type walker struct {
+// lineKernel is the kernel of an operator that is a lines.Kernel. Its arrange function describes the operands.
+type lineKernel struct {
 	kernel  lines.Kernel
-	arrange func(k *walker, c *backend.Call)
+	arrange func(k *lineKernel, c *backend.Call)
 
-	walk                 lines.Walk
-	operands             []placed
+	iterator             lines.Iterator
+	operands             []operandRef
 	axes, order, strides []int
 }
 
-// placed is where an operand of the walk is in a call.
-type placed struct {
+// operandRef is where an operand of the iterator is in a call.
+type operandRef struct {
 	role, index int
 	output      bool
 }
@@ -37,65 +37,65 @@ func floats(single, double maker) makers {
 	return makers{tensor.Float32: single, tensor.Float64: double}
 }
 
-func register(op string, arrange func(*walker, *backend.Call), byType makers) {
+func register(op string, arrange func(*lineKernel, *backend.Call), byType makers) {
 	prepares := map[tensor.DType]bind.Prepare{}
 	for dtype, newKernel := range byType {
 		prepares[dtype] = func(n *ir.Node) (backend.Binding, error) {
 			kernel := newKernel(n)
-			return backend.Binding{Strided: true, New: func() backend.Kernel { return &walker{kernel: kernel, arrange: arrange} }}, nil
+			return backend.Binding{Strided: true, New: func() backend.Kernel { return &lineKernel{kernel: kernel, arrange: arrange} }}, nil
 		}
 	}
 	bind.Register(op, bind.HalvesAsFloat32, bind.ByType(0, prepares))
 }
 
-func (k *walker) Plan(c *backend.Call) error {
+func (k *lineKernel) Plan(c *backend.Call) error {
 	k.operands, k.axes = k.operands[:0], k.axes[:0]
 	k.arrange(k, c)
-	k.walk.Plan(c.Team, k.kernel)
+	k.iterator.Plan(c.Team, k.kernel)
 	return nil
 }
 
-func (k *walker) Run(c *backend.Call) error {
+func (k *lineKernel) Run(c *backend.Call) error {
 	for _, p := range k.operands {
 		operands := c.In
 		if p.output {
 			operands = c.Out
 		}
-		k.walk.Point(p.role, operands[p.index].Ptr())
+		k.iterator.SetAddress(p.role, operands[p.index].Ptr())
 	}
-	k.walk.Run(c.Team)
+	k.iterator.Run(c.Team)
 	return nil
 }
 
 // along adds axes of the first input, which may count from the end.
-func (k *walker) along(c *backend.Call, axes ...int) {
+func (k *lineKernel) along(c *backend.Call, axes ...int) {
 	for _, axis := range axes {
 		k.axes = append(k.axes, dims.ClampAxis(axis, c.In[0].Rank()))
 	}
 }
 
 // from adds an axis and all that follow it.
-func (k *walker) from(c *backend.Call, first int) {
+func (k *lineKernel) from(c *backend.Call, first int) {
 	for axis := dims.ClampAxis(first, c.In[0].Rank()); axis < c.In[0].Rank(); axis++ {
 		k.axes = append(k.axes, axis)
 	}
 }
 
-// begin starts the walk over a shape that the first input broadcasts to.
-func (k *walker) begin(c *backend.Call, shape []int) {
+// begin starts the iterator over a shape that the first input broadcasts to.
+func (k *lineKernel) begin(c *backend.Call, shape []int) {
 	for i := range k.axes {
 		k.axes[i] += len(shape) - c.In[0].Rank()
 	}
-	k.walk.Begin(shape, k.axes)
+	k.iterator.Begin(shape, k.axes)
 	k.input(c, lines.X, 0, len(shape))
 	k.order = dims.Order(k.order, shape, k.strides)
 }
 
-func (k *walker) input(c *backend.Call, role, index, rank int) {
+func (k *lineKernel) input(c *backend.Call, role, index, rank int) {
 	if o := c.In[index]; o != nil {
 		k.strides = dims.BroadcastStrides(k.strides, o.Dims, o.Strides, rank)
-		k.walk.Input(role, o.DType.Size(), k.strides)
-		k.operands = append(k.operands, placed{role, index, false})
+		k.iterator.Input(role, o.DType.Size(), k.strides)
+		k.operands = append(k.operands, operandRef{role, index, false})
 	}
 }
 
@@ -103,7 +103,7 @@ func (k *walker) input(c *backend.Call, role, index, rank int) {
 const whole = -1
 
 // output lays an output out in the first input's order, unless it lacks the axes that were reduced.
-func (k *walker) output(c *backend.Call, role, index, length int) {
+func (k *lineKernel) output(c *backend.Call, role, index, length int) {
 	o := c.Out[index]
 	if o == nil {
 		return
@@ -120,27 +120,27 @@ func (k *walker) output(c *backend.Call, role, index, length int) {
 		}
 	}
 	if length == whole {
-		k.walk.Output(role, o.DType.Size(), k.strides)
+		k.iterator.Output(role, o.DType.Size(), k.strides)
 	} else {
-		k.walk.ShortOutput(role, o.DType.Size(), k.strides, length)
+		k.iterator.ShortOutput(role, o.DType.Size(), k.strides, length)
 	}
-	k.operands = append(k.operands, placed{role, index, true})
+	k.operands = append(k.operands, operandRef{role, index, true})
 }
 
 // transform arranges an operator that turns each line into another.
-func (k *walker) transform(c *backend.Call) {
+func (k *lineKernel) transform(c *backend.Call) {
 	k.begin(c, c.In[0].Dims)
 	k.output(c, lines.Y, 0, whole)
 	c.InPlace(0, 0)
 }
 
-func alongAxis(k *walker, c *backend.Call) {
+func alongAxis(k *lineKernel, c *backend.Call) {
 	k.along(c, c.Int("axis"))
 	k.transform(c)
 }
 
 // everyAxisIfNone applies the usual meaning of an empty list.
-func (k *walker) everyAxisIfNone(c *backend.Call) {
+func (k *lineKernel) everyAxisIfNone(c *backend.Call) {
 	if len(k.axes) == 0 {
 		k.from(c, 0)
 	}

@@ -13,11 +13,11 @@ import (
 
 func init() {
 	bind.Register("NegativeLogLikelihoodLoss", bind.HalvesAsFloat32, bind.ByType(0, map[tensor.DType]bind.Prepare{
-		tensor.Float32: bind.Simple(likelihoodLoss[float32]), tensor.Float64: bind.Simple(likelihoodLoss[float64]),
+		tensor.Float32: bind.Simple(negativeLogLikelihood[float32]), tensor.Float64: bind.Simple(negativeLogLikelihood[float64]),
 	}))
 }
 
-func likelihoodLoss[F vmath.Float](c *backend.Call) error {
+func negativeLogLikelihood[F vmath.Float](c *backend.Call) error {
 	scores, weights, out := ir.Data[F](c.In[0]), ir.Data[F](c.In[2]), ir.Data[F](c.Out[0])
 	classes, inner := c.In[0].Dims[1], dims.Count(c.In[0].Dims[2:])
 	ignored, ignores := c.Attrs["ignore_index"].(int64)

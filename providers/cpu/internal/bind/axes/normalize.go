@@ -17,46 +17,47 @@ func init() {
 		"Hardmax":    floats(hardmax[float32], hardmax[float64]),
 	} {
 		register(op, alongAxis, kernels)
-		register(schema.Internal+"Flat"+op, func(k *walker, c *backend.Call) {
+		register(schema.Internal+"Flat"+op, func(k *lineKernel, c *backend.Call) {
 			k.from(c, c.Int("axis"))
 			k.transform(c)
 		}, kernels)
 	}
 	register(schema.Internal+"LayerNorm", arrangeLayerNorm, floats(layerNorm[float32], layerNorm[float64]))
-	register("LpNormalization", alongAxis, floats(unitLength[float32], unitLength[float64]))
-	register("LRN", func(k *walker, c *backend.Call) {
+	register("LpNormalization", alongAxis, floats(lpNorm[float32], lpNorm[float64]))
+	register("LRN", func(k *lineKernel, c *backend.Call) {
 		k.along(c, 1)
 		k.transform(c)
-	}, floats(localResponse[float32], localResponse[float64]))
-	register("MeanVarianceNormalization", func(k *walker, c *backend.Call) {
+	}, floats(lrn[float32], lrn[float64]))
+	register("MeanVarianceNormalization", func(k *lineKernel, c *backend.Call) {
 		k.along(c, c.Ints("axes")...)
 		k.everyAxisIfNone(c)
 		k.transform(c)
-	}, floats(standardise[float32], standardise[float64]))
+	}, floats(meanVarianceNorm[float32], meanVarianceNorm[float64]))
 }
 
 func softmax[F vmath.Float](*ir.Node) lines.Kernel    { return &lines.Softmax[F]{} }
 func logSoftmax[F vmath.Float](*ir.Node) lines.Kernel { return &lines.Softmax[F]{Log: true} }
 func hardmax[F vmath.Float](*ir.Node) lines.Kernel    { return &lines.Hardmax[F]{} }
 
-func standardise[F vmath.Float](n *ir.Node) lines.Kernel {
-	return &lines.Standardise[F]{Epsilon: float64(n.Float("epsilon"))}
+func meanVarianceNorm[F vmath.Float](n *ir.Node) lines.Kernel {
+	return &lines.MeanVarianceNorm[F]{Epsilon: float64(n.Float("epsilon"))}
 }
 
-func unitLength[F vmath.Float](n *ir.Node) lines.Kernel {
-	return &lines.UnitLength[F]{L1: n.Int("p") == 1}
+func lpNorm[F vmath.Float](n *ir.Node) lines.Kernel {
+	return &lines.LpNorm[F]{L1: n.Int("p") == 1}
 }
 
-func localResponse[F vmath.Float](n *ir.Node) lines.Kernel {
-	return &lines.LocalResponse[F]{Size: n.Int("size"), Alpha: F(n.Float("alpha")), Beta: F(n.Float("beta")), Bias: F(n.Float("bias"))}
+func lrn[F vmath.Float](n *ir.Node) lines.Kernel {
+	return &lines.LRN[F]{Size: n.Int("size"), Alpha: F(n.Float("alpha")), Beta: F(n.Float("beta")), Bias: F(n.Float("bias"))}
 }
 
 func layerNorm[F vmath.Float](n *ir.Node) lines.Kernel {
-	return &lines.Norm[F]{Epsilon: F(n.Float("epsilon")), RMS: n.Flag("rms"), Skip: n.In[3] != nil}
+	return &lines.LayerNorm[F]{Epsilon: F(n.Float("epsilon")), RMS: n.Flag("rms"), Skip: n.In[3] != nil}
 }
 
-func arrangeLayerNorm(k *walker, c *backend.Call) {
-	if k.along(c, c.Ints("axes")...); !c.Has("axes") {
+func arrangeLayerNorm(k *lineKernel, c *backend.Call) {
+	k.along(c, c.Ints("axes")...)
+	if !c.Has("axes") {
 		k.from(c, c.Int("axis"))
 	}
 	k.begin(c, c.Out[0].Dims)

@@ -31,16 +31,16 @@ func init() {
 		tensor.Int8: ordered[int8], tensor.Int16: ordered[int16], tensor.Int32: ordered[int32], tensor.Int64: ordered[int64],
 		tensor.Uint8: ordered[uint8], tensor.Uint16: ordered[uint16], tensor.Uint32: ordered[uint32], tensor.Uint64: ordered[uint64],
 	}
-	register("ArgMax", arrangeExtreme, numbers)
-	register("ArgMin", arrangeExtreme, numbers)
-	register("TopK", arrangeTop, numbers)
+	register("ArgMax", arrangeArgExtreme, numbers)
+	register("ArgMin", arrangeArgExtreme, numbers)
+	register("TopK", arrangeTopK, numbers)
 	// Signed and unsigned sums and products have the same bits.
 	running := makers{
-		tensor.Float32: cumulate[float32], tensor.Float64: cumulate[float64],
-		tensor.Int32: cumulate[int32], tensor.Uint32: cumulate[int32], tensor.Int64: cumulate[int64], tensor.Uint64: cumulate[int64],
+		tensor.Float32: scan[float32], tensor.Float64: scan[float64],
+		tensor.Int32: scan[int32], tensor.Uint32: scan[int32], tensor.Int64: scan[int64], tensor.Uint64: scan[int64],
 	}
-	register("CumSum", arrangeCumulative, running)
-	register("CumProd", arrangeCumulative, running)
+	register("CumSum", arrangeScan, running)
+	register("CumProd", arrangeScan, running)
 	register("LogCumSumExp", alongAxis, floats(logCumulate[float32], logCumulate[float64]))
 }
 
@@ -54,40 +54,41 @@ func reduceIntegers[T lines.Integer](lowest, highest T) maker {
 
 func ordered[T lines.Number](n *ir.Node) lines.Kernel {
 	if n.Op == "TopK" {
-		return &lines.Top[T]{Smallest: !n.Flag("largest")}
+		return &lines.TopK[T]{Smallest: !n.Flag("largest")}
 	}
-	return &lines.Extreme[T]{Smallest: n.Op == "ArgMin", Last: n.Flag("select_last_index")}
+	return &lines.ArgExtreme[T]{Smallest: n.Op == "ArgMin", Last: n.Flag("select_last_index")}
 }
 
-func cumulate[T lines.Number](n *ir.Node) lines.Kernel {
-	return &lines.Cumulate[T]{Product: n.Op == "CumProd", Exclusive: n.Flag("exclusive"), Reverse: n.Flag("reverse")}
+func scan[T lines.Number](n *ir.Node) lines.Kernel {
+	return &lines.Scan[T]{Product: n.Op == "CumProd", Exclusive: n.Flag("exclusive"), Reverse: n.Flag("reverse")}
 }
 
 func logCumulate[F vmath.Float](*ir.Node) lines.Kernel { return lines.LogCumulate[F]{} }
 
-func arrangeReduction(k *walker, c *backend.Call) {
+func arrangeReduction(k *lineKernel, c *backend.Call) {
 	c.Temp[0] = c.In[1].Ints(c.Temp[0])
-	if k.along(c, c.Temp[0]...); !c.Flag("noop_with_empty_axes") {
+	k.along(c, c.Temp[0]...)
+	if !c.Flag("noop_with_empty_axes") {
 		k.everyAxisIfNone(c)
 	}
 	k.begin(c, c.In[0].Dims)
 	k.output(c, lines.Y, 0, 1)
 }
 
-func arrangeExtreme(k *walker, c *backend.Call) {
+func arrangeArgExtreme(k *lineKernel, c *backend.Call) {
 	k.along(c, c.Int("axis"))
 	k.begin(c, c.In[0].Dims)
 	k.output(c, lines.Y, 0, 1)
 }
 
-func arrangeTop(k *walker, c *backend.Call) {
+func arrangeTopK(k *lineKernel, c *backend.Call) {
 	k.along(c, c.Int("axis"))
 	k.begin(c, c.In[0].Dims)
 	k.output(c, lines.Y, 0, c.Out[0].Dims[k.axes[0]])
 	k.output(c, lines.Indices, 1, c.Out[0].Dims[k.axes[0]])
 }
 
-func arrangeCumulative(k *walker, c *backend.Call) {
+func arrangeScan(k *lineKernel, c *backend.Call) {
 	k.along(c, c.In[1].Int(0))
 	k.transform(c)
 }

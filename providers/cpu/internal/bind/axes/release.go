@@ -1,5 +1,5 @@
 package axes
 
-func (k *walker) ReleaseOperands() { k.walk.ReleaseOperands() }
+func (k *lineKernel) ReleaseOperands() { k.iterator.ReleaseOperands() }
 
 func (k *channelNorm[F]) ReleaseOperands() { k.images.ReleaseOperands() }

@@ -22,7 +22,7 @@ func init() {
 		schema.Internal + "Rows":             bind.Strided[rows],
 		schema.Internal + "Forest":           byFloat(prepareForest[float32], prepareForest[float64]),
 		schema.Internal + "SquaredDistances": byFloat(bind.Strided[distances[float32]], bind.Strided[distances[float64]]),
-		schema.Internal + "OneAgainstOne":    prepareOneAgainstOne,
+		schema.Internal + "OneAgainstOne":    prepareOneVsOne,
 		schema.Internal + "Lookup":           prepareLookup,
 		schema.Internal + "MapValues":        prepareMapValues,
 		"ai.onnx.ml.DictVectorizer":          prepareDictVectorizer,

@@ -50,13 +50,13 @@ func (k *distances[T]) DoRange(first, end, thread int) {
 	}
 }
 
-type oneAgainstOne struct {
+type oneVsOne struct {
 	*svm.Classifier
 	call *backend.Call
 	work []svm.Work // for each thread
 }
 
-func prepareOneAgainstOne(n *ir.Node) (backend.Binding, error) {
+func prepareOneVsOne(n *ir.Node) (backend.Binding, error) {
 	model := &svm.Classifier{
 		Starts: []int{0}, Coefficients: n.Floats("coefficients"),
 		Intercepts: n.Floats("rho"), Slopes: n.Floats("prob_a"), Offsets: n.Floats("prob_b"),
@@ -64,10 +64,10 @@ func prepareOneAgainstOne(n *ir.Node) (backend.Binding, error) {
 	for class, count := range n.Ints("vectors_per_class") {
 		model.Starts = append(model.Starts, model.Starts[class]+count)
 	}
-	return backend.Binding{New: func() backend.Kernel { return &oneAgainstOne{Classifier: model} }}, nil
+	return backend.Binding{New: func() backend.Kernel { return &oneVsOne{Classifier: model} }}, nil
 }
 
-func (k *oneAgainstOne) Plan(c *backend.Call) error {
+func (k *oneVsOne) Plan(c *backend.Call) error {
 	if err := c.ReserveTables(limit.Product(c.Team.Size(), len(k.Intercepts)+2*len(k.Starts), 24)); err != nil {
 		return err
 	}
@@ -77,13 +77,13 @@ func (k *oneAgainstOne) Plan(c *backend.Call) error {
 	return nil
 }
 
-func (k *oneAgainstOne) Run(c *backend.Call) error {
+func (k *oneVsOne) Run(c *backend.Call) error {
 	rows := c.In[0].Dims[0]
 	c.Team.Split(k, rows, float64(rows)*float64(len(k.Coefficients)/8+20*len(k.Intercepts)+100*len(k.Slopes)))
 	return nil
 }
 
-func (k *oneAgainstOne) DoRange(first, end, thread int) {
+func (k *oneVsOne) DoRange(first, end, thread int) {
 	c := k.call
 	kernel, winners, scores := ir.Data[float32](c.In[0]), ir.Data[int64](c.Out[0]), ir.Data[float32](c.Out[1])
 	vectors, width := c.In[0].Dims[1], c.Out[1].Dims[1]

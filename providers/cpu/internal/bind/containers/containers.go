@@ -37,8 +37,8 @@ type unplanned struct{}
 
 func (unplanned) Plan(*backend.Call) error { return nil }
 
-// capture returns an operand as a value that a container can own.
-func capture(c *backend.Call, o *ir.Operand) (tensor.Value, error) {
+// toElement returns an operand as a value that a container can own.
+func toElement(c *backend.Call, o *ir.Operand) (tensor.Value, error) {
 	if o.DType == tensor.Undefined {
 		return o.Object, nil
 	}
@@ -48,8 +48,8 @@ func capture(c *backend.Call, o *ir.Operand) (tensor.Value, error) {
 	return assemble.Clone(c.Team, o)
 }
 
-// release makes a container's element the node's output.
-func release(c *backend.Call, element tensor.Value) error {
+// toOutput makes a container's element the node's output.
+func toOutput(c *backend.Call, element tensor.Value) error {
 	t, ok := element.(*tensor.Tensor)
 	if !ok {
 		c.Out[0].Object = element
@@ -64,19 +64,19 @@ func release(c *backend.Call, element tensor.Value) error {
 
 func sizesOf(t *tensor.Tensor) []int { return tensor.Header(t).Shape.Dims() }
 
-// piece is how many elements are copied between two looks for cancellation.
-const piece = 1 << 16
+// chunk is how many elements are copied between two checks for cancellation.
+const chunk = 1 << 16
 
 // copyRun copies consecutive elements to the output.
 func copyRun(c *backend.Call, to int, t *tensor.Tensor, from, count int) {
-	for ; count > piece; to, from, count = to+piece, from+piece, count-piece {
-		copyPiece(c.Out[0], to, t, from, piece)
+	for ; count > chunk; to, from, count = to+chunk, from+chunk, count-chunk {
+		copyChunk(c.Out[0], to, t, from, chunk)
 		c.Team.Poll()
 	}
-	copyPiece(c.Out[0], to, t, from, count)
+	copyChunk(c.Out[0], to, t, from, count)
 }
 
-func copyPiece(out *ir.Operand, to int, t *tensor.Tensor, from, count int) {
+func copyChunk(out *ir.Operand, to int, t *tensor.Tensor, from, count int) {
 	if count == 0 {
 		return
 	}
@@ -92,7 +92,7 @@ func copyPiece(out *ir.Operand, to int, t *tensor.Tensor, from, count int) {
 func optional(c *backend.Call) (err error) {
 	var result tensor.Optional
 	if c.In[0] != nil {
-		result.Value, err = capture(c, c.In[0])
+		result.Value, err = toElement(c, c.In[0])
 	}
 	c.Out[0].Object = result
 	return err
@@ -116,5 +116,5 @@ func getElement(c *backend.Call) error {
 	if content == nil {
 		return errors.New("the optional is empty")
 	}
-	return release(c, content)
+	return toOutput(c, content)
 }

@@ -42,7 +42,7 @@ type construct struct{ unplanned }
 func (construct) Run(c *backend.Call) (err error) {
 	sequence := make(tensor.Sequence, len(c.In))
 	for i, in := range c.In {
-		sequence[i], err = capture(c, in)
+		sequence[i], err = toElement(c, in)
 		if err != nil {
 			return err
 		}
@@ -64,7 +64,7 @@ func (k *insert) Run(c *backend.Call) error {
 	if err != nil {
 		return err
 	}
-	element, err := capture(c, c.In[1])
+	element, err := toElement(c, c.In[1])
 	if err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func at(c *backend.Call) error {
 	if err != nil {
 		return err
 	}
-	return release(c, sequence[index])
+	return toOutput(c, sequence[index])
 }
 
 func length(c *backend.Call) error {
@@ -147,8 +147,8 @@ func (k *split) Run(c *backend.Call) error {
 
 func listBytes(length int) int64 { return limit.Product(length, 16) }
 
-// affordParts asks for a copy of the input in so many tensors. Even an empty one can have a long axis.
-func affordParts(c *backend.Call, parts int) error {
+// reserveParts asks for a copy of the input in so many tensors. Even an empty one can have a long axis.
+func reserveParts(c *backend.Call, parts int) error {
 	in := c.In[0]
 	each := limit.TensorBytes(0, in.DType) + listBytes(2)
 	return c.ReserveHeap(limit.Product(parts, int(each)) + limit.TensorBytes(in.Count(), in.DType))
@@ -157,7 +157,7 @@ func affordParts(c *backend.Call, parts int) error {
 // measure finds the sizes of the parts: a scalar gives that of each, and a vector lists them.
 func (k *split) measure(c *backend.Call, given *ir.Operand, whole int) error {
 	if given != nil && given.Rank() > 0 {
-		if err := affordParts(c, given.Count()); err != nil {
+		if err := reserveParts(c, given.Count()); err != nil {
 			return err
 		}
 		k.sizes = given.Ints(k.sizes)
@@ -181,7 +181,7 @@ func (k *split) measure(c *backend.Call, given *ir.Operand, whole int) error {
 	if each < 1 {
 		return fmt.Errorf("an axis of size %d cannot be split into parts of size %d", whole, each)
 	}
-	if err := affordParts(c, whole/each+1); err != nil {
+	if err := reserveParts(c, whole/each+1); err != nil {
 		return err
 	}
 	k.sizes = k.sizes[:0]

@@ -18,38 +18,38 @@ const batchOfOffsets = 512
 
 func reserveOffsets(team *pool.Team) { team.Reserve(batchOfOffsets * int(unsafe.Sizeof(0))) }
 
-// picker fills a dense output with items of equal length from wherever a locator finds them.
-type picker struct {
+// gatherer fills a dense output with items of equal length from wherever a locator finds them.
+type gatherer struct {
 	from     locator
 	dst, src memory
 	length   int
 	team     *pool.Team
 }
 
-func (p *picker) pick(c *backend.Call, from locator, length int) {
+func (p *gatherer) gatherItems(c *backend.Call, from locator, length int) {
 	count := c.Out[0].Count()
 	if count == 0 {
 		return
 	}
-	*p = picker{from, memoryOf(c.Out[0]), memoryOf(c.In[0]), length, c.Team}
+	*p = gatherer{from, memoryOf(c.Out[0]), memoryOf(c.In[0]), length, c.Team}
 	items := count / length
 	c.Team.Split(p, items, 1.5*float64(items)+nanosecondsPerByte*float64(count*p.dst.size))
 }
 
-func (p *picker) DoRange(first, end, thread int) {
+func (p *gatherer) DoRange(first, end, thread int) {
 	for ; first < end; first += batchOfOffsets {
 		offsets := run[int](p.team.Local(thread), min(end-first, batchOfOffsets))
 		p.from.locate(first, offsets)
 		switch dst, bytes := p.dst.at(first*p.length), p.length*p.dst.size; {
 		case bytes == 1:
-			pickEach[[1]byte](dst, p.src, offsets)
+			gatherEach[[1]byte](dst, p.src, offsets)
 		case bytes == 2:
-			pickEach[[2]byte](dst, p.src, offsets)
+			gatherEach[[2]byte](dst, p.src, offsets)
 		case bytes == 4:
-			pickEach[[4]byte](dst, p.src, offsets)
+			gatherEach[[4]byte](dst, p.src, offsets)
 		case bytes == 8 && !p.dst.text:
-			pickEach[[8]byte](dst, p.src, offsets)
-		case p.length > piece:
+			gatherEach[[8]byte](dst, p.src, offsets)
+		case p.length > chunk:
 			for i, offset := range offsets {
 				p.dst.copyLong(p.team, (first+i)*p.length, p.src, offset, p.length)
 			}
@@ -61,7 +61,7 @@ func (p *picker) DoRange(first, end, thread int) {
 	}
 }
 
-func pickEach[T any](dst unsafe.Pointer, src memory, offsets []int) {
+func gatherEach[T any](dst unsafe.Pointer, src memory, offsets []int) {
 	out := run[T](dst, len(offsets))
 	for i, offset := range offsets {
 		out[i] = *(*T)(src.at(offset))
@@ -81,7 +81,7 @@ func prepareGather(n *ir.Node) (backend.Binding, error) {
 }
 
 type gather struct {
-	picker
+	gatherer
 	alongAxis
 }
 
@@ -95,13 +95,13 @@ func (k *gather) Plan(c *backend.Call) error {
 func (k *gather) Run(c *backend.Call) error {
 	err := k.load(c, []int{k.size})
 	if err == nil {
-		k.pick(c, k, k.inner)
+		k.gatherItems(c, k, k.inner)
 	}
 	return err
 }
 
 type gatherElements struct {
-	picker picker
+	gatherer gatherer
 	perElement
 }
 
@@ -115,13 +115,13 @@ func (k *gatherElements) Plan(c *backend.Call) error {
 func (k *gatherElements) Run(c *backend.Call) error {
 	err := k.load(c, []int{k.size})
 	if err == nil {
-		k.picker.pick(c, k, 1)
+		k.gatherer.gatherItems(c, k, 1)
 	}
 	return err
 }
 
 type gatherND struct {
-	picker
+	gatherer
 	byTuples
 }
 
@@ -134,13 +134,13 @@ func (k *gatherND) Plan(c *backend.Call) error {
 func (k *gatherND) Run(c *backend.Call) error {
 	err := k.load(c, k.sizes)
 	if err == nil {
-		k.pick(c, k, k.inner)
+		k.gatherItems(c, k, k.inner)
 	}
 	return err
 }
 
 type reverseSequence struct {
-	picker
+	gatherer
 	lengths         []int64
 	timeAxis, inner int
 	sizes           [2]int
@@ -160,7 +160,7 @@ func (k *reverseSequence) Run(c *backend.Call) error {
 			return fmt.Errorf("sequence %d has length %d, but there are %d steps", i, length, steps)
 		}
 	}
-	k.pick(c, k, k.inner)
+	k.gatherItems(c, k, k.inner)
 	return nil
 }
 

@@ -113,11 +113,11 @@ func (k *trilu) Run(c *backend.Call) error {
 
 func (k *trilu) DoRange(first, end, _ int) {
 	for row := first; row < end; row++ {
-		for from := 0; from < k.cols; from += piece {
+		for from := 0; from < k.cols; from += chunk {
 			if from > 0 {
 				k.team.Poll()
 			}
-			start, cut, count := row*k.cols+from, row%k.rows+k.diagonal-from, min(piece, k.cols-from)
+			start, cut, count := row*k.cols+from, row%k.rows+k.diagonal-from, min(chunk, k.cols-from)
 			if k.upper {
 				cut = min(max(cut, 0), count)
 				k.dst.zero(start, cut)

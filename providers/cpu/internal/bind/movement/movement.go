@@ -43,8 +43,8 @@ func init() {
 // nanosecondsPerByte estimates the time to move memory.
 const nanosecondsPerByte = 0.04
 
-// piece is how many elements of a long run are taken between two looks for cancellation.
-const piece = 1 << 16
+// chunk is how many elements of a long run are taken between two checks for cancellation.
+const chunk = 1 << 16
 
 // axisOf returns the attribute "axis", which the shape rule has checked.
 func axisOf(c *backend.Call, rank int) int { return dims.ClampAxis(c.Int("axis"), rank) }
@@ -77,9 +77,9 @@ func (m memory) copyIn(index int, src memory, from, count int) {
 
 // copyLong is copyIn for a run that may take long.
 func (m memory) copyLong(team *pool.Team, index int, src memory, from, count int) {
-	for done := 0; done < count; done += piece {
+	for done := 0; done < count; done += chunk {
 		team.Poll()
-		m.copyIn(index+done, src, from+done, min(piece, count-done))
+		m.copyIn(index+done, src, from+done, min(chunk, count-done))
 	}
 }
 

@@ -19,7 +19,8 @@ func init() {
 func copyNonNegative[T int32 | int64](c *backend.Call) error {
 	out := ir.Data[T](c.Out[0])
 	for i, value := range ir.Data[T](c.In[0]) {
-		if c.Team.PollAt(i); value < 0 {
+		c.Team.PollAt(i)
+		if value < 0 {
 			return fmt.Errorf("%s has the value %d, but must not be negative", c.Text("name"), value)
 		}
 		out[i] = value

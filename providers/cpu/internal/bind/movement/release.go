@@ -1,31 +1,31 @@
 package movement
 
-func (p *picker) release() { p.dst.base, p.src.base = nil, nil }
+func (p *gatherer) release() { p.dst.base, p.src.base = nil, nil }
 
 func (x *indices) release() { x.narrow, x.wide = nil, nil }
 
 func (k *gather) ReleaseOperands() {
-	k.picker.release()
+	k.gatherer.release()
 	k.indices.release()
 }
 
 func (k *gatherElements) ReleaseOperands() {
-	k.picker.release()
+	k.gatherer.release()
 	k.indices.release()
 }
 
 func (k *gatherND) ReleaseOperands() {
-	k.picker.release()
+	k.gatherer.release()
 	k.indices.release()
 }
 
 func (k *selection) ReleaseOperands() {
-	k.picker.release()
+	k.gatherer.release()
 	k.indices.release()
 }
 
 func (k *reverseSequence) ReleaseOperands() {
-	k.picker.release()
+	k.gatherer.release()
 	k.lengths = nil
 }
 

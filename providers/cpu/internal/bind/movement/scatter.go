@@ -10,14 +10,14 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-// placer copies the data to the output, unless it is already there, and then applies the updates in
+// scatterer copies the data to the output, unless it is already there, and then applies the updates in
 // order, so that repeated indices give the same result on every run.
-type placer struct {
+type scatterer struct {
 	data      strided.Copy
 	reduction string
 }
 
-func (p *placer) prepare(c *backend.Call) {
+func (p *scatterer) prepare(c *backend.Call) {
 	data, shared := c.In[0], false
 	for i, in := range c.In[1:] {
 		if in != nil {
@@ -33,20 +33,20 @@ func (p *placer) prepare(c *backend.Call) {
 	reserveOffsets(c.Team)
 }
 
-func (p *placer) place(c *backend.Call, updates *ir.Operand, to locator, length int) {
+func (p *scatterer) place(c *backend.Call, updates *ir.Operand, to locator, length int) {
 	dst, src := memoryOf(c.Out[0]), memoryOf(updates)
 	if dst.base != c.In[0].Ptr() {
 		p.data.Run(c.Team, dst.base, c.In[0].Ptr())
 	}
 	items, reduces := updates.Count()/length, p.reduction != "" && p.reduction != "none"
-	batch := min(max(piece/length, 1), batchOfOffsets)
+	batch := min(max(chunk/length, 1), batchOfOffsets)
 	for first := 0; first < items; first += batch {
 		offsets := run[int](c.Team.Local(0), min(items-first, batch))
 		to.locate(first, offsets)
-		// An item of several pieces is alone in its batch.
-		for done := 0; done < length; done, offsets[0] = done+piece, offsets[0]+piece {
+		// An item of several chunks is alone in its batch.
+		for done := 0; done < length; done, offsets[0] = done+chunk, offsets[0]+chunk {
 			c.Team.Poll()
-			from, count := first*length+done, min(piece, length-done)
+			from, count := first*length+done, min(chunk, length-done)
 			if reduces {
 				reducers[updates.DType](p.reduction, dst, src.at(from), offsets, count)
 				continue
@@ -117,7 +117,7 @@ func reduceWith[T any](combine func(reduction string, a, b T) T) func(string, me
 }
 
 type scatterElements struct {
-	placer
+	scatterer
 	perElement
 }
 
@@ -136,7 +136,7 @@ func (k *scatterElements) Run(c *backend.Call) error {
 }
 
 type scatterND struct {
-	placer
+	scatterer
 	byTuples
 }
 
@@ -155,7 +155,7 @@ func (k *scatterND) Run(c *backend.Call) error {
 }
 
 type tensorScatter struct {
-	placer
+	scatterer
 	starts                            []int64 // for each sample, or nil
 	circular                          bool
 	perSample, capacity, steps, inner int

@@ -17,7 +17,7 @@ import (
 
 // selection outputs some of the slices along an axis, or of all the elements if the node names no axis.
 type selection struct {
-	picker
+	gatherer
 	alongAxis
 	outer, axis int
 	shape       []int
@@ -45,19 +45,19 @@ func (s *selection) finish(c *backend.Call) error {
 	s.count, s.shape[s.axis] = len(s.wide), len(s.wide)
 	err := c.Resize(0, s.shape...)
 	if err == nil {
-		s.pick(c, s, s.inner)
+		s.gatherItems(c, s, s.inner)
 	}
 	return err
 }
 
-// withRoom returns an empty list that can take n elements. Unlike slices.Grow, which cannot be
+// withCapacity returns an empty list that can take n elements. Unlike slices.Grow, which cannot be
 // interrupted as it clears them, it leaves fresh pages untouched.
-func withRoom[T any](c *backend.Call, list []T, n int) []T {
+func withCapacity[T any](c *backend.Call, list []T, n int) []T {
 	if cap(list) >= n {
 		return list[:0]
 	}
 	c.Team.Poll()
-	return make([]T, 0, max(n, 2*min(cap(list), piece)))
+	return make([]T, 0, max(n, 2*min(cap(list), chunk)))
 }
 
 type compress struct{ selection }
@@ -72,7 +72,7 @@ func (k *compress) Run(c *backend.Call) error {
 	if err := c.ReserveTables(limit.Product(c.In[1].Count(), 8)); err != nil {
 		return err
 	}
-	k.wide = withRoom(c, k.wide, c.In[1].Count())
+	k.wide = withCapacity(c, k.wide, c.In[1].Count())
 	for i, keep := range ir.Data[uint8](c.In[1]) {
 		c.Team.PollAt(i)
 		if keep == 0 {
@@ -122,7 +122,7 @@ func (k *unique) Run(c *backend.Call) error {
 		}
 	}
 	firsts, inverse, counts := lists[0], lists[1], lists[2]
-	k.wide = withRoom(c, k.wide, k.size)
+	k.wide = withCapacity(c, k.wide, k.size)
 	for i, g := range k.groups {
 		meter.Advance(20)
 		k.wide = append(k.wide, int64(k.order[g.first]))
@@ -147,15 +147,15 @@ func (k *unique) sort(c *backend.Call, meter *pool.Meter) {
 	compare := func(a, b int) (order int) {
 		meter.Advance(20)
 		for row := 0; row < k.outer && order == 0 && k.inner > 0; row++ {
-			for from := 0; from < k.inner && order == 0; from += piece {
-				bytes := min(piece, k.inner-from) * data.size
+			for from := 0; from < k.inner && order == 0; from += chunk {
+				bytes := min(chunk, k.inner-from) * data.size
 				meter.Advance(bytes)
 				order = compareRuns(data.at((row*k.size+a)*k.inner+from), data.at((row*k.size+b)*k.inner+from), bytes)
 			}
 		}
 		return order
 	}
-	k.order, k.groups = withRoom(c, k.order, k.size)[:k.size], withRoom(c, k.groups, k.size)
+	k.order, k.groups = withCapacity(c, k.order, k.size)[:k.size], withCapacity(c, k.groups, k.size)
 	for i := range k.order {
 		meter.Advance(1)
 		k.order[i] = i

@@ -19,7 +19,7 @@ func init() {
 	bind.Register("DeformConv", bind.HalvesAsFloat32, byFloat(prepareDeformConv, bind.Strided[deformConv[float64]]))
 }
 
-// patchesPerTile is how many outputs have their inputs gathered for one product.
+// patchesPerTile is how many outputs have their inputs gathered for one GEMM.
 const patchesPerTile = 48
 
 func prepareDeformConv(n *ir.Node) (backend.Binding, error) {
@@ -117,7 +117,7 @@ func (k *deformConv[F]) DoRange(first, end, thread int) {
 		if k.filters != nil {
 			k.multiply(unsafe.Slice((*float32)(k.call.Team.Local(thread)), len(patches)), from, count)
 		} else {
-			k.multiplyPlainly(patches, from, count)
+			k.multiplyPortable(patches, from, count)
 		}
 	}
 }
@@ -162,7 +162,7 @@ func (k *deformConv[F]) multiply(patches []float32, first, count int) {
 	}
 }
 
-func (k *deformConv[F]) multiplyPlainly(patches []F, first, count int) {
+func (k *deformConv[F]) multiplyPortable(patches []F, first, count int) {
 	y, weights, bias := ir.Data[F](k.call.Out[0]), ir.Data[F](k.call.In[1]), ir.Data[F](k.call.In[3])
 	outputs, channels := k.call.In[1].Dims[0], k.call.In[1].Dims[1]
 	perGroup := outputs / k.call.Int("group")

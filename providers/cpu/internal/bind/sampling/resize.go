@@ -71,7 +71,7 @@ func (r *resizeTables) build(c *backend.Call) (changes bool, err error) {
 		a := r.axes[axis]
 		run /= a.Out
 		if a.Unchanged() {
-			r.tables[i].Keep(a.In)
+			r.tables[i].Identity(a.In)
 			continue
 		}
 		changes, err = true, r.table(c, &r.tables[i], a, run)
@@ -110,7 +110,7 @@ func (r *resizeTables) table(c *backend.Call, t *resample.Table, a resizing.Axis
 			round = math.Ceil
 		}
 	}
-	t.Pick(a.In, r.places, round)
+	t.SelectNearest(a.In, r.places, round)
 	return nil
 }
 

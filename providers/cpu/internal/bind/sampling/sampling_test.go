@@ -88,8 +88,8 @@ func TestRoiAlign(t *testing.T) {
 	}
 	for _, dtype := range floatTypes {
 		// The first region's bins are centred on (1, 1.5) and (2, 1.5). The second has no area.
-		x, regions := as(t, dtype, ramp, 2, 1, 4, 4), as(t, dtype, []float64{1, 1, 3, 3, 2, 2, 2, 2}, 2, 4)
-		single("RoiAlign", mt.Attrs{"output_width": 2}, x, regions, mt.Ints(1, 1)).Expect(t, as(t, dtype, []float64{7, 8, 0, 0}, 2, 1, 1, 2))
+		x, roiPool := as(t, dtype, ramp, 2, 1, 4, 4), as(t, dtype, []float64{1, 1, 3, 3, 2, 2, 2, 2}, 2, 4)
+		single("RoiAlign", mt.Attrs{"output_width": 2}, x, roiPool, mt.Ints(1, 1)).Expect(t, as(t, dtype, []float64{7, 8, 0, 0}, 2, 1, 1, 2))
 		outside := as(t, dtype, []float64{2, 0, 0, 1, 1}, 1, 5)
 		single("MaxRoiPool", mt.Attrs{"pooled_shape": []int{1, 1}}, x, outside).Refused(t, "the batch has 2")
 	}

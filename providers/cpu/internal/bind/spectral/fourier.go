@@ -64,7 +64,7 @@ func (k *fourier[F]) Plan(c *backend.Call) error {
 	} else {
 		t.Plan(k.length)
 	}
-	k.room, k.nanoseconds = t.Room(), t.Nanoseconds()
+	k.room, k.nanoseconds = t.BufferLength(), t.Nanoseconds()
 	c.Team.Reserve(16 * k.room)
 	return nil
 }

@@ -15,8 +15,8 @@ const (
 	mostPatternBytes = 64 << 20
 )
 
-// measured refuses a node whose regular expressions are too large, and reports the size of the others.
-func measured(prepare bind.Prepare) bind.Prepare {
+// checkPatterns refuses a node whose regular expressions are too large, and reports the size of the others.
+func checkPatterns(prepare bind.Prepare) bind.Prepare {
 	return func(n *ir.Node) (backend.Binding, error) {
 		var text int
 		var bytes int64

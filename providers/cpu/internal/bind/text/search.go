@@ -28,7 +28,8 @@ func (r *polledReader) of(s string) *polledReader {
 }
 
 func matches(team *pool.Team, pattern *regexp.Regexp, s string) bool {
-	if team.Poll(); len(s) <= longText || !team.Watching() {
+	team.Poll()
+	if len(s) <= longText || !team.Watching() {
 		return pattern.MatchString(s)
 	}
 	return pattern.MatchReader((&polledReader{team: team}).of(s))

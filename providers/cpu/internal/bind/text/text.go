@@ -25,9 +25,9 @@ func init() {
 		"StringConcat":              bind.Strided[concat],
 		"StringSplit":               bind.Dense[split],
 		"StringNormalizer":          prepareNormalizer,
-		"RegexFullMatch":            measured(prepareFullMatch),
+		"RegexFullMatch":            checkPatterns(prepareFullMatch),
 		"TfIdfVectorizer":           prepareTfIdf,
-		"com.microsoft.Tokenizer":   measured(prepareTokenizer),
+		"com.microsoft.Tokenizer":   checkPatterns(prepareTokenizer),
 		"com.microsoft.MurmurHash3": bind.Simple(murmurHash),
 	} {
 		bind.Register(op, bind.Exact, prepare)

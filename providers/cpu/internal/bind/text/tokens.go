@@ -20,8 +20,8 @@ type ragged struct {
 
 func (*ragged) Plan(*backend.Call) error { return nil }
 
-// afford asks for room for the most tokens that a string can add, and for the search that finds them.
-func (r *ragged) afford(c *backend.Call, most int) error {
+// reserve asks for room for the most tokens that a string can add, and for the search that finds them.
+func (r *ragged) reserve(c *backend.Call, most int) error {
 	return c.ReserveTables(limit.Product(len(r.tokens)+len(r.counts), 40) + limit.Product(most, 96))
 }
 
@@ -63,7 +63,7 @@ func (k *split) Run(c *backend.Call) error {
 		if delimiter != "" {
 			most = strings.Count(s, delimiter) + 1
 		}
-		if err := k.afford(c, most); err != nil {
+		if err := k.reserve(c, most); err != nil {
 			return err
 		}
 		before := len(k.tokens)
@@ -134,14 +134,15 @@ func (k *tokenizer) Run(c *backend.Call) error {
 		if err := checkEncoding(i, s); err != nil {
 			return err
 		}
-		if err := k.afford(c, len(s)+3); err != nil {
+		if err := k.reserve(c, len(s)+3); err != nil {
 			return err
 		}
 		before := len(k.tokens)
 		if marked {
 			k.tokens = append(k.tokens, startOfText)
 		}
-		if k.cut(c.Team, s); marked {
+		k.cut(c.Team, s)
+		if marked {
 			k.tokens = append(k.tokens, endOfText)
 		}
 		k.counts = append(k.counts, len(k.tokens)-before)

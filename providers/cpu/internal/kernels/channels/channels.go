@@ -1,4 +1,4 @@
-// Package channels measures and normalises each channel of dense images, planar or channel-inner.
+// Package channels computes the moments of, and normalises, each channel of dense images, planar or channel-inner.
 package channels
 
 import (
@@ -11,8 +11,8 @@ import (
 // Moments describes some values. The zero value describes none.
 type Moments struct{ Count, Mean, SquaredDeviations float64 }
 
-// Include adds other values.
-func (m *Moments) Include(other Moments) {
+// Merge adds other values.
+func (m *Moments) Merge(other Moments) {
 	if other.Count == 0 {
 		return
 	}
@@ -25,14 +25,14 @@ func (m *Moments) Include(other Moments) {
 // Variance is the mean squared deviation.
 func (m Moments) Variance() float64 { return m.SquaredDeviations / m.Count }
 
-// around makes moments of the sums of values' deviations from a centre and of their squares.
-func around(centre, sum, squares float64, count int) Moments {
+// fromDeviations makes moments of the sums of values' deviations from a centre and of their squares.
+func fromDeviations(centre, sum, squares float64, count int) Moments {
 	offset := sum / float64(count)
 	return Moments{float64(count), centre + offset, max(squares-sum*offset, 0)}
 }
 
-// Images is a plan for one shape. Nothing allocates once warm.
-type Images[F vmath.Float] struct {
+// Norm is a plan for one shape. Nothing allocates once warm.
+type Norm[F vmath.Float] struct {
 	// Activation is the last step of Apply.
 	Activation vmath.Activation
 
@@ -55,7 +55,7 @@ const (
 )
 
 // Plan takes [sample][channel][pixel], or if inner, [sample][pixel][channel].
-func (m *Images[F]) Plan(team *pool.Team, samples, channels, pixels int, inner bool) {
+func (m *Norm[F]) Plan(team *pool.Team, samples, channels, pixels int, inner bool) {
 	m.samples, m.channels, m.pixels, m.inner, m.width = samples, channels, pixels, inner, channels
 	perBand := bandElements
 	if inner && channels > 0 {
@@ -75,7 +75,7 @@ func resized[T any](s []T, n int) []T {
 	return s[:n]
 }
 
-func (m *Images[F]) split(team *pool.Team, work pool.Ranger) {
+func (m *Norm[F]) split(team *pool.Team, work pool.Ranger) {
 	items := m.samples * m.bands
 	if !m.inner {
 		items *= m.channels
@@ -87,7 +87,7 @@ func (m *Images[F]) split(team *pool.Team, work pool.Ranger) {
 }
 
 // band locates an item of work: some pixels of one channel or, if inner, of all.
-func (m *Images[F]) band(item int) (sample, channel, first, end int) {
+func (m *Norm[F]) band(item int) (sample, channel, first, end int) {
 	plane := item / m.bands
 	first, end = pool.Span(m.pixels, m.bands, item%m.bands)
 	first, end = first+plane*m.pixels, end+plane*m.pixels
@@ -97,38 +97,38 @@ func (m *Images[F]) band(item int) (sample, channel, first, end int) {
 	return plane / m.channels, plane % m.channels, first, end
 }
 
-// Measure takes the moments of every channel.
-func (m *Images[F]) Measure(team *pool.Team, x []F) {
+// ComputeMoments takes the moments of every channel.
+func (m *Norm[F]) ComputeMoments(team *pool.Team, x []F) {
 	m.x, m.moments = x, resized(m.moments, m.samples*m.bands*m.channels)
-	m.split(team, (*measuring[F])(m))
+	m.split(team, (*momentsTask[F])(m))
 }
 
-// Moments is what Measure found.
-func (m *Images[F]) Moments(sample, channel int) (all Moments) {
+// Moments is what ComputeMoments found.
+func (m *Norm[F]) Moments(sample, channel int) (all Moments) {
 	for band := range m.bands {
-		all.Include(m.moments[(sample*m.bands+band)*m.channels+channel])
+		all.Merge(m.moments[(sample*m.bands+band)*m.channels+channel])
 	}
 	return all
 }
 
-type measuring[F vmath.Float] Images[F]
+type momentsTask[F vmath.Float] Norm[F]
 
-func (t *measuring[F]) DoRange(firstItem, endItem, thread int) {
-	m := (*Images[F])(t)
+func (t *momentsTask[F]) DoRange(firstItem, endItem, thread int) {
+	m := (*Norm[F])(t)
 	for item := firstItem; item < endItem; item++ {
 		sample, channel, first, end := m.band(item)
 		x, moments := m.x[first:end], m.moments[(sample*m.bands+item%m.bands)*m.channels+channel:]
 		if m.inner {
-			m.measureInner(moments[:m.channels], x, unsafe.Slice((*F)(m.team.Local(thread)), 3*m.width))
+			m.innerMoments(moments[:m.channels], x, unsafe.Slice((*F)(m.team.Local(thread)), 3*m.width))
 			continue
 		}
 		centre := vmath.Sum(x) / F(len(x))
 		sum, squares := vmath.Deviations(x, centre)
-		moments[0] = around(float64(centre), float64(sum), float64(squares), len(x))
+		moments[0] = fromDeviations(float64(centre), float64(sum), float64(squares), len(x))
 	}
 }
 
-func (m *Images[F]) measureInner(moments []Moments, x, scratch []F) {
+func (m *Norm[F]) innerMoments(moments []Moments, x, scratch []F) {
 	clear(scratch)
 	centres, sums, squares := scratch[:m.width], scratch[m.width:2*m.width], scratch[2*m.width:]
 	for at := 0; at < len(x); at += m.width {
@@ -144,12 +144,12 @@ func (m *Images[F]) measureInner(moments []Moments, x, scratch []F) {
 	}
 	sums, squares = m.folded(sums), m.folded(squares)
 	for c := range moments {
-		moments[c] = around(float64(centres[c]), float64(sums[c]), float64(squares[c]), pixels)
+		moments[c] = fromDeviations(float64(centres[c]), float64(sums[c]), float64(squares[c]), pixels)
 	}
 }
 
 // folded adds up the repeats in a row.
-func (m *Images[F]) folded(row []F) []F {
+func (m *Norm[F]) folded(row []F) []F {
 	first := row[:m.channels]
 	for at := m.channels; at < m.width; at += m.channels {
 		vmath.AddRuns(first, first, row[at:])
@@ -158,22 +158,22 @@ func (m *Images[F]) folded(row []F) []F {
 }
 
 // Set makes Apply compute (x - centre)·factor + bias for one channel.
-func (m *Images[F]) Set(sample, channel int, centre, factor, bias F) {
+func (m *Norm[F]) Set(sample, channel int, centre, factor, bias F) {
 	for at := sample*m.width + channel; at < (sample+1)*m.width; at += m.channels {
 		m.centre[at], m.factor[at], m.bias[at] = centre, factor, bias
 	}
 }
 
 // Apply normalises x into y, which has the same layout and may be x.
-func (m *Images[F]) Apply(team *pool.Team, y, x []F) {
+func (m *Norm[F]) Apply(team *pool.Team, y, x []F) {
 	m.x, m.y = x, y
-	m.split(team, (*applying[F])(m))
+	m.split(team, (*applyTask[F])(m))
 }
 
-type applying[F vmath.Float] Images[F]
+type applyTask[F vmath.Float] Norm[F]
 
-func (t *applying[F]) DoRange(firstItem, endItem, _ int) {
-	m := (*Images[F])(t)
+func (t *applyTask[F]) DoRange(firstItem, endItem, _ int) {
+	m := (*Norm[F])(t)
 	for item := firstItem; item < endItem; item++ {
 		sample, channel, first, end := m.band(item)
 		at := sample*m.width + channel

@@ -10,7 +10,7 @@ import (
 
 func TestChannelsFarFromZeroAreStandardised(t *testing.T) {
 	random, team := rand.New(rand.NewPCG(1, 1)), pool.NewTeam(2)
-	var m Images[float32]
+	var m Norm[float32]
 	for _, size := range [][3]int{{1, 1, 2}, {2, 3, 20001}, {3, 17, 50}, {1, 300, 120}, {2, 0, 5}, {0, 4, 5}} {
 		for _, inner := range []bool{false, true} {
 			samples, channels, pixels := size[0], size[1], size[2]
@@ -25,7 +25,7 @@ func TestChannelsFarFromZeroAreStandardised(t *testing.T) {
 				x[at(i/pixels, i%pixels)] = float32(1000 + float64(i/pixels) + random.NormFloat64())
 			}
 			m.Plan(team, samples, channels, pixels, inner)
-			m.Measure(team, x)
+			m.ComputeMoments(team, x)
 			for plane := range samples * channels {
 				var mean, variance float64
 				for pixel := range pixels {

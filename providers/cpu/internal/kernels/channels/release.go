@@ -1,4 +1,4 @@
 package channels
 
 // ReleaseOperands drops the addresses of the last run's operands.
-func (m *Images[F]) ReleaseOperands() { m.x, m.y = nil, nil }
+func (m *Norm[F]) ReleaseOperands() { m.x, m.y = nil, nil }

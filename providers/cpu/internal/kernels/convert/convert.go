@@ -62,7 +62,7 @@ func storage(t tensor.DType) tensor.DType {
 func portable(from, to tensor.DType, rules Rules) Func {
 	switch {
 	case from == to && from != tensor.String && from.Size() > 0:
-		return verbatim(from.Size())
+		return copyElements(from.Size())
 	case to == tensor.String:
 		return toText(from)
 	case elements.FormatOf(from) != nil || elements.FormatOf(to) != nil:
@@ -74,7 +74,7 @@ func portable(from, to tensor.DType, rules Rules) Func {
 	return nil
 }
 
-func verbatim(size int) Func {
+func copyElements(size int) Func {
 	return func(dst, src unsafe.Pointer, n int) {
 		copy(unsafe.Slice((*byte)(dst), n*size), unsafe.Slice((*byte)(src), n*size))
 	}

@@ -64,7 +64,7 @@ func Parser(to tensor.DType, rules Rules) (ParseFunc, error) {
 		for i, text := range unsafe.Slice((*string)(src), n) {
 			trimmed := strings.TrimSpace(text)
 			if exact != nil {
-				if whole, ok := parseWhole(trimmed); ok {
+				if whole, ok := parseInteger(trimmed); ok {
 					convertValue(exact, unsafe.Add(dst, i*size), whole)
 					continue
 				}
@@ -79,8 +79,8 @@ func Parser(to tensor.DType, rules Rules) (ParseFunc, error) {
 	}, nil
 }
 
-// parseWhole reads an integer in two's complement, with all its 64 bits.
-func parseWhole(text string) (uint64, bool) {
+// parseInteger reads an integer in two's complement, with all its 64 bits.
+func parseInteger(text string) (uint64, bool) {
 	if strings.HasPrefix(text, "-") {
 		whole, err := strconv.ParseInt(text, 10, 64)
 		return uint64(whole), err == nil

@@ -12,8 +12,8 @@ import (
 // kernels take only whole vectors.
 type kernels struct{ cached, streaming func(dst, src *byte, n int) }
 
-// complete adds the elements before and after those that the kernels can take.
-func (k kernels) complete(lanes int, from, to tensor.DType) vectorFuncs {
+// withTails adds the elements before and after those that the kernels can take.
+func (k kernels) withTails(lanes int, from, to tensor.DType) vectorFuncs {
 	ragged, srcSize, dstSize := portable(from, to, Rules{}), from.Size(), to.Size()
 	run := func(kernel func(dst, src *byte, n int), dst, src unsafe.Pointer, n int) {
 		whole := n &^ (lanes - 1)

@@ -17,8 +17,8 @@ func init() {
 		tensor.Float16:  {kernels{castFloat16ToFloat32x8AVX2, streamFloat16ToFloat32x8AVX2}, kernels{castFloat32ToFloat16x8AVX2, streamFloat32ToFloat16x8AVX2}},
 		tensor.BFloat16: {kernels{castBFloat16ToFloat32x8AVX2, streamBFloat16ToFloat32x8AVX2}, kernels{castFloat32ToBFloat16x8AVX2, streamFloat32ToBFloat16x8AVX2}},
 	} {
-		avx2[pair{t, tensor.Float32}] = both.widen.complete(8, t, tensor.Float32)
-		avx2[pair{tensor.Float32, t}] = both.narrow.complete(8, tensor.Float32, t)
+		avx2[pair{t, tensor.Float32}] = both.widen.withTails(8, t, tensor.Float32)
+		avx2[pair{tensor.Float32, t}] = both.narrow.withTails(8, tensor.Float32, t)
 	}
 	vectorTable[isa.AVX2] = avx2
 }

@@ -23,7 +23,7 @@ func init() {
 		{tensor.Float32, tensor.BFloat16}: castFloat32ToBFloat16x16NEON,
 	} {
 		// An arm64 core notices long writes by itself, and stops caching them.
-		neon[p] = kernels{cached: kernel, streaming: kernel}.complete(16, p.from, p.to)
+		neon[p] = kernels{cached: kernel, streaming: kernel}.withTails(16, p.from, p.to)
 	}
 	vectorTable[isa.NEON] = neon
 }

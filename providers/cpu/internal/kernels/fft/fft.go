@@ -17,16 +17,16 @@ type Complex struct {
 	// Watcher, if set, is polled during long plans and transforms.
 	Watcher *pool.Team
 
-	n      int
-	passes passes
-	// A length with a large prime factor is a convolution with a chirp, by transforms of a longer one.
+	n        int
+	stockham stockham
+	// A length with a large prime factor is a convolution with a chirp, by transforms of a longer one (Bluestein's method).
 	chirp, filter []complex128
 }
 
 func sized(s []complex128, n int) []complex128 { return slices.Grow(s[:0], n)[:n] }
 
-// root returns exp(-2πik/n), and is exact at quarter turns.
-func root(k, n int64) complex128 {
+// twiddle returns exp(-2πik/n), and is exact at quarter turns.
+func twiddle(k, n int64) complex128 {
 	k %= n
 	quarter := 4 * k / n
 	sin, cos := math.Sincos(math.Pi / 2 * float64(4*k-quarter*n) / float64(n))
@@ -39,29 +39,29 @@ func (t *Complex) Plan(n int) {
 		return
 	}
 	t.n = 0 // until the plan is whole
-	t.chirp, t.passes.watcher = t.chirp[:0], t.Watcher
-	if !t.passes.plan(n) {
-		t.planChirp(n)
+	t.chirp, t.stockham.watcher = t.chirp[:0], t.Watcher
+	if !t.stockham.plan(n) {
+		t.planBluestein(n)
 	}
 	t.n = n
 }
 
-func (t *Complex) planChirp(n int) {
-	m := smoothFrom(2*n - 1)
-	t.passes.plan(m)
+func (t *Complex) planBluestein(n int) {
+	m := nextFastLength(2*n - 1)
+	t.stockham.plan(m)
 	t.chirp, t.filter = sized(t.chirp, n), sized(t.filter, 2*m)
 	clear(t.filter)
 	for k := range n {
 		t.Watcher.PollAt(k)
-		t.chirp[k] = root(int64(k)*int64(k), 2*int64(n))
+		t.chirp[k] = twiddle(int64(k)*int64(k), 2*int64(n))
 		tap := scaled(cmplx.Conj(t.chirp[k]), 1/float64(m))
 		t.filter[k], t.filter[(m-k)%m] = tap, tap
 	}
-	copy(t.filter, t.passes.run(t.filter[:m], t.filter[m:]))
+	copy(t.filter, t.stockham.run(t.filter[:m], t.filter[m:]))
 }
 
-// smoothFrom returns the first number from n on that is 4, 5 or 6 times a power of two.
-func smoothFrom(n int) int {
+// nextFastLength returns the first number from n on that is 4, 5 or 6 times a power of two.
+func nextFastLength(n int) int {
 	for unit := 1; ; unit *= 2 {
 		if n <= 6*unit {
 			return max((n+unit-1)/unit, 4) * unit
@@ -69,29 +69,29 @@ func smoothFrom(n int) int {
 	}
 }
 
-// Room is the length of the buffer that Run works in.
-func (t *Complex) Room() int { return 2 * t.passes.n }
+// BufferLength is the length of the buffer that Run works in.
+func (t *Complex) BufferLength() int { return 2 * t.stockham.n }
 
 // Nanoseconds estimates the time of a Run.
-func (t *Complex) Nanoseconds() float64 { return 20 + float64(t.passes.n*len(t.passes.radices))*2 }
+func (t *Complex) Nanoseconds() float64 { return 20 + float64(t.stockham.n*len(t.stockham.radices))*2 }
 
 // Run transforms the signal at the start of the buffer, and returns the part that holds the result.
 func (t *Complex) Run(buffer []complex128) []complex128 {
-	m := t.passes.n
+	m := t.stockham.n
 	x, spare := buffer[:m], buffer[m:2*m]
 	if len(t.chirp) == 0 {
-		return t.passes.run(x, spare)
+		return t.stockham.run(x, spare)
 	}
 	for k, c := range t.chirp {
 		t.Watcher.PollAt(k)
 		x[k] *= c
 	}
 	clear(x[t.n:])
-	for k, y := range t.passes.run(x, spare) {
+	for k, y := range t.stockham.run(x, spare) {
 		t.Watcher.PollAt(k)
 		x[k] = cmplx.Conj(y * t.filter[k])
 	}
-	for k, y := range t.passes.run(x, spare)[:t.n] {
+	for k, y := range t.stockham.run(x, spare)[:t.n] {
 		t.Watcher.PollAt(k)
 		x[k] = cmplx.Conj(y) * t.chirp[k]
 	}
@@ -113,7 +113,7 @@ func (t *Real) Plan(n int) {
 	t.turns = sized(t.turns, n/4+1)
 	for k := range t.turns {
 		t.Watcher.PollAt(k)
-		t.turns[k] = root(int64(k), int64(n)) * -0.5i
+		t.turns[k] = twiddle(int64(k), int64(n)) * -0.5i
 	}
 	t.Complex.Plan(n / 2)
 }

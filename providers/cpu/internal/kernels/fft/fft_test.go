@@ -17,10 +17,10 @@ func TestAgainstTheDefinition(t *testing.T) {
 			signal[i] = complex(rng.NormFloat64(), rng.NormFloat64())
 		}
 		full.Plan(n)
-		compare(t, full.Run(append(signal[:n:n], make([]complex128, full.Room())...)), signal, n)
+		compare(t, full.Run(append(signal[:n:n], make([]complex128, full.BufferLength())...)), signal, n)
 		if n%2 == 0 {
 			half.Plan(n)
-			pairs := make([]complex128, half.Room())
+			pairs := make([]complex128, half.BufferLength())
 			for i := range signal {
 				signal[i] = complex(real(signal[i]), 0)
 				pairs[i/2] += signal[i] * [2]complex128{1, 1i}[i%2]

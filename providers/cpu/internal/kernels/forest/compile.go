@@ -47,7 +47,7 @@ func Compile[T Float](e *trees.Ensemble) (*Forest[T], error) {
 	if _, wide := any(T(0)).(float64); wide {
 		f.thresholds = sortedThresholds(e)
 	}
-	c := compiler[T]{Forest: f, source: e, placed: map[column]uint32{}, branches: make([]node, len(e.Branches)), places: f.tally.store(e)}
+	c := compiler[T]{Forest: f, source: e, placed: map[column]uint32{}, branches: make([]node, len(e.Branches)), places: f.aggregator.store(e)}
 	if err := e.ChildrenFirst(func(branch trees.Ref) { c.branches[branch] = c.branch(branch) }); err != nil {
 		return nil, err
 	}

@@ -37,7 +37,7 @@ type Forest[T Float] struct {
 	columns    []column
 	thresholds map[int][]float64 // by feature, for float64 alone
 	features   int
-	tally      tally[T]
+	aggregator aggregator[T]
 	kernels    kernels
 	cost       float64 // of a row, in nanoseconds
 }
@@ -79,8 +79,8 @@ func (p *Plan[T]) Reset(f *Forest[T], team *pool.Team, rows, features int) error
 	p.forest, p.team, p.rows, p.features, p.blocks = f, team, rows, features, blocks
 	p.leavesAt = aligned.Up(groups * groupBytes)
 	p.scoresAt = p.leavesAt + aligned.Up(4*max(groups*lanes, treesAtOnce))
-	if f.tally.form == dense {
-		team.Reserve(p.scoresAt + groups*lanes*f.tally.width*int(unsafe.Sizeof(T(0))))
+	if f.aggregator.voteLayout == dense {
+		team.Reserve(p.scoresAt + groups*lanes*f.aggregator.width*int(unsafe.Sizeof(T(0))))
 	} else {
 		team.Reserve(p.scoresAt)
 	}
@@ -108,10 +108,10 @@ func (p *Plan[T]) Do(block, threadIndex int) {
 	for g := range groups {
 		f.writeKeys(s, keys[g*f.groupKeys():], p.x[(first+g)*lanes*p.features:], min(rows-g*lanes, lanes), p.features)
 	}
-	t := &f.tally
+	t := &f.aggregator
 	out := p.out[first*lanes*t.targets:][:rows*t.targets]
 	scores := out
-	if t.form == dense {
+	if t.voteLayout == dense {
 		scores = unsafe.Slice((*T)(unsafe.Add(local, p.scoresAt)), rows*t.width)
 	}
 	t.begin(scores)
@@ -120,30 +120,30 @@ func (p *Plan[T]) Do(block, threadIndex int) {
 		together -= rows % lanes
 	}
 	if together > 0 {
-		f.scoreTogether(s, scores, keys, leaves[:together])
+		f.scoreRows(s, scores, keys, leaves[:together])
 	}
 	for row := together; row < rows; row++ {
-		f.scoreAlone(s, scores[row*t.width:], &keys[row/lanes*f.groupKeys()+row%lanes], leaves)
+		f.scoreRow(s, scores[row*t.width:], &keys[row/lanes*f.groupKeys()+row%lanes], leaves)
 	}
 	t.finish(out, scores, rows)
 }
 
-// scoreTogether takes a row for each of the leaves through one tree after another.
-func (f *Forest[T]) scoreTogether(s *thread, scores []T, keys, leaves []uint32) {
+// scoreRows takes a row for each of the leaves through one tree after another.
+func (f *Forest[T]) scoreRows(s *thread, scores []T, keys, leaves []uint32) {
 	job := &s.walk
 	*job = walkJob{nodes: unsafe.SliceData(f.nodes), keys: &keys[0], leaves: &leaves[0], groups: ceilDiv(len(leaves), lanes), groupBytes: 4 * f.groupKeys()}
 	for i, t := range f.trees {
 		s.team.PollAt(i)
 		job.roots, job.steps, job.unfinished = &f.roots[i], t.steps, t.height-t.steps
 		f.kernels.walkRows(job)
-		f.tally.add(&f.kernels, s, scores, f.tally.width, leaves)
+		f.aggregator.add(&f.kernels, s, scores, f.aggregator.width, leaves)
 	}
 }
 
 // treesAtOnce is how many trees a lone row walks before their votes are counted.
 const treesAtOnce = 16 * lanes
 
-func (f *Forest[T]) scoreAlone(s *thread, scores []T, keys *uint32, leaves []uint32) {
+func (f *Forest[T]) scoreRow(s *thread, scores []T, keys *uint32, leaves []uint32) {
 	job := &s.walk
 	*job = walkJob{nodes: unsafe.SliceData(f.nodes), keys: keys, groups: 1}
 	for first := 0; first < len(f.trees); first += treesAtOnce {
@@ -157,6 +157,6 @@ func (f *Forest[T]) scoreAlone(s *thread, scores []T, keys *uint32, leaves []uin
 			job.roots, job.leaves, job.steps, job.unfinished = &f.roots[first+i], &leaves[i], steps, height-steps
 			f.kernels.walkTrees(job)
 		}
-		f.tally.add(&f.kernels, s, scores, 0, leaves[:count])
+		f.aggregator.add(&f.kernels, s, scores, 0, leaves[:count])
 	}
 }

@@ -93,7 +93,7 @@ func plainScores[T Float](e *trees.Ensemble, row []T) []T {
 
 func testAgainstPlainWalk[T Float](t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
-	teams, forms := []*pool.Team{pool.NewTeam(1), pool.NewTeam(3)}, map[form]bool{}
+	teams, forms := []*pool.Team{pool.NewTeam(1), pool.NewTeam(3)}, map[voteLayout]bool{}
 	for round := range 80 {
 		targets := []int{1, 3, 11, 90}[rng.IntN(4)]
 		e := randomEnsemble(rng, []int{0, 1, 9, 140}[rng.IntN(4)], targets, min(1+rng.IntN(4), targets), trees.Aggregate(rng.IntN(4)))
@@ -101,7 +101,7 @@ func testAgainstPlainWalk[T Float](t *testing.T) {
 		if err := cmp.Or(e.Validate(), err); err != nil {
 			t.Fatal(err)
 		}
-		forms[f.tally.form] = true
+		forms[f.aggregator.voteLayout] = true
 		var p Plan[T]
 		for _, rows := range []int{1, 6, 8, 19, 64 + rng.IntN(250)} {
 			x, got := guard.Make[T](t, rows*testFeatures), guard.Make[T](t, rows*targets)
@@ -124,7 +124,8 @@ func testAgainstPlainWalk[T Float](t *testing.T) {
 					got[i] = 77
 				}
 				guard.Move(t, &p)
-				if p.Run(got, x); !slices.Equal(got, want) {
+				p.Run(got, x)
+				if !slices.Equal(got, want) {
 					t.Fatalf("round %d on %v with %d rows: got %v, want %v", round, set, rows, got, want)
 				}
 			}

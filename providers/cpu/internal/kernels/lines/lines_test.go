@@ -103,23 +103,23 @@ func definitions() []definition {
 	return []definition{
 		each(&Softmax[float32]{}, logSumExp, func(v, w float64) float64 { return math.Exp(v - w) }),
 		each(&Softmax[float32]{Log: true}, logSumExp, func(v, w float64) float64 { return v - w }),
-		each(&UnitLength[float32]{L1: true}, l1, func(v, w float64) float64 { return v / w }),
-		each(&UnitLength[float32]{}, l2, func(v, w float64) float64 { return v / w }),
-		{kernel: &Norm[float32]{Epsilon: 0.1}, line: func(x []float64) []float64 { return standardised(x, 0.1, 0) }},
-		{kernel: &Standardise[float32]{0.1}, line: func(x []float64) []float64 { return standardised(x, 0, 0.1) }},
-		{kernel: &LocalResponse[float32]{4, 2, 0.75, 1.5}, line: func(x []float64) []float64 {
+		each(&LpNorm[float32]{L1: true}, l1, func(v, w float64) float64 { return v / w }),
+		each(&LpNorm[float32]{}, l2, func(v, w float64) float64 { return v / w }),
+		{kernel: &LayerNorm[float32]{Epsilon: 0.1}, line: func(x []float64) []float64 { return standardised(x, 0.1, 0) }},
+		{kernel: &MeanVarianceNorm[float32]{0.1}, line: func(x []float64) []float64 { return standardised(x, 0, 0.1) }},
+		{kernel: &LRN[float32]{4, 2, 0.75, 1.5}, line: func(x []float64) []float64 {
 			return mapped(x, func(i int, v float64) float64 {
 				return v / math.Pow(1.5+sumOf(x[max(i-1, 0):min(i+3, len(x))], squared)/2, 0.75)
 			})
 		}},
-		{kernel: &Cumulate[float32]{Exclusive: true, Reverse: true}, line: func(x []float64) []float64 {
+		{kernel: &Scan[float32]{Exclusive: true, Reverse: true}, line: func(x []float64) []float64 {
 			y := make([]float64, len(x))
 			for i := len(x) - 2; i >= 0; i-- {
 				y[i] = float64(float32(y[i+1] + x[i+1]))
 			}
 			return y
 		}},
-		{kernel: &Cumulate[float32]{}, line: func(x []float64) []float64 {
+		{kernel: &Scan[float32]{}, line: func(x []float64) []float64 {
 			for i := 1; i < len(x); i++ {
 				x[i] = float64(float32(x[i-1] + x[i]))
 			}
@@ -139,7 +139,7 @@ func definitions() []definition {
 func TestKernelsInRandomLayouts(t *testing.T) {
 	shapes := [][]int{{}, {5}, {3, 4}, {2, 37, 3}, {300, 2}, {2, 19, 5, 7}, {70, 130}, {3, 0, 20}, {1, 33, 1}}
 	teams := []*pool.Team{pool.NewTeam(1), pool.NewTeam(3)}
-	var w Walk // shared, so that stale state shows
+	var w Iterator // shared, so that stale state shows
 	for seed := range 1000 {
 		random := rand.New(rand.NewPCG(uint64(seed), 2))
 		dims, team := shapes[random.IntN(len(shapes))], teams[seed%2]
@@ -166,8 +166,8 @@ func TestKernelsInRandomLayouts(t *testing.T) {
 			w.Output(Y, 4, y.strides)
 		}
 		w.Plan(team, d.kernel)
-		w.Point(X, x.first())
-		w.Point(Y, y.first())
+		w.SetAddress(X, x.first())
+		w.SetAddress(Y, y.first())
 		w.Run(team)
 		for i, got := range y.lines(axes) {
 			want := make([]float64, len(before[i]))
@@ -190,7 +190,7 @@ func TestKernelsInRandomLayouts(t *testing.T) {
 
 func TestSelectionAgreesWithSorting(t *testing.T) {
 	team := pool.NewTeam(2)
-	var w Walk
+	var w Iterator
 	for seed := range 200 {
 		random := rand.New(rand.NewPCG(uint64(seed), 3))
 		n, smallest, axes := 1+random.IntN(400), seed%2 == 0, []int{1}
@@ -206,10 +206,10 @@ func TestSelectionAgreesWithSorting(t *testing.T) {
 		w.Input(X, 4, x.strides)
 		w.ShortOutput(Y, 4, values.strides, k)
 		w.ShortOutput(Indices, 8, places.strides, k)
-		w.Plan(team, &Top[float32]{smallest})
-		w.Point(X, x.first())
-		w.Point(Y, values.first())
-		w.Point(Indices, places.first())
+		w.Plan(team, &TopK[float32]{smallest})
+		w.SetAddress(X, x.first())
+		w.SetAddress(Y, values.first())
+		w.SetAddress(Indices, places.first())
 		w.Run(team)
 		for i, line := range x.lines(axes) {
 			order := make([]int64, n)
@@ -243,10 +243,10 @@ func TestSelectionAgreesWithSorting(t *testing.T) {
 
 func TestExtremesBreakTiesAndPreferNaN(t *testing.T) {
 	team, axes := pool.NewTeam(2), []int{1}
-	var w Walk
+	var w Iterator
 	for seed := range 200 {
 		random := rand.New(rand.NewPCG(uint64(seed), 4))
-		k := &Extreme[float32]{Smallest: seed%2 == 0, Last: seed%4 < 2}
+		k := &ArgExtreme[float32]{Smallest: seed%2 == 0, Last: seed%4 < 2}
 		x, y := newArray[float32](random, []int{19, 1 + random.IntN(300)}), newArray[int64](random, []int{19, 1})
 		for i := range x.data {
 			x.data[i] = float32(random.IntN(90))
@@ -258,8 +258,8 @@ func TestExtremesBreakTiesAndPreferNaN(t *testing.T) {
 		w.Input(X, 4, x.strides)
 		w.ShortOutput(Y, 8, y.strides, 1)
 		w.Plan(team, k)
-		w.Point(X, x.first())
-		w.Point(Y, y.first())
+		w.SetAddress(X, x.first())
+		w.SetAddress(Y, y.first())
 		w.Run(team)
 		for i, line := range x.lines(axes) {
 			winner, want, doubles := slices.Max(line), -1, make([]float64, len(line))
@@ -272,7 +272,7 @@ func TestExtremesBreakTiesAndPreferNaN(t *testing.T) {
 					want = j
 				}
 			}
-			if got, wide := y.data[i*y.strides[0]], (*Extreme[float64])(k).find(nil, doubles); got != int64(want) || wide != want {
+			if got, wide := y.data[i*y.strides[0]], (*ArgExtreme[float64])(k).find(nil, doubles); got != int64(want) || wide != want {
 				t.Fatalf("seed %d: found %d, and in doubles %d, want %d", seed, got, wide, want)
 			}
 		}
@@ -298,10 +298,10 @@ func TestIntegerReductions(t *testing.T) {
 
 func BenchmarkWalk(b *testing.B) {
 	team := pool.NewTeam(1)
-	for _, kernel := range []Kernel{&Softmax[float32]{}, &Norm[float32]{}, &Reduce[float32]{Average}} {
+	for _, kernel := range []Kernel{&Softmax[float32]{}, &LayerNorm[float32]{}, &Reduce[float32]{Average}} {
 		for _, c := range [][3]int{{128, 768, 1}, {4096, 2, 1}, {3136, 32, 0}, {49, 1024, 0}} {
 			b.Run(fmt.Sprintf("%T/%v", kernel, c), func(b *testing.B) {
-				var w Walk
+				var w Iterator
 				x, y, strides := make([]float32, c[0]*c[1]), make([]float32, c[0]*c[1]), []int{c[1], 1}
 				w.Begin(c[:2], c[2:])
 				w.Input(X, 4, strides)
@@ -311,8 +311,8 @@ func BenchmarkWalk(b *testing.B) {
 					w.Output(Y, 4, strides)
 				}
 				w.Plan(team, kernel)
-				w.Point(X, unsafe.Pointer(&x[0]))
-				w.Point(Y, unsafe.Pointer(&y[0]))
+				w.SetAddress(X, unsafe.Pointer(&x[0]))
+				w.SetAddress(Y, unsafe.Pointer(&y[0]))
 				for b.Loop() {
 					w.Run(team)
 				}

@@ -11,23 +11,23 @@ import (
 	"github.com/ortgo/ortgo/internal/base/pool"
 )
 
-const longLine = 1<<18 + piece/2 + 3
+const longLine = 1<<18 + chunk/2 + 3
 
 // walkLine runs a kernel on one line, which is read through a copy if its step is not 1.
 // A parameter of one element is repeated.
 func walkLine(k Kernel, x []float32, step, results int, parameters map[int][]float32) []float32 {
-	var w Walk
+	var w Iterator
 	team, y := pool.NewTeam(1), make([]float32, results*step)
 	w.Begin([]int{len(x) / step}, []int{0})
 	w.Input(X, 4, []int{step})
 	w.ShortOutput(Y, 4, []int{step}, results)
 	for role, values := range parameters {
 		w.Input(role, 4, []int{min(len(values)-1, 1)})
-		w.Point(role, unsafe.Pointer(&values[0]))
+		w.SetAddress(role, unsafe.Pointer(&values[0]))
 	}
 	w.Plan(team, k)
-	w.Point(X, unsafe.Pointer(&x[0]))
-	w.Point(Y, unsafe.Pointer(&y[0]))
+	w.SetAddress(X, unsafe.Pointer(&x[0]))
+	w.SetAddress(Y, unsafe.Pointer(&y[0]))
 	w.Run(team)
 	return every(y, step)
 }
@@ -40,7 +40,7 @@ func every(x []float32, step int) []float32 {
 	return y
 }
 
-// rising has pieces that differ in their means and their peaks.
+// rising has chunks that differ in their means and their maxima.
 func rising(seed uint64, n int) []float32 {
 	x, random := make([]float32, n), rand.New(rand.NewPCG(seed, 5))
 	for i := range x {
@@ -94,7 +94,7 @@ func TestLongLines(t *testing.T) {
 
 func TestLongLinesWithValuesThatAreNotFinite(t *testing.T) {
 	masked, spoiled := rising(2, longLine), rising(2, longLine)
-	fill(masked[:3*piece], float32(math.Inf(-1)))
+	fill(masked[:3*chunk], float32(math.Inf(-1)))
 	spoiled[longLine/2] = float32(math.NaN())
 	for _, d := range definitions() {
 		_, softmax := d.kernel.(*Softmax[float32])
@@ -110,7 +110,7 @@ func TestLongLinesTakeTheirParameters(t *testing.T) {
 	x, residual, shift := rising(1, longLine), rising(2, longLine), rising(3, longLine)
 	sum := mapped(widened(x), func(i int, _ float64) float64 { return float64(x[i] + residual[i] + shift[i]) })
 	for _, sizes := range [][2]int{{1, longLine}, {longLine, 1}} {
-		k, scale, bias := &Norm[float32]{RMS: sizes[0] == 1, Skip: true}, rising(4, sizes[0]), rising(5, sizes[1])
+		k, scale, bias := &LayerNorm[float32]{RMS: sizes[0] == 1, Skip: true}, rising(4, sizes[0]), rising(5, sizes[1])
 		want := standardised(sum, 0, 0)
 		if root := math.Sqrt(sumOf(sum, squared) / longLine); k.RMS {
 			want = mapped(sum, func(_ int, v float64) float64 { return v / root })
@@ -121,10 +121,10 @@ func TestLongLinesTakeTheirParameters(t *testing.T) {
 }
 
 func TestLongLinesOfIntegers(t *testing.T) {
-	x := slices.Repeat([]int32{1}, 3*piece)
-	x[1], x[piece+1], x[2*piece+1] = -5, 7, 3
+	x := slices.Repeat([]int32{1}, 3*chunk)
+	x[1], x[chunk+1], x[2*chunk+1] = -5, 7, 3
 	for op, want := range map[Reduction]int32{
-		Total: 3*piece + 2, Average: 1, L1: 3*piece + 12, SumSquares: 3*piece + 80, Product: -105, Largest: 7, Smallest: -5,
+		Total: 3*chunk + 2, Average: 1, L1: 3*chunk + 12, SumSquares: 3*chunk + 80, Product: -105, Largest: 7, Smallest: -5,
 	} {
 		if got := (&ReduceIntegers[int32]{op, math.MinInt32, math.MaxInt32}).line(nil, x); got != want {
 			t.Errorf("reduction %d is %d, want %d", op, got, want)

@@ -6,7 +6,7 @@ import (
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
-// The optional operands of Norm.
+// The optional operands of LayerNorm.
 const (
 	Scale        = Y + 1 + iota
 	Bias         // added last
@@ -17,24 +17,24 @@ const (
 	InvStdDev    // likewise
 )
 
-// Norm is layer normalisation, or with RMS set, the kind that does not subtract the mean.
-type Norm[F vmath.Float] struct {
+// LayerNorm is layer normalisation, or with RMS set, the kind that does not subtract the mean.
+type LayerNorm[F vmath.Float] struct {
 	Epsilon F
 	RMS     bool
-	Skip    bool // the walk has a Residual
+	Skip    bool // the iterator has a Residual
 }
 
-func (k *Norm[F]) Needs(length int) Needs {
-	needs := Needs{Nanoseconds: 0.4, Across: !k.Skip, Spare: 3 * sizeOf[F](), PerLine: 3 * sizeOf[F]()}
+func (k *LayerNorm[F]) Needs(length int) Needs {
+	needs := Needs{Nanoseconds: 0.4, Transposed: !k.Skip, Spare: 3 * sizeOf[F](), PerLine: 3 * sizeOf[F]()}
 	if isLong[F](length) {
-		needs.Scalars, needs.Scratch = 1<<Scale|1<<Bias, 2*piece*sizeOf[F]()
+		needs.Scalars, needs.Scratch = 1<<Scale|1<<Bias, 2*chunk*sizeOf[F]()
 	}
 	return needs
 }
 
-func (k *Norm[F]) Do(b *Block) {
-	if b.Across {
-		k.across(b)
+func (k *LayerNorm[F]) Do(b *Block) {
+	if b.Transposed {
+		k.doTransposed(b)
 		return
 	}
 	source, n := X, F(max(b.Length, 1))
@@ -59,9 +59,9 @@ func (k *Norm[F]) Do(b *Block) {
 	for i, mean := range means {
 		offsets[i], factors[i] = vmath.Deviations(row[F](b, source, i), mean)
 	}
-	k.settle(means, offsets, factors, n)
+	k.finalizeMoments(means, offsets, factors, n)
 	for i, mean := range means {
-		pace(b.team, b.Length)
+		pollBefore(b.team, b.Length)
 		vmath.Normalise(row[F](b, Y, i), row[F](b, source, i), row[F](b, Scale, i), row[F](b, Bias, i), mean, factors[i])
 		fill(row[F](b, Mean, i), mean)
 		fill(row[F](b, InvStdDev, i), factors[i])
@@ -75,8 +75,8 @@ func addResidual[F vmath.Float](b *Block) (operand int) {
 		operand = Y
 	}
 	for i := range b.Lines {
-		for from := 0; from < b.Length; from += piece {
-			sum := cut(b.team, row[F](b, operand, i), from)
+		for from := 0; from < b.Length; from += chunk {
+			sum := chunkAt(b.team, row[F](b, operand, i), from)
 			vmath.AddRuns(sum, row[F](b, X, i)[from:][:len(sum)], row[F](b, Residual, i)[from:])
 			if bias := row[F](b, ResidualBias, i); len(bias) > 0 {
 				vmath.AddRuns(sum, sum, bias[from:])
@@ -86,9 +86,9 @@ func addResidual[F vmath.Float](b *Block) (operand int) {
 	return operand
 }
 
-// settle takes rough means, with the sums of n deviations from them and of their squares. It corrects
+// finalizeMoments takes rough means, with the sums of n deviations from them and of their squares. It corrects
 // the means' rounding, and turns the squares into the reciprocals of standard deviations.
-func (k *Norm[F]) settle(means, deviations, squares []F, n F) {
+func (k *LayerNorm[F]) finalizeMoments(means, deviations, squares []F, n F) {
 	if k.RMS {
 		clear(deviations)
 	}
@@ -99,16 +99,16 @@ func (k *Norm[F]) settle(means, deviations, squares []F, n F) {
 	}
 }
 
-func (k *Norm[F]) across(b *Block) {
-	mean, factor, zeros := spare[F](b, 0), spare[F](b, 1), spare[F](b, 2)
+func (k *LayerNorm[F]) doTransposed(b *Block) {
+	mean, factor, zeros := scratchRow[F](b, 0), scratchRow[F](b, 1), scratchRow[F](b, 2)
 	offsets, n := zeros, F(b.Length)
 	clear(mean)
 	clear(factor)
 	clear(offsets)
 	if _, stride := rowsOf[F](b, X); !k.RMS {
-		for from := 0; from < b.Length; from += piece {
-			pace(b.team, b.Length)
-			vmath.AddRows(mean, &row[F](b, X, from)[0], min(piece, b.Length-from), stride)
+		for from := 0; from < b.Length; from += chunk {
+			pollBefore(b.team, b.Length)
+			vmath.AddRows(mean, &row[F](b, X, from)[0], min(chunk, b.Length-from), stride)
 		}
 		vmath.ScaleShift(mean, mean, 1/n, 0)
 	}
@@ -116,7 +116,7 @@ func (k *Norm[F]) across(b *Block) {
 		b.team.PollAt(i)
 		vmath.AddDeviations(offsets, factor, row[F](b, X, i), mean)
 	}
-	k.settle(mean, offsets, factor, n)
+	k.finalizeMoments(mean, offsets, factor, n)
 	copy(row[F](b, Mean, 0), mean)
 	copy(row[F](b, InvStdDev, 0), factor)
 	clear(zeros)
@@ -133,34 +133,35 @@ func (k *Norm[F]) across(b *Block) {
 		if len(bias) == 1 {
 			plus = bias[0]
 		}
-		if vmath.ScaleShift(y, y, times, plus); len(bias) > 1 {
+		vmath.ScaleShift(y, y, times, plus)
+		if len(bias) > 1 {
 			vmath.AddRuns(y, y, bias)
 		}
 	}
 }
 
-// Standardise subtracts the mean and divides by the standard deviation plus Epsilon.
-type Standardise[F vmath.Float] struct{ Epsilon float64 }
+// MeanVarianceNorm subtracts the mean and divides by the standard deviation plus Epsilon.
+type MeanVarianceNorm[F vmath.Float] struct{ Epsilon float64 }
 
-func (k *Standardise[F]) Needs(int) Needs { return Needs{Nanoseconds: 0.4, AnyOrder: true} }
+func (k *MeanVarianceNorm[F]) Needs(int) Needs { return Needs{Nanoseconds: 0.4, AnyOrder: true} }
 
-func (k *Standardise[F]) Do(b *Block) {
+func (k *MeanVarianceNorm[F]) Do(b *Block) {
 	for i := range b.Lines {
 		x, y := row[F](b, X, i), row[F](b, Y, i)
 		mean, variance := momentsOf(b.team, x)
 		factor := F(1 / (math.Sqrt(float64(variance)) + k.Epsilon))
-		for from := 0; from < len(x); from += piece {
-			vmath.Normalise(y[from:], cut(b.team, x, from), nil, nil, mean, factor)
+		for from := 0; from < len(x); from += chunk {
+			vmath.Normalise(y[from:], chunkAt(b.team, x, from), nil, nil, mean, factor)
 		}
 	}
 }
 
-// UnitLength divides each line by its L1 or L2 norm. A line of zeros stays so.
-type UnitLength[F vmath.Float] struct{ L1 bool }
+// LpNorm divides each line by its L1 or L2 norm. A line of zeros stays so.
+type LpNorm[F vmath.Float] struct{ L1 bool }
 
-func (k *UnitLength[F]) Needs(int) Needs { return Needs{Nanoseconds: 0.3} }
+func (k *LpNorm[F]) Needs(int) Needs { return Needs{Nanoseconds: 0.3} }
 
-func (k *UnitLength[F]) Do(b *Block) {
+func (k *LpNorm[F]) Do(b *Block) {
 	for i := range b.Lines {
 		x, y := row[F](b, X, i), row[F](b, Y, i)
 		var norm float64
@@ -183,31 +184,31 @@ func (k *UnitLength[F]) Do(b *Block) {
 	}
 }
 
-// LocalResponse divides by (Bias + Alpha·s)^Beta, where s is the mean square of Size neighbours in the line.
-type LocalResponse[F vmath.Float] struct {
+// LRN divides by (Bias + Alpha·s)^Beta, where s is the mean square of Size neighbours in the line.
+type LRN[F vmath.Float] struct {
 	Size              int
 	Alpha, Beta, Bias F
 }
 
-func (k *LocalResponse[F]) Needs(length int) Needs {
+func (k *LRN[F]) Needs(length int) Needs {
 	return Needs{Nanoseconds: 1.2 + 0.1*float64(min(k.Size, length)), Scratch: length * sizeOf[F]()}
 }
 
-func (k *LocalResponse[F]) Do(b *Block) {
+func (k *LRN[F]) Do(b *Block) {
 	before, after := min((k.Size-1)/2, b.Length), min(k.Size/2, b.Length)
 	meter := b.team.Meter()
 	for i := range b.Lines {
 		x, squares := row[F](b, X, i), scratch[F](b, b.Length)
 		clearLine(b.team, squares)
 		for shift := -before; shift <= after; shift++ {
-			for from, end := max(-shift, 0), min(b.Length-shift, b.Length); from < end; from += piece {
-				neighbours := cut(nil, x[:end+shift], from+shift)
+			for from, end := max(-shift, 0), min(b.Length-shift, b.Length); from < end; from += chunk {
+				neighbours := chunkAt(nil, x[:end+shift], from+shift)
 				meter.Advance(lineOverhead + len(neighbours))
 				vmath.MulAdd(squares[from:], neighbours, neighbours, squares[from:])
 			}
 		}
-		for from := 0; from < b.Length; from += piece {
-			s := cut(b.team, squares, from)
+		for from := 0; from < b.Length; from += chunk {
+			s := chunkAt(b.team, squares, from)
 			vmath.ScaleShift(s, s, k.Alpha/F(k.Size), k.Bias)
 			vmath.LogRun(s, s)
 			vmath.ScaleShift(s, s, -k.Beta, 0)

@@ -46,17 +46,17 @@ type Reduce[F vmath.Float] struct{ Op Reduction }
 
 func (k *Reduce[F]) Needs(length int) Needs {
 	if k.Op == LogSumExp {
-		return Needs{Nanoseconds: 0.5, AnyOrder: true, Scratch: expSpare[F](length)}
+		return Needs{Nanoseconds: 0.5, AnyOrder: true, Scratch: expScratch[F](length)}
 	}
-	return Needs{Nanoseconds: 0.1, AnyOrder: true, Across: k.Op != L1, PerLine: sizeOf[F](), Spare: sizeOf[F]()}
+	return Needs{Nanoseconds: 0.1, AnyOrder: true, Transposed: k.Op != L1, PerLine: sizeOf[F](), Spare: sizeOf[F]()}
 }
 
 func (k *Reduce[F]) Do(b *Block) {
-	if b.Across {
-		k.across(b)
+	if b.Transposed {
+		k.doTransposed(b)
 		return
 	}
-	if k.Op <= LogTotal && b.Length <= piece {
+	if k.Op <= LogTotal && b.Length <= chunk {
 		sums := perLine[F](b, 0)
 		x, stride := rowsOf[F](b, X)
 		vmath.SumRows(sums, x, b.Length, stride)
@@ -82,25 +82,25 @@ func (k *Reduce[F]) line(b *Block, x []F) float64 {
 		}
 		return product
 	case LogSumExp:
-		sum, peak := expTotal(b, x)
+		sum, maximum := sumExp(b, x)
 		if math.IsNaN(sum.Value()) {
 			return float64(extremeOf(b.team, x, false)) // NaN or infinite
 		}
-		return float64(peak) + sum.Log()
+		return float64(maximum) + sum.Log()
 	}
 	return k.Op.finish(total(b.team, x, k.Op), len(x))
 }
 
-// expTotal adds up exp(x - peak), where peak is the largest element.
-func expTotal[F vmath.Float](b *Block, x []F) (sum vmath.ExpSum, peak F) {
+// sumExp adds up exp(x - maximum), where maximum is the largest element.
+func sumExp[F vmath.Float](b *Block, x []F) (sum vmath.ExpSum, maximum F) {
 	if isLong[F](len(x)) {
-		return expLong(b.team, scratch[F](b, piece), x)
+		return expLong(b.team, scratch[F](b, chunk), x)
 	}
-	pace(b.team, len(x))
+	pollBefore(b.team, len(x))
 	terms := scratch[F](b, len(x))
-	rounded, peak := vmath.ExpRow(terms, x, nil, 1)
+	rounded, maximum := vmath.ExpRow(terms, x, nil, 1)
 	vmath.AddExps(&sum, terms, rounded)
-	return sum, peak
+	return sum, maximum
 }
 
 // finish turns a sum of n terms into the result.
@@ -116,10 +116,10 @@ func (op Reduction) finish(sum float64, n int) float64 {
 	return sum
 }
 
-// total adds up a reduction's terms in pieces, which keeps the error of a long line small.
+// total adds up a reduction's terms in chunks, which keeps the error of a long line small.
 func total[F vmath.Float](team *pool.Team, x []F, op Reduction) (sum float64) {
-	for from := 0; from < len(x); from += piece {
-		switch part := cut(team, x, from); op {
+	for from := 0; from < len(x); from += chunk {
+		switch part := chunkAt(team, x, from); op {
 		case SumSquares, L2:
 			sum += float64(vmath.SumSquares(part))
 		case L1:
@@ -131,7 +131,7 @@ func total[F vmath.Float](team *pool.Team, x []F, op Reduction) (sum float64) {
 	return sum
 }
 
-func (k *Reduce[F]) across(b *Block) {
+func (k *Reduce[F]) doTransposed(b *Block) {
 	y := row[F](b, Y, 0)
 	switch k.Op {
 	case Largest, Smallest:
@@ -146,7 +146,7 @@ func (k *Reduce[F]) across(b *Block) {
 		return
 	}
 	// Two levels of sums keep the error of long lines small.
-	group, partial := min(max(int(math.Sqrt(float64(b.Length))), 64), 1024), spare[F](b, 0)
+	group, partial := min(max(int(math.Sqrt(float64(b.Length))), 64), 1024), scratchRow[F](b, 0)
 	clear(y)
 	for first := 0; first < b.Length; first += group {
 		b.team.Poll()
@@ -190,8 +190,8 @@ func (k *ReduceIntegers[T]) line(team *pool.Team, x []T) (result T) {
 	switch k.Op {
 	case Average:
 		var sum int64
-		for from := 0; from < len(x); from += piece {
-			for _, v := range cut(team, x, from) {
+		for from := 0; from < len(x); from += chunk {
+			for _, v := range chunkAt(team, x, from) {
 				sum += int64(v)
 			}
 		}
@@ -209,8 +209,8 @@ func (k *ReduceIntegers[T]) line(team *pool.Team, x []T) (result T) {
 	case Product:
 		result = 1
 	}
-	for from := 0; from < len(x); from += piece {
-		result = k.fold(result, cut(team, x, from))
+	for from := 0; from < len(x); from += chunk {
+		result = k.fold(result, chunkAt(team, x, from))
 	}
 	return result
 }
@@ -250,10 +250,10 @@ func (k *ReduceIntegers[T]) fold(result T, x []T) T {
 }
 
 func (k *ReduceIntegers[T]) inexact(team *pool.Team, x []T) float64 {
-	sum, peak := 0.0, k.Lowest
+	sum, maximum := 0.0, k.Lowest
 	for i, v := range x {
 		team.PollAt(i)
-		peak = max(peak, v)
+		maximum = max(maximum, v)
 	}
 	for i, v := range x {
 		team.PollAt(i)
@@ -263,11 +263,11 @@ func (k *ReduceIntegers[T]) inexact(team *pool.Team, x []T) float64 {
 		case LogTotal:
 			sum += term
 		default:
-			sum += math.Exp(term - float64(peak))
+			sum += math.Exp(term - float64(maximum))
 		}
 	}
 	if k.Op == LogSumExp {
-		return float64(peak) + math.Log(sum)
+		return float64(maximum) + math.Log(sum)
 	}
 	return k.Op.finish(sum, len(x))
 }

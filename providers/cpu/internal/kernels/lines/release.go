@@ -1,7 +1,7 @@
 package lines
 
 // ReleaseOperands drops the addresses of the last run's operands.
-func (w *Walk) ReleaseOperands() {
+func (w *Iterator) ReleaseOperands() {
 	clear(w.data[:])
 	for i := range w.blocks {
 		for j := range w.blocks[i].views {

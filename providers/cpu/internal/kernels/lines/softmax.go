@@ -6,20 +6,20 @@ import "github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 type Softmax[F vmath.Float] struct{ Log bool }
 
 func (k *Softmax[F]) Needs(length int) Needs {
-	return Needs{Nanoseconds: 0.5, AnyOrder: true, Across: true, Spare: 5 * sizeOf[F](), Scratch: expSpare[F](length)}
+	return Needs{Nanoseconds: 0.5, AnyOrder: true, Transposed: true, Spare: 5 * sizeOf[F](), Scratch: expScratch[F](length)}
 }
 
 func (k *Softmax[F]) Do(b *Block) {
 	switch {
-	case b.Across && k.Log:
+	case b.Transposed && k.Log:
 		k.logAcross(b)
 		return
-	case b.Across:
-		k.across(b)
+	case b.Transposed:
+		k.doTransposed(b)
 		return
 	}
 	for i := range b.Lines {
-		pace(b.team, b.Length)
+		pollBefore(b.team, b.Length)
 		switch x, y := row[F](b, X, i), row[F](b, Y, i); {
 		case isLong[F](b.Length):
 			k.long(b, y, x)
@@ -31,15 +31,15 @@ func (k *Softmax[F]) Do(b *Block) {
 	}
 }
 
-func (k *Softmax[F]) across(b *Block) {
-	peak, sum := spare[F](b, 0), spare[F](b, 1)
-	extremes(b, peak, false)
+func (k *Softmax[F]) doTransposed(b *Block) {
+	maximum, sum := scratchRow[F](b, 0), scratchRow[F](b, 1)
+	extremes(b, maximum, false)
 	clear(sum)
 	meter := b.team.Meter()
 	for i := range b.Length {
 		meter.Advance(lineOverhead + b.Lines)
 		y := row[F](b, Y, i)
-		vmath.SubRuns(y, row[F](b, X, i), peak)
+		vmath.SubRuns(y, row[F](b, X, i), maximum)
 		vmath.ExpRun(y, y)
 		vmath.AddRuns(sum, sum, y)
 	}
@@ -52,15 +52,15 @@ func (k *Softmax[F]) across(b *Block) {
 
 // logAcross adds up the terms of 1 apart from the rest, for the reason that vmath.ExpSum does.
 func (k *Softmax[F]) logAcross(b *Block) {
-	peak, ones, rest, e, whole := spare[F](b, 0), spare[F](b, 1), spare[F](b, 2), spare[F](b, 3), spare[F](b, 4)
-	extremes(b, peak, false)
+	maximum, ones, rest, e, whole := scratchRow[F](b, 0), scratchRow[F](b, 1), scratchRow[F](b, 2), scratchRow[F](b, 3), scratchRow[F](b, 4)
+	extremes(b, maximum, false)
 	clear(ones)
 	clear(rest)
 	meter := b.team.Meter()
 	for i := range b.Length {
 		meter.Advance(lineOverhead + b.Lines)
 		y := row[F](b, Y, i)
-		vmath.SubRuns(y, row[F](b, X, i), peak)
+		vmath.SubRuns(y, row[F](b, X, i), maximum)
 		vmath.ExpRun(e, y)
 		vmath.FloorRun(whole, e)
 		vmath.AddRuns(ones, ones, whole)

@@ -1,4 +1,4 @@
-// Package nms picks the best of overlapping boxes.
+// Package nms is non-maximum suppression: it keeps the best of overlapping boxes.
 package nms
 
 import (
@@ -49,27 +49,27 @@ func overlapsAny(blocks *block, n int, b *box, threshold float32) bool {
 	return false
 }
 
-// Rule says which boxes are kept.
-type Rule struct {
+// Options says which boxes are kept.
+type Options struct {
 	// Watcher, if set, is polled while boxes are selected.
 	Watcher *pool.Team
 
-	Limit   int
-	Overlap float32 // from 0 to 1: a box that overlaps a better one by more is dropped
-	// If Filtered, so is any box whose score is not above Score.
-	Filtered bool
-	Score    float32
+	MaxBoxes     int
+	IoUThreshold float32 // from 0 to 1: a box that overlaps a better one by more is dropped
+	// If Filtered, so is any box whose score is not above ScoreThreshold.
+	Filtered       bool
+	ScoreThreshold float32
 	// Centred boxes are a centre and a size, and others two opposite corners.
 	Centred bool
 }
 
-func (r *Rule) blocks() int { return (r.Limit+lanes-1)/lanes + 1 }
+func (r *Options) blocks() int { return (r.MaxBoxes+lanes-1)/lanes + 1 }
 
 // Scratch is the memory, in bytes, that Select needs.
-func (r *Rule) Scratch(boxes int) int { return r.blocks()*int(unsafe.Sizeof(block{})) + 8*boxes }
+func (r *Options) Scratch(boxes int) int { return r.blocks()*int(unsafe.Sizeof(block{})) + 8*boxes }
 
 // Select writes the indices of the boxes that are kept, best first, and counts them. Of equal scores the first is better.
-func (r *Rule) Select(kept []int32, boxes, scores []float32, scratch unsafe.Pointer) (count int) {
+func (r *Options) Select(kept []int32, boxes, scores []float32, scratch unsafe.Pointer) (count int) {
 	// The box under test has the last block's room: a local one would escape through the kernel table.
 	blocks := unsafe.Slice((*block)(scratch), r.blocks())
 	b := (*box)(unsafe.Pointer(&blocks[len(blocks)-1]))
@@ -77,14 +77,14 @@ func (r *Rule) Select(kept []int32, boxes, scores []float32, scratch unsafe.Poin
 	// A heap spares sorting the many candidates that the limit never reaches.
 	for i := len(queue)/2 - 1; i >= 0; i-- {
 		r.Watcher.PollAt(i)
-		sink(queue, i, queue[i])
+		siftDown(queue, i, queue[i])
 	}
-	for meter := r.Watcher.Meter(); len(queue) > 0 && count < r.Limit; {
+	for meter := r.Watcher.Meter(); len(queue) > 0 && count < r.MaxBoxes; {
 		meter.Advance(100 + count)
 		index, last := int(^uint32(queue[0])), queue[len(queue)-1]
 		queue = queue[:len(queue)-1]
 		if len(queue) > 0 {
-			sink(queue, 0, last)
+			siftDown(queue, 0, last)
 		}
 		*b = r.box(boxes[4*index:])
 		if r.suppressed(blocks[:(count+lanes-1)/lanes], b) {
@@ -102,9 +102,9 @@ func (r *Rule) Select(kept []int32, boxes, scores []float32, scratch unsafe.Poin
 	return count
 }
 
-func (r *Rule) suppressed(blocks []block, b *box) bool {
+func (r *Options) suppressed(blocks []block, b *box) bool {
 	for at := 0; at < len(blocks); at += blocksPerCall {
-		if best(&blocks[at], min(len(blocks)-at, blocksPerCall), b, r.Overlap) {
+		if best(&blocks[at], min(len(blocks)-at, blocksPerCall), b, r.IoUThreshold) {
 			return true
 		}
 	}
@@ -112,8 +112,8 @@ func (r *Rule) suppressed(blocks []block, b *box) bool {
 }
 
 // candidates appends keys that order as the boxes do: the score's bits above the index's complement.
-func (r *Rule) candidates(keys []uint64, scores []float32) []uint64 {
-	filtered, least := r.Filtered, r.Score
+func (r *Options) candidates(keys []uint64, scores []float32) []uint64 {
+	filtered, least := r.Filtered, r.ScoreThreshold
 	for i, score := range scores {
 		if score > least || !filtered {
 			rank := math.Float32bits(score)
@@ -126,7 +126,7 @@ func (r *Rule) candidates(keys []uint64, scores []float32) []uint64 {
 	return keys
 }
 
-func (r *Rule) box(p []float32) box {
+func (r *Options) box(p []float32) box {
 	b := box{min(p[0], p[2]), min(p[1], p[3]), max(p[0], p[2]), max(p[1], p[3])}
 	if r.Centred {
 		b = box{p[0] - p[2]/2, p[1] - p[3]/2, p[0] + p[2]/2, p[1] + p[3]/2}
@@ -138,8 +138,8 @@ func (r *Rule) box(p []float32) box {
 	return b
 }
 
-// sink puts a key at or below a place in a heap whose largest key is first.
-func sink(heap []uint64, at int, key uint64) {
+// siftDown puts a key at or below a place in a heap whose largest key is first.
+func siftDown(heap []uint64, at int, key uint64) {
 	for child := 2*at + 1; child < len(heap); at, child = child, 2*child+1 {
 		if child+1 < len(heap) {
 			_, less := bits.Sub64(heap[child], heap[child+1], 0) // a branch here could not be predicted

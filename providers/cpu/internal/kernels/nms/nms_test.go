@@ -9,7 +9,7 @@ import (
 )
 
 func TestKernelAgreesWithItsTwin(t *testing.T) {
-	rng, rule := rand.New(rand.NewPCG(1, 2)), Rule{Centred: true}
+	rng, rule := rand.New(rand.NewPCG(1, 2)), Options{Centred: true}
 	random := func() box {
 		return rule.box([]float32{rng.Float32(), rng.Float32(), rng.Float32(), rng.Float32() - 0.1})
 	}

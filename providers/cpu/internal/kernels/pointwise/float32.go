@@ -8,7 +8,7 @@ import (
 )
 
 // vectorise replaces the plain loops of float32 by vector kernels, where there are any.
-func vectorise(l library) {
+func vectorise(l opTable) {
 	for op, f := range map[primitive.Op]vmath.Unary{
 		primitive.Neg: vmath.Neg, primitive.Abs: vmath.Abs, primitive.Relu: vmath.Relu, primitive.Floor: vmath.Floor, primitive.Ceil: vmath.Ceil, primitive.Round: vmath.Round,
 	} {

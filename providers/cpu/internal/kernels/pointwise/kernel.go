@@ -11,14 +11,14 @@ import (
 // Kernel is a program planned for one shape. It belongs to one goroutine, and neither planning nor
 // running allocates once warm.
 type Kernel struct {
-	program *Program
-	root    Value // what this kernel computes: the result, unless it is a stage of another kernel
-	team    *pool.Team
-	count   int
-	scratch int  // bytes, for the stages
-	direct  bool // one run over dense operands, on the caller
-	lone    bool // the same for a single instruction, which needs nothing below but single
-	single  side
+	program        *Program
+	root           Value // what this kernel computes: the result, unless it is a stage of another kernel
+	team           *pool.Team
+	count          int
+	scratch        int  // bytes, for the stages
+	direct         bool // one run over dense operands, on the caller
+	oneInstruction bool // the same for a single instruction, which needs nothing below but single
+	single         side
 
 	operands []operand        // the output first
 	strides  [][]int          // of each operand
@@ -88,8 +88,8 @@ func (k *Kernel) Plan(team *pool.Team, dims, dst []int, src [][]int) {
 	if k.count == 0 {
 		return
 	}
-	k.lone = k.count <= directElements && k.planLone(dims, dst, src)
-	if k.lone {
+	k.oneInstruction = k.count <= directElements && k.planOneInstruction(dims, dst, src)
+	if k.oneInstruction {
 		return
 	}
 	k.findOperands(dims, dst, src)
@@ -182,8 +182,8 @@ func (k *Kernel) wholeAccess(dims, strides []int) access {
 	return scattered
 }
 
-// planLone is planDirect for one instruction. Arithmetic on shapes comes here at every step of a decoder.
-func (k *Kernel) planLone(dims, dst []int, src [][]int) bool {
+// planOneInstruction is planDirect for one instruction. Arithmetic on shapes comes here at every step of a decoder.
+func (k *Kernel) planOneInstruction(dims, dst []int, src [][]int) bool {
 	args := k.program.values[k.root].args
 	if int(k.root) != k.program.inputs || len(args) == 0 || k.wholeAccess(dims, dst) != contiguous {
 		return false
@@ -217,13 +217,13 @@ func (k *Kernel) planDirect(dims []int) bool {
 // planSteps lists the instructions to run on each tile, and the operands to load into registers first.
 func (k *Kernel) planSteps() {
 	p := k.program
-	k.steps, k.registersEnd = k.steps[:0], p.lanes*k.capacity
+	k.steps, k.registersEnd = k.steps[:0], p.registerBytes*k.capacity
 	for v := Value(p.inputs); v <= k.root; v++ {
 		if !k.values[v].needed || k.values[v].operand != 0 {
 			continue
 		}
 		in := &p.values[v]
-		s := step{run: in.run, dst: place{inRegister, in.lane * k.capacity}}
+		s := step{run: in.run, dst: place{inRegister, in.offset * k.capacity}}
 		if v == k.root && k.operands[0].access == contiguous {
 			s.dst = place{0, in.size}
 		}
@@ -231,7 +231,7 @@ func (k *Kernel) planSteps() {
 			at := k.values[arg].operand
 			switch {
 			case at == 0:
-				s.args[i] = place{inRegister, p.values[arg].lane * k.capacity}
+				s.args[i] = place{inRegister, p.values[arg].offset * k.capacity}
 			case k.operands[at].access == constant && len(in.args) == 2 && s.single == neither:
 				s.single = left + side(i)
 				fallthrough
@@ -251,7 +251,7 @@ func (k *Kernel) Run(dst unsafe.Pointer, src []unsafe.Pointer, scratch unsafe.Po
 	if k.count == 0 {
 		return nil
 	}
-	if k.lone {
+	if k.oneInstruction {
 		in := &k.program.values[k.root]
 		last := len(in.args) - 1
 		return in.run(dst, src[in.args[0]], src[in.args[min(1, last)]], src[in.args[last]], k.count, k.single)

@@ -20,9 +20,9 @@ type integer interface {
 
 type number interface{ integer | float32 | float64 }
 
-// libraries holds the operations of each element type.
-var libraries = sync.OnceValue(func() map[tensor.DType]library {
-	all := plainLibraries()
+// opTables holds the operations of each element type.
+var opTables = sync.OnceValue(func() map[tensor.DType]opTable {
+	all := portableTables()
 	vectorise(all[tensor.Float32])
 	for t, run := range isa.Pick(maskTable).tests {
 		all[t.dtype][t.op] = implementation{run: run, cost: 2 * costVector, predicate: true}
@@ -30,19 +30,19 @@ var libraries = sync.OnceValue(func() map[tensor.DType]library {
 	return all
 })
 
-func plainLibraries() map[tensor.DType]library {
-	return map[tensor.DType]library{
-		tensor.Int8:    integerLibrary[int8](),
-		tensor.Int16:   integerLibrary[int16](),
-		tensor.Int32:   integerLibrary[int32](),
-		tensor.Int64:   integerLibrary[int64](),
-		tensor.Uint8:   integerLibrary[uint8](),
-		tensor.Uint16:  integerLibrary[uint16](),
-		tensor.Uint32:  integerLibrary[uint32](),
-		tensor.Uint64:  integerLibrary[uint64](),
-		tensor.Float32: floatLibrary[float32](),
-		tensor.Float64: floatLibrary[float64](),
-		tensor.Bool:    boolLibrary(),
+func portableTables() map[tensor.DType]opTable {
+	return map[tensor.DType]opTable{
+		tensor.Int8:    integerOps[int8](),
+		tensor.Int16:   integerOps[int16](),
+		tensor.Int32:   integerOps[int32](),
+		tensor.Int64:   integerOps[int64](),
+		tensor.Uint8:   integerOps[uint8](),
+		tensor.Uint16:  integerOps[uint16](),
+		tensor.Uint32:  integerOps[uint32](),
+		tensor.Uint64:  integerOps[uint64](),
+		tensor.Float32: floatOps[float32](),
+		tensor.Float64: floatOps[float64](),
+		tensor.Bool:    boolOps(),
 		tensor.String: {primitive.Equal: predicate(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
 			return zip(dst, a, b, n, single, func(x, y string) bool { return x == y })
 		})},
@@ -50,7 +50,7 @@ func plainLibraries() map[tensor.DType]library {
 }
 
 func cheap(run loop) implementation     { return implementation{run: run, cost: costScalar} }
-func costly(run loop) implementation    { return implementation{run: run, cost: costLibrary} }
+func costly(run loop) implementation    { return implementation{run: run, cost: costMathCall} }
 func predicate(run loop) implementation { return implementation{run, costScalar, true} }
 
 // zip is small enough to be inlined together with a literal f. The operations that models spend
@@ -78,8 +78,8 @@ func mapLoop[T, R any](f func(T) R) loop {
 	}
 }
 
-func numberLibrary[T number]() library {
-	return library{
+func numberOps[T number]() opTable {
+	return opTable{
 		primitive.Add: cheap(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
 			return zip(dst, a, b, n, single, func(x, y T) T { return x + y })
 		}),
@@ -132,8 +132,8 @@ func floored[T number](remainder, divisor T) T {
 	return remainder
 }
 
-func floatLibrary[T float32 | float64]() library {
-	l := numberLibrary[T]()
+func floatOps[T float32 | float64]() opTable {
+	l := numberOps[T]()
 	for op, f := range map[primitive.Op]func(float64) float64{
 		primitive.Abs: math.Abs, primitive.Sqrt: math.Sqrt, primitive.Floor: math.Floor, primitive.Ceil: math.Ceil, primitive.Round: math.RoundToEven,
 		primitive.Exp: math.Exp, primitive.Log: math.Log, primitive.Erf: math.Erf, primitive.Sin: math.Sin, primitive.Cos: math.Cos,
@@ -159,8 +159,8 @@ func floatLibrary[T float32 | float64]() library {
 	return l
 }
 
-func integerLibrary[T integer]() library {
-	l := numberLibrary[T]()
+func integerOps[T integer]() opTable {
+	l := numberOps[T]()
 	l[primitive.Abs] = cheap(mapLoop(func(x T) T { return x * sign(x) }))
 	l[primitive.Div] = dividing(func(x, y T) T { return x / y })
 	l[primitive.Rem] = dividing(func(x, y T) T { return x % y })

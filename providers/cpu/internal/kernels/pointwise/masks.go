@@ -12,8 +12,8 @@ import (
 // eightTrues is eight bools in a word.
 const eightTrues = 0x0101010101010101
 
-func boolLibrary() library {
-	return library{
+func boolOps() opTable {
+	return opTable{
 		primitive.And: logic(func(x, y uint64) uint64 { return x & y }),
 		primitive.Or:  logic(func(x, y uint64) uint64 { return x | y }),
 		primitive.Xor: logic(func(x, y uint64) uint64 { return x ^ y }),

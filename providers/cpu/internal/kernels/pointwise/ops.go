@@ -12,10 +12,10 @@ import (
 
 // Rough times per element in nanoseconds, which decide when threads are worth waking.
 const (
-	costVector  = 0.05
-	costSeries  = 0.4 // a vectorised transcendental function
-	costScalar  = 0.6
-	costLibrary = 15.0
+	costVector   = 0.05
+	costSeries   = 0.4 // a vectorised transcendental function
+	costScalar   = 0.6
+	costMathCall = 15.0
 )
 
 // implementation is an operation for one element type.
@@ -25,7 +25,7 @@ type implementation struct {
 	predicate bool // the result is bool
 }
 
-type library map[primitive.Op]implementation
+type opTable map[primitive.Op]implementation
 
 // Apply performs an operation. Floats narrower than float32 are computed in float32 and rounded back.
 func (b *Builder) Apply(op primitive.Op, args ...Value) Value {
@@ -38,7 +38,7 @@ func (b *Builder) Apply(op primitive.Op, args ...Value) Value {
 		widened[i] = b.Widen(arg)
 	}
 	wide := b.Type(widened[0])
-	found, ok := libraries()[wide][op]
+	found, ok := opTables()[wide][op]
 	switch {
 	case !ok:
 		return b.fail(fmt.Errorf("the %s of %v is not defined", op, dtype))
@@ -73,7 +73,7 @@ func (b *Builder) Activate(f vmath.Activation, x Value) Value {
 // Map applies a function in double precision, one element at a time, and converts the result back.
 func (b *Builder) Map(f func(float64) float64, x Value) Value {
 	wide := b.Cast(b.Widen(x), tensor.Float64, convert.Rules{})
-	return b.Cast(b.emit(tensor.Float64, mapLoop(f), costLibrary, wide), b.Type(x), convert.Rules{})
+	return b.Cast(b.emit(tensor.Float64, mapLoop(f), costMathCall, wide), b.Type(x), convert.Rules{})
 }
 
 // Select picks yes where the condition is true, and no elsewhere.

@@ -96,7 +96,7 @@ func TestUndefinedOperationsAreRefused(t *testing.T) {
 }
 
 func TestMaskKernelsMatchPortable(t *testing.T) {
-	plain, values := plainLibraries(), []float64{-1, 0, 1, 1 << 32, nan}
+	plain, values := portableTables(), []float64{-1, 0, 1, 1 << 32, nan}
 	for _, set := range isa.Usable() {
 		loops, ok := maskTable[set]
 		for n := 1; ok && n < 40; n++ {

@@ -38,15 +38,15 @@ type instruction struct {
 	stream loop // like run, but writes past the cache; may be nil
 	args   []Value
 	cost   float64 // nanoseconds per element
-	lane   int     // where its register starts, in bytes per element of a tile
+	offset int     // where its register starts, in bytes per element of a tile
 }
 
 // Program is a compiled expression. It is immutable, and many kernels may share it.
 type Program struct {
-	values []instruction // the inputs first, without loops, and the result last
-	inputs int
-	lanes  int  // bytes of registers per element of a tile
-	text   bool // strings may not be put in registers, which the collector does not scan
+	values        []instruction // the inputs first, without loops, and the result last
+	inputs        int
+	registerBytes int  // for each element of a tile
+	text          bool // strings may not be put in registers, which the collector does not scan
 }
 
 // Type is the element type of the result.
@@ -106,7 +106,7 @@ func (b *Builder) Cast(x Value, to tensor.DType, rules convert.Rules) Value {
 		if err != nil {
 			return b.fail(err)
 		}
-		return b.emit(to, func(dst, a, _, _ unsafe.Pointer, n int, _ side) error { return parse(dst, a, n) }, costLibrary, x)
+		return b.emit(to, func(dst, a, _, _ unsafe.Pointer, n int, _ side) error { return parse(dst, a, n) }, costMathCall, x)
 	}
 	f, err := convert.Between(from, to, rules)
 	if err != nil {
@@ -168,14 +168,14 @@ func (p *Program) allocateRegisters() {
 		v := &p.values[i]
 		for at, arg := range v.args {
 			if dead := p.values[arg]; int(arg) >= p.inputs && lastUse[arg] == i && slices.Index(v.args, arg) == at {
-				free[dead.size] = append(free[dead.size], dead.lane)
+				free[dead.size] = append(free[dead.size], dead.offset)
 			}
 		}
-		if lanes := free[v.size]; len(lanes) > 0 {
-			v.lane, free[v.size] = lanes[len(lanes)-1], lanes[:len(lanes)-1]
+		if dead := free[v.size]; len(dead) > 0 {
+			v.offset, free[v.size] = dead[len(dead)-1], dead[:len(dead)-1]
 		} else {
-			v.lane = p.lanes
-			p.lanes += v.size
+			v.offset = p.registerBytes
+			p.registerBytes += v.size
 		}
 	}
 }

@@ -18,7 +18,7 @@ type tiling struct {
 	nanoseconds   float64
 
 	capacity     int // elements in a register
-	registersEnd int // in the thread's memory, where its offsets and holdings follow
+	registersEnd int // in the thread's memory, where its offsets and loaded tiles follow
 	loads        []transfer
 	store        transfer // used unless the last step writes to the output
 	streamable   bool
@@ -30,7 +30,7 @@ const (
 	tileBytes          = 16 << 10 // of all operands and registers: half of a small L1 cache
 	unbufferedElements = 8192     // for one instruction that needs no register
 	streamedElements   = 32768    // the same, for one that streams by itself
-	crossedSide        = 64       // a transposed tile needs whole cache lines along both sides
+	transposedSide     = 64       // a transposed tile needs whole cache lines along both sides
 	longRow            = 128      // from here on, it is cheaper to visit rows one by one than to gather them
 	slabRows, slabCols = 16, 128  // a tile that is read through a window
 	wholeRow           = 1024     // up to here, a transposed tile takes the whole width
@@ -61,7 +61,7 @@ func (k *Kernel) planTiles(dims []int) {
 	k.planSteps()
 
 	size := k.operands[0].size
-	k.store.register, k.dstRow = k.program.values[k.root].lane*k.capacity, it.Stride(1, 0)*size
+	k.store.register, k.dstRow = k.program.values[k.root].offset*k.capacity, it.Stride(1, 0)*size
 	k.streamable = k.large && it.Stride(0, 0) == 1 && !k.program.text && k.streamsWell(size)
 	if k.operands[0].access == scattered {
 		k.planStore()
@@ -72,7 +72,7 @@ func (k *Kernel) planTiles(dims []int) {
 	it.Block(0, k.cols)
 	it.Block(1, k.rows)
 	it.Move(1, k.rowAxis)
-	k.team.Reserve(k.registersEnd + len(k.operands)*int(unsafe.Sizeof(0)) + len(k.loads)*int(unsafe.Sizeof(holding{})))
+	k.team.Reserve(k.registersEnd + len(k.operands)*int(unsafe.Sizeof(0)) + len(k.loads)*int(unsafe.Sizeof(loadedTile{})))
 
 	cost := 0.0
 	for v, value := range k.values {
@@ -114,11 +114,11 @@ func (k *Kernel) chooseTile() {
 	it := &k.tiles
 	root := &k.program.values[k.root]
 	unbuffered := int(k.root) == k.program.inputs && root.cost <= costSeries && (!k.large || root.stream != nil)
-	crossed, crowded, gathered, bytes := false, false, false, k.program.lanes
+	transposed, aliased, gathered, bytes := false, false, false, k.program.registerBytes
 	for i := range k.operands {
-		if finest := it.Finest(i); !crossed && finest != 0 && abs(it.Stride(0, i)) > 1 {
+		if finest := it.Finest(i); !transposed && finest != 0 && abs(it.Stride(0, i)) > 1 {
 			it.Move(finest, 1)
-			crossed = true
+			transposed = true
 		}
 	}
 	for axis := 2; axis < it.Rank() && it.Dim(0)*it.Dim(1) < tinyTile; axis++ {
@@ -131,7 +131,7 @@ func (k *Kernel) chooseTile() {
 		row := it.Stride(1, i)
 		gathered = gathered || row != 0 && (row != k.width || it.Stride(0, i) != 1)
 		unbuffered = unbuffered && it.Stride(0, i) == 1
-		crowded = crowded || i > 0 && k.crowded(i)
+		aliased = aliased || i > 0 && k.aliased(i)
 		bytes += operand.size
 	}
 	elements := max(tileBytes/bytes, 256)
@@ -142,12 +142,12 @@ func (k *Kernel) chooseTile() {
 		k.rows, k.cols = 1, evenPart(k.width, streamedElements)
 	case unbuffered && k.height == 1:
 		k.rows, k.cols = 1, evenPart(k.width, unbufferedElements)
-	case crowded:
+	case aliased:
 		k.rows, k.cols, k.rowAxis = slabRows, evenPart(k.width, slabCols), 0
-	case crossed && k.width <= wholeRow: // then the output needs no register
+	case transposed && k.width <= wholeRow: // then the output needs no register
 		k.rows, k.cols = evenPart(k.height, max(slabRows, elements/k.width)), k.width
-	case crossed:
-		side := crossedSide
+	case transposed:
+		side := transposedSide
 		if k.large {
 			side *= 2 // memory gives more to longer runs than the first-level cache saves
 		}
@@ -198,7 +198,7 @@ type tileRange Kernel
 func (k *tileRange) DoRange(first, end, thread int) {
 	registers := k.team.Local(thread)
 	offsets := unsafe.Slice((*int)(unsafe.Add(registers, k.registersEnd)), len(k.operands))
-	held := unsafe.Slice((*holding)(unsafe.Add(registers, k.registersEnd+len(offsets)*int(unsafe.Sizeof(0)))), len(k.loads))
+	held := unsafe.Slice((*loadedTile)(unsafe.Add(registers, k.registersEnd+len(offsets)*int(unsafe.Sizeof(0)))), len(k.loads))
 	clear(held)
 	at := func(p place) unsafe.Pointer {
 		if p.operand == inRegister {

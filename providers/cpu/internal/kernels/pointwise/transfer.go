@@ -15,7 +15,7 @@ type transfer struct {
 	register int
 	movers   [2]strided.Tile // for whole tiles, and for the narrower ones at the end of the width
 
-	// A transposed operand whose columns crowd the cache is read through a window: a copy of many
+	// A transposed operand whose columns alias in the cache is read through a window: a copy of many
 	// tiles, fetched in long runs, whose columns lie an odd number of lines apart.
 	windowRows int // 0 without one
 	window     int // where it lies in the thread's memory
@@ -25,17 +25,17 @@ type transfer struct {
 // area is a part of an operand.
 type area struct{ offset, rows, cols int }
 
-// holding is what a thread last loaded into a register, and into its window.
-type holding struct{ tile, window area }
+// loadedTile is what a thread last loaded into a register, and into its window.
+type loadedTile struct{ tile, window area }
 
 // windowRun is the length in bytes of a window's columns.
 const windowRun = 4096
 
-// crowded reports whether an operand is large and transposed, with columns that share a few sets of the cache.
-func (k *Kernel) crowded(operand int) bool {
+// aliased reports whether an operand is large and transposed, with columns that share a few sets of the cache.
+func (k *Kernel) aliased(operand int) bool {
 	const period = 1024
 	col := k.tiles.Stride(0, operand) * k.operands[operand].size
-	return k.large && k.tiles.Stride(1, operand) == 1 && col != 0 && col%period == 0 && min(k.height, k.width) >= crossedSide
+	return k.large && k.tiles.Stride(1, operand) == 1 && col != 0 && col%period == 0 && min(k.height, k.width) >= transposedSide
 }
 
 // loadedAt returns the register that an operand is loaded into.
@@ -70,7 +70,7 @@ func (k *Kernel) planStore() {
 func (k *Kernel) planLoad(t *transfer) {
 	src := k.stepsOf(t.operand)
 	t.windowRows = 0
-	if k.crowded(t.operand) {
+	if k.aliased(t.operand) {
 		t.windowRows, t.window = min(windowRun/t.size, k.height), k.registersEnd
 		pitch := (aligned.Up(t.windowRows*t.size) | aligned.Line) / t.size
 		t.fetch.Plan(t.size, k.cols, t.windowRows, strided.Steps{Row: pitch, Col: 1}, strided.Steps{Row: src.Col, Col: 1})
@@ -86,7 +86,7 @@ func (k *Kernel) planLoad(t *transfer) {
 
 // throughWindow returns where the window has the tile that h holds. If it does not, it is first
 // moved to start there, with at most the given number of rows.
-func (t *transfer) throughWindow(registers, tile unsafe.Pointer, h *holding, rows int) unsafe.Pointer {
+func (t *transfer) throughWindow(registers, tile unsafe.Pointer, h *loadedTile, rows int) unsafe.Pointer {
 	window, down := unsafe.Add(registers, t.window), h.tile.offset-h.window.offset
 	if down < 0 || down+h.tile.rows > h.window.rows || h.tile.cols > h.window.cols {
 		h.window, down = area{h.tile.offset, min(rows, t.windowRows), h.tile.cols}, 0

@@ -146,9 +146,9 @@ func (s *pass[T]) DoRange(first, end, thread int) {
 			l.nearRows(&dst[0], &plane[0], &s.index[o], &s.blocks[0], count, l.in, l.out)
 		}
 	case len(s.weights) == 0:
-		s.pickRows(first, end)
+		s.nearestRows(first, end)
 	case s.out > s.in:
-		s.growRows(first, end, thread)
+		s.upsampleRows(first, end, thread)
 	default:
 		blended := unsafe.Slice((*T)(s.team.Local(thread)), l.in)
 		for row := first; row < end; row++ {
@@ -159,7 +159,7 @@ func (s *pass[T]) DoRange(first, end, thread int) {
 	}
 }
 
-func (s *pass[T]) pickRows(first, end int) {
+func (s *pass[T]) nearestRows(first, end int) {
 	l := &s.line
 	// Short rows are the common case, so those that one kernel call makes skip all else.
 	direct := l.depth < lanes && l.whole != nil && l.out%lanes == 0
@@ -181,8 +181,8 @@ func (s *pass[T]) pickRows(first, end int) {
 	}
 }
 
-// growRows resizes each row of the input once, into a ring from which the output's rows are blended.
-func (s *pass[T]) growRows(first, end, thread int) {
+// upsampleRows resizes each row of the input once, into a ring from which the output's rows are blended.
+func (s *pass[T]) upsampleRows(first, end, thread int) {
 	l := &s.line
 	ring := unsafe.Slice((*T)(s.team.Local(thread)), s.taps*l.out)
 	held := unsafe.Slice((*int32)(unsafe.Add(s.team.Local(thread), len(ring)*int(unsafe.Sizeof(ring[0])))), s.taps)

@@ -43,9 +43,9 @@ func TestPlansFollowTheirTables(t *testing.T) {
 				places[o] = (float64(o)+0.5)*float64(in)/float64(len(places)) - 0.5
 			}
 			if axis != changed && rng.IntN(2) == 0 {
-				tables[axis].Keep(in)
+				tables[axis].Identity(in)
 			} else if trial%3 == 0 {
-				tables[axis].Pick(in, places, math.Round)
+				tables[axis].SelectNearest(in, places, math.Round)
 			} else if err := tables[axis].Interpolate(in, places, Filter{Cubic: trial%3 == 1, A: -0.75, Stretch: 1 + float64(trial%2)/3}); err != nil {
 				t.Fatal(err)
 			}

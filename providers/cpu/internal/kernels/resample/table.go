@@ -26,11 +26,11 @@ type Table struct {
 
 func sized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 
-// Keep leaves an axis unchanged.
-func (t *Table) Keep(length int) { t.in, t.out, t.taps = length, length, 0 }
+// Identity leaves an axis unchanged.
+func (t *Table) Identity(length int) { t.in, t.out, t.taps = length, length, 0 }
 
-// Pick copies the inputs at the places that round gives, or at the nearest edge.
-func (t *Table) Pick(in int, places []float64, round func(float64) float64) {
+// SelectNearest copies the inputs at the places that round gives, or at the nearest edge.
+func (t *Table) SelectNearest(in int, places []float64, round func(float64) float64) {
 	t.in, t.out, t.taps = in, len(places), 1
 	t.index, t.weights = polled.Sized(t.Watcher, &t.memory, t.index, t.out), t.weights[:0]
 	for o, x := range places {
@@ -94,14 +94,14 @@ func (t *Table) Interpolate(in int, places []float64, f Filter) error {
 				sum += w
 			}
 		}
-		settle(t.Watcher, t.index[o*t.taps:][:t.taps], weights, start, sum)
+		normalizeTaps(t.Watcher, t.index[o*t.taps:][:t.taps], weights, start, sum)
 	}
 	return nil
 }
 
-// settle numbers and normalises one output's taps. Taps of no weight share that of the heaviest
+// normalizeTaps numbers and normalises one output's taps. Taps of no weight share that of the heaviest
 // instead, since zero times an infinity that they should not see would be NaN.
-func settle(watcher *pool.Team, index []int32, weights []float64, start int, sum float64) {
+func normalizeTaps(watcher *pool.Team, index []int32, weights []float64, start int, sum float64) {
 	heaviest, sharers := 0, 1.0
 	for i := range weights {
 		watcher.PollAt(i)
@@ -117,7 +117,8 @@ func settle(watcher *pool.Team, index []int32, weights []float64, start int, sum
 	}
 	weights[heaviest] /= sharers
 	for i, w := range weights {
-		if watcher.PollAt(i); w == 0 {
+		watcher.PollAt(i)
+		if w == 0 {
 			index[i], weights[i] = index[heaviest], weights[heaviest]
 		}
 	}

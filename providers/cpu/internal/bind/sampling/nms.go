@@ -12,20 +12,20 @@ import (
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/nms"
 )
 
-func init() { bind.Register("NonMaxSuppression", bind.Exact, bind.Dense[suppression]) }
+func init() { bind.Register("NonMaxSuppression", bind.Exact, bind.Dense[nonMaxSuppression]) }
 
-// suppression treats each class of each image, a line of scores, on its own.
-type suppression struct {
+// nonMaxSuppression treats each class of each image, a line of scores, on its own.
+type nonMaxSuppression struct {
 	call           *backend.Call
-	rule           nms.Rule
+	options        nms.Options
 	classes, boxes int
-	kept           []int32 // room for the rule's limit on each line
+	kept           []int32 // room for MaxBoxes on each line
 	counts         []int
 }
 
-func (*suppression) Plan(*backend.Call) error { return nil }
+func (*nonMaxSuppression) Plan(*backend.Call) error { return nil }
 
-func (k *suppression) read(c *backend.Call) error {
+func (k *nonMaxSuppression) read(c *backend.Call) error {
 	boxes, scores := c.In[0].Dims, c.In[1].Dims
 	if len(scores) != 3 || !slices.Equal(boxes, []int{scores[0], scores[2], 4}) || scores[2] > math.MaxInt32 {
 		return fmt.Errorf("boxes of shape %v and scores of shape %v are not [batch boxes 4] and [batch classes boxes]", boxes, scores)
@@ -36,36 +36,36 @@ func (k *suppression) read(c *backend.Call) error {
 		}
 	}
 	k.call, k.classes, k.boxes = c, scores[1], scores[2]
-	k.rule = nms.Rule{Watcher: c.Team, Centred: c.Flag("center_point_box"), Filtered: c.In[4] != nil}
+	k.options = nms.Options{Watcher: c.Team, Centred: c.Flag("center_point_box"), Filtered: c.In[4] != nil}
 	if c.In[2] != nil {
-		k.rule.Limit = min(max(c.In[2].Int(0), 0), k.boxes)
+		k.options.MaxBoxes = min(max(c.In[2].Int(0), 0), k.boxes)
 	}
 	if c.In[3] != nil {
-		k.rule.Overlap = float32(c.In[3].Float(0))
+		k.options.IoUThreshold = float32(c.In[3].Float(0))
 	}
-	if k.rule.Filtered {
-		k.rule.Score = float32(c.In[4].Float(0))
+	if k.options.Filtered {
+		k.options.ScoreThreshold = float32(c.In[4].Float(0))
 	}
-	if !(k.rule.Overlap >= 0 && k.rule.Overlap <= 1) {
-		return fmt.Errorf("iou_threshold is %v, but must be from 0 to 1", k.rule.Overlap)
+	if !(k.options.IoUThreshold >= 0 && k.options.IoUThreshold <= 1) {
+		return fmt.Errorf("iou_threshold is %v, but must be from 0 to 1", k.options.IoUThreshold)
 	}
 	return nil
 }
 
-func (k *suppression) Run(c *backend.Call) error {
+func (k *nonMaxSuppression) Run(c *backend.Call) error {
 	if err := k.read(c); err != nil {
 		return err
 	}
 	lines, total := 0, 0
-	if k.rule.Limit > 0 {
+	if k.options.MaxBoxes > 0 {
 		lines = c.In[1].Count() / k.boxes
 	}
-	if err := c.ReserveTables(limit.Product(lines, k.rule.Limit+1, 8)); err != nil {
+	if err := c.ReserveTables(limit.Product(lines, k.options.MaxBoxes+1, 8)); err != nil {
 		return err
 	}
-	k.kept, k.counts = slices.Grow(k.kept[:0], lines*k.rule.Limit), slices.Grow(k.counts[:0], lines)[:lines]
+	k.kept, k.counts = slices.Grow(k.kept[:0], lines*k.options.MaxBoxes), slices.Grow(k.counts[:0], lines)[:lines]
 	if lines > 0 {
-		c.Team.Reserve(k.rule.Scratch(k.boxes))
+		c.Team.Reserve(k.options.Scratch(k.boxes))
 		c.Team.Split(k, lines, 3*float64(c.In[1].Count()))
 	}
 	for _, count := range k.counts {
@@ -84,13 +84,13 @@ func (k *suppression) Run(c *backend.Call) error {
 	return nil
 }
 
-func (k *suppression) keptOn(line int) []int32 {
-	return k.kept[line*k.rule.Limit : (line+1)*k.rule.Limit]
+func (k *nonMaxSuppression) keptOn(line int) []int32 {
+	return k.kept[line*k.options.MaxBoxes : (line+1)*k.options.MaxBoxes]
 }
 
-func (k *suppression) DoRange(first, end, thread int) {
+func (k *nonMaxSuppression) DoRange(first, end, thread int) {
 	boxes, scores := ir.Data[float32](k.call.In[0]), ir.Data[float32](k.call.In[1])
 	for line := first; line < end; line++ {
-		k.counts[line] = k.rule.Select(k.keptOn(line), boxes[line/k.classes*k.boxes*4:], scores[line*k.boxes:][:k.boxes], k.call.Team.Local(thread))
+		k.counts[line] = k.options.Select(k.keptOn(line), boxes[line/k.classes*k.boxes*4:], scores[line*k.boxes:][:k.boxes], k.call.Team.Local(thread))
 	}
 }

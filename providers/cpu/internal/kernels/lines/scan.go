@@ -7,12 +7,12 @@ import (
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
-// Cumulate sets Y to the running sum or product of X.
-type Cumulate[T Number] struct{ Product, Exclusive, Reverse bool }
+// Scan sets Y to the running sum or product of X.
+type Scan[T Number] struct{ Product, Exclusive, Reverse bool }
 
-func (k *Cumulate[T]) Needs(int) Needs {
+func (k *Scan[T]) Needs(int) Needs {
 	_, vectors := float32s[T](nil)
-	return Needs{Nanoseconds: 1, Across: vectors, Spare: 2 * sizeOf[T]()}
+	return Needs{Nanoseconds: 1, Transposed: vectors, Spare: 2 * sizeOf[T]()}
 }
 
 // float32s reports whether T is float32, and if so returns x as such.
@@ -23,8 +23,8 @@ func float32s[T Number](x []T) ([]float32, bool) {
 	return *(*[]float32)(unsafe.Pointer(&x)), true
 }
 
-// course gives the running value's start, and the order in which to take n elements.
-func (k *Cumulate[T]) course(n int) (identity T, first, step int) {
+// scanOrder gives the running value's start, and the order in which to take n elements.
+func (k *Scan[T]) scanOrder(n int) (identity T, first, step int) {
 	if k.Product {
 		identity = 1
 	}
@@ -34,15 +34,15 @@ func (k *Cumulate[T]) course(n int) (identity T, first, step int) {
 	return identity, 0, 1
 }
 
-func (k *Cumulate[T]) Do(b *Block) {
-	if b.Across {
-		k.across(b)
+func (k *Scan[T]) Do(b *Block) {
+	if b.Transposed {
+		k.doTransposed(b)
 		return
 	}
 	product, exclusive := k.Product, k.Exclusive
 	for i := range b.Lines {
 		x, y := row[T](b, X, i), row[T](b, Y, i)
-		for running, j, step := k.course(len(x)); uint(j) < uint(len(x)); j += step {
+		for running, j, step := k.scanOrder(len(x)); uint(j) < uint(len(x)); j += step {
 			b.team.PollAt(j)
 			before := running
 			if product {
@@ -58,9 +58,9 @@ func (k *Cumulate[T]) Do(b *Block) {
 	}
 }
 
-func (k *Cumulate[T]) across(b *Block) {
-	running, next := spare[float32](b, 0), spare[float32](b, 1)
-	identity, i, step := k.course(b.Length)
+func (k *Scan[T]) doTransposed(b *Block) {
+	running, next := scratchRow[float32](b, 0), scratchRow[float32](b, 1)
+	identity, i, step := k.scanOrder(b.Length)
 	fill(running, float32(identity))
 	for ; uint(i) < uint(b.Length); i += step {
 		b.team.PollAt(i)

@@ -20,25 +20,25 @@ func init() {
 // farthest bounds a region's corners, in pixels, so that its samples can be counted.
 const farthest = 1 << 29
 
-// regions is what both kinds of pooling share. Their unit of work is one row of a region's bins.
-type regions[F resample.Float] struct {
+// roiPool is what both kinds of pooling share. Their unit of work is one row of a region's bins.
+type roiPool[F resample.Float] struct {
 	pixels[F]
 	height, width int // in bins
 	scale         F
 }
 
-func (r *regions[F]) plan(c *backend.Call, taps int) error {
+func (r *roiPool[F]) plan(c *backend.Call, taps int) error {
 	r.height, r.width, r.scale = c.Out[0].Dims[2], c.Out[0].Dims[3], F(c.Float("spatial_scale"))
 	return r.place(c, taps)
 }
 
 // corners returns a region's left, top, right and bottom, as the model gives them.
-func (r *regions[F]) corners(region int) []F {
+func (r *roiPool[F]) corners(region int) []F {
 	end := (region + 1) * r.call.In[1].Dims[1]
 	return ir.Data[F](r.call.In[1])[end-4 : end]
 }
 
-func (r *regions[F]) check(region int, batch float64) error {
+func (r *roiPool[F]) check(region int, batch float64) error {
 	if images := r.call.In[0].Dims[0]; !(batch >= 0 && batch < float64(images)) {
 		return fmt.Errorf("region %d is in image %v, but the batch has %d", region, batch, images)
 	}
@@ -50,12 +50,12 @@ func (r *regions[F]) check(region int, batch float64) error {
 	return nil
 }
 
-func (r *regions[F]) nanoseconds() float64 {
+func (r *roiPool[F]) nanoseconds() float64 {
 	return float64(r.call.Out[0].Count()) * (1 + 60/float64(r.channels))
 }
 
 type roiAlign[F resample.Float] struct {
-	regions[F]
+	roiPool[F]
 	largest, centred bool
 	ratio            int
 }
@@ -179,7 +179,7 @@ func largestTerm[F resample.Float](meter *pool.Meter, dst, image []F, down, acro
 	}
 }
 
-type maxRoiPool[F resample.Float] struct{ regions[F] }
+type maxRoiPool[F resample.Float] struct{ roiPool[F] }
 
 func (k *maxRoiPool[F]) Plan(c *backend.Call) error {
 	return k.plan(c, 1)

@@ -39,7 +39,7 @@ type channelNorm[F vmath.Float] struct {
 	groups          int  // 0 for one to each channel
 	batch, constant bool // the statistics are given; all parameters are constant
 
-	images            channels.Images[F]
+	images            channels.Norm[F]
 	samples, channels int
 	order             []int
 	set               bool // images has its parameters
@@ -69,8 +69,8 @@ func (k *channelNorm[F]) Plan(c *backend.Call) error {
 func (k *channelNorm[F]) Run(c *backend.Call) error {
 	x := ir.Data[F](c.In[0])
 	if !k.batch {
-		k.images.Measure(c.Team, x)
-		k.setMeasured(c)
+		k.images.ComputeMoments(c.Team, x)
+		k.setFromMoments(c)
 	} else if !k.set {
 		k.setGiven(c)
 		k.set = k.constant
@@ -89,14 +89,14 @@ func (k *channelNorm[F]) setGiven(c *backend.Call) {
 	}
 }
 
-func (k *channelNorm[F]) setMeasured(c *backend.Call) {
+func (k *channelNorm[F]) setFromMoments(c *backend.Call) {
 	size, perParameter := k.channels/cmp.Or(k.groups, k.channels), k.channels/c.In[1].Count()
 	for sample := range k.samples {
 		for first := 0; first < k.channels; first += size {
 			var group channels.Moments
 			for channel := first; channel < first+size; channel++ {
 				c.Team.PollAt(sample*k.channels + channel)
-				group.Include(k.images.Moments(sample, channel))
+				group.Merge(k.images.Moments(sample, channel))
 			}
 			factor := 1 / math.Sqrt(group.Variance()+k.epsilon)
 			for channel := first; channel < first+size; channel++ {

@@ -4,9 +4,9 @@ import (
 	"github.com/ortgo/ortgo/internal/base/pool"
 )
 
-// passes is Stockham's transform, which goes back and forth between two buffers and needs no reordering.
+// stockham is Stockham's transform, which goes back and forth between two buffers and needs no reordering.
 // A pass of radix r takes s interleaved transforms of length r·m to r·s of length m.
-type passes struct {
+type stockham struct {
 	watcher *pool.Team
 	n       int
 	radices []int
@@ -14,7 +14,7 @@ type passes struct {
 }
 
 // plan reports whether the length has only small factors.
-func (p *passes) plan(n int) bool {
+func (p *stockham) plan(n int) bool {
 	p.n, p.radices = n, p.radices[:0]
 	rest := n
 	for ; rest%4 == 0; rest /= 4 {
@@ -31,13 +31,13 @@ func (p *passes) plan(n int) bool {
 	p.roots = sized(p.roots, n)
 	for k := range p.roots {
 		p.watcher.PollAt(k)
-		p.roots[k] = root(int64(k), int64(n))
+		p.roots[k] = twiddle(int64(k), int64(n))
 	}
 	return true
 }
 
 // run overwrites both buffers, and returns the one with the result.
-func (p *passes) run(x, y []complex128) []complex128 {
+func (p *stockham) run(x, y []complex128) []complex128 {
 	s := 1
 	for _, radix := range p.radices {
 		switch radix {
@@ -59,8 +59,8 @@ func (p *passes) run(x, y []complex128) []complex128 {
 
 func scaled(z complex128, by float64) complex128 { return complex(real(z)*by, imag(z)*by) }
 
-// clockwise multiplies by -i.
-func clockwise(z complex128) complex128 { return complex(imag(z), -real(z)) }
+// timesMinusI multiplies by -i.
+func timesMinusI(z complex128) complex128 { return complex(imag(z), -real(z)) }
 
 func radix2(watcher *pool.Team, y, x, roots []complex128, s int) {
 	part := len(x) / 2
@@ -81,7 +81,7 @@ func radix3(watcher *pool.Team, y, x, roots []complex128, s int) {
 		for q := at; q < at+s; q++ {
 			watcher.PollAt(q)
 			a, b, c, o := x[q], x[q+part], x[q+2*part], 2*at+q
-			even, odd := a-scaled(b+c, 0.5), clockwise(scaled(b-c, sin))
+			even, odd := a-scaled(b+c, 0.5), timesMinusI(scaled(b-c, sin))
 			y[o], y[o+s], y[o+2*s] = a+(b+c), (even+odd)*w1, (even-odd)*w2
 		}
 	}
@@ -95,7 +95,7 @@ func radix4(watcher *pool.Team, y, x, roots []complex128, s int) {
 		if q == at+s {
 			at = q
 		}
-		sumAC, lessAC, sumBD, lessBD := x0[q]+x2[q], x0[q]-x2[q], x1[q]+x3[q], clockwise(x1[q]-x3[q])
+		sumAC, lessAC, sumBD, lessBD := x0[q]+x2[q], x0[q]-x2[q], x1[q]+x3[q], timesMinusI(x1[q]-x3[q])
 		o := 3*at + q
 		y[o] = sumAC + sumBD
 		y[o+s] = (lessAC + lessBD) * roots[at]
@@ -111,7 +111,7 @@ func radix5(watcher *pool.Team, y, x, roots []complex128, s int) {
 		for q := at; q < at+s; q++ {
 			watcher.PollAt(q)
 			a, b, c, d, e, o := x[q], x[q+part], x[q+2*part], x[q+3*part], x[q+4*part], 4*at+q
-			sumBE, lessBE, sumCD, lessCD := b+e, clockwise(b-e), c+d, clockwise(c-d)
+			sumBE, lessBE, sumCD, lessCD := b+e, timesMinusI(b-e), c+d, timesMinusI(c-d)
 			y[o] = a + sumBE + sumCD
 			even, odd := a+scaled(sumBE, cos1)+scaled(sumCD, cos2), scaled(lessBE, sin1)+scaled(lessCD, sin2)
 			y[o+s], y[o+4*s] = (even+odd)*roots[at], (even-odd)*roots[4*at]

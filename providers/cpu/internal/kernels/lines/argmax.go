@@ -7,25 +7,25 @@ import (
 
 func isNaN[T Number](x T) bool { return x != x }
 
-// Extreme sets Y, an int64 for each line, to the place of the largest or smallest element.
+// ArgExtreme sets Y, an int64 for each line, to the index of the largest or smallest element.
 // A NaN beats any number. Lines must not be empty.
-type Extreme[T Number] struct{ Smallest, Last bool }
+type ArgExtreme[T Number] struct{ Smallest, Last bool }
 
-func (k *Extreme[T]) Needs(length int) Needs {
+func (k *ArgExtreme[T]) Needs(length int) Needs {
 	_, vectors := float32s[T](nil)
-	// Across, places are held as float32.
-	return Needs{Nanoseconds: 0.5, Across: vectors && length <= 1<<24, Spare: 8}
+	// In a Transposed block, indices are held as float32.
+	return Needs{Nanoseconds: 0.5, Transposed: vectors && length <= 1<<24, Spare: 8}
 }
 
-func (k *Extreme[T]) across(b *Block) {
-	peaks, places := spare[float32](b, 0), spare[float32](b, 1)
-	extremes(b, peaks, k.Smallest)
+func (k *ArgExtreme[T]) doTransposed(b *Block) {
+	maxima, places := scratchRow[float32](b, 0), scratchRow[float32](b, 1)
+	extremes(b, maxima, k.Smallest)
 	for i := range b.Length {
 		b.team.PollAt(i)
 		if !k.Last {
 			i = b.Length - 1 - i
 		}
-		vmath.Mark(places, row[float32](b, X, i), peaks, float32(i))
+		vmath.Mark(places, row[float32](b, X, i), maxima, float32(i))
 	}
 	y := row[int64](b, Y, 0)
 	for i, place := range places {
@@ -33,15 +33,15 @@ func (k *Extreme[T]) across(b *Block) {
 	}
 }
 
-// extremes finds the largest or smallest element of each line, in a block that is Across.
-func extremes[F vmath.Float](b *Block, peaks []F, smallest bool) {
-	copy(peaks, row[F](b, X, 0))
+// extremes finds the largest or smallest element of each line, in a block that is Transposed.
+func extremes[F vmath.Float](b *Block, maxima []F, smallest bool) {
+	copy(maxima, row[F](b, X, 0))
 	for i := 1; i < b.Length; i++ {
 		b.team.PollAt(i)
 		if smallest {
-			vmath.MinRuns(peaks, peaks, row[F](b, X, i))
+			vmath.MinRuns(maxima, maxima, row[F](b, X, i))
 		} else {
-			vmath.MaxRuns(peaks, peaks, row[F](b, X, i))
+			vmath.MaxRuns(maxima, maxima, row[F](b, X, i))
 		}
 	}
 }
@@ -53,9 +53,9 @@ func extreme[F vmath.Float](x []F, smallest bool) F {
 	return vmath.Largest(x)
 }
 
-func (k *Extreme[T]) Do(b *Block) {
-	if b.Across {
-		k.across(b)
+func (k *ArgExtreme[T]) Do(b *Block) {
+	if b.Transposed {
+		k.doTransposed(b)
 		return
 	}
 	for i := range b.Lines {
@@ -63,14 +63,14 @@ func (k *Extreme[T]) Do(b *Block) {
 	}
 }
 
-func (k *Extreme[T]) beats(challenger, holder T) bool {
+func (k *ArgExtreme[T]) beats(challenger, holder T) bool {
 	if k.Last {
 		return isNaN(challenger) || k.Smallest && challenger <= holder || !k.Smallest && challenger >= holder
 	}
 	return !isNaN(holder) && (isNaN(challenger) || k.Smallest && challenger < holder || !k.Smallest && challenger > holder)
 }
 
-func (k *Extreme[T]) find(team *pool.Team, x []T) int {
+func (k *ArgExtreme[T]) find(team *pool.Team, x []T) int {
 	values, vectors := float32s(x)
 	if !vectors {
 		at := 0
@@ -104,7 +104,7 @@ func (k *Extreme[T]) find(team *pool.Team, x []T) int {
 }
 
 // Hardmax sets Y to 1 at the first largest element of each line, and to 0 elsewhere.
-type Hardmax[F vmath.Float] struct{ largest Extreme[F] }
+type Hardmax[F vmath.Float] struct{ largest ArgExtreme[F] }
 
 func (k *Hardmax[F]) Needs(int) Needs { return Needs{Nanoseconds: 0.6} }
 

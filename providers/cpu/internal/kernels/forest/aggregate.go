@@ -7,13 +7,13 @@ import (
 	"github.com/ortgo/ortgo/internal/opspec/trees"
 )
 
-// form is how the votes of leaves are stored.
-type form int
+// voteLayout is how the votes of leaves are stored.
+type voteLayout int
 
 const (
-	single form = iota // a sum in which no leaf has more than one vote, as in boosting
-	dense              // a sum of rows with a weight for each target, as in a forest of probabilities
-	listed             // anything else
+	single voteLayout = iota // a sum in which no leaf has more than one vote, as in boosting
+	dense                    // a sum of rows with a weight for each target, as in a forest of probabilities
+	listed                   // anything else
 )
 
 type vote[T Float] struct {
@@ -23,11 +23,11 @@ type vote[T Float] struct {
 
 const endOfList = -1
 
-// tally turns the leaves that rows reach into their scores.
-type tally[T Float] struct {
-	form      form
-	aggregate trees.Aggregate
-	targets   int
+// aggregator turns the leaves that rows reach into their scores.
+type aggregator[T Float] struct {
+	voteLayout voteLayout
+	aggregate  trees.Aggregate
+	targets    int
 	// width is the length of a row of scores while it is summed.
 	width   int
 	votes   []vote[T]
@@ -37,8 +37,8 @@ type tally[T Float] struct {
 }
 
 // store keeps the votes, and returns where each leaf's are. Equal leaves share a place.
-func (t *tally[T]) store(e *trees.Ensemble) []uint32 {
-	*t = tally[T]{form: listed, aggregate: e.Aggregate, targets: e.Targets, width: e.Targets, divisor: 1}
+func (t *aggregator[T]) store(e *trees.Ensemble) []uint32 {
+	*t = aggregator[T]{voteLayout: listed, aggregate: e.Aggregate, targets: e.Targets, width: e.Targets, divisor: 1}
 	for _, value := range e.Base {
 		t.base = append(t.base, T(value))
 	}
@@ -57,9 +57,9 @@ func (t *tally[T]) store(e *trees.Ensemble) []uint32 {
 	switch {
 	case t.aggregate != trees.Sum:
 	case most <= 1:
-		t.form = single
+		t.voteLayout = single
 	case e.Targets <= 2*lanes*total/len(e.Leaves):
-		t.form, t.width = dense, (e.Targets+lanes-1)/lanes*lanes
+		t.voteLayout, t.width = dense, (e.Targets+lanes-1)/lanes*lanes
 	}
 	places, known := make([]uint32, len(e.Leaves)), map[trees.Vote]uint32{}
 	for i, leaf := range e.Leaves {
@@ -81,8 +81,8 @@ func (t *tally[T]) store(e *trees.Ensemble) []uint32 {
 // maxShared ends the search for equal leaves where they plainly differ.
 const maxShared = 4096
 
-func (t *tally[T]) place(leaf []trees.Vote) uint32 {
-	if t.form == dense {
+func (t *aggregator[T]) place(leaf []trees.Vote) uint32 {
+	if t.voteLayout == dense {
 		at := len(t.weights)
 		t.weights = append(t.weights, make([]T, t.width)...)
 		for _, v := range leaf {
@@ -94,7 +94,7 @@ func (t *tally[T]) place(leaf []trees.Vote) uint32 {
 	for _, v := range leaf {
 		t.votes = append(t.votes, vote[T]{T(v.Weight), int32(v.Target)})
 	}
-	if t.form == listed {
+	if t.voteLayout == listed {
 		t.votes = append(t.votes, vote[T]{target: endOfList})
 	} else if len(leaf) == 0 {
 		t.votes = append(t.votes, vote[T]{})
@@ -103,7 +103,7 @@ func (t *tally[T]) place(leaf []trees.Vote) uint32 {
 }
 
 // begin marks the targets of a minimum or maximum as unvoted with NaN.
-func (t *tally[T]) begin(scores []T) {
+func (t *aggregator[T]) begin(scores []T) {
 	clear(scores)
 	if t.aggregate != trees.Sum {
 		for i := range scores {
@@ -113,8 +113,8 @@ func (t *tally[T]) begin(scores []T) {
 }
 
 // add counts the votes of each leaf, for rows of scores that are step apart.
-func (t *tally[T]) add(k *kernels, s *thread, scores []T, step int, leaves []uint32) {
-	switch t.form {
+func (t *aggregator[T]) add(k *kernels, s *thread, scores []T, step int, leaves []uint32) {
+	switch t.voteLayout {
 	case single:
 		addSingle(scores, step, leaves, t.votes)
 	case dense:
@@ -159,8 +159,8 @@ func addRows[T Float](scores []T, step int, leaves []uint32, weights []T, width 
 }
 
 // finish writes the results. They may lie where the scores do.
-func (t *tally[T]) finish(out, scores []T, rows int) {
-	if t.form != dense && t.aggregate == trees.Sum && t.divisor == 1 && t.base == nil {
+func (t *aggregator[T]) finish(out, scores []T, rows int) {
+	if t.voteLayout != dense && t.aggregate == trees.Sum && t.divisor == 1 && t.base == nil {
 		return
 	}
 	for row := range rows {

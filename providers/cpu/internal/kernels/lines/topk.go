@@ -6,16 +6,16 @@ import (
 	"github.com/ortgo/ortgo/internal/base/pool"
 )
 
-// Indices is Top's int64 output.
+// Indices is TopK's int64 output.
 const Indices = Y + 1
 
-// Top fills Y with the largest or smallest elements in order, and Indices with their places. Of equal
+// TopK fills Y with the largest or smallest elements in order, and Indices with where they lie. Of equal
 // elements the earlier comes first, and NaN counts as larger than any number.
-type Top[T Number] struct{ Smallest bool }
+type TopK[T Number] struct{ Smallest bool }
 
-func (k *Top[T]) Needs(int) Needs { return Needs{Nanoseconds: 3} }
+func (k *TopK[T]) Needs(int) Needs { return Needs{Nanoseconds: 3} }
 
-func (k *Top[T]) Do(b *Block) {
+func (k *TopK[T]) Do(b *Block) {
 	for i := range b.Lines {
 		x, y, places := row[T](b, X, i), row[T](b, Y, i), row[int64](b, Indices, i)
 		values, single := float32s(x)
@@ -33,7 +33,7 @@ func (k *Top[T]) Do(b *Block) {
 	}
 }
 
-// rankKey packs an element and its place into a number that is larger for the better of two.
+// rankKey packs an element and its index into a number that is larger for the better of two.
 func rankKey(value float32, place int, smallest bool) int64 {
 	bits := int32(math.Float32bits(value))
 	if magnitude := bits & math.MaxInt32; isNaN(value) {
@@ -55,7 +55,7 @@ func chooseByKeys(team *pool.Team, keys []int64, x []float32, smallest bool) {
 	}
 	for i := len(keys)/2 - 1; i >= 0; i-- {
 		team.PollAt(i)
-		sinkKey(keys, i, keys[i])
+		siftDownKey(keys, i, keys[i])
 	}
 	const stretch = 64
 	for from := len(keys); from < len(x); from += stretch {
@@ -70,7 +70,7 @@ func chooseByKeys(team *pool.Team, keys []int64, x []float32, smallest bool) {
 				continue
 			}
 			if key := rankKey(v, from+i, smallest); key > keys[0] {
-				sinkKey(keys, 0, key)
+				siftDownKey(keys, 0, key)
 				worst = x[math.MaxInt32-int32(keys[0])]
 			}
 		}
@@ -79,13 +79,13 @@ func chooseByKeys(team *pool.Team, keys []int64, x []float32, smallest bool) {
 		team.PollAt(end)
 		worst := keys[0]
 		if end > 0 {
-			sinkKey(keys[:end], 0, keys[end])
+			siftDownKey(keys[:end], 0, keys[end])
 		}
 		keys[end] = int64(math.MaxInt32 - int32(worst))
 	}
 }
 
-func sinkKey(keys []int64, at int, key int64) {
+func siftDownKey(keys []int64, at int, key int64) {
 	for child := 2*at + 1; child < len(keys); at, child = child, 2*child+1 {
 		left, right := keys[child], keys[min(child+1, len(keys)-1)]
 		step := 0
@@ -116,12 +116,12 @@ func (h *heap[T]) choose(team *pool.Team, x []T) {
 	}
 	for i := n/2 - 1; i >= 0; i-- {
 		team.PollAt(i)
-		h.sink(i, n, h.values[i], h.places[i])
+		h.siftDown(i, n, h.values[i], h.places[i])
 	}
 	for i, worst := n, h.values[0]; i < len(x); i++ {
 		team.PollAt(i)
 		if v := x[i]; h.better(v, worst) {
-			h.sink(0, n, v, int64(i))
+			h.siftDown(0, n, v, int64(i))
 			worst = h.values[0]
 		}
 	}
@@ -129,7 +129,7 @@ func (h *heap[T]) choose(team *pool.Team, x []T) {
 		team.PollAt(end)
 		value, place := h.values[end], h.places[end]
 		h.values[end], h.places[end] = h.values[0], h.places[0]
-		h.sink(0, end, value, place)
+		h.siftDown(0, end, value, place)
 	}
 }
 
@@ -144,8 +144,8 @@ func (h *heap[T]) before(a T, placeA int64, b T, placeB int64) bool {
 	return h.better(a, b) || placeA < placeB && !h.better(b, a)
 }
 
-// sink puts an element at a vacant node or below it, within the first n.
-func (h *heap[T]) sink(at, n int, value T, place int64) {
+// siftDown puts an element at a vacant node or below it, within the first n.
+func (h *heap[T]) siftDown(at, n int, value T, place int64) {
 	for child := 2*at + 1; child < n; at, child = child, 2*child+1 {
 		if child+1 < n && h.before(h.values[child], h.places[child], h.values[child+1], h.places[child+1]) {
 			child++

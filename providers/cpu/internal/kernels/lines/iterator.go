@@ -1,6 +1,6 @@
 // Package lines computes along some axes of strided tensors: softmax, normalisation, reduction, selection.
 //
-// A line is the elements that differ only along those axes. A Walk hands its kernel blocks of lines as
+// A line is the elements that differ only along those axes. An Iterator hands its kernel blocks of lines as
 // dense rows, in place where the strides allow and otherwise through a copy that stays in the cache.
 package lines
 
@@ -19,28 +19,28 @@ type Kernel interface {
 	Do(b *Block)
 }
 
-// Needs is what a kernel asks of a Walk.
+// Needs is what a kernel asks of an Iterator.
 type Needs struct {
 	Nanoseconds float64 // for each element
 	AnyOrder    bool    // the order within a line does not matter
-	Across      bool    // the kernel can also take a block Across
-	PerLine     int     // bytes for each line of a block that is not Across
-	Spare       int     // bytes for each line of a block that is Across
-	Scratch     int     // bytes for a block that is not Across
+	Transposed  bool    // the kernel can also take a block Transposed
+	PerLine     int     // bytes for each line of a block that is not Transposed
+	Spare       int     // bytes for each line of a block that is Transposed
+	Scratch     int     // bytes for a block that is not Transposed
 	Scalars     uint    // a bit for each input whose line, if it repeats one value, may have just that element
 }
 
 // Block is some lines of every operand.
 type Block struct {
-	// Across says that row i holds element i of every line, where it would otherwise be line i.
+	// Transposed says that row i holds element i of every line, where it would otherwise be line i.
 	// The rows of a parameter that all lines share may then have a single element.
-	Across        bool
+	Transposed    bool
 	Lines, Length int // Length is the first operand's
 
-	views          [maxOperands]view
-	spare, perLine unsafe.Pointer
-	team           *pool.Team
-	_              [aligned.Line]byte
+	views               [maxOperands]view
+	scratchRow, perLine unsafe.Pointer
+	team                *pool.Team
+	_                   [aligned.Line]byte
 }
 
 type view struct {
@@ -48,20 +48,20 @@ type view struct {
 	stride, width int // in bytes and in elements
 }
 
-// row is an operand's row i. It is nil for an operand that the walk does not have.
+// row is an operand's row i. It is nil for an operand that the iterator does not have.
 func row[T any](b *Block, operand, i int) []T {
 	v := &b.views[operand]
 	return unsafe.Slice((*T)(unsafe.Add(v.base, i*v.stride)), v.width)
 }
 
-// spare is scratch row i of a block that is Across.
-func spare[T any](b *Block, i int) []T {
+// scratchRow is scratch row i of a block that is Transposed.
+func scratchRow[T any](b *Block, i int) []T {
 	width := b.views[0].width
-	return unsafe.Slice((*T)(b.spare), (i+1)*width)[i*width:]
+	return unsafe.Slice((*T)(b.scratchRow), (i+1)*width)[i*width:]
 }
 
 // scratch is what a kernel asked for as Needs.Scratch.
-func scratch[T any](b *Block, length int) []T { return unsafe.Slice((*T)(b.spare), length) }
+func scratch[T any](b *Block, length int) []T { return unsafe.Slice((*T)(b.scratchRow), length) }
 
 // perLine is scratch row i with an element for each line.
 func perLine[T any](b *Block, i int) []T {
@@ -81,9 +81,9 @@ const (
 
 const maxOperands = 9
 
-// Walk is a planned run of a kernel. Call Begin, then Input and Output for each operand, then Plan.
+// Iterator is a planned run of a kernel. Call Begin, then Input and Output for each operand, then Plan.
 // Nothing allocates once warm.
-type Walk struct {
+type Iterator struct {
 	dims     []int
 	along    []bool
 	operands []operand // those in use, X first
@@ -92,7 +92,7 @@ type Walk struct {
 	team               *pool.Team
 	outer              strided.Iter // over blocks
 	lines, block       int          // along outer's first axis, in all and in a block
-	across             bool
+	doTransposed       bool
 	spareAt, perLineAt int
 	nanoseconds        float64
 	blocks             []Block // one for each thread
@@ -109,13 +109,13 @@ type operand struct {
 	length, next int // of a line, and the stride to the next one
 	inner        strided.Iter
 	direct       bool
-	step, piece  int // along the innermost axis of a line
+	step, chunk  int // along the innermost axis of a line
 	stageAt      int
 	tile         strided.Tile
 }
 
 // Begin starts a plan for lines along the given axes.
-func (w *Walk) Begin(dims, axes []int) {
+func (w *Iterator) Begin(dims, axes []int) {
 	w.dims, w.along, w.operands = append(w.dims[:0], dims...), w.along[:0], w.operands[:0]
 	for range dims {
 		w.along = append(w.along, false)
@@ -126,17 +126,17 @@ func (w *Walk) Begin(dims, axes []int) {
 }
 
 // Input adds an operand with elements of the given size. Strides are in elements; X comes first.
-func (w *Walk) Input(role, size int, strides []int) { w.add(role, size, strides, false, -1) }
+func (w *Iterator) Input(role, size int, strides []int) { w.add(role, size, strides, false, -1) }
 
 // Output is like Input. It may be the same memory as an input with equal strides.
-func (w *Walk) Output(role, size int, strides []int) { w.add(role, size, strides, true, -1) }
+func (w *Iterator) Output(role, size int, strides []int) { w.add(role, size, strides, true, -1) }
 
 // ShortOutput adds an output whose lines have another length, which must be 1 unless they lie along one axis.
-func (w *Walk) ShortOutput(role, size int, strides []int, length int) {
+func (w *Iterator) ShortOutput(role, size int, strides []int, length int) {
 	w.add(role, size, strides, true, length)
 }
 
-func (w *Walk) add(role, size int, strides []int, output bool, shortened int) {
+func (w *Iterator) add(role, size int, strides []int, output bool, shortened int) {
 	if n := len(w.operands); n < cap(w.operands) {
 		w.operands = w.operands[:n+1]
 	} else {
@@ -147,7 +147,7 @@ func (w *Walk) add(role, size int, strides []int, output bool, shortened int) {
 }
 
 // masked is the dimensions along the lines or those of the rest, with 1 for the others.
-func (w *Walk) masked(along bool) (dims []int, count int) {
+func (w *Iterator) masked(along bool) (dims []int, count int) {
 	w.shape, count = w.shape[:0], 1
 	for axis, dim := range w.dims {
 		if w.along[axis] != along {
@@ -166,7 +166,7 @@ const (
 )
 
 // Plan finishes the plan and reserves the team's local memory.
-func (w *Walk) Plan(team *pool.Team, kernel Kernel) {
+func (w *Iterator) Plan(team *pool.Team, kernel Kernel) {
 	_, length := w.masked(true)
 	needs := kernel.Needs(length)
 	var strides [maxOperands][]int
@@ -184,12 +184,12 @@ func (w *Walk) Plan(team *pool.Team, kernel Kernel) {
 	kept, count := w.masked(false)
 	w.outer.Plan(kept, strides[:len(w.operands)]...)
 	// A few neighbouring lines make no block, so it takes them from the next axis.
-	if needs.Across && length < shortLine && w.outer.Dim(0) < vectorLines/2 && w.outer.Dim(1) >= vectorLines {
+	if needs.Transposed && length < shortLine && w.outer.Dim(0) < vectorLines/2 && w.outer.Dim(1) >= vectorLines {
 		w.outer.Move(1, 0)
 	}
 	w.kernel, w.lines = kernel, w.outer.Dim(0)
 	w.nanoseconds = float64(count) * (lineOverhead + needs.Nanoseconds*float64(length))
-	w.across = needs.Across && length > 0 && (w.outer.Stride(0, 0) == 1 && w.lines >= vectorLines/2 || length < shortLine && w.lines >= vectorLines)
+	w.doTransposed = needs.Transposed && length > 0 && (w.outer.Stride(0, 0) == 1 && w.lines >= vectorLines/2 || length < shortLine && w.lines >= vectorLines)
 	for i := range w.operands {
 		w.planLine(&w.operands[i], w.outer.Stride(0, i), needs)
 	}
@@ -204,7 +204,7 @@ func (w *Walk) Plan(team *pool.Team, kernel Kernel) {
 		}
 	}
 	bytes := needs.Scratch
-	if w.across {
+	if w.doTransposed {
 		bytes = needs.Spare * w.block
 	}
 	w.perLineAt = w.spareAt + aligned.Up(bytes)
@@ -214,10 +214,10 @@ func (w *Walk) Plan(team *pool.Team, kernel Kernel) {
 	}
 }
 
-func (w *Walk) blockSize(length, count, threads int) int {
+func (w *Iterator) blockSize(length, count, threads int) int {
 	block := max(blockElements/max(length, 1), 1)
 	switch x := &w.operands[0]; {
-	case w.across:
+	case w.doTransposed:
 		// Wide rows are read fastest, as long as every thread gets some.
 		share := (count + threads - 1) / threads
 		block = min(max(block, 256), share+vectorLines-1)
@@ -229,7 +229,7 @@ func (w *Walk) blockSize(length, count, threads int) int {
 }
 
 // planLine maps an operand's line to a dense one.
-func (w *Walk) planLine(o *operand, next int, needs Needs) {
+func (w *Iterator) planLine(o *operand, next int, needs Needs) {
 	dims, _ := w.masked(true)
 	order := w.operands[0].strides
 	w.staged = w.staged[:0]
@@ -252,12 +252,12 @@ func (w *Walk) planLine(o *operand, next int, needs Needs) {
 		w.staged = append(w.staged, stride)
 	}
 	o.inner.Plan(dims, w.staged, o.strides)
-	o.next, o.piece, o.step = next, o.inner.Dim(0), o.inner.Stride(0, 1)
-	if needs.Scalars>>o.role&1 != 0 && !w.across && o.step == 0 && o.inner.Rank() <= 1 {
+	o.next, o.chunk, o.step = next, o.inner.Dim(0), o.inner.Stride(0, 1)
+	if needs.Scalars>>o.role&1 != 0 && !w.doTransposed && o.step == 0 && o.inner.Rank() <= 1 {
 		o.length = 1
 	}
 	o.direct = o.length <= 1 || o.step == 1
-	if w.across {
+	if w.doTransposed {
 		o.direct = next == 1 || o.length == 0 || o.uniform()
 	}
 	o.direct = o.direct && o.inner.Rank() <= 1
@@ -267,39 +267,39 @@ func (w *Walk) planLine(o *operand, next int, needs Needs) {
 func (o *operand) uniform() bool { return o.next == 0 && o.role != X && !o.output }
 
 // stageSteps are a staged block's strides from line to line and along a line.
-func (w *Walk) stageSteps(o *operand) strided.Steps {
-	if w.across {
+func (w *Iterator) stageSteps(o *operand) strided.Steps {
+	if w.doTransposed {
 		return strided.Steps{Row: 1, Col: w.block}
 	}
 	return strided.Steps{Row: o.length, Col: 1}
 }
 
-func (w *Walk) planStage(o *operand) {
+func (w *Iterator) planStage(o *operand) {
 	dst, src := w.stageSteps(o), strided.Steps{Row: o.next, Col: o.step}
 	if o.output {
 		dst, src = src, dst
 	}
-	o.tile.Plan(o.size, w.block, o.piece, dst, src)
+	o.tile.Plan(o.size, w.block, o.chunk, dst, src)
 	o.inner.Remove(0)
 }
 
-// Point gives the address of an operand's first element.
-func (w *Walk) Point(role int, data unsafe.Pointer) { w.data[role] = data }
+// SetAddress gives the address of an operand's first element.
+func (w *Iterator) SetAddress(role int, data unsafe.Pointer) { w.data[role] = data }
 
-// Run runs the kernel on the operands that were last pointed to.
-func (w *Walk) Run(team *pool.Team) {
+// Run runs the kernel on the operands that were last given.
+func (w *Iterator) Run(team *pool.Team) {
 	if blocks := w.outer.Count(); blocks > 0 {
 		w.team = team
-		team.Split((*walkTask)(w), blocks, w.nanoseconds)
+		team.Split((*iteratorTask)(w), blocks, w.nanoseconds)
 	}
 }
 
-type walkTask Walk
+type iteratorTask Iterator
 
-func (t *walkTask) DoRange(first, end, thread int) {
-	w := (*Walk)(t)
+func (t *iteratorTask) DoRange(first, end, thread int) {
+	w := (*Iterator)(t)
 	b, local := &w.blocks[thread], w.team.Local(thread)
-	*b = Block{team: w.team, Across: w.across, Length: w.operands[0].length, spare: unsafe.Add(local, w.spareAt), perLine: unsafe.Add(local, w.perLineAt)}
+	*b = Block{team: w.team, Transposed: w.doTransposed, Length: w.operands[0].length, scratchRow: unsafe.Add(local, w.spareAt), perLine: unsafe.Add(local, w.perLineAt)}
 	var room [maxOperands]int
 	offsets := room[:len(w.operands)]
 	cursor := w.outer.Seek(first, offsets)
@@ -312,7 +312,7 @@ func (t *walkTask) DoRange(first, end, thread int) {
 			if !o.direct {
 				v.base, v.stride = unsafe.Add(local, o.stageAt), o.length
 			}
-			if w.across {
+			if w.doTransposed {
 				v.stride, v.width = o.step, b.Lines
 				if !o.direct {
 					v.stride = w.block
@@ -337,17 +337,17 @@ func (t *walkTask) DoRange(first, end, thread int) {
 }
 
 // stage copies lines of an input to their stage, or those of an output from it.
-func (w *Walk) stage(o *operand, stage, data unsafe.Pointer, lines int) {
+func (w *Iterator) stage(o *operand, stage, data unsafe.Pointer, lines int) {
 	var at [2]int
 	cursor, step := o.inner.Seek(0, at[:]), w.stageSteps(o).Col
 	meter := w.team.Meter()
 	for range o.inner.Count() {
-		for from := 0; from < o.piece; from += piece {
+		for from := 0; from < o.chunk; from += chunk {
 			dst, src := unsafe.Add(stage, (at[0]+from)*step*o.size), unsafe.Add(data, (at[1]+from*o.step)*o.size)
 			if o.output {
 				dst, src = src, dst
 			}
-			count := min(piece, o.piece-from)
+			count := min(chunk, o.chunk-from)
 			meter.Advance(lineOverhead + lines*count)
 			o.tile.Move(dst, src, lines, count)
 		}
