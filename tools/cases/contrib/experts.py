@@ -137,6 +137,7 @@ def quantized_experts() -> Iterator[Case]:
     for activation in ("relu", "gelu", "silu", "identity"):
         yield quantized(activation, activation_type=activation, weights_prepacked=0)
     plain = quantized("plain")
+    yield quantized("blocks", 2 * INNER, block=32, **SWIGLU).but(fed=0).in_float16()
     yield plain.changed("top3", {4: None, 7: None}, k=3)
     for normalize in (0, 1):
         shares = {14: scales(1, TOKENS, EXPERTS)}

@@ -136,5 +136,26 @@ def text() -> Iterator[Case]:
     yield Case("signed", "MurmurHash3", [counts(3, -4, 5)], {"positive": 0, "seed": 42})
 
 
+def experimental() -> Iterator[Case]:
+    """The operators that the standard dropped after opset 9, and ONNX Runtime's own in the default domain."""
+    x, coefficients = floats(2, 3, 6, 7), {"alpha": 0.7, "beta": 1.5}
+    for case in (
+        Case("plain", "Affine", [x]),
+        Case("given", "Affine", [x], coefficients),
+        Case("given", "Scale", [x], {"scale": 0.5}),
+        Case("plain", "ImageScaler", [x], {"bias": [1.0, 2.0, 3.0]}),
+        Case("scaled", "ImageScaler", [x], {"scale": 0.5, "bias": [1.0, 2.0, 3.0]}),
+        Case("given", "ScaledTanh", [x], coefficients),
+        Case("given", "ParametricSoftplus", [x], coefficients),
+        Case("border", "Crop", [x], {"border": [1, 2, 2, 1]}),
+        Case("size", "Crop", [x], {"border": [1, 2, 0, 0], "scale": [3, 2]}),
+        Case("plain", "DynamicSlice", [x, np.asarray([1, 0]), np.asarray([2, -1])]),
+        Case("axes", "DynamicSlice", [x, np.asarray([1, 0]), np.asarray([2, -1]), np.asarray([3, 2])]),
+        Case("plain", "MemcpyFromHost", [x], expected=[x]),
+        Case("plain", "MemcpyToHost", [x], expected=[x]),
+    ):
+        yield case.but(domain="", opset=9)
+
+
 def cases() -> Iterator[Case]:
-    return itertools.chain(products(), images(), activations(), norms(), recurrences(), text())
+    return itertools.chain(products(), images(), activations(), norms(), recurrences(), text(), experimental())

@@ -49,6 +49,10 @@ class Case:
     def but(self, **fields: Any) -> Self:
         return replace(self, **fields)
 
+    def in_float16(self) -> Self:
+        halves = {i: x.astype(np.float16) for i, x in enumerate(self.inputs) if x is not None and x.dtype == np.float32}
+        return self.changed(f"{self.name}_float16", halves).but(atol=0.01)
+
     def refusing(self, option: str, inputs: Mapping[int, Array | None] | None = None, **attributes: Any) -> Self:
         return self.changed(option, inputs, **attributes).but(refuses=option)
 
