@@ -166,7 +166,7 @@ def lstm() -> Iterator[Case]:
         inputs = [floats(5, 2, 3), w, r, floats(directions, 32), counts(5, 3), *state, floats(directions, 12)]
         return Case(name, "DynamicQuantizeLSTM", [*inputs, *restoring, *restoring], {"hidden_size": 4} | attributes, 3)
 
-    activations = {"activations": ["HardSigmoid", "Tanh", "Tanh"], "activation_alpha": [0.4], "activation_beta": [0.2]}
+    activations = {"activations": ["HardSigmoid", "Tanh", "Tanh"], "activation_alpha": [0.6], "activation_beta": [0.8]}
     for case in (
         layer("forward", 1),
         layer("both", 2, direction="bidirectional"),
