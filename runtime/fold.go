@@ -32,7 +32,7 @@ type constantFolder struct {
 // Work is counted in the kernels' polls for cancellation, which come after every 200 µs of estimated work or sooner.
 // Unlike the time, their number is the same in every load, and so then are the folded nodes and the rounding.
 const (
-	basePolls          = 40_000
+	basePolls          = 100_000
 	pollsPerNode       = 4
 	weightBytesPerPoll = 1 << 10
 )
