@@ -45,13 +45,21 @@ func (f *Frame) execute(ctx context.Context) (err error) {
 		if !succeeded {
 			err = f.fail(err, recover())
 		}
-		err = cmp.Or(err, f.end())
+		if endErr := f.end(); err == nil {
+			err = endErr
+		}
 	}()
 	f.copyContainersIn()
 	if err := f.main.run(); err != nil {
 		return err
 	}
-	err = cmp.Or(f.copyContainersOut(), f.team.TakeRefusal(), f.stream.wait())
+	if err := f.copyContainersOut(); err != nil {
+		return err
+	}
+	if err := f.team.TakeRefusal(); err != nil {
+		return err
+	}
+	err = f.stream.wait()
 	succeeded = err == nil
 	return err
 }

@@ -1,7 +1,6 @@
 package runtime
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"unsafe"
@@ -177,7 +176,10 @@ func (st *step) planKernel() error {
 			st.Require(i, nil)
 		}
 	}
-	if err := cmp.Or(st.classify(st.kernel.Plan(&st.call)), st.call.Team.TakeRefusal()); err != nil {
+	if err := st.kernel.Plan(&st.call); err != nil {
+		return st.classify(err)
+	}
+	if err := st.call.Team.TakeRefusal(); err != nil {
 		return err
 	}
 	st.computes = slices.ContainsFunc(st.out, func(out *valueState) bool { return out != nil && out.Buffer == &out.own.Buffer })

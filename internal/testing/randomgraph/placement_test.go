@@ -1,9 +1,12 @@
 package randomgraph
 
 import (
+	"errors"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/backend"
@@ -59,5 +62,32 @@ func TestNodesLeftOnTheCPUKeepItsFusions(t *testing.T) {
 		if err := s.Close(); err != nil {
 			t.Error(err)
 		}
+	}
+}
+
+func TestWhatIsNeverClosedIsFreedByTheCollector(t *testing.T) {
+	device := newMock(0)
+	allocations := func() int {
+		device.mu.Lock()
+		defer device.mu.Unlock()
+		return len(device.live)
+	}
+	func() {
+		c := mt.Case{
+			Inputs: mt.Tensors{"x": mt.Of([]float32{1, 2})}, Weights: mt.Tensors{"w": mt.Of([]float32{3, 4})},
+			Nodes: []*graph.Node{mt.Node("Add", "x,w", "y", nil)},
+		}
+		s := mt.Must(session.New(c.Model(), session.WithProviders(backend.Seal(mockProvider{device}))))
+		r := mt.Must(s.NewRunner())
+		if err := errors.Join(r.Bind("x", c.Inputs["x"]), r.Run(t.Context())); err != nil || allocations() == 0 {
+			t.Fatalf("%d allocations on the device: %v", allocations(), err)
+		}
+		runtime.KeepAlive(s)
+	}()
+	for start := time.Now(); allocations() > 0; time.Sleep(10 * time.Millisecond) {
+		if time.Since(start) > time.Minute {
+			t.Fatalf("%d allocations are left", allocations())
+		}
+		runtime.GC()
 	}
 }
