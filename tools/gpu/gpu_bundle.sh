@@ -39,7 +39,9 @@ mkdir -p "$out/yardstick"
 tar -C "$programs" --sort=name -c . | xz --threads=1 --lzma2=preset=1,dict=64MiB >"$out/programs.tar.xz"
 install -m 644 "$shared"/yardstick/*.py "$out/yardstick"
 install -m 644 "$shared"/conformance/onnx-*.tar.xz "$out/conformance.tar.xz"
-install -m 644 tools/gpu/gpu_*.py .ci/known-failures.txt .ci/tolerances.txt "$out"
+install -m 644 tools/gpu/gpu_*.py .ci/tolerances.txt "$out"
+# The bundle has the suite of ONNX 1.22, so the failures that are marked for anything else are left out.
+grep -E '^[^[]*$|\[1\.22\]' .ci/known-failures.txt >"$out/known-failures.txt"
 git describe --always --dirty >"$out/commit.txt"
 
 mib=$(du -sm --apparent-size "$out" | cut -f1)

@@ -7,14 +7,17 @@ struct Deviations {
   DEVICE void merge(Deviations other) { sum += other.sum, squares += other.squares; }
 };
 
+// The mean of nothing is 0.
+DEVICE float count_of(const NormParams& p) { return float(max(p.Rows.Length, int64_t(1))); }
+
 DEVICE float rough_mean(const NormParams& p, const Row& row, float sum) {
-  return p.RMS ? 0.0f : row.all_reduce(Sum{sum}).value / float(p.Rows.Length);
+  return p.RMS ? 0.0f : row.all_reduce(Sum{sum}).value / count_of(p);
 }
 
 // finalize corrects the mean, and returns the reciprocal of the standard deviation.
 DEVICE float finalize(const NormParams& p, const Row& row, Deviations d, float& mean) {
   d = row.all_reduce(d);
-  float n = float(p.Rows.Length), offset = p.RMS ? 0.0f : d.sum / n;
+  float n = count_of(p), offset = p.RMS ? 0.0f : d.sum / n;
   float factor = 1.0f / sqrtf(clamp_below(d.squares / n - offset * offset, 0.0f) + p.Epsilon);
   mean += offset;
   if (row.is_leader && p.Mean.Data) row.put(p.Mean, 0, mean);
