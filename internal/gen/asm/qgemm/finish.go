@@ -10,140 +10,138 @@ import (
 // kindBytes is qgemm.Bytes. Int32 is 0.
 const kindBytes = 2
 
-// epilogue turns some rows of sums, which are in registers, into the next rows of the output.
-type epilogue struct {
-	*tile
-	values [][]VecPhysical // by row
-	spare  []VecPhysical   // four
-}
+var outStride = RCX
 
-func (e epilogue) each(do func(value VecPhysical, vector int)) {
-	for _, row := range e.values {
-		for vector, value := range row {
-			do(value, vector)
-		}
-	}
-}
-
-// eachRow visits the rows in a matrix that is laid out like the output.
-func (e epilogue) eachRow(start Mem, do func(row int, at Mem)) {
-	e.MOVQ(start, RAX)
-	for row := range e.values {
+// eachRow visits the tile's rows in a matrix that is laid out like the output.
+func (t *tile) eachRow(start Mem, do func(row int, at Mem)) {
+	t.MOVQ(start, RAX)
+	for row := range t.rows {
 		if row > 0 {
-			e.ADDQ(e.Field("outStride"), RAX)
+			t.ADDQ(outStride, RAX)
 		}
 		do(row, Mem{Base: RAX})
 	}
 }
 
 // masked lists the operands of a move that, with AVX-512, leaves out the columns that do not exist.
-func (e epilogue) masked(vector int, from, to Op) []Op {
-	if target.Wide && vector == e.vectors()-1 {
+func (t *tile) masked(vector int, from, to Op) []Op {
+	if target.Wide && vector == t.vectors()-1 {
 		return []Op{from, lastMask, to}
 	}
 	return []Op{from, to}
 }
 
-func (e epilogue) generate() {
-	words, bytes, done := e.NewLabel("words"), e.NewLabel("bytes"), e.NewLabel("done")
-	e.CMPQ(e.Field("kind"), U8(0))
-	e.JE(words)
-	e.MOVQ(e.Field("bias"), RAX)
-	for vector := range e.vectors() {
-		e.VMOVAPS(e.inFrame(frameScale, 0, vector), e.spare[0])
-		e.VMOVUPS(Mem{Base: RAX, Disp: vector * vectorBytes}, e.spare[1])
-		for _, row := range e.values {
-			e.VCVTDQ2PS(row[vector], row[vector])
-			e.VFMADD213PS(e.spare[1], e.spare[0], row[vector])
-		}
+// finish is the epilogue. Conversions, shuffles and multiplications run on different pipes, so they take turns where registers allow.
+func (t *tile) finish() {
+	words, bytes, done := t.NewLabel("words"), t.NewLabel("bytes"), t.NewLabel("done")
+	t.MOVQ(t.Field("outStride"), outStride)
+	if target.Wide {
+		t.IMUL3Q(U8(2*t.rows), outStride, scrap)
 	}
-	e.CMPQ(e.Field("kind"), U8(kindBytes))
-	e.JE(bytes)
-	e.Place(words)
-	e.eachRow(e.out, func(row int, at Mem) {
-		for vector, value := range e.values[row] {
-			e.VMOVUPS(e.masked(vector, value, at.Offset(vector*vectorBytes))...)
+	t.CMPQ(t.Field("kind"), U8(0))
+	t.JE(words)
+	t.MOVQ(t.Field("bias"), RAX)
+	scale, bias := spare[:t.vectors()], spare[t.vectors():]
+	for vector := range t.vectors() {
+		t.VMOVAPS(t.inFrame(frameScale, 0, vector), scale[vector])
+		t.VMOVUPS(Mem{Base: RAX, Disp: vector * vectorBytes}, bias[vector])
+	}
+	t.eachSum(func(sum VecPhysical, _, vector int) {
+		t.VCVTDQ2PS(sum, sum)
+		t.VFMADD213PS(bias[vector], scale[vector], sum)
+	})
+	t.CMPQ(t.Field("kind"), U8(kindBytes))
+	t.JE(bytes)
+	t.Place(words)
+	t.eachRow(t.out, func(row int, at Mem) {
+		for vector := range t.vectors() {
+			t.VMOVUPS(t.masked(vector, t.sum(row, vector), at.Offset(vector*vectorBytes))...)
 		}
-		e.prefetchBelow(e.panels)
+		t.prefetchBelow(t.panels)
 	})
-	e.JMP(done)
-	e.Place(bytes)
-	e.If(e.Field("addend"), e.add)
-	e.If(e.Field("unbounded"), func() { // a float that is too large would become the lowest integer
-		e.VBROADCASTSS(e.ceiling, e.spare[0])
-		e.each(func(value VecPhysical, _ int) { e.VMINPS(value, e.spare[0], value) })
+	t.JMP(done)
+	t.Place(bytes)
+	t.If(t.Field("addend"), t.add)
+	t.If(t.Field("unbounded"), func() { // a float that is too large would become the lowest integer
+		t.VBROADCASTSS(t.ceiling, spare[0])
+		t.eachSum(func(sum VecPhysical, _, _ int) { t.VMINPS(sum, spare[0], sum) })
 	})
-	e.each(func(value VecPhysical, _ int) { e.VCVTPS2DQ(value, value) })
-	target.Choose(e.storeBytes, e.storeWideBytes)()
-	e.Place(done)
-	e.IMUL3Q(U8(len(e.values)), e.Field("outStride"), RAX)
-	e.ADDQ(RAX, e.out)
-	e.ADDQ(RAX, e.addend)
+	target.Choose(t.storeBytes, t.storeWideBytes)()
+	t.Place(done)
+	t.IMUL3Q(U8(t.rows), outStride, RAX)
+	t.ADDQ(RAX, t.out)
+	t.ADDQ(RAX, t.addend)
 }
 
-func (e epilogue) broadcast(fields ...string) {
+// broadcast loads fields into the first spare registers.
+func (t *tile) broadcast(fields ...string) {
 	for i, field := range fields {
-		e.VBROADCASTSS(e.Field(field), e.spare[i])
+		t.VBROADCASTSS(t.Field(field), spare[i])
 	}
 }
 
-func (e epilogue) add() {
-	e.broadcast("firstLow", "firstHigh")
-	e.each(func(value VecPhysical, _ int) {
-		e.VMAXPS(e.spare[0], value, value)
-		e.VMINPS(e.spare[1], value, value)
+func (t *tile) add() {
+	low, high := spare[len(spare)-2], spare[len(spare)-1]
+	t.VBROADCASTSS(t.Field("firstLow"), low)
+	t.VBROADCASTSS(t.Field("firstHigh"), high)
+	round := func(sum VecPhysical, _, _ int) {
+		t.VMAXPS(low, sum, sum)
+		t.VMINPS(high, sum, sum)
 		if target.Wide {
-			e.VRNDSCALEPS(U8(0), value, value)
+			t.VRNDSCALEPS(U8(0), sum, sum)
 		} else {
-			e.VROUNDPS(U8(0), value, value)
+			t.VROUNDPS(U8(0), sum, sum)
 		}
-	})
-	e.broadcast("firstWeight", "addendWeight", "sum")
-	second := e.spare[3]
-	reading := func(widen func(...Op)) func() {
+	}
+	if !target.Wide {
+		t.eachSum(round)
+	}
+	t.broadcast("firstWeight", "addendWeight", "sum")
+	second := spare[3]
+	reading := func(widen func(...Op), widenMasked func(from, mask, to Op)) func() {
 		return func() {
-			e.eachRow(e.addend, func(row int, at Mem) {
-				for vector, value := range e.values[row] {
-					e.clearIfMerged(vector, second)
-					widen(e.masked(vector, at.Offset(target.Lanes*vector), second)...)
-					e.VCVTDQ2PS(second, second)
-					e.VFMADD213PS(e.spare[2], e.spare[1], second)
-					e.VFMADD213PS(second, e.spare[0], value)
+			t.eachRow(t.addend, func(row int, at Mem) {
+				for vector := range t.vectors() {
+					if target.Wide {
+						round(t.sum(row, vector), row, vector)
+					}
+					if operands := t.masked(vector, at.Offset(target.Lanes*vector), second); len(operands) > 2 {
+						widenMasked(operands[0], operands[1], operands[2])
+					} else {
+						widen(operands...)
+					}
+					t.VCVTDQ2PS(second, second)
+					t.VFMADD213PS(spare[2], spare[1], second)
+					t.VFMADD213PS(second, spare[0], t.sum(row, vector))
 				}
-				e.prefetchBelow(1)
+				t.prefetchBelow(1)
 			})
 		}
 	}
-	e.IfElse(e.Field("addendSigned"), reading(e.VPMOVSXBD), reading(e.VPMOVZXBD))
-}
-
-// clearIfMerged keeps a masked load from waiting for the register's last value.
-func (e epilogue) clearIfMerged(vector int, register VecPhysical) {
-	if target.Wide && vector == e.vectors()-1 {
-		e.clear(register)
-	}
+	t.IfElse(t.Field("addendSigned"), reading(t.VPMOVSXBD, t.VPMOVSXBD_Z), reading(t.VPMOVZXBD, t.VPMOVZXBD_Z))
 }
 
 // storeBytes narrows two rows at a time, into the first one's first register.
-func (e epilogue) storeBytes() {
-	e.broadcast("outZero")
-	for _, row := range e.values {
-		e.VPACKSSDW(row[1], row[0], row[0])
-		e.VPADDSW(e.spare[0], row[0], row[0])
+func (t *tile) storeBytes() {
+	t.broadcast("outZero")
+	t.eachSum(func(sum VecPhysical, _, _ int) { t.VCVTPS2DQ(sum, sum) })
+	for row := range t.rows {
+		t.VPACKSSDW(t.sum(row, 1), t.sum(row, 0), t.sum(row, 0))
+		t.VPADDSW(spare[0], t.sum(row, 0), t.sum(row, 0))
 	}
-	e.broadcast("outLow", "outHigh", "outFlip")
-	e.VMOVDQU(e.interleaved, e.spare[3])
-	e.eachRow(e.out, func(row int, at Mem) {
-		pair := e.values[row&^1][0]
+	t.broadcast("outLow", "outHigh", "outFlip")
+	t.VMOVDQU(t.interleaved, spare[3])
+	t.eachRow(t.out, func(row int, at Mem) {
+		pair := t.sum(row&^1, 0)
 		if row%2 == 1 {
-			e.VEXTRACTI128(U8(1), pair, at)
+			t.VEXTRACTI128(U8(1), pair, at)
 			return
 		}
-		e.VPACKUSWB(e.values[min(row+1, len(e.values)-1)][0], pair, pair)
-		e.VPMAXUB(e.spare[0], pair, pair)
-		e.VPMINUB(e.spare[1], pair, pair)
-		e.VPXOR(e.spare[2], pair, pair)
-		e.VPERMD(pair, e.spare[3], pair)
-		e.VMOVDQU(pair.AsX(), at)
+		t.VPACKUSWB(t.sum(min(row+1, t.rows-1), 0), pair, pair)
+		t.VPMAXUB(spare[0], pair, pair)
+		t.VPMINUB(spare[1], pair, pair)
+		t.VPXOR(spare[2], pair, pair)
+		t.VPERMD(pair, spare[3], pair)
+		t.VMOVDQU(pair.AsX(), at)
 	})
 }

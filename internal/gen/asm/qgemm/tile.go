@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"slices"
 
 	. "github.com/mmcloughlin/avo/operand"
 	. "github.com/mmcloughlin/avo/reg"
@@ -26,7 +25,7 @@ var (
 	data, product = Y14, Y15
 )
 
-// The frame holds what every tile starts and ends with, and the 32-bit sums while the registers hold others.
+// The frame holds what every tile starts and ends with, and the 32-bit sums while the registers hold 16-bit ones.
 const (
 	frameStart = iota
 	frameScale
@@ -37,6 +36,7 @@ type tile struct {
 	file
 	rows, panels                   int
 	starts, out, addend, tilesLeft Mem
+	patched                        Mem // not 0 if any of a wide strip's panels has patches
 }
 
 // vectors is the number in a row of the tile.
@@ -105,14 +105,18 @@ func (t *tile) generate() (name string) {
 	name = fmt.Sprintf("gemmU8I8Tile%dx%d%s", t.rows, t.panels*width, suffix)
 	t.Kernel(name, "tileJob", fmt.Sprintf("multiplies by one strip in tiles of %d by %d.", t.rows, t.panels*width))
 	t.starts, t.out, t.addend, t.tilesLeft = t.Variable("rows"), t.Variable("out"), t.Variable("addend"), t.Variable("tiles")
-	frameBytes := t.inFrame(frameSums, t.rows, 0).Disp
+	frameBytes := t.inFrame(frameSums, target.Choose(t.rows, 0), 0).Disp
 	t.LEAQ(t.AllocLocal(frameBytes+stepBytes).Offset(stepBytes-1), frame)
 	t.ANDQ(I8(-stepBytes), frame)
 	t.MOVQ(t.Field("ahead"), ahead)
 	if target.Wide {
-		t.Attributes(0) // the frame is too large to go unchecked
 		t.setMasks()
-		t.XORQ(postponed, postponed)
+		t.patched = t.AllocLocal(8)
+		t.XORQ(RAX, RAX)
+		for panel := range t.panels {
+			t.ORQ(t.panel(panel, "patches"), RAX)
+		}
+		t.MOVQ(RAX, t.patched)
 	}
 	t.prepareColumns()
 	t.Repeat("tiles", t.tilesLeft, func() {
@@ -134,17 +138,10 @@ func (t *tile) generate() (name string) {
 				t.VPADDD(Mem{Base: rowStart[row], Disp: vector * vectorBytes}, sum, sum)
 			})
 		}, t.multiply)
-		target.Choose(t.finish, t.postponeSums)()
+		t.finish()
 	})
-	if target.Wide {
-		t.finishPostponed()
-	}
 	t.Return()
 	return name
-}
-
-func (t *tile) finish() {
-	epilogue{t, slices.Collect(slices.Chunk(target.Vectors[:t.rows*t.vectors()], t.vectors())), spare}.generate()
 }
 
 func (t *tile) prepareColumns() {
@@ -199,9 +196,6 @@ func (t *tile) records(kind string, steps int, before, body func()) {
 				t.prefetch(t.panels)
 			}
 			t.ADDQ(U32(steps*t.panels*stepBytes), weights)
-			if target.Wide {
-				t.If(postponed, t.finishPostponedRow)
-			}
 		})
 	})
 }
@@ -220,7 +214,7 @@ func (t *tile) multiply() {
 	}
 	if target.Wide {
 		t.records("diagonals", 1, nothing, t.wideDiagonal)
-		t.widePatches()
+		t.If(t.patched, t.widePatches)
 		return
 	}
 	t.records("patches", patchSteps, nothing, t.patch)

@@ -13,8 +13,6 @@ var (
 	stripMask, lastMask = K1, K2
 
 	wideData = []VecPhysical{Z28, Z29}
-	// postponed counts the bytes of sums that wait for their epilogue.
-	postponed = RSI
 )
 
 func (t *tile) setMasks() {
@@ -25,44 +23,12 @@ func (t *tile) setMasks() {
 	t.KSHIFTRQ(U8(width*(t.panels-1)), stripMask, lastMask)
 }
 
-// prefetchBelow asks for the lines that the epilogue of the next tile will touch below the row at AX.
+// prefetchBelow asks for the lines that a later tile will touch below the row at AX, at the distance in scrap.
 // They are too far apart for the processor to foresee.
-func (e epilogue) prefetchBelow(lines int) {
-	if !target.Wide {
-		return
+func (t *tile) prefetchBelow(lines int) {
+	for line := range target.Choose(0, lines) {
+		t.PREFETCHT0(Mem{Base: RAX, Index: scrap, Scale: 1, Disp: line * stepBytes})
 	}
-	e.IMUL3Q(U8(2*e.rows), e.Field("outStride"), scrap)
-	for line := range lines {
-		e.PREFETCHT0(Mem{Base: RAX, Index: scrap, Scale: 1, Disp: line * stepBytes})
-	}
-}
-
-// A tile's sums wait in the frame, and their rows are finished between the groups of the next tile.
-// The epilogue's conversions and shuffles then run on the pipes that dot products leave idle.
-func (t *tile) postponeSums() {
-	t.finishPostponed()
-	t.eachSum(func(sum VecPhysical, row, vector int) { t.VMOVAPS(sum, t.inFrame(frameSums, row, vector)) })
-	t.MOVQ(U32(t.rows*t.panels*stepBytes), postponed)
-}
-
-func (t *tile) finishPostponedRow() {
-	values := spare[:t.panels]
-	t.MOVQ(frame, RAX)
-	t.SUBQ(postponed, RAX)
-	for vector, value := range values {
-		t.VMOVAPS(Mem{Base: RAX, Disp: t.inFrame(frameSums, t.rows, vector).Disp}, value)
-	}
-	epilogue{t, [][]VecPhysical{values}, spare[widestStrip:]}.generate()
-	t.SUBQ(U32(t.panels*stepBytes), postponed)
-}
-
-func (t *tile) finishPostponed() {
-	t.If(postponed, func() {
-		top := t.NewLabel("rows")
-		t.Place(top)
-		t.finishPostponedRow()
-		t.JNE(top)
-	})
 }
 
 // widePatches takes the panels one by one, since each has its own.
@@ -91,7 +57,15 @@ func (t *tile) widePatches() {
 
 // wideDiagonal transposes two windows so that unpacking within lanes leaves each column's two bytes in its own place.
 func (t *tile) wideDiagonal() {
-	other, first, second, pairs, words, zero, order := ahead, Z24, Z25, Z26, Z27, Z30, Z31
+	other, first, second, pairs, zero, order := centres, spare[0], spare[1], spare[2], spare[3], spare[4]
+	var w []Op
+	for panel := range t.panels {
+		w = append(w, Mem{Base: weights, Disp: panel * stepBytes})
+		if held := 5 + panel; held < len(spare) {
+			t.VMOVUPS(w[panel], spare[held])
+			w[panel] = spare[held]
+		}
+	}
 	t.clear(zero)
 	t.VMOVUPS(t.transposition, order)
 	t.nextPlace(other)
@@ -100,34 +74,38 @@ func (t *tile) wideDiagonal() {
 			t.VMOVDQU8_Z(Mem{Base: rowStart[row], Index: []Register{offset, other}[i], Scale: 1}, stripMask, bytes)
 			t.VPERMD(bytes, order, bytes)
 		}
-		unpack := []func(...Op){t.VPUNPCKLBW, t.VPUNPCKHBW}
+		t.VPUNPCKLBW(second, first, pairs)
+		if t.panels > 2 {
+			t.VPUNPCKHBW(second, first, first)
+		}
 		for panel := range t.panels {
-			if panel%2 == 0 {
-				unpack[panel/2](second, first, pairs)
-			}
-			unpack[panel%2](zero, pairs, words)
-			t.DotWords(Mem{Base: weights, Disp: panel * stepBytes}, words, t.sum(row, panel))
+			[]func(...Op){t.VPUNPCKLBW, t.VPUNPCKHBW}[panel%2](zero, []VecPhysical{pairs, first}[panel/2], second)
+			t.DotWords(w[panel], second, t.sum(row, panel))
 		}
 	}
 }
 
 // storeWideBytes narrows each row into its first register.
-func (e epilogue) storeWideBytes() {
-	e.eachRow(e.out, func(row int, at Mem) {
-		of := func(panel int) VecPhysical { return e.values[row][min(panel, e.panels-1)] }
-		e.broadcast("outZero", "outLow", "outHigh")
-		for panel := 0; panel < e.panels; panel += 2 {
-			e.VPACKSSDW(of(panel+1), of(panel), of(panel))
-			e.VPADDSW(e.spare[0], of(panel), of(panel))
+func (t *tile) storeWideBytes() {
+	zero, low, high, flip, order := spare[0], spare[1], spare[2], spare[3], spare[4]
+	t.broadcast("outZero", "outLow", "outHigh", "outFlip")
+	t.VMOVUPS(t.transposition, order)
+	t.eachRow(t.out, func(row int, at Mem) {
+		of := func(panel int) VecPhysical { return t.sum(row, min(panel, t.panels-1)) }
+		for panel := range t.panels {
+			t.VCVTPS2DQ(of(panel), of(panel))
+		}
+		for panel := 0; panel < t.panels; panel += 2 {
+			t.VPACKSSDW(of(panel+1), of(panel), of(panel))
+			t.VPADDSW(zero, of(panel), of(panel))
 		}
 		bytes := of(0)
-		e.VPACKUSWB(of((e.panels-1)&^1), bytes, bytes)
-		e.VPMAXUB(e.spare[1], bytes, bytes)
-		e.VPMINUB(e.spare[2], bytes, bytes)
-		e.VPXORD_BCST(e.Field("outFlip"), bytes, bytes)
-		e.VMOVUPS(e.transposition, e.spare[3])
-		e.VPERMD(bytes, e.spare[3], bytes)
-		e.VMOVDQU8(bytes, stripMask, at)
-		e.prefetchBelow(1)
+		t.VPACKUSWB(of((t.panels-1)&^1), bytes, bytes)
+		t.VPMAXUB(low, bytes, bytes)
+		t.VPMINUB(high, bytes, bytes)
+		t.VPXORD(flip, bytes, bytes)
+		t.VPERMD(bytes, order, bytes)
+		t.VMOVDQU8(bytes, stripMask, at)
+		t.prefetchBelow(1)
 	})
 }

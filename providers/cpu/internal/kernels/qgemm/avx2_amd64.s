@@ -243,17 +243,18 @@ diagonals10:
 
 skip9:
 done2:
+	MOVQ        tileJob_outStride+0(DI), CX
 	CMPQ        tileJob_kind+0(DI), $0x00
 	JE          words11
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVAPS     64(R14), Y12
-	VMOVUPS     (AX), Y13
+	VMOVUPS     (AX), Y14
+	VMOVAPS     96(R14), Y13
+	VMOVUPS     32(AX), Y15
 	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y13, Y12, Y0
-	VMOVAPS     96(R14), Y12
-	VMOVUPS     32(AX), Y13
+	VFMADD213PS Y14, Y12, Y0
 	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y13, Y12, Y1
+	VFMADD213PS Y15, Y13, Y1
 	CMPQ        tileJob_kind+0(DI), $0x02
 	JE          bytes12
 
@@ -266,13 +267,13 @@ words11:
 bytes12:
 	CMPQ         tileJob_addend+0(DI), $0x00
 	JE           skip14
-	VBROADCASTSS tileJob_firstLow+0(DI), Y12
-	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
-	VMAXPS       Y12, Y0, Y0
-	VMINPS       Y13, Y0, Y0
+	VBROADCASTSS tileJob_firstLow+0(DI), Y14
+	VBROADCASTSS tileJob_firstHigh+0(DI), Y15
+	VMAXPS       Y14, Y0, Y0
+	VMINPS       Y15, Y0, Y0
 	VROUNDPS     $0x00, Y0, Y0
-	VMAXPS       Y12, Y1, Y1
-	VMINPS       Y13, Y1, Y1
+	VMAXPS       Y14, Y1, Y1
+	VMINPS       Y15, Y1, Y1
 	VROUNDPS     $0x00, Y1, Y1
 	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
@@ -310,9 +311,9 @@ skip14:
 	VMINPS       Y1, Y12, Y1
 
 skip17:
+	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VCVTPS2DQ    Y0, Y0
 	VCVTPS2DQ    Y1, Y1
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VPACKSSDW    Y1, Y0, Y0
 	VPADDSW      Y12, Y0, Y0
 	VBROADCASTSS tileJob_outLow+0(DI), Y12
@@ -328,7 +329,7 @@ skip17:
 	VMOVDQU      X0, (AX)
 
 done13:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	IMUL3Q $0x01, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
@@ -593,21 +594,22 @@ diagonals13:
 
 skip12:
 done6:
+	MOVQ        tileJob_outStride+0(DI), CX
 	CMPQ        tileJob_kind+0(DI), $0x00
 	JE          words14
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVAPS     64(R14), Y12
-	VMOVUPS     (AX), Y13
+	VMOVUPS     (AX), Y14
+	VMOVAPS     96(R14), Y13
+	VMOVUPS     32(AX), Y15
 	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y13, Y12, Y0
-	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y13, Y12, Y2
-	VMOVAPS     96(R14), Y12
-	VMOVUPS     32(AX), Y13
+	VFMADD213PS Y14, Y12, Y0
 	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y13, Y12, Y1
+	VFMADD213PS Y15, Y13, Y1
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y14, Y12, Y2
 	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y13, Y12, Y3
+	VFMADD213PS Y15, Y13, Y3
 	CMPQ        tileJob_kind+0(DI), $0x02
 	JE          bytes15
 
@@ -615,7 +617,7 @@ words14:
 	MOVQ    8(SP), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
 	JMP     done16
@@ -623,19 +625,19 @@ words14:
 bytes15:
 	CMPQ         tileJob_addend+0(DI), $0x00
 	JE           skip17
-	VBROADCASTSS tileJob_firstLow+0(DI), Y12
-	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
-	VMAXPS       Y12, Y0, Y0
-	VMINPS       Y13, Y0, Y0
+	VBROADCASTSS tileJob_firstLow+0(DI), Y14
+	VBROADCASTSS tileJob_firstHigh+0(DI), Y15
+	VMAXPS       Y14, Y0, Y0
+	VMINPS       Y15, Y0, Y0
 	VROUNDPS     $0x00, Y0, Y0
-	VMAXPS       Y12, Y1, Y1
-	VMINPS       Y13, Y1, Y1
+	VMAXPS       Y14, Y1, Y1
+	VMINPS       Y15, Y1, Y1
 	VROUNDPS     $0x00, Y1, Y1
-	VMAXPS       Y12, Y2, Y2
-	VMINPS       Y13, Y2, Y2
+	VMAXPS       Y14, Y2, Y2
+	VMINPS       Y15, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
-	VMAXPS       Y12, Y3, Y3
-	VMINPS       Y13, Y3, Y3
+	VMAXPS       Y14, Y3, Y3
+	VMINPS       Y15, Y3, Y3
 	VROUNDPS     $0x00, Y3, Y3
 	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
@@ -651,7 +653,7 @@ bytes15:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -672,7 +674,7 @@ skip19:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y1
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -693,11 +695,11 @@ skip17:
 	VMINPS       Y3, Y12, Y3
 
 skip20:
+	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VCVTPS2DQ    Y0, Y0
 	VCVTPS2DQ    Y1, Y1
 	VCVTPS2DQ    Y2, Y2
 	VCVTPS2DQ    Y3, Y3
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VPACKSSDW    Y1, Y0, Y0
 	VPADDSW      Y12, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
@@ -713,11 +715,11 @@ skip20:
 	VPXOR        Y14, Y0, Y0
 	VPERMD       Y0, Y15, Y0
 	VMOVDQU      X0, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VEXTRACTI128 $0x01, Y0, (AX)
 
 done16:
-	IMUL3Q $0x02, tileJob_outStride+0(DI), AX
+	IMUL3Q $0x02, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
@@ -1036,25 +1038,26 @@ diagonals13:
 
 skip12:
 done6:
+	MOVQ        tileJob_outStride+0(DI), CX
 	CMPQ        tileJob_kind+0(DI), $0x00
 	JE          words14
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVAPS     64(R14), Y12
-	VMOVUPS     (AX), Y13
+	VMOVUPS     (AX), Y14
+	VMOVAPS     96(R14), Y13
+	VMOVUPS     32(AX), Y15
 	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y13, Y12, Y0
-	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y13, Y12, Y2
-	VCVTDQ2PS   Y4, Y4
-	VFMADD213PS Y13, Y12, Y4
-	VMOVAPS     96(R14), Y12
-	VMOVUPS     32(AX), Y13
+	VFMADD213PS Y14, Y12, Y0
 	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y13, Y12, Y1
+	VFMADD213PS Y15, Y13, Y1
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y14, Y12, Y2
 	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y13, Y12, Y3
+	VFMADD213PS Y15, Y13, Y3
+	VCVTDQ2PS   Y4, Y4
+	VFMADD213PS Y14, Y12, Y4
 	VCVTDQ2PS   Y5, Y5
-	VFMADD213PS Y13, Y12, Y5
+	VFMADD213PS Y15, Y13, Y5
 	CMPQ        tileJob_kind+0(DI), $0x02
 	JE          bytes15
 
@@ -1062,10 +1065,10 @@ words14:
 	MOVQ    8(SP), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
 	JMP     done16
@@ -1073,25 +1076,25 @@ words14:
 bytes15:
 	CMPQ         tileJob_addend+0(DI), $0x00
 	JE           skip17
-	VBROADCASTSS tileJob_firstLow+0(DI), Y12
-	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
-	VMAXPS       Y12, Y0, Y0
-	VMINPS       Y13, Y0, Y0
+	VBROADCASTSS tileJob_firstLow+0(DI), Y14
+	VBROADCASTSS tileJob_firstHigh+0(DI), Y15
+	VMAXPS       Y14, Y0, Y0
+	VMINPS       Y15, Y0, Y0
 	VROUNDPS     $0x00, Y0, Y0
-	VMAXPS       Y12, Y1, Y1
-	VMINPS       Y13, Y1, Y1
+	VMAXPS       Y14, Y1, Y1
+	VMINPS       Y15, Y1, Y1
 	VROUNDPS     $0x00, Y1, Y1
-	VMAXPS       Y12, Y2, Y2
-	VMINPS       Y13, Y2, Y2
+	VMAXPS       Y14, Y2, Y2
+	VMINPS       Y15, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
-	VMAXPS       Y12, Y3, Y3
-	VMINPS       Y13, Y3, Y3
+	VMAXPS       Y14, Y3, Y3
+	VMINPS       Y15, Y3, Y3
 	VROUNDPS     $0x00, Y3, Y3
-	VMAXPS       Y12, Y4, Y4
-	VMINPS       Y13, Y4, Y4
+	VMAXPS       Y14, Y4, Y4
+	VMINPS       Y15, Y4, Y4
 	VROUNDPS     $0x00, Y4, Y4
-	VMAXPS       Y12, Y5, Y5
-	VMINPS       Y13, Y5, Y5
+	VMAXPS       Y14, Y5, Y5
+	VMINPS       Y15, Y5, Y5
 	VROUNDPS     $0x00, Y5, Y5
 	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
@@ -1107,7 +1110,7 @@ bytes15:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -1116,7 +1119,7 @@ bytes15:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y3
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -1137,7 +1140,7 @@ skip19:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y1
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -1146,7 +1149,7 @@ skip19:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y3
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -1169,13 +1172,13 @@ skip17:
 	VMINPS       Y5, Y12, Y5
 
 skip20:
+	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VCVTPS2DQ    Y0, Y0
 	VCVTPS2DQ    Y1, Y1
 	VCVTPS2DQ    Y2, Y2
 	VCVTPS2DQ    Y3, Y3
 	VCVTPS2DQ    Y4, Y4
 	VCVTPS2DQ    Y5, Y5
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VPACKSSDW    Y1, Y0, Y0
 	VPADDSW      Y12, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
@@ -1193,9 +1196,9 @@ skip20:
 	VPXOR        Y14, Y0, Y0
 	VPERMD       Y0, Y15, Y0
 	VMOVDQU      X0, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VEXTRACTI128 $0x01, Y0, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPACKUSWB    Y4, Y4, Y4
 	VPMAXUB      Y12, Y4, Y4
 	VPMINUB      Y13, Y4, Y4
@@ -1204,7 +1207,7 @@ skip20:
 	VMOVDQU      X4, (AX)
 
 done16:
-	IMUL3Q $0x03, tileJob_outStride+0(DI), AX
+	IMUL3Q $0x03, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
@@ -1577,29 +1580,30 @@ diagonals13:
 
 skip12:
 done6:
+	MOVQ        tileJob_outStride+0(DI), CX
 	CMPQ        tileJob_kind+0(DI), $0x00
 	JE          words14
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVAPS     64(R14), Y12
-	VMOVUPS     (AX), Y13
+	VMOVUPS     (AX), Y14
+	VMOVAPS     96(R14), Y13
+	VMOVUPS     32(AX), Y15
 	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y13, Y12, Y0
-	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y13, Y12, Y2
-	VCVTDQ2PS   Y4, Y4
-	VFMADD213PS Y13, Y12, Y4
-	VCVTDQ2PS   Y6, Y6
-	VFMADD213PS Y13, Y12, Y6
-	VMOVAPS     96(R14), Y12
-	VMOVUPS     32(AX), Y13
+	VFMADD213PS Y14, Y12, Y0
 	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y13, Y12, Y1
+	VFMADD213PS Y15, Y13, Y1
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y14, Y12, Y2
 	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y13, Y12, Y3
+	VFMADD213PS Y15, Y13, Y3
+	VCVTDQ2PS   Y4, Y4
+	VFMADD213PS Y14, Y12, Y4
 	VCVTDQ2PS   Y5, Y5
-	VFMADD213PS Y13, Y12, Y5
+	VFMADD213PS Y15, Y13, Y5
+	VCVTDQ2PS   Y6, Y6
+	VFMADD213PS Y14, Y12, Y6
 	VCVTDQ2PS   Y7, Y7
-	VFMADD213PS Y13, Y12, Y7
+	VFMADD213PS Y15, Y13, Y7
 	CMPQ        tileJob_kind+0(DI), $0x02
 	JE          bytes15
 
@@ -1607,13 +1611,13 @@ words14:
 	MOVQ    8(SP), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y6, (AX)
 	VMOVUPS Y7, 32(AX)
 	JMP     done16
@@ -1621,31 +1625,31 @@ words14:
 bytes15:
 	CMPQ         tileJob_addend+0(DI), $0x00
 	JE           skip17
-	VBROADCASTSS tileJob_firstLow+0(DI), Y12
-	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
-	VMAXPS       Y12, Y0, Y0
-	VMINPS       Y13, Y0, Y0
+	VBROADCASTSS tileJob_firstLow+0(DI), Y14
+	VBROADCASTSS tileJob_firstHigh+0(DI), Y15
+	VMAXPS       Y14, Y0, Y0
+	VMINPS       Y15, Y0, Y0
 	VROUNDPS     $0x00, Y0, Y0
-	VMAXPS       Y12, Y1, Y1
-	VMINPS       Y13, Y1, Y1
+	VMAXPS       Y14, Y1, Y1
+	VMINPS       Y15, Y1, Y1
 	VROUNDPS     $0x00, Y1, Y1
-	VMAXPS       Y12, Y2, Y2
-	VMINPS       Y13, Y2, Y2
+	VMAXPS       Y14, Y2, Y2
+	VMINPS       Y15, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
-	VMAXPS       Y12, Y3, Y3
-	VMINPS       Y13, Y3, Y3
+	VMAXPS       Y14, Y3, Y3
+	VMINPS       Y15, Y3, Y3
 	VROUNDPS     $0x00, Y3, Y3
-	VMAXPS       Y12, Y4, Y4
-	VMINPS       Y13, Y4, Y4
+	VMAXPS       Y14, Y4, Y4
+	VMINPS       Y15, Y4, Y4
 	VROUNDPS     $0x00, Y4, Y4
-	VMAXPS       Y12, Y5, Y5
-	VMINPS       Y13, Y5, Y5
+	VMAXPS       Y14, Y5, Y5
+	VMINPS       Y15, Y5, Y5
 	VROUNDPS     $0x00, Y5, Y5
-	VMAXPS       Y12, Y6, Y6
-	VMINPS       Y13, Y6, Y6
+	VMAXPS       Y14, Y6, Y6
+	VMINPS       Y15, Y6, Y6
 	VROUNDPS     $0x00, Y6, Y6
-	VMAXPS       Y12, Y7, Y7
-	VMINPS       Y13, Y7, Y7
+	VMAXPS       Y14, Y7, Y7
+	VMINPS       Y15, Y7, Y7
 	VROUNDPS     $0x00, Y7, Y7
 	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
@@ -1661,7 +1665,7 @@ bytes15:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -1670,7 +1674,7 @@ bytes15:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y3
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -1679,7 +1683,7 @@ bytes15:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y5
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -1700,7 +1704,7 @@ skip19:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y1
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -1709,7 +1713,7 @@ skip19:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y3
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -1718,7 +1722,7 @@ skip19:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y5
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -1743,6 +1747,7 @@ skip17:
 	VMINPS       Y7, Y12, Y7
 
 skip20:
+	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VCVTPS2DQ    Y0, Y0
 	VCVTPS2DQ    Y1, Y1
 	VCVTPS2DQ    Y2, Y2
@@ -1751,7 +1756,6 @@ skip20:
 	VCVTPS2DQ    Y5, Y5
 	VCVTPS2DQ    Y6, Y6
 	VCVTPS2DQ    Y7, Y7
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VPACKSSDW    Y1, Y0, Y0
 	VPADDSW      Y12, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
@@ -1771,20 +1775,20 @@ skip20:
 	VPXOR        Y14, Y0, Y0
 	VPERMD       Y0, Y15, Y0
 	VMOVDQU      X0, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VEXTRACTI128 $0x01, Y0, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPACKUSWB    Y6, Y4, Y4
 	VPMAXUB      Y12, Y4, Y4
 	VPMINUB      Y13, Y4, Y4
 	VPXOR        Y14, Y4, Y4
 	VPERMD       Y4, Y15, Y4
 	VMOVDQU      X4, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VEXTRACTI128 $0x01, Y4, (AX)
 
 done16:
-	IMUL3Q $0x04, tileJob_outStride+0(DI), AX
+	IMUL3Q $0x04, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
@@ -2211,33 +2215,34 @@ diagonals13:
 
 skip12:
 done6:
+	MOVQ        tileJob_outStride+0(DI), CX
 	CMPQ        tileJob_kind+0(DI), $0x00
 	JE          words14
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVAPS     64(R14), Y12
-	VMOVUPS     (AX), Y13
+	VMOVUPS     (AX), Y14
+	VMOVAPS     96(R14), Y13
+	VMOVUPS     32(AX), Y15
 	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y13, Y12, Y0
-	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y13, Y12, Y2
-	VCVTDQ2PS   Y4, Y4
-	VFMADD213PS Y13, Y12, Y4
-	VCVTDQ2PS   Y6, Y6
-	VFMADD213PS Y13, Y12, Y6
-	VCVTDQ2PS   Y8, Y8
-	VFMADD213PS Y13, Y12, Y8
-	VMOVAPS     96(R14), Y12
-	VMOVUPS     32(AX), Y13
+	VFMADD213PS Y14, Y12, Y0
 	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y13, Y12, Y1
+	VFMADD213PS Y15, Y13, Y1
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y14, Y12, Y2
 	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y13, Y12, Y3
+	VFMADD213PS Y15, Y13, Y3
+	VCVTDQ2PS   Y4, Y4
+	VFMADD213PS Y14, Y12, Y4
 	VCVTDQ2PS   Y5, Y5
-	VFMADD213PS Y13, Y12, Y5
+	VFMADD213PS Y15, Y13, Y5
+	VCVTDQ2PS   Y6, Y6
+	VFMADD213PS Y14, Y12, Y6
 	VCVTDQ2PS   Y7, Y7
-	VFMADD213PS Y13, Y12, Y7
+	VFMADD213PS Y15, Y13, Y7
+	VCVTDQ2PS   Y8, Y8
+	VFMADD213PS Y14, Y12, Y8
 	VCVTDQ2PS   Y9, Y9
-	VFMADD213PS Y13, Y12, Y9
+	VFMADD213PS Y15, Y13, Y9
 	CMPQ        tileJob_kind+0(DI), $0x02
 	JE          bytes15
 
@@ -2245,16 +2250,16 @@ words14:
 	MOVQ    8(SP), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y6, (AX)
 	VMOVUPS Y7, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y8, (AX)
 	VMOVUPS Y9, 32(AX)
 	JMP     done16
@@ -2262,37 +2267,37 @@ words14:
 bytes15:
 	CMPQ         tileJob_addend+0(DI), $0x00
 	JE           skip17
-	VBROADCASTSS tileJob_firstLow+0(DI), Y12
-	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
-	VMAXPS       Y12, Y0, Y0
-	VMINPS       Y13, Y0, Y0
+	VBROADCASTSS tileJob_firstLow+0(DI), Y14
+	VBROADCASTSS tileJob_firstHigh+0(DI), Y15
+	VMAXPS       Y14, Y0, Y0
+	VMINPS       Y15, Y0, Y0
 	VROUNDPS     $0x00, Y0, Y0
-	VMAXPS       Y12, Y1, Y1
-	VMINPS       Y13, Y1, Y1
+	VMAXPS       Y14, Y1, Y1
+	VMINPS       Y15, Y1, Y1
 	VROUNDPS     $0x00, Y1, Y1
-	VMAXPS       Y12, Y2, Y2
-	VMINPS       Y13, Y2, Y2
+	VMAXPS       Y14, Y2, Y2
+	VMINPS       Y15, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
-	VMAXPS       Y12, Y3, Y3
-	VMINPS       Y13, Y3, Y3
+	VMAXPS       Y14, Y3, Y3
+	VMINPS       Y15, Y3, Y3
 	VROUNDPS     $0x00, Y3, Y3
-	VMAXPS       Y12, Y4, Y4
-	VMINPS       Y13, Y4, Y4
+	VMAXPS       Y14, Y4, Y4
+	VMINPS       Y15, Y4, Y4
 	VROUNDPS     $0x00, Y4, Y4
-	VMAXPS       Y12, Y5, Y5
-	VMINPS       Y13, Y5, Y5
+	VMAXPS       Y14, Y5, Y5
+	VMINPS       Y15, Y5, Y5
 	VROUNDPS     $0x00, Y5, Y5
-	VMAXPS       Y12, Y6, Y6
-	VMINPS       Y13, Y6, Y6
+	VMAXPS       Y14, Y6, Y6
+	VMINPS       Y15, Y6, Y6
 	VROUNDPS     $0x00, Y6, Y6
-	VMAXPS       Y12, Y7, Y7
-	VMINPS       Y13, Y7, Y7
+	VMAXPS       Y14, Y7, Y7
+	VMINPS       Y15, Y7, Y7
 	VROUNDPS     $0x00, Y7, Y7
-	VMAXPS       Y12, Y8, Y8
-	VMINPS       Y13, Y8, Y8
+	VMAXPS       Y14, Y8, Y8
+	VMINPS       Y15, Y8, Y8
 	VROUNDPS     $0x00, Y8, Y8
-	VMAXPS       Y12, Y9, Y9
-	VMINPS       Y13, Y9, Y9
+	VMAXPS       Y14, Y9, Y9
+	VMINPS       Y15, Y9, Y9
 	VROUNDPS     $0x00, Y9, Y9
 	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
@@ -2308,7 +2313,7 @@ bytes15:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -2317,7 +2322,7 @@ bytes15:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y3
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -2326,7 +2331,7 @@ bytes15:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y5
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -2335,7 +2340,7 @@ bytes15:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y7
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -2356,7 +2361,7 @@ skip19:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y1
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -2365,7 +2370,7 @@ skip19:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y3
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -2374,7 +2379,7 @@ skip19:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y5
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -2383,7 +2388,7 @@ skip19:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y7
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -2410,6 +2415,7 @@ skip17:
 	VMINPS       Y9, Y12, Y9
 
 skip20:
+	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VCVTPS2DQ    Y0, Y0
 	VCVTPS2DQ    Y1, Y1
 	VCVTPS2DQ    Y2, Y2
@@ -2420,7 +2426,6 @@ skip20:
 	VCVTPS2DQ    Y7, Y7
 	VCVTPS2DQ    Y8, Y8
 	VCVTPS2DQ    Y9, Y9
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VPACKSSDW    Y1, Y0, Y0
 	VPADDSW      Y12, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
@@ -2442,18 +2447,18 @@ skip20:
 	VPXOR        Y14, Y0, Y0
 	VPERMD       Y0, Y15, Y0
 	VMOVDQU      X0, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VEXTRACTI128 $0x01, Y0, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPACKUSWB    Y6, Y4, Y4
 	VPMAXUB      Y12, Y4, Y4
 	VPMINUB      Y13, Y4, Y4
 	VPXOR        Y14, Y4, Y4
 	VPERMD       Y4, Y15, Y4
 	VMOVDQU      X4, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VEXTRACTI128 $0x01, Y4, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPACKUSWB    Y8, Y8, Y8
 	VPMAXUB      Y12, Y8, Y8
 	VPMINUB      Y13, Y8, Y8
@@ -2462,7 +2467,7 @@ skip20:
 	VMOVDQU      X8, (AX)
 
 done16:
-	IMUL3Q $0x05, tileJob_outStride+0(DI), AX
+	IMUL3Q $0x05, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
@@ -2943,37 +2948,38 @@ diagonals13:
 
 skip12:
 done6:
+	MOVQ        tileJob_outStride+0(DI), CX
 	CMPQ        tileJob_kind+0(DI), $0x00
 	JE          words14
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVAPS     64(R14), Y12
-	VMOVUPS     (AX), Y13
+	VMOVUPS     (AX), Y14
+	VMOVAPS     96(R14), Y13
+	VMOVUPS     32(AX), Y15
 	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y13, Y12, Y0
-	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y13, Y12, Y2
-	VCVTDQ2PS   Y4, Y4
-	VFMADD213PS Y13, Y12, Y4
-	VCVTDQ2PS   Y6, Y6
-	VFMADD213PS Y13, Y12, Y6
-	VCVTDQ2PS   Y8, Y8
-	VFMADD213PS Y13, Y12, Y8
-	VCVTDQ2PS   Y10, Y10
-	VFMADD213PS Y13, Y12, Y10
-	VMOVAPS     96(R14), Y12
-	VMOVUPS     32(AX), Y13
+	VFMADD213PS Y14, Y12, Y0
 	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y13, Y12, Y1
+	VFMADD213PS Y15, Y13, Y1
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y14, Y12, Y2
 	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y13, Y12, Y3
+	VFMADD213PS Y15, Y13, Y3
+	VCVTDQ2PS   Y4, Y4
+	VFMADD213PS Y14, Y12, Y4
 	VCVTDQ2PS   Y5, Y5
-	VFMADD213PS Y13, Y12, Y5
+	VFMADD213PS Y15, Y13, Y5
+	VCVTDQ2PS   Y6, Y6
+	VFMADD213PS Y14, Y12, Y6
 	VCVTDQ2PS   Y7, Y7
-	VFMADD213PS Y13, Y12, Y7
+	VFMADD213PS Y15, Y13, Y7
+	VCVTDQ2PS   Y8, Y8
+	VFMADD213PS Y14, Y12, Y8
 	VCVTDQ2PS   Y9, Y9
-	VFMADD213PS Y13, Y12, Y9
+	VFMADD213PS Y15, Y13, Y9
+	VCVTDQ2PS   Y10, Y10
+	VFMADD213PS Y14, Y12, Y10
 	VCVTDQ2PS   Y11, Y11
-	VFMADD213PS Y13, Y12, Y11
+	VFMADD213PS Y15, Y13, Y11
 	CMPQ        tileJob_kind+0(DI), $0x02
 	JE          bytes15
 
@@ -2981,19 +2987,19 @@ words14:
 	MOVQ    8(SP), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y6, (AX)
 	VMOVUPS Y7, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y8, (AX)
 	VMOVUPS Y9, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y10, (AX)
 	VMOVUPS Y11, 32(AX)
 	JMP     done16
@@ -3001,43 +3007,43 @@ words14:
 bytes15:
 	CMPQ         tileJob_addend+0(DI), $0x00
 	JE           skip17
-	VBROADCASTSS tileJob_firstLow+0(DI), Y12
-	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
-	VMAXPS       Y12, Y0, Y0
-	VMINPS       Y13, Y0, Y0
+	VBROADCASTSS tileJob_firstLow+0(DI), Y14
+	VBROADCASTSS tileJob_firstHigh+0(DI), Y15
+	VMAXPS       Y14, Y0, Y0
+	VMINPS       Y15, Y0, Y0
 	VROUNDPS     $0x00, Y0, Y0
-	VMAXPS       Y12, Y1, Y1
-	VMINPS       Y13, Y1, Y1
+	VMAXPS       Y14, Y1, Y1
+	VMINPS       Y15, Y1, Y1
 	VROUNDPS     $0x00, Y1, Y1
-	VMAXPS       Y12, Y2, Y2
-	VMINPS       Y13, Y2, Y2
+	VMAXPS       Y14, Y2, Y2
+	VMINPS       Y15, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
-	VMAXPS       Y12, Y3, Y3
-	VMINPS       Y13, Y3, Y3
+	VMAXPS       Y14, Y3, Y3
+	VMINPS       Y15, Y3, Y3
 	VROUNDPS     $0x00, Y3, Y3
-	VMAXPS       Y12, Y4, Y4
-	VMINPS       Y13, Y4, Y4
+	VMAXPS       Y14, Y4, Y4
+	VMINPS       Y15, Y4, Y4
 	VROUNDPS     $0x00, Y4, Y4
-	VMAXPS       Y12, Y5, Y5
-	VMINPS       Y13, Y5, Y5
+	VMAXPS       Y14, Y5, Y5
+	VMINPS       Y15, Y5, Y5
 	VROUNDPS     $0x00, Y5, Y5
-	VMAXPS       Y12, Y6, Y6
-	VMINPS       Y13, Y6, Y6
+	VMAXPS       Y14, Y6, Y6
+	VMINPS       Y15, Y6, Y6
 	VROUNDPS     $0x00, Y6, Y6
-	VMAXPS       Y12, Y7, Y7
-	VMINPS       Y13, Y7, Y7
+	VMAXPS       Y14, Y7, Y7
+	VMINPS       Y15, Y7, Y7
 	VROUNDPS     $0x00, Y7, Y7
-	VMAXPS       Y12, Y8, Y8
-	VMINPS       Y13, Y8, Y8
+	VMAXPS       Y14, Y8, Y8
+	VMINPS       Y15, Y8, Y8
 	VROUNDPS     $0x00, Y8, Y8
-	VMAXPS       Y12, Y9, Y9
-	VMINPS       Y13, Y9, Y9
+	VMAXPS       Y14, Y9, Y9
+	VMINPS       Y15, Y9, Y9
 	VROUNDPS     $0x00, Y9, Y9
-	VMAXPS       Y12, Y10, Y10
-	VMINPS       Y13, Y10, Y10
+	VMAXPS       Y14, Y10, Y10
+	VMINPS       Y15, Y10, Y10
 	VROUNDPS     $0x00, Y10, Y10
-	VMAXPS       Y12, Y11, Y11
-	VMINPS       Y13, Y11, Y11
+	VMAXPS       Y14, Y11, Y11
+	VMINPS       Y15, Y11, Y11
 	VROUNDPS     $0x00, Y11, Y11
 	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
@@ -3053,7 +3059,7 @@ bytes15:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -3062,7 +3068,7 @@ bytes15:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y3
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -3071,7 +3077,7 @@ bytes15:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y5
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -3080,7 +3086,7 @@ bytes15:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y7
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -3089,7 +3095,7 @@ bytes15:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y9
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -3110,7 +3116,7 @@ skip19:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y1
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -3119,7 +3125,7 @@ skip19:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y3
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -3128,7 +3134,7 @@ skip19:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y5
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -3137,7 +3143,7 @@ skip19:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y7
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -3146,7 +3152,7 @@ skip19:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y9
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -3175,6 +3181,7 @@ skip17:
 	VMINPS       Y11, Y12, Y11
 
 skip20:
+	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VCVTPS2DQ    Y0, Y0
 	VCVTPS2DQ    Y1, Y1
 	VCVTPS2DQ    Y2, Y2
@@ -3187,7 +3194,6 @@ skip20:
 	VCVTPS2DQ    Y9, Y9
 	VCVTPS2DQ    Y10, Y10
 	VCVTPS2DQ    Y11, Y11
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VPACKSSDW    Y1, Y0, Y0
 	VPADDSW      Y12, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
@@ -3211,29 +3217,29 @@ skip20:
 	VPXOR        Y14, Y0, Y0
 	VPERMD       Y0, Y15, Y0
 	VMOVDQU      X0, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VEXTRACTI128 $0x01, Y0, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPACKUSWB    Y6, Y4, Y4
 	VPMAXUB      Y12, Y4, Y4
 	VPMINUB      Y13, Y4, Y4
 	VPXOR        Y14, Y4, Y4
 	VPERMD       Y4, Y15, Y4
 	VMOVDQU      X4, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VEXTRACTI128 $0x01, Y4, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPACKUSWB    Y10, Y8, Y8
 	VPMAXUB      Y12, Y8, Y8
 	VPMINUB      Y13, Y8, Y8
 	VPXOR        Y14, Y8, Y8
 	VPERMD       Y8, Y15, Y8
 	VMOVDQU      X8, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VEXTRACTI128 $0x01, Y8, (AX)
 
 done16:
-	IMUL3Q $0x06, tileJob_outStride+0(DI), AX
+	IMUL3Q $0x06, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)

@@ -45,7 +45,7 @@ GLOBL transposition<>(SB), RODATA|NOPTR, $64
 
 // func gemmU8I8Tile1x16AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile1x16AVX512VNNI(SB), $288-8
+TEXT ·gemmU8I8Tile1x16AVX512VNNI(SB), NOSPLIT, $232-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -63,7 +63,10 @@ TEXT ·gemmU8I8Tile1x16AVX512VNNI(SB), $288-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x00, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 224(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -131,100 +134,13 @@ groups5:
 	VPDPBUSD     Z24, Z28, Z3
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000100, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     192(AX), Z24
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000100, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	VPADDD Z1, Z0, Z0
@@ -233,126 +149,42 @@ skip4:
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_diagonals+0(R15), CX
 	CMPQ   CX, $0x00
-	JE     skip15
+	JE     skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	ADDQ        $0x00000040, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     192(AX), Z24
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	ADDQ       $0x00000040, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 224(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -360,7 +192,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -378,200 +210,98 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip27
-
-rows28:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     192(AX), Z24
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x02, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words29
+	JE          words12
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     64(R14), Z24
+	VMOVUPS     (AX), Z25
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z25, Z24, Z0
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes30
+	JE          bytes13
 
-words29:
+words12:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, K2, (AX)
 	PREFETCHT0 (AX)(R15*1)
-	JMP        done31
+	JMP        done14
 
-bytes30:
+bytes13:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip32
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip15
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip34
+	JE           skip17
 	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done33
+	JMP          done16
 
-skip34:
+skip17:
 	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
 	PREFETCHT0  (AX)(R15*1)
 
-done33:
-skip32:
+done16:
+skip15:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip35
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
+	JE           skip18
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
 
-skip35:
-	VCVTPS2DQ    Z24, Z24
+skip18:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VPACKSSDW    Z0, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKUSWB    Z0, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done31:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done14:
+	IMUL3Q $0x01, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-	JNE    rows28
-
-skip27:
-	VMOVAPS Z0, 128(R14)
-	MOVQ    $0x00000040, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip36
-
-rows37:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     192(AX), Z24
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words38
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes39
-
-words38:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	JMP        done40
-
-bytes39:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip41
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip43
-	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done42
-
-skip43:
-	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done42:
-skip41:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip44
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-
-skip44:
-	VCVTPS2DQ    Z24, Z24
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done40:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-	JNE    rows37
-
-skip36:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile2x16AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile2x16AVX512VNNI(SB), $352-8
+TEXT ·gemmU8I8Tile2x16AVX512VNNI(SB), NOSPLIT, $232-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -589,7 +319,10 @@ TEXT ·gemmU8I8Tile2x16AVX512VNNI(SB), $352-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x00, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 224(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -672,100 +405,13 @@ groups5:
 	VPDPBUSD     Z24, Z29, Z7
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000100, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     256(AX), Z24
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000100, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	VPADDD Z2, Z0, Z0
@@ -777,133 +423,49 @@ skip4:
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_diagonals+0(R15), CX
 	CMPQ   CX, $0x00
-	JE     skip15
+	JE     skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z1
-	ADDQ        $0x00000040, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     256(AX), Z24
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VMOVDQU8.Z (R9)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R9)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z1
+	ADDQ       $0x00000040, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 224(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -911,7 +473,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -932,201 +494,133 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip27
-
-rows28:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     256(AX), Z24
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x04, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words29
+	JE          words12
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     64(R14), Z24
+	VMOVUPS     (AX), Z25
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z25, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z25, Z24, Z1
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes30
+	JE          bytes13
 
-words29:
+words12:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, K2, (AX)
 	PREFETCHT0 (AX)(R15*1)
-	JMP        done31
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K2, (AX)
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done14
 
-bytes30:
+bytes13:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip32
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip15
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip34
+	JE           skip17
 	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done33
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done16
 
-skip34:
+skip17:
 	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
 	PREFETCHT0  (AX)(R15*1)
 
-done33:
-skip32:
+done16:
+skip15:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip35
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
+	JE           skip18
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
 
-skip35:
-	VCVTPS2DQ    Z24, Z24
+skip18:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VPACKSSDW    Z0, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKUSWB    Z0, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z1, Z1
+	VPACKSSDW    Z1, Z1, Z1
+	VPADDSW      Z24, Z1, Z1
+	VPACKUSWB    Z1, Z1, Z1
+	VPMAXUB      Z25, Z1, Z1
+	VPMINUB      Z26, Z1, Z1
+	VPXORD       Z27, Z1, Z1
+	VPERMD       Z1, Z28, Z1
+	VMOVDQU8     Z1, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done31:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done14:
+	IMUL3Q $0x02, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-	JNE    rows28
-
-skip27:
-	VMOVAPS Z0, 128(R14)
-	VMOVAPS Z1, 192(R14)
-	MOVQ    $0x00000080, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip36
-
-rows37:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     256(AX), Z24
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words38
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes39
-
-words38:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	JMP        done40
-
-bytes39:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip41
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip43
-	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done42
-
-skip43:
-	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done42:
-skip41:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip44
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-
-skip44:
-	VCVTPS2DQ    Z24, Z24
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done40:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-	JNE    rows37
-
-skip36:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile3x16AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile3x16AVX512VNNI(SB), $416-8
+TEXT ·gemmU8I8Tile3x16AVX512VNNI(SB), NOSPLIT, $232-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -1144,7 +638,10 @@ TEXT ·gemmU8I8Tile3x16AVX512VNNI(SB), $416-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x00, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 224(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -1242,100 +739,13 @@ groups5:
 	VPDPBUSD     Z24, Z28, Z11
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000100, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     320(AX), Z24
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000100, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	VPADDD Z3, Z0, Z0
@@ -1350,140 +760,56 @@ skip4:
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_diagonals+0(R15), CX
 	CMPQ   CX, $0x00
-	JE     skip15
+	JE     skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z1
-	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z2
-	ADDQ        $0x00000040, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     320(AX), Z24
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VMOVDQU8.Z (R9)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R9)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z1
+	VMOVDQU8.Z (R10)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R10)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z2
+	ADDQ       $0x00000040, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 224(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -1491,7 +817,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -1515,202 +841,168 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip27
-
-rows28:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     320(AX), Z24
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x06, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words29
+	JE          words12
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     64(R14), Z24
+	VMOVUPS     (AX), Z25
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z25, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z25, Z24, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z25, Z24, Z2
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes30
+	JE          bytes13
 
-words29:
+words12:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, K2, (AX)
 	PREFETCHT0 (AX)(R15*1)
-	JMP        done31
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K2, (AX)
+	PREFETCHT0 (AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K2, (AX)
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done14
 
-bytes30:
+bytes13:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip32
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip15
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip34
+	JE           skip17
 	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done33
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done16
 
-skip34:
+skip17:
 	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
 	PREFETCHT0  (AX)(R15*1)
 
-done33:
-skip32:
+done16:
+skip15:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip35
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
+	JE           skip18
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
 
-skip35:
-	VCVTPS2DQ    Z24, Z24
+skip18:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VPACKSSDW    Z0, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKUSWB    Z0, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z1, Z1
+	VPACKSSDW    Z1, Z1, Z1
+	VPADDSW      Z24, Z1, Z1
+	VPACKUSWB    Z1, Z1, Z1
+	VPMAXUB      Z25, Z1, Z1
+	VPMINUB      Z26, Z1, Z1
+	VPXORD       Z27, Z1, Z1
+	VPERMD       Z1, Z28, Z1
+	VMOVDQU8     Z1, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z2, Z2
+	VPACKSSDW    Z2, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z2, Z2
+	VPMAXUB      Z25, Z2, Z2
+	VPMINUB      Z26, Z2, Z2
+	VPXORD       Z27, Z2, Z2
+	VPERMD       Z2, Z28, Z2
+	VMOVDQU8     Z2, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done31:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done14:
+	IMUL3Q $0x03, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-	JNE    rows28
-
-skip27:
-	VMOVAPS Z0, 128(R14)
-	VMOVAPS Z1, 192(R14)
-	VMOVAPS Z2, 256(R14)
-	MOVQ    $0x000000c0, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip36
-
-rows37:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     320(AX), Z24
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words38
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes39
-
-words38:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	JMP        done40
-
-bytes39:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip41
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip43
-	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done42
-
-skip43:
-	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done42:
-skip41:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip44
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-
-skip44:
-	VCVTPS2DQ    Z24, Z24
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done40:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-	JNE    rows37
-
-skip36:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile4x16AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile4x16AVX512VNNI(SB), $480-8
+TEXT ·gemmU8I8Tile4x16AVX512VNNI(SB), NOSPLIT, $232-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -1728,7 +1020,10 @@ TEXT ·gemmU8I8Tile4x16AVX512VNNI(SB), $480-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x00, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 224(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -1833,100 +1128,13 @@ groups5:
 	VPDPBUSD     Z24, Z29, Z7
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000100, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     384(AX), Z24
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000100, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	VPADDD Z4, Z0, Z0
@@ -1936,147 +1144,63 @@ skip4:
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_diagonals+0(R15), CX
 	CMPQ   CX, $0x00
-	JE     skip15
+	JE     skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z1
-	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z2
-	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z3
-	ADDQ        $0x00000040, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     384(AX), Z24
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VMOVDQU8.Z (R9)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R9)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z1
+	VMOVDQU8.Z (R10)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R10)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z2
+	VMOVDQU8.Z (R11)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R11)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z3
+	ADDQ       $0x00000040, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 224(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -2084,7 +1208,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -2111,203 +1235,203 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip27
-
-rows28:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     384(AX), Z24
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x08, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words29
+	JE          words12
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     64(R14), Z24
+	VMOVUPS     (AX), Z25
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z25, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z25, Z24, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z25, Z24, Z2
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z25, Z24, Z3
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes30
+	JE          bytes13
 
-words29:
+words12:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, K2, (AX)
 	PREFETCHT0 (AX)(R15*1)
-	JMP        done31
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K2, (AX)
+	PREFETCHT0 (AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K2, (AX)
+	PREFETCHT0 (AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z3, K2, (AX)
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done14
 
-bytes30:
+bytes13:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip32
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip15
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip34
+	JE           skip17
 	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done33
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z3, Z3
+	VMINPS       Z31, Z3, Z3
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z3
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done16
 
-skip34:
+skip17:
 	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z3, Z3
+	VMINPS      Z31, Z3, Z3
+	VRNDSCALEPS $0x00, Z3, Z3
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z3
 	PREFETCHT0  (AX)(R15*1)
 
-done33:
-skip32:
+done16:
+skip15:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip35
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
+	JE           skip18
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
 
-skip35:
-	VCVTPS2DQ    Z24, Z24
+skip18:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VPACKSSDW    Z0, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKUSWB    Z0, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z1, Z1
+	VPACKSSDW    Z1, Z1, Z1
+	VPADDSW      Z24, Z1, Z1
+	VPACKUSWB    Z1, Z1, Z1
+	VPMAXUB      Z25, Z1, Z1
+	VPMINUB      Z26, Z1, Z1
+	VPXORD       Z27, Z1, Z1
+	VPERMD       Z1, Z28, Z1
+	VMOVDQU8     Z1, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z2, Z2
+	VPACKSSDW    Z2, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z2, Z2
+	VPMAXUB      Z25, Z2, Z2
+	VPMINUB      Z26, Z2, Z2
+	VPXORD       Z27, Z2, Z2
+	VPERMD       Z2, Z28, Z2
+	VMOVDQU8     Z2, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z3, Z3, Z3
+	VPADDSW      Z24, Z3, Z3
+	VPACKUSWB    Z3, Z3, Z3
+	VPMAXUB      Z25, Z3, Z3
+	VPMINUB      Z26, Z3, Z3
+	VPXORD       Z27, Z3, Z3
+	VPERMD       Z3, Z28, Z3
+	VMOVDQU8     Z3, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done31:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done14:
+	IMUL3Q $0x04, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-	JNE    rows28
-
-skip27:
-	VMOVAPS Z0, 128(R14)
-	VMOVAPS Z1, 192(R14)
-	VMOVAPS Z2, 256(R14)
-	VMOVAPS Z3, 320(R14)
-	MOVQ    $0x00000100, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip36
-
-rows37:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     384(AX), Z24
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words38
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes39
-
-words38:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	JMP        done40
-
-bytes39:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip41
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip43
-	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done42
-
-skip43:
-	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done42:
-skip41:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip44
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-
-skip44:
-	VCVTPS2DQ    Z24, Z24
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done40:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-	JNE    rows37
-
-skip36:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile5x16AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile5x16AVX512VNNI(SB), $544-8
+TEXT ·gemmU8I8Tile5x16AVX512VNNI(SB), NOSPLIT, $232-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -2325,7 +1449,10 @@ TEXT ·gemmU8I8Tile5x16AVX512VNNI(SB), $544-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x00, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 224(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -2443,100 +1570,13 @@ groups5:
 	VPDPBUSD     Z24, Z28, Z9
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000100, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     448(AX), Z24
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000100, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	VPADDD Z5, Z0, Z0
@@ -2547,154 +1587,70 @@ skip4:
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_diagonals+0(R15), CX
 	CMPQ   CX, $0x00
-	JE     skip15
+	JE     skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z1
-	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z2
-	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z3
-	VMOVDQU8.Z  (R12)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R12)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z4
-	ADDQ        $0x00000040, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     448(AX), Z24
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VMOVDQU8.Z (R9)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R9)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z1
+	VMOVDQU8.Z (R10)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R10)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z2
+	VMOVDQU8.Z (R11)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R11)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z3
+	VMOVDQU8.Z (R12)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R12)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z4
+	ADDQ       $0x00000040, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 224(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -2702,7 +1658,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -2732,204 +1688,238 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip27
-
-rows28:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     448(AX), Z24
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x0a, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words29
+	JE          words12
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     64(R14), Z24
+	VMOVUPS     (AX), Z25
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z25, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z25, Z24, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z25, Z24, Z2
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z25, Z24, Z3
+	VCVTDQ2PS   Z4, Z4
+	VFMADD213PS Z25, Z24, Z4
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes30
+	JE          bytes13
 
-words29:
+words12:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, K2, (AX)
 	PREFETCHT0 (AX)(R15*1)
-	JMP        done31
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K2, (AX)
+	PREFETCHT0 (AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K2, (AX)
+	PREFETCHT0 (AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z3, K2, (AX)
+	PREFETCHT0 (AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, K2, (AX)
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done14
 
-bytes30:
+bytes13:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip32
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip15
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip34
+	JE           skip17
 	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done33
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z3, Z3
+	VMINPS       Z31, Z3, Z3
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z3
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z4, Z4
+	VMINPS       Z31, Z4, Z4
+	VRNDSCALEPS  $0x00, Z4, Z4
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z4
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done16
 
-skip34:
+skip17:
 	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z3, Z3
+	VMINPS      Z31, Z3, Z3
+	VRNDSCALEPS $0x00, Z3, Z3
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z3
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z4, Z4
+	VMINPS      Z31, Z4, Z4
+	VRNDSCALEPS $0x00, Z4, Z4
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z4
 	PREFETCHT0  (AX)(R15*1)
 
-done33:
-skip32:
+done16:
+skip15:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip35
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
+	JE           skip18
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
 
-skip35:
-	VCVTPS2DQ    Z24, Z24
+skip18:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VPACKSSDW    Z0, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKUSWB    Z0, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z1, Z1
+	VPACKSSDW    Z1, Z1, Z1
+	VPADDSW      Z24, Z1, Z1
+	VPACKUSWB    Z1, Z1, Z1
+	VPMAXUB      Z25, Z1, Z1
+	VPMINUB      Z26, Z1, Z1
+	VPXORD       Z27, Z1, Z1
+	VPERMD       Z1, Z28, Z1
+	VMOVDQU8     Z1, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z2, Z2
+	VPACKSSDW    Z2, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z2, Z2
+	VPMAXUB      Z25, Z2, Z2
+	VPMINUB      Z26, Z2, Z2
+	VPXORD       Z27, Z2, Z2
+	VPERMD       Z2, Z28, Z2
+	VMOVDQU8     Z2, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z3, Z3, Z3
+	VPADDSW      Z24, Z3, Z3
+	VPACKUSWB    Z3, Z3, Z3
+	VPMAXUB      Z25, Z3, Z3
+	VPMINUB      Z26, Z3, Z3
+	VPXORD       Z27, Z3, Z3
+	VPERMD       Z3, Z28, Z3
+	VMOVDQU8     Z3, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z4, Z4
+	VPACKSSDW    Z4, Z4, Z4
+	VPADDSW      Z24, Z4, Z4
+	VPACKUSWB    Z4, Z4, Z4
+	VPMAXUB      Z25, Z4, Z4
+	VPMINUB      Z26, Z4, Z4
+	VPXORD       Z27, Z4, Z4
+	VPERMD       Z4, Z28, Z4
+	VMOVDQU8     Z4, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done31:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done14:
+	IMUL3Q $0x05, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-	JNE    rows28
-
-skip27:
-	VMOVAPS Z0, 128(R14)
-	VMOVAPS Z1, 192(R14)
-	VMOVAPS Z2, 256(R14)
-	VMOVAPS Z3, 320(R14)
-	VMOVAPS Z4, 384(R14)
-	MOVQ    $0x00000140, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip36
-
-rows37:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     448(AX), Z24
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words38
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes39
-
-words38:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	JMP        done40
-
-bytes39:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip41
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip43
-	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done42
-
-skip43:
-	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done42:
-skip41:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip44
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-
-skip44:
-	VCVTPS2DQ    Z24, Z24
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done40:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-	JNE    rows37
-
-skip36:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile6x16AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile6x16AVX512VNNI(SB), $608-8
+TEXT ·gemmU8I8Tile6x16AVX512VNNI(SB), NOSPLIT, $232-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -2947,7 +1937,10 @@ TEXT ·gemmU8I8Tile6x16AVX512VNNI(SB), $608-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x00, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 224(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -3078,100 +2071,13 @@ groups5:
 	VPDPBUSD     Z24, Z29, Z11
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000100, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     512(AX), Z24
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000100, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	VPADDD Z6, Z0, Z0
@@ -3183,161 +2089,77 @@ skip4:
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_diagonals+0(R15), CX
 	CMPQ   CX, $0x00
-	JE     skip15
+	JE     skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z1
-	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z2
-	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z3
-	VMOVDQU8.Z  (R12)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R12)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z4
-	VMOVDQU8.Z  (R13)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R13)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z5
-	ADDQ        $0x00000040, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     512(AX), Z24
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VMOVDQU8.Z (R9)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R9)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z1
+	VMOVDQU8.Z (R10)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R10)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z2
+	VMOVDQU8.Z (R11)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R11)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z3
+	VMOVDQU8.Z (R12)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R12)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z4
+	VMOVDQU8.Z (R13)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R13)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z5
+	ADDQ       $0x00000040, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 224(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -3345,7 +2167,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -3378,205 +2200,273 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip27
-
-rows28:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     512(AX), Z24
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x0c, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words29
+	JE          words12
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
+	VMOVAPS     64(R14), Z24
+	VMOVUPS     (AX), Z25
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z25, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z25, Z24, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z25, Z24, Z2
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z25, Z24, Z3
+	VCVTDQ2PS   Z4, Z4
+	VFMADD213PS Z25, Z24, Z4
+	VCVTDQ2PS   Z5, Z5
+	VFMADD213PS Z25, Z24, Z5
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes30
+	JE          bytes13
 
-words29:
+words12:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, K2, (AX)
 	PREFETCHT0 (AX)(R15*1)
-	JMP        done31
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K2, (AX)
+	PREFETCHT0 (AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K2, (AX)
+	PREFETCHT0 (AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z3, K2, (AX)
+	PREFETCHT0 (AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, K2, (AX)
+	PREFETCHT0 (AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z5, K2, (AX)
+	PREFETCHT0 (AX)(R15*1)
+	JMP        done14
 
-bytes30:
+bytes13:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip32
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip15
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip34
+	JE           skip17
 	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done33
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z3, Z3
+	VMINPS       Z31, Z3, Z3
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z3
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z4, Z4
+	VMINPS       Z31, Z4, Z4
+	VRNDSCALEPS  $0x00, Z4, Z4
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z4
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z5, Z5
+	VMINPS       Z31, Z5, Z5
+	VRNDSCALEPS  $0x00, Z5, Z5
+	VPMOVSXBD.Z  (AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z5
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done16
 
-skip34:
+skip17:
 	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z3, Z3
+	VMINPS      Z31, Z3, Z3
+	VRNDSCALEPS $0x00, Z3, Z3
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z3
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z4, Z4
+	VMINPS      Z31, Z4, Z4
+	VRNDSCALEPS $0x00, Z4, Z4
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z4
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z5, Z5
+	VMINPS      Z31, Z5, Z5
+	VRNDSCALEPS $0x00, Z5, Z5
+	VPMOVZXBD.Z (AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z5
 	PREFETCHT0  (AX)(R15*1)
 
-done33:
-skip32:
+done16:
+skip15:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip35
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
+	JE           skip18
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
 
-skip35:
-	VCVTPS2DQ    Z24, Z24
+skip18:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VPACKSSDW    Z0, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKUSWB    Z0, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z1, Z1
+	VPACKSSDW    Z1, Z1, Z1
+	VPADDSW      Z24, Z1, Z1
+	VPACKUSWB    Z1, Z1, Z1
+	VPMAXUB      Z25, Z1, Z1
+	VPMINUB      Z26, Z1, Z1
+	VPXORD       Z27, Z1, Z1
+	VPERMD       Z1, Z28, Z1
+	VMOVDQU8     Z1, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z2, Z2
+	VPACKSSDW    Z2, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z2, Z2
+	VPMAXUB      Z25, Z2, Z2
+	VPMINUB      Z26, Z2, Z2
+	VPXORD       Z27, Z2, Z2
+	VPERMD       Z2, Z28, Z2
+	VMOVDQU8     Z2, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z3, Z3, Z3
+	VPADDSW      Z24, Z3, Z3
+	VPACKUSWB    Z3, Z3, Z3
+	VPMAXUB      Z25, Z3, Z3
+	VPMINUB      Z26, Z3, Z3
+	VPXORD       Z27, Z3, Z3
+	VPERMD       Z3, Z28, Z3
+	VMOVDQU8     Z3, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z4, Z4
+	VPACKSSDW    Z4, Z4, Z4
+	VPADDSW      Z24, Z4, Z4
+	VPACKUSWB    Z4, Z4, Z4
+	VPMAXUB      Z25, Z4, Z4
+	VPMINUB      Z26, Z4, Z4
+	VPXORD       Z27, Z4, Z4
+	VPERMD       Z4, Z28, Z4
+	VMOVDQU8     Z4, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z5, Z5
+	VPACKSSDW    Z5, Z5, Z5
+	VPADDSW      Z24, Z5, Z5
+	VPACKUSWB    Z5, Z5, Z5
+	VPMAXUB      Z25, Z5, Z5
+	VPMINUB      Z26, Z5, Z5
+	VPXORD       Z27, Z5, Z5
+	VPERMD       Z5, Z28, Z5
+	VMOVDQU8     Z5, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done31:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done14:
+	IMUL3Q $0x06, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-	JNE    rows28
-
-skip27:
-	VMOVAPS Z0, 128(R14)
-	VMOVAPS Z1, 192(R14)
-	VMOVAPS Z2, 256(R14)
-	VMOVAPS Z3, 320(R14)
-	VMOVAPS Z4, 384(R14)
-	VMOVAPS Z5, 448(R14)
-	MOVQ    $0x00000180, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip36
-
-rows37:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     512(AX), Z24
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words38
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     64(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes39
-
-words38:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, K2, (AX)
-	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	JMP        done40
-
-bytes39:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip41
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip43
-	MOVQ         16(SP), AX
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    (AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done42
-
-skip43:
-	MOVQ        16(SP), AX
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   (AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done42:
-skip41:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip44
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-
-skip44:
-	VCVTPS2DQ    Z24, Z24
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z24, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done40:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000040, SI
-	JNE    rows37
-
-skip36:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile1x32AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile1x32AVX512VNNI(SB), $480-8
+TEXT ·gemmU8I8Tile1x32AVX512VNNI(SB), NOSPLIT, $360-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -3594,7 +2484,13 @@ TEXT ·gemmU8I8Tile1x32AVX512VNNI(SB), $480-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x10, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 352(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -3683,124 +2579,17 @@ groups5:
 	VPDPBUSD     Z25, Z28, Z7
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000200, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     384(AX), Z24
-	VMOVAPS     448(AX), Z25
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000200, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	VPADDD Z2, Z0, Z0
@@ -3812,148 +2601,45 @@ skip4:
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_diagonals+0(R15), CX
 	CMPQ   CX, $0x00
-	JE     skip15
+	JE     skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z1
-	ADDQ        $0x00000080, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     384(AX), Z24
-	VMOVAPS     448(AX), Z25
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VMOVUPS    64(BX), Z30
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z1
+	ADDQ       $0x00000080, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 352(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -3961,7 +2647,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -3979,14 +2665,14 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip27
+	JE   skip12
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -3996,7 +2682,7 @@ skip25:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches28:
+patches13:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -4014,241 +2700,120 @@ patches28:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches28
+	JNE             patches13
 
-skip27:
+skip12:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip29
-
-rows30:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     384(AX), Z24
-	VMOVAPS     448(AX), Z25
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x02, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words31
+	JE          words14
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     128(R14), Z24
+	VMOVUPS     (AX), Z26
+	VMOVAPS     192(R14), Z25
+	VMOVUPS     64(AX), Z27
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z26, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z27, Z25, Z1
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes32
+	JE          bytes15
 
-words31:
+words14:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K2, 64(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
-	JMP        done33
+	JMP        done16
 
-bytes32:
+bytes15:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip34
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip17
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip36
+	JE           skip19
 	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done35
+	JMP          done18
 
-skip36:
+skip19:
 	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
 	PREFETCHT0  (AX)(R15*1)
 
-done35:
-skip34:
+done18:
+skip17:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip37
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
+	JE           skip20
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
 
-skip37:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
+skip20:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VCVTPS2DQ    Z1, Z1
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKUSWB    Z0, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done33:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done16:
+	IMUL3Q $0x01, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-	JNE    rows30
-
-skip29:
-	VMOVAPS Z0, 256(R14)
-	VMOVAPS Z1, 320(R14)
-	MOVQ    $0x00000080, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip38
-
-rows39:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     384(AX), Z24
-	VMOVAPS     448(AX), Z25
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words40
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes41
-
-words40:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	JMP        done42
-
-bytes41:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip43
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip45
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done44
-
-skip45:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done44:
-skip43:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip46
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-
-skip46:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done42:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-	JNE    rows39
-
-skip38:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile2x32AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile2x32AVX512VNNI(SB), $608-8
+TEXT ·gemmU8I8Tile2x32AVX512VNNI(SB), NOSPLIT, $360-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -4266,7 +2831,13 @@ TEXT ·gemmU8I8Tile2x32AVX512VNNI(SB), $608-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x10, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 352(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -4371,124 +2942,17 @@ groups5:
 	VPDPBUSD     Z25, Z29, Z7
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000200, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     512(AX), Z24
-	VMOVAPS     576(AX), Z25
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000200, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	VPADDD Z4, Z0, Z0
@@ -4498,157 +2962,54 @@ skip4:
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_diagonals+0(R15), CX
 	CMPQ   CX, $0x00
-	JE     skip15
+	JE     skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z1
-	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z2
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z3
-	ADDQ        $0x00000080, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     512(AX), Z24
-	VMOVAPS     576(AX), Z25
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VMOVUPS    64(BX), Z30
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z1
+	VMOVDQU8.Z (R9)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R9)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z2
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z3
+	ADDQ       $0x00000080, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 352(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -4656,7 +3017,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -4677,14 +3038,14 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip27
+	JE   skip12
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -4694,7 +3055,7 @@ skip25:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches28:
+patches13:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -4715,243 +3076,175 @@ patches28:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches28
+	JNE             patches13
 
-skip27:
+skip12:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip29
-
-rows30:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     512(AX), Z24
-	VMOVAPS     576(AX), Z25
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x04, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words31
+	JE          words14
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     128(R14), Z24
+	VMOVUPS     (AX), Z26
+	VMOVAPS     192(R14), Z25
+	VMOVUPS     64(AX), Z27
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z26, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z27, Z25, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z26, Z24, Z2
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z27, Z25, Z3
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes32
+	JE          bytes15
 
-words31:
+words14:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K2, 64(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
-	JMP        done33
-
-bytes32:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip34
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip36
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done35
-
-skip36:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done35:
-skip34:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip37
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-
-skip37:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done33:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-	JNE    rows30
-
-skip29:
-	VMOVAPS Z0, 256(R14)
-	VMOVAPS Z1, 320(R14)
-	VMOVAPS Z2, 384(R14)
-	VMOVAPS Z3, 448(R14)
-	MOVQ    $0x00000100, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip38
-
-rows39:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     512(AX), Z24
-	VMOVAPS     576(AX), Z25
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words40
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes41
-
-words40:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	ADDQ       CX, AX
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, K2, 64(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
-	JMP        done42
+	JMP        done16
 
-bytes41:
+bytes15:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip43
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip17
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip45
+	JE           skip19
 	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done44
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
+	VMAXPS       Z30, Z3, Z3
+	VMINPS       Z31, Z3, Z3
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z3
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done18
 
-skip45:
+skip19:
 	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
+	VMAXPS      Z30, Z3, Z3
+	VMINPS      Z31, Z3, Z3
+	VRNDSCALEPS $0x00, Z3, Z3
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z3
 	PREFETCHT0  (AX)(R15*1)
 
-done44:
-skip43:
+done18:
+skip17:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip46
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
+	JE           skip20
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
 
-skip46:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
+skip20:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VCVTPS2DQ    Z1, Z1
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKUSWB    Z0, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z2, Z2
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z2, Z2
+	VPMAXUB      Z25, Z2, Z2
+	VPMINUB      Z26, Z2, Z2
+	VPXORD       Z27, Z2, Z2
+	VPERMD       Z2, Z28, Z2
+	VMOVDQU8     Z2, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done42:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done16:
+	IMUL3Q $0x02, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-	JNE    rows39
-
-skip38:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile3x32AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile3x32AVX512VNNI(SB), $736-8
+TEXT ·gemmU8I8Tile3x32AVX512VNNI(SB), NOSPLIT, $360-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -4969,7 +3262,13 @@ TEXT ·gemmU8I8Tile3x32AVX512VNNI(SB), $736-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x10, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 352(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -5094,124 +3393,17 @@ groups5:
 	VPDPBUSD     Z25, Z28, Z11
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000200, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     640(AX), Z24
-	VMOVAPS     704(AX), Z25
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000200, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	VPADDD Z6, Z0, Z0
@@ -5223,166 +3415,63 @@ skip4:
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_diagonals+0(R15), CX
 	CMPQ   CX, $0x00
-	JE     skip15
+	JE     skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z1
-	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z2
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z3
-	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z4
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z5
-	ADDQ        $0x00000080, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     640(AX), Z24
-	VMOVAPS     704(AX), Z25
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VMOVUPS    64(BX), Z30
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z1
+	VMOVDQU8.Z (R9)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R9)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z2
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z3
+	VMOVDQU8.Z (R10)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R10)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z4
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z5
+	ADDQ       $0x00000080, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 352(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -5390,7 +3479,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -5414,14 +3503,14 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip27
+	JE   skip12
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -5431,7 +3520,7 @@ skip25:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches28:
+patches13:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -5455,245 +3544,230 @@ patches28:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches28
+	JNE             patches13
 
-skip27:
+skip12:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip29
-
-rows30:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     640(AX), Z24
-	VMOVAPS     704(AX), Z25
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x06, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words31
+	JE          words14
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     128(R14), Z24
+	VMOVUPS     (AX), Z26
+	VMOVAPS     192(R14), Z25
+	VMOVUPS     64(AX), Z27
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z26, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z27, Z25, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z26, Z24, Z2
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z27, Z25, Z3
+	VCVTDQ2PS   Z4, Z4
+	VFMADD213PS Z26, Z24, Z4
+	VCVTDQ2PS   Z5, Z5
+	VFMADD213PS Z27, Z25, Z5
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes32
+	JE          bytes15
 
-words31:
+words14:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K2, 64(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
-	JMP        done33
-
-bytes32:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip34
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip36
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done35
-
-skip36:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done35:
-skip34:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip37
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-
-skip37:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done33:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-	JNE    rows30
-
-skip29:
-	VMOVAPS Z0, 256(R14)
-	VMOVAPS Z1, 320(R14)
-	VMOVAPS Z2, 384(R14)
-	VMOVAPS Z3, 448(R14)
-	VMOVAPS Z4, 512(R14)
-	VMOVAPS Z5, 576(R14)
-	MOVQ    $0x00000180, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip38
-
-rows39:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     640(AX), Z24
-	VMOVAPS     704(AX), Z25
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words40
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes41
-
-words40:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	ADDQ       CX, AX
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, K2, 64(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
-	JMP        done42
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, K2, 64(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done16
 
-bytes41:
+bytes15:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip43
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip17
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip45
+	JE           skip19
 	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done44
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
+	VMAXPS       Z30, Z3, Z3
+	VMINPS       Z31, Z3, Z3
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z3
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z4, Z4
+	VMINPS       Z31, Z4, Z4
+	VRNDSCALEPS  $0x00, Z4, Z4
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z4
+	VMAXPS       Z30, Z5, Z5
+	VMINPS       Z31, Z5, Z5
+	VRNDSCALEPS  $0x00, Z5, Z5
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z5
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done18
 
-skip45:
+skip19:
 	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
+	VMAXPS      Z30, Z3, Z3
+	VMINPS      Z31, Z3, Z3
+	VRNDSCALEPS $0x00, Z3, Z3
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z3
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z4, Z4
+	VMINPS      Z31, Z4, Z4
+	VRNDSCALEPS $0x00, Z4, Z4
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z4
+	VMAXPS      Z30, Z5, Z5
+	VMINPS      Z31, Z5, Z5
+	VRNDSCALEPS $0x00, Z5, Z5
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z5
 	PREFETCHT0  (AX)(R15*1)
 
-done44:
-skip43:
+done18:
+skip17:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip46
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
+	JE           skip20
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
 
-skip46:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
+skip20:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VCVTPS2DQ    Z1, Z1
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKUSWB    Z0, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z2, Z2
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z2, Z2
+	VPMAXUB      Z25, Z2, Z2
+	VPMINUB      Z26, Z2, Z2
+	VPXORD       Z27, Z2, Z2
+	VPERMD       Z2, Z28, Z2
+	VMOVDQU8     Z2, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z4, Z4
+	VCVTPS2DQ    Z5, Z5
+	VPACKSSDW    Z5, Z4, Z4
+	VPADDSW      Z24, Z4, Z4
+	VPACKUSWB    Z4, Z4, Z4
+	VPMAXUB      Z25, Z4, Z4
+	VPMINUB      Z26, Z4, Z4
+	VPXORD       Z27, Z4, Z4
+	VPERMD       Z4, Z28, Z4
+	VMOVDQU8     Z4, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done42:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done16:
+	IMUL3Q $0x03, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-	JNE    rows39
-
-skip38:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile4x32AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile4x32AVX512VNNI(SB), $864-8
+TEXT ·gemmU8I8Tile4x32AVX512VNNI(SB), NOSPLIT, $360-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -5711,7 +3785,13 @@ TEXT ·gemmU8I8Tile4x32AVX512VNNI(SB), $864-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x10, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 352(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -5856,124 +3936,17 @@ groups5:
 	VPDPBUSD     Z25, Z29, Z15
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000200, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     768(AX), Z24
-	VMOVAPS     832(AX), Z25
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000200, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	VPADDD Z8, Z0, Z0
@@ -5987,175 +3960,72 @@ skip4:
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_diagonals+0(R15), CX
 	CMPQ   CX, $0x00
-	JE     skip15
+	JE     skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z1
-	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z2
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z3
-	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z4
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z5
-	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z6
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z7
-	ADDQ        $0x00000080, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     768(AX), Z24
-	VMOVAPS     832(AX), Z25
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VMOVUPS    64(BX), Z30
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z1
+	VMOVDQU8.Z (R9)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R9)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z2
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z3
+	VMOVDQU8.Z (R10)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R10)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z4
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z5
+	VMOVDQU8.Z (R11)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R11)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z6
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z7
+	ADDQ       $0x00000080, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 352(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -6163,7 +4033,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -6190,14 +4060,14 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip27
+	JE   skip12
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -6207,7 +4077,7 @@ skip25:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches28:
+patches13:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -6234,247 +4104,285 @@ patches28:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches28
+	JNE             patches13
 
-skip27:
+skip12:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip29
-
-rows30:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     768(AX), Z24
-	VMOVAPS     832(AX), Z25
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x08, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words31
+	JE          words14
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     128(R14), Z24
+	VMOVUPS     (AX), Z26
+	VMOVAPS     192(R14), Z25
+	VMOVUPS     64(AX), Z27
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z26, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z27, Z25, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z26, Z24, Z2
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z27, Z25, Z3
+	VCVTDQ2PS   Z4, Z4
+	VFMADD213PS Z26, Z24, Z4
+	VCVTDQ2PS   Z5, Z5
+	VFMADD213PS Z27, Z25, Z5
+	VCVTDQ2PS   Z6, Z6
+	VFMADD213PS Z26, Z24, Z6
+	VCVTDQ2PS   Z7, Z7
+	VFMADD213PS Z27, Z25, Z7
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes32
+	JE          bytes15
 
-words31:
+words14:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K2, 64(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
-	JMP        done33
-
-bytes32:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip34
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip36
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done35
-
-skip36:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done35:
-skip34:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip37
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-
-skip37:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done33:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-	JNE    rows30
-
-skip29:
-	VMOVAPS Z0, 256(R14)
-	VMOVAPS Z1, 320(R14)
-	VMOVAPS Z2, 384(R14)
-	VMOVAPS Z3, 448(R14)
-	VMOVAPS Z4, 512(R14)
-	VMOVAPS Z5, 576(R14)
-	VMOVAPS Z6, 640(R14)
-	VMOVAPS Z7, 704(R14)
-	MOVQ    $0x00000200, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip38
-
-rows39:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     768(AX), Z24
-	VMOVAPS     832(AX), Z25
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words40
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes41
-
-words40:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	ADDQ       CX, AX
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, K2, 64(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
-	JMP        done42
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, K2, 64(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z6, (AX)
+	VMOVUPS    Z7, K2, 64(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done16
 
-bytes41:
+bytes15:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip43
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip17
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip45
+	JE           skip19
 	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done44
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
+	VMAXPS       Z30, Z3, Z3
+	VMINPS       Z31, Z3, Z3
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z3
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z4, Z4
+	VMINPS       Z31, Z4, Z4
+	VRNDSCALEPS  $0x00, Z4, Z4
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z4
+	VMAXPS       Z30, Z5, Z5
+	VMINPS       Z31, Z5, Z5
+	VRNDSCALEPS  $0x00, Z5, Z5
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z5
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z6, Z6
+	VMINPS       Z31, Z6, Z6
+	VRNDSCALEPS  $0x00, Z6, Z6
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z6
+	VMAXPS       Z30, Z7, Z7
+	VMINPS       Z31, Z7, Z7
+	VRNDSCALEPS  $0x00, Z7, Z7
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z7
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done18
 
-skip45:
+skip19:
 	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
+	VMAXPS      Z30, Z3, Z3
+	VMINPS      Z31, Z3, Z3
+	VRNDSCALEPS $0x00, Z3, Z3
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z3
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z4, Z4
+	VMINPS      Z31, Z4, Z4
+	VRNDSCALEPS $0x00, Z4, Z4
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z4
+	VMAXPS      Z30, Z5, Z5
+	VMINPS      Z31, Z5, Z5
+	VRNDSCALEPS $0x00, Z5, Z5
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z5
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z6, Z6
+	VMINPS      Z31, Z6, Z6
+	VRNDSCALEPS $0x00, Z6, Z6
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z6
+	VMAXPS      Z30, Z7, Z7
+	VMINPS      Z31, Z7, Z7
+	VRNDSCALEPS $0x00, Z7, Z7
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z7
 	PREFETCHT0  (AX)(R15*1)
 
-done44:
-skip43:
+done18:
+skip17:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip46
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
+	JE           skip20
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
 
-skip46:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
+skip20:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VCVTPS2DQ    Z1, Z1
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKUSWB    Z0, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z2, Z2
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z2, Z2
+	VPMAXUB      Z25, Z2, Z2
+	VPMINUB      Z26, Z2, Z2
+	VPXORD       Z27, Z2, Z2
+	VPERMD       Z2, Z28, Z2
+	VMOVDQU8     Z2, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z4, Z4
+	VCVTPS2DQ    Z5, Z5
+	VPACKSSDW    Z5, Z4, Z4
+	VPADDSW      Z24, Z4, Z4
+	VPACKUSWB    Z4, Z4, Z4
+	VPMAXUB      Z25, Z4, Z4
+	VPMINUB      Z26, Z4, Z4
+	VPXORD       Z27, Z4, Z4
+	VPERMD       Z4, Z28, Z4
+	VMOVDQU8     Z4, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z6, Z6
+	VCVTPS2DQ    Z7, Z7
+	VPACKSSDW    Z7, Z6, Z6
+	VPADDSW      Z24, Z6, Z6
+	VPACKUSWB    Z6, Z6, Z6
+	VPMAXUB      Z25, Z6, Z6
+	VPMINUB      Z26, Z6, Z6
+	VPXORD       Z27, Z6, Z6
+	VPERMD       Z6, Z28, Z6
+	VMOVDQU8     Z6, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done42:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done16:
+	IMUL3Q $0x04, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-	JNE    rows39
-
-skip38:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile5x32AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile5x32AVX512VNNI(SB), $992-8
+TEXT ·gemmU8I8Tile5x32AVX512VNNI(SB), NOSPLIT, $360-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -6492,7 +4400,13 @@ TEXT ·gemmU8I8Tile5x32AVX512VNNI(SB), $992-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x10, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 352(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -6647,307 +4561,97 @@ groups5:
 	VPDPBUSD     Z25, Z28, Z9
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000200, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     896(AX), Z24
-	VMOVAPS     960(AX), Z25
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000200, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_diagonals+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip15
+	JE   skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z1
-	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z2
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z3
-	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z4
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z5
-	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z6
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z7
-	VMOVDQU8.Z  (R12)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R12)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z8
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z9
-	ADDQ        $0x00000080, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     896(AX), Z24
-	VMOVAPS     960(AX), Z25
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VMOVUPS    64(BX), Z30
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z1
+	VMOVDQU8.Z (R9)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R9)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z2
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z3
+	VMOVDQU8.Z (R10)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R10)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z4
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z5
+	VMOVDQU8.Z (R11)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R11)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z6
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z7
+	VMOVDQU8.Z (R12)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R12)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z8
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z9
+	ADDQ       $0x00000080, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 352(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -6955,7 +4659,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -6985,14 +4689,14 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip27
+	JE   skip12
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -7002,7 +4706,7 @@ skip25:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches28:
+patches13:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -7032,249 +4736,340 @@ patches28:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches28
+	JNE             patches13
 
-skip27:
+skip12:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip29
-
-rows30:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     896(AX), Z24
-	VMOVAPS     960(AX), Z25
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x0a, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words31
+	JE          words14
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     128(R14), Z24
+	VMOVUPS     (AX), Z26
+	VMOVAPS     192(R14), Z25
+	VMOVUPS     64(AX), Z27
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z26, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z27, Z25, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z26, Z24, Z2
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z27, Z25, Z3
+	VCVTDQ2PS   Z4, Z4
+	VFMADD213PS Z26, Z24, Z4
+	VCVTDQ2PS   Z5, Z5
+	VFMADD213PS Z27, Z25, Z5
+	VCVTDQ2PS   Z6, Z6
+	VFMADD213PS Z26, Z24, Z6
+	VCVTDQ2PS   Z7, Z7
+	VFMADD213PS Z27, Z25, Z7
+	VCVTDQ2PS   Z8, Z8
+	VFMADD213PS Z26, Z24, Z8
+	VCVTDQ2PS   Z9, Z9
+	VFMADD213PS Z27, Z25, Z9
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes32
+	JE          bytes15
 
-words31:
+words14:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K2, 64(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
-	JMP        done33
-
-bytes32:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip34
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip36
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done35
-
-skip36:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done35:
-skip34:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip37
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-
-skip37:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done33:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-	JNE    rows30
-
-skip29:
-	VMOVAPS Z0, 256(R14)
-	VMOVAPS Z1, 320(R14)
-	VMOVAPS Z2, 384(R14)
-	VMOVAPS Z3, 448(R14)
-	VMOVAPS Z4, 512(R14)
-	VMOVAPS Z5, 576(R14)
-	VMOVAPS Z6, 640(R14)
-	VMOVAPS Z7, 704(R14)
-	VMOVAPS Z8, 768(R14)
-	VMOVAPS Z9, 832(R14)
-	MOVQ    $0x00000280, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip38
-
-rows39:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     896(AX), Z24
-	VMOVAPS     960(AX), Z25
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words40
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes41
-
-words40:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	ADDQ       CX, AX
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, K2, 64(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
-	JMP        done42
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, K2, 64(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z6, (AX)
+	VMOVUPS    Z7, K2, 64(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z8, (AX)
+	VMOVUPS    Z9, K2, 64(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done16
 
-bytes41:
+bytes15:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip43
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip17
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip45
+	JE           skip19
 	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done44
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
+	VMAXPS       Z30, Z3, Z3
+	VMINPS       Z31, Z3, Z3
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z3
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z4, Z4
+	VMINPS       Z31, Z4, Z4
+	VRNDSCALEPS  $0x00, Z4, Z4
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z4
+	VMAXPS       Z30, Z5, Z5
+	VMINPS       Z31, Z5, Z5
+	VRNDSCALEPS  $0x00, Z5, Z5
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z5
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z6, Z6
+	VMINPS       Z31, Z6, Z6
+	VRNDSCALEPS  $0x00, Z6, Z6
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z6
+	VMAXPS       Z30, Z7, Z7
+	VMINPS       Z31, Z7, Z7
+	VRNDSCALEPS  $0x00, Z7, Z7
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z7
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z8, Z8
+	VMINPS       Z31, Z8, Z8
+	VRNDSCALEPS  $0x00, Z8, Z8
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z8
+	VMAXPS       Z30, Z9, Z9
+	VMINPS       Z31, Z9, Z9
+	VRNDSCALEPS  $0x00, Z9, Z9
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z9
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done18
 
-skip45:
+skip19:
 	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
+	VMAXPS      Z30, Z3, Z3
+	VMINPS      Z31, Z3, Z3
+	VRNDSCALEPS $0x00, Z3, Z3
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z3
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z4, Z4
+	VMINPS      Z31, Z4, Z4
+	VRNDSCALEPS $0x00, Z4, Z4
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z4
+	VMAXPS      Z30, Z5, Z5
+	VMINPS      Z31, Z5, Z5
+	VRNDSCALEPS $0x00, Z5, Z5
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z5
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z6, Z6
+	VMINPS      Z31, Z6, Z6
+	VRNDSCALEPS $0x00, Z6, Z6
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z6
+	VMAXPS      Z30, Z7, Z7
+	VMINPS      Z31, Z7, Z7
+	VRNDSCALEPS $0x00, Z7, Z7
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z7
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z8, Z8
+	VMINPS      Z31, Z8, Z8
+	VRNDSCALEPS $0x00, Z8, Z8
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z8
+	VMAXPS      Z30, Z9, Z9
+	VMINPS      Z31, Z9, Z9
+	VRNDSCALEPS $0x00, Z9, Z9
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z9
 	PREFETCHT0  (AX)(R15*1)
 
-done44:
-skip43:
+done18:
+skip17:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip46
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
+	JE           skip20
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
 
-skip46:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
+skip20:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VCVTPS2DQ    Z1, Z1
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKUSWB    Z0, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z2, Z2
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z2, Z2
+	VPMAXUB      Z25, Z2, Z2
+	VPMINUB      Z26, Z2, Z2
+	VPXORD       Z27, Z2, Z2
+	VPERMD       Z2, Z28, Z2
+	VMOVDQU8     Z2, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z4, Z4
+	VCVTPS2DQ    Z5, Z5
+	VPACKSSDW    Z5, Z4, Z4
+	VPADDSW      Z24, Z4, Z4
+	VPACKUSWB    Z4, Z4, Z4
+	VPMAXUB      Z25, Z4, Z4
+	VPMINUB      Z26, Z4, Z4
+	VPXORD       Z27, Z4, Z4
+	VPERMD       Z4, Z28, Z4
+	VMOVDQU8     Z4, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z6, Z6
+	VCVTPS2DQ    Z7, Z7
+	VPACKSSDW    Z7, Z6, Z6
+	VPADDSW      Z24, Z6, Z6
+	VPACKUSWB    Z6, Z6, Z6
+	VPMAXUB      Z25, Z6, Z6
+	VPMINUB      Z26, Z6, Z6
+	VPXORD       Z27, Z6, Z6
+	VPERMD       Z6, Z28, Z6
+	VMOVDQU8     Z6, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z8, Z8
+	VCVTPS2DQ    Z9, Z9
+	VPACKSSDW    Z9, Z8, Z8
+	VPADDSW      Z24, Z8, Z8
+	VPACKUSWB    Z8, Z8, Z8
+	VPMAXUB      Z25, Z8, Z8
+	VPMINUB      Z26, Z8, Z8
+	VPXORD       Z27, Z8, Z8
+	VPERMD       Z8, Z28, Z8
+	VMOVDQU8     Z8, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done42:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done16:
+	IMUL3Q $0x05, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-	JNE    rows39
-
-skip38:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile6x32AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile6x32AVX512VNNI(SB), $1120-8
+TEXT ·gemmU8I8Tile6x32AVX512VNNI(SB), NOSPLIT, $360-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -7292,7 +5087,13 @@ TEXT ·gemmU8I8Tile6x32AVX512VNNI(SB), $1120-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x10, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 352(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -7465,316 +5266,106 @@ groups5:
 	VPDPBUSD     Z25, Z29, Z11
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000200, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1024(AX), Z24
-	VMOVAPS     1088(AX), Z25
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000200, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_diagonals+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip15
+	JE   skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z1
-	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z2
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z3
-	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z4
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z5
-	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z6
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z7
-	VMOVDQU8.Z  (R12)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R12)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z8
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z9
-	VMOVDQU8.Z  (R13)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R13)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z10
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z11
-	ADDQ        $0x00000080, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1024(AX), Z24
-	VMOVAPS     1088(AX), Z25
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VMOVUPS    64(BX), Z30
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z1
+	VMOVDQU8.Z (R9)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R9)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z2
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z3
+	VMOVDQU8.Z (R10)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R10)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z4
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z5
+	VMOVDQU8.Z (R11)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R11)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z6
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z7
+	VMOVDQU8.Z (R12)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R12)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z8
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z9
+	VMOVDQU8.Z (R13)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R13)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z10
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z11
+	ADDQ       $0x00000080, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 352(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -7782,7 +5373,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -7815,14 +5406,14 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip27
+	JE   skip12
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -7832,7 +5423,7 @@ skip25:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches28:
+patches13:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -7865,251 +5456,395 @@ patches28:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches28
+	JNE             patches13
 
-skip27:
+skip12:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip29
-
-rows30:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1024(AX), Z24
-	VMOVAPS     1088(AX), Z25
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x0c, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words31
+	JE          words14
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
+	VMOVAPS     128(R14), Z24
+	VMOVUPS     (AX), Z26
+	VMOVAPS     192(R14), Z25
+	VMOVUPS     64(AX), Z27
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z26, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z27, Z25, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z26, Z24, Z2
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z27, Z25, Z3
+	VCVTDQ2PS   Z4, Z4
+	VFMADD213PS Z26, Z24, Z4
+	VCVTDQ2PS   Z5, Z5
+	VFMADD213PS Z27, Z25, Z5
+	VCVTDQ2PS   Z6, Z6
+	VFMADD213PS Z26, Z24, Z6
+	VCVTDQ2PS   Z7, Z7
+	VFMADD213PS Z27, Z25, Z7
+	VCVTDQ2PS   Z8, Z8
+	VFMADD213PS Z26, Z24, Z8
+	VCVTDQ2PS   Z9, Z9
+	VFMADD213PS Z27, Z25, Z9
+	VCVTDQ2PS   Z10, Z10
+	VFMADD213PS Z26, Z24, Z10
+	VCVTDQ2PS   Z11, Z11
+	VFMADD213PS Z27, Z25, Z11
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes32
+	JE          bytes15
 
-words31:
+words14:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K2, 64(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
-	JMP        done33
-
-bytes32:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip34
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip36
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done35
-
-skip36:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done35:
-skip34:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip37
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-
-skip37:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done33:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-	JNE    rows30
-
-skip29:
-	VMOVAPS Z0, 256(R14)
-	VMOVAPS Z1, 320(R14)
-	VMOVAPS Z2, 384(R14)
-	VMOVAPS Z3, 448(R14)
-	VMOVAPS Z4, 512(R14)
-	VMOVAPS Z5, 576(R14)
-	VMOVAPS Z6, 640(R14)
-	VMOVAPS Z7, 704(R14)
-	VMOVAPS Z8, 768(R14)
-	VMOVAPS Z9, 832(R14)
-	VMOVAPS Z10, 896(R14)
-	VMOVAPS Z11, 960(R14)
-	MOVQ    $0x00000300, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip38
-
-rows39:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1024(AX), Z24
-	VMOVAPS     1088(AX), Z25
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words40
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     128(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes41
-
-words40:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, K2, 64(AX)
-	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	ADDQ       CX, AX
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, K2, 64(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
-	JMP        done42
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, K2, 64(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z6, (AX)
+	VMOVUPS    Z7, K2, 64(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z8, (AX)
+	VMOVUPS    Z9, K2, 64(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z10, (AX)
+	VMOVUPS    Z11, K2, 64(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	JMP        done16
 
-bytes41:
+bytes15:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip43
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip17
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip45
+	JE           skip19
 	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    16(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done44
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
+	VMAXPS       Z30, Z3, Z3
+	VMINPS       Z31, Z3, Z3
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z3
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z4, Z4
+	VMINPS       Z31, Z4, Z4
+	VRNDSCALEPS  $0x00, Z4, Z4
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z4
+	VMAXPS       Z30, Z5, Z5
+	VMINPS       Z31, Z5, Z5
+	VRNDSCALEPS  $0x00, Z5, Z5
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z5
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z6, Z6
+	VMINPS       Z31, Z6, Z6
+	VRNDSCALEPS  $0x00, Z6, Z6
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z6
+	VMAXPS       Z30, Z7, Z7
+	VMINPS       Z31, Z7, Z7
+	VRNDSCALEPS  $0x00, Z7, Z7
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z7
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z8, Z8
+	VMINPS       Z31, Z8, Z8
+	VRNDSCALEPS  $0x00, Z8, Z8
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z8
+	VMAXPS       Z30, Z9, Z9
+	VMINPS       Z31, Z9, Z9
+	VRNDSCALEPS  $0x00, Z9, Z9
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z9
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z10, Z10
+	VMINPS       Z31, Z10, Z10
+	VRNDSCALEPS  $0x00, Z10, Z10
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z10
+	VMAXPS       Z30, Z11, Z11
+	VMINPS       Z31, Z11, Z11
+	VRNDSCALEPS  $0x00, Z11, Z11
+	VPMOVSXBD.Z  16(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z11
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done18
 
-skip45:
+skip19:
 	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   16(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
+	VMAXPS      Z30, Z3, Z3
+	VMINPS      Z31, Z3, Z3
+	VRNDSCALEPS $0x00, Z3, Z3
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z3
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z4, Z4
+	VMINPS      Z31, Z4, Z4
+	VRNDSCALEPS $0x00, Z4, Z4
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z4
+	VMAXPS      Z30, Z5, Z5
+	VMINPS      Z31, Z5, Z5
+	VRNDSCALEPS $0x00, Z5, Z5
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z5
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z6, Z6
+	VMINPS      Z31, Z6, Z6
+	VRNDSCALEPS $0x00, Z6, Z6
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z6
+	VMAXPS      Z30, Z7, Z7
+	VMINPS      Z31, Z7, Z7
+	VRNDSCALEPS $0x00, Z7, Z7
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z7
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z8, Z8
+	VMINPS      Z31, Z8, Z8
+	VRNDSCALEPS $0x00, Z8, Z8
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z8
+	VMAXPS      Z30, Z9, Z9
+	VMINPS      Z31, Z9, Z9
+	VRNDSCALEPS $0x00, Z9, Z9
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z9
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z10, Z10
+	VMINPS      Z31, Z10, Z10
+	VRNDSCALEPS $0x00, Z10, Z10
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z10
+	VMAXPS      Z30, Z11, Z11
+	VMINPS      Z31, Z11, Z11
+	VRNDSCALEPS $0x00, Z11, Z11
+	VPMOVZXBD.Z 16(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z11
 	PREFETCHT0  (AX)(R15*1)
 
-done44:
-skip43:
+done18:
+skip17:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip46
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
+	JE           skip20
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
 
-skip46:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
+skip20:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKUSWB    Z24, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VCVTPS2DQ    Z1, Z1
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKUSWB    Z0, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z2, Z2
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z2, Z2
+	VPMAXUB      Z25, Z2, Z2
+	VPMINUB      Z26, Z2, Z2
+	VPXORD       Z27, Z2, Z2
+	VPERMD       Z2, Z28, Z2
+	VMOVDQU8     Z2, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z4, Z4
+	VCVTPS2DQ    Z5, Z5
+	VPACKSSDW    Z5, Z4, Z4
+	VPADDSW      Z24, Z4, Z4
+	VPACKUSWB    Z4, Z4, Z4
+	VPMAXUB      Z25, Z4, Z4
+	VPMINUB      Z26, Z4, Z4
+	VPXORD       Z27, Z4, Z4
+	VPERMD       Z4, Z28, Z4
+	VMOVDQU8     Z4, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z6, Z6
+	VCVTPS2DQ    Z7, Z7
+	VPACKSSDW    Z7, Z6, Z6
+	VPADDSW      Z24, Z6, Z6
+	VPACKUSWB    Z6, Z6, Z6
+	VPMAXUB      Z25, Z6, Z6
+	VPMINUB      Z26, Z6, Z6
+	VPXORD       Z27, Z6, Z6
+	VPERMD       Z6, Z28, Z6
+	VMOVDQU8     Z6, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z8, Z8
+	VCVTPS2DQ    Z9, Z9
+	VPACKSSDW    Z9, Z8, Z8
+	VPADDSW      Z24, Z8, Z8
+	VPACKUSWB    Z8, Z8, Z8
+	VPMAXUB      Z25, Z8, Z8
+	VPMINUB      Z26, Z8, Z8
+	VPXORD       Z27, Z8, Z8
+	VPERMD       Z8, Z28, Z8
+	VMOVDQU8     Z8, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z10, Z10
+	VCVTPS2DQ    Z11, Z11
+	VPACKSSDW    Z11, Z10, Z10
+	VPADDSW      Z24, Z10, Z10
+	VPACKUSWB    Z10, Z10, Z10
+	VPMAXUB      Z25, Z10, Z10
+	VPMINUB      Z26, Z10, Z10
+	VPXORD       Z27, Z10, Z10
+	VPERMD       Z10, Z28, Z10
+	VMOVDQU8     Z10, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done42:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done16:
+	IMUL3Q $0x06, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000080, SI
-	JNE    rows39
-
-skip38:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile1x48AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile1x48AVX512VNNI(SB), $672-8
+TEXT ·gemmU8I8Tile1x48AVX512VNNI(SB), NOSPLIT, $488-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -8127,7 +5862,16 @@ TEXT ·gemmU8I8Tile1x48AVX512VNNI(SB), $672-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x20, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 480(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -8237,150 +5981,21 @@ groups5:
 	VPDPBUSD     Z26, Z28, Z11
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000300, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     576(AX), Z24
-	VMOVAPS     640(AX), Z25
-	VMOVAPS     704(AX), Z26
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000300, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	VPADDD Z3, Z0, Z0
@@ -8395,173 +6010,49 @@ skip4:
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_diagonals+0(R15), CX
 	CMPQ   CX, $0x00
-	JE     skip15
+	JE     skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z1
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z2
-	ADDQ        $0x000000c0, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     576(AX), Z24
-	VMOVAPS     640(AX), Z25
-	VMOVAPS     704(AX), Z26
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VMOVUPS    64(BX), Z30
+	VMOVUPS    128(BX), Z31
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z1
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z2
+	ADDQ       $0x000000c0, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 480(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -8569,7 +6060,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -8587,14 +6078,14 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip27
+	JE   skip12
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -8604,7 +6095,7 @@ skip25:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches28:
+patches13:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -8622,14 +6113,14 @@ patches28:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches28
+	JNE             patches13
 
-skip27:
+skip12:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip29
+	JE   skip14
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -8639,7 +6130,7 @@ skip27:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches30:
+patches15:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -8657,286 +6148,144 @@ patches30:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches30
+	JNE             patches15
 
-skip29:
+skip14:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip31
-
-rows32:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     576(AX), Z24
-	VMOVAPS     640(AX), Z25
-	VMOVAPS     704(AX), Z26
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x02, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words33
+	JE          words16
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
+	VMOVAPS     192(R14), Z24
+	VMOVUPS     (AX), Z27
+	VMOVAPS     256(R14), Z25
+	VMOVUPS     64(AX), Z28
+	VMOVAPS     320(R14), Z26
 	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z27, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z28, Z25, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z29, Z26, Z2
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes34
+	JE          bytes17
 
-words33:
+words16:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, 64(AX)
+	VMOVUPS    Z2, K2, 128(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
-	JMP        done35
+	JMP        done18
 
-bytes34:
+bytes17:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip36
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip19
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip38
+	JE           skip21
 	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done37
+	JMP          done20
 
-skip38:
+skip21:
 	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
 	PREFETCHT0  (AX)(R15*1)
 
-done37:
-skip36:
+done20:
+skip19:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip39
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
+	JE           skip22
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
 
-skip39:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
+skip22:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VCVTPS2DQ    Z1, Z1
+	VCVTPS2DQ    Z2, Z2
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKSSDW    Z2, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done35:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done18:
+	IMUL3Q $0x01, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-	JNE    rows32
-
-skip31:
-	VMOVAPS Z0, 384(R14)
-	VMOVAPS Z1, 448(R14)
-	VMOVAPS Z2, 512(R14)
-	MOVQ    $0x000000c0, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip40
-
-rows41:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     576(AX), Z24
-	VMOVAPS     640(AX), Z25
-	VMOVAPS     704(AX), Z26
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words42
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes43
-
-words42:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	JMP        done44
-
-bytes43:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip45
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip47
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done46
-
-skip47:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done46:
-skip45:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip48
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-
-skip48:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done44:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-	JNE    rows41
-
-skip40:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile2x48AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile2x48AVX512VNNI(SB), $864-8
+TEXT ·gemmU8I8Tile2x48AVX512VNNI(SB), NOSPLIT, $488-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -8954,7 +6303,16 @@ TEXT ·gemmU8I8Tile2x48AVX512VNNI(SB), $864-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x20, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 480(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -9085,150 +6443,21 @@ groups5:
 	VPDPBUSD     Z26, Z29, Z11
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000300, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     768(AX), Z24
-	VMOVAPS     832(AX), Z25
-	VMOVAPS     896(AX), Z26
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000300, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	VPADDD Z6, Z0, Z0
@@ -9240,185 +6469,61 @@ skip4:
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_diagonals+0(R15), CX
 	CMPQ   CX, $0x00
-	JE     skip15
+	JE     skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z1
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z2
-	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z3
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z4
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z5
-	ADDQ        $0x000000c0, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     768(AX), Z24
-	VMOVAPS     832(AX), Z25
-	VMOVAPS     896(AX), Z26
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VMOVUPS    64(BX), Z30
+	VMOVUPS    128(BX), Z31
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z1
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z2
+	VMOVDQU8.Z (R9)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R9)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z3
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z4
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z5
+	ADDQ       $0x000000c0, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 480(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -9426,7 +6531,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -9447,14 +6552,14 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip27
+	JE   skip12
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -9464,7 +6569,7 @@ skip25:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches28:
+patches13:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -9485,14 +6590,14 @@ patches28:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches28
+	JNE             patches13
 
-skip27:
+skip12:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip29
+	JE   skip14
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -9502,7 +6607,7 @@ skip27:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches30:
+patches15:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -9523,289 +6628,221 @@ patches30:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches30
+	JNE             patches15
 
-skip29:
+skip14:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip31
-
-rows32:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     768(AX), Z24
-	VMOVAPS     832(AX), Z25
-	VMOVAPS     896(AX), Z26
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x04, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words33
+	JE          words16
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
+	VMOVAPS     192(R14), Z24
+	VMOVUPS     (AX), Z27
+	VMOVAPS     256(R14), Z25
+	VMOVUPS     64(AX), Z28
+	VMOVAPS     320(R14), Z26
 	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z27, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z28, Z25, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z29, Z26, Z2
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z27, Z24, Z3
+	VCVTDQ2PS   Z4, Z4
+	VFMADD213PS Z28, Z25, Z4
+	VCVTDQ2PS   Z5, Z5
+	VFMADD213PS Z29, Z26, Z5
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes34
+	JE          bytes17
 
-words33:
+words16:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, 64(AX)
+	VMOVUPS    Z2, K2, 128(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
-	JMP        done35
-
-bytes34:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip36
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip38
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done37
-
-skip38:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done37:
-skip36:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip39
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-
-skip39:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done35:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-	JNE    rows32
-
-skip31:
-	VMOVAPS Z0, 384(R14)
-	VMOVAPS Z1, 448(R14)
-	VMOVAPS Z2, 512(R14)
-	VMOVAPS Z3, 576(R14)
-	VMOVAPS Z4, 640(R14)
-	VMOVAPS Z5, 704(R14)
-	MOVQ    $0x00000180, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip40
-
-rows41:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     768(AX), Z24
-	VMOVAPS     832(AX), Z25
-	VMOVAPS     896(AX), Z26
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words42
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes43
-
-words42:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	ADDQ       CX, AX
+	VMOVUPS    Z3, (AX)
+	VMOVUPS    Z4, 64(AX)
+	VMOVUPS    Z5, K2, 128(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
-	JMP        done44
+	JMP        done18
 
-bytes43:
+bytes17:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip45
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip19
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip47
+	JE           skip21
 	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done46
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z3, Z3
+	VMINPS       Z31, Z3, Z3
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z3
+	VMAXPS       Z30, Z4, Z4
+	VMINPS       Z31, Z4, Z4
+	VRNDSCALEPS  $0x00, Z4, Z4
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z4
+	VMAXPS       Z30, Z5, Z5
+	VMINPS       Z31, Z5, Z5
+	VRNDSCALEPS  $0x00, Z5, Z5
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z5
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done20
 
-skip47:
+skip21:
 	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z3, Z3
+	VMINPS      Z31, Z3, Z3
+	VRNDSCALEPS $0x00, Z3, Z3
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z3
+	VMAXPS      Z30, Z4, Z4
+	VMINPS      Z31, Z4, Z4
+	VRNDSCALEPS $0x00, Z4, Z4
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z4
+	VMAXPS      Z30, Z5, Z5
+	VMINPS      Z31, Z5, Z5
+	VRNDSCALEPS $0x00, Z5, Z5
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z5
 	PREFETCHT0  (AX)(R15*1)
 
-done46:
-skip45:
+done20:
+skip19:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip48
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
+	JE           skip22
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
 
-skip48:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
+skip22:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VCVTPS2DQ    Z1, Z1
+	VCVTPS2DQ    Z2, Z2
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKSSDW    Z2, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z3, Z3
+	VCVTPS2DQ    Z4, Z4
+	VCVTPS2DQ    Z5, Z5
+	VPACKSSDW    Z4, Z3, Z3
+	VPADDSW      Z24, Z3, Z3
+	VPACKSSDW    Z5, Z5, Z5
+	VPADDSW      Z24, Z5, Z5
+	VPACKUSWB    Z5, Z3, Z3
+	VPMAXUB      Z25, Z3, Z3
+	VPMINUB      Z26, Z3, Z3
+	VPXORD       Z27, Z3, Z3
+	VPERMD       Z3, Z28, Z3
+	VMOVDQU8     Z3, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done44:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done18:
+	IMUL3Q $0x02, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-	JNE    rows41
-
-skip40:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile3x48AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile3x48AVX512VNNI(SB), $1056-8
+TEXT ·gemmU8I8Tile3x48AVX512VNNI(SB), NOSPLIT, $488-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -9823,7 +6860,16 @@ TEXT ·gemmU8I8Tile3x48AVX512VNNI(SB), $1056-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x20, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 480(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -9981,150 +7027,21 @@ groups5:
 	VPDPBUSD     Z26, Z28, Z17
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000300, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     960(AX), Z24
-	VMOVAPS     1024(AX), Z25
-	VMOVAPS     1088(AX), Z26
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000300, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	VPADDD Z9, Z0, Z0
@@ -10139,197 +7056,73 @@ skip4:
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_diagonals+0(R15), CX
 	CMPQ   CX, $0x00
-	JE     skip15
+	JE     skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z1
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z2
-	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z3
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z4
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z5
-	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z6
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z7
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z8
-	ADDQ        $0x000000c0, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     960(AX), Z24
-	VMOVAPS     1024(AX), Z25
-	VMOVAPS     1088(AX), Z26
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VMOVUPS    64(BX), Z30
+	VMOVUPS    128(BX), Z31
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z1
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z2
+	VMOVDQU8.Z (R9)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R9)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z3
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z4
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z5
+	VMOVDQU8.Z (R10)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R10)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z6
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z7
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z8
+	ADDQ       $0x000000c0, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 480(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -10337,7 +7130,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -10361,14 +7154,14 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip27
+	JE   skip12
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -10378,7 +7171,7 @@ skip25:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches28:
+patches13:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -10402,14 +7195,14 @@ patches28:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches28
+	JNE             patches13
 
-skip27:
+skip12:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip29
+	JE   skip14
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -10419,7 +7212,7 @@ skip27:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches30:
+patches15:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -10443,292 +7236,298 @@ patches30:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches30
+	JNE             patches15
 
-skip29:
+skip14:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip31
-
-rows32:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     960(AX), Z24
-	VMOVAPS     1024(AX), Z25
-	VMOVAPS     1088(AX), Z26
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x06, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words33
+	JE          words16
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
+	VMOVAPS     192(R14), Z24
+	VMOVUPS     (AX), Z27
+	VMOVAPS     256(R14), Z25
+	VMOVUPS     64(AX), Z28
+	VMOVAPS     320(R14), Z26
 	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z27, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z28, Z25, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z29, Z26, Z2
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z27, Z24, Z3
+	VCVTDQ2PS   Z4, Z4
+	VFMADD213PS Z28, Z25, Z4
+	VCVTDQ2PS   Z5, Z5
+	VFMADD213PS Z29, Z26, Z5
+	VCVTDQ2PS   Z6, Z6
+	VFMADD213PS Z27, Z24, Z6
+	VCVTDQ2PS   Z7, Z7
+	VFMADD213PS Z28, Z25, Z7
+	VCVTDQ2PS   Z8, Z8
+	VFMADD213PS Z29, Z26, Z8
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes34
+	JE          bytes17
 
-words33:
+words16:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, 64(AX)
+	VMOVUPS    Z2, K2, 128(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
-	JMP        done35
-
-bytes34:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip36
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip38
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done37
-
-skip38:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done37:
-skip36:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip39
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-
-skip39:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done35:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-	JNE    rows32
-
-skip31:
-	VMOVAPS Z0, 384(R14)
-	VMOVAPS Z1, 448(R14)
-	VMOVAPS Z2, 512(R14)
-	VMOVAPS Z3, 576(R14)
-	VMOVAPS Z4, 640(R14)
-	VMOVAPS Z5, 704(R14)
-	VMOVAPS Z6, 768(R14)
-	VMOVAPS Z7, 832(R14)
-	VMOVAPS Z8, 896(R14)
-	MOVQ    $0x00000240, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip40
-
-rows41:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     960(AX), Z24
-	VMOVAPS     1024(AX), Z25
-	VMOVAPS     1088(AX), Z26
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words42
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes43
-
-words42:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	ADDQ       CX, AX
+	VMOVUPS    Z3, (AX)
+	VMOVUPS    Z4, 64(AX)
+	VMOVUPS    Z5, K2, 128(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
-	JMP        done44
+	ADDQ       CX, AX
+	VMOVUPS    Z6, (AX)
+	VMOVUPS    Z7, 64(AX)
+	VMOVUPS    Z8, K2, 128(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done18
 
-bytes43:
+bytes17:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip45
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip19
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip47
+	JE           skip21
 	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done46
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z3, Z3
+	VMINPS       Z31, Z3, Z3
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z3
+	VMAXPS       Z30, Z4, Z4
+	VMINPS       Z31, Z4, Z4
+	VRNDSCALEPS  $0x00, Z4, Z4
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z4
+	VMAXPS       Z30, Z5, Z5
+	VMINPS       Z31, Z5, Z5
+	VRNDSCALEPS  $0x00, Z5, Z5
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z5
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z6, Z6
+	VMINPS       Z31, Z6, Z6
+	VRNDSCALEPS  $0x00, Z6, Z6
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z6
+	VMAXPS       Z30, Z7, Z7
+	VMINPS       Z31, Z7, Z7
+	VRNDSCALEPS  $0x00, Z7, Z7
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z7
+	VMAXPS       Z30, Z8, Z8
+	VMINPS       Z31, Z8, Z8
+	VRNDSCALEPS  $0x00, Z8, Z8
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z8
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done20
 
-skip47:
+skip21:
 	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z3, Z3
+	VMINPS      Z31, Z3, Z3
+	VRNDSCALEPS $0x00, Z3, Z3
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z3
+	VMAXPS      Z30, Z4, Z4
+	VMINPS      Z31, Z4, Z4
+	VRNDSCALEPS $0x00, Z4, Z4
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z4
+	VMAXPS      Z30, Z5, Z5
+	VMINPS      Z31, Z5, Z5
+	VRNDSCALEPS $0x00, Z5, Z5
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z5
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z6, Z6
+	VMINPS      Z31, Z6, Z6
+	VRNDSCALEPS $0x00, Z6, Z6
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z6
+	VMAXPS      Z30, Z7, Z7
+	VMINPS      Z31, Z7, Z7
+	VRNDSCALEPS $0x00, Z7, Z7
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z7
+	VMAXPS      Z30, Z8, Z8
+	VMINPS      Z31, Z8, Z8
+	VRNDSCALEPS $0x00, Z8, Z8
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z8
 	PREFETCHT0  (AX)(R15*1)
 
-done46:
-skip45:
+done20:
+skip19:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip48
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
+	JE           skip22
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
 
-skip48:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
+skip22:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VCVTPS2DQ    Z1, Z1
+	VCVTPS2DQ    Z2, Z2
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKSSDW    Z2, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z3, Z3
+	VCVTPS2DQ    Z4, Z4
+	VCVTPS2DQ    Z5, Z5
+	VPACKSSDW    Z4, Z3, Z3
+	VPADDSW      Z24, Z3, Z3
+	VPACKSSDW    Z5, Z5, Z5
+	VPADDSW      Z24, Z5, Z5
+	VPACKUSWB    Z5, Z3, Z3
+	VPMAXUB      Z25, Z3, Z3
+	VPMINUB      Z26, Z3, Z3
+	VPXORD       Z27, Z3, Z3
+	VPERMD       Z3, Z28, Z3
+	VMOVDQU8     Z3, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z6, Z6
+	VCVTPS2DQ    Z7, Z7
+	VCVTPS2DQ    Z8, Z8
+	VPACKSSDW    Z7, Z6, Z6
+	VPADDSW      Z24, Z6, Z6
+	VPACKSSDW    Z8, Z8, Z8
+	VPADDSW      Z24, Z8, Z8
+	VPACKUSWB    Z8, Z6, Z6
+	VPMAXUB      Z25, Z6, Z6
+	VPMINUB      Z26, Z6, Z6
+	VPXORD       Z27, Z6, Z6
+	VPERMD       Z6, Z28, Z6
+	VMOVDQU8     Z6, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done44:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done18:
+	IMUL3Q $0x03, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-	JNE    rows41
-
-skip40:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile4x48AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile4x48AVX512VNNI(SB), $1248-8
+TEXT ·gemmU8I8Tile4x48AVX512VNNI(SB), NOSPLIT, $488-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -10746,7 +7545,16 @@ TEXT ·gemmU8I8Tile4x48AVX512VNNI(SB), $1248-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x20, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 480(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -10919,358 +7727,105 @@ groups5:
 	VPDPBUSD     Z26, Z29, Z11
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000300, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1152(AX), Z24
-	VMOVAPS     1216(AX), Z25
-	VMOVAPS     1280(AX), Z26
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000300, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_diagonals+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip15
+	JE   skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z1
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z2
-	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z3
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z4
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z5
-	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z6
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z7
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z8
-	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z9
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z10
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z11
-	ADDQ        $0x000000c0, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1152(AX), Z24
-	VMOVAPS     1216(AX), Z25
-	VMOVAPS     1280(AX), Z26
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VMOVUPS    64(BX), Z30
+	VMOVUPS    128(BX), Z31
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z1
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z2
+	VMOVDQU8.Z (R9)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R9)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z3
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z4
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z5
+	VMOVDQU8.Z (R10)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R10)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z6
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z7
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z8
+	VMOVDQU8.Z (R11)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R11)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z9
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z10
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z11
+	ADDQ       $0x000000c0, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 480(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -11278,7 +7833,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -11305,14 +7860,14 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip27
+	JE   skip12
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -11322,7 +7877,7 @@ skip25:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches28:
+patches13:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -11349,14 +7904,14 @@ patches28:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches28
+	JNE             patches13
 
-skip27:
+skip12:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip29
+	JE   skip14
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -11366,7 +7921,7 @@ skip27:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches30:
+patches15:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -11393,295 +7948,375 @@ patches30:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches30
+	JNE             patches15
 
-skip29:
+skip14:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip31
-
-rows32:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1152(AX), Z24
-	VMOVAPS     1216(AX), Z25
-	VMOVAPS     1280(AX), Z26
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x08, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words33
+	JE          words16
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
+	VMOVAPS     192(R14), Z24
+	VMOVUPS     (AX), Z27
+	VMOVAPS     256(R14), Z25
+	VMOVUPS     64(AX), Z28
+	VMOVAPS     320(R14), Z26
 	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z27, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z28, Z25, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z29, Z26, Z2
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z27, Z24, Z3
+	VCVTDQ2PS   Z4, Z4
+	VFMADD213PS Z28, Z25, Z4
+	VCVTDQ2PS   Z5, Z5
+	VFMADD213PS Z29, Z26, Z5
+	VCVTDQ2PS   Z6, Z6
+	VFMADD213PS Z27, Z24, Z6
+	VCVTDQ2PS   Z7, Z7
+	VFMADD213PS Z28, Z25, Z7
+	VCVTDQ2PS   Z8, Z8
+	VFMADD213PS Z29, Z26, Z8
+	VCVTDQ2PS   Z9, Z9
+	VFMADD213PS Z27, Z24, Z9
+	VCVTDQ2PS   Z10, Z10
+	VFMADD213PS Z28, Z25, Z10
+	VCVTDQ2PS   Z11, Z11
+	VFMADD213PS Z29, Z26, Z11
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes34
+	JE          bytes17
 
-words33:
+words16:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, 64(AX)
+	VMOVUPS    Z2, K2, 128(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
-	JMP        done35
-
-bytes34:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip36
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip38
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done37
-
-skip38:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done37:
-skip36:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip39
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-
-skip39:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done35:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-	JNE    rows32
-
-skip31:
-	VMOVAPS Z0, 384(R14)
-	VMOVAPS Z1, 448(R14)
-	VMOVAPS Z2, 512(R14)
-	VMOVAPS Z3, 576(R14)
-	VMOVAPS Z4, 640(R14)
-	VMOVAPS Z5, 704(R14)
-	VMOVAPS Z6, 768(R14)
-	VMOVAPS Z7, 832(R14)
-	VMOVAPS Z8, 896(R14)
-	VMOVAPS Z9, 960(R14)
-	VMOVAPS Z10, 1024(R14)
-	VMOVAPS Z11, 1088(R14)
-	MOVQ    $0x00000300, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip40
-
-rows41:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1152(AX), Z24
-	VMOVAPS     1216(AX), Z25
-	VMOVAPS     1280(AX), Z26
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words42
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes43
-
-words42:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	ADDQ       CX, AX
+	VMOVUPS    Z3, (AX)
+	VMOVUPS    Z4, 64(AX)
+	VMOVUPS    Z5, K2, 128(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
-	JMP        done44
+	ADDQ       CX, AX
+	VMOVUPS    Z6, (AX)
+	VMOVUPS    Z7, 64(AX)
+	VMOVUPS    Z8, K2, 128(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z9, (AX)
+	VMOVUPS    Z10, 64(AX)
+	VMOVUPS    Z11, K2, 128(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done18
 
-bytes43:
+bytes17:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip45
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip19
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip47
+	JE           skip21
 	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done46
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z3, Z3
+	VMINPS       Z31, Z3, Z3
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z3
+	VMAXPS       Z30, Z4, Z4
+	VMINPS       Z31, Z4, Z4
+	VRNDSCALEPS  $0x00, Z4, Z4
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z4
+	VMAXPS       Z30, Z5, Z5
+	VMINPS       Z31, Z5, Z5
+	VRNDSCALEPS  $0x00, Z5, Z5
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z5
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z6, Z6
+	VMINPS       Z31, Z6, Z6
+	VRNDSCALEPS  $0x00, Z6, Z6
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z6
+	VMAXPS       Z30, Z7, Z7
+	VMINPS       Z31, Z7, Z7
+	VRNDSCALEPS  $0x00, Z7, Z7
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z7
+	VMAXPS       Z30, Z8, Z8
+	VMINPS       Z31, Z8, Z8
+	VRNDSCALEPS  $0x00, Z8, Z8
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z8
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z9, Z9
+	VMINPS       Z31, Z9, Z9
+	VRNDSCALEPS  $0x00, Z9, Z9
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z9
+	VMAXPS       Z30, Z10, Z10
+	VMINPS       Z31, Z10, Z10
+	VRNDSCALEPS  $0x00, Z10, Z10
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z10
+	VMAXPS       Z30, Z11, Z11
+	VMINPS       Z31, Z11, Z11
+	VRNDSCALEPS  $0x00, Z11, Z11
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z11
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done20
 
-skip47:
+skip21:
 	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z3, Z3
+	VMINPS      Z31, Z3, Z3
+	VRNDSCALEPS $0x00, Z3, Z3
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z3
+	VMAXPS      Z30, Z4, Z4
+	VMINPS      Z31, Z4, Z4
+	VRNDSCALEPS $0x00, Z4, Z4
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z4
+	VMAXPS      Z30, Z5, Z5
+	VMINPS      Z31, Z5, Z5
+	VRNDSCALEPS $0x00, Z5, Z5
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z5
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z6, Z6
+	VMINPS      Z31, Z6, Z6
+	VRNDSCALEPS $0x00, Z6, Z6
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z6
+	VMAXPS      Z30, Z7, Z7
+	VMINPS      Z31, Z7, Z7
+	VRNDSCALEPS $0x00, Z7, Z7
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z7
+	VMAXPS      Z30, Z8, Z8
+	VMINPS      Z31, Z8, Z8
+	VRNDSCALEPS $0x00, Z8, Z8
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z8
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z9, Z9
+	VMINPS      Z31, Z9, Z9
+	VRNDSCALEPS $0x00, Z9, Z9
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z9
+	VMAXPS      Z30, Z10, Z10
+	VMINPS      Z31, Z10, Z10
+	VRNDSCALEPS $0x00, Z10, Z10
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z10
+	VMAXPS      Z30, Z11, Z11
+	VMINPS      Z31, Z11, Z11
+	VRNDSCALEPS $0x00, Z11, Z11
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z11
 	PREFETCHT0  (AX)(R15*1)
 
-done46:
-skip45:
+done20:
+skip19:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip48
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
+	JE           skip22
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
 
-skip48:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
+skip22:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VCVTPS2DQ    Z1, Z1
+	VCVTPS2DQ    Z2, Z2
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKSSDW    Z2, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z3, Z3
+	VCVTPS2DQ    Z4, Z4
+	VCVTPS2DQ    Z5, Z5
+	VPACKSSDW    Z4, Z3, Z3
+	VPADDSW      Z24, Z3, Z3
+	VPACKSSDW    Z5, Z5, Z5
+	VPADDSW      Z24, Z5, Z5
+	VPACKUSWB    Z5, Z3, Z3
+	VPMAXUB      Z25, Z3, Z3
+	VPMINUB      Z26, Z3, Z3
+	VPXORD       Z27, Z3, Z3
+	VPERMD       Z3, Z28, Z3
+	VMOVDQU8     Z3, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z6, Z6
+	VCVTPS2DQ    Z7, Z7
+	VCVTPS2DQ    Z8, Z8
+	VPACKSSDW    Z7, Z6, Z6
+	VPADDSW      Z24, Z6, Z6
+	VPACKSSDW    Z8, Z8, Z8
+	VPADDSW      Z24, Z8, Z8
+	VPACKUSWB    Z8, Z6, Z6
+	VPMAXUB      Z25, Z6, Z6
+	VPMINUB      Z26, Z6, Z6
+	VPXORD       Z27, Z6, Z6
+	VPERMD       Z6, Z28, Z6
+	VMOVDQU8     Z6, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z9, Z9
+	VCVTPS2DQ    Z10, Z10
+	VCVTPS2DQ    Z11, Z11
+	VPACKSSDW    Z10, Z9, Z9
+	VPADDSW      Z24, Z9, Z9
+	VPACKSSDW    Z11, Z11, Z11
+	VPADDSW      Z24, Z11, Z11
+	VPACKUSWB    Z11, Z9, Z9
+	VPMAXUB      Z25, Z9, Z9
+	VPMINUB      Z26, Z9, Z9
+	VPXORD       Z27, Z9, Z9
+	VPERMD       Z9, Z28, Z9
+	VMOVDQU8     Z9, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done44:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done18:
+	IMUL3Q $0x04, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-	JNE    rows41
-
-skip40:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile5x48AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile5x48AVX512VNNI(SB), $1440-8
+TEXT ·gemmU8I8Tile5x48AVX512VNNI(SB), NOSPLIT, $488-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -11699,7 +8334,16 @@ TEXT ·gemmU8I8Tile5x48AVX512VNNI(SB), $1440-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x20, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 480(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -11896,370 +8540,117 @@ groups5:
 	VPDPBUSD     Z26, Z28, Z14
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000300, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1344(AX), Z24
-	VMOVAPS     1408(AX), Z25
-	VMOVAPS     1472(AX), Z26
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000300, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_diagonals+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip15
+	JE   skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z1
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z2
-	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z3
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z4
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z5
-	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z6
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z7
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z8
-	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z9
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z10
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z11
-	VMOVDQU8.Z  (R12)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R12)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z12
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z13
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z14
-	ADDQ        $0x000000c0, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1344(AX), Z24
-	VMOVAPS     1408(AX), Z25
-	VMOVAPS     1472(AX), Z26
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VMOVUPS    64(BX), Z30
+	VMOVUPS    128(BX), Z31
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z1
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z2
+	VMOVDQU8.Z (R9)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R9)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z3
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z4
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z5
+	VMOVDQU8.Z (R10)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R10)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z6
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z7
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z8
+	VMOVDQU8.Z (R11)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R11)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z9
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z10
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z11
+	VMOVDQU8.Z (R12)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R12)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z12
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z13
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z14
+	ADDQ       $0x000000c0, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 480(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -12267,7 +8658,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -12297,14 +8688,14 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip27
+	JE   skip12
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -12314,7 +8705,7 @@ skip25:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches28:
+patches13:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -12344,14 +8735,14 @@ patches28:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches28
+	JNE             patches13
 
-skip27:
+skip12:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip29
+	JE   skip14
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -12361,7 +8752,7 @@ skip27:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches30:
+patches15:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -12391,298 +8782,452 @@ patches30:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches30
+	JNE             patches15
 
-skip29:
+skip14:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip31
-
-rows32:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1344(AX), Z24
-	VMOVAPS     1408(AX), Z25
-	VMOVAPS     1472(AX), Z26
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x0a, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words33
+	JE          words16
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
+	VMOVAPS     192(R14), Z24
+	VMOVUPS     (AX), Z27
+	VMOVAPS     256(R14), Z25
+	VMOVUPS     64(AX), Z28
+	VMOVAPS     320(R14), Z26
 	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z27, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z28, Z25, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z29, Z26, Z2
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z27, Z24, Z3
+	VCVTDQ2PS   Z4, Z4
+	VFMADD213PS Z28, Z25, Z4
+	VCVTDQ2PS   Z5, Z5
+	VFMADD213PS Z29, Z26, Z5
+	VCVTDQ2PS   Z6, Z6
+	VFMADD213PS Z27, Z24, Z6
+	VCVTDQ2PS   Z7, Z7
+	VFMADD213PS Z28, Z25, Z7
+	VCVTDQ2PS   Z8, Z8
+	VFMADD213PS Z29, Z26, Z8
+	VCVTDQ2PS   Z9, Z9
+	VFMADD213PS Z27, Z24, Z9
+	VCVTDQ2PS   Z10, Z10
+	VFMADD213PS Z28, Z25, Z10
+	VCVTDQ2PS   Z11, Z11
+	VFMADD213PS Z29, Z26, Z11
+	VCVTDQ2PS   Z12, Z12
+	VFMADD213PS Z27, Z24, Z12
+	VCVTDQ2PS   Z13, Z13
+	VFMADD213PS Z28, Z25, Z13
+	VCVTDQ2PS   Z14, Z14
+	VFMADD213PS Z29, Z26, Z14
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes34
+	JE          bytes17
 
-words33:
+words16:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, 64(AX)
+	VMOVUPS    Z2, K2, 128(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
-	JMP        done35
-
-bytes34:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip36
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip38
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done37
-
-skip38:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done37:
-skip36:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip39
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-
-skip39:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done35:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-	JNE    rows32
-
-skip31:
-	VMOVAPS Z0, 384(R14)
-	VMOVAPS Z1, 448(R14)
-	VMOVAPS Z2, 512(R14)
-	VMOVAPS Z3, 576(R14)
-	VMOVAPS Z4, 640(R14)
-	VMOVAPS Z5, 704(R14)
-	VMOVAPS Z6, 768(R14)
-	VMOVAPS Z7, 832(R14)
-	VMOVAPS Z8, 896(R14)
-	VMOVAPS Z9, 960(R14)
-	VMOVAPS Z10, 1024(R14)
-	VMOVAPS Z11, 1088(R14)
-	VMOVAPS Z12, 1152(R14)
-	VMOVAPS Z13, 1216(R14)
-	VMOVAPS Z14, 1280(R14)
-	MOVQ    $0x000003c0, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip40
-
-rows41:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1344(AX), Z24
-	VMOVAPS     1408(AX), Z25
-	VMOVAPS     1472(AX), Z26
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words42
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes43
-
-words42:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	ADDQ       CX, AX
+	VMOVUPS    Z3, (AX)
+	VMOVUPS    Z4, 64(AX)
+	VMOVUPS    Z5, K2, 128(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
-	JMP        done44
+	ADDQ       CX, AX
+	VMOVUPS    Z6, (AX)
+	VMOVUPS    Z7, 64(AX)
+	VMOVUPS    Z8, K2, 128(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z9, (AX)
+	VMOVUPS    Z10, 64(AX)
+	VMOVUPS    Z11, K2, 128(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z12, (AX)
+	VMOVUPS    Z13, 64(AX)
+	VMOVUPS    Z14, K2, 128(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done18
 
-bytes43:
+bytes17:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip45
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip19
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip47
+	JE           skip21
 	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done46
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z3, Z3
+	VMINPS       Z31, Z3, Z3
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z3
+	VMAXPS       Z30, Z4, Z4
+	VMINPS       Z31, Z4, Z4
+	VRNDSCALEPS  $0x00, Z4, Z4
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z4
+	VMAXPS       Z30, Z5, Z5
+	VMINPS       Z31, Z5, Z5
+	VRNDSCALEPS  $0x00, Z5, Z5
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z5
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z6, Z6
+	VMINPS       Z31, Z6, Z6
+	VRNDSCALEPS  $0x00, Z6, Z6
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z6
+	VMAXPS       Z30, Z7, Z7
+	VMINPS       Z31, Z7, Z7
+	VRNDSCALEPS  $0x00, Z7, Z7
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z7
+	VMAXPS       Z30, Z8, Z8
+	VMINPS       Z31, Z8, Z8
+	VRNDSCALEPS  $0x00, Z8, Z8
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z8
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z9, Z9
+	VMINPS       Z31, Z9, Z9
+	VRNDSCALEPS  $0x00, Z9, Z9
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z9
+	VMAXPS       Z30, Z10, Z10
+	VMINPS       Z31, Z10, Z10
+	VRNDSCALEPS  $0x00, Z10, Z10
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z10
+	VMAXPS       Z30, Z11, Z11
+	VMINPS       Z31, Z11, Z11
+	VRNDSCALEPS  $0x00, Z11, Z11
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z11
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z12, Z12
+	VMINPS       Z31, Z12, Z12
+	VRNDSCALEPS  $0x00, Z12, Z12
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z12
+	VMAXPS       Z30, Z13, Z13
+	VMINPS       Z31, Z13, Z13
+	VRNDSCALEPS  $0x00, Z13, Z13
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z13
+	VMAXPS       Z30, Z14, Z14
+	VMINPS       Z31, Z14, Z14
+	VRNDSCALEPS  $0x00, Z14, Z14
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z14
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done20
 
-skip47:
+skip21:
 	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z3, Z3
+	VMINPS      Z31, Z3, Z3
+	VRNDSCALEPS $0x00, Z3, Z3
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z3
+	VMAXPS      Z30, Z4, Z4
+	VMINPS      Z31, Z4, Z4
+	VRNDSCALEPS $0x00, Z4, Z4
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z4
+	VMAXPS      Z30, Z5, Z5
+	VMINPS      Z31, Z5, Z5
+	VRNDSCALEPS $0x00, Z5, Z5
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z5
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z6, Z6
+	VMINPS      Z31, Z6, Z6
+	VRNDSCALEPS $0x00, Z6, Z6
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z6
+	VMAXPS      Z30, Z7, Z7
+	VMINPS      Z31, Z7, Z7
+	VRNDSCALEPS $0x00, Z7, Z7
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z7
+	VMAXPS      Z30, Z8, Z8
+	VMINPS      Z31, Z8, Z8
+	VRNDSCALEPS $0x00, Z8, Z8
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z8
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z9, Z9
+	VMINPS      Z31, Z9, Z9
+	VRNDSCALEPS $0x00, Z9, Z9
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z9
+	VMAXPS      Z30, Z10, Z10
+	VMINPS      Z31, Z10, Z10
+	VRNDSCALEPS $0x00, Z10, Z10
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z10
+	VMAXPS      Z30, Z11, Z11
+	VMINPS      Z31, Z11, Z11
+	VRNDSCALEPS $0x00, Z11, Z11
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z11
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z12, Z12
+	VMINPS      Z31, Z12, Z12
+	VRNDSCALEPS $0x00, Z12, Z12
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z12
+	VMAXPS      Z30, Z13, Z13
+	VMINPS      Z31, Z13, Z13
+	VRNDSCALEPS $0x00, Z13, Z13
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z13
+	VMAXPS      Z30, Z14, Z14
+	VMINPS      Z31, Z14, Z14
+	VRNDSCALEPS $0x00, Z14, Z14
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z14
 	PREFETCHT0  (AX)(R15*1)
 
-done46:
-skip45:
+done20:
+skip19:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip48
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
+	JE           skip22
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
 
-skip48:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
+skip22:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VCVTPS2DQ    Z1, Z1
+	VCVTPS2DQ    Z2, Z2
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKSSDW    Z2, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z3, Z3
+	VCVTPS2DQ    Z4, Z4
+	VCVTPS2DQ    Z5, Z5
+	VPACKSSDW    Z4, Z3, Z3
+	VPADDSW      Z24, Z3, Z3
+	VPACKSSDW    Z5, Z5, Z5
+	VPADDSW      Z24, Z5, Z5
+	VPACKUSWB    Z5, Z3, Z3
+	VPMAXUB      Z25, Z3, Z3
+	VPMINUB      Z26, Z3, Z3
+	VPXORD       Z27, Z3, Z3
+	VPERMD       Z3, Z28, Z3
+	VMOVDQU8     Z3, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z6, Z6
+	VCVTPS2DQ    Z7, Z7
+	VCVTPS2DQ    Z8, Z8
+	VPACKSSDW    Z7, Z6, Z6
+	VPADDSW      Z24, Z6, Z6
+	VPACKSSDW    Z8, Z8, Z8
+	VPADDSW      Z24, Z8, Z8
+	VPACKUSWB    Z8, Z6, Z6
+	VPMAXUB      Z25, Z6, Z6
+	VPMINUB      Z26, Z6, Z6
+	VPXORD       Z27, Z6, Z6
+	VPERMD       Z6, Z28, Z6
+	VMOVDQU8     Z6, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z9, Z9
+	VCVTPS2DQ    Z10, Z10
+	VCVTPS2DQ    Z11, Z11
+	VPACKSSDW    Z10, Z9, Z9
+	VPADDSW      Z24, Z9, Z9
+	VPACKSSDW    Z11, Z11, Z11
+	VPADDSW      Z24, Z11, Z11
+	VPACKUSWB    Z11, Z9, Z9
+	VPMAXUB      Z25, Z9, Z9
+	VPMINUB      Z26, Z9, Z9
+	VPXORD       Z27, Z9, Z9
+	VPERMD       Z9, Z28, Z9
+	VMOVDQU8     Z9, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z12, Z12
+	VCVTPS2DQ    Z13, Z13
+	VCVTPS2DQ    Z14, Z14
+	VPACKSSDW    Z13, Z12, Z12
+	VPADDSW      Z24, Z12, Z12
+	VPACKSSDW    Z14, Z14, Z14
+	VPADDSW      Z24, Z14, Z14
+	VPACKUSWB    Z14, Z12, Z12
+	VPMAXUB      Z25, Z12, Z12
+	VPMINUB      Z26, Z12, Z12
+	VPXORD       Z27, Z12, Z12
+	VPERMD       Z12, Z28, Z12
+	VMOVDQU8     Z12, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done44:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done18:
+	IMUL3Q $0x05, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-	JNE    rows41
-
-skip40:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile6x48AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile6x48AVX512VNNI(SB), $1632-8
+TEXT ·gemmU8I8Tile6x48AVX512VNNI(SB), NOSPLIT, $488-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -12700,7 +9245,16 @@ TEXT ·gemmU8I8Tile6x48AVX512VNNI(SB), $1632-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x20, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 480(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -12921,382 +9475,129 @@ groups5:
 	VPDPBUSD     Z26, Z29, Z17
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000300, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1536(AX), Z24
-	VMOVAPS     1600(AX), Z25
-	VMOVAPS     1664(AX), Z26
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000300, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_diagonals+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip15
+	JE   skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z1
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z2
-	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z3
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z4
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z5
-	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z6
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z7
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z8
-	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z9
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z10
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z11
-	VMOVDQU8.Z  (R12)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R12)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z12
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z13
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z14
-	VMOVDQU8.Z  (R13)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R13)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z15
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z16
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z17
-	ADDQ        $0x000000c0, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1536(AX), Z24
-	VMOVAPS     1600(AX), Z25
-	VMOVAPS     1664(AX), Z26
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VMOVUPS    64(BX), Z30
+	VMOVUPS    128(BX), Z31
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z1
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z2
+	VMOVDQU8.Z (R9)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R9)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z3
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z4
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z5
+	VMOVDQU8.Z (R10)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R10)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z6
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z7
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z8
+	VMOVDQU8.Z (R11)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R11)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z9
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z10
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z11
+	VMOVDQU8.Z (R12)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R12)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z12
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z13
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z14
+	VMOVDQU8.Z (R13)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R13)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z15
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z16
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z17
+	ADDQ       $0x000000c0, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 480(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -13304,7 +9605,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -13337,14 +9638,14 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip27
+	JE   skip12
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -13354,7 +9655,7 @@ skip25:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches28:
+patches13:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -13387,14 +9688,14 @@ patches28:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches28
+	JNE             patches13
 
-skip27:
+skip12:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip29
+	JE   skip14
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -13404,7 +9705,7 @@ skip27:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches30:
+patches15:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -13437,301 +9738,529 @@ patches30:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches30
+	JNE             patches15
 
-skip29:
+skip14:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip31
-
-rows32:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1536(AX), Z24
-	VMOVAPS     1600(AX), Z25
-	VMOVAPS     1664(AX), Z26
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x0c, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words33
+	JE          words16
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
+	VMOVAPS     192(R14), Z24
+	VMOVUPS     (AX), Z27
+	VMOVAPS     256(R14), Z25
+	VMOVUPS     64(AX), Z28
+	VMOVAPS     320(R14), Z26
 	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z27, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z28, Z25, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z29, Z26, Z2
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z27, Z24, Z3
+	VCVTDQ2PS   Z4, Z4
+	VFMADD213PS Z28, Z25, Z4
+	VCVTDQ2PS   Z5, Z5
+	VFMADD213PS Z29, Z26, Z5
+	VCVTDQ2PS   Z6, Z6
+	VFMADD213PS Z27, Z24, Z6
+	VCVTDQ2PS   Z7, Z7
+	VFMADD213PS Z28, Z25, Z7
+	VCVTDQ2PS   Z8, Z8
+	VFMADD213PS Z29, Z26, Z8
+	VCVTDQ2PS   Z9, Z9
+	VFMADD213PS Z27, Z24, Z9
+	VCVTDQ2PS   Z10, Z10
+	VFMADD213PS Z28, Z25, Z10
+	VCVTDQ2PS   Z11, Z11
+	VFMADD213PS Z29, Z26, Z11
+	VCVTDQ2PS   Z12, Z12
+	VFMADD213PS Z27, Z24, Z12
+	VCVTDQ2PS   Z13, Z13
+	VFMADD213PS Z28, Z25, Z13
+	VCVTDQ2PS   Z14, Z14
+	VFMADD213PS Z29, Z26, Z14
+	VCVTDQ2PS   Z15, Z15
+	VFMADD213PS Z27, Z24, Z15
+	VCVTDQ2PS   Z16, Z16
+	VFMADD213PS Z28, Z25, Z16
+	VCVTDQ2PS   Z17, Z17
+	VFMADD213PS Z29, Z26, Z17
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes34
+	JE          bytes17
 
-words33:
+words16:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, 64(AX)
+	VMOVUPS    Z2, K2, 128(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
-	JMP        done35
-
-bytes34:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip36
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip38
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done37
-
-skip38:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done37:
-skip36:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip39
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-
-skip39:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done35:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-	JNE    rows32
-
-skip31:
-	VMOVAPS Z0, 384(R14)
-	VMOVAPS Z1, 448(R14)
-	VMOVAPS Z2, 512(R14)
-	VMOVAPS Z3, 576(R14)
-	VMOVAPS Z4, 640(R14)
-	VMOVAPS Z5, 704(R14)
-	VMOVAPS Z6, 768(R14)
-	VMOVAPS Z7, 832(R14)
-	VMOVAPS Z8, 896(R14)
-	VMOVAPS Z9, 960(R14)
-	VMOVAPS Z10, 1024(R14)
-	VMOVAPS Z11, 1088(R14)
-	VMOVAPS Z12, 1152(R14)
-	VMOVAPS Z13, 1216(R14)
-	VMOVAPS Z14, 1280(R14)
-	VMOVAPS Z15, 1344(R14)
-	VMOVAPS Z16, 1408(R14)
-	VMOVAPS Z17, 1472(R14)
-	MOVQ    $0x00000480, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip40
-
-rows41:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1536(AX), Z24
-	VMOVAPS     1600(AX), Z25
-	VMOVAPS     1664(AX), Z26
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words42
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     192(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes43
-
-words42:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, K2, 128(AX)
-	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	ADDQ       CX, AX
+	VMOVUPS    Z3, (AX)
+	VMOVUPS    Z4, 64(AX)
+	VMOVUPS    Z5, K2, 128(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
-	JMP        done44
+	ADDQ       CX, AX
+	VMOVUPS    Z6, (AX)
+	VMOVUPS    Z7, 64(AX)
+	VMOVUPS    Z8, K2, 128(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z9, (AX)
+	VMOVUPS    Z10, 64(AX)
+	VMOVUPS    Z11, K2, 128(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z12, (AX)
+	VMOVUPS    Z13, 64(AX)
+	VMOVUPS    Z14, K2, 128(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z15, (AX)
+	VMOVUPS    Z16, 64(AX)
+	VMOVUPS    Z17, K2, 128(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	JMP        done18
 
-bytes43:
+bytes17:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip45
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip19
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip47
+	JE           skip21
 	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    32(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done46
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z3, Z3
+	VMINPS       Z31, Z3, Z3
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z3
+	VMAXPS       Z30, Z4, Z4
+	VMINPS       Z31, Z4, Z4
+	VRNDSCALEPS  $0x00, Z4, Z4
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z4
+	VMAXPS       Z30, Z5, Z5
+	VMINPS       Z31, Z5, Z5
+	VRNDSCALEPS  $0x00, Z5, Z5
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z5
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z6, Z6
+	VMINPS       Z31, Z6, Z6
+	VRNDSCALEPS  $0x00, Z6, Z6
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z6
+	VMAXPS       Z30, Z7, Z7
+	VMINPS       Z31, Z7, Z7
+	VRNDSCALEPS  $0x00, Z7, Z7
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z7
+	VMAXPS       Z30, Z8, Z8
+	VMINPS       Z31, Z8, Z8
+	VRNDSCALEPS  $0x00, Z8, Z8
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z8
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z9, Z9
+	VMINPS       Z31, Z9, Z9
+	VRNDSCALEPS  $0x00, Z9, Z9
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z9
+	VMAXPS       Z30, Z10, Z10
+	VMINPS       Z31, Z10, Z10
+	VRNDSCALEPS  $0x00, Z10, Z10
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z10
+	VMAXPS       Z30, Z11, Z11
+	VMINPS       Z31, Z11, Z11
+	VRNDSCALEPS  $0x00, Z11, Z11
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z11
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z12, Z12
+	VMINPS       Z31, Z12, Z12
+	VRNDSCALEPS  $0x00, Z12, Z12
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z12
+	VMAXPS       Z30, Z13, Z13
+	VMINPS       Z31, Z13, Z13
+	VRNDSCALEPS  $0x00, Z13, Z13
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z13
+	VMAXPS       Z30, Z14, Z14
+	VMINPS       Z31, Z14, Z14
+	VRNDSCALEPS  $0x00, Z14, Z14
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z14
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z15, Z15
+	VMINPS       Z31, Z15, Z15
+	VRNDSCALEPS  $0x00, Z15, Z15
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z15
+	VMAXPS       Z30, Z16, Z16
+	VMINPS       Z31, Z16, Z16
+	VRNDSCALEPS  $0x00, Z16, Z16
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z16
+	VMAXPS       Z30, Z17, Z17
+	VMINPS       Z31, Z17, Z17
+	VRNDSCALEPS  $0x00, Z17, Z17
+	VPMOVSXBD.Z  32(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z17
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done20
 
-skip47:
+skip21:
 	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   32(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z3, Z3
+	VMINPS      Z31, Z3, Z3
+	VRNDSCALEPS $0x00, Z3, Z3
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z3
+	VMAXPS      Z30, Z4, Z4
+	VMINPS      Z31, Z4, Z4
+	VRNDSCALEPS $0x00, Z4, Z4
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z4
+	VMAXPS      Z30, Z5, Z5
+	VMINPS      Z31, Z5, Z5
+	VRNDSCALEPS $0x00, Z5, Z5
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z5
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z6, Z6
+	VMINPS      Z31, Z6, Z6
+	VRNDSCALEPS $0x00, Z6, Z6
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z6
+	VMAXPS      Z30, Z7, Z7
+	VMINPS      Z31, Z7, Z7
+	VRNDSCALEPS $0x00, Z7, Z7
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z7
+	VMAXPS      Z30, Z8, Z8
+	VMINPS      Z31, Z8, Z8
+	VRNDSCALEPS $0x00, Z8, Z8
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z8
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z9, Z9
+	VMINPS      Z31, Z9, Z9
+	VRNDSCALEPS $0x00, Z9, Z9
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z9
+	VMAXPS      Z30, Z10, Z10
+	VMINPS      Z31, Z10, Z10
+	VRNDSCALEPS $0x00, Z10, Z10
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z10
+	VMAXPS      Z30, Z11, Z11
+	VMINPS      Z31, Z11, Z11
+	VRNDSCALEPS $0x00, Z11, Z11
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z11
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z12, Z12
+	VMINPS      Z31, Z12, Z12
+	VRNDSCALEPS $0x00, Z12, Z12
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z12
+	VMAXPS      Z30, Z13, Z13
+	VMINPS      Z31, Z13, Z13
+	VRNDSCALEPS $0x00, Z13, Z13
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z13
+	VMAXPS      Z30, Z14, Z14
+	VMINPS      Z31, Z14, Z14
+	VRNDSCALEPS $0x00, Z14, Z14
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z14
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z15, Z15
+	VMINPS      Z31, Z15, Z15
+	VRNDSCALEPS $0x00, Z15, Z15
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z15
+	VMAXPS      Z30, Z16, Z16
+	VMINPS      Z31, Z16, Z16
+	VRNDSCALEPS $0x00, Z16, Z16
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z16
+	VMAXPS      Z30, Z17, Z17
+	VMINPS      Z31, Z17, Z17
+	VRNDSCALEPS $0x00, Z17, Z17
+	VPMOVZXBD.Z 32(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z17
 	PREFETCHT0  (AX)(R15*1)
 
-done46:
-skip45:
+done20:
+skip19:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip48
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
+	JE           skip22
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
 
-skip48:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
+skip22:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z26, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VCVTPS2DQ    Z1, Z1
+	VCVTPS2DQ    Z2, Z2
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKSSDW    Z2, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z3, Z3
+	VCVTPS2DQ    Z4, Z4
+	VCVTPS2DQ    Z5, Z5
+	VPACKSSDW    Z4, Z3, Z3
+	VPADDSW      Z24, Z3, Z3
+	VPACKSSDW    Z5, Z5, Z5
+	VPADDSW      Z24, Z5, Z5
+	VPACKUSWB    Z5, Z3, Z3
+	VPMAXUB      Z25, Z3, Z3
+	VPMINUB      Z26, Z3, Z3
+	VPXORD       Z27, Z3, Z3
+	VPERMD       Z3, Z28, Z3
+	VMOVDQU8     Z3, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z6, Z6
+	VCVTPS2DQ    Z7, Z7
+	VCVTPS2DQ    Z8, Z8
+	VPACKSSDW    Z7, Z6, Z6
+	VPADDSW      Z24, Z6, Z6
+	VPACKSSDW    Z8, Z8, Z8
+	VPADDSW      Z24, Z8, Z8
+	VPACKUSWB    Z8, Z6, Z6
+	VPMAXUB      Z25, Z6, Z6
+	VPMINUB      Z26, Z6, Z6
+	VPXORD       Z27, Z6, Z6
+	VPERMD       Z6, Z28, Z6
+	VMOVDQU8     Z6, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z9, Z9
+	VCVTPS2DQ    Z10, Z10
+	VCVTPS2DQ    Z11, Z11
+	VPACKSSDW    Z10, Z9, Z9
+	VPADDSW      Z24, Z9, Z9
+	VPACKSSDW    Z11, Z11, Z11
+	VPADDSW      Z24, Z11, Z11
+	VPACKUSWB    Z11, Z9, Z9
+	VPMAXUB      Z25, Z9, Z9
+	VPMINUB      Z26, Z9, Z9
+	VPXORD       Z27, Z9, Z9
+	VPERMD       Z9, Z28, Z9
+	VMOVDQU8     Z9, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z12, Z12
+	VCVTPS2DQ    Z13, Z13
+	VCVTPS2DQ    Z14, Z14
+	VPACKSSDW    Z13, Z12, Z12
+	VPADDSW      Z24, Z12, Z12
+	VPACKSSDW    Z14, Z14, Z14
+	VPADDSW      Z24, Z14, Z14
+	VPACKUSWB    Z14, Z12, Z12
+	VPMAXUB      Z25, Z12, Z12
+	VPMINUB      Z26, Z12, Z12
+	VPXORD       Z27, Z12, Z12
+	VPERMD       Z12, Z28, Z12
+	VMOVDQU8     Z12, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z15, Z15
+	VCVTPS2DQ    Z16, Z16
+	VCVTPS2DQ    Z17, Z17
+	VPACKSSDW    Z16, Z15, Z15
+	VPADDSW      Z24, Z15, Z15
+	VPACKSSDW    Z17, Z17, Z17
+	VPADDSW      Z24, Z17, Z17
+	VPACKUSWB    Z17, Z15, Z15
+	VPMAXUB      Z25, Z15, Z15
+	VPMINUB      Z26, Z15, Z15
+	VPXORD       Z27, Z15, Z15
+	VPERMD       Z15, Z28, Z15
+	VMOVDQU8     Z15, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done44:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done18:
+	IMUL3Q $0x06, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x000000c0, SI
-	JNE    rows41
-
-skip40:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile1x64AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile1x64AVX512VNNI(SB), $864-8
+TEXT ·gemmU8I8Tile1x64AVX512VNNI(SB), NOSPLIT, $616-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -13749,7 +10278,19 @@ TEXT ·gemmU8I8Tile1x64AVX512VNNI(SB), $864-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x30, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000240, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 608(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -13872,174 +10413,25 @@ groups5:
 	VPDPBUSD     Z27, Z28, Z7
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000400, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     768(AX), Z24
-	VMOVAPS     832(AX), Z25
-	VMOVAPS     896(AX), Z26
-	VMOVAPS     960(AX), Z27
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	PREFETCHT0 192(AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000400, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	VPADDD Z4, Z0, Z0
@@ -14049,195 +10441,51 @@ skip4:
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_diagonals+0(R15), CX
 	CMPQ   CX, $0x00
-	JE     skip15
+	JE     skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z1
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z2
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z3
-	ADDQ        $0x00000100, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     768(AX), Z24
-	VMOVAPS     832(AX), Z25
-	VMOVAPS     896(AX), Z26
-	VMOVAPS     960(AX), Z27
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VMOVUPS    64(BX), Z30
+	VMOVUPS    128(BX), Z31
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z1
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z2
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z3
+	ADDQ       $0x00000100, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	PREFETCHT0 192(AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 608(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -14245,7 +10493,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -14263,14 +10511,14 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip27
+	JE   skip12
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -14280,7 +10528,7 @@ skip25:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches28:
+patches13:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -14298,14 +10546,14 @@ patches28:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches28
+	JNE             patches13
 
-skip27:
+skip12:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip29
+	JE   skip14
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -14315,7 +10563,7 @@ skip27:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches30:
+patches15:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -14333,14 +10581,14 @@ patches30:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches30
+	JNE             patches15
 
-skip29:
+skip14:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000240, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip31
+	JE   skip16
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000240, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -14350,7 +10598,7 @@ skip29:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches32:
+patches17:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -14368,327 +10616,166 @@ patches32:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches32
+	JNE             patches17
 
-skip31:
+skip16:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip33
-
-rows34:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     768(AX), Z24
-	VMOVAPS     832(AX), Z25
-	VMOVAPS     896(AX), Z26
-	VMOVAPS     960(AX), Z27
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x02, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words35
+	JE          words18
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
+	VMOVAPS     256(R14), Z24
+	VMOVUPS     (AX), Z28
+	VMOVAPS     320(R14), Z25
 	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
+	VMOVAPS     384(R14), Z26
+	VMOVUPS     128(AX), Z30
+	VMOVAPS     448(R14), Z27
+	VMOVUPS     192(AX), Z31
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z28, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z29, Z25, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z30, Z26, Z2
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z31, Z27, Z3
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes36
+	JE          bytes19
 
-words35:
+words18:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, 64(AX)
+	VMOVUPS    Z2, 128(AX)
+	VMOVUPS    Z3, K2, 192(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
 	PREFETCHT0 192(AX)(R15*1)
-	JMP        done37
+	JMP        done20
 
-bytes36:
+bytes19:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip38
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip40
+	JE           skip23
 	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
+	VMAXPS       Z30, Z3, Z3
+	VMINPS       Z31, Z3, Z3
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z3
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done39
+	JMP          done22
 
-skip40:
+skip23:
 	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done39:
-skip38:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip41
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
-
-skip41:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done37:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-	JNE    rows34
-
-skip33:
-	VMOVAPS Z0, 512(R14)
-	VMOVAPS Z1, 576(R14)
-	VMOVAPS Z2, 640(R14)
-	VMOVAPS Z3, 704(R14)
-	MOVQ    $0x00000100, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip42
-
-rows43:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     768(AX), Z24
-	VMOVAPS     832(AX), Z25
-	VMOVAPS     896(AX), Z26
-	VMOVAPS     960(AX), Z27
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words44
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD   (AX), Z27
 	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes45
-
-words44:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	PREFETCHT0 192(AX)(R15*1)
-	JMP        done46
-
-bytes45:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip47
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip49
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done48
-
-skip49:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x02, tileJob_outStride+0(DI), R15
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
+	VMAXPS      Z30, Z3, Z3
+	VMINPS      Z31, Z3, Z3
+	VRNDSCALEPS $0x00, Z3, Z3
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z3
 	PREFETCHT0  (AX)(R15*1)
 
-done48:
-skip47:
+done22:
+skip21:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip50
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
 
-skip50:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
+skip24:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x02, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VCVTPS2DQ    Z1, Z1
+	VCVTPS2DQ    Z2, Z2
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done46:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done20:
+	IMUL3Q $0x01, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-	JNE    rows43
-
-skip42:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile2x64AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile2x64AVX512VNNI(SB), $1120-8
+TEXT ·gemmU8I8Tile2x64AVX512VNNI(SB), NOSPLIT, $616-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -14706,7 +10793,19 @@ TEXT ·gemmU8I8Tile2x64AVX512VNNI(SB), $1120-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x30, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000240, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 608(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -14863,174 +10962,25 @@ groups5:
 	VPDPBUSD     Z27, Z29, Z15
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000400, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1024(AX), Z24
-	VMOVAPS     1088(AX), Z25
-	VMOVAPS     1152(AX), Z26
-	VMOVAPS     1216(AX), Z27
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	PREFETCHT0 192(AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000400, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	VPADDD Z8, Z0, Z0
@@ -15044,209 +10994,65 @@ skip4:
 	MOVQ   tileJob_panel+0(DI), R15
 	MOVQ   panel_diagonals+0(R15), CX
 	CMPQ   CX, $0x00
-	JE     skip15
+	JE     skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z1
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z2
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z3
-	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z4
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z5
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z6
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z7
-	ADDQ        $0x00000100, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1024(AX), Z24
-	VMOVAPS     1088(AX), Z25
-	VMOVAPS     1152(AX), Z26
-	VMOVAPS     1216(AX), Z27
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VMOVUPS    64(BX), Z30
+	VMOVUPS    128(BX), Z31
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z1
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z2
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z3
+	VMOVDQU8.Z (R9)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R9)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z4
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z5
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z6
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z7
+	ADDQ       $0x00000100, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	PREFETCHT0 192(AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 608(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -15254,7 +11060,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -15275,14 +11081,14 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip27
+	JE   skip12
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -15292,7 +11098,7 @@ skip25:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches28:
+patches13:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -15313,14 +11119,14 @@ patches28:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches28
+	JNE             patches13
 
-skip27:
+skip12:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip29
+	JE   skip14
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -15330,7 +11136,7 @@ skip27:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches30:
+patches15:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -15351,14 +11157,14 @@ patches30:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches30
+	JNE             patches15
 
-skip29:
+skip14:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000240, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip31
+	JE   skip16
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000240, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -15368,7 +11174,7 @@ skip29:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches32:
+patches17:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -15389,331 +11195,263 @@ patches32:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches32
+	JNE             patches17
 
-skip31:
+skip16:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip33
-
-rows34:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1024(AX), Z24
-	VMOVAPS     1088(AX), Z25
-	VMOVAPS     1152(AX), Z26
-	VMOVAPS     1216(AX), Z27
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x04, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words35
+	JE          words18
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
+	VMOVAPS     256(R14), Z24
+	VMOVUPS     (AX), Z28
+	VMOVAPS     320(R14), Z25
 	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
+	VMOVAPS     384(R14), Z26
+	VMOVUPS     128(AX), Z30
+	VMOVAPS     448(R14), Z27
+	VMOVUPS     192(AX), Z31
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z28, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z29, Z25, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z30, Z26, Z2
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z31, Z27, Z3
+	VCVTDQ2PS   Z4, Z4
+	VFMADD213PS Z28, Z24, Z4
+	VCVTDQ2PS   Z5, Z5
+	VFMADD213PS Z29, Z25, Z5
+	VCVTDQ2PS   Z6, Z6
+	VFMADD213PS Z30, Z26, Z6
+	VCVTDQ2PS   Z7, Z7
+	VFMADD213PS Z31, Z27, Z7
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes36
+	JE          bytes19
 
-words35:
+words18:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, 64(AX)
+	VMOVUPS    Z2, 128(AX)
+	VMOVUPS    Z3, K2, 192(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
 	PREFETCHT0 192(AX)(R15*1)
-	JMP        done37
-
-bytes36:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip38
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip40
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done39
-
-skip40:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done39:
-skip38:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip41
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
-
-skip41:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done37:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-	JNE    rows34
-
-skip33:
-	VMOVAPS Z0, 512(R14)
-	VMOVAPS Z1, 576(R14)
-	VMOVAPS Z2, 640(R14)
-	VMOVAPS Z3, 704(R14)
-	VMOVAPS Z4, 768(R14)
-	VMOVAPS Z5, 832(R14)
-	VMOVAPS Z6, 896(R14)
-	VMOVAPS Z7, 960(R14)
-	MOVQ    $0x00000200, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip42
-
-rows43:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1024(AX), Z24
-	VMOVAPS     1088(AX), Z25
-	VMOVAPS     1152(AX), Z26
-	VMOVAPS     1216(AX), Z27
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words44
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes45
-
-words44:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x04, tileJob_outStride+0(DI), R15
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, 64(AX)
+	VMOVUPS    Z6, 128(AX)
+	VMOVUPS    Z7, K2, 192(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
 	PREFETCHT0 192(AX)(R15*1)
-	JMP        done46
+	JMP        done20
 
-bytes45:
+bytes19:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip47
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip49
+	JE           skip23
 	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
+	VMAXPS       Z30, Z3, Z3
+	VMINPS       Z31, Z3, Z3
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z3
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done48
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z4, Z4
+	VMINPS       Z31, Z4, Z4
+	VRNDSCALEPS  $0x00, Z4, Z4
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z4
+	VMAXPS       Z30, Z5, Z5
+	VMINPS       Z31, Z5, Z5
+	VRNDSCALEPS  $0x00, Z5, Z5
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z5
+	VMAXPS       Z30, Z6, Z6
+	VMINPS       Z31, Z6, Z6
+	VRNDSCALEPS  $0x00, Z6, Z6
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z6
+	VMAXPS       Z30, Z7, Z7
+	VMINPS       Z31, Z7, Z7
+	VRNDSCALEPS  $0x00, Z7, Z7
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z7
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
 
-skip49:
+skip23:
 	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x04, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
+	VMAXPS      Z30, Z3, Z3
+	VMINPS      Z31, Z3, Z3
+	VRNDSCALEPS $0x00, Z3, Z3
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z3
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z4, Z4
+	VMINPS      Z31, Z4, Z4
+	VRNDSCALEPS $0x00, Z4, Z4
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z4
+	VMAXPS      Z30, Z5, Z5
+	VMINPS      Z31, Z5, Z5
+	VRNDSCALEPS $0x00, Z5, Z5
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z5
+	VMAXPS      Z30, Z6, Z6
+	VMINPS      Z31, Z6, Z6
+	VRNDSCALEPS $0x00, Z6, Z6
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z6
+	VMAXPS      Z30, Z7, Z7
+	VMINPS      Z31, Z7, Z7
+	VRNDSCALEPS $0x00, Z7, Z7
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z7
 	PREFETCHT0  (AX)(R15*1)
 
-done48:
-skip47:
+done22:
+skip21:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip50
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
 
-skip50:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
+skip24:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x04, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VCVTPS2DQ    Z1, Z1
+	VCVTPS2DQ    Z2, Z2
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z4, Z4
+	VCVTPS2DQ    Z5, Z5
+	VCVTPS2DQ    Z6, Z6
+	VCVTPS2DQ    Z7, Z7
+	VPACKSSDW    Z5, Z4, Z4
+	VPADDSW      Z24, Z4, Z4
+	VPACKSSDW    Z7, Z6, Z6
+	VPADDSW      Z24, Z6, Z6
+	VPACKUSWB    Z6, Z4, Z4
+	VPMAXUB      Z25, Z4, Z4
+	VPMINUB      Z26, Z4, Z4
+	VPXORD       Z27, Z4, Z4
+	VPERMD       Z4, Z28, Z4
+	VMOVDQU8     Z4, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done46:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done20:
+	IMUL3Q $0x02, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-	JNE    rows43
-
-skip42:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile3x64AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile3x64AVX512VNNI(SB), $1376-8
+TEXT ·gemmU8I8Tile3x64AVX512VNNI(SB), NOSPLIT, $616-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -15731,7 +11469,19 @@ TEXT ·gemmU8I8Tile3x64AVX512VNNI(SB), $1376-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x30, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000240, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 608(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -15910,396 +11660,103 @@ groups5:
 	VPDPBUSD     Z27, Z28, Z11
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000400, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1280(AX), Z24
-	VMOVAPS     1344(AX), Z25
-	VMOVAPS     1408(AX), Z26
-	VMOVAPS     1472(AX), Z27
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	PREFETCHT0 192(AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000400, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_diagonals+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip15
+	JE   skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z1
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z2
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z3
-	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z4
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z5
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z6
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z7
-	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z8
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z9
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z10
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z11
-	ADDQ        $0x00000100, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1280(AX), Z24
-	VMOVAPS     1344(AX), Z25
-	VMOVAPS     1408(AX), Z26
-	VMOVAPS     1472(AX), Z27
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VMOVUPS    64(BX), Z30
+	VMOVUPS    128(BX), Z31
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z1
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z2
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z3
+	VMOVDQU8.Z (R9)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R9)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z4
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z5
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z6
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z7
+	VMOVDQU8.Z (R10)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R10)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z8
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z9
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z10
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z11
+	ADDQ       $0x00000100, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	PREFETCHT0 192(AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 608(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -16307,7 +11764,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -16331,14 +11788,14 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip27
+	JE   skip12
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -16348,7 +11805,7 @@ skip25:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches28:
+patches13:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -16372,14 +11829,14 @@ patches28:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches28
+	JNE             patches13
 
-skip27:
+skip12:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip29
+	JE   skip14
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -16389,7 +11846,7 @@ skip27:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches30:
+patches15:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -16413,14 +11870,14 @@ patches30:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches30
+	JNE             patches15
 
-skip29:
+skip14:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000240, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip31
+	JE   skip16
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000240, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -16430,7 +11887,7 @@ skip29:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches32:
+patches17:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -16454,335 +11911,360 @@ patches32:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches32
+	JNE             patches17
 
-skip31:
+skip16:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip33
-
-rows34:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1280(AX), Z24
-	VMOVAPS     1344(AX), Z25
-	VMOVAPS     1408(AX), Z26
-	VMOVAPS     1472(AX), Z27
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x06, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words35
+	JE          words18
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
+	VMOVAPS     256(R14), Z24
+	VMOVUPS     (AX), Z28
+	VMOVAPS     320(R14), Z25
 	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
+	VMOVAPS     384(R14), Z26
+	VMOVUPS     128(AX), Z30
+	VMOVAPS     448(R14), Z27
+	VMOVUPS     192(AX), Z31
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z28, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z29, Z25, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z30, Z26, Z2
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z31, Z27, Z3
+	VCVTDQ2PS   Z4, Z4
+	VFMADD213PS Z28, Z24, Z4
+	VCVTDQ2PS   Z5, Z5
+	VFMADD213PS Z29, Z25, Z5
+	VCVTDQ2PS   Z6, Z6
+	VFMADD213PS Z30, Z26, Z6
+	VCVTDQ2PS   Z7, Z7
+	VFMADD213PS Z31, Z27, Z7
+	VCVTDQ2PS   Z8, Z8
+	VFMADD213PS Z28, Z24, Z8
+	VCVTDQ2PS   Z9, Z9
+	VFMADD213PS Z29, Z25, Z9
+	VCVTDQ2PS   Z10, Z10
+	VFMADD213PS Z30, Z26, Z10
+	VCVTDQ2PS   Z11, Z11
+	VFMADD213PS Z31, Z27, Z11
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes36
+	JE          bytes19
 
-words35:
+words18:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, 64(AX)
+	VMOVUPS    Z2, 128(AX)
+	VMOVUPS    Z3, K2, 192(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
 	PREFETCHT0 192(AX)(R15*1)
-	JMP        done37
-
-bytes36:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip38
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip40
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done39
-
-skip40:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done39:
-skip38:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip41
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
-
-skip41:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done37:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-	JNE    rows34
-
-skip33:
-	VMOVAPS Z0, 512(R14)
-	VMOVAPS Z1, 576(R14)
-	VMOVAPS Z2, 640(R14)
-	VMOVAPS Z3, 704(R14)
-	VMOVAPS Z4, 768(R14)
-	VMOVAPS Z5, 832(R14)
-	VMOVAPS Z6, 896(R14)
-	VMOVAPS Z7, 960(R14)
-	VMOVAPS Z8, 1024(R14)
-	VMOVAPS Z9, 1088(R14)
-	VMOVAPS Z10, 1152(R14)
-	VMOVAPS Z11, 1216(R14)
-	MOVQ    $0x00000300, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip42
-
-rows43:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1280(AX), Z24
-	VMOVAPS     1344(AX), Z25
-	VMOVAPS     1408(AX), Z26
-	VMOVAPS     1472(AX), Z27
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words44
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes45
-
-words44:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x06, tileJob_outStride+0(DI), R15
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, 64(AX)
+	VMOVUPS    Z6, 128(AX)
+	VMOVUPS    Z7, K2, 192(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
 	PREFETCHT0 192(AX)(R15*1)
-	JMP        done46
+	ADDQ       CX, AX
+	VMOVUPS    Z8, (AX)
+	VMOVUPS    Z9, 64(AX)
+	VMOVUPS    Z10, 128(AX)
+	VMOVUPS    Z11, K2, 192(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done20
 
-bytes45:
+bytes19:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip47
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip49
+	JE           skip23
 	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
+	VMAXPS       Z30, Z3, Z3
+	VMINPS       Z31, Z3, Z3
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z3
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done48
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z4, Z4
+	VMINPS       Z31, Z4, Z4
+	VRNDSCALEPS  $0x00, Z4, Z4
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z4
+	VMAXPS       Z30, Z5, Z5
+	VMINPS       Z31, Z5, Z5
+	VRNDSCALEPS  $0x00, Z5, Z5
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z5
+	VMAXPS       Z30, Z6, Z6
+	VMINPS       Z31, Z6, Z6
+	VRNDSCALEPS  $0x00, Z6, Z6
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z6
+	VMAXPS       Z30, Z7, Z7
+	VMINPS       Z31, Z7, Z7
+	VRNDSCALEPS  $0x00, Z7, Z7
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z7
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z8, Z8
+	VMINPS       Z31, Z8, Z8
+	VRNDSCALEPS  $0x00, Z8, Z8
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z8
+	VMAXPS       Z30, Z9, Z9
+	VMINPS       Z31, Z9, Z9
+	VRNDSCALEPS  $0x00, Z9, Z9
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z9
+	VMAXPS       Z30, Z10, Z10
+	VMINPS       Z31, Z10, Z10
+	VRNDSCALEPS  $0x00, Z10, Z10
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z10
+	VMAXPS       Z30, Z11, Z11
+	VMINPS       Z31, Z11, Z11
+	VRNDSCALEPS  $0x00, Z11, Z11
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z11
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
 
-skip49:
+skip23:
 	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x06, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
+	VMAXPS      Z30, Z3, Z3
+	VMINPS      Z31, Z3, Z3
+	VRNDSCALEPS $0x00, Z3, Z3
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z3
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z4, Z4
+	VMINPS      Z31, Z4, Z4
+	VRNDSCALEPS $0x00, Z4, Z4
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z4
+	VMAXPS      Z30, Z5, Z5
+	VMINPS      Z31, Z5, Z5
+	VRNDSCALEPS $0x00, Z5, Z5
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z5
+	VMAXPS      Z30, Z6, Z6
+	VMINPS      Z31, Z6, Z6
+	VRNDSCALEPS $0x00, Z6, Z6
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z6
+	VMAXPS      Z30, Z7, Z7
+	VMINPS      Z31, Z7, Z7
+	VRNDSCALEPS $0x00, Z7, Z7
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z7
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z8, Z8
+	VMINPS      Z31, Z8, Z8
+	VRNDSCALEPS $0x00, Z8, Z8
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z8
+	VMAXPS      Z30, Z9, Z9
+	VMINPS      Z31, Z9, Z9
+	VRNDSCALEPS $0x00, Z9, Z9
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z9
+	VMAXPS      Z30, Z10, Z10
+	VMINPS      Z31, Z10, Z10
+	VRNDSCALEPS $0x00, Z10, Z10
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z10
+	VMAXPS      Z30, Z11, Z11
+	VMINPS      Z31, Z11, Z11
+	VRNDSCALEPS $0x00, Z11, Z11
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z11
 	PREFETCHT0  (AX)(R15*1)
 
-done48:
-skip47:
+done22:
+skip21:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip50
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
 
-skip50:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
+skip24:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x06, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VCVTPS2DQ    Z1, Z1
+	VCVTPS2DQ    Z2, Z2
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z4, Z4
+	VCVTPS2DQ    Z5, Z5
+	VCVTPS2DQ    Z6, Z6
+	VCVTPS2DQ    Z7, Z7
+	VPACKSSDW    Z5, Z4, Z4
+	VPADDSW      Z24, Z4, Z4
+	VPACKSSDW    Z7, Z6, Z6
+	VPADDSW      Z24, Z6, Z6
+	VPACKUSWB    Z6, Z4, Z4
+	VPMAXUB      Z25, Z4, Z4
+	VPMINUB      Z26, Z4, Z4
+	VPXORD       Z27, Z4, Z4
+	VPERMD       Z4, Z28, Z4
+	VMOVDQU8     Z4, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z8, Z8
+	VCVTPS2DQ    Z9, Z9
+	VCVTPS2DQ    Z10, Z10
+	VCVTPS2DQ    Z11, Z11
+	VPACKSSDW    Z9, Z8, Z8
+	VPADDSW      Z24, Z8, Z8
+	VPACKSSDW    Z11, Z10, Z10
+	VPADDSW      Z24, Z10, Z10
+	VPACKUSWB    Z10, Z8, Z8
+	VPMAXUB      Z25, Z8, Z8
+	VPMINUB      Z26, Z8, Z8
+	VPXORD       Z27, Z8, Z8
+	VPERMD       Z8, Z28, Z8
+	VMOVDQU8     Z8, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done46:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done20:
+	IMUL3Q $0x03, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-	JNE    rows43
-
-skip42:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile4x64AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile4x64AVX512VNNI(SB), $1632-8
+TEXT ·gemmU8I8Tile4x64AVX512VNNI(SB), NOSPLIT, $616-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -16800,7 +12282,19 @@ TEXT ·gemmU8I8Tile4x64AVX512VNNI(SB), $1632-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x30, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000240, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 608(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -17009,410 +12503,117 @@ groups5:
 	VPDPBUSD     Z27, Z29, Z15
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000400, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1536(AX), Z24
-	VMOVAPS     1600(AX), Z25
-	VMOVAPS     1664(AX), Z26
-	VMOVAPS     1728(AX), Z27
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	PREFETCHT0 192(AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000400, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_diagonals+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip15
+	JE   skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z1
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z2
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z3
-	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z4
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z5
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z6
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z7
-	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z8
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z9
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z10
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z11
-	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z12
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z13
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z14
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z15
-	ADDQ        $0x00000100, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1536(AX), Z24
-	VMOVAPS     1600(AX), Z25
-	VMOVAPS     1664(AX), Z26
-	VMOVAPS     1728(AX), Z27
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VMOVUPS    64(BX), Z30
+	VMOVUPS    128(BX), Z31
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z1
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z2
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z3
+	VMOVDQU8.Z (R9)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R9)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z4
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z5
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z6
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z7
+	VMOVDQU8.Z (R10)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R10)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z8
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z9
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z10
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z11
+	VMOVDQU8.Z (R11)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R11)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z12
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z13
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z14
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z15
+	ADDQ       $0x00000100, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	PREFETCHT0 192(AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 608(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -17420,7 +12621,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -17447,14 +12648,14 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip27
+	JE   skip12
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -17464,7 +12665,7 @@ skip25:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches28:
+patches13:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -17491,14 +12692,14 @@ patches28:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches28
+	JNE             patches13
 
-skip27:
+skip12:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip29
+	JE   skip14
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -17508,7 +12709,7 @@ skip27:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches30:
+patches15:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -17535,14 +12736,14 @@ patches30:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches30
+	JNE             patches15
 
-skip29:
+skip14:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000240, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip31
+	JE   skip16
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000240, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -17552,7 +12753,7 @@ skip29:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches32:
+patches17:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -17579,339 +12780,457 @@ patches32:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches32
+	JNE             patches17
 
-skip31:
+skip16:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip33
-
-rows34:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1536(AX), Z24
-	VMOVAPS     1600(AX), Z25
-	VMOVAPS     1664(AX), Z26
-	VMOVAPS     1728(AX), Z27
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x08, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words35
+	JE          words18
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
+	VMOVAPS     256(R14), Z24
+	VMOVUPS     (AX), Z28
+	VMOVAPS     320(R14), Z25
 	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
+	VMOVAPS     384(R14), Z26
+	VMOVUPS     128(AX), Z30
+	VMOVAPS     448(R14), Z27
+	VMOVUPS     192(AX), Z31
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z28, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z29, Z25, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z30, Z26, Z2
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z31, Z27, Z3
+	VCVTDQ2PS   Z4, Z4
+	VFMADD213PS Z28, Z24, Z4
+	VCVTDQ2PS   Z5, Z5
+	VFMADD213PS Z29, Z25, Z5
+	VCVTDQ2PS   Z6, Z6
+	VFMADD213PS Z30, Z26, Z6
+	VCVTDQ2PS   Z7, Z7
+	VFMADD213PS Z31, Z27, Z7
+	VCVTDQ2PS   Z8, Z8
+	VFMADD213PS Z28, Z24, Z8
+	VCVTDQ2PS   Z9, Z9
+	VFMADD213PS Z29, Z25, Z9
+	VCVTDQ2PS   Z10, Z10
+	VFMADD213PS Z30, Z26, Z10
+	VCVTDQ2PS   Z11, Z11
+	VFMADD213PS Z31, Z27, Z11
+	VCVTDQ2PS   Z12, Z12
+	VFMADD213PS Z28, Z24, Z12
+	VCVTDQ2PS   Z13, Z13
+	VFMADD213PS Z29, Z25, Z13
+	VCVTDQ2PS   Z14, Z14
+	VFMADD213PS Z30, Z26, Z14
+	VCVTDQ2PS   Z15, Z15
+	VFMADD213PS Z31, Z27, Z15
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes36
+	JE          bytes19
 
-words35:
+words18:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, 64(AX)
+	VMOVUPS    Z2, 128(AX)
+	VMOVUPS    Z3, K2, 192(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
 	PREFETCHT0 192(AX)(R15*1)
-	JMP        done37
-
-bytes36:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip38
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip40
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done39
-
-skip40:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done39:
-skip38:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip41
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
-
-skip41:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done37:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-	JNE    rows34
-
-skip33:
-	VMOVAPS Z0, 512(R14)
-	VMOVAPS Z1, 576(R14)
-	VMOVAPS Z2, 640(R14)
-	VMOVAPS Z3, 704(R14)
-	VMOVAPS Z4, 768(R14)
-	VMOVAPS Z5, 832(R14)
-	VMOVAPS Z6, 896(R14)
-	VMOVAPS Z7, 960(R14)
-	VMOVAPS Z8, 1024(R14)
-	VMOVAPS Z9, 1088(R14)
-	VMOVAPS Z10, 1152(R14)
-	VMOVAPS Z11, 1216(R14)
-	VMOVAPS Z12, 1280(R14)
-	VMOVAPS Z13, 1344(R14)
-	VMOVAPS Z14, 1408(R14)
-	VMOVAPS Z15, 1472(R14)
-	MOVQ    $0x00000400, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip42
-
-rows43:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1536(AX), Z24
-	VMOVAPS     1600(AX), Z25
-	VMOVAPS     1664(AX), Z26
-	VMOVAPS     1728(AX), Z27
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words44
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes45
-
-words44:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x08, tileJob_outStride+0(DI), R15
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, 64(AX)
+	VMOVUPS    Z6, 128(AX)
+	VMOVUPS    Z7, K2, 192(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
 	PREFETCHT0 192(AX)(R15*1)
-	JMP        done46
+	ADDQ       CX, AX
+	VMOVUPS    Z8, (AX)
+	VMOVUPS    Z9, 64(AX)
+	VMOVUPS    Z10, 128(AX)
+	VMOVUPS    Z11, K2, 192(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z12, (AX)
+	VMOVUPS    Z13, 64(AX)
+	VMOVUPS    Z14, 128(AX)
+	VMOVUPS    Z15, K2, 192(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done20
 
-bytes45:
+bytes19:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip47
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip49
+	JE           skip23
 	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
+	VMAXPS       Z30, Z3, Z3
+	VMINPS       Z31, Z3, Z3
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z3
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done48
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z4, Z4
+	VMINPS       Z31, Z4, Z4
+	VRNDSCALEPS  $0x00, Z4, Z4
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z4
+	VMAXPS       Z30, Z5, Z5
+	VMINPS       Z31, Z5, Z5
+	VRNDSCALEPS  $0x00, Z5, Z5
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z5
+	VMAXPS       Z30, Z6, Z6
+	VMINPS       Z31, Z6, Z6
+	VRNDSCALEPS  $0x00, Z6, Z6
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z6
+	VMAXPS       Z30, Z7, Z7
+	VMINPS       Z31, Z7, Z7
+	VRNDSCALEPS  $0x00, Z7, Z7
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z7
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z8, Z8
+	VMINPS       Z31, Z8, Z8
+	VRNDSCALEPS  $0x00, Z8, Z8
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z8
+	VMAXPS       Z30, Z9, Z9
+	VMINPS       Z31, Z9, Z9
+	VRNDSCALEPS  $0x00, Z9, Z9
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z9
+	VMAXPS       Z30, Z10, Z10
+	VMINPS       Z31, Z10, Z10
+	VRNDSCALEPS  $0x00, Z10, Z10
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z10
+	VMAXPS       Z30, Z11, Z11
+	VMINPS       Z31, Z11, Z11
+	VRNDSCALEPS  $0x00, Z11, Z11
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z11
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z12, Z12
+	VMINPS       Z31, Z12, Z12
+	VRNDSCALEPS  $0x00, Z12, Z12
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z12
+	VMAXPS       Z30, Z13, Z13
+	VMINPS       Z31, Z13, Z13
+	VRNDSCALEPS  $0x00, Z13, Z13
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z13
+	VMAXPS       Z30, Z14, Z14
+	VMINPS       Z31, Z14, Z14
+	VRNDSCALEPS  $0x00, Z14, Z14
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z14
+	VMAXPS       Z30, Z15, Z15
+	VMINPS       Z31, Z15, Z15
+	VRNDSCALEPS  $0x00, Z15, Z15
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z15
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
 
-skip49:
+skip23:
 	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x08, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
+	VMAXPS      Z30, Z3, Z3
+	VMINPS      Z31, Z3, Z3
+	VRNDSCALEPS $0x00, Z3, Z3
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z3
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z4, Z4
+	VMINPS      Z31, Z4, Z4
+	VRNDSCALEPS $0x00, Z4, Z4
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z4
+	VMAXPS      Z30, Z5, Z5
+	VMINPS      Z31, Z5, Z5
+	VRNDSCALEPS $0x00, Z5, Z5
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z5
+	VMAXPS      Z30, Z6, Z6
+	VMINPS      Z31, Z6, Z6
+	VRNDSCALEPS $0x00, Z6, Z6
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z6
+	VMAXPS      Z30, Z7, Z7
+	VMINPS      Z31, Z7, Z7
+	VRNDSCALEPS $0x00, Z7, Z7
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z7
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z8, Z8
+	VMINPS      Z31, Z8, Z8
+	VRNDSCALEPS $0x00, Z8, Z8
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z8
+	VMAXPS      Z30, Z9, Z9
+	VMINPS      Z31, Z9, Z9
+	VRNDSCALEPS $0x00, Z9, Z9
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z9
+	VMAXPS      Z30, Z10, Z10
+	VMINPS      Z31, Z10, Z10
+	VRNDSCALEPS $0x00, Z10, Z10
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z10
+	VMAXPS      Z30, Z11, Z11
+	VMINPS      Z31, Z11, Z11
+	VRNDSCALEPS $0x00, Z11, Z11
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z11
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z12, Z12
+	VMINPS      Z31, Z12, Z12
+	VRNDSCALEPS $0x00, Z12, Z12
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z12
+	VMAXPS      Z30, Z13, Z13
+	VMINPS      Z31, Z13, Z13
+	VRNDSCALEPS $0x00, Z13, Z13
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z13
+	VMAXPS      Z30, Z14, Z14
+	VMINPS      Z31, Z14, Z14
+	VRNDSCALEPS $0x00, Z14, Z14
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z14
+	VMAXPS      Z30, Z15, Z15
+	VMINPS      Z31, Z15, Z15
+	VRNDSCALEPS $0x00, Z15, Z15
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z15
 	PREFETCHT0  (AX)(R15*1)
 
-done48:
-skip47:
+done22:
+skip21:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip50
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
 
-skip50:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
+skip24:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x08, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VCVTPS2DQ    Z1, Z1
+	VCVTPS2DQ    Z2, Z2
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z4, Z4
+	VCVTPS2DQ    Z5, Z5
+	VCVTPS2DQ    Z6, Z6
+	VCVTPS2DQ    Z7, Z7
+	VPACKSSDW    Z5, Z4, Z4
+	VPADDSW      Z24, Z4, Z4
+	VPACKSSDW    Z7, Z6, Z6
+	VPADDSW      Z24, Z6, Z6
+	VPACKUSWB    Z6, Z4, Z4
+	VPMAXUB      Z25, Z4, Z4
+	VPMINUB      Z26, Z4, Z4
+	VPXORD       Z27, Z4, Z4
+	VPERMD       Z4, Z28, Z4
+	VMOVDQU8     Z4, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z8, Z8
+	VCVTPS2DQ    Z9, Z9
+	VCVTPS2DQ    Z10, Z10
+	VCVTPS2DQ    Z11, Z11
+	VPACKSSDW    Z9, Z8, Z8
+	VPADDSW      Z24, Z8, Z8
+	VPACKSSDW    Z11, Z10, Z10
+	VPADDSW      Z24, Z10, Z10
+	VPACKUSWB    Z10, Z8, Z8
+	VPMAXUB      Z25, Z8, Z8
+	VPMINUB      Z26, Z8, Z8
+	VPXORD       Z27, Z8, Z8
+	VPERMD       Z8, Z28, Z8
+	VMOVDQU8     Z8, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z12, Z12
+	VCVTPS2DQ    Z13, Z13
+	VCVTPS2DQ    Z14, Z14
+	VCVTPS2DQ    Z15, Z15
+	VPACKSSDW    Z13, Z12, Z12
+	VPADDSW      Z24, Z12, Z12
+	VPACKSSDW    Z15, Z14, Z14
+	VPADDSW      Z24, Z14, Z14
+	VPACKUSWB    Z14, Z12, Z12
+	VPMAXUB      Z25, Z12, Z12
+	VPMINUB      Z26, Z12, Z12
+	VPXORD       Z27, Z12, Z12
+	VPERMD       Z12, Z28, Z12
+	VMOVDQU8     Z12, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done46:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done20:
+	IMUL3Q $0x04, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-	JNE    rows43
-
-skip42:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile5x64AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile5x64AVX512VNNI(SB), $1888-8
+TEXT ·gemmU8I8Tile5x64AVX512VNNI(SB), NOSPLIT, $616-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -17929,7 +13248,19 @@ TEXT ·gemmU8I8Tile5x64AVX512VNNI(SB), $1888-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x30, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000240, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 608(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -18168,424 +13499,131 @@ groups5:
 	VPDPBUSD     Z27, Z28, Z19
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000400, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1792(AX), Z24
-	VMOVAPS     1856(AX), Z25
-	VMOVAPS     1920(AX), Z26
-	VMOVAPS     1984(AX), Z27
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	PREFETCHT0 192(AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000400, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_diagonals+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip15
+	JE   skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z1
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z2
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z3
-	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z4
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z5
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z6
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z7
-	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z8
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z9
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z10
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z11
-	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z12
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z13
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z14
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z15
-	VMOVDQU8.Z  (R12)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R12)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z16
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z17
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z18
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z19
-	ADDQ        $0x00000100, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1792(AX), Z24
-	VMOVAPS     1856(AX), Z25
-	VMOVAPS     1920(AX), Z26
-	VMOVAPS     1984(AX), Z27
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VMOVUPS    64(BX), Z30
+	VMOVUPS    128(BX), Z31
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z1
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z2
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z3
+	VMOVDQU8.Z (R9)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R9)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z4
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z5
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z6
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z7
+	VMOVDQU8.Z (R10)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R10)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z8
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z9
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z10
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z11
+	VMOVDQU8.Z (R11)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R11)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z12
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z13
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z14
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z15
+	VMOVDQU8.Z (R12)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R12)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z16
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z17
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z18
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z19
+	ADDQ       $0x00000100, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	PREFETCHT0 192(AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 608(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -18593,7 +13631,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -18623,14 +13661,14 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip27
+	JE   skip12
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -18640,7 +13678,7 @@ skip25:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches28:
+patches13:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -18670,14 +13708,14 @@ patches28:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches28
+	JNE             patches13
 
-skip27:
+skip12:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip29
+	JE   skip14
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -18687,7 +13725,7 @@ skip27:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches30:
+patches15:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -18717,14 +13755,14 @@ patches30:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches30
+	JNE             patches15
 
-skip29:
+skip14:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000240, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip31
+	JE   skip16
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000240, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -18734,7 +13772,7 @@ skip29:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches32:
+patches17:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -18764,343 +13802,554 @@ patches32:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches32
+	JNE             patches17
 
-skip31:
+skip16:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip33
-
-rows34:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1792(AX), Z24
-	VMOVAPS     1856(AX), Z25
-	VMOVAPS     1920(AX), Z26
-	VMOVAPS     1984(AX), Z27
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x0a, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words35
+	JE          words18
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
+	VMOVAPS     256(R14), Z24
+	VMOVUPS     (AX), Z28
+	VMOVAPS     320(R14), Z25
 	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
+	VMOVAPS     384(R14), Z26
+	VMOVUPS     128(AX), Z30
+	VMOVAPS     448(R14), Z27
+	VMOVUPS     192(AX), Z31
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z28, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z29, Z25, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z30, Z26, Z2
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z31, Z27, Z3
+	VCVTDQ2PS   Z4, Z4
+	VFMADD213PS Z28, Z24, Z4
+	VCVTDQ2PS   Z5, Z5
+	VFMADD213PS Z29, Z25, Z5
+	VCVTDQ2PS   Z6, Z6
+	VFMADD213PS Z30, Z26, Z6
+	VCVTDQ2PS   Z7, Z7
+	VFMADD213PS Z31, Z27, Z7
+	VCVTDQ2PS   Z8, Z8
+	VFMADD213PS Z28, Z24, Z8
+	VCVTDQ2PS   Z9, Z9
+	VFMADD213PS Z29, Z25, Z9
+	VCVTDQ2PS   Z10, Z10
+	VFMADD213PS Z30, Z26, Z10
+	VCVTDQ2PS   Z11, Z11
+	VFMADD213PS Z31, Z27, Z11
+	VCVTDQ2PS   Z12, Z12
+	VFMADD213PS Z28, Z24, Z12
+	VCVTDQ2PS   Z13, Z13
+	VFMADD213PS Z29, Z25, Z13
+	VCVTDQ2PS   Z14, Z14
+	VFMADD213PS Z30, Z26, Z14
+	VCVTDQ2PS   Z15, Z15
+	VFMADD213PS Z31, Z27, Z15
+	VCVTDQ2PS   Z16, Z16
+	VFMADD213PS Z28, Z24, Z16
+	VCVTDQ2PS   Z17, Z17
+	VFMADD213PS Z29, Z25, Z17
+	VCVTDQ2PS   Z18, Z18
+	VFMADD213PS Z30, Z26, Z18
+	VCVTDQ2PS   Z19, Z19
+	VFMADD213PS Z31, Z27, Z19
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes36
+	JE          bytes19
 
-words35:
+words18:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, 64(AX)
+	VMOVUPS    Z2, 128(AX)
+	VMOVUPS    Z3, K2, 192(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
 	PREFETCHT0 192(AX)(R15*1)
-	JMP        done37
-
-bytes36:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip38
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip40
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done39
-
-skip40:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done39:
-skip38:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip41
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
-
-skip41:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done37:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-	JNE    rows34
-
-skip33:
-	VMOVAPS Z0, 512(R14)
-	VMOVAPS Z1, 576(R14)
-	VMOVAPS Z2, 640(R14)
-	VMOVAPS Z3, 704(R14)
-	VMOVAPS Z4, 768(R14)
-	VMOVAPS Z5, 832(R14)
-	VMOVAPS Z6, 896(R14)
-	VMOVAPS Z7, 960(R14)
-	VMOVAPS Z8, 1024(R14)
-	VMOVAPS Z9, 1088(R14)
-	VMOVAPS Z10, 1152(R14)
-	VMOVAPS Z11, 1216(R14)
-	VMOVAPS Z12, 1280(R14)
-	VMOVAPS Z13, 1344(R14)
-	VMOVAPS Z14, 1408(R14)
-	VMOVAPS Z15, 1472(R14)
-	VMOVAPS Z16, 1536(R14)
-	VMOVAPS Z17, 1600(R14)
-	VMOVAPS Z18, 1664(R14)
-	VMOVAPS Z19, 1728(R14)
-	MOVQ    $0x00000500, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip42
-
-rows43:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     1792(AX), Z24
-	VMOVAPS     1856(AX), Z25
-	VMOVAPS     1920(AX), Z26
-	VMOVAPS     1984(AX), Z27
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words44
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes45
-
-words44:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x0a, tileJob_outStride+0(DI), R15
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, 64(AX)
+	VMOVUPS    Z6, 128(AX)
+	VMOVUPS    Z7, K2, 192(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
 	PREFETCHT0 192(AX)(R15*1)
-	JMP        done46
+	ADDQ       CX, AX
+	VMOVUPS    Z8, (AX)
+	VMOVUPS    Z9, 64(AX)
+	VMOVUPS    Z10, 128(AX)
+	VMOVUPS    Z11, K2, 192(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z12, (AX)
+	VMOVUPS    Z13, 64(AX)
+	VMOVUPS    Z14, 128(AX)
+	VMOVUPS    Z15, K2, 192(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z16, (AX)
+	VMOVUPS    Z17, 64(AX)
+	VMOVUPS    Z18, 128(AX)
+	VMOVUPS    Z19, K2, 192(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done20
 
-bytes45:
+bytes19:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip47
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip49
+	JE           skip23
 	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
+	VMAXPS       Z30, Z3, Z3
+	VMINPS       Z31, Z3, Z3
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z3
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done48
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z4, Z4
+	VMINPS       Z31, Z4, Z4
+	VRNDSCALEPS  $0x00, Z4, Z4
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z4
+	VMAXPS       Z30, Z5, Z5
+	VMINPS       Z31, Z5, Z5
+	VRNDSCALEPS  $0x00, Z5, Z5
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z5
+	VMAXPS       Z30, Z6, Z6
+	VMINPS       Z31, Z6, Z6
+	VRNDSCALEPS  $0x00, Z6, Z6
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z6
+	VMAXPS       Z30, Z7, Z7
+	VMINPS       Z31, Z7, Z7
+	VRNDSCALEPS  $0x00, Z7, Z7
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z7
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z8, Z8
+	VMINPS       Z31, Z8, Z8
+	VRNDSCALEPS  $0x00, Z8, Z8
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z8
+	VMAXPS       Z30, Z9, Z9
+	VMINPS       Z31, Z9, Z9
+	VRNDSCALEPS  $0x00, Z9, Z9
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z9
+	VMAXPS       Z30, Z10, Z10
+	VMINPS       Z31, Z10, Z10
+	VRNDSCALEPS  $0x00, Z10, Z10
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z10
+	VMAXPS       Z30, Z11, Z11
+	VMINPS       Z31, Z11, Z11
+	VRNDSCALEPS  $0x00, Z11, Z11
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z11
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z12, Z12
+	VMINPS       Z31, Z12, Z12
+	VRNDSCALEPS  $0x00, Z12, Z12
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z12
+	VMAXPS       Z30, Z13, Z13
+	VMINPS       Z31, Z13, Z13
+	VRNDSCALEPS  $0x00, Z13, Z13
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z13
+	VMAXPS       Z30, Z14, Z14
+	VMINPS       Z31, Z14, Z14
+	VRNDSCALEPS  $0x00, Z14, Z14
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z14
+	VMAXPS       Z30, Z15, Z15
+	VMINPS       Z31, Z15, Z15
+	VRNDSCALEPS  $0x00, Z15, Z15
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z15
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z16, Z16
+	VMINPS       Z31, Z16, Z16
+	VRNDSCALEPS  $0x00, Z16, Z16
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z16
+	VMAXPS       Z30, Z17, Z17
+	VMINPS       Z31, Z17, Z17
+	VRNDSCALEPS  $0x00, Z17, Z17
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z17
+	VMAXPS       Z30, Z18, Z18
+	VMINPS       Z31, Z18, Z18
+	VRNDSCALEPS  $0x00, Z18, Z18
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z18
+	VMAXPS       Z30, Z19, Z19
+	VMINPS       Z31, Z19, Z19
+	VRNDSCALEPS  $0x00, Z19, Z19
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z19
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
 
-skip49:
+skip23:
 	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x0a, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
+	VMAXPS      Z30, Z3, Z3
+	VMINPS      Z31, Z3, Z3
+	VRNDSCALEPS $0x00, Z3, Z3
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z3
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z4, Z4
+	VMINPS      Z31, Z4, Z4
+	VRNDSCALEPS $0x00, Z4, Z4
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z4
+	VMAXPS      Z30, Z5, Z5
+	VMINPS      Z31, Z5, Z5
+	VRNDSCALEPS $0x00, Z5, Z5
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z5
+	VMAXPS      Z30, Z6, Z6
+	VMINPS      Z31, Z6, Z6
+	VRNDSCALEPS $0x00, Z6, Z6
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z6
+	VMAXPS      Z30, Z7, Z7
+	VMINPS      Z31, Z7, Z7
+	VRNDSCALEPS $0x00, Z7, Z7
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z7
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z8, Z8
+	VMINPS      Z31, Z8, Z8
+	VRNDSCALEPS $0x00, Z8, Z8
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z8
+	VMAXPS      Z30, Z9, Z9
+	VMINPS      Z31, Z9, Z9
+	VRNDSCALEPS $0x00, Z9, Z9
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z9
+	VMAXPS      Z30, Z10, Z10
+	VMINPS      Z31, Z10, Z10
+	VRNDSCALEPS $0x00, Z10, Z10
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z10
+	VMAXPS      Z30, Z11, Z11
+	VMINPS      Z31, Z11, Z11
+	VRNDSCALEPS $0x00, Z11, Z11
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z11
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z12, Z12
+	VMINPS      Z31, Z12, Z12
+	VRNDSCALEPS $0x00, Z12, Z12
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z12
+	VMAXPS      Z30, Z13, Z13
+	VMINPS      Z31, Z13, Z13
+	VRNDSCALEPS $0x00, Z13, Z13
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z13
+	VMAXPS      Z30, Z14, Z14
+	VMINPS      Z31, Z14, Z14
+	VRNDSCALEPS $0x00, Z14, Z14
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z14
+	VMAXPS      Z30, Z15, Z15
+	VMINPS      Z31, Z15, Z15
+	VRNDSCALEPS $0x00, Z15, Z15
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z15
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z16, Z16
+	VMINPS      Z31, Z16, Z16
+	VRNDSCALEPS $0x00, Z16, Z16
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z16
+	VMAXPS      Z30, Z17, Z17
+	VMINPS      Z31, Z17, Z17
+	VRNDSCALEPS $0x00, Z17, Z17
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z17
+	VMAXPS      Z30, Z18, Z18
+	VMINPS      Z31, Z18, Z18
+	VRNDSCALEPS $0x00, Z18, Z18
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z18
+	VMAXPS      Z30, Z19, Z19
+	VMINPS      Z31, Z19, Z19
+	VRNDSCALEPS $0x00, Z19, Z19
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z19
 	PREFETCHT0  (AX)(R15*1)
 
-done48:
-skip47:
+done22:
+skip21:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip50
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+	VMINPS       Z18, Z24, Z18
+	VMINPS       Z19, Z24, Z19
 
-skip50:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
+skip24:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0a, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VCVTPS2DQ    Z1, Z1
+	VCVTPS2DQ    Z2, Z2
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z4, Z4
+	VCVTPS2DQ    Z5, Z5
+	VCVTPS2DQ    Z6, Z6
+	VCVTPS2DQ    Z7, Z7
+	VPACKSSDW    Z5, Z4, Z4
+	VPADDSW      Z24, Z4, Z4
+	VPACKSSDW    Z7, Z6, Z6
+	VPADDSW      Z24, Z6, Z6
+	VPACKUSWB    Z6, Z4, Z4
+	VPMAXUB      Z25, Z4, Z4
+	VPMINUB      Z26, Z4, Z4
+	VPXORD       Z27, Z4, Z4
+	VPERMD       Z4, Z28, Z4
+	VMOVDQU8     Z4, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z8, Z8
+	VCVTPS2DQ    Z9, Z9
+	VCVTPS2DQ    Z10, Z10
+	VCVTPS2DQ    Z11, Z11
+	VPACKSSDW    Z9, Z8, Z8
+	VPADDSW      Z24, Z8, Z8
+	VPACKSSDW    Z11, Z10, Z10
+	VPADDSW      Z24, Z10, Z10
+	VPACKUSWB    Z10, Z8, Z8
+	VPMAXUB      Z25, Z8, Z8
+	VPMINUB      Z26, Z8, Z8
+	VPXORD       Z27, Z8, Z8
+	VPERMD       Z8, Z28, Z8
+	VMOVDQU8     Z8, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z12, Z12
+	VCVTPS2DQ    Z13, Z13
+	VCVTPS2DQ    Z14, Z14
+	VCVTPS2DQ    Z15, Z15
+	VPACKSSDW    Z13, Z12, Z12
+	VPADDSW      Z24, Z12, Z12
+	VPACKSSDW    Z15, Z14, Z14
+	VPADDSW      Z24, Z14, Z14
+	VPACKUSWB    Z14, Z12, Z12
+	VPMAXUB      Z25, Z12, Z12
+	VPMINUB      Z26, Z12, Z12
+	VPXORD       Z27, Z12, Z12
+	VPERMD       Z12, Z28, Z12
+	VMOVDQU8     Z12, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z16, Z16
+	VCVTPS2DQ    Z17, Z17
+	VCVTPS2DQ    Z18, Z18
+	VCVTPS2DQ    Z19, Z19
+	VPACKSSDW    Z17, Z16, Z16
+	VPADDSW      Z24, Z16, Z16
+	VPACKSSDW    Z19, Z18, Z18
+	VPADDSW      Z24, Z18, Z18
+	VPACKUSWB    Z18, Z16, Z16
+	VPMAXUB      Z25, Z16, Z16
+	VPMINUB      Z26, Z16, Z16
+	VPXORD       Z27, Z16, Z16
+	VPERMD       Z16, Z28, Z16
+	VMOVDQU8     Z16, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done46:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done20:
+	IMUL3Q $0x05, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-	JNE    rows43
-
-skip42:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 
 // func gemmU8I8Tile6x64AVX512VNNI(job *tileJob)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·gemmU8I8Tile6x64AVX512VNNI(SB), $2144-8
+TEXT ·gemmU8I8Tile6x64AVX512VNNI(SB), NOSPLIT, $616-8
 	MOVQ         job+0(FP), DI
 	MOVQ         tileJob_rows+0(DI), AX
 	MOVQ         AX, (SP)
@@ -19118,7 +14367,19 @@ TEXT ·gemmU8I8Tile6x64AVX512VNNI(SB), $2144-8
 	BZHIQ        CX, AX, AX
 	KMOVQ        AX, K1
 	KSHIFTRQ     $0x30, K1, K2
-	XORQ         SI, SI
+	XORQ         AX, AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x000000c0, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000180, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         tileJob_panel+0(DI), R15
+	ADDQ         $0x00000240, R15
+	ORQ          panel_patches+0(R15), AX
+	MOVQ         AX, 608(SP)
 	VBROADCASTSS tileJob_zero+0(DI), Z2
 	VBROADCASTSS tileJob_factor+0(DI), Z3
 	MOVQ         tileJob_offsets+0(DI), AX
@@ -19387,438 +14648,145 @@ groups5:
 	VPDPBUSD     Z27, Z29, Z23
 
 grouped6:
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	PREFETCHT1  (BP)
-	ADDQ        tileJob_aheadStep+0(DI), BP
-	ADDQ        $0x00000400, BX
-	CMPQ        SI, $0x00
-	JE          skip7
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     2048(AX), Z24
-	VMOVAPS     2112(AX), Z25
-	VMOVAPS     2176(AX), Z26
-	VMOVAPS     2240(AX), Z27
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words8
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes9
-
-words8:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	PREFETCHT0 192(AX)(R15*1)
-	JMP        done10
-
-bytes9:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip11
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip13
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done12
-
-skip13:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done12:
-skip11:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip14
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
-
-skip14:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done10:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-
-skip7:
-	DECQ CX
-	JNE  groups5
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       tileJob_aheadStep+0(DI), BP
+	ADDQ       $0x00000400, BX
+	DECQ       CX
+	JNE        groups5
 
 skip4:
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_diagonals+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip15
+	JE   skip7
 
-diagonals16:
-	MOVL        (DX), AX
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(AX*8), R15
-	MOVL        4(DX), AX
-	ADDQ        R15, AX
-	ADDQ        $0x08, DX
-	VXORPS      X30, X30, X30
-	VMOVUPS     transposition<>+0(SB), Z31
-	MOVL        (DX), BP
-	MOVQ        tileJob_taps+0(DI), R15
-	MOVQ        (R15)(BP*8), R15
-	MOVL        4(DX), BP
-	ADDQ        R15, BP
-	ADDQ        $0x08, DX
-	VMOVDQU8.Z  (R8)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R8)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z0
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z1
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z2
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z3
-	VMOVDQU8.Z  (R9)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R9)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z4
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z5
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z6
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z7
-	VMOVDQU8.Z  (R10)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R10)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z8
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z9
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z10
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z11
-	VMOVDQU8.Z  (R11)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R11)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z12
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z13
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z14
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z15
-	VMOVDQU8.Z  (R12)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R12)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z16
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z17
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z18
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z19
-	VMOVDQU8.Z  (R13)(AX*1), K1, Z24
-	VPERMD      Z24, Z31, Z24
-	VMOVDQU8.Z  (R13)(BP*1), K1, Z25
-	VPERMD      Z25, Z31, Z25
-	VPUNPCKLBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    (BX), Z27, Z20
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    64(BX), Z27, Z21
-	VPUNPCKHBW  Z25, Z24, Z26
-	VPUNPCKLBW  Z30, Z26, Z27
-	VPDPWSSD    128(BX), Z27, Z22
-	VPUNPCKHBW  Z30, Z26, Z27
-	VPDPWSSD    192(BX), Z27, Z23
-	ADDQ        $0x00000100, BX
-	CMPQ        SI, $0x00
-	JE          skip17
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     2048(AX), Z24
-	VMOVAPS     2112(AX), Z25
-	VMOVAPS     2176(AX), Z26
-	VMOVAPS     2240(AX), Z27
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words18
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes19
+diagonals8:
+	MOVL       (DX), AX
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(AX*8), R15
+	MOVL       4(DX), AX
+	ADDQ       R15, AX
+	ADDQ       $0x08, DX
+	VMOVUPS    (BX), Z29
+	VMOVUPS    64(BX), Z30
+	VMOVUPS    128(BX), Z31
+	VXORPS     X27, X27, X27
+	VMOVUPS    transposition<>+0(SB), Z28
+	MOVL       (DX), SI
+	MOVQ       tileJob_taps+0(DI), R15
+	MOVQ       (R15)(SI*8), R15
+	MOVL       4(DX), SI
+	ADDQ       R15, SI
+	ADDQ       $0x08, DX
+	VMOVDQU8.Z (R8)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R8)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z0
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z1
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z2
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z3
+	VMOVDQU8.Z (R9)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R9)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z4
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z5
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z6
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z7
+	VMOVDQU8.Z (R10)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R10)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z8
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z9
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z10
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z11
+	VMOVDQU8.Z (R11)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R11)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z12
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z13
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z14
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z15
+	VMOVDQU8.Z (R12)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R12)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z16
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z17
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z18
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z19
+	VMOVDQU8.Z (R13)(AX*1), K1, Z24
+	VPERMD     Z24, Z28, Z24
+	VMOVDQU8.Z (R13)(SI*1), K1, Z25
+	VPERMD     Z25, Z28, Z25
+	VPUNPCKLBW Z25, Z24, Z26
+	VPUNPCKHBW Z25, Z24, Z24
+	VPUNPCKLBW Z27, Z26, Z25
+	VPDPWSSD   Z29, Z25, Z20
+	VPUNPCKHBW Z27, Z26, Z25
+	VPDPWSSD   Z30, Z25, Z21
+	VPUNPCKLBW Z27, Z24, Z25
+	VPDPWSSD   Z31, Z25, Z22
+	VPUNPCKHBW Z27, Z24, Z25
+	VPDPWSSD   192(BX), Z25, Z23
+	ADDQ       $0x00000100, BX
+	DECQ       CX
+	JNE        diagonals8
 
-words18:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0 (AX)(R15*1)
-	PREFETCHT0 64(AX)(R15*1)
-	PREFETCHT0 128(AX)(R15*1)
-	PREFETCHT0 192(AX)(R15*1)
-	JMP        done20
-
-bytes19:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip21
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip23
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done22
-
-skip23:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done22:
-skip21:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip24
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
-
-skip24:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done20:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-
-skip17:
-	DECQ CX
-	JNE  diagonals16
-
-skip15:
+skip7:
+	CMPQ 608(SP), $0x00
+	JE   skip9
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip25
+	JE   skip10
 	MOVQ tileJob_panel+0(DI), R15
 	MOVQ panel_patchWeights+0(R15), BX
 	ADDQ R15, BX
@@ -19826,7 +14794,7 @@ skip15:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches26:
+patches11:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -19859,14 +14827,14 @@ patches26:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches26
+	JNE             patches11
 
-skip25:
+skip10:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip27
+	JE   skip12
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x000000c0, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -19876,7 +14844,7 @@ skip25:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches28:
+patches13:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -19909,14 +14877,14 @@ patches28:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches28
+	JNE             patches13
 
-skip27:
+skip12:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip29
+	JE   skip14
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000180, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -19926,7 +14894,7 @@ skip27:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches30:
+patches15:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -19959,14 +14927,14 @@ patches30:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches30
+	JNE             patches15
 
-skip29:
+skip14:
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000240, R15
 	MOVQ panel_patches+0(R15), CX
 	CMPQ CX, $0x00
-	JE   skip31
+	JE   skip16
 	MOVQ tileJob_panel+0(DI), R15
 	ADDQ $0x00000240, R15
 	MOVQ panel_patchWeights+0(R15), BX
@@ -19976,7 +14944,7 @@ skip29:
 	MOVQ panel_patchPlaces+0(R15), DX
 	ADDQ R15, DX
 
-patches32:
+patches17:
 	MOVL            (DX), AX
 	MOVQ            tileJob_taps+0(DI), R15
 	MOVQ            (R15)(AX*8), R15
@@ -20009,341 +14977,645 @@ patches32:
 	ADDQ            tileJob_aheadStep+0(DI), BP
 	ADDQ            $0x00000080, BX
 	DECQ            CX
-	JNE             patches32
+	JNE             patches17
 
-skip31:
+skip16:
+skip9:
 done2:
-	CMPQ SI, $0x00
-	JE   skip33
-
-rows34:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     2048(AX), Z24
-	VMOVAPS     2112(AX), Z25
-	VMOVAPS     2176(AX), Z26
-	VMOVAPS     2240(AX), Z27
+	MOVQ        tileJob_outStride+0(DI), CX
+	IMUL3Q      $0x0c, CX, R15
 	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words35
+	JE          words18
 	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
+	VMOVAPS     256(R14), Z24
+	VMOVUPS     (AX), Z28
+	VMOVAPS     320(R14), Z25
 	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
+	VMOVAPS     384(R14), Z26
+	VMOVUPS     128(AX), Z30
+	VMOVAPS     448(R14), Z27
+	VMOVUPS     192(AX), Z31
+	VCVTDQ2PS   Z0, Z0
+	VFMADD213PS Z28, Z24, Z0
+	VCVTDQ2PS   Z1, Z1
+	VFMADD213PS Z29, Z25, Z1
+	VCVTDQ2PS   Z2, Z2
+	VFMADD213PS Z30, Z26, Z2
+	VCVTDQ2PS   Z3, Z3
+	VFMADD213PS Z31, Z27, Z3
+	VCVTDQ2PS   Z4, Z4
+	VFMADD213PS Z28, Z24, Z4
+	VCVTDQ2PS   Z5, Z5
+	VFMADD213PS Z29, Z25, Z5
+	VCVTDQ2PS   Z6, Z6
+	VFMADD213PS Z30, Z26, Z6
+	VCVTDQ2PS   Z7, Z7
+	VFMADD213PS Z31, Z27, Z7
+	VCVTDQ2PS   Z8, Z8
+	VFMADD213PS Z28, Z24, Z8
+	VCVTDQ2PS   Z9, Z9
+	VFMADD213PS Z29, Z25, Z9
+	VCVTDQ2PS   Z10, Z10
+	VFMADD213PS Z30, Z26, Z10
+	VCVTDQ2PS   Z11, Z11
+	VFMADD213PS Z31, Z27, Z11
+	VCVTDQ2PS   Z12, Z12
+	VFMADD213PS Z28, Z24, Z12
+	VCVTDQ2PS   Z13, Z13
+	VFMADD213PS Z29, Z25, Z13
+	VCVTDQ2PS   Z14, Z14
+	VFMADD213PS Z30, Z26, Z14
+	VCVTDQ2PS   Z15, Z15
+	VFMADD213PS Z31, Z27, Z15
+	VCVTDQ2PS   Z16, Z16
+	VFMADD213PS Z28, Z24, Z16
+	VCVTDQ2PS   Z17, Z17
+	VFMADD213PS Z29, Z25, Z17
+	VCVTDQ2PS   Z18, Z18
+	VFMADD213PS Z30, Z26, Z18
+	VCVTDQ2PS   Z19, Z19
+	VFMADD213PS Z31, Z27, Z19
+	VCVTDQ2PS   Z20, Z20
+	VFMADD213PS Z28, Z24, Z20
+	VCVTDQ2PS   Z21, Z21
+	VFMADD213PS Z29, Z25, Z21
+	VCVTDQ2PS   Z22, Z22
+	VFMADD213PS Z30, Z26, Z22
+	VCVTDQ2PS   Z23, Z23
+	VFMADD213PS Z31, Z27, Z23
 	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes36
+	JE          bytes19
 
-words35:
+words18:
 	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, 64(AX)
+	VMOVUPS    Z2, 128(AX)
+	VMOVUPS    Z3, K2, 192(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
 	PREFETCHT0 192(AX)(R15*1)
-	JMP        done37
-
-bytes36:
-	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip38
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
-	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip40
-	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-	JMP          done39
-
-skip40:
-	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0  (AX)(R15*1)
-
-done39:
-skip38:
-	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip41
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
-
-skip41:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
-	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
-	PREFETCHT0   (AX)(R15*1)
-
-done37:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
-	ADDQ   AX, 8(SP)
-	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-	JNE    rows34
-
-skip33:
-	VMOVAPS Z0, 512(R14)
-	VMOVAPS Z1, 576(R14)
-	VMOVAPS Z2, 640(R14)
-	VMOVAPS Z3, 704(R14)
-	VMOVAPS Z4, 768(R14)
-	VMOVAPS Z5, 832(R14)
-	VMOVAPS Z6, 896(R14)
-	VMOVAPS Z7, 960(R14)
-	VMOVAPS Z8, 1024(R14)
-	VMOVAPS Z9, 1088(R14)
-	VMOVAPS Z10, 1152(R14)
-	VMOVAPS Z11, 1216(R14)
-	VMOVAPS Z12, 1280(R14)
-	VMOVAPS Z13, 1344(R14)
-	VMOVAPS Z14, 1408(R14)
-	VMOVAPS Z15, 1472(R14)
-	VMOVAPS Z16, 1536(R14)
-	VMOVAPS Z17, 1600(R14)
-	VMOVAPS Z18, 1664(R14)
-	VMOVAPS Z19, 1728(R14)
-	VMOVAPS Z20, 1792(R14)
-	VMOVAPS Z21, 1856(R14)
-	VMOVAPS Z22, 1920(R14)
-	VMOVAPS Z23, 1984(R14)
-	MOVQ    $0x00000600, SI
-	DECQ    24(SP)
-	JNE     tiles1
-	CMPQ    SI, $0x00
-	JE      skip42
-
-rows43:
-	MOVQ        R14, AX
-	SUBQ        SI, AX
-	VMOVAPS     2048(AX), Z24
-	VMOVAPS     2112(AX), Z25
-	VMOVAPS     2176(AX), Z26
-	VMOVAPS     2240(AX), Z27
-	CMPQ        tileJob_kind+0(DI), $0x00
-	JE          words44
-	MOVQ        tileJob_bias+0(DI), AX
-	VMOVAPS     256(R14), Z28
-	VMOVUPS     (AX), Z29
-	VCVTDQ2PS   Z24, Z24
-	VFMADD213PS Z29, Z28, Z24
-	VMOVAPS     320(R14), Z28
-	VMOVUPS     64(AX), Z29
-	VCVTDQ2PS   Z25, Z25
-	VFMADD213PS Z29, Z28, Z25
-	VMOVAPS     384(R14), Z28
-	VMOVUPS     128(AX), Z29
-	VCVTDQ2PS   Z26, Z26
-	VFMADD213PS Z29, Z28, Z26
-	VMOVAPS     448(R14), Z28
-	VMOVUPS     192(AX), Z29
-	VCVTDQ2PS   Z27, Z27
-	VFMADD213PS Z29, Z28, Z27
-	CMPQ        tileJob_kind+0(DI), $0x02
-	JE          bytes45
-
-words44:
-	MOVQ       8(SP), AX
-	VMOVUPS    Z24, (AX)
-	VMOVUPS    Z25, 64(AX)
-	VMOVUPS    Z26, 128(AX)
-	VMOVUPS    Z27, K2, 192(AX)
-	IMUL3Q     $0x0c, tileJob_outStride+0(DI), R15
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, 64(AX)
+	VMOVUPS    Z6, 128(AX)
+	VMOVUPS    Z7, K2, 192(AX)
 	PREFETCHT0 (AX)(R15*1)
 	PREFETCHT0 64(AX)(R15*1)
 	PREFETCHT0 128(AX)(R15*1)
 	PREFETCHT0 192(AX)(R15*1)
-	JMP        done46
+	ADDQ       CX, AX
+	VMOVUPS    Z8, (AX)
+	VMOVUPS    Z9, 64(AX)
+	VMOVUPS    Z10, 128(AX)
+	VMOVUPS    Z11, K2, 192(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z12, (AX)
+	VMOVUPS    Z13, 64(AX)
+	VMOVUPS    Z14, 128(AX)
+	VMOVUPS    Z15, K2, 192(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z16, (AX)
+	VMOVUPS    Z17, 64(AX)
+	VMOVUPS    Z18, 128(AX)
+	VMOVUPS    Z19, K2, 192(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	ADDQ       CX, AX
+	VMOVUPS    Z20, (AX)
+	VMOVUPS    Z21, 64(AX)
+	VMOVUPS    Z22, 128(AX)
+	VMOVUPS    Z23, K2, 192(AX)
+	PREFETCHT0 (AX)(R15*1)
+	PREFETCHT0 64(AX)(R15*1)
+	PREFETCHT0 128(AX)(R15*1)
+	PREFETCHT0 192(AX)(R15*1)
+	JMP        done20
 
-bytes45:
+bytes19:
 	CMPQ         tileJob_addend+0(DI), $0x00
-	JE           skip47
-	VBROADCASTSS tileJob_firstLow+0(DI), Z28
-	VBROADCASTSS tileJob_firstHigh+0(DI), Z29
-	VMAXPS       Z28, Z24, Z24
-	VMINPS       Z29, Z24, Z24
-	VRNDSCALEPS  $0x00, Z24, Z24
-	VMAXPS       Z28, Z25, Z25
-	VMINPS       Z29, Z25, Z25
-	VRNDSCALEPS  $0x00, Z25, Z25
-	VMAXPS       Z28, Z26, Z26
-	VMINPS       Z29, Z26, Z26
-	VRNDSCALEPS  $0x00, Z26, Z26
-	VMAXPS       Z28, Z27, Z27
-	VMINPS       Z29, Z27, Z27
-	VRNDSCALEPS  $0x00, Z27, Z27
-	VBROADCASTSS tileJob_firstWeight+0(DI), Z28
-	VBROADCASTSS tileJob_addendWeight+0(DI), Z29
-	VBROADCASTSS tileJob_sum+0(DI), Z30
+	JE           skip21
+	VBROADCASTSS tileJob_firstLow+0(DI), Z30
+	VBROADCASTSS tileJob_firstHigh+0(DI), Z31
+	VBROADCASTSS tileJob_firstWeight+0(DI), Z24
+	VBROADCASTSS tileJob_addendWeight+0(DI), Z25
+	VBROADCASTSS tileJob_sum+0(DI), Z26
 	CMPQ         tileJob_addendSigned+0(DI), $0x00
-	JE           skip49
+	JE           skip23
 	MOVQ         16(SP), AX
-	VPMOVSXBD    (AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z24
-	VPMOVSXBD    16(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z25
-	VPMOVSXBD    32(AX), Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z26
-	VXORPS       X31, X31, X31
-	VPMOVSXBD    48(AX), K2, Z31
-	VCVTDQ2PS    Z31, Z31
-	VFMADD213PS  Z30, Z29, Z31
-	VFMADD213PS  Z31, Z28, Z27
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	VMAXPS       Z30, Z0, Z0
+	VMINPS       Z31, Z0, Z0
+	VRNDSCALEPS  $0x00, Z0, Z0
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z0
+	VMAXPS       Z30, Z1, Z1
+	VMINPS       Z31, Z1, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z1
+	VMAXPS       Z30, Z2, Z2
+	VMINPS       Z31, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z2
+	VMAXPS       Z30, Z3, Z3
+	VMINPS       Z31, Z3, Z3
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z3
 	PREFETCHT0   (AX)(R15*1)
-	JMP          done48
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z4, Z4
+	VMINPS       Z31, Z4, Z4
+	VRNDSCALEPS  $0x00, Z4, Z4
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z4
+	VMAXPS       Z30, Z5, Z5
+	VMINPS       Z31, Z5, Z5
+	VRNDSCALEPS  $0x00, Z5, Z5
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z5
+	VMAXPS       Z30, Z6, Z6
+	VMINPS       Z31, Z6, Z6
+	VRNDSCALEPS  $0x00, Z6, Z6
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z6
+	VMAXPS       Z30, Z7, Z7
+	VMINPS       Z31, Z7, Z7
+	VRNDSCALEPS  $0x00, Z7, Z7
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z7
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z8, Z8
+	VMINPS       Z31, Z8, Z8
+	VRNDSCALEPS  $0x00, Z8, Z8
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z8
+	VMAXPS       Z30, Z9, Z9
+	VMINPS       Z31, Z9, Z9
+	VRNDSCALEPS  $0x00, Z9, Z9
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z9
+	VMAXPS       Z30, Z10, Z10
+	VMINPS       Z31, Z10, Z10
+	VRNDSCALEPS  $0x00, Z10, Z10
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z10
+	VMAXPS       Z30, Z11, Z11
+	VMINPS       Z31, Z11, Z11
+	VRNDSCALEPS  $0x00, Z11, Z11
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z11
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z12, Z12
+	VMINPS       Z31, Z12, Z12
+	VRNDSCALEPS  $0x00, Z12, Z12
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z12
+	VMAXPS       Z30, Z13, Z13
+	VMINPS       Z31, Z13, Z13
+	VRNDSCALEPS  $0x00, Z13, Z13
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z13
+	VMAXPS       Z30, Z14, Z14
+	VMINPS       Z31, Z14, Z14
+	VRNDSCALEPS  $0x00, Z14, Z14
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z14
+	VMAXPS       Z30, Z15, Z15
+	VMINPS       Z31, Z15, Z15
+	VRNDSCALEPS  $0x00, Z15, Z15
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z15
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z16, Z16
+	VMINPS       Z31, Z16, Z16
+	VRNDSCALEPS  $0x00, Z16, Z16
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z16
+	VMAXPS       Z30, Z17, Z17
+	VMINPS       Z31, Z17, Z17
+	VRNDSCALEPS  $0x00, Z17, Z17
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z17
+	VMAXPS       Z30, Z18, Z18
+	VMINPS       Z31, Z18, Z18
+	VRNDSCALEPS  $0x00, Z18, Z18
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z18
+	VMAXPS       Z30, Z19, Z19
+	VMINPS       Z31, Z19, Z19
+	VRNDSCALEPS  $0x00, Z19, Z19
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z19
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VMAXPS       Z30, Z20, Z20
+	VMINPS       Z31, Z20, Z20
+	VRNDSCALEPS  $0x00, Z20, Z20
+	VPMOVSXBD    (AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z20
+	VMAXPS       Z30, Z21, Z21
+	VMINPS       Z31, Z21, Z21
+	VRNDSCALEPS  $0x00, Z21, Z21
+	VPMOVSXBD    16(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z21
+	VMAXPS       Z30, Z22, Z22
+	VMINPS       Z31, Z22, Z22
+	VRNDSCALEPS  $0x00, Z22, Z22
+	VPMOVSXBD    32(AX), Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z22
+	VMAXPS       Z30, Z23, Z23
+	VMINPS       Z31, Z23, Z23
+	VRNDSCALEPS  $0x00, Z23, Z23
+	VPMOVSXBD.Z  48(AX), K2, Z27
+	VCVTDQ2PS    Z27, Z27
+	VFMADD213PS  Z26, Z25, Z27
+	VFMADD213PS  Z27, Z24, Z23
+	PREFETCHT0   (AX)(R15*1)
+	JMP          done22
 
-skip49:
+skip23:
 	MOVQ        16(SP), AX
-	VPMOVZXBD   (AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z24
-	VPMOVZXBD   16(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z25
-	VPMOVZXBD   32(AX), Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z26
-	VXORPS      X31, X31, X31
-	VPMOVZXBD   48(AX), K2, Z31
-	VCVTDQ2PS   Z31, Z31
-	VFMADD213PS Z30, Z29, Z31
-	VFMADD213PS Z31, Z28, Z27
-	IMUL3Q      $0x0c, tileJob_outStride+0(DI), R15
+	VMAXPS      Z30, Z0, Z0
+	VMINPS      Z31, Z0, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z0
+	VMAXPS      Z30, Z1, Z1
+	VMINPS      Z31, Z1, Z1
+	VRNDSCALEPS $0x00, Z1, Z1
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z1
+	VMAXPS      Z30, Z2, Z2
+	VMINPS      Z31, Z2, Z2
+	VRNDSCALEPS $0x00, Z2, Z2
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z2
+	VMAXPS      Z30, Z3, Z3
+	VMINPS      Z31, Z3, Z3
+	VRNDSCALEPS $0x00, Z3, Z3
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z3
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z4, Z4
+	VMINPS      Z31, Z4, Z4
+	VRNDSCALEPS $0x00, Z4, Z4
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z4
+	VMAXPS      Z30, Z5, Z5
+	VMINPS      Z31, Z5, Z5
+	VRNDSCALEPS $0x00, Z5, Z5
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z5
+	VMAXPS      Z30, Z6, Z6
+	VMINPS      Z31, Z6, Z6
+	VRNDSCALEPS $0x00, Z6, Z6
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z6
+	VMAXPS      Z30, Z7, Z7
+	VMINPS      Z31, Z7, Z7
+	VRNDSCALEPS $0x00, Z7, Z7
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z7
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z8, Z8
+	VMINPS      Z31, Z8, Z8
+	VRNDSCALEPS $0x00, Z8, Z8
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z8
+	VMAXPS      Z30, Z9, Z9
+	VMINPS      Z31, Z9, Z9
+	VRNDSCALEPS $0x00, Z9, Z9
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z9
+	VMAXPS      Z30, Z10, Z10
+	VMINPS      Z31, Z10, Z10
+	VRNDSCALEPS $0x00, Z10, Z10
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z10
+	VMAXPS      Z30, Z11, Z11
+	VMINPS      Z31, Z11, Z11
+	VRNDSCALEPS $0x00, Z11, Z11
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z11
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z12, Z12
+	VMINPS      Z31, Z12, Z12
+	VRNDSCALEPS $0x00, Z12, Z12
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z12
+	VMAXPS      Z30, Z13, Z13
+	VMINPS      Z31, Z13, Z13
+	VRNDSCALEPS $0x00, Z13, Z13
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z13
+	VMAXPS      Z30, Z14, Z14
+	VMINPS      Z31, Z14, Z14
+	VRNDSCALEPS $0x00, Z14, Z14
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z14
+	VMAXPS      Z30, Z15, Z15
+	VMINPS      Z31, Z15, Z15
+	VRNDSCALEPS $0x00, Z15, Z15
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z15
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z16, Z16
+	VMINPS      Z31, Z16, Z16
+	VRNDSCALEPS $0x00, Z16, Z16
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z16
+	VMAXPS      Z30, Z17, Z17
+	VMINPS      Z31, Z17, Z17
+	VRNDSCALEPS $0x00, Z17, Z17
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z17
+	VMAXPS      Z30, Z18, Z18
+	VMINPS      Z31, Z18, Z18
+	VRNDSCALEPS $0x00, Z18, Z18
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z18
+	VMAXPS      Z30, Z19, Z19
+	VMINPS      Z31, Z19, Z19
+	VRNDSCALEPS $0x00, Z19, Z19
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z19
+	PREFETCHT0  (AX)(R15*1)
+	ADDQ        CX, AX
+	VMAXPS      Z30, Z20, Z20
+	VMINPS      Z31, Z20, Z20
+	VRNDSCALEPS $0x00, Z20, Z20
+	VPMOVZXBD   (AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z20
+	VMAXPS      Z30, Z21, Z21
+	VMINPS      Z31, Z21, Z21
+	VRNDSCALEPS $0x00, Z21, Z21
+	VPMOVZXBD   16(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z21
+	VMAXPS      Z30, Z22, Z22
+	VMINPS      Z31, Z22, Z22
+	VRNDSCALEPS $0x00, Z22, Z22
+	VPMOVZXBD   32(AX), Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z22
+	VMAXPS      Z30, Z23, Z23
+	VMINPS      Z31, Z23, Z23
+	VRNDSCALEPS $0x00, Z23, Z23
+	VPMOVZXBD.Z 48(AX), K2, Z27
+	VCVTDQ2PS   Z27, Z27
+	VFMADD213PS Z26, Z25, Z27
+	VFMADD213PS Z27, Z24, Z23
 	PREFETCHT0  (AX)(R15*1)
 
-done48:
-skip47:
+done22:
+skip21:
 	CMPQ         tileJob_unbounded+0(DI), $0x00
-	JE           skip50
-	VBROADCASTSS ceiling<>+0(SB), Z28
-	VMINPS       Z24, Z28, Z24
-	VMINPS       Z25, Z28, Z25
-	VMINPS       Z26, Z28, Z26
-	VMINPS       Z27, Z28, Z27
+	JE           skip24
+	VBROADCASTSS ceiling<>+0(SB), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+	VMINPS       Z18, Z24, Z18
+	VMINPS       Z19, Z24, Z19
+	VMINPS       Z20, Z24, Z20
+	VMINPS       Z21, Z24, Z21
+	VMINPS       Z22, Z24, Z22
+	VMINPS       Z23, Z24, Z23
 
-skip50:
-	VCVTPS2DQ    Z24, Z24
-	VCVTPS2DQ    Z25, Z25
-	VCVTPS2DQ    Z26, Z26
-	VCVTPS2DQ    Z27, Z27
+skip24:
+	VBROADCASTSS tileJob_outZero+0(DI), Z24
+	VBROADCASTSS tileJob_outLow+0(DI), Z25
+	VBROADCASTSS tileJob_outHigh+0(DI), Z26
+	VBROADCASTSS tileJob_outFlip+0(DI), Z27
+	VMOVUPS      transposition<>+0(SB), Z28
 	MOVQ         8(SP), AX
-	VBROADCASTSS tileJob_outZero+0(DI), Z28
-	VBROADCASTSS tileJob_outLow+0(DI), Z29
-	VBROADCASTSS tileJob_outHigh+0(DI), Z30
-	VPACKSSDW    Z25, Z24, Z24
-	VPADDSW      Z28, Z24, Z24
-	VPACKSSDW    Z27, Z26, Z26
-	VPADDSW      Z28, Z26, Z26
-	VPACKUSWB    Z26, Z24, Z24
-	VPMAXUB      Z29, Z24, Z24
-	VPMINUB      Z30, Z24, Z24
-	VPXORD.BCST  tileJob_outFlip+0(DI), Z24, Z24
-	VMOVUPS      transposition<>+0(SB), Z31
-	VPERMD       Z24, Z31, Z24
-	VMOVDQU8     Z24, K1, (AX)
-	IMUL3Q       $0x0c, tileJob_outStride+0(DI), R15
+	VCVTPS2DQ    Z0, Z0
+	VCVTPS2DQ    Z1, Z1
+	VCVTPS2DQ    Z2, Z2
+	VCVTPS2DQ    Z3, Z3
+	VPACKSSDW    Z1, Z0, Z0
+	VPADDSW      Z24, Z0, Z0
+	VPACKSSDW    Z3, Z2, Z2
+	VPADDSW      Z24, Z2, Z2
+	VPACKUSWB    Z2, Z0, Z0
+	VPMAXUB      Z25, Z0, Z0
+	VPMINUB      Z26, Z0, Z0
+	VPXORD       Z27, Z0, Z0
+	VPERMD       Z0, Z28, Z0
+	VMOVDQU8     Z0, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z4, Z4
+	VCVTPS2DQ    Z5, Z5
+	VCVTPS2DQ    Z6, Z6
+	VCVTPS2DQ    Z7, Z7
+	VPACKSSDW    Z5, Z4, Z4
+	VPADDSW      Z24, Z4, Z4
+	VPACKSSDW    Z7, Z6, Z6
+	VPADDSW      Z24, Z6, Z6
+	VPACKUSWB    Z6, Z4, Z4
+	VPMAXUB      Z25, Z4, Z4
+	VPMINUB      Z26, Z4, Z4
+	VPXORD       Z27, Z4, Z4
+	VPERMD       Z4, Z28, Z4
+	VMOVDQU8     Z4, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z8, Z8
+	VCVTPS2DQ    Z9, Z9
+	VCVTPS2DQ    Z10, Z10
+	VCVTPS2DQ    Z11, Z11
+	VPACKSSDW    Z9, Z8, Z8
+	VPADDSW      Z24, Z8, Z8
+	VPACKSSDW    Z11, Z10, Z10
+	VPADDSW      Z24, Z10, Z10
+	VPACKUSWB    Z10, Z8, Z8
+	VPMAXUB      Z25, Z8, Z8
+	VPMINUB      Z26, Z8, Z8
+	VPXORD       Z27, Z8, Z8
+	VPERMD       Z8, Z28, Z8
+	VMOVDQU8     Z8, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z12, Z12
+	VCVTPS2DQ    Z13, Z13
+	VCVTPS2DQ    Z14, Z14
+	VCVTPS2DQ    Z15, Z15
+	VPACKSSDW    Z13, Z12, Z12
+	VPADDSW      Z24, Z12, Z12
+	VPACKSSDW    Z15, Z14, Z14
+	VPADDSW      Z24, Z14, Z14
+	VPACKUSWB    Z14, Z12, Z12
+	VPMAXUB      Z25, Z12, Z12
+	VPMINUB      Z26, Z12, Z12
+	VPXORD       Z27, Z12, Z12
+	VPERMD       Z12, Z28, Z12
+	VMOVDQU8     Z12, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z16, Z16
+	VCVTPS2DQ    Z17, Z17
+	VCVTPS2DQ    Z18, Z18
+	VCVTPS2DQ    Z19, Z19
+	VPACKSSDW    Z17, Z16, Z16
+	VPADDSW      Z24, Z16, Z16
+	VPACKSSDW    Z19, Z18, Z18
+	VPADDSW      Z24, Z18, Z18
+	VPACKUSWB    Z18, Z16, Z16
+	VPMAXUB      Z25, Z16, Z16
+	VPMINUB      Z26, Z16, Z16
+	VPXORD       Z27, Z16, Z16
+	VPERMD       Z16, Z28, Z16
+	VMOVDQU8     Z16, K1, (AX)
+	PREFETCHT0   (AX)(R15*1)
+	ADDQ         CX, AX
+	VCVTPS2DQ    Z20, Z20
+	VCVTPS2DQ    Z21, Z21
+	VCVTPS2DQ    Z22, Z22
+	VCVTPS2DQ    Z23, Z23
+	VPACKSSDW    Z21, Z20, Z20
+	VPADDSW      Z24, Z20, Z20
+	VPACKSSDW    Z23, Z22, Z22
+	VPADDSW      Z24, Z22, Z22
+	VPACKUSWB    Z22, Z20, Z20
+	VPMAXUB      Z25, Z20, Z20
+	VPMINUB      Z26, Z20, Z20
+	VPXORD       Z27, Z20, Z20
+	VPERMD       Z20, Z28, Z20
+	VMOVDQU8     Z20, K1, (AX)
 	PREFETCHT0   (AX)(R15*1)
 
-done46:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+done20:
+	IMUL3Q $0x06, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
-	SUBQ   $0x00000100, SI
-	JNE    rows43
-
-skip42:
+	DECQ   24(SP)
+	JNE    tiles1
 	VZEROUPPER
 	RET
 

@@ -273,17 +273,18 @@ diagonals10:
 
 skip9:
 done2:
+	MOVQ        tileJob_outStride+0(DI), CX
 	CMPQ        tileJob_kind+0(DI), $0x00
 	JE          words11
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVAPS     64(R14), Y12
-	VMOVUPS     (AX), Y13
+	VMOVUPS     (AX), Y14
+	VMOVAPS     96(R14), Y13
+	VMOVUPS     32(AX), Y15
 	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y13, Y12, Y0
-	VMOVAPS     96(R14), Y12
-	VMOVUPS     32(AX), Y13
+	VFMADD213PS Y14, Y12, Y0
 	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y13, Y12, Y1
+	VFMADD213PS Y15, Y13, Y1
 	CMPQ        tileJob_kind+0(DI), $0x02
 	JE          bytes12
 
@@ -296,13 +297,13 @@ words11:
 bytes12:
 	CMPQ         tileJob_addend+0(DI), $0x00
 	JE           skip14
-	VBROADCASTSS tileJob_firstLow+0(DI), Y12
-	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
-	VMAXPS       Y12, Y0, Y0
-	VMINPS       Y13, Y0, Y0
+	VBROADCASTSS tileJob_firstLow+0(DI), Y14
+	VBROADCASTSS tileJob_firstHigh+0(DI), Y15
+	VMAXPS       Y14, Y0, Y0
+	VMINPS       Y15, Y0, Y0
 	VROUNDPS     $0x00, Y0, Y0
-	VMAXPS       Y12, Y1, Y1
-	VMINPS       Y13, Y1, Y1
+	VMAXPS       Y14, Y1, Y1
+	VMINPS       Y15, Y1, Y1
 	VROUNDPS     $0x00, Y1, Y1
 	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
@@ -340,9 +341,9 @@ skip14:
 	VMINPS       Y1, Y12, Y1
 
 skip17:
+	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VCVTPS2DQ    Y0, Y0
 	VCVTPS2DQ    Y1, Y1
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VPACKSSDW    Y1, Y0, Y0
 	VPADDSW      Y12, Y0, Y0
 	VBROADCASTSS tileJob_outLow+0(DI), Y12
@@ -358,7 +359,7 @@ skip17:
 	VMOVDQU      X0, (AX)
 
 done13:
-	IMUL3Q $0x01, tileJob_outStride+0(DI), AX
+	IMUL3Q $0x01, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
@@ -642,21 +643,22 @@ diagonals10:
 
 skip9:
 done2:
+	MOVQ        tileJob_outStride+0(DI), CX
 	CMPQ        tileJob_kind+0(DI), $0x00
 	JE          words11
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVAPS     64(R14), Y12
-	VMOVUPS     (AX), Y13
+	VMOVUPS     (AX), Y14
+	VMOVAPS     96(R14), Y13
+	VMOVUPS     32(AX), Y15
 	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y13, Y12, Y0
-	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y13, Y12, Y2
-	VMOVAPS     96(R14), Y12
-	VMOVUPS     32(AX), Y13
+	VFMADD213PS Y14, Y12, Y0
 	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y13, Y12, Y1
+	VFMADD213PS Y15, Y13, Y1
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y14, Y12, Y2
 	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y13, Y12, Y3
+	VFMADD213PS Y15, Y13, Y3
 	CMPQ        tileJob_kind+0(DI), $0x02
 	JE          bytes12
 
@@ -664,7 +666,7 @@ words11:
 	MOVQ    8(SP), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
 	JMP     done13
@@ -672,19 +674,19 @@ words11:
 bytes12:
 	CMPQ         tileJob_addend+0(DI), $0x00
 	JE           skip14
-	VBROADCASTSS tileJob_firstLow+0(DI), Y12
-	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
-	VMAXPS       Y12, Y0, Y0
-	VMINPS       Y13, Y0, Y0
+	VBROADCASTSS tileJob_firstLow+0(DI), Y14
+	VBROADCASTSS tileJob_firstHigh+0(DI), Y15
+	VMAXPS       Y14, Y0, Y0
+	VMINPS       Y15, Y0, Y0
 	VROUNDPS     $0x00, Y0, Y0
-	VMAXPS       Y12, Y1, Y1
-	VMINPS       Y13, Y1, Y1
+	VMAXPS       Y14, Y1, Y1
+	VMINPS       Y15, Y1, Y1
 	VROUNDPS     $0x00, Y1, Y1
-	VMAXPS       Y12, Y2, Y2
-	VMINPS       Y13, Y2, Y2
+	VMAXPS       Y14, Y2, Y2
+	VMINPS       Y15, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
-	VMAXPS       Y12, Y3, Y3
-	VMINPS       Y13, Y3, Y3
+	VMAXPS       Y14, Y3, Y3
+	VMINPS       Y15, Y3, Y3
 	VROUNDPS     $0x00, Y3, Y3
 	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
@@ -700,7 +702,7 @@ bytes12:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -721,7 +723,7 @@ skip16:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y1
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -742,11 +744,11 @@ skip14:
 	VMINPS       Y3, Y12, Y3
 
 skip17:
+	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VCVTPS2DQ    Y0, Y0
 	VCVTPS2DQ    Y1, Y1
 	VCVTPS2DQ    Y2, Y2
 	VCVTPS2DQ    Y3, Y3
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VPACKSSDW    Y1, Y0, Y0
 	VPADDSW      Y12, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
@@ -762,11 +764,11 @@ skip17:
 	VPXOR        Y14, Y0, Y0
 	VPERMD       Y0, Y15, Y0
 	VMOVDQU      X0, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VEXTRACTI128 $0x01, Y0, (AX)
 
 done13:
-	IMUL3Q $0x02, tileJob_outStride+0(DI), AX
+	IMUL3Q $0x02, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
@@ -1126,25 +1128,26 @@ diagonals10:
 
 skip9:
 done2:
+	MOVQ        tileJob_outStride+0(DI), CX
 	CMPQ        tileJob_kind+0(DI), $0x00
 	JE          words11
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVAPS     64(R14), Y12
-	VMOVUPS     (AX), Y13
+	VMOVUPS     (AX), Y14
+	VMOVAPS     96(R14), Y13
+	VMOVUPS     32(AX), Y15
 	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y13, Y12, Y0
-	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y13, Y12, Y2
-	VCVTDQ2PS   Y4, Y4
-	VFMADD213PS Y13, Y12, Y4
-	VMOVAPS     96(R14), Y12
-	VMOVUPS     32(AX), Y13
+	VFMADD213PS Y14, Y12, Y0
 	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y13, Y12, Y1
+	VFMADD213PS Y15, Y13, Y1
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y14, Y12, Y2
 	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y13, Y12, Y3
+	VFMADD213PS Y15, Y13, Y3
+	VCVTDQ2PS   Y4, Y4
+	VFMADD213PS Y14, Y12, Y4
 	VCVTDQ2PS   Y5, Y5
-	VFMADD213PS Y13, Y12, Y5
+	VFMADD213PS Y15, Y13, Y5
 	CMPQ        tileJob_kind+0(DI), $0x02
 	JE          bytes12
 
@@ -1152,10 +1155,10 @@ words11:
 	MOVQ    8(SP), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
 	JMP     done13
@@ -1163,25 +1166,25 @@ words11:
 bytes12:
 	CMPQ         tileJob_addend+0(DI), $0x00
 	JE           skip14
-	VBROADCASTSS tileJob_firstLow+0(DI), Y12
-	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
-	VMAXPS       Y12, Y0, Y0
-	VMINPS       Y13, Y0, Y0
+	VBROADCASTSS tileJob_firstLow+0(DI), Y14
+	VBROADCASTSS tileJob_firstHigh+0(DI), Y15
+	VMAXPS       Y14, Y0, Y0
+	VMINPS       Y15, Y0, Y0
 	VROUNDPS     $0x00, Y0, Y0
-	VMAXPS       Y12, Y1, Y1
-	VMINPS       Y13, Y1, Y1
+	VMAXPS       Y14, Y1, Y1
+	VMINPS       Y15, Y1, Y1
 	VROUNDPS     $0x00, Y1, Y1
-	VMAXPS       Y12, Y2, Y2
-	VMINPS       Y13, Y2, Y2
+	VMAXPS       Y14, Y2, Y2
+	VMINPS       Y15, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
-	VMAXPS       Y12, Y3, Y3
-	VMINPS       Y13, Y3, Y3
+	VMAXPS       Y14, Y3, Y3
+	VMINPS       Y15, Y3, Y3
 	VROUNDPS     $0x00, Y3, Y3
-	VMAXPS       Y12, Y4, Y4
-	VMINPS       Y13, Y4, Y4
+	VMAXPS       Y14, Y4, Y4
+	VMINPS       Y15, Y4, Y4
 	VROUNDPS     $0x00, Y4, Y4
-	VMAXPS       Y12, Y5, Y5
-	VMINPS       Y13, Y5, Y5
+	VMAXPS       Y14, Y5, Y5
+	VMINPS       Y15, Y5, Y5
 	VROUNDPS     $0x00, Y5, Y5
 	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
@@ -1197,7 +1200,7 @@ bytes12:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -1206,7 +1209,7 @@ bytes12:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y3
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -1227,7 +1230,7 @@ skip16:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y1
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -1236,7 +1239,7 @@ skip16:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y3
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -1259,13 +1262,13 @@ skip14:
 	VMINPS       Y5, Y12, Y5
 
 skip17:
+	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VCVTPS2DQ    Y0, Y0
 	VCVTPS2DQ    Y1, Y1
 	VCVTPS2DQ    Y2, Y2
 	VCVTPS2DQ    Y3, Y3
 	VCVTPS2DQ    Y4, Y4
 	VCVTPS2DQ    Y5, Y5
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VPACKSSDW    Y1, Y0, Y0
 	VPADDSW      Y12, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
@@ -1283,9 +1286,9 @@ skip17:
 	VPXOR        Y14, Y0, Y0
 	VPERMD       Y0, Y15, Y0
 	VMOVDQU      X0, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VEXTRACTI128 $0x01, Y0, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPACKUSWB    Y4, Y4, Y4
 	VPMAXUB      Y12, Y4, Y4
 	VPMINUB      Y13, Y4, Y4
@@ -1294,7 +1297,7 @@ skip17:
 	VMOVDQU      X4, (AX)
 
 done13:
-	IMUL3Q $0x03, tileJob_outStride+0(DI), AX
+	IMUL3Q $0x03, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
@@ -1714,29 +1717,30 @@ diagonals10:
 
 skip9:
 done2:
+	MOVQ        tileJob_outStride+0(DI), CX
 	CMPQ        tileJob_kind+0(DI), $0x00
 	JE          words11
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVAPS     64(R14), Y12
-	VMOVUPS     (AX), Y13
+	VMOVUPS     (AX), Y14
+	VMOVAPS     96(R14), Y13
+	VMOVUPS     32(AX), Y15
 	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y13, Y12, Y0
-	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y13, Y12, Y2
-	VCVTDQ2PS   Y4, Y4
-	VFMADD213PS Y13, Y12, Y4
-	VCVTDQ2PS   Y6, Y6
-	VFMADD213PS Y13, Y12, Y6
-	VMOVAPS     96(R14), Y12
-	VMOVUPS     32(AX), Y13
+	VFMADD213PS Y14, Y12, Y0
 	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y13, Y12, Y1
+	VFMADD213PS Y15, Y13, Y1
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y14, Y12, Y2
 	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y13, Y12, Y3
+	VFMADD213PS Y15, Y13, Y3
+	VCVTDQ2PS   Y4, Y4
+	VFMADD213PS Y14, Y12, Y4
 	VCVTDQ2PS   Y5, Y5
-	VFMADD213PS Y13, Y12, Y5
+	VFMADD213PS Y15, Y13, Y5
+	VCVTDQ2PS   Y6, Y6
+	VFMADD213PS Y14, Y12, Y6
 	VCVTDQ2PS   Y7, Y7
-	VFMADD213PS Y13, Y12, Y7
+	VFMADD213PS Y15, Y13, Y7
 	CMPQ        tileJob_kind+0(DI), $0x02
 	JE          bytes12
 
@@ -1744,13 +1748,13 @@ words11:
 	MOVQ    8(SP), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y6, (AX)
 	VMOVUPS Y7, 32(AX)
 	JMP     done13
@@ -1758,31 +1762,31 @@ words11:
 bytes12:
 	CMPQ         tileJob_addend+0(DI), $0x00
 	JE           skip14
-	VBROADCASTSS tileJob_firstLow+0(DI), Y12
-	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
-	VMAXPS       Y12, Y0, Y0
-	VMINPS       Y13, Y0, Y0
+	VBROADCASTSS tileJob_firstLow+0(DI), Y14
+	VBROADCASTSS tileJob_firstHigh+0(DI), Y15
+	VMAXPS       Y14, Y0, Y0
+	VMINPS       Y15, Y0, Y0
 	VROUNDPS     $0x00, Y0, Y0
-	VMAXPS       Y12, Y1, Y1
-	VMINPS       Y13, Y1, Y1
+	VMAXPS       Y14, Y1, Y1
+	VMINPS       Y15, Y1, Y1
 	VROUNDPS     $0x00, Y1, Y1
-	VMAXPS       Y12, Y2, Y2
-	VMINPS       Y13, Y2, Y2
+	VMAXPS       Y14, Y2, Y2
+	VMINPS       Y15, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
-	VMAXPS       Y12, Y3, Y3
-	VMINPS       Y13, Y3, Y3
+	VMAXPS       Y14, Y3, Y3
+	VMINPS       Y15, Y3, Y3
 	VROUNDPS     $0x00, Y3, Y3
-	VMAXPS       Y12, Y4, Y4
-	VMINPS       Y13, Y4, Y4
+	VMAXPS       Y14, Y4, Y4
+	VMINPS       Y15, Y4, Y4
 	VROUNDPS     $0x00, Y4, Y4
-	VMAXPS       Y12, Y5, Y5
-	VMINPS       Y13, Y5, Y5
+	VMAXPS       Y14, Y5, Y5
+	VMINPS       Y15, Y5, Y5
 	VROUNDPS     $0x00, Y5, Y5
-	VMAXPS       Y12, Y6, Y6
-	VMINPS       Y13, Y6, Y6
+	VMAXPS       Y14, Y6, Y6
+	VMINPS       Y15, Y6, Y6
 	VROUNDPS     $0x00, Y6, Y6
-	VMAXPS       Y12, Y7, Y7
-	VMINPS       Y13, Y7, Y7
+	VMAXPS       Y14, Y7, Y7
+	VMINPS       Y15, Y7, Y7
 	VROUNDPS     $0x00, Y7, Y7
 	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
@@ -1798,7 +1802,7 @@ bytes12:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -1807,7 +1811,7 @@ bytes12:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y3
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -1816,7 +1820,7 @@ bytes12:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y5
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -1837,7 +1841,7 @@ skip16:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y1
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -1846,7 +1850,7 @@ skip16:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y3
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -1855,7 +1859,7 @@ skip16:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y5
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -1880,6 +1884,7 @@ skip14:
 	VMINPS       Y7, Y12, Y7
 
 skip17:
+	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VCVTPS2DQ    Y0, Y0
 	VCVTPS2DQ    Y1, Y1
 	VCVTPS2DQ    Y2, Y2
@@ -1888,7 +1893,6 @@ skip17:
 	VCVTPS2DQ    Y5, Y5
 	VCVTPS2DQ    Y6, Y6
 	VCVTPS2DQ    Y7, Y7
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VPACKSSDW    Y1, Y0, Y0
 	VPADDSW      Y12, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
@@ -1908,20 +1912,20 @@ skip17:
 	VPXOR        Y14, Y0, Y0
 	VPERMD       Y0, Y15, Y0
 	VMOVDQU      X0, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VEXTRACTI128 $0x01, Y0, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPACKUSWB    Y6, Y4, Y4
 	VPMAXUB      Y12, Y4, Y4
 	VPMINUB      Y13, Y4, Y4
 	VPXOR        Y14, Y4, Y4
 	VPERMD       Y4, Y15, Y4
 	VMOVDQU      X4, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VEXTRACTI128 $0x01, Y4, (AX)
 
 done13:
-	IMUL3Q $0x04, tileJob_outStride+0(DI), AX
+	IMUL3Q $0x04, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
@@ -2413,33 +2417,34 @@ diagonals10:
 
 skip9:
 done2:
+	MOVQ        tileJob_outStride+0(DI), CX
 	CMPQ        tileJob_kind+0(DI), $0x00
 	JE          words11
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVAPS     64(R14), Y12
-	VMOVUPS     (AX), Y13
+	VMOVUPS     (AX), Y14
+	VMOVAPS     96(R14), Y13
+	VMOVUPS     32(AX), Y15
 	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y13, Y12, Y0
-	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y13, Y12, Y2
-	VCVTDQ2PS   Y4, Y4
-	VFMADD213PS Y13, Y12, Y4
-	VCVTDQ2PS   Y6, Y6
-	VFMADD213PS Y13, Y12, Y6
-	VCVTDQ2PS   Y8, Y8
-	VFMADD213PS Y13, Y12, Y8
-	VMOVAPS     96(R14), Y12
-	VMOVUPS     32(AX), Y13
+	VFMADD213PS Y14, Y12, Y0
 	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y13, Y12, Y1
+	VFMADD213PS Y15, Y13, Y1
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y14, Y12, Y2
 	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y13, Y12, Y3
+	VFMADD213PS Y15, Y13, Y3
+	VCVTDQ2PS   Y4, Y4
+	VFMADD213PS Y14, Y12, Y4
 	VCVTDQ2PS   Y5, Y5
-	VFMADD213PS Y13, Y12, Y5
+	VFMADD213PS Y15, Y13, Y5
+	VCVTDQ2PS   Y6, Y6
+	VFMADD213PS Y14, Y12, Y6
 	VCVTDQ2PS   Y7, Y7
-	VFMADD213PS Y13, Y12, Y7
+	VFMADD213PS Y15, Y13, Y7
+	VCVTDQ2PS   Y8, Y8
+	VFMADD213PS Y14, Y12, Y8
 	VCVTDQ2PS   Y9, Y9
-	VFMADD213PS Y13, Y12, Y9
+	VFMADD213PS Y15, Y13, Y9
 	CMPQ        tileJob_kind+0(DI), $0x02
 	JE          bytes12
 
@@ -2447,16 +2452,16 @@ words11:
 	MOVQ    8(SP), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y6, (AX)
 	VMOVUPS Y7, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y8, (AX)
 	VMOVUPS Y9, 32(AX)
 	JMP     done13
@@ -2464,37 +2469,37 @@ words11:
 bytes12:
 	CMPQ         tileJob_addend+0(DI), $0x00
 	JE           skip14
-	VBROADCASTSS tileJob_firstLow+0(DI), Y12
-	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
-	VMAXPS       Y12, Y0, Y0
-	VMINPS       Y13, Y0, Y0
+	VBROADCASTSS tileJob_firstLow+0(DI), Y14
+	VBROADCASTSS tileJob_firstHigh+0(DI), Y15
+	VMAXPS       Y14, Y0, Y0
+	VMINPS       Y15, Y0, Y0
 	VROUNDPS     $0x00, Y0, Y0
-	VMAXPS       Y12, Y1, Y1
-	VMINPS       Y13, Y1, Y1
+	VMAXPS       Y14, Y1, Y1
+	VMINPS       Y15, Y1, Y1
 	VROUNDPS     $0x00, Y1, Y1
-	VMAXPS       Y12, Y2, Y2
-	VMINPS       Y13, Y2, Y2
+	VMAXPS       Y14, Y2, Y2
+	VMINPS       Y15, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
-	VMAXPS       Y12, Y3, Y3
-	VMINPS       Y13, Y3, Y3
+	VMAXPS       Y14, Y3, Y3
+	VMINPS       Y15, Y3, Y3
 	VROUNDPS     $0x00, Y3, Y3
-	VMAXPS       Y12, Y4, Y4
-	VMINPS       Y13, Y4, Y4
+	VMAXPS       Y14, Y4, Y4
+	VMINPS       Y15, Y4, Y4
 	VROUNDPS     $0x00, Y4, Y4
-	VMAXPS       Y12, Y5, Y5
-	VMINPS       Y13, Y5, Y5
+	VMAXPS       Y14, Y5, Y5
+	VMINPS       Y15, Y5, Y5
 	VROUNDPS     $0x00, Y5, Y5
-	VMAXPS       Y12, Y6, Y6
-	VMINPS       Y13, Y6, Y6
+	VMAXPS       Y14, Y6, Y6
+	VMINPS       Y15, Y6, Y6
 	VROUNDPS     $0x00, Y6, Y6
-	VMAXPS       Y12, Y7, Y7
-	VMINPS       Y13, Y7, Y7
+	VMAXPS       Y14, Y7, Y7
+	VMINPS       Y15, Y7, Y7
 	VROUNDPS     $0x00, Y7, Y7
-	VMAXPS       Y12, Y8, Y8
-	VMINPS       Y13, Y8, Y8
+	VMAXPS       Y14, Y8, Y8
+	VMINPS       Y15, Y8, Y8
 	VROUNDPS     $0x00, Y8, Y8
-	VMAXPS       Y12, Y9, Y9
-	VMINPS       Y13, Y9, Y9
+	VMAXPS       Y14, Y9, Y9
+	VMINPS       Y15, Y9, Y9
 	VROUNDPS     $0x00, Y9, Y9
 	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
@@ -2510,7 +2515,7 @@ bytes12:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -2519,7 +2524,7 @@ bytes12:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y3
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -2528,7 +2533,7 @@ bytes12:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y5
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -2537,7 +2542,7 @@ bytes12:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y7
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -2558,7 +2563,7 @@ skip16:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y1
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -2567,7 +2572,7 @@ skip16:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y3
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -2576,7 +2581,7 @@ skip16:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y5
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -2585,7 +2590,7 @@ skip16:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y7
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -2612,6 +2617,7 @@ skip14:
 	VMINPS       Y9, Y12, Y9
 
 skip17:
+	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VCVTPS2DQ    Y0, Y0
 	VCVTPS2DQ    Y1, Y1
 	VCVTPS2DQ    Y2, Y2
@@ -2622,7 +2628,6 @@ skip17:
 	VCVTPS2DQ    Y7, Y7
 	VCVTPS2DQ    Y8, Y8
 	VCVTPS2DQ    Y9, Y9
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VPACKSSDW    Y1, Y0, Y0
 	VPADDSW      Y12, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
@@ -2644,18 +2649,18 @@ skip17:
 	VPXOR        Y14, Y0, Y0
 	VPERMD       Y0, Y15, Y0
 	VMOVDQU      X0, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VEXTRACTI128 $0x01, Y0, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPACKUSWB    Y6, Y4, Y4
 	VPMAXUB      Y12, Y4, Y4
 	VPMINUB      Y13, Y4, Y4
 	VPXOR        Y14, Y4, Y4
 	VPERMD       Y4, Y15, Y4
 	VMOVDQU      X4, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VEXTRACTI128 $0x01, Y4, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPACKUSWB    Y8, Y8, Y8
 	VPMAXUB      Y12, Y8, Y8
 	VPMINUB      Y13, Y8, Y8
@@ -2664,7 +2669,7 @@ skip17:
 	VMOVDQU      X8, (AX)
 
 done13:
-	IMUL3Q $0x05, tileJob_outStride+0(DI), AX
+	IMUL3Q $0x05, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)
@@ -3228,37 +3233,38 @@ diagonals10:
 
 skip9:
 done2:
+	MOVQ        tileJob_outStride+0(DI), CX
 	CMPQ        tileJob_kind+0(DI), $0x00
 	JE          words11
 	MOVQ        tileJob_bias+0(DI), AX
 	VMOVAPS     64(R14), Y12
-	VMOVUPS     (AX), Y13
+	VMOVUPS     (AX), Y14
+	VMOVAPS     96(R14), Y13
+	VMOVUPS     32(AX), Y15
 	VCVTDQ2PS   Y0, Y0
-	VFMADD213PS Y13, Y12, Y0
-	VCVTDQ2PS   Y2, Y2
-	VFMADD213PS Y13, Y12, Y2
-	VCVTDQ2PS   Y4, Y4
-	VFMADD213PS Y13, Y12, Y4
-	VCVTDQ2PS   Y6, Y6
-	VFMADD213PS Y13, Y12, Y6
-	VCVTDQ2PS   Y8, Y8
-	VFMADD213PS Y13, Y12, Y8
-	VCVTDQ2PS   Y10, Y10
-	VFMADD213PS Y13, Y12, Y10
-	VMOVAPS     96(R14), Y12
-	VMOVUPS     32(AX), Y13
+	VFMADD213PS Y14, Y12, Y0
 	VCVTDQ2PS   Y1, Y1
-	VFMADD213PS Y13, Y12, Y1
+	VFMADD213PS Y15, Y13, Y1
+	VCVTDQ2PS   Y2, Y2
+	VFMADD213PS Y14, Y12, Y2
 	VCVTDQ2PS   Y3, Y3
-	VFMADD213PS Y13, Y12, Y3
+	VFMADD213PS Y15, Y13, Y3
+	VCVTDQ2PS   Y4, Y4
+	VFMADD213PS Y14, Y12, Y4
 	VCVTDQ2PS   Y5, Y5
-	VFMADD213PS Y13, Y12, Y5
+	VFMADD213PS Y15, Y13, Y5
+	VCVTDQ2PS   Y6, Y6
+	VFMADD213PS Y14, Y12, Y6
 	VCVTDQ2PS   Y7, Y7
-	VFMADD213PS Y13, Y12, Y7
+	VFMADD213PS Y15, Y13, Y7
+	VCVTDQ2PS   Y8, Y8
+	VFMADD213PS Y14, Y12, Y8
 	VCVTDQ2PS   Y9, Y9
-	VFMADD213PS Y13, Y12, Y9
+	VFMADD213PS Y15, Y13, Y9
+	VCVTDQ2PS   Y10, Y10
+	VFMADD213PS Y14, Y12, Y10
 	VCVTDQ2PS   Y11, Y11
-	VFMADD213PS Y13, Y12, Y11
+	VFMADD213PS Y15, Y13, Y11
 	CMPQ        tileJob_kind+0(DI), $0x02
 	JE          bytes12
 
@@ -3266,19 +3272,19 @@ words11:
 	MOVQ    8(SP), AX
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y6, (AX)
 	VMOVUPS Y7, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y8, (AX)
 	VMOVUPS Y9, 32(AX)
-	ADDQ    tileJob_outStride+0(DI), AX
+	ADDQ    CX, AX
 	VMOVUPS Y10, (AX)
 	VMOVUPS Y11, 32(AX)
 	JMP     done13
@@ -3286,43 +3292,43 @@ words11:
 bytes12:
 	CMPQ         tileJob_addend+0(DI), $0x00
 	JE           skip14
-	VBROADCASTSS tileJob_firstLow+0(DI), Y12
-	VBROADCASTSS tileJob_firstHigh+0(DI), Y13
-	VMAXPS       Y12, Y0, Y0
-	VMINPS       Y13, Y0, Y0
+	VBROADCASTSS tileJob_firstLow+0(DI), Y14
+	VBROADCASTSS tileJob_firstHigh+0(DI), Y15
+	VMAXPS       Y14, Y0, Y0
+	VMINPS       Y15, Y0, Y0
 	VROUNDPS     $0x00, Y0, Y0
-	VMAXPS       Y12, Y1, Y1
-	VMINPS       Y13, Y1, Y1
+	VMAXPS       Y14, Y1, Y1
+	VMINPS       Y15, Y1, Y1
 	VROUNDPS     $0x00, Y1, Y1
-	VMAXPS       Y12, Y2, Y2
-	VMINPS       Y13, Y2, Y2
+	VMAXPS       Y14, Y2, Y2
+	VMINPS       Y15, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
-	VMAXPS       Y12, Y3, Y3
-	VMINPS       Y13, Y3, Y3
+	VMAXPS       Y14, Y3, Y3
+	VMINPS       Y15, Y3, Y3
 	VROUNDPS     $0x00, Y3, Y3
-	VMAXPS       Y12, Y4, Y4
-	VMINPS       Y13, Y4, Y4
+	VMAXPS       Y14, Y4, Y4
+	VMINPS       Y15, Y4, Y4
 	VROUNDPS     $0x00, Y4, Y4
-	VMAXPS       Y12, Y5, Y5
-	VMINPS       Y13, Y5, Y5
+	VMAXPS       Y14, Y5, Y5
+	VMINPS       Y15, Y5, Y5
 	VROUNDPS     $0x00, Y5, Y5
-	VMAXPS       Y12, Y6, Y6
-	VMINPS       Y13, Y6, Y6
+	VMAXPS       Y14, Y6, Y6
+	VMINPS       Y15, Y6, Y6
 	VROUNDPS     $0x00, Y6, Y6
-	VMAXPS       Y12, Y7, Y7
-	VMINPS       Y13, Y7, Y7
+	VMAXPS       Y14, Y7, Y7
+	VMINPS       Y15, Y7, Y7
 	VROUNDPS     $0x00, Y7, Y7
-	VMAXPS       Y12, Y8, Y8
-	VMINPS       Y13, Y8, Y8
+	VMAXPS       Y14, Y8, Y8
+	VMINPS       Y15, Y8, Y8
 	VROUNDPS     $0x00, Y8, Y8
-	VMAXPS       Y12, Y9, Y9
-	VMINPS       Y13, Y9, Y9
+	VMAXPS       Y14, Y9, Y9
+	VMINPS       Y15, Y9, Y9
 	VROUNDPS     $0x00, Y9, Y9
-	VMAXPS       Y12, Y10, Y10
-	VMINPS       Y13, Y10, Y10
+	VMAXPS       Y14, Y10, Y10
+	VMINPS       Y15, Y10, Y10
 	VROUNDPS     $0x00, Y10, Y10
-	VMAXPS       Y12, Y11, Y11
-	VMINPS       Y13, Y11, Y11
+	VMAXPS       Y14, Y11, Y11
+	VMINPS       Y15, Y11, Y11
 	VROUNDPS     $0x00, Y11, Y11
 	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
@@ -3338,7 +3344,7 @@ bytes12:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y1
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -3347,7 +3353,7 @@ bytes12:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y3
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -3356,7 +3362,7 @@ bytes12:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y5
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -3365,7 +3371,7 @@ bytes12:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y7
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -3374,7 +3380,7 @@ bytes12:
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
 	VFMADD213PS  Y15, Y12, Y9
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPMOVSXBD    (AX), Y15
 	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y14, Y13, Y15
@@ -3395,7 +3401,7 @@ skip16:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y1
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -3404,7 +3410,7 @@ skip16:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y3
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -3413,7 +3419,7 @@ skip16:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y5
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -3422,7 +3428,7 @@ skip16:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y7
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -3431,7 +3437,7 @@ skip16:
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
 	VFMADD213PS Y15, Y12, Y9
-	ADDQ        tileJob_outStride+0(DI), AX
+	ADDQ        CX, AX
 	VPMOVZXBD   (AX), Y15
 	VCVTDQ2PS   Y15, Y15
 	VFMADD213PS Y14, Y13, Y15
@@ -3460,6 +3466,7 @@ skip14:
 	VMINPS       Y11, Y12, Y11
 
 skip17:
+	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VCVTPS2DQ    Y0, Y0
 	VCVTPS2DQ    Y1, Y1
 	VCVTPS2DQ    Y2, Y2
@@ -3472,7 +3479,6 @@ skip17:
 	VCVTPS2DQ    Y9, Y9
 	VCVTPS2DQ    Y10, Y10
 	VCVTPS2DQ    Y11, Y11
-	VBROADCASTSS tileJob_outZero+0(DI), Y12
 	VPACKSSDW    Y1, Y0, Y0
 	VPADDSW      Y12, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
@@ -3496,29 +3502,29 @@ skip17:
 	VPXOR        Y14, Y0, Y0
 	VPERMD       Y0, Y15, Y0
 	VMOVDQU      X0, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VEXTRACTI128 $0x01, Y0, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPACKUSWB    Y6, Y4, Y4
 	VPMAXUB      Y12, Y4, Y4
 	VPMINUB      Y13, Y4, Y4
 	VPXOR        Y14, Y4, Y4
 	VPERMD       Y4, Y15, Y4
 	VMOVDQU      X4, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VEXTRACTI128 $0x01, Y4, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VPACKUSWB    Y10, Y8, Y8
 	VPMAXUB      Y12, Y8, Y8
 	VPMINUB      Y13, Y8, Y8
 	VPXOR        Y14, Y8, Y8
 	VPERMD       Y8, Y15, Y8
 	VMOVDQU      X8, (AX)
-	ADDQ         tileJob_outStride+0(DI), AX
+	ADDQ         CX, AX
 	VEXTRACTI128 $0x01, Y8, (AX)
 
 done13:
-	IMUL3Q $0x06, tileJob_outStride+0(DI), AX
+	IMUL3Q $0x06, CX, AX
 	ADDQ   AX, 8(SP)
 	ADDQ   AX, 16(SP)
 	DECQ   24(SP)

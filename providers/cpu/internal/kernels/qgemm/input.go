@@ -12,6 +12,8 @@ type input struct {
 	axes     []axis // the batch is the first
 	channels int
 	taps     []int
+	// evenRows has the starts of a block's rows from its first, if all rows follow one another.
+	evenRows []int
 	flip     uint8
 	staged   int // bytes, or 0 to read in place
 
@@ -28,8 +30,18 @@ type axis struct {
 func (in *input) prepare(s Shape, batch int, axes []window.Axis, flip uint8) (workspace int) {
 	in.channels, in.flip, in.staged = s.Groups*s.Depth, flip, 0
 	in.axes = append(in.axes[:0], axis{Axis: window.Axis{In: batch, Out: batch, Kernel: 1, Stride: 1, Dilation: 1}})
+	if pixels, even := pointwise(axes); even {
+		in.axes[0].In, in.axes[0].Out, axes = batch*pixels, batch*pixels, nil
+	}
 	for _, a := range axes {
 		in.axes = append(in.axes, axis{Axis: a})
+	}
+	in.evenRows = in.evenRows[:0]
+	if len(axes) == 0 {
+		in.evenRows = sized(in.evenRows, blockRows)[:min(in.axes[0].In, blockRows)]
+		for row := range in.evenRows {
+			in.evenRows[row] = row * in.channels
+		}
 	}
 	copies, pitch := flip != 0 || s.overreads(), in.channels
 	in.taps = append(in.taps[:0], 0)
@@ -50,6 +62,18 @@ func (in *input) prepare(s Shape, batch int, axes []window.Axis, flip uint8) (wo
 	return in.staged
 }
 
+// pointwise reports whether each pixel of the output reads only its own of the input.
+func pointwise(axes []window.Axis) (pixels int, ok bool) {
+	pixels = 1
+	for _, a := range axes {
+		if a.Kernel != 1 || a.Stride != 1 || a.PadBefore != 0 || a.In != a.Out {
+			return 0, false
+		}
+		pixels *= a.In
+	}
+	return pixels, true
+}
+
 // locate finds where consecutive rows start.
 func (in *input) locate(starts []int, row int) {
 	last := &in.axes[len(in.axes)-1]
@@ -60,8 +84,9 @@ func (in *input) locate(starts []int, row int) {
 			a := &in.axes[i]
 			start, rest = start+rest%a.Out*a.Stride*a.pitch, rest/a.Out
 		}
-		for i := range run {
-			starts[done+i] = start + i*last.Stride*last.pitch
+		line, step := starts[done:][:run], last.Stride*last.pitch
+		for i := range line {
+			line[i], start = start, start+step
 		}
 		done += run
 	}

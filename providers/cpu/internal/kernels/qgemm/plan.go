@@ -44,6 +44,7 @@ type Plan struct {
 	strip  int  // columns that a kernel takes at once
 	shared bool // between threads
 	source []byte
+	job    tileJob // what all of a run's have in common
 }
 
 // Prepare plans for a batch of images, or of rows. Bytes are xored with flip to make them unsigned.
@@ -73,6 +74,11 @@ func (p *Plan) Prepare(team *pool.Team, s Shape, batch int, axes []window.Axis, 
 // Run computes the result.
 func (p *Plan) Run() {
 	p.source = p.input.stage(p.team, p.Data, p.Workspace, p.Zero)
+	p.job = tileJob{
+		data: unsafe.SliceData(p.source), taps: unsafe.SliceData(p.input.taps), runBytes: p.Weights.runBytes(),
+		factor: p.Factor, zero: int32(p.Zero),
+	}
+	p.Epilogue.describe(&p.job, p.Addend != nil)
 	var task pool.Task = (*direct)(p)
 	if p.transformed {
 		task = &p.winograd
@@ -89,25 +95,20 @@ func (p *Plan) Run() {
 	}
 }
 
-func (p *Plan) newJob() tileJob {
-	job := tileJob{
-		data: unsafe.SliceData(p.source), taps: unsafe.SliceData(p.input.taps), runBytes: p.Weights.runBytes(),
-		factor: p.Factor, zero: int32(p.Zero),
-	}
-	p.Epilogue.describe(&job, p.Addend != nil)
-	return job
-}
-
 // direct runs a Plan straight from the packed weights.
 type direct Plan
 
 // Do computes one block.
 func (d *direct) Do(chunk, _ int) {
 	p, block := (*Plan)(d), d.grid.Block(chunk)
-	var starts [blockRows]int
-	rows := starts[:block.Rows]
-	p.input.locate(rows, block.Row)
-	job, end := p.newJob(), block.Column+block.Columns
+	job, end, rows := p.job, block.Column+block.Columns, p.input.evenRows
+	if len(rows) > 0 {
+		job.data, rows = (*byte)(unsafe.Add(unsafe.Pointer(job.data), block.Row*p.input.channels)), rows[:block.Rows]
+	} else {
+		var starts [blockRows]int
+		rows = starts[:block.Rows]
+		p.input.locate(rows, block.Row)
+	}
 	for first := block.Column; first < end; first += activatedColumns {
 		columns := min(activatedColumns, end-first)
 		for column := first; column < first+columns; column += p.strip {

@@ -140,7 +140,7 @@ func (q *winograd) multiply(job *winogradJob, inputs, products unsafe.Pointer, t
 
 // finish runs the epilogue on each line of each run of neighbouring tiles.
 func (q *winograd) finish(sums unsafe.Pointer, stride, first, end, column int) {
-	job := q.newJob()
+	job := q.job
 	job.summed = 1
 	down, across := q.axes[0].Out, q.axes[1].Out
 	for tile := first; tile < end; {
