@@ -104,7 +104,7 @@ func (t *tile) generate() string {
 			if t.format.scaled {
 				t.scaleSums()
 			}
-			if t.panels() > 1 {
+			if t.panels() > 1 && !target.Wide {
 				t.finish(false)
 			} else {
 				t.IfElse(t.Field("mask"), func() { t.finish(true) }, func() { t.finish(false) })

@@ -27,6 +27,7 @@ func main() {
 	squaredNorms()
 	normalise()
 	expRow()
+	softmaxRows()
 	cpu.write(table(activationNames))
 }
 
@@ -293,5 +294,46 @@ func expRow() {
 	k.finish(sum)
 	sum.returnAs(0)
 	peak.returnAs(1)
+	cpu.leave()
+}
+
+// softmaxRows makes a kernel of each pass over a block, so that no row waits for the reduction of the one before.
+func softmaxRows() {
+	k := newKernel("peakRows", "func(peaks, x, mask *float32, rows, columns, stride, maskStride int, scale float32)")
+	peaks, x, mask, columns, maskStride := integer("peaks"), pointer("x"), pointer("mask"), integer("columns"), integer("maskStride")
+	scale := k.parameter("scale")
+	eachRow(func() {
+		peak := k.total(opMax, math.Inf(-1))
+		mask.branch(func(masked bool) {
+			score := mul(x.load(), scale)
+			if masked {
+				score = mulAdd(x.load(), scale, mask.load())
+			}
+			k.loop(columns, x.store(score), peak.include(score))
+		})
+		k.finish(peak)
+		cpu.storeFirstLane(peaks, peak.register())
+		cpu.increase(peaks, 4)
+		cpu.skip(mask.base, mask.base, maskStride)
+	}, x)
+	cpu.leave()
+
+	k = newKernel("expRows", "func(peaks, x *float32, rows, columns, stride int)")
+	peaks, x, columns = integer("peaks"), pointer("x"), integer("columns")
+	eachRow(func() {
+		sum, e := k.total(opAdd, 0), expNonPositive(sub(x.load(), k.scalar(peaks)))
+		k.loop(columns, x.store(e), sum.include(e))
+		k.finish(sum)
+		cpu.storeFirstLane(peaks, sum.register())
+		cpu.increase(peaks, 4)
+	}, x)
+	cpu.leave()
+
+	k = newKernel("scaleRows", "func(factors, x *float32, rows, columns, stride int)")
+	factors, x, columns := integer("factors"), pointer("x"), integer("columns")
+	eachRow(func() {
+		k.loop(columns, x.store(mul(x.load(), k.scalar(factors))))
+		cpu.increase(factors, 4)
+	}, x)
 	cpu.leave()
 }

@@ -65,6 +65,7 @@ func (k *headAttention[F]) Plan(c *backend.Call) error {
 	k.Behind, k.Ahead, k.Stage = c.Int("behind"), c.Int("ahead"), matmul.Stage(c.Int("stage"))
 	k.batch = l.Batch
 	k.Set(k.batch[:], &k.K)
+	k.Precision = c.Node.Precision
 	k.Prepare(c.Team)
 	return nil
 }

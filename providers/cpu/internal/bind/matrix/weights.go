@@ -92,10 +92,16 @@ func (how packing) round(weights *ir.Value, depth, columns int) (gemm.Packed, bo
 			}
 		} else {
 			strip.Pack(values, stride, 1, how.alpha)
+			if end%releasedColumns == 0 {
+				release(floats)
+			}
 		}
 		return strip
 	})
 }
+
+// releasedColumns of a wide matrix are read before its pages are given back.
+const releasedColumns = 8 << 10
 
 var stripMemory = sync.Pool{New: func() any { return new([]float32) }}
 

@@ -8,6 +8,7 @@ import (
 	"github.com/ortgo/ortgo/internal/base/dims"
 	"github.com/ortgo/ortgo/internal/base/limit"
 	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/base/precision"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/internal/opspec/window"
@@ -60,7 +61,7 @@ func (w *weights) pack(n *ir.Node, data []float32, s conv.Shape, axes []window.A
 }
 
 // packConstant returns nil for weights that vary, and for those that the shape rule will refuse.
-func packConstant(n *ir.Node, w *ir.Value) (*weights, error) {
+func packConstant(n *ir.Node, w *ir.Value, level precision.Level) (*weights, error) {
 	shape, spec := w.ConstDims(), nodewindow.Spec(n)
 	if len(shape) < 3 || slices.Contains(shape, 0) || shape[0]%n.Int("group") != 0 || spec.CheckRank(len(shape)-2) != nil {
 		return nil, nil
@@ -70,9 +71,9 @@ func packConstant(n *ir.Node, w *ir.Value) (*weights, error) {
 		packed := &weights{conv.Filter{Constant: true}, conv.TransposedFilter{Constant: true}}
 		packed.pack(n, ir.ConstData[float32](w), filterShape(n, shape), spec.Kernels(shape[2:]))
 		if isTransposed(n) {
-			packed.transposed.Finish(n.Precision)
+			packed.transposed.Finish(level)
 		} else {
-			packed.forward.Finish(n.Precision)
+			packed.forward.Finish(level)
 		}
 		return packed
 	}
@@ -86,7 +87,7 @@ func packConstant(n *ir.Node, w *ir.Value) (*weights, error) {
 }
 
 func prepareConv(n *ir.Node) (backend.Binding, error) {
-	constant, err := packConstant(n, n.In[1])
+	constant, err := packConstant(n, n.In[1], n.Precision)
 	binding := backend.Binding{Strided: true, New: func() backend.Kernel { return newConvKernel(n, constant) }}
 	if constant != nil {
 		binding.Absorbed = []int{1}

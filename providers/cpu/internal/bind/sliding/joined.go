@@ -39,7 +39,7 @@ func prepareJoined(n *ir.Node) (backend.Binding, error) {
 		input++
 		if layer != nil {
 			// Weights that cannot be packed are refused by the shape rule.
-			packed, err := packConstant(layer, n.In[input])
+			packed, err := packConstant(layer, n.In[input], n.Precision)
 			if err != nil {
 				return binding, err
 			}

@@ -47,7 +47,7 @@ func prepareSeparable(n *ir.Node) (backend.Binding, error) {
 			shared.filters[i], shared.residual.activation = conv.MaxFilter(shared.channels), vmath.Activation{}
 			continue
 		}
-		packed, err := packConstant(layer, weights)
+		packed, err := packConstant(layer, weights, n.Precision)
 		if err != nil {
 			return binding, err
 		}

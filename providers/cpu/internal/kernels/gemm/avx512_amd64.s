@@ -1746,7 +1746,7 @@ done11:
 	RET
 
 // func gemmI16Tile1x32AVX512(job *blockJob)
-// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·gemmI16Tile1x32AVX512(SB), NOSPLIT, $64-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -1871,60 +1871,109 @@ stepped9:
 	VBROADCASTSS (AX), Z24
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
 	CMPQ         blockJob_bias+0(DI), $0x00
-	JE           skip11
+	JE           skip13
 	MOVQ         blockJob_bias+0(DI), AX
 	VMOVUPS      (AX)(R15*1), Z24
 	VADDPS       Z24, Z0, Z0
-	VMOVUPS      64(AX)(R15*1), Z24
+	VMOVUPS.Z    64(AX)(R15*1), K1, Z24
 	VADDPS       Z24, Z1, Z1
 
-skip11:
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
 	VADDPS (AX), Z0, Z0
 	VADDPS 64(AX), Z1, Z1
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
-	ADDQ    $0x00000080, R15
-	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	ADDQ    $0x04, 56(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000080, R15
+	IMUL3Q $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x01, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x04, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmI16Tile1x48AVX512(job *blockJob)
-// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·gemmI16Tile1x48AVX512(SB), NOSPLIT, $64-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -2064,19 +2113,72 @@ stepped9:
 	VMULPS       Z24, Z0, Z0
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z2, Z2
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
 	CMPQ         blockJob_bias+0(DI), $0x00
-	JE           skip11
+	JE           skip13
 	MOVQ         blockJob_bias+0(DI), AX
 	VMOVUPS      (AX)(R15*1), Z24
 	VADDPS       Z24, Z0, Z0
 	VMOVUPS      64(AX)(R15*1), Z24
 	VADDPS       Z24, Z1, Z1
-	VMOVUPS      128(AX)(R15*1), Z24
+	VMOVUPS.Z    128(AX)(R15*1), K1, Z24
 	VADDPS       Z24, Z2, Z2
 
-skip11:
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -2084,46 +2186,48 @@ skip11:
 	VADDPS 64(AX), Z1, Z1
 	VADDPS 128(AX), Z2, Z2
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
 	VMAXPS       Z2, Z24, Z2
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
 	VMINPS       Z2, Z24, Z2
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
-	ADDQ    $0x000000c0, R15
-	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	ADDQ    $0x04, 56(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x000000c0, R15
+	IMUL3Q $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x01, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x04, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmI16Tile1x64AVX512(job *blockJob)
-// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·gemmI16Tile1x64AVX512(SB), NOSPLIT, $64-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -2278,8 +2382,14 @@ stepped9:
 	VMULPS       Z24, Z1, Z1
 	VMULPS       Z24, Z2, Z2
 	VMULPS       Z24, Z3, Z3
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
 	CMPQ         blockJob_bias+0(DI), $0x00
-	JE           skip11
+	JE           skip13
 	MOVQ         blockJob_bias+0(DI), AX
 	VMOVUPS      (AX)(R15*1), Z24
 	VADDPS       Z24, Z0, Z0
@@ -2287,12 +2397,65 @@ stepped9:
 	VADDPS       Z24, Z1, Z1
 	VMOVUPS      128(AX)(R15*1), Z24
 	VADDPS       Z24, Z2, Z2
-	VMOVUPS      192(AX)(R15*1), Z24
+	VMOVUPS.Z    192(AX)(R15*1), K1, Z24
 	VADDPS       Z24, Z3, Z3
 
-skip11:
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VADDPS    128(AX), Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VMOVUPS 192(AX)(R15*1), Z24
+	VADDPS  Z24, Z3, Z3
+
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -2301,25 +2464,25 @@ skip11:
 	VADDPS 128(AX), Z2, Z2
 	VADDPS 192(AX), Z3, Z3
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
 	VMAXPS       Z2, Z24, Z2
 	VMAXPS       Z3, Z24, Z3
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
 	VMINPS       Z2, Z24, Z2
 	VMINPS       Z3, Z24, Z3
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -2327,23 +2490,25 @@ skip14:
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, 192(AX)
-	ADDQ    $0x00000100, R15
-	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	ADDQ    $0x04, 56(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000100, R15
+	IMUL3Q $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x01, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x04, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmI16Tile2x32AVX512(job *blockJob)
-// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·gemmI16Tile2x32AVX512(SB), NOSPLIT, $64-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -2498,19 +2663,77 @@ stepped9:
 	VBROADCASTSS 4(AX), Z24
 	VMULPS       Z24, Z2, Z2
 	VMULPS       Z24, Z3, Z3
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
 	CMPQ         blockJob_bias+0(DI), $0x00
-	JE           skip11
+	JE           skip13
 	MOVQ         blockJob_bias+0(DI), AX
 	VMOVUPS      (AX)(R15*1), Z24
 	VADDPS       Z24, Z0, Z0
 	VADDPS       Z24, Z2, Z2
-	VMOVUPS      64(AX)(R15*1), Z24
+	VMOVUPS.Z    64(AX)(R15*1), K1, Z24
 	VADDPS       Z24, Z1, Z1
 	VADDPS       Z24, Z3, Z3
 
-skip11:
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    (AX)(CX*1), Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z2, Z2
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z3, Z3
+
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -2519,25 +2742,25 @@ skip11:
 	VADDPS (AX)(CX*1), Z2, Z2
 	VADDPS 64(AX)(CX*1), Z3, Z3
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
 	VMAXPS       Z2, Z24, Z2
 	VMAXPS       Z3, Z24, Z3
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
 	VMINPS       Z2, Z24, Z2
 	VMINPS       Z3, Z24, Z3
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -2545,23 +2768,25 @@ skip14:
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z3, 64(AX)(CX*1)
-	ADDQ    $0x00000080, R15
-	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x02, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x02, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	ADDQ    $0x08, 56(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000080, R15
+	IMUL3Q $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x02, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x02, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x08, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmI16Tile2x48AVX512(job *blockJob)
-// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·gemmI16Tile2x48AVX512(SB), NOSPLIT, $64-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -2740,8 +2965,14 @@ stepped9:
 	VMULPS       Z24, Z3, Z3
 	VMULPS       Z24, Z4, Z4
 	VMULPS       Z24, Z5, Z5
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
 	CMPQ         blockJob_bias+0(DI), $0x00
-	JE           skip11
+	JE           skip13
 	MOVQ         blockJob_bias+0(DI), AX
 	VMOVUPS      (AX)(R15*1), Z24
 	VADDPS       Z24, Z0, Z0
@@ -2749,13 +2980,76 @@ stepped9:
 	VMOVUPS      64(AX)(R15*1), Z24
 	VADDPS       Z24, Z1, Z1
 	VADDPS       Z24, Z4, Z4
-	VMOVUPS      128(AX)(R15*1), Z24
+	VMOVUPS.Z    128(AX)(R15*1), K1, Z24
 	VADDPS       Z24, Z2, Z2
 	VADDPS       Z24, Z5, Z5
 
-skip11:
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    (AX)(CX*1), Z3, Z3
+	VADDPS    64(AX)(CX*1), Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z5, Z5
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z3, Z3
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z4, Z4
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z5, Z5
+
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -2766,9 +3060,9 @@ skip11:
 	VADDPS 64(AX)(CX*1), Z4, Z4
 	VADDPS 128(AX)(CX*1), Z5, Z5
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -2777,9 +3071,9 @@ skip12:
 	VMAXPS       Z4, Z24, Z4
 	VMAXPS       Z5, Z24, Z5
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -2788,7 +3082,7 @@ skip13:
 	VMINPS       Z4, Z24, Z4
 	VMINPS       Z5, Z24, Z5
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -2798,23 +3092,25 @@ skip14:
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z5, 128(AX)(CX*1)
-	ADDQ    $0x000000c0, R15
-	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x02, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x02, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	ADDQ    $0x08, 56(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x000000c0, R15
+	IMUL3Q $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x02, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x02, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x08, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmI16Tile2x64AVX512(job *blockJob)
-// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·gemmI16Tile2x64AVX512(SB), NOSPLIT, $64-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -3017,8 +3313,14 @@ stepped9:
 	VMULPS       Z24, Z5, Z5
 	VMULPS       Z24, Z6, Z6
 	VMULPS       Z24, Z7, Z7
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
 	CMPQ         blockJob_bias+0(DI), $0x00
-	JE           skip11
+	JE           skip13
 	MOVQ         blockJob_bias+0(DI), AX
 	VMOVUPS      (AX)(R15*1), Z24
 	VADDPS       Z24, Z0, Z0
@@ -3029,13 +3331,87 @@ stepped9:
 	VMOVUPS      128(AX)(R15*1), Z24
 	VADDPS       Z24, Z2, Z2
 	VADDPS       Z24, Z6, Z6
-	VMOVUPS      192(AX)(R15*1), Z24
+	VMOVUPS.Z    192(AX)(R15*1), K1, Z24
 	VADDPS       Z24, Z3, Z3
 	VADDPS       Z24, Z7, Z7
 
-skip11:
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VADDPS    128(AX), Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    (AX)(CX*1), Z4, Z4
+	VADDPS    64(AX)(CX*1), Z5, Z5
+	VADDPS    128(AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z4, Z4
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z5, Z5
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 192(AX)(R15*1), Z24
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z7, Z7
+
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -3048,9 +3424,9 @@ skip11:
 	VADDPS 128(AX)(CX*1), Z6, Z6
 	VADDPS 192(AX)(CX*1), Z7, Z7
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -3061,9 +3437,9 @@ skip12:
 	VMAXPS       Z6, Z24, Z6
 	VMAXPS       Z7, Z24, Z7
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -3074,7 +3450,7 @@ skip13:
 	VMINPS       Z6, Z24, Z6
 	VMINPS       Z7, Z24, Z7
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -3086,23 +3462,25 @@ skip14:
 	VMOVUPS Z5, 64(AX)(CX*1)
 	VMOVUPS Z6, 128(AX)(CX*1)
 	VMOVUPS Z7, 192(AX)(CX*1)
-	ADDQ    $0x00000100, R15
-	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x02, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x02, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	ADDQ    $0x08, 56(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000100, R15
+	IMUL3Q $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x02, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x02, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x08, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmI16Tile3x32AVX512(job *blockJob)
-// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·gemmI16Tile3x32AVX512(SB), NOSPLIT, $64-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -3289,21 +3667,92 @@ stepped9:
 	VBROADCASTSS 8(AX), Z24
 	VMULPS       Z24, Z4, Z4
 	VMULPS       Z24, Z5, Z5
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
 	CMPQ         blockJob_bias+0(DI), $0x00
-	JE           skip11
+	JE           skip13
 	MOVQ         blockJob_bias+0(DI), AX
 	VMOVUPS      (AX)(R15*1), Z24
 	VADDPS       Z24, Z0, Z0
 	VADDPS       Z24, Z2, Z2
 	VADDPS       Z24, Z4, Z4
-	VMOVUPS      64(AX)(R15*1), Z24
+	VMOVUPS.Z    64(AX)(R15*1), K1, Z24
 	VADDPS       Z24, Z1, Z1
 	VADDPS       Z24, Z3, Z3
 	VADDPS       Z24, Z5, Z5
 
-skip11:
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    (AX)(CX*1), Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z4, Z4
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z5, Z5
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, K1, 64(AX)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z4, Z4
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z5, Z5
+
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -3315,9 +3764,9 @@ skip11:
 	VADDPS (AX), Z4, Z4
 	VADDPS 64(AX), Z5, Z5
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -3326,9 +3775,9 @@ skip12:
 	VMAXPS       Z4, Z24, Z4
 	VMAXPS       Z5, Z24, Z5
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -3337,7 +3786,7 @@ skip13:
 	VMINPS       Z4, Z24, Z4
 	VMINPS       Z5, Z24, Z5
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -3348,23 +3797,25 @@ skip14:
 	LEAQ    (AX)(CX*2), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
-	ADDQ    $0x00000080, R15
-	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x03, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x03, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	ADDQ    $0x0c, 56(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000080, R15
+	IMUL3Q $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x03, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x03, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x0c, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmI16Tile3x48AVX512(job *blockJob)
-// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·gemmI16Tile3x48AVX512(SB), NOSPLIT, $64-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -3584,8 +4035,14 @@ stepped9:
 	VMULPS       Z24, Z6, Z6
 	VMULPS       Z24, Z7, Z7
 	VMULPS       Z24, Z8, Z8
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
 	CMPQ         blockJob_bias+0(DI), $0x00
-	JE           skip11
+	JE           skip13
 	MOVQ         blockJob_bias+0(DI), AX
 	VMOVUPS      (AX)(R15*1), Z24
 	VADDPS       Z24, Z0, Z0
@@ -3595,14 +4052,95 @@ stepped9:
 	VADDPS       Z24, Z1, Z1
 	VADDPS       Z24, Z4, Z4
 	VADDPS       Z24, Z7, Z7
-	VMOVUPS      128(AX)(R15*1), Z24
+	VMOVUPS.Z    128(AX)(R15*1), K1, Z24
 	VADDPS       Z24, Z2, Z2
 	VADDPS       Z24, Z5, Z5
 	VADDPS       Z24, Z8, Z8
 
-skip11:
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    (AX)(CX*1), Z3, Z3
+	VADDPS    64(AX)(CX*1), Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z6, Z6
+	VADDPS    64(AX), Z7, Z7
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z8, Z8
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, K1, 128(AX)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z7, Z7
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z8, Z8
+
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -3617,9 +4155,9 @@ skip11:
 	VADDPS 64(AX), Z7, Z7
 	VADDPS 128(AX), Z8, Z8
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -3631,9 +4169,9 @@ skip12:
 	VMAXPS       Z7, Z24, Z7
 	VMAXPS       Z8, Z24, Z8
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -3645,7 +4183,7 @@ skip13:
 	VMINPS       Z7, Z24, Z7
 	VMINPS       Z8, Z24, Z8
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -3659,23 +4197,25 @@ skip14:
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, 64(AX)
 	VMOVUPS Z8, 128(AX)
-	ADDQ    $0x000000c0, R15
-	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x03, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x03, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	ADDQ    $0x0c, 56(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x000000c0, R15
+	IMUL3Q $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x03, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x03, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x0c, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmI16Tile3x64AVX512(job *blockJob)
-// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·gemmI16Tile3x64AVX512(SB), NOSPLIT, $64-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -3928,8 +4468,14 @@ stepped9:
 	VMULPS       Z24, Z9, Z9
 	VMULPS       Z24, Z10, Z10
 	VMULPS       Z24, Z11, Z11
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
 	CMPQ         blockJob_bias+0(DI), $0x00
-	JE           skip11
+	JE           skip13
 	MOVQ         blockJob_bias+0(DI), AX
 	VMOVUPS      (AX)(R15*1), Z24
 	VADDPS       Z24, Z0, Z0
@@ -3943,14 +4489,111 @@ stepped9:
 	VADDPS       Z24, Z2, Z2
 	VADDPS       Z24, Z6, Z6
 	VADDPS       Z24, Z10, Z10
-	VMOVUPS      192(AX)(R15*1), Z24
+	VMOVUPS.Z    192(AX)(R15*1), K1, Z24
 	VADDPS       Z24, Z3, Z3
 	VADDPS       Z24, Z7, Z7
 	VADDPS       Z24, Z11, Z11
 
-skip11:
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VADDPS    128(AX), Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    (AX)(CX*1), Z4, Z4
+	VADDPS    64(AX)(CX*1), Z5, Z5
+	VADDPS    128(AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z8, Z8
+	VADDPS    64(AX), Z9, Z9
+	VADDPS    128(AX), Z10, Z10
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z11, Z11
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, K1, 192(AX)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z8, Z8
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z9, Z9
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z10, Z10
+	VMOVUPS 192(AX)(R15*1), Z24
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z11, Z11
+
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -3968,9 +4611,9 @@ skip11:
 	VADDPS 128(AX), Z10, Z10
 	VADDPS 192(AX), Z11, Z11
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -3985,9 +4628,9 @@ skip12:
 	VMAXPS       Z10, Z24, Z10
 	VMAXPS       Z11, Z24, Z11
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -4002,7 +4645,7 @@ skip13:
 	VMINPS       Z10, Z24, Z10
 	VMINPS       Z11, Z24, Z11
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -4019,23 +4662,25 @@ skip14:
 	VMOVUPS Z9, 64(AX)
 	VMOVUPS Z10, 128(AX)
 	VMOVUPS Z11, 192(AX)
-	ADDQ    $0x00000100, R15
-	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x03, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x03, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	ADDQ    $0x0c, 56(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000100, R15
+	IMUL3Q $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x03, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x03, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x0c, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmI16Tile4x32AVX512(job *blockJob)
-// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·gemmI16Tile4x32AVX512(SB), NOSPLIT, $72-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -4270,23 +4915,105 @@ stepped9:
 	VBROADCASTSS 12(AX), Z24
 	VMULPS       Z24, Z6, Z6
 	VMULPS       Z24, Z7, Z7
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
 	CMPQ         blockJob_bias+0(DI), $0x00
-	JE           skip11
+	JE           skip13
 	MOVQ         blockJob_bias+0(DI), AX
 	VMOVUPS      (AX)(R15*1), Z24
 	VADDPS       Z24, Z0, Z0
 	VADDPS       Z24, Z2, Z2
 	VADDPS       Z24, Z4, Z4
 	VADDPS       Z24, Z6, Z6
-	VMOVUPS      64(AX)(R15*1), Z24
+	VMOVUPS.Z    64(AX)(R15*1), K1, Z24
 	VADDPS       Z24, Z1, Z1
 	VADDPS       Z24, Z3, Z3
 	VADDPS       Z24, Z5, Z5
 	VADDPS       Z24, Z7, Z7
 
-skip11:
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    (AX)(CX*1), Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z4, Z4
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	VADDPS    (AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, K1, 64(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, K1, 64(AX)(CX*1)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z7, Z7
+
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -4300,9 +5027,9 @@ skip11:
 	VADDPS (AX)(CX*1), Z6, Z6
 	VADDPS 64(AX)(CX*1), Z7, Z7
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -4313,9 +5040,9 @@ skip12:
 	VMAXPS       Z6, Z24, Z6
 	VMAXPS       Z7, Z24, Z7
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -4326,7 +5053,7 @@ skip13:
 	VMINPS       Z6, Z24, Z6
 	VMINPS       Z7, Z24, Z7
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -4339,23 +5066,25 @@ skip14:
 	VMOVUPS Z5, 64(AX)
 	VMOVUPS Z6, (AX)(CX*1)
 	VMOVUPS Z7, 64(AX)(CX*1)
-	ADDQ    $0x00000080, R15
-	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x04, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x04, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	ADDQ    $0x10, 56(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000080, R15
+	IMUL3Q $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x04, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x04, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x10, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmI16Tile4x48AVX512(job *blockJob)
-// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·gemmI16Tile4x48AVX512(SB), NOSPLIT, $72-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -4643,8 +5372,14 @@ stepped9:
 	VMULPS       Z24, Z9, Z9
 	VMULPS       Z24, Z10, Z10
 	VMULPS       Z24, Z11, Z11
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
 	CMPQ         blockJob_bias+0(DI), $0x00
-	JE           skip11
+	JE           skip13
 	MOVQ         blockJob_bias+0(DI), AX
 	VMOVUPS      (AX)(R15*1), Z24
 	VADDPS       Z24, Z0, Z0
@@ -4656,15 +5391,112 @@ stepped9:
 	VADDPS       Z24, Z4, Z4
 	VADDPS       Z24, Z7, Z7
 	VADDPS       Z24, Z10, Z10
-	VMOVUPS      128(AX)(R15*1), Z24
+	VMOVUPS.Z    128(AX)(R15*1), K1, Z24
 	VADDPS       Z24, Z2, Z2
 	VADDPS       Z24, Z5, Z5
 	VADDPS       Z24, Z8, Z8
 	VADDPS       Z24, Z11, Z11
 
-skip11:
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    (AX)(CX*1), Z3, Z3
+	VADDPS    64(AX)(CX*1), Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z6, Z6
+	VADDPS    64(AX), Z7, Z7
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z8, Z8
+	VADDPS    (AX)(CX*1), Z9, Z9
+	VADDPS    64(AX)(CX*1), Z10, Z10
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z11, Z11
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, K1, 128(AX)
+	VMOVUPS Z9, (AX)(CX*1)
+	VMOVUPS Z10, 64(AX)(CX*1)
+	VMOVUPS Z11, K1, 128(AX)(CX*1)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z9, Z9
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z10, Z10
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z8, Z8
+	VADDPS  Z24, Z11, Z11
+
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -4682,9 +5514,9 @@ skip11:
 	VADDPS 64(AX)(CX*1), Z10, Z10
 	VADDPS 128(AX)(CX*1), Z11, Z11
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -4699,9 +5531,9 @@ skip12:
 	VMAXPS       Z10, Z24, Z10
 	VMAXPS       Z11, Z24, Z11
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -4716,7 +5548,7 @@ skip13:
 	VMINPS       Z10, Z24, Z10
 	VMINPS       Z11, Z24, Z11
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -4733,23 +5565,25 @@ skip14:
 	VMOVUPS Z9, (AX)(CX*1)
 	VMOVUPS Z10, 64(AX)(CX*1)
 	VMOVUPS Z11, 128(AX)(CX*1)
-	ADDQ    $0x000000c0, R15
-	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x04, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x04, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	ADDQ    $0x10, 56(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x000000c0, R15
+	IMUL3Q $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x04, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x04, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x10, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmI16Tile4x64AVX512(job *blockJob)
-// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·gemmI16Tile4x64AVX512(SB), NOSPLIT, $72-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -5090,8 +5924,14 @@ stepped9:
 	VMULPS       Z24, Z13, Z13
 	VMULPS       Z24, Z14, Z14
 	VMULPS       Z24, Z15, Z15
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
 	CMPQ         blockJob_bias+0(DI), $0x00
-	JE           skip11
+	JE           skip13
 	MOVQ         blockJob_bias+0(DI), AX
 	VMOVUPS      (AX)(R15*1), Z24
 	VADDPS       Z24, Z0, Z0
@@ -5108,15 +5948,133 @@ stepped9:
 	VADDPS       Z24, Z6, Z6
 	VADDPS       Z24, Z10, Z10
 	VADDPS       Z24, Z14, Z14
-	VMOVUPS      192(AX)(R15*1), Z24
+	VMOVUPS.Z    192(AX)(R15*1), K1, Z24
 	VADDPS       Z24, Z3, Z3
 	VADDPS       Z24, Z7, Z7
 	VADDPS       Z24, Z11, Z11
 	VADDPS       Z24, Z15, Z15
 
-skip11:
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VADDPS    128(AX), Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    (AX)(CX*1), Z4, Z4
+	VADDPS    64(AX)(CX*1), Z5, Z5
+	VADDPS    128(AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z8, Z8
+	VADDPS    64(AX), Z9, Z9
+	VADDPS    128(AX), Z10, Z10
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z11, Z11
+	VADDPS    (AX)(CX*1), Z12, Z12
+	VADDPS    64(AX)(CX*1), Z13, Z13
+	VADDPS    128(AX)(CX*1), Z14, Z14
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z15, Z15
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, K1, 192(AX)
+	VMOVUPS Z12, (AX)(CX*1)
+	VMOVUPS Z13, 64(AX)(CX*1)
+	VMOVUPS Z14, 128(AX)(CX*1)
+	VMOVUPS Z15, K1, 192(AX)(CX*1)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z8, Z8
+	VADDPS  Z24, Z12, Z12
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z9, Z9
+	VADDPS  Z24, Z13, Z13
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z10, Z10
+	VADDPS  Z24, Z14, Z14
+	VMOVUPS 192(AX)(R15*1), Z24
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z11, Z11
+	VADDPS  Z24, Z15, Z15
+
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -5138,9 +6096,9 @@ skip11:
 	VADDPS 128(AX)(CX*1), Z14, Z14
 	VADDPS 192(AX)(CX*1), Z15, Z15
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -5159,9 +6117,9 @@ skip12:
 	VMAXPS       Z14, Z24, Z14
 	VMAXPS       Z15, Z24, Z15
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -5180,7 +6138,7 @@ skip13:
 	VMINPS       Z14, Z24, Z14
 	VMINPS       Z15, Z24, Z15
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -5201,23 +6159,25 @@ skip14:
 	VMOVUPS Z13, 64(AX)(CX*1)
 	VMOVUPS Z14, 128(AX)(CX*1)
 	VMOVUPS Z15, 192(AX)(CX*1)
-	ADDQ    $0x00000100, R15
-	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x04, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x04, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	ADDQ    $0x10, 56(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000100, R15
+	IMUL3Q $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x04, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x04, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x10, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmI16Tile5x32AVX512(job *blockJob)
-// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·gemmI16Tile5x32AVX512(SB), NOSPLIT, $72-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -5486,8 +6446,14 @@ stepped9:
 	VBROADCASTSS 16(AX), Z24
 	VMULPS       Z24, Z8, Z8
 	VMULPS       Z24, Z9, Z9
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
 	CMPQ         blockJob_bias+0(DI), $0x00
-	JE           skip11
+	JE           skip13
 	MOVQ         blockJob_bias+0(DI), AX
 	VMOVUPS      (AX)(R15*1), Z24
 	VADDPS       Z24, Z0, Z0
@@ -5495,16 +6461,105 @@ stepped9:
 	VADDPS       Z24, Z4, Z4
 	VADDPS       Z24, Z6, Z6
 	VADDPS       Z24, Z8, Z8
-	VMOVUPS      64(AX)(R15*1), Z24
+	VMOVUPS.Z    64(AX)(R15*1), K1, Z24
 	VADDPS       Z24, Z1, Z1
 	VADDPS       Z24, Z3, Z3
 	VADDPS       Z24, Z5, Z5
 	VADDPS       Z24, Z7, Z7
 	VADDPS       Z24, Z9, Z9
 
-skip11:
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    (AX)(CX*1), Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z4, Z4
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	VADDPS    (AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z8, Z8
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z9, Z9
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, K1, 64(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, K1, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, K1, 64(AX)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z8, Z8
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z9, Z9
+
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -5521,9 +6576,9 @@ skip11:
 	VADDPS (AX), Z8, Z8
 	VADDPS 64(AX), Z9, Z9
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -5536,9 +6591,9 @@ skip12:
 	VMAXPS       Z8, Z24, Z8
 	VMAXPS       Z9, Z24, Z9
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -5551,7 +6606,7 @@ skip13:
 	VMINPS       Z8, Z24, Z8
 	VMINPS       Z9, Z24, Z9
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -5567,23 +6622,25 @@ skip14:
 	LEAQ    (AX)(CX*2), AX
 	VMOVUPS Z8, (AX)
 	VMOVUPS Z9, 64(AX)
-	ADDQ    $0x00000080, R15
-	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x05, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x05, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	ADDQ    $0x14, 56(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000080, R15
+	IMUL3Q $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x05, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x05, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x14, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmI16Tile5x48AVX512(job *blockJob)
-// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·gemmI16Tile5x48AVX512(SB), NOSPLIT, $72-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -5916,8 +6973,14 @@ stepped9:
 	VMULPS       Z24, Z12, Z12
 	VMULPS       Z24, Z13, Z13
 	VMULPS       Z24, Z14, Z14
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
 	CMPQ         blockJob_bias+0(DI), $0x00
-	JE           skip11
+	JE           skip13
 	MOVQ         blockJob_bias+0(DI), AX
 	VMOVUPS      (AX)(R15*1), Z24
 	VADDPS       Z24, Z0, Z0
@@ -5931,16 +6994,131 @@ stepped9:
 	VADDPS       Z24, Z7, Z7
 	VADDPS       Z24, Z10, Z10
 	VADDPS       Z24, Z13, Z13
-	VMOVUPS      128(AX)(R15*1), Z24
+	VMOVUPS.Z    128(AX)(R15*1), K1, Z24
 	VADDPS       Z24, Z2, Z2
 	VADDPS       Z24, Z5, Z5
 	VADDPS       Z24, Z8, Z8
 	VADDPS       Z24, Z11, Z11
 	VADDPS       Z24, Z14, Z14
 
-skip11:
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    (AX)(CX*1), Z3, Z3
+	VADDPS    64(AX)(CX*1), Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z6, Z6
+	VADDPS    64(AX), Z7, Z7
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z8, Z8
+	VADDPS    (AX)(CX*1), Z9, Z9
+	VADDPS    64(AX)(CX*1), Z10, Z10
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z11, Z11
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z12, Z12
+	VADDPS    64(AX), Z13, Z13
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z14, Z14
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, K1, 128(AX)
+	VMOVUPS Z9, (AX)(CX*1)
+	VMOVUPS Z10, 64(AX)(CX*1)
+	VMOVUPS Z11, K1, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, K1, 128(AX)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z9, Z9
+	VADDPS  Z24, Z12, Z12
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z10, Z10
+	VADDPS  Z24, Z13, Z13
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z8, Z8
+	VADDPS  Z24, Z11, Z11
+	VADDPS  Z24, Z14, Z14
+
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -5962,9 +7140,9 @@ skip11:
 	VADDPS 64(AX), Z13, Z13
 	VADDPS 128(AX), Z14, Z14
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -5982,9 +7160,9 @@ skip12:
 	VMAXPS       Z13, Z24, Z13
 	VMAXPS       Z14, Z24, Z14
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -6002,7 +7180,7 @@ skip13:
 	VMINPS       Z13, Z24, Z13
 	VMINPS       Z14, Z24, Z14
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -6023,23 +7201,25 @@ skip14:
 	VMOVUPS Z12, (AX)
 	VMOVUPS Z13, 64(AX)
 	VMOVUPS Z14, 128(AX)
-	ADDQ    $0x000000c0, R15
-	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x05, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x05, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	ADDQ    $0x14, 56(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x000000c0, R15
+	IMUL3Q $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x05, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x05, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x14, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmI16Tile5x64AVX512(job *blockJob)
-// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·gemmI16Tile5x64AVX512(SB), NOSPLIT, $72-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -6436,8 +7616,14 @@ stepped9:
 	VMULPS       Z24, Z17, Z17
 	VMULPS       Z24, Z18, Z18
 	VMULPS       Z24, Z19, Z19
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
 	CMPQ         blockJob_bias+0(DI), $0x00
-	JE           skip11
+	JE           skip13
 	MOVQ         blockJob_bias+0(DI), AX
 	VMOVUPS      (AX)(R15*1), Z24
 	VADDPS       Z24, Z0, Z0
@@ -6457,16 +7643,157 @@ stepped9:
 	VADDPS       Z24, Z10, Z10
 	VADDPS       Z24, Z14, Z14
 	VADDPS       Z24, Z18, Z18
-	VMOVUPS      192(AX)(R15*1), Z24
+	VMOVUPS.Z    192(AX)(R15*1), K1, Z24
 	VADDPS       Z24, Z3, Z3
 	VADDPS       Z24, Z7, Z7
 	VADDPS       Z24, Z11, Z11
 	VADDPS       Z24, Z15, Z15
 	VADDPS       Z24, Z19, Z19
 
-skip11:
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VADDPS    128(AX), Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    (AX)(CX*1), Z4, Z4
+	VADDPS    64(AX)(CX*1), Z5, Z5
+	VADDPS    128(AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z8, Z8
+	VADDPS    64(AX), Z9, Z9
+	VADDPS    128(AX), Z10, Z10
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z11, Z11
+	VADDPS    (AX)(CX*1), Z12, Z12
+	VADDPS    64(AX)(CX*1), Z13, Z13
+	VADDPS    128(AX)(CX*1), Z14, Z14
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z15, Z15
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z16, Z16
+	VADDPS    64(AX), Z17, Z17
+	VADDPS    128(AX), Z18, Z18
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z19, Z19
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMAXPS       Z17, Z24, Z17
+	VMAXPS       Z18, Z24, Z18
+	VMAXPS       Z19, Z24, Z19
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+	VMINPS       Z18, Z24, Z18
+	VMINPS       Z19, Z24, Z19
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, K1, 192(AX)
+	VMOVUPS Z12, (AX)(CX*1)
+	VMOVUPS Z13, 64(AX)(CX*1)
+	VMOVUPS Z14, 128(AX)(CX*1)
+	VMOVUPS Z15, K1, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z16, (AX)
+	VMOVUPS Z17, 64(AX)
+	VMOVUPS Z18, 128(AX)
+	VMOVUPS Z19, K1, 192(AX)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z8, Z8
+	VADDPS  Z24, Z12, Z12
+	VADDPS  Z24, Z16, Z16
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z9, Z9
+	VADDPS  Z24, Z13, Z13
+	VADDPS  Z24, Z17, Z17
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z10, Z10
+	VADDPS  Z24, Z14, Z14
+	VADDPS  Z24, Z18, Z18
+	VMOVUPS 192(AX)(R15*1), Z24
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z11, Z11
+	VADDPS  Z24, Z15, Z15
+	VADDPS  Z24, Z19, Z19
+
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -6493,9 +7820,9 @@ skip11:
 	VADDPS 128(AX), Z18, Z18
 	VADDPS 192(AX), Z19, Z19
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -6518,9 +7845,9 @@ skip12:
 	VMAXPS       Z18, Z24, Z18
 	VMAXPS       Z19, Z24, Z19
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -6543,7 +7870,7 @@ skip13:
 	VMINPS       Z18, Z24, Z18
 	VMINPS       Z19, Z24, Z19
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -6569,23 +7896,25 @@ skip14:
 	VMOVUPS Z17, 64(AX)
 	VMOVUPS Z18, 128(AX)
 	VMOVUPS Z19, 192(AX)
-	ADDQ    $0x00000100, R15
-	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x05, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x05, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	ADDQ    $0x14, 56(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000100, R15
+	IMUL3Q $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x05, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x05, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x14, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmI16Tile6x32AVX512(job *blockJob)
-// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·gemmI16Tile6x32AVX512(SB), NOSPLIT, $72-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -6886,8 +8215,14 @@ stepped9:
 	VBROADCASTSS 20(AX), Z24
 	VMULPS       Z24, Z10, Z10
 	VMULPS       Z24, Z11, Z11
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
 	CMPQ         blockJob_bias+0(DI), $0x00
-	JE           skip11
+	JE           skip13
 	MOVQ         blockJob_bias+0(DI), AX
 	VMOVUPS      (AX)(R15*1), Z24
 	VADDPS       Z24, Z0, Z0
@@ -6896,7 +8231,7 @@ stepped9:
 	VADDPS       Z24, Z6, Z6
 	VADDPS       Z24, Z8, Z8
 	VADDPS       Z24, Z10, Z10
-	VMOVUPS      64(AX)(R15*1), Z24
+	VMOVUPS.Z    64(AX)(R15*1), K1, Z24
 	VADDPS       Z24, Z1, Z1
 	VADDPS       Z24, Z3, Z3
 	VADDPS       Z24, Z5, Z5
@@ -6904,9 +8239,109 @@ stepped9:
 	VADDPS       Z24, Z9, Z9
 	VADDPS       Z24, Z11, Z11
 
-skip11:
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    (AX)(CX*1), Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z4, Z4
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	VADDPS    (AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z8, Z8
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z9, Z9
+	VADDPS    (AX)(CX*1), Z10, Z10
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z11, Z11
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, K1, 64(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, K1, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, K1, 64(AX)
+	VMOVUPS Z10, (AX)(CX*1)
+	VMOVUPS Z11, K1, 64(AX)(CX*1)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z8, Z8
+	VADDPS  Z24, Z10, Z10
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z9, Z9
+	VADDPS  Z24, Z11, Z11
+
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -6925,9 +8360,9 @@ skip11:
 	VADDPS (AX)(CX*1), Z10, Z10
 	VADDPS 64(AX)(CX*1), Z11, Z11
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -6942,9 +8377,9 @@ skip12:
 	VMAXPS       Z10, Z24, Z10
 	VMAXPS       Z11, Z24, Z11
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -6959,7 +8394,7 @@ skip13:
 	VMINPS       Z10, Z24, Z10
 	VMINPS       Z11, Z24, Z11
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -6977,23 +8412,25 @@ skip14:
 	VMOVUPS Z9, 64(AX)
 	VMOVUPS Z10, (AX)(CX*1)
 	VMOVUPS Z11, 64(AX)(CX*1)
-	ADDQ    $0x00000080, R15
-	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x06, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x06, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	ADDQ    $0x18, 56(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000080, R15
+	IMUL3Q $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x06, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x06, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x18, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmI16Tile6x48AVX512(job *blockJob)
-// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·gemmI16Tile6x48AVX512(SB), NOSPLIT, $72-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -7369,8 +8806,14 @@ stepped9:
 	VMULPS       Z24, Z15, Z15
 	VMULPS       Z24, Z16, Z16
 	VMULPS       Z24, Z17, Z17
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
 	CMPQ         blockJob_bias+0(DI), $0x00
-	JE           skip11
+	JE           skip13
 	MOVQ         blockJob_bias+0(DI), AX
 	VMOVUPS      (AX)(R15*1), Z24
 	VADDPS       Z24, Z0, Z0
@@ -7386,7 +8829,7 @@ stepped9:
 	VADDPS       Z24, Z10, Z10
 	VADDPS       Z24, Z13, Z13
 	VADDPS       Z24, Z16, Z16
-	VMOVUPS      128(AX)(R15*1), Z24
+	VMOVUPS.Z    128(AX)(R15*1), K1, Z24
 	VADDPS       Z24, Z2, Z2
 	VADDPS       Z24, Z5, Z5
 	VADDPS       Z24, Z8, Z8
@@ -7394,9 +8837,140 @@ stepped9:
 	VADDPS       Z24, Z14, Z14
 	VADDPS       Z24, Z17, Z17
 
-skip11:
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    (AX)(CX*1), Z3, Z3
+	VADDPS    64(AX)(CX*1), Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z6, Z6
+	VADDPS    64(AX), Z7, Z7
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z8, Z8
+	VADDPS    (AX)(CX*1), Z9, Z9
+	VADDPS    64(AX)(CX*1), Z10, Z10
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z11, Z11
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z12, Z12
+	VADDPS    64(AX), Z13, Z13
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z14, Z14
+	VADDPS    (AX)(CX*1), Z15, Z15
+	VADDPS    64(AX)(CX*1), Z16, Z16
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z17, Z17
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMAXPS       Z17, Z24, Z17
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, K1, 128(AX)
+	VMOVUPS Z9, (AX)(CX*1)
+	VMOVUPS Z10, 64(AX)(CX*1)
+	VMOVUPS Z11, K1, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, K1, 128(AX)
+	VMOVUPS Z15, (AX)(CX*1)
+	VMOVUPS Z16, 64(AX)(CX*1)
+	VMOVUPS Z17, K1, 128(AX)(CX*1)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z9, Z9
+	VADDPS  Z24, Z12, Z12
+	VADDPS  Z24, Z15, Z15
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z10, Z10
+	VADDPS  Z24, Z13, Z13
+	VADDPS  Z24, Z16, Z16
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z8, Z8
+	VADDPS  Z24, Z11, Z11
+	VADDPS  Z24, Z14, Z14
+	VADDPS  Z24, Z17, Z17
+
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -7421,9 +8995,9 @@ skip11:
 	VADDPS 64(AX)(CX*1), Z16, Z16
 	VADDPS 128(AX)(CX*1), Z17, Z17
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -7444,9 +9018,9 @@ skip12:
 	VMAXPS       Z16, Z24, Z16
 	VMAXPS       Z17, Z24, Z17
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -7467,7 +9041,7 @@ skip13:
 	VMINPS       Z16, Z24, Z16
 	VMINPS       Z17, Z24, Z17
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -7491,23 +9065,25 @@ skip14:
 	VMOVUPS Z15, (AX)(CX*1)
 	VMOVUPS Z16, 64(AX)(CX*1)
 	VMOVUPS Z17, 128(AX)(CX*1)
-	ADDQ    $0x000000c0, R15
-	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x06, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x06, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	ADDQ    $0x18, 56(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x000000c0, R15
+	IMUL3Q $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x06, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x06, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x18, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmI16Tile6x64AVX512(job *blockJob)
-// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+// Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·gemmI16Tile6x64AVX512(SB), NOSPLIT, $72-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -7958,8 +9534,14 @@ stepped9:
 	VMULPS       Z24, Z21, Z21
 	VMULPS       Z24, Z22, Z22
 	VMULPS       Z24, Z23, Z23
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip12
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
 	CMPQ         blockJob_bias+0(DI), $0x00
-	JE           skip11
+	JE           skip13
 	MOVQ         blockJob_bias+0(DI), AX
 	VMOVUPS      (AX)(R15*1), Z24
 	VADDPS       Z24, Z0, Z0
@@ -7982,7 +9564,7 @@ stepped9:
 	VADDPS       Z24, Z14, Z14
 	VADDPS       Z24, Z18, Z18
 	VADDPS       Z24, Z22, Z22
-	VMOVUPS      192(AX)(R15*1), Z24
+	VMOVUPS.Z    192(AX)(R15*1), K1, Z24
 	VADDPS       Z24, Z3, Z3
 	VADDPS       Z24, Z7, Z7
 	VADDPS       Z24, Z11, Z11
@@ -7990,9 +9572,171 @@ stepped9:
 	VADDPS       Z24, Z19, Z19
 	VADDPS       Z24, Z23, Z23
 
-skip11:
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VADDPS    128(AX), Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    (AX)(CX*1), Z4, Z4
+	VADDPS    64(AX)(CX*1), Z5, Z5
+	VADDPS    128(AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z8, Z8
+	VADDPS    64(AX), Z9, Z9
+	VADDPS    128(AX), Z10, Z10
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z11, Z11
+	VADDPS    (AX)(CX*1), Z12, Z12
+	VADDPS    64(AX)(CX*1), Z13, Z13
+	VADDPS    128(AX)(CX*1), Z14, Z14
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z15, Z15
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z16, Z16
+	VADDPS    64(AX), Z17, Z17
+	VADDPS    128(AX), Z18, Z18
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z19, Z19
+	VADDPS    (AX)(CX*1), Z20, Z20
+	VADDPS    64(AX)(CX*1), Z21, Z21
+	VADDPS    128(AX)(CX*1), Z22, Z22
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z23, Z23
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMAXPS       Z17, Z24, Z17
+	VMAXPS       Z18, Z24, Z18
+	VMAXPS       Z19, Z24, Z19
+	VMAXPS       Z20, Z24, Z20
+	VMAXPS       Z21, Z24, Z21
+	VMAXPS       Z22, Z24, Z22
+	VMAXPS       Z23, Z24, Z23
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+	VMINPS       Z18, Z24, Z18
+	VMINPS       Z19, Z24, Z19
+	VMINPS       Z20, Z24, Z20
+	VMINPS       Z21, Z24, Z21
+	VMINPS       Z22, Z24, Z22
+	VMINPS       Z23, Z24, Z23
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, K1, 192(AX)
+	VMOVUPS Z12, (AX)(CX*1)
+	VMOVUPS Z13, 64(AX)(CX*1)
+	VMOVUPS Z14, 128(AX)(CX*1)
+	VMOVUPS Z15, K1, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z16, (AX)
+	VMOVUPS Z17, 64(AX)
+	VMOVUPS Z18, 128(AX)
+	VMOVUPS Z19, K1, 192(AX)
+	VMOVUPS Z20, (AX)(CX*1)
+	VMOVUPS Z21, 64(AX)(CX*1)
+	VMOVUPS Z22, 128(AX)(CX*1)
+	VMOVUPS Z23, K1, 192(AX)(CX*1)
+	JMP     done11
+
+skip12:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip17
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z8, Z8
+	VADDPS  Z24, Z12, Z12
+	VADDPS  Z24, Z16, Z16
+	VADDPS  Z24, Z20, Z20
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z9, Z9
+	VADDPS  Z24, Z13, Z13
+	VADDPS  Z24, Z17, Z17
+	VADDPS  Z24, Z21, Z21
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z10, Z10
+	VADDPS  Z24, Z14, Z14
+	VADDPS  Z24, Z18, Z18
+	VADDPS  Z24, Z22, Z22
+	VMOVUPS 192(AX)(R15*1), Z24
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z11, Z11
+	VADDPS  Z24, Z15, Z15
+	VADDPS  Z24, Z19, Z19
+	VADDPS  Z24, Z23, Z23
+
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -8023,9 +9767,9 @@ skip11:
 	VADDPS 128(AX)(CX*1), Z22, Z22
 	VADDPS 192(AX)(CX*1), Z23, Z23
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -8052,9 +9796,9 @@ skip12:
 	VMAXPS       Z22, Z24, Z22
 	VMAXPS       Z23, Z24, Z23
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -8081,7 +9825,7 @@ skip13:
 	VMINPS       Z22, Z24, Z22
 	VMINPS       Z23, Z24, Z23
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -8111,18 +9855,20 @@ skip14:
 	VMOVUPS Z21, 64(AX)(CX*1)
 	VMOVUPS Z22, 128(AX)(CX*1)
 	VMOVUPS Z23, 192(AX)(CX*1)
-	ADDQ    $0x00000100, R15
-	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x06, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x06, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	ADDQ    $0x18, 56(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000100, R15
+	IMUL3Q $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x06, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x06, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x18, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
@@ -9741,7 +11487,7 @@ done11:
 	RET
 
 // func gemmF32Tile1x32AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·gemmF32Tile1x32AVX512(SB), NOSPLIT, $56-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -9849,62 +11595,111 @@ steps10:
 	JNE          steps10
 
 stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
+	INCQ      R14
+	CMPQ      R14, blockJob_taps+0(DI)
+	JL        taps6
+	CMPQ      blockJob_mask+0(DI), $0x00
+	JE        skip12
+	MOVQ      blockJob_columns+0(DI), CX
+	MOVQ      $-1, AX
+	BZHIQ     CX, AX, AX
+	KMOVW     AX, K1
+	CMPQ      blockJob_bias+0(DI), $0x00
+	JE        skip13
+	MOVQ      blockJob_bias+0(DI), AX
+	VMOVUPS   (AX)(R15*1), Z24
+	VADDPS    Z24, Z0, Z0
+	VMOVUPS.Z 64(AX)(R15*1), K1, Z24
+	VADDPS    Z24, Z1, Z1
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	JMP     done11
+
+skip12:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
+	JE      skip17
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Z24
 	VADDPS  Z24, Z0, Z0
 	VMOVUPS 64(AX)(R15*1), Z24
 	VADDPS  Z24, Z1, Z1
 
-skip11:
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
 	VADDPS (AX), Z0, Z0
 	VADDPS 64(AX), Z1, Z1
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
-	ADDQ    $0x00000080, R15
-	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000080, R15
+	IMUL3Q $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x01, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmF32Tile1x48AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·gemmF32Tile1x48AVX512(SB), NOSPLIT, $56-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -10023,11 +11818,64 @@ steps10:
 	JNE          steps10
 
 stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
+	INCQ      R14
+	CMPQ      R14, blockJob_taps+0(DI)
+	JL        taps6
+	CMPQ      blockJob_mask+0(DI), $0x00
+	JE        skip12
+	MOVQ      blockJob_columns+0(DI), CX
+	MOVQ      $-1, AX
+	BZHIQ     CX, AX, AX
+	KMOVW     AX, K1
+	CMPQ      blockJob_bias+0(DI), $0x00
+	JE        skip13
+	MOVQ      blockJob_bias+0(DI), AX
+	VMOVUPS   (AX)(R15*1), Z24
+	VADDPS    Z24, Z0, Z0
+	VMOVUPS   64(AX)(R15*1), Z24
+	VADDPS    Z24, Z1, Z1
+	VMOVUPS.Z 128(AX)(R15*1), K1, Z24
+	VADDPS    Z24, Z2, Z2
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	JMP     done11
+
+skip12:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
+	JE      skip17
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Z24
 	VADDPS  Z24, Z0, Z0
@@ -10036,9 +11884,9 @@ stepped9:
 	VMOVUPS 128(AX)(R15*1), Z24
 	VADDPS  Z24, Z2, Z2
 
-skip11:
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -10046,45 +11894,47 @@ skip11:
 	VADDPS 64(AX), Z1, Z1
 	VADDPS 128(AX), Z2, Z2
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
 	VMAXPS       Z2, Z24, Z2
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
 	VMINPS       Z2, Z24, Z2
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
-	ADDQ    $0x000000c0, R15
-	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x000000c0, R15
+	IMUL3Q $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x01, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmF32Tile1x64AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·gemmF32Tile1x64AVX512(SB), NOSPLIT, $56-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -10214,11 +12064,70 @@ steps10:
 	JNE          steps10
 
 stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
+	INCQ      R14
+	CMPQ      R14, blockJob_taps+0(DI)
+	JL        taps6
+	CMPQ      blockJob_mask+0(DI), $0x00
+	JE        skip12
+	MOVQ      blockJob_columns+0(DI), CX
+	MOVQ      $-1, AX
+	BZHIQ     CX, AX, AX
+	KMOVW     AX, K1
+	CMPQ      blockJob_bias+0(DI), $0x00
+	JE        skip13
+	MOVQ      blockJob_bias+0(DI), AX
+	VMOVUPS   (AX)(R15*1), Z24
+	VADDPS    Z24, Z0, Z0
+	VMOVUPS   64(AX)(R15*1), Z24
+	VADDPS    Z24, Z1, Z1
+	VMOVUPS   128(AX)(R15*1), Z24
+	VADDPS    Z24, Z2, Z2
+	VMOVUPS.Z 192(AX)(R15*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VADDPS    128(AX), Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+	JMP     done11
+
+skip12:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
+	JE      skip17
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Z24
 	VADDPS  Z24, Z0, Z0
@@ -10229,9 +12138,9 @@ stepped9:
 	VMOVUPS 192(AX)(R15*1), Z24
 	VADDPS  Z24, Z3, Z3
 
-skip11:
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -10240,25 +12149,25 @@ skip11:
 	VADDPS 128(AX), Z2, Z2
 	VADDPS 192(AX), Z3, Z3
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
 	VMAXPS       Z2, Z24, Z2
 	VMAXPS       Z3, Z24, Z3
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
 	VMINPS       Z2, Z24, Z2
 	VMINPS       Z3, Z24, Z3
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -10266,22 +12175,24 @@ skip14:
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, 192(AX)
-	ADDQ    $0x00000100, R15
-	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x01, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x01, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000100, R15
+	IMUL3Q $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x01, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x01, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmF32Tile2x32AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·gemmF32Tile2x32AVX512(SB), NOSPLIT, $56-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -10412,11 +12323,69 @@ steps10:
 	JNE          steps10
 
 stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
+	INCQ      R14
+	CMPQ      R14, blockJob_taps+0(DI)
+	JL        taps6
+	CMPQ      blockJob_mask+0(DI), $0x00
+	JE        skip12
+	MOVQ      blockJob_columns+0(DI), CX
+	MOVQ      $-1, AX
+	BZHIQ     CX, AX, AX
+	KMOVW     AX, K1
+	CMPQ      blockJob_bias+0(DI), $0x00
+	JE        skip13
+	MOVQ      blockJob_bias+0(DI), AX
+	VMOVUPS   (AX)(R15*1), Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z2, Z2
+	VMOVUPS.Z 64(AX)(R15*1), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z3, Z3
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    (AX)(CX*1), Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	JMP     done11
+
+skip12:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
+	JE      skip17
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Z24
 	VADDPS  Z24, Z0, Z0
@@ -10425,9 +12394,9 @@ stepped9:
 	VADDPS  Z24, Z1, Z1
 	VADDPS  Z24, Z3, Z3
 
-skip11:
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -10436,25 +12405,25 @@ skip11:
 	VADDPS (AX)(CX*1), Z2, Z2
 	VADDPS 64(AX)(CX*1), Z3, Z3
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
 	VMAXPS       Z2, Z24, Z2
 	VMAXPS       Z3, Z24, Z3
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
 	VMINPS       Z2, Z24, Z2
 	VMINPS       Z3, Z24, Z3
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -10462,22 +12431,24 @@ skip14:
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z3, 64(AX)(CX*1)
-	ADDQ    $0x00000080, R15
-	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x02, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x02, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000080, R15
+	IMUL3Q $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x02, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x02, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmF32Tile2x48AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·gemmF32Tile2x48AVX512(SB), NOSPLIT, $56-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -10625,11 +12596,80 @@ steps10:
 	JNE          steps10
 
 stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
+	INCQ      R14
+	CMPQ      R14, blockJob_taps+0(DI)
+	JL        taps6
+	CMPQ      blockJob_mask+0(DI), $0x00
+	JE        skip12
+	MOVQ      blockJob_columns+0(DI), CX
+	MOVQ      $-1, AX
+	BZHIQ     CX, AX, AX
+	KMOVW     AX, K1
+	CMPQ      blockJob_bias+0(DI), $0x00
+	JE        skip13
+	MOVQ      blockJob_bias+0(DI), AX
+	VMOVUPS   (AX)(R15*1), Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z3, Z3
+	VMOVUPS   64(AX)(R15*1), Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z4, Z4
+	VMOVUPS.Z 128(AX)(R15*1), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z5, Z5
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    (AX)(CX*1), Z3, Z3
+	VADDPS    64(AX)(CX*1), Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z5, Z5
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	JMP     done11
+
+skip12:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
+	JE      skip17
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Z24
 	VADDPS  Z24, Z0, Z0
@@ -10641,9 +12681,9 @@ stepped9:
 	VADDPS  Z24, Z2, Z2
 	VADDPS  Z24, Z5, Z5
 
-skip11:
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -10654,9 +12694,9 @@ skip11:
 	VADDPS 64(AX)(CX*1), Z4, Z4
 	VADDPS 128(AX)(CX*1), Z5, Z5
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -10665,9 +12705,9 @@ skip12:
 	VMAXPS       Z4, Z24, Z4
 	VMAXPS       Z5, Z24, Z5
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -10676,7 +12716,7 @@ skip13:
 	VMINPS       Z4, Z24, Z4
 	VMINPS       Z5, Z24, Z5
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -10686,22 +12726,24 @@ skip14:
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z5, 128(AX)(CX*1)
-	ADDQ    $0x000000c0, R15
-	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x02, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x02, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x000000c0, R15
+	IMUL3Q $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x02, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x02, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmF32Tile2x64AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·gemmF32Tile2x64AVX512(SB), NOSPLIT, $56-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -10866,11 +12908,91 @@ steps10:
 	JNE          steps10
 
 stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
+	INCQ      R14
+	CMPQ      R14, blockJob_taps+0(DI)
+	JL        taps6
+	CMPQ      blockJob_mask+0(DI), $0x00
+	JE        skip12
+	MOVQ      blockJob_columns+0(DI), CX
+	MOVQ      $-1, AX
+	BZHIQ     CX, AX, AX
+	KMOVW     AX, K1
+	CMPQ      blockJob_bias+0(DI), $0x00
+	JE        skip13
+	MOVQ      blockJob_bias+0(DI), AX
+	VMOVUPS   (AX)(R15*1), Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z4, Z4
+	VMOVUPS   64(AX)(R15*1), Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z5, Z5
+	VMOVUPS   128(AX)(R15*1), Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z6, Z6
+	VMOVUPS.Z 192(AX)(R15*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    Z24, Z7, Z7
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VADDPS    128(AX), Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    (AX)(CX*1), Z4, Z4
+	VADDPS    64(AX)(CX*1), Z5, Z5
+	VADDPS    128(AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+	JMP     done11
+
+skip12:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
+	JE      skip17
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Z24
 	VADDPS  Z24, Z0, Z0
@@ -10885,9 +13007,9 @@ stepped9:
 	VADDPS  Z24, Z3, Z3
 	VADDPS  Z24, Z7, Z7
 
-skip11:
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -10900,9 +13022,9 @@ skip11:
 	VADDPS 128(AX)(CX*1), Z6, Z6
 	VADDPS 192(AX)(CX*1), Z7, Z7
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -10913,9 +13035,9 @@ skip12:
 	VMAXPS       Z6, Z24, Z6
 	VMAXPS       Z7, Z24, Z7
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -10926,7 +13048,7 @@ skip13:
 	VMINPS       Z6, Z24, Z6
 	VMINPS       Z7, Z24, Z7
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -10938,22 +13060,24 @@ skip14:
 	VMOVUPS Z5, 64(AX)(CX*1)
 	VMOVUPS Z6, 128(AX)(CX*1)
 	VMOVUPS Z7, 192(AX)(CX*1)
-	ADDQ    $0x00000100, R15
-	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x02, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x02, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000100, R15
+	IMUL3Q $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x02, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x02, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmF32Tile3x32AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·gemmF32Tile3x32AVX512(SB), NOSPLIT, $56-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -11109,11 +13233,82 @@ steps10:
 	JNE          steps10
 
 stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
+	INCQ      R14
+	CMPQ      R14, blockJob_taps+0(DI)
+	JL        taps6
+	CMPQ      blockJob_mask+0(DI), $0x00
+	JE        skip12
+	MOVQ      blockJob_columns+0(DI), CX
+	MOVQ      $-1, AX
+	BZHIQ     CX, AX, AX
+	KMOVW     AX, K1
+	CMPQ      blockJob_bias+0(DI), $0x00
+	JE        skip13
+	MOVQ      blockJob_bias+0(DI), AX
+	VMOVUPS   (AX)(R15*1), Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z4, Z4
+	VMOVUPS.Z 64(AX)(R15*1), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z3, Z3
+	VADDPS    Z24, Z5, Z5
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    (AX)(CX*1), Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z4, Z4
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z5, Z5
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, K1, 64(AX)
+	JMP     done11
+
+skip12:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
+	JE      skip17
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Z24
 	VADDPS  Z24, Z0, Z0
@@ -11124,9 +13319,9 @@ stepped9:
 	VADDPS  Z24, Z3, Z3
 	VADDPS  Z24, Z5, Z5
 
-skip11:
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -11138,9 +13333,9 @@ skip11:
 	VADDPS (AX), Z4, Z4
 	VADDPS 64(AX), Z5, Z5
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -11149,9 +13344,9 @@ skip12:
 	VMAXPS       Z4, Z24, Z4
 	VMAXPS       Z5, Z24, Z5
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -11160,7 +13355,7 @@ skip13:
 	VMINPS       Z4, Z24, Z4
 	VMINPS       Z5, Z24, Z5
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -11171,22 +13366,24 @@ skip14:
 	LEAQ    (AX)(CX*2), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
-	ADDQ    $0x00000080, R15
-	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x03, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x03, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000080, R15
+	IMUL3Q $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x03, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x03, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmF32Tile3x48AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·gemmF32Tile3x48AVX512(SB), NOSPLIT, $56-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -11365,11 +13562,98 @@ steps10:
 	JNE          steps10
 
 stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
+	INCQ      R14
+	CMPQ      R14, blockJob_taps+0(DI)
+	JL        taps6
+	CMPQ      blockJob_mask+0(DI), $0x00
+	JE        skip12
+	MOVQ      blockJob_columns+0(DI), CX
+	MOVQ      $-1, AX
+	BZHIQ     CX, AX, AX
+	KMOVW     AX, K1
+	CMPQ      blockJob_bias+0(DI), $0x00
+	JE        skip13
+	MOVQ      blockJob_bias+0(DI), AX
+	VMOVUPS   (AX)(R15*1), Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z3, Z3
+	VADDPS    Z24, Z6, Z6
+	VMOVUPS   64(AX)(R15*1), Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z4, Z4
+	VADDPS    Z24, Z7, Z7
+	VMOVUPS.Z 128(AX)(R15*1), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z5, Z5
+	VADDPS    Z24, Z8, Z8
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    (AX)(CX*1), Z3, Z3
+	VADDPS    64(AX)(CX*1), Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z6, Z6
+	VADDPS    64(AX), Z7, Z7
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z8, Z8
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, K1, 128(AX)
+	JMP     done11
+
+skip12:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
+	JE      skip17
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Z24
 	VADDPS  Z24, Z0, Z0
@@ -11384,9 +13668,9 @@ stepped9:
 	VADDPS  Z24, Z5, Z5
 	VADDPS  Z24, Z8, Z8
 
-skip11:
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -11401,9 +13685,9 @@ skip11:
 	VADDPS 64(AX), Z7, Z7
 	VADDPS 128(AX), Z8, Z8
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -11415,9 +13699,9 @@ skip12:
 	VMAXPS       Z7, Z24, Z7
 	VMAXPS       Z8, Z24, Z8
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -11429,7 +13713,7 @@ skip13:
 	VMINPS       Z7, Z24, Z7
 	VMINPS       Z8, Z24, Z8
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -11443,22 +13727,24 @@ skip14:
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, 64(AX)
 	VMOVUPS Z8, 128(AX)
-	ADDQ    $0x000000c0, R15
-	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x03, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x03, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x000000c0, R15
+	IMUL3Q $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x03, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x03, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmF32Tile3x64AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·gemmF32Tile3x64AVX512(SB), NOSPLIT, $56-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -11660,11 +13946,114 @@ steps10:
 	JNE          steps10
 
 stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
+	INCQ      R14
+	CMPQ      R14, blockJob_taps+0(DI)
+	JL        taps6
+	CMPQ      blockJob_mask+0(DI), $0x00
+	JE        skip12
+	MOVQ      blockJob_columns+0(DI), CX
+	MOVQ      $-1, AX
+	BZHIQ     CX, AX, AX
+	KMOVW     AX, K1
+	CMPQ      blockJob_bias+0(DI), $0x00
+	JE        skip13
+	MOVQ      blockJob_bias+0(DI), AX
+	VMOVUPS   (AX)(R15*1), Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z4, Z4
+	VADDPS    Z24, Z8, Z8
+	VMOVUPS   64(AX)(R15*1), Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z5, Z5
+	VADDPS    Z24, Z9, Z9
+	VMOVUPS   128(AX)(R15*1), Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z6, Z6
+	VADDPS    Z24, Z10, Z10
+	VMOVUPS.Z 192(AX)(R15*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    Z24, Z7, Z7
+	VADDPS    Z24, Z11, Z11
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VADDPS    128(AX), Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    (AX)(CX*1), Z4, Z4
+	VADDPS    64(AX)(CX*1), Z5, Z5
+	VADDPS    128(AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z8, Z8
+	VADDPS    64(AX), Z9, Z9
+	VADDPS    128(AX), Z10, Z10
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z11, Z11
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, K1, 192(AX)
+	JMP     done11
+
+skip12:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
+	JE      skip17
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Z24
 	VADDPS  Z24, Z0, Z0
@@ -11683,9 +14072,9 @@ stepped9:
 	VADDPS  Z24, Z7, Z7
 	VADDPS  Z24, Z11, Z11
 
-skip11:
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -11703,9 +14092,9 @@ skip11:
 	VADDPS 128(AX), Z10, Z10
 	VADDPS 192(AX), Z11, Z11
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -11720,9 +14109,9 @@ skip12:
 	VMAXPS       Z10, Z24, Z10
 	VMAXPS       Z11, Z24, Z11
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -11737,7 +14126,7 @@ skip13:
 	VMINPS       Z10, Z24, Z10
 	VMINPS       Z11, Z24, Z11
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -11754,22 +14143,24 @@ skip14:
 	VMOVUPS Z9, 64(AX)
 	VMOVUPS Z10, 128(AX)
 	VMOVUPS Z11, 192(AX)
-	ADDQ    $0x00000100, R15
-	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x03, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x03, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000100, R15
+	IMUL3Q $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x03, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x03, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmF32Tile4x32AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·gemmF32Tile4x32AVX512(SB), NOSPLIT, $64-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -11966,11 +14357,93 @@ steps10:
 	JNE          steps10
 
 stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
+	INCQ      R14
+	CMPQ      R14, blockJob_taps+0(DI)
+	JL        taps6
+	CMPQ      blockJob_mask+0(DI), $0x00
+	JE        skip12
+	MOVQ      blockJob_columns+0(DI), CX
+	MOVQ      $-1, AX
+	BZHIQ     CX, AX, AX
+	KMOVW     AX, K1
+	CMPQ      blockJob_bias+0(DI), $0x00
+	JE        skip13
+	MOVQ      blockJob_bias+0(DI), AX
+	VMOVUPS   (AX)(R15*1), Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z4, Z4
+	VADDPS    Z24, Z6, Z6
+	VMOVUPS.Z 64(AX)(R15*1), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z3, Z3
+	VADDPS    Z24, Z5, Z5
+	VADDPS    Z24, Z7, Z7
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    (AX)(CX*1), Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z4, Z4
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	VADDPS    (AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, K1, 64(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, K1, 64(AX)(CX*1)
+	JMP     done11
+
+skip12:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
+	JE      skip17
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Z24
 	VADDPS  Z24, Z0, Z0
@@ -11983,9 +14456,9 @@ stepped9:
 	VADDPS  Z24, Z5, Z5
 	VADDPS  Z24, Z7, Z7
 
-skip11:
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -11999,9 +14472,9 @@ skip11:
 	VADDPS (AX)(CX*1), Z6, Z6
 	VADDPS 64(AX)(CX*1), Z7, Z7
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -12012,9 +14485,9 @@ skip12:
 	VMAXPS       Z6, Z24, Z6
 	VMAXPS       Z7, Z24, Z7
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -12025,7 +14498,7 @@ skip13:
 	VMINPS       Z6, Z24, Z6
 	VMINPS       Z7, Z24, Z7
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -12038,22 +14511,24 @@ skip14:
 	VMOVUPS Z5, 64(AX)
 	VMOVUPS Z6, (AX)(CX*1)
 	VMOVUPS Z7, 64(AX)(CX*1)
-	ADDQ    $0x00000080, R15
-	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x04, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x04, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000080, R15
+	IMUL3Q $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x04, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x04, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmF32Tile4x48AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·gemmF32Tile4x48AVX512(SB), NOSPLIT, $64-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -12290,11 +14765,114 @@ steps10:
 	JNE          steps10
 
 stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
+	INCQ      R14
+	CMPQ      R14, blockJob_taps+0(DI)
+	JL        taps6
+	CMPQ      blockJob_mask+0(DI), $0x00
+	JE        skip12
+	MOVQ      blockJob_columns+0(DI), CX
+	MOVQ      $-1, AX
+	BZHIQ     CX, AX, AX
+	KMOVW     AX, K1
+	CMPQ      blockJob_bias+0(DI), $0x00
+	JE        skip13
+	MOVQ      blockJob_bias+0(DI), AX
+	VMOVUPS   (AX)(R15*1), Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z3, Z3
+	VADDPS    Z24, Z6, Z6
+	VADDPS    Z24, Z9, Z9
+	VMOVUPS   64(AX)(R15*1), Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z4, Z4
+	VADDPS    Z24, Z7, Z7
+	VADDPS    Z24, Z10, Z10
+	VMOVUPS.Z 128(AX)(R15*1), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z5, Z5
+	VADDPS    Z24, Z8, Z8
+	VADDPS    Z24, Z11, Z11
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    (AX)(CX*1), Z3, Z3
+	VADDPS    64(AX)(CX*1), Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z6, Z6
+	VADDPS    64(AX), Z7, Z7
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z8, Z8
+	VADDPS    (AX)(CX*1), Z9, Z9
+	VADDPS    64(AX)(CX*1), Z10, Z10
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z11, Z11
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, K1, 128(AX)
+	VMOVUPS Z9, (AX)(CX*1)
+	VMOVUPS Z10, 64(AX)(CX*1)
+	VMOVUPS Z11, K1, 128(AX)(CX*1)
+	JMP     done11
+
+skip12:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
+	JE      skip17
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Z24
 	VADDPS  Z24, Z0, Z0
@@ -12312,9 +14890,9 @@ stepped9:
 	VADDPS  Z24, Z8, Z8
 	VADDPS  Z24, Z11, Z11
 
-skip11:
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -12332,9 +14910,9 @@ skip11:
 	VADDPS 64(AX)(CX*1), Z10, Z10
 	VADDPS 128(AX)(CX*1), Z11, Z11
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -12349,9 +14927,9 @@ skip12:
 	VMAXPS       Z10, Z24, Z10
 	VMAXPS       Z11, Z24, Z11
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -12366,7 +14944,7 @@ skip13:
 	VMINPS       Z10, Z24, Z10
 	VMINPS       Z11, Z24, Z11
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -12383,22 +14961,24 @@ skip14:
 	VMOVUPS Z9, (AX)(CX*1)
 	VMOVUPS Z10, 64(AX)(CX*1)
 	VMOVUPS Z11, 128(AX)(CX*1)
-	ADDQ    $0x000000c0, R15
-	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x04, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x04, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x000000c0, R15
+	IMUL3Q $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x04, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x04, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmF32Tile4x64AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·gemmF32Tile4x64AVX512(SB), NOSPLIT, $64-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -12675,11 +15255,135 @@ steps10:
 	JNE          steps10
 
 stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
+	INCQ      R14
+	CMPQ      R14, blockJob_taps+0(DI)
+	JL        taps6
+	CMPQ      blockJob_mask+0(DI), $0x00
+	JE        skip12
+	MOVQ      blockJob_columns+0(DI), CX
+	MOVQ      $-1, AX
+	BZHIQ     CX, AX, AX
+	KMOVW     AX, K1
+	CMPQ      blockJob_bias+0(DI), $0x00
+	JE        skip13
+	MOVQ      blockJob_bias+0(DI), AX
+	VMOVUPS   (AX)(R15*1), Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z4, Z4
+	VADDPS    Z24, Z8, Z8
+	VADDPS    Z24, Z12, Z12
+	VMOVUPS   64(AX)(R15*1), Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z5, Z5
+	VADDPS    Z24, Z9, Z9
+	VADDPS    Z24, Z13, Z13
+	VMOVUPS   128(AX)(R15*1), Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z6, Z6
+	VADDPS    Z24, Z10, Z10
+	VADDPS    Z24, Z14, Z14
+	VMOVUPS.Z 192(AX)(R15*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    Z24, Z7, Z7
+	VADDPS    Z24, Z11, Z11
+	VADDPS    Z24, Z15, Z15
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VADDPS    128(AX), Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    (AX)(CX*1), Z4, Z4
+	VADDPS    64(AX)(CX*1), Z5, Z5
+	VADDPS    128(AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z8, Z8
+	VADDPS    64(AX), Z9, Z9
+	VADDPS    128(AX), Z10, Z10
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z11, Z11
+	VADDPS    (AX)(CX*1), Z12, Z12
+	VADDPS    64(AX)(CX*1), Z13, Z13
+	VADDPS    128(AX)(CX*1), Z14, Z14
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z15, Z15
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, K1, 192(AX)
+	VMOVUPS Z12, (AX)(CX*1)
+	VMOVUPS Z13, 64(AX)(CX*1)
+	VMOVUPS Z14, 128(AX)(CX*1)
+	VMOVUPS Z15, K1, 192(AX)(CX*1)
+	JMP     done11
+
+skip12:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
+	JE      skip17
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Z24
 	VADDPS  Z24, Z0, Z0
@@ -12702,9 +15406,9 @@ stepped9:
 	VADDPS  Z24, Z11, Z11
 	VADDPS  Z24, Z15, Z15
 
-skip11:
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -12726,9 +15430,9 @@ skip11:
 	VADDPS 128(AX)(CX*1), Z14, Z14
 	VADDPS 192(AX)(CX*1), Z15, Z15
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -12747,9 +15451,9 @@ skip12:
 	VMAXPS       Z14, Z24, Z14
 	VMAXPS       Z15, Z24, Z15
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -12768,7 +15472,7 @@ skip13:
 	VMINPS       Z14, Z24, Z14
 	VMINPS       Z15, Z24, Z15
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -12789,22 +15493,24 @@ skip14:
 	VMOVUPS Z13, 64(AX)(CX*1)
 	VMOVUPS Z14, 128(AX)(CX*1)
 	VMOVUPS Z15, 192(AX)(CX*1)
-	ADDQ    $0x00000100, R15
-	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x04, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x04, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000100, R15
+	IMUL3Q $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x04, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x04, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmF32Tile5x32AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·gemmF32Tile5x32AVX512(SB), NOSPLIT, $64-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -13028,11 +15734,106 @@ steps10:
 	JNE          steps10
 
 stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
+	INCQ      R14
+	CMPQ      R14, blockJob_taps+0(DI)
+	JL        taps6
+	CMPQ      blockJob_mask+0(DI), $0x00
+	JE        skip12
+	MOVQ      blockJob_columns+0(DI), CX
+	MOVQ      $-1, AX
+	BZHIQ     CX, AX, AX
+	KMOVW     AX, K1
+	CMPQ      blockJob_bias+0(DI), $0x00
+	JE        skip13
+	MOVQ      blockJob_bias+0(DI), AX
+	VMOVUPS   (AX)(R15*1), Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z4, Z4
+	VADDPS    Z24, Z6, Z6
+	VADDPS    Z24, Z8, Z8
+	VMOVUPS.Z 64(AX)(R15*1), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z3, Z3
+	VADDPS    Z24, Z5, Z5
+	VADDPS    Z24, Z7, Z7
+	VADDPS    Z24, Z9, Z9
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    (AX)(CX*1), Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z4, Z4
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	VADDPS    (AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z8, Z8
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z9, Z9
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, K1, 64(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, K1, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, K1, 64(AX)
+	JMP     done11
+
+skip12:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
+	JE      skip17
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Z24
 	VADDPS  Z24, Z0, Z0
@@ -13047,9 +15848,9 @@ stepped9:
 	VADDPS  Z24, Z7, Z7
 	VADDPS  Z24, Z9, Z9
 
-skip11:
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -13066,9 +15867,9 @@ skip11:
 	VADDPS (AX), Z8, Z8
 	VADDPS 64(AX), Z9, Z9
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -13081,9 +15882,9 @@ skip12:
 	VMAXPS       Z8, Z24, Z8
 	VMAXPS       Z9, Z24, Z9
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -13096,7 +15897,7 @@ skip13:
 	VMINPS       Z8, Z24, Z8
 	VMINPS       Z9, Z24, Z9
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -13112,22 +15913,24 @@ skip14:
 	LEAQ    (AX)(CX*2), AX
 	VMOVUPS Z8, (AX)
 	VMOVUPS Z9, 64(AX)
-	ADDQ    $0x00000080, R15
-	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x05, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x05, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000080, R15
+	IMUL3Q $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x05, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x05, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmF32Tile5x48AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·gemmF32Tile5x48AVX512(SB), NOSPLIT, $64-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -13399,11 +16202,132 @@ steps10:
 	JNE          steps10
 
 stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
+	INCQ      R14
+	CMPQ      R14, blockJob_taps+0(DI)
+	JL        taps6
+	CMPQ      blockJob_mask+0(DI), $0x00
+	JE        skip12
+	MOVQ      blockJob_columns+0(DI), CX
+	MOVQ      $-1, AX
+	BZHIQ     CX, AX, AX
+	KMOVW     AX, K1
+	CMPQ      blockJob_bias+0(DI), $0x00
+	JE        skip13
+	MOVQ      blockJob_bias+0(DI), AX
+	VMOVUPS   (AX)(R15*1), Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z3, Z3
+	VADDPS    Z24, Z6, Z6
+	VADDPS    Z24, Z9, Z9
+	VADDPS    Z24, Z12, Z12
+	VMOVUPS   64(AX)(R15*1), Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z4, Z4
+	VADDPS    Z24, Z7, Z7
+	VADDPS    Z24, Z10, Z10
+	VADDPS    Z24, Z13, Z13
+	VMOVUPS.Z 128(AX)(R15*1), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z5, Z5
+	VADDPS    Z24, Z8, Z8
+	VADDPS    Z24, Z11, Z11
+	VADDPS    Z24, Z14, Z14
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    (AX)(CX*1), Z3, Z3
+	VADDPS    64(AX)(CX*1), Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z6, Z6
+	VADDPS    64(AX), Z7, Z7
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z8, Z8
+	VADDPS    (AX)(CX*1), Z9, Z9
+	VADDPS    64(AX)(CX*1), Z10, Z10
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z11, Z11
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z12, Z12
+	VADDPS    64(AX), Z13, Z13
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z14, Z14
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, K1, 128(AX)
+	VMOVUPS Z9, (AX)(CX*1)
+	VMOVUPS Z10, 64(AX)(CX*1)
+	VMOVUPS Z11, K1, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, K1, 128(AX)
+	JMP     done11
+
+skip12:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
+	JE      skip17
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Z24
 	VADDPS  Z24, Z0, Z0
@@ -13424,9 +16348,9 @@ stepped9:
 	VADDPS  Z24, Z11, Z11
 	VADDPS  Z24, Z14, Z14
 
-skip11:
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -13448,9 +16372,9 @@ skip11:
 	VADDPS 64(AX), Z13, Z13
 	VADDPS 128(AX), Z14, Z14
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -13468,9 +16392,9 @@ skip12:
 	VMAXPS       Z13, Z24, Z13
 	VMAXPS       Z14, Z24, Z14
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -13488,7 +16412,7 @@ skip13:
 	VMINPS       Z13, Z24, Z13
 	VMINPS       Z14, Z24, Z14
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -13509,22 +16433,24 @@ skip14:
 	VMOVUPS Z12, (AX)
 	VMOVUPS Z13, 64(AX)
 	VMOVUPS Z14, 128(AX)
-	ADDQ    $0x000000c0, R15
-	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x05, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x05, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x000000c0, R15
+	IMUL3Q $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x05, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x05, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmF32Tile5x64AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·gemmF32Tile5x64AVX512(SB), NOSPLIT, $64-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -13844,11 +16770,158 @@ steps10:
 	JNE          steps10
 
 stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
+	INCQ      R14
+	CMPQ      R14, blockJob_taps+0(DI)
+	JL        taps6
+	CMPQ      blockJob_mask+0(DI), $0x00
+	JE        skip12
+	MOVQ      blockJob_columns+0(DI), CX
+	MOVQ      $-1, AX
+	BZHIQ     CX, AX, AX
+	KMOVW     AX, K1
+	CMPQ      blockJob_bias+0(DI), $0x00
+	JE        skip13
+	MOVQ      blockJob_bias+0(DI), AX
+	VMOVUPS   (AX)(R15*1), Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z4, Z4
+	VADDPS    Z24, Z8, Z8
+	VADDPS    Z24, Z12, Z12
+	VADDPS    Z24, Z16, Z16
+	VMOVUPS   64(AX)(R15*1), Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z5, Z5
+	VADDPS    Z24, Z9, Z9
+	VADDPS    Z24, Z13, Z13
+	VADDPS    Z24, Z17, Z17
+	VMOVUPS   128(AX)(R15*1), Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z6, Z6
+	VADDPS    Z24, Z10, Z10
+	VADDPS    Z24, Z14, Z14
+	VADDPS    Z24, Z18, Z18
+	VMOVUPS.Z 192(AX)(R15*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    Z24, Z7, Z7
+	VADDPS    Z24, Z11, Z11
+	VADDPS    Z24, Z15, Z15
+	VADDPS    Z24, Z19, Z19
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VADDPS    128(AX), Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    (AX)(CX*1), Z4, Z4
+	VADDPS    64(AX)(CX*1), Z5, Z5
+	VADDPS    128(AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z8, Z8
+	VADDPS    64(AX), Z9, Z9
+	VADDPS    128(AX), Z10, Z10
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z11, Z11
+	VADDPS    (AX)(CX*1), Z12, Z12
+	VADDPS    64(AX)(CX*1), Z13, Z13
+	VADDPS    128(AX)(CX*1), Z14, Z14
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z15, Z15
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z16, Z16
+	VADDPS    64(AX), Z17, Z17
+	VADDPS    128(AX), Z18, Z18
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z19, Z19
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMAXPS       Z17, Z24, Z17
+	VMAXPS       Z18, Z24, Z18
+	VMAXPS       Z19, Z24, Z19
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+	VMINPS       Z18, Z24, Z18
+	VMINPS       Z19, Z24, Z19
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, K1, 192(AX)
+	VMOVUPS Z12, (AX)(CX*1)
+	VMOVUPS Z13, 64(AX)(CX*1)
+	VMOVUPS Z14, 128(AX)(CX*1)
+	VMOVUPS Z15, K1, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z16, (AX)
+	VMOVUPS Z17, 64(AX)
+	VMOVUPS Z18, 128(AX)
+	VMOVUPS Z19, K1, 192(AX)
+	JMP     done11
+
+skip12:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
+	JE      skip17
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Z24
 	VADDPS  Z24, Z0, Z0
@@ -13875,9 +16948,9 @@ stepped9:
 	VADDPS  Z24, Z15, Z15
 	VADDPS  Z24, Z19, Z19
 
-skip11:
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -13904,9 +16977,9 @@ skip11:
 	VADDPS 128(AX), Z18, Z18
 	VADDPS 192(AX), Z19, Z19
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -13929,9 +17002,9 @@ skip12:
 	VMAXPS       Z18, Z24, Z18
 	VMAXPS       Z19, Z24, Z19
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -13954,7 +17027,7 @@ skip13:
 	VMINPS       Z18, Z24, Z18
 	VMINPS       Z19, Z24, Z19
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -13980,22 +17053,24 @@ skip14:
 	VMOVUPS Z17, 64(AX)
 	VMOVUPS Z18, 128(AX)
 	VMOVUPS Z19, 192(AX)
-	ADDQ    $0x00000100, R15
-	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x05, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x05, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000100, R15
+	IMUL3Q $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x05, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x05, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmF32Tile6x32AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·gemmF32Tile6x32AVX512(SB), NOSPLIT, $64-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -14244,11 +17319,117 @@ steps10:
 	JNE          steps10
 
 stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
+	INCQ      R14
+	CMPQ      R14, blockJob_taps+0(DI)
+	JL        taps6
+	CMPQ      blockJob_mask+0(DI), $0x00
+	JE        skip12
+	MOVQ      blockJob_columns+0(DI), CX
+	MOVQ      $-1, AX
+	BZHIQ     CX, AX, AX
+	KMOVW     AX, K1
+	CMPQ      blockJob_bias+0(DI), $0x00
+	JE        skip13
+	MOVQ      blockJob_bias+0(DI), AX
+	VMOVUPS   (AX)(R15*1), Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z4, Z4
+	VADDPS    Z24, Z6, Z6
+	VADDPS    Z24, Z8, Z8
+	VADDPS    Z24, Z10, Z10
+	VMOVUPS.Z 64(AX)(R15*1), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z3, Z3
+	VADDPS    Z24, Z5, Z5
+	VADDPS    Z24, Z7, Z7
+	VADDPS    Z24, Z9, Z9
+	VADDPS    Z24, Z11, Z11
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    (AX)(CX*1), Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z4, Z4
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	VADDPS    (AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z8, Z8
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z9, Z9
+	VADDPS    (AX)(CX*1), Z10, Z10
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z11, Z11
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, K1, 64(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, K1, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, K1, 64(AX)
+	VMOVUPS Z10, (AX)(CX*1)
+	VMOVUPS Z11, K1, 64(AX)(CX*1)
+	JMP     done11
+
+skip12:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
+	JE      skip17
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Z24
 	VADDPS  Z24, Z0, Z0
@@ -14265,9 +17446,9 @@ stepped9:
 	VADDPS  Z24, Z9, Z9
 	VADDPS  Z24, Z11, Z11
 
-skip11:
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -14286,9 +17467,9 @@ skip11:
 	VADDPS (AX)(CX*1), Z10, Z10
 	VADDPS 64(AX)(CX*1), Z11, Z11
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -14303,9 +17484,9 @@ skip12:
 	VMAXPS       Z10, Z24, Z10
 	VMAXPS       Z11, Z24, Z11
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -14320,7 +17501,7 @@ skip13:
 	VMINPS       Z10, Z24, Z10
 	VMINPS       Z11, Z24, Z11
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -14338,22 +17519,24 @@ skip14:
 	VMOVUPS Z9, 64(AX)
 	VMOVUPS Z10, (AX)(CX*1)
 	VMOVUPS Z11, 64(AX)(CX*1)
-	ADDQ    $0x00000080, R15
-	IMUL3Q  $0x02, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x06, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x06, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000080, R15
+	IMUL3Q $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x06, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x06, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmF32Tile6x48AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·gemmF32Tile6x48AVX512(SB), NOSPLIT, $64-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -14658,11 +17841,148 @@ steps10:
 	JNE          steps10
 
 stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
+	INCQ      R14
+	CMPQ      R14, blockJob_taps+0(DI)
+	JL        taps6
+	CMPQ      blockJob_mask+0(DI), $0x00
+	JE        skip12
+	MOVQ      blockJob_columns+0(DI), CX
+	MOVQ      $-1, AX
+	BZHIQ     CX, AX, AX
+	KMOVW     AX, K1
+	CMPQ      blockJob_bias+0(DI), $0x00
+	JE        skip13
+	MOVQ      blockJob_bias+0(DI), AX
+	VMOVUPS   (AX)(R15*1), Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z3, Z3
+	VADDPS    Z24, Z6, Z6
+	VADDPS    Z24, Z9, Z9
+	VADDPS    Z24, Z12, Z12
+	VADDPS    Z24, Z15, Z15
+	VMOVUPS   64(AX)(R15*1), Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z4, Z4
+	VADDPS    Z24, Z7, Z7
+	VADDPS    Z24, Z10, Z10
+	VADDPS    Z24, Z13, Z13
+	VADDPS    Z24, Z16, Z16
+	VMOVUPS.Z 128(AX)(R15*1), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z5, Z5
+	VADDPS    Z24, Z8, Z8
+	VADDPS    Z24, Z11, Z11
+	VADDPS    Z24, Z14, Z14
+	VADDPS    Z24, Z17, Z17
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    (AX)(CX*1), Z3, Z3
+	VADDPS    64(AX)(CX*1), Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z6, Z6
+	VADDPS    64(AX), Z7, Z7
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z8, Z8
+	VADDPS    (AX)(CX*1), Z9, Z9
+	VADDPS    64(AX)(CX*1), Z10, Z10
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z11, Z11
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z12, Z12
+	VADDPS    64(AX), Z13, Z13
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z14, Z14
+	VADDPS    (AX)(CX*1), Z15, Z15
+	VADDPS    64(AX)(CX*1), Z16, Z16
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z17, Z17
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMAXPS       Z17, Z24, Z17
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, K1, 128(AX)
+	VMOVUPS Z9, (AX)(CX*1)
+	VMOVUPS Z10, 64(AX)(CX*1)
+	VMOVUPS Z11, K1, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, K1, 128(AX)
+	VMOVUPS Z15, (AX)(CX*1)
+	VMOVUPS Z16, 64(AX)(CX*1)
+	VMOVUPS Z17, K1, 128(AX)(CX*1)
+	JMP     done11
+
+skip12:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
+	JE      skip17
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Z24
 	VADDPS  Z24, Z0, Z0
@@ -14686,9 +18006,9 @@ stepped9:
 	VADDPS  Z24, Z14, Z14
 	VADDPS  Z24, Z17, Z17
 
-skip11:
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -14713,9 +18033,9 @@ skip11:
 	VADDPS 64(AX)(CX*1), Z16, Z16
 	VADDPS 128(AX)(CX*1), Z17, Z17
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -14736,9 +18056,9 @@ skip12:
 	VMAXPS       Z16, Z24, Z16
 	VMAXPS       Z17, Z24, Z17
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -14759,7 +18079,7 @@ skip13:
 	VMINPS       Z16, Z24, Z16
 	VMINPS       Z17, Z24, Z17
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -14783,22 +18103,24 @@ skip14:
 	VMOVUPS Z15, (AX)(CX*1)
 	VMOVUPS Z16, 64(AX)(CX*1)
 	VMOVUPS Z17, 128(AX)(CX*1)
-	ADDQ    $0x000000c0, R15
-	IMUL3Q  $0x03, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x06, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x06, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x000000c0, R15
+	IMUL3Q $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x06, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x06, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 
 // func gemmF32Tile6x64AVX512(job *blockJob)
-// Requires: AVX, AVX512F, MMX+
+// Requires: AVX, AVX512F, BMI2, MMX+
 TEXT ·gemmF32Tile6x64AVX512(SB), NOSPLIT, $64-8
 	MOVQ   job+0(FP), DI
 	MOVQ   blockJob_a+0(DI), AX
@@ -15159,11 +18481,179 @@ steps10:
 	JNE          steps10
 
 stepped9:
-	INCQ    R14
-	CMPQ    R14, blockJob_taps+0(DI)
-	JL      taps6
+	INCQ      R14
+	CMPQ      R14, blockJob_taps+0(DI)
+	JL        taps6
+	CMPQ      blockJob_mask+0(DI), $0x00
+	JE        skip12
+	MOVQ      blockJob_columns+0(DI), CX
+	MOVQ      $-1, AX
+	BZHIQ     CX, AX, AX
+	KMOVW     AX, K1
+	CMPQ      blockJob_bias+0(DI), $0x00
+	JE        skip13
+	MOVQ      blockJob_bias+0(DI), AX
+	VMOVUPS   (AX)(R15*1), Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z4, Z4
+	VADDPS    Z24, Z8, Z8
+	VADDPS    Z24, Z12, Z12
+	VADDPS    Z24, Z16, Z16
+	VADDPS    Z24, Z20, Z20
+	VMOVUPS   64(AX)(R15*1), Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z5, Z5
+	VADDPS    Z24, Z9, Z9
+	VADDPS    Z24, Z13, Z13
+	VADDPS    Z24, Z17, Z17
+	VADDPS    Z24, Z21, Z21
+	VMOVUPS   128(AX)(R15*1), Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z6, Z6
+	VADDPS    Z24, Z10, Z10
+	VADDPS    Z24, Z14, Z14
+	VADDPS    Z24, Z18, Z18
+	VADDPS    Z24, Z22, Z22
+	VMOVUPS.Z 192(AX)(R15*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    Z24, Z7, Z7
+	VADDPS    Z24, Z11, Z11
+	VADDPS    Z24, Z15, Z15
+	VADDPS    Z24, Z19, Z19
+	VADDPS    Z24, Z23, Z23
+
+skip13:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip14
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VADDPS    128(AX), Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    (AX)(CX*1), Z4, Z4
+	VADDPS    64(AX)(CX*1), Z5, Z5
+	VADDPS    128(AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z8, Z8
+	VADDPS    64(AX), Z9, Z9
+	VADDPS    128(AX), Z10, Z10
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z11, Z11
+	VADDPS    (AX)(CX*1), Z12, Z12
+	VADDPS    64(AX)(CX*1), Z13, Z13
+	VADDPS    128(AX)(CX*1), Z14, Z14
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z15, Z15
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z16, Z16
+	VADDPS    64(AX), Z17, Z17
+	VADDPS    128(AX), Z18, Z18
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z19, Z19
+	VADDPS    (AX)(CX*1), Z20, Z20
+	VADDPS    64(AX)(CX*1), Z21, Z21
+	VADDPS    128(AX)(CX*1), Z22, Z22
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z23, Z23
+
+skip14:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip15
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMAXPS       Z17, Z24, Z17
+	VMAXPS       Z18, Z24, Z18
+	VMAXPS       Z19, Z24, Z19
+	VMAXPS       Z20, Z24, Z20
+	VMAXPS       Z21, Z24, Z21
+	VMAXPS       Z22, Z24, Z22
+	VMAXPS       Z23, Z24, Z23
+
+skip15:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip16
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+	VMINPS       Z18, Z24, Z18
+	VMINPS       Z19, Z24, Z19
+	VMINPS       Z20, Z24, Z20
+	VMINPS       Z21, Z24, Z21
+	VMINPS       Z22, Z24, Z22
+	VMINPS       Z23, Z24, Z23
+
+skip16:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, K1, 192(AX)
+	VMOVUPS Z12, (AX)(CX*1)
+	VMOVUPS Z13, 64(AX)(CX*1)
+	VMOVUPS Z14, 128(AX)(CX*1)
+	VMOVUPS Z15, K1, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z16, (AX)
+	VMOVUPS Z17, 64(AX)
+	VMOVUPS Z18, 128(AX)
+	VMOVUPS Z19, K1, 192(AX)
+	VMOVUPS Z20, (AX)(CX*1)
+	VMOVUPS Z21, 64(AX)(CX*1)
+	VMOVUPS Z22, 128(AX)(CX*1)
+	VMOVUPS Z23, K1, 192(AX)(CX*1)
+	JMP     done11
+
+skip12:
 	CMPQ    blockJob_bias+0(DI), $0x00
-	JE      skip11
+	JE      skip17
 	MOVQ    blockJob_bias+0(DI), AX
 	VMOVUPS (AX)(R15*1), Z24
 	VADDPS  Z24, Z0, Z0
@@ -15194,9 +18684,9 @@ stepped9:
 	VADDPS  Z24, Z19, Z19
 	VADDPS  Z24, Z23, Z23
 
-skip11:
+skip17:
 	CMPQ   blockJob_residual+0(DI), $0x00
-	JE     skip12
+	JE     skip18
 	MOVQ   16(SP), AX
 	ADDQ   R15, AX
 	MOVQ   blockJob_strideResidual+0(DI), CX
@@ -15227,9 +18717,9 @@ skip11:
 	VADDPS 128(AX)(CX*1), Z22, Z22
 	VADDPS 192(AX)(CX*1), Z23, Z23
 
-skip12:
+skip18:
 	CMPQ         blockJob_hasMin+0(DI), $0x00
-	JE           skip13
+	JE           skip19
 	VBROADCASTSS blockJob_min+0(DI), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -15256,9 +18746,9 @@ skip12:
 	VMAXPS       Z22, Z24, Z22
 	VMAXPS       Z23, Z24, Z23
 
-skip13:
+skip19:
 	CMPQ         blockJob_hasMax+0(DI), $0x00
-	JE           skip14
+	JE           skip20
 	VBROADCASTSS blockJob_max+0(DI), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -15285,7 +18775,7 @@ skip13:
 	VMINPS       Z22, Z24, Z22
 	VMINPS       Z23, Z24, Z23
 
-skip14:
+skip20:
 	MOVQ    8(SP), AX
 	ADDQ    R15, AX
 	MOVQ    blockJob_strideC+0(DI), CX
@@ -15315,17 +18805,19 @@ skip14:
 	VMOVUPS Z21, 64(AX)(CX*1)
 	VMOVUPS Z22, 128(AX)(CX*1)
 	VMOVUPS Z23, 192(AX)(CX*1)
-	ADDQ    $0x00000100, R15
-	IMUL3Q  $0x04, blockJob_panelStride+0(DI), AX
-	ADDQ    AX, 48(SP)
-	DECQ    40(SP)
-	JNE     panels4
-	IMUL3Q  $0x06, blockJob_strideC+0(DI), AX
-	ADDQ    AX, 8(SP)
-	IMUL3Q  $0x06, blockJob_strideResidual+0(DI), AX
-	ADDQ    AX, 16(SP)
-	DECQ    32(SP)
-	JNE     rows1
+
+done11:
+	ADDQ   $0x00000100, R15
+	IMUL3Q $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x06, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x06, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 

@@ -100,9 +100,13 @@ func NewRounded(k, n, taps int, strips Strips) (rounded Packed, ok bool) {
 }
 
 func (s *kernelSet) newRounded(k, n, taps int, strips Strips) (rounded Packed, ok bool) {
-	panels := s.roundedLen(k, n, taps)
+	depth := slabDepthOf(k, deepestRounded)
+	if taps > 1 {
+		depth = slabDepthOf(k, k)
+	}
+	panels := s.roundedLen(k, n, depth)
 	memory := aligned.Make[float32](panels + k + 1)
-	rounded = s.roundedIn(memory, k, n, taps)
+	rounded = s.roundedIn(memory, k, n, depth)
 	rounded.gains = memory[panels:]
 	gains, inverses := Gains(k, n, taps, strips), make([]float32, k)
 	for i := range k {
@@ -112,28 +116,67 @@ func (s *kernelSet) newRounded(k, n, taps int, strips Strips) (rounded Packed, o
 	eachPanel(n, strips, func(column int, panel Packed) {
 		largest = max(largest, rounded.roundPanel(column, panel, inverses))
 	})
-	return rounded, largest > leastScale && largest <= math.MaxFloat32
+	return rounded, usable(largest)
 }
 
-// RoundedLen is the number of 32-bit words that a k by n matrix takes in int16, without its gains.
-func RoundedLen(k, n int) int { return best.roundedLen(k, n, 1) }
+// deepestVarying is the slab of a matrix that RoundIn rounds. Attention's weights are all positive, so the errors
+// of those that round to zero add up, and short slabs keep them few.
+const deepestVarying = 256
 
-func slabDepthOf(k, taps int) int {
-	if taps > 1 || k <= deepestRounded {
+// RoundedLen is the number of elements that RoundIn needs for a k by n matrix.
+func RoundedLen(k, n int) int {
+	// The size of the slabs is not monotonic, so this allows for the most that they can be padded.
+	slabs := k/deepestVarying + 1
+	return best.packedLen(k/2+slabs*(slabGrain/2+1), n) + 2*(k+1)
+}
+
+// RoundIn is NewRounded for a float32 matrix that changes from run to run. It does not allocate. With evenRows,
+// the gains are the norms of the rows, and without it there are none.
+func (p Packed) RoundIn(memory []float32, evenRows bool) (rounded Packed, ok bool) {
+	width := p.kernels.NR
+	rounded = p.kernels.roundedIn(memory, p.k, p.n, slabDepthOf(p.k, deepestVarying))
+	var inverses []float32
+	if evenRows {
+		rounded.gains, inverses = memory[len(rounded.data):][:p.k+1], memory[len(rounded.data)+p.k+1:][:p.k]
+		gains := rounded.gains[:p.k]
+		clear(gains)
+		for column := 0; column < p.n; column += width {
+			vmath.SquaredNorms(inverses, &p.Columns(column, p.n).data[0], nil, width, width)
+			vmath.AddRuns(gains, gains, inverses)
+		}
+		vmath.ScaleShift(gains, gains, 1, leastSquare)
+		vmath.SqrtRun(gains, gains)
+		vmath.Reciprocal(&inverses[0], &gains[0], p.k)
+		if !(vmath.Largest(gains) <= math.MaxFloat32) {
+			return rounded, false
+		}
+	}
+	var largest float32
+	for column := 0; column < p.n; column += width {
+		largest = max(largest, rounded.roundPanel(column, p.Columns(column, min(column+width, p.n)), inverses))
+	}
+	return rounded, usable(largest)
+}
+
+// usable reports whether a matrix with the given largest scale stands for its values.
+func usable(largestScale float32) bool {
+	return largestScale > leastScale && largestScale <= math.MaxFloat32
+}
+
+func slabDepthOf(k, deepest int) int {
+	if k <= deepest {
 		return k + k%2
 	}
-	return ceilDiv(k, ceilDiv(k, deepestRounded)*slabGrain) * slabGrain
+	return ceilDiv(k, ceilDiv(k, deepest)*slabGrain) * slabGrain
 }
 
-func (s *kernelSet) roundedLen(k, n, taps int) int {
-	depth := slabDepthOf(k, taps)
-	return ceilDiv(k, depth) * s.packedLen(1+depth/2, n)
+func (s *kernelSet) roundedLen(k, n, slabDepth int) int {
+	return ceilDiv(k, slabDepth) * s.packedLen(1+slabDepth/2, n)
 }
 
-func (s *kernelSet) roundedIn(memory []float32, k, n, taps int) Packed {
-	depth := slabDepthOf(k, taps)
-	layout := int16Layout{slabDepth: depth, slabStride: s.packedLen(1+depth/2, n)}
-	return Packed{data: memory[:s.roundedLen(k, n, taps)], k: k, n: n, panelStride: (1 + depth/2) * s.NR, kernels: s, int16Layout: layout}
+func (s *kernelSet) roundedIn(memory []float32, k, n, slabDepth int) Packed {
+	layout := int16Layout{slabDepth: slabDepth, slabStride: s.packedLen(1+slabDepth/2, n)}
+	return Packed{data: memory[:s.roundedLen(k, n, slabDepth)], k: k, n: n, panelStride: (1 + slabDepth/2) * s.NR, kernels: s, int16Layout: layout}
 }
 
 // panelJob is the argument of the kernels that convert one panel between float32 and int16.

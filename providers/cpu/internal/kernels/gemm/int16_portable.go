@@ -39,7 +39,8 @@ func roundToInt16(x float32) int16 { return int16(math.RoundToEven(float64(x))) 
 
 func roundRowsI16Go(j *roundJob) {
 	for row := range j.rows {
-		target := unsafe.Slice((*int16)(unsafe.Add(unsafe.Pointer(j.target), row*j.targetStride)), j.columns)
+		target := unsafe.Slice((*int16)(unsafe.Add(unsafe.Pointer(j.target), row*j.targetStride)), j.columns+j.columns%2)
+		clear(target)
 		for i, value := range unsafe.Slice(kernelarg.At(j.source, row*j.sourceStride), j.columns) {
 			if j.gains != nil {
 				value *= *kernelarg.At(j.gains, 4*i)

@@ -16,14 +16,19 @@ const (
 	residentWords   = 64 << 10
 	// The parts of the packing memory that come before the rounded rows, in elements.
 	expandedDepth, expandedElements = 128, expandedDepth * StripColumns
-	mostScales                      = 1024
+	mostScales                      = 2048
 )
 
 // Reserve makes room in a team for products by the matrix, which need none unless it is rounded.
 func (p Packed) Reserve(team *pool.Team) {
 	if p.Rounded() {
-		team.ReservePacking(4*(expandedElements+mostScales) + 2*min(tallestBlock*roundUp(p.k, slabGrain), roundedElements))
+		ReserveRounding(team, p.k)
 	}
+}
+
+// ReserveRounding is Reserve for any rounded matrix of up to k rows.
+func ReserveRounding(team *pool.Team, k int) {
+	team.ReservePacking(4*(expandedElements+mostScales) + 2*min(tallestBlock*roundUp(min(k, roundedElements), slabGrain), roundedElements))
 }
 
 func roundUp(a, b int) int { return ceilDiv(a, b) * b }

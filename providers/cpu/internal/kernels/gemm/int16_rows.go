@@ -8,7 +8,8 @@ import (
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
-// roundJob is the argument of the kernel that rounds rows of A. It may write up to RoundingSlack elements past each row.
+// roundJob is the argument of the kernel that rounds rows of A. It completes a row's last pair with
+// zero, and may write up to RoundingSlack elements past it.
 type roundJob struct {
 	source  *float32
 	target  *int16

@@ -243,7 +243,7 @@ func TestRoundingKernelsStayInTheirBuffers(t *testing.T) {
 		for k := 1; k < 70; k++ {
 			source, factors := normals(t, random, k*set.NR), normals(t, random, k+k%2)
 			target := set.packedIn(guard.Make[float32](t, len(source)), k, set.NR)
-			rounded := set.roundedIn(guard.Make[float32](t, set.roundedLen(k, set.NR, 1)), k, set.NR, 1)
+			rounded := set.roundedIn(guard.Make[float32](t, set.roundedLen(k, set.NR, k+k%2)), k, set.NR, k+k%2)
 			rounded.roundPanel(0, set.packedIn(source, k, set.NR), factors[:k])
 			rounded.gains = factors
 			rounded.Expand(target)

@@ -61,6 +61,8 @@ type packJob struct {
 type tileSet struct {
 	tiles [][]func(*blockJob) // by vectors-1 and rows-1
 	wide  [][]func(*blockJob) // for the fewest rows or for all, by rows-1 and panels-2; their jobs count those panels as one
+	// raggedWide says that the last panel of a wide tile may be ragged.
+	raggedWide bool
 }
 
 // converter has the packers of the int16 format.

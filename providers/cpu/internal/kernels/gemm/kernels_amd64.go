@@ -36,7 +36,7 @@ func avx2(features isa.Set, int16Tiles tileSet) *kernelSet {
 // widened keeps AVX2's panels, here one vector each, and takes up to four side by side. Half a panel stays
 // with AVX2, because some processors take twice as long over a whole vector.
 func widened(narrow, wide tileSet) tileSet {
-	return tileSet{tiles: [][]func(*blockJob){narrow.tiles[0], wide.tiles[0]}, wide: wide.wide}
+	return tileSet{tiles: [][]func(*blockJob){narrow.tiles[0], wide.tiles[0]}, wide: wide.wide, raggedWide: true}
 }
 
 // avx512 has no int16 kernels: without dot products, they would take as many instructions as float32 does.

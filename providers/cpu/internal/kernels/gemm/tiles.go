@@ -38,21 +38,8 @@ func (s *kernelSet) strip(job *blockJob, row, tiles, height, columns int) {
 	}
 	panels, rest := columns>>s.widthShift(), columns&(s.NR-1)
 	job.tiles, job.columns, job.mask = tiles, s.NR, nil
-	for height <= len(s.wide) && panels > 1 {
-		together := len(s.wide[height-1]) + 1
-		job.panels = 1
-		if panels > together {
-			job.panels = panels / together
-		}
-		together = min(together, panels)
-		s.wide[height-1][together-2](kernelarg.OnStack(job))
-		if height > streamedRows {
-			s.prefetched(job, job.panels*together)
-		}
-		panels -= job.panels * together
-		if panels+rest > 0 {
-			s.skip(job, job.panels*together)
-		}
+	if height <= len(s.wide) {
+		panels, rest = s.wideTiles(job, height, panels, rest)
 	}
 	if panels > 0 {
 		job.panels = panels
@@ -66,6 +53,42 @@ func (s *kernelSet) strip(job *blockJob, row, tiles, height, columns int) {
 	}
 	job.a, job.rowOffsets, job.b, job.c, job.bias, job.residual = a, rowOffsets, b, c, bias, residual
 	job.rowScales = rowScales
+}
+
+// wideTiles covers what it can of some whole panels and a ragged one with tiles that span several, and returns what is left.
+func (s *kernelSet) wideTiles(job *blockJob, height, panels, rest int) (panelsLeft, restLeft int) {
+	most, left, ragged := len(s.wide[height-1])+1, panels, s.raggedWide && rest > 0
+	if ragged {
+		left++
+	}
+	for left > 1 {
+		// A tile of one panel has too few sums to keep the units busy, so the last two tiles share what is left.
+		together, groups := min(most, left), 1
+		switch {
+		case left == most+1 && most > 2:
+			together--
+		case left > most && (ragged || left%most == 1):
+			groups = max((left-2)/most, 1)
+		case left > most:
+			groups = left / most
+		}
+		job.panels, left = groups, left-groups*together
+		if ragged && left == 0 {
+			job.columns, job.mask = rest, kernelarg.Mask(1) // only the count is read
+		}
+		s.wide[height-1][together-2](kernelarg.OnStack(job))
+		if height > streamedRows {
+			s.prefetched(job, groups*together)
+		}
+		if left == 0 && (ragged || rest == 0) {
+			return 0, 0
+		}
+		s.skip(job, groups*together)
+	}
+	if ragged {
+		left--
+	}
+	return left, rest
 }
 
 // prefetched moves on past what a kernel has prefetched while it covered some panels.

@@ -1,11 +1,11 @@
 package matmul
 
 import (
-	"math"
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/base/aligned"
 	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/base/precision"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/gemm"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
@@ -59,12 +59,25 @@ type Heads struct {
 // It skips the keys that no query of a block may see.
 type Attention[F vmath.Float] struct {
 	Heads
-	team           *pool.Team
-	rows, blocks   int // queries in a block, and blocks in a head
-	stride         int // between rows of scores
-	direct         bool
-	values, scores int // offsets in a thread's memory, after the packed keys
-	held           []keysAndValues[F]
+	Precision precision.Level
+
+	team                       *pool.Team
+	rows, blocks               int // queries in a block, and blocks in a head
+	stride                     int // between rows of scores
+	direct                     bool
+	values, scores             int // offsets in a thread's memory, after the packed keys
+	roundedKeys, roundedValues region
+	held                       []keysAndValues[F]
+}
+
+// region is some float32 of a thread's memory, from an offset in bytes.
+type region struct{ at, length int }
+
+func (r region) in(memory unsafe.Pointer) []float32 {
+	if r.length == 0 {
+		return nil
+	}
+	return unsafe.Slice((*float32)(unsafe.Add(memory, r.at)), r.length)
 }
 
 // keysAndValues is what a thread has packed. It lasts from one chunk to the next, which is often of the same head.
@@ -75,6 +88,9 @@ type keysAndValues[F vmath.Float] struct {
 const (
 	scoresPerBlock = 96 << 10
 	tallestBlock   = 132
+	// Rounding keys or values pays only if so many queries meet them, and the products are this deep or wide.
+	fewestRoundedQueries, leastRoundedHead = 48, 48
+	mostRoundedKeys                        = 1 << 15 // are rounded between two looks for cancellation
 )
 
 // Prepare plans for the sizes and strides.
@@ -99,10 +115,22 @@ func (a *Attention[F]) Prepare(team *pool.Team) {
 		a.values = aligned.Up(4 * gemm.PackedLen(a.Depth, a.Keys))
 		a.scores = a.values + aligned.Up(4*gemm.PackedLen(a.Keys, a.Width))
 	}
+	a.roundedKeys, a.roundedValues = a.roomToRound(a.Depth, a.Keys), a.roomToRound(a.Keys, a.Width)
 	team.Reserve(a.scores + size*a.rows*a.stride)
 	for len(a.held) < team.Size() {
 		a.held = append(a.held, keysAndValues[F]{})
 	}
+}
+
+// roomToRound makes room before the scores for an operand in int16, if that is allowed and faster.
+func (a *Attention[F]) roomToRound(k, n int) region {
+	if a.direct || a.Queries < fewestRoundedQueries || min(k, n) < leastRoundedHead || a.Keys > mostRoundedKeys || !gemm.RoundingPays(a.Precision, k, n, 1) {
+		return region{}
+	}
+	gemm.ReserveRounding(a.team, k)
+	r := region{a.scores, gemm.RoundedLen(k, n)}
+	a.scores += aligned.Up(4 * r.length)
+	return r
 }
 
 // Run computes every head.
@@ -152,6 +180,9 @@ func (a *Attention[F]) DoRange(first, end, thread int) {
 	scores := unsafe.Slice((*F)(unsafe.Add(local, a.scores)), a.rows*a.stride)
 	keys, values := &a.held[thread].keys, &a.held[thread].values
 	keys.product.Watcher, values.product.Watcher = a.team, a.team
+	keys.product.Thread, values.product.Thread = thread, thread
+	// Evening out the values keeps a large one that is masked from costing the others their precision.
+	keys.rounded, values.rounded, values.evenRows = a.roundedKeys.in(local), a.roundedValues.in(local), true
 	var factors [tallestBlock + 16]F
 	for i := first; i < end; i++ {
 		item, row := i/a.blocks, i%a.blocks*a.rows
@@ -174,10 +205,7 @@ func (a *Attention[F]) DoRange(first, end, thread int) {
 		if a.hidesByPosition() && !isFinite(vmath.Sum(out.span(row, 1, a.Width))) {
 			a.mixVisible(scores, values, out, row, rows, sight)
 		}
-		for r, factor := range factors[:rows] {
-			result := out.span(row+r, 1, a.Width)
-			vmath.ScaleShift(result, result, factor, 0)
-		}
+		vmath.ScaleRows(factors[:rows], out.at(row, 0), a.Width, out.row)
 	}
 }
 
@@ -191,202 +219,5 @@ func (a *Attention[F]) mixVisible(weights []F, values *operand[F], out matrix[F]
 	for r := range rows {
 		first, end := sight.of(row + r)
 		values.multiplyUnpacked(1, weights[r*a.stride+first:], 0, out.span(row+r, 1, a.Width), 0, part{first, end, 0, a.Width})
-	}
-}
-
-// weigh turns rows of products, between two keys, into weights that are right up to a factor each.
-func (a *Attention[F]) weigh(scores, factors []F, item, row int, sight sight, from, to int) {
-	mask, shown, sink := member[F](&a.Batch, &a.Mask, item), member[F](&a.Batch, &a.Scores, item), member[F](&a.Batch, &a.Sinks, item)
-	flags := member[bool](&a.Batch, &a.Flags, item)
-	for r := range factors {
-		a.team.Poll()
-		line, scale := scores[r*a.stride:][:to], F(a.Scale)
-		first, end := sight.of(row + r)
-		var show, addend []F
-		if shown.first != nil {
-			show = shown.span(row+r, 1, to)
-		}
-		if show != nil && a.Stage == Scaled {
-			vmath.ScaleShift(show, line, scale, 0)
-		}
-		if all := line[from:]; a.Softcap > 0 {
-			vmath.ScaleShift(all, all, F(a.Scale/a.Softcap), 0)
-			vmath.Activate(vmath.Activation{Kind: vmath.ActTanh}, all, all)
-			scale = F(a.Softcap)
-		}
-		if show != nil && a.Stage == Capped {
-			vmath.ScaleShift(show, line, scale, 0)
-		}
-		seen := line[first:end]
-		if flags.first != nil && !a.ChooseLast {
-			a.choose(seen, flags.span(row+r, 1, end), flags.column, scale)
-			scale = 1
-		}
-		if mask.first != nil && mask.column == 0 && end > first {
-			vmath.ScaleShift(seen, seen, scale, *mask.at(row+r, 0))
-			scale = 1
-		} else if mask.first != nil {
-			addend = mask.span(row+r, 1, end)[first:]
-		}
-		if flags.first != nil && a.ChooseLast {
-			if len(addend) > 0 {
-				vmath.ScaleShift(seen, seen, scale, 0)
-				vmath.AddRuns(seen, seen, addend)
-				addend, scale = nil, 1
-			}
-			a.choose(seen, flags.span(row+r, 1, end), flags.column, scale)
-			scale = 1
-		}
-		if show != nil && a.Stage == Masked {
-			showMasked(show, seen, addend, first, scale, F(a.Hidden))
-		}
-		factors[r] = a.exponentiate(seen, addend, scale, sink.first)
-		clear(line[from:first])
-		clear(line[end:])
-		if show != nil && a.Stage == Weighed {
-			vmath.ScaleShift(show, line, factors[r], 0)
-		}
-	}
-}
-
-// choose applies a row of Flags, whose step is 1, or 0 for a single flag.
-func (a *Attention[F]) choose(scores []F, flags []bool, step int, scale F) {
-	if !a.Blend || isFinite(vmath.SumAbs(scores)*scale) {
-		choose(scores, flags, step, a.Keep, scale, F(a.Fill))
-		return
-	}
-	for i := range scores {
-		scores[i] *= scale
-		if flags[i*step] != a.Keep {
-			scores[i] = 0*scores[i] + F(a.Fill)
-		}
-	}
-}
-
-func showMasked[F vmath.Float](show, seen, addend []F, first int, scale, hidden F) {
-	for i := range show {
-		show[i] = hidden
-	}
-	show = show[first:][:len(seen)]
-	if vmath.ScaleShift(show, seen, scale, 0); len(addend) > 0 {
-		vmath.AddRuns(show, show, addend)
-	}
-}
-
-// exponentiate returns the factor that completes the softmax of scale·row + addend.
-func (a *Attention[F]) exponentiate(row, addend []F, scale F, sink *F) F {
-	if len(row) == 0 {
-		return 0
-	}
-	if a.MaskedAsZero && allMasked(row, addend, scale) {
-		clear(row)
-		return 0
-	}
-	sum, peak := vmath.ExpRow(row, row, addend, scale)
-	if a.NaNAsZero && math.IsNaN(float64(sum)) {
-		clear(row)
-		return 0
-	}
-	if sink != nil {
-		sum += F(math.Exp(float64(*sink - peak)))
-	}
-	return 1 / sum
-}
-
-// allMasked reports whether every score is -Inf. The peak cannot tell, because it may pass over a NaN.
-// The search starts from both ends, of which a mask seldom hides both.
-func allMasked[F vmath.Float](row, addend []F, scale F) bool {
-	masked := func(i int) bool {
-		score := scale * row[i]
-		if len(addend) > 0 {
-			score += addend[i]
-		}
-		return math.IsInf(float64(score), -1)
-	}
-	for first, last := 0, len(row)-1; first <= last; first, last = first+1, last-1 {
-		if !masked(first) || !masked(last) {
-			return false
-		}
-	}
-	return true
-}
-
-// operand is the right-hand side of a product, which is packed unless it is read only once or twice.
-// Only float32 is ever packed.
-type operand[F vmath.Float] struct {
-	source  matrix[F]
-	k, n    int
-	direct  bool
-	packed  gemm.Packed
-	product gemm.Product
-}
-
-// part is a rectangle of an operand. It starts at the first column of a panel.
-type part struct{ row, endRow, column, endColumn int }
-
-func asFloat32[F vmath.Float](s []F) []float32 {
-	return unsafe.Slice(address(s), len(s))
-}
-
-func (o *operand[F]) set(source matrix[F], k, n int, memory unsafe.Pointer, direct bool) {
-	if source == o.source && k == o.k && n == o.n && k*n > 0 {
-		return
-	}
-	o.source, o.k, o.n, o.direct = source, k, n, direct
-	if !direct {
-		o.packed = packedAt(memory, k, n)
-		o.pack()
-	}
-}
-
-// The most rows and columns of an operand that are read between two looks for cancellation.
-const stripRows, stripColumns = 2048, 2048
-
-func (o *operand[F]) pack() {
-	for row := 0; row < o.k; row += stripRows {
-		rows := min(stripRows, o.k-row)
-		for column := 0; column < o.n; column += stripColumns {
-			o.product.Watcher.Poll()
-			columns, strip := min(stripColumns, o.n-column), o.from(row, column)
-			o.packed.Rows(row, row+rows).PackColumns(column, column+columns, asFloat32(strip.span(0, rows, columns)), strip.row, strip.column, 1)
-		}
-	}
-}
-
-// from is the operand from an element on.
-func (o *operand[F]) from(row, column int) matrix[F] {
-	return matrix[F]{o.source.at(row, column), o.source.row, o.source.column}
-}
-
-func (o *operand[F]) multiply(rows int, a []F, strideA int, c []F, strideC int, of part) {
-	k, n := of.endRow-of.row, of.endColumn-of.column
-	if n == 0 {
-		return
-	}
-	if p := &o.product; !o.direct && k > 0 {
-		p.B = o.packed.Columns(of.column, of.endColumn).Rows(of.row, of.endRow)
-		p.M, p.A, p.StrideA, p.C, p.StrideC = rows, asFloat32(a), strideA, asFloat32(c), strideC
-		p.Run()
-		return
-	}
-	o.multiplyUnpacked(rows, a, strideA, c, strideC, of)
-}
-
-func (o *operand[F]) multiplyUnpacked(rows int, a []F, strideA int, c []F, strideC int, of part) {
-	k, n := of.endRow-of.row, of.endColumn-of.column
-	// Cutting the depth changes the order of the sums, so it is left whole unless it takes milliseconds.
-	depth := k
-	if int64(k)*int64(min(n, stripColumns)) > 1<<22 {
-		depth = stripRows
-	}
-	for r := range rows {
-		for column := 0; column < n; column += stripColumns {
-			out := c[r*strideC+column:][:min(stripColumns, n-column)]
-			clear(out)
-			for row := 0; row < k; row += depth {
-				o.product.Watcher.Poll()
-				addRowProduct(out, a[r*strideA+row:][:min(depth, k-row)], o.from(of.row+row, of.column+column), 1)
-			}
-		}
 	}
 }

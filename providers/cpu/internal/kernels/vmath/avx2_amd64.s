@@ -8813,6 +8813,506 @@ done2:
 	VZEROUPPER
 	RET
 
+// func peakRowsF32AVX2(peaks *float32, x *float32, mask *float32, rows int, columns int, stride int, maskStride int, scale float32)
+// Requires: AVX, FMA3
+TEXT ·peakRowsF32AVX2(SB), NOSPLIT, $0-60
+	MOVQ         peaks+0(FP), AX
+	MOVQ         x+8(FP), CX
+	MOVQ         mask+16(FP), DX
+	MOVQ         columns+32(FP), BX
+	MOVQ         maskStride+48(FP), SI
+	VBROADCASTSS scale+56(FP), Y0
+	MOVQ         rows+24(FP), DI
+	MOVQ         stride+40(FP), R8
+
+row:
+	DECQ         DI
+	JL           done
+	VBROADCASTSS constants<>+172(SB), Y1
+	TESTQ        DX, DX
+	JZ           missing1
+	XORL         R9, R9
+	MOVQ         BX, R10
+	CMPQ         R10, $0x20
+	JL           end4
+
+loop3:
+	VMOVUPS     (CX)(R9*4), Y2
+	VMOVUPS     32(CX)(R9*4), Y3
+	VMOVUPS     64(CX)(R9*4), Y4
+	VMOVUPS     96(CX)(R9*4), Y5
+	VMOVUPS     (DX)(R9*4), Y6
+	VMOVUPS     32(DX)(R9*4), Y7
+	VMOVUPS     64(DX)(R9*4), Y8
+	VMOVUPS     96(DX)(R9*4), Y9
+	VFMADD231PS Y0, Y2, Y6
+	VFMADD231PS Y0, Y3, Y7
+	VFMADD231PS Y0, Y4, Y8
+	VFMADD231PS Y0, Y5, Y9
+	VMOVUPS     Y6, (CX)(R9*4)
+	VMOVUPS     Y7, 32(CX)(R9*4)
+	VMOVUPS     Y8, 64(CX)(R9*4)
+	VMOVUPS     Y9, 96(CX)(R9*4)
+	VMAXPS      Y7, Y6, Y2
+	VMAXPS      Y9, Y8, Y3
+	VMAXPS      Y3, Y2, Y4
+	VMAXPS      Y4, Y1, Y1
+	ADDQ        $0x20, R9
+	SUBQ        $0x20, R10
+	CMPQ        R10, $0x20
+	JGE         loop3
+
+end4:
+	CMPQ R10, $0x08
+	JL   end6
+
+loop5:
+	VMOVUPS     (CX)(R9*4), Y6
+	VMOVUPS     (DX)(R9*4), Y7
+	VFMADD231PS Y0, Y6, Y7
+	VMOVUPS     Y7, (CX)(R9*4)
+	VMAXPS      Y7, Y1, Y1
+	ADDQ        $0x08, R9
+	SUBQ        $0x08, R10
+	CMPQ        R10, $0x08
+	JGE         loop5
+
+end6:
+	TESTQ        R10, R10
+	JLE          end7
+	LEAQ         constants<>+32(SB), R11
+	MOVQ         R10, R12
+	NEGQ         R12
+	VMOVUPS      (R11)(R12*4), Y7
+	VMASKMOVPS   (CX)(R9*4), Y7, Y6
+	VMASKMOVPS   (DX)(R9*4), Y7, Y8
+	VFMADD231PS  Y0, Y6, Y8
+	VBROADCASTSS constants<>+172(SB), Y6
+	VBLENDVPS    Y7, Y8, Y6, Y9
+	LEAQ         (CX)(R9*4), R9
+	VMOVAPS      X8, X6
+	TESTQ        $0x00000004, R10
+	JZ           stored8
+	VMOVUPS      X6, (R9)
+	VEXTRACTF128 $0x01, Y8, X6
+	ADDQ         $0x10, R9
+
+stored8:
+	TESTQ    $0x00000002, R10
+	JZ       stored9
+	VMOVSD   X6, (R9)
+	VMOVHLPS X6, X6, X6
+	ADDQ     $0x08, R9
+
+stored9:
+	TESTQ  $0x00000001, R10
+	JZ     stored10
+	VMOVSS X6, (R9)
+
+stored10:
+	VMAXPS Y9, Y1, Y1
+
+end7:
+	JMP done2
+
+missing1:
+	XORL R9, R9
+	MOVQ BX, R10
+	CMPQ R10, $0x20
+	JL   end12
+
+loop11:
+	VMOVUPS (CX)(R9*4), Y7
+	VMOVUPS 32(CX)(R9*4), Y9
+	VMOVUPS 64(CX)(R9*4), Y8
+	VMOVUPS 96(CX)(R9*4), Y6
+	VMULPS  Y0, Y7, Y7
+	VMULPS  Y0, Y9, Y9
+	VMULPS  Y0, Y8, Y8
+	VMULPS  Y0, Y6, Y6
+	VMOVUPS Y7, (CX)(R9*4)
+	VMOVUPS Y9, 32(CX)(R9*4)
+	VMOVUPS Y8, 64(CX)(R9*4)
+	VMOVUPS Y6, 96(CX)(R9*4)
+	VMAXPS  Y9, Y7, Y2
+	VMAXPS  Y6, Y8, Y3
+	VMAXPS  Y3, Y2, Y4
+	VMAXPS  Y4, Y1, Y1
+	ADDQ    $0x20, R9
+	SUBQ    $0x20, R10
+	CMPQ    R10, $0x20
+	JGE     loop11
+
+end12:
+	CMPQ R10, $0x08
+	JL   end14
+
+loop13:
+	VMOVUPS (CX)(R9*4), Y7
+	VMULPS  Y0, Y7, Y7
+	VMOVUPS Y7, (CX)(R9*4)
+	VMAXPS  Y7, Y1, Y1
+	ADDQ    $0x08, R9
+	SUBQ    $0x08, R10
+	CMPQ    R10, $0x08
+	JGE     loop13
+
+end14:
+	TESTQ        R10, R10
+	JLE          end15
+	LEAQ         constants<>+32(SB), R11
+	MOVQ         R10, R12
+	NEGQ         R12
+	VMOVUPS      (R11)(R12*4), Y7
+	VMASKMOVPS   (CX)(R9*4), Y7, Y9
+	VMULPS       Y0, Y9, Y9
+	VBROADCASTSS constants<>+172(SB), Y8
+	VBLENDVPS    Y7, Y9, Y8, Y6
+	LEAQ         (CX)(R9*4), R9
+	VMOVAPS      X9, X8
+	TESTQ        $0x00000004, R10
+	JZ           stored16
+	VMOVUPS      X8, (R9)
+	VEXTRACTF128 $0x01, Y9, X8
+	ADDQ         $0x10, R9
+
+stored16:
+	TESTQ    $0x00000002, R10
+	JZ       stored17
+	VMOVSD   X8, (R9)
+	VMOVHLPS X8, X8, X8
+	ADDQ     $0x08, R9
+
+stored17:
+	TESTQ  $0x00000001, R10
+	JZ     stored18
+	VMOVSS X8, (R9)
+
+stored18:
+	VMAXPS Y6, Y1, Y1
+
+end15:
+done2:
+	VPERM2F128 $0x01, Y1, Y1, Y7
+	VMAXPS     Y7, Y1, Y1
+	VPERMILPS  $0x4e, Y1, Y7
+	VMAXPS     Y7, Y1, Y1
+	VPERMILPS  $0xb1, Y1, Y7
+	VMAXPS     Y7, Y1, Y1
+	VMOVSS     X1, (AX)
+	ADDQ       $0x04, AX
+	LEAQ       (DX)(SI*4), DX
+	LEAQ       (CX)(R8*4), CX
+	JMP        row
+
+done:
+	VZEROUPPER
+	RET
+
+// func expRowsF32AVX2(peaks *float32, x *float32, rows int, columns int, stride int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·expRowsF32AVX2(SB), NOSPLIT, $0-40
+	MOVQ peaks+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ columns+24(FP), DX
+	MOVQ rows+16(FP), BX
+	MOVQ stride+32(FP), SI
+
+row:
+	DECQ         BX
+	JL           done
+	VXORPS       Y0, Y0, Y0
+	VBROADCASTSS (AX), Y1
+	XORL         DI, DI
+	MOVQ         DX, R8
+	CMPQ         R8, $0x20
+	JL           end2
+
+loop1:
+	VMOVUPS      (CX)(DI*4), Y2
+	VMOVUPS      32(CX)(DI*4), Y3
+	VMOVUPS      64(CX)(DI*4), Y4
+	VMOVUPS      96(CX)(DI*4), Y5
+	VSUBPS       Y1, Y2, Y2
+	VSUBPS       Y1, Y3, Y3
+	VSUBPS       Y1, Y4, Y4
+	VSUBPS       Y1, Y5, Y5
+	VBROADCASTSS constants<>+76(SB), Y6
+	VMAXPS       Y2, Y6, Y2
+	VMAXPS       Y3, Y6, Y3
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS constants<>+84(SB), Y6
+	VBROADCASTSS constants<>+88(SB), Y7
+	VMOVAPS      Y2, Y8
+	VFMADD213PS  Y7, Y6, Y8
+	VMOVAPS      Y3, Y9
+	VFMADD213PS  Y7, Y6, Y9
+	VMOVAPS      Y4, Y10
+	VFMADD213PS  Y7, Y6, Y10
+	VMOVAPS      Y5, Y11
+	VFMADD213PS  Y7, Y6, Y11
+	VBROADCASTSS constants<>+88(SB), Y6
+	VSUBPS       Y6, Y8, Y7
+	VSUBPS       Y6, Y9, Y12
+	VSUBPS       Y6, Y10, Y13
+	VSUBPS       Y6, Y11, Y14
+	VBROADCASTSS constants<>+84(SB), Y6
+	VFMSUB231PS  Y6, Y2, Y7
+	VFMSUB231PS  Y6, Y3, Y12
+	VFMSUB231PS  Y6, Y4, Y13
+	VFMSUB231PS  Y6, Y5, Y14
+	VBROADCASTSS constants<>+416(SB), Y6
+	VBROADCASTSS constants<>+420(SB), Y2
+	VMOVAPS      Y6, Y3
+	VFMADD213PS  Y2, Y7, Y3
+	VMOVAPS      Y6, Y4
+	VFMADD213PS  Y2, Y12, Y4
+	VMOVAPS      Y6, Y5
+	VFMADD213PS  Y2, Y13, Y5
+	VMOVAPS      Y6, Y15
+	VFMADD213PS  Y2, Y14, Y15
+	VBROADCASTSS constants<>+424(SB), Y6
+	VFMADD213PS  Y6, Y7, Y3
+	VFMADD213PS  Y6, Y12, Y4
+	VFMADD213PS  Y6, Y13, Y5
+	VFMADD213PS  Y6, Y14, Y15
+	VBROADCASTSS constants<>+428(SB), Y6
+	VFMADD213PS  Y6, Y7, Y3
+	VFMADD213PS  Y6, Y12, Y4
+	VFMADD213PS  Y6, Y13, Y5
+	VFMADD213PS  Y6, Y14, Y15
+	VBROADCASTSS constants<>+432(SB), Y6
+	VFMADD213PS  Y6, Y7, Y3
+	VFMADD213PS  Y6, Y12, Y4
+	VFMADD213PS  Y6, Y13, Y5
+	VFMADD213PS  Y6, Y14, Y15
+	VBROADCASTSS constants<>+120(SB), Y6
+	VFMADD213PS  Y6, Y3, Y7
+	VFMADD213PS  Y6, Y4, Y12
+	VFMADD213PS  Y6, Y5, Y13
+	VFMADD213PS  Y6, Y15, Y14
+	VPSLLD       $0x17, Y8, Y8
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y10, Y10
+	VPSLLD       $0x17, Y11, Y11
+	VMULPS       Y8, Y7, Y8
+	VMULPS       Y9, Y12, Y9
+	VMULPS       Y10, Y13, Y10
+	VMULPS       Y11, Y14, Y11
+	VMOVUPS      Y8, (CX)(DI*4)
+	VMOVUPS      Y9, 32(CX)(DI*4)
+	VMOVUPS      Y10, 64(CX)(DI*4)
+	VMOVUPS      Y11, 96(CX)(DI*4)
+	VADDPS       Y9, Y8, Y7
+	VADDPS       Y11, Y10, Y12
+	VADDPS       Y12, Y7, Y13
+	VADDPS       Y13, Y0, Y0
+	ADDQ         $0x20, DI
+	SUBQ         $0x20, R8
+	CMPQ         R8, $0x20
+	JGE          loop1
+
+end2:
+	CMPQ R8, $0x08
+	JL   end4
+
+loop3:
+	VMOVUPS      (CX)(DI*4), Y8
+	VSUBPS       Y1, Y8, Y8
+	VBROADCASTSS constants<>+76(SB), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS constants<>+84(SB), Y9
+	VBROADCASTSS constants<>+88(SB), Y10
+	VMOVAPS      Y8, Y11
+	VFMADD213PS  Y10, Y9, Y11
+	VBROADCASTSS constants<>+88(SB), Y9
+	VSUBPS       Y9, Y11, Y10
+	VBROADCASTSS constants<>+84(SB), Y9
+	VFMSUB231PS  Y9, Y8, Y10
+	VBROADCASTSS constants<>+416(SB), Y9
+	VBROADCASTSS constants<>+420(SB), Y8
+	VMOVAPS      Y9, Y7
+	VFMADD213PS  Y8, Y10, Y7
+	VBROADCASTSS constants<>+424(SB), Y9
+	VFMADD213PS  Y9, Y10, Y7
+	VBROADCASTSS constants<>+428(SB), Y9
+	VFMADD213PS  Y9, Y10, Y7
+	VBROADCASTSS constants<>+432(SB), Y9
+	VFMADD213PS  Y9, Y10, Y7
+	VBROADCASTSS constants<>+120(SB), Y9
+	VFMADD213PS  Y9, Y7, Y10
+	VPSLLD       $0x17, Y11, Y11
+	VMULPS       Y11, Y10, Y11
+	VMOVUPS      Y11, (CX)(DI*4)
+	VADDPS       Y11, Y0, Y0
+	ADDQ         $0x08, DI
+	SUBQ         $0x08, R8
+	CMPQ         R8, $0x08
+	JGE          loop3
+
+end4:
+	TESTQ        R8, R8
+	JLE          end5
+	LEAQ         constants<>+32(SB), R9
+	MOVQ         R8, R10
+	NEGQ         R10
+	VMOVUPS      (R9)(R10*4), Y11
+	VMASKMOVPS   (CX)(DI*4), Y11, Y10
+	VSUBPS       Y1, Y10, Y10
+	VBROADCASTSS constants<>+76(SB), Y7
+	VMAXPS       Y10, Y7, Y10
+	VBROADCASTSS constants<>+84(SB), Y7
+	VBROADCASTSS constants<>+88(SB), Y9
+	VMOVAPS      Y10, Y8
+	VFMADD213PS  Y9, Y7, Y8
+	VBROADCASTSS constants<>+88(SB), Y7
+	VSUBPS       Y7, Y8, Y9
+	VBROADCASTSS constants<>+84(SB), Y7
+	VFMSUB231PS  Y7, Y10, Y9
+	VBROADCASTSS constants<>+416(SB), Y7
+	VBROADCASTSS constants<>+420(SB), Y10
+	VMOVAPS      Y7, Y12
+	VFMADD213PS  Y10, Y9, Y12
+	VBROADCASTSS constants<>+424(SB), Y7
+	VFMADD213PS  Y7, Y9, Y12
+	VBROADCASTSS constants<>+428(SB), Y7
+	VFMADD213PS  Y7, Y9, Y12
+	VBROADCASTSS constants<>+432(SB), Y7
+	VFMADD213PS  Y7, Y9, Y12
+	VBROADCASTSS constants<>+120(SB), Y7
+	VFMADD213PS  Y7, Y12, Y9
+	VPSLLD       $0x17, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VXORPS       Y9, Y9, Y9
+	VBLENDVPS    Y11, Y8, Y9, Y12
+	LEAQ         (CX)(DI*4), DI
+	VMOVAPS      X8, X9
+	TESTQ        $0x00000004, R8
+	JZ           stored6
+	VMOVUPS      X9, (DI)
+	VEXTRACTF128 $0x01, Y8, X9
+	ADDQ         $0x10, DI
+
+stored6:
+	TESTQ    $0x00000002, R8
+	JZ       stored7
+	VMOVSD   X9, (DI)
+	VMOVHLPS X9, X9, X9
+	ADDQ     $0x08, DI
+
+stored7:
+	TESTQ  $0x00000001, R8
+	JZ     stored8
+	VMOVSS X9, (DI)
+
+stored8:
+	VADDPS Y12, Y0, Y0
+
+end5:
+	VPERM2F128 $0x01, Y0, Y0, Y11
+	VADDPS     Y11, Y0, Y0
+	VPERMILPS  $0x4e, Y0, Y11
+	VADDPS     Y11, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y11
+	VADDPS     Y11, Y0, Y0
+	VMOVSS     X0, (AX)
+	ADDQ       $0x04, AX
+	LEAQ       (CX)(SI*4), CX
+	JMP        row
+
+done:
+	VZEROUPPER
+	RET
+
+// func scaleRowsF32AVX2(factors *float32, x *float32, rows int, columns int, stride int)
+// Requires: AVX
+TEXT ·scaleRowsF32AVX2(SB), NOSPLIT, $0-40
+	MOVQ factors+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ columns+24(FP), DX
+	MOVQ rows+16(FP), BX
+	MOVQ stride+32(FP), SI
+
+row:
+	DECQ         BX
+	JL           done
+	VBROADCASTSS (AX), Y0
+	XORL         DI, DI
+	MOVQ         DX, R8
+	CMPQ         R8, $0x20
+	JL           end2
+
+loop1:
+	VMOVUPS (CX)(DI*4), Y1
+	VMOVUPS 32(CX)(DI*4), Y2
+	VMOVUPS 64(CX)(DI*4), Y3
+	VMOVUPS 96(CX)(DI*4), Y4
+	VMULPS  Y0, Y1, Y1
+	VMULPS  Y0, Y2, Y2
+	VMULPS  Y0, Y3, Y3
+	VMULPS  Y0, Y4, Y4
+	VMOVUPS Y1, (CX)(DI*4)
+	VMOVUPS Y2, 32(CX)(DI*4)
+	VMOVUPS Y3, 64(CX)(DI*4)
+	VMOVUPS Y4, 96(CX)(DI*4)
+	ADDQ    $0x20, DI
+	SUBQ    $0x20, R8
+	CMPQ    R8, $0x20
+	JGE     loop1
+
+end2:
+	CMPQ R8, $0x08
+	JL   end4
+
+loop3:
+	VMOVUPS (CX)(DI*4), Y1
+	VMULPS  Y0, Y1, Y1
+	VMOVUPS Y1, (CX)(DI*4)
+	ADDQ    $0x08, DI
+	SUBQ    $0x08, R8
+	CMPQ    R8, $0x08
+	JGE     loop3
+
+end4:
+	TESTQ        R8, R8
+	JLE          end5
+	LEAQ         constants<>+32(SB), R9
+	MOVQ         R8, R10
+	NEGQ         R10
+	VMOVUPS      (R9)(R10*4), Y1
+	VMASKMOVPS   (CX)(DI*4), Y1, Y2
+	VMULPS       Y0, Y2, Y2
+	LEAQ         (CX)(DI*4), DI
+	VMOVAPS      X2, X3
+	TESTQ        $0x00000004, R8
+	JZ           stored6
+	VMOVUPS      X3, (DI)
+	VEXTRACTF128 $0x01, Y2, X3
+	ADDQ         $0x10, DI
+
+stored6:
+	TESTQ    $0x00000002, R8
+	JZ       stored7
+	VMOVSD   X3, (DI)
+	VMOVHLPS X3, X3, X3
+	ADDQ     $0x08, DI
+
+stored7:
+	TESTQ  $0x00000001, R8
+	JZ     stored8
+	VMOVSS X3, (DI)
+
+stored8:
+end5:
+	ADDQ $0x04, AX
+	LEAQ (CX)(SI*4), CX
+	JMP  row
+
+done:
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/8, $0xffffffffffffffff
 DATA constants<>+8(SB)/8, $0xffffffffffffffff
 DATA constants<>+16(SB)/8, $0xffffffffffffffff

@@ -47,6 +47,9 @@ var avx2 = kernels[float32]{
 	squaredNorms:  squaredNormsF32AVX2,
 	normalise:     normaliseF32AVX2,
 	expRow:        expRowF32AVX2,
+	peakRows:      peakRowsF32AVX2,
+	expRows:       expRowsF32AVX2,
+	scaleRows:     scaleRowsF32AVX2,
 	activations: [kinds]activationKernel[float32]{
 		ActRelu:        reluRowsF32AVX2,
 		ActSigmoid:     sigmoidRowsF32AVX2,

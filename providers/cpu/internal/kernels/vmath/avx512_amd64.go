@@ -207,3 +207,12 @@ func normaliseF32AVX512(dst *float32, x *float32, scale *float32, bias *float32,
 
 //go:noescape
 func expRowF32AVX512(dst *float32, x *float32, mask *float32, n int, scale float32) (sum float32, peak float32)
+
+//go:noescape
+func peakRowsF32AVX512(peaks *float32, x *float32, mask *float32, rows int, columns int, stride int, maskStride int, scale float32)
+
+//go:noescape
+func expRowsF32AVX512(peaks *float32, x *float32, rows int, columns int, stride int)
+
+//go:noescape
+func scaleRowsF32AVX512(factors *float32, x *float32, rows int, columns int, stride int)

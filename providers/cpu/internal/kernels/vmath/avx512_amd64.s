@@ -8233,6 +8233,434 @@ done2:
 	VZEROUPPER
 	RET
 
+// func peakRowsF32AVX512(peaks *float32, x *float32, mask *float32, rows int, columns int, stride int, maskStride int, scale float32)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·peakRowsF32AVX512(SB), NOSPLIT, $0-60
+	MOVQ         peaks+0(FP), AX
+	MOVQ         x+8(FP), CX
+	MOVQ         mask+16(FP), DX
+	MOVQ         columns+32(FP), BX
+	MOVQ         maskStride+48(FP), SI
+	VBROADCASTSS scale+56(FP), Z0
+	MOVQ         rows+24(FP), DI
+	MOVQ         stride+40(FP), R8
+
+row:
+	DECQ         DI
+	JL           done
+	VBROADCASTSS constants<>+108(SB), Z1
+	TESTQ        DX, DX
+	JZ           missing1
+	XORL         R9, R9
+	MOVQ         BX, R10
+	CMPQ         R10, $0x40
+	JL           end4
+
+loop3:
+	VMOVUPS     (CX)(R9*4), Z2
+	VMOVUPS     64(CX)(R9*4), Z3
+	VMOVUPS     128(CX)(R9*4), Z4
+	VMOVUPS     192(CX)(R9*4), Z5
+	VMOVUPS     (DX)(R9*4), Z6
+	VMOVUPS     64(DX)(R9*4), Z7
+	VMOVUPS     128(DX)(R9*4), Z8
+	VMOVUPS     192(DX)(R9*4), Z9
+	VFMADD231PS Z0, Z2, Z6
+	VFMADD231PS Z0, Z3, Z7
+	VFMADD231PS Z0, Z4, Z8
+	VFMADD231PS Z0, Z5, Z9
+	VMOVUPS     Z6, (CX)(R9*4)
+	VMOVUPS     Z7, 64(CX)(R9*4)
+	VMOVUPS     Z8, 128(CX)(R9*4)
+	VMOVUPS     Z9, 192(CX)(R9*4)
+	VMAXPS      Z7, Z6, Z2
+	VMAXPS      Z9, Z8, Z3
+	VMAXPS      Z3, Z2, Z4
+	VMAXPS      Z4, Z1, Z1
+	ADDQ        $0x40, R9
+	SUBQ        $0x40, R10
+	CMPQ        R10, $0x40
+	JGE         loop3
+
+end4:
+	CMPQ R10, $0x10
+	JL   end6
+
+loop5:
+	VMOVUPS     (CX)(R9*4), Z6
+	VMOVUPS     (DX)(R9*4), Z7
+	VFMADD231PS Z0, Z6, Z7
+	VMOVUPS     Z7, (CX)(R9*4)
+	VMAXPS      Z7, Z1, Z1
+	ADDQ        $0x10, R9
+	SUBQ        $0x10, R10
+	CMPQ        R10, $0x10
+	JGE         loop5
+
+end6:
+	TESTQ        R10, R10
+	JLE          end7
+	MOVQ         $-1, R11
+	BZHIQ        R10, R11, R11
+	KMOVW        R11, K1
+	VPMOVM2D     K1, Z7
+	VMOVUPS.Z    (CX)(R9*4), K1, Z6
+	VMOVUPS.Z    (DX)(R9*4), K1, Z8
+	VFMADD231PS  Z0, Z6, Z8
+	VBROADCASTSS constants<>+108(SB), Z6
+	VPMOVD2M     Z7, K2
+	VBLENDMPS    Z8, Z6, K2, Z9
+	VMOVUPS      Z8, K1, (CX)(R9*4)
+	VMAXPS       Z9, Z1, Z1
+
+end7:
+	JMP done2
+
+missing1:
+	XORL R9, R9
+	MOVQ BX, R10
+	CMPQ R10, $0x40
+	JL   end9
+
+loop8:
+	VMOVUPS (CX)(R9*4), Z7
+	VMOVUPS 64(CX)(R9*4), Z9
+	VMOVUPS 128(CX)(R9*4), Z8
+	VMOVUPS 192(CX)(R9*4), Z6
+	VMULPS  Z0, Z7, Z7
+	VMULPS  Z0, Z9, Z9
+	VMULPS  Z0, Z8, Z8
+	VMULPS  Z0, Z6, Z6
+	VMOVUPS Z7, (CX)(R9*4)
+	VMOVUPS Z9, 64(CX)(R9*4)
+	VMOVUPS Z8, 128(CX)(R9*4)
+	VMOVUPS Z6, 192(CX)(R9*4)
+	VMAXPS  Z9, Z7, Z2
+	VMAXPS  Z6, Z8, Z3
+	VMAXPS  Z3, Z2, Z4
+	VMAXPS  Z4, Z1, Z1
+	ADDQ    $0x40, R9
+	SUBQ    $0x40, R10
+	CMPQ    R10, $0x40
+	JGE     loop8
+
+end9:
+	CMPQ R10, $0x10
+	JL   end11
+
+loop10:
+	VMOVUPS (CX)(R9*4), Z7
+	VMULPS  Z0, Z7, Z7
+	VMOVUPS Z7, (CX)(R9*4)
+	VMAXPS  Z7, Z1, Z1
+	ADDQ    $0x10, R9
+	SUBQ    $0x10, R10
+	CMPQ    R10, $0x10
+	JGE     loop10
+
+end11:
+	TESTQ        R10, R10
+	JLE          end12
+	MOVQ         $-1, R11
+	BZHIQ        R10, R11, R11
+	KMOVW        R11, K1
+	VPMOVM2D     K1, Z7
+	VMOVUPS.Z    (CX)(R9*4), K1, Z9
+	VMULPS       Z0, Z9, Z9
+	VBROADCASTSS constants<>+108(SB), Z8
+	VPMOVD2M     Z7, K2
+	VBLENDMPS    Z9, Z8, K2, Z6
+	VMOVUPS      Z9, K1, (CX)(R9*4)
+	VMAXPS       Z6, Z1, Z1
+
+end12:
+done2:
+	VSHUFF32X4 $0x4e, Z1, Z1, Z7
+	VMAXPS     Z7, Z1, Z1
+	VSHUFF32X4 $0xb1, Z1, Z1, Z7
+	VMAXPS     Z7, Z1, Z1
+	VPERMILPS  $0x4e, Z1, Z7
+	VMAXPS     Z7, Z1, Z1
+	VPERMILPS  $0xb1, Z1, Z7
+	VMAXPS     Z7, Z1, Z1
+	VMOVSS     X1, (AX)
+	ADDQ       $0x04, AX
+	LEAQ       (DX)(SI*4), DX
+	LEAQ       (CX)(R8*4), CX
+	JMP        row
+
+done:
+	VZEROUPPER
+	RET
+
+// func expRowsF32AVX512(peaks *float32, x *float32, rows int, columns int, stride int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·expRowsF32AVX512(SB), NOSPLIT, $0-40
+	MOVQ peaks+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ columns+24(FP), DX
+	MOVQ rows+16(FP), BX
+	MOVQ stride+32(FP), SI
+
+row:
+	DECQ         BX
+	JL           done
+	VXORPS       Z0, Z0, Z0
+	VBROADCASTSS (AX), Z1
+	XORL         DI, DI
+	MOVQ         DX, R8
+	CMPQ         R8, $0x40
+	JL           end2
+
+loop1:
+	VMOVUPS      (CX)(DI*4), Z2
+	VMOVUPS      64(CX)(DI*4), Z3
+	VMOVUPS      128(CX)(DI*4), Z4
+	VMOVUPS      192(CX)(DI*4), Z5
+	VSUBPS       Z1, Z2, Z2
+	VSUBPS       Z1, Z3, Z3
+	VSUBPS       Z1, Z4, Z4
+	VSUBPS       Z1, Z5, Z5
+	VBROADCASTSS constants<>+12(SB), Z6
+	VMAXPS       Z2, Z6, Z2
+	VMAXPS       Z3, Z6, Z3
+	VMAXPS       Z4, Z6, Z4
+	VMAXPS       Z5, Z6, Z5
+	VBROADCASTSS constants<>+20(SB), Z6
+	VBROADCASTSS constants<>+24(SB), Z7
+	VMOVAPS      Z2, Z8
+	VFMADD213PS  Z7, Z6, Z8
+	VMOVAPS      Z3, Z9
+	VFMADD213PS  Z7, Z6, Z9
+	VMOVAPS      Z4, Z10
+	VFMADD213PS  Z7, Z6, Z10
+	VMOVAPS      Z5, Z11
+	VFMADD213PS  Z7, Z6, Z11
+	VBROADCASTSS constants<>+24(SB), Z6
+	VSUBPS       Z6, Z8, Z7
+	VSUBPS       Z6, Z9, Z12
+	VSUBPS       Z6, Z10, Z13
+	VSUBPS       Z6, Z11, Z14
+	VBROADCASTSS constants<>+20(SB), Z6
+	VFMSUB231PS  Z6, Z2, Z7
+	VFMSUB231PS  Z6, Z3, Z12
+	VFMSUB231PS  Z6, Z4, Z13
+	VFMSUB231PS  Z6, Z5, Z14
+	VBROADCASTSS constants<>+352(SB), Z6
+	VBROADCASTSS constants<>+356(SB), Z2
+	VMOVAPS      Z6, Z3
+	VFMADD213PS  Z2, Z7, Z3
+	VMOVAPS      Z6, Z4
+	VFMADD213PS  Z2, Z12, Z4
+	VMOVAPS      Z6, Z5
+	VFMADD213PS  Z2, Z13, Z5
+	VMOVAPS      Z6, Z15
+	VFMADD213PS  Z2, Z14, Z15
+	VBROADCASTSS constants<>+360(SB), Z6
+	VFMADD213PS  Z6, Z7, Z3
+	VFMADD213PS  Z6, Z12, Z4
+	VFMADD213PS  Z6, Z13, Z5
+	VFMADD213PS  Z6, Z14, Z15
+	VBROADCASTSS constants<>+364(SB), Z6
+	VFMADD213PS  Z6, Z7, Z3
+	VFMADD213PS  Z6, Z12, Z4
+	VFMADD213PS  Z6, Z13, Z5
+	VFMADD213PS  Z6, Z14, Z15
+	VBROADCASTSS constants<>+368(SB), Z6
+	VFMADD213PS  Z6, Z7, Z3
+	VFMADD213PS  Z6, Z12, Z4
+	VFMADD213PS  Z6, Z13, Z5
+	VFMADD213PS  Z6, Z14, Z15
+	VBROADCASTSS constants<>+56(SB), Z6
+	VFMADD213PS  Z6, Z3, Z7
+	VFMADD213PS  Z6, Z4, Z12
+	VFMADD213PS  Z6, Z5, Z13
+	VFMADD213PS  Z6, Z15, Z14
+	VPSLLD       $0x17, Z8, Z8
+	VPSLLD       $0x17, Z9, Z9
+	VPSLLD       $0x17, Z10, Z10
+	VPSLLD       $0x17, Z11, Z11
+	VMULPS       Z8, Z7, Z8
+	VMULPS       Z9, Z12, Z9
+	VMULPS       Z10, Z13, Z10
+	VMULPS       Z11, Z14, Z11
+	VMOVUPS      Z8, (CX)(DI*4)
+	VMOVUPS      Z9, 64(CX)(DI*4)
+	VMOVUPS      Z10, 128(CX)(DI*4)
+	VMOVUPS      Z11, 192(CX)(DI*4)
+	VADDPS       Z9, Z8, Z7
+	VADDPS       Z11, Z10, Z12
+	VADDPS       Z12, Z7, Z13
+	VADDPS       Z13, Z0, Z0
+	ADDQ         $0x40, DI
+	SUBQ         $0x40, R8
+	CMPQ         R8, $0x40
+	JGE          loop1
+
+end2:
+	CMPQ R8, $0x10
+	JL   end4
+
+loop3:
+	VMOVUPS      (CX)(DI*4), Z8
+	VSUBPS       Z1, Z8, Z8
+	VBROADCASTSS constants<>+12(SB), Z9
+	VMAXPS       Z8, Z9, Z8
+	VBROADCASTSS constants<>+20(SB), Z9
+	VBROADCASTSS constants<>+24(SB), Z10
+	VMOVAPS      Z8, Z11
+	VFMADD213PS  Z10, Z9, Z11
+	VBROADCASTSS constants<>+24(SB), Z9
+	VSUBPS       Z9, Z11, Z10
+	VBROADCASTSS constants<>+20(SB), Z9
+	VFMSUB231PS  Z9, Z8, Z10
+	VBROADCASTSS constants<>+352(SB), Z9
+	VBROADCASTSS constants<>+356(SB), Z8
+	VMOVAPS      Z9, Z7
+	VFMADD213PS  Z8, Z10, Z7
+	VBROADCASTSS constants<>+360(SB), Z9
+	VFMADD213PS  Z9, Z10, Z7
+	VBROADCASTSS constants<>+364(SB), Z9
+	VFMADD213PS  Z9, Z10, Z7
+	VBROADCASTSS constants<>+368(SB), Z9
+	VFMADD213PS  Z9, Z10, Z7
+	VBROADCASTSS constants<>+56(SB), Z9
+	VFMADD213PS  Z9, Z7, Z10
+	VPSLLD       $0x17, Z11, Z11
+	VMULPS       Z11, Z10, Z11
+	VMOVUPS      Z11, (CX)(DI*4)
+	VADDPS       Z11, Z0, Z0
+	ADDQ         $0x10, DI
+	SUBQ         $0x10, R8
+	CMPQ         R8, $0x10
+	JGE          loop3
+
+end4:
+	TESTQ        R8, R8
+	JLE          end5
+	MOVQ         $-1, R9
+	BZHIQ        R8, R9, R9
+	KMOVW        R9, K1
+	VPMOVM2D     K1, Z11
+	VMOVUPS.Z    (CX)(DI*4), K1, Z10
+	VSUBPS       Z1, Z10, Z10
+	VBROADCASTSS constants<>+12(SB), Z7
+	VMAXPS       Z10, Z7, Z10
+	VBROADCASTSS constants<>+20(SB), Z7
+	VBROADCASTSS constants<>+24(SB), Z9
+	VMOVAPS      Z10, Z8
+	VFMADD213PS  Z9, Z7, Z8
+	VBROADCASTSS constants<>+24(SB), Z7
+	VSUBPS       Z7, Z8, Z9
+	VBROADCASTSS constants<>+20(SB), Z7
+	VFMSUB231PS  Z7, Z10, Z9
+	VBROADCASTSS constants<>+352(SB), Z7
+	VBROADCASTSS constants<>+356(SB), Z10
+	VMOVAPS      Z7, Z12
+	VFMADD213PS  Z10, Z9, Z12
+	VBROADCASTSS constants<>+360(SB), Z7
+	VFMADD213PS  Z7, Z9, Z12
+	VBROADCASTSS constants<>+364(SB), Z7
+	VFMADD213PS  Z7, Z9, Z12
+	VBROADCASTSS constants<>+368(SB), Z7
+	VFMADD213PS  Z7, Z9, Z12
+	VBROADCASTSS constants<>+56(SB), Z7
+	VFMADD213PS  Z7, Z12, Z9
+	VPSLLD       $0x17, Z8, Z8
+	VMULPS       Z8, Z9, Z8
+	VXORPS       Z9, Z9, Z9
+	VPMOVD2M     Z11, K2
+	VBLENDMPS    Z8, Z9, K2, Z12
+	VMOVUPS      Z8, K1, (CX)(DI*4)
+	VADDPS       Z12, Z0, Z0
+
+end5:
+	VSHUFF32X4 $0x4e, Z0, Z0, Z11
+	VADDPS     Z11, Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z11
+	VADDPS     Z11, Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z11
+	VADDPS     Z11, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z11
+	VADDPS     Z11, Z0, Z0
+	VMOVSS     X0, (AX)
+	ADDQ       $0x04, AX
+	LEAQ       (CX)(SI*4), CX
+	JMP        row
+
+done:
+	VZEROUPPER
+	RET
+
+// func scaleRowsF32AVX512(factors *float32, x *float32, rows int, columns int, stride int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·scaleRowsF32AVX512(SB), NOSPLIT, $0-40
+	MOVQ factors+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ columns+24(FP), DX
+	MOVQ rows+16(FP), BX
+	MOVQ stride+32(FP), SI
+
+row:
+	DECQ         BX
+	JL           done
+	VBROADCASTSS (AX), Z0
+	XORL         DI, DI
+	MOVQ         DX, R8
+	CMPQ         R8, $0x40
+	JL           end2
+
+loop1:
+	VMOVUPS (CX)(DI*4), Z1
+	VMOVUPS 64(CX)(DI*4), Z2
+	VMOVUPS 128(CX)(DI*4), Z3
+	VMOVUPS 192(CX)(DI*4), Z4
+	VMULPS  Z0, Z1, Z1
+	VMULPS  Z0, Z2, Z2
+	VMULPS  Z0, Z3, Z3
+	VMULPS  Z0, Z4, Z4
+	VMOVUPS Z1, (CX)(DI*4)
+	VMOVUPS Z2, 64(CX)(DI*4)
+	VMOVUPS Z3, 128(CX)(DI*4)
+	VMOVUPS Z4, 192(CX)(DI*4)
+	ADDQ    $0x40, DI
+	SUBQ    $0x40, R8
+	CMPQ    R8, $0x40
+	JGE     loop1
+
+end2:
+	CMPQ R8, $0x10
+	JL   end4
+
+loop3:
+	VMOVUPS (CX)(DI*4), Z1
+	VMULPS  Z0, Z1, Z1
+	VMOVUPS Z1, (CX)(DI*4)
+	ADDQ    $0x10, DI
+	SUBQ    $0x10, R8
+	CMPQ    R8, $0x10
+	JGE     loop3
+
+end4:
+	TESTQ     R8, R8
+	JLE       end5
+	MOVQ      $-1, R9
+	BZHIQ     R8, R9, R9
+	KMOVW     R9, K1
+	VPMOVM2D  K1, Z1
+	VMOVUPS.Z (CX)(DI*4), K1, Z2
+	VMULPS    Z0, Z2, Z2
+	VMOVUPS   Z2, K1, (CX)(DI*4)
+
+end5:
+	ADDQ $0x04, AX
+	LEAQ (CX)(SI*4), CX
+	JMP  row
+
+done:
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/4, $0x80000000
 DATA constants<>+4(SB)/4, $0x7fffffff
 DATA constants<>+8(SB)/4, $0x3f800000

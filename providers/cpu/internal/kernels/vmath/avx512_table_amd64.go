@@ -47,6 +47,9 @@ var avx512 = kernels[float32]{
 	squaredNorms:  squaredNormsF32AVX512,
 	normalise:     normaliseF32AVX512,
 	expRow:        expRowF32AVX512,
+	peakRows:      peakRowsF32AVX512,
+	expRows:       expRowsF32AVX512,
+	scaleRows:     scaleRowsF32AVX512,
 	activations: [kinds]activationKernel[float32]{
 		ActRelu:        reluRowsF32AVX512,
 		ActSigmoid:     sigmoidRowsF32AVX512,

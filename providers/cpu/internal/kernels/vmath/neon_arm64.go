@@ -210,6 +210,15 @@ func normaliseF32NEON(dst, x, scale, bias *float32, n int, centre, factor float3
 //go:noescape
 func expRowF32NEON(dst, x, mask *float32, n int, scale float32) (sum, peak float32)
 
+//go:noescape
+func peakRowsF32NEON(peaks, x, mask *float32, rows, columns, stride, maskStride int, scale float32)
+
+//go:noescape
+func expRowsF32NEON(peaks, x *float32, rows, columns, stride int)
+
+//go:noescape
+func scaleRowsF32NEON(factors, x *float32, rows, columns, stride int)
+
 var neon = kernels[float32]{
 	neg:           negF32NEON,
 	abs:           absF32NEON,
@@ -251,6 +260,9 @@ var neon = kernels[float32]{
 	squaredNorms:  squaredNormsF32NEON,
 	normalise:     normaliseF32NEON,
 	expRow:        expRowF32NEON,
+	peakRows:      peakRowsF32NEON,
+	expRows:       expRowsF32NEON,
+	scaleRows:     scaleRowsF32NEON,
 	activations: [kinds]activationKernel[float32]{
 		ActRelu:        reluRowsF32NEON,
 		ActSigmoid:     sigmoidRowsF32NEON,

@@ -12638,6 +12638,648 @@ done2:
 	FMOVS F2, peak+44(FP)
 	RET
 
+TEXT ·peakRowsF32NEON(SB), NOSPLIT, $0-60
+	MOVD $neonConstants<>(SB), R0
+	MOVD peaks+0(FP), R2
+	MOVD x+8(FP), R3
+	MOVD mask+16(FP), R4
+	MOVD columns+32(FP), R5
+	MOVD maskStride+48(FP), R6
+	FMOVS scale+56(FP), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	MOVD rows+24(FP), R7
+	MOVD stride+40(FP), R8
+
+row:
+	SUBS $1, R7
+	BLT done
+	FMOVQ 448(R0), F1
+	CBZ R4, missing1
+	MOVD ZR, R9
+	MOVD R5, R10
+	CMP $16, R10
+	BLT end4
+
+loop3:
+	ADD R9<<2, R3, R1
+	FLDPQ 0(R1), (F2, F3)
+	FLDPQ 32(R1), (F4, F5)
+	ADD R9<<2, R4, R1
+	FLDPQ 0(R1), (F6, F7)
+	FLDPQ 32(R1), (F8, F9)
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4e20cc67 // fmla v7.4s, v3.4s, v0.4s
+	WORD $0x4e20cc88 // fmla v8.4s, v4.4s, v0.4s
+	WORD $0x4e20cca9 // fmla v9.4s, v5.4s, v0.4s
+	ADD R9<<2, R3, R1
+	FSTPQ (F6, F7), 0(R1)
+	FSTPQ (F8, F9), 32(R1)
+	WORD $0x4e27f4c2 // fmax v2.4s, v6.4s, v7.4s
+	WORD $0x4e29f503 // fmax v3.4s, v8.4s, v9.4s
+	WORD $0x4e23f444 // fmax v4.4s, v2.4s, v3.4s
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	ADD $16, R9
+	ADD $-16, R10
+	CMP $16, R10
+	BGE loop3
+
+end4:
+	CMP $4, R10
+	BLT end6
+
+loop5:
+	ADD R9<<2, R3, R1
+	FMOVQ 0(R1), F6
+	ADD R9<<2, R4, R1
+	FMOVQ 0(R1), F7
+	WORD $0x4e20ccc7 // fmla v7.4s, v6.4s, v0.4s
+	ADD R9<<2, R3, R1
+	FMOVQ F7, 0(R1)
+	WORD $0x4e27f421 // fmax v1.4s, v1.4s, v7.4s
+	ADD $4, R9
+	ADD $-4, R10
+	CMP $4, R10
+	BGE loop5
+
+end6:
+	CMP $0, R10
+	BLE end7
+	TBNZ $2, R10, four2
+	TBZ $1, R10, one1
+	FMOVD 16(R0), F7
+	TBZ $0, R10, moved3
+	ADD $24, R0, R17
+	VLD1 0(R17), V7.S[2]
+	B moved3
+
+one1:
+	FMOVS 16(R0), F7
+	B moved3
+
+four2:
+	FMOVQ 16(R0), F7
+
+moved3:
+	ADD R9<<2, R3, R1
+	TBNZ $2, R10, four5
+	TBZ $1, R10, one4
+	FMOVD 0(R1), F6
+	TBZ $0, R10, moved6
+	ADD $8, R1, R17
+	VLD1 0(R17), V6.S[2]
+	B moved6
+
+one4:
+	FMOVS 0(R1), F6
+	B moved6
+
+four5:
+	FMOVQ 0(R1), F6
+
+moved6:
+	ADD R9<<2, R4, R1
+	TBNZ $2, R10, four8
+	TBZ $1, R10, one7
+	FMOVD 0(R1), F8
+	TBZ $0, R10, moved9
+	ADD $8, R1, R17
+	VLD1 0(R17), V8.S[2]
+	B moved9
+
+one7:
+	FMOVS 0(R1), F8
+	B moved9
+
+four8:
+	FMOVQ 0(R1), F8
+
+moved9:
+	WORD $0x4e20ccc8 // fmla v8.4s, v6.4s, v0.4s
+	FMOVQ 448(R0), F6
+	WORD $0x4ea0a8ff // cmlt v31.4s, v7.4s, #0
+	WORD $0x4ea61cc9 // mov v9.16b, v6.16b
+	WORD $0x6ebf1d09 // bit v9.16b, v8.16b, v31.16b
+	ADD R9<<2, R3, R1
+	TBNZ $2, R10, four11
+	TBZ $1, R10, one10
+	FMOVD F8, 0(R1)
+	TBZ $0, R10, moved12
+	ADD $8, R1, R17
+	VST1 V8.S[2], 0(R17)
+	B moved12
+
+one10:
+	FMOVS F8, 0(R1)
+	B moved12
+
+four11:
+	FMOVQ F8, 0(R1)
+
+moved12:
+	WORD $0x4e29f421 // fmax v1.4s, v1.4s, v9.4s
+
+end7:
+	B done2
+
+missing1:
+	MOVD ZR, R11
+	MOVD R5, R12
+	CMP $16, R12
+	BLT end9
+
+loop8:
+	ADD R11<<2, R3, R1
+	FLDPQ 0(R1), (F7, F9)
+	FLDPQ 32(R1), (F8, F6)
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	ADD R11<<2, R3, R1
+	FSTPQ (F7, F9), 0(R1)
+	FSTPQ (F8, F6), 32(R1)
+	WORD $0x4e29f4e2 // fmax v2.4s, v7.4s, v9.4s
+	WORD $0x4e26f503 // fmax v3.4s, v8.4s, v6.4s
+	WORD $0x4e23f444 // fmax v4.4s, v2.4s, v3.4s
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	ADD $16, R11
+	ADD $-16, R12
+	CMP $16, R12
+	BGE loop8
+
+end9:
+	CMP $4, R12
+	BLT end11
+
+loop10:
+	ADD R11<<2, R3, R1
+	FMOVQ 0(R1), F7
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	ADD R11<<2, R3, R1
+	FMOVQ F7, 0(R1)
+	WORD $0x4e27f421 // fmax v1.4s, v1.4s, v7.4s
+	ADD $4, R11
+	ADD $-4, R12
+	CMP $4, R12
+	BGE loop10
+
+end11:
+	CMP $0, R12
+	BLE end12
+	TBNZ $2, R12, four14
+	TBZ $1, R12, one13
+	FMOVD 16(R0), F7
+	TBZ $0, R12, moved15
+	ADD $24, R0, R17
+	VLD1 0(R17), V7.S[2]
+	B moved15
+
+one13:
+	FMOVS 16(R0), F7
+	B moved15
+
+four14:
+	FMOVQ 16(R0), F7
+
+moved15:
+	ADD R11<<2, R3, R1
+	TBNZ $2, R12, four17
+	TBZ $1, R12, one16
+	FMOVD 0(R1), F9
+	TBZ $0, R12, moved18
+	ADD $8, R1, R17
+	VLD1 0(R17), V9.S[2]
+	B moved18
+
+one16:
+	FMOVS 0(R1), F9
+	B moved18
+
+four17:
+	FMOVQ 0(R1), F9
+
+moved18:
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	FMOVQ 448(R0), F8
+	WORD $0x4ea0a8ff // cmlt v31.4s, v7.4s, #0
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x6ebf1d26 // bit v6.16b, v9.16b, v31.16b
+	ADD R11<<2, R3, R1
+	TBNZ $2, R12, four20
+	TBZ $1, R12, one19
+	FMOVD F9, 0(R1)
+	TBZ $0, R12, moved21
+	ADD $8, R1, R17
+	VST1 V9.S[2], 0(R17)
+	B moved21
+
+one19:
+	FMOVS F9, 0(R1)
+	B moved21
+
+four20:
+	FMOVQ F9, 0(R1)
+
+moved21:
+	WORD $0x4e26f421 // fmax v1.4s, v1.4s, v6.4s
+
+end12:
+
+done2:
+	WORD $0x6e01403f // ext v31.16b, v1.16b, v1.16b, #8
+	WORD $0x4e3ff421 // fmax v1.4s, v1.4s, v31.4s
+	WORD $0x6e01203f // ext v31.16b, v1.16b, v1.16b, #4
+	WORD $0x4e3ff421 // fmax v1.4s, v1.4s, v31.4s
+	FMOVS F1, 0(R2)
+	ADD $4, R2
+	ADD R6<<2, R4, R4
+	ADD R8<<2, R3, R3
+	B row
+
+done:
+	RET
+
+TEXT ·expRowsF32NEON(SB), NOSPLIT, $0-40
+	MOVD $neonConstants<>(SB), R0
+	MOVD peaks+0(FP), R2
+	MOVD x+8(FP), R3
+	MOVD columns+24(FP), R4
+	MOVD rows+16(FP), R5
+	MOVD stride+32(FP), R6
+
+row:
+	SUBS $1, R5
+	BLT done
+	WORD $0x6f00e400 // movi v0.2d, #0
+	FMOVS 0(R2), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	MOVD ZR, R7
+	MOVD R4, R8
+	CMP $16, R8
+	BLT end2
+
+loop1:
+	ADD R7<<2, R3, R1
+	FLDPQ 0(R1), (F2, F3)
+	FLDPQ 32(R1), (F4, F5)
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	WORD $0x4ea1d4a5 // fsub v5.4s, v5.4s, v1.4s
+	FMOVQ 64(R0), F6
+	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
+	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
+	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
+	FMOVQ 96(R0), F6
+	FMOVQ 112(R0), F7
+	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
+	WORD $0x4e26cc48 // fmla v8.4s, v2.4s, v6.4s
+	WORD $0x4ea71ce9 // mov v9.16b, v7.16b
+	WORD $0x4e26cc69 // fmla v9.4s, v3.4s, v6.4s
+	WORD $0x4ea71cea // mov v10.16b, v7.16b
+	WORD $0x4e26cc8a // fmla v10.4s, v4.4s, v6.4s
+	WORD $0x4ea71ceb // mov v11.16b, v7.16b
+	WORD $0x4e26ccab // fmla v11.4s, v5.4s, v6.4s
+	FMOVQ 112(R0), F6
+	WORD $0x4ea6d507 // fsub v7.4s, v8.4s, v6.4s
+	WORD $0x4ea6d52c // fsub v12.4s, v9.4s, v6.4s
+	WORD $0x4ea6d54d // fsub v13.4s, v10.4s, v6.4s
+	WORD $0x4ea6d56e // fsub v14.4s, v11.4s, v6.4s
+	FMOVQ 96(R0), F6
+	WORD $0x6ea0f8e7 // fneg v7.4s, v7.4s
+	WORD $0x4e26cc47 // fmla v7.4s, v2.4s, v6.4s
+	WORD $0x6ea0f98c // fneg v12.4s, v12.4s
+	WORD $0x4e26cc6c // fmla v12.4s, v3.4s, v6.4s
+	WORD $0x6ea0f9ad // fneg v13.4s, v13.4s
+	WORD $0x4e26cc8d // fmla v13.4s, v4.4s, v6.4s
+	WORD $0x6ea0f9ce // fneg v14.4s, v14.4s
+	WORD $0x4e26ccae // fmla v14.4s, v5.4s, v6.4s
+	FMOVQ 1424(R0), F2
+	FMOVQ 1440(R0), F3
+	WORD $0x4ea31c64 // mov v4.16b, v3.16b
+	WORD $0x4e27cc44 // fmla v4.4s, v2.4s, v7.4s
+	WORD $0x4ea31c65 // mov v5.16b, v3.16b
+	WORD $0x4e2ccc45 // fmla v5.4s, v2.4s, v12.4s
+	WORD $0x4ea31c66 // mov v6.16b, v3.16b
+	WORD $0x4e2dcc46 // fmla v6.4s, v2.4s, v13.4s
+	WORD $0x4ea31c6f // mov v15.16b, v3.16b
+	WORD $0x4e2ecc4f // fmla v15.4s, v2.4s, v14.4s
+	FMOVQ 1456(R0), F2
+	WORD $0x4ea21c43 // mov v3.16b, v2.16b
+	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
+	WORD $0x4ea21c50 // mov v16.16b, v2.16b
+	WORD $0x4e2cccb0 // fmla v16.4s, v5.4s, v12.4s
+	WORD $0x4ea21c51 // mov v17.16b, v2.16b
+	WORD $0x4e2dccd1 // fmla v17.4s, v6.4s, v13.4s
+	WORD $0x4ea21c52 // mov v18.16b, v2.16b
+	WORD $0x4e2ecdf2 // fmla v18.4s, v15.4s, v14.4s
+	FMOVQ 1472(R0), F4
+	WORD $0x4ea41c85 // mov v5.16b, v4.16b
+	WORD $0x4e27cc65 // fmla v5.4s, v3.4s, v7.4s
+	WORD $0x4ea41c86 // mov v6.16b, v4.16b
+	WORD $0x4e2cce06 // fmla v6.4s, v16.4s, v12.4s
+	WORD $0x4ea41c8f // mov v15.16b, v4.16b
+	WORD $0x4e2dce2f // fmla v15.4s, v17.4s, v13.4s
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
+	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
+	FMOVQ 1488(R0), F3
+	WORD $0x4ea31c70 // mov v16.16b, v3.16b
+	WORD $0x4e27ccb0 // fmla v16.4s, v5.4s, v7.4s
+	WORD $0x4ea31c71 // mov v17.16b, v3.16b
+	WORD $0x4e2cccd1 // fmla v17.4s, v6.4s, v12.4s
+	WORD $0x4ea31c72 // mov v18.16b, v3.16b
+	WORD $0x4e2dcdf2 // fmla v18.4s, v15.4s, v13.4s
+	WORD $0x4ea31c64 // mov v4.16b, v3.16b
+	WORD $0x4e2ecc44 // fmla v4.4s, v2.4s, v14.4s
+	FMOVQ 240(R0), F5
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	WORD $0x4e27ce06 // fmla v6.4s, v16.4s, v7.4s
+	WORD $0x4ea51caf // mov v15.16b, v5.16b
+	WORD $0x4e2cce2f // fmla v15.4s, v17.4s, v12.4s
+	WORD $0x4ea51ca2 // mov v2.16b, v5.16b
+	WORD $0x4e2dce42 // fmla v2.4s, v18.4s, v13.4s
+	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
+	WORD $0x4e2ecc83 // fmla v3.4s, v4.4s, v14.4s
+	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
+	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
+	WORD $0x4f37554a // shl v10.4s, v10.4s, #23
+	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
+	WORD $0x6e28dcc8 // fmul v8.4s, v6.4s, v8.4s
+	WORD $0x6e29dde9 // fmul v9.4s, v15.4s, v9.4s
+	WORD $0x6e2adc4a // fmul v10.4s, v2.4s, v10.4s
+	WORD $0x6e2bdc6b // fmul v11.4s, v3.4s, v11.4s
+	ADD R7<<2, R3, R1
+	FSTPQ (F8, F9), 0(R1)
+	FSTPQ (F10, F11), 32(R1)
+	WORD $0x4e29d506 // fadd v6.4s, v8.4s, v9.4s
+	WORD $0x4e2bd54f // fadd v15.4s, v10.4s, v11.4s
+	WORD $0x4e2fd4c2 // fadd v2.4s, v6.4s, v15.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	ADD $16, R7
+	ADD $-16, R8
+	CMP $16, R8
+	BGE loop1
+
+end2:
+	CMP $4, R8
+	BLT end4
+
+loop3:
+	ADD R7<<2, R3, R1
+	FMOVQ 0(R1), F8
+	WORD $0x4ea1d508 // fsub v8.4s, v8.4s, v1.4s
+	FMOVQ 64(R0), F9
+	WORD $0x4e28f528 // fmax v8.4s, v9.4s, v8.4s
+	FMOVQ 96(R0), F9
+	FMOVQ 112(R0), F10
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x4e29cd0b // fmla v11.4s, v8.4s, v9.4s
+	FMOVQ 112(R0), F9
+	WORD $0x4ea9d56a // fsub v10.4s, v11.4s, v9.4s
+	FMOVQ 96(R0), F9
+	WORD $0x6ea0f94a // fneg v10.4s, v10.4s
+	WORD $0x4e29cd0a // fmla v10.4s, v8.4s, v9.4s
+	FMOVQ 1424(R0), F8
+	FMOVQ 1440(R0), F9
+	WORD $0x4ea91d26 // mov v6.16b, v9.16b
+	WORD $0x4e2acd06 // fmla v6.4s, v8.4s, v10.4s
+	FMOVQ 1456(R0), F8
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x4e2accc9 // fmla v9.4s, v6.4s, v10.4s
+	FMOVQ 1472(R0), F6
+	WORD $0x4ea61cc8 // mov v8.16b, v6.16b
+	WORD $0x4e2acd28 // fmla v8.4s, v9.4s, v10.4s
+	FMOVQ 1488(R0), F9
+	WORD $0x4ea91d26 // mov v6.16b, v9.16b
+	WORD $0x4e2acd06 // fmla v6.4s, v8.4s, v10.4s
+	FMOVQ 240(R0), F8
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x4e2accc9 // fmla v9.4s, v6.4s, v10.4s
+	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
+	WORD $0x6e2bdd2b // fmul v11.4s, v9.4s, v11.4s
+	ADD R7<<2, R3, R1
+	FMOVQ F11, 0(R1)
+	WORD $0x4e2bd400 // fadd v0.4s, v0.4s, v11.4s
+	ADD $4, R7
+	ADD $-4, R8
+	CMP $4, R8
+	BGE loop3
+
+end4:
+	CMP $0, R8
+	BLE end5
+	TBNZ $2, R8, four2
+	TBZ $1, R8, one1
+	FMOVD 16(R0), F11
+	TBZ $0, R8, moved3
+	ADD $24, R0, R17
+	VLD1 0(R17), V11.S[2]
+	B moved3
+
+one1:
+	FMOVS 16(R0), F11
+	B moved3
+
+four2:
+	FMOVQ 16(R0), F11
+
+moved3:
+	ADD R7<<2, R3, R1
+	TBNZ $2, R8, four5
+	TBZ $1, R8, one4
+	FMOVD 0(R1), F9
+	TBZ $0, R8, moved6
+	ADD $8, R1, R17
+	VLD1 0(R17), V9.S[2]
+	B moved6
+
+one4:
+	FMOVS 0(R1), F9
+	B moved6
+
+four5:
+	FMOVQ 0(R1), F9
+
+moved6:
+	WORD $0x4ea1d529 // fsub v9.4s, v9.4s, v1.4s
+	FMOVQ 64(R0), F6
+	WORD $0x4e29f4c9 // fmax v9.4s, v6.4s, v9.4s
+	FMOVQ 96(R0), F6
+	FMOVQ 112(R0), F10
+	WORD $0x4eaa1d48 // mov v8.16b, v10.16b
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	FMOVQ 112(R0), F6
+	WORD $0x4ea6d50a // fsub v10.4s, v8.4s, v6.4s
+	FMOVQ 96(R0), F6
+	WORD $0x6ea0f94a // fneg v10.4s, v10.4s
+	WORD $0x4e26cd2a // fmla v10.4s, v9.4s, v6.4s
+	FMOVQ 1424(R0), F9
+	FMOVQ 1440(R0), F6
+	WORD $0x4ea61ccf // mov v15.16b, v6.16b
+	WORD $0x4e2acd2f // fmla v15.4s, v9.4s, v10.4s
+	FMOVQ 1456(R0), F9
+	WORD $0x4ea91d26 // mov v6.16b, v9.16b
+	WORD $0x4e2acde6 // fmla v6.4s, v15.4s, v10.4s
+	FMOVQ 1472(R0), F15
+	WORD $0x4eaf1de9 // mov v9.16b, v15.16b
+	WORD $0x4e2accc9 // fmla v9.4s, v6.4s, v10.4s
+	FMOVQ 1488(R0), F6
+	WORD $0x4ea61ccf // mov v15.16b, v6.16b
+	WORD $0x4e2acd2f // fmla v15.4s, v9.4s, v10.4s
+	FMOVQ 240(R0), F9
+	WORD $0x4ea91d26 // mov v6.16b, v9.16b
+	WORD $0x4e2acde6 // fmla v6.4s, v15.4s, v10.4s
+	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
+	WORD $0x6e28dcc8 // fmul v8.4s, v6.4s, v8.4s
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x4ea0a97f // cmlt v31.4s, v11.4s, #0
+	WORD $0x4ea61ccf // mov v15.16b, v6.16b
+	WORD $0x6ebf1d0f // bit v15.16b, v8.16b, v31.16b
+	ADD R7<<2, R3, R1
+	TBNZ $2, R8, four8
+	TBZ $1, R8, one7
+	FMOVD F8, 0(R1)
+	TBZ $0, R8, moved9
+	ADD $8, R1, R17
+	VST1 V8.S[2], 0(R17)
+	B moved9
+
+one7:
+	FMOVS F8, 0(R1)
+	B moved9
+
+four8:
+	FMOVQ F8, 0(R1)
+
+moved9:
+	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
+
+end5:
+	WORD $0x6e00401f // ext v31.16b, v0.16b, v0.16b, #8
+	WORD $0x4e3fd400 // fadd v0.4s, v0.4s, v31.4s
+	WORD $0x6e00201f // ext v31.16b, v0.16b, v0.16b, #4
+	WORD $0x4e3fd400 // fadd v0.4s, v0.4s, v31.4s
+	FMOVS F0, 0(R2)
+	ADD $4, R2
+	ADD R6<<2, R3, R3
+	B row
+
+done:
+	RET
+
+TEXT ·scaleRowsF32NEON(SB), NOSPLIT, $0-40
+	MOVD $neonConstants<>(SB), R0
+	MOVD factors+0(FP), R2
+	MOVD x+8(FP), R3
+	MOVD columns+24(FP), R4
+	MOVD rows+16(FP), R5
+	MOVD stride+32(FP), R6
+
+row:
+	SUBS $1, R5
+	BLT done
+	FMOVS 0(R2), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	MOVD ZR, R7
+	MOVD R4, R8
+	CMP $16, R8
+	BLT end2
+
+loop1:
+	ADD R7<<2, R3, R1
+	FLDPQ 0(R1), (F1, F2)
+	FLDPQ 32(R1), (F3, F4)
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	ADD R7<<2, R3, R1
+	FSTPQ (F1, F2), 0(R1)
+	FSTPQ (F3, F4), 32(R1)
+	ADD $16, R7
+	ADD $-16, R8
+	CMP $16, R8
+	BGE loop1
+
+end2:
+	CMP $4, R8
+	BLT end4
+
+loop3:
+	ADD R7<<2, R3, R1
+	FMOVQ 0(R1), F1
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	ADD R7<<2, R3, R1
+	FMOVQ F1, 0(R1)
+	ADD $4, R7
+	ADD $-4, R8
+	CMP $4, R8
+	BGE loop3
+
+end4:
+	CMP $0, R8
+	BLE end5
+	TBNZ $2, R8, four2
+	TBZ $1, R8, one1
+	FMOVD 16(R0), F1
+	TBZ $0, R8, moved3
+	ADD $24, R0, R17
+	VLD1 0(R17), V1.S[2]
+	B moved3
+
+one1:
+	FMOVS 16(R0), F1
+	B moved3
+
+four2:
+	FMOVQ 16(R0), F1
+
+moved3:
+	ADD R7<<2, R3, R1
+	TBNZ $2, R8, four5
+	TBZ $1, R8, one4
+	FMOVD 0(R1), F2
+	TBZ $0, R8, moved6
+	ADD $8, R1, R17
+	VLD1 0(R17), V2.S[2]
+	B moved6
+
+one4:
+	FMOVS 0(R1), F2
+	B moved6
+
+four5:
+	FMOVQ 0(R1), F2
+
+moved6:
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	ADD R7<<2, R3, R1
+	TBNZ $2, R8, four8
+	TBZ $1, R8, one7
+	FMOVD F2, 0(R1)
+	TBZ $0, R8, moved9
+	ADD $8, R1, R17
+	VST1 V2.S[2], 0(R17)
+	B moved9
+
+one7:
+	FMOVS F2, 0(R1)
+	B moved9
+
+four8:
+	FMOVQ F2, 0(R1)
+
+moved9:
+
+end5:
+	ADD $4, R2
+	ADD R6<<2, R3, R3
+	B row
+
+done:
+	RET
+
 DATA neonConstants<>+0(SB)/8, $0x8000000080000000
 DATA neonConstants<>+8(SB)/8, $0x8000000080000000
 DATA neonConstants<>+16(SB)/8, $0xffffffffffffffff

@@ -50,6 +50,9 @@ func portableKernels[F Float]() kernels[F] {
 		addRows:       addRowsPortable[F],
 		sumRows:       sumRowsPortable[F],
 		squaredNorms:  squaredNormsPortable[F],
+		peakRows:      peakRowsPortable[F],
+		expRows:       expRowsPortable[F],
+		scaleRows:     scaleRowsPortable[F],
 		mark:          markPortable[F],
 		addDeviations: addDeviationsPortable[F],
 		normaliseEach: normaliseEachPortable[F],
@@ -294,4 +297,38 @@ func expRowPortable[F Float](dst, x, mask *F, n int, scale F) (sum, peak F) {
 		out[i], total = F(e), total+e
 	}
 	return F(total), peak
+}
+
+func peakRowsPortable[F Float](peaks, x, mask *F, rows, columns, stride, maskStride int, scale F) {
+	for row := range rows {
+		peak, values := F(math.Inf(-1)), runAt(x, row*stride, columns)
+		for i := range values {
+			values[i] *= scale
+			if mask != nil {
+				values[i] += runAt(mask, row*maskStride, columns)[i]
+			}
+			peak = max(peak, values[i])
+		}
+		unsafe.Slice(peaks, rows)[row] = peak
+	}
+}
+
+func expRowsPortable[F Float](peaks, x *F, rows, columns, stride int) {
+	for row, peak := range unsafe.Slice(peaks, rows) {
+		total, values := 0.0, runAt(x, row*stride, columns)
+		for i, v := range values {
+			e := math.Exp(float64(v - peak))
+			values[i], total = F(e), total+e
+		}
+		unsafe.Slice(peaks, rows)[row] = F(total)
+	}
+}
+
+func scaleRowsPortable[F Float](factors, x *F, rows, columns, stride int) {
+	for row, factor := range unsafe.Slice(factors, rows) {
+		values := runAt(x, row*stride, columns)
+		for i := range values {
+			values[i] *= factor
+		}
+	}
 }

@@ -109,6 +109,20 @@ func ExpRow[F Float](dst, x, mask []F, scale F) (sum, peak F) {
 	return of[F]().expRow(start(dst, n), unsafe.SliceData(x), optional(mask, n), n, scale)
 }
 
+// ExpRows is ExpRow in place for each of len(sums) rows, which are laid out as for AddRows. The mask may be nil.
+func ExpRows[F Float](sums []F, x, mask *F, columns, stride, maskStride int, scale F) {
+	if mask == nil {
+		maskStride = 0
+	}
+	of[F]().peakRows(unsafe.SliceData(sums), x, mask, len(sums), columns, stride, maskStride, scale)
+	of[F]().expRows(unsafe.SliceData(sums), x, len(sums), columns, stride)
+}
+
+// ScaleRows multiplies each of len(factors) rows by its factor.
+func ScaleRows[F Float](factors []F, x *F, columns, stride int) {
+	of[F]().scaleRows(unsafe.SliceData(factors), x, len(factors), columns, stride)
+}
+
 // LogSoftmax sets dst to the logarithm of the softmax of x. It overwrites scratch, which is as long
 // as x, and may be dst unless that is x.
 func LogSoftmax[F Float](dst, x, scratch []F) {

@@ -25,6 +25,15 @@ func TestRowKernelsMatchTheirTwins(t *testing.T) {
 			SquaredNorms(r.z[:min(len(r.x), 3)], at(r.x), nil, third, third)
 			return nil
 		},
+		"expRows": func(r rows) []float32 {
+			if third := len(r.x) / 3; third > 0 {
+				ExpRows(r.y[:3], &r.x[len(r.x)%3], &r.a[len(r.a)%3], third, third, third, -0.4)
+				ExpRows(r.y[len(r.y)-3:], &r.b[0], nil, third, third, 1, 0.7)
+				ScaleRows(r.y[len(r.y)-3:], &r.b[len(r.b)%3], third, third)
+				return slices.Concat(r.x, r.b)
+			}
+			return nil
+		},
 		"mark":       func(r rows) []float32 { MaxRuns(r.z, r.x, r.a); Mark(r.y, r.x, r.z, 9); return nil },
 		"mulAdd":     func(r rows) []float32 { MulAdd(r.y, r.x, r.a, r.b); return nil },
 		"columns":    func(r rows) []float32 { AddDeviations(r.y, r.z, r.x, r.a); return nil },

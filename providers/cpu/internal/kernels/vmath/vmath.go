@@ -55,13 +55,15 @@ type kernels[F Float] struct {
 	normalise  func(dst, x, scale, bias *F, n int, centre, factor F)
 	expRow     func(dst, x, mask *F, n int, scale F) (sum, peak F)
 
-	rescale       func(dst, x *F, n int, centre, factor, bias F)
-	addRows       func(sums, x *F, rows, columns, stride int)
-	sumRows       func(sums, x *F, rows, columns, stride int)
-	squaredNorms  func(sums, x, gains *F, rows, columns, stride int)
-	mark          func(places, x, peaks *F, n int, place F)
-	addDeviations func(sums, squares, x, centres *F, n int)
-	normaliseEach func(dst, x, centres, scale, bias *F, n int)
+	rescale            func(dst, x *F, n int, centre, factor, bias F)
+	addRows            func(sums, x *F, rows, columns, stride int)
+	sumRows            func(sums, x *F, rows, columns, stride int)
+	squaredNorms       func(sums, x, gains *F, rows, columns, stride int)
+	peakRows           func(peaks, x, mask *F, rows, columns, stride, maskStride int, scale F)
+	expRows, scaleRows func(byRow, x *F, rows, columns, stride int)
+	mark               func(places, x, peaks *F, n int, place F)
+	addDeviations      func(sums, squares, x, centres *F, n int)
+	normaliseEach      func(dst, x, centres, scale, bias *F, n int)
 }
 
 var (
