@@ -10,11 +10,12 @@ import (
 )
 
 // Windows overlap, so the part of an image that is in one band is rounded by a single scale, which its largest window
-// decides. Windows that this would leave with too few bits read a further copy, at a finer scale: the pixels that
-// saturate there lie outside them. Any that the last copy does not suit stay in float32.
+// decides. Windows that this would leave with too few bits read further copies, each at a finer scale: the pixels that
+// saturate there lie outside them. Any that even the last copy does not suit stay in float32.
 const (
-	widestWindows = 4 * 4 // between the squared norms that share a scale
-	mostCopies    = 4
+	mostCopies   = 4
+	bitsPerCopy  = 2
+	mantissaBits = 23
 )
 
 // roundedBand has the sizes of a band's int16 copies, and of what is measured to make them.
@@ -45,64 +46,69 @@ func (d *directPlan) round(product *gemm.Product, b band, memory unsafe.Pointer)
 		source := product.A[image*d.imageStep:][:(pixels-1)*stride+channels]
 		vmath.SquaredNorms(floats[:pixels], &source[0], product.B.InputGains(), channels, stride)
 		windows := d.sumWindows(floats[:pixels], floats[d.pixels:][:pixels])
-		squares, offsets := r.Scales[image*rows:][:rows], r.RowOffsets[image*rows:][:rows]
-		for i, offset := range d.rowOffsets[:rows] {
-			squares[i], offsets[i] = windows[uint32(offset)/uint32(stride)], -1
-		}
-		for at := image * d.imageStep; at < len(r.Data); at += d.elements {
-			scale, left := d.assignCopy(product.B, squares, offsets, at)
-			if scale > 0 {
-				product.B.RoundPixels(r.Data[at:], source, pixels, channels, stride, scale)
+		scales, offsets, largest := r.Scales[image*rows:][:rows], r.RowOffsets[image*rows:][:rows], vmath.Largest(windows)
+		scale := product.B.ScaleFor(largest)
+		if !(scale > 0) {
+			if largest == 0 && vmath.SumAbs(source) == 0 {
+				scale = 0
 			}
-			if !left {
-				break
+			fillRows(scales, offsets, scale)
+			continue
+		}
+		used := d.assignCopies(scales, offsets, windows, largest, scale, image*d.imageStep)
+		for i := range mostCopies {
+			if used>>i&1 != 0 {
+				product.B.RoundPixels(r.Data[i*d.elements+image*d.imageStep:], source, pixels, channels, stride, scale/float32(int(1)<<(bitsPerCopy*i)))
 			}
 		}
-		leaveUnassigned(squares, offsets, source)
+		if used>>mostCopies != 0 {
+			joinUnrounded(scales, offsets)
+		}
 	}
 }
 
-// assignCopy points the largest of the windows that have no offset yet at a copy, and replaces their squares by its scale.
-// It reports whether others are left that a finer scale could serve.
-func (d *directPlan) assignCopy(weights gemm.Packed, squares []float32, offsets []int, at int) (scale float32, left bool) {
-	var largest float32
-	for i, square := range squares {
-		if offsets[i] < 0 && square > largest && square <= gemm.MostSquare {
-			largest = square
+// assignCopies points each row at the copy that suits its window, and returns a bit for each copy that is used.
+// The bit after them stands for rows that none suits, whose scale is NaN.
+func (d *directPlan) assignCopies(scales []float32, offsets []int, windows []float32, largest, scale float32, start int) (used uint) {
+	var scaleOf [mostCopies + 1]float32
+	var startOf [mostCopies + 1]int
+	for i := range mostCopies {
+		scaleOf[i], startOf[i] = scale/float32(int(1)<<(bitsPerCopy*i)), start+i*d.elements
+	}
+	scaleOf[mostCopies] = float32(math.NaN())
+	stride := uint64(d.steps[len(d.steps)-1])
+	perStride, top := (1<<32+stride-1)/stride, math.Float32bits(largest) // divides a multiple of the stride exactly
+	for i, offset := range d.rowOffsets[:len(scales)] {
+		// The difference of two floats' bits counts the powers of two between them.
+		square := math.Float32bits(windows[uint64(offset)*perStride>>32])
+		level := min((top-square)/(2*bitsPerCopy<<mantissaBits), mostCopies)
+		if square == 0 {
+			level = 0 // which is exact at any scale
 		}
+		scales[i], offsets[i] = scaleOf[level], startOf[level]+offset
+		used |= 1 << level
 	}
-	scale = weights.ScaleFor(largest)
-	if !(scale > 0) {
-		return scale, false
-	}
-	for i, square := range squares {
-		switch {
-		case offsets[i] >= 0 || !(square <= largest):
-		case square*widestWindows >= largest || square == 0: // which is exact at any scale
-			squares[i], offsets[i] = scale, at+d.rowOffsets[i]
-		default:
-			left = true
-		}
-	}
-	return scale, left
+	return used
 }
 
-// leaveUnassigned marks the windows without a copy for float32, with all that lie between them, since each run
-// of such rows has the weights expanded again. An image of zeros needs no copy.
-func leaveUnassigned(scales []float32, offsets []int, source []float32) {
-	first, end := 0, len(offsets)
-	for first < end && offsets[first] >= 0 {
+// joinUnrounded leaves to float32 all the rows between the first and the last that need it, since each run of such
+// rows has the weights expanded again.
+func joinUnrounded(scales []float32, offsets []int) {
+	first, end := 0, len(scales)
+	for scales[first] > 0 {
 		first++
 	}
-	for first < end && offsets[end-1] >= 0 {
+	for scales[end-1] > 0 {
 		end--
 	}
-	scale := float32(math.NaN())
-	if end-first == len(offsets) && vmath.SumAbs(source) == 0 {
-		scale = 0
-	}
-	for i := first; i < end; i++ {
-		scales[i], offsets[i] = scale, 0
+	fillRows(scales[first:end], offsets[first:end], scales[first])
+}
+
+// fillRows is for rows whose rounded form does not matter, since their scale is zero or NaN.
+func fillRows(scales []float32, offsets []int, scale float32) {
+	clear(offsets)
+	for i := range scales {
+		scales[i] = scale
 	}
 }
 

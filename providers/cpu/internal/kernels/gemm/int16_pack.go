@@ -20,8 +20,8 @@ const (
 	deepestRounded = 1024
 	// DeepestWindow is the most that a matrix with several taps may have, since its slab is the whole of K.
 	DeepestWindow = 12 << 10
-	// MostSquare and leastSquare bound the sums of squares that have surely kept their meaning in float32.
-	MostSquare  = 1e37
+	// Sums of squares outside this range may have lost their meaning in float32.
+	mostSquare  = 1e37
 	leastSquare = 1e-30
 	// Slabs start at multiples of this, so that rounding whole vectors leaves the neighbours alone.
 	slabGrain = 32

@@ -53,7 +53,7 @@ func (p Packed) InputGains() []float32 { return p.gains }
 // ScaleFor returns the scale for rows of A whose squared norms are at most the given one.
 // It is NaN if they cannot be rounded.
 func (p Packed) ScaleFor(square float32) float32 {
-	if square >= leastSquare && square <= MostSquare {
+	if square >= leastSquare && square <= mostSquare {
 		return float32(math.Sqrt(float64(square))) / normFor(p.k)
 	}
 	return notRounded
@@ -93,7 +93,7 @@ func (p *Product) roundRows(target []int16, stride int, scales []float32, row, f
 		vmath.SquaredNorms(own, &source[0], gains, depth, step)
 		for i, square := range own {
 			switch {
-			case square >= leastSquare && square <= MostSquare:
+			case square >= leastSquare && square <= mostSquare:
 				own[i] = float32(math.Sqrt(float64(square))) * perNorm
 				factors[i] = 1 / own[i]
 			case square == 0 && vmath.SumAbs(source[i*step:][:depth]) == 0:
