@@ -18,3 +18,13 @@ func ExampleNew() {
 	fmt.Println(s.Steps()[0].Provider)
 	// Output: cpu
 }
+
+func ExampleWithPrecision() {
+	s, err := session.Load(models.Demo(), session.WithProviders(cpu.New(cpu.WithPrecision(cpu.TF32))))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer s.Close()
+	fmt.Println(s.Inputs()[0].Name)
+	// Output: image
+}

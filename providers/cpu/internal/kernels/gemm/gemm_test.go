@@ -17,7 +17,7 @@ import (
 
 func eachSet(t *testing.T, test func(t *testing.T, set *kernelSet)) {
 	for _, name := range isa.Usable() {
-		if set := kernelSets[name]; set != nil {
+		if set := kernelSets[name]; set != nil && set.ISA == name { // others differ only in int16
 			t.Run(name.String(), func(t *testing.T) { test(t, set) })
 		}
 	}

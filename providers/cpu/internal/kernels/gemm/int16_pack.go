@@ -52,6 +52,16 @@ func RoundingPays(level precision.Level, k, n, reads int) bool {
 	return saved > 1.3*(rounding+scaling)
 }
 
+// Narrowed returns the matrix in int16 if RoundingPays and its values allow that, and otherwise as it is.
+func (p Packed) Narrowed(level precision.Level) Packed {
+	if p.k*p.n > 0 && RoundingPays(level, p.k, p.n, 1) {
+		if rounded, ok := NewRounded(p.k, p.n, 1, p.Columns); ok {
+			return rounded
+		}
+	}
+	return p
+}
+
 // Strips gives a float32 matrix some columns at a time. A strip need last only until the next call.
 type Strips func(first, end int) Packed
 

@@ -7,18 +7,18 @@ import (
 	"testing"
 
 	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/platform/isa"
 	"github.com/ortgo/ortgo/internal/testing/allocs"
 	"github.com/ortgo/ortgo/internal/testing/guard"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
 func eachInt16Set(t *testing.T, test func(t *testing.T, set *kernelSet)) {
-	eachSet(t, func(t *testing.T, set *kernelSet) {
-		if set.int16 == nil {
-			t.Skip("this instruction set has no int16 kernels")
+	for _, name := range isa.Usable() {
+		if set := kernelSets[name]; set != nil && set.int16 != nil {
+			t.Run(name.String(), func(t *testing.T) { test(t, set) })
 		}
-		test(t, set)
-	})
+	}
 }
 
 func normals(t testing.TB, random *rand.Rand, n int) []float32 {

@@ -116,7 +116,7 @@ func (a *Attention[F]) Prepare(team *pool.Team) {
 		a.scores = a.values + aligned.Up(4*gemm.PackedLen(a.Keys, a.Width))
 	}
 	a.roundedKeys, a.roundedValues = a.roomToRound(a.Depth, a.Keys), a.roomToRound(a.Keys, a.Width)
-	team.Reserve(a.scores + size*a.rows*a.stride)
+	team.Reserve(a.scores + size*a.rows*(a.stride+1))
 	for len(a.held) < team.Size() {
 		a.held = append(a.held, keysAndValues[F]{})
 	}
@@ -177,13 +177,13 @@ func (s sight) of(query int) (first, end int) {
 // DoRange computes blocks of queries.
 func (a *Attention[F]) DoRange(first, end, thread int) {
 	local := a.team.Local(thread)
-	scores := unsafe.Slice((*F)(unsafe.Add(local, a.scores)), a.rows*a.stride)
+	memory := unsafe.Slice((*F)(unsafe.Add(local, a.scores)), a.rows*(a.stride+1))
+	scores, factors := memory[:a.rows*a.stride], memory[a.rows*a.stride:]
 	keys, values := &a.held[thread].keys, &a.held[thread].values
 	keys.product.Watcher, values.product.Watcher = a.team, a.team
 	keys.product.Thread, values.product.Thread = thread, thread
 	// Evening out the values keeps a large one that is masked from costing the others their precision.
 	keys.rounded, values.rounded, values.evenRows = a.roundedKeys.in(local), a.roundedValues.in(local), true
-	var factors [tallestBlock + 16]F
 	for i := first; i < end; i++ {
 		item, row := i/a.blocks, i%a.blocks*a.rows
 		rows, sight := min(a.rows, a.Queries-row), a.sight(item)

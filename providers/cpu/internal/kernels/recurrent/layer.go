@@ -101,7 +101,7 @@ func (p *Weights[F]) Round(level precision.Level) {
 	for i := range p.directions {
 		d := &p.directions[i]
 		for _, m := range []*matrix[F]{&d.input, &d.state, &d.candidate} {
-			m.round(level)
+			m.packed, m.data = m.packed.Narrowed(level), nil
 		}
 	}
 	p.memory = nil

@@ -4,7 +4,6 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/base/pool"
-	"github.com/ortgo/ortgo/internal/base/precision"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/gemm"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
@@ -35,15 +34,6 @@ func (m *matrix[F]) pack(columns []F) []F {
 		copy(m.data, columns[:m.k*m.n])
 	}
 	return columns[m.k*m.n:]
-}
-
-func (m *matrix[F]) round(level precision.Level) {
-	if !gemm.RoundingPays(level, m.k, m.n, 1) {
-		return
-	}
-	if rounded, ok := gemm.NewRounded(m.k, m.n, 1, m.packed.Columns); ok {
-		m.packed, m.data = rounded, nil
-	}
 }
 
 // product is c = a·b + bias, or without a bias, c += a·b.

@@ -27,10 +27,10 @@ func TestRowKernelsMatchTheirTwins(t *testing.T) {
 		},
 		"expRows": func(r rows) []float32 {
 			if third := len(r.x) / 3; third > 0 {
-				ExpRows(r.y[:3], &r.x[len(r.x)%3], &r.a[len(r.a)%3], third, third, third, -0.4)
-				ExpRows(r.y[len(r.y)-3:], &r.b[0], nil, third, third, 1, 0.7)
-				ScaleRows(r.y[len(r.y)-3:], &r.b[len(r.b)%3], third, third)
-				return slices.Concat(r.x, r.b)
+				copy(r.y, r.x)
+				ExpRows(r.z[:3], &r.y[len(r.y)%3], &r.a[len(r.a)%3], third, third, third, -0.4)
+				ExpRows(r.z[len(r.z)-3:], &r.y[0], nil, third, third, 1, 0.7)
+				ScaleRows(r.z[len(r.z)-3:], &r.y[len(r.y)%3], third, third)
 			}
 			return nil
 		},
