@@ -1,6 +1,7 @@
 package tokenizer_test
 
 import (
+	"bytes"
 	"compress/gzip"
 	"encoding/json"
 	"os"
@@ -34,10 +35,9 @@ const keptAnswers = "testdata/answers.jsonl.gz"
 // eachTokenizer calls visit with each tokenizer in a file of answers.
 func eachTokenizer(t testing.TB, path string, visit func(name string, tok *tokenizer.Tokenizer, answers []answer)) {
 	t.Helper()
-	file, err := os.Open(path)
+	file, err := os.ReadFile(path)
 	check(t, err)
-	defer file.Close()
-	unzipped, err := gzip.NewReader(file)
+	unzipped, err := gzip.NewReader(bytes.NewReader(file))
 	check(t, err)
 	var group []answer
 	flush := func() {

@@ -83,9 +83,10 @@ def lines(small: bool, seed: int) -> Iterator[Json]:
     vocabularies = forms.small_vocabularies()
     fixed = texts.LANGUAGES + texts.ODD
     families = forms.language_models(*vocabularies) if small else large_files()
+    families["nfkc"] = families["qwen"] | {"normalizer": forms.part("NFKC")}
     for name, file in families.items():
         long = [] if small else [" ".join(fixed * 20), "".join(rng.choices("aeinst", k=20000))]
-        if name in ("bert-uncased", "xlm-r", "smollm2", "qwen"):
+        if name in ("bert-uncased", "xlm-r", "smollm2", "qwen", "nfkc"):
             long += [] if small else texts.every_character()
         yield {"name": name, "tokenizer": file}
         yield from cases(file, rng, fixed + long, 8 if small else 1500)

@@ -1,5 +1,7 @@
 """Builds tokenizer.json files in the forms of published models, and random mixtures of all the parts."""
 
+# ruff: noqa: RUF001
+
 import base64
 import random
 import struct

@@ -42,7 +42,7 @@ def make_texts(scored: list[tuple[str, float]]) -> dict[str, list[str]]:
         "English, short": cut(english, 60),
         "English, long": cut(english, 10_000),
         "Six scripts": cut("".join(drawn(low, high, SIZE // 6) for low, high in SCRIPTS), 300),
-        "Chinese, Japanese": cut(drawn(0x3040, 0x9FFF, SIZE).replace(" ", "，"), 300),
+        "Chinese, Japanese": cut(drawn(0x3040, 0x9FFF, SIZE).replace(" ", "\uff0c"), 300),
         "New words": cut(" ".join(words), 1000),
         "No spaces": ["".join(rng.choices("aeinstrol", k=SIZE))],
     }

@@ -1,6 +1,9 @@
 """Texts on which tokenizers tend to disagree."""
 
+# ruff: noqa: RUF001
+
 import random
+import unicodedata
 
 LANGUAGES = [
     "The quick brown fox doesn't jump over 1,234,567 lazy dogs; they're asleep, I'd say. WE'LL SEE, IT'S 9:05!",
@@ -56,7 +59,8 @@ def noise(rng: random.Random, tokens: list[str]) -> str:
 
 
 def every_character() -> list[str]:
-    """Every code point outside the empty planes, after a letter or a digit, so that its class shows."""
+    """Every code point outside the empty planes, between a letter and a digit, so that its class shows."""
     codes = [*range(0xD800), *range(0xE000, 0x20100), *range(0x2A600, 0x33500), *range(0xE0000, 0xE0200), 0x10FFFF]
     chunks = [codes[i : i + 512] for i in range(0, len(codes), 512)]
-    return ["".join(f"{'a1'[c % 2]}{chr(c)} " for c in chunk) for chunk in chunks]
+    parts = [unicodedata.normalize("NFD", chr(c)) for c in codes if unicodedata.decomposition(chr(c))]
+    return [" ".join(parts)] + ["".join(f"a{chr(c)}1" for c in chunk) for chunk in chunks]

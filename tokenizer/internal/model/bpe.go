@@ -207,7 +207,8 @@ func (m *BPE) EncodeBytes(word string, s *Scratch) bool {
 	for i := 0; m.ignoreMerges && i < len(word) && node != None; i++ {
 		node = m.Walk(node, chars.Spelling(word[i]))
 	}
-	if !(m.ignoreMerges && m.whole(node, len(word), s)) && !m.mergeBytes(word, s) {
+	isToken := m.ignoreMerges && m.whole(node, len(word), s)
+	if !isToken && !m.mergeBytes(word, s) {
 		s.Tokens = s.Tokens[:first]
 		return false
 	}
