@@ -33,6 +33,7 @@ type Tokenizer struct {
 	model        model.Model
 	vocabulary   *model.Vocabulary
 	unigram      bool
+	needsSpans   bool // even for ids alone
 	processor    processor
 	decoder      decode.Decoder
 
@@ -92,6 +93,7 @@ func Parse(data []byte) (*Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.needsSpans = t.preTokenizer.NeedsSpans(f.Normalizer != nil)
 	t.processor, err = newProcessor(f.PostProcessor)
 	if err != nil {
 		return nil, err

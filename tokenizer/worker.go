@@ -97,7 +97,7 @@ func (w *worker) fail(err error) {
 // encode appends the tokens of a text.
 func (w *worker) encode(text string) {
 	w.words = 0
-	tracked := !w.idsOnly || w.t.preTokenizer.NeedsSpans
+	tracked := !w.idsOnly || w.t.needsSpans
 	p := w.original.Original(text, tracked)
 	if !utf8.ValidString(text) {
 		p = w.repair.Repair(text, tracked)

@@ -154,15 +154,31 @@ func (m *BPE) encodePart(part string, first int, s *Scratch) error {
 
 // spell sets s.symbols to the characters of a word.
 func (m *BPE) spell(word string, s *Scratch) error {
-	s.symbols = s.symbols[:0]
+	symbols := s.symbols[:0]
+	push := func(id int32, size int) {
+		rank := uint32(noRank)
+		if len(symbols) > 0 {
+			rank = m.merges.rank(symbols[len(symbols)-1].id, id)
+		}
+		symbols = append(symbols, symbol{id, int32(size), rank})
+	}
 	unknown := 0 // the bytes of an unknown token that is not written yet
 	flush := func() {
 		if unknown > 0 {
-			s.symbols, unknown = append(s.symbols, symbol{id: m.Unknown, size: int32(unknown)}), 0
+			push(m.Unknown, unknown)
+			unknown = 0
 		}
 	}
 	for at, node := 0, trie.Root; at < len(word); node = m.continuing {
-		char := word[at : at+chars.Size(word[at])]
+		// Visible ASCII is spelled the same in every vocabulary, so the tables for bytes save two searches.
+		b := word[at]
+		if b > ' ' && b < 0x7f && !m.affixed && unknown == 0 && len(symbols) > 0 &&
+			symbols[len(symbols)-1].id == m.byteIDs[word[at-1]] && s.allows(m.byteIDs[b]) {
+			symbols = append(symbols, symbol{m.byteIDs[b], 1, min(m.byteRanks[word[at-1]][b], noRank)})
+			at++
+			continue
+		}
+		char := word[at : at+chars.Size(b)]
 		at += len(char)
 		node = m.Walk(node, char)
 		if at == len(word) {
@@ -171,10 +187,10 @@ func (m *BPE) spell(word string, s *Scratch) error {
 		switch id := m.Value(node); {
 		case s.allows(id):
 			flush()
-			s.symbols = append(s.symbols, symbol{id: id, size: int32(len(char))})
+			push(id, len(char))
 		case m.fallback.cover(char):
 			for i := range len(char) {
-				s.symbols = append(s.symbols, symbol{id: m.fallback[char[i]], size: 1})
+				push(m.fallback[char[i]], 1)
 			}
 		case m.wantsUnknown && m.Unknown == None:
 			return errNoUnknown
@@ -186,9 +202,7 @@ func (m *BPE) spell(word string, s *Scratch) error {
 		}
 	}
 	flush()
-	for i := 1; i < len(s.symbols); i++ {
-		s.symbols[i].rank = m.merges.rank(s.symbols[i-1].id, s.symbols[i].id)
-	}
+	s.symbols = symbols
 	return nil
 }
 

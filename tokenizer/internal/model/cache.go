@@ -9,7 +9,7 @@ import (
 // The cache remembers short words' tokens. Each goroutine has its own, so it needs no lock. A word has one
 // place, a cache line, and takes it from whichever word was there: text cannot make it grow or slow down.
 const (
-	cacheBits       = 14
+	cacheBits       = 13
 	maxCachedBytes  = 24
 	maxCachedTokens = 7
 )

@@ -22,7 +22,7 @@ type mergeTable struct {
 }
 
 func newMergeTable(count int) mergeTable {
-	size := uint(bits.Len(uint(3*count/2 + 8)))
+	size := uint(bits.Len(uint(2*count + 8)))
 	return mergeTable{make([]uint64, 1<<size), make([]uint64, 1<<size/8), 64 - size, make([]int32, count)}
 }
 

@@ -25,8 +25,8 @@ type PreTokenizer struct {
 	stages []stage
 	// ByteLevel says that words are still to be spelled as a byte-level vocabulary does, which a model can often skip.
 	ByteLevel bool
-	// NeedsSpans says that the words depend on where a piece lies in the original text.
-	NeedsSpans bool
+	// marksFirst counts the stages up to the last that asks whether a piece starts the original text.
+	marksFirst int
 }
 
 // New builds the pre-tokenizer that c describes.
@@ -42,6 +42,11 @@ func New(c *spec.Component) (*PreTokenizer, error) {
 		}
 	}
 	return p, nil
+}
+
+// NeedsSpans tells whether the words depend on where edited text came from, after a normalizer or with none.
+func (p *PreTokenizer) NeedsSpans(normalized bool) bool {
+	return p.marksFirst > 1 || p.marksFirst == 1 && normalized
 }
 
 // Chain gives a Sink, for one goroutine, that passes the words of each piece to last.
@@ -89,8 +94,10 @@ func (p *PreTokenizer) add(c *spec.Component) error {
 		return p.addSplit(pattern.GPT2(), "Removed", true)
 	case "Metaspace":
 		scheme, err := c.Scheme()
-		p.NeedsSpans = p.NeedsSpans || scheme == "first"
 		p.stages = append(p.stages, markSpaces(c.Replacement, scheme, c.Split.On()))
+		if scheme == "first" {
+			p.marksFirst = len(p.stages)
+		}
 		return err
 	}
 	return spec.ErrType
