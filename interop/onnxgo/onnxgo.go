@@ -16,6 +16,7 @@ import (
 
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/session"
+	"github.com/ortgo/ortgo/tensor"
 )
 
 // Graph is a backend.ComputationBackend that holds one model. It is for one goroutine at a time.

@@ -95,7 +95,7 @@ def model_of(form: Form) -> tuple[onnx.ModelProto, dict[str, Array]]:
 def reference(form: Form) -> list[Array]:
     model, feed = model_of(form)
     with np.errstate(all="ignore"):  # random bytes make scales of NaN and infinity
-        return list(ReferenceEvaluator(model).run(None, feed))
+        return [np.asarray(output) for output in ReferenceEvaluator(model).run(None, feed)]
 
 
 def main() -> None:

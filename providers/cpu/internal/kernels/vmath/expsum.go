@@ -12,7 +12,7 @@ func AddExps[F Float](s *ExpSum, terms []F, sum F) {
 		nearOne = 1.25 // above this, rounding is small beside the logarithm
 		piece   = 128
 	)
-	if !(sum >= 1 && sum < nearOne) {
+	if near := sum >= 1 && sum < nearOne; !near { // as for NaN
 		s.rest += float64(sum)
 		return
 	}
