@@ -34,7 +34,7 @@ type visit struct {
 
 func (s sorter) sort(g *Graph, depth int) ([]*Node, []string, error) {
 	if depth > maxDepth {
-		return nil, nil, fmt.Errorf("subgraphs are nested too deep: %w", &LimitError{"Depth", maxDepth, maxDepth + 1})
+		return nil, nil, fmt.Errorf("subgraphs are nested too deep: %w", &LimitError{Limit: "Depth", Max: maxDepth, Needed: maxDepth + 1})
 	}
 	producers, err := g.producers()
 	if err != nil {

@@ -18,12 +18,14 @@ func (s *Session) Provenance() *Provenance {
 	return nil
 }
 
-// The description of a memory plan.
-type (
-	Arena       = runtime.Arena
-	ArenaBuffer = runtime.ArenaBuffer
-	BufferRole  = runtime.BufferRole
-)
+// Arena is the memory plan of one segment of a graph.
+type Arena = runtime.Arena
+
+// ArenaBuffer is a part of an Arena, for a range of steps.
+type ArenaBuffer = runtime.ArenaBuffer
+
+// BufferRole says what a step needs a buffer for.
+type BufferRole = runtime.BufferRole
 
 // The roles of a buffer.
 const (
