@@ -13,7 +13,7 @@ const (
 	// maxRows bounds the planner's work where the texts are tiny and the budget is large.
 	maxRows = 512
 	// A run is taken to cost this part of a full batch, whatever it holds. On a CPU that is the time to read the weights.
-	runsPerBatch = 64
+	runsPerBatch = 128
 )
 
 // plan groups texts into batches of at most budget tokens, so that padding and runs together cost least.

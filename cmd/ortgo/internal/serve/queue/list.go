@@ -1,6 +1,13 @@
 package queue
 
-import "context"
+import (
+	"context"
+	"time"
+)
+
+// listDelay is about what the clients of a batch need to come back. Were the first of them to run at once,
+// most runs would serve one request, and each reads all the weights.
+const listDelay = 2 * time.Millisecond
 
 // List is a request of items that each get an answer of their own, such as texts.
 type List[In, Out any] struct {
@@ -11,9 +18,9 @@ type List[In, Out any] struct {
 	Run            func(ctx context.Context, items []In) ([]Out, error)
 }
 
-// Do is Queue.Do for a list. It joins the lists that have gathered while the model was busy, and waits for no others.
+// Do is Queue.Do for a list. It waits for others only while there are more requests than runs.
 func (l List[In, Out]) Do(ctx context.Context, q *Queue) ([]Out, error) {
-	j := &job{request: l.Items, size: l.Size, capacity: l.Capacity, run: l.runJoined}
+	j := &job{request: l.Items, size: l.Size, capacity: l.Capacity, delay: listDelay, thrifty: true, run: l.runJoined}
 	if l.Size < l.Capacity {
 		j.kind = l.Kind
 	}

@@ -39,6 +39,8 @@ type Queue struct {
 	mutex   sync.Mutex
 	waiting []*job
 	running int
+	// served counts the requests in runs, and demand those in runs or waiting when a run last ended.
+	served, demand int
 	alarm   *time.Timer
 }
 
@@ -49,8 +51,9 @@ type job struct {
 	// Jobs of one kind can be joined, until their sizes add up to the capacity. One of no kind runs alone.
 	kind           string
 	size, capacity int
-	// patient jobs wait MaxDelay for others.
-	patient bool
+	// delay is how long the job may wait for others. A thrifty one waits only for its run's share of the demand.
+	delay   time.Duration
+	thrifty bool
 	// run sets the answer of each job in a batch of this one's kind.
 	run func(ctx context.Context, batch []*job) error
 
@@ -67,7 +70,7 @@ func New(config Config) *Queue { return &Queue{config: config} }
 func (q *Queue) Do(ctx context.Context, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
 	j := &job{request: inputs, capacity: q.config.MaxRows, run: q.runTensors}
 	j.kind, j.size = classify(inputs, q.config.MaxRows)
-	j.patient = j.kind != ""
+	j.delay = q.config.MaxDelay
 	return await[[]*tensor.Tensor](ctx, q, j)
 }
 
@@ -116,27 +119,31 @@ func (q *Queue) add(j *job) bool {
 // dispatch starts all that can start. The caller holds the lock.
 func (q *Queue) dispatch() {
 	for q.running < q.config.Concurrency && len(q.waiting) > 0 {
-		wait := q.config.MaxDelay - time.Since(q.waiting[0].arrived)
+		wait := q.waiting[0].delay - time.Since(q.waiting[0].arrived)
 		first := 0
-		if wait > 0 && q.waiting[0].patient && len(q.waiting) <= q.config.Length {
+		if wait > 0 && q.waiting[0].kind != "" && len(q.waiting) <= q.config.Length {
 			first = q.firstComplete()
 		}
 		if first < 0 {
 			q.wakeAfter(wait)
 			return
 		}
-		q.running++
-		go q.work(q.take(first))
+		batch := q.take(first)
+		q.running, q.served = q.running+1, q.served+len(batch)
+		go q.work(batch)
 	}
 }
 
 // firstComplete returns the index of the first job that has no reason to wait for others, or -1.
 func (q *Queue) firstComplete() int {
-	sizes := map[string]int{}
+	sizes, counts := map[string]int{}, map[string]int{}
 	for _, j := range q.waiting {
 		sizes[j.kind] += j.size
+		counts[j.kind]++
 	}
-	return slices.IndexFunc(q.waiting, func(j *job) bool { return !j.patient || sizes[j.kind] >= j.capacity })
+	return slices.IndexFunc(q.waiting, func(j *job) bool {
+		return j.kind == "" || sizes[j.kind] >= j.capacity || j.thrifty && counts[j.kind] >= q.demand/q.config.Concurrency
+	})
 }
 
 // take removes a job, and the later ones that fit into its batch.
@@ -169,6 +176,7 @@ func (q *Queue) wakeAfter(wait time.Duration) {
 }
 
 func (q *Queue) work(batch []*job) {
+	taken := len(batch)
 	for _, j := range batch {
 		q.config.Waited(time.Since(j.arrived))
 	}
@@ -185,7 +193,7 @@ func (q *Queue) work(batch []*job) {
 	}
 	// The slot is freed first, or a client that sends its next request at once could find it taken by its last.
 	q.mutex.Lock()
-	q.running--
+	q.running, q.served, q.demand = q.running-1, q.served-taken, q.served+len(q.waiting)
 	q.dispatch()
 	q.mutex.Unlock()
 	for _, j := range batch {
