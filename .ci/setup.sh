@@ -3,6 +3,7 @@
 
 readonly cache=$PWD/.cache
 readonly python=$cache/venv/bin/python
+readonly torch_python=$cache/torch/bin/python
 readonly shared=${ORTGO_SHARED:-../shared}
 readonly skipped=$cache/skipped.txt
 readonly uv_version=0.14.0
@@ -34,6 +35,18 @@ need_venv() {
 }
 
 need_python() { need_venv "$cache/venv" .ci/requirements.txt; }
+
+# need_torch takes PyTorch from conda-forge, whose build for the CPU is a tenth the size of PyPI's with CUDA.
+need_torch() {
+	local home=$cache/torch
+	cat .ci/{,pipelines-}requirements.txt | cmp -s - "$home/requirements.txt" && return
+	rm -rf "$home"
+	need_python
+	micromamba create --quiet --yes --prefix "$home" --channel conda-forge \
+		python=3.12 pytorch-cpu=2.13.0 'torchvision=0.28.0=cpu*' 'libblas=*=*openblas'
+	"$cache/venv/bin/uv" pip install --quiet --no-cache --python "$torch_python" -r .ci/pipelines-requirements.txt
+	cat .ci/{,pipelines-}requirements.txt >"$home/requirements.txt"
+}
 
 need_ortgo() { go build -o "$cache/ortgo" ./cmd/ortgo; }
 

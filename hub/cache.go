@@ -83,7 +83,9 @@ func (c cache) present(commit string) (files []string) {
 	return files
 }
 
-func (c cache) knownAbsent(commit, file string) bool { return exists(c.path(".no_exist", commit, file)) }
+func (c cache) knownAbsent(commit, file string) bool {
+	return exists(c.path(".no_exist", commit, file))
+}
 
 // remember keeps what a later run needs to do without the hub.
 func (c cache) remember(revision, commit string, files []string) error {

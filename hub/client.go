@@ -151,7 +151,7 @@ type watchedBody struct {
 func (b watchedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	b.alive()
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = connectionError(b.ctx, err)
 	}
 	return n, err

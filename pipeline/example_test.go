@@ -14,7 +14,7 @@ func ExampleEmbedder() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer e.Close()
+	defer func() { _ = e.Close() }()
 
 	var report pipeline.Report
 	vectors, err := e.Embed(ctx, []string{"A cat sits on the mat.", "Stocks fell today."}, pipeline.WithReport(&report))

@@ -1,6 +1,6 @@
 """Time `ortgo embed` and /v1/embeddings: python -m tools.bench.embed race|serve --ortgo BINARY.
 
-race   the whole process, on unsorted texts of mixed length, over a loaded ONNX Runtime with the Rust tokenizer on sorted batches
+race   the whole process on unsorted texts, over a loaded ONNX Runtime with the Rust tokenizer on sorted batches
 serve  the sentences a second that clients get who each send one at a time, over those of `ortgo embed`
 
 The contenders take turns, and each figure is a median. The texts are seeded runs of the model's own words.
@@ -43,14 +43,29 @@ class Contest:
         self.tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
         self.tokenizer.enable_truncation(MAX_LENGTH)
         self.tokenizer.enable_padding()
-        self.flags = [f"--threads={options.threads}", f"--max-length={MAX_LENGTH}", "--pooling=mean", "--log-format=json", *options.flag]
+        self.flags = [
+            f"--threads={options.threads}",
+            f"--max-length={MAX_LENGTH}",
+            "--pooling=mean",
+            "--log-format=json",
+            *options.flag,
+        ]
 
     def embed(self, texts: list[str]) -> tuple[float, float, np.ndarray]:
         """Return the seconds of the whole process, those after loading, and the vectors."""
         source, result = self.scratch / "texts.txt", self.scratch / "vectors.npy"
         source.write_text("\n".join(texts))
         start = time.perf_counter()
-        command = [self.options.ortgo, "embed", self.folder, source, "--output", result, "--log-level=info", *self.flags]
+        command = [
+            self.options.ortgo,
+            "embed",
+            self.folder,
+            source,
+            "--output",
+            result,
+            "--log-level=info",
+            *self.flags,
+        ]
         log = subprocess.run(command, check=True, capture_output=True, text=True).stderr
         return time.perf_counter() - start, json.loads(log.splitlines()[-1])["took"], np.load(result)
 
@@ -60,7 +75,9 @@ class Contest:
         for first in range(0, len(texts), self.options.peer_batch):
             batch = self.tokenizer.encode_batch_fast([texts[i] for i in order[first : first + self.options.peer_batch]])
             fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
-            feed = {info.name: np.array([getattr(e, fields[info.name]) for e in batch]) for info in session.get_inputs()}
+            feed = {
+                info.name: np.array([getattr(e, fields[info.name]) for e in batch]) for info in session.get_inputs()
+            }
             sums = (feed["attention_mask"][:, None, :].astype(np.float32) @ session.run(None, feed)[0])[:, 0]
             parts.append(sums / np.linalg.norm(sums, axis=1, keepdims=True))
         return time.perf_counter() - start, np.concatenate(parts)[np.argsort(order)]
@@ -77,7 +94,10 @@ class Contest:
             time.sleep(SETTLE_SECONDS)
             ours, loaded, vectors = self.embed(texts)
             ratios.append(ours / theirs)
-            print(f"ortgo {ours:.2f} s ({loaded:.2f} after loading), ONNX Runtime {theirs:.2f} s, difference {np.abs(vectors - wanted).max():.1e}")
+            print(
+                f"ortgo {ours:.2f} s ({loaded:.2f} after loading), "
+                f"ONNX Runtime {theirs:.2f} s, difference {np.abs(vectors - wanted).max():.1e}"
+            )
         print(f"time over ONNX Runtime's: {median(ratios):.2f}")
 
     def serve(self) -> None:
@@ -89,7 +109,10 @@ class Contest:
                 served = send(server.addresses["http"], texts, self.options.clients)
                 whole, loaded, _vectors = self.embed(texts)
                 shares.append((whole / served, loaded / served))
-                print(f"sentences a second: served {len(texts) / served:.0f}, embed {len(texts) / whole:.0f} ({len(texts) / loaded:.0f} after loading)")
+                print(
+                    f"sentences a second: served {len(texts) / served:.0f}, "
+                    f"embed {len(texts) / whole:.0f} ({len(texts) / loaded:.0f} after loading)"
+                )
         of_whole, of_loaded = map(median, zip(*shares, strict=True))
         print(f"share of embed's throughput: {of_whole:.2f} ({of_loaded:.2f} after loading)")
 
@@ -103,7 +126,9 @@ def send(address: str, texts: list[str], clients: int) -> float:
 
         def ask(client: socket.socket) -> None:
             body = bodies.pop()
-            client.sendall(b"POST /v1/embeddings HTTP/1.1\r\nHost: ortgo\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+            client.sendall(
+                b"POST /v1/embeddings HTTP/1.1\r\nHost: ortgo\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
+            )
 
         sockets = [socket.create_connection((host, int(port))) for _ in range(clients)]
         for client in sockets:
@@ -134,7 +159,12 @@ def main() -> None:
     parser.add_argument("--model", default="Xenova/all-MiniLM-L6-v2")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--turns", type=int, default=3)
-    parser.add_argument("--peer-batch", type=int, default=32, help="texts in a batch of ONNX Runtime's; the default is sentence-transformers'")
+    parser.add_argument(
+        "--peer-batch",
+        type=int,
+        default=32,
+        help="texts in a batch of ONNX Runtime's; the default is sentence-transformers'",
+    )
     parser.add_argument("--clients", type=int, default=16)
     options = parser.parse_args()
     os.environ["RAYON_NUM_THREADS"] = str(options.threads)

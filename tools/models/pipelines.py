@@ -1,7 +1,7 @@
 """Export trained models, with the answers of sentence-transformers and transformers: pipelines.py FOLDER [TASK...].
 
 FOLDER/NAME/expected.json holds a case, which pipeline/trained_test.go runs when $ORTGO_PIPELINE_MODELS names FOLDER.
-Where no small trained model has a setting, a trained network gets that setting's configuration, in both implementations.
+A setting that no small trained model has is tried on another's network, in both implementations.
 """
 
 import json
@@ -63,7 +63,9 @@ def export_text(network: Any, tokenizer: Any, folder: Path, output: str) -> None
 def copy_configuration(repository: str, folder: Path) -> None:
     """Copy the files as they were published, which is in older forms than saving them would give."""
     source = snapshot_download(repository, allow_patterns="*.json")
-    shutil.copytree(source, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.safetensors", "*.bin", "*.model", "onnx"))
+    shutil.copytree(
+        source, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.safetensors", "*.bin", "*.model", "onnx")
+    )
 
 
 def embeddings(root: Path) -> None:
@@ -72,9 +74,15 @@ def embeddings(root: Path) -> None:
 
     torch.manual_seed(0)
     every_pooling = modules.Pooling(384, modules.Pooling.POOLING_MODES, include_prompt=False)
-    layers = [modules.Dense(6 * 384, 96), modules.Dense(96, 32, False, torch.nn.GELU(), use_residual=True), modules.Normalize()]
+    layers = [
+        modules.Dense(6 * 384, 96),
+        modules.Dense(96, 32, False, torch.nn.GELU(), use_residual=True),
+        modules.Normalize(),
+    ]
     prompts = {"query": "Find this for me: "}
-    layered = st.SentenceTransformer(modules=[model[0], every_pooling, *layers], prompts=prompts, default_prompt_name="query", device="cpu")
+    layered = st.SentenceTransformer(
+        modules=[model[0], every_pooling, *layers], prompts=prompts, default_prompt_name="query", device="cpu"
+    )
     layered.save(str(root / "layers"), create_model_card=False)
     shutil.copy(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), root / "layers")
     write_case(root / "layers", "embed", texts=TEXTS, vectors=layered.encode(TEXTS))
@@ -93,12 +101,14 @@ def reranking(root: Path) -> None:
     repository, query = "cross-encoder/ms-marco-MiniLM-L6-v2", "Where does the cat sit?"
     model = st.CrossEncoder(repository, device="cpu")
     copy_configuration(repository, root / "reranker")
-    write_case(root / "reranker", "rerank", query=query, texts=TEXTS, scores=model.predict([(query, text) for text in TEXTS]))
+    write_case(
+        root / "reranker", "rerank", query=query, texts=TEXTS, scores=model.predict([(query, text) for text in TEXTS])
+    )
     export_text(model.model, model.tokenizer, root / "reranker", "logits")
 
 
 def text_pipeline(task: str, repository: str, folder: Path) -> Any:
-    pipeline = transformers.pipeline(task, repository, device="cpu")  # type: ignore[call-overload]
+    pipeline = transformers.pipeline(task, repository, device="cpu")
     copy_configuration(repository, folder)
     pipeline.tokenizer.save_pretrained(folder)  # these repositories have no tokenizer.json
     export_text(pipeline.model, pipeline.tokenizer, folder, "logits")
@@ -106,7 +116,9 @@ def text_pipeline(task: str, repository: str, folder: Path) -> Any:
 
 
 def sentiment(root: Path) -> None:
-    classify = text_pipeline("text-classification", "distilbert/distilbert-base-uncased-finetuned-sst-2-english", root / "sentiment")
+    classify = text_pipeline(
+        "text-classification", "distilbert/distilbert-base-uncased-finetuned-sst-2-english", root / "sentiment"
+    )
     write_case(root / "sentiment", "classify", texts=TEXTS, answers=[classify(TEXTS, top_k=None, truncation=True)])
 
 
@@ -126,7 +138,11 @@ def entities(root: Path) -> None:
 
 def photos(root: Path) -> dict[str, Image.Image]:
     temple, flower = (Image.fromarray(pixels) for pixels in load_sample_images().images)
-    images = {"temple.png": temple, "flower.png": flower.crop((200, 0, 491, 427)), "strip.png": temple.crop((0, 200, 640, 351)).convert("L")}
+    images = {
+        "temple.png": temple,
+        "flower.png": flower.crop((200, 0, 491, 427)),
+        "strip.png": temple.crop((0, 200, 640, 351)).convert("L"),
+    }
     root.mkdir(parents=True, exist_ok=True)
     for name, image in images.items():
         image.save(root / name)
@@ -139,7 +155,15 @@ def export_vision(network: Any, folder: Path, outputs: list[str]) -> None:
         return tuple(result[name] for name in outputs)
 
     example = {"pixel_values": torch.zeros(2, 3, 224, 256).numpy()}
-    export("torchscript", network, forward, example, {"pixel_values": {0: "batch", 2: "height", 3: "width"}}, outputs, folder / "model.onnx")
+    export(
+        "torchscript",
+        network,
+        forward,
+        example,
+        {"pixel_values": {0: "batch", 2: "height", 3: "width"}},
+        outputs,
+        folder / "model.onnx",
+    )
 
 
 def vary(original: Path, folder: Path, file: str, changed: dict[str, Any]) -> None:
@@ -162,7 +186,21 @@ def images(root: Path) -> None:
     export_vision(network, original, ["logits"])
     small = {"size": {"shortest_edge": 200, "longest_edge": 333}}
     variants: list[tuple[str, dict[str, Any]]] = [
-        *((kind, {}) for kind in ("ViT", "DeiT", "Beit", "ConvNext", "CLIP", "Bit", "Siglip", "MobileNetV1", "MobileNetV2", "RTDetr")),
+        *(
+            (kind, {})
+            for kind in (
+                "ViT",
+                "DeiT",
+                "Beit",
+                "ConvNext",
+                "CLIP",
+                "Bit",
+                "Siglip",
+                "MobileNetV1",
+                "MobileNetV2",
+                "RTDetr",
+            )
+        ),
         *((kind, small) for kind in ("Detr", "Yolos", "ConditionalDetr", "DeformableDetr")),
         ("ViT", {"size": 192, "image_mean": 0.4, "image_std": 0.3}),
         ("CLIP", {"size": 240, "crop_size": 201}),
@@ -173,9 +211,16 @@ def images(root: Path) -> None:
     folders = [original]
     for i, (kind, settings) in enumerate(variants):
         folders.append(root / f"resnet-{i}-{kind}")
-        vary(original, folders[-1], "preprocessor_config.json", {"image_processor_type": f"{kind}ImageProcessor", **settings})
+        vary(
+            original,
+            folders[-1],
+            "preprocessor_config.json",
+            {"image_processor_type": f"{kind}ImageProcessor", **settings},
+        )
     for folder in folders:
-        classify = transformers.pipeline("image-classification", network, image_processor=processor_of(folder), device="cpu")
+        classify = transformers.pipeline(
+            "image-classification", network, image_processor=processor_of(folder), device="cpu"
+        )
         write_case(folder, "images", images=[*shown], answers=[classify([*shown.values()], top_k=3)])
 
 
@@ -191,8 +236,15 @@ def objects(root: Path) -> None:
         answers = []
         for image, output in zip(shown.values(), outputs, strict=True):
             found = processor.post_process_object_detection(output, threshold, [image.size[::-1]])[0]
-            rows = sorted(zip(*(found[key].tolist() for key in ("scores", "labels", "boxes")), strict=True), reverse=True)
-            answers.append([{"label": network.config.id2label.get(k, f"LABEL_{k}"), "score": score, "place": box} for score, k, box in rows])
+            rows = sorted(
+                zip(*(found[key].tolist() for key in ("scores", "labels", "boxes")), strict=True), reverse=True
+            )
+            answers.append(
+                [
+                    {"label": network.config.id2label.get(k, f"LABEL_{k}"), "score": score, "place": box}
+                    for score, k, box in rows
+                ]
+            )
         write_case(folder, "objects", images=[*shown], threshold=threshold, answers=[answers])
 
     write(original, processor_of(original), 0.05)

@@ -35,7 +35,9 @@ def server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
     token = tmp_path_factory.mktemp("server") / "token"
     token.write_text(KEY)
     served: list[str | Path] = [f"hf:{REPOSITORY}", models() / "reranker"]
-    with running([os.environ["ORTGO"], "serve", *served, "--http", ANY_PORT, "--token-file", token, "--log-format", "json"]) as started:
+    with running(
+        [os.environ["ORTGO"], "serve", *served, "--http", ANY_PORT, "--token-file", token, "--log-format", "json"]
+    ) as started:
         yield started
 
 
@@ -65,7 +67,7 @@ def test_dimensions(client: openai.OpenAI) -> None:
 
 
 def test_concurrent_requests(client: openai.OpenAI) -> None:
-    def embed(text: str) -> list[float]:
+    def embed(text: str) -> Any:
         return client.embeddings.create(model=MODEL, input=text).data[0].embedding
 
     case = expected("minilm")
@@ -74,7 +76,7 @@ def test_concurrent_requests(client: openai.OpenAI) -> None:
 
 
 def test_errors(client: openai.OpenAI) -> None:
-    with pytest.raises(openai.BadRequestError, match="input 1 has 302 tokens, but .* reads at most 256"):
+    with pytest.raises(openai.BadRequestError, match=r"input 1 has 302 tokens, but .* reads at most 256"):
         client.embeddings.create(model=MODEL, input=["short", "long " * 300])
     with pytest.raises(openai.NotFoundError, match=MODEL):
         client.embeddings.create(model="text-embedding-3-small", input="text")
@@ -90,14 +92,26 @@ def test_rerank(server: Server, version: Any) -> None:
     results = reranker.rerank(model="reranker", query=case["query"], documents=case["texts"][:-1], top_n=3).results
     best = np.argsort(-logits)[:3]
     assert [result.index for result in results] == [*best]
-    np.testing.assert_allclose([result.relevance_score for result in results], 1 / (1 + np.exp(-logits[best])), rtol=1e-3)
+    np.testing.assert_allclose(
+        [result.relevance_score for result in results], 1 / (1 + np.exp(-logits[best])), rtol=1e-3
+    )
 
 
 def test_embed_fills_an_empty_cache_that_python_reads(tmp_path: Path) -> None:
     case, cache = expected("minilm"), tmp_path / "cache"
-    command: list[str | Path] = [os.environ["ORTGO"], "embed", f"hf:{REPOSITORY}", "--jsonl", "--output", tmp_path / "vectors.npy"]
+    command: list[str | Path] = [
+        os.environ["ORTGO"],
+        "embed",
+        f"hf:{REPOSITORY}",
+        "--jsonl",
+        "--output",
+        tmp_path / "vectors.npy",
+    ]
     for offline in ("0", "1"):
         environment = os.environ | {"HF_HUB_CACHE": str(cache), "HF_HUB_OFFLINE": offline}
         subprocess.run(command, input="\n".join(map(json.dumps, case["texts"])), text=True, env=environment, check=True)
         np.testing.assert_allclose(np.load(tmp_path / "vectors.npy"), case["vectors"], atol=1e-4)
-    assert Path(hf_hub_download(REPOSITORY, "onnx/model.onnx", cache_dir=cache, local_files_only=True)).stat().st_size > 1e7
+    assert (
+        Path(hf_hub_download(REPOSITORY, "onnx/model.onnx", cache_dir=cache, local_files_only=True)).stat().st_size
+        > 1e7
+    )

@@ -130,12 +130,14 @@ func beginnings(ctx context.Context, t *tokenizer.Tokenizer, texts []string, tok
 
 // reserveTokens counts what texts may come to, each with a prefix of so many bytes. Few have more tokens than bytes.
 func (c *call) reserveTokens(texts []string, prefix, maxLength int) error {
-	const tokenBytes, textBytes = 8, 256
-	var total int64
+	// One text at a time is tokenized whole, which takes scratch for each of its bytes.
+	const tokenBytes, textBytes, scratchBytes = 8, 256, 32
+	total, longest := int64(0), 0
 	for _, text := range texts {
 		total += textBytes + tokenBytes*int64(min(prefix+len(text), maxLength))
+		longest = max(longest, prefix+len(text))
 	}
-	return c.lease.take(total)
+	return c.lease.take(total + scratchBytes*int64(longest))
 }
 
 func (c *call) tooLong(subject string, long *pipeline.TooLongError) error {

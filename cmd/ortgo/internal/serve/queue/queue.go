@@ -41,7 +41,7 @@ type Queue struct {
 	running int
 	// served counts the requests in runs, and demand those in runs or waiting when a run last ended.
 	served, demand int
-	alarm   *time.Timer
+	alarm          *time.Timer
 }
 
 type job struct {
