@@ -124,7 +124,7 @@ func TestPrecisionBoundsTheError(t *testing.T) {
 				if p == cpu.BFloat16 {
 					most = 8e-3
 				}
-				if !(off <= most) || off < 1e-6 && gemm.RoundingPays(precision.TF32, 64, 64, 1) {
+				if !(off <= most) || off < 1e-6 && gemm.FormatFor(precision.TF32, 64, 64, 1) != gemm.Float32 {
 					t.Errorf("precision %d on %d threads is off by %.1e", p, threads, off)
 				}
 			}

@@ -14,19 +14,27 @@ const (
 	avxVNNI
 	avx512
 	avx512VNNI
+	amx
+	amxTwin
 	neon
 	neonDot
+	neonI8MM
+	neonBF16
 )
 
 // The combinations for which there are kernels.
 const (
-	Portable   Set = 0                   // plain Go
-	AVX2           = avx2                // with FMA and F16C
-	AVXVNNI        = AVX2 | avxVNNI      // 8- and 16-bit dot products on 256 bits
-	AVX512         = AVX2 | avx512       // F, BW, DQ and VL
-	AVX512VNNI     = AVX512 | avx512VNNI // 8- and 16-bit dot products on 512 bits
-	NEON           = neon                // which every arm64 processor has
-	NEONDot        = NEON | neonDot      // 8-bit dot products
+	Portable   Set = 0                    // plain Go
+	AVX2           = avx2                 // with FMA and F16C
+	AVXVNNI        = AVX2 | avxVNNI       // 8- and 16-bit dot products on 256 bits
+	AVX512         = AVX2 | avx512        // F, BW, DQ and VL
+	AVX512VNNI     = AVX512 | avx512VNNI  // 8- and 16-bit dot products on 512 bits
+	AMX            = AVX512VNNI | amx     // tiles of bytes and of bfloat16, only if the environment names it
+	AMXTwin        = AVX512VNNI | amxTwin // likewise: the same kernels with each tile instruction emulated, for tests
+	NEON           = neon                 // which every arm64 processor has
+	NEONDot        = NEON | neonDot       // 8-bit dot products
+	NEONI8MM       = NEONDot | neonI8MM   // 8-bit matrix products
+	NEONBF16       = NEONI8MM | neonBF16  // bfloat16 dot products
 )
 
 // named lists the combinations in rising order of preference.
@@ -35,8 +43,8 @@ var named = []struct {
 	name string
 }{
 	{Portable, "portable"},
-	{AVX2, "avx2"}, {AVXVNNI, "avxvnni"}, {AVX512, "avx512"}, {AVX512VNNI, "avx512vnni"},
-	{NEON, "neon"}, {NEONDot, "neondot"},
+	{AVX2, "avx2"}, {AVXVNNI, "avxvnni"}, {AVX512, "avx512"}, {AVX512VNNI, "avx512vnni"}, {AMX, "amx"}, {AMXTwin, "amxtwin"},
+	{NEON, "neon"}, {NEONDot, "neondot"}, {NEONI8MM, "neoni8mm"}, {NEONBF16, "neonbf16"},
 }
 
 // CapVariable names the environment variable that limits kernels to the features of one combination.

@@ -38,8 +38,12 @@ func (f *File) DotWords(first operand.Op, second, sums reg.VecPhysical) {
 }
 
 func (f *File) vex(name string, opcode byte, first operand.Op, second, result reg.VecPhysical) {
-	code := encodeVEX(opcode, first, second, result)
 	f.Commentf("%s %s, %s, %s", name, first.Asm(), second.Asm(), result.Asm())
+	f.code(encodeVEX(opcode, first, second, result))
+}
+
+// code writes machine code as it is.
+func (f *File) code(code []byte) {
 	for ; len(code) >= 4; code = code[4:] {
 		f.Instruction(&ir.Instruction{Opcode: "LONG", Operands: []operand.Op{operand.U32(binary.LittleEndian.Uint32(code))}})
 	}
@@ -52,6 +56,18 @@ func number(r reg.Register) byte { return byte(r.(reg.Physical).PhysicalIndex())
 
 // encodeVEX encodes an instruction of the class VEX.66.0F38.W0.
 func encodeVEX(opcode byte, first operand.Op, second, result reg.VecPhysical) []byte {
+	return encodePrefixed(prefix66, opcode, first, second, result)
+}
+
+// The prefixes that VEX can imply.
+const (
+	noPrefix byte = iota
+	prefix66
+	prefixF3
+	prefixF2
+)
+
+func encodePrefixed(prefix, opcode byte, first operand.Op, second, result reg.VecPhysical) []byte {
 	const noIndex, inRegister, withSIB, withDisp8, withDisp32 = 4, 0xc0, 0x04, 0x40, 0x80
 	base, index, tail := byte(0), byte(noIndex), []byte{number(result) & 7 << 3}
 	if m, ok := first.(operand.Mem); ok {
@@ -77,8 +93,8 @@ func encodeVEX(opcode byte, first operand.Op, second, result reg.VecPhysical) []
 	if max(base, number(second), number(result)) > 15 {
 		panic("VEX has only 16 registers")
 	}
-	const escape, map0F38, prefix66 = 0xc4, 0x02, 0x01
+	const escape, map0F38 = 0xc4, 0x02
 	extensions := number(result)>>3<<7 | index>>3<<6 | base>>3<<5
 	length := byte(result.Size() / 32 << 2)
-	return append([]byte{escape, extensions ^ 0xe0 | map0F38, (number(second)^15)<<3 | length | prefix66, opcode}, tail...)
+	return append([]byte{escape, extensions ^ 0xe0 | map0F38, (number(second)^15)<<3 | length | prefix, opcode}, tail...)
 }

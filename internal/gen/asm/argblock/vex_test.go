@@ -20,6 +20,14 @@ func TestVEXAgreesWithTheDisassembler(t *testing.T) {
 		"vpdpbusd 0x80(%rsp),%ymm5,%ymm10":           encodeVEX(opcodeVPDPBUSD, operand.Mem{Base: reg.RSP, Disp: 128}, reg.Y5, reg.Y10),
 		"vpdpbusd 0x0(%rbp,%riz,1),%ymm5,%ymm10":     encodeVEX(opcodeVPDPBUSD, operand.Mem{Base: reg.RBP}, reg.Y5, reg.Y10),
 		"vpdpbusd 0x1000(%rbx,%rax,1),%ymm11,%ymm13": encodeVEX(opcodeVPDPBUSD, operand.Mem{Base: reg.RBX, Index: reg.RAX, Scale: 1, Disp: 4096}, reg.Y11, reg.Y13),
+
+		"ldtilecfg 0x0(%rax,%riz,1)":         ldTileCfg.encode(operand.Mem{Base: reg.RAX}, 0, 0),
+		"tilerelease":                        tileRelease.encode(Tile(0), 0, 0),
+		"tilezero %tmm3":                     tileZero.encode(Tile(0), 0, 3),
+		"tileloadd 0x0(%r9,%r12,1),%tmm5":    tileLoadD.encode(operand.Mem{Base: reg.R9, Index: reg.R12, Scale: 1}, 0, 5),
+		"tilestored %tmm2,0x840(%r8,%rbx,1)": tileStoreD.encode(operand.Mem{Base: reg.R8, Index: reg.RBX, Scale: 1, Disp: 0x840}, 0, 2),
+		"tdpbf16ps %tmm7,%tmm4,%tmm1":        tdpBF16PS.encode(Tile(4), 7, 1),
+		"tdpbusd %tmm6,%tmm5,%tmm2":          tdpBUSD.encode(Tile(5), 6, 2),
 	}
 	for want, code := range cases {
 		path := filepath.Join(t.TempDir(), "code")
@@ -30,7 +38,10 @@ func TestVEXAgreesWithTheDisassembler(t *testing.T) {
 		if err != nil {
 			t.Skipf("GNU objdump for x86-64 is needed: %v", err)
 		}
-		if !strings.Contains(string(text), "{vex} "+want+"\n") {
+		if strings.HasPrefix(want, "v") {
+			want = "{vex} " + want
+		}
+		if !strings.Contains(string(text), "\t"+want+"\n") {
 			t.Errorf("want %s, got\n%s", want, text)
 		}
 	}

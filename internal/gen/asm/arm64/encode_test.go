@@ -75,7 +75,7 @@ func TestEveryFormDisassemblesToItsText(t *testing.T) {
 	}
 	for _, text := range unknown {
 		// Package arm64asm ends at Armv8.0.
-		if !strings.HasPrefix(text, "sdot") {
+		if !strings.HasPrefix(text, "sdot") && !strings.HasPrefix(text, "bfdot") {
 			t.Errorf("%q is encoded as no instruction", text)
 		}
 	}

@@ -41,6 +41,9 @@ func main() {
 		packColumns(f)
 		interleavedKernels(f)
 	}
+	if target.Wide {
+		amxKernels(f)
+	}
 	target.WriteTable(table)
 	f.Write()
 }

@@ -21,7 +21,9 @@ var (
 
 type file struct{ *argblock.File }
 
-func floatsAt(vector int) Mem { return Mem{Base: floats, Index: index, Scale: 4, Disp: target.VectorBytes * vector} }
+func floatsAt(vector int) Mem {
+	return Mem{Base: floats, Index: index, Scale: 4, Disp: target.VectorBytes * vector}
+}
 
 func bytesAt(base Register) Mem { return Mem{Base: base, Index: index, Scale: 1} }
 

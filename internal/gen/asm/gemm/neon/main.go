@@ -16,14 +16,17 @@ const (
 
 func main() {
 	f := new(File)
-	for vectors := 1; vectors <= tileVectors; vectors++ {
-		for rows := 1; rows <= tileRows; rows++ {
-			(&tile{File: f, rows: rows, vectors: vectors}).generate()
+	// A step of either format takes 32 bits from each row and each column.
+	for _, in := range []format{{"F32", FMLALane}, {"BF16", BFDOTLane}} {
+		for vectors := 1; vectors <= tileVectors; vectors++ {
+			for rows := 1; rows <= tileRows; rows++ {
+				(&tile{File: f, format: in, rows: rows, vectors: vectors}).generate()
+			}
 		}
-	}
-	for rows := 1; rows <= 3; rows++ {
-		for panels := 2; panels <= 5-rows; panels++ {
-			(&tile{File: f, rows: rows, vectors: panels * tileVectors}).generate()
+		for rows := 1; rows <= 3; rows++ {
+			for panels := 2; panels <= 5-rows; panels++ {
+				(&tile{File: f, format: in, rows: rows, vectors: panels * tileVectors}).generate()
+			}
 		}
 	}
 	packRows(f)

@@ -14,10 +14,17 @@ var (
 	spare     = Vectors(24, 32) // in the epilogue
 )
 
+// format is an element type, with the instruction that multiplies a vector of it by one lane and adds.
+type format struct {
+	name        string
+	multiplyAdd *Form
+}
+
 // tile generates the kernel for one tile size. The kernel walks down the rows of a block of C and,
 // for each tile of rows, across its panels.
 type tile struct {
 	*File
+	format        format
 	rows, vectors int
 
 	a, c, residual, rowOffsets, panelStart R
@@ -39,7 +46,7 @@ func (t *tile) sums() []V { return Vectors(0, t.rows*t.vectors) }
 func (t *tile) rowOfSums(row int) []V { return t.sums()[row*t.vectors:][:t.vectors] }
 
 func (t *tile) generate() {
-	t.Kernel(fmt.Sprintf("gemmF32Tile%dx%dNEON", t.rows, t.vectors*lanes), "blockJob",
+	t.Kernel(fmt.Sprintf("gemm%sTile%dx%dNEON", t.format.name, t.rows, t.vectors*lanes), "blockJob",
 		fmt.Sprintf("multiplies a block in tiles of %d by %d.", t.rows, t.vectors*lanes))
 	t.a, t.c, t.residual, t.rowOffsets = t.Variable("a"), t.Variable("c"), t.Variable("residual"), t.Variable("rowOffsets")
 	t.rowOfA, t.panel = t.Registers(t.rows), t.Registers(max(t.vectors/tileVectors, 1))
@@ -132,7 +139,7 @@ func (t *tile) steps(count int, loadA *Form) {
 			t.Load(t.panel[first/tileVectors].At(step*panelBytes+first%tileVectors*VectorBytes), b...)
 			for i, weights := range b {
 				for row := range t.rows {
-					t.Do(FMLALane, t.rowOfSums(row)[first+i], weights, valuesOfA[row], step)
+					t.Do(t.format.multiplyAdd, t.rowOfSums(row)[first+i], weights, valuesOfA[row], step)
 				}
 			}
 		}

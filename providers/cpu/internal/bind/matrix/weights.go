@@ -36,8 +36,8 @@ func (how packing) shared(weights *ir.Value) (*dense, error) {
 // pack returns a kernel that has nothing but its weights.
 func (how packing) pack(weights *ir.Value, depth, columns int) *dense {
 	k := &dense{depth: depth, columns: columns}
-	if gemm.RoundingPays(how.precision, depth, columns, 1) {
-		if rounded, ok := how.round(weights, depth, columns); ok {
+	if format := gemm.FormatFor(how.precision, depth, columns, 1); format != gemm.Float32 {
+		if rounded, ok := how.round(format, weights, depth, columns); ok {
 			k.plan.B = rounded
 			return k
 		}
@@ -58,8 +58,8 @@ func (how packing) pack(weights *ir.Value, depth, columns int) *dense {
 	return k
 }
 
-// round keeps the weights in int16, if they allow it. They are packed a strip at a time, never as a whole in float32.
-func (how packing) round(weights *ir.Value, depth, columns int) (gemm.Packed, bool) {
+// round keeps the weights in 16 bits, if they allow it. They are packed a strip at a time, never as a whole in float32.
+func (how packing) round(format gemm.Format, weights *ir.Value, depth, columns int) (gemm.Packed, bool) {
 	memory := stripMemory.Get().(*[]float32)
 	defer stripMemory.Put(memory)
 	size := gemm.PackedLen(depth, gemm.StripColumns)
@@ -68,7 +68,7 @@ func (how packing) round(weights *ir.Value, depth, columns int) (gemm.Packed, bo
 	defer release(floats)
 	defer release(halves)
 
-	return gemm.NewRounded(depth, columns, 1, func(first, end int) gemm.Packed {
+	return gemm.NewRounded(format, depth, columns, 1, func(first, end int) gemm.Packed {
 		// A strip is some runs of the source.
 		start, runs, length, stride := first, depth, end-first, columns
 		if how.transposed {

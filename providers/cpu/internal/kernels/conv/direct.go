@@ -100,7 +100,7 @@ func (d *directPlan) layOut(images, slices int) error {
 }
 
 // roundsBands reports whether the input is rounded here. With one tap no rows overlap, so the product rounds each.
-func (d *directPlan) roundsBands() bool { return d.filter.rounded != nil && d.filter.shape.Taps > 1 }
+func (d *directPlan) roundsBands() bool { return d.filter.inInt16() && d.filter.shape.Taps > 1 }
 
 func (d *directPlan) cut() {
 	s, outer := d.filter.shape, &d.axes[0]

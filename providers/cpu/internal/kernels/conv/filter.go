@@ -128,27 +128,29 @@ func (f *Filter) gather(weights []float32, outStride, inStride, groupStride int,
 	}
 }
 
-// Finish ends the packing and scaling of a Constant filter. It keeps the weights in int16 if the precision allows and that is faster.
+// Finish ends the packing and scaling of a Constant filter. It keeps the weights in 16 bits if the precision allows and that is faster.
 func (f *Filter) Finish(level precision.Level) {
 	s := f.shape
 	k := s.Taps * s.In
 	if f.transformable() {
 		f.gains = gemm.Gains(k, s.Out, s.Taps, f.matrix(0).Columns)
 	}
-	gathers := s.Taps == 1 || s.In%2 == 0 && k <= gemm.DeepestWindow
-	if s.depthwise() || s.Out <= mostThinChannels || !gathers || !gemm.RoundingPays(level, k, s.Out, s.Taps) {
+	format := gemm.FormatFor(level, k, s.Out, max(s.Taps, 1))
+	if format == gemm.Float32 || s.depthwise() || s.Out <= mostThinChannels {
 		return
 	}
 	rounded := make([]gemm.Packed, s.Groups)
 	for group := range rounded {
 		var ok bool
-		rounded[group], ok = gemm.NewRounded(k, s.Out, s.Taps, f.matrix(group).Columns)
+		rounded[group], ok = gemm.NewRounded(format, k, s.Out, s.Taps, f.matrix(group).Columns)
 		if !ok {
 			return
 		}
 	}
 	f.rounded, f.data = rounded, nil
 }
+
+func (f *Filter) inInt16() bool { return f.rounded != nil && f.rounded[0].Format() == gemm.Int16 }
 
 func (f *Filter) matrix(group int) gemm.Packed {
 	if f.rounded != nil {

@@ -77,7 +77,7 @@ func (p *problem) compareByPixel(t *testing.T, want []float64, tolerance float64
 	}
 }
 
-var tolerances = map[precision.Level]float64{precision.Float32: 1e-4, precision.TF32: 1e-2}
+var tolerances = map[precision.Level]float64{precision.Float32: 1e-4, precision.TF32: 1e-2, precision.BF16: 3e-2}
 
 func TestValuesStayInsideTheirWindows(t *testing.T) {
 	square := func(size, kernel, stride int) []window.Axis {

@@ -44,25 +44,29 @@ const (
 	skew                = 16 // elements that keep equal buffers out of the same cache sets
 )
 
-// products estimates the time to multiply some rows by each of some matrices of the filter's channels.
-func (s Shape) products(rows, matrices int, rounded bool) float64 {
+// products estimates the time to multiply some rows by each of some matrices of the filter's channels, in its own format or in float32.
+func (f *Filter) products(rows, matrices int, ownFormat bool) float64 {
+	s := f.shape
 	nanoseconds := float64(matrices) * float64(s.In*s.Out) * max(float64(rows)*multiplyCost, weightCost)
-	if rounded {
-		return nanoseconds/2 + float64(rows)*(roundingCost*float64(s.In)+roundedRowCost)
+	if ownFormat && f.rounded != nil {
+		return nanoseconds/f.rounded[0].Speedup() + float64(rows)*(roundingCost*float64(s.In)+roundedRowCost)
 	}
 	return nanoseconds
 }
 
 // tileProducts is products for the positions of tiles, each of whose rows is rounded for itself.
-func (s Shape) tileProducts(tiles, positions int, rounded bool) float64 {
-	return float64(positions) * s.products(tiles, 1, rounded)
+func (f *Filter) tileProducts(tiles, positions, down, across int) float64 {
+	return float64(positions) * f.products(tiles, 1, f.roundsTiling(down, across))
 }
 
 // roundsTiling reports whether a tiling's products may be in int16. The transforms amplify their error, which
 // grows with the root of the depth, and must leave it within that of rounding the plain operands to float16 twice.
-func roundsTiling(s Shape, down, across int) bool {
+func (f *Filter) roundsTiling(down, across int) bool {
 	const mostError = 85 // in units of the error at a depth of one
-	amplified := tilings[down].amplification()
+	if !f.inInt16() {
+		return false
+	}
+	s, amplified := f.shape, tilings[down].amplification()
 	if across != alongLine {
 		amplified *= tilings[across].amplification()
 	} else if tilings[down].pieces(s.Taps) > 1 {
@@ -82,7 +86,7 @@ func (w *winogradPlan) choose() (nanoseconds float64, ok bool) {
 		v.Stride != 1 || h.Stride != 1 || v.Dilation != 1 || h.Dilation != 1 {
 		return 0, false
 	}
-	nanoseconds = worthwhile * s.products(w.batch*v.Out*h.Out, s.Taps, w.filter.rounded != nil)
+	nanoseconds = worthwhile * w.filter.products(w.batch*v.Out*h.Out, s.Taps, true)
 	for i := range tilings {
 		for j := range tilings {
 			down, across := &tilings[i], &tilings[j]
@@ -93,8 +97,7 @@ func (w *winogradPlan) choose() (nanoseconds float64, ok bool) {
 			}
 			rows, columns := ceilDiv(v.Out, down.outputs), ceilDiv(h.Out, across.outputs)
 			tiles := w.batch * rows * columns
-			rounded := w.filter.rounded != nil && roundsTiling(s, i, j)
-			cost := s.tileProducts(tiles, positions, rounded) + float64(tiles)*(float64(positions*(s.In+s.Out))*transformCost+tileCost)
+			cost := w.filter.tileProducts(tiles, positions, i, j) + float64(tiles)*(float64(positions*(s.In+s.Out))*transformCost+tileCost)
 			if cost < nanoseconds && (min(down.size(), across.size()) == 1 || max(down.size(), across.size()) < largestTile) {
 				nanoseconds, ok = cost, true
 				w.down, w.across, w.tilesDown, w.tilesAcross = i, j, rows, columns

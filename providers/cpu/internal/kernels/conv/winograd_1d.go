@@ -46,7 +46,7 @@ func (l *winograd1DPlan) choose() (nanoseconds float64, ok bool) {
 		a.In == 0 || a.Stride != 1 || a.Dilation > widestBlock/max(s.In, s.Out) {
 		return 0, false
 	}
-	nanoseconds = worthwhile * s.products(l.batch*a.Out, s.Taps, l.filter.rounded != nil)
+	nanoseconds = worthwhile * l.filter.products(l.batch*a.Out, s.Taps, true)
 	for i := range tilings {
 		t := &tilings[i]
 		pieces, blocks := t.pieces(s.Taps), ceilDiv(a.Out, t.outputs*a.Dilation)
@@ -57,7 +57,7 @@ func (l *winograd1DPlan) choose() (nanoseconds float64, ok bool) {
 		if t.fills(s.Taps) {
 			matrices++
 		}
-		products := s.tileProducts(tiles, matrices, l.filter.rounded != nil && roundsTiling(s, i, alongLine))
+		products := l.filter.tileProducts(tiles, matrices, i, alongLine)
 		if weights := t.size() * gemm.PackedLen(pieces*s.In, s.Out); l.filter.rounded == nil && lifetimeOf(weights, l.batch*tiles, true) == forABlock {
 			products = float64(matrices*s.In*s.Out) * (float64(tiles)*multiplyCost + remakeCost)
 		}

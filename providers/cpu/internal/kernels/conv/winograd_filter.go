@@ -148,7 +148,7 @@ func (s *transformedFilter) keep() {
 		s.transform(d)
 	}
 	s.matrices = d.matrices
-	if f.rounded != nil && roundsTiling(f.shape, s.down, s.across) {
+	if f.roundsTiling(s.down, s.across) {
 		s.round(d)
 	}
 }
@@ -174,7 +174,7 @@ func (s *transformedFilter) transform(d *derived) {
 func (s *transformedFilter) round(d *derived) {
 	for len(d.rounded) < s.positions {
 		s.team.Poll()
-		matrix, ok := gemm.NewRounded(s.filter.shape.In, s.filter.shape.Out, 1, s.matrix(len(d.rounded)).Columns)
+		matrix, ok := gemm.NewRounded(gemm.Int16, s.filter.shape.In, s.filter.shape.Out, 1, s.matrix(len(d.rounded)).Columns)
 		if !ok {
 			return
 		}

@@ -283,3 +283,13 @@ func gemmF32Sparse1x96AVX512(job *blockJob)
 //
 //go:noescape
 func fmaF32PeakAVX512(job *blockJob)
+
+// gemmBF16BlockAMX multiplies a block of any size, 32 rows and columns at a time.
+//
+//go:noescape
+func gemmBF16BlockAMX(job *blockJob)
+
+// gemmBF16BlockAMXTwin multiplies a block of any size, 32 rows and columns at a time.
+//
+//go:noescape
+func gemmBF16BlockAMXTwin(job *blockJob)

@@ -5,7 +5,6 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/base/aligned"
-	"github.com/ortgo/ortgo/internal/base/precision"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/kernelarg"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
@@ -18,64 +17,14 @@ const (
 	columnNorm = 65400
 	// The error grows with the root of the depth. At this one it is about that of rounding to float16.
 	deepestRounded = 1024
-	// DeepestWindow is the most that a matrix with several taps may have, since its slab is the whole of K.
-	DeepestWindow = 12 << 10
+	// deepestWindow is the most that a matrix with several taps may have, since its slab is the whole of K.
+	deepestWindow = 12 << 10
 	// Sums of squares outside this range may have lost their meaning in float32.
 	mostSquare  = 1e37
 	leastSquare = 1e-30
 	// Slabs start at multiples of this, so that rounding whole vectors leaves the neighbours alone.
 	slabGrain = 32
 )
-
-// int16Layout is what a rounded Packed has besides its panels. Its data is the slabs, one after another, and then
-// the gains. A slab is panels, each a row of scales followed by rows of pairs.
-type int16Layout struct {
-	slabDepth, slabStride int // zero if the matrix is float32
-	firstRow              int // of a view
-	// Row k of B was divided by gains[k], and so column k of A is multiplied by it. That evens out the rows of B,
-	// so that an input in large units, which meets small weights, cannot drown the others.
-	gains []float32
-}
-
-// Rounded reports whether the matrix is kept in int16.
-func (p Packed) Rounded() bool { return p.slabDepth > 0 }
-
-// RoundingPays reports whether products by a k by n matrix may use int16, and are faster if they do.
-// Each element of A is rounded once for every so many times that it is read.
-func RoundingPays(level precision.Level, k, n, reads int) bool {
-	if level < precision.TF32 || best.int16 == nil || best.int16.OpsPerNano <= best.OpsPerNano {
-		return false
-	}
-	// In cycles for a row.
-	columns := float64(ceilDiv(n, best.NR) * best.NR)
-	saved, rounding, scaling := float64(k)*columns/64, float64(k/reads)/6+16, columns/12
-	return saved > 1.3*(rounding+scaling)
-}
-
-// Narrowed returns the matrix in int16 if RoundingPays and its values allow that, and otherwise as it is.
-func (p Packed) Narrowed(level precision.Level) Packed {
-	if p.k*p.n > 0 && RoundingPays(level, p.k, p.n, 1) {
-		if rounded, ok := NewRounded(p.k, p.n, 1, p.Columns); ok {
-			return rounded
-		}
-	}
-	return p
-}
-
-// Strips gives a float32 matrix some columns at a time. A strip need last only until the next call.
-type Strips func(first, end int) Packed
-
-// StripColumns is the most that Strips is asked for at once.
-const StripColumns = 64
-
-func eachPanel(n int, strips Strips, use func(column int, panel Packed)) {
-	for first := 0; first < n; first += StripColumns {
-		strip := strips(first, min(first+StripColumns, n))
-		for column := 0; column < strip.n; column += strip.kernels.NR {
-			use(first+column, strip.Columns(column, min(column+strip.kernels.NR, strip.n)))
-		}
-	}
-}
 
 // Gains measures how much each input weighs in a k by n matrix whose rows go through the same inputs once for each
 // tap: the norm of an input's weights, with every column scaled to a norm of one. A weight that is not finite gives NaN.
@@ -103,13 +52,7 @@ func Gains(k, n, taps int, strips Strips) []float32 {
 	return gains
 }
 
-// NewRounded rounds a k by n matrix to int16. Products may gather A from several taps only if it is given them here.
-// It fails if the weights are not finite, or so large or small that their squares are not.
-func NewRounded(k, n, taps int, strips Strips) (rounded Packed, ok bool) {
-	return best.newRounded(k, n, taps, strips)
-}
-
-func (s *kernelSet) newRounded(k, n, taps int, strips Strips) (rounded Packed, ok bool) {
+func (s *kernelSet) newInt16(k, n, taps int, strips Strips) (rounded Packed, ok bool) {
 	depth := slabDepthOf(k, deepestRounded)
 	if taps > 1 {
 		depth = slabDepthOf(k, k)
@@ -173,22 +116,6 @@ func usable(largestScale float32) bool {
 	return largestScale > leastScale && largestScale <= math.MaxFloat32
 }
 
-func slabDepthOf(k, deepest int) int {
-	if k <= deepest {
-		return k + k%2
-	}
-	return ceilDiv(k, ceilDiv(k, deepest)*slabGrain) * slabGrain
-}
-
-func (s *kernelSet) roundedLen(k, n, slabDepth int) int {
-	return ceilDiv(k, slabDepth) * s.packedLen(1+slabDepth/2, n)
-}
-
-func (s *kernelSet) roundedIn(memory []float32, k, n, slabDepth int) Packed {
-	layout := int16Layout{slabDepth: slabDepth, slabStride: s.packedLen(1+slabDepth/2, n)}
-	return Packed{data: memory[:s.roundedLen(k, n, slabDepth)], k: k, n: n, panelStride: (1 + slabDepth/2) * s.NR, kernels: s, int16Layout: layout}
-}
-
 // panelJob is the argument of the kernels that convert one panel between float32 and int16.
 type panelJob struct {
 	floats, integers, scales *float32
@@ -203,18 +130,6 @@ type panelJob struct {
 const leastScale = 1e-15 / columnNorm // the root of leastSquare
 
 var ones = [2]float32{1, 1}
-
-// locate returns where the slab that holds a row has the scales of a column's panel, and where it has that row.
-func (p *Packed) locate(row, column int) (scales, integers int) {
-	row += p.firstRow
-	scales = row/p.slabDepth*p.slabStride + column>>p.kernels.widthShift()*p.panelStride
-	return scales, scales + (1+row%p.slabDepth/2)*p.kernels.NR
-}
-
-// slabEnd is the end of the slab that holds a row.
-func (p *Packed) slabEnd(row int) int {
-	return min(row+p.slabDepth-(p.firstRow+row)%p.slabDepth, p.k)
-}
 
 // startPanel sets a job up for some rows of one slab. The factors are by row, or nil.
 func (p *Packed) startPanel(floats []float32, first, end, column int, factors []float32) panelJob {
@@ -239,32 +154,4 @@ func (p *Packed) roundPanel(column int, panel Packed, inverses []float32) (large
 		largest = max(largest, vmath.Largest(unsafe.Slice(job.scales, p.kernels.NR)))
 	}
 	return largest
-}
-
-// Expand fills a float32 matrix of the same size with what a rounded one stands for.
-func (p Packed) Expand(target Packed) {
-	width := p.kernels.NR
-	for column := 0; column < p.n; column += width {
-		panel := target.Columns(column, column+1).data[:p.k*width]
-		for first := 0; first < p.k; first = p.slabEnd(first) {
-			job := p.startPanel(panel[first*width:], first, p.slabEnd(first), column, p.gains)
-			if job.pairs > 0 {
-				p.kernels.expandPanel(kernelarg.OnStack(&job))
-			}
-		}
-		for lane := 0; lane < width && p.k%2 == 1; lane++ {
-			panel[(p.k-1)*width+lane] = p.element(p.k-1, column+lane)
-		}
-	}
-}
-
-// element is what a rounded matrix stands for at one place.
-func (p *Packed) element(row, column int) float32 {
-	scales, integers := p.locate(row, column)
-	lane := column & (p.kernels.NR - 1)
-	value := float32((*[2]int16)(unsafe.Pointer(&p.data[integers+lane]))[row%2]) * p.data[scales+lane]
-	if p.gains != nil {
-		value *= p.gains[row]
-	}
-	return value
 }

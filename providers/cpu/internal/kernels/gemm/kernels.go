@@ -46,6 +46,9 @@ type blockJob struct {
 	depths *uint8
 	ends   *uint32
 	sums   *float32 // if set, dense rows from which the sums start
+
+	// An AMX kernel stores its tiles in sums instead, and its twin keeps the tile registers here.
+	twinTiles *float32
 }
 
 // packJob is the argument of a packing kernel, which fills rows of one whole panel.
@@ -63,6 +66,8 @@ type tileSet struct {
 	wide  [][]func(*blockJob) // for the fewest rows or for all, by rows-1 and panels-2; their jobs count those panels as one
 	// raggedWide says that the last panel of a wide tile may be ragged.
 	raggedWide bool
+	// block, if set, replaces both lists. It covers tiles rows and any number of columns, in squares of MR by MR.
+	block func(*blockJob)
 }
 
 // converter has the packers of the int16 format.
@@ -88,8 +93,8 @@ type kernelSet struct {
 	interleaved *kernelSet
 	interleave  func(*packJob)
 
-	// int16, if set, has the tiles for rounded operands, whose panels are as wide.
-	int16 *kernelSet
+	// These, if set, have the tiles for rounded operands, whose panels are as wide.
+	int16, bfloat16 *kernelSet
 	converter
 }
 
@@ -108,8 +113,8 @@ func describeF32(set isa.Set, mr, nr int) blocking.Descriptor {
 	return blocking.Descriptor{Format: "f32", ISA: set, MR: mr, NR: nr, KR: 1, WeightBytes: 4, InputBytes: 4, OpsPerNano: 80}
 }
 
-func describeI16(set isa.Set, mr, nr int, timesFloat32 float64) blocking.Descriptor {
-	return blocking.Descriptor{Format: "i16", ISA: set, MR: mr, NR: nr, KR: 2, WeightBytes: 2, InputBytes: 4, OpsPerNano: 80 * timesFloat32}
+func describe16(format string, set isa.Set, mr, nr, kr int, timesFloat32 float64) blocking.Descriptor {
+	return blocking.Descriptor{Format: format, ISA: set, MR: mr, NR: nr, KR: kr, WeightBytes: 2, InputBytes: 4, OpsPerNano: 80 * timesFloat32}
 }
 
 func (s *kernelSet) widthShift() int { return bits.TrailingZeros(uint(s.NR)) }

@@ -9,6 +9,8 @@ func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
 	sets[isa.AVXVNNI] = avx2(isa.AVXVNNI, tilesI16AVXVNNI)
 	sets[isa.AVX512] = avx512()
 	sets[isa.AVX512VNNI] = avx512VNNI()
+	sets[isa.AMX] = amx(isa.AMX, gemmBF16BlockAMX)
+	sets[isa.AMXTwin] = amx(isa.AMXTwin, gemmBF16BlockAMXTwin)
 	return sets
 }
 
@@ -28,7 +30,7 @@ func avx2(features isa.Set, int16Tiles tileSet) *kernelSet {
 			}},
 			interleave: interleaveF32x8AVX2,
 		},
-		int16:     &kernelSet{Descriptor: describeI16(features, 6, 16, 2), lanes: 8, tileSet: int16Tiles},
+		int16:     &kernelSet{Descriptor: describe16("i16", features, 6, 16, 2, 2), lanes: 8, tileSet: int16Tiles},
 		converter: converter{8, roundRowsI16AVX2, roundPanelI16AVX2, expandPanelI16AVX2},
 	}
 }
@@ -53,7 +55,14 @@ func avx512() *kernelSet {
 
 func avx512VNNI() *kernelSet {
 	set := avx512()
-	set.int16 = &kernelSet{Descriptor: describeI16(isa.AVX512VNNI, 6, 16, 2), lanes: 8, tileSet: widened(tilesI16AVX2, tilesI16AVX512)}
+	set.int16 = &kernelSet{Descriptor: describe16("i16", isa.AVX512VNNI, 6, 16, 2, 2), lanes: 8, tileSet: widened(tilesI16AVX2, tilesI16AVX512)}
 	set.converter = converter{16, roundRowsI16AVX512, roundPanelI16AVX512, expandPanelI16AVX512}
+	return set
+}
+
+// amx has never run on hardware, so its speed is a guess.
+func amx(features isa.Set, block func(*blockJob)) *kernelSet {
+	set := avx512VNNI()
+	set.bfloat16 = &kernelSet{Descriptor: describe16("bf16", features, 32, 16, 32, 6), tileSet: tileSet{block: block}}
 	return set
 }

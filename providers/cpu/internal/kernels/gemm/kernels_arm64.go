@@ -22,5 +22,21 @@ func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
 		packColumns: packF32Columns4x16NEON,
 		peak:        fmaF32PeakNEON,
 	}
+	withBF16 := *sets[isa.NEON]
+	withBF16.bfloat16 = &kernelSet{
+		Descriptor: describe16("bf16", isa.NEONBF16, 6, 16, 2, 2), lanes: 4,
+		tileSet: tileSet{
+			tiles: [][]func(*blockJob){
+				{gemmBF16Tile1x4NEON, gemmBF16Tile2x4NEON, gemmBF16Tile3x4NEON, gemmBF16Tile4x4NEON, gemmBF16Tile5x4NEON, gemmBF16Tile6x4NEON},
+				{gemmBF16Tile1x8NEON, gemmBF16Tile2x8NEON, gemmBF16Tile3x8NEON, gemmBF16Tile4x8NEON, gemmBF16Tile5x8NEON, gemmBF16Tile6x8NEON},
+				{gemmBF16Tile1x12NEON, gemmBF16Tile2x12NEON, gemmBF16Tile3x12NEON, gemmBF16Tile4x12NEON, gemmBF16Tile5x12NEON, gemmBF16Tile6x12NEON},
+				{gemmBF16Tile1x16NEON, gemmBF16Tile2x16NEON, gemmBF16Tile3x16NEON, gemmBF16Tile4x16NEON, gemmBF16Tile5x16NEON, gemmBF16Tile6x16NEON},
+			},
+			wide: [][]func(*blockJob){
+				{gemmBF16Tile1x32NEON, gemmBF16Tile1x48NEON, gemmBF16Tile1x64NEON}, {gemmBF16Tile2x32NEON, gemmBF16Tile2x48NEON}, {gemmBF16Tile3x32NEON},
+			},
+		},
+	}
+	sets[isa.NEONBF16] = &withBF16
 	return sets
 }

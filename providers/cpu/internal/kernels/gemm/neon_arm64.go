@@ -154,6 +154,156 @@ func gemmF32Tile2x48NEON(job *blockJob)
 //go:noescape
 func gemmF32Tile3x32NEON(job *blockJob)
 
+// gemmBF16Tile1x4NEON multiplies a block in tiles of 1 by 4.
+//
+//go:noescape
+func gemmBF16Tile1x4NEON(job *blockJob)
+
+// gemmBF16Tile2x4NEON multiplies a block in tiles of 2 by 4.
+//
+//go:noescape
+func gemmBF16Tile2x4NEON(job *blockJob)
+
+// gemmBF16Tile3x4NEON multiplies a block in tiles of 3 by 4.
+//
+//go:noescape
+func gemmBF16Tile3x4NEON(job *blockJob)
+
+// gemmBF16Tile4x4NEON multiplies a block in tiles of 4 by 4.
+//
+//go:noescape
+func gemmBF16Tile4x4NEON(job *blockJob)
+
+// gemmBF16Tile5x4NEON multiplies a block in tiles of 5 by 4.
+//
+//go:noescape
+func gemmBF16Tile5x4NEON(job *blockJob)
+
+// gemmBF16Tile6x4NEON multiplies a block in tiles of 6 by 4.
+//
+//go:noescape
+func gemmBF16Tile6x4NEON(job *blockJob)
+
+// gemmBF16Tile1x8NEON multiplies a block in tiles of 1 by 8.
+//
+//go:noescape
+func gemmBF16Tile1x8NEON(job *blockJob)
+
+// gemmBF16Tile2x8NEON multiplies a block in tiles of 2 by 8.
+//
+//go:noescape
+func gemmBF16Tile2x8NEON(job *blockJob)
+
+// gemmBF16Tile3x8NEON multiplies a block in tiles of 3 by 8.
+//
+//go:noescape
+func gemmBF16Tile3x8NEON(job *blockJob)
+
+// gemmBF16Tile4x8NEON multiplies a block in tiles of 4 by 8.
+//
+//go:noescape
+func gemmBF16Tile4x8NEON(job *blockJob)
+
+// gemmBF16Tile5x8NEON multiplies a block in tiles of 5 by 8.
+//
+//go:noescape
+func gemmBF16Tile5x8NEON(job *blockJob)
+
+// gemmBF16Tile6x8NEON multiplies a block in tiles of 6 by 8.
+//
+//go:noescape
+func gemmBF16Tile6x8NEON(job *blockJob)
+
+// gemmBF16Tile1x12NEON multiplies a block in tiles of 1 by 12.
+//
+//go:noescape
+func gemmBF16Tile1x12NEON(job *blockJob)
+
+// gemmBF16Tile2x12NEON multiplies a block in tiles of 2 by 12.
+//
+//go:noescape
+func gemmBF16Tile2x12NEON(job *blockJob)
+
+// gemmBF16Tile3x12NEON multiplies a block in tiles of 3 by 12.
+//
+//go:noescape
+func gemmBF16Tile3x12NEON(job *blockJob)
+
+// gemmBF16Tile4x12NEON multiplies a block in tiles of 4 by 12.
+//
+//go:noescape
+func gemmBF16Tile4x12NEON(job *blockJob)
+
+// gemmBF16Tile5x12NEON multiplies a block in tiles of 5 by 12.
+//
+//go:noescape
+func gemmBF16Tile5x12NEON(job *blockJob)
+
+// gemmBF16Tile6x12NEON multiplies a block in tiles of 6 by 12.
+//
+//go:noescape
+func gemmBF16Tile6x12NEON(job *blockJob)
+
+// gemmBF16Tile1x16NEON multiplies a block in tiles of 1 by 16.
+//
+//go:noescape
+func gemmBF16Tile1x16NEON(job *blockJob)
+
+// gemmBF16Tile2x16NEON multiplies a block in tiles of 2 by 16.
+//
+//go:noescape
+func gemmBF16Tile2x16NEON(job *blockJob)
+
+// gemmBF16Tile3x16NEON multiplies a block in tiles of 3 by 16.
+//
+//go:noescape
+func gemmBF16Tile3x16NEON(job *blockJob)
+
+// gemmBF16Tile4x16NEON multiplies a block in tiles of 4 by 16.
+//
+//go:noescape
+func gemmBF16Tile4x16NEON(job *blockJob)
+
+// gemmBF16Tile5x16NEON multiplies a block in tiles of 5 by 16.
+//
+//go:noescape
+func gemmBF16Tile5x16NEON(job *blockJob)
+
+// gemmBF16Tile6x16NEON multiplies a block in tiles of 6 by 16.
+//
+//go:noescape
+func gemmBF16Tile6x16NEON(job *blockJob)
+
+// gemmBF16Tile1x32NEON multiplies a block in tiles of 1 by 32.
+//
+//go:noescape
+func gemmBF16Tile1x32NEON(job *blockJob)
+
+// gemmBF16Tile1x48NEON multiplies a block in tiles of 1 by 48.
+//
+//go:noescape
+func gemmBF16Tile1x48NEON(job *blockJob)
+
+// gemmBF16Tile1x64NEON multiplies a block in tiles of 1 by 64.
+//
+//go:noescape
+func gemmBF16Tile1x64NEON(job *blockJob)
+
+// gemmBF16Tile2x32NEON multiplies a block in tiles of 2 by 32.
+//
+//go:noescape
+func gemmBF16Tile2x32NEON(job *blockJob)
+
+// gemmBF16Tile2x48NEON multiplies a block in tiles of 2 by 48.
+//
+//go:noescape
+func gemmBF16Tile2x48NEON(job *blockJob)
+
+// gemmBF16Tile3x32NEON multiplies a block in tiles of 3 by 32.
+//
+//go:noescape
+func gemmBF16Tile3x32NEON(job *blockJob)
+
 // packF32Rows16NEON copies rows of 16 adjacent values into a panel.
 //
 //go:noescape

@@ -11191,6 +11191,11192 @@ skip15:
 	CBNZ R16, rows1
 	RET
 
+TEXT ·gemmBF16Tile1x4NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R12
+	MOVD (blockJob_aheadStep)(R0), R13
+	MOVD (blockJob_aheadGap)(R0), R14
+	MOVD (blockJob_columns)(R0), R15
+	SUB $0, R15
+	MOVD (blockJob_tiles)(R0), R19
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	ADD $8, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R7
+	MOVD ZR, R9
+	MOVD (blockJob_panels)(R0), R16
+
+panels4:
+	ADD R9, R2, R8
+	MOVD (blockJob_strideC)(R0), R10
+	PRFM 8(R8), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R9, R3, R8
+	MOVD (blockJob_strideResidual)(R0), R10
+	PRFM 8(R8), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R7, R6
+	ADD R17, R7
+	MOVD ZR, R11
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R11<<3), R8
+	LSL $2, R8
+	MOVD (blockJob_depth)(R0), R10
+	LSR $2, R10
+	CBZ R10, skip7
+
+steps8:
+	WORD $0x3ce868b8 // ldr q24, [x5, x8]
+	FMOVQ 0(R6), F30
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	FMOVQ 64(R6), F30
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	FMOVQ 128(R6), F30
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	FMOVQ 192(R6), F30
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	ADD R14, R12, R17
+	PRFM 0(R12), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R13, R12
+	ADD $16, R8
+	ADD $256, R6
+	SUB $1, R10
+	CBNZ R10, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R10
+	AND $3, R10
+	CBZ R10, skip9
+
+step10:
+	WORD $0xbc6868b8 // ldr s24, [x5, x8]
+	FMOVQ 0(R6), F30
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	ADD $4, R8
+	ADD $64, R6
+	SUB $1, R10
+	CBNZ R10, step10
+
+skip9:
+	ADD $1, R11
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R11
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R9, R17, R8
+	TBNZ $2, R15, four13
+	TBZ $1, R15, one12
+	FMOVD 0(R8), F24
+	TBZ $0, R15, moved14
+	ADD $8, R8, R17
+	VLD1 0(R17), V24.S[2]
+	B moved14
+
+one12:
+	FMOVS 0(R8), F24
+	B moved14
+
+four13:
+	FMOVQ 0(R8), F24
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R9, R3, R8
+	MOVD (blockJob_strideResidual)(R0), R10
+	TBNZ $2, R15, four17
+	TBZ $1, R15, one16
+	FMOVD 0(R8), F24
+	TBZ $0, R15, moved18
+	ADD $8, R8, R17
+	VLD1 0(R17), V24.S[2]
+	B moved18
+
+one16:
+	FMOVS 0(R8), F24
+	B moved18
+
+four17:
+	FMOVQ 0(R8), F24
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip19
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+
+skip19:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip20
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+
+skip20:
+	ADD R9, R2, R8
+	MOVD (blockJob_strideC)(R0), R10
+	TBNZ $2, R15, four22
+	TBZ $1, R15, one21
+	FMOVD F0, 0(R8)
+	TBZ $0, R15, moved23
+	ADD $8, R8, R17
+	VST1 V0.S[2], 0(R17)
+	B moved23
+
+one21:
+	FMOVS F0, 0(R8)
+	B moved23
+
+four22:
+	FMOVQ F0, 0(R8)
+
+moved23:
+	ADD $64, R9
+	SUB $1, R16
+	CBNZ R16, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<0, R2, R2
+	CBZ R3, skip24
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<0, R3, R3
+
+skip24:
+	SUB $1, R19
+	CBNZ R19, rows1
+	RET
+
+TEXT ·gemmBF16Tile2x4NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R13
+	MOVD (blockJob_aheadStep)(R0), R14
+	MOVD (blockJob_aheadGap)(R0), R15
+	MOVD (blockJob_columns)(R0), R16
+	SUB $0, R16
+	MOVD (blockJob_tiles)(R0), R20
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	ADD $16, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R8
+	MOVD ZR, R10
+	MOVD (blockJob_panels)(R0), R19
+
+panels4:
+	ADD R10, R2, R9
+	MOVD (blockJob_strideC)(R0), R11
+	PRFM 8(R9), PSTL1KEEP
+	ADD R11, R9
+	PRFM 8(R9), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R10, R3, R9
+	MOVD (blockJob_strideResidual)(R0), R11
+	PRFM 8(R9), PLDL1KEEP
+	ADD R11, R9
+	PRFM 8(R9), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R8, R7
+	ADD R17, R8
+	MOVD ZR, R12
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R12<<3), R9
+	LSL $2, R9
+	MOVD (blockJob_depth)(R0), R11
+	LSR $2, R11
+	CBZ R11, skip7
+
+steps8:
+	WORD $0x3ce968b8 // ldr q24, [x5, x9]
+	WORD $0x3ce968d9 // ldr q25, [x6, x9]
+	FMOVQ 0(R7), F30
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c1 // bfdot v1.4s, v30.8h, v25.2h[0]
+	FMOVQ 64(R7), F30
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c1 // bfdot v1.4s, v30.8h, v25.2h[1]
+	FMOVQ 128(R7), F30
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc1 // bfdot v1.4s, v30.8h, v25.2h[2]
+	FMOVQ 192(R7), F30
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc1 // bfdot v1.4s, v30.8h, v25.2h[3]
+	ADD R15, R13, R17
+	PRFM 0(R13), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R14, R13
+	ADD $16, R9
+	ADD $256, R7
+	SUB $1, R11
+	CBNZ R11, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R11
+	AND $3, R11
+	CBZ R11, skip9
+
+step10:
+	WORD $0xbc6968b8 // ldr s24, [x5, x9]
+	WORD $0xbc6968d9 // ldr s25, [x6, x9]
+	FMOVQ 0(R7), F30
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c1 // bfdot v1.4s, v30.8h, v25.2h[0]
+	ADD $4, R9
+	ADD $64, R7
+	SUB $1, R11
+	CBNZ R11, step10
+
+skip9:
+	ADD $1, R12
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R12
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R10, R17, R9
+	TBNZ $2, R16, four13
+	TBZ $1, R16, one12
+	FMOVD 0(R9), F24
+	TBZ $0, R16, moved14
+	ADD $8, R9, R17
+	VLD1 0(R17), V24.S[2]
+	B moved14
+
+one12:
+	FMOVS 0(R9), F24
+	B moved14
+
+four13:
+	FMOVQ 0(R9), F24
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R10, R3, R9
+	MOVD (blockJob_strideResidual)(R0), R11
+	TBNZ $2, R16, four17
+	TBZ $1, R16, one16
+	FMOVD 0(R9), F24
+	TBZ $0, R16, moved18
+	ADD $8, R9, R17
+	VLD1 0(R17), V24.S[2]
+	B moved18
+
+one16:
+	FMOVS 0(R9), F24
+	B moved18
+
+four17:
+	FMOVQ 0(R9), F24
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	ADD R11, R9
+	TBNZ $2, R16, four20
+	TBZ $1, R16, one19
+	FMOVD 0(R9), F24
+	TBZ $0, R16, moved21
+	ADD $8, R9, R17
+	VLD1 0(R17), V24.S[2]
+	B moved21
+
+one19:
+	FMOVS 0(R9), F24
+	B moved21
+
+four20:
+	FMOVQ 0(R9), F24
+
+moved21:
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip22
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+
+skip22:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip23
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+
+skip23:
+	ADD R10, R2, R9
+	MOVD (blockJob_strideC)(R0), R11
+	TBNZ $2, R16, four25
+	TBZ $1, R16, one24
+	FMOVD F0, 0(R9)
+	TBZ $0, R16, moved26
+	ADD $8, R9, R17
+	VST1 V0.S[2], 0(R17)
+	B moved26
+
+one24:
+	FMOVS F0, 0(R9)
+	B moved26
+
+four25:
+	FMOVQ F0, 0(R9)
+
+moved26:
+	ADD R11, R9
+	TBNZ $2, R16, four28
+	TBZ $1, R16, one27
+	FMOVD F1, 0(R9)
+	TBZ $0, R16, moved29
+	ADD $8, R9, R17
+	VST1 V1.S[2], 0(R17)
+	B moved29
+
+one27:
+	FMOVS F1, 0(R9)
+	B moved29
+
+four28:
+	FMOVQ F1, 0(R9)
+
+moved29:
+	ADD $64, R10
+	SUB $1, R19
+	CBNZ R19, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<1, R2, R2
+	CBZ R3, skip30
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<1, R3, R3
+
+skip30:
+	SUB $1, R20
+	CBNZ R20, rows1
+	RET
+
+TEXT ·gemmBF16Tile3x4NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R14
+	MOVD (blockJob_aheadStep)(R0), R15
+	MOVD (blockJob_aheadGap)(R0), R16
+	MOVD (blockJob_columns)(R0), R19
+	SUB $0, R19
+	MOVD (blockJob_tiles)(R0), R21
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	MOVD 16(R4), R7
+	ADD R7<<2, R1, R7
+	ADD $24, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+	MOVD R1, R7
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R9
+	MOVD ZR, R11
+	MOVD (blockJob_panels)(R0), R20
+
+panels4:
+	ADD R11, R2, R10
+	MOVD (blockJob_strideC)(R0), R12
+	PRFM 8(R10), PSTL1KEEP
+	ADD R12, R10
+	PRFM 8(R10), PSTL1KEEP
+	ADD R12, R10
+	PRFM 8(R10), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R11, R3, R10
+	MOVD (blockJob_strideResidual)(R0), R12
+	PRFM 8(R10), PLDL1KEEP
+	ADD R12, R10
+	PRFM 8(R10), PLDL1KEEP
+	ADD R12, R10
+	PRFM 8(R10), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R9, R8
+	ADD R17, R9
+	MOVD ZR, R13
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R13<<3), R10
+	LSL $2, R10
+	MOVD (blockJob_depth)(R0), R12
+	LSR $2, R12
+	CBZ R12, skip7
+
+steps8:
+	WORD $0x3cea68b8 // ldr q24, [x5, x10]
+	WORD $0x3cea68d9 // ldr q25, [x6, x10]
+	WORD $0x3cea68fa // ldr q26, [x7, x10]
+	FMOVQ 0(R8), F30
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c1 // bfdot v1.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c2 // bfdot v2.4s, v30.8h, v26.2h[0]
+	FMOVQ 64(R8), F30
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c1 // bfdot v1.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3c2 // bfdot v2.4s, v30.8h, v26.2h[1]
+	FMOVQ 128(R8), F30
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc1 // bfdot v1.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbc2 // bfdot v2.4s, v30.8h, v26.2h[2]
+	FMOVQ 192(R8), F30
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc1 // bfdot v1.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbc2 // bfdot v2.4s, v30.8h, v26.2h[3]
+	ADD R16, R14, R17
+	PRFM 0(R14), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R15, R14
+	ADD $16, R10
+	ADD $256, R8
+	SUB $1, R12
+	CBNZ R12, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R12
+	AND $3, R12
+	CBZ R12, skip9
+
+step10:
+	WORD $0xbc6a68b8 // ldr s24, [x5, x10]
+	WORD $0xbc6a68d9 // ldr s25, [x6, x10]
+	WORD $0xbc6a68fa // ldr s26, [x7, x10]
+	FMOVQ 0(R8), F30
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c1 // bfdot v1.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c2 // bfdot v2.4s, v30.8h, v26.2h[0]
+	ADD $4, R10
+	ADD $64, R8
+	SUB $1, R12
+	CBNZ R12, step10
+
+skip9:
+	ADD $1, R13
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R13
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R11, R17, R10
+	TBNZ $2, R19, four13
+	TBZ $1, R19, one12
+	FMOVD 0(R10), F24
+	TBZ $0, R19, moved14
+	ADD $8, R10, R17
+	VLD1 0(R17), V24.S[2]
+	B moved14
+
+one12:
+	FMOVS 0(R10), F24
+	B moved14
+
+four13:
+	FMOVQ 0(R10), F24
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R11, R3, R10
+	MOVD (blockJob_strideResidual)(R0), R12
+	TBNZ $2, R19, four17
+	TBZ $1, R19, one16
+	FMOVD 0(R10), F24
+	TBZ $0, R19, moved18
+	ADD $8, R10, R17
+	VLD1 0(R17), V24.S[2]
+	B moved18
+
+one16:
+	FMOVS 0(R10), F24
+	B moved18
+
+four17:
+	FMOVQ 0(R10), F24
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	ADD R12, R10
+	TBNZ $2, R19, four20
+	TBZ $1, R19, one19
+	FMOVD 0(R10), F24
+	TBZ $0, R19, moved21
+	ADD $8, R10, R17
+	VLD1 0(R17), V24.S[2]
+	B moved21
+
+one19:
+	FMOVS 0(R10), F24
+	B moved21
+
+four20:
+	FMOVQ 0(R10), F24
+
+moved21:
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	ADD R12, R10
+	TBNZ $2, R19, four23
+	TBZ $1, R19, one22
+	FMOVD 0(R10), F24
+	TBZ $0, R19, moved24
+	ADD $8, R10, R17
+	VLD1 0(R17), V24.S[2]
+	B moved24
+
+one22:
+	FMOVS 0(R10), F24
+	B moved24
+
+four23:
+	FMOVQ 0(R10), F24
+
+moved24:
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip25
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+
+skip25:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip26
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+
+skip26:
+	ADD R11, R2, R10
+	MOVD (blockJob_strideC)(R0), R12
+	TBNZ $2, R19, four28
+	TBZ $1, R19, one27
+	FMOVD F0, 0(R10)
+	TBZ $0, R19, moved29
+	ADD $8, R10, R17
+	VST1 V0.S[2], 0(R17)
+	B moved29
+
+one27:
+	FMOVS F0, 0(R10)
+	B moved29
+
+four28:
+	FMOVQ F0, 0(R10)
+
+moved29:
+	ADD R12, R10
+	TBNZ $2, R19, four31
+	TBZ $1, R19, one30
+	FMOVD F1, 0(R10)
+	TBZ $0, R19, moved32
+	ADD $8, R10, R17
+	VST1 V1.S[2], 0(R17)
+	B moved32
+
+one30:
+	FMOVS F1, 0(R10)
+	B moved32
+
+four31:
+	FMOVQ F1, 0(R10)
+
+moved32:
+	ADD R12, R10
+	TBNZ $2, R19, four34
+	TBZ $1, R19, one33
+	FMOVD F2, 0(R10)
+	TBZ $0, R19, moved35
+	ADD $8, R10, R17
+	VST1 V2.S[2], 0(R17)
+	B moved35
+
+one33:
+	FMOVS F2, 0(R10)
+	B moved35
+
+four34:
+	FMOVQ F2, 0(R10)
+
+moved35:
+	ADD $64, R11
+	SUB $1, R20
+	CBNZ R20, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<0, R2, R2
+	ADD R17<<1, R2, R2
+	CBZ R3, skip36
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<0, R3, R3
+	ADD R17<<1, R3, R3
+
+skip36:
+	SUB $1, R21
+	CBNZ R21, rows1
+	RET
+
+TEXT ·gemmBF16Tile4x4NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R15
+	MOVD (blockJob_aheadStep)(R0), R16
+	MOVD (blockJob_aheadGap)(R0), R19
+	MOVD (blockJob_columns)(R0), R20
+	SUB $0, R20
+	MOVD (blockJob_tiles)(R0), R22
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	MOVD 16(R4), R7
+	ADD R7<<2, R1, R7
+	MOVD 24(R4), R8
+	ADD R8<<2, R1, R8
+	ADD $32, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+	MOVD R1, R7
+	ADD R17, R1
+	MOVD R1, R8
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R10
+	MOVD ZR, R12
+	MOVD (blockJob_panels)(R0), R21
+
+panels4:
+	ADD R12, R2, R11
+	MOVD (blockJob_strideC)(R0), R13
+	PRFM 8(R11), PSTL1KEEP
+	ADD R13, R11
+	PRFM 8(R11), PSTL1KEEP
+	ADD R13, R11
+	PRFM 8(R11), PSTL1KEEP
+	ADD R13, R11
+	PRFM 8(R11), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R12, R3, R11
+	MOVD (blockJob_strideResidual)(R0), R13
+	PRFM 8(R11), PLDL1KEEP
+	ADD R13, R11
+	PRFM 8(R11), PLDL1KEEP
+	ADD R13, R11
+	PRFM 8(R11), PLDL1KEEP
+	ADD R13, R11
+	PRFM 8(R11), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R10, R9
+	ADD R17, R10
+	MOVD ZR, R14
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R14<<3), R11
+	LSL $2, R11
+	MOVD (blockJob_depth)(R0), R13
+	LSR $2, R13
+	CBZ R13, skip7
+
+steps8:
+	WORD $0x3ceb68b8 // ldr q24, [x5, x11]
+	WORD $0x3ceb68d9 // ldr q25, [x6, x11]
+	WORD $0x3ceb68fa // ldr q26, [x7, x11]
+	WORD $0x3ceb691b // ldr q27, [x8, x11]
+	FMOVQ 0(R9), F30
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c1 // bfdot v1.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c2 // bfdot v2.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3c3 // bfdot v3.4s, v30.8h, v27.2h[0]
+	FMOVQ 64(R9), F30
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c1 // bfdot v1.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3c2 // bfdot v2.4s, v30.8h, v26.2h[1]
+	WORD $0x4f7bf3c3 // bfdot v3.4s, v30.8h, v27.2h[1]
+	FMOVQ 128(R9), F30
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc1 // bfdot v1.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbc2 // bfdot v2.4s, v30.8h, v26.2h[2]
+	WORD $0x4f5bfbc3 // bfdot v3.4s, v30.8h, v27.2h[2]
+	FMOVQ 192(R9), F30
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc1 // bfdot v1.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbc2 // bfdot v2.4s, v30.8h, v26.2h[3]
+	WORD $0x4f7bfbc3 // bfdot v3.4s, v30.8h, v27.2h[3]
+	ADD R19, R15, R17
+	PRFM 0(R15), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R16, R15
+	ADD $16, R11
+	ADD $256, R9
+	SUB $1, R13
+	CBNZ R13, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R13
+	AND $3, R13
+	CBZ R13, skip9
+
+step10:
+	WORD $0xbc6b68b8 // ldr s24, [x5, x11]
+	WORD $0xbc6b68d9 // ldr s25, [x6, x11]
+	WORD $0xbc6b68fa // ldr s26, [x7, x11]
+	WORD $0xbc6b691b // ldr s27, [x8, x11]
+	FMOVQ 0(R9), F30
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c1 // bfdot v1.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c2 // bfdot v2.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3c3 // bfdot v3.4s, v30.8h, v27.2h[0]
+	ADD $4, R11
+	ADD $64, R9
+	SUB $1, R13
+	CBNZ R13, step10
+
+skip9:
+	ADD $1, R14
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R14
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R12, R17, R11
+	TBNZ $2, R20, four13
+	TBZ $1, R20, one12
+	FMOVD 0(R11), F24
+	TBZ $0, R20, moved14
+	ADD $8, R11, R17
+	VLD1 0(R17), V24.S[2]
+	B moved14
+
+one12:
+	FMOVS 0(R11), F24
+	B moved14
+
+four13:
+	FMOVQ 0(R11), F24
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R12, R3, R11
+	MOVD (blockJob_strideResidual)(R0), R13
+	TBNZ $2, R20, four17
+	TBZ $1, R20, one16
+	FMOVD 0(R11), F24
+	TBZ $0, R20, moved18
+	ADD $8, R11, R17
+	VLD1 0(R17), V24.S[2]
+	B moved18
+
+one16:
+	FMOVS 0(R11), F24
+	B moved18
+
+four17:
+	FMOVQ 0(R11), F24
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	ADD R13, R11
+	TBNZ $2, R20, four20
+	TBZ $1, R20, one19
+	FMOVD 0(R11), F24
+	TBZ $0, R20, moved21
+	ADD $8, R11, R17
+	VLD1 0(R17), V24.S[2]
+	B moved21
+
+one19:
+	FMOVS 0(R11), F24
+	B moved21
+
+four20:
+	FMOVQ 0(R11), F24
+
+moved21:
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	ADD R13, R11
+	TBNZ $2, R20, four23
+	TBZ $1, R20, one22
+	FMOVD 0(R11), F24
+	TBZ $0, R20, moved24
+	ADD $8, R11, R17
+	VLD1 0(R17), V24.S[2]
+	B moved24
+
+one22:
+	FMOVS 0(R11), F24
+	B moved24
+
+four23:
+	FMOVQ 0(R11), F24
+
+moved24:
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	ADD R13, R11
+	TBNZ $2, R20, four26
+	TBZ $1, R20, one25
+	FMOVD 0(R11), F24
+	TBZ $0, R20, moved27
+	ADD $8, R11, R17
+	VLD1 0(R17), V24.S[2]
+	B moved27
+
+one25:
+	FMOVS 0(R11), F24
+	B moved27
+
+four26:
+	FMOVQ 0(R11), F24
+
+moved27:
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip28
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+
+skip28:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip29
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+
+skip29:
+	ADD R12, R2, R11
+	MOVD (blockJob_strideC)(R0), R13
+	TBNZ $2, R20, four31
+	TBZ $1, R20, one30
+	FMOVD F0, 0(R11)
+	TBZ $0, R20, moved32
+	ADD $8, R11, R17
+	VST1 V0.S[2], 0(R17)
+	B moved32
+
+one30:
+	FMOVS F0, 0(R11)
+	B moved32
+
+four31:
+	FMOVQ F0, 0(R11)
+
+moved32:
+	ADD R13, R11
+	TBNZ $2, R20, four34
+	TBZ $1, R20, one33
+	FMOVD F1, 0(R11)
+	TBZ $0, R20, moved35
+	ADD $8, R11, R17
+	VST1 V1.S[2], 0(R17)
+	B moved35
+
+one33:
+	FMOVS F1, 0(R11)
+	B moved35
+
+four34:
+	FMOVQ F1, 0(R11)
+
+moved35:
+	ADD R13, R11
+	TBNZ $2, R20, four37
+	TBZ $1, R20, one36
+	FMOVD F2, 0(R11)
+	TBZ $0, R20, moved38
+	ADD $8, R11, R17
+	VST1 V2.S[2], 0(R17)
+	B moved38
+
+one36:
+	FMOVS F2, 0(R11)
+	B moved38
+
+four37:
+	FMOVQ F2, 0(R11)
+
+moved38:
+	ADD R13, R11
+	TBNZ $2, R20, four40
+	TBZ $1, R20, one39
+	FMOVD F3, 0(R11)
+	TBZ $0, R20, moved41
+	ADD $8, R11, R17
+	VST1 V3.S[2], 0(R17)
+	B moved41
+
+one39:
+	FMOVS F3, 0(R11)
+	B moved41
+
+four40:
+	FMOVQ F3, 0(R11)
+
+moved41:
+	ADD $64, R12
+	SUB $1, R21
+	CBNZ R21, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<2, R2, R2
+	CBZ R3, skip42
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<2, R3, R3
+
+skip42:
+	SUB $1, R22
+	CBNZ R22, rows1
+	RET
+
+TEXT ·gemmBF16Tile5x4NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R16
+	MOVD (blockJob_aheadStep)(R0), R19
+	MOVD (blockJob_aheadGap)(R0), R20
+	MOVD (blockJob_columns)(R0), R21
+	SUB $0, R21
+	MOVD (blockJob_tiles)(R0), R23
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	MOVD 16(R4), R7
+	ADD R7<<2, R1, R7
+	MOVD 24(R4), R8
+	ADD R8<<2, R1, R8
+	MOVD 32(R4), R9
+	ADD R9<<2, R1, R9
+	ADD $40, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+	MOVD R1, R7
+	ADD R17, R1
+	MOVD R1, R8
+	ADD R17, R1
+	MOVD R1, R9
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R11
+	MOVD ZR, R13
+	MOVD (blockJob_panels)(R0), R22
+
+panels4:
+	ADD R13, R2, R12
+	MOVD (blockJob_strideC)(R0), R14
+	PRFM 8(R12), PSTL1KEEP
+	ADD R14, R12
+	PRFM 8(R12), PSTL1KEEP
+	ADD R14, R12
+	PRFM 8(R12), PSTL1KEEP
+	ADD R14, R12
+	PRFM 8(R12), PSTL1KEEP
+	ADD R14, R12
+	PRFM 8(R12), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R13, R3, R12
+	MOVD (blockJob_strideResidual)(R0), R14
+	PRFM 8(R12), PLDL1KEEP
+	ADD R14, R12
+	PRFM 8(R12), PLDL1KEEP
+	ADD R14, R12
+	PRFM 8(R12), PLDL1KEEP
+	ADD R14, R12
+	PRFM 8(R12), PLDL1KEEP
+	ADD R14, R12
+	PRFM 8(R12), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R11, R10
+	ADD R17, R11
+	MOVD ZR, R15
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R15<<3), R12
+	LSL $2, R12
+	MOVD (blockJob_depth)(R0), R14
+	LSR $2, R14
+	CBZ R14, skip7
+
+steps8:
+	WORD $0x3cec68b8 // ldr q24, [x5, x12]
+	WORD $0x3cec68d9 // ldr q25, [x6, x12]
+	WORD $0x3cec68fa // ldr q26, [x7, x12]
+	WORD $0x3cec691b // ldr q27, [x8, x12]
+	WORD $0x3cec693c // ldr q28, [x9, x12]
+	FMOVQ 0(R10), F30
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c1 // bfdot v1.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c2 // bfdot v2.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3c3 // bfdot v3.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3c4 // bfdot v4.4s, v30.8h, v28.2h[0]
+	FMOVQ 64(R10), F30
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c1 // bfdot v1.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3c2 // bfdot v2.4s, v30.8h, v26.2h[1]
+	WORD $0x4f7bf3c3 // bfdot v3.4s, v30.8h, v27.2h[1]
+	WORD $0x4f7cf3c4 // bfdot v4.4s, v30.8h, v28.2h[1]
+	FMOVQ 128(R10), F30
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc1 // bfdot v1.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbc2 // bfdot v2.4s, v30.8h, v26.2h[2]
+	WORD $0x4f5bfbc3 // bfdot v3.4s, v30.8h, v27.2h[2]
+	WORD $0x4f5cfbc4 // bfdot v4.4s, v30.8h, v28.2h[2]
+	FMOVQ 192(R10), F30
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc1 // bfdot v1.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbc2 // bfdot v2.4s, v30.8h, v26.2h[3]
+	WORD $0x4f7bfbc3 // bfdot v3.4s, v30.8h, v27.2h[3]
+	WORD $0x4f7cfbc4 // bfdot v4.4s, v30.8h, v28.2h[3]
+	ADD R20, R16, R17
+	PRFM 0(R16), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R19, R16
+	ADD $16, R12
+	ADD $256, R10
+	SUB $1, R14
+	CBNZ R14, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R14
+	AND $3, R14
+	CBZ R14, skip9
+
+step10:
+	WORD $0xbc6c68b8 // ldr s24, [x5, x12]
+	WORD $0xbc6c68d9 // ldr s25, [x6, x12]
+	WORD $0xbc6c68fa // ldr s26, [x7, x12]
+	WORD $0xbc6c691b // ldr s27, [x8, x12]
+	WORD $0xbc6c693c // ldr s28, [x9, x12]
+	FMOVQ 0(R10), F30
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c1 // bfdot v1.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c2 // bfdot v2.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3c3 // bfdot v3.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3c4 // bfdot v4.4s, v30.8h, v28.2h[0]
+	ADD $4, R12
+	ADD $64, R10
+	SUB $1, R14
+	CBNZ R14, step10
+
+skip9:
+	ADD $1, R15
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R15
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R13, R17, R12
+	TBNZ $2, R21, four13
+	TBZ $1, R21, one12
+	FMOVD 0(R12), F24
+	TBZ $0, R21, moved14
+	ADD $8, R12, R17
+	VLD1 0(R17), V24.S[2]
+	B moved14
+
+one12:
+	FMOVS 0(R12), F24
+	B moved14
+
+four13:
+	FMOVQ 0(R12), F24
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R13, R3, R12
+	MOVD (blockJob_strideResidual)(R0), R14
+	TBNZ $2, R21, four17
+	TBZ $1, R21, one16
+	FMOVD 0(R12), F24
+	TBZ $0, R21, moved18
+	ADD $8, R12, R17
+	VLD1 0(R17), V24.S[2]
+	B moved18
+
+one16:
+	FMOVS 0(R12), F24
+	B moved18
+
+four17:
+	FMOVQ 0(R12), F24
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	ADD R14, R12
+	TBNZ $2, R21, four20
+	TBZ $1, R21, one19
+	FMOVD 0(R12), F24
+	TBZ $0, R21, moved21
+	ADD $8, R12, R17
+	VLD1 0(R17), V24.S[2]
+	B moved21
+
+one19:
+	FMOVS 0(R12), F24
+	B moved21
+
+four20:
+	FMOVQ 0(R12), F24
+
+moved21:
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	ADD R14, R12
+	TBNZ $2, R21, four23
+	TBZ $1, R21, one22
+	FMOVD 0(R12), F24
+	TBZ $0, R21, moved24
+	ADD $8, R12, R17
+	VLD1 0(R17), V24.S[2]
+	B moved24
+
+one22:
+	FMOVS 0(R12), F24
+	B moved24
+
+four23:
+	FMOVQ 0(R12), F24
+
+moved24:
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	ADD R14, R12
+	TBNZ $2, R21, four26
+	TBZ $1, R21, one25
+	FMOVD 0(R12), F24
+	TBZ $0, R21, moved27
+	ADD $8, R12, R17
+	VLD1 0(R17), V24.S[2]
+	B moved27
+
+one25:
+	FMOVS 0(R12), F24
+	B moved27
+
+four26:
+	FMOVQ 0(R12), F24
+
+moved27:
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	ADD R14, R12
+	TBNZ $2, R21, four29
+	TBZ $1, R21, one28
+	FMOVD 0(R12), F24
+	TBZ $0, R21, moved30
+	ADD $8, R12, R17
+	VLD1 0(R17), V24.S[2]
+	B moved30
+
+one28:
+	FMOVS 0(R12), F24
+	B moved30
+
+four29:
+	FMOVQ 0(R12), F24
+
+moved30:
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip31
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+
+skip31:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip32
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+
+skip32:
+	ADD R13, R2, R12
+	MOVD (blockJob_strideC)(R0), R14
+	TBNZ $2, R21, four34
+	TBZ $1, R21, one33
+	FMOVD F0, 0(R12)
+	TBZ $0, R21, moved35
+	ADD $8, R12, R17
+	VST1 V0.S[2], 0(R17)
+	B moved35
+
+one33:
+	FMOVS F0, 0(R12)
+	B moved35
+
+four34:
+	FMOVQ F0, 0(R12)
+
+moved35:
+	ADD R14, R12
+	TBNZ $2, R21, four37
+	TBZ $1, R21, one36
+	FMOVD F1, 0(R12)
+	TBZ $0, R21, moved38
+	ADD $8, R12, R17
+	VST1 V1.S[2], 0(R17)
+	B moved38
+
+one36:
+	FMOVS F1, 0(R12)
+	B moved38
+
+four37:
+	FMOVQ F1, 0(R12)
+
+moved38:
+	ADD R14, R12
+	TBNZ $2, R21, four40
+	TBZ $1, R21, one39
+	FMOVD F2, 0(R12)
+	TBZ $0, R21, moved41
+	ADD $8, R12, R17
+	VST1 V2.S[2], 0(R17)
+	B moved41
+
+one39:
+	FMOVS F2, 0(R12)
+	B moved41
+
+four40:
+	FMOVQ F2, 0(R12)
+
+moved41:
+	ADD R14, R12
+	TBNZ $2, R21, four43
+	TBZ $1, R21, one42
+	FMOVD F3, 0(R12)
+	TBZ $0, R21, moved44
+	ADD $8, R12, R17
+	VST1 V3.S[2], 0(R17)
+	B moved44
+
+one42:
+	FMOVS F3, 0(R12)
+	B moved44
+
+four43:
+	FMOVQ F3, 0(R12)
+
+moved44:
+	ADD R14, R12
+	TBNZ $2, R21, four46
+	TBZ $1, R21, one45
+	FMOVD F4, 0(R12)
+	TBZ $0, R21, moved47
+	ADD $8, R12, R17
+	VST1 V4.S[2], 0(R17)
+	B moved47
+
+one45:
+	FMOVS F4, 0(R12)
+	B moved47
+
+four46:
+	FMOVQ F4, 0(R12)
+
+moved47:
+	ADD $64, R13
+	SUB $1, R22
+	CBNZ R22, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<0, R2, R2
+	ADD R17<<2, R2, R2
+	CBZ R3, skip48
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<0, R3, R3
+	ADD R17<<2, R3, R3
+
+skip48:
+	SUB $1, R23
+	CBNZ R23, rows1
+	RET
+
+TEXT ·gemmBF16Tile6x4NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R19
+	MOVD (blockJob_aheadStep)(R0), R20
+	MOVD (blockJob_aheadGap)(R0), R21
+	MOVD (blockJob_columns)(R0), R22
+	SUB $0, R22
+	MOVD (blockJob_tiles)(R0), R24
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	MOVD 16(R4), R7
+	ADD R7<<2, R1, R7
+	MOVD 24(R4), R8
+	ADD R8<<2, R1, R8
+	MOVD 32(R4), R9
+	ADD R9<<2, R1, R9
+	MOVD 40(R4), R10
+	ADD R10<<2, R1, R10
+	ADD $48, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+	MOVD R1, R7
+	ADD R17, R1
+	MOVD R1, R8
+	ADD R17, R1
+	MOVD R1, R9
+	ADD R17, R1
+	MOVD R1, R10
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R12
+	MOVD ZR, R14
+	MOVD (blockJob_panels)(R0), R23
+
+panels4:
+	ADD R14, R2, R13
+	MOVD (blockJob_strideC)(R0), R15
+	PRFM 8(R13), PSTL1KEEP
+	ADD R15, R13
+	PRFM 8(R13), PSTL1KEEP
+	ADD R15, R13
+	PRFM 8(R13), PSTL1KEEP
+	ADD R15, R13
+	PRFM 8(R13), PSTL1KEEP
+	ADD R15, R13
+	PRFM 8(R13), PSTL1KEEP
+	ADD R15, R13
+	PRFM 8(R13), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R14, R3, R13
+	MOVD (blockJob_strideResidual)(R0), R15
+	PRFM 8(R13), PLDL1KEEP
+	ADD R15, R13
+	PRFM 8(R13), PLDL1KEEP
+	ADD R15, R13
+	PRFM 8(R13), PLDL1KEEP
+	ADD R15, R13
+	PRFM 8(R13), PLDL1KEEP
+	ADD R15, R13
+	PRFM 8(R13), PLDL1KEEP
+	ADD R15, R13
+	PRFM 8(R13), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R12, R11
+	ADD R17, R12
+	MOVD ZR, R16
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R16<<3), R13
+	LSL $2, R13
+	MOVD (blockJob_depth)(R0), R15
+	LSR $2, R15
+	CBZ R15, skip7
+
+steps8:
+	WORD $0x3ced68b8 // ldr q24, [x5, x13]
+	WORD $0x3ced68d9 // ldr q25, [x6, x13]
+	WORD $0x3ced68fa // ldr q26, [x7, x13]
+	WORD $0x3ced691b // ldr q27, [x8, x13]
+	WORD $0x3ced693c // ldr q28, [x9, x13]
+	WORD $0x3ced695d // ldr q29, [x10, x13]
+	FMOVQ 0(R11), F30
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c1 // bfdot v1.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c2 // bfdot v2.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3c3 // bfdot v3.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3c4 // bfdot v4.4s, v30.8h, v28.2h[0]
+	WORD $0x4f5df3c5 // bfdot v5.4s, v30.8h, v29.2h[0]
+	FMOVQ 64(R11), F30
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c1 // bfdot v1.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3c2 // bfdot v2.4s, v30.8h, v26.2h[1]
+	WORD $0x4f7bf3c3 // bfdot v3.4s, v30.8h, v27.2h[1]
+	WORD $0x4f7cf3c4 // bfdot v4.4s, v30.8h, v28.2h[1]
+	WORD $0x4f7df3c5 // bfdot v5.4s, v30.8h, v29.2h[1]
+	FMOVQ 128(R11), F30
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc1 // bfdot v1.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbc2 // bfdot v2.4s, v30.8h, v26.2h[2]
+	WORD $0x4f5bfbc3 // bfdot v3.4s, v30.8h, v27.2h[2]
+	WORD $0x4f5cfbc4 // bfdot v4.4s, v30.8h, v28.2h[2]
+	WORD $0x4f5dfbc5 // bfdot v5.4s, v30.8h, v29.2h[2]
+	FMOVQ 192(R11), F30
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc1 // bfdot v1.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbc2 // bfdot v2.4s, v30.8h, v26.2h[3]
+	WORD $0x4f7bfbc3 // bfdot v3.4s, v30.8h, v27.2h[3]
+	WORD $0x4f7cfbc4 // bfdot v4.4s, v30.8h, v28.2h[3]
+	WORD $0x4f7dfbc5 // bfdot v5.4s, v30.8h, v29.2h[3]
+	ADD R21, R19, R17
+	PRFM 0(R19), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R20, R19
+	ADD $16, R13
+	ADD $256, R11
+	SUB $1, R15
+	CBNZ R15, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R15
+	AND $3, R15
+	CBZ R15, skip9
+
+step10:
+	WORD $0xbc6d68b8 // ldr s24, [x5, x13]
+	WORD $0xbc6d68d9 // ldr s25, [x6, x13]
+	WORD $0xbc6d68fa // ldr s26, [x7, x13]
+	WORD $0xbc6d691b // ldr s27, [x8, x13]
+	WORD $0xbc6d693c // ldr s28, [x9, x13]
+	WORD $0xbc6d695d // ldr s29, [x10, x13]
+	FMOVQ 0(R11), F30
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c1 // bfdot v1.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c2 // bfdot v2.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3c3 // bfdot v3.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3c4 // bfdot v4.4s, v30.8h, v28.2h[0]
+	WORD $0x4f5df3c5 // bfdot v5.4s, v30.8h, v29.2h[0]
+	ADD $4, R13
+	ADD $64, R11
+	SUB $1, R15
+	CBNZ R15, step10
+
+skip9:
+	ADD $1, R16
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R16
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R14, R17, R13
+	TBNZ $2, R22, four13
+	TBZ $1, R22, one12
+	FMOVD 0(R13), F24
+	TBZ $0, R22, moved14
+	ADD $8, R13, R17
+	VLD1 0(R17), V24.S[2]
+	B moved14
+
+one12:
+	FMOVS 0(R13), F24
+	B moved14
+
+four13:
+	FMOVQ 0(R13), F24
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R14, R3, R13
+	MOVD (blockJob_strideResidual)(R0), R15
+	TBNZ $2, R22, four17
+	TBZ $1, R22, one16
+	FMOVD 0(R13), F24
+	TBZ $0, R22, moved18
+	ADD $8, R13, R17
+	VLD1 0(R17), V24.S[2]
+	B moved18
+
+one16:
+	FMOVS 0(R13), F24
+	B moved18
+
+four17:
+	FMOVQ 0(R13), F24
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	ADD R15, R13
+	TBNZ $2, R22, four20
+	TBZ $1, R22, one19
+	FMOVD 0(R13), F24
+	TBZ $0, R22, moved21
+	ADD $8, R13, R17
+	VLD1 0(R17), V24.S[2]
+	B moved21
+
+one19:
+	FMOVS 0(R13), F24
+	B moved21
+
+four20:
+	FMOVQ 0(R13), F24
+
+moved21:
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	ADD R15, R13
+	TBNZ $2, R22, four23
+	TBZ $1, R22, one22
+	FMOVD 0(R13), F24
+	TBZ $0, R22, moved24
+	ADD $8, R13, R17
+	VLD1 0(R17), V24.S[2]
+	B moved24
+
+one22:
+	FMOVS 0(R13), F24
+	B moved24
+
+four23:
+	FMOVQ 0(R13), F24
+
+moved24:
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	ADD R15, R13
+	TBNZ $2, R22, four26
+	TBZ $1, R22, one25
+	FMOVD 0(R13), F24
+	TBZ $0, R22, moved27
+	ADD $8, R13, R17
+	VLD1 0(R17), V24.S[2]
+	B moved27
+
+one25:
+	FMOVS 0(R13), F24
+	B moved27
+
+four26:
+	FMOVQ 0(R13), F24
+
+moved27:
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	ADD R15, R13
+	TBNZ $2, R22, four29
+	TBZ $1, R22, one28
+	FMOVD 0(R13), F24
+	TBZ $0, R22, moved30
+	ADD $8, R13, R17
+	VLD1 0(R17), V24.S[2]
+	B moved30
+
+one28:
+	FMOVS 0(R13), F24
+	B moved30
+
+four29:
+	FMOVQ 0(R13), F24
+
+moved30:
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	ADD R15, R13
+	TBNZ $2, R22, four32
+	TBZ $1, R22, one31
+	FMOVD 0(R13), F24
+	TBZ $0, R22, moved33
+	ADD $8, R13, R17
+	VLD1 0(R17), V24.S[2]
+	B moved33
+
+one31:
+	FMOVS 0(R13), F24
+	B moved33
+
+four32:
+	FMOVQ 0(R13), F24
+
+moved33:
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip34
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+
+skip34:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip35
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+
+skip35:
+	ADD R14, R2, R13
+	MOVD (blockJob_strideC)(R0), R15
+	TBNZ $2, R22, four37
+	TBZ $1, R22, one36
+	FMOVD F0, 0(R13)
+	TBZ $0, R22, moved38
+	ADD $8, R13, R17
+	VST1 V0.S[2], 0(R17)
+	B moved38
+
+one36:
+	FMOVS F0, 0(R13)
+	B moved38
+
+four37:
+	FMOVQ F0, 0(R13)
+
+moved38:
+	ADD R15, R13
+	TBNZ $2, R22, four40
+	TBZ $1, R22, one39
+	FMOVD F1, 0(R13)
+	TBZ $0, R22, moved41
+	ADD $8, R13, R17
+	VST1 V1.S[2], 0(R17)
+	B moved41
+
+one39:
+	FMOVS F1, 0(R13)
+	B moved41
+
+four40:
+	FMOVQ F1, 0(R13)
+
+moved41:
+	ADD R15, R13
+	TBNZ $2, R22, four43
+	TBZ $1, R22, one42
+	FMOVD F2, 0(R13)
+	TBZ $0, R22, moved44
+	ADD $8, R13, R17
+	VST1 V2.S[2], 0(R17)
+	B moved44
+
+one42:
+	FMOVS F2, 0(R13)
+	B moved44
+
+four43:
+	FMOVQ F2, 0(R13)
+
+moved44:
+	ADD R15, R13
+	TBNZ $2, R22, four46
+	TBZ $1, R22, one45
+	FMOVD F3, 0(R13)
+	TBZ $0, R22, moved47
+	ADD $8, R13, R17
+	VST1 V3.S[2], 0(R17)
+	B moved47
+
+one45:
+	FMOVS F3, 0(R13)
+	B moved47
+
+four46:
+	FMOVQ F3, 0(R13)
+
+moved47:
+	ADD R15, R13
+	TBNZ $2, R22, four49
+	TBZ $1, R22, one48
+	FMOVD F4, 0(R13)
+	TBZ $0, R22, moved50
+	ADD $8, R13, R17
+	VST1 V4.S[2], 0(R17)
+	B moved50
+
+one48:
+	FMOVS F4, 0(R13)
+	B moved50
+
+four49:
+	FMOVQ F4, 0(R13)
+
+moved50:
+	ADD R15, R13
+	TBNZ $2, R22, four52
+	TBZ $1, R22, one51
+	FMOVD F5, 0(R13)
+	TBZ $0, R22, moved53
+	ADD $8, R13, R17
+	VST1 V5.S[2], 0(R17)
+	B moved53
+
+one51:
+	FMOVS F5, 0(R13)
+	B moved53
+
+four52:
+	FMOVQ F5, 0(R13)
+
+moved53:
+	ADD $64, R14
+	SUB $1, R23
+	CBNZ R23, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<1, R2, R2
+	ADD R17<<2, R2, R2
+	CBZ R3, skip54
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<1, R3, R3
+	ADD R17<<2, R3, R3
+
+skip54:
+	SUB $1, R24
+	CBNZ R24, rows1
+	RET
+
+TEXT ·gemmBF16Tile1x8NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R12
+	MOVD (blockJob_aheadStep)(R0), R13
+	MOVD (blockJob_aheadGap)(R0), R14
+	MOVD (blockJob_columns)(R0), R15
+	SUB $4, R15
+	MOVD (blockJob_tiles)(R0), R19
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	ADD $8, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R7
+	MOVD ZR, R9
+	MOVD (blockJob_panels)(R0), R16
+
+panels4:
+	ADD R9, R2, R8
+	MOVD (blockJob_strideC)(R0), R10
+	PRFM 24(R8), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R9, R3, R8
+	MOVD (blockJob_strideResidual)(R0), R10
+	PRFM 24(R8), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R7, R6
+	ADD R17, R7
+	MOVD ZR, R11
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R11<<3), R8
+	LSL $2, R8
+	MOVD (blockJob_depth)(R0), R10
+	LSR $2, R10
+	CBZ R10, skip7
+
+steps8:
+	WORD $0x3ce868b8 // ldr q24, [x5, x8]
+	FLDPQ 0(R6), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	FLDPQ 64(R6), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	FLDPQ 128(R6), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	FLDPQ 192(R6), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	ADD R14, R12, R17
+	PRFM 0(R12), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R13, R12
+	ADD $16, R8
+	ADD $256, R6
+	SUB $1, R10
+	CBNZ R10, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R10
+	AND $3, R10
+	CBZ R10, skip9
+
+step10:
+	WORD $0xbc6868b8 // ldr s24, [x5, x8]
+	FLDPQ 0(R6), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	ADD $4, R8
+	ADD $64, R6
+	SUB $1, R10
+	CBNZ R10, step10
+
+skip9:
+	ADD $1, R11
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R11
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R9, R17, R8
+	FMOVQ 0(R8), F24
+	TBNZ $2, R15, four13
+	TBZ $1, R15, one12
+	FMOVD 16(R8), F25
+	TBZ $0, R15, moved14
+	ADD $24, R8, R17
+	VLD1 0(R17), V25.S[2]
+	B moved14
+
+one12:
+	FMOVS 16(R8), F25
+	B moved14
+
+four13:
+	FMOVQ 16(R8), F25
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R9, R3, R8
+	MOVD (blockJob_strideResidual)(R0), R10
+	FMOVQ 0(R8), F24
+	TBNZ $2, R15, four17
+	TBZ $1, R15, one16
+	FMOVD 16(R8), F25
+	TBZ $0, R15, moved18
+	ADD $24, R8, R17
+	VLD1 0(R17), V25.S[2]
+	B moved18
+
+one16:
+	FMOVS 16(R8), F25
+	B moved18
+
+four17:
+	FMOVQ 16(R8), F25
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip19
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+
+skip19:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip20
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+
+skip20:
+	ADD R9, R2, R8
+	MOVD (blockJob_strideC)(R0), R10
+	FMOVQ F0, 0(R8)
+	TBNZ $2, R15, four22
+	TBZ $1, R15, one21
+	FMOVD F1, 16(R8)
+	TBZ $0, R15, moved23
+	ADD $24, R8, R17
+	VST1 V1.S[2], 0(R17)
+	B moved23
+
+one21:
+	FMOVS F1, 16(R8)
+	B moved23
+
+four22:
+	FMOVQ F1, 16(R8)
+
+moved23:
+	ADD $64, R9
+	SUB $1, R16
+	CBNZ R16, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<0, R2, R2
+	CBZ R3, skip24
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<0, R3, R3
+
+skip24:
+	SUB $1, R19
+	CBNZ R19, rows1
+	RET
+
+TEXT ·gemmBF16Tile2x8NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R13
+	MOVD (blockJob_aheadStep)(R0), R14
+	MOVD (blockJob_aheadGap)(R0), R15
+	MOVD (blockJob_columns)(R0), R16
+	SUB $4, R16
+	MOVD (blockJob_tiles)(R0), R20
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	ADD $16, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R8
+	MOVD ZR, R10
+	MOVD (blockJob_panels)(R0), R19
+
+panels4:
+	ADD R10, R2, R9
+	MOVD (blockJob_strideC)(R0), R11
+	PRFM 24(R9), PSTL1KEEP
+	ADD R11, R9
+	PRFM 24(R9), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R10, R3, R9
+	MOVD (blockJob_strideResidual)(R0), R11
+	PRFM 24(R9), PLDL1KEEP
+	ADD R11, R9
+	PRFM 24(R9), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R8, R7
+	ADD R17, R8
+	MOVD ZR, R12
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R12<<3), R9
+	LSL $2, R9
+	MOVD (blockJob_depth)(R0), R11
+	LSR $2, R11
+	CBZ R11, skip7
+
+steps8:
+	WORD $0x3ce968b8 // ldr q24, [x5, x9]
+	WORD $0x3ce968d9 // ldr q25, [x6, x9]
+	FLDPQ 0(R7), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c2 // bfdot v2.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e3 // bfdot v3.4s, v31.8h, v25.2h[0]
+	FLDPQ 64(R7), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c2 // bfdot v2.4s, v30.8h, v25.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e3 // bfdot v3.4s, v31.8h, v25.2h[1]
+	FLDPQ 128(R7), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc2 // bfdot v2.4s, v30.8h, v25.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe3 // bfdot v3.4s, v31.8h, v25.2h[2]
+	FLDPQ 192(R7), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc2 // bfdot v2.4s, v30.8h, v25.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe3 // bfdot v3.4s, v31.8h, v25.2h[3]
+	ADD R15, R13, R17
+	PRFM 0(R13), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R14, R13
+	ADD $16, R9
+	ADD $256, R7
+	SUB $1, R11
+	CBNZ R11, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R11
+	AND $3, R11
+	CBZ R11, skip9
+
+step10:
+	WORD $0xbc6968b8 // ldr s24, [x5, x9]
+	WORD $0xbc6968d9 // ldr s25, [x6, x9]
+	FLDPQ 0(R7), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c2 // bfdot v2.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e3 // bfdot v3.4s, v31.8h, v25.2h[0]
+	ADD $4, R9
+	ADD $64, R7
+	SUB $1, R11
+	CBNZ R11, step10
+
+skip9:
+	ADD $1, R12
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R12
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R10, R17, R9
+	FMOVQ 0(R9), F24
+	TBNZ $2, R16, four13
+	TBZ $1, R16, one12
+	FMOVD 16(R9), F25
+	TBZ $0, R16, moved14
+	ADD $24, R9, R17
+	VLD1 0(R17), V25.S[2]
+	B moved14
+
+one12:
+	FMOVS 16(R9), F25
+	B moved14
+
+four13:
+	FMOVQ 16(R9), F25
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R10, R3, R9
+	MOVD (blockJob_strideResidual)(R0), R11
+	FMOVQ 0(R9), F24
+	TBNZ $2, R16, four17
+	TBZ $1, R16, one16
+	FMOVD 16(R9), F25
+	TBZ $0, R16, moved18
+	ADD $24, R9, R17
+	VLD1 0(R17), V25.S[2]
+	B moved18
+
+one16:
+	FMOVS 16(R9), F25
+	B moved18
+
+four17:
+	FMOVQ 16(R9), F25
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	ADD R11, R9
+	FMOVQ 0(R9), F24
+	TBNZ $2, R16, four20
+	TBZ $1, R16, one19
+	FMOVD 16(R9), F25
+	TBZ $0, R16, moved21
+	ADD $24, R9, R17
+	VLD1 0(R17), V25.S[2]
+	B moved21
+
+one19:
+	FMOVS 16(R9), F25
+	B moved21
+
+four20:
+	FMOVQ 16(R9), F25
+
+moved21:
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip22
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+
+skip22:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip23
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+
+skip23:
+	ADD R10, R2, R9
+	MOVD (blockJob_strideC)(R0), R11
+	FMOVQ F0, 0(R9)
+	TBNZ $2, R16, four25
+	TBZ $1, R16, one24
+	FMOVD F1, 16(R9)
+	TBZ $0, R16, moved26
+	ADD $24, R9, R17
+	VST1 V1.S[2], 0(R17)
+	B moved26
+
+one24:
+	FMOVS F1, 16(R9)
+	B moved26
+
+four25:
+	FMOVQ F1, 16(R9)
+
+moved26:
+	ADD R11, R9
+	FMOVQ F2, 0(R9)
+	TBNZ $2, R16, four28
+	TBZ $1, R16, one27
+	FMOVD F3, 16(R9)
+	TBZ $0, R16, moved29
+	ADD $24, R9, R17
+	VST1 V3.S[2], 0(R17)
+	B moved29
+
+one27:
+	FMOVS F3, 16(R9)
+	B moved29
+
+four28:
+	FMOVQ F3, 16(R9)
+
+moved29:
+	ADD $64, R10
+	SUB $1, R19
+	CBNZ R19, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<1, R2, R2
+	CBZ R3, skip30
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<1, R3, R3
+
+skip30:
+	SUB $1, R20
+	CBNZ R20, rows1
+	RET
+
+TEXT ·gemmBF16Tile3x8NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R14
+	MOVD (blockJob_aheadStep)(R0), R15
+	MOVD (blockJob_aheadGap)(R0), R16
+	MOVD (blockJob_columns)(R0), R19
+	SUB $4, R19
+	MOVD (blockJob_tiles)(R0), R21
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	MOVD 16(R4), R7
+	ADD R7<<2, R1, R7
+	ADD $24, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+	MOVD R1, R7
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R9
+	MOVD ZR, R11
+	MOVD (blockJob_panels)(R0), R20
+
+panels4:
+	ADD R11, R2, R10
+	MOVD (blockJob_strideC)(R0), R12
+	PRFM 24(R10), PSTL1KEEP
+	ADD R12, R10
+	PRFM 24(R10), PSTL1KEEP
+	ADD R12, R10
+	PRFM 24(R10), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R11, R3, R10
+	MOVD (blockJob_strideResidual)(R0), R12
+	PRFM 24(R10), PLDL1KEEP
+	ADD R12, R10
+	PRFM 24(R10), PLDL1KEEP
+	ADD R12, R10
+	PRFM 24(R10), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R9, R8
+	ADD R17, R9
+	MOVD ZR, R13
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R13<<3), R10
+	LSL $2, R10
+	MOVD (blockJob_depth)(R0), R12
+	LSR $2, R12
+	CBZ R12, skip7
+
+steps8:
+	WORD $0x3cea68b8 // ldr q24, [x5, x10]
+	WORD $0x3cea68d9 // ldr q25, [x6, x10]
+	WORD $0x3cea68fa // ldr q26, [x7, x10]
+	FLDPQ 0(R8), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c2 // bfdot v2.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c4 // bfdot v4.4s, v30.8h, v26.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e3 // bfdot v3.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e5 // bfdot v5.4s, v31.8h, v26.2h[0]
+	FLDPQ 64(R8), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c2 // bfdot v2.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3c4 // bfdot v4.4s, v30.8h, v26.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e3 // bfdot v3.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3e5 // bfdot v5.4s, v31.8h, v26.2h[1]
+	FLDPQ 128(R8), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc2 // bfdot v2.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbc4 // bfdot v4.4s, v30.8h, v26.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe3 // bfdot v3.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbe5 // bfdot v5.4s, v31.8h, v26.2h[2]
+	FLDPQ 192(R8), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc2 // bfdot v2.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbc4 // bfdot v4.4s, v30.8h, v26.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe3 // bfdot v3.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbe5 // bfdot v5.4s, v31.8h, v26.2h[3]
+	ADD R16, R14, R17
+	PRFM 0(R14), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R15, R14
+	ADD $16, R10
+	ADD $256, R8
+	SUB $1, R12
+	CBNZ R12, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R12
+	AND $3, R12
+	CBZ R12, skip9
+
+step10:
+	WORD $0xbc6a68b8 // ldr s24, [x5, x10]
+	WORD $0xbc6a68d9 // ldr s25, [x6, x10]
+	WORD $0xbc6a68fa // ldr s26, [x7, x10]
+	FLDPQ 0(R8), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c2 // bfdot v2.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c4 // bfdot v4.4s, v30.8h, v26.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e3 // bfdot v3.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e5 // bfdot v5.4s, v31.8h, v26.2h[0]
+	ADD $4, R10
+	ADD $64, R8
+	SUB $1, R12
+	CBNZ R12, step10
+
+skip9:
+	ADD $1, R13
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R13
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R11, R17, R10
+	FMOVQ 0(R10), F24
+	TBNZ $2, R19, four13
+	TBZ $1, R19, one12
+	FMOVD 16(R10), F25
+	TBZ $0, R19, moved14
+	ADD $24, R10, R17
+	VLD1 0(R17), V25.S[2]
+	B moved14
+
+one12:
+	FMOVS 16(R10), F25
+	B moved14
+
+four13:
+	FMOVQ 16(R10), F25
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R11, R3, R10
+	MOVD (blockJob_strideResidual)(R0), R12
+	FMOVQ 0(R10), F24
+	TBNZ $2, R19, four17
+	TBZ $1, R19, one16
+	FMOVD 16(R10), F25
+	TBZ $0, R19, moved18
+	ADD $24, R10, R17
+	VLD1 0(R17), V25.S[2]
+	B moved18
+
+one16:
+	FMOVS 16(R10), F25
+	B moved18
+
+four17:
+	FMOVQ 16(R10), F25
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	ADD R12, R10
+	FMOVQ 0(R10), F24
+	TBNZ $2, R19, four20
+	TBZ $1, R19, one19
+	FMOVD 16(R10), F25
+	TBZ $0, R19, moved21
+	ADD $24, R10, R17
+	VLD1 0(R17), V25.S[2]
+	B moved21
+
+one19:
+	FMOVS 16(R10), F25
+	B moved21
+
+four20:
+	FMOVQ 16(R10), F25
+
+moved21:
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+	ADD R12, R10
+	FMOVQ 0(R10), F24
+	TBNZ $2, R19, four23
+	TBZ $1, R19, one22
+	FMOVD 16(R10), F25
+	TBZ $0, R19, moved24
+	ADD $24, R10, R17
+	VLD1 0(R17), V25.S[2]
+	B moved24
+
+one22:
+	FMOVS 16(R10), F25
+	B moved24
+
+four23:
+	FMOVQ 16(R10), F25
+
+moved24:
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip25
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+
+skip25:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip26
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+
+skip26:
+	ADD R11, R2, R10
+	MOVD (blockJob_strideC)(R0), R12
+	FMOVQ F0, 0(R10)
+	TBNZ $2, R19, four28
+	TBZ $1, R19, one27
+	FMOVD F1, 16(R10)
+	TBZ $0, R19, moved29
+	ADD $24, R10, R17
+	VST1 V1.S[2], 0(R17)
+	B moved29
+
+one27:
+	FMOVS F1, 16(R10)
+	B moved29
+
+four28:
+	FMOVQ F1, 16(R10)
+
+moved29:
+	ADD R12, R10
+	FMOVQ F2, 0(R10)
+	TBNZ $2, R19, four31
+	TBZ $1, R19, one30
+	FMOVD F3, 16(R10)
+	TBZ $0, R19, moved32
+	ADD $24, R10, R17
+	VST1 V3.S[2], 0(R17)
+	B moved32
+
+one30:
+	FMOVS F3, 16(R10)
+	B moved32
+
+four31:
+	FMOVQ F3, 16(R10)
+
+moved32:
+	ADD R12, R10
+	FMOVQ F4, 0(R10)
+	TBNZ $2, R19, four34
+	TBZ $1, R19, one33
+	FMOVD F5, 16(R10)
+	TBZ $0, R19, moved35
+	ADD $24, R10, R17
+	VST1 V5.S[2], 0(R17)
+	B moved35
+
+one33:
+	FMOVS F5, 16(R10)
+	B moved35
+
+four34:
+	FMOVQ F5, 16(R10)
+
+moved35:
+	ADD $64, R11
+	SUB $1, R20
+	CBNZ R20, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<0, R2, R2
+	ADD R17<<1, R2, R2
+	CBZ R3, skip36
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<0, R3, R3
+	ADD R17<<1, R3, R3
+
+skip36:
+	SUB $1, R21
+	CBNZ R21, rows1
+	RET
+
+TEXT ·gemmBF16Tile4x8NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R15
+	MOVD (blockJob_aheadStep)(R0), R16
+	MOVD (blockJob_aheadGap)(R0), R19
+	MOVD (blockJob_columns)(R0), R20
+	SUB $4, R20
+	MOVD (blockJob_tiles)(R0), R22
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	MOVD 16(R4), R7
+	ADD R7<<2, R1, R7
+	MOVD 24(R4), R8
+	ADD R8<<2, R1, R8
+	ADD $32, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+	MOVD R1, R7
+	ADD R17, R1
+	MOVD R1, R8
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R10
+	MOVD ZR, R12
+	MOVD (blockJob_panels)(R0), R21
+
+panels4:
+	ADD R12, R2, R11
+	MOVD (blockJob_strideC)(R0), R13
+	PRFM 24(R11), PSTL1KEEP
+	ADD R13, R11
+	PRFM 24(R11), PSTL1KEEP
+	ADD R13, R11
+	PRFM 24(R11), PSTL1KEEP
+	ADD R13, R11
+	PRFM 24(R11), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R12, R3, R11
+	MOVD (blockJob_strideResidual)(R0), R13
+	PRFM 24(R11), PLDL1KEEP
+	ADD R13, R11
+	PRFM 24(R11), PLDL1KEEP
+	ADD R13, R11
+	PRFM 24(R11), PLDL1KEEP
+	ADD R13, R11
+	PRFM 24(R11), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R10, R9
+	ADD R17, R10
+	MOVD ZR, R14
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R14<<3), R11
+	LSL $2, R11
+	MOVD (blockJob_depth)(R0), R13
+	LSR $2, R13
+	CBZ R13, skip7
+
+steps8:
+	WORD $0x3ceb68b8 // ldr q24, [x5, x11]
+	WORD $0x3ceb68d9 // ldr q25, [x6, x11]
+	WORD $0x3ceb68fa // ldr q26, [x7, x11]
+	WORD $0x3ceb691b // ldr q27, [x8, x11]
+	FLDPQ 0(R9), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c2 // bfdot v2.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c4 // bfdot v4.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3c6 // bfdot v6.4s, v30.8h, v27.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e3 // bfdot v3.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e5 // bfdot v5.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3e7 // bfdot v7.4s, v31.8h, v27.2h[0]
+	FLDPQ 64(R9), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c2 // bfdot v2.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3c4 // bfdot v4.4s, v30.8h, v26.2h[1]
+	WORD $0x4f7bf3c6 // bfdot v6.4s, v30.8h, v27.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e3 // bfdot v3.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3e5 // bfdot v5.4s, v31.8h, v26.2h[1]
+	WORD $0x4f7bf3e7 // bfdot v7.4s, v31.8h, v27.2h[1]
+	FLDPQ 128(R9), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc2 // bfdot v2.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbc4 // bfdot v4.4s, v30.8h, v26.2h[2]
+	WORD $0x4f5bfbc6 // bfdot v6.4s, v30.8h, v27.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe3 // bfdot v3.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbe5 // bfdot v5.4s, v31.8h, v26.2h[2]
+	WORD $0x4f5bfbe7 // bfdot v7.4s, v31.8h, v27.2h[2]
+	FLDPQ 192(R9), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc2 // bfdot v2.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbc4 // bfdot v4.4s, v30.8h, v26.2h[3]
+	WORD $0x4f7bfbc6 // bfdot v6.4s, v30.8h, v27.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe3 // bfdot v3.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbe5 // bfdot v5.4s, v31.8h, v26.2h[3]
+	WORD $0x4f7bfbe7 // bfdot v7.4s, v31.8h, v27.2h[3]
+	ADD R19, R15, R17
+	PRFM 0(R15), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R16, R15
+	ADD $16, R11
+	ADD $256, R9
+	SUB $1, R13
+	CBNZ R13, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R13
+	AND $3, R13
+	CBZ R13, skip9
+
+step10:
+	WORD $0xbc6b68b8 // ldr s24, [x5, x11]
+	WORD $0xbc6b68d9 // ldr s25, [x6, x11]
+	WORD $0xbc6b68fa // ldr s26, [x7, x11]
+	WORD $0xbc6b691b // ldr s27, [x8, x11]
+	FLDPQ 0(R9), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c2 // bfdot v2.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c4 // bfdot v4.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3c6 // bfdot v6.4s, v30.8h, v27.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e3 // bfdot v3.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e5 // bfdot v5.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3e7 // bfdot v7.4s, v31.8h, v27.2h[0]
+	ADD $4, R11
+	ADD $64, R9
+	SUB $1, R13
+	CBNZ R13, step10
+
+skip9:
+	ADD $1, R14
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R14
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R12, R17, R11
+	FMOVQ 0(R11), F24
+	TBNZ $2, R20, four13
+	TBZ $1, R20, one12
+	FMOVD 16(R11), F25
+	TBZ $0, R20, moved14
+	ADD $24, R11, R17
+	VLD1 0(R17), V25.S[2]
+	B moved14
+
+one12:
+	FMOVS 16(R11), F25
+	B moved14
+
+four13:
+	FMOVQ 16(R11), F25
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R12, R3, R11
+	MOVD (blockJob_strideResidual)(R0), R13
+	FMOVQ 0(R11), F24
+	TBNZ $2, R20, four17
+	TBZ $1, R20, one16
+	FMOVD 16(R11), F25
+	TBZ $0, R20, moved18
+	ADD $24, R11, R17
+	VLD1 0(R17), V25.S[2]
+	B moved18
+
+one16:
+	FMOVS 16(R11), F25
+	B moved18
+
+four17:
+	FMOVQ 16(R11), F25
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	ADD R13, R11
+	FMOVQ 0(R11), F24
+	TBNZ $2, R20, four20
+	TBZ $1, R20, one19
+	FMOVD 16(R11), F25
+	TBZ $0, R20, moved21
+	ADD $24, R11, R17
+	VLD1 0(R17), V25.S[2]
+	B moved21
+
+one19:
+	FMOVS 16(R11), F25
+	B moved21
+
+four20:
+	FMOVQ 16(R11), F25
+
+moved21:
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+	ADD R13, R11
+	FMOVQ 0(R11), F24
+	TBNZ $2, R20, four23
+	TBZ $1, R20, one22
+	FMOVD 16(R11), F25
+	TBZ $0, R20, moved24
+	ADD $24, R11, R17
+	VLD1 0(R17), V25.S[2]
+	B moved24
+
+one22:
+	FMOVS 16(R11), F25
+	B moved24
+
+four23:
+	FMOVQ 16(R11), F25
+
+moved24:
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	ADD R13, R11
+	FMOVQ 0(R11), F24
+	TBNZ $2, R20, four26
+	TBZ $1, R20, one25
+	FMOVD 16(R11), F25
+	TBZ $0, R20, moved27
+	ADD $24, R11, R17
+	VLD1 0(R17), V25.S[2]
+	B moved27
+
+one25:
+	FMOVS 16(R11), F25
+	B moved27
+
+four26:
+	FMOVQ 16(R11), F25
+
+moved27:
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip28
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
+
+skip28:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip29
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+
+skip29:
+	ADD R12, R2, R11
+	MOVD (blockJob_strideC)(R0), R13
+	FMOVQ F0, 0(R11)
+	TBNZ $2, R20, four31
+	TBZ $1, R20, one30
+	FMOVD F1, 16(R11)
+	TBZ $0, R20, moved32
+	ADD $24, R11, R17
+	VST1 V1.S[2], 0(R17)
+	B moved32
+
+one30:
+	FMOVS F1, 16(R11)
+	B moved32
+
+four31:
+	FMOVQ F1, 16(R11)
+
+moved32:
+	ADD R13, R11
+	FMOVQ F2, 0(R11)
+	TBNZ $2, R20, four34
+	TBZ $1, R20, one33
+	FMOVD F3, 16(R11)
+	TBZ $0, R20, moved35
+	ADD $24, R11, R17
+	VST1 V3.S[2], 0(R17)
+	B moved35
+
+one33:
+	FMOVS F3, 16(R11)
+	B moved35
+
+four34:
+	FMOVQ F3, 16(R11)
+
+moved35:
+	ADD R13, R11
+	FMOVQ F4, 0(R11)
+	TBNZ $2, R20, four37
+	TBZ $1, R20, one36
+	FMOVD F5, 16(R11)
+	TBZ $0, R20, moved38
+	ADD $24, R11, R17
+	VST1 V5.S[2], 0(R17)
+	B moved38
+
+one36:
+	FMOVS F5, 16(R11)
+	B moved38
+
+four37:
+	FMOVQ F5, 16(R11)
+
+moved38:
+	ADD R13, R11
+	FMOVQ F6, 0(R11)
+	TBNZ $2, R20, four40
+	TBZ $1, R20, one39
+	FMOVD F7, 16(R11)
+	TBZ $0, R20, moved41
+	ADD $24, R11, R17
+	VST1 V7.S[2], 0(R17)
+	B moved41
+
+one39:
+	FMOVS F7, 16(R11)
+	B moved41
+
+four40:
+	FMOVQ F7, 16(R11)
+
+moved41:
+	ADD $64, R12
+	SUB $1, R21
+	CBNZ R21, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<2, R2, R2
+	CBZ R3, skip42
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<2, R3, R3
+
+skip42:
+	SUB $1, R22
+	CBNZ R22, rows1
+	RET
+
+TEXT ·gemmBF16Tile5x8NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R16
+	MOVD (blockJob_aheadStep)(R0), R19
+	MOVD (blockJob_aheadGap)(R0), R20
+	MOVD (blockJob_columns)(R0), R21
+	SUB $4, R21
+	MOVD (blockJob_tiles)(R0), R23
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	MOVD 16(R4), R7
+	ADD R7<<2, R1, R7
+	MOVD 24(R4), R8
+	ADD R8<<2, R1, R8
+	MOVD 32(R4), R9
+	ADD R9<<2, R1, R9
+	ADD $40, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+	MOVD R1, R7
+	ADD R17, R1
+	MOVD R1, R8
+	ADD R17, R1
+	MOVD R1, R9
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R11
+	MOVD ZR, R13
+	MOVD (blockJob_panels)(R0), R22
+
+panels4:
+	ADD R13, R2, R12
+	MOVD (blockJob_strideC)(R0), R14
+	PRFM 24(R12), PSTL1KEEP
+	ADD R14, R12
+	PRFM 24(R12), PSTL1KEEP
+	ADD R14, R12
+	PRFM 24(R12), PSTL1KEEP
+	ADD R14, R12
+	PRFM 24(R12), PSTL1KEEP
+	ADD R14, R12
+	PRFM 24(R12), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R13, R3, R12
+	MOVD (blockJob_strideResidual)(R0), R14
+	PRFM 24(R12), PLDL1KEEP
+	ADD R14, R12
+	PRFM 24(R12), PLDL1KEEP
+	ADD R14, R12
+	PRFM 24(R12), PLDL1KEEP
+	ADD R14, R12
+	PRFM 24(R12), PLDL1KEEP
+	ADD R14, R12
+	PRFM 24(R12), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R11, R10
+	ADD R17, R11
+	MOVD ZR, R15
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R15<<3), R12
+	LSL $2, R12
+	MOVD (blockJob_depth)(R0), R14
+	LSR $2, R14
+	CBZ R14, skip7
+
+steps8:
+	WORD $0x3cec68b8 // ldr q24, [x5, x12]
+	WORD $0x3cec68d9 // ldr q25, [x6, x12]
+	WORD $0x3cec68fa // ldr q26, [x7, x12]
+	WORD $0x3cec691b // ldr q27, [x8, x12]
+	WORD $0x3cec693c // ldr q28, [x9, x12]
+	FLDPQ 0(R10), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c2 // bfdot v2.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c4 // bfdot v4.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3c6 // bfdot v6.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3c8 // bfdot v8.4s, v30.8h, v28.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e3 // bfdot v3.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e5 // bfdot v5.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3e7 // bfdot v7.4s, v31.8h, v27.2h[0]
+	WORD $0x4f5cf3e9 // bfdot v9.4s, v31.8h, v28.2h[0]
+	FLDPQ 64(R10), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c2 // bfdot v2.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3c4 // bfdot v4.4s, v30.8h, v26.2h[1]
+	WORD $0x4f7bf3c6 // bfdot v6.4s, v30.8h, v27.2h[1]
+	WORD $0x4f7cf3c8 // bfdot v8.4s, v30.8h, v28.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e3 // bfdot v3.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3e5 // bfdot v5.4s, v31.8h, v26.2h[1]
+	WORD $0x4f7bf3e7 // bfdot v7.4s, v31.8h, v27.2h[1]
+	WORD $0x4f7cf3e9 // bfdot v9.4s, v31.8h, v28.2h[1]
+	FLDPQ 128(R10), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc2 // bfdot v2.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbc4 // bfdot v4.4s, v30.8h, v26.2h[2]
+	WORD $0x4f5bfbc6 // bfdot v6.4s, v30.8h, v27.2h[2]
+	WORD $0x4f5cfbc8 // bfdot v8.4s, v30.8h, v28.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe3 // bfdot v3.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbe5 // bfdot v5.4s, v31.8h, v26.2h[2]
+	WORD $0x4f5bfbe7 // bfdot v7.4s, v31.8h, v27.2h[2]
+	WORD $0x4f5cfbe9 // bfdot v9.4s, v31.8h, v28.2h[2]
+	FLDPQ 192(R10), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc2 // bfdot v2.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbc4 // bfdot v4.4s, v30.8h, v26.2h[3]
+	WORD $0x4f7bfbc6 // bfdot v6.4s, v30.8h, v27.2h[3]
+	WORD $0x4f7cfbc8 // bfdot v8.4s, v30.8h, v28.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe3 // bfdot v3.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbe5 // bfdot v5.4s, v31.8h, v26.2h[3]
+	WORD $0x4f7bfbe7 // bfdot v7.4s, v31.8h, v27.2h[3]
+	WORD $0x4f7cfbe9 // bfdot v9.4s, v31.8h, v28.2h[3]
+	ADD R20, R16, R17
+	PRFM 0(R16), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R19, R16
+	ADD $16, R12
+	ADD $256, R10
+	SUB $1, R14
+	CBNZ R14, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R14
+	AND $3, R14
+	CBZ R14, skip9
+
+step10:
+	WORD $0xbc6c68b8 // ldr s24, [x5, x12]
+	WORD $0xbc6c68d9 // ldr s25, [x6, x12]
+	WORD $0xbc6c68fa // ldr s26, [x7, x12]
+	WORD $0xbc6c691b // ldr s27, [x8, x12]
+	WORD $0xbc6c693c // ldr s28, [x9, x12]
+	FLDPQ 0(R10), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c2 // bfdot v2.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c4 // bfdot v4.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3c6 // bfdot v6.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3c8 // bfdot v8.4s, v30.8h, v28.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e3 // bfdot v3.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e5 // bfdot v5.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3e7 // bfdot v7.4s, v31.8h, v27.2h[0]
+	WORD $0x4f5cf3e9 // bfdot v9.4s, v31.8h, v28.2h[0]
+	ADD $4, R12
+	ADD $64, R10
+	SUB $1, R14
+	CBNZ R14, step10
+
+skip9:
+	ADD $1, R15
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R15
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R13, R17, R12
+	FMOVQ 0(R12), F24
+	TBNZ $2, R21, four13
+	TBZ $1, R21, one12
+	FMOVD 16(R12), F25
+	TBZ $0, R21, moved14
+	ADD $24, R12, R17
+	VLD1 0(R17), V25.S[2]
+	B moved14
+
+one12:
+	FMOVS 16(R12), F25
+	B moved14
+
+four13:
+	FMOVQ 16(R12), F25
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R13, R3, R12
+	MOVD (blockJob_strideResidual)(R0), R14
+	FMOVQ 0(R12), F24
+	TBNZ $2, R21, four17
+	TBZ $1, R21, one16
+	FMOVD 16(R12), F25
+	TBZ $0, R21, moved18
+	ADD $24, R12, R17
+	VLD1 0(R17), V25.S[2]
+	B moved18
+
+one16:
+	FMOVS 16(R12), F25
+	B moved18
+
+four17:
+	FMOVQ 16(R12), F25
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	ADD R14, R12
+	FMOVQ 0(R12), F24
+	TBNZ $2, R21, four20
+	TBZ $1, R21, one19
+	FMOVD 16(R12), F25
+	TBZ $0, R21, moved21
+	ADD $24, R12, R17
+	VLD1 0(R17), V25.S[2]
+	B moved21
+
+one19:
+	FMOVS 16(R12), F25
+	B moved21
+
+four20:
+	FMOVQ 16(R12), F25
+
+moved21:
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+	ADD R14, R12
+	FMOVQ 0(R12), F24
+	TBNZ $2, R21, four23
+	TBZ $1, R21, one22
+	FMOVD 16(R12), F25
+	TBZ $0, R21, moved24
+	ADD $24, R12, R17
+	VLD1 0(R17), V25.S[2]
+	B moved24
+
+one22:
+	FMOVS 16(R12), F25
+	B moved24
+
+four23:
+	FMOVQ 16(R12), F25
+
+moved24:
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	ADD R14, R12
+	FMOVQ 0(R12), F24
+	TBNZ $2, R21, four26
+	TBZ $1, R21, one25
+	FMOVD 16(R12), F25
+	TBZ $0, R21, moved27
+	ADD $24, R12, R17
+	VLD1 0(R17), V25.S[2]
+	B moved27
+
+one25:
+	FMOVS 16(R12), F25
+	B moved27
+
+four26:
+	FMOVQ 16(R12), F25
+
+moved27:
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	ADD R14, R12
+	FMOVQ 0(R12), F24
+	TBNZ $2, R21, four29
+	TBZ $1, R21, one28
+	FMOVD 16(R12), F25
+	TBZ $0, R21, moved30
+	ADD $24, R12, R17
+	VLD1 0(R17), V25.S[2]
+	B moved30
+
+one28:
+	FMOVS 16(R12), F25
+	B moved30
+
+four29:
+	FMOVQ 16(R12), F25
+
+moved30:
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip31
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
+	WORD $0x4e38f508 // fmax v8.4s, v8.4s, v24.4s
+	WORD $0x4e38f529 // fmax v9.4s, v9.4s, v24.4s
+
+skip31:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip32
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+	WORD $0x4eb8f508 // fmin v8.4s, v8.4s, v24.4s
+	WORD $0x4eb8f529 // fmin v9.4s, v9.4s, v24.4s
+
+skip32:
+	ADD R13, R2, R12
+	MOVD (blockJob_strideC)(R0), R14
+	FMOVQ F0, 0(R12)
+	TBNZ $2, R21, four34
+	TBZ $1, R21, one33
+	FMOVD F1, 16(R12)
+	TBZ $0, R21, moved35
+	ADD $24, R12, R17
+	VST1 V1.S[2], 0(R17)
+	B moved35
+
+one33:
+	FMOVS F1, 16(R12)
+	B moved35
+
+four34:
+	FMOVQ F1, 16(R12)
+
+moved35:
+	ADD R14, R12
+	FMOVQ F2, 0(R12)
+	TBNZ $2, R21, four37
+	TBZ $1, R21, one36
+	FMOVD F3, 16(R12)
+	TBZ $0, R21, moved38
+	ADD $24, R12, R17
+	VST1 V3.S[2], 0(R17)
+	B moved38
+
+one36:
+	FMOVS F3, 16(R12)
+	B moved38
+
+four37:
+	FMOVQ F3, 16(R12)
+
+moved38:
+	ADD R14, R12
+	FMOVQ F4, 0(R12)
+	TBNZ $2, R21, four40
+	TBZ $1, R21, one39
+	FMOVD F5, 16(R12)
+	TBZ $0, R21, moved41
+	ADD $24, R12, R17
+	VST1 V5.S[2], 0(R17)
+	B moved41
+
+one39:
+	FMOVS F5, 16(R12)
+	B moved41
+
+four40:
+	FMOVQ F5, 16(R12)
+
+moved41:
+	ADD R14, R12
+	FMOVQ F6, 0(R12)
+	TBNZ $2, R21, four43
+	TBZ $1, R21, one42
+	FMOVD F7, 16(R12)
+	TBZ $0, R21, moved44
+	ADD $24, R12, R17
+	VST1 V7.S[2], 0(R17)
+	B moved44
+
+one42:
+	FMOVS F7, 16(R12)
+	B moved44
+
+four43:
+	FMOVQ F7, 16(R12)
+
+moved44:
+	ADD R14, R12
+	FMOVQ F8, 0(R12)
+	TBNZ $2, R21, four46
+	TBZ $1, R21, one45
+	FMOVD F9, 16(R12)
+	TBZ $0, R21, moved47
+	ADD $24, R12, R17
+	VST1 V9.S[2], 0(R17)
+	B moved47
+
+one45:
+	FMOVS F9, 16(R12)
+	B moved47
+
+four46:
+	FMOVQ F9, 16(R12)
+
+moved47:
+	ADD $64, R13
+	SUB $1, R22
+	CBNZ R22, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<0, R2, R2
+	ADD R17<<2, R2, R2
+	CBZ R3, skip48
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<0, R3, R3
+	ADD R17<<2, R3, R3
+
+skip48:
+	SUB $1, R23
+	CBNZ R23, rows1
+	RET
+
+TEXT ·gemmBF16Tile6x8NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R19
+	MOVD (blockJob_aheadStep)(R0), R20
+	MOVD (blockJob_aheadGap)(R0), R21
+	MOVD (blockJob_columns)(R0), R22
+	SUB $4, R22
+	MOVD (blockJob_tiles)(R0), R24
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	MOVD 16(R4), R7
+	ADD R7<<2, R1, R7
+	MOVD 24(R4), R8
+	ADD R8<<2, R1, R8
+	MOVD 32(R4), R9
+	ADD R9<<2, R1, R9
+	MOVD 40(R4), R10
+	ADD R10<<2, R1, R10
+	ADD $48, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+	MOVD R1, R7
+	ADD R17, R1
+	MOVD R1, R8
+	ADD R17, R1
+	MOVD R1, R9
+	ADD R17, R1
+	MOVD R1, R10
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R12
+	MOVD ZR, R14
+	MOVD (blockJob_panels)(R0), R23
+
+panels4:
+	ADD R14, R2, R13
+	MOVD (blockJob_strideC)(R0), R15
+	PRFM 24(R13), PSTL1KEEP
+	ADD R15, R13
+	PRFM 24(R13), PSTL1KEEP
+	ADD R15, R13
+	PRFM 24(R13), PSTL1KEEP
+	ADD R15, R13
+	PRFM 24(R13), PSTL1KEEP
+	ADD R15, R13
+	PRFM 24(R13), PSTL1KEEP
+	ADD R15, R13
+	PRFM 24(R13), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R14, R3, R13
+	MOVD (blockJob_strideResidual)(R0), R15
+	PRFM 24(R13), PLDL1KEEP
+	ADD R15, R13
+	PRFM 24(R13), PLDL1KEEP
+	ADD R15, R13
+	PRFM 24(R13), PLDL1KEEP
+	ADD R15, R13
+	PRFM 24(R13), PLDL1KEEP
+	ADD R15, R13
+	PRFM 24(R13), PLDL1KEEP
+	ADD R15, R13
+	PRFM 24(R13), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R12, R11
+	ADD R17, R12
+	MOVD ZR, R16
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R16<<3), R13
+	LSL $2, R13
+	MOVD (blockJob_depth)(R0), R15
+	LSR $2, R15
+	CBZ R15, skip7
+
+steps8:
+	WORD $0x3ced68b8 // ldr q24, [x5, x13]
+	WORD $0x3ced68d9 // ldr q25, [x6, x13]
+	WORD $0x3ced68fa // ldr q26, [x7, x13]
+	WORD $0x3ced691b // ldr q27, [x8, x13]
+	WORD $0x3ced693c // ldr q28, [x9, x13]
+	WORD $0x3ced695d // ldr q29, [x10, x13]
+	FLDPQ 0(R11), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c2 // bfdot v2.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c4 // bfdot v4.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3c6 // bfdot v6.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3c8 // bfdot v8.4s, v30.8h, v28.2h[0]
+	WORD $0x4f5df3ca // bfdot v10.4s, v30.8h, v29.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e3 // bfdot v3.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e5 // bfdot v5.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3e7 // bfdot v7.4s, v31.8h, v27.2h[0]
+	WORD $0x4f5cf3e9 // bfdot v9.4s, v31.8h, v28.2h[0]
+	WORD $0x4f5df3eb // bfdot v11.4s, v31.8h, v29.2h[0]
+	FLDPQ 64(R11), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c2 // bfdot v2.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3c4 // bfdot v4.4s, v30.8h, v26.2h[1]
+	WORD $0x4f7bf3c6 // bfdot v6.4s, v30.8h, v27.2h[1]
+	WORD $0x4f7cf3c8 // bfdot v8.4s, v30.8h, v28.2h[1]
+	WORD $0x4f7df3ca // bfdot v10.4s, v30.8h, v29.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e3 // bfdot v3.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3e5 // bfdot v5.4s, v31.8h, v26.2h[1]
+	WORD $0x4f7bf3e7 // bfdot v7.4s, v31.8h, v27.2h[1]
+	WORD $0x4f7cf3e9 // bfdot v9.4s, v31.8h, v28.2h[1]
+	WORD $0x4f7df3eb // bfdot v11.4s, v31.8h, v29.2h[1]
+	FLDPQ 128(R11), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc2 // bfdot v2.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbc4 // bfdot v4.4s, v30.8h, v26.2h[2]
+	WORD $0x4f5bfbc6 // bfdot v6.4s, v30.8h, v27.2h[2]
+	WORD $0x4f5cfbc8 // bfdot v8.4s, v30.8h, v28.2h[2]
+	WORD $0x4f5dfbca // bfdot v10.4s, v30.8h, v29.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe3 // bfdot v3.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbe5 // bfdot v5.4s, v31.8h, v26.2h[2]
+	WORD $0x4f5bfbe7 // bfdot v7.4s, v31.8h, v27.2h[2]
+	WORD $0x4f5cfbe9 // bfdot v9.4s, v31.8h, v28.2h[2]
+	WORD $0x4f5dfbeb // bfdot v11.4s, v31.8h, v29.2h[2]
+	FLDPQ 192(R11), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc2 // bfdot v2.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbc4 // bfdot v4.4s, v30.8h, v26.2h[3]
+	WORD $0x4f7bfbc6 // bfdot v6.4s, v30.8h, v27.2h[3]
+	WORD $0x4f7cfbc8 // bfdot v8.4s, v30.8h, v28.2h[3]
+	WORD $0x4f7dfbca // bfdot v10.4s, v30.8h, v29.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe3 // bfdot v3.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbe5 // bfdot v5.4s, v31.8h, v26.2h[3]
+	WORD $0x4f7bfbe7 // bfdot v7.4s, v31.8h, v27.2h[3]
+	WORD $0x4f7cfbe9 // bfdot v9.4s, v31.8h, v28.2h[3]
+	WORD $0x4f7dfbeb // bfdot v11.4s, v31.8h, v29.2h[3]
+	ADD R21, R19, R17
+	PRFM 0(R19), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R20, R19
+	ADD $16, R13
+	ADD $256, R11
+	SUB $1, R15
+	CBNZ R15, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R15
+	AND $3, R15
+	CBZ R15, skip9
+
+step10:
+	WORD $0xbc6d68b8 // ldr s24, [x5, x13]
+	WORD $0xbc6d68d9 // ldr s25, [x6, x13]
+	WORD $0xbc6d68fa // ldr s26, [x7, x13]
+	WORD $0xbc6d691b // ldr s27, [x8, x13]
+	WORD $0xbc6d693c // ldr s28, [x9, x13]
+	WORD $0xbc6d695d // ldr s29, [x10, x13]
+	FLDPQ 0(R11), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c2 // bfdot v2.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c4 // bfdot v4.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3c6 // bfdot v6.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3c8 // bfdot v8.4s, v30.8h, v28.2h[0]
+	WORD $0x4f5df3ca // bfdot v10.4s, v30.8h, v29.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e3 // bfdot v3.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e5 // bfdot v5.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3e7 // bfdot v7.4s, v31.8h, v27.2h[0]
+	WORD $0x4f5cf3e9 // bfdot v9.4s, v31.8h, v28.2h[0]
+	WORD $0x4f5df3eb // bfdot v11.4s, v31.8h, v29.2h[0]
+	ADD $4, R13
+	ADD $64, R11
+	SUB $1, R15
+	CBNZ R15, step10
+
+skip9:
+	ADD $1, R16
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R16
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R14, R17, R13
+	FMOVQ 0(R13), F24
+	TBNZ $2, R22, four13
+	TBZ $1, R22, one12
+	FMOVD 16(R13), F25
+	TBZ $0, R22, moved14
+	ADD $24, R13, R17
+	VLD1 0(R17), V25.S[2]
+	B moved14
+
+one12:
+	FMOVS 16(R13), F25
+	B moved14
+
+four13:
+	FMOVQ 16(R13), F25
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	WORD $0x4e39d56b // fadd v11.4s, v11.4s, v25.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R14, R3, R13
+	MOVD (blockJob_strideResidual)(R0), R15
+	FMOVQ 0(R13), F24
+	TBNZ $2, R22, four17
+	TBZ $1, R22, one16
+	FMOVD 16(R13), F25
+	TBZ $0, R22, moved18
+	ADD $24, R13, R17
+	VLD1 0(R17), V25.S[2]
+	B moved18
+
+one16:
+	FMOVS 16(R13), F25
+	B moved18
+
+four17:
+	FMOVQ 16(R13), F25
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	ADD R15, R13
+	FMOVQ 0(R13), F24
+	TBNZ $2, R22, four20
+	TBZ $1, R22, one19
+	FMOVD 16(R13), F25
+	TBZ $0, R22, moved21
+	ADD $24, R13, R17
+	VLD1 0(R17), V25.S[2]
+	B moved21
+
+one19:
+	FMOVS 16(R13), F25
+	B moved21
+
+four20:
+	FMOVQ 16(R13), F25
+
+moved21:
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e39d463 // fadd v3.4s, v3.4s, v25.4s
+	ADD R15, R13
+	FMOVQ 0(R13), F24
+	TBNZ $2, R22, four23
+	TBZ $1, R22, one22
+	FMOVD 16(R13), F25
+	TBZ $0, R22, moved24
+	ADD $24, R13, R17
+	VLD1 0(R17), V25.S[2]
+	B moved24
+
+one22:
+	FMOVS 16(R13), F25
+	B moved24
+
+four23:
+	FMOVQ 16(R13), F25
+
+moved24:
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	ADD R15, R13
+	FMOVQ 0(R13), F24
+	TBNZ $2, R22, four26
+	TBZ $1, R22, one25
+	FMOVD 16(R13), F25
+	TBZ $0, R22, moved27
+	ADD $24, R13, R17
+	VLD1 0(R17), V25.S[2]
+	B moved27
+
+one25:
+	FMOVS 16(R13), F25
+	B moved27
+
+four26:
+	FMOVQ 16(R13), F25
+
+moved27:
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	ADD R15, R13
+	FMOVQ 0(R13), F24
+	TBNZ $2, R22, four29
+	TBZ $1, R22, one28
+	FMOVD 16(R13), F25
+	TBZ $0, R22, moved30
+	ADD $24, R13, R17
+	VLD1 0(R17), V25.S[2]
+	B moved30
+
+one28:
+	FMOVS 16(R13), F25
+	B moved30
+
+four29:
+	FMOVQ 16(R13), F25
+
+moved30:
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	ADD R15, R13
+	FMOVQ 0(R13), F24
+	TBNZ $2, R22, four32
+	TBZ $1, R22, one31
+	FMOVD 16(R13), F25
+	TBZ $0, R22, moved33
+	ADD $24, R13, R17
+	VLD1 0(R17), V25.S[2]
+	B moved33
+
+one31:
+	FMOVS 16(R13), F25
+	B moved33
+
+four32:
+	FMOVQ 16(R13), F25
+
+moved33:
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	WORD $0x4e39d56b // fadd v11.4s, v11.4s, v25.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip34
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
+	WORD $0x4e38f508 // fmax v8.4s, v8.4s, v24.4s
+	WORD $0x4e38f529 // fmax v9.4s, v9.4s, v24.4s
+	WORD $0x4e38f54a // fmax v10.4s, v10.4s, v24.4s
+	WORD $0x4e38f56b // fmax v11.4s, v11.4s, v24.4s
+
+skip34:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip35
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+	WORD $0x4eb8f508 // fmin v8.4s, v8.4s, v24.4s
+	WORD $0x4eb8f529 // fmin v9.4s, v9.4s, v24.4s
+	WORD $0x4eb8f54a // fmin v10.4s, v10.4s, v24.4s
+	WORD $0x4eb8f56b // fmin v11.4s, v11.4s, v24.4s
+
+skip35:
+	ADD R14, R2, R13
+	MOVD (blockJob_strideC)(R0), R15
+	FMOVQ F0, 0(R13)
+	TBNZ $2, R22, four37
+	TBZ $1, R22, one36
+	FMOVD F1, 16(R13)
+	TBZ $0, R22, moved38
+	ADD $24, R13, R17
+	VST1 V1.S[2], 0(R17)
+	B moved38
+
+one36:
+	FMOVS F1, 16(R13)
+	B moved38
+
+four37:
+	FMOVQ F1, 16(R13)
+
+moved38:
+	ADD R15, R13
+	FMOVQ F2, 0(R13)
+	TBNZ $2, R22, four40
+	TBZ $1, R22, one39
+	FMOVD F3, 16(R13)
+	TBZ $0, R22, moved41
+	ADD $24, R13, R17
+	VST1 V3.S[2], 0(R17)
+	B moved41
+
+one39:
+	FMOVS F3, 16(R13)
+	B moved41
+
+four40:
+	FMOVQ F3, 16(R13)
+
+moved41:
+	ADD R15, R13
+	FMOVQ F4, 0(R13)
+	TBNZ $2, R22, four43
+	TBZ $1, R22, one42
+	FMOVD F5, 16(R13)
+	TBZ $0, R22, moved44
+	ADD $24, R13, R17
+	VST1 V5.S[2], 0(R17)
+	B moved44
+
+one42:
+	FMOVS F5, 16(R13)
+	B moved44
+
+four43:
+	FMOVQ F5, 16(R13)
+
+moved44:
+	ADD R15, R13
+	FMOVQ F6, 0(R13)
+	TBNZ $2, R22, four46
+	TBZ $1, R22, one45
+	FMOVD F7, 16(R13)
+	TBZ $0, R22, moved47
+	ADD $24, R13, R17
+	VST1 V7.S[2], 0(R17)
+	B moved47
+
+one45:
+	FMOVS F7, 16(R13)
+	B moved47
+
+four46:
+	FMOVQ F7, 16(R13)
+
+moved47:
+	ADD R15, R13
+	FMOVQ F8, 0(R13)
+	TBNZ $2, R22, four49
+	TBZ $1, R22, one48
+	FMOVD F9, 16(R13)
+	TBZ $0, R22, moved50
+	ADD $24, R13, R17
+	VST1 V9.S[2], 0(R17)
+	B moved50
+
+one48:
+	FMOVS F9, 16(R13)
+	B moved50
+
+four49:
+	FMOVQ F9, 16(R13)
+
+moved50:
+	ADD R15, R13
+	FMOVQ F10, 0(R13)
+	TBNZ $2, R22, four52
+	TBZ $1, R22, one51
+	FMOVD F11, 16(R13)
+	TBZ $0, R22, moved53
+	ADD $24, R13, R17
+	VST1 V11.S[2], 0(R17)
+	B moved53
+
+one51:
+	FMOVS F11, 16(R13)
+	B moved53
+
+four52:
+	FMOVQ F11, 16(R13)
+
+moved53:
+	ADD $64, R14
+	SUB $1, R23
+	CBNZ R23, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<1, R2, R2
+	ADD R17<<2, R2, R2
+	CBZ R3, skip54
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<1, R3, R3
+	ADD R17<<2, R3, R3
+
+skip54:
+	SUB $1, R24
+	CBNZ R24, rows1
+	RET
+
+TEXT ·gemmBF16Tile1x12NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R12
+	MOVD (blockJob_aheadStep)(R0), R13
+	MOVD (blockJob_aheadGap)(R0), R14
+	MOVD (blockJob_columns)(R0), R15
+	SUB $8, R15
+	MOVD (blockJob_tiles)(R0), R19
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	ADD $8, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R7
+	MOVD ZR, R9
+	MOVD (blockJob_panels)(R0), R16
+
+panels4:
+	ADD R9, R2, R8
+	MOVD (blockJob_strideC)(R0), R10
+	PRFM 40(R8), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R9, R3, R8
+	MOVD (blockJob_strideResidual)(R0), R10
+	PRFM 40(R8), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R7, R6
+	ADD R17, R7
+	MOVD ZR, R11
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R11<<3), R8
+	LSL $2, R8
+	MOVD (blockJob_depth)(R0), R10
+	LSR $2, R10
+	CBZ R10, skip7
+
+steps8:
+	WORD $0x3ce868b8 // ldr q24, [x5, x8]
+	FLDPQ 0(R6), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	FMOVQ 32(R6), F30
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	FLDPQ 64(R6), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	FMOVQ 96(R6), F30
+	WORD $0x4f78f3c2 // bfdot v2.4s, v30.8h, v24.2h[1]
+	FLDPQ 128(R6), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	FMOVQ 160(R6), F30
+	WORD $0x4f58fbc2 // bfdot v2.4s, v30.8h, v24.2h[2]
+	FLDPQ 192(R6), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	FMOVQ 224(R6), F30
+	WORD $0x4f78fbc2 // bfdot v2.4s, v30.8h, v24.2h[3]
+	ADD R14, R12, R17
+	PRFM 0(R12), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R13, R12
+	ADD $16, R8
+	ADD $256, R6
+	SUB $1, R10
+	CBNZ R10, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R10
+	AND $3, R10
+	CBZ R10, skip9
+
+step10:
+	WORD $0xbc6868b8 // ldr s24, [x5, x8]
+	FLDPQ 0(R6), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	FMOVQ 32(R6), F30
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	ADD $4, R8
+	ADD $64, R6
+	SUB $1, R10
+	CBNZ R10, step10
+
+skip9:
+	ADD $1, R11
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R11
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R9, R17, R8
+	FLDPQ 0(R8), (F24, F25)
+	TBNZ $2, R15, four13
+	TBZ $1, R15, one12
+	FMOVD 32(R8), F26
+	TBZ $0, R15, moved14
+	ADD $40, R8, R17
+	VLD1 0(R17), V26.S[2]
+	B moved14
+
+one12:
+	FMOVS 32(R8), F26
+	B moved14
+
+four13:
+	FMOVQ 32(R8), F26
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R9, R3, R8
+	MOVD (blockJob_strideResidual)(R0), R10
+	FLDPQ 0(R8), (F24, F25)
+	TBNZ $2, R15, four17
+	TBZ $1, R15, one16
+	FMOVD 32(R8), F26
+	TBZ $0, R15, moved18
+	ADD $40, R8, R17
+	VLD1 0(R17), V26.S[2]
+	B moved18
+
+one16:
+	FMOVS 32(R8), F26
+	B moved18
+
+four17:
+	FMOVQ 32(R8), F26
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip19
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+
+skip19:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip20
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+
+skip20:
+	ADD R9, R2, R8
+	MOVD (blockJob_strideC)(R0), R10
+	FSTPQ (F0, F1), 0(R8)
+	TBNZ $2, R15, four22
+	TBZ $1, R15, one21
+	FMOVD F2, 32(R8)
+	TBZ $0, R15, moved23
+	ADD $40, R8, R17
+	VST1 V2.S[2], 0(R17)
+	B moved23
+
+one21:
+	FMOVS F2, 32(R8)
+	B moved23
+
+four22:
+	FMOVQ F2, 32(R8)
+
+moved23:
+	ADD $64, R9
+	SUB $1, R16
+	CBNZ R16, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<0, R2, R2
+	CBZ R3, skip24
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<0, R3, R3
+
+skip24:
+	SUB $1, R19
+	CBNZ R19, rows1
+	RET
+
+TEXT ·gemmBF16Tile2x12NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R13
+	MOVD (blockJob_aheadStep)(R0), R14
+	MOVD (blockJob_aheadGap)(R0), R15
+	MOVD (blockJob_columns)(R0), R16
+	SUB $8, R16
+	MOVD (blockJob_tiles)(R0), R20
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	ADD $16, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R8
+	MOVD ZR, R10
+	MOVD (blockJob_panels)(R0), R19
+
+panels4:
+	ADD R10, R2, R9
+	MOVD (blockJob_strideC)(R0), R11
+	PRFM 40(R9), PSTL1KEEP
+	ADD R11, R9
+	PRFM 40(R9), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R10, R3, R9
+	MOVD (blockJob_strideResidual)(R0), R11
+	PRFM 40(R9), PLDL1KEEP
+	ADD R11, R9
+	PRFM 40(R9), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R8, R7
+	ADD R17, R8
+	MOVD ZR, R12
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R12<<3), R9
+	LSL $2, R9
+	MOVD (blockJob_depth)(R0), R11
+	LSR $2, R11
+	CBZ R11, skip7
+
+steps8:
+	WORD $0x3ce968b8 // ldr q24, [x5, x9]
+	WORD $0x3ce968d9 // ldr q25, [x6, x9]
+	FLDPQ 0(R7), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c3 // bfdot v3.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e4 // bfdot v4.4s, v31.8h, v25.2h[0]
+	FMOVQ 32(R7), F30
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c5 // bfdot v5.4s, v30.8h, v25.2h[0]
+	FLDPQ 64(R7), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c3 // bfdot v3.4s, v30.8h, v25.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e4 // bfdot v4.4s, v31.8h, v25.2h[1]
+	FMOVQ 96(R7), F30
+	WORD $0x4f78f3c2 // bfdot v2.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c5 // bfdot v5.4s, v30.8h, v25.2h[1]
+	FLDPQ 128(R7), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc3 // bfdot v3.4s, v30.8h, v25.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe4 // bfdot v4.4s, v31.8h, v25.2h[2]
+	FMOVQ 160(R7), F30
+	WORD $0x4f58fbc2 // bfdot v2.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc5 // bfdot v5.4s, v30.8h, v25.2h[2]
+	FLDPQ 192(R7), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc3 // bfdot v3.4s, v30.8h, v25.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe4 // bfdot v4.4s, v31.8h, v25.2h[3]
+	FMOVQ 224(R7), F30
+	WORD $0x4f78fbc2 // bfdot v2.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc5 // bfdot v5.4s, v30.8h, v25.2h[3]
+	ADD R15, R13, R17
+	PRFM 0(R13), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R14, R13
+	ADD $16, R9
+	ADD $256, R7
+	SUB $1, R11
+	CBNZ R11, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R11
+	AND $3, R11
+	CBZ R11, skip9
+
+step10:
+	WORD $0xbc6968b8 // ldr s24, [x5, x9]
+	WORD $0xbc6968d9 // ldr s25, [x6, x9]
+	FLDPQ 0(R7), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c3 // bfdot v3.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e4 // bfdot v4.4s, v31.8h, v25.2h[0]
+	FMOVQ 32(R7), F30
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c5 // bfdot v5.4s, v30.8h, v25.2h[0]
+	ADD $4, R9
+	ADD $64, R7
+	SUB $1, R11
+	CBNZ R11, step10
+
+skip9:
+	ADD $1, R12
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R12
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R10, R17, R9
+	FLDPQ 0(R9), (F24, F25)
+	TBNZ $2, R16, four13
+	TBZ $1, R16, one12
+	FMOVD 32(R9), F26
+	TBZ $0, R16, moved14
+	ADD $40, R9, R17
+	VLD1 0(R17), V26.S[2]
+	B moved14
+
+one12:
+	FMOVS 32(R9), F26
+	B moved14
+
+four13:
+	FMOVQ 32(R9), F26
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	WORD $0x4e39d484 // fadd v4.4s, v4.4s, v25.4s
+	WORD $0x4e3ad4a5 // fadd v5.4s, v5.4s, v26.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R10, R3, R9
+	MOVD (blockJob_strideResidual)(R0), R11
+	FLDPQ 0(R9), (F24, F25)
+	TBNZ $2, R16, four17
+	TBZ $1, R16, one16
+	FMOVD 32(R9), F26
+	TBZ $0, R16, moved18
+	ADD $40, R9, R17
+	VLD1 0(R17), V26.S[2]
+	B moved18
+
+one16:
+	FMOVS 32(R9), F26
+	B moved18
+
+four17:
+	FMOVQ 32(R9), F26
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	ADD R11, R9
+	FLDPQ 0(R9), (F24, F25)
+	TBNZ $2, R16, four20
+	TBZ $1, R16, one19
+	FMOVD 32(R9), F26
+	TBZ $0, R16, moved21
+	ADD $40, R9, R17
+	VLD1 0(R17), V26.S[2]
+	B moved21
+
+one19:
+	FMOVS 32(R9), F26
+	B moved21
+
+four20:
+	FMOVQ 32(R9), F26
+
+moved21:
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	WORD $0x4e39d484 // fadd v4.4s, v4.4s, v25.4s
+	WORD $0x4e3ad4a5 // fadd v5.4s, v5.4s, v26.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip22
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+
+skip22:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip23
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+
+skip23:
+	ADD R10, R2, R9
+	MOVD (blockJob_strideC)(R0), R11
+	FSTPQ (F0, F1), 0(R9)
+	TBNZ $2, R16, four25
+	TBZ $1, R16, one24
+	FMOVD F2, 32(R9)
+	TBZ $0, R16, moved26
+	ADD $40, R9, R17
+	VST1 V2.S[2], 0(R17)
+	B moved26
+
+one24:
+	FMOVS F2, 32(R9)
+	B moved26
+
+four25:
+	FMOVQ F2, 32(R9)
+
+moved26:
+	ADD R11, R9
+	FSTPQ (F3, F4), 0(R9)
+	TBNZ $2, R16, four28
+	TBZ $1, R16, one27
+	FMOVD F5, 32(R9)
+	TBZ $0, R16, moved29
+	ADD $40, R9, R17
+	VST1 V5.S[2], 0(R17)
+	B moved29
+
+one27:
+	FMOVS F5, 32(R9)
+	B moved29
+
+four28:
+	FMOVQ F5, 32(R9)
+
+moved29:
+	ADD $64, R10
+	SUB $1, R19
+	CBNZ R19, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<1, R2, R2
+	CBZ R3, skip30
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<1, R3, R3
+
+skip30:
+	SUB $1, R20
+	CBNZ R20, rows1
+	RET
+
+TEXT ·gemmBF16Tile3x12NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R14
+	MOVD (blockJob_aheadStep)(R0), R15
+	MOVD (blockJob_aheadGap)(R0), R16
+	MOVD (blockJob_columns)(R0), R19
+	SUB $8, R19
+	MOVD (blockJob_tiles)(R0), R21
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	MOVD 16(R4), R7
+	ADD R7<<2, R1, R7
+	ADD $24, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+	MOVD R1, R7
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R9
+	MOVD ZR, R11
+	MOVD (blockJob_panels)(R0), R20
+
+panels4:
+	ADD R11, R2, R10
+	MOVD (blockJob_strideC)(R0), R12
+	PRFM 40(R10), PSTL1KEEP
+	ADD R12, R10
+	PRFM 40(R10), PSTL1KEEP
+	ADD R12, R10
+	PRFM 40(R10), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R11, R3, R10
+	MOVD (blockJob_strideResidual)(R0), R12
+	PRFM 40(R10), PLDL1KEEP
+	ADD R12, R10
+	PRFM 40(R10), PLDL1KEEP
+	ADD R12, R10
+	PRFM 40(R10), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R9, R8
+	ADD R17, R9
+	MOVD ZR, R13
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R13<<3), R10
+	LSL $2, R10
+	MOVD (blockJob_depth)(R0), R12
+	LSR $2, R12
+	CBZ R12, skip7
+
+steps8:
+	WORD $0x3cea68b8 // ldr q24, [x5, x10]
+	WORD $0x3cea68d9 // ldr q25, [x6, x10]
+	WORD $0x3cea68fa // ldr q26, [x7, x10]
+	FLDPQ 0(R8), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c3 // bfdot v3.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c6 // bfdot v6.4s, v30.8h, v26.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e4 // bfdot v4.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e7 // bfdot v7.4s, v31.8h, v26.2h[0]
+	FMOVQ 32(R8), F30
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c5 // bfdot v5.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c8 // bfdot v8.4s, v30.8h, v26.2h[0]
+	FLDPQ 64(R8), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c3 // bfdot v3.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3c6 // bfdot v6.4s, v30.8h, v26.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e4 // bfdot v4.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3e7 // bfdot v7.4s, v31.8h, v26.2h[1]
+	FMOVQ 96(R8), F30
+	WORD $0x4f78f3c2 // bfdot v2.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c5 // bfdot v5.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3c8 // bfdot v8.4s, v30.8h, v26.2h[1]
+	FLDPQ 128(R8), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc3 // bfdot v3.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbc6 // bfdot v6.4s, v30.8h, v26.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe4 // bfdot v4.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbe7 // bfdot v7.4s, v31.8h, v26.2h[2]
+	FMOVQ 160(R8), F30
+	WORD $0x4f58fbc2 // bfdot v2.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc5 // bfdot v5.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbc8 // bfdot v8.4s, v30.8h, v26.2h[2]
+	FLDPQ 192(R8), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc3 // bfdot v3.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbc6 // bfdot v6.4s, v30.8h, v26.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe4 // bfdot v4.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbe7 // bfdot v7.4s, v31.8h, v26.2h[3]
+	FMOVQ 224(R8), F30
+	WORD $0x4f78fbc2 // bfdot v2.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc5 // bfdot v5.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbc8 // bfdot v8.4s, v30.8h, v26.2h[3]
+	ADD R16, R14, R17
+	PRFM 0(R14), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R15, R14
+	ADD $16, R10
+	ADD $256, R8
+	SUB $1, R12
+	CBNZ R12, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R12
+	AND $3, R12
+	CBZ R12, skip9
+
+step10:
+	WORD $0xbc6a68b8 // ldr s24, [x5, x10]
+	WORD $0xbc6a68d9 // ldr s25, [x6, x10]
+	WORD $0xbc6a68fa // ldr s26, [x7, x10]
+	FLDPQ 0(R8), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c3 // bfdot v3.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c6 // bfdot v6.4s, v30.8h, v26.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e4 // bfdot v4.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e7 // bfdot v7.4s, v31.8h, v26.2h[0]
+	FMOVQ 32(R8), F30
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c5 // bfdot v5.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c8 // bfdot v8.4s, v30.8h, v26.2h[0]
+	ADD $4, R10
+	ADD $64, R8
+	SUB $1, R12
+	CBNZ R12, step10
+
+skip9:
+	ADD $1, R13
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R13
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R11, R17, R10
+	FLDPQ 0(R10), (F24, F25)
+	TBNZ $2, R19, four13
+	TBZ $1, R19, one12
+	FMOVD 32(R10), F26
+	TBZ $0, R19, moved14
+	ADD $40, R10, R17
+	VLD1 0(R17), V26.S[2]
+	B moved14
+
+one12:
+	FMOVS 32(R10), F26
+	B moved14
+
+four13:
+	FMOVQ 32(R10), F26
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	WORD $0x4e39d484 // fadd v4.4s, v4.4s, v25.4s
+	WORD $0x4e3ad4a5 // fadd v5.4s, v5.4s, v26.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x4e3ad508 // fadd v8.4s, v8.4s, v26.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R11, R3, R10
+	MOVD (blockJob_strideResidual)(R0), R12
+	FLDPQ 0(R10), (F24, F25)
+	TBNZ $2, R19, four17
+	TBZ $1, R19, one16
+	FMOVD 32(R10), F26
+	TBZ $0, R19, moved18
+	ADD $40, R10, R17
+	VLD1 0(R17), V26.S[2]
+	B moved18
+
+one16:
+	FMOVS 32(R10), F26
+	B moved18
+
+four17:
+	FMOVQ 32(R10), F26
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	ADD R12, R10
+	FLDPQ 0(R10), (F24, F25)
+	TBNZ $2, R19, four20
+	TBZ $1, R19, one19
+	FMOVD 32(R10), F26
+	TBZ $0, R19, moved21
+	ADD $40, R10, R17
+	VLD1 0(R17), V26.S[2]
+	B moved21
+
+one19:
+	FMOVS 32(R10), F26
+	B moved21
+
+four20:
+	FMOVQ 32(R10), F26
+
+moved21:
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	WORD $0x4e39d484 // fadd v4.4s, v4.4s, v25.4s
+	WORD $0x4e3ad4a5 // fadd v5.4s, v5.4s, v26.4s
+	ADD R12, R10
+	FLDPQ 0(R10), (F24, F25)
+	TBNZ $2, R19, four23
+	TBZ $1, R19, one22
+	FMOVD 32(R10), F26
+	TBZ $0, R19, moved24
+	ADD $40, R10, R17
+	VLD1 0(R17), V26.S[2]
+	B moved24
+
+one22:
+	FMOVS 32(R10), F26
+	B moved24
+
+four23:
+	FMOVQ 32(R10), F26
+
+moved24:
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x4e3ad508 // fadd v8.4s, v8.4s, v26.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip25
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
+	WORD $0x4e38f508 // fmax v8.4s, v8.4s, v24.4s
+
+skip25:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip26
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+	WORD $0x4eb8f508 // fmin v8.4s, v8.4s, v24.4s
+
+skip26:
+	ADD R11, R2, R10
+	MOVD (blockJob_strideC)(R0), R12
+	FSTPQ (F0, F1), 0(R10)
+	TBNZ $2, R19, four28
+	TBZ $1, R19, one27
+	FMOVD F2, 32(R10)
+	TBZ $0, R19, moved29
+	ADD $40, R10, R17
+	VST1 V2.S[2], 0(R17)
+	B moved29
+
+one27:
+	FMOVS F2, 32(R10)
+	B moved29
+
+four28:
+	FMOVQ F2, 32(R10)
+
+moved29:
+	ADD R12, R10
+	FSTPQ (F3, F4), 0(R10)
+	TBNZ $2, R19, four31
+	TBZ $1, R19, one30
+	FMOVD F5, 32(R10)
+	TBZ $0, R19, moved32
+	ADD $40, R10, R17
+	VST1 V5.S[2], 0(R17)
+	B moved32
+
+one30:
+	FMOVS F5, 32(R10)
+	B moved32
+
+four31:
+	FMOVQ F5, 32(R10)
+
+moved32:
+	ADD R12, R10
+	FSTPQ (F6, F7), 0(R10)
+	TBNZ $2, R19, four34
+	TBZ $1, R19, one33
+	FMOVD F8, 32(R10)
+	TBZ $0, R19, moved35
+	ADD $40, R10, R17
+	VST1 V8.S[2], 0(R17)
+	B moved35
+
+one33:
+	FMOVS F8, 32(R10)
+	B moved35
+
+four34:
+	FMOVQ F8, 32(R10)
+
+moved35:
+	ADD $64, R11
+	SUB $1, R20
+	CBNZ R20, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<0, R2, R2
+	ADD R17<<1, R2, R2
+	CBZ R3, skip36
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<0, R3, R3
+	ADD R17<<1, R3, R3
+
+skip36:
+	SUB $1, R21
+	CBNZ R21, rows1
+	RET
+
+TEXT ·gemmBF16Tile4x12NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R15
+	MOVD (blockJob_aheadStep)(R0), R16
+	MOVD (blockJob_aheadGap)(R0), R19
+	MOVD (blockJob_columns)(R0), R20
+	SUB $8, R20
+	MOVD (blockJob_tiles)(R0), R22
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	MOVD 16(R4), R7
+	ADD R7<<2, R1, R7
+	MOVD 24(R4), R8
+	ADD R8<<2, R1, R8
+	ADD $32, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+	MOVD R1, R7
+	ADD R17, R1
+	MOVD R1, R8
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R10
+	MOVD ZR, R12
+	MOVD (blockJob_panels)(R0), R21
+
+panels4:
+	ADD R12, R2, R11
+	MOVD (blockJob_strideC)(R0), R13
+	PRFM 40(R11), PSTL1KEEP
+	ADD R13, R11
+	PRFM 40(R11), PSTL1KEEP
+	ADD R13, R11
+	PRFM 40(R11), PSTL1KEEP
+	ADD R13, R11
+	PRFM 40(R11), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R12, R3, R11
+	MOVD (blockJob_strideResidual)(R0), R13
+	PRFM 40(R11), PLDL1KEEP
+	ADD R13, R11
+	PRFM 40(R11), PLDL1KEEP
+	ADD R13, R11
+	PRFM 40(R11), PLDL1KEEP
+	ADD R13, R11
+	PRFM 40(R11), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R10, R9
+	ADD R17, R10
+	MOVD ZR, R14
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R14<<3), R11
+	LSL $2, R11
+	MOVD (blockJob_depth)(R0), R13
+	LSR $2, R13
+	CBZ R13, skip7
+
+steps8:
+	WORD $0x3ceb68b8 // ldr q24, [x5, x11]
+	WORD $0x3ceb68d9 // ldr q25, [x6, x11]
+	WORD $0x3ceb68fa // ldr q26, [x7, x11]
+	WORD $0x3ceb691b // ldr q27, [x8, x11]
+	FLDPQ 0(R9), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c3 // bfdot v3.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c6 // bfdot v6.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3c9 // bfdot v9.4s, v30.8h, v27.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e4 // bfdot v4.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e7 // bfdot v7.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3ea // bfdot v10.4s, v31.8h, v27.2h[0]
+	FMOVQ 32(R9), F30
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c5 // bfdot v5.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c8 // bfdot v8.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3cb // bfdot v11.4s, v30.8h, v27.2h[0]
+	FLDPQ 64(R9), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c3 // bfdot v3.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3c6 // bfdot v6.4s, v30.8h, v26.2h[1]
+	WORD $0x4f7bf3c9 // bfdot v9.4s, v30.8h, v27.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e4 // bfdot v4.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3e7 // bfdot v7.4s, v31.8h, v26.2h[1]
+	WORD $0x4f7bf3ea // bfdot v10.4s, v31.8h, v27.2h[1]
+	FMOVQ 96(R9), F30
+	WORD $0x4f78f3c2 // bfdot v2.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c5 // bfdot v5.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3c8 // bfdot v8.4s, v30.8h, v26.2h[1]
+	WORD $0x4f7bf3cb // bfdot v11.4s, v30.8h, v27.2h[1]
+	FLDPQ 128(R9), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc3 // bfdot v3.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbc6 // bfdot v6.4s, v30.8h, v26.2h[2]
+	WORD $0x4f5bfbc9 // bfdot v9.4s, v30.8h, v27.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe4 // bfdot v4.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbe7 // bfdot v7.4s, v31.8h, v26.2h[2]
+	WORD $0x4f5bfbea // bfdot v10.4s, v31.8h, v27.2h[2]
+	FMOVQ 160(R9), F30
+	WORD $0x4f58fbc2 // bfdot v2.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc5 // bfdot v5.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbc8 // bfdot v8.4s, v30.8h, v26.2h[2]
+	WORD $0x4f5bfbcb // bfdot v11.4s, v30.8h, v27.2h[2]
+	FLDPQ 192(R9), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc3 // bfdot v3.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbc6 // bfdot v6.4s, v30.8h, v26.2h[3]
+	WORD $0x4f7bfbc9 // bfdot v9.4s, v30.8h, v27.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe4 // bfdot v4.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbe7 // bfdot v7.4s, v31.8h, v26.2h[3]
+	WORD $0x4f7bfbea // bfdot v10.4s, v31.8h, v27.2h[3]
+	FMOVQ 224(R9), F30
+	WORD $0x4f78fbc2 // bfdot v2.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc5 // bfdot v5.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbc8 // bfdot v8.4s, v30.8h, v26.2h[3]
+	WORD $0x4f7bfbcb // bfdot v11.4s, v30.8h, v27.2h[3]
+	ADD R19, R15, R17
+	PRFM 0(R15), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R16, R15
+	ADD $16, R11
+	ADD $256, R9
+	SUB $1, R13
+	CBNZ R13, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R13
+	AND $3, R13
+	CBZ R13, skip9
+
+step10:
+	WORD $0xbc6b68b8 // ldr s24, [x5, x11]
+	WORD $0xbc6b68d9 // ldr s25, [x6, x11]
+	WORD $0xbc6b68fa // ldr s26, [x7, x11]
+	WORD $0xbc6b691b // ldr s27, [x8, x11]
+	FLDPQ 0(R9), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c3 // bfdot v3.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c6 // bfdot v6.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3c9 // bfdot v9.4s, v30.8h, v27.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e4 // bfdot v4.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e7 // bfdot v7.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3ea // bfdot v10.4s, v31.8h, v27.2h[0]
+	FMOVQ 32(R9), F30
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c5 // bfdot v5.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c8 // bfdot v8.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3cb // bfdot v11.4s, v30.8h, v27.2h[0]
+	ADD $4, R11
+	ADD $64, R9
+	SUB $1, R13
+	CBNZ R13, step10
+
+skip9:
+	ADD $1, R14
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R14
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R12, R17, R11
+	FLDPQ 0(R11), (F24, F25)
+	TBNZ $2, R20, four13
+	TBZ $1, R20, one12
+	FMOVD 32(R11), F26
+	TBZ $0, R20, moved14
+	ADD $40, R11, R17
+	VLD1 0(R17), V26.S[2]
+	B moved14
+
+one12:
+	FMOVS 32(R11), F26
+	B moved14
+
+four13:
+	FMOVQ 32(R11), F26
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	WORD $0x4e39d484 // fadd v4.4s, v4.4s, v25.4s
+	WORD $0x4e3ad4a5 // fadd v5.4s, v5.4s, v26.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x4e3ad508 // fadd v8.4s, v8.4s, v26.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	WORD $0x4e39d54a // fadd v10.4s, v10.4s, v25.4s
+	WORD $0x4e3ad56b // fadd v11.4s, v11.4s, v26.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R12, R3, R11
+	MOVD (blockJob_strideResidual)(R0), R13
+	FLDPQ 0(R11), (F24, F25)
+	TBNZ $2, R20, four17
+	TBZ $1, R20, one16
+	FMOVD 32(R11), F26
+	TBZ $0, R20, moved18
+	ADD $40, R11, R17
+	VLD1 0(R17), V26.S[2]
+	B moved18
+
+one16:
+	FMOVS 32(R11), F26
+	B moved18
+
+four17:
+	FMOVQ 32(R11), F26
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	ADD R13, R11
+	FLDPQ 0(R11), (F24, F25)
+	TBNZ $2, R20, four20
+	TBZ $1, R20, one19
+	FMOVD 32(R11), F26
+	TBZ $0, R20, moved21
+	ADD $40, R11, R17
+	VLD1 0(R17), V26.S[2]
+	B moved21
+
+one19:
+	FMOVS 32(R11), F26
+	B moved21
+
+four20:
+	FMOVQ 32(R11), F26
+
+moved21:
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	WORD $0x4e39d484 // fadd v4.4s, v4.4s, v25.4s
+	WORD $0x4e3ad4a5 // fadd v5.4s, v5.4s, v26.4s
+	ADD R13, R11
+	FLDPQ 0(R11), (F24, F25)
+	TBNZ $2, R20, four23
+	TBZ $1, R20, one22
+	FMOVD 32(R11), F26
+	TBZ $0, R20, moved24
+	ADD $40, R11, R17
+	VLD1 0(R17), V26.S[2]
+	B moved24
+
+one22:
+	FMOVS 32(R11), F26
+	B moved24
+
+four23:
+	FMOVQ 32(R11), F26
+
+moved24:
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x4e3ad508 // fadd v8.4s, v8.4s, v26.4s
+	ADD R13, R11
+	FLDPQ 0(R11), (F24, F25)
+	TBNZ $2, R20, four26
+	TBZ $1, R20, one25
+	FMOVD 32(R11), F26
+	TBZ $0, R20, moved27
+	ADD $40, R11, R17
+	VLD1 0(R17), V26.S[2]
+	B moved27
+
+one25:
+	FMOVS 32(R11), F26
+	B moved27
+
+four26:
+	FMOVQ 32(R11), F26
+
+moved27:
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	WORD $0x4e39d54a // fadd v10.4s, v10.4s, v25.4s
+	WORD $0x4e3ad56b // fadd v11.4s, v11.4s, v26.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip28
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
+	WORD $0x4e38f508 // fmax v8.4s, v8.4s, v24.4s
+	WORD $0x4e38f529 // fmax v9.4s, v9.4s, v24.4s
+	WORD $0x4e38f54a // fmax v10.4s, v10.4s, v24.4s
+	WORD $0x4e38f56b // fmax v11.4s, v11.4s, v24.4s
+
+skip28:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip29
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+	WORD $0x4eb8f508 // fmin v8.4s, v8.4s, v24.4s
+	WORD $0x4eb8f529 // fmin v9.4s, v9.4s, v24.4s
+	WORD $0x4eb8f54a // fmin v10.4s, v10.4s, v24.4s
+	WORD $0x4eb8f56b // fmin v11.4s, v11.4s, v24.4s
+
+skip29:
+	ADD R12, R2, R11
+	MOVD (blockJob_strideC)(R0), R13
+	FSTPQ (F0, F1), 0(R11)
+	TBNZ $2, R20, four31
+	TBZ $1, R20, one30
+	FMOVD F2, 32(R11)
+	TBZ $0, R20, moved32
+	ADD $40, R11, R17
+	VST1 V2.S[2], 0(R17)
+	B moved32
+
+one30:
+	FMOVS F2, 32(R11)
+	B moved32
+
+four31:
+	FMOVQ F2, 32(R11)
+
+moved32:
+	ADD R13, R11
+	FSTPQ (F3, F4), 0(R11)
+	TBNZ $2, R20, four34
+	TBZ $1, R20, one33
+	FMOVD F5, 32(R11)
+	TBZ $0, R20, moved35
+	ADD $40, R11, R17
+	VST1 V5.S[2], 0(R17)
+	B moved35
+
+one33:
+	FMOVS F5, 32(R11)
+	B moved35
+
+four34:
+	FMOVQ F5, 32(R11)
+
+moved35:
+	ADD R13, R11
+	FSTPQ (F6, F7), 0(R11)
+	TBNZ $2, R20, four37
+	TBZ $1, R20, one36
+	FMOVD F8, 32(R11)
+	TBZ $0, R20, moved38
+	ADD $40, R11, R17
+	VST1 V8.S[2], 0(R17)
+	B moved38
+
+one36:
+	FMOVS F8, 32(R11)
+	B moved38
+
+four37:
+	FMOVQ F8, 32(R11)
+
+moved38:
+	ADD R13, R11
+	FSTPQ (F9, F10), 0(R11)
+	TBNZ $2, R20, four40
+	TBZ $1, R20, one39
+	FMOVD F11, 32(R11)
+	TBZ $0, R20, moved41
+	ADD $40, R11, R17
+	VST1 V11.S[2], 0(R17)
+	B moved41
+
+one39:
+	FMOVS F11, 32(R11)
+	B moved41
+
+four40:
+	FMOVQ F11, 32(R11)
+
+moved41:
+	ADD $64, R12
+	SUB $1, R21
+	CBNZ R21, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<2, R2, R2
+	CBZ R3, skip42
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<2, R3, R3
+
+skip42:
+	SUB $1, R22
+	CBNZ R22, rows1
+	RET
+
+TEXT ·gemmBF16Tile5x12NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R16
+	MOVD (blockJob_aheadStep)(R0), R19
+	MOVD (blockJob_aheadGap)(R0), R20
+	MOVD (blockJob_columns)(R0), R21
+	SUB $8, R21
+	MOVD (blockJob_tiles)(R0), R23
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	MOVD 16(R4), R7
+	ADD R7<<2, R1, R7
+	MOVD 24(R4), R8
+	ADD R8<<2, R1, R8
+	MOVD 32(R4), R9
+	ADD R9<<2, R1, R9
+	ADD $40, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+	MOVD R1, R7
+	ADD R17, R1
+	MOVD R1, R8
+	ADD R17, R1
+	MOVD R1, R9
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R11
+	MOVD ZR, R13
+	MOVD (blockJob_panels)(R0), R22
+
+panels4:
+	ADD R13, R2, R12
+	MOVD (blockJob_strideC)(R0), R14
+	PRFM 40(R12), PSTL1KEEP
+	ADD R14, R12
+	PRFM 40(R12), PSTL1KEEP
+	ADD R14, R12
+	PRFM 40(R12), PSTL1KEEP
+	ADD R14, R12
+	PRFM 40(R12), PSTL1KEEP
+	ADD R14, R12
+	PRFM 40(R12), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R13, R3, R12
+	MOVD (blockJob_strideResidual)(R0), R14
+	PRFM 40(R12), PLDL1KEEP
+	ADD R14, R12
+	PRFM 40(R12), PLDL1KEEP
+	ADD R14, R12
+	PRFM 40(R12), PLDL1KEEP
+	ADD R14, R12
+	PRFM 40(R12), PLDL1KEEP
+	ADD R14, R12
+	PRFM 40(R12), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R11, R10
+	ADD R17, R11
+	MOVD ZR, R15
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R15<<3), R12
+	LSL $2, R12
+	MOVD (blockJob_depth)(R0), R14
+	LSR $2, R14
+	CBZ R14, skip7
+
+steps8:
+	WORD $0x3cec68b8 // ldr q24, [x5, x12]
+	WORD $0x3cec68d9 // ldr q25, [x6, x12]
+	WORD $0x3cec68fa // ldr q26, [x7, x12]
+	WORD $0x3cec691b // ldr q27, [x8, x12]
+	WORD $0x3cec693c // ldr q28, [x9, x12]
+	FLDPQ 0(R10), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c3 // bfdot v3.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c6 // bfdot v6.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3c9 // bfdot v9.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3cc // bfdot v12.4s, v30.8h, v28.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e4 // bfdot v4.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e7 // bfdot v7.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3ea // bfdot v10.4s, v31.8h, v27.2h[0]
+	WORD $0x4f5cf3ed // bfdot v13.4s, v31.8h, v28.2h[0]
+	FMOVQ 32(R10), F30
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c5 // bfdot v5.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c8 // bfdot v8.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3cb // bfdot v11.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3ce // bfdot v14.4s, v30.8h, v28.2h[0]
+	FLDPQ 64(R10), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c3 // bfdot v3.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3c6 // bfdot v6.4s, v30.8h, v26.2h[1]
+	WORD $0x4f7bf3c9 // bfdot v9.4s, v30.8h, v27.2h[1]
+	WORD $0x4f7cf3cc // bfdot v12.4s, v30.8h, v28.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e4 // bfdot v4.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3e7 // bfdot v7.4s, v31.8h, v26.2h[1]
+	WORD $0x4f7bf3ea // bfdot v10.4s, v31.8h, v27.2h[1]
+	WORD $0x4f7cf3ed // bfdot v13.4s, v31.8h, v28.2h[1]
+	FMOVQ 96(R10), F30
+	WORD $0x4f78f3c2 // bfdot v2.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c5 // bfdot v5.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3c8 // bfdot v8.4s, v30.8h, v26.2h[1]
+	WORD $0x4f7bf3cb // bfdot v11.4s, v30.8h, v27.2h[1]
+	WORD $0x4f7cf3ce // bfdot v14.4s, v30.8h, v28.2h[1]
+	FLDPQ 128(R10), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc3 // bfdot v3.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbc6 // bfdot v6.4s, v30.8h, v26.2h[2]
+	WORD $0x4f5bfbc9 // bfdot v9.4s, v30.8h, v27.2h[2]
+	WORD $0x4f5cfbcc // bfdot v12.4s, v30.8h, v28.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe4 // bfdot v4.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbe7 // bfdot v7.4s, v31.8h, v26.2h[2]
+	WORD $0x4f5bfbea // bfdot v10.4s, v31.8h, v27.2h[2]
+	WORD $0x4f5cfbed // bfdot v13.4s, v31.8h, v28.2h[2]
+	FMOVQ 160(R10), F30
+	WORD $0x4f58fbc2 // bfdot v2.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc5 // bfdot v5.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbc8 // bfdot v8.4s, v30.8h, v26.2h[2]
+	WORD $0x4f5bfbcb // bfdot v11.4s, v30.8h, v27.2h[2]
+	WORD $0x4f5cfbce // bfdot v14.4s, v30.8h, v28.2h[2]
+	FLDPQ 192(R10), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc3 // bfdot v3.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbc6 // bfdot v6.4s, v30.8h, v26.2h[3]
+	WORD $0x4f7bfbc9 // bfdot v9.4s, v30.8h, v27.2h[3]
+	WORD $0x4f7cfbcc // bfdot v12.4s, v30.8h, v28.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe4 // bfdot v4.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbe7 // bfdot v7.4s, v31.8h, v26.2h[3]
+	WORD $0x4f7bfbea // bfdot v10.4s, v31.8h, v27.2h[3]
+	WORD $0x4f7cfbed // bfdot v13.4s, v31.8h, v28.2h[3]
+	FMOVQ 224(R10), F30
+	WORD $0x4f78fbc2 // bfdot v2.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc5 // bfdot v5.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbc8 // bfdot v8.4s, v30.8h, v26.2h[3]
+	WORD $0x4f7bfbcb // bfdot v11.4s, v30.8h, v27.2h[3]
+	WORD $0x4f7cfbce // bfdot v14.4s, v30.8h, v28.2h[3]
+	ADD R20, R16, R17
+	PRFM 0(R16), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R19, R16
+	ADD $16, R12
+	ADD $256, R10
+	SUB $1, R14
+	CBNZ R14, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R14
+	AND $3, R14
+	CBZ R14, skip9
+
+step10:
+	WORD $0xbc6c68b8 // ldr s24, [x5, x12]
+	WORD $0xbc6c68d9 // ldr s25, [x6, x12]
+	WORD $0xbc6c68fa // ldr s26, [x7, x12]
+	WORD $0xbc6c691b // ldr s27, [x8, x12]
+	WORD $0xbc6c693c // ldr s28, [x9, x12]
+	FLDPQ 0(R10), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c3 // bfdot v3.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c6 // bfdot v6.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3c9 // bfdot v9.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3cc // bfdot v12.4s, v30.8h, v28.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e4 // bfdot v4.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e7 // bfdot v7.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3ea // bfdot v10.4s, v31.8h, v27.2h[0]
+	WORD $0x4f5cf3ed // bfdot v13.4s, v31.8h, v28.2h[0]
+	FMOVQ 32(R10), F30
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c5 // bfdot v5.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c8 // bfdot v8.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3cb // bfdot v11.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3ce // bfdot v14.4s, v30.8h, v28.2h[0]
+	ADD $4, R12
+	ADD $64, R10
+	SUB $1, R14
+	CBNZ R14, step10
+
+skip9:
+	ADD $1, R15
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R15
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R13, R17, R12
+	FLDPQ 0(R12), (F24, F25)
+	TBNZ $2, R21, four13
+	TBZ $1, R21, one12
+	FMOVD 32(R12), F26
+	TBZ $0, R21, moved14
+	ADD $40, R12, R17
+	VLD1 0(R17), V26.S[2]
+	B moved14
+
+one12:
+	FMOVS 32(R12), F26
+	B moved14
+
+four13:
+	FMOVQ 32(R12), F26
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	WORD $0x4e39d484 // fadd v4.4s, v4.4s, v25.4s
+	WORD $0x4e3ad4a5 // fadd v5.4s, v5.4s, v26.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x4e3ad508 // fadd v8.4s, v8.4s, v26.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	WORD $0x4e39d54a // fadd v10.4s, v10.4s, v25.4s
+	WORD $0x4e3ad56b // fadd v11.4s, v11.4s, v26.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R13, R3, R12
+	MOVD (blockJob_strideResidual)(R0), R14
+	FLDPQ 0(R12), (F24, F25)
+	TBNZ $2, R21, four17
+	TBZ $1, R21, one16
+	FMOVD 32(R12), F26
+	TBZ $0, R21, moved18
+	ADD $40, R12, R17
+	VLD1 0(R17), V26.S[2]
+	B moved18
+
+one16:
+	FMOVS 32(R12), F26
+	B moved18
+
+four17:
+	FMOVQ 32(R12), F26
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	ADD R14, R12
+	FLDPQ 0(R12), (F24, F25)
+	TBNZ $2, R21, four20
+	TBZ $1, R21, one19
+	FMOVD 32(R12), F26
+	TBZ $0, R21, moved21
+	ADD $40, R12, R17
+	VLD1 0(R17), V26.S[2]
+	B moved21
+
+one19:
+	FMOVS 32(R12), F26
+	B moved21
+
+four20:
+	FMOVQ 32(R12), F26
+
+moved21:
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	WORD $0x4e39d484 // fadd v4.4s, v4.4s, v25.4s
+	WORD $0x4e3ad4a5 // fadd v5.4s, v5.4s, v26.4s
+	ADD R14, R12
+	FLDPQ 0(R12), (F24, F25)
+	TBNZ $2, R21, four23
+	TBZ $1, R21, one22
+	FMOVD 32(R12), F26
+	TBZ $0, R21, moved24
+	ADD $40, R12, R17
+	VLD1 0(R17), V26.S[2]
+	B moved24
+
+one22:
+	FMOVS 32(R12), F26
+	B moved24
+
+four23:
+	FMOVQ 32(R12), F26
+
+moved24:
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x4e3ad508 // fadd v8.4s, v8.4s, v26.4s
+	ADD R14, R12
+	FLDPQ 0(R12), (F24, F25)
+	TBNZ $2, R21, four26
+	TBZ $1, R21, one25
+	FMOVD 32(R12), F26
+	TBZ $0, R21, moved27
+	ADD $40, R12, R17
+	VLD1 0(R17), V26.S[2]
+	B moved27
+
+one25:
+	FMOVS 32(R12), F26
+	B moved27
+
+four26:
+	FMOVQ 32(R12), F26
+
+moved27:
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	WORD $0x4e39d54a // fadd v10.4s, v10.4s, v25.4s
+	WORD $0x4e3ad56b // fadd v11.4s, v11.4s, v26.4s
+	ADD R14, R12
+	FLDPQ 0(R12), (F24, F25)
+	TBNZ $2, R21, four29
+	TBZ $1, R21, one28
+	FMOVD 32(R12), F26
+	TBZ $0, R21, moved30
+	ADD $40, R12, R17
+	VLD1 0(R17), V26.S[2]
+	B moved30
+
+one28:
+	FMOVS 32(R12), F26
+	B moved30
+
+four29:
+	FMOVQ 32(R12), F26
+
+moved30:
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip31
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
+	WORD $0x4e38f508 // fmax v8.4s, v8.4s, v24.4s
+	WORD $0x4e38f529 // fmax v9.4s, v9.4s, v24.4s
+	WORD $0x4e38f54a // fmax v10.4s, v10.4s, v24.4s
+	WORD $0x4e38f56b // fmax v11.4s, v11.4s, v24.4s
+	WORD $0x4e38f58c // fmax v12.4s, v12.4s, v24.4s
+	WORD $0x4e38f5ad // fmax v13.4s, v13.4s, v24.4s
+	WORD $0x4e38f5ce // fmax v14.4s, v14.4s, v24.4s
+
+skip31:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip32
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+	WORD $0x4eb8f508 // fmin v8.4s, v8.4s, v24.4s
+	WORD $0x4eb8f529 // fmin v9.4s, v9.4s, v24.4s
+	WORD $0x4eb8f54a // fmin v10.4s, v10.4s, v24.4s
+	WORD $0x4eb8f56b // fmin v11.4s, v11.4s, v24.4s
+	WORD $0x4eb8f58c // fmin v12.4s, v12.4s, v24.4s
+	WORD $0x4eb8f5ad // fmin v13.4s, v13.4s, v24.4s
+	WORD $0x4eb8f5ce // fmin v14.4s, v14.4s, v24.4s
+
+skip32:
+	ADD R13, R2, R12
+	MOVD (blockJob_strideC)(R0), R14
+	FSTPQ (F0, F1), 0(R12)
+	TBNZ $2, R21, four34
+	TBZ $1, R21, one33
+	FMOVD F2, 32(R12)
+	TBZ $0, R21, moved35
+	ADD $40, R12, R17
+	VST1 V2.S[2], 0(R17)
+	B moved35
+
+one33:
+	FMOVS F2, 32(R12)
+	B moved35
+
+four34:
+	FMOVQ F2, 32(R12)
+
+moved35:
+	ADD R14, R12
+	FSTPQ (F3, F4), 0(R12)
+	TBNZ $2, R21, four37
+	TBZ $1, R21, one36
+	FMOVD F5, 32(R12)
+	TBZ $0, R21, moved38
+	ADD $40, R12, R17
+	VST1 V5.S[2], 0(R17)
+	B moved38
+
+one36:
+	FMOVS F5, 32(R12)
+	B moved38
+
+four37:
+	FMOVQ F5, 32(R12)
+
+moved38:
+	ADD R14, R12
+	FSTPQ (F6, F7), 0(R12)
+	TBNZ $2, R21, four40
+	TBZ $1, R21, one39
+	FMOVD F8, 32(R12)
+	TBZ $0, R21, moved41
+	ADD $40, R12, R17
+	VST1 V8.S[2], 0(R17)
+	B moved41
+
+one39:
+	FMOVS F8, 32(R12)
+	B moved41
+
+four40:
+	FMOVQ F8, 32(R12)
+
+moved41:
+	ADD R14, R12
+	FSTPQ (F9, F10), 0(R12)
+	TBNZ $2, R21, four43
+	TBZ $1, R21, one42
+	FMOVD F11, 32(R12)
+	TBZ $0, R21, moved44
+	ADD $40, R12, R17
+	VST1 V11.S[2], 0(R17)
+	B moved44
+
+one42:
+	FMOVS F11, 32(R12)
+	B moved44
+
+four43:
+	FMOVQ F11, 32(R12)
+
+moved44:
+	ADD R14, R12
+	FSTPQ (F12, F13), 0(R12)
+	TBNZ $2, R21, four46
+	TBZ $1, R21, one45
+	FMOVD F14, 32(R12)
+	TBZ $0, R21, moved47
+	ADD $40, R12, R17
+	VST1 V14.S[2], 0(R17)
+	B moved47
+
+one45:
+	FMOVS F14, 32(R12)
+	B moved47
+
+four46:
+	FMOVQ F14, 32(R12)
+
+moved47:
+	ADD $64, R13
+	SUB $1, R22
+	CBNZ R22, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<0, R2, R2
+	ADD R17<<2, R2, R2
+	CBZ R3, skip48
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<0, R3, R3
+	ADD R17<<2, R3, R3
+
+skip48:
+	SUB $1, R23
+	CBNZ R23, rows1
+	RET
+
+TEXT ·gemmBF16Tile6x12NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R19
+	MOVD (blockJob_aheadStep)(R0), R20
+	MOVD (blockJob_aheadGap)(R0), R21
+	MOVD (blockJob_columns)(R0), R22
+	SUB $8, R22
+	MOVD (blockJob_tiles)(R0), R24
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	MOVD 16(R4), R7
+	ADD R7<<2, R1, R7
+	MOVD 24(R4), R8
+	ADD R8<<2, R1, R8
+	MOVD 32(R4), R9
+	ADD R9<<2, R1, R9
+	MOVD 40(R4), R10
+	ADD R10<<2, R1, R10
+	ADD $48, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+	MOVD R1, R7
+	ADD R17, R1
+	MOVD R1, R8
+	ADD R17, R1
+	MOVD R1, R9
+	ADD R17, R1
+	MOVD R1, R10
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R12
+	MOVD ZR, R14
+	MOVD (blockJob_panels)(R0), R23
+
+panels4:
+	ADD R14, R2, R13
+	MOVD (blockJob_strideC)(R0), R15
+	PRFM 40(R13), PSTL1KEEP
+	ADD R15, R13
+	PRFM 40(R13), PSTL1KEEP
+	ADD R15, R13
+	PRFM 40(R13), PSTL1KEEP
+	ADD R15, R13
+	PRFM 40(R13), PSTL1KEEP
+	ADD R15, R13
+	PRFM 40(R13), PSTL1KEEP
+	ADD R15, R13
+	PRFM 40(R13), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R14, R3, R13
+	MOVD (blockJob_strideResidual)(R0), R15
+	PRFM 40(R13), PLDL1KEEP
+	ADD R15, R13
+	PRFM 40(R13), PLDL1KEEP
+	ADD R15, R13
+	PRFM 40(R13), PLDL1KEEP
+	ADD R15, R13
+	PRFM 40(R13), PLDL1KEEP
+	ADD R15, R13
+	PRFM 40(R13), PLDL1KEEP
+	ADD R15, R13
+	PRFM 40(R13), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R12, R11
+	ADD R17, R12
+	MOVD ZR, R16
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R16<<3), R13
+	LSL $2, R13
+	MOVD (blockJob_depth)(R0), R15
+	LSR $2, R15
+	CBZ R15, skip7
+
+steps8:
+	WORD $0x3ced68b8 // ldr q24, [x5, x13]
+	WORD $0x3ced68d9 // ldr q25, [x6, x13]
+	WORD $0x3ced68fa // ldr q26, [x7, x13]
+	WORD $0x3ced691b // ldr q27, [x8, x13]
+	WORD $0x3ced693c // ldr q28, [x9, x13]
+	WORD $0x3ced695d // ldr q29, [x10, x13]
+	FLDPQ 0(R11), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c3 // bfdot v3.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c6 // bfdot v6.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3c9 // bfdot v9.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3cc // bfdot v12.4s, v30.8h, v28.2h[0]
+	WORD $0x4f5df3cf // bfdot v15.4s, v30.8h, v29.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e4 // bfdot v4.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e7 // bfdot v7.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3ea // bfdot v10.4s, v31.8h, v27.2h[0]
+	WORD $0x4f5cf3ed // bfdot v13.4s, v31.8h, v28.2h[0]
+	WORD $0x4f5df3f0 // bfdot v16.4s, v31.8h, v29.2h[0]
+	FMOVQ 32(R11), F30
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c5 // bfdot v5.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c8 // bfdot v8.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3cb // bfdot v11.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3ce // bfdot v14.4s, v30.8h, v28.2h[0]
+	WORD $0x4f5df3d1 // bfdot v17.4s, v30.8h, v29.2h[0]
+	FLDPQ 64(R11), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c3 // bfdot v3.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3c6 // bfdot v6.4s, v30.8h, v26.2h[1]
+	WORD $0x4f7bf3c9 // bfdot v9.4s, v30.8h, v27.2h[1]
+	WORD $0x4f7cf3cc // bfdot v12.4s, v30.8h, v28.2h[1]
+	WORD $0x4f7df3cf // bfdot v15.4s, v30.8h, v29.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e4 // bfdot v4.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3e7 // bfdot v7.4s, v31.8h, v26.2h[1]
+	WORD $0x4f7bf3ea // bfdot v10.4s, v31.8h, v27.2h[1]
+	WORD $0x4f7cf3ed // bfdot v13.4s, v31.8h, v28.2h[1]
+	WORD $0x4f7df3f0 // bfdot v16.4s, v31.8h, v29.2h[1]
+	FMOVQ 96(R11), F30
+	WORD $0x4f78f3c2 // bfdot v2.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c5 // bfdot v5.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3c8 // bfdot v8.4s, v30.8h, v26.2h[1]
+	WORD $0x4f7bf3cb // bfdot v11.4s, v30.8h, v27.2h[1]
+	WORD $0x4f7cf3ce // bfdot v14.4s, v30.8h, v28.2h[1]
+	WORD $0x4f7df3d1 // bfdot v17.4s, v30.8h, v29.2h[1]
+	FLDPQ 128(R11), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc3 // bfdot v3.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbc6 // bfdot v6.4s, v30.8h, v26.2h[2]
+	WORD $0x4f5bfbc9 // bfdot v9.4s, v30.8h, v27.2h[2]
+	WORD $0x4f5cfbcc // bfdot v12.4s, v30.8h, v28.2h[2]
+	WORD $0x4f5dfbcf // bfdot v15.4s, v30.8h, v29.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe4 // bfdot v4.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbe7 // bfdot v7.4s, v31.8h, v26.2h[2]
+	WORD $0x4f5bfbea // bfdot v10.4s, v31.8h, v27.2h[2]
+	WORD $0x4f5cfbed // bfdot v13.4s, v31.8h, v28.2h[2]
+	WORD $0x4f5dfbf0 // bfdot v16.4s, v31.8h, v29.2h[2]
+	FMOVQ 160(R11), F30
+	WORD $0x4f58fbc2 // bfdot v2.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc5 // bfdot v5.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbc8 // bfdot v8.4s, v30.8h, v26.2h[2]
+	WORD $0x4f5bfbcb // bfdot v11.4s, v30.8h, v27.2h[2]
+	WORD $0x4f5cfbce // bfdot v14.4s, v30.8h, v28.2h[2]
+	WORD $0x4f5dfbd1 // bfdot v17.4s, v30.8h, v29.2h[2]
+	FLDPQ 192(R11), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc3 // bfdot v3.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbc6 // bfdot v6.4s, v30.8h, v26.2h[3]
+	WORD $0x4f7bfbc9 // bfdot v9.4s, v30.8h, v27.2h[3]
+	WORD $0x4f7cfbcc // bfdot v12.4s, v30.8h, v28.2h[3]
+	WORD $0x4f7dfbcf // bfdot v15.4s, v30.8h, v29.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe4 // bfdot v4.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbe7 // bfdot v7.4s, v31.8h, v26.2h[3]
+	WORD $0x4f7bfbea // bfdot v10.4s, v31.8h, v27.2h[3]
+	WORD $0x4f7cfbed // bfdot v13.4s, v31.8h, v28.2h[3]
+	WORD $0x4f7dfbf0 // bfdot v16.4s, v31.8h, v29.2h[3]
+	FMOVQ 224(R11), F30
+	WORD $0x4f78fbc2 // bfdot v2.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc5 // bfdot v5.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbc8 // bfdot v8.4s, v30.8h, v26.2h[3]
+	WORD $0x4f7bfbcb // bfdot v11.4s, v30.8h, v27.2h[3]
+	WORD $0x4f7cfbce // bfdot v14.4s, v30.8h, v28.2h[3]
+	WORD $0x4f7dfbd1 // bfdot v17.4s, v30.8h, v29.2h[3]
+	ADD R21, R19, R17
+	PRFM 0(R19), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R20, R19
+	ADD $16, R13
+	ADD $256, R11
+	SUB $1, R15
+	CBNZ R15, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R15
+	AND $3, R15
+	CBZ R15, skip9
+
+step10:
+	WORD $0xbc6d68b8 // ldr s24, [x5, x13]
+	WORD $0xbc6d68d9 // ldr s25, [x6, x13]
+	WORD $0xbc6d68fa // ldr s26, [x7, x13]
+	WORD $0xbc6d691b // ldr s27, [x8, x13]
+	WORD $0xbc6d693c // ldr s28, [x9, x13]
+	WORD $0xbc6d695d // ldr s29, [x10, x13]
+	FLDPQ 0(R11), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c3 // bfdot v3.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c6 // bfdot v6.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3c9 // bfdot v9.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3cc // bfdot v12.4s, v30.8h, v28.2h[0]
+	WORD $0x4f5df3cf // bfdot v15.4s, v30.8h, v29.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e4 // bfdot v4.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e7 // bfdot v7.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3ea // bfdot v10.4s, v31.8h, v27.2h[0]
+	WORD $0x4f5cf3ed // bfdot v13.4s, v31.8h, v28.2h[0]
+	WORD $0x4f5df3f0 // bfdot v16.4s, v31.8h, v29.2h[0]
+	FMOVQ 32(R11), F30
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c5 // bfdot v5.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c8 // bfdot v8.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3cb // bfdot v11.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3ce // bfdot v14.4s, v30.8h, v28.2h[0]
+	WORD $0x4f5df3d1 // bfdot v17.4s, v30.8h, v29.2h[0]
+	ADD $4, R13
+	ADD $64, R11
+	SUB $1, R15
+	CBNZ R15, step10
+
+skip9:
+	ADD $1, R16
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R16
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R14, R17, R13
+	FLDPQ 0(R13), (F24, F25)
+	TBNZ $2, R22, four13
+	TBZ $1, R22, one12
+	FMOVD 32(R13), F26
+	TBZ $0, R22, moved14
+	ADD $40, R13, R17
+	VLD1 0(R17), V26.S[2]
+	B moved14
+
+one12:
+	FMOVS 32(R13), F26
+	B moved14
+
+four13:
+	FMOVQ 32(R13), F26
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	WORD $0x4e39d484 // fadd v4.4s, v4.4s, v25.4s
+	WORD $0x4e3ad4a5 // fadd v5.4s, v5.4s, v26.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x4e3ad508 // fadd v8.4s, v8.4s, v26.4s
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	WORD $0x4e39d54a // fadd v10.4s, v10.4s, v25.4s
+	WORD $0x4e3ad56b // fadd v11.4s, v11.4s, v26.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	WORD $0x4e39d610 // fadd v16.4s, v16.4s, v25.4s
+	WORD $0x4e3ad631 // fadd v17.4s, v17.4s, v26.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R14, R3, R13
+	MOVD (blockJob_strideResidual)(R0), R15
+	FLDPQ 0(R13), (F24, F25)
+	TBNZ $2, R22, four17
+	TBZ $1, R22, one16
+	FMOVD 32(R13), F26
+	TBZ $0, R22, moved18
+	ADD $40, R13, R17
+	VLD1 0(R17), V26.S[2]
+	B moved18
+
+one16:
+	FMOVS 32(R13), F26
+	B moved18
+
+four17:
+	FMOVQ 32(R13), F26
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	ADD R15, R13
+	FLDPQ 0(R13), (F24, F25)
+	TBNZ $2, R22, four20
+	TBZ $1, R22, one19
+	FMOVD 32(R13), F26
+	TBZ $0, R22, moved21
+	ADD $40, R13, R17
+	VLD1 0(R17), V26.S[2]
+	B moved21
+
+one19:
+	FMOVS 32(R13), F26
+	B moved21
+
+four20:
+	FMOVQ 32(R13), F26
+
+moved21:
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	WORD $0x4e39d484 // fadd v4.4s, v4.4s, v25.4s
+	WORD $0x4e3ad4a5 // fadd v5.4s, v5.4s, v26.4s
+	ADD R15, R13
+	FLDPQ 0(R13), (F24, F25)
+	TBNZ $2, R22, four23
+	TBZ $1, R22, one22
+	FMOVD 32(R13), F26
+	TBZ $0, R22, moved24
+	ADD $40, R13, R17
+	VLD1 0(R17), V26.S[2]
+	B moved24
+
+one22:
+	FMOVS 32(R13), F26
+	B moved24
+
+four23:
+	FMOVQ 32(R13), F26
+
+moved24:
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x4e3ad508 // fadd v8.4s, v8.4s, v26.4s
+	ADD R15, R13
+	FLDPQ 0(R13), (F24, F25)
+	TBNZ $2, R22, four26
+	TBZ $1, R22, one25
+	FMOVD 32(R13), F26
+	TBZ $0, R22, moved27
+	ADD $40, R13, R17
+	VLD1 0(R17), V26.S[2]
+	B moved27
+
+one25:
+	FMOVS 32(R13), F26
+	B moved27
+
+four26:
+	FMOVQ 32(R13), F26
+
+moved27:
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	WORD $0x4e39d54a // fadd v10.4s, v10.4s, v25.4s
+	WORD $0x4e3ad56b // fadd v11.4s, v11.4s, v26.4s
+	ADD R15, R13
+	FLDPQ 0(R13), (F24, F25)
+	TBNZ $2, R22, four29
+	TBZ $1, R22, one28
+	FMOVD 32(R13), F26
+	TBZ $0, R22, moved30
+	ADD $40, R13, R17
+	VLD1 0(R17), V26.S[2]
+	B moved30
+
+one28:
+	FMOVS 32(R13), F26
+	B moved30
+
+four29:
+	FMOVQ 32(R13), F26
+
+moved30:
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	ADD R15, R13
+	FLDPQ 0(R13), (F24, F25)
+	TBNZ $2, R22, four32
+	TBZ $1, R22, one31
+	FMOVD 32(R13), F26
+	TBZ $0, R22, moved33
+	ADD $40, R13, R17
+	VLD1 0(R17), V26.S[2]
+	B moved33
+
+one31:
+	FMOVS 32(R13), F26
+	B moved33
+
+four32:
+	FMOVQ 32(R13), F26
+
+moved33:
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	WORD $0x4e39d610 // fadd v16.4s, v16.4s, v25.4s
+	WORD $0x4e3ad631 // fadd v17.4s, v17.4s, v26.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip34
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
+	WORD $0x4e38f508 // fmax v8.4s, v8.4s, v24.4s
+	WORD $0x4e38f529 // fmax v9.4s, v9.4s, v24.4s
+	WORD $0x4e38f54a // fmax v10.4s, v10.4s, v24.4s
+	WORD $0x4e38f56b // fmax v11.4s, v11.4s, v24.4s
+	WORD $0x4e38f58c // fmax v12.4s, v12.4s, v24.4s
+	WORD $0x4e38f5ad // fmax v13.4s, v13.4s, v24.4s
+	WORD $0x4e38f5ce // fmax v14.4s, v14.4s, v24.4s
+	WORD $0x4e38f5ef // fmax v15.4s, v15.4s, v24.4s
+	WORD $0x4e38f610 // fmax v16.4s, v16.4s, v24.4s
+	WORD $0x4e38f631 // fmax v17.4s, v17.4s, v24.4s
+
+skip34:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip35
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+	WORD $0x4eb8f508 // fmin v8.4s, v8.4s, v24.4s
+	WORD $0x4eb8f529 // fmin v9.4s, v9.4s, v24.4s
+	WORD $0x4eb8f54a // fmin v10.4s, v10.4s, v24.4s
+	WORD $0x4eb8f56b // fmin v11.4s, v11.4s, v24.4s
+	WORD $0x4eb8f58c // fmin v12.4s, v12.4s, v24.4s
+	WORD $0x4eb8f5ad // fmin v13.4s, v13.4s, v24.4s
+	WORD $0x4eb8f5ce // fmin v14.4s, v14.4s, v24.4s
+	WORD $0x4eb8f5ef // fmin v15.4s, v15.4s, v24.4s
+	WORD $0x4eb8f610 // fmin v16.4s, v16.4s, v24.4s
+	WORD $0x4eb8f631 // fmin v17.4s, v17.4s, v24.4s
+
+skip35:
+	ADD R14, R2, R13
+	MOVD (blockJob_strideC)(R0), R15
+	FSTPQ (F0, F1), 0(R13)
+	TBNZ $2, R22, four37
+	TBZ $1, R22, one36
+	FMOVD F2, 32(R13)
+	TBZ $0, R22, moved38
+	ADD $40, R13, R17
+	VST1 V2.S[2], 0(R17)
+	B moved38
+
+one36:
+	FMOVS F2, 32(R13)
+	B moved38
+
+four37:
+	FMOVQ F2, 32(R13)
+
+moved38:
+	ADD R15, R13
+	FSTPQ (F3, F4), 0(R13)
+	TBNZ $2, R22, four40
+	TBZ $1, R22, one39
+	FMOVD F5, 32(R13)
+	TBZ $0, R22, moved41
+	ADD $40, R13, R17
+	VST1 V5.S[2], 0(R17)
+	B moved41
+
+one39:
+	FMOVS F5, 32(R13)
+	B moved41
+
+four40:
+	FMOVQ F5, 32(R13)
+
+moved41:
+	ADD R15, R13
+	FSTPQ (F6, F7), 0(R13)
+	TBNZ $2, R22, four43
+	TBZ $1, R22, one42
+	FMOVD F8, 32(R13)
+	TBZ $0, R22, moved44
+	ADD $40, R13, R17
+	VST1 V8.S[2], 0(R17)
+	B moved44
+
+one42:
+	FMOVS F8, 32(R13)
+	B moved44
+
+four43:
+	FMOVQ F8, 32(R13)
+
+moved44:
+	ADD R15, R13
+	FSTPQ (F9, F10), 0(R13)
+	TBNZ $2, R22, four46
+	TBZ $1, R22, one45
+	FMOVD F11, 32(R13)
+	TBZ $0, R22, moved47
+	ADD $40, R13, R17
+	VST1 V11.S[2], 0(R17)
+	B moved47
+
+one45:
+	FMOVS F11, 32(R13)
+	B moved47
+
+four46:
+	FMOVQ F11, 32(R13)
+
+moved47:
+	ADD R15, R13
+	FSTPQ (F12, F13), 0(R13)
+	TBNZ $2, R22, four49
+	TBZ $1, R22, one48
+	FMOVD F14, 32(R13)
+	TBZ $0, R22, moved50
+	ADD $40, R13, R17
+	VST1 V14.S[2], 0(R17)
+	B moved50
+
+one48:
+	FMOVS F14, 32(R13)
+	B moved50
+
+four49:
+	FMOVQ F14, 32(R13)
+
+moved50:
+	ADD R15, R13
+	FSTPQ (F15, F16), 0(R13)
+	TBNZ $2, R22, four52
+	TBZ $1, R22, one51
+	FMOVD F17, 32(R13)
+	TBZ $0, R22, moved53
+	ADD $40, R13, R17
+	VST1 V17.S[2], 0(R17)
+	B moved53
+
+one51:
+	FMOVS F17, 32(R13)
+	B moved53
+
+four52:
+	FMOVQ F17, 32(R13)
+
+moved53:
+	ADD $64, R14
+	SUB $1, R23
+	CBNZ R23, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<1, R2, R2
+	ADD R17<<2, R2, R2
+	CBZ R3, skip54
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<1, R3, R3
+	ADD R17<<2, R3, R3
+
+skip54:
+	SUB $1, R24
+	CBNZ R24, rows1
+	RET
+
+TEXT ·gemmBF16Tile1x16NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R12
+	MOVD (blockJob_aheadStep)(R0), R13
+	MOVD (blockJob_aheadGap)(R0), R14
+	MOVD (blockJob_columns)(R0), R15
+	SUB $12, R15
+	MOVD (blockJob_tiles)(R0), R19
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	ADD $8, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R7
+	MOVD ZR, R9
+	MOVD (blockJob_panels)(R0), R16
+
+panels4:
+	ADD R9, R2, R8
+	MOVD (blockJob_strideC)(R0), R10
+	PRFM 56(R8), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R9, R3, R8
+	MOVD (blockJob_strideResidual)(R0), R10
+	PRFM 56(R8), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R7, R6
+	ADD R17, R7
+	MOVD ZR, R11
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R11<<3), R8
+	LSL $2, R8
+	MOVD (blockJob_depth)(R0), R10
+	LSR $2, R10
+	CBZ R10, skip7
+
+steps8:
+	WORD $0x3ce868b8 // ldr q24, [x5, x8]
+	FLDPQ 0(R6), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	FLDPQ 32(R6), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	FLDPQ 64(R6), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	FLDPQ 96(R6), (F30, F31)
+	WORD $0x4f78f3c2 // bfdot v2.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3e3 // bfdot v3.4s, v31.8h, v24.2h[1]
+	FLDPQ 128(R6), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	FLDPQ 160(R6), (F30, F31)
+	WORD $0x4f58fbc2 // bfdot v2.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbe3 // bfdot v3.4s, v31.8h, v24.2h[2]
+	FLDPQ 192(R6), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	FLDPQ 224(R6), (F30, F31)
+	WORD $0x4f78fbc2 // bfdot v2.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbe3 // bfdot v3.4s, v31.8h, v24.2h[3]
+	ADD R14, R12, R17
+	PRFM 0(R12), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R13, R12
+	ADD $16, R8
+	ADD $256, R6
+	SUB $1, R10
+	CBNZ R10, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R10
+	AND $3, R10
+	CBZ R10, skip9
+
+step10:
+	WORD $0xbc6868b8 // ldr s24, [x5, x8]
+	FLDPQ 0(R6), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	FLDPQ 32(R6), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	ADD $4, R8
+	ADD $64, R6
+	SUB $1, R10
+	CBNZ R10, step10
+
+skip9:
+	ADD $1, R11
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R11
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R9, R17, R8
+	FLDPQ 0(R8), (F24, F25)
+	FMOVQ 32(R8), F26
+	TBNZ $2, R15, four13
+	TBZ $1, R15, one12
+	FMOVD 48(R8), F27
+	TBZ $0, R15, moved14
+	ADD $56, R8, R17
+	VLD1 0(R17), V27.S[2]
+	B moved14
+
+one12:
+	FMOVS 48(R8), F27
+	B moved14
+
+four13:
+	FMOVQ 48(R8), F27
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R9, R3, R8
+	MOVD (blockJob_strideResidual)(R0), R10
+	FLDPQ 0(R8), (F24, F25)
+	FMOVQ 32(R8), F26
+	TBNZ $2, R15, four17
+	TBZ $1, R15, one16
+	FMOVD 48(R8), F27
+	TBZ $0, R15, moved18
+	ADD $56, R8, R17
+	VLD1 0(R17), V27.S[2]
+	B moved18
+
+one16:
+	FMOVS 48(R8), F27
+	B moved18
+
+four17:
+	FMOVQ 48(R8), F27
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip19
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+
+skip19:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip20
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+
+skip20:
+	ADD R9, R2, R8
+	MOVD (blockJob_strideC)(R0), R10
+	FSTPQ (F0, F1), 0(R8)
+	FMOVQ F2, 32(R8)
+	TBNZ $2, R15, four22
+	TBZ $1, R15, one21
+	FMOVD F3, 48(R8)
+	TBZ $0, R15, moved23
+	ADD $56, R8, R17
+	VST1 V3.S[2], 0(R17)
+	B moved23
+
+one21:
+	FMOVS F3, 48(R8)
+	B moved23
+
+four22:
+	FMOVQ F3, 48(R8)
+
+moved23:
+	ADD $64, R9
+	SUB $1, R16
+	CBNZ R16, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<0, R2, R2
+	CBZ R3, skip24
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<0, R3, R3
+
+skip24:
+	SUB $1, R19
+	CBNZ R19, rows1
+	RET
+
+TEXT ·gemmBF16Tile2x16NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R13
+	MOVD (blockJob_aheadStep)(R0), R14
+	MOVD (blockJob_aheadGap)(R0), R15
+	MOVD (blockJob_columns)(R0), R16
+	SUB $12, R16
+	MOVD (blockJob_tiles)(R0), R20
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	ADD $16, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R8
+	MOVD ZR, R10
+	MOVD (blockJob_panels)(R0), R19
+
+panels4:
+	ADD R10, R2, R9
+	MOVD (blockJob_strideC)(R0), R11
+	PRFM 56(R9), PSTL1KEEP
+	ADD R11, R9
+	PRFM 56(R9), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R10, R3, R9
+	MOVD (blockJob_strideResidual)(R0), R11
+	PRFM 56(R9), PLDL1KEEP
+	ADD R11, R9
+	PRFM 56(R9), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R8, R7
+	ADD R17, R8
+	MOVD ZR, R12
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R12<<3), R9
+	LSL $2, R9
+	MOVD (blockJob_depth)(R0), R11
+	LSR $2, R11
+	CBZ R11, skip7
+
+steps8:
+	WORD $0x3ce968b8 // ldr q24, [x5, x9]
+	WORD $0x3ce968d9 // ldr q25, [x6, x9]
+	FLDPQ 0(R7), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c4 // bfdot v4.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e5 // bfdot v5.4s, v31.8h, v25.2h[0]
+	FLDPQ 32(R7), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c6 // bfdot v6.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e7 // bfdot v7.4s, v31.8h, v25.2h[0]
+	FLDPQ 64(R7), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c4 // bfdot v4.4s, v30.8h, v25.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e5 // bfdot v5.4s, v31.8h, v25.2h[1]
+	FLDPQ 96(R7), (F30, F31)
+	WORD $0x4f78f3c2 // bfdot v2.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c6 // bfdot v6.4s, v30.8h, v25.2h[1]
+	WORD $0x4f78f3e3 // bfdot v3.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e7 // bfdot v7.4s, v31.8h, v25.2h[1]
+	FLDPQ 128(R7), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc4 // bfdot v4.4s, v30.8h, v25.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe5 // bfdot v5.4s, v31.8h, v25.2h[2]
+	FLDPQ 160(R7), (F30, F31)
+	WORD $0x4f58fbc2 // bfdot v2.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc6 // bfdot v6.4s, v30.8h, v25.2h[2]
+	WORD $0x4f58fbe3 // bfdot v3.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe7 // bfdot v7.4s, v31.8h, v25.2h[2]
+	FLDPQ 192(R7), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc4 // bfdot v4.4s, v30.8h, v25.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe5 // bfdot v5.4s, v31.8h, v25.2h[3]
+	FLDPQ 224(R7), (F30, F31)
+	WORD $0x4f78fbc2 // bfdot v2.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc6 // bfdot v6.4s, v30.8h, v25.2h[3]
+	WORD $0x4f78fbe3 // bfdot v3.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe7 // bfdot v7.4s, v31.8h, v25.2h[3]
+	ADD R15, R13, R17
+	PRFM 0(R13), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R14, R13
+	ADD $16, R9
+	ADD $256, R7
+	SUB $1, R11
+	CBNZ R11, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R11
+	AND $3, R11
+	CBZ R11, skip9
+
+step10:
+	WORD $0xbc6968b8 // ldr s24, [x5, x9]
+	WORD $0xbc6968d9 // ldr s25, [x6, x9]
+	FLDPQ 0(R7), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c4 // bfdot v4.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e5 // bfdot v5.4s, v31.8h, v25.2h[0]
+	FLDPQ 32(R7), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c6 // bfdot v6.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e7 // bfdot v7.4s, v31.8h, v25.2h[0]
+	ADD $4, R9
+	ADD $64, R7
+	SUB $1, R11
+	CBNZ R11, step10
+
+skip9:
+	ADD $1, R12
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R12
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R10, R17, R9
+	FLDPQ 0(R9), (F24, F25)
+	FMOVQ 32(R9), F26
+	TBNZ $2, R16, four13
+	TBZ $1, R16, one12
+	FMOVD 48(R9), F27
+	TBZ $0, R16, moved14
+	ADD $56, R9, R17
+	VLD1 0(R17), V27.S[2]
+	B moved14
+
+one12:
+	FMOVS 48(R9), F27
+	B moved14
+
+four13:
+	FMOVQ 48(R9), F27
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R10, R3, R9
+	MOVD (blockJob_strideResidual)(R0), R11
+	FLDPQ 0(R9), (F24, F25)
+	FMOVQ 32(R9), F26
+	TBNZ $2, R16, four17
+	TBZ $1, R16, one16
+	FMOVD 48(R9), F27
+	TBZ $0, R16, moved18
+	ADD $56, R9, R17
+	VLD1 0(R17), V27.S[2]
+	B moved18
+
+one16:
+	FMOVS 48(R9), F27
+	B moved18
+
+four17:
+	FMOVQ 48(R9), F27
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	ADD R11, R9
+	FLDPQ 0(R9), (F24, F25)
+	FMOVQ 32(R9), F26
+	TBNZ $2, R16, four20
+	TBZ $1, R16, one19
+	FMOVD 48(R9), F27
+	TBZ $0, R16, moved21
+	ADD $56, R9, R17
+	VLD1 0(R17), V27.S[2]
+	B moved21
+
+one19:
+	FMOVS 48(R9), F27
+	B moved21
+
+four20:
+	FMOVQ 48(R9), F27
+
+moved21:
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip22
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
+
+skip22:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip23
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+
+skip23:
+	ADD R10, R2, R9
+	MOVD (blockJob_strideC)(R0), R11
+	FSTPQ (F0, F1), 0(R9)
+	FMOVQ F2, 32(R9)
+	TBNZ $2, R16, four25
+	TBZ $1, R16, one24
+	FMOVD F3, 48(R9)
+	TBZ $0, R16, moved26
+	ADD $56, R9, R17
+	VST1 V3.S[2], 0(R17)
+	B moved26
+
+one24:
+	FMOVS F3, 48(R9)
+	B moved26
+
+four25:
+	FMOVQ F3, 48(R9)
+
+moved26:
+	ADD R11, R9
+	FSTPQ (F4, F5), 0(R9)
+	FMOVQ F6, 32(R9)
+	TBNZ $2, R16, four28
+	TBZ $1, R16, one27
+	FMOVD F7, 48(R9)
+	TBZ $0, R16, moved29
+	ADD $56, R9, R17
+	VST1 V7.S[2], 0(R17)
+	B moved29
+
+one27:
+	FMOVS F7, 48(R9)
+	B moved29
+
+four28:
+	FMOVQ F7, 48(R9)
+
+moved29:
+	ADD $64, R10
+	SUB $1, R19
+	CBNZ R19, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<1, R2, R2
+	CBZ R3, skip30
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<1, R3, R3
+
+skip30:
+	SUB $1, R20
+	CBNZ R20, rows1
+	RET
+
+TEXT ·gemmBF16Tile3x16NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R14
+	MOVD (blockJob_aheadStep)(R0), R15
+	MOVD (blockJob_aheadGap)(R0), R16
+	MOVD (blockJob_columns)(R0), R19
+	SUB $12, R19
+	MOVD (blockJob_tiles)(R0), R21
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	MOVD 16(R4), R7
+	ADD R7<<2, R1, R7
+	ADD $24, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+	MOVD R1, R7
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R9
+	MOVD ZR, R11
+	MOVD (blockJob_panels)(R0), R20
+
+panels4:
+	ADD R11, R2, R10
+	MOVD (blockJob_strideC)(R0), R12
+	PRFM 56(R10), PSTL1KEEP
+	ADD R12, R10
+	PRFM 56(R10), PSTL1KEEP
+	ADD R12, R10
+	PRFM 56(R10), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R11, R3, R10
+	MOVD (blockJob_strideResidual)(R0), R12
+	PRFM 56(R10), PLDL1KEEP
+	ADD R12, R10
+	PRFM 56(R10), PLDL1KEEP
+	ADD R12, R10
+	PRFM 56(R10), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R9, R8
+	ADD R17, R9
+	MOVD ZR, R13
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R13<<3), R10
+	LSL $2, R10
+	MOVD (blockJob_depth)(R0), R12
+	LSR $2, R12
+	CBZ R12, skip7
+
+steps8:
+	WORD $0x3cea68b8 // ldr q24, [x5, x10]
+	WORD $0x3cea68d9 // ldr q25, [x6, x10]
+	WORD $0x3cea68fa // ldr q26, [x7, x10]
+	FLDPQ 0(R8), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c4 // bfdot v4.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c8 // bfdot v8.4s, v30.8h, v26.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e5 // bfdot v5.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e9 // bfdot v9.4s, v31.8h, v26.2h[0]
+	FLDPQ 32(R8), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c6 // bfdot v6.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3ca // bfdot v10.4s, v30.8h, v26.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e7 // bfdot v7.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3eb // bfdot v11.4s, v31.8h, v26.2h[0]
+	FLDPQ 64(R8), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c4 // bfdot v4.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3c8 // bfdot v8.4s, v30.8h, v26.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e5 // bfdot v5.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3e9 // bfdot v9.4s, v31.8h, v26.2h[1]
+	FLDPQ 96(R8), (F30, F31)
+	WORD $0x4f78f3c2 // bfdot v2.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c6 // bfdot v6.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3ca // bfdot v10.4s, v30.8h, v26.2h[1]
+	WORD $0x4f78f3e3 // bfdot v3.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e7 // bfdot v7.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3eb // bfdot v11.4s, v31.8h, v26.2h[1]
+	FLDPQ 128(R8), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc4 // bfdot v4.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbc8 // bfdot v8.4s, v30.8h, v26.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe5 // bfdot v5.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbe9 // bfdot v9.4s, v31.8h, v26.2h[2]
+	FLDPQ 160(R8), (F30, F31)
+	WORD $0x4f58fbc2 // bfdot v2.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc6 // bfdot v6.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbca // bfdot v10.4s, v30.8h, v26.2h[2]
+	WORD $0x4f58fbe3 // bfdot v3.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe7 // bfdot v7.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbeb // bfdot v11.4s, v31.8h, v26.2h[2]
+	FLDPQ 192(R8), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc4 // bfdot v4.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbc8 // bfdot v8.4s, v30.8h, v26.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe5 // bfdot v5.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbe9 // bfdot v9.4s, v31.8h, v26.2h[3]
+	FLDPQ 224(R8), (F30, F31)
+	WORD $0x4f78fbc2 // bfdot v2.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc6 // bfdot v6.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbca // bfdot v10.4s, v30.8h, v26.2h[3]
+	WORD $0x4f78fbe3 // bfdot v3.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe7 // bfdot v7.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbeb // bfdot v11.4s, v31.8h, v26.2h[3]
+	ADD R16, R14, R17
+	PRFM 0(R14), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R15, R14
+	ADD $16, R10
+	ADD $256, R8
+	SUB $1, R12
+	CBNZ R12, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R12
+	AND $3, R12
+	CBZ R12, skip9
+
+step10:
+	WORD $0xbc6a68b8 // ldr s24, [x5, x10]
+	WORD $0xbc6a68d9 // ldr s25, [x6, x10]
+	WORD $0xbc6a68fa // ldr s26, [x7, x10]
+	FLDPQ 0(R8), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c4 // bfdot v4.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c8 // bfdot v8.4s, v30.8h, v26.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e5 // bfdot v5.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e9 // bfdot v9.4s, v31.8h, v26.2h[0]
+	FLDPQ 32(R8), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c6 // bfdot v6.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3ca // bfdot v10.4s, v30.8h, v26.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e7 // bfdot v7.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3eb // bfdot v11.4s, v31.8h, v26.2h[0]
+	ADD $4, R10
+	ADD $64, R8
+	SUB $1, R12
+	CBNZ R12, step10
+
+skip9:
+	ADD $1, R13
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R13
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R11, R17, R10
+	FLDPQ 0(R10), (F24, F25)
+	FMOVQ 32(R10), F26
+	TBNZ $2, R19, four13
+	TBZ $1, R19, one12
+	FMOVD 48(R10), F27
+	TBZ $0, R19, moved14
+	ADD $56, R10, R17
+	VLD1 0(R17), V27.S[2]
+	B moved14
+
+one12:
+	FMOVS 48(R10), F27
+	B moved14
+
+four13:
+	FMOVQ 48(R10), F27
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R11, R3, R10
+	MOVD (blockJob_strideResidual)(R0), R12
+	FLDPQ 0(R10), (F24, F25)
+	FMOVQ 32(R10), F26
+	TBNZ $2, R19, four17
+	TBZ $1, R19, one16
+	FMOVD 48(R10), F27
+	TBZ $0, R19, moved18
+	ADD $56, R10, R17
+	VLD1 0(R17), V27.S[2]
+	B moved18
+
+one16:
+	FMOVS 48(R10), F27
+	B moved18
+
+four17:
+	FMOVQ 48(R10), F27
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	ADD R12, R10
+	FLDPQ 0(R10), (F24, F25)
+	FMOVQ 32(R10), F26
+	TBNZ $2, R19, four20
+	TBZ $1, R19, one19
+	FMOVD 48(R10), F27
+	TBZ $0, R19, moved21
+	ADD $56, R10, R17
+	VLD1 0(R17), V27.S[2]
+	B moved21
+
+one19:
+	FMOVS 48(R10), F27
+	B moved21
+
+four20:
+	FMOVQ 48(R10), F27
+
+moved21:
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	ADD R12, R10
+	FLDPQ 0(R10), (F24, F25)
+	FMOVQ 32(R10), F26
+	TBNZ $2, R19, four23
+	TBZ $1, R19, one22
+	FMOVD 48(R10), F27
+	TBZ $0, R19, moved24
+	ADD $56, R10, R17
+	VLD1 0(R17), V27.S[2]
+	B moved24
+
+one22:
+	FMOVS 48(R10), F27
+	B moved24
+
+four23:
+	FMOVQ 48(R10), F27
+
+moved24:
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip25
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
+	WORD $0x4e38f508 // fmax v8.4s, v8.4s, v24.4s
+	WORD $0x4e38f529 // fmax v9.4s, v9.4s, v24.4s
+	WORD $0x4e38f54a // fmax v10.4s, v10.4s, v24.4s
+	WORD $0x4e38f56b // fmax v11.4s, v11.4s, v24.4s
+
+skip25:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip26
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+	WORD $0x4eb8f508 // fmin v8.4s, v8.4s, v24.4s
+	WORD $0x4eb8f529 // fmin v9.4s, v9.4s, v24.4s
+	WORD $0x4eb8f54a // fmin v10.4s, v10.4s, v24.4s
+	WORD $0x4eb8f56b // fmin v11.4s, v11.4s, v24.4s
+
+skip26:
+	ADD R11, R2, R10
+	MOVD (blockJob_strideC)(R0), R12
+	FSTPQ (F0, F1), 0(R10)
+	FMOVQ F2, 32(R10)
+	TBNZ $2, R19, four28
+	TBZ $1, R19, one27
+	FMOVD F3, 48(R10)
+	TBZ $0, R19, moved29
+	ADD $56, R10, R17
+	VST1 V3.S[2], 0(R17)
+	B moved29
+
+one27:
+	FMOVS F3, 48(R10)
+	B moved29
+
+four28:
+	FMOVQ F3, 48(R10)
+
+moved29:
+	ADD R12, R10
+	FSTPQ (F4, F5), 0(R10)
+	FMOVQ F6, 32(R10)
+	TBNZ $2, R19, four31
+	TBZ $1, R19, one30
+	FMOVD F7, 48(R10)
+	TBZ $0, R19, moved32
+	ADD $56, R10, R17
+	VST1 V7.S[2], 0(R17)
+	B moved32
+
+one30:
+	FMOVS F7, 48(R10)
+	B moved32
+
+four31:
+	FMOVQ F7, 48(R10)
+
+moved32:
+	ADD R12, R10
+	FSTPQ (F8, F9), 0(R10)
+	FMOVQ F10, 32(R10)
+	TBNZ $2, R19, four34
+	TBZ $1, R19, one33
+	FMOVD F11, 48(R10)
+	TBZ $0, R19, moved35
+	ADD $56, R10, R17
+	VST1 V11.S[2], 0(R17)
+	B moved35
+
+one33:
+	FMOVS F11, 48(R10)
+	B moved35
+
+four34:
+	FMOVQ F11, 48(R10)
+
+moved35:
+	ADD $64, R11
+	SUB $1, R20
+	CBNZ R20, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<0, R2, R2
+	ADD R17<<1, R2, R2
+	CBZ R3, skip36
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<0, R3, R3
+	ADD R17<<1, R3, R3
+
+skip36:
+	SUB $1, R21
+	CBNZ R21, rows1
+	RET
+
+TEXT ·gemmBF16Tile4x16NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R15
+	MOVD (blockJob_aheadStep)(R0), R16
+	MOVD (blockJob_aheadGap)(R0), R19
+	MOVD (blockJob_columns)(R0), R20
+	SUB $12, R20
+	MOVD (blockJob_tiles)(R0), R22
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	MOVD 16(R4), R7
+	ADD R7<<2, R1, R7
+	MOVD 24(R4), R8
+	ADD R8<<2, R1, R8
+	ADD $32, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+	MOVD R1, R7
+	ADD R17, R1
+	MOVD R1, R8
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R10
+	MOVD ZR, R12
+	MOVD (blockJob_panels)(R0), R21
+
+panels4:
+	ADD R12, R2, R11
+	MOVD (blockJob_strideC)(R0), R13
+	PRFM 56(R11), PSTL1KEEP
+	ADD R13, R11
+	PRFM 56(R11), PSTL1KEEP
+	ADD R13, R11
+	PRFM 56(R11), PSTL1KEEP
+	ADD R13, R11
+	PRFM 56(R11), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R12, R3, R11
+	MOVD (blockJob_strideResidual)(R0), R13
+	PRFM 56(R11), PLDL1KEEP
+	ADD R13, R11
+	PRFM 56(R11), PLDL1KEEP
+	ADD R13, R11
+	PRFM 56(R11), PLDL1KEEP
+	ADD R13, R11
+	PRFM 56(R11), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R10, R9
+	ADD R17, R10
+	MOVD ZR, R14
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R14<<3), R11
+	LSL $2, R11
+	MOVD (blockJob_depth)(R0), R13
+	LSR $2, R13
+	CBZ R13, skip7
+
+steps8:
+	WORD $0x3ceb68b8 // ldr q24, [x5, x11]
+	WORD $0x3ceb68d9 // ldr q25, [x6, x11]
+	WORD $0x3ceb68fa // ldr q26, [x7, x11]
+	WORD $0x3ceb691b // ldr q27, [x8, x11]
+	FLDPQ 0(R9), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c4 // bfdot v4.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c8 // bfdot v8.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3cc // bfdot v12.4s, v30.8h, v27.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e5 // bfdot v5.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e9 // bfdot v9.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3ed // bfdot v13.4s, v31.8h, v27.2h[0]
+	FLDPQ 32(R9), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c6 // bfdot v6.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3ca // bfdot v10.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3ce // bfdot v14.4s, v30.8h, v27.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e7 // bfdot v7.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3eb // bfdot v11.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3ef // bfdot v15.4s, v31.8h, v27.2h[0]
+	FLDPQ 64(R9), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c4 // bfdot v4.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3c8 // bfdot v8.4s, v30.8h, v26.2h[1]
+	WORD $0x4f7bf3cc // bfdot v12.4s, v30.8h, v27.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e5 // bfdot v5.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3e9 // bfdot v9.4s, v31.8h, v26.2h[1]
+	WORD $0x4f7bf3ed // bfdot v13.4s, v31.8h, v27.2h[1]
+	FLDPQ 96(R9), (F30, F31)
+	WORD $0x4f78f3c2 // bfdot v2.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c6 // bfdot v6.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3ca // bfdot v10.4s, v30.8h, v26.2h[1]
+	WORD $0x4f7bf3ce // bfdot v14.4s, v30.8h, v27.2h[1]
+	WORD $0x4f78f3e3 // bfdot v3.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e7 // bfdot v7.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3eb // bfdot v11.4s, v31.8h, v26.2h[1]
+	WORD $0x4f7bf3ef // bfdot v15.4s, v31.8h, v27.2h[1]
+	FLDPQ 128(R9), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc4 // bfdot v4.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbc8 // bfdot v8.4s, v30.8h, v26.2h[2]
+	WORD $0x4f5bfbcc // bfdot v12.4s, v30.8h, v27.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe5 // bfdot v5.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbe9 // bfdot v9.4s, v31.8h, v26.2h[2]
+	WORD $0x4f5bfbed // bfdot v13.4s, v31.8h, v27.2h[2]
+	FLDPQ 160(R9), (F30, F31)
+	WORD $0x4f58fbc2 // bfdot v2.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc6 // bfdot v6.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbca // bfdot v10.4s, v30.8h, v26.2h[2]
+	WORD $0x4f5bfbce // bfdot v14.4s, v30.8h, v27.2h[2]
+	WORD $0x4f58fbe3 // bfdot v3.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe7 // bfdot v7.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbeb // bfdot v11.4s, v31.8h, v26.2h[2]
+	WORD $0x4f5bfbef // bfdot v15.4s, v31.8h, v27.2h[2]
+	FLDPQ 192(R9), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc4 // bfdot v4.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbc8 // bfdot v8.4s, v30.8h, v26.2h[3]
+	WORD $0x4f7bfbcc // bfdot v12.4s, v30.8h, v27.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe5 // bfdot v5.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbe9 // bfdot v9.4s, v31.8h, v26.2h[3]
+	WORD $0x4f7bfbed // bfdot v13.4s, v31.8h, v27.2h[3]
+	FLDPQ 224(R9), (F30, F31)
+	WORD $0x4f78fbc2 // bfdot v2.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc6 // bfdot v6.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbca // bfdot v10.4s, v30.8h, v26.2h[3]
+	WORD $0x4f7bfbce // bfdot v14.4s, v30.8h, v27.2h[3]
+	WORD $0x4f78fbe3 // bfdot v3.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe7 // bfdot v7.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbeb // bfdot v11.4s, v31.8h, v26.2h[3]
+	WORD $0x4f7bfbef // bfdot v15.4s, v31.8h, v27.2h[3]
+	ADD R19, R15, R17
+	PRFM 0(R15), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R16, R15
+	ADD $16, R11
+	ADD $256, R9
+	SUB $1, R13
+	CBNZ R13, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R13
+	AND $3, R13
+	CBZ R13, skip9
+
+step10:
+	WORD $0xbc6b68b8 // ldr s24, [x5, x11]
+	WORD $0xbc6b68d9 // ldr s25, [x6, x11]
+	WORD $0xbc6b68fa // ldr s26, [x7, x11]
+	WORD $0xbc6b691b // ldr s27, [x8, x11]
+	FLDPQ 0(R9), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c4 // bfdot v4.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c8 // bfdot v8.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3cc // bfdot v12.4s, v30.8h, v27.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e5 // bfdot v5.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e9 // bfdot v9.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3ed // bfdot v13.4s, v31.8h, v27.2h[0]
+	FLDPQ 32(R9), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c6 // bfdot v6.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3ca // bfdot v10.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3ce // bfdot v14.4s, v30.8h, v27.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e7 // bfdot v7.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3eb // bfdot v11.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3ef // bfdot v15.4s, v31.8h, v27.2h[0]
+	ADD $4, R11
+	ADD $64, R9
+	SUB $1, R13
+	CBNZ R13, step10
+
+skip9:
+	ADD $1, R14
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R14
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R12, R17, R11
+	FLDPQ 0(R11), (F24, F25)
+	FMOVQ 32(R11), F26
+	TBNZ $2, R20, four13
+	TBZ $1, R20, one12
+	FMOVD 48(R11), F27
+	TBZ $0, R20, moved14
+	ADD $56, R11, R17
+	VLD1 0(R17), V27.S[2]
+	B moved14
+
+one12:
+	FMOVS 48(R11), F27
+	B moved14
+
+four13:
+	FMOVQ 48(R11), F27
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R12, R3, R11
+	MOVD (blockJob_strideResidual)(R0), R13
+	FLDPQ 0(R11), (F24, F25)
+	FMOVQ 32(R11), F26
+	TBNZ $2, R20, four17
+	TBZ $1, R20, one16
+	FMOVD 48(R11), F27
+	TBZ $0, R20, moved18
+	ADD $56, R11, R17
+	VLD1 0(R17), V27.S[2]
+	B moved18
+
+one16:
+	FMOVS 48(R11), F27
+	B moved18
+
+four17:
+	FMOVQ 48(R11), F27
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	ADD R13, R11
+	FLDPQ 0(R11), (F24, F25)
+	FMOVQ 32(R11), F26
+	TBNZ $2, R20, four20
+	TBZ $1, R20, one19
+	FMOVD 48(R11), F27
+	TBZ $0, R20, moved21
+	ADD $56, R11, R17
+	VLD1 0(R17), V27.S[2]
+	B moved21
+
+one19:
+	FMOVS 48(R11), F27
+	B moved21
+
+four20:
+	FMOVQ 48(R11), F27
+
+moved21:
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	ADD R13, R11
+	FLDPQ 0(R11), (F24, F25)
+	FMOVQ 32(R11), F26
+	TBNZ $2, R20, four23
+	TBZ $1, R20, one22
+	FMOVD 48(R11), F27
+	TBZ $0, R20, moved24
+	ADD $56, R11, R17
+	VLD1 0(R17), V27.S[2]
+	B moved24
+
+one22:
+	FMOVS 48(R11), F27
+	B moved24
+
+four23:
+	FMOVQ 48(R11), F27
+
+moved24:
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	ADD R13, R11
+	FLDPQ 0(R11), (F24, F25)
+	FMOVQ 32(R11), F26
+	TBNZ $2, R20, four26
+	TBZ $1, R20, one25
+	FMOVD 48(R11), F27
+	TBZ $0, R20, moved27
+	ADD $56, R11, R17
+	VLD1 0(R17), V27.S[2]
+	B moved27
+
+one25:
+	FMOVS 48(R11), F27
+	B moved27
+
+four26:
+	FMOVQ 48(R11), F27
+
+moved27:
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip28
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
+	WORD $0x4e38f508 // fmax v8.4s, v8.4s, v24.4s
+	WORD $0x4e38f529 // fmax v9.4s, v9.4s, v24.4s
+	WORD $0x4e38f54a // fmax v10.4s, v10.4s, v24.4s
+	WORD $0x4e38f56b // fmax v11.4s, v11.4s, v24.4s
+	WORD $0x4e38f58c // fmax v12.4s, v12.4s, v24.4s
+	WORD $0x4e38f5ad // fmax v13.4s, v13.4s, v24.4s
+	WORD $0x4e38f5ce // fmax v14.4s, v14.4s, v24.4s
+	WORD $0x4e38f5ef // fmax v15.4s, v15.4s, v24.4s
+
+skip28:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip29
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+	WORD $0x4eb8f508 // fmin v8.4s, v8.4s, v24.4s
+	WORD $0x4eb8f529 // fmin v9.4s, v9.4s, v24.4s
+	WORD $0x4eb8f54a // fmin v10.4s, v10.4s, v24.4s
+	WORD $0x4eb8f56b // fmin v11.4s, v11.4s, v24.4s
+	WORD $0x4eb8f58c // fmin v12.4s, v12.4s, v24.4s
+	WORD $0x4eb8f5ad // fmin v13.4s, v13.4s, v24.4s
+	WORD $0x4eb8f5ce // fmin v14.4s, v14.4s, v24.4s
+	WORD $0x4eb8f5ef // fmin v15.4s, v15.4s, v24.4s
+
+skip29:
+	ADD R12, R2, R11
+	MOVD (blockJob_strideC)(R0), R13
+	FSTPQ (F0, F1), 0(R11)
+	FMOVQ F2, 32(R11)
+	TBNZ $2, R20, four31
+	TBZ $1, R20, one30
+	FMOVD F3, 48(R11)
+	TBZ $0, R20, moved32
+	ADD $56, R11, R17
+	VST1 V3.S[2], 0(R17)
+	B moved32
+
+one30:
+	FMOVS F3, 48(R11)
+	B moved32
+
+four31:
+	FMOVQ F3, 48(R11)
+
+moved32:
+	ADD R13, R11
+	FSTPQ (F4, F5), 0(R11)
+	FMOVQ F6, 32(R11)
+	TBNZ $2, R20, four34
+	TBZ $1, R20, one33
+	FMOVD F7, 48(R11)
+	TBZ $0, R20, moved35
+	ADD $56, R11, R17
+	VST1 V7.S[2], 0(R17)
+	B moved35
+
+one33:
+	FMOVS F7, 48(R11)
+	B moved35
+
+four34:
+	FMOVQ F7, 48(R11)
+
+moved35:
+	ADD R13, R11
+	FSTPQ (F8, F9), 0(R11)
+	FMOVQ F10, 32(R11)
+	TBNZ $2, R20, four37
+	TBZ $1, R20, one36
+	FMOVD F11, 48(R11)
+	TBZ $0, R20, moved38
+	ADD $56, R11, R17
+	VST1 V11.S[2], 0(R17)
+	B moved38
+
+one36:
+	FMOVS F11, 48(R11)
+	B moved38
+
+four37:
+	FMOVQ F11, 48(R11)
+
+moved38:
+	ADD R13, R11
+	FSTPQ (F12, F13), 0(R11)
+	FMOVQ F14, 32(R11)
+	TBNZ $2, R20, four40
+	TBZ $1, R20, one39
+	FMOVD F15, 48(R11)
+	TBZ $0, R20, moved41
+	ADD $56, R11, R17
+	VST1 V15.S[2], 0(R17)
+	B moved41
+
+one39:
+	FMOVS F15, 48(R11)
+	B moved41
+
+four40:
+	FMOVQ F15, 48(R11)
+
+moved41:
+	ADD $64, R12
+	SUB $1, R21
+	CBNZ R21, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<2, R2, R2
+	CBZ R3, skip42
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<2, R3, R3
+
+skip42:
+	SUB $1, R22
+	CBNZ R22, rows1
+	RET
+
+TEXT ·gemmBF16Tile5x16NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R16
+	MOVD (blockJob_aheadStep)(R0), R19
+	MOVD (blockJob_aheadGap)(R0), R20
+	MOVD (blockJob_columns)(R0), R21
+	SUB $12, R21
+	MOVD (blockJob_tiles)(R0), R23
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	MOVD 16(R4), R7
+	ADD R7<<2, R1, R7
+	MOVD 24(R4), R8
+	ADD R8<<2, R1, R8
+	MOVD 32(R4), R9
+	ADD R9<<2, R1, R9
+	ADD $40, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+	MOVD R1, R7
+	ADD R17, R1
+	MOVD R1, R8
+	ADD R17, R1
+	MOVD R1, R9
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R11
+	MOVD ZR, R13
+	MOVD (blockJob_panels)(R0), R22
+
+panels4:
+	ADD R13, R2, R12
+	MOVD (blockJob_strideC)(R0), R14
+	PRFM 56(R12), PSTL1KEEP
+	ADD R14, R12
+	PRFM 56(R12), PSTL1KEEP
+	ADD R14, R12
+	PRFM 56(R12), PSTL1KEEP
+	ADD R14, R12
+	PRFM 56(R12), PSTL1KEEP
+	ADD R14, R12
+	PRFM 56(R12), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R13, R3, R12
+	MOVD (blockJob_strideResidual)(R0), R14
+	PRFM 56(R12), PLDL1KEEP
+	ADD R14, R12
+	PRFM 56(R12), PLDL1KEEP
+	ADD R14, R12
+	PRFM 56(R12), PLDL1KEEP
+	ADD R14, R12
+	PRFM 56(R12), PLDL1KEEP
+	ADD R14, R12
+	PRFM 56(R12), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R11, R10
+	ADD R17, R11
+	MOVD ZR, R15
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R15<<3), R12
+	LSL $2, R12
+	MOVD (blockJob_depth)(R0), R14
+	LSR $2, R14
+	CBZ R14, skip7
+
+steps8:
+	WORD $0x3cec68b8 // ldr q24, [x5, x12]
+	WORD $0x3cec68d9 // ldr q25, [x6, x12]
+	WORD $0x3cec68fa // ldr q26, [x7, x12]
+	WORD $0x3cec691b // ldr q27, [x8, x12]
+	WORD $0x3cec693c // ldr q28, [x9, x12]
+	FLDPQ 0(R10), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c4 // bfdot v4.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c8 // bfdot v8.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3cc // bfdot v12.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3d0 // bfdot v16.4s, v30.8h, v28.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e5 // bfdot v5.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e9 // bfdot v9.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3ed // bfdot v13.4s, v31.8h, v27.2h[0]
+	WORD $0x4f5cf3f1 // bfdot v17.4s, v31.8h, v28.2h[0]
+	FLDPQ 32(R10), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c6 // bfdot v6.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3ca // bfdot v10.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3ce // bfdot v14.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3d2 // bfdot v18.4s, v30.8h, v28.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e7 // bfdot v7.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3eb // bfdot v11.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3ef // bfdot v15.4s, v31.8h, v27.2h[0]
+	WORD $0x4f5cf3f3 // bfdot v19.4s, v31.8h, v28.2h[0]
+	FLDPQ 64(R10), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c4 // bfdot v4.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3c8 // bfdot v8.4s, v30.8h, v26.2h[1]
+	WORD $0x4f7bf3cc // bfdot v12.4s, v30.8h, v27.2h[1]
+	WORD $0x4f7cf3d0 // bfdot v16.4s, v30.8h, v28.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e5 // bfdot v5.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3e9 // bfdot v9.4s, v31.8h, v26.2h[1]
+	WORD $0x4f7bf3ed // bfdot v13.4s, v31.8h, v27.2h[1]
+	WORD $0x4f7cf3f1 // bfdot v17.4s, v31.8h, v28.2h[1]
+	FLDPQ 96(R10), (F30, F31)
+	WORD $0x4f78f3c2 // bfdot v2.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c6 // bfdot v6.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3ca // bfdot v10.4s, v30.8h, v26.2h[1]
+	WORD $0x4f7bf3ce // bfdot v14.4s, v30.8h, v27.2h[1]
+	WORD $0x4f7cf3d2 // bfdot v18.4s, v30.8h, v28.2h[1]
+	WORD $0x4f78f3e3 // bfdot v3.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e7 // bfdot v7.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3eb // bfdot v11.4s, v31.8h, v26.2h[1]
+	WORD $0x4f7bf3ef // bfdot v15.4s, v31.8h, v27.2h[1]
+	WORD $0x4f7cf3f3 // bfdot v19.4s, v31.8h, v28.2h[1]
+	FLDPQ 128(R10), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc4 // bfdot v4.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbc8 // bfdot v8.4s, v30.8h, v26.2h[2]
+	WORD $0x4f5bfbcc // bfdot v12.4s, v30.8h, v27.2h[2]
+	WORD $0x4f5cfbd0 // bfdot v16.4s, v30.8h, v28.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe5 // bfdot v5.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbe9 // bfdot v9.4s, v31.8h, v26.2h[2]
+	WORD $0x4f5bfbed // bfdot v13.4s, v31.8h, v27.2h[2]
+	WORD $0x4f5cfbf1 // bfdot v17.4s, v31.8h, v28.2h[2]
+	FLDPQ 160(R10), (F30, F31)
+	WORD $0x4f58fbc2 // bfdot v2.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc6 // bfdot v6.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbca // bfdot v10.4s, v30.8h, v26.2h[2]
+	WORD $0x4f5bfbce // bfdot v14.4s, v30.8h, v27.2h[2]
+	WORD $0x4f5cfbd2 // bfdot v18.4s, v30.8h, v28.2h[2]
+	WORD $0x4f58fbe3 // bfdot v3.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe7 // bfdot v7.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbeb // bfdot v11.4s, v31.8h, v26.2h[2]
+	WORD $0x4f5bfbef // bfdot v15.4s, v31.8h, v27.2h[2]
+	WORD $0x4f5cfbf3 // bfdot v19.4s, v31.8h, v28.2h[2]
+	FLDPQ 192(R10), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc4 // bfdot v4.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbc8 // bfdot v8.4s, v30.8h, v26.2h[3]
+	WORD $0x4f7bfbcc // bfdot v12.4s, v30.8h, v27.2h[3]
+	WORD $0x4f7cfbd0 // bfdot v16.4s, v30.8h, v28.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe5 // bfdot v5.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbe9 // bfdot v9.4s, v31.8h, v26.2h[3]
+	WORD $0x4f7bfbed // bfdot v13.4s, v31.8h, v27.2h[3]
+	WORD $0x4f7cfbf1 // bfdot v17.4s, v31.8h, v28.2h[3]
+	FLDPQ 224(R10), (F30, F31)
+	WORD $0x4f78fbc2 // bfdot v2.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc6 // bfdot v6.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbca // bfdot v10.4s, v30.8h, v26.2h[3]
+	WORD $0x4f7bfbce // bfdot v14.4s, v30.8h, v27.2h[3]
+	WORD $0x4f7cfbd2 // bfdot v18.4s, v30.8h, v28.2h[3]
+	WORD $0x4f78fbe3 // bfdot v3.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe7 // bfdot v7.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbeb // bfdot v11.4s, v31.8h, v26.2h[3]
+	WORD $0x4f7bfbef // bfdot v15.4s, v31.8h, v27.2h[3]
+	WORD $0x4f7cfbf3 // bfdot v19.4s, v31.8h, v28.2h[3]
+	ADD R20, R16, R17
+	PRFM 0(R16), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R19, R16
+	ADD $16, R12
+	ADD $256, R10
+	SUB $1, R14
+	CBNZ R14, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R14
+	AND $3, R14
+	CBZ R14, skip9
+
+step10:
+	WORD $0xbc6c68b8 // ldr s24, [x5, x12]
+	WORD $0xbc6c68d9 // ldr s25, [x6, x12]
+	WORD $0xbc6c68fa // ldr s26, [x7, x12]
+	WORD $0xbc6c691b // ldr s27, [x8, x12]
+	WORD $0xbc6c693c // ldr s28, [x9, x12]
+	FLDPQ 0(R10), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c4 // bfdot v4.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c8 // bfdot v8.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3cc // bfdot v12.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3d0 // bfdot v16.4s, v30.8h, v28.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e5 // bfdot v5.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e9 // bfdot v9.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3ed // bfdot v13.4s, v31.8h, v27.2h[0]
+	WORD $0x4f5cf3f1 // bfdot v17.4s, v31.8h, v28.2h[0]
+	FLDPQ 32(R10), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c6 // bfdot v6.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3ca // bfdot v10.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3ce // bfdot v14.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3d2 // bfdot v18.4s, v30.8h, v28.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e7 // bfdot v7.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3eb // bfdot v11.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3ef // bfdot v15.4s, v31.8h, v27.2h[0]
+	WORD $0x4f5cf3f3 // bfdot v19.4s, v31.8h, v28.2h[0]
+	ADD $4, R12
+	ADD $64, R10
+	SUB $1, R14
+	CBNZ R14, step10
+
+skip9:
+	ADD $1, R15
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R15
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R13, R17, R12
+	FLDPQ 0(R12), (F24, F25)
+	FMOVQ 32(R12), F26
+	TBNZ $2, R21, four13
+	TBZ $1, R21, one12
+	FMOVD 48(R12), F27
+	TBZ $0, R21, moved14
+	ADD $56, R12, R17
+	VLD1 0(R17), V27.S[2]
+	B moved14
+
+one12:
+	FMOVS 48(R12), F27
+	B moved14
+
+four13:
+	FMOVQ 48(R12), F27
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	WORD $0x4e3ad652 // fadd v18.4s, v18.4s, v26.4s
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R13, R3, R12
+	MOVD (blockJob_strideResidual)(R0), R14
+	FLDPQ 0(R12), (F24, F25)
+	FMOVQ 32(R12), F26
+	TBNZ $2, R21, four17
+	TBZ $1, R21, one16
+	FMOVD 48(R12), F27
+	TBZ $0, R21, moved18
+	ADD $56, R12, R17
+	VLD1 0(R17), V27.S[2]
+	B moved18
+
+one16:
+	FMOVS 48(R12), F27
+	B moved18
+
+four17:
+	FMOVQ 48(R12), F27
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	ADD R14, R12
+	FLDPQ 0(R12), (F24, F25)
+	FMOVQ 32(R12), F26
+	TBNZ $2, R21, four20
+	TBZ $1, R21, one19
+	FMOVD 48(R12), F27
+	TBZ $0, R21, moved21
+	ADD $56, R12, R17
+	VLD1 0(R17), V27.S[2]
+	B moved21
+
+one19:
+	FMOVS 48(R12), F27
+	B moved21
+
+four20:
+	FMOVQ 48(R12), F27
+
+moved21:
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	ADD R14, R12
+	FLDPQ 0(R12), (F24, F25)
+	FMOVQ 32(R12), F26
+	TBNZ $2, R21, four23
+	TBZ $1, R21, one22
+	FMOVD 48(R12), F27
+	TBZ $0, R21, moved24
+	ADD $56, R12, R17
+	VLD1 0(R17), V27.S[2]
+	B moved24
+
+one22:
+	FMOVS 48(R12), F27
+	B moved24
+
+four23:
+	FMOVQ 48(R12), F27
+
+moved24:
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	ADD R14, R12
+	FLDPQ 0(R12), (F24, F25)
+	FMOVQ 32(R12), F26
+	TBNZ $2, R21, four26
+	TBZ $1, R21, one25
+	FMOVD 48(R12), F27
+	TBZ $0, R21, moved27
+	ADD $56, R12, R17
+	VLD1 0(R17), V27.S[2]
+	B moved27
+
+one25:
+	FMOVS 48(R12), F27
+	B moved27
+
+four26:
+	FMOVQ 48(R12), F27
+
+moved27:
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	ADD R14, R12
+	FLDPQ 0(R12), (F24, F25)
+	FMOVQ 32(R12), F26
+	TBNZ $2, R21, four29
+	TBZ $1, R21, one28
+	FMOVD 48(R12), F27
+	TBZ $0, R21, moved30
+	ADD $56, R12, R17
+	VLD1 0(R17), V27.S[2]
+	B moved30
+
+one28:
+	FMOVS 48(R12), F27
+	B moved30
+
+four29:
+	FMOVQ 48(R12), F27
+
+moved30:
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	WORD $0x4e3ad652 // fadd v18.4s, v18.4s, v26.4s
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip31
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
+	WORD $0x4e38f508 // fmax v8.4s, v8.4s, v24.4s
+	WORD $0x4e38f529 // fmax v9.4s, v9.4s, v24.4s
+	WORD $0x4e38f54a // fmax v10.4s, v10.4s, v24.4s
+	WORD $0x4e38f56b // fmax v11.4s, v11.4s, v24.4s
+	WORD $0x4e38f58c // fmax v12.4s, v12.4s, v24.4s
+	WORD $0x4e38f5ad // fmax v13.4s, v13.4s, v24.4s
+	WORD $0x4e38f5ce // fmax v14.4s, v14.4s, v24.4s
+	WORD $0x4e38f5ef // fmax v15.4s, v15.4s, v24.4s
+	WORD $0x4e38f610 // fmax v16.4s, v16.4s, v24.4s
+	WORD $0x4e38f631 // fmax v17.4s, v17.4s, v24.4s
+	WORD $0x4e38f652 // fmax v18.4s, v18.4s, v24.4s
+	WORD $0x4e38f673 // fmax v19.4s, v19.4s, v24.4s
+
+skip31:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip32
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+	WORD $0x4eb8f508 // fmin v8.4s, v8.4s, v24.4s
+	WORD $0x4eb8f529 // fmin v9.4s, v9.4s, v24.4s
+	WORD $0x4eb8f54a // fmin v10.4s, v10.4s, v24.4s
+	WORD $0x4eb8f56b // fmin v11.4s, v11.4s, v24.4s
+	WORD $0x4eb8f58c // fmin v12.4s, v12.4s, v24.4s
+	WORD $0x4eb8f5ad // fmin v13.4s, v13.4s, v24.4s
+	WORD $0x4eb8f5ce // fmin v14.4s, v14.4s, v24.4s
+	WORD $0x4eb8f5ef // fmin v15.4s, v15.4s, v24.4s
+	WORD $0x4eb8f610 // fmin v16.4s, v16.4s, v24.4s
+	WORD $0x4eb8f631 // fmin v17.4s, v17.4s, v24.4s
+	WORD $0x4eb8f652 // fmin v18.4s, v18.4s, v24.4s
+	WORD $0x4eb8f673 // fmin v19.4s, v19.4s, v24.4s
+
+skip32:
+	ADD R13, R2, R12
+	MOVD (blockJob_strideC)(R0), R14
+	FSTPQ (F0, F1), 0(R12)
+	FMOVQ F2, 32(R12)
+	TBNZ $2, R21, four34
+	TBZ $1, R21, one33
+	FMOVD F3, 48(R12)
+	TBZ $0, R21, moved35
+	ADD $56, R12, R17
+	VST1 V3.S[2], 0(R17)
+	B moved35
+
+one33:
+	FMOVS F3, 48(R12)
+	B moved35
+
+four34:
+	FMOVQ F3, 48(R12)
+
+moved35:
+	ADD R14, R12
+	FSTPQ (F4, F5), 0(R12)
+	FMOVQ F6, 32(R12)
+	TBNZ $2, R21, four37
+	TBZ $1, R21, one36
+	FMOVD F7, 48(R12)
+	TBZ $0, R21, moved38
+	ADD $56, R12, R17
+	VST1 V7.S[2], 0(R17)
+	B moved38
+
+one36:
+	FMOVS F7, 48(R12)
+	B moved38
+
+four37:
+	FMOVQ F7, 48(R12)
+
+moved38:
+	ADD R14, R12
+	FSTPQ (F8, F9), 0(R12)
+	FMOVQ F10, 32(R12)
+	TBNZ $2, R21, four40
+	TBZ $1, R21, one39
+	FMOVD F11, 48(R12)
+	TBZ $0, R21, moved41
+	ADD $56, R12, R17
+	VST1 V11.S[2], 0(R17)
+	B moved41
+
+one39:
+	FMOVS F11, 48(R12)
+	B moved41
+
+four40:
+	FMOVQ F11, 48(R12)
+
+moved41:
+	ADD R14, R12
+	FSTPQ (F12, F13), 0(R12)
+	FMOVQ F14, 32(R12)
+	TBNZ $2, R21, four43
+	TBZ $1, R21, one42
+	FMOVD F15, 48(R12)
+	TBZ $0, R21, moved44
+	ADD $56, R12, R17
+	VST1 V15.S[2], 0(R17)
+	B moved44
+
+one42:
+	FMOVS F15, 48(R12)
+	B moved44
+
+four43:
+	FMOVQ F15, 48(R12)
+
+moved44:
+	ADD R14, R12
+	FSTPQ (F16, F17), 0(R12)
+	FMOVQ F18, 32(R12)
+	TBNZ $2, R21, four46
+	TBZ $1, R21, one45
+	FMOVD F19, 48(R12)
+	TBZ $0, R21, moved47
+	ADD $56, R12, R17
+	VST1 V19.S[2], 0(R17)
+	B moved47
+
+one45:
+	FMOVS F19, 48(R12)
+	B moved47
+
+four46:
+	FMOVQ F19, 48(R12)
+
+moved47:
+	ADD $64, R13
+	SUB $1, R22
+	CBNZ R22, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<0, R2, R2
+	ADD R17<<2, R2, R2
+	CBZ R3, skip48
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<0, R3, R3
+	ADD R17<<2, R3, R3
+
+skip48:
+	SUB $1, R23
+	CBNZ R23, rows1
+	RET
+
+TEXT ·gemmBF16Tile6x16NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_ahead)(R0), R19
+	MOVD (blockJob_aheadStep)(R0), R20
+	MOVD (blockJob_aheadGap)(R0), R21
+	MOVD (blockJob_columns)(R0), R22
+	SUB $12, R22
+	MOVD (blockJob_tiles)(R0), R24
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	MOVD 16(R4), R7
+	ADD R7<<2, R1, R7
+	MOVD 24(R4), R8
+	ADD R8<<2, R1, R8
+	MOVD 32(R4), R9
+	ADD R9<<2, R1, R9
+	MOVD 40(R4), R10
+	ADD R10<<2, R1, R10
+	ADD $48, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+	MOVD R1, R7
+	ADD R17, R1
+	MOVD R1, R8
+	ADD R17, R1
+	MOVD R1, R9
+	ADD R17, R1
+	MOVD R1, R10
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R12
+	MOVD ZR, R14
+	MOVD (blockJob_panels)(R0), R23
+
+panels4:
+	ADD R14, R2, R13
+	MOVD (blockJob_strideC)(R0), R15
+	PRFM 56(R13), PSTL1KEEP
+	ADD R15, R13
+	PRFM 56(R13), PSTL1KEEP
+	ADD R15, R13
+	PRFM 56(R13), PSTL1KEEP
+	ADD R15, R13
+	PRFM 56(R13), PSTL1KEEP
+	ADD R15, R13
+	PRFM 56(R13), PSTL1KEEP
+	ADD R15, R13
+	PRFM 56(R13), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R14, R3, R13
+	MOVD (blockJob_strideResidual)(R0), R15
+	PRFM 56(R13), PLDL1KEEP
+	ADD R15, R13
+	PRFM 56(R13), PLDL1KEEP
+	ADD R15, R13
+	PRFM 56(R13), PLDL1KEEP
+	ADD R15, R13
+	PRFM 56(R13), PLDL1KEEP
+	ADD R15, R13
+	PRFM 56(R13), PLDL1KEEP
+	ADD R15, R13
+	PRFM 56(R13), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R12, R11
+	ADD R17, R12
+	MOVD ZR, R16
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R16<<3), R13
+	LSL $2, R13
+	MOVD (blockJob_depth)(R0), R15
+	LSR $2, R15
+	CBZ R15, skip7
+
+steps8:
+	WORD $0x3ced68b8 // ldr q24, [x5, x13]
+	WORD $0x3ced68d9 // ldr q25, [x6, x13]
+	WORD $0x3ced68fa // ldr q26, [x7, x13]
+	WORD $0x3ced691b // ldr q27, [x8, x13]
+	WORD $0x3ced693c // ldr q28, [x9, x13]
+	WORD $0x3ced695d // ldr q29, [x10, x13]
+	FLDPQ 0(R11), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c4 // bfdot v4.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c8 // bfdot v8.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3cc // bfdot v12.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3d0 // bfdot v16.4s, v30.8h, v28.2h[0]
+	WORD $0x4f5df3d4 // bfdot v20.4s, v30.8h, v29.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e5 // bfdot v5.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e9 // bfdot v9.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3ed // bfdot v13.4s, v31.8h, v27.2h[0]
+	WORD $0x4f5cf3f1 // bfdot v17.4s, v31.8h, v28.2h[0]
+	WORD $0x4f5df3f5 // bfdot v21.4s, v31.8h, v29.2h[0]
+	FLDPQ 32(R11), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c6 // bfdot v6.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3ca // bfdot v10.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3ce // bfdot v14.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3d2 // bfdot v18.4s, v30.8h, v28.2h[0]
+	WORD $0x4f5df3d6 // bfdot v22.4s, v30.8h, v29.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e7 // bfdot v7.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3eb // bfdot v11.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3ef // bfdot v15.4s, v31.8h, v27.2h[0]
+	WORD $0x4f5cf3f3 // bfdot v19.4s, v31.8h, v28.2h[0]
+	WORD $0x4f5df3f7 // bfdot v23.4s, v31.8h, v29.2h[0]
+	FLDPQ 64(R11), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c4 // bfdot v4.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3c8 // bfdot v8.4s, v30.8h, v26.2h[1]
+	WORD $0x4f7bf3cc // bfdot v12.4s, v30.8h, v27.2h[1]
+	WORD $0x4f7cf3d0 // bfdot v16.4s, v30.8h, v28.2h[1]
+	WORD $0x4f7df3d4 // bfdot v20.4s, v30.8h, v29.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e5 // bfdot v5.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3e9 // bfdot v9.4s, v31.8h, v26.2h[1]
+	WORD $0x4f7bf3ed // bfdot v13.4s, v31.8h, v27.2h[1]
+	WORD $0x4f7cf3f1 // bfdot v17.4s, v31.8h, v28.2h[1]
+	WORD $0x4f7df3f5 // bfdot v21.4s, v31.8h, v29.2h[1]
+	FLDPQ 96(R11), (F30, F31)
+	WORD $0x4f78f3c2 // bfdot v2.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c6 // bfdot v6.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3ca // bfdot v10.4s, v30.8h, v26.2h[1]
+	WORD $0x4f7bf3ce // bfdot v14.4s, v30.8h, v27.2h[1]
+	WORD $0x4f7cf3d2 // bfdot v18.4s, v30.8h, v28.2h[1]
+	WORD $0x4f7df3d6 // bfdot v22.4s, v30.8h, v29.2h[1]
+	WORD $0x4f78f3e3 // bfdot v3.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e7 // bfdot v7.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3eb // bfdot v11.4s, v31.8h, v26.2h[1]
+	WORD $0x4f7bf3ef // bfdot v15.4s, v31.8h, v27.2h[1]
+	WORD $0x4f7cf3f3 // bfdot v19.4s, v31.8h, v28.2h[1]
+	WORD $0x4f7df3f7 // bfdot v23.4s, v31.8h, v29.2h[1]
+	FLDPQ 128(R11), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc4 // bfdot v4.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbc8 // bfdot v8.4s, v30.8h, v26.2h[2]
+	WORD $0x4f5bfbcc // bfdot v12.4s, v30.8h, v27.2h[2]
+	WORD $0x4f5cfbd0 // bfdot v16.4s, v30.8h, v28.2h[2]
+	WORD $0x4f5dfbd4 // bfdot v20.4s, v30.8h, v29.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe5 // bfdot v5.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbe9 // bfdot v9.4s, v31.8h, v26.2h[2]
+	WORD $0x4f5bfbed // bfdot v13.4s, v31.8h, v27.2h[2]
+	WORD $0x4f5cfbf1 // bfdot v17.4s, v31.8h, v28.2h[2]
+	WORD $0x4f5dfbf5 // bfdot v21.4s, v31.8h, v29.2h[2]
+	FLDPQ 160(R11), (F30, F31)
+	WORD $0x4f58fbc2 // bfdot v2.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc6 // bfdot v6.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbca // bfdot v10.4s, v30.8h, v26.2h[2]
+	WORD $0x4f5bfbce // bfdot v14.4s, v30.8h, v27.2h[2]
+	WORD $0x4f5cfbd2 // bfdot v18.4s, v30.8h, v28.2h[2]
+	WORD $0x4f5dfbd6 // bfdot v22.4s, v30.8h, v29.2h[2]
+	WORD $0x4f58fbe3 // bfdot v3.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe7 // bfdot v7.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbeb // bfdot v11.4s, v31.8h, v26.2h[2]
+	WORD $0x4f5bfbef // bfdot v15.4s, v31.8h, v27.2h[2]
+	WORD $0x4f5cfbf3 // bfdot v19.4s, v31.8h, v28.2h[2]
+	WORD $0x4f5dfbf7 // bfdot v23.4s, v31.8h, v29.2h[2]
+	FLDPQ 192(R11), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc4 // bfdot v4.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbc8 // bfdot v8.4s, v30.8h, v26.2h[3]
+	WORD $0x4f7bfbcc // bfdot v12.4s, v30.8h, v27.2h[3]
+	WORD $0x4f7cfbd0 // bfdot v16.4s, v30.8h, v28.2h[3]
+	WORD $0x4f7dfbd4 // bfdot v20.4s, v30.8h, v29.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe5 // bfdot v5.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbe9 // bfdot v9.4s, v31.8h, v26.2h[3]
+	WORD $0x4f7bfbed // bfdot v13.4s, v31.8h, v27.2h[3]
+	WORD $0x4f7cfbf1 // bfdot v17.4s, v31.8h, v28.2h[3]
+	WORD $0x4f7dfbf5 // bfdot v21.4s, v31.8h, v29.2h[3]
+	FLDPQ 224(R11), (F30, F31)
+	WORD $0x4f78fbc2 // bfdot v2.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc6 // bfdot v6.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbca // bfdot v10.4s, v30.8h, v26.2h[3]
+	WORD $0x4f7bfbce // bfdot v14.4s, v30.8h, v27.2h[3]
+	WORD $0x4f7cfbd2 // bfdot v18.4s, v30.8h, v28.2h[3]
+	WORD $0x4f7dfbd6 // bfdot v22.4s, v30.8h, v29.2h[3]
+	WORD $0x4f78fbe3 // bfdot v3.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe7 // bfdot v7.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbeb // bfdot v11.4s, v31.8h, v26.2h[3]
+	WORD $0x4f7bfbef // bfdot v15.4s, v31.8h, v27.2h[3]
+	WORD $0x4f7cfbf3 // bfdot v19.4s, v31.8h, v28.2h[3]
+	WORD $0x4f7dfbf7 // bfdot v23.4s, v31.8h, v29.2h[3]
+	ADD R21, R19, R17
+	PRFM 0(R19), PLDL2KEEP
+	PRFM 0(R17), PLDL2KEEP
+	ADD R20, R19
+	ADD $16, R13
+	ADD $256, R11
+	SUB $1, R15
+	CBNZ R15, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R15
+	AND $3, R15
+	CBZ R15, skip9
+
+step10:
+	WORD $0xbc6d68b8 // ldr s24, [x5, x13]
+	WORD $0xbc6d68d9 // ldr s25, [x6, x13]
+	WORD $0xbc6d68fa // ldr s26, [x7, x13]
+	WORD $0xbc6d691b // ldr s27, [x8, x13]
+	WORD $0xbc6d693c // ldr s28, [x9, x13]
+	WORD $0xbc6d695d // ldr s29, [x10, x13]
+	FLDPQ 0(R11), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c4 // bfdot v4.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3c8 // bfdot v8.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3cc // bfdot v12.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3d0 // bfdot v16.4s, v30.8h, v28.2h[0]
+	WORD $0x4f5df3d4 // bfdot v20.4s, v30.8h, v29.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e5 // bfdot v5.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3e9 // bfdot v9.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3ed // bfdot v13.4s, v31.8h, v27.2h[0]
+	WORD $0x4f5cf3f1 // bfdot v17.4s, v31.8h, v28.2h[0]
+	WORD $0x4f5df3f5 // bfdot v21.4s, v31.8h, v29.2h[0]
+	FLDPQ 32(R11), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c6 // bfdot v6.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3ca // bfdot v10.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5bf3ce // bfdot v14.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5cf3d2 // bfdot v18.4s, v30.8h, v28.2h[0]
+	WORD $0x4f5df3d6 // bfdot v22.4s, v30.8h, v29.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e7 // bfdot v7.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3eb // bfdot v11.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3ef // bfdot v15.4s, v31.8h, v27.2h[0]
+	WORD $0x4f5cf3f3 // bfdot v19.4s, v31.8h, v28.2h[0]
+	WORD $0x4f5df3f7 // bfdot v23.4s, v31.8h, v29.2h[0]
+	ADD $4, R13
+	ADD $64, R11
+	SUB $1, R15
+	CBNZ R15, step10
+
+skip9:
+	ADD $1, R16
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R16
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R14, R17, R13
+	FLDPQ 0(R13), (F24, F25)
+	FMOVQ 32(R13), F26
+	TBNZ $2, R22, four13
+	TBZ $1, R22, one12
+	FMOVD 48(R13), F27
+	TBZ $0, R22, moved14
+	ADD $56, R13, R17
+	VLD1 0(R17), V27.S[2]
+	B moved14
+
+one12:
+	FMOVS 48(R13), F27
+	B moved14
+
+four13:
+	FMOVQ 48(R13), F27
+
+moved14:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	WORD $0x4e3ad652 // fadd v18.4s, v18.4s, v26.4s
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+
+skip11:
+	CBZ R3, skip15
+	ADD R14, R3, R13
+	MOVD (blockJob_strideResidual)(R0), R15
+	FLDPQ 0(R13), (F24, F25)
+	FMOVQ 32(R13), F26
+	TBNZ $2, R22, four17
+	TBZ $1, R22, one16
+	FMOVD 48(R13), F27
+	TBZ $0, R22, moved18
+	ADD $56, R13, R17
+	VLD1 0(R17), V27.S[2]
+	B moved18
+
+one16:
+	FMOVS 48(R13), F27
+	B moved18
+
+four17:
+	FMOVQ 48(R13), F27
+
+moved18:
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	ADD R15, R13
+	FLDPQ 0(R13), (F24, F25)
+	FMOVQ 32(R13), F26
+	TBNZ $2, R22, four20
+	TBZ $1, R22, one19
+	FMOVD 48(R13), F27
+	TBZ $0, R22, moved21
+	ADD $56, R13, R17
+	VLD1 0(R17), V27.S[2]
+	B moved21
+
+one19:
+	FMOVS 48(R13), F27
+	B moved21
+
+four20:
+	FMOVQ 48(R13), F27
+
+moved21:
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	ADD R15, R13
+	FLDPQ 0(R13), (F24, F25)
+	FMOVQ 32(R13), F26
+	TBNZ $2, R22, four23
+	TBZ $1, R22, one22
+	FMOVD 48(R13), F27
+	TBZ $0, R22, moved24
+	ADD $56, R13, R17
+	VLD1 0(R17), V27.S[2]
+	B moved24
+
+one22:
+	FMOVS 48(R13), F27
+	B moved24
+
+four23:
+	FMOVQ 48(R13), F27
+
+moved24:
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	ADD R15, R13
+	FLDPQ 0(R13), (F24, F25)
+	FMOVQ 32(R13), F26
+	TBNZ $2, R22, four26
+	TBZ $1, R22, one25
+	FMOVD 48(R13), F27
+	TBZ $0, R22, moved27
+	ADD $56, R13, R17
+	VLD1 0(R17), V27.S[2]
+	B moved27
+
+one25:
+	FMOVS 48(R13), F27
+	B moved27
+
+four26:
+	FMOVQ 48(R13), F27
+
+moved27:
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	ADD R15, R13
+	FLDPQ 0(R13), (F24, F25)
+	FMOVQ 32(R13), F26
+	TBNZ $2, R22, four29
+	TBZ $1, R22, one28
+	FMOVD 48(R13), F27
+	TBZ $0, R22, moved30
+	ADD $56, R13, R17
+	VLD1 0(R17), V27.S[2]
+	B moved30
+
+one28:
+	FMOVS 48(R13), F27
+	B moved30
+
+four29:
+	FMOVQ 48(R13), F27
+
+moved30:
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	WORD $0x4e3ad652 // fadd v18.4s, v18.4s, v26.4s
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
+	ADD R15, R13
+	FLDPQ 0(R13), (F24, F25)
+	FMOVQ 32(R13), F26
+	TBNZ $2, R22, four32
+	TBZ $1, R22, one31
+	FMOVD 48(R13), F27
+	TBZ $0, R22, moved33
+	ADD $56, R13, R17
+	VLD1 0(R17), V27.S[2]
+	B moved33
+
+one31:
+	FMOVS 48(R13), F27
+	B moved33
+
+four32:
+	FMOVQ 48(R13), F27
+
+moved33:
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+
+skip15:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip34
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
+	WORD $0x4e38f508 // fmax v8.4s, v8.4s, v24.4s
+	WORD $0x4e38f529 // fmax v9.4s, v9.4s, v24.4s
+	WORD $0x4e38f54a // fmax v10.4s, v10.4s, v24.4s
+	WORD $0x4e38f56b // fmax v11.4s, v11.4s, v24.4s
+	WORD $0x4e38f58c // fmax v12.4s, v12.4s, v24.4s
+	WORD $0x4e38f5ad // fmax v13.4s, v13.4s, v24.4s
+	WORD $0x4e38f5ce // fmax v14.4s, v14.4s, v24.4s
+	WORD $0x4e38f5ef // fmax v15.4s, v15.4s, v24.4s
+	WORD $0x4e38f610 // fmax v16.4s, v16.4s, v24.4s
+	WORD $0x4e38f631 // fmax v17.4s, v17.4s, v24.4s
+	WORD $0x4e38f652 // fmax v18.4s, v18.4s, v24.4s
+	WORD $0x4e38f673 // fmax v19.4s, v19.4s, v24.4s
+	WORD $0x4e38f694 // fmax v20.4s, v20.4s, v24.4s
+	WORD $0x4e38f6b5 // fmax v21.4s, v21.4s, v24.4s
+	WORD $0x4e38f6d6 // fmax v22.4s, v22.4s, v24.4s
+	WORD $0x4e38f6f7 // fmax v23.4s, v23.4s, v24.4s
+
+skip34:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip35
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+	WORD $0x4eb8f508 // fmin v8.4s, v8.4s, v24.4s
+	WORD $0x4eb8f529 // fmin v9.4s, v9.4s, v24.4s
+	WORD $0x4eb8f54a // fmin v10.4s, v10.4s, v24.4s
+	WORD $0x4eb8f56b // fmin v11.4s, v11.4s, v24.4s
+	WORD $0x4eb8f58c // fmin v12.4s, v12.4s, v24.4s
+	WORD $0x4eb8f5ad // fmin v13.4s, v13.4s, v24.4s
+	WORD $0x4eb8f5ce // fmin v14.4s, v14.4s, v24.4s
+	WORD $0x4eb8f5ef // fmin v15.4s, v15.4s, v24.4s
+	WORD $0x4eb8f610 // fmin v16.4s, v16.4s, v24.4s
+	WORD $0x4eb8f631 // fmin v17.4s, v17.4s, v24.4s
+	WORD $0x4eb8f652 // fmin v18.4s, v18.4s, v24.4s
+	WORD $0x4eb8f673 // fmin v19.4s, v19.4s, v24.4s
+	WORD $0x4eb8f694 // fmin v20.4s, v20.4s, v24.4s
+	WORD $0x4eb8f6b5 // fmin v21.4s, v21.4s, v24.4s
+	WORD $0x4eb8f6d6 // fmin v22.4s, v22.4s, v24.4s
+	WORD $0x4eb8f6f7 // fmin v23.4s, v23.4s, v24.4s
+
+skip35:
+	ADD R14, R2, R13
+	MOVD (blockJob_strideC)(R0), R15
+	FSTPQ (F0, F1), 0(R13)
+	FMOVQ F2, 32(R13)
+	TBNZ $2, R22, four37
+	TBZ $1, R22, one36
+	FMOVD F3, 48(R13)
+	TBZ $0, R22, moved38
+	ADD $56, R13, R17
+	VST1 V3.S[2], 0(R17)
+	B moved38
+
+one36:
+	FMOVS F3, 48(R13)
+	B moved38
+
+four37:
+	FMOVQ F3, 48(R13)
+
+moved38:
+	ADD R15, R13
+	FSTPQ (F4, F5), 0(R13)
+	FMOVQ F6, 32(R13)
+	TBNZ $2, R22, four40
+	TBZ $1, R22, one39
+	FMOVD F7, 48(R13)
+	TBZ $0, R22, moved41
+	ADD $56, R13, R17
+	VST1 V7.S[2], 0(R17)
+	B moved41
+
+one39:
+	FMOVS F7, 48(R13)
+	B moved41
+
+four40:
+	FMOVQ F7, 48(R13)
+
+moved41:
+	ADD R15, R13
+	FSTPQ (F8, F9), 0(R13)
+	FMOVQ F10, 32(R13)
+	TBNZ $2, R22, four43
+	TBZ $1, R22, one42
+	FMOVD F11, 48(R13)
+	TBZ $0, R22, moved44
+	ADD $56, R13, R17
+	VST1 V11.S[2], 0(R17)
+	B moved44
+
+one42:
+	FMOVS F11, 48(R13)
+	B moved44
+
+four43:
+	FMOVQ F11, 48(R13)
+
+moved44:
+	ADD R15, R13
+	FSTPQ (F12, F13), 0(R13)
+	FMOVQ F14, 32(R13)
+	TBNZ $2, R22, four46
+	TBZ $1, R22, one45
+	FMOVD F15, 48(R13)
+	TBZ $0, R22, moved47
+	ADD $56, R13, R17
+	VST1 V15.S[2], 0(R17)
+	B moved47
+
+one45:
+	FMOVS F15, 48(R13)
+	B moved47
+
+four46:
+	FMOVQ F15, 48(R13)
+
+moved47:
+	ADD R15, R13
+	FSTPQ (F16, F17), 0(R13)
+	FMOVQ F18, 32(R13)
+	TBNZ $2, R22, four49
+	TBZ $1, R22, one48
+	FMOVD F19, 48(R13)
+	TBZ $0, R22, moved50
+	ADD $56, R13, R17
+	VST1 V19.S[2], 0(R17)
+	B moved50
+
+one48:
+	FMOVS F19, 48(R13)
+	B moved50
+
+four49:
+	FMOVQ F19, 48(R13)
+
+moved50:
+	ADD R15, R13
+	FSTPQ (F20, F21), 0(R13)
+	FMOVQ F22, 32(R13)
+	TBNZ $2, R22, four52
+	TBZ $1, R22, one51
+	FMOVD F23, 48(R13)
+	TBZ $0, R22, moved53
+	ADD $56, R13, R17
+	VST1 V23.S[2], 0(R17)
+	B moved53
+
+one51:
+	FMOVS F23, 48(R13)
+	B moved53
+
+four52:
+	FMOVQ F23, 48(R13)
+
+moved53:
+	ADD $64, R14
+	SUB $1, R23
+	CBNZ R23, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<1, R2, R2
+	ADD R17<<2, R2, R2
+	CBZ R3, skip54
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<1, R3, R3
+	ADD R17<<2, R3, R3
+
+skip54:
+	SUB $1, R24
+	CBNZ R24, rows1
+	RET
+
+TEXT ·gemmBF16Tile1x32NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_tiles)(R0), R14
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	ADD $8, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R8
+	MOVD ZR, R10
+	MOVD (blockJob_panels)(R0), R13
+
+panels4:
+	ADD R10, R2, R9
+	MOVD (blockJob_strideC)(R0), R11
+	PRFM 120(R9), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R10, R3, R9
+	MOVD (blockJob_strideResidual)(R0), R11
+	PRFM 120(R9), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R8, R6
+	ADD R17, R8
+	MOVD R8, R7
+	ADD R17, R8
+	MOVD ZR, R12
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R12<<3), R9
+	LSL $2, R9
+	MOVD (blockJob_depth)(R0), R11
+	LSR $2, R11
+	CBZ R11, skip7
+
+steps8:
+	WORD $0x3ce968b8 // ldr q24, [x5, x9]
+	FLDPQ 0(R6), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	FLDPQ 32(R6), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	FLDPQ 0(R7), (F30, F31)
+	WORD $0x4f58f3c4 // bfdot v4.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e5 // bfdot v5.4s, v31.8h, v24.2h[0]
+	FLDPQ 32(R7), (F30, F31)
+	WORD $0x4f58f3c6 // bfdot v6.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e7 // bfdot v7.4s, v31.8h, v24.2h[0]
+	FLDPQ 64(R6), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	FLDPQ 96(R6), (F30, F31)
+	WORD $0x4f78f3c2 // bfdot v2.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3e3 // bfdot v3.4s, v31.8h, v24.2h[1]
+	FLDPQ 64(R7), (F30, F31)
+	WORD $0x4f78f3c4 // bfdot v4.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3e5 // bfdot v5.4s, v31.8h, v24.2h[1]
+	FLDPQ 96(R7), (F30, F31)
+	WORD $0x4f78f3c6 // bfdot v6.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3e7 // bfdot v7.4s, v31.8h, v24.2h[1]
+	FLDPQ 128(R6), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	FLDPQ 160(R6), (F30, F31)
+	WORD $0x4f58fbc2 // bfdot v2.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbe3 // bfdot v3.4s, v31.8h, v24.2h[2]
+	FLDPQ 128(R7), (F30, F31)
+	WORD $0x4f58fbc4 // bfdot v4.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbe5 // bfdot v5.4s, v31.8h, v24.2h[2]
+	FLDPQ 160(R7), (F30, F31)
+	WORD $0x4f58fbc6 // bfdot v6.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbe7 // bfdot v7.4s, v31.8h, v24.2h[2]
+	FLDPQ 192(R6), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	FLDPQ 224(R6), (F30, F31)
+	WORD $0x4f78fbc2 // bfdot v2.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbe3 // bfdot v3.4s, v31.8h, v24.2h[3]
+	FLDPQ 192(R7), (F30, F31)
+	WORD $0x4f78fbc4 // bfdot v4.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbe5 // bfdot v5.4s, v31.8h, v24.2h[3]
+	FLDPQ 224(R7), (F30, F31)
+	WORD $0x4f78fbc6 // bfdot v6.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbe7 // bfdot v7.4s, v31.8h, v24.2h[3]
+	ADD $16, R9
+	ADD $256, R6
+	ADD $256, R7
+	SUB $1, R11
+	CBNZ R11, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R11
+	AND $3, R11
+	CBZ R11, skip9
+
+step10:
+	WORD $0xbc6968b8 // ldr s24, [x5, x9]
+	FLDPQ 0(R6), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	FLDPQ 32(R6), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	FLDPQ 0(R7), (F30, F31)
+	WORD $0x4f58f3c4 // bfdot v4.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e5 // bfdot v5.4s, v31.8h, v24.2h[0]
+	FLDPQ 32(R7), (F30, F31)
+	WORD $0x4f58f3c6 // bfdot v6.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e7 // bfdot v7.4s, v31.8h, v24.2h[0]
+	ADD $4, R9
+	ADD $64, R6
+	ADD $64, R7
+	SUB $1, R11
+	CBNZ R11, step10
+
+skip9:
+	ADD $1, R12
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R12
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R10, R17, R9
+	FLDPQ 0(R9), (F24, F25)
+	FLDPQ 32(R9), (F26, F27)
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	FLDPQ 64(R9), (F24, F25)
+	FLDPQ 96(R9), (F26, F27)
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+
+skip11:
+	CBZ R3, skip12
+	ADD R10, R3, R9
+	MOVD (blockJob_strideResidual)(R0), R11
+	FLDPQ 0(R9), (F24, F25)
+	FLDPQ 32(R9), (F26, F27)
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	FLDPQ 64(R9), (F24, F25)
+	FLDPQ 96(R9), (F26, F27)
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+
+skip12:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip13
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
+
+skip13:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip14
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+
+skip14:
+	ADD R10, R2, R9
+	MOVD (blockJob_strideC)(R0), R11
+	FSTPQ (F0, F1), 0(R9)
+	FSTPQ (F2, F3), 32(R9)
+	FSTPQ (F4, F5), 64(R9)
+	FSTPQ (F6, F7), 96(R9)
+	ADD $128, R10
+	SUB $1, R13
+	CBNZ R13, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<0, R2, R2
+	CBZ R3, skip15
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<0, R3, R3
+
+skip15:
+	SUB $1, R14
+	CBNZ R14, rows1
+	RET
+
+TEXT ·gemmBF16Tile1x48NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_tiles)(R0), R15
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	ADD $8, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R9
+	MOVD ZR, R11
+	MOVD (blockJob_panels)(R0), R14
+
+panels4:
+	ADD R11, R2, R10
+	MOVD (blockJob_strideC)(R0), R12
+	PRFM 184(R10), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R11, R3, R10
+	MOVD (blockJob_strideResidual)(R0), R12
+	PRFM 184(R10), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R9, R6
+	ADD R17, R9
+	MOVD R9, R7
+	ADD R17, R9
+	MOVD R9, R8
+	ADD R17, R9
+	MOVD ZR, R13
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R13<<3), R10
+	LSL $2, R10
+	MOVD (blockJob_depth)(R0), R12
+	LSR $2, R12
+	CBZ R12, skip7
+
+steps8:
+	WORD $0x3cea68b8 // ldr q24, [x5, x10]
+	FLDPQ 0(R6), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	FLDPQ 32(R6), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	FLDPQ 0(R7), (F30, F31)
+	WORD $0x4f58f3c4 // bfdot v4.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e5 // bfdot v5.4s, v31.8h, v24.2h[0]
+	FLDPQ 32(R7), (F30, F31)
+	WORD $0x4f58f3c6 // bfdot v6.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e7 // bfdot v7.4s, v31.8h, v24.2h[0]
+	FLDPQ 0(R8), (F30, F31)
+	WORD $0x4f58f3c8 // bfdot v8.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e9 // bfdot v9.4s, v31.8h, v24.2h[0]
+	FLDPQ 32(R8), (F30, F31)
+	WORD $0x4f58f3ca // bfdot v10.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3eb // bfdot v11.4s, v31.8h, v24.2h[0]
+	FLDPQ 64(R6), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	FLDPQ 96(R6), (F30, F31)
+	WORD $0x4f78f3c2 // bfdot v2.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3e3 // bfdot v3.4s, v31.8h, v24.2h[1]
+	FLDPQ 64(R7), (F30, F31)
+	WORD $0x4f78f3c4 // bfdot v4.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3e5 // bfdot v5.4s, v31.8h, v24.2h[1]
+	FLDPQ 96(R7), (F30, F31)
+	WORD $0x4f78f3c6 // bfdot v6.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3e7 // bfdot v7.4s, v31.8h, v24.2h[1]
+	FLDPQ 64(R8), (F30, F31)
+	WORD $0x4f78f3c8 // bfdot v8.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3e9 // bfdot v9.4s, v31.8h, v24.2h[1]
+	FLDPQ 96(R8), (F30, F31)
+	WORD $0x4f78f3ca // bfdot v10.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3eb // bfdot v11.4s, v31.8h, v24.2h[1]
+	FLDPQ 128(R6), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	FLDPQ 160(R6), (F30, F31)
+	WORD $0x4f58fbc2 // bfdot v2.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbe3 // bfdot v3.4s, v31.8h, v24.2h[2]
+	FLDPQ 128(R7), (F30, F31)
+	WORD $0x4f58fbc4 // bfdot v4.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbe5 // bfdot v5.4s, v31.8h, v24.2h[2]
+	FLDPQ 160(R7), (F30, F31)
+	WORD $0x4f58fbc6 // bfdot v6.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbe7 // bfdot v7.4s, v31.8h, v24.2h[2]
+	FLDPQ 128(R8), (F30, F31)
+	WORD $0x4f58fbc8 // bfdot v8.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbe9 // bfdot v9.4s, v31.8h, v24.2h[2]
+	FLDPQ 160(R8), (F30, F31)
+	WORD $0x4f58fbca // bfdot v10.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbeb // bfdot v11.4s, v31.8h, v24.2h[2]
+	FLDPQ 192(R6), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	FLDPQ 224(R6), (F30, F31)
+	WORD $0x4f78fbc2 // bfdot v2.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbe3 // bfdot v3.4s, v31.8h, v24.2h[3]
+	FLDPQ 192(R7), (F30, F31)
+	WORD $0x4f78fbc4 // bfdot v4.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbe5 // bfdot v5.4s, v31.8h, v24.2h[3]
+	FLDPQ 224(R7), (F30, F31)
+	WORD $0x4f78fbc6 // bfdot v6.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbe7 // bfdot v7.4s, v31.8h, v24.2h[3]
+	FLDPQ 192(R8), (F30, F31)
+	WORD $0x4f78fbc8 // bfdot v8.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbe9 // bfdot v9.4s, v31.8h, v24.2h[3]
+	FLDPQ 224(R8), (F30, F31)
+	WORD $0x4f78fbca // bfdot v10.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbeb // bfdot v11.4s, v31.8h, v24.2h[3]
+	ADD $16, R10
+	ADD $256, R6
+	ADD $256, R7
+	ADD $256, R8
+	SUB $1, R12
+	CBNZ R12, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R12
+	AND $3, R12
+	CBZ R12, skip9
+
+step10:
+	WORD $0xbc6a68b8 // ldr s24, [x5, x10]
+	FLDPQ 0(R6), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	FLDPQ 32(R6), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	FLDPQ 0(R7), (F30, F31)
+	WORD $0x4f58f3c4 // bfdot v4.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e5 // bfdot v5.4s, v31.8h, v24.2h[0]
+	FLDPQ 32(R7), (F30, F31)
+	WORD $0x4f58f3c6 // bfdot v6.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e7 // bfdot v7.4s, v31.8h, v24.2h[0]
+	FLDPQ 0(R8), (F30, F31)
+	WORD $0x4f58f3c8 // bfdot v8.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e9 // bfdot v9.4s, v31.8h, v24.2h[0]
+	FLDPQ 32(R8), (F30, F31)
+	WORD $0x4f58f3ca // bfdot v10.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3eb // bfdot v11.4s, v31.8h, v24.2h[0]
+	ADD $4, R10
+	ADD $64, R6
+	ADD $64, R7
+	ADD $64, R8
+	SUB $1, R12
+	CBNZ R12, step10
+
+skip9:
+	ADD $1, R13
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R13
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R11, R17, R10
+	FLDPQ 0(R10), (F24, F25)
+	FLDPQ 32(R10), (F26, F27)
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	FLDPQ 64(R10), (F24, F25)
+	FLDPQ 96(R10), (F26, F27)
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	FLDPQ 128(R10), (F24, F25)
+	FLDPQ 160(R10), (F26, F27)
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+
+skip11:
+	CBZ R3, skip12
+	ADD R11, R3, R10
+	MOVD (blockJob_strideResidual)(R0), R12
+	FLDPQ 0(R10), (F24, F25)
+	FLDPQ 32(R10), (F26, F27)
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	FLDPQ 64(R10), (F24, F25)
+	FLDPQ 96(R10), (F26, F27)
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	FLDPQ 128(R10), (F24, F25)
+	FLDPQ 160(R10), (F26, F27)
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+
+skip12:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip13
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
+	WORD $0x4e38f508 // fmax v8.4s, v8.4s, v24.4s
+	WORD $0x4e38f529 // fmax v9.4s, v9.4s, v24.4s
+	WORD $0x4e38f54a // fmax v10.4s, v10.4s, v24.4s
+	WORD $0x4e38f56b // fmax v11.4s, v11.4s, v24.4s
+
+skip13:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip14
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+	WORD $0x4eb8f508 // fmin v8.4s, v8.4s, v24.4s
+	WORD $0x4eb8f529 // fmin v9.4s, v9.4s, v24.4s
+	WORD $0x4eb8f54a // fmin v10.4s, v10.4s, v24.4s
+	WORD $0x4eb8f56b // fmin v11.4s, v11.4s, v24.4s
+
+skip14:
+	ADD R11, R2, R10
+	MOVD (blockJob_strideC)(R0), R12
+	FSTPQ (F0, F1), 0(R10)
+	FSTPQ (F2, F3), 32(R10)
+	FSTPQ (F4, F5), 64(R10)
+	FSTPQ (F6, F7), 96(R10)
+	FSTPQ (F8, F9), 128(R10)
+	FSTPQ (F10, F11), 160(R10)
+	ADD $192, R11
+	SUB $1, R14
+	CBNZ R14, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<0, R2, R2
+	CBZ R3, skip15
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<0, R3, R3
+
+skip15:
+	SUB $1, R15
+	CBNZ R15, rows1
+	RET
+
+TEXT ·gemmBF16Tile1x64NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_tiles)(R0), R16
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	ADD $8, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R10
+	MOVD ZR, R12
+	MOVD (blockJob_panels)(R0), R15
+
+panels4:
+	ADD R12, R2, R11
+	MOVD (blockJob_strideC)(R0), R13
+	PRFM 248(R11), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R12, R3, R11
+	MOVD (blockJob_strideResidual)(R0), R13
+	PRFM 248(R11), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R10, R6
+	ADD R17, R10
+	MOVD R10, R7
+	ADD R17, R10
+	MOVD R10, R8
+	ADD R17, R10
+	MOVD R10, R9
+	ADD R17, R10
+	MOVD ZR, R14
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R14<<3), R11
+	LSL $2, R11
+	MOVD (blockJob_depth)(R0), R13
+	LSR $2, R13
+	CBZ R13, skip7
+
+steps8:
+	WORD $0x3ceb68b8 // ldr q24, [x5, x11]
+	FLDPQ 0(R6), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	FLDPQ 32(R6), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	FLDPQ 0(R7), (F30, F31)
+	WORD $0x4f58f3c4 // bfdot v4.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e5 // bfdot v5.4s, v31.8h, v24.2h[0]
+	FLDPQ 32(R7), (F30, F31)
+	WORD $0x4f58f3c6 // bfdot v6.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e7 // bfdot v7.4s, v31.8h, v24.2h[0]
+	FLDPQ 0(R8), (F30, F31)
+	WORD $0x4f58f3c8 // bfdot v8.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e9 // bfdot v9.4s, v31.8h, v24.2h[0]
+	FLDPQ 32(R8), (F30, F31)
+	WORD $0x4f58f3ca // bfdot v10.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3eb // bfdot v11.4s, v31.8h, v24.2h[0]
+	FLDPQ 0(R9), (F30, F31)
+	WORD $0x4f58f3cc // bfdot v12.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3ed // bfdot v13.4s, v31.8h, v24.2h[0]
+	FLDPQ 32(R9), (F30, F31)
+	WORD $0x4f58f3ce // bfdot v14.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3ef // bfdot v15.4s, v31.8h, v24.2h[0]
+	FLDPQ 64(R6), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	FLDPQ 96(R6), (F30, F31)
+	WORD $0x4f78f3c2 // bfdot v2.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3e3 // bfdot v3.4s, v31.8h, v24.2h[1]
+	FLDPQ 64(R7), (F30, F31)
+	WORD $0x4f78f3c4 // bfdot v4.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3e5 // bfdot v5.4s, v31.8h, v24.2h[1]
+	FLDPQ 96(R7), (F30, F31)
+	WORD $0x4f78f3c6 // bfdot v6.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3e7 // bfdot v7.4s, v31.8h, v24.2h[1]
+	FLDPQ 64(R8), (F30, F31)
+	WORD $0x4f78f3c8 // bfdot v8.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3e9 // bfdot v9.4s, v31.8h, v24.2h[1]
+	FLDPQ 96(R8), (F30, F31)
+	WORD $0x4f78f3ca // bfdot v10.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3eb // bfdot v11.4s, v31.8h, v24.2h[1]
+	FLDPQ 64(R9), (F30, F31)
+	WORD $0x4f78f3cc // bfdot v12.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3ed // bfdot v13.4s, v31.8h, v24.2h[1]
+	FLDPQ 96(R9), (F30, F31)
+	WORD $0x4f78f3ce // bfdot v14.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3ef // bfdot v15.4s, v31.8h, v24.2h[1]
+	FLDPQ 128(R6), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	FLDPQ 160(R6), (F30, F31)
+	WORD $0x4f58fbc2 // bfdot v2.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbe3 // bfdot v3.4s, v31.8h, v24.2h[2]
+	FLDPQ 128(R7), (F30, F31)
+	WORD $0x4f58fbc4 // bfdot v4.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbe5 // bfdot v5.4s, v31.8h, v24.2h[2]
+	FLDPQ 160(R7), (F30, F31)
+	WORD $0x4f58fbc6 // bfdot v6.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbe7 // bfdot v7.4s, v31.8h, v24.2h[2]
+	FLDPQ 128(R8), (F30, F31)
+	WORD $0x4f58fbc8 // bfdot v8.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbe9 // bfdot v9.4s, v31.8h, v24.2h[2]
+	FLDPQ 160(R8), (F30, F31)
+	WORD $0x4f58fbca // bfdot v10.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbeb // bfdot v11.4s, v31.8h, v24.2h[2]
+	FLDPQ 128(R9), (F30, F31)
+	WORD $0x4f58fbcc // bfdot v12.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbed // bfdot v13.4s, v31.8h, v24.2h[2]
+	FLDPQ 160(R9), (F30, F31)
+	WORD $0x4f58fbce // bfdot v14.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbef // bfdot v15.4s, v31.8h, v24.2h[2]
+	FLDPQ 192(R6), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	FLDPQ 224(R6), (F30, F31)
+	WORD $0x4f78fbc2 // bfdot v2.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbe3 // bfdot v3.4s, v31.8h, v24.2h[3]
+	FLDPQ 192(R7), (F30, F31)
+	WORD $0x4f78fbc4 // bfdot v4.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbe5 // bfdot v5.4s, v31.8h, v24.2h[3]
+	FLDPQ 224(R7), (F30, F31)
+	WORD $0x4f78fbc6 // bfdot v6.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbe7 // bfdot v7.4s, v31.8h, v24.2h[3]
+	FLDPQ 192(R8), (F30, F31)
+	WORD $0x4f78fbc8 // bfdot v8.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbe9 // bfdot v9.4s, v31.8h, v24.2h[3]
+	FLDPQ 224(R8), (F30, F31)
+	WORD $0x4f78fbca // bfdot v10.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbeb // bfdot v11.4s, v31.8h, v24.2h[3]
+	FLDPQ 192(R9), (F30, F31)
+	WORD $0x4f78fbcc // bfdot v12.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbed // bfdot v13.4s, v31.8h, v24.2h[3]
+	FLDPQ 224(R9), (F30, F31)
+	WORD $0x4f78fbce // bfdot v14.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbef // bfdot v15.4s, v31.8h, v24.2h[3]
+	ADD $16, R11
+	ADD $256, R6
+	ADD $256, R7
+	ADD $256, R8
+	ADD $256, R9
+	SUB $1, R13
+	CBNZ R13, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R13
+	AND $3, R13
+	CBZ R13, skip9
+
+step10:
+	WORD $0xbc6b68b8 // ldr s24, [x5, x11]
+	FLDPQ 0(R6), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	FLDPQ 32(R6), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	FLDPQ 0(R7), (F30, F31)
+	WORD $0x4f58f3c4 // bfdot v4.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e5 // bfdot v5.4s, v31.8h, v24.2h[0]
+	FLDPQ 32(R7), (F30, F31)
+	WORD $0x4f58f3c6 // bfdot v6.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e7 // bfdot v7.4s, v31.8h, v24.2h[0]
+	FLDPQ 0(R8), (F30, F31)
+	WORD $0x4f58f3c8 // bfdot v8.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e9 // bfdot v9.4s, v31.8h, v24.2h[0]
+	FLDPQ 32(R8), (F30, F31)
+	WORD $0x4f58f3ca // bfdot v10.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3eb // bfdot v11.4s, v31.8h, v24.2h[0]
+	FLDPQ 0(R9), (F30, F31)
+	WORD $0x4f58f3cc // bfdot v12.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3ed // bfdot v13.4s, v31.8h, v24.2h[0]
+	FLDPQ 32(R9), (F30, F31)
+	WORD $0x4f58f3ce // bfdot v14.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3ef // bfdot v15.4s, v31.8h, v24.2h[0]
+	ADD $4, R11
+	ADD $64, R6
+	ADD $64, R7
+	ADD $64, R8
+	ADD $64, R9
+	SUB $1, R13
+	CBNZ R13, step10
+
+skip9:
+	ADD $1, R14
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R14
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R12, R17, R11
+	FLDPQ 0(R11), (F24, F25)
+	FLDPQ 32(R11), (F26, F27)
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	FLDPQ 64(R11), (F24, F25)
+	FLDPQ 96(R11), (F26, F27)
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	FLDPQ 128(R11), (F24, F25)
+	FLDPQ 160(R11), (F26, F27)
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	FLDPQ 192(R11), (F24, F25)
+	FLDPQ 224(R11), (F26, F27)
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+
+skip11:
+	CBZ R3, skip12
+	ADD R12, R3, R11
+	MOVD (blockJob_strideResidual)(R0), R13
+	FLDPQ 0(R11), (F24, F25)
+	FLDPQ 32(R11), (F26, F27)
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	FLDPQ 64(R11), (F24, F25)
+	FLDPQ 96(R11), (F26, F27)
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	FLDPQ 128(R11), (F24, F25)
+	FLDPQ 160(R11), (F26, F27)
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	FLDPQ 192(R11), (F24, F25)
+	FLDPQ 224(R11), (F26, F27)
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+
+skip12:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip13
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
+	WORD $0x4e38f508 // fmax v8.4s, v8.4s, v24.4s
+	WORD $0x4e38f529 // fmax v9.4s, v9.4s, v24.4s
+	WORD $0x4e38f54a // fmax v10.4s, v10.4s, v24.4s
+	WORD $0x4e38f56b // fmax v11.4s, v11.4s, v24.4s
+	WORD $0x4e38f58c // fmax v12.4s, v12.4s, v24.4s
+	WORD $0x4e38f5ad // fmax v13.4s, v13.4s, v24.4s
+	WORD $0x4e38f5ce // fmax v14.4s, v14.4s, v24.4s
+	WORD $0x4e38f5ef // fmax v15.4s, v15.4s, v24.4s
+
+skip13:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip14
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+	WORD $0x4eb8f508 // fmin v8.4s, v8.4s, v24.4s
+	WORD $0x4eb8f529 // fmin v9.4s, v9.4s, v24.4s
+	WORD $0x4eb8f54a // fmin v10.4s, v10.4s, v24.4s
+	WORD $0x4eb8f56b // fmin v11.4s, v11.4s, v24.4s
+	WORD $0x4eb8f58c // fmin v12.4s, v12.4s, v24.4s
+	WORD $0x4eb8f5ad // fmin v13.4s, v13.4s, v24.4s
+	WORD $0x4eb8f5ce // fmin v14.4s, v14.4s, v24.4s
+	WORD $0x4eb8f5ef // fmin v15.4s, v15.4s, v24.4s
+
+skip14:
+	ADD R12, R2, R11
+	MOVD (blockJob_strideC)(R0), R13
+	FSTPQ (F0, F1), 0(R11)
+	FSTPQ (F2, F3), 32(R11)
+	FSTPQ (F4, F5), 64(R11)
+	FSTPQ (F6, F7), 96(R11)
+	FSTPQ (F8, F9), 128(R11)
+	FSTPQ (F10, F11), 160(R11)
+	FSTPQ (F12, F13), 192(R11)
+	FSTPQ (F14, F15), 224(R11)
+	ADD $256, R12
+	SUB $1, R15
+	CBNZ R15, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<0, R2, R2
+	CBZ R3, skip15
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<0, R3, R3
+
+skip15:
+	SUB $1, R16
+	CBNZ R16, rows1
+	RET
+
+TEXT ·gemmBF16Tile2x32NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_tiles)(R0), R15
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	ADD $16, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R9
+	MOVD ZR, R11
+	MOVD (blockJob_panels)(R0), R14
+
+panels4:
+	ADD R11, R2, R10
+	MOVD (blockJob_strideC)(R0), R12
+	PRFM 120(R10), PSTL1KEEP
+	ADD R12, R10
+	PRFM 120(R10), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R11, R3, R10
+	MOVD (blockJob_strideResidual)(R0), R12
+	PRFM 120(R10), PLDL1KEEP
+	ADD R12, R10
+	PRFM 120(R10), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R9, R7
+	ADD R17, R9
+	MOVD R9, R8
+	ADD R17, R9
+	MOVD ZR, R13
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R13<<3), R10
+	LSL $2, R10
+	MOVD (blockJob_depth)(R0), R12
+	LSR $2, R12
+	CBZ R12, skip7
+
+steps8:
+	WORD $0x3cea68b8 // ldr q24, [x5, x10]
+	WORD $0x3cea68d9 // ldr q25, [x6, x10]
+	FLDPQ 0(R7), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c8 // bfdot v8.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e9 // bfdot v9.4s, v31.8h, v25.2h[0]
+	FLDPQ 32(R7), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3ca // bfdot v10.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3eb // bfdot v11.4s, v31.8h, v25.2h[0]
+	FLDPQ 0(R8), (F30, F31)
+	WORD $0x4f58f3c4 // bfdot v4.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3cc // bfdot v12.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e5 // bfdot v5.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3ed // bfdot v13.4s, v31.8h, v25.2h[0]
+	FLDPQ 32(R8), (F30, F31)
+	WORD $0x4f58f3c6 // bfdot v6.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3ce // bfdot v14.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e7 // bfdot v7.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3ef // bfdot v15.4s, v31.8h, v25.2h[0]
+	FLDPQ 64(R7), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c8 // bfdot v8.4s, v30.8h, v25.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e9 // bfdot v9.4s, v31.8h, v25.2h[1]
+	FLDPQ 96(R7), (F30, F31)
+	WORD $0x4f78f3c2 // bfdot v2.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3ca // bfdot v10.4s, v30.8h, v25.2h[1]
+	WORD $0x4f78f3e3 // bfdot v3.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3eb // bfdot v11.4s, v31.8h, v25.2h[1]
+	FLDPQ 64(R8), (F30, F31)
+	WORD $0x4f78f3c4 // bfdot v4.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3cc // bfdot v12.4s, v30.8h, v25.2h[1]
+	WORD $0x4f78f3e5 // bfdot v5.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3ed // bfdot v13.4s, v31.8h, v25.2h[1]
+	FLDPQ 96(R8), (F30, F31)
+	WORD $0x4f78f3c6 // bfdot v6.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3ce // bfdot v14.4s, v30.8h, v25.2h[1]
+	WORD $0x4f78f3e7 // bfdot v7.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3ef // bfdot v15.4s, v31.8h, v25.2h[1]
+	FLDPQ 128(R7), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc8 // bfdot v8.4s, v30.8h, v25.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe9 // bfdot v9.4s, v31.8h, v25.2h[2]
+	FLDPQ 160(R7), (F30, F31)
+	WORD $0x4f58fbc2 // bfdot v2.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbca // bfdot v10.4s, v30.8h, v25.2h[2]
+	WORD $0x4f58fbe3 // bfdot v3.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbeb // bfdot v11.4s, v31.8h, v25.2h[2]
+	FLDPQ 128(R8), (F30, F31)
+	WORD $0x4f58fbc4 // bfdot v4.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbcc // bfdot v12.4s, v30.8h, v25.2h[2]
+	WORD $0x4f58fbe5 // bfdot v5.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbed // bfdot v13.4s, v31.8h, v25.2h[2]
+	FLDPQ 160(R8), (F30, F31)
+	WORD $0x4f58fbc6 // bfdot v6.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbce // bfdot v14.4s, v30.8h, v25.2h[2]
+	WORD $0x4f58fbe7 // bfdot v7.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbef // bfdot v15.4s, v31.8h, v25.2h[2]
+	FLDPQ 192(R7), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc8 // bfdot v8.4s, v30.8h, v25.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe9 // bfdot v9.4s, v31.8h, v25.2h[3]
+	FLDPQ 224(R7), (F30, F31)
+	WORD $0x4f78fbc2 // bfdot v2.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbca // bfdot v10.4s, v30.8h, v25.2h[3]
+	WORD $0x4f78fbe3 // bfdot v3.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbeb // bfdot v11.4s, v31.8h, v25.2h[3]
+	FLDPQ 192(R8), (F30, F31)
+	WORD $0x4f78fbc4 // bfdot v4.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbcc // bfdot v12.4s, v30.8h, v25.2h[3]
+	WORD $0x4f78fbe5 // bfdot v5.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbed // bfdot v13.4s, v31.8h, v25.2h[3]
+	FLDPQ 224(R8), (F30, F31)
+	WORD $0x4f78fbc6 // bfdot v6.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbce // bfdot v14.4s, v30.8h, v25.2h[3]
+	WORD $0x4f78fbe7 // bfdot v7.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbef // bfdot v15.4s, v31.8h, v25.2h[3]
+	ADD $16, R10
+	ADD $256, R7
+	ADD $256, R8
+	SUB $1, R12
+	CBNZ R12, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R12
+	AND $3, R12
+	CBZ R12, skip9
+
+step10:
+	WORD $0xbc6a68b8 // ldr s24, [x5, x10]
+	WORD $0xbc6a68d9 // ldr s25, [x6, x10]
+	FLDPQ 0(R7), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c8 // bfdot v8.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e9 // bfdot v9.4s, v31.8h, v25.2h[0]
+	FLDPQ 32(R7), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3ca // bfdot v10.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3eb // bfdot v11.4s, v31.8h, v25.2h[0]
+	FLDPQ 0(R8), (F30, F31)
+	WORD $0x4f58f3c4 // bfdot v4.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3cc // bfdot v12.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e5 // bfdot v5.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3ed // bfdot v13.4s, v31.8h, v25.2h[0]
+	FLDPQ 32(R8), (F30, F31)
+	WORD $0x4f58f3c6 // bfdot v6.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3ce // bfdot v14.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e7 // bfdot v7.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3ef // bfdot v15.4s, v31.8h, v25.2h[0]
+	ADD $4, R10
+	ADD $64, R7
+	ADD $64, R8
+	SUB $1, R12
+	CBNZ R12, step10
+
+skip9:
+	ADD $1, R13
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R13
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R11, R17, R10
+	FLDPQ 0(R10), (F24, F25)
+	FLDPQ 32(R10), (F26, F27)
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	FLDPQ 64(R10), (F24, F25)
+	FLDPQ 96(R10), (F26, F27)
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+
+skip11:
+	CBZ R3, skip12
+	ADD R11, R3, R10
+	MOVD (blockJob_strideResidual)(R0), R12
+	FLDPQ 0(R10), (F24, F25)
+	FLDPQ 32(R10), (F26, F27)
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	FLDPQ 64(R10), (F24, F25)
+	FLDPQ 96(R10), (F26, F27)
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	ADD R12, R10
+	FLDPQ 0(R10), (F24, F25)
+	FLDPQ 32(R10), (F26, F27)
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	FLDPQ 64(R10), (F24, F25)
+	FLDPQ 96(R10), (F26, F27)
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+
+skip12:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip13
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
+	WORD $0x4e38f508 // fmax v8.4s, v8.4s, v24.4s
+	WORD $0x4e38f529 // fmax v9.4s, v9.4s, v24.4s
+	WORD $0x4e38f54a // fmax v10.4s, v10.4s, v24.4s
+	WORD $0x4e38f56b // fmax v11.4s, v11.4s, v24.4s
+	WORD $0x4e38f58c // fmax v12.4s, v12.4s, v24.4s
+	WORD $0x4e38f5ad // fmax v13.4s, v13.4s, v24.4s
+	WORD $0x4e38f5ce // fmax v14.4s, v14.4s, v24.4s
+	WORD $0x4e38f5ef // fmax v15.4s, v15.4s, v24.4s
+
+skip13:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip14
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+	WORD $0x4eb8f508 // fmin v8.4s, v8.4s, v24.4s
+	WORD $0x4eb8f529 // fmin v9.4s, v9.4s, v24.4s
+	WORD $0x4eb8f54a // fmin v10.4s, v10.4s, v24.4s
+	WORD $0x4eb8f56b // fmin v11.4s, v11.4s, v24.4s
+	WORD $0x4eb8f58c // fmin v12.4s, v12.4s, v24.4s
+	WORD $0x4eb8f5ad // fmin v13.4s, v13.4s, v24.4s
+	WORD $0x4eb8f5ce // fmin v14.4s, v14.4s, v24.4s
+	WORD $0x4eb8f5ef // fmin v15.4s, v15.4s, v24.4s
+
+skip14:
+	ADD R11, R2, R10
+	MOVD (blockJob_strideC)(R0), R12
+	FSTPQ (F0, F1), 0(R10)
+	FSTPQ (F2, F3), 32(R10)
+	FSTPQ (F4, F5), 64(R10)
+	FSTPQ (F6, F7), 96(R10)
+	ADD R12, R10
+	FSTPQ (F8, F9), 0(R10)
+	FSTPQ (F10, F11), 32(R10)
+	FSTPQ (F12, F13), 64(R10)
+	FSTPQ (F14, F15), 96(R10)
+	ADD $128, R11
+	SUB $1, R14
+	CBNZ R14, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<1, R2, R2
+	CBZ R3, skip15
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<1, R3, R3
+
+skip15:
+	SUB $1, R15
+	CBNZ R15, rows1
+	RET
+
+TEXT ·gemmBF16Tile2x48NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_tiles)(R0), R16
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	ADD $16, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R10
+	MOVD ZR, R12
+	MOVD (blockJob_panels)(R0), R15
+
+panels4:
+	ADD R12, R2, R11
+	MOVD (blockJob_strideC)(R0), R13
+	PRFM 184(R11), PSTL1KEEP
+	ADD R13, R11
+	PRFM 184(R11), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R12, R3, R11
+	MOVD (blockJob_strideResidual)(R0), R13
+	PRFM 184(R11), PLDL1KEEP
+	ADD R13, R11
+	PRFM 184(R11), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R10, R7
+	ADD R17, R10
+	MOVD R10, R8
+	ADD R17, R10
+	MOVD R10, R9
+	ADD R17, R10
+	MOVD ZR, R14
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R14<<3), R11
+	LSL $2, R11
+	MOVD (blockJob_depth)(R0), R13
+	LSR $2, R13
+	CBZ R13, skip7
+
+steps8:
+	WORD $0x3ceb68b8 // ldr q24, [x5, x11]
+	WORD $0x3ceb68d9 // ldr q25, [x6, x11]
+	FLDPQ 0(R7), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3cc // bfdot v12.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3ed // bfdot v13.4s, v31.8h, v25.2h[0]
+	FLDPQ 32(R7), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3ce // bfdot v14.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3ef // bfdot v15.4s, v31.8h, v25.2h[0]
+	FLDPQ 0(R8), (F30, F31)
+	WORD $0x4f58f3c4 // bfdot v4.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3d0 // bfdot v16.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e5 // bfdot v5.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3f1 // bfdot v17.4s, v31.8h, v25.2h[0]
+	FLDPQ 32(R8), (F30, F31)
+	WORD $0x4f58f3c6 // bfdot v6.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3d2 // bfdot v18.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e7 // bfdot v7.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3f3 // bfdot v19.4s, v31.8h, v25.2h[0]
+	FLDPQ 0(R9), (F30, F31)
+	WORD $0x4f58f3c8 // bfdot v8.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3d4 // bfdot v20.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e9 // bfdot v9.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3f5 // bfdot v21.4s, v31.8h, v25.2h[0]
+	FLDPQ 32(R9), (F30, F31)
+	WORD $0x4f58f3ca // bfdot v10.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3d6 // bfdot v22.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3eb // bfdot v11.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3f7 // bfdot v23.4s, v31.8h, v25.2h[0]
+	FLDPQ 64(R7), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3cc // bfdot v12.4s, v30.8h, v25.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3ed // bfdot v13.4s, v31.8h, v25.2h[1]
+	FLDPQ 96(R7), (F30, F31)
+	WORD $0x4f78f3c2 // bfdot v2.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3ce // bfdot v14.4s, v30.8h, v25.2h[1]
+	WORD $0x4f78f3e3 // bfdot v3.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3ef // bfdot v15.4s, v31.8h, v25.2h[1]
+	FLDPQ 64(R8), (F30, F31)
+	WORD $0x4f78f3c4 // bfdot v4.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3d0 // bfdot v16.4s, v30.8h, v25.2h[1]
+	WORD $0x4f78f3e5 // bfdot v5.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3f1 // bfdot v17.4s, v31.8h, v25.2h[1]
+	FLDPQ 96(R8), (F30, F31)
+	WORD $0x4f78f3c6 // bfdot v6.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3d2 // bfdot v18.4s, v30.8h, v25.2h[1]
+	WORD $0x4f78f3e7 // bfdot v7.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3f3 // bfdot v19.4s, v31.8h, v25.2h[1]
+	FLDPQ 64(R9), (F30, F31)
+	WORD $0x4f78f3c8 // bfdot v8.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3d4 // bfdot v20.4s, v30.8h, v25.2h[1]
+	WORD $0x4f78f3e9 // bfdot v9.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3f5 // bfdot v21.4s, v31.8h, v25.2h[1]
+	FLDPQ 96(R9), (F30, F31)
+	WORD $0x4f78f3ca // bfdot v10.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3d6 // bfdot v22.4s, v30.8h, v25.2h[1]
+	WORD $0x4f78f3eb // bfdot v11.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3f7 // bfdot v23.4s, v31.8h, v25.2h[1]
+	FLDPQ 128(R7), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbcc // bfdot v12.4s, v30.8h, v25.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbed // bfdot v13.4s, v31.8h, v25.2h[2]
+	FLDPQ 160(R7), (F30, F31)
+	WORD $0x4f58fbc2 // bfdot v2.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbce // bfdot v14.4s, v30.8h, v25.2h[2]
+	WORD $0x4f58fbe3 // bfdot v3.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbef // bfdot v15.4s, v31.8h, v25.2h[2]
+	FLDPQ 128(R8), (F30, F31)
+	WORD $0x4f58fbc4 // bfdot v4.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbd0 // bfdot v16.4s, v30.8h, v25.2h[2]
+	WORD $0x4f58fbe5 // bfdot v5.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbf1 // bfdot v17.4s, v31.8h, v25.2h[2]
+	FLDPQ 160(R8), (F30, F31)
+	WORD $0x4f58fbc6 // bfdot v6.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbd2 // bfdot v18.4s, v30.8h, v25.2h[2]
+	WORD $0x4f58fbe7 // bfdot v7.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbf3 // bfdot v19.4s, v31.8h, v25.2h[2]
+	FLDPQ 128(R9), (F30, F31)
+	WORD $0x4f58fbc8 // bfdot v8.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbd4 // bfdot v20.4s, v30.8h, v25.2h[2]
+	WORD $0x4f58fbe9 // bfdot v9.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbf5 // bfdot v21.4s, v31.8h, v25.2h[2]
+	FLDPQ 160(R9), (F30, F31)
+	WORD $0x4f58fbca // bfdot v10.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbd6 // bfdot v22.4s, v30.8h, v25.2h[2]
+	WORD $0x4f58fbeb // bfdot v11.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbf7 // bfdot v23.4s, v31.8h, v25.2h[2]
+	FLDPQ 192(R7), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbcc // bfdot v12.4s, v30.8h, v25.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbed // bfdot v13.4s, v31.8h, v25.2h[3]
+	FLDPQ 224(R7), (F30, F31)
+	WORD $0x4f78fbc2 // bfdot v2.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbce // bfdot v14.4s, v30.8h, v25.2h[3]
+	WORD $0x4f78fbe3 // bfdot v3.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbef // bfdot v15.4s, v31.8h, v25.2h[3]
+	FLDPQ 192(R8), (F30, F31)
+	WORD $0x4f78fbc4 // bfdot v4.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbd0 // bfdot v16.4s, v30.8h, v25.2h[3]
+	WORD $0x4f78fbe5 // bfdot v5.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbf1 // bfdot v17.4s, v31.8h, v25.2h[3]
+	FLDPQ 224(R8), (F30, F31)
+	WORD $0x4f78fbc6 // bfdot v6.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbd2 // bfdot v18.4s, v30.8h, v25.2h[3]
+	WORD $0x4f78fbe7 // bfdot v7.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbf3 // bfdot v19.4s, v31.8h, v25.2h[3]
+	FLDPQ 192(R9), (F30, F31)
+	WORD $0x4f78fbc8 // bfdot v8.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbd4 // bfdot v20.4s, v30.8h, v25.2h[3]
+	WORD $0x4f78fbe9 // bfdot v9.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbf5 // bfdot v21.4s, v31.8h, v25.2h[3]
+	FLDPQ 224(R9), (F30, F31)
+	WORD $0x4f78fbca // bfdot v10.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbd6 // bfdot v22.4s, v30.8h, v25.2h[3]
+	WORD $0x4f78fbeb // bfdot v11.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbf7 // bfdot v23.4s, v31.8h, v25.2h[3]
+	ADD $16, R11
+	ADD $256, R7
+	ADD $256, R8
+	ADD $256, R9
+	SUB $1, R13
+	CBNZ R13, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R13
+	AND $3, R13
+	CBZ R13, skip9
+
+step10:
+	WORD $0xbc6b68b8 // ldr s24, [x5, x11]
+	WORD $0xbc6b68d9 // ldr s25, [x6, x11]
+	FLDPQ 0(R7), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3cc // bfdot v12.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3ed // bfdot v13.4s, v31.8h, v25.2h[0]
+	FLDPQ 32(R7), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3ce // bfdot v14.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3ef // bfdot v15.4s, v31.8h, v25.2h[0]
+	FLDPQ 0(R8), (F30, F31)
+	WORD $0x4f58f3c4 // bfdot v4.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3d0 // bfdot v16.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e5 // bfdot v5.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3f1 // bfdot v17.4s, v31.8h, v25.2h[0]
+	FLDPQ 32(R8), (F30, F31)
+	WORD $0x4f58f3c6 // bfdot v6.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3d2 // bfdot v18.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e7 // bfdot v7.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3f3 // bfdot v19.4s, v31.8h, v25.2h[0]
+	FLDPQ 0(R9), (F30, F31)
+	WORD $0x4f58f3c8 // bfdot v8.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3d4 // bfdot v20.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3e9 // bfdot v9.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3f5 // bfdot v21.4s, v31.8h, v25.2h[0]
+	FLDPQ 32(R9), (F30, F31)
+	WORD $0x4f58f3ca // bfdot v10.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3d6 // bfdot v22.4s, v30.8h, v25.2h[0]
+	WORD $0x4f58f3eb // bfdot v11.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3f7 // bfdot v23.4s, v31.8h, v25.2h[0]
+	ADD $4, R11
+	ADD $64, R7
+	ADD $64, R8
+	ADD $64, R9
+	SUB $1, R13
+	CBNZ R13, step10
+
+skip9:
+	ADD $1, R14
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R14
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R12, R17, R11
+	FLDPQ 0(R11), (F24, F25)
+	FLDPQ 32(R11), (F26, F27)
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	FLDPQ 64(R11), (F24, F25)
+	FLDPQ 96(R11), (F26, F27)
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	WORD $0x4e3ad652 // fadd v18.4s, v18.4s, v26.4s
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
+	FLDPQ 128(R11), (F24, F25)
+	FLDPQ 160(R11), (F26, F27)
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+
+skip11:
+	CBZ R3, skip12
+	ADD R12, R3, R11
+	MOVD (blockJob_strideResidual)(R0), R13
+	FLDPQ 0(R11), (F24, F25)
+	FLDPQ 32(R11), (F26, F27)
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	FLDPQ 64(R11), (F24, F25)
+	FLDPQ 96(R11), (F26, F27)
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	FLDPQ 128(R11), (F24, F25)
+	FLDPQ 160(R11), (F26, F27)
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	ADD R13, R11
+	FLDPQ 0(R11), (F24, F25)
+	FLDPQ 32(R11), (F26, F27)
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	FLDPQ 64(R11), (F24, F25)
+	FLDPQ 96(R11), (F26, F27)
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	WORD $0x4e3ad652 // fadd v18.4s, v18.4s, v26.4s
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
+	FLDPQ 128(R11), (F24, F25)
+	FLDPQ 160(R11), (F26, F27)
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+
+skip12:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip13
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
+	WORD $0x4e38f508 // fmax v8.4s, v8.4s, v24.4s
+	WORD $0x4e38f529 // fmax v9.4s, v9.4s, v24.4s
+	WORD $0x4e38f54a // fmax v10.4s, v10.4s, v24.4s
+	WORD $0x4e38f56b // fmax v11.4s, v11.4s, v24.4s
+	WORD $0x4e38f58c // fmax v12.4s, v12.4s, v24.4s
+	WORD $0x4e38f5ad // fmax v13.4s, v13.4s, v24.4s
+	WORD $0x4e38f5ce // fmax v14.4s, v14.4s, v24.4s
+	WORD $0x4e38f5ef // fmax v15.4s, v15.4s, v24.4s
+	WORD $0x4e38f610 // fmax v16.4s, v16.4s, v24.4s
+	WORD $0x4e38f631 // fmax v17.4s, v17.4s, v24.4s
+	WORD $0x4e38f652 // fmax v18.4s, v18.4s, v24.4s
+	WORD $0x4e38f673 // fmax v19.4s, v19.4s, v24.4s
+	WORD $0x4e38f694 // fmax v20.4s, v20.4s, v24.4s
+	WORD $0x4e38f6b5 // fmax v21.4s, v21.4s, v24.4s
+	WORD $0x4e38f6d6 // fmax v22.4s, v22.4s, v24.4s
+	WORD $0x4e38f6f7 // fmax v23.4s, v23.4s, v24.4s
+
+skip13:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip14
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+	WORD $0x4eb8f508 // fmin v8.4s, v8.4s, v24.4s
+	WORD $0x4eb8f529 // fmin v9.4s, v9.4s, v24.4s
+	WORD $0x4eb8f54a // fmin v10.4s, v10.4s, v24.4s
+	WORD $0x4eb8f56b // fmin v11.4s, v11.4s, v24.4s
+	WORD $0x4eb8f58c // fmin v12.4s, v12.4s, v24.4s
+	WORD $0x4eb8f5ad // fmin v13.4s, v13.4s, v24.4s
+	WORD $0x4eb8f5ce // fmin v14.4s, v14.4s, v24.4s
+	WORD $0x4eb8f5ef // fmin v15.4s, v15.4s, v24.4s
+	WORD $0x4eb8f610 // fmin v16.4s, v16.4s, v24.4s
+	WORD $0x4eb8f631 // fmin v17.4s, v17.4s, v24.4s
+	WORD $0x4eb8f652 // fmin v18.4s, v18.4s, v24.4s
+	WORD $0x4eb8f673 // fmin v19.4s, v19.4s, v24.4s
+	WORD $0x4eb8f694 // fmin v20.4s, v20.4s, v24.4s
+	WORD $0x4eb8f6b5 // fmin v21.4s, v21.4s, v24.4s
+	WORD $0x4eb8f6d6 // fmin v22.4s, v22.4s, v24.4s
+	WORD $0x4eb8f6f7 // fmin v23.4s, v23.4s, v24.4s
+
+skip14:
+	ADD R12, R2, R11
+	MOVD (blockJob_strideC)(R0), R13
+	FSTPQ (F0, F1), 0(R11)
+	FSTPQ (F2, F3), 32(R11)
+	FSTPQ (F4, F5), 64(R11)
+	FSTPQ (F6, F7), 96(R11)
+	FSTPQ (F8, F9), 128(R11)
+	FSTPQ (F10, F11), 160(R11)
+	ADD R13, R11
+	FSTPQ (F12, F13), 0(R11)
+	FSTPQ (F14, F15), 32(R11)
+	FSTPQ (F16, F17), 64(R11)
+	FSTPQ (F18, F19), 96(R11)
+	FSTPQ (F20, F21), 128(R11)
+	FSTPQ (F22, F23), 160(R11)
+	ADD $192, R12
+	SUB $1, R15
+	CBNZ R15, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<1, R2, R2
+	CBZ R3, skip15
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<1, R3, R3
+
+skip15:
+	SUB $1, R16
+	CBNZ R16, rows1
+	RET
+
+TEXT ·gemmBF16Tile3x32NEON(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (blockJob_a)(R0), R1
+	MOVD (blockJob_c)(R0), R2
+	MOVD (blockJob_residual)(R0), R3
+	MOVD (blockJob_rowOffsets)(R0), R4
+	MOVD (blockJob_tiles)(R0), R16
+
+rows1:
+	CBZ R4, skip3
+	MOVD 0(R4), R5
+	ADD R5<<2, R1, R5
+	MOVD 8(R4), R6
+	ADD R6<<2, R1, R6
+	MOVD 16(R4), R7
+	ADD R7<<2, R1, R7
+	ADD $24, R4
+	B done2
+
+skip3:
+	MOVD (blockJob_strideA)(R0), R17
+	MOVD R1, R5
+	ADD R17, R1
+	MOVD R1, R6
+	ADD R17, R1
+	MOVD R1, R7
+	ADD R17, R1
+
+done2:
+	MOVD (blockJob_b)(R0), R10
+	MOVD ZR, R12
+	MOVD (blockJob_panels)(R0), R15
+
+panels4:
+	ADD R12, R2, R11
+	MOVD (blockJob_strideC)(R0), R13
+	PRFM 120(R11), PSTL1KEEP
+	ADD R13, R11
+	PRFM 120(R11), PSTL1KEEP
+	ADD R13, R11
+	PRFM 120(R11), PSTL1KEEP
+	CBZ R3, skip5
+	ADD R12, R3, R11
+	MOVD (blockJob_strideResidual)(R0), R13
+	PRFM 120(R11), PLDL1KEEP
+	ADD R13, R11
+	PRFM 120(R11), PLDL1KEEP
+	ADD R13, R11
+	PRFM 120(R11), PLDL1KEEP
+
+skip5:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	MOVD (blockJob_panelStride)(R0), R17
+	MOVD R10, R8
+	ADD R17, R10
+	MOVD R10, R9
+	ADD R17, R10
+	MOVD ZR, R14
+
+taps6:
+	MOVD (blockJob_tapOffsets)(R0), R17
+	MOVD (R17)(R14<<3), R11
+	LSL $2, R11
+	MOVD (blockJob_depth)(R0), R13
+	LSR $2, R13
+	CBZ R13, skip7
+
+steps8:
+	WORD $0x3ceb68b8 // ldr q24, [x5, x11]
+	WORD $0x3ceb68d9 // ldr q25, [x6, x11]
+	WORD $0x3ceb68fa // ldr q26, [x7, x11]
+	FLDPQ 0(R8), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c8 // bfdot v8.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3d0 // bfdot v16.4s, v30.8h, v26.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e9 // bfdot v9.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3f1 // bfdot v17.4s, v31.8h, v26.2h[0]
+	FLDPQ 32(R8), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3ca // bfdot v10.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3d2 // bfdot v18.4s, v30.8h, v26.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3eb // bfdot v11.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3f3 // bfdot v19.4s, v31.8h, v26.2h[0]
+	FLDPQ 0(R9), (F30, F31)
+	WORD $0x4f58f3c4 // bfdot v4.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3cc // bfdot v12.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3d4 // bfdot v20.4s, v30.8h, v26.2h[0]
+	WORD $0x4f58f3e5 // bfdot v5.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3ed // bfdot v13.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3f5 // bfdot v21.4s, v31.8h, v26.2h[0]
+	FLDPQ 32(R9), (F30, F31)
+	WORD $0x4f58f3c6 // bfdot v6.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3ce // bfdot v14.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3d6 // bfdot v22.4s, v30.8h, v26.2h[0]
+	WORD $0x4f58f3e7 // bfdot v7.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3ef // bfdot v15.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3f7 // bfdot v23.4s, v31.8h, v26.2h[0]
+	FLDPQ 64(R8), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3c8 // bfdot v8.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3d0 // bfdot v16.4s, v30.8h, v26.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3e9 // bfdot v9.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3f1 // bfdot v17.4s, v31.8h, v26.2h[1]
+	FLDPQ 96(R8), (F30, F31)
+	WORD $0x4f78f3c2 // bfdot v2.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3ca // bfdot v10.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3d2 // bfdot v18.4s, v30.8h, v26.2h[1]
+	WORD $0x4f78f3e3 // bfdot v3.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3eb // bfdot v11.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3f3 // bfdot v19.4s, v31.8h, v26.2h[1]
+	FLDPQ 64(R9), (F30, F31)
+	WORD $0x4f78f3c4 // bfdot v4.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3cc // bfdot v12.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3d4 // bfdot v20.4s, v30.8h, v26.2h[1]
+	WORD $0x4f78f3e5 // bfdot v5.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3ed // bfdot v13.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3f5 // bfdot v21.4s, v31.8h, v26.2h[1]
+	FLDPQ 96(R9), (F30, F31)
+	WORD $0x4f78f3c6 // bfdot v6.4s, v30.8h, v24.2h[1]
+	WORD $0x4f79f3ce // bfdot v14.4s, v30.8h, v25.2h[1]
+	WORD $0x4f7af3d6 // bfdot v22.4s, v30.8h, v26.2h[1]
+	WORD $0x4f78f3e7 // bfdot v7.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3ef // bfdot v15.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3f7 // bfdot v23.4s, v31.8h, v26.2h[1]
+	FLDPQ 128(R8), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbc8 // bfdot v8.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbd0 // bfdot v16.4s, v30.8h, v26.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbe9 // bfdot v9.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbf1 // bfdot v17.4s, v31.8h, v26.2h[2]
+	FLDPQ 160(R8), (F30, F31)
+	WORD $0x4f58fbc2 // bfdot v2.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbca // bfdot v10.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbd2 // bfdot v18.4s, v30.8h, v26.2h[2]
+	WORD $0x4f58fbe3 // bfdot v3.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbeb // bfdot v11.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbf3 // bfdot v19.4s, v31.8h, v26.2h[2]
+	FLDPQ 128(R9), (F30, F31)
+	WORD $0x4f58fbc4 // bfdot v4.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbcc // bfdot v12.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbd4 // bfdot v20.4s, v30.8h, v26.2h[2]
+	WORD $0x4f58fbe5 // bfdot v5.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbed // bfdot v13.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbf5 // bfdot v21.4s, v31.8h, v26.2h[2]
+	FLDPQ 160(R9), (F30, F31)
+	WORD $0x4f58fbc6 // bfdot v6.4s, v30.8h, v24.2h[2]
+	WORD $0x4f59fbce // bfdot v14.4s, v30.8h, v25.2h[2]
+	WORD $0x4f5afbd6 // bfdot v22.4s, v30.8h, v26.2h[2]
+	WORD $0x4f58fbe7 // bfdot v7.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbef // bfdot v15.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbf7 // bfdot v23.4s, v31.8h, v26.2h[2]
+	FLDPQ 192(R8), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbc8 // bfdot v8.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbd0 // bfdot v16.4s, v30.8h, v26.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbe9 // bfdot v9.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbf1 // bfdot v17.4s, v31.8h, v26.2h[3]
+	FLDPQ 224(R8), (F30, F31)
+	WORD $0x4f78fbc2 // bfdot v2.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbca // bfdot v10.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbd2 // bfdot v18.4s, v30.8h, v26.2h[3]
+	WORD $0x4f78fbe3 // bfdot v3.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbeb // bfdot v11.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbf3 // bfdot v19.4s, v31.8h, v26.2h[3]
+	FLDPQ 192(R9), (F30, F31)
+	WORD $0x4f78fbc4 // bfdot v4.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbcc // bfdot v12.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbd4 // bfdot v20.4s, v30.8h, v26.2h[3]
+	WORD $0x4f78fbe5 // bfdot v5.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbed // bfdot v13.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbf5 // bfdot v21.4s, v31.8h, v26.2h[3]
+	FLDPQ 224(R9), (F30, F31)
+	WORD $0x4f78fbc6 // bfdot v6.4s, v30.8h, v24.2h[3]
+	WORD $0x4f79fbce // bfdot v14.4s, v30.8h, v25.2h[3]
+	WORD $0x4f7afbd6 // bfdot v22.4s, v30.8h, v26.2h[3]
+	WORD $0x4f78fbe7 // bfdot v7.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbef // bfdot v15.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbf7 // bfdot v23.4s, v31.8h, v26.2h[3]
+	ADD $16, R11
+	ADD $256, R8
+	ADD $256, R9
+	SUB $1, R13
+	CBNZ R13, steps8
+
+skip7:
+	MOVD (blockJob_depth)(R0), R13
+	AND $3, R13
+	CBZ R13, skip9
+
+step10:
+	WORD $0xbc6b68b8 // ldr s24, [x5, x11]
+	WORD $0xbc6b68d9 // ldr s25, [x6, x11]
+	WORD $0xbc6b68fa // ldr s26, [x7, x11]
+	FLDPQ 0(R8), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3c8 // bfdot v8.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3d0 // bfdot v16.4s, v30.8h, v26.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3e9 // bfdot v9.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3f1 // bfdot v17.4s, v31.8h, v26.2h[0]
+	FLDPQ 32(R8), (F30, F31)
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3ca // bfdot v10.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3d2 // bfdot v18.4s, v30.8h, v26.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3eb // bfdot v11.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3f3 // bfdot v19.4s, v31.8h, v26.2h[0]
+	FLDPQ 0(R9), (F30, F31)
+	WORD $0x4f58f3c4 // bfdot v4.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3cc // bfdot v12.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3d4 // bfdot v20.4s, v30.8h, v26.2h[0]
+	WORD $0x4f58f3e5 // bfdot v5.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3ed // bfdot v13.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3f5 // bfdot v21.4s, v31.8h, v26.2h[0]
+	FLDPQ 32(R9), (F30, F31)
+	WORD $0x4f58f3c6 // bfdot v6.4s, v30.8h, v24.2h[0]
+	WORD $0x4f59f3ce // bfdot v14.4s, v30.8h, v25.2h[0]
+	WORD $0x4f5af3d6 // bfdot v22.4s, v30.8h, v26.2h[0]
+	WORD $0x4f58f3e7 // bfdot v7.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3ef // bfdot v15.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3f7 // bfdot v23.4s, v31.8h, v26.2h[0]
+	ADD $4, R11
+	ADD $64, R8
+	ADD $64, R9
+	SUB $1, R13
+	CBNZ R13, step10
+
+skip9:
+	ADD $1, R14
+	MOVD (blockJob_taps)(R0), R17
+	CMP R17, R14
+	BLT taps6
+	MOVD (blockJob_bias)(R0), R17
+	CBZ R17, skip11
+	ADD R12, R17, R11
+	FLDPQ 0(R11), (F24, F25)
+	FLDPQ 32(R11), (F26, F27)
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	WORD $0x4e3ad652 // fadd v18.4s, v18.4s, v26.4s
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
+	FLDPQ 64(R11), (F24, F25)
+	FLDPQ 96(R11), (F26, F27)
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+
+skip11:
+	CBZ R3, skip12
+	ADD R12, R3, R11
+	MOVD (blockJob_strideResidual)(R0), R13
+	FLDPQ 0(R11), (F24, F25)
+	FLDPQ 32(R11), (F26, F27)
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	FLDPQ 64(R11), (F24, F25)
+	FLDPQ 96(R11), (F26, F27)
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	ADD R13, R11
+	FLDPQ 0(R11), (F24, F25)
+	FLDPQ 32(R11), (F26, F27)
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	FLDPQ 64(R11), (F24, F25)
+	FLDPQ 96(R11), (F26, F27)
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	ADD R13, R11
+	FLDPQ 0(R11), (F24, F25)
+	FLDPQ 32(R11), (F26, F27)
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	WORD $0x4e3ad652 // fadd v18.4s, v18.4s, v26.4s
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
+	FLDPQ 64(R11), (F24, F25)
+	FLDPQ 96(R11), (F26, F27)
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+
+skip12:
+	MOVD (blockJob_hasMin)(R0), R17
+	CBZ R17, skip13
+	FMOVS (blockJob_min)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e38f400 // fmax v0.4s, v0.4s, v24.4s
+	WORD $0x4e38f421 // fmax v1.4s, v1.4s, v24.4s
+	WORD $0x4e38f442 // fmax v2.4s, v2.4s, v24.4s
+	WORD $0x4e38f463 // fmax v3.4s, v3.4s, v24.4s
+	WORD $0x4e38f484 // fmax v4.4s, v4.4s, v24.4s
+	WORD $0x4e38f4a5 // fmax v5.4s, v5.4s, v24.4s
+	WORD $0x4e38f4c6 // fmax v6.4s, v6.4s, v24.4s
+	WORD $0x4e38f4e7 // fmax v7.4s, v7.4s, v24.4s
+	WORD $0x4e38f508 // fmax v8.4s, v8.4s, v24.4s
+	WORD $0x4e38f529 // fmax v9.4s, v9.4s, v24.4s
+	WORD $0x4e38f54a // fmax v10.4s, v10.4s, v24.4s
+	WORD $0x4e38f56b // fmax v11.4s, v11.4s, v24.4s
+	WORD $0x4e38f58c // fmax v12.4s, v12.4s, v24.4s
+	WORD $0x4e38f5ad // fmax v13.4s, v13.4s, v24.4s
+	WORD $0x4e38f5ce // fmax v14.4s, v14.4s, v24.4s
+	WORD $0x4e38f5ef // fmax v15.4s, v15.4s, v24.4s
+	WORD $0x4e38f610 // fmax v16.4s, v16.4s, v24.4s
+	WORD $0x4e38f631 // fmax v17.4s, v17.4s, v24.4s
+	WORD $0x4e38f652 // fmax v18.4s, v18.4s, v24.4s
+	WORD $0x4e38f673 // fmax v19.4s, v19.4s, v24.4s
+	WORD $0x4e38f694 // fmax v20.4s, v20.4s, v24.4s
+	WORD $0x4e38f6b5 // fmax v21.4s, v21.4s, v24.4s
+	WORD $0x4e38f6d6 // fmax v22.4s, v22.4s, v24.4s
+	WORD $0x4e38f6f7 // fmax v23.4s, v23.4s, v24.4s
+
+skip13:
+	MOVD (blockJob_hasMax)(R0), R17
+	CBZ R17, skip14
+	FMOVS (blockJob_max)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4eb8f400 // fmin v0.4s, v0.4s, v24.4s
+	WORD $0x4eb8f421 // fmin v1.4s, v1.4s, v24.4s
+	WORD $0x4eb8f442 // fmin v2.4s, v2.4s, v24.4s
+	WORD $0x4eb8f463 // fmin v3.4s, v3.4s, v24.4s
+	WORD $0x4eb8f484 // fmin v4.4s, v4.4s, v24.4s
+	WORD $0x4eb8f4a5 // fmin v5.4s, v5.4s, v24.4s
+	WORD $0x4eb8f4c6 // fmin v6.4s, v6.4s, v24.4s
+	WORD $0x4eb8f4e7 // fmin v7.4s, v7.4s, v24.4s
+	WORD $0x4eb8f508 // fmin v8.4s, v8.4s, v24.4s
+	WORD $0x4eb8f529 // fmin v9.4s, v9.4s, v24.4s
+	WORD $0x4eb8f54a // fmin v10.4s, v10.4s, v24.4s
+	WORD $0x4eb8f56b // fmin v11.4s, v11.4s, v24.4s
+	WORD $0x4eb8f58c // fmin v12.4s, v12.4s, v24.4s
+	WORD $0x4eb8f5ad // fmin v13.4s, v13.4s, v24.4s
+	WORD $0x4eb8f5ce // fmin v14.4s, v14.4s, v24.4s
+	WORD $0x4eb8f5ef // fmin v15.4s, v15.4s, v24.4s
+	WORD $0x4eb8f610 // fmin v16.4s, v16.4s, v24.4s
+	WORD $0x4eb8f631 // fmin v17.4s, v17.4s, v24.4s
+	WORD $0x4eb8f652 // fmin v18.4s, v18.4s, v24.4s
+	WORD $0x4eb8f673 // fmin v19.4s, v19.4s, v24.4s
+	WORD $0x4eb8f694 // fmin v20.4s, v20.4s, v24.4s
+	WORD $0x4eb8f6b5 // fmin v21.4s, v21.4s, v24.4s
+	WORD $0x4eb8f6d6 // fmin v22.4s, v22.4s, v24.4s
+	WORD $0x4eb8f6f7 // fmin v23.4s, v23.4s, v24.4s
+
+skip14:
+	ADD R12, R2, R11
+	MOVD (blockJob_strideC)(R0), R13
+	FSTPQ (F0, F1), 0(R11)
+	FSTPQ (F2, F3), 32(R11)
+	FSTPQ (F4, F5), 64(R11)
+	FSTPQ (F6, F7), 96(R11)
+	ADD R13, R11
+	FSTPQ (F8, F9), 0(R11)
+	FSTPQ (F10, F11), 32(R11)
+	FSTPQ (F12, F13), 64(R11)
+	FSTPQ (F14, F15), 96(R11)
+	ADD R13, R11
+	FSTPQ (F16, F17), 0(R11)
+	FSTPQ (F18, F19), 32(R11)
+	FSTPQ (F20, F21), 64(R11)
+	FSTPQ (F22, F23), 96(R11)
+	ADD $128, R12
+	SUB $1, R15
+	CBNZ R15, panels4
+	MOVD (blockJob_strideC)(R0), R17
+	ADD R17<<0, R2, R2
+	ADD R17<<1, R2, R2
+	CBZ R3, skip15
+	MOVD (blockJob_strideResidual)(R0), R17
+	ADD R17<<0, R3, R3
+	ADD R17<<1, R3, R3
+
+skip15:
+	SUB $1, R16
+	CBNZ R16, rows1
+	RET
+
 TEXT ·packF32Rows16NEON(SB), NOSPLIT, $0-8
 	MOVD job+0(FP), R0
 	FMOVS (packJob_scale)(R0), F31

@@ -13,7 +13,7 @@ type Packed struct {
 	k, n        int
 	panelStride int
 	kernels     *kernelSet
-	int16Layout
+	roundedLayout
 }
 
 // PanelWidth is the number of columns in a panel.
@@ -46,7 +46,7 @@ func (p Packed) N() int { return p.n }
 // Data is the matrix's memory, from its first element on.
 func (p Packed) Data() []float32 { return p.data }
 
-// Rows is a view of the rows from first up to end. In a rounded matrix, first is a multiple of 16.
+// Rows is a view of the rows from first up to end. In a rounded matrix, first is a multiple of 16 and of the kernels' step.
 func (p Packed) Rows(first, end int) Packed {
 	if first < 0 || first > end || end > p.k {
 		panic("gemm: rows outside the packed matrix")

@@ -86,7 +86,7 @@ func (p *Product) grid(threads int) blocking.Grid {
 	set, k, n := p.B.kernels, p.B.k, p.B.n
 	pass := max(ceilDiv(k, max(ceilDiv(k, longestPass), 1)), 64)
 	if p.B.Rounded() {
-		set, pass = set.int16, max(min(k, p.B.slabDepth, longestWindow)/2, 64)
+		set, pass = p.B.narrow, max(min(k, p.B.slabDepth, longestWindow)/2, 64)
 	}
 	panels, together := max(blockOfB/(pass*set.NR), 1), 1
 	if p.M <= set.MR {
@@ -98,8 +98,11 @@ func (p *Product) grid(threads int) blocking.Grid {
 			together = min(together, 2*panels) // processors with such tiles have twice the cache
 		}
 	}
+	if set.block != nil {
+		together = set.MR / set.NR
+	}
 	width := together * set.NR
 	nc := min(max(panels/together, 1), ceilDiv(n, width)) * width
 	mc := min(tallestBlock, blockOfC/nc, largestBlock/(nc*pass))
-	return set.Divide(blocking.Problem{M: p.M, K: k, N: n, MC: mc, NC: nc, Width: width}, threads)
+	return set.Divide(blocking.Problem{M: p.M, K: k, N: n, MC: mc, NC: nc, Width: width, WholeTiles: set.block != nil}, threads)
 }

@@ -18,11 +18,15 @@ var portable = kernelSet{
 	packRows:    func(j *packJob) { packF32Go(j, j.stride, 4) },
 	packColumns: func(j *packJob) { packF32Go(j, 4, j.stride) },
 	int16: &kernelSet{
-		Descriptor: describeI16(isa.Portable, 2, portableWidth, 0.5), lanes: portableWidth,
+		Descriptor: describe16("i16", isa.Portable, 2, portableWidth, 2, 0.5), lanes: portableWidth,
 		tileSet: tileSet{tiles: [][]func(*blockJob){{
 			func(j *blockJob) { gemmI16TileGo(j, 1) },
 			func(j *blockJob) { gemmI16TileGo(j, 2) },
 		}}},
+	},
+	bfloat16: &kernelSet{
+		Descriptor: describe16("bf16", isa.Portable, 1, portableWidth, 2, 0.5), lanes: portableWidth,
+		tileSet: tileSet{tiles: [][]func(*blockJob){{gemmBF16TileGo}}},
 	},
 	converter: converter{portableWidth, roundRowsI16Go, roundPanelI16Go, expandPanelI16Go},
 }

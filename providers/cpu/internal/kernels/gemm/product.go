@@ -1,5 +1,5 @@
 // Package gemm multiplies float32 matrices: C = epilogue(A·B), with A read in place and B packed.
-// If B was rounded to int16, A is rounded too, a block at a time.
+// If B was rounded to int16 or bfloat16, A is rounded too, a block at a time.
 //
 // In float32 every element is summed in the order of K, whichever kernel meets it. So equal columns of B give equal
 // bits, and up to a K of 4096 (1024 for Narrow weights) neither the number of rows nor that of threads changes a result.
@@ -41,7 +41,7 @@ type Product struct {
 	// Watcher, if set, is polled during a long product. A rounded B needs it, and uses the packing memory of Thread.
 	Watcher *pool.Team
 	Thread  int
-	// Rounded, if set, is A in int16. Rows that overlap, as with TapOffsets, meet a rounded B so.
+	// Rounded, if set, is A in int16. Rows that overlap, as with TapOffsets, meet an int16 B so.
 	Rounded RoundedRows
 }
 

@@ -9,6 +9,11 @@ import (
 
 // pass covers a block with tiles of nearly equal height, since short tiles are slow.
 func (s *kernelSet) pass(job *blockJob, rows, columns int) {
+	if s.block != nil {
+		job.tiles, job.columns = rows, columns
+		s.block(kernelarg.OnStack(job))
+		return
+	}
 	if rows <= s.MR {
 		s.strip(job, 0, 1, rows, columns)
 		return

@@ -124,7 +124,8 @@ func (a *Attention[F]) Prepare(team *pool.Team) {
 
 // roomToRound makes room before the scores for an operand in int16, if that is allowed and faster.
 func (a *Attention[F]) roomToRound(k, n int) region {
-	if a.direct || a.Queries < fewestRoundedQueries || min(k, n) < leastRoundedHead || a.Keys > mostRoundedKeys || !gemm.RoundingPays(a.Precision, k, n, 1) {
+	if a.direct || a.Queries < fewestRoundedQueries || min(k, n) < leastRoundedHead || a.Keys > mostRoundedKeys ||
+		gemm.FormatFor(min(a.Precision, precision.TF32), k, n, 1) != gemm.Int16 {
 		return region{}
 	}
 	gemm.ReserveRounding(a.team, k)

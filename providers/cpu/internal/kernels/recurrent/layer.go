@@ -93,7 +93,7 @@ func (p *Weights[F]) Pack(w, r []F) {
 	}
 }
 
-// Round keeps packed weights in int16 from now on, if the precision allows and that is faster. They can then not be packed again.
+// Round keeps packed weights in 16 bits from now on, if the precision allows and that is faster. They can then not be packed again.
 func (p *Weights[F]) Round(level precision.Level) {
 	if sizeOf[F]() != 4 {
 		return

@@ -11,7 +11,8 @@ import (
 // A product by a rounded B goes along K in rounds, each of as many slabs as fit the second-level cache for a block's rows.
 // A thread rounds those rows into its packing memory once, and keeps them while it meets blocks of the same rows.
 const (
-	roundedElements = tallestBlock * deepestRounded
+	tallestRounded  = 224 // tallestBlock, and the further rows that the tallest tile may read
+	roundedElements = tallestRounded * deepestRounded
 	longestWindow   = 1536 // elements of a pass, if A is gathered from taps
 	residentWords   = 64 << 10
 	// The parts of the packing memory that come before the rounded rows, in elements.
@@ -28,7 +29,7 @@ func (p Packed) Reserve(team *pool.Team) {
 
 // ReserveRounding is Reserve for any rounded matrix of up to k rows.
 func ReserveRounding(team *pool.Team, k int) {
-	team.ReservePacking(4*(expandedElements+mostScales) + 2*min(tallestBlock*roundUp(min(k, roundedElements), slabGrain), roundedElements))
+	team.ReservePacking(4*(expandedElements+mostScales) + 2*min(tallestRounded*roundUp(min(k, roundedElements), slabGrain), roundedElements))
 }
 
 func roundUp(a, b int) int { return ceilDiv(a, b) * b }
@@ -41,7 +42,7 @@ func (p *Product) roundFrom(g *blocking.Grid, first int) span {
 	if p.Rounded.Data != nil {
 		return span{first, p.B.k}
 	}
-	round, deepest := span{first, p.B.slabEnd(first)}, roundedElements/g.Tallest()/slabGrain*slabGrain
+	round, deepest := span{first, p.B.slabEnd(first)}, roundedElements/roundUp(g.Tallest(), p.B.narrow.MR)/slabGrain*slabGrain
 	for round.end < p.B.k && p.B.slabEnd(round.end)-first <= deepest {
 		round.end = p.B.slabEnd(round.end)
 	}
@@ -95,7 +96,12 @@ func (p *Product) runRoundedChunk(g *blocking.Grid, chunk int, round span, threa
 		} else {
 			rows := unsafe.Slice((*int16)(unsafe.Add(memory, 4*(expandedElements+mostScales))), b.Rows*stride)[pass.first-round.first:]
 			a, scales = passRows{&rows[0], stride, scales[:b.Rows]}, scales[b.Rows:]
-			if *held != b.Row {
+			switch {
+			case *held == b.Row:
+			case p.B.Format() == BFloat16:
+				p.gatherBFloat16(rows, stride, b, pass)
+				clear(a.scales)
+			default:
 				p.roundRows(rows, stride, a.scales, b.Row, pass.first, pass.end, p.firstWeights(b, pass, *held))
 			}
 		}
@@ -165,7 +171,7 @@ func (p *Product) shareOfNextWindow(g *blocking.Grid, chunk int, b blocking.Bloc
 	return all[len(all)/p.B.k*pass.first : len(all)/p.B.k*pass.end]
 }
 
-// multiplyRuns takes a block through a pass: the rows that are rounded in int16, and any others in float32.
+// multiplyRuns takes a block through a pass: the rows that are rounded in 16 bits, and any others in float32.
 func (p *Product) multiplyRuns(b blocking.Block, pass span, a *passRows, ahead, expanded []float32) {
 	isRounded := func(scale float32) bool { return scale >= 0 }
 	for first := 0; first < b.Rows; {
@@ -175,7 +181,7 @@ func (p *Product) multiplyRuns(b blocking.Block, pass span, a *passRows, ahead, 
 		}
 		run := blocking.Block{Row: b.Row + first, Rows: end - first, Column: b.Column, Columns: b.Columns}
 		if rounded {
-			p.multiplyRounded(run, pass, a, first, ahead)
+			p.multiplyRounded(run, pass, a, first, ahead, expanded)
 		} else {
 			p.multiplyExpanded(run, pass, expanded)
 		}
@@ -195,13 +201,16 @@ func (p *Product) startPass(job *blockJob, b blocking.Block, pass span) {
 	}
 }
 
-func (p *Product) multiplyRounded(b blocking.Block, pass span, a *passRows, row int, ahead []float32) {
+func (p *Product) multiplyRounded(b blocking.Block, pass span, a *passRows, row int, ahead, spare []float32) {
 	var job blockJob
 	p.startPass(&job, b, pass)
-	set := p.B.kernels.int16
+	set := p.B.narrow
 	scales, integers := p.B.locate(pass.first, b.Column)
 	job.b, job.scalesAt, job.rowScales = &p.B.data[integers], 4*(scales-integers), &a.scales[row]
-	job.depth = ceilDiv(pass.end-pass.first, 2)
+	job.depth = roundUp(pass.end-pass.first, set.KR) / 2
+	if set.block != nil {
+		job.sums, job.twinTiles = &spare[0], &spare[set.MR*set.MR]
+	}
 	job.prefetch(ahead, set, b, job.depth)
 	switch taps := len(p.TapOffsets); {
 	case p.Rounded.Data == nil:

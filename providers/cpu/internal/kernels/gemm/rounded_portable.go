@@ -35,6 +35,21 @@ func gemmI16TileGo(j *blockJob, rows int) {
 	}
 }
 
+func gemmBF16TileGo(j *blockJob) {
+	for row := range j.tiles {
+		pairs := unsafe.Slice((*[2]int16)(unsafe.Add(unsafe.Pointer(j.a), row*j.strideA)), j.depth)
+		for panel := range j.panels {
+			var sums [portableWidth]float32
+			for k, weights := range unsafe.Slice((*[portableWidth][2]int16)(unsafe.Pointer(kernelarg.At(j.b, panel*j.panelStride))), j.depth) {
+				for i, w := range weights {
+					sums[i] += fromBFloat16(pairs[k][0])*fromBFloat16(w[0]) + fromBFloat16(pairs[k][1])*fromBFloat16(w[1])
+				}
+			}
+			j.store(row, panel*portableWidth, sums)
+		}
+	}
+}
+
 func roundToInt16(x float32) int16 { return int16(math.RoundToEven(float64(x))) }
 
 func roundRowsI16Go(j *roundJob) {

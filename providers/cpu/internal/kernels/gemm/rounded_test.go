@@ -32,12 +32,13 @@ func normals(t testing.TB, random *rand.Rand, n int) []float32 {
 // roundedCase is a product by a dense k by n matrix b.
 type roundedCase struct {
 	Plan
-	b    []float32
-	k, n int
+	b      []float32
+	k, n   int
+	format Format
 }
 
 func newRoundedCase(t *testing.T, random *rand.Rand, m, k, n int) *roundedCase {
-	c := &roundedCase{b: normals(t, random, k*n), k: k, n: n}
+	c := &roundedCase{b: normals(t, random, k*n), k: k, n: n, format: Int16}
 	c.M, c.A, c.StrideA, c.C, c.StrideC = m, normals(t, random, m*k), k, normals(t, random, m*n), n
 	return c
 }
@@ -46,7 +47,7 @@ func (c *roundedCase) round(t *testing.T, set *kernelSet) bool {
 	packed := set.packedIn(guard.Make[float32](t, set.packedLen(c.k, c.n)), c.k, c.n)
 	packed.Pack(c.b, c.n, 1, 1)
 	var ok bool
-	c.B, ok = set.newRounded(c.k, c.n, max(len(c.TapOffsets), 1), packed.Columns)
+	c.B, ok = set.newRounded(c.format, c.k, c.n, max(len(c.TapOffsets), 1), packed.Columns)
 	return ok
 }
 
@@ -119,6 +120,45 @@ func TestRoundedProductsStayNearDefinition(t *testing.T) {
 			c.check(t, i%4, fiveSigma)
 		}
 	})
+}
+
+func TestBFloat16ProductsAreExactOnSmallIntegers(t *testing.T) {
+	sets := slices.Clone(isa.Usable())
+	if isa.Best() == isa.AVX512VNNI {
+		sets = append(sets, isa.AMXTwin)
+	}
+	for _, name := range sets {
+		set := kernelSets[name]
+		if set == nil || set.bfloat16 == nil {
+			continue
+		}
+		t.Run(name.String(), func(t *testing.T) {
+			random := rand.New(rand.NewPCG(19, 20))
+			sizes := [][3]int{{230, 1101, 17}, {33, 2502, 70}, {1, 1030, 300}, {64, 64, 64}}
+			for m := 1; m <= 7; m++ {
+				for i, n := range []int{3, 7, 12, 16, 32, 48, 64, 91} {
+					sizes = append(sizes, [3]int{m, 9 + 6*i + 3*m, n})
+				}
+			}
+			for i, size := range sizes {
+				m, k, n := size[0], size[1], size[2]
+				c := newRoundedCase(t, random, m, k, n)
+				c.format, c.A, c.b, c.C = BFloat16, integers(t, random, m*k), integers(t, random, k*n), integers(t, random, m*n)
+				if i%2 == 1 || i%7 == 0 {
+					c.Bias, c.Residual, c.StrideResidual = integers(t, random, n), c.C, n
+					c.Activate(&vmath.Activation{Kind: vmath.ActRelu})
+				}
+				if i%5 == 0 {
+					c.TapOffsets, c.StrideA, c.A = []int{0, k/3 + 2, k}, 1, integers(t, random, m-1+k+k/3)
+				}
+				c.A[len(c.A)-1] = float32(math.Inf(1))
+				if !c.round(t, set) {
+					t.Fatal("ordinary weights were refused")
+				}
+				c.check(t, i%4, 0)
+			}
+		})
+	}
 }
 
 func TestGatheredRowsShareAScale(t *testing.T) {

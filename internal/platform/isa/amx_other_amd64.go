@@ -1,0 +1,5 @@
+//go:build !linux && !noasm
+
+package isa
+
+func permitTiles() bool { return false }
