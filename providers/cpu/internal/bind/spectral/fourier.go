@@ -8,10 +8,10 @@ import (
 
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/fft"
 	"github.com/ortgo/ortgo/internal/base/limit"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
-	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/fft"
 	"github.com/ortgo/ortgo/tensor"
 )
 
