@@ -84,7 +84,7 @@ func (r *crossCopier) run(f *Frame, to, from *ir.Operand) error {
 			return err
 		}
 	}
-	if err := f.stream.copyAcross(received, sent); err != nil || !r.scatter.needed {
+	if err := f.stream.copyAcross(f.team, received, sent); err != nil || !r.scatter.needed {
 		return err
 	}
 	if !to.Buffer.OnDevice {

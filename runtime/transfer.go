@@ -6,6 +6,7 @@ import (
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/base/dims"
 	"github.com/ortgo/ortgo/internal/base/failure"
+	"github.com/ortgo/ortgo/internal/base/pool"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/tensor"
@@ -90,7 +91,7 @@ func (transferKernel) Plan(c *backend.Call) error {
 
 func (transferKernel) Run(c *backend.Call) error {
 	s := stepOf(c).frame.stream
-	if err := s.copyAcross(c.Out[0], c.In[0]); err != nil || c.OnDevice {
+	if err := s.copyAcross(c.Team, c.Out[0], c.In[0]); err != nil || c.OnDevice {
 		return err
 	}
 	return s.wait()
@@ -103,10 +104,10 @@ func spanBytes(o *ir.Operand) int {
 }
 
 // copyAcross copies between two operands of one layout, of which just one is on the device.
-func (s *stream) copyAcross(to, from *ir.Operand) error {
+func (s *stream) copyAcross(team *pool.Team, to, from *ir.Operand) error {
 	s.busy = true
 	if to.Buffer.OnDevice {
-		return failure.External(s.Upload(to.Ptr(), from.Ptr(), spanBytes(from), from.Buffer.Block != nil))
+		return failure.External(s.Upload(team, to.Ptr(), from.Ptr(), spanBytes(from), from.Buffer.Block != nil))
 	}
 	return failure.External(s.Download(to.Ptr(), from.Ptr(), spanBytes(from), to.Buffer.Block != nil))
 }

@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/base/header"
+	"github.com/ortgo/ortgo/internal/base/pool"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 )
 
@@ -53,8 +54,8 @@ type Device interface {
 type Queue interface {
 	Begin() error
 	End() error
-	// Upload copies from the host. Memory that is not pinned may be overwritten as soon as it returns.
-	Upload(dst, src unsafe.Pointer, bytes int, pinned bool) error
+	// Upload copies from the host. Memory that is not pinned is read by the team, and may be overwritten as soon as it returns.
+	Upload(team *pool.Team, dst, src unsafe.Pointer, bytes int, pinned bool) error
 	// Download copies to the host. The bytes have arrived when Wait returns.
 	Download(dst, src unsafe.Pointer, bytes int, pinned bool) error
 	Fill(dst unsafe.Pointer, value byte, bytes int) error

@@ -22,7 +22,13 @@ var (
 	// ErrContext is behind the error of Wrap for memory of a context from cuCtxCreate. CUDA gives each
 	// context an address space of its own, so the provider's kernels are not sure to reach such memory.
 	ErrContext = gpu.ErrContext
+	// ErrDeviceLost is behind a sticky error, such as an illegal address or a launch that timed out.
+	// CUDA then fails every call until the process restarts.
+	ErrDeviceLost = driver.ErrDeviceLost
 )
+
+// Health returns the first ErrDeviceLost that the process has met, or nil. It calls no driver, so it suits a liveness probe.
+func Health() error { return driver.Lost() }
 
 // Option adjusts the provider.
 type Option struct{ apply func(*provider) }

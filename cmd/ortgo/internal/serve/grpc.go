@@ -35,8 +35,8 @@ type grpcMethod struct {
 }
 
 var grpcMethods = map[string]grpcMethod{
-	"ServerLive": {true, func(context.Context, *call, []byte) ([][]byte, error) {
-		return [][]byte{oip.FlagProto(true)}, nil
+	"ServerLive": {true, func(_ context.Context, c *call, _ []byte) ([][]byte, error) {
+		return [][]byte{oip.FlagProto(c.live())}, nil
 	}},
 	"ServerReady": {true, func(_ context.Context, c *call, _ []byte) ([][]byte, error) {
 		return [][]byte{oip.FlagProto(c.ready())}, nil

@@ -37,12 +37,13 @@ func (s *Server) restHandler() http.Handler {
 	})
 	// Kubernetes' probes have no token.
 	handle(http.MethodGet, livePath, func(w http.ResponseWriter, _ *http.Request) error {
-		return writeFlag(w, true, map[string]any{"live": true})
+		live := s.live()
+		return writeFlag(w, live, map[string]any{"live": live})
 	})
 	handle(http.MethodGet, readyPath, func(w http.ResponseWriter, _ *http.Request) error {
 		// The specification names the field "live", and KServe's client reads "ready".
 		ready := s.ready()
-		return writeFlag(w, ready, map[string]any{"live": true, "ready": ready})
+		return writeFlag(w, ready, map[string]any{"live": s.live(), "ready": ready})
 	})
 	for _, path := range []string{"/v2", "/v2/{$}"} {
 		handle(http.MethodGet, path, s.guarded(func(w http.ResponseWriter, _ *http.Request) error {

@@ -50,6 +50,8 @@ type Config struct {
 	DrainDelay time.Duration
 
 	Logger *zap.Logger
+	// Health, unless nil, returns the error after which only a restart helps. The server is then neither live nor ready.
+	Health func() error
 	// Loaded, unless nil, is called just before the server becomes ready.
 	Loaded func()
 	// Crowded, unless nil, is called when requests begin to overlap, and its result once they have not for a second or two.
@@ -223,4 +225,6 @@ func (s *Server) loadAll(ctx context.Context) error {
 	return nil
 }
 
-func (s *Server) ready() bool { return s.loaded.Load() && !s.stopping.Load() }
+func (s *Server) live() bool { return s.config.Health == nil || s.config.Health() == nil }
+
+func (s *Server) ready() bool { return s.loaded.Load() && !s.stopping.Load() && s.live() }

@@ -163,7 +163,12 @@ type Error struct {
 	meaning  string
 }
 
-func (e *Error) Error() string { return e.Function + ": " + e.meaning }
+func (e *Error) Error() string {
+	if e.sticky() {
+		return e.Function + ": " + e.meaning + ": " + ErrDeviceLost.Error()
+	}
+	return e.Function + ": " + e.meaning
+}
 
 // HasStatus reports whether an error came from the driver with the given status.
 func HasStatus(err error, status int32) bool {
@@ -181,5 +186,9 @@ func (c *Caller) check(f *native.Function, status int32) error {
 		}
 		return native.String(native.Pointer(c.Out[1]))
 	}
-	return &Error{f.Name, status, text(getErrorString) + " (" + text(getErrorName) + ")"}
+	err := &Error{f.Name, status, text(getErrorString) + " (" + text(getErrorName) + ")"}
+	if err.sticky() {
+		lost.CompareAndSwap(nil, err)
+	}
+	return err
 }

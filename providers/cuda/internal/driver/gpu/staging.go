@@ -5,12 +5,16 @@ import (
 
 	"github.com/ortgo/ortgo/internal/base/aligned"
 	"github.com/ortgo/ortgo/internal/base/header"
+	"github.com/ortgo/ortgo/internal/base/pool"
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver"
 )
 
 const (
-	// chunk is staged at a time, so that the bus carries one while the host copies the next.
-	chunk = 1 << 20
+	// A chunk is staged at a time, so that the bus carries one while the host copies the next. It has
+	// a share for each thread, within bounds: the last chunk crosses with nothing to overlap it.
+	minChunk, maxChunk, threadShare = 1 << 20, 4 << 20, 256 << 10
+	// nanosecondsPerByte is what one thread was measured to take.
+	nanosecondsPerByte = 0.09
 	// minStaging and maxStaging bound a queue's pinned memory. More passes through it in rounds.
 	minStaging, maxStaging = 64 << 10, 32 << 20
 )
@@ -21,18 +25,24 @@ type staging struct {
 	memory []byte
 	used   int
 	// downloads are the downloads to finish when the stream has drained.
-	downloads []download
+	downloads []hostCopy
+	upload    hostCopy
 }
 
-type download struct{ to, from []byte }
+type hostCopy struct{ to, from []byte }
 
-func (q *Queue) Upload(dst, src unsafe.Pointer, bytes int, pinned bool) error {
+func (c *hostCopy) DoRange(first, end, _ int) { copy(c.to[first:end], c.from[first:end]) }
+
+func (q *Queue) Upload(team *pool.Team, dst, src unsafe.Pointer, bytes int, pinned bool) error {
 	if pinned {
 		return q.Do(driver.MemcpyHtoDAsync, uintptr(dst), uintptr(src), uintptr(bytes), q.Stream)
 	}
-	return q.inChunks(src, bytes, func(host, stage []byte, at int) error {
-		copy(stage, host)
-		return q.Upload(unsafe.Add(dst, at), unsafe.Pointer(&stage[0]), len(stage), true)
+	defer func() { q.staging.upload = hostCopy{} }()
+	chunk := min(max(team.Size()*threadShare, minChunk), maxChunk)
+	return q.inChunks(src, bytes, chunk, func(host, stage []byte, at int) error {
+		q.staging.upload = hostCopy{stage, host}
+		team.Split(&q.staging.upload, len(host), nanosecondsPerByte*float64(len(host)))
+		return q.Upload(team, unsafe.Add(dst, at), unsafe.Pointer(&stage[0]), len(stage), true)
 	})
 }
 
@@ -40,13 +50,13 @@ func (q *Queue) Download(dst, src unsafe.Pointer, bytes int, pinned bool) error 
 	if pinned {
 		return q.Do(driver.MemcpyDtoHAsync, uintptr(dst), uintptr(src), uintptr(bytes), q.Stream)
 	}
-	return q.inChunks(dst, bytes, func(host, stage []byte, at int) error {
-		q.staging.downloads = append(q.staging.downloads, download{host, stage})
+	return q.inChunks(dst, bytes, minChunk, func(host, stage []byte, at int) error {
+		q.staging.downloads = append(q.staging.downloads, hostCopy{host, stage})
 		return q.Download(unsafe.Pointer(&stage[0]), unsafe.Add(src, at), len(stage), true)
 	})
 }
 
-func (q *Queue) inChunks(base unsafe.Pointer, bytes int, move func(host, stage []byte, at int) error) error {
+func (q *Queue) inChunks(base unsafe.Pointer, bytes, chunk int, move func(host, stage []byte, at int) error) error {
 	s, host := &q.staging, unsafe.Slice((*byte)(base), bytes)
 	for at := 0; at < bytes; at += chunk {
 		part := host[at:min(at+chunk, bytes)]

@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/base/pool"
 	"github.com/ortgo/ortgo/internal/base/strided"
 	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver/gpu"
@@ -75,7 +76,7 @@ func checkCopy(t *testing.T, q *gpu.Queue, rng *rand.Rand, size int, shape []int
 	c := q.NewCopy()
 	c.Plan(size, shape, to.strides, from.strides)
 	for _, err := range []error{
-		q.Begin(), q.Upload(src.Base, host(source), len(source), false), q.Fill(dst.Base, 0, to.length),
+		q.Begin(), q.Upload(pool.NewTeam(1), src.Base, host(source), len(source), false), q.Fill(dst.Base, 0, to.length),
 		c.Run(unsafe.Add(dst.Base, to.start), unsafe.Add(src.Base, from.start)),
 		q.Download(host(got), dst.Base, len(got), false), q.Wait(), q.End(), src.Close(), dst.Close(),
 	} {

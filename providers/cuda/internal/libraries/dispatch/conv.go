@@ -8,7 +8,7 @@ import (
 	"github.com/ortgo/ortgo/providers/cuda/internal/libraries/cudnn"
 )
 
-// Conv runs a convolution. cuBLASLt is asked first about a pointwise one, and cuDNN about any other that is not depthwise.
+// Conv runs a convolution. If it is large, cuBLASLt is asked first about a pointwise one, and cuDNN about any other that is not depthwise.
 type Conv struct {
 	isDepthwise bool
 	depthwise   conv.Depthwise
@@ -25,7 +25,7 @@ func (e *Conv) Plan(q *gpu.Queue, p *conv.Problem) (scratch int, err error) {
 		return 0, nil
 	}
 	e.implicit.Describe(p)
-	scratch, err = e.gemm.Plan(q, &e.implicit.Problem)
+	scratch, err = e.gemm.plan(q, &e.implicit.Problem, libraryWinsConvolution(&e.implicit.Problem, q.TF32))
 	if err != nil || e.gemm.settled {
 		return scratch, err
 	}

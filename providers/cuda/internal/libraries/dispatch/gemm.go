@@ -9,7 +9,7 @@ import (
 	"github.com/ortgo/ortgo/providers/cuda/internal/libraries/cublas"
 )
 
-// GEMM runs a problem with a library if one takes it, and with the provider's kernels if not. The residual may not be Y.
+// GEMM runs a problem with a library if the rule expects that to win and it takes the problem, and with the provider's kernels if not. The residual may not be Y.
 type GEMM struct {
 	tiles  gemm.Kernel
 	cublas cublas.GEMM
@@ -23,8 +23,12 @@ const minBatchedRows = 16
 
 // Plan returns the bytes of scratch memory that Run needs. The problem must stay as it is until the next Plan.
 func (e *GEMM) Plan(q *gpu.Queue, p *gemm.Problem) (scratch int, err error) {
+	return e.plan(q, p, libraryWinsProduct(p))
+}
+
+func (e *GEMM) plan(q *gpu.Queue, p *gemm.Problem, libraryWins bool) (scratch int, err error) {
 	// A few rows only wait for B to come from memory.
-	e.call, e.settled = nil, p.Rows.Size <= gemm.GEMVRows || len(p.Batch) > 0 && p.Rows.Size < minBatchedRows
+	e.call, e.settled = nil, !libraryWins || p.Rows.Size <= gemm.GEMVRows || len(p.Batch) > 0 && p.Rows.Size < minBatchedRows
 	scratch, err = e.tiles.Plan(q, p)
 	if err != nil || e.settled {
 		return scratch, err

@@ -11,6 +11,7 @@ import (
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/providers/cuda"
+	"github.com/ortgo/ortgo/providers/cuda/internal/libraries/dispatch"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -18,7 +19,7 @@ import (
 // Setup is how a case runs on the GPU.
 type Setup struct {
 	Precision cuda.Precision
-	// Libraries allows cuBLASLt and cuDNN.
+	// Libraries gives cuBLASLt and cuDNN all that they take, however small.
 	Libraries bool
 	// OnHost lists the operators that may run on the CPU, apart from shape arithmetic and views.
 	OnHost []string
@@ -29,7 +30,10 @@ func (s Setup) Open(t testing.TB, c mt.Case, ordinal int, more ...session.Option
 	t.Helper()
 	Need(t)
 	options := []cuda.Option{cuda.WithDevice(ordinal), cuda.WithPrecision(s.Precision)}
-	if !s.Libraries {
+	if s.Libraries {
+		before := dispatch.AtAnySize.Swap(true)
+		t.Cleanup(func() { dispatch.AtAnySize.Store(before) })
+	} else {
 		options = append(options, cuda.WithoutLibraries())
 	}
 	opened, err := session.New(c.Model(), append(more, session.WithProviders(cuda.New(options...)))...)
