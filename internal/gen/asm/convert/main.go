@@ -1,4 +1,4 @@
-// Command convert generates the vector conversions to and from float32.
+// Command convert generates the vector conversions to and from float32, and between the integers of indices and masks.
 package main
 
 import (
@@ -49,6 +49,23 @@ func main() {
 				kernel(verb+"Float32To"+t.name+"x8AVX2", t.size, 4, t.narrow)
 			}
 		}
+	}
+	streaming = false
+	for _, c := range []struct {
+		name             string
+		dstSize, srcSize int
+		prepare          func() step
+	}{
+		{"Float32ToFloat64", 8, 4, doubling(VCVTPS2PD, 4)},
+		{"Int32ToInt64", 8, 4, doubling(VPMOVSXDQ, 4)},
+		{"Uint8ToInt64", 8, 1, doubling(VPMOVZXBQ, 1)},
+		{"Float64ToFloat32", 4, 8, narrowFloat64},
+		{"Int64ToInt32", 4, 8, narrowInt64},
+		{"Float32ToBool", 1, 4, testFloat32},
+		{"Int32ToBool", 1, 4, testInt32},
+		{"Int64ToBool", 1, 8, testInt64},
+	} {
+		kernel("cast"+c.name+"x8AVX2", c.dstSize, c.srcSize, c.prepare)
 	}
 	Generate()
 }

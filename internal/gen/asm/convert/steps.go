@@ -54,14 +54,19 @@ func narrowToInt32() step {
 }
 
 func narrowToBytes() step {
-	lowByte, order, packed := splat(0xff), YMM(), GP64()
+	return toBytes(0xff, 4, truncate)
+}
+
+// toBytes makes a step that stores some of the low bits of each lane that it reads.
+func toBytes(kept uint32, srcSize int, read func(src Mem) VecVirtual) step {
+	lowByte, order, packed := splat(kept), YMM(), GP64()
 	MOVQ(U64(0x0703060205010400), packed) // undoes the interleaving of the two lanes by the packs
 	VMOVQ(packed, order.AsX())
 	VPMOVZXBD(order.AsX(), order)
 	return func(dst, src Mem, vectors int) {
 		var v [unroll]VecVirtual
 		for i := range vectors {
-			v[i] = truncate(src.Offset(i * lanes * 4))
+			v[i] = read(src.Offset(i * lanes * srcSize))
 			VPAND(lowByte, v[i], v[i])
 		}
 		if vectors == 1 {

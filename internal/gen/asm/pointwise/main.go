@@ -1,10 +1,12 @@
-// Command pointwise generates comparisons and the selection of 32-bit elements.
+// Command pointwise generates comparisons, the selection of 32-bit elements, and the arithmetic that vmath lacks.
 package main
 
 import (
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	. "github.com/mmcloughlin/avo/reg"
+
+	"github.com/ortgo/ortgo/internal/gen/asm/typed"
 )
 
 const lanes = 8
@@ -16,6 +18,7 @@ func main() {
 		predicate uint64
 	}{{"equal", 0x00}, {"less", 0x11}, {"lessOrEqual", 0x12}, {"unequal", 0x04}} {
 		comparison(c.name+"Float32", 4, false, func(b, a, mask Op) { VCMPPS(Imm(c.predicate), b, a, mask) })
+		comparison(c.name+"Float64", 8, false, func(b, a, mask Op) { VCMPPD(Imm(c.predicate), b, a, mask) })
 	}
 	for _, t := range []struct {
 		name           string
@@ -27,10 +30,11 @@ func main() {
 		comparison("lessOrEqual"+t.name, t.size, true, func(b, a, mask Op) { t.greater(b, a, mask) })
 	}
 	selection()
+	arithmetic()
 	Generate()
 }
 
-func argument(name string) Register { return Load(Param(name), GP64()) }
+var argument = typed.Argument
 
 // forVectors emits a loop over n elements that returns at its end.
 func forVectors(name string, n Register, body func(index Register)) {
@@ -43,8 +47,7 @@ func forVectors(name string, n Register, body func(index Register)) {
 	Label(name + "Test")
 	CMPQ(index, n)
 	JL(LabelRef(name))
-	VZEROUPPER()
-	RET()
+	typed.Leave()
 }
 
 // comparison takes a test that sets all the bits of a lane where it holds, or if inverted, where it does not.

@@ -152,6 +152,17 @@ func sine(x *expr, quarters uint32) *expr {
 	return choose(less(abs(x), number(sineLimit)), y, x)
 }
 
+// atan takes the reciprocal of a magnitude above 1, whose angle is the complement.
+func atan(x *expr) *expr {
+	size := abs(x)
+	steep := less(number(1), size)
+	t := choose(steep, div(number(1), size), size)
+	// [0, 1]: 2e-8.
+	angle := mul(polynomial(mul(t, t),
+		1, -0.33333153, 0.19993769, -0.14211024, 0.10665893, -0.075519934, 0.043209426, -0.01636652, 0.0029203598), t)
+	return or(choose(steep, sub(number(math.Pi/2), angle), angle), sign(again(x)))
+}
+
 func softplus(x *expr) *expr {
 	e := expNonPositive(or(x, bits(signBit)))
 	// log(1 + e)/e on [0, 1]: 3e-8.

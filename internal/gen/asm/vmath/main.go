@@ -50,6 +50,7 @@ func unaries() {
 	unary("erf", erf)
 	unary("sin", func(x *expr) *expr { return sine(x, 0) })
 	unary("cos", func(x *expr) *expr { return sine(x, 1) })
+	unary("atan", atan)
 	unary("relu", relu)
 	unary("sigmoid", sigmoid)
 	unary("tanh", tanh)

@@ -113,3 +113,43 @@ func streamBFloat16ToFloat32x8AVX2(dst *byte, src *byte, n int)
 //
 //go:noescape
 func streamFloat32ToBFloat16x8AVX2(dst *byte, src *byte, n int)
+
+// castFloat32ToFloat64x8AVX2 converts n elements, a multiple of 8.
+//
+//go:noescape
+func castFloat32ToFloat64x8AVX2(dst *byte, src *byte, n int)
+
+// castInt32ToInt64x8AVX2 converts n elements, a multiple of 8.
+//
+//go:noescape
+func castInt32ToInt64x8AVX2(dst *byte, src *byte, n int)
+
+// castUint8ToInt64x8AVX2 converts n elements, a multiple of 8.
+//
+//go:noescape
+func castUint8ToInt64x8AVX2(dst *byte, src *byte, n int)
+
+// castFloat64ToFloat32x8AVX2 converts n elements, a multiple of 8.
+//
+//go:noescape
+func castFloat64ToFloat32x8AVX2(dst *byte, src *byte, n int)
+
+// castInt64ToInt32x8AVX2 converts n elements, a multiple of 8.
+//
+//go:noescape
+func castInt64ToInt32x8AVX2(dst *byte, src *byte, n int)
+
+// castFloat32ToBoolx8AVX2 converts n elements, a multiple of 8.
+//
+//go:noescape
+func castFloat32ToBoolx8AVX2(dst *byte, src *byte, n int)
+
+// castInt32ToBoolx8AVX2 converts n elements, a multiple of 8.
+//
+//go:noescape
+func castInt32ToBoolx8AVX2(dst *byte, src *byte, n int)
+
+// castInt64ToBoolx8AVX2 converts n elements, a multiple of 8.
+//
+//go:noescape
+func castInt64ToBoolx8AVX2(dst *byte, src *byte, n int)

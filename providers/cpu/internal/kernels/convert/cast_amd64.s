@@ -2212,3 +2212,470 @@ loop129:
 done130:
 	VZEROUPPER
 	RET
+
+// func castFloat32ToFloat64x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX
+TEXT ·castFloat32ToFloat64x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	CMPQ DX, $0x20
+	JL   done132
+
+loop131:
+	VCVTPS2PD (CX), Y0
+	VMOVDQU   Y0, (AX)
+	VCVTPS2PD 16(CX), Y0
+	VMOVDQU   Y0, 32(AX)
+	VCVTPS2PD 32(CX), Y0
+	VMOVDQU   Y0, 64(AX)
+	VCVTPS2PD 48(CX), Y0
+	VMOVDQU   Y0, 96(AX)
+	VCVTPS2PD 64(CX), Y0
+	VMOVDQU   Y0, 128(AX)
+	VCVTPS2PD 80(CX), Y0
+	VMOVDQU   Y0, 160(AX)
+	VCVTPS2PD 96(CX), Y0
+	VMOVDQU   Y0, 192(AX)
+	VCVTPS2PD 112(CX), Y0
+	VMOVDQU   Y0, 224(AX)
+	ADDQ      $0x00000100, AX
+	ADDQ      $0x00000080, CX
+	SUBQ      $0x20, DX
+	CMPQ      DX, $0x20
+	JGE       loop131
+
+done132:
+	CMPQ DX, $0x08
+	JL   done134
+
+loop133:
+	VCVTPS2PD (CX), Y0
+	VMOVDQU   Y0, (AX)
+	VCVTPS2PD 16(CX), Y0
+	VMOVDQU   Y0, 32(AX)
+	ADDQ      $0x00000040, AX
+	ADDQ      $0x00000020, CX
+	SUBQ      $0x08, DX
+	CMPQ      DX, $0x08
+	JGE       loop133
+
+done134:
+	VZEROUPPER
+	RET
+
+// func castInt32ToInt64x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·castInt32ToInt64x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	CMPQ DX, $0x20
+	JL   done136
+
+loop135:
+	VPMOVSXDQ (CX), Y0
+	VMOVDQU   Y0, (AX)
+	VPMOVSXDQ 16(CX), Y0
+	VMOVDQU   Y0, 32(AX)
+	VPMOVSXDQ 32(CX), Y0
+	VMOVDQU   Y0, 64(AX)
+	VPMOVSXDQ 48(CX), Y0
+	VMOVDQU   Y0, 96(AX)
+	VPMOVSXDQ 64(CX), Y0
+	VMOVDQU   Y0, 128(AX)
+	VPMOVSXDQ 80(CX), Y0
+	VMOVDQU   Y0, 160(AX)
+	VPMOVSXDQ 96(CX), Y0
+	VMOVDQU   Y0, 192(AX)
+	VPMOVSXDQ 112(CX), Y0
+	VMOVDQU   Y0, 224(AX)
+	ADDQ      $0x00000100, AX
+	ADDQ      $0x00000080, CX
+	SUBQ      $0x20, DX
+	CMPQ      DX, $0x20
+	JGE       loop135
+
+done136:
+	CMPQ DX, $0x08
+	JL   done138
+
+loop137:
+	VPMOVSXDQ (CX), Y0
+	VMOVDQU   Y0, (AX)
+	VPMOVSXDQ 16(CX), Y0
+	VMOVDQU   Y0, 32(AX)
+	ADDQ      $0x00000040, AX
+	ADDQ      $0x00000020, CX
+	SUBQ      $0x08, DX
+	CMPQ      DX, $0x08
+	JGE       loop137
+
+done138:
+	VZEROUPPER
+	RET
+
+// func castUint8ToInt64x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·castUint8ToInt64x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	CMPQ DX, $0x20
+	JL   done140
+
+loop139:
+	VPMOVZXBQ (CX), Y0
+	VMOVDQU   Y0, (AX)
+	VPMOVZXBQ 4(CX), Y0
+	VMOVDQU   Y0, 32(AX)
+	VPMOVZXBQ 8(CX), Y0
+	VMOVDQU   Y0, 64(AX)
+	VPMOVZXBQ 12(CX), Y0
+	VMOVDQU   Y0, 96(AX)
+	VPMOVZXBQ 16(CX), Y0
+	VMOVDQU   Y0, 128(AX)
+	VPMOVZXBQ 20(CX), Y0
+	VMOVDQU   Y0, 160(AX)
+	VPMOVZXBQ 24(CX), Y0
+	VMOVDQU   Y0, 192(AX)
+	VPMOVZXBQ 28(CX), Y0
+	VMOVDQU   Y0, 224(AX)
+	ADDQ      $0x00000100, AX
+	ADDQ      $0x00000020, CX
+	SUBQ      $0x20, DX
+	CMPQ      DX, $0x20
+	JGE       loop139
+
+done140:
+	CMPQ DX, $0x08
+	JL   done142
+
+loop141:
+	VPMOVZXBQ (CX), Y0
+	VMOVDQU   Y0, (AX)
+	VPMOVZXBQ 4(CX), Y0
+	VMOVDQU   Y0, 32(AX)
+	ADDQ      $0x00000040, AX
+	ADDQ      $0x00000008, CX
+	SUBQ      $0x08, DX
+	CMPQ      DX, $0x08
+	JGE       loop141
+
+done142:
+	VZEROUPPER
+	RET
+
+// func castFloat64ToFloat32x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX
+TEXT ·castFloat64ToFloat32x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	CMPQ DX, $0x20
+	JL   done144
+
+loop143:
+	VCVTPD2PSY (CX), X0
+	VMOVDQU    X0, (AX)
+	VCVTPD2PSY 32(CX), X0
+	VMOVDQU    X0, 16(AX)
+	VCVTPD2PSY 64(CX), X0
+	VMOVDQU    X0, 32(AX)
+	VCVTPD2PSY 96(CX), X0
+	VMOVDQU    X0, 48(AX)
+	VCVTPD2PSY 128(CX), X0
+	VMOVDQU    X0, 64(AX)
+	VCVTPD2PSY 160(CX), X0
+	VMOVDQU    X0, 80(AX)
+	VCVTPD2PSY 192(CX), X0
+	VMOVDQU    X0, 96(AX)
+	VCVTPD2PSY 224(CX), X0
+	VMOVDQU    X0, 112(AX)
+	ADDQ       $0x00000080, AX
+	ADDQ       $0x00000100, CX
+	SUBQ       $0x20, DX
+	CMPQ       DX, $0x20
+	JGE        loop143
+
+done144:
+	CMPQ DX, $0x08
+	JL   done146
+
+loop145:
+	VCVTPD2PSY (CX), X0
+	VMOVDQU    X0, (AX)
+	VCVTPD2PSY 32(CX), X0
+	VMOVDQU    X0, 16(AX)
+	ADDQ       $0x00000020, AX
+	ADDQ       $0x00000040, CX
+	SUBQ       $0x08, DX
+	CMPQ       DX, $0x08
+	JGE        loop145
+
+done146:
+	VZEROUPPER
+	RET
+
+// func castInt64ToInt32x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·castInt64ToInt32x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	CMPQ DX, $0x20
+	JL   done148
+
+loop147:
+	VMOVUPS (CX), Y0
+	VSHUFPS $0x88, 32(CX), Y0, Y0
+	VPERMQ  $0xd8, Y0, Y0
+	VMOVDQU Y0, (AX)
+	VMOVUPS 64(CX), Y0
+	VSHUFPS $0x88, 96(CX), Y0, Y0
+	VPERMQ  $0xd8, Y0, Y0
+	VMOVDQU Y0, 32(AX)
+	VMOVUPS 128(CX), Y0
+	VSHUFPS $0x88, 160(CX), Y0, Y0
+	VPERMQ  $0xd8, Y0, Y0
+	VMOVDQU Y0, 64(AX)
+	VMOVUPS 192(CX), Y0
+	VSHUFPS $0x88, 224(CX), Y0, Y0
+	VPERMQ  $0xd8, Y0, Y0
+	VMOVDQU Y0, 96(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000100, CX
+	SUBQ    $0x20, DX
+	CMPQ    DX, $0x20
+	JGE     loop147
+
+done148:
+	CMPQ DX, $0x08
+	JL   done150
+
+loop149:
+	VMOVUPS (CX), Y0
+	VSHUFPS $0x88, 32(CX), Y0, Y0
+	VPERMQ  $0xd8, Y0, Y0
+	VMOVDQU Y0, (AX)
+	ADDQ    $0x00000020, AX
+	ADDQ    $0x00000040, CX
+	SUBQ    $0x08, DX
+	CMPQ    DX, $0x08
+	JGE     loop149
+
+done150:
+	VZEROUPPER
+	RET
+
+// func castFloat32ToBoolx8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·castFloat32ToBoolx8AVX2(SB), NOSPLIT, $0-24
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         n+16(FP), DX
+	MOVL         $0x00000000, BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	MOVL         $0x00000001, BX
+	VMOVD        BX, X1
+	VPBROADCASTD X1, Y1
+	MOVQ         $0x0703060205010400, BX
+	VMOVQ        BX, X2
+	VPMOVZXBD    X2, Y2
+	CMPQ         DX, $0x20
+	JL           done152
+
+loop151:
+	VCMPPS    $0x04, (CX), Y0, Y3
+	VPAND     Y1, Y3, Y3
+	VCMPPS    $0x04, 32(CX), Y0, Y4
+	VPAND     Y1, Y4, Y4
+	VCMPPS    $0x04, 64(CX), Y0, Y5
+	VPAND     Y1, Y5, Y5
+	VCMPPS    $0x04, 96(CX), Y0, Y6
+	VPAND     Y1, Y6, Y6
+	VPACKUSDW Y4, Y3, Y3
+	VPACKUSDW Y6, Y5, Y5
+	VPACKUSWB Y5, Y3, Y3
+	VPERMD    Y3, Y2, Y3
+	VMOVDQU   Y3, (AX)
+	ADDQ      $0x00000020, AX
+	ADDQ      $0x00000080, CX
+	SUBQ      $0x20, DX
+	CMPQ      DX, $0x20
+	JGE       loop151
+
+done152:
+	CMPQ DX, $0x08
+	JL   done154
+
+loop153:
+	VCMPPS    $0x04, (CX), Y0, Y3
+	VPAND     Y1, Y3, Y3
+	VPACKUSDW Y3, Y3, Y3
+	VPACKUSWB Y3, Y3, Y3
+	VPERMD    Y3, Y2, Y3
+	VMOVQ     X3, (AX)
+	ADDQ      $0x00000008, AX
+	ADDQ      $0x00000020, CX
+	SUBQ      $0x08, DX
+	CMPQ      DX, $0x08
+	JGE       loop153
+
+done154:
+	VZEROUPPER
+	RET
+
+// func castInt32ToBoolx8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·castInt32ToBoolx8AVX2(SB), NOSPLIT, $0-24
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         n+16(FP), DX
+	MOVL         $0x00000001, BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	MOVL         $0x00000001, BX
+	VMOVD        BX, X1
+	VPBROADCASTD X1, Y1
+	MOVQ         $0x0703060205010400, BX
+	VMOVQ        BX, X2
+	VPMOVZXBD    X2, Y2
+	CMPQ         DX, $0x20
+	JL           done156
+
+loop155:
+	VPMINUD   (CX), Y0, Y3
+	VPAND     Y1, Y3, Y3
+	VPMINUD   32(CX), Y0, Y4
+	VPAND     Y1, Y4, Y4
+	VPMINUD   64(CX), Y0, Y5
+	VPAND     Y1, Y5, Y5
+	VPMINUD   96(CX), Y0, Y6
+	VPAND     Y1, Y6, Y6
+	VPACKUSDW Y4, Y3, Y3
+	VPACKUSDW Y6, Y5, Y5
+	VPACKUSWB Y5, Y3, Y3
+	VPERMD    Y3, Y2, Y3
+	VMOVDQU   Y3, (AX)
+	ADDQ      $0x00000020, AX
+	ADDQ      $0x00000080, CX
+	SUBQ      $0x20, DX
+	CMPQ      DX, $0x20
+	JGE       loop155
+
+done156:
+	CMPQ DX, $0x08
+	JL   done158
+
+loop157:
+	VPMINUD   (CX), Y0, Y3
+	VPAND     Y1, Y3, Y3
+	VPACKUSDW Y3, Y3, Y3
+	VPACKUSWB Y3, Y3, Y3
+	VPERMD    Y3, Y2, Y3
+	VMOVQ     X3, (AX)
+	ADDQ      $0x00000008, AX
+	ADDQ      $0x00000020, CX
+	SUBQ      $0x08, DX
+	CMPQ      DX, $0x08
+	JGE       loop157
+
+done158:
+	VZEROUPPER
+	RET
+
+// func castInt64ToBoolx8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·castInt64ToBoolx8AVX2(SB), NOSPLIT, $0-24
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         n+16(FP), DX
+	MOVL         $0x00000001, BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	MOVL         $0x00000001, BX
+	VMOVD        BX, X1
+	VPBROADCASTD X1, Y1
+	MOVQ         $0x0703060205010400, BX
+	VMOVQ        BX, X2
+	VPMOVZXBD    X2, Y2
+	CMPQ         DX, $0x20
+	JL           done160
+
+loop159:
+	VMOVUPS   (CX), Y3
+	VSHUFPS   $0x88, 32(CX), Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VMOVUPS   (CX), Y4
+	VSHUFPS   $0xdd, 32(CX), Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VORPS     Y4, Y3, Y3
+	VPMINUD   Y3, Y0, Y3
+	VPAND     Y1, Y3, Y3
+	VMOVUPS   64(CX), Y4
+	VSHUFPS   $0x88, 96(CX), Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VMOVUPS   64(CX), Y5
+	VSHUFPS   $0xdd, 96(CX), Y5, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VORPS     Y5, Y4, Y4
+	VPMINUD   Y4, Y0, Y4
+	VPAND     Y1, Y4, Y4
+	VMOVUPS   128(CX), Y5
+	VSHUFPS   $0x88, 160(CX), Y5, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VMOVUPS   128(CX), Y6
+	VSHUFPS   $0xdd, 160(CX), Y6, Y6
+	VPERMQ    $0xd8, Y6, Y6
+	VORPS     Y6, Y5, Y5
+	VPMINUD   Y5, Y0, Y5
+	VPAND     Y1, Y5, Y5
+	VMOVUPS   192(CX), Y6
+	VSHUFPS   $0x88, 224(CX), Y6, Y6
+	VPERMQ    $0xd8, Y6, Y6
+	VMOVUPS   192(CX), Y7
+	VSHUFPS   $0xdd, 224(CX), Y7, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VORPS     Y7, Y6, Y6
+	VPMINUD   Y6, Y0, Y6
+	VPAND     Y1, Y6, Y6
+	VPACKUSDW Y4, Y3, Y3
+	VPACKUSDW Y6, Y5, Y5
+	VPACKUSWB Y5, Y3, Y3
+	VPERMD    Y3, Y2, Y3
+	VMOVDQU   Y3, (AX)
+	ADDQ      $0x00000020, AX
+	ADDQ      $0x00000100, CX
+	SUBQ      $0x20, DX
+	CMPQ      DX, $0x20
+	JGE       loop159
+
+done160:
+	CMPQ DX, $0x08
+	JL   done162
+
+loop161:
+	VMOVUPS   (CX), Y3
+	VSHUFPS   $0x88, 32(CX), Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VMOVUPS   (CX), Y4
+	VSHUFPS   $0xdd, 32(CX), Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VORPS     Y4, Y3, Y3
+	VPMINUD   Y3, Y0, Y3
+	VPAND     Y1, Y3, Y3
+	VPACKUSDW Y3, Y3, Y3
+	VPACKUSWB Y3, Y3, Y3
+	VPERMD    Y3, Y2, Y3
+	VMOVQ     X3, (AX)
+	ADDQ      $0x00000008, AX
+	ADDQ      $0x00000040, CX
+	SUBQ      $0x08, DX
+	CMPQ      DX, $0x08
+	JGE       loop161
+
+done162:
+	VZEROUPPER
+	RET

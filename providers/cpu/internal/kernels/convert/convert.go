@@ -82,3 +82,15 @@ func copyElements(size int) Func {
 
 // IsSmallFloat reports whether a type is a float of fewer than 32 bits.
 func IsSmallFloat(t tensor.DType) bool { return elements.FormatOf(t) != nil }
+
+// PassesThroughFloat32 reports whether two conversions, by way of float32, give the result of one and are faster.
+func PassesThroughFloat32(from, to tensor.DType) bool {
+	common := func(t tensor.DType) bool {
+		return t == tensor.Bool || t == tensor.Int8 || t == tensor.Uint8 || t == tensor.Int32 || t == tensor.Int64
+	}
+	if from == tensor.Float16 || from == tensor.BFloat16 {
+		return common(to) || to == tensor.Float64
+	}
+	// The integers that float32 rounds overflow a float16 either way.
+	return common(from) && to == tensor.Float16
+}

@@ -120,10 +120,13 @@ func TestVectorKernelsMatchPortable(t *testing.T) {
 			srcSize, dstSize := p.from.Size(), p.to.Size()
 			for trial, n := range []int{0, 0, 1, 1, 7, 8, 9, 31, 32, 33, 47, 64, 75, 77, 1 << 14, 1<<14 + 3} {
 				vector := [...]Func{funcs.cached, funcs.streaming}[trial%2]
+				if vector == nil {
+					vector = funcs.cached
+				}
 				src, got, want := guard.Make[byte](t, n*srcSize), guard.Make[byte](t, n*dstSize), make([]byte, n*dstSize)
 				ordinary := make([]float64, n)
 				for i := range ordinary {
-					ordinary[i] = math.Round(random.NormFloat64()*4000) / 8
+					ordinary[i] = math.Round(random.NormFloat64()*4000) / 8 * float64(min(i%5, 1))
 				}
 				portable(tensor.Float64, p.from, Rules{})(start(src), start(ordinary), n)
 				for i := len(src) / 2; i < len(src); i++ {
@@ -137,6 +140,28 @@ func TestVectorKernelsMatchPortable(t *testing.T) {
 						t.Fatalf("%v, %v, element %d of %d: %x became %x, want %x", set, p, i, n, src[i*srcSize:][:srcSize], a, b)
 					}
 				}
+			}
+		}
+	}
+}
+
+func TestPassingThroughFloat32ChangesNothing(t *testing.T) {
+	values := []float64{0, 0.5, -0.5, 1, -1, 2.75, 127, 200, 2049, 2051, 65504, 65519, 65520, -70000, 1<<24 + 1, 3e9, -1e19, math.Inf(1)}
+	types := []tensor.DType{tensor.Bool, tensor.Int8, tensor.Uint8, tensor.Int32, tensor.Int64, tensor.Float16, tensor.BFloat16, tensor.Float64}
+	cast := func(from, to tensor.DType, src []byte) []byte {
+		dst := make([]byte, len(values)*to.Size())
+		portable(from, to, Rules{})(start(dst), start(src), len(values))
+		return dst
+	}
+	for _, from := range types {
+		src := make([]byte, len(values)*from.Size())
+		portable(tensor.Float64, from, Rules{})(start(src), start(values), len(values))
+		for _, to := range types {
+			if !PassesThroughFloat32(from, to) {
+				continue
+			}
+			if got, want := cast(tensor.Float32, to, cast(from, tensor.Float32, src)), cast(from, to, src); !bytes.Equal(got, want) {
+				t.Errorf("%v to %v: %x, want %x", from, to, got, want)
 			}
 		}
 	}

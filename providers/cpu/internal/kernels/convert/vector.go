@@ -9,7 +9,7 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-// kernels take only whole vectors.
+// kernels take only whole vectors. Some have no streaming form.
 type kernels struct{ cached, streaming func(dst, src *byte, n int) }
 
 // withTails adds the elements before and after those that the kernels can take.
@@ -24,9 +24,9 @@ func (k kernels) withTails(lanes int, from, to tensor.DType) vectorFuncs {
 			ragged(unsafe.Add(dst, whole*dstSize), unsafe.Add(src, whole*srcSize), n-whole)
 		}
 	}
-	return vectorFuncs{
-		cached: func(dst, src unsafe.Pointer, n int) { run(k.cached, dst, src, n) },
-		streaming: func(dst, src unsafe.Pointer, n int) {
+	funcs := vectorFuncs{cached: func(dst, src unsafe.Pointer, n int) { run(k.cached, dst, src, n) }}
+	if k.streaming != nil {
+		funcs.streaming = func(dst, src unsafe.Pointer, n int) {
 			gap := int(-uintptr(dst) & (aligned.Line - 1))
 			head := gap / dstSize
 			if head >= n || head*dstSize != gap {
@@ -35,6 +35,7 @@ func (k kernels) withTails(lanes int, from, to tensor.DType) vectorFuncs {
 			}
 			run(k.cached, dst, src, head)
 			run(k.streaming, unsafe.Add(dst, gap), unsafe.Add(src, head*srcSize), n-head)
-		},
+		}
 	}
+	return funcs
 }

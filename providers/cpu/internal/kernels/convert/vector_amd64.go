@@ -20,5 +20,13 @@ func init() {
 		avx2[pair{t, tensor.Float32}] = both.widen.withTails(8, t, tensor.Float32)
 		avx2[pair{tensor.Float32, t}] = both.narrow.withTails(8, tensor.Float32, t)
 	}
+	for p, cast := range map[pair]func(dst, src *byte, n int){
+		{tensor.Float32, tensor.Float64}: castFloat32ToFloat64x8AVX2, {tensor.Float64, tensor.Float32}: castFloat64ToFloat32x8AVX2,
+		{tensor.Int32, tensor.Int64}: castInt32ToInt64x8AVX2, {tensor.Int64, tensor.Int32}: castInt64ToInt32x8AVX2,
+		{tensor.Uint8, tensor.Int64}: castUint8ToInt64x8AVX2, {tensor.Int64, tensor.Bool}: castInt64ToBoolx8AVX2,
+		{tensor.Float32, tensor.Bool}: castFloat32ToBoolx8AVX2, {tensor.Int32, tensor.Bool}: castInt32ToBoolx8AVX2,
+	} {
+		avx2[p] = kernels{cached: cast}.withTails(8, p.from, p.to)
+	}
 	vectorTable[isa.AVX2] = avx2
 }

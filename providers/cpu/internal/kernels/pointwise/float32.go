@@ -16,6 +16,7 @@ func vectorise(l opTable) {
 	}
 	for op, f := range map[primitive.Op]vmath.Unary{
 		primitive.Sqrt: vmath.Sqrt, primitive.Reciprocal: vmath.Reciprocal, primitive.Exp: vmath.Exp, primitive.Log: vmath.Log, primitive.Erf: vmath.Erf, primitive.Sin: vmath.Sin, primitive.Cos: vmath.Cos,
+		primitive.Atan: vmath.Atan,
 	} {
 		l[op] = implementation{run: unaryLoop(f), cost: costSeries}
 	}
@@ -24,7 +25,7 @@ func vectorise(l opTable) {
 	} {
 		l[op] = implementation{run: binaryLoop(f), cost: costVector}
 	}
-	l[primitive.Pow] = implementation{run: powerLoop(l[primitive.Pow].run), cost: 4 * costScalar}
+	l[primitive.Pow] = implementation{run: powerLoop(l[primitive.Pow].run, l[cube].run), cost: 2 * costScalar}
 }
 
 func unaryLoop(f vmath.Unary) loop {
@@ -50,14 +51,14 @@ func activationLoop(f vmath.Activation) loop {
 }
 
 // powerLoop turns the squares and cubes that models mostly ask for into products.
-func powerLoop(general loop) loop {
+func powerLoop(general, cubes loop) loop {
 	return func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
 		switch exponent := *(*float32)(b); {
 		case single == right && exponent == 2:
 			vmath.Mul.Vectors((*float32)(dst), (*float32)(a), (*float32)(a), n)
 			return nil
 		case single == right && exponent == 3:
-			return zip(dst, a, a, n, neither, func(x, _ float32) float32 { return float32(float64(x) * float64(x) * float64(x)) })
+			return cubes(dst, a, nil, nil, n, neither)
 		}
 		return general(dst, a, b, nil, n, single)
 	}

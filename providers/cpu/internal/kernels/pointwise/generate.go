@@ -1,3 +1,3 @@
 package pointwise
 
-//go:generate go -C ../../../../../internal/gen/asm run ./pointwise -pkg pointwise -out ../../../providers/cpu/internal/kernels/pointwise/compare_amd64.s -stubs ../../../providers/cpu/internal/kernels/pointwise/compare_amd64.go
+//go:generate go -C ../../../../../internal/gen/asm run ./pointwise -pkg pointwise -out ../../../providers/cpu/internal/kernels/pointwise/avx2_amd64.s -stubs ../../../providers/cpu/internal/kernels/pointwise/avx2_amd64.go

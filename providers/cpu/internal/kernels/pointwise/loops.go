@@ -3,11 +3,13 @@ package pointwise
 import (
 	"errors"
 	"math"
+	"slices"
 	"sync"
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/opspec/formula/primitive"
 	"github.com/ortgo/ortgo/internal/platform/isa"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -23,10 +25,12 @@ type number interface{ integer | float32 | float64 }
 // opTables holds the operations of each element type.
 var opTables = sync.OnceValue(func() map[tensor.DType]opTable {
 	all := portableTables()
+	accelerate(all, isa.Pick(vectorTable).arithmetic)
 	vectorise(all[tensor.Float32])
-	for t, run := range isa.Pick(maskTable).tests {
+	for t, run := range isa.Pick(vectorTable).tests {
 		all[t.dtype][t.op] = implementation{run: run, cost: 2 * costVector, predicate: true}
 	}
+	all[tensor.Bool][primitive.Not] = complement(all[tensor.Bool][primitive.Xor])
 	return all
 })
 
@@ -126,20 +130,34 @@ func sign[T number](x T) T {
 
 // floored turns a remainder with the sign of the dividend into one with the sign of the divisor.
 func floored[T number](remainder, divisor T) T {
-	if remainder != 0 && (remainder < 0) != (divisor < 0) {
+	if (remainder < 0) != (divisor < 0) && remainder != 0 {
 		return remainder + divisor
 	}
 	return remainder
+}
+
+// remainder is math.Mod. For float32, a quotient of up to 24 bits and its product with y are exact in float64.
+func remainder[T float32 | float64](dividend, divisor T) float64 {
+	x, y := float64(dividend), float64(divisor)
+	if quotient := x / y; unsafe.Sizeof(divisor) == 4 && math.Abs(quotient) < 1<<24 && math.Abs(y) <= math.MaxFloat32 {
+		return math.Copysign(x-float64(int32(quotient))*y, x)
+	}
+	return math.Mod(x, y)
 }
 
 func floatOps[T float32 | float64]() opTable {
 	l := numberOps[T]()
 	for op, f := range map[primitive.Op]func(float64) float64{
 		primitive.Abs: math.Abs, primitive.Sqrt: math.Sqrt, primitive.Floor: math.Floor, primitive.Ceil: math.Ceil, primitive.Round: math.RoundToEven,
+	} {
+		l[op] = implementation{run: mapLoop(func(x T) T { return T(f(float64(x))) }), cost: 3 * costScalar}
+	}
+	for op, f := range map[primitive.Op]func(float64) float64{
 		primitive.Exp: math.Exp, primitive.Log: math.Log, primitive.Erf: math.Erf, primitive.Sin: math.Sin, primitive.Cos: math.Cos,
 		primitive.Tan: math.Tan, primitive.Asin: math.Asin, primitive.Acos: math.Acos, primitive.Atan: math.Atan,
 		primitive.Sinh: math.Sinh, primitive.Cosh: math.Cosh, primitive.Expm1: math.Expm1, primitive.Log1p: math.Log1p,
 		primitive.Asinh: math.Asinh, primitive.Acosh: math.Acosh, primitive.Atanh: math.Atanh,
+		tanh: math.Tanh, sigmoid: vmath.Activation{Kind: vmath.ActSigmoid}.Of,
 	} {
 		l[op] = costly(mapLoop(func(x T) T { return T(f(float64(x))) }))
 	}
@@ -147,24 +165,28 @@ func floatOps[T float32 | float64]() opTable {
 	l[primitive.Div] = cheap(func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
 		return zip(dst, a, b, n, single, func(x, y T) T { return x / y })
 	})
-	l[primitive.Rem] = costly(binary(func(x, y T) T { return T(math.Mod(float64(x), float64(y))) }))
+	l[primitive.Rem] = costly(binary(func(x, y T) T { return T(remainder(x, y)) }))
 	l[primitive.Mod] = costly(binary(func(x, y T) T {
-		return T(math.Copysign(floored(math.Mod(float64(x), float64(y)), float64(y)), float64(y)))
+		return T(math.Copysign(floored(remainder(x, y), float64(y)), float64(y)))
 	}))
 	l[primitive.Pow] = costly(binary(power[T]))
 	l[primitive.IsNaN] = predicate(mapLoop(func(x T) bool { return math.IsNaN(float64(x)) }))
-	for op, sign := range map[primitive.Op]int{primitive.IsInf: 0, primitive.IsPlusInf: 1, primitive.IsMinusInf: -1} {
-		l[op] = predicate(mapLoop(func(x T) bool { return math.IsInf(float64(x), sign) }))
-	}
+	l[cube] = cheap(mapLoop(func(x T) T { return T(float64(x) * float64(x) * float64(x)) }))
 	return l
 }
 
 func integerOps[T integer]() opTable {
 	l := numberOps[T]()
 	l[primitive.Abs] = cheap(mapLoop(func(x T) T { return x * sign(x) }))
-	l[primitive.Div] = dividing(func(x, y T) T { return x / y })
-	l[primitive.Rem] = dividing(func(x, y T) T { return x % y })
-	l[primitive.Mod] = dividing(func(x, y T) T { return floored(x%y, y) })
+	l[primitive.Div] = dividing[T](func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
+		return zip(dst, a, b, n, single, func(x, y T) T { return x / y })
+	})
+	l[primitive.Rem] = dividing[T](func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
+		return zip(dst, a, b, n, single, func(x, y T) T { return x % y })
+	})
+	l[primitive.Mod] = dividing[T](func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
+		return zip(dst, a, b, n, single, func(x, y T) T { return floored(x%y, y) })
+	})
 	l[primitive.Pow] = costly(integerPower[T])
 	l[primitive.And] = cheap(binary(func(x, y T) T { return x & y }))
 	l[primitive.Or] = cheap(binary(func(x, y T) T { return x | y }))
@@ -175,17 +197,17 @@ func integerOps[T integer]() opTable {
 	return l
 }
 
-// dividing checks each divisor as it is read.
-func dividing[T integer](f func(x, y T) T) implementation {
-	return implementation{cost: 5 * costScalar, run: func(dst, a, b, _ unsafe.Pointer, n int, single side) (err error) {
-		_ = zip(dst, a, b, n, single, func(x, y T) T {
-			if y == 0 {
-				err = ErrDivisionByZero
-				return 0
-			}
-			return f(x, y)
-		})
-		return err
+// dividing checks the divisors before a loop reads them.
+func dividing[T integer](run loop) implementation {
+	return implementation{cost: 3 * costScalar, run: func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
+		divisors := n
+		if single == right {
+			divisors = 1
+		}
+		if slices.Contains(unsafe.Slice((*T)(b), divisors), 0) {
+			return ErrDivisionByZero
+		}
+		return run(dst, a, b, nil, n, single)
 	}}
 }
 

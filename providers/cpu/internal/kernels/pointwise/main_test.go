@@ -7,7 +7,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	guard.Main(m, maskTable,
+	guard.Main(m, vectorTable,
 		guard.Except(`(equal|unequal|less|select)\w+AVX2`), // audited as the closures around them
 	)
 }

@@ -14,14 +14,18 @@ const eightTrues = 0x0101010101010101
 
 func boolOps() opTable {
 	return opTable{
-		primitive.And: logic(func(x, y uint64) uint64 { return x & y }),
-		primitive.Or:  logic(func(x, y uint64) uint64 { return x | y }),
-		primitive.Xor: logic(func(x, y uint64) uint64 { return x ^ y }),
-		primitive.Not: {cost: costVector, run: func(dst, a, _, _ unsafe.Pointer, n int, _ side) error {
-			return eightAtOnce(dst, a, a, n, neither, func(x, _ uint64) uint64 { return x ^ eightTrues })
-		}},
+		primitive.And:   logic(func(x, y uint64) uint64 { return x & y }),
+		primitive.Or:    logic(func(x, y uint64) uint64 { return x | y }),
+		primitive.Xor:   logic(func(x, y uint64) uint64 { return x ^ y }),
 		primitive.Equal: logic(func(x, y uint64) uint64 { return x ^ y ^ eightTrues }),
 	}
+}
+
+// complement makes Not of Xor.
+func complement(xor implementation) implementation {
+	return implementation{cost: xor.cost, run: func(dst, a, _, _ unsafe.Pointer, n int, _ side) error {
+		return xor.run(dst, a, unsafe.Pointer(&fourBools[1]), nil, n, right)
+	}}
 }
 
 // logic makes an operation of a function that is symmetric in its operands.
@@ -63,7 +67,7 @@ func selectLoop(dtype tensor.DType) loop {
 	return map[int]loop{
 		1:  selectEach[uint8],
 		2:  selectEach[uint16],
-		4:  isa.Pick(maskTable).select32,
+		4:  isa.Pick(vectorTable).select32,
 		8:  selectEach[uint64],
 		16: selectEach[complex128],
 	}[dtype.Size()]
@@ -81,10 +85,11 @@ func selectEach[T any](dst, condition, a, b unsafe.Pointer, n int, _ side) error
 	return nil
 }
 
-// maskLoops are the loops to and from bools that an instruction set speeds up.
-type maskLoops struct {
-	select32 loop
-	tests    map[test]loop
+// vectorLoops are those that an instruction set speeds up, besides the float32 kernels of package vmath.
+type vectorLoops struct {
+	select32   loop
+	tests      map[test]loop
+	arithmetic []arithmetic
 }
 
 // test is a predicate of one element type.
@@ -93,4 +98,4 @@ type test struct {
 	op    primitive.Op
 }
 
-var maskTable = map[isa.Set]maskLoops{isa.Portable: {select32: selectEach[uint32]}}
+var vectorTable = map[isa.Set]vectorLoops{isa.Portable: {select32: selectEach[uint32]}}

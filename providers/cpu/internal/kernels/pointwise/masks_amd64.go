@@ -13,7 +13,7 @@ import (
 const maskLanes = 8
 
 func init() {
-	maskTable[isa.AVX2] = maskLoops{
+	vectorTable[isa.AVX2] = vectorLoops{
 		select32: func(dst, condition, a, b unsafe.Pointer, n int, _ side) error {
 			whole := n &^ (maskLanes - 1)
 			select32x8AVX2((*uint32)(dst), (*bool)(condition), (*uint32)(a), (*uint32)(b), whole)
@@ -24,17 +24,20 @@ func init() {
 		},
 		tests: map[test]loop{
 			{tensor.Float32, primitive.IsNaN}: withItself(comparison(unequalFloat32x8AVX2, func(x, y float32) bool { return x != y })),
+			{tensor.Float64, primitive.IsNaN}: withItself(comparison(unequalFloat64x8AVX2, func(x, y float64) bool { return x != y })),
 		},
+		arithmetic: arithmeticAVX2,
 	}
 	addComparisons[float32](equalFloat32x8AVX2, lessFloat32x8AVX2, lessOrEqualFloat32x8AVX2)
+	addComparisons[float64](equalFloat64x8AVX2, lessFloat64x8AVX2, lessOrEqualFloat64x8AVX2)
 	addComparisons[int32](equalInt32x8AVX2, lessInt32x8AVX2, lessOrEqualInt32x8AVX2)
 	addComparisons[int64](equalInt64x8AVX2, lessInt64x8AVX2, lessOrEqualInt64x8AVX2)
 }
 
 type comparisonKernel func(dst *bool, a, b *byte, n, stepA, stepB int)
 
-func addComparisons[T float32 | int32 | int64](equal, less, lessOrEqual comparisonKernel) {
-	tests, dtype := maskTable[isa.AVX2].tests, tensor.DTypeOf[T]()
+func addComparisons[T float32 | float64 | int32 | int64](equal, less, lessOrEqual comparisonKernel) {
+	tests, dtype := vectorTable[isa.AVX2].tests, tensor.DTypeOf[T]()
 	tests[test{dtype, primitive.Equal}] = comparison(equal, func(x, y T) bool { return x == y })
 	tests[test{dtype, primitive.Less}] = comparison(less, func(x, y T) bool { return x < y })
 	tests[test{dtype, primitive.LessOrEqual}] = comparison(lessOrEqual, func(x, y T) bool { return x <= y })

@@ -38,6 +38,12 @@ func (b *Builder) Apply(op primitive.Op, args ...Value) Value {
 		widened[i] = b.Widen(arg)
 	}
 	wide := b.Type(widened[0])
+	if result, composed := b.compose(op, widened[0]); composed {
+		if b.Type(result) == tensor.Bool {
+			return result
+		}
+		return b.Cast(result, dtype, convert.Rules{})
+	}
 	found, ok := opTables()[wide][op]
 	switch {
 	case !ok:
@@ -59,7 +65,12 @@ func (b *Builder) Widen(x Value) Value {
 // Activate applies an activation function.
 func (b *Builder) Activate(f vmath.Activation, x Value) Value {
 	wide := b.Widen(x)
-	if b.Type(wide) != tensor.Float32 {
+	switch double := b.Type(x) == tensor.Float64; {
+	case double && f.Kind == vmath.ActTanh:
+		return b.Apply(tanh, x)
+	case double && f.Kind == vmath.ActSigmoid:
+		return b.Apply(sigmoid, x)
+	case b.Type(wide) != tensor.Float32:
 		return b.Map(f.Of, x)
 	}
 	cost := costSeries

@@ -98,7 +98,7 @@ func TestUndefinedOperationsAreRefused(t *testing.T) {
 func TestMaskKernelsMatchPortable(t *testing.T) {
 	plain, values := portableTables(), []float64{-1, 0, 1, 1 << 32, nan}
 	for _, set := range isa.Usable() {
-		loops, ok := maskTable[set]
+		loops, ok := vectorTable[set]
 		for n := 1; ok && n < 40; n++ {
 			operand := func(dtype tensor.DType, period int) []byte {
 				numbers, data := make([]float64, n), guard.Make[byte](t, n*dtype.Size())

@@ -108,6 +108,9 @@ func (b *Builder) Cast(x Value, to tensor.DType, rules convert.Rules) Value {
 		}
 		return b.emit(to, func(dst, a, _, _ unsafe.Pointer, n int, _ side) error { return parse(dst, a, n) }, costMathCall, x)
 	}
+	if convert.PassesThroughFloat32(from, to) {
+		return b.Cast(b.Cast(x, tensor.Float32, rules), to, rules)
+	}
 	f, err := convert.Between(from, to, rules)
 	if err != nil {
 		return b.fail(err)

@@ -41,6 +41,9 @@ func sinF32AVX2(dst *float32, x *float32, n int)
 func cosF32AVX2(dst *float32, x *float32, n int)
 
 //go:noescape
+func atanF32AVX2(dst *float32, x *float32, n int)
+
+//go:noescape
 func reluF32AVX2(dst *float32, x *float32, n int)
 
 //go:noescape

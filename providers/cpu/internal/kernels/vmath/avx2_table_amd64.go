@@ -19,6 +19,7 @@ var avx2 = kernels[float32]{
 	erf:           erfF32AVX2,
 	sin:           finishHuge(sinF32AVX2, math.Sin),
 	cos:           finishHuge(cosF32AVX2, math.Cos),
+	atan:          atanF32AVX2,
 	relu:          reluF32AVX2,
 	sigmoid:       sigmoidF32AVX2,
 	tanh:          tanhF32AVX2,

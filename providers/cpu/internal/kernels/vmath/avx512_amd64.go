@@ -41,6 +41,9 @@ func sinF32AVX512(dst *float32, x *float32, n int)
 func cosF32AVX512(dst *float32, x *float32, n int)
 
 //go:noescape
+func atanF32AVX512(dst *float32, x *float32, n int)
+
+//go:noescape
 func reluF32AVX512(dst *float32, x *float32, n int)
 
 //go:noescape

@@ -19,6 +19,7 @@ var avx512 = kernels[float32]{
 	erf:           erfF32AVX512,
 	sin:           finishHuge(sinF32AVX512, math.Sin),
 	cos:           finishHuge(cosF32AVX512, math.Cos),
+	atan:          atanF32AVX512,
 	relu:          reluF32AVX512,
 	sigmoid:       sigmoidF32AVX512,
 	tanh:          tanhF32AVX512,

@@ -85,7 +85,7 @@ func functions(k *kernels[float32]) []function {
 		{"neg", k.neg, 0, 0, 0}, {"abs", k.abs, 0, 0, 0}, {"sqrt", k.sqrt, 0, 0, 0}, {"reciprocal", k.reciprocal, 0, 0, 0},
 		{"floor", k.floor, 0, 0, 0}, {"ceil", k.ceil, 0, 0, 0}, {"round", k.round, 0, 0, 0}, {"relu", k.relu, 0, 0, 0},
 		{"exp", k.exp, 1, 0, 2e-38}, {"log", k.log, 2, 0, 0}, {"erf", k.erf, 2, 0, 2e-45},
-		{"sin", k.sin, 2, 0, 0}, {"cos", k.cos, 2, 0, 0},
+		{"sin", k.sin, 2, 0, 0}, {"cos", k.cos, 2, 0, 0}, {"atan", k.atan, 2, 0, 0},
 		{"sigmoid", k.sigmoid, 3, 0.15, 2e-38}, {"tanh", k.tanh, 3, 0, 3e-45},
 		{"reluRows", activation(ActRelu, 0, 0), 0, 0, 0},
 		{"clip", activation(ActClip, -1, 6), 0, 0, 0},

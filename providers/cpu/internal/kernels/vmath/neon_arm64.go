@@ -43,6 +43,9 @@ func sinF32NEON(dst, x *float32, n int)
 func cosF32NEON(dst, x *float32, n int)
 
 //go:noescape
+func atanF32NEON(dst, x *float32, n int)
+
+//go:noescape
 func reluF32NEON(dst, x *float32, n int)
 
 //go:noescape
@@ -232,6 +235,7 @@ var neon = kernels[float32]{
 	erf:           erfF32NEON,
 	sin:           finishHuge(sinF32NEON, math.Sin),
 	cos:           finishHuge(cosF32NEON, math.Cos),
+	atan:          atanF32NEON,
 	relu:          reluF32NEON,
 	sigmoid:       sigmoidF32NEON,
 	tanh:          tanhF32NEON,

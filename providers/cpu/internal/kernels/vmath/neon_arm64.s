@@ -2493,6 +2493,319 @@ moved12:
 end5:
 	RET
 
+TEXT ·atanF32NEON(SB), NOSPLIT, $0-24
+	MOVD $neonConstants<>(SB), R0
+	MOVD n+16(FP), R2
+	MOVD dst+0(FP), R3
+	MOVD x+8(FP), R4
+	MOVD ZR, R5
+	MOVD R2, R6
+	CMP $16, R6
+	BLT end2
+
+loop1:
+	ADD R5<<2, R4, R1
+	FLDPQ 0(R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	FMOVQ 32(R0), F4
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
+	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	FMOVQ 48(R0), F4
+	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
+	WORD $0x6ea4e426 // fcmgt v6.4s, v1.4s, v4.4s
+	WORD $0x6ea4e447 // fcmgt v7.4s, v2.4s, v4.4s
+	WORD $0x6ea4e468 // fcmgt v8.4s, v3.4s, v4.4s
+	FMOVQ 48(R0), F4
+	WORD $0x6e20fc89 // fdiv v9.4s, v4.4s, v0.4s
+	WORD $0x6e21fc8a // fdiv v10.4s, v4.4s, v1.4s
+	WORD $0x6e22fc8b // fdiv v11.4s, v4.4s, v2.4s
+	WORD $0x6e23fc8c // fdiv v12.4s, v4.4s, v3.4s
+	WORD $0x6ea51d20 // bit v0.16b, v9.16b, v5.16b
+	WORD $0x6ea61d41 // bit v1.16b, v10.16b, v6.16b
+	WORD $0x6ea71d62 // bit v2.16b, v11.16b, v7.16b
+	WORD $0x6ea81d83 // bit v3.16b, v12.16b, v8.16b
+	WORD $0x6e20dc09 // fmul v9.4s, v0.4s, v0.4s
+	WORD $0x6e21dc2a // fmul v10.4s, v1.4s, v1.4s
+	WORD $0x6e22dc4b // fmul v11.4s, v2.4s, v2.4s
+	WORD $0x6e23dc6c // fmul v12.4s, v3.4s, v3.4s
+	FMOVQ 1024(R0), F4
+	FMOVQ 1040(R0), F13
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x4e29cc8e // fmla v14.4s, v4.4s, v9.4s
+	WORD $0x4ead1daf // mov v15.16b, v13.16b
+	WORD $0x4e2acc8f // fmla v15.4s, v4.4s, v10.4s
+	WORD $0x4ead1db0 // mov v16.16b, v13.16b
+	WORD $0x4e2bcc90 // fmla v16.4s, v4.4s, v11.4s
+	WORD $0x4ead1db1 // mov v17.16b, v13.16b
+	WORD $0x4e2ccc91 // fmla v17.4s, v4.4s, v12.4s
+	FMOVQ 1056(R0), F4
+	WORD $0x4ea41c8d // mov v13.16b, v4.16b
+	WORD $0x4e29cdcd // fmla v13.4s, v14.4s, v9.4s
+	WORD $0x4ea41c92 // mov v18.16b, v4.16b
+	WORD $0x4e2acdf2 // fmla v18.4s, v15.4s, v10.4s
+	WORD $0x4ea41c93 // mov v19.16b, v4.16b
+	WORD $0x4e2bce13 // fmla v19.4s, v16.4s, v11.4s
+	WORD $0x4ea41c94 // mov v20.16b, v4.16b
+	WORD $0x4e2cce34 // fmla v20.4s, v17.4s, v12.4s
+	FMOVQ 1072(R0), F14
+	WORD $0x4eae1dcf // mov v15.16b, v14.16b
+	WORD $0x4e29cdaf // fmla v15.4s, v13.4s, v9.4s
+	WORD $0x4eae1dd0 // mov v16.16b, v14.16b
+	WORD $0x4e2ace50 // fmla v16.4s, v18.4s, v10.4s
+	WORD $0x4eae1dd1 // mov v17.16b, v14.16b
+	WORD $0x4e2bce71 // fmla v17.4s, v19.4s, v11.4s
+	WORD $0x4eae1dc4 // mov v4.16b, v14.16b
+	WORD $0x4e2cce84 // fmla v4.4s, v20.4s, v12.4s
+	FMOVQ 1088(R0), F13
+	WORD $0x4ead1db2 // mov v18.16b, v13.16b
+	WORD $0x4e29cdf2 // fmla v18.4s, v15.4s, v9.4s
+	WORD $0x4ead1db3 // mov v19.16b, v13.16b
+	WORD $0x4e2ace13 // fmla v19.4s, v16.4s, v10.4s
+	WORD $0x4ead1db4 // mov v20.16b, v13.16b
+	WORD $0x4e2bce34 // fmla v20.4s, v17.4s, v11.4s
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x4e2ccc8e // fmla v14.4s, v4.4s, v12.4s
+	FMOVQ 1104(R0), F15
+	WORD $0x4eaf1df0 // mov v16.16b, v15.16b
+	WORD $0x4e29ce50 // fmla v16.4s, v18.4s, v9.4s
+	WORD $0x4eaf1df1 // mov v17.16b, v15.16b
+	WORD $0x4e2ace71 // fmla v17.4s, v19.4s, v10.4s
+	WORD $0x4eaf1de4 // mov v4.16b, v15.16b
+	WORD $0x4e2bce84 // fmla v4.4s, v20.4s, v11.4s
+	WORD $0x4eaf1ded // mov v13.16b, v15.16b
+	WORD $0x4e2ccdcd // fmla v13.4s, v14.4s, v12.4s
+	FMOVQ 1120(R0), F18
+	WORD $0x4eb21e53 // mov v19.16b, v18.16b
+	WORD $0x4e29ce13 // fmla v19.4s, v16.4s, v9.4s
+	WORD $0x4eb21e54 // mov v20.16b, v18.16b
+	WORD $0x4e2ace34 // fmla v20.4s, v17.4s, v10.4s
+	WORD $0x4eb21e4e // mov v14.16b, v18.16b
+	WORD $0x4e2bcc8e // fmla v14.4s, v4.4s, v11.4s
+	WORD $0x4eb21e4f // mov v15.16b, v18.16b
+	WORD $0x4e2ccdaf // fmla v15.4s, v13.4s, v12.4s
+	FMOVQ 1136(R0), F16
+	WORD $0x4eb01e11 // mov v17.16b, v16.16b
+	WORD $0x4e29ce71 // fmla v17.4s, v19.4s, v9.4s
+	WORD $0x4eb01e04 // mov v4.16b, v16.16b
+	WORD $0x4e2ace84 // fmla v4.4s, v20.4s, v10.4s
+	WORD $0x4eb01e0d // mov v13.16b, v16.16b
+	WORD $0x4e2bcdcd // fmla v13.4s, v14.4s, v11.4s
+	WORD $0x4eb01e12 // mov v18.16b, v16.16b
+	WORD $0x4e2ccdf2 // fmla v18.4s, v15.4s, v12.4s
+	FMOVQ 48(R0), F19
+	WORD $0x4eb31e74 // mov v20.16b, v19.16b
+	WORD $0x4e29ce34 // fmla v20.4s, v17.4s, v9.4s
+	WORD $0x4eb31e6e // mov v14.16b, v19.16b
+	WORD $0x4e2acc8e // fmla v14.4s, v4.4s, v10.4s
+	WORD $0x4eb31e6f // mov v15.16b, v19.16b
+	WORD $0x4e2bcdaf // fmla v15.4s, v13.4s, v11.4s
+	WORD $0x4eb31e70 // mov v16.16b, v19.16b
+	WORD $0x4e2cce50 // fmla v16.4s, v18.4s, v12.4s
+	WORD $0x6e20de80 // fmul v0.4s, v20.4s, v0.4s
+	WORD $0x6e21ddc1 // fmul v1.4s, v14.4s, v1.4s
+	WORD $0x6e22dde2 // fmul v2.4s, v15.4s, v2.4s
+	WORD $0x6e23de03 // fmul v3.4s, v16.4s, v3.4s
+	FMOVQ 848(R0), F20
+	WORD $0x4ea0d68e // fsub v14.4s, v20.4s, v0.4s
+	WORD $0x4ea1d68f // fsub v15.4s, v20.4s, v1.4s
+	WORD $0x4ea2d690 // fsub v16.4s, v20.4s, v2.4s
+	WORD $0x4ea3d691 // fsub v17.4s, v20.4s, v3.4s
+	WORD $0x6ea51dc0 // bit v0.16b, v14.16b, v5.16b
+	WORD $0x6ea61de1 // bit v1.16b, v15.16b, v6.16b
+	WORD $0x6ea71e02 // bit v2.16b, v16.16b, v7.16b
+	WORD $0x6ea81e23 // bit v3.16b, v17.16b, v8.16b
+	ADD R5<<2, R4, R1
+	FLDPQ 0(R1), (F5, F6)
+	FLDPQ 32(R1), (F7, F8)
+	FMOVQ 0(R0), F14
+	WORD $0x4e2e1ca5 // and v5.16b, v5.16b, v14.16b
+	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
+	WORD $0x4e2e1ce7 // and v7.16b, v7.16b, v14.16b
+	WORD $0x4e2e1d08 // and v8.16b, v8.16b, v14.16b
+	WORD $0x4ea51c05 // orr v5.16b, v0.16b, v5.16b
+	WORD $0x4ea61c26 // orr v6.16b, v1.16b, v6.16b
+	WORD $0x4ea71c47 // orr v7.16b, v2.16b, v7.16b
+	WORD $0x4ea81c68 // orr v8.16b, v3.16b, v8.16b
+	ADD R5<<2, R3, R1
+	FSTPQ (F5, F6), 0(R1)
+	FSTPQ (F7, F8), 32(R1)
+	ADD $16, R5
+	ADD $-16, R6
+	CMP $16, R6
+	BGE loop1
+
+end2:
+	CMP $4, R6
+	BLT end4
+
+loop3:
+	ADD R5<<2, R4, R1
+	FMOVQ 0(R1), F5
+	FMOVQ 32(R0), F6
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	FMOVQ 48(R0), F6
+	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
+	FMOVQ 48(R0), F6
+	WORD $0x6e25fcc8 // fdiv v8.4s, v6.4s, v5.4s
+	WORD $0x6ea71d05 // bit v5.16b, v8.16b, v7.16b
+	WORD $0x6e25dca8 // fmul v8.4s, v5.4s, v5.4s
+	FMOVQ 1024(R0), F6
+	FMOVQ 1040(R0), F0
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4e28ccc1 // fmla v1.4s, v6.4s, v8.4s
+	FMOVQ 1056(R0), F6
+	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
+	WORD $0x4e28cc20 // fmla v0.4s, v1.4s, v8.4s
+	FMOVQ 1072(R0), F1
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e28cc06 // fmla v6.4s, v0.4s, v8.4s
+	FMOVQ 1088(R0), F0
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4e28ccc1 // fmla v1.4s, v6.4s, v8.4s
+	FMOVQ 1104(R0), F6
+	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
+	WORD $0x4e28cc20 // fmla v0.4s, v1.4s, v8.4s
+	FMOVQ 1120(R0), F1
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e28cc06 // fmla v6.4s, v0.4s, v8.4s
+	FMOVQ 1136(R0), F0
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4e28ccc1 // fmla v1.4s, v6.4s, v8.4s
+	FMOVQ 48(R0), F6
+	WORD $0x4ea61cc0 // mov v0.16b, v6.16b
+	WORD $0x4e28cc20 // fmla v0.4s, v1.4s, v8.4s
+	WORD $0x6e25dc05 // fmul v5.4s, v0.4s, v5.4s
+	FMOVQ 848(R0), F0
+	WORD $0x4ea5d401 // fsub v1.4s, v0.4s, v5.4s
+	WORD $0x6ea71c25 // bit v5.16b, v1.16b, v7.16b
+	ADD R5<<2, R4, R1
+	FMOVQ 0(R1), F7
+	FMOVQ 0(R0), F1
+	WORD $0x4e211ce7 // and v7.16b, v7.16b, v1.16b
+	WORD $0x4ea71ca7 // orr v7.16b, v5.16b, v7.16b
+	ADD R5<<2, R3, R1
+	FMOVQ F7, 0(R1)
+	ADD $4, R5
+	ADD $-4, R6
+	CMP $4, R6
+	BGE loop3
+
+end4:
+	CMP $0, R6
+	BLE end5
+	TBNZ $2, R6, four2
+	TBZ $1, R6, one1
+	FMOVD 16(R0), F7
+	TBZ $0, R6, moved3
+	ADD $24, R0, R17
+	VLD1 0(R17), V7.S[2]
+	B moved3
+
+one1:
+	FMOVS 16(R0), F7
+	B moved3
+
+four2:
+	FMOVQ 16(R0), F7
+
+moved3:
+	ADD R5<<2, R4, R1
+	TBNZ $2, R6, four5
+	TBZ $1, R6, one4
+	FMOVD 0(R1), F5
+	TBZ $0, R6, moved6
+	ADD $8, R1, R17
+	VLD1 0(R17), V5.S[2]
+	B moved6
+
+one4:
+	FMOVS 0(R1), F5
+	B moved6
+
+four5:
+	FMOVQ 0(R1), F5
+
+moved6:
+	FMOVQ 32(R0), F1
+	WORD $0x4e211ca5 // and v5.16b, v5.16b, v1.16b
+	FMOVQ 48(R0), F1
+	WORD $0x6ea1e4a0 // fcmgt v0.4s, v5.4s, v1.4s
+	FMOVQ 48(R0), F1
+	WORD $0x6e25fc28 // fdiv v8.4s, v1.4s, v5.4s
+	WORD $0x6ea01d05 // bit v5.16b, v8.16b, v0.16b
+	WORD $0x6e25dca8 // fmul v8.4s, v5.4s, v5.4s
+	FMOVQ 1024(R0), F1
+	FMOVQ 1040(R0), F6
+	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
+	WORD $0x4e28cc22 // fmla v2.4s, v1.4s, v8.4s
+	FMOVQ 1056(R0), F1
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e28cc46 // fmla v6.4s, v2.4s, v8.4s
+	FMOVQ 1072(R0), F2
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+	WORD $0x4e28ccc1 // fmla v1.4s, v6.4s, v8.4s
+	FMOVQ 1088(R0), F6
+	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
+	WORD $0x4e28cc22 // fmla v2.4s, v1.4s, v8.4s
+	FMOVQ 1104(R0), F1
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e28cc46 // fmla v6.4s, v2.4s, v8.4s
+	FMOVQ 1120(R0), F2
+	WORD $0x4ea21c41 // mov v1.16b, v2.16b
+	WORD $0x4e28ccc1 // fmla v1.4s, v6.4s, v8.4s
+	FMOVQ 1136(R0), F6
+	WORD $0x4ea61cc2 // mov v2.16b, v6.16b
+	WORD $0x4e28cc22 // fmla v2.4s, v1.4s, v8.4s
+	FMOVQ 48(R0), F1
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e28cc46 // fmla v6.4s, v2.4s, v8.4s
+	WORD $0x6e25dcc5 // fmul v5.4s, v6.4s, v5.4s
+	FMOVQ 848(R0), F6
+	WORD $0x4ea5d4c2 // fsub v2.4s, v6.4s, v5.4s
+	WORD $0x6ea01c45 // bit v5.16b, v2.16b, v0.16b
+	ADD R5<<2, R4, R1
+	TBNZ $2, R6, four8
+	TBZ $1, R6, one7
+	FMOVD 0(R1), F0
+	TBZ $0, R6, moved9
+	ADD $8, R1, R17
+	VLD1 0(R17), V0.S[2]
+	B moved9
+
+one7:
+	FMOVS 0(R1), F0
+	B moved9
+
+four8:
+	FMOVQ 0(R1), F0
+
+moved9:
+	FMOVQ 0(R0), F2
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x4ea01ca0 // orr v0.16b, v5.16b, v0.16b
+	ADD R5<<2, R3, R1
+	TBNZ $2, R6, four11
+	TBZ $1, R6, one10
+	FMOVD F0, 0(R1)
+	TBZ $0, R6, moved12
+	ADD $8, R1, R17
+	VST1 V0.S[2], 0(R17)
+	B moved12
+
+one10:
+	FMOVS F0, 0(R1)
+	B moved12
+
+four11:
+	FMOVQ F0, 0(R1)
+
+moved12:
+
+end5:
+	RET
+
 TEXT ·reluF32NEON(SB), NOSPLIT, $0-24
 	MOVD $neonConstants<>(SB), R0
 	MOVD n+16(FP), R2
@@ -2619,8 +2932,8 @@ loop1:
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-	FMOVQ 1024(R0), F4
-	FMOVQ 1040(R0), F5
+	FMOVQ 1152(R0), F4
+	FMOVQ 1168(R0), F5
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
 	WORD $0x4e24cc06 // fmla v6.4s, v0.4s, v4.4s
 	WORD $0x4ea51ca7 // mov v7.16b, v5.16b
@@ -2629,12 +2942,12 @@ loop1:
 	WORD $0x4e24cc48 // fmla v8.4s, v2.4s, v4.4s
 	WORD $0x4ea51ca9 // mov v9.16b, v5.16b
 	WORD $0x4e24cc69 // fmla v9.4s, v3.4s, v4.4s
-	FMOVQ 1040(R0), F4
+	FMOVQ 1168(R0), F4
 	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
 	WORD $0x4ea4d4ea // fsub v10.4s, v7.4s, v4.4s
 	WORD $0x4ea4d50b // fsub v11.4s, v8.4s, v4.4s
 	WORD $0x4ea4d52c // fsub v12.4s, v9.4s, v4.4s
-	FMOVQ 1024(R0), F4
+	FMOVQ 1152(R0), F4
 	WORD $0x6ea0f8a5 // fneg v5.4s, v5.4s
 	WORD $0x4e24cc05 // fmla v5.4s, v0.4s, v4.4s
 	WORD $0x6ea0f94a // fneg v10.4s, v10.4s
@@ -2643,8 +2956,8 @@ loop1:
 	WORD $0x4e24cc4b // fmla v11.4s, v2.4s, v4.4s
 	WORD $0x6ea0f98c // fneg v12.4s, v12.4s
 	WORD $0x4e24cc6c // fmla v12.4s, v3.4s, v4.4s
-	FMOVQ 1056(R0), F0
-	FMOVQ 1072(R0), F1
+	FMOVQ 1184(R0), F0
+	FMOVQ 1200(R0), F1
 	WORD $0x4ea11c22 // mov v2.16b, v1.16b
 	WORD $0x4e25cc02 // fmla v2.4s, v0.4s, v5.4s
 	WORD $0x4ea11c23 // mov v3.16b, v1.16b
@@ -2653,7 +2966,7 @@ loop1:
 	WORD $0x4e2bcc04 // fmla v4.4s, v0.4s, v11.4s
 	WORD $0x4ea11c2d // mov v13.16b, v1.16b
 	WORD $0x4e2ccc0d // fmla v13.4s, v0.4s, v12.4s
-	FMOVQ 1088(R0), F0
+	FMOVQ 1216(R0), F0
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
 	WORD $0x4ea01c0e // mov v14.16b, v0.16b
@@ -2662,7 +2975,7 @@ loop1:
 	WORD $0x4e2bcc8f // fmla v15.4s, v4.4s, v11.4s
 	WORD $0x4ea01c10 // mov v16.16b, v0.16b
 	WORD $0x4e2ccdb0 // fmla v16.4s, v13.4s, v12.4s
-	FMOVQ 1104(R0), F2
+	FMOVQ 1232(R0), F2
 	WORD $0x4ea21c43 // mov v3.16b, v2.16b
 	WORD $0x4e25cc23 // fmla v3.4s, v1.4s, v5.4s
 	WORD $0x4ea21c44 // mov v4.16b, v2.16b
@@ -2671,7 +2984,7 @@ loop1:
 	WORD $0x4e2bcded // fmla v13.4s, v15.4s, v11.4s
 	WORD $0x4ea21c40 // mov v0.16b, v2.16b
 	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	FMOVQ 1120(R0), F1
+	FMOVQ 1248(R0), F1
 	WORD $0x4ea11c2e // mov v14.16b, v1.16b
 	WORD $0x4e25cc6e // fmla v14.4s, v3.4s, v5.4s
 	WORD $0x4ea11c2f // mov v15.16b, v1.16b
@@ -2680,7 +2993,7 @@ loop1:
 	WORD $0x4e2bcdb0 // fmla v16.4s, v13.4s, v11.4s
 	WORD $0x4ea11c22 // mov v2.16b, v1.16b
 	WORD $0x4e2ccc02 // fmla v2.4s, v0.4s, v12.4s
-	FMOVQ 1136(R0), F3
+	FMOVQ 1264(R0), F3
 	WORD $0x4ea31c64 // mov v4.16b, v3.16b
 	WORD $0x4e25cdc4 // fmla v4.4s, v14.4s, v5.4s
 	WORD $0x4ea31c6d // mov v13.16b, v3.16b
@@ -2726,29 +3039,29 @@ loop3:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	FMOVQ 80(R0), F16
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-	FMOVQ 1024(R0), F16
-	FMOVQ 1040(R0), F2
+	FMOVQ 1152(R0), F16
+	FMOVQ 1168(R0), F2
 	WORD $0x4ea21c45 // mov v5.16b, v2.16b
 	WORD $0x4e30cde5 // fmla v5.4s, v15.4s, v16.4s
-	FMOVQ 1040(R0), F16
+	FMOVQ 1168(R0), F16
 	WORD $0x4eb0d4a2 // fsub v2.4s, v5.4s, v16.4s
-	FMOVQ 1024(R0), F16
+	FMOVQ 1152(R0), F16
 	WORD $0x6ea0f842 // fneg v2.4s, v2.4s
 	WORD $0x4e30cde2 // fmla v2.4s, v15.4s, v16.4s
-	FMOVQ 1056(R0), F15
-	FMOVQ 1072(R0), F16
+	FMOVQ 1184(R0), F15
+	FMOVQ 1200(R0), F16
 	WORD $0x4eb01e04 // mov v4.16b, v16.16b
 	WORD $0x4e22cde4 // fmla v4.4s, v15.4s, v2.4s
-	FMOVQ 1088(R0), F15
+	FMOVQ 1216(R0), F15
 	WORD $0x4eaf1df0 // mov v16.16b, v15.16b
 	WORD $0x4e22cc90 // fmla v16.4s, v4.4s, v2.4s
-	FMOVQ 1104(R0), F4
+	FMOVQ 1232(R0), F4
 	WORD $0x4ea41c8f // mov v15.16b, v4.16b
 	WORD $0x4e22ce0f // fmla v15.4s, v16.4s, v2.4s
-	FMOVQ 1120(R0), F16
+	FMOVQ 1248(R0), F16
 	WORD $0x4eb01e04 // mov v4.16b, v16.16b
 	WORD $0x4e22cde4 // fmla v4.4s, v15.4s, v2.4s
-	FMOVQ 1136(R0), F15
+	FMOVQ 1264(R0), F15
 	WORD $0x4eaf1df0 // mov v16.16b, v15.16b
 	WORD $0x4e22cc90 // fmla v16.4s, v4.4s, v2.4s
 	WORD $0x4f3754a5 // shl v5.4s, v5.4s, #23
@@ -2804,29 +3117,29 @@ moved6:
 	WORD $0x4e30f4b0 // fmax v16.4s, v5.4s, v16.4s
 	FMOVQ 80(R0), F5
 	WORD $0x4eb0f4b0 // fmin v16.4s, v5.4s, v16.4s
-	FMOVQ 1024(R0), F5
-	FMOVQ 1040(R0), F4
+	FMOVQ 1152(R0), F5
+	FMOVQ 1168(R0), F4
 	WORD $0x4ea41c8f // mov v15.16b, v4.16b
 	WORD $0x4e25ce0f // fmla v15.4s, v16.4s, v5.4s
-	FMOVQ 1040(R0), F5
+	FMOVQ 1168(R0), F5
 	WORD $0x4ea5d5e4 // fsub v4.4s, v15.4s, v5.4s
-	FMOVQ 1024(R0), F5
+	FMOVQ 1152(R0), F5
 	WORD $0x6ea0f884 // fneg v4.4s, v4.4s
 	WORD $0x4e25ce04 // fmla v4.4s, v16.4s, v5.4s
-	FMOVQ 1056(R0), F16
-	FMOVQ 1072(R0), F5
+	FMOVQ 1184(R0), F16
+	FMOVQ 1200(R0), F5
 	WORD $0x4ea51cad // mov v13.16b, v5.16b
 	WORD $0x4e24ce0d // fmla v13.4s, v16.4s, v4.4s
-	FMOVQ 1088(R0), F16
+	FMOVQ 1216(R0), F16
 	WORD $0x4eb01e05 // mov v5.16b, v16.16b
 	WORD $0x4e24cda5 // fmla v5.4s, v13.4s, v4.4s
-	FMOVQ 1104(R0), F13
+	FMOVQ 1232(R0), F13
 	WORD $0x4ead1db0 // mov v16.16b, v13.16b
 	WORD $0x4e24ccb0 // fmla v16.4s, v5.4s, v4.4s
-	FMOVQ 1120(R0), F5
+	FMOVQ 1248(R0), F5
 	WORD $0x4ea51cad // mov v13.16b, v5.16b
 	WORD $0x4e24ce0d // fmla v13.4s, v16.4s, v4.4s
-	FMOVQ 1136(R0), F16
+	FMOVQ 1264(R0), F16
 	WORD $0x4eb01e05 // mov v5.16b, v16.16b
 	WORD $0x4e24cda5 // fmla v5.4s, v13.4s, v4.4s
 	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
@@ -2875,12 +3188,12 @@ loop1:
 	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
 	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	FMOVQ 1152(R0), F4
+	FMOVQ 1280(R0), F4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-	FMOVQ 1168(R0), F4
+	FMOVQ 1296(R0), F4
 	FMOVQ 608(R0), F5
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
 	WORD $0x4e24cc06 // fmla v6.4s, v0.4s, v4.4s
@@ -2895,7 +3208,7 @@ loop1:
 	WORD $0x4ea4d4ea // fsub v10.4s, v7.4s, v4.4s
 	WORD $0x4ea4d50b // fsub v11.4s, v8.4s, v4.4s
 	WORD $0x4ea4d52c // fsub v12.4s, v9.4s, v4.4s
-	FMOVQ 1168(R0), F4
+	FMOVQ 1296(R0), F4
 	WORD $0x6ea0f8a5 // fneg v5.4s, v5.4s
 	WORD $0x4e24cc05 // fmla v5.4s, v0.4s, v4.4s
 	WORD $0x6ea0f94a // fneg v10.4s, v10.4s
@@ -2904,8 +3217,8 @@ loop1:
 	WORD $0x4e24cc4b // fmla v11.4s, v2.4s, v4.4s
 	WORD $0x6ea0f98c // fneg v12.4s, v12.4s
 	WORD $0x4e24cc6c // fmla v12.4s, v3.4s, v4.4s
-	FMOVQ 1184(R0), F0
-	FMOVQ 1200(R0), F1
+	FMOVQ 1312(R0), F0
+	FMOVQ 1328(R0), F1
 	WORD $0x4ea11c22 // mov v2.16b, v1.16b
 	WORD $0x4e25cc02 // fmla v2.4s, v0.4s, v5.4s
 	WORD $0x4ea11c23 // mov v3.16b, v1.16b
@@ -2914,7 +3227,7 @@ loop1:
 	WORD $0x4e2bcc04 // fmla v4.4s, v0.4s, v11.4s
 	WORD $0x4ea11c2d // mov v13.16b, v1.16b
 	WORD $0x4e2ccc0d // fmla v13.4s, v0.4s, v12.4s
-	FMOVQ 1216(R0), F0
+	FMOVQ 1344(R0), F0
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
 	WORD $0x4ea01c0e // mov v14.16b, v0.16b
@@ -2923,7 +3236,7 @@ loop1:
 	WORD $0x4e2bcc8f // fmla v15.4s, v4.4s, v11.4s
 	WORD $0x4ea01c10 // mov v16.16b, v0.16b
 	WORD $0x4e2ccdb0 // fmla v16.4s, v13.4s, v12.4s
-	FMOVQ 1232(R0), F2
+	FMOVQ 1360(R0), F2
 	WORD $0x4ea21c43 // mov v3.16b, v2.16b
 	WORD $0x4e25cc23 // fmla v3.4s, v1.4s, v5.4s
 	WORD $0x4ea21c44 // mov v4.16b, v2.16b
@@ -2932,7 +3245,7 @@ loop1:
 	WORD $0x4e2bcded // fmla v13.4s, v15.4s, v11.4s
 	WORD $0x4ea21c40 // mov v0.16b, v2.16b
 	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	FMOVQ 1248(R0), F1
+	FMOVQ 1376(R0), F1
 	WORD $0x4ea11c2e // mov v14.16b, v1.16b
 	WORD $0x4e25cc6e // fmla v14.4s, v3.4s, v5.4s
 	WORD $0x4ea11c2f // mov v15.16b, v1.16b
@@ -3010,28 +3323,28 @@ loop3:
 	FMOVQ 0(R1), F13
 	FMOVQ 32(R0), F0
 	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
-	FMOVQ 1152(R0), F0
+	FMOVQ 1280(R0), F0
 	WORD $0x4eadf40d // fmin v13.4s, v0.4s, v13.4s
-	FMOVQ 1168(R0), F0
+	FMOVQ 1296(R0), F0
 	FMOVQ 608(R0), F1
 	WORD $0x4ea11c2e // mov v14.16b, v1.16b
 	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
 	FMOVQ 608(R0), F0
 	WORD $0x4ea0d5c1 // fsub v1.4s, v14.4s, v0.4s
-	FMOVQ 1168(R0), F0
+	FMOVQ 1296(R0), F0
 	WORD $0x6ea0f821 // fneg v1.4s, v1.4s
 	WORD $0x4e20cda1 // fmla v1.4s, v13.4s, v0.4s
-	FMOVQ 1184(R0), F13
-	FMOVQ 1200(R0), F0
+	FMOVQ 1312(R0), F13
+	FMOVQ 1328(R0), F0
 	WORD $0x4ea01c0a // mov v10.16b, v0.16b
 	WORD $0x4e21cdaa // fmla v10.4s, v13.4s, v1.4s
-	FMOVQ 1216(R0), F13
+	FMOVQ 1344(R0), F13
 	WORD $0x4ead1da0 // mov v0.16b, v13.16b
 	WORD $0x4e21cd40 // fmla v0.4s, v10.4s, v1.4s
-	FMOVQ 1232(R0), F10
+	FMOVQ 1360(R0), F10
 	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
 	WORD $0x4e21cc0d // fmla v13.4s, v0.4s, v1.4s
-	FMOVQ 1248(R0), F0
+	FMOVQ 1376(R0), F0
 	WORD $0x4ea01c0a // mov v10.16b, v0.16b
 	WORD $0x4e21cdaa // fmla v10.4s, v13.4s, v1.4s
 	FMOVQ 128(R0), F13
@@ -3097,28 +3410,28 @@ four5:
 moved6:
 	FMOVQ 32(R0), F1
 	WORD $0x4e211dce // and v14.16b, v14.16b, v1.16b
-	FMOVQ 1152(R0), F1
+	FMOVQ 1280(R0), F1
 	WORD $0x4eaef42e // fmin v14.4s, v1.4s, v14.4s
-	FMOVQ 1168(R0), F1
+	FMOVQ 1296(R0), F1
 	FMOVQ 608(R0), F0
 	WORD $0x4ea01c0d // mov v13.16b, v0.16b
 	WORD $0x4e21cdcd // fmla v13.4s, v14.4s, v1.4s
 	FMOVQ 608(R0), F1
 	WORD $0x4ea1d5a0 // fsub v0.4s, v13.4s, v1.4s
-	FMOVQ 1168(R0), F1
+	FMOVQ 1296(R0), F1
 	WORD $0x6ea0f800 // fneg v0.4s, v0.4s
 	WORD $0x4e21cdc0 // fmla v0.4s, v14.4s, v1.4s
-	FMOVQ 1184(R0), F14
-	FMOVQ 1200(R0), F1
+	FMOVQ 1312(R0), F14
+	FMOVQ 1328(R0), F1
 	WORD $0x4ea11c2b // mov v11.16b, v1.16b
 	WORD $0x4e20cdcb // fmla v11.4s, v14.4s, v0.4s
-	FMOVQ 1216(R0), F14
+	FMOVQ 1344(R0), F14
 	WORD $0x4eae1dc1 // mov v1.16b, v14.16b
 	WORD $0x4e20cd61 // fmla v1.4s, v11.4s, v0.4s
-	FMOVQ 1232(R0), F11
+	FMOVQ 1360(R0), F11
 	WORD $0x4eab1d6e // mov v14.16b, v11.16b
 	WORD $0x4e20cc2e // fmla v14.4s, v1.4s, v0.4s
-	FMOVQ 1248(R0), F1
+	FMOVQ 1376(R0), F1
 	WORD $0x4ea11c2b // mov v11.16b, v1.16b
 	WORD $0x4e20cdcb // fmla v11.4s, v14.4s, v0.4s
 	FMOVQ 128(R0), F14
@@ -5765,8 +6078,8 @@ loop1:
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-	FMOVQ 1024(R0), F4
-	FMOVQ 1040(R0), F5
+	FMOVQ 1152(R0), F4
+	FMOVQ 1168(R0), F5
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
 	WORD $0x4e24cc06 // fmla v6.4s, v0.4s, v4.4s
 	WORD $0x4ea51ca7 // mov v7.16b, v5.16b
@@ -5775,12 +6088,12 @@ loop1:
 	WORD $0x4e24cc48 // fmla v8.4s, v2.4s, v4.4s
 	WORD $0x4ea51ca9 // mov v9.16b, v5.16b
 	WORD $0x4e24cc69 // fmla v9.4s, v3.4s, v4.4s
-	FMOVQ 1040(R0), F4
+	FMOVQ 1168(R0), F4
 	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
 	WORD $0x4ea4d4ea // fsub v10.4s, v7.4s, v4.4s
 	WORD $0x4ea4d50b // fsub v11.4s, v8.4s, v4.4s
 	WORD $0x4ea4d52c // fsub v12.4s, v9.4s, v4.4s
-	FMOVQ 1024(R0), F4
+	FMOVQ 1152(R0), F4
 	WORD $0x6ea0f8a5 // fneg v5.4s, v5.4s
 	WORD $0x4e24cc05 // fmla v5.4s, v0.4s, v4.4s
 	WORD $0x6ea0f94a // fneg v10.4s, v10.4s
@@ -5789,8 +6102,8 @@ loop1:
 	WORD $0x4e24cc4b // fmla v11.4s, v2.4s, v4.4s
 	WORD $0x6ea0f98c // fneg v12.4s, v12.4s
 	WORD $0x4e24cc6c // fmla v12.4s, v3.4s, v4.4s
-	FMOVQ 1056(R0), F0
-	FMOVQ 1072(R0), F1
+	FMOVQ 1184(R0), F0
+	FMOVQ 1200(R0), F1
 	WORD $0x4ea11c22 // mov v2.16b, v1.16b
 	WORD $0x4e25cc02 // fmla v2.4s, v0.4s, v5.4s
 	WORD $0x4ea11c23 // mov v3.16b, v1.16b
@@ -5799,7 +6112,7 @@ loop1:
 	WORD $0x4e2bcc04 // fmla v4.4s, v0.4s, v11.4s
 	WORD $0x4ea11c2d // mov v13.16b, v1.16b
 	WORD $0x4e2ccc0d // fmla v13.4s, v0.4s, v12.4s
-	FMOVQ 1088(R0), F0
+	FMOVQ 1216(R0), F0
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
 	WORD $0x4ea01c0e // mov v14.16b, v0.16b
@@ -5808,7 +6121,7 @@ loop1:
 	WORD $0x4e2bcc8f // fmla v15.4s, v4.4s, v11.4s
 	WORD $0x4ea01c10 // mov v16.16b, v0.16b
 	WORD $0x4e2ccdb0 // fmla v16.4s, v13.4s, v12.4s
-	FMOVQ 1104(R0), F2
+	FMOVQ 1232(R0), F2
 	WORD $0x4ea21c43 // mov v3.16b, v2.16b
 	WORD $0x4e25cc23 // fmla v3.4s, v1.4s, v5.4s
 	WORD $0x4ea21c44 // mov v4.16b, v2.16b
@@ -5817,7 +6130,7 @@ loop1:
 	WORD $0x4e2bcded // fmla v13.4s, v15.4s, v11.4s
 	WORD $0x4ea21c40 // mov v0.16b, v2.16b
 	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	FMOVQ 1120(R0), F1
+	FMOVQ 1248(R0), F1
 	WORD $0x4ea11c2e // mov v14.16b, v1.16b
 	WORD $0x4e25cc6e // fmla v14.4s, v3.4s, v5.4s
 	WORD $0x4ea11c2f // mov v15.16b, v1.16b
@@ -5826,7 +6139,7 @@ loop1:
 	WORD $0x4e2bcdb0 // fmla v16.4s, v13.4s, v11.4s
 	WORD $0x4ea11c22 // mov v2.16b, v1.16b
 	WORD $0x4e2ccc02 // fmla v2.4s, v0.4s, v12.4s
-	FMOVQ 1136(R0), F3
+	FMOVQ 1264(R0), F3
 	WORD $0x4ea31c64 // mov v4.16b, v3.16b
 	WORD $0x4e25cdc4 // fmla v4.4s, v14.4s, v5.4s
 	WORD $0x4ea31c6d // mov v13.16b, v3.16b
@@ -5872,29 +6185,29 @@ loop3:
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
 	FMOVQ 80(R0), F16
 	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-	FMOVQ 1024(R0), F16
-	FMOVQ 1040(R0), F2
+	FMOVQ 1152(R0), F16
+	FMOVQ 1168(R0), F2
 	WORD $0x4ea21c45 // mov v5.16b, v2.16b
 	WORD $0x4e30cde5 // fmla v5.4s, v15.4s, v16.4s
-	FMOVQ 1040(R0), F16
+	FMOVQ 1168(R0), F16
 	WORD $0x4eb0d4a2 // fsub v2.4s, v5.4s, v16.4s
-	FMOVQ 1024(R0), F16
+	FMOVQ 1152(R0), F16
 	WORD $0x6ea0f842 // fneg v2.4s, v2.4s
 	WORD $0x4e30cde2 // fmla v2.4s, v15.4s, v16.4s
-	FMOVQ 1056(R0), F15
-	FMOVQ 1072(R0), F16
+	FMOVQ 1184(R0), F15
+	FMOVQ 1200(R0), F16
 	WORD $0x4eb01e04 // mov v4.16b, v16.16b
 	WORD $0x4e22cde4 // fmla v4.4s, v15.4s, v2.4s
-	FMOVQ 1088(R0), F15
+	FMOVQ 1216(R0), F15
 	WORD $0x4eaf1df0 // mov v16.16b, v15.16b
 	WORD $0x4e22cc90 // fmla v16.4s, v4.4s, v2.4s
-	FMOVQ 1104(R0), F4
+	FMOVQ 1232(R0), F4
 	WORD $0x4ea41c8f // mov v15.16b, v4.16b
 	WORD $0x4e22ce0f // fmla v15.4s, v16.4s, v2.4s
-	FMOVQ 1120(R0), F16
+	FMOVQ 1248(R0), F16
 	WORD $0x4eb01e04 // mov v4.16b, v16.16b
 	WORD $0x4e22cde4 // fmla v4.4s, v15.4s, v2.4s
-	FMOVQ 1136(R0), F15
+	FMOVQ 1264(R0), F15
 	WORD $0x4eaf1df0 // mov v16.16b, v15.16b
 	WORD $0x4e22cc90 // fmla v16.4s, v4.4s, v2.4s
 	WORD $0x4f3754a5 // shl v5.4s, v5.4s, #23
@@ -5950,29 +6263,29 @@ moved6:
 	WORD $0x4e30f4b0 // fmax v16.4s, v5.4s, v16.4s
 	FMOVQ 80(R0), F5
 	WORD $0x4eb0f4b0 // fmin v16.4s, v5.4s, v16.4s
-	FMOVQ 1024(R0), F5
-	FMOVQ 1040(R0), F4
+	FMOVQ 1152(R0), F5
+	FMOVQ 1168(R0), F4
 	WORD $0x4ea41c8f // mov v15.16b, v4.16b
 	WORD $0x4e25ce0f // fmla v15.4s, v16.4s, v5.4s
-	FMOVQ 1040(R0), F5
+	FMOVQ 1168(R0), F5
 	WORD $0x4ea5d5e4 // fsub v4.4s, v15.4s, v5.4s
-	FMOVQ 1024(R0), F5
+	FMOVQ 1152(R0), F5
 	WORD $0x6ea0f884 // fneg v4.4s, v4.4s
 	WORD $0x4e25ce04 // fmla v4.4s, v16.4s, v5.4s
-	FMOVQ 1056(R0), F16
-	FMOVQ 1072(R0), F5
+	FMOVQ 1184(R0), F16
+	FMOVQ 1200(R0), F5
 	WORD $0x4ea51cad // mov v13.16b, v5.16b
 	WORD $0x4e24ce0d // fmla v13.4s, v16.4s, v4.4s
-	FMOVQ 1088(R0), F16
+	FMOVQ 1216(R0), F16
 	WORD $0x4eb01e05 // mov v5.16b, v16.16b
 	WORD $0x4e24cda5 // fmla v5.4s, v13.4s, v4.4s
-	FMOVQ 1104(R0), F13
+	FMOVQ 1232(R0), F13
 	WORD $0x4ead1db0 // mov v16.16b, v13.16b
 	WORD $0x4e24ccb0 // fmla v16.4s, v5.4s, v4.4s
-	FMOVQ 1120(R0), F5
+	FMOVQ 1248(R0), F5
 	WORD $0x4ea51cad // mov v13.16b, v5.16b
 	WORD $0x4e24ce0d // fmla v13.4s, v16.4s, v4.4s
-	FMOVQ 1136(R0), F16
+	FMOVQ 1264(R0), F16
 	WORD $0x4eb01e05 // mov v5.16b, v16.16b
 	WORD $0x4e24cda5 // fmla v5.4s, v13.4s, v4.4s
 	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
@@ -6032,12 +6345,12 @@ loop1:
 	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
 	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	FMOVQ 1152(R0), F4
+	FMOVQ 1280(R0), F4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-	FMOVQ 1168(R0), F4
+	FMOVQ 1296(R0), F4
 	FMOVQ 608(R0), F5
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
 	WORD $0x4e24cc06 // fmla v6.4s, v0.4s, v4.4s
@@ -6052,7 +6365,7 @@ loop1:
 	WORD $0x4ea4d4ea // fsub v10.4s, v7.4s, v4.4s
 	WORD $0x4ea4d50b // fsub v11.4s, v8.4s, v4.4s
 	WORD $0x4ea4d52c // fsub v12.4s, v9.4s, v4.4s
-	FMOVQ 1168(R0), F4
+	FMOVQ 1296(R0), F4
 	WORD $0x6ea0f8a5 // fneg v5.4s, v5.4s
 	WORD $0x4e24cc05 // fmla v5.4s, v0.4s, v4.4s
 	WORD $0x6ea0f94a // fneg v10.4s, v10.4s
@@ -6061,8 +6374,8 @@ loop1:
 	WORD $0x4e24cc4b // fmla v11.4s, v2.4s, v4.4s
 	WORD $0x6ea0f98c // fneg v12.4s, v12.4s
 	WORD $0x4e24cc6c // fmla v12.4s, v3.4s, v4.4s
-	FMOVQ 1184(R0), F0
-	FMOVQ 1200(R0), F1
+	FMOVQ 1312(R0), F0
+	FMOVQ 1328(R0), F1
 	WORD $0x4ea11c22 // mov v2.16b, v1.16b
 	WORD $0x4e25cc02 // fmla v2.4s, v0.4s, v5.4s
 	WORD $0x4ea11c23 // mov v3.16b, v1.16b
@@ -6071,7 +6384,7 @@ loop1:
 	WORD $0x4e2bcc04 // fmla v4.4s, v0.4s, v11.4s
 	WORD $0x4ea11c2d // mov v13.16b, v1.16b
 	WORD $0x4e2ccc0d // fmla v13.4s, v0.4s, v12.4s
-	FMOVQ 1216(R0), F0
+	FMOVQ 1344(R0), F0
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
 	WORD $0x4ea01c0e // mov v14.16b, v0.16b
@@ -6080,7 +6393,7 @@ loop1:
 	WORD $0x4e2bcc8f // fmla v15.4s, v4.4s, v11.4s
 	WORD $0x4ea01c10 // mov v16.16b, v0.16b
 	WORD $0x4e2ccdb0 // fmla v16.4s, v13.4s, v12.4s
-	FMOVQ 1232(R0), F2
+	FMOVQ 1360(R0), F2
 	WORD $0x4ea21c43 // mov v3.16b, v2.16b
 	WORD $0x4e25cc23 // fmla v3.4s, v1.4s, v5.4s
 	WORD $0x4ea21c44 // mov v4.16b, v2.16b
@@ -6089,7 +6402,7 @@ loop1:
 	WORD $0x4e2bcded // fmla v13.4s, v15.4s, v11.4s
 	WORD $0x4ea21c40 // mov v0.16b, v2.16b
 	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	FMOVQ 1248(R0), F1
+	FMOVQ 1376(R0), F1
 	WORD $0x4ea11c2e // mov v14.16b, v1.16b
 	WORD $0x4e25cc6e // fmla v14.4s, v3.4s, v5.4s
 	WORD $0x4ea11c2f // mov v15.16b, v1.16b
@@ -6167,28 +6480,28 @@ loop3:
 	FMOVQ 0(R1), F13
 	FMOVQ 32(R0), F0
 	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
-	FMOVQ 1152(R0), F0
+	FMOVQ 1280(R0), F0
 	WORD $0x4eadf40d // fmin v13.4s, v0.4s, v13.4s
-	FMOVQ 1168(R0), F0
+	FMOVQ 1296(R0), F0
 	FMOVQ 608(R0), F1
 	WORD $0x4ea11c2e // mov v14.16b, v1.16b
 	WORD $0x4e20cdae // fmla v14.4s, v13.4s, v0.4s
 	FMOVQ 608(R0), F0
 	WORD $0x4ea0d5c1 // fsub v1.4s, v14.4s, v0.4s
-	FMOVQ 1168(R0), F0
+	FMOVQ 1296(R0), F0
 	WORD $0x6ea0f821 // fneg v1.4s, v1.4s
 	WORD $0x4e20cda1 // fmla v1.4s, v13.4s, v0.4s
-	FMOVQ 1184(R0), F13
-	FMOVQ 1200(R0), F0
+	FMOVQ 1312(R0), F13
+	FMOVQ 1328(R0), F0
 	WORD $0x4ea01c0a // mov v10.16b, v0.16b
 	WORD $0x4e21cdaa // fmla v10.4s, v13.4s, v1.4s
-	FMOVQ 1216(R0), F13
+	FMOVQ 1344(R0), F13
 	WORD $0x4ead1da0 // mov v0.16b, v13.16b
 	WORD $0x4e21cd40 // fmla v0.4s, v10.4s, v1.4s
-	FMOVQ 1232(R0), F10
+	FMOVQ 1360(R0), F10
 	WORD $0x4eaa1d4d // mov v13.16b, v10.16b
 	WORD $0x4e21cc0d // fmla v13.4s, v0.4s, v1.4s
-	FMOVQ 1248(R0), F0
+	FMOVQ 1376(R0), F0
 	WORD $0x4ea01c0a // mov v10.16b, v0.16b
 	WORD $0x4e21cdaa // fmla v10.4s, v13.4s, v1.4s
 	FMOVQ 128(R0), F13
@@ -6254,28 +6567,28 @@ four5:
 moved6:
 	FMOVQ 32(R0), F1
 	WORD $0x4e211dce // and v14.16b, v14.16b, v1.16b
-	FMOVQ 1152(R0), F1
+	FMOVQ 1280(R0), F1
 	WORD $0x4eaef42e // fmin v14.4s, v1.4s, v14.4s
-	FMOVQ 1168(R0), F1
+	FMOVQ 1296(R0), F1
 	FMOVQ 608(R0), F0
 	WORD $0x4ea01c0d // mov v13.16b, v0.16b
 	WORD $0x4e21cdcd // fmla v13.4s, v14.4s, v1.4s
 	FMOVQ 608(R0), F1
 	WORD $0x4ea1d5a0 // fsub v0.4s, v13.4s, v1.4s
-	FMOVQ 1168(R0), F1
+	FMOVQ 1296(R0), F1
 	WORD $0x6ea0f800 // fneg v0.4s, v0.4s
 	WORD $0x4e21cdc0 // fmla v0.4s, v14.4s, v1.4s
-	FMOVQ 1184(R0), F14
-	FMOVQ 1200(R0), F1
+	FMOVQ 1312(R0), F14
+	FMOVQ 1328(R0), F1
 	WORD $0x4ea11c2b // mov v11.16b, v1.16b
 	WORD $0x4e20cdcb // fmla v11.4s, v14.4s, v0.4s
-	FMOVQ 1216(R0), F14
+	FMOVQ 1344(R0), F14
 	WORD $0x4eae1dc1 // mov v1.16b, v14.16b
 	WORD $0x4e20cd61 // fmla v1.4s, v11.4s, v0.4s
-	FMOVQ 1232(R0), F11
+	FMOVQ 1360(R0), F11
 	WORD $0x4eab1d6e // mov v14.16b, v11.16b
 	WORD $0x4e20cc2e // fmla v14.4s, v1.4s, v0.4s
-	FMOVQ 1248(R0), F1
+	FMOVQ 1376(R0), F1
 	WORD $0x4ea11c2b // mov v11.16b, v1.16b
 	WORD $0x4e20cdcb // fmla v11.4s, v14.4s, v0.4s
 	FMOVQ 128(R0), F14
@@ -6362,13 +6675,13 @@ loop1:
 	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
 	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	FMOVQ 1264(R0), F4
+	FMOVQ 1392(R0), F4
 	WORD $0x4ea46c00 // smin v0.4s, v0.4s, v4.4s
 	WORD $0x4ea46c21 // smin v1.4s, v1.4s, v4.4s
 	WORD $0x4ea46c42 // smin v2.4s, v2.4s, v4.4s
 	WORD $0x4ea46c63 // smin v3.4s, v3.4s, v4.4s
-	FMOVQ 1280(R0), F4
-	FMOVQ 1296(R0), F5
+	FMOVQ 1408(R0), F4
+	FMOVQ 1424(R0), F5
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
 	WORD $0x4e20cc86 // fmla v6.4s, v4.4s, v0.4s
 	WORD $0x4ea51ca7 // mov v7.16b, v5.16b
@@ -6377,7 +6690,7 @@ loop1:
 	WORD $0x4e22cc88 // fmla v8.4s, v4.4s, v2.4s
 	WORD $0x4ea51ca9 // mov v9.16b, v5.16b
 	WORD $0x4e23cc89 // fmla v9.4s, v4.4s, v3.4s
-	FMOVQ 1312(R0), F4
+	FMOVQ 1440(R0), F4
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
 	WORD $0x4e20ccc5 // fmla v5.4s, v6.4s, v0.4s
 	WORD $0x4ea41c8a // mov v10.16b, v4.16b
@@ -6386,7 +6699,7 @@ loop1:
 	WORD $0x4e22cd0b // fmla v11.4s, v8.4s, v2.4s
 	WORD $0x4ea41c8c // mov v12.16b, v4.16b
 	WORD $0x4e23cd2c // fmla v12.4s, v9.4s, v3.4s
-	FMOVQ 1328(R0), F6
+	FMOVQ 1456(R0), F6
 	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
 	WORD $0x4e20cca7 // fmla v7.4s, v5.4s, v0.4s
 	WORD $0x4ea61cc8 // mov v8.16b, v6.16b
@@ -6395,7 +6708,7 @@ loop1:
 	WORD $0x4e22cd69 // fmla v9.4s, v11.4s, v2.4s
 	WORD $0x4ea61cc4 // mov v4.16b, v6.16b
 	WORD $0x4e23cd84 // fmla v4.4s, v12.4s, v3.4s
-	FMOVQ 1344(R0), F5
+	FMOVQ 1472(R0), F5
 	WORD $0x4ea51caa // mov v10.16b, v5.16b
 	WORD $0x4e20ccea // fmla v10.4s, v7.4s, v0.4s
 	WORD $0x4ea51cab // mov v11.16b, v5.16b
@@ -6404,7 +6717,7 @@ loop1:
 	WORD $0x4e22cd2c // fmla v12.4s, v9.4s, v2.4s
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
 	WORD $0x4e23cc86 // fmla v6.4s, v4.4s, v3.4s
-	FMOVQ 1360(R0), F7
+	FMOVQ 1488(R0), F7
 	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
 	WORD $0x4e20cd48 // fmla v8.4s, v10.4s, v0.4s
 	WORD $0x4ea71ce9 // mov v9.16b, v7.16b
@@ -6413,7 +6726,7 @@ loop1:
 	WORD $0x4e22cd84 // fmla v4.4s, v12.4s, v2.4s
 	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
 	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
-	FMOVQ 1376(R0), F10
+	FMOVQ 1504(R0), F10
 	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
 	WORD $0x4e20cd0b // fmla v11.4s, v8.4s, v0.4s
 	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
@@ -6422,7 +6735,7 @@ loop1:
 	WORD $0x4e22cc86 // fmla v6.4s, v4.4s, v2.4s
 	WORD $0x4eaa1d47 // mov v7.16b, v10.16b
 	WORD $0x4e23cca7 // fmla v7.4s, v5.4s, v3.4s
-	FMOVQ 1392(R0), F8
+	FMOVQ 1520(R0), F8
 	WORD $0x4ea81d09 // mov v9.16b, v8.16b
 	WORD $0x4e20cd69 // fmla v9.4s, v11.4s, v0.4s
 	WORD $0x4ea81d04 // mov v4.16b, v8.16b
@@ -6431,7 +6744,7 @@ loop1:
 	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
 	WORD $0x4ea81d0a // mov v10.16b, v8.16b
 	WORD $0x4e23ccea // fmla v10.4s, v7.4s, v3.4s
-	FMOVQ 1408(R0), F11
+	FMOVQ 1536(R0), F11
 	WORD $0x4eab1d6c // mov v12.16b, v11.16b
 	WORD $0x4e20cd2c // fmla v12.4s, v9.4s, v0.4s
 	WORD $0x4eab1d66 // mov v6.16b, v11.16b
@@ -6454,8 +6767,8 @@ loop1:
 	WORD $0x4ea2d4c2 // fsub v2.4s, v6.4s, v2.4s
 	WORD $0x4ea3d4e3 // fsub v3.4s, v7.4s, v3.4s
 	WORD $0x4eabd50b // fsub v11.4s, v8.4s, v11.4s
-	FMOVQ 1424(R0), F12
-	FMOVQ 1440(R0), F6
+	FMOVQ 1552(R0), F12
+	FMOVQ 1568(R0), F6
 	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
 	WORD $0x4e21cd87 // fmla v7.4s, v12.4s, v1.4s
 	WORD $0x4ea61cc8 // mov v8.16b, v6.16b
@@ -6464,7 +6777,7 @@ loop1:
 	WORD $0x4e23cd89 // fmla v9.4s, v12.4s, v3.4s
 	WORD $0x4ea61ccd // mov v13.16b, v6.16b
 	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
-	FMOVQ 1456(R0), F12
+	FMOVQ 1584(R0), F12
 	WORD $0x4eac1d86 // mov v6.16b, v12.16b
 	WORD $0x4e21cce6 // fmla v6.4s, v7.4s, v1.4s
 	WORD $0x4eac1d8e // mov v14.16b, v12.16b
@@ -6473,7 +6786,7 @@ loop1:
 	WORD $0x4e23cd2f // fmla v15.4s, v9.4s, v3.4s
 	WORD $0x4eac1d90 // mov v16.16b, v12.16b
 	WORD $0x4e2bcdb0 // fmla v16.4s, v13.4s, v11.4s
-	FMOVQ 1472(R0), F7
+	FMOVQ 1600(R0), F7
 	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
 	WORD $0x4e21ccc8 // fmla v8.4s, v6.4s, v1.4s
 	WORD $0x4ea71ce9 // mov v9.16b, v7.16b
@@ -6482,7 +6795,7 @@ loop1:
 	WORD $0x4e23cded // fmla v13.4s, v15.4s, v3.4s
 	WORD $0x4ea71cec // mov v12.16b, v7.16b
 	WORD $0x4e2bce0c // fmla v12.4s, v16.4s, v11.4s
-	FMOVQ 1488(R0), F6
+	FMOVQ 1616(R0), F6
 	WORD $0x4ea61cce // mov v14.16b, v6.16b
 	WORD $0x4e21cd0e // fmla v14.4s, v8.4s, v1.4s
 	WORD $0x4ea61ccf // mov v15.16b, v6.16b
@@ -6545,31 +6858,31 @@ loop3:
 	FMOVQ 0(R1), F9
 	FMOVQ 32(R0), F15
 	WORD $0x4e2f1d29 // and v9.16b, v9.16b, v15.16b
-	FMOVQ 1264(R0), F15
+	FMOVQ 1392(R0), F15
 	WORD $0x4eaf6d29 // smin v9.4s, v9.4s, v15.4s
-	FMOVQ 1280(R0), F15
-	FMOVQ 1296(R0), F16
-	WORD $0x4eb01e07 // mov v7.16b, v16.16b
-	WORD $0x4e29cde7 // fmla v7.4s, v15.4s, v9.4s
-	FMOVQ 1312(R0), F15
-	WORD $0x4eaf1df0 // mov v16.16b, v15.16b
-	WORD $0x4e29ccf0 // fmla v16.4s, v7.4s, v9.4s
-	FMOVQ 1328(R0), F7
-	WORD $0x4ea71cef // mov v15.16b, v7.16b
-	WORD $0x4e29ce0f // fmla v15.4s, v16.4s, v9.4s
-	FMOVQ 1344(R0), F16
-	WORD $0x4eb01e07 // mov v7.16b, v16.16b
-	WORD $0x4e29cde7 // fmla v7.4s, v15.4s, v9.4s
-	FMOVQ 1360(R0), F15
-	WORD $0x4eaf1df0 // mov v16.16b, v15.16b
-	WORD $0x4e29ccf0 // fmla v16.4s, v7.4s, v9.4s
-	FMOVQ 1376(R0), F7
-	WORD $0x4ea71cef // mov v15.16b, v7.16b
-	WORD $0x4e29ce0f // fmla v15.4s, v16.4s, v9.4s
-	FMOVQ 1392(R0), F16
-	WORD $0x4eb01e07 // mov v7.16b, v16.16b
-	WORD $0x4e29cde7 // fmla v7.4s, v15.4s, v9.4s
 	FMOVQ 1408(R0), F15
+	FMOVQ 1424(R0), F16
+	WORD $0x4eb01e07 // mov v7.16b, v16.16b
+	WORD $0x4e29cde7 // fmla v7.4s, v15.4s, v9.4s
+	FMOVQ 1440(R0), F15
+	WORD $0x4eaf1df0 // mov v16.16b, v15.16b
+	WORD $0x4e29ccf0 // fmla v16.4s, v7.4s, v9.4s
+	FMOVQ 1456(R0), F7
+	WORD $0x4ea71cef // mov v15.16b, v7.16b
+	WORD $0x4e29ce0f // fmla v15.4s, v16.4s, v9.4s
+	FMOVQ 1472(R0), F16
+	WORD $0x4eb01e07 // mov v7.16b, v16.16b
+	WORD $0x4e29cde7 // fmla v7.4s, v15.4s, v9.4s
+	FMOVQ 1488(R0), F15
+	WORD $0x4eaf1df0 // mov v16.16b, v15.16b
+	WORD $0x4e29ccf0 // fmla v16.4s, v7.4s, v9.4s
+	FMOVQ 1504(R0), F7
+	WORD $0x4ea71cef // mov v15.16b, v7.16b
+	WORD $0x4e29ce0f // fmla v15.4s, v16.4s, v9.4s
+	FMOVQ 1520(R0), F16
+	WORD $0x4eb01e07 // mov v7.16b, v16.16b
+	WORD $0x4e29cde7 // fmla v7.4s, v15.4s, v9.4s
+	FMOVQ 1536(R0), F15
 	WORD $0x4eaf1df0 // mov v16.16b, v15.16b
 	WORD $0x4e29ccf0 // fmla v16.4s, v7.4s, v9.4s
 	FMOVQ 112(R0), F7
@@ -6577,17 +6890,17 @@ loop3:
 	FMOVQ 112(R0), F7
 	WORD $0x4ea7d52f // fsub v15.4s, v9.4s, v7.4s
 	WORD $0x4eafd60f // fsub v15.4s, v16.4s, v15.4s
-	FMOVQ 1424(R0), F16
-	FMOVQ 1440(R0), F7
+	FMOVQ 1552(R0), F16
+	FMOVQ 1568(R0), F7
 	WORD $0x4ea71ced // mov v13.16b, v7.16b
 	WORD $0x4e2fce0d // fmla v13.4s, v16.4s, v15.4s
-	FMOVQ 1456(R0), F16
+	FMOVQ 1584(R0), F16
 	WORD $0x4eb01e07 // mov v7.16b, v16.16b
 	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
-	FMOVQ 1472(R0), F13
+	FMOVQ 1600(R0), F13
 	WORD $0x4ead1db0 // mov v16.16b, v13.16b
 	WORD $0x4e2fccf0 // fmla v16.4s, v7.4s, v15.4s
-	FMOVQ 1488(R0), F7
+	FMOVQ 1616(R0), F7
 	WORD $0x4ea71ced // mov v13.16b, v7.16b
 	WORD $0x4e2fce0d // fmla v13.4s, v16.4s, v15.4s
 	FMOVQ 240(R0), F16
@@ -6647,31 +6960,31 @@ four5:
 moved6:
 	FMOVQ 32(R0), F9
 	WORD $0x4e291dad // and v13.16b, v13.16b, v9.16b
-	FMOVQ 1264(R0), F9
+	FMOVQ 1392(R0), F9
 	WORD $0x4ea96dad // smin v13.4s, v13.4s, v9.4s
-	FMOVQ 1280(R0), F9
-	FMOVQ 1296(R0), F15
-	WORD $0x4eaf1df0 // mov v16.16b, v15.16b
-	WORD $0x4e2dcd30 // fmla v16.4s, v9.4s, v13.4s
-	FMOVQ 1312(R0), F9
-	WORD $0x4ea91d2f // mov v15.16b, v9.16b
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	FMOVQ 1328(R0), F16
-	WORD $0x4eb01e09 // mov v9.16b, v16.16b
-	WORD $0x4e2dcde9 // fmla v9.4s, v15.4s, v13.4s
-	FMOVQ 1344(R0), F15
-	WORD $0x4eaf1df0 // mov v16.16b, v15.16b
-	WORD $0x4e2dcd30 // fmla v16.4s, v9.4s, v13.4s
-	FMOVQ 1360(R0), F9
-	WORD $0x4ea91d2f // mov v15.16b, v9.16b
-	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	FMOVQ 1376(R0), F16
-	WORD $0x4eb01e09 // mov v9.16b, v16.16b
-	WORD $0x4e2dcde9 // fmla v9.4s, v15.4s, v13.4s
-	FMOVQ 1392(R0), F15
-	WORD $0x4eaf1df0 // mov v16.16b, v15.16b
-	WORD $0x4e2dcd30 // fmla v16.4s, v9.4s, v13.4s
 	FMOVQ 1408(R0), F9
+	FMOVQ 1424(R0), F15
+	WORD $0x4eaf1df0 // mov v16.16b, v15.16b
+	WORD $0x4e2dcd30 // fmla v16.4s, v9.4s, v13.4s
+	FMOVQ 1440(R0), F9
+	WORD $0x4ea91d2f // mov v15.16b, v9.16b
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	FMOVQ 1456(R0), F16
+	WORD $0x4eb01e09 // mov v9.16b, v16.16b
+	WORD $0x4e2dcde9 // fmla v9.4s, v15.4s, v13.4s
+	FMOVQ 1472(R0), F15
+	WORD $0x4eaf1df0 // mov v16.16b, v15.16b
+	WORD $0x4e2dcd30 // fmla v16.4s, v9.4s, v13.4s
+	FMOVQ 1488(R0), F9
+	WORD $0x4ea91d2f // mov v15.16b, v9.16b
+	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
+	FMOVQ 1504(R0), F16
+	WORD $0x4eb01e09 // mov v9.16b, v16.16b
+	WORD $0x4e2dcde9 // fmla v9.4s, v15.4s, v13.4s
+	FMOVQ 1520(R0), F15
+	WORD $0x4eaf1df0 // mov v16.16b, v15.16b
+	WORD $0x4e2dcd30 // fmla v16.4s, v9.4s, v13.4s
+	FMOVQ 1536(R0), F9
 	WORD $0x4ea91d2f // mov v15.16b, v9.16b
 	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
 	FMOVQ 112(R0), F16
@@ -6679,17 +6992,17 @@ moved6:
 	FMOVQ 112(R0), F16
 	WORD $0x4eb0d5a9 // fsub v9.4s, v13.4s, v16.4s
 	WORD $0x4ea9d5e9 // fsub v9.4s, v15.4s, v9.4s
-	FMOVQ 1424(R0), F15
-	FMOVQ 1440(R0), F16
+	FMOVQ 1552(R0), F15
+	FMOVQ 1568(R0), F16
 	WORD $0x4eb01e0c // mov v12.16b, v16.16b
 	WORD $0x4e29cdec // fmla v12.4s, v15.4s, v9.4s
-	FMOVQ 1456(R0), F15
+	FMOVQ 1584(R0), F15
 	WORD $0x4eaf1df0 // mov v16.16b, v15.16b
 	WORD $0x4e29cd90 // fmla v16.4s, v12.4s, v9.4s
-	FMOVQ 1472(R0), F12
+	FMOVQ 1600(R0), F12
 	WORD $0x4eac1d8f // mov v15.16b, v12.16b
 	WORD $0x4e29ce0f // fmla v15.4s, v16.4s, v9.4s
-	FMOVQ 1488(R0), F16
+	FMOVQ 1616(R0), F16
 	WORD $0x4eb01e0c // mov v12.16b, v16.16b
 	WORD $0x4e29cdec // fmla v12.4s, v15.4s, v9.4s
 	FMOVQ 240(R0), F15
@@ -6765,7 +7078,7 @@ loop1:
 	ADD R7<<2, R3, R1
 	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 32(R1), (F2, F3)
-	FMOVQ 1504(R0), F4
+	FMOVQ 1632(R0), F4
 	WORD $0x6e24dc05 // fmul v5.4s, v0.4s, v4.4s
 	WORD $0x6e24dc26 // fmul v6.4s, v1.4s, v4.4s
 	WORD $0x6e24dc47 // fmul v7.4s, v2.4s, v4.4s
@@ -6783,18 +7096,18 @@ loop1:
 	WORD $0x6e21dd41 // fmul v1.4s, v10.4s, v1.4s
 	WORD $0x6e22dd62 // fmul v2.4s, v11.4s, v2.4s
 	WORD $0x6e23dd83 // fmul v3.4s, v12.4s, v3.4s
-	FMOVQ 1520(R0), F9
+	FMOVQ 1648(R0), F9
 	WORD $0x4e20f520 // fmax v0.4s, v9.4s, v0.4s
 	WORD $0x4e21f521 // fmax v1.4s, v9.4s, v1.4s
 	WORD $0x4e22f522 // fmax v2.4s, v9.4s, v2.4s
 	WORD $0x4e23f523 // fmax v3.4s, v9.4s, v3.4s
-	FMOVQ 1536(R0), F9
+	FMOVQ 1664(R0), F9
 	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
 	WORD $0x4ea1f521 // fmin v1.4s, v9.4s, v1.4s
 	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
 	WORD $0x4ea3f523 // fmin v3.4s, v9.4s, v3.4s
-	FMOVQ 1552(R0), F9
-	FMOVQ 1040(R0), F10
+	FMOVQ 1680(R0), F9
+	FMOVQ 1168(R0), F10
 	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
 	WORD $0x4e29cc0b // fmla v11.4s, v0.4s, v9.4s
 	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
@@ -6803,12 +7116,12 @@ loop1:
 	WORD $0x4e29cc45 // fmla v5.4s, v2.4s, v9.4s
 	WORD $0x4eaa1d46 // mov v6.16b, v10.16b
 	WORD $0x4e29cc66 // fmla v6.4s, v3.4s, v9.4s
-	FMOVQ 1040(R0), F9
+	FMOVQ 1168(R0), F9
 	WORD $0x4ea9d56a // fsub v10.4s, v11.4s, v9.4s
 	WORD $0x4ea9d587 // fsub v7.4s, v12.4s, v9.4s
 	WORD $0x4ea9d4a8 // fsub v8.4s, v5.4s, v9.4s
 	WORD $0x4ea9d4c4 // fsub v4.4s, v6.4s, v9.4s
-	FMOVQ 1552(R0), F9
+	FMOVQ 1680(R0), F9
 	WORD $0x6ea0f94a // fneg v10.4s, v10.4s
 	WORD $0x4e29cc0a // fmla v10.4s, v0.4s, v9.4s
 	WORD $0x6ea0f8e7 // fneg v7.4s, v7.4s
@@ -6817,8 +7130,8 @@ loop1:
 	WORD $0x4e29cc48 // fmla v8.4s, v2.4s, v9.4s
 	WORD $0x6ea0f884 // fneg v4.4s, v4.4s
 	WORD $0x4e29cc64 // fmla v4.4s, v3.4s, v9.4s
-	FMOVQ 1056(R0), F0
-	FMOVQ 1072(R0), F1
+	FMOVQ 1184(R0), F0
+	FMOVQ 1200(R0), F1
 	WORD $0x4ea11c22 // mov v2.16b, v1.16b
 	WORD $0x4e2acc02 // fmla v2.4s, v0.4s, v10.4s
 	WORD $0x4ea11c23 // mov v3.16b, v1.16b
@@ -6827,7 +7140,7 @@ loop1:
 	WORD $0x4e28cc09 // fmla v9.4s, v0.4s, v8.4s
 	WORD $0x4ea11c2d // mov v13.16b, v1.16b
 	WORD $0x4e24cc0d // fmla v13.4s, v0.4s, v4.4s
-	FMOVQ 1088(R0), F0
+	FMOVQ 1216(R0), F0
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
 	WORD $0x4ea01c0e // mov v14.16b, v0.16b
@@ -6836,7 +7149,7 @@ loop1:
 	WORD $0x4e28cd2f // fmla v15.4s, v9.4s, v8.4s
 	WORD $0x4ea01c10 // mov v16.16b, v0.16b
 	WORD $0x4e24cdb0 // fmla v16.4s, v13.4s, v4.4s
-	FMOVQ 1104(R0), F2
+	FMOVQ 1232(R0), F2
 	WORD $0x4ea21c43 // mov v3.16b, v2.16b
 	WORD $0x4e2acc23 // fmla v3.4s, v1.4s, v10.4s
 	WORD $0x4ea21c49 // mov v9.16b, v2.16b
@@ -6845,7 +7158,7 @@ loop1:
 	WORD $0x4e28cded // fmla v13.4s, v15.4s, v8.4s
 	WORD $0x4ea21c40 // mov v0.16b, v2.16b
 	WORD $0x4e24ce00 // fmla v0.4s, v16.4s, v4.4s
-	FMOVQ 1120(R0), F1
+	FMOVQ 1248(R0), F1
 	WORD $0x4ea11c2e // mov v14.16b, v1.16b
 	WORD $0x4e2acc6e // fmla v14.4s, v3.4s, v10.4s
 	WORD $0x4ea11c2f // mov v15.16b, v1.16b
@@ -6854,7 +7167,7 @@ loop1:
 	WORD $0x4e28cdb0 // fmla v16.4s, v13.4s, v8.4s
 	WORD $0x4ea11c22 // mov v2.16b, v1.16b
 	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
-	FMOVQ 1136(R0), F3
+	FMOVQ 1264(R0), F3
 	WORD $0x4ea31c69 // mov v9.16b, v3.16b
 	WORD $0x4e2acdc9 // fmla v9.4s, v14.4s, v10.4s
 	WORD $0x4ea31c6d // mov v13.16b, v3.16b
@@ -6898,39 +7211,39 @@ end2:
 loop3:
 	ADD R7<<2, R3, R1
 	FMOVQ 0(R1), F15
-	FMOVQ 1504(R0), F16
+	FMOVQ 1632(R0), F16
 	WORD $0x6e30dde2 // fmul v2.4s, v15.4s, v16.4s
 	FMOVQ 48(R0), F16
 	WORD $0x4eb01e0a // mov v10.16b, v16.16b
 	WORD $0x4e2fcc4a // fmla v10.4s, v2.4s, v15.4s
 	WORD $0x6e2fdd4f // fmul v15.4s, v10.4s, v15.4s
-	FMOVQ 1520(R0), F10
+	FMOVQ 1648(R0), F10
 	WORD $0x4e2ff54f // fmax v15.4s, v10.4s, v15.4s
-	FMOVQ 1536(R0), F10
+	FMOVQ 1664(R0), F10
 	WORD $0x4eaff54f // fmin v15.4s, v10.4s, v15.4s
-	FMOVQ 1552(R0), F10
-	FMOVQ 1040(R0), F2
+	FMOVQ 1680(R0), F10
+	FMOVQ 1168(R0), F2
 	WORD $0x4ea21c50 // mov v16.16b, v2.16b
 	WORD $0x4e2acdf0 // fmla v16.4s, v15.4s, v10.4s
-	FMOVQ 1040(R0), F10
+	FMOVQ 1168(R0), F10
 	WORD $0x4eaad602 // fsub v2.4s, v16.4s, v10.4s
-	FMOVQ 1552(R0), F10
+	FMOVQ 1680(R0), F10
 	WORD $0x6ea0f842 // fneg v2.4s, v2.4s
 	WORD $0x4e2acde2 // fmla v2.4s, v15.4s, v10.4s
-	FMOVQ 1056(R0), F15
-	FMOVQ 1072(R0), F10
+	FMOVQ 1184(R0), F15
+	FMOVQ 1200(R0), F10
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	WORD $0x4e22cde9 // fmla v9.4s, v15.4s, v2.4s
-	FMOVQ 1088(R0), F15
+	FMOVQ 1216(R0), F15
 	WORD $0x4eaf1dea // mov v10.16b, v15.16b
 	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	FMOVQ 1104(R0), F9
+	FMOVQ 1232(R0), F9
 	WORD $0x4ea91d2f // mov v15.16b, v9.16b
 	WORD $0x4e22cd4f // fmla v15.4s, v10.4s, v2.4s
-	FMOVQ 1120(R0), F10
+	FMOVQ 1248(R0), F10
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	WORD $0x4e22cde9 // fmla v9.4s, v15.4s, v2.4s
-	FMOVQ 1136(R0), F15
+	FMOVQ 1264(R0), F15
 	WORD $0x4eaf1dea // mov v10.16b, v15.16b
 	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
 	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
@@ -6983,39 +7296,39 @@ four5:
 	FMOVQ 0(R1), F10
 
 moved6:
-	FMOVQ 1504(R0), F16
+	FMOVQ 1632(R0), F16
 	WORD $0x6e30dd49 // fmul v9.4s, v10.4s, v16.4s
 	FMOVQ 48(R0), F16
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	WORD $0x4e2acd2f // fmla v15.4s, v9.4s, v10.4s
 	WORD $0x6e2addea // fmul v10.4s, v15.4s, v10.4s
-	FMOVQ 1520(R0), F15
+	FMOVQ 1648(R0), F15
 	WORD $0x4e2af5ea // fmax v10.4s, v15.4s, v10.4s
-	FMOVQ 1536(R0), F15
+	FMOVQ 1664(R0), F15
 	WORD $0x4eaaf5ea // fmin v10.4s, v15.4s, v10.4s
-	FMOVQ 1552(R0), F15
-	FMOVQ 1040(R0), F9
+	FMOVQ 1680(R0), F15
+	FMOVQ 1168(R0), F9
 	WORD $0x4ea91d30 // mov v16.16b, v9.16b
 	WORD $0x4e2fcd50 // fmla v16.4s, v10.4s, v15.4s
-	FMOVQ 1040(R0), F15
+	FMOVQ 1168(R0), F15
 	WORD $0x4eafd609 // fsub v9.4s, v16.4s, v15.4s
-	FMOVQ 1552(R0), F15
+	FMOVQ 1680(R0), F15
 	WORD $0x6ea0f929 // fneg v9.4s, v9.4s
 	WORD $0x4e2fcd49 // fmla v9.4s, v10.4s, v15.4s
-	FMOVQ 1056(R0), F10
-	FMOVQ 1072(R0), F15
+	FMOVQ 1184(R0), F10
+	FMOVQ 1200(R0), F15
 	WORD $0x4eaf1ded // mov v13.16b, v15.16b
 	WORD $0x4e29cd4d // fmla v13.4s, v10.4s, v9.4s
-	FMOVQ 1088(R0), F10
+	FMOVQ 1216(R0), F10
 	WORD $0x4eaa1d4f // mov v15.16b, v10.16b
 	WORD $0x4e29cdaf // fmla v15.4s, v13.4s, v9.4s
-	FMOVQ 1104(R0), F13
+	FMOVQ 1232(R0), F13
 	WORD $0x4ead1daa // mov v10.16b, v13.16b
 	WORD $0x4e29cdea // fmla v10.4s, v15.4s, v9.4s
-	FMOVQ 1120(R0), F15
+	FMOVQ 1248(R0), F15
 	WORD $0x4eaf1ded // mov v13.16b, v15.16b
 	WORD $0x4e29cd4d // fmla v13.4s, v10.4s, v9.4s
-	FMOVQ 1136(R0), F10
+	FMOVQ 1264(R0), F10
 	WORD $0x4eaa1d4f // mov v15.16b, v10.16b
 	WORD $0x4e29cdaf // fmla v15.4s, v13.4s, v9.4s
 	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
@@ -7120,8 +7433,8 @@ loop1:
 	WORD $0x4e24cc4b // fmla v11.4s, v2.4s, v4.4s
 	WORD $0x6ea0f98c // fneg v12.4s, v12.4s
 	WORD $0x4e24cc6c // fmla v12.4s, v3.4s, v4.4s
-	FMOVQ 1424(R0), F0
-	FMOVQ 1440(R0), F1
+	FMOVQ 1552(R0), F0
+	FMOVQ 1568(R0), F1
 	WORD $0x4ea11c22 // mov v2.16b, v1.16b
 	WORD $0x4e25cc02 // fmla v2.4s, v0.4s, v5.4s
 	WORD $0x4ea11c23 // mov v3.16b, v1.16b
@@ -7130,7 +7443,7 @@ loop1:
 	WORD $0x4e2bcc04 // fmla v4.4s, v0.4s, v11.4s
 	WORD $0x4ea11c2d // mov v13.16b, v1.16b
 	WORD $0x4e2ccc0d // fmla v13.4s, v0.4s, v12.4s
-	FMOVQ 1456(R0), F0
+	FMOVQ 1584(R0), F0
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
 	WORD $0x4ea01c0e // mov v14.16b, v0.16b
@@ -7139,7 +7452,7 @@ loop1:
 	WORD $0x4e2bcc8f // fmla v15.4s, v4.4s, v11.4s
 	WORD $0x4ea01c10 // mov v16.16b, v0.16b
 	WORD $0x4e2ccdb0 // fmla v16.4s, v13.4s, v12.4s
-	FMOVQ 1472(R0), F2
+	FMOVQ 1600(R0), F2
 	WORD $0x4ea21c43 // mov v3.16b, v2.16b
 	WORD $0x4e25cc23 // fmla v3.4s, v1.4s, v5.4s
 	WORD $0x4ea21c44 // mov v4.16b, v2.16b
@@ -7148,7 +7461,7 @@ loop1:
 	WORD $0x4e2bcded // fmla v13.4s, v15.4s, v11.4s
 	WORD $0x4ea21c40 // mov v0.16b, v2.16b
 	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	FMOVQ 1488(R0), F1
+	FMOVQ 1616(R0), F1
 	WORD $0x4ea11c2e // mov v14.16b, v1.16b
 	WORD $0x4e25cc6e // fmla v14.4s, v3.4s, v5.4s
 	WORD $0x4ea11c2f // mov v15.16b, v1.16b
@@ -7174,8 +7487,8 @@ loop1:
 	WORD $0x6e27dda7 // fmul v7.4s, v13.4s, v7.4s
 	WORD $0x6e28dc08 // fmul v8.4s, v0.4s, v8.4s
 	WORD $0x6e29dc29 // fmul v9.4s, v1.4s, v9.4s
-	FMOVQ 1568(R0), F4
-	FMOVQ 1584(R0), F13
+	FMOVQ 1696(R0), F4
+	FMOVQ 1712(R0), F13
 	WORD $0x4ead1da0 // mov v0.16b, v13.16b
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
 	WORD $0x4ead1da1 // mov v1.16b, v13.16b
@@ -7184,7 +7497,7 @@ loop1:
 	WORD $0x4e28cc8e // fmla v14.4s, v4.4s, v8.4s
 	WORD $0x4ead1daf // mov v15.16b, v13.16b
 	WORD $0x4e29cc8f // fmla v15.4s, v4.4s, v9.4s
-	FMOVQ 1600(R0), F4
+	FMOVQ 1728(R0), F4
 	WORD $0x4ea41c8d // mov v13.16b, v4.16b
 	WORD $0x4e26cc0d // fmla v13.4s, v0.4s, v6.4s
 	WORD $0x4ea41c90 // mov v16.16b, v4.16b
@@ -7193,7 +7506,7 @@ loop1:
 	WORD $0x4e28cdc2 // fmla v2.4s, v14.4s, v8.4s
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
 	WORD $0x4e29cde5 // fmla v5.4s, v15.4s, v9.4s
-	FMOVQ 1616(R0), F0
+	FMOVQ 1744(R0), F0
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4e26cda1 // fmla v1.4s, v13.4s, v6.4s
 	WORD $0x4ea01c0e // mov v14.16b, v0.16b
@@ -7202,7 +7515,7 @@ loop1:
 	WORD $0x4e28cc4f // fmla v15.4s, v2.4s, v8.4s
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4e29cca4 // fmla v4.4s, v5.4s, v9.4s
-	FMOVQ 1632(R0), F13
+	FMOVQ 1760(R0), F13
 	WORD $0x4ead1db0 // mov v16.16b, v13.16b
 	WORD $0x4e26cc30 // fmla v16.4s, v1.4s, v6.4s
 	WORD $0x4ead1da2 // mov v2.16b, v13.16b
@@ -7211,7 +7524,7 @@ loop1:
 	WORD $0x4e28cde5 // fmla v5.4s, v15.4s, v8.4s
 	WORD $0x4ead1da0 // mov v0.16b, v13.16b
 	WORD $0x4e29cc80 // fmla v0.4s, v4.4s, v9.4s
-	FMOVQ 1648(R0), F1
+	FMOVQ 1776(R0), F1
 	WORD $0x4ea11c2e // mov v14.16b, v1.16b
 	WORD $0x4e26ce0e // fmla v14.4s, v16.4s, v6.4s
 	WORD $0x4ea11c2f // mov v15.16b, v1.16b
@@ -7220,7 +7533,7 @@ loop1:
 	WORD $0x4e28cca4 // fmla v4.4s, v5.4s, v8.4s
 	WORD $0x4ea11c2d // mov v13.16b, v1.16b
 	WORD $0x4e29cc0d // fmla v13.4s, v0.4s, v9.4s
-	FMOVQ 1664(R0), F16
+	FMOVQ 1792(R0), F16
 	WORD $0x4eb01e02 // mov v2.16b, v16.16b
 	WORD $0x4e26cdc2 // fmla v2.4s, v14.4s, v6.4s
 	WORD $0x4eb01e05 // mov v5.16b, v16.16b
@@ -7229,7 +7542,7 @@ loop1:
 	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
 	WORD $0x4eb01e01 // mov v1.16b, v16.16b
 	WORD $0x4e29cda1 // fmla v1.4s, v13.4s, v9.4s
-	FMOVQ 1680(R0), F14
+	FMOVQ 1808(R0), F14
 	WORD $0x4eae1dcf // mov v15.16b, v14.16b
 	WORD $0x4e26cc4f // fmla v15.4s, v2.4s, v6.4s
 	WORD $0x4eae1dc4 // mov v4.16b, v14.16b
@@ -7287,17 +7600,17 @@ loop3:
 	FMOVQ 96(R0), F4
 	WORD $0x6ea0f9ad // fneg v13.4s, v13.4s
 	WORD $0x4e24cded // fmla v13.4s, v15.4s, v4.4s
-	FMOVQ 1424(R0), F15
-	FMOVQ 1440(R0), F4
+	FMOVQ 1552(R0), F15
+	FMOVQ 1568(R0), F4
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
 	WORD $0x4e2dcde5 // fmla v5.4s, v15.4s, v13.4s
-	FMOVQ 1456(R0), F15
+	FMOVQ 1584(R0), F15
 	WORD $0x4eaf1de4 // mov v4.16b, v15.16b
 	WORD $0x4e2dcca4 // fmla v4.4s, v5.4s, v13.4s
-	FMOVQ 1472(R0), F5
+	FMOVQ 1600(R0), F5
 	WORD $0x4ea51caf // mov v15.16b, v5.16b
 	WORD $0x4e2dcc8f // fmla v15.4s, v4.4s, v13.4s
-	FMOVQ 1488(R0), F4
+	FMOVQ 1616(R0), F4
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
 	WORD $0x4e2dcde5 // fmla v5.4s, v15.4s, v13.4s
 	FMOVQ 240(R0), F15
@@ -7305,26 +7618,26 @@ loop3:
 	WORD $0x4e2dcca4 // fmla v4.4s, v5.4s, v13.4s
 	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
 	WORD $0x6e30dc90 // fmul v16.4s, v4.4s, v16.4s
-	FMOVQ 1568(R0), F4
-	FMOVQ 1584(R0), F5
+	FMOVQ 1696(R0), F4
+	FMOVQ 1712(R0), F5
 	WORD $0x4ea51cad // mov v13.16b, v5.16b
 	WORD $0x4e30cc8d // fmla v13.4s, v4.4s, v16.4s
-	FMOVQ 1600(R0), F4
+	FMOVQ 1728(R0), F4
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
 	WORD $0x4e30cda5 // fmla v5.4s, v13.4s, v16.4s
-	FMOVQ 1616(R0), F13
+	FMOVQ 1744(R0), F13
 	WORD $0x4ead1da4 // mov v4.16b, v13.16b
 	WORD $0x4e30cca4 // fmla v4.4s, v5.4s, v16.4s
-	FMOVQ 1632(R0), F5
+	FMOVQ 1760(R0), F5
 	WORD $0x4ea51cad // mov v13.16b, v5.16b
 	WORD $0x4e30cc8d // fmla v13.4s, v4.4s, v16.4s
-	FMOVQ 1648(R0), F4
+	FMOVQ 1776(R0), F4
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
 	WORD $0x4e30cda5 // fmla v5.4s, v13.4s, v16.4s
-	FMOVQ 1664(R0), F13
+	FMOVQ 1792(R0), F13
 	WORD $0x4ead1da4 // mov v4.16b, v13.16b
 	WORD $0x4e30cca4 // fmla v4.4s, v5.4s, v16.4s
-	FMOVQ 1680(R0), F5
+	FMOVQ 1808(R0), F5
 	WORD $0x4ea51cad // mov v13.16b, v5.16b
 	WORD $0x4e30cc8d // fmla v13.4s, v4.4s, v16.4s
 	FMOVQ 48(R0), F4
@@ -7391,17 +7704,17 @@ moved6:
 	FMOVQ 96(R0), F16
 	WORD $0x6ea0f884 // fneg v4.4s, v4.4s
 	WORD $0x4e30cca4 // fmla v4.4s, v5.4s, v16.4s
-	FMOVQ 1424(R0), F5
-	FMOVQ 1440(R0), F16
+	FMOVQ 1552(R0), F5
+	FMOVQ 1568(R0), F16
 	WORD $0x4eb01e00 // mov v0.16b, v16.16b
 	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
-	FMOVQ 1456(R0), F5
+	FMOVQ 1584(R0), F5
 	WORD $0x4ea51cb0 // mov v16.16b, v5.16b
 	WORD $0x4e24cc10 // fmla v16.4s, v0.4s, v4.4s
-	FMOVQ 1472(R0), F0
+	FMOVQ 1600(R0), F0
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4e24ce05 // fmla v5.4s, v16.4s, v4.4s
-	FMOVQ 1488(R0), F16
+	FMOVQ 1616(R0), F16
 	WORD $0x4eb01e00 // mov v0.16b, v16.16b
 	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
 	FMOVQ 240(R0), F5
@@ -7409,26 +7722,26 @@ moved6:
 	WORD $0x4e24cc10 // fmla v16.4s, v0.4s, v4.4s
 	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
 	WORD $0x6e2fde0f // fmul v15.4s, v16.4s, v15.4s
-	FMOVQ 1568(R0), F16
-	FMOVQ 1584(R0), F0
+	FMOVQ 1696(R0), F16
+	FMOVQ 1712(R0), F0
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4e2fce04 // fmla v4.4s, v16.4s, v15.4s
-	FMOVQ 1600(R0), F16
+	FMOVQ 1728(R0), F16
 	WORD $0x4eb01e00 // mov v0.16b, v16.16b
 	WORD $0x4e2fcc80 // fmla v0.4s, v4.4s, v15.4s
-	FMOVQ 1616(R0), F4
+	FMOVQ 1744(R0), F4
 	WORD $0x4ea41c90 // mov v16.16b, v4.16b
 	WORD $0x4e2fcc10 // fmla v16.4s, v0.4s, v15.4s
-	FMOVQ 1632(R0), F0
+	FMOVQ 1760(R0), F0
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4e2fce04 // fmla v4.4s, v16.4s, v15.4s
-	FMOVQ 1648(R0), F16
+	FMOVQ 1776(R0), F16
 	WORD $0x4eb01e00 // mov v0.16b, v16.16b
 	WORD $0x4e2fcc80 // fmla v0.4s, v4.4s, v15.4s
-	FMOVQ 1664(R0), F4
+	FMOVQ 1792(R0), F4
 	WORD $0x4ea41c90 // mov v16.16b, v4.16b
 	WORD $0x4e2fcc10 // fmla v16.4s, v0.4s, v15.4s
-	FMOVQ 1680(R0), F0
+	FMOVQ 1808(R0), F0
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4e2fce04 // fmla v4.4s, v16.4s, v15.4s
 	FMOVQ 48(R0), F16
@@ -7500,7 +7813,7 @@ loop1:
 	ADD R7<<2, R3, R1
 	FLDPQ 0(R1), (F0, F1)
 	FLDPQ 32(R1), (F2, F3)
-	FMOVQ 1696(R0), F4
+	FMOVQ 1824(R0), F4
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
@@ -7534,8 +7847,8 @@ loop1:
 	WORD $0x4e24cc4b // fmla v11.4s, v2.4s, v4.4s
 	WORD $0x6ea0f98c // fneg v12.4s, v12.4s
 	WORD $0x4e24cc6c // fmla v12.4s, v3.4s, v4.4s
-	FMOVQ 1424(R0), F0
-	FMOVQ 1440(R0), F1
+	FMOVQ 1552(R0), F0
+	FMOVQ 1568(R0), F1
 	WORD $0x4ea11c22 // mov v2.16b, v1.16b
 	WORD $0x4e25cc02 // fmla v2.4s, v0.4s, v5.4s
 	WORD $0x4ea11c23 // mov v3.16b, v1.16b
@@ -7544,7 +7857,7 @@ loop1:
 	WORD $0x4e2bcc04 // fmla v4.4s, v0.4s, v11.4s
 	WORD $0x4ea11c2d // mov v13.16b, v1.16b
 	WORD $0x4e2ccc0d // fmla v13.4s, v0.4s, v12.4s
-	FMOVQ 1456(R0), F0
+	FMOVQ 1584(R0), F0
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
 	WORD $0x4ea01c0e // mov v14.16b, v0.16b
@@ -7553,7 +7866,7 @@ loop1:
 	WORD $0x4e2bcc8f // fmla v15.4s, v4.4s, v11.4s
 	WORD $0x4ea01c10 // mov v16.16b, v0.16b
 	WORD $0x4e2ccdb0 // fmla v16.4s, v13.4s, v12.4s
-	FMOVQ 1472(R0), F2
+	FMOVQ 1600(R0), F2
 	WORD $0x4ea21c43 // mov v3.16b, v2.16b
 	WORD $0x4e25cc23 // fmla v3.4s, v1.4s, v5.4s
 	WORD $0x4ea21c44 // mov v4.16b, v2.16b
@@ -7562,7 +7875,7 @@ loop1:
 	WORD $0x4e2bcded // fmla v13.4s, v15.4s, v11.4s
 	WORD $0x4ea21c40 // mov v0.16b, v2.16b
 	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	FMOVQ 1488(R0), F1
+	FMOVQ 1616(R0), F1
 	WORD $0x4ea11c2e // mov v14.16b, v1.16b
 	WORD $0x4e25cc6e // fmla v14.4s, v3.4s, v5.4s
 	WORD $0x4ea11c2f // mov v15.16b, v1.16b
@@ -7628,7 +7941,7 @@ end2:
 loop3:
 	ADD R7<<2, R3, R1
 	FMOVQ 0(R1), F13
-	FMOVQ 1696(R0), F0
+	FMOVQ 1824(R0), F0
 	WORD $0x4eadf40d // fmin v13.4s, v0.4s, v13.4s
 	FMOVQ 64(R0), F0
 	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
@@ -7641,17 +7954,17 @@ loop3:
 	FMOVQ 96(R0), F0
 	WORD $0x6ea0f821 // fneg v1.4s, v1.4s
 	WORD $0x4e20cda1 // fmla v1.4s, v13.4s, v0.4s
-	FMOVQ 1424(R0), F13
-	FMOVQ 1440(R0), F0
+	FMOVQ 1552(R0), F13
+	FMOVQ 1568(R0), F0
 	WORD $0x4ea01c07 // mov v7.16b, v0.16b
 	WORD $0x4e21cda7 // fmla v7.4s, v13.4s, v1.4s
-	FMOVQ 1456(R0), F13
+	FMOVQ 1584(R0), F13
 	WORD $0x4ead1da0 // mov v0.16b, v13.16b
 	WORD $0x4e21cce0 // fmla v0.4s, v7.4s, v1.4s
-	FMOVQ 1472(R0), F7
+	FMOVQ 1600(R0), F7
 	WORD $0x4ea71ced // mov v13.16b, v7.16b
 	WORD $0x4e21cc0d // fmla v13.4s, v0.4s, v1.4s
-	FMOVQ 1488(R0), F0
+	FMOVQ 1616(R0), F0
 	WORD $0x4ea01c07 // mov v7.16b, v0.16b
 	WORD $0x4e21cda7 // fmla v7.4s, v13.4s, v1.4s
 	FMOVQ 240(R0), F13
@@ -7711,7 +8024,7 @@ four5:
 	FMOVQ 0(R1), F0
 
 moved6:
-	FMOVQ 1696(R0), F14
+	FMOVQ 1824(R0), F14
 	WORD $0x4ea0f5c0 // fmin v0.4s, v14.4s, v0.4s
 	FMOVQ 64(R0), F14
 	WORD $0x4e20f5c0 // fmax v0.4s, v14.4s, v0.4s
@@ -7724,17 +8037,17 @@ moved6:
 	FMOVQ 96(R0), F14
 	WORD $0x6ea0f821 // fneg v1.4s, v1.4s
 	WORD $0x4e2ecc01 // fmla v1.4s, v0.4s, v14.4s
-	FMOVQ 1424(R0), F0
-	FMOVQ 1440(R0), F14
+	FMOVQ 1552(R0), F0
+	FMOVQ 1568(R0), F14
 	WORD $0x4eae1dc8 // mov v8.16b, v14.16b
 	WORD $0x4e21cc08 // fmla v8.4s, v0.4s, v1.4s
-	FMOVQ 1456(R0), F0
+	FMOVQ 1584(R0), F0
 	WORD $0x4ea01c0e // mov v14.16b, v0.16b
 	WORD $0x4e21cd0e // fmla v14.4s, v8.4s, v1.4s
-	FMOVQ 1472(R0), F8
+	FMOVQ 1600(R0), F8
 	WORD $0x4ea81d00 // mov v0.16b, v8.16b
 	WORD $0x4e21cdc0 // fmla v0.4s, v14.4s, v1.4s
-	FMOVQ 1488(R0), F14
+	FMOVQ 1616(R0), F14
 	WORD $0x4eae1dc8 // mov v8.16b, v14.16b
 	WORD $0x4e21cc08 // fmla v8.4s, v0.4s, v1.4s
 	FMOVQ 240(R0), F0
@@ -7955,8 +8268,8 @@ loop1:
 	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
 	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
 	WORD $0x4ea4f4a4 // fmin v4.4s, v5.4s, v4.4s
-	FMOVQ 1024(R0), F5
-	FMOVQ 1040(R0), F6
+	FMOVQ 1152(R0), F5
+	FMOVQ 1168(R0), F6
 	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
 	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
 	WORD $0x4ea61cc8 // mov v8.16b, v6.16b
@@ -7965,12 +8278,12 @@ loop1:
 	WORD $0x4e25cc69 // fmla v9.4s, v3.4s, v5.4s
 	WORD $0x4ea61cca // mov v10.16b, v6.16b
 	WORD $0x4e25cc8a // fmla v10.4s, v4.4s, v5.4s
-	FMOVQ 1040(R0), F5
+	FMOVQ 1168(R0), F5
 	WORD $0x4ea5d4e6 // fsub v6.4s, v7.4s, v5.4s
 	WORD $0x4ea5d50b // fsub v11.4s, v8.4s, v5.4s
 	WORD $0x4ea5d52c // fsub v12.4s, v9.4s, v5.4s
 	WORD $0x4ea5d54d // fsub v13.4s, v10.4s, v5.4s
-	FMOVQ 1024(R0), F5
+	FMOVQ 1152(R0), F5
 	WORD $0x6ea0f8c6 // fneg v6.4s, v6.4s
 	WORD $0x4e25cc26 // fmla v6.4s, v1.4s, v5.4s
 	WORD $0x6ea0f96b // fneg v11.4s, v11.4s
@@ -7979,8 +8292,8 @@ loop1:
 	WORD $0x4e25cc6c // fmla v12.4s, v3.4s, v5.4s
 	WORD $0x6ea0f9ad // fneg v13.4s, v13.4s
 	WORD $0x4e25cc8d // fmla v13.4s, v4.4s, v5.4s
-	FMOVQ 1056(R0), F1
-	FMOVQ 1072(R0), F2
+	FMOVQ 1184(R0), F1
+	FMOVQ 1200(R0), F2
 	WORD $0x4ea21c43 // mov v3.16b, v2.16b
 	WORD $0x4e26cc23 // fmla v3.4s, v1.4s, v6.4s
 	WORD $0x4ea21c44 // mov v4.16b, v2.16b
@@ -7989,7 +8302,7 @@ loop1:
 	WORD $0x4e2ccc25 // fmla v5.4s, v1.4s, v12.4s
 	WORD $0x4ea21c4e // mov v14.16b, v2.16b
 	WORD $0x4e2dcc2e // fmla v14.4s, v1.4s, v13.4s
-	FMOVQ 1088(R0), F1
+	FMOVQ 1216(R0), F1
 	WORD $0x4ea11c22 // mov v2.16b, v1.16b
 	WORD $0x4e26cc62 // fmla v2.4s, v3.4s, v6.4s
 	WORD $0x4ea11c2f // mov v15.16b, v1.16b
@@ -7998,7 +8311,7 @@ loop1:
 	WORD $0x4e2cccb0 // fmla v16.4s, v5.4s, v12.4s
 	WORD $0x4ea11c31 // mov v17.16b, v1.16b
 	WORD $0x4e2dcdd1 // fmla v17.4s, v14.4s, v13.4s
-	FMOVQ 1104(R0), F3
+	FMOVQ 1232(R0), F3
 	WORD $0x4ea31c64 // mov v4.16b, v3.16b
 	WORD $0x4e26cc44 // fmla v4.4s, v2.4s, v6.4s
 	WORD $0x4ea31c65 // mov v5.16b, v3.16b
@@ -8007,7 +8320,7 @@ loop1:
 	WORD $0x4e2cce0e // fmla v14.4s, v16.4s, v12.4s
 	WORD $0x4ea31c61 // mov v1.16b, v3.16b
 	WORD $0x4e2dce21 // fmla v1.4s, v17.4s, v13.4s
-	FMOVQ 1120(R0), F2
+	FMOVQ 1248(R0), F2
 	WORD $0x4ea21c4f // mov v15.16b, v2.16b
 	WORD $0x4e26cc8f // fmla v15.4s, v4.4s, v6.4s
 	WORD $0x4ea21c50 // mov v16.16b, v2.16b
@@ -8016,7 +8329,7 @@ loop1:
 	WORD $0x4e2ccdd1 // fmla v17.4s, v14.4s, v12.4s
 	WORD $0x4ea21c43 // mov v3.16b, v2.16b
 	WORD $0x4e2dcc23 // fmla v3.4s, v1.4s, v13.4s
-	FMOVQ 1136(R0), F4
+	FMOVQ 1264(R0), F4
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
 	WORD $0x4e26cde5 // fmla v5.4s, v15.4s, v6.4s
 	WORD $0x4ea41c8e // mov v14.16b, v4.16b
@@ -8065,29 +8378,29 @@ loop3:
 	WORD $0x4e30f630 // fmax v16.4s, v17.4s, v16.4s
 	FMOVQ 80(R0), F17
 	WORD $0x4eb0f630 // fmin v16.4s, v17.4s, v16.4s
-	FMOVQ 1024(R0), F17
-	FMOVQ 1040(R0), F3
+	FMOVQ 1152(R0), F17
+	FMOVQ 1168(R0), F3
 	WORD $0x4ea31c66 // mov v6.16b, v3.16b
 	WORD $0x4e31ce06 // fmla v6.4s, v16.4s, v17.4s
-	FMOVQ 1040(R0), F17
+	FMOVQ 1168(R0), F17
 	WORD $0x4eb1d4c3 // fsub v3.4s, v6.4s, v17.4s
-	FMOVQ 1024(R0), F17
+	FMOVQ 1152(R0), F17
 	WORD $0x6ea0f863 // fneg v3.4s, v3.4s
 	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
-	FMOVQ 1056(R0), F16
-	FMOVQ 1072(R0), F17
+	FMOVQ 1184(R0), F16
+	FMOVQ 1200(R0), F17
 	WORD $0x4eb11e25 // mov v5.16b, v17.16b
 	WORD $0x4e23ce05 // fmla v5.4s, v16.4s, v3.4s
-	FMOVQ 1088(R0), F16
+	FMOVQ 1216(R0), F16
 	WORD $0x4eb01e11 // mov v17.16b, v16.16b
 	WORD $0x4e23ccb1 // fmla v17.4s, v5.4s, v3.4s
-	FMOVQ 1104(R0), F5
+	FMOVQ 1232(R0), F5
 	WORD $0x4ea51cb0 // mov v16.16b, v5.16b
 	WORD $0x4e23ce30 // fmla v16.4s, v17.4s, v3.4s
-	FMOVQ 1120(R0), F17
+	FMOVQ 1248(R0), F17
 	WORD $0x4eb11e25 // mov v5.16b, v17.16b
 	WORD $0x4e23ce05 // fmla v5.4s, v16.4s, v3.4s
-	FMOVQ 1136(R0), F16
+	FMOVQ 1264(R0), F16
 	WORD $0x4eb01e11 // mov v17.16b, v16.16b
 	WORD $0x4e23ccb1 // fmla v17.4s, v5.4s, v3.4s
 	WORD $0x4f3754c6 // shl v6.4s, v6.4s, #23
@@ -8145,29 +8458,29 @@ moved6:
 	WORD $0x4e31f4d1 // fmax v17.4s, v6.4s, v17.4s
 	FMOVQ 80(R0), F6
 	WORD $0x4eb1f4d1 // fmin v17.4s, v6.4s, v17.4s
-	FMOVQ 1024(R0), F6
-	FMOVQ 1040(R0), F5
+	FMOVQ 1152(R0), F6
+	FMOVQ 1168(R0), F5
 	WORD $0x4ea51cb0 // mov v16.16b, v5.16b
 	WORD $0x4e26ce30 // fmla v16.4s, v17.4s, v6.4s
-	FMOVQ 1040(R0), F6
+	FMOVQ 1168(R0), F6
 	WORD $0x4ea6d605 // fsub v5.4s, v16.4s, v6.4s
-	FMOVQ 1024(R0), F6
+	FMOVQ 1152(R0), F6
 	WORD $0x6ea0f8a5 // fneg v5.4s, v5.4s
 	WORD $0x4e26ce25 // fmla v5.4s, v17.4s, v6.4s
-	FMOVQ 1056(R0), F17
-	FMOVQ 1072(R0), F6
+	FMOVQ 1184(R0), F17
+	FMOVQ 1200(R0), F6
 	WORD $0x4ea61cce // mov v14.16b, v6.16b
 	WORD $0x4e25ce2e // fmla v14.4s, v17.4s, v5.4s
-	FMOVQ 1088(R0), F17
+	FMOVQ 1216(R0), F17
 	WORD $0x4eb11e26 // mov v6.16b, v17.16b
 	WORD $0x4e25cdc6 // fmla v6.4s, v14.4s, v5.4s
-	FMOVQ 1104(R0), F14
+	FMOVQ 1232(R0), F14
 	WORD $0x4eae1dd1 // mov v17.16b, v14.16b
 	WORD $0x4e25ccd1 // fmla v17.4s, v6.4s, v5.4s
-	FMOVQ 1120(R0), F6
+	FMOVQ 1248(R0), F6
 	WORD $0x4ea61cce // mov v14.16b, v6.16b
 	WORD $0x4e25ce2e // fmla v14.4s, v17.4s, v5.4s
-	FMOVQ 1136(R0), F17
+	FMOVQ 1264(R0), F17
 	WORD $0x4eb11e26 // mov v6.16b, v17.16b
 	WORD $0x4e25cdc6 // fmla v6.4s, v14.4s, v5.4s
 	WORD $0x4f375610 // shl v16.4s, v16.4s, #23
@@ -8248,7 +8561,7 @@ loop1:
 	ADD R7<<2, R3, R1
 	FLDPQ 0(R1), (F5, F10)
 	FLDPQ 32(R1), (F11, F12)
-	FMOVQ 1712(R0), F13
+	FMOVQ 1840(R0), F13
 	WORD $0x4e25f5a5 // fmax v5.4s, v13.4s, v5.4s
 	WORD $0x4e2af5aa // fmax v10.4s, v13.4s, v10.4s
 	WORD $0x4e2bf5ab // fmax v11.4s, v13.4s, v11.4s
@@ -8282,8 +8595,8 @@ loop1:
 	WORD $0x4e2dcd74 // fmla v20.4s, v11.4s, v13.4s
 	WORD $0x6ea0fab5 // fneg v21.4s, v21.4s
 	WORD $0x4e2dcd95 // fmla v21.4s, v12.4s, v13.4s
-	FMOVQ 1184(R0), F5
-	FMOVQ 1200(R0), F10
+	FMOVQ 1312(R0), F5
+	FMOVQ 1328(R0), F10
 	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
 	WORD $0x4e2eccab // fmla v11.4s, v5.4s, v14.4s
 	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
@@ -8292,7 +8605,7 @@ loop1:
 	WORD $0x4e34ccad // fmla v13.4s, v5.4s, v20.4s
 	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
 	WORD $0x4e35ccb6 // fmla v22.4s, v5.4s, v21.4s
-	FMOVQ 1216(R0), F5
+	FMOVQ 1344(R0), F5
 	WORD $0x4ea51caa // mov v10.16b, v5.16b
 	WORD $0x4e2ecd6a // fmla v10.4s, v11.4s, v14.4s
 	WORD $0x4ea51cb7 // mov v23.16b, v5.16b
@@ -8301,7 +8614,7 @@ loop1:
 	WORD $0x4e34cdb8 // fmla v24.4s, v13.4s, v20.4s
 	WORD $0x4ea51cb9 // mov v25.16b, v5.16b
 	WORD $0x4e35ced9 // fmla v25.4s, v22.4s, v21.4s
-	FMOVQ 1232(R0), F11
+	FMOVQ 1360(R0), F11
 	WORD $0x4eab1d6c // mov v12.16b, v11.16b
 	WORD $0x4e2ecd4c // fmla v12.4s, v10.4s, v14.4s
 	WORD $0x4eab1d6d // mov v13.16b, v11.16b
@@ -8310,7 +8623,7 @@ loop1:
 	WORD $0x4e34cf16 // fmla v22.4s, v24.4s, v20.4s
 	WORD $0x4eab1d65 // mov v5.16b, v11.16b
 	WORD $0x4e35cf25 // fmla v5.4s, v25.4s, v21.4s
-	FMOVQ 1248(R0), F10
+	FMOVQ 1376(R0), F10
 	WORD $0x4eaa1d57 // mov v23.16b, v10.16b
 	WORD $0x4e2ecd97 // fmla v23.4s, v12.4s, v14.4s
 	WORD $0x4eaa1d58 // mov v24.16b, v10.16b
@@ -8372,7 +8685,7 @@ loop3:
 	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
 	ADD R7<<2, R3, R1
 	FMOVQ 0(R1), F2
-	FMOVQ 1712(R0), F4
+	FMOVQ 1840(R0), F4
 	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
@@ -8385,17 +8698,17 @@ loop3:
 	FMOVQ 96(R0), F4
 	WORD $0x6ea0f8c6 // fneg v6.4s, v6.4s
 	WORD $0x4e24cc46 // fmla v6.4s, v2.4s, v4.4s
-	FMOVQ 1184(R0), F2
-	FMOVQ 1200(R0), F4
+	FMOVQ 1312(R0), F2
+	FMOVQ 1328(R0), F4
 	WORD $0x4ea41c88 // mov v8.16b, v4.16b
 	WORD $0x4e26cc48 // fmla v8.4s, v2.4s, v6.4s
-	FMOVQ 1216(R0), F2
+	FMOVQ 1344(R0), F2
 	WORD $0x4ea21c44 // mov v4.16b, v2.16b
 	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
-	FMOVQ 1232(R0), F8
+	FMOVQ 1360(R0), F8
 	WORD $0x4ea81d02 // mov v2.16b, v8.16b
 	WORD $0x4e26cc82 // fmla v2.4s, v4.4s, v6.4s
-	FMOVQ 1248(R0), F4
+	FMOVQ 1376(R0), F4
 	WORD $0x4ea41c88 // mov v8.16b, v4.16b
 	WORD $0x4e26cc48 // fmla v8.4s, v2.4s, v6.4s
 	FMOVQ 128(R0), F2
@@ -8470,7 +8783,7 @@ four8:
 	FMOVQ 0(R1), F8
 
 moved9:
-	FMOVQ 1712(R0), F7
+	FMOVQ 1840(R0), F7
 	WORD $0x4e28f4e8 // fmax v8.4s, v7.4s, v8.4s
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4ea8f4e8 // fmin v8.4s, v7.4s, v8.4s
@@ -8483,17 +8796,17 @@ moved9:
 	FMOVQ 96(R0), F7
 	WORD $0x6ea0f884 // fneg v4.4s, v4.4s
 	WORD $0x4e27cd04 // fmla v4.4s, v8.4s, v7.4s
-	FMOVQ 1184(R0), F8
-	FMOVQ 1200(R0), F7
+	FMOVQ 1312(R0), F8
+	FMOVQ 1328(R0), F7
 	WORD $0x4ea71ce9 // mov v9.16b, v7.16b
 	WORD $0x4e24cd09 // fmla v9.4s, v8.4s, v4.4s
-	FMOVQ 1216(R0), F8
+	FMOVQ 1344(R0), F8
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 	WORD $0x4e24cd27 // fmla v7.4s, v9.4s, v4.4s
-	FMOVQ 1232(R0), F9
+	FMOVQ 1360(R0), F9
 	WORD $0x4ea91d28 // mov v8.16b, v9.16b
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	FMOVQ 1248(R0), F7
+	FMOVQ 1376(R0), F7
 	WORD $0x4ea71ce9 // mov v9.16b, v7.16b
 	WORD $0x4e24cd09 // fmla v9.4s, v8.4s, v4.4s
 	FMOVQ 128(R0), F8
@@ -12071,8 +12384,8 @@ loop8:
 	WORD $0x4e28ccae // fmla v14.4s, v5.4s, v8.4s
 	WORD $0x6ea0f9ef // fneg v15.4s, v15.4s
 	WORD $0x4e28cccf // fmla v15.4s, v6.4s, v8.4s
-	FMOVQ 1424(R0), F3
-	FMOVQ 1440(R0), F4
+	FMOVQ 1552(R0), F3
+	FMOVQ 1568(R0), F4
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
 	WORD $0x4e29cc65 // fmla v5.4s, v3.4s, v9.4s
 	WORD $0x4ea41c86 // mov v6.16b, v4.16b
@@ -12081,7 +12394,7 @@ loop8:
 	WORD $0x4e2ecc68 // fmla v8.4s, v3.4s, v14.4s
 	WORD $0x4ea41c90 // mov v16.16b, v4.16b
 	WORD $0x4e2fcc70 // fmla v16.4s, v3.4s, v15.4s
-	FMOVQ 1456(R0), F3
+	FMOVQ 1584(R0), F3
 	WORD $0x4ea31c64 // mov v4.16b, v3.16b
 	WORD $0x4e29cca4 // fmla v4.4s, v5.4s, v9.4s
 	WORD $0x4ea31c71 // mov v17.16b, v3.16b
@@ -12090,7 +12403,7 @@ loop8:
 	WORD $0x4e2ecd12 // fmla v18.4s, v8.4s, v14.4s
 	WORD $0x4ea31c73 // mov v19.16b, v3.16b
 	WORD $0x4e2fce13 // fmla v19.4s, v16.4s, v15.4s
-	FMOVQ 1472(R0), F5
+	FMOVQ 1600(R0), F5
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
 	WORD $0x4e29cc86 // fmla v6.4s, v4.4s, v9.4s
 	WORD $0x4ea51ca8 // mov v8.16b, v5.16b
@@ -12099,7 +12412,7 @@ loop8:
 	WORD $0x4e2ece50 // fmla v16.4s, v18.4s, v14.4s
 	WORD $0x4ea51ca3 // mov v3.16b, v5.16b
 	WORD $0x4e2fce63 // fmla v3.4s, v19.4s, v15.4s
-	FMOVQ 1488(R0), F4
+	FMOVQ 1616(R0), F4
 	WORD $0x4ea41c91 // mov v17.16b, v4.16b
 	WORD $0x4e29ccd1 // fmla v17.4s, v6.4s, v9.4s
 	WORD $0x4ea41c92 // mov v18.16b, v4.16b
@@ -12159,17 +12472,17 @@ loop10:
 	FMOVQ 96(R0), F7
 	WORD $0x6ea0f96b // fneg v11.4s, v11.4s
 	WORD $0x4e27cd4b // fmla v11.4s, v10.4s, v7.4s
-	FMOVQ 1424(R0), F10
-	FMOVQ 1440(R0), F7
+	FMOVQ 1552(R0), F10
+	FMOVQ 1568(R0), F7
 	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
 	WORD $0x4e2bcd48 // fmla v8.4s, v10.4s, v11.4s
-	FMOVQ 1456(R0), F10
+	FMOVQ 1584(R0), F10
 	WORD $0x4eaa1d47 // mov v7.16b, v10.16b
 	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
-	FMOVQ 1472(R0), F8
+	FMOVQ 1600(R0), F8
 	WORD $0x4ea81d0a // mov v10.16b, v8.16b
 	WORD $0x4e2bccea // fmla v10.4s, v7.4s, v11.4s
-	FMOVQ 1488(R0), F7
+	FMOVQ 1616(R0), F7
 	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
 	WORD $0x4e2bcd48 // fmla v8.4s, v10.4s, v11.4s
 	FMOVQ 240(R0), F10
@@ -12251,17 +12564,17 @@ moved18:
 	FMOVQ 96(R0), F7
 	WORD $0x6ea0f96b // fneg v11.4s, v11.4s
 	WORD $0x4e27cd0b // fmla v11.4s, v8.4s, v7.4s
-	FMOVQ 1424(R0), F8
-	FMOVQ 1440(R0), F7
+	FMOVQ 1552(R0), F8
+	FMOVQ 1568(R0), F7
 	WORD $0x4ea71cf0 // mov v16.16b, v7.16b
 	WORD $0x4e2bcd10 // fmla v16.4s, v8.4s, v11.4s
-	FMOVQ 1456(R0), F8
+	FMOVQ 1584(R0), F8
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 	WORD $0x4e2bce07 // fmla v7.4s, v16.4s, v11.4s
-	FMOVQ 1472(R0), F16
+	FMOVQ 1600(R0), F16
 	WORD $0x4eb01e08 // mov v8.16b, v16.16b
 	WORD $0x4e2bcce8 // fmla v8.4s, v7.4s, v11.4s
-	FMOVQ 1488(R0), F7
+	FMOVQ 1616(R0), F7
 	WORD $0x4ea71cf0 // mov v16.16b, v7.16b
 	WORD $0x4e2bcd10 // fmla v16.4s, v8.4s, v11.4s
 	FMOVQ 240(R0), F8
@@ -12425,8 +12738,8 @@ loop18:
 	WORD $0x4e2bcd45 // fmla v5.4s, v10.4s, v11.4s
 	WORD $0x6ea0f929 // fneg v9.4s, v9.4s
 	WORD $0x4e2bcce9 // fmla v9.4s, v7.4s, v11.4s
-	FMOVQ 1424(R0), F12
-	FMOVQ 1440(R0), F16
+	FMOVQ 1552(R0), F12
+	FMOVQ 1568(R0), F16
 	WORD $0x4eb01e0a // mov v10.16b, v16.16b
 	WORD $0x4e28cd8a // fmla v10.4s, v12.4s, v8.4s
 	WORD $0x4eb01e07 // mov v7.16b, v16.16b
@@ -12435,7 +12748,7 @@ loop18:
 	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
 	WORD $0x4eb01e0d // mov v13.16b, v16.16b
 	WORD $0x4e29cd8d // fmla v13.4s, v12.4s, v9.4s
-	FMOVQ 1456(R0), F12
+	FMOVQ 1584(R0), F12
 	WORD $0x4eac1d90 // mov v16.16b, v12.16b
 	WORD $0x4e28cd50 // fmla v16.4s, v10.4s, v8.4s
 	WORD $0x4eac1d8e // mov v14.16b, v12.16b
@@ -12444,7 +12757,7 @@ loop18:
 	WORD $0x4e25cd6f // fmla v15.4s, v11.4s, v5.4s
 	WORD $0x4eac1d86 // mov v6.16b, v12.16b
 	WORD $0x4e29cda6 // fmla v6.4s, v13.4s, v9.4s
-	FMOVQ 1472(R0), F10
+	FMOVQ 1600(R0), F10
 	WORD $0x4eaa1d47 // mov v7.16b, v10.16b
 	WORD $0x4e28ce07 // fmla v7.4s, v16.4s, v8.4s
 	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
@@ -12453,7 +12766,7 @@ loop18:
 	WORD $0x4e25cded // fmla v13.4s, v15.4s, v5.4s
 	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
 	WORD $0x4e29cccc // fmla v12.4s, v6.4s, v9.4s
-	FMOVQ 1488(R0), F16
+	FMOVQ 1616(R0), F16
 	WORD $0x4eb01e0e // mov v14.16b, v16.16b
 	WORD $0x4e28ccee // fmla v14.4s, v7.4s, v8.4s
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
@@ -12511,17 +12824,17 @@ loop20:
 	FMOVQ 96(R0), F4
 	WORD $0x6ea0fa31 // fneg v17.4s, v17.4s
 	WORD $0x4e24cc71 // fmla v17.4s, v3.4s, v4.4s
-	FMOVQ 1424(R0), F3
-	FMOVQ 1440(R0), F4
+	FMOVQ 1552(R0), F3
+	FMOVQ 1568(R0), F4
 	WORD $0x4ea41c8b // mov v11.16b, v4.16b
 	WORD $0x4e31cc6b // fmla v11.4s, v3.4s, v17.4s
-	FMOVQ 1456(R0), F3
+	FMOVQ 1584(R0), F3
 	WORD $0x4ea31c64 // mov v4.16b, v3.16b
 	WORD $0x4e31cd64 // fmla v4.4s, v11.4s, v17.4s
-	FMOVQ 1472(R0), F11
+	FMOVQ 1600(R0), F11
 	WORD $0x4eab1d63 // mov v3.16b, v11.16b
 	WORD $0x4e31cc83 // fmla v3.4s, v4.4s, v17.4s
-	FMOVQ 1488(R0), F4
+	FMOVQ 1616(R0), F4
 	WORD $0x4ea41c8b // mov v11.16b, v4.16b
 	WORD $0x4e31cc6b // fmla v11.4s, v3.4s, v17.4s
 	FMOVQ 240(R0), F3
@@ -12586,17 +12899,17 @@ moved33:
 	FMOVQ 96(R0), F11
 	WORD $0x6ea0fa31 // fneg v17.4s, v17.4s
 	WORD $0x4e2bcc91 // fmla v17.4s, v4.4s, v11.4s
-	FMOVQ 1424(R0), F4
-	FMOVQ 1440(R0), F11
+	FMOVQ 1552(R0), F4
+	FMOVQ 1568(R0), F11
 	WORD $0x4eab1d6d // mov v13.16b, v11.16b
 	WORD $0x4e31cc8d // fmla v13.4s, v4.4s, v17.4s
-	FMOVQ 1456(R0), F4
+	FMOVQ 1584(R0), F4
 	WORD $0x4ea41c8b // mov v11.16b, v4.16b
 	WORD $0x4e31cdab // fmla v11.4s, v13.4s, v17.4s
-	FMOVQ 1472(R0), F13
+	FMOVQ 1600(R0), F13
 	WORD $0x4ead1da4 // mov v4.16b, v13.16b
 	WORD $0x4e31cd64 // fmla v4.4s, v11.4s, v17.4s
-	FMOVQ 1488(R0), F11
+	FMOVQ 1616(R0), F11
 	WORD $0x4eab1d6d // mov v13.16b, v11.16b
 	WORD $0x4e31cc8d // fmla v13.4s, v4.4s, v17.4s
 	FMOVQ 240(R0), F4
@@ -12955,8 +13268,8 @@ loop1:
 	WORD $0x4e26cc8d // fmla v13.4s, v4.4s, v6.4s
 	WORD $0x6ea0f9ce // fneg v14.4s, v14.4s
 	WORD $0x4e26ccae // fmla v14.4s, v5.4s, v6.4s
-	FMOVQ 1424(R0), F2
-	FMOVQ 1440(R0), F3
+	FMOVQ 1552(R0), F2
+	FMOVQ 1568(R0), F3
 	WORD $0x4ea31c64 // mov v4.16b, v3.16b
 	WORD $0x4e27cc44 // fmla v4.4s, v2.4s, v7.4s
 	WORD $0x4ea31c65 // mov v5.16b, v3.16b
@@ -12965,7 +13278,7 @@ loop1:
 	WORD $0x4e2dcc46 // fmla v6.4s, v2.4s, v13.4s
 	WORD $0x4ea31c6f // mov v15.16b, v3.16b
 	WORD $0x4e2ecc4f // fmla v15.4s, v2.4s, v14.4s
-	FMOVQ 1456(R0), F2
+	FMOVQ 1584(R0), F2
 	WORD $0x4ea21c43 // mov v3.16b, v2.16b
 	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
 	WORD $0x4ea21c50 // mov v16.16b, v2.16b
@@ -12974,7 +13287,7 @@ loop1:
 	WORD $0x4e2dccd1 // fmla v17.4s, v6.4s, v13.4s
 	WORD $0x4ea21c52 // mov v18.16b, v2.16b
 	WORD $0x4e2ecdf2 // fmla v18.4s, v15.4s, v14.4s
-	FMOVQ 1472(R0), F4
+	FMOVQ 1600(R0), F4
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
 	WORD $0x4e27cc65 // fmla v5.4s, v3.4s, v7.4s
 	WORD $0x4ea41c86 // mov v6.16b, v4.16b
@@ -12983,7 +13296,7 @@ loop1:
 	WORD $0x4e2dce2f // fmla v15.4s, v17.4s, v13.4s
 	WORD $0x4ea41c82 // mov v2.16b, v4.16b
 	WORD $0x4e2ece42 // fmla v2.4s, v18.4s, v14.4s
-	FMOVQ 1488(R0), F3
+	FMOVQ 1616(R0), F3
 	WORD $0x4ea31c70 // mov v16.16b, v3.16b
 	WORD $0x4e27ccb0 // fmla v16.4s, v5.4s, v7.4s
 	WORD $0x4ea31c71 // mov v17.16b, v3.16b
@@ -13040,17 +13353,17 @@ loop3:
 	FMOVQ 96(R0), F9
 	WORD $0x6ea0f94a // fneg v10.4s, v10.4s
 	WORD $0x4e29cd0a // fmla v10.4s, v8.4s, v9.4s
-	FMOVQ 1424(R0), F8
-	FMOVQ 1440(R0), F9
+	FMOVQ 1552(R0), F8
+	FMOVQ 1568(R0), F9
 	WORD $0x4ea91d26 // mov v6.16b, v9.16b
 	WORD $0x4e2acd06 // fmla v6.4s, v8.4s, v10.4s
-	FMOVQ 1456(R0), F8
+	FMOVQ 1584(R0), F8
 	WORD $0x4ea81d09 // mov v9.16b, v8.16b
 	WORD $0x4e2accc9 // fmla v9.4s, v6.4s, v10.4s
-	FMOVQ 1472(R0), F6
+	FMOVQ 1600(R0), F6
 	WORD $0x4ea61cc8 // mov v8.16b, v6.16b
 	WORD $0x4e2acd28 // fmla v8.4s, v9.4s, v10.4s
-	FMOVQ 1488(R0), F9
+	FMOVQ 1616(R0), F9
 	WORD $0x4ea91d26 // mov v6.16b, v9.16b
 	WORD $0x4e2acd06 // fmla v6.4s, v8.4s, v10.4s
 	FMOVQ 240(R0), F8
@@ -13114,17 +13427,17 @@ moved6:
 	FMOVQ 96(R0), F6
 	WORD $0x6ea0f94a // fneg v10.4s, v10.4s
 	WORD $0x4e26cd2a // fmla v10.4s, v9.4s, v6.4s
-	FMOVQ 1424(R0), F9
-	FMOVQ 1440(R0), F6
+	FMOVQ 1552(R0), F9
+	FMOVQ 1568(R0), F6
 	WORD $0x4ea61ccf // mov v15.16b, v6.16b
 	WORD $0x4e2acd2f // fmla v15.4s, v9.4s, v10.4s
-	FMOVQ 1456(R0), F9
+	FMOVQ 1584(R0), F9
 	WORD $0x4ea91d26 // mov v6.16b, v9.16b
 	WORD $0x4e2acde6 // fmla v6.4s, v15.4s, v10.4s
-	FMOVQ 1472(R0), F15
+	FMOVQ 1600(R0), F15
 	WORD $0x4eaf1de9 // mov v9.16b, v15.16b
 	WORD $0x4e2accc9 // fmla v9.4s, v6.4s, v10.4s
-	FMOVQ 1488(R0), F6
+	FMOVQ 1616(R0), F6
 	WORD $0x4ea61ccf // mov v15.16b, v6.16b
 	WORD $0x4e2acd2f // fmla v15.4s, v9.4s, v10.4s
 	FMOVQ 240(R0), F9
@@ -13408,92 +13721,108 @@ DATA neonConstants<>+992(SB)/8, $0xbe2aaaa2be2aaaa2
 DATA neonConstants<>+1000(SB)/8, $0xbe2aaaa2be2aaaa2
 DATA neonConstants<>+1008(SB)/8, $0x0000000100000001
 DATA neonConstants<>+1016(SB)/8, $0x0000000100000001
-DATA neonConstants<>+1024(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA neonConstants<>+1032(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA neonConstants<>+1040(SB)/8, $0x4b4000814b400081
-DATA neonConstants<>+1048(SB)/8, $0x4b4000814b400081
-DATA neonConstants<>+1056(SB)/8, $0x39adecbd39adecbd
-DATA neonConstants<>+1064(SB)/8, $0x39adecbd39adecbd
-DATA neonConstants<>+1072(SB)/8, $0x3b1e74593b1e7459
-DATA neonConstants<>+1080(SB)/8, $0x3b1e74593b1e7459
-DATA neonConstants<>+1088(SB)/8, $0x3c635b6d3c635b6d
-DATA neonConstants<>+1096(SB)/8, $0x3c635b6d3c635b6d
-DATA neonConstants<>+1104(SB)/8, $0x3d75fce13d75fce1
-DATA neonConstants<>+1112(SB)/8, $0x3d75fce13d75fce1
-DATA neonConstants<>+1120(SB)/8, $0x3e3172153e317215
-DATA neonConstants<>+1128(SB)/8, $0x3e3172153e317215
-DATA neonConstants<>+1136(SB)/8, $0x3e8000003e800000
-DATA neonConstants<>+1144(SB)/8, $0x3e8000003e800000
-DATA neonConstants<>+1152(SB)/8, $0x4120000041200000
-DATA neonConstants<>+1160(SB)/8, $0x4120000041200000
-DATA neonConstants<>+1168(SB)/8, $0xc038aa3bc038aa3b
-DATA neonConstants<>+1176(SB)/8, $0xc038aa3bc038aa3b
-DATA neonConstants<>+1184(SB)/8, $0x39214cff39214cff
-DATA neonConstants<>+1192(SB)/8, $0x39214cff39214cff
-DATA neonConstants<>+1200(SB)/8, $0x3aaf789f3aaf789f
-DATA neonConstants<>+1208(SB)/8, $0x3aaf789f3aaf789f
-DATA neonConstants<>+1216(SB)/8, $0x3c1d961d3c1d961d
-DATA neonConstants<>+1224(SB)/8, $0x3c1d961d3c1d961d
-DATA neonConstants<>+1232(SB)/8, $0x3d6357d23d6357d2
-DATA neonConstants<>+1240(SB)/8, $0x3d6357d23d6357d2
-DATA neonConstants<>+1248(SB)/8, $0x3e75fdef3e75fdef
-DATA neonConstants<>+1256(SB)/8, $0x3e75fdef3e75fdef
-DATA neonConstants<>+1264(SB)/8, $0x412851ec412851ec
-DATA neonConstants<>+1272(SB)/8, $0x412851ec412851ec
-DATA neonConstants<>+1280(SB)/8, $0xb5f10397b5f10397
-DATA neonConstants<>+1288(SB)/8, $0xb5f10397b5f10397
-DATA neonConstants<>+1296(SB)/8, $0x37e9a8a937e9a8a9
-DATA neonConstants<>+1304(SB)/8, $0x37e9a8a937e9a8a9
-DATA neonConstants<>+1312(SB)/8, $0xb90f4b2cb90f4b2c
-DATA neonConstants<>+1320(SB)/8, $0xb90f4b2cb90f4b2c
-DATA neonConstants<>+1328(SB)/8, $0xb97e2cf3b97e2cf3
-DATA neonConstants<>+1336(SB)/8, $0xb97e2cf3b97e2cf3
-DATA neonConstants<>+1344(SB)/8, $0x3beb506f3beb506f
-DATA neonConstants<>+1352(SB)/8, $0x3beb506f3beb506f
-DATA neonConstants<>+1360(SB)/8, $0xbd574c77bd574c77
-DATA neonConstants<>+1368(SB)/8, $0xbd574c77bd574c77
-DATA neonConstants<>+1376(SB)/8, $0xbeeb1b18beeb1b18
-DATA neonConstants<>+1384(SB)/8, $0xbeeb1b18beeb1b18
-DATA neonConstants<>+1392(SB)/8, $0xbf935776bf935776
-DATA neonConstants<>+1400(SB)/8, $0xbf935776bf935776
-DATA neonConstants<>+1408(SB)/8, $0xbf800000bf800000
-DATA neonConstants<>+1416(SB)/8, $0xbf800000bf800000
-DATA neonConstants<>+1424(SB)/8, $0x3b2decbd3b2decbd
-DATA neonConstants<>+1432(SB)/8, $0x3b2decbd3b2decbd
-DATA neonConstants<>+1440(SB)/8, $0x3c9e74593c9e7459
-DATA neonConstants<>+1448(SB)/8, $0x3c9e74593c9e7459
-DATA neonConstants<>+1456(SB)/8, $0x3de35b6d3de35b6d
-DATA neonConstants<>+1464(SB)/8, $0x3de35b6d3de35b6d
-DATA neonConstants<>+1472(SB)/8, $0x3ef5fce13ef5fce1
-DATA neonConstants<>+1480(SB)/8, $0x3ef5fce13ef5fce1
-DATA neonConstants<>+1488(SB)/8, $0x3fb172153fb17215
-DATA neonConstants<>+1496(SB)/8, $0x3fb172153fb17215
-DATA neonConstants<>+1504(SB)/8, $0x3d3727133d372713
-DATA neonConstants<>+1512(SB)/8, $0x3d3727133d372713
-DATA neonConstants<>+1520(SB)/8, $0xc25aeb96c25aeb96
-DATA neonConstants<>+1528(SB)/8, $0xc25aeb96c25aeb96
-DATA neonConstants<>+1536(SB)/8, $0x426021f5426021f5
-DATA neonConstants<>+1544(SB)/8, $0x426021f5426021f5
-DATA neonConstants<>+1552(SB)/8, $0xc0135761c0135761
-DATA neonConstants<>+1560(SB)/8, $0xc0135761c0135761
-DATA neonConstants<>+1568(SB)/8, $0x3bafd06d3bafd06d
-DATA neonConstants<>+1576(SB)/8, $0x3bafd06d3bafd06d
-DATA neonConstants<>+1584(SB)/8, $0xbcf651ccbcf651cc
-DATA neonConstants<>+1592(SB)/8, $0xbcf651ccbcf651cc
-DATA neonConstants<>+1600(SB)/8, $0x3da2383d3da2383d
-DATA neonConstants<>+1608(SB)/8, $0x3da2383d3da2383d
-DATA neonConstants<>+1616(SB)/8, $0xbe0cd7c7be0cd7c7
-DATA neonConstants<>+1624(SB)/8, $0xbe0cd7c7be0cd7c7
-DATA neonConstants<>+1632(SB)/8, $0x3e4422aa3e4422aa
-DATA neonConstants<>+1640(SB)/8, $0x3e4422aa3e4422aa
-DATA neonConstants<>+1648(SB)/8, $0xbe7e89b4be7e89b4
-DATA neonConstants<>+1656(SB)/8, $0xbe7e89b4be7e89b4
-DATA neonConstants<>+1664(SB)/8, $0x3eaa9aef3eaa9aef
-DATA neonConstants<>+1672(SB)/8, $0x3eaa9aef3eaa9aef
-DATA neonConstants<>+1680(SB)/8, $0xbeffff8abeffff8a
-DATA neonConstants<>+1688(SB)/8, $0xbeffff8abeffff8a
-DATA neonConstants<>+1696(SB)/8, $0x41a0000041a00000
-DATA neonConstants<>+1704(SB)/8, $0x41a0000041a00000
-DATA neonConstants<>+1712(SB)/8, $0xc1a00000c1a00000
-DATA neonConstants<>+1720(SB)/8, $0xc1a00000c1a00000
-GLOBL neonConstants<>(SB), RODATA|NOPTR, $1728
+DATA neonConstants<>+1024(SB)/8, $0x3b3f63823b3f6382
+DATA neonConstants<>+1032(SB)/8, $0x3b3f63823b3f6382
+DATA neonConstants<>+1040(SB)/8, $0xbc861315bc861315
+DATA neonConstants<>+1048(SB)/8, $0xbc861315bc861315
+DATA neonConstants<>+1056(SB)/8, $0x3d30fc5e3d30fc5e
+DATA neonConstants<>+1064(SB)/8, $0x3d30fc5e3d30fc5e
+DATA neonConstants<>+1072(SB)/8, $0xbd9aaa32bd9aaa32
+DATA neonConstants<>+1080(SB)/8, $0xbd9aaa32bd9aaa32
+DATA neonConstants<>+1088(SB)/8, $0x3dda6fff3dda6fff
+DATA neonConstants<>+1096(SB)/8, $0x3dda6fff3dda6fff
+DATA neonConstants<>+1104(SB)/8, $0xbe118559be118559
+DATA neonConstants<>+1112(SB)/8, $0xbe118559be118559
+DATA neonConstants<>+1120(SB)/8, $0x3e4cbc773e4cbc77
+DATA neonConstants<>+1128(SB)/8, $0x3e4cbc773e4cbc77
+DATA neonConstants<>+1136(SB)/8, $0xbeaaaa6ebeaaaa6e
+DATA neonConstants<>+1144(SB)/8, $0xbeaaaa6ebeaaaa6e
+DATA neonConstants<>+1152(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA neonConstants<>+1160(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA neonConstants<>+1168(SB)/8, $0x4b4000814b400081
+DATA neonConstants<>+1176(SB)/8, $0x4b4000814b400081
+DATA neonConstants<>+1184(SB)/8, $0x39adecbd39adecbd
+DATA neonConstants<>+1192(SB)/8, $0x39adecbd39adecbd
+DATA neonConstants<>+1200(SB)/8, $0x3b1e74593b1e7459
+DATA neonConstants<>+1208(SB)/8, $0x3b1e74593b1e7459
+DATA neonConstants<>+1216(SB)/8, $0x3c635b6d3c635b6d
+DATA neonConstants<>+1224(SB)/8, $0x3c635b6d3c635b6d
+DATA neonConstants<>+1232(SB)/8, $0x3d75fce13d75fce1
+DATA neonConstants<>+1240(SB)/8, $0x3d75fce13d75fce1
+DATA neonConstants<>+1248(SB)/8, $0x3e3172153e317215
+DATA neonConstants<>+1256(SB)/8, $0x3e3172153e317215
+DATA neonConstants<>+1264(SB)/8, $0x3e8000003e800000
+DATA neonConstants<>+1272(SB)/8, $0x3e8000003e800000
+DATA neonConstants<>+1280(SB)/8, $0x4120000041200000
+DATA neonConstants<>+1288(SB)/8, $0x4120000041200000
+DATA neonConstants<>+1296(SB)/8, $0xc038aa3bc038aa3b
+DATA neonConstants<>+1304(SB)/8, $0xc038aa3bc038aa3b
+DATA neonConstants<>+1312(SB)/8, $0x39214cff39214cff
+DATA neonConstants<>+1320(SB)/8, $0x39214cff39214cff
+DATA neonConstants<>+1328(SB)/8, $0x3aaf789f3aaf789f
+DATA neonConstants<>+1336(SB)/8, $0x3aaf789f3aaf789f
+DATA neonConstants<>+1344(SB)/8, $0x3c1d961d3c1d961d
+DATA neonConstants<>+1352(SB)/8, $0x3c1d961d3c1d961d
+DATA neonConstants<>+1360(SB)/8, $0x3d6357d23d6357d2
+DATA neonConstants<>+1368(SB)/8, $0x3d6357d23d6357d2
+DATA neonConstants<>+1376(SB)/8, $0x3e75fdef3e75fdef
+DATA neonConstants<>+1384(SB)/8, $0x3e75fdef3e75fdef
+DATA neonConstants<>+1392(SB)/8, $0x412851ec412851ec
+DATA neonConstants<>+1400(SB)/8, $0x412851ec412851ec
+DATA neonConstants<>+1408(SB)/8, $0xb5f10397b5f10397
+DATA neonConstants<>+1416(SB)/8, $0xb5f10397b5f10397
+DATA neonConstants<>+1424(SB)/8, $0x37e9a8a937e9a8a9
+DATA neonConstants<>+1432(SB)/8, $0x37e9a8a937e9a8a9
+DATA neonConstants<>+1440(SB)/8, $0xb90f4b2cb90f4b2c
+DATA neonConstants<>+1448(SB)/8, $0xb90f4b2cb90f4b2c
+DATA neonConstants<>+1456(SB)/8, $0xb97e2cf3b97e2cf3
+DATA neonConstants<>+1464(SB)/8, $0xb97e2cf3b97e2cf3
+DATA neonConstants<>+1472(SB)/8, $0x3beb506f3beb506f
+DATA neonConstants<>+1480(SB)/8, $0x3beb506f3beb506f
+DATA neonConstants<>+1488(SB)/8, $0xbd574c77bd574c77
+DATA neonConstants<>+1496(SB)/8, $0xbd574c77bd574c77
+DATA neonConstants<>+1504(SB)/8, $0xbeeb1b18beeb1b18
+DATA neonConstants<>+1512(SB)/8, $0xbeeb1b18beeb1b18
+DATA neonConstants<>+1520(SB)/8, $0xbf935776bf935776
+DATA neonConstants<>+1528(SB)/8, $0xbf935776bf935776
+DATA neonConstants<>+1536(SB)/8, $0xbf800000bf800000
+DATA neonConstants<>+1544(SB)/8, $0xbf800000bf800000
+DATA neonConstants<>+1552(SB)/8, $0x3b2decbd3b2decbd
+DATA neonConstants<>+1560(SB)/8, $0x3b2decbd3b2decbd
+DATA neonConstants<>+1568(SB)/8, $0x3c9e74593c9e7459
+DATA neonConstants<>+1576(SB)/8, $0x3c9e74593c9e7459
+DATA neonConstants<>+1584(SB)/8, $0x3de35b6d3de35b6d
+DATA neonConstants<>+1592(SB)/8, $0x3de35b6d3de35b6d
+DATA neonConstants<>+1600(SB)/8, $0x3ef5fce13ef5fce1
+DATA neonConstants<>+1608(SB)/8, $0x3ef5fce13ef5fce1
+DATA neonConstants<>+1616(SB)/8, $0x3fb172153fb17215
+DATA neonConstants<>+1624(SB)/8, $0x3fb172153fb17215
+DATA neonConstants<>+1632(SB)/8, $0x3d3727133d372713
+DATA neonConstants<>+1640(SB)/8, $0x3d3727133d372713
+DATA neonConstants<>+1648(SB)/8, $0xc25aeb96c25aeb96
+DATA neonConstants<>+1656(SB)/8, $0xc25aeb96c25aeb96
+DATA neonConstants<>+1664(SB)/8, $0x426021f5426021f5
+DATA neonConstants<>+1672(SB)/8, $0x426021f5426021f5
+DATA neonConstants<>+1680(SB)/8, $0xc0135761c0135761
+DATA neonConstants<>+1688(SB)/8, $0xc0135761c0135761
+DATA neonConstants<>+1696(SB)/8, $0x3bafd06d3bafd06d
+DATA neonConstants<>+1704(SB)/8, $0x3bafd06d3bafd06d
+DATA neonConstants<>+1712(SB)/8, $0xbcf651ccbcf651cc
+DATA neonConstants<>+1720(SB)/8, $0xbcf651ccbcf651cc
+DATA neonConstants<>+1728(SB)/8, $0x3da2383d3da2383d
+DATA neonConstants<>+1736(SB)/8, $0x3da2383d3da2383d
+DATA neonConstants<>+1744(SB)/8, $0xbe0cd7c7be0cd7c7
+DATA neonConstants<>+1752(SB)/8, $0xbe0cd7c7be0cd7c7
+DATA neonConstants<>+1760(SB)/8, $0x3e4422aa3e4422aa
+DATA neonConstants<>+1768(SB)/8, $0x3e4422aa3e4422aa
+DATA neonConstants<>+1776(SB)/8, $0xbe7e89b4be7e89b4
+DATA neonConstants<>+1784(SB)/8, $0xbe7e89b4be7e89b4
+DATA neonConstants<>+1792(SB)/8, $0x3eaa9aef3eaa9aef
+DATA neonConstants<>+1800(SB)/8, $0x3eaa9aef3eaa9aef
+DATA neonConstants<>+1808(SB)/8, $0xbeffff8abeffff8a
+DATA neonConstants<>+1816(SB)/8, $0xbeffff8abeffff8a
+DATA neonConstants<>+1824(SB)/8, $0x41a0000041a00000
+DATA neonConstants<>+1832(SB)/8, $0x41a0000041a00000
+DATA neonConstants<>+1840(SB)/8, $0xc1a00000c1a00000
+DATA neonConstants<>+1848(SB)/8, $0xc1a00000c1a00000
+GLOBL neonConstants<>(SB), RODATA|NOPTR, $1856

@@ -19,6 +19,7 @@ func portableKernels[F Float]() kernels[F] {
 		erf:        eachWide[F](math.Erf),
 		sin:        eachWide[F](math.Sin),
 		cos:        eachWide[F](math.Cos),
+		atan:       eachWide[F](math.Atan),
 		relu:       each(func(x F) F { return max(x, 0) }),
 		sigmoid:    eachWide[F](sigmoid),
 		tanh:       eachWide[F](math.Tanh),

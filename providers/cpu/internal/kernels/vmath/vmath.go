@@ -40,9 +40,9 @@ type (
 
 // kernels is everything that one instruction set implements for one type.
 type kernels[F Float] struct {
-	neg, abs, sqrt, reciprocal, floor, ceil, round unary[F]
-	exp, log, erf, sin, cos, relu, sigmoid, tanh   unary[F]
-	add, sub, mul, div, min, max, prelu            binaryOp[F]
+	neg, abs, sqrt, reciprocal, floor, ceil, round     unary[F]
+	exp, log, erf, sin, cos, atan, relu, sigmoid, tanh unary[F]
+	add, sub, mul, div, min, max, prelu                binaryOp[F]
 
 	activations [kinds]activationKernel[F]
 
@@ -93,6 +93,7 @@ var (
 	Erf        = best.erf
 	Sin        = best.sin
 	Cos        = best.cos
+	Atan       = best.atan
 	Relu       = best.relu
 	Sigmoid    = best.sigmoid
 	Tanh       = best.tanh
