@@ -100,26 +100,6 @@ func (k *gather) Run(c *backend.Call) error {
 	return err
 }
 
-type gatherElements struct {
-	gatherer gatherer
-	perElement
-}
-
-func (k *gatherElements) Plan(c *backend.Call) error {
-	c.Require(1, nil)
-	k.plan(axisOf(c, c.In[0].Rank()), c.In[0], c.In[1].Dims)
-	reserveOffsets(c.Team)
-	return nil
-}
-
-func (k *gatherElements) Run(c *backend.Call) error {
-	err := k.load(c, []int{k.size})
-	if err == nil {
-		k.gatherer.gatherItems(c, k, 1)
-	}
-	return err
-}
-
 type gatherND struct {
 	gatherer
 	byTuples

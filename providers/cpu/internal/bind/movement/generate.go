@@ -30,9 +30,28 @@ func writeRange(c *backend.Call) error {
 }
 
 func writeSteps[T realNumber, Wide int64 | float64](c *backend.Call, out []T, start, delta Wide) {
-	for i := range out {
-		c.Team.PollAt(i)
-		out[i] = T(start + Wide(Wide(i)*delta)) //nolint:unconvert // it forbids a fused multiply-add
+	for from := 0; from < len(out); from += chunk {
+		c.Team.Poll()
+		part := out[from:min(from+chunk, len(out))]
+		if whole := Wide(1)/2 == 0; whole {
+			countUp(part, T(start+Wide(from)*delta), T(delta))
+			continue
+		}
+		for i := range part {
+			part[i] = T(start + Wide(Wide(from+i)*delta)) //nolint:unconvert // it forbids a fused multiply-add
+		}
+	}
+}
+
+// countUp takes four elements at a time, since the loop would otherwise cost more than its stores.
+func countUp[T realNumber](out []T, value, delta T) {
+	i := 0
+	for ; i+4 <= len(out); i, value = i+4, value+4*delta {
+		four := out[i : i+4 : i+4]
+		four[0], four[1], four[2], four[3] = value, value+delta, value+2*delta, value+3*delta
+	}
+	for ; i < len(out); i, value = i+1, value+delta {
+		out[i] = value
 	}
 }
 

@@ -2,11 +2,13 @@ package movement
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/base/dims"
 	"github.com/ortgo/ortgo/internal/base/strided"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/fold"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -16,47 +18,68 @@ type locator interface {
 	locate(first int, offsets []int)
 }
 
+type index interface{ int32 | int64 }
+
 // indices are the elements of a dense operand of either index type.
 type indices struct {
 	narrow []int32
 	wide   []int64
 }
 
-// load takes an operand of tuples, and checks them against the sizes of the axes that they index.
-func (x *indices) load(c *backend.Call, sizes []int) error {
-	o := c.In[1]
+func (x *indices) take(o *ir.Operand) {
 	if o.DType == tensor.Int32 {
 		x.narrow = ir.Data[int32](o)
+	} else {
+		x.wide = ir.Data[int64](o)
+	}
+}
+
+// load takes an operand of tuples, and checks them against the sizes of the axes that they index.
+func (x *indices) load(c *backend.Call, sizes []int) error {
+	x.take(c.In[1])
+	if x.narrow != nil {
 		return checkIndices(c, x.narrow, sizes)
 	}
-	x.wide = ir.Data[int64](o)
 	return checkIndices(c, x.wide, sizes)
 }
 
-func checkIndices[T int32 | int64](c *backend.Call, values []T, sizes []int) error {
-	for place, size := range sizes {
-		for i := place; i < len(values); i += len(sizes) {
-			c.Team.PollAt(i)
-			if uint64(int64(values[i])+int64(size)) >= 2*uint64(size) {
-				return fmt.Errorf("index %d, at position %d of the indices, is out of range for an axis of size %d", values[i], i, size)
+func checkIndices[T index](c *backend.Call, values []T, sizes []int) error {
+	if len(sizes) == 0 {
+		return nil
+	}
+	// Vector kernels clear a stretch whose indices would all suit the smallest axis.
+	kernels, least, stretch := fold.For[T](), int64(slices.Min(sizes)), 2048*len(sizes)
+	for from := 0; from < len(values); from += stretch {
+		c.Team.Poll()
+		part := values[from:min(from+stretch, len(values))]
+		if len(part) >= 32 && int64(kernels.Largest(part)) < least && int64(kernels.Smallest(part)) >= -least {
+			continue
+		}
+		for place, size := range sizes {
+			for i := place; i < len(part); i += len(sizes) {
+				if uint64(int64(part[i])+int64(size)) >= 2*uint64(size) {
+					return fmt.Errorf("index %d, at position %d of the indices, is out of range for an axis of size %d", part[i], from+i, size)
+				}
 			}
 		}
 	}
 	return nil
 }
 
-// at returns a checked index, counted from the start of its axis.
-func (x *indices) at(i, size int) int {
-	var index int
-	if x.narrow != nil {
-		index = int(x.narrow[i])
-	} else {
-		index = int(x.wide[i])
-	}
+// fromStart counts a checked index from the start of its axis.
+func fromStart(index, size int) int {
 	if index < 0 {
 		index += size
 	}
 	return index
+}
+
+// at returns a checked index, counted from the start of its axis.
+func (x *indices) at(i, size int) int {
+	if x.narrow != nil {
+		return fromStart(int(x.narrow[i]), size)
+	}
+	return fromStart(int(x.wide[i]), size)
 }
 
 // alongAxis finds the same count indices in each of the outer slices of dense data.
@@ -100,16 +123,34 @@ func (l *perElement) plan(axis int, data *ir.Operand, shape []int) {
 	l.rows.Remove(0)
 }
 
-func (l *perElement) locate(first int, offsets []int) {
+// eachRow cuts a range of indices where rows end. With each part it gives the offset that an index of 0 would have first.
+func (l *perElement) eachRow(first, end int, do func(first, end, start int)) {
 	var row [2]int
 	cursor, col := l.rows.Seek(first/l.length, row[:]), first%l.length
-	for i := range offsets {
-		offsets[i] = row[1] + col*l.step + l.at(first+i, l.size)*l.stride
-		col++
-		if col == l.length {
-			col = 0
-			cursor.Next(row[:])
+	for first < end {
+		last := min(first+l.length-col, end)
+		do(first, last, row[1]+col*l.step)
+		cursor.Next(row[:])
+		first, col = last, 0
+	}
+}
+
+func (l *perElement) locate(first int, offsets []int) {
+	l.eachRow(first, first+len(offsets), func(from, end, start int) {
+		if l.narrow != nil {
+			locateRow(l, offsets[from-first:], start, l.narrow[from:end])
+		} else {
+			locateRow(l, offsets[from-first:], start, l.wide[from:end])
 		}
+	})
+}
+
+func locateRow[I index](l *perElement, offsets []int, start int, places []I) {
+	size, stride, step := l.size, l.stride, l.step
+	offsets = offsets[:len(places)]
+	for i, place := range places {
+		offsets[i] = start + fromStart(int(place), size)*stride
+		start += step
 	}
 }
 

@@ -26,7 +26,7 @@ func init() {
 		"ScatterND":       bind.Strided[scatterND],
 		"TensorScatter":   bind.Strided[tensorScatter],
 		"Compress":        bind.Dense[compress],
-		"NonZero":         bind.Simple(nonZero),
+		"NonZero":         prepareNonZero,
 		"Trilu":           bind.Dense[trilu],
 		"EyeLike":         prepareEyeLike,
 		"OneHot":          bind.Dense[oneHot],

@@ -9,10 +9,7 @@ func (k *gather) ReleaseOperands() {
 	k.indices.release()
 }
 
-func (k *gatherElements) ReleaseOperands() {
-	k.gatherer.release()
-	k.indices.release()
-}
+func (k *gatherElements) ReleaseOperands() { k.indices.release() }
 
 func (k *gatherND) ReleaseOperands() {
 	k.gatherer.release()

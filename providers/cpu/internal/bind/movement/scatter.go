@@ -51,10 +51,23 @@ func (p *scatterer) place(c *backend.Call, updates *ir.Operand, to locator, leng
 				reducers[updates.DType](p.reduction, dst, src.at(from), offsets, count)
 				continue
 			}
-			for i, offset := range offsets {
-				dst.copyIn(offset, src, from+i*length, count)
+			switch {
+			case length == 1 && dst.size == 4:
+				placeEach[[4]byte](dst.base, src.at(from), offsets)
+			case length == 1 && dst.size == 8 && !dst.text:
+				placeEach[[8]byte](dst.base, src.at(from), offsets)
+			default:
+				for i, offset := range offsets {
+					dst.copyIn(offset, src, from+i*length, count)
+				}
 			}
 		}
+	}
+}
+
+func placeEach[T any](dst, updates unsafe.Pointer, offsets []int) {
+	for i, update := range run[T](updates, len(offsets)) {
+		*(*T)(unsafe.Add(dst, offsets[i]*int(unsafe.Sizeof(update)))) = update
 	}
 }
 
@@ -99,6 +112,12 @@ func addOrMultiply[T complex64 | complex128](reduction string, a, b T) T {
 // reduceReal is reduceWith(combine) without a call for each element.
 func reduceReal[T realNumber](reduction string, dst memory, updates unsafe.Pointer, offsets []int, length int) {
 	all := run[T](updates, len(offsets)*length)
+	if length == 1 && reduction == "add" { // as in the message passing of graph networks
+		for i, update := range all {
+			*(*T)(dst.at(offsets[i])) += update
+		}
+		return
+	}
 	for item, offset := range offsets {
 		out := run[T](dst.at(offset), length)
 		for i, update := range all[item*length:][:length] {

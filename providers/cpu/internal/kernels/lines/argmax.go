@@ -1,7 +1,11 @@
 package lines
 
 import (
+	"math"
+	"slices"
+
 	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/fold"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
@@ -46,11 +50,15 @@ func extremes[F vmath.Float](b *Block, maxima []F, smallest bool) {
 	}
 }
 
+// extreme is the largest or smallest element. That of nothing is an infinity.
 func extreme[F vmath.Float](x []F, smallest bool) F {
-	if smallest {
-		return vmath.Smallest(x)
+	switch {
+	case len(x) > 0:
+		return fold.For[F]().Extreme(smallest)(x)
+	case smallest:
+		return F(math.Inf(1))
 	}
-	return vmath.Largest(x)
+	return F(math.Inf(-1))
 }
 
 func (k *ArgExtreme[T]) Do(b *Block) {
@@ -71,33 +79,26 @@ func (k *ArgExtreme[T]) beats(challenger, holder T) bool {
 }
 
 func (k *ArgExtreme[T]) find(team *pool.Team, x []T) int {
-	values, vectors := float32s(x)
-	if !vectors {
-		at := 0
-		for i, v := range x {
-			team.PollAt(i)
-			if k.beats(v, x[at]) {
-				at = i
-			}
-		}
-		return at
-	}
 	// Vector kernels find the winning value, and the stretch in which to look for it.
 	const stretch = 128
 	var first, end int
-	var winner float32
+	var winner T
+	best := fold.For[T]().Extreme(k.Smallest)
 	for from := 0; from < len(x); from += stretch {
 		team.PollAt(from / stretch)
 		to := min(from+stretch, len(x))
-		if challenger := extreme(values[from:to], k.Smallest); from == 0 || k.beats(T(challenger), T(winner)) {
+		if challenger := best(x[from:to]); from == 0 || k.beats(challenger, winner) {
 			first, end, winner = from, to, challenger
 		}
+	}
+	if !k.Last && !isNaN(winner) {
+		return first + slices.Index(x[first:end], winner)
 	}
 	at, step := first, 1
 	if k.Last {
 		at, step = end-1, -1
 	}
-	for values[at] != winner && !isNaN(values[at]) {
+	for x[at] != winner && !isNaN(x[at]) {
 		at += step
 	}
 	return at

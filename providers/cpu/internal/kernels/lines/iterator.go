@@ -24,6 +24,7 @@ type Needs struct {
 	Nanoseconds float64 // for each element
 	AnyOrder    bool    // the order within a line does not matter
 	Transposed  bool    // the kernel can also take a block Transposed
+	InRuns      bool    // the kernel can also take a block whose lines of X are in Runs
 	PerLine     int     // bytes for each line of a block that is not Transposed
 	Spare       int     // bytes for each line of a block that is Transposed
 	Scratch     int     // bytes for a block that is not Transposed
@@ -36,6 +37,8 @@ type Block struct {
 	// The rows of a parameter that all lines share may then have a single element.
 	Transposed    bool
 	Lines, Length int // Length is the first operand's
+	// Runs is 0 unless each line of X is so many dense runs, runStride bytes apart. Its row is then the first.
+	Runs, runStride int
 
 	views               [maxOperands]view
 	scratchRow, perLine unsafe.Pointer
@@ -88,16 +91,16 @@ type Iterator struct {
 	along    []bool
 	operands []operand // those in use, X first
 
-	kernel             Kernel
-	team               *pool.Team
-	outer              strided.Iter // over blocks
-	lines, block       int          // along outer's first axis, in all and in a block
-	doTransposed       bool
-	spareAt, perLineAt int
-	nanoseconds        float64
-	blocks             []Block // one for each thread
-	data               [maxOperands]unsafe.Pointer
-	shape, staged      []int // scratch for planning
+	kernel               Kernel
+	team                 *pool.Team
+	outer                strided.Iter // over blocks
+	lines, block         int          // along outer's first axis, in all and in a block
+	doTransposed, inRuns bool
+	spareAt, perLineAt   int
+	nanoseconds          float64
+	blocks               []Block // one for each thread
+	data                 [maxOperands]unsafe.Pointer
+	shape, staged        []int // scratch for planning
 }
 
 type operand struct {
@@ -193,6 +196,9 @@ func (w *Iterator) Plan(team *pool.Team, kernel Kernel) {
 	for i := range w.operands {
 		w.planLine(&w.operands[i], w.outer.Stride(0, i), needs)
 	}
+	x := &w.operands[0]
+	w.inRuns = needs.InRuns && !w.doTransposed && length > 0 && x.inner.Rank() == 2 && x.step == 1 && x.chunk >= shortLine && x.chunk <= chunk
+	x.direct = x.direct || w.inRuns
 	w.block = w.blockSize(length, count, team.Size())
 	w.outer.Block(0, w.block)
 
@@ -222,6 +228,9 @@ func (w *Iterator) blockSize(length, count, threads int) int {
 		share := (count + threads - 1) / threads
 		block = min(max(block, 256), share+vectorLines-1)
 		block = max(block-block%vectorLines, vectorLines)
+	case w.inRuns:
+		// The same run of neighbouring lines tends to be adjacent in memory.
+		block = min(4*blockElements/x.chunk, (count+threads-1)/threads)
 	case !x.direct && x.next == 1:
 		block = max(block, vectorLines)
 	}
@@ -300,6 +309,9 @@ func (t *iteratorTask) DoRange(first, end, thread int) {
 	w := (*Iterator)(t)
 	b, local := &w.blocks[thread], w.team.Local(thread)
 	*b = Block{team: w.team, Transposed: w.doTransposed, Length: w.operands[0].length, scratchRow: unsafe.Add(local, w.spareAt), perLine: unsafe.Add(local, w.perLineAt)}
+	if x := &w.operands[0]; w.inRuns {
+		b.Runs, b.runStride = x.inner.Dim(1), x.inner.Stride(1, 1)*x.size
+	}
 	var room [maxOperands]int
 	offsets := room[:len(w.operands)]
 	cursor := w.outer.Seek(first, offsets)

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/fold"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
@@ -48,7 +49,8 @@ func (k *Reduce[F]) Needs(length int) Needs {
 	if k.Op == LogSumExp {
 		return Needs{Nanoseconds: 0.5, AnyOrder: true, Scratch: expScratch[F](length)}
 	}
-	return Needs{Nanoseconds: 0.1, AnyOrder: true, Transposed: k.Op != L1, PerLine: sizeOf[F](), Spare: sizeOf[F]()}
+	plain := k.Op <= LogTotal || k.Op == Largest || k.Op == Smallest
+	return Needs{Nanoseconds: 0.1, AnyOrder: true, Transposed: k.Op != L1, InRuns: plain, PerLine: 8, Spare: sizeOf[F]()}
 }
 
 func (k *Reduce[F]) Do(b *Block) {
@@ -56,7 +58,18 @@ func (k *Reduce[F]) Do(b *Block) {
 		k.doTransposed(b)
 		return
 	}
-	if k.Op <= LogTotal && b.Length <= chunk {
+	if b.Runs > 0 {
+		k.inRuns(b)
+		return
+	}
+	if (k.Op == Largest || k.Op == Smallest) && b.Length > 0 && b.Length <= chunk {
+		extreme := fold.For[F]().Extreme(k.Op == Smallest)
+		for i := range b.Lines {
+			row[F](b, Y, i)[0] = extreme(row[F](b, X, i))
+		}
+		return
+	}
+	if k.Op <= LogTotal && b.Length <= chunk && sizeOf[F]() == 4 {
 		sums := perLine[F](b, 0)
 		x, stride := rowsOf[F](b, X)
 		vmath.SumRows(sums, x, b.Length, stride)
@@ -67,6 +80,36 @@ func (k *Reduce[F]) Do(b *Block) {
 	}
 	for i := range b.Lines {
 		row[F](b, Y, i)[0] = F(k.line(b, row[F](b, X, i)))
+	}
+}
+
+func (k *Reduce[F]) inRuns(b *Block) {
+	results, width := perLine[float64](b, 0), b.Length/b.Runs
+	kernels := fold.For[F]()
+	of, start := kernels.Sum, 0.0
+	switch k.Op {
+	case Largest:
+		of, start = kernels.Largest, math.Inf(-1)
+	case Smallest:
+		of, start = kernels.Smallest, math.Inf(1)
+	}
+	fill(results, start)
+	for at := range b.Runs {
+		b.team.Poll()
+		first := unsafe.Add(b.views[X].base, at*b.runStride)
+		for i := range results {
+			switch value := float64(of(unsafe.Slice((*F)(unsafe.Add(first, i*b.views[X].stride)), width))); k.Op {
+			case Largest:
+				results[i] = max(results[i], value)
+			case Smallest:
+				results[i] = min(results[i], value)
+			default:
+				results[i] += value
+			}
+		}
+	}
+	for i, result := range results {
+		row[F](b, Y, i)[0] = F(k.Op.finish(result, b.Length))
 	}
 }
 
@@ -125,7 +168,7 @@ func total[F vmath.Float](team *pool.Team, x []F, op Reduction) (sum float64) {
 		case L1:
 			sum += float64(vmath.SumAbs(part))
 		default:
-			sum += float64(vmath.Sum(part))
+			sum += float64(fold.For[F]().Sum(part))
 		}
 	}
 	return sum
@@ -210,18 +253,16 @@ func (k *ReduceIntegers[T]) line(team *pool.Team, x []T) (result T) {
 		result = 1
 	}
 	for from := 0; from < len(x); from += chunk {
-		result = k.fold(result, chunkAt(team, x, from))
+		result = k.include(result, chunkAt(team, x, from))
 	}
 	return result
 }
 
-// fold takes more elements into a result that is exact.
-func (k *ReduceIntegers[T]) fold(result T, x []T) T {
+// include takes more elements into a result that is exact.
+func (k *ReduceIntegers[T]) include(result T, x []T) T {
 	switch k.Op {
 	case Total:
-		for _, v := range x {
-			result += v
-		}
+		result += fold.For[T]().Sum(x)
 	case SumSquares:
 		for _, v := range x {
 			result += v * v
@@ -234,13 +275,9 @@ func (k *ReduceIntegers[T]) fold(result T, x []T) T {
 			result += v
 		}
 	case Largest:
-		for _, v := range x {
-			result = max(result, v)
-		}
+		result = max(result, fold.For[T]().Largest(x))
 	case Smallest:
-		for _, v := range x {
-			result = min(result, v)
-		}
+		result = min(result, fold.For[T]().Smallest(x))
 	case Product:
 		for _, v := range x {
 			result *= v

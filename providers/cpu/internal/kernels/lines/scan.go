@@ -39,23 +39,44 @@ func (k *Scan[T]) Do(b *Block) {
 		k.doTransposed(b)
 		return
 	}
-	product, exclusive := k.Product, k.Exclusive
 	for i := range b.Lines {
 		x, y := row[T](b, X, i), row[T](b, Y, i)
-		for running, j, step := k.scanOrder(len(x)); uint(j) < uint(len(x)); j += step {
-			b.team.PollAt(j)
-			before := running
-			if product {
-				running *= x[j]
-			} else {
-				running += x[j]
+		running, _, _ := k.scanOrder(len(x))
+		for done := 0; done < len(x); done += chunk {
+			pollBefore(b.team, len(x))
+			from, to := done, min(done+chunk, len(x))
+			if k.Reverse {
+				from, to = len(x)-to, len(x)-from
 			}
-			y[j] = running
-			if exclusive {
-				y[j] = before
-			}
+			running = k.along(y[from:to], x[from:to], running)
 		}
 	}
+}
+
+// along carries a running value through a chunk of a line.
+func (k *Scan[T]) along(y, x []T, running T) T {
+	y = y[:len(x)]
+	if *k == (Scan[T]{}) {
+		for j, v := range x {
+			running += v
+			y[j] = running
+		}
+		return running
+	}
+	product, exclusive := k.Product, k.Exclusive
+	for _, j, step := k.scanOrder(len(x)); uint(j) < uint(len(x)); j += step {
+		before := running
+		if product {
+			running *= x[j]
+		} else {
+			running += x[j]
+		}
+		y[j] = running
+		if exclusive {
+			y[j] = before
+		}
+	}
+	return running
 }
 
 func (k *Scan[T]) doTransposed(b *Block) {

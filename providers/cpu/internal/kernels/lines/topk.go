@@ -2,8 +2,11 @@ package lines
 
 import (
 	"math"
+	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/fold"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/radix"
 )
 
 // Indices is TopK's int64 output.
@@ -13,7 +16,15 @@ const Indices = Y + 1
 // elements the earlier comes first, and NaN counts as larger than any number.
 type TopK[T Number] struct{ Smallest bool }
 
-func (k *TopK[T]) Needs(int) Needs { return Needs{Nanoseconds: 3} }
+// sortable reports whether it pays to sort a whole line of which much is wanted, and takes little memory.
+func sortable(length int) bool { return length >= 256 && length <= 1<<14 }
+
+func (k *TopK[T]) Needs(length int) Needs {
+	if _, single := float32s[T](nil); single && sortable(length) {
+		return Needs{Nanoseconds: 3, Scratch: 2 * length * int(unsafe.Sizeof(radix.Item{}))}
+	}
+	return Needs{Nanoseconds: 3}
+}
 
 func (k *TopK[T]) Do(b *Block) {
 	for i := range b.Lines {
@@ -22,7 +33,11 @@ func (k *TopK[T]) Do(b *Block) {
 		switch {
 		case len(y) == 0:
 		case single && len(x) < math.MaxInt32:
-			chooseByKeys(b.team, places, values, k.Smallest)
+			if sortable(len(x)) && 6*len(y) >= len(x) {
+				chooseBySorting(b, places, values, k.Smallest)
+			} else {
+				chooseByKeys(b.team, places, values, k.Smallest)
+			}
 			for j, place := range places {
 				b.team.PollAt(j)
 				y[j] = x[place]
@@ -47,6 +62,16 @@ func rankKey(value float32, place int, smallest bool) int64 {
 	return int64(bits)<<32 | int64(math.MaxInt32-place)
 }
 
+func chooseBySorting(b *Block, places []int64, x []float32, smallest bool) {
+	items := scratch[radix.Item](b, 2*len(x))
+	for i, value := range x {
+		items[i] = radix.Item{Key: uint64(math.MaxInt32 - rankKey(value, i, smallest)>>32), Place: i}
+	}
+	for i, item := range radix.Sort(b.team, items[:len(x)], items[len(x):])[:len(places)] {
+		places[i] = int64(item.Place)
+	}
+}
+
 // chooseByKeys is heap.choose for float32, whose keys are compared without branches.
 func chooseByKeys(team *pool.Team, keys []int64, x []float32, smallest bool) {
 	for i := range keys {
@@ -58,10 +83,11 @@ func chooseByKeys(team *pool.Team, keys []int64, x []float32, smallest bool) {
 		siftDownKey(keys, i, keys[i])
 	}
 	const stretch = 64
+	extreme := fold.For[float32]().Extreme(smallest)
 	for from := len(keys); from < len(x); from += stretch {
 		team.PollAt(from | (stretch - 1))
 		part := x[from:min(from+stretch, len(x))]
-		if best := extreme(part, smallest); !isNaN(best) && rankKey(best, from, smallest) < keys[0] {
+		if best := extreme(part); !isNaN(best) && rankKey(best, from, smallest) < keys[0] {
 			continue
 		}
 		worst := x[math.MaxInt32-int32(keys[0])]
