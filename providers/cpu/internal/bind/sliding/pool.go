@@ -7,6 +7,7 @@ import (
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/internal/opspec/window"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/planar"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/stencil"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -56,10 +57,16 @@ func (p *pooling) work() (pixels int, nanoseconds float64) {
 
 type stencilPool struct {
 	pooling
-	stencil stencil.Plan
+	stencil  stencil.Plan
+	planes   inPlanes
+	isPlanar bool
 }
 
-func (k *stencilPool) plan(c *backend.Call, op stencil.Operation, divisor stencil.Divisor) error {
+func (k *stencilPool) plan(c *backend.Call, alongRows planar.Operation, op stencil.Operation, divisor stencil.Divisor) error {
+	k.isPlanar = k.planes.plan(c, alongRows)
+	if k.isPlanar {
+		return nil
+	}
 	if err := k.Plan(c); err != nil {
 		return err
 	}
@@ -69,6 +76,10 @@ func (k *stencilPool) plan(c *backend.Call, op stencil.Operation, divisor stenci
 }
 
 func (k *stencilPool) Run(c *backend.Call) error {
+	if k.isPlanar {
+		k.planes.run(c)
+		return nil
+	}
 	k.stencil.In, k.stencil.Out = ir.Data[float32](c.In[0]), ir.Data[float32](c.Out[0])
 	k.stencil.Run()
 	return nil
@@ -79,13 +90,13 @@ type (
 	average32 struct{ stencilPool }
 )
 
-func (k *max32) Plan(c *backend.Call) error { return k.plan(c, stencil.Max, stencil.One) }
+func (k *max32) Plan(c *backend.Call) error { return k.plan(c, planar.Max, stencil.Max, stencil.One) }
 
 func (k *average32) Plan(c *backend.Call) error {
 	if c.Flag("count_include_pad") {
-		return k.plan(c, stencil.Sum, stencil.PaddedTaps)
+		return k.plan(c, planar.PaddedMean, stencil.Sum, stencil.PaddedTaps)
 	}
-	return k.plan(c, stencil.Sum, stencil.InsideTaps)
+	return k.plan(c, planar.Mean, stencil.Sum, stencil.InsideTaps)
 }
 
 func prepareMax32(n *ir.Node) (backend.Binding, error) {
@@ -147,12 +158,33 @@ func (k *maxPool[T]) DoRange(first, end, _ int) {
 				in = k.columnMajor(in)
 			}
 			where := indices[pixel*k.channels:][:len(largest)]
-			for i, value := range values {
-				if best := largest[i]; where[i] < 0 || value > best || value != value && best == best { // the first NaN wins
-					largest[i], where[i] = value, int64((image*k.channels+i)*inPixels+in)
+			place := int64(image*k.channels*inPixels + in)
+			if where[0] < 0 { // the first tap
+				copy(largest, values)
+				for i := range where {
+					where[i] = place + int64(i*inPixels)
 				}
+				return
 			}
+			keepLarger(largest, where, values, place, int64(inPixels))
 		})
+	}
+}
+
+// keepLarger takes the values that are larger, with their places. The first NaN wins.
+func keepLarger[T ordered](largest []T, where []int64, values []T, place, step int64) {
+	largest, where = largest[:len(values)], where[:len(values)]
+	for i, value := range values {
+		// Written to compile without a branch, which could not be predicted.
+		best, chosen := largest[i], where[i]
+		candidate := place
+		if best != best {
+			candidate = chosen
+		}
+		if !(value <= best) {
+			chosen = candidate
+		}
+		largest[i], where[i], place = max(best, value), chosen, place+step
 	}
 }
 

@@ -7,7 +7,11 @@ func (k *convKernel) ReleaseOperands() {
 
 func (k *separableKernel) ReleaseOperands() { k.plan.ReleaseOperands() }
 
-func (k *stencilPool) ReleaseOperands() { k.stencil.ReleaseOperands() }
+func (k *stencilPool) ReleaseOperands() {
+	k.stencil.ReleaseOperands()
+	k.planes.sliding.ReleaseOperands()
+	k.planes.iterator.ReleaseOperands()
+}
 
 func (k *joinedKernel) ReleaseOperands() {
 	for _, part := range k.parts {

@@ -1,4 +1,4 @@
-// Package sliding binds convolution and pooling. Its kernels keep the channels innermost.
+// Package sliding binds convolution and pooling. Its kernels keep the channels innermost, except those that pool planes.
 package sliding
 
 import (

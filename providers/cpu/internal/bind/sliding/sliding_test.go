@@ -31,6 +31,7 @@ func converted[From, To float32 | float64](t *tensor.Tensor) *tensor.Tensor {
 func TestFloat32AgreesWithFloat64(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	x := mt.Random(rng, 2, 6, 7, 8)
+	deep, broad := mt.Random(rng, 2, 11, 7, 8), mt.Random(rng, 1, 9, 5, 50) // pooled along channels, and along rows
 	window := mt.Attrs{"kernel_shape": []int{3, 2}, "strides": []int{2, 3}, "pads": []int{1, 0, 1, 1}, "ceil_mode": 1}
 	counting := mt.Attrs{"kernel_shape": []int{2, 4}, "auto_pad": "SAME_LOWER", "count_include_pad": 1}
 	for _, c := range []mt.Case{
@@ -40,6 +41,8 @@ func TestFloat32AgreesWithFloat64(t *testing.T) {
 		single("ConvTranspose", mt.Attrs{"strides": []int{2, 2}, "output_shape": []int{16, 16}}, "y", x, mt.Random(rng, 6, 2, 3, 3)),
 		single("MaxPool", window, "y", x), single("AveragePool", window, "y", x), single("AveragePool", counting, "y", x),
 		single("LpPool", window, "y", x), single("GlobalMaxPool", nil, "y", x), single("GlobalAveragePool", nil, "y", x),
+		single("MaxPool", window, "y", deep), single("AveragePool", window, "y", deep), single("AveragePool", counting, "y", deep),
+		single("MaxPool", window, "y", broad), single("AveragePool", counting, "y", broad), single("GlobalAveragePool", nil, "y", broad),
 	} {
 		wide := mt.Case{Nodes: c.Nodes, Inputs: mt.Tensors{}}
 		for name, value := range c.Inputs {
