@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ortgo/ortgo/internal/backend"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/dgemm"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/matmul"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -11,6 +12,7 @@ import (
 // batched multiplies by a right operand that is not a constant float32 matrix.
 type batched struct {
 	product matmul.Product
+	doubles dgemm.Product
 	addend  stretch
 }
 
@@ -45,19 +47,25 @@ func (k *batched) Plan(c *backend.Call) error {
 	} else {
 		p.C.Strides = append(p.C.Strides, 0)
 	}
-	k.joinRows(c, axes)
+	sizes := k.joinRows(c, axes)
 	p.Alpha, p.Accumulate = alphaOf(c.Node), len(c.In) > 2 && c.In[2] != nil
 	if p.Accumulate {
 		k.addend.plan(c, 2)
 	}
-	if out.DType == tensor.Float32 {
+	switch out.DType {
+	case tensor.Float32:
 		c.ReserveScratch(p.Prepare(c.Team))
+	case tensor.Float64:
+		d := &k.doubles
+		d.M, d.N, d.K, d.Alpha, d.Accumulate = p.M, p.N, p.K, float64(p.Alpha), p.Accumulate
+		d.Prepare(c.Team, sizes, p.A.Strides, p.B.Strides, p.C.Strides)
 	}
 	return nil
 }
 
 // joinRows makes one taller product of the members that share their right operand and lie one after another.
-func (k *batched) joinRows(c *backend.Call, axes int) {
+// It returns the sizes of the batch that is left.
+func (k *batched) joinRows(c *backend.Call, axes int) []int {
 	p := &k.product
 	sizes := append(c.Temp[0][:0], c.Out[0].Dims[:axes]...)
 	for axis := axes - 1; axis >= 0 && p.B.Strides[axis] == 0; axis-- {
@@ -71,6 +79,7 @@ func (k *batched) joinRows(c *backend.Call, axes int) {
 	}
 	c.Temp[0] = sizes
 	p.Set(sizes, &p.B)
+	return sizes
 }
 
 func (k *batched) Run(c *backend.Call) error {
@@ -83,7 +92,7 @@ func (k *batched) Run(c *backend.Call) error {
 	case tensor.Float32:
 		p.Run(c.Scratch())
 	case tensor.Float64:
-		matmul.Plain[float64]{Problem: &p.Problem}.Run(c.Team)
+		k.doubles.Run(p.A.Data, p.B.Data, p.C.Data)
 	case tensor.Int32, tensor.Uint32:
 		matmul.Plain[int32]{Problem: &p.Problem}.Run(c.Team)
 	default:

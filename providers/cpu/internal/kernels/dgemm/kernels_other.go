@@ -1,0 +1,7 @@
+//go:build !amd64 || noasm
+
+package dgemm
+
+import "github.com/ortgo/ortgo/internal/platform/isa"
+
+func withAssembly(sets map[isa.Set]kernel) map[isa.Set]kernel { return sets }
