@@ -28,6 +28,9 @@ type gridSample[F resample.Float] struct {
 	sampler resample.Sampler
 	corners bool
 	points  int // in each image of the output
+
+	bilinear   bilinearGrid[F]
+	isBilinear bool
 }
 
 func (k *gridSample[F]) Plan(c *backend.Call) error {
@@ -41,30 +44,51 @@ func (k *gridSample[F]) Plan(c *backend.Call) error {
 	case padding == "reflection":
 		k.sampler.Edge = resample.MirrorAtRim
 	}
-	return k.place(c, k.sampler.Width())
+	x := c.In[0]
+	k.isBilinear = !k.sampler.Nearest && !k.sampler.Cubic && x.Rank() == 4 && x.Count() > 0 && x.DType == c.In[1].DType
+	var err error
+	if k.isBilinear && x.Dims[1] < fewChannels {
+		err = k.placeAs(c, nil, k.sampler.Width())
+	} else {
+		err = k.place(c, k.sampler.Width())
+	}
+	if err != nil || !k.isBilinear {
+		return err
+	}
+	k.bilinear.gridSample = k
+	return k.bilinear.plan(c)
 }
 
 func (k *gridSample[F]) Run(c *backend.Call) error {
 	points := c.In[0].Dims[0] * k.points
+	if k.isBilinear {
+		c.Team.Split(&k.bilinear, points, float64(points)*float64(10+k.channels/4))
+		return nil
+	}
 	c.Team.Split(k, points, float64(points)*float64(40+k.channels*k.sampler.Width()/4))
 	return nil
 }
 
+// mapping says where a coordinate g lies on an axis of n pixels: at (g + 1)·scale + shift.
+func (k *gridSample[F]) mapping(n int) (scale, shift float64) {
+	if k.corners {
+		return float64(n-1) / 2, 0
+	}
+	return float64(n) / 2, -0.5
+}
+
 // coordinate turns an element of the grid into a place on an axis of n pixels.
 func (k *gridSample[F]) coordinate(element, n int) float64 {
-	span, shift := float64(n), -0.5
-	if k.corners {
-		span, shift = span-1, 0
-	}
+	scale, shift := k.mapping(n)
 	grid := k.call.In[1]
 	if grid.DType == tensor.Float64 {
-		return (*(*float64)(unsafe.Add(grid.Ptr(), 8*element))+1)*span/2 + shift
+		return (*(*float64)(unsafe.Add(grid.Ptr(), 8*element))+1)*scale + shift
 	}
 	g := *(*float32)(unsafe.Add(grid.Ptr(), 4*element))
 	if k.sampler.Nearest { // a tie that the grid's own precision sees is a tie
-		return float64(float32((g+1)*float32(span)))/2 + shift
+		return float64(float32((g+1)*float32(scale))) + shift
 	}
-	return (float64(g)+1)*span/2 + shift
+	return (float64(g)+1)*scale + shift
 }
 
 func (k *gridSample[F]) DoRange(first, end, thread int) {
@@ -127,6 +151,7 @@ func affineGrid[F resample.Float](c *backend.Call) error {
 	meter := c.Team.Meter()
 	for row := range out[0] * rows {
 		meter.Advance(20 + width*rank)
+		var starts, slopes [3]float64
 		for part := range rank {
 			weights := theta[(row/rows*rank+part)*(rank+1):]
 			base := float64(weights[rank])
@@ -134,10 +159,20 @@ func affineGrid[F resample.Float](c *backend.Call) error {
 				start, step := spacing(out[rank-axis])
 				base += float64(weights[axis]) * (start + step*float64(rest%out[rank-axis]))
 			}
-			for i := range width {
-				y[(row*width+i)*rank+part] = F(base + float64(weights[0])*(left+across*float64(i)))
-			}
+			starts[part], slopes[part] = base+float64(weights[0])*left, float64(weights[0])*across
 		}
+		ramp(y[row*width*rank:][:width*rank], rank, &starts, &slopes)
 	}
 	return nil
+}
+
+// ramp fills a row with evenly spaced points of two or three coordinates.
+func ramp[F resample.Float](row []F, rank int, starts, slopes *[3]float64) {
+	x, y, z, dx, dy, dz := starts[0], starts[1], starts[2], slopes[0], slopes[1], slopes[2]
+	for i, steps := 0, 0.0; i+1 < len(row); i, steps = i+rank, steps+1 {
+		row[i], row[i+1] = F(x+dx*steps), F(y+dy*steps)
+		if rank == 3 {
+			row[i+2] = F(z + dz*steps)
+		}
+	}
 }

@@ -34,11 +34,16 @@ type thread[F resample.Float] struct {
 
 // place asks for the layouts, and makes room for points of up to width taps along each axis.
 func (p *pixels[F]) place(c *backend.Call, width int) error {
+	p.order = dims.ChannelsLast(p.order, c.In[0].Rank())
+	return p.placeAs(c, p.order, width)
+}
+
+// placeAs is place for any order of the image and the output.
+func (p *pixels[F]) placeAs(c *backend.Call, order []int, width int) error {
 	x := c.In[0].Dims
 	p.call, p.kernels, p.sizes, p.channels, p.image = c, resample.For[F](), x[2:], x[1], dims.Count(x[1:])
-	p.order = dims.ChannelsLast(p.order, len(x))
-	c.Require(0, p.order)
-	c.Arrange(0, p.order)
+	c.Require(0, order)
+	c.Arrange(0, order)
 	for i := 1; i < len(c.In); i++ {
 		c.Require(i, nil)
 	}
