@@ -125,7 +125,7 @@ func TestBatchesDoNotChangeAnswers(t *testing.T) {
 }
 
 func TestPlan(t *testing.T) {
-	lengths := []int{10, 500, 11, 2000, 10, 480, 490, 100}
+	lengths := []int{10, 500, 11, 2000, 10, 480, 495, 100}
 	for _, c := range []struct {
 		feed feed
 		want string

@@ -68,7 +68,7 @@ func TestCommands(t *testing.T) {
 		{"runn", 2, "", "Did you mean"},
 		{"run", 2, "", "name one .onnx file"},
 		{"run MODEL --nope", 2, "", "ortgo run --help"},
-		{"inspect cases/right", 1, "", `name the .onnx file in it, such as "model.onnx"`},
+		{"inspect cases/right", 0, "model.onnx", ""},
 		{"run a.npy", 1, "", "not an ONNX model but a NumPy array"},
 		{"bench SET/input_0.pb", 1, "", "not an ONNX model but a tensor"},
 		{"run MODEL --threads 0", 2, "", "at least 1"},
