@@ -57,6 +57,9 @@ func (p *Plan) Prepare(team *pool.Team, s Shape, batch int, axes []window.Axis, 
 	p.transformed = p.winograd.prepare(p, s, batch, axes)
 	if p.transformed {
 		axes, problem.K, problem.MC = p.winograd.axes[:], points*s.Depth, p.winograd.blockTiles
+		if ceilDiv(s.Columns, p.strip) >= team.Size() { // weights this large should be read as seldom as can be
+			problem.Height = problem.MC
+		}
 		kernels.WeightBytes, kernels.OpsPerNano = 2, kernels.OpsPerNano/2
 	} else {
 		problem.MC = min(problem.MC, int(longestCall/kernels.Nanoseconds(blockRows, problem.K, p.strip)*blockRows))
