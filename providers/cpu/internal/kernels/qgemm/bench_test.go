@@ -21,6 +21,7 @@ func BenchmarkLayer(b *testing.B) {
 		{56, 1, 1, 1, 64, 256, "bytes"}, {56, 1, 1, 1, 64, 256, "added"}, {28, 1, 1, 1, 128, 512, "added"}, {14, 1, 1, 1, 256, 1024, "added"},
 		{56, 3, 1, 1, 64, 64, "bytes"}, {28, 3, 1, 1, 128, 128, "bytes"}, {14, 3, 1, 1, 256, 256, "bytes"}, {7, 3, 1, 1, 512, 512, "bytes"},
 		{112, 7, 2, 1, 3, 64, "bytes"}, {112, 1, 1, 1, 16, 96, "bytes"}, {56, 3, 1, 144, 1, 144, "bytes"}, {112, 3, 1, 32, 1, 32, "bytes"},
+		{14, 3, 1, 384, 1, 384, "bytes"},
 	} {
 		b.Run(fmt.Sprintf("side%d/window%d/%dto%d/%s", c.side, c.window, c.groups*c.depth, c.columns, c.result), func(b *testing.B) {
 			axis := window.Axis{In: c.side * c.stride, Out: c.side, Kernel: c.window, Stride: c.stride, Dilation: 1, PadBefore: c.window / 2}

@@ -15,8 +15,8 @@ const (
 	tileOut = 4
 	points  = tileIn * tileIn
 
-	weightsPerTile = 4 << 10 // each so many pairs of channels call for another tile, to be worth their memory
-	mostTiles      = 3 * tileRows
+	weightsPerTile = 8 << 10 // each so many pairs of channels call for another tile, to be worth their memory
+	mostTiles      = 9 * tileRows
 	productBytes   = points * stepBytes // of one tile and panel
 )
 
@@ -79,13 +79,17 @@ func (q *winograd) prepare(p *Plan, s Shape, batch int, axes []window.Axis) bool
 		return false
 	}
 	q.Plan, q.height, q.width, q.held = p, axes[0].Out, axes[1].Out, sized(q.held, p.team.Size())
-	q.blockTiles = mostTiles
+	// A small block stays in the second-level cache beside weights that fit there. A large one spares passes over others.
+	q.blockTiles = mostTiles / 3
+	if 2*len(q.weights) > 2*blockBytes && s.Depth <= 512 {
+		q.blockTiles = mostTiles
+	}
 	q.inputStride = 2*points*s.Depth + stepBytes // the extra line spreads tiles over the cache's sets
 	q.pixels = sized(q.pixels, q.blockTiles*tileOut)
 	for i := range q.pixels {
 		q.pixels[i] = 4 * i * p.strip
 	}
-	p.team.Reserve(q.blockTiles * (q.inputStride + 4*(points+tileOut*tileOut)*p.strip))
+	p.team.Reserve(min(q.blockTiles, batch*q.axes[0].Out*q.axes[1].Out) * (q.inputStride + 4*(points+tileOut*tileOut)*p.strip))
 	return true
 }
 
