@@ -49,7 +49,10 @@ func main() {
 		f.transformInput()
 		f.transformOutput()
 	}
-	if !hasDot {
+	if hasDot {
+		f.depthwise(1)
+		f.depthwise(2)
+	} else {
 		f.packGroup("packGroupAVX2", false)
 		f.packGroup("packCentredGroupAVX2", true)
 	}

@@ -253,3 +253,13 @@ func winogradInputAVX512(job *winogradJob)
 //
 //go:noescape
 func winogradOutputAVX512(job *winogradJob)
+
+// depthwiseU8Stride1AVX512VNNI convolves by a 3×3 window, a vector at a time down some lines.
+//
+//go:noescape
+func depthwiseU8Stride1AVX512VNNI(job *depthwiseJob)
+
+// depthwiseU8Stride2AVX512VNNI convolves by a 3×3 window, a vector at a time down some lines.
+//
+//go:noescape
+func depthwiseU8Stride2AVX512VNNI(job *depthwiseJob)

@@ -63,3 +63,13 @@ func gemmI16Tile5x16AVXVNNI(job *winogradJob)
 //
 //go:noescape
 func gemmI16Tile6x16AVXVNNI(job *winogradJob)
+
+// depthwiseU8Stride1AVXVNNI convolves by a 3×3 window, a vector at a time down some lines.
+//
+//go:noescape
+func depthwiseU8Stride1AVXVNNI(job *depthwiseJob)
+
+// depthwiseU8Stride2AVXVNNI convolves by a 3×3 window, a vector at a time down some lines.
+//
+//go:noescape
+func depthwiseU8Stride2AVXVNNI(job *depthwiseJob)

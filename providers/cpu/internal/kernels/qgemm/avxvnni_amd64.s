@@ -4703,3 +4703,463 @@ pairs2:
 	MOVQ       DX, winogradJob_ahead+0(DI)
 	VZEROUPPER
 	RET
+
+// func depthwiseU8Stride1AVXVNNI(job *depthwiseJob)
+// Requires: AVX, AVX2, FMA3
+TEXT ·depthwiseU8Stride1AVXVNNI(SB), NOSPLIT, $0-8
+	MOVQ job+0(FP), DI
+	MOVQ depthwiseJob_table+0(DI), AX
+	MOVQ depthwiseJob_data+0(DI), BX
+	MOVQ depthwiseJob_out+0(DI), CX
+	MOVQ depthwiseJob_channels+0(DI), R8
+	MOVQ depthwiseJob_count+0(DI), R9
+
+vectors1:
+	MOVQ       BX, DX
+	MOVQ       CX, SI
+	MOVQ       depthwiseJob_lines+0(DI), R10
+	VMOVUPS    (DX), Y12
+	VPUNPCKLBW (DX)(R8*1), Y12, Y12
+	VMOVUPS    (DX)(R8*2), Y13
+	VPUNPCKLBW Y13, Y13, Y13
+	VPUNPCKLWD Y13, Y12, Y14
+	VMOVUPS    384(AX), Y0
+
+	// VPDPBUSD (AX), Y14, Y0
+	LONG       $0x500de2c4
+	BYTE       $0x44
+	BYTE       $0x20
+	BYTE       $0x00
+	VPUNPCKHWD Y13, Y12, Y14
+	VMOVUPS    416(AX), Y1
+
+	// VPDPBUSD 32(AX), Y14, Y1
+	LONG       $0x500de2c4
+	BYTE       $0x4c
+	BYTE       $0x20
+	BYTE       $0x20
+	VMOVUPS    (DX), Y12
+	VPUNPCKHBW (DX)(R8*1), Y12, Y12
+	VMOVUPS    (DX)(R8*2), Y13
+	VPUNPCKHBW Y13, Y13, Y13
+	VPUNPCKLWD Y13, Y12, Y14
+	VMOVUPS    448(AX), Y2
+
+	// VPDPBUSD 64(AX), Y14, Y2
+	LONG       $0x500de2c4
+	BYTE       $0x54
+	BYTE       $0x20
+	BYTE       $0x40
+	VPUNPCKHWD Y13, Y12, Y14
+	VMOVUPS    480(AX), Y3
+
+	// VPDPBUSD 96(AX), Y14, Y3
+	LONG       $0x500de2c4
+	BYTE       $0x5c
+	BYTE       $0x20
+	BYTE       $0x60
+	ADDQ       depthwiseJob_dataPitch+0(DI), DX
+	VMOVUPS    (DX), Y12
+	VPUNPCKLBW (DX)(R8*1), Y12, Y12
+	VMOVUPS    (DX)(R8*2), Y13
+	VPUNPCKLBW Y13, Y13, Y13
+	VPUNPCKLWD Y13, Y12, Y14
+	VMOVUPS    Y0, Y4
+
+	// VPDPBUSD 128(AX), Y14, Y4
+	LONG    $0x500de2c4
+	LONG    $0x008020a4
+	BYTE    $0x00
+	BYTE    $0x00
+	VMOVUPS 384(AX), Y0
+
+	// VPDPBUSD (AX), Y14, Y0
+	LONG       $0x500de2c4
+	BYTE       $0x44
+	BYTE       $0x20
+	BYTE       $0x00
+	VPUNPCKHWD Y13, Y12, Y14
+	VMOVUPS    Y1, Y5
+
+	// VPDPBUSD 160(AX), Y14, Y5
+	LONG    $0x500de2c4
+	LONG    $0x00a020ac
+	BYTE    $0x00
+	BYTE    $0x00
+	VMOVUPS 416(AX), Y1
+
+	// VPDPBUSD 32(AX), Y14, Y1
+	LONG       $0x500de2c4
+	BYTE       $0x4c
+	BYTE       $0x20
+	BYTE       $0x20
+	VMOVUPS    (DX), Y12
+	VPUNPCKHBW (DX)(R8*1), Y12, Y12
+	VMOVUPS    (DX)(R8*2), Y13
+	VPUNPCKHBW Y13, Y13, Y13
+	VPUNPCKLWD Y13, Y12, Y14
+	VMOVUPS    Y2, Y6
+
+	// VPDPBUSD 192(AX), Y14, Y6
+	LONG    $0x500de2c4
+	LONG    $0x00c020b4
+	BYTE    $0x00
+	BYTE    $0x00
+	VMOVUPS 448(AX), Y2
+
+	// VPDPBUSD 64(AX), Y14, Y2
+	LONG       $0x500de2c4
+	BYTE       $0x54
+	BYTE       $0x20
+	BYTE       $0x40
+	VPUNPCKHWD Y13, Y12, Y14
+	VMOVUPS    Y3, Y7
+
+	// VPDPBUSD 224(AX), Y14, Y7
+	LONG    $0x500de2c4
+	LONG    $0x00e020bc
+	BYTE    $0x00
+	BYTE    $0x00
+	VMOVUPS 480(AX), Y3
+
+	// VPDPBUSD 96(AX), Y14, Y3
+	LONG $0x500de2c4
+	BYTE $0x5c
+	BYTE $0x20
+	BYTE $0x60
+	ADDQ depthwiseJob_dataPitch+0(DI), DX
+
+lines2:
+	VMOVUPS    (DX), Y12
+	VPUNPCKLBW (DX)(R8*1), Y12, Y12
+	VMOVUPS    (DX)(R8*2), Y13
+	VPUNPCKLBW Y13, Y13, Y13
+	VPUNPCKLWD Y13, Y12, Y14
+	VMOVUPS    Y4, Y8
+
+	// VPDPBUSD 256(AX), Y14, Y8
+	LONG    $0x500d62c4
+	LONG    $0x01002084
+	BYTE    $0x00
+	BYTE    $0x00
+	VMOVUPS Y0, Y4
+
+	// VPDPBUSD 128(AX), Y14, Y4
+	LONG    $0x500de2c4
+	LONG    $0x008020a4
+	BYTE    $0x00
+	BYTE    $0x00
+	VMOVUPS 384(AX), Y0
+
+	// VPDPBUSD (AX), Y14, Y0
+	LONG       $0x500de2c4
+	BYTE       $0x44
+	BYTE       $0x20
+	BYTE       $0x00
+	VPUNPCKHWD Y13, Y12, Y14
+	VMOVUPS    Y5, Y9
+
+	// VPDPBUSD 288(AX), Y14, Y9
+	LONG    $0x500d62c4
+	LONG    $0x0120208c
+	BYTE    $0x00
+	BYTE    $0x00
+	VMOVUPS Y1, Y5
+
+	// VPDPBUSD 160(AX), Y14, Y5
+	LONG    $0x500de2c4
+	LONG    $0x00a020ac
+	BYTE    $0x00
+	BYTE    $0x00
+	VMOVUPS 416(AX), Y1
+
+	// VPDPBUSD 32(AX), Y14, Y1
+	LONG       $0x500de2c4
+	BYTE       $0x4c
+	BYTE       $0x20
+	BYTE       $0x20
+	VMOVUPS    (DX), Y12
+	VPUNPCKHBW (DX)(R8*1), Y12, Y12
+	VMOVUPS    (DX)(R8*2), Y13
+	VPUNPCKHBW Y13, Y13, Y13
+	VPUNPCKLWD Y13, Y12, Y14
+	VMOVUPS    Y6, Y10
+
+	// VPDPBUSD 320(AX), Y14, Y10
+	LONG    $0x500d62c4
+	LONG    $0x01402094
+	BYTE    $0x00
+	BYTE    $0x00
+	VMOVUPS Y2, Y6
+
+	// VPDPBUSD 192(AX), Y14, Y6
+	LONG    $0x500de2c4
+	LONG    $0x00c020b4
+	BYTE    $0x00
+	BYTE    $0x00
+	VMOVUPS 448(AX), Y2
+
+	// VPDPBUSD 64(AX), Y14, Y2
+	LONG       $0x500de2c4
+	BYTE       $0x54
+	BYTE       $0x20
+	BYTE       $0x40
+	VPUNPCKHWD Y13, Y12, Y14
+	VMOVUPS    Y7, Y11
+
+	// VPDPBUSD 352(AX), Y14, Y11
+	LONG    $0x500d62c4
+	LONG    $0x0160209c
+	BYTE    $0x00
+	BYTE    $0x00
+	VMOVUPS Y3, Y7
+
+	// VPDPBUSD 224(AX), Y14, Y7
+	LONG    $0x500de2c4
+	LONG    $0x00e020bc
+	BYTE    $0x00
+	BYTE    $0x00
+	VMOVUPS 480(AX), Y3
+
+	// VPDPBUSD 96(AX), Y14, Y3
+	LONG        $0x500de2c4
+	BYTE        $0x5c
+	BYTE        $0x20
+	BYTE        $0x60
+	ADDQ        depthwiseJob_dataPitch+0(DI), DX
+	VCVTDQ2PS   Y8, Y8
+	VMOVUPS     512(AX), Y14
+	VFMADD213PS 640(AX), Y14, Y8
+	VCVTPS2DQ   Y8, Y8
+	VCVTDQ2PS   Y9, Y9
+	VMOVUPS     544(AX), Y14
+	VFMADD213PS 672(AX), Y14, Y9
+	VCVTPS2DQ   Y9, Y9
+	VCVTDQ2PS   Y10, Y10
+	VMOVUPS     576(AX), Y14
+	VFMADD213PS 704(AX), Y14, Y10
+	VCVTPS2DQ   Y10, Y10
+	VCVTDQ2PS   Y11, Y11
+	VMOVUPS     608(AX), Y14
+	VFMADD213PS 736(AX), Y14, Y11
+	VCVTPS2DQ   Y11, Y11
+	VPACKSSDW   Y9, Y8, Y8
+	VPADDSW     768(AX), Y8, Y8
+	VPACKSSDW   Y11, Y10, Y10
+	VPADDSW     768(AX), Y10, Y10
+	VPACKUSWB   Y10, Y8, Y8
+	VPMAXUB     800(AX), Y8, Y8
+	VPMINUB     832(AX), Y8, Y8
+	VXORPS      864(AX), Y8, Y8
+	VMOVUPS     Y8, (SI)
+	ADDQ        depthwiseJob_outPitch+0(DI), SI
+	DECQ        R10
+	JNE         lines2
+	ADDQ        depthwiseJob_dataStep+0(DI), BX
+	ADDQ        depthwiseJob_outStep+0(DI), CX
+	DECQ        R9
+	JNE         vectors1
+	VZEROUPPER
+	RET
+
+// func depthwiseU8Stride2AVXVNNI(job *depthwiseJob)
+// Requires: AVX, AVX2, FMA3
+TEXT ·depthwiseU8Stride2AVXVNNI(SB), NOSPLIT, $0-8
+	MOVQ job+0(FP), DI
+	MOVQ depthwiseJob_table+0(DI), AX
+	MOVQ depthwiseJob_data+0(DI), BX
+	MOVQ depthwiseJob_out+0(DI), CX
+	MOVQ depthwiseJob_channels+0(DI), R8
+	MOVQ depthwiseJob_count+0(DI), R9
+
+vectors1:
+	MOVQ       BX, DX
+	MOVQ       CX, SI
+	MOVQ       depthwiseJob_lines+0(DI), R10
+	VMOVUPS    (DX), Y12
+	VPUNPCKLBW (DX)(R8*1), Y12, Y12
+	VMOVUPS    (DX)(R8*2), Y13
+	VPUNPCKLBW Y13, Y13, Y13
+	VPUNPCKLWD Y13, Y12, Y14
+	VMOVUPS    384(AX), Y0
+
+	// VPDPBUSD (AX), Y14, Y0
+	LONG       $0x500de2c4
+	BYTE       $0x44
+	BYTE       $0x20
+	BYTE       $0x00
+	VPUNPCKHWD Y13, Y12, Y14
+	VMOVUPS    416(AX), Y1
+
+	// VPDPBUSD 32(AX), Y14, Y1
+	LONG       $0x500de2c4
+	BYTE       $0x4c
+	BYTE       $0x20
+	BYTE       $0x20
+	VMOVUPS    (DX), Y12
+	VPUNPCKHBW (DX)(R8*1), Y12, Y12
+	VMOVUPS    (DX)(R8*2), Y13
+	VPUNPCKHBW Y13, Y13, Y13
+	VPUNPCKLWD Y13, Y12, Y14
+	VMOVUPS    448(AX), Y2
+
+	// VPDPBUSD 64(AX), Y14, Y2
+	LONG       $0x500de2c4
+	BYTE       $0x54
+	BYTE       $0x20
+	BYTE       $0x40
+	VPUNPCKHWD Y13, Y12, Y14
+	VMOVUPS    480(AX), Y3
+
+	// VPDPBUSD 96(AX), Y14, Y3
+	LONG $0x500de2c4
+	BYTE $0x5c
+	BYTE $0x20
+	BYTE $0x60
+	ADDQ depthwiseJob_dataPitch+0(DI), DX
+
+lines2:
+	VMOVUPS    (DX), Y12
+	VPUNPCKLBW (DX)(R8*1), Y12, Y12
+	VMOVUPS    (DX)(R8*2), Y13
+	VPUNPCKLBW Y13, Y13, Y13
+	VPUNPCKLWD Y13, Y12, Y14
+	VMOVUPS    Y0, Y4
+
+	// VPDPBUSD 128(AX), Y14, Y4
+	LONG       $0x500de2c4
+	LONG       $0x008020a4
+	BYTE       $0x00
+	BYTE       $0x00
+	VPUNPCKHWD Y13, Y12, Y14
+	VMOVUPS    Y1, Y5
+
+	// VPDPBUSD 160(AX), Y14, Y5
+	LONG       $0x500de2c4
+	LONG       $0x00a020ac
+	BYTE       $0x00
+	BYTE       $0x00
+	VMOVUPS    (DX), Y12
+	VPUNPCKHBW (DX)(R8*1), Y12, Y12
+	VMOVUPS    (DX)(R8*2), Y13
+	VPUNPCKHBW Y13, Y13, Y13
+	VPUNPCKLWD Y13, Y12, Y14
+	VMOVUPS    Y2, Y6
+
+	// VPDPBUSD 192(AX), Y14, Y6
+	LONG       $0x500de2c4
+	LONG       $0x00c020b4
+	BYTE       $0x00
+	BYTE       $0x00
+	VPUNPCKHWD Y13, Y12, Y14
+	VMOVUPS    Y3, Y7
+
+	// VPDPBUSD 224(AX), Y14, Y7
+	LONG       $0x500de2c4
+	LONG       $0x00e020bc
+	BYTE       $0x00
+	BYTE       $0x00
+	ADDQ       depthwiseJob_dataPitch+0(DI), DX
+	VMOVUPS    (DX), Y12
+	VPUNPCKLBW (DX)(R8*1), Y12, Y12
+	VMOVUPS    (DX)(R8*2), Y13
+	VPUNPCKLBW Y13, Y13, Y13
+	VPUNPCKLWD Y13, Y12, Y14
+	VMOVUPS    Y4, Y8
+
+	// VPDPBUSD 256(AX), Y14, Y8
+	LONG    $0x500d62c4
+	LONG    $0x01002084
+	BYTE    $0x00
+	BYTE    $0x00
+	VMOVUPS 384(AX), Y0
+
+	// VPDPBUSD (AX), Y14, Y0
+	LONG       $0x500de2c4
+	BYTE       $0x44
+	BYTE       $0x20
+	BYTE       $0x00
+	VPUNPCKHWD Y13, Y12, Y14
+	VMOVUPS    Y5, Y9
+
+	// VPDPBUSD 288(AX), Y14, Y9
+	LONG    $0x500d62c4
+	LONG    $0x0120208c
+	BYTE    $0x00
+	BYTE    $0x00
+	VMOVUPS 416(AX), Y1
+
+	// VPDPBUSD 32(AX), Y14, Y1
+	LONG       $0x500de2c4
+	BYTE       $0x4c
+	BYTE       $0x20
+	BYTE       $0x20
+	VMOVUPS    (DX), Y12
+	VPUNPCKHBW (DX)(R8*1), Y12, Y12
+	VMOVUPS    (DX)(R8*2), Y13
+	VPUNPCKHBW Y13, Y13, Y13
+	VPUNPCKLWD Y13, Y12, Y14
+	VMOVUPS    Y6, Y10
+
+	// VPDPBUSD 320(AX), Y14, Y10
+	LONG    $0x500d62c4
+	LONG    $0x01402094
+	BYTE    $0x00
+	BYTE    $0x00
+	VMOVUPS 448(AX), Y2
+
+	// VPDPBUSD 64(AX), Y14, Y2
+	LONG       $0x500de2c4
+	BYTE       $0x54
+	BYTE       $0x20
+	BYTE       $0x40
+	VPUNPCKHWD Y13, Y12, Y14
+	VMOVUPS    Y7, Y11
+
+	// VPDPBUSD 352(AX), Y14, Y11
+	LONG    $0x500d62c4
+	LONG    $0x0160209c
+	BYTE    $0x00
+	BYTE    $0x00
+	VMOVUPS 480(AX), Y3
+
+	// VPDPBUSD 96(AX), Y14, Y3
+	LONG        $0x500de2c4
+	BYTE        $0x5c
+	BYTE        $0x20
+	BYTE        $0x60
+	ADDQ        depthwiseJob_dataPitch+0(DI), DX
+	VCVTDQ2PS   Y8, Y8
+	VMOVUPS     512(AX), Y14
+	VFMADD213PS 640(AX), Y14, Y8
+	VCVTPS2DQ   Y8, Y8
+	VCVTDQ2PS   Y9, Y9
+	VMOVUPS     544(AX), Y14
+	VFMADD213PS 672(AX), Y14, Y9
+	VCVTPS2DQ   Y9, Y9
+	VCVTDQ2PS   Y10, Y10
+	VMOVUPS     576(AX), Y14
+	VFMADD213PS 704(AX), Y14, Y10
+	VCVTPS2DQ   Y10, Y10
+	VCVTDQ2PS   Y11, Y11
+	VMOVUPS     608(AX), Y14
+	VFMADD213PS 736(AX), Y14, Y11
+	VCVTPS2DQ   Y11, Y11
+	VPACKSSDW   Y9, Y8, Y8
+	VPADDSW     768(AX), Y8, Y8
+	VPACKSSDW   Y11, Y10, Y10
+	VPADDSW     768(AX), Y10, Y10
+	VPACKUSWB   Y10, Y8, Y8
+	VPMAXUB     800(AX), Y8, Y8
+	VPMINUB     832(AX), Y8, Y8
+	VXORPS      864(AX), Y8, Y8
+	VMOVUPS     Y8, (SI)
+	ADDQ        depthwiseJob_outPitch+0(DI), SI
+	DECQ        R10
+	JNE         lines2
+	ADDQ        depthwiseJob_dataStep+0(DI), BX
+	ADDQ        depthwiseJob_outStep+0(DI), CX
+	DECQ        R9
+	JNE         vectors1
+	VZEROUPPER
+	RET

@@ -27,8 +27,8 @@ type axis struct {
 	padded, pitch int // the length with padding, and the bytes from one position to the next
 }
 
-func (in *input) prepare(s Shape, batch int, axes []window.Axis, flip uint8) (workspace int) {
-	in.channels, in.flip, in.staged = s.Groups*s.Depth, flip, 0
+func (in *input) prepare(team *pool.Team, s Shape, batch int, axes []window.Axis, flip uint8) (workspace int) {
+	in.team, in.channels, in.flip, in.staged = team, s.Groups*s.Depth, flip, 0
 	in.axes = append(in.axes[:0], axis{Axis: window.Axis{In: batch, Out: batch, Kernel: 1, Stride: 1, Dilation: 1}})
 	if pixels, even := pointwise(axes); even {
 		in.axes[0].In, in.axes[0].Out, axes = batch*pixels, batch*pixels, nil
@@ -93,26 +93,32 @@ func (in *input) locate(starts []int, row int) {
 }
 
 // stage returns the bytes that kernels read.
-func (in *input) stage(team *pool.Team, data, workspace []byte, zero uint8) []byte {
+func (in *input) stage(workspace []byte) []byte {
 	if in.staged == 0 {
-		return data
+		return in.data
 	}
-	in.team, in.data, in.workspace, in.zero = team, data, workspace[:in.staged], zero
+	in.workspace = workspace[:in.staged]
 	if bytes := in.staged - groupDepth; bytes > 0 {
-		team.Split(in, bytes/(in.axes[len(in.axes)-1].padded*in.channels), float64(bytes)/30)
+		in.team.Split(in, bytes/(in.axes[len(in.axes)-1].padded*in.channels), float64(bytes)/30)
 	}
 	return in.workspace
 }
 
 // DoRange stages lines along the last axis.
 func (in *input) DoRange(first, end, _ int) {
+	padded := in.axes[len(in.axes)-1].padded * in.channels
+	in.stageLines(in.workspace[first*padded:end*padded], first)
+}
+
+// stageLines fills some memory with whole lines.
+func (in *input) stageLines(lines []byte, first int) {
 	const longestRun = 1 << 20
 	last := &in.axes[len(in.axes)-1]
 	before, length, padded := last.PadBefore*in.channels, last.In*in.channels, last.padded*in.channels
 	meter := in.team.Meter()
-	for line := first; line < end; line++ {
+	for line := first; len(lines) > 0; line, lines = line+1, lines[padded:] {
 		meter.Advance(50)
-		dst := in.workspace[line*padded:][:padded]
+		dst := lines[:padded]
 		source, inside := in.sourceLine(line)
 		if !inside {
 			quant.Fill(in.team, dst, in.zero)

@@ -122,6 +122,10 @@ type kernelSet struct {
 	masked     bool
 	prefetches int // for each record of a panel
 
+	// For 3×3 depthwise layers, by stride-1; nil without a dot product of unsigned and signed bytes.
+	depthwise      [2]func(*depthwiseJob)
+	depthwiseBytes int // in a vector
+
 	// For Winograd's method; nil where it does not pay.
 	transformInput, transformOutput func(*winogradJob)
 	wordTiles                       [][tileRows]func(*winogradJob)

@@ -12,10 +12,12 @@ func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
 	sets[isa.AVXVNNI] = &kernelSet{
 		Descriptor: describe(isa.AVXVNNI, width, 450), tiles: tilesAVXVNNI, packGroup: packGroupAVX2, prefetches: 1,
 		transformInput: winogradInputAVX2, transformOutput: winogradOutputAVX2, wordTiles: wordTilesAVXVNNI,
+		depthwise: [...]func(*depthwiseJob){depthwiseU8Stride1AVXVNNI, depthwiseU8Stride2AVXVNNI}, depthwiseBytes: 32,
 	}
 	sets[isa.AVX512VNNI] = &kernelSet{
 		Descriptor: describe(isa.AVX512VNNI, 4*width, 900), tiles: tilesAVX512VNNI, packGroup: packGroupAVX2, masked: true, prefetches: 2,
 		transformInput: winogradInputAVX512, transformOutput: winogradOutputAVX512, wordTiles: wordTilesAVX512VNNI,
+		depthwise: [...]func(*depthwiseJob){depthwiseU8Stride1AVX512VNNI, depthwiseU8Stride2AVX512VNNI}, depthwiseBytes: 64,
 	}
 	return sets
 }

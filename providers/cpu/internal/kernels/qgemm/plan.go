@@ -37,6 +37,7 @@ type Plan struct {
 	Operands
 	team        *pool.Team
 	input       input
+	depthwise   depthwise
 	winograd    winograd
 	transformed bool // by Winograd's method
 
@@ -71,29 +72,38 @@ func (p *Plan) Prepare(team *pool.Team, s Shape, batch int, axes []window.Axis, 
 		p.grid = kernels.Divide(problem, team.Size())
 	}
 	p.shared = kernels.Nanoseconds(problem.M, problem.K, problem.N) > shortestShared
-	return p.input.prepare(s, batch, axes, flip)
+	workspace := p.input.prepare(team, s, batch, axes, flip)
+	p.depthwise.prepare(p, s, batch, axes)
+	return workspace
 }
 
 // Run computes the result.
 func (p *Plan) Run() {
-	p.source = p.input.stage(p.team, p.Data, p.Workspace, p.Zero)
-	p.job = tileJob{
-		data: unsafe.SliceData(p.source), taps: unsafe.SliceData(p.input.taps), runBytes: p.Weights.runBytes(),
-		factor: p.Factor, zero: int32(p.Zero),
-	}
+	p.input.data, p.input.zero = p.Data, p.Zero
+	p.job = tileJob{taps: unsafe.SliceData(p.input.taps), runBytes: p.Weights.runBytes(), factor: p.Factor, zero: int32(p.Zero)}
 	p.Epilogue.describe(&p.job, p.Addend != nil)
-	var task pool.Task = (*direct)(p)
-	if p.transformed {
-		task = &p.winograd
-		for thread := range p.winograd.held {
-			p.winograd.held[thread] = -1
-		}
-	}
-	if p.shared {
-		p.team.Run(task, p.grid.Chunks())
+	if p.depthwise.ready() {
+		p.run(&p.depthwise, &p.depthwise.grid)
 		return
 	}
-	for chunk := range p.grid.Chunks() {
+	p.source = p.input.stage(p.Workspace)
+	p.job.data = unsafe.SliceData(p.source)
+	if !p.transformed {
+		p.run((*direct)(p), &p.grid)
+		return
+	}
+	for thread := range p.winograd.held {
+		p.winograd.held[thread] = -1
+	}
+	p.run(&p.winograd, &p.grid)
+}
+
+func (p *Plan) run(task pool.Task, grid *blocking.Grid) {
+	if p.shared {
+		p.team.Run(task, grid.Chunks())
+		return
+	}
+	for chunk := range grid.Chunks() {
 		task.Do(chunk, 0)
 	}
 }

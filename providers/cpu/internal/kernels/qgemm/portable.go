@@ -14,6 +14,10 @@ func portableKernels() *kernelSet {
 		Descriptor: describe(isa.Portable, width, 8), tiles: make([][tileRows]func(*tileJob), 1), packGroup: packGroup, prefetches: 1,
 		transformInput: transformInput, transformOutput: transformOutput, wordTiles: make([][tileRows]func(*winogradJob), 1),
 	}
+	set.depthwiseBytes = laneBytes
+	for i := range set.depthwise {
+		set.depthwise[i] = func(job *depthwiseJob) { job.convolve(i + 1) }
+	}
 	for i := range tileRows {
 		set.wordTiles[0][i] = func(job *winogradJob) { job.multiplyWords(job.count * (i + 1)) }
 		set.tiles[0][i] = func(job *tileJob) {

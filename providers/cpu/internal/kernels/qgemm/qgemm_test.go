@@ -3,6 +3,7 @@ package qgemm
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"unsafe"
 
@@ -221,6 +222,42 @@ func TestEpilogues(t *testing.T) {
 				second := (float64(byte(i*7)^e.Addend.Flip) - float64(e.Addend.Zero)) * float64(e.Addend.Scale)
 				return byte(round(e.Sum, (first+second)/float64(e.Sum.Scale))) ^ e.Sum.Flip
 			})
+		}
+	})
+}
+
+func TestDepthwiseKernelAgreesWithTiles(t *testing.T) {
+	forEachSet(t, func(t *testing.T, random *rand.Rand) {
+		used := 0
+		for trial := 0; trial < 60 && best.depthwise[0] != nil; trial++ {
+			channels, axes := []int{3, 16, 24, 58, 64, 144}[trial%6], make([]window.Axis, 2)
+			for i := range axes {
+				a := window.Axis{Out: 2 + random.IntN(11), Kernel: 3, Stride: 1 + random.IntN(2), Dilation: 1, PadBefore: random.IntN(2), PadAfter: random.IntN(2)}
+				a.In = (a.Out-1)*a.Stride + 3 - a.PadBefore - a.PadAfter
+				axes[i] = a
+			}
+			p := newProblem(t, random, Shape{Columns: channels, Groups: channels, Depth: 1, Taps: 9, Adjacent: 1}, 1+trial%4, axes)
+			offsets, scale, bias := make([]int32, channels), make([]float32, channels), make([]float32, channels)
+			for i := range channels {
+				offsets[i], scale[i], bias[i] = random.Int32N(999), random.Float32()/300, 9*random.Float32()
+			}
+			e := &Epilogue{Kind: Bytes, Result: Rounding{quant.Code{Zero: byte(random.Int()), Flip: byte(trial%2) * quant.SignBit}, 3, 250}}
+			e.SetColumns(channels, offsets, scale, bias)
+			got := guard.Make[byte](t, p.batch*axes[0].Out*axes[1].Out*channels)
+			plan := p.plan(t, pool.NewTeam(1+trial%3), e, unsafe.Pointer(&got[0]))
+			for fits := plan.depthwise.fits; fits && plan.Factor < 4; plan.Zero, plan.Factor = plan.Zero+7, 2*plan.Factor {
+				plan.depthwise.fits = false
+				plan.Run()
+				want := slices.Clone(got)
+				clear(got)
+				plan.depthwise.fits = true
+				plan.Run()
+				expect(t, p, got, func(i int) byte { return want[i] })
+				used++
+			}
+		}
+		if best.depthwise[0] != nil && used < 40 {
+			t.Errorf("the kernel was used %d times", used)
 		}
 	})
 }
