@@ -12,6 +12,7 @@ import (
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/convert"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/quant"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -22,7 +23,7 @@ func init() {
 
 const (
 	// piece is the number of elements that are converted at once, where no kernel does it in one pass.
-	piece = 256
+	piece = 1024
 	// longestRun keeps calls to assembly short.
 	longestRun = 16 << 10
 )
@@ -57,8 +58,11 @@ type linear struct {
 	length, inner int
 	block         int // 0 unless the scales are blocked
 	scales, zeros []float32
-	threads       [][piece]float32
+	threads       []pieces
 }
+
+// pieces are a thread's memory.
+type pieces struct{ values, scales [piece]float32 }
 
 func prepareLinear(n *ir.Node) (_ backend.Binding, err error) {
 	k := linear{quantizes: n.Op == "QuantizeLinear", dtype: n.In[0].DType(), precision: tensor.DType(n.Int("precision"))}
@@ -94,7 +98,7 @@ func (k *linear) Plan(c *backend.Call) error {
 		c.Require(0, nil)
 	}
 	if k.threads == nil && (!k.bytes || scales > 1) {
-		k.threads = make([][piece]float32, c.Team.Size())
+		k.threads = make([]pieces, c.Team.Size())
 	}
 	return nil
 }
@@ -110,7 +114,9 @@ func (k *linear) Run(c *backend.Call) error {
 	}
 	count, each := c.In[0].Count(), 2.0
 	if k.bytes && len(k.scales) == 1 {
-		each = 0.15
+		each = 0.1
+	} else if k.vectorised() {
+		each = 0.4
 	}
 	c.Team.Split(k, count, each*float64(count))
 	return nil
@@ -146,9 +152,12 @@ func (k *linear) DoRange(first, end, thread int) {
 		stored := unsafe.Add(narrow.Ptr(), first*k.dtype.Size())
 		if k.bytes && (step == 0 || len(k.scales) == 1) {
 			k.convertBytes(floats[first:][:count], unsafe.Slice((*byte)(stored), count), index)
+		} else if k.quantizes {
+			count = min(count, piece)
+			k.quantize(floats[first:][:count], stored, index, step, &k.threads[thread])
 		} else {
 			count = min(count, piece)
-			k.convertAny(floats[first:][:count], stored, index, step, &k.threads[thread])
+			k.dequantize(floats[first:][:count], stored, index, step)
 		}
 		first += count
 	}
@@ -170,12 +179,56 @@ func (k *linear) convertBytes(floats []float32, bytes []byte, index int) {
 	}
 }
 
-func (k *linear) convertAny(floats []float32, stored unsafe.Pointer, index, step int, aside *[piece]float32) {
-	if !k.quantizes {
-		k.widen(unsafe.Pointer(&floats[0]), stored, len(floats))
+// shortestVector is the fewest elements that are worth several calls to vector kernels.
+const shortestVector = 16
+
+func (k *linear) vectorised() bool { return k.integer && k.precision == tensor.Float32 }
+
+func (k *linear) dequantize(floats []float32, stored unsafe.Pointer, index, step int) {
+	k.widen(unsafe.Pointer(&floats[0]), stored, len(floats))
+	switch {
+	case len(floats) < shortestVector:
 		for i, value := range floats {
 			floats[i] = (value - k.zero(index+i*step)) * k.scales[index+i*step]
 		}
+	case step == 0:
+		vmath.Rescale(floats, floats, k.zero(index), k.scales[index], negativeZero)
+	default:
+		if k.zeros != nil {
+			vmath.SubRuns(floats, floats, k.zeros[index:][:len(floats)])
+		}
+		vmath.MulRuns(floats, floats, k.scales[index:][:len(floats)])
+	}
+}
+
+// Adding negativeZero changes no number, not even the sign of a zero.
+var negativeZero = math.Float32frombits(1 << 31)
+
+// roundVectors leaves the integers for some floats in memory.values. It fails if they hold NaN, which the vector kernels would keep.
+func (k *linear) roundVectors(floats []float32, index, step int, memory *pieces) bool {
+	values, scales := memory.values[:len(floats)], k.scales[index:]
+	if step == 0 {
+		scales = memory.scales[:len(floats)]
+		scales[0] = k.scales[index]
+		for done := 1; done < len(scales); done *= 2 {
+			copy(scales[done:], scales[:done])
+		}
+	}
+	vmath.DivRuns(values, floats, scales[:len(floats)])
+	vmath.Round(&values[0], &values[0], len(values))
+	if step == 0 {
+		vmath.ScaleShift(values, values, 1, k.zero(index))
+	} else if k.zeros != nil {
+		vmath.AddRuns(values, values, k.zeros[index:][:len(values)])
+	}
+	vmath.Activate(vmath.Activation{Kind: vmath.ActClip, Alpha: k.low, Beta: k.high}, values, values)
+	return !math.IsNaN(float64(vmath.Sum(values)))
+}
+
+func (k *linear) quantize(floats []float32, stored unsafe.Pointer, index, step int, memory *pieces) {
+	aside := &memory.values
+	if k.vectorised() && len(floats) >= shortestVector && k.roundVectors(floats, index, step, memory) {
+		k.narrow(stored, unsafe.Pointer(aside), len(floats))
 		return
 	}
 	for i, value := range floats {
