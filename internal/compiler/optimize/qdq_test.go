@@ -72,6 +72,7 @@ func TestQuantizedRewrites(t *testing.T) {
 		conv    = filters + "d=D:image,one,z c=Padded:d,w,b "
 		point   = filters + "d=D:image,one,z c=Conv:d,p q=Q:c,four,z e=D:q,four,z "
 		dynamic = "q,s,o=Dynamic:x m=MatMulInteger:q,matrix,o,zeros f=Float:m t=Mul:s,scales u=Mul:f,t "
+		signed  = filters + "f=Float:signed i=Q:f,one,zs d=D:i,one,zs c=Padded:d,w r=Clip:c,low,six h=Q:r,four,zs g=D:h,four,zs "
 		product = "d=D:rows,one,z "
 	)
 	for _, c := range []struct{ name, nodes, outputs, steps string }{
@@ -85,6 +86,10 @@ func TestQuantizedRewrites(t *testing.T) {
 		{"own intermediate added", conv + "h=Q:c,four,z g=D:h,four,z k=Conv:g,p q=Q:k,four,z e=D:q,four,z a=Add:e,g y=Q:a,four,z l=Flatten:y", "", "ConvInteger ConvInteger"},
 		{"narrower addend", point + "g=D:pixel,one,z a=Add:e,g y=Q:a,four,z", "", "ConvInteger"},
 		{"wider addend", filters + "d=D:pixel,one,z c=Conv:d,p q=Q:c,one,z e=D:q,one,z g=D:signed,one,zs a=Add:e,g y=Q:a,four,zs", "", "ConvInteger"},
+		{"signed between products", signed + "k=Conv:g,p y=Q:k,four,zs", "", "Cast QuantizeLinear ConvInteger ConvInteger"},
+		{"signed addend and sum", signed + "k=Conv:g,p q=Q:k,four,zs e=D:q,four,zs a=Add:e,g t=Q:a,four,zs y=D:t,four,zs", "", "Cast QuantizeLinear ConvInteger ConvInteger DequantizeLinear"},
+		{"signed through pooling", signed + "m=Pool:g q=Q:m,four,zs e=D:q,four,zs y=Conv:e,p", "", "Cast QuantizeLinear ConvInteger MaxPool ConvInteger"},
+		{"signed and returned", signed + "y=Conv:g,p", "h,y", "Cast QuantizeLinear ConvInteger ConvInteger"},
 		{"pooling", "d=D:image,four,z p=Pool:d y=Q:p,four,z", "", "MaxPool"},
 		{"signed pooling", "d=D:signed,four,zs p=Pool:d y=Q:p,four,zs", "", "MaxPool"},
 		{"pooling to other steps", "d=D:image,one,z p=Pool:d y=Q:p,four,z", "", "DequantizeLinear MaxPool QuantizeLinear"},

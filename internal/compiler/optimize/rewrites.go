@@ -48,6 +48,7 @@ var stages = []stage{
 		{name: "bias of a product with blocks", run: eachNode(absorbBlockBias)},
 		{name: "convolution epilogue", run: eachNode(absorbIntoConv)},
 		{name: "integer product epilogue", run: eachNode(absorbIntoIntegerProduct)}, // again, for the activations found since
+		{name: "unsigned bytes between integer products", run: eachNode(passUnsignedBytes), cpuOnly: true},
 		{name: "matrix product epilogue", run: withShapes(absorbIntoProduct)},
 		// After the convolutions, which take in a batch normalisation at no cost.
 		{name: "normalisation epilogue", run: eachNode(absorbIntoNorm)},
