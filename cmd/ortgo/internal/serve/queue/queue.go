@@ -118,20 +118,28 @@ func (q *Queue) add(j *job) bool {
 
 // dispatch starts all that can start. The caller holds the lock.
 func (q *Queue) dispatch() {
-	for q.running < q.config.Concurrency && len(q.waiting) > 0 {
-		wait := q.waiting[0].delay - time.Since(q.waiting[0].arrived)
-		first := 0
-		if wait > 0 && q.waiting[0].kind != "" && len(q.waiting) <= q.config.Length {
-			first = q.firstComplete()
-		}
-		if first < 0 {
-			q.wakeAfter(wait)
-			return
-		}
-		batch := q.take(first)
-		q.running, q.served = q.running+1, q.served+len(batch)
+	for batch := q.next(); batch != nil; batch = q.next() {
 		go q.work(batch)
 	}
+}
+
+// next takes a slot and the batch for it, or returns nil if none can start now.
+func (q *Queue) next() []*job {
+	if q.running == q.config.Concurrency || len(q.waiting) == 0 {
+		return nil
+	}
+	wait := q.waiting[0].delay - time.Since(q.waiting[0].arrived)
+	first := 0
+	if wait > 0 && q.waiting[0].kind != "" && len(q.waiting) <= q.config.Length {
+		first = q.firstComplete()
+	}
+	if first < 0 {
+		q.wakeAfter(wait)
+		return nil
+	}
+	batch := q.take(first)
+	q.running, q.served = q.running+1, q.served+len(batch)
+	return batch
 }
 
 // firstComplete returns the index of the first job that has no reason to wait for others, or -1.
@@ -175,7 +183,14 @@ func (q *Queue) wakeAfter(wait time.Duration) {
 	})
 }
 
+// work goes on with the next batch itself, so that a busy slot keeps its thread, and that its core.
 func (q *Queue) work(batch []*job) {
+	for batch != nil {
+		batch = q.answer(batch)
+	}
+}
+
+func (q *Queue) answer(batch []*job) (next []*job) {
 	taken := len(batch)
 	for _, j := range batch {
 		q.config.Waited(time.Since(j.arrived))
@@ -194,11 +209,13 @@ func (q *Queue) work(batch []*job) {
 	// The slot is freed first, or a client that sends its next request at once could find it taken by its last.
 	q.mutex.Lock()
 	q.running, q.served, q.demand = q.running-1, q.served-taken, q.served+len(q.waiting)
+	next = q.next()
 	q.dispatch()
 	q.mutex.Unlock()
 	for _, j := range batch {
 		close(j.done)
 	}
+	return next
 }
 
 func (q *Queue) runAlone(j *job) { j.err = q.run(j.ctx, []*job{j}) }
