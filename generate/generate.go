@@ -41,9 +41,10 @@ func Open(ctx context.Context, name string, options ...Option) (*Model, error) {
 	}
 	m := &Model{folder: f}
 	if f.config.EncoderDecoder {
-		return nil, f.unsupported("it is an encoder-decoder model")
+		m.engine, err = openTextToText(ctx, f)
+	} else {
+		m.engine, err = openDecoder(ctx, f)
 	}
-	m.engine, err = openDecoder(ctx, f)
 	if err != nil {
 		return nil, err
 	}

@@ -32,6 +32,7 @@ type settings struct {
 	logger         *zap.Logger
 
 	sampling
+	speechSettings
 	// maxTokens was asked for by the caller, and defaultTokens by the model's configuration. 0 is no limit.
 	maxTokens, defaultTokens int
 	stops                    []string
@@ -75,7 +76,7 @@ func (s *settings) check() error {
 	case slices.Contains(s.stops, ""):
 		return invalid("a stop string is empty")
 	}
-	return nil
+	return s.checkSpeech()
 }
 
 // WithSessionOptions sets threads, providers, precision and limits, when the model is opened.

@@ -24,7 +24,7 @@ var mayImport = map[string][]string{
 	"internal/gen":                       {"ops"},
 
 	"pipeline": {"session", "providers/cuda", "tokenizer", "hub", "vision", "audio"},
-	"generate": {"session", "providers/cuda", "tokenizer", "hub"},
+	"generate": {"session", "providers/cuda", "tokenizer", "hub", "audio"},
 
 	"tokenizer": {"tensor"},
 	"hub":       {"tensor"},
