@@ -103,7 +103,9 @@ class Contest:
     def serve(self) -> None:
         texts = make_texts(self.tokenizer, 3000, 15, 0.4)
         shares = []
-        with running([self.options.ortgo, "serve", self.folder, "--http", ANY_PORT, *self.flags]) as server:
+        with running(
+            [self.options.ortgo, "serve", self.folder, "--http", ANY_PORT, *self.flags, *self.options.serve_flag]
+        ) as server:
             send(server.addresses["http"], texts[:200], self.options.clients)
             for _ in range(self.options.turns):
                 served = send(server.addresses["http"], texts, self.options.clients)
@@ -156,6 +158,7 @@ def main() -> None:
     parser.add_argument("contest", choices=["race", "serve"])
     parser.add_argument("--ortgo", required=True, help="the binary")
     parser.add_argument("--flag", action="append", default=[], help="one more for ortgo, as in --flag=--precision=tf32")
+    parser.add_argument("--serve-flag", action="append", default=[], help="one more for the server alone")
     parser.add_argument("--model", default="Xenova/all-MiniLM-L6-v2")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--turns", type=int, default=3)
