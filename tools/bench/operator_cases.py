@@ -126,6 +126,16 @@ def elementwise(pick: Pick) -> Cases:
     yield "Mod_int64", node("Mod", indices(shape, 1000), np.int64(7))
     yield "Mod_float32", node("Mod", x, np.float32(0.7), fmod=1)
     yield "BitwiseAnd_int32", node("BitwiseAnd", indices(shape, 1000, "int32"), indices(shape, 1000, "int32"))
+    pixels = indices(shape, 256, "uint8")
+    for op in ("Add", "Max", "Equal", "Greater", "BitwiseAnd"):
+        yield f"{op}_uint8", node(op, pixels, pixels)
+    yield "Where_uint8", node("Where", Fed(shape, "bool"), pixels, pixels)
+    yield "BitShift_uint8", node("BitShift", pixels, np.uint8(4), direction="RIGHT")
+    yield "Pow_float64", node("Pow", Fed(shape, "float64"), np.float64(2))
+    yield "Pow_root", node("Pow", positive(shape), np.float32(0.5))
+    yield "Pow_of_ten", node("Pow", np.float32(10), x)
+    yield "Pow_int64", node("Pow", indices(shape, 99), np.int64(2))
+    yield "Sign_int64", node("Sign", Fed(shape, "int64"))
     yield "And", node("And", Fed(shape, "bool"), Fed(shape, "bool"))
     yield "Not", node("Not", Fed(shape, "bool"))
 
@@ -133,19 +143,21 @@ def elementwise(pick: Pick) -> Cases:
 def activations(pick: Pick) -> Cases:
     shape = tokens(pick)
     common = "Relu LeakyRelu Sigmoid Tanh Erf Gelu HardSigmoid HardSwish Elu Selu Celu Softplus Softsign Mish"
-    for op in f"{common} Exp Sin Cos Tan Atan Sinh Neg Floor Round Sign IsNaN IsInf".split():
+    for op in f"{common} Exp Sin Cos Tan Atan Sinh Cosh Asinh Neg Floor Round Sign IsNaN IsInf".split():
         yield op, node(op, Fed(shape))
     for op in ("Log", "Sqrt", "Reciprocal"):
         yield op, node(op, positive(shape))
-    yield "Acos", node("Acos", Fed(shape, low=-1, high=1))
+    for op in ("Acos", "Atanh"):
+        yield op, node(op, Fed(shape, low=-0.99, high=0.99))
     yield "Sigmoid_float16", node("Sigmoid", Fed(shape, "float16"))
-    for op in ("Exp", "Sqrt", "Tanh"):
+    for op in ("Exp", "Log", "Sqrt", "Reciprocal", "Relu", "Tanh", "Sigmoid", "Sin"):
         yield f"{op}_float64", node(op, positive(shape, "float64"))
 
 
 def casts(pick: Pick) -> Cases:
     others = ("float16", "float64", "int64", "int32", "uint8", "bool")
     pairs = [("float32", other) for other in others] + [("int64", other) for other in ("int32", "bool", "float16")]
+    pairs += [("int32", "bool"), ("int32", "uint8"), ("int64", "uint8"), ("int64", "float64"), ("float32", "int16")]
     for pair in pairs:
         for source, target in pair, pair[::-1]:
             to = helper.np_dtype_to_tensor_dtype(np.dtype(target))
@@ -174,6 +186,20 @@ def reductions(pick: Pick) -> Cases:
     yield "ArgMax_logits", node("ArgMax", logits, axis=-1)
     yield "ArgMax_short_rows", node("ArgMax", short, axis=-1)
     yield "ArgMax_int32", node("ArgMax", indices(shape, 9999, "int32"), axis=-1)
+    yield "ArgMax_float64", node("ArgMax", Fed(shape, "float64"), axis=-1)
+    yield "ArgMax_classes", node("ArgMax", Fed([1, 21, *planes[2:]]), axis=1)
+    yield "ReduceMax_bool", node("ReduceMax", Fed(shape, "bool"), [-1])
+    yield "ReduceMax_uint8", node("ReduceMax", indices(shape, 256, "uint8"), [-1])
+    yield "ReduceSum_int64_1", node("ReduceSum", indices(shape, 9), [1])
+    yield "ReduceSum_int64_short_rows", node("ReduceSum", indices(short.shape, 9), [-1])
+    yield "ReduceMax_int32_1", node("ReduceMax", indices(shape, 999, "int32"), [1])
+    yield "ReduceSum_float64_1", node("ReduceSum", Fed(shape, "float64"), [1])
+    yield "ReduceSumSquare_float64", node("ReduceSumSquare", Fed(shape, "float64"), [-1])
+    yield "ReduceLogSumExp_short_rows", node("ReduceLogSumExp", short, [-1])
+    yield "Softmax_float64", node("Softmax", Fed(shape, "float64"))
+    yield "CumSum_int64_1", node("CumSum", indices(shape, 2), 1)
+    yield "TopK_int64", node("TopK", indices(shape, 9999), [10], outputs=2)
+    yield "TopK_float64", node("TopK", Fed(shape, "float64"), [5], largest=0, outputs=2)
     yield "CumSum_int64", node("CumSum", indices(shape, 2), -1)
     yield "Softmax_logits", node("Softmax", logits)
     yield "Softmax_short_rows", node("Softmax", short)
@@ -194,6 +220,7 @@ def norms(pick: Pick) -> Cases:
     variance = np.ones(planes[1], np.float32)
     yield "LayerNormalization", node("LayerNormalization", Fed(shape), row, row)
     yield "LayerNormalization_float16", node("LayerNormalization", Fed(shape, "float16"), halves, halves)
+    yield "LayerNormalization_short_rows", node("LayerNormalization", Fed([*planes[1:], 16]), weights(16), weights(16))
     yield "BatchNormalization", node("BatchNormalization", Fed(planes), channel, channel, channel, variance)
     yield "InstanceNormalization", node("InstanceNormalization", Fed(planes), channel, channel)
     yield "GroupNormalization", node("GroupNormalization", Fed(planes), channel, channel, num_groups=8)
@@ -215,6 +242,8 @@ def pooling(pick: Pick) -> Cases:
     yield "MaxPool_one_channel", node("MaxPool", heatmap, kernel_shape=[9, 9], pads=[4] * 4)
     yield "MaxPool_indices", node("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2], outputs=2)
     yield "MaxPool_uint8", node("MaxPool", indices(planes, 256, "uint8"), kernel_shape=[3, 3], strides=[2, 2])
+    yield "MaxPool_13x13", node("MaxPool", Fed([1, pick(32, 512), 20, 20]), kernel_shape=[13, 13], pads=[6] * 4)
+    yield "AveragePool_8x8", node("AveragePool", x, kernel_shape=[8, 8], strides=[8, 8])
     yield "LpPool", node("LpPool", x, kernel_shape=[2, 2], strides=[2, 2])
 
 
@@ -251,6 +280,8 @@ def sampling(pick: Pick) -> Cases:
     points = Fed([8, pick(100, 3000), 4, 2], low=-1.1, high=1.1)
     yield "GridSample_points", node("GridSample", Fed([8, 32, 40, 40]), points)
     yield "GridSample_3d", node("GridSample", volume, Fed([1, *volume.shape[2:], 3], low=-1, high=1))
+    blocks = Fed([1, 16 * 9, features.shape[2] ** 2])
+    yield "Col2Im", node("Col2Im", blocks, features.shape[2:], [3, 3], pads=[1] * 4)
     yield "AffineGrid", node("AffineGrid", Fed([1, 2, 3]), photo)
 
     regions = pick(8, 200)
@@ -273,6 +304,8 @@ def indexing(pick: Pick) -> Cases:
     yield "Gather_middle", node("Gather", x, indices([rows // 2], rows), axis=1)
     yield "Gather_last", node("Gather", x, indices([width // 2], width), axis=2)
     yield "Gather_scalar", node("Gather", Fed([batch * rows * 64, 4]), 1, axis=1)
+    yield "Gather_boxes", node("Gather", Fed([8000, 4]), indices([batch * rows * 32], 8000))
+    yield "Gather_points", node("Gather", Fed([8000, 3]), indices([batch * rows * 32], 8000))
     yield "Gather_int64", node("Gather", indices([8000], 99), indices(shape, 8000))
     for axis in 1, 2:
         places = indices(shape, shape[axis])
@@ -285,11 +318,13 @@ def indexing(pick: Pick) -> Cases:
     some_rows = np.random.default_rng(0).permutation(batch * rows)[: rows // 2, None]
     yield "ScatterND_rows", node("ScatterND", Fed([batch * rows, width]), some_rows, Fed([rows // 2, width]))
     yield "ScatterND_add", node("ScatterND", square, indices([count, 2], rows * 4), Fed([count]), reduction="add")
+    yield "ScatterElements_max", node("ScatterElements", x, indices(shape, rows), x, axis=1, reduction="max")
     yield "NonZero_bool", node("NonZero", Fed(shape, "bool"))
     yield "NonZero_sparse", node("NonZero", Fed(shape, "int64", 0, 1.02))
     yield "Compress", node("Compress", Fed([batch * rows, width]), Fed([batch * rows], "bool"), axis=0)
     yield "Compress_flat", node("Compress", x, Fed([batch * rows * width], "bool"))
     yield "OneHot", node("OneHot", indices([batch, rows], width), width, floats(0, 1))
+    yield "OneHot_few_classes", node("OneHot", indices([count], 4), 4, floats(0, 1))
     yield "Unique", node("Unique", indices([count], 1000), outputs=4)
 
 
@@ -316,6 +351,9 @@ def copying(pick: Pick) -> Cases:
     for mode in ("DCR", "CRD"):
         yield f"DepthToSpace_{mode}", node("DepthToSpace", y, blocksize=2, mode=mode)
     yield "SpaceToDepth", node("SpaceToDepth", y, blocksize=2)
+    yield "Pad_sound", node("Pad", Fed([1, pick(4000, 480000)]), [0, 200] * 2, mode="reflect")
+    yield "RandomNormalLike", node("RandomNormalLike", x)
+    yield "RandomUniformLike", node("RandomUniformLike", x)
     yield "Trilu", node("Trilu", Fed([pick(128, 1024)] * 2))
     yield "Range", node("Range", Fed([], "int64", 0, 1), pick(4096, 1 << 20), 1)
     yield "ReverseSequence", node("ReverseSequence", x, [shape[0]] * shape[1])
@@ -426,6 +464,11 @@ def classical(pick: Pick) -> Cases:
     terms = {"coefficients": numbers(5 * features), "intercepts": numbers(5)}
     yield "LinearClassifier", ml("LinearClassifier", 2, post_transform="SOFTMAX", **classes, **terms)
     yield "Scaler", ml("Scaler", offset=numbers(features), scale=numbers(features))
+    yield "Imputer", ml("Imputer", imputed_value_floats=numbers(features), replaced_value_float=float("nan"))
+    codes, known = indices(x.shape, 20), list(range(20))
+    yield "OneHotEncoder", Node("OneHotEncoder", [codes], {"cats_int64s": known}, domain="ai.onnx.ml")
+    mapping = {"keys_int64s": known, "values_floats": numbers(20)}
+    yield "LabelEncoder", Node("LabelEncoder", [codes], mapping, domain="ai.onnx.ml")
     yield "Normalizer", ml("Normalizer", norm="L2")
 
 
