@@ -5,6 +5,8 @@ import (
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	. "github.com/mmcloughlin/avo/reg"
+
+	"github.com/ortgo/ortgo/internal/gen/asm/typed"
 )
 
 const (
@@ -61,6 +63,11 @@ func main() {
 		{"Uint8ToInt64", 8, 1, doubling(VPMOVZXBQ, 1)},
 		{"Float64ToFloat32", 4, 8, narrowFloat64},
 		{"Int64ToInt32", 4, 8, narrowInt64},
+		{"Int16ToFloat32", 4, 2, extendIntegers(VPMOVSXWD, 2)},
+		{"Float32ToInt16", 2, 4, narrowToInt16},
+		{"Uint8ToInt32", 4, 1, widenBytes},
+		{"Int32ToUint8", 1, 4, func() step { return toBytes(0xff, 4, func(src Mem) VecVirtual { return typed.Do(VMOVUPS, src) }) }},
+		{"Int64ToUint8", 1, 8, func() step { return toBytes(0xff, 8, func(src Mem) VecVirtual { return halves(src, false) }) }},
 		{"Float32ToBool", 1, 4, testFloat32},
 		{"Int32ToBool", 1, 4, testInt32},
 		{"Int64ToBool", 1, 8, testInt64},

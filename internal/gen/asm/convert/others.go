@@ -58,3 +58,15 @@ func testInt64() step {
 		return typed.Do(VPMINUD, one, typed.Do(VORPS, halves(src, false), halves(src, true)))
 	})
 }
+
+func widenBytes() step {
+	return each(4, 1, func(dst, src Mem) { store(typed.Do(VPMOVZXBD, src), dst) })
+}
+
+func narrowToInt16() step {
+	lowHalf := splat(0xffff)
+	return each(2, 4, func(dst, src Mem) {
+		v := typed.Do(VANDPS, truncate(src), lowHalf)
+		store(typed.Do(VPERMQ, typed.Do(VPACKUSDW, v, v), U8(inOrder)).AsX(), dst)
+	})
+}

@@ -1,4 +1,4 @@
-// Command fold generates the sum and the extremes of a run of int32, int64 or float64.
+// Command fold generates the sum and the extremes of a run of uint8, int32, int64 or float64.
 package main
 
 import (
@@ -13,7 +13,7 @@ import (
 
 func main() {
 	ConstraintExpr("amd64,!noasm")
-	for _, t := range []typed.Type{typed.Int32, typed.Int64, typed.Float64} {
+	for _, t := range []typed.Type{typed.Uint8, typed.Int32, typed.Int64, typed.Float64} {
 		fold("sum", t, t.Add)
 		fold("smallest", t, t.Min)
 		fold("largest", t, t.Max)
@@ -22,7 +22,11 @@ func main() {
 }
 
 func fold(name string, t typed.Type, combine func(a, b typed.Value) typed.Value) {
-	typed.Begin(name+t.Name+"AVX2", fmt.Sprintf("func(x []%s) %[1]s", strings.ToLower(t.Name)), "takes a run that is not empty.")
+	element, doc := strings.ToLower(t.Name), "takes a run that is not empty."
+	if element == "uint8" {
+		element, doc = "uint32", "takes words of bytes, and gives a result for each place in a word."
+	}
+	typed.Begin(name+t.Name+"AVX2", fmt.Sprintf("func(x []%s) %[1]s", element), doc)
 	x, n := Load(Param("x").Base(), GP64()), Load(Param("x").Len(), GP64())
 	first := Mem{Base: x} // it changes no extreme, however often it is included
 	if name == "sum" {

@@ -46,7 +46,7 @@ var entries strings.Builder
 // kernel emits an operation, named as in package pointwise, with a loop for each operand that may be single.
 func (e element) kernel(op string, operands int, f func(in []vector) vector) {
 	short := op[strings.Index(op, ".")+1:]
-	name := strings.ToLower(short) + e.Name + "AVX2"
+	name := strings.ToLower(short[:1]) + short[1:] + e.Name + "AVX2"
 	fmt.Fprintf(&entries, "{tensor.%s, %s, %s},\n", e.Name, op, name)
 	typed.Begin(name, "func(dst, a, b *byte, n int, single uint8)", "is an arithmeticKernel.")
 	dst, n, runs := argument("dst"), argument("n"), []Register{argument("a"), argument("b")}[:operands]
@@ -93,20 +93,30 @@ func (e element) binary(op string, f func(a, b vector) vector) {
 func arithmetic() {
 	plain := func(t typed.Type) element { return element{Type: t, unroll: 2} }
 	int32s, int64s, floats, doubles := plain(typed.Int32), plain(typed.Int64), plain(typed.Float32), plain(typed.Float64)
-	for _, e := range []element{int32s, int64s, doubles} {
+	bytes := plain(typed.Uint8)
+	zero := func() vector { return typed.Held(typed.Bits(0)) }
+	for _, e := range []element{bytes, int32s, int64s, doubles} {
 		e.binary("primitive.Add", e.Add)
 		e.binary("primitive.Sub", e.Sub)
 		e.binary("primitive.Min", e.Min)
 		e.binary("primitive.Max", e.Max)
 	}
 	for _, e := range []element{int32s, int64s} {
-		negative := func(x vector) vector { return e.Sub(typed.Held(typed.Bits(0)), x) }
+		negative := func(x vector) vector { return e.Sub(zero(), x) }
+		greater := map[int]func(...Op){4: VPCMPGTD, 8: VPCMPGTQ}[e.Size]
 		e.unary("primitive.Neg", negative)
 		e.unary("primitive.Abs", func(x vector) vector { return e.Max(x, negative(x)) })
+		e.unary("primitive.Sign", func(x vector) vector { return e.Sub(do(greater, zero(), x), do(greater, x, zero())) })
+	}
+	for _, e := range []element{bytes, int32s, int64s} {
 		e.binary("primitive.And", typed.Binary(VANDPS))
 		e.binary("primitive.Or", typed.Binary(VORPS))
 		e.binary("primitive.Xor", typed.Binary(VXORPS))
 	}
+	trues := typed.Bits(0x0101010101010101)
+	bytes.binary("primitive.Equal", func(a, b vector) vector { return do(VANDPS, do(VPCMPEQB, a, b), trues) })
+	bytes.binary("primitive.Less", func(a, b vector) vector { return do(VPMINUB, do(VPSUBUSB, b, a), trues) })
+	bytes.binary("primitive.LessOrEqual", func(a, b vector) vector { return do(VANDPS, do(VPCMPEQB, bytes.Min(a, b), a), trues) })
 	int32s.binary("primitive.Mul", typed.Binary(VPMULLD))
 	int64s.binary("primitive.Mul", multiplyInt64)
 	// A quotient of int32s is never so near a whole number that float64 rounds it there.
@@ -120,6 +130,8 @@ func arithmetic() {
 
 	doubles.binary("primitive.Mul", func(a, b vector) vector { return mul(a, b) })
 	doubles.binary("primitive.Div", div)
+	doubles.unary("primitive.Reciprocal", func(x vector) vector { return div(held(1), x) })
+	doubles.unary("primitive.Relu", func(x vector) vector { return atLeast(x, 0) })
 	doubles.unary("primitive.Neg", negate)
 	doubles.unary("primitive.Abs", abs)
 	doubles.unary("primitive.Sqrt", func(x vector) vector { return do(VSQRTPD, x) })

@@ -25,8 +25,9 @@ type Type struct {
 	Min, Max            func(a, b Value) Value // they pass on NaN
 }
 
-// The element types.
+// The element types. Uint8 goes by words of four, since no smaller lane can be masked.
 var (
+	Uint8   = Type{"Uint8", 4, VPBROADCASTB, VPADDB, VPSUBB, Binary(VPMINUB), Binary(VPMAXUB)}
 	Int32   = Type{"Int32", 4, VPBROADCASTD, VPADDD, VPSUBD, Binary(VPMINSD), Binary(VPMAXSD)}
 	Int64   = Type{"Int64", 8, VPBROADCASTQ, VPADDQ, VPSUBQ, minInt64, maxInt64}
 	Float32 = Type{"Float32", 4, VBROADCASTSS, VADDPS, VSUBPS, keepingNaN(VMINPS, VCMPPS), keepingNaN(VMAXPS, VCMPPS)}

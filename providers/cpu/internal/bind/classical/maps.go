@@ -21,7 +21,7 @@ func prepareLookup(n *ir.Node) (backend.Binding, error) {
 	case tensor.String:
 		run = lookUp(ir.ConstData[string](keys), strict)
 	case tensor.Int64:
-		run = lookUp(ir.ConstData[int64](keys), strict)
+		run = lookUpIntegers(ir.ConstData[int64](keys), strict)
 	default:
 		run = lookUp(ir.ConstData[float64](keys), strict)
 	}
@@ -52,7 +52,42 @@ func lookUp[K cmp.Ordered](keys []K, strict bool) bind.Func {
 			}
 			out[i] = place
 			if strict && place == absent {
-				return fmt.Errorf("element %d is the unknown category %v", i, key)
+				return unknownCategory(i, key)
+			}
+		}
+		return nil
+	}
+}
+
+func unknownCategory(i int, key any) error {
+	return fmt.Errorf("element %d is the unknown category %v", i, key)
+}
+
+// lookUpIntegers is lookUp with an array for keys that lie close together, as codes of categories do.
+func lookUpIntegers(keys []int64, strict bool) bind.Func {
+	if len(keys) == 0 {
+		return lookUp(keys, strict)
+	}
+	least, absent := slices.Min(keys), int64(len(keys))
+	span := uint64(slices.Max(keys) - least)
+	if span > 2*uint64(len(keys)) {
+		return lookUp(keys, strict)
+	}
+	places := slices.Repeat([]int64{absent}, int(span)+1)
+	for i, key := range keys {
+		places[key-least] = int64(i)
+	}
+	return func(c *backend.Call) error {
+		out := ir.Data[int64](c.Out[0])
+		for i, key := range ir.Data[int64](c.In[0]) {
+			c.Team.PollAt(i)
+			place := absent
+			if at := uint64(key - least); at < uint64(len(places)) {
+				place = places[at]
+			}
+			out[i] = place
+			if strict && place == absent {
+				return unknownCategory(i, key)
 			}
 		}
 		return nil

@@ -49,6 +49,10 @@ func (p *gatherer) DoRange(first, end, thread int) {
 			gatherEach[[4]byte](dst, p.src, offsets)
 		case bytes == 8 && !p.dst.text:
 			gatherEach[[8]byte](dst, p.src, offsets)
+		case bytes == 12:
+			gatherEach[[12]byte](dst, p.src, offsets)
+		case bytes == 16 && !p.dst.text:
+			gatherEach[[16]byte](dst, p.src, offsets)
 		case p.length > chunk:
 			for i, offset := range offsets {
 				p.dst.copyLong(p.team, (first+i)*p.length, p.src, offset, p.length)

@@ -94,14 +94,34 @@ func (k *oneHot) Plan(c *backend.Call) error {
 func (k *oneHot) Run(c *backend.Call) error {
 	out, values := memoryOf(c.Out[0]), memoryOf(c.In[2])
 	k.background.Run(c.Team, out.base, values.base)
+	var whole []int64
+	if c.In[0].DType == tensor.Int64 {
+		whole = ir.Data[int64](c.In[0])
+	}
+	start, within := 0, 0 // of the present outer slice, and the place in its inner part
 	for i := range c.In[0].Count() {
 		c.Team.PollAt(i)
-		index := math.Trunc(c.In[0].Float(i))
-		if index < 0 && c.Version >= 11 {
-			index += float64(k.depth)
+		var index int64
+		if whole != nil {
+			index = whole[i]
+		} else if value := c.In[0].Float(i); math.Abs(value) < 1<<62 {
+			index = int64(value)
+		} else {
+			index = int64(k.depth)
 		}
-		if index >= 0 && index < float64(k.depth) {
-			out.copyIn((i/k.inner*k.depth+int(index))*k.inner+i%k.inner, values, 1, 1)
+		if index < 0 && c.Version >= 11 {
+			index += int64(k.depth)
+		}
+		switch at := start + int(index)*k.inner + within; {
+		case uint64(index) >= uint64(k.depth):
+		case out.size == 4:
+			*(*[4]byte)(out.at(at)) = *(*[4]byte)(values.at(1))
+		default:
+			out.copyIn(at, values, 1, 1)
+		}
+		within++
+		if within == k.inner {
+			start, within = start+k.depth*k.inner, 0
 		}
 	}
 	return nil

@@ -94,13 +94,30 @@ func around(sizes []int, axis int) (outer, size, inner int) {
 }
 
 func (l *alongAxis) locate(first int, offsets []int) {
-	base, at := first/l.count*l.size, first%l.count
-	for i := range offsets {
-		offsets[i] = (base + l.at(at, l.size)) * l.inner
-		at++
-		if at == l.count {
-			base, at = base+l.size, 0
-		}
+	outer, at := first/l.count, first%l.count
+	for ; len(offsets) > 0; outer, at = outer+1, 0 {
+		n := min(len(offsets), l.count-at)
+		l.locateRow(offsets[:n], at, line{outer * l.size * l.inner, 0, l.size, l.inner})
+		offsets = offsets[n:]
+	}
+}
+
+// line is where consecutive indices point: the ith at start + i·step + index·stride, on an axis of a size.
+type line struct{ start, step, size, stride int }
+
+// locateRow writes the offsets for the indices from first on.
+func (x *indices) locateRow(offsets []int, first int, along line) {
+	if x.narrow != nil {
+		locateRow(offsets, x.narrow[first:], along)
+	} else {
+		locateRow(offsets, x.wide[first:], along)
+	}
+}
+
+func locateRow[I index](offsets []int, places []I, along line) {
+	for i, place := range places[:len(offsets)] {
+		offsets[i] = along.start + fromStart(int(place), along.size)*along.stride
+		along.start += along.step
 	}
 }
 
@@ -137,21 +154,8 @@ func (l *perElement) eachRow(first, end int, do func(first, end, start int)) {
 
 func (l *perElement) locate(first int, offsets []int) {
 	l.eachRow(first, first+len(offsets), func(from, end, start int) {
-		if l.narrow != nil {
-			locateRow(l, offsets[from-first:], start, l.narrow[from:end])
-		} else {
-			locateRow(l, offsets[from-first:], start, l.wide[from:end])
-		}
+		l.locateRow(offsets[from-first:end-first], from, line{start, l.step, l.size, l.stride})
 	})
-}
-
-func locateRow[I index](l *perElement, offsets []int, start int, places []I) {
-	size, stride, step := l.size, l.stride, l.step
-	offsets = offsets[:len(places)]
-	for i, place := range places {
-		offsets[i] = start + fromStart(int(place), size)*stride
-		start += step
-	}
 }
 
 // byTuples finds the slices of dense data that tuples of indices point to, within each batch.

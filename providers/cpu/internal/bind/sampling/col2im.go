@@ -7,6 +7,7 @@ import (
 	"github.com/ortgo/ortgo/internal/opspec/window"
 	"github.com/ortgo/ortgo/internal/opspec/window/nodewindow"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
+	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -64,9 +65,30 @@ func addTap[T summable](meter *pool.Meter, image, blocks []T, axes []window.Axis
 		return
 	}
 	imageRow, blockRow := len(image)/a.In, len(blocks)/a.Out
+	if last := &axes[1]; len(axes) == 2 && last.Stride == 1 && last.Out <= longestRow {
+		if planes, single := any(image).([]float32); single {
+			addRows(meter, planes, any(blocks).([]float32), a, last, at, last.Start(0)+tap%taps*last.Dilation)
+			return
+		}
+	}
 	for o := 0; o < a.Out && at < a.In; o, at = o+1, at+a.Stride {
 		if at >= 0 {
 			addTap(meter, image[at*imageRow:][:imageRow], blocks[o*blockRow:][:blockRow], axes[1:], tap%taps, taps)
+		}
+	}
+}
+
+// longestRow is the most that a vector kernel adds at once.
+const longestRow = 1 << 16
+
+// addRows is addTap for the last two axes, where blocks are a pixel apart along a row. The first lands at top and left.
+func addRows(meter *pool.Meter, image, blocks []float32, down, across *window.Axis, top, left int) {
+	first, end := max(-left, 0), min(across.Out, across.In-left)
+	for o, at := 0, top; o < down.Out && at < down.In && first < end; o, at = o+1, at+down.Stride {
+		if at >= 0 {
+			meter.Advance(5 + (end-first)/8)
+			sums := &image[at*across.In+left+first]
+			vmath.Add.Vectors(sums, sums, &blocks[o*across.Out+first], end-first)
 		}
 	}
 }

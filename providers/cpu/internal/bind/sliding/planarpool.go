@@ -12,6 +12,7 @@ import (
 const (
 	fewChannels = 8  // fewer do not fill a vector
 	longRow     = 40 // from here on, pooling along rows beats a transpose
+	largeWindow = 49 // and with so many taps it does on shorter rows, since it takes the axes one by one
 )
 
 // inPlanes is float32 pooling for an input that has few channels, or lies in planes already.
@@ -32,7 +33,8 @@ func (k *inPlanes) plan(c *backend.Call, op planar.Operation) bool {
 	if k.global {
 		row = dims.Count(x.Dims[2:])
 	}
-	if !(x.Dims[1] < fewChannels && row >= fewChannels || row >= longRow && x.Packed(nil)) {
+	pays := row >= longRow || row >= fewChannels && dims.Count(kernel) >= largeWindow
+	if !(x.Dims[1] < fewChannels && row >= fewChannels || pays && x.Packed(nil)) {
 		return false
 	}
 	if k.global {

@@ -139,6 +139,31 @@ func castFloat64ToFloat32x8AVX2(dst *byte, src *byte, n int)
 //go:noescape
 func castInt64ToInt32x8AVX2(dst *byte, src *byte, n int)
 
+// castInt16ToFloat32x8AVX2 converts n elements, a multiple of 8.
+//
+//go:noescape
+func castInt16ToFloat32x8AVX2(dst *byte, src *byte, n int)
+
+// castFloat32ToInt16x8AVX2 converts n elements, a multiple of 8.
+//
+//go:noescape
+func castFloat32ToInt16x8AVX2(dst *byte, src *byte, n int)
+
+// castUint8ToInt32x8AVX2 converts n elements, a multiple of 8.
+//
+//go:noescape
+func castUint8ToInt32x8AVX2(dst *byte, src *byte, n int)
+
+// castInt32ToUint8x8AVX2 converts n elements, a multiple of 8.
+//
+//go:noescape
+func castInt32ToUint8x8AVX2(dst *byte, src *byte, n int)
+
+// castInt64ToUint8x8AVX2 converts n elements, a multiple of 8.
+//
+//go:noescape
+func castInt64ToUint8x8AVX2(dst *byte, src *byte, n int)
+
 // castFloat32ToBoolx8AVX2 converts n elements, a multiple of 8.
 //
 //go:noescape

@@ -2468,6 +2468,274 @@ done150:
 	VZEROUPPER
 	RET
 
+// func castInt16ToFloat32x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·castInt16ToFloat32x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	CMPQ DX, $0x20
+	JL   done152
+
+loop151:
+	VPMOVSXWD (CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, (AX)
+	VPMOVSXWD 16(CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, 32(AX)
+	VPMOVSXWD 32(CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, 64(AX)
+	VPMOVSXWD 48(CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, 96(AX)
+	ADDQ      $0x00000080, AX
+	ADDQ      $0x00000040, CX
+	SUBQ      $0x20, DX
+	CMPQ      DX, $0x20
+	JGE       loop151
+
+done152:
+	CMPQ DX, $0x08
+	JL   done154
+
+loop153:
+	VPMOVSXWD (CX), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, (AX)
+	ADDQ      $0x00000020, AX
+	ADDQ      $0x00000010, CX
+	SUBQ      $0x08, DX
+	CMPQ      DX, $0x08
+	JGE       loop153
+
+done154:
+	VZEROUPPER
+	RET
+
+// func castFloat32ToInt16x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·castFloat32ToInt16x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         n+16(FP), DX
+	MOVL         $0x0000ffff, BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	CMPQ         DX, $0x20
+	JL           done156
+
+loop155:
+	VCVTTPS2DQ (CX), Y1
+	VANDPS     Y0, Y1, Y1
+	VPACKUSDW  Y1, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VMOVDQU    X1, (AX)
+	VCVTTPS2DQ 32(CX), Y1
+	VANDPS     Y0, Y1, Y1
+	VPACKUSDW  Y1, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VMOVDQU    X1, 16(AX)
+	VCVTTPS2DQ 64(CX), Y1
+	VANDPS     Y0, Y1, Y1
+	VPACKUSDW  Y1, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VMOVDQU    X1, 32(AX)
+	VCVTTPS2DQ 96(CX), Y1
+	VANDPS     Y0, Y1, Y1
+	VPACKUSDW  Y1, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VMOVDQU    X1, 48(AX)
+	ADDQ       $0x00000040, AX
+	ADDQ       $0x00000080, CX
+	SUBQ       $0x20, DX
+	CMPQ       DX, $0x20
+	JGE        loop155
+
+done156:
+	CMPQ DX, $0x08
+	JL   done158
+
+loop157:
+	VCVTTPS2DQ (CX), Y1
+	VANDPS     Y0, Y1, Y1
+	VPACKUSDW  Y1, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VMOVDQU    X1, (AX)
+	ADDQ       $0x00000010, AX
+	ADDQ       $0x00000020, CX
+	SUBQ       $0x08, DX
+	CMPQ       DX, $0x08
+	JGE        loop157
+
+done158:
+	VZEROUPPER
+	RET
+
+// func castUint8ToInt32x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·castUint8ToInt32x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	CMPQ DX, $0x20
+	JL   done160
+
+loop159:
+	VPMOVZXBD (CX), Y0
+	VMOVDQU   Y0, (AX)
+	VPMOVZXBD 8(CX), Y0
+	VMOVDQU   Y0, 32(AX)
+	VPMOVZXBD 16(CX), Y0
+	VMOVDQU   Y0, 64(AX)
+	VPMOVZXBD 24(CX), Y0
+	VMOVDQU   Y0, 96(AX)
+	ADDQ      $0x00000080, AX
+	ADDQ      $0x00000020, CX
+	SUBQ      $0x20, DX
+	CMPQ      DX, $0x20
+	JGE       loop159
+
+done160:
+	CMPQ DX, $0x08
+	JL   done162
+
+loop161:
+	VPMOVZXBD (CX), Y0
+	VMOVDQU   Y0, (AX)
+	ADDQ      $0x00000020, AX
+	ADDQ      $0x00000008, CX
+	SUBQ      $0x08, DX
+	CMPQ      DX, $0x08
+	JGE       loop161
+
+done162:
+	VZEROUPPER
+	RET
+
+// func castInt32ToUint8x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·castInt32ToUint8x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         n+16(FP), DX
+	MOVL         $0x000000ff, BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	MOVQ         $0x0703060205010400, BX
+	VMOVQ        BX, X1
+	VPMOVZXBD    X1, Y1
+	CMPQ         DX, $0x20
+	JL           done164
+
+loop163:
+	VMOVUPS   (CX), Y2
+	VPAND     Y0, Y2, Y2
+	VMOVUPS   32(CX), Y3
+	VPAND     Y0, Y3, Y3
+	VMOVUPS   64(CX), Y4
+	VPAND     Y0, Y4, Y4
+	VMOVUPS   96(CX), Y5
+	VPAND     Y0, Y5, Y5
+	VPACKUSDW Y3, Y2, Y2
+	VPACKUSDW Y5, Y4, Y4
+	VPACKUSWB Y4, Y2, Y2
+	VPERMD    Y2, Y1, Y2
+	VMOVDQU   Y2, (AX)
+	ADDQ      $0x00000020, AX
+	ADDQ      $0x00000080, CX
+	SUBQ      $0x20, DX
+	CMPQ      DX, $0x20
+	JGE       loop163
+
+done164:
+	CMPQ DX, $0x08
+	JL   done166
+
+loop165:
+	VMOVUPS   (CX), Y2
+	VPAND     Y0, Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPACKUSWB Y2, Y2, Y2
+	VPERMD    Y2, Y1, Y2
+	VMOVQ     X2, (AX)
+	ADDQ      $0x00000008, AX
+	ADDQ      $0x00000020, CX
+	SUBQ      $0x08, DX
+	CMPQ      DX, $0x08
+	JGE       loop165
+
+done166:
+	VZEROUPPER
+	RET
+
+// func castInt64ToUint8x8AVX2(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·castInt64ToUint8x8AVX2(SB), NOSPLIT, $0-24
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         n+16(FP), DX
+	MOVL         $0x000000ff, BX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	MOVQ         $0x0703060205010400, BX
+	VMOVQ        BX, X1
+	VPMOVZXBD    X1, Y1
+	CMPQ         DX, $0x20
+	JL           done168
+
+loop167:
+	VMOVUPS   (CX), Y2
+	VSHUFPS   $0x88, 32(CX), Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPAND     Y0, Y2, Y2
+	VMOVUPS   64(CX), Y3
+	VSHUFPS   $0x88, 96(CX), Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VPAND     Y0, Y3, Y3
+	VMOVUPS   128(CX), Y4
+	VSHUFPS   $0x88, 160(CX), Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VPAND     Y0, Y4, Y4
+	VMOVUPS   192(CX), Y5
+	VSHUFPS   $0x88, 224(CX), Y5, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VPAND     Y0, Y5, Y5
+	VPACKUSDW Y3, Y2, Y2
+	VPACKUSDW Y5, Y4, Y4
+	VPACKUSWB Y4, Y2, Y2
+	VPERMD    Y2, Y1, Y2
+	VMOVDQU   Y2, (AX)
+	ADDQ      $0x00000020, AX
+	ADDQ      $0x00000100, CX
+	SUBQ      $0x20, DX
+	CMPQ      DX, $0x20
+	JGE       loop167
+
+done168:
+	CMPQ DX, $0x08
+	JL   done170
+
+loop169:
+	VMOVUPS   (CX), Y2
+	VSHUFPS   $0x88, 32(CX), Y2, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VPAND     Y0, Y2, Y2
+	VPACKUSDW Y2, Y2, Y2
+	VPACKUSWB Y2, Y2, Y2
+	VPERMD    Y2, Y1, Y2
+	VMOVQ     X2, (AX)
+	ADDQ      $0x00000008, AX
+	ADDQ      $0x00000040, CX
+	SUBQ      $0x08, DX
+	CMPQ      DX, $0x08
+	JGE       loop169
+
+done170:
+	VZEROUPPER
+	RET
+
 // func castFloat32ToBoolx8AVX2(dst *byte, src *byte, n int)
 // Requires: AVX, AVX2
 TEXT ·castFloat32ToBoolx8AVX2(SB), NOSPLIT, $0-24
@@ -2484,9 +2752,9 @@ TEXT ·castFloat32ToBoolx8AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        BX, X2
 	VPMOVZXBD    X2, Y2
 	CMPQ         DX, $0x20
-	JL           done152
+	JL           done172
 
-loop151:
+loop171:
 	VCMPPS    $0x04, (CX), Y0, Y3
 	VPAND     Y1, Y3, Y3
 	VCMPPS    $0x04, 32(CX), Y0, Y4
@@ -2504,13 +2772,13 @@ loop151:
 	ADDQ      $0x00000080, CX
 	SUBQ      $0x20, DX
 	CMPQ      DX, $0x20
-	JGE       loop151
+	JGE       loop171
 
-done152:
+done172:
 	CMPQ DX, $0x08
-	JL   done154
+	JL   done174
 
-loop153:
+loop173:
 	VCMPPS    $0x04, (CX), Y0, Y3
 	VPAND     Y1, Y3, Y3
 	VPACKUSDW Y3, Y3, Y3
@@ -2521,9 +2789,9 @@ loop153:
 	ADDQ      $0x00000020, CX
 	SUBQ      $0x08, DX
 	CMPQ      DX, $0x08
-	JGE       loop153
+	JGE       loop173
 
-done154:
+done174:
 	VZEROUPPER
 	RET
 
@@ -2543,9 +2811,9 @@ TEXT ·castInt32ToBoolx8AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        BX, X2
 	VPMOVZXBD    X2, Y2
 	CMPQ         DX, $0x20
-	JL           done156
+	JL           done176
 
-loop155:
+loop175:
 	VPMINUD   (CX), Y0, Y3
 	VPAND     Y1, Y3, Y3
 	VPMINUD   32(CX), Y0, Y4
@@ -2563,13 +2831,13 @@ loop155:
 	ADDQ      $0x00000080, CX
 	SUBQ      $0x20, DX
 	CMPQ      DX, $0x20
-	JGE       loop155
+	JGE       loop175
 
-done156:
+done176:
 	CMPQ DX, $0x08
-	JL   done158
+	JL   done178
 
-loop157:
+loop177:
 	VPMINUD   (CX), Y0, Y3
 	VPAND     Y1, Y3, Y3
 	VPACKUSDW Y3, Y3, Y3
@@ -2580,9 +2848,9 @@ loop157:
 	ADDQ      $0x00000020, CX
 	SUBQ      $0x08, DX
 	CMPQ      DX, $0x08
-	JGE       loop157
+	JGE       loop177
 
-done158:
+done178:
 	VZEROUPPER
 	RET
 
@@ -2602,9 +2870,9 @@ TEXT ·castInt64ToBoolx8AVX2(SB), NOSPLIT, $0-24
 	VMOVQ        BX, X2
 	VPMOVZXBD    X2, Y2
 	CMPQ         DX, $0x20
-	JL           done160
+	JL           done180
 
-loop159:
+loop179:
 	VMOVUPS   (CX), Y3
 	VSHUFPS   $0x88, 32(CX), Y3, Y3
 	VPERMQ    $0xd8, Y3, Y3
@@ -2650,13 +2918,13 @@ loop159:
 	ADDQ      $0x00000100, CX
 	SUBQ      $0x20, DX
 	CMPQ      DX, $0x20
-	JGE       loop159
+	JGE       loop179
 
-done160:
+done180:
 	CMPQ DX, $0x08
-	JL   done162
+	JL   done182
 
-loop161:
+loop181:
 	VMOVUPS   (CX), Y3
 	VSHUFPS   $0x88, 32(CX), Y3, Y3
 	VPERMQ    $0xd8, Y3, Y3
@@ -2674,8 +2942,8 @@ loop161:
 	ADDQ      $0x00000040, CX
 	SUBQ      $0x08, DX
 	CMPQ      DX, $0x08
-	JGE       loop161
+	JGE       loop181
 
-done162:
+done182:
 	VZEROUPPER
 	RET

@@ -24,6 +24,9 @@ func init() {
 		{tensor.Float32, tensor.Float64}: castFloat32ToFloat64x8AVX2, {tensor.Float64, tensor.Float32}: castFloat64ToFloat32x8AVX2,
 		{tensor.Int32, tensor.Int64}: castInt32ToInt64x8AVX2, {tensor.Int64, tensor.Int32}: castInt64ToInt32x8AVX2,
 		{tensor.Uint8, tensor.Int64}: castUint8ToInt64x8AVX2, {tensor.Int64, tensor.Bool}: castInt64ToBoolx8AVX2,
+		{tensor.Int16, tensor.Float32}: castInt16ToFloat32x8AVX2, {tensor.Float32, tensor.Int16}: castFloat32ToInt16x8AVX2,
+		{tensor.Uint8, tensor.Int32}: castUint8ToInt32x8AVX2, {tensor.Int32, tensor.Uint8}: castInt32ToUint8x8AVX2,
+		{tensor.Int64, tensor.Uint8}:  castInt64ToUint8x8AVX2,
 		{tensor.Float32, tensor.Bool}: castFloat32ToBoolx8AVX2, {tensor.Int32, tensor.Bool}: castInt32ToBoolx8AVX2,
 	} {
 		avx2[p] = kernels{cached: cast}.withTails(8, p.from, p.to)

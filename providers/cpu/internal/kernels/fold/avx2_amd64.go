@@ -4,6 +4,21 @@
 
 package fold
 
+// sumUint8AVX2 takes words of bytes, and gives a result for each place in a word.
+//
+//go:noescape
+func sumUint8AVX2(x []uint32) uint32
+
+// smallestUint8AVX2 takes words of bytes, and gives a result for each place in a word.
+//
+//go:noescape
+func smallestUint8AVX2(x []uint32) uint32
+
+// largestUint8AVX2 takes words of bytes, and gives a result for each place in a word.
+//
+//go:noescape
+func largestUint8AVX2(x []uint32) uint32
+
 // sumInt32AVX2 takes a run that is not empty.
 //
 //go:noescape

@@ -4,12 +4,12 @@
 
 #include "textflag.h"
 
-// func sumInt32AVX2(x []int32) int32
+// func sumUint8AVX2(x []uint32) uint32
 // Requires: AVX, AVX2
-TEXT ·sumInt32AVX2(SB), NOSPLIT, $0-28
+TEXT ·sumUint8AVX2(SB), NOSPLIT, $0-28
 	MOVQ         x_base+0(FP), AX
 	MOVQ         x_len+8(FP), CX
-	VPBROADCASTD bits0<>+0(SB), Y0
+	VPBROADCASTB bits0<>+0(SB), Y0
 	VMOVAPS      Y0, Y1
 	XORQ         DX, DX
 	JMP          test2
@@ -23,14 +23,14 @@ loop1:
 	VMOVUPS 160(AX)(DX*4), Y7
 	VMOVUPS 192(AX)(DX*4), Y8
 	VMOVUPS 224(AX)(DX*4), Y9
-	VPADDD  Y3, Y2, Y2
-	VPADDD  Y5, Y4, Y3
-	VPADDD  Y7, Y6, Y4
-	VPADDD  Y9, Y8, Y5
-	VPADDD  Y3, Y2, Y2
-	VPADDD  Y5, Y4, Y3
-	VPADDD  Y3, Y2, Y2
-	VPADDD  Y2, Y1, Y1
+	VPADDB  Y3, Y2, Y2
+	VPADDB  Y5, Y4, Y3
+	VPADDB  Y7, Y6, Y4
+	VPADDB  Y9, Y8, Y5
+	VPADDB  Y3, Y2, Y2
+	VPADDB  Y5, Y4, Y3
+	VPADDB  Y3, Y2, Y2
+	VPADDB  Y2, Y1, Y1
 	VMOVAPS Y1, Y1
 	ADDQ    $0x40, DX
 	SUBQ    $0x40, CX
@@ -42,7 +42,7 @@ test2:
 
 loop3:
 	VMOVUPS (AX)(DX*4), Y2
-	VPADDD  Y2, Y1, Y1
+	VPADDB  Y2, Y1, Y1
 	VMOVAPS Y1, Y1
 	ADDQ    $0x08, DX
 	SUBQ    $0x08, CX
@@ -56,16 +56,16 @@ test4:
 	VMOVUPS    32(BX)(CX*4), Y2
 	VMASKMOVPS (AX)(DX*4), Y2, Y3
 	VBLENDVPS  Y2, Y3, Y0, Y0
-	VPADDD     Y0, Y1, Y0
+	VPADDB     Y0, Y1, Y0
 	VMOVAPS    Y0, Y1
 
 done5:
 	VPERMPD   $0x4e, Y1, Y0
-	VPADDD    Y0, Y1, Y0
+	VPADDB    Y0, Y1, Y0
 	VPERMILPS $0x4e, Y0, Y1
-	VPADDD    Y1, Y0, Y0
+	VPADDB    Y1, Y0, Y0
 	VPERMILPS $0xb1, Y0, Y1
-	VPADDD    Y1, Y0, Y0
+	VPADDB    Y1, Y0, Y0
 	VMOVSS    X0, ret+24(FP)
 	VZEROUPPER
 	RET
@@ -86,6 +86,204 @@ DATA masks<>+48(SB)/8, $0x0000000000000000
 DATA masks<>+56(SB)/8, $0x0000000000000000
 GLOBL masks<>(SB), RODATA|NOPTR, $64
 
+// func smallestUint8AVX2(x []uint32) uint32
+// Requires: AVX, AVX2
+TEXT ·smallestUint8AVX2(SB), NOSPLIT, $0-28
+	MOVQ         x_base+0(FP), AX
+	MOVQ         x_len+8(FP), CX
+	VPBROADCASTB (AX), Y0
+	VMOVAPS      Y0, Y1
+	XORQ         DX, DX
+	JMP          test7
+
+loop6:
+	VMOVUPS (AX)(DX*4), Y2
+	VMOVUPS 32(AX)(DX*4), Y3
+	VMOVUPS 64(AX)(DX*4), Y4
+	VMOVUPS 96(AX)(DX*4), Y5
+	VMOVUPS 128(AX)(DX*4), Y6
+	VMOVUPS 160(AX)(DX*4), Y7
+	VMOVUPS 192(AX)(DX*4), Y8
+	VMOVUPS 224(AX)(DX*4), Y9
+	VPMINUB Y3, Y2, Y2
+	VPMINUB Y5, Y4, Y3
+	VPMINUB Y7, Y6, Y4
+	VPMINUB Y9, Y8, Y5
+	VPMINUB Y3, Y2, Y2
+	VPMINUB Y5, Y4, Y3
+	VPMINUB Y3, Y2, Y2
+	VPMINUB Y2, Y1, Y1
+	VMOVAPS Y1, Y1
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, CX
+
+test7:
+	CMPQ CX, $0x40
+	JGE  loop6
+	JMP  test9
+
+loop8:
+	VMOVUPS (AX)(DX*4), Y2
+	VPMINUB Y2, Y1, Y1
+	VMOVAPS Y1, Y1
+	ADDQ    $0x08, DX
+	SUBQ    $0x08, CX
+
+test9:
+	CMPQ       CX, $0x08
+	JGE        loop8
+	NEGQ       CX
+	JZ         done10
+	LEAQ       masks<>+0(SB), BX
+	VMOVUPS    32(BX)(CX*4), Y2
+	VMASKMOVPS (AX)(DX*4), Y2, Y3
+	VBLENDVPS  Y2, Y3, Y0, Y0
+	VPMINUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y1
+
+done10:
+	VPERMPD   $0x4e, Y1, Y0
+	VPMINUB   Y0, Y1, Y0
+	VPERMILPS $0x4e, Y0, Y1
+	VPMINUB   Y1, Y0, Y0
+	VPERMILPS $0xb1, Y0, Y1
+	VPMINUB   Y1, Y0, Y0
+	VMOVSS    X0, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func largestUint8AVX2(x []uint32) uint32
+// Requires: AVX, AVX2
+TEXT ·largestUint8AVX2(SB), NOSPLIT, $0-28
+	MOVQ         x_base+0(FP), AX
+	MOVQ         x_len+8(FP), CX
+	VPBROADCASTB (AX), Y0
+	VMOVAPS      Y0, Y1
+	XORQ         DX, DX
+	JMP          test12
+
+loop11:
+	VMOVUPS (AX)(DX*4), Y2
+	VMOVUPS 32(AX)(DX*4), Y3
+	VMOVUPS 64(AX)(DX*4), Y4
+	VMOVUPS 96(AX)(DX*4), Y5
+	VMOVUPS 128(AX)(DX*4), Y6
+	VMOVUPS 160(AX)(DX*4), Y7
+	VMOVUPS 192(AX)(DX*4), Y8
+	VMOVUPS 224(AX)(DX*4), Y9
+	VPMAXUB Y3, Y2, Y2
+	VPMAXUB Y5, Y4, Y3
+	VPMAXUB Y7, Y6, Y4
+	VPMAXUB Y9, Y8, Y5
+	VPMAXUB Y3, Y2, Y2
+	VPMAXUB Y5, Y4, Y3
+	VPMAXUB Y3, Y2, Y2
+	VPMAXUB Y2, Y1, Y1
+	VMOVAPS Y1, Y1
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, CX
+
+test12:
+	CMPQ CX, $0x40
+	JGE  loop11
+	JMP  test14
+
+loop13:
+	VMOVUPS (AX)(DX*4), Y2
+	VPMAXUB Y2, Y1, Y1
+	VMOVAPS Y1, Y1
+	ADDQ    $0x08, DX
+	SUBQ    $0x08, CX
+
+test14:
+	CMPQ       CX, $0x08
+	JGE        loop13
+	NEGQ       CX
+	JZ         done15
+	LEAQ       masks<>+0(SB), BX
+	VMOVUPS    32(BX)(CX*4), Y2
+	VMASKMOVPS (AX)(DX*4), Y2, Y3
+	VBLENDVPS  Y2, Y3, Y0, Y0
+	VPMAXUB    Y0, Y1, Y0
+	VMOVAPS    Y0, Y1
+
+done15:
+	VPERMPD   $0x4e, Y1, Y0
+	VPMAXUB   Y0, Y1, Y0
+	VPERMILPS $0x4e, Y0, Y1
+	VPMAXUB   Y1, Y0, Y0
+	VPERMILPS $0xb1, Y0, Y1
+	VPMAXUB   Y1, Y0, Y0
+	VMOVSS    X0, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func sumInt32AVX2(x []int32) int32
+// Requires: AVX, AVX2
+TEXT ·sumInt32AVX2(SB), NOSPLIT, $0-28
+	MOVQ         x_base+0(FP), AX
+	MOVQ         x_len+8(FP), CX
+	VPBROADCASTD bits0<>+0(SB), Y0
+	VMOVAPS      Y0, Y1
+	XORQ         DX, DX
+	JMP          test17
+
+loop16:
+	VMOVUPS (AX)(DX*4), Y2
+	VMOVUPS 32(AX)(DX*4), Y3
+	VMOVUPS 64(AX)(DX*4), Y4
+	VMOVUPS 96(AX)(DX*4), Y5
+	VMOVUPS 128(AX)(DX*4), Y6
+	VMOVUPS 160(AX)(DX*4), Y7
+	VMOVUPS 192(AX)(DX*4), Y8
+	VMOVUPS 224(AX)(DX*4), Y9
+	VPADDD  Y3, Y2, Y2
+	VPADDD  Y5, Y4, Y3
+	VPADDD  Y7, Y6, Y4
+	VPADDD  Y9, Y8, Y5
+	VPADDD  Y3, Y2, Y2
+	VPADDD  Y5, Y4, Y3
+	VPADDD  Y3, Y2, Y2
+	VPADDD  Y2, Y1, Y1
+	VMOVAPS Y1, Y1
+	ADDQ    $0x40, DX
+	SUBQ    $0x40, CX
+
+test17:
+	CMPQ CX, $0x40
+	JGE  loop16
+	JMP  test19
+
+loop18:
+	VMOVUPS (AX)(DX*4), Y2
+	VPADDD  Y2, Y1, Y1
+	VMOVAPS Y1, Y1
+	ADDQ    $0x08, DX
+	SUBQ    $0x08, CX
+
+test19:
+	CMPQ       CX, $0x08
+	JGE        loop18
+	NEGQ       CX
+	JZ         done20
+	LEAQ       masks<>+0(SB), BX
+	VMOVUPS    32(BX)(CX*4), Y2
+	VMASKMOVPS (AX)(DX*4), Y2, Y3
+	VBLENDVPS  Y2, Y3, Y0, Y0
+	VPADDD     Y0, Y1, Y0
+	VMOVAPS    Y0, Y1
+
+done20:
+	VPERMPD   $0x4e, Y1, Y0
+	VPADDD    Y0, Y1, Y0
+	VPERMILPS $0x4e, Y0, Y1
+	VPADDD    Y1, Y0, Y0
+	VPERMILPS $0xb1, Y0, Y1
+	VPADDD    Y1, Y0, Y0
+	VMOVSS    X0, ret+24(FP)
+	VZEROUPPER
+	RET
+
 // func smallestInt32AVX2(x []int32) int32
 // Requires: AVX, AVX2
 TEXT ·smallestInt32AVX2(SB), NOSPLIT, $0-28
@@ -94,9 +292,9 @@ TEXT ·smallestInt32AVX2(SB), NOSPLIT, $0-28
 	VPBROADCASTD (AX), Y0
 	VMOVAPS      Y0, Y1
 	XORQ         DX, DX
-	JMP          test7
+	JMP          test22
 
-loop6:
+loop21:
 	VMOVUPS (AX)(DX*4), Y2
 	VMOVUPS 32(AX)(DX*4), Y3
 	VMOVUPS 64(AX)(DX*4), Y4
@@ -117,23 +315,23 @@ loop6:
 	ADDQ    $0x40, DX
 	SUBQ    $0x40, CX
 
-test7:
+test22:
 	CMPQ CX, $0x40
-	JGE  loop6
-	JMP  test9
+	JGE  loop21
+	JMP  test24
 
-loop8:
+loop23:
 	VMOVUPS (AX)(DX*4), Y2
 	VPMINSD Y2, Y1, Y1
 	VMOVAPS Y1, Y1
 	ADDQ    $0x08, DX
 	SUBQ    $0x08, CX
 
-test9:
+test24:
 	CMPQ       CX, $0x08
-	JGE        loop8
+	JGE        loop23
 	NEGQ       CX
-	JZ         done10
+	JZ         done25
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPS    32(BX)(CX*4), Y2
 	VMASKMOVPS (AX)(DX*4), Y2, Y3
@@ -141,7 +339,7 @@ test9:
 	VPMINSD    Y0, Y1, Y0
 	VMOVAPS    Y0, Y1
 
-done10:
+done25:
 	VPERMPD   $0x4e, Y1, Y0
 	VPMINSD   Y0, Y1, Y0
 	VPERMILPS $0x4e, Y0, Y1
@@ -160,9 +358,9 @@ TEXT ·largestInt32AVX2(SB), NOSPLIT, $0-28
 	VPBROADCASTD (AX), Y0
 	VMOVAPS      Y0, Y1
 	XORQ         DX, DX
-	JMP          test12
+	JMP          test27
 
-loop11:
+loop26:
 	VMOVUPS (AX)(DX*4), Y2
 	VMOVUPS 32(AX)(DX*4), Y3
 	VMOVUPS 64(AX)(DX*4), Y4
@@ -183,23 +381,23 @@ loop11:
 	ADDQ    $0x40, DX
 	SUBQ    $0x40, CX
 
-test12:
+test27:
 	CMPQ CX, $0x40
-	JGE  loop11
-	JMP  test14
+	JGE  loop26
+	JMP  test29
 
-loop13:
+loop28:
 	VMOVUPS (AX)(DX*4), Y2
 	VPMAXSD Y2, Y1, Y1
 	VMOVAPS Y1, Y1
 	ADDQ    $0x08, DX
 	SUBQ    $0x08, CX
 
-test14:
+test29:
 	CMPQ       CX, $0x08
-	JGE        loop13
+	JGE        loop28
 	NEGQ       CX
-	JZ         done15
+	JZ         done30
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPS    32(BX)(CX*4), Y2
 	VMASKMOVPS (AX)(DX*4), Y2, Y3
@@ -207,7 +405,7 @@ test14:
 	VPMAXSD    Y0, Y1, Y0
 	VMOVAPS    Y0, Y1
 
-done15:
+done30:
 	VPERMPD   $0x4e, Y1, Y0
 	VPMAXSD   Y0, Y1, Y0
 	VPERMILPS $0x4e, Y0, Y1
@@ -226,9 +424,9 @@ TEXT ·sumInt64AVX2(SB), NOSPLIT, $0-32
 	VPBROADCASTQ bits0<>+0(SB), Y0
 	VMOVAPS      Y0, Y1
 	XORQ         DX, DX
-	JMP          test17
+	JMP          test32
 
-loop16:
+loop31:
 	VMOVUPS (AX)(DX*8), Y2
 	VMOVUPS 32(AX)(DX*8), Y3
 	VMOVUPS 64(AX)(DX*8), Y4
@@ -249,23 +447,23 @@ loop16:
 	ADDQ    $0x20, DX
 	SUBQ    $0x20, CX
 
-test17:
+test32:
 	CMPQ CX, $0x20
-	JGE  loop16
-	JMP  test19
+	JGE  loop31
+	JMP  test34
 
-loop18:
+loop33:
 	VMOVUPS (AX)(DX*8), Y2
 	VPADDQ  Y2, Y1, Y1
 	VMOVAPS Y1, Y1
 	ADDQ    $0x04, DX
 	SUBQ    $0x04, CX
 
-test19:
+test34:
 	CMPQ       CX, $0x04
-	JGE        loop18
+	JGE        loop33
 	NEGQ       CX
-	JZ         done20
+	JZ         done35
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPS    32(BX)(CX*8), Y2
 	VMASKMOVPS (AX)(DX*8), Y2, Y3
@@ -273,7 +471,7 @@ test19:
 	VPADDQ     Y0, Y1, Y0
 	VMOVAPS    Y0, Y1
 
-done20:
+done35:
 	VPERMPD   $0x4e, Y1, Y0
 	VPADDQ    Y0, Y1, Y0
 	VPERMILPS $0x4e, Y0, Y1
@@ -290,9 +488,9 @@ TEXT ·smallestInt64AVX2(SB), NOSPLIT, $0-32
 	VPBROADCASTQ (AX), Y0
 	VMOVAPS      Y0, Y1
 	XORQ         DX, DX
-	JMP          test22
+	JMP          test37
 
-loop21:
+loop36:
 	VMOVUPS   (AX)(DX*8), Y2
 	VMOVUPS   32(AX)(DX*8), Y3
 	VMOVUPS   64(AX)(DX*8), Y4
@@ -321,12 +519,12 @@ loop21:
 	ADDQ      $0x20, DX
 	SUBQ      $0x20, CX
 
-test22:
+test37:
 	CMPQ CX, $0x20
-	JGE  loop21
-	JMP  test24
+	JGE  loop36
+	JMP  test39
 
-loop23:
+loop38:
 	VMOVUPS   (AX)(DX*8), Y2
 	VPCMPGTQ  Y2, Y1, Y3
 	VBLENDVPS Y3, Y2, Y1, Y1
@@ -334,11 +532,11 @@ loop23:
 	ADDQ      $0x04, DX
 	SUBQ      $0x04, CX
 
-test24:
+test39:
 	CMPQ       CX, $0x04
-	JGE        loop23
+	JGE        loop38
 	NEGQ       CX
-	JZ         done25
+	JZ         done40
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPS    32(BX)(CX*8), Y2
 	VMASKMOVPS (AX)(DX*8), Y2, Y3
@@ -347,7 +545,7 @@ test24:
 	VBLENDVPS  Y2, Y0, Y1, Y0
 	VMOVAPS    Y0, Y1
 
-done25:
+done40:
 	VPERMPD   $0x4e, Y1, Y0
 	VPCMPGTQ  Y0, Y1, Y2
 	VBLENDVPS Y2, Y0, Y1, Y0
@@ -366,9 +564,9 @@ TEXT ·largestInt64AVX2(SB), NOSPLIT, $0-32
 	VPBROADCASTQ (AX), Y0
 	VMOVAPS      Y0, Y1
 	XORQ         DX, DX
-	JMP          test27
+	JMP          test42
 
-loop26:
+loop41:
 	VMOVUPS   (AX)(DX*8), Y2
 	VMOVUPS   32(AX)(DX*8), Y3
 	VMOVUPS   64(AX)(DX*8), Y4
@@ -397,12 +595,12 @@ loop26:
 	ADDQ      $0x20, DX
 	SUBQ      $0x20, CX
 
-test27:
+test42:
 	CMPQ CX, $0x20
-	JGE  loop26
-	JMP  test29
+	JGE  loop41
+	JMP  test44
 
-loop28:
+loop43:
 	VMOVUPS   (AX)(DX*8), Y2
 	VPCMPGTQ  Y2, Y1, Y3
 	VBLENDVPS Y3, Y1, Y2, Y1
@@ -410,11 +608,11 @@ loop28:
 	ADDQ      $0x04, DX
 	SUBQ      $0x04, CX
 
-test29:
+test44:
 	CMPQ       CX, $0x04
-	JGE        loop28
+	JGE        loop43
 	NEGQ       CX
-	JZ         done30
+	JZ         done45
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPS    32(BX)(CX*8), Y2
 	VMASKMOVPS (AX)(DX*8), Y2, Y3
@@ -423,7 +621,7 @@ test29:
 	VBLENDVPS  Y2, Y1, Y0, Y0
 	VMOVAPS    Y0, Y1
 
-done30:
+done45:
 	VPERMPD   $0x4e, Y1, Y0
 	VPCMPGTQ  Y0, Y1, Y2
 	VBLENDVPS Y2, Y1, Y0, Y0
@@ -442,9 +640,9 @@ TEXT ·sumFloat64AVX2(SB), NOSPLIT, $0-32
 	VBROADCASTSD bits0<>+0(SB), Y0
 	VMOVAPS      Y0, Y1
 	XORQ         DX, DX
-	JMP          test32
+	JMP          test47
 
-loop31:
+loop46:
 	VMOVUPS (AX)(DX*8), Y2
 	VMOVUPS 32(AX)(DX*8), Y3
 	VMOVUPS 64(AX)(DX*8), Y4
@@ -465,23 +663,23 @@ loop31:
 	ADDQ    $0x20, DX
 	SUBQ    $0x20, CX
 
-test32:
+test47:
 	CMPQ CX, $0x20
-	JGE  loop31
-	JMP  test34
+	JGE  loop46
+	JMP  test49
 
-loop33:
+loop48:
 	VMOVUPS (AX)(DX*8), Y2
 	VADDPD  Y2, Y1, Y1
 	VMOVAPS Y1, Y1
 	ADDQ    $0x04, DX
 	SUBQ    $0x04, CX
 
-test34:
+test49:
 	CMPQ       CX, $0x04
-	JGE        loop33
+	JGE        loop48
 	NEGQ       CX
-	JZ         done35
+	JZ         done50
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPS    32(BX)(CX*8), Y2
 	VMASKMOVPS (AX)(DX*8), Y2, Y3
@@ -489,7 +687,7 @@ test34:
 	VADDPD     Y0, Y1, Y0
 	VMOVAPS    Y0, Y1
 
-done35:
+done50:
 	VPERMPD   $0x4e, Y1, Y0
 	VADDPD    Y0, Y1, Y0
 	VPERMILPS $0x4e, Y0, Y1
@@ -506,9 +704,9 @@ TEXT ·smallestFloat64AVX2(SB), NOSPLIT, $0-32
 	VBROADCASTSD (AX), Y0
 	VMOVAPS      Y0, Y1
 	XORQ         DX, DX
-	JMP          test37
+	JMP          test52
 
-loop36:
+loop51:
 	VMOVUPS (AX)(DX*8), Y2
 	VMOVUPS 32(AX)(DX*8), Y3
 	VMOVUPS 64(AX)(DX*8), Y4
@@ -545,12 +743,12 @@ loop36:
 	ADDQ    $0x20, DX
 	SUBQ    $0x20, CX
 
-test37:
+test52:
 	CMPQ CX, $0x20
-	JGE  loop36
-	JMP  test39
+	JGE  loop51
+	JMP  test54
 
-loop38:
+loop53:
 	VMOVUPS (AX)(DX*8), Y2
 	VMINPD  Y2, Y1, Y3
 	VCMPPD  $0x03, Y2, Y1, Y1
@@ -559,11 +757,11 @@ loop38:
 	ADDQ    $0x04, DX
 	SUBQ    $0x04, CX
 
-test39:
+test54:
 	CMPQ       CX, $0x04
-	JGE        loop38
+	JGE        loop53
 	NEGQ       CX
-	JZ         done40
+	JZ         done55
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPS    32(BX)(CX*8), Y2
 	VMASKMOVPS (AX)(DX*8), Y2, Y3
@@ -573,7 +771,7 @@ test39:
 	VORPS      Y0, Y2, Y0
 	VMOVAPS    Y0, Y1
 
-done40:
+done55:
 	VPERMPD   $0x4e, Y1, Y0
 	VMINPD    Y0, Y1, Y2
 	VCMPPD    $0x03, Y0, Y1, Y0
@@ -594,9 +792,9 @@ TEXT ·largestFloat64AVX2(SB), NOSPLIT, $0-32
 	VBROADCASTSD (AX), Y0
 	VMOVAPS      Y0, Y1
 	XORQ         DX, DX
-	JMP          test42
+	JMP          test57
 
-loop41:
+loop56:
 	VMOVUPS (AX)(DX*8), Y2
 	VMOVUPS 32(AX)(DX*8), Y3
 	VMOVUPS 64(AX)(DX*8), Y4
@@ -633,12 +831,12 @@ loop41:
 	ADDQ    $0x20, DX
 	SUBQ    $0x20, CX
 
-test42:
+test57:
 	CMPQ CX, $0x20
-	JGE  loop41
-	JMP  test44
+	JGE  loop56
+	JMP  test59
 
-loop43:
+loop58:
 	VMOVUPS (AX)(DX*8), Y2
 	VMAXPD  Y2, Y1, Y3
 	VCMPPD  $0x03, Y2, Y1, Y1
@@ -647,11 +845,11 @@ loop43:
 	ADDQ    $0x04, DX
 	SUBQ    $0x04, CX
 
-test44:
+test59:
 	CMPQ       CX, $0x04
-	JGE        loop43
+	JGE        loop58
 	NEGQ       CX
-	JZ         done45
+	JZ         done60
 	LEAQ       masks<>+0(SB), BX
 	VMOVUPS    32(BX)(CX*8), Y2
 	VMASKMOVPS (AX)(DX*8), Y2, Y3
@@ -661,7 +859,7 @@ test44:
 	VORPS      Y0, Y2, Y0
 	VMOVAPS    Y0, Y1
 
-done45:
+done60:
 	VPERMPD   $0x4e, Y1, Y0
 	VMAXPD    Y0, Y1, Y2
 	VCMPPD    $0x03, Y0, Y1, Y0

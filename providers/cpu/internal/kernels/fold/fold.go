@@ -40,19 +40,20 @@ func sum[T Number](x []T) (total T) {
 
 // accelerated has the types for which this package has assembly.
 type accelerated struct {
+	bytes    Kernels[uint8]
 	int32s   Kernels[int32]
 	int64s   Kernels[int64]
 	float64s Kernels[float64]
 }
 
 var (
-	table = withAssembly(map[isa.Set]accelerated{isa.Portable: {portable[int32](), portable[int64](), portable[float64]()}})
+	table = withAssembly(map[isa.Set]accelerated{isa.Portable: {portable[uint8](), portable[int32](), portable[int64](), portable[float64]()}})
 	best  = isa.Pick(table)
 
 	// all has the commonest types first.
 	all = []any{
 		&Kernels[float32]{vmath.Sum[float32], vmath.Smallest[float32], vmath.Largest[float32]}, &best.int64s, &best.int32s, &best.float64s,
-		new(portable[uint8]()), new(portable[int8]()), new(portable[uint16]()), new(portable[int16]()), new(portable[uint32]()), new(portable[uint64]()),
+		&best.bytes, new(portable[int8]()), new(portable[uint16]()), new(portable[int16]()), new(portable[uint32]()), new(portable[uint64]()),
 	}
 )
 

@@ -9,12 +9,14 @@ import (
 	"github.com/ortgo/ortgo/internal/testing/guard"
 )
 
-func TestMain(m *testing.M) { guard.Main(m, table) }
+func TestMain(m *testing.M) {
+	guard.Main(m, table, guard.Except(`\w+Uint8AVX2`)) // audited as the closures around them
+}
 
 // check puts each outlier at each place of runs whose other elements all have one sign.
 func check[T Number](t *testing.T, k Kernels[T], outliers ...T) {
 	plain := portable[T]()
-	for _, n := range []int{1, 2, 3, 4, 5, 8, 9, 31, 32, 33, 64, 77} {
+	for _, n := range []int{1, 2, 3, 4, 5, 8, 9, 31, 32, 33, 64, 77, 292} {
 		x := guard.Make[T](t, n)
 		for trial := range n * len(outliers) {
 			for i := range x {
@@ -34,6 +36,7 @@ func check[T Number](t *testing.T, k Kernels[T], outliers ...T) {
 func TestKernelsMatchPortable(t *testing.T) {
 	for _, set := range isa.Usable() {
 		if k, ok := table[set]; ok {
+			check(t, k.bytes, 0, 255)
 			check(t, k.int32s, math.MinInt32, math.MaxInt32)
 			check(t, k.int64s, math.MinInt64, math.MaxInt64, 1<<32)
 			check(t, k.float64s, math.NaN(), math.Inf(1), -1e9)

@@ -47,7 +47,10 @@ type Reduce[F vmath.Float] struct{ Op Reduction }
 
 func (k *Reduce[F]) Needs(length int) Needs {
 	if k.Op == LogSumExp {
-		return Needs{Nanoseconds: 0.5, AnyOrder: true, Scratch: expScratch[F](length)}
+		return Needs{Nanoseconds: 0.5, AnyOrder: true, Scratch: expScratch[F](length), Transposed: length < shortLine, Spare: logSumRows * sizeOf[F]()}
+	}
+	if k.Op == Product {
+		return Needs{Nanoseconds: 0.7, AnyOrder: true, Transposed: true}
 	}
 	plain := k.Op <= LogTotal || k.Op == Largest || k.Op == Smallest
 	return Needs{Nanoseconds: 0.1, AnyOrder: true, Transposed: k.Op != L1, InRuns: plain, PerLine: 8, Spare: sizeOf[F]()}
@@ -62,13 +65,6 @@ func (k *Reduce[F]) Do(b *Block) {
 		k.inRuns(b)
 		return
 	}
-	if (k.Op == Largest || k.Op == Smallest) && b.Length > 0 && b.Length <= chunk {
-		extreme := fold.For[F]().Extreme(k.Op == Smallest)
-		for i := range b.Lines {
-			row[F](b, Y, i)[0] = extreme(row[F](b, X, i))
-		}
-		return
-	}
 	if k.Op <= LogTotal && b.Length <= chunk && sizeOf[F]() == 4 {
 		sums := perLine[F](b, 0)
 		x, stride := rowsOf[F](b, X)
@@ -76,6 +72,10 @@ func (k *Reduce[F]) Do(b *Block) {
 		for i, sum := range sums {
 			row[F](b, Y, i)[0] = F(k.Op.finish(float64(sum), b.Length))
 		}
+		return
+	}
+	if kernel := foldOf[F](k.Op, b); kernel != nil {
+		foldLines(b, kernel)
 		return
 	}
 	for i := range b.Lines {
@@ -180,6 +180,15 @@ func (k *Reduce[F]) doTransposed(b *Block) {
 	case Largest, Smallest:
 		extremes(b, y, k.Op == Smallest)
 		return
+	case LogSumExp:
+		maxima, logarithms := logSums[F](b)
+		for i, logarithm := range logarithms {
+			y[i] = maxima[i]
+			if !isNaN(logarithm) { // or else the maximum is NaN or infinite
+				y[i] += logarithm
+			}
+		}
+		return
 	case Product:
 		fill(y, 1)
 		for i := range b.Length {
@@ -223,7 +232,29 @@ type ReduceIntegers[T Integer] struct {
 
 func (k *ReduceIntegers[T]) Needs(int) Needs { return Needs{Nanoseconds: 0.5, AnyOrder: true} }
 
+// foldOf returns the kernel that is a reduction by itself, if there is one and it can take the block's lines.
+func foldOf[T Number](op Reduction, b *Block) func([]T) T {
+	switch {
+	case b.Length == 0 || b.Length > chunk:
+	case op == Total:
+		return fold.For[T]().Sum
+	case op == Largest || op == Smallest:
+		return fold.For[T]().Extreme(op == Smallest)
+	}
+	return nil
+}
+
+func foldLines[T Number](b *Block, kernel func([]T) T) {
+	for i := range b.Lines {
+		row[T](b, Y, i)[0] = kernel(row[T](b, X, i))
+	}
+}
+
 func (k *ReduceIntegers[T]) Do(b *Block) {
+	if kernel := foldOf[T](k.Op, b); kernel != nil {
+		foldLines(b, kernel)
+		return
+	}
 	for i := range b.Lines {
 		row[T](b, Y, i)[0] = k.line(b.team, row[T](b, X, i))
 	}

@@ -45,3 +45,23 @@ func TestLinesInRunsAreReducedInPlace(t *testing.T) {
 		}
 	}
 }
+
+func TestLogSumExpOfManyShortLines(t *testing.T) {
+	inf, nan := float32(math.Inf(1)), float32(math.NaN())
+	x := slices.Repeat([]float32{0, -30, 1000, 1000, -inf, -inf, inf, 1, nan, 1, 2, -inf}, vectorLines)
+	want := slices.Repeat([]float32{float32(math.Exp(-30)), 1000 + math.Ln2, -inf, inf, nan, 2}, vectorLines)
+	y, team := make([]float32, len(want)), pool.NewTeam(1)
+	var w Iterator
+	w.Begin([]int{len(y), 2}, []int{1})
+	w.Input(X, 4, []int{2, 1})
+	w.ShortOutput(Y, 4, []int{1, 0}, 1)
+	w.Plan(team, &Reduce[float32]{LogSumExp})
+	w.SetAddress(X, unsafe.Pointer(&x[0]))
+	w.SetAddress(Y, unsafe.Pointer(&y[0]))
+	w.Run(team)
+	for i, got := range y {
+		if got != want[i] && !(isNaN(got) && isNaN(want[i])) && !(math.Abs(float64(got/want[i]-1)) < 1e-6) {
+			t.Fatalf("line %v gives %v, want %v", x[2*i:][:2], got, want[i])
+		}
+	}
+}

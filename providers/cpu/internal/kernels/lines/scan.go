@@ -11,8 +11,7 @@ import (
 type Scan[T Number] struct{ Product, Exclusive, Reverse bool }
 
 func (k *Scan[T]) Needs(int) Needs {
-	_, vectors := float32s[T](nil)
-	return Needs{Nanoseconds: 1, Transposed: vectors, Spare: 2 * sizeOf[T]()}
+	return Needs{Nanoseconds: 0.5, Transposed: true, Spare: 2 * sizeOf[T]()}
 }
 
 // float32s reports whether T is float32, and if so returns x as such.
@@ -80,24 +79,42 @@ func (k *Scan[T]) along(y, x []T, running T) T {
 }
 
 func (k *Scan[T]) doTransposed(b *Block) {
-	running, next := scratchRow[float32](b, 0), scratchRow[float32](b, 1)
+	running, next := scratchRow[T](b, 0), scratchRow[T](b, 1)
 	identity, i, step := k.scanOrder(b.Length)
-	fill(running, float32(identity))
+	fill(running, identity)
 	for ; uint(i) < uint(b.Length); i += step {
 		b.team.PollAt(i)
-		y := row[float32](b, Y, i)
+		y := row[T](b, Y, i)
 		if !k.Exclusive {
 			next = y
 		}
-		if k.Product {
-			vmath.MulRuns(next, running, row[float32](b, X, i))
-		} else {
-			vmath.AddRuns(next, running, row[float32](b, X, i))
-		}
+		k.combine(next, running, row[T](b, X, i))
 		if k.Exclusive {
 			copy(y, running)
 		}
 		running, next = next, running
+	}
+}
+
+// combine takes one more element into the running value of each line.
+func (k *Scan[T]) combine(next, running, x []T) {
+	next, running = next[:len(x)], running[:len(x)]
+	dst, single := float32s(next)
+	a, _ := float32s(running)
+	b, _ := float32s(x)
+	switch {
+	case single && k.Product:
+		vmath.MulRuns(dst, a, b)
+	case single:
+		vmath.AddRuns(dst, a, b)
+	case k.Product:
+		for i, v := range x {
+			next[i] = running[i] * v
+		}
+	default:
+		for i, v := range x {
+			next[i] = running[i] + v
+		}
 	}
 }
 

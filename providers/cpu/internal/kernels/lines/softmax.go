@@ -6,13 +6,13 @@ import "github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 type Softmax[F vmath.Float] struct{ Log bool }
 
 func (k *Softmax[F]) Needs(length int) Needs {
-	return Needs{Nanoseconds: 0.5, AnyOrder: true, Transposed: true, Spare: 5 * sizeOf[F](), Scratch: expScratch[F](length)}
+	return Needs{Nanoseconds: 0.5, AnyOrder: true, Transposed: true, Spare: logSumRows * sizeOf[F](), Scratch: expScratch[F](length)}
 }
 
 func (k *Softmax[F]) Do(b *Block) {
 	switch {
 	case b.Transposed && k.Log:
-		k.logAcross(b)
+		k.logTransposed(b)
 		return
 	case b.Transposed:
 		k.doTransposed(b)
@@ -50,8 +50,12 @@ func (k *Softmax[F]) doTransposed(b *Block) {
 	}
 }
 
-// logAcross adds up the terms of 1 apart from the rest, for the reason that vmath.ExpSum does.
-func (k *Softmax[F]) logAcross(b *Block) {
+// logSumRows is how many scratch rows logSums takes.
+const logSumRows = 5
+
+// logSums returns each line's maximum, and the logarithm of the sum of exp(x - maximum), in a block that is Transposed.
+// It adds up the terms of 1 apart from the rest, for the reason that vmath.ExpSum does.
+func logSums[F vmath.Float](b *Block) (maxima, logarithms []F) {
 	maximum, ones, rest, e, whole := scratchRow[F](b, 0), scratchRow[F](b, 1), scratchRow[F](b, 2), scratchRow[F](b, 3), scratchRow[F](b, 4)
 	extremes(b, maximum, false)
 	clear(ones)
@@ -59,9 +63,8 @@ func (k *Softmax[F]) logAcross(b *Block) {
 	meter := b.team.Meter()
 	for i := range b.Length {
 		meter.Advance(lineOverhead + b.Lines)
-		y := row[F](b, Y, i)
-		vmath.SubRuns(y, row[F](b, X, i), maximum)
-		vmath.ExpRun(e, y)
+		vmath.SubRuns(e, row[F](b, X, i), maximum)
+		vmath.ExpRun(e, e)
 		vmath.FloorRun(whole, e)
 		vmath.AddRuns(ones, ones, whole)
 		vmath.SubRuns(e, e, whole)
@@ -75,9 +78,15 @@ func (k *Softmax[F]) logAcross(b *Block) {
 	vmath.DivRuns(lost, lost, sum)
 	vmath.LogRun(sum, sum)
 	vmath.AddRuns(sum, sum, lost)
+	return maximum, sum
+}
+
+func (k *Softmax[F]) logTransposed(b *Block) {
+	maxima, logarithms := logSums[F](b)
 	for i := range b.Length {
 		b.team.PollAt(i)
 		y := row[F](b, Y, i)
-		vmath.SubRuns(y, y, sum)
+		vmath.SubRuns(y, row[F](b, X, i), maxima)
+		vmath.SubRuns(y, y, logarithms)
 	}
 }

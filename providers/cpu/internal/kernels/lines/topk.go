@@ -144,11 +144,10 @@ func (h *heap[T]) choose(team *pool.Team, x []T) {
 		team.PollAt(i)
 		h.siftDown(i, n, h.values[i], h.places[i])
 	}
-	for i, worst := n, h.values[0]; i < len(x); i++ {
-		team.PollAt(i)
-		if v := x[i]; h.better(v, worst) {
-			h.siftDown(0, n, v, int64(i))
-			worst = h.values[0]
+	for from := n; from < len(x); from += chunk {
+		part := chunkAt(team, x, from)
+		for i := h.nextBetter(part, 0); i < len(part); i = h.nextBetter(part, i+1) {
+			h.siftDown(0, n, part[i], int64(from+i))
 		}
 	}
 	for end := n - 1; end > 0; end-- {
@@ -157,6 +156,25 @@ func (h *heap[T]) choose(team *pool.Team, x []T) {
 		h.values[end], h.places[end] = h.values[0], h.places[0]
 		h.siftDown(0, end, value, place)
 	}
+}
+
+// nextBetter returns the first index from i on whose element beats the worst that is chosen, or len(x).
+func (h *heap[T]) nextBetter(x []T, i int) int {
+	for worst := h.values[0]; i < len(x); i++ {
+		if h.smallest {
+			for i < len(x) && x[i] >= worst {
+				i++
+			}
+		} else {
+			for i < len(x) && x[i] <= worst {
+				i++
+			}
+		}
+		if i == len(x) || h.better(x[i], worst) { // or else there is a NaN
+			break
+		}
+	}
+	return i
 }
 
 func (h *heap[T]) better(a, b T) bool {

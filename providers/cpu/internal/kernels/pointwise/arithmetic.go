@@ -16,6 +16,7 @@ const (
 )
 
 // An arithmeticKernel is a loop in assembly. One of a single operand reads neither b nor single.
+// Those for uint8 count words of four elements.
 type arithmeticKernel func(dst, a, b *byte, n int, single uint8)
 
 // arithmetic is a vector kernel for an operation that package vmath lacks.
@@ -36,10 +37,12 @@ func (k arithmeticKernel) loop() loop {
 func accelerate(all map[tensor.DType]opTable, kernels []arithmetic) {
 	for _, k := range kernels {
 		plain := all[k.dtype][k.op]
-		fast := implementation{run: k.run.loop(), cost: 2 * costVector}
+		fast := implementation{run: k.run.loop(), cost: 2 * costVector, predicate: plain.predicate}
 		switch {
 		case plain.cost == costMathCall:
 			fast.cost = 3 * costSeries
+		case k.dtype == tensor.Uint8:
+			fast.run, fast.cost = inWords(fast.run, plain.run), costVector/2
 		case k.dtype == tensor.Int32 && k.op == primitive.Div:
 			fast = dividing[int32](fast.run)
 			fast.cost = costScalar
@@ -47,8 +50,8 @@ func accelerate(all map[tensor.DType]opTable, kernels []arithmetic) {
 			fast.run = unlessShort(fast.run, plain.run)
 		}
 		all[k.dtype][k.op] = fast
-		if bools, ok := all[tensor.Bool][k.op]; ok && k.dtype == tensor.Int32 {
-			all[tensor.Bool][k.op] = implementation{run: fourAtOnce(k.run, bools.run), cost: costVector / 2}
+		if _, logical := all[tensor.Bool][k.op]; logical && k.dtype == tensor.Uint8 {
+			all[tensor.Bool][k.op] = fast
 		}
 	}
 }
@@ -63,27 +66,21 @@ func unlessShort(vector, plain loop) loop {
 	}
 }
 
-// fourBools has a word of falses and a word of trues.
-var fourBools = [2][4]byte{1: {1, 1, 1, 1}}
-
-// fourAtOnce makes a loop over bools of a bitwise kernel for words that is symmetric in its operands.
-func fourAtOnce(words arithmeticKernel, rest loop) loop {
+// inWords makes a loop over bytes of one over words of four, and one for the rest.
+func inWords(words, rest loop) loop {
 	return func(dst, a, b, _ unsafe.Pointer, n int, single side) error {
-		if single == left {
-			a, b, single = b, a, right
-		}
-		whole, second := n&^3, (*byte)(b)
-		if single == right {
-			second = &fourBools[*second&1][0]
-		}
-		words((*byte)(dst), (*byte)(a), second, whole/4, uint8(single))
+		whole := n &^ 3
+		err := words(dst, a, b, nil, whole/4, single)
 		if whole == n {
-			return nil
+			return err
 		}
-		if single == neither {
+		if single != left {
+			a = unsafe.Add(a, whole)
+		}
+		if single != right {
 			b = unsafe.Add(b, whole)
 		}
-		return rest(unsafe.Add(dst, whole), unsafe.Add(a, whole), b, nil, n-whole, single)
+		return rest(unsafe.Add(dst, whole), a, b, nil, n-whole, single)
 	}
 }
 

@@ -76,13 +76,17 @@ func TestArithmeticKernelsMatchPortable(t *testing.T) {
 		for _, k := range vectorTable[set].arithmetic {
 			first, second := operands(t, k.dtype)
 			plain, size := reference(k.dtype, k.op), k.dtype.Size()
-			for _, n := range []int{1, 3, 4, 7, 8, 9, 21, 37, len(first) / size} {
+			vector := k.run.loop()
+			if k.dtype == tensor.Uint8 {
+				vector = inWords(vector, plain)
+			}
+			for _, n := range []int{1, 3, 4, 7, 8, 9, 21, 37, 76, len(first) / size} {
 				a, b, got := guard.Make[byte](t, n*size), guard.Make[byte](t, n*size), guard.Make[byte](t, n*size)
 				copy(a, first[len(first)-n*size:])
 				copy(b, second[len(second)-n*size:])
 				for single := range right + 1 {
 					want := make([]byte, n*size)
-					k.run(&got[0], &a[0], &b[0], n, uint8(single))
+					_ = vector(start(got), start(a), start(b), nil, n, single)
 					_ = plain(start(want), start(a), start(b), nil, n, single)
 					if slices.Equal(got, want) {
 						continue

@@ -79,6 +79,26 @@ func lessOrEqualInt64x8AVX2(dst *bool, a *byte, b *byte, n int, stepA int, stepB
 //go:noescape
 func select32x8AVX2(dst *uint32, condition *bool, yes *uint32, no *uint32, n int)
 
+// addUint8AVX2 is an arithmeticKernel.
+//
+//go:noescape
+func addUint8AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+
+// subUint8AVX2 is an arithmeticKernel.
+//
+//go:noescape
+func subUint8AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+
+// minUint8AVX2 is an arithmeticKernel.
+//
+//go:noescape
+func minUint8AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+
+// maxUint8AVX2 is an arithmeticKernel.
+//
+//go:noescape
+func maxUint8AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+
 // addInt32AVX2 is an arithmeticKernel.
 //
 //go:noescape
@@ -149,6 +169,41 @@ func negInt32AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
 //go:noescape
 func absInt32AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
 
+// signInt32AVX2 is an arithmeticKernel.
+//
+//go:noescape
+func signInt32AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+
+// negInt64AVX2 is an arithmeticKernel.
+//
+//go:noescape
+func negInt64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+
+// absInt64AVX2 is an arithmeticKernel.
+//
+//go:noescape
+func absInt64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+
+// signInt64AVX2 is an arithmeticKernel.
+//
+//go:noescape
+func signInt64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+
+// andUint8AVX2 is an arithmeticKernel.
+//
+//go:noescape
+func andUint8AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+
+// orUint8AVX2 is an arithmeticKernel.
+//
+//go:noescape
+func orUint8AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+
+// xorUint8AVX2 is an arithmeticKernel.
+//
+//go:noescape
+func xorUint8AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+
 // andInt32AVX2 is an arithmeticKernel.
 //
 //go:noescape
@@ -164,16 +219,6 @@ func orInt32AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
 //go:noescape
 func xorInt32AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
 
-// negInt64AVX2 is an arithmeticKernel.
-//
-//go:noescape
-func negInt64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
-
-// absInt64AVX2 is an arithmeticKernel.
-//
-//go:noescape
-func absInt64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
-
 // andInt64AVX2 is an arithmeticKernel.
 //
 //go:noescape
@@ -188,6 +233,21 @@ func orInt64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
 //
 //go:noescape
 func xorInt64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+
+// equalUint8AVX2 is an arithmeticKernel.
+//
+//go:noescape
+func equalUint8AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+
+// lessUint8AVX2 is an arithmeticKernel.
+//
+//go:noescape
+func lessUint8AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+
+// lessOrEqualUint8AVX2 is an arithmeticKernel.
+//
+//go:noescape
+func lessOrEqualUint8AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
 
 // mulInt32AVX2 is an arithmeticKernel.
 //
@@ -228,6 +288,16 @@ func mulFloat64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
 //
 //go:noescape
 func divFloat64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+
+// reciprocalFloat64AVX2 is an arithmeticKernel.
+//
+//go:noescape
+func reciprocalFloat64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+
+// reluFloat64AVX2 is an arithmeticKernel.
+//
+//go:noescape
+func reluFloat64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
 
 // negFloat64AVX2 is an arithmeticKernel.
 //

@@ -1198,9 +1198,9 @@ loopTest:
 	VZEROUPPER
 	RET
 
-// func addInt32AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// func addUint8AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
 // Requires: AVX, AVX2
-TEXT ·addInt32AVX2(SB), NOSPLIT, $0-33
+TEXT ·addUint8AVX2(SB), NOSPLIT, $0-33
 	MOVQ         dst+0(FP), AX
 	MOVQ         n+24(FP), CX
 	MOVQ         a+8(FP), DX
@@ -1208,16 +1208,16 @@ TEXT ·addInt32AVX2(SB), NOSPLIT, $0-33
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x01
 	JNE          other1
-	VPBROADCASTD (DX), Y0
+	VPBROADCASTB (DX), Y0
 	XORQ         DX, DX
 	JMP          test3
 
 loop2:
 	VMOVUPS (BX)(DX*4), Y1
-	VPADDD  Y1, Y0, Y1
+	VPADDB  Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*4)
 	VMOVUPS 32(BX)(DX*4), Y1
-	VPADDD  Y1, Y0, Y1
+	VPADDB  Y1, Y0, Y1
 	VMOVUPS Y1, 32(AX)(DX*4)
 	ADDQ    $0x10, DX
 	SUBQ    $0x10, CX
@@ -1229,7 +1229,7 @@ test3:
 
 loop4:
 	VMOVUPS (BX)(DX*4), Y1
-	VPADDD  Y1, Y0, Y1
+	VPADDB  Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*4)
 	ADDQ    $0x08, DX
 	SUBQ    $0x08, CX
@@ -1242,7 +1242,7 @@ test5:
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*4), Y1
 	VMASKMOVPS (BX)(DX*4), Y1, Y2
-	VPADDD     Y2, Y0, Y0
+	VPADDB     Y2, Y0, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
 done6:
@@ -1253,16 +1253,16 @@ other1:
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x02
 	JNE          other7
-	VPBROADCASTD (BX), Y0
+	VPBROADCASTB (BX), Y0
 	XORQ         BX, BX
 	JMP          test9
 
 loop8:
 	VMOVUPS (DX)(BX*4), Y1
-	VPADDD  Y0, Y1, Y1
+	VPADDB  Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*4)
 	VMOVUPS 32(DX)(BX*4), Y1
-	VPADDD  Y0, Y1, Y1
+	VPADDB  Y0, Y1, Y1
 	VMOVUPS Y1, 32(AX)(BX*4)
 	ADDQ    $0x10, BX
 	SUBQ    $0x10, CX
@@ -1274,7 +1274,7 @@ test9:
 
 loop10:
 	VMOVUPS (DX)(BX*4), Y1
-	VPADDD  Y0, Y1, Y1
+	VPADDB  Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*4)
 	ADDQ    $0x08, BX
 	SUBQ    $0x08, CX
@@ -1287,7 +1287,7 @@ test11:
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*4), Y1
 	VMASKMOVPS (DX)(BX*4), Y1, Y2
-	VPADDD     Y0, Y2, Y0
+	VPADDB     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(BX*4)
 
 done12:
@@ -1301,11 +1301,11 @@ other7:
 loop13:
 	VMOVUPS (DX)(SI*4), Y0
 	VMOVUPS (BX)(SI*4), Y1
-	VPADDD  Y1, Y0, Y0
+	VPADDB  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	VMOVUPS 32(DX)(SI*4), Y0
 	VMOVUPS 32(BX)(SI*4), Y1
-	VPADDD  Y1, Y0, Y0
+	VPADDB  Y1, Y0, Y0
 	VMOVUPS Y0, 32(AX)(SI*4)
 	ADDQ    $0x10, SI
 	SUBQ    $0x10, CX
@@ -1318,7 +1318,7 @@ test14:
 loop15:
 	VMOVUPS (DX)(SI*4), Y0
 	VMOVUPS (BX)(SI*4), Y1
-	VPADDD  Y1, Y0, Y0
+	VPADDB  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $0x08, SI
 	SUBQ    $0x08, CX
@@ -1332,7 +1332,7 @@ test16:
 	VMOVUPS    32(DI)(CX*4), Y0
 	VMASKMOVPS (DX)(SI*4), Y0, Y1
 	VMASKMOVPS (BX)(SI*4), Y0, Y2
-	VPADDD     Y2, Y1, Y1
+	VPADDB     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
 done17:
@@ -1349,9 +1349,9 @@ DATA masks<>+48(SB)/8, $0x0000000000000000
 DATA masks<>+56(SB)/8, $0x0000000000000000
 GLOBL masks<>(SB), RODATA|NOPTR, $64
 
-// func subInt32AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// func subUint8AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
 // Requires: AVX, AVX2
-TEXT ·subInt32AVX2(SB), NOSPLIT, $0-33
+TEXT ·subUint8AVX2(SB), NOSPLIT, $0-33
 	MOVQ         dst+0(FP), AX
 	MOVQ         n+24(FP), CX
 	MOVQ         a+8(FP), DX
@@ -1359,16 +1359,16 @@ TEXT ·subInt32AVX2(SB), NOSPLIT, $0-33
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x01
 	JNE          other18
-	VPBROADCASTD (DX), Y0
+	VPBROADCASTB (DX), Y0
 	XORQ         DX, DX
 	JMP          test20
 
 loop19:
 	VMOVUPS (BX)(DX*4), Y1
-	VPSUBD  Y1, Y0, Y1
+	VPSUBB  Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*4)
 	VMOVUPS 32(BX)(DX*4), Y1
-	VPSUBD  Y1, Y0, Y1
+	VPSUBB  Y1, Y0, Y1
 	VMOVUPS Y1, 32(AX)(DX*4)
 	ADDQ    $0x10, DX
 	SUBQ    $0x10, CX
@@ -1380,7 +1380,7 @@ test20:
 
 loop21:
 	VMOVUPS (BX)(DX*4), Y1
-	VPSUBD  Y1, Y0, Y1
+	VPSUBB  Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*4)
 	ADDQ    $0x08, DX
 	SUBQ    $0x08, CX
@@ -1393,7 +1393,7 @@ test22:
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*4), Y1
 	VMASKMOVPS (BX)(DX*4), Y1, Y2
-	VPSUBD     Y2, Y0, Y0
+	VPSUBB     Y2, Y0, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
 done23:
@@ -1404,16 +1404,16 @@ other18:
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x02
 	JNE          other24
-	VPBROADCASTD (BX), Y0
+	VPBROADCASTB (BX), Y0
 	XORQ         BX, BX
 	JMP          test26
 
 loop25:
 	VMOVUPS (DX)(BX*4), Y1
-	VPSUBD  Y0, Y1, Y1
+	VPSUBB  Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*4)
 	VMOVUPS 32(DX)(BX*4), Y1
-	VPSUBD  Y0, Y1, Y1
+	VPSUBB  Y0, Y1, Y1
 	VMOVUPS Y1, 32(AX)(BX*4)
 	ADDQ    $0x10, BX
 	SUBQ    $0x10, CX
@@ -1425,7 +1425,7 @@ test26:
 
 loop27:
 	VMOVUPS (DX)(BX*4), Y1
-	VPSUBD  Y0, Y1, Y1
+	VPSUBB  Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*4)
 	ADDQ    $0x08, BX
 	SUBQ    $0x08, CX
@@ -1438,7 +1438,7 @@ test28:
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*4), Y1
 	VMASKMOVPS (DX)(BX*4), Y1, Y2
-	VPSUBD     Y0, Y2, Y0
+	VPSUBB     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(BX*4)
 
 done29:
@@ -1452,11 +1452,11 @@ other24:
 loop30:
 	VMOVUPS (DX)(SI*4), Y0
 	VMOVUPS (BX)(SI*4), Y1
-	VPSUBD  Y1, Y0, Y0
+	VPSUBB  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	VMOVUPS 32(DX)(SI*4), Y0
 	VMOVUPS 32(BX)(SI*4), Y1
-	VPSUBD  Y1, Y0, Y0
+	VPSUBB  Y1, Y0, Y0
 	VMOVUPS Y0, 32(AX)(SI*4)
 	ADDQ    $0x10, SI
 	SUBQ    $0x10, CX
@@ -1469,7 +1469,7 @@ test31:
 loop32:
 	VMOVUPS (DX)(SI*4), Y0
 	VMOVUPS (BX)(SI*4), Y1
-	VPSUBD  Y1, Y0, Y0
+	VPSUBB  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $0x08, SI
 	SUBQ    $0x08, CX
@@ -1483,16 +1483,16 @@ test33:
 	VMOVUPS    32(DI)(CX*4), Y0
 	VMASKMOVPS (DX)(SI*4), Y0, Y1
 	VMASKMOVPS (BX)(SI*4), Y0, Y2
-	VPSUBD     Y2, Y1, Y1
+	VPSUBB     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
 done34:
 	VZEROUPPER
 	RET
 
-// func minInt32AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// func minUint8AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
 // Requires: AVX, AVX2
-TEXT ·minInt32AVX2(SB), NOSPLIT, $0-33
+TEXT ·minUint8AVX2(SB), NOSPLIT, $0-33
 	MOVQ         dst+0(FP), AX
 	MOVQ         n+24(FP), CX
 	MOVQ         a+8(FP), DX
@@ -1500,16 +1500,16 @@ TEXT ·minInt32AVX2(SB), NOSPLIT, $0-33
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x01
 	JNE          other35
-	VPBROADCASTD (DX), Y0
+	VPBROADCASTB (DX), Y0
 	XORQ         DX, DX
 	JMP          test37
 
 loop36:
 	VMOVUPS (BX)(DX*4), Y1
-	VPMINSD Y1, Y0, Y1
+	VPMINUB Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*4)
 	VMOVUPS 32(BX)(DX*4), Y1
-	VPMINSD Y1, Y0, Y1
+	VPMINUB Y1, Y0, Y1
 	VMOVUPS Y1, 32(AX)(DX*4)
 	ADDQ    $0x10, DX
 	SUBQ    $0x10, CX
@@ -1521,7 +1521,7 @@ test37:
 
 loop38:
 	VMOVUPS (BX)(DX*4), Y1
-	VPMINSD Y1, Y0, Y1
+	VPMINUB Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*4)
 	ADDQ    $0x08, DX
 	SUBQ    $0x08, CX
@@ -1534,7 +1534,7 @@ test39:
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*4), Y1
 	VMASKMOVPS (BX)(DX*4), Y1, Y2
-	VPMINSD    Y2, Y0, Y0
+	VPMINUB    Y2, Y0, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
 done40:
@@ -1545,16 +1545,16 @@ other35:
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x02
 	JNE          other41
-	VPBROADCASTD (BX), Y0
+	VPBROADCASTB (BX), Y0
 	XORQ         BX, BX
 	JMP          test43
 
 loop42:
 	VMOVUPS (DX)(BX*4), Y1
-	VPMINSD Y0, Y1, Y1
+	VPMINUB Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*4)
 	VMOVUPS 32(DX)(BX*4), Y1
-	VPMINSD Y0, Y1, Y1
+	VPMINUB Y0, Y1, Y1
 	VMOVUPS Y1, 32(AX)(BX*4)
 	ADDQ    $0x10, BX
 	SUBQ    $0x10, CX
@@ -1566,7 +1566,7 @@ test43:
 
 loop44:
 	VMOVUPS (DX)(BX*4), Y1
-	VPMINSD Y0, Y1, Y1
+	VPMINUB Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*4)
 	ADDQ    $0x08, BX
 	SUBQ    $0x08, CX
@@ -1579,7 +1579,7 @@ test45:
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*4), Y1
 	VMASKMOVPS (DX)(BX*4), Y1, Y2
-	VPMINSD    Y0, Y2, Y0
+	VPMINUB    Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(BX*4)
 
 done46:
@@ -1593,11 +1593,11 @@ other41:
 loop47:
 	VMOVUPS (DX)(SI*4), Y0
 	VMOVUPS (BX)(SI*4), Y1
-	VPMINSD Y1, Y0, Y0
+	VPMINUB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	VMOVUPS 32(DX)(SI*4), Y0
 	VMOVUPS 32(BX)(SI*4), Y1
-	VPMINSD Y1, Y0, Y0
+	VPMINUB Y1, Y0, Y0
 	VMOVUPS Y0, 32(AX)(SI*4)
 	ADDQ    $0x10, SI
 	SUBQ    $0x10, CX
@@ -1610,7 +1610,7 @@ test48:
 loop49:
 	VMOVUPS (DX)(SI*4), Y0
 	VMOVUPS (BX)(SI*4), Y1
-	VPMINSD Y1, Y0, Y0
+	VPMINUB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $0x08, SI
 	SUBQ    $0x08, CX
@@ -1624,16 +1624,16 @@ test50:
 	VMOVUPS    32(DI)(CX*4), Y0
 	VMASKMOVPS (DX)(SI*4), Y0, Y1
 	VMASKMOVPS (BX)(SI*4), Y0, Y2
-	VPMINSD    Y2, Y1, Y1
+	VPMINUB    Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
 done51:
 	VZEROUPPER
 	RET
 
-// func maxInt32AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// func maxUint8AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
 // Requires: AVX, AVX2
-TEXT ·maxInt32AVX2(SB), NOSPLIT, $0-33
+TEXT ·maxUint8AVX2(SB), NOSPLIT, $0-33
 	MOVQ         dst+0(FP), AX
 	MOVQ         n+24(FP), CX
 	MOVQ         a+8(FP), DX
@@ -1641,16 +1641,16 @@ TEXT ·maxInt32AVX2(SB), NOSPLIT, $0-33
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x01
 	JNE          other52
-	VPBROADCASTD (DX), Y0
+	VPBROADCASTB (DX), Y0
 	XORQ         DX, DX
 	JMP          test54
 
 loop53:
 	VMOVUPS (BX)(DX*4), Y1
-	VPMAXSD Y1, Y0, Y1
+	VPMAXUB Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*4)
 	VMOVUPS 32(BX)(DX*4), Y1
-	VPMAXSD Y1, Y0, Y1
+	VPMAXUB Y1, Y0, Y1
 	VMOVUPS Y1, 32(AX)(DX*4)
 	ADDQ    $0x10, DX
 	SUBQ    $0x10, CX
@@ -1662,7 +1662,7 @@ test54:
 
 loop55:
 	VMOVUPS (BX)(DX*4), Y1
-	VPMAXSD Y1, Y0, Y1
+	VPMAXUB Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*4)
 	ADDQ    $0x08, DX
 	SUBQ    $0x08, CX
@@ -1675,7 +1675,7 @@ test56:
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*4), Y1
 	VMASKMOVPS (BX)(DX*4), Y1, Y2
-	VPMAXSD    Y2, Y0, Y0
+	VPMAXUB    Y2, Y0, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
 done57:
@@ -1686,16 +1686,16 @@ other52:
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x02
 	JNE          other58
-	VPBROADCASTD (BX), Y0
+	VPBROADCASTB (BX), Y0
 	XORQ         BX, BX
 	JMP          test60
 
 loop59:
 	VMOVUPS (DX)(BX*4), Y1
-	VPMAXSD Y0, Y1, Y1
+	VPMAXUB Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*4)
 	VMOVUPS 32(DX)(BX*4), Y1
-	VPMAXSD Y0, Y1, Y1
+	VPMAXUB Y0, Y1, Y1
 	VMOVUPS Y1, 32(AX)(BX*4)
 	ADDQ    $0x10, BX
 	SUBQ    $0x10, CX
@@ -1707,7 +1707,7 @@ test60:
 
 loop61:
 	VMOVUPS (DX)(BX*4), Y1
-	VPMAXSD Y0, Y1, Y1
+	VPMAXUB Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*4)
 	ADDQ    $0x08, BX
 	SUBQ    $0x08, CX
@@ -1720,7 +1720,7 @@ test62:
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*4), Y1
 	VMASKMOVPS (DX)(BX*4), Y1, Y2
-	VPMAXSD    Y0, Y2, Y0
+	VPMAXUB    Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(BX*4)
 
 done63:
@@ -1734,11 +1734,11 @@ other58:
 loop64:
 	VMOVUPS (DX)(SI*4), Y0
 	VMOVUPS (BX)(SI*4), Y1
-	VPMAXSD Y1, Y0, Y0
+	VPMAXUB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	VMOVUPS 32(DX)(SI*4), Y0
 	VMOVUPS 32(BX)(SI*4), Y1
-	VPMAXSD Y1, Y0, Y0
+	VPMAXUB Y1, Y0, Y0
 	VMOVUPS Y0, 32(AX)(SI*4)
 	ADDQ    $0x10, SI
 	SUBQ    $0x10, CX
@@ -1751,7 +1751,7 @@ test65:
 loop66:
 	VMOVUPS (DX)(SI*4), Y0
 	VMOVUPS (BX)(SI*4), Y1
-	VPMAXSD Y1, Y0, Y0
+	VPMAXUB Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $0x08, SI
 	SUBQ    $0x08, CX
@@ -1765,10 +1765,574 @@ test67:
 	VMOVUPS    32(DI)(CX*4), Y0
 	VMASKMOVPS (DX)(SI*4), Y0, Y1
 	VMASKMOVPS (BX)(SI*4), Y0, Y2
-	VPMAXSD    Y2, Y1, Y1
+	VPMAXUB    Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
 done68:
+	VZEROUPPER
+	RET
+
+// func addInt32AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX, AVX2
+TEXT ·addInt32AVX2(SB), NOSPLIT, $0-33
+	MOVQ         dst+0(FP), AX
+	MOVQ         n+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x01
+	JNE          other69
+	VPBROADCASTD (DX), Y0
+	XORQ         DX, DX
+	JMP          test71
+
+loop70:
+	VMOVUPS (BX)(DX*4), Y1
+	VPADDD  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*4)
+	VMOVUPS 32(BX)(DX*4), Y1
+	VPADDD  Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)(DX*4)
+	ADDQ    $0x10, DX
+	SUBQ    $0x10, CX
+
+test71:
+	CMPQ CX, $0x10
+	JGE  loop70
+	JMP  test73
+
+loop72:
+	VMOVUPS (BX)(DX*4), Y1
+	VPADDD  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*4)
+	ADDQ    $0x08, DX
+	SUBQ    $0x08, CX
+
+test73:
+	CMPQ       CX, $0x08
+	JGE        loop72
+	NEGQ       CX
+	JZ         done74
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (BX)(DX*4), Y1, Y2
+	VPADDD     Y2, Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)(DX*4)
+
+done74:
+	VZEROUPPER
+	RET
+
+other69:
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x02
+	JNE          other75
+	VPBROADCASTD (BX), Y0
+	XORQ         BX, BX
+	JMP          test77
+
+loop76:
+	VMOVUPS (DX)(BX*4), Y1
+	VPADDD  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	VMOVUPS 32(DX)(BX*4), Y1
+	VPADDD  Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)(BX*4)
+	ADDQ    $0x10, BX
+	SUBQ    $0x10, CX
+
+test77:
+	CMPQ CX, $0x10
+	JGE  loop76
+	JMP  test79
+
+loop78:
+	VMOVUPS (DX)(BX*4), Y1
+	VPADDD  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	ADDQ    $0x08, BX
+	SUBQ    $0x08, CX
+
+test79:
+	CMPQ       CX, $0x08
+	JGE        loop78
+	NEGQ       CX
+	JZ         done80
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (DX)(BX*4), Y1, Y2
+	VPADDD     Y0, Y2, Y0
+	VMASKMOVPS Y0, Y1, (AX)(BX*4)
+
+done80:
+	VZEROUPPER
+	RET
+
+other75:
+	XORQ SI, SI
+	JMP  test82
+
+loop81:
+	VMOVUPS (DX)(SI*4), Y0
+	VMOVUPS (BX)(SI*4), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	VMOVUPS 32(DX)(SI*4), Y0
+	VMOVUPS 32(BX)(SI*4), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)(SI*4)
+	ADDQ    $0x10, SI
+	SUBQ    $0x10, CX
+
+test82:
+	CMPQ CX, $0x10
+	JGE  loop81
+	JMP  test84
+
+loop83:
+	VMOVUPS (DX)(SI*4), Y0
+	VMOVUPS (BX)(SI*4), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, CX
+
+test84:
+	CMPQ       CX, $0x08
+	JGE        loop83
+	NEGQ       CX
+	JZ         done85
+	LEAQ       masks<>+0(SB), DI
+	VMOVUPS    32(DI)(CX*4), Y0
+	VMASKMOVPS (DX)(SI*4), Y0, Y1
+	VMASKMOVPS (BX)(SI*4), Y0, Y2
+	VPADDD     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+done85:
+	VZEROUPPER
+	RET
+
+// func subInt32AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX, AVX2
+TEXT ·subInt32AVX2(SB), NOSPLIT, $0-33
+	MOVQ         dst+0(FP), AX
+	MOVQ         n+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x01
+	JNE          other86
+	VPBROADCASTD (DX), Y0
+	XORQ         DX, DX
+	JMP          test88
+
+loop87:
+	VMOVUPS (BX)(DX*4), Y1
+	VPSUBD  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*4)
+	VMOVUPS 32(BX)(DX*4), Y1
+	VPSUBD  Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)(DX*4)
+	ADDQ    $0x10, DX
+	SUBQ    $0x10, CX
+
+test88:
+	CMPQ CX, $0x10
+	JGE  loop87
+	JMP  test90
+
+loop89:
+	VMOVUPS (BX)(DX*4), Y1
+	VPSUBD  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*4)
+	ADDQ    $0x08, DX
+	SUBQ    $0x08, CX
+
+test90:
+	CMPQ       CX, $0x08
+	JGE        loop89
+	NEGQ       CX
+	JZ         done91
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (BX)(DX*4), Y1, Y2
+	VPSUBD     Y2, Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)(DX*4)
+
+done91:
+	VZEROUPPER
+	RET
+
+other86:
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x02
+	JNE          other92
+	VPBROADCASTD (BX), Y0
+	XORQ         BX, BX
+	JMP          test94
+
+loop93:
+	VMOVUPS (DX)(BX*4), Y1
+	VPSUBD  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	VMOVUPS 32(DX)(BX*4), Y1
+	VPSUBD  Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)(BX*4)
+	ADDQ    $0x10, BX
+	SUBQ    $0x10, CX
+
+test94:
+	CMPQ CX, $0x10
+	JGE  loop93
+	JMP  test96
+
+loop95:
+	VMOVUPS (DX)(BX*4), Y1
+	VPSUBD  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	ADDQ    $0x08, BX
+	SUBQ    $0x08, CX
+
+test96:
+	CMPQ       CX, $0x08
+	JGE        loop95
+	NEGQ       CX
+	JZ         done97
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (DX)(BX*4), Y1, Y2
+	VPSUBD     Y0, Y2, Y0
+	VMASKMOVPS Y0, Y1, (AX)(BX*4)
+
+done97:
+	VZEROUPPER
+	RET
+
+other92:
+	XORQ SI, SI
+	JMP  test99
+
+loop98:
+	VMOVUPS (DX)(SI*4), Y0
+	VMOVUPS (BX)(SI*4), Y1
+	VPSUBD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	VMOVUPS 32(DX)(SI*4), Y0
+	VMOVUPS 32(BX)(SI*4), Y1
+	VPSUBD  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)(SI*4)
+	ADDQ    $0x10, SI
+	SUBQ    $0x10, CX
+
+test99:
+	CMPQ CX, $0x10
+	JGE  loop98
+	JMP  test101
+
+loop100:
+	VMOVUPS (DX)(SI*4), Y0
+	VMOVUPS (BX)(SI*4), Y1
+	VPSUBD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, CX
+
+test101:
+	CMPQ       CX, $0x08
+	JGE        loop100
+	NEGQ       CX
+	JZ         done102
+	LEAQ       masks<>+0(SB), DI
+	VMOVUPS    32(DI)(CX*4), Y0
+	VMASKMOVPS (DX)(SI*4), Y0, Y1
+	VMASKMOVPS (BX)(SI*4), Y0, Y2
+	VPSUBD     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+done102:
+	VZEROUPPER
+	RET
+
+// func minInt32AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX, AVX2
+TEXT ·minInt32AVX2(SB), NOSPLIT, $0-33
+	MOVQ         dst+0(FP), AX
+	MOVQ         n+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x01
+	JNE          other103
+	VPBROADCASTD (DX), Y0
+	XORQ         DX, DX
+	JMP          test105
+
+loop104:
+	VMOVUPS (BX)(DX*4), Y1
+	VPMINSD Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*4)
+	VMOVUPS 32(BX)(DX*4), Y1
+	VPMINSD Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)(DX*4)
+	ADDQ    $0x10, DX
+	SUBQ    $0x10, CX
+
+test105:
+	CMPQ CX, $0x10
+	JGE  loop104
+	JMP  test107
+
+loop106:
+	VMOVUPS (BX)(DX*4), Y1
+	VPMINSD Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*4)
+	ADDQ    $0x08, DX
+	SUBQ    $0x08, CX
+
+test107:
+	CMPQ       CX, $0x08
+	JGE        loop106
+	NEGQ       CX
+	JZ         done108
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (BX)(DX*4), Y1, Y2
+	VPMINSD    Y2, Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)(DX*4)
+
+done108:
+	VZEROUPPER
+	RET
+
+other103:
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x02
+	JNE          other109
+	VPBROADCASTD (BX), Y0
+	XORQ         BX, BX
+	JMP          test111
+
+loop110:
+	VMOVUPS (DX)(BX*4), Y1
+	VPMINSD Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	VMOVUPS 32(DX)(BX*4), Y1
+	VPMINSD Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)(BX*4)
+	ADDQ    $0x10, BX
+	SUBQ    $0x10, CX
+
+test111:
+	CMPQ CX, $0x10
+	JGE  loop110
+	JMP  test113
+
+loop112:
+	VMOVUPS (DX)(BX*4), Y1
+	VPMINSD Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	ADDQ    $0x08, BX
+	SUBQ    $0x08, CX
+
+test113:
+	CMPQ       CX, $0x08
+	JGE        loop112
+	NEGQ       CX
+	JZ         done114
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (DX)(BX*4), Y1, Y2
+	VPMINSD    Y0, Y2, Y0
+	VMASKMOVPS Y0, Y1, (AX)(BX*4)
+
+done114:
+	VZEROUPPER
+	RET
+
+other109:
+	XORQ SI, SI
+	JMP  test116
+
+loop115:
+	VMOVUPS (DX)(SI*4), Y0
+	VMOVUPS (BX)(SI*4), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	VMOVUPS 32(DX)(SI*4), Y0
+	VMOVUPS 32(BX)(SI*4), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)(SI*4)
+	ADDQ    $0x10, SI
+	SUBQ    $0x10, CX
+
+test116:
+	CMPQ CX, $0x10
+	JGE  loop115
+	JMP  test118
+
+loop117:
+	VMOVUPS (DX)(SI*4), Y0
+	VMOVUPS (BX)(SI*4), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, CX
+
+test118:
+	CMPQ       CX, $0x08
+	JGE        loop117
+	NEGQ       CX
+	JZ         done119
+	LEAQ       masks<>+0(SB), DI
+	VMOVUPS    32(DI)(CX*4), Y0
+	VMASKMOVPS (DX)(SI*4), Y0, Y1
+	VMASKMOVPS (BX)(SI*4), Y0, Y2
+	VPMINSD    Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+done119:
+	VZEROUPPER
+	RET
+
+// func maxInt32AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX, AVX2
+TEXT ·maxInt32AVX2(SB), NOSPLIT, $0-33
+	MOVQ         dst+0(FP), AX
+	MOVQ         n+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x01
+	JNE          other120
+	VPBROADCASTD (DX), Y0
+	XORQ         DX, DX
+	JMP          test122
+
+loop121:
+	VMOVUPS (BX)(DX*4), Y1
+	VPMAXSD Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*4)
+	VMOVUPS 32(BX)(DX*4), Y1
+	VPMAXSD Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)(DX*4)
+	ADDQ    $0x10, DX
+	SUBQ    $0x10, CX
+
+test122:
+	CMPQ CX, $0x10
+	JGE  loop121
+	JMP  test124
+
+loop123:
+	VMOVUPS (BX)(DX*4), Y1
+	VPMAXSD Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*4)
+	ADDQ    $0x08, DX
+	SUBQ    $0x08, CX
+
+test124:
+	CMPQ       CX, $0x08
+	JGE        loop123
+	NEGQ       CX
+	JZ         done125
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (BX)(DX*4), Y1, Y2
+	VPMAXSD    Y2, Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)(DX*4)
+
+done125:
+	VZEROUPPER
+	RET
+
+other120:
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x02
+	JNE          other126
+	VPBROADCASTD (BX), Y0
+	XORQ         BX, BX
+	JMP          test128
+
+loop127:
+	VMOVUPS (DX)(BX*4), Y1
+	VPMAXSD Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	VMOVUPS 32(DX)(BX*4), Y1
+	VPMAXSD Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)(BX*4)
+	ADDQ    $0x10, BX
+	SUBQ    $0x10, CX
+
+test128:
+	CMPQ CX, $0x10
+	JGE  loop127
+	JMP  test130
+
+loop129:
+	VMOVUPS (DX)(BX*4), Y1
+	VPMAXSD Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	ADDQ    $0x08, BX
+	SUBQ    $0x08, CX
+
+test130:
+	CMPQ       CX, $0x08
+	JGE        loop129
+	NEGQ       CX
+	JZ         done131
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (DX)(BX*4), Y1, Y2
+	VPMAXSD    Y0, Y2, Y0
+	VMASKMOVPS Y0, Y1, (AX)(BX*4)
+
+done131:
+	VZEROUPPER
+	RET
+
+other126:
+	XORQ SI, SI
+	JMP  test133
+
+loop132:
+	VMOVUPS (DX)(SI*4), Y0
+	VMOVUPS (BX)(SI*4), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	VMOVUPS 32(DX)(SI*4), Y0
+	VMOVUPS 32(BX)(SI*4), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)(SI*4)
+	ADDQ    $0x10, SI
+	SUBQ    $0x10, CX
+
+test133:
+	CMPQ CX, $0x10
+	JGE  loop132
+	JMP  test135
+
+loop134:
+	VMOVUPS (DX)(SI*4), Y0
+	VMOVUPS (BX)(SI*4), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, CX
+
+test135:
+	CMPQ       CX, $0x08
+	JGE        loop134
+	NEGQ       CX
+	JZ         done136
+	LEAQ       masks<>+0(SB), DI
+	VMOVUPS    32(DI)(CX*4), Y0
+	VMASKMOVPS (DX)(SI*4), Y0, Y1
+	VMASKMOVPS (BX)(SI*4), Y0, Y2
+	VPMAXSD    Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+done136:
 	VZEROUPPER
 	RET
 
@@ -1781,605 +2345,17 @@ TEXT ·addInt64AVX2(SB), NOSPLIT, $0-33
 	MOVQ         b+16(FP), BX
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x01
-	JNE          other69
-	VPBROADCASTQ (DX), Y0
-	XORQ         DX, DX
-	JMP          test71
-
-loop70:
-	VMOVUPS (BX)(DX*8), Y1
-	VPADDQ  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)(DX*8)
-	VMOVUPS 32(BX)(DX*8), Y1
-	VPADDQ  Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)(DX*8)
-	ADDQ    $0x08, DX
-	SUBQ    $0x08, CX
-
-test71:
-	CMPQ CX, $0x08
-	JGE  loop70
-	JMP  test73
-
-loop72:
-	VMOVUPS (BX)(DX*8), Y1
-	VPADDQ  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)(DX*8)
-	ADDQ    $0x04, DX
-	SUBQ    $0x04, CX
-
-test73:
-	CMPQ       CX, $0x04
-	JGE        loop72
-	NEGQ       CX
-	JZ         done74
-	LEAQ       masks<>+0(SB), SI
-	VMOVUPS    32(SI)(CX*8), Y1
-	VMASKMOVPS (BX)(DX*8), Y1, Y2
-	VPADDQ     Y2, Y0, Y0
-	VMASKMOVPS Y0, Y1, (AX)(DX*8)
-
-done74:
-	VZEROUPPER
-	RET
-
-other69:
-	MOVB         single+32(FP), SI
-	CMPB         SI, $0x02
-	JNE          other75
-	VPBROADCASTQ (BX), Y0
-	XORQ         BX, BX
-	JMP          test77
-
-loop76:
-	VMOVUPS (DX)(BX*8), Y1
-	VPADDQ  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)(BX*8)
-	VMOVUPS 32(DX)(BX*8), Y1
-	VPADDQ  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)(BX*8)
-	ADDQ    $0x08, BX
-	SUBQ    $0x08, CX
-
-test77:
-	CMPQ CX, $0x08
-	JGE  loop76
-	JMP  test79
-
-loop78:
-	VMOVUPS (DX)(BX*8), Y1
-	VPADDQ  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)(BX*8)
-	ADDQ    $0x04, BX
-	SUBQ    $0x04, CX
-
-test79:
-	CMPQ       CX, $0x04
-	JGE        loop78
-	NEGQ       CX
-	JZ         done80
-	LEAQ       masks<>+0(SB), SI
-	VMOVUPS    32(SI)(CX*8), Y1
-	VMASKMOVPS (DX)(BX*8), Y1, Y2
-	VPADDQ     Y0, Y2, Y0
-	VMASKMOVPS Y0, Y1, (AX)(BX*8)
-
-done80:
-	VZEROUPPER
-	RET
-
-other75:
-	XORQ SI, SI
-	JMP  test82
-
-loop81:
-	VMOVUPS (DX)(SI*8), Y0
-	VMOVUPS (BX)(SI*8), Y1
-	VPADDQ  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*8)
-	VMOVUPS 32(DX)(SI*8), Y0
-	VMOVUPS 32(BX)(SI*8), Y1
-	VPADDQ  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)(SI*8)
-	ADDQ    $0x08, SI
-	SUBQ    $0x08, CX
-
-test82:
-	CMPQ CX, $0x08
-	JGE  loop81
-	JMP  test84
-
-loop83:
-	VMOVUPS (DX)(SI*8), Y0
-	VMOVUPS (BX)(SI*8), Y1
-	VPADDQ  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*8)
-	ADDQ    $0x04, SI
-	SUBQ    $0x04, CX
-
-test84:
-	CMPQ       CX, $0x04
-	JGE        loop83
-	NEGQ       CX
-	JZ         done85
-	LEAQ       masks<>+0(SB), DI
-	VMOVUPS    32(DI)(CX*8), Y0
-	VMASKMOVPS (DX)(SI*8), Y0, Y1
-	VMASKMOVPS (BX)(SI*8), Y0, Y2
-	VPADDQ     Y2, Y1, Y1
-	VMASKMOVPS Y1, Y0, (AX)(SI*8)
-
-done85:
-	VZEROUPPER
-	RET
-
-// func subInt64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
-// Requires: AVX, AVX2
-TEXT ·subInt64AVX2(SB), NOSPLIT, $0-33
-	MOVQ         dst+0(FP), AX
-	MOVQ         n+24(FP), CX
-	MOVQ         a+8(FP), DX
-	MOVQ         b+16(FP), BX
-	MOVB         single+32(FP), SI
-	CMPB         SI, $0x01
-	JNE          other86
-	VPBROADCASTQ (DX), Y0
-	XORQ         DX, DX
-	JMP          test88
-
-loop87:
-	VMOVUPS (BX)(DX*8), Y1
-	VPSUBQ  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)(DX*8)
-	VMOVUPS 32(BX)(DX*8), Y1
-	VPSUBQ  Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)(DX*8)
-	ADDQ    $0x08, DX
-	SUBQ    $0x08, CX
-
-test88:
-	CMPQ CX, $0x08
-	JGE  loop87
-	JMP  test90
-
-loop89:
-	VMOVUPS (BX)(DX*8), Y1
-	VPSUBQ  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)(DX*8)
-	ADDQ    $0x04, DX
-	SUBQ    $0x04, CX
-
-test90:
-	CMPQ       CX, $0x04
-	JGE        loop89
-	NEGQ       CX
-	JZ         done91
-	LEAQ       masks<>+0(SB), SI
-	VMOVUPS    32(SI)(CX*8), Y1
-	VMASKMOVPS (BX)(DX*8), Y1, Y2
-	VPSUBQ     Y2, Y0, Y0
-	VMASKMOVPS Y0, Y1, (AX)(DX*8)
-
-done91:
-	VZEROUPPER
-	RET
-
-other86:
-	MOVB         single+32(FP), SI
-	CMPB         SI, $0x02
-	JNE          other92
-	VPBROADCASTQ (BX), Y0
-	XORQ         BX, BX
-	JMP          test94
-
-loop93:
-	VMOVUPS (DX)(BX*8), Y1
-	VPSUBQ  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)(BX*8)
-	VMOVUPS 32(DX)(BX*8), Y1
-	VPSUBQ  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)(BX*8)
-	ADDQ    $0x08, BX
-	SUBQ    $0x08, CX
-
-test94:
-	CMPQ CX, $0x08
-	JGE  loop93
-	JMP  test96
-
-loop95:
-	VMOVUPS (DX)(BX*8), Y1
-	VPSUBQ  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)(BX*8)
-	ADDQ    $0x04, BX
-	SUBQ    $0x04, CX
-
-test96:
-	CMPQ       CX, $0x04
-	JGE        loop95
-	NEGQ       CX
-	JZ         done97
-	LEAQ       masks<>+0(SB), SI
-	VMOVUPS    32(SI)(CX*8), Y1
-	VMASKMOVPS (DX)(BX*8), Y1, Y2
-	VPSUBQ     Y0, Y2, Y0
-	VMASKMOVPS Y0, Y1, (AX)(BX*8)
-
-done97:
-	VZEROUPPER
-	RET
-
-other92:
-	XORQ SI, SI
-	JMP  test99
-
-loop98:
-	VMOVUPS (DX)(SI*8), Y0
-	VMOVUPS (BX)(SI*8), Y1
-	VPSUBQ  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*8)
-	VMOVUPS 32(DX)(SI*8), Y0
-	VMOVUPS 32(BX)(SI*8), Y1
-	VPSUBQ  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)(SI*8)
-	ADDQ    $0x08, SI
-	SUBQ    $0x08, CX
-
-test99:
-	CMPQ CX, $0x08
-	JGE  loop98
-	JMP  test101
-
-loop100:
-	VMOVUPS (DX)(SI*8), Y0
-	VMOVUPS (BX)(SI*8), Y1
-	VPSUBQ  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*8)
-	ADDQ    $0x04, SI
-	SUBQ    $0x04, CX
-
-test101:
-	CMPQ       CX, $0x04
-	JGE        loop100
-	NEGQ       CX
-	JZ         done102
-	LEAQ       masks<>+0(SB), DI
-	VMOVUPS    32(DI)(CX*8), Y0
-	VMASKMOVPS (DX)(SI*8), Y0, Y1
-	VMASKMOVPS (BX)(SI*8), Y0, Y2
-	VPSUBQ     Y2, Y1, Y1
-	VMASKMOVPS Y1, Y0, (AX)(SI*8)
-
-done102:
-	VZEROUPPER
-	RET
-
-// func minInt64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
-// Requires: AVX, AVX2
-TEXT ·minInt64AVX2(SB), NOSPLIT, $0-33
-	MOVQ         dst+0(FP), AX
-	MOVQ         n+24(FP), CX
-	MOVQ         a+8(FP), DX
-	MOVQ         b+16(FP), BX
-	MOVB         single+32(FP), SI
-	CMPB         SI, $0x01
-	JNE          other103
-	VPBROADCASTQ (DX), Y0
-	XORQ         DX, DX
-	JMP          test105
-
-loop104:
-	VMOVUPS   (BX)(DX*8), Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y1, Y0, Y1
-	VMOVUPS   Y1, (AX)(DX*8)
-	VMOVUPS   32(BX)(DX*8), Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y1, Y0, Y1
-	VMOVUPS   Y1, 32(AX)(DX*8)
-	ADDQ      $0x08, DX
-	SUBQ      $0x08, CX
-
-test105:
-	CMPQ CX, $0x08
-	JGE  loop104
-	JMP  test107
-
-loop106:
-	VMOVUPS   (BX)(DX*8), Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y1, Y0, Y1
-	VMOVUPS   Y1, (AX)(DX*8)
-	ADDQ      $0x04, DX
-	SUBQ      $0x04, CX
-
-test107:
-	CMPQ       CX, $0x04
-	JGE        loop106
-	NEGQ       CX
-	JZ         done108
-	LEAQ       masks<>+0(SB), SI
-	VMOVUPS    32(SI)(CX*8), Y1
-	VMASKMOVPS (BX)(DX*8), Y1, Y2
-	VPCMPGTQ   Y2, Y0, Y3
-	VBLENDVPS  Y3, Y2, Y0, Y0
-	VMASKMOVPS Y0, Y1, (AX)(DX*8)
-
-done108:
-	VZEROUPPER
-	RET
-
-other103:
-	MOVB         single+32(FP), SI
-	CMPB         SI, $0x02
-	JNE          other109
-	VPBROADCASTQ (BX), Y0
-	XORQ         BX, BX
-	JMP          test111
-
-loop110:
-	VMOVUPS   (DX)(BX*8), Y1
-	VPCMPGTQ  Y0, Y1, Y2
-	VBLENDVPS Y2, Y0, Y1, Y1
-	VMOVUPS   Y1, (AX)(BX*8)
-	VMOVUPS   32(DX)(BX*8), Y1
-	VPCMPGTQ  Y0, Y1, Y2
-	VBLENDVPS Y2, Y0, Y1, Y1
-	VMOVUPS   Y1, 32(AX)(BX*8)
-	ADDQ      $0x08, BX
-	SUBQ      $0x08, CX
-
-test111:
-	CMPQ CX, $0x08
-	JGE  loop110
-	JMP  test113
-
-loop112:
-	VMOVUPS   (DX)(BX*8), Y1
-	VPCMPGTQ  Y0, Y1, Y2
-	VBLENDVPS Y2, Y0, Y1, Y1
-	VMOVUPS   Y1, (AX)(BX*8)
-	ADDQ      $0x04, BX
-	SUBQ      $0x04, CX
-
-test113:
-	CMPQ       CX, $0x04
-	JGE        loop112
-	NEGQ       CX
-	JZ         done114
-	LEAQ       masks<>+0(SB), SI
-	VMOVUPS    32(SI)(CX*8), Y1
-	VMASKMOVPS (DX)(BX*8), Y1, Y2
-	VPCMPGTQ   Y0, Y2, Y3
-	VBLENDVPS  Y3, Y0, Y2, Y0
-	VMASKMOVPS Y0, Y1, (AX)(BX*8)
-
-done114:
-	VZEROUPPER
-	RET
-
-other109:
-	XORQ SI, SI
-	JMP  test116
-
-loop115:
-	VMOVUPS   (DX)(SI*8), Y0
-	VMOVUPS   (BX)(SI*8), Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y1, Y0, Y0
-	VMOVUPS   Y0, (AX)(SI*8)
-	VMOVUPS   32(DX)(SI*8), Y0
-	VMOVUPS   32(BX)(SI*8), Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y1, Y0, Y0
-	VMOVUPS   Y0, 32(AX)(SI*8)
-	ADDQ      $0x08, SI
-	SUBQ      $0x08, CX
-
-test116:
-	CMPQ CX, $0x08
-	JGE  loop115
-	JMP  test118
-
-loop117:
-	VMOVUPS   (DX)(SI*8), Y0
-	VMOVUPS   (BX)(SI*8), Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y1, Y0, Y0
-	VMOVUPS   Y0, (AX)(SI*8)
-	ADDQ      $0x04, SI
-	SUBQ      $0x04, CX
-
-test118:
-	CMPQ       CX, $0x04
-	JGE        loop117
-	NEGQ       CX
-	JZ         done119
-	LEAQ       masks<>+0(SB), DI
-	VMOVUPS    32(DI)(CX*8), Y0
-	VMASKMOVPS (DX)(SI*8), Y0, Y1
-	VMASKMOVPS (BX)(SI*8), Y0, Y2
-	VPCMPGTQ   Y2, Y1, Y3
-	VBLENDVPS  Y3, Y2, Y1, Y1
-	VMASKMOVPS Y1, Y0, (AX)(SI*8)
-
-done119:
-	VZEROUPPER
-	RET
-
-// func maxInt64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
-// Requires: AVX, AVX2
-TEXT ·maxInt64AVX2(SB), NOSPLIT, $0-33
-	MOVQ         dst+0(FP), AX
-	MOVQ         n+24(FP), CX
-	MOVQ         a+8(FP), DX
-	MOVQ         b+16(FP), BX
-	MOVB         single+32(FP), SI
-	CMPB         SI, $0x01
-	JNE          other120
-	VPBROADCASTQ (DX), Y0
-	XORQ         DX, DX
-	JMP          test122
-
-loop121:
-	VMOVUPS   (BX)(DX*8), Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y1
-	VMOVUPS   Y1, (AX)(DX*8)
-	VMOVUPS   32(BX)(DX*8), Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y1
-	VMOVUPS   Y1, 32(AX)(DX*8)
-	ADDQ      $0x08, DX
-	SUBQ      $0x08, CX
-
-test122:
-	CMPQ CX, $0x08
-	JGE  loop121
-	JMP  test124
-
-loop123:
-	VMOVUPS   (BX)(DX*8), Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y1
-	VMOVUPS   Y1, (AX)(DX*8)
-	ADDQ      $0x04, DX
-	SUBQ      $0x04, CX
-
-test124:
-	CMPQ       CX, $0x04
-	JGE        loop123
-	NEGQ       CX
-	JZ         done125
-	LEAQ       masks<>+0(SB), SI
-	VMOVUPS    32(SI)(CX*8), Y1
-	VMASKMOVPS (BX)(DX*8), Y1, Y2
-	VPCMPGTQ   Y2, Y0, Y3
-	VBLENDVPS  Y3, Y0, Y2, Y0
-	VMASKMOVPS Y0, Y1, (AX)(DX*8)
-
-done125:
-	VZEROUPPER
-	RET
-
-other120:
-	MOVB         single+32(FP), SI
-	CMPB         SI, $0x02
-	JNE          other126
-	VPBROADCASTQ (BX), Y0
-	XORQ         BX, BX
-	JMP          test128
-
-loop127:
-	VMOVUPS   (DX)(BX*8), Y1
-	VPCMPGTQ  Y0, Y1, Y2
-	VBLENDVPS Y2, Y1, Y0, Y1
-	VMOVUPS   Y1, (AX)(BX*8)
-	VMOVUPS   32(DX)(BX*8), Y1
-	VPCMPGTQ  Y0, Y1, Y2
-	VBLENDVPS Y2, Y1, Y0, Y1
-	VMOVUPS   Y1, 32(AX)(BX*8)
-	ADDQ      $0x08, BX
-	SUBQ      $0x08, CX
-
-test128:
-	CMPQ CX, $0x08
-	JGE  loop127
-	JMP  test130
-
-loop129:
-	VMOVUPS   (DX)(BX*8), Y1
-	VPCMPGTQ  Y0, Y1, Y2
-	VBLENDVPS Y2, Y1, Y0, Y1
-	VMOVUPS   Y1, (AX)(BX*8)
-	ADDQ      $0x04, BX
-	SUBQ      $0x04, CX
-
-test130:
-	CMPQ       CX, $0x04
-	JGE        loop129
-	NEGQ       CX
-	JZ         done131
-	LEAQ       masks<>+0(SB), SI
-	VMOVUPS    32(SI)(CX*8), Y1
-	VMASKMOVPS (DX)(BX*8), Y1, Y2
-	VPCMPGTQ   Y0, Y2, Y3
-	VBLENDVPS  Y3, Y2, Y0, Y0
-	VMASKMOVPS Y0, Y1, (AX)(BX*8)
-
-done131:
-	VZEROUPPER
-	RET
-
-other126:
-	XORQ SI, SI
-	JMP  test133
-
-loop132:
-	VMOVUPS   (DX)(SI*8), Y0
-	VMOVUPS   (BX)(SI*8), Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (AX)(SI*8)
-	VMOVUPS   32(DX)(SI*8), Y0
-	VMOVUPS   32(BX)(SI*8), Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, 32(AX)(SI*8)
-	ADDQ      $0x08, SI
-	SUBQ      $0x08, CX
-
-test133:
-	CMPQ CX, $0x08
-	JGE  loop132
-	JMP  test135
-
-loop134:
-	VMOVUPS   (DX)(SI*8), Y0
-	VMOVUPS   (BX)(SI*8), Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (AX)(SI*8)
-	ADDQ      $0x04, SI
-	SUBQ      $0x04, CX
-
-test135:
-	CMPQ       CX, $0x04
-	JGE        loop134
-	NEGQ       CX
-	JZ         done136
-	LEAQ       masks<>+0(SB), DI
-	VMOVUPS    32(DI)(CX*8), Y0
-	VMASKMOVPS (DX)(SI*8), Y0, Y1
-	VMASKMOVPS (BX)(SI*8), Y0, Y2
-	VPCMPGTQ   Y2, Y1, Y3
-	VBLENDVPS  Y3, Y1, Y2, Y1
-	VMASKMOVPS Y1, Y0, (AX)(SI*8)
-
-done136:
-	VZEROUPPER
-	RET
-
-// func addFloat64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
-// Requires: AVX
-TEXT ·addFloat64AVX2(SB), NOSPLIT, $0-33
-	MOVQ         dst+0(FP), AX
-	MOVQ         n+24(FP), CX
-	MOVQ         a+8(FP), DX
-	MOVQ         b+16(FP), BX
-	MOVB         single+32(FP), SI
-	CMPB         SI, $0x01
 	JNE          other137
-	VBROADCASTSD (DX), Y0
+	VPBROADCASTQ (DX), Y0
 	XORQ         DX, DX
 	JMP          test139
 
 loop138:
 	VMOVUPS (BX)(DX*8), Y1
-	VADDPD  Y1, Y0, Y1
+	VPADDQ  Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*8)
 	VMOVUPS 32(BX)(DX*8), Y1
-	VADDPD  Y1, Y0, Y1
+	VPADDQ  Y1, Y0, Y1
 	VMOVUPS Y1, 32(AX)(DX*8)
 	ADDQ    $0x08, DX
 	SUBQ    $0x08, CX
@@ -2391,7 +2367,7 @@ test139:
 
 loop140:
 	VMOVUPS (BX)(DX*8), Y1
-	VADDPD  Y1, Y0, Y1
+	VPADDQ  Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*8)
 	ADDQ    $0x04, DX
 	SUBQ    $0x04, CX
@@ -2404,7 +2380,7 @@ test141:
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y1
 	VMASKMOVPS (BX)(DX*8), Y1, Y2
-	VADDPD     Y2, Y0, Y0
+	VPADDQ     Y2, Y0, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
 done142:
@@ -2415,16 +2391,16 @@ other137:
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x02
 	JNE          other143
-	VBROADCASTSD (BX), Y0
+	VPBROADCASTQ (BX), Y0
 	XORQ         BX, BX
 	JMP          test145
 
 loop144:
 	VMOVUPS (DX)(BX*8), Y1
-	VADDPD  Y0, Y1, Y1
+	VPADDQ  Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*8)
 	VMOVUPS 32(DX)(BX*8), Y1
-	VADDPD  Y0, Y1, Y1
+	VPADDQ  Y0, Y1, Y1
 	VMOVUPS Y1, 32(AX)(BX*8)
 	ADDQ    $0x08, BX
 	SUBQ    $0x08, CX
@@ -2436,7 +2412,7 @@ test145:
 
 loop146:
 	VMOVUPS (DX)(BX*8), Y1
-	VADDPD  Y0, Y1, Y1
+	VPADDQ  Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*8)
 	ADDQ    $0x04, BX
 	SUBQ    $0x04, CX
@@ -2449,7 +2425,7 @@ test147:
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y1
 	VMASKMOVPS (DX)(BX*8), Y1, Y2
-	VADDPD     Y0, Y2, Y0
+	VPADDQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(BX*8)
 
 done148:
@@ -2463,11 +2439,11 @@ other143:
 loop149:
 	VMOVUPS (DX)(SI*8), Y0
 	VMOVUPS (BX)(SI*8), Y1
-	VADDPD  Y1, Y0, Y0
+	VPADDQ  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	VMOVUPS 32(DX)(SI*8), Y0
 	VMOVUPS 32(BX)(SI*8), Y1
-	VADDPD  Y1, Y0, Y0
+	VPADDQ  Y1, Y0, Y0
 	VMOVUPS Y0, 32(AX)(SI*8)
 	ADDQ    $0x08, SI
 	SUBQ    $0x08, CX
@@ -2480,7 +2456,7 @@ test150:
 loop151:
 	VMOVUPS (DX)(SI*8), Y0
 	VMOVUPS (BX)(SI*8), Y1
-	VADDPD  Y1, Y0, Y0
+	VPADDQ  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $0x04, SI
 	SUBQ    $0x04, CX
@@ -2494,16 +2470,16 @@ test152:
 	VMOVUPS    32(DI)(CX*8), Y0
 	VMASKMOVPS (DX)(SI*8), Y0, Y1
 	VMASKMOVPS (BX)(SI*8), Y0, Y2
-	VADDPD     Y2, Y1, Y1
+	VPADDQ     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
 done153:
 	VZEROUPPER
 	RET
 
-// func subFloat64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
-// Requires: AVX
-TEXT ·subFloat64AVX2(SB), NOSPLIT, $0-33
+// func subInt64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX, AVX2
+TEXT ·subInt64AVX2(SB), NOSPLIT, $0-33
 	MOVQ         dst+0(FP), AX
 	MOVQ         n+24(FP), CX
 	MOVQ         a+8(FP), DX
@@ -2511,16 +2487,16 @@ TEXT ·subFloat64AVX2(SB), NOSPLIT, $0-33
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x01
 	JNE          other154
-	VBROADCASTSD (DX), Y0
+	VPBROADCASTQ (DX), Y0
 	XORQ         DX, DX
 	JMP          test156
 
 loop155:
 	VMOVUPS (BX)(DX*8), Y1
-	VSUBPD  Y1, Y0, Y1
+	VPSUBQ  Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*8)
 	VMOVUPS 32(BX)(DX*8), Y1
-	VSUBPD  Y1, Y0, Y1
+	VPSUBQ  Y1, Y0, Y1
 	VMOVUPS Y1, 32(AX)(DX*8)
 	ADDQ    $0x08, DX
 	SUBQ    $0x08, CX
@@ -2532,7 +2508,7 @@ test156:
 
 loop157:
 	VMOVUPS (BX)(DX*8), Y1
-	VSUBPD  Y1, Y0, Y1
+	VPSUBQ  Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*8)
 	ADDQ    $0x04, DX
 	SUBQ    $0x04, CX
@@ -2545,7 +2521,7 @@ test158:
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y1
 	VMASKMOVPS (BX)(DX*8), Y1, Y2
-	VSUBPD     Y2, Y0, Y0
+	VPSUBQ     Y2, Y0, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
 done159:
@@ -2556,16 +2532,16 @@ other154:
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x02
 	JNE          other160
-	VBROADCASTSD (BX), Y0
+	VPBROADCASTQ (BX), Y0
 	XORQ         BX, BX
 	JMP          test162
 
 loop161:
 	VMOVUPS (DX)(BX*8), Y1
-	VSUBPD  Y0, Y1, Y1
+	VPSUBQ  Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*8)
 	VMOVUPS 32(DX)(BX*8), Y1
-	VSUBPD  Y0, Y1, Y1
+	VPSUBQ  Y0, Y1, Y1
 	VMOVUPS Y1, 32(AX)(BX*8)
 	ADDQ    $0x08, BX
 	SUBQ    $0x08, CX
@@ -2577,7 +2553,7 @@ test162:
 
 loop163:
 	VMOVUPS (DX)(BX*8), Y1
-	VSUBPD  Y0, Y1, Y1
+	VPSUBQ  Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*8)
 	ADDQ    $0x04, BX
 	SUBQ    $0x04, CX
@@ -2590,7 +2566,7 @@ test164:
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y1
 	VMASKMOVPS (DX)(BX*8), Y1, Y2
-	VSUBPD     Y0, Y2, Y0
+	VPSUBQ     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(BX*8)
 
 done165:
@@ -2604,11 +2580,11 @@ other160:
 loop166:
 	VMOVUPS (DX)(SI*8), Y0
 	VMOVUPS (BX)(SI*8), Y1
-	VSUBPD  Y1, Y0, Y0
+	VPSUBQ  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	VMOVUPS 32(DX)(SI*8), Y0
 	VMOVUPS 32(BX)(SI*8), Y1
-	VSUBPD  Y1, Y0, Y0
+	VPSUBQ  Y1, Y0, Y0
 	VMOVUPS Y0, 32(AX)(SI*8)
 	ADDQ    $0x08, SI
 	SUBQ    $0x08, CX
@@ -2621,7 +2597,7 @@ test167:
 loop168:
 	VMOVUPS (DX)(SI*8), Y0
 	VMOVUPS (BX)(SI*8), Y1
-	VSUBPD  Y1, Y0, Y0
+	VPSUBQ  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*8)
 	ADDQ    $0x04, SI
 	SUBQ    $0x04, CX
@@ -2635,10 +2611,598 @@ test169:
 	VMOVUPS    32(DI)(CX*8), Y0
 	VMASKMOVPS (DX)(SI*8), Y0, Y1
 	VMASKMOVPS (BX)(SI*8), Y0, Y2
-	VSUBPD     Y2, Y1, Y1
+	VPSUBQ     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
 done170:
+	VZEROUPPER
+	RET
+
+// func minInt64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX, AVX2
+TEXT ·minInt64AVX2(SB), NOSPLIT, $0-33
+	MOVQ         dst+0(FP), AX
+	MOVQ         n+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x01
+	JNE          other171
+	VPBROADCASTQ (DX), Y0
+	XORQ         DX, DX
+	JMP          test173
+
+loop172:
+	VMOVUPS   (BX)(DX*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y1
+	VMOVUPS   Y1, (AX)(DX*8)
+	VMOVUPS   32(BX)(DX*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y1
+	VMOVUPS   Y1, 32(AX)(DX*8)
+	ADDQ      $0x08, DX
+	SUBQ      $0x08, CX
+
+test173:
+	CMPQ CX, $0x08
+	JGE  loop172
+	JMP  test175
+
+loop174:
+	VMOVUPS   (BX)(DX*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y1
+	VMOVUPS   Y1, (AX)(DX*8)
+	ADDQ      $0x04, DX
+	SUBQ      $0x04, CX
+
+test175:
+	CMPQ       CX, $0x04
+	JGE        loop174
+	NEGQ       CX
+	JZ         done176
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*8), Y1
+	VMASKMOVPS (BX)(DX*8), Y1, Y2
+	VPCMPGTQ   Y2, Y0, Y3
+	VBLENDVPS  Y3, Y2, Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)(DX*8)
+
+done176:
+	VZEROUPPER
+	RET
+
+other171:
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x02
+	JNE          other177
+	VPBROADCASTQ (BX), Y0
+	XORQ         BX, BX
+	JMP          test179
+
+loop178:
+	VMOVUPS   (DX)(BX*8), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS   Y1, (AX)(BX*8)
+	VMOVUPS   32(DX)(BX*8), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS   Y1, 32(AX)(BX*8)
+	ADDQ      $0x08, BX
+	SUBQ      $0x08, CX
+
+test179:
+	CMPQ CX, $0x08
+	JGE  loop178
+	JMP  test181
+
+loop180:
+	VMOVUPS   (DX)(BX*8), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS   Y1, (AX)(BX*8)
+	ADDQ      $0x04, BX
+	SUBQ      $0x04, CX
+
+test181:
+	CMPQ       CX, $0x04
+	JGE        loop180
+	NEGQ       CX
+	JZ         done182
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*8), Y1
+	VMASKMOVPS (DX)(BX*8), Y1, Y2
+	VPCMPGTQ   Y0, Y2, Y3
+	VBLENDVPS  Y3, Y0, Y2, Y0
+	VMASKMOVPS Y0, Y1, (AX)(BX*8)
+
+done182:
+	VZEROUPPER
+	RET
+
+other177:
+	XORQ SI, SI
+	JMP  test184
+
+loop183:
+	VMOVUPS   (DX)(SI*8), Y0
+	VMOVUPS   (BX)(SI*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	VMOVUPS   32(DX)(SI*8), Y0
+	VMOVUPS   32(BX)(SI*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVUPS   Y0, 32(AX)(SI*8)
+	ADDQ      $0x08, SI
+	SUBQ      $0x08, CX
+
+test184:
+	CMPQ CX, $0x08
+	JGE  loop183
+	JMP  test186
+
+loop185:
+	VMOVUPS   (DX)(SI*8), Y0
+	VMOVUPS   (BX)(SI*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	ADDQ      $0x04, SI
+	SUBQ      $0x04, CX
+
+test186:
+	CMPQ       CX, $0x04
+	JGE        loop185
+	NEGQ       CX
+	JZ         done187
+	LEAQ       masks<>+0(SB), DI
+	VMOVUPS    32(DI)(CX*8), Y0
+	VMASKMOVPS (DX)(SI*8), Y0, Y1
+	VMASKMOVPS (BX)(SI*8), Y0, Y2
+	VPCMPGTQ   Y2, Y1, Y3
+	VBLENDVPS  Y3, Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*8)
+
+done187:
+	VZEROUPPER
+	RET
+
+// func maxInt64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX, AVX2
+TEXT ·maxInt64AVX2(SB), NOSPLIT, $0-33
+	MOVQ         dst+0(FP), AX
+	MOVQ         n+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x01
+	JNE          other188
+	VPBROADCASTQ (DX), Y0
+	XORQ         DX, DX
+	JMP          test190
+
+loop189:
+	VMOVUPS   (BX)(DX*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS   Y1, (AX)(DX*8)
+	VMOVUPS   32(BX)(DX*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS   Y1, 32(AX)(DX*8)
+	ADDQ      $0x08, DX
+	SUBQ      $0x08, CX
+
+test190:
+	CMPQ CX, $0x08
+	JGE  loop189
+	JMP  test192
+
+loop191:
+	VMOVUPS   (BX)(DX*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS   Y1, (AX)(DX*8)
+	ADDQ      $0x04, DX
+	SUBQ      $0x04, CX
+
+test192:
+	CMPQ       CX, $0x04
+	JGE        loop191
+	NEGQ       CX
+	JZ         done193
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*8), Y1
+	VMASKMOVPS (BX)(DX*8), Y1, Y2
+	VPCMPGTQ   Y2, Y0, Y3
+	VBLENDVPS  Y3, Y0, Y2, Y0
+	VMASKMOVPS Y0, Y1, (AX)(DX*8)
+
+done193:
+	VZEROUPPER
+	RET
+
+other188:
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x02
+	JNE          other194
+	VPBROADCASTQ (BX), Y0
+	XORQ         BX, BX
+	JMP          test196
+
+loop195:
+	VMOVUPS   (DX)(BX*8), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y1, Y0, Y1
+	VMOVUPS   Y1, (AX)(BX*8)
+	VMOVUPS   32(DX)(BX*8), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y1, Y0, Y1
+	VMOVUPS   Y1, 32(AX)(BX*8)
+	ADDQ      $0x08, BX
+	SUBQ      $0x08, CX
+
+test196:
+	CMPQ CX, $0x08
+	JGE  loop195
+	JMP  test198
+
+loop197:
+	VMOVUPS   (DX)(BX*8), Y1
+	VPCMPGTQ  Y0, Y1, Y2
+	VBLENDVPS Y2, Y1, Y0, Y1
+	VMOVUPS   Y1, (AX)(BX*8)
+	ADDQ      $0x04, BX
+	SUBQ      $0x04, CX
+
+test198:
+	CMPQ       CX, $0x04
+	JGE        loop197
+	NEGQ       CX
+	JZ         done199
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*8), Y1
+	VMASKMOVPS (DX)(BX*8), Y1, Y2
+	VPCMPGTQ   Y0, Y2, Y3
+	VBLENDVPS  Y3, Y2, Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)(BX*8)
+
+done199:
+	VZEROUPPER
+	RET
+
+other194:
+	XORQ SI, SI
+	JMP  test201
+
+loop200:
+	VMOVUPS   (DX)(SI*8), Y0
+	VMOVUPS   (BX)(SI*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	VMOVUPS   32(DX)(SI*8), Y0
+	VMOVUPS   32(BX)(SI*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, 32(AX)(SI*8)
+	ADDQ      $0x08, SI
+	SUBQ      $0x08, CX
+
+test201:
+	CMPQ CX, $0x08
+	JGE  loop200
+	JMP  test203
+
+loop202:
+	VMOVUPS   (DX)(SI*8), Y0
+	VMOVUPS   (BX)(SI*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (AX)(SI*8)
+	ADDQ      $0x04, SI
+	SUBQ      $0x04, CX
+
+test203:
+	CMPQ       CX, $0x04
+	JGE        loop202
+	NEGQ       CX
+	JZ         done204
+	LEAQ       masks<>+0(SB), DI
+	VMOVUPS    32(DI)(CX*8), Y0
+	VMASKMOVPS (DX)(SI*8), Y0, Y1
+	VMASKMOVPS (BX)(SI*8), Y0, Y2
+	VPCMPGTQ   Y2, Y1, Y3
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*8)
+
+done204:
+	VZEROUPPER
+	RET
+
+// func addFloat64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX
+TEXT ·addFloat64AVX2(SB), NOSPLIT, $0-33
+	MOVQ         dst+0(FP), AX
+	MOVQ         n+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x01
+	JNE          other205
+	VBROADCASTSD (DX), Y0
+	XORQ         DX, DX
+	JMP          test207
+
+loop206:
+	VMOVUPS (BX)(DX*8), Y1
+	VADDPD  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*8)
+	VMOVUPS 32(BX)(DX*8), Y1
+	VADDPD  Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)(DX*8)
+	ADDQ    $0x08, DX
+	SUBQ    $0x08, CX
+
+test207:
+	CMPQ CX, $0x08
+	JGE  loop206
+	JMP  test209
+
+loop208:
+	VMOVUPS (BX)(DX*8), Y1
+	VADDPD  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*8)
+	ADDQ    $0x04, DX
+	SUBQ    $0x04, CX
+
+test209:
+	CMPQ       CX, $0x04
+	JGE        loop208
+	NEGQ       CX
+	JZ         done210
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*8), Y1
+	VMASKMOVPS (BX)(DX*8), Y1, Y2
+	VADDPD     Y2, Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)(DX*8)
+
+done210:
+	VZEROUPPER
+	RET
+
+other205:
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x02
+	JNE          other211
+	VBROADCASTSD (BX), Y0
+	XORQ         BX, BX
+	JMP          test213
+
+loop212:
+	VMOVUPS (DX)(BX*8), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*8)
+	VMOVUPS 32(DX)(BX*8), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)(BX*8)
+	ADDQ    $0x08, BX
+	SUBQ    $0x08, CX
+
+test213:
+	CMPQ CX, $0x08
+	JGE  loop212
+	JMP  test215
+
+loop214:
+	VMOVUPS (DX)(BX*8), Y1
+	VADDPD  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*8)
+	ADDQ    $0x04, BX
+	SUBQ    $0x04, CX
+
+test215:
+	CMPQ       CX, $0x04
+	JGE        loop214
+	NEGQ       CX
+	JZ         done216
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*8), Y1
+	VMASKMOVPS (DX)(BX*8), Y1, Y2
+	VADDPD     Y0, Y2, Y0
+	VMASKMOVPS Y0, Y1, (AX)(BX*8)
+
+done216:
+	VZEROUPPER
+	RET
+
+other211:
+	XORQ SI, SI
+	JMP  test218
+
+loop217:
+	VMOVUPS (DX)(SI*8), Y0
+	VMOVUPS (BX)(SI*8), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*8)
+	VMOVUPS 32(DX)(SI*8), Y0
+	VMOVUPS 32(BX)(SI*8), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)(SI*8)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, CX
+
+test218:
+	CMPQ CX, $0x08
+	JGE  loop217
+	JMP  test220
+
+loop219:
+	VMOVUPS (DX)(SI*8), Y0
+	VMOVUPS (BX)(SI*8), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*8)
+	ADDQ    $0x04, SI
+	SUBQ    $0x04, CX
+
+test220:
+	CMPQ       CX, $0x04
+	JGE        loop219
+	NEGQ       CX
+	JZ         done221
+	LEAQ       masks<>+0(SB), DI
+	VMOVUPS    32(DI)(CX*8), Y0
+	VMASKMOVPS (DX)(SI*8), Y0, Y1
+	VMASKMOVPS (BX)(SI*8), Y0, Y2
+	VADDPD     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*8)
+
+done221:
+	VZEROUPPER
+	RET
+
+// func subFloat64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX
+TEXT ·subFloat64AVX2(SB), NOSPLIT, $0-33
+	MOVQ         dst+0(FP), AX
+	MOVQ         n+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x01
+	JNE          other222
+	VBROADCASTSD (DX), Y0
+	XORQ         DX, DX
+	JMP          test224
+
+loop223:
+	VMOVUPS (BX)(DX*8), Y1
+	VSUBPD  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*8)
+	VMOVUPS 32(BX)(DX*8), Y1
+	VSUBPD  Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)(DX*8)
+	ADDQ    $0x08, DX
+	SUBQ    $0x08, CX
+
+test224:
+	CMPQ CX, $0x08
+	JGE  loop223
+	JMP  test226
+
+loop225:
+	VMOVUPS (BX)(DX*8), Y1
+	VSUBPD  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*8)
+	ADDQ    $0x04, DX
+	SUBQ    $0x04, CX
+
+test226:
+	CMPQ       CX, $0x04
+	JGE        loop225
+	NEGQ       CX
+	JZ         done227
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*8), Y1
+	VMASKMOVPS (BX)(DX*8), Y1, Y2
+	VSUBPD     Y2, Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)(DX*8)
+
+done227:
+	VZEROUPPER
+	RET
+
+other222:
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x02
+	JNE          other228
+	VBROADCASTSD (BX), Y0
+	XORQ         BX, BX
+	JMP          test230
+
+loop229:
+	VMOVUPS (DX)(BX*8), Y1
+	VSUBPD  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*8)
+	VMOVUPS 32(DX)(BX*8), Y1
+	VSUBPD  Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)(BX*8)
+	ADDQ    $0x08, BX
+	SUBQ    $0x08, CX
+
+test230:
+	CMPQ CX, $0x08
+	JGE  loop229
+	JMP  test232
+
+loop231:
+	VMOVUPS (DX)(BX*8), Y1
+	VSUBPD  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*8)
+	ADDQ    $0x04, BX
+	SUBQ    $0x04, CX
+
+test232:
+	CMPQ       CX, $0x04
+	JGE        loop231
+	NEGQ       CX
+	JZ         done233
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*8), Y1
+	VMASKMOVPS (DX)(BX*8), Y1, Y2
+	VSUBPD     Y0, Y2, Y0
+	VMASKMOVPS Y0, Y1, (AX)(BX*8)
+
+done233:
+	VZEROUPPER
+	RET
+
+other228:
+	XORQ SI, SI
+	JMP  test235
+
+loop234:
+	VMOVUPS (DX)(SI*8), Y0
+	VMOVUPS (BX)(SI*8), Y1
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*8)
+	VMOVUPS 32(DX)(SI*8), Y0
+	VMOVUPS 32(BX)(SI*8), Y1
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)(SI*8)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, CX
+
+test235:
+	CMPQ CX, $0x08
+	JGE  loop234
+	JMP  test237
+
+loop236:
+	VMOVUPS (DX)(SI*8), Y0
+	VMOVUPS (BX)(SI*8), Y1
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*8)
+	ADDQ    $0x04, SI
+	SUBQ    $0x04, CX
+
+test237:
+	CMPQ       CX, $0x04
+	JGE        loop236
+	NEGQ       CX
+	JZ         done238
+	LEAQ       masks<>+0(SB), DI
+	VMOVUPS    32(DI)(CX*8), Y0
+	VMASKMOVPS (DX)(SI*8), Y0, Y1
+	VMASKMOVPS (BX)(SI*8), Y0, Y2
+	VSUBPD     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*8)
+
+done238:
 	VZEROUPPER
 	RET
 
@@ -2651,12 +3215,12 @@ TEXT ·minFloat64AVX2(SB), NOSPLIT, $0-33
 	MOVQ         b+16(FP), BX
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x01
-	JNE          other171
+	JNE          other239
 	VBROADCASTSD (DX), Y0
 	XORQ         DX, DX
-	JMP          test173
+	JMP          test241
 
-loop172:
+loop240:
 	VMOVUPS (BX)(DX*8), Y1
 	VMINPD  Y1, Y0, Y2
 	VCMPPD  $0x03, Y1, Y0, Y1
@@ -2670,12 +3234,12 @@ loop172:
 	ADDQ    $0x08, DX
 	SUBQ    $0x08, CX
 
-test173:
+test241:
 	CMPQ CX, $0x08
-	JGE  loop172
-	JMP  test175
+	JGE  loop240
+	JMP  test243
 
-loop174:
+loop242:
 	VMOVUPS (BX)(DX*8), Y1
 	VMINPD  Y1, Y0, Y2
 	VCMPPD  $0x03, Y1, Y0, Y1
@@ -2684,11 +3248,11 @@ loop174:
 	ADDQ    $0x04, DX
 	SUBQ    $0x04, CX
 
-test175:
+test243:
 	CMPQ       CX, $0x04
-	JGE        loop174
+	JGE        loop242
 	NEGQ       CX
-	JZ         done176
+	JZ         done244
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y1
 	VMASKMOVPS (BX)(DX*8), Y1, Y2
@@ -2697,19 +3261,19 @@ test175:
 	VORPS      Y0, Y3, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-done176:
+done244:
 	VZEROUPPER
 	RET
 
-other171:
+other239:
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x02
-	JNE          other177
+	JNE          other245
 	VBROADCASTSD (BX), Y0
 	XORQ         BX, BX
-	JMP          test179
+	JMP          test247
 
-loop178:
+loop246:
 	VMOVUPS (DX)(BX*8), Y1
 	VMINPD  Y0, Y1, Y2
 	VCMPPD  $0x03, Y0, Y1, Y1
@@ -2723,12 +3287,12 @@ loop178:
 	ADDQ    $0x08, BX
 	SUBQ    $0x08, CX
 
-test179:
+test247:
 	CMPQ CX, $0x08
-	JGE  loop178
-	JMP  test181
+	JGE  loop246
+	JMP  test249
 
-loop180:
+loop248:
 	VMOVUPS (DX)(BX*8), Y1
 	VMINPD  Y0, Y1, Y2
 	VCMPPD  $0x03, Y0, Y1, Y1
@@ -2737,11 +3301,11 @@ loop180:
 	ADDQ    $0x04, BX
 	SUBQ    $0x04, CX
 
-test181:
+test249:
 	CMPQ       CX, $0x04
-	JGE        loop180
+	JGE        loop248
 	NEGQ       CX
-	JZ         done182
+	JZ         done250
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y1
 	VMASKMOVPS (DX)(BX*8), Y1, Y2
@@ -2750,15 +3314,15 @@ test181:
 	VORPS      Y0, Y3, Y0
 	VMASKMOVPS Y0, Y1, (AX)(BX*8)
 
-done182:
+done250:
 	VZEROUPPER
 	RET
 
-other177:
+other245:
 	XORQ SI, SI
-	JMP  test184
+	JMP  test252
 
-loop183:
+loop251:
 	VMOVUPS (DX)(SI*8), Y0
 	VMOVUPS (BX)(SI*8), Y1
 	VMINPD  Y1, Y0, Y2
@@ -2774,12 +3338,12 @@ loop183:
 	ADDQ    $0x08, SI
 	SUBQ    $0x08, CX
 
-test184:
+test252:
 	CMPQ CX, $0x08
-	JGE  loop183
-	JMP  test186
+	JGE  loop251
+	JMP  test254
 
-loop185:
+loop253:
 	VMOVUPS (DX)(SI*8), Y0
 	VMOVUPS (BX)(SI*8), Y1
 	VMINPD  Y1, Y0, Y2
@@ -2789,11 +3353,11 @@ loop185:
 	ADDQ    $0x04, SI
 	SUBQ    $0x04, CX
 
-test186:
+test254:
 	CMPQ       CX, $0x04
-	JGE        loop185
+	JGE        loop253
 	NEGQ       CX
-	JZ         done187
+	JZ         done255
 	LEAQ       masks<>+0(SB), DI
 	VMOVUPS    32(DI)(CX*8), Y0
 	VMASKMOVPS (DX)(SI*8), Y0, Y1
@@ -2803,7 +3367,7 @@ test186:
 	VORPS      Y1, Y3, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-done187:
+done255:
 	VZEROUPPER
 	RET
 
@@ -2816,12 +3380,12 @@ TEXT ·maxFloat64AVX2(SB), NOSPLIT, $0-33
 	MOVQ         b+16(FP), BX
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x01
-	JNE          other188
+	JNE          other256
 	VBROADCASTSD (DX), Y0
 	XORQ         DX, DX
-	JMP          test190
+	JMP          test258
 
-loop189:
+loop257:
 	VMOVUPS (BX)(DX*8), Y1
 	VMAXPD  Y1, Y0, Y2
 	VCMPPD  $0x03, Y1, Y0, Y1
@@ -2835,12 +3399,12 @@ loop189:
 	ADDQ    $0x08, DX
 	SUBQ    $0x08, CX
 
-test190:
+test258:
 	CMPQ CX, $0x08
-	JGE  loop189
-	JMP  test192
+	JGE  loop257
+	JMP  test260
 
-loop191:
+loop259:
 	VMOVUPS (BX)(DX*8), Y1
 	VMAXPD  Y1, Y0, Y2
 	VCMPPD  $0x03, Y1, Y0, Y1
@@ -2849,11 +3413,11 @@ loop191:
 	ADDQ    $0x04, DX
 	SUBQ    $0x04, CX
 
-test192:
+test260:
 	CMPQ       CX, $0x04
-	JGE        loop191
+	JGE        loop259
 	NEGQ       CX
-	JZ         done193
+	JZ         done261
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y1
 	VMASKMOVPS (BX)(DX*8), Y1, Y2
@@ -2862,19 +3426,19 @@ test192:
 	VORPS      Y0, Y3, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-done193:
+done261:
 	VZEROUPPER
 	RET
 
-other188:
+other256:
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x02
-	JNE          other194
+	JNE          other262
 	VBROADCASTSD (BX), Y0
 	XORQ         BX, BX
-	JMP          test196
+	JMP          test264
 
-loop195:
+loop263:
 	VMOVUPS (DX)(BX*8), Y1
 	VMAXPD  Y0, Y1, Y2
 	VCMPPD  $0x03, Y0, Y1, Y1
@@ -2888,12 +3452,12 @@ loop195:
 	ADDQ    $0x08, BX
 	SUBQ    $0x08, CX
 
-test196:
+test264:
 	CMPQ CX, $0x08
-	JGE  loop195
-	JMP  test198
+	JGE  loop263
+	JMP  test266
 
-loop197:
+loop265:
 	VMOVUPS (DX)(BX*8), Y1
 	VMAXPD  Y0, Y1, Y2
 	VCMPPD  $0x03, Y0, Y1, Y1
@@ -2902,11 +3466,11 @@ loop197:
 	ADDQ    $0x04, BX
 	SUBQ    $0x04, CX
 
-test198:
+test266:
 	CMPQ       CX, $0x04
-	JGE        loop197
+	JGE        loop265
 	NEGQ       CX
-	JZ         done199
+	JZ         done267
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y1
 	VMASKMOVPS (DX)(BX*8), Y1, Y2
@@ -2915,15 +3479,15 @@ test198:
 	VORPS      Y0, Y3, Y0
 	VMASKMOVPS Y0, Y1, (AX)(BX*8)
 
-done199:
+done267:
 	VZEROUPPER
 	RET
 
-other194:
+other262:
 	XORQ SI, SI
-	JMP  test201
+	JMP  test269
 
-loop200:
+loop268:
 	VMOVUPS (DX)(SI*8), Y0
 	VMOVUPS (BX)(SI*8), Y1
 	VMAXPD  Y1, Y0, Y2
@@ -2939,12 +3503,12 @@ loop200:
 	ADDQ    $0x08, SI
 	SUBQ    $0x08, CX
 
-test201:
+test269:
 	CMPQ CX, $0x08
-	JGE  loop200
-	JMP  test203
+	JGE  loop268
+	JMP  test271
 
-loop202:
+loop270:
 	VMOVUPS (DX)(SI*8), Y0
 	VMOVUPS (BX)(SI*8), Y1
 	VMAXPD  Y1, Y0, Y2
@@ -2954,11 +3518,11 @@ loop202:
 	ADDQ    $0x04, SI
 	SUBQ    $0x04, CX
 
-test203:
+test271:
 	CMPQ       CX, $0x04
-	JGE        loop202
+	JGE        loop270
 	NEGQ       CX
-	JZ         done204
+	JZ         done272
 	LEAQ       masks<>+0(SB), DI
 	VMOVUPS    32(DI)(CX*8), Y0
 	VMASKMOVPS (DX)(SI*8), Y0, Y1
@@ -2968,7 +3532,7 @@ test203:
 	VORPS      Y1, Y3, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-done204:
+done272:
 	VZEROUPPER
 	RET
 
@@ -2980,9 +3544,9 @@ TEXT ·negInt32AVX2(SB), NOSPLIT, $0-33
 	MOVQ a+8(FP), DX
 	MOVQ b+16(FP), BX
 	XORQ BX, BX
-	JMP  test206
+	JMP  test274
 
-loop205:
+loop273:
 	VMOVUPS (DX)(BX*4), Y0
 	VMOVUPS bits0<>+0(SB), Y1
 	VPSUBD  Y0, Y1, Y0
@@ -2994,12 +3558,12 @@ loop205:
 	ADDQ    $0x10, BX
 	SUBQ    $0x10, CX
 
-test206:
+test274:
 	CMPQ CX, $0x10
-	JGE  loop205
-	JMP  test208
+	JGE  loop273
+	JMP  test276
 
-loop207:
+loop275:
 	VMOVUPS (DX)(BX*4), Y0
 	VMOVUPS bits0<>+0(SB), Y1
 	VPSUBD  Y0, Y1, Y0
@@ -3007,11 +3571,11 @@ loop207:
 	ADDQ    $0x08, BX
 	SUBQ    $0x08, CX
 
-test208:
+test276:
 	CMPQ       CX, $0x08
-	JGE        loop207
+	JGE        loop275
 	NEGQ       CX
-	JZ         done209
+	JZ         done277
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*4), Y0
 	VMASKMOVPS (DX)(BX*4), Y0, Y1
@@ -3019,7 +3583,7 @@ test208:
 	VPSUBD     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-done209:
+done277:
 	VZEROUPPER
 	RET
 
@@ -3037,9 +3601,9 @@ TEXT ·absInt32AVX2(SB), NOSPLIT, $0-33
 	MOVQ a+8(FP), DX
 	MOVQ b+16(FP), BX
 	XORQ BX, BX
-	JMP  test211
+	JMP  test279
 
-loop210:
+loop278:
 	VMOVUPS (DX)(BX*4), Y0
 	VMOVUPS bits0<>+0(SB), Y1
 	VPSUBD  Y0, Y1, Y1
@@ -3053,12 +3617,12 @@ loop210:
 	ADDQ    $0x10, BX
 	SUBQ    $0x10, CX
 
-test211:
+test279:
 	CMPQ CX, $0x10
-	JGE  loop210
-	JMP  test213
+	JGE  loop278
+	JMP  test281
 
-loop212:
+loop280:
 	VMOVUPS (DX)(BX*4), Y0
 	VMOVUPS bits0<>+0(SB), Y1
 	VPSUBD  Y0, Y1, Y1
@@ -3067,11 +3631,11 @@ loop212:
 	ADDQ    $0x08, BX
 	SUBQ    $0x08, CX
 
-test213:
+test281:
 	CMPQ       CX, $0x08
-	JGE        loop212
+	JGE        loop280
 	NEGQ       CX
-	JZ         done214
+	JZ         done282
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*4), Y0
 	VMASKMOVPS (DX)(BX*4), Y0, Y1
@@ -3080,430 +3644,70 @@ test213:
 	VPMAXSD    Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-done214:
+done282:
 	VZEROUPPER
 	RET
 
-// func andInt32AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// func signInt32AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
 // Requires: AVX, AVX2
-TEXT ·andInt32AVX2(SB), NOSPLIT, $0-33
-	MOVQ         dst+0(FP), AX
-	MOVQ         n+24(FP), CX
-	MOVQ         a+8(FP), DX
-	MOVQ         b+16(FP), BX
-	MOVB         single+32(FP), SI
-	CMPB         SI, $0x01
-	JNE          other215
-	VPBROADCASTD (DX), Y0
-	XORQ         DX, DX
-	JMP          test217
+TEXT ·signInt32AVX2(SB), NOSPLIT, $0-33
+	MOVQ dst+0(FP), AX
+	MOVQ n+24(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	XORQ BX, BX
+	JMP  test284
 
-loop216:
-	VMOVUPS (BX)(DX*4), Y1
-	VANDPS  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)(DX*4)
-	VMOVUPS 32(BX)(DX*4), Y1
-	VANDPS  Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)(DX*4)
-	ADDQ    $0x10, DX
-	SUBQ    $0x10, CX
+loop283:
+	VMOVUPS  (DX)(BX*4), Y0
+	VMOVUPS  bits0<>+0(SB), Y1
+	VPCMPGTD Y0, Y1, Y1
+	VMOVUPS  bits0<>+0(SB), Y2
+	VPCMPGTD Y2, Y0, Y0
+	VPSUBD   Y0, Y1, Y0
+	VMOVUPS  Y0, (AX)(BX*4)
+	VMOVUPS  32(DX)(BX*4), Y0
+	VMOVUPS  bits0<>+0(SB), Y1
+	VPCMPGTD Y0, Y1, Y1
+	VMOVUPS  bits0<>+0(SB), Y2
+	VPCMPGTD Y2, Y0, Y0
+	VPSUBD   Y0, Y1, Y0
+	VMOVUPS  Y0, 32(AX)(BX*4)
+	ADDQ     $0x10, BX
+	SUBQ     $0x10, CX
 
-test217:
+test284:
 	CMPQ CX, $0x10
-	JGE  loop216
-	JMP  test219
+	JGE  loop283
+	JMP  test286
 
-loop218:
-	VMOVUPS (BX)(DX*4), Y1
-	VANDPS  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)(DX*4)
-	ADDQ    $0x08, DX
-	SUBQ    $0x08, CX
+loop285:
+	VMOVUPS  (DX)(BX*4), Y0
+	VMOVUPS  bits0<>+0(SB), Y1
+	VPCMPGTD Y0, Y1, Y1
+	VMOVUPS  bits0<>+0(SB), Y2
+	VPCMPGTD Y2, Y0, Y0
+	VPSUBD   Y0, Y1, Y0
+	VMOVUPS  Y0, (AX)(BX*4)
+	ADDQ     $0x08, BX
+	SUBQ     $0x08, CX
 
-test219:
+test286:
 	CMPQ       CX, $0x08
-	JGE        loop218
+	JGE        loop285
 	NEGQ       CX
-	JZ         done220
+	JZ         done287
 	LEAQ       masks<>+0(SB), SI
-	VMOVUPS    32(SI)(CX*4), Y1
-	VMASKMOVPS (BX)(DX*4), Y1, Y2
-	VANDPS     Y2, Y0, Y0
-	VMASKMOVPS Y0, Y1, (AX)(DX*4)
+	VMOVUPS    32(SI)(CX*4), Y0
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
+	VMOVUPS    bits0<>+0(SB), Y2
+	VPCMPGTD   Y1, Y2, Y2
+	VMOVUPS    bits0<>+0(SB), Y3
+	VPCMPGTD   Y3, Y1, Y1
+	VPSUBD     Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-done220:
-	VZEROUPPER
-	RET
-
-other215:
-	MOVB         single+32(FP), SI
-	CMPB         SI, $0x02
-	JNE          other221
-	VPBROADCASTD (BX), Y0
-	XORQ         BX, BX
-	JMP          test223
-
-loop222:
-	VMOVUPS (DX)(BX*4), Y1
-	VANDPS  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)(BX*4)
-	VMOVUPS 32(DX)(BX*4), Y1
-	VANDPS  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)(BX*4)
-	ADDQ    $0x10, BX
-	SUBQ    $0x10, CX
-
-test223:
-	CMPQ CX, $0x10
-	JGE  loop222
-	JMP  test225
-
-loop224:
-	VMOVUPS (DX)(BX*4), Y1
-	VANDPS  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)(BX*4)
-	ADDQ    $0x08, BX
-	SUBQ    $0x08, CX
-
-test225:
-	CMPQ       CX, $0x08
-	JGE        loop224
-	NEGQ       CX
-	JZ         done226
-	LEAQ       masks<>+0(SB), SI
-	VMOVUPS    32(SI)(CX*4), Y1
-	VMASKMOVPS (DX)(BX*4), Y1, Y2
-	VANDPS     Y0, Y2, Y0
-	VMASKMOVPS Y0, Y1, (AX)(BX*4)
-
-done226:
-	VZEROUPPER
-	RET
-
-other221:
-	XORQ SI, SI
-	JMP  test228
-
-loop227:
-	VMOVUPS (DX)(SI*4), Y0
-	VMOVUPS (BX)(SI*4), Y1
-	VANDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	VMOVUPS 32(DX)(SI*4), Y0
-	VMOVUPS 32(BX)(SI*4), Y1
-	VANDPS  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)(SI*4)
-	ADDQ    $0x10, SI
-	SUBQ    $0x10, CX
-
-test228:
-	CMPQ CX, $0x10
-	JGE  loop227
-	JMP  test230
-
-loop229:
-	VMOVUPS (DX)(SI*4), Y0
-	VMOVUPS (BX)(SI*4), Y1
-	VANDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	ADDQ    $0x08, SI
-	SUBQ    $0x08, CX
-
-test230:
-	CMPQ       CX, $0x08
-	JGE        loop229
-	NEGQ       CX
-	JZ         done231
-	LEAQ       masks<>+0(SB), DI
-	VMOVUPS    32(DI)(CX*4), Y0
-	VMASKMOVPS (DX)(SI*4), Y0, Y1
-	VMASKMOVPS (BX)(SI*4), Y0, Y2
-	VANDPS     Y2, Y1, Y1
-	VMASKMOVPS Y1, Y0, (AX)(SI*4)
-
-done231:
-	VZEROUPPER
-	RET
-
-// func orInt32AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
-// Requires: AVX, AVX2
-TEXT ·orInt32AVX2(SB), NOSPLIT, $0-33
-	MOVQ         dst+0(FP), AX
-	MOVQ         n+24(FP), CX
-	MOVQ         a+8(FP), DX
-	MOVQ         b+16(FP), BX
-	MOVB         single+32(FP), SI
-	CMPB         SI, $0x01
-	JNE          other232
-	VPBROADCASTD (DX), Y0
-	XORQ         DX, DX
-	JMP          test234
-
-loop233:
-	VMOVUPS (BX)(DX*4), Y1
-	VORPS   Y1, Y0, Y1
-	VMOVUPS Y1, (AX)(DX*4)
-	VMOVUPS 32(BX)(DX*4), Y1
-	VORPS   Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)(DX*4)
-	ADDQ    $0x10, DX
-	SUBQ    $0x10, CX
-
-test234:
-	CMPQ CX, $0x10
-	JGE  loop233
-	JMP  test236
-
-loop235:
-	VMOVUPS (BX)(DX*4), Y1
-	VORPS   Y1, Y0, Y1
-	VMOVUPS Y1, (AX)(DX*4)
-	ADDQ    $0x08, DX
-	SUBQ    $0x08, CX
-
-test236:
-	CMPQ       CX, $0x08
-	JGE        loop235
-	NEGQ       CX
-	JZ         done237
-	LEAQ       masks<>+0(SB), SI
-	VMOVUPS    32(SI)(CX*4), Y1
-	VMASKMOVPS (BX)(DX*4), Y1, Y2
-	VORPS      Y2, Y0, Y0
-	VMASKMOVPS Y0, Y1, (AX)(DX*4)
-
-done237:
-	VZEROUPPER
-	RET
-
-other232:
-	MOVB         single+32(FP), SI
-	CMPB         SI, $0x02
-	JNE          other238
-	VPBROADCASTD (BX), Y0
-	XORQ         BX, BX
-	JMP          test240
-
-loop239:
-	VMOVUPS (DX)(BX*4), Y1
-	VORPS   Y0, Y1, Y1
-	VMOVUPS Y1, (AX)(BX*4)
-	VMOVUPS 32(DX)(BX*4), Y1
-	VORPS   Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)(BX*4)
-	ADDQ    $0x10, BX
-	SUBQ    $0x10, CX
-
-test240:
-	CMPQ CX, $0x10
-	JGE  loop239
-	JMP  test242
-
-loop241:
-	VMOVUPS (DX)(BX*4), Y1
-	VORPS   Y0, Y1, Y1
-	VMOVUPS Y1, (AX)(BX*4)
-	ADDQ    $0x08, BX
-	SUBQ    $0x08, CX
-
-test242:
-	CMPQ       CX, $0x08
-	JGE        loop241
-	NEGQ       CX
-	JZ         done243
-	LEAQ       masks<>+0(SB), SI
-	VMOVUPS    32(SI)(CX*4), Y1
-	VMASKMOVPS (DX)(BX*4), Y1, Y2
-	VORPS      Y0, Y2, Y0
-	VMASKMOVPS Y0, Y1, (AX)(BX*4)
-
-done243:
-	VZEROUPPER
-	RET
-
-other238:
-	XORQ SI, SI
-	JMP  test245
-
-loop244:
-	VMOVUPS (DX)(SI*4), Y0
-	VMOVUPS (BX)(SI*4), Y1
-	VORPS   Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	VMOVUPS 32(DX)(SI*4), Y0
-	VMOVUPS 32(BX)(SI*4), Y1
-	VORPS   Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)(SI*4)
-	ADDQ    $0x10, SI
-	SUBQ    $0x10, CX
-
-test245:
-	CMPQ CX, $0x10
-	JGE  loop244
-	JMP  test247
-
-loop246:
-	VMOVUPS (DX)(SI*4), Y0
-	VMOVUPS (BX)(SI*4), Y1
-	VORPS   Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	ADDQ    $0x08, SI
-	SUBQ    $0x08, CX
-
-test247:
-	CMPQ       CX, $0x08
-	JGE        loop246
-	NEGQ       CX
-	JZ         done248
-	LEAQ       masks<>+0(SB), DI
-	VMOVUPS    32(DI)(CX*4), Y0
-	VMASKMOVPS (DX)(SI*4), Y0, Y1
-	VMASKMOVPS (BX)(SI*4), Y0, Y2
-	VORPS      Y2, Y1, Y1
-	VMASKMOVPS Y1, Y0, (AX)(SI*4)
-
-done248:
-	VZEROUPPER
-	RET
-
-// func xorInt32AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
-// Requires: AVX, AVX2
-TEXT ·xorInt32AVX2(SB), NOSPLIT, $0-33
-	MOVQ         dst+0(FP), AX
-	MOVQ         n+24(FP), CX
-	MOVQ         a+8(FP), DX
-	MOVQ         b+16(FP), BX
-	MOVB         single+32(FP), SI
-	CMPB         SI, $0x01
-	JNE          other249
-	VPBROADCASTD (DX), Y0
-	XORQ         DX, DX
-	JMP          test251
-
-loop250:
-	VMOVUPS (BX)(DX*4), Y1
-	VXORPS  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)(DX*4)
-	VMOVUPS 32(BX)(DX*4), Y1
-	VXORPS  Y1, Y0, Y1
-	VMOVUPS Y1, 32(AX)(DX*4)
-	ADDQ    $0x10, DX
-	SUBQ    $0x10, CX
-
-test251:
-	CMPQ CX, $0x10
-	JGE  loop250
-	JMP  test253
-
-loop252:
-	VMOVUPS (BX)(DX*4), Y1
-	VXORPS  Y1, Y0, Y1
-	VMOVUPS Y1, (AX)(DX*4)
-	ADDQ    $0x08, DX
-	SUBQ    $0x08, CX
-
-test253:
-	CMPQ       CX, $0x08
-	JGE        loop252
-	NEGQ       CX
-	JZ         done254
-	LEAQ       masks<>+0(SB), SI
-	VMOVUPS    32(SI)(CX*4), Y1
-	VMASKMOVPS (BX)(DX*4), Y1, Y2
-	VXORPS     Y2, Y0, Y0
-	VMASKMOVPS Y0, Y1, (AX)(DX*4)
-
-done254:
-	VZEROUPPER
-	RET
-
-other249:
-	MOVB         single+32(FP), SI
-	CMPB         SI, $0x02
-	JNE          other255
-	VPBROADCASTD (BX), Y0
-	XORQ         BX, BX
-	JMP          test257
-
-loop256:
-	VMOVUPS (DX)(BX*4), Y1
-	VXORPS  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)(BX*4)
-	VMOVUPS 32(DX)(BX*4), Y1
-	VXORPS  Y0, Y1, Y1
-	VMOVUPS Y1, 32(AX)(BX*4)
-	ADDQ    $0x10, BX
-	SUBQ    $0x10, CX
-
-test257:
-	CMPQ CX, $0x10
-	JGE  loop256
-	JMP  test259
-
-loop258:
-	VMOVUPS (DX)(BX*4), Y1
-	VXORPS  Y0, Y1, Y1
-	VMOVUPS Y1, (AX)(BX*4)
-	ADDQ    $0x08, BX
-	SUBQ    $0x08, CX
-
-test259:
-	CMPQ       CX, $0x08
-	JGE        loop258
-	NEGQ       CX
-	JZ         done260
-	LEAQ       masks<>+0(SB), SI
-	VMOVUPS    32(SI)(CX*4), Y1
-	VMASKMOVPS (DX)(BX*4), Y1, Y2
-	VXORPS     Y0, Y2, Y0
-	VMASKMOVPS Y0, Y1, (AX)(BX*4)
-
-done260:
-	VZEROUPPER
-	RET
-
-other255:
-	XORQ SI, SI
-	JMP  test262
-
-loop261:
-	VMOVUPS (DX)(SI*4), Y0
-	VMOVUPS (BX)(SI*4), Y1
-	VXORPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	VMOVUPS 32(DX)(SI*4), Y0
-	VMOVUPS 32(BX)(SI*4), Y1
-	VXORPS  Y1, Y0, Y0
-	VMOVUPS Y0, 32(AX)(SI*4)
-	ADDQ    $0x10, SI
-	SUBQ    $0x10, CX
-
-test262:
-	CMPQ CX, $0x10
-	JGE  loop261
-	JMP  test264
-
-loop263:
-	VMOVUPS (DX)(SI*4), Y0
-	VMOVUPS (BX)(SI*4), Y1
-	VXORPS  Y1, Y0, Y0
-	VMOVUPS Y0, (AX)(SI*4)
-	ADDQ    $0x08, SI
-	SUBQ    $0x08, CX
-
-test264:
-	CMPQ       CX, $0x08
-	JGE        loop263
-	NEGQ       CX
-	JZ         done265
-	LEAQ       masks<>+0(SB), DI
-	VMOVUPS    32(DI)(CX*4), Y0
-	VMASKMOVPS (DX)(SI*4), Y0, Y1
-	VMASKMOVPS (BX)(SI*4), Y0, Y2
-	VXORPS     Y2, Y1, Y1
-	VMASKMOVPS Y1, Y0, (AX)(SI*4)
-
-done265:
+done287:
 	VZEROUPPER
 	RET
 
@@ -3515,9 +3719,9 @@ TEXT ·negInt64AVX2(SB), NOSPLIT, $0-33
 	MOVQ a+8(FP), DX
 	MOVQ b+16(FP), BX
 	XORQ BX, BX
-	JMP  test267
+	JMP  test289
 
-loop266:
+loop288:
 	VMOVUPS (DX)(BX*8), Y0
 	VMOVUPS bits0<>+0(SB), Y1
 	VPSUBQ  Y0, Y1, Y0
@@ -3529,12 +3733,12 @@ loop266:
 	ADDQ    $0x08, BX
 	SUBQ    $0x08, CX
 
-test267:
+test289:
 	CMPQ CX, $0x08
-	JGE  loop266
-	JMP  test269
+	JGE  loop288
+	JMP  test291
 
-loop268:
+loop290:
 	VMOVUPS (DX)(BX*8), Y0
 	VMOVUPS bits0<>+0(SB), Y1
 	VPSUBQ  Y0, Y1, Y0
@@ -3542,11 +3746,11 @@ loop268:
 	ADDQ    $0x04, BX
 	SUBQ    $0x04, CX
 
-test269:
+test291:
 	CMPQ       CX, $0x04
-	JGE        loop268
+	JGE        loop290
 	NEGQ       CX
-	JZ         done270
+	JZ         done292
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y0
 	VMASKMOVPS (DX)(BX*8), Y0, Y1
@@ -3554,7 +3758,7 @@ test269:
 	VPSUBQ     Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*8)
 
-done270:
+done292:
 	VZEROUPPER
 	RET
 
@@ -3566,9 +3770,9 @@ TEXT ·absInt64AVX2(SB), NOSPLIT, $0-33
 	MOVQ a+8(FP), DX
 	MOVQ b+16(FP), BX
 	XORQ BX, BX
-	JMP  test272
+	JMP  test294
 
-loop271:
+loop293:
 	VMOVUPS   (DX)(BX*8), Y0
 	VMOVUPS   bits0<>+0(SB), Y1
 	VPSUBQ    Y0, Y1, Y1
@@ -3584,12 +3788,12 @@ loop271:
 	ADDQ      $0x08, BX
 	SUBQ      $0x08, CX
 
-test272:
+test294:
 	CMPQ CX, $0x08
-	JGE  loop271
-	JMP  test274
+	JGE  loop293
+	JMP  test296
 
-loop273:
+loop295:
 	VMOVUPS   (DX)(BX*8), Y0
 	VMOVUPS   bits0<>+0(SB), Y1
 	VPSUBQ    Y0, Y1, Y1
@@ -3599,11 +3803,11 @@ loop273:
 	ADDQ      $0x04, BX
 	SUBQ      $0x04, CX
 
-test274:
+test296:
 	CMPQ       CX, $0x04
-	JGE        loop273
+	JGE        loop295
 	NEGQ       CX
-	JZ         done275
+	JZ         done297
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y0
 	VMASKMOVPS (DX)(BX*8), Y0, Y1
@@ -3613,7 +3817,916 @@ test274:
 	VBLENDVPS  Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*8)
 
-done275:
+done297:
+	VZEROUPPER
+	RET
+
+// func signInt64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX, AVX2
+TEXT ·signInt64AVX2(SB), NOSPLIT, $0-33
+	MOVQ dst+0(FP), AX
+	MOVQ n+24(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	XORQ BX, BX
+	JMP  test299
+
+loop298:
+	VMOVUPS  (DX)(BX*8), Y0
+	VMOVUPS  bits0<>+0(SB), Y1
+	VPCMPGTQ Y0, Y1, Y1
+	VMOVUPS  bits0<>+0(SB), Y2
+	VPCMPGTQ Y2, Y0, Y0
+	VPSUBQ   Y0, Y1, Y0
+	VMOVUPS  Y0, (AX)(BX*8)
+	VMOVUPS  32(DX)(BX*8), Y0
+	VMOVUPS  bits0<>+0(SB), Y1
+	VPCMPGTQ Y0, Y1, Y1
+	VMOVUPS  bits0<>+0(SB), Y2
+	VPCMPGTQ Y2, Y0, Y0
+	VPSUBQ   Y0, Y1, Y0
+	VMOVUPS  Y0, 32(AX)(BX*8)
+	ADDQ     $0x08, BX
+	SUBQ     $0x08, CX
+
+test299:
+	CMPQ CX, $0x08
+	JGE  loop298
+	JMP  test301
+
+loop300:
+	VMOVUPS  (DX)(BX*8), Y0
+	VMOVUPS  bits0<>+0(SB), Y1
+	VPCMPGTQ Y0, Y1, Y1
+	VMOVUPS  bits0<>+0(SB), Y2
+	VPCMPGTQ Y2, Y0, Y0
+	VPSUBQ   Y0, Y1, Y0
+	VMOVUPS  Y0, (AX)(BX*8)
+	ADDQ     $0x04, BX
+	SUBQ     $0x04, CX
+
+test301:
+	CMPQ       CX, $0x04
+	JGE        loop300
+	NEGQ       CX
+	JZ         done302
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*8), Y0
+	VMASKMOVPS (DX)(BX*8), Y0, Y1
+	VMOVUPS    bits0<>+0(SB), Y2
+	VPCMPGTQ   Y1, Y2, Y2
+	VMOVUPS    bits0<>+0(SB), Y3
+	VPCMPGTQ   Y3, Y1, Y1
+	VPSUBQ     Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (AX)(BX*8)
+
+done302:
+	VZEROUPPER
+	RET
+
+// func andUint8AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX, AVX2
+TEXT ·andUint8AVX2(SB), NOSPLIT, $0-33
+	MOVQ         dst+0(FP), AX
+	MOVQ         n+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x01
+	JNE          other303
+	VPBROADCASTB (DX), Y0
+	XORQ         DX, DX
+	JMP          test305
+
+loop304:
+	VMOVUPS (BX)(DX*4), Y1
+	VANDPS  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*4)
+	VMOVUPS 32(BX)(DX*4), Y1
+	VANDPS  Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)(DX*4)
+	ADDQ    $0x10, DX
+	SUBQ    $0x10, CX
+
+test305:
+	CMPQ CX, $0x10
+	JGE  loop304
+	JMP  test307
+
+loop306:
+	VMOVUPS (BX)(DX*4), Y1
+	VANDPS  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*4)
+	ADDQ    $0x08, DX
+	SUBQ    $0x08, CX
+
+test307:
+	CMPQ       CX, $0x08
+	JGE        loop306
+	NEGQ       CX
+	JZ         done308
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (BX)(DX*4), Y1, Y2
+	VANDPS     Y2, Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)(DX*4)
+
+done308:
+	VZEROUPPER
+	RET
+
+other303:
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x02
+	JNE          other309
+	VPBROADCASTB (BX), Y0
+	XORQ         BX, BX
+	JMP          test311
+
+loop310:
+	VMOVUPS (DX)(BX*4), Y1
+	VANDPS  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	VMOVUPS 32(DX)(BX*4), Y1
+	VANDPS  Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)(BX*4)
+	ADDQ    $0x10, BX
+	SUBQ    $0x10, CX
+
+test311:
+	CMPQ CX, $0x10
+	JGE  loop310
+	JMP  test313
+
+loop312:
+	VMOVUPS (DX)(BX*4), Y1
+	VANDPS  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	ADDQ    $0x08, BX
+	SUBQ    $0x08, CX
+
+test313:
+	CMPQ       CX, $0x08
+	JGE        loop312
+	NEGQ       CX
+	JZ         done314
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (DX)(BX*4), Y1, Y2
+	VANDPS     Y0, Y2, Y0
+	VMASKMOVPS Y0, Y1, (AX)(BX*4)
+
+done314:
+	VZEROUPPER
+	RET
+
+other309:
+	XORQ SI, SI
+	JMP  test316
+
+loop315:
+	VMOVUPS (DX)(SI*4), Y0
+	VMOVUPS (BX)(SI*4), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	VMOVUPS 32(DX)(SI*4), Y0
+	VMOVUPS 32(BX)(SI*4), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)(SI*4)
+	ADDQ    $0x10, SI
+	SUBQ    $0x10, CX
+
+test316:
+	CMPQ CX, $0x10
+	JGE  loop315
+	JMP  test318
+
+loop317:
+	VMOVUPS (DX)(SI*4), Y0
+	VMOVUPS (BX)(SI*4), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, CX
+
+test318:
+	CMPQ       CX, $0x08
+	JGE        loop317
+	NEGQ       CX
+	JZ         done319
+	LEAQ       masks<>+0(SB), DI
+	VMOVUPS    32(DI)(CX*4), Y0
+	VMASKMOVPS (DX)(SI*4), Y0, Y1
+	VMASKMOVPS (BX)(SI*4), Y0, Y2
+	VANDPS     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+done319:
+	VZEROUPPER
+	RET
+
+// func orUint8AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX, AVX2
+TEXT ·orUint8AVX2(SB), NOSPLIT, $0-33
+	MOVQ         dst+0(FP), AX
+	MOVQ         n+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x01
+	JNE          other320
+	VPBROADCASTB (DX), Y0
+	XORQ         DX, DX
+	JMP          test322
+
+loop321:
+	VMOVUPS (BX)(DX*4), Y1
+	VORPS   Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*4)
+	VMOVUPS 32(BX)(DX*4), Y1
+	VORPS   Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)(DX*4)
+	ADDQ    $0x10, DX
+	SUBQ    $0x10, CX
+
+test322:
+	CMPQ CX, $0x10
+	JGE  loop321
+	JMP  test324
+
+loop323:
+	VMOVUPS (BX)(DX*4), Y1
+	VORPS   Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*4)
+	ADDQ    $0x08, DX
+	SUBQ    $0x08, CX
+
+test324:
+	CMPQ       CX, $0x08
+	JGE        loop323
+	NEGQ       CX
+	JZ         done325
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (BX)(DX*4), Y1, Y2
+	VORPS      Y2, Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)(DX*4)
+
+done325:
+	VZEROUPPER
+	RET
+
+other320:
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x02
+	JNE          other326
+	VPBROADCASTB (BX), Y0
+	XORQ         BX, BX
+	JMP          test328
+
+loop327:
+	VMOVUPS (DX)(BX*4), Y1
+	VORPS   Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	VMOVUPS 32(DX)(BX*4), Y1
+	VORPS   Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)(BX*4)
+	ADDQ    $0x10, BX
+	SUBQ    $0x10, CX
+
+test328:
+	CMPQ CX, $0x10
+	JGE  loop327
+	JMP  test330
+
+loop329:
+	VMOVUPS (DX)(BX*4), Y1
+	VORPS   Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	ADDQ    $0x08, BX
+	SUBQ    $0x08, CX
+
+test330:
+	CMPQ       CX, $0x08
+	JGE        loop329
+	NEGQ       CX
+	JZ         done331
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (DX)(BX*4), Y1, Y2
+	VORPS      Y0, Y2, Y0
+	VMASKMOVPS Y0, Y1, (AX)(BX*4)
+
+done331:
+	VZEROUPPER
+	RET
+
+other326:
+	XORQ SI, SI
+	JMP  test333
+
+loop332:
+	VMOVUPS (DX)(SI*4), Y0
+	VMOVUPS (BX)(SI*4), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	VMOVUPS 32(DX)(SI*4), Y0
+	VMOVUPS 32(BX)(SI*4), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)(SI*4)
+	ADDQ    $0x10, SI
+	SUBQ    $0x10, CX
+
+test333:
+	CMPQ CX, $0x10
+	JGE  loop332
+	JMP  test335
+
+loop334:
+	VMOVUPS (DX)(SI*4), Y0
+	VMOVUPS (BX)(SI*4), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, CX
+
+test335:
+	CMPQ       CX, $0x08
+	JGE        loop334
+	NEGQ       CX
+	JZ         done336
+	LEAQ       masks<>+0(SB), DI
+	VMOVUPS    32(DI)(CX*4), Y0
+	VMASKMOVPS (DX)(SI*4), Y0, Y1
+	VMASKMOVPS (BX)(SI*4), Y0, Y2
+	VORPS      Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+done336:
+	VZEROUPPER
+	RET
+
+// func xorUint8AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX, AVX2
+TEXT ·xorUint8AVX2(SB), NOSPLIT, $0-33
+	MOVQ         dst+0(FP), AX
+	MOVQ         n+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x01
+	JNE          other337
+	VPBROADCASTB (DX), Y0
+	XORQ         DX, DX
+	JMP          test339
+
+loop338:
+	VMOVUPS (BX)(DX*4), Y1
+	VXORPS  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*4)
+	VMOVUPS 32(BX)(DX*4), Y1
+	VXORPS  Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)(DX*4)
+	ADDQ    $0x10, DX
+	SUBQ    $0x10, CX
+
+test339:
+	CMPQ CX, $0x10
+	JGE  loop338
+	JMP  test341
+
+loop340:
+	VMOVUPS (BX)(DX*4), Y1
+	VXORPS  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*4)
+	ADDQ    $0x08, DX
+	SUBQ    $0x08, CX
+
+test341:
+	CMPQ       CX, $0x08
+	JGE        loop340
+	NEGQ       CX
+	JZ         done342
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (BX)(DX*4), Y1, Y2
+	VXORPS     Y2, Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)(DX*4)
+
+done342:
+	VZEROUPPER
+	RET
+
+other337:
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x02
+	JNE          other343
+	VPBROADCASTB (BX), Y0
+	XORQ         BX, BX
+	JMP          test345
+
+loop344:
+	VMOVUPS (DX)(BX*4), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	VMOVUPS 32(DX)(BX*4), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)(BX*4)
+	ADDQ    $0x10, BX
+	SUBQ    $0x10, CX
+
+test345:
+	CMPQ CX, $0x10
+	JGE  loop344
+	JMP  test347
+
+loop346:
+	VMOVUPS (DX)(BX*4), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	ADDQ    $0x08, BX
+	SUBQ    $0x08, CX
+
+test347:
+	CMPQ       CX, $0x08
+	JGE        loop346
+	NEGQ       CX
+	JZ         done348
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (DX)(BX*4), Y1, Y2
+	VXORPS     Y0, Y2, Y0
+	VMASKMOVPS Y0, Y1, (AX)(BX*4)
+
+done348:
+	VZEROUPPER
+	RET
+
+other343:
+	XORQ SI, SI
+	JMP  test350
+
+loop349:
+	VMOVUPS (DX)(SI*4), Y0
+	VMOVUPS (BX)(SI*4), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	VMOVUPS 32(DX)(SI*4), Y0
+	VMOVUPS 32(BX)(SI*4), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)(SI*4)
+	ADDQ    $0x10, SI
+	SUBQ    $0x10, CX
+
+test350:
+	CMPQ CX, $0x10
+	JGE  loop349
+	JMP  test352
+
+loop351:
+	VMOVUPS (DX)(SI*4), Y0
+	VMOVUPS (BX)(SI*4), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, CX
+
+test352:
+	CMPQ       CX, $0x08
+	JGE        loop351
+	NEGQ       CX
+	JZ         done353
+	LEAQ       masks<>+0(SB), DI
+	VMOVUPS    32(DI)(CX*4), Y0
+	VMASKMOVPS (DX)(SI*4), Y0, Y1
+	VMASKMOVPS (BX)(SI*4), Y0, Y2
+	VXORPS     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+done353:
+	VZEROUPPER
+	RET
+
+// func andInt32AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX, AVX2
+TEXT ·andInt32AVX2(SB), NOSPLIT, $0-33
+	MOVQ         dst+0(FP), AX
+	MOVQ         n+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x01
+	JNE          other354
+	VPBROADCASTD (DX), Y0
+	XORQ         DX, DX
+	JMP          test356
+
+loop355:
+	VMOVUPS (BX)(DX*4), Y1
+	VANDPS  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*4)
+	VMOVUPS 32(BX)(DX*4), Y1
+	VANDPS  Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)(DX*4)
+	ADDQ    $0x10, DX
+	SUBQ    $0x10, CX
+
+test356:
+	CMPQ CX, $0x10
+	JGE  loop355
+	JMP  test358
+
+loop357:
+	VMOVUPS (BX)(DX*4), Y1
+	VANDPS  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*4)
+	ADDQ    $0x08, DX
+	SUBQ    $0x08, CX
+
+test358:
+	CMPQ       CX, $0x08
+	JGE        loop357
+	NEGQ       CX
+	JZ         done359
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (BX)(DX*4), Y1, Y2
+	VANDPS     Y2, Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)(DX*4)
+
+done359:
+	VZEROUPPER
+	RET
+
+other354:
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x02
+	JNE          other360
+	VPBROADCASTD (BX), Y0
+	XORQ         BX, BX
+	JMP          test362
+
+loop361:
+	VMOVUPS (DX)(BX*4), Y1
+	VANDPS  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	VMOVUPS 32(DX)(BX*4), Y1
+	VANDPS  Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)(BX*4)
+	ADDQ    $0x10, BX
+	SUBQ    $0x10, CX
+
+test362:
+	CMPQ CX, $0x10
+	JGE  loop361
+	JMP  test364
+
+loop363:
+	VMOVUPS (DX)(BX*4), Y1
+	VANDPS  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	ADDQ    $0x08, BX
+	SUBQ    $0x08, CX
+
+test364:
+	CMPQ       CX, $0x08
+	JGE        loop363
+	NEGQ       CX
+	JZ         done365
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (DX)(BX*4), Y1, Y2
+	VANDPS     Y0, Y2, Y0
+	VMASKMOVPS Y0, Y1, (AX)(BX*4)
+
+done365:
+	VZEROUPPER
+	RET
+
+other360:
+	XORQ SI, SI
+	JMP  test367
+
+loop366:
+	VMOVUPS (DX)(SI*4), Y0
+	VMOVUPS (BX)(SI*4), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	VMOVUPS 32(DX)(SI*4), Y0
+	VMOVUPS 32(BX)(SI*4), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)(SI*4)
+	ADDQ    $0x10, SI
+	SUBQ    $0x10, CX
+
+test367:
+	CMPQ CX, $0x10
+	JGE  loop366
+	JMP  test369
+
+loop368:
+	VMOVUPS (DX)(SI*4), Y0
+	VMOVUPS (BX)(SI*4), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, CX
+
+test369:
+	CMPQ       CX, $0x08
+	JGE        loop368
+	NEGQ       CX
+	JZ         done370
+	LEAQ       masks<>+0(SB), DI
+	VMOVUPS    32(DI)(CX*4), Y0
+	VMASKMOVPS (DX)(SI*4), Y0, Y1
+	VMASKMOVPS (BX)(SI*4), Y0, Y2
+	VANDPS     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+done370:
+	VZEROUPPER
+	RET
+
+// func orInt32AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX, AVX2
+TEXT ·orInt32AVX2(SB), NOSPLIT, $0-33
+	MOVQ         dst+0(FP), AX
+	MOVQ         n+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x01
+	JNE          other371
+	VPBROADCASTD (DX), Y0
+	XORQ         DX, DX
+	JMP          test373
+
+loop372:
+	VMOVUPS (BX)(DX*4), Y1
+	VORPS   Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*4)
+	VMOVUPS 32(BX)(DX*4), Y1
+	VORPS   Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)(DX*4)
+	ADDQ    $0x10, DX
+	SUBQ    $0x10, CX
+
+test373:
+	CMPQ CX, $0x10
+	JGE  loop372
+	JMP  test375
+
+loop374:
+	VMOVUPS (BX)(DX*4), Y1
+	VORPS   Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*4)
+	ADDQ    $0x08, DX
+	SUBQ    $0x08, CX
+
+test375:
+	CMPQ       CX, $0x08
+	JGE        loop374
+	NEGQ       CX
+	JZ         done376
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (BX)(DX*4), Y1, Y2
+	VORPS      Y2, Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)(DX*4)
+
+done376:
+	VZEROUPPER
+	RET
+
+other371:
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x02
+	JNE          other377
+	VPBROADCASTD (BX), Y0
+	XORQ         BX, BX
+	JMP          test379
+
+loop378:
+	VMOVUPS (DX)(BX*4), Y1
+	VORPS   Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	VMOVUPS 32(DX)(BX*4), Y1
+	VORPS   Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)(BX*4)
+	ADDQ    $0x10, BX
+	SUBQ    $0x10, CX
+
+test379:
+	CMPQ CX, $0x10
+	JGE  loop378
+	JMP  test381
+
+loop380:
+	VMOVUPS (DX)(BX*4), Y1
+	VORPS   Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	ADDQ    $0x08, BX
+	SUBQ    $0x08, CX
+
+test381:
+	CMPQ       CX, $0x08
+	JGE        loop380
+	NEGQ       CX
+	JZ         done382
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (DX)(BX*4), Y1, Y2
+	VORPS      Y0, Y2, Y0
+	VMASKMOVPS Y0, Y1, (AX)(BX*4)
+
+done382:
+	VZEROUPPER
+	RET
+
+other377:
+	XORQ SI, SI
+	JMP  test384
+
+loop383:
+	VMOVUPS (DX)(SI*4), Y0
+	VMOVUPS (BX)(SI*4), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	VMOVUPS 32(DX)(SI*4), Y0
+	VMOVUPS 32(BX)(SI*4), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)(SI*4)
+	ADDQ    $0x10, SI
+	SUBQ    $0x10, CX
+
+test384:
+	CMPQ CX, $0x10
+	JGE  loop383
+	JMP  test386
+
+loop385:
+	VMOVUPS (DX)(SI*4), Y0
+	VMOVUPS (BX)(SI*4), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, CX
+
+test386:
+	CMPQ       CX, $0x08
+	JGE        loop385
+	NEGQ       CX
+	JZ         done387
+	LEAQ       masks<>+0(SB), DI
+	VMOVUPS    32(DI)(CX*4), Y0
+	VMASKMOVPS (DX)(SI*4), Y0, Y1
+	VMASKMOVPS (BX)(SI*4), Y0, Y2
+	VORPS      Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+done387:
+	VZEROUPPER
+	RET
+
+// func xorInt32AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX, AVX2
+TEXT ·xorInt32AVX2(SB), NOSPLIT, $0-33
+	MOVQ         dst+0(FP), AX
+	MOVQ         n+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x01
+	JNE          other388
+	VPBROADCASTD (DX), Y0
+	XORQ         DX, DX
+	JMP          test390
+
+loop389:
+	VMOVUPS (BX)(DX*4), Y1
+	VXORPS  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*4)
+	VMOVUPS 32(BX)(DX*4), Y1
+	VXORPS  Y1, Y0, Y1
+	VMOVUPS Y1, 32(AX)(DX*4)
+	ADDQ    $0x10, DX
+	SUBQ    $0x10, CX
+
+test390:
+	CMPQ CX, $0x10
+	JGE  loop389
+	JMP  test392
+
+loop391:
+	VMOVUPS (BX)(DX*4), Y1
+	VXORPS  Y1, Y0, Y1
+	VMOVUPS Y1, (AX)(DX*4)
+	ADDQ    $0x08, DX
+	SUBQ    $0x08, CX
+
+test392:
+	CMPQ       CX, $0x08
+	JGE        loop391
+	NEGQ       CX
+	JZ         done393
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (BX)(DX*4), Y1, Y2
+	VXORPS     Y2, Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)(DX*4)
+
+done393:
+	VZEROUPPER
+	RET
+
+other388:
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x02
+	JNE          other394
+	VPBROADCASTD (BX), Y0
+	XORQ         BX, BX
+	JMP          test396
+
+loop395:
+	VMOVUPS (DX)(BX*4), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	VMOVUPS 32(DX)(BX*4), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, 32(AX)(BX*4)
+	ADDQ    $0x10, BX
+	SUBQ    $0x10, CX
+
+test396:
+	CMPQ CX, $0x10
+	JGE  loop395
+	JMP  test398
+
+loop397:
+	VMOVUPS (DX)(BX*4), Y1
+	VXORPS  Y0, Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	ADDQ    $0x08, BX
+	SUBQ    $0x08, CX
+
+test398:
+	CMPQ       CX, $0x08
+	JGE        loop397
+	NEGQ       CX
+	JZ         done399
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (DX)(BX*4), Y1, Y2
+	VXORPS     Y0, Y2, Y0
+	VMASKMOVPS Y0, Y1, (AX)(BX*4)
+
+done399:
+	VZEROUPPER
+	RET
+
+other394:
+	XORQ SI, SI
+	JMP  test401
+
+loop400:
+	VMOVUPS (DX)(SI*4), Y0
+	VMOVUPS (BX)(SI*4), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	VMOVUPS 32(DX)(SI*4), Y0
+	VMOVUPS 32(BX)(SI*4), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, 32(AX)(SI*4)
+	ADDQ    $0x10, SI
+	SUBQ    $0x10, CX
+
+test401:
+	CMPQ CX, $0x10
+	JGE  loop400
+	JMP  test403
+
+loop402:
+	VMOVUPS (DX)(SI*4), Y0
+	VMOVUPS (BX)(SI*4), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, CX
+
+test403:
+	CMPQ       CX, $0x08
+	JGE        loop402
+	NEGQ       CX
+	JZ         done404
+	LEAQ       masks<>+0(SB), DI
+	VMOVUPS    32(DI)(CX*4), Y0
+	VMASKMOVPS (DX)(SI*4), Y0, Y1
+	VMASKMOVPS (BX)(SI*4), Y0, Y2
+	VXORPS     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+done404:
 	VZEROUPPER
 	RET
 
@@ -3626,12 +4739,12 @@ TEXT ·andInt64AVX2(SB), NOSPLIT, $0-33
 	MOVQ         b+16(FP), BX
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x01
-	JNE          other276
+	JNE          other405
 	VPBROADCASTQ (DX), Y0
 	XORQ         DX, DX
-	JMP          test278
+	JMP          test407
 
-loop277:
+loop406:
 	VMOVUPS (BX)(DX*8), Y1
 	VANDPS  Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*8)
@@ -3641,42 +4754,42 @@ loop277:
 	ADDQ    $0x08, DX
 	SUBQ    $0x08, CX
 
-test278:
+test407:
 	CMPQ CX, $0x08
-	JGE  loop277
-	JMP  test280
+	JGE  loop406
+	JMP  test409
 
-loop279:
+loop408:
 	VMOVUPS (BX)(DX*8), Y1
 	VANDPS  Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*8)
 	ADDQ    $0x04, DX
 	SUBQ    $0x04, CX
 
-test280:
+test409:
 	CMPQ       CX, $0x04
-	JGE        loop279
+	JGE        loop408
 	NEGQ       CX
-	JZ         done281
+	JZ         done410
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y1
 	VMASKMOVPS (BX)(DX*8), Y1, Y2
 	VANDPS     Y2, Y0, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-done281:
+done410:
 	VZEROUPPER
 	RET
 
-other276:
+other405:
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x02
-	JNE          other282
+	JNE          other411
 	VPBROADCASTQ (BX), Y0
 	XORQ         BX, BX
-	JMP          test284
+	JMP          test413
 
-loop283:
+loop412:
 	VMOVUPS (DX)(BX*8), Y1
 	VANDPS  Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*8)
@@ -3686,38 +4799,38 @@ loop283:
 	ADDQ    $0x08, BX
 	SUBQ    $0x08, CX
 
-test284:
+test413:
 	CMPQ CX, $0x08
-	JGE  loop283
-	JMP  test286
+	JGE  loop412
+	JMP  test415
 
-loop285:
+loop414:
 	VMOVUPS (DX)(BX*8), Y1
 	VANDPS  Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*8)
 	ADDQ    $0x04, BX
 	SUBQ    $0x04, CX
 
-test286:
+test415:
 	CMPQ       CX, $0x04
-	JGE        loop285
+	JGE        loop414
 	NEGQ       CX
-	JZ         done287
+	JZ         done416
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y1
 	VMASKMOVPS (DX)(BX*8), Y1, Y2
 	VANDPS     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(BX*8)
 
-done287:
+done416:
 	VZEROUPPER
 	RET
 
-other282:
+other411:
 	XORQ SI, SI
-	JMP  test289
+	JMP  test418
 
-loop288:
+loop417:
 	VMOVUPS (DX)(SI*8), Y0
 	VMOVUPS (BX)(SI*8), Y1
 	VANDPS  Y1, Y0, Y0
@@ -3729,12 +4842,12 @@ loop288:
 	ADDQ    $0x08, SI
 	SUBQ    $0x08, CX
 
-test289:
+test418:
 	CMPQ CX, $0x08
-	JGE  loop288
-	JMP  test291
+	JGE  loop417
+	JMP  test420
 
-loop290:
+loop419:
 	VMOVUPS (DX)(SI*8), Y0
 	VMOVUPS (BX)(SI*8), Y1
 	VANDPS  Y1, Y0, Y0
@@ -3742,11 +4855,11 @@ loop290:
 	ADDQ    $0x04, SI
 	SUBQ    $0x04, CX
 
-test291:
+test420:
 	CMPQ       CX, $0x04
-	JGE        loop290
+	JGE        loop419
 	NEGQ       CX
-	JZ         done292
+	JZ         done421
 	LEAQ       masks<>+0(SB), DI
 	VMOVUPS    32(DI)(CX*8), Y0
 	VMASKMOVPS (DX)(SI*8), Y0, Y1
@@ -3754,7 +4867,7 @@ test291:
 	VANDPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-done292:
+done421:
 	VZEROUPPER
 	RET
 
@@ -3767,12 +4880,12 @@ TEXT ·orInt64AVX2(SB), NOSPLIT, $0-33
 	MOVQ         b+16(FP), BX
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x01
-	JNE          other293
+	JNE          other422
 	VPBROADCASTQ (DX), Y0
 	XORQ         DX, DX
-	JMP          test295
+	JMP          test424
 
-loop294:
+loop423:
 	VMOVUPS (BX)(DX*8), Y1
 	VORPS   Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*8)
@@ -3782,42 +4895,42 @@ loop294:
 	ADDQ    $0x08, DX
 	SUBQ    $0x08, CX
 
-test295:
+test424:
 	CMPQ CX, $0x08
-	JGE  loop294
-	JMP  test297
+	JGE  loop423
+	JMP  test426
 
-loop296:
+loop425:
 	VMOVUPS (BX)(DX*8), Y1
 	VORPS   Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*8)
 	ADDQ    $0x04, DX
 	SUBQ    $0x04, CX
 
-test297:
+test426:
 	CMPQ       CX, $0x04
-	JGE        loop296
+	JGE        loop425
 	NEGQ       CX
-	JZ         done298
+	JZ         done427
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y1
 	VMASKMOVPS (BX)(DX*8), Y1, Y2
 	VORPS      Y2, Y0, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-done298:
+done427:
 	VZEROUPPER
 	RET
 
-other293:
+other422:
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x02
-	JNE          other299
+	JNE          other428
 	VPBROADCASTQ (BX), Y0
 	XORQ         BX, BX
-	JMP          test301
+	JMP          test430
 
-loop300:
+loop429:
 	VMOVUPS (DX)(BX*8), Y1
 	VORPS   Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*8)
@@ -3827,38 +4940,38 @@ loop300:
 	ADDQ    $0x08, BX
 	SUBQ    $0x08, CX
 
-test301:
+test430:
 	CMPQ CX, $0x08
-	JGE  loop300
-	JMP  test303
+	JGE  loop429
+	JMP  test432
 
-loop302:
+loop431:
 	VMOVUPS (DX)(BX*8), Y1
 	VORPS   Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*8)
 	ADDQ    $0x04, BX
 	SUBQ    $0x04, CX
 
-test303:
+test432:
 	CMPQ       CX, $0x04
-	JGE        loop302
+	JGE        loop431
 	NEGQ       CX
-	JZ         done304
+	JZ         done433
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y1
 	VMASKMOVPS (DX)(BX*8), Y1, Y2
 	VORPS      Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(BX*8)
 
-done304:
+done433:
 	VZEROUPPER
 	RET
 
-other299:
+other428:
 	XORQ SI, SI
-	JMP  test306
+	JMP  test435
 
-loop305:
+loop434:
 	VMOVUPS (DX)(SI*8), Y0
 	VMOVUPS (BX)(SI*8), Y1
 	VORPS   Y1, Y0, Y0
@@ -3870,12 +4983,12 @@ loop305:
 	ADDQ    $0x08, SI
 	SUBQ    $0x08, CX
 
-test306:
+test435:
 	CMPQ CX, $0x08
-	JGE  loop305
-	JMP  test308
+	JGE  loop434
+	JMP  test437
 
-loop307:
+loop436:
 	VMOVUPS (DX)(SI*8), Y0
 	VMOVUPS (BX)(SI*8), Y1
 	VORPS   Y1, Y0, Y0
@@ -3883,11 +4996,11 @@ loop307:
 	ADDQ    $0x04, SI
 	SUBQ    $0x04, CX
 
-test308:
+test437:
 	CMPQ       CX, $0x04
-	JGE        loop307
+	JGE        loop436
 	NEGQ       CX
-	JZ         done309
+	JZ         done438
 	LEAQ       masks<>+0(SB), DI
 	VMOVUPS    32(DI)(CX*8), Y0
 	VMASKMOVPS (DX)(SI*8), Y0, Y1
@@ -3895,7 +5008,7 @@ test308:
 	VORPS      Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-done309:
+done438:
 	VZEROUPPER
 	RET
 
@@ -3908,12 +5021,12 @@ TEXT ·xorInt64AVX2(SB), NOSPLIT, $0-33
 	MOVQ         b+16(FP), BX
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x01
-	JNE          other310
+	JNE          other439
 	VPBROADCASTQ (DX), Y0
 	XORQ         DX, DX
-	JMP          test312
+	JMP          test441
 
-loop311:
+loop440:
 	VMOVUPS (BX)(DX*8), Y1
 	VXORPS  Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*8)
@@ -3923,42 +5036,42 @@ loop311:
 	ADDQ    $0x08, DX
 	SUBQ    $0x08, CX
 
-test312:
+test441:
 	CMPQ CX, $0x08
-	JGE  loop311
-	JMP  test314
+	JGE  loop440
+	JMP  test443
 
-loop313:
+loop442:
 	VMOVUPS (BX)(DX*8), Y1
 	VXORPS  Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*8)
 	ADDQ    $0x04, DX
 	SUBQ    $0x04, CX
 
-test314:
+test443:
 	CMPQ       CX, $0x04
-	JGE        loop313
+	JGE        loop442
 	NEGQ       CX
-	JZ         done315
+	JZ         done444
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y1
 	VMASKMOVPS (BX)(DX*8), Y1, Y2
 	VXORPS     Y2, Y0, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-done315:
+done444:
 	VZEROUPPER
 	RET
 
-other310:
+other439:
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x02
-	JNE          other316
+	JNE          other445
 	VPBROADCASTQ (BX), Y0
 	XORQ         BX, BX
-	JMP          test318
+	JMP          test447
 
-loop317:
+loop446:
 	VMOVUPS (DX)(BX*8), Y1
 	VXORPS  Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*8)
@@ -3968,38 +5081,38 @@ loop317:
 	ADDQ    $0x08, BX
 	SUBQ    $0x08, CX
 
-test318:
+test447:
 	CMPQ CX, $0x08
-	JGE  loop317
-	JMP  test320
+	JGE  loop446
+	JMP  test449
 
-loop319:
+loop448:
 	VMOVUPS (DX)(BX*8), Y1
 	VXORPS  Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*8)
 	ADDQ    $0x04, BX
 	SUBQ    $0x04, CX
 
-test320:
+test449:
 	CMPQ       CX, $0x04
-	JGE        loop319
+	JGE        loop448
 	NEGQ       CX
-	JZ         done321
+	JZ         done450
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y1
 	VMASKMOVPS (DX)(BX*8), Y1, Y2
 	VXORPS     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(BX*8)
 
-done321:
+done450:
 	VZEROUPPER
 	RET
 
-other316:
+other445:
 	XORQ SI, SI
-	JMP  test323
+	JMP  test452
 
-loop322:
+loop451:
 	VMOVUPS (DX)(SI*8), Y0
 	VMOVUPS (BX)(SI*8), Y1
 	VXORPS  Y1, Y0, Y0
@@ -4011,12 +5124,12 @@ loop322:
 	ADDQ    $0x08, SI
 	SUBQ    $0x08, CX
 
-test323:
+test452:
 	CMPQ CX, $0x08
-	JGE  loop322
-	JMP  test325
+	JGE  loop451
+	JMP  test454
 
-loop324:
+loop453:
 	VMOVUPS (DX)(SI*8), Y0
 	VMOVUPS (BX)(SI*8), Y1
 	VXORPS  Y1, Y0, Y0
@@ -4024,11 +5137,11 @@ loop324:
 	ADDQ    $0x04, SI
 	SUBQ    $0x04, CX
 
-test325:
+test454:
 	CMPQ       CX, $0x04
-	JGE        loop324
+	JGE        loop453
 	NEGQ       CX
-	JZ         done326
+	JZ         done455
 	LEAQ       masks<>+0(SB), DI
 	VMOVUPS    32(DI)(CX*8), Y0
 	VMASKMOVPS (DX)(SI*8), Y0, Y1
@@ -4036,7 +5149,484 @@ test325:
 	VXORPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-done326:
+done455:
+	VZEROUPPER
+	RET
+
+DATA bits101010101010101<>+0(SB)/8, $0x0101010101010101
+DATA bits101010101010101<>+8(SB)/8, $0x0101010101010101
+DATA bits101010101010101<>+16(SB)/8, $0x0101010101010101
+DATA bits101010101010101<>+24(SB)/8, $0x0101010101010101
+GLOBL bits101010101010101<>(SB), RODATA|NOPTR, $32
+
+// func equalUint8AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX, AVX2
+TEXT ·equalUint8AVX2(SB), NOSPLIT, $0-33
+	MOVQ         dst+0(FP), AX
+	MOVQ         n+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x01
+	JNE          other456
+	VPBROADCASTB (DX), Y0
+	XORQ         DX, DX
+	JMP          test458
+
+loop457:
+	VMOVUPS  (BX)(DX*4), Y1
+	VPCMPEQB Y1, Y0, Y1
+	VANDPS   bits101010101010101<>+0(SB), Y1, Y1
+	VMOVUPS  Y1, (AX)(DX*4)
+	VMOVUPS  32(BX)(DX*4), Y1
+	VPCMPEQB Y1, Y0, Y1
+	VANDPS   bits101010101010101<>+0(SB), Y1, Y1
+	VMOVUPS  Y1, 32(AX)(DX*4)
+	ADDQ     $0x10, DX
+	SUBQ     $0x10, CX
+
+test458:
+	CMPQ CX, $0x10
+	JGE  loop457
+	JMP  test460
+
+loop459:
+	VMOVUPS  (BX)(DX*4), Y1
+	VPCMPEQB Y1, Y0, Y1
+	VANDPS   bits101010101010101<>+0(SB), Y1, Y1
+	VMOVUPS  Y1, (AX)(DX*4)
+	ADDQ     $0x08, DX
+	SUBQ     $0x08, CX
+
+test460:
+	CMPQ       CX, $0x08
+	JGE        loop459
+	NEGQ       CX
+	JZ         done461
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (BX)(DX*4), Y1, Y2
+	VPCMPEQB   Y2, Y0, Y0
+	VANDPS     bits101010101010101<>+0(SB), Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)(DX*4)
+
+done461:
+	VZEROUPPER
+	RET
+
+other456:
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x02
+	JNE          other462
+	VPBROADCASTB (BX), Y0
+	XORQ         BX, BX
+	JMP          test464
+
+loop463:
+	VMOVUPS  (DX)(BX*4), Y1
+	VPCMPEQB Y0, Y1, Y1
+	VANDPS   bits101010101010101<>+0(SB), Y1, Y1
+	VMOVUPS  Y1, (AX)(BX*4)
+	VMOVUPS  32(DX)(BX*4), Y1
+	VPCMPEQB Y0, Y1, Y1
+	VANDPS   bits101010101010101<>+0(SB), Y1, Y1
+	VMOVUPS  Y1, 32(AX)(BX*4)
+	ADDQ     $0x10, BX
+	SUBQ     $0x10, CX
+
+test464:
+	CMPQ CX, $0x10
+	JGE  loop463
+	JMP  test466
+
+loop465:
+	VMOVUPS  (DX)(BX*4), Y1
+	VPCMPEQB Y0, Y1, Y1
+	VANDPS   bits101010101010101<>+0(SB), Y1, Y1
+	VMOVUPS  Y1, (AX)(BX*4)
+	ADDQ     $0x08, BX
+	SUBQ     $0x08, CX
+
+test466:
+	CMPQ       CX, $0x08
+	JGE        loop465
+	NEGQ       CX
+	JZ         done467
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (DX)(BX*4), Y1, Y2
+	VPCMPEQB   Y0, Y2, Y0
+	VANDPS     bits101010101010101<>+0(SB), Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)(BX*4)
+
+done467:
+	VZEROUPPER
+	RET
+
+other462:
+	XORQ SI, SI
+	JMP  test469
+
+loop468:
+	VMOVUPS  (DX)(SI*4), Y0
+	VMOVUPS  (BX)(SI*4), Y1
+	VPCMPEQB Y1, Y0, Y0
+	VANDPS   bits101010101010101<>+0(SB), Y0, Y0
+	VMOVUPS  Y0, (AX)(SI*4)
+	VMOVUPS  32(DX)(SI*4), Y0
+	VMOVUPS  32(BX)(SI*4), Y1
+	VPCMPEQB Y1, Y0, Y0
+	VANDPS   bits101010101010101<>+0(SB), Y0, Y0
+	VMOVUPS  Y0, 32(AX)(SI*4)
+	ADDQ     $0x10, SI
+	SUBQ     $0x10, CX
+
+test469:
+	CMPQ CX, $0x10
+	JGE  loop468
+	JMP  test471
+
+loop470:
+	VMOVUPS  (DX)(SI*4), Y0
+	VMOVUPS  (BX)(SI*4), Y1
+	VPCMPEQB Y1, Y0, Y0
+	VANDPS   bits101010101010101<>+0(SB), Y0, Y0
+	VMOVUPS  Y0, (AX)(SI*4)
+	ADDQ     $0x08, SI
+	SUBQ     $0x08, CX
+
+test471:
+	CMPQ       CX, $0x08
+	JGE        loop470
+	NEGQ       CX
+	JZ         done472
+	LEAQ       masks<>+0(SB), DI
+	VMOVUPS    32(DI)(CX*4), Y0
+	VMASKMOVPS (DX)(SI*4), Y0, Y1
+	VMASKMOVPS (BX)(SI*4), Y0, Y2
+	VPCMPEQB   Y2, Y1, Y1
+	VANDPS     bits101010101010101<>+0(SB), Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+done472:
+	VZEROUPPER
+	RET
+
+// func lessUint8AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX, AVX2
+TEXT ·lessUint8AVX2(SB), NOSPLIT, $0-33
+	MOVQ         dst+0(FP), AX
+	MOVQ         n+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x01
+	JNE          other473
+	VPBROADCASTB (DX), Y0
+	XORQ         DX, DX
+	JMP          test475
+
+loop474:
+	VMOVUPS  (BX)(DX*4), Y1
+	VPSUBUSB Y0, Y1, Y1
+	VPMINUB  bits101010101010101<>+0(SB), Y1, Y1
+	VMOVUPS  Y1, (AX)(DX*4)
+	VMOVUPS  32(BX)(DX*4), Y1
+	VPSUBUSB Y0, Y1, Y1
+	VPMINUB  bits101010101010101<>+0(SB), Y1, Y1
+	VMOVUPS  Y1, 32(AX)(DX*4)
+	ADDQ     $0x10, DX
+	SUBQ     $0x10, CX
+
+test475:
+	CMPQ CX, $0x10
+	JGE  loop474
+	JMP  test477
+
+loop476:
+	VMOVUPS  (BX)(DX*4), Y1
+	VPSUBUSB Y0, Y1, Y1
+	VPMINUB  bits101010101010101<>+0(SB), Y1, Y1
+	VMOVUPS  Y1, (AX)(DX*4)
+	ADDQ     $0x08, DX
+	SUBQ     $0x08, CX
+
+test477:
+	CMPQ       CX, $0x08
+	JGE        loop476
+	NEGQ       CX
+	JZ         done478
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (BX)(DX*4), Y1, Y2
+	VPSUBUSB   Y0, Y2, Y0
+	VPMINUB    bits101010101010101<>+0(SB), Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)(DX*4)
+
+done478:
+	VZEROUPPER
+	RET
+
+other473:
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x02
+	JNE          other479
+	VPBROADCASTB (BX), Y0
+	XORQ         BX, BX
+	JMP          test481
+
+loop480:
+	VMOVUPS  (DX)(BX*4), Y1
+	VPSUBUSB Y1, Y0, Y1
+	VPMINUB  bits101010101010101<>+0(SB), Y1, Y1
+	VMOVUPS  Y1, (AX)(BX*4)
+	VMOVUPS  32(DX)(BX*4), Y1
+	VPSUBUSB Y1, Y0, Y1
+	VPMINUB  bits101010101010101<>+0(SB), Y1, Y1
+	VMOVUPS  Y1, 32(AX)(BX*4)
+	ADDQ     $0x10, BX
+	SUBQ     $0x10, CX
+
+test481:
+	CMPQ CX, $0x10
+	JGE  loop480
+	JMP  test483
+
+loop482:
+	VMOVUPS  (DX)(BX*4), Y1
+	VPSUBUSB Y1, Y0, Y1
+	VPMINUB  bits101010101010101<>+0(SB), Y1, Y1
+	VMOVUPS  Y1, (AX)(BX*4)
+	ADDQ     $0x08, BX
+	SUBQ     $0x08, CX
+
+test483:
+	CMPQ       CX, $0x08
+	JGE        loop482
+	NEGQ       CX
+	JZ         done484
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (DX)(BX*4), Y1, Y2
+	VPSUBUSB   Y2, Y0, Y0
+	VPMINUB    bits101010101010101<>+0(SB), Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)(BX*4)
+
+done484:
+	VZEROUPPER
+	RET
+
+other479:
+	XORQ SI, SI
+	JMP  test486
+
+loop485:
+	VMOVUPS  (DX)(SI*4), Y0
+	VMOVUPS  (BX)(SI*4), Y1
+	VPSUBUSB Y0, Y1, Y0
+	VPMINUB  bits101010101010101<>+0(SB), Y0, Y0
+	VMOVUPS  Y0, (AX)(SI*4)
+	VMOVUPS  32(DX)(SI*4), Y0
+	VMOVUPS  32(BX)(SI*4), Y1
+	VPSUBUSB Y0, Y1, Y0
+	VPMINUB  bits101010101010101<>+0(SB), Y0, Y0
+	VMOVUPS  Y0, 32(AX)(SI*4)
+	ADDQ     $0x10, SI
+	SUBQ     $0x10, CX
+
+test486:
+	CMPQ CX, $0x10
+	JGE  loop485
+	JMP  test488
+
+loop487:
+	VMOVUPS  (DX)(SI*4), Y0
+	VMOVUPS  (BX)(SI*4), Y1
+	VPSUBUSB Y0, Y1, Y0
+	VPMINUB  bits101010101010101<>+0(SB), Y0, Y0
+	VMOVUPS  Y0, (AX)(SI*4)
+	ADDQ     $0x08, SI
+	SUBQ     $0x08, CX
+
+test488:
+	CMPQ       CX, $0x08
+	JGE        loop487
+	NEGQ       CX
+	JZ         done489
+	LEAQ       masks<>+0(SB), DI
+	VMOVUPS    32(DI)(CX*4), Y0
+	VMASKMOVPS (DX)(SI*4), Y0, Y1
+	VMASKMOVPS (BX)(SI*4), Y0, Y2
+	VPSUBUSB   Y1, Y2, Y1
+	VPMINUB    bits101010101010101<>+0(SB), Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+done489:
+	VZEROUPPER
+	RET
+
+// func lessOrEqualUint8AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX, AVX2
+TEXT ·lessOrEqualUint8AVX2(SB), NOSPLIT, $0-33
+	MOVQ         dst+0(FP), AX
+	MOVQ         n+24(FP), CX
+	MOVQ         a+8(FP), DX
+	MOVQ         b+16(FP), BX
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x01
+	JNE          other490
+	VPBROADCASTB (DX), Y0
+	XORQ         DX, DX
+	JMP          test492
+
+loop491:
+	VMOVUPS  (BX)(DX*4), Y1
+	VPMINUB  Y1, Y0, Y1
+	VPCMPEQB Y0, Y1, Y1
+	VANDPS   bits101010101010101<>+0(SB), Y1, Y1
+	VMOVUPS  Y1, (AX)(DX*4)
+	VMOVUPS  32(BX)(DX*4), Y1
+	VPMINUB  Y1, Y0, Y1
+	VPCMPEQB Y0, Y1, Y1
+	VANDPS   bits101010101010101<>+0(SB), Y1, Y1
+	VMOVUPS  Y1, 32(AX)(DX*4)
+	ADDQ     $0x10, DX
+	SUBQ     $0x10, CX
+
+test492:
+	CMPQ CX, $0x10
+	JGE  loop491
+	JMP  test494
+
+loop493:
+	VMOVUPS  (BX)(DX*4), Y1
+	VPMINUB  Y1, Y0, Y1
+	VPCMPEQB Y0, Y1, Y1
+	VANDPS   bits101010101010101<>+0(SB), Y1, Y1
+	VMOVUPS  Y1, (AX)(DX*4)
+	ADDQ     $0x08, DX
+	SUBQ     $0x08, CX
+
+test494:
+	CMPQ       CX, $0x08
+	JGE        loop493
+	NEGQ       CX
+	JZ         done495
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (BX)(DX*4), Y1, Y2
+	VPMINUB    Y2, Y0, Y2
+	VPCMPEQB   Y0, Y2, Y0
+	VANDPS     bits101010101010101<>+0(SB), Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)(DX*4)
+
+done495:
+	VZEROUPPER
+	RET
+
+other490:
+	MOVB         single+32(FP), SI
+	CMPB         SI, $0x02
+	JNE          other496
+	VPBROADCASTB (BX), Y0
+	XORQ         BX, BX
+	JMP          test498
+
+loop497:
+	VMOVUPS  (DX)(BX*4), Y1
+	VPMINUB  Y0, Y1, Y2
+	VPCMPEQB Y1, Y2, Y1
+	VANDPS   bits101010101010101<>+0(SB), Y1, Y1
+	VMOVUPS  Y1, (AX)(BX*4)
+	VMOVUPS  32(DX)(BX*4), Y1
+	VPMINUB  Y0, Y1, Y2
+	VPCMPEQB Y1, Y2, Y1
+	VANDPS   bits101010101010101<>+0(SB), Y1, Y1
+	VMOVUPS  Y1, 32(AX)(BX*4)
+	ADDQ     $0x10, BX
+	SUBQ     $0x10, CX
+
+test498:
+	CMPQ CX, $0x10
+	JGE  loop497
+	JMP  test500
+
+loop499:
+	VMOVUPS  (DX)(BX*4), Y1
+	VPMINUB  Y0, Y1, Y2
+	VPCMPEQB Y1, Y2, Y1
+	VANDPS   bits101010101010101<>+0(SB), Y1, Y1
+	VMOVUPS  Y1, (AX)(BX*4)
+	ADDQ     $0x08, BX
+	SUBQ     $0x08, CX
+
+test500:
+	CMPQ       CX, $0x08
+	JGE        loop499
+	NEGQ       CX
+	JZ         done501
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*4), Y1
+	VMASKMOVPS (DX)(BX*4), Y1, Y2
+	VPMINUB    Y0, Y2, Y0
+	VPCMPEQB   Y2, Y0, Y0
+	VANDPS     bits101010101010101<>+0(SB), Y0, Y0
+	VMASKMOVPS Y0, Y1, (AX)(BX*4)
+
+done501:
+	VZEROUPPER
+	RET
+
+other496:
+	XORQ SI, SI
+	JMP  test503
+
+loop502:
+	VMOVUPS  (DX)(SI*4), Y0
+	VMOVUPS  (BX)(SI*4), Y1
+	VPMINUB  Y1, Y0, Y1
+	VPCMPEQB Y0, Y1, Y0
+	VANDPS   bits101010101010101<>+0(SB), Y0, Y0
+	VMOVUPS  Y0, (AX)(SI*4)
+	VMOVUPS  32(DX)(SI*4), Y0
+	VMOVUPS  32(BX)(SI*4), Y1
+	VPMINUB  Y1, Y0, Y1
+	VPCMPEQB Y0, Y1, Y0
+	VANDPS   bits101010101010101<>+0(SB), Y0, Y0
+	VMOVUPS  Y0, 32(AX)(SI*4)
+	ADDQ     $0x10, SI
+	SUBQ     $0x10, CX
+
+test503:
+	CMPQ CX, $0x10
+	JGE  loop502
+	JMP  test505
+
+loop504:
+	VMOVUPS  (DX)(SI*4), Y0
+	VMOVUPS  (BX)(SI*4), Y1
+	VPMINUB  Y1, Y0, Y1
+	VPCMPEQB Y0, Y1, Y0
+	VANDPS   bits101010101010101<>+0(SB), Y0, Y0
+	VMOVUPS  Y0, (AX)(SI*4)
+	ADDQ     $0x08, SI
+	SUBQ     $0x08, CX
+
+test505:
+	CMPQ       CX, $0x08
+	JGE        loop504
+	NEGQ       CX
+	JZ         done506
+	LEAQ       masks<>+0(SB), DI
+	VMOVUPS    32(DI)(CX*4), Y0
+	VMASKMOVPS (DX)(SI*4), Y0, Y1
+	VMASKMOVPS (BX)(SI*4), Y0, Y2
+	VPMINUB    Y2, Y1, Y2
+	VPCMPEQB   Y1, Y2, Y1
+	VANDPS     bits101010101010101<>+0(SB), Y1, Y1
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+done506:
 	VZEROUPPER
 	RET
 
@@ -4049,12 +5639,12 @@ TEXT ·mulInt32AVX2(SB), NOSPLIT, $0-33
 	MOVQ         b+16(FP), BX
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x01
-	JNE          other327
+	JNE          other507
 	VPBROADCASTD (DX), Y0
 	XORQ         DX, DX
-	JMP          test329
+	JMP          test509
 
-loop328:
+loop508:
 	VMOVUPS (BX)(DX*4), Y1
 	VPMULLD Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*4)
@@ -4064,42 +5654,42 @@ loop328:
 	ADDQ    $0x10, DX
 	SUBQ    $0x10, CX
 
-test329:
+test509:
 	CMPQ CX, $0x10
-	JGE  loop328
-	JMP  test331
+	JGE  loop508
+	JMP  test511
 
-loop330:
+loop510:
 	VMOVUPS (BX)(DX*4), Y1
 	VPMULLD Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*4)
 	ADDQ    $0x08, DX
 	SUBQ    $0x08, CX
 
-test331:
+test511:
 	CMPQ       CX, $0x08
-	JGE        loop330
+	JGE        loop510
 	NEGQ       CX
-	JZ         done332
+	JZ         done512
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*4), Y1
 	VMASKMOVPS (BX)(DX*4), Y1, Y2
 	VPMULLD    Y2, Y0, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*4)
 
-done332:
+done512:
 	VZEROUPPER
 	RET
 
-other327:
+other507:
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x02
-	JNE          other333
+	JNE          other513
 	VPBROADCASTD (BX), Y0
 	XORQ         BX, BX
-	JMP          test335
+	JMP          test515
 
-loop334:
+loop514:
 	VMOVUPS (DX)(BX*4), Y1
 	VPMULLD Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*4)
@@ -4109,38 +5699,38 @@ loop334:
 	ADDQ    $0x10, BX
 	SUBQ    $0x10, CX
 
-test335:
+test515:
 	CMPQ CX, $0x10
-	JGE  loop334
-	JMP  test337
+	JGE  loop514
+	JMP  test517
 
-loop336:
+loop516:
 	VMOVUPS (DX)(BX*4), Y1
 	VPMULLD Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*4)
 	ADDQ    $0x08, BX
 	SUBQ    $0x08, CX
 
-test337:
+test517:
 	CMPQ       CX, $0x08
-	JGE        loop336
+	JGE        loop516
 	NEGQ       CX
-	JZ         done338
+	JZ         done518
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*4), Y1
 	VMASKMOVPS (DX)(BX*4), Y1, Y2
 	VPMULLD    Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(BX*4)
 
-done338:
+done518:
 	VZEROUPPER
 	RET
 
-other333:
+other513:
 	XORQ SI, SI
-	JMP  test340
+	JMP  test520
 
-loop339:
+loop519:
 	VMOVUPS (DX)(SI*4), Y0
 	VMOVUPS (BX)(SI*4), Y1
 	VPMULLD Y1, Y0, Y0
@@ -4152,12 +5742,12 @@ loop339:
 	ADDQ    $0x10, SI
 	SUBQ    $0x10, CX
 
-test340:
+test520:
 	CMPQ CX, $0x10
-	JGE  loop339
-	JMP  test342
+	JGE  loop519
+	JMP  test522
 
-loop341:
+loop521:
 	VMOVUPS (DX)(SI*4), Y0
 	VMOVUPS (BX)(SI*4), Y1
 	VPMULLD Y1, Y0, Y0
@@ -4165,11 +5755,11 @@ loop341:
 	ADDQ    $0x08, SI
 	SUBQ    $0x08, CX
 
-test342:
+test522:
 	CMPQ       CX, $0x08
-	JGE        loop341
+	JGE        loop521
 	NEGQ       CX
-	JZ         done343
+	JZ         done523
 	LEAQ       masks<>+0(SB), DI
 	VMOVUPS    32(DI)(CX*4), Y0
 	VMASKMOVPS (DX)(SI*4), Y0, Y1
@@ -4177,7 +5767,7 @@ test342:
 	VPMULLD    Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*4)
 
-done343:
+done523:
 	VZEROUPPER
 	RET
 
@@ -4190,12 +5780,12 @@ TEXT ·mulInt64AVX2(SB), NOSPLIT, $0-33
 	MOVQ         b+16(FP), BX
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x01
-	JNE          other344
+	JNE          other524
 	VPBROADCASTQ (DX), Y0
 	XORQ         DX, DX
-	JMP          test346
+	JMP          test526
 
-loop345:
+loop525:
 	VMOVUPS  (BX)(DX*8), Y1
 	VPSRLQ   $0x20, Y0, Y2
 	VPMULUDQ Y1, Y2, Y2
@@ -4219,12 +5809,12 @@ loop345:
 	ADDQ     $0x08, DX
 	SUBQ     $0x08, CX
 
-test346:
+test526:
 	CMPQ CX, $0x08
-	JGE  loop345
-	JMP  test348
+	JGE  loop525
+	JMP  test528
 
-loop347:
+loop527:
 	VMOVUPS  (BX)(DX*8), Y1
 	VPSRLQ   $0x20, Y0, Y2
 	VPMULUDQ Y1, Y2, Y2
@@ -4238,11 +5828,11 @@ loop347:
 	ADDQ     $0x04, DX
 	SUBQ     $0x04, CX
 
-test348:
+test528:
 	CMPQ       CX, $0x04
-	JGE        loop347
+	JGE        loop527
 	NEGQ       CX
-	JZ         done349
+	JZ         done529
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y1
 	VMASKMOVPS (BX)(DX*8), Y1, Y2
@@ -4256,19 +5846,19 @@ test348:
 	VPADDQ     Y2, Y0, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-done349:
+done529:
 	VZEROUPPER
 	RET
 
-other344:
+other524:
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x02
-	JNE          other350
+	JNE          other530
 	VPBROADCASTQ (BX), Y0
 	XORQ         BX, BX
-	JMP          test352
+	JMP          test532
 
-loop351:
+loop531:
 	VMOVUPS  (DX)(BX*8), Y1
 	VPSRLQ   $0x20, Y1, Y2
 	VPMULUDQ Y0, Y2, Y2
@@ -4292,12 +5882,12 @@ loop351:
 	ADDQ     $0x08, BX
 	SUBQ     $0x08, CX
 
-test352:
+test532:
 	CMPQ CX, $0x08
-	JGE  loop351
-	JMP  test354
+	JGE  loop531
+	JMP  test534
 
-loop353:
+loop533:
 	VMOVUPS  (DX)(BX*8), Y1
 	VPSRLQ   $0x20, Y1, Y2
 	VPMULUDQ Y0, Y2, Y2
@@ -4311,11 +5901,11 @@ loop353:
 	ADDQ     $0x04, BX
 	SUBQ     $0x04, CX
 
-test354:
+test534:
 	CMPQ       CX, $0x04
-	JGE        loop353
+	JGE        loop533
 	NEGQ       CX
-	JZ         done355
+	JZ         done535
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y1
 	VMASKMOVPS (DX)(BX*8), Y1, Y2
@@ -4329,15 +5919,15 @@ test354:
 	VPADDQ     Y2, Y0, Y0
 	VMASKMOVPS Y0, Y1, (AX)(BX*8)
 
-done355:
+done535:
 	VZEROUPPER
 	RET
 
-other350:
+other530:
 	XORQ SI, SI
-	JMP  test357
+	JMP  test537
 
-loop356:
+loop536:
 	VMOVUPS  (DX)(SI*8), Y0
 	VMOVUPS  (BX)(SI*8), Y1
 	VPSRLQ   $0x20, Y0, Y2
@@ -4363,12 +5953,12 @@ loop356:
 	ADDQ     $0x08, SI
 	SUBQ     $0x08, CX
 
-test357:
+test537:
 	CMPQ CX, $0x08
-	JGE  loop356
-	JMP  test359
+	JGE  loop536
+	JMP  test539
 
-loop358:
+loop538:
 	VMOVUPS  (DX)(SI*8), Y0
 	VMOVUPS  (BX)(SI*8), Y1
 	VPSRLQ   $0x20, Y0, Y2
@@ -4383,11 +5973,11 @@ loop358:
 	ADDQ     $0x04, SI
 	SUBQ     $0x04, CX
 
-test359:
+test539:
 	CMPQ       CX, $0x04
-	JGE        loop358
+	JGE        loop538
 	NEGQ       CX
-	JZ         done360
+	JZ         done540
 	LEAQ       masks<>+0(SB), DI
 	VMOVUPS    32(DI)(CX*8), Y0
 	VMASKMOVPS (DX)(SI*8), Y0, Y1
@@ -4402,7 +5992,7 @@ test359:
 	VPADDQ     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-done360:
+done540:
 	VZEROUPPER
 	RET
 
@@ -4415,13 +6005,13 @@ TEXT ·divInt32AVX2(SB), NOSPLIT, $0-33
 	MOVQ         b+16(FP), BX
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x01
-	JNE          other361
+	JNE          other541
 	VPBROADCASTD (DX), Y0
 	VCVTDQ2PD    X0, Y0
 	XORQ         DX, DX
-	JMP          test363
+	JMP          test543
 
-loop362:
+loop542:
 	VMOVUPS     (BX)(DX*4), X1
 	VCVTDQ2PD   X1, Y1
 	VDIVPD      Y1, Y0, Y1
@@ -4435,12 +6025,12 @@ loop362:
 	ADDQ        $0x08, DX
 	SUBQ        $0x08, CX
 
-test363:
+test543:
 	CMPQ CX, $0x08
-	JGE  loop362
-	JMP  test365
+	JGE  loop542
+	JMP  test545
 
-loop364:
+loop544:
 	VMOVUPS     (BX)(DX*4), X1
 	VCVTDQ2PD   X1, Y1
 	VDIVPD      Y1, Y0, Y1
@@ -4449,11 +6039,11 @@ loop364:
 	ADDQ        $0x04, DX
 	SUBQ        $0x04, CX
 
-test365:
+test545:
 	CMPQ        CX, $0x04
-	JGE         loop364
+	JGE         loop544
 	NEGQ        CX
-	JZ          done366
+	JZ          done546
 	LEAQ        masks<>+0(SB), SI
 	VMOVUPS     32(SI)(CX*4), Y1
 	VMASKMOVPS  (BX)(DX*4), X1, X2
@@ -4462,20 +6052,20 @@ test365:
 	VCVTTPD2DQY Y0, X0
 	VMASKMOVPS  X0, X1, (AX)(DX*4)
 
-done366:
+done546:
 	VZEROUPPER
 	RET
 
-other361:
+other541:
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x02
-	JNE          other367
+	JNE          other547
 	VPBROADCASTD (BX), Y0
 	VCVTDQ2PD    X0, Y0
 	XORQ         BX, BX
-	JMP          test369
+	JMP          test549
 
-loop368:
+loop548:
 	VMOVUPS     (DX)(BX*4), X1
 	VCVTDQ2PD   X1, Y1
 	VDIVPD      Y0, Y1, Y1
@@ -4489,12 +6079,12 @@ loop368:
 	ADDQ        $0x08, BX
 	SUBQ        $0x08, CX
 
-test369:
+test549:
 	CMPQ CX, $0x08
-	JGE  loop368
-	JMP  test371
+	JGE  loop548
+	JMP  test551
 
-loop370:
+loop550:
 	VMOVUPS     (DX)(BX*4), X1
 	VCVTDQ2PD   X1, Y1
 	VDIVPD      Y0, Y1, Y1
@@ -4503,11 +6093,11 @@ loop370:
 	ADDQ        $0x04, BX
 	SUBQ        $0x04, CX
 
-test371:
+test551:
 	CMPQ        CX, $0x04
-	JGE         loop370
+	JGE         loop550
 	NEGQ        CX
-	JZ          done372
+	JZ          done552
 	LEAQ        masks<>+0(SB), SI
 	VMOVUPS     32(SI)(CX*4), Y1
 	VMASKMOVPS  (DX)(BX*4), X1, X2
@@ -4516,15 +6106,15 @@ test371:
 	VCVTTPD2DQY Y0, X0
 	VMASKMOVPS  X0, X1, (AX)(BX*4)
 
-done372:
+done552:
 	VZEROUPPER
 	RET
 
-other367:
+other547:
 	XORQ SI, SI
-	JMP  test374
+	JMP  test554
 
-loop373:
+loop553:
 	VMOVUPS     (DX)(SI*4), X0
 	VCVTDQ2PD   X0, Y0
 	VMOVUPS     (BX)(SI*4), X1
@@ -4542,12 +6132,12 @@ loop373:
 	ADDQ        $0x08, SI
 	SUBQ        $0x08, CX
 
-test374:
+test554:
 	CMPQ CX, $0x08
-	JGE  loop373
-	JMP  test376
+	JGE  loop553
+	JMP  test556
 
-loop375:
+loop555:
 	VMOVUPS     (DX)(SI*4), X0
 	VCVTDQ2PD   X0, Y0
 	VMOVUPS     (BX)(SI*4), X1
@@ -4558,11 +6148,11 @@ loop375:
 	ADDQ        $0x04, SI
 	SUBQ        $0x04, CX
 
-test376:
+test556:
 	CMPQ        CX, $0x04
-	JGE         loop375
+	JGE         loop555
 	NEGQ        CX
-	JZ          done377
+	JZ          done557
 	LEAQ        masks<>+0(SB), DI
 	VMOVUPS     32(DI)(CX*4), Y0
 	VMASKMOVPS  (DX)(SI*4), X0, X1
@@ -4573,7 +6163,7 @@ test376:
 	VCVTTPD2DQY Y1, X1
 	VMASKMOVPS  X1, X0, (AX)(SI*4)
 
-done377:
+done557:
 	VZEROUPPER
 	RET
 
@@ -4585,9 +6175,9 @@ TEXT ·signFloat32AVX2(SB), NOSPLIT, $0-33
 	MOVQ a+8(FP), DX
 	MOVQ b+16(FP), BX
 	XORQ BX, BX
-	JMP  test379
+	JMP  test559
 
-loop378:
+loop558:
 	VMOVUPS   (DX)(BX*4), Y0
 	VANDPS    bits8000000080000000<>+0(SB), Y0, Y1
 	VORPS     bits3f8000003f800000<>+0(SB), Y1, Y1
@@ -4603,12 +6193,12 @@ loop378:
 	ADDQ      $0x10, BX
 	SUBQ      $0x10, CX
 
-test379:
+test559:
 	CMPQ CX, $0x10
-	JGE  loop378
-	JMP  test381
+	JGE  loop558
+	JMP  test561
 
-loop380:
+loop560:
 	VMOVUPS   (DX)(BX*4), Y0
 	VANDPS    bits8000000080000000<>+0(SB), Y0, Y1
 	VORPS     bits3f8000003f800000<>+0(SB), Y1, Y1
@@ -4618,11 +6208,11 @@ loop380:
 	ADDQ      $0x08, BX
 	SUBQ      $0x08, CX
 
-test381:
+test561:
 	CMPQ       CX, $0x08
-	JGE        loop380
+	JGE        loop560
 	NEGQ       CX
-	JZ         done382
+	JZ         done562
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*4), Y0
 	VMASKMOVPS (DX)(BX*4), Y0, Y1
@@ -4632,7 +6222,7 @@ test381:
 	VBLENDVPS  Y3, Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*4)
 
-done382:
+done562:
 	VZEROUPPER
 	RET
 
@@ -4656,9 +6246,9 @@ TEXT ·cubeFloat32AVX2(SB), NOSPLIT, $0-33
 	MOVQ a+8(FP), DX
 	MOVQ b+16(FP), BX
 	XORQ BX, BX
-	JMP  test384
+	JMP  test564
 
-loop383:
+loop563:
 	VMOVUPS    (DX)(BX*4), X0
 	VCVTPS2PD  X0, Y0
 	VMULPD     Y0, Y0, Y1
@@ -4674,12 +6264,12 @@ loop383:
 	ADDQ       $0x08, BX
 	SUBQ       $0x08, CX
 
-test384:
+test564:
 	CMPQ CX, $0x08
-	JGE  loop383
-	JMP  test386
+	JGE  loop563
+	JMP  test566
 
-loop385:
+loop565:
 	VMOVUPS    (DX)(BX*4), X0
 	VCVTPS2PD  X0, Y0
 	VMULPD     Y0, Y0, Y1
@@ -4689,11 +6279,11 @@ loop385:
 	ADDQ       $0x04, BX
 	SUBQ       $0x04, CX
 
-test386:
+test566:
 	CMPQ       CX, $0x04
-	JGE        loop385
+	JGE        loop565
 	NEGQ       CX
-	JZ         done387
+	JZ         done567
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*4), Y0
 	VMASKMOVPS (DX)(BX*4), X0, X1
@@ -4703,7 +6293,7 @@ test386:
 	VCVTPD2PSY Y1, X1
 	VMASKMOVPS X1, X0, (AX)(BX*4)
 
-done387:
+done567:
 	VZEROUPPER
 	RET
 
@@ -4716,13 +6306,13 @@ TEXT ·powFloat32AVX2(SB), NOSPLIT, $0-33
 	MOVQ         b+16(FP), BX
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x01
-	JNE          other388
+	JNE          other568
 	VBROADCASTSS (DX), Y0
 	VCVTPS2PD    X0, Y0
 	XORQ         DX, DX
-	JMP          test390
+	JMP          test570
 
-loop389:
+loop569:
 	VMOVUPS     (BX)(DX*4), X1
 	VCVTPS2PD   X1, Y1
 	VANDPD      bits7fffffffffffffff<>+0(SB), Y0, Y2
@@ -4821,11 +6411,11 @@ loop389:
 	ADDQ        $0x04, DX
 	SUBQ        $0x04, CX
 
-test390:
+test570:
 	CMPQ        CX, $0x04
-	JGE         loop389
+	JGE         loop569
 	NEGQ        CX
-	JZ          done391
+	JZ          done571
 	LEAQ        masks<>+0(SB), SI
 	VMOVUPS     32(SI)(CX*4), Y1
 	VMASKMOVPS  (BX)(DX*4), X1, X2
@@ -4924,20 +6514,20 @@ test390:
 	VCVTPD2PSY  Y0, X0
 	VMASKMOVPS  X0, X1, (AX)(DX*4)
 
-done391:
+done571:
 	VZEROUPPER
 	RET
 
-other388:
+other568:
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x02
-	JNE          other392
+	JNE          other572
 	VBROADCASTSS (BX), Y0
 	VCVTPS2PD    X0, Y0
 	XORQ         BX, BX
-	JMP          test394
+	JMP          test574
 
-loop393:
+loop573:
 	VMOVUPS     (DX)(BX*4), X1
 	VCVTPS2PD   X1, Y1
 	VANDPD      bits7fffffffffffffff<>+0(SB), Y1, Y2
@@ -5036,11 +6626,11 @@ loop393:
 	ADDQ        $0x04, BX
 	SUBQ        $0x04, CX
 
-test394:
+test574:
 	CMPQ        CX, $0x04
-	JGE         loop393
+	JGE         loop573
 	NEGQ        CX
-	JZ          done395
+	JZ          done575
 	LEAQ        masks<>+0(SB), SI
 	VMOVUPS     32(SI)(CX*4), Y1
 	VMASKMOVPS  (DX)(BX*4), X1, X2
@@ -5139,15 +6729,15 @@ test394:
 	VCVTPD2PSY  Y0, X0
 	VMASKMOVPS  X0, X1, (AX)(BX*4)
 
-done395:
+done575:
 	VZEROUPPER
 	RET
 
-other392:
+other572:
 	XORQ SI, SI
-	JMP  test397
+	JMP  test577
 
-loop396:
+loop576:
 	VMOVUPS     (DX)(SI*4), X0
 	VCVTPS2PD   X0, Y0
 	VMOVUPS     (BX)(SI*4), X1
@@ -5248,11 +6838,11 @@ loop396:
 	ADDQ        $0x04, SI
 	SUBQ        $0x04, CX
 
-test397:
+test577:
 	CMPQ        CX, $0x04
-	JGE         loop396
+	JGE         loop576
 	NEGQ        CX
-	JZ          done398
+	JZ          done578
 	LEAQ        masks<>+0(SB), DI
 	VMOVUPS     32(DI)(CX*4), Y0
 	VMASKMOVPS  (DX)(SI*4), X0, X1
@@ -5353,7 +6943,7 @@ test397:
 	VCVTPD2PSY  Y1, X1
 	VMASKMOVPS  X1, X0, (AX)(SI*4)
 
-done398:
+done578:
 	VZEROUPPER
 	RET
 
@@ -5582,12 +7172,12 @@ TEXT ·mulFloat64AVX2(SB), NOSPLIT, $0-33
 	MOVQ         b+16(FP), BX
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x01
-	JNE          other399
+	JNE          other579
 	VBROADCASTSD (DX), Y0
 	XORQ         DX, DX
-	JMP          test401
+	JMP          test581
 
-loop400:
+loop580:
 	VMOVUPS (BX)(DX*8), Y1
 	VMULPD  Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*8)
@@ -5597,42 +7187,42 @@ loop400:
 	ADDQ    $0x08, DX
 	SUBQ    $0x08, CX
 
-test401:
+test581:
 	CMPQ CX, $0x08
-	JGE  loop400
-	JMP  test403
+	JGE  loop580
+	JMP  test583
 
-loop402:
+loop582:
 	VMOVUPS (BX)(DX*8), Y1
 	VMULPD  Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*8)
 	ADDQ    $0x04, DX
 	SUBQ    $0x04, CX
 
-test403:
+test583:
 	CMPQ       CX, $0x04
-	JGE        loop402
+	JGE        loop582
 	NEGQ       CX
-	JZ         done404
+	JZ         done584
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y1
 	VMASKMOVPS (BX)(DX*8), Y1, Y2
 	VMULPD     Y2, Y0, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-done404:
+done584:
 	VZEROUPPER
 	RET
 
-other399:
+other579:
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x02
-	JNE          other405
+	JNE          other585
 	VBROADCASTSD (BX), Y0
 	XORQ         BX, BX
-	JMP          test407
+	JMP          test587
 
-loop406:
+loop586:
 	VMOVUPS (DX)(BX*8), Y1
 	VMULPD  Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*8)
@@ -5642,38 +7232,38 @@ loop406:
 	ADDQ    $0x08, BX
 	SUBQ    $0x08, CX
 
-test407:
+test587:
 	CMPQ CX, $0x08
-	JGE  loop406
-	JMP  test409
+	JGE  loop586
+	JMP  test589
 
-loop408:
+loop588:
 	VMOVUPS (DX)(BX*8), Y1
 	VMULPD  Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*8)
 	ADDQ    $0x04, BX
 	SUBQ    $0x04, CX
 
-test409:
+test589:
 	CMPQ       CX, $0x04
-	JGE        loop408
+	JGE        loop588
 	NEGQ       CX
-	JZ         done410
+	JZ         done590
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y1
 	VMASKMOVPS (DX)(BX*8), Y1, Y2
 	VMULPD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(BX*8)
 
-done410:
+done590:
 	VZEROUPPER
 	RET
 
-other405:
+other585:
 	XORQ SI, SI
-	JMP  test412
+	JMP  test592
 
-loop411:
+loop591:
 	VMOVUPS (DX)(SI*8), Y0
 	VMOVUPS (BX)(SI*8), Y1
 	VMULPD  Y1, Y0, Y0
@@ -5685,12 +7275,12 @@ loop411:
 	ADDQ    $0x08, SI
 	SUBQ    $0x08, CX
 
-test412:
+test592:
 	CMPQ CX, $0x08
-	JGE  loop411
-	JMP  test414
+	JGE  loop591
+	JMP  test594
 
-loop413:
+loop593:
 	VMOVUPS (DX)(SI*8), Y0
 	VMOVUPS (BX)(SI*8), Y1
 	VMULPD  Y1, Y0, Y0
@@ -5698,11 +7288,11 @@ loop413:
 	ADDQ    $0x04, SI
 	SUBQ    $0x04, CX
 
-test414:
+test594:
 	CMPQ       CX, $0x04
-	JGE        loop413
+	JGE        loop593
 	NEGQ       CX
-	JZ         done415
+	JZ         done595
 	LEAQ       masks<>+0(SB), DI
 	VMOVUPS    32(DI)(CX*8), Y0
 	VMASKMOVPS (DX)(SI*8), Y0, Y1
@@ -5710,7 +7300,7 @@ test414:
 	VMULPD     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-done415:
+done595:
 	VZEROUPPER
 	RET
 
@@ -5723,12 +7313,12 @@ TEXT ·divFloat64AVX2(SB), NOSPLIT, $0-33
 	MOVQ         b+16(FP), BX
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x01
-	JNE          other416
+	JNE          other596
 	VBROADCASTSD (DX), Y0
 	XORQ         DX, DX
-	JMP          test418
+	JMP          test598
 
-loop417:
+loop597:
 	VMOVUPS (BX)(DX*8), Y1
 	VDIVPD  Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*8)
@@ -5738,42 +7328,42 @@ loop417:
 	ADDQ    $0x08, DX
 	SUBQ    $0x08, CX
 
-test418:
+test598:
 	CMPQ CX, $0x08
-	JGE  loop417
-	JMP  test420
+	JGE  loop597
+	JMP  test600
 
-loop419:
+loop599:
 	VMOVUPS (BX)(DX*8), Y1
 	VDIVPD  Y1, Y0, Y1
 	VMOVUPS Y1, (AX)(DX*8)
 	ADDQ    $0x04, DX
 	SUBQ    $0x04, CX
 
-test420:
+test600:
 	CMPQ       CX, $0x04
-	JGE        loop419
+	JGE        loop599
 	NEGQ       CX
-	JZ         done421
+	JZ         done601
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y1
 	VMASKMOVPS (BX)(DX*8), Y1, Y2
 	VDIVPD     Y2, Y0, Y0
 	VMASKMOVPS Y0, Y1, (AX)(DX*8)
 
-done421:
+done601:
 	VZEROUPPER
 	RET
 
-other416:
+other596:
 	MOVB         single+32(FP), SI
 	CMPB         SI, $0x02
-	JNE          other422
+	JNE          other602
 	VBROADCASTSD (BX), Y0
 	XORQ         BX, BX
-	JMP          test424
+	JMP          test604
 
-loop423:
+loop603:
 	VMOVUPS (DX)(BX*8), Y1
 	VDIVPD  Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*8)
@@ -5783,38 +7373,38 @@ loop423:
 	ADDQ    $0x08, BX
 	SUBQ    $0x08, CX
 
-test424:
+test604:
 	CMPQ CX, $0x08
-	JGE  loop423
-	JMP  test426
+	JGE  loop603
+	JMP  test606
 
-loop425:
+loop605:
 	VMOVUPS (DX)(BX*8), Y1
 	VDIVPD  Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*8)
 	ADDQ    $0x04, BX
 	SUBQ    $0x04, CX
 
-test426:
+test606:
 	CMPQ       CX, $0x04
-	JGE        loop425
+	JGE        loop605
 	NEGQ       CX
-	JZ         done427
+	JZ         done607
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y1
 	VMASKMOVPS (DX)(BX*8), Y1, Y2
 	VDIVPD     Y0, Y2, Y0
 	VMASKMOVPS Y0, Y1, (AX)(BX*8)
 
-done427:
+done607:
 	VZEROUPPER
 	RET
 
-other422:
+other602:
 	XORQ SI, SI
-	JMP  test429
+	JMP  test609
 
-loop428:
+loop608:
 	VMOVUPS (DX)(SI*8), Y0
 	VMOVUPS (BX)(SI*8), Y1
 	VDIVPD  Y1, Y0, Y0
@@ -5826,12 +7416,12 @@ loop428:
 	ADDQ    $0x08, SI
 	SUBQ    $0x08, CX
 
-test429:
+test609:
 	CMPQ CX, $0x08
-	JGE  loop428
-	JMP  test431
+	JGE  loop608
+	JMP  test611
 
-loop430:
+loop610:
 	VMOVUPS (DX)(SI*8), Y0
 	VMOVUPS (BX)(SI*8), Y1
 	VDIVPD  Y1, Y0, Y0
@@ -5839,11 +7429,11 @@ loop430:
 	ADDQ    $0x04, SI
 	SUBQ    $0x04, CX
 
-test431:
+test611:
 	CMPQ       CX, $0x04
-	JGE        loop430
+	JGE        loop610
 	NEGQ       CX
-	JZ         done432
+	JZ         done612
 	LEAQ       masks<>+0(SB), DI
 	VMOVUPS    32(DI)(CX*8), Y0
 	VMASKMOVPS (DX)(SI*8), Y0, Y1
@@ -5851,7 +7441,109 @@ test431:
 	VDIVPD     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(SI*8)
 
-done432:
+done612:
+	VZEROUPPER
+	RET
+
+// func reciprocalFloat64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX
+TEXT ·reciprocalFloat64AVX2(SB), NOSPLIT, $0-33
+	MOVQ dst+0(FP), AX
+	MOVQ n+24(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	XORQ BX, BX
+	JMP  test614
+
+loop613:
+	VMOVUPS (DX)(BX*8), Y0
+	VMOVUPS bits3ff0000000000000<>+0(SB), Y1
+	VDIVPD  Y0, Y1, Y0
+	VMOVUPS Y0, (AX)(BX*8)
+	VMOVUPS 32(DX)(BX*8), Y0
+	VMOVUPS bits3ff0000000000000<>+0(SB), Y1
+	VDIVPD  Y0, Y1, Y0
+	VMOVUPS Y0, 32(AX)(BX*8)
+	ADDQ    $0x08, BX
+	SUBQ    $0x08, CX
+
+test614:
+	CMPQ CX, $0x08
+	JGE  loop613
+	JMP  test616
+
+loop615:
+	VMOVUPS (DX)(BX*8), Y0
+	VMOVUPS bits3ff0000000000000<>+0(SB), Y1
+	VDIVPD  Y0, Y1, Y0
+	VMOVUPS Y0, (AX)(BX*8)
+	ADDQ    $0x04, BX
+	SUBQ    $0x04, CX
+
+test616:
+	CMPQ       CX, $0x04
+	JGE        loop615
+	NEGQ       CX
+	JZ         done617
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*8), Y0
+	VMASKMOVPS (DX)(BX*8), Y0, Y1
+	VMOVUPS    bits3ff0000000000000<>+0(SB), Y2
+	VDIVPD     Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (AX)(BX*8)
+
+done617:
+	VZEROUPPER
+	RET
+
+// func reluFloat64AVX2(dst *byte, a *byte, b *byte, n int, single uint8)
+// Requires: AVX
+TEXT ·reluFloat64AVX2(SB), NOSPLIT, $0-33
+	MOVQ dst+0(FP), AX
+	MOVQ n+24(FP), CX
+	MOVQ a+8(FP), DX
+	MOVQ b+16(FP), BX
+	XORQ BX, BX
+	JMP  test619
+
+loop618:
+	VMOVUPS (DX)(BX*8), Y0
+	VMOVUPS bits0<>+0(SB), Y1
+	VMAXPD  Y0, Y1, Y0
+	VMOVUPS Y0, (AX)(BX*8)
+	VMOVUPS 32(DX)(BX*8), Y0
+	VMOVUPS bits0<>+0(SB), Y1
+	VMAXPD  Y0, Y1, Y0
+	VMOVUPS Y0, 32(AX)(BX*8)
+	ADDQ    $0x08, BX
+	SUBQ    $0x08, CX
+
+test619:
+	CMPQ CX, $0x08
+	JGE  loop618
+	JMP  test621
+
+loop620:
+	VMOVUPS (DX)(BX*8), Y0
+	VMOVUPS bits0<>+0(SB), Y1
+	VMAXPD  Y0, Y1, Y0
+	VMOVUPS Y0, (AX)(BX*8)
+	ADDQ    $0x04, BX
+	SUBQ    $0x04, CX
+
+test621:
+	CMPQ       CX, $0x04
+	JGE        loop620
+	NEGQ       CX
+	JZ         done622
+	LEAQ       masks<>+0(SB), SI
+	VMOVUPS    32(SI)(CX*8), Y0
+	VMASKMOVPS (DX)(BX*8), Y0, Y1
+	VMOVUPS    bits0<>+0(SB), Y2
+	VMAXPD     Y1, Y2, Y1
+	VMASKMOVPS Y1, Y0, (AX)(BX*8)
+
+done622:
 	VZEROUPPER
 	RET
 
@@ -5863,9 +7555,9 @@ TEXT ·negFloat64AVX2(SB), NOSPLIT, $0-33
 	MOVQ a+8(FP), DX
 	MOVQ b+16(FP), BX
 	XORQ BX, BX
-	JMP  test434
+	JMP  test624
 
-loop433:
+loop623:
 	VMOVUPS (DX)(BX*8), Y0
 	VXORPD  bits8000000000000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
@@ -5875,30 +7567,30 @@ loop433:
 	ADDQ    $0x08, BX
 	SUBQ    $0x08, CX
 
-test434:
+test624:
 	CMPQ CX, $0x08
-	JGE  loop433
-	JMP  test436
+	JGE  loop623
+	JMP  test626
 
-loop435:
+loop625:
 	VMOVUPS (DX)(BX*8), Y0
 	VXORPD  bits8000000000000000<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $0x04, BX
 	SUBQ    $0x04, CX
 
-test436:
+test626:
 	CMPQ       CX, $0x04
-	JGE        loop435
+	JGE        loop625
 	NEGQ       CX
-	JZ         done437
+	JZ         done627
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y0
 	VMASKMOVPS (DX)(BX*8), Y0, Y1
 	VXORPD     bits8000000000000000<>+0(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*8)
 
-done437:
+done627:
 	VZEROUPPER
 	RET
 
@@ -5910,9 +7602,9 @@ TEXT ·absFloat64AVX2(SB), NOSPLIT, $0-33
 	MOVQ a+8(FP), DX
 	MOVQ b+16(FP), BX
 	XORQ BX, BX
-	JMP  test439
+	JMP  test629
 
-loop438:
+loop628:
 	VMOVUPS (DX)(BX*8), Y0
 	VANDPD  bits7fffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
@@ -5922,30 +7614,30 @@ loop438:
 	ADDQ    $0x08, BX
 	SUBQ    $0x08, CX
 
-test439:
+test629:
 	CMPQ CX, $0x08
-	JGE  loop438
-	JMP  test441
+	JGE  loop628
+	JMP  test631
 
-loop440:
+loop630:
 	VMOVUPS (DX)(BX*8), Y0
 	VANDPD  bits7fffffffffffffff<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $0x04, BX
 	SUBQ    $0x04, CX
 
-test441:
+test631:
 	CMPQ       CX, $0x04
-	JGE        loop440
+	JGE        loop630
 	NEGQ       CX
-	JZ         done442
+	JZ         done632
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y0
 	VMASKMOVPS (DX)(BX*8), Y0, Y1
 	VANDPD     bits7fffffffffffffff<>+0(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*8)
 
-done442:
+done632:
 	VZEROUPPER
 	RET
 
@@ -5957,9 +7649,9 @@ TEXT ·sqrtFloat64AVX2(SB), NOSPLIT, $0-33
 	MOVQ a+8(FP), DX
 	MOVQ b+16(FP), BX
 	XORQ BX, BX
-	JMP  test444
+	JMP  test634
 
-loop443:
+loop633:
 	VMOVUPS (DX)(BX*8), Y0
 	VSQRTPD Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
@@ -5969,30 +7661,30 @@ loop443:
 	ADDQ    $0x08, BX
 	SUBQ    $0x08, CX
 
-test444:
+test634:
 	CMPQ CX, $0x08
-	JGE  loop443
-	JMP  test446
+	JGE  loop633
+	JMP  test636
 
-loop445:
+loop635:
 	VMOVUPS (DX)(BX*8), Y0
 	VSQRTPD Y0, Y0
 	VMOVUPS Y0, (AX)(BX*8)
 	ADDQ    $0x04, BX
 	SUBQ    $0x04, CX
 
-test446:
+test636:
 	CMPQ       CX, $0x04
-	JGE        loop445
+	JGE        loop635
 	NEGQ       CX
-	JZ         done447
+	JZ         done637
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y0
 	VMASKMOVPS (DX)(BX*8), Y0, Y1
 	VSQRTPD    Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*8)
 
-done447:
+done637:
 	VZEROUPPER
 	RET
 
@@ -6004,9 +7696,9 @@ TEXT ·roundFloat64AVX2(SB), NOSPLIT, $0-33
 	MOVQ a+8(FP), DX
 	MOVQ b+16(FP), BX
 	XORQ BX, BX
-	JMP  test449
+	JMP  test639
 
-loop448:
+loop638:
 	VMOVUPS  (DX)(BX*8), Y0
 	VROUNDPD $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
@@ -6016,30 +7708,30 @@ loop448:
 	ADDQ     $0x08, BX
 	SUBQ     $0x08, CX
 
-test449:
+test639:
 	CMPQ CX, $0x08
-	JGE  loop448
-	JMP  test451
+	JGE  loop638
+	JMP  test641
 
-loop450:
+loop640:
 	VMOVUPS  (DX)(BX*8), Y0
 	VROUNDPD $0x08, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $0x04, BX
 	SUBQ     $0x04, CX
 
-test451:
+test641:
 	CMPQ       CX, $0x04
-	JGE        loop450
+	JGE        loop640
 	NEGQ       CX
-	JZ         done452
+	JZ         done642
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y0
 	VMASKMOVPS (DX)(BX*8), Y0, Y1
 	VROUNDPD   $0x08, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*8)
 
-done452:
+done642:
 	VZEROUPPER
 	RET
 
@@ -6051,9 +7743,9 @@ TEXT ·floorFloat64AVX2(SB), NOSPLIT, $0-33
 	MOVQ a+8(FP), DX
 	MOVQ b+16(FP), BX
 	XORQ BX, BX
-	JMP  test454
+	JMP  test644
 
-loop453:
+loop643:
 	VMOVUPS  (DX)(BX*8), Y0
 	VROUNDPD $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
@@ -6063,30 +7755,30 @@ loop453:
 	ADDQ     $0x08, BX
 	SUBQ     $0x08, CX
 
-test454:
+test644:
 	CMPQ CX, $0x08
-	JGE  loop453
-	JMP  test456
+	JGE  loop643
+	JMP  test646
 
-loop455:
+loop645:
 	VMOVUPS  (DX)(BX*8), Y0
 	VROUNDPD $0x09, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $0x04, BX
 	SUBQ     $0x04, CX
 
-test456:
+test646:
 	CMPQ       CX, $0x04
-	JGE        loop455
+	JGE        loop645
 	NEGQ       CX
-	JZ         done457
+	JZ         done647
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y0
 	VMASKMOVPS (DX)(BX*8), Y0, Y1
 	VROUNDPD   $0x09, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*8)
 
-done457:
+done647:
 	VZEROUPPER
 	RET
 
@@ -6098,9 +7790,9 @@ TEXT ·ceilFloat64AVX2(SB), NOSPLIT, $0-33
 	MOVQ a+8(FP), DX
 	MOVQ b+16(FP), BX
 	XORQ BX, BX
-	JMP  test459
+	JMP  test649
 
-loop458:
+loop648:
 	VMOVUPS  (DX)(BX*8), Y0
 	VROUNDPD $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
@@ -6110,30 +7802,30 @@ loop458:
 	ADDQ     $0x08, BX
 	SUBQ     $0x08, CX
 
-test459:
+test649:
 	CMPQ CX, $0x08
-	JGE  loop458
-	JMP  test461
+	JGE  loop648
+	JMP  test651
 
-loop460:
+loop650:
 	VMOVUPS  (DX)(BX*8), Y0
 	VROUNDPD $0x0a, Y0, Y0
 	VMOVUPS  Y0, (AX)(BX*8)
 	ADDQ     $0x04, BX
 	SUBQ     $0x04, CX
 
-test461:
+test651:
 	CMPQ       CX, $0x04
-	JGE        loop460
+	JGE        loop650
 	NEGQ       CX
-	JZ         done462
+	JZ         done652
 	LEAQ       masks<>+0(SB), SI
 	VMOVUPS    32(SI)(CX*8), Y0
 	VMASKMOVPS (DX)(BX*8), Y0, Y1
 	VROUNDPD   $0x0a, Y1, Y1
 	VMASKMOVPS Y1, Y0, (AX)(BX*8)
 
-done462:
+done652:
 	VZEROUPPER
 	RET
 
@@ -6145,9 +7837,9 @@ TEXT ·expFloat64AVX2(SB), NOSPLIT, $0-33
 	MOVQ a+8(FP), DX
 	MOVQ b+16(FP), BX
 	XORQ BX, BX
-	JMP  test464
+	JMP  test654
 
-loop463:
+loop653:
 	VMOVUPS     (DX)(BX*8), Y0
 	VMOVUPS     bitsc087500000000000<>+0(SB), Y1
 	VMAXPD      Y0, Y1, Y0
@@ -6190,11 +7882,11 @@ loop463:
 	ADDQ        $0x04, BX
 	SUBQ        $0x04, CX
 
-test464:
+test654:
 	CMPQ        CX, $0x04
-	JGE         loop463
+	JGE         loop653
 	NEGQ        CX
-	JZ          done465
+	JZ          done655
 	LEAQ        masks<>+0(SB), SI
 	VMOVUPS     32(SI)(CX*8), Y0
 	VMASKMOVPS  (DX)(BX*8), Y0, Y1
@@ -6237,7 +7929,7 @@ test464:
 	VMULPD      Y1, Y3, Y1
 	VMASKMOVPS  Y1, Y0, (AX)(BX*8)
 
-done465:
+done655:
 	VZEROUPPER
 	RET
 
@@ -6273,9 +7965,9 @@ TEXT ·logFloat64AVX2(SB), NOSPLIT, $0-33
 	MOVQ a+8(FP), DX
 	MOVQ b+16(FP), BX
 	XORQ BX, BX
-	JMP  test467
+	JMP  test657
 
-loop466:
+loop656:
 	VMOVUPS     (DX)(BX*8), Y0
 	VCMPPD      $0x11, bits10000000000000<>+0(SB), Y0, Y1
 	VMULPD      bits4350000000000000<>+0(SB), Y0, Y2
@@ -6322,11 +8014,11 @@ loop466:
 	ADDQ        $0x04, BX
 	SUBQ        $0x04, CX
 
-test467:
+test657:
 	CMPQ        CX, $0x04
-	JGE         loop466
+	JGE         loop656
 	NEGQ        CX
-	JZ          done468
+	JZ          done658
 	LEAQ        masks<>+0(SB), SI
 	VMOVUPS     32(SI)(CX*8), Y0
 	VMASKMOVPS  (DX)(BX*8), Y0, Y1
@@ -6373,7 +8065,7 @@ test467:
 	VORPD       Y1, Y2, Y1
 	VMASKMOVPS  Y1, Y0, (AX)(BX*8)
 
-done468:
+done658:
 	VZEROUPPER
 	RET
 
@@ -6403,9 +8095,9 @@ TEXT ·tanhFloat64AVX2(SB), NOSPLIT, $0-33
 	MOVQ a+8(FP), DX
 	MOVQ b+16(FP), BX
 	XORQ BX, BX
-	JMP  test470
+	JMP  test660
 
-loop469:
+loop659:
 	VMOVUPS     (DX)(BX*8), Y0
 	VANDPD      bits7fffffffffffffff<>+0(SB), Y0, Y1
 	VMOVUPS     bits4034000000000000<>+0(SB), Y2
@@ -6448,11 +8140,11 @@ loop469:
 	ADDQ        $0x04, BX
 	SUBQ        $0x04, CX
 
-test470:
+test660:
 	CMPQ        CX, $0x04
-	JGE         loop469
+	JGE         loop659
 	NEGQ        CX
-	JZ          done471
+	JZ          done661
 	LEAQ        masks<>+0(SB), SI
 	VMOVUPS     32(SI)(CX*8), Y0
 	VMASKMOVPS  (DX)(BX*8), Y0, Y1
@@ -6495,7 +8187,7 @@ test470:
 	VORPD       Y1, Y2, Y1
 	VMASKMOVPS  Y1, Y0, (AX)(BX*8)
 
-done471:
+done661:
 	VZEROUPPER
 	RET
 
@@ -6519,9 +8211,9 @@ TEXT ·sigmoidFloat64AVX2(SB), NOSPLIT, $0-33
 	MOVQ a+8(FP), DX
 	MOVQ b+16(FP), BX
 	XORQ BX, BX
-	JMP  test473
+	JMP  test663
 
-loop472:
+loop662:
 	VMOVUPS     (DX)(BX*8), Y0
 	VMOVUPS     bits3ff0000000000000<>+0(SB), Y1
 	VXORPD      bits8000000000000000<>+0(SB), Y0, Y0
@@ -6568,11 +8260,11 @@ loop472:
 	ADDQ        $0x04, BX
 	SUBQ        $0x04, CX
 
-test473:
+test663:
 	CMPQ        CX, $0x04
-	JGE         loop472
+	JGE         loop662
 	NEGQ        CX
-	JZ          done474
+	JZ          done664
 	LEAQ        masks<>+0(SB), SI
 	VMOVUPS     32(SI)(CX*8), Y0
 	VMASKMOVPS  (DX)(BX*8), Y0, Y1
@@ -6619,6 +8311,6 @@ test473:
 	VDIVPD      Y1, Y2, Y1
 	VMASKMOVPS  Y1, Y0, (AX)(BX*8)
 
-done474:
+done664:
 	VZEROUPPER
 	RET

@@ -8,6 +8,6 @@ import (
 
 func TestMain(m *testing.M) {
 	guard.Main(m, vectorTable,
-		guard.Except(`(equal|unequal|less|select)\w+AVX2`), // audited as the closures around them
+		guard.Except(`(equal|unequal|less|select)\w+x8AVX2`), // audited as the closures around them
 	)
 }

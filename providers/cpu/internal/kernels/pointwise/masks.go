@@ -23,8 +23,9 @@ func boolOps() opTable {
 
 // complement makes Not of Xor.
 func complement(xor implementation) implementation {
+	truth := new(true)
 	return implementation{cost: xor.cost, run: func(dst, a, _, _ unsafe.Pointer, n int, _ side) error {
-		return xor.run(dst, a, unsafe.Pointer(&fourBools[1]), nil, n, right)
+		return xor.run(dst, a, unsafe.Pointer(truth), nil, n, right)
 	}}
 }
 
