@@ -61,7 +61,10 @@ class Node:
         graph = helper.make_graph(
             [helper.make_node(self.op, names, results, domain=self.domain, **self.attributes)],
             self.op,
-            [helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(v.dtype), v.shape) for n, v in feed.items()],
+            [
+                helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(v.dtype), v.shape)
+                for n, v in feed.items()
+            ],
             [onnx.ValueInfoProto(name=name) for name in results],
             constants,
         )
@@ -293,7 +296,10 @@ def sampling(pick: Pick) -> Cases:
     count, classes = pick((500, 1), (8400, 20))
     boxes, scores = Fed([1, count, 4], low=0, high=640, arrange=corners), Fed([1, classes, count], low=0, high=1)
     for name, threshold in ("few", 0.95), ("many", 0.05):
-        yield f"NonMaxSuppression_{name}", node("NonMaxSuppression", boxes, scores, [200], floats(0.5), floats(threshold))
+        yield (
+            f"NonMaxSuppression_{name}",
+            node("NonMaxSuppression", boxes, scores, [200], floats(0.5), floats(threshold)),
+        )
 
 
 def indexing(pick: Pick) -> Cases:

@@ -1,6 +1,6 @@
 """Time every family of operators beside ONNX Runtime, at a small and a large size, and list the worst.
 
-The cases are written on first use and kept, with ONNX Runtime's answers, so `ortgo check FOLDER` tests them too.
+The cases are written on first use and kept, in ONNX's test layout. They take about 5 GB.
 Delete a case's folder after changing its definition. Run nothing else meanwhile.
 """
 

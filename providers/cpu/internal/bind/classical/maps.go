@@ -73,21 +73,24 @@ func lookUpIntegers(keys []int64, strict bool) bind.Func {
 	if span > 2*uint64(len(keys)) {
 		return lookUp(keys, strict)
 	}
-	places := slices.Repeat([]int64{absent}, int(span)+1)
+	places := slices.Repeat([]int64{absent}, int(span)+2) // the last is for all keys outside the span
 	for i, key := range keys {
 		places[key-least] = int64(i)
 	}
 	return func(c *backend.Call) error {
-		out := ir.Data[int64](c.Out[0])
-		for i, key := range ir.Data[int64](c.In[0]) {
-			c.Team.PollAt(i)
-			place := absent
-			if at := uint64(key - least); at < uint64(len(places)) {
-				place = places[at]
+		const chunk = 1 << 16
+		x, out := ir.Data[int64](c.In[0]), ir.Data[int64](c.Out[0])
+		for from := 0; from < len(x); from += chunk {
+			c.Team.Poll()
+			found := out[from:min(from+chunk, len(x))]
+			for i, key := range x[from:][:len(found)] {
+				found[i] = places[min(uint64(key-least), span+1)]
 			}
-			out[i] = place
-			if strict && place == absent {
-				return unknownCategory(i, key)
+			if !strict {
+				continue
+			}
+			if i := slices.Index(found, absent); i >= 0 {
+				return unknownCategory(from+i, x[from+i])
 			}
 		}
 		return nil

@@ -2,6 +2,7 @@ package movement
 
 import (
 	"math"
+	"strconv"
 
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/base/elements"
@@ -88,43 +89,64 @@ func (k *oneHot) Plan(c *backend.Call) error {
 	out := c.Out[0]
 	_, k.depth, k.inner = around(out.Dims, axisOf(c, out.Rank()))
 	k.background.Plan(c.Team, out.CopySize(), []int{out.Count()}, []int{1}, []int{0})
+	reserveOffsets(c.Team)
 	return nil
 }
 
 func (k *oneHot) Run(c *backend.Call) error {
 	out, values := memoryOf(c.Out[0]), memoryOf(c.In[2])
 	k.background.Run(c.Team, out.base, values.base)
-	var whole []int64
-	if c.In[0].DType == tensor.Int64 {
-		whole = ir.Data[int64](c.In[0])
-	}
-	start, within := 0, 0 // of the present outer slice, and the place in its inner part
-	for i := range c.In[0].Count() {
-		c.Team.PollAt(i)
-		var index int64
-		if whole != nil {
-			index = whole[i]
-		} else if value := c.In[0].Float(i); math.Abs(value) < 1<<62 {
-			index = int64(value)
-		} else {
-			index = int64(k.depth)
+	// Indices are located a batch at a time, and those out of range are dropped.
+	count, start, within := c.In[0].Count(), 0, 0
+	for first := 0; first < count; first += batchOfOffsets {
+		c.Team.Poll()
+		places, hot := run[int](c.Team.Local(0), min(batchOfOffsets, count-first)), 0
+		k.read(places, c.In[0], first)
+		depth, inner, wraps := k.depth, k.inner, c.Version >= 11
+		for _, place := range places {
+			if place < 0 && wraps {
+				place += depth
+			}
+			if uint(place) < uint(depth) {
+				places[hot] = start + place*inner + within
+				hot++
+			}
+			within++
+			if within == inner {
+				start, within = start+depth*inner, 0
+			}
 		}
-		if index < 0 && c.Version >= 11 {
-			index += int64(k.depth)
-		}
-		switch at := start + int(index)*k.inner + within; {
-		case uint64(index) >= uint64(k.depth):
-		case out.size == 4:
-			*(*[4]byte)(out.at(at)) = *(*[4]byte)(values.at(1))
-		default:
-			out.copyIn(at, values, 1, 1)
-		}
-		within++
-		if within == k.inner {
-			start, within = start+k.depth*k.inner, 0
-		}
+		out.fillAt(places[:hot], values, 1)
 	}
 	return nil
+}
+
+// read truncates the indices from first on. One that is far out of range, or NaN, becomes the depth.
+func (k *oneHot) read(places []int, x *ir.Operand, first int) {
+	if x.DType == tensor.Int64 && strconv.IntSize == 64 {
+		copy(places, run[int](memoryOf(x).at(first), len(places)))
+		return
+	}
+	for i := range places {
+		places[i] = k.depth
+		if value := x.Float(first + i); math.Abs(value) < float64(k.depth)+1 {
+			places[i] = int(value)
+		}
+	}
+}
+
+// fillAt writes one element of src at each of the offsets.
+func (m memory) fillAt(offsets []int, src memory, from int) {
+	if m.size != 4 {
+		for _, offset := range offsets {
+			m.copyIn(offset, src, from, 1)
+		}
+		return
+	}
+	value := *(*[4]byte)(src.at(from))
+	for _, offset := range offsets {
+		*(*[4]byte)(m.at(offset)) = value
+	}
 }
 
 type trilu struct {

@@ -112,9 +112,16 @@ func addOrMultiply[T complex64 | complex128](reduction string, a, b T) T {
 // reduceReal is reduceWith(combine) without a call for each element.
 func reduceReal[T realNumber](reduction string, dst memory, updates unsafe.Pointer, offsets []int, length int) {
 	all := run[T](updates, len(offsets)*length)
-	if length == 1 && reduction == "add" { // as in the message passing of graph networks
+	switch { // as in the message passing of graph networks
+	case length == 1 && reduction == "add":
 		for i, update := range all {
 			*(*T)(dst.at(offsets[i])) += update
+		}
+		return
+	case length == 1 && reduction == "max":
+		for i, update := range all {
+			out := (*T)(dst.at(offsets[i]))
+			*out = max(*out, update)
 		}
 		return
 	}

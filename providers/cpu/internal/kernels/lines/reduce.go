@@ -164,7 +164,7 @@ func total[F vmath.Float](team *pool.Team, x []F, op Reduction) (sum float64) {
 	for from := 0; from < len(x); from += chunk {
 		switch part := chunkAt(team, x, from); op {
 		case SumSquares, L2:
-			sum += float64(vmath.SumSquares(part))
+			sum += float64(vmath.Dot(part, part))
 		case L1:
 			sum += float64(vmath.SumAbs(part))
 		default:
