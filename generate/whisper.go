@@ -127,8 +127,9 @@ func (j *transcription) segment(whole Segment, piece span, frame int) (s Segment
 	s, c := whole, j.config
 	s.Tokens, s.Window, s.Start, s.End = piece.tokens, c.timeOf(frame), c.timeOf(frame+piece.start), c.timeOf(frame+piece.end)
 	if piece.open {
-		s.End = max(s.Start, min(s.End, j.duration))
+		s.End = min(s.End, j.duration)
 	}
+	s.End = max(s.Start, s.End)
 	s.Text, err = j.text(piece.tokens)
 	return s, err
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve"
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/repository"
+	"github.com/ortgo/ortgo/generate"
 	"github.com/ortgo/ortgo/internal/base/pool"
 	"github.com/ortgo/ortgo/providers/cuda"
 	"github.com/ortgo/ortgo/session"
@@ -96,6 +97,7 @@ func (f *serveFlags) run(c *cobra.Command, paths []string) error {
 	}
 	f.config.Open, f.config.Limits, f.config.Half, f.config.Logger = f.openNamed, f.limits, f.precision != "fp32", logger(c)
 	f.config.BatchTokens, f.config.Text, f.config.Embedding = f.text.batchTokens, f.text.options(c), f.text.embeddingOptions(c)
+	f.config.Generate = []generate.Option{generate.WithSessionOptions(f.options()...), generate.WithHubOptions(hubOptions(c)...)}
 	f.config.Loaded, f.config.Health = limitGarbage, cuda.Health
 	ctx, stop := signal.NotifyContext(c.Context(), syscall.SIGTERM, os.Interrupt)
 	defer stop()

@@ -65,7 +65,7 @@ var grpcMethods = map[string]grpcMethod{
 		if err != nil {
 			return nil, badRequest(err)
 		}
-		l, err := c.admit(name, version)
+		l, err := c.admitTensors(name, version)
 		if err != nil {
 			return nil, err
 		}

@@ -54,7 +54,7 @@ func (m *model) working() *loadedModel {
 
 func (m *model) close() error {
 	if l := m.state.Swap(&loadedModel{err: session.ErrClosed}); l != nil {
-		return l.session.Close()
+		return l.close()
 	}
 	return nil
 }
@@ -90,11 +90,31 @@ func (s *Server) load(ctx context.Context, m *model) bool {
 	if len(m.source.Unused) > 0 {
 		log.Warn("these fields of config.pbtxt are not used", zap.Strings("fields", m.source.Unused))
 	}
-	l, err := s.open(m, log)
+	open := s.openTensors
+	if m.source.Generates != "" {
+		open = s.openGenerative
+	}
+	l, err := open(ctx, m, log)
 	if err != nil {
 		log.Error("the model did not load", zap.Error(err))
 		m.state.Store(&loadedModel{err: err})
 		return false
+	}
+	config := queue.Config{Run: l.run, Concurrency: s.config.Concurrency, Length: s.config.MaxQueue, MaxRows: l.maxBatch, MaxDelay: s.config.MaxDelay}
+	config.Waited, config.Ran = s.metrics.observers(m)
+	l.queue = queue.New(config)
+	if ctx.Err() != nil || !m.state.CompareAndSwap(nil, l) {
+		_ = l.close() // the server is stopping
+		return false
+	}
+	log.Info("model ready", zap.String("path", m.source.Path), zap.Int("max_batch", l.maxBatch), zap.String("text", string(l.text.ability)), zap.Duration("took", time.Since(start)))
+	return true
+}
+
+func (s *Server) openTensors(ctx context.Context, m *model, log *zap.Logger) (*loadedModel, error) {
+	l, err := s.open(m, log)
+	if err != nil {
+		return nil, err
 	}
 	l.text = s.openText(ctx, m, l, log)
 	if s.config.MaxBatch > 1 || l.text.ability != "" {
@@ -108,15 +128,7 @@ func (s *Server) load(ctx context.Context, m *model) bool {
 	if err := l.warm(ctx, s.config.Timeout); err != nil && ctx.Err() == nil {
 		log.Warn("the model is not warm: a run on made-up inputs failed", zap.Error(err))
 	}
-	config := queue.Config{Run: l.run, Concurrency: s.config.Concurrency, Length: s.config.MaxQueue, MaxRows: l.maxBatch, MaxDelay: s.config.MaxDelay}
-	config.Waited, config.Ran = s.metrics.observers(m)
-	l.queue = queue.New(config)
-	if ctx.Err() != nil || !m.state.CompareAndSwap(nil, l) {
-		_ = l.session.Close() // the server is stopping
-		return false
-	}
-	log.Info("model ready", zap.String("path", m.source.Path), zap.Int("max_batch", l.maxBatch), zap.String("text", string(l.text.ability)), zap.Duration("took", time.Since(start)))
-	return true
+	return l, nil
 }
 
 func (s *Server) open(m *model, log *zap.Logger) (*loadedModel, error) {

@@ -22,6 +22,8 @@ func (s *Server) addOpenAIRoutes(handle func(method, path string, answer route))
 	handle(http.MethodGet, "/v1/models", s.guarded(s.listModels))
 	handle(http.MethodGet, "/v1/models/{name...}", s.guarded(s.showModel))
 	handle(http.MethodPost, "/v1/embeddings", openAIRoute(s, embeds, (*call).embed))
+	handle(http.MethodPost, "/v1/audio/transcriptions", openAIRoute(s, transcribes, transcription(false)))
+	handle(http.MethodPost, "/v1/audio/translations", openAIRoute(s, transcribes, transcription(true)))
 	handle(http.MethodPost, "/v1/rerank", openAIRoute(s, reranks, (*call).rerank))
 	handle(http.MethodPost, cohereRerankPath, openAIRoute(s, reranks, (*call).rerank))
 }
@@ -84,7 +86,12 @@ func (c *call) readOpenAI(r *http.Request, request openai.Request) error {
 	if err := c.lease.take(decodedCopies * int64(len(body))); err != nil {
 		return err
 	}
-	if err := openai.Decode(body, request); err != nil {
+	if form, ok := request.(openai.Form); ok {
+		err = openai.DecodeForm(body, r.Header.Get("Content-Type"), form)
+	} else {
+		err = openai.Decode(body, request)
+	}
+	if err != nil {
 		return badRequest(err)
 	}
 	return nil

@@ -114,7 +114,7 @@ func (c *call) answerREST(r *http.Request) (_ [][]byte, err error) {
 	if err := c.authorize(r); err != nil {
 		return nil, err
 	}
-	l, err := c.admit(r.PathValue("name"), r.PathValue("version"))
+	l, err := c.admitTensors(r.PathValue("name"), r.PathValue("version"))
 	if err == nil {
 		err = c.lease.take(callBytes)
 	}

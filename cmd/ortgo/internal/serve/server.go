@@ -1,5 +1,5 @@
 // Package serve answers the Open Inference Protocol over HTTP and gRPC, and OpenAI's routes for text. It runs models through
-// packages session and pipeline alone.
+// packages session, pipeline and generate alone.
 package serve
 
 import (
@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/repository"
+	"github.com/ortgo/ortgo/generate"
 	"github.com/ortgo/ortgo/pipeline"
 	"github.com/ortgo/ortgo/session"
 )
@@ -41,6 +42,8 @@ type Config struct {
 	// BatchTokens bounds the texts of requests that are joined. Text are options for every pipeline, and Embedding for embedders.
 	BatchTokens     int
 	Text, Embedding []pipeline.Option
+	// Generate are options for the models that package generate opens.
+	Generate []generate.Option
 
 	// MaxBody is the bytes of one request, and MaxBuffered those of all requests and answers that are held.
 	MaxBody, MaxBuffered int64

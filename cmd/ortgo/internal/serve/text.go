@@ -11,6 +11,7 @@ import (
 
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/openai"
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/queue"
+	"github.com/ortgo/ortgo/generate"
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/pipeline"
 	"github.com/ortgo/ortgo/tokenizer"
@@ -28,6 +29,9 @@ type textModel struct {
 	err      error
 	embedder *pipeline.Embedder
 	reranker *pipeline.Reranker
+	// These have sessions of their own.
+	generator   *generate.Model
+	transcriber *generate.Transcriber
 	// joinedTokens is the most tokens of requests that run together. It is 0 for a model that mixes rows.
 	joinedTokens int
 }

@@ -84,7 +84,9 @@ func (d *Document) verbose(text string) map[string]any {
 	return map[string]any{"task": task, "language": generate.LanguageName(d.Language), "duration": seconds(d.Duration), "text": text, "segments": segments}
 }
 
-func seconds(d time.Duration) float64 { return float64(d.Round(time.Millisecond).Milliseconds()) / 1000 }
+func seconds(d time.Duration) float64 {
+	return float64(d.Round(time.Millisecond).Milliseconds()) / 1000
+}
 
 // compressionRatio is high for a text that repeats itself, as Whisper's does when it fails.
 func compressionRatio(compressor *zlib.Writer, text string) float64 {

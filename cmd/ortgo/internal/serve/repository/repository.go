@@ -32,6 +32,8 @@ type Source struct {
 	Path    string
 	// Text is the model's name for package pipeline, if it has a tokenizer. Repository is OWNER/NAME, if it is from the hub.
 	Text, Repository string
+	// Generates is set for a model that package generate opens, by the name in Text.
+	Generates Task
 	// Err is why the model must not be served: without its configuration, there is no telling which version is meant.
 	Err error
 	// Unused lists the fields of the model's config.pbtxt that have no effect.
@@ -83,7 +85,7 @@ func modelsAt(ctx context.Context, path string, options []hub.Option) (models []
 	models, err = localModels(ctx, path)
 	for _, versions := range models {
 		for i, source := range versions {
-			if m := withTokenizer(ctx, source.Path); m != nil {
+			if m := withTokenizer(ctx, source.Path); m != nil && source.Generates == "" {
 				versions[i].Text, versions[i].Repository = source.Path, m.Repository()
 			}
 		}
@@ -95,6 +97,9 @@ func hubModel(ctx context.Context, name string, options []hub.Option) (Source, e
 	m, err := hub.Open(ctx, name, options...)
 	if err != nil {
 		return Source{}, err
+	}
+	if source, ok := generative(ctx, m); ok {
+		return source, nil
 	}
 	source := Source{Name: m.Name(), Version: 1, Repository: m.Repository()}
 	source.Path, err = m.ONNX(ctx)
@@ -163,6 +168,9 @@ func folderModel(ctx context.Context, folder string) (versions []Source) {
 	}
 	folders := versionFolders(folder)
 	if m := withTokenizer(ctx, folder); m != nil {
+		if source, ok := generative(ctx, m); ok && (len(folders) == 0 || folders[1] == folder) {
+			return []Source{source}
+		}
 		name = m.Name()
 		if nested := filepath.Join(folder, "onnx"); len(folders) == 0 && exists(filepath.Join(nested, modelFile)) {
 			folders[1] = nested
