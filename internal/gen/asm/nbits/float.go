@@ -72,10 +72,10 @@ func (f file) expand() (name string) {
 	scale, zero, loaded, mask, weight := all[0:count], all[2:][:count], all[4:][:count], all[6], all[7]
 	f.VMOVUPS(f.constant(1<<f.bits-1), mask)
 	f.MOVQ(f.Field("out"), out)
-	f.eachBlock(0, func() {
+	f.eachBlock(1, func() {
 		f.loadZeros(zero)
 		f.load(scales, "halfScales", scale)
-		f.eachWord(0, func() {
+		f.eachWord(1, func() {
 			for v, word := range loaded {
 				f.VMOVUPS(vectorAt(words, v), word)
 			}

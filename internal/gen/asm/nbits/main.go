@@ -97,7 +97,7 @@ func (f file) prefetch(times int) {
 	}
 }
 
-// eachBlock and eachWord prefetch for so many panels.
+// eachBlock and eachWord prefetch their share for so many panels.
 func (f file) eachBlock(panels int, body func()) {
 	for i, register := range []GPPhysical{scales, zeros, words, ahead, blocksLeft} {
 		f.MOVQ(f.Field([]string{"scales", "zeros", "words", "ahead", "blocks"}[i]), register)

@@ -5526,7 +5526,7 @@ DATA x0000ff00<>+28(SB)/4, $0x0000ff00
 GLOBL x0000ff00<>(SB), RODATA|NOPTR, $32
 
 // func expandU2F32Panel16AVX2(job *stripJob)
-// Requires: AVX, AVX2, F16C
+// Requires: AVX, AVX2, F16C, MMX+
 TEXT ·expandU2F32Panel16AVX2(SB), NOSPLIT, $8-8
 	MOVQ    job+0(FP), DI
 	VMOVUPS x00000003<>+0(SB), Y6
@@ -5538,13 +5538,17 @@ TEXT ·expandU2F32Panel16AVX2(SB), NOSPLIT, $8-8
 	MOVQ    stripJob_blocks+0(DI), R8
 
 blocks1:
-	CMPQ      stripJob_hasZeros+0(DI), $0x00
-	JE        skip3
-	CMPQ      stripJob_halfZeros+0(DI), $0x00
-	JE        skip5
-	VCVTPH2PS (R10), Y2
-	VCVTPH2PS 16(R10), Y3
-	JMP       done4
+	PREFETCHT1 (BP)
+	ADDQ       stripJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       stripJob_aheadStep+0(DI), BP
+	CMPQ       stripJob_hasZeros+0(DI), $0x00
+	JE         skip3
+	CMPQ       stripJob_halfZeros+0(DI), $0x00
+	JE         skip5
+	VCVTPH2PS  (R10), Y2
+	VCVTPH2PS  16(R10), Y3
+	JMP        done4
 
 skip5:
 	VMOVUPS (R10), Y2
@@ -5572,214 +5576,216 @@ done6:
 	MOVQ stripJob_wordCount+0(DI), CX
 
 words8:
-	VMOVUPS   (AX), Y4
-	VMOVUPS   32(AX), Y5
-	VPSRLD    $0x00, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, (SI)
-	VPSRLD    $0x00, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 32(SI)
-	VPSRLD    $0x02, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 64(SI)
-	VPSRLD    $0x02, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 96(SI)
-	VPSRLD    $0x04, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 128(SI)
-	VPSRLD    $0x04, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 160(SI)
-	VPSRLD    $0x06, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 192(SI)
-	VPSRLD    $0x06, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 224(SI)
-	VPSRLD    $0x08, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 256(SI)
-	VPSRLD    $0x08, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 288(SI)
-	VPSRLD    $0x0a, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 320(SI)
-	VPSRLD    $0x0a, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 352(SI)
-	VPSRLD    $0x0c, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 384(SI)
-	VPSRLD    $0x0c, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 416(SI)
-	VPSRLD    $0x0e, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 448(SI)
-	VPSRLD    $0x0e, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 480(SI)
-	VPSRLD    $0x10, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 512(SI)
-	VPSRLD    $0x10, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 544(SI)
-	VPSRLD    $0x12, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 576(SI)
-	VPSRLD    $0x12, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 608(SI)
-	VPSRLD    $0x14, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 640(SI)
-	VPSRLD    $0x14, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 672(SI)
-	VPSRLD    $0x16, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 704(SI)
-	VPSRLD    $0x16, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 736(SI)
-	VPSRLD    $0x18, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 768(SI)
-	VPSRLD    $0x18, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 800(SI)
-	VPSRLD    $0x1a, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 832(SI)
-	VPSRLD    $0x1a, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 864(SI)
-	VPSRLD    $0x1c, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 896(SI)
-	VPSRLD    $0x1c, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 928(SI)
-	VPSRLD    $0x1e, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 960(SI)
-	VPSRLD    $0x1e, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 992(SI)
-	ADDQ      $0x00000400, SI
-	ADDQ      $0x00000040, AX
-	DECQ      CX
-	JNE       words8
-	ADDQ      stripJob_blockBytes+0(DI), R9
-	ADDQ      stripJob_blockBytes+0(DI), R10
-	ADDQ      stripJob_headerBytes+0(DI), AX
-	DECQ      R8
-	JNE       blocks1
+	PREFETCHT1 (BP)
+	ADDQ       stripJob_aheadStep+0(DI), BP
+	VMOVUPS    (AX), Y4
+	VMOVUPS    32(AX), Y5
+	VPSRLD     $0x00, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, (SI)
+	VPSRLD     $0x00, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 32(SI)
+	VPSRLD     $0x02, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 64(SI)
+	VPSRLD     $0x02, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 96(SI)
+	VPSRLD     $0x04, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 128(SI)
+	VPSRLD     $0x04, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 160(SI)
+	VPSRLD     $0x06, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 192(SI)
+	VPSRLD     $0x06, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 224(SI)
+	VPSRLD     $0x08, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 256(SI)
+	VPSRLD     $0x08, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 288(SI)
+	VPSRLD     $0x0a, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 320(SI)
+	VPSRLD     $0x0a, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 352(SI)
+	VPSRLD     $0x0c, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 384(SI)
+	VPSRLD     $0x0c, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 416(SI)
+	VPSRLD     $0x0e, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 448(SI)
+	VPSRLD     $0x0e, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 480(SI)
+	VPSRLD     $0x10, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 512(SI)
+	VPSRLD     $0x10, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 544(SI)
+	VPSRLD     $0x12, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 576(SI)
+	VPSRLD     $0x12, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 608(SI)
+	VPSRLD     $0x14, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 640(SI)
+	VPSRLD     $0x14, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 672(SI)
+	VPSRLD     $0x16, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 704(SI)
+	VPSRLD     $0x16, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 736(SI)
+	VPSRLD     $0x18, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 768(SI)
+	VPSRLD     $0x18, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 800(SI)
+	VPSRLD     $0x1a, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 832(SI)
+	VPSRLD     $0x1a, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 864(SI)
+	VPSRLD     $0x1c, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 896(SI)
+	VPSRLD     $0x1c, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 928(SI)
+	VPSRLD     $0x1e, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 960(SI)
+	VPSRLD     $0x1e, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 992(SI)
+	ADDQ       $0x00000400, SI
+	ADDQ       $0x00000040, AX
+	DECQ       CX
+	JNE        words8
+	ADDQ       stripJob_blockBytes+0(DI), R9
+	ADDQ       stripJob_blockBytes+0(DI), R10
+	ADDQ       stripJob_headerBytes+0(DI), AX
+	DECQ       R8
+	JNE        blocks1
 	VZEROUPPER
 	RET
 
 // func expandU4F32Panel16AVX2(job *stripJob)
-// Requires: AVX, AVX2, F16C
+// Requires: AVX, AVX2, F16C, MMX+
 TEXT ·expandU4F32Panel16AVX2(SB), NOSPLIT, $8-8
 	MOVQ    job+0(FP), DI
 	VMOVUPS x0000000f<>+0(SB), Y6
@@ -5791,13 +5797,17 @@ TEXT ·expandU4F32Panel16AVX2(SB), NOSPLIT, $8-8
 	MOVQ    stripJob_blocks+0(DI), R8
 
 blocks1:
-	CMPQ      stripJob_hasZeros+0(DI), $0x00
-	JE        skip3
-	CMPQ      stripJob_halfZeros+0(DI), $0x00
-	JE        skip5
-	VCVTPH2PS (R10), Y2
-	VCVTPH2PS 16(R10), Y3
-	JMP       done4
+	PREFETCHT1 (BP)
+	ADDQ       stripJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       stripJob_aheadStep+0(DI), BP
+	CMPQ       stripJob_hasZeros+0(DI), $0x00
+	JE         skip3
+	CMPQ       stripJob_halfZeros+0(DI), $0x00
+	JE         skip5
+	VCVTPH2PS  (R10), Y2
+	VCVTPH2PS  16(R10), Y3
+	JMP        done4
 
 skip5:
 	VMOVUPS (R10), Y2
@@ -5825,118 +5835,120 @@ done6:
 	MOVQ stripJob_wordCount+0(DI), CX
 
 words8:
-	VMOVUPS   (AX), Y4
-	VMOVUPS   32(AX), Y5
-	VPSRLD    $0x00, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, (SI)
-	VPSRLD    $0x00, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 32(SI)
-	VPSRLD    $0x04, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 64(SI)
-	VPSRLD    $0x04, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 96(SI)
-	VPSRLD    $0x08, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 128(SI)
-	VPSRLD    $0x08, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 160(SI)
-	VPSRLD    $0x0c, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 192(SI)
-	VPSRLD    $0x0c, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 224(SI)
-	VPSRLD    $0x10, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 256(SI)
-	VPSRLD    $0x10, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 288(SI)
-	VPSRLD    $0x14, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 320(SI)
-	VPSRLD    $0x14, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 352(SI)
-	VPSRLD    $0x18, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 384(SI)
-	VPSRLD    $0x18, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 416(SI)
-	VPSRLD    $0x1c, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 448(SI)
-	VPSRLD    $0x1c, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 480(SI)
-	ADDQ      $0x00000200, SI
-	ADDQ      $0x00000040, AX
-	DECQ      CX
-	JNE       words8
-	ADDQ      stripJob_blockBytes+0(DI), R9
-	ADDQ      stripJob_blockBytes+0(DI), R10
-	ADDQ      stripJob_headerBytes+0(DI), AX
-	DECQ      R8
-	JNE       blocks1
+	PREFETCHT1 (BP)
+	ADDQ       stripJob_aheadStep+0(DI), BP
+	VMOVUPS    (AX), Y4
+	VMOVUPS    32(AX), Y5
+	VPSRLD     $0x00, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, (SI)
+	VPSRLD     $0x00, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 32(SI)
+	VPSRLD     $0x04, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 64(SI)
+	VPSRLD     $0x04, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 96(SI)
+	VPSRLD     $0x08, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 128(SI)
+	VPSRLD     $0x08, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 160(SI)
+	VPSRLD     $0x0c, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 192(SI)
+	VPSRLD     $0x0c, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 224(SI)
+	VPSRLD     $0x10, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 256(SI)
+	VPSRLD     $0x10, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 288(SI)
+	VPSRLD     $0x14, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 320(SI)
+	VPSRLD     $0x14, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 352(SI)
+	VPSRLD     $0x18, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 384(SI)
+	VPSRLD     $0x18, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 416(SI)
+	VPSRLD     $0x1c, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 448(SI)
+	VPSRLD     $0x1c, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 480(SI)
+	ADDQ       $0x00000200, SI
+	ADDQ       $0x00000040, AX
+	DECQ       CX
+	JNE        words8
+	ADDQ       stripJob_blockBytes+0(DI), R9
+	ADDQ       stripJob_blockBytes+0(DI), R10
+	ADDQ       stripJob_headerBytes+0(DI), AX
+	DECQ       R8
+	JNE        blocks1
 	VZEROUPPER
 	RET
 
 // func expandU8F32Panel16AVX2(job *stripJob)
-// Requires: AVX, AVX2, F16C
+// Requires: AVX, AVX2, F16C, MMX+
 TEXT ·expandU8F32Panel16AVX2(SB), NOSPLIT, $8-8
 	MOVQ    job+0(FP), DI
 	VMOVUPS x000000ff<>+0(SB), Y6
@@ -5948,13 +5960,17 @@ TEXT ·expandU8F32Panel16AVX2(SB), NOSPLIT, $8-8
 	MOVQ    stripJob_blocks+0(DI), R8
 
 blocks1:
-	CMPQ      stripJob_hasZeros+0(DI), $0x00
-	JE        skip3
-	CMPQ      stripJob_halfZeros+0(DI), $0x00
-	JE        skip5
-	VCVTPH2PS (R10), Y2
-	VCVTPH2PS 16(R10), Y3
-	JMP       done4
+	PREFETCHT1 (BP)
+	ADDQ       stripJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       stripJob_aheadStep+0(DI), BP
+	CMPQ       stripJob_hasZeros+0(DI), $0x00
+	JE         skip3
+	CMPQ       stripJob_halfZeros+0(DI), $0x00
+	JE         skip5
+	VCVTPH2PS  (R10), Y2
+	VCVTPH2PS  16(R10), Y3
+	JMP        done4
 
 skip5:
 	VMOVUPS (R10), Y2
@@ -5982,65 +5998,67 @@ done6:
 	MOVQ stripJob_wordCount+0(DI), CX
 
 words8:
-	VMOVUPS   (AX), Y4
-	VMOVUPS   32(AX), Y5
-	VPSRLD    $0x00, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, (SI)
-	VPSRLD    $0x00, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 32(SI)
-	VPSRLD    $0x08, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 64(SI)
-	VPSRLD    $0x08, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 96(SI)
-	VPSRLD    $0x10, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 128(SI)
-	VPSRLD    $0x10, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 160(SI)
-	VPSRLD    $0x18, Y4, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y2, Y7, Y7
-	VMULPS    Y0, Y7, Y7
-	VMOVUPS   Y7, 192(SI)
-	VPSRLD    $0x18, Y5, Y7
-	VPAND     Y6, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	VSUBPS    Y3, Y7, Y7
-	VMULPS    Y1, Y7, Y7
-	VMOVUPS   Y7, 224(SI)
-	ADDQ      $0x00000100, SI
-	ADDQ      $0x00000040, AX
-	DECQ      CX
-	JNE       words8
-	ADDQ      stripJob_blockBytes+0(DI), R9
-	ADDQ      stripJob_blockBytes+0(DI), R10
-	ADDQ      stripJob_headerBytes+0(DI), AX
-	DECQ      R8
-	JNE       blocks1
+	PREFETCHT1 (BP)
+	ADDQ       stripJob_aheadStep+0(DI), BP
+	VMOVUPS    (AX), Y4
+	VMOVUPS    32(AX), Y5
+	VPSRLD     $0x00, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, (SI)
+	VPSRLD     $0x00, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 32(SI)
+	VPSRLD     $0x08, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 64(SI)
+	VPSRLD     $0x08, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 96(SI)
+	VPSRLD     $0x10, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 128(SI)
+	VPSRLD     $0x10, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 160(SI)
+	VPSRLD     $0x18, Y4, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y2, Y7, Y7
+	VMULPS     Y0, Y7, Y7
+	VMOVUPS    Y7, 192(SI)
+	VPSRLD     $0x18, Y5, Y7
+	VPAND      Y6, Y7, Y7
+	VCVTDQ2PS  Y7, Y7
+	VSUBPS     Y3, Y7, Y7
+	VMULPS     Y1, Y7, Y7
+	VMOVUPS    Y7, 224(SI)
+	ADDQ       $0x00000100, SI
+	ADDQ       $0x00000040, AX
+	DECQ       CX
+	JNE        words8
+	ADDQ       stripJob_blockBytes+0(DI), R9
+	ADDQ       stripJob_blockBytes+0(DI), R10
+	ADDQ       stripJob_headerBytes+0(DI), AX
+	DECQ       R8
+	JNE        blocks1
 	VZEROUPPER
 	RET
 

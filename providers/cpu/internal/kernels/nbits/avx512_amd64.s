@@ -8168,7 +8168,7 @@ DATA x0000ff00<>+60(SB)/4, $0x0000ff00
 GLOBL x0000ff00<>(SB), RODATA|NOPTR, $64
 
 // func expandU2F32Panel16AVX512(job *stripJob)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·expandU2F32Panel16AVX512(SB), NOSPLIT, $8-8
 	MOVQ    job+0(FP), DI
 	VMOVUPS x00000003<>+0(SB), Z6
@@ -8180,12 +8180,16 @@ TEXT ·expandU2F32Panel16AVX512(SB), NOSPLIT, $8-8
 	MOVQ    stripJob_blocks+0(DI), R8
 
 blocks1:
-	CMPQ      stripJob_hasZeros+0(DI), $0x00
-	JE        skip3
-	CMPQ      stripJob_halfZeros+0(DI), $0x00
-	JE        skip5
-	VCVTPH2PS (R10), Z2
-	JMP       done4
+	PREFETCHT1 (BP)
+	ADDQ       stripJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       stripJob_aheadStep+0(DI), BP
+	CMPQ       stripJob_hasZeros+0(DI), $0x00
+	JE         skip3
+	CMPQ       stripJob_halfZeros+0(DI), $0x00
+	JE         skip5
+	VCVTPH2PS  (R10), Z2
+	JMP        done4
 
 skip5:
 	VMOVUPS (R10), Z2
@@ -8209,117 +8213,119 @@ done6:
 	MOVQ stripJob_wordCount+0(DI), CX
 
 words8:
-	VMOVUPS   (AX), Z4
-	VPSRLD    $0x00, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, (SI)
-	VPSRLD    $0x02, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 64(SI)
-	VPSRLD    $0x04, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 128(SI)
-	VPSRLD    $0x06, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 192(SI)
-	VPSRLD    $0x08, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 256(SI)
-	VPSRLD    $0x0a, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 320(SI)
-	VPSRLD    $0x0c, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 384(SI)
-	VPSRLD    $0x0e, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 448(SI)
-	VPSRLD    $0x10, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 512(SI)
-	VPSRLD    $0x12, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 576(SI)
-	VPSRLD    $0x14, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 640(SI)
-	VPSRLD    $0x16, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 704(SI)
-	VPSRLD    $0x18, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 768(SI)
-	VPSRLD    $0x1a, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 832(SI)
-	VPSRLD    $0x1c, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 896(SI)
-	VPSRLD    $0x1e, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 960(SI)
-	ADDQ      $0x00000400, SI
-	ADDQ      $0x00000100, AX
-	DECQ      CX
-	JNE       words8
-	ADDQ      stripJob_blockBytes+0(DI), R9
-	ADDQ      stripJob_blockBytes+0(DI), R10
-	ADDQ      stripJob_headerBytes+0(DI), AX
-	DECQ      R8
-	JNE       blocks1
+	PREFETCHT1 (BP)
+	ADDQ       stripJob_aheadStep+0(DI), BP
+	VMOVUPS    (AX), Z4
+	VPSRLD     $0x00, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, (SI)
+	VPSRLD     $0x02, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 64(SI)
+	VPSRLD     $0x04, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 128(SI)
+	VPSRLD     $0x06, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 192(SI)
+	VPSRLD     $0x08, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 256(SI)
+	VPSRLD     $0x0a, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 320(SI)
+	VPSRLD     $0x0c, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 384(SI)
+	VPSRLD     $0x0e, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 448(SI)
+	VPSRLD     $0x10, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 512(SI)
+	VPSRLD     $0x12, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 576(SI)
+	VPSRLD     $0x14, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 640(SI)
+	VPSRLD     $0x16, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 704(SI)
+	VPSRLD     $0x18, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 768(SI)
+	VPSRLD     $0x1a, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 832(SI)
+	VPSRLD     $0x1c, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 896(SI)
+	VPSRLD     $0x1e, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 960(SI)
+	ADDQ       $0x00000400, SI
+	ADDQ       $0x00000100, AX
+	DECQ       CX
+	JNE        words8
+	ADDQ       stripJob_blockBytes+0(DI), R9
+	ADDQ       stripJob_blockBytes+0(DI), R10
+	ADDQ       stripJob_headerBytes+0(DI), AX
+	DECQ       R8
+	JNE        blocks1
 	VZEROUPPER
 	RET
 
 // func expandU4F32Panel16AVX512(job *stripJob)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·expandU4F32Panel16AVX512(SB), NOSPLIT, $8-8
 	MOVQ    job+0(FP), DI
 	VMOVUPS x0000000f<>+0(SB), Z6
@@ -8331,12 +8337,16 @@ TEXT ·expandU4F32Panel16AVX512(SB), NOSPLIT, $8-8
 	MOVQ    stripJob_blocks+0(DI), R8
 
 blocks1:
-	CMPQ      stripJob_hasZeros+0(DI), $0x00
-	JE        skip3
-	CMPQ      stripJob_halfZeros+0(DI), $0x00
-	JE        skip5
-	VCVTPH2PS (R10), Z2
-	JMP       done4
+	PREFETCHT1 (BP)
+	ADDQ       stripJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       stripJob_aheadStep+0(DI), BP
+	CMPQ       stripJob_hasZeros+0(DI), $0x00
+	JE         skip3
+	CMPQ       stripJob_halfZeros+0(DI), $0x00
+	JE         skip5
+	VCVTPH2PS  (R10), Z2
+	JMP        done4
 
 skip5:
 	VMOVUPS (R10), Z2
@@ -8360,69 +8370,71 @@ done6:
 	MOVQ stripJob_wordCount+0(DI), CX
 
 words8:
-	VMOVUPS   (AX), Z4
-	VPSRLD    $0x00, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, (SI)
-	VPSRLD    $0x04, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 64(SI)
-	VPSRLD    $0x08, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 128(SI)
-	VPSRLD    $0x0c, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 192(SI)
-	VPSRLD    $0x10, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 256(SI)
-	VPSRLD    $0x14, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 320(SI)
-	VPSRLD    $0x18, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 384(SI)
-	VPSRLD    $0x1c, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 448(SI)
-	ADDQ      $0x00000200, SI
-	ADDQ      $0x00000100, AX
-	DECQ      CX
-	JNE       words8
-	ADDQ      stripJob_blockBytes+0(DI), R9
-	ADDQ      stripJob_blockBytes+0(DI), R10
-	ADDQ      stripJob_headerBytes+0(DI), AX
-	DECQ      R8
-	JNE       blocks1
+	PREFETCHT1 (BP)
+	ADDQ       stripJob_aheadStep+0(DI), BP
+	VMOVUPS    (AX), Z4
+	VPSRLD     $0x00, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, (SI)
+	VPSRLD     $0x04, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 64(SI)
+	VPSRLD     $0x08, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 128(SI)
+	VPSRLD     $0x0c, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 192(SI)
+	VPSRLD     $0x10, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 256(SI)
+	VPSRLD     $0x14, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 320(SI)
+	VPSRLD     $0x18, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 384(SI)
+	VPSRLD     $0x1c, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 448(SI)
+	ADDQ       $0x00000200, SI
+	ADDQ       $0x00000100, AX
+	DECQ       CX
+	JNE        words8
+	ADDQ       stripJob_blockBytes+0(DI), R9
+	ADDQ       stripJob_blockBytes+0(DI), R10
+	ADDQ       stripJob_headerBytes+0(DI), AX
+	DECQ       R8
+	JNE        blocks1
 	VZEROUPPER
 	RET
 
 // func expandU8F32Panel16AVX512(job *stripJob)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·expandU8F32Panel16AVX512(SB), NOSPLIT, $8-8
 	MOVQ    job+0(FP), DI
 	VMOVUPS x000000ff<>+0(SB), Z6
@@ -8434,12 +8446,16 @@ TEXT ·expandU8F32Panel16AVX512(SB), NOSPLIT, $8-8
 	MOVQ    stripJob_blocks+0(DI), R8
 
 blocks1:
-	CMPQ      stripJob_hasZeros+0(DI), $0x00
-	JE        skip3
-	CMPQ      stripJob_halfZeros+0(DI), $0x00
-	JE        skip5
-	VCVTPH2PS (R10), Z2
-	JMP       done4
+	PREFETCHT1 (BP)
+	ADDQ       stripJob_aheadStep+0(DI), BP
+	PREFETCHT1 (BP)
+	ADDQ       stripJob_aheadStep+0(DI), BP
+	CMPQ       stripJob_hasZeros+0(DI), $0x00
+	JE         skip3
+	CMPQ       stripJob_halfZeros+0(DI), $0x00
+	JE         skip5
+	VCVTPH2PS  (R10), Z2
+	JMP        done4
 
 skip5:
 	VMOVUPS (R10), Z2
@@ -8463,39 +8479,41 @@ done6:
 	MOVQ stripJob_wordCount+0(DI), CX
 
 words8:
-	VMOVUPS   (AX), Z4
-	VPSRLD    $0x00, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, (SI)
-	VPSRLD    $0x08, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 64(SI)
-	VPSRLD    $0x10, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 128(SI)
-	VPSRLD    $0x18, Z4, Z7
-	VPANDD    Z6, Z7, Z7
-	VCVTDQ2PS Z7, Z7
-	VSUBPS    Z2, Z7, Z7
-	VMULPS    Z0, Z7, Z7
-	VMOVUPS   Z7, 192(SI)
-	ADDQ      $0x00000100, SI
-	ADDQ      $0x00000100, AX
-	DECQ      CX
-	JNE       words8
-	ADDQ      stripJob_blockBytes+0(DI), R9
-	ADDQ      stripJob_blockBytes+0(DI), R10
-	ADDQ      stripJob_headerBytes+0(DI), AX
-	DECQ      R8
-	JNE       blocks1
+	PREFETCHT1 (BP)
+	ADDQ       stripJob_aheadStep+0(DI), BP
+	VMOVUPS    (AX), Z4
+	VPSRLD     $0x00, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, (SI)
+	VPSRLD     $0x08, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 64(SI)
+	VPSRLD     $0x10, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 128(SI)
+	VPSRLD     $0x18, Z4, Z7
+	VPANDD     Z6, Z7, Z7
+	VCVTDQ2PS  Z7, Z7
+	VSUBPS     Z2, Z7, Z7
+	VMULPS     Z0, Z7, Z7
+	VMOVUPS    Z7, 192(SI)
+	ADDQ       $0x00000100, SI
+	ADDQ       $0x00000100, AX
+	DECQ       CX
+	JNE        words8
+	ADDQ       stripJob_blockBytes+0(DI), R9
+	ADDQ       stripJob_blockBytes+0(DI), R10
+	ADDQ       stripJob_headerBytes+0(DI), AX
+	DECQ       R8
+	JNE        blocks1
 	VZEROUPPER
 	RET

@@ -1,6 +1,8 @@
 package nbits
 
 import (
+	"unsafe"
+
 	"github.com/ortgo/ortgo/internal/base/polled"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/kernelarg"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
@@ -71,5 +73,9 @@ func (e *expander) Stored(panel, first, end int) []byte {
 func (e *expander) Expand(target []float32, panel, first, end int) {
 	job := (*Weights)(e).job(panel*width, first/e.Block, ceilDiv(end-first, e.Block))
 	job.out = &target[:job.blocks*e.Block*width][0]
+	if next := panel + e.kernels.NR/width; next*width < e.Columns {
+		stored := e.Stored(next, first, end)
+		job.ahead, job.aheadStep = uintptr(unsafe.Pointer(&stored[0])), ceilDiv(len(stored), job.blocks*(job.wordCount+2))
+	}
 	e.kernels.expand[e.Bits/4](kernelarg.OnStack(&job))
 }

@@ -51,9 +51,11 @@ type byBits[T any] [3]T
 type kernelSet struct {
 	blocking.Descriptor // of the tile kernels
 	dot, expand         byBits[func(*stripJob)]
-	tiles               byBits[[]func(*stripJob)] // by rows-1; nil where bytes are no faster than floats
-	quantize            func(*quantizeJob)
-	longestRun          int // that the tile kernels can add up in integers
+	// In float32, up to fewRows read the narrow weights, each for itself. More share an expanded copy.
+	fewRows    int
+	tiles      byBits[[]func(*stripJob)] // by rows-1; nil where bytes are no faster than floats
+	quantize   func(*quantizeJob)
+	longestRun int // that the tile kernels can add up in integers
 }
 
 func describe(set isa.Set, rows, columns int, opsPerNano float64) blocking.Descriptor {

@@ -7,6 +7,7 @@ import "github.com/ortgo/ortgo/internal/platform/isa"
 func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
 	neon := kernelSet{
 		Descriptor: describe(isa.NEON, 4, width, 120),
+		fewRows:    3,
 		dot:        byBits[func(*stripJob)]{dotF32U2Panel16NEON, dotF32U4Panel16NEON, dotF32U8Panel16NEON},
 		expand:     byBits[func(*stripJob)]{expandU2F32Panel16NEON, expandU4F32Panel16NEON, expandU8F32Panel16NEON},
 	}

@@ -4,6 +4,7 @@ package nbits
 
 import (
 	"encoding/binary"
+	"math"
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/base/minifloat"
@@ -64,7 +65,7 @@ func PackConstant(s Shape, source Source) *Weights {
 
 func exactSize(values []float32) int {
 	for _, value := range values {
-		if minifloat.Float16.Float32(minifloat.Float16.FromFloat32(value, false)) != value {
+		if minifloat.Float16.Float32(halfOf(value)) != value {
 			return 4
 		}
 	}
@@ -96,33 +97,63 @@ func Field(packed []byte, index, bits int) byte {
 func (w *Weights) Pack(watcher *pool.Team, s Source) {
 	blocks, words, columns, size, header := w.Blocks(), w.blockWords(), w.kernels.NR, w.blockBytes(), w.headerBytes()
 	zeroBytes, meter := ceilDiv(blocks*w.Bits, 8), watcher.Meter()
-	for first := 0; first < w.Columns; first += width { // a panel's lines are written while they are in the cache
-		strip := w.packed[first/columns*blocks*size:]
+	var unpacked [width]float32
+	for first := 0; first < w.Columns; first += width {
+		strip, lane, count := w.packed[first/columns*blocks*size:], first%columns, min(width, w.Columns-first)
 		for block := range blocks {
 			meter.Advance(width * (8 + words))
-			to := strip[block*size:][:size]
-			for column := first; column < min(first+width, w.Columns); column++ {
-				lane, at := first%columns+column-first, column*blocks+block
-				putValue(to, lane, w.scaleSize, s.Scales[at])
-				if s.Zeros != nil {
-					putValue(to[w.scaleSize*columns:], lane, w.zeroSize, s.Zeros[at])
-				} else if s.PackedZeros != nil {
-					putValue(to[w.scaleSize*columns:], lane, w.zeroSize, float32(Field(s.PackedZeros[column*zeroBytes:], block, w.Bits)))
+			to, at := strip[block*size:][:size], first*blocks+block
+			putValues(to[lane*w.scaleSize:], w.scaleSize, s.Scales[at:], blocks, count)
+			zeros := to[columns*w.scaleSize+lane*w.zeroSize:]
+			if s.Zeros != nil {
+				putValues(zeros, w.zeroSize, s.Zeros[at:], blocks, count)
+			} else if s.PackedZeros != nil {
+				for i := range count {
+					unpacked[i] = float32(Field(s.PackedZeros[(first+i)*zeroBytes:], block, w.Bits))
 				}
-				data := s.Data[4*at*words:][:4*words]
-				for i := range words {
-					binary.NativeEndian.PutUint32(to[header+4*(i*columns+lane):], binary.LittleEndian.Uint32(data[4*i:]))
-				}
+				putValues(zeros, w.zeroSize, unpacked[:], 1, count)
+			}
+			for word := 0; word < words; word += min(words, 2) {
+				putWords(to[header+4*(word*columns+lane):], 4*columns, s.Data[4*(at*words+word):], 4*blocks*words, count, words > 1)
 			}
 		}
 	}
 }
 
-func putValue(values []byte, index, size int, value float32) {
-	if size == 2 {
-		binary.NativeEndian.PutUint16(values[2*index:], minifloat.Float16.FromFloat32(value, false))
-	} else {
-		*(*float32)(unsafe.Pointer(&values[4*index])) = value
+// putValues stores some values that are a stride apart.
+func putValues(to []byte, size int, values []float32, stride, count int) {
+	if size == 4 {
+		floats := (*[width]float32)(unsafe.Pointer(&to[0]))[:count]
+		for i := range floats {
+			floats[i] = values[i*stride]
+		}
+		return
+	}
+	for i := range count {
+		binary.NativeEndian.PutUint16(to[2*i:], halfOf(values[i*stride]))
+	}
+}
+
+// halfOf returns the bits of a value that float16 holds exactly, and other bits for any other.
+func halfOf(value float32) uint16 {
+	const rebias, surplusBits = 0x1p-112, 13 // float16's denormals become those of float32
+	bits := math.Float32bits(value * rebias)
+	return uint16(bits>>16&0x8000 | bits>>surplusBits&0x7fff)
+}
+
+// putWords stores one word of some columns, or two in lines that are lineBytes apart.
+func putWords(to []byte, lineBytes int, data []byte, stride, count int, two bool) {
+	line := (*[width]uint32)(unsafe.Pointer(&to[0]))[:count]
+	if !two {
+		for i := range line {
+			line[i] = binary.LittleEndian.Uint32(data[i*stride:])
+		}
+		return
+	}
+	next := (*[width]uint32)(unsafe.Pointer(&to[lineBytes]))[:count]
+	for i := range line {
+		pair := binary.LittleEndian.Uint64(data[i*stride:])
+		line[i], next[i] = uint32(pair), uint32(pair>>wordBits)
 	}
 }
 

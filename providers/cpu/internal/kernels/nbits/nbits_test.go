@@ -162,7 +162,7 @@ func TestOnlyExactValuesAreKeptInFloat16(t *testing.T) {
 		for _, c := range []struct {
 			scale, zero float32
 			bytes       int
-		}{{0x1p-24, 0.5, 4}, {0.1, 0.5, 6}, {0.25, 2049, 6}, {65536, 1 + 0x1p-12, 8}} {
+		}{{0x1p-24, 0.5, 4}, {0.1, 0.5, 6}, {0.25, 2049, 6}, {-65504, 0x1p-25, 6}, {65536, 1 + 0x1p-12, 8}} {
 			p := Plan{In: make([]float32, 16), Out: make([]float32, 1)}
 			p.Weights = PackConstant(Shape{Depth: 16, Columns: 1, Bits: 8, Block: 16}, Source{Data: make([]byte, 16), Scales: []float32{c.scale}, Zeros: []float32{c.zero}})
 			p.In[0], p.Workspace = -1, make([]float32, p.Prepare(pool.NewTeam(1), 1))

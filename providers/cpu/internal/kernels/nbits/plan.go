@@ -9,8 +9,6 @@ import (
 )
 
 const (
-	// In float32, up to this many rows read the narrow weights, each for itself. More share an expanded copy.
-	fewRows = 3
 	// blockBytes bounds the quantised rows of a block, which stay in the second-level cache beside two strips.
 	blockBytes = 384 << 10
 	// In nanoseconds: cancellation waits for a chunk, and little work is not worth another thread.
@@ -40,7 +38,7 @@ func (p *Plan) Prepare(team *pool.Team, rows int) int {
 	case p.quantizes():
 		p.divide(w.kernels.OpsPerNano, max(blockBytes/p.quantizedBytes(), 4*w.kernels.MR))
 		return rows * p.quantizedBytes() / 4
-	case rows <= fewRows:
+	case rows <= w.kernels.fewRows:
 		p.divide(w.kernels.OpsPerNano/6, rows)
 		return rows * (p.padded + w.Blocks())
 	}
@@ -67,7 +65,7 @@ func (p *Plan) Run() {
 	case p.quantizes():
 		p.team.Split((*rowQuantizer)(p), p.rows, 0.15*float64(p.rows)*float64(p.padded))
 		p.run((*int8Product)(p))
-	case p.rows <= fewRows:
+	case p.rows <= p.Weights.kernels.fewRows:
 		for row := range p.rows {
 			p.prescale(row)
 		}

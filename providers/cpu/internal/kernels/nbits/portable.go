@@ -11,7 +11,7 @@ import (
 )
 
 func portableKernels() *kernelSet {
-	set := &kernelSet{Descriptor: describe(isa.Portable, 4, width, 4), quantize: quantizeBlocks, longestRun: longestRun}
+	set := &kernelSet{Descriptor: describe(isa.Portable, 4, width, 4), fewRows: 3, quantize: quantizeBlocks, longestRun: longestRun}
 	for i := range set.dot {
 		set.dot[i] = func(job *stripJob) { job.dot(2 << i) }
 		set.expand[i] = func(job *stripJob) { job.expand(2 << i) }
