@@ -66,7 +66,11 @@ func (t *tile) finish() {
 		t.VBROADCASTSS(t.ceiling, spare[0])
 		t.eachSum(func(sum VecPhysical, _, _ int) { t.VMINPS(sum, spare[0], sum) })
 	})
-	target.Choose(t.storeBytes, t.storeWideBytes)()
+	if target.Wide {
+		t.IfElse(t.Field("saturates"), func() { t.storeWideBytes(true) }, func() { t.storeWideBytes(false) })
+	} else {
+		t.storeBytes()
+	}
 	t.Place(done)
 	t.IMUL3Q(U8(t.rows), outStride, RAX)
 	t.ADDQ(RAX, t.out)
@@ -84,17 +88,33 @@ func (t *tile) add() {
 	low, high := spare[len(spare)-2], spare[len(spare)-1]
 	t.VBROADCASTSS(t.Field("firstLow"), low)
 	t.VBROADCASTSS(t.Field("firstHigh"), high)
-	round := func(sum VecPhysical, _, _ int) {
-		t.VMAXPS(low, sum, sum)
-		t.VMINPS(high, sum, sum)
-		if target.Wide {
+	clamp := func() {
+		t.eachSum(func(sum VecPhysical, _, _ int) {
+			t.VMAXPS(low, sum, sum)
+			t.VMINPS(high, sum, sum)
+		})
+	}
+	// Between bounds on either side of 0, numbers can be clamped by their bits, which any pipe compares.
+	round := func(row, vector int) {
+		if target.Wide && row < t.rows {
+			sum := t.sum(row, vector)
+			t.VPMINUD(low, sum, sum)
+			t.VPMINSD(high, sum, sum)
 			t.VRNDSCALEPS(U8(0), sum, sum)
-		} else {
-			t.VROUNDPS(U8(0), sum, sum)
 		}
 	}
-	if !target.Wide {
-		t.eachSum(round)
+	if target.Wide {
+		t.If(t.Field("unbounded"), func() {
+			clamp()
+			t.VPTERNLOGD(U8(0xff), low, low, low) // the largest bits, which clamp nothing more
+			t.VPSRLD(U8(1), low, high)
+		})
+	} else {
+		clamp()
+		t.eachSum(func(sum VecPhysical, _, _ int) { t.VROUNDPS(U8(0), sum, sum) })
+	}
+	for vector := range t.vectors() {
+		round(0, vector)
 	}
 	t.broadcast("firstWeight", "addendWeight", "sum")
 	second := spare[3]
@@ -102,9 +122,7 @@ func (t *tile) add() {
 		return func() {
 			t.eachRow(t.addend, func(row int, at Mem) {
 				for vector := range t.vectors() {
-					if target.Wide {
-						round(t.sum(row, vector), row, vector)
-					}
+					round(row+1, vector)
 					if operands := t.masked(vector, at.Offset(target.Lanes*vector), second); len(operands) > 2 {
 						widenMasked(operands[0], operands[1], operands[2])
 					} else {

@@ -85,10 +85,12 @@ func (t *tile) wideDiagonal() {
 	}
 }
 
-// storeWideBytes narrows each row into its first register.
-func (t *tile) storeWideBytes() {
+// storeWideBytes narrows each row into its first register. If it only saturates, packing is all that it takes.
+func (t *tile) storeWideBytes(saturates bool) {
 	zero, low, high, flip, order := spare[0], spare[1], spare[2], spare[3], spare[4]
-	t.broadcast("outZero", "outLow", "outHigh", "outFlip")
+	if !saturates {
+		t.broadcast("outZero", "outLow", "outHigh", "outFlip")
+	}
 	t.VMOVUPS(t.transposition, order)
 	t.eachRow(t.out, func(row int, at Mem) {
 		of := func(panel int) VecPhysical { return t.sum(row, min(panel, t.panels-1)) }
@@ -97,13 +99,17 @@ func (t *tile) storeWideBytes() {
 		}
 		for panel := 0; panel < t.panels; panel += 2 {
 			t.VPACKSSDW(of(panel+1), of(panel), of(panel))
-			t.VPADDSW(zero, of(panel), of(panel))
+			if !saturates {
+				t.VPADDSW(zero, of(panel), of(panel))
+			}
 		}
 		bytes := of(0)
 		t.VPACKUSWB(of((t.panels-1)&^1), bytes, bytes)
-		t.VPMAXUB(low, bytes, bytes)
-		t.VPMINUB(high, bytes, bytes)
-		t.VPXORD(flip, bytes, bytes)
+		if !saturates {
+			t.VPMAXUB(low, bytes, bytes)
+			t.VPMINUB(high, bytes, bytes)
+			t.VPXORD(flip, bytes, bytes)
+		}
 		t.VPERMD(bytes, order, bytes)
 		t.VMOVDQU8(bytes, stripMask, at)
 		t.prefetchBelow(1)

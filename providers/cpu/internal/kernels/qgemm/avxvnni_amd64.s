@@ -301,9 +301,9 @@ bytes12:
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y15
 	VMAXPS       Y14, Y0, Y0
 	VMINPS       Y15, Y0, Y0
-	VROUNDPS     $0x00, Y0, Y0
 	VMAXPS       Y14, Y1, Y1
 	VMINPS       Y15, Y1, Y1
+	VROUNDPS     $0x00, Y0, Y0
 	VROUNDPS     $0x00, Y1, Y1
 	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
@@ -678,15 +678,15 @@ bytes12:
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y15
 	VMAXPS       Y14, Y0, Y0
 	VMINPS       Y15, Y0, Y0
-	VROUNDPS     $0x00, Y0, Y0
 	VMAXPS       Y14, Y1, Y1
 	VMINPS       Y15, Y1, Y1
-	VROUNDPS     $0x00, Y1, Y1
 	VMAXPS       Y14, Y2, Y2
 	VMINPS       Y15, Y2, Y2
-	VROUNDPS     $0x00, Y2, Y2
 	VMAXPS       Y14, Y3, Y3
 	VMINPS       Y15, Y3, Y3
+	VROUNDPS     $0x00, Y0, Y0
+	VROUNDPS     $0x00, Y1, Y1
+	VROUNDPS     $0x00, Y2, Y2
 	VROUNDPS     $0x00, Y3, Y3
 	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
@@ -1170,21 +1170,21 @@ bytes12:
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y15
 	VMAXPS       Y14, Y0, Y0
 	VMINPS       Y15, Y0, Y0
-	VROUNDPS     $0x00, Y0, Y0
 	VMAXPS       Y14, Y1, Y1
 	VMINPS       Y15, Y1, Y1
-	VROUNDPS     $0x00, Y1, Y1
 	VMAXPS       Y14, Y2, Y2
 	VMINPS       Y15, Y2, Y2
-	VROUNDPS     $0x00, Y2, Y2
 	VMAXPS       Y14, Y3, Y3
 	VMINPS       Y15, Y3, Y3
-	VROUNDPS     $0x00, Y3, Y3
 	VMAXPS       Y14, Y4, Y4
 	VMINPS       Y15, Y4, Y4
-	VROUNDPS     $0x00, Y4, Y4
 	VMAXPS       Y14, Y5, Y5
 	VMINPS       Y15, Y5, Y5
+	VROUNDPS     $0x00, Y0, Y0
+	VROUNDPS     $0x00, Y1, Y1
+	VROUNDPS     $0x00, Y2, Y2
+	VROUNDPS     $0x00, Y3, Y3
+	VROUNDPS     $0x00, Y4, Y4
 	VROUNDPS     $0x00, Y5, Y5
 	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
@@ -1766,27 +1766,27 @@ bytes12:
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y15
 	VMAXPS       Y14, Y0, Y0
 	VMINPS       Y15, Y0, Y0
-	VROUNDPS     $0x00, Y0, Y0
 	VMAXPS       Y14, Y1, Y1
 	VMINPS       Y15, Y1, Y1
-	VROUNDPS     $0x00, Y1, Y1
 	VMAXPS       Y14, Y2, Y2
 	VMINPS       Y15, Y2, Y2
-	VROUNDPS     $0x00, Y2, Y2
 	VMAXPS       Y14, Y3, Y3
 	VMINPS       Y15, Y3, Y3
-	VROUNDPS     $0x00, Y3, Y3
 	VMAXPS       Y14, Y4, Y4
 	VMINPS       Y15, Y4, Y4
-	VROUNDPS     $0x00, Y4, Y4
 	VMAXPS       Y14, Y5, Y5
 	VMINPS       Y15, Y5, Y5
-	VROUNDPS     $0x00, Y5, Y5
 	VMAXPS       Y14, Y6, Y6
 	VMINPS       Y15, Y6, Y6
-	VROUNDPS     $0x00, Y6, Y6
 	VMAXPS       Y14, Y7, Y7
 	VMINPS       Y15, Y7, Y7
+	VROUNDPS     $0x00, Y0, Y0
+	VROUNDPS     $0x00, Y1, Y1
+	VROUNDPS     $0x00, Y2, Y2
+	VROUNDPS     $0x00, Y3, Y3
+	VROUNDPS     $0x00, Y4, Y4
+	VROUNDPS     $0x00, Y5, Y5
+	VROUNDPS     $0x00, Y6, Y6
 	VROUNDPS     $0x00, Y7, Y7
 	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
@@ -2473,33 +2473,33 @@ bytes12:
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y15
 	VMAXPS       Y14, Y0, Y0
 	VMINPS       Y15, Y0, Y0
-	VROUNDPS     $0x00, Y0, Y0
 	VMAXPS       Y14, Y1, Y1
 	VMINPS       Y15, Y1, Y1
-	VROUNDPS     $0x00, Y1, Y1
 	VMAXPS       Y14, Y2, Y2
 	VMINPS       Y15, Y2, Y2
-	VROUNDPS     $0x00, Y2, Y2
 	VMAXPS       Y14, Y3, Y3
 	VMINPS       Y15, Y3, Y3
-	VROUNDPS     $0x00, Y3, Y3
 	VMAXPS       Y14, Y4, Y4
 	VMINPS       Y15, Y4, Y4
-	VROUNDPS     $0x00, Y4, Y4
 	VMAXPS       Y14, Y5, Y5
 	VMINPS       Y15, Y5, Y5
-	VROUNDPS     $0x00, Y5, Y5
 	VMAXPS       Y14, Y6, Y6
 	VMINPS       Y15, Y6, Y6
-	VROUNDPS     $0x00, Y6, Y6
 	VMAXPS       Y14, Y7, Y7
 	VMINPS       Y15, Y7, Y7
-	VROUNDPS     $0x00, Y7, Y7
 	VMAXPS       Y14, Y8, Y8
 	VMINPS       Y15, Y8, Y8
-	VROUNDPS     $0x00, Y8, Y8
 	VMAXPS       Y14, Y9, Y9
 	VMINPS       Y15, Y9, Y9
+	VROUNDPS     $0x00, Y0, Y0
+	VROUNDPS     $0x00, Y1, Y1
+	VROUNDPS     $0x00, Y2, Y2
+	VROUNDPS     $0x00, Y3, Y3
+	VROUNDPS     $0x00, Y4, Y4
+	VROUNDPS     $0x00, Y5, Y5
+	VROUNDPS     $0x00, Y6, Y6
+	VROUNDPS     $0x00, Y7, Y7
+	VROUNDPS     $0x00, Y8, Y8
 	VROUNDPS     $0x00, Y9, Y9
 	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13
@@ -3296,39 +3296,39 @@ bytes12:
 	VBROADCASTSS tileJob_firstHigh+0(DI), Y15
 	VMAXPS       Y14, Y0, Y0
 	VMINPS       Y15, Y0, Y0
-	VROUNDPS     $0x00, Y0, Y0
 	VMAXPS       Y14, Y1, Y1
 	VMINPS       Y15, Y1, Y1
-	VROUNDPS     $0x00, Y1, Y1
 	VMAXPS       Y14, Y2, Y2
 	VMINPS       Y15, Y2, Y2
-	VROUNDPS     $0x00, Y2, Y2
 	VMAXPS       Y14, Y3, Y3
 	VMINPS       Y15, Y3, Y3
-	VROUNDPS     $0x00, Y3, Y3
 	VMAXPS       Y14, Y4, Y4
 	VMINPS       Y15, Y4, Y4
-	VROUNDPS     $0x00, Y4, Y4
 	VMAXPS       Y14, Y5, Y5
 	VMINPS       Y15, Y5, Y5
-	VROUNDPS     $0x00, Y5, Y5
 	VMAXPS       Y14, Y6, Y6
 	VMINPS       Y15, Y6, Y6
-	VROUNDPS     $0x00, Y6, Y6
 	VMAXPS       Y14, Y7, Y7
 	VMINPS       Y15, Y7, Y7
-	VROUNDPS     $0x00, Y7, Y7
 	VMAXPS       Y14, Y8, Y8
 	VMINPS       Y15, Y8, Y8
-	VROUNDPS     $0x00, Y8, Y8
 	VMAXPS       Y14, Y9, Y9
 	VMINPS       Y15, Y9, Y9
-	VROUNDPS     $0x00, Y9, Y9
 	VMAXPS       Y14, Y10, Y10
 	VMINPS       Y15, Y10, Y10
-	VROUNDPS     $0x00, Y10, Y10
 	VMAXPS       Y14, Y11, Y11
 	VMINPS       Y15, Y11, Y11
+	VROUNDPS     $0x00, Y0, Y0
+	VROUNDPS     $0x00, Y1, Y1
+	VROUNDPS     $0x00, Y2, Y2
+	VROUNDPS     $0x00, Y3, Y3
+	VROUNDPS     $0x00, Y4, Y4
+	VROUNDPS     $0x00, Y5, Y5
+	VROUNDPS     $0x00, Y6, Y6
+	VROUNDPS     $0x00, Y7, Y7
+	VROUNDPS     $0x00, Y8, Y8
+	VROUNDPS     $0x00, Y9, Y9
+	VROUNDPS     $0x00, Y10, Y10
 	VROUNDPS     $0x00, Y11, Y11
 	VBROADCASTSS tileJob_firstWeight+0(DI), Y12
 	VBROADCASTSS tileJob_addendWeight+0(DI), Y13

@@ -76,13 +76,16 @@ func (e *Epilogue) describe(job *tileJob, adds bool) {
 	bound := e.largestScale*max(job.factor, -job.factor)*(1<<31) + e.largestBias
 	if adds {
 		last = e.Sum
-		job.firstLow, job.firstHigh = float32(e.Result.Low)-float32(e.Result.Zero), float32(e.Result.High)-float32(e.Result.Zero)
+		job.firstLow, job.firstHigh = -(float32(e.Result.Zero) - float32(e.Result.Low)), float32(e.Result.High)-float32(e.Result.Zero)
 		job.firstWeight, job.addendWeight = e.Result.Scale/last.Scale, e.Addend.Scale/last.Scale
 		job.sum, job.addendSigned = (float32(e.Addend.Flip)-float32(e.Addend.Zero))*job.addendWeight, int(e.Addend.Flip)
-		bound = 2 * math.MaxUint8 * largest([]float32{job.firstWeight, job.addendWeight})
+		bound = max(bound, 2*math.MaxUint8*largest([]float32{job.firstWeight, job.addendWeight}))
 	}
-	if !(bound < 1<<30) {
+	if !(bound < 1<<30) || job.firstLow > 0 || job.firstHigh < 0 {
 		job.unbounded = 1
+	}
+	if last.Zero|last.Low|last.Flip == 0 && last.High == math.MaxUint8 {
+		job.saturates = 1
 	}
 	job.outLow, job.outHigh, job.outFlip = uint32(last.Low)*everyByte, uint32(last.High)*everyByte, uint32(last.Flip)*everyByte
 	job.outZero = uint32(last.Zero) * everyHalf

@@ -86,12 +86,14 @@ type tileJob struct {
 	factor      float32
 	zero        int32 // of the data
 
-	// With an addend, the first result is clamped and rounded, and then weighted.
+	// With an addend, the first result is clamped and rounded, and then weighted. A firstLow of 0 is -0.
 	firstLow, firstHigh            float32
 	firstWeight, addendWeight, sum float32
 	addendSigned                   int
-	// unbounded is 1 if a result might not fit an int32 before it saturates.
+	// unbounded is 1 if a value might be NaN or pass an int32, or if firstLow and firstHigh do not lie on either side of 0.
 	unbounded int
+	// saturates is 1 if the bytes are unsigned, all in use and have no zero point, as after most ReLUs.
+	saturates int
 	// Each of these is a byte, repeated.
 	outLow, outHigh, outFlip uint32
 	outZero                  uint32 // as two int16

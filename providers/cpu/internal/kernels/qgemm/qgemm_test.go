@@ -139,8 +139,11 @@ func randomProblem(t *testing.T, random *rand.Rand) *problem {
 	return newProblem(t, random, s, 1+random.IntN(2), axes)
 }
 
-// everyTile has problems for the kernels of every size.
-func everyTile(t *testing.T, random *rand.Rand) (problems []*problem) {
+// problems has some random ones, and others for the kernels of every size.
+func problems(t *testing.T, random *rand.Rand, count int) (problems []*problem) {
+	for range count {
+		problems = append(problems, randomProblem(t, random))
+	}
 	for columns := width - 3; columns < best.NR; columns += width {
 		for rows := 1; rows <= tileRows; rows++ {
 			line := []window.Axis{{In: rows + 2, Out: rows, Kernel: 3, Stride: 1, Dilation: 1}}
@@ -167,11 +170,7 @@ func TestSumsAreExact(t *testing.T) {
 	defer func(tiles int) { fewestTiles = tiles }(fewestTiles)
 	fewestTiles = 1
 	forEachSet(t, func(t *testing.T, random *rand.Rand) {
-		problems := everyTile(t, random)
-		for range 100 {
-			problems = append(problems, randomProblem(t, random))
-		}
-		for trial, p := range problems {
+		for trial, p := range problems(t, random, 100) {
 			want := p.sums()
 			got, e, team := guard.Make[int32](t, len(want)), new(Epilogue), pool.NewTeam(1+trial%3)
 			e.SetColumns(p.source.Columns, nil, nil, nil)
@@ -186,17 +185,24 @@ func TestEpilogues(t *testing.T) {
 	forEachSet(t, func(t *testing.T, random *rand.Rand) {
 		rounding := func() Rounding {
 			code := quant.Code{Scale: float32(int(1) << random.IntN(3)), Zero: byte(random.Int()), Flip: byte(random.IntN(2)) * quant.SignBit}
+			switch random.IntN(4) {
+			case 0:
+				return Rounding{quant.Code{Scale: code.Scale}, 0, math.MaxUint8}
+			case 1: // with the zero point anywhere
+				return Rounding{code, byte(random.IntN(128)), byte(255 - random.IntN(128))}
+			}
 			return Rounding{code, byte(random.IntN(20)), byte(255 - random.IntN(20))}
 		}
 		round := func(r Rounding, x float64) float64 {
 			return min(max(math.RoundToEven(x)+float64(r.Zero), float64(r.Low)), float64(r.High))
 		}
-		for trial := range 24 {
-			p, team := randomProblem(t, random), pool.NewTeam(1+trial%2)
+		for trial, p := range problems(t, random, 24) {
+			team := pool.NewTeam(1 + trial%2)
 			sums, columns := p.sums(), p.source.Columns
+			largest := []int{20, -2, -2}[random.IntN(3)] // the first takes values past an int32
 			offsets, scale, bias := make([]int32, columns), make([]float32, columns), make([]float32, columns)
 			for i := range columns {
-				offsets[i], scale[i], bias[i] = random.Int32N(99), float32(math.Ldexp(1, 20-random.IntN(36))), float32(random.IntN(9))
+				offsets[i], scale[i], bias[i] = random.Int32N(99), float32(math.Ldexp(1, largest-random.IntN(largest+16))), float32(random.IntN(9))
 			}
 			value := func(i int) float64 {
 				return float64(float32(float64(float32(sums[i]+offsets[i%columns]))*float64(scale[i%columns]) + float64(bias[i%columns])))
