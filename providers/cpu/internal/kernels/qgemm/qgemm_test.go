@@ -144,7 +144,7 @@ func problems(t *testing.T, random *rand.Rand, count int) (problems []*problem) 
 	for range count {
 		problems = append(problems, randomProblem(t, random))
 	}
-	for columns := width - 3; columns < best.NR; columns += width {
+	for _, columns := range []int{13, 16, 29, 45, 61}[:1+best.NR/width] {
 		for rows := 1; rows <= tileRows; rows++ {
 			line := []window.Axis{{In: rows + 2, Out: rows, Kernel: 3, Stride: 1, Dilation: 1}}
 			square := squareProblem(t, random, 32, columns, 1, 3, tileOut*rows-1)
