@@ -76,8 +76,8 @@ class Node:
 Cases = Iterator[tuple[str, Node]]
 
 
-def node(op: str, *inputs: Any, outputs: int = 1, domain: str = "", **attributes: Any) -> Node:
-    return Node(op, inputs, attributes, outputs, domain)
+def node(op: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> Node:
+    return Node(op, inputs, attributes, outputs)
 
 
 def weights(*shape: int) -> Fed:
@@ -456,8 +456,8 @@ def classical(pick: Pick) -> Cases:
     def numbers(count: int) -> list[float]:
         return list(rng.uniform(-1, 1, count))
 
-    def ml(op: str, outputs: int = 1, **attributes: Any) -> Node:
-        return Node(op, [x], attributes, outputs, "ai.onnx.ml")
+    def ml(op: str, **attributes: Any) -> Node:
+        return Node(op, [x], attributes, 2 if op.endswith("Classifier") else 1, "ai.onnx.ml")
 
     yield "TreeEnsembleRegressor", ml("TreeEnsembleRegressor", n_targets=1, **full_trees(rng, 100, 6, features))
     machine = {"support_vectors": numbers(vectors * features), "kernel_params": [0.03, 0.0, 3.0]}
@@ -466,9 +466,9 @@ def classical(pick: Pick) -> Cases:
         yield f"SVMRegressor_{kernel}", ml("SVMRegressor", kernel_type=kernel, **machine, **terms)
     classes = {"classlabels_ints": list(range(5))}
     terms = {"coefficients": numbers(4 * vectors), "rho": numbers(10), "vectors_per_class": [vectors // 5] * 5}
-    yield "SVMClassifier", ml("SVMClassifier", 2, kernel_type="RBF", **machine, **classes, **terms)
+    yield "SVMClassifier", ml("SVMClassifier", kernel_type="RBF", **machine, **classes, **terms)
     terms = {"coefficients": numbers(5 * features), "intercepts": numbers(5)}
-    yield "LinearClassifier", ml("LinearClassifier", 2, post_transform="SOFTMAX", **classes, **terms)
+    yield "LinearClassifier", ml("LinearClassifier", post_transform="SOFTMAX", **classes, **terms)
     yield "Scaler", ml("Scaler", offset=numbers(features), scale=numbers(features))
     yield "Imputer", ml("Imputer", imputed_value_floats=numbers(features), replaced_value_float=float("nan"))
     codes, known = indices(x.shape, 20), list(range(20))
