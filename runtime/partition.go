@@ -29,7 +29,7 @@ func partition(g *ir.Graph, parent *ir.Node, d backend.Device) error {
 
 // place marks the nodes that the device is to run as OnDevice.
 func place(g *ir.Graph, parent *ir.Node, d backend.Device) {
-	p := placement{g, parent, d, shapeNodes(g), map[*ir.Node]bool{}}
+	p := placement{g, parent, d, shapeNodes(g), lengthNodes(g), map[*ir.Node]bool{}}
 	p.assign()
 	p.keepIslandsOnHost()
 	p.placeViews()
@@ -41,6 +41,8 @@ type placement struct {
 	device backend.Device
 	// arithmetic has the nodes that run only when shapes change.
 	arithmetic map[*ir.Node]bool
+	// lengths has the nodes that compute a decoder's lengths.
+	lengths map[*ir.Node]bool
 	// floating has the views of what no kernel computes in a run. They go where their readers are.
 	floating map[*ir.Node]bool
 }
@@ -57,7 +59,7 @@ func (p placement) assign() {
 	}
 	for _, n := range p.graph.Nodes {
 		switch def := schema.Of(n); {
-		case p.arithmetic[n] || def.Dynamic() || isCustom(n) || slices.ContainsFunc(n.In, stuck) || slices.ContainsFunc(n.Out, stuck):
+		case p.arithmetic[n] || p.lengths[n] || def.Dynamic() || isCustom(n) || slices.ContainsFunc(n.In, stuck) || slices.ContainsFunc(n.Out, stuck):
 		case !def.View:
 			n.OnDevice = p.device.Supports(n)
 		case p.computed(n.In[0]) && !anywhere(n.In[0]):

@@ -19,7 +19,7 @@ const (
 
 // A deviceGraph is a run of consecutive steps on the device, as a CUDA graph is. The first time that it meets
 // some shapes and addresses it enqueues the steps, the second time it records them, and then it
-// replays. So a decoder, whose shapes never come again, pays for no recording.
+// replays. So shapes that never come again pay for no recording. The length of a KV cache is not among the shapes.
 type deviceGraph struct {
 	steps []*step
 	// key is all that the work depends on: first the shapes, and then the addresses.
@@ -38,9 +38,29 @@ type replay struct {
 	failures int
 }
 
-// recordable leaves out the steps that involve the host, or that find their memory as they run.
+// recordable leaves out the steps that involve the host, or that find their memory only as they run.
 func (st *step) recordable() bool {
-	return st.node.OnDevice && !isTransfer(st.node.Node) && (st.out[0] == nil || !st.out[0].kernelAllocates)
+	return st.node.OnDevice && !isTransfer(st.node.Node) && (st.out[0] == nil || !st.out[0].kernelAllocates || st.earlyAppender() != nil)
+}
+
+func (st *step) earlyAppender() *appendKernel {
+	if k, ok := st.kernel.(*appendKernel); ok && k.locatesEarly {
+		return k
+	}
+	return nil
+}
+
+// locateCaches gives the caches that some steps extend their memory, which is part of a recording's key.
+func (f *Frame) locateCaches(steps []*step) error {
+	for _, st := range steps {
+		if k := st.earlyAppender(); k != nil && st.computes {
+			f.current = st
+			if err := k.locate(&st.call); err != nil {
+				return st.wrapError(err)
+			}
+		}
+	}
+	return nil
 }
 
 // runWithDevice is run for a segment whose steps may be on either side.
@@ -52,10 +72,12 @@ func (s *segment) runWithDevice(f *Frame) error {
 		}
 		steps := rest[:max(length, 1)]
 		rest = rest[len(steps):]
-		var err error
-		if length < fewestRecordedSteps {
+		err := f.locateCaches(steps)
+		switch {
+		case err != nil:
+		case length < fewestRecordedSteps:
 			err = f.runSteps(steps)
-		} else {
+		default:
 			err = deviceGraphOf(steps).run(f)
 		}
 		if err != nil {
@@ -127,7 +149,7 @@ func (s *deviceGraph) makeKey() {
 		s.key = s.key[:0]
 		for _, st := range s.steps {
 			s.key = append(s.key, int64(st.index), int64(st.scratch.size))
-			st.eachOperand(s.addShape)
+			st.eachOperand(func(o *ir.Operand) { s.addShape(o, st.unsized(o)) })
 		}
 		s.shapeKeyLen = len(s.key)
 	}
@@ -168,13 +190,25 @@ func (st *step) eachOperand(visit func(*ir.Operand)) {
 	}
 }
 
-func (s *deviceGraph) addShape(o *ir.Operand) {
+func (st *step) unsized(o *ir.Operand) bool {
+	kernel := st.kernel
+	if k := st.earlyAppender(); k != nil {
+		kernel = k.writer
+	}
+	k, ok := kernel.(backend.LengthsAsData)
+	return ok && k.Unsized(&st.call, o)
+}
+
+func (s *deviceGraph) addShape(o *ir.Operand, unsized bool) {
 	s.key = append(s.key, int64(o.Rank()))
 	for axis, d := range o.Dims {
+		if unsized {
+			d = -1
+		}
 		s.key = append(s.key, int64(d), int64(o.Strides[axis]))
 	}
 	// An operand on the host decides shapes, unless it is an absorbed constant, which has no elements.
-	if o.Buffer.OnDevice || o.Buffer.Base == nil {
+	if unsized || o.Buffer.OnDevice || o.Buffer.Base == nil {
 		return
 	}
 	for i := range o.Count() {

@@ -35,8 +35,12 @@ func (f *Frame) addCarry(c Carry, earlier []Carry) error {
 	switch {
 	case st.node.Op == "Concat" && len(st.in) == 2:
 		st.kernel, d.source.kernelAllocates, d.appended = &appendKernel{graph: f.main}, true, true
-	case st.node.Op == schema.Internal+"ExtendCache" && !st.node.OnDevice:
-		st.kernel, d.source.kernelAllocates, d.appended = &appendKernel{graph: f.main, axis: 2, writer: st.kernel}, true, true
+	case st.node.Op == schema.Internal+"ExtendCache":
+		k := &appendKernel{graph: f.main, axis: 2, writer: st.kernel}
+		if st.node.OnDevice {
+			k.lastPositions, k.locatesEarly = lastPositionsOf(st), !f.config.Timed
+		}
+		st.kernel, d.source.kernelAllocates, d.appended = k, true, true
 	}
 	return nil
 }
@@ -66,6 +70,11 @@ type appendKernel struct {
 	writer  backend.Kernel
 	written unsafe.Pointer
 	ends    []int
+	// lastPositions tells the host what a writer on a device is given; see lastPositionsOf.
+	lastPositions *valueState
+	// locatesEarly says that locate is called before Run, which may then be recorded and replayed.
+	locatesEarly bool
+	inPlace      bool
 }
 
 const leastCapacity = 16
@@ -106,18 +115,36 @@ func (k *appendKernel) Plan(c *backend.Call) (err error) {
 	return nil
 }
 
-func (k *appendKernel) Run(c *backend.Call) (err error) {
-	past, fresh, out := c.In[0], c.In[1], c.Out[0]
-	inPlace := k.continues(c) && (k.writer == nil || k.resumes(c))
-	if inPlace {
+// locate gives the output its memory, which is that of the past if the new part can follow it there.
+func (k *appendKernel) locate(c *backend.Call) error {
+	past, out := c.In[0], c.Out[0]
+	k.inPlace = k.continues(c) && (k.writer == nil || k.resumes(c))
+	k.written, k.ends = nil, k.ends[:0]
+	if k.inPlace {
 		out.Buffer.Alias(past)
 	} else if err := k.graph.useUnreadAllocation(out.Buffer, &k.allocations, out.DType, k.bytes); err != nil {
 		return err
 	}
-	if k.writer != nil {
-		return k.write(c)
+	if k.writer != nil && k.knowsHeld(c) {
+		k.written = out.Ptr()
+		for entry := range c.In[2].Count() {
+			k.ends = append(k.ends, k.held(c, entry)+c.In[1].Dims[2])
+		}
 	}
-	if !inPlace && past.Count() > 0 {
+	return nil
+}
+
+func (k *appendKernel) Run(c *backend.Call) (err error) {
+	if !k.locatesEarly {
+		if err := k.locate(c); err != nil {
+			return err
+		}
+	}
+	if k.writer != nil {
+		return k.writer.Run(c)
+	}
+	past, fresh, out := c.In[0], c.In[1], c.Out[0]
+	if !k.inPlace && past.Count() > 0 {
 		k.past.plan(k.graph.frame, out.Strides, past)
 		err = k.past.run(k.graph.frame, out.Ptr(), past.Ptr())
 	}
@@ -131,28 +158,27 @@ func (k *appendKernel) Run(c *backend.Call) (err error) {
 // resumes reports whether each entry's new tokens go just after those of the last run. Otherwise writing
 // in place would leave stale tokens behind, or destroy some that a failed run must keep.
 func (k *appendKernel) resumes(c *backend.Call) bool {
-	offsets := c.In[2]
-	if c.In[0].Ptr() != k.written || offsets.Count() != len(k.ends) {
+	if c.In[0].Ptr() != k.written || !k.knowsHeld(c) || c.In[2].Count() != len(k.ends) {
 		return false
 	}
 	for entry, end := range k.ends {
-		if offsets.Int(entry) != end {
+		if k.held(c, entry) != end {
 			return false
 		}
 	}
 	return true
 }
 
-func (k *appendKernel) write(c *backend.Call) error {
-	k.written, k.ends = nil, k.ends[:0]
-	if err := k.writer.Run(c); err != nil {
-		return err
+func (k *appendKernel) knowsHeld(c *backend.Call) bool {
+	return !c.OnDevice || k.lastPositions != nil && !k.lastPositions.Buffer.OnDevice
+}
+
+// held is how many rows of an entry's cache come before its new tokens.
+func (k *appendKernel) held(c *backend.Call, entry int) int {
+	if !c.OnDevice {
+		return c.In[2].Int(entry)
 	}
-	for entry := range c.In[2].Count() {
-		k.ends = append(k.ends, c.In[2].Int(entry)+c.In[1].Dims[2])
-	}
-	k.written = c.Out[0].Ptr()
-	return nil
+	return max(k.lastPositions.Int(entry)+1-c.In[1].Dims[2], 0)
 }
 
 // continues reports whether the past is the start of the kernel's own memory, which no other input reads.

@@ -49,6 +49,14 @@ type Device interface {
 	Close() error
 }
 
+// LengthsAsData is a Kernel on a device that learns from its inputs' elements how much of some operands is in use.
+// One recording then serves while those grow within their memory, as a decoder's cache does.
+type LengthsAsData interface {
+	// Unsized reports, after Plan, whether the work depends only on an operand's address and strides, and neither
+	// on its dimensions nor on any elements that the host reads.
+	Unsized(c *Call, o *ir.Operand) bool
+}
+
 // Queue orders one runner's work on a device. But for Close, its methods and the runner's kernels
 // are called between Begin and End, by one goroutine.
 type Queue interface {

@@ -57,3 +57,13 @@ type kernelPointer[K any] interface {
 func Strided[K any, P kernelPointer[K]](*gpu.Session, *ir.Node) (backend.Binding, error) {
 	return backend.Binding{New: func() backend.Kernel { return P(new(K)) }, Strided: true}, nil
 }
+
+// Dense is the like for a kernel whose inputs all arrive in row-major order.
+func Dense[K any, P kernelPointer[K]](s *gpu.Session, n *ir.Node) (backend.Binding, error) {
+	binding, err := Strided[K, P](s, n)
+	binding.Strided = false
+	return binding, err
+}
+
+// Always is the Supports of an operator that has a kernel for all its forms.
+func Always(*ir.Node) bool { return true }

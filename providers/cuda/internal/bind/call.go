@@ -1,6 +1,8 @@
 package bind
 
 import (
+	"fmt"
+
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver/gpu"
@@ -30,4 +32,12 @@ func StrideFromEnd(o *ir.Operand, axis int) int {
 		return 0
 	}
 	return o.Strides[o.Rank()-1-axis]
+}
+
+// OutOfRange explains a bad index, which belongs to one of some axes.
+func OutOfRange[T int | int64](index int64, sizes ...T) error {
+	if len(sizes) == 1 {
+		return fmt.Errorf("index %d is out of range for an axis of size %d", index, sizes[0])
+	}
+	return fmt.Errorf("index %d is out of range for its axis, one of the sizes %v", index, sizes)
 }

@@ -14,13 +14,9 @@ import (
 )
 
 type rotary[F vmath.Float] struct {
-	call           *backend.Call
-	sizes, in, out [4]int
-	half           int
-	interleaved    bool
-	// entryStep and tokenStep lead to a token's position, or without positions to its row of the tables.
-	entryStep, tokenStep int
-	counts               bool // the position is that of the entry's first token
+	heads.Rotation
+	call        *backend.Call
+	interleaved bool
 }
 
 func (k *rotary[F]) Plan(c *backend.Call) error {
@@ -28,35 +24,17 @@ func (k *rotary[F]) Plan(c *backend.Call) error {
 	for i := 1; i < len(c.In); i++ {
 		c.Require(i, nil)
 	}
-	k.call, k.half, k.interleaved = c, c.In[1].Dims[c.In[1].Rank()-1], c.Flag("interleaved")
-	count := c.Int("num_heads")
-	if count == 0 && c.In[0].Rank() == 3 {
-		count = c.In[0].Dims[2] / (2 * k.half)
-	}
-	k.sizes, k.in = heads.Split(c.In[0], count)
-	_, k.out = heads.Split(c.Out[0], count)
-	given := [2]int(c.In[1].Dims)
-	if positions := c.In[3]; positions != nil {
-		k.counts, given = positions.Rank() < 2, [2]int{positions.Count(), 1}
-		if !k.counts {
-			given = [2]int(positions.Dims)
-		}
-	}
-	k.entryStep, k.tokenStep = min(given[0]-1, 1)*given[1], min(given[1]-1, 1)
+	k.call, k.Rotation, k.interleaved = c, heads.RotationOf(&c.Call), c.Flag("interleaved")
 	return nil
 }
 
 func (k *rotary[F]) Run(c *backend.Call) error {
-	last := int64(c.In[1].Dims[0] - 1)
-	if k.counts {
-		last -= int64(k.sizes[2] - 1)
-	}
 	for _, position := range ir.Data[int64](c.In[3]) {
-		if position < 0 || position > last {
+		if position < 0 || position > int64(k.LastPosition) {
 			return fmt.Errorf("position %d is out of range for tables of %d rows", position, c.In[1].Dims[0])
 		}
 	}
-	c.Team.Split(k, k.sizes[0]*k.sizes[2], float64(c.Out[0].Count())/2)
+	c.Team.Split(k, k.Sizes[0]*k.Sizes[2], float64(c.Out[0].Count())/2)
 	return nil
 }
 
@@ -65,20 +43,20 @@ func (k *rotary[F]) DoRange(first, end, _ int) {
 	c := k.call
 	cosines, sines, positions := ir.Data[F](c.In[1]), ir.Data[F](c.In[2]), ir.Data[int64](c.In[3])
 	for i := first; i < end; i++ {
-		entry, token := i/k.sizes[2], i%k.sizes[2]
-		row := entry*k.entryStep + token*k.tokenStep
+		entry, token := i/k.Sizes[2], i%k.Sizes[2]
+		row := entry*k.EntryStep + token*k.TokenStep
 		if positions != nil {
 			row = int(positions[row])
 		}
-		if k.counts {
+		if k.Counts {
 			row += token
 		}
-		for head := range k.sizes[1] {
+		for head := range k.Sizes[1] {
 			at := func(o *ir.Operand, strides *[4]int) []F {
 				offset := entry*strides[0] + head*strides[1] + token*strides[2]
-				return unsafe.Slice((*F)(unsafe.Add(o.Ptr(), offset*int(unsafe.Sizeof(F(0))))), k.sizes[3])
+				return unsafe.Slice((*F)(unsafe.Add(o.Ptr(), offset*int(unsafe.Sizeof(F(0))))), k.Sizes[3])
 			}
-			matmul.Rotate(at(c.Out[0], &k.out), at(c.In[0], &k.in), cosines[row*k.half:][:k.half], sines[row*k.half:][:k.half], k.interleaved)
+			matmul.Rotate(at(c.Out[0], &k.Out), at(c.In[0], &k.In), cosines[row*k.Pairs:][:k.Pairs], sines[row*k.Pairs:][:k.Pairs], k.interleaved)
 		}
 	}
 }

@@ -98,7 +98,16 @@ func (k *fused) Run(c *backend.Call) error {
 }
 
 // headed is ortgo.HeadAttention. Its batch axes are the batch, the key heads, and the query heads that share one.
-type headed struct{ batch }
+type headed struct {
+	batch
+	// roomy says that it is planned for all the room of its cache, of which it reads only as much as the lengths say.
+	roomy bool
+}
+
+// Unsized implements backend.LengthsAsData.
+func (k *headed) Unsized(c *backend.Call, o *ir.Operand) bool {
+	return k.roomy && (o == c.In[1] || o == c.In[2])
+}
 
 func (k *headed) Plan(c *backend.Call) error {
 	p := &k.Params
@@ -119,6 +128,12 @@ func (k *headed) Plan(c *backend.Call) error {
 	}
 	p.Scale = float32(l.Scale)
 	k.setOptions(c)
+	// CachePlaces has checked the lengths against the cache.
+	room := roomOf(c.In[1])
+	k.roomy = madeBy(c.Node.In[heads.LengthsInput], cachePlaces) && c.In[heads.MaskInput] == nil && room > 0 && room == roomOf(c.In[2])
+	if k.roomy {
+		l.Keys, l.MaskWidth = room, room
+	}
 	return k.plan(c, l.Queries, l.Keys, l.MaskWidth, l.Depth, l.Width)
 }
 

@@ -81,12 +81,7 @@ func (k *gather) planTrim(c *backend.Call, axis int) {
 	c.ReserveScratch(dims.Count(k.trimmed) * data.DType.Size())
 }
 
-func (k *gather) explain(index int64) error {
-	if len(k.sizes) == 1 {
-		return fmt.Errorf("index %d is out of range for an axis of size %d", index, k.sizes[0])
-	}
-	return fmt.Errorf("index %d is out of range for its axis, one of the sizes %v", index, k.sizes)
-}
+func (k *gather) explain(index int64) error { return bind.OutOfRange(index, k.sizes...) }
 
 func (k *gather) Run(c *backend.Call) error {
 	p := &k.kernel.Params

@@ -10,18 +10,19 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
+// notComplex is needed because only a copy allows for a complex number that is aligned as its parts are.
+func notComplex(n *ir.Node) bool {
+	return n.In[0].DType() != tensor.Complex64 && n.In[0].DType() != tensor.Complex128
+}
+
 func init() {
-	always := func(*ir.Node) bool { return true }
-	// Only a copy allows for a complex number that is aligned as its parts are.
-	notComplex := func(n *ir.Node) bool {
-		return n.In[0].DType() != tensor.Complex64 && n.In[0].DType() != tensor.Complex128
-	}
 	every, first := bind.Halves{Together: bind.Every}, bind.Halves{Together: []int{0}}
-	bind.Register(bind.Operator{Supports: always, Halves: every, Prepare: func(_ *gpu.Session, n *ir.Node) (backend.Binding, error) {
+	bind.Register(bind.Operator{Supports: bind.Always, Halves: every, Prepare: func(_ *gpu.Session, n *ir.Node) (backend.Binding, error) {
 		return assemble.Prepare(n)
 	}}, assemble.Operators()...)
 	bind.Register(bind.Operator{Supports: notComplex, Halves: first, Prepare: prepareGather}, "Gather", "GatherElements", "GatherND")
-	bind.Register(bind.Operator{Supports: always, Prepare: bind.Strided[rangeOp]}, "Range")
+	bind.Register(bind.Operator{Supports: supportsScatter, Prepare: bind.Strided[scatter]}, "ScatterElements", "ScatterND", "TensorScatter")
+	bind.Register(bind.Operator{Supports: bind.Always, Prepare: bind.Strided[rangeOp]}, "Range")
 	bind.Register(bind.Operator{
 		Supports: notComplex, Halves: first, Prepare: bind.Strided[trilu],
 	}, "Trilu")

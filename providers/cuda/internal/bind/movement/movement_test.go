@@ -4,20 +4,11 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/ortgo/ortgo/graph"
 	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
 	"github.com/ortgo/ortgo/providers/cuda/internal/testing/cudatest"
-	"github.com/ortgo/ortgo/tensor"
 )
 
-// single makes a case of one node, whose inputs are named a, b and so on.
-func single(op string, attrs mt.Attrs, inputs ...*tensor.Tensor) mt.Case {
-	c := mt.Case{Nodes: []*graph.Node{mt.Node(op, "a,b,c"[:2*len(inputs)-1], "y", attrs)}, Inputs: mt.Tensors{}}
-	for i, input := range inputs {
-		c.Inputs[string(rune('a'+i))] = input
-	}
-	return c
-}
+var single = cudatest.Single
 
 func TestOperatorsGiveTheCPUsAnswers(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
@@ -61,4 +52,32 @@ func TestAnIndexOutOfRangeIsAnError(t *testing.T) {
 	cudatest.Refused(t, single("GatherElements", nil, table, mt.Of([]int32{-4}, 1, 1)), "index -4 is out of range")
 	cudatest.Refused(t, single("GatherND", nil, table, mt.Ints(0, 1<<40)), "index 1099511627776 is out of range")
 	cudatest.Refused(t, single("Gather", nil, mt.Of([]float32{}, 0, 4), mt.Ints(0)), "index 0 is out of range")
+}
+
+// Many updates land on one place, where the CPU applies them in order.
+func TestScattersGiveTheCPUsAnswers(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	indices, bytes := cudatest.Integers[int64], cudatest.Integers[uint8]
+	x, cache := mt.Must(mt.Random(rng, 5, 4, 3).Permute(1, 0, 2)), mt.Random(rng, 2, 3, 6, 4)
+	cases := map[string]mt.Case{
+		"bytes":       single("ScatterND", nil, bytes(rng, 0, 255, 9), indices(rng, -9, 8, 5, 1), bytes(rng, 0, 255, 5)),
+		"no updates":  single("ScatterND", nil, x, indices(rng, 0, 0, 0, 2), mt.Random(rng, 0, 3)),
+		"whole":       single("ScatterND", nil, x, indices(rng, 0, 0, 2, 0), mt.Random(rng, 2, 4, 5, 3)),
+		"cache":       single("TensorScatter", nil, cache, mt.Random(rng, 2, 3, 2, 4), mt.Ints(4, 1)),
+		"cache start": single("TensorScatter", nil, cache, mt.Random(rng, 2, 3, 2, 4)),
+		"ring":        single("TensorScatter", mt.Attrs{"mode": "circular"}, cache, mt.Random(rng, 2, 3, 3, 4), mt.Ints(5, 1<<40)),
+	}
+	for _, reduction := range []string{"none", "add", "mul", "max", "min"} {
+		attrs := mt.Attrs{"reduction": reduction}
+		cases["slices "+reduction] = single("ScatterND", attrs, x, indices(rng, -4, 3, 10, 9, 2), mt.Random(rng, 10, 9, 3))
+		cases["integers "+reduction] = single("ScatterND", attrs, indices(rng, -9, 9, 4), indices(rng, 0, 3, 9, 1), indices(rng, -9, 9, 9))
+		cases["elements "+reduction] = single("ScatterElements", mt.Attrs{"reduction": reduction, "axis": 1},
+			x, cudatest.Integers[int32](rng, -5, 4, 3, 7, 2), mt.Random(rng, 3, 7, 2))
+	}
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) { cudatest.Compare(t, c) })
+	}
+	cudatest.Refused(t, single("ScatterND", nil, x, mt.Of([]int64{0, 5}, 1, 2), mt.Random(rng, 1, 3)), "index 5 is out of range")
+	cudatest.Refused(t, single("ScatterElements", nil, x, mt.Of([]int64{-5}, 1, 1, 1), mt.Random(rng, 1, 1, 1)), "index -5 is out of range for an axis of size 4")
+	cudatest.Refused(t, single("TensorScatter", nil, cache, mt.Random(rng, 2, 3, 2, 4), mt.Ints(0, 5)), "2 steps at index 5 of a cache of 6")
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/ortgo/ortgo/internal/opspec/window"
 	"github.com/ortgo/ortgo/internal/opspec/window/nodewindow"
 	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
+	"github.com/ortgo/ortgo/providers/cuda/internal/kernels/param"
 	"github.com/ortgo/ortgo/providers/cuda/internal/kernels/pool"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -17,7 +18,9 @@ func init() {
 }
 
 func supportsPool(n *ir.Node) bool {
-	return n.In[0].DType() == tensor.Float32 && len(n.Ints("kernel_shape")) <= pool.MaxAxes && (len(n.Out) == 1 || n.Out[1] == nil)
+	dtype := n.In[0].DType()
+	known := dtype == tensor.Float32 || n.Op == "MaxPool" && (dtype == tensor.Uint8 || dtype == tensor.Int8)
+	return known && len(n.Ints("kernel_shape")) <= pool.MaxAxes && (len(n.Out) == 1 || n.Out[1] == nil)
 }
 
 type pooling struct {
@@ -41,7 +44,7 @@ func (k *pooling) Plan(c *backend.Call) (err error) {
 		c.Arrange(0, k.order)
 	}
 	k.pool.Plan(pool.Problem{
-		Half: x.DType == tensor.Float16, Count: c.Out[0].Count(), Channels: channels, Axes: k.axes,
+		Type: param.Type(x.DType), Count: c.Out[0].Count(), Channels: channels, Axes: k.axes,
 		Averages: c.Op == "AveragePool", CountsPadding: c.Flag("count_include_pad"),
 	})
 	return nil

@@ -28,6 +28,12 @@ func (l *Launch[P]) Run(q *Queue) error {
 	return q.launch(l.Kernel, l.Grid, l.Block, l.Shared, unsafe.Slice((*byte)(unsafe.Pointer(&l.Params)), unsafe.Sizeof(l.Params)))
 }
 
+// RunEach runs a kernel with a thread for each of some items, in blocks of the given size.
+func (l *Launch[P]) RunEach(q *Queue, k *Kernel, items, threads int) error {
+	l.Kernel, l.Grid, l.Block = k, [3]int{CeilDiv(items, threads)}, [3]int{threads}
+	return l.Run(q)
+}
+
 // CeilDiv returns how many pieces of a size it takes to cover a count.
 func CeilDiv(count, size int) int { return (count + size - 1) / size }
 

@@ -31,6 +31,10 @@ template <class Index> DEVICE int64_t locate(const poolParams& p, Index index, T
   return offset + rest * stride;
 }
 
+// Bytes are only ever compared. The maximum of nothing is the lowest.
+template <> DEVICE uint8_t from_float<uint8_t>(float x) { return uint8_t(fmaxf(x, 0.0f)); }
+template <> DEVICE int8_t from_float<int8_t>(float x) { return int8_t(fmaxf(x, -128.0f)); }
+
 // A patch of taps is loaded before any is used, so that the usual window waits for memory only once.
 constexpr int patch = 3;
 
@@ -85,3 +89,7 @@ KERNEL(pool_float, poolParams, poolThreads) { pool<float, 1>(p); }
 KERNEL(pool_half, poolParams, poolThreads) { pool<Half, 1>(p); }
 KERNEL(pool_float_packs, poolParams, poolThreads, 4) { pool<float, packBytes / 4>(p); }
 KERNEL(pool_half_packs, poolParams, poolThreads, 4) { pool<Half, packBytes / 2>(p); }
+KERNEL(pool_uint8, poolParams, poolThreads) { pool<uint8_t, 1>(p); }
+KERNEL(pool_int8, poolParams, poolThreads) { pool<int8_t, 1>(p); }
+KERNEL(pool_uint8_packs, poolParams, poolThreads) { pool<uint8_t, 4>(p); }
+KERNEL(pool_int8_packs, poolParams, poolThreads) { pool<int8_t, 4>(p); }

@@ -33,11 +33,31 @@ func (v variants) choose(half bool, inner int, x, y param.Pointer) (_ *gpu.Kerne
 	return v[half][0], 1
 }
 
-var pools = newVariants(gpu.NewModule(ptx, "pool"), "pool")
+var (
+	poolModule = gpu.NewModule(ptx, "pool")
+	pools      = newVariants(poolModule, "pool")
+	// bytePools take a byte, or a pack of four.
+	bytePools = map[param.Type][2]*gpu.Kernel{
+		param.Uint8: {poolModule.Kernel("pool_uint8"), poolModule.Kernel("pool_uint8_packs")},
+		param.Int8:  {poolModule.Kernel("pool_int8"), poolModule.Kernel("pool_int8_packs")},
+	}
+)
+
+func (p *Problem) choose(x, y param.Pointer) (_ *gpu.Kernel, pack int) {
+	switch kernels, bytes := bytePools[p.Type]; {
+	case !bytes:
+		return pools.choose(p.Type == param.Float16, p.Channels, x, y)
+	case p.Channels%4 == 0 && (x|y)%4 == 0:
+		return kernels[1], 4
+	default:
+		return kernels[0], 1
+	}
+}
 
 // Problem is max or average pooling of images whose channels are innermost.
 type Problem struct {
-	Half bool
+	// Type is a float, or for the maximum a byte.
+	Type param.Type
 	// Count is the number of outputs.
 	Count, Channels int
 	// Axes has at most MaxAxes.
@@ -67,7 +87,7 @@ func (k *Pool) Plan(problem Problem) {
 // Run puts the pooling on the queue.
 func (k *Pool) Run(q *gpu.Queue, x, y param.Pointer) error {
 	l, p := &k.launch, &k.launch.Params
-	kernel, pack := pools.choose(k.problem.Half, k.problem.Channels, x, y)
+	kernel, pack := k.problem.choose(x, y)
 	count := k.problem.Count / pack
 	p.X, p.Y, p.Count, p.Packs, p.Index64 = x, y, int64(count), param.NewFastDivmod(k.problem.Channels/pack), count > param.MaxIndex32
 	l.Kernel, l.Grid[0], l.Block[0] = kernel, gpu.CeilDiv(count, poolThreads), poolThreads

@@ -21,6 +21,8 @@ type Setup struct {
 	Precision cuda.Precision
 	// Libraries gives cuBLASLt and cuDNN all that they take, however small.
 	Libraries bool
+	// Fused compares with the CPU's optimised graph, for integer layers whose fusion moves a rounding.
+	Fused bool
 	// OnHost lists the operators that may run on the CPU, apart from shape arithmetic and views.
 	OnHost []string
 }
@@ -53,7 +55,11 @@ func (s Setup) Open(t testing.TB, c mt.Case, ordinal int, more ...session.Option
 func (s Setup) Compare(t testing.TB, c mt.Case) {
 	t.Helper()
 	Need(t)
-	want, err := c.Try(t, session.WithoutOptimization())
+	var options []session.Option
+	if !s.Fused {
+		options = append(options, session.WithoutOptimization())
+	}
+	want, err := c.Try(t, options...)
 	if err != nil {
 		t.Fatal(err)
 	}
