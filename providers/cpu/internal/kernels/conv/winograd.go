@@ -62,7 +62,7 @@ func (f *Filter) tileProducts(tiles, positions, down, across int) float64 {
 // roundsTiling reports whether a tiling's products may be in int16. The transforms amplify their error, which
 // grows with the root of the depth, and must leave it within that of rounding the plain operands to float16 twice.
 func (f *Filter) roundsTiling(down, across int) bool {
-	const mostError = 85 // in units of the error at a depth of one
+	const mostError = 60 // in units of the error at a depth of one
 	if !f.inInt16() {
 		return false
 	}
