@@ -3,6 +3,7 @@
 package isa
 
 import (
+	"encoding/binary"
 	"os"
 	"strings"
 
@@ -22,3 +23,10 @@ func detect() Set {
 
 // asked is for kernels that are not used unless the environment names them.
 func asked(set Set) bool { return strings.EqualFold(os.Getenv(CapVariable), set.String()) }
+
+// vendorWord returns the first four letters of the maker's name.
+func vendorWord() uint32
+
+// AddsBesideProducts reports whether a core has vector units that can add while its multipliers are busy.
+// AMD's have two of each kind. On 512 bits, Intel's have two in all.
+func AddsBesideProducts() bool { return vendorWord() == binary.LittleEndian.Uint32([]byte("Auth")) }

@@ -76,8 +76,8 @@ func TestEveryPackageWithAssemblyIsAudited(t *testing.T) {
 		if err == nil && entry.IsDir() && name != "." && entry.Name()[0] == '.' {
 			return fs.SkipDir
 		}
-		// The pool's one instruction touches no memory.
-		if folder := path.Dir(name); err == nil && path.Ext(name) == ".s" && folder != "internal/base/pool" {
+		// The pool's one instruction, and the reading of the processor's maker, touch no memory.
+		if folder := path.Dir(name); err == nil && path.Ext(name) == ".s" && folder != "internal/base/pool" && folder != "internal/platform/isa" {
 			found++
 			if text, _ := fs.ReadFile(root, folder+"/main_test.go"); !bytes.Contains(text, []byte("guard.Main(")) {
 				t.Errorf("%s has no main_test.go beside it that calls guard.Main", name)

@@ -15,6 +15,8 @@ type format struct {
 	elementBytes uint8
 	// scaled says that the sums are integers, which a scale for each row and each column turn into floats.
 	scaled bool
+	// pairwise says that most rows take two steps at once.
+	pairwise bool
 	// needsSpare says that multiplyAdd overwrites its spare register.
 	needsSpare  bool
 	multiplyAdd func(f *argblock.File, b Op, a, sum, spare VecPhysical)

@@ -42,6 +42,7 @@ func main() {
 		interleavedKernels(f)
 	}
 	if target.Wide {
+		table += pairwiseTiles(f)
 		amxKernels(f)
 	}
 	target.WriteTable(table)

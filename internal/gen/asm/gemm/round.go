@@ -12,6 +12,7 @@ import (
 
 // roundingKernels generates what turns float32 into the operands of the int16 tiles, and back.
 func roundingKernels(f *argblock.File) {
+	measureRows(f)
 	roundRows(f)
 	roundPanel(f)
 	expandPanel(f)
@@ -33,7 +34,9 @@ func roundRows(f *argblock.File) {
 	f.Kernel(name+target.Suffix, "roundJob", "multiplies rows by the gains and by a factor each, and rounds them.")
 	gains, factors, index, pairsEnd, next := R8, R9, R10, R11, R12
 	v := vectorRegisters
-	factor, quadOrder := v[4], v[5]
+	factor, quadOrder, zeros, terms, termsTo := v[4], v[5], v[6], v[7], R13
+	f.VXORPS(zeros, zeros, zeros)
+	f.MOVQ(f.Field("terms"), termsTo)
 	if target.Wide {
 		f.VPMOVZXBQ(order, quadOrder)
 	}
@@ -67,8 +70,12 @@ func roundRows(f *argblock.File) {
 		}
 		// store takes one or two vectors. Packing works within 128 bits, which leaves the quadwords out of order.
 		store := func(vectors int) {
-			f.VPACKSSDW(v[vectors-1], v[0], v[0])
+			f.VPACKSSDW([]VecPhysical{zeros, v[1]}[vectors-1], v[0], v[0])
 			f.VPERMQ(target.Choose[[]Op]([]Op{U8(0xd8), v[0], v[0]}, []Op{v[0], quadOrder, v[0]})...)
+			if target.Wide {
+				f.VPSRLQ(U8(32), v[0], v[1])
+				f.DotWords(v[1], v[0], terms)
+			}
 			result := Register(v[0])
 			if vectors == 1 {
 				result = target.Choose(v[0].AsX(), v[0].AsY())
@@ -79,6 +86,7 @@ func roundRows(f *argblock.File) {
 		f.Repeat("rows", counter, func() {
 			f.VBROADCASTSS(Mem{Base: factors}, factor)
 			f.XORQ(index, index)
+			f.VXORPS(terms, terms, terms)
 			f.If(pairsEnd, func() {
 				top := f.NewLabel("pairs")
 				f.Place(top)
@@ -98,6 +106,12 @@ func roundRows(f *argblock.File) {
 				convert(0, true)
 				store(1)
 			})
+			if target.Wide {
+				f.If(termsTo, func() {
+					storeRowTerm(f, terms, zeros, v[0], termsTo)
+					f.ADDQ(U8(4), termsTo)
+				})
+			}
 			f.ADDQ(f.Field("sourceStride"), source)
 			f.ADDQ(f.Field("targetStride"), packed)
 			f.ADDQ(f.Field("factorStep"), factors)
@@ -106,6 +120,38 @@ func roundRows(f *argblock.File) {
 	f.IfElse(gains, func() { rows(true) }, func() { rows(false) })
 	f.MOVQ(next, f.Field("ahead"))
 	f.Return()
+}
+
+// storeRowTerm stores the negated sum of the even lanes.
+func storeRowTerm(f *argblock.File, terms, zeros, spare VecPhysical, to GPPhysical) {
+	f.VEXTRACTI32X8(U8(1), terms, spare.AsY())
+	f.VPADDD(spare.AsY(), terms.AsY(), terms.AsY())
+	f.VEXTRACTI128(U8(1), terms.AsY(), spare.AsX())
+	f.VPADDD(spare.AsX(), terms.AsX(), terms.AsX())
+	f.VPSHUFD(U8(2), terms.AsX(), spare.AsX())
+	f.VPADDD(spare.AsX(), terms.AsX(), terms.AsX())
+	f.VPSUBD(terms.AsX(), zeros.AsX(), terms.AsX())
+	f.VMOVD(terms.AsX(), Mem{Base: to})
+}
+
+// storeColumnTerms writes, in the row before a panel's integers, what its columns add to pairwise sums, negated.
+func storeColumnTerms(f *argblock.File) {
+	terms, word := vectorRegisters[0], vectorRegisters[1]
+	f.VXORPS(terms, terms, terms)
+	f.MOVQ(f.Field("integers"), packed)
+	f.MOVQ(f.Field("pairs"), counter)
+	f.ADDQ(f.Field("oddRow"), counter)
+	f.SHRQ(U8(1), counter)
+	f.If(counter, func() {
+		f.Repeat("terms", counter, func() {
+			f.VMOVUPS(Mem{Base: packed}, word)
+			f.VPMADDWD(Mem{Base: packed, Disp: panelBytes}, word, word)
+			f.VPSUBD(word, terms, terms)
+			f.ADDQ(U32(2*panelBytes), packed)
+		})
+	})
+	f.MOVQ(f.Field("integers"), packed)
+	f.VMOVUPS(terms, Mem{Base: packed, Disp: -panelBytes})
 }
 
 // roundPanel measures each column, and then rounds it. The lanes are the columns.
@@ -190,6 +236,9 @@ func roundPanel(f *argblock.File) {
 			f.VMOVUPS(values[0], Mem{Base: packed, Disp: vector * vectorBytes})
 			f.ADDQ(U8(panelBytes), packed)
 		})
+	}
+	if target.Wide {
+		storeColumnTerms(f)
 	}
 	f.Return()
 }

@@ -191,7 +191,11 @@ func (t *tile) clearSums() {
 }
 
 func (t *tile) multiply() {
-	t.clearSums()
+	if t.format.pairwise {
+		t.startPairwise()
+	} else {
+		t.clearSums()
+	}
 	t.MOVQ(t.panelStart, panel)
 	t.XORQ(tap, tap)
 	taps := t.NewLabel("taps")
@@ -209,7 +213,9 @@ func (t *tile) multiply() {
 	} else {
 		unrolled()
 	}
-	t.steps(1, func() { t.ANDQ(U8(unroll-1), counter) })
+	if !t.format.pairwise { // whose depth is padded
+		t.steps(1, func() { t.ANDQ(U8(unroll-1), counter) })
+	}
 	t.INCQ(tap)
 	t.CMPQ(tap, t.Field("taps"))
 	t.JL(taps)
@@ -223,9 +229,13 @@ func (t *tile) steps(count int, turns func()) {
 	t.JE(done)
 	t.Repeat("steps", counter, func() {
 		for step := range count {
-			if t.vectors > mostVectors {
+			switch {
+			case t.format.pairwise && step%2 == 0:
+				t.twoSteps(step)
+			case t.format.pairwise:
+			case t.vectors > mostVectors:
 				t.wideStep(step)
-			} else {
+			default:
 				t.step(step)
 			}
 			if count == unroll && t.wideAndTall() && step < t.panels() {

@@ -99,8 +99,10 @@ func (d *directPlan) layOut(images, slices int) error {
 	return nil
 }
 
-// roundsBands reports whether the input is rounded here. With one tap no rows overlap, so the product rounds each.
-func (d *directPlan) roundsBands() bool { return d.filter.inInt16() && d.filter.shape.Taps > 1 }
+// roundsBands reports whether the input is rounded here, and not by the product.
+func (d *directPlan) roundsBands() bool {
+	return d.filter.rounded != nil && d.filter.rounded[0].NeedsRoundedRows(d.filter.shape.Taps)
+}
 
 func (d *directPlan) cut() {
 	s, outer := d.filter.shape, &d.axes[0]

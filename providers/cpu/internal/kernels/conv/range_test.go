@@ -170,6 +170,7 @@ func TestRoundedFiltersStayNearDefinition(t *testing.T) {
 		{Shape{Groups: 3, In: 18, Out: 20}, []window.Axis{uneven, padded(8, 3, 1)}},
 		{Shape{Groups: 1, In: 34, Out: 33}, []window.Axis{unpadded, unpadded, unpadded}},
 		{Shape{Groups: 1, In: 200, Out: 24}, []window.Axis{padded(7, 3, 2), padded(7, 3, 2)}},
+		{Shape{Groups: 1, In: 192, Out: 200}, []window.Axis{padded(9, 3, 2), padded(10, 3, 2)}},
 		{Shape{Groups: 1, In: 96, Out: 80}, []window.Axis{padded(18, 3, 1), padded(15, 3, 1)}},
 		{Shape{Groups: 1, In: 128, Out: 96}, dilated(120, 5, 1, 2, 2)},
 		{Shape{Groups: 1, In: 32, Out: 40}, dilated(700, 7, 2, 6, 6)},

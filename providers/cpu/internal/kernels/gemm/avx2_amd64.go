@@ -184,6 +184,11 @@ func gemmF32Tile2x48AVX2(job *blockJob)
 //go:noescape
 func gemmF32Tile3x32AVX2(job *blockJob)
 
+// measureRowsI16AVX2 finds the scale and the factor of each row.
+//
+//go:noescape
+func measureRowsI16AVX2(job *roundJob)
+
 // roundRowsI16AVX2 multiplies rows by the gains and by a factor each, and rounds them.
 //
 //go:noescape

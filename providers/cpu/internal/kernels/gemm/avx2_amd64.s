@@ -11251,10 +11251,178 @@ skip14:
 	VZEROUPPER
 	RET
 
+// func measureRowsI16AVX2(job *roundJob)
+// Requires: AVX, AVX2, CMOV, FMA3
+TEXT ·measureRowsI16AVX2(SB), NOSPLIT, $0-8
+	MOVQ    job+0(FP), DI
+	CMPQ    roundJob_tail+0(DI), $0x00
+	JE      skip1
+	MOVQ    roundJob_mask+0(DI), AX
+	VMOVUPS (AX), Y15
+
+skip1:
+	MOVQ roundJob_source+0(DI), SI
+	MOVQ roundJob_gains+0(DI), R12
+	MOVQ roundJob_columns+0(DI), R14
+	ANDQ $-8, R14
+	XORQ R15, R15
+
+rows2:
+	MOVQ    SI, R8
+	MOVQ    SI, AX
+	ADDQ    roundJob_sourceStride+0(DI), AX
+	INCQ    R15
+	CMPQ    R15, roundJob_rows+0(DI)
+	CMOVQLT AX, SI
+	VXORPS  X0, X0, X0
+	MOVQ    SI, R9
+	MOVQ    SI, AX
+	ADDQ    roundJob_sourceStride+0(DI), AX
+	INCQ    R15
+	CMPQ    R15, roundJob_rows+0(DI)
+	CMOVQLT AX, SI
+	VXORPS  X1, X1, X1
+	MOVQ    SI, R10
+	MOVQ    SI, AX
+	ADDQ    roundJob_sourceStride+0(DI), AX
+	INCQ    R15
+	CMPQ    R15, roundJob_rows+0(DI)
+	CMOVQLT AX, SI
+	VXORPS  X2, X2, X2
+	MOVQ    SI, R11
+	MOVQ    SI, AX
+	ADDQ    roundJob_sourceStride+0(DI), AX
+	INCQ    R15
+	CMPQ    R15, roundJob_rows+0(DI)
+	CMOVQLT AX, SI
+	VXORPS  X3, X3, X3
+	CMPQ    R12, $0x00
+	JE      skip4
+	XORQ    R13, R13
+	CMPQ    R14, $0x00
+	JE      skip5
+
+vectors6:
+	VMOVUPS     (R12)(R13*4), Y5
+	VMOVUPS     (R8)(R13*4), Y4
+	VMULPS      Y5, Y4, Y4
+	VFMADD231PS Y4, Y4, Y0
+	VMOVUPS     (R9)(R13*4), Y4
+	VMULPS      Y5, Y4, Y4
+	VFMADD231PS Y4, Y4, Y1
+	VMOVUPS     (R10)(R13*4), Y4
+	VMULPS      Y5, Y4, Y4
+	VFMADD231PS Y4, Y4, Y2
+	VMOVUPS     (R11)(R13*4), Y4
+	VMULPS      Y5, Y4, Y4
+	VFMADD231PS Y4, Y4, Y3
+	ADDQ        $0x08, R13
+	CMPQ        R13, R14
+	JL          vectors6
+
+skip5:
+	CMPQ        roundJob_tail+0(DI), $0x00
+	JE          skip7
+	VMASKMOVPS  (R12)(R13*4), Y15, Y5
+	VMASKMOVPS  (R8)(R13*4), Y15, Y4
+	VMULPS      Y5, Y4, Y4
+	VFMADD231PS Y4, Y4, Y0
+	VMASKMOVPS  (R9)(R13*4), Y15, Y4
+	VMULPS      Y5, Y4, Y4
+	VFMADD231PS Y4, Y4, Y1
+	VMASKMOVPS  (R10)(R13*4), Y15, Y4
+	VMULPS      Y5, Y4, Y4
+	VFMADD231PS Y4, Y4, Y2
+	VMASKMOVPS  (R11)(R13*4), Y15, Y4
+	VMULPS      Y5, Y4, Y4
+	VFMADD231PS Y4, Y4, Y3
+
+skip7:
+	JMP done3
+
+skip4:
+	XORQ R13, R13
+	CMPQ R14, $0x00
+	JE   skip8
+
+vectors9:
+	VMOVUPS     (R8)(R13*4), Y4
+	VFMADD231PS Y4, Y4, Y0
+	VMOVUPS     (R9)(R13*4), Y4
+	VFMADD231PS Y4, Y4, Y1
+	VMOVUPS     (R10)(R13*4), Y4
+	VFMADD231PS Y4, Y4, Y2
+	VMOVUPS     (R11)(R13*4), Y4
+	VFMADD231PS Y4, Y4, Y3
+	ADDQ        $0x08, R13
+	CMPQ        R13, R14
+	JL          vectors9
+
+skip8:
+	CMPQ        roundJob_tail+0(DI), $0x00
+	JE          skip10
+	VMASKMOVPS  (R8)(R13*4), Y15, Y4
+	VFMADD231PS Y4, Y4, Y0
+	VMASKMOVPS  (R9)(R13*4), Y15, Y4
+	VFMADD231PS Y4, Y4, Y1
+	VMASKMOVPS  (R10)(R13*4), Y15, Y4
+	VFMADD231PS Y4, Y4, Y2
+	VMASKMOVPS  (R11)(R13*4), Y15, Y4
+	VFMADD231PS Y4, Y4, Y3
+
+skip10:
+done3:
+	VUNPCKLPS    Y1, Y0, Y6
+	VUNPCKHPS    Y1, Y0, Y7
+	VUNPCKLPS    Y3, Y2, Y8
+	VUNPCKHPS    Y3, Y2, Y9
+	VADDPS       Y7, Y6, Y0
+	VADDPS       Y9, Y8, Y1
+	VUNPCKLPD    Y1, Y0, Y2
+	VUNPCKHPD    Y1, Y0, Y3
+	VADDPS       Y3, Y2, Y4
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPS       X0, X4, X4
+	VMAXPS       Y7, Y6, Y0
+	VMAXPS       Y9, Y8, Y1
+	VUNPCKLPD    Y1, Y0, Y2
+	VUNPCKHPD    Y1, Y0, Y3
+	VMAXPS       Y3, Y2, Y5
+	VEXTRACTF128 $0x01, Y5, X0
+	VMAXPS       X0, X5, X5
+	VBROADCASTSS roundJob_peakWeight+0(DI), X10
+	VMULPS       X10, X5, X5
+	VMAXPS       X4, X5, X4
+	VBROADCASTSS roundJob_leastSquare+0(DI), X10
+	VCMPPS       $0x19, X10, X4, X6
+	VBROADCASTSS roundJob_mostSquare+0(DI), X10
+	VCMPPS       $0x16, X10, X4, X5
+	VORPS        X5, X6, X6
+	VMOVMSKPS    X6, AX
+	ORQ          AX, roundJob_unrounded+0(DI)
+	VSQRTPS      X4, X4
+	VBROADCASTSS roundJob_perNorm+0(DI), X10
+	VMULPS       X10, X4, X4
+	VORPS        X6, X4, X4
+	MOVL         $0x3f800000, AX
+	VMOVD        AX, X10
+	VBROADCASTSS X10, X10
+	VDIVPS       X4, X10, X5
+	MOVQ         roundJob_scales+0(DI), AX
+	VMOVUPS      X4, -16(AX)(R15*4)
+	MOVQ         roundJob_factors+0(DI), AX
+	VMOVUPS      X5, -16(AX)(R15*4)
+	CMPQ         R15, roundJob_rows+0(DI)
+	JL           rows2
+	VZEROUPPER
+	RET
+
 // func roundRowsI16AVX2(job *roundJob)
 // Requires: AVX, AVX2, MMX+
 TEXT ·roundRowsI16AVX2(SB), NOSPLIT, $0-8
 	MOVQ    job+0(FP), DI
+	VXORPS  Y6, Y6, Y6
+	MOVQ    roundJob_terms+0(DI), R13
 	CMPQ    roundJob_tail+0(DI), $0x00
 	JE      skip1
 	MOVQ    roundJob_mask+0(DI), AX
@@ -11275,6 +11443,7 @@ skip1:
 rows4:
 	VBROADCASTSS (R9), Y4
 	XORQ         R10, R10
+	VXORPS       Y7, Y7, Y7
 	CMPQ         R11, $0x00
 	JE           skip5
 
@@ -11303,7 +11472,7 @@ skip5:
 	VMULPS    (R8)(R10*4), Y0, Y0
 	VMULPS    Y4, Y0, Y0
 	VCVTPS2DQ Y0, Y0
-	VPACKSSDW Y0, Y0, Y0
+	VPACKSSDW Y6, Y0, Y0
 	VPERMQ    $0xd8, Y0, Y0
 	VMOVUPS   X0, (BX)(R10*2)
 	ADDQ      $0x08, R10
@@ -11316,7 +11485,7 @@ skip7:
 	VMULPS     Y2, Y0, Y0
 	VMULPS     Y4, Y0, Y0
 	VCVTPS2DQ  Y0, Y0
-	VPACKSSDW  Y0, Y0, Y0
+	VPACKSSDW  Y6, Y0, Y0
 	VPERMQ     $0xd8, Y0, Y0
 	VMOVUPS    X0, (BX)(R10*2)
 	ADDQ       $0x08, R10
@@ -11333,6 +11502,7 @@ skip3:
 rows9:
 	VBROADCASTSS (R9), Y4
 	XORQ         R10, R10
+	VXORPS       Y7, Y7, Y7
 	CMPQ         R11, $0x00
 	JE           skip10
 
@@ -11358,7 +11528,7 @@ skip10:
 	VMOVUPS   (SI)(R10*4), Y0
 	VMULPS    Y4, Y0, Y0
 	VCVTPS2DQ Y0, Y0
-	VPACKSSDW Y0, Y0, Y0
+	VPACKSSDW Y6, Y0, Y0
 	VPERMQ    $0xd8, Y0, Y0
 	VMOVUPS   X0, (BX)(R10*2)
 	ADDQ      $0x08, R10
@@ -11369,7 +11539,7 @@ skip12:
 	VMASKMOVPS (SI)(R10*4), Y15, Y0
 	VMULPS     Y4, Y0, Y0
 	VCVTPS2DQ  Y0, Y0
-	VPACKSSDW  Y0, Y0, Y0
+	VPACKSSDW  Y6, Y0, Y0
 	VPERMQ     $0xd8, Y0, Y0
 	VMOVUPS    X0, (BX)(R10*2)
 	ADDQ       $0x08, R10

@@ -244,6 +244,11 @@ func gemmF32Tile6x48AVX512(job *blockJob)
 //go:noescape
 func gemmF32Tile6x64AVX512(job *blockJob)
 
+// measureRowsI16AVX512 finds the scale and the factor of each row.
+//
+//go:noescape
+func measureRowsI16AVX512(job *roundJob)
+
 // roundRowsI16AVX512 multiplies rows by the gains and by a factor each, and rounds them.
 //
 //go:noescape
@@ -283,6 +288,46 @@ func gemmF32Sparse1x96AVX512(job *blockJob)
 //
 //go:noescape
 func fmaF32PeakAVX512(job *blockJob)
+
+// gemmI16PairwiseTile4x32AVX512 multiplies a block in tiles of 4 by 32.
+//
+//go:noescape
+func gemmI16PairwiseTile4x32AVX512(job *blockJob)
+
+// gemmI16PairwiseTile4x48AVX512 multiplies a block in tiles of 4 by 48.
+//
+//go:noescape
+func gemmI16PairwiseTile4x48AVX512(job *blockJob)
+
+// gemmI16PairwiseTile4x64AVX512 multiplies a block in tiles of 4 by 64.
+//
+//go:noescape
+func gemmI16PairwiseTile4x64AVX512(job *blockJob)
+
+// gemmI16PairwiseTile5x32AVX512 multiplies a block in tiles of 5 by 32.
+//
+//go:noescape
+func gemmI16PairwiseTile5x32AVX512(job *blockJob)
+
+// gemmI16PairwiseTile5x48AVX512 multiplies a block in tiles of 5 by 48.
+//
+//go:noescape
+func gemmI16PairwiseTile5x48AVX512(job *blockJob)
+
+// gemmI16PairwiseTile5x64AVX512 multiplies a block in tiles of 5 by 64.
+//
+//go:noescape
+func gemmI16PairwiseTile5x64AVX512(job *blockJob)
+
+// gemmI16PairwiseTile6x32AVX512 multiplies a block in tiles of 6 by 32.
+//
+//go:noescape
+func gemmI16PairwiseTile6x32AVX512(job *blockJob)
+
+// gemmI16PairwiseTile6x48AVX512 multiplies a block in tiles of 6 by 48.
+//
+//go:noescape
+func gemmI16PairwiseTile6x48AVX512(job *blockJob)
 
 // gemmBF16BlockAMX multiplies a block of any size, 32 rows and columns at a time.
 //

@@ -18821,6 +18821,178 @@ done11:
 	VZEROUPPER
 	RET
 
+// func measureRowsI16AVX512(job *roundJob)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, BMI2, CMOV
+TEXT ·measureRowsI16AVX512(SB), NOSPLIT, $0-8
+	MOVQ  job+0(FP), DI
+	CMPQ  roundJob_tail+0(DI), $0x00
+	JE    skip1
+	MOVQ  roundJob_tail+0(DI), CX
+	MOVQ  $-1, AX
+	BZHIQ CX, AX, AX
+	KMOVW AX, K1
+
+skip1:
+	MOVQ roundJob_source+0(DI), SI
+	MOVQ roundJob_gains+0(DI), R12
+	MOVQ roundJob_columns+0(DI), R14
+	ANDQ $-16, R14
+	XORQ R15, R15
+
+rows2:
+	MOVQ    SI, R8
+	MOVQ    SI, AX
+	ADDQ    roundJob_sourceStride+0(DI), AX
+	INCQ    R15
+	CMPQ    R15, roundJob_rows+0(DI)
+	CMOVQLT AX, SI
+	VXORPS  X0, X0, X0
+	MOVQ    SI, R9
+	MOVQ    SI, AX
+	ADDQ    roundJob_sourceStride+0(DI), AX
+	INCQ    R15
+	CMPQ    R15, roundJob_rows+0(DI)
+	CMOVQLT AX, SI
+	VXORPS  X1, X1, X1
+	MOVQ    SI, R10
+	MOVQ    SI, AX
+	ADDQ    roundJob_sourceStride+0(DI), AX
+	INCQ    R15
+	CMPQ    R15, roundJob_rows+0(DI)
+	CMOVQLT AX, SI
+	VXORPS  X2, X2, X2
+	MOVQ    SI, R11
+	MOVQ    SI, AX
+	ADDQ    roundJob_sourceStride+0(DI), AX
+	INCQ    R15
+	CMPQ    R15, roundJob_rows+0(DI)
+	CMOVQLT AX, SI
+	VXORPS  X3, X3, X3
+	CMPQ    R12, $0x00
+	JE      skip4
+	XORQ    R13, R13
+	CMPQ    R14, $0x00
+	JE      skip5
+
+vectors6:
+	VMOVUPS     (R12)(R13*4), Z5
+	VMOVUPS     (R8)(R13*4), Z4
+	VMULPS      Z5, Z4, Z4
+	VFMADD231PS Z4, Z4, Z0
+	VMOVUPS     (R9)(R13*4), Z4
+	VMULPS      Z5, Z4, Z4
+	VFMADD231PS Z4, Z4, Z1
+	VMOVUPS     (R10)(R13*4), Z4
+	VMULPS      Z5, Z4, Z4
+	VFMADD231PS Z4, Z4, Z2
+	VMOVUPS     (R11)(R13*4), Z4
+	VMULPS      Z5, Z4, Z4
+	VFMADD231PS Z4, Z4, Z3
+	ADDQ        $0x10, R13
+	CMPQ        R13, R14
+	JL          vectors6
+
+skip5:
+	CMPQ        roundJob_tail+0(DI), $0x00
+	JE          skip7
+	VMOVUPS.Z   (R12)(R13*4), K1, Z5
+	VMOVUPS.Z   (R8)(R13*4), K1, Z4
+	VMULPS      Z5, Z4, Z4
+	VFMADD231PS Z4, Z4, Z0
+	VMOVUPS.Z   (R9)(R13*4), K1, Z4
+	VMULPS      Z5, Z4, Z4
+	VFMADD231PS Z4, Z4, Z1
+	VMOVUPS.Z   (R10)(R13*4), K1, Z4
+	VMULPS      Z5, Z4, Z4
+	VFMADD231PS Z4, Z4, Z2
+	VMOVUPS.Z   (R11)(R13*4), K1, Z4
+	VMULPS      Z5, Z4, Z4
+	VFMADD231PS Z4, Z4, Z3
+
+skip7:
+	JMP done3
+
+skip4:
+	XORQ R13, R13
+	CMPQ R14, $0x00
+	JE   skip8
+
+vectors9:
+	VMOVUPS     (R8)(R13*4), Z4
+	VFMADD231PS Z4, Z4, Z0
+	VMOVUPS     (R9)(R13*4), Z4
+	VFMADD231PS Z4, Z4, Z1
+	VMOVUPS     (R10)(R13*4), Z4
+	VFMADD231PS Z4, Z4, Z2
+	VMOVUPS     (R11)(R13*4), Z4
+	VFMADD231PS Z4, Z4, Z3
+	ADDQ        $0x10, R13
+	CMPQ        R13, R14
+	JL          vectors9
+
+skip8:
+	CMPQ        roundJob_tail+0(DI), $0x00
+	JE          skip10
+	VMOVUPS.Z   (R8)(R13*4), K1, Z4
+	VFMADD231PS Z4, Z4, Z0
+	VMOVUPS.Z   (R9)(R13*4), K1, Z4
+	VFMADD231PS Z4, Z4, Z1
+	VMOVUPS.Z   (R10)(R13*4), K1, Z4
+	VFMADD231PS Z4, Z4, Z2
+	VMOVUPS.Z   (R11)(R13*4), K1, Z4
+	VFMADD231PS Z4, Z4, Z3
+
+skip10:
+done3:
+	VUNPCKLPS     Z1, Z0, Z6
+	VUNPCKHPS     Z1, Z0, Z7
+	VUNPCKLPS     Z3, Z2, Z8
+	VUNPCKHPS     Z3, Z2, Z9
+	VADDPS        Z7, Z6, Z0
+	VADDPS        Z9, Z8, Z1
+	VUNPCKLPD     Z1, Z0, Z2
+	VUNPCKHPD     Z1, Z0, Z3
+	VADDPS        Z3, Z2, Z4
+	VEXTRACTF32X8 $0x01, Z4, Y0
+	VADDPS        Y0, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X0
+	VADDPS        X0, X4, X4
+	VMAXPS        Z7, Z6, Z0
+	VMAXPS        Z9, Z8, Z1
+	VUNPCKLPD     Z1, Z0, Z2
+	VUNPCKHPD     Z1, Z0, Z3
+	VMAXPS        Z3, Z2, Z5
+	VEXTRACTF32X8 $0x01, Z5, Y0
+	VMAXPS        Y0, Y5, Y5
+	VEXTRACTF128  $0x01, Y5, X0
+	VMAXPS        X0, X5, X5
+	VBROADCASTSS  roundJob_peakWeight+0(DI), X10
+	VMULPS        X10, X5, X5
+	VMAXPS        X4, X5, X4
+	VBROADCASTSS  roundJob_leastSquare+0(DI), X10
+	VCMPPS        $0x19, X10, X4, X6
+	VBROADCASTSS  roundJob_mostSquare+0(DI), X10
+	VCMPPS        $0x16, X10, X4, X5
+	VORPS         X5, X6, X6
+	VMOVMSKPS     X6, AX
+	ORQ           AX, roundJob_unrounded+0(DI)
+	VSQRTPS       X4, X4
+	VBROADCASTSS  roundJob_perNorm+0(DI), X10
+	VMULPS        X10, X4, X4
+	VORPS         X6, X4, X4
+	MOVL          $0x3f800000, AX
+	VMOVD         AX, X10
+	VBROADCASTSS  X10, X10
+	VDIVPS        X4, X10, X5
+	MOVQ          roundJob_scales+0(DI), AX
+	VMOVUPS       X4, -16(AX)(R15*4)
+	MOVQ          roundJob_factors+0(DI), AX
+	VMOVUPS       X5, -16(AX)(R15*4)
+	CMPQ          R15, roundJob_rows+0(DI)
+	JL            rows2
+	VZEROUPPER
+	RET
+
 DATA roundRowsI16Order<>+0(SB)/4, $0x06040200
 DATA roundRowsI16Order<>+4(SB)/4, $0x07050301
 DATA roundRowsI16Order<>+8(SB)/4, $0x06040200
@@ -18832,9 +19004,11 @@ DATA roundRowsI16Order<>+28(SB)/4, $0x07050301
 GLOBL roundRowsI16Order<>(SB), RODATA|NOPTR, $32
 
 // func roundRowsI16AVX512(job *roundJob)
-// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·roundRowsI16AVX512(SB), NOSPLIT, $0-8
 	MOVQ      job+0(FP), DI
+	VXORPS    Z6, Z6, Z6
+	MOVQ      roundJob_terms+0(DI), R13
 	VPMOVZXBQ roundRowsI16Order<>+0(SB), Z5
 	CMPQ      roundJob_tail+0(DI), $0x00
 	JE        skip1
@@ -18858,6 +19032,7 @@ skip1:
 rows4:
 	VBROADCASTSS (R9), Z4
 	XORQ         R10, R10
+	VXORPS       Z7, Z7, Z7
 	CMPQ         R11, $0x00
 	JE           skip5
 
@@ -18874,6 +19049,8 @@ pairs6:
 	VCVTPS2DQ  Z1, Z1
 	VPACKSSDW  Z1, Z0, Z0
 	VPERMQ     Z0, Z5, Z0
+	VPSRLQ     $0x20, Z0, Z1
+	VPDPWSSD   Z1, Z0, Z7
 	VMOVUPS    Z0, (BX)(R10*2)
 	ADDQ       $0x20, R10
 	CMPQ       R10, R11
@@ -18886,8 +19063,10 @@ skip5:
 	VMULPS    (R8)(R10*4), Z0, Z0
 	VMULPS    Z4, Z0, Z0
 	VCVTPS2DQ Z0, Z0
-	VPACKSSDW Z0, Z0, Z0
+	VPACKSSDW Z6, Z0, Z0
 	VPERMQ    Z0, Z5, Z0
+	VPSRLQ    $0x20, Z0, Z1
+	VPDPWSSD  Z1, Z0, Z7
 	VMOVUPS   Y0, (BX)(R10*2)
 	ADDQ      $0x10, R10
 
@@ -18899,12 +19078,27 @@ skip7:
 	VMULPS    Z2, Z0, Z0
 	VMULPS    Z4, Z0, Z0
 	VCVTPS2DQ Z0, Z0
-	VPACKSSDW Z0, Z0, Z0
+	VPACKSSDW Z6, Z0, Z0
 	VPERMQ    Z0, Z5, Z0
+	VPSRLQ    $0x20, Z0, Z1
+	VPDPWSSD  Z1, Z0, Z7
 	VMOVUPS   Y0, (BX)(R10*2)
 	ADDQ      $0x10, R10
 
 skip8:
+	CMPQ          R13, $0x00
+	JE            skip9
+	VEXTRACTI32X8 $0x01, Z7, Y0
+	VPADDD        Y0, Y7, Y7
+	VEXTRACTI128  $0x01, Y7, X0
+	VPADDD        X0, X7, X7
+	VPSHUFD       $0x02, X7, X0
+	VPADDD        X0, X7, X7
+	VPSUBD        X7, X6, X7
+	VMOVD         X7, (R13)
+	ADDQ          $0x04, R13
+
+skip9:
 	ADDQ roundJob_sourceStride+0(DI), SI
 	ADDQ roundJob_targetStride+0(DI), BX
 	ADDQ roundJob_factorStep+0(DI), R9
@@ -18913,13 +19107,14 @@ skip8:
 	JMP  done2
 
 skip3:
-rows9:
+rows10:
 	VBROADCASTSS (R9), Z4
 	XORQ         R10, R10
+	VXORPS       Z7, Z7, Z7
 	CMPQ         R11, $0x00
-	JE           skip10
+	JE           skip11
 
-pairs11:
+pairs12:
 	PREFETCHT1 (R12)
 	ADDQ       roundJob_aheadStep+0(DI), R12
 	VMOVUPS    (SI)(R10*4), Z0
@@ -18930,39 +19125,58 @@ pairs11:
 	VCVTPS2DQ  Z1, Z1
 	VPACKSSDW  Z1, Z0, Z0
 	VPERMQ     Z0, Z5, Z0
+	VPSRLQ     $0x20, Z0, Z1
+	VPDPWSSD   Z1, Z0, Z7
 	VMOVUPS    Z0, (BX)(R10*2)
 	ADDQ       $0x20, R10
 	CMPQ       R10, R11
-	JL         pairs11
+	JL         pairs12
 
-skip10:
+skip11:
 	CMPQ      roundJob_oddVector+0(DI), $0x00
-	JE        skip12
+	JE        skip13
 	VMOVUPS   (SI)(R10*4), Z0
 	VMULPS    Z4, Z0, Z0
 	VCVTPS2DQ Z0, Z0
-	VPACKSSDW Z0, Z0, Z0
+	VPACKSSDW Z6, Z0, Z0
 	VPERMQ    Z0, Z5, Z0
-	VMOVUPS   Y0, (BX)(R10*2)
-	ADDQ      $0x10, R10
-
-skip12:
-	CMPQ      roundJob_tail+0(DI), $0x00
-	JE        skip13
-	VMOVUPS.Z (SI)(R10*4), K1, Z0
-	VMULPS    Z4, Z0, Z0
-	VCVTPS2DQ Z0, Z0
-	VPACKSSDW Z0, Z0, Z0
-	VPERMQ    Z0, Z5, Z0
+	VPSRLQ    $0x20, Z0, Z1
+	VPDPWSSD  Z1, Z0, Z7
 	VMOVUPS   Y0, (BX)(R10*2)
 	ADDQ      $0x10, R10
 
 skip13:
+	CMPQ      roundJob_tail+0(DI), $0x00
+	JE        skip14
+	VMOVUPS.Z (SI)(R10*4), K1, Z0
+	VMULPS    Z4, Z0, Z0
+	VCVTPS2DQ Z0, Z0
+	VPACKSSDW Z6, Z0, Z0
+	VPERMQ    Z0, Z5, Z0
+	VPSRLQ    $0x20, Z0, Z1
+	VPDPWSSD  Z1, Z0, Z7
+	VMOVUPS   Y0, (BX)(R10*2)
+	ADDQ      $0x10, R10
+
+skip14:
+	CMPQ          R13, $0x00
+	JE            skip15
+	VEXTRACTI32X8 $0x01, Z7, Y0
+	VPADDD        Y0, Y7, Y7
+	VEXTRACTI128  $0x01, Y7, X0
+	VPADDD        X0, X7, X7
+	VPSHUFD       $0x02, X7, X0
+	VPADDD        X0, X7, X7
+	VPSUBD        X7, X6, X7
+	VMOVD         X7, (R13)
+	ADDQ          $0x04, R13
+
+skip15:
 	ADDQ roundJob_sourceStride+0(DI), SI
 	ADDQ roundJob_targetStride+0(DI), BX
 	ADDQ roundJob_factorStep+0(DI), R9
 	DECQ CX
-	JNE  rows9
+	JNE  rows10
 
 done2:
 	MOVQ R12, roundJob_ahead+0(DI)
@@ -18970,7 +19184,7 @@ done2:
 	RET
 
 // func roundPanelI16AVX512(job *panelJob)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·roundPanelI16AVX512(SB), NOSPLIT, $0-8
 	MOVQ         job+0(FP), DI
 	MOVL         $0x7fffffff, AX
@@ -19105,6 +19319,25 @@ skip4:
 	ADDQ         $0x40, BX
 
 skip6:
+	VXORPS Z0, Z0, Z0
+	MOVQ   panelJob_integers+0(DI), BX
+	MOVQ   panelJob_pairs+0(DI), CX
+	ADDQ   panelJob_oddRow+0(DI), CX
+	SHRQ   $0x01, CX
+	CMPQ   CX, $0x00
+	JE     skip7
+
+terms8:
+	VMOVUPS  (BX), Z1
+	VPMADDWD 64(BX), Z1, Z1
+	VPSUBD   Z1, Z0, Z0
+	ADDQ     $0x00000080, BX
+	DECQ     CX
+	JNE      terms8
+
+skip7:
+	MOVQ    panelJob_integers+0(DI), BX
+	VMOVUPS Z0, -64(BX)
 	VZEROUPPER
 	RET
 
@@ -19836,6 +20069,4343 @@ rounds1:
 	VFMADD231PS Z14, Z15, Z11
 	DECQ        CX
 	JNE         rounds1
+	VZEROUPPER
+	RET
+
+// func gemmI16PairwiseTile4x32AVX512(job *blockJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmI16PairwiseTile4x32AVX512(SB), NOSPLIT, $72-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	ADDQ $0x20, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+
+skip5:
+	MOVQ        48(SP), BX
+	VMOVUPS     -64(BX), Z8
+	VMOVUPS     -64(BX)(DX*1), Z9
+	MOVQ        56(SP), CX
+	ADDQ        blockJob_rowTermsAt+0(DI), CX
+	VPADDD.BCST (CX), Z8, Z0
+	VPADDD.BCST (CX), Z9, Z1
+	VXORPS      X2, X2, X2
+	VXORPS      X3, X3, X3
+	VPADDD.BCST 8(CX), Z8, Z4
+	VPADDD.BCST 8(CX), Z9, Z5
+	VPADDD.BCST 12(CX), Z8, Z6
+	VPADDD.BCST 12(CX), Z9, Z7
+	MOVQ        48(SP), BX
+	XORQ        R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ R14, 64(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z12
+	VMOVUPS      (BX)(DX*1), Z13
+	VMOVUPS      64(BX), Z14
+	VMOVUPS      64(BX)(DX*1), Z15
+	VBROADCASTSS (R8)(AX*1), Z8
+	VBROADCASTSS 4(R8)(AX*1), Z9
+	VPADDW       Z14, Z8, Z10
+	VPADDW       Z12, Z9, Z11
+	VPDPWSSD     Z10, Z11, Z0
+	VPADDW       Z15, Z8, Z10
+	VPADDW       Z13, Z9, Z11
+	VPDPWSSD     Z10, Z11, Z1
+	VBROADCASTSS (R9)(AX*1), Z8
+	VBROADCASTSS 4(R9)(AX*1), Z9
+	VPDPWSSD     Z12, Z8, Z2
+	VPDPWSSD     Z13, Z8, Z3
+	VPDPWSSD     Z14, Z9, Z2
+	VPDPWSSD     Z15, Z9, Z3
+	VBROADCASTSS (R10)(AX*1), Z8
+	VBROADCASTSS 4(R10)(AX*1), Z9
+	VPADDW       Z14, Z8, Z10
+	VPADDW       Z12, Z9, Z11
+	VPDPWSSD     Z10, Z11, Z4
+	VPADDW       Z15, Z8, Z10
+	VPADDW       Z13, Z9, Z11
+	VPDPWSSD     Z10, Z11, Z5
+	VBROADCASTSS (R11)(AX*1), Z8
+	VBROADCASTSS 4(R11)(AX*1), Z9
+	VPADDW       Z14, Z8, Z10
+	VPADDW       Z12, Z9, Z11
+	VPDPWSSD     Z10, Z11, Z6
+	VPADDW       Z15, Z8, Z10
+	VPADDW       Z13, Z9, Z11
+	VPDPWSSD     Z10, Z11, Z7
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z12
+	VMOVUPS      128(BX)(DX*1), Z13
+	VMOVUPS      192(BX), Z14
+	VMOVUPS      192(BX)(DX*1), Z15
+	VBROADCASTSS 8(R8)(AX*1), Z8
+	VBROADCASTSS 12(R8)(AX*1), Z9
+	VPADDW       Z14, Z8, Z10
+	VPADDW       Z12, Z9, Z11
+	VPDPWSSD     Z10, Z11, Z0
+	VPADDW       Z15, Z8, Z10
+	VPADDW       Z13, Z9, Z11
+	VPDPWSSD     Z10, Z11, Z1
+	VBROADCASTSS 8(R9)(AX*1), Z8
+	VBROADCASTSS 12(R9)(AX*1), Z9
+	VPDPWSSD     Z12, Z8, Z2
+	VPDPWSSD     Z13, Z8, Z3
+	VPDPWSSD     Z14, Z9, Z2
+	VPDPWSSD     Z15, Z9, Z3
+	VBROADCASTSS 8(R10)(AX*1), Z8
+	VBROADCASTSS 12(R10)(AX*1), Z9
+	VPADDW       Z14, Z8, Z10
+	VPADDW       Z12, Z9, Z11
+	VPDPWSSD     Z10, Z11, Z4
+	VPADDW       Z15, Z8, Z10
+	VPADDW       Z13, Z9, Z11
+	VPDPWSSD     Z10, Z11, Z5
+	VBROADCASTSS 8(R11)(AX*1), Z8
+	VBROADCASTSS 12(R11)(AX*1), Z9
+	VPADDW       Z14, Z8, Z10
+	VPADDW       Z12, Z9, Z11
+	VPDPWSSD     Z10, Z11, Z6
+	VPADDW       Z15, Z8, Z10
+	VPADDW       Z13, Z9, Z11
+	VPDPWSSD     Z10, Z11, Z7
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ         64(SP), R14
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z2, Z2
+	VMULPS       Z24, Z3, Z3
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VBROADCASTSS 12(AX), Z24
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip10
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z4, Z4
+	VADDPS       Z24, Z6, Z6
+	VMOVUPS.Z    64(AX)(R15*1), K1, Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z5, Z5
+	VADDPS       Z24, Z7, Z7
+
+skip11:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip12
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    (AX)(CX*1), Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z4, Z4
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	VADDPS    (AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, K1, 64(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, K1, 64(AX)(CX*1)
+	JMP     done9
+
+skip10:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip15
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z7, Z7
+
+skip15:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip16
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS (AX)(CX*1), Z2, Z2
+	VADDPS 64(AX)(CX*1), Z3, Z3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z4, Z4
+	VADDPS 64(AX), Z5, Z5
+	VADDPS (AX)(CX*1), Z6, Z6
+	VADDPS 64(AX)(CX*1), Z7, Z7
+
+skip16:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip17
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+
+skip17:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip18
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+
+skip18:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, 64(AX)(CX*1)
+
+done9:
+	ADDQ   $0x00000080, R15
+	IMUL3Q $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x04, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x04, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x10, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16PairwiseTile4x48AVX512(job *blockJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmI16PairwiseTile4x48AVX512(SB), NOSPLIT, $72-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	ADDQ $0x20, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+
+skip5:
+	MOVQ        48(SP), BX
+	VMOVUPS     -64(BX), Z12
+	VMOVUPS     -64(BX)(DX*1), Z13
+	VMOVUPS     -64(BX)(DX*2), Z14
+	MOVQ        56(SP), CX
+	ADDQ        blockJob_rowTermsAt+0(DI), CX
+	VPADDD.BCST (CX), Z12, Z0
+	VPADDD.BCST (CX), Z13, Z1
+	VPADDD.BCST (CX), Z14, Z2
+	VXORPS      X3, X3, X3
+	VXORPS      X4, X4, X4
+	VXORPS      X5, X5, X5
+	VPADDD.BCST 8(CX), Z12, Z6
+	VPADDD.BCST 8(CX), Z13, Z7
+	VPADDD.BCST 8(CX), Z14, Z8
+	VPADDD.BCST 12(CX), Z12, Z9
+	VPADDD.BCST 12(CX), Z13, Z10
+	VPADDD.BCST 12(CX), Z14, Z11
+	MOVQ        48(SP), BX
+	XORQ        R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ R14, 64(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z16
+	VMOVUPS      (BX)(DX*1), Z17
+	VMOVUPS      (BX)(DX*2), Z18
+	VMOVUPS      64(BX), Z19
+	VMOVUPS      64(BX)(DX*1), Z20
+	VMOVUPS      64(BX)(DX*2), Z21
+	VBROADCASTSS (R8)(AX*1), Z12
+	VBROADCASTSS 4(R8)(AX*1), Z13
+	VPADDW       Z19, Z12, Z14
+	VPADDW       Z16, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z0
+	VPADDW       Z20, Z12, Z14
+	VPADDW       Z17, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z1
+	VPADDW       Z21, Z12, Z14
+	VPADDW       Z18, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z2
+	VBROADCASTSS (R9)(AX*1), Z12
+	VBROADCASTSS 4(R9)(AX*1), Z13
+	VPDPWSSD     Z16, Z12, Z3
+	VPDPWSSD     Z17, Z12, Z4
+	VPDPWSSD     Z18, Z12, Z5
+	VPDPWSSD     Z19, Z13, Z3
+	VPDPWSSD     Z20, Z13, Z4
+	VPDPWSSD     Z21, Z13, Z5
+	VBROADCASTSS (R10)(AX*1), Z12
+	VBROADCASTSS 4(R10)(AX*1), Z13
+	VPADDW       Z19, Z12, Z14
+	VPADDW       Z16, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z6
+	VPADDW       Z20, Z12, Z14
+	VPADDW       Z17, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z7
+	VPADDW       Z21, Z12, Z14
+	VPADDW       Z18, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z8
+	VBROADCASTSS (R11)(AX*1), Z12
+	VBROADCASTSS 4(R11)(AX*1), Z13
+	VPADDW       Z19, Z12, Z14
+	VPADDW       Z16, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z9
+	VPADDW       Z20, Z12, Z14
+	VPADDW       Z17, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z10
+	VPADDW       Z21, Z12, Z14
+	VPADDW       Z18, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z11
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z16
+	VMOVUPS      128(BX)(DX*1), Z17
+	VMOVUPS      128(BX)(DX*2), Z18
+	VMOVUPS      192(BX), Z19
+	VMOVUPS      192(BX)(DX*1), Z20
+	VMOVUPS      192(BX)(DX*2), Z21
+	VBROADCASTSS 8(R8)(AX*1), Z12
+	VBROADCASTSS 12(R8)(AX*1), Z13
+	VPADDW       Z19, Z12, Z14
+	VPADDW       Z16, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z0
+	VPADDW       Z20, Z12, Z14
+	VPADDW       Z17, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z1
+	VPADDW       Z21, Z12, Z14
+	VPADDW       Z18, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z2
+	VBROADCASTSS 8(R9)(AX*1), Z12
+	VBROADCASTSS 12(R9)(AX*1), Z13
+	VPDPWSSD     Z16, Z12, Z3
+	VPDPWSSD     Z17, Z12, Z4
+	VPDPWSSD     Z18, Z12, Z5
+	VPDPWSSD     Z19, Z13, Z3
+	VPDPWSSD     Z20, Z13, Z4
+	VPDPWSSD     Z21, Z13, Z5
+	VBROADCASTSS 8(R10)(AX*1), Z12
+	VBROADCASTSS 12(R10)(AX*1), Z13
+	VPADDW       Z19, Z12, Z14
+	VPADDW       Z16, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z6
+	VPADDW       Z20, Z12, Z14
+	VPADDW       Z17, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z7
+	VPADDW       Z21, Z12, Z14
+	VPADDW       Z18, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z8
+	VBROADCASTSS 8(R11)(AX*1), Z12
+	VBROADCASTSS 12(R11)(AX*1), Z13
+	VPADDW       Z19, Z12, Z14
+	VPADDW       Z16, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z9
+	VPADDW       Z20, Z12, Z14
+	VPADDW       Z17, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z10
+	VPADDW       Z21, Z12, Z14
+	VPADDW       Z18, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z11
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ         64(SP), R14
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z24, Z9, Z9
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z24, Z10, Z10
+	VMOVUPS      (BX)(DX*2), Z24
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z24, Z8, Z8
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z24, Z11, Z11
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VMULPS       Z24, Z2, Z2
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z3, Z3
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	VMULPS       Z24, Z8, Z8
+	VBROADCASTSS 12(AX), Z24
+	VMULPS       Z24, Z9, Z9
+	VMULPS       Z24, Z10, Z10
+	VMULPS       Z24, Z11, Z11
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip10
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z6, Z6
+	VADDPS       Z24, Z9, Z9
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z4, Z4
+	VADDPS       Z24, Z7, Z7
+	VADDPS       Z24, Z10, Z10
+	VMOVUPS.Z    128(AX)(R15*1), K1, Z24
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z5, Z5
+	VADDPS       Z24, Z8, Z8
+	VADDPS       Z24, Z11, Z11
+
+skip11:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip12
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    (AX)(CX*1), Z3, Z3
+	VADDPS    64(AX)(CX*1), Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z6, Z6
+	VADDPS    64(AX), Z7, Z7
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z8, Z8
+	VADDPS    (AX)(CX*1), Z9, Z9
+	VADDPS    64(AX)(CX*1), Z10, Z10
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z11, Z11
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, K1, 128(AX)
+	VMOVUPS Z9, (AX)(CX*1)
+	VMOVUPS Z10, 64(AX)(CX*1)
+	VMOVUPS Z11, K1, 128(AX)(CX*1)
+	JMP     done9
+
+skip10:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip15
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z9, Z9
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z10, Z10
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z8, Z8
+	VADDPS  Z24, Z11, Z11
+
+skip15:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip16
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS (AX)(CX*1), Z3, Z3
+	VADDPS 64(AX)(CX*1), Z4, Z4
+	VADDPS 128(AX)(CX*1), Z5, Z5
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z6, Z6
+	VADDPS 64(AX), Z7, Z7
+	VADDPS 128(AX), Z8, Z8
+	VADDPS (AX)(CX*1), Z9, Z9
+	VADDPS 64(AX)(CX*1), Z10, Z10
+	VADDPS 128(AX)(CX*1), Z11, Z11
+
+skip16:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip17
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+
+skip17:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip18
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+
+skip18:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, 128(AX)
+	VMOVUPS Z9, (AX)(CX*1)
+	VMOVUPS Z10, 64(AX)(CX*1)
+	VMOVUPS Z11, 128(AX)(CX*1)
+
+done9:
+	ADDQ   $0x000000c0, R15
+	IMUL3Q $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x04, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x04, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x10, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16PairwiseTile4x64AVX512(job *blockJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmI16PairwiseTile4x64AVX512(SB), NOSPLIT, $72-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	ADDQ $0x20, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+
+skip5:
+	MOVQ        48(SP), BX
+	VMOVUPS     -64(BX), Z16
+	VMOVUPS     -64(BX)(DX*1), Z17
+	VMOVUPS     -64(BX)(DX*2), Z18
+	VMOVUPS     -64(BX)(SI*1), Z19
+	MOVQ        56(SP), CX
+	ADDQ        blockJob_rowTermsAt+0(DI), CX
+	VPADDD.BCST (CX), Z16, Z0
+	VPADDD.BCST (CX), Z17, Z1
+	VPADDD.BCST (CX), Z18, Z2
+	VPADDD.BCST (CX), Z19, Z3
+	VXORPS      X4, X4, X4
+	VXORPS      X5, X5, X5
+	VXORPS      X6, X6, X6
+	VXORPS      X7, X7, X7
+	VPADDD.BCST 8(CX), Z16, Z8
+	VPADDD.BCST 8(CX), Z17, Z9
+	VPADDD.BCST 8(CX), Z18, Z10
+	VPADDD.BCST 8(CX), Z19, Z11
+	VPADDD.BCST 12(CX), Z16, Z12
+	VPADDD.BCST 12(CX), Z17, Z13
+	VPADDD.BCST 12(CX), Z18, Z14
+	VPADDD.BCST 12(CX), Z19, Z15
+	MOVQ        48(SP), BX
+	XORQ        R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ R14, 64(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z20
+	VMOVUPS      (BX)(DX*1), Z21
+	VMOVUPS      (BX)(DX*2), Z22
+	VMOVUPS      (BX)(SI*1), Z23
+	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(BX)(DX*1), Z25
+	VMOVUPS      64(BX)(DX*2), Z26
+	VMOVUPS      64(BX)(SI*1), Z27
+	VBROADCASTSS (R8)(AX*1), Z16
+	VBROADCASTSS 4(R8)(AX*1), Z17
+	VPADDW       Z24, Z16, Z18
+	VPADDW       Z20, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z0
+	VPADDW       Z25, Z16, Z18
+	VPADDW       Z21, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z1
+	VPADDW       Z26, Z16, Z18
+	VPADDW       Z22, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z2
+	VPADDW       Z27, Z16, Z18
+	VPADDW       Z23, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z3
+	VBROADCASTSS (R9)(AX*1), Z16
+	VBROADCASTSS 4(R9)(AX*1), Z17
+	VPDPWSSD     Z20, Z16, Z4
+	VPDPWSSD     Z21, Z16, Z5
+	VPDPWSSD     Z22, Z16, Z6
+	VPDPWSSD     Z23, Z16, Z7
+	VPDPWSSD     Z24, Z17, Z4
+	VPDPWSSD     Z25, Z17, Z5
+	VPDPWSSD     Z26, Z17, Z6
+	VPDPWSSD     Z27, Z17, Z7
+	VBROADCASTSS (R10)(AX*1), Z16
+	VBROADCASTSS 4(R10)(AX*1), Z17
+	VPADDW       Z24, Z16, Z18
+	VPADDW       Z20, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z8
+	VPADDW       Z25, Z16, Z18
+	VPADDW       Z21, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z9
+	VPADDW       Z26, Z16, Z18
+	VPADDW       Z22, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z10
+	VPADDW       Z27, Z16, Z18
+	VPADDW       Z23, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z11
+	VBROADCASTSS (R11)(AX*1), Z16
+	VBROADCASTSS 4(R11)(AX*1), Z17
+	VPADDW       Z24, Z16, Z18
+	VPADDW       Z20, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z12
+	VPADDW       Z25, Z16, Z18
+	VPADDW       Z21, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z13
+	VPADDW       Z26, Z16, Z18
+	VPADDW       Z22, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z14
+	VPADDW       Z27, Z16, Z18
+	VPADDW       Z23, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z15
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z20
+	VMOVUPS      128(BX)(DX*1), Z21
+	VMOVUPS      128(BX)(DX*2), Z22
+	VMOVUPS      128(BX)(SI*1), Z23
+	VMOVUPS      192(BX), Z24
+	VMOVUPS      192(BX)(DX*1), Z25
+	VMOVUPS      192(BX)(DX*2), Z26
+	VMOVUPS      192(BX)(SI*1), Z27
+	VBROADCASTSS 8(R8)(AX*1), Z16
+	VBROADCASTSS 12(R8)(AX*1), Z17
+	VPADDW       Z24, Z16, Z18
+	VPADDW       Z20, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z0
+	VPADDW       Z25, Z16, Z18
+	VPADDW       Z21, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z1
+	VPADDW       Z26, Z16, Z18
+	VPADDW       Z22, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z2
+	VPADDW       Z27, Z16, Z18
+	VPADDW       Z23, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z3
+	VBROADCASTSS 8(R9)(AX*1), Z16
+	VBROADCASTSS 12(R9)(AX*1), Z17
+	VPDPWSSD     Z20, Z16, Z4
+	VPDPWSSD     Z21, Z16, Z5
+	VPDPWSSD     Z22, Z16, Z6
+	VPDPWSSD     Z23, Z16, Z7
+	VPDPWSSD     Z24, Z17, Z4
+	VPDPWSSD     Z25, Z17, Z5
+	VPDPWSSD     Z26, Z17, Z6
+	VPDPWSSD     Z27, Z17, Z7
+	VBROADCASTSS 8(R10)(AX*1), Z16
+	VBROADCASTSS 12(R10)(AX*1), Z17
+	VPADDW       Z24, Z16, Z18
+	VPADDW       Z20, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z8
+	VPADDW       Z25, Z16, Z18
+	VPADDW       Z21, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z9
+	VPADDW       Z26, Z16, Z18
+	VPADDW       Z22, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z10
+	VPADDW       Z27, Z16, Z18
+	VPADDW       Z23, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z11
+	VBROADCASTSS 8(R11)(AX*1), Z16
+	VBROADCASTSS 12(R11)(AX*1), Z17
+	VPADDW       Z24, Z16, Z18
+	VPADDW       Z20, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z12
+	VPADDW       Z25, Z16, Z18
+	VPADDW       Z21, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z13
+	VPADDW       Z26, Z16, Z18
+	VPADDW       Z22, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z14
+	VPADDW       Z27, Z16, Z18
+	VPADDW       Z23, Z17, Z19
+	VPDPWSSD     Z18, Z19, Z15
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ         64(SP), R14
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z24, Z8, Z8
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z24, Z12, Z12
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z24, Z9, Z9
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z24, Z13, Z13
+	VMOVUPS      (BX)(DX*2), Z24
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z24, Z10, Z10
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z24, Z14, Z14
+	VMOVUPS      (BX)(SI*1), Z24
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z24, Z11, Z11
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z24, Z15, Z15
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VMULPS       Z24, Z2, Z2
+	VMULPS       Z24, Z3, Z3
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z8, Z8
+	VMULPS       Z24, Z9, Z9
+	VMULPS       Z24, Z10, Z10
+	VMULPS       Z24, Z11, Z11
+	VBROADCASTSS 12(AX), Z24
+	VMULPS       Z24, Z12, Z12
+	VMULPS       Z24, Z13, Z13
+	VMULPS       Z24, Z14, Z14
+	VMULPS       Z24, Z15, Z15
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip10
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z4, Z4
+	VADDPS       Z24, Z8, Z8
+	VADDPS       Z24, Z12, Z12
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z5, Z5
+	VADDPS       Z24, Z9, Z9
+	VADDPS       Z24, Z13, Z13
+	VMOVUPS      128(AX)(R15*1), Z24
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z6, Z6
+	VADDPS       Z24, Z10, Z10
+	VADDPS       Z24, Z14, Z14
+	VMOVUPS.Z    192(AX)(R15*1), K1, Z24
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z7, Z7
+	VADDPS       Z24, Z11, Z11
+	VADDPS       Z24, Z15, Z15
+
+skip11:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip12
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VADDPS    128(AX), Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    (AX)(CX*1), Z4, Z4
+	VADDPS    64(AX)(CX*1), Z5, Z5
+	VADDPS    128(AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z8, Z8
+	VADDPS    64(AX), Z9, Z9
+	VADDPS    128(AX), Z10, Z10
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z11, Z11
+	VADDPS    (AX)(CX*1), Z12, Z12
+	VADDPS    64(AX)(CX*1), Z13, Z13
+	VADDPS    128(AX)(CX*1), Z14, Z14
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z15, Z15
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, K1, 192(AX)
+	VMOVUPS Z12, (AX)(CX*1)
+	VMOVUPS Z13, 64(AX)(CX*1)
+	VMOVUPS Z14, 128(AX)(CX*1)
+	VMOVUPS Z15, K1, 192(AX)(CX*1)
+	JMP     done9
+
+skip10:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip15
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z8, Z8
+	VADDPS  Z24, Z12, Z12
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z9, Z9
+	VADDPS  Z24, Z13, Z13
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z10, Z10
+	VADDPS  Z24, Z14, Z14
+	VMOVUPS 192(AX)(R15*1), Z24
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z11, Z11
+	VADDPS  Z24, Z15, Z15
+
+skip15:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip16
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS 192(AX), Z3, Z3
+	VADDPS (AX)(CX*1), Z4, Z4
+	VADDPS 64(AX)(CX*1), Z5, Z5
+	VADDPS 128(AX)(CX*1), Z6, Z6
+	VADDPS 192(AX)(CX*1), Z7, Z7
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z8, Z8
+	VADDPS 64(AX), Z9, Z9
+	VADDPS 128(AX), Z10, Z10
+	VADDPS 192(AX), Z11, Z11
+	VADDPS (AX)(CX*1), Z12, Z12
+	VADDPS 64(AX)(CX*1), Z13, Z13
+	VADDPS 128(AX)(CX*1), Z14, Z14
+	VADDPS 192(AX)(CX*1), Z15, Z15
+
+skip16:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip17
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+
+skip17:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip18
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+
+skip18:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, 192(AX)
+	VMOVUPS Z12, (AX)(CX*1)
+	VMOVUPS Z13, 64(AX)(CX*1)
+	VMOVUPS Z14, 128(AX)(CX*1)
+	VMOVUPS Z15, 192(AX)(CX*1)
+
+done9:
+	ADDQ   $0x00000100, R15
+	IMUL3Q $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x04, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x04, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x10, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16PairwiseTile5x32AVX512(job *blockJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmI16PairwiseTile5x32AVX512(SB), NOSPLIT, $72-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*2), R12
+	ADDQ $0x28, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+
+skip5:
+	MOVQ        48(SP), BX
+	VMOVUPS     -64(BX), Z10
+	VMOVUPS     -64(BX)(DX*1), Z11
+	MOVQ        56(SP), CX
+	ADDQ        blockJob_rowTermsAt+0(DI), CX
+	VPADDD.BCST (CX), Z10, Z0
+	VPADDD.BCST (CX), Z11, Z1
+	VXORPS      X2, X2, X2
+	VXORPS      X3, X3, X3
+	VPADDD.BCST 8(CX), Z10, Z4
+	VPADDD.BCST 8(CX), Z11, Z5
+	VPADDD.BCST 12(CX), Z10, Z6
+	VPADDD.BCST 12(CX), Z11, Z7
+	VXORPS      X8, X8, X8
+	VXORPS      X9, X9, X9
+	MOVQ        48(SP), BX
+	XORQ        R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ R14, 64(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z14
+	VMOVUPS      (BX)(DX*1), Z15
+	VMOVUPS      64(BX), Z16
+	VMOVUPS      64(BX)(DX*1), Z17
+	VBROADCASTSS (R8)(AX*1), Z10
+	VBROADCASTSS 4(R8)(AX*1), Z11
+	VPADDW       Z16, Z10, Z12
+	VPADDW       Z14, Z11, Z13
+	VPDPWSSD     Z12, Z13, Z0
+	VPADDW       Z17, Z10, Z12
+	VPADDW       Z15, Z11, Z13
+	VPDPWSSD     Z12, Z13, Z1
+	VBROADCASTSS (R9)(AX*1), Z10
+	VBROADCASTSS 4(R9)(AX*1), Z11
+	VPDPWSSD     Z14, Z10, Z2
+	VPDPWSSD     Z15, Z10, Z3
+	VPDPWSSD     Z16, Z11, Z2
+	VPDPWSSD     Z17, Z11, Z3
+	VBROADCASTSS (R10)(AX*1), Z10
+	VBROADCASTSS 4(R10)(AX*1), Z11
+	VPADDW       Z16, Z10, Z12
+	VPADDW       Z14, Z11, Z13
+	VPDPWSSD     Z12, Z13, Z4
+	VPADDW       Z17, Z10, Z12
+	VPADDW       Z15, Z11, Z13
+	VPDPWSSD     Z12, Z13, Z5
+	VBROADCASTSS (R11)(AX*1), Z10
+	VBROADCASTSS 4(R11)(AX*1), Z11
+	VPADDW       Z16, Z10, Z12
+	VPADDW       Z14, Z11, Z13
+	VPDPWSSD     Z12, Z13, Z6
+	VPADDW       Z17, Z10, Z12
+	VPADDW       Z15, Z11, Z13
+	VPDPWSSD     Z12, Z13, Z7
+	VBROADCASTSS (R12)(AX*1), Z10
+	VBROADCASTSS 4(R12)(AX*1), Z11
+	VPDPWSSD     Z14, Z10, Z8
+	VPDPWSSD     Z15, Z10, Z9
+	VPDPWSSD     Z16, Z11, Z8
+	VPDPWSSD     Z17, Z11, Z9
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z14
+	VMOVUPS      128(BX)(DX*1), Z15
+	VMOVUPS      192(BX), Z16
+	VMOVUPS      192(BX)(DX*1), Z17
+	VBROADCASTSS 8(R8)(AX*1), Z10
+	VBROADCASTSS 12(R8)(AX*1), Z11
+	VPADDW       Z16, Z10, Z12
+	VPADDW       Z14, Z11, Z13
+	VPDPWSSD     Z12, Z13, Z0
+	VPADDW       Z17, Z10, Z12
+	VPADDW       Z15, Z11, Z13
+	VPDPWSSD     Z12, Z13, Z1
+	VBROADCASTSS 8(R9)(AX*1), Z10
+	VBROADCASTSS 12(R9)(AX*1), Z11
+	VPDPWSSD     Z14, Z10, Z2
+	VPDPWSSD     Z15, Z10, Z3
+	VPDPWSSD     Z16, Z11, Z2
+	VPDPWSSD     Z17, Z11, Z3
+	VBROADCASTSS 8(R10)(AX*1), Z10
+	VBROADCASTSS 12(R10)(AX*1), Z11
+	VPADDW       Z16, Z10, Z12
+	VPADDW       Z14, Z11, Z13
+	VPDPWSSD     Z12, Z13, Z4
+	VPADDW       Z17, Z10, Z12
+	VPADDW       Z15, Z11, Z13
+	VPDPWSSD     Z12, Z13, Z5
+	VBROADCASTSS 8(R11)(AX*1), Z10
+	VBROADCASTSS 12(R11)(AX*1), Z11
+	VPADDW       Z16, Z10, Z12
+	VPADDW       Z14, Z11, Z13
+	VPDPWSSD     Z12, Z13, Z6
+	VPADDW       Z17, Z10, Z12
+	VPADDW       Z15, Z11, Z13
+	VPDPWSSD     Z12, Z13, Z7
+	VBROADCASTSS 8(R12)(AX*1), Z10
+	VBROADCASTSS 12(R12)(AX*1), Z11
+	VPDPWSSD     Z14, Z10, Z8
+	VPDPWSSD     Z15, Z10, Z9
+	VPDPWSSD     Z16, Z11, Z8
+	VPDPWSSD     Z17, Z11, Z9
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ         64(SP), R14
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z24, Z8, Z8
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z24, Z9, Z9
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z2, Z2
+	VMULPS       Z24, Z3, Z3
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VBROADCASTSS 12(AX), Z24
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	VBROADCASTSS 16(AX), Z24
+	VMULPS       Z24, Z8, Z8
+	VMULPS       Z24, Z9, Z9
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip10
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z4, Z4
+	VADDPS       Z24, Z6, Z6
+	VADDPS       Z24, Z8, Z8
+	VMOVUPS.Z    64(AX)(R15*1), K1, Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z5, Z5
+	VADDPS       Z24, Z7, Z7
+	VADDPS       Z24, Z9, Z9
+
+skip11:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip12
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    (AX)(CX*1), Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z4, Z4
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	VADDPS    (AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z8, Z8
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z9, Z9
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, K1, 64(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, K1, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, K1, 64(AX)
+	JMP     done9
+
+skip10:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip15
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z8, Z8
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z9, Z9
+
+skip15:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip16
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS (AX)(CX*1), Z2, Z2
+	VADDPS 64(AX)(CX*1), Z3, Z3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z4, Z4
+	VADDPS 64(AX), Z5, Z5
+	VADDPS (AX)(CX*1), Z6, Z6
+	VADDPS 64(AX)(CX*1), Z7, Z7
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z8, Z8
+	VADDPS 64(AX), Z9, Z9
+
+skip16:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip17
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+
+skip17:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip18
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+
+skip18:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+
+done9:
+	ADDQ   $0x00000080, R15
+	IMUL3Q $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x05, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x05, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x14, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16PairwiseTile5x48AVX512(job *blockJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmI16PairwiseTile5x48AVX512(SB), NOSPLIT, $72-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*2), R12
+	ADDQ $0x28, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+
+skip5:
+	MOVQ        48(SP), BX
+	VMOVUPS     -64(BX), Z15
+	VMOVUPS     -64(BX)(DX*1), Z16
+	VMOVUPS     -64(BX)(DX*2), Z17
+	MOVQ        56(SP), CX
+	ADDQ        blockJob_rowTermsAt+0(DI), CX
+	VPADDD.BCST (CX), Z15, Z0
+	VPADDD.BCST (CX), Z16, Z1
+	VPADDD.BCST (CX), Z17, Z2
+	VXORPS      X3, X3, X3
+	VXORPS      X4, X4, X4
+	VXORPS      X5, X5, X5
+	VPADDD.BCST 8(CX), Z15, Z6
+	VPADDD.BCST 8(CX), Z16, Z7
+	VPADDD.BCST 8(CX), Z17, Z8
+	VPADDD.BCST 12(CX), Z15, Z9
+	VPADDD.BCST 12(CX), Z16, Z10
+	VPADDD.BCST 12(CX), Z17, Z11
+	VXORPS      X12, X12, X12
+	VXORPS      X13, X13, X13
+	VXORPS      X14, X14, X14
+	MOVQ        48(SP), BX
+	XORQ        R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ R14, 64(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z19
+	VMOVUPS      (BX)(DX*1), Z20
+	VMOVUPS      (BX)(DX*2), Z21
+	VMOVUPS      64(BX), Z22
+	VMOVUPS      64(BX)(DX*1), Z23
+	VMOVUPS      64(BX)(DX*2), Z24
+	VBROADCASTSS (R8)(AX*1), Z15
+	VBROADCASTSS 4(R8)(AX*1), Z16
+	VPADDW       Z22, Z15, Z17
+	VPADDW       Z19, Z16, Z18
+	VPDPWSSD     Z17, Z18, Z0
+	VPADDW       Z23, Z15, Z17
+	VPADDW       Z20, Z16, Z18
+	VPDPWSSD     Z17, Z18, Z1
+	VPADDW       Z24, Z15, Z17
+	VPADDW       Z21, Z16, Z18
+	VPDPWSSD     Z17, Z18, Z2
+	VBROADCASTSS (R9)(AX*1), Z15
+	VBROADCASTSS 4(R9)(AX*1), Z16
+	VPDPWSSD     Z19, Z15, Z3
+	VPDPWSSD     Z20, Z15, Z4
+	VPDPWSSD     Z21, Z15, Z5
+	VPDPWSSD     Z22, Z16, Z3
+	VPDPWSSD     Z23, Z16, Z4
+	VPDPWSSD     Z24, Z16, Z5
+	VBROADCASTSS (R10)(AX*1), Z15
+	VBROADCASTSS 4(R10)(AX*1), Z16
+	VPADDW       Z22, Z15, Z17
+	VPADDW       Z19, Z16, Z18
+	VPDPWSSD     Z17, Z18, Z6
+	VPADDW       Z23, Z15, Z17
+	VPADDW       Z20, Z16, Z18
+	VPDPWSSD     Z17, Z18, Z7
+	VPADDW       Z24, Z15, Z17
+	VPADDW       Z21, Z16, Z18
+	VPDPWSSD     Z17, Z18, Z8
+	VBROADCASTSS (R11)(AX*1), Z15
+	VBROADCASTSS 4(R11)(AX*1), Z16
+	VPADDW       Z22, Z15, Z17
+	VPADDW       Z19, Z16, Z18
+	VPDPWSSD     Z17, Z18, Z9
+	VPADDW       Z23, Z15, Z17
+	VPADDW       Z20, Z16, Z18
+	VPDPWSSD     Z17, Z18, Z10
+	VPADDW       Z24, Z15, Z17
+	VPADDW       Z21, Z16, Z18
+	VPDPWSSD     Z17, Z18, Z11
+	VBROADCASTSS (R12)(AX*1), Z15
+	VBROADCASTSS 4(R12)(AX*1), Z16
+	VPDPWSSD     Z19, Z15, Z12
+	VPDPWSSD     Z20, Z15, Z13
+	VPDPWSSD     Z21, Z15, Z14
+	VPDPWSSD     Z22, Z16, Z12
+	VPDPWSSD     Z23, Z16, Z13
+	VPDPWSSD     Z24, Z16, Z14
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z19
+	VMOVUPS      128(BX)(DX*1), Z20
+	VMOVUPS      128(BX)(DX*2), Z21
+	VMOVUPS      192(BX), Z22
+	VMOVUPS      192(BX)(DX*1), Z23
+	VMOVUPS      192(BX)(DX*2), Z24
+	VBROADCASTSS 8(R8)(AX*1), Z15
+	VBROADCASTSS 12(R8)(AX*1), Z16
+	VPADDW       Z22, Z15, Z17
+	VPADDW       Z19, Z16, Z18
+	VPDPWSSD     Z17, Z18, Z0
+	VPADDW       Z23, Z15, Z17
+	VPADDW       Z20, Z16, Z18
+	VPDPWSSD     Z17, Z18, Z1
+	VPADDW       Z24, Z15, Z17
+	VPADDW       Z21, Z16, Z18
+	VPDPWSSD     Z17, Z18, Z2
+	VBROADCASTSS 8(R9)(AX*1), Z15
+	VBROADCASTSS 12(R9)(AX*1), Z16
+	VPDPWSSD     Z19, Z15, Z3
+	VPDPWSSD     Z20, Z15, Z4
+	VPDPWSSD     Z21, Z15, Z5
+	VPDPWSSD     Z22, Z16, Z3
+	VPDPWSSD     Z23, Z16, Z4
+	VPDPWSSD     Z24, Z16, Z5
+	VBROADCASTSS 8(R10)(AX*1), Z15
+	VBROADCASTSS 12(R10)(AX*1), Z16
+	VPADDW       Z22, Z15, Z17
+	VPADDW       Z19, Z16, Z18
+	VPDPWSSD     Z17, Z18, Z6
+	VPADDW       Z23, Z15, Z17
+	VPADDW       Z20, Z16, Z18
+	VPDPWSSD     Z17, Z18, Z7
+	VPADDW       Z24, Z15, Z17
+	VPADDW       Z21, Z16, Z18
+	VPDPWSSD     Z17, Z18, Z8
+	VBROADCASTSS 8(R11)(AX*1), Z15
+	VBROADCASTSS 12(R11)(AX*1), Z16
+	VPADDW       Z22, Z15, Z17
+	VPADDW       Z19, Z16, Z18
+	VPDPWSSD     Z17, Z18, Z9
+	VPADDW       Z23, Z15, Z17
+	VPADDW       Z20, Z16, Z18
+	VPDPWSSD     Z17, Z18, Z10
+	VPADDW       Z24, Z15, Z17
+	VPADDW       Z21, Z16, Z18
+	VPDPWSSD     Z17, Z18, Z11
+	VBROADCASTSS 8(R12)(AX*1), Z15
+	VBROADCASTSS 12(R12)(AX*1), Z16
+	VPDPWSSD     Z19, Z15, Z12
+	VPDPWSSD     Z20, Z15, Z13
+	VPDPWSSD     Z21, Z15, Z14
+	VPDPWSSD     Z22, Z16, Z12
+	VPDPWSSD     Z23, Z16, Z13
+	VPDPWSSD     Z24, Z16, Z14
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ         64(SP), R14
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z24, Z9, Z9
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z24, Z12, Z12
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z24, Z10, Z10
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z24, Z13, Z13
+	VMOVUPS      (BX)(DX*2), Z24
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z24, Z8, Z8
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z24, Z11, Z11
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z24, Z14, Z14
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VMULPS       Z24, Z2, Z2
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z3, Z3
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	VMULPS       Z24, Z8, Z8
+	VBROADCASTSS 12(AX), Z24
+	VMULPS       Z24, Z9, Z9
+	VMULPS       Z24, Z10, Z10
+	VMULPS       Z24, Z11, Z11
+	VBROADCASTSS 16(AX), Z24
+	VMULPS       Z24, Z12, Z12
+	VMULPS       Z24, Z13, Z13
+	VMULPS       Z24, Z14, Z14
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip10
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z6, Z6
+	VADDPS       Z24, Z9, Z9
+	VADDPS       Z24, Z12, Z12
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z4, Z4
+	VADDPS       Z24, Z7, Z7
+	VADDPS       Z24, Z10, Z10
+	VADDPS       Z24, Z13, Z13
+	VMOVUPS.Z    128(AX)(R15*1), K1, Z24
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z5, Z5
+	VADDPS       Z24, Z8, Z8
+	VADDPS       Z24, Z11, Z11
+	VADDPS       Z24, Z14, Z14
+
+skip11:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip12
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    (AX)(CX*1), Z3, Z3
+	VADDPS    64(AX)(CX*1), Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z6, Z6
+	VADDPS    64(AX), Z7, Z7
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z8, Z8
+	VADDPS    (AX)(CX*1), Z9, Z9
+	VADDPS    64(AX)(CX*1), Z10, Z10
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z11, Z11
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z12, Z12
+	VADDPS    64(AX), Z13, Z13
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z14, Z14
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, K1, 128(AX)
+	VMOVUPS Z9, (AX)(CX*1)
+	VMOVUPS Z10, 64(AX)(CX*1)
+	VMOVUPS Z11, K1, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, K1, 128(AX)
+	JMP     done9
+
+skip10:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip15
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z9, Z9
+	VADDPS  Z24, Z12, Z12
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z10, Z10
+	VADDPS  Z24, Z13, Z13
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z8, Z8
+	VADDPS  Z24, Z11, Z11
+	VADDPS  Z24, Z14, Z14
+
+skip15:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip16
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS (AX)(CX*1), Z3, Z3
+	VADDPS 64(AX)(CX*1), Z4, Z4
+	VADDPS 128(AX)(CX*1), Z5, Z5
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z6, Z6
+	VADDPS 64(AX), Z7, Z7
+	VADDPS 128(AX), Z8, Z8
+	VADDPS (AX)(CX*1), Z9, Z9
+	VADDPS 64(AX)(CX*1), Z10, Z10
+	VADDPS 128(AX)(CX*1), Z11, Z11
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z12, Z12
+	VADDPS 64(AX), Z13, Z13
+	VADDPS 128(AX), Z14, Z14
+
+skip16:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip17
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+
+skip17:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip18
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+
+skip18:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, 128(AX)
+	VMOVUPS Z9, (AX)(CX*1)
+	VMOVUPS Z10, 64(AX)(CX*1)
+	VMOVUPS Z11, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, 128(AX)
+
+done9:
+	ADDQ   $0x000000c0, R15
+	IMUL3Q $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x05, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x05, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x14, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16PairwiseTile5x64AVX512(job *blockJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmI16PairwiseTile5x64AVX512(SB), NOSPLIT, $72-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*2), R12
+	ADDQ $0x28, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	PREFETCHT0 252(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 252(AX)
+
+skip5:
+	MOVQ        48(SP), BX
+	VMOVUPS     -64(BX), Z20
+	VMOVUPS     -64(BX)(DX*1), Z21
+	VMOVUPS     -64(BX)(DX*2), Z22
+	VMOVUPS     -64(BX)(SI*1), Z23
+	MOVQ        56(SP), CX
+	ADDQ        blockJob_rowTermsAt+0(DI), CX
+	VPADDD.BCST (CX), Z20, Z0
+	VPADDD.BCST (CX), Z21, Z1
+	VPADDD.BCST (CX), Z22, Z2
+	VPADDD.BCST (CX), Z23, Z3
+	VXORPS      X4, X4, X4
+	VXORPS      X5, X5, X5
+	VXORPS      X6, X6, X6
+	VXORPS      X7, X7, X7
+	VPADDD.BCST 8(CX), Z20, Z8
+	VPADDD.BCST 8(CX), Z21, Z9
+	VPADDD.BCST 8(CX), Z22, Z10
+	VPADDD.BCST 8(CX), Z23, Z11
+	VPADDD.BCST 12(CX), Z20, Z12
+	VPADDD.BCST 12(CX), Z21, Z13
+	VPADDD.BCST 12(CX), Z22, Z14
+	VPADDD.BCST 12(CX), Z23, Z15
+	VXORPS      X16, X16, X16
+	VXORPS      X17, X17, X17
+	VXORPS      X18, X18, X18
+	VXORPS      X19, X19, X19
+	MOVQ        48(SP), BX
+	XORQ        R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ R14, 64(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      (BX)(DX*1), Z25
+	VMOVUPS      (BX)(DX*2), Z26
+	VMOVUPS      (BX)(SI*1), Z27
+	VMOVUPS      64(BX), Z28
+	VMOVUPS      64(BX)(DX*1), Z29
+	VMOVUPS      64(BX)(DX*2), Z30
+	VMOVUPS      64(BX)(SI*1), Z31
+	VBROADCASTSS (R8)(AX*1), Z20
+	VBROADCASTSS 4(R8)(AX*1), Z21
+	VPADDW       Z28, Z20, Z22
+	VPADDW       Z24, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z0
+	VPADDW       Z29, Z20, Z22
+	VPADDW       Z25, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z1
+	VPADDW       Z30, Z20, Z22
+	VPADDW       Z26, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z2
+	VPADDW       Z31, Z20, Z22
+	VPADDW       Z27, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z3
+	VBROADCASTSS (R9)(AX*1), Z20
+	VBROADCASTSS 4(R9)(AX*1), Z21
+	VPDPWSSD     Z24, Z20, Z4
+	VPDPWSSD     Z25, Z20, Z5
+	VPDPWSSD     Z26, Z20, Z6
+	VPDPWSSD     Z27, Z20, Z7
+	VPDPWSSD     Z28, Z21, Z4
+	VPDPWSSD     Z29, Z21, Z5
+	VPDPWSSD     Z30, Z21, Z6
+	VPDPWSSD     Z31, Z21, Z7
+	VBROADCASTSS (R10)(AX*1), Z20
+	VBROADCASTSS 4(R10)(AX*1), Z21
+	VPADDW       Z28, Z20, Z22
+	VPADDW       Z24, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z8
+	VPADDW       Z29, Z20, Z22
+	VPADDW       Z25, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z9
+	VPADDW       Z30, Z20, Z22
+	VPADDW       Z26, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z10
+	VPADDW       Z31, Z20, Z22
+	VPADDW       Z27, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z11
+	VBROADCASTSS (R11)(AX*1), Z20
+	VBROADCASTSS 4(R11)(AX*1), Z21
+	VPADDW       Z28, Z20, Z22
+	VPADDW       Z24, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z12
+	VPADDW       Z29, Z20, Z22
+	VPADDW       Z25, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z13
+	VPADDW       Z30, Z20, Z22
+	VPADDW       Z26, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z14
+	VPADDW       Z31, Z20, Z22
+	VPADDW       Z27, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z15
+	VBROADCASTSS (R12)(AX*1), Z20
+	VBROADCASTSS 4(R12)(AX*1), Z21
+	VPDPWSSD     Z24, Z20, Z16
+	VPDPWSSD     Z25, Z20, Z17
+	VPDPWSSD     Z26, Z20, Z18
+	VPDPWSSD     Z27, Z20, Z19
+	VPDPWSSD     Z28, Z21, Z16
+	VPDPWSSD     Z29, Z21, Z17
+	VPDPWSSD     Z30, Z21, Z18
+	VPDPWSSD     Z31, Z21, Z19
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(BX)(DX*1), Z25
+	VMOVUPS      128(BX)(DX*2), Z26
+	VMOVUPS      128(BX)(SI*1), Z27
+	VMOVUPS      192(BX), Z28
+	VMOVUPS      192(BX)(DX*1), Z29
+	VMOVUPS      192(BX)(DX*2), Z30
+	VMOVUPS      192(BX)(SI*1), Z31
+	VBROADCASTSS 8(R8)(AX*1), Z20
+	VBROADCASTSS 12(R8)(AX*1), Z21
+	VPADDW       Z28, Z20, Z22
+	VPADDW       Z24, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z0
+	VPADDW       Z29, Z20, Z22
+	VPADDW       Z25, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z1
+	VPADDW       Z30, Z20, Z22
+	VPADDW       Z26, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z2
+	VPADDW       Z31, Z20, Z22
+	VPADDW       Z27, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z3
+	VBROADCASTSS 8(R9)(AX*1), Z20
+	VBROADCASTSS 12(R9)(AX*1), Z21
+	VPDPWSSD     Z24, Z20, Z4
+	VPDPWSSD     Z25, Z20, Z5
+	VPDPWSSD     Z26, Z20, Z6
+	VPDPWSSD     Z27, Z20, Z7
+	VPDPWSSD     Z28, Z21, Z4
+	VPDPWSSD     Z29, Z21, Z5
+	VPDPWSSD     Z30, Z21, Z6
+	VPDPWSSD     Z31, Z21, Z7
+	VBROADCASTSS 8(R10)(AX*1), Z20
+	VBROADCASTSS 12(R10)(AX*1), Z21
+	VPADDW       Z28, Z20, Z22
+	VPADDW       Z24, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z8
+	VPADDW       Z29, Z20, Z22
+	VPADDW       Z25, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z9
+	VPADDW       Z30, Z20, Z22
+	VPADDW       Z26, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z10
+	VPADDW       Z31, Z20, Z22
+	VPADDW       Z27, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z11
+	VBROADCASTSS 8(R11)(AX*1), Z20
+	VBROADCASTSS 12(R11)(AX*1), Z21
+	VPADDW       Z28, Z20, Z22
+	VPADDW       Z24, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z12
+	VPADDW       Z29, Z20, Z22
+	VPADDW       Z25, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z13
+	VPADDW       Z30, Z20, Z22
+	VPADDW       Z26, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z14
+	VPADDW       Z31, Z20, Z22
+	VPADDW       Z27, Z21, Z23
+	VPDPWSSD     Z22, Z23, Z15
+	VBROADCASTSS 8(R12)(AX*1), Z20
+	VBROADCASTSS 12(R12)(AX*1), Z21
+	VPDPWSSD     Z24, Z20, Z16
+	VPDPWSSD     Z25, Z20, Z17
+	VPDPWSSD     Z26, Z20, Z18
+	VPDPWSSD     Z27, Z20, Z19
+	VPDPWSSD     Z28, Z21, Z16
+	VPDPWSSD     Z29, Z21, Z17
+	VPDPWSSD     Z30, Z21, Z18
+	VPDPWSSD     Z31, Z21, Z19
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ         64(SP), R14
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z24, Z8, Z8
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z24, Z12, Z12
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z24, Z16, Z16
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z24, Z9, Z9
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z24, Z13, Z13
+	VCVTDQ2PS    Z17, Z17
+	VMULPS       Z24, Z17, Z17
+	VMOVUPS      (BX)(DX*2), Z24
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z24, Z10, Z10
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z24, Z14, Z14
+	VCVTDQ2PS    Z18, Z18
+	VMULPS       Z24, Z18, Z18
+	VMOVUPS      (BX)(SI*1), Z24
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z24, Z11, Z11
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z24, Z15, Z15
+	VCVTDQ2PS    Z19, Z19
+	VMULPS       Z24, Z19, Z19
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VMULPS       Z24, Z2, Z2
+	VMULPS       Z24, Z3, Z3
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z8, Z8
+	VMULPS       Z24, Z9, Z9
+	VMULPS       Z24, Z10, Z10
+	VMULPS       Z24, Z11, Z11
+	VBROADCASTSS 12(AX), Z24
+	VMULPS       Z24, Z12, Z12
+	VMULPS       Z24, Z13, Z13
+	VMULPS       Z24, Z14, Z14
+	VMULPS       Z24, Z15, Z15
+	VBROADCASTSS 16(AX), Z24
+	VMULPS       Z24, Z16, Z16
+	VMULPS       Z24, Z17, Z17
+	VMULPS       Z24, Z18, Z18
+	VMULPS       Z24, Z19, Z19
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip10
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z4, Z4
+	VADDPS       Z24, Z8, Z8
+	VADDPS       Z24, Z12, Z12
+	VADDPS       Z24, Z16, Z16
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z5, Z5
+	VADDPS       Z24, Z9, Z9
+	VADDPS       Z24, Z13, Z13
+	VADDPS       Z24, Z17, Z17
+	VMOVUPS      128(AX)(R15*1), Z24
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z6, Z6
+	VADDPS       Z24, Z10, Z10
+	VADDPS       Z24, Z14, Z14
+	VADDPS       Z24, Z18, Z18
+	VMOVUPS.Z    192(AX)(R15*1), K1, Z24
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z7, Z7
+	VADDPS       Z24, Z11, Z11
+	VADDPS       Z24, Z15, Z15
+	VADDPS       Z24, Z19, Z19
+
+skip11:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip12
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VADDPS    128(AX), Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    (AX)(CX*1), Z4, Z4
+	VADDPS    64(AX)(CX*1), Z5, Z5
+	VADDPS    128(AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z8, Z8
+	VADDPS    64(AX), Z9, Z9
+	VADDPS    128(AX), Z10, Z10
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z11, Z11
+	VADDPS    (AX)(CX*1), Z12, Z12
+	VADDPS    64(AX)(CX*1), Z13, Z13
+	VADDPS    128(AX)(CX*1), Z14, Z14
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z15, Z15
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z16, Z16
+	VADDPS    64(AX), Z17, Z17
+	VADDPS    128(AX), Z18, Z18
+	VMOVUPS.Z 192(AX), K1, Z24
+	VADDPS    Z24, Z19, Z19
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMAXPS       Z17, Z24, Z17
+	VMAXPS       Z18, Z24, Z18
+	VMAXPS       Z19, Z24, Z19
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+	VMINPS       Z18, Z24, Z18
+	VMINPS       Z19, Z24, Z19
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, K1, 192(AX)
+	VMOVUPS Z12, (AX)(CX*1)
+	VMOVUPS Z13, 64(AX)(CX*1)
+	VMOVUPS Z14, 128(AX)(CX*1)
+	VMOVUPS Z15, K1, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z16, (AX)
+	VMOVUPS Z17, 64(AX)
+	VMOVUPS Z18, 128(AX)
+	VMOVUPS Z19, K1, 192(AX)
+	JMP     done9
+
+skip10:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip15
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z8, Z8
+	VADDPS  Z24, Z12, Z12
+	VADDPS  Z24, Z16, Z16
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z9, Z9
+	VADDPS  Z24, Z13, Z13
+	VADDPS  Z24, Z17, Z17
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z10, Z10
+	VADDPS  Z24, Z14, Z14
+	VADDPS  Z24, Z18, Z18
+	VMOVUPS 192(AX)(R15*1), Z24
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z11, Z11
+	VADDPS  Z24, Z15, Z15
+	VADDPS  Z24, Z19, Z19
+
+skip15:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip16
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS 192(AX), Z3, Z3
+	VADDPS (AX)(CX*1), Z4, Z4
+	VADDPS 64(AX)(CX*1), Z5, Z5
+	VADDPS 128(AX)(CX*1), Z6, Z6
+	VADDPS 192(AX)(CX*1), Z7, Z7
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z8, Z8
+	VADDPS 64(AX), Z9, Z9
+	VADDPS 128(AX), Z10, Z10
+	VADDPS 192(AX), Z11, Z11
+	VADDPS (AX)(CX*1), Z12, Z12
+	VADDPS 64(AX)(CX*1), Z13, Z13
+	VADDPS 128(AX)(CX*1), Z14, Z14
+	VADDPS 192(AX)(CX*1), Z15, Z15
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z16, Z16
+	VADDPS 64(AX), Z17, Z17
+	VADDPS 128(AX), Z18, Z18
+	VADDPS 192(AX), Z19, Z19
+
+skip16:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip17
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMAXPS       Z17, Z24, Z17
+	VMAXPS       Z18, Z24, Z18
+	VMAXPS       Z19, Z24, Z19
+
+skip17:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip18
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+	VMINPS       Z18, Z24, Z18
+	VMINPS       Z19, Z24, Z19
+
+skip18:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z7, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, 128(AX)
+	VMOVUPS Z11, 192(AX)
+	VMOVUPS Z12, (AX)(CX*1)
+	VMOVUPS Z13, 64(AX)(CX*1)
+	VMOVUPS Z14, 128(AX)(CX*1)
+	VMOVUPS Z15, 192(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z16, (AX)
+	VMOVUPS Z17, 64(AX)
+	VMOVUPS Z18, 128(AX)
+	VMOVUPS Z19, 192(AX)
+
+done9:
+	ADDQ   $0x00000100, R15
+	IMUL3Q $0x04, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x05, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x05, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x14, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16PairwiseTile6x32AVX512(job *blockJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmI16PairwiseTile6x32AVX512(SB), NOSPLIT, $72-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*2), R12
+	MOVQ 40(AX), R13
+	LEAQ (CX)(R13*2), R13
+	ADDQ $0x30, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R13
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+
+skip5:
+	MOVQ        48(SP), BX
+	VMOVUPS     -64(BX), Z12
+	VMOVUPS     -64(BX)(DX*1), Z13
+	MOVQ        56(SP), CX
+	ADDQ        blockJob_rowTermsAt+0(DI), CX
+	VPADDD.BCST (CX), Z12, Z0
+	VPADDD.BCST (CX), Z13, Z1
+	VXORPS      X2, X2, X2
+	VXORPS      X3, X3, X3
+	VPADDD.BCST 8(CX), Z12, Z4
+	VPADDD.BCST 8(CX), Z13, Z5
+	VPADDD.BCST 12(CX), Z12, Z6
+	VPADDD.BCST 12(CX), Z13, Z7
+	VXORPS      X8, X8, X8
+	VXORPS      X9, X9, X9
+	VPADDD.BCST 20(CX), Z12, Z10
+	VPADDD.BCST 20(CX), Z13, Z11
+	MOVQ        48(SP), BX
+	XORQ        R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ R14, 64(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z16
+	VMOVUPS      (BX)(DX*1), Z17
+	VMOVUPS      64(BX), Z18
+	VMOVUPS      64(BX)(DX*1), Z19
+	VBROADCASTSS (R8)(AX*1), Z12
+	VBROADCASTSS 4(R8)(AX*1), Z13
+	VPADDW       Z18, Z12, Z14
+	VPADDW       Z16, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z0
+	VPADDW       Z19, Z12, Z14
+	VPADDW       Z17, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z1
+	VBROADCASTSS (R9)(AX*1), Z12
+	VBROADCASTSS 4(R9)(AX*1), Z13
+	VPDPWSSD     Z16, Z12, Z2
+	VPDPWSSD     Z17, Z12, Z3
+	VPDPWSSD     Z18, Z13, Z2
+	VPDPWSSD     Z19, Z13, Z3
+	VBROADCASTSS (R10)(AX*1), Z12
+	VBROADCASTSS 4(R10)(AX*1), Z13
+	VPADDW       Z18, Z12, Z14
+	VPADDW       Z16, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z4
+	VPADDW       Z19, Z12, Z14
+	VPADDW       Z17, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z5
+	VBROADCASTSS (R11)(AX*1), Z12
+	VBROADCASTSS 4(R11)(AX*1), Z13
+	VPADDW       Z18, Z12, Z14
+	VPADDW       Z16, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z6
+	VPADDW       Z19, Z12, Z14
+	VPADDW       Z17, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z7
+	VBROADCASTSS (R12)(AX*1), Z12
+	VBROADCASTSS 4(R12)(AX*1), Z13
+	VPDPWSSD     Z16, Z12, Z8
+	VPDPWSSD     Z17, Z12, Z9
+	VPDPWSSD     Z18, Z13, Z8
+	VPDPWSSD     Z19, Z13, Z9
+	VBROADCASTSS (R13)(AX*1), Z12
+	VBROADCASTSS 4(R13)(AX*1), Z13
+	VPADDW       Z18, Z12, Z14
+	VPADDW       Z16, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z10
+	VPADDW       Z19, Z12, Z14
+	VPADDW       Z17, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z11
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z16
+	VMOVUPS      128(BX)(DX*1), Z17
+	VMOVUPS      192(BX), Z18
+	VMOVUPS      192(BX)(DX*1), Z19
+	VBROADCASTSS 8(R8)(AX*1), Z12
+	VBROADCASTSS 12(R8)(AX*1), Z13
+	VPADDW       Z18, Z12, Z14
+	VPADDW       Z16, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z0
+	VPADDW       Z19, Z12, Z14
+	VPADDW       Z17, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z1
+	VBROADCASTSS 8(R9)(AX*1), Z12
+	VBROADCASTSS 12(R9)(AX*1), Z13
+	VPDPWSSD     Z16, Z12, Z2
+	VPDPWSSD     Z17, Z12, Z3
+	VPDPWSSD     Z18, Z13, Z2
+	VPDPWSSD     Z19, Z13, Z3
+	VBROADCASTSS 8(R10)(AX*1), Z12
+	VBROADCASTSS 12(R10)(AX*1), Z13
+	VPADDW       Z18, Z12, Z14
+	VPADDW       Z16, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z4
+	VPADDW       Z19, Z12, Z14
+	VPADDW       Z17, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z5
+	VBROADCASTSS 8(R11)(AX*1), Z12
+	VBROADCASTSS 12(R11)(AX*1), Z13
+	VPADDW       Z18, Z12, Z14
+	VPADDW       Z16, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z6
+	VPADDW       Z19, Z12, Z14
+	VPADDW       Z17, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z7
+	VBROADCASTSS 8(R12)(AX*1), Z12
+	VBROADCASTSS 12(R12)(AX*1), Z13
+	VPDPWSSD     Z16, Z12, Z8
+	VPDPWSSD     Z17, Z12, Z9
+	VPDPWSSD     Z18, Z13, Z8
+	VPDPWSSD     Z19, Z13, Z9
+	VBROADCASTSS 8(R13)(AX*1), Z12
+	VBROADCASTSS 12(R13)(AX*1), Z13
+	VPADDW       Z18, Z12, Z14
+	VPADDW       Z16, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z10
+	VPADDW       Z19, Z12, Z14
+	VPADDW       Z17, Z13, Z15
+	VPDPWSSD     Z14, Z15, Z11
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ         64(SP), R14
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z24, Z8, Z8
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z24, Z10, Z10
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z24, Z9, Z9
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z24, Z11, Z11
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z2, Z2
+	VMULPS       Z24, Z3, Z3
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VBROADCASTSS 12(AX), Z24
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	VBROADCASTSS 16(AX), Z24
+	VMULPS       Z24, Z8, Z8
+	VMULPS       Z24, Z9, Z9
+	VBROADCASTSS 20(AX), Z24
+	VMULPS       Z24, Z10, Z10
+	VMULPS       Z24, Z11, Z11
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip10
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z4, Z4
+	VADDPS       Z24, Z6, Z6
+	VADDPS       Z24, Z8, Z8
+	VADDPS       Z24, Z10, Z10
+	VMOVUPS.Z    64(AX)(R15*1), K1, Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z5, Z5
+	VADDPS       Z24, Z7, Z7
+	VADDPS       Z24, Z9, Z9
+	VADDPS       Z24, Z11, Z11
+
+skip11:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip12
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    (AX)(CX*1), Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z4, Z4
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	VADDPS    (AX)(CX*1), Z6, Z6
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z7, Z7
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z8, Z8
+	VMOVUPS.Z 64(AX), K1, Z24
+	VADDPS    Z24, Z9, Z9
+	VADDPS    (AX)(CX*1), Z10, Z10
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z11, Z11
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, K1, 64(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, K1, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, K1, 64(AX)
+	VMOVUPS Z10, (AX)(CX*1)
+	VMOVUPS Z11, K1, 64(AX)(CX*1)
+	JMP     done9
+
+skip10:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip15
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z8, Z8
+	VADDPS  Z24, Z10, Z10
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z9, Z9
+	VADDPS  Z24, Z11, Z11
+
+skip15:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip16
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS (AX)(CX*1), Z2, Z2
+	VADDPS 64(AX)(CX*1), Z3, Z3
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z4, Z4
+	VADDPS 64(AX), Z5, Z5
+	VADDPS (AX)(CX*1), Z6, Z6
+	VADDPS 64(AX)(CX*1), Z7, Z7
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z8, Z8
+	VADDPS 64(AX), Z9, Z9
+	VADDPS (AX)(CX*1), Z10, Z10
+	VADDPS 64(AX)(CX*1), Z11, Z11
+
+skip16:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip17
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+
+skip17:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip18
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+
+skip18:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z3, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, 64(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	VMOVUPS Z10, (AX)(CX*1)
+	VMOVUPS Z11, 64(AX)(CX*1)
+
+done9:
+	ADDQ   $0x00000080, R15
+	IMUL3Q $0x02, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x06, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x06, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x18, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
+	VZEROUPPER
+	RET
+
+// func gemmI16PairwiseTile6x48AVX512(job *blockJob)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·gemmI16PairwiseTile6x48AVX512(SB), NOSPLIT, $72-8
+	MOVQ   job+0(FP), DI
+	MOVQ   blockJob_a+0(DI), AX
+	MOVQ   AX, (SP)
+	MOVQ   blockJob_c+0(DI), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   blockJob_residual+0(DI), AX
+	MOVQ   AX, 16(SP)
+	MOVQ   blockJob_rowOffsets+0(DI), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   blockJob_tiles+0(DI), AX
+	MOVQ   AX, 32(SP)
+	MOVQ   blockJob_rowScales+0(DI), AX
+	MOVQ   AX, 56(SP)
+	MOVQ   blockJob_panelStride+0(DI), DX
+	IMUL3Q $0x03, DX, SI
+	MOVQ   blockJob_ahead+0(DI), BP
+
+rows1:
+	CMPQ 24(SP), $0x00
+	JE   skip3
+	MOVQ 24(SP), AX
+	MOVQ (SP), CX
+	MOVQ (AX), R8
+	LEAQ (CX)(R8*2), R8
+	MOVQ 8(AX), R9
+	LEAQ (CX)(R9*2), R9
+	MOVQ 16(AX), R10
+	LEAQ (CX)(R10*2), R10
+	MOVQ 24(AX), R11
+	LEAQ (CX)(R11*2), R11
+	MOVQ 32(AX), R12
+	LEAQ (CX)(R12*2), R12
+	MOVQ 40(AX), R13
+	LEAQ (CX)(R13*2), R13
+	ADDQ $0x30, 24(SP)
+	JMP  done2
+
+skip3:
+	MOVQ (SP), AX
+	MOVQ AX, R8
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R9
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R10
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R11
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R12
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, R13
+	ADDQ blockJob_strideA+0(DI), AX
+	MOVQ AX, (SP)
+
+done2:
+	MOVQ blockJob_panels+0(DI), AX
+	MOVQ AX, 40(SP)
+	MOVQ blockJob_b+0(DI), AX
+	MOVQ AX, 48(SP)
+	XORQ R15, R15
+
+panels4:
+	MOVQ       8(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideC+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	CMPQ       blockJob_residual+0(DI), $0x00
+	JE         skip5
+	MOVQ       16(SP), AX
+	ADDQ       R15, AX
+	MOVQ       blockJob_strideResidual+0(DI), CX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+	LEAQ       (AX)(CX*2), AX
+	PREFETCHT0 60(AX)
+	PREFETCHT0 124(AX)
+	PREFETCHT0 188(AX)
+	PREFETCHT0 60(AX)(CX*1)
+	PREFETCHT0 124(AX)(CX*1)
+	PREFETCHT0 188(AX)(CX*1)
+
+skip5:
+	MOVQ        48(SP), BX
+	VMOVUPS     -64(BX), Z18
+	VMOVUPS     -64(BX)(DX*1), Z19
+	VMOVUPS     -64(BX)(DX*2), Z20
+	MOVQ        56(SP), CX
+	ADDQ        blockJob_rowTermsAt+0(DI), CX
+	VPADDD.BCST (CX), Z18, Z0
+	VPADDD.BCST (CX), Z19, Z1
+	VPADDD.BCST (CX), Z20, Z2
+	VXORPS      X3, X3, X3
+	VXORPS      X4, X4, X4
+	VXORPS      X5, X5, X5
+	VPADDD.BCST 8(CX), Z18, Z6
+	VPADDD.BCST 8(CX), Z19, Z7
+	VPADDD.BCST 8(CX), Z20, Z8
+	VPADDD.BCST 12(CX), Z18, Z9
+	VPADDD.BCST 12(CX), Z19, Z10
+	VPADDD.BCST 12(CX), Z20, Z11
+	VXORPS      X12, X12, X12
+	VXORPS      X13, X13, X13
+	VXORPS      X14, X14, X14
+	VPADDD.BCST 20(CX), Z18, Z15
+	VPADDD.BCST 20(CX), Z19, Z16
+	VPADDD.BCST 20(CX), Z20, Z17
+	MOVQ        48(SP), BX
+	XORQ        R14, R14
+
+taps6:
+	MOVQ blockJob_tapOffsets+0(DI), AX
+	MOVQ (AX)(R14*8), AX
+	SHLQ $0x01, AX
+	MOVQ R14, 64(SP)
+	MOVQ blockJob_aheadGap+0(DI), R14
+	MOVQ blockJob_depth+0(DI), CX
+	SHRQ $0x02, CX
+	JE   stepped7
+
+steps8:
+	VMOVUPS      (BX), Z22
+	VMOVUPS      (BX)(DX*1), Z23
+	VMOVUPS      (BX)(DX*2), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      64(BX)(DX*1), Z26
+	VMOVUPS      64(BX)(DX*2), Z27
+	VBROADCASTSS (R8)(AX*1), Z18
+	VBROADCASTSS 4(R8)(AX*1), Z19
+	VPADDW       Z25, Z18, Z20
+	VPADDW       Z22, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z0
+	VPADDW       Z26, Z18, Z20
+	VPADDW       Z23, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z1
+	VPADDW       Z27, Z18, Z20
+	VPADDW       Z24, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z2
+	VBROADCASTSS (R9)(AX*1), Z18
+	VBROADCASTSS 4(R9)(AX*1), Z19
+	VPDPWSSD     Z22, Z18, Z3
+	VPDPWSSD     Z23, Z18, Z4
+	VPDPWSSD     Z24, Z18, Z5
+	VPDPWSSD     Z25, Z19, Z3
+	VPDPWSSD     Z26, Z19, Z4
+	VPDPWSSD     Z27, Z19, Z5
+	VBROADCASTSS (R10)(AX*1), Z18
+	VBROADCASTSS 4(R10)(AX*1), Z19
+	VPADDW       Z25, Z18, Z20
+	VPADDW       Z22, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z6
+	VPADDW       Z26, Z18, Z20
+	VPADDW       Z23, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z7
+	VPADDW       Z27, Z18, Z20
+	VPADDW       Z24, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z8
+	VBROADCASTSS (R11)(AX*1), Z18
+	VBROADCASTSS 4(R11)(AX*1), Z19
+	VPADDW       Z25, Z18, Z20
+	VPADDW       Z22, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z9
+	VPADDW       Z26, Z18, Z20
+	VPADDW       Z23, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z10
+	VPADDW       Z27, Z18, Z20
+	VPADDW       Z24, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z11
+	VBROADCASTSS (R12)(AX*1), Z18
+	VBROADCASTSS 4(R12)(AX*1), Z19
+	VPDPWSSD     Z22, Z18, Z12
+	VPDPWSSD     Z23, Z18, Z13
+	VPDPWSSD     Z24, Z18, Z14
+	VPDPWSSD     Z25, Z19, Z12
+	VPDPWSSD     Z26, Z19, Z13
+	VPDPWSSD     Z27, Z19, Z14
+	VBROADCASTSS (R13)(AX*1), Z18
+	VBROADCASTSS 4(R13)(AX*1), Z19
+	VPADDW       Z25, Z18, Z20
+	VPADDW       Z22, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z15
+	VPADDW       Z26, Z18, Z20
+	VPADDW       Z23, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z16
+	VPADDW       Z27, Z18, Z20
+	VPADDW       Z24, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z17
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	VMOVUPS      128(BX), Z22
+	VMOVUPS      128(BX)(DX*1), Z23
+	VMOVUPS      128(BX)(DX*2), Z24
+	VMOVUPS      192(BX), Z25
+	VMOVUPS      192(BX)(DX*1), Z26
+	VMOVUPS      192(BX)(DX*2), Z27
+	VBROADCASTSS 8(R8)(AX*1), Z18
+	VBROADCASTSS 12(R8)(AX*1), Z19
+	VPADDW       Z25, Z18, Z20
+	VPADDW       Z22, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z0
+	VPADDW       Z26, Z18, Z20
+	VPADDW       Z23, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z1
+	VPADDW       Z27, Z18, Z20
+	VPADDW       Z24, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z2
+	VBROADCASTSS 8(R9)(AX*1), Z18
+	VBROADCASTSS 12(R9)(AX*1), Z19
+	VPDPWSSD     Z22, Z18, Z3
+	VPDPWSSD     Z23, Z18, Z4
+	VPDPWSSD     Z24, Z18, Z5
+	VPDPWSSD     Z25, Z19, Z3
+	VPDPWSSD     Z26, Z19, Z4
+	VPDPWSSD     Z27, Z19, Z5
+	VBROADCASTSS 8(R10)(AX*1), Z18
+	VBROADCASTSS 12(R10)(AX*1), Z19
+	VPADDW       Z25, Z18, Z20
+	VPADDW       Z22, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z6
+	VPADDW       Z26, Z18, Z20
+	VPADDW       Z23, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z7
+	VPADDW       Z27, Z18, Z20
+	VPADDW       Z24, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z8
+	VBROADCASTSS 8(R11)(AX*1), Z18
+	VBROADCASTSS 12(R11)(AX*1), Z19
+	VPADDW       Z25, Z18, Z20
+	VPADDW       Z22, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z9
+	VPADDW       Z26, Z18, Z20
+	VPADDW       Z23, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z10
+	VPADDW       Z27, Z18, Z20
+	VPADDW       Z24, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z11
+	VBROADCASTSS 8(R12)(AX*1), Z18
+	VBROADCASTSS 12(R12)(AX*1), Z19
+	VPDPWSSD     Z22, Z18, Z12
+	VPDPWSSD     Z23, Z18, Z13
+	VPDPWSSD     Z24, Z18, Z14
+	VPDPWSSD     Z25, Z19, Z12
+	VPDPWSSD     Z26, Z19, Z13
+	VPDPWSSD     Z27, Z19, Z14
+	VBROADCASTSS 8(R13)(AX*1), Z18
+	VBROADCASTSS 12(R13)(AX*1), Z19
+	VPADDW       Z25, Z18, Z20
+	VPADDW       Z22, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z15
+	VPADDW       Z26, Z18, Z20
+	VPADDW       Z23, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z16
+	VPADDW       Z27, Z18, Z20
+	VPADDW       Z24, Z19, Z21
+	VPDPWSSD     Z20, Z21, Z17
+	PREFETCHT1   (BP)
+	PREFETCHT1   (BP)(R14*1)
+	ADDQ         blockJob_aheadStep+0(DI), BP
+	ADDQ         $0x10, AX
+	ADDQ         $0x00000100, BX
+	DECQ         CX
+	JNE          steps8
+
+stepped7:
+	MOVQ         64(SP), R14
+	INCQ         R14
+	CMPQ         R14, blockJob_taps+0(DI)
+	JL           taps6
+	MOVQ         48(SP), BX
+	ADDQ         blockJob_scalesAt+0(DI), BX
+	VMOVUPS      (BX), Z24
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z24, Z0, Z0
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z24, Z3, Z3
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z24, Z6, Z6
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z24, Z9, Z9
+	VCVTDQ2PS    Z12, Z12
+	VMULPS       Z24, Z12, Z12
+	VCVTDQ2PS    Z15, Z15
+	VMULPS       Z24, Z15, Z15
+	VMOVUPS      (BX)(DX*1), Z24
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z24, Z1, Z1
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z24, Z4, Z4
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z24, Z7, Z7
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z24, Z10, Z10
+	VCVTDQ2PS    Z13, Z13
+	VMULPS       Z24, Z13, Z13
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z24, Z16, Z16
+	VMOVUPS      (BX)(DX*2), Z24
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z24, Z2, Z2
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z24, Z5, Z5
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z24, Z8, Z8
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z24, Z11, Z11
+	VCVTDQ2PS    Z14, Z14
+	VMULPS       Z24, Z14, Z14
+	VCVTDQ2PS    Z17, Z17
+	VMULPS       Z24, Z17, Z17
+	MOVQ         56(SP), AX
+	VBROADCASTSS (AX), Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VMULPS       Z24, Z2, Z2
+	VBROADCASTSS 4(AX), Z24
+	VMULPS       Z24, Z3, Z3
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VBROADCASTSS 8(AX), Z24
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	VMULPS       Z24, Z8, Z8
+	VBROADCASTSS 12(AX), Z24
+	VMULPS       Z24, Z9, Z9
+	VMULPS       Z24, Z10, Z10
+	VMULPS       Z24, Z11, Z11
+	VBROADCASTSS 16(AX), Z24
+	VMULPS       Z24, Z12, Z12
+	VMULPS       Z24, Z13, Z13
+	VMULPS       Z24, Z14, Z14
+	VBROADCASTSS 20(AX), Z24
+	VMULPS       Z24, Z15, Z15
+	VMULPS       Z24, Z16, Z16
+	VMULPS       Z24, Z17, Z17
+	CMPQ         blockJob_mask+0(DI), $0x00
+	JE           skip10
+	MOVQ         blockJob_columns+0(DI), CX
+	MOVQ         $-1, AX
+	BZHIQ        CX, AX, AX
+	KMOVW        AX, K1
+	CMPQ         blockJob_bias+0(DI), $0x00
+	JE           skip11
+	MOVQ         blockJob_bias+0(DI), AX
+	VMOVUPS      (AX)(R15*1), Z24
+	VADDPS       Z24, Z0, Z0
+	VADDPS       Z24, Z3, Z3
+	VADDPS       Z24, Z6, Z6
+	VADDPS       Z24, Z9, Z9
+	VADDPS       Z24, Z12, Z12
+	VADDPS       Z24, Z15, Z15
+	VMOVUPS      64(AX)(R15*1), Z24
+	VADDPS       Z24, Z1, Z1
+	VADDPS       Z24, Z4, Z4
+	VADDPS       Z24, Z7, Z7
+	VADDPS       Z24, Z10, Z10
+	VADDPS       Z24, Z13, Z13
+	VADDPS       Z24, Z16, Z16
+	VMOVUPS.Z    128(AX)(R15*1), K1, Z24
+	VADDPS       Z24, Z2, Z2
+	VADDPS       Z24, Z5, Z5
+	VADDPS       Z24, Z8, Z8
+	VADDPS       Z24, Z11, Z11
+	VADDPS       Z24, Z14, Z14
+	VADDPS       Z24, Z17, Z17
+
+skip11:
+	CMPQ      blockJob_residual+0(DI), $0x00
+	JE        skip12
+	MOVQ      16(SP), AX
+	ADDQ      R15, AX
+	MOVQ      blockJob_strideResidual+0(DI), CX
+	VADDPS    (AX), Z0, Z0
+	VADDPS    64(AX), Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    (AX)(CX*1), Z3, Z3
+	VADDPS    64(AX)(CX*1), Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z6, Z6
+	VADDPS    64(AX), Z7, Z7
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z8, Z8
+	VADDPS    (AX)(CX*1), Z9, Z9
+	VADDPS    64(AX)(CX*1), Z10, Z10
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z11, Z11
+	LEAQ      (AX)(CX*2), AX
+	VADDPS    (AX), Z12, Z12
+	VADDPS    64(AX), Z13, Z13
+	VMOVUPS.Z 128(AX), K1, Z24
+	VADDPS    Z24, Z14, Z14
+	VADDPS    (AX)(CX*1), Z15, Z15
+	VADDPS    64(AX)(CX*1), Z16, Z16
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VADDPS    Z24, Z17, Z17
+
+skip12:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip13
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMAXPS       Z17, Z24, Z17
+
+skip13:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip14
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+
+skip14:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, K1, 128(AX)
+	VMOVUPS Z9, (AX)(CX*1)
+	VMOVUPS Z10, 64(AX)(CX*1)
+	VMOVUPS Z11, K1, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, K1, 128(AX)
+	VMOVUPS Z15, (AX)(CX*1)
+	VMOVUPS Z16, 64(AX)(CX*1)
+	VMOVUPS Z17, K1, 128(AX)(CX*1)
+	JMP     done9
+
+skip10:
+	CMPQ    blockJob_bias+0(DI), $0x00
+	JE      skip15
+	MOVQ    blockJob_bias+0(DI), AX
+	VMOVUPS (AX)(R15*1), Z24
+	VADDPS  Z24, Z0, Z0
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z9, Z9
+	VADDPS  Z24, Z12, Z12
+	VADDPS  Z24, Z15, Z15
+	VMOVUPS 64(AX)(R15*1), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z4, Z4
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z10, Z10
+	VADDPS  Z24, Z13, Z13
+	VADDPS  Z24, Z16, Z16
+	VMOVUPS 128(AX)(R15*1), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z8, Z8
+	VADDPS  Z24, Z11, Z11
+	VADDPS  Z24, Z14, Z14
+	VADDPS  Z24, Z17, Z17
+
+skip15:
+	CMPQ   blockJob_residual+0(DI), $0x00
+	JE     skip16
+	MOVQ   16(SP), AX
+	ADDQ   R15, AX
+	MOVQ   blockJob_strideResidual+0(DI), CX
+	VADDPS (AX), Z0, Z0
+	VADDPS 64(AX), Z1, Z1
+	VADDPS 128(AX), Z2, Z2
+	VADDPS (AX)(CX*1), Z3, Z3
+	VADDPS 64(AX)(CX*1), Z4, Z4
+	VADDPS 128(AX)(CX*1), Z5, Z5
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z6, Z6
+	VADDPS 64(AX), Z7, Z7
+	VADDPS 128(AX), Z8, Z8
+	VADDPS (AX)(CX*1), Z9, Z9
+	VADDPS 64(AX)(CX*1), Z10, Z10
+	VADDPS 128(AX)(CX*1), Z11, Z11
+	LEAQ   (AX)(CX*2), AX
+	VADDPS (AX), Z12, Z12
+	VADDPS 64(AX), Z13, Z13
+	VADDPS 128(AX), Z14, Z14
+	VADDPS (AX)(CX*1), Z15, Z15
+	VADDPS 64(AX)(CX*1), Z16, Z16
+	VADDPS 128(AX)(CX*1), Z17, Z17
+
+skip16:
+	CMPQ         blockJob_hasMin+0(DI), $0x00
+	JE           skip17
+	VBROADCASTSS blockJob_min+0(DI), Z24
+	VMAXPS       Z0, Z24, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMAXPS       Z17, Z24, Z17
+
+skip17:
+	CMPQ         blockJob_hasMax+0(DI), $0x00
+	JE           skip18
+	VBROADCASTSS blockJob_max+0(DI), Z24
+	VMINPS       Z0, Z24, Z0
+	VMINPS       Z1, Z24, Z1
+	VMINPS       Z2, Z24, Z2
+	VMINPS       Z3, Z24, Z3
+	VMINPS       Z4, Z24, Z4
+	VMINPS       Z5, Z24, Z5
+	VMINPS       Z6, Z24, Z6
+	VMINPS       Z7, Z24, Z7
+	VMINPS       Z8, Z24, Z8
+	VMINPS       Z9, Z24, Z9
+	VMINPS       Z10, Z24, Z10
+	VMINPS       Z11, Z24, Z11
+	VMINPS       Z12, Z24, Z12
+	VMINPS       Z13, Z24, Z13
+	VMINPS       Z14, Z24, Z14
+	VMINPS       Z15, Z24, Z15
+	VMINPS       Z16, Z24, Z16
+	VMINPS       Z17, Z24, Z17
+
+skip18:
+	MOVQ    8(SP), AX
+	ADDQ    R15, AX
+	MOVQ    blockJob_strideC+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z5, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, 128(AX)
+	VMOVUPS Z9, (AX)(CX*1)
+	VMOVUPS Z10, 64(AX)(CX*1)
+	VMOVUPS Z11, 128(AX)(CX*1)
+	LEAQ    (AX)(CX*2), AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, 128(AX)
+	VMOVUPS Z15, (AX)(CX*1)
+	VMOVUPS Z16, 64(AX)(CX*1)
+	VMOVUPS Z17, 128(AX)(CX*1)
+
+done9:
+	ADDQ   $0x000000c0, R15
+	IMUL3Q $0x03, blockJob_panelStride+0(DI), AX
+	ADDQ   AX, 48(SP)
+	DECQ   40(SP)
+	JNE    panels4
+	IMUL3Q $0x06, blockJob_strideC+0(DI), AX
+	ADDQ   AX, 8(SP)
+	IMUL3Q $0x06, blockJob_strideResidual+0(DI), AX
+	ADDQ   AX, 16(SP)
+	ADDQ   $0x18, 56(SP)
+	DECQ   32(SP)
+	JNE    rows1
 	VZEROUPPER
 	RET
 

@@ -31,3 +31,9 @@ var tilesF32AVX512 = tileSet{
 		{gemmF32Tile6x32AVX512, gemmF32Tile6x48AVX512, gemmF32Tile6x64AVX512},
 	},
 }
+
+var pairwiseAVX512 = [][]func(*blockJob){
+	3: {gemmI16PairwiseTile4x32AVX512, gemmI16PairwiseTile4x48AVX512, gemmI16PairwiseTile4x64AVX512},
+	4: {gemmI16PairwiseTile5x32AVX512, gemmI16PairwiseTile5x48AVX512, gemmI16PairwiseTile5x64AVX512},
+	5: {gemmI16PairwiseTile6x32AVX512, gemmI16PairwiseTile6x48AVX512},
+}

@@ -16,14 +16,16 @@ const (
 	rowNorm    = 32700 // which no element can exceed either
 	columnNorm = 65400
 	// The error grows with the root of the depth. At this one it is about that of rounding to float16.
-	deepestRounded = 1024
-	// deepestWindow is the most that a matrix with several taps may have, since its slab is the whole of K.
+	deepestRounded = 768
+	// deepestWindow is the most that a matrix with several taps may have, if its slab is the whole of K.
 	deepestWindow = 12 << 10
 	// Sums of squares outside this range may have lost their meaning in float32.
 	mostSquare  = 1e37
 	leastSquare = 1e-30
 	// Slabs start at multiples of this, so that rounding whole vectors leaves the neighbours alone.
 	slabGrain = 32
+	// A slab ends in zeros up to a multiple of this, which pairwise kernels take at once.
+	slabPadding = 8
 )
 
 // Gains measures how much each input weighs in a k by n matrix whose rows go through the same inputs once for each
@@ -54,7 +56,10 @@ func Gains(k, n, taps int, strips Strips) []float32 {
 
 func (s *kernelSet) newInt16(k, n, taps int, strips Strips) (rounded Packed, ok bool) {
 	depth := slabDepthOf(k, deepestRounded)
-	if taps > 1 {
+	switch {
+	case taps > 1 && roundsEachTap(k, n, taps):
+		depth = slabDepthOf(k/taps, deepestRounded)
+	case taps > 1:
 		depth = slabDepthOf(k, k)
 	}
 	panels := s.roundedLen(k, n, depth)
@@ -80,7 +85,7 @@ const deepestVarying = 256
 func RoundedLen(k, n int) int {
 	// The size of the slabs is not monotonic, so this allows for the most that they can be padded.
 	slabs := k/deepestVarying + 1
-	return best.packedLen(k/2+slabs*(slabGrain/2+1), n) + 2*(k+1)
+	return best.packedLen(k/2+slabs*(slabGrain/2+headerRows), n) + 2*(k+1)
 }
 
 // RoundIn is NewRounded for a float32 matrix that changes from run to run. It does not allocate. With evenRows,
@@ -148,8 +153,10 @@ func (p *Packed) roundPanel(column int, panel Packed, inverses []float32) (large
 		end := p.slabEnd(first)
 		job := p.startPanel(panel.Rows(first, end).data, first, end, column, inverses)
 		// Rounding moves each element by less than one.
-		job.perNorm, job.perPeak = 1/(columnNorm-float32(math.Sqrt(float64(end-first)))), 1.0/rowNorm
+		job.perNorm, job.perPeak = 1/(columnNorm-float32(math.Sqrt(float64(end-first)))), 1/p.kernels.columnPeak
 		job.leastScale = leastScale
+		_, integers := p.locate(first, column)
+		clear(p.data[integers:][ceilDiv(end-first, 2)*p.kernels.NR : roundUp(end-first, slabPadding)/2*p.kernels.NR])
 		p.kernels.roundPanel(kernelarg.OnStack(&job))
 		largest = max(largest, vmath.Largest(unsafe.Slice(job.scales, p.kernels.NR)))
 	}

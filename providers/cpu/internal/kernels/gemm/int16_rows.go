@@ -8,13 +8,14 @@ import (
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
-// roundJob is the argument of the kernel that rounds rows of A. It completes a row's last pair with
+// roundJob is the argument of the kernels that measure and round rows of A. Rounding completes a row's last pair with
 // zero, and may write up to RoundingSlack elements past it.
 type roundJob struct {
 	source  *float32
 	target  *int16
 	gains   *float32 // by column, or nil
 	factors *float32 // by row
+	terms   *float32 // if set, gets what each row adds to pairwise sums, as a negated int32
 
 	rows, columns                          int
 	sourceStride, targetStride, factorStep int // in bytes
@@ -23,7 +24,13 @@ type roundJob struct {
 	oddVector, tail int
 	mask            *int32
 
-	// The kernel prefetches at ahead for each pair of vectors, and moves it on by aheadStep.
+	// Measuring fills scales and factors up to a multiple of four rows. A row's square is its squared norm, or peakWeight
+	// times a bound on its largest squared element if that is more. If it is out of range, the scale is NaN and unrounded is set.
+	scales                                       *float32
+	peakWeight, leastSquare, mostSquare, perNorm float32
+	unrounded                                    int
+
+	// Rounding prefetches at ahead for each pair of vectors, and moves it on by aheadStep.
 	ahead     uintptr
 	aheadStep int
 }
@@ -74,39 +81,40 @@ func (p Packed) RoundPixels(target []int16, source []float32, pixels, channels, 
 const roundedAtOnce = 5 << 10
 
 // roundRows rounds the part of some rows of A that meets one slab, and finds their scales. Meanwhile it prefetches ahead.
-func (p *Product) roundRows(target []int16, stride int, scales []float32, row, first, end int, ahead []float32) {
+func (p *Product) roundRows(target []int16, a *passRows, row int, pass span, ahead []float32) {
 	var gains []float32
 	if p.B.gains != nil {
-		gains = p.B.gains[first:end]
+		gains = p.B.gains[pass.first:pass.end]
 	}
-	depth, set := end-first, p.B.kernels
-	job, perNorm := set.startRounding(gains, depth), 1/normFor(depth)
-	job.targetStride, job.factorStep, job.ahead = 2*stride, 4, uintptr(unsafe.Pointer(&target[0]))
+	depth, set, offset := pass.end-pass.first, p.B.kernels, p.offsetInRow(pass.first)
+	job := set.startRounding(gains, depth)
+	job.peakWeight, job.perNorm = rowNorm/set.rowPeak*rowNorm/set.rowPeak, 1/normFor(depth)
+	job.leastSquare, job.mostSquare = leastSquare, mostSquare
+	job.targetStride, job.factorStep, job.ahead = 2*a.stride, 4, uintptr(unsafe.Pointer(&target[0]))
 	if len(ahead) > 0 {
-		job.ahead, job.aheadStep = uintptr(unsafe.Pointer(&ahead[0])), min(8*set.roundedLanes*len(ahead)/(len(scales)*depth), 64)
+		job.ahead, job.aheadStep = uintptr(unsafe.Pointer(&ahead[0])), min(8*set.roundedLanes*len(ahead)/(len(a.scales)*depth), 64)
 	}
 	var factors [48]float32
-	most := min(max(roundedAtOnce/depth, 1), len(factors))
-	for done := 0; done < len(scales); done += job.rows {
-		rows, step := p.evenlySpaced(row+done, min(most, len(scales)-done))
-		source, own := p.A[p.rowStart(row+done)+first:], scales[done:done+rows]
-		vmath.SquaredNorms(own, &source[0], gains, depth, step)
-		for i, square := range own {
-			switch {
-			case square >= leastSquare && square <= mostSquare:
-				own[i] = float32(math.Sqrt(float64(square))) * perNorm
-				factors[i] = 1 / own[i]
-			case square == 0 && vmath.SumAbs(source[i*step:][:depth]) == 0:
-				factors[i] = 0
-			default:
-				own[i], factors[i] = notRounded, 0
+	most := min(max(roundedAtOnce/depth/4, 1)*4, len(factors))
+	for done := 0; done < len(a.scales); done += job.rows {
+		rows, step := p.evenlySpaced(row+done, min(most, len(a.scales)-done))
+		source := p.A[p.rowStart(row+done)+offset:]
+		job.source, job.target, job.factors, job.scales = &source[0], &target[done*a.stride], &factors[0], &a.scales[done]
+		job.rows, job.sourceStride, job.unrounded = rows, 4*step, 0
+		if a.kernels != p.B.narrow {
+			job.terms = kernelarg.At(job.scales, 4*mostScales)
+		}
+		set.measureRows(kernelarg.OnStack(&job))
+		for i := 0; i < rows && job.unrounded != 0; i++ {
+			if scale := &a.scales[done+i]; !isRounded(*scale) && vmath.SumAbs(source[i*step:][:depth]) == 0 {
+				*scale = 0
 			}
 		}
-		job.source, job.target, job.factors = &source[0], &target[done*stride], &factors[0]
-		job.rows, job.sourceStride = rows, 4*step
 		set.roundRows(kernelarg.OnStack(&job))
 	}
 }
+
+func isRounded(scale float32) bool { return scale >= 0 }
 
 // evenlySpaced returns how many of some rows of A lie the same step apart, and that step.
 func (p *Product) evenlySpaced(row, most int) (rows, step int) {

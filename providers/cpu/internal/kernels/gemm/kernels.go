@@ -34,6 +34,8 @@ type blockJob struct {
 	// Its depth counts pairs.
 	rowScales *float32
 	scalesAt  int
+	// A pairwise kernel finds the rows' terms rowTermsAt bytes from their scales, and the columns' in the row before b.
+	rowTermsAt int
 
 	resume int // if set, an interleaved kernel starts from the sums that are in C
 
@@ -72,8 +74,10 @@ type tileSet struct {
 
 // converter has the packers of the int16 format.
 type converter struct {
-	roundedLanes            int
-	roundRows               func(*roundJob)
+	roundedLanes int
+	// rowPeak and columnPeak bound the elements of A and of B.
+	rowPeak, columnPeak     float32
+	measureRows, roundRows  func(*roundJob)
 	roundPanel, expandPanel func(*panelJob)
 }
 
@@ -96,6 +100,10 @@ type kernelSet struct {
 	// These, if set, have the tiles for rounded operands, whose panels are as wide.
 	int16, bfloat16 *kernelSet
 	converter
+
+	// pairwise, in an int16 set, has tiles that give the same sums by Winograd's inner product, with a third fewer
+	// multiplications. They take whole slabs, and elements of A and B whose sums fit int16.
+	pairwise *kernelSet
 }
 
 const (

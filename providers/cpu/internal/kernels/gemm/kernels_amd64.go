@@ -2,7 +2,11 @@
 
 package gemm
 
-import "github.com/ortgo/ortgo/internal/platform/isa"
+import (
+	"slices"
+
+	"github.com/ortgo/ortgo/internal/platform/isa"
+)
 
 func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
 	sets[isa.AVX2] = avx2(isa.AVX2, tilesI16AVX2)
@@ -31,7 +35,7 @@ func avx2(features isa.Set, int16Tiles tileSet) *kernelSet {
 			interleave: interleaveF32x8AVX2,
 		},
 		int16:     &kernelSet{Descriptor: describe16("i16", features, 6, 16, 2, 2), lanes: 8, tileSet: int16Tiles},
-		converter: converter{8, roundRowsI16AVX2, roundPanelI16AVX2, expandPanelI16AVX2},
+		converter: converter{8, rowNorm, rowNorm, measureRowsI16AVX2, roundRowsI16AVX2, roundPanelI16AVX2, expandPanelI16AVX2},
 	}
 }
 
@@ -56,8 +60,17 @@ func avx512() *kernelSet {
 func avx512VNNI() *kernelSet {
 	set := avx512()
 	set.int16 = &kernelSet{Descriptor: describe16("i16", isa.AVX512VNNI, 6, 16, 2, 2), lanes: 8, tileSet: widened(tilesI16AVX2, tilesI16AVX512)}
-	set.converter = converter{16, roundRowsI16AVX512, roundPanelI16AVX512, expandPanelI16AVX512}
+	set.int16.pairwise = pairwise(*set.int16)
+	set.converter = converter{16, 20000, 12700, measureRowsI16AVX512, roundRowsI16AVX512, roundPanelI16AVX512, expandPanelI16AVX512}
 	return set
+}
+
+func pairwise(set kernelSet) *kernelSet {
+	set.KR, set.wide = 8, slices.Concat(set.wide[:streamedRows], pairwiseAVX512[streamedRows:])
+	if isa.AddsBesideProducts() {
+		set.OpsPerNano *= 1.4
+	}
+	return &set
 }
 
 // amx has never run on hardware, so its speed is a guess.

@@ -51,7 +51,7 @@ func (p Packed) Rows(first, end int) Packed {
 	if first < 0 || first > end || end > p.k {
 		panic("gemm: rows outside the packed matrix")
 	}
-	p.k = end - first
+	p.k, p.partial = end-first, p.partial || end-first < p.k
 	if !p.Rounded() {
 		p.data = p.data[min(first*p.kernels.NR, len(p.data)):]
 		return p

@@ -87,6 +87,9 @@ func (p *Product) grid(threads int) blocking.Grid {
 	pass := max(ceilDiv(k, max(ceilDiv(k, longestPass), 1)), 64)
 	if p.B.Rounded() {
 		set, pass = p.B.narrow, max(min(k, p.B.slabDepth, longestWindow)/2, 64)
+		if p.Rounded.Data == nil {
+			set = p.B.tilesFor(p.M, span{0, p.B.slabEnd(0)})
+		}
 	}
 	panels, together := max(blockOfB/(pass*set.NR), 1), 1
 	if p.M <= set.MR {
@@ -103,6 +106,10 @@ func (p *Product) grid(threads int) blocking.Grid {
 	}
 	width := together * set.NR
 	nc := min(max(panels/together, 1), ceilDiv(n, width)) * width
+	if p.B.Rounded() && set != p.B.narrow {
+		// Pairwise tiles are nearly as fast on two panels as on three, so blocks may be cut anywhere.
+		width, nc = set.NR, min(roundUp(panels, together), ceilDiv(n, set.NR))*set.NR
+	}
 	mc := min(tallestBlock, blockOfC/nc, largestBlock/(nc*pass))
 	return set.Divide(blocking.Problem{M: p.M, K: k, N: n, MC: mc, NC: nc, Width: width, WholeTiles: set.block != nil}, threads)
 }

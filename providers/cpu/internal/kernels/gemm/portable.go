@@ -28,7 +28,7 @@ var portable = kernelSet{
 		Descriptor: describe16("bf16", isa.Portable, 1, portableWidth, 2, 0.5), lanes: portableWidth,
 		tileSet: tileSet{tiles: [][]func(*blockJob){{gemmBF16TileGo}}},
 	},
-	converter: converter{portableWidth, roundRowsI16Go, roundPanelI16Go, expandPanelI16Go},
+	converter: converter{portableWidth, rowNorm, rowNorm, measureRowsI16Go, roundRowsI16Go, roundPanelI16Go, expandPanelI16Go},
 }
 
 func gemmF32TileGo(j *blockJob, rows int) {

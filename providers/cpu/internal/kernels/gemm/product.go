@@ -41,7 +41,7 @@ type Product struct {
 	// Watcher, if set, is polled during a long product. A rounded B needs it, and uses the packing memory of Thread.
 	Watcher *pool.Team
 	Thread  int
-	// Rounded, if set, is A in int16. Rows that overlap, as with TapOffsets, meet an int16 B so.
+	// Rounded, if set, is A in int16. See Packed.NeedsRoundedRows.
 	Rounded RoundedRows
 }
 

@@ -22,7 +22,7 @@ func FormatFor(level precision.Level, k, n, taps int) Format {
 	if level >= precision.BF16 && best.gainsFrom(best.bfloat16) && min(k, n) >= best.NR {
 		return BFloat16
 	}
-	if level < precision.TF32 || !best.gainsFrom(best.int16) || taps > 1 && (k/taps%2 != 0 || k > deepestWindow) {
+	if level < precision.TF32 || !best.gainsFrom(best.int16) || taps > 1 && (k/taps%2 != 0 || k > deepestWindow && !roundsEachTap(k, n, taps)) {
 		return Float32
 	}
 	// In cycles for a row.
@@ -32,6 +32,19 @@ func FormatFor(level precision.Level, k, n, taps int) Format {
 		return Int16
 	}
 	return Float32
+}
+
+// roundsEachTap reports whether an int16 matrix has slabs that lie within its taps. A product then rounds each pixel again
+// for every tap that reads it, which costs little beside so many columns, and has the precision and the speed of dense rows.
+func roundsEachTap(k, n, taps int) bool {
+	const fewest = 192
+	channels := k / taps
+	return min(channels, n) >= fewest && channels%slabGrain == 0 && channels%slabDepthOf(channels, deepestRounded) == 0
+}
+
+// NeedsRoundedRows reports whether a product by the matrix must be given Rounded rows to gather from its taps.
+func (p Packed) NeedsRoundedRows(taps int) bool {
+	return taps > 1 && p.Format() == Int16 && p.slabDepth > p.k/taps
 }
 
 func (s *kernelSet) gainsFrom(narrow *kernelSet) bool {
@@ -63,15 +76,18 @@ func (p Packed) Narrowed(level precision.Level) Packed {
 }
 
 // roundedLayout is what a rounded Packed has besides its panels. Its data is the slabs, one after another, and then
-// the gains. A slab is panels, each a row of scales followed by rows of pairs.
+// the gains. A slab is panels, each a row of scales and a row of pairwise terms followed by rows of pairs.
 type roundedLayout struct {
 	narrow                *kernelSet // nil if the matrix is float32
 	slabDepth, slabStride int
-	firstRow              int // of a view
+	firstRow              int  // of a view
+	partial               bool // the view lacks some rows
 	// Row k of B was divided by gains[k], and so column k of A is multiplied by it. That evens out the rows of B,
 	// so that an input in large units, which meets small weights, cannot drown the others.
 	gains []float32
 }
+
+const headerRows = 2
 
 // Rounded reports whether the matrix is kept in 16 bits.
 func (p Packed) Rounded() bool { return p.narrow != nil }
@@ -85,6 +101,16 @@ func (p Packed) Format() Format {
 		return Int16
 	}
 	return BFloat16
+}
+
+// tilesFor returns the fastest kernels for some rows that a product rounds itself, and a range of K.
+func (p *Packed) tilesFor(rows int, pass span) *kernelSet {
+	const fewestRows, fewestWeights = 24, 6 << 10 // with fewer, a product waits for its weights or for rounding
+	pairwise, whole := p.narrow.pairwise, !p.partial || (p.firstRow+pass.first)%p.slabDepth == 0 && pass.end-pass.first == p.slabDepth
+	if p.narrow.gainsFrom(pairwise) && whole && rows >= fewestRows && (pass.end-pass.first)*p.n >= fewestWeights {
+		return pairwise
+	}
+	return p.narrow
 }
 
 // Speedup is roughly how many times as fast the matrix's products are as those in float32.
@@ -112,25 +138,25 @@ func eachPanel(n int, strips Strips, use func(column int, panel Packed)) {
 
 func slabDepthOf(k, deepest int) int {
 	if k <= deepest {
-		return k + k%2
+		return roundUp(k, slabPadding)
 	}
 	return ceilDiv(k, ceilDiv(k, deepest)*slabGrain) * slabGrain
 }
 
 func (s *kernelSet) roundedLen(k, n, slabDepth int) int {
-	return ceilDiv(k, slabDepth) * s.packedLen(1+slabDepth/2, n)
+	return ceilDiv(k, slabDepth) * s.packedLen(headerRows+slabDepth/2, n)
 }
 
 func (s *kernelSet) roundedIn(memory []float32, k, n, slabDepth int) Packed {
-	layout := roundedLayout{narrow: s.int16, slabDepth: slabDepth, slabStride: s.packedLen(1+slabDepth/2, n)}
-	return Packed{data: memory[:s.roundedLen(k, n, slabDepth)], k: k, n: n, panelStride: (1 + slabDepth/2) * s.NR, kernels: s, roundedLayout: layout}
+	layout := roundedLayout{narrow: s.int16, slabDepth: slabDepth, slabStride: s.packedLen(headerRows+slabDepth/2, n)}
+	return Packed{data: memory[:s.roundedLen(k, n, slabDepth)], k: k, n: n, panelStride: (headerRows + slabDepth/2) * s.NR, kernels: s, roundedLayout: layout}
 }
 
 // locate returns where the slab that holds a row has the scales of a column's panel, and where it has that row.
 func (p *Packed) locate(row, column int) (scales, integers int) {
 	row += p.firstRow
 	scales = row/p.slabDepth*p.slabStride + column>>p.kernels.widthShift()*p.panelStride
-	return scales, scales + (1+row%p.slabDepth/2)*p.kernels.NR
+	return scales, scales + (headerRows+row%p.slabDepth/2)*p.kernels.NR
 }
 
 // slabEnd is the end of the slab that holds a row.

@@ -52,6 +52,24 @@ func gemmBF16TileGo(j *blockJob) {
 
 func roundToInt16(x float32) int16 { return int16(math.RoundToEven(float64(x))) }
 
+func measureRowsI16Go(j *roundJob) {
+	for row := range j.rows {
+		var square, peak float32
+		for i, value := range unsafe.Slice(kernelarg.At(j.source, row*j.sourceStride), j.columns) {
+			if j.gains != nil {
+				value *= *kernelarg.At(j.gains, 4*i)
+			}
+			square, peak = square+value*value, max(peak, value*value)
+		}
+		square = max(square, j.peakWeight*peak)
+		scale := float32(math.Sqrt(float64(square))) * j.perNorm
+		if !(square >= j.leastSquare && square <= j.mostSquare) {
+			scale, j.unrounded = notRounded, 1
+		}
+		*kernelarg.At(j.scales, 4*row), *kernelarg.At(j.factors, 4*row) = scale, 1/scale
+	}
+}
+
 func roundRowsI16Go(j *roundJob) {
 	for row := range j.rows {
 		target := unsafe.Slice((*int16)(unsafe.Add(unsafe.Pointer(j.target), row*j.targetStride)), j.columns+j.columns%2)

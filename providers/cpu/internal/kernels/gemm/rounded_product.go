@@ -29,7 +29,7 @@ func (p Packed) Reserve(team *pool.Team) {
 
 // ReserveRounding is Reserve for any rounded matrix of up to k rows.
 func ReserveRounding(team *pool.Team, k int) {
-	team.ReservePacking(4*(expandedElements+mostScales) + 2*min(tallestRounded*roundUp(min(k, roundedElements), slabGrain), roundedElements))
+	team.ReservePacking(4*(expandedElements+2*mostScales) + 2*min(tallestRounded*roundUp(min(k, roundedElements), slabGrain), roundedElements))
 }
 
 func roundUp(a, b int) int { return ceilDiv(a, b) * b }
@@ -78,9 +78,10 @@ func (p *Product) runRounded() {
 
 // passRows is a block's rows of A, for one pass.
 type passRows struct {
-	data   *int16
-	stride int
-	scales []float32
+	data    *int16
+	stride  int
+	scales  []float32 // their pairwise terms lie mostScales elements on
+	kernels *kernelSet
 }
 
 // runRoundedChunk adds one round's products to a block. Held is the first of the rows that the thread has rounded.
@@ -90,19 +91,19 @@ func (p *Product) runRoundedChunk(g *blocking.Grid, chunk int, round span, threa
 	scales := unsafe.Slice((*float32)(unsafe.Add(memory, 4*expandedElements)), mostScales)
 	stride := roundUp(round.end-round.first, slabGrain)
 	for pass := p.passFrom(round.first); ; pass = p.passFrom(pass.end) {
-		var a passRows
+		a := passRows{kernels: p.B.narrow}
 		if p.Rounded.Data != nil {
 			a.scales = p.Rounded.Scales[b.Row:][:b.Rows]
 		} else {
-			rows := unsafe.Slice((*int16)(unsafe.Add(memory, 4*(expandedElements+mostScales))), b.Rows*stride)[pass.first-round.first:]
-			a, scales = passRows{&rows[0], stride, scales[:b.Rows]}, scales[b.Rows:]
+			rows := unsafe.Slice((*int16)(unsafe.Add(memory, 4*(expandedElements+2*mostScales))), b.Rows*stride)[pass.first-round.first:]
+			a, scales = passRows{&rows[0], stride, scales[:b.Rows], p.B.tilesFor(b.Rows, pass)}, scales[b.Rows:]
 			switch {
 			case *held == b.Row:
 			case p.B.Format() == BFloat16:
 				p.gatherBFloat16(rows, stride, b, pass)
 				clear(a.scales)
 			default:
-				p.roundRows(rows, stride, a.scales, b.Row, pass.first, pass.end, p.firstWeights(b, pass, *held))
+				p.roundRows(rows, &a, b.Row, pass, p.firstWeights(b, pass, *held))
 			}
 		}
 		p.multiplyRuns(b, pass, &a, p.afterPass(g, chunk, b, pass, round), expanded)
@@ -173,7 +174,6 @@ func (p *Product) shareOfNextWindow(g *blocking.Grid, chunk int, b blocking.Bloc
 
 // multiplyRuns takes a block through a pass: the rows that are rounded in 16 bits, and any others in float32.
 func (p *Product) multiplyRuns(b blocking.Block, pass span, a *passRows, ahead, expanded []float32) {
-	isRounded := func(scale float32) bool { return scale >= 0 }
 	for first := 0; first < b.Rows; {
 		rounded, end := isRounded(a.scales[first]), first+1
 		for end < b.Rows && isRounded(a.scales[end]) == rounded {
@@ -204,9 +204,10 @@ func (p *Product) startPass(job *blockJob, b blocking.Block, pass span) {
 func (p *Product) multiplyRounded(b blocking.Block, pass span, a *passRows, row int, ahead, spare []float32) {
 	var job blockJob
 	p.startPass(&job, b, pass)
-	set := p.B.narrow
+	set := a.kernels
 	scales, integers := p.B.locate(pass.first, b.Column)
 	job.b, job.scalesAt, job.rowScales = &p.B.data[integers], 4*(scales-integers), &a.scales[row]
+	job.rowTermsAt = 4 * mostScales
 	job.depth = roundUp(pass.end-pass.first, set.KR) / 2
 	if set.block != nil {
 		job.sums, job.twinTiles = &spare[0], &spare[set.MR*set.MR]

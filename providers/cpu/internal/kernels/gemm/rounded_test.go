@@ -51,6 +51,19 @@ func (c *roundedCase) round(t *testing.T, set *kernelSet) bool {
 	return ok
 }
 
+// run uses no plan if there are no threads.
+func (c *roundedCase) run(t *testing.T, threads int) {
+	team := pool.NewTeam(max(threads, 1))
+	c.Prepare(team)
+	guard.Move(t, &c.Plan, team)
+	if threads == 0 {
+		c.Watcher = team
+		c.Product.Run()
+	} else {
+		c.Run(team)
+	}
+}
+
 // check compares each element with its definition. The error is a part of the root of its squared terms' sum, averaged over the row.
 func (c *roundedCase) check(t *testing.T, threads int, tolerance float64) {
 	t.Helper()
@@ -76,15 +89,7 @@ func (c *roundedCase) check(t *testing.T, threads int, tolerance float64) {
 			}
 		}
 	}
-	team := pool.NewTeam(max(threads, 1))
-	c.Prepare(team)
-	guard.Move(t, &c.Plan, team)
-	if threads == 0 {
-		c.Watcher = team
-		c.Product.Run()
-	} else {
-		c.Run(team)
-	}
+	c.run(t, threads)
 	for i, got := range c.C {
 		same := float64(got) == want[i] || got != got && want[i] != want[i]
 		if !same && (math.IsInf(want[i], 0) || !(math.Abs(float64(got)-want[i]) <= tolerance*math.Sqrt(sizes[i/c.n])+1e-6*math.Abs(want[i]))) {
@@ -159,6 +164,39 @@ func TestBFloat16ProductsAreExactOnSmallIntegers(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestPairwiseKernelsGiveTheSameBits(t *testing.T) {
+	eachInt16Set(t, func(t *testing.T, set *kernelSet) {
+		pairwise := set.int16.pairwise
+		if pairwise == nil {
+			t.Skip("this instruction set has no pairwise kernels")
+		}
+		defer func(speed float64) { pairwise.OpsPerNano = speed }(pairwise.OpsPerNano)
+		random := rand.New(rand.NewPCG(21, 22))
+		for i := range 60 {
+			m, k, n := 24+i%5, 200+i*i/3, []int{32, 41, 48, 64, 96, 200}[i%6]
+			c := newRoundedCase(t, random, m, k, n)
+			// The largest elements that there can be meet in one sum.
+			for row := range m {
+				c.A[row*k], c.b[2*n+row] = 1e4*float32(row%3-1), 1e4*float32(row%2*2-1)
+			}
+			c.Bias = normals(t, random, n)
+			if i >= 30 {
+				c.Residual, c.StrideResidual = normals(t, random, m*n), n
+			}
+			c.round(t, set)
+			pairwise.OpsPerNano = 0
+			c.run(t, 1)
+			want := slices.Clone(c.C)
+			clear(c.C)
+			pairwise.OpsPerNano = 2 * set.int16.OpsPerNano
+			c.run(t, 1)
+			if !slices.Equal(c.C, want) {
+				t.Fatalf("%dx%dx%d: the sums differ", m, k, n)
+			}
+		}
+	})
 }
 
 func TestGatheredRowsShareAScale(t *testing.T) {
@@ -283,7 +321,7 @@ func TestRoundingKernelsStayInTheirBuffers(t *testing.T) {
 		for k := 1; k < 70; k++ {
 			source, factors := normals(t, random, k*set.NR), normals(t, random, k+k%2)
 			target := set.packedIn(guard.Make[float32](t, len(source)), k, set.NR)
-			rounded := set.roundedIn(guard.Make[float32](t, set.roundedLen(k, set.NR, k+k%2)), k, set.NR, k+k%2)
+			rounded := set.roundedIn(guard.Make[float32](t, set.roundedLen(k, set.NR, roundUp(k, slabPadding))), k, set.NR, roundUp(k, slabPadding))
 			rounded.roundPanel(0, set.packedIn(source, k, set.NR), factors[:k])
 			rounded.gains = factors
 			rounded.Expand(target)
@@ -291,6 +329,15 @@ func TestRoundingKernelsStayInTheirBuffers(t *testing.T) {
 			row := guard.Make[int16](t, k+RoundingSlack)
 			job := set.startRounding(factors[k%2:], k)
 			job.source, job.target, job.factors, job.rows = &source[len(source)-k], &row[0], &factors[len(factors)-1], 1
+			measured := job
+			measured.scales, measured.factors, job.terms = &guard.Make[float32](t, 4)[0], &guard.Make[float32](t, 4)[0], &guard.Make[float32](t, 1)[0]
+			measured.mostSquare, measured.perNorm = mostSquare, 1
+			set.measureRows(&measured)
+			var square [1]float32
+			vmath.SquaredNorms(square[:], job.source, factors[k%2:], k, k)
+			if want := math.Sqrt(float64(square[0])); math.Abs(float64(*measured.scales)-want) > 1e-5*want {
+				t.Fatalf("depth %d: the norm is %v, want %v", k, *measured.scales, want)
+			}
 			set.roundRows(&job)
 			for i, got := range target.data {
 				if want := source[i] * factors[i/set.NR] * factors[i/set.NR]; math.Abs(float64(got-want)) > 2e-3 {
