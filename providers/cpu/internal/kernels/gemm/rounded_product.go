@@ -59,7 +59,7 @@ func (p *Product) passFrom(first int) span {
 	if len(p.TapOffsets) > 1 {
 		unit = k / len(p.TapOffsets)
 	}
-	return span{first, min(first+roundUp(ceilDiv(k, ceilDiv(k, longestWindow)), unit), k)}
+	return span{first, min(first+roundUp(ceilDiv(k, ceilDiv(k, longestWindow)), unit), p.B.slabEnd(first))}
 }
 
 func (p *Product) runRounded() {
