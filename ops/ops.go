@@ -4,7 +4,7 @@
 // Import it only to write an operator in Go: fill in a [Custom], and pass it to session.WithOperators.
 package ops
 
-//go:generate go run ../internal/gen/opsdoc ../docs/operators.md
+//go:generate go run ../internal/gen/opsdoc ../docs/reference/operators.md
 
 import (
 	"github.com/ortgo/ortgo/internal/compiler/ir"

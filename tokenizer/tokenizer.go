@@ -4,7 +4,7 @@
 //	enc, err := tok.Encode("Hello, world") // enc.IDs, enc.Offsets
 //	text, err := tok.Decode(enc.IDs)
 //
-// It gives the ids, offsets and text that Hugging Face's tokenizers library does. See docs/tokenizer.md.
+// It gives the ids, offsets and text that Hugging Face's tokenizers library does. See docs/reference/tokenizer.md.
 package tokenizer
 
 import (

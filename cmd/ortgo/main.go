@@ -1,4 +1,4 @@
-// Ortgo runs, times, checks, inspects and serves ONNX models. See docs/cli.md, or `ortgo help`.
+// Ortgo runs, times, checks, inspects and serves ONNX models. See docs/reference/cli.md, or `ortgo help`.
 package main
 
 import (

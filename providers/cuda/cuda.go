@@ -1,6 +1,6 @@
 // Package cuda runs models on an NVIDIA GPU. It needs the driver, and neither cgo nor the toolkit.
 //
-// It has run on one kind of GPU, an H100 under Linux: docs/cuda.md has the results.
+// It has run on one kind of GPU, an H100 under Linux: docs/reference/cuda.md has the results.
 //
 // Import it to pass [New] to session.WithProviders, and to keep tensors on the GPU between runs. Without
 // this import a program has no CUDA code. With it, a Linux binary is dynamically linked, even if cgo is

@@ -1,4 +1,4 @@
-"""Time ortgo beside ONNX Runtime on folders of cases, and print the table of docs/performance.md.
+"""Time ortgo beside ONNX Runtime on folders of cases, and print the table of docs/reference/performance.md.
 
 Run nothing else meanwhile. Memory and load time are those at the last thread count.
 """

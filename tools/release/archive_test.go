@@ -9,7 +9,7 @@ import (
 
 // The release check of .ci/run unpacks a tar file, but makes no archive for Windows.
 func TestZipHoldsTheFilesInOneFolder(t *testing.T) {
-	files := []file{{name: "ortgo.exe", mode: 0o755, data: []byte("MZ")}, {name: "docs/cli.md", mode: 0o644, data: []byte("# CLI")}}
+	files := []file{{name: "ortgo.exe", mode: 0o755, data: []byte("MZ")}, {name: "docs/reference/cli.md", mode: 0o644, data: []byte("# CLI")}}
 	packed, err := packZip("ortgo_v1", files)
 	if err != nil {
 		t.Fatal(err)

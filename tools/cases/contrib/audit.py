@@ -17,7 +17,7 @@ from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 from tools.cases.case import MODEL
 from tools.cases.contrib.node import Case
 
-OPERATORS = Path(__file__).parents[3] / "docs" / "operators.md"
+OPERATORS = Path(__file__).parents[3] / "docs" / "reference" / "operators.md"
 
 # Options that cannot change an answer. A case must still give each.
 INERT = {

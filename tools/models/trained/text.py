@@ -175,7 +175,7 @@ def t5_decoder(model: Path, needs: Needs) -> list[Feed]:
 RECIPES = {
     "minilm": Recipe(minilm),
     "minilm_fp16": Recipe(minilm_fp16, 1e-3),  # the precision of float16
-    "minilm_int8": Recipe(minilm_int8, 1e-1),  # ONNX Runtime differs from itself as much: see docs/models.md
+    "minilm_int8": Recipe(minilm_int8, 1e-1),  # ONNX Runtime differs from itself as much: see docs/reference/models.md
     "minilm_q4": Recipe(minilm_q4),
     "reranker": Recipe(reranker),
     "distilgpt2_prompt": Recipe(gpt2_prompt),

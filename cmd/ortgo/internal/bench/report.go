@@ -18,7 +18,7 @@ import (
 // one is added. Users store reports, so Read must go on reading every earlier version.
 const reportVersion = 1
 
-// Report is the result of a benchmark. docs/bench.md defines its fields.
+// Report is the result of a benchmark. docs/reference/bench.md defines its fields.
 type Report struct {
 	Version     int               `json:"version"`
 	Model       string            `json:"model"`

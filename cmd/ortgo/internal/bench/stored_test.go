@@ -59,7 +59,7 @@ func TestNoFieldOfVersion1IsLost(t *testing.T) {
 }
 
 func TestEveryFieldIsDocumented(t *testing.T) {
-	manual, err := os.ReadFile("../../../../docs/bench.md")
+	manual, err := os.ReadFile("../../../../docs/reference/bench.md")
 	if err != nil {
 		t.Fatal(err)
 	}

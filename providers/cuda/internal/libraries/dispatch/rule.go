@@ -10,7 +10,7 @@ import (
 var AtAnySize atomic.Bool
 
 // The rule counts multiplications. It looks at no clock, so that every run gives the same bits. Its bounds are
-// fitted to the networks in docs/cuda.md, whose layers each go to the side that was faster for the whole network.
+// fitted to the networks in docs/reference/cuda.md, whose layers each go to the side that was faster for the whole network.
 const (
 	largeConvolution = 4e8
 	largeProduct     = 1 << 28
