@@ -34,7 +34,7 @@ func (k *inPlanes) plan(c *backend.Call, op planar.Operation) bool {
 		row = dims.Count(x.Dims[2:])
 	}
 	pays := row >= longRow || row >= fewChannels && dims.Count(kernel) >= largeWindow
-	if !(x.Dims[1] < fewChannels && row >= fewChannels || pays && x.Packed(nil)) {
+	if suits := x.Dims[1] < fewChannels && row >= fewChannels || pays && x.Packed(nil); !suits {
 		return false
 	}
 	if k.global {

@@ -181,7 +181,7 @@ func keepLarger[T ordered](largest []T, where []int64, values []T, place, step i
 		if best != best {
 			candidate = chosen
 		}
-		if !(value <= best) {
+		if !(value <= best) { //nolint:staticcheck // a NaN passes too
 			chosen = candidate
 		}
 		largest[i], where[i], place = max(best, value), chosen, place+step
