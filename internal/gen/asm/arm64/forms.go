@@ -49,6 +49,8 @@ var (
 	// These add four products of signed bytes to each int32. They are optional from Armv8.2 on.
 	SDOT     = form(0x4e809400, "sdot v%d.4s, v%d.16b, v%d.16b", vd, vn, vm)
 	SDOTLane = byElement(0x4f80e000, "sdot", "16b", "4b")
+	// USMMLA, of i8mm, adds the product of 2×8 unsigned and 8×2 signed bytes to 2×2 int32.
+	USMMLA = form(0x4e80ac00, "usmmla v%d.4s, v%d.16b, v%d.16b", vd, vn, vm)
 
 	// BFDOTLane adds two products of bfloat16 to each float32. It is optional from Armv8.2 on.
 	BFDOTLane = byElement(0x4f40f000, "bfdot", "8h", "2h")

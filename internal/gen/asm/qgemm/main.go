@@ -56,6 +56,10 @@ func main() {
 		f.packGroup("packGroupAVX2", false)
 		f.packGroup("packCentredGroupAVX2", true)
 	}
+	if target.Wide {
+		f.amx("AMX", f.AMX())
+		f.amx("AMXTwin", f.AMXTwin("twinTiles"))
+	}
 	f.Write()
 }
 

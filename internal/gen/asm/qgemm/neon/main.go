@@ -1,4 +1,4 @@
-// Command neon generates the arm64 kernels that multiply bytes with SDOT.
+// Command neon generates the arm64 kernels that multiply bytes with SDOT, or with USMMLA.
 package main
 
 import (
@@ -19,6 +19,9 @@ func main() {
 	f := new(File)
 	for rows := 1; rows <= tileRows; rows++ {
 		(&tile{File: f, rows: rows}).generate()
+		if rows > 1 {
+			(&tile{File: f, rows: rows, matrices: true}).generate()
+		}
 	}
 	packGroup(f)
 	f.Write(os.Args[1], "qgemm")

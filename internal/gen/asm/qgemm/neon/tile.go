@@ -15,7 +15,8 @@ var spare = Vectors(24, 32)
 // The kernel for one row must do without, so it also multiplies a row of zeros, and subtracts that.
 type tile struct {
 	*File
-	rows int
+	rows     int
+	matrices bool // for i8mm
 
 	panel, out, addend, outStride R
 	rowStart                      []R
@@ -32,7 +33,11 @@ func (t *tile) multiplied() int { return max(t.rows, 2) }
 func (t *tile) ofPanel(field string) string { return fmt.Sprintf("panel_%s(%v)", field, t.panel) }
 
 func (t *tile) generate() {
-	t.Kernel(fmt.Sprintf("gemmU8I8Tile%dx16NEONDot", t.rows), "tileJob", fmt.Sprintf("multiplies by one panel in tiles of %d by 16.", t.rows))
+	suffix := "NEONDot"
+	if t.matrices {
+		suffix = "NEONI8MM"
+	}
+	t.Kernel(fmt.Sprintf("gemmU8I8Tile%dx16%s", t.rows, suffix), "tileJob", fmt.Sprintf("multiplies by one panel in tiles of %d by 16.", t.rows))
 	t.panel, t.out, t.addend, t.outStride = t.Variable("panel"), t.Variable("out"), t.Variable("addend"), t.Variable("outStride")
 	t.taps, t.ahead, t.aheadStep = t.Variable("taps"), t.Variable("ahead"), t.Variable("aheadStep")
 	t.rowStart, t.weights, t.places = t.Registers(t.rows), t.Register(), t.Register()
@@ -48,7 +53,11 @@ func (t *tile) generate() {
 		t.Get(t.ofPanel("places"), t.places)
 		t.Go("ADD", t.panel, t.weights)
 		t.Go("ADD", t.panel, t.places)
-		t.records("groups", groupSteps, t.group)
+		if t.matrices {
+			t.matrixGroups()
+		} else {
+			t.records("groups", groupSteps, t.group)
+		}
 		t.records("patches", patchSteps, t.patch)
 		t.records("diagonals", 1, t.diagonal)
 		for i := 0; i < vectors && t.rows == 1; i++ {

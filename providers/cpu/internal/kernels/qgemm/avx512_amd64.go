@@ -263,3 +263,13 @@ func depthwiseU8Stride1AVX512VNNI(job *depthwiseJob)
 //
 //go:noescape
 func depthwiseU8Stride2AVX512VNNI(job *depthwiseJob)
+
+// gemmU8I8StripAMX sums one strip for some blocks of 32 rows.
+//
+//go:noescape
+func gemmU8I8StripAMX(job *amxJob)
+
+// gemmU8I8StripAMXTwin sums one strip for some blocks of 32 rows.
+//
+//go:noescape
+func gemmU8I8StripAMXTwin(job *amxJob)

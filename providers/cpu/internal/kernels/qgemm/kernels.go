@@ -124,6 +124,9 @@ type kernelSet struct {
 	masked     bool
 	prefetches int // for each record of a panel
 
+	// amx computes the same sums as the tiles, which are its twins. It is nil without AMX.
+	amx func(*amxJob)
+
 	// For 3×3 depthwise layers, by stride-1; nil without a dot product of unsigned and signed bytes.
 	depthwise      [2]func(*depthwiseJob)
 	depthwiseBytes int // in a vector

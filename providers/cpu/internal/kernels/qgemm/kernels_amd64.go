@@ -19,5 +19,11 @@ func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
 		transformInput: winogradInputAVX512, transformOutput: winogradOutputAVX512, wordTiles: wordTilesAVX512VNNI,
 		depthwise: [...]func(*depthwiseJob){depthwiseU8Stride1AVX512VNNI, depthwiseU8Stride2AVX512VNNI}, depthwiseBytes: 64,
 	}
+	// AMX has never run on hardware. Its bytes should outrun Winograd's int16 on VNNI, so that method is left out.
+	for set, kernel := range map[isa.Set]func(*amxJob){isa.AMX: gemmU8I8StripAMX, isa.AMXTwin: gemmU8I8StripAMXTwin} {
+		amx := *sets[isa.AVX512VNNI]
+		amx.amx, amx.transformInput = kernel, nil
+		sets[set] = &amx
+	}
 	return sets
 }

@@ -14,5 +14,11 @@ func withAssembly(sets map[isa.Set]*kernelSet) map[isa.Set]*kernelSet {
 			gemmU8I8Tile4x16NEONDot, gemmU8I8Tile5x16NEONDot, gemmU8I8Tile6x16NEONDot,
 		}},
 	}
+	matrices := *sets[isa.NEONDot]
+	matrices.ISA, matrices.tiles = isa.NEONI8MM, [][tileRows]func(*tileJob){{
+		gemmU8I8Tile1x16NEONDot, gemmU8I8Tile2x16NEONI8MM, gemmU8I8Tile3x16NEONI8MM,
+		gemmU8I8Tile4x16NEONI8MM, gemmU8I8Tile5x16NEONI8MM, gemmU8I8Tile6x16NEONI8MM,
+	}}
+	sets[isa.NEONI8MM] = &matrices
 	return sets
 }

@@ -14,25 +14,50 @@ func gemmU8I8Tile1x16NEONDot(job *tileJob)
 //go:noescape
 func gemmU8I8Tile2x16NEONDot(job *tileJob)
 
+// gemmU8I8Tile2x16NEONI8MM multiplies by one panel in tiles of 2 by 16.
+//
+//go:noescape
+func gemmU8I8Tile2x16NEONI8MM(job *tileJob)
+
 // gemmU8I8Tile3x16NEONDot multiplies by one panel in tiles of 3 by 16.
 //
 //go:noescape
 func gemmU8I8Tile3x16NEONDot(job *tileJob)
+
+// gemmU8I8Tile3x16NEONI8MM multiplies by one panel in tiles of 3 by 16.
+//
+//go:noescape
+func gemmU8I8Tile3x16NEONI8MM(job *tileJob)
 
 // gemmU8I8Tile4x16NEONDot multiplies by one panel in tiles of 4 by 16.
 //
 //go:noescape
 func gemmU8I8Tile4x16NEONDot(job *tileJob)
 
+// gemmU8I8Tile4x16NEONI8MM multiplies by one panel in tiles of 4 by 16.
+//
+//go:noescape
+func gemmU8I8Tile4x16NEONI8MM(job *tileJob)
+
 // gemmU8I8Tile5x16NEONDot multiplies by one panel in tiles of 5 by 16.
 //
 //go:noescape
 func gemmU8I8Tile5x16NEONDot(job *tileJob)
 
+// gemmU8I8Tile5x16NEONI8MM multiplies by one panel in tiles of 5 by 16.
+//
+//go:noescape
+func gemmU8I8Tile5x16NEONI8MM(job *tileJob)
+
 // gemmU8I8Tile6x16NEONDot multiplies by one panel in tiles of 6 by 16.
 //
 //go:noescape
 func gemmU8I8Tile6x16NEONDot(job *tileJob)
+
+// gemmU8I8Tile6x16NEONI8MM multiplies by one panel in tiles of 6 by 16.
+//
+//go:noescape
+func gemmU8I8Tile6x16NEONI8MM(job *tileJob)
 
 // packGroupNEON takes the zero points from a group's weights, which fit if they stay int8.
 //

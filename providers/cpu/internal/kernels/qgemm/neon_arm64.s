@@ -816,6 +816,505 @@ skip14:
 	CBNZ R19, tiles1
 	RET
 
+TEXT ·gemmU8I8Tile2x16NEONI8MM(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (tileJob_panel)(R0), R1
+	MOVD (tileJob_out)(R0), R2
+	MOVD (tileJob_addend)(R0), R3
+	MOVD (tileJob_outStride)(R0), R4
+	MOVD (tileJob_taps)(R0), R5
+	MOVD (tileJob_ahead)(R0), R6
+	MOVD (tileJob_aheadStep)(R0), R7
+	MOVD (tileJob_rows)(R0), R15
+	MOVD (tileJob_data)(R0), R16
+	MOVD (tileJob_tiles)(R0), R19
+
+tiles1:
+	MOVD.P 8(R15), R8
+	ADD R16, R8
+	MOVD.P 8(R15), R9
+	ADD R16, R9
+	MOVD (tileJob_offsets)(R0), R17
+	FLDPQ 0(R17), (F0, F1)
+	FLDPQ 32(R17), (F2, F3)
+	FMOVS (tileJob_zero)(R0), F28
+	ADD $panel_sums, R1, R17
+	FLDPQ 0(R17), (F24, F25)
+	FLDPQ 32(R17), (F26, F27)
+	WORD $0x6f9c4300 // mls v0.4s, v24.4s, v28.s[0]
+	WORD $0x6f9c4321 // mls v1.4s, v25.4s, v28.s[0]
+	WORD $0x6f9c4342 // mls v2.4s, v26.4s, v28.s[0]
+	WORD $0x6f9c4363 // mls v3.4s, v27.4s, v28.s[0]
+	ADD $panel_centring, R1, R17
+	FLDPQ 0(R17), (F24, F25)
+	FLDPQ 32(R17), (F26, F27)
+	WORD $0x6eb88400 // sub v0.4s, v0.4s, v24.4s
+	WORD $0x6eb98421 // sub v1.4s, v1.4s, v25.4s
+	WORD $0x6eba8442 // sub v2.4s, v2.4s, v26.4s
+	WORD $0x6ebb8463 // sub v3.4s, v3.4s, v27.4s
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4ea21c46 // mov v6.16b, v2.16b
+	WORD $0x4ea31c67 // mov v7.16b, v3.16b
+	MOVD panel_weights(R1), R10
+	MOVD panel_places(R1), R11
+	ADD R1, R10
+	ADD R1, R11
+	WORD $0x4ec43818 // zip1 v24.2d, v0.2d, v4.2d
+	WORD $0x4ec47804 // zip2 v4.2d, v0.2d, v4.2d
+	WORD $0x4eb81f00 // mov v0.16b, v24.16b
+	WORD $0x4ec53838 // zip1 v24.2d, v1.2d, v5.2d
+	WORD $0x4ec57825 // zip2 v5.2d, v1.2d, v5.2d
+	WORD $0x4eb81f01 // mov v1.16b, v24.16b
+	WORD $0x4ec63858 // zip1 v24.2d, v2.2d, v6.2d
+	WORD $0x4ec67846 // zip2 v6.2d, v2.2d, v6.2d
+	WORD $0x4eb81f02 // mov v2.16b, v24.16b
+	WORD $0x4ec73878 // zip1 v24.2d, v3.2d, v7.2d
+	WORD $0x4ec77867 // zip2 v7.2d, v3.2d, v7.2d
+	WORD $0x4eb81f03 // mov v3.16b, v24.16b
+	MOVD panel_groups(R1), R13
+	CBZ R13, skip2
+
+groups3:
+	LDPW.P 8(R11), (R17, R12)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R12
+	WORD $0x3cec6918 // ldr q24, [x8, x12]
+	WORD $0x3cec693b // ldr q27, [x9, x12]
+	WORD $0x4edb3b18 // zip1 v24.2d, v24.2d, v27.2d
+	FMOVQ 0(R10), F28
+	FMOVQ 64(R10), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf00 // usmmla v0.4s, v24.16b, v30.16b
+	WORD $0x4e9faf04 // usmmla v4.4s, v24.16b, v31.16b
+	FMOVQ 16(R10), F28
+	FMOVQ 80(R10), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf01 // usmmla v1.4s, v24.16b, v30.16b
+	WORD $0x4e9faf05 // usmmla v5.4s, v24.16b, v31.16b
+	FMOVQ 32(R10), F28
+	FMOVQ 96(R10), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf02 // usmmla v2.4s, v24.16b, v30.16b
+	WORD $0x4e9faf06 // usmmla v6.4s, v24.16b, v31.16b
+	FMOVQ 48(R10), F28
+	FMOVQ 112(R10), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf03 // usmmla v3.4s, v24.16b, v30.16b
+	WORD $0x4e9faf07 // usmmla v7.4s, v24.16b, v31.16b
+	WORD $0x3cec6918 // ldr q24, [x8, x12]
+	WORD $0x3cec693b // ldr q27, [x9, x12]
+	WORD $0x4edb7b18 // zip2 v24.2d, v24.2d, v27.2d
+	FMOVQ 128(R10), F28
+	FMOVQ 192(R10), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf00 // usmmla v0.4s, v24.16b, v30.16b
+	WORD $0x4e9faf04 // usmmla v4.4s, v24.16b, v31.16b
+	FMOVQ 144(R10), F28
+	FMOVQ 208(R10), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf01 // usmmla v1.4s, v24.16b, v30.16b
+	WORD $0x4e9faf05 // usmmla v5.4s, v24.16b, v31.16b
+	FMOVQ 160(R10), F28
+	FMOVQ 224(R10), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf02 // usmmla v2.4s, v24.16b, v30.16b
+	WORD $0x4e9faf06 // usmmla v6.4s, v24.16b, v31.16b
+	FMOVQ 176(R10), F28
+	FMOVQ 240(R10), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf03 // usmmla v3.4s, v24.16b, v30.16b
+	WORD $0x4e9faf07 // usmmla v7.4s, v24.16b, v31.16b
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $256, R10
+	SUB $1, R13
+	CBNZ R13, groups3
+
+skip2:
+	WORD $0x4ec43818 // zip1 v24.2d, v0.2d, v4.2d
+	WORD $0x4ec47804 // zip2 v4.2d, v0.2d, v4.2d
+	WORD $0x4eb81f00 // mov v0.16b, v24.16b
+	WORD $0x4ec53838 // zip1 v24.2d, v1.2d, v5.2d
+	WORD $0x4ec57825 // zip2 v5.2d, v1.2d, v5.2d
+	WORD $0x4eb81f01 // mov v1.16b, v24.16b
+	WORD $0x4ec63858 // zip1 v24.2d, v2.2d, v6.2d
+	WORD $0x4ec67846 // zip2 v6.2d, v2.2d, v6.2d
+	WORD $0x4eb81f02 // mov v2.16b, v24.16b
+	WORD $0x4ec73878 // zip1 v24.2d, v3.2d, v7.2d
+	WORD $0x4ec77867 // zip2 v7.2d, v3.2d, v7.2d
+	WORD $0x4eb81f03 // mov v3.16b, v24.16b
+	MOVD panel_patches(R1), R13
+	CBZ R13, skip4
+
+patches5:
+	LDPW.P 8(R11), (R17, R12)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R12
+	WORD $0x4f04e41f // movi v31.16b, #128
+	WORD $0x3cec6918 // ldr q24, [x8, x12]
+	WORD $0x6e3f1f18 // eor v24.16b, v24.16b, v31.16b
+	WORD $0x3cec6939 // ldr q25, [x9, x12]
+	WORD $0x6e3f1f39 // eor v25.16b, v25.16b, v31.16b
+	FMOVQ 64(R10), F31
+	FMOVQ 0(R10), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e9b97c0 // sdot v0.4s, v30.16b, v27.16b
+	WORD $0x4e9c97c4 // sdot v4.4s, v30.16b, v28.16b
+	FMOVQ 80(R10), F31
+	FMOVQ 16(R10), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e9b97c1 // sdot v1.4s, v30.16b, v27.16b
+	WORD $0x4e9c97c5 // sdot v5.4s, v30.16b, v28.16b
+	FMOVQ 96(R10), F31
+	FMOVQ 32(R10), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e9b97c2 // sdot v2.4s, v30.16b, v27.16b
+	WORD $0x4e9c97c6 // sdot v6.4s, v30.16b, v28.16b
+	FMOVQ 112(R10), F31
+	FMOVQ 48(R10), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e9b97c3 // sdot v3.4s, v30.16b, v27.16b
+	WORD $0x4e9c97c7 // sdot v7.4s, v30.16b, v28.16b
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $128, R10
+	SUB $1, R13
+	CBNZ R13, patches5
+
+skip4:
+	MOVD panel_diagonals(R1), R13
+	CBZ R13, skip6
+
+diagonals7:
+	LDPW.P 8(R11), (R17, R12)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R12
+	MOVD R10, R14
+	VLD2.P 32(R14), [V24.H8, V25.H8]
+	VLD2.P 32(R14), [V26.H8, V27.H8]
+	WORD $0x3cec691c // ldr q28, [x8, x12]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a0 // smlal v0.4s, v29.4h, v24.4h
+	WORD $0x4e7883a1 // smlal2 v1.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c2 // smlal v2.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c3 // smlal2 v3.4s, v30.8h, v26.8h
+	WORD $0x3cec693c // ldr q28, [x9, x12]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a4 // smlal v4.4s, v29.4h, v24.4h
+	WORD $0x4e7883a5 // smlal2 v5.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c6 // smlal v6.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c7 // smlal2 v7.4s, v30.8h, v26.8h
+	LDPW.P 8(R11), (R17, R12)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R12
+	WORD $0x3cec691c // ldr q28, [x8, x12]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a0 // smlal v0.4s, v29.4h, v25.4h
+	WORD $0x4e7983a1 // smlal2 v1.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c2 // smlal v2.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c3 // smlal2 v3.4s, v30.8h, v27.8h
+	WORD $0x3cec693c // ldr q28, [x9, x12]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a4 // smlal v4.4s, v29.4h, v25.4h
+	WORD $0x4e7983a5 // smlal2 v5.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c6 // smlal v6.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c7 // smlal2 v7.4s, v30.8h, v27.8h
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $64, R10
+	SUB $1, R13
+	CBNZ R13, diagonals7
+
+skip6:
+	MOVD (tileJob_kind)(R0), R13
+	CMP $const_Int32, R13
+	BEQ skip10
+	FMOVS (tileJob_factor)(R0), F24
+	MOVD (tileJob_scale)(R0), R14
+	MOVD (tileJob_bias)(R0), R17
+	FMOVQ 0(R14), F25
+	FMOVQ 0(R17), F26
+	WORD $0x4f989339 // fmul v25.4s, v25.4s, v24.s[0]
+	WORD $0x4e21d81b // scvtf v27.4s, v0.4s
+	WORD $0x4eba1f40 // mov v0.16b, v26.16b
+	WORD $0x4e39cf60 // fmla v0.4s, v27.4s, v25.4s
+	WORD $0x4e21d89b // scvtf v27.4s, v4.4s
+	WORD $0x4eba1f44 // mov v4.16b, v26.16b
+	WORD $0x4e39cf64 // fmla v4.4s, v27.4s, v25.4s
+	FMOVQ 16(R14), F25
+	FMOVQ 16(R17), F26
+	WORD $0x4f989339 // fmul v25.4s, v25.4s, v24.s[0]
+	WORD $0x4e21d83b // scvtf v27.4s, v1.4s
+	WORD $0x4eba1f41 // mov v1.16b, v26.16b
+	WORD $0x4e39cf61 // fmla v1.4s, v27.4s, v25.4s
+	WORD $0x4e21d8bb // scvtf v27.4s, v5.4s
+	WORD $0x4eba1f45 // mov v5.16b, v26.16b
+	WORD $0x4e39cf65 // fmla v5.4s, v27.4s, v25.4s
+	FMOVQ 32(R14), F25
+	FMOVQ 32(R17), F26
+	WORD $0x4f989339 // fmul v25.4s, v25.4s, v24.s[0]
+	WORD $0x4e21d85b // scvtf v27.4s, v2.4s
+	WORD $0x4eba1f42 // mov v2.16b, v26.16b
+	WORD $0x4e39cf62 // fmla v2.4s, v27.4s, v25.4s
+	WORD $0x4e21d8db // scvtf v27.4s, v6.4s
+	WORD $0x4eba1f46 // mov v6.16b, v26.16b
+	WORD $0x4e39cf66 // fmla v6.4s, v27.4s, v25.4s
+	FMOVQ 48(R14), F25
+	FMOVQ 48(R17), F26
+	WORD $0x4f989339 // fmul v25.4s, v25.4s, v24.s[0]
+	WORD $0x4e21d87b // scvtf v27.4s, v3.4s
+	WORD $0x4eba1f43 // mov v3.16b, v26.16b
+	WORD $0x4e39cf63 // fmla v3.4s, v27.4s, v25.4s
+	WORD $0x4e21d8fb // scvtf v27.4s, v7.4s
+	WORD $0x4eba1f47 // mov v7.16b, v26.16b
+	WORD $0x4e39cf67 // fmla v7.4s, v27.4s, v25.4s
+
+skip10:
+	CMP $const_Bytes, R13
+	BEQ bytes8
+	MOVD R2, R14
+	FSTPQ (F0, F1), 0(R14)
+	FSTPQ (F2, F3), 32(R14)
+	ADD R4, R14
+	FSTPQ (F4, F5), 0(R14)
+	FSTPQ (F6, F7), 32(R14)
+	ADD R4, R14
+	B finished9
+
+bytes8:
+	CBZ R3, skip11
+	FMOVS (tileJob_firstWeight)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	FMOVS (tileJob_addendWeight)(R0), F25
+	WORD $0x4e040739 // dup v25.4s, v25.s[0]
+	FMOVS (tileJob_sum)(R0), F26
+	WORD $0x4e04075a // dup v26.4s, v26.s[0]
+	FMOVS (tileJob_firstLow)(R0), F27
+	WORD $0x4e04077b // dup v27.4s, v27.s[0]
+	FMOVS (tileJob_firstHigh)(R0), F28
+	WORD $0x4e04079c // dup v28.4s, v28.s[0]
+	WORD $0x4e3bc400 // fmaxnm v0.4s, v0.4s, v27.4s
+	WORD $0x4e3bc421 // fmaxnm v1.4s, v1.4s, v27.4s
+	WORD $0x4e3bc442 // fmaxnm v2.4s, v2.4s, v27.4s
+	WORD $0x4e3bc463 // fmaxnm v3.4s, v3.4s, v27.4s
+	WORD $0x4e3bc484 // fmaxnm v4.4s, v4.4s, v27.4s
+	WORD $0x4e3bc4a5 // fmaxnm v5.4s, v5.4s, v27.4s
+	WORD $0x4e3bc4c6 // fmaxnm v6.4s, v6.4s, v27.4s
+	WORD $0x4e3bc4e7 // fmaxnm v7.4s, v7.4s, v27.4s
+	WORD $0x4ebcf400 // fmin v0.4s, v0.4s, v28.4s
+	WORD $0x4ebcf421 // fmin v1.4s, v1.4s, v28.4s
+	WORD $0x4ebcf442 // fmin v2.4s, v2.4s, v28.4s
+	WORD $0x4ebcf463 // fmin v3.4s, v3.4s, v28.4s
+	WORD $0x4ebcf484 // fmin v4.4s, v4.4s, v28.4s
+	WORD $0x4ebcf4a5 // fmin v5.4s, v5.4s, v28.4s
+	WORD $0x4ebcf4c6 // fmin v6.4s, v6.4s, v28.4s
+	WORD $0x4ebcf4e7 // fmin v7.4s, v7.4s, v28.4s
+	MOVD (tileJob_addendSigned)(R0), R17
+	CBZ R17, skip13
+	MOVD R3, R14
+	FMOVQ 0(R14), F27
+	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21881c // frintn v28.4s, v0.4s
+	WORD $0x4eba1f40 // mov v0.16b, v26.16b
+	WORD $0x4e39cfc0 // fmla v0.4s, v30.4s, v25.4s
+	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21883c // frintn v28.4s, v1.4s
+	WORD $0x4eba1f41 // mov v1.16b, v26.16b
+	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
+	WORD $0x4e38cf81 // fmla v1.4s, v28.4s, v24.4s
+	WORD $0x4f08a77d // sxtl2 v29.8h, v27.16b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21885c // frintn v28.4s, v2.4s
+	WORD $0x4eba1f42 // mov v2.16b, v26.16b
+	WORD $0x4e39cfc2 // fmla v2.4s, v30.4s, v25.4s
+	WORD $0x4e38cf82 // fmla v2.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21887c // frintn v28.4s, v3.4s
+	WORD $0x4eba1f43 // mov v3.16b, v26.16b
+	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
+	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
+	ADD R4, R14
+	FMOVQ 0(R14), F27
+	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21889c // frintn v28.4s, v4.4s
+	WORD $0x4eba1f44 // mov v4.16b, v26.16b
+	WORD $0x4e39cfc4 // fmla v4.4s, v30.4s, v25.4s
+	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188bc // frintn v28.4s, v5.4s
+	WORD $0x4eba1f45 // mov v5.16b, v26.16b
+	WORD $0x4e39cfc5 // fmla v5.4s, v30.4s, v25.4s
+	WORD $0x4e38cf85 // fmla v5.4s, v28.4s, v24.4s
+	WORD $0x4f08a77d // sxtl2 v29.8h, v27.16b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188dc // frintn v28.4s, v6.4s
+	WORD $0x4eba1f46 // mov v6.16b, v26.16b
+	WORD $0x4e39cfc6 // fmla v6.4s, v30.4s, v25.4s
+	WORD $0x4e38cf86 // fmla v6.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188fc // frintn v28.4s, v7.4s
+	WORD $0x4eba1f47 // mov v7.16b, v26.16b
+	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
+	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
+	ADD R4, R14
+	B done12
+
+skip13:
+	MOVD R3, R14
+	FMOVQ 0(R14), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21881c // frintn v28.4s, v0.4s
+	WORD $0x4eba1f40 // mov v0.16b, v26.16b
+	WORD $0x4e39cfc0 // fmla v0.4s, v30.4s, v25.4s
+	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21883c // frintn v28.4s, v1.4s
+	WORD $0x4eba1f41 // mov v1.16b, v26.16b
+	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
+	WORD $0x4e38cf81 // fmla v1.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21885c // frintn v28.4s, v2.4s
+	WORD $0x4eba1f42 // mov v2.16b, v26.16b
+	WORD $0x4e39cfc2 // fmla v2.4s, v30.4s, v25.4s
+	WORD $0x4e38cf82 // fmla v2.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21887c // frintn v28.4s, v3.4s
+	WORD $0x4eba1f43 // mov v3.16b, v26.16b
+	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
+	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
+	ADD R4, R14
+	FMOVQ 0(R14), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21889c // frintn v28.4s, v4.4s
+	WORD $0x4eba1f44 // mov v4.16b, v26.16b
+	WORD $0x4e39cfc4 // fmla v4.4s, v30.4s, v25.4s
+	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188bc // frintn v28.4s, v5.4s
+	WORD $0x4eba1f45 // mov v5.16b, v26.16b
+	WORD $0x4e39cfc5 // fmla v5.4s, v30.4s, v25.4s
+	WORD $0x4e38cf85 // fmla v5.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188dc // frintn v28.4s, v6.4s
+	WORD $0x4eba1f46 // mov v6.16b, v26.16b
+	WORD $0x4e39cfc6 // fmla v6.4s, v30.4s, v25.4s
+	WORD $0x4e38cf86 // fmla v6.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188fc // frintn v28.4s, v7.4s
+	WORD $0x4eba1f47 // mov v7.16b, v26.16b
+	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
+	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
+	ADD R4, R14
+
+done12:
+
+skip11:
+	FMOVS (tileJob_outLow)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	FMOVS (tileJob_outHigh)(R0), F25
+	WORD $0x4e040739 // dup v25.4s, v25.s[0]
+	FMOVS (tileJob_outFlip)(R0), F26
+	WORD $0x4e04075a // dup v26.4s, v26.s[0]
+	FMOVS (tileJob_outZero)(R0), F27
+	WORD $0x4e04077b // dup v27.4s, v27.s[0]
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 0(R17), F28
+	MOVD R2, R14
+	WORD $0x4e3cc400 // fmaxnm v0.4s, v0.4s, v28.4s
+	WORD $0x4e3cc421 // fmaxnm v1.4s, v1.4s, v28.4s
+	WORD $0x4e3cc442 // fmaxnm v2.4s, v2.4s, v28.4s
+	WORD $0x4e3cc463 // fmaxnm v3.4s, v3.4s, v28.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x0e614800 // sqxtn v0.4h, v0.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x4e614820 // sqxtn2 v0.8h, v1.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x0e614842 // sqxtn v2.4h, v2.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4e614862 // sqxtn2 v2.8h, v3.4s
+	WORD $0x4e7b0c00 // sqadd v0.8h, v0.8h, v27.8h
+	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
+	WORD $0x4e7b0c42 // sqadd v2.8h, v2.8h, v27.8h
+	WORD $0x6e212840 // sqxtun2 v0.16b, v2.8h
+	WORD $0x6e386400 // umax v0.16b, v0.16b, v24.16b
+	WORD $0x6e396c00 // umin v0.16b, v0.16b, v25.16b
+	WORD $0x6e3a1c00 // eor v0.16b, v0.16b, v26.16b
+	FMOVQ F0, 0(R14)
+	ADD R4, R14
+	WORD $0x4e3cc484 // fmaxnm v4.4s, v4.4s, v28.4s
+	WORD $0x4e3cc4a5 // fmaxnm v5.4s, v5.4s, v28.4s
+	WORD $0x4e3cc4c6 // fmaxnm v6.4s, v6.4s, v28.4s
+	WORD $0x4e3cc4e7 // fmaxnm v7.4s, v7.4s, v28.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x0e614884 // sqxtn v4.4h, v4.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4e6148a4 // sqxtn2 v4.8h, v5.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x0e6148c6 // sqxtn v6.4h, v6.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4e6148e6 // sqxtn2 v6.8h, v7.4s
+	WORD $0x4e7b0c84 // sqadd v4.8h, v4.8h, v27.8h
+	WORD $0x2e212884 // sqxtun v4.8b, v4.8h
+	WORD $0x4e7b0cc6 // sqadd v6.8h, v6.8h, v27.8h
+	WORD $0x6e2128c4 // sqxtun2 v4.16b, v6.8h
+	WORD $0x6e386484 // umax v4.16b, v4.16b, v24.16b
+	WORD $0x6e396c84 // umin v4.16b, v4.16b, v25.16b
+	WORD $0x6e3a1c84 // eor v4.16b, v4.16b, v26.16b
+	FMOVQ F4, 0(R14)
+	ADD R4, R14
+
+finished9:
+	MOVD (tileJob_outStride)(R0), R17
+	ADD R17<<1, R2, R2
+	CBZ R3, skip14
+	MOVD (tileJob_outStride)(R0), R17
+	ADD R17<<1, R3, R3
+
+skip14:
+	SUB $1, R19
+	CBNZ R19, tiles1
+	RET
+
 TEXT ·gemmU8I8Tile3x16NEONDot(SB), NOSPLIT, $0-8
 	MOVD job+0(FP), R0
 	MOVD (tileJob_panel)(R0), R1
@@ -943,6 +1442,683 @@ groups3:
 	CBNZ R14, groups3
 
 skip2:
+	MOVD panel_patches(R1), R14
+	CBZ R14, skip4
+
+patches5:
+	LDPW.P 8(R12), (R17, R13)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R13
+	WORD $0x4f04e41f // movi v31.16b, #128
+	WORD $0x3ced6918 // ldr q24, [x8, x13]
+	WORD $0x6e3f1f18 // eor v24.16b, v24.16b, v31.16b
+	WORD $0x3ced6939 // ldr q25, [x9, x13]
+	WORD $0x6e3f1f39 // eor v25.16b, v25.16b, v31.16b
+	WORD $0x3ced695a // ldr q26, [x10, x13]
+	WORD $0x6e3f1f5a // eor v26.16b, v26.16b, v31.16b
+	FMOVQ 64(R11), F31
+	FMOVQ 0(R11), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e1f035d // tbl v29.16b, {v26.16b}, v31.16b
+	WORD $0x4e9b97c0 // sdot v0.4s, v30.16b, v27.16b
+	WORD $0x4e9c97c4 // sdot v4.4s, v30.16b, v28.16b
+	WORD $0x4e9d97c8 // sdot v8.4s, v30.16b, v29.16b
+	FMOVQ 80(R11), F31
+	FMOVQ 16(R11), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e1f035d // tbl v29.16b, {v26.16b}, v31.16b
+	WORD $0x4e9b97c1 // sdot v1.4s, v30.16b, v27.16b
+	WORD $0x4e9c97c5 // sdot v5.4s, v30.16b, v28.16b
+	WORD $0x4e9d97c9 // sdot v9.4s, v30.16b, v29.16b
+	FMOVQ 96(R11), F31
+	FMOVQ 32(R11), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e1f035d // tbl v29.16b, {v26.16b}, v31.16b
+	WORD $0x4e9b97c2 // sdot v2.4s, v30.16b, v27.16b
+	WORD $0x4e9c97c6 // sdot v6.4s, v30.16b, v28.16b
+	WORD $0x4e9d97ca // sdot v10.4s, v30.16b, v29.16b
+	FMOVQ 112(R11), F31
+	FMOVQ 48(R11), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e1f035d // tbl v29.16b, {v26.16b}, v31.16b
+	WORD $0x4e9b97c3 // sdot v3.4s, v30.16b, v27.16b
+	WORD $0x4e9c97c7 // sdot v7.4s, v30.16b, v28.16b
+	WORD $0x4e9d97cb // sdot v11.4s, v30.16b, v29.16b
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $128, R11
+	SUB $1, R14
+	CBNZ R14, patches5
+
+skip4:
+	MOVD panel_diagonals(R1), R14
+	CBZ R14, skip6
+
+diagonals7:
+	LDPW.P 8(R12), (R17, R13)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R13
+	MOVD R11, R15
+	VLD2.P 32(R15), [V24.H8, V25.H8]
+	VLD2.P 32(R15), [V26.H8, V27.H8]
+	WORD $0x3ced691c // ldr q28, [x8, x13]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a0 // smlal v0.4s, v29.4h, v24.4h
+	WORD $0x4e7883a1 // smlal2 v1.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c2 // smlal v2.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c3 // smlal2 v3.4s, v30.8h, v26.8h
+	WORD $0x3ced693c // ldr q28, [x9, x13]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a4 // smlal v4.4s, v29.4h, v24.4h
+	WORD $0x4e7883a5 // smlal2 v5.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c6 // smlal v6.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c7 // smlal2 v7.4s, v30.8h, v26.8h
+	WORD $0x3ced695c // ldr q28, [x10, x13]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a8 // smlal v8.4s, v29.4h, v24.4h
+	WORD $0x4e7883a9 // smlal2 v9.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83ca // smlal v10.4s, v30.4h, v26.4h
+	WORD $0x4e7a83cb // smlal2 v11.4s, v30.8h, v26.8h
+	LDPW.P 8(R12), (R17, R13)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R13
+	WORD $0x3ced691c // ldr q28, [x8, x13]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a0 // smlal v0.4s, v29.4h, v25.4h
+	WORD $0x4e7983a1 // smlal2 v1.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c2 // smlal v2.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c3 // smlal2 v3.4s, v30.8h, v27.8h
+	WORD $0x3ced693c // ldr q28, [x9, x13]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a4 // smlal v4.4s, v29.4h, v25.4h
+	WORD $0x4e7983a5 // smlal2 v5.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c6 // smlal v6.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c7 // smlal2 v7.4s, v30.8h, v27.8h
+	WORD $0x3ced695c // ldr q28, [x10, x13]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a8 // smlal v8.4s, v29.4h, v25.4h
+	WORD $0x4e7983a9 // smlal2 v9.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83ca // smlal v10.4s, v30.4h, v27.4h
+	WORD $0x4e7b83cb // smlal2 v11.4s, v30.8h, v27.8h
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $64, R11
+	SUB $1, R14
+	CBNZ R14, diagonals7
+
+skip6:
+	MOVD (tileJob_kind)(R0), R14
+	CMP $const_Int32, R14
+	BEQ skip10
+	FMOVS (tileJob_factor)(R0), F24
+	MOVD (tileJob_scale)(R0), R15
+	MOVD (tileJob_bias)(R0), R17
+	FMOVQ 0(R15), F25
+	FMOVQ 0(R17), F26
+	WORD $0x4f989339 // fmul v25.4s, v25.4s, v24.s[0]
+	WORD $0x4e21d81b // scvtf v27.4s, v0.4s
+	WORD $0x4eba1f40 // mov v0.16b, v26.16b
+	WORD $0x4e39cf60 // fmla v0.4s, v27.4s, v25.4s
+	WORD $0x4e21d89b // scvtf v27.4s, v4.4s
+	WORD $0x4eba1f44 // mov v4.16b, v26.16b
+	WORD $0x4e39cf64 // fmla v4.4s, v27.4s, v25.4s
+	WORD $0x4e21d91b // scvtf v27.4s, v8.4s
+	WORD $0x4eba1f48 // mov v8.16b, v26.16b
+	WORD $0x4e39cf68 // fmla v8.4s, v27.4s, v25.4s
+	FMOVQ 16(R15), F25
+	FMOVQ 16(R17), F26
+	WORD $0x4f989339 // fmul v25.4s, v25.4s, v24.s[0]
+	WORD $0x4e21d83b // scvtf v27.4s, v1.4s
+	WORD $0x4eba1f41 // mov v1.16b, v26.16b
+	WORD $0x4e39cf61 // fmla v1.4s, v27.4s, v25.4s
+	WORD $0x4e21d8bb // scvtf v27.4s, v5.4s
+	WORD $0x4eba1f45 // mov v5.16b, v26.16b
+	WORD $0x4e39cf65 // fmla v5.4s, v27.4s, v25.4s
+	WORD $0x4e21d93b // scvtf v27.4s, v9.4s
+	WORD $0x4eba1f49 // mov v9.16b, v26.16b
+	WORD $0x4e39cf69 // fmla v9.4s, v27.4s, v25.4s
+	FMOVQ 32(R15), F25
+	FMOVQ 32(R17), F26
+	WORD $0x4f989339 // fmul v25.4s, v25.4s, v24.s[0]
+	WORD $0x4e21d85b // scvtf v27.4s, v2.4s
+	WORD $0x4eba1f42 // mov v2.16b, v26.16b
+	WORD $0x4e39cf62 // fmla v2.4s, v27.4s, v25.4s
+	WORD $0x4e21d8db // scvtf v27.4s, v6.4s
+	WORD $0x4eba1f46 // mov v6.16b, v26.16b
+	WORD $0x4e39cf66 // fmla v6.4s, v27.4s, v25.4s
+	WORD $0x4e21d95b // scvtf v27.4s, v10.4s
+	WORD $0x4eba1f4a // mov v10.16b, v26.16b
+	WORD $0x4e39cf6a // fmla v10.4s, v27.4s, v25.4s
+	FMOVQ 48(R15), F25
+	FMOVQ 48(R17), F26
+	WORD $0x4f989339 // fmul v25.4s, v25.4s, v24.s[0]
+	WORD $0x4e21d87b // scvtf v27.4s, v3.4s
+	WORD $0x4eba1f43 // mov v3.16b, v26.16b
+	WORD $0x4e39cf63 // fmla v3.4s, v27.4s, v25.4s
+	WORD $0x4e21d8fb // scvtf v27.4s, v7.4s
+	WORD $0x4eba1f47 // mov v7.16b, v26.16b
+	WORD $0x4e39cf67 // fmla v7.4s, v27.4s, v25.4s
+	WORD $0x4e21d97b // scvtf v27.4s, v11.4s
+	WORD $0x4eba1f4b // mov v11.16b, v26.16b
+	WORD $0x4e39cf6b // fmla v11.4s, v27.4s, v25.4s
+
+skip10:
+	CMP $const_Bytes, R14
+	BEQ bytes8
+	MOVD R2, R15
+	FSTPQ (F0, F1), 0(R15)
+	FSTPQ (F2, F3), 32(R15)
+	ADD R4, R15
+	FSTPQ (F4, F5), 0(R15)
+	FSTPQ (F6, F7), 32(R15)
+	ADD R4, R15
+	FSTPQ (F8, F9), 0(R15)
+	FSTPQ (F10, F11), 32(R15)
+	ADD R4, R15
+	B finished9
+
+bytes8:
+	CBZ R3, skip11
+	FMOVS (tileJob_firstWeight)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	FMOVS (tileJob_addendWeight)(R0), F25
+	WORD $0x4e040739 // dup v25.4s, v25.s[0]
+	FMOVS (tileJob_sum)(R0), F26
+	WORD $0x4e04075a // dup v26.4s, v26.s[0]
+	FMOVS (tileJob_firstLow)(R0), F27
+	WORD $0x4e04077b // dup v27.4s, v27.s[0]
+	FMOVS (tileJob_firstHigh)(R0), F28
+	WORD $0x4e04079c // dup v28.4s, v28.s[0]
+	WORD $0x4e3bc400 // fmaxnm v0.4s, v0.4s, v27.4s
+	WORD $0x4e3bc421 // fmaxnm v1.4s, v1.4s, v27.4s
+	WORD $0x4e3bc442 // fmaxnm v2.4s, v2.4s, v27.4s
+	WORD $0x4e3bc463 // fmaxnm v3.4s, v3.4s, v27.4s
+	WORD $0x4e3bc484 // fmaxnm v4.4s, v4.4s, v27.4s
+	WORD $0x4e3bc4a5 // fmaxnm v5.4s, v5.4s, v27.4s
+	WORD $0x4e3bc4c6 // fmaxnm v6.4s, v6.4s, v27.4s
+	WORD $0x4e3bc4e7 // fmaxnm v7.4s, v7.4s, v27.4s
+	WORD $0x4e3bc508 // fmaxnm v8.4s, v8.4s, v27.4s
+	WORD $0x4e3bc529 // fmaxnm v9.4s, v9.4s, v27.4s
+	WORD $0x4e3bc54a // fmaxnm v10.4s, v10.4s, v27.4s
+	WORD $0x4e3bc56b // fmaxnm v11.4s, v11.4s, v27.4s
+	WORD $0x4ebcf400 // fmin v0.4s, v0.4s, v28.4s
+	WORD $0x4ebcf421 // fmin v1.4s, v1.4s, v28.4s
+	WORD $0x4ebcf442 // fmin v2.4s, v2.4s, v28.4s
+	WORD $0x4ebcf463 // fmin v3.4s, v3.4s, v28.4s
+	WORD $0x4ebcf484 // fmin v4.4s, v4.4s, v28.4s
+	WORD $0x4ebcf4a5 // fmin v5.4s, v5.4s, v28.4s
+	WORD $0x4ebcf4c6 // fmin v6.4s, v6.4s, v28.4s
+	WORD $0x4ebcf4e7 // fmin v7.4s, v7.4s, v28.4s
+	WORD $0x4ebcf508 // fmin v8.4s, v8.4s, v28.4s
+	WORD $0x4ebcf529 // fmin v9.4s, v9.4s, v28.4s
+	WORD $0x4ebcf54a // fmin v10.4s, v10.4s, v28.4s
+	WORD $0x4ebcf56b // fmin v11.4s, v11.4s, v28.4s
+	MOVD (tileJob_addendSigned)(R0), R17
+	CBZ R17, skip13
+	MOVD R3, R15
+	FMOVQ 0(R15), F27
+	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21881c // frintn v28.4s, v0.4s
+	WORD $0x4eba1f40 // mov v0.16b, v26.16b
+	WORD $0x4e39cfc0 // fmla v0.4s, v30.4s, v25.4s
+	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21883c // frintn v28.4s, v1.4s
+	WORD $0x4eba1f41 // mov v1.16b, v26.16b
+	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
+	WORD $0x4e38cf81 // fmla v1.4s, v28.4s, v24.4s
+	WORD $0x4f08a77d // sxtl2 v29.8h, v27.16b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21885c // frintn v28.4s, v2.4s
+	WORD $0x4eba1f42 // mov v2.16b, v26.16b
+	WORD $0x4e39cfc2 // fmla v2.4s, v30.4s, v25.4s
+	WORD $0x4e38cf82 // fmla v2.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21887c // frintn v28.4s, v3.4s
+	WORD $0x4eba1f43 // mov v3.16b, v26.16b
+	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
+	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
+	ADD R4, R15
+	FMOVQ 0(R15), F27
+	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21889c // frintn v28.4s, v4.4s
+	WORD $0x4eba1f44 // mov v4.16b, v26.16b
+	WORD $0x4e39cfc4 // fmla v4.4s, v30.4s, v25.4s
+	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188bc // frintn v28.4s, v5.4s
+	WORD $0x4eba1f45 // mov v5.16b, v26.16b
+	WORD $0x4e39cfc5 // fmla v5.4s, v30.4s, v25.4s
+	WORD $0x4e38cf85 // fmla v5.4s, v28.4s, v24.4s
+	WORD $0x4f08a77d // sxtl2 v29.8h, v27.16b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188dc // frintn v28.4s, v6.4s
+	WORD $0x4eba1f46 // mov v6.16b, v26.16b
+	WORD $0x4e39cfc6 // fmla v6.4s, v30.4s, v25.4s
+	WORD $0x4e38cf86 // fmla v6.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188fc // frintn v28.4s, v7.4s
+	WORD $0x4eba1f47 // mov v7.16b, v26.16b
+	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
+	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
+	ADD R4, R15
+	FMOVQ 0(R15), F27
+	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21891c // frintn v28.4s, v8.4s
+	WORD $0x4eba1f48 // mov v8.16b, v26.16b
+	WORD $0x4e39cfc8 // fmla v8.4s, v30.4s, v25.4s
+	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21893c // frintn v28.4s, v9.4s
+	WORD $0x4eba1f49 // mov v9.16b, v26.16b
+	WORD $0x4e39cfc9 // fmla v9.4s, v30.4s, v25.4s
+	WORD $0x4e38cf89 // fmla v9.4s, v28.4s, v24.4s
+	WORD $0x4f08a77d // sxtl2 v29.8h, v27.16b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21895c // frintn v28.4s, v10.4s
+	WORD $0x4eba1f4a // mov v10.16b, v26.16b
+	WORD $0x4e39cfca // fmla v10.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8a // fmla v10.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21897c // frintn v28.4s, v11.4s
+	WORD $0x4eba1f4b // mov v11.16b, v26.16b
+	WORD $0x4e39cfcb // fmla v11.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8b // fmla v11.4s, v28.4s, v24.4s
+	ADD R4, R15
+	B done12
+
+skip13:
+	MOVD R3, R15
+	FMOVQ 0(R15), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21881c // frintn v28.4s, v0.4s
+	WORD $0x4eba1f40 // mov v0.16b, v26.16b
+	WORD $0x4e39cfc0 // fmla v0.4s, v30.4s, v25.4s
+	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21883c // frintn v28.4s, v1.4s
+	WORD $0x4eba1f41 // mov v1.16b, v26.16b
+	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
+	WORD $0x4e38cf81 // fmla v1.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21885c // frintn v28.4s, v2.4s
+	WORD $0x4eba1f42 // mov v2.16b, v26.16b
+	WORD $0x4e39cfc2 // fmla v2.4s, v30.4s, v25.4s
+	WORD $0x4e38cf82 // fmla v2.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21887c // frintn v28.4s, v3.4s
+	WORD $0x4eba1f43 // mov v3.16b, v26.16b
+	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
+	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
+	ADD R4, R15
+	FMOVQ 0(R15), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21889c // frintn v28.4s, v4.4s
+	WORD $0x4eba1f44 // mov v4.16b, v26.16b
+	WORD $0x4e39cfc4 // fmla v4.4s, v30.4s, v25.4s
+	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188bc // frintn v28.4s, v5.4s
+	WORD $0x4eba1f45 // mov v5.16b, v26.16b
+	WORD $0x4e39cfc5 // fmla v5.4s, v30.4s, v25.4s
+	WORD $0x4e38cf85 // fmla v5.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188dc // frintn v28.4s, v6.4s
+	WORD $0x4eba1f46 // mov v6.16b, v26.16b
+	WORD $0x4e39cfc6 // fmla v6.4s, v30.4s, v25.4s
+	WORD $0x4e38cf86 // fmla v6.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188fc // frintn v28.4s, v7.4s
+	WORD $0x4eba1f47 // mov v7.16b, v26.16b
+	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
+	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
+	ADD R4, R15
+	FMOVQ 0(R15), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21891c // frintn v28.4s, v8.4s
+	WORD $0x4eba1f48 // mov v8.16b, v26.16b
+	WORD $0x4e39cfc8 // fmla v8.4s, v30.4s, v25.4s
+	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21893c // frintn v28.4s, v9.4s
+	WORD $0x4eba1f49 // mov v9.16b, v26.16b
+	WORD $0x4e39cfc9 // fmla v9.4s, v30.4s, v25.4s
+	WORD $0x4e38cf89 // fmla v9.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21895c // frintn v28.4s, v10.4s
+	WORD $0x4eba1f4a // mov v10.16b, v26.16b
+	WORD $0x4e39cfca // fmla v10.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8a // fmla v10.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21897c // frintn v28.4s, v11.4s
+	WORD $0x4eba1f4b // mov v11.16b, v26.16b
+	WORD $0x4e39cfcb // fmla v11.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8b // fmla v11.4s, v28.4s, v24.4s
+	ADD R4, R15
+
+done12:
+
+skip11:
+	FMOVS (tileJob_outLow)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	FMOVS (tileJob_outHigh)(R0), F25
+	WORD $0x4e040739 // dup v25.4s, v25.s[0]
+	FMOVS (tileJob_outFlip)(R0), F26
+	WORD $0x4e04075a // dup v26.4s, v26.s[0]
+	FMOVS (tileJob_outZero)(R0), F27
+	WORD $0x4e04077b // dup v27.4s, v27.s[0]
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 0(R17), F28
+	MOVD R2, R15
+	WORD $0x4e3cc400 // fmaxnm v0.4s, v0.4s, v28.4s
+	WORD $0x4e3cc421 // fmaxnm v1.4s, v1.4s, v28.4s
+	WORD $0x4e3cc442 // fmaxnm v2.4s, v2.4s, v28.4s
+	WORD $0x4e3cc463 // fmaxnm v3.4s, v3.4s, v28.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x0e614800 // sqxtn v0.4h, v0.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x4e614820 // sqxtn2 v0.8h, v1.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x0e614842 // sqxtn v2.4h, v2.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4e614862 // sqxtn2 v2.8h, v3.4s
+	WORD $0x4e7b0c00 // sqadd v0.8h, v0.8h, v27.8h
+	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
+	WORD $0x4e7b0c42 // sqadd v2.8h, v2.8h, v27.8h
+	WORD $0x6e212840 // sqxtun2 v0.16b, v2.8h
+	WORD $0x6e386400 // umax v0.16b, v0.16b, v24.16b
+	WORD $0x6e396c00 // umin v0.16b, v0.16b, v25.16b
+	WORD $0x6e3a1c00 // eor v0.16b, v0.16b, v26.16b
+	FMOVQ F0, 0(R15)
+	ADD R4, R15
+	WORD $0x4e3cc484 // fmaxnm v4.4s, v4.4s, v28.4s
+	WORD $0x4e3cc4a5 // fmaxnm v5.4s, v5.4s, v28.4s
+	WORD $0x4e3cc4c6 // fmaxnm v6.4s, v6.4s, v28.4s
+	WORD $0x4e3cc4e7 // fmaxnm v7.4s, v7.4s, v28.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x0e614884 // sqxtn v4.4h, v4.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4e6148a4 // sqxtn2 v4.8h, v5.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x0e6148c6 // sqxtn v6.4h, v6.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4e6148e6 // sqxtn2 v6.8h, v7.4s
+	WORD $0x4e7b0c84 // sqadd v4.8h, v4.8h, v27.8h
+	WORD $0x2e212884 // sqxtun v4.8b, v4.8h
+	WORD $0x4e7b0cc6 // sqadd v6.8h, v6.8h, v27.8h
+	WORD $0x6e2128c4 // sqxtun2 v4.16b, v6.8h
+	WORD $0x6e386484 // umax v4.16b, v4.16b, v24.16b
+	WORD $0x6e396c84 // umin v4.16b, v4.16b, v25.16b
+	WORD $0x6e3a1c84 // eor v4.16b, v4.16b, v26.16b
+	FMOVQ F4, 0(R15)
+	ADD R4, R15
+	WORD $0x4e3cc508 // fmaxnm v8.4s, v8.4s, v28.4s
+	WORD $0x4e3cc529 // fmaxnm v9.4s, v9.4s, v28.4s
+	WORD $0x4e3cc54a // fmaxnm v10.4s, v10.4s, v28.4s
+	WORD $0x4e3cc56b // fmaxnm v11.4s, v11.4s, v28.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x0e614908 // sqxtn v8.4h, v8.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4e614928 // sqxtn2 v8.8h, v9.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x0e61494a // sqxtn v10.4h, v10.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4e61496a // sqxtn2 v10.8h, v11.4s
+	WORD $0x4e7b0d08 // sqadd v8.8h, v8.8h, v27.8h
+	WORD $0x2e212908 // sqxtun v8.8b, v8.8h
+	WORD $0x4e7b0d4a // sqadd v10.8h, v10.8h, v27.8h
+	WORD $0x6e212948 // sqxtun2 v8.16b, v10.8h
+	WORD $0x6e386508 // umax v8.16b, v8.16b, v24.16b
+	WORD $0x6e396d08 // umin v8.16b, v8.16b, v25.16b
+	WORD $0x6e3a1d08 // eor v8.16b, v8.16b, v26.16b
+	FMOVQ F8, 0(R15)
+	ADD R4, R15
+
+finished9:
+	MOVD (tileJob_outStride)(R0), R17
+	ADD R17<<0, R2, R2
+	ADD R17<<1, R2, R2
+	CBZ R3, skip14
+	MOVD (tileJob_outStride)(R0), R17
+	ADD R17<<0, R3, R3
+	ADD R17<<1, R3, R3
+
+skip14:
+	SUB $1, R20
+	CBNZ R20, tiles1
+	RET
+
+TEXT ·gemmU8I8Tile3x16NEONI8MM(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (tileJob_panel)(R0), R1
+	MOVD (tileJob_out)(R0), R2
+	MOVD (tileJob_addend)(R0), R3
+	MOVD (tileJob_outStride)(R0), R4
+	MOVD (tileJob_taps)(R0), R5
+	MOVD (tileJob_ahead)(R0), R6
+	MOVD (tileJob_aheadStep)(R0), R7
+	MOVD (tileJob_rows)(R0), R16
+	MOVD (tileJob_data)(R0), R19
+	MOVD (tileJob_tiles)(R0), R20
+
+tiles1:
+	MOVD.P 8(R16), R8
+	ADD R19, R8
+	MOVD.P 8(R16), R9
+	ADD R19, R9
+	MOVD.P 8(R16), R10
+	ADD R19, R10
+	MOVD (tileJob_offsets)(R0), R17
+	FLDPQ 0(R17), (F0, F1)
+	FLDPQ 32(R17), (F2, F3)
+	FMOVS (tileJob_zero)(R0), F28
+	ADD $panel_sums, R1, R17
+	FLDPQ 0(R17), (F24, F25)
+	FLDPQ 32(R17), (F26, F27)
+	WORD $0x6f9c4300 // mls v0.4s, v24.4s, v28.s[0]
+	WORD $0x6f9c4321 // mls v1.4s, v25.4s, v28.s[0]
+	WORD $0x6f9c4342 // mls v2.4s, v26.4s, v28.s[0]
+	WORD $0x6f9c4363 // mls v3.4s, v27.4s, v28.s[0]
+	ADD $panel_centring, R1, R17
+	FLDPQ 0(R17), (F24, F25)
+	FLDPQ 32(R17), (F26, F27)
+	WORD $0x6eb88400 // sub v0.4s, v0.4s, v24.4s
+	WORD $0x6eb98421 // sub v1.4s, v1.4s, v25.4s
+	WORD $0x6eba8442 // sub v2.4s, v2.4s, v26.4s
+	WORD $0x6ebb8463 // sub v3.4s, v3.4s, v27.4s
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4ea21c46 // mov v6.16b, v2.16b
+	WORD $0x4ea31c67 // mov v7.16b, v3.16b
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	WORD $0x4ea11c29 // mov v9.16b, v1.16b
+	WORD $0x4ea21c4a // mov v10.16b, v2.16b
+	WORD $0x4ea31c6b // mov v11.16b, v3.16b
+	MOVD panel_weights(R1), R11
+	MOVD panel_places(R1), R12
+	ADD R1, R11
+	ADD R1, R12
+	WORD $0x4ec43818 // zip1 v24.2d, v0.2d, v4.2d
+	WORD $0x4ec47804 // zip2 v4.2d, v0.2d, v4.2d
+	WORD $0x4eb81f00 // mov v0.16b, v24.16b
+	WORD $0x4ec53838 // zip1 v24.2d, v1.2d, v5.2d
+	WORD $0x4ec57825 // zip2 v5.2d, v1.2d, v5.2d
+	WORD $0x4eb81f01 // mov v1.16b, v24.16b
+	WORD $0x4ec63858 // zip1 v24.2d, v2.2d, v6.2d
+	WORD $0x4ec67846 // zip2 v6.2d, v2.2d, v6.2d
+	WORD $0x4eb81f02 // mov v2.16b, v24.16b
+	WORD $0x4ec73878 // zip1 v24.2d, v3.2d, v7.2d
+	WORD $0x4ec77867 // zip2 v7.2d, v3.2d, v7.2d
+	WORD $0x4eb81f03 // mov v3.16b, v24.16b
+	WORD $0x4ecc3918 // zip1 v24.2d, v8.2d, v12.2d
+	WORD $0x4ecc790c // zip2 v12.2d, v8.2d, v12.2d
+	WORD $0x4eb81f08 // mov v8.16b, v24.16b
+	WORD $0x4ecd3938 // zip1 v24.2d, v9.2d, v13.2d
+	WORD $0x4ecd792d // zip2 v13.2d, v9.2d, v13.2d
+	WORD $0x4eb81f09 // mov v9.16b, v24.16b
+	WORD $0x4ece3958 // zip1 v24.2d, v10.2d, v14.2d
+	WORD $0x4ece794e // zip2 v14.2d, v10.2d, v14.2d
+	WORD $0x4eb81f0a // mov v10.16b, v24.16b
+	WORD $0x4ecf3978 // zip1 v24.2d, v11.2d, v15.2d
+	WORD $0x4ecf796f // zip2 v15.2d, v11.2d, v15.2d
+	WORD $0x4eb81f0b // mov v11.16b, v24.16b
+	MOVD panel_groups(R1), R14
+	CBZ R14, skip2
+
+groups3:
+	LDPW.P 8(R12), (R17, R13)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R13
+	WORD $0x3ced6918 // ldr q24, [x8, x13]
+	WORD $0x3ced693b // ldr q27, [x9, x13]
+	WORD $0x4edb3b18 // zip1 v24.2d, v24.2d, v27.2d
+	WORD $0x3ced6959 // ldr q25, [x10, x13]
+	WORD $0x3ced695b // ldr q27, [x10, x13]
+	WORD $0x4edb3b39 // zip1 v25.2d, v25.2d, v27.2d
+	FMOVQ 0(R11), F28
+	FMOVQ 64(R11), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf00 // usmmla v0.4s, v24.16b, v30.16b
+	WORD $0x4e9faf04 // usmmla v4.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf28 // usmmla v8.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2c // usmmla v12.4s, v25.16b, v31.16b
+	FMOVQ 16(R11), F28
+	FMOVQ 80(R11), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf01 // usmmla v1.4s, v24.16b, v30.16b
+	WORD $0x4e9faf05 // usmmla v5.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf29 // usmmla v9.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2d // usmmla v13.4s, v25.16b, v31.16b
+	FMOVQ 32(R11), F28
+	FMOVQ 96(R11), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf02 // usmmla v2.4s, v24.16b, v30.16b
+	WORD $0x4e9faf06 // usmmla v6.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf2a // usmmla v10.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2e // usmmla v14.4s, v25.16b, v31.16b
+	FMOVQ 48(R11), F28
+	FMOVQ 112(R11), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf03 // usmmla v3.4s, v24.16b, v30.16b
+	WORD $0x4e9faf07 // usmmla v7.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf2b // usmmla v11.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2f // usmmla v15.4s, v25.16b, v31.16b
+	WORD $0x3ced6918 // ldr q24, [x8, x13]
+	WORD $0x3ced693b // ldr q27, [x9, x13]
+	WORD $0x4edb7b18 // zip2 v24.2d, v24.2d, v27.2d
+	WORD $0x3ced6959 // ldr q25, [x10, x13]
+	WORD $0x3ced695b // ldr q27, [x10, x13]
+	WORD $0x4edb7b39 // zip2 v25.2d, v25.2d, v27.2d
+	FMOVQ 128(R11), F28
+	FMOVQ 192(R11), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf00 // usmmla v0.4s, v24.16b, v30.16b
+	WORD $0x4e9faf04 // usmmla v4.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf28 // usmmla v8.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2c // usmmla v12.4s, v25.16b, v31.16b
+	FMOVQ 144(R11), F28
+	FMOVQ 208(R11), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf01 // usmmla v1.4s, v24.16b, v30.16b
+	WORD $0x4e9faf05 // usmmla v5.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf29 // usmmla v9.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2d // usmmla v13.4s, v25.16b, v31.16b
+	FMOVQ 160(R11), F28
+	FMOVQ 224(R11), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf02 // usmmla v2.4s, v24.16b, v30.16b
+	WORD $0x4e9faf06 // usmmla v6.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf2a // usmmla v10.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2e // usmmla v14.4s, v25.16b, v31.16b
+	FMOVQ 176(R11), F28
+	FMOVQ 240(R11), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf03 // usmmla v3.4s, v24.16b, v30.16b
+	WORD $0x4e9faf07 // usmmla v7.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf2b // usmmla v11.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2f // usmmla v15.4s, v25.16b, v31.16b
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $256, R11
+	SUB $1, R14
+	CBNZ R14, groups3
+
+skip2:
+	WORD $0x4ec43818 // zip1 v24.2d, v0.2d, v4.2d
+	WORD $0x4ec47804 // zip2 v4.2d, v0.2d, v4.2d
+	WORD $0x4eb81f00 // mov v0.16b, v24.16b
+	WORD $0x4ec53838 // zip1 v24.2d, v1.2d, v5.2d
+	WORD $0x4ec57825 // zip2 v5.2d, v1.2d, v5.2d
+	WORD $0x4eb81f01 // mov v1.16b, v24.16b
+	WORD $0x4ec63858 // zip1 v24.2d, v2.2d, v6.2d
+	WORD $0x4ec67846 // zip2 v6.2d, v2.2d, v6.2d
+	WORD $0x4eb81f02 // mov v2.16b, v24.16b
+	WORD $0x4ec73878 // zip1 v24.2d, v3.2d, v7.2d
+	WORD $0x4ec77867 // zip2 v7.2d, v3.2d, v7.2d
+	WORD $0x4eb81f03 // mov v3.16b, v24.16b
+	WORD $0x4ecc3918 // zip1 v24.2d, v8.2d, v12.2d
+	WORD $0x4ecc790c // zip2 v12.2d, v8.2d, v12.2d
+	WORD $0x4eb81f08 // mov v8.16b, v24.16b
+	WORD $0x4ecd3938 // zip1 v24.2d, v9.2d, v13.2d
+	WORD $0x4ecd792d // zip2 v13.2d, v9.2d, v13.2d
+	WORD $0x4eb81f09 // mov v9.16b, v24.16b
+	WORD $0x4ece3958 // zip1 v24.2d, v10.2d, v14.2d
+	WORD $0x4ece794e // zip2 v14.2d, v10.2d, v14.2d
+	WORD $0x4eb81f0a // mov v10.16b, v24.16b
+	WORD $0x4ecf3978 // zip1 v24.2d, v11.2d, v15.2d
+	WORD $0x4ecf796f // zip2 v15.2d, v11.2d, v15.2d
+	WORD $0x4eb81f0b // mov v11.16b, v24.16b
 	MOVD panel_patches(R1), R14
 	CBZ R14, skip4
 
@@ -1583,6 +2759,820 @@ groups3:
 	CBNZ R15, groups3
 
 skip2:
+	MOVD panel_patches(R1), R15
+	CBZ R15, skip4
+
+patches5:
+	LDPW.P 8(R13), (R17, R14)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R14
+	WORD $0x4f04e41f // movi v31.16b, #128
+	WORD $0x3cee6918 // ldr q24, [x8, x14]
+	WORD $0x6e3f1f18 // eor v24.16b, v24.16b, v31.16b
+	WORD $0x3cee6939 // ldr q25, [x9, x14]
+	WORD $0x6e3f1f39 // eor v25.16b, v25.16b, v31.16b
+	WORD $0x3cee695a // ldr q26, [x10, x14]
+	WORD $0x6e3f1f5a // eor v26.16b, v26.16b, v31.16b
+	FMOVQ 64(R12), F31
+	FMOVQ 0(R12), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e1f035d // tbl v29.16b, {v26.16b}, v31.16b
+	WORD $0x4e9b97c0 // sdot v0.4s, v30.16b, v27.16b
+	WORD $0x4e9c97c4 // sdot v4.4s, v30.16b, v28.16b
+	WORD $0x4e9d97c8 // sdot v8.4s, v30.16b, v29.16b
+	FMOVQ 80(R12), F31
+	FMOVQ 16(R12), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e1f035d // tbl v29.16b, {v26.16b}, v31.16b
+	WORD $0x4e9b97c1 // sdot v1.4s, v30.16b, v27.16b
+	WORD $0x4e9c97c5 // sdot v5.4s, v30.16b, v28.16b
+	WORD $0x4e9d97c9 // sdot v9.4s, v30.16b, v29.16b
+	FMOVQ 96(R12), F31
+	FMOVQ 32(R12), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e1f035d // tbl v29.16b, {v26.16b}, v31.16b
+	WORD $0x4e9b97c2 // sdot v2.4s, v30.16b, v27.16b
+	WORD $0x4e9c97c6 // sdot v6.4s, v30.16b, v28.16b
+	WORD $0x4e9d97ca // sdot v10.4s, v30.16b, v29.16b
+	FMOVQ 112(R12), F31
+	FMOVQ 48(R12), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e1f035d // tbl v29.16b, {v26.16b}, v31.16b
+	WORD $0x4e9b97c3 // sdot v3.4s, v30.16b, v27.16b
+	WORD $0x4e9c97c7 // sdot v7.4s, v30.16b, v28.16b
+	WORD $0x4e9d97cb // sdot v11.4s, v30.16b, v29.16b
+	WORD $0x4f04e41f // movi v31.16b, #128
+	WORD $0x3cee6978 // ldr q24, [x11, x14]
+	WORD $0x6e3f1f18 // eor v24.16b, v24.16b, v31.16b
+	FMOVQ 64(R12), F31
+	FMOVQ 0(R12), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e9b97cc // sdot v12.4s, v30.16b, v27.16b
+	FMOVQ 80(R12), F31
+	FMOVQ 16(R12), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e9b97cd // sdot v13.4s, v30.16b, v27.16b
+	FMOVQ 96(R12), F31
+	FMOVQ 32(R12), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e9b97ce // sdot v14.4s, v30.16b, v27.16b
+	FMOVQ 112(R12), F31
+	FMOVQ 48(R12), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e9b97cf // sdot v15.4s, v30.16b, v27.16b
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $128, R12
+	SUB $1, R15
+	CBNZ R15, patches5
+
+skip4:
+	MOVD panel_diagonals(R1), R15
+	CBZ R15, skip6
+
+diagonals7:
+	LDPW.P 8(R13), (R17, R14)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R14
+	MOVD R12, R16
+	VLD2.P 32(R16), [V24.H8, V25.H8]
+	VLD2.P 32(R16), [V26.H8, V27.H8]
+	WORD $0x3cee691c // ldr q28, [x8, x14]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a0 // smlal v0.4s, v29.4h, v24.4h
+	WORD $0x4e7883a1 // smlal2 v1.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c2 // smlal v2.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c3 // smlal2 v3.4s, v30.8h, v26.8h
+	WORD $0x3cee693c // ldr q28, [x9, x14]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a4 // smlal v4.4s, v29.4h, v24.4h
+	WORD $0x4e7883a5 // smlal2 v5.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c6 // smlal v6.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c7 // smlal2 v7.4s, v30.8h, v26.8h
+	WORD $0x3cee695c // ldr q28, [x10, x14]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a8 // smlal v8.4s, v29.4h, v24.4h
+	WORD $0x4e7883a9 // smlal2 v9.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83ca // smlal v10.4s, v30.4h, v26.4h
+	WORD $0x4e7a83cb // smlal2 v11.4s, v30.8h, v26.8h
+	WORD $0x3cee697c // ldr q28, [x11, x14]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883ac // smlal v12.4s, v29.4h, v24.4h
+	WORD $0x4e7883ad // smlal2 v13.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83ce // smlal v14.4s, v30.4h, v26.4h
+	WORD $0x4e7a83cf // smlal2 v15.4s, v30.8h, v26.8h
+	LDPW.P 8(R13), (R17, R14)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R14
+	WORD $0x3cee691c // ldr q28, [x8, x14]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a0 // smlal v0.4s, v29.4h, v25.4h
+	WORD $0x4e7983a1 // smlal2 v1.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c2 // smlal v2.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c3 // smlal2 v3.4s, v30.8h, v27.8h
+	WORD $0x3cee693c // ldr q28, [x9, x14]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a4 // smlal v4.4s, v29.4h, v25.4h
+	WORD $0x4e7983a5 // smlal2 v5.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c6 // smlal v6.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c7 // smlal2 v7.4s, v30.8h, v27.8h
+	WORD $0x3cee695c // ldr q28, [x10, x14]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a8 // smlal v8.4s, v29.4h, v25.4h
+	WORD $0x4e7983a9 // smlal2 v9.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83ca // smlal v10.4s, v30.4h, v27.4h
+	WORD $0x4e7b83cb // smlal2 v11.4s, v30.8h, v27.8h
+	WORD $0x3cee697c // ldr q28, [x11, x14]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983ac // smlal v12.4s, v29.4h, v25.4h
+	WORD $0x4e7983ad // smlal2 v13.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83ce // smlal v14.4s, v30.4h, v27.4h
+	WORD $0x4e7b83cf // smlal2 v15.4s, v30.8h, v27.8h
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $64, R12
+	SUB $1, R15
+	CBNZ R15, diagonals7
+
+skip6:
+	MOVD (tileJob_kind)(R0), R15
+	CMP $const_Int32, R15
+	BEQ skip10
+	FMOVS (tileJob_factor)(R0), F24
+	MOVD (tileJob_scale)(R0), R16
+	MOVD (tileJob_bias)(R0), R17
+	FMOVQ 0(R16), F25
+	FMOVQ 0(R17), F26
+	WORD $0x4f989339 // fmul v25.4s, v25.4s, v24.s[0]
+	WORD $0x4e21d81b // scvtf v27.4s, v0.4s
+	WORD $0x4eba1f40 // mov v0.16b, v26.16b
+	WORD $0x4e39cf60 // fmla v0.4s, v27.4s, v25.4s
+	WORD $0x4e21d89b // scvtf v27.4s, v4.4s
+	WORD $0x4eba1f44 // mov v4.16b, v26.16b
+	WORD $0x4e39cf64 // fmla v4.4s, v27.4s, v25.4s
+	WORD $0x4e21d91b // scvtf v27.4s, v8.4s
+	WORD $0x4eba1f48 // mov v8.16b, v26.16b
+	WORD $0x4e39cf68 // fmla v8.4s, v27.4s, v25.4s
+	WORD $0x4e21d99b // scvtf v27.4s, v12.4s
+	WORD $0x4eba1f4c // mov v12.16b, v26.16b
+	WORD $0x4e39cf6c // fmla v12.4s, v27.4s, v25.4s
+	FMOVQ 16(R16), F25
+	FMOVQ 16(R17), F26
+	WORD $0x4f989339 // fmul v25.4s, v25.4s, v24.s[0]
+	WORD $0x4e21d83b // scvtf v27.4s, v1.4s
+	WORD $0x4eba1f41 // mov v1.16b, v26.16b
+	WORD $0x4e39cf61 // fmla v1.4s, v27.4s, v25.4s
+	WORD $0x4e21d8bb // scvtf v27.4s, v5.4s
+	WORD $0x4eba1f45 // mov v5.16b, v26.16b
+	WORD $0x4e39cf65 // fmla v5.4s, v27.4s, v25.4s
+	WORD $0x4e21d93b // scvtf v27.4s, v9.4s
+	WORD $0x4eba1f49 // mov v9.16b, v26.16b
+	WORD $0x4e39cf69 // fmla v9.4s, v27.4s, v25.4s
+	WORD $0x4e21d9bb // scvtf v27.4s, v13.4s
+	WORD $0x4eba1f4d // mov v13.16b, v26.16b
+	WORD $0x4e39cf6d // fmla v13.4s, v27.4s, v25.4s
+	FMOVQ 32(R16), F25
+	FMOVQ 32(R17), F26
+	WORD $0x4f989339 // fmul v25.4s, v25.4s, v24.s[0]
+	WORD $0x4e21d85b // scvtf v27.4s, v2.4s
+	WORD $0x4eba1f42 // mov v2.16b, v26.16b
+	WORD $0x4e39cf62 // fmla v2.4s, v27.4s, v25.4s
+	WORD $0x4e21d8db // scvtf v27.4s, v6.4s
+	WORD $0x4eba1f46 // mov v6.16b, v26.16b
+	WORD $0x4e39cf66 // fmla v6.4s, v27.4s, v25.4s
+	WORD $0x4e21d95b // scvtf v27.4s, v10.4s
+	WORD $0x4eba1f4a // mov v10.16b, v26.16b
+	WORD $0x4e39cf6a // fmla v10.4s, v27.4s, v25.4s
+	WORD $0x4e21d9db // scvtf v27.4s, v14.4s
+	WORD $0x4eba1f4e // mov v14.16b, v26.16b
+	WORD $0x4e39cf6e // fmla v14.4s, v27.4s, v25.4s
+	FMOVQ 48(R16), F25
+	FMOVQ 48(R17), F26
+	WORD $0x4f989339 // fmul v25.4s, v25.4s, v24.s[0]
+	WORD $0x4e21d87b // scvtf v27.4s, v3.4s
+	WORD $0x4eba1f43 // mov v3.16b, v26.16b
+	WORD $0x4e39cf63 // fmla v3.4s, v27.4s, v25.4s
+	WORD $0x4e21d8fb // scvtf v27.4s, v7.4s
+	WORD $0x4eba1f47 // mov v7.16b, v26.16b
+	WORD $0x4e39cf67 // fmla v7.4s, v27.4s, v25.4s
+	WORD $0x4e21d97b // scvtf v27.4s, v11.4s
+	WORD $0x4eba1f4b // mov v11.16b, v26.16b
+	WORD $0x4e39cf6b // fmla v11.4s, v27.4s, v25.4s
+	WORD $0x4e21d9fb // scvtf v27.4s, v15.4s
+	WORD $0x4eba1f4f // mov v15.16b, v26.16b
+	WORD $0x4e39cf6f // fmla v15.4s, v27.4s, v25.4s
+
+skip10:
+	CMP $const_Bytes, R15
+	BEQ bytes8
+	MOVD R2, R16
+	FSTPQ (F0, F1), 0(R16)
+	FSTPQ (F2, F3), 32(R16)
+	ADD R4, R16
+	FSTPQ (F4, F5), 0(R16)
+	FSTPQ (F6, F7), 32(R16)
+	ADD R4, R16
+	FSTPQ (F8, F9), 0(R16)
+	FSTPQ (F10, F11), 32(R16)
+	ADD R4, R16
+	FSTPQ (F12, F13), 0(R16)
+	FSTPQ (F14, F15), 32(R16)
+	ADD R4, R16
+	B finished9
+
+bytes8:
+	CBZ R3, skip11
+	FMOVS (tileJob_firstWeight)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	FMOVS (tileJob_addendWeight)(R0), F25
+	WORD $0x4e040739 // dup v25.4s, v25.s[0]
+	FMOVS (tileJob_sum)(R0), F26
+	WORD $0x4e04075a // dup v26.4s, v26.s[0]
+	FMOVS (tileJob_firstLow)(R0), F27
+	WORD $0x4e04077b // dup v27.4s, v27.s[0]
+	FMOVS (tileJob_firstHigh)(R0), F28
+	WORD $0x4e04079c // dup v28.4s, v28.s[0]
+	WORD $0x4e3bc400 // fmaxnm v0.4s, v0.4s, v27.4s
+	WORD $0x4e3bc421 // fmaxnm v1.4s, v1.4s, v27.4s
+	WORD $0x4e3bc442 // fmaxnm v2.4s, v2.4s, v27.4s
+	WORD $0x4e3bc463 // fmaxnm v3.4s, v3.4s, v27.4s
+	WORD $0x4e3bc484 // fmaxnm v4.4s, v4.4s, v27.4s
+	WORD $0x4e3bc4a5 // fmaxnm v5.4s, v5.4s, v27.4s
+	WORD $0x4e3bc4c6 // fmaxnm v6.4s, v6.4s, v27.4s
+	WORD $0x4e3bc4e7 // fmaxnm v7.4s, v7.4s, v27.4s
+	WORD $0x4e3bc508 // fmaxnm v8.4s, v8.4s, v27.4s
+	WORD $0x4e3bc529 // fmaxnm v9.4s, v9.4s, v27.4s
+	WORD $0x4e3bc54a // fmaxnm v10.4s, v10.4s, v27.4s
+	WORD $0x4e3bc56b // fmaxnm v11.4s, v11.4s, v27.4s
+	WORD $0x4e3bc58c // fmaxnm v12.4s, v12.4s, v27.4s
+	WORD $0x4e3bc5ad // fmaxnm v13.4s, v13.4s, v27.4s
+	WORD $0x4e3bc5ce // fmaxnm v14.4s, v14.4s, v27.4s
+	WORD $0x4e3bc5ef // fmaxnm v15.4s, v15.4s, v27.4s
+	WORD $0x4ebcf400 // fmin v0.4s, v0.4s, v28.4s
+	WORD $0x4ebcf421 // fmin v1.4s, v1.4s, v28.4s
+	WORD $0x4ebcf442 // fmin v2.4s, v2.4s, v28.4s
+	WORD $0x4ebcf463 // fmin v3.4s, v3.4s, v28.4s
+	WORD $0x4ebcf484 // fmin v4.4s, v4.4s, v28.4s
+	WORD $0x4ebcf4a5 // fmin v5.4s, v5.4s, v28.4s
+	WORD $0x4ebcf4c6 // fmin v6.4s, v6.4s, v28.4s
+	WORD $0x4ebcf4e7 // fmin v7.4s, v7.4s, v28.4s
+	WORD $0x4ebcf508 // fmin v8.4s, v8.4s, v28.4s
+	WORD $0x4ebcf529 // fmin v9.4s, v9.4s, v28.4s
+	WORD $0x4ebcf54a // fmin v10.4s, v10.4s, v28.4s
+	WORD $0x4ebcf56b // fmin v11.4s, v11.4s, v28.4s
+	WORD $0x4ebcf58c // fmin v12.4s, v12.4s, v28.4s
+	WORD $0x4ebcf5ad // fmin v13.4s, v13.4s, v28.4s
+	WORD $0x4ebcf5ce // fmin v14.4s, v14.4s, v28.4s
+	WORD $0x4ebcf5ef // fmin v15.4s, v15.4s, v28.4s
+	MOVD (tileJob_addendSigned)(R0), R17
+	CBZ R17, skip13
+	MOVD R3, R16
+	FMOVQ 0(R16), F27
+	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21881c // frintn v28.4s, v0.4s
+	WORD $0x4eba1f40 // mov v0.16b, v26.16b
+	WORD $0x4e39cfc0 // fmla v0.4s, v30.4s, v25.4s
+	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21883c // frintn v28.4s, v1.4s
+	WORD $0x4eba1f41 // mov v1.16b, v26.16b
+	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
+	WORD $0x4e38cf81 // fmla v1.4s, v28.4s, v24.4s
+	WORD $0x4f08a77d // sxtl2 v29.8h, v27.16b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21885c // frintn v28.4s, v2.4s
+	WORD $0x4eba1f42 // mov v2.16b, v26.16b
+	WORD $0x4e39cfc2 // fmla v2.4s, v30.4s, v25.4s
+	WORD $0x4e38cf82 // fmla v2.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21887c // frintn v28.4s, v3.4s
+	WORD $0x4eba1f43 // mov v3.16b, v26.16b
+	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
+	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
+	ADD R4, R16
+	FMOVQ 0(R16), F27
+	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21889c // frintn v28.4s, v4.4s
+	WORD $0x4eba1f44 // mov v4.16b, v26.16b
+	WORD $0x4e39cfc4 // fmla v4.4s, v30.4s, v25.4s
+	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188bc // frintn v28.4s, v5.4s
+	WORD $0x4eba1f45 // mov v5.16b, v26.16b
+	WORD $0x4e39cfc5 // fmla v5.4s, v30.4s, v25.4s
+	WORD $0x4e38cf85 // fmla v5.4s, v28.4s, v24.4s
+	WORD $0x4f08a77d // sxtl2 v29.8h, v27.16b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188dc // frintn v28.4s, v6.4s
+	WORD $0x4eba1f46 // mov v6.16b, v26.16b
+	WORD $0x4e39cfc6 // fmla v6.4s, v30.4s, v25.4s
+	WORD $0x4e38cf86 // fmla v6.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188fc // frintn v28.4s, v7.4s
+	WORD $0x4eba1f47 // mov v7.16b, v26.16b
+	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
+	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
+	ADD R4, R16
+	FMOVQ 0(R16), F27
+	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21891c // frintn v28.4s, v8.4s
+	WORD $0x4eba1f48 // mov v8.16b, v26.16b
+	WORD $0x4e39cfc8 // fmla v8.4s, v30.4s, v25.4s
+	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21893c // frintn v28.4s, v9.4s
+	WORD $0x4eba1f49 // mov v9.16b, v26.16b
+	WORD $0x4e39cfc9 // fmla v9.4s, v30.4s, v25.4s
+	WORD $0x4e38cf89 // fmla v9.4s, v28.4s, v24.4s
+	WORD $0x4f08a77d // sxtl2 v29.8h, v27.16b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21895c // frintn v28.4s, v10.4s
+	WORD $0x4eba1f4a // mov v10.16b, v26.16b
+	WORD $0x4e39cfca // fmla v10.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8a // fmla v10.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21897c // frintn v28.4s, v11.4s
+	WORD $0x4eba1f4b // mov v11.16b, v26.16b
+	WORD $0x4e39cfcb // fmla v11.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8b // fmla v11.4s, v28.4s, v24.4s
+	ADD R4, R16
+	FMOVQ 0(R16), F27
+	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21899c // frintn v28.4s, v12.4s
+	WORD $0x4eba1f4c // mov v12.16b, v26.16b
+	WORD $0x4e39cfcc // fmla v12.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189bc // frintn v28.4s, v13.4s
+	WORD $0x4eba1f4d // mov v13.16b, v26.16b
+	WORD $0x4e39cfcd // fmla v13.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8d // fmla v13.4s, v28.4s, v24.4s
+	WORD $0x4f08a77d // sxtl2 v29.8h, v27.16b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189dc // frintn v28.4s, v14.4s
+	WORD $0x4eba1f4e // mov v14.16b, v26.16b
+	WORD $0x4e39cfce // fmla v14.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8e // fmla v14.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189fc // frintn v28.4s, v15.4s
+	WORD $0x4eba1f4f // mov v15.16b, v26.16b
+	WORD $0x4e39cfcf // fmla v15.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8f // fmla v15.4s, v28.4s, v24.4s
+	ADD R4, R16
+	B done12
+
+skip13:
+	MOVD R3, R16
+	FMOVQ 0(R16), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21881c // frintn v28.4s, v0.4s
+	WORD $0x4eba1f40 // mov v0.16b, v26.16b
+	WORD $0x4e39cfc0 // fmla v0.4s, v30.4s, v25.4s
+	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21883c // frintn v28.4s, v1.4s
+	WORD $0x4eba1f41 // mov v1.16b, v26.16b
+	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
+	WORD $0x4e38cf81 // fmla v1.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21885c // frintn v28.4s, v2.4s
+	WORD $0x4eba1f42 // mov v2.16b, v26.16b
+	WORD $0x4e39cfc2 // fmla v2.4s, v30.4s, v25.4s
+	WORD $0x4e38cf82 // fmla v2.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21887c // frintn v28.4s, v3.4s
+	WORD $0x4eba1f43 // mov v3.16b, v26.16b
+	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
+	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
+	ADD R4, R16
+	FMOVQ 0(R16), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21889c // frintn v28.4s, v4.4s
+	WORD $0x4eba1f44 // mov v4.16b, v26.16b
+	WORD $0x4e39cfc4 // fmla v4.4s, v30.4s, v25.4s
+	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188bc // frintn v28.4s, v5.4s
+	WORD $0x4eba1f45 // mov v5.16b, v26.16b
+	WORD $0x4e39cfc5 // fmla v5.4s, v30.4s, v25.4s
+	WORD $0x4e38cf85 // fmla v5.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188dc // frintn v28.4s, v6.4s
+	WORD $0x4eba1f46 // mov v6.16b, v26.16b
+	WORD $0x4e39cfc6 // fmla v6.4s, v30.4s, v25.4s
+	WORD $0x4e38cf86 // fmla v6.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188fc // frintn v28.4s, v7.4s
+	WORD $0x4eba1f47 // mov v7.16b, v26.16b
+	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
+	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
+	ADD R4, R16
+	FMOVQ 0(R16), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21891c // frintn v28.4s, v8.4s
+	WORD $0x4eba1f48 // mov v8.16b, v26.16b
+	WORD $0x4e39cfc8 // fmla v8.4s, v30.4s, v25.4s
+	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21893c // frintn v28.4s, v9.4s
+	WORD $0x4eba1f49 // mov v9.16b, v26.16b
+	WORD $0x4e39cfc9 // fmla v9.4s, v30.4s, v25.4s
+	WORD $0x4e38cf89 // fmla v9.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21895c // frintn v28.4s, v10.4s
+	WORD $0x4eba1f4a // mov v10.16b, v26.16b
+	WORD $0x4e39cfca // fmla v10.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8a // fmla v10.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21897c // frintn v28.4s, v11.4s
+	WORD $0x4eba1f4b // mov v11.16b, v26.16b
+	WORD $0x4e39cfcb // fmla v11.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8b // fmla v11.4s, v28.4s, v24.4s
+	ADD R4, R16
+	FMOVQ 0(R16), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21899c // frintn v28.4s, v12.4s
+	WORD $0x4eba1f4c // mov v12.16b, v26.16b
+	WORD $0x4e39cfcc // fmla v12.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189bc // frintn v28.4s, v13.4s
+	WORD $0x4eba1f4d // mov v13.16b, v26.16b
+	WORD $0x4e39cfcd // fmla v13.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8d // fmla v13.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189dc // frintn v28.4s, v14.4s
+	WORD $0x4eba1f4e // mov v14.16b, v26.16b
+	WORD $0x4e39cfce // fmla v14.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8e // fmla v14.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189fc // frintn v28.4s, v15.4s
+	WORD $0x4eba1f4f // mov v15.16b, v26.16b
+	WORD $0x4e39cfcf // fmla v15.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8f // fmla v15.4s, v28.4s, v24.4s
+	ADD R4, R16
+
+done12:
+
+skip11:
+	FMOVS (tileJob_outLow)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	FMOVS (tileJob_outHigh)(R0), F25
+	WORD $0x4e040739 // dup v25.4s, v25.s[0]
+	FMOVS (tileJob_outFlip)(R0), F26
+	WORD $0x4e04075a // dup v26.4s, v26.s[0]
+	FMOVS (tileJob_outZero)(R0), F27
+	WORD $0x4e04077b // dup v27.4s, v27.s[0]
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 0(R17), F28
+	MOVD R2, R16
+	WORD $0x4e3cc400 // fmaxnm v0.4s, v0.4s, v28.4s
+	WORD $0x4e3cc421 // fmaxnm v1.4s, v1.4s, v28.4s
+	WORD $0x4e3cc442 // fmaxnm v2.4s, v2.4s, v28.4s
+	WORD $0x4e3cc463 // fmaxnm v3.4s, v3.4s, v28.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x0e614800 // sqxtn v0.4h, v0.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x4e614820 // sqxtn2 v0.8h, v1.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x0e614842 // sqxtn v2.4h, v2.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4e614862 // sqxtn2 v2.8h, v3.4s
+	WORD $0x4e7b0c00 // sqadd v0.8h, v0.8h, v27.8h
+	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
+	WORD $0x4e7b0c42 // sqadd v2.8h, v2.8h, v27.8h
+	WORD $0x6e212840 // sqxtun2 v0.16b, v2.8h
+	WORD $0x6e386400 // umax v0.16b, v0.16b, v24.16b
+	WORD $0x6e396c00 // umin v0.16b, v0.16b, v25.16b
+	WORD $0x6e3a1c00 // eor v0.16b, v0.16b, v26.16b
+	FMOVQ F0, 0(R16)
+	ADD R4, R16
+	WORD $0x4e3cc484 // fmaxnm v4.4s, v4.4s, v28.4s
+	WORD $0x4e3cc4a5 // fmaxnm v5.4s, v5.4s, v28.4s
+	WORD $0x4e3cc4c6 // fmaxnm v6.4s, v6.4s, v28.4s
+	WORD $0x4e3cc4e7 // fmaxnm v7.4s, v7.4s, v28.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x0e614884 // sqxtn v4.4h, v4.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4e6148a4 // sqxtn2 v4.8h, v5.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x0e6148c6 // sqxtn v6.4h, v6.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4e6148e6 // sqxtn2 v6.8h, v7.4s
+	WORD $0x4e7b0c84 // sqadd v4.8h, v4.8h, v27.8h
+	WORD $0x2e212884 // sqxtun v4.8b, v4.8h
+	WORD $0x4e7b0cc6 // sqadd v6.8h, v6.8h, v27.8h
+	WORD $0x6e2128c4 // sqxtun2 v4.16b, v6.8h
+	WORD $0x6e386484 // umax v4.16b, v4.16b, v24.16b
+	WORD $0x6e396c84 // umin v4.16b, v4.16b, v25.16b
+	WORD $0x6e3a1c84 // eor v4.16b, v4.16b, v26.16b
+	FMOVQ F4, 0(R16)
+	ADD R4, R16
+	WORD $0x4e3cc508 // fmaxnm v8.4s, v8.4s, v28.4s
+	WORD $0x4e3cc529 // fmaxnm v9.4s, v9.4s, v28.4s
+	WORD $0x4e3cc54a // fmaxnm v10.4s, v10.4s, v28.4s
+	WORD $0x4e3cc56b // fmaxnm v11.4s, v11.4s, v28.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x0e614908 // sqxtn v8.4h, v8.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4e614928 // sqxtn2 v8.8h, v9.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x0e61494a // sqxtn v10.4h, v10.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4e61496a // sqxtn2 v10.8h, v11.4s
+	WORD $0x4e7b0d08 // sqadd v8.8h, v8.8h, v27.8h
+	WORD $0x2e212908 // sqxtun v8.8b, v8.8h
+	WORD $0x4e7b0d4a // sqadd v10.8h, v10.8h, v27.8h
+	WORD $0x6e212948 // sqxtun2 v8.16b, v10.8h
+	WORD $0x6e386508 // umax v8.16b, v8.16b, v24.16b
+	WORD $0x6e396d08 // umin v8.16b, v8.16b, v25.16b
+	WORD $0x6e3a1d08 // eor v8.16b, v8.16b, v26.16b
+	FMOVQ F8, 0(R16)
+	ADD R4, R16
+	WORD $0x4e3cc58c // fmaxnm v12.4s, v12.4s, v28.4s
+	WORD $0x4e3cc5ad // fmaxnm v13.4s, v13.4s, v28.4s
+	WORD $0x4e3cc5ce // fmaxnm v14.4s, v14.4s, v28.4s
+	WORD $0x4e3cc5ef // fmaxnm v15.4s, v15.4s, v28.4s
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x0e61498c // sqxtn v12.4h, v12.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4e6149ac // sqxtn2 v12.8h, v13.4s
+	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
+	WORD $0x0e6149ce // sqxtn v14.4h, v14.4s
+	WORD $0x4e21a9ef // fcvtns v15.4s, v15.4s
+	WORD $0x4e6149ee // sqxtn2 v14.8h, v15.4s
+	WORD $0x4e7b0d8c // sqadd v12.8h, v12.8h, v27.8h
+	WORD $0x2e21298c // sqxtun v12.8b, v12.8h
+	WORD $0x4e7b0dce // sqadd v14.8h, v14.8h, v27.8h
+	WORD $0x6e2129cc // sqxtun2 v12.16b, v14.8h
+	WORD $0x6e38658c // umax v12.16b, v12.16b, v24.16b
+	WORD $0x6e396d8c // umin v12.16b, v12.16b, v25.16b
+	WORD $0x6e3a1d8c // eor v12.16b, v12.16b, v26.16b
+	FMOVQ F12, 0(R16)
+	ADD R4, R16
+
+finished9:
+	MOVD (tileJob_outStride)(R0), R17
+	ADD R17<<2, R2, R2
+	CBZ R3, skip14
+	MOVD (tileJob_outStride)(R0), R17
+	ADD R17<<2, R3, R3
+
+skip14:
+	SUB $1, R21
+	CBNZ R21, tiles1
+	RET
+
+TEXT ·gemmU8I8Tile4x16NEONI8MM(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (tileJob_panel)(R0), R1
+	MOVD (tileJob_out)(R0), R2
+	MOVD (tileJob_addend)(R0), R3
+	MOVD (tileJob_outStride)(R0), R4
+	MOVD (tileJob_taps)(R0), R5
+	MOVD (tileJob_ahead)(R0), R6
+	MOVD (tileJob_aheadStep)(R0), R7
+	MOVD (tileJob_rows)(R0), R19
+	MOVD (tileJob_data)(R0), R20
+	MOVD (tileJob_tiles)(R0), R21
+
+tiles1:
+	MOVD.P 8(R19), R8
+	ADD R20, R8
+	MOVD.P 8(R19), R9
+	ADD R20, R9
+	MOVD.P 8(R19), R10
+	ADD R20, R10
+	MOVD.P 8(R19), R11
+	ADD R20, R11
+	MOVD (tileJob_offsets)(R0), R17
+	FLDPQ 0(R17), (F0, F1)
+	FLDPQ 32(R17), (F2, F3)
+	FMOVS (tileJob_zero)(R0), F28
+	ADD $panel_sums, R1, R17
+	FLDPQ 0(R17), (F24, F25)
+	FLDPQ 32(R17), (F26, F27)
+	WORD $0x6f9c4300 // mls v0.4s, v24.4s, v28.s[0]
+	WORD $0x6f9c4321 // mls v1.4s, v25.4s, v28.s[0]
+	WORD $0x6f9c4342 // mls v2.4s, v26.4s, v28.s[0]
+	WORD $0x6f9c4363 // mls v3.4s, v27.4s, v28.s[0]
+	ADD $panel_centring, R1, R17
+	FLDPQ 0(R17), (F24, F25)
+	FLDPQ 32(R17), (F26, F27)
+	WORD $0x6eb88400 // sub v0.4s, v0.4s, v24.4s
+	WORD $0x6eb98421 // sub v1.4s, v1.4s, v25.4s
+	WORD $0x6eba8442 // sub v2.4s, v2.4s, v26.4s
+	WORD $0x6ebb8463 // sub v3.4s, v3.4s, v27.4s
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4ea21c46 // mov v6.16b, v2.16b
+	WORD $0x4ea31c67 // mov v7.16b, v3.16b
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	WORD $0x4ea11c29 // mov v9.16b, v1.16b
+	WORD $0x4ea21c4a // mov v10.16b, v2.16b
+	WORD $0x4ea31c6b // mov v11.16b, v3.16b
+	WORD $0x4ea01c0c // mov v12.16b, v0.16b
+	WORD $0x4ea11c2d // mov v13.16b, v1.16b
+	WORD $0x4ea21c4e // mov v14.16b, v2.16b
+	WORD $0x4ea31c6f // mov v15.16b, v3.16b
+	MOVD panel_weights(R1), R12
+	MOVD panel_places(R1), R13
+	ADD R1, R12
+	ADD R1, R13
+	WORD $0x4ec43818 // zip1 v24.2d, v0.2d, v4.2d
+	WORD $0x4ec47804 // zip2 v4.2d, v0.2d, v4.2d
+	WORD $0x4eb81f00 // mov v0.16b, v24.16b
+	WORD $0x4ec53838 // zip1 v24.2d, v1.2d, v5.2d
+	WORD $0x4ec57825 // zip2 v5.2d, v1.2d, v5.2d
+	WORD $0x4eb81f01 // mov v1.16b, v24.16b
+	WORD $0x4ec63858 // zip1 v24.2d, v2.2d, v6.2d
+	WORD $0x4ec67846 // zip2 v6.2d, v2.2d, v6.2d
+	WORD $0x4eb81f02 // mov v2.16b, v24.16b
+	WORD $0x4ec73878 // zip1 v24.2d, v3.2d, v7.2d
+	WORD $0x4ec77867 // zip2 v7.2d, v3.2d, v7.2d
+	WORD $0x4eb81f03 // mov v3.16b, v24.16b
+	WORD $0x4ecc3918 // zip1 v24.2d, v8.2d, v12.2d
+	WORD $0x4ecc790c // zip2 v12.2d, v8.2d, v12.2d
+	WORD $0x4eb81f08 // mov v8.16b, v24.16b
+	WORD $0x4ecd3938 // zip1 v24.2d, v9.2d, v13.2d
+	WORD $0x4ecd792d // zip2 v13.2d, v9.2d, v13.2d
+	WORD $0x4eb81f09 // mov v9.16b, v24.16b
+	WORD $0x4ece3958 // zip1 v24.2d, v10.2d, v14.2d
+	WORD $0x4ece794e // zip2 v14.2d, v10.2d, v14.2d
+	WORD $0x4eb81f0a // mov v10.16b, v24.16b
+	WORD $0x4ecf3978 // zip1 v24.2d, v11.2d, v15.2d
+	WORD $0x4ecf796f // zip2 v15.2d, v11.2d, v15.2d
+	WORD $0x4eb81f0b // mov v11.16b, v24.16b
+	MOVD panel_groups(R1), R15
+	CBZ R15, skip2
+
+groups3:
+	LDPW.P 8(R13), (R17, R14)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R14
+	WORD $0x3cee6918 // ldr q24, [x8, x14]
+	WORD $0x3cee693b // ldr q27, [x9, x14]
+	WORD $0x4edb3b18 // zip1 v24.2d, v24.2d, v27.2d
+	WORD $0x3cee6959 // ldr q25, [x10, x14]
+	WORD $0x3cee697b // ldr q27, [x11, x14]
+	WORD $0x4edb3b39 // zip1 v25.2d, v25.2d, v27.2d
+	FMOVQ 0(R12), F28
+	FMOVQ 64(R12), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf00 // usmmla v0.4s, v24.16b, v30.16b
+	WORD $0x4e9faf04 // usmmla v4.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf28 // usmmla v8.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2c // usmmla v12.4s, v25.16b, v31.16b
+	FMOVQ 16(R12), F28
+	FMOVQ 80(R12), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf01 // usmmla v1.4s, v24.16b, v30.16b
+	WORD $0x4e9faf05 // usmmla v5.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf29 // usmmla v9.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2d // usmmla v13.4s, v25.16b, v31.16b
+	FMOVQ 32(R12), F28
+	FMOVQ 96(R12), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf02 // usmmla v2.4s, v24.16b, v30.16b
+	WORD $0x4e9faf06 // usmmla v6.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf2a // usmmla v10.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2e // usmmla v14.4s, v25.16b, v31.16b
+	FMOVQ 48(R12), F28
+	FMOVQ 112(R12), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf03 // usmmla v3.4s, v24.16b, v30.16b
+	WORD $0x4e9faf07 // usmmla v7.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf2b // usmmla v11.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2f // usmmla v15.4s, v25.16b, v31.16b
+	WORD $0x3cee6918 // ldr q24, [x8, x14]
+	WORD $0x3cee693b // ldr q27, [x9, x14]
+	WORD $0x4edb7b18 // zip2 v24.2d, v24.2d, v27.2d
+	WORD $0x3cee6959 // ldr q25, [x10, x14]
+	WORD $0x3cee697b // ldr q27, [x11, x14]
+	WORD $0x4edb7b39 // zip2 v25.2d, v25.2d, v27.2d
+	FMOVQ 128(R12), F28
+	FMOVQ 192(R12), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf00 // usmmla v0.4s, v24.16b, v30.16b
+	WORD $0x4e9faf04 // usmmla v4.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf28 // usmmla v8.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2c // usmmla v12.4s, v25.16b, v31.16b
+	FMOVQ 144(R12), F28
+	FMOVQ 208(R12), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf01 // usmmla v1.4s, v24.16b, v30.16b
+	WORD $0x4e9faf05 // usmmla v5.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf29 // usmmla v9.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2d // usmmla v13.4s, v25.16b, v31.16b
+	FMOVQ 160(R12), F28
+	FMOVQ 224(R12), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf02 // usmmla v2.4s, v24.16b, v30.16b
+	WORD $0x4e9faf06 // usmmla v6.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf2a // usmmla v10.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2e // usmmla v14.4s, v25.16b, v31.16b
+	FMOVQ 176(R12), F28
+	FMOVQ 240(R12), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf03 // usmmla v3.4s, v24.16b, v30.16b
+	WORD $0x4e9faf07 // usmmla v7.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf2b // usmmla v11.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2f // usmmla v15.4s, v25.16b, v31.16b
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $256, R12
+	SUB $1, R15
+	CBNZ R15, groups3
+
+skip2:
+	WORD $0x4ec43818 // zip1 v24.2d, v0.2d, v4.2d
+	WORD $0x4ec47804 // zip2 v4.2d, v0.2d, v4.2d
+	WORD $0x4eb81f00 // mov v0.16b, v24.16b
+	WORD $0x4ec53838 // zip1 v24.2d, v1.2d, v5.2d
+	WORD $0x4ec57825 // zip2 v5.2d, v1.2d, v5.2d
+	WORD $0x4eb81f01 // mov v1.16b, v24.16b
+	WORD $0x4ec63858 // zip1 v24.2d, v2.2d, v6.2d
+	WORD $0x4ec67846 // zip2 v6.2d, v2.2d, v6.2d
+	WORD $0x4eb81f02 // mov v2.16b, v24.16b
+	WORD $0x4ec73878 // zip1 v24.2d, v3.2d, v7.2d
+	WORD $0x4ec77867 // zip2 v7.2d, v3.2d, v7.2d
+	WORD $0x4eb81f03 // mov v3.16b, v24.16b
+	WORD $0x4ecc3918 // zip1 v24.2d, v8.2d, v12.2d
+	WORD $0x4ecc790c // zip2 v12.2d, v8.2d, v12.2d
+	WORD $0x4eb81f08 // mov v8.16b, v24.16b
+	WORD $0x4ecd3938 // zip1 v24.2d, v9.2d, v13.2d
+	WORD $0x4ecd792d // zip2 v13.2d, v9.2d, v13.2d
+	WORD $0x4eb81f09 // mov v9.16b, v24.16b
+	WORD $0x4ece3958 // zip1 v24.2d, v10.2d, v14.2d
+	WORD $0x4ece794e // zip2 v14.2d, v10.2d, v14.2d
+	WORD $0x4eb81f0a // mov v10.16b, v24.16b
+	WORD $0x4ecf3978 // zip1 v24.2d, v11.2d, v15.2d
+	WORD $0x4ecf796f // zip2 v15.2d, v11.2d, v15.2d
+	WORD $0x4eb81f0b // mov v11.16b, v24.16b
 	MOVD panel_patches(R1), R15
 	CBZ R15, skip4
 
@@ -3124,6 +5114,998 @@ skip14:
 	CBNZ R22, tiles1
 	RET
 
+TEXT ·gemmU8I8Tile5x16NEONI8MM(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (tileJob_panel)(R0), R1
+	MOVD (tileJob_out)(R0), R2
+	MOVD (tileJob_addend)(R0), R3
+	MOVD (tileJob_outStride)(R0), R4
+	MOVD (tileJob_taps)(R0), R5
+	MOVD (tileJob_ahead)(R0), R6
+	MOVD (tileJob_aheadStep)(R0), R7
+	MOVD (tileJob_rows)(R0), R20
+	MOVD (tileJob_data)(R0), R21
+	MOVD (tileJob_tiles)(R0), R22
+
+tiles1:
+	MOVD.P 8(R20), R8
+	ADD R21, R8
+	MOVD.P 8(R20), R9
+	ADD R21, R9
+	MOVD.P 8(R20), R10
+	ADD R21, R10
+	MOVD.P 8(R20), R11
+	ADD R21, R11
+	MOVD.P 8(R20), R12
+	ADD R21, R12
+	MOVD (tileJob_offsets)(R0), R17
+	FLDPQ 0(R17), (F0, F1)
+	FLDPQ 32(R17), (F2, F3)
+	FMOVS (tileJob_zero)(R0), F28
+	ADD $panel_sums, R1, R17
+	FLDPQ 0(R17), (F24, F25)
+	FLDPQ 32(R17), (F26, F27)
+	WORD $0x6f9c4300 // mls v0.4s, v24.4s, v28.s[0]
+	WORD $0x6f9c4321 // mls v1.4s, v25.4s, v28.s[0]
+	WORD $0x6f9c4342 // mls v2.4s, v26.4s, v28.s[0]
+	WORD $0x6f9c4363 // mls v3.4s, v27.4s, v28.s[0]
+	ADD $panel_centring, R1, R17
+	FLDPQ 0(R17), (F24, F25)
+	FLDPQ 32(R17), (F26, F27)
+	WORD $0x6eb88400 // sub v0.4s, v0.4s, v24.4s
+	WORD $0x6eb98421 // sub v1.4s, v1.4s, v25.4s
+	WORD $0x6eba8442 // sub v2.4s, v2.4s, v26.4s
+	WORD $0x6ebb8463 // sub v3.4s, v3.4s, v27.4s
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4ea21c46 // mov v6.16b, v2.16b
+	WORD $0x4ea31c67 // mov v7.16b, v3.16b
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	WORD $0x4ea11c29 // mov v9.16b, v1.16b
+	WORD $0x4ea21c4a // mov v10.16b, v2.16b
+	WORD $0x4ea31c6b // mov v11.16b, v3.16b
+	WORD $0x4ea01c0c // mov v12.16b, v0.16b
+	WORD $0x4ea11c2d // mov v13.16b, v1.16b
+	WORD $0x4ea21c4e // mov v14.16b, v2.16b
+	WORD $0x4ea31c6f // mov v15.16b, v3.16b
+	WORD $0x4ea01c10 // mov v16.16b, v0.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea21c52 // mov v18.16b, v2.16b
+	WORD $0x4ea31c73 // mov v19.16b, v3.16b
+	MOVD panel_weights(R1), R13
+	MOVD panel_places(R1), R14
+	ADD R1, R13
+	ADD R1, R14
+	WORD $0x4ec43818 // zip1 v24.2d, v0.2d, v4.2d
+	WORD $0x4ec47804 // zip2 v4.2d, v0.2d, v4.2d
+	WORD $0x4eb81f00 // mov v0.16b, v24.16b
+	WORD $0x4ec53838 // zip1 v24.2d, v1.2d, v5.2d
+	WORD $0x4ec57825 // zip2 v5.2d, v1.2d, v5.2d
+	WORD $0x4eb81f01 // mov v1.16b, v24.16b
+	WORD $0x4ec63858 // zip1 v24.2d, v2.2d, v6.2d
+	WORD $0x4ec67846 // zip2 v6.2d, v2.2d, v6.2d
+	WORD $0x4eb81f02 // mov v2.16b, v24.16b
+	WORD $0x4ec73878 // zip1 v24.2d, v3.2d, v7.2d
+	WORD $0x4ec77867 // zip2 v7.2d, v3.2d, v7.2d
+	WORD $0x4eb81f03 // mov v3.16b, v24.16b
+	WORD $0x4ecc3918 // zip1 v24.2d, v8.2d, v12.2d
+	WORD $0x4ecc790c // zip2 v12.2d, v8.2d, v12.2d
+	WORD $0x4eb81f08 // mov v8.16b, v24.16b
+	WORD $0x4ecd3938 // zip1 v24.2d, v9.2d, v13.2d
+	WORD $0x4ecd792d // zip2 v13.2d, v9.2d, v13.2d
+	WORD $0x4eb81f09 // mov v9.16b, v24.16b
+	WORD $0x4ece3958 // zip1 v24.2d, v10.2d, v14.2d
+	WORD $0x4ece794e // zip2 v14.2d, v10.2d, v14.2d
+	WORD $0x4eb81f0a // mov v10.16b, v24.16b
+	WORD $0x4ecf3978 // zip1 v24.2d, v11.2d, v15.2d
+	WORD $0x4ecf796f // zip2 v15.2d, v11.2d, v15.2d
+	WORD $0x4eb81f0b // mov v11.16b, v24.16b
+	WORD $0x4ed43a18 // zip1 v24.2d, v16.2d, v20.2d
+	WORD $0x4ed47a14 // zip2 v20.2d, v16.2d, v20.2d
+	WORD $0x4eb81f10 // mov v16.16b, v24.16b
+	WORD $0x4ed53a38 // zip1 v24.2d, v17.2d, v21.2d
+	WORD $0x4ed57a35 // zip2 v21.2d, v17.2d, v21.2d
+	WORD $0x4eb81f11 // mov v17.16b, v24.16b
+	WORD $0x4ed63a58 // zip1 v24.2d, v18.2d, v22.2d
+	WORD $0x4ed67a56 // zip2 v22.2d, v18.2d, v22.2d
+	WORD $0x4eb81f12 // mov v18.16b, v24.16b
+	WORD $0x4ed73a78 // zip1 v24.2d, v19.2d, v23.2d
+	WORD $0x4ed77a77 // zip2 v23.2d, v19.2d, v23.2d
+	WORD $0x4eb81f13 // mov v19.16b, v24.16b
+	MOVD panel_groups(R1), R16
+	CBZ R16, skip2
+
+groups3:
+	LDPW.P 8(R14), (R17, R15)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R15
+	WORD $0x3cef6918 // ldr q24, [x8, x15]
+	WORD $0x3cef693b // ldr q27, [x9, x15]
+	WORD $0x4edb3b18 // zip1 v24.2d, v24.2d, v27.2d
+	WORD $0x3cef6959 // ldr q25, [x10, x15]
+	WORD $0x3cef697b // ldr q27, [x11, x15]
+	WORD $0x4edb3b39 // zip1 v25.2d, v25.2d, v27.2d
+	WORD $0x3cef699a // ldr q26, [x12, x15]
+	WORD $0x3cef699b // ldr q27, [x12, x15]
+	WORD $0x4edb3b5a // zip1 v26.2d, v26.2d, v27.2d
+	FMOVQ 0(R13), F28
+	FMOVQ 64(R13), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf00 // usmmla v0.4s, v24.16b, v30.16b
+	WORD $0x4e9faf04 // usmmla v4.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf28 // usmmla v8.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2c // usmmla v12.4s, v25.16b, v31.16b
+	WORD $0x4e9eaf50 // usmmla v16.4s, v26.16b, v30.16b
+	WORD $0x4e9faf54 // usmmla v20.4s, v26.16b, v31.16b
+	FMOVQ 16(R13), F28
+	FMOVQ 80(R13), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf01 // usmmla v1.4s, v24.16b, v30.16b
+	WORD $0x4e9faf05 // usmmla v5.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf29 // usmmla v9.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2d // usmmla v13.4s, v25.16b, v31.16b
+	WORD $0x4e9eaf51 // usmmla v17.4s, v26.16b, v30.16b
+	WORD $0x4e9faf55 // usmmla v21.4s, v26.16b, v31.16b
+	FMOVQ 32(R13), F28
+	FMOVQ 96(R13), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf02 // usmmla v2.4s, v24.16b, v30.16b
+	WORD $0x4e9faf06 // usmmla v6.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf2a // usmmla v10.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2e // usmmla v14.4s, v25.16b, v31.16b
+	WORD $0x4e9eaf52 // usmmla v18.4s, v26.16b, v30.16b
+	WORD $0x4e9faf56 // usmmla v22.4s, v26.16b, v31.16b
+	FMOVQ 48(R13), F28
+	FMOVQ 112(R13), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf03 // usmmla v3.4s, v24.16b, v30.16b
+	WORD $0x4e9faf07 // usmmla v7.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf2b // usmmla v11.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2f // usmmla v15.4s, v25.16b, v31.16b
+	WORD $0x4e9eaf53 // usmmla v19.4s, v26.16b, v30.16b
+	WORD $0x4e9faf57 // usmmla v23.4s, v26.16b, v31.16b
+	WORD $0x3cef6918 // ldr q24, [x8, x15]
+	WORD $0x3cef693b // ldr q27, [x9, x15]
+	WORD $0x4edb7b18 // zip2 v24.2d, v24.2d, v27.2d
+	WORD $0x3cef6959 // ldr q25, [x10, x15]
+	WORD $0x3cef697b // ldr q27, [x11, x15]
+	WORD $0x4edb7b39 // zip2 v25.2d, v25.2d, v27.2d
+	WORD $0x3cef699a // ldr q26, [x12, x15]
+	WORD $0x3cef699b // ldr q27, [x12, x15]
+	WORD $0x4edb7b5a // zip2 v26.2d, v26.2d, v27.2d
+	FMOVQ 128(R13), F28
+	FMOVQ 192(R13), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf00 // usmmla v0.4s, v24.16b, v30.16b
+	WORD $0x4e9faf04 // usmmla v4.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf28 // usmmla v8.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2c // usmmla v12.4s, v25.16b, v31.16b
+	WORD $0x4e9eaf50 // usmmla v16.4s, v26.16b, v30.16b
+	WORD $0x4e9faf54 // usmmla v20.4s, v26.16b, v31.16b
+	FMOVQ 144(R13), F28
+	FMOVQ 208(R13), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf01 // usmmla v1.4s, v24.16b, v30.16b
+	WORD $0x4e9faf05 // usmmla v5.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf29 // usmmla v9.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2d // usmmla v13.4s, v25.16b, v31.16b
+	WORD $0x4e9eaf51 // usmmla v17.4s, v26.16b, v30.16b
+	WORD $0x4e9faf55 // usmmla v21.4s, v26.16b, v31.16b
+	FMOVQ 160(R13), F28
+	FMOVQ 224(R13), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf02 // usmmla v2.4s, v24.16b, v30.16b
+	WORD $0x4e9faf06 // usmmla v6.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf2a // usmmla v10.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2e // usmmla v14.4s, v25.16b, v31.16b
+	WORD $0x4e9eaf52 // usmmla v18.4s, v26.16b, v30.16b
+	WORD $0x4e9faf56 // usmmla v22.4s, v26.16b, v31.16b
+	FMOVQ 176(R13), F28
+	FMOVQ 240(R13), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf03 // usmmla v3.4s, v24.16b, v30.16b
+	WORD $0x4e9faf07 // usmmla v7.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf2b // usmmla v11.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2f // usmmla v15.4s, v25.16b, v31.16b
+	WORD $0x4e9eaf53 // usmmla v19.4s, v26.16b, v30.16b
+	WORD $0x4e9faf57 // usmmla v23.4s, v26.16b, v31.16b
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $256, R13
+	SUB $1, R16
+	CBNZ R16, groups3
+
+skip2:
+	WORD $0x4ec43818 // zip1 v24.2d, v0.2d, v4.2d
+	WORD $0x4ec47804 // zip2 v4.2d, v0.2d, v4.2d
+	WORD $0x4eb81f00 // mov v0.16b, v24.16b
+	WORD $0x4ec53838 // zip1 v24.2d, v1.2d, v5.2d
+	WORD $0x4ec57825 // zip2 v5.2d, v1.2d, v5.2d
+	WORD $0x4eb81f01 // mov v1.16b, v24.16b
+	WORD $0x4ec63858 // zip1 v24.2d, v2.2d, v6.2d
+	WORD $0x4ec67846 // zip2 v6.2d, v2.2d, v6.2d
+	WORD $0x4eb81f02 // mov v2.16b, v24.16b
+	WORD $0x4ec73878 // zip1 v24.2d, v3.2d, v7.2d
+	WORD $0x4ec77867 // zip2 v7.2d, v3.2d, v7.2d
+	WORD $0x4eb81f03 // mov v3.16b, v24.16b
+	WORD $0x4ecc3918 // zip1 v24.2d, v8.2d, v12.2d
+	WORD $0x4ecc790c // zip2 v12.2d, v8.2d, v12.2d
+	WORD $0x4eb81f08 // mov v8.16b, v24.16b
+	WORD $0x4ecd3938 // zip1 v24.2d, v9.2d, v13.2d
+	WORD $0x4ecd792d // zip2 v13.2d, v9.2d, v13.2d
+	WORD $0x4eb81f09 // mov v9.16b, v24.16b
+	WORD $0x4ece3958 // zip1 v24.2d, v10.2d, v14.2d
+	WORD $0x4ece794e // zip2 v14.2d, v10.2d, v14.2d
+	WORD $0x4eb81f0a // mov v10.16b, v24.16b
+	WORD $0x4ecf3978 // zip1 v24.2d, v11.2d, v15.2d
+	WORD $0x4ecf796f // zip2 v15.2d, v11.2d, v15.2d
+	WORD $0x4eb81f0b // mov v11.16b, v24.16b
+	WORD $0x4ed43a18 // zip1 v24.2d, v16.2d, v20.2d
+	WORD $0x4ed47a14 // zip2 v20.2d, v16.2d, v20.2d
+	WORD $0x4eb81f10 // mov v16.16b, v24.16b
+	WORD $0x4ed53a38 // zip1 v24.2d, v17.2d, v21.2d
+	WORD $0x4ed57a35 // zip2 v21.2d, v17.2d, v21.2d
+	WORD $0x4eb81f11 // mov v17.16b, v24.16b
+	WORD $0x4ed63a58 // zip1 v24.2d, v18.2d, v22.2d
+	WORD $0x4ed67a56 // zip2 v22.2d, v18.2d, v22.2d
+	WORD $0x4eb81f12 // mov v18.16b, v24.16b
+	WORD $0x4ed73a78 // zip1 v24.2d, v19.2d, v23.2d
+	WORD $0x4ed77a77 // zip2 v23.2d, v19.2d, v23.2d
+	WORD $0x4eb81f13 // mov v19.16b, v24.16b
+	MOVD panel_patches(R1), R16
+	CBZ R16, skip4
+
+patches5:
+	LDPW.P 8(R14), (R17, R15)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R15
+	WORD $0x4f04e41f // movi v31.16b, #128
+	WORD $0x3cef6918 // ldr q24, [x8, x15]
+	WORD $0x6e3f1f18 // eor v24.16b, v24.16b, v31.16b
+	WORD $0x3cef6939 // ldr q25, [x9, x15]
+	WORD $0x6e3f1f39 // eor v25.16b, v25.16b, v31.16b
+	WORD $0x3cef695a // ldr q26, [x10, x15]
+	WORD $0x6e3f1f5a // eor v26.16b, v26.16b, v31.16b
+	FMOVQ 64(R13), F31
+	FMOVQ 0(R13), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e1f035d // tbl v29.16b, {v26.16b}, v31.16b
+	WORD $0x4e9b97c0 // sdot v0.4s, v30.16b, v27.16b
+	WORD $0x4e9c97c4 // sdot v4.4s, v30.16b, v28.16b
+	WORD $0x4e9d97c8 // sdot v8.4s, v30.16b, v29.16b
+	FMOVQ 80(R13), F31
+	FMOVQ 16(R13), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e1f035d // tbl v29.16b, {v26.16b}, v31.16b
+	WORD $0x4e9b97c1 // sdot v1.4s, v30.16b, v27.16b
+	WORD $0x4e9c97c5 // sdot v5.4s, v30.16b, v28.16b
+	WORD $0x4e9d97c9 // sdot v9.4s, v30.16b, v29.16b
+	FMOVQ 96(R13), F31
+	FMOVQ 32(R13), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e1f035d // tbl v29.16b, {v26.16b}, v31.16b
+	WORD $0x4e9b97c2 // sdot v2.4s, v30.16b, v27.16b
+	WORD $0x4e9c97c6 // sdot v6.4s, v30.16b, v28.16b
+	WORD $0x4e9d97ca // sdot v10.4s, v30.16b, v29.16b
+	FMOVQ 112(R13), F31
+	FMOVQ 48(R13), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e1f035d // tbl v29.16b, {v26.16b}, v31.16b
+	WORD $0x4e9b97c3 // sdot v3.4s, v30.16b, v27.16b
+	WORD $0x4e9c97c7 // sdot v7.4s, v30.16b, v28.16b
+	WORD $0x4e9d97cb // sdot v11.4s, v30.16b, v29.16b
+	WORD $0x4f04e41f // movi v31.16b, #128
+	WORD $0x3cef6978 // ldr q24, [x11, x15]
+	WORD $0x6e3f1f18 // eor v24.16b, v24.16b, v31.16b
+	WORD $0x3cef6999 // ldr q25, [x12, x15]
+	WORD $0x6e3f1f39 // eor v25.16b, v25.16b, v31.16b
+	FMOVQ 64(R13), F31
+	FMOVQ 0(R13), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e9b97cc // sdot v12.4s, v30.16b, v27.16b
+	WORD $0x4e9c97d0 // sdot v16.4s, v30.16b, v28.16b
+	FMOVQ 80(R13), F31
+	FMOVQ 16(R13), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e9b97cd // sdot v13.4s, v30.16b, v27.16b
+	WORD $0x4e9c97d1 // sdot v17.4s, v30.16b, v28.16b
+	FMOVQ 96(R13), F31
+	FMOVQ 32(R13), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e9b97ce // sdot v14.4s, v30.16b, v27.16b
+	WORD $0x4e9c97d2 // sdot v18.4s, v30.16b, v28.16b
+	FMOVQ 112(R13), F31
+	FMOVQ 48(R13), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e9b97cf // sdot v15.4s, v30.16b, v27.16b
+	WORD $0x4e9c97d3 // sdot v19.4s, v30.16b, v28.16b
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $128, R13
+	SUB $1, R16
+	CBNZ R16, patches5
+
+skip4:
+	MOVD panel_diagonals(R1), R16
+	CBZ R16, skip6
+
+diagonals7:
+	LDPW.P 8(R14), (R17, R15)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R15
+	MOVD R13, R19
+	VLD2.P 32(R19), [V24.H8, V25.H8]
+	VLD2.P 32(R19), [V26.H8, V27.H8]
+	WORD $0x3cef691c // ldr q28, [x8, x15]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a0 // smlal v0.4s, v29.4h, v24.4h
+	WORD $0x4e7883a1 // smlal2 v1.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c2 // smlal v2.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c3 // smlal2 v3.4s, v30.8h, v26.8h
+	WORD $0x3cef693c // ldr q28, [x9, x15]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a4 // smlal v4.4s, v29.4h, v24.4h
+	WORD $0x4e7883a5 // smlal2 v5.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c6 // smlal v6.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c7 // smlal2 v7.4s, v30.8h, v26.8h
+	WORD $0x3cef695c // ldr q28, [x10, x15]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a8 // smlal v8.4s, v29.4h, v24.4h
+	WORD $0x4e7883a9 // smlal2 v9.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83ca // smlal v10.4s, v30.4h, v26.4h
+	WORD $0x4e7a83cb // smlal2 v11.4s, v30.8h, v26.8h
+	WORD $0x3cef697c // ldr q28, [x11, x15]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883ac // smlal v12.4s, v29.4h, v24.4h
+	WORD $0x4e7883ad // smlal2 v13.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83ce // smlal v14.4s, v30.4h, v26.4h
+	WORD $0x4e7a83cf // smlal2 v15.4s, v30.8h, v26.8h
+	WORD $0x3cef699c // ldr q28, [x12, x15]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883b0 // smlal v16.4s, v29.4h, v24.4h
+	WORD $0x4e7883b1 // smlal2 v17.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83d2 // smlal v18.4s, v30.4h, v26.4h
+	WORD $0x4e7a83d3 // smlal2 v19.4s, v30.8h, v26.8h
+	LDPW.P 8(R14), (R17, R15)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R15
+	WORD $0x3cef691c // ldr q28, [x8, x15]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a0 // smlal v0.4s, v29.4h, v25.4h
+	WORD $0x4e7983a1 // smlal2 v1.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c2 // smlal v2.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c3 // smlal2 v3.4s, v30.8h, v27.8h
+	WORD $0x3cef693c // ldr q28, [x9, x15]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a4 // smlal v4.4s, v29.4h, v25.4h
+	WORD $0x4e7983a5 // smlal2 v5.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c6 // smlal v6.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c7 // smlal2 v7.4s, v30.8h, v27.8h
+	WORD $0x3cef695c // ldr q28, [x10, x15]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a8 // smlal v8.4s, v29.4h, v25.4h
+	WORD $0x4e7983a9 // smlal2 v9.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83ca // smlal v10.4s, v30.4h, v27.4h
+	WORD $0x4e7b83cb // smlal2 v11.4s, v30.8h, v27.8h
+	WORD $0x3cef697c // ldr q28, [x11, x15]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983ac // smlal v12.4s, v29.4h, v25.4h
+	WORD $0x4e7983ad // smlal2 v13.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83ce // smlal v14.4s, v30.4h, v27.4h
+	WORD $0x4e7b83cf // smlal2 v15.4s, v30.8h, v27.8h
+	WORD $0x3cef699c // ldr q28, [x12, x15]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983b0 // smlal v16.4s, v29.4h, v25.4h
+	WORD $0x4e7983b1 // smlal2 v17.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83d2 // smlal v18.4s, v30.4h, v27.4h
+	WORD $0x4e7b83d3 // smlal2 v19.4s, v30.8h, v27.8h
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $64, R13
+	SUB $1, R16
+	CBNZ R16, diagonals7
+
+skip6:
+	MOVD (tileJob_kind)(R0), R16
+	CMP $const_Int32, R16
+	BEQ skip10
+	FMOVS (tileJob_factor)(R0), F24
+	MOVD (tileJob_scale)(R0), R19
+	MOVD (tileJob_bias)(R0), R17
+	FMOVQ 0(R19), F25
+	FMOVQ 0(R17), F26
+	WORD $0x4f989339 // fmul v25.4s, v25.4s, v24.s[0]
+	WORD $0x4e21d81b // scvtf v27.4s, v0.4s
+	WORD $0x4eba1f40 // mov v0.16b, v26.16b
+	WORD $0x4e39cf60 // fmla v0.4s, v27.4s, v25.4s
+	WORD $0x4e21d89b // scvtf v27.4s, v4.4s
+	WORD $0x4eba1f44 // mov v4.16b, v26.16b
+	WORD $0x4e39cf64 // fmla v4.4s, v27.4s, v25.4s
+	WORD $0x4e21d91b // scvtf v27.4s, v8.4s
+	WORD $0x4eba1f48 // mov v8.16b, v26.16b
+	WORD $0x4e39cf68 // fmla v8.4s, v27.4s, v25.4s
+	WORD $0x4e21d99b // scvtf v27.4s, v12.4s
+	WORD $0x4eba1f4c // mov v12.16b, v26.16b
+	WORD $0x4e39cf6c // fmla v12.4s, v27.4s, v25.4s
+	WORD $0x4e21da1b // scvtf v27.4s, v16.4s
+	WORD $0x4eba1f50 // mov v16.16b, v26.16b
+	WORD $0x4e39cf70 // fmla v16.4s, v27.4s, v25.4s
+	FMOVQ 16(R19), F25
+	FMOVQ 16(R17), F26
+	WORD $0x4f989339 // fmul v25.4s, v25.4s, v24.s[0]
+	WORD $0x4e21d83b // scvtf v27.4s, v1.4s
+	WORD $0x4eba1f41 // mov v1.16b, v26.16b
+	WORD $0x4e39cf61 // fmla v1.4s, v27.4s, v25.4s
+	WORD $0x4e21d8bb // scvtf v27.4s, v5.4s
+	WORD $0x4eba1f45 // mov v5.16b, v26.16b
+	WORD $0x4e39cf65 // fmla v5.4s, v27.4s, v25.4s
+	WORD $0x4e21d93b // scvtf v27.4s, v9.4s
+	WORD $0x4eba1f49 // mov v9.16b, v26.16b
+	WORD $0x4e39cf69 // fmla v9.4s, v27.4s, v25.4s
+	WORD $0x4e21d9bb // scvtf v27.4s, v13.4s
+	WORD $0x4eba1f4d // mov v13.16b, v26.16b
+	WORD $0x4e39cf6d // fmla v13.4s, v27.4s, v25.4s
+	WORD $0x4e21da3b // scvtf v27.4s, v17.4s
+	WORD $0x4eba1f51 // mov v17.16b, v26.16b
+	WORD $0x4e39cf71 // fmla v17.4s, v27.4s, v25.4s
+	FMOVQ 32(R19), F25
+	FMOVQ 32(R17), F26
+	WORD $0x4f989339 // fmul v25.4s, v25.4s, v24.s[0]
+	WORD $0x4e21d85b // scvtf v27.4s, v2.4s
+	WORD $0x4eba1f42 // mov v2.16b, v26.16b
+	WORD $0x4e39cf62 // fmla v2.4s, v27.4s, v25.4s
+	WORD $0x4e21d8db // scvtf v27.4s, v6.4s
+	WORD $0x4eba1f46 // mov v6.16b, v26.16b
+	WORD $0x4e39cf66 // fmla v6.4s, v27.4s, v25.4s
+	WORD $0x4e21d95b // scvtf v27.4s, v10.4s
+	WORD $0x4eba1f4a // mov v10.16b, v26.16b
+	WORD $0x4e39cf6a // fmla v10.4s, v27.4s, v25.4s
+	WORD $0x4e21d9db // scvtf v27.4s, v14.4s
+	WORD $0x4eba1f4e // mov v14.16b, v26.16b
+	WORD $0x4e39cf6e // fmla v14.4s, v27.4s, v25.4s
+	WORD $0x4e21da5b // scvtf v27.4s, v18.4s
+	WORD $0x4eba1f52 // mov v18.16b, v26.16b
+	WORD $0x4e39cf72 // fmla v18.4s, v27.4s, v25.4s
+	FMOVQ 48(R19), F25
+	FMOVQ 48(R17), F26
+	WORD $0x4f989339 // fmul v25.4s, v25.4s, v24.s[0]
+	WORD $0x4e21d87b // scvtf v27.4s, v3.4s
+	WORD $0x4eba1f43 // mov v3.16b, v26.16b
+	WORD $0x4e39cf63 // fmla v3.4s, v27.4s, v25.4s
+	WORD $0x4e21d8fb // scvtf v27.4s, v7.4s
+	WORD $0x4eba1f47 // mov v7.16b, v26.16b
+	WORD $0x4e39cf67 // fmla v7.4s, v27.4s, v25.4s
+	WORD $0x4e21d97b // scvtf v27.4s, v11.4s
+	WORD $0x4eba1f4b // mov v11.16b, v26.16b
+	WORD $0x4e39cf6b // fmla v11.4s, v27.4s, v25.4s
+	WORD $0x4e21d9fb // scvtf v27.4s, v15.4s
+	WORD $0x4eba1f4f // mov v15.16b, v26.16b
+	WORD $0x4e39cf6f // fmla v15.4s, v27.4s, v25.4s
+	WORD $0x4e21da7b // scvtf v27.4s, v19.4s
+	WORD $0x4eba1f53 // mov v19.16b, v26.16b
+	WORD $0x4e39cf73 // fmla v19.4s, v27.4s, v25.4s
+
+skip10:
+	CMP $const_Bytes, R16
+	BEQ bytes8
+	MOVD R2, R19
+	FSTPQ (F0, F1), 0(R19)
+	FSTPQ (F2, F3), 32(R19)
+	ADD R4, R19
+	FSTPQ (F4, F5), 0(R19)
+	FSTPQ (F6, F7), 32(R19)
+	ADD R4, R19
+	FSTPQ (F8, F9), 0(R19)
+	FSTPQ (F10, F11), 32(R19)
+	ADD R4, R19
+	FSTPQ (F12, F13), 0(R19)
+	FSTPQ (F14, F15), 32(R19)
+	ADD R4, R19
+	FSTPQ (F16, F17), 0(R19)
+	FSTPQ (F18, F19), 32(R19)
+	ADD R4, R19
+	B finished9
+
+bytes8:
+	CBZ R3, skip11
+	FMOVS (tileJob_firstWeight)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	FMOVS (tileJob_addendWeight)(R0), F25
+	WORD $0x4e040739 // dup v25.4s, v25.s[0]
+	FMOVS (tileJob_sum)(R0), F26
+	WORD $0x4e04075a // dup v26.4s, v26.s[0]
+	FMOVS (tileJob_firstLow)(R0), F27
+	WORD $0x4e04077b // dup v27.4s, v27.s[0]
+	FMOVS (tileJob_firstHigh)(R0), F28
+	WORD $0x4e04079c // dup v28.4s, v28.s[0]
+	WORD $0x4e3bc400 // fmaxnm v0.4s, v0.4s, v27.4s
+	WORD $0x4e3bc421 // fmaxnm v1.4s, v1.4s, v27.4s
+	WORD $0x4e3bc442 // fmaxnm v2.4s, v2.4s, v27.4s
+	WORD $0x4e3bc463 // fmaxnm v3.4s, v3.4s, v27.4s
+	WORD $0x4e3bc484 // fmaxnm v4.4s, v4.4s, v27.4s
+	WORD $0x4e3bc4a5 // fmaxnm v5.4s, v5.4s, v27.4s
+	WORD $0x4e3bc4c6 // fmaxnm v6.4s, v6.4s, v27.4s
+	WORD $0x4e3bc4e7 // fmaxnm v7.4s, v7.4s, v27.4s
+	WORD $0x4e3bc508 // fmaxnm v8.4s, v8.4s, v27.4s
+	WORD $0x4e3bc529 // fmaxnm v9.4s, v9.4s, v27.4s
+	WORD $0x4e3bc54a // fmaxnm v10.4s, v10.4s, v27.4s
+	WORD $0x4e3bc56b // fmaxnm v11.4s, v11.4s, v27.4s
+	WORD $0x4e3bc58c // fmaxnm v12.4s, v12.4s, v27.4s
+	WORD $0x4e3bc5ad // fmaxnm v13.4s, v13.4s, v27.4s
+	WORD $0x4e3bc5ce // fmaxnm v14.4s, v14.4s, v27.4s
+	WORD $0x4e3bc5ef // fmaxnm v15.4s, v15.4s, v27.4s
+	WORD $0x4e3bc610 // fmaxnm v16.4s, v16.4s, v27.4s
+	WORD $0x4e3bc631 // fmaxnm v17.4s, v17.4s, v27.4s
+	WORD $0x4e3bc652 // fmaxnm v18.4s, v18.4s, v27.4s
+	WORD $0x4e3bc673 // fmaxnm v19.4s, v19.4s, v27.4s
+	WORD $0x4ebcf400 // fmin v0.4s, v0.4s, v28.4s
+	WORD $0x4ebcf421 // fmin v1.4s, v1.4s, v28.4s
+	WORD $0x4ebcf442 // fmin v2.4s, v2.4s, v28.4s
+	WORD $0x4ebcf463 // fmin v3.4s, v3.4s, v28.4s
+	WORD $0x4ebcf484 // fmin v4.4s, v4.4s, v28.4s
+	WORD $0x4ebcf4a5 // fmin v5.4s, v5.4s, v28.4s
+	WORD $0x4ebcf4c6 // fmin v6.4s, v6.4s, v28.4s
+	WORD $0x4ebcf4e7 // fmin v7.4s, v7.4s, v28.4s
+	WORD $0x4ebcf508 // fmin v8.4s, v8.4s, v28.4s
+	WORD $0x4ebcf529 // fmin v9.4s, v9.4s, v28.4s
+	WORD $0x4ebcf54a // fmin v10.4s, v10.4s, v28.4s
+	WORD $0x4ebcf56b // fmin v11.4s, v11.4s, v28.4s
+	WORD $0x4ebcf58c // fmin v12.4s, v12.4s, v28.4s
+	WORD $0x4ebcf5ad // fmin v13.4s, v13.4s, v28.4s
+	WORD $0x4ebcf5ce // fmin v14.4s, v14.4s, v28.4s
+	WORD $0x4ebcf5ef // fmin v15.4s, v15.4s, v28.4s
+	WORD $0x4ebcf610 // fmin v16.4s, v16.4s, v28.4s
+	WORD $0x4ebcf631 // fmin v17.4s, v17.4s, v28.4s
+	WORD $0x4ebcf652 // fmin v18.4s, v18.4s, v28.4s
+	WORD $0x4ebcf673 // fmin v19.4s, v19.4s, v28.4s
+	MOVD (tileJob_addendSigned)(R0), R17
+	CBZ R17, skip13
+	MOVD R3, R19
+	FMOVQ 0(R19), F27
+	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21881c // frintn v28.4s, v0.4s
+	WORD $0x4eba1f40 // mov v0.16b, v26.16b
+	WORD $0x4e39cfc0 // fmla v0.4s, v30.4s, v25.4s
+	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21883c // frintn v28.4s, v1.4s
+	WORD $0x4eba1f41 // mov v1.16b, v26.16b
+	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
+	WORD $0x4e38cf81 // fmla v1.4s, v28.4s, v24.4s
+	WORD $0x4f08a77d // sxtl2 v29.8h, v27.16b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21885c // frintn v28.4s, v2.4s
+	WORD $0x4eba1f42 // mov v2.16b, v26.16b
+	WORD $0x4e39cfc2 // fmla v2.4s, v30.4s, v25.4s
+	WORD $0x4e38cf82 // fmla v2.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21887c // frintn v28.4s, v3.4s
+	WORD $0x4eba1f43 // mov v3.16b, v26.16b
+	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
+	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
+	ADD R4, R19
+	FMOVQ 0(R19), F27
+	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21889c // frintn v28.4s, v4.4s
+	WORD $0x4eba1f44 // mov v4.16b, v26.16b
+	WORD $0x4e39cfc4 // fmla v4.4s, v30.4s, v25.4s
+	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188bc // frintn v28.4s, v5.4s
+	WORD $0x4eba1f45 // mov v5.16b, v26.16b
+	WORD $0x4e39cfc5 // fmla v5.4s, v30.4s, v25.4s
+	WORD $0x4e38cf85 // fmla v5.4s, v28.4s, v24.4s
+	WORD $0x4f08a77d // sxtl2 v29.8h, v27.16b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188dc // frintn v28.4s, v6.4s
+	WORD $0x4eba1f46 // mov v6.16b, v26.16b
+	WORD $0x4e39cfc6 // fmla v6.4s, v30.4s, v25.4s
+	WORD $0x4e38cf86 // fmla v6.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188fc // frintn v28.4s, v7.4s
+	WORD $0x4eba1f47 // mov v7.16b, v26.16b
+	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
+	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
+	ADD R4, R19
+	FMOVQ 0(R19), F27
+	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21891c // frintn v28.4s, v8.4s
+	WORD $0x4eba1f48 // mov v8.16b, v26.16b
+	WORD $0x4e39cfc8 // fmla v8.4s, v30.4s, v25.4s
+	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21893c // frintn v28.4s, v9.4s
+	WORD $0x4eba1f49 // mov v9.16b, v26.16b
+	WORD $0x4e39cfc9 // fmla v9.4s, v30.4s, v25.4s
+	WORD $0x4e38cf89 // fmla v9.4s, v28.4s, v24.4s
+	WORD $0x4f08a77d // sxtl2 v29.8h, v27.16b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21895c // frintn v28.4s, v10.4s
+	WORD $0x4eba1f4a // mov v10.16b, v26.16b
+	WORD $0x4e39cfca // fmla v10.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8a // fmla v10.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21897c // frintn v28.4s, v11.4s
+	WORD $0x4eba1f4b // mov v11.16b, v26.16b
+	WORD $0x4e39cfcb // fmla v11.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8b // fmla v11.4s, v28.4s, v24.4s
+	ADD R4, R19
+	FMOVQ 0(R19), F27
+	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21899c // frintn v28.4s, v12.4s
+	WORD $0x4eba1f4c // mov v12.16b, v26.16b
+	WORD $0x4e39cfcc // fmla v12.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189bc // frintn v28.4s, v13.4s
+	WORD $0x4eba1f4d // mov v13.16b, v26.16b
+	WORD $0x4e39cfcd // fmla v13.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8d // fmla v13.4s, v28.4s, v24.4s
+	WORD $0x4f08a77d // sxtl2 v29.8h, v27.16b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189dc // frintn v28.4s, v14.4s
+	WORD $0x4eba1f4e // mov v14.16b, v26.16b
+	WORD $0x4e39cfce // fmla v14.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8e // fmla v14.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189fc // frintn v28.4s, v15.4s
+	WORD $0x4eba1f4f // mov v15.16b, v26.16b
+	WORD $0x4e39cfcf // fmla v15.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8f // fmla v15.4s, v28.4s, v24.4s
+	ADD R4, R19
+	FMOVQ 0(R19), F27
+	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a1c // frintn v28.4s, v16.4s
+	WORD $0x4eba1f50 // mov v16.16b, v26.16b
+	WORD $0x4e39cfd0 // fmla v16.4s, v30.4s, v25.4s
+	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a3c // frintn v28.4s, v17.4s
+	WORD $0x4eba1f51 // mov v17.16b, v26.16b
+	WORD $0x4e39cfd1 // fmla v17.4s, v30.4s, v25.4s
+	WORD $0x4e38cf91 // fmla v17.4s, v28.4s, v24.4s
+	WORD $0x4f08a77d // sxtl2 v29.8h, v27.16b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a5c // frintn v28.4s, v18.4s
+	WORD $0x4eba1f52 // mov v18.16b, v26.16b
+	WORD $0x4e39cfd2 // fmla v18.4s, v30.4s, v25.4s
+	WORD $0x4e38cf92 // fmla v18.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a7c // frintn v28.4s, v19.4s
+	WORD $0x4eba1f53 // mov v19.16b, v26.16b
+	WORD $0x4e39cfd3 // fmla v19.4s, v30.4s, v25.4s
+	WORD $0x4e38cf93 // fmla v19.4s, v28.4s, v24.4s
+	ADD R4, R19
+	B done12
+
+skip13:
+	MOVD R3, R19
+	FMOVQ 0(R19), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21881c // frintn v28.4s, v0.4s
+	WORD $0x4eba1f40 // mov v0.16b, v26.16b
+	WORD $0x4e39cfc0 // fmla v0.4s, v30.4s, v25.4s
+	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21883c // frintn v28.4s, v1.4s
+	WORD $0x4eba1f41 // mov v1.16b, v26.16b
+	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
+	WORD $0x4e38cf81 // fmla v1.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21885c // frintn v28.4s, v2.4s
+	WORD $0x4eba1f42 // mov v2.16b, v26.16b
+	WORD $0x4e39cfc2 // fmla v2.4s, v30.4s, v25.4s
+	WORD $0x4e38cf82 // fmla v2.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21887c // frintn v28.4s, v3.4s
+	WORD $0x4eba1f43 // mov v3.16b, v26.16b
+	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
+	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
+	ADD R4, R19
+	FMOVQ 0(R19), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21889c // frintn v28.4s, v4.4s
+	WORD $0x4eba1f44 // mov v4.16b, v26.16b
+	WORD $0x4e39cfc4 // fmla v4.4s, v30.4s, v25.4s
+	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188bc // frintn v28.4s, v5.4s
+	WORD $0x4eba1f45 // mov v5.16b, v26.16b
+	WORD $0x4e39cfc5 // fmla v5.4s, v30.4s, v25.4s
+	WORD $0x4e38cf85 // fmla v5.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188dc // frintn v28.4s, v6.4s
+	WORD $0x4eba1f46 // mov v6.16b, v26.16b
+	WORD $0x4e39cfc6 // fmla v6.4s, v30.4s, v25.4s
+	WORD $0x4e38cf86 // fmla v6.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188fc // frintn v28.4s, v7.4s
+	WORD $0x4eba1f47 // mov v7.16b, v26.16b
+	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
+	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
+	ADD R4, R19
+	FMOVQ 0(R19), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21891c // frintn v28.4s, v8.4s
+	WORD $0x4eba1f48 // mov v8.16b, v26.16b
+	WORD $0x4e39cfc8 // fmla v8.4s, v30.4s, v25.4s
+	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21893c // frintn v28.4s, v9.4s
+	WORD $0x4eba1f49 // mov v9.16b, v26.16b
+	WORD $0x4e39cfc9 // fmla v9.4s, v30.4s, v25.4s
+	WORD $0x4e38cf89 // fmla v9.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21895c // frintn v28.4s, v10.4s
+	WORD $0x4eba1f4a // mov v10.16b, v26.16b
+	WORD $0x4e39cfca // fmla v10.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8a // fmla v10.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21897c // frintn v28.4s, v11.4s
+	WORD $0x4eba1f4b // mov v11.16b, v26.16b
+	WORD $0x4e39cfcb // fmla v11.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8b // fmla v11.4s, v28.4s, v24.4s
+	ADD R4, R19
+	FMOVQ 0(R19), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21899c // frintn v28.4s, v12.4s
+	WORD $0x4eba1f4c // mov v12.16b, v26.16b
+	WORD $0x4e39cfcc // fmla v12.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189bc // frintn v28.4s, v13.4s
+	WORD $0x4eba1f4d // mov v13.16b, v26.16b
+	WORD $0x4e39cfcd // fmla v13.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8d // fmla v13.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189dc // frintn v28.4s, v14.4s
+	WORD $0x4eba1f4e // mov v14.16b, v26.16b
+	WORD $0x4e39cfce // fmla v14.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8e // fmla v14.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189fc // frintn v28.4s, v15.4s
+	WORD $0x4eba1f4f // mov v15.16b, v26.16b
+	WORD $0x4e39cfcf // fmla v15.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8f // fmla v15.4s, v28.4s, v24.4s
+	ADD R4, R19
+	FMOVQ 0(R19), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a1c // frintn v28.4s, v16.4s
+	WORD $0x4eba1f50 // mov v16.16b, v26.16b
+	WORD $0x4e39cfd0 // fmla v16.4s, v30.4s, v25.4s
+	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a3c // frintn v28.4s, v17.4s
+	WORD $0x4eba1f51 // mov v17.16b, v26.16b
+	WORD $0x4e39cfd1 // fmla v17.4s, v30.4s, v25.4s
+	WORD $0x4e38cf91 // fmla v17.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a5c // frintn v28.4s, v18.4s
+	WORD $0x4eba1f52 // mov v18.16b, v26.16b
+	WORD $0x4e39cfd2 // fmla v18.4s, v30.4s, v25.4s
+	WORD $0x4e38cf92 // fmla v18.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a7c // frintn v28.4s, v19.4s
+	WORD $0x4eba1f53 // mov v19.16b, v26.16b
+	WORD $0x4e39cfd3 // fmla v19.4s, v30.4s, v25.4s
+	WORD $0x4e38cf93 // fmla v19.4s, v28.4s, v24.4s
+	ADD R4, R19
+
+done12:
+
+skip11:
+	FMOVS (tileJob_outLow)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	FMOVS (tileJob_outHigh)(R0), F25
+	WORD $0x4e040739 // dup v25.4s, v25.s[0]
+	FMOVS (tileJob_outFlip)(R0), F26
+	WORD $0x4e04075a // dup v26.4s, v26.s[0]
+	FMOVS (tileJob_outZero)(R0), F27
+	WORD $0x4e04077b // dup v27.4s, v27.s[0]
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 0(R17), F28
+	MOVD R2, R19
+	WORD $0x4e3cc400 // fmaxnm v0.4s, v0.4s, v28.4s
+	WORD $0x4e3cc421 // fmaxnm v1.4s, v1.4s, v28.4s
+	WORD $0x4e3cc442 // fmaxnm v2.4s, v2.4s, v28.4s
+	WORD $0x4e3cc463 // fmaxnm v3.4s, v3.4s, v28.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x0e614800 // sqxtn v0.4h, v0.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x4e614820 // sqxtn2 v0.8h, v1.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x0e614842 // sqxtn v2.4h, v2.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4e614862 // sqxtn2 v2.8h, v3.4s
+	WORD $0x4e7b0c00 // sqadd v0.8h, v0.8h, v27.8h
+	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
+	WORD $0x4e7b0c42 // sqadd v2.8h, v2.8h, v27.8h
+	WORD $0x6e212840 // sqxtun2 v0.16b, v2.8h
+	WORD $0x6e386400 // umax v0.16b, v0.16b, v24.16b
+	WORD $0x6e396c00 // umin v0.16b, v0.16b, v25.16b
+	WORD $0x6e3a1c00 // eor v0.16b, v0.16b, v26.16b
+	FMOVQ F0, 0(R19)
+	ADD R4, R19
+	WORD $0x4e3cc484 // fmaxnm v4.4s, v4.4s, v28.4s
+	WORD $0x4e3cc4a5 // fmaxnm v5.4s, v5.4s, v28.4s
+	WORD $0x4e3cc4c6 // fmaxnm v6.4s, v6.4s, v28.4s
+	WORD $0x4e3cc4e7 // fmaxnm v7.4s, v7.4s, v28.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x0e614884 // sqxtn v4.4h, v4.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4e6148a4 // sqxtn2 v4.8h, v5.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x0e6148c6 // sqxtn v6.4h, v6.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4e6148e6 // sqxtn2 v6.8h, v7.4s
+	WORD $0x4e7b0c84 // sqadd v4.8h, v4.8h, v27.8h
+	WORD $0x2e212884 // sqxtun v4.8b, v4.8h
+	WORD $0x4e7b0cc6 // sqadd v6.8h, v6.8h, v27.8h
+	WORD $0x6e2128c4 // sqxtun2 v4.16b, v6.8h
+	WORD $0x6e386484 // umax v4.16b, v4.16b, v24.16b
+	WORD $0x6e396c84 // umin v4.16b, v4.16b, v25.16b
+	WORD $0x6e3a1c84 // eor v4.16b, v4.16b, v26.16b
+	FMOVQ F4, 0(R19)
+	ADD R4, R19
+	WORD $0x4e3cc508 // fmaxnm v8.4s, v8.4s, v28.4s
+	WORD $0x4e3cc529 // fmaxnm v9.4s, v9.4s, v28.4s
+	WORD $0x4e3cc54a // fmaxnm v10.4s, v10.4s, v28.4s
+	WORD $0x4e3cc56b // fmaxnm v11.4s, v11.4s, v28.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x0e614908 // sqxtn v8.4h, v8.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4e614928 // sqxtn2 v8.8h, v9.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x0e61494a // sqxtn v10.4h, v10.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4e61496a // sqxtn2 v10.8h, v11.4s
+	WORD $0x4e7b0d08 // sqadd v8.8h, v8.8h, v27.8h
+	WORD $0x2e212908 // sqxtun v8.8b, v8.8h
+	WORD $0x4e7b0d4a // sqadd v10.8h, v10.8h, v27.8h
+	WORD $0x6e212948 // sqxtun2 v8.16b, v10.8h
+	WORD $0x6e386508 // umax v8.16b, v8.16b, v24.16b
+	WORD $0x6e396d08 // umin v8.16b, v8.16b, v25.16b
+	WORD $0x6e3a1d08 // eor v8.16b, v8.16b, v26.16b
+	FMOVQ F8, 0(R19)
+	ADD R4, R19
+	WORD $0x4e3cc58c // fmaxnm v12.4s, v12.4s, v28.4s
+	WORD $0x4e3cc5ad // fmaxnm v13.4s, v13.4s, v28.4s
+	WORD $0x4e3cc5ce // fmaxnm v14.4s, v14.4s, v28.4s
+	WORD $0x4e3cc5ef // fmaxnm v15.4s, v15.4s, v28.4s
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x0e61498c // sqxtn v12.4h, v12.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4e6149ac // sqxtn2 v12.8h, v13.4s
+	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
+	WORD $0x0e6149ce // sqxtn v14.4h, v14.4s
+	WORD $0x4e21a9ef // fcvtns v15.4s, v15.4s
+	WORD $0x4e6149ee // sqxtn2 v14.8h, v15.4s
+	WORD $0x4e7b0d8c // sqadd v12.8h, v12.8h, v27.8h
+	WORD $0x2e21298c // sqxtun v12.8b, v12.8h
+	WORD $0x4e7b0dce // sqadd v14.8h, v14.8h, v27.8h
+	WORD $0x6e2129cc // sqxtun2 v12.16b, v14.8h
+	WORD $0x6e38658c // umax v12.16b, v12.16b, v24.16b
+	WORD $0x6e396d8c // umin v12.16b, v12.16b, v25.16b
+	WORD $0x6e3a1d8c // eor v12.16b, v12.16b, v26.16b
+	FMOVQ F12, 0(R19)
+	ADD R4, R19
+	WORD $0x4e3cc610 // fmaxnm v16.4s, v16.4s, v28.4s
+	WORD $0x4e3cc631 // fmaxnm v17.4s, v17.4s, v28.4s
+	WORD $0x4e3cc652 // fmaxnm v18.4s, v18.4s, v28.4s
+	WORD $0x4e3cc673 // fmaxnm v19.4s, v19.4s, v28.4s
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
+	WORD $0x4e7b0e10 // sqadd v16.8h, v16.8h, v27.8h
+	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
+	WORD $0x4e7b0e52 // sqadd v18.8h, v18.8h, v27.8h
+	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
+	WORD $0x6e386610 // umax v16.16b, v16.16b, v24.16b
+	WORD $0x6e396e10 // umin v16.16b, v16.16b, v25.16b
+	WORD $0x6e3a1e10 // eor v16.16b, v16.16b, v26.16b
+	FMOVQ F16, 0(R19)
+	ADD R4, R19
+
+finished9:
+	MOVD (tileJob_outStride)(R0), R17
+	ADD R17<<0, R2, R2
+	ADD R17<<2, R2, R2
+	CBZ R3, skip14
+	MOVD (tileJob_outStride)(R0), R17
+	ADD R17<<0, R3, R3
+	ADD R17<<2, R3, R3
+
+skip14:
+	SUB $1, R22
+	CBNZ R22, tiles1
+	RET
+
 TEXT ·gemmU8I8Tile6x16NEONDot(SB), NOSPLIT, $0-8
 	MOVD job+0(FP), R0
 	MOVD (tileJob_panel)(R0), R1
@@ -3323,6 +6305,1128 @@ groups3:
 	CBNZ R19, groups3
 
 skip2:
+	MOVD panel_patches(R1), R19
+	CBZ R19, skip4
+
+patches5:
+	LDPW.P 8(R15), (R17, R16)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R16
+	WORD $0x4f04e41f // movi v31.16b, #128
+	WORD $0x3cf06918 // ldr q24, [x8, x16]
+	WORD $0x6e3f1f18 // eor v24.16b, v24.16b, v31.16b
+	WORD $0x3cf06939 // ldr q25, [x9, x16]
+	WORD $0x6e3f1f39 // eor v25.16b, v25.16b, v31.16b
+	WORD $0x3cf0695a // ldr q26, [x10, x16]
+	WORD $0x6e3f1f5a // eor v26.16b, v26.16b, v31.16b
+	FMOVQ 64(R14), F31
+	FMOVQ 0(R14), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e1f035d // tbl v29.16b, {v26.16b}, v31.16b
+	WORD $0x4e9b97c0 // sdot v0.4s, v30.16b, v27.16b
+	WORD $0x4e9c97c4 // sdot v4.4s, v30.16b, v28.16b
+	WORD $0x4e9d97c8 // sdot v8.4s, v30.16b, v29.16b
+	FMOVQ 80(R14), F31
+	FMOVQ 16(R14), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e1f035d // tbl v29.16b, {v26.16b}, v31.16b
+	WORD $0x4e9b97c1 // sdot v1.4s, v30.16b, v27.16b
+	WORD $0x4e9c97c5 // sdot v5.4s, v30.16b, v28.16b
+	WORD $0x4e9d97c9 // sdot v9.4s, v30.16b, v29.16b
+	FMOVQ 96(R14), F31
+	FMOVQ 32(R14), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e1f035d // tbl v29.16b, {v26.16b}, v31.16b
+	WORD $0x4e9b97c2 // sdot v2.4s, v30.16b, v27.16b
+	WORD $0x4e9c97c6 // sdot v6.4s, v30.16b, v28.16b
+	WORD $0x4e9d97ca // sdot v10.4s, v30.16b, v29.16b
+	FMOVQ 112(R14), F31
+	FMOVQ 48(R14), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e1f035d // tbl v29.16b, {v26.16b}, v31.16b
+	WORD $0x4e9b97c3 // sdot v3.4s, v30.16b, v27.16b
+	WORD $0x4e9c97c7 // sdot v7.4s, v30.16b, v28.16b
+	WORD $0x4e9d97cb // sdot v11.4s, v30.16b, v29.16b
+	WORD $0x4f04e41f // movi v31.16b, #128
+	WORD $0x3cf06978 // ldr q24, [x11, x16]
+	WORD $0x6e3f1f18 // eor v24.16b, v24.16b, v31.16b
+	WORD $0x3cf06999 // ldr q25, [x12, x16]
+	WORD $0x6e3f1f39 // eor v25.16b, v25.16b, v31.16b
+	WORD $0x3cf069ba // ldr q26, [x13, x16]
+	WORD $0x6e3f1f5a // eor v26.16b, v26.16b, v31.16b
+	FMOVQ 64(R14), F31
+	FMOVQ 0(R14), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e1f035d // tbl v29.16b, {v26.16b}, v31.16b
+	WORD $0x4e9b97cc // sdot v12.4s, v30.16b, v27.16b
+	WORD $0x4e9c97d0 // sdot v16.4s, v30.16b, v28.16b
+	WORD $0x4e9d97d4 // sdot v20.4s, v30.16b, v29.16b
+	FMOVQ 80(R14), F31
+	FMOVQ 16(R14), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e1f035d // tbl v29.16b, {v26.16b}, v31.16b
+	WORD $0x4e9b97cd // sdot v13.4s, v30.16b, v27.16b
+	WORD $0x4e9c97d1 // sdot v17.4s, v30.16b, v28.16b
+	WORD $0x4e9d97d5 // sdot v21.4s, v30.16b, v29.16b
+	FMOVQ 96(R14), F31
+	FMOVQ 32(R14), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e1f035d // tbl v29.16b, {v26.16b}, v31.16b
+	WORD $0x4e9b97ce // sdot v14.4s, v30.16b, v27.16b
+	WORD $0x4e9c97d2 // sdot v18.4s, v30.16b, v28.16b
+	WORD $0x4e9d97d6 // sdot v22.4s, v30.16b, v29.16b
+	FMOVQ 112(R14), F31
+	FMOVQ 48(R14), F30
+	WORD $0x4e1f031b // tbl v27.16b, {v24.16b}, v31.16b
+	WORD $0x4e1f033c // tbl v28.16b, {v25.16b}, v31.16b
+	WORD $0x4e1f035d // tbl v29.16b, {v26.16b}, v31.16b
+	WORD $0x4e9b97cf // sdot v15.4s, v30.16b, v27.16b
+	WORD $0x4e9c97d3 // sdot v19.4s, v30.16b, v28.16b
+	WORD $0x4e9d97d7 // sdot v23.4s, v30.16b, v29.16b
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $128, R14
+	SUB $1, R19
+	CBNZ R19, patches5
+
+skip4:
+	MOVD panel_diagonals(R1), R19
+	CBZ R19, skip6
+
+diagonals7:
+	LDPW.P 8(R15), (R17, R16)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R16
+	MOVD R14, R20
+	VLD2.P 32(R20), [V24.H8, V25.H8]
+	VLD2.P 32(R20), [V26.H8, V27.H8]
+	WORD $0x3cf0691c // ldr q28, [x8, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a0 // smlal v0.4s, v29.4h, v24.4h
+	WORD $0x4e7883a1 // smlal2 v1.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c2 // smlal v2.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c3 // smlal2 v3.4s, v30.8h, v26.8h
+	WORD $0x3cf0693c // ldr q28, [x9, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a4 // smlal v4.4s, v29.4h, v24.4h
+	WORD $0x4e7883a5 // smlal2 v5.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83c6 // smlal v6.4s, v30.4h, v26.4h
+	WORD $0x4e7a83c7 // smlal2 v7.4s, v30.8h, v26.8h
+	WORD $0x3cf0695c // ldr q28, [x10, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883a8 // smlal v8.4s, v29.4h, v24.4h
+	WORD $0x4e7883a9 // smlal2 v9.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83ca // smlal v10.4s, v30.4h, v26.4h
+	WORD $0x4e7a83cb // smlal2 v11.4s, v30.8h, v26.8h
+	WORD $0x3cf0697c // ldr q28, [x11, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883ac // smlal v12.4s, v29.4h, v24.4h
+	WORD $0x4e7883ad // smlal2 v13.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83ce // smlal v14.4s, v30.4h, v26.4h
+	WORD $0x4e7a83cf // smlal2 v15.4s, v30.8h, v26.8h
+	WORD $0x3cf0699c // ldr q28, [x12, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883b0 // smlal v16.4s, v29.4h, v24.4h
+	WORD $0x4e7883b1 // smlal2 v17.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83d2 // smlal v18.4s, v30.4h, v26.4h
+	WORD $0x4e7a83d3 // smlal2 v19.4s, v30.8h, v26.8h
+	WORD $0x3cf069bc // ldr q28, [x13, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7883b4 // smlal v20.4s, v29.4h, v24.4h
+	WORD $0x4e7883b5 // smlal2 v21.4s, v29.8h, v24.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7a83d6 // smlal v22.4s, v30.4h, v26.4h
+	WORD $0x4e7a83d7 // smlal2 v23.4s, v30.8h, v26.8h
+	LDPW.P 8(R15), (R17, R16)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R16
+	WORD $0x3cf0691c // ldr q28, [x8, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a0 // smlal v0.4s, v29.4h, v25.4h
+	WORD $0x4e7983a1 // smlal2 v1.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c2 // smlal v2.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c3 // smlal2 v3.4s, v30.8h, v27.8h
+	WORD $0x3cf0693c // ldr q28, [x9, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a4 // smlal v4.4s, v29.4h, v25.4h
+	WORD $0x4e7983a5 // smlal2 v5.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83c6 // smlal v6.4s, v30.4h, v27.4h
+	WORD $0x4e7b83c7 // smlal2 v7.4s, v30.8h, v27.8h
+	WORD $0x3cf0695c // ldr q28, [x10, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983a8 // smlal v8.4s, v29.4h, v25.4h
+	WORD $0x4e7983a9 // smlal2 v9.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83ca // smlal v10.4s, v30.4h, v27.4h
+	WORD $0x4e7b83cb // smlal2 v11.4s, v30.8h, v27.8h
+	WORD $0x3cf0697c // ldr q28, [x11, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983ac // smlal v12.4s, v29.4h, v25.4h
+	WORD $0x4e7983ad // smlal2 v13.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83ce // smlal v14.4s, v30.4h, v27.4h
+	WORD $0x4e7b83cf // smlal2 v15.4s, v30.8h, v27.8h
+	WORD $0x3cf0699c // ldr q28, [x12, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983b0 // smlal v16.4s, v29.4h, v25.4h
+	WORD $0x4e7983b1 // smlal2 v17.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83d2 // smlal v18.4s, v30.4h, v27.4h
+	WORD $0x4e7b83d3 // smlal2 v19.4s, v30.8h, v27.8h
+	WORD $0x3cf069bc // ldr q28, [x13, x16]
+	WORD $0x2f08a79d // uxtl v29.8h, v28.8b
+	WORD $0x0e7983b4 // smlal v20.4s, v29.4h, v25.4h
+	WORD $0x4e7983b5 // smlal2 v21.4s, v29.8h, v25.8h
+	WORD $0x6f08a79e // uxtl2 v30.8h, v28.16b
+	WORD $0x0e7b83d6 // smlal v22.4s, v30.4h, v27.4h
+	WORD $0x4e7b83d7 // smlal2 v23.4s, v30.8h, v27.8h
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $64, R14
+	SUB $1, R19
+	CBNZ R19, diagonals7
+
+skip6:
+	MOVD (tileJob_kind)(R0), R19
+	CMP $const_Int32, R19
+	BEQ skip10
+	FMOVS (tileJob_factor)(R0), F24
+	MOVD (tileJob_scale)(R0), R20
+	MOVD (tileJob_bias)(R0), R17
+	FMOVQ 0(R20), F25
+	FMOVQ 0(R17), F26
+	WORD $0x4f989339 // fmul v25.4s, v25.4s, v24.s[0]
+	WORD $0x4e21d81b // scvtf v27.4s, v0.4s
+	WORD $0x4eba1f40 // mov v0.16b, v26.16b
+	WORD $0x4e39cf60 // fmla v0.4s, v27.4s, v25.4s
+	WORD $0x4e21d89b // scvtf v27.4s, v4.4s
+	WORD $0x4eba1f44 // mov v4.16b, v26.16b
+	WORD $0x4e39cf64 // fmla v4.4s, v27.4s, v25.4s
+	WORD $0x4e21d91b // scvtf v27.4s, v8.4s
+	WORD $0x4eba1f48 // mov v8.16b, v26.16b
+	WORD $0x4e39cf68 // fmla v8.4s, v27.4s, v25.4s
+	WORD $0x4e21d99b // scvtf v27.4s, v12.4s
+	WORD $0x4eba1f4c // mov v12.16b, v26.16b
+	WORD $0x4e39cf6c // fmla v12.4s, v27.4s, v25.4s
+	WORD $0x4e21da1b // scvtf v27.4s, v16.4s
+	WORD $0x4eba1f50 // mov v16.16b, v26.16b
+	WORD $0x4e39cf70 // fmla v16.4s, v27.4s, v25.4s
+	WORD $0x4e21da9b // scvtf v27.4s, v20.4s
+	WORD $0x4eba1f54 // mov v20.16b, v26.16b
+	WORD $0x4e39cf74 // fmla v20.4s, v27.4s, v25.4s
+	FMOVQ 16(R20), F25
+	FMOVQ 16(R17), F26
+	WORD $0x4f989339 // fmul v25.4s, v25.4s, v24.s[0]
+	WORD $0x4e21d83b // scvtf v27.4s, v1.4s
+	WORD $0x4eba1f41 // mov v1.16b, v26.16b
+	WORD $0x4e39cf61 // fmla v1.4s, v27.4s, v25.4s
+	WORD $0x4e21d8bb // scvtf v27.4s, v5.4s
+	WORD $0x4eba1f45 // mov v5.16b, v26.16b
+	WORD $0x4e39cf65 // fmla v5.4s, v27.4s, v25.4s
+	WORD $0x4e21d93b // scvtf v27.4s, v9.4s
+	WORD $0x4eba1f49 // mov v9.16b, v26.16b
+	WORD $0x4e39cf69 // fmla v9.4s, v27.4s, v25.4s
+	WORD $0x4e21d9bb // scvtf v27.4s, v13.4s
+	WORD $0x4eba1f4d // mov v13.16b, v26.16b
+	WORD $0x4e39cf6d // fmla v13.4s, v27.4s, v25.4s
+	WORD $0x4e21da3b // scvtf v27.4s, v17.4s
+	WORD $0x4eba1f51 // mov v17.16b, v26.16b
+	WORD $0x4e39cf71 // fmla v17.4s, v27.4s, v25.4s
+	WORD $0x4e21dabb // scvtf v27.4s, v21.4s
+	WORD $0x4eba1f55 // mov v21.16b, v26.16b
+	WORD $0x4e39cf75 // fmla v21.4s, v27.4s, v25.4s
+	FMOVQ 32(R20), F25
+	FMOVQ 32(R17), F26
+	WORD $0x4f989339 // fmul v25.4s, v25.4s, v24.s[0]
+	WORD $0x4e21d85b // scvtf v27.4s, v2.4s
+	WORD $0x4eba1f42 // mov v2.16b, v26.16b
+	WORD $0x4e39cf62 // fmla v2.4s, v27.4s, v25.4s
+	WORD $0x4e21d8db // scvtf v27.4s, v6.4s
+	WORD $0x4eba1f46 // mov v6.16b, v26.16b
+	WORD $0x4e39cf66 // fmla v6.4s, v27.4s, v25.4s
+	WORD $0x4e21d95b // scvtf v27.4s, v10.4s
+	WORD $0x4eba1f4a // mov v10.16b, v26.16b
+	WORD $0x4e39cf6a // fmla v10.4s, v27.4s, v25.4s
+	WORD $0x4e21d9db // scvtf v27.4s, v14.4s
+	WORD $0x4eba1f4e // mov v14.16b, v26.16b
+	WORD $0x4e39cf6e // fmla v14.4s, v27.4s, v25.4s
+	WORD $0x4e21da5b // scvtf v27.4s, v18.4s
+	WORD $0x4eba1f52 // mov v18.16b, v26.16b
+	WORD $0x4e39cf72 // fmla v18.4s, v27.4s, v25.4s
+	WORD $0x4e21dadb // scvtf v27.4s, v22.4s
+	WORD $0x4eba1f56 // mov v22.16b, v26.16b
+	WORD $0x4e39cf76 // fmla v22.4s, v27.4s, v25.4s
+	FMOVQ 48(R20), F25
+	FMOVQ 48(R17), F26
+	WORD $0x4f989339 // fmul v25.4s, v25.4s, v24.s[0]
+	WORD $0x4e21d87b // scvtf v27.4s, v3.4s
+	WORD $0x4eba1f43 // mov v3.16b, v26.16b
+	WORD $0x4e39cf63 // fmla v3.4s, v27.4s, v25.4s
+	WORD $0x4e21d8fb // scvtf v27.4s, v7.4s
+	WORD $0x4eba1f47 // mov v7.16b, v26.16b
+	WORD $0x4e39cf67 // fmla v7.4s, v27.4s, v25.4s
+	WORD $0x4e21d97b // scvtf v27.4s, v11.4s
+	WORD $0x4eba1f4b // mov v11.16b, v26.16b
+	WORD $0x4e39cf6b // fmla v11.4s, v27.4s, v25.4s
+	WORD $0x4e21d9fb // scvtf v27.4s, v15.4s
+	WORD $0x4eba1f4f // mov v15.16b, v26.16b
+	WORD $0x4e39cf6f // fmla v15.4s, v27.4s, v25.4s
+	WORD $0x4e21da7b // scvtf v27.4s, v19.4s
+	WORD $0x4eba1f53 // mov v19.16b, v26.16b
+	WORD $0x4e39cf73 // fmla v19.4s, v27.4s, v25.4s
+	WORD $0x4e21dafb // scvtf v27.4s, v23.4s
+	WORD $0x4eba1f57 // mov v23.16b, v26.16b
+	WORD $0x4e39cf77 // fmla v23.4s, v27.4s, v25.4s
+
+skip10:
+	CMP $const_Bytes, R19
+	BEQ bytes8
+	MOVD R2, R20
+	FSTPQ (F0, F1), 0(R20)
+	FSTPQ (F2, F3), 32(R20)
+	ADD R4, R20
+	FSTPQ (F4, F5), 0(R20)
+	FSTPQ (F6, F7), 32(R20)
+	ADD R4, R20
+	FSTPQ (F8, F9), 0(R20)
+	FSTPQ (F10, F11), 32(R20)
+	ADD R4, R20
+	FSTPQ (F12, F13), 0(R20)
+	FSTPQ (F14, F15), 32(R20)
+	ADD R4, R20
+	FSTPQ (F16, F17), 0(R20)
+	FSTPQ (F18, F19), 32(R20)
+	ADD R4, R20
+	FSTPQ (F20, F21), 0(R20)
+	FSTPQ (F22, F23), 32(R20)
+	ADD R4, R20
+	B finished9
+
+bytes8:
+	CBZ R3, skip11
+	FMOVS (tileJob_firstWeight)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	FMOVS (tileJob_addendWeight)(R0), F25
+	WORD $0x4e040739 // dup v25.4s, v25.s[0]
+	FMOVS (tileJob_sum)(R0), F26
+	WORD $0x4e04075a // dup v26.4s, v26.s[0]
+	FMOVS (tileJob_firstLow)(R0), F27
+	WORD $0x4e04077b // dup v27.4s, v27.s[0]
+	FMOVS (tileJob_firstHigh)(R0), F28
+	WORD $0x4e04079c // dup v28.4s, v28.s[0]
+	WORD $0x4e3bc400 // fmaxnm v0.4s, v0.4s, v27.4s
+	WORD $0x4e3bc421 // fmaxnm v1.4s, v1.4s, v27.4s
+	WORD $0x4e3bc442 // fmaxnm v2.4s, v2.4s, v27.4s
+	WORD $0x4e3bc463 // fmaxnm v3.4s, v3.4s, v27.4s
+	WORD $0x4e3bc484 // fmaxnm v4.4s, v4.4s, v27.4s
+	WORD $0x4e3bc4a5 // fmaxnm v5.4s, v5.4s, v27.4s
+	WORD $0x4e3bc4c6 // fmaxnm v6.4s, v6.4s, v27.4s
+	WORD $0x4e3bc4e7 // fmaxnm v7.4s, v7.4s, v27.4s
+	WORD $0x4e3bc508 // fmaxnm v8.4s, v8.4s, v27.4s
+	WORD $0x4e3bc529 // fmaxnm v9.4s, v9.4s, v27.4s
+	WORD $0x4e3bc54a // fmaxnm v10.4s, v10.4s, v27.4s
+	WORD $0x4e3bc56b // fmaxnm v11.4s, v11.4s, v27.4s
+	WORD $0x4e3bc58c // fmaxnm v12.4s, v12.4s, v27.4s
+	WORD $0x4e3bc5ad // fmaxnm v13.4s, v13.4s, v27.4s
+	WORD $0x4e3bc5ce // fmaxnm v14.4s, v14.4s, v27.4s
+	WORD $0x4e3bc5ef // fmaxnm v15.4s, v15.4s, v27.4s
+	WORD $0x4e3bc610 // fmaxnm v16.4s, v16.4s, v27.4s
+	WORD $0x4e3bc631 // fmaxnm v17.4s, v17.4s, v27.4s
+	WORD $0x4e3bc652 // fmaxnm v18.4s, v18.4s, v27.4s
+	WORD $0x4e3bc673 // fmaxnm v19.4s, v19.4s, v27.4s
+	WORD $0x4e3bc694 // fmaxnm v20.4s, v20.4s, v27.4s
+	WORD $0x4e3bc6b5 // fmaxnm v21.4s, v21.4s, v27.4s
+	WORD $0x4e3bc6d6 // fmaxnm v22.4s, v22.4s, v27.4s
+	WORD $0x4e3bc6f7 // fmaxnm v23.4s, v23.4s, v27.4s
+	WORD $0x4ebcf400 // fmin v0.4s, v0.4s, v28.4s
+	WORD $0x4ebcf421 // fmin v1.4s, v1.4s, v28.4s
+	WORD $0x4ebcf442 // fmin v2.4s, v2.4s, v28.4s
+	WORD $0x4ebcf463 // fmin v3.4s, v3.4s, v28.4s
+	WORD $0x4ebcf484 // fmin v4.4s, v4.4s, v28.4s
+	WORD $0x4ebcf4a5 // fmin v5.4s, v5.4s, v28.4s
+	WORD $0x4ebcf4c6 // fmin v6.4s, v6.4s, v28.4s
+	WORD $0x4ebcf4e7 // fmin v7.4s, v7.4s, v28.4s
+	WORD $0x4ebcf508 // fmin v8.4s, v8.4s, v28.4s
+	WORD $0x4ebcf529 // fmin v9.4s, v9.4s, v28.4s
+	WORD $0x4ebcf54a // fmin v10.4s, v10.4s, v28.4s
+	WORD $0x4ebcf56b // fmin v11.4s, v11.4s, v28.4s
+	WORD $0x4ebcf58c // fmin v12.4s, v12.4s, v28.4s
+	WORD $0x4ebcf5ad // fmin v13.4s, v13.4s, v28.4s
+	WORD $0x4ebcf5ce // fmin v14.4s, v14.4s, v28.4s
+	WORD $0x4ebcf5ef // fmin v15.4s, v15.4s, v28.4s
+	WORD $0x4ebcf610 // fmin v16.4s, v16.4s, v28.4s
+	WORD $0x4ebcf631 // fmin v17.4s, v17.4s, v28.4s
+	WORD $0x4ebcf652 // fmin v18.4s, v18.4s, v28.4s
+	WORD $0x4ebcf673 // fmin v19.4s, v19.4s, v28.4s
+	WORD $0x4ebcf694 // fmin v20.4s, v20.4s, v28.4s
+	WORD $0x4ebcf6b5 // fmin v21.4s, v21.4s, v28.4s
+	WORD $0x4ebcf6d6 // fmin v22.4s, v22.4s, v28.4s
+	WORD $0x4ebcf6f7 // fmin v23.4s, v23.4s, v28.4s
+	MOVD (tileJob_addendSigned)(R0), R17
+	CBZ R17, skip13
+	MOVD R3, R20
+	FMOVQ 0(R20), F27
+	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21881c // frintn v28.4s, v0.4s
+	WORD $0x4eba1f40 // mov v0.16b, v26.16b
+	WORD $0x4e39cfc0 // fmla v0.4s, v30.4s, v25.4s
+	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21883c // frintn v28.4s, v1.4s
+	WORD $0x4eba1f41 // mov v1.16b, v26.16b
+	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
+	WORD $0x4e38cf81 // fmla v1.4s, v28.4s, v24.4s
+	WORD $0x4f08a77d // sxtl2 v29.8h, v27.16b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21885c // frintn v28.4s, v2.4s
+	WORD $0x4eba1f42 // mov v2.16b, v26.16b
+	WORD $0x4e39cfc2 // fmla v2.4s, v30.4s, v25.4s
+	WORD $0x4e38cf82 // fmla v2.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21887c // frintn v28.4s, v3.4s
+	WORD $0x4eba1f43 // mov v3.16b, v26.16b
+	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
+	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
+	ADD R4, R20
+	FMOVQ 0(R20), F27
+	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21889c // frintn v28.4s, v4.4s
+	WORD $0x4eba1f44 // mov v4.16b, v26.16b
+	WORD $0x4e39cfc4 // fmla v4.4s, v30.4s, v25.4s
+	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188bc // frintn v28.4s, v5.4s
+	WORD $0x4eba1f45 // mov v5.16b, v26.16b
+	WORD $0x4e39cfc5 // fmla v5.4s, v30.4s, v25.4s
+	WORD $0x4e38cf85 // fmla v5.4s, v28.4s, v24.4s
+	WORD $0x4f08a77d // sxtl2 v29.8h, v27.16b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188dc // frintn v28.4s, v6.4s
+	WORD $0x4eba1f46 // mov v6.16b, v26.16b
+	WORD $0x4e39cfc6 // fmla v6.4s, v30.4s, v25.4s
+	WORD $0x4e38cf86 // fmla v6.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188fc // frintn v28.4s, v7.4s
+	WORD $0x4eba1f47 // mov v7.16b, v26.16b
+	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
+	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
+	ADD R4, R20
+	FMOVQ 0(R20), F27
+	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21891c // frintn v28.4s, v8.4s
+	WORD $0x4eba1f48 // mov v8.16b, v26.16b
+	WORD $0x4e39cfc8 // fmla v8.4s, v30.4s, v25.4s
+	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21893c // frintn v28.4s, v9.4s
+	WORD $0x4eba1f49 // mov v9.16b, v26.16b
+	WORD $0x4e39cfc9 // fmla v9.4s, v30.4s, v25.4s
+	WORD $0x4e38cf89 // fmla v9.4s, v28.4s, v24.4s
+	WORD $0x4f08a77d // sxtl2 v29.8h, v27.16b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21895c // frintn v28.4s, v10.4s
+	WORD $0x4eba1f4a // mov v10.16b, v26.16b
+	WORD $0x4e39cfca // fmla v10.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8a // fmla v10.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21897c // frintn v28.4s, v11.4s
+	WORD $0x4eba1f4b // mov v11.16b, v26.16b
+	WORD $0x4e39cfcb // fmla v11.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8b // fmla v11.4s, v28.4s, v24.4s
+	ADD R4, R20
+	FMOVQ 0(R20), F27
+	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21899c // frintn v28.4s, v12.4s
+	WORD $0x4eba1f4c // mov v12.16b, v26.16b
+	WORD $0x4e39cfcc // fmla v12.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189bc // frintn v28.4s, v13.4s
+	WORD $0x4eba1f4d // mov v13.16b, v26.16b
+	WORD $0x4e39cfcd // fmla v13.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8d // fmla v13.4s, v28.4s, v24.4s
+	WORD $0x4f08a77d // sxtl2 v29.8h, v27.16b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189dc // frintn v28.4s, v14.4s
+	WORD $0x4eba1f4e // mov v14.16b, v26.16b
+	WORD $0x4e39cfce // fmla v14.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8e // fmla v14.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189fc // frintn v28.4s, v15.4s
+	WORD $0x4eba1f4f // mov v15.16b, v26.16b
+	WORD $0x4e39cfcf // fmla v15.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8f // fmla v15.4s, v28.4s, v24.4s
+	ADD R4, R20
+	FMOVQ 0(R20), F27
+	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a1c // frintn v28.4s, v16.4s
+	WORD $0x4eba1f50 // mov v16.16b, v26.16b
+	WORD $0x4e39cfd0 // fmla v16.4s, v30.4s, v25.4s
+	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a3c // frintn v28.4s, v17.4s
+	WORD $0x4eba1f51 // mov v17.16b, v26.16b
+	WORD $0x4e39cfd1 // fmla v17.4s, v30.4s, v25.4s
+	WORD $0x4e38cf91 // fmla v17.4s, v28.4s, v24.4s
+	WORD $0x4f08a77d // sxtl2 v29.8h, v27.16b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a5c // frintn v28.4s, v18.4s
+	WORD $0x4eba1f52 // mov v18.16b, v26.16b
+	WORD $0x4e39cfd2 // fmla v18.4s, v30.4s, v25.4s
+	WORD $0x4e38cf92 // fmla v18.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a7c // frintn v28.4s, v19.4s
+	WORD $0x4eba1f53 // mov v19.16b, v26.16b
+	WORD $0x4e39cfd3 // fmla v19.4s, v30.4s, v25.4s
+	WORD $0x4e38cf93 // fmla v19.4s, v28.4s, v24.4s
+	ADD R4, R20
+	FMOVQ 0(R20), F27
+	WORD $0x0f08a77d // sxtl v29.8h, v27.8b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a9c // frintn v28.4s, v20.4s
+	WORD $0x4eba1f54 // mov v20.16b, v26.16b
+	WORD $0x4e39cfd4 // fmla v20.4s, v30.4s, v25.4s
+	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218abc // frintn v28.4s, v21.4s
+	WORD $0x4eba1f55 // mov v21.16b, v26.16b
+	WORD $0x4e39cfd5 // fmla v21.4s, v30.4s, v25.4s
+	WORD $0x4e38cf95 // fmla v21.4s, v28.4s, v24.4s
+	WORD $0x4f08a77d // sxtl2 v29.8h, v27.16b
+	WORD $0x0f10a7be // sxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218adc // frintn v28.4s, v22.4s
+	WORD $0x4eba1f56 // mov v22.16b, v26.16b
+	WORD $0x4e39cfd6 // fmla v22.4s, v30.4s, v25.4s
+	WORD $0x4e38cf96 // fmla v22.4s, v28.4s, v24.4s
+	WORD $0x4f10a7be // sxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218afc // frintn v28.4s, v23.4s
+	WORD $0x4eba1f57 // mov v23.16b, v26.16b
+	WORD $0x4e39cfd7 // fmla v23.4s, v30.4s, v25.4s
+	WORD $0x4e38cf97 // fmla v23.4s, v28.4s, v24.4s
+	ADD R4, R20
+	B done12
+
+skip13:
+	MOVD R3, R20
+	FMOVQ 0(R20), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21881c // frintn v28.4s, v0.4s
+	WORD $0x4eba1f40 // mov v0.16b, v26.16b
+	WORD $0x4e39cfc0 // fmla v0.4s, v30.4s, v25.4s
+	WORD $0x4e38cf80 // fmla v0.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21883c // frintn v28.4s, v1.4s
+	WORD $0x4eba1f41 // mov v1.16b, v26.16b
+	WORD $0x4e39cfc1 // fmla v1.4s, v30.4s, v25.4s
+	WORD $0x4e38cf81 // fmla v1.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21885c // frintn v28.4s, v2.4s
+	WORD $0x4eba1f42 // mov v2.16b, v26.16b
+	WORD $0x4e39cfc2 // fmla v2.4s, v30.4s, v25.4s
+	WORD $0x4e38cf82 // fmla v2.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21887c // frintn v28.4s, v3.4s
+	WORD $0x4eba1f43 // mov v3.16b, v26.16b
+	WORD $0x4e39cfc3 // fmla v3.4s, v30.4s, v25.4s
+	WORD $0x4e38cf83 // fmla v3.4s, v28.4s, v24.4s
+	ADD R4, R20
+	FMOVQ 0(R20), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21889c // frintn v28.4s, v4.4s
+	WORD $0x4eba1f44 // mov v4.16b, v26.16b
+	WORD $0x4e39cfc4 // fmla v4.4s, v30.4s, v25.4s
+	WORD $0x4e38cf84 // fmla v4.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188bc // frintn v28.4s, v5.4s
+	WORD $0x4eba1f45 // mov v5.16b, v26.16b
+	WORD $0x4e39cfc5 // fmla v5.4s, v30.4s, v25.4s
+	WORD $0x4e38cf85 // fmla v5.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188dc // frintn v28.4s, v6.4s
+	WORD $0x4eba1f46 // mov v6.16b, v26.16b
+	WORD $0x4e39cfc6 // fmla v6.4s, v30.4s, v25.4s
+	WORD $0x4e38cf86 // fmla v6.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2188fc // frintn v28.4s, v7.4s
+	WORD $0x4eba1f47 // mov v7.16b, v26.16b
+	WORD $0x4e39cfc7 // fmla v7.4s, v30.4s, v25.4s
+	WORD $0x4e38cf87 // fmla v7.4s, v28.4s, v24.4s
+	ADD R4, R20
+	FMOVQ 0(R20), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21891c // frintn v28.4s, v8.4s
+	WORD $0x4eba1f48 // mov v8.16b, v26.16b
+	WORD $0x4e39cfc8 // fmla v8.4s, v30.4s, v25.4s
+	WORD $0x4e38cf88 // fmla v8.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21893c // frintn v28.4s, v9.4s
+	WORD $0x4eba1f49 // mov v9.16b, v26.16b
+	WORD $0x4e39cfc9 // fmla v9.4s, v30.4s, v25.4s
+	WORD $0x4e38cf89 // fmla v9.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21895c // frintn v28.4s, v10.4s
+	WORD $0x4eba1f4a // mov v10.16b, v26.16b
+	WORD $0x4e39cfca // fmla v10.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8a // fmla v10.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21897c // frintn v28.4s, v11.4s
+	WORD $0x4eba1f4b // mov v11.16b, v26.16b
+	WORD $0x4e39cfcb // fmla v11.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8b // fmla v11.4s, v28.4s, v24.4s
+	ADD R4, R20
+	FMOVQ 0(R20), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e21899c // frintn v28.4s, v12.4s
+	WORD $0x4eba1f4c // mov v12.16b, v26.16b
+	WORD $0x4e39cfcc // fmla v12.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8c // fmla v12.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189bc // frintn v28.4s, v13.4s
+	WORD $0x4eba1f4d // mov v13.16b, v26.16b
+	WORD $0x4e39cfcd // fmla v13.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8d // fmla v13.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189dc // frintn v28.4s, v14.4s
+	WORD $0x4eba1f4e // mov v14.16b, v26.16b
+	WORD $0x4e39cfce // fmla v14.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8e // fmla v14.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e2189fc // frintn v28.4s, v15.4s
+	WORD $0x4eba1f4f // mov v15.16b, v26.16b
+	WORD $0x4e39cfcf // fmla v15.4s, v30.4s, v25.4s
+	WORD $0x4e38cf8f // fmla v15.4s, v28.4s, v24.4s
+	ADD R4, R20
+	FMOVQ 0(R20), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a1c // frintn v28.4s, v16.4s
+	WORD $0x4eba1f50 // mov v16.16b, v26.16b
+	WORD $0x4e39cfd0 // fmla v16.4s, v30.4s, v25.4s
+	WORD $0x4e38cf90 // fmla v16.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a3c // frintn v28.4s, v17.4s
+	WORD $0x4eba1f51 // mov v17.16b, v26.16b
+	WORD $0x4e39cfd1 // fmla v17.4s, v30.4s, v25.4s
+	WORD $0x4e38cf91 // fmla v17.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a5c // frintn v28.4s, v18.4s
+	WORD $0x4eba1f52 // mov v18.16b, v26.16b
+	WORD $0x4e39cfd2 // fmla v18.4s, v30.4s, v25.4s
+	WORD $0x4e38cf92 // fmla v18.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a7c // frintn v28.4s, v19.4s
+	WORD $0x4eba1f53 // mov v19.16b, v26.16b
+	WORD $0x4e39cfd3 // fmla v19.4s, v30.4s, v25.4s
+	WORD $0x4e38cf93 // fmla v19.4s, v28.4s, v24.4s
+	ADD R4, R20
+	FMOVQ 0(R20), F27
+	WORD $0x2f08a77d // uxtl v29.8h, v27.8b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218a9c // frintn v28.4s, v20.4s
+	WORD $0x4eba1f54 // mov v20.16b, v26.16b
+	WORD $0x4e39cfd4 // fmla v20.4s, v30.4s, v25.4s
+	WORD $0x4e38cf94 // fmla v20.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218abc // frintn v28.4s, v21.4s
+	WORD $0x4eba1f55 // mov v21.16b, v26.16b
+	WORD $0x4e39cfd5 // fmla v21.4s, v30.4s, v25.4s
+	WORD $0x4e38cf95 // fmla v21.4s, v28.4s, v24.4s
+	WORD $0x6f08a77d // uxtl2 v29.8h, v27.16b
+	WORD $0x2f10a7be // uxtl v30.4s, v29.4h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218adc // frintn v28.4s, v22.4s
+	WORD $0x4eba1f56 // mov v22.16b, v26.16b
+	WORD $0x4e39cfd6 // fmla v22.4s, v30.4s, v25.4s
+	WORD $0x4e38cf96 // fmla v22.4s, v28.4s, v24.4s
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e218afc // frintn v28.4s, v23.4s
+	WORD $0x4eba1f57 // mov v23.16b, v26.16b
+	WORD $0x4e39cfd7 // fmla v23.4s, v30.4s, v25.4s
+	WORD $0x4e38cf97 // fmla v23.4s, v28.4s, v24.4s
+	ADD R4, R20
+
+done12:
+
+skip11:
+	FMOVS (tileJob_outLow)(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	FMOVS (tileJob_outHigh)(R0), F25
+	WORD $0x4e040739 // dup v25.4s, v25.s[0]
+	FMOVS (tileJob_outFlip)(R0), F26
+	WORD $0x4e04075a // dup v26.4s, v26.s[0]
+	FMOVS (tileJob_outZero)(R0), F27
+	WORD $0x4e04077b // dup v27.4s, v27.s[0]
+	MOVD $neonConstants<>(SB), R17
+	FMOVQ 0(R17), F28
+	MOVD R2, R20
+	WORD $0x4e3cc400 // fmaxnm v0.4s, v0.4s, v28.4s
+	WORD $0x4e3cc421 // fmaxnm v1.4s, v1.4s, v28.4s
+	WORD $0x4e3cc442 // fmaxnm v2.4s, v2.4s, v28.4s
+	WORD $0x4e3cc463 // fmaxnm v3.4s, v3.4s, v28.4s
+	WORD $0x4e21a800 // fcvtns v0.4s, v0.4s
+	WORD $0x0e614800 // sqxtn v0.4h, v0.4s
+	WORD $0x4e21a821 // fcvtns v1.4s, v1.4s
+	WORD $0x4e614820 // sqxtn2 v0.8h, v1.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x0e614842 // sqxtn v2.4h, v2.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4e614862 // sqxtn2 v2.8h, v3.4s
+	WORD $0x4e7b0c00 // sqadd v0.8h, v0.8h, v27.8h
+	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
+	WORD $0x4e7b0c42 // sqadd v2.8h, v2.8h, v27.8h
+	WORD $0x6e212840 // sqxtun2 v0.16b, v2.8h
+	WORD $0x6e386400 // umax v0.16b, v0.16b, v24.16b
+	WORD $0x6e396c00 // umin v0.16b, v0.16b, v25.16b
+	WORD $0x6e3a1c00 // eor v0.16b, v0.16b, v26.16b
+	FMOVQ F0, 0(R20)
+	ADD R4, R20
+	WORD $0x4e3cc484 // fmaxnm v4.4s, v4.4s, v28.4s
+	WORD $0x4e3cc4a5 // fmaxnm v5.4s, v5.4s, v28.4s
+	WORD $0x4e3cc4c6 // fmaxnm v6.4s, v6.4s, v28.4s
+	WORD $0x4e3cc4e7 // fmaxnm v7.4s, v7.4s, v28.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x0e614884 // sqxtn v4.4h, v4.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4e6148a4 // sqxtn2 v4.8h, v5.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x0e6148c6 // sqxtn v6.4h, v6.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4e6148e6 // sqxtn2 v6.8h, v7.4s
+	WORD $0x4e7b0c84 // sqadd v4.8h, v4.8h, v27.8h
+	WORD $0x2e212884 // sqxtun v4.8b, v4.8h
+	WORD $0x4e7b0cc6 // sqadd v6.8h, v6.8h, v27.8h
+	WORD $0x6e2128c4 // sqxtun2 v4.16b, v6.8h
+	WORD $0x6e386484 // umax v4.16b, v4.16b, v24.16b
+	WORD $0x6e396c84 // umin v4.16b, v4.16b, v25.16b
+	WORD $0x6e3a1c84 // eor v4.16b, v4.16b, v26.16b
+	FMOVQ F4, 0(R20)
+	ADD R4, R20
+	WORD $0x4e3cc508 // fmaxnm v8.4s, v8.4s, v28.4s
+	WORD $0x4e3cc529 // fmaxnm v9.4s, v9.4s, v28.4s
+	WORD $0x4e3cc54a // fmaxnm v10.4s, v10.4s, v28.4s
+	WORD $0x4e3cc56b // fmaxnm v11.4s, v11.4s, v28.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x0e614908 // sqxtn v8.4h, v8.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4e614928 // sqxtn2 v8.8h, v9.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x0e61494a // sqxtn v10.4h, v10.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4e61496a // sqxtn2 v10.8h, v11.4s
+	WORD $0x4e7b0d08 // sqadd v8.8h, v8.8h, v27.8h
+	WORD $0x2e212908 // sqxtun v8.8b, v8.8h
+	WORD $0x4e7b0d4a // sqadd v10.8h, v10.8h, v27.8h
+	WORD $0x6e212948 // sqxtun2 v8.16b, v10.8h
+	WORD $0x6e386508 // umax v8.16b, v8.16b, v24.16b
+	WORD $0x6e396d08 // umin v8.16b, v8.16b, v25.16b
+	WORD $0x6e3a1d08 // eor v8.16b, v8.16b, v26.16b
+	FMOVQ F8, 0(R20)
+	ADD R4, R20
+	WORD $0x4e3cc58c // fmaxnm v12.4s, v12.4s, v28.4s
+	WORD $0x4e3cc5ad // fmaxnm v13.4s, v13.4s, v28.4s
+	WORD $0x4e3cc5ce // fmaxnm v14.4s, v14.4s, v28.4s
+	WORD $0x4e3cc5ef // fmaxnm v15.4s, v15.4s, v28.4s
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x0e61498c // sqxtn v12.4h, v12.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4e6149ac // sqxtn2 v12.8h, v13.4s
+	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
+	WORD $0x0e6149ce // sqxtn v14.4h, v14.4s
+	WORD $0x4e21a9ef // fcvtns v15.4s, v15.4s
+	WORD $0x4e6149ee // sqxtn2 v14.8h, v15.4s
+	WORD $0x4e7b0d8c // sqadd v12.8h, v12.8h, v27.8h
+	WORD $0x2e21298c // sqxtun v12.8b, v12.8h
+	WORD $0x4e7b0dce // sqadd v14.8h, v14.8h, v27.8h
+	WORD $0x6e2129cc // sqxtun2 v12.16b, v14.8h
+	WORD $0x6e38658c // umax v12.16b, v12.16b, v24.16b
+	WORD $0x6e396d8c // umin v12.16b, v12.16b, v25.16b
+	WORD $0x6e3a1d8c // eor v12.16b, v12.16b, v26.16b
+	FMOVQ F12, 0(R20)
+	ADD R4, R20
+	WORD $0x4e3cc610 // fmaxnm v16.4s, v16.4s, v28.4s
+	WORD $0x4e3cc631 // fmaxnm v17.4s, v17.4s, v28.4s
+	WORD $0x4e3cc652 // fmaxnm v18.4s, v18.4s, v28.4s
+	WORD $0x4e3cc673 // fmaxnm v19.4s, v19.4s, v28.4s
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
+	WORD $0x4e7b0e10 // sqadd v16.8h, v16.8h, v27.8h
+	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
+	WORD $0x4e7b0e52 // sqadd v18.8h, v18.8h, v27.8h
+	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
+	WORD $0x6e386610 // umax v16.16b, v16.16b, v24.16b
+	WORD $0x6e396e10 // umin v16.16b, v16.16b, v25.16b
+	WORD $0x6e3a1e10 // eor v16.16b, v16.16b, v26.16b
+	FMOVQ F16, 0(R20)
+	ADD R4, R20
+	WORD $0x4e3cc694 // fmaxnm v20.4s, v20.4s, v28.4s
+	WORD $0x4e3cc6b5 // fmaxnm v21.4s, v21.4s, v28.4s
+	WORD $0x4e3cc6d6 // fmaxnm v22.4s, v22.4s, v28.4s
+	WORD $0x4e3cc6f7 // fmaxnm v23.4s, v23.4s, v28.4s
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
+	WORD $0x4e7b0e94 // sqadd v20.8h, v20.8h, v27.8h
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
+	WORD $0x4e7b0ed6 // sqadd v22.8h, v22.8h, v27.8h
+	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
+	WORD $0x6e386694 // umax v20.16b, v20.16b, v24.16b
+	WORD $0x6e396e94 // umin v20.16b, v20.16b, v25.16b
+	WORD $0x6e3a1e94 // eor v20.16b, v20.16b, v26.16b
+	FMOVQ F20, 0(R20)
+	ADD R4, R20
+
+finished9:
+	MOVD (tileJob_outStride)(R0), R17
+	ADD R17<<1, R2, R2
+	ADD R17<<2, R2, R2
+	CBZ R3, skip14
+	MOVD (tileJob_outStride)(R0), R17
+	ADD R17<<1, R3, R3
+	ADD R17<<2, R3, R3
+
+skip14:
+	SUB $1, R23
+	CBNZ R23, tiles1
+	RET
+
+TEXT ·gemmU8I8Tile6x16NEONI8MM(SB), NOSPLIT, $0-8
+	MOVD job+0(FP), R0
+	MOVD (tileJob_panel)(R0), R1
+	MOVD (tileJob_out)(R0), R2
+	MOVD (tileJob_addend)(R0), R3
+	MOVD (tileJob_outStride)(R0), R4
+	MOVD (tileJob_taps)(R0), R5
+	MOVD (tileJob_ahead)(R0), R6
+	MOVD (tileJob_aheadStep)(R0), R7
+	MOVD (tileJob_rows)(R0), R21
+	MOVD (tileJob_data)(R0), R22
+	MOVD (tileJob_tiles)(R0), R23
+
+tiles1:
+	MOVD.P 8(R21), R8
+	ADD R22, R8
+	MOVD.P 8(R21), R9
+	ADD R22, R9
+	MOVD.P 8(R21), R10
+	ADD R22, R10
+	MOVD.P 8(R21), R11
+	ADD R22, R11
+	MOVD.P 8(R21), R12
+	ADD R22, R12
+	MOVD.P 8(R21), R13
+	ADD R22, R13
+	MOVD (tileJob_offsets)(R0), R17
+	FLDPQ 0(R17), (F0, F1)
+	FLDPQ 32(R17), (F2, F3)
+	FMOVS (tileJob_zero)(R0), F28
+	ADD $panel_sums, R1, R17
+	FLDPQ 0(R17), (F24, F25)
+	FLDPQ 32(R17), (F26, F27)
+	WORD $0x6f9c4300 // mls v0.4s, v24.4s, v28.s[0]
+	WORD $0x6f9c4321 // mls v1.4s, v25.4s, v28.s[0]
+	WORD $0x6f9c4342 // mls v2.4s, v26.4s, v28.s[0]
+	WORD $0x6f9c4363 // mls v3.4s, v27.4s, v28.s[0]
+	ADD $panel_centring, R1, R17
+	FLDPQ 0(R17), (F24, F25)
+	FLDPQ 32(R17), (F26, F27)
+	WORD $0x6eb88400 // sub v0.4s, v0.4s, v24.4s
+	WORD $0x6eb98421 // sub v1.4s, v1.4s, v25.4s
+	WORD $0x6eba8442 // sub v2.4s, v2.4s, v26.4s
+	WORD $0x6ebb8463 // sub v3.4s, v3.4s, v27.4s
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4ea21c46 // mov v6.16b, v2.16b
+	WORD $0x4ea31c67 // mov v7.16b, v3.16b
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	WORD $0x4ea11c29 // mov v9.16b, v1.16b
+	WORD $0x4ea21c4a // mov v10.16b, v2.16b
+	WORD $0x4ea31c6b // mov v11.16b, v3.16b
+	WORD $0x4ea01c0c // mov v12.16b, v0.16b
+	WORD $0x4ea11c2d // mov v13.16b, v1.16b
+	WORD $0x4ea21c4e // mov v14.16b, v2.16b
+	WORD $0x4ea31c6f // mov v15.16b, v3.16b
+	WORD $0x4ea01c10 // mov v16.16b, v0.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea21c52 // mov v18.16b, v2.16b
+	WORD $0x4ea31c73 // mov v19.16b, v3.16b
+	WORD $0x4ea01c14 // mov v20.16b, v0.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea21c56 // mov v22.16b, v2.16b
+	WORD $0x4ea31c77 // mov v23.16b, v3.16b
+	MOVD panel_weights(R1), R14
+	MOVD panel_places(R1), R15
+	ADD R1, R14
+	ADD R1, R15
+	WORD $0x4ec43818 // zip1 v24.2d, v0.2d, v4.2d
+	WORD $0x4ec47804 // zip2 v4.2d, v0.2d, v4.2d
+	WORD $0x4eb81f00 // mov v0.16b, v24.16b
+	WORD $0x4ec53838 // zip1 v24.2d, v1.2d, v5.2d
+	WORD $0x4ec57825 // zip2 v5.2d, v1.2d, v5.2d
+	WORD $0x4eb81f01 // mov v1.16b, v24.16b
+	WORD $0x4ec63858 // zip1 v24.2d, v2.2d, v6.2d
+	WORD $0x4ec67846 // zip2 v6.2d, v2.2d, v6.2d
+	WORD $0x4eb81f02 // mov v2.16b, v24.16b
+	WORD $0x4ec73878 // zip1 v24.2d, v3.2d, v7.2d
+	WORD $0x4ec77867 // zip2 v7.2d, v3.2d, v7.2d
+	WORD $0x4eb81f03 // mov v3.16b, v24.16b
+	WORD $0x4ecc3918 // zip1 v24.2d, v8.2d, v12.2d
+	WORD $0x4ecc790c // zip2 v12.2d, v8.2d, v12.2d
+	WORD $0x4eb81f08 // mov v8.16b, v24.16b
+	WORD $0x4ecd3938 // zip1 v24.2d, v9.2d, v13.2d
+	WORD $0x4ecd792d // zip2 v13.2d, v9.2d, v13.2d
+	WORD $0x4eb81f09 // mov v9.16b, v24.16b
+	WORD $0x4ece3958 // zip1 v24.2d, v10.2d, v14.2d
+	WORD $0x4ece794e // zip2 v14.2d, v10.2d, v14.2d
+	WORD $0x4eb81f0a // mov v10.16b, v24.16b
+	WORD $0x4ecf3978 // zip1 v24.2d, v11.2d, v15.2d
+	WORD $0x4ecf796f // zip2 v15.2d, v11.2d, v15.2d
+	WORD $0x4eb81f0b // mov v11.16b, v24.16b
+	WORD $0x4ed43a18 // zip1 v24.2d, v16.2d, v20.2d
+	WORD $0x4ed47a14 // zip2 v20.2d, v16.2d, v20.2d
+	WORD $0x4eb81f10 // mov v16.16b, v24.16b
+	WORD $0x4ed53a38 // zip1 v24.2d, v17.2d, v21.2d
+	WORD $0x4ed57a35 // zip2 v21.2d, v17.2d, v21.2d
+	WORD $0x4eb81f11 // mov v17.16b, v24.16b
+	WORD $0x4ed63a58 // zip1 v24.2d, v18.2d, v22.2d
+	WORD $0x4ed67a56 // zip2 v22.2d, v18.2d, v22.2d
+	WORD $0x4eb81f12 // mov v18.16b, v24.16b
+	WORD $0x4ed73a78 // zip1 v24.2d, v19.2d, v23.2d
+	WORD $0x4ed77a77 // zip2 v23.2d, v19.2d, v23.2d
+	WORD $0x4eb81f13 // mov v19.16b, v24.16b
+	MOVD panel_groups(R1), R19
+	CBZ R19, skip2
+
+groups3:
+	LDPW.P 8(R15), (R17, R16)
+	MOVD (R5)(R17<<3), R17
+	ADD R17, R16
+	WORD $0x3cf06918 // ldr q24, [x8, x16]
+	WORD $0x3cf0693b // ldr q27, [x9, x16]
+	WORD $0x4edb3b18 // zip1 v24.2d, v24.2d, v27.2d
+	WORD $0x3cf06959 // ldr q25, [x10, x16]
+	WORD $0x3cf0697b // ldr q27, [x11, x16]
+	WORD $0x4edb3b39 // zip1 v25.2d, v25.2d, v27.2d
+	WORD $0x3cf0699a // ldr q26, [x12, x16]
+	WORD $0x3cf069bb // ldr q27, [x13, x16]
+	WORD $0x4edb3b5a // zip1 v26.2d, v26.2d, v27.2d
+	FMOVQ 0(R14), F28
+	FMOVQ 64(R14), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf00 // usmmla v0.4s, v24.16b, v30.16b
+	WORD $0x4e9faf04 // usmmla v4.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf28 // usmmla v8.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2c // usmmla v12.4s, v25.16b, v31.16b
+	WORD $0x4e9eaf50 // usmmla v16.4s, v26.16b, v30.16b
+	WORD $0x4e9faf54 // usmmla v20.4s, v26.16b, v31.16b
+	FMOVQ 16(R14), F28
+	FMOVQ 80(R14), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf01 // usmmla v1.4s, v24.16b, v30.16b
+	WORD $0x4e9faf05 // usmmla v5.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf29 // usmmla v9.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2d // usmmla v13.4s, v25.16b, v31.16b
+	WORD $0x4e9eaf51 // usmmla v17.4s, v26.16b, v30.16b
+	WORD $0x4e9faf55 // usmmla v21.4s, v26.16b, v31.16b
+	FMOVQ 32(R14), F28
+	FMOVQ 96(R14), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf02 // usmmla v2.4s, v24.16b, v30.16b
+	WORD $0x4e9faf06 // usmmla v6.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf2a // usmmla v10.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2e // usmmla v14.4s, v25.16b, v31.16b
+	WORD $0x4e9eaf52 // usmmla v18.4s, v26.16b, v30.16b
+	WORD $0x4e9faf56 // usmmla v22.4s, v26.16b, v31.16b
+	FMOVQ 48(R14), F28
+	FMOVQ 112(R14), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf03 // usmmla v3.4s, v24.16b, v30.16b
+	WORD $0x4e9faf07 // usmmla v7.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf2b // usmmla v11.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2f // usmmla v15.4s, v25.16b, v31.16b
+	WORD $0x4e9eaf53 // usmmla v19.4s, v26.16b, v30.16b
+	WORD $0x4e9faf57 // usmmla v23.4s, v26.16b, v31.16b
+	WORD $0x3cf06918 // ldr q24, [x8, x16]
+	WORD $0x3cf0693b // ldr q27, [x9, x16]
+	WORD $0x4edb7b18 // zip2 v24.2d, v24.2d, v27.2d
+	WORD $0x3cf06959 // ldr q25, [x10, x16]
+	WORD $0x3cf0697b // ldr q27, [x11, x16]
+	WORD $0x4edb7b39 // zip2 v25.2d, v25.2d, v27.2d
+	WORD $0x3cf0699a // ldr q26, [x12, x16]
+	WORD $0x3cf069bb // ldr q27, [x13, x16]
+	WORD $0x4edb7b5a // zip2 v26.2d, v26.2d, v27.2d
+	FMOVQ 128(R14), F28
+	FMOVQ 192(R14), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf00 // usmmla v0.4s, v24.16b, v30.16b
+	WORD $0x4e9faf04 // usmmla v4.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf28 // usmmla v8.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2c // usmmla v12.4s, v25.16b, v31.16b
+	WORD $0x4e9eaf50 // usmmla v16.4s, v26.16b, v30.16b
+	WORD $0x4e9faf54 // usmmla v20.4s, v26.16b, v31.16b
+	FMOVQ 144(R14), F28
+	FMOVQ 208(R14), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf01 // usmmla v1.4s, v24.16b, v30.16b
+	WORD $0x4e9faf05 // usmmla v5.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf29 // usmmla v9.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2d // usmmla v13.4s, v25.16b, v31.16b
+	WORD $0x4e9eaf51 // usmmla v17.4s, v26.16b, v30.16b
+	WORD $0x4e9faf55 // usmmla v21.4s, v26.16b, v31.16b
+	FMOVQ 160(R14), F28
+	FMOVQ 224(R14), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf02 // usmmla v2.4s, v24.16b, v30.16b
+	WORD $0x4e9faf06 // usmmla v6.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf2a // usmmla v10.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2e // usmmla v14.4s, v25.16b, v31.16b
+	WORD $0x4e9eaf52 // usmmla v18.4s, v26.16b, v30.16b
+	WORD $0x4e9faf56 // usmmla v22.4s, v26.16b, v31.16b
+	FMOVQ 176(R14), F28
+	FMOVQ 240(R14), F29
+	WORD $0x4e9d3b9e // zip1 v30.4s, v28.4s, v29.4s
+	WORD $0x4e9d7b9f // zip2 v31.4s, v28.4s, v29.4s
+	WORD $0x4e9eaf03 // usmmla v3.4s, v24.16b, v30.16b
+	WORD $0x4e9faf07 // usmmla v7.4s, v24.16b, v31.16b
+	WORD $0x4e9eaf2b // usmmla v11.4s, v25.16b, v30.16b
+	WORD $0x4e9faf2f // usmmla v15.4s, v25.16b, v31.16b
+	WORD $0x4e9eaf53 // usmmla v19.4s, v26.16b, v30.16b
+	WORD $0x4e9faf57 // usmmla v23.4s, v26.16b, v31.16b
+	PRFM 0(R6), PLDL2KEEP
+	ADD R7, R6
+	ADD $256, R14
+	SUB $1, R19
+	CBNZ R19, groups3
+
+skip2:
+	WORD $0x4ec43818 // zip1 v24.2d, v0.2d, v4.2d
+	WORD $0x4ec47804 // zip2 v4.2d, v0.2d, v4.2d
+	WORD $0x4eb81f00 // mov v0.16b, v24.16b
+	WORD $0x4ec53838 // zip1 v24.2d, v1.2d, v5.2d
+	WORD $0x4ec57825 // zip2 v5.2d, v1.2d, v5.2d
+	WORD $0x4eb81f01 // mov v1.16b, v24.16b
+	WORD $0x4ec63858 // zip1 v24.2d, v2.2d, v6.2d
+	WORD $0x4ec67846 // zip2 v6.2d, v2.2d, v6.2d
+	WORD $0x4eb81f02 // mov v2.16b, v24.16b
+	WORD $0x4ec73878 // zip1 v24.2d, v3.2d, v7.2d
+	WORD $0x4ec77867 // zip2 v7.2d, v3.2d, v7.2d
+	WORD $0x4eb81f03 // mov v3.16b, v24.16b
+	WORD $0x4ecc3918 // zip1 v24.2d, v8.2d, v12.2d
+	WORD $0x4ecc790c // zip2 v12.2d, v8.2d, v12.2d
+	WORD $0x4eb81f08 // mov v8.16b, v24.16b
+	WORD $0x4ecd3938 // zip1 v24.2d, v9.2d, v13.2d
+	WORD $0x4ecd792d // zip2 v13.2d, v9.2d, v13.2d
+	WORD $0x4eb81f09 // mov v9.16b, v24.16b
+	WORD $0x4ece3958 // zip1 v24.2d, v10.2d, v14.2d
+	WORD $0x4ece794e // zip2 v14.2d, v10.2d, v14.2d
+	WORD $0x4eb81f0a // mov v10.16b, v24.16b
+	WORD $0x4ecf3978 // zip1 v24.2d, v11.2d, v15.2d
+	WORD $0x4ecf796f // zip2 v15.2d, v11.2d, v15.2d
+	WORD $0x4eb81f0b // mov v11.16b, v24.16b
+	WORD $0x4ed43a18 // zip1 v24.2d, v16.2d, v20.2d
+	WORD $0x4ed47a14 // zip2 v20.2d, v16.2d, v20.2d
+	WORD $0x4eb81f10 // mov v16.16b, v24.16b
+	WORD $0x4ed53a38 // zip1 v24.2d, v17.2d, v21.2d
+	WORD $0x4ed57a35 // zip2 v21.2d, v17.2d, v21.2d
+	WORD $0x4eb81f11 // mov v17.16b, v24.16b
+	WORD $0x4ed63a58 // zip1 v24.2d, v18.2d, v22.2d
+	WORD $0x4ed67a56 // zip2 v22.2d, v18.2d, v22.2d
+	WORD $0x4eb81f12 // mov v18.16b, v24.16b
+	WORD $0x4ed73a78 // zip1 v24.2d, v19.2d, v23.2d
+	WORD $0x4ed77a77 // zip2 v23.2d, v19.2d, v23.2d
+	WORD $0x4eb81f13 // mov v19.16b, v24.16b
 	MOVD panel_patches(R1), R19
 	CBZ R19, skip4
 

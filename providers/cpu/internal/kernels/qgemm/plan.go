@@ -37,6 +37,7 @@ type Plan struct {
 	Operands
 	team        *pool.Team
 	input       input
+	amx         amx
 	depthwise   depthwise
 	winograd    winograd
 	transformed bool // by Winograd's method
@@ -73,6 +74,7 @@ func (p *Plan) Prepare(team *pool.Team, s Shape, batch int, axes []window.Axis, 
 	}
 	p.shared = kernels.Nanoseconds(problem.M, problem.K, problem.N) > shortestShared
 	workspace := p.input.prepare(team, s, batch, axes, flip)
+	p.amx.prepare(p, s)
 	p.depthwise.prepare(p, s, batch, axes)
 	return workspace
 }
@@ -88,6 +90,10 @@ func (p *Plan) Run() {
 	}
 	p.source = p.input.stage(p.Workspace)
 	p.job.data = unsafe.SliceData(p.source)
+	if p.amx.depth > 0 {
+		p.run(&p.amx, &p.grid)
+		return
+	}
 	if !p.transformed {
 		p.run((*direct)(p), &p.grid)
 		return

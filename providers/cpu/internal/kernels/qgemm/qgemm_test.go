@@ -144,6 +144,15 @@ func problems(t *testing.T, random *rand.Rand, count int) (problems []*problem) 
 	for range count {
 		problems = append(problems, randomProblem(t, random))
 	}
+	for _, rows := range []int{16, 33, 250} { // whole tiles of AMX, with and without patches
+		p := newProblem(t, random, MatrixShape(amxDepth*(1+rows%3)-rows%2, 140), rows, nil)
+		square := squareProblem(t, random, 20, 64, 1, 3, 6)
+		if rows > 16 {
+			p.source.Zeros, p.source.Signed = nil, true
+		}
+		square.source.Zeros, square.source.Signed = nil, true
+		problems = append(problems, p, square)
+	}
 	for _, columns := range []int{13, 16, 29, 45, 61}[:1+best.NR/width] {
 		for rows := 1; rows <= tileRows; rows++ {
 			line := []window.Axis{{In: rows + 2, Out: rows, Kernel: 3, Stride: 1, Dilation: 1}}
