@@ -75,7 +75,7 @@ func TestEveryFormDisassemblesToItsText(t *testing.T) {
 	}
 	for _, text := range unknown {
 		// Package arm64asm ends at Armv8.0.
-		if !strings.HasPrefix(text, "sdot") && !strings.HasPrefix(text, "bfdot") {
+		if !strings.HasPrefix(text, "sdot") && !strings.HasPrefix(text, "bfdot") && !strings.HasPrefix(text, "usmmla") {
 			t.Errorf("%q is encoded as no instruction", text)
 		}
 	}
