@@ -17,7 +17,7 @@ const demoPath = ""
 
 var (
 	cpuPrecisions = map[string]cpu.Precision{"fp32": cpu.Float32, "tf32": cpu.TF32, "bf16": cpu.BFloat16}
-	gpuPrecisions = map[string]cuda.Precision{"fp32": cuda.Float32, "tf32": cuda.TF32, "fp16": cuda.Float16}
+	gpuPrecisions = map[string]cuda.Precision{"fp32": cuda.Float32, "tf32": cuda.TF32, "bf16": cuda.BFloat16, "fp16": cuda.Float16}
 )
 
 // gpuFlags mean nothing on the CPU. Not every command has the last two.
@@ -40,7 +40,7 @@ func (f *sessionFlags) register(c *cobra.Command) {
 	c.Flags().IntVar(&f.threads, "threads", runtime.GOMAXPROCS(0), "use up to `N` threads for one run")
 	c.Flags().StringVar(&f.provider, "provider", "cpu", "run on this `provider`: cpu, or cuda for an NVIDIA GPU")
 	c.Flags().BoolVar(&f.noOptimize, "no-optimize", false, "run the graph as it is written, without folding or fusing")
-	c.Flags().StringVar(&f.precision, "precision", "fp32", "let float32 products round as this `format` does, to go faster: fp32, tf32, bf16 (CPU) or fp16 (GPU)")
+	c.Flags().StringVar(&f.precision, "precision", "fp32", "let float32 products round as this `format` does, to go faster: fp32, tf32, bf16 or fp16 (GPU)")
 	c.Flags().IntVar(&f.device, "device", 0, "use GPU number `N`")
 	c.Flags().BoolVar(&f.driverOnly, "driver-only", false, "leave cuBLASLt and cuDNN alone, even if they are installed")
 	c.Flags().BoolVar(&f.fallback, "fallback", false, "if there is no usable GPU, warn and run on the CPU")
@@ -58,7 +58,7 @@ func (f *sessionFlags) validate(c *cobra.Command) error {
 	case f.provider == "cpu" && !onCPU:
 		return usagef("on the CPU, --precision takes fp32, tf32 or bf16, not %q", f.precision)
 	case f.provider == "cuda" && !onGPU:
-		return usagef("on a GPU, --precision takes fp32, tf32 or fp16, not %q", f.precision)
+		return usagef("on a GPU, --precision takes fp32, tf32, bf16 or fp16, not %q", f.precision)
 	case f.device < 0:
 		return usagef("--device must be 0 or more, not %d", f.device)
 	}

@@ -60,6 +60,9 @@ const (
 	TF32
 	// Float16 converts the weights at load, and stores large values as float16. Sums are kept in float32.
 	Float16
+	// BFloat16 is like Float16, with float32's range and 7 bits of mantissa. It uses only the provider's own kernels.
+	// It needs compute capability 8.0, and is Float32 on an older GPU.
+	BFloat16
 )
 
 // WithPrecision trades accuracy for speed.

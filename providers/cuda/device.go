@@ -11,6 +11,7 @@ import (
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver"
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/kernels/move"
+	"github.com/ortgo/ortgo/tensor"
 )
 
 // provider implements backend.Accelerator.
@@ -34,15 +35,20 @@ func (p *provider) Open() (backend.Device, error) {
 }
 
 func (p *provider) start() (*gpu.Session, error) {
-	if p.precision < Float32 || p.precision > Float16 {
-		return nil, fmt.Errorf("the precision %d is not one of Float32, TF32 and Float16", p.precision)
+	if p.precision < Float32 || p.precision > BFloat16 {
+		return nil, fmt.Errorf("the precision %d is not one of Float32, TF32, Float16 and BFloat16", p.precision)
 	}
 	context, err := gpu.Open(p.ordinal)
 	if err != nil {
 		return nil, err
 	}
 	options := p.options
-	options.TF32, options.Half = p.precision != Float32 && context.Arch >= 80, p.precision == Float16
+	options.TF32 = p.precision != Float32 && context.Arch >= 80
+	if p.precision == Float16 {
+		options.Half = tensor.Float16
+	} else if p.precision == BFloat16 && options.TF32 {
+		options.Half, options.DriverOnly = tensor.BFloat16, true
+	}
 	return &gpu.Session{Context: context, Options: options}, nil
 }
 
@@ -59,8 +65,8 @@ func (opened) Supports(n *ir.Node) bool {
 func (opened) Worthwhile(n *ir.Node) bool { return bind.Lookup(n.Op).Worthwhile }
 
 func (d opened) Rewrite(g *ir.Graph) error {
-	if d.Half {
-		return autocast.Graph(g)
+	if d.Half != tensor.Undefined {
+		return autocast.Graph(g, d.Half)
 	}
 	return nil
 }

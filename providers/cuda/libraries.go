@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver"
+	"github.com/ortgo/ortgo/providers/cuda/internal/driver/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/libraries"
 	"github.com/ortgo/ortgo/providers/cuda/internal/libraries/cublas"
 	"github.com/ortgo/ortgo/providers/cuda/internal/libraries/cudnn"
@@ -36,7 +37,7 @@ func Libraries(options ...Option) (list []Library, err error) {
 			if !s.DriverOnly {
 				found.Version, _ = l.Load()
 			}
-			_, found.Err = l.Check(q, libraries.ModeOf(s, s.Half))
+			_, found.Err = l.Check(q, libraries.ModeOf(s, gpu.IsHalf(s.Half)))
 			list = append(list, found)
 		}
 		return nil

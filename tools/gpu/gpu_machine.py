@@ -17,6 +17,8 @@ from pathlib import Path
 
 BUNDLE = Path(__file__).resolve().parent
 NETWORKS = ("resnet50", "mobilenet_v2", "vit_b_16", "minilm", "bert_base", "gpt2_step")
+QUANTIZED = ("resnet50_int8", "minilm_int8")
+MODELS = (*NETWORKS, *QUANTIZED, "lstm")
 KERNEL_CASES = (
     *(f"transpose_{side}" for side in (10, 50, 100, 200, 500)),
     *("expand_inner", "expand_middle", "expand_three", "broadcast_add", "broadcast_matmul"),

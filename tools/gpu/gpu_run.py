@@ -4,6 +4,10 @@ Each stage builds the cases that it needs, unless they are in the work folder, a
 To fit a machine that is lent for minutes, name one stage, or part of one:
 
     gpu_run.py compare --match 'resnet50 fp16' --seconds 550 --logs results
+
+This measures every target of speed, and runs the Go tests under compute-sanitizer:
+
+    gpu_run.py bench memcheck --match '^bench|^memcheck cuda' --seconds 590
 """
 
 import argparse
@@ -17,12 +21,15 @@ from collections.abc import Callable
 from itertools import product
 from pathlib import Path
 
-from gpu_machine import BUNDLE, KERNEL_CASES, KERNELS, LIBRARIES, NETWORKS, Command, Machine
+from gpu_machine import BUNDLE, KERNEL_CASES, KERNELS, LIBRARIES, MODELS, QUANTIZED, Command, Machine
 from gpu_targets import bench
 
-# How far an output may be from the CPU provider's, as a part of its norm. Both narrow formats have 10 bits of
+# How far an output may be from the CPU provider's, as a part of its norm. TF32 and float16 have 10 bits of
 # mantissa. Rounding only the weights to those moves the output of mobilenet_v2 by 1e-2, in ONNX Runtime too.
-TOLERANCES = {"fp32": 1e-4, "tf32": 3e-2, "fp16": 3e-2}
+# bfloat16 has three bits fewer.
+TOLERANCES = {"fp32": 1e-4, "tf32": 3e-2, "fp16": 3e-2, "bf16": 8 * 3e-2}
+# A float that differs in its last bit can round to the next byte, which is a step of a 255th of its tensor's range.
+QUANTIZED_TOLERANCE = 3e-2
 DAY = 24 * 3600
 
 
@@ -40,7 +47,7 @@ def smoke(m: Machine) -> None:
 
 def cases(m: Machine) -> None:
     """only build the cases, and the CPU provider's answers to them"""
-    m.references(name for name in (*NETWORKS, *KERNEL_CASES) if m.wants(f"cases {name}"))
+    m.references(name for name in (*MODELS, *KERNEL_CASES) if m.wants(f"cases {name}"))
 
 
 def test_programs(m: Machine, group: str) -> dict[str, Command]:
@@ -57,7 +64,8 @@ def variants(m: Machine, stage: str, names: tuple[str, ...]) -> dict[str, tuple[
     jobs = {}
     for name, precision, kernels in product(names, TOLERANCES, KERNELS):
         if m.wants(job := f"{stage} {name} {precision} {kernels}"):
-            jobs[job] = name, ["--provider=cuda", f"--precision={precision}", *KERNELS[kernels]], TOLERANCES[precision]
+            most = max(TOLERANCES[precision], QUANTIZED_TOLERANCE if name in QUANTIZED else 0)
+            jobs[job] = name, ["--provider=cuda", f"--precision={precision}", *KERNELS[kernels]], most
     return jobs
 
 
@@ -75,7 +83,7 @@ def checks(m: Machine, stage: str, names: tuple[str, ...]) -> dict[str, Command]
 
 def placement(m: Machine) -> None:
     """see from `ortgo inspect` that only shape arithmetic is left on the CPU"""
-    jobs = variants(m, "placement", (*NETWORKS, *KERNEL_CASES))
+    jobs = variants(m, "placement", (*MODELS, *KERNEL_CASES))
     m.build_cases(name for name, _, _ in jobs.values())
     for job, (name, flags, _) in jobs.items():
         if output := m.run(job, [m.ortgo, "inspect", m.case(name) / "model.onnx", "--json", *flags], True):
@@ -86,7 +94,7 @@ def placement(m: Machine) -> None:
 
 def compare(m: Machine) -> None:
     """compare the networks and the kernel cases with the CPU provider, in each precision, with and without libraries"""
-    m.run_all(checks(m, "compare", (*NETWORKS, *KERNEL_CASES)))
+    m.run_all(checks(m, "compare", (*MODELS, *KERNEL_CASES)))
 
 
 def suite(m: Machine) -> Command:
@@ -110,7 +118,7 @@ def sanitize(m: Machine, tool: str) -> None:
     # Tests, and the libraries, make the driver refuse calls on purpose.
     prefix = [program, f"--tool={tool}", "--error-exitcode=1", "--report-api-errors=no"]
     if tool == "memcheck":
-        comparisons = checks(m, tool, (*NETWORKS, *KERNEL_CASES))
+        comparisons = checks(m, tool, (*MODELS, *KERNEL_CASES))
     else:
         # It is far slower, and the libraries are not ours to mend.
         small = checks(m, tool, ("mobilenet_v2", "minilm", "transpose_50", "broadcast_matmul"))

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import statistics
 import sys
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -16,6 +17,8 @@ BOUND_BY_BANDWIDTH = ("Transpose", "TransposedTanh", "ExpandInner", "ExpandThree
 NARROW = ("tf32", "fp16")
 GO_LINE = re.compile(r"^Benchmark(\S+?)(?:-\d+)?\s+\d+\s+(\S+) ns/op\s+(\S+) MB/s.*\s(\d+) allocs/op", re.MULTILINE)
 PEER_LINE = re.compile(r"^(.*?) +eager +(\S+) ms +graph +(\S+) ms", re.MULTILINE)
+COMPILED_LINE = re.compile(r"^(.*?) +compiled +(\S+) ms", re.MULTILINE)
+DECODE_LINE = re.compile(r"^BenchmarkDecode\S*\s+\d+\s+(\S+) ns/op", re.MULTILINE)
 
 
 def figures() -> defaultdict[str, float]:
@@ -29,6 +32,7 @@ class Results:
     gb_per_s: defaultdict[str, float] = field(default_factory=figures)
     eager: defaultdict[str, float] = field(default_factory=figures)
     graph: defaultdict[str, float] = field(default_factory=figures)
+    compiled: defaultdict[str, float] = field(default_factory=figures)
     allocations: dict[str, float] = field(default_factory=dict)
 
 
@@ -51,6 +55,21 @@ def plan(m: Machine) -> dict[str, tuple[str, list[str]]]:
                 timings[f"{name} b{batch} {precision} slices"] = name, sized
                 timings[f"{name} b{batch} {precision} pinned"] = name, [*sized, "--pinned"]
     return {name: timing for name, timing in timings.items() if m.wants(f"bench {name}")}
+
+
+def measure_compiled(m: Machine, r: Results) -> None:
+    m.run("bench compiled", [sys.executable, BUNDLE / "gpu_compiled.py", *RACED_NETWORKS], True)
+    for name, ms in COMPILED_LINE.findall(m.log("bench compiled").read_text()):
+        r.compiled[name] = float(ms)
+
+
+def measure_decoding(m: Machine, r: Results) -> None:
+    folder = m.work / "llm"
+    m.run("build llm", [sys.executable, BUNDLE / "yardstick/llm.py", folder], True)
+    flags = ["-test.run=^$", "-test.bench=Decode", f"-test.benchtime={2 if m.short else 2048}x"]
+    output = m.run("bench decode", [m.programs / "gpu/cuda", *flags], True, ORTGO_TEST_DECODER=str(folder / "llm.onnx"))
+    for ns in DECODE_LINE.findall(output or ""):
+        r.ms["a token of llm.py's model"] = float(ns) / 1e6
 
 
 def measure(m: Machine) -> Results:
@@ -77,6 +96,10 @@ def measure(m: Machine) -> Results:
         if output := m.run(f"bench {name}", [m.ortgo, "bench", m.case(case) / "model.onnx", *flags], True):
             report = json.loads(output.splitlines()[-1])
             r.ms[name], r.allocations[name] = report["p50_ms"], report["allocs_per_run"]
+    if m.wants("bench decode"):
+        measure_decoding(m, r)
+    if m.wants("bench compiled"):
+        measure_compiled(m, r)
     return r
 
 
@@ -102,8 +125,21 @@ def rows(r: Results) -> list[tuple[str, str, str, bool | None]]:
     for name, batch, precision in product(RACED_NETWORKS, (1, 32), NARROW):
         label = f"{name} b{batch} {precision}"
         within(f"{label} libraries", r.graph[label], "PyTorch's graph")
+        within(f"{label} libraries", r.compiled[label], "torch.compile")
         if batch == 1:
             within(f"{label} libraries", r.eager[label] / 2, "half of PyTorch eager")
+    raced = [f"{name} b{batch} {precision}" for name, batch, precision in product(RACED_NETWORKS, (1, 32), NARROW)]
+    mean = math.exp(statistics.fmean(math.log(r.ms[f"{label} libraries"] / r.graph[label]) for label in raced))
+    table.append(("networks, geometric mean", f"{mean:.2f} of PyTorch's graph", "0.45", mean <= 0.45))
+    for name, batch, precision in product(NETWORKS, (1, 32), ("fp32", *NARROW)):
+        label = f"{name} b{batch} {precision}"
+        if batch == 1 or name in RACED_NETWORKS:
+            within(f"{label} libraries", 1.05 * r.ms[f"{label} driver"], "1.05 times the driver")
+            within(f"{label} driver", 1.25 * r.ms[f"{label} libraries"], "1.25 times the libraries")
+        if (name, batch) == ("resnet50", 32):
+            within(f"{label} slices", 1.5 * r.ms[f"{label} libraries"], "1.5 times on the device")
+    within("gpt2_step b1 fp16 libraries", 0.35, "a fixed time")
+    within("a token of llm.py's model", 1000 / 800, "800 tokens a second")
     # Go's scheduler allocates now and then. Each allocation on the device makes one in Go too.
     most, where = max(((count, name) for name, count in r.allocations.items()), default=(math.nan, ""))
     table.append(("allocations per warm run", f"{most:.2f} at most", f"none ({where})", most < 0.5))

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/ortgo/ortgo/internal/compiler/ir"
+	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/internal/platform/mapped"
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/kernels/param"
@@ -34,23 +35,40 @@ func Bytes[T any](elements []T) []byte {
 // BytesOf returns the memory of a dense operand on the host.
 func BytesOf(o *ir.Operand) []byte { return unsafe.Slice((*byte)(o.Ptr()), o.Count()*o.DType.Size()) }
 
-// Floats returns a copy of dense float32 or float16 weights, as float32.
+// Floats returns a copy of dense weights of float32 or of 16 bits, as float32.
 func Floats(w *ir.Operand) []float32 {
-	if w.DType == tensor.Float32 {
-		return slices.Clone(ir.Data[float32](w))
+	switch w.DType {
+	case tensor.Float16:
+		return converted(ir.Data[tensor.F16](w), tensor.F16.Float32)
+	case tensor.BFloat16:
+		return converted(ir.Data[tensor.BF16](w), tensor.BF16.Float32)
 	}
-	wide := make([]float32, w.Count())
-	for i, x := range ir.Data[tensor.F16](w) {
-		wide[i] = x.Float32()
-	}
-	return wide
+	return slices.Clone(ir.Data[float32](w))
 }
 
-// Narrowed rounds values to float16.
-func Narrowed(values []float32) []tensor.F16 {
-	halves := make([]tensor.F16, len(values))
-	for i, x := range values {
-		halves[i] = tensor.NewF16(x)
+// Rounded returns the memory of values in a type of 32 or 16 bits.
+func Rounded(values []float32, to tensor.DType) []byte {
+	switch to {
+	case tensor.Float16:
+		return Bytes(converted(values, tensor.NewF16))
+	case tensor.BFloat16:
+		return Bytes(converted(values, tensor.NewBF16))
 	}
-	return halves
+	return Bytes(values)
+}
+
+// Narrowed returns a float32 constant in a type of 16 bits.
+func Narrowed(v *ir.Value, to tensor.DType) *ir.Value {
+	if to == tensor.BFloat16 {
+		return schema.Const(converted(ir.ConstData[float32](v), tensor.NewBF16), v.ConstDims()...)
+	}
+	return schema.Const(converted(ir.ConstData[float32](v), tensor.NewF16), v.ConstDims()...)
+}
+
+func converted[From, To any](values []From, convert func(From) To) []To {
+	results := make([]To, len(values))
+	for i, x := range values {
+		results[i] = convert(x)
+	}
+	return results
 }

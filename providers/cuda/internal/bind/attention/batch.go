@@ -4,9 +4,9 @@ import (
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
+	"github.com/ortgo/ortgo/providers/cuda/internal/driver/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/kernels/flash"
 	"github.com/ortgo/ortgo/providers/cuda/internal/kernels/param"
-	"github.com/ortgo/ortgo/tensor"
 )
 
 // batch ties a node's operands to a kernel.
@@ -27,7 +27,7 @@ func (b *batch) add(m *flash.Matrices, o *ir.Operand, strides ...int) {
 }
 
 func (b *batch) plan(c *backend.Call, queries, keys, maskWidth, depth, width int) error {
-	b.Params.Half = c.Out[0].DType == tensor.Float16
+	b.Params.Half = gpu.IsHalf(c.Out[0].DType)
 	scratch, err := b.Plan(bind.Queue(c), queries, keys, maskWidth, depth, width)
 	c.ReserveScratch(scratch)
 	return err

@@ -8,6 +8,7 @@ import (
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/internal/opspec/heads"
 	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
+	"github.com/ortgo/ortgo/providers/cuda/internal/driver/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/kernels/kvcache"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -39,7 +40,7 @@ func (k *rotary) Plan(c *backend.Call) error {
 	k.rows = c.In[1].Dims[0]
 	p.Sizes, p.X.Strides, p.Y.Strides = widen(r.Sizes), widen(r.In), widen(r.Out)
 	p.Pairs, p.LastPosition, p.EntryStep, p.TokenStep = int64(r.Pairs), int64(r.LastPosition), int64(r.EntryStep), int64(r.TokenStep)
-	p.Counts, p.Interleaved, p.Half = r.Counts, c.Flag("interleaved"), c.Out[0].DType == tensor.Float16
+	p.Counts, p.Interleaved, p.Half = r.Counts, c.Flag("interleaved"), gpu.IsHalf(c.Out[0].DType)
 	if p.Fault.Site == 0 {
 		p.Fault = bind.Queue(c).Fault(c, k.explain)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/ortgo/ortgo/internal/base/dims"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
+	"github.com/ortgo/ortgo/providers/cuda/internal/driver/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/kernels/rows"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -112,7 +113,7 @@ func (w *layout) merged(axes []int) (stride int64, ok bool) {
 }
 
 func (w *layout) packed(o *ir.Operand, length int) rows.Operand {
-	return rows.Operand{Outer: int64(length * w.sizes[2]), Along: int64(w.sizes[2]), Inner: 1, Half: o.DType == tensor.Float16}
+	return rows.Operand{Outer: int64(length * w.sizes[2]), Along: int64(w.sizes[2]), Inner: 1, Half: gpu.IsHalf(o.DType)}
 }
 
 func (w *layout) input(c *backend.Call, s *rows.Operand, o *ir.Operand) {

@@ -37,13 +37,13 @@ type matMul struct {
 }
 
 func prepare(s *gpu.Session, n *ir.Node) (binding backend.Binding, err error) {
-	shared := matMul{problem: gemm.Problem{Half: n.In[0].DType() == tensor.Float16, Alpha: 1}}
+	shared := matMul{problem: gemm.Problem{Half: gpu.IsHalf(n.In[0].DType()), Alpha: 1}}
 	shared.problem.Activation, _ = bind.Activation(n)
 	if n.Has("alpha") {
 		shared.problem.Alpha = n.Float("alpha")
 	}
 	if shape := n.In[1].ConstDims(); len(shape) == 2 && !slices.Contains(shape, 0) {
-		how := packing{n.Flag("transB"), shared.problem.Half}
+		how := packing{n.Flag("transB"), n.In[0].DType()}
 		shared.weights, err = bind.UploadPacked(s, n.In[1], how, how.pack)
 		binding.Absorbed = []int{1}
 	}
@@ -156,19 +156,22 @@ func (k *matMul) Run(c *backend.Call) error {
 }
 
 // packing is all that decides the packed form of a matrix, which has one row for each column of the product.
-type packing struct{ transposed, half bool }
+type packing struct {
+	transposed bool
+	dtype      tensor.DType
+}
 
 func (how packing) pack(w *ir.Operand) []byte {
 	data := bind.BytesOf(w)
-	if w.DType == tensor.Float16 && !how.half {
-		data = bind.Bytes(bind.Floats(w))
+	if w.DType != how.dtype {
+		data = bind.Rounded(bind.Floats(w), how.dtype)
 	}
 	if how.transposed {
 		return data
 	}
 	var transpose strided.Copy
 	packed := make([]byte, len(data))
-	transpose.Plan(nil, param.FloatSize(how.half), w.Dims, []int{1, w.Dims[0]}, w.Strides)
+	transpose.Plan(nil, how.dtype.Size(), w.Dims, []int{1, w.Dims[0]}, w.Strides)
 	transpose.Run(nil, unsafe.Pointer(&packed[0]), unsafe.Pointer(&data[0]))
 	return packed
 }

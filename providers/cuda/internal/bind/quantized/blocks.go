@@ -81,7 +81,7 @@ func prepareBlocks(s *gpu.Session, n *ir.Node) (binding backend.Binding, err err
 		}
 		binding.Absorbed = append(binding.Absorbed, input)
 	}
-	blocks := quant.NewBlocks(shape, n.In[0].DType() == tensor.Float16, at[weightsInput], at[scalesInput], at[zerosInput])
+	blocks := quant.NewBlocks(shape, gpu.IsHalf(n.In[0].DType()), at[weightsInput], at[scalesInput], at[zerosInput])
 	binding.New = func() backend.Kernel { return &blockProduct{shape: shape, blocks: blocks} }
 	return binding, nil
 }
@@ -96,7 +96,7 @@ func (k *blockProduct) Plan(c *backend.Call) error {
 	if k.rows(c) <= quant.FewRows {
 		return nil
 	}
-	half, depth, columns := c.In[0].DType == tensor.Float16, k.shape.Depth, k.shape.Columns
+	half, depth, columns := gpu.IsHalf(c.In[0].DType), k.shape.Depth, k.shape.Columns
 	panels, vector := gpu.CeilDiv(columns, max(PanelBytes/(depth*param.FloatSize(half)), 1)), gemm.Vector(half)
 	k.panel = gemm.Problem{
 		Half: half, Alpha: 1, HasBias: c.In[biasInput] != nil,

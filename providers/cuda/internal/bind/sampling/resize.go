@@ -7,6 +7,7 @@ import (
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/internal/opspec/resizing"
 	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
+	"github.com/ortgo/ortgo/providers/cuda/internal/driver/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/kernels/pool"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -50,7 +51,7 @@ func (k *resizer) Plan(c *backend.Call) error {
 	}
 	c.Require(0, k.order)
 	c.Arrange(0, k.order)
-	c.ReserveScratch(k.resize.Plan(x.DType == tensor.Float16, k.sizes, k.changed))
+	c.ReserveScratch(k.resize.Plan(gpu.IsHalf(x.DType), k.sizes, k.changed))
 	return nil
 }
 

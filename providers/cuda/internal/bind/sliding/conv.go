@@ -60,7 +60,7 @@ type staged struct {
 }
 
 func prepare(s *gpu.Session, n *ir.Node) (binding backend.Binding, err error) {
-	shared := convolution{problem: conv.Problem{Half: n.In[0].DType() == tensor.Float16, Groups: n.Int("group")}}
+	shared := convolution{problem: conv.Problem{Half: gpu.IsHalf(n.In[0].DType()), Groups: n.Int("group")}}
 	if shape := n.In[1].ConstDims(); (len(shape) == 3 || len(shape) == 4) && !slices.Contains(shape, 0) {
 		type packing struct {
 			layout conv.Repacking
@@ -71,7 +71,9 @@ func prepare(s *gpu.Session, n *ir.Node) (binding backend.Binding, err error) {
 		if len(n.Floats("scale")) > 0 {
 			how.scaledBy = n
 		}
-		shared.weights, err = bind.UploadPacked(s, n.In[1], how, func(w *ir.Operand) []byte { return packFilters(how.layout, w, n.Floats("scale")) })
+		shared.weights, err = bind.UploadPacked(s, n.In[1], how, func(w *ir.Operand) []byte {
+			return packFilters(how.layout, n.In[0].DType(), w, n.Floats("scale"))
+		})
 		binding.Absorbed = []int{1}
 	}
 	binding.Strided, binding.New = true, func() backend.Kernel { k := shared; return &k }
@@ -105,13 +107,13 @@ func (k *convolution) planInputs(c *backend.Call, channels int, filters conv.Rep
 	k.order, k.workspace = dims.ChannelsLast(k.order, x.Rank()), 0
 	k.images.used = p.In != channels
 	if k.images.used {
-		k.images.offset = k.reserve(k.images.repack.Plan(repackingOf(x, p.Groups, p.Half), x.DType == tensor.Float16))
+		k.images.offset = k.reserve(k.images.repack.Plan(repackingOf(x, p.Groups, p.Half), gpu.IsHalf(x.DType)))
 	} else {
 		c.Require(0, k.order)
 	}
 	k.filter.used = k.weights == 0
 	if k.filter.used {
-		k.filter.offset = k.reserve(k.filter.repack.Plan(filters, c.In[1].DType == tensor.Float16))
+		k.filter.offset = k.reserve(k.filter.repack.Plan(filters, gpu.IsHalf(c.In[1].DType)))
 	}
 	c.Require(biasInput, nil)
 }

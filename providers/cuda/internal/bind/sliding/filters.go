@@ -4,6 +4,7 @@ import (
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cuda/internal/bind"
 	"github.com/ortgo/ortgo/providers/cuda/internal/kernels/conv"
+	"github.com/ortgo/ortgo/tensor"
 )
 
 // repackingOf gives an operand of rank 3 a height of one.
@@ -40,7 +41,7 @@ func transposedRepacking(w *ir.Operand, groups int, half bool) conv.Repacking {
 }
 
 // packFilters repacks dense filters on the host, and multiplies an equal share of them by each scale.
-func packFilters(r conv.Repacking, w *ir.Operand, scales []float32) []byte {
+func packFilters(r conv.Repacking, dtype tensor.DType, w *ir.Operand, scales []float32) []byte {
 	source := bind.Floats(w)
 	for share, scale := range scales {
 		size := len(source) / len(scales)
@@ -48,8 +49,5 @@ func packFilters(r conv.Repacking, w *ir.Operand, scales []float32) []byte {
 			source[share*size+i] *= scale
 		}
 	}
-	if r.Half {
-		return bind.Bytes(bind.Narrowed(r.OnHost(source)))
-	}
-	return bind.Bytes(r.OnHost(source))
+	return bind.Rounded(r.OnHost(source), dtype)
 }

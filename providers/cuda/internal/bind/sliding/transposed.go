@@ -13,7 +13,6 @@ import (
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/kernels/conv"
 	"github.com/ortgo/ortgo/providers/cuda/internal/kernels/param"
-	"github.com/ortgo/ortgo/tensor"
 )
 
 func init() {
@@ -35,14 +34,14 @@ type transposed struct {
 func prepareTransposed(s *gpu.Session, n *ir.Node) (binding backend.Binding, err error) {
 	var shared transposed
 	p := &shared.pointwise.problem
-	p.Half, p.Groups = n.In[0].DType() == tensor.Float16, n.Int("group")
+	p.Half, p.Groups = gpu.IsHalf(n.In[0].DType()), n.Int("group")
 	if shape := n.In[1].ConstDims(); (len(shape) == 3 || len(shape) == 4) && !slices.Contains(shape, 0) && shape[0]%p.Groups == 0 {
 		shared.pointwise.weights, err = bind.UploadPacked(s, n.In[1], n, func(w *ir.Operand) []byte {
 			var scales []float32
 			for group := range slices.Chunk(n.Floats("scale"), shape[1]) {
 				scales = append(scales, slices.Repeat(group, shape[0]/p.Groups)...)
 			}
-			return packFilters(transposedRepacking(w, p.Groups, p.Half), w, scales)
+			return packFilters(transposedRepacking(w, p.Groups, p.Half), n.In[0].DType(), w, scales)
 		})
 		binding.Absorbed = []int{1}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver"
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver/native"
+	"github.com/ortgo/ortgo/tensor"
 )
 
 // MaxBlocksYZ is the limit of a grid along its second and third axes.
@@ -40,6 +41,9 @@ func CeilDiv(count, size int) int { return (count + size - 1) / size }
 func (q *Queue) launch(k *Kernel, grid, block [3]int, shared int, params []byte) error {
 	if grid[0] == 0 {
 		return nil
+	}
+	if q.Half == tensor.BFloat16 && k.twin != nil {
+		k = k.twin
 	}
 	f, err := q.function(&q.Caller, k)
 	switch {

@@ -16,19 +16,34 @@ import (
 type Module struct {
 	files fs.FS
 	name  string
+	// twin is the same with bfloat16 in place of float16, and has bfloat16 set.
+	twin     *Module
+	bfloat16 bool
 }
 
 // NewModule takes the embedded folder ptx, and the name of a .cu file without its extension.
-func NewModule(files fs.FS, name string) *Module { return &Module{files, name} }
+// In a session whose Half is bfloat16, the kernels take that wherever they are written for float16.
+func NewModule(files fs.FS, name string) *Module {
+	return &Module{files: files, name: name, twin: &Module{files: files, name: name, bfloat16: true}}
+}
+
+// NewTypedModule is for kernels that are told each operand's type, and so are the same in every session.
+func NewTypedModule(files fs.FS, name string) *Module { return &Module{files: files, name: name} }
 
 // Kernel is an entry point.
 type Kernel struct {
 	module *Module
 	name   string
+	twin   *Kernel
 }
 
 // Kernel returns an entry point. It is for a package's variables, since each call makes one that stays.
-func (m *Module) Kernel(name string) *Kernel { return &Kernel{m, name} }
+func (m *Module) Kernel(name string) *Kernel {
+	if m == nil {
+		return nil
+	}
+	return &Kernel{m, name, m.twin.Kernel(name)}
+}
 
 type function struct {
 	handle     uintptr
@@ -45,7 +60,11 @@ func (m *Module) source(arch int) ([]byte, error) {
 	if arch >= 80 {
 		target = 80
 	}
-	return fs.ReadFile(m.files, fmt.Sprintf("ptx/%s.sm%d.ptx", m.name, target))
+	ptx, err := fs.ReadFile(m.files, fmt.Sprintf("ptx/%s.sm%d.ptx", m.name, target))
+	if m.bfloat16 {
+		ptx = WithBFloat16(ptx)
+	}
+	return ptx, err
 }
 
 func (x *Context) function(c *driver.Caller, k *Kernel) (*function, error) {

@@ -8,14 +8,15 @@ import (
 
 	"github.com/ortgo/ortgo/internal/base/header"
 	"github.com/ortgo/ortgo/providers/cuda/internal/driver"
+	"github.com/ortgo/ortgo/tensor"
 )
 
 // Options are what a user chooses.
 type Options struct {
 	// TF32 lets products of float32 round their operands to 10 bits of mantissa.
 	TF32 bool
-	// Half stores the large values of a float32 model as float16.
-	Half bool
+	// Half, if set, is the type of 16 bits in which to store the large values of a float32 model.
+	Half tensor.DType
 	// DriverOnly leaves cuBLASLt and cuDNN alone, even if they are installed.
 	DriverOnly bool
 	// After is the stream whose work on wrapped memory comes before a run's. 0 is the default stream.

@@ -19,8 +19,8 @@ import (
 var ptx embed.FS
 
 var (
-	kernel32 = gpu.NewModule(ptx, "chain32").Kernel("chain32")
-	kernel64 = gpu.NewModule(ptx, "chain64").Kernel("chain64")
+	kernel32 = gpu.NewTypedModule(ptx, "chain32").Kernel("chain32")
+	kernel64 = gpu.NewTypedModule(ptx, "chain64").Kernel("chain64")
 )
 
 // Kernel runs a program for one runner.

@@ -46,7 +46,7 @@ var (
 func (p *Problem) choose(x, y param.Pointer) (_ *gpu.Kernel, pack int) {
 	switch kernels, bytes := bytePools[p.Type]; {
 	case !bytes:
-		return pools.choose(p.Type == param.Float16, p.Channels, x, y)
+		return pools.choose(p.Type != param.Float32, p.Channels, x, y)
 	case p.Channels%4 == 0 && (x|y)%4 == 0:
 		return kernels[1], 4
 	default:

@@ -4,6 +4,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"flag"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ortgo/ortgo/providers/cuda/internal/driver/gpu"
 	"github.com/ortgo/ortgo/providers/cuda/internal/testing/toolkit"
 )
 
@@ -92,8 +94,29 @@ func compare(source, target string, arch int) error {
 	if !slices.Equal(declaration.FindAllString(fresh, -1), declaration.FindAllString(string(committed), -1)) {
 		return errors.New("the PTX declares other kernels than the source: delete it, and run go generate")
 	}
-	_, err = run("ptxas", "-O0", fmt.Sprintf("-arch=sm_%d", arch), "-o", os.DevNull, target)
+	if twin := gpu.WithBFloat16(committed); arch >= 80 && !bytes.Equal(twin, committed) {
+		if err := assembleBFloat16(twin, arch); err != nil {
+			return err
+		}
+	}
+	return assemble(target, arch)
+}
+
+func assemble(file string, arch int) error {
+	_, err := run("ptxas", "-O0", fmt.Sprintf("-arch=sm_%d", arch), "-o", os.DevNull, file)
 	return err
+}
+
+func assembleBFloat16(ptx []byte, arch int) error {
+	if bytes.Contains(ptx, []byte(".f16")) {
+		return errors.New("an instruction for float16 has no twin in gpu.WithBFloat16")
+	}
+	file, err := os.CreateTemp("", "*.ptx")
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(ptx)
+	return errors.Join(err, file.Close(), assemble(file.Name(), arch), os.Remove(file.Name()))
 }
 
 func write(source, target, stamp string, arch int) error {

@@ -111,7 +111,11 @@ func (s Setup) Close(t testing.TB, what string, value tensor.Value, want *tensor
 			t.Fatalf("%s: element %d is %v, want %v", what, i, x, y)
 		}
 	}
-	if !(math.Sqrt(difference) <= narrowError*math.Sqrt(norm)) {
+	allowed := narrowError
+	if s.Precision == cuda.BFloat16 {
+		allowed *= 8 // for three bits fewer
+	}
+	if !(math.Sqrt(difference) <= allowed*math.Sqrt(norm)) {
 		t.Errorf("%s: the relative error is %.3g", what, math.Sqrt(difference/norm))
 	}
 }

@@ -13,6 +13,9 @@ struct Index {
 extern Index threadIdx, blockIdx, blockDim, gridDim;
 extern int lane;
 
+// bfloat16 is set during a kernel whose PTX has the instructions for that type in place of those for float16.
+extern bool bfloat16;
+
 // Shared memory is poisoned for each block.
 void* shared_variable(const void* key, size_t bytes);
 void* shared_memory();

@@ -83,5 +83,12 @@ template <class T> std::enable_if_t<std::is_integral_v<T>, T> max(T a, T b) { re
 using std::isinf;
 using std::isnan;
 
-inline float half_bits_to_float(uint16_t bits) { return same_bits<_Float16>(bits); }
-inline uint16_t float_to_half_bits(float x) { return same_bits<uint16_t>(_Float16(x)); }
+inline float half_bits_to_float(uint16_t bits) {
+  return standin::bfloat16 ? same_bits<float>(uint32_t(bits) << 16) : float(same_bits<_Float16>(bits));
+}
+
+inline uint16_t float_to_half_bits(float x) {
+  if (!standin::bfloat16) return same_bits<uint16_t>(_Float16(x));
+  uint32_t bits = same_bits<uint32_t>(x);
+  return std::isnan(x) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}

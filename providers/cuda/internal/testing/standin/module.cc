@@ -9,6 +9,8 @@
 
 using namespace standin;
 
+bool standin::bfloat16;
+
 struct CUmod_st {
   std::string ptx;
   void* library;
@@ -20,6 +22,7 @@ struct CUfunc_st {
   void (*entry)(const void*);
   CUcontext context;
   size_t param_bytes, most_threads, most_shared;
+  bool bfloat16;
 };
 
 namespace {
@@ -64,7 +67,8 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
   void* symbol = dlsym(module->library, name);
   if (at == module->ptx.npos || !symbol) return CUDA_ERROR_NOT_FOUND;
   *function = new CUfunc_st{name, reinterpret_cast<void (*)(const void*)>(symbol), module->context,
-                            number_after(module->ptx, "_param_0[", at), number_after(module->ptx, ".maxntid ", at), 48 << 10};
+                            number_after(module->ptx, "_param_0[", at), number_after(module->ptx, ".maxntid ", at), 48 << 10,
+                            module->ptx.find(".bf16") != module->ptx.npos};
   return CUDA_SUCCESS;
 }
 
@@ -90,6 +94,7 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, uns
   std::memcpy(copy.data(), params[0], f->param_bytes);
   return enqueue(stream, [=] {
     count("kernels", 1), count("kernel " + f->name, 1);
+    bfloat16 = f->bfloat16;
     run_grid(f->name.c_str(), f->entry, copy.data(), {gx, gy, gz}, {bx, by, bz}, shared);
   });
 }
