@@ -20,17 +20,22 @@ func Use64BitIndices(t testing.TB) {
 	t.Cleanup(func() { param.MaxIndex32 = limit })
 }
 
+// Halved rounds a tensor to float16.
+func Halved(t *tensor.Tensor) *tensor.Tensor {
+	wide := ir.OperandOf(t)
+	halves := make([]tensor.F16, wide.Count())
+	for i := range halves {
+		halves[i] = tensor.NewF16(float32(wide.Float(i)))
+	}
+	return mt.Must(tensor.Of(halves, wide.Dims...))
+}
+
 // FromHalves returns a case in which some inputs arrive as float16, so that what reads them is narrowed.
 func FromHalves(c mt.Case, inputs ...string) mt.Case {
 	c.Inputs = maps.Clone(c.Inputs)
 	for _, name := range inputs {
-		wide := ir.OperandOf(c.Inputs[name])
-		halves := make([]tensor.F16, wide.Count())
-		for i := range halves {
-			halves[i] = tensor.NewF16(float32(wide.Float(i)))
-		}
+		c.Inputs[name+"16"] = Halved(c.Inputs[name])
 		delete(c.Inputs, name)
-		c.Inputs[name+"16"] = mt.Must(tensor.Of(halves, wide.Dims...))
 		c.Nodes = append([]*graph.Node{mt.Node("Cast", name+"16", name, mt.Attrs{"to": int(tensor.Float32)})}, c.Nodes...)
 	}
 	return c

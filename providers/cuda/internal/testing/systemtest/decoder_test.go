@@ -9,6 +9,7 @@ import (
 
 	"github.com/ortgo/ortgo/internal/backend"
 	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
+	"github.com/ortgo/ortgo/providers/cuda"
 	"github.com/ortgo/ortgo/providers/cuda/internal/testing/cudatest"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
@@ -24,8 +25,8 @@ func fourBitDecoder(batch int) mt.Case {
 	c := mt.Case{
 		Inputs: mt.Tensors{"ids": mt.Of(make([]int64, batch), batch, 1), "mask": mt.Of(make([]int64, batch), batch, 1)},
 		Weights: mt.Tensors{
-			"one": mt.Ints(1), "second": mt.Of([]int64{1}), "gain": mt.Random(rng, width), "cos": mt.Random(rng, 99, size/2), "sin": mt.Random(rng, 99, size/2),
-			"table": bytes(rng, 0, 255, vocabulary, width/2), "steps": mt.Random(rng, vocabulary, 1),
+			"one": mt.Ints(1), "second": mt.Of([]int64{1}), "gain": mt.Random(rng, width), "cos": cudatest.Uniform(rng, -1, 1, 99, size/2), "sin": cudatest.Uniform(rng, -1, 1, 99, size/2),
+			"table": bytes(rng, 0, 255, vocabulary, width/2), "steps": cudatest.Uniform(rng, 0.1, 0.2, vocabulary, 1),
 		},
 		Nodes: nodes{
 			mt.Node("ReduceSum", "mask,one", "lengths", nil), mt.Node("Sub", "lengths,one", "less", nil), mt.Node("Cast", "less", "last", toInt32),
@@ -52,25 +53,37 @@ func fourBitDecoder(batch int) mt.Case {
 	return c
 }
 
+// inFloat16 converts every float of a case.
+func inFloat16(c mt.Case) mt.Case {
+	for _, tensors := range []mt.Tensors{c.Inputs, c.Weights} {
+		for name, t := range tensors {
+			if t.DType() == tensor.Float32 {
+				tensors[name] = cudatest.Halved(t)
+			}
+		}
+	}
+	return c
+}
+
 // twins runs a decoder on the GPU and on the CPU, each carrying its own caches.
 type twins struct {
+	setup    cudatest.Setup
 	gpu, cpu *session.Runner
 	names    []string
 }
 
-func newTwins(t *testing.T, batch int, more ...session.RunOption) twins {
+func newTwins(t *testing.T, setup cudatest.Setup, c mt.Case, more ...session.RunOption) twins {
 	backend.Poison.Store(true)
 	defer backend.Poison.Store(false)
-	c := fourBitDecoder(batch)
 	names := strings.Split(c.Outputs, ",")
 	for _, cache := range names[1:] {
 		more = append(more, session.WithState(cache, "past_"+cache))
 	}
-	gpu := newRunner(t, c, more...)
+	gpu := mt.Must(setup.Open(t, c, 0).NewRunner(more...))
 	for name, value := range c.Inputs {
 		succeed(t, gpu.Bind(name, value))
 	}
-	return twins{gpu, c.Runner(t, more...), names}
+	return twins{setup, gpu, c.Runner(t, more...), names}
 }
 
 // bind gives each sequence some tokens, after which it has the length given. The mask is as wide as the longest.
@@ -93,7 +106,7 @@ func (w twins) step(t *testing.T, tokens int, lengths ...int) {
 	succeed(t, w.gpu.Run(t.Context()), w.cpu.Run(t.Context()))
 	for _, name := range w.names {
 		got, want := mt.Must(w.gpu.Output(name)).(*tensor.Tensor), mt.Must(w.cpu.Output(name)).(*tensor.Tensor)
-		mt.Close(t, fmt.Sprint(name, " at ", lengths), mt.Must(got.Clone()), want)
+		w.setup.Close(t, fmt.Sprint(name, " at ", lengths), mt.Must(got.Clone()), want)
 	}
 }
 
@@ -105,8 +118,14 @@ func TestOnlyADecodersLengthsStayOnTheHost(t *testing.T) {
 }
 
 func TestAGrowingCacheReplaysOneGraph(t *testing.T) {
+	half := cudatest.Setup{Precision: cuda.Float16}
+	t.Run("float32", func(t *testing.T) { expectOneGraph(t, newTwins(t, cudatest.Setup{}, fourBitDecoder(1))) })
+	t.Run("float32 in float16", func(t *testing.T) { expectOneGraph(t, newTwins(t, half, fourBitDecoder(1))) })
+	t.Run("float16", func(t *testing.T) { expectOneGraph(t, newTwins(t, half, inFloat16(fourBitDecoder(1)))) })
+}
+
+func expectOneGraph(t *testing.T, w twins) {
 	const prompt, tokens, warm = 20, 18, 3
-	w := newTwins(t, 1)
 	w.step(t, prompt, prompt)
 	for length := prompt + 1; length <= prompt+warm; length++ {
 		w.step(t, 1, length)
@@ -121,7 +140,7 @@ func TestAGrowingCacheReplaysOneGraph(t *testing.T) {
 	for length := prompt + warm + 1; length <= prompt+tokens; length++ {
 		w.bind(t, 3, 1, length)
 		succeed(t, w.gpu.Run(t.Context()), w.cpu.Run(t.Context()))
-		mt.Close(t, "logits", mt.Must(w.gpu.Output("logits")), mt.Must(w.cpu.Output("logits")).(*tensor.Tensor))
+		w.setup.Close(t, "logits", mt.Must(w.gpu.Output("logits")), mt.Must(w.cpu.Output("logits")).(*tensor.Tensor))
 	}
 	if got := w.gpu.Stats().Replays - replays; got != tokens-warm || count("cuLaunchKernel") != launches || count("cuStreamBeginCapture_v2") != recordings {
 		t.Errorf("%d tokens took %d replays and %d other launches", tokens-warm, got, count("cuLaunchKernel")-launches)
@@ -137,7 +156,7 @@ func TestAGrowingCacheReplaysOneGraph(t *testing.T) {
 
 func TestACacheSurvivesRewindingAndFailedRuns(t *testing.T) {
 	for _, options := range [][]session.RunOption{nil, {session.WithTimings()}} {
-		w := newTwins(t, 2, options...)
+		w := newTwins(t, cudatest.Setup{}, fourBitDecoder(2), options...)
 		w.step(t, 5, 5, 3)
 		for length := 6; length < 10; length++ {
 			w.step(t, 1, length, length-2)
