@@ -4,7 +4,6 @@ import (
 	"context"
 	goruntime "runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/ortgo/ortgo/runtime"
@@ -18,7 +17,7 @@ type Runner struct {
 	session *Session
 	frame   atomic.Pointer[runtime.Frame] // nil once closed
 	// use is only ever tried, to refuse a second goroutine.
-	use    sync.RWMutex
+	use    tryLock
 	wanted []int
 	// outputs names the frame's outputs.
 	outputs  []string
@@ -97,7 +96,7 @@ func (s *Session) newRunner(wanted []int, options []RunOption, config runtime.Fr
 var errInUse = badCall("the runner is in use: each goroutine needs its own, or can call Session.Run")
 
 // enter returns the frame with use locked, if the runner and its session are open and the lock is free.
-func (r *Runner) enter(try func(*sync.RWMutex) bool) (*runtime.Frame, error) {
+func (r *Runner) enter(try func(*tryLock) bool) (*runtime.Frame, error) {
 	if r == nil {
 		return nil, ErrClosed
 	}
@@ -118,7 +117,7 @@ func (r *Runner) enter(try func(*sync.RWMutex) bool) (*runtime.Frame, error) {
 //
 // A name that is both an input and an output means the input.
 func (r *Runner) Bind(name string, value tensor.Value) error {
-	frame, err := r.enter((*sync.RWMutex).TryLock)
+	frame, err := r.enter((*tryLock).TryLock)
 	if err != nil {
 		return err
 	}
@@ -139,7 +138,7 @@ func (r *Runner) Bind(name string, value tensor.Value) error {
 
 // Run computes the outputs from what is bound. After an error the Runner still works.
 func (r *Runner) Run(ctx context.Context) error {
-	frame, err := r.enter((*sync.RWMutex).TryLock)
+	frame, err := r.enter((*tryLock).TryLock)
 	if err != nil {
 		return err
 	}
@@ -150,7 +149,7 @@ func (r *Runner) Run(ctx context.Context) error {
 // Output returns an output of the last Run. It is valid until the next Run, for which it may be bound
 // as an input. To keep it longer, Clone it or Move it.
 func (r *Runner) Output(name string) (tensor.Value, error) {
-	frame, err := r.enter((*sync.RWMutex).TryRLock)
+	frame, err := r.enter((*tryLock).TryRLock)
 	if err != nil {
 		return nil, err
 	}

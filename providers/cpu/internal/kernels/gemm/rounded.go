@@ -89,8 +89,8 @@ type roundedLayout struct {
 
 const headerRows = 2
 
-// Rounded reports whether the matrix is kept in 16 bits.
-func (p Packed) Rounded() bool { return p.narrow != nil }
+// Rounded reports whether the matrix is kept in 16 bits. Every run asks, so it does not copy the matrix.
+func (l *roundedLayout) Rounded() bool { return l.narrow != nil }
 
 // Format is the matrix's format.
 func (p Packed) Format() Format {

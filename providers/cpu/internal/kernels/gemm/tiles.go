@@ -43,7 +43,7 @@ func (s *kernelSet) strip(job *blockJob, row, tiles, height, columns int) {
 	}
 	panels, rest := columns>>s.widthShift(), columns&(s.NR-1)
 	job.tiles, job.columns, job.mask = tiles, s.NR, nil
-	if height <= len(s.wide) {
+	if height <= len(s.wide) && columns > s.NR {
 		panels, rest = s.wideTiles(job, height, panels, rest)
 	}
 	if panels > 0 {

@@ -308,7 +308,9 @@ type iteratorTask Iterator
 func (t *iteratorTask) DoRange(first, end, thread int) {
 	w := (*Iterator)(t)
 	b, local := &w.blocks[thread], w.team.Local(thread)
-	*b = Block{team: w.team, Transposed: w.doTransposed, Length: w.operands[0].length, scratchRow: unsafe.Add(local, w.spareAt), perLine: unsafe.Add(local, w.perLineAt)}
+	*b = Block{} // a literal with fields would be built on the stack and copied
+	b.team, b.Transposed, b.Length = w.team, w.doTransposed, w.operands[0].length
+	b.scratchRow, b.perLine = unsafe.Add(local, w.spareAt), unsafe.Add(local, w.perLineAt)
 	if x := &w.operands[0]; w.inRuns {
 		b.Runs, b.runStride = x.inner.Dim(1), x.inner.Stride(1, 1)*x.size
 	}
