@@ -37,6 +37,7 @@ func (m *meeting) Do(_, thread int) {
 
 func TestWorkersHaveLabelsOnlyDuringATask(t *testing.T) {
 	team := NewTeam(2)
+	waitForWorkers(t, "become idle", func(w *worker) bool { return !w.claimed.Load() })
 	visit := func(then func()) (seen string) {
 		defer func() { _ = recover() }()
 		m := &meeting{onVisit: func() { seen = workersLabels(); then() }}

@@ -24,12 +24,12 @@ func (m marker) DoRange(first, end, _ int) {
 
 func TestEveryChunkRunsOnceInItsOwnThread(t *testing.T) {
 	var callers sync.WaitGroup
-	for threads := 1; threads <= 4; threads++ {
+	for _, threads := range []int{1, 2, 3, 4, 9, 16, 70} {
 		callers.Go(func() {
 			team := NewTeam(threads)
 			occupied := make([]atomic.Bool, threads)
 			for round := range 2000 {
-				runs := make([]int, round%23)
+				runs := make([]int, round%(23+2*threads))
 				team.Run(taskFunc(func(chunk, thread int) {
 					if occupied[thread].Swap(true) {
 						t.Errorf("thread %d is shared", thread)

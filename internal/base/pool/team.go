@@ -29,6 +29,7 @@ type Team struct {
 	reserved [areas]int // bytes
 	cancel   <-chan struct{}
 	task     Task
+	chunks   int
 	ranges   rangeTask
 	// labels, unless nil, has the pprof labels of the task.
 	labels context.Context
@@ -47,18 +48,9 @@ type Team struct {
 	_        [aligned.Line]byte
 }
 
-// A thread starts each task with a consecutive share of its chunks, so that the same core tends to
-// meet the same rows in one kernel after another. Threads that finish early steal from the end of others.
-type thread struct {
-	share  atomic.Uint64 // first unclaimed chunk in the low half, end in the high half
-	taken  atomic.Bool
-	memory [areas][]byte
-	_      [aligned.Line]byte
-}
-
 // NewTeam returns a team that runs at most the given number of chunks at once.
 func NewTeam(size int) *Team {
-	size = max(size, 1)
+	size = min(max(size, 1), largestTeam)
 	growPool(size - 1)
 	return &Team{threads: make([]thread, size), caller: newParker()}
 }
@@ -101,7 +93,7 @@ func (t *Team) Run(task Task, chunks int) {
 		}
 		return
 	}
-	t.task = task
+	t.task, t.chunks = task, chunks
 	if !t.parallel.Load() {
 		t.parallel.Store(true)
 		if t.begun {
@@ -109,12 +101,7 @@ func (t *Team) Run(task Task, chunks int) {
 		}
 	}
 	t.unfinished.Store(int64(chunks))
-	sharing := uint64(min(chunks, len(t.threads)))
-	for i := range sharing {
-		first, end := i*uint64(chunks)/sharing, (i+1)*uint64(chunks)/sharing
-		t.threads[i].share.Store(end<<32 | first)
-	}
-	dispatch(t, int(sharing))
+	t.handOut(0, 0, chunks)
 	t.work(0)
 	finished := func() bool { return t.unfinished.Load() == 0 }
 	if !spinUntil(finished, func(waited time.Duration) bool { return waited < spinDuringRun }) {
@@ -140,8 +127,17 @@ func (t *Team) work(thread int) {
 			t.count(claimed+t.dropAll(), thread)
 		}
 	}()
-	for i := range t.threads {
-		from := &t.threads[(thread+i)%len(t.threads)]
+	own := &t.threads[thread]
+	t.divide(thread)
+	for i, victim := 0, thread; i < len(t.threads); i, victim = i+1, victim+1 {
+		if victim == len(t.threads) {
+			victim = 0
+		}
+		// In a large team, the search ends with the task. A worker whose own share has come goes back to that.
+		if i > 0 && i%fanOut == 0 && (t.unfinished.Load() == 0 || own.hasUnclaimed()) {
+			return
+		}
+		from := &t.threads[victim]
 		for chunk, ok := from.claim(i != 0); ok; chunk, ok = from.claim(i != 0) {
 			claimed++
 			if claimed == 1 && t.labels != nil && thread != 0 {
@@ -149,6 +145,11 @@ func (t *Team) work(thread int) {
 			}
 			t.Poll()
 			t.task.Do(chunk, thread)
+			if own.turn.over() {
+				t.count(claimed, thread) // so that nobody waits for this thread meanwhile
+				claimed = 0
+				own.turn.giveWay()
+			}
 		}
 		if claimed > 0 {
 			t.count(claimed, thread)
@@ -164,15 +165,6 @@ func (t *Team) count(chunks int64, thread int) {
 	if t.unfinished.Add(-chunks) == 0 && thread != 0 {
 		t.caller.wake()
 	}
-}
-
-// dropAll claims the chunks that are left, and says how many those were.
-func (t *Team) dropAll() (chunks int64) {
-	for i := range t.threads {
-		share := t.threads[i].share.Swap(0)
-		chunks += int64(uint32(share>>32) - uint32(share))
-	}
-	return chunks
 }
 
 // Panic is what Run raises for a panic in a chunk that was shared out, whose stack would otherwise be lost.
@@ -195,28 +187,4 @@ func (t *Team) fail(cause any) {
 		failure = &Panic{cause, debug.Stack()}
 	}
 	t.failure.CompareAndSwap(nil, failure)
-}
-
-func (t *Team) hasUnclaimed() bool {
-	for i := range t.threads {
-		if share := t.threads[i].share.Load(); uint32(share) < uint32(share>>32) {
-			return true
-		}
-	}
-	return false
-}
-
-func (s *thread) claim(fromEnd bool) (chunk int, ok bool) {
-	for {
-		share := s.share.Load()
-		first, end := uint32(share), uint32(share>>32)
-		switch {
-		case first >= end:
-			return 0, false
-		case fromEnd && s.share.CompareAndSwap(share, share-1<<32):
-			return int(end - 1), true
-		case !fromEnd && s.share.CompareAndSwap(share, share+1):
-			return int(first), true
-		}
-	}
 }

@@ -23,26 +23,22 @@ type worker struct {
 	_ [2 * aligned.Line]byte
 }
 
-// dispatch sends idle workers to the team's empty threads below the given one. It waits for nobody:
-// the caller does whatever no worker does.
-func dispatch(t *Team, threads int) {
-	idle := availableWorkers()
-	for thread := 1; thread < threads; thread++ {
-		if !t.threads[thread].taken.CompareAndSwap(false, true) {
-			continue
-		}
-		for len(idle) > 0 && !idle[0].claimed.CompareAndSwap(false, true) {
-			idle = idle[1:]
-		}
-		if len(idle) == 0 {
-			t.threads[thread].taken.Store(false)
-			return
-		}
-		idle[0].thread = thread
-		idle[0].team.Store(t)
-		idle[0].notify()
-		idle = idle[1:]
+// recruit sends a worker to one of the team's threads unless it has one, and reports false if none is idle.
+// A team that has the pool to itself finds the same worker for a thread each time, at the first try.
+func (t *Team) recruit(thread int, workers []*worker) bool {
+	if !t.threads[thread].taken.CompareAndSwap(false, true) {
+		return true
 	}
+	for i := range workers {
+		if w := workers[(thread-1+i)%len(workers)]; !w.claimed.Load() && w.claimed.CompareAndSwap(false, true) {
+			w.thread = thread
+			w.team.Store(t)
+			w.notify()
+			return true
+		}
+	}
+	t.threads[thread].taken.Store(false)
+	return false
 }
 
 func (w *worker) notify() {
@@ -110,7 +106,7 @@ func (w *worker) loop() {
 
 // rejoin catches a task that began while the worker was leaving, when its thread still looked taken.
 func (w *worker) rejoin(t *Team, thread int) bool {
-	if !t.hasUnclaimed() || !t.threads[thread].taken.CompareAndSwap(false, true) {
+	if !t.threads[thread].hasUnclaimed() || !t.threads[thread].taken.CompareAndSwap(false, true) {
 		return false
 	}
 	if !w.claimed.CompareAndSwap(false, true) {
