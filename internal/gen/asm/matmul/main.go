@@ -115,8 +115,14 @@ func halves(f *argblock.File) {
 	start(f, "gemvF16x64AVX2", "adds the product of a row with four strips of 16 float16 columns.")
 	f.LEAQ(Mem{Base: stride, Index: stride, Scale: 2}, R9)
 	zero(f, y[:8])
+	// Memory is read much faster in one stream than in four, so the next strips are fetched in order.
+	ahead := R10
+	f.LEAQ(Mem{Base: matrix, Index: stride, Scale: 4}, ahead)
 	f.MOVQ(f.Field("depth"), counter)
 	f.Repeat("steps", counter, func() {
+		f.PREFETCHT1(Mem{Base: ahead})
+		f.PREFETCHT1(Mem{Base: ahead, Disp: 2 * vectorBytes})
+		f.ADDQ(U32(4*vectorBytes), ahead)
 		f.VBROADCASTSS(Mem{Base: x}, Y8)
 		for i, strip := range fourFrom(matrix) {
 			for vector := range 2 {

@@ -179,7 +179,7 @@ steps1:
 	RET
 
 // func gemvF16x64AVX2(job *rowJob)
-// Requires: AVX, F16C, FMA3
+// Requires: AVX, F16C, FMA3, MMX+
 TEXT ·gemvF16x64AVX2(SB), NOSPLIT, $0-8
 	MOVQ         job+0(FP), DI
 	MOVQ         rowJob_x+0(DI), AX
@@ -196,9 +196,13 @@ TEXT ·gemvF16x64AVX2(SB), NOSPLIT, $0-8
 	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
+	LEAQ         (BX)(SI*4), R10
 	MOVQ         rowJob_depth+0(DI), CX
 
 steps1:
+	PREFETCHT1   (R10)
+	PREFETCHT1   64(R10)
+	ADDQ         $0x00000080, R10
 	VBROADCASTSS (AX), Y8
 	VCVTPH2PS    (BX), Y9
 	VFMADD231PS  Y9, Y8, Y0
