@@ -75,7 +75,7 @@ func (s *seq2seq) load(ctx context.Context, f *folder) error {
 		if err != nil {
 			return nil, err
 		}
-		return session.Open(path, f.settings.sessionOptions...)
+		return openPart(path, part != encoderPart, f.settings.sessionOptions)
 	}
 	absent := func(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, hub.ErrNotCached) }
 	// A part's missing external data is no reason to try another.

@@ -37,7 +37,7 @@ type Segment struct {
 	// Tokens include the timestamps.
 	Tokens []int32
 	// Window is the start of the 30 seconds that the model heard. LogProbability is the mean over the tokens that it
-	// wrote for those, and NoSpeech how likely it found that nobody speaks in them.
+	// wrote for those, and NoSpeech how likely it found that nobody speaks in them. Without timestamps both are 0.
 	Window                   time.Duration
 	LogProbability, NoSpeech float64
 }

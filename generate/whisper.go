@@ -186,8 +186,10 @@ func (j *transcription) hear(ctx context.Context, source *tensor.Tensor) (whole 
 	if err := j.start(ctx, slices.Concat(j.before, j.opening(j.language))); err != nil {
 		return whole, err
 	}
-	afterStart, noSpeech := j.run.logitsAt(len(j.before)), j.config.NoTimestamps-1
-	whole.NoSpeech = math.Exp(float64(afterStart[noSpeech]) - logSumExp(afterStart))
+	if j.timestamps {
+		afterStart, noSpeech := j.run.logitsAt(len(j.before)), j.config.NoTimestamps-1
+		whole.NoSpeech = math.Exp(float64(afterStart[noSpeech]) - logSumExp(afterStart))
+	}
 	for count := 1.0; ; count++ {
 		logits := j.run.lastLogits()
 		j.forbid(logits, whole.Tokens)
@@ -195,7 +197,9 @@ func (j *transcription) hear(ctx context.Context, source *tensor.Tensor) (whole 
 		if err != nil {
 			return whole, err
 		}
-		whole.LogProbability += (float64(logits[token]) - logSumExp(logits) - whole.LogProbability) / count
+		if j.timestamps {
+			whole.LogProbability += (float64(logits[token]) - logSumExp(logits) - whole.LogProbability) / count
+		}
 		if token == j.config.end {
 			return whole, nil
 		}
