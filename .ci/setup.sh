@@ -17,12 +17,18 @@ need_program() {
 	PATH=$home/bin:$PATH
 }
 
-need_arm64_tools() {
+# need_debian PROGRAM PACKAGE: installs the package, unless the program is there.
+need_debian() {
 	local sudo=
-	command -v qemu-aarch64 >/dev/null && command -v aarch64-linux-gnu-objdump >/dev/null && return
+	command -v "$1" >/dev/null && return
 	((EUID == 0)) || sudo=sudo
 	$sudo apt-get update -qq
-	$sudo apt-get install -qq --no-install-recommends qemu-user binutils-aarch64-linux-gnu
+	$sudo apt-get install -qq --no-install-recommends "$2"
+}
+
+need_arm64_tools() {
+	need_debian qemu-aarch64 qemu-user
+	need_debian aarch64-linux-gnu-objdump binutils-aarch64-linux-gnu
 }
 
 # need_venv FOLDER REQUIREMENTS: uv installs several times faster than pip does.
@@ -46,6 +52,15 @@ need_torch() {
 		python=3.12 pytorch-cpu=2.13.0 'torchvision=0.28.0=cpu*' 'libblas=*=*openblas'
 	"$cache/venv/bin/uv" pip install --quiet --no-cache --python "$torch_python" -r .ci/pipelines-requirements.txt
 	cat .ci/{,pipelines-}requirements.txt >"$home/requirements.txt"
+}
+
+# need_optimum fills a folder for PYTHONPATH, which goes over need_torch's packages: optimum needs an older transformers.
+need_optimum() {
+	local home=$cache/optimum
+	cmp -s .ci/optimum-requirements.txt "$home/requirements.txt" && return
+	rm -rf "$home"
+	"$cache/venv/bin/uv" pip install --quiet --no-cache --no-deps --python "$torch_python" --target "$home" -r .ci/optimum-requirements.txt
+	cp .ci/optimum-requirements.txt "$home/requirements.txt"
 }
 
 need_ortgo() { go build -o "$cache/ortgo" ./cmd/ortgo; }

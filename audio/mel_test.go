@@ -18,7 +18,7 @@ func sound(length int) []float32 {
 	return samples
 }
 
-// The answers are WhisperFeatureExtractor's, in transformers 5.27. The transcription check compares whole recordings.
+// The answers are WhisperFeatureExtractor's, in transformers 5.27.
 func TestFeaturesEqualTransformers(t *testing.T) {
 	for _, c := range []struct {
 		bands, length, frames int
