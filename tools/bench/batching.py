@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import onnx
 
-from tools.bench.performance import number, row
+from tools.bench.table import number, row
 from tools.bench.timing import Timing, measure
 from tools.cases.case import MODEL, data_sets, read, write_case
 

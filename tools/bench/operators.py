@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from tools.bench.operator_cases import Node, cases
-from tools.bench.performance import number, row
+from tools.bench.table import number, row
 from tools.bench.timing import bound_run, median_ms
 from tools.cases.case import MODEL, data_sets, open_reference, run_ortgo, write_case
 

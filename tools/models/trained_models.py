@@ -1,7 +1,7 @@
 """Compare ortgo with ONNX Runtime on trained models and real input. docs/reference/models.md describes the models.
 
 build downloads or exports each model and records ONNX Runtime's answers. check first builds what is missing.
-tools/bench/performance.py times the cases.
+tools/bench/peers.py times the cases.
 """
 
 import argparse
