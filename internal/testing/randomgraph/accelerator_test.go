@@ -11,6 +11,7 @@ import (
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/base/aligned"
 	"github.com/ortgo/ortgo/internal/base/header"
+	"github.com/ortgo/ortgo/internal/base/pool"
 	"github.com/ortgo/ortgo/internal/base/strided"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/internal/compiler/schema"
@@ -149,7 +150,7 @@ func (q *mockQueue) do(work func() error) error {
 	return nil
 }
 
-func (q *mockQueue) Upload(dst, src unsafe.Pointer, bytes int, _ bool) error {
+func (q *mockQueue) Upload(_ *pool.Team, dst, src unsafe.Pointer, bytes int, _ bool) error {
 	q.expect(true, dst, bytes)
 	q.expect(false, src, bytes)
 	return q.Copy(dst, src, bytes)
