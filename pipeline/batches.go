@@ -25,7 +25,7 @@ func (f feed) plan(lengths []int, budget int) (batches [][]int) {
 	// cost[i] is the least for the texts from i on, whose first batch then ends at end[i].
 	cost, end := make([]int64, len(order)+1), make([]int, len(order))
 	for i := len(order) - 1; i >= 0; i-- {
-		length := cmp.Or(f.length, lengths[order[i]])
+		length := f.padded(lengths[order[i]])
 		last := min(len(order), i+cmp.Or(f.rows, min(max(budget/length, 1), maxRows)))
 		cost[i] = math.MaxInt64
 		for j := i + 1; j <= last && (f.masked || lengths[order[j-1]] == length); j++ {

@@ -20,6 +20,16 @@ type feed struct {
 	// masked says that the model can be told to ignore padding.
 	masked bool
 	pad    int32
+	// roundUpTo, unless 0, is the length up to which batches are padded to a multiple of lengthStep.
+	roundUpTo int
+}
+
+// lengthStep leaves a GPU few enough shapes to keep a recorded graph for each.
+const lengthStep = 32
+
+// padded returns the length of a batch, given that of its longest text.
+func (f feed) padded(longest int) int {
+	return cmp.Or(f.length, max(longest, min((longest+lengthStep-1)/lengthStep*lengthStep, f.roundUpTo)))
 }
 
 const idsInput, maskInput = "input_ids", "attention_mask"
@@ -65,7 +75,7 @@ func isPast(info graph.ValueInfo) bool {
 
 // values pads a batch on the right, and also returns its rows and length.
 func (f feed) values(batch []Input) (values session.Values, shape []int, err error) {
-	rows, length := cmp.Or(f.rows, len(batch)), cmp.Or(f.length, slices.Max(convert(batch, Input.Len)))
+	rows, length := cmp.Or(f.rows, len(batch)), f.padded(slices.Max(convert(batch, Input.Len)))
 	values = make(session.Values, len(f.inputs))
 	for _, info := range f.inputs {
 		switch dims := info.Type.Dims; {

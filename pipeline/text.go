@@ -74,6 +74,9 @@ func (m *textModel) loadText(ctx context.Context, trained int) error {
 		m.maxLength = cmp.Or(trained, int(config.MaxLength), m.positions, m.tokenizer.MaxLength(), usual)
 		m.maxLength = min(m.maxLength, cmp.Or(m.positions, m.maxLength))
 	}
+	if m.feed.masked && slices.ContainsFunc(m.session.Steps(), func(s session.Step) bool { return s.Provider == "cuda" }) {
+		m.feed.roundUpTo = m.maxLength
+	}
 	return m.checkLength(m.settings)
 }
 
