@@ -74,6 +74,25 @@ func headDims(o *ir.Operand, heads int) (shape [4]int, err error) {
 }
 
 func headAttentionShape(c *ir.Call) error {
+	if err := headsShape(c); err != nil {
+		return err
+	}
+	q, _ := headDims(c.In[0], c.Int("heads"))
+	k := c.In[1].Dims
+	if mask := c.In[3]; mask != nil {
+		scores := [4]int{q[0], q[1], q[2], k[2]}
+		if mask.Rank() > 0 && !c.Flag("whole_mask") {
+			scores[3] = min(k[2], mask.Dims[mask.Rank()-1])
+		}
+		if !dims.BroadcastsTo(mask.Dims, scores[:]) {
+			return fmt.Errorf("the mask does not broadcast to [%d %d %d %d]", q[0], q[1], q[2], k[2])
+		}
+	}
+	return nil
+}
+
+// headsShape checks all but the mask.
+func headsShape(c *ir.Call) error {
 	q, errQ := headDims(c.In[0], c.Int("heads"))
 	k, errK := headDims(c.In[1], 0)
 	v, errV := headDims(c.In[2], 0)
@@ -86,15 +105,6 @@ func headAttentionShape(c *ir.Call) error {
 		return errors.New("the queries and the keys differ in batch or head size")
 	case k[1] == 0 || q[1]%k[1] != 0:
 		return fmt.Errorf("%d query heads cannot share %d key heads", q[1], k[1])
-	}
-	if mask := c.In[3]; mask != nil {
-		scores := [4]int{q[0], q[1], q[2], k[2]}
-		if mask.Rank() > 0 && !c.Flag("whole_mask") {
-			scores[3] = min(k[2], mask.Dims[mask.Rank()-1])
-		}
-		if !dims.BroadcastsTo(mask.Dims, scores[:]) {
-			return fmt.Errorf("the mask does not broadcast to [%d %d %d %d]", q[0], q[1], q[2], k[2])
-		}
 	}
 	for i, want := range [3]int{q[0], q[0], q[1]} {
 		if in := c.In[4+i]; in != nil && in.Count() != 1 && in.Count() != want {

@@ -166,6 +166,8 @@ func (f *Frame) publishOutputs() {
 		case d.target.DType == tensor.Undefined:
 		case d.bound != nil:
 			d.result = d.bound
+		case d.standsStill != nil && d.source.Rank() > 0 && d.source.Dims[0] == 0:
+			d.result = *d.standsStill
 		case d.appended:
 			// The target keeps the layout as of this run, whatever becomes of the next one.
 			d.target.SetDims(d.source.Dims...)

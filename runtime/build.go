@@ -98,7 +98,7 @@ func (b stateBuilder) keepLive(s *valueState) {
 
 func (b stateBuilder) addStep(n *node) {
 	st := &step{node: n, frame: b.frame, kernel: n.binding.New(), endsSegment: endsSegment(n.Node)}
-	st.call = backend.Call{Memory: st, Team: b.frame.team, Limits: &b.frame.program.limits}
+	st.call = backend.Call{Memory: st, Team: b.frame.team, Limits: &b.frame.program.limits, Cache: b.frame.config.Cache}
 	st.call.Node, st.scratch.OnDevice = n.Node, n.OnDevice
 	if b.frame.stream != nil {
 		st.call.Queue = b.frame.stream.Queue

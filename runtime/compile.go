@@ -105,6 +105,10 @@ func (c *compiler) compileModel(model *graph.Model, config Config) (*Program, er
 	if err := c.rewrite(g, config); err != nil {
 		return nil, err
 	}
+	paging, err := c.specialize(g, model, config)
+	if err != nil {
+		return nil, err
+	}
 	if c.device != nil {
 		if err := partition(g, nil, c.device); err != nil {
 			return nil, failure.External(err)
@@ -124,6 +128,9 @@ func (c *compiler) compileModel(model *graph.Model, config Config) (*Program, er
 	p.compiledGraph, err = c.compile(g)
 	if err != nil {
 		return nil, err
+	}
+	if paging != nil {
+		p.paging = paging.laidOut(p.nodes)
 	}
 	if c.tracker != nil {
 		p.provenance = c.tracker.Result()

@@ -22,6 +22,8 @@ type FrameConfig struct {
 	Timed bool
 	// Carries pairs outputs with inputs.
 	Carries []Carry
+	// Cache is needed by a program with Paging. The caller sets its sequences before each run.
+	Cache *backend.Cache
 }
 
 // Frame is all the state of running a Program: bindings, shapes, kernels' plans and memory. It comes from NewFrame,

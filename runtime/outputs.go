@@ -21,6 +21,8 @@ type graphOutput struct {
 	info   graph.ValueInfo
 	// carried is set if the output becomes an input, and appended if it then stays where its kernel keeps it.
 	carried, appended bool
+	// standsStill is the input that the output is carried to, if an empty result means that this has not changed.
+	standsStill *tensor.Value
 	// followsSource is set if the target is on whichever side the source is.
 	followsSource bool
 	// bound is the caller's tensor, which target then describes.

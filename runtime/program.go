@@ -37,6 +37,10 @@ type Config struct {
 	Declined func(provider string, reason error)
 	// Provenance records which of the model's nodes each step stands for.
 	Provenance bool
+	// LastPosition names the outputs of which only the last index of the axis before the last is computed.
+	LastPosition []string
+	// Decoder, if set, asks for its caches to be kept in pages; see Program.Paging.
+	Decoder *Decoder
 }
 
 // Program is a compiled model. It is immutable, and keeps no reference to the model's memory.
@@ -52,6 +56,7 @@ type Program struct {
 	// releaseWorkers is nil with one thread.
 	releaseWorkers func()
 	provenance     *Provenance
+	paging         *Paging
 }
 
 // A compiledGraph is a compiled graph or subgraph.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/base/dims"
+	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -29,6 +30,9 @@ func (f *Frame) addCarry(c Carry, earlier []Carry) error {
 	}
 	d.carried, d.followsSource = true, true
 	st := d.source.producer
+	if st != nil && leavesUnchanged(st, d.source, f.main.inputs[c.Input]) {
+		d.standsStill = &f.bindings[c.Input]
+	}
 	if st == nil || len(st.in) < 2 || beforeTransfer(st.in[0]) != f.main.inputs[c.Input] || d.source.DType == tensor.String {
 		return nil
 	}
@@ -43,6 +47,19 @@ func (f *Frame) addCarry(c Carry, earlier []Carry) error {
 		st.kernel, d.source.kernelAllocates, d.appended = k, true, true
 	}
 	return nil
+}
+
+// leavesUnchanged recognises how a merged decoder says that a state stays as it is, as the keys of its encoder do:
+// the branch of an If that reads the state gives a constant with an empty batch in its place.
+func leavesUnchanged(st *step, output, state *valueState) bool {
+	captured := slices.IndexFunc(st.in, func(in *valueState) bool { return in != nil && beforeTransfer(in) == state })
+	if st.node.Op != "If" || captured < len(st.node.Args()) {
+		return false
+	}
+	return slices.ContainsFunc(st.node.Bodies(), func(branch *ir.Graph) bool {
+		placeholder := branch.Outputs[slices.Index(st.out, output)].ConstDims()
+		return len(placeholder) > 1 && placeholder[0] == 0 && branch.Inputs[len(branch.Inputs)-len(st.in)+captured].Used()
+	})
 }
 
 func beforeTransfer(s *valueState) *valueState {

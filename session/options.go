@@ -18,7 +18,8 @@ type Option struct{ apply func(*settings) }
 
 type settings struct {
 	runtime.Config
-	logger *zap.Logger
+	logger  *zap.Logger
+	kvCache *KVCacheConfig
 }
 
 func newSettings(options []Option) (settings, error) {
@@ -85,6 +86,17 @@ func WithOperators(operators ...ops.Custom) Option {
 	return Option{func(s *settings) { s.Operators = append(s.Operators, operators...) }}
 }
 
+// WithLastPosition computes only the last position of outputs such as a decoder's logits. That is the last index of
+// the axis before the last, which stays with a length of 1. The layers at the end of the model skip the others.
+func WithLastPosition(outputs ...string) Option {
+	return Option{func(s *settings) { s.LastPosition = append(s.LastPosition, outputs...) }}
+}
+
+// WithKVCache opens a decoder-only language model to be run through [Session.NewKVCache], and in no other way.
+func WithKVCache(config KVCacheConfig) Option {
+	return Option{func(s *settings) { s.kvCache = &config }}
+}
+
 // Limits bounds what a model may ask for.
 type Limits = graph.Limits
 
@@ -128,4 +140,5 @@ func WithTimings() RunOption { return RunOption{kind: recordTimings} }
 //
 // If the output is the input with something concatenated to it, only the new part is written. The output is
 // then a view that is not dense; to step back, bind the input to a Slice of it that starts at 0.
+// The empty placeholders that a merged decoder gives for its encoder's keys and values leave those as they were.
 func WithState(output, input string) RunOption { return RunOption{carryState, []string{output, input}} }

@@ -37,11 +37,18 @@ func (s *Session) NewRunner(options ...RunOption) (*Runner, error) {
 	if s.loaded() == nil {
 		return nil, ErrClosed
 	}
+	if s.decoder != nil {
+		return nil, errNeedsKVCache
+	}
+	return s.runnerWithDefaults(options, runtime.FrameConfig{})
+}
+
+func (s *Session) runnerWithDefaults(options []RunOption, config runtime.FrameConfig) (*Runner, error) {
 	wanted, err := s.selection([]int{}, options)
 	if err != nil {
 		return nil, err
 	}
-	r, err := s.newRunner(wanted, options, runtime.FrameConfig{})
+	r, err := s.newRunner(wanted, options, config)
 	if err != nil {
 		return nil, err
 	}

@@ -48,6 +48,8 @@ type Session struct {
 	metadata  graph.Metadata
 	logger    *zap.Logger
 	idle      freeList
+	// decoder is nil without WithKVCache.
+	decoder *decoder
 }
 
 // Open loads the model in a file, with any external data beside it. The files are not used afterwards.
@@ -97,6 +99,14 @@ func New(model *graph.Model, options ...Option) (*Session, error) {
 		config.logger.Warn("falling back: the provider cannot start", zap.String("provider", name), zap.Error(reason))
 		provider++
 	}
+	var d *decoder
+	if config.kvCache != nil {
+		d, err = findDecoder(model, *config.kvCache)
+		if err != nil {
+			return nil, err
+		}
+		config.Decoder, config.LastPosition = &d.Decoder, append(config.LastPosition, d.Logits)
+	}
 	program, err := runtime.Compile(model, config.Config)
 	if err != nil {
 		return nil, err
@@ -105,7 +115,7 @@ func New(model *graph.Model, options ...Option) (*Session, error) {
 		inputs: program.Inputs(), inputAt: indexByName(program.Inputs()),
 		outputs: program.Outputs(), outputAt: indexByName(program.Outputs()),
 		defaults: make([]tensor.Value, len(program.Inputs())), constants: map[string]bool{},
-		metadata: model.Metadata, logger: config.logger,
+		metadata: model.Metadata, logger: config.logger, decoder: d,
 	}
 	s.program.Store(program)
 	s.metadata.Properties = maps.Clone(s.metadata.Properties)
@@ -195,6 +205,9 @@ func (s *Session) Metadata() graph.Metadata {
 func (s *Session) Run(ctx context.Context, inputs Values, options ...RunOption) (Values, error) {
 	if s.loaded() == nil {
 		return nil, ErrClosed
+	}
+	if s.decoder != nil {
+		return nil, errNeedsKVCache
 	}
 	var room [8]int
 	for _, option := range options {

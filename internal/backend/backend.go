@@ -38,6 +38,8 @@ type Binding struct {
 	Absorbed []int
 	// Bytes is the memory that the node keeps, if that can far exceed its attributes. It counts against the limit.
 	Bytes int64
+	// PageLen is how many float32 the node takes of each page of a KV cache.
+	PageLen int
 }
 
 // Kernel is one runner's instance of a node. Neither method is called when every output is empty,
@@ -66,6 +68,25 @@ type Call struct {
 	Limits *graph.Limits
 	// Queue is set if the session has an accelerator.
 	Queue Queue
+	// Cache is set if the session keeps its KV cache in pages.
+	Cache *Cache
+}
+
+// PageTokens is how many tokens a page of a KV cache holds.
+const PageTokens = 128
+
+// Cache is the part of a paged KV cache that one run reads and extends.
+type Cache struct {
+	// Starts has where each layer's part of a page begins.
+	Starts []int
+	// Sequences has an entry for each of the batch.
+	Sequences []CachedSequence
+}
+
+// CachedSequence holds Length tokens. Its pages have room for the run's own, and it shares none that those go to.
+type CachedSequence struct {
+	Pages  [][]float32
+	Length int
 }
 
 // Memory is how a kernel asks for layouts and room. An order lists axes from outermost to innermost,

@@ -18,6 +18,9 @@ const (
 	LengthsInput
 	OffsetsInput
 	SinksInput
+	// ortgo.PagedAttention has these too.
+	PagedFlagsInput
+	PagedFactorsInput
 )
 
 // Split returns the sizes and strides of an operand's batch, heads, tokens and elements.
@@ -57,6 +60,11 @@ type Layout struct {
 	Scale     float64
 }
 
+// MaskStrides returns those of an operand that is broadcast to the scores, as a Layout has them.
+func MaskStrides(mask *ir.Operand, group int) (strides [5]int) {
+	return [5]int(GroupStrides(dims.BroadcastStrides(strides[:0], mask.Dims, mask.Strides, 4), group))
+}
+
 // Of reads the strides that a call's operands have now. The lengths, offsets and sinks must be dense.
 func Of(c *ir.Call) (l Layout) {
 	q, queries := Split(c.In[0], c.Int("heads"))
@@ -70,8 +78,7 @@ func Of(c *ir.Call) (l Layout) {
 	l.Queries, l.Depth, l.Keys, l.Width, l.MaskWidth = q[2], q[3], v[2], v[3], v[2]
 	l.In[0], l.In[1], l.In[2], l.Out[0] = grouped(queries), shared(c.In[1].Strides), shared(c.In[2].Strides), grouped(out)
 	if mask := c.In[MaskInput]; mask != nil {
-		var strides [4]int
-		l.In[MaskInput] = grouped([4]int(dims.BroadcastStrides(strides[:0], mask.Dims, mask.Strides, 4)))
+		l.In[MaskInput] = MaskStrides(mask, group)
 		if mask.Rank() > 0 && mask.Dims[mask.Rank()-1] != 1 {
 			l.MaskWidth = mask.Dims[mask.Rank()-1]
 		}

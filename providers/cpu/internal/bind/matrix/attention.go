@@ -62,14 +62,20 @@ func describeGrouped(s *matmul.Stack, o *ir.Operand, rank, group int) {
 
 func (k *attention) Run(c *backend.Call) error {
 	k.Q.Data, k.K.Data, k.V.Data, k.Out.Data = c.In[0].Ptr(), c.In[1].Ptr(), c.In[2].Ptr(), c.Out[0].Ptr()
-	k.Mask.Data, k.Flags.Data, k.Scale = addressOf(c.In[heads.MaskInput]), addressOf(c.In[heads.FlagsInput]), k.scale
-	for _, factor := range c.In[heads.FirstFactorInput:heads.FlagsInput] {
-		if factor != nil {
-			k.Scale *= factor.Float(0)
-		}
-	}
+	k.Mask.Data, k.Flags.Data = addressOf(c.In[heads.MaskInput]), addressOf(c.In[heads.FlagsInput])
+	k.Scale = scaledBy(k.scale, c.In[heads.FirstFactorInput:heads.FlagsInput])
 	k.Attention.Run()
 	return nil
+}
+
+// scaledBy multiplies by the scalars that are not omitted.
+func scaledBy(scale float64, factors []*ir.Operand) float64 {
+	for _, factor := range factors {
+		if factor != nil {
+			scale *= factor.Float(0)
+		}
+	}
+	return scale
 }
 
 // requireMask makes the rows of a mask dense, unless each is one value.

@@ -43,7 +43,8 @@ func (k *headAttention[F]) inputs() [7]*matmul.Stack {
 	return [...]*matmul.Stack{&k.Q, &k.K, &k.V, &k.Mask, &k.Lengths, &k.Offsets, &k.Sinks}
 }
 
-func (k *headAttention[F]) Plan(c *backend.Call) error {
+// planHeads asks for the layouts that the kernels can read.
+func planHeads(c *backend.Call) heads.Layout {
 	requireRows(c, 0, false)
 	requireForwards(c, 1)
 	requireForwards(c, 2)
@@ -54,7 +55,11 @@ func (k *headAttention[F]) Plan(c *backend.Call) error {
 	for input := heads.LengthsInput; input <= heads.SinksInput; input++ {
 		c.Require(input, nil)
 	}
-	l := heads.Of(&c.Call)
+	return heads.Of(&c.Call)
+}
+
+func (k *headAttention[F]) Plan(c *backend.Call) error {
+	l := planHeads(c)
 	for i, s := range k.inputs() {
 		s.Strides = append(s.Strides[:0], l.In[i][:]...)
 	}
