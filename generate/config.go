@@ -9,15 +9,16 @@ import (
 
 // modelConfig is the part of config.json that matters outside the network.
 type modelConfig struct {
-	Type           string `json:"model_type"`
-	EncoderDecoder bool   `json:"is_encoder_decoder"`
-	Positions      int    `json:"max_position_embeddings"`
-	GPTPositions   int    `json:"n_positions"`
-	Hidden         int    `json:"hidden_size"`
-	Heads          int    `json:"num_attention_heads"`
-	KVHeads        int    `json:"num_key_value_heads"`
-	HeadSize       int    `json:"head_dim"`
-	Vocabulary     int    `json:"vocab_size"`
+	Type           string   `json:"model_type"`
+	Architectures  []string `json:"architectures"`
+	EncoderDecoder bool     `json:"is_encoder_decoder"`
+	Positions      int      `json:"max_position_embeddings"`
+	GPTPositions   int      `json:"n_positions"`
+	Hidden         int      `json:"hidden_size"`
+	Heads          int      `json:"num_attention_heads"`
+	KVHeads        int      `json:"num_key_value_heads"`
+	HeadSize       int      `json:"head_dim"`
+	Vocabulary     int      `json:"vocab_size"`
 
 	genAI genAIConfig
 }

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/ortgo/ortgo/hub"
 	"github.com/ortgo/ortgo/tokenizer"
@@ -22,14 +24,37 @@ type folder struct {
 	settings settings
 }
 
-// openFolder reads the configuration and the tokenizer.
-func openFolder(ctx context.Context, name string, options []Option) (*folder, error) {
+// IsDecoder reports whether a model's configuration says that it is a decoder-only language model. It loads nothing
+// else, and gives false for what it cannot read. Of the options, only [WithHubOptions] matters.
+func IsDecoder(ctx context.Context, name string, options ...Option) bool {
+	f, err := findFolder(ctx, name, options)
+	if err == nil {
+		_, err = f.readConfig(ctx)
+	}
+	if err != nil || f.config.EncoderDecoder {
+		return false
+	}
+	// An embedding model keeps the name of the architecture that it was trained from.
+	if embeds, _ := f.readJSON(ctx, "modules.json"); embeds {
+		return false
+	}
+	return f.config.genAI.Model.Context > 0 || slices.ContainsFunc(f.config.Architectures, func(name string) bool {
+		return strings.HasSuffix(name, "ForCausalLM") || strings.HasSuffix(name, "LMHeadModel")
+	})
+}
+
+func findFolder(ctx context.Context, name string, options []Option) (*folder, error) {
 	given, err := defaults().with(atLoad, options)
 	if err != nil {
 		return nil, err
 	}
-	f := &folder{}
-	f.files, err = hub.Open(ctx, name, given.hubOptions...)
+	files, err := hub.Open(ctx, name, given.hubOptions...)
+	return &folder{files: files}, err
+}
+
+// openFolder reads the configuration and the tokenizer.
+func openFolder(ctx context.Context, name string, options []Option) (*folder, error) {
+	f, err := findFolder(ctx, name, options)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/ortgo/ortgo/session"
@@ -24,6 +25,9 @@ import (
 type Model struct {
 	*folder
 	engine engine
+	// template is nil if templateErr says why there is none. A model without one still completes texts.
+	template    *chatTemplate
+	templateErr error
 }
 
 // An engine runs one kind of network, for many goroutines at once.
@@ -40,10 +44,18 @@ func Open(ctx context.Context, name string, options ...Option) (*Model, error) {
 		return nil, err
 	}
 	m := &Model{folder: f}
+	names, err := f.readTokenizerConfig(ctx)
+	if err != nil {
+		return nil, err
+	}
+	m.template, m.templateErr = f.newChatTemplate(names)
+	if m.templateErr != nil && f.settings.template != "" {
+		return nil, m.templateErr
+	}
 	if f.config.EncoderDecoder {
 		m.engine, err = openTextToText(ctx, f)
 	} else {
-		m.engine, err = openDecoder(ctx, f)
+		m.engine, err = openDecoder(ctx, f, names)
 	}
 	if err != nil {
 		return nil, err
@@ -60,28 +72,42 @@ func (m *Model) Tokenizer() *tokenizer.Tokenizer { return m.tokenizer }
 // Complete continues a text, in which the names of special tokens stand for those tokens. The pieces come as they
 // are made, and the last has the [Result]. After an error there are no more. Leaving the loop stops the work.
 func (m *Model) Complete(ctx context.Context, prompt string, options ...Option) iter.Seq2[Piece, error] {
-	return m.stream(ctx, options, func() ([]int32, error) {
+	return m.stream(ctx, options, func(out *reply) ([]int32, error) {
 		encoding, err := m.tokenizer.Encode(prompt, tokenizer.WithIDsOnly())
 		if err != nil {
 			return nil, invalid("the prompt: %v", err)
 		}
-		return encoding.IDs, nil
+		return m.continued(out, encoding.IDs), nil
 	})
 }
 
 // CompleteTokens is [Model.Complete] for a prompt that is tokens already.
 func (m *Model) CompleteTokens(ctx context.Context, prompt []int32, options ...Option) iter.Seq2[Piece, error] {
-	return m.stream(ctx, options, func() ([]int32, error) { return prompt, nil })
+	return m.stream(ctx, options, func(out *reply) ([]int32, error) {
+		size := max(m.tokenizer.Size(), m.config.Vocabulary, m.config.genAI.Model.Vocabulary)
+		if at := slices.IndexFunc(prompt, func(id int32) bool { return id < 0 || int(id) >= size }); at >= 0 {
+			return nil, invalid("token %d of the prompt is %d, but the vocabulary has %d", at, prompt[at], size)
+		}
+		return m.continued(out, prompt), nil
+	})
 }
 
-func (m *Model) stream(ctx context.Context, options []Option, encode func() ([]int32, error)) iter.Seq2[Piece, error] {
+// continued tells a reply that its text goes on from the prompt's, and returns that.
+func (m *Model) continued(out *reply, prompt []int32) []int32 {
+	if !m.config.EncoderDecoder && len(prompt) > 0 {
+		out.before = []int32{prompt[len(prompt)-1]}
+	}
+	return prompt
+}
+
+func (m *Model) stream(ctx context.Context, options []Option, encode func(*reply) ([]int32, error)) iter.Seq2[Piece, error] {
 	return func(yield func(Piece, error) bool) {
 		out, err := m.newReply(options, yield)
 		if err != nil {
 			yield(Piece{}, err)
 			return
 		}
-		prompt, err := encode()
+		prompt, err := encode(out)
 		if err == nil && len(prompt) == 0 {
 			err = invalid("the prompt has no tokens")
 		}

@@ -2,6 +2,7 @@ package generate
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -31,6 +32,11 @@ type settings struct {
 	hubOptions     []hub.Option
 	logger         *zap.Logger
 
+	sequences, chunkTokens, keptTokens, contextTokens int
+
+	template      string
+	templateFlags map[string]bool
+
 	sampling
 	speechSettings
 	// maxTokens was asked for by the caller, and defaultTokens by the model's configuration. 0 is no limit.
@@ -40,7 +46,7 @@ type settings struct {
 }
 
 func defaults() settings {
-	return settings{logger: zap.NewNop(), sampling: sampling{topP: 1, penalty: 1}}
+	return settings{logger: zap.NewNop(), sequences: DefaultSequences, chunkTokens: 512, keptTokens: 16384, sampling: sampling{topP: 1, penalty: 1}}
 }
 
 func (s settings) with(now moment, options []Option) (settings, error) {
@@ -73,6 +79,10 @@ func (s *settings) check() error {
 		return invalid("the repetition penalty is %v, but must be positive and at most a million", s.penalty)
 	case s.maxTokens < 0 || s.defaultTokens < 0:
 		return invalid("the most tokens of a reply is %d, but may not be negative", min(s.maxTokens, s.defaultTokens))
+	case s.sequences < 1 || s.chunkTokens < 1:
+		return invalid("there may be %d sequences and a chunk has %d tokens, but each must be at least 1", s.sequences, s.chunkTokens)
+	case s.keptTokens < 0 || s.contextTokens < 0:
+		return invalid("%d tokens are kept and the context has %d, but neither may be negative", s.keptTokens, s.contextTokens)
 	case slices.Contains(s.stops, ""):
 		return invalid("a stop string is empty")
 	}
@@ -92,6 +102,44 @@ func WithHubOptions(options ...hub.Option) Option {
 // WithLogger warns, when the model is opened, of what will make it slow.
 func WithLogger(logger *zap.Logger) Option {
 	return Option{"WithLogger", atLoad, func(s *settings) { s.logger = cmp.Or(logger, s.logger) }}
+}
+
+// DefaultSequences is how many sequences a decoder-only model works on at once.
+const DefaultSequences = 16
+
+// WithSequences sets, when a decoder-only model is opened, how many sequences it works on at once. More wait their turn.
+func WithSequences(count int) Option {
+	return Option{"WithSequences", atLoad, func(s *settings) { s.sequences = count }}
+}
+
+// WithChunkTokens sets, when a decoder-only model is opened, how many tokens of a prompt one pass reads, in place of 512.
+// That bounds the working memory. While other sequences wait for their next token, a pass reads a quarter as many.
+func WithChunkTokens(tokens int) Option {
+	return Option{"WithChunkTokens", atLoad, func(s *settings) { s.chunkTokens = tokens }}
+}
+
+// WithKeptTokens sets, when a decoder-only model is opened, how many tokens of finished sequences stay in the KV cache
+// for later prompts that start alike, in place of 16,384. The last sequence stays whatever its length. With 0, no call
+// reuses anything of another.
+func WithKeptTokens(tokens int) Option {
+	return Option{"WithKeptTokens", atLoad, func(s *settings) { s.keptTokens = tokens }}
+}
+
+// WithContextLength replaces, when a decoder-only model is opened, the most tokens of a prompt with its reply.
+// 0 keeps the model's own.
+func WithContextLength(tokens int) Option {
+	return Option{"WithContextLength", atLoad, func(s *settings) { s.contextTokens = tokens }}
+}
+
+// WithChatTemplate replaces the model's Jinja template, when the model is opened.
+func WithChatTemplate(source string) Option {
+	return Option{"WithChatTemplate", atLoad, func(s *settings) { s.template = source }}
+}
+
+// WithTemplateFlags sets variables that a chat template reads, such as "enable_thinking".
+func WithTemplateFlags(flags map[string]bool) Option {
+	flags = maps.Clone(flags)
+	return Option{"WithTemplateFlags", atLoad | atCall, func(s *settings) { s.templateFlags = flags }}
 }
 
 // WithMaxTokens ends a reply after so many tokens. 0 leaves that to the model's configuration, and to its context.

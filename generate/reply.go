@@ -44,6 +44,8 @@ type reply struct {
 	result    Result
 	tokenizer *tokenizer.Tokenizer
 	text      *tokenizer.Stream
+	// before has the token that the reply's text follows, until that text has begun.
+	before []int32
 	// held is text that may be the start of a stop string.
 	held  string
 	yield func(Piece, error) bool // nil once the caller has left
@@ -70,7 +72,7 @@ func (r *reply) add(token int32) bool {
 	} else if _, known := r.tokenizer.Token(token); known { // a network's vocabulary is often padded
 		var text string
 		text, r.err = r.text.Next(token)
-		piece.Text = r.release(text)
+		piece.Text = r.release(r.space(token) + text)
 	}
 	if r.result.Reason == "" && r.result.Tokens == r.limit() {
 		r.result.Reason = MaxTokens
@@ -79,6 +81,23 @@ func (r *reply) add(token int32) bool {
 		r.yield = nil
 	}
 	return r.err == nil && r.yield != nil && r.result.Reason == ""
+}
+
+// space is what a decoder such as SentencePiece's drops from the first token of a text, though it follows the prompt.
+func (r *reply) space(token int32) string {
+	if r.before == nil || r.tokenizer.IsSpecial(token) {
+		return ""
+	}
+	decode := func(ids ...int32) string {
+		text, _ := r.tokenizer.Decode(ids) // a token that it does not know has no text
+		return text
+	}
+	before := r.before[0]
+	r.before = nil
+	if decode(before, token) == decode(before)+" "+decode(token) {
+		return " "
+	}
+	return ""
 }
 
 // release adds text, and returns what can no longer be part of a stop string.

@@ -120,6 +120,11 @@ func (f *addedFinder) split(p aligned.Piece, w *worker, between func(aligned.Pie
 		if w.plain && w.t.added.special[token.id] || token.SingleWord && touchesWord(s, from, to) {
 			continue
 		}
+		if w.accept != nil {
+			if span := p.Span(from, to); !w.accept(token.id, int(span.Start), int(span.End)) {
+				continue
+			}
+		}
 		if token.LStrip {
 			from = done + len(strings.TrimRightFunc(s[done:max(from, done)], unicode.IsSpace))
 		}

@@ -39,6 +39,7 @@ type settings struct {
 	maxLength                        int
 	truncation                       Truncation
 	left, noTemplate, plain, idsOnly bool
+	accept                           func(id int32, start, end int) bool
 }
 
 // WithMaxLength truncates to n tokens, counting the post-processor's. The default, 0, is no limit.
@@ -56,6 +57,12 @@ func WithoutTemplate() Option { return func(s *settings) { s.noTemplate = true }
 // WithPlainText encodes "[SEP]" or "<|im_end|>" in the text as ordinary characters. No text then
 // becomes a special token, apart from the unknown token for what the vocabulary lacks.
 func WithPlainText() Option { return func(s *settings) { s.plain = true } }
+
+// WithAddedTokenFilter is for a text of which only parts are trusted. Wherever an added token is found, accept is given
+// its place in bytes, and decides between the token and ordinary characters. Nothing else becomes a special token.
+func WithAddedTokenFilter(accept func(id int32, start, end int) bool) Option {
+	return func(s *settings) { s.accept = accept }
+}
 
 // WithIDsOnly fills only IDs, TypeIDs and Cut, which is faster.
 func WithIDsOnly() Option { return func(s *settings) { s.idsOnly = true } }

@@ -12,6 +12,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -163,6 +164,9 @@ func (t *Tokenizer) Token(id int32) (string, bool) {
 func (t *Tokenizer) IsSpecial(id int32) bool {
 	return id >= 0 && int(id) < len(t.added.special) && t.added.special[id]
 }
+
+// AddedTokens returns the ids of the tokens that are found in a text before the model sees it, special or not, in order.
+func (t *Tokenizer) AddedTokens() []int32 { return slices.Sorted(maps.Keys(t.added.byID)) }
 
 // Size is the largest id plus one.
 func (t *Tokenizer) Size() int { return len(t.added.special) }

@@ -73,7 +73,7 @@ func (w *worker) release(length int) {
 		*w = worker{t: w.t, model: w.model}
 		w.connect()
 	}
-	w.original = aligned.Text{}
+	w.original, w.accept = aligned.Text{}, nil
 	w.t.workers.Put(w)
 }
 
@@ -82,7 +82,7 @@ func (w *worker) start(options []Option) *settings {
 	for _, option := range options {
 		option(&w.settings)
 	}
-	if w.plain {
+	if w.plain || w.accept != nil {
 		w.model.Banned = w.t.added.special
 	}
 	return &w.settings
@@ -97,7 +97,7 @@ func (w *worker) fail(err error) {
 // encode appends the tokens of a text.
 func (w *worker) encode(text string) {
 	w.words = 0
-	tracked := !w.idsOnly || w.t.needsSpans
+	tracked := !w.idsOnly || w.t.needsSpans || w.accept != nil
 	p := w.original.Original(text, tracked)
 	if !utf8.ValidString(text) {
 		p = w.repair.Repair(text, tracked)

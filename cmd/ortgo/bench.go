@@ -33,6 +33,7 @@ type benchFlags struct {
 	inputs      inputFlags
 	compare     compareFlags
 	profile     profileFlags
+	tokens      tokenFlags
 	duration    time.Duration
 	concurrency int
 
@@ -49,6 +50,7 @@ func benchCommand() *cobra.Command {
 		Use:   "bench [MODEL]",
 		Short: "Time a model",
 		Long: "Time a model, or the built-in demo model. Inputs that have no file are made up from a fixed seed.\n" +
+			"A language model's folder is timed as it writes text, with 1, 2, 4 and up to --concurrency sequences, by default 8.\n" +
 			"Ctrl-C reports the runs so far.",
 		Example: `  ortgo bench
   ortgo bench model.onnx --ops                        # where the time goes
@@ -64,6 +66,7 @@ func benchCommand() *cobra.Command {
 	f.session.register(c)
 	f.inputs.register(c)
 	f.compare.register(c)
+	f.tokens.register(c)
 	f.profile.register(c, "the timed runs")
 	c.Flags().Lookup("dim").Usage += "; NAME=1,8,32 times each size"
 	c.Flags().DurationVar(&f.duration, "duration", 2*time.Second, "how long to time runs")
@@ -76,15 +79,23 @@ func benchCommand() *cobra.Command {
 	return c
 }
 
+func (f *benchFlags) validateLoad() error {
+	switch {
+	case f.duration <= 0:
+		return usagef("--duration must be positive, not %v", f.duration)
+	case f.concurrency < 1 || f.concurrency > maxConcurrency:
+		return usagef("--concurrency must be from 1 to %d, not %d", maxConcurrency, f.concurrency)
+	}
+	return nil
+}
+
 // validate returns the inputs of each measurement.
 func (f *benchFlags) validate(c *cobra.Command, model string) (sweep []inputFlags, err error) {
 	combinations := bench.Sweep(f.inputs.sizeArgs, maxSweep)
 	file, _ := os.Stat(model)
-	switch {
-	case f.duration <= 0:
-		return nil, usagef("--duration must be positive, not %v", f.duration)
-	case f.concurrency < 1 || f.concurrency > maxConcurrency:
-		return nil, usagef("--concurrency must be from 1 to %d, not %d", maxConcurrency, f.concurrency)
+	switch err := f.validateLoad(); {
+	case err != nil:
+		return nil, err
 	case f.json && f.benchstat:
 		return nil, usagef("--json and --benchstat exclude each other")
 	case f.onDevice && f.pinned:
@@ -111,6 +122,9 @@ func (f *benchFlags) validate(c *cobra.Command, model string) (sweep []inputFlag
 }
 
 func (f *benchFlags) run(c *cobra.Command, model string) error {
+	if timesTokens(c, model) {
+		return f.runTokens(c, model)
+	}
 	model, err := modelFile(c, model)
 	if err != nil {
 		return err

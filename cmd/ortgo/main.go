@@ -55,7 +55,7 @@ func execute(args []string, stdout, stderr io.Writer) int {
 	ctx := logs.register(root)
 	root.Flags().Bool("version", false, "show the version, and what this build supports")
 	root.SetVersionTemplate(versionText(version.Get()))
-	root.AddCommand(runCommand(), embedCommand(), benchCommand(), checkCommand(args), inspectCommand(), serveCommand(), tokenizeCommand(), transcribeCommand(), versionCommand())
+	root.AddCommand(runCommand(), chatCommand(), embedCommand(), benchCommand(), checkCommand(args), inspectCommand(), serveCommand(), tokenizeCommand(), transcribeCommand(), versionCommand())
 	addCompletions(root)
 	root.SetArgs(args)
 	root.SetOut(stdout)

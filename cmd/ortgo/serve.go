@@ -43,7 +43,7 @@ func serveCommand() *cobra.Command {
 		Long: `Serve models over the Open Inference Protocol (KServe V2, as Triton does).
 
 A model is NAME.onnx, NAME/model.onnx, NAME/VERSION/model.onnx or hf:OWNER/NAME, and a repository is a
-folder of models. A model with a tokenizer.json also answers OpenAI's /v1/embeddings, or /v1/rerank.
+folder of models. A model with a tokenizer.json also answers OpenAI's /v1/embeddings, /v1/rerank, or /v1/chat/completions and /v1/completions.
 
 With neither --http nor --grpc, they are 127.0.0.1:8000 and 127.0.0.1:8001. An address is
 HOST:PORT, PORT for loopback, or :PORT for every interface.
@@ -74,6 +74,7 @@ SIGTERM or Ctrl-C finishes the requests that were accepted; a second one ends th
 	flags.StringVar(&f.keyFile, "tls-key", "", "the private key of --tls-cert, as a PEM `FILE`")
 	flags.StringVar(&f.tokenFile, "token-file", "", "require the bearer token that is in `FILE`")
 	flags.IntVar(&config.Concurrency, "concurrency", runtime.GOMAXPROCS(0), "have up to `N` runs of each model under way")
+	flags.IntVar(&config.Sequences, "max-sequences", generate.DefaultSequences, "have each language model write up to `N` replies at once")
 	flags.IntVar(&config.MaxQueue, "max-queue", 128, "let up to `N` requests wait for each model, and refuse more")
 	flags.IntVar(&config.MaxBatch, "max-batch", 1, "join requests into batches of up to `N` rows")
 	flags.DurationVar(&config.MaxDelay, "max-delay", time.Millisecond, "let a request wait this long for a batch to fill")
@@ -158,8 +159,8 @@ func (f *serveFlags) validate(c *cobra.Command) error {
 		return usagef("--tls-cert and --tls-key each need a file")
 	case changed("token-file") && f.tokenFile == "":
 		return usagef("--token-file needs a file")
-	case config.Concurrency < 1 || config.MaxBatch < 1:
-		return usagef("--concurrency and --max-batch must be at least 1")
+	case config.Concurrency < 1 || config.Sequences < 1 || config.MaxBatch < 1:
+		return usagef("--max-sequences, --concurrency and --max-batch must be at least 1")
 	case config.MaxQueue < 0 || config.MaxDelay < 0 || config.DrainDelay < 0:
 		return usagef("--max-queue, --max-delay and --drain-delay must not be negative")
 	case config.MaxBody < 1 || config.MaxBuffered < 1 || config.Timeout <= 0 || config.Timeout > 24*time.Hour:

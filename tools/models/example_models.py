@@ -140,7 +140,8 @@ def generate(folder: Path, args: argparse.Namespace) -> Any:
     import torch
     from transformers import AutoModelForCausalLM
 
-    shutil.copyfile(hf_hub_download(args.repository, "tokenizer.json"), folder / "tokenizer.json")
+    for name in ("tokenizer.json", "tokenizer_config.json", "config.json", "generation_config.json"):
+        shutil.copyfile(hf_hub_download(args.repository, name), folder / name)
     text.export_decoder(args.repository, folder / MODEL)
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     network = AutoModelForCausalLM.from_pretrained(args.repository, dtype=torch.float32)

@@ -33,6 +33,10 @@ type call struct {
 	start    time.Time
 	// model is set once it is known.
 	model *model
+	// These are for OpenAI's routes, of which some send events as they work. streaming is set from the first.
+	request   *http.Request
+	response  http.ResponseWriter
+	streaming bool
 }
 
 func (s *Server) newCall(protocol string, r *http.Request) *call {
@@ -67,6 +71,9 @@ func serverMetadata() oip.ServerMetadata {
 
 func (s *Server) modelMetadata(name, version string) (oip.ModelMetadata, error) {
 	_, l, err := s.find(name, version)
+	if err == nil {
+		l, err = l.forTensors()
+	}
 	if err != nil {
 		return oip.ModelMetadata{}, err
 	}

@@ -62,7 +62,7 @@ func launch(t *testing.T, files map[string][]byte, adjust func(*Config)) *fixtur
 	core, logs := observer.New(zap.InfoLevel)
 	f := &fixture{t: t, logs: logs, stopped: make(chan struct{}), held: make(chan context.Context, 100), release: make(chan struct{})}
 	config := Config{
-		HTTP: "127.0.0.1:0", GRPC: "127.0.0.1:0", Concurrency: 2, MaxQueue: 64, MaxBatch: 1, BatchTokens: 64, MaxBody: 1 << 20, MaxBuffered: 64 << 20,
+		HTTP: "127.0.0.1:0", GRPC: "127.0.0.1:0", Sequences: 4, Concurrency: 2, MaxQueue: 64, MaxBatch: 1, BatchTokens: 64, MaxBody: 1 << 20, MaxBuffered: 64 << 20,
 		Timeout: time.Minute, Logger: zap.New(core),
 		Open: func(_, path string) (*session.Session, error) {
 			return session.Open(path, session.WithOperators(f.gate()))

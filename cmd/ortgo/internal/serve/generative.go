@@ -21,13 +21,13 @@ func (s *Server) openGenerative(ctx context.Context, m *model, log *zap.Logger) 
 		l.text.transcriber, err = generate.OpenTranscriber(ctx, m.source.Text, options...)
 	} else {
 		l.text.ability = generates
-		l.text.generator, err = generate.Open(ctx, m.source.Text, options...)
+		l.text.generator, err = generate.Open(ctx, m.source.Text, append(options, generate.WithSequences(s.config.Sequences))...)
 	}
 	return l, err
 }
 
 func (l *loadedModel) close() error {
-	err := l.session.Close()
+	err := errors.Join(l.session.Close(), l.asWritten.close())
 	if l.text.transcriber != nil {
 		err = errors.Join(err, l.text.transcriber.Close())
 	}
@@ -40,6 +40,9 @@ func (l *loadedModel) close() error {
 // admitTensors is admit for the Open Inference Protocol.
 func (c *call) admitTensors(name, version string) (*loadedModel, error) {
 	l, err := c.admit(name, version)
+	if err == nil {
+		l, err = l.forTensors()
+	}
 	if err == nil && l.session == nil {
 		err = refuse(invalid, "model %q takes no tensors: it is for %s, on OpenAI's routes", name, l.text.ability)
 	}

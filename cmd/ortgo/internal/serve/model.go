@@ -14,6 +14,7 @@ import (
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/queue"
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/repository"
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/rows"
+	"github.com/ortgo/ortgo/generate"
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/models"
 	"github.com/ortgo/ortgo/session"
@@ -38,6 +39,9 @@ type loadedModel struct {
 	queue    *queue.Queue
 	maxBatch int
 	text     textModel
+	// asWritten is set for a decoder-only language model, and writing counts the requests for text that a generator has.
+	asWritten *lateModel
+	writing   atomic.Int64
 }
 
 func newModel(source repository.Source) *model {
@@ -93,6 +97,8 @@ func (s *Server) load(ctx context.Context, m *model) bool {
 	open := s.openTensors
 	if m.source.Generates != "" {
 		open = s.openGenerative
+	} else if m.source.Text != "" && m.source.Err == nil && generate.IsDecoder(ctx, m.source.Text, s.config.Generate...) {
+		open = s.openDecoder
 	}
 	l, err := open(ctx, m, log)
 	if err != nil {
@@ -175,6 +181,10 @@ func (l *loadedModel) warm(ctx context.Context, timeout time.Duration) error {
 
 // run computes all outputs, whichever were asked for: each other choice would take working memory of its own.
 func (l *loadedModel) run(ctx context.Context, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	l, err := l.forTensors()
+	if err != nil {
+		return nil, err
+	}
 	values := make(session.Values, len(inputs))
 	for k, t := range inputs {
 		values[l.inputs[k].Name] = t

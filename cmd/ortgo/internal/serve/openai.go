@@ -21,6 +21,8 @@ func isOpenAI(path string) bool {
 func (s *Server) addOpenAIRoutes(handle func(method, path string, answer route)) {
 	handle(http.MethodGet, "/v1/models", s.guarded(s.listModels))
 	handle(http.MethodGet, "/v1/models/{name...}", s.guarded(s.showModel))
+	handle(http.MethodPost, "/v1/chat/completions", openAIRoute(s, generates, (*call).chat))
+	handle(http.MethodPost, "/v1/completions", openAIRoute(s, generates, (*call).complete))
 	handle(http.MethodPost, "/v1/embeddings", openAIRoute(s, embeds, (*call).embed))
 	handle(http.MethodPost, "/v1/audio/transcriptions", openAIRoute(s, transcribes, transcription(false)))
 	handle(http.MethodPost, "/v1/audio/translations", openAIRoute(s, transcribes, transcription(true)))
@@ -62,10 +64,13 @@ func openAIRoute[R any, P interface {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		c := s.newCall("openai", r)
 		defer c.end()
+		c.request, c.response = r, w
 		send, err := serve(c, r)
 		c.record(err)
 		if err == nil {
 			send(w)
+		} else if c.streaming {
+			return nil // the error has gone out as an event
 		}
 		return err
 	}

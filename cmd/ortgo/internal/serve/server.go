@@ -44,6 +44,8 @@ type Config struct {
 	Text, Embedding []pipeline.Option
 	// Generate are options for the models that package generate opens.
 	Generate []generate.Option
+	// Sequences is how many replies a language model writes at once.
+	Sequences int
 
 	// MaxBody is the bytes of one request, and MaxBuffered those of all requests and answers that are held.
 	MaxBody, MaxBuffered int64

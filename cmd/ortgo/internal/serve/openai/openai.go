@@ -35,7 +35,7 @@ func Decode(body []byte, request Request) error {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(request)
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mistyped.Field != "" {
-		return fmt.Errorf("%q cannot be a JSON %.40s", strings.TrimPrefix(mistyped.Field, "Common."), mistyped.Value)
+		return fmt.Errorf("%q cannot be a JSON %.40s", strings.NewReplacer("Generation.", "", "Common.", "").Replace(mistyped.Field), mistyped.Value)
 	} else if malformed, ok2 := errors.AsType[*json.SyntaxError](err); ok2 {
 		return fmt.Errorf("the body is not JSON: at byte %d, %w", malformed.Offset, err)
 	} else if ok || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
