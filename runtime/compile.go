@@ -10,6 +10,7 @@ import (
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/base/failure"
 	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/base/packcache"
 	"github.com/ortgo/ortgo/internal/base/pool"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/internal/compiler/lower"
@@ -34,10 +35,14 @@ func Compile(model *graph.Model, config Config) (p *Program, err error) {
 		if cause := recover(); cause != nil {
 			err = loadPanic(recovered(cause))
 		}
+		c.finishCache(p, config)
 		if p == nil && c.device != nil {
 			_ = c.device.Close() // the error that matters is the one that stopped the load
 		}
 	}()
+	if err := c.openCache(config); err != nil {
+		return nil, err
+	}
 	if err := c.open(config); err != nil {
 		return nil, err
 	}
@@ -145,8 +150,9 @@ func (c *compiler) compileModel(model *graph.Model, config Config) (*Program, er
 type compiler struct {
 	limits   graph.Limits
 	budget   *limit.Budget
-	garbage  garbage
 	backends []backend.Backend
+	// cache is nil unless Config.CacheDir is set.
+	cache *packcache.Cache
 	// tracker is nil unless Config.Provenance is set.
 	tracker *provenance.Tracker
 	// device is the accelerator, or nil.
@@ -244,7 +250,7 @@ func (c *compiler) prepare(n *ir.Node) (_ *node, err error) {
 			prepared.shapeInputs = append(prepared.shapeInputs, i)
 		}
 		if in.IsConst() {
-			in.Budget = c.budget
+			in.Budget, in.Cache = c.budget, c.cache
 		}
 	}
 	backend := c.backendFor(n)

@@ -18,22 +18,24 @@ func (c *compiler) detach(v *ir.Value, needed bool) error {
 		return nil
 	}
 	original := v.Const
+	var kept *tensor.Tensor
 	switch {
 	case !needed:
-		v.Const = new(tensor.Tensor)
-		*tensor.Header(v.Const) = *tensor.Header(original)
-		tensor.Header(v.Const).Data = nil
+		kept = new(tensor.Tensor)
+		*tensor.Header(kept) = *tensor.Header(original)
+		tensor.Header(kept).Data = nil
 	case c.kept[original] == nil:
 		if err := c.budget.Take(sizeOf(original)); err != nil {
 			return fmt.Errorf("constant %q: %w", v.Name, err)
 		}
-		v.Const = copyConstant(original)
-		c.kept[original], c.kept[v.Const] = v.Const, v.Const
+		kept = c.keep(v)
+		c.kept[original], c.kept[kept] = kept, kept
 	default:
-		v.Const = c.kept[original]
+		kept = c.kept[original]
 	}
 	release(original)
-	c.garbage.drop(original)
+	discard(v)
+	v.Const = kept
 	return nil
 }
 

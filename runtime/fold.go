@@ -77,7 +77,9 @@ func (f *constantFolder) evaluate(n *ir.Node) ([]tensor.Value, error) {
 			continue
 		}
 		release(in.Const)
-		f.garbage.drop(in.Const)
+		if in.SoleUse() != nil {
+			discard(in)
+		}
 		if len(f.results) > 0 && in.SoleUse() != nil {
 			key := weak.Make(in.Const)
 			f.held -= f.results[key]
@@ -135,7 +137,6 @@ func (f *constantFolder) run(ctx context.Context, n *ir.Node) ([]tensor.Value, e
 		}
 		t := outputs[0].result.(*tensor.Tensor)
 		values[i], outputs = t, outputs[1:]
-		f.garbage.folded += heapBytes(t)
 		if bytes := sizeOf(t) + frame.heapBytes; bytes > 8*smallConstant { // a small one is part of the node's own size
 			f.results[weak.Make(t)], f.held = bytes, f.held+bytes
 		}

@@ -41,6 +41,11 @@ type Config struct {
 	LastPosition []string
 	// Decoder, if set, asks for its caches to be kept in pages; see Program.Paging.
 	Decoder *Decoder
+	// CacheDir, unless it is empty, is a folder of packed weights that processes share. CacheBytes bounds it.
+	CacheDir   string
+	CacheBytes int64
+	// NotCached is told the first reason for which weights could not be stored there, and so are not shared.
+	NotCached func(reason error)
 }
 
 // Program is a compiled model. It is immutable, and keeps no reference to the model's memory.
@@ -57,6 +62,8 @@ type Program struct {
 	releaseWorkers func()
 	provenance     *Provenance
 	paging         *Paging
+	// readsFiles is set if weights may lie in mapped files.
+	readsFiles bool
 }
 
 // A compiledGraph is a compiled graph or subgraph.

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime/debug"
 
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/base/failure"
 	"github.com/ortgo/ortgo/internal/base/pool"
+	"github.com/ortgo/ortgo/internal/platform/mapped"
 )
 
 var errCancelled = pool.ErrCancelled
@@ -39,6 +41,9 @@ func (f *Frame) execute(ctx context.Context) (err error) {
 	defer f.releaseBlocks() // deferred, since a custom operator may call runtime.Goexit
 	if err := f.begin(ctx); err != nil {
 		return err
+	}
+	if f.program.readsFiles { // which someone may truncate
+		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	}
 	succeeded := false
 	defer func() {
@@ -104,6 +109,11 @@ func (f *Frame) fail(err error, panicked any) error {
 	f.eachGraph((*graphState).invalidate)
 	if refusal := f.team.TakeRefusal(); refusal != nil {
 		return f.current.wrapError(refusal)
+	}
+	if panicked != nil && f.program.readsFiles {
+		if err := mapped.Explain(recovered(panicked).Value); err != nil {
+			return failure.External(err)
+		}
 	}
 	switch {
 	case panicked == any(errCancelled) || errors.Is(err, errCancelled):

@@ -54,6 +54,19 @@ func WithProviders(list ...providers.Provider) Option {
 	return Option{func(s *settings) { s.Providers = append([]providers.Provider(nil), list...) }}
 }
 
+// WithCache keeps packed weights and large tables in a folder, which is made if there is none. They are mapped from there,
+// so that processes share one copy and later loads are quick. An entry that is missing or damaged is made again.
+// If the folder cannot be written, the weights stay in memory and the logger gets a warning. An empty name means no cache.
+func WithCache(dir string) Option {
+	return Option{func(s *settings) { s.CacheDir = dir }}
+}
+
+// WithCacheSize bounds the folder of WithCache, by removing the entries that were used least recently.
+// The default, and 0, mean 16 GiB.
+func WithCacheSize(bytes int64) Option {
+	return Option{func(s *settings) { s.CacheBytes = bytes }}
+}
+
 // WithLogger logs loading and closing. Runs never log. By default a session is silent.
 func WithLogger(logger *zap.Logger) Option {
 	return Option{func(s *settings) { s.logger = logger }}

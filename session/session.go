@@ -107,6 +107,9 @@ func New(model *graph.Model, options ...Option) (*Session, error) {
 		}
 		config.Decoder, config.LastPosition = &d.Decoder, append(config.LastPosition, d.Logits)
 	}
+	config.NotCached = func(reason error) {
+		config.logger.Warn("some weights are not cached", zap.String("folder", config.CacheDir), zap.Error(reason))
+	}
 	program, err := runtime.Compile(model, config.Config)
 	if err != nil {
 		return nil, err

@@ -29,7 +29,9 @@ type sessionFlags struct {
 	provider, precision              string
 	noOptimize, driverOnly, fallback bool
 
-	limits session.Limits
+	limits    session.Limits
+	cache     string
+	cacheSize sizeFlag
 	// profileLabels is the model's name in a profile, if there is to be one.
 	profileLabels string
 
@@ -45,6 +47,8 @@ func (f *sessionFlags) register(c *cobra.Command) {
 	c.Flags().BoolVar(&f.driverOnly, "driver-only", false, "leave cuBLASLt and cuDNN alone, even if they are installed")
 	c.Flags().BoolVar(&f.fallback, "fallback", false, "if there is no usable GPU, warn and run on the CPU")
 	c.Flags().Var((*limitsFlag)(&f.limits), "limit", "set a limit, as `NAME=VALUE`: "+limitNames)
+	c.Flags().StringVar(&f.cache, "cache", "", "keep packed weights in `DIR`, for processes to share and for quicker starts")
+	c.Flags().Var(&f.cacheSize, "cache-size", "keep the --cache folder within this `size` (default 16GiB)")
 }
 
 func (f *sessionFlags) validate(c *cobra.Command) error {
@@ -59,6 +63,10 @@ func (f *sessionFlags) validate(c *cobra.Command) error {
 		return usagef("on the CPU, --precision takes fp32, tf32 or bf16, not %q", f.precision)
 	case f.provider == "cuda" && !onGPU:
 		return usagef("on a GPU, --precision takes fp32, tf32, bf16 or fp16, not %q", f.precision)
+	case c.Flags().Changed("cache-size") && f.cache == "":
+		return usagef("--cache-size needs --cache")
+	case c.Flags().Changed("cache-size") && f.cacheSize <= 0:
+		return usagef("--cache-size must be above 0, not %v", &f.cacheSize)
 	case f.device < 0:
 		return usagef("--device must be 0 or more, not %d", f.device)
 	}
@@ -83,7 +91,7 @@ func (f *sessionFlags) open(path string) (*session.Session, error) {
 
 func (f *sessionFlags) options() []session.Option {
 	options := []session.Option{session.WithThreads(f.threads), session.WithLogger(f.warnings), session.WithLimits(f.limits)}
-	options = append(options, session.WithProfileLabels(f.profileLabels))
+	options = append(options, session.WithProfileLabels(f.profileLabels), session.WithCache(f.cache), session.WithCacheSize(int64(f.cacheSize)))
 	if f.noOptimize {
 		options = append(options, session.WithoutOptimization())
 	}

@@ -1,6 +1,11 @@
 package ir
 
-import "github.com/ortgo/ortgo/tensor"
+import (
+	"fmt"
+
+	"github.com/ortgo/ortgo/internal/base/packcache"
+	"github.com/ortgo/ortgo/tensor"
+)
 
 // IsConst reports whether the value is given and constant.
 func (v *Value) IsConst() bool { return v != nil && v.Const != nil }
@@ -45,7 +50,8 @@ func Memoize[K comparable, T any](v *Value, key K, derive func() T) T {
 }
 
 // Pack is Memoize for packed weights, whose bytes first count against the load's limit.
-// Layers that share weights then share the packed memory too.
+// Layers that share weights then share the packed memory too. With a cache so do processes, and the result is read-only.
+// So the key must hold all that the result depends on besides v, with any other constant as its *Value.
 func Pack[K comparable, T any](v *Value, key K, bytes int64, pack func() T) (T, error) {
 	packed, ok := v.derived[key].(T)
 	if ok {
@@ -57,9 +63,23 @@ func Pack[K comparable, T any](v *Value, key K, bytes int64, pack func() T) (T, 
 	if v.derived == nil {
 		v.derived = map[any]any{}
 	}
-	packed = pack()
+	if v.Cache != nil && bytes >= packcache.Smallest {
+		type reading struct {
+			weights *Value
+			how     K
+		}
+		packed, _ = packcache.Load(v.Cache, reading{v, key}, pack)
+	} else {
+		packed = pack()
+	}
 	v.derived[key] = packed
 	return packed, nil
+}
+
+// Contents makes a constant a packcache.Source.
+func (v *Value) Contents() (data []byte, description string) {
+	data, _ = v.Const.Bytes() // strings are never packed
+	return data, fmt.Sprint(v.DType(), v.ConstDims())
 }
 
 // ReservePacked counts bytes that are about to be derived from a constant against the load's limit.
@@ -76,6 +96,6 @@ func (v *Value) ShareConst() *Value {
 		v.derived = map[any]any{}
 	}
 	shared := NewConst(v.Name, v.Const)
-	shared.derived = v.derived
+	shared.derived, v.Owned = v.derived, false
 	return shared
 }

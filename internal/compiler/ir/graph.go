@@ -7,6 +7,7 @@ import (
 
 	"github.com/ortgo/ortgo/graph"
 	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/base/packcache"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -61,6 +62,10 @@ type Value struct {
 
 	// Budget is set on a constant while its readers are prepared; see ReservePacked.
 	Budget *limit.Budget
+	// Cache is set likewise, if the load has one.
+	Cache *packcache.Cache
+	// Owned says that the load made the constant, and that no other value has its memory.
+	Owned bool
 
 	derived map[any]any // see Memoize
 }

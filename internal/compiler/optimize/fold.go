@@ -27,7 +27,9 @@ func foldConstants(g *ir.Graph, evaluate Evaluator, dequantize bool) error {
 		}
 		for i, out := range n.Out {
 			if out != nil {
-				b.Replace(out, ir.NewConst(out.Name, values[i].(*tensor.Tensor)))
+				folded := ir.NewConst(out.Name, values[i].(*tensor.Tensor))
+				folded.Owned = true
+				b.Replace(out, folded)
 			}
 		}
 	})

@@ -15,3 +15,5 @@ func mapFile(*os.File, int) ([]byte, error) { return nil, errors.ErrUnsupported 
 func unmap([]byte) error { return nil }
 
 func dropPages([]byte) {}
+
+func stampOf(*os.File) (Stamp, error) { return Stamp{}, errors.ErrUnsupported }

@@ -20,3 +20,9 @@ func unmap(data []byte) error { return unix.Munmap(data) }
 func dropPages(pages []byte) {
 	_ = unix.Madvise(pages, unix.MADV_DONTNEED) // only advice: a refusal changes nothing
 }
+
+func stampOf(f *os.File) (Stamp, error) {
+	var s unix.Stat_t
+	err := unix.Fstat(int(f.Fd()), &s)
+	return Stamp{uint64(s.Dev), uint64(s.Ino), s.Size, s.Mtim.Nano(), s.Ctim.Nano()}, err //nolint:unconvert // the types differ by system
+}

@@ -20,6 +20,8 @@ import (
 type File struct {
 	// Bytes must not be written, nor read after Close.
 	Bytes []byte
+	// Stamp is set if the file is mapped.
+	Stamp Stamp
 	name  string
 }
 
@@ -59,11 +61,15 @@ func add(f *os.File, size int) *File {
 	if len(live.files) >= maxLive {
 		return nil
 	}
+	stamp, err := stampOf(f)
+	if err != nil {
+		return nil
+	}
 	data, err := mapFile(f, size)
 	if err != nil {
 		return nil
 	}
-	file := &File{Bytes: data, name: f.Name()}
+	file := &File{Bytes: data, Stamp: stamp, name: f.Name()}
 	live.files = append(live.files, file)
 	return file
 }
@@ -110,9 +116,7 @@ func Release(b []byte) {
 
 // Holds reports whether b lies inside a live mapping, and so has to be copied to be kept.
 func Holds(b []byte) bool {
-	live.RLock()
-	defer live.RUnlock()
-	file, _ := find(address(b), len(b))
+	file, _ := Locate(b)
 	return file != nil
 }
 

@@ -172,6 +172,8 @@ var (
 	_ func(...providers.Provider) session.Option                                                            = session.WithProviders
 	_ func(string, string) session.RunOption                                                                = session.WithState
 	_ func(int) session.Option                                                                              = session.WithThreads
+	_ func(string) session.Option                                                                           = session.WithCache
+	_ func(int64) session.Option                                                                            = session.WithCacheSize
 	_ func() session.RunOption                                                                              = session.WithTimings
 	_ func() session.Option                                                                                 = session.WithoutOptimization
 	_ *session.LimitError

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/base/precision"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/internal/compiler/schema"
 	"github.com/ortgo/ortgo/internal/platform/mapped"
@@ -86,10 +87,11 @@ func packAll(n *ir.Node, index int, in []*ir.Operand) ([]matrix, error) {
 	type reading struct {
 		layout
 		scales, zeros *ir.Value
+		precision     precision.Level
 	}
 	l, weights := layoutOf(n, index, in), in[weightsInput]
 	bytes := limit.Product(weights.Dims[0], ir.ClampInt(l.packedBytes()))
-	return ir.Pack(values[weightsInput], reading{l, values[scalesInput], values[zerosInput]}, bytes, func() []matrix {
+	return ir.Pack(values[weightsInput], reading{l, values[scalesInput], values[zerosInput], n.Precision}, bytes, func() []matrix {
 		all, p := make([]matrix, weights.Dims[0]), packer{layout: l}
 		for expert := range all {
 			p.reserve(nil, &all[expert])

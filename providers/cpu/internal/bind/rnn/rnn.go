@@ -9,6 +9,7 @@ import (
 
 	"github.com/ortgo/ortgo/internal/backend"
 	"github.com/ortgo/ortgo/internal/base/limit"
+	"github.com/ortgo/ortgo/internal/base/precision"
 	"github.com/ortgo/ortgo/internal/compiler/ir"
 	"github.com/ortgo/ortgo/providers/cpu/internal/bind"
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/recurrent"
@@ -43,13 +44,24 @@ func prepare[F vmath.Float](n *ir.Node) (backend.Binding, error) {
 	// Weights of the wrong shape are left for the shape rule to refuse.
 	if w, r := n.In[1].ConstDims(), n.In[2].ConstDims(); len(w) == 3 && len(r) == 3 &&
 		slices.Equal(w[:2], r[:2]) && r[0] == len(layer.Directions) && r[1] == int(layer.Cell)*r[2] {
-		shared, binding.Absorbed = new(recurrent.Weights[F]), []int{1, 2}
-		if err := n.In[1].ReservePacked(packedBytes[F](w, r)); err != nil {
+		type packing struct {
+			state             *ir.Value
+			cell              recurrent.Cell
+			linearBeforeReset bool
+			precision         precision.Level
+		}
+		binding.Absorbed = []int{1, 2}
+		how := packing{n.In[2], layer.Cell, layer.LinearBeforeReset, n.Precision}
+		shared, err = ir.Pack(n.In[1], how, packedBytes[F](w, r), func() *recurrent.Weights[F] {
+			packed := new(recurrent.Weights[F])
+			packed.Shape(layer, w[2], r[2])
+			packed.Pack(ir.ConstData[F](n.In[1]), ir.ConstData[F](n.In[2]))
+			packed.Round(n.Precision)
+			return packed
+		})
+		if err != nil {
 			return backend.Binding{}, err
 		}
-		shared.Shape(layer, w[2], r[2])
-		shared.Pack(ir.ConstData[F](n.In[1]), ir.ConstData[F](n.In[2]))
-		shared.Round(n.Precision)
 	}
 	binding.New = func() backend.Kernel {
 		k := &kernel[F]{fed: shared == nil}

@@ -1,6 +1,7 @@
 package sliding
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -77,13 +78,16 @@ func packConstant(n *ir.Node, w *ir.Value, level precision.Level) (*weights, err
 		}
 		return packed
 	}
-	if isTransposed(n) || len(n.Floats("scale")) > 0 {
-		if err := w.ReservePacked(bytes); err != nil {
-			return nil, err
-		}
-		return pack(), nil
+	type packing struct {
+		conv.Shape
+		precision     precision.Level
+		phases, scale string
 	}
-	return ir.Pack(w, filterShape(n, shape), bytes, pack) // as for the heads of a detector, which every level shares
+	how := packing{Shape: filterShape(n, shape), precision: level, scale: fmt.Sprintf("%x", n.Floats("scale"))}
+	if isTransposed(n) {
+		how.phases = fmt.Sprint(spec.Kernels(shape[2:]))
+	}
+	return ir.Pack(w, how, bytes, pack) // shared, as by the heads of a detector at every level
 }
 
 func prepareConv(n *ir.Node) (backend.Binding, error) {

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package aligned
+
+// Discard leaves the memory to the collector.
+func Discard([]byte) {}
