@@ -6,10 +6,11 @@ import (
 	"github.com/ortgo/ortgo/internal/base/aligned"
 )
 
-// The areas of memory that each thread has to itself.
+// The areas of memory. Each thread has its own of all but the shared one.
 const (
 	localArea = iota
 	packingArea
+	sharedArea
 	areas
 )
 
@@ -20,18 +21,25 @@ func (t *Team) Reserve(bytes int) { t.reserve(localArea, bytes) }
 // ReservePacking is Reserve for the Packing memory.
 func (t *Team) ReservePacking(bytes int) { t.reserve(packingArea, bytes) }
 
+// ReserveShared is Reserve for the Shared memory.
+func (t *Team) ReserveShared(bytes int) { t.reserve(sharedArea, bytes) }
+
 func (t *Team) reserve(area, bytes int) {
 	old := t.reserved[area]
 	if bytes <= old {
 		return
 	}
 	bytes = max(bytes, old+min(old/2, 1<<20))
-	if t.CheckAllocation(len(t.threads), bytes-old) != nil {
+	threads := t.threads
+	if area == sharedArea {
+		threads = threads[:1]
+	}
+	if t.CheckAllocation(len(threads), bytes-old) != nil {
 		return
 	}
 	t.reserved[area] = bytes
-	for i := range t.threads {
-		t.threads[i].memory[area] = aligned.Make[byte](bytes)
+	for i := range threads {
+		threads[i].memory[area] = aligned.Make[byte](bytes)
 	}
 }
 
@@ -57,6 +65,9 @@ func (t *Team) Local(thread int) unsafe.Pointer { return t.area(localArea, threa
 
 // Packing is a second Local, in which a matrix product repacks its operands while its caller uses the first.
 func (t *Team) Packing(thread int) unsafe.Pointer { return t.area(packingArea, thread) }
+
+// Shared is memory in which one task of a matrix product leaves its results for the next.
+func (t *Team) Shared() unsafe.Pointer { return t.area(sharedArea, 0) }
 
 func (t *Team) area(area, thread int) unsafe.Pointer {
 	if t.refusal != nil {

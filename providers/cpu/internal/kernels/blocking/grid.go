@@ -31,6 +31,11 @@ const (
 	chunksPerThread = 4
 )
 
+// WorthChunks is the number of chunks, up to a most, that a product is long enough to be cut into.
+func (d *Descriptor) WorthChunks(m, k, n, most int) int {
+	return int(min(d.Nanoseconds(m, k, n)/shortestChunk, float64(most)))
+}
+
 // Divide cuts a product that is not empty into blocks, several for each thread if it is large enough.
 func (d *Descriptor) Divide(p Problem, threads int) Grid {
 	if p.Width == 0 {
@@ -49,7 +54,7 @@ func (d *Descriptor) Divide(p Problem, threads int) Grid {
 	if threads == 1 {
 		return g
 	}
-	wanted := int(min(d.Nanoseconds(p.M, p.K, p.N)/shortestChunk, float64(chunksPerThread*threads)))
+	wanted := d.WorthChunks(p.M, p.K, p.N, chunksPerThread*threads)
 	if wanted < 2 {
 		return g
 	}
@@ -70,6 +75,9 @@ func (d *Descriptor) Divide(p Problem, threads int) Grid {
 
 // Chunks is the number of blocks.
 func (g *Grid) Chunks() int { return g.down * g.across * g.sides }
+
+// Sides is the number of threads that meet the same rows.
+func (g *Grid) Sides() int { return g.sides }
 
 // Tallest is the number of rows in the tallest block.
 func (g *Grid) Tallest() int { return min(ceilDiv(g.rowUnits, g.down)*g.rowUnit, g.M) }

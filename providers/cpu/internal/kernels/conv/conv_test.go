@@ -230,7 +230,7 @@ func TestWinogradStaysNearDefinition(t *testing.T) {
 				want := p.expected()
 				for _, forced := range policies[:forABlock] {
 					plan := Plan{winograd: winogradPlan{transforms: transformSets[set], weights: transformedFilter{forced: &forced}}}
-					p.solveBy(t, winograd, &plan, pool.NewTeam(1+random.IntN(3)), &filter, want)
+					p.solveBy(t, winograd, &plan, pool.NewTeam([]int{1, 2, 3, 16}[random.IntN(4)]), &filter, want)
 					used[plan.winograd.down], used[plan.winograd.across] = true, true
 				}
 			}

@@ -115,7 +115,7 @@ func (d *directPlan) cut() {
 	}
 	// Small weights cost nothing to read again, so their bands may be as small as the team likes.
 	fewest := min(max(s.Taps*s.In*s.Out/256, 4*gemm.TileRows()), fewestPixels)
-	bands := max(int(min(wanted, float64(pixels/fewest))), 1)
+	bands := max(int(min(wanted, float64(pixels/fewest))), d.fewestBands(pixels, nanoseconds))
 	if threads := d.team.Size(); bands > threads {
 		bands -= bands % threads
 	}

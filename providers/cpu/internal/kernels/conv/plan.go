@@ -171,10 +171,21 @@ func (t *repeatTask) DoRange(first, end, _ int) {
 	}
 }
 
+// busyThreads is the number of threads that some work is worth.
+func (p *Plan) busyThreads(nanoseconds float64) int {
+	return min(p.team.Size(), p.team.Chunks(p.team.Size(), nanoseconds))
+}
+
+// fewestBands is the number of bands of some rows that it takes to keep the team busy, even with a side for every panel.
+// Such bands read the weights more often than they should, which costs less than idle threads do.
+func (p *Plan) fewestBands(rows int, nanoseconds float64) int {
+	return max(min(ceilDiv(p.busyThreads(nanoseconds), ceilDiv(p.filter.shape.Out, gemm.PanelWidth())), rows/gemm.TileRows()), 1)
+}
+
 // sides says into how many ranges of output channels to cut work that falls into too few bands of
 // pixels to keep a team busy, or whose weights outweigh its pixels.
 func (p *Plan) sides(bands int, nanoseconds float64) int {
-	threads := min(p.team.Size(), p.team.Chunks(p.team.Size(), nanoseconds))
+	threads := p.busyThreads(nanoseconds)
 	if bands >= 4*threads || bands%threads == 0 {
 		return 1
 	}

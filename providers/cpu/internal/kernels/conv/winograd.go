@@ -123,7 +123,7 @@ func (w *winogradPlan) prepare(p *Plan) bool {
 
 	// Larger weights call for more tiles to share the cost of reading them.
 	fewest := fewestTiles * min(1+w.weights.length()>>20, 3)
-	w.bands = max(w.tiles()/max(bandElementsOfTiles/(positions*channels), fewest), 1)
+	w.bands = max(w.tiles()/max(bandElementsOfTiles/(positions*channels), fewest), p.fewestBands(w.tiles(), nanoseconds))
 	if threads := p.team.Size(); w.tiles() >= threads*fewest && p.team.Chunks(threads, nanoseconds) >= threads {
 		w.bands = ceilDiv(w.bands, threads) * threads
 	}

@@ -85,7 +85,7 @@ func (l *winograd1DPlan) prepare(p *Plan) bool {
 	l.pieceOffsets = repeat(p.team, append(l.pieceOffsets[:0], 0), pieces, dilation*s.In)
 
 	tiles := max(bandElementsOfTiles/(t.size()*channels), fewestLineTiles)
-	l.bands = max(l.blocks/max(ceilDiv(tiles, dilation), 2*pieces), 1)
+	l.bands = max(l.blocks/max(ceilDiv(tiles, dilation), 2*pieces), min(p.fewestBands(l.blocks*dilation, nanoseconds)/p.batch, l.blocks), 1)
 	if threads := p.team.Size(); l.weights.lifetime == forABlock {
 		l.bands = 1
 	} else if l.bands > threads {

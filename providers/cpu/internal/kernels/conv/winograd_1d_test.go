@@ -27,7 +27,7 @@ func TestLinesStayNearDefinition(t *testing.T) {
 			dilated(1501, 5, 3, 6, 6), dilated(130, 9, 1, -3, 0), dilated(171, 11, 5, 25, 25), dilated(1, 13, 2, 300, 24),
 		} {
 			p := newProblem(t, random, Shape{Groups: 1, In: 32, Out: 40}, axes, false)
-			filter, team := Filter{Constant: true}, pool.NewTeam(1+random.IntN(3))
+			filter, team := Filter{Constant: true}, pool.NewTeam([]int{1, 2, 3, 16}[random.IntN(4)])
 			filter.Pack(p.weights, p.shape)
 			want := p.expected()
 			for _, forced := range policies {

@@ -24,8 +24,10 @@ type Plan struct {
 	Product
 	grid blocking.Grid
 
-	round span  // that is under way, if B is rounded
-	held  []int // for each thread, the first of the rows that it has rounded or interleaved
+	round span // that is under way, if B is rounded
+	// roundsOnce says that the team rounds A together, before the products.
+	roundsOnce bool
+	held       []int // for each thread, the first of the rows that it has rounded or interleaved
 }
 
 // Prepare cuts the product into chunks. Call it again when M or the size of B changes.
@@ -37,6 +39,7 @@ func (p *Plan) Prepare(team *pool.Team) {
 	if p.B.Rounded() {
 		p.B.Reserve(team)
 		p.reserveHeld(team)
+		p.roundsOnce = p.reserveSharedRows(team)
 	}
 }
 
@@ -60,6 +63,9 @@ func (p *Plan) Run(team *pool.Team) {
 	case p.grid.M != p.M || p.grid.N != p.B.n:
 		panic("gemm: the plan was prepared for other sizes")
 	case p.B.Rounded():
+		if p.roundsOnce && p.Rounded.Data == nil {
+			team.Split((*sharedRounding)(&p.Product), p.M, float64(p.M)*float64(p.B.k)/16)
+		}
 		for first := 0; first < p.B.k; first = p.round.end {
 			p.round = p.roundFrom(&p.grid, first)
 			p.dropHeld()
@@ -79,7 +85,7 @@ func (t *planTask) Do(chunk, _ int) { t.runChunk(&t.grid, chunk) }
 type roundTask Plan
 
 func (t *roundTask) Do(chunk, thread int) {
-	t.runRoundedChunk(&t.grid, chunk, t.round, thread, &t.held[thread])
+	t.runRoundedChunk(&t.grid, chunk, t.round, thread, &t.held[thread], t.roundsOnce)
 }
 
 func (p *Product) grid(threads int) blocking.Grid {
@@ -100,6 +106,10 @@ func (p *Product) grid(threads int) blocking.Grid {
 		if p.M > set.MR {
 			together = min(together, 2*panels) // processors with such tiles have twice the cache
 		}
+	}
+	// Narrower tiles are slower, but less so than leaving threads idle.
+	if tiles, busy := ceilDiv(p.M, set.MR), set.WorthChunks(p.M, k, n, threads); tiles < busy {
+		together = min(together, max(ceilDiv(n, set.NR)*tiles/busy, 1))
 	}
 	if set.block != nil {
 		together = set.MR / set.NR

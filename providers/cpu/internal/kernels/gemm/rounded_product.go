@@ -68,7 +68,7 @@ func (p *Product) runRounded() {
 		held := -1
 		for chunk := range g.Chunks() {
 			p.Watcher.Poll()
-			p.runRoundedChunk(&g, chunk, round, p.Thread, &held)
+			p.runRoundedChunk(&g, chunk, round, p.Thread, &held, false)
 		}
 		if round.end == p.B.k {
 			return
@@ -84,26 +84,25 @@ type passRows struct {
 	kernels *kernelSet
 }
 
-// runRoundedChunk adds one round's products to a block. Held is the first of the rows that the thread has rounded.
-func (p *Product) runRoundedChunk(g *blocking.Grid, chunk int, round span, thread int, held *int) {
+// runRoundedChunk adds one round's products to a block. Held is the first of the rows that the thread has rounded,
+// unless all of them are in the shared memory.
+func (p *Product) runRoundedChunk(g *blocking.Grid, chunk int, round span, thread int, held *int, shared bool) {
 	b, memory := g.Block(chunk), p.Watcher.Packing(thread)
 	expanded := unsafe.Slice((*float32)(memory), expandedElements)
 	scales := unsafe.Slice((*float32)(unsafe.Add(memory, 4*expandedElements)), mostScales)
 	stride := roundUp(round.end-round.first, slabGrain)
 	for pass := p.passFrom(round.first); ; pass = p.passFrom(pass.end) {
 		a := passRows{kernels: p.B.narrow}
-		if p.Rounded.Data != nil {
+		switch {
+		case p.Rounded.Data != nil:
 			a.scales = p.Rounded.Scales[b.Row:][:b.Rows]
-		} else {
+		case shared:
+			_, a = p.sharedRows(b.Row, b.Rows, pass)
+		default:
 			rows := unsafe.Slice((*int16)(unsafe.Add(memory, 4*(expandedElements+2*mostScales))), b.Rows*stride)[pass.first-round.first:]
 			a, scales = passRows{&rows[0], stride, scales[:b.Rows], p.B.tilesFor(b.Rows, pass)}, scales[b.Rows:]
-			switch {
-			case *held == b.Row:
-			case p.B.Format() == BFloat16:
-				p.gatherBFloat16(rows, stride, b, pass)
-				clear(a.scales)
-			default:
-				p.roundRows(rows, &a, b.Row, pass, p.firstWeights(b, pass, *held))
+			if *held != b.Row {
+				p.roundBlock(rows, &a, b, pass, p.firstWeights(b, pass, *held))
 			}
 		}
 		p.multiplyRuns(b, pass, &a, p.afterPass(g, chunk, b, pass, round), expanded)

@@ -106,8 +106,9 @@ func (a *Attention[F]) Prepare(team *pool.Team) {
 		tallest = 4 * tile // short blocks follow the diagonal closely
 	}
 	a.blocks = max(ceilDiv(a.Queries, tallest), 1)
-	if a.count < team.Size() {
-		a.blocks = max(a.blocks, team.Size())
+	// With few heads, every thread should get the same number of blocks. A thread packs each head that it meets, so no more.
+	for threads := team.Size(); a.count*a.blocks%threads != 0 && a.count*a.blocks < 4*threads; {
+		a.blocks++
 	}
 	a.rows = max(ceilDiv(ceilDiv(a.Queries, a.blocks), tile), 1) * tile
 	a.blocks, a.values, a.scores = ceilDiv(a.Queries, a.rows), 0, 0

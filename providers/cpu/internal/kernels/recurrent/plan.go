@@ -55,7 +55,11 @@ func (p *Plan[F]) Prepare(team *pool.Team) {
 
 	step, passes := gemm.Nanoseconds(sequences, hidden, width), p.groups*directions
 	whole := float64(p.Steps) * gemm.Nanoseconds(sequences, hidden+p.Weights.inputs, width)
-	p.together = passes > 1 && whole > smallestShare && (2*passes > threads || step < float64(2*passes*smallestShare))
+	// With threads to spare, passes take turns if sharing out each of their products is quicker.
+	shares := max(min(step/smallestShare, float64(threads)), 1)
+	projection := gemm.Nanoseconds(p.Steps*sequences, p.Weights.inputs, width)
+	inTurn := float64(passes) * (float64(p.Steps)*(step/shares+min(step, smallestShare)) + projection/float64(threads))
+	p.together = passes > 1 && whole > smallestShare && (2*passes > threads || float64(p.Steps)*step+projection <= inTurn)
 
 	p.passes = grown(p.passes, threads)
 	for i := range p.passes {
