@@ -77,11 +77,9 @@ func (s *seq2seq) load(ctx context.Context, f *folder) error {
 		}
 		return openPart(path, part != encoderPart, f.settings.sessionOptions)
 	}
-	absent := func(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, hub.ErrNotCached) }
-	// A part's missing external data is no reason to try another.
 	has := func(part string) bool {
 		_, err := f.files.Part(ctx, part+ending)
-		return !absent(err)
+		return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, hub.ErrNotCached)
 	}
 	if _, err := f.files.Part(ctx, encoderPart+ending); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w. If the files have another ending, name one of them. To export them: pip install 'optimum[onnx]' && optimum-cli export onnx --model MODEL FOLDER", err)

@@ -71,6 +71,10 @@ func (t *textToText) generate(ctx context.Context, prompt []int32, out *reply) e
 	if len(prompt) > t.context || out.maxTokens > t.context {
 		return invalid("the prompt has %d tokens and the reply may have %d, but the model takes at most %d for each", len(prompt), cmp.Or(out.maxTokens, t.context), t.context)
 	}
+	// The network refuses one that is too large, but would count a negative one from the end.
+	if lowest := slices.Min(prompt); lowest < 0 {
+		return invalid("the prompt has the token %d, which is not in the vocabulary", lowest)
+	}
 	source, err := tensor.Of(slices.Clone(prompt), 1, len(prompt))
 	if err != nil {
 		return err
