@@ -125,8 +125,8 @@ func WithKeptTokens(tokens int) Option {
 	return Option{"WithKeptTokens", atLoad, func(s *settings) { s.keptTokens = tokens }}
 }
 
-// WithContextLength replaces, when a decoder-only model is opened, the most tokens of a prompt with its reply.
-// 0 keeps the model's own.
+// WithContextLength replaces, when a model is opened, the most tokens of a prompt with its reply, or for an
+// encoder-decoder model of each. 0 keeps the model's own.
 func WithContextLength(tokens int) Option {
 	return Option{"WithContextLength", atLoad, func(s *settings) { s.contextTokens = tokens }}
 }

@@ -61,11 +61,14 @@ func TestEncoderDecoderEndings(t *testing.T) {
 	_, _, err := Collect(m.Complete(t.Context(), strings.Repeat("a ", relativeContext)))
 	onnxtest.WantError(t, err, "2049 tokens", "2048")
 	_, _, err = Collect(m.CompleteTokens(t.Context(), []int32{0, -1}))
-	onnxtest.WantError(t, err, "the token -1")
+	onnxtest.WantError(t, err, "is -1")
 	_, _, err = Collect(m.Complete(t.Context(), "a", WithLanguage("de")))
 	onnxtest.WantError(t, err, "WithLanguage is for transcription")
 	if text, _, err := Collect(m.Complete(t.Context(), "c b")); err != nil || text != "c b" {
 		t.Errorf("after those came %q, %v", text, err)
+	}
+	if text, _, err := Collect(m.Chat(t.Context(), []Message{{"system", "b"}, {"user", "a c"}})); err != nil || text != "b a c" {
+		t.Errorf("a chat gave %q, %v", text, err)
 	}
 	_ = m.Close()
 	if _, _, err := Collect(m.Complete(t.Context(), "a")); !errors.Is(err, session.ErrClosed) {

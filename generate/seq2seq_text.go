@@ -38,7 +38,7 @@ func openTextToText(ctx context.Context, f *folder) (engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &textToText{networks, *config.Start, cmp.Or(f.config.Positions, relativeContext)}, nil
+	return &textToText{networks, *config.Start, cmp.Or(f.settings.contextTokens, f.config.Positions, relativeContext)}, nil
 }
 
 // neutralSettings would change what an encoder-decoder model writes, if they had other values than these.
@@ -70,10 +70,6 @@ func (f *folder) readGenerationSettings(ctx context.Context, value any) error {
 func (t *textToText) generate(ctx context.Context, prompt []int32, out *reply) error {
 	if len(prompt) > t.context || out.maxTokens > t.context {
 		return invalid("the prompt has %d tokens and the reply may have %d, but the model takes at most %d for each", len(prompt), cmp.Or(out.maxTokens, t.context), t.context)
-	}
-	// The network refuses one that is too large, but would count a negative one from the end.
-	if lowest := slices.Min(prompt); lowest < 0 {
-		return invalid("the prompt has the token %d, which is not in the vocabulary", lowest)
 	}
 	source, err := tensor.Of(slices.Clone(prompt), 1, len(prompt))
 	if err != nil {

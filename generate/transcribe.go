@@ -130,6 +130,8 @@ func (s *settings) checkSpeech() error {
 		return invalid("%s is for transcription", s.speechOption)
 	case s.speech && (s.maxTokens != 0 || len(s.stops) > 0 || s.penalty != 1):
 		return invalid("transcription has no limit on tokens, no stop strings and no repetition penalty")
+	case s.speech && (s.contextTokens != 0 || s.template != "" || s.templateFlags != nil):
+		return invalid("transcription has a fixed context, and no chat template")
 	}
 	return nil
 }
