@@ -1,0 +1,2 @@
+// Package manual holds the test of the links in the project's Markdown files.
+package manual
