@@ -17,9 +17,9 @@ func TestTextsOfSimilarLengthsShareAShape(t *testing.T) {
 	cudatest.NeedStandIn(t)
 	folder := onnxtest.Write(t, texttest.Files("", texttest.States))
 	gpu := mt.Must(pipeline.NewEmbedder(t.Context(), folder, pipeline.WithSessionOptions(session.WithProviders(cuda.New()))))
-	defer gpu.Close()
+	defer func() { _ = gpu.Close() }()
 	cpu := mt.Must(pipeline.NewEmbedder(t.Context(), folder))
-	defer cpu.Close()
+	defer func() { _ = cpu.Close() }()
 	uploads := map[int]bool{}
 	for _, text := range []string{"a", "a b", "c a b b"} {
 		before := cudatest.Count("uploaded")

@@ -373,3 +373,12 @@ func TestFloat16NeedsNoCastBehindViews(t *testing.T) {
 		half.Compare(t, c)
 	}
 }
+
+func TestThreadsUploadASliceInPieces(t *testing.T) {
+	x := mt.Random(rand.New(rand.NewPCG(1, 2)), 700_001)
+	c := cudatest.Single("Concat", mt.Attrs{"axis": 0}, x, mt.Of([]float32{1}, 1))
+	got := mt.Must(cudatest.Setup{}.Open(t, c, 0, session.WithThreads(5)).Run(t.Context(), c.Values()))["y"]
+	if !slices.Equal(mt.Must(tensor.Data[float32](got)), append(mt.Must(tensor.Data[float32](x)), 1)) {
+		t.Error("the slice changed on its way")
+	}
+}
