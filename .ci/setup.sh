@@ -63,7 +63,12 @@ need_optimum() {
 	cp .ci/optimum-requirements.txt "$home/requirements.txt"
 }
 
-need_ortgo() { go build -o "$cache/ortgo" ./cmd/ortgo; }
+# need_ortgo replaces the program in one step, since another check may be using it.
+need_ortgo() {
+	local new=$cache/ortgo.$BASHPID
+	go build -o "$new" ./cmd/ortgo
+	mv "$new" "$cache/ortgo"
+}
 
 # have_shared FILE: tells whether some optional test data is there, and notes it for the summary if it is not.
 have_shared() {
