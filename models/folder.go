@@ -34,9 +34,17 @@ func regular(info fs.FileInfo, err error) error {
 func beside(model string) opener {
 	find := sync.OnceValues(func() ([]string, error) { return foldersOf(model) })
 	return func(location string) (fs.File, error) {
+		// The system may follow a link that no path stands for, as /proc/PID/root leads into another container.
+		// So paths are resolved here only for a file that is not simply in the folder.
+		given, _ := filepath.Split(model)
+		given += "."
+		file, direct := openInRoot(given, location)
+		if direct == nil {
+			return file, nil
+		}
 		folders, err := find()
-		if err != nil {
-			return nil, err
+		if err != nil || !sameFile(given, folders[0]) {
+			return nil, direct
 		}
 		target, err := filepath.EvalSymlinks(filepath.Join(folders[0], location))
 		if err != nil {
@@ -49,6 +57,12 @@ func beside(model string) opener {
 		}
 		return nil, errOutside
 	}
+}
+
+func sameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
 // openInRoot stays inside the folder even if a link has changed since it was resolved.
