@@ -26,7 +26,11 @@ import (
 	"github.com/ortgo/ortgo/session"
 )
 
-const loopback = "127.0.0.1"
+const (
+	loopback = "127.0.0.1"
+	// hangup is SIGHUP, which package syscall does not name on every system.
+	hangup = syscall.Signal(1)
+)
 
 type serveFlags struct {
 	sessionFlags
@@ -48,6 +52,7 @@ folder of models. A model with a tokenizer.json also answers OpenAI's /v1/embedd
 With neither --http nor --grpc, they are 127.0.0.1:8000 and 127.0.0.1:8001. An address is
 HOST:PORT, PORT for loopback, or :PORT for every interface.
 
+SIGHUP reads the models again, and switches to those that have changed without losing a request.
 SIGTERM or Ctrl-C finishes the requests that were accepted; a second one ends the server at once.`,
 		Example: `  ortgo serve minilm.onnx                       # then: curl localhost:8000/v2/models/minilm
   ortgo serve hf:Xenova/all-MiniLM-L6-v2        # then: curl localhost:8000/v1/embeddings -d '{"input": "a text"}'
@@ -80,6 +85,8 @@ SIGTERM or Ctrl-C finishes the requests that were accepted; a second one ends th
 	flags.DurationVar(&config.MaxDelay, "max-delay", time.Millisecond, "let a request wait this long for a batch to fill")
 	flags.Var((*sizeFlag)(&config.MaxBody), "max-body", "refuse a request of more than `SIZE`")
 	flags.Var((*sizeFlag)(&config.MaxBuffered), "max-buffered", "refuse requests while others hold `SIZE` of memory")
+	flags.IntVar(&config.MaxConnections, "max-connections", 4096, "keep up to `N` connections open, and close idle ones to make room")
+	flags.DurationVar(&config.Poll, "poll", 0, "look for new and changed models at this interval, as SIGHUP does")
 	flags.DurationVar(&config.Timeout, "timeout", 30*time.Second, "give up on a request after this long")
 	flags.DurationVar(&config.DrainDelay, "drain-delay", 0, "after SIGTERM, say that the server is not ready for this long before it stops accepting")
 	return c
@@ -92,9 +99,21 @@ func (f *serveFlags) run(c *cobra.Command, paths []string) error {
 	if err := f.readSecrets(); err != nil {
 		return err
 	}
-	sources, err := repository.Find(c.Context(), paths, f.name, hubOptions(c)...)
-	if err != nil {
-		return err
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, hangup)
+	defer signal.Stop(hangups)
+	f.config.Reload = hangups
+	f.config.Find = func(ctx context.Context) ([]repository.Source, error) {
+		return repository.Find(ctx, paths, f.name, hubOptions(c)...)
+	}
+	var sources []repository.Source
+	// KServe sets this for an oci:// model, which another container provides while this one starts.
+	if os.Getenv("MODEL_INIT_MODE") != "async" {
+		found, err := f.config.Find(c.Context())
+		if err != nil {
+			return err
+		}
+		sources = found
 	}
 	f.config.Open, f.config.Limits, f.config.Half, f.config.Logger = f.openNamed, f.limits, f.precision != "fp32", logger(c)
 	f.config.BatchTokens, f.config.Text, f.config.Embedding = f.text.batchTokens, f.text.options(c), f.text.embeddingOptions(c)
@@ -103,16 +122,26 @@ func (f *serveFlags) run(c *cobra.Command, paths []string) error {
 	ctx, stop := signal.NotifyContext(c.Context(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
 	context.AfterFunc(ctx, stop)
-	// However many runs are under way, some of Go's processors must be free to read requests and refuse them.
-	// They move a run from thread to thread, though, which a request that is alone can do without.
-	cores := runtime.GOMAXPROCS(0)
-	spare := max(min(len(sources)*f.config.Concurrency, 8*cores), cores)
-	f.config.Crowded = func() func() { return pool.AddSpare(spare) }
+	f.config.Overlapping = func(models int) func() { return raiseProcessors(models * f.config.Concurrency) }
 	server, err := serve.Listen(f.config, sources)
 	if err != nil {
 		return err
 	}
 	return server.Serve(ctx)
+}
+
+// raiseProcessors keeps some of Go's processors free to read requests and refuse them, however many runs are under way.
+// They move a run from thread to thread, though, which a request that is alone can do without.
+func raiseProcessors(runs int) (restore func()) {
+	cores := runtime.GOMAXPROCS(0)
+	undo := pool.AddSpare(max(min(runs, 8*cores), cores))
+	return func() {
+		undo()
+		// Setting GOMAXPROCS, even to what it was, stops Go from following the container's CPU limit.
+		if fixed, _ := strconv.Atoi(os.Getenv("GOMAXPROCS")); fixed < 1 {
+			runtime.SetDefaultGOMAXPROCS()
+		}
+	}
 }
 
 // limitGarbage keeps Go from letting as much garbage pile up as there are weights. These hold no pointers, so collecting is cheap.
@@ -159,10 +188,10 @@ func (f *serveFlags) validate(c *cobra.Command) error {
 		return usagef("--tls-cert and --tls-key each need a file")
 	case changed("token-file") && f.tokenFile == "":
 		return usagef("--token-file needs a file")
-	case config.Concurrency < 1 || config.Sequences < 1 || config.MaxBatch < 1:
-		return usagef("--max-sequences, --concurrency and --max-batch must be at least 1")
-	case config.MaxQueue < 0 || config.MaxDelay < 0 || config.DrainDelay < 0:
-		return usagef("--max-queue, --max-delay and --drain-delay must not be negative")
+	case config.Concurrency < 1 || config.Sequences < 1 || config.MaxBatch < 1 || config.MaxConnections < 1:
+		return usagef("--concurrency, --max-sequences, --max-batch and --max-connections must be at least 1")
+	case config.MaxQueue < 0 || config.MaxDelay < 0 || config.DrainDelay < 0 || config.Poll < 0:
+		return usagef("--max-queue, --max-delay, --poll and --drain-delay must not be negative")
 	case config.MaxBody < 1 || config.MaxBuffered < 1 || config.Timeout <= 0 || config.Timeout > 24*time.Hour:
 		return usagef("--max-body, --max-buffered and --timeout must be above 0, and --timeout at most 24h")
 	case changed("max-delay") && config.MaxBatch == 1:

@@ -42,27 +42,50 @@ func TestServeRefusesWrongUse(t *testing.T) {
 	}
 }
 
+func TestOverlapRestoresGosOwnChoiceOfProcessors(t *testing.T) {
+	before := runtime.GOMAXPROCS(0)
+	defer runtime.GOMAXPROCS(before)
+	runtime.SetDefaultGOMAXPROCS()
+	limit := runtime.GOMAXPROCS(0)
+	for variable, want := range map[string]int{"": limit, "99": limit + 1} {
+		t.Setenv("GOMAXPROCS", variable)
+		runtime.GOMAXPROCS(limit + 1) // as if the limit had been lowered since
+		restore := raiseProcessors(1)
+		raised := runtime.GOMAXPROCS(0)
+		restore()
+		if got := runtime.GOMAXPROCS(0); raised <= limit+1 || got != want {
+			t.Errorf("with GOMAXPROCS=%s, it went up to %d and back to %d, not %d", variable, raised, got, want)
+		}
+	}
+}
+
 func TestServeAnswersOnLoopbackUntilSIGTERM(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("Windows cannot send SIGTERM")
 	}
 	self := modeltest.Must(os.Executable())
 	enterExamples(t)
-	server := exec.CommandContext(t.Context(), self, "serve", "cases", "--http", "0", "--log-format", "json")
-	server.Env = append(os.Environ(), workerVariable+"=1")
+	server := exec.CommandContext(t.Context(), self, "serve", "late", "--http", "0", "--log-format", "json")
+	server.Env = append(os.Environ(), workerVariable+"=1", "MODEL_INIT_MODE=async")
 	log := bufio.NewScanner(modeltest.Must(server.StderrPipe()))
 	if err := server.Start(); err != nil {
 		t.Fatal(err)
 	}
 	var addresses []string
-	for entry := (struct{ Message, Address string }{}); entry.Message != "ready"; {
-		if !log.Scan() || json.Unmarshal(log.Bytes(), &entry) != nil {
-			t.Fatalf("the log has %q", log.Text())
-		}
-		if entry.Message == "listening" {
-			addresses = append(addresses, entry.Address)
+	await := func(message string, cause error) {
+		t.Helper()
+		for entry := (struct{ Message, Address string }{}); entry.Message != message; {
+			if cause != nil || !log.Scan() || json.Unmarshal(log.Bytes(), &entry) != nil {
+				t.Fatalf("the log has %q (%v)", log.Text(), cause)
+			}
+			if entry.Message == "listening" {
+				addresses = append(addresses, entry.Address)
+			}
 		}
 	}
+	await("waiting for the models to appear", nil)
+	await("ready", os.Symlink("cases", "late"))
+	await("reloaded", server.Process.Signal(hangup))
 	if len(addresses) != 1 || !strings.HasPrefix(addresses[0], "127.0.0.1:") {
 		t.Fatalf("it listens on %q", addresses)
 	}

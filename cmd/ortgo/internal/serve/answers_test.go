@@ -12,14 +12,15 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-// startTiling serves "neg", which applies op and repeats the result, so that a tiny request has a huge answer.
-func startTiling(t *testing.T, op string, dtype tensor.DType, times int64) *fixture {
+// tiling returns a model that applies op and repeats the result, so that a tiny request has a huge answer.
+func tiling(op string, dtype tensor.DType, times int64) []byte {
 	matrix := Type(dtype, "batch", "n")
-	model := Model(Field(Nodes, Node(op, "h", "x"), Node("Tile", "y", "h", "times")).
+	return Model(Field(Nodes, Node(op, "h", "x"), Node("Tile", "y", "h", "times")).
 		With(Initializers, Tensor("times", tensor.Int64, 2).With(9, Raw(1, times))).With(Inputs, Value("x", matrix)).With(Outputs, Value("y", Type(dtype, "batch", "m"))))
-	f := launch(t, map[string][]byte{"neg.onnx": model}, func(c *Config) { c.Concurrency, c.MaxBuffered = 4, 1<<20 })
-	f.await("readiness", f.ready)
-	return f
+}
+
+func startTiling(t *testing.T, op string, dtype tensor.DType, times int64) *fixture {
+	return startWith(t, map[string][]byte{"neg.onnx": tiling(op, dtype, times)}, func(c *Config) { c.Concurrency, c.MaxBuffered = 4, 1<<20 })
 }
 
 func TestAnswersThatNobodyReadsAreBounded(t *testing.T) {

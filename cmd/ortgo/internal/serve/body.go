@@ -81,6 +81,9 @@ func (c *call) inflate(body io.Reader, encoding string) (plain io.Reader, err er
 }
 
 func (c *call) unreadable(err error) error {
+	if c.transfer.wasDropped() {
+		return refuse(slowClient, "the request stopped arriving, or came too slowly to be complete within %v", c.config.Timeout)
+	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return refuse(slowClient, "the request did not arrive within %v", c.config.Timeout)
 	}

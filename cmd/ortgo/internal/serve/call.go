@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -29,7 +31,7 @@ type call struct {
 	cancel   context.CancelFunc
 	lease    lease
 	protocol string
-	peer     string
+	transfer *transfer
 	start    time.Time
 	// model is set once it is known.
 	model *model
@@ -37,19 +39,32 @@ type call struct {
 	request   *http.Request
 	response  http.ResponseWriter
 	streaming bool
+	// A gRPC method has a goroutine of its own, which can outlive the call if the client goes away.
+	mutex    sync.Mutex
+	acquired *model
+	ended    bool
 }
 
 func (s *Server) newCall(protocol string, r *http.Request) *call {
-	c := &call{Server: s, lease: lease{budget: &s.budget}, protocol: protocol, peer: r.RemoteAddr, start: time.Now()}
+	c := &call{Server: s, protocol: protocol, transfer: transferOf(r.Context()), start: time.Now()}
 	c.ctx, c.cancel = context.WithTimeout(r.Context(), s.config.Timeout)
-	s.crowd.add(1)
+	c.lease = lease{budget: &s.budget, ctx: c.ctx, transfer: c.transfer}
+	s.overlap.add(1)
 	return c
 }
 
+// end may be called again.
 func (c *call) end() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.ended {
+		return
+	}
+	c.ended = true
 	c.cancel()
 	c.lease.release()
-	c.crowd.add(-1)
+	c.releaseModel()
+	c.overlap.add(-1)
 }
 
 func (s *Server) authorize(r *http.Request) error {
@@ -78,7 +93,7 @@ func (s *Server) modelMetadata(name, version string) (oip.ModelMetadata, error) 
 		return oip.ModelMetadata{}, err
 	}
 	metadata := oip.ModelMetadata{Name: name, Platform: "onnx_onnxv1", Inputs: l.inputs, Outputs: l.outputs}
-	for _, m := range s.versions[name] {
+	for _, m := range s.catalog().versions[name] {
 		if m.working() != nil {
 			metadata.Versions = append([]string{m.version}, metadata.Versions...)
 		}
@@ -88,7 +103,7 @@ func (s *Server) modelMetadata(name, version string) (oip.ModelMetadata, error) 
 
 // admit finds the model, and refuses at once what its queue would.
 func (c *call) admit(name, version string) (l *loadedModel, err error) {
-	c.model, l, err = c.find(name, version)
+	l, err = c.acquire(name, version)
 	if err == nil && l.queue.Full() {
 		err = queue.ErrFull
 	}
@@ -180,6 +195,9 @@ func (c *call) record(err error) {
 	if err == nil {
 		c.metrics.latency.WithLabelValues(name, version).Observe(took.Seconds())
 	}
+	if result == overloaded {
+		c.sampledLog.Warn("a request is refused for lack of room", slices.Concat([]zap.Field{zap.String("model", name)}, c.transfer.fields, describeFailure(err))...)
+	}
 	level := zap.DebugLevel
 	if result == failed {
 		level = zap.ErrorLevel
@@ -189,8 +207,8 @@ func (c *call) record(err error) {
 		return
 	}
 	fields := []zap.Field{
-		zap.String("model", name), zap.String("version", version), zap.String("protocol", c.protocol), zap.String("peer", c.peer),
+		zap.String("model", name), zap.String("version", version), zap.String("protocol", c.protocol),
 		zap.String("outcome", result.label), zap.Duration("took", took),
 	}
-	entry.Write(append(fields, describeFailure(err)...)...)
+	entry.Write(slices.Concat(fields, c.transfer.fields, describeFailure(err))...)
 }

@@ -47,12 +47,12 @@ func newEndpoint(name, address string, server *http.Server) (*endpoint, error) {
 	return e, nil
 }
 
-func (e *endpoint) serve() (err error) {
+func (e *endpoint) serve(l net.Listener) (err error) {
 	defer close(e.finished)
 	if e.server.TLSConfig != nil {
-		err = e.server.ServeTLS(e.listener, "", "")
+		err = e.server.ServeTLS(l, "", "")
 	} else {
-		err = e.server.Serve(e.listener)
+		err = e.server.Serve(l)
 	}
 	if e.listener.draining.Load() || errors.Is(err, http.ErrServerClosed) {
 		return nil

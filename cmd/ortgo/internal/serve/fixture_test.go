@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -46,6 +47,8 @@ var fixtureFiles = map[string][]byte{
 type fixture struct {
 	*Server
 	t       *testing.T
+	folder  string
+	hangups chan os.Signal
 	logs    *observer.ObservedLogs
 	http    servetest.HTTP
 	grpc    servetest.GRPC
@@ -61,8 +64,17 @@ type fixture struct {
 func launch(t *testing.T, files map[string][]byte, adjust func(*Config)) *fixture {
 	core, logs := observer.New(zap.InfoLevel)
 	f := &fixture{t: t, logs: logs, stopped: make(chan struct{}), held: make(chan context.Context, 100), release: make(chan struct{})}
+	f.folder, f.hangups = filepath.Clean(Write(t, files)), make(chan os.Signal)
+	find := func(ctx context.Context) ([]repository.Source, error) {
+		return repository.Find(ctx, []string{f.folder}, "")
+	}
+	var sources []repository.Source
+	if files != nil {
+		sources = modeltest.Must(find(t.Context()))
+	}
 	config := Config{
-		HTTP: "127.0.0.1:0", GRPC: "127.0.0.1:0", Sequences: 4, Concurrency: 2, MaxQueue: 64, MaxBatch: 1, BatchTokens: 64, MaxBody: 1 << 20, MaxBuffered: 64 << 20,
+		Find: find, Reload: f.hangups,
+		HTTP: "127.0.0.1:0", GRPC: "127.0.0.1:0", Sequences: 4, Concurrency: 2, MaxQueue: 64, MaxBatch: 1, BatchTokens: 64, MaxBody: 1 << 20, MaxBuffered: 64 << 20, MaxConnections: 1024,
 		Timeout: time.Minute, Logger: zap.New(core),
 		Open: func(_, path string) (*session.Session, error) {
 			return session.Open(path, session.WithOperators(f.gate()))
@@ -71,7 +83,7 @@ func launch(t *testing.T, files map[string][]byte, adjust func(*Config)) *fixtur
 	if adjust != nil {
 		adjust(&config)
 	}
-	f.Server = modeltest.Must(Listen(config, modeltest.Must(repository.Find(t.Context(), []string{filepath.Clean(Write(t, files))}, ""))))
+	f.Server = modeltest.Must(Listen(config, sources))
 	f.http = servetest.HTTP{Client: &http.Client{Transport: &http.Transport{}}, URL: "http://" + f.Address("http")}
 	f.grpc = servetest.GRPC{Conn: modeltest.Must(grpc.NewClient(f.Address("grpc"), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()))}
 	var ctx context.Context
@@ -91,7 +103,11 @@ func launch(t *testing.T, files map[string][]byte, adjust func(*Config)) *fixtur
 }
 
 func start(t *testing.T, adjust func(*Config)) *fixture {
-	f := launch(t, fixtureFiles, adjust)
+	return startWith(t, fixtureFiles, adjust)
+}
+
+func startWith(t *testing.T, files map[string][]byte, adjust func(*Config)) *fixture {
+	f := launch(t, files, adjust)
 	f.await("readiness", f.ready)
 	return f
 }
@@ -199,6 +215,6 @@ func (f *fixture) ask(method string, request, want Message) {
 }
 
 func (f *fixture) queued(model string) int {
-	waiting, _ := f.versions[model][0].working().queue.Load()
+	waiting, _ := f.catalog().versions[model][0].working().queue.Load()
 	return waiting
 }

@@ -29,7 +29,7 @@ const (
 
 // grpcMethod answers a call.
 type grpcMethod struct {
-	// A probe needs no token and has an empty request. It is answered however busy the server is.
+	// A probe needs no token and has a tiny request. It is answered however busy the server is.
 	probe  bool
 	answer func(ctx context.Context, c *call, message []byte) ([][]byte, error)
 }
@@ -60,6 +60,7 @@ var grpcMethods = map[string]grpcMethod{
 		metadata, err := c.modelMetadata(name, version)
 		return [][]byte{metadata.Proto()}, err
 	}},
+	"RepositoryIndex": {false, grpcIndex},
 	inferMethod: {false, func(ctx context.Context, c *call, message []byte) ([][]byte, error) {
 		name, version, err := oip.ParseModelName(message)
 		if err != nil {
@@ -101,6 +102,7 @@ func (s *Server) grpcHandler() http.Handler {
 	}
 	server := grpc.NewServer(grpc.ForceServerCodecV2(partsCodec{}))
 	server.RegisterService(&service, s)
+	server.RegisterService(&healthService, s)
 
 	rest := s.restHandler()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -117,6 +119,8 @@ func (s *Server) grpcHandler() http.Handler {
 		defer in.end()
 		if method, known := grpcMethods[strings.TrimPrefix(r.URL.Path, "/"+serviceName+"/")]; known {
 			in.message, in.err = in.receive(r, method.probe)
+		} else if strings.HasPrefix(r.URL.Path, "/"+healthService.ServiceName+"/") {
+			in.message, in.err = in.receive(r, true)
 		}
 		// The timeout is left to the method, which can still answer after it.
 		forward := r.Clone(context.WithValue(r.Context(), receivedKey{}, in))
@@ -140,14 +144,14 @@ func (c *call) receive(r *http.Request, probe bool) (message []byte, err error) 
 	if _, err := io.ReadFull(r.Body, prefix[:]); err != nil {
 		return nil, c.unreadable(err)
 	}
-	if probe {
-		return nil, nil
-	}
 	length, encoding := int64(binary.BigEndian.Uint32(prefix[1:])), ""
 	if prefix[0] != 0 {
 		encoding = r.Header.Get("Grpc-Encoding")
 	}
 	rest := &io.LimitedReader{R: r.Body, N: length}
+	if probe {
+		return c.readProbe(rest, encoding)
+	}
 	body := bufio.NewReaderSize(rest, headSize)
 	if head, _ := body.Peek(headSize); encoding == "" && strings.HasSuffix(r.URL.Path, inferMethod) {
 		// The message is cut short here, but clients put the model's name first.
@@ -169,7 +173,7 @@ func (in *received) answerGRPC(ctx context.Context, method string) (parts [][]by
 			in.record(err)
 		}
 		if err != nil {
-			err = status.Error(outcomeOf(err).grpc, messageOf(err))
+			err = statusOf(err)
 		}
 	}()
 	defer catch(&err)
@@ -180,6 +184,8 @@ func (in *received) answerGRPC(ctx context.Context, method string) (parts [][]by
 	defer cancel()
 	return grpcMethods[method].answer(ctx, in.call, in.message)
 }
+
+func statusOf(err error) error { return status.Error(outcomeOf(err).grpc, messageOf(err)) }
 
 // partsCodec sends a message that package oip has encoded.
 type partsCodec struct{}

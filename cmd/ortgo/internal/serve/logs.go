@@ -6,8 +6,10 @@ import (
 	"log"
 	"regexp"
 	"strings"
+	"time"
 
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/ortgo/ortgo/session"
 )
@@ -37,15 +39,24 @@ func describeFailure(err error) (fields []zap.Field) {
 	return fields
 }
 
-// connectionLog takes net/http's messages, most of which quote what a client sent.
-type connectionLog struct{ log *zap.Logger }
+// sampled returns a logger that writes each message at most once a second.
+func sampled(log *zap.Logger) *zap.Logger {
+	return log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return zapcore.NewSamplerWithOptions(core, time.Second, 1, 0) }))
+}
 
-func newConnectionLog(to *zap.Logger) *log.Logger { return log.New(connectionLog{to}, "", 0) }
+// connectionLog takes net/http's messages, most of which quote what a client sent.
+type connectionLog struct{ log, sampledLog *zap.Logger }
+
+func newConnectionLog(to, sampled *zap.Logger) *log.Logger {
+	return log.New(connectionLog{to, sampled}, "", 0)
+}
 
 func (c connectionLog) Write(line []byte) (int, error) {
 	switch message := strings.TrimSpace(string(line)); {
-	case strings.HasPrefix(message, "http: Accept error"), strings.HasPrefix(message, "http: TLS handshake error"):
-		c.log.Debug(message) // these come before any request
+	case strings.HasPrefix(message, "http: Accept error"):
+		c.sampledLog.Warn("cannot accept a connection", zap.String("error", message))
+	case strings.HasPrefix(message, "http: TLS handshake error"):
+		c.log.Debug(message) // this comes before any request
 	case strings.Contains(message, "panic serving"):
 		c.log.Error("a handler panicked")
 	default:

@@ -32,7 +32,7 @@ func TestLogsHoldNothingFromRequests(t *testing.T) {
 	}
 	_, err := f.grpc.Infer(t.Context(), secret, floats(1))
 	f.refused(err, "NotFound", secret)
-	fmt.Fprintf(connectionLog{f.log}, "http2: server: error reading preface from client %v: bogus greeting %q", &net.TCPAddr{}, secret)
+	fmt.Fprintf(connectionLog{f.log, f.log}, "http2: server: error reading preface from client %v: bogus greeting %q", &net.TCPAddr{}, secret)
 
 	if requests := logs.FilterMessage("request").Len(); requests != 7 {
 		t.Errorf("%d requests are logged, want 7", requests)

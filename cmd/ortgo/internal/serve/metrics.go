@@ -10,7 +10,7 @@ import (
 
 type metrics struct {
 	registry                      *prometheus.Registry
-	requests                      *prometheus.CounterVec
+	requests, dropped             *prometheus.CounterVec
 	latency, waited, ran, batched *prometheus.HistogramVec
 }
 
@@ -25,6 +25,26 @@ var modelGauges = []struct {
 	{"active_runs", "Runs under way.", func(_ *loadedModel, _, running int) int { return running }},
 }
 
+// modelCollector gives the gauges of the models that are in the catalog at the time.
+type modelCollector struct{ server *Server }
+
+// Describe leaves the collector unchecked, since its series come and go.
+func (modelCollector) Describe(chan<- *prometheus.Desc) {}
+
+func (c modelCollector) Collect(out chan<- prometheus.Metric) {
+	for _, gauge := range modelGauges {
+		description := prometheus.NewDesc("ortgo_"+gauge.name, gauge.help, []string{"model", "version"}, nil)
+		for _, m := range c.server.catalog().models {
+			value := 0
+			if l := m.working(); l != nil {
+				waiting, running := l.queue.Load()
+				value = gauge.value(l, waiting, running)
+			}
+			out <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, float64(value), m.name, m.version)
+		}
+	}
+}
+
 func newMetrics(s *Server) *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -36,27 +56,26 @@ func newMetrics(s *Server) *metrics {
 
 	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "buffered_bytes", Help: "Memory that requests and answers hold."},
 		func() float64 { return float64(s.budget.inUse()) })
-	for _, m := range s.models {
-		for _, gauge := range modelGauges {
-			options := prometheus.GaugeOpts{Name: gauge.name, Help: gauge.help, ConstLabels: prometheus.Labels{"model": m.name, "version": m.version}}
-			factory.NewGaugeFunc(options, func() float64 {
-				l := m.working()
-				if l == nil {
-					return 0
-				}
-				waiting, running := l.queue.Load()
-				return float64(gauge.value(l, waiting, running))
-			})
-		}
-	}
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "open_connections", Help: "Connections on all addresses."},
+		func() float64 { return float64(s.connections.count()) })
+	registry.MustRegister(modelCollector{s})
 	return &metrics{
 		registry: registry,
 		requests: factory.NewCounterVec(prometheus.CounterOpts{Name: "requests_total", Help: "Inference requests that have ended."},
 			[]string{"model", "version", "protocol", "outcome"}),
+		dropped: factory.NewCounterVec(prometheus.CounterOpts{Name: "dropped_clients_total", Help: "Requests and connections that were ended to make room, or for stalling."},
+			[]string{"reason"}),
 		latency: histogram("request_duration_seconds", "Time from a successful request's arrival until its answer is ready to send.", seconds),
 		waited:  histogram("queue_duration_seconds", "Time that a request waited for its run.", seconds),
 		ran:     histogram("run_duration_seconds", "Time of a run, for one request or for a batch.", seconds),
 		batched: histogram("run_requests", "Requests that one run served.", prometheus.ExponentialBuckets(1, 2, 9)),
+	}
+}
+
+// forget deletes the series of a version.
+func (ms *metrics) forget(key versionKey) {
+	for _, series := range []*prometheus.MetricVec{ms.requests.MetricVec, ms.latency.MetricVec, ms.waited.MetricVec, ms.ran.MetricVec, ms.batched.MetricVec} {
+		series.DeletePartialMatch(prometheus.Labels{"model": key.name, "version": key.version})
 	}
 }
 

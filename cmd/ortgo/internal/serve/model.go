@@ -3,8 +3,8 @@ package serve
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +27,10 @@ type model struct {
 	source        repository.Source
 	// state is nil while the model loads.
 	state atomic.Pointer[loadedModel]
+	// users is read-locked by each call that uses the model.
+	users sync.RWMutex
+	// reloadError is why the files that have since replaced the model's did not load.
+	reloadError atomic.Pointer[error]
 }
 
 // loadedModel is the outcome of a load, and does not change.
@@ -56,41 +60,23 @@ func (m *model) working() *loadedModel {
 	return nil
 }
 
-func (m *model) close() error {
-	if l := m.state.Swap(&loadedModel{err: session.ErrClosed}); l != nil {
+func (m *model) key() versionKey { return versionKey{m.name, m.version} }
+
+func (m *model) logTo(log *zap.Logger) *zap.Logger {
+	return log.With(zap.String("model", m.name), zap.String("version", m.version))
+}
+
+// close leaves the reason for later requests.
+func (m *model) close(reason error) error {
+	if l := m.state.Swap(&loadedModel{err: reason}); l != nil {
 		return l.close()
 	}
 	return nil
 }
 
-// find returns a model that is ready. Without a version it takes the highest that is not broken.
-// The model is also returned with the error for one that is not ready.
-func (s *Server) find(name, version string) (*model, *loadedModel, error) {
-	versions := s.versions[name]
-	if versions == nil {
-		return nil, nil, refuse(notFound, "there is no model %.200q", name)
-	}
-	at := slices.IndexFunc(versions, func(m *model) bool { return m.version == version })
-	if version == "" {
-		at = max(0, slices.IndexFunc(versions, func(m *model) bool { return m.state.Load() == nil || m.working() != nil }))
-	}
-	if at < 0 {
-		return nil, nil, refuse(notFound, "model %q has no version %.40q", name, version)
-	}
-	m := versions[at]
-	switch l := m.state.Load(); {
-	case l == nil:
-		return m, nil, refuse(unavailable, "version %s of model %q is still loading", m.version, name)
-	case l.err != nil:
-		return m, nil, refuse(unavailable, "version %s of model %q did not load: %v", m.version, name, l.err)
-	default:
-		return m, l, nil
-	}
-}
-
 // load reports whether the model works.
 func (s *Server) load(ctx context.Context, m *model) bool {
-	start, log := time.Now(), s.log.With(zap.String("model", m.name), zap.String("version", m.version))
+	start, log := time.Now(), m.logTo(s.log)
 	if len(m.source.Unused) > 0 {
 		log.Warn("these fields of config.pbtxt are not used", zap.Strings("fields", m.source.Unused))
 	}
@@ -123,6 +109,7 @@ func (s *Server) openTensors(ctx context.Context, m *model, log *zap.Logger) (*l
 		return nil, err
 	}
 	l.text = s.openText(ctx, m, l, log)
+	s.addLabels(ctx, m, l, log)
 	if s.config.MaxBatch > 1 || l.text.ability != "" {
 		if err := s.checkRows(ctx, m, l); err == nil {
 			l.maxBatch, l.text.joinedTokens = s.config.MaxBatch, s.config.BatchTokens

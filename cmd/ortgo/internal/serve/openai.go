@@ -104,7 +104,7 @@ func (c *call) readOpenAI(r *http.Request, request openai.Request) error {
 
 // admitText is admit for a name as these routes take it. It may be left out if just one model has the ability.
 func (c *call) admitText(name string, needed ability) (*loadedModel, error) {
-	if name == "" || c.versions[c.servedName(name)] == nil {
+	if name == "" || c.catalog().versions[c.servedName(name)] == nil {
 		switch able := c.textModels(needed); {
 		case len(able) == 0 && !c.loaded.Load():
 			return nil, refuse(unavailable, "the models are still loading")
@@ -125,17 +125,18 @@ func (c *call) admitText(name string, needed ability) (*loadedModel, error) {
 
 // servedName also knows a model by its repository on the hub.
 func (s *Server) servedName(name string) string {
-	at := slices.IndexFunc(s.models, func(m *model) bool { return m.source.Repository == strings.TrimPrefix(name, hub.Prefix) })
-	if at < 0 || s.versions[name] != nil {
+	c := s.catalog()
+	at := slices.IndexFunc(c.models, func(m *model) bool { return m.source.Repository == strings.TrimPrefix(name, hub.Prefix) })
+	if at < 0 || c.versions[name] != nil {
 		return name
 	}
-	return s.models[at].name
+	return c.models[at].name
 }
 
 // textModels names the models that are ready and have an ability, or any if it is "".
 func (s *Server) textModels(needed ability) []string {
 	var names []string
-	for _, m := range s.models {
+	for _, m := range s.catalog().models {
 		if chosen, l, err := s.find(m.name, ""); err == nil && chosen == m && l.text.ability != "" && (needed == "" || needed == l.text.ability) {
 			names = append(names, m.name)
 		}

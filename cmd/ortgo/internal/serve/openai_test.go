@@ -100,7 +100,7 @@ func (f *fixture) occupy(name string) (release func()) {
 			close(running)
 			<-done
 			return nil, nil
-		}}.Do(context.Background(), f.versions[name][0].working().queue)
+		}}.Do(context.Background(), f.catalog().versions[name][0].working().queue)
 	}()
 	<-running
 	return func() { close(done) }

@@ -5,41 +5,50 @@ import (
 	"time"
 )
 
-// calm is how long calls must not have overlapped for a server to count as uncrowded again.
-const calm = time.Second
+const (
+	// quietPeriod is how long calls must not have overlapped for the overlap to be over.
+	quietPeriod = time.Second
+	// An overlap that lasts is ended and begun again at this interval, so that a busy server also sees a new CPU limit.
+	renewEvery = 10 * time.Second
+)
 
-// crowd calls begin when calls start to overlap, and its result once they have stopped.
-type crowd struct {
+// overlap calls begin when calls start to overlap, and its result once they have stopped.
+type overlap struct {
 	begin func() (end func())
 
 	mutex sync.Mutex
 	calls int
-	last  time.Time // when two calls were last under way
-	end   func()
+	// last is when two calls were last under way.
+	began, last time.Time
+	end         func()
 }
 
-func (c *crowd) add(calls int) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	before := c.calls
-	c.calls += calls
-	if max(before, c.calls) < 2 || c.begin == nil {
+func (o *overlap) add(calls int) {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	before := o.calls
+	o.calls += calls
+	if max(before, o.calls) < 2 || o.begin == nil {
 		return
 	}
-	c.last = time.Now()
-	if c.end == nil {
-		c.end = c.begin()
-		time.AfterFunc(calm, c.check)
+	o.last = time.Now()
+	if o.end == nil {
+		o.end, o.began = o.begin(), o.last
+		time.AfterFunc(quietPeriod, o.check)
 	}
 }
 
-func (c *crowd) check() {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if c.calls > 1 || time.Since(c.last) < calm {
-		time.AfterFunc(calm, c.check)
+func (o *overlap) check() {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	if o.calls < 2 && time.Since(o.last) >= quietPeriod {
+		o.end()
+		o.end = nil
 		return
 	}
-	c.end()
-	c.end = nil
+	if time.Since(o.began) >= renewEvery {
+		o.end()
+		o.end, o.began = o.begin(), time.Now()
+	}
+	time.AfterFunc(quietPeriod, o.check)
 }

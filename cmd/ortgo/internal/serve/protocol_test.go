@@ -123,6 +123,19 @@ func TestJSONVersionsAndOutputs(t *testing.T) {
 	f.contains(f.fetch(http.MethodPost, "/v2/models/neg/infer", io.MultiReader(strings.NewReader(twoFloats))), `"data":[-1,2]`) // chunked
 }
 
+func TestSequenceZeroIsNoSequence(t *testing.T) {
+	f := start(t, nil)
+	for id, want := range map[string]string{"0": "200 ", ` ""`: "200 ", "1": "sequence extension", `"0"`: "sequence extension", "[": "400 "} {
+		f.contains(f.post("/v2/models/neg/infer", `{"parameters":{"sequence_id":`+id+`,"sequence_start":false},`+twoFloats[1:]), want)
+	}
+	request := Field(1, "neg").With(5, Field(1, "x").With(2, "FP32").With(3, 1, 1)).With(7, Raw[float32](1))
+	for id, accepted := range map[string]bool{string(Field(2, 0)): true, string(Field(3, "")): true, string(Field(2, 1)): false, string(Field(3, "a")): false} {
+		if _, err := f.grpc.Call(t.Context(), "ModelInfer", request, Field(4, Field(1, "sequence_id").With(2, id))); (err == nil) != accepted {
+			t.Errorf("%q: got %v", id, err)
+		}
+	}
+}
+
 func TestCompressedRequests(t *testing.T) {
 	f := start(t, nil)
 	for encoding, compress := range map[string]func(io.Writer) io.WriteCloser{
@@ -155,7 +168,7 @@ func TestValuesThatAreNotTensors(t *testing.T) {
 		"list.onnx": Model(Field(Nodes, Node("SequenceLength", "y", "x")).With(Inputs, Value("x", sequenceOf(matrix))).With(Outputs, Value("y", Type(tensor.Int64)))),
 	}, func(c *Config) { c.MaxBatch = 2 })
 	f.await("readiness", f.ready)
-	f.get("/v2/models/classifier", `"outputs":[{"name":"scores","datatype":"FP32","shape":[-1,-1]}]`)
+	f.get("/v2/models/classifier", `"outputs":[{"name":"scores","datatype":"FP32","shape":[-1,-1],"labels":["maybe","no"]}]`)
 	f.expect(f.http, "classifier", floats(0.25, 0.75), floats(0.75, 0.25))
 	f.get("/v2/models/list", "503 ", "which the protocol cannot carry")
 	f.get("/metrics", `ortgo_model_max_batch{model="classifier",version="1"} 2`)
@@ -172,7 +185,7 @@ func TestReadinessWaitsForEveryModel(t *testing.T) {
 			return open(name, path)
 		}
 	})
-	f.await("the other models", func() bool { return f.versions["neg"][2].working() != nil })
+	f.await("the other models", func() bool { return f.catalog().versions["neg"][2].working() != nil })
 	f.get("/v2/health/live", "200 ")
 	f.get("/v2/health/ready", `400 {"live":true,"ready":false}`)
 	f.ask("ServerReady", nil, Field(1, 0))

@@ -55,6 +55,7 @@ func (s *Server) restHandler() http.Handler {
 		handle(http.MethodGet, path+"/ready", s.guarded(s.restModelReady))
 		handle(http.MethodPost, path+"/infer", s.restInfer)
 	}
+	handle(http.MethodPost, "/v2/repository/index", s.guarded(s.restIndex))
 	s.addOpenAIRoutes(handle)
 	scrape := promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{})
 	handle(http.MethodGet, "/metrics", s.guarded(func(w http.ResponseWriter, r *http.Request) error {

@@ -3,6 +3,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,6 +30,11 @@ type Config struct {
 	Open   func(name, path string) (*session.Session, error)
 	Limits session.Limits
 	Half   bool
+
+	// Find reads the repository again, for each value from Reload and at intervals of Poll, unless that is 0.
+	Find   func(context.Context) ([]repository.Source, error)
+	Reload <-chan os.Signal
+	Poll   time.Duration
 
 	// An empty address is not listened on.
 	HTTP, GRPC, Pprof string
@@ -49,6 +56,8 @@ type Config struct {
 
 	// MaxBody is the bytes of one request, and MaxBuffered those of all requests and answers that are held.
 	MaxBody, MaxBuffered int64
+	// MaxConnections is for all addresses together. It is lowered to what the process's limit of open files allows.
+	MaxConnections int
 	// Timeout is the time from a request's arrival to its answer, and again for the client to take that.
 	Timeout time.Duration
 	// DrainDelay is how long a server that is told to stop goes on accepting, while it says that it is not ready.
@@ -57,35 +66,50 @@ type Config struct {
 	Logger *zap.Logger
 	// Health, unless nil, returns the error after which only a restart helps. The server is then neither live nor ready.
 	Health func() error
-	// Loaded, unless nil, is called just before the server becomes ready.
+	// Loaded, unless nil, is called just before the server becomes ready, and after each reload.
 	Loaded func()
-	// Crowded, unless nil, is called when requests begin to overlap, and its result once they have not for a second or two.
-	Crowded func() (end func())
+	// Overlapping, unless nil, is called when requests begin to overlap, and its result once they have not for a second or two.
+	Overlapping func(models int) (end func())
+
+	// stallTimeout is for tests to shorten.
+	stallTimeout time.Duration
 }
 
-// Server serves a fixed set of models.
+// Server serves a repository of models.
 type Server struct {
-	config    Config
-	log       *zap.Logger
-	models    []*model
-	versions  map[string][]*model // the highest first
-	endpoints []*endpoint
-	budget    budget
-	crowd     crowd
-	metrics   *metrics
-	started   time.Time
+	config Config
+	// sampledLog writes each message at most once a second, for what a client can cause at will.
+	log, sampledLog *zap.Logger
+	endpoints       []*endpoint
+	connections     connections
+	budget          budget
+	overlap         overlap
+	metrics         *metrics
+	started         time.Time
+
+	current atomic.Pointer[catalog]
+	// loading is the version that a reload is busy with.
+	loading atomic.Pointer[model]
+	// swapping keeps a reload from changing the catalog while Serve closes its models.
+	swapping sync.Mutex
 
 	loaded, stopping atomic.Bool
+	healthWatchers   atomic.Int64
 }
 
-// Listen opens the addresses. Nothing is answered until Serve is called.
+// Listen opens the addresses. Nothing is answered until Serve is called. With no sources, Serve waits for Config.Find to have some.
 func Listen(config Config, sources []repository.Source) (*Server, error) {
-	s := &Server{config: config, log: config.Logger, started: time.Now(), versions: map[string][]*model{}, budget: budget{limit: config.MaxBuffered}}
-	s.crowd.begin = config.Crowded
-	for _, source := range sources {
-		m := newModel(source)
-		s.models, s.versions[m.name] = append(s.models, m), append(s.versions[m.name], m)
+	config.stallTimeout = cmp.Or(config.stallTimeout, stallTimeout)
+	s := &Server{
+		config: config, log: config.Logger, sampledLog: sampled(config.Logger), started: time.Now(),
+		budget:      budget{limit: config.MaxBuffered, leases: map[*lease]struct{}{}},
+		connections: connections{limit: connectionLimit(config.MaxConnections), open: map[*clientConn]struct{}{}},
 	}
+	if config.Overlapping != nil {
+		s.overlap.begin = func() func() { return config.Overlapping(len(s.catalog().models)) }
+	}
+	s.current.Store(new(catalog))
+	s.list(sources)
 	s.metrics = newMetrics(s)
 	for _, e := range []struct {
 		name, address string
@@ -93,7 +117,7 @@ func Listen(config Config, sources []repository.Source) (*Server, error) {
 	}{
 		{"http", config.HTTP, s.newHTTPServer(s.restHandler())},
 		{"grpc", config.GRPC, s.newHTTPServer(s.grpcHandler())},
-		{"pprof", config.Pprof, &http.Server{Handler: pprofHandler(), ReadHeaderTimeout: headerTimeout}},
+		{"pprof", config.Pprof, &http.Server{Handler: s.watch(pprofHandler()), ConnContext: withConn, ReadHeaderTimeout: headerTimeout}},
 	} {
 		if e.address == "" {
 			continue
@@ -121,10 +145,10 @@ func (s *Server) newHTTPServer(handler http.Handler) *http.Server {
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
 	return &http.Server{
-		Handler: handler, Protocols: protocols, TLSConfig: s.config.TLS.Clone(), ErrorLog: newConnectionLog(s.log), MaxHeaderBytes: maxHeaderBytes,
+		Handler: s.watch(handler), ConnContext: withConn, Protocols: protocols, TLSConfig: s.config.TLS.Clone(), ErrorLog: newConnectionLog(s.log, s.sampledLog), MaxHeaderBytes: maxHeaderBytes,
 		ReadHeaderTimeout: min(headerTimeout, s.config.Timeout), ReadTimeout: s.config.Timeout, WriteTimeout: 2 * s.config.Timeout, IdleTimeout: idleTimeout,
 		// Requests beyond the streams' limit would wait unseen in the client, where they should be refused.
-		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: 1 << 12, MaxReceiveBufferPerConnection: 3 << 20, MaxReceiveBufferPerStream: 3 << 20},
+		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: 1 << 12, MaxReceiveBufferPerConnection: 3 << 20, MaxReceiveBufferPerStream: 3 << 20, WriteByteTimeout: stallTimeout},
 	}
 }
 
@@ -155,7 +179,7 @@ func (s *Server) Serve(ctx context.Context) (err error) {
 	for _, e := range s.endpoints {
 		s.announce(e)
 		go func() {
-			if err := e.serve(); err != nil {
+			if err := e.serve(boundedListener{e.listener, s}); err != nil {
 				failures <- fmt.Errorf("%s: %w", e.name, err)
 			}
 		}()
@@ -163,7 +187,7 @@ func (s *Server) Serve(ctx context.Context) (err error) {
 	loading, stopLoading := context.WithCancel(ctx)
 	defer stopLoading()
 	go func() {
-		if err := s.loadAll(loading); err != nil {
+		if err := (&loader{Server: s, tried: stamps{}}).run(loading); err != nil {
 			failures <- err
 		}
 	}()
@@ -184,8 +208,11 @@ func (s *Server) Serve(ctx context.Context) (err error) {
 	}
 	draining.Wait()
 	s.closeEndpoints()
-	for _, m := range s.models {
-		err = errors.Join(err, m.close())
+	stopLoading()
+	s.swapping.Lock()
+	defer s.swapping.Unlock()
+	for _, m := range s.catalog().models {
+		err = errors.Join(err, m.close(session.ErrClosed))
 	}
 	if err == nil {
 		s.log.Info("stopped")
@@ -196,7 +223,7 @@ func (s *Server) Serve(ctx context.Context) (err error) {
 func (s *Server) announce(e *endpoint) {
 	address := e.listener.Addr().(*net.TCPAddr)
 	fields := []zap.Field{zap.String("protocol", e.name), zap.Stringer("address", address)}
-	s.log.Info("listening", append(fields, zap.Bool("tls", e.server.TLSConfig != nil))...)
+	s.log.Info("listening", append(fields, zap.Bool("tls", e.server.TLSConfig != nil), zap.Int("max_connections", s.connections.limit))...)
 	if !address.IP.IsLoopback() && (s.config.Token == "" || e.name == "pprof") {
 		s.log.Warn("anyone who can reach this address may use it", fields...)
 	}
@@ -206,28 +233,6 @@ func (s *Server) closeEndpoints() {
 	for _, e := range s.endpoints {
 		e.close()
 	}
-}
-
-// loadAll takes one model at a time, which keeps the peak of memory low.
-func (s *Server) loadAll(ctx context.Context) error {
-	working := 0
-	for _, m := range s.models {
-		if s.load(ctx, m) {
-			working++
-		}
-		if ctx.Err() != nil {
-			return nil
-		}
-	}
-	if working == 0 {
-		return errors.New("no model could be loaded")
-	}
-	if s.config.Loaded != nil {
-		s.config.Loaded()
-	}
-	s.loaded.Store(true)
-	s.log.Info("ready", zap.Int("models", working), zap.Int("broken", len(s.models)-working))
-	return nil
 }
 
 func (s *Server) live() bool { return s.config.Health == nil || s.config.Health() == nil }

@@ -2,6 +2,11 @@
 
 package serve
 
-import "net"
+import (
+	"math"
+	"net"
+)
 
 func hasBacklog(*net.TCPListener) bool { return false }
+
+func descriptorLimit() uint64 { return math.MaxUint64 }

@@ -57,10 +57,13 @@ func (p *jsonParser) parameters(known string, read func() error) error {
 		if key == known {
 			return read()
 		}
-		if err := checkParameter(key); err != nil {
+		p.peek()
+		start := p.at
+		if err := p.skip(0); err != nil {
 			return err
 		}
-		return p.skip(0)
+		value := p.text[start:p.at]
+		return checkParameter(key, string(value) == "0" || string(value) == `""`)
 	})
 }
 

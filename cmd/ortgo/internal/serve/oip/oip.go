@@ -7,6 +7,7 @@
 package oip
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -44,10 +45,13 @@ func parseDatatype(name string) (tensor.DType, error) {
 
 // extensions maps the parameters that change what an answer means to Triton's extensions, which define them.
 // Any other parameter is ignored, as the protocol allows.
-var extensions = map[string]string{"classification": "classification", "shared_memory_region": "shared memory", "sequence_id": "sequence"}
+var extensions = map[string]string{"classification": "classification", "shared_memory_region": "shared memory", sequenceID: "sequence"}
 
-func checkParameter(name string) error {
-	if extension, ok := extensions[name]; ok {
+const sequenceID = "sequence_id"
+
+// checkParameter is told whether the value is 0 or "". As a sequence_id, that means that there is no sequence.
+func checkParameter(name string, zero bool) error {
+	if extension, ok := extensions[name]; ok && (name != sequenceID || !zero) {
 		return fmt.Errorf("the parameter %q needs the %s extension, which this server does not have", name, extension)
 	}
 	return nil
@@ -190,4 +194,6 @@ type TensorMetadata struct {
 	Name     string `json:"name"`
 	Datatype string `json:"datatype"`
 	Shape    []int  `json:"shape"`
+	// Labels names the classes along an output's last axis. It is a JSON array of strings or of numbers.
+	Labels json.RawMessage `json:"labels,omitempty"`
 }

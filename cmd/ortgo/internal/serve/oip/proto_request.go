@@ -106,15 +106,23 @@ func ParseProto(message []byte) (*Request, error) {
 	return r, nil
 }
 
-// checkEntry looks at the key of an entry in a map of parameters.
+// checkEntry looks at an entry in a map of parameters.
 func checkEntry(entry []byte) error {
-	return eachField(entry, func(f field) error {
-		if f.number != 1 {
-			return nil
+	const fieldKey, fieldValue = 1, 2
+	key, zero := "", true
+	err := eachField(entry, func(f field) (err error) {
+		switch f.number {
+		case fieldKey:
+			key, err = f.text()
+		case fieldValue:
+			err = eachField(f.bytes, func(choice field) error {
+				zero = choice.bits == 0 && len(choice.bytes) == 0
+				return nil
+			})
 		}
-		key, err := f.text()
-		return cmp.Or(err, checkParameter(key))
+		return err
 	})
+	return cmp.Or(err, checkParameter(key, zero))
 }
 
 func (r *Request) parseWanted(message []byte) error {

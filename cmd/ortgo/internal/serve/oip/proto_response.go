@@ -17,7 +17,7 @@ func (r *Response) Proto() (parts [][]byte, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("output %q: %w", out.Name, err)
 		}
-		head = TensorMetadata{out.Name, Datatype(out.Tensor.DType()), out.Tensor.Shape().Dims()}.appendTo(head, fieldOutputs)
+		head = TensorMetadata{Name: out.Name, Datatype: Datatype(out.Tensor.DType()), Shape: out.Tensor.Shape().Dims()}.appendTo(head, fieldOutputs)
 		parts = append(parts, appendHead(nil, fieldRawOutputs, len(data)), data)
 	}
 	parts[0] = head
@@ -35,7 +35,12 @@ func (t TensorMetadata) appendTo(message []byte, number protowire.Number) []byte
 
 // FlagProto returns a ServerLiveResponse, a ServerReadyResponse or a ModelReadyResponse.
 func FlagProto(flag bool) []byte {
-	return protowire.AppendVarint(protowire.AppendTag(nil, 1, protowire.VarintType), protowire.EncodeBool(flag))
+	return numberProto(protowire.EncodeBool(flag))
+}
+
+// numberProto returns a message whose one field is a number.
+func numberProto(number uint64) []byte {
+	return protowire.AppendVarint(protowire.AppendTag(nil, 1, protowire.VarintType), number)
 }
 
 // Proto returns a ServerMetadataResponse.
@@ -46,13 +51,16 @@ func (m ServerMetadata) Proto() []byte {
 
 // Proto returns a ModelMetadataResponse.
 func (m ModelMetadata) Proto() []byte {
-	const name, versions, platform, inputs, outputs = 1, 2, 3, 4, 5
+	const name, versions, platform, inputs, outputs, properties = 1, 2, 3, 4, 5, 6
 	message := appendField(appendField(appendField(nil, name, m.Name), versions, m.Versions...), platform, m.Platform)
 	for _, t := range m.Inputs {
 		message = t.appendTo(message, inputs)
 	}
 	for _, t := range m.Outputs {
 		message = t.appendTo(message, outputs)
+		if t.Labels != nil { // a TensorMetadata has no field for them
+			message = appendField(message, properties, appendField(appendField(nil, 1, t.Name+".labels"), 2, []byte(t.Labels)))
+		}
 	}
 	return message
 }

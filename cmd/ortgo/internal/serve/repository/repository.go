@@ -25,6 +25,9 @@ const (
 	tokenizerFile = "tokenizer.json"
 )
 
+// ErrNoModel is in the error for a folder without models.
+var ErrNoModel = errors.New("holds no model")
+
 // Source is one version of a model. If its folder lacks the file, Path does not exist.
 type Source struct {
 	Name    string
@@ -139,6 +142,7 @@ func localModels(ctx context.Context, path string) (models [][]Source, err error
 	for _, entry := range entries {
 		switch child := filepath.Join(path, entry.Name()); {
 		case strings.HasPrefix(entry.Name(), "."): // such as the ..data of Kubernetes' volumes
+		case entry.Name() == "lost+found": // at the root of a volume, and readable only by root
 		case isFolder(child):
 			if versions := folderModel(ctx, child); len(versions) > 0 {
 				models = append(models, versions)
@@ -149,10 +153,10 @@ func localModels(ctx context.Context, path string) (models [][]Source, err error
 	}
 	if m := withTokenizer(ctx, path); len(models) == 0 && m != nil {
 		_, err := m.ONNX(ctx)
-		return nil, cmp.Or(err, fmt.Errorf("%s holds no model", path))
+		return nil, cmp.Or(err, fmt.Errorf("%s %w", path, ErrNoModel))
 	}
 	if len(models) == 0 {
-		return nil, fmt.Errorf("%s holds no model: expected NAME/VERSION/%s with a whole number for VERSION, NAME/%[2]s or NAME%s", path, modelFile, extension)
+		return nil, fmt.Errorf("%s %w: expected NAME/VERSION/%s with a whole number for VERSION, NAME/%[3]s or NAME%s", path, ErrNoModel, modelFile, extension)
 	}
 	return models, nil
 }

@@ -12,7 +12,7 @@ import (
 func TestFind(t *testing.T) {
 	files := map[string][]byte{}
 	for _, name := range strings.Fields(`repo/a/1/model.onnx repo/a/10/model.onnx repo/a/2/model.plan repo/a/03/model.onnx repo/a/config.pbtxt
-		repo/b/model.onnx repo/c.onnx repo/7/1/model.onnx repo/..data/d.onnx repo/notes/readme.txt one/only/4/model.onnx empty/readme.txt
+		repo/b/model.onnx repo/c.onnx repo/7/1/model.onnx repo/..data/d.onnx repo/notes/readme.txt one/only/4/model.onnx one/lost+found/7/model.onnx empty/readme.txt
 		other/large/1/model.onnx/model.onnx other/misnamed/net.onnx texts/mini/onnx/model.onnx texts/mini/onnx/model_int8.onnx texts/mini/tokenizer.json
 		models--owner--net/snapshots/abc/onnx/model.onnx models--owner--net/snapshots/abc/tokenizer.json torch/tokenizer.json`) {
 		files[name] = nil
