@@ -1,6 +1,7 @@
 package cpu_test
 
 import (
+	"flag"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -150,5 +151,54 @@ func TestUnknownPrecisionIsRefused(t *testing.T) {
 	c := mt.Case{Nodes: []*graph.Node{mt.Node("Relu", "x", "y", nil)}, Inputs: mt.Tensors{"x": mt.Of([]float32{1}, 1)}}
 	if _, err := c.Try(t, session.WithProviders(cpu.New(cpu.WithPrecision(9)))); err == nil || !strings.Contains(err.Error(), "no precision") {
 		t.Errorf("got %v", err)
+	}
+}
+
+var layers = flag.Int("layers", 25, "the number of random convolutions to compare between precisions")
+
+// randomConvolution is a layer that is wide enough to be rounded, with some of what is fused into one.
+func randomConvolution(r *rand.Rand) mt.Case {
+	pick := func(values ...int) int { return values[r.IntN(len(values))] }
+	rank, groups, in, out := pick(1, 2, 2, 2, 3), pick(1, 1, 1, 2), pick(16, 34, 47, 64, 96, 192), pick(24, 40, 64, 72, 200)
+	transposed := r.IntN(5) == 0
+	x, w, depth := []int{pick(1, 1, 2, 3), groups * in}, []int{groups * out, in}, in
+	if transposed {
+		w = []int{groups * in, out}
+	}
+	strides, dilations, pads := make([]int64, rank), make([]int64, rank), make([]int64, 2*rank)
+	kernel := pick(1, 1, 2, 3, 3, 3, 5, 7)
+	for i := range rank {
+		taps := min(kernel, 10-2*rank-rank/3)
+		strides[i], dilations[i] = int64(pick(1, 1, 1, 2, 3)), int64(pick(1, 1, 1, 2))
+		pads[i], pads[rank+i] = int64(pick(0, taps/2, taps)), int64(pick(0, taps/2))
+		x, w, depth = append(x, 2*taps+1+r.IntN([]int{150, 16, 2}[rank-1])), append(w, taps), depth*taps
+	}
+	op := map[bool]string{false: "Conv", true: "ConvTranspose"}[transposed]
+	attrs := mt.Attrs{"group": int64(groups), "strides": strides, "dilations": dilations, "pads": pads}
+	c := mt.Case{
+		Inputs:  mt.Tensors{"x": mt.Random(r, x...)},
+		Weights: mt.Tensors{"w": weights(r, depth, w...), "v": weights(r, depth, w...), "b": mt.Random(r, groups*out)},
+		Nodes: []*graph.Node{
+			mt.Node([]string{"Relu", "Identity"}[r.IntN(2)], "x", "in", nil), mt.Node(op, "in,w,b", "one", attrs), mt.Node(op, "in,v", "two", attrs),
+		},
+	}
+	c.Nodes = append(c.Nodes, []*graph.Node{mt.Node("Add", "one,two", "y", nil), mt.Node("Concat", "one,two", "y", mt.Attrs{"axis": int64(1)})}[r.IntN(2)])
+	if values := floats(c.Inputs["x"]); r.IntN(2) == 0 { // a signal that fades
+		for i := range values {
+			values[i] *= float32(math.Pow(1e-4, float64(i%x[len(x)-1])/float64(x[len(x)-1])))
+		}
+	}
+	return c
+}
+
+func TestRandomConvolutionsAtEachPrecision(t *testing.T) {
+	for seed := range uint64(*layers) {
+		c := randomConvolution(rand.New(rand.NewPCG(seed, 5)))
+		want := runAt(t, c, cpu.Float32, 1)
+		for p, most := range map[cpu.Precision]float64{cpu.TF32: 1.5e-3, cpu.BFloat16: 8e-3} {
+			if off := distance(runAt(t, c, p, 1+int(seed+uint64(p))%4*3), want); !(off <= most) {
+				t.Errorf("seed %d: precision %d is off by %.1e", seed, p, off)
+			}
+		}
 	}
 }
