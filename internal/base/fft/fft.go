@@ -14,8 +14,8 @@ const largestRadix = 31
 
 // Complex is a planned forward transform. Several goroutines may run it at once.
 type Complex struct {
-	// Watcher, if set, is polled during long plans and transforms.
-	Watcher *pool.Team
+	// Team, if set, is polled during long plans and transforms.
+	Team *pool.Team
 
 	n        int
 	stockham stockham
@@ -39,7 +39,7 @@ func (t *Complex) Plan(n int) {
 		return
 	}
 	t.n = 0 // until the plan is whole
-	t.chirp, t.stockham.watcher = t.chirp[:0], t.Watcher
+	t.chirp, t.stockham.watcher = t.chirp[:0], t.Team
 	if !t.stockham.plan(n) {
 		t.planBluestein(n)
 	}
@@ -52,7 +52,7 @@ func (t *Complex) planBluestein(n int) {
 	t.chirp, t.filter = sized(t.chirp, n), sized(t.filter, 2*m)
 	clear(t.filter)
 	for k := range n {
-		t.Watcher.PollAt(k)
+		t.Team.PollAt(k)
 		t.chirp[k] = twiddle(int64(k)*int64(k), 2*int64(n))
 		tap := scaled(cmplx.Conj(t.chirp[k]), 1/float64(m))
 		t.filter[k], t.filter[(m-k)%m] = tap, tap
@@ -83,16 +83,16 @@ func (t *Complex) Run(buffer []complex128) []complex128 {
 		return t.stockham.run(x, spare)
 	}
 	for k, c := range t.chirp {
-		t.Watcher.PollAt(k)
+		t.Team.PollAt(k)
 		x[k] *= c
 	}
 	clear(x[t.n:])
 	for k, y := range t.stockham.run(x, spare) {
-		t.Watcher.PollAt(k)
+		t.Team.PollAt(k)
 		x[k] = cmplx.Conj(y * t.filter[k])
 	}
 	for k, y := range t.stockham.run(x, spare)[:t.n] {
-		t.Watcher.PollAt(k)
+		t.Team.PollAt(k)
 		x[k] = cmplx.Conj(y) * t.chirp[k]
 	}
 	return x[:t.n]
@@ -112,7 +112,7 @@ func (t *Real) Plan(n int) {
 	t.n = 0 // until the plan is whole
 	t.turns = sized(t.turns, n/4+1)
 	for k := range t.turns {
-		t.Watcher.PollAt(k)
+		t.Team.PollAt(k)
 		t.turns[k] = twiddle(int64(k), int64(n)) * -0.5i
 	}
 	t.Complex.Plan(n / 2)
@@ -124,7 +124,7 @@ func (t *Real) Run(buffer []complex128) []complex128 {
 	copy(y, z)
 	first := y[0]
 	for k := 1; k <= t.n/2; k++ {
-		t.Watcher.PollAt(k)
+		t.Team.PollAt(k)
 		a, b := y[k], cmplx.Conj(y[t.n-k])
 		even, odd := scaled(a+b, 0.5), (a-b)*t.turns[k]
 		y[k], y[t.n-k] = even+odd, cmplx.Conj(even-odd)

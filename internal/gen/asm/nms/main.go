@@ -1,4 +1,4 @@
-// Command suppress generates the test of one box against many.
+// Command nms generates the test of one box against many.
 package main
 
 import (

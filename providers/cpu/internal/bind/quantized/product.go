@@ -117,7 +117,7 @@ func (p *product) planWeights(c *backend.Call, s qgemm.Shape) error {
 		if err := c.ReserveTables(bytes); err != nil {
 			return err
 		}
-		p.packer.Watcher = c.Team
+		p.packer.Team = c.Team
 		p.packer.Reserve(p.plan.Weights, s)
 		setColumns(p.plan.Epilogue, c.Node, s.Columns)
 	}

@@ -151,7 +151,7 @@ func (k *deformConv[F]) gather(patch []F, point int, s *thread[F]) {
 func (k *deformConv[F]) multiply(patches []float32, first, count int) {
 	y, bias, outputs := ir.Data[float32](k.call.Out[0]), ir.Data[float32](k.call.In[3]), k.call.Out[0].Dims[1]
 	for group, f := range k.filters {
-		p := gemm.Product{Watcher: k.call.Team, M: count, A: patches[group*f.K()/k.taps:], StrideA: k.taps * k.channels, B: f, C: y[first*outputs+group*f.N():], StrideC: outputs}
+		p := gemm.Product{Team: k.call.Team, M: count, A: patches[group*f.K()/k.taps:], StrideA: k.taps * k.channels, B: f, C: y[first*outputs+group*f.N():], StrideC: outputs}
 		if len(k.tapOffsets) > 0 {
 			p.TapOffsets = k.tapOffsets
 		}

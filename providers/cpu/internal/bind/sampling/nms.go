@@ -36,7 +36,7 @@ func (k *nonMaxSuppression) read(c *backend.Call) error {
 		}
 	}
 	k.call, k.classes, k.boxes = c, scores[1], scores[2]
-	k.options = nms.Options{Watcher: c.Team, Centred: c.Flag("center_point_box"), Filtered: c.In[4] != nil}
+	k.options = nms.Options{Team: c.Team, Centred: c.Flag("center_point_box"), Filtered: c.In[4] != nil}
 	if c.In[2] != nil {
 		k.options.MaxBoxes = min(max(c.In[2].Int(0), 0), k.boxes)
 	}

@@ -85,7 +85,7 @@ func (r *resizeTables) build(c *backend.Call) (changes bool, err error) {
 func (r *resizeTables) table(c *backend.Call, t *resample.Table, a resizing.Axis, run int) error {
 	mode, transformation := c.Text("mode"), c.Text("coordinate_transformation_mode")
 	mapping, crops, outside := a.Mapping(transformation, mode == "nearest"), transformation == resizing.Crop, false
-	t.Watcher, r.places = c.Team, polled.Sized(c.Team, &r.memory, r.places, a.Out)
+	t.Team, r.places = c.Team, polled.Sized(c.Team, &r.memory, r.places, a.Out)
 	for o := range r.places {
 		c.Team.PollAt(o)
 		x, adjoins := mapping.Source(o), outside

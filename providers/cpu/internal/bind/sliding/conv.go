@@ -123,7 +123,7 @@ func newConvKernel(n *ir.Node, constant *weights) *convKernel {
 	}
 	k.residual.activation = activationOf(n)
 	if n.Op == fedConv {
-		k.forward.Inlet = newInlet(n)
+		k.forward.Prologue = newPrologue(n)
 	}
 	return k
 }
@@ -149,7 +149,7 @@ func (k *convKernel) Plan(c *backend.Call) (err error) {
 	}
 	if k.varying {
 		c.Require(1, nil)
-		k.weights.forward.Watcher, k.weights.transposed.Watcher = c.Team, c.Team
+		k.weights.forward.Team, k.weights.transposed.Team = c.Team, c.Team
 		k.weights.pack(c.Node, nil, k.shape, k.axes)
 	}
 	err = k.prepare(c.Team, c.Node, batch)
@@ -180,8 +180,8 @@ func (k *convKernel) Run(c *backend.Call) error {
 	}
 	memory, o := scratch[float32](c, k.workspace+k.residual.scratch), k.operands
 	o.In, o.Bias, o.Workspace = ir.Data[float32](c.In[0]), ir.Data[float32](c.In[2]), memory[:k.workspace]
-	if k.forward.Inlet != nil {
-		bindInlet(k.forward.Inlet, c)
+	if k.forward.Prologue != nil {
+		bindPrologue(k.forward.Prologue, c)
 	}
 	k.residual.before(c, o, memory[k.workspace:])
 	k.convolve(c.Node)

@@ -56,7 +56,7 @@ func (k *fourier[F]) Plan(c *backend.Call) error {
 		return err
 	}
 	t := &k.complex
-	k.complex.Watcher, k.real.Watcher = c.Team, c.Team
+	k.complex.Team, k.real.Team = c.Team, c.Team
 	k.paired = k.in.parts == 1 && k.length%2 == 0 && !k.inverse
 	if k.paired {
 		k.real.Plan(k.length)

@@ -228,7 +228,7 @@ func TestWinogradStaysNearDefinition(t *testing.T) {
 				filter := Filter{Constant: true}
 				filter.Pack(p.weights, p.shape)
 				want := p.expected()
-				for _, forced := range policies[:forABlock] {
+				for _, forced := range policies[:perBlock] {
 					plan := Plan{winograd: winogradPlan{transforms: transformSets[set], weights: transformedFilter{forced: &forced}}}
 					p.solveBy(t, winograd, &plan, pool.NewTeam([]int{1, 2, 3, 16}[random.IntN(4)]), &filter, want)
 					used[plan.winograd.down], used[plan.winograd.across] = true, true
@@ -278,7 +278,7 @@ func TestFewOutputChannels(t *testing.T) {
 		p := newProblem(t, random, s, axes, false)
 		filter, plan := Filter{Constant: true}, Plan{Operands: p.Operands}
 		filter.Pack(p.weights, p.shape)
-		if _, err := plan.Prepare(pool.NewTeam(1+round%2), &filter, p.batch, axes); err != nil || plan.method != thin {
+		if _, err := plan.Prepare(pool.NewTeam(1+round%2), &filter, p.batch, axes); err != nil || plan.method != fewOutputs {
 			t.Fatalf("%+v, %+v: method %d, %v", p.shape, axes, plan.method, err)
 		}
 		want := p.expected()

@@ -28,9 +28,9 @@ type directPlan struct {
 	sparse         bool
 	roundedBand
 
-	imageBands, sliceBands, sideCount int
-	rowOffsets, tapOffsets            []int
-	memory                            polled.Allocation
+	imageBands, sliceBands, channelParts int
+	rowOffsets, tapOffsets               []int
+	memory                               polled.Allocation
 }
 
 const (
@@ -40,12 +40,12 @@ const (
 	largestBand     = 1 << 28
 )
 
-func (d *directPlan) chunks() int { return d.imageBands * d.sliceBands * d.sideCount }
+func (d *directPlan) chunks() int { return d.imageBands * d.sliceBands * d.channelParts }
 
 func reach(a *window.Axis, outputs int) int { return (outputs-1)*a.Stride + a.Span() }
 
 func (d *directPlan) prepare(p *Plan) error {
-	d.Plan, d.padded = p, p.Inlet != nil
+	d.Plan, d.padded = p, p.Prologue != nil
 	s, outer := p.filter.shape, &p.axes[0]
 	for i := range p.axes {
 		a := &p.axes[i]
@@ -120,15 +120,15 @@ func (d *directPlan) cut() {
 		bands -= bands % threads
 	}
 	d.imageBands, d.sliceBands = min(bands, d.batch), min(max(bands/d.batch, 1), outer.Out)
-	d.sideCount = d.sides(d.imageBands*d.sliceBands, nanoseconds)
+	d.channelParts = d.sides(d.imageBands*d.sliceBands, nanoseconds)
 }
 
 // repeat turns offsets into count copies, each step beyond the one before.
-func repeat(watcher *pool.Team, offsets []int, count, step int) []int {
+func repeat(team *pool.Team, offsets []int, count, step int) []int {
 	length := len(offsets)
 	for i := 1; i < count; i++ {
 		for _, offset := range offsets[:length] {
-			watcher.PollAt(len(offsets))
+			team.PollAt(len(offsets))
 			offsets = append(offsets, offset+i*step)
 		}
 	}
@@ -160,7 +160,7 @@ type band struct{ image, images, slice, slices, firstChannel, endChannel int }
 // Do computes one side of one band.
 func (d *directPlan) Do(chunk, thread int) {
 	bands, outer := d.imageBands*d.sliceBands, &d.axes[0]
-	firstChannel, endChannel := d.channelsOf(chunk/bands, d.sideCount)
+	firstChannel, endChannel := d.channelsOf(chunk/bands, d.channelParts)
 	firstImage, endImage := pool.Span(d.batch, d.imageBands, chunk%bands/d.sliceBands)
 	firstSlice, endSlice := pool.Span(outer.Out, d.sliceBands, chunk%d.sliceBands)
 	out := d.Out[(firstImage*outer.Out+firstSlice)*d.slicePixels*d.pitch():]
@@ -172,14 +172,14 @@ func (d *directPlan) compute(out []float32, b band, scratch unsafe.Pointer, thre
 	s, outer := d.filter.shape, &d.axes[0]
 	inPixels, _, _ := window.Sizes(d.axes)
 	image, firstPixel := inPixels*s.Groups*s.In, (b.image*outer.Out+b.slice)*d.slicePixels
-	product := gemm.Product{M: b.images * b.slices * d.slicePixels, RowOffsets: d.rowOffsets, TapOffsets: d.tapOffsets, Watcher: d.team, Thread: thread}
+	product := gemm.Product{M: b.images * b.slices * d.slicePixels, RowOffsets: d.rowOffsets, TapOffsets: d.tapOffsets, Team: d.team, Thread: thread}
 	var source []float32
 	if d.padded {
 		source = unsafe.Slice((*float32)(scratch), b.images*d.imageStep)
 	}
 	switch {
-	case d.Inlet != nil:
-		d.Inlet.read(source, firstPixel, product.M, s.In)
+	case d.Prologue != nil:
+		d.Prologue.read(source, firstPixel, product.M, s.In)
 	case d.padded:
 		for i := range b.images {
 			d.pad(source[i*d.imageStep:][:reach(outer, b.slices)*d.steps[0]], d.In[(b.image+i)*image:][:image], 0, outer.Start(b.slice))
@@ -187,7 +187,7 @@ func (d *directPlan) compute(out []float32, b band, scratch unsafe.Pointer, thre
 	default:
 		source = d.In[b.image*image+outer.Start(b.slice)*d.steps[0] : (b.image+b.images)*image]
 	}
-	if d.Inlet == nil && s.Groups == 1 && s.Taps*s.In*s.Out <= bandElements {
+	if d.Prologue == nil && s.Groups == 1 && s.Taps*s.In*s.Out <= bandElements {
 		product.UpcomingRows = d.inputAfter(b.image+b.images-1, b.slice+b.slices, b.images*b.slices)
 	}
 	for group := range s.Groups {

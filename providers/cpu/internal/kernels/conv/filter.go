@@ -23,8 +23,8 @@ func (s Shape) depthwise() bool {
 type Filter struct {
 	// Constant promises that the weights are packed only once, which makes costlier forms of them worth deriving.
 	Constant bool
-	// Watcher, if set, is polled while weights are packed.
-	Watcher *pool.Team
+	// Team, if set, is polled while weights are packed.
+	Team *pool.Team
 
 	maximum bool // it stands for max pooling, and has no weights
 	shape   Shape
@@ -69,7 +69,7 @@ func (f *Filter) Pack(weights []float32, s Shape) {
 func (f *Filter) packPanel(matrix gemm.Packed, first, end int, source []float32, rowStride, columnStride int) {
 	const mostRows = 8 << 10
 	for row := 0; row < matrix.K(); row += mostRows {
-		f.Watcher.Poll()
+		f.Team.Poll()
 		matrix.Rows(row, min(row+mostRows, matrix.K())).PackColumns(first, end, source[row*rowStride:], rowStride, columnStride, 1)
 	}
 }
@@ -84,7 +84,7 @@ func (s Shape) PackedLen() int {
 
 func (f *Filter) resize(s Shape) {
 	if cap(f.data) < s.PackedLen() {
-		f.data = polled.Make[float32](f.Watcher, &f.memory, s.PackedLen())
+		f.data = polled.Make[float32](f.Team, &f.memory, s.PackedLen())
 	}
 	f.shape, f.data = s, f.data[:s.PackedLen()]
 }
@@ -108,7 +108,7 @@ func (f *Filter) gather(weights []float32, outStride, inStride, groupStride int,
 		for first := 0; first < s.Out; first += width {
 			end := min(first+width, s.Out)
 			for tap := range s.Taps {
-				f.Watcher.Poll()
+				f.Team.Poll()
 				offset := tap
 				if tapOffsets != nil {
 					offset = tapOffsets[tap]
@@ -136,7 +136,7 @@ func (f *Filter) Finish(level precision.Level) {
 		f.gains = gemm.Gains(k, s.Out, s.Taps, f.matrix(0).Columns)
 	}
 	format := gemm.FormatFor(level, k, s.Out, max(s.Taps, 1))
-	if format == gemm.Float32 || s.depthwise() || s.Out <= mostThinChannels {
+	if format == gemm.Float32 || s.depthwise() || s.Out <= mostFewOutputs {
 		return
 	}
 	rounded := make([]gemm.Packed, s.Groups)
@@ -166,7 +166,7 @@ func (f *Filter) Scale(factors []float32) {
 	if len(factors) == 0 {
 		return
 	}
-	meter := f.Watcher.Meter()
+	meter := f.Team.Meter()
 	scale := func(rows []float32, stride int, factors []float32) {
 		for ; len(rows) > 0; rows = rows[stride:] {
 			meter.Advance(stride)

@@ -30,15 +30,15 @@ const (
 	winograd
 	line
 	depthwise
-	thin
+	fewOutputs
 )
 
 // Plan is a convolution for one input size. Its operands may change between runs.
 // Nothing allocates once it has seen a size as large and has used the same method.
 type Plan struct {
 	Operands
-	// Inlet, if set before Prepare, replaces In. The filter must have one group and one tap, and read every pixel once.
-	Inlet *Inlet
+	// Prologue, if set before Prepare, replaces In. The filter must have one group and one tap, and read every pixel once.
+	Prologue *Prologue
 	// Pitch, if set before Prepare, counts the elements from one pixel of Out to the next. What lies between is left alone.
 	Pitch int
 
@@ -48,12 +48,12 @@ type Plan struct {
 	axes   []window.Axis // at least two
 	method method
 
-	product  gemm.Plan
-	direct   directPlan
-	winograd winogradPlan
-	line     winograd1DPlan
-	stencil  stencil.Plan
-	thin     thinPlan
+	product    gemm.Plan
+	direct     directPlan
+	winograd   winogradPlan
+	line       winograd1DPlan
+	stencil    stencil.Plan
+	fewOutputs fewOutputsPlan
 }
 
 // Prepare chooses a method, and returns the length of the workspace that it needs.
@@ -82,9 +82,9 @@ func (p *Plan) Prepare(team *pool.Team, filter *Filter, batch int, axes []window
 		if s.Out > s.In {
 			workspace = batch * inPixels * s.Groups * s.Out
 		}
-	case p.thin.prepare(p):
-		p.method = thin
-	case s.Groups == 1 && s.Taps == 1 && readsEveryPixelOnce(p.axes) && p.Inlet == nil && filter.sparseScratch(team, batch*outPixels, 1) == 0:
+	case p.fewOutputs.prepare(p):
+		p.method = fewOutputs
+	case s.Groups == 1 && s.Taps == 1 && readsEveryPixelOnce(p.axes) && p.Prologue == nil && filter.sparseScratch(team, batch*outPixels, 1) == 0:
 		p.method = pointwise
 		p.product.M, p.product.B, p.product.StrideA = batch*outPixels, filter.matrix(0), s.In
 		p.product.Prepare(team)
@@ -123,8 +123,8 @@ func (p *Plan) Run() {
 	case line:
 		p.line.weights.begin(p.Workspace)
 		p.team.Run(&p.line, p.line.chunks())
-	case thin:
-		p.thin.run()
+	case fewOutputs:
+		p.fewOutputs.run()
 	case depthwise:
 		p.bindStencil()
 		p.stencil.Run()

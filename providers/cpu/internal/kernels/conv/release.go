@@ -7,12 +7,12 @@ func (p *Plan) ReleaseOperands() {
 	p.release()
 	p.product.ReleaseOperands()
 	p.stencil.ReleaseOperands()
-	for i := range p.thin.stencils {
-		p.thin.stencils[i].ReleaseOperands()
+	for i := range p.fewOutputs.stencils {
+		p.fewOutputs.stencils[i].ReleaseOperands()
 	}
-	if p.Inlet != nil {
-		for i := range p.Inlet.Parts {
-			p.Inlet.Parts[i].Data = nil
+	if p.Prologue != nil {
+		for i := range p.Prologue.Parts {
+			p.Prologue.Parts[i].Data = nil
 		}
 	}
 }

@@ -33,7 +33,7 @@ type SeparablePlan struct {
 	expanded, filtered int // elements between the layers: of the whole batch, or of a step if there are parts
 	parts              int // of an image, each a chunk; 0 if the layers run one after another
 	step               int // output rows
-	slabs              slabPlan
+	channelSplit       channelSplitPlan
 }
 
 const (
@@ -87,7 +87,7 @@ func (p *SeparablePlan) Prepare(team *pool.Team, filters *[Layers]*Filter, batch
 	// Both layers must count the same rows.
 	e, d := &p.Layers[Expand], &p.Layers[Depthwise]
 	inRows := !p.windowed || e.method == direct && e.axes[0].Out == d.axes[0].In
-	if workspace, ok := p.slabs.prepare(p, in, out); ok {
+	if workspace, ok := p.channelSplit.prepare(p, in, out); ok {
 		return workspace, nil
 	}
 	if len(d.axes) == 2 && in > 0 && out > 1 && inRows && p.expanded+p.filtered > cachedElements*team.Size() {
@@ -146,8 +146,8 @@ func (p *SeparablePlan) scratchAt() int { return p.filteredAt() + aligned.Up(4*p
 // Run computes the last layer's Out.
 func (p *SeparablePlan) Run() {
 	expand, depthwise, project := &p.Layers[Expand], &p.Layers[Depthwise], &p.Layers[Project]
-	if p.slabs.parts > 0 {
-		p.slabs.run()
+	if p.channelSplit.parts > 0 {
+		p.channelSplit.run()
 		return
 	}
 	if p.parts > 0 {
@@ -216,7 +216,7 @@ func (t *separableTask) Do(chunk, thread int) {
 // multiply applies a pointwise layer to some pixels, on the calling goroutine.
 func (p *Plan) multiply(out, in, residual []float32, pixels, thread int) {
 	s := p.filter.shape
-	product := gemm.Product{Watcher: p.team, Thread: thread, M: pixels, A: in, StrideA: s.In, B: p.filter.matrix(0), C: out, StrideC: s.Out}
+	product := gemm.Product{Team: p.team, Thread: thread, M: pixels, A: in, StrideA: s.In, B: p.filter.matrix(0), C: out, StrideC: s.Out}
 	product.Bias, product.Residual, product.StrideResidual = p.Bias, residual, s.Out
 	product.Activate(&p.Activation)
 	product.Run()

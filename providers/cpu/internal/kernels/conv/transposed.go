@@ -16,8 +16,8 @@ import (
 // the same remainders by the strides, a phase, meet the same taps. So each phase is an ordinary
 // convolution with a smaller filter, and no product is spent on the gaps between inputs.
 type TransposedFilter struct {
-	// Watcher is as for a Filter.
-	Watcher  *pool.Team
+	// Team is as for a Filter.
+	Team     *pool.Team
 	Constant bool // as for Filter
 
 	channels   int
@@ -47,7 +47,7 @@ func (f *TransposedFilter) Pack(weights []float32, s Shape, axes []window.Axis) 
 		f.phases = append(f.phases, &Filter{Constant: f.Constant})
 	}
 	for phase, filter := range f.phases[:f.count] {
-		f.Watcher.Poll()
+		f.Team.Poll()
 		f.tapOffsets = append(f.tapOffsets[:0], 0)
 		for i, step := len(axes)-1, 1; i >= 0; i-- {
 			var first, taps int
@@ -55,10 +55,10 @@ func (f *TransposedFilter) Pack(weights []float32, s Shape, axes []window.Axis) 
 			for j := range f.tapOffsets {
 				f.tapOffsets[j] += first * step
 			}
-			f.tapOffsets, step = repeat(f.Watcher, f.tapOffsets, taps, period(&axes[i])*step), step*axes[i].Kernel
+			f.tapOffsets, step = repeat(f.Team, f.tapOffsets, taps, period(&axes[i])*step), step*axes[i].Kernel
 		}
 		slices.Reverse(f.tapOffsets) // a later tap reads an earlier input
-		filter.Watcher = f.Watcher
+		filter.Team = f.Team
 		filter.resize(Shape{s.Groups, s.In, s.Out, len(f.tapOffsets)})
 		filter.gather(weights, s.Taps, s.Out*s.Taps, s.In*s.Out*s.Taps, f.tapOffsets)
 	}

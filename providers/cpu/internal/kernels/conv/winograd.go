@@ -16,7 +16,7 @@ type winogradPlan struct {
 	down, across           int // indices of tilings
 	weights                transformedFilter
 	tilesDown, tilesAcross int
-	bands, sideCount       int
+	bands, channelParts    int
 	slot                   int // elements for one position of a band
 	segment                int // tiles of a row that are transformed together
 	zeros                  []float32
@@ -75,7 +75,7 @@ func (f *Filter) roundsTiling(down, across int) bool {
 	return amplified*math.Sqrt(float64(s.In)) <= mostError
 }
 
-func (w *winogradPlan) chunks() int { return w.bands * w.sideCount }
+func (w *winogradPlan) chunks() int { return w.bands * w.channelParts }
 
 func (w *winogradPlan) tiles() int { return w.batch * w.tilesDown * w.tilesAcross }
 
@@ -127,7 +127,7 @@ func (w *winogradPlan) prepare(p *Plan) bool {
 	if threads := p.team.Size(); w.tiles() >= threads*fewest && p.team.Chunks(threads, nanoseconds) >= threads {
 		w.bands = ceilDiv(w.bands, threads) * threads
 	}
-	w.sideCount = p.sides(w.bands, nanoseconds)
+	w.channelParts = p.sides(w.bands, nanoseconds)
 	w.slot = ceilDiv(w.tiles(), w.bands)*channels + skew
 	w.segment = min(max(segmentElements/(v.size()*h.outputs*s.In), 2), w.tilesAcross)
 	row := ((w.segment-1)*h.outputs + h.size()) * channels
@@ -146,7 +146,7 @@ func (w *winogradPlan) place(tile int) (image, row, column int) {
 func (w *winogradPlan) Do(chunk, thread int) {
 	first, end := pool.Span(w.tiles(), w.bands, chunk%w.bands)
 	b := w.weights.band(thread, end-first, end-first)
-	b.firstChannel, b.endChannel = w.channelsOf(chunk/w.bands, w.sideCount)
+	b.firstChannel, b.endChannel = w.channelsOf(chunk/w.bands, w.channelParts)
 	channels := b.endChannel - b.firstChannel
 
 	for tile := first; tile < end; {

@@ -14,14 +14,14 @@ import (
 // Dilation interleaves that many independent signals. A block is one tile of each of them.
 type winograd1DPlan struct {
 	*Plan
-	transforms       *transformSet
-	tiling           int
-	weights          transformedFilter
-	pieceOffsets     []int
-	blocks           int // of one signal in the batch
-	bands, sideCount int // of one signal too
-	slot             int // elements for one position of a band
-	paddedElements   int
+	transforms          *transformSet
+	tiling              int
+	weights             transformedFilter
+	pieceOffsets        []int
+	blocks              int // of one signal in the batch
+	bands, channelParts int // of one signal too
+	slot                int // elements for one position of a band
+	paddedElements      int
 }
 
 const (
@@ -37,7 +37,7 @@ func (t *tiling) pieces(taps int) int { return ceilDiv(max(taps-t.taps, 0), t.ou
 // fills reports whether a window's last piece has the tiling's last tap. Nothing else reaches the last position.
 func (t *tiling) fills(taps int) bool { return (t.pieces(taps)-1)*t.outputs+t.taps == taps }
 
-func (l *winograd1DPlan) chunks() int { return l.batch * l.bands * l.sideCount }
+func (l *winograd1DPlan) chunks() int { return l.batch * l.bands * l.channelParts }
 
 // choose picks the cheapest tiling, and returns its time if it beats the direct method.
 func (l *winograd1DPlan) choose() (nanoseconds float64, ok bool) {
@@ -58,7 +58,7 @@ func (l *winograd1DPlan) choose() (nanoseconds float64, ok bool) {
 			matrices++
 		}
 		products := l.filter.tileProducts(tiles, matrices, i, alongLine)
-		if weights := t.size() * gemm.PackedLen(pieces*s.In, s.Out); l.filter.rounded == nil && lifetimeOf(weights, l.batch*tiles, true) == forABlock {
+		if weights := t.size() * gemm.PackedLen(pieces*s.In, s.Out); l.filter.rounded == nil && lifetimeOf(weights, l.batch*tiles, true) == perBlock {
 			products = float64(matrices*s.In*s.Out) * (float64(tiles)*multiplyCost + remakeCost)
 		}
 		cost := float64(l.batch) * (products + float64(tiles*t.size()*(s.In+s.Out))*lineTransformCost)
@@ -86,12 +86,12 @@ func (l *winograd1DPlan) prepare(p *Plan) bool {
 
 	tiles := max(bandElementsOfTiles/(t.size()*channels), fewestLineTiles)
 	l.bands = max(l.blocks/max(ceilDiv(tiles, dilation), 2*pieces), min(p.fewestBands(l.blocks*dilation, nanoseconds)/p.batch, l.blocks), 1)
-	if threads := p.team.Size(); l.weights.lifetime == forABlock {
+	if threads := p.team.Size(); l.weights.lifetime == perBlock {
 		l.bands = 1
 	} else if l.bands > threads {
 		l.bands -= l.bands % threads
 	}
-	l.sideCount = p.sides(p.batch*l.bands, nanoseconds)
+	l.channelParts = p.sides(p.batch*l.bands, nanoseconds)
 	read := ceilDiv(l.blocks, l.bands) + pieces - 1
 	l.slot, l.paddedElements = read*dilation*channels+skew, l.span(read)*s.In
 	l.weights.reserve(l.slot, max(l.paddedElements, p.directLength()), 2*l.span(read), read)
@@ -109,7 +109,7 @@ func (l *winograd1DPlan) Do(chunk, thread int) {
 	signal := chunk / l.bands % l.batch
 	first, end := pool.Span(l.blocks, l.bands, chunk%l.bands)
 	b := l.weights.band(thread, (end-first)*l.axes[0].Dilation, end-first)
-	b.firstChannel, b.endChannel = l.channelsOf(chunk/(l.bands*l.batch), l.sideCount)
+	b.firstChannel, b.endChannel = l.channelsOf(chunk/(l.bands*l.batch), l.channelParts)
 	b.pieceOffsets = l.pieceOffsets
 
 	a, read := &l.axes[0], end-first+len(l.pieceOffsets)-1

@@ -13,9 +13,9 @@ import (
 type lifetime int
 
 const (
-	forEver   lifetime = iota // the filter keeps them
-	forARun                   // in the workspace: many tiles share the cost
-	forABlock                 // in the cache. Only along a line: two passes cost more than fetching does
+	perFilter lifetime = iota // the filter keeps them
+	perRun                    // in the workspace: many tiles share the cost
+	perBlock                  // in the cache. Only along a line: two passes cost more than fetching does
 )
 
 // Sizes of transformed weights, in elements, and numbers of tiles that use them.
@@ -32,13 +32,13 @@ const (
 func lifetimeOf(elements, tiles int, line bool) lifetime {
 	switch {
 	case elements <= smallElements:
-		return forEver
+		return perFilter
 	case tiles >= ampleTiles, line && tiles > mostBlockTiles:
-		return forARun
+		return perRun
 	case !line, elements <= mostKeptForLine && tiles >= fewestKeptTiles:
-		return forEver
+		return perFilter
 	}
-	return forABlock
+	return perBlock
 }
 
 // alongLine stands for the second tiling where there is only one axis.
@@ -83,23 +83,23 @@ func (s *transformedFilter) prepare(p *Plan, transforms *transformSet, down, acr
 		chosen = *s.forced
 	}
 	if p.filter.rounded != nil {
-		chosen.lifetime = forEver
+		chosen.lifetime = perFilter
 	}
 	blocks := ceilDiv(in*s.positions*s.pieces*width, chosen.blockElements)
 	s.depth = ceilDiv(in, blocks*transformLanes) * transformLanes
 	s.zeros, s.matrices, s.rounded = grown(s.zeros, s.depth*width), nil, nil
 	s.lifetime = chosen.lifetime
-	if s.lifetime != forABlock {
+	if s.lifetime != perBlock {
 		s.team.Reserve(4 * s.halfwayLength())
 	}
-	if s.lifetime == forEver {
+	if s.lifetime == perFilter {
 		s.keep()
 	}
 }
 
 // workspace is the length of what begin needs.
 func (s *transformedFilter) workspace() int {
-	if s.lifetime != forARun {
+	if s.lifetime != perRun {
 		return 0
 	}
 	return s.length()
@@ -185,7 +185,7 @@ func (s *transformedFilter) round(d *derived) {
 
 // begin makes the weights that last for a run.
 func (s *transformedFilter) begin(workspace []float32) {
-	if s.lifetime == forARun {
+	if s.lifetime == perRun {
 		s.matrices = workspace[:s.length()]
 		s.team.Split(s, s.panels(), float64(s.length())*weightCost)
 	}

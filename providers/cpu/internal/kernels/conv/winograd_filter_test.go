@@ -13,7 +13,7 @@ import (
 )
 
 // policies cut even small filters into several blocks, the last of them shorter.
-var policies = []policy{{forEver, 1 << 20}, {forARun, 5 << 10}, {forABlock, 5 << 10}}
+var policies = []policy{{perFilter, 1 << 20}, {perRun, 5 << 10}, {perBlock, 5 << 10}}
 
 // solveBy checks that a form of Winograd's method is chosen, is accurate, and does not allocate.
 func (p *problem) solveBy(t *testing.T, chosen method, plan *Plan, team *pool.Team, filter *Filter, want []float64) {

@@ -23,7 +23,7 @@ type bandLayout struct{ slot, inputsAt, scratchAt, squaresAt, wideAt, end int }
 // reserve makes room for a band in each thread. With whole matrices, the product for a position overwrites the input of the one before.
 func (s *transformedFilter) reserve(slot, scratch, squares, marks int) {
 	l := bandLayout{slot: slot, inputsAt: slot}
-	if s.lifetime == forABlock {
+	if s.lifetime == perBlock {
 		l.inputsAt, scratch = s.positions*slot, max(scratch, s.positions*s.pieces*s.pitch())
 	}
 	l.scratchAt = l.inputsAt + s.positions*slot
@@ -46,13 +46,13 @@ func (s *transformedFilter) band(thread, tiles, marks int) tileBand {
 // multiply computes a band's products, and overwrites its scratch.
 func (s *transformedFilter) multiply(b *tileBand) {
 	positions, channels := s.positions, b.endChannel-b.firstChannel
-	product := gemm.Product{Watcher: s.team, Thread: b.thread, M: b.tiles, StrideA: s.filter.shape.In, StrideC: channels}
+	product := gemm.Product{Team: s.team, Thread: b.thread, M: b.tiles, StrideA: s.filter.shape.In, StrideC: channels}
 	// Along a line, only the window's last tap reaches the last position.
 	idle := s.across == alongLine && !tilings[s.down].fills(s.filter.shape.Taps)
 	if idle {
 		positions--
 	}
-	if s.lifetime == forABlock {
+	if s.lifetime == perBlock {
 		s.multiplyInBlocks(&product, b, positions)
 	} else {
 		next := s.matrix(0).Columns(b.firstChannel, b.endChannel)

@@ -44,7 +44,7 @@ func (p *Plan) computeDirectly(b *tileBand, first, count int) {
 	channels, depth := p.filter.shape.In, p.filter.shape.Taps*p.filter.shape.In
 	inPixels, outPixels, _ := window.Sizes(p.axes)
 	product := gemm.Product{
-		A: b.scratch, StrideA: depth, B: p.filter.matrix(0).Columns(b.firstChannel, b.endChannel), Watcher: p.team, Thread: b.thread,
+		A: b.scratch, StrideA: depth, B: p.filter.matrix(0).Columns(b.firstChannel, b.endChannel), Team: p.team, Thread: b.thread,
 	}
 	for end := first + count; first < end; first += product.M {
 		p.team.Poll()

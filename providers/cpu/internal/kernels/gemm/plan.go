@@ -57,7 +57,7 @@ func (p *Plan) dropHeld() {
 
 // Run computes the product.
 func (p *Plan) Run(team *pool.Team) {
-	p.Watcher = team
+	p.Team = team
 	switch {
 	case !p.check():
 	case p.grid.M != p.M || p.grid.N != p.B.n:

@@ -38,9 +38,9 @@ type Product struct {
 	Upcoming []float32
 	// UpcomingRows is the same for the A of a product that follows with the same B. All of it is fetched.
 	UpcomingRows []float32
-	// Watcher, if set, is polled during a long product. A rounded B needs it, and uses the packing memory of Thread.
-	Watcher *pool.Team
-	Thread  int
+	// Team, if set, is polled during a long product. A rounded B needs it, and uses the packing memory of Thread.
+	Team   *pool.Team
+	Thread int
 	// Rounded, if set, is A in int16. See Packed.NeedsRoundedRows.
 	Rounded RoundedRows
 }
@@ -106,7 +106,7 @@ func (p *Product) Run() {
 	}
 	g := p.grid(1)
 	for chunk := range g.Chunks() {
-		p.Watcher.Poll()
+		p.Team.Poll()
 		p.runChunk(&g, chunk)
 	}
 }
@@ -231,7 +231,7 @@ func (p *Product) runBlock(b blocking.Block, ahead []float32) {
 			break
 		}
 		job.bias, job.residual, job.strideResidual = nil, job.c, job.strideC
-		p.Watcher.Poll()
+		p.Team.Poll()
 	}
 	p.finish(b.Row, b.Rows, column, columns)
 }

@@ -67,7 +67,7 @@ func (p *Product) runRounded() {
 	for round := p.roundFrom(&g, 0); ; round = p.roundFrom(&g, round.end) {
 		held := -1
 		for chunk := range g.Chunks() {
-			p.Watcher.Poll()
+			p.Team.Poll()
 			p.runRoundedChunk(&g, chunk, round, p.Thread, &held, false)
 		}
 		if round.end == p.B.k {
@@ -87,7 +87,7 @@ type passRows struct {
 // runRoundedChunk adds one round's products to a block. Held is the first of the rows that the thread has rounded,
 // unless all of them are in the shared memory.
 func (p *Product) runRoundedChunk(g *blocking.Grid, chunk int, round span, thread int, held *int, shared bool) {
-	b, memory := g.Block(chunk), p.Watcher.Packing(thread)
+	b, memory := g.Block(chunk), p.Team.Packing(thread)
 	expanded := unsafe.Slice((*float32)(memory), expandedElements)
 	scales := unsafe.Slice((*float32)(unsafe.Add(memory, 4*expandedElements)), mostScales)
 	stride := roundUp(round.end-round.first, slabGrain)
@@ -256,6 +256,6 @@ func (p *Product) multiplyExpanded(b blocking.Block, pass span, memory []float32
 			set.pass(&job, b.Rows, strip.Columns)
 			first = piece.end
 		}
-		p.Watcher.Poll()
+		p.Team.Poll()
 	}
 }

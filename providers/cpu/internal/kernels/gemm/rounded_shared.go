@@ -25,7 +25,7 @@ func (p *Plan) reserveSharedRows(team *pool.Team) bool {
 
 // sharedRows is some rows in the shared memory, for one pass.
 func (p *Product) sharedRows(row, rows int, pass span) ([]int16, passRows) {
-	memory, stride := p.Watcher.Shared(), roundUp(p.B.k, slabGrain)
+	memory, stride := p.Team.Shared(), roundUp(p.B.k, slabGrain)
 	slab := (p.B.firstRow%p.B.slabDepth + pass.first) / p.B.slabDepth
 	scales := unsafe.Slice((*float32)(memory), 2*mostScales*p.slabs())
 	data := unsafe.Slice((*int16)(unsafe.Add(memory, 4*len(scales))), p.M*stride)[row*stride+pass.first:]

@@ -57,7 +57,7 @@ func (c *roundedCase) run(t *testing.T, threads int) {
 	c.Prepare(team)
 	guard.Move(t, &c.Plan, team)
 	if threads == 0 {
-		c.Watcher = team
+		c.Team = team
 		c.Product.Run()
 	} else {
 		c.Run(team)

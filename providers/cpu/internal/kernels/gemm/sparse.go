@@ -163,7 +163,7 @@ func (p *Product) multiplyLists(blocks []sparseBlock, ends []uint32, partial *fl
 	panels := p.B.n / set.NR
 	groups := ceilDiv(panels, mostSparsePanels)
 	for group := range groups {
-		p.Watcher.Poll()
+		p.Team.Poll()
 		first, end := pool.Span(panels, groups, group)
 		job := blockJob{tiles: rows, c: partial, strideC: 4 * (end - first) * set.NR, panelStride: 4 * p.B.panelStride}
 		b := p.B.data[first*p.B.panelStride:]

@@ -182,7 +182,7 @@ func (a *Attention[F]) DoRange(first, end, thread int) {
 	memory := unsafe.Slice((*F)(unsafe.Add(local, a.scores)), a.rows*(a.stride+1))
 	scores, factors := memory[:a.rows*a.stride], memory[a.rows*a.stride:]
 	keys, values := &a.held[thread].keys, &a.held[thread].values
-	keys.product.Watcher, values.product.Watcher = a.team, a.team
+	keys.product.Team, values.product.Team = a.team, a.team
 	keys.product.Thread, values.product.Thread = thread, thread
 	// Evening out the values keeps a large one that is masked from costing the others their precision.
 	keys.rounded, values.rounded, values.evenRows = a.roundedKeys.in(local), a.roundedValues.in(local), true

@@ -50,7 +50,7 @@ func (o *operand[F]) pack() {
 	for row := 0; row < o.k; row += stripRows {
 		rows := min(stripRows, o.k-row)
 		for column := 0; column < o.n; column += stripColumns {
-			o.product.Watcher.Poll()
+			o.product.Team.Poll()
 			columns, strip := min(stripColumns, o.n-column), o.from(row, column)
 			o.packed.Rows(row, row+rows).PackColumns(column, column+columns, asFloat32(strip.span(0, rows, columns)), strip.row, strip.column, 1)
 		}
@@ -88,7 +88,7 @@ func (o *operand[F]) multiplyUnpacked(rows int, a []F, strideA int, c []F, strid
 			out := c[r*strideC+column:][:min(stripColumns, n-column)]
 			clear(out)
 			for row := 0; row < k; row += depth {
-				o.product.Watcher.Poll()
+				o.product.Team.Poll()
 				addRowProduct(out, a[r*strideA+row:][:min(depth, k-row)], o.from(of.row+row, of.column+column), 1)
 			}
 		}

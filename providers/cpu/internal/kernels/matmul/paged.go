@@ -143,7 +143,7 @@ func (p *PagedAttention) DoRange(first, end, thread int) {
 		_, to := sight.of(min(row+rows, p.Queries) - 1)
 		from -= from % gemm.PanelWidth()
 
-		*product = gemm.Product{M: rows, A: q.span(row, rows, p.Depth), StrideA: q.row, StrideC: p.stride, Watcher: p.team}
+		*product = gemm.Product{M: rows, A: q.span(row, rows, p.Depth), StrideA: q.row, StrideC: p.stride, Team: p.team}
 		p.multiplyKeys(product, s.Pages, head, scores, from, to)
 		if p.Queries > 1 {
 			weigher.weigh(scores, factors[:rows], item, row, sight, from, to)
@@ -151,7 +151,7 @@ func (p *PagedAttention) DoRange(first, end, thread int) {
 		for r := 0; r < rows && p.Queries == 1; r++ {
 			weigher.weigh(scores[r*p.stride:], factors[r:r+1], item+r, 0, sight, from, to)
 		}
-		*product = gemm.Product{M: rows, StrideA: p.stride, C: out.span(row, rows, p.Width), StrideC: out.row, Watcher: p.team}
+		*product = gemm.Product{M: rows, StrideA: p.stride, C: out.span(row, rows, p.Width), StrideC: out.row, Team: p.team}
 		p.multiplyValues(product, s.Pages, head, scores, from, to)
 		vmath.ScaleRows(factors[:rows], out.at(row, 0), p.Width, out.row)
 	}

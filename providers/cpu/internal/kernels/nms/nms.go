@@ -51,8 +51,8 @@ func overlapsAny(blocks *block, n int, b *box, threshold float32) bool {
 
 // Options says which boxes are kept.
 type Options struct {
-	// Watcher, if set, is polled while boxes are selected.
-	Watcher *pool.Team
+	// Team, if set, is polled while boxes are selected.
+	Team *pool.Team
 
 	MaxBoxes     int
 	IoUThreshold float32 // from 0 to 1: a box that overlaps a better one by more is dropped
@@ -76,10 +76,10 @@ func (r *Options) Select(kept []int32, boxes, scores []float32, scratch unsafe.P
 	queue := r.candidates(unsafe.Slice((*uint64)(unsafe.Add(scratch, r.Scratch(0))), len(scores))[:0], scores)
 	// A heap spares sorting the many candidates that the limit never reaches.
 	for i := len(queue)/2 - 1; i >= 0; i-- {
-		r.Watcher.PollAt(i)
+		r.Team.PollAt(i)
 		siftDown(queue, i, queue[i])
 	}
-	for meter := r.Watcher.Meter(); len(queue) > 0 && count < r.MaxBoxes; {
+	for meter := r.Team.Meter(); len(queue) > 0 && count < r.MaxBoxes; {
 		meter.Advance(100 + count)
 		index, last := int(^uint32(queue[0])), queue[len(queue)-1]
 		queue = queue[:len(queue)-1]

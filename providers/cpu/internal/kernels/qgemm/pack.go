@@ -12,8 +12,8 @@ import (
 
 // Packer packs weights. The zero value is usable.
 type Packer struct {
-	// Watcher, if set, is polled while it packs.
-	Watcher *pool.Team
+	// Team, if set, is polled while it packs.
+	Team *pool.Team
 
 	order  polled.Allocation
 	source Source
@@ -54,7 +54,7 @@ func sized[T any](s []T, n int) []T {
 	return s[:n]
 }
 
-func resize[T any](p *Packer, s *[]T, n int) { *s = polled.Sized(p.Watcher, &p.order, *s, n) }
+func resize[T any](p *Packer, s *[]T, n int) { *s = polled.Sized(p.Team, &p.order, *s, n) }
 
 // prepare returns the number of windows in all the panels, and in the longest.
 func (p *Packer) prepare(w *Weights, s Shape) (total, most int) {
@@ -77,13 +77,13 @@ func (p *Packer) Pack(w *Weights, source Source) {
 	resize(p, &w.packed, source.usualSteps(total))
 	p.source, w.packed = source, w.packed[:source.panelCount()*panelSteps]
 	for i := range p.sources {
-		p.Watcher.PollAt(i)
+		p.Team.PollAt(i)
 		p.sources[i] = i%source.Depth*source.DepthStride + i/source.Depth
 	}
-	quant.Fill(p.Watcher, p.ones, 1)
+	quant.Fill(p.Team, p.ones, 1)
 	p.job = groupJob{raw: &p.raw, zeros: &p.zeros, flip: uint32(source.flip())}
 	for i := range source.panelCount() {
-		p.Watcher.Poll()
+		p.Team.Poll()
 		p.column = i * width
 		if source.depthwise() {
 			p.storeDiagonals(w, i)
@@ -107,7 +107,7 @@ func (p *Packer) listRecords() {
 		p.zeros[column] = [stepDepth]int8{zero, zero, zero, zero}
 	}
 	first, end := s.channels(p.column)
-	meter := p.Watcher.Meter()
+	meter := p.Team.Meter()
 	for tap := 0; tap < s.Taps; tap += s.Adjacent {
 		for offset := first; offset < end; offset += groupDepth {
 			meter.Advance(2000) // only here, where no patch is half made

@@ -64,7 +64,7 @@ func (p *Packer) storeDiagonals(w *Weights, index int) {
 	}
 	steps := records[step](to, to.weights, (count-1)*stride+1)
 	for tap := range s.Taps {
-		p.Watcher.PollAt(tap)
+		p.Team.PollAt(tap)
 		if tap%2 == 0 {
 			steps[tap/2*stride] = step{}
 		}
@@ -98,11 +98,11 @@ func (p *Packer) store(w *Weights, index int) {
 	*to = entry
 	steps := records[step](to, to.weights, max((len(groups)-1)*stride+1, 0))
 	for i := range groups {
-		p.Watcher.PollAt(i)
+		p.Team.PollAt(i)
 		steps[i*stride] = groups[i]
 	}
-	polled.Copy(p.Watcher, records[step](to, to.patchWeights, len(patches)), patches)
-	polled.Copy(p.Watcher, records[step](to, to.centres, len(centres)), centres)
+	polled.Copy(p.Team, records[step](to, to.patchWeights, len(patches)), patches)
+	polled.Copy(p.Team, records[step](to, to.centres, len(centres)), centres)
 	copy(records[place](to, ownPlaces, len(places)), places)
 	copy(records[place](to, to.patchPlaces, len(p.patchPlaces)), p.patchPlaces)
 }

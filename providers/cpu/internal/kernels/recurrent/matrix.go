@@ -38,7 +38,7 @@ func (m *matrix[F]) pack(columns []F) []F {
 
 // product is c = a·b + bias, or without a bias, c += a·b.
 type product[F vmath.Float] struct {
-	watcher    *pool.Team
+	team       *pool.Team
 	rows       int
 	a          []F
 	strideA    int
@@ -86,7 +86,7 @@ func (p *product[F]) columns(first, end, thread int) {
 	}
 	g := gemm.Product{
 		M: p.rows, A: single(p.a), StrideA: p.strideA, RowOffsets: p.rowOffsets,
-		B: p.b.packed.Columns(first, end), C: single(p.c[first:]), StrideC: p.strideC, Watcher: p.watcher, Thread: thread,
+		B: p.b.packed.Columns(first, end), C: single(p.c[first:]), StrideC: p.strideC, Team: p.team, Thread: thread,
 	}
 	if p.bias != nil {
 		g.Bias = single(p.bias[first:])
@@ -99,7 +99,7 @@ func (p *product[F]) columns(first, end, thread int) {
 func (p *product[F]) columnsByDots(first, end int) {
 	k := p.b.k
 	for row := range p.rows {
-		p.watcher.Poll()
+		p.team.Poll()
 		offset, c := row*p.strideA, p.c[row*p.strideC:]
 		if p.rowOffsets != nil {
 			offset = p.rowOffsets[row]

@@ -237,7 +237,7 @@ func (s *pass[F]) project(from, steps int) (stepStride, sequenceStride int) {
 
 func (s *pass[F]) multiply(m product[F]) {
 	s.product = m
-	s.product.shares, s.product.watcher = 1, s.plan.team
+	s.product.shares, s.product.team = 1, s.plan.team
 	if team := s.plan.team; !s.plan.together && team.Size() > 1 {
 		worth := int(gemm.Nanoseconds(m.rows, m.b.k, m.b.n) / smallestShare)
 		if shares := min(worth, team.Size(), m.b.n/gemm.PanelWidth()); shares > 1 {

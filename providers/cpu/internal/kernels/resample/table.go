@@ -14,8 +14,8 @@ const largestTable = 1 << 28
 
 // Table says where the outputs along one axis come from.
 type Table struct {
-	// Watcher, if set, is polled while the table is made.
-	Watcher *pool.Team
+	// Team, if set, is polled while the table is made.
+	Team *pool.Team
 
 	memory  polled.Allocation
 	in, out int
@@ -32,9 +32,9 @@ func (t *Table) Identity(length int) { t.in, t.out, t.taps = length, length, 0 }
 // SelectNearest copies the inputs at the places that round gives, or at the nearest edge.
 func (t *Table) SelectNearest(in int, places []float64, round func(float64) float64) {
 	t.in, t.out, t.taps = in, len(places), 1
-	t.index, t.weights = polled.Sized(t.Watcher, &t.memory, t.index, t.out), t.weights[:0]
+	t.index, t.weights = polled.Sized(t.Team, &t.memory, t.index, t.out), t.weights[:0]
 	for o, x := range places {
-		t.Watcher.PollAt(o)
+		t.Team.PollAt(o)
 		t.index[o] = int32(min(max(round(x), 0), float64(in-1)))
 	}
 }
@@ -77,10 +77,10 @@ func (t *Table) Interpolate(in int, places []float64, f Filter) error {
 		return fmt.Errorf("%d outputs with a filter of radius %g are too many", len(places), radius)
 	}
 	t.in, t.out, t.taps = in, len(places), min(int(math.Ceil(2*radius)), in)
-	t.index = polled.Sized(t.Watcher, &t.memory, t.index, t.out*t.taps)
-	t.weights = polled.Sized(t.Watcher, &t.memory, t.weights, t.out*t.taps)
-	polled.Clear(t.Watcher, t.weights)
-	meter := t.Watcher.Meter()
+	t.index = polled.Sized(t.Team, &t.memory, t.index, t.out*t.taps)
+	t.weights = polled.Sized(t.Team, &t.memory, t.weights, t.out*t.taps)
+	polled.Clear(t.Team, t.weights)
+	meter := t.Team.Meter()
 	for o, x := range places {
 		x = min(max(x, -radius), float64(in)+radius)
 		first := int(math.Floor(x-radius)) + 1
@@ -94,7 +94,7 @@ func (t *Table) Interpolate(in int, places []float64, f Filter) error {
 				sum += w
 			}
 		}
-		normalizeTaps(t.Watcher, t.index[o*t.taps:][:t.taps], weights, start, sum)
+		normalizeTaps(t.Team, t.index[o*t.taps:][:t.taps], weights, start, sum)
 	}
 	return nil
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
-// thinPlan is for so few output channels that a product would leave most lanes idle, as where a model
+// fewOutputsPlan is for so few output channels that a product would leave most lanes idle, as where a model
 // ends in a mask or an image. Each output channel is a depthwise convolution, summed over the channels.
-type thinPlan struct {
+type fewOutputsPlan struct {
 	*Plan
 	stencils []stencil.Plan // by output channel
 	step     int            // lines that are filtered at a time
@@ -19,18 +19,18 @@ type thinPlan struct {
 }
 
 const (
-	mostThinChannels = 4
-	thinElements     = 6 << 10
-	longestThinLine  = 1 << 20
+	mostFewOutputs      = 4
+	filteredElements    = 6 << 10
+	longestFilteredLine = 1 << 20
 )
 
 // prepare reports whether the method is the best for the plan.
-func (t *thinPlan) prepare(p *Plan) bool {
+func (t *fewOutputsPlan) prepare(p *Plan) bool {
 	s, line := p.filter.shape, float64(p.axes[len(p.axes)-1].Out)*float64(p.filter.shape.In)
 	taps, in := float64(s.Taps), float64(s.In)
 	// In cycles for each pixel.
-	product, thin := 0.67*taps*in+18, float64(s.Out)*(in*(0.1*taps+0.4)+10)
-	if !p.filter.Constant || p.Inlet != nil || p.Pitch != 0 || s.Groups != 1 || s.In < 8 || s.Out > mostThinChannels || s.Taps == 0 || line > longestThinLine || thin > 0.8*product {
+	product, fewOutputs := 0.67*taps*in+18, float64(s.Out)*(in*(0.1*taps+0.4)+10)
+	if !p.filter.Constant || p.Prologue != nil || p.Pitch != 0 || s.Groups != 1 || s.In < 8 || s.Out > mostFewOutputs || s.Taps == 0 || line > longestFilteredLine || fewOutputs > 0.8*product {
 		return false
 	}
 	t.Plan = p
@@ -41,13 +41,13 @@ func (t *thinPlan) prepare(p *Plan) bool {
 		t.stencils[out].Weights = p.filter.byOutput()[out*s.Taps*s.In:]
 		t.stencils[out].Prepare(p.team, p.batch, s.In, p.axes)
 	}
-	t.step = max(thinElements/int(line), 1)
+	t.step = max(filteredElements/int(line), 1)
 	t.filtered = t.step * int(line)
 	p.team.Reserve(t.scratchAt() + t.stencils[0].Scratch())
 	return true
 }
 
-func (t *thinPlan) scratchAt() int {
+func (t *fewOutputsPlan) scratchAt() int {
 	return aligned.Up(4 * (t.filtered + t.filtered/t.filter.shape.In))
 }
 
@@ -63,13 +63,13 @@ func (f *Filter) byOutput() []float32 {
 	return f.reordered
 }
 
-func (t *thinPlan) run() {
+func (t *fewOutputsPlan) run() {
 	lines, _ := t.stencils[0].Lines()
 	t.team.Split(t, lines, t.stencils[0].Nanoseconds()*float64(len(t.stencils)))
 }
 
 // DoRange computes some lines of the output.
-func (t *thinPlan) DoRange(first, end, thread int) {
+func (t *fewOutputsPlan) DoRange(first, end, thread int) {
 	s, local := t.filter.shape, t.team.Local(thread)
 	_, width := t.stencils[0].Lines()
 	memory := unsafe.Slice((*float32)(local), t.scratchAt()/4)

@@ -5,9 +5,9 @@ import (
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
-// Inlet is an input that is never stored whole: Activation(parts·Scale + Shift), with the parts joined
+// Prologue is an input that is never stored whole: Activation(parts·Scale + Shift), with the parts joined
 // along the channels. Each band of it is made in the cache, just before it is multiplied.
-type Inlet struct {
+type Prologue struct {
 	Parts        []Part
 	Scale, Shift []float32 // by channel; both or neither
 	Activation   vmath.Activation
@@ -19,11 +19,11 @@ type Part struct {
 	Channels int
 }
 
-// inletElements of a band are made at a time, so that the parts meet in the first-level cache.
-const inletElements = 6 << 10
+// prologueElements of a band are made at a time, so that the parts meet in the first-level cache.
+const prologueElements = 6 << 10
 
-func (in *Inlet) read(band []float32, firstPixel, pixels, channels int) {
-	step := max(inletElements/channels/6, 4) * 6
+func (in *Prologue) read(band []float32, firstPixel, pixels, channels int) {
+	step := max(prologueElements/channels/6, 4) * 6
 	for pixel := 0; pixel < pixels; pixel += step {
 		channel := 0
 		for _, part := range in.Parts {

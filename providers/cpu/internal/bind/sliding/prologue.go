@@ -13,18 +13,18 @@ const (
 	firstFurtherPart = residualInput + 1
 )
 
-func newInlet(n *ir.Node) *conv.Inlet {
-	return &conv.Inlet{
+func newPrologue(n *ir.Node) *conv.Prologue {
+	return &conv.Prologue{
 		Scale: n.Floats("input_scale"), Shift: n.Floats("input_shift"),
 		Activation: bind.Activation(ir.Attr[ir.Activation](n, "input_activation")),
 	}
 }
 
-func bindInlet(inlet *conv.Inlet, c *backend.Call) {
-	inlet.Parts = inlet.Parts[:0]
+func bindPrologue(prologue *conv.Prologue, c *backend.Call) {
+	prologue.Parts = prologue.Parts[:0]
 	for i, in := range c.In {
 		if i == 0 || i >= firstFurtherPart {
-			inlet.Parts = append(inlet.Parts, conv.Part{Data: ir.Data[float32](in), Channels: in.Dims[1]})
+			prologue.Parts = append(prologue.Parts, conv.Part{Data: ir.Data[float32](in), Channels: in.Dims[1]})
 		}
 	}
 }

@@ -44,8 +44,8 @@ func TestSlabsMatchTheirLayers(t *testing.T) {
 		team := pool.NewTeam(1 + round/3%4)
 		solve := func() {
 			length, err := plan.Prepare(team, &filters, 1, nil, layers[Depthwise].axes)
-			if err != nil || plan.slabs.parts == 0 {
-				t.Fatalf("round %d: %d parts, error %v", round, plan.slabs.parts, err)
+			if err != nil || plan.channelSplit.parts == 0 {
+				t.Fatalf("round %d: %d parts, error %v", round, plan.channelSplit.parts, err)
 			}
 			if len(plan.Workspace) != length {
 				plan.Workspace = windowtest.Integers(t, random, length)

@@ -10,10 +10,10 @@ import (
 	"github.com/ortgo/ortgo/providers/cpu/internal/kernels/vmath"
 )
 
-// slabPlan runs a SeparablePlan on one small image, whose rows are too few to share out. Each thread takes
+// channelSplitPlan runs a SeparablePlan on one small image, whose rows are too few to share out. Each thread takes
 // a part of the expanded channels through all the layers, a slab at a time, and the parts' projections
 // are added at the end. So only the narrow input and output pass between cores, and each reads its own weights.
-type slabPlan struct {
+type channelSplitPlan struct {
 	*SeparablePlan
 	parts, width        int // no parts if the method is not in use; channels in a slab
 	inPixels, outPixels int
@@ -28,7 +28,7 @@ const (
 )
 
 // prepare reports whether the method applies, and returns the length of its workspace.
-func (s *slabPlan) prepare(p *SeparablePlan, in, out int) (workspace int, ok bool) {
+func (s *channelSplitPlan) prepare(p *SeparablePlan, in, out int) (workspace int, ok bool) {
 	e, d := &p.Layers[Expand], &p.Layers[Depthwise]
 	s.SeparablePlan, s.parts, s.inPixels, s.outPixels = p, 0, in, out
 	channels := d.filter.shape.Groups
@@ -57,7 +57,7 @@ func (s *slabPlan) prepare(p *SeparablePlan, in, out int) (workspace int, ok boo
 	return workspace, true
 }
 
-func (s *slabPlan) run() {
+func (s *channelSplitPlan) run() {
 	s.Layers[Depthwise].bindStencil()
 	s.team.Run(s, s.parts)
 	if s.projects && s.parts > 1 {
@@ -66,7 +66,7 @@ func (s *slabPlan) run() {
 }
 
 // Do computes one part.
-func (s *slabPlan) Do(part, thread int) {
+func (s *channelSplitPlan) Do(part, thread int) {
 	e, d, local := &s.Layers[Expand], &s.Layers[Depthwise], s.team.Local(thread)
 	channels := d.filter.shape.Groups
 	first, end := pool.Span(s.units, s.parts, part)
@@ -81,7 +81,7 @@ func (s *slabPlan) Do(part, thread int) {
 		s.team.Poll()
 		low, high := pool.Span(units, slabs, slab)
 		low, high = first+low*slabUnit, min(first+high*slabUnit, end)
-		product := gemm.Product{Watcher: s.team, Thread: thread, M: s.inPixels, A: e.In, StrideA: e.filter.shape.In, B: e.filter.matrix(0).Columns(low, high), C: expanded, StrideC: high - low}
+		product := gemm.Product{Team: s.team, Thread: thread, M: s.inPixels, A: e.In, StrideA: e.filter.shape.In, B: e.filter.matrix(0).Columns(low, high), C: expanded, StrideC: high - low}
 		product.Bias = from(e.Bias, low)
 		if high < end {
 			product.Upcoming = e.filter.matrix(0).Columns(high, end).Data()
@@ -94,7 +94,7 @@ func (s *slabPlan) Do(part, thread int) {
 		return
 	}
 	project := s.Last()
-	product := gemm.Product{Watcher: s.team, Thread: thread, M: s.outPixels, A: filtered, StrideA: pitch, B: project.filter.matrix(0).Rows(first, end)}
+	product := gemm.Product{Team: s.team, Thread: thread, M: s.outPixels, A: filtered, StrideA: pitch, B: project.filter.matrix(0).Rows(first, end)}
 	if part > 0 {
 		product.C, product.StrideC = s.projection(part), project.filter.shape.Out
 	} else if project.aim(&product, project.Out, 0, 0); s.parts > 1 {
@@ -104,12 +104,12 @@ func (s *slabPlan) Do(part, thread int) {
 }
 
 // projection is where a part other than the first leaves its sums.
-func (s *slabPlan) projection(part int) []float32 {
+func (s *channelSplitPlan) projection(part int) []float32 {
 	return s.Workspace[(part-1)*s.outPixels*s.Last().filter.shape.Out:]
 }
 
 // DoRange adds up the projections of some pixels.
-func (s *slabPlan) DoRange(first, end, _ int) {
+func (s *channelSplitPlan) DoRange(first, end, _ int) {
 	project := s.Last()
 	channels := project.filter.shape.Out
 	out := project.Out[first*channels : end*channels]
