@@ -17,7 +17,7 @@ func foldConstants(g *ir.Graph, evaluate Evaluator, dequantize bool) error {
 			inlineBranch(b, n)
 			return
 		}
-		if !foldable(n) || !dequantize && (widensWeights(n) || transposesWeights(n)) || n.Op == "DequantizeLinear" && !dequantize {
+		if !foldable(n) || !dequantize && (widensWeights(n) || transposesWeights(n) || transposesToTable(n)) || n.Op == "DequantizeLinear" && !dequantize {
 			return
 		}
 		// A node that fails is left to fail if it runs: it may be in a branch that is never taken.

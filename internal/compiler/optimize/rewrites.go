@@ -14,6 +14,7 @@ var stages = []stage{
 		{name: "untranspose softmax", run: eachNode(untransposeSoftmax)},
 		{name: "weights stay float16", run: eachProduct(widensWeights, keepWeightsFloat16)},
 		{name: "weights stay untransposed", run: eachProduct(transposesWeights, keepWeightsUntransposed)},
+		{name: "weights share an embedding's table", run: eachNode(shareTable)},
 	}},
 
 	// Fuse quantised patterns.

@@ -104,14 +104,23 @@ func (f *File) Close() error {
 	return unmap(data)
 }
 
-// Release drops the resident pages of b if b lies inside a live mapping, and otherwise does nothing.
+// Release drops the resident pages of b, and perhaps some beside it, if b lies inside a live mapping, and otherwise does nothing.
 // b stays readable: its pages come back from the file when they are touched.
 func Release(b []byte) {
 	live.RLock()
 	defer live.RUnlock()
-	if file, offset := find(address(b), len(b)); file != nil {
-		dropPages(file.Bytes[offset&^(os.Getpagesize()-1) : offset+len(b)])
+	file, offset := find(address(b), len(b))
+	if file == nil {
+		return
 	}
+	// Linux may map a file's pages a huge one at a time, which brings back the neighbours that were dropped before.
+	const hugePage, large = 2 << 20, 32 << 10
+	unit := os.Getpagesize()
+	if len(b) >= large {
+		unit = max(unit, hugePage)
+	}
+	end := offset + len(b)
+	dropPages(file.Bytes[offset&^(unit-1) : end+min(-end&(unit-1), len(file.Bytes)-end)])
 }
 
 // Holds reports whether b lies inside a live mapping, and so has to be copied to be kept.
