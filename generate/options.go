@@ -46,7 +46,7 @@ type settings struct {
 }
 
 func defaults() settings {
-	return settings{logger: zap.NewNop(), sequences: DefaultSequences, chunkTokens: 512, keptTokens: 16384, sampling: sampling{topP: 1, penalty: 1}}
+	return settings{logger: zap.NewNop(), sequences: DefaultSequences, chunkTokens: 256, keptTokens: 16384, sampling: sampling{topP: 1, penalty: 1}}
 }
 
 func (s settings) with(now moment, options []Option) (settings, error) {
@@ -112,8 +112,8 @@ func WithSequences(count int) Option {
 	return Option{"WithSequences", atLoad, func(s *settings) { s.sequences = count }}
 }
 
-// WithChunkTokens sets, when a decoder-only model is opened, how many tokens of a prompt one pass reads, in place of 512.
-// That bounds the working memory. While other sequences wait for their next token, a pass reads a quarter as many.
+// WithChunkTokens sets, when a decoder-only model is opened, how many tokens of a prompt one pass reads, in place of 256.
+// That bounds the working memory. While other sequences wait for their next token, a pass reads half as many.
 func WithChunkTokens(tokens int) Option {
 	return Option{"WithChunkTokens", atLoad, func(s *settings) { s.chunkTokens = tokens }}
 }

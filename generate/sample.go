@@ -99,18 +99,22 @@ func (s *sampler) penalize(logits []float32) {
 // largest compares the values' bits, which needs no branch. Negative numbers have theirs in reverse order.
 func largest(values []float32) float32 {
 	high, low := int32(math.MinInt32), int32(math.MaxInt32)
-	for ; len(values) >= 2; values = values[2:] {
-		a, b := int32(math.Float32bits(values[0])), int32(math.Float32bits(values[1]))
-		high, low = max(high, max(a, b)), min(low, min(a, b))
+	for ; len(values) >= 8; values = values[8:] {
+		a, b, c, d := bitsOf(values[0]), bitsOf(values[1]), bitsOf(values[2]), bitsOf(values[3])
+		high, low = max(high, max(max(a, b), max(c, d))), min(low, min(min(a, b), min(c, d)))
+		a, b, c, d = bitsOf(values[4]), bitsOf(values[5]), bitsOf(values[6]), bitsOf(values[7])
+		high, low = max(high, max(max(a, b), max(c, d))), min(low, min(min(a, b), min(c, d)))
 	}
 	for _, value := range values {
-		high, low = max(high, int32(math.Float32bits(value))), min(low, int32(math.Float32bits(value)))
+		high, low = max(high, bitsOf(value)), min(low, bitsOf(value))
 	}
 	if high < 0 {
 		high = low
 	}
 	return math.Float32frombits(uint32(high))
 }
+
+func bitsOf(value float32) int32 { return int32(math.Float32bits(value)) }
 
 func (s *sampler) block(i int) []float32 {
 	return s.logits[i*blockSize : min((i+1)*blockSize, len(s.logits))]

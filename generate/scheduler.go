@@ -124,7 +124,7 @@ func (c *scheduler) forgetOldest() {
 func (c *scheduler) readPrompts() {
 	budget := c.chunk
 	if slices.ContainsFunc(c.active, (*sequence).isWriting) {
-		budget = max(c.chunk/4, 1)
+		budget = max(c.chunk/2, 1)
 	}
 	whole := budget
 	for _, s := range c.active {

@@ -13,6 +13,7 @@ import (
 	"github.com/ortgo/ortgo/internal/backend"
 	dt "github.com/ortgo/ortgo/internal/testing/decodertest"
 	mt "github.com/ortgo/ortgo/internal/testing/modeltest"
+	"github.com/ortgo/ortgo/models"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
 )
@@ -53,7 +54,7 @@ func TestKVCacheEqualsRunningEachSequenceWhole(t *testing.T) {
 	backend.Poison.Store(true)
 	defer backend.Poison.Store(false)
 	for form, want := range map[dt.Form]struct{ paged, shares bool }{
-		dt.Grouped: {true, true}, dt.Windowed: {true, true}, dt.Half: {true, true}, dt.Plain: {true, true},
+		dt.Grouped: {true, true}, dt.Windowed: {true, true}, dt.Half: {true, true}, dt.Plain: {true, true}, dt.Widened: {true, true},
 		dt.Counted: {true, false}, dt.Opaque: {}, dt.Uncached: {},
 	} {
 		t.Run(string(form), func(t *testing.T) {
@@ -63,7 +64,7 @@ func TestKVCacheEqualsRunningEachSequenceWhole(t *testing.T) {
 				t.Fatalf("paged: %v, shares passes: %v; want %+v", paged, cache.SharesPasses(), want)
 			}
 			tolerance := 2e-3
-			if form == dt.Half { // the reference rounds keys and values to float16
+			if form == dt.Half || form == dt.Widened { // the reference rounds keys and values to float16
 				tolerance = 0.2
 			}
 			exerciseSlots(t, cache, mt.Must(session.Load(dt.Network(form), session.WithoutOptimization())), tolerance)
@@ -105,6 +106,16 @@ func exerciseSlots(t *testing.T, cache *session.KVCache, reference *session.Sess
 			}
 		}
 	}
+}
+
+func TestKVCacheRunsAMergedDecoder(t *testing.T) {
+	model := mt.Must(models.Decode(dt.Network(dt.Plain)))
+	g, branch := model.Graph, &graph.Graph{Nodes: model.Graph.Nodes, Outputs: model.Graph.Outputs}
+	choice := mt.Node("If", "use_cache_branch", "logits,present.0.key,present.0.value,present.1.key,present.1.value",
+		mt.Attrs{"then_branch": branch, "else_branch": branch})
+	g.Nodes, g.Inputs = nodes{choice}, append(g.Inputs, graph.ValueInfo{Name: "use_cache_branch", Type: graph.TensorType(tensor.Bool, 1)})
+	s := mt.Must(session.New(model, session.WithKVCache(session.KVCacheConfig{})))
+	exerciseSlots(t, mt.Must(s.NewKVCache()), mt.Must(session.Load(dt.Network(dt.Plain))), 2e-3)
 }
 
 func TestKVCacheCountsItsPages(t *testing.T) {

@@ -4,9 +4,11 @@ PART is optimum, which needs need_optimum of .ci/setup.sh; genai or genai-int4, 
 answers, which writes expected.json for tools/serve/test_chat.py.
 """
 
+import contextlib
 import functools
+import io
 import json
-import subprocess
+import runpy
 import sys
 import tempfile
 from pathlib import Path
@@ -41,9 +43,12 @@ def optimum(folder: Path) -> None:
 
 
 def genai(folder: Path, precision: str) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-e", "cpu", "-p", precision]
-        subprocess.run([*builder, "-i", source(), "-o", folder, "-c", scratch], check=True, stdout=subprocess.DEVNULL)
+    import torch  # first, since conda's needs a newer C++ library than the one that onnxruntime-genai would load
+
+    torch.set_num_threads(1)
+    with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
+        sys.argv[1:] = ["-e", "cpu", "-p", precision, "-i", source(), "-o", str(folder), "-c", scratch]
+        runpy.run_module("onnxruntime_genai.models.builder", run_name="__main__")
 
 
 def answers(folder: Path) -> None:

@@ -115,8 +115,14 @@ func appendersOf(n *ir.Node) (appenders [2]*ir.Node) {
 		v := n.In[1+i]
 		if n.Op == fusedAttentionOp && n.In[heads.KeyShapeInput+i] != nil {
 			v = beforeRepeating(v)
-		} else if n.Op == fusedAttentionOp && i == 0 {
-			v = untransposed(beforeCasts(v))
+		} else if n.Op == fusedAttentionOp {
+			if i == 0 {
+				v = untransposed(beforeCasts(v))
+			}
+			// The attention has not taken over the repeating of heads if they are widened afterwards.
+			if expanded, _ := repeatedHeads(beforeCasts(v), ir.Attrs{}, ""); expanded != nil {
+				v = beforeRepeating(expanded)
+			}
 		}
 		switch a := beforeCasts(v).From("Concat", extendCacheOp); {
 		case a == nil || a.In[0] == nil:

@@ -21,6 +21,7 @@ const (
 	Windowed Form = "windowed" // the same, with a sliding window
 	Half     Form = "half"     // the same, with attention and caches in float16
 	Plain    Form = "plain"    // Concat, repeated heads, a mask, Softmax and MatMul
+	Widened  Form = "widened"  // the same, with caches in float16
 	Counted  Form = "counted"  // the same, with positions that are counted from the mask's length
 	Opaque   Form = "opaque"   // the same, with a cache that has another reader
 	Uncached Form = "uncached" // the same, with no cache at all
@@ -141,11 +142,11 @@ func Network(form Form) []byte {
 		}
 		b.weights(fmt.Sprint("wo", layer), 0.3, width, width)
 		b.nodes(layer, "q#=MatMul x# wq#; k#=MatMul x# wk#; v#=MatMul x# wv#")
-		cache := Type(tensor.Float32, "batch", KeyHeads, "past", HeadSize)
+		var cache Message
 		if grouped {
 			cache = b.groupedAttention(form, layer)
 		} else {
-			b.plainAttention(form, layer)
+			cache = b.plainAttention(form, layer)
 		}
 		for _, kind := range []string{"key", "value"} {
 			if name := fmt.Sprintf(".%d.%s", layer, kind); form != Uncached {
@@ -195,14 +196,18 @@ func (b *builder) maskAndPositions(form Form, matrix Message) {
 	b.nodes(0, "at=Gather places position_ids; x0=Add words at")
 }
 
-func (b *builder) plainAttention(form Form, layer int) {
+func (b *builder) plainAttention(form Form, layer int) (cache Message) {
+	dtype := tensor.Float32
+	if form == Widened {
+		dtype = tensor.Float16
+	}
 	for _, names := range [][2]string{{"k#", "key"}, {"v#", "value"}} {
 		past := "past_key_values.#.%[2]s "
 		if form == Uncached {
 			past = ""
 		}
-		b.nodes(layer, fmt.Sprintf(`%[1]s.s=Reshape %[1]s split; %[1]s.t=Transpose %[1]s.s perm:0,2,1,3; present.#.%[2]s=Concat `+past+`%[1]s.t axis:2;
-			%[1]s.u=Unsqueeze present.#.%[2]s two; %[1]s.e=Expand %[1]s.u repeats; %[1]s.r=Reshape %[1]s.e repeated`, names[0], names[1]))
+		b.nodes(layer, fmt.Sprintf(`%[1]s.n=Cast %[1]s to:%[3]d; %[1]s.s=Reshape %[1]s.n split; %[1]s.t=Transpose %[1]s.s perm:0,2,1,3; present.#.%[2]s=Concat `+past+`%[1]s.t axis:2;
+			%[1]s.u=Unsqueeze present.#.%[2]s two; %[1]s.e=Expand %[1]s.u repeats; %[1]s.j=Reshape %[1]s.e repeated; %[1]s.r=Cast %[1]s.j to:1`, names[0], names[1], dtype))
 	}
 	values := "v#.r"
 	if form == Opaque {
@@ -211,4 +216,5 @@ func (b *builder) plainAttention(form Form, layer int) {
 	}
 	b.nodes(layer, `q#.s=Reshape q# split; q#.t=Transpose q#.s perm:0,2,1,3; k#.c=Transpose k#.r perm:0,1,3,2; s#=MatMul q#.t k#.c; m#=Add s# mask;
 		p#=Softmax m#; y#=MatMul p# `+values+`; y#.t=Transpose y# perm:0,2,1,3; a#=Reshape y#.t joined`)
+	return Type(dtype, "batch", KeyHeads, "past", HeadSize)
 }
