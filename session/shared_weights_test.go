@@ -35,6 +35,7 @@ func packedCases(seed uint64) map[string]mt.Case {
 	one := func(op, inputs string, attrs mt.Attrs, x *tensor.Tensor, weights mt.Tensors) mt.Case {
 		return mt.Case{Inputs: mt.Tensors{"x": x}, Weights: weights, Nodes: nodes{mt.Node(op, inputs, "y", attrs)}}
 	}
+	toHalf := mt.Attrs{"to": int64(tensor.Float16)}
 	rows, image, filter := mt.Random(fixed, 5, 256), mt.Random(fixed, 1, 64, 14, 14), mt.Random(fixed, 64, 64, 3, 3)
 	return map[string]mt.Case{
 		"dense":      one("MatMul", "x,w", nil, rows, mt.Tensors{"w": mt.Random(rng, 256, 200)}),
@@ -46,6 +47,12 @@ func packedCases(seed uint64) map[string]mt.Case {
 			mt.Tensors{"w": mt.Random(fixed, 1, 256, 64), "r": mt.Random(rng, 1, 256, 64)}),
 		"blocks": one("com.microsoft.MatMulNBits", "x,w,s", mt.Attrs{"K": int64(256), "N": int64(512), "bits": int64(4), "block_size": int64(32)},
 			rows, mt.Tensors{"w": randomBytes(fixed, 512, 8, 16), "s": mt.Random(rng, 512*8)}),
+		"codebook": one("com.microsoft.MatMulBnb4", "x,w,s", mt.Attrs{"K": int64(256), "N": int64(512), "block_size": int64(64), "quant_type": int64(1)},
+			rows, mt.Tensors{"w": randomBytes(fixed, 512*128), "s": mt.Random(rng, 512*4)}),
+		"experts": one("com.microsoft.MoE", "x,routes,up,,down", mt.Attrs{"k": int64(2)}, rows,
+			mt.Tensors{"routes": mt.Random(fixed, 5, 3), "up": mt.Random(rng, 3, 64, 256), "down": mt.Random(fixed, 3, 256, 64)}),
+		"float16": {Inputs: mt.Tensors{"x": rows}, Weights: mt.Tensors{"w": mt.Random(rng, 256, 200)}, Nodes: nodes{
+			mt.Node("Cast", "w", "h", toHalf), mt.Node("Cast", "x", "a", toHalf), mt.Node("MatMul", "a,h", "y", nil)}},
 		"scaled conv": {Inputs: mt.Tensors{"x": image}, Weights: mt.Tensors{"w": filter, "s": mt.Random(rng, 64, 1, 1)},
 			Nodes: nodes{mt.Node("Conv", "x,w", "a", nil), mt.Node("Mul", "a,s", "y", nil)}},
 	}

@@ -36,7 +36,7 @@ func layoutOf(t *testing.T, value *sample) []byte {
 
 func TestAValueComesBackOverItsLayout(t *testing.T) {
 	memory := []float32{1, 2, 3, 4, 5}
-	want := &sample{name: "a", all: memory[:2], part: memory[3:], empty: []int16{}, kernels: &table, children: []*sample{nil, {all: []float32{6}}}}
+	want := &sample{name: "a", all: memory[:2], part: memory[3:], empty: []int16{}, none: nil, lock: sync.Mutex{}, kernels: &table, children: []*sample{nil, {all: []float32{6}}}}
 	layout := layoutOf(t, want)
 	var got sample
 	if err := Decode(layout, &got); err != nil || !reflect.DeepEqual(&got, want) {
