@@ -181,6 +181,9 @@ func TestPairwiseKernelsGiveTheSameBits(t *testing.T) {
 			for row := range m {
 				c.A[row*k], c.b[2*n+row] = 1e4*float32(row%3-1), 1e4*float32(row%2*2-1)
 			}
+			if i/6%2 == 1 {
+				c.A[4*k+1] = 1e20 // a row that is not rounded leaves a short tile before it
+			}
 			c.Bias = normals(t, random, n)
 			if i >= 30 {
 				c.Residual, c.StrideResidual = normals(t, random, m*n), n
