@@ -143,6 +143,7 @@ func TestChatTemplates(t *testing.T) {
 	messages := []generate.Message{{Role: "system", Content: " Be brief. "}, {Role: "user", Content: "1 < 2"}}
 	for template, want := range map[string]string{
 		"{{ messages[0].content.lstrip() }}|{{ messages[0].content.strip(' .').split(' ')[-1] }}": "Be brief. |brief",
+		"a {%- generation %}{{ messages[1].role }}{% endgeneration -%} b":                         "auserb",
 		dt.Template: "<s>system\n Be brief. </s>\n<s>user\n1 < 2</s>\n<s>assistant\n",
 		"{{ bos_token }}\n  {% for m in messages[1:] %}\n{{ m['role'].upper() + ': ' + m.content }}\n  {% endfor %}\n":     "<s>\nUSER: 1 < 2\n",
 		"{{- messages[0].content | trim -}} {% if thinks is defined and not thinks %}!{% endif %}{{ strftime_now('%%') }}": "Be brief.!%",
@@ -172,6 +173,15 @@ func TestMessagesStayText(t *testing.T) {
 		if got := mt.Must(m.ChatPrompt(messages)); len(plain) != len(want) || !slices.Equal(got, slices.Concat([]int32{dt.Start}, plain, []int32{dt.End})) {
 			t.Errorf("%q became %v", contents, got)
 		}
+	}
+}
+
+func TestOpensTheMergedNetworkAmongSeveral(t *testing.T) {
+	files := dt.Files("", dt.Plain, "onnx/decoder_model_merged.onnx", string(dt.Network(dt.Plain)), "onnx/decoder_model.onnx", "")
+	delete(files, "model.onnx")
+	m, err := generate.Open(t.Context(), onnxtest.Write(t, files))
+	if err != nil || m.Close() != nil {
+		t.Error(err)
 	}
 }
 

@@ -70,6 +70,11 @@ func openDecoder(ctx context.Context, f *folder, names tokenizerConfig) (engine,
 		return nil, f.unsupported("nothing says which token ends a text: generation_config.json, config.json or genai_config.json must have eos_token_id")
 	}
 	path, err := f.files.ONNX(ctx)
+	if err != nil && f.files.NamedFile() == "" { // older exports have several networks, of which one does it all
+		if merged, absent := f.files.Part(ctx, "decoder_model_merged.onnx"); absent == nil {
+			path, err = merged, nil
+		}
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package generate
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 	"unicode"
@@ -12,13 +13,17 @@ import (
 	"github.com/nikolalohinski/gonja/v2/loaders"
 )
 
+// generationTag is transformers' own, and marks the assistant's text for training. Otherwise it is a plain block.
+var generationTag = regexp.MustCompile(`(\{%[-+]?\s*)(end)?generation(\s*[-+]?%\})`)
+
 // parseJinja has transformers' settings, and a loader through which no file can be included.
 func parseJinja(source string) (_ *exec.Template, err error) {
 	defer recoverInto(&err)
 	const name = "/chat_template"
 	settings := config.New()
 	settings.TrimBlocks, settings.LeftStripBlocks = true, true
-	loader, err := loaders.NewMemoryLoader(map[string]string{name: strings.ReplaceAll(source, "\r\n", "\n")})
+	source = generationTag.ReplaceAllString(strings.ReplaceAll(source, "\r\n", "\n"), "${1}${2}with${3}")
+	loader, err := loaders.NewMemoryLoader(map[string]string{name: source})
 	if err != nil {
 		return nil, err
 	}
