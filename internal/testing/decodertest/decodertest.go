@@ -29,8 +29,12 @@ const (
 
 // The sizes of every form. The vocabulary is Start, End, and the printable ASCII characters with the newline.
 const (
-	Vocabulary, Context, KeyHeads, HeadSize = 98, 400, 2, 16
-	Start, End                              = 0, 1
+	Vocabulary = 98
+	Context    = 400
+	KeyHeads   = 2
+	HeadSize   = 16
+	Start      = 0
+	End        = 1
 
 	layers, group, width = 2, 2, group * KeyHeads * HeadSize
 )

@@ -48,7 +48,7 @@ func (k *attention) Plan(c *backend.Call) error {
 		k.sizes = heads.GroupSizes(k.sizes, group)
 	}
 	k.Set(k.sizes, &k.K)
-	k.Precision = c.Node.Precision
+	k.Precision = c.Precision
 	k.Prepare(c.Team)
 	return nil
 }

@@ -70,7 +70,7 @@ func (k *headAttention[F]) Plan(c *backend.Call) error {
 	k.Behind, k.Ahead, k.Stage = c.Int("behind"), c.Int("ahead"), matmul.Stage(c.Int("stage"))
 	k.batch = l.Batch
 	k.Set(k.batch[:], &k.K)
-	k.Precision = c.Node.Precision
+	k.Precision = c.Precision
 	k.Prepare(c.Team)
 	return nil
 }
