@@ -82,11 +82,26 @@ func (t *Team) Unlabel() { t.labels = nil }
 // DropTask drops the last task, and so all that it points to.
 func (t *Team) DropTask() { t.task, t.ranges.work = nil, nil }
 
+// Alone is for a caller that has work to share. It reports whether no worker is to be had, since other runs have all the processors.
+func (t *Team) Alone() bool {
+	if len(t.threads) == 1 {
+		return true
+	}
+	if !t.parallel.Load() {
+		t.parallel.Store(true)
+		if t.begun {
+			runs.Add(1)
+		}
+	}
+	return len(availableWorkers()) == 0
+}
+
 // Run calls task.Do for every chunk and returns when all are done. It does not allocate, and a
 // single chunk never leaves the caller. A panic in any chunk is raised again here, and so is
 // ErrCancelled; the chunks that had not begun are then dropped. Tasks must not call Run.
 func (t *Team) Run(task Task, chunks int) {
-	if chunks <= 1 || len(t.threads) == 1 {
+	// Alone, the chunks run in order: each prefetches for the next, and stealing would take them backwards.
+	if chunks <= 1 || t.Alone() {
 		for chunk := 0; chunk < chunks; chunk++ {
 			t.Poll()
 			task.Do(chunk, 0)
@@ -94,12 +109,6 @@ func (t *Team) Run(task Task, chunks int) {
 		return
 	}
 	t.task, t.chunks = task, chunks
-	if !t.parallel.Load() {
-		t.parallel.Store(true)
-		if t.begun {
-			runs.Add(1)
-		}
-	}
 	t.unfinished.Store(int64(chunks))
 	t.handOut(0, 0, chunks)
 	t.work(0)

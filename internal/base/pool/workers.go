@@ -21,6 +21,8 @@ var (
 	references atomic.Int64
 	// spare is the part of GOMAXPROCS that stands for no processor.
 	spare atomic.Int64
+	// occupied counts the calls of Occupy that have not been released.
+	occupied atomic.Int64
 	// runs counts the teams between Begin and End that have shared a task.
 	runs struct {
 		_ [aligned.Line]byte
@@ -62,10 +64,17 @@ func AddSpare(count int) (undo func()) {
 	return func() { add(-count) }
 }
 
+// Occupy leaves a processor to a goroutine that makes one run after another. Otherwise each gap between
+// its runs would call a worker, which then spins in its way.
+func Occupy() (release func()) {
+	occupied.Add(1)
+	return func() { occupied.Add(-1) }
+}
+
 // availableWorkers returns the workers for which the callers leave a processor. Any more would only take turns with them.
 func availableWorkers() []*worker {
 	s := allWorkers.Load()
-	return s.workers[:min(max(s.processors-int(runs.Load()), 0), len(s.workers))]
+	return s.workers[:min(max(s.processors-int(max(runs.Load(), occupied.Load())), 0), len(s.workers))]
 }
 
 // Retain keeps idle workers parked, so that calling them allocates nothing, until release is first called.

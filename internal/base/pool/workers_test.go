@@ -67,3 +67,20 @@ func TestWorkersAreUnavailableWhenCallersFillTheProcessors(t *testing.T) {
 		t.Errorf("%d runs are still counted", count)
 	}
 }
+
+type recordingTask []int
+
+func (r *recordingTask) Do(chunk, _ int) { *r = append(*r, chunk) }
+
+func TestChunksRunInOrderWhenEveryProcessorIsOccupied(t *testing.T) {
+	team := NewTeam(2)
+	defer team.End()
+	for range allWorkers.Load().processors {
+		defer Occupy()()
+	}
+	var order recordingTask
+	team.Run(&order, 8)
+	if !slices.Equal(order, recordingTask{0, 1, 2, 3, 4, 5, 6, 7}) {
+		t.Errorf("the chunks ran in the order %v", order)
+	}
+}

@@ -73,6 +73,8 @@ func (p *Plan) Run(team *pool.Team) {
 		}
 	case p.grid.Chunks() == 1:
 		p.runWhole()
+	case team.Size() > 1 && team.Alone():
+		p.Product.Run() // blocks that were cut for several threads would read B more often
 	default:
 		team.Run((*planTask)(p), p.grid.Chunks())
 	}
