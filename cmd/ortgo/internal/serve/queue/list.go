@@ -20,7 +20,7 @@ type List[In, Out any] struct {
 
 // Do is Queue.Do for a list. It waits for others only while there are more requests than runs.
 func (l List[In, Out]) Do(ctx context.Context, q *Queue) ([]Out, error) {
-	j := &job{request: l.Items, size: l.Size, capacity: l.Capacity, delay: listDelay, thrifty: true, run: l.runJoined}
+	j := &job{request: l.Items, size: l.Size, capacity: l.Capacity, delay: listDelay, adaptive: true, padded: len(l.Items) == 1, run: l.runJoined}
 	if l.Size < l.Capacity {
 		j.kind = l.Kind
 	}

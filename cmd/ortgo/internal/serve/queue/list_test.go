@@ -3,11 +3,36 @@ package queue
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 )
+
+func TestSingleItemsRunWithThoseOfTheirSize(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := New(Config{Concurrency: 1, Length: 64, Waited: func(time.Duration) {}, Ran: func(int, time.Duration) {}})
+		var batches [][]int
+		run := func(_ context.Context, sizes []int) ([]int, error) {
+			batches = append(batches, sizes)
+			time.Sleep(time.Second)
+			return sizes, nil
+		}
+		var clients sync.WaitGroup
+		for _, size := range []int{5, 100, 10, 250, 11, 98, 10, 101} {
+			clients.Go(func() {
+				_, _ = List[int, int]{Kind: "texts", Items: []int{size}, Size: size, Capacity: 1024, Run: run}.Do(t.Context(), q)
+			})
+			synctest.Wait()
+		}
+		clients.Wait()
+		if got, want := fmt.Sprint(batches), "[[5] [100 98 101] [10 11 10] [250]]"; got != want {
+			t.Errorf("got the batches %s, want %s", got, want)
+		}
+	})
+}
 
 func TestListsGetTheirOwnAnswers(t *testing.T) {
 	q := New(Config{Concurrency: 2, Length: 64, Waited: func(time.Duration) {}, Ran: func(int, time.Duration) {}})

@@ -4,11 +4,13 @@ package queue
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/ortgo/ortgo/internal/base/pool"
 	"github.com/ortgo/ortgo/tensor"
 )
 
@@ -51,9 +53,11 @@ type job struct {
 	// Jobs of one kind can be joined, until their sizes add up to the capacity. One of no kind runs alone.
 	kind           string
 	size, capacity int
-	// delay is how long the job may wait for others. A thrifty one waits only for its run's share of the demand.
-	delay   time.Duration
-	thrifty bool
+	// padded is set for a job of one item, which is padded to the largest size in its batch.
+	padded bool
+	// delay is how long the job may wait for others. An adaptive one waits only for its run's share of the demand.
+	delay    time.Duration
+	adaptive bool
 	// run sets the answer of each job in a batch of this one's kind.
 	run func(ctx context.Context, batch []*job) error
 
@@ -150,7 +154,7 @@ func (q *Queue) firstComplete() int {
 		counts[j.kind]++
 	}
 	return slices.IndexFunc(q.waiting, func(j *job) bool {
-		return j.kind == "" || sizes[j.kind] >= j.capacity || j.thrifty && counts[j.kind] >= q.demand/q.config.Concurrency
+		return j.kind == "" || sizes[j.kind] >= j.capacity || j.adaptive && counts[j.kind] >= q.demand/q.config.Concurrency
 	})
 }
 
@@ -160,8 +164,9 @@ func (q *Queue) take(first int) []*job {
 	batch, size := []*job{leader}, leader.size
 	q.waiting = slices.Delete(q.waiting, first, first+1)
 	if leader.kind != "" {
+		least, most := sizeBucket(leader, q.waiting)
 		q.waiting = slices.DeleteFunc(q.waiting, func(j *job) bool {
-			fits := j.kind == leader.kind && size+j.size <= leader.capacity
+			fits := j.kind == leader.kind && j.size >= least && j.size <= most && size+j.size <= leader.capacity
 			if fits {
 				batch, size = append(batch, j), size+j.size
 			}
@@ -185,6 +190,14 @@ func (q *Queue) wakeAfter(wait time.Duration) {
 
 // work goes on with the next batch itself, so that a busy slot keeps its thread, and that its core.
 func (q *Queue) work(batch []*job) {
+	batch = q.answer(batch)
+	if batch == nil {
+		return
+	}
+	// Otherwise Go moves the goroutine to another thread each time that it interrupts it, and the system often wakes that on a busy core.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	defer pool.Occupy()()
 	for batch != nil {
 		batch = q.answer(batch)
 	}
