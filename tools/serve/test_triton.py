@@ -173,5 +173,7 @@ def test_metadata(connect: type[HTTP | GRPC], options: dict[str, bool], plain: S
         for datatype in DATATYPES:
             assert library.get_model_metadata(f"identity_{datatype}", **options)["inputs"][0]["datatype"] == datatype
         assert [library.is_model_ready("forest", number) for number in "12"] == [True, False]
+        index = library.get_model_repository_index(**options)
+        assert {"name": "forest", "version": "1", "state": "READY"} in (index["models"] if options else index)
         with pytest.raises(InferenceServerException, match='model "forest" has no version "2"'):
             library.get_model_metadata("forest", "2")

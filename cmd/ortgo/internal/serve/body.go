@@ -72,7 +72,7 @@ func (c *call) inflate(body io.Reader, encoding string) (plain io.Reader, err er
 	case "deflate":
 		plain, err = zlib.NewReader(body)
 	default:
-		return nil, refuse(unknownCoder, "the request is compressed with %.40q, but this server knows gzip and deflate", encoding)
+		return nil, refuse(unknownEncoding, "the request is compressed with %.40q, but this server knows gzip and deflate", encoding)
 	}
 	if err != nil {
 		return nil, c.unreadable(err)

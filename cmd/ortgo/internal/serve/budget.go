@@ -39,11 +39,11 @@ type lease struct {
 // If other clients' transfers are in its way, it waits until they have ended or turned out to be stalled.
 func (l *lease) take(bytes int64) error {
 	for start := time.Now(); ; time.Sleep(retryEvery) {
-		granted, hopeful := l.try(bytes, false)
+		granted, worthWaiting := l.try(bytes, false)
 		if granted {
 			return nil
 		}
-		if !hopeful || time.Since(start) > 2*stallUnderLoad || l.ctx.Err() != nil {
+		if !worthWaiting || time.Since(start) > 2*stallUnderLoad || l.ctx.Err() != nil {
 			return errNoRoom
 		}
 	}
@@ -58,8 +58,8 @@ func (l *lease) takeForAnswer(bytes int64) error {
 	return nil
 }
 
-// try drops stalled clients if that makes room. Hopeful says that there would be room without the clients that are being waited for.
-func (l *lease) try(bytes int64, forAnswer bool) (granted, hopeful bool) {
+// try drops stalled clients if that makes room. worthWaiting says that there would be room without the clients that are being waited for.
+func (l *lease) try(bytes int64, forAnswer bool) (granted, worthWaiting bool) {
 	b := l.budget
 	b.mutex.Lock()
 	defer b.mutex.Unlock()

@@ -84,8 +84,8 @@ func serverMetadata() oip.ServerMetadata {
 	return oip.ServerMetadata{Name: "ortgo", Version: version.Get().Version, Extensions: []string{"binary_tensor_data"}}
 }
 
-func (s *Server) modelMetadata(name, version string) (oip.ModelMetadata, error) {
-	_, l, err := s.find(name, version)
+func (c *call) modelMetadata(name, version string) (oip.ModelMetadata, error) {
+	l, err := c.acquire(name, version)
 	if err == nil {
 		l, err = l.forTensors()
 	}
@@ -93,7 +93,7 @@ func (s *Server) modelMetadata(name, version string) (oip.ModelMetadata, error) 
 		return oip.ModelMetadata{}, err
 	}
 	metadata := oip.ModelMetadata{Name: name, Platform: "onnx_onnxv1", Inputs: l.inputs, Outputs: l.outputs}
-	for _, m := range s.catalog().versions[name] {
+	for _, m := range c.catalog().versions[name] {
 		if m.working() != nil {
 			metadata.Versions = append([]string{m.version}, metadata.Versions...)
 		}
@@ -122,7 +122,7 @@ func (c *call) infer(ctx context.Context, l *loadedModel, request *oip.Request, 
 	}
 	results, err := l.queue.Do(ctx, inputs)
 	if err != nil {
-		return nil, c.late(err)
+		return nil, c.explainTimeout(err)
 	}
 	var size int64
 	for i := range outputs {
@@ -139,8 +139,8 @@ func (c *call) infer(ctx context.Context, l *loadedModel, request *oip.Request, 
 	return parts, err
 }
 
-// late adds to a timeout how long the request has waited.
-func (c *call) late(err error) error {
+// explainTimeout adds to a timeout how long the request has waited.
+func (c *call) explainTimeout(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("there was no answer after %v: %w", time.Since(c.start).Round(time.Millisecond), err)
 	}

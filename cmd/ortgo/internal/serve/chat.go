@@ -44,8 +44,8 @@ func (c *call) complete(l *loadedModel, request *openai.CompletionRequest) (repl
 
 // generate answers as a whole or in chunks. A long reply is no fault, so the timeout starts again with each token.
 func (c *call) generate(l *loadedModel, request *openai.Generation, chat bool, start func(context.Context) pieces) (reply, error) {
-	defer l.writing.Add(-1)
-	if l.writing.Add(1) > int64(c.config.Sequences)+int64(c.config.MaxQueue) {
+	defer l.generating.Add(-1)
+	if l.generating.Add(1) > int64(c.config.Sequences)+int64(c.config.MaxQueue) {
 		return nil, queue.ErrFull
 	}
 	ctx, cancel := context.WithCancelCause(c.request.Context())
@@ -109,7 +109,7 @@ func (c *call) sendData(data []byte) error {
 	}
 	_, err := fmt.Fprintf(c.response, "data: %s\n\n", data)
 	if errors.Join(err, http.NewResponseController(c.response).Flush()) != nil {
-		return refuse(abandoned, "the client has stopped reading")
+		return refuse(cancelled, "the client has stopped reading")
 	}
 	return nil
 }

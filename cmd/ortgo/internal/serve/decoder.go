@@ -17,12 +17,12 @@ func (s *Server) openDecoder(ctx context.Context, m *model, log *zap.Logger) (*l
 		log.Warn("the model looks like a language model, but cannot generate text", zap.Error(err))
 		return s.openTensors(ctx, m, log)
 	}
-	l.asWritten = &lateModel{open: func() (*loadedModel, error) { return s.open(m, log) }}
+	l.tensorModel = &lazyModel{open: func() (*loadedModel, error) { return s.open(m, log) }}
 	return l, nil
 }
 
-// A lateModel is loaded when it is first needed. A decoder as it is written needs a second copy of its weights, which few want.
-type lateModel struct {
+// A lazyModel is loaded when it is first needed. A decoder as it is written needs a second copy of its weights, which few want.
+type lazyModel struct {
 	mutex  sync.Mutex
 	open   func() (*loadedModel, error)
 	loaded *loadedModel
@@ -31,30 +31,30 @@ type lateModel struct {
 
 // forTensors returns the model that the Open Inference Protocol runs.
 func (l *loadedModel) forTensors() (*loadedModel, error) {
-	late := l.asWritten
-	if late == nil {
+	lazy := l.tensorModel
+	if lazy == nil {
 		return l, nil
 	}
-	late.mutex.Lock()
-	defer late.mutex.Unlock()
-	if late.loaded == nil && late.err == nil {
-		late.loaded, late.err = late.open()
-		if late.err == nil {
-			late.loaded.queue = l.queue
+	lazy.mutex.Lock()
+	defer lazy.mutex.Unlock()
+	if lazy.loaded == nil && lazy.err == nil {
+		lazy.loaded, lazy.err = lazy.open()
+		if lazy.err == nil {
+			lazy.loaded.queue = l.queue
 		}
 	}
-	return late.loaded, late.err
+	return lazy.loaded, lazy.err
 }
 
-func (late *lateModel) close() error {
-	if late == nil {
+func (lazy *lazyModel) close() error {
+	if lazy == nil {
 		return nil
 	}
-	late.mutex.Lock()
-	defer late.mutex.Unlock()
-	late.err = session.ErrClosed
-	if late.loaded == nil {
+	lazy.mutex.Lock()
+	defer lazy.mutex.Unlock()
+	lazy.err = session.ErrClosed
+	if lazy.loaded == nil {
 		return nil
 	}
-	return late.loaded.close()
+	return lazy.loaded.close()
 }

@@ -133,10 +133,10 @@ func (s *Server) grpcHandler() http.Handler {
 
 func (c *call) receive(r *http.Request, probe bool) (message []byte, err error) {
 	if !probe {
-		if err = c.authorize(r); err == nil {
-			err = c.lease.take(callBytes)
+		if err := c.authorize(r); err != nil {
+			return nil, err
 		}
-		if err != nil {
+		if err := c.lease.take(callBytes); err != nil {
 			return nil, err
 		}
 	}

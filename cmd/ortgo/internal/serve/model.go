@@ -43,9 +43,9 @@ type loadedModel struct {
 	queue    *queue.Queue
 	maxBatch int
 	text     textModel
-	// asWritten is set for a decoder-only language model, and writing counts the requests for text that a generator has.
-	asWritten *lateModel
-	writing   atomic.Int64
+	// tensorModel is set for a decoder-only language model, and generating counts the requests for text that a generator has.
+	tensorModel *lazyModel
+	generating  atomic.Int64
 }
 
 func newModel(source repository.Source) *model {
@@ -99,7 +99,7 @@ func (s *Server) load(ctx context.Context, m *model) bool {
 		_ = l.close() // the server is stopping
 		return false
 	}
-	log.Info("model ready", zap.String("path", m.source.Path), zap.Int("max_batch", l.maxBatch), zap.String("text", string(l.text.ability)), zap.Duration("took", time.Since(start)))
+	log.Info("model ready", zap.String("path", m.source.Path), zap.Int("max_batch", l.maxBatch), zap.String("text", string(l.text.task)), zap.Duration("took", time.Since(start)))
 	return true
 }
 
@@ -110,9 +110,9 @@ func (s *Server) openTensors(ctx context.Context, m *model, log *zap.Logger) (*l
 	}
 	l.text = s.openText(ctx, m, l, log)
 	s.addLabels(ctx, m, l, log)
-	if s.config.MaxBatch > 1 || l.text.ability != "" {
+	if s.config.MaxBatch > 1 || l.text.task != "" {
 		if err := s.checkRows(ctx, m, l); err == nil {
-			l.maxBatch, l.text.joinedTokens = s.config.MaxBatch, s.config.BatchTokens
+			l.maxBatch, l.text.batchTokens = s.config.MaxBatch, s.config.BatchTokens
 		} else if ctx.Err() == nil {
 			log.Warn("batching is refused, and each request runs alone", zap.Error(err))
 		}

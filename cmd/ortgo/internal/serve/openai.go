@@ -17,17 +17,17 @@ func isOpenAI(path string) bool {
 	return strings.HasPrefix(path, openAIPrefix) || path == cohereRerankPath
 }
 
-// addOpenAIRoutes adds the routes that take text. A new one needs a request in package openai, an ability and an answer.
+// addOpenAIRoutes adds the routes that take text. A new one needs a request in package openai, a task and an answer.
 func (s *Server) addOpenAIRoutes(handle func(method, path string, answer route)) {
 	handle(http.MethodGet, "/v1/models", s.guarded(s.listModels))
 	handle(http.MethodGet, "/v1/models/{name...}", s.guarded(s.showModel))
-	handle(http.MethodPost, "/v1/chat/completions", openAIRoute(s, generates, (*call).chat))
-	handle(http.MethodPost, "/v1/completions", openAIRoute(s, generates, (*call).complete))
-	handle(http.MethodPost, "/v1/embeddings", openAIRoute(s, embeds, (*call).embed))
-	handle(http.MethodPost, "/v1/audio/transcriptions", openAIRoute(s, transcribes, transcription(false)))
-	handle(http.MethodPost, "/v1/audio/translations", openAIRoute(s, transcribes, transcription(true)))
-	handle(http.MethodPost, "/v1/rerank", openAIRoute(s, reranks, (*call).rerank))
-	handle(http.MethodPost, cohereRerankPath, openAIRoute(s, reranks, (*call).rerank))
+	handle(http.MethodPost, "/v1/chat/completions", openAIRoute(s, taskGenerate, (*call).chat))
+	handle(http.MethodPost, "/v1/completions", openAIRoute(s, taskGenerate, (*call).complete))
+	handle(http.MethodPost, "/v1/embeddings", openAIRoute(s, taskEmbed, (*call).embed))
+	handle(http.MethodPost, "/v1/audio/transcriptions", openAIRoute(s, taskTranscribe, transcription(false)))
+	handle(http.MethodPost, "/v1/audio/translations", openAIRoute(s, taskTranscribe, transcription(true)))
+	handle(http.MethodPost, "/v1/rerank", openAIRoute(s, taskRerank, (*call).rerank))
+	handle(http.MethodPost, cohereRerankPath, openAIRoute(s, taskRerank, (*call).rerank))
 }
 
 // reply sends an answer, after the request has been counted and logged.
@@ -44,11 +44,11 @@ func jsonReply(body any) (reply, error) {
 	}, nil
 }
 
-// openAIRoute reads a request within the server's limits, and gives it to answer with a model that has the ability.
+// openAIRoute reads a request within the server's limits, and gives it to answer with a model for the task.
 func openAIRoute[R any, P interface {
 	*R
 	openai.Request
-}](s *Server, needed ability, answer func(*call, *loadedModel, P) (reply, error)) route {
+}](s *Server, needed task, answer func(*call, *loadedModel, P) (reply, error)) route {
 	serve := func(c *call, r *http.Request) (_ reply, err error) {
 		defer catch(&err)
 		request := P(new(R))
@@ -102,22 +102,22 @@ func (c *call) readOpenAI(r *http.Request, request openai.Request) error {
 	return nil
 }
 
-// admitText is admit for a name as these routes take it. It may be left out if just one model has the ability.
-func (c *call) admitText(name string, needed ability) (*loadedModel, error) {
+// admitText is admit for a name as these routes take it. It may be left out if just one model does the task.
+func (c *call) admitText(name string, needed task) (*loadedModel, error) {
 	if name == "" || c.catalog().versions[c.servedName(name)] == nil {
-		switch able := c.textModels(needed); {
-		case len(able) == 0 && !c.loaded.Load():
+		switch candidates := c.textModels(needed); {
+		case len(candidates) == 0 && !c.loaded.Load():
 			return nil, refuse(unavailable, "the models are still loading")
 		case name != "":
-			return nil, refuse(notFound, "there is no model %.200q; those for %s are %q", name, needed, able)
-		case len(able) != 1:
-			return nil, refuse(invalid, `"model" is missing; those for %s are %q`, needed, able)
+			return nil, refuse(notFound, "there is no model %.200q; those for %s are %q", name, needed, candidates)
+		case len(candidates) != 1:
+			return nil, refuse(invalid, `"model" is missing; those for %s are %q`, needed, candidates)
 		default:
-			name = able[0]
+			name = candidates[0]
 		}
 	}
 	l, err := c.admit(c.servedName(name), "")
-	if err == nil && l.text.ability != needed {
+	if err == nil && l.text.task != needed {
 		err = refuse(invalid, "model %q is not for %s: %v", c.model.name, needed, l.text.reason())
 	}
 	return l, err
@@ -133,11 +133,11 @@ func (s *Server) servedName(name string) string {
 	return c.models[at].name
 }
 
-// textModels names the models that are ready and have an ability, or any if it is "".
-func (s *Server) textModels(needed ability) []string {
+// textModels names the models that are ready and do a task, or any task if it is "".
+func (s *Server) textModels(needed task) []string {
 	var names []string
 	for _, m := range s.catalog().models {
-		if chosen, l, err := s.find(m.name, ""); err == nil && chosen == m && l.text.ability != "" && (needed == "" || needed == l.text.ability) {
+		if chosen, l, err := s.find(m.name, ""); err == nil && chosen == m && l.text.task != "" && (needed == "" || needed == l.text.task) {
 			names = append(names, m.name)
 		}
 	}

@@ -22,19 +22,19 @@ type outcome struct {
 }
 
 var (
-	succeeded    = outcome{"ok", http.StatusOK, codes.OK}
-	invalid      = outcome{"invalid", http.StatusBadRequest, codes.InvalidArgument}
-	unauthorized = outcome{"unauthorized", http.StatusUnauthorized, codes.Unauthenticated}
-	notFound     = outcome{"not_found", http.StatusNotFound, codes.NotFound}
-	wrongMethod  = outcome{"invalid", http.StatusMethodNotAllowed, codes.Unimplemented}
-	slowClient   = outcome{"timeout", http.StatusRequestTimeout, codes.DeadlineExceeded}
-	tooLarge     = outcome{"too_large", http.StatusRequestEntityTooLarge, codes.ResourceExhausted}
-	unknownCoder = outcome{"invalid", http.StatusUnsupportedMediaType, codes.Unimplemented}
-	overloaded   = outcome{"overloaded", http.StatusTooManyRequests, codes.ResourceExhausted}
-	abandoned    = outcome{"cancelled", 499, codes.Canceled} // nginx's status, which nobody is left to read
-	failed       = outcome{"internal", http.StatusInternalServerError, codes.Internal}
-	unavailable  = outcome{"unavailable", http.StatusServiceUnavailable, codes.Unavailable}
-	timedOut     = outcome{"timeout", http.StatusGatewayTimeout, codes.DeadlineExceeded}
+	succeeded       = outcome{"ok", http.StatusOK, codes.OK}
+	invalid         = outcome{"invalid", http.StatusBadRequest, codes.InvalidArgument}
+	unauthorized    = outcome{"unauthorized", http.StatusUnauthorized, codes.Unauthenticated}
+	notFound        = outcome{"not_found", http.StatusNotFound, codes.NotFound}
+	wrongMethod     = outcome{"invalid", http.StatusMethodNotAllowed, codes.Unimplemented}
+	slowClient      = outcome{"timeout", http.StatusRequestTimeout, codes.DeadlineExceeded}
+	tooLarge        = outcome{"too_large", http.StatusRequestEntityTooLarge, codes.ResourceExhausted}
+	unknownEncoding = outcome{"invalid", http.StatusUnsupportedMediaType, codes.Unimplemented}
+	overloaded      = outcome{"overloaded", http.StatusTooManyRequests, codes.ResourceExhausted}
+	cancelled       = outcome{"cancelled", 499, codes.Canceled} // nginx's status, which nobody is left to read
+	failed          = outcome{"internal", http.StatusInternalServerError, codes.Internal}
+	unavailable     = outcome{"unavailable", http.StatusServiceUnavailable, codes.Unavailable}
+	timedOut        = outcome{"timeout", http.StatusGatewayTimeout, codes.DeadlineExceeded}
 )
 
 // refusal is an error that has its outcome with it.
@@ -68,7 +68,7 @@ func outcomeOf(err error) outcome {
 	case errors.As(err, &refused):
 		return refused.outcome
 	case errors.Is(err, context.Canceled):
-		return abandoned
+		return cancelled
 	case errors.Is(err, context.DeadlineExceeded):
 		return timedOut
 	case errors.Is(err, queue.ErrFull), errors.As(err, &limit) && limit.Limit == "Memory":

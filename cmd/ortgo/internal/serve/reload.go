@@ -3,6 +3,7 @@ package serve
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
@@ -15,8 +16,6 @@ import (
 
 // awaitEvery is how often a server that has no models yet looks for them.
 const awaitEvery = 200 * time.Millisecond
-
-var errChanged = errors.New("its files changed while it was loading")
 
 // loader is the one goroutine that loads models and changes the catalog. It takes one model at a time, which keeps the peak of memory low.
 type loader struct {
@@ -70,14 +69,14 @@ func (l *loader) awaitModels(ctx context.Context) error {
 		case ctx.Err() != nil:
 		case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, repository.ErrNoModel):
 			return err
-		case l.isNews(err):
+		case l.isNewError(err):
 			l.log.Info("waiting for the models to appear", zap.Error(err))
 		}
 	}
 	return nil
 }
 
-func (l *loader) isNews(err error) bool {
+func (l *loader) isNewError(err error) bool {
 	before := l.lastError
 	l.lastError = err.Error()
 	return l.lastError != before
@@ -113,13 +112,13 @@ func (l *loader) loadAll(ctx context.Context) error {
 		return errors.New("no model could be loaded")
 	}
 	l.seen = maps.Clone(l.tried)
-	l.settle()
+	l.notifyLoaded()
 	l.loaded.Store(true)
 	l.log.Info("ready", zap.Int("models", working), zap.Int("broken", len(models)-working))
 	return nil
 }
 
-func (s *Server) settle() {
+func (s *Server) notifyLoaded() {
 	if s.config.Loaded != nil {
 		s.config.Loaded()
 	}
@@ -130,7 +129,7 @@ func (s *Server) settle() {
 func (l *loader) reload(ctx context.Context, asked bool) {
 	sources, err := l.config.Find(ctx)
 	if err != nil {
-		if (l.isNews(err) || asked) && ctx.Err() == nil {
+		if (l.isNewError(err) || asked) && ctx.Err() == nil {
 			l.log.Error("the repository cannot be read, so the models stay as they are", zap.Error(err))
 		}
 		return
@@ -159,7 +158,7 @@ func (l *loader) reload(ctx context.Context, asked bool) {
 		}
 	}
 	if updated && ctx.Err() == nil {
-		l.settle()
+		l.notifyLoaded()
 		l.log.Info("reloaded", zap.Int("models", len(l.catalog().models)))
 	}
 }
@@ -181,11 +180,11 @@ func (s stamps) differences(other stamps) map[string]bool {
 func (l *loader) update(ctx context.Context, name string, found []*model, retry bool) {
 	old := l.catalog()
 	var next []*model
-	sound := len(found) == 0
+	anyLoaded := len(found) == 0
 	for _, m := range found {
 		m = l.updateVersion(ctx, old.version(name, m.version), m, retry)
 		next = append(next, m)
-		sound = sound || m.working() != nil && m.reloadError.Load() == nil
+		anyLoaded = anyLoaded || m.working() != nil && m.reloadError.Load() == nil
 	}
 	maps.DeleteFunc(l.tried, func(key versionKey, _ repository.Stamp) bool {
 		_, present := l.seen[key]
@@ -193,7 +192,7 @@ func (l *loader) update(ctx context.Context, name string, found []*model, retry 
 	})
 	// Versions that have left the repository, or its version policy, stay for as long as nothing can take their place.
 	for _, m := range old.versions[name] {
-		if !sound && m.working() != nil && !slices.Contains(next, m) {
+		if !anyLoaded && m.working() != nil && !slices.Contains(next, m) {
 			m.logTo(l.log).Warn("the version stays in service, since none of the new ones loaded")
 			next = append(next, m)
 		}
@@ -224,8 +223,10 @@ func (l *loader) updateVersion(ctx context.Context, old, m *model, retry bool) *
 	}
 	l.tried[m.key()] = stamp
 	l.loading.Store(m)
-	if l.load(ctx, m) && !stamp.Equal(stamp.Refresh(ctx, m.source)) {
-		m.logTo(l.log).Error("the model did not load", zap.Error(errors.Join(errChanged, m.close(errChanged))))
+	if l.load(ctx, m) {
+		if err := l.checkSuccessor(ctx, m, stamp); err != nil {
+			m.logTo(l.log).Error("the model did not load", zap.Error(errors.Join(err, m.close(err))))
+		}
 	}
 	if m.working() != nil || old == nil || old.working() == nil {
 		return m
@@ -235,6 +236,19 @@ func (l *loader) updateVersion(ctx context.Context, old, m *model, retry bool) *
 		m.logTo(l.log).Warn("the version stays in service as it was loaded before")
 	}
 	return old
+}
+
+// checkSuccessor tells why a version that has loaded must not take over all the same.
+func (l *loader) checkSuccessor(ctx context.Context, m *model, stamp repository.Stamp) error {
+	if !stamp.Equal(stamp.Refresh(ctx, m.source)) {
+		return errors.New("its files changed while it was loading")
+	}
+	// At the start, a model whose tokenizer is broken is served for tensors. Here that would fail the clients that send text.
+	_, serving, err := l.find(m.name, "")
+	if text := m.working().text; err == nil && serving.text.task != "" && text.task == "" {
+		return fmt.Errorf("it cannot be used for %s, as the version in service is: %w", serving.text.task, text.reason())
+	}
+	return nil
 }
 
 // retire closes a version that has left the catalog, after its last request.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/repository"
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/servetest"
+	"github.com/ortgo/ortgo/internal/testing/decodertest"
 	"github.com/ortgo/ortgo/internal/testing/modeltest"
 	. "github.com/ortgo/ortgo/internal/testing/onnxtest"
 	"github.com/ortgo/ortgo/internal/testing/seq2seqtest"
@@ -61,6 +62,7 @@ func TestTwentyReloadsUnderLoadLoseNoRequest(t *testing.T) {
 	files := map[string][]byte{"net/0/model.onnx": adding(0), "net/config.pbtxt": []byte(onlyLatest), "file.onnx": adding(0)}
 	maps.Copy(files, texttest.Files("words/", texttest.States))
 	maps.Copy(files, seq2seqtest.Whisper("ears/", seq2seqtest.Merged))
+	maps.Copy(files, decodertest.Files("writer/", decodertest.Grouped))
 	f := startWith(t, files, func(c *Config) { c.MaxBatch = 4 })
 
 	var done atomic.Bool
@@ -91,13 +93,16 @@ func TestTwentyReloadsUnderLoadLoseNoRequest(t *testing.T) {
 	}
 	repeat(func() { f.contains(f.post("/v1/embeddings", `{"input": "a"}`), "200 ", "[1,0,0]") })
 	repeat(func() {
+		f.contains(f.post("/v1/completions", `{"prompt": "hi", "max_tokens": 3, "stream": true}`), "200 ", "data: [DONE]")
+	})
+	repeat(func() {
 		f.contains(f.upload("/v1/audio/transcriptions", seq2seqtest.WAV(8000, 0.5, 0), ""), `200 {"text":"b"}`)
 	})
 
 	for i := 1; i <= reloads && !t.Failed(); i++ {
 		f.put(fmt.Sprintf("net/%d/model.onnx", i), adding(i))
 		f.put("file.onnx", adding(i))
-		for _, name := range []string{"words/tokenizer.json", "ears/config.json"} {
+		for _, name := range []string{"words/tokenizer.json", "ears/config.json", "writer/config.json"} {
 			f.put(name, files[name])
 		}
 		f.reload()
@@ -110,7 +115,7 @@ func TestTwentyReloadsUnderLoadLoseNoRequest(t *testing.T) {
 	}
 	done.Store(true)
 	clients.Wait()
-	f.await("the old versions to be closed", func() bool { return t.Failed() || f.logs.FilterMessage("model unloaded").Len() == 4*reloads })
+	f.await("the old versions to be closed", func() bool { return t.Failed() || f.logs.FilterMessage("model unloaded").Len() == 5*reloads })
 	if metrics := f.fetch(http.MethodGet, "/metrics", nil); strings.Contains(metrics, `ortgo_run_requests_count{model="net",version="3"}`) {
 		t.Error("the metrics keep the versions that are gone")
 	}
@@ -188,6 +193,14 @@ func TestWhatIsBrokenLeavesTheOldInService(t *testing.T) {
 	f.hangups <- os.Interrupt
 	f.awaitLog("the repository cannot be read")
 	f.expect(f.http, "net", floats(0), floats(1))
+}
+
+func TestABrokenTokenizerLeavesTheOldPipelineInService(t *testing.T) {
+	f := startWith(t, texttest.Files("words/", texttest.States), nil)
+	f.put("words/tokenizer.json", []byte("{"))
+	f.reload()
+	f.contains(f.post("/v1/embeddings", `{"input": "a"}`), "200 ", "[1,0,0]")
+	f.contains(f.post("/v2/repository/index", ""), "cannot be used for embeddings")
 }
 
 func TestPollingLoadsOnlyWhatHasChanged(t *testing.T) {

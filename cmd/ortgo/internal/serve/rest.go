@@ -75,7 +75,9 @@ func (s *Server) guarded(answer route) route {
 }
 
 func (s *Server) restModelMetadata(w http.ResponseWriter, r *http.Request) error {
-	metadata, err := s.modelMetadata(r.PathValue("name"), r.PathValue("version"))
+	c := s.newCall("http", r)
+	defer c.end()
+	metadata, err := c.modelMetadata(r.PathValue("name"), r.PathValue("version"))
 	if err != nil {
 		return err
 	}
@@ -98,7 +100,8 @@ func (s *Server) restInfer(w http.ResponseWriter, r *http.Request) error {
 	c := s.newCall("http", r)
 	defer c.end()
 	parts, err := c.answerREST(r)
-	if c.record(err); err != nil {
+	c.record(err)
+	if err != nil {
 		return err
 	}
 	w.Header().Set("Content-Type", "application/json")

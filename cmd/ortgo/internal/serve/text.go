@@ -17,28 +17,28 @@ import (
 	"github.com/ortgo/ortgo/tokenizer"
 )
 
-// ability is what a model does with text.
-type ability string
+// task is what a model does with text.
+type task string
 
-const embeds, reranks ability = "embeddings", "reranking"
+const taskEmbed, taskRerank task = "embeddings", "reranking"
 
 // textModel is a model's pipeline. It shares the session, and the queue, with the model's other routes.
 type textModel struct {
-	// If there is no ability, err may say why.
-	ability  ability
+	// If there is no task, err may say why.
+	task     task
 	err      error
 	embedder *pipeline.Embedder
 	reranker *pipeline.Reranker
 	// These have sessions of their own.
 	generator   *generate.Model
 	transcriber *generate.Transcriber
-	// joinedTokens is the most tokens of requests that run together. It is 0 for a model that mixes rows.
-	joinedTokens int
+	// batchTokens is the most tokens of requests that run together. It is 0 for a model that mixes rows.
+	batchTokens int
 }
 
 func (t *textModel) reason() error {
-	if t.ability != "" {
-		return fmt.Errorf("it is for %s", t.ability)
+	if t.task != "" {
+		return fmt.Errorf("it is for %s", t.task)
 	}
 	return cmp.Or(t.err, errors.New("it has no tokenizer.json"))
 }
@@ -49,15 +49,15 @@ func (s *Server) openText(ctx context.Context, m *model, l *loadedModel, log *za
 	}
 	options := append(slices.Clip(s.config.Text), pipeline.WithSession(l.session), pipeline.WithLogger(log))
 	if slices.ContainsFunc(l.session.Outputs(), func(output graph.ValueInfo) bool { return output.Name == "logits" }) {
-		t.ability = reranks
+		t.task = taskRerank
 		t.reranker, t.err = pipeline.NewReranker(ctx, m.source.Text, append(options, pipeline.WithLogits())...)
 	} else {
-		t.ability = embeds
+		t.task = taskEmbed
 		t.embedder, t.err = pipeline.NewEmbedder(ctx, m.source.Text, append(options, s.config.Embedding...)...)
 	}
 	if t.err != nil {
 		log.Warn("the model has a tokenizer, but is served for tensors only", zap.Error(t.err))
-		t.ability = ""
+		t.task = ""
 	}
 	return t
 }
@@ -80,7 +80,7 @@ func (c *call) embed(l *loadedModel, request *openai.EmbeddingsRequest) (reply, 
 	if long, ok := errors.AsType[*pipeline.TooLongError](err); ok {
 		return nil, c.tooLong(fmt.Sprintf("input %d has", long.Index), long)
 	} else if err != nil {
-		return nil, c.late(err)
+		return nil, c.explainTimeout(err)
 	}
 	vectors, tokens, err := runText(c, l, inputs, embedder.EmbedTokens)
 	if err != nil {
@@ -99,16 +99,16 @@ func (c *call) rerank(l *loadedModel, request *openai.RerankRequest) (_ reply, e
 		return nil, err
 	}
 	if request.DocumentTokens != nil {
-		documents, err = beginnings(c.ctx, reranker.Tokenizer(), documents, min(*request.DocumentTokens, reranker.MaxLength()))
+		documents, err = truncateTexts(c.ctx, reranker.Tokenizer(), documents, min(*request.DocumentTokens, reranker.MaxLength()))
 		if err != nil {
-			return nil, c.late(err)
+			return nil, c.explainTimeout(err)
 		}
 	}
 	inputs, err := reranker.Tokenize(c.ctx, *request.Query, documents, pipeline.WithTruncation(request.Truncates()))
 	if long, ok := errors.AsType[*pipeline.TooLongError](err); ok {
 		return nil, c.tooLong(fmt.Sprintf("the query and document %d together have", long.Index), long)
 	} else if err != nil {
-		return nil, c.late(err)
+		return nil, c.explainTimeout(err)
 	}
 	logits, tokens, err := runText(c, l, inputs, reranker.ScoreTokens)
 	if err != nil {
@@ -117,8 +117,8 @@ func (c *call) rerank(l *loadedModel, request *openai.RerankRequest) (_ reply, e
 	return jsonReply(request.Answer(c.model.name, logits, tokens))
 }
 
-// beginnings cuts each text after so many tokens.
-func beginnings(ctx context.Context, t *tokenizer.Tokenizer, texts []string, tokens int) ([]string, error) {
+// truncateTexts cuts each text after so many tokens.
+func truncateTexts(ctx context.Context, t *tokenizer.Tokenizer, texts []string, tokens int) ([]string, error) {
 	texts = slices.Clone(texts)
 	for i, text := range texts {
 		encoding, err := t.Encode(text, tokenizer.WithoutTemplate(), tokenizer.WithMaxLength(tokens))
@@ -154,11 +154,11 @@ func runText[T any](c *call, l *loadedModel, inputs []pipeline.Input, run func(c
 	for _, in := range inputs {
 		tokens += in.Len()
 	}
-	list := queue.List[pipeline.Input, T]{Kind: string(l.text.ability), Items: inputs, Size: tokens, Capacity: l.text.joinedTokens}
+	list := queue.List[pipeline.Input, T]{Kind: string(l.text.task), Items: inputs, Size: tokens, Capacity: l.text.batchTokens}
 	list.Run = func(ctx context.Context, inputs []pipeline.Input) (_ []T, err error) {
 		defer catch(&err)
 		return run(ctx, inputs)
 	}
 	answers, err = list.Do(c.ctx, l.queue)
-	return answers, tokens, c.late(err)
+	return answers, tokens, c.explainTimeout(err)
 }

@@ -27,7 +27,7 @@ func transcription(translate bool) func(*call, *loadedModel, *openai.Transcripti
 		}
 		answers, err := job.Do(c.ctx, l.queue)
 		if err != nil {
-			return nil, c.late(err)
+			return nil, c.explainTimeout(err)
 		}
 		return func(w http.ResponseWriter) {
 			w.Header().Set("Content-Type", request.Format.ContentType())

@@ -11,7 +11,8 @@ func ParseJSON(text, binary []byte) (*Request, error) {
 	if err := p.object(p.requestField); err != nil {
 		return nil, err
 	}
-	if p.peek(); p.at < len(text) {
+	p.peek() // skips white space
+	if p.at < len(text) {
 		return nil, fmt.Errorf("%d bytes follow the JSON: for binary data, Inference-Header-Content-Length must give the JSON's length, %d",
 			len(text)-p.at, p.at)
 	}

@@ -41,7 +41,8 @@ func (s *scanner) accept(c byte) bool {
 }
 
 func (s *scanner) expected(what string) error {
-	if s.peek(); s.at == len(s.text) {
+	s.peek() // skips white space
+	if s.at == len(s.text) {
 		return fmt.Errorf("the JSON ends after %d bytes, where %s should follow", s.at, what)
 	}
 	return fmt.Errorf("the JSON has %q at byte %d, where %s should be", s.text[s.at:min(s.at+16, len(s.text))], s.at, what)

@@ -19,8 +19,8 @@ import (
 const (
 	// A trial runs batches of fewerRows and trialRows. One row would not do, since an axis of 1 may be broadcast or squeezed.
 	fewerRows, trialRows = 2, 3
-	// wide stands for an open dimension of 1, which would hide how a Reshape orders the elements.
-	wide = 5
+	// openDimSize stands for an open dimension of 1, which would hide how a Reshape orders the elements.
+	openDimSize = 5
 	// Rounding differs with the size of a batch, since kernels do. It is relative to an output's largest element.
 	rounding, halfRounding = 1e-3, 2e-2
 )
@@ -44,7 +44,7 @@ type Subject struct {
 // neighbour has an outlier. So Check follows the rows through the graph, by what each operator does
 // and by the shapes of a trial, whatever the elements are.
 func Check(ctx context.Context, s Subject) error {
-	samples, err := s.samples(wide)
+	samples, err := s.samples(openDimSize)
 	if err == nil {
 		_, err = s.Run(ctx, samples[0])
 	}

@@ -21,8 +21,8 @@ func reads(n *graph.Node) (names []string, hasBody bool) {
 	return names, hasBody
 }
 
-// needed leaves out the nodes on which no output depends.
-func needed(nodes []*graph.Node, outputs []graph.ValueInfo) (kept []*graph.Node) {
+// liveNodes leaves out the nodes on which no output depends.
+func liveNodes(nodes []*graph.Node, outputs []graph.ValueInfo) (kept []*graph.Node) {
 	used := map[string]bool{}
 	for _, info := range outputs {
 		used[info.Name] = true

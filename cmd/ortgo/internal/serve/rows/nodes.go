@@ -26,8 +26,8 @@ func (t *tracer) rule(n *graph.Node) schema.Batching {
 	return rule
 }
 
-// worksAlong reports whether a node may move or combine elements along the axis in which its kth input has the rows.
-func (t *tracer) worksAlong(n *graph.Node, k int) bool {
+// mixesRows reports whether a node may move or combine elements along the axis in which its kth input has the rows.
+func (t *tracer) mixesRows(n *graph.Node, k int) bool {
 	rule := t.rule(n)
 	r := schema.RowAxis{
 		Node: n, Input: k, Axis: t.layouts[n.Inputs[k]].axis, Rank: len(t.many.shapes[n.Inputs[k]]),

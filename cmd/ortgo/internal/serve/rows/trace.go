@@ -13,8 +13,8 @@ import (
 	"github.com/ortgo/ortgo/tensor"
 )
 
-// layout says to which row each element of a value belongs. Each row has size places along one axis,
-// and the rows take turns there, inner places at a time.
+// layout says to which row each element of a value belongs. Each row has size indices along one axis,
+// where the rows are interleaved in blocks of inner indices.
 type layout struct{ axis, size, inner int }
 
 // tracer follows the rows through a graph.
@@ -22,8 +22,8 @@ type tracer struct {
 	model     *graph.Model
 	few, many trial
 	layouts   map[string]layout
-	// Counted values come from the number of rows. The listed among them only hold dimensions, as Shape gave them.
-	counted, listed set
+	// fromBatchSize has the values that depend on the number of rows. shapeOnly has those that only hold dimensions, as Shape gave them.
+	fromBatchSize, shapeOnly set
 }
 
 // trace fails at the first node that may let a row's answer depend on other rows, on their number or on its place.
@@ -32,7 +32,7 @@ func (s Subject) trace(ctx context.Context, samples [][]*tensor.Tensor) error {
 	if err != nil {
 		return err
 	}
-	nodes = needed(nodes, s.Model.Graph.Outputs)
+	nodes = liveNodes(nodes, s.Model.Graph.Outputs)
 	both, err := s.trials(ctx, nodes, samples)
 	if err != nil {
 		return err
@@ -61,10 +61,10 @@ func (t *tracer) hasRequestData(name string) bool {
 	return t.hasRows(name) && t.many.values[name] == nil
 }
 
-// countedOperand returns an input that depends on the number of rows, unless it only gives the result's size.
-func (t *tracer) countedOperand(n *graph.Node) string {
+// batchSizeOperand returns an input that depends on the number of rows, unless it only gives the result's size.
+func (t *tracer) batchSizeOperand(n *graph.Node) string {
 	for k, name := range n.Inputs {
-		if t.counted[name] && (k == 0 || k != t.rule(n).SizeInput && n.Op != "CastLike") {
+		if t.fromBatchSize[name] && (k == 0 || k != t.rule(n).SizeInput && n.Op != "CastLike") {
 			return name
 		}
 	}
@@ -76,10 +76,10 @@ func (t *tracer) visit(n *graph.Node) error {
 	hasRows := slices.ContainsFunc(read, t.hasRows)
 	rule, known := ruleFor(t.model, n)
 	switch {
-	case !hasRows && !t.counted.hasAny(read):
+	case !hasRows && !t.fromBatchSize.hasAny(read):
 		return nil
-	case !hasRows || rule.Measures || t.countedOperand(n) != "" && !slices.ContainsFunc(read, t.hasRequestData):
-		t.count(n, read)
+	case !hasRows || rule.Measures || t.batchSizeOperand(n) != "" && !slices.ContainsFunc(read, t.hasRequestData):
+		t.propagateBatchSize(n, read)
 		return nil
 	case rule.SharedScale:
 		return errors.New("quantises all rows with one scale, which it takes from them")
@@ -88,9 +88,9 @@ func (t *tracer) visit(n *graph.Node) error {
 	case !known:
 		return errors.New("is not known to keep rows apart")
 	case t.gathersOwnRows(n):
-		return t.place(n, n.Inputs[1], t.grown(n.Inputs[1]))
-	case t.countedOperand(n) != "":
-		return fmt.Errorf("takes %q, which depends on the number of rows", t.countedOperand(n))
+		return t.propagate(n, n.Inputs[1], t.batchLayout(n.Inputs[1]))
+	case t.batchSizeOperand(n) != "":
+		return fmt.Errorf("takes %q, which depends on the number of rows", t.batchSizeOperand(n))
 	}
 	var first string
 	for k, name := range read {
@@ -98,37 +98,37 @@ func (t *tracer) visit(n *graph.Node) error {
 			continue
 		}
 		first = cmp.Or(first, name)
-		if l, other := t.layouts[name], t.layouts[first]; l.size != other.size || l.inner != other.inner || t.worksAlong(n, k) {
+		if l, other := t.layouts[name], t.layouts[first]; l.size != other.size || l.inner != other.inner || t.mixesRows(n, k) {
 			return fmt.Errorf("mixes rows, which %q has along axis %d", name, l.axis)
 		}
 	}
-	return t.place(n, first, t.layouts[first])
+	return t.propagate(n, first, t.layouts[first])
 }
 
-// count handles a node whose results have no elements from the rows.
-func (t *tracer) count(n *graph.Node, read []string) {
+// propagateBatchSize handles a node whose results have no elements from the rows.
+func (t *tracer) propagateBatchSize(n *graph.Node, read []string) {
 	rule := t.rule(n)
-	listing := rule.Measures || rule.Selects
+	givesShape := rule.Measures || rule.Selects
 	for k, name := range read {
-		if t.counted[name] && rule.Selects && (!t.listed[name] || k > 0 && n.Op != "Concat") {
-			listing = false
+		if t.fromBatchSize[name] && rule.Selects && (!t.shapeOnly[name] || k > 0 && n.Op != "Concat") {
+			givesShape = false
 		}
 	}
-	repeating := n.Op == "ConstantOfShape" || (n.Op == "Expand" || n.Op == "Tile") && !t.counted[n.Inputs[0]]
+	repeating := n.Op == "ConstantOfShape" || (n.Op == "Expand" || n.Op == "Tile") && !t.fromBatchSize[n.Inputs[0]]
 	for _, name := range named(n.Outputs) {
-		switch l := t.grown(name); {
+		switch l := t.batchLayout(name); {
 		case repeating && l != layout{}:
 			t.layouts[name] = l // each row has the same
-		case listing && t.many.values[name] != nil && t.many.values[name].DType() != tensor.String:
-			t.counted[name], t.listed[name] = !slices.Equal(t.few.integers(name), t.many.integers(name)), true
+		case givesShape && t.many.values[name] != nil && t.many.values[name].DType() != tensor.String:
+			t.fromBatchSize[name], t.shapeOnly[name] = !slices.Equal(t.few.integers(name), t.many.integers(name)), true
 		default:
-			t.counted[name] = true
+			t.fromBatchSize[name] = true
 		}
 	}
 }
 
-// grown returns the layout of a value in which one axis grows in step with the rows, if they lie one after another.
-func (t *tracer) grown(name string) (l layout) {
+// batchLayout returns the layout of a value in which one axis grows in step with the rows, if they lie one after another.
+func (t *tracer) batchLayout(name string) (l layout) {
 	few, many := t.few.shapes[name], t.many.shapes[name]
 	if len(few) != len(many) {
 		return layout{}
@@ -145,24 +145,24 @@ func (t *tracer) grown(name string) (l layout) {
 	return l
 }
 
-// place gives a node's outputs the rows of one of its inputs.
-func (t *tracer) place(n *graph.Node, source string, from layout) error {
+// propagate gives a node's outputs the rows of one of its inputs.
+func (t *tracer) propagate(n *graph.Node, source string, from layout) error {
 	for _, name := range named(n.Outputs) {
 		shape, isTensor := t.many.shapes[name]
 		if !isTensor {
 			t.layouts[name] = from
 			continue
 		}
-		l := t.grown(name)
+		l := t.batchLayout(name)
 		fits := l.size == from.size && (l.axis == 0 || !t.rule(n).First)
 		l.inner = from.inner
-		if t.rule(n).Reshapes && l.size > 0 { // the elements keep their order, so a row's turn keeps its length
-			turn, rest := from.inner*dims.Count(t.many.shapes[source][from.axis+1:]), dims.Count(shape[l.axis+1:])
+		if t.rule(n).Reshapes && l.size > 0 { // the elements keep their order, so a row's block keeps its length
+			block, rest := from.inner*dims.Count(t.many.shapes[source][from.axis+1:]), dims.Count(shape[l.axis+1:])
 			l.inner = l.size
 			if rest > 0 {
-				l.inner = turn / rest
+				l.inner = block / rest
 			}
-			fits = l.inner > 0 && l.inner*rest == turn && l.size%l.inner == 0
+			fits = l.inner > 0 && l.inner*rest == block && l.size%l.inner == 0
 		}
 		if !fits {
 			return fmt.Errorf("mixes rows: %q has the shape %v for %d, and %v for %d", name, t.few.shapes[name], fewerRows, shape, trialRows)
@@ -175,10 +175,10 @@ func (t *tracer) place(n *graph.Node, source string, from layout) error {
 // gathersOwnRows tells how exporters write x[arange(rows), ...]: each row has the first's indices, moved to its own part of x.
 func (t *tracer) gathersOwnRows(n *graph.Node) bool {
 	data, indices, attrs := t.layouts[input(n, 0)], input(n, 1), schema.RowAxis{Node: n}
-	if n.Op != "Gather" && n.Op != "GatherND" || attrs.Int("axis", 0)+attrs.Int("batch_dims", 0) != 0 || !t.counted[indices] {
+	if n.Op != "Gather" && n.Op != "GatherND" || attrs.Int("axis", 0)+attrs.Int("batch_dims", 0) != 0 || !t.fromBatchSize[indices] {
 		return false
 	}
-	if l := t.grown(indices); data.axis != 0 || data.inner != data.size || l.size == 0 || l.axis != 0 {
+	if l := t.batchLayout(indices); data.axis != 0 || data.inner != data.size || l.size == 0 || l.axis != 0 {
 		return false
 	}
 	coordinates := 1

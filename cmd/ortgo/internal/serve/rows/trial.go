@@ -25,7 +25,7 @@ const shapePrefix = "\x00shape of "
 
 // trials runs the nodes with fewerRows and with trialRows.
 func (s Subject) trials(ctx context.Context, nodes []*graph.Node, samples [][]*tensor.Tensor) (both [2]trial, err error) {
-	opened, err := session.New(s.exposed(nodes), session.WithoutOptimization(), session.WithLimits(s.Limits))
+	opened, err := session.New(s.instrumented(nodes), session.WithoutOptimization(), session.WithLimits(s.Limits))
 	if err != nil {
 		return both, fmt.Errorf("it cannot be loaded for a trial: %w", err)
 	}
@@ -56,21 +56,21 @@ func (s Subject) trials(ctx context.Context, nodes []*graph.Node, samples [][]*t
 	return both, nil
 }
 
-// exposed returns the model with all that a trial keeps for its outputs.
-func (s Subject) exposed(nodes []*graph.Node) *graph.Model {
+// instrumented returns the model with all that a trial keeps for its outputs.
+func (s Subject) instrumented(nodes []*graph.Node) *graph.Model {
 	model, g := *s.Model, *s.Model.Graph
 	model.Graph, g.Nodes, g.Outputs = &g, slices.Clone(nodes), nil
 	model.Opsets = map[string]int{"": 13} // for Shape, in a model that has only classical operators
 	maps.Copy(model.Opsets, s.Model.Opsets)
 
-	// Derived values depend on the inputs, and reached ones on their elements.
-	derived, reached, contained, kept := set{}, set{}, set{}, set{}
+	// Derived values depend on the inputs, and dataDependent ones on their elements.
+	derived, dataDependent, contained, kept := set{}, set{}, set{}, set{}
 	keepShape := func(name string) {
 		kept[shapePrefix+name] = true
 		g.Nodes = append(g.Nodes, &graph.Node{Op: "Shape", Inputs: []string{name}, Outputs: []string{shapePrefix + name}})
 	}
 	for _, info := range s.Inputs {
-		derived[info.Name], reached[info.Name] = true, true
+		derived[info.Name], dataDependent[info.Name] = true, true
 		keepShape(info.Name)
 	}
 	for _, n := range nodes {
@@ -80,14 +80,14 @@ func (s Subject) exposed(nodes []*graph.Node) *graph.Model {
 		}
 		rule, known := ruleFor(s.Model, n)
 		for _, k := range rule.Settings {
-			if name := input(n, k); name != "" && !reached[name] {
+			if name := input(n, k); name != "" && !dataDependent[name] {
 				kept[name] = true
 			}
 		}
 		for _, name := range named(n.Outputs) {
-			derived[name], reached[name] = true, reached.hasAny(read) && !rule.Measures
+			derived[name], dataDependent[name] = true, dataDependent.hasAny(read) && !rule.Measures
 			contained[name] = rule.Container || n.Op == "Identity" && contained.hasAny(read)
-			if !reached[name] {
+			if !dataDependent[name] {
 				kept[name] = true
 			} else if known && !contained[name] {
 				keepShape(name)
