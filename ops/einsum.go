@@ -134,7 +134,7 @@ func (t einsumTerm) times(b *schema.Builder, u einsumTerm, needed string) einsum
 		t, u, rows, columns = u, t, columns, rows
 	}
 	left, right := t.align(b, batch+rows+inner).Value, u.align(b, batch+inner+columns).Value
-	if !t.isSoftmax() && !u.isSoftmax() {
+	if !t.attendsTo(u) && !u.attendsTo(t) {
 		left, right = t.stretched(b, left, right, len(inner), 0, len(columns)), u.stretched(b, right, left, len(inner), len(columns), 0)
 	}
 	product := b.Add("MatMul", nil, foldMatrices(b, left, rows, inner), foldMatrices(b, right, inner, columns))
@@ -145,8 +145,28 @@ func (t einsumTerm) times(b *schema.Builder, u einsumTerm, needed string) einsum
 	return einsumTerm{product, batch + rows + columns}
 }
 
-// isSoftmax finds the weights of an attention, which is fused only if nothing else reads them.
-func (t einsumTerm) isSoftmax() bool { return t.From("Softmax", schema.Internal+"FlatSoftmax") != nil }
+// attendsTo finds the weights of an attention, which is fused only if nothing else reads them: a softmax
+// of scores from queries and keys, before values that are not constant.
+func (t einsumTerm) attendsTo(values einsumTerm) bool {
+	softmax := t.From("Softmax", schema.Internal+"FlatSoftmax")
+	if softmax == nil || values.IsConst() {
+		return false
+	}
+	const mostValues = 256 // far more than scaling and masking take
+	above := []*ir.Value{softmax.In[0]}
+	for i := 0; i < min(len(above), mostValues); i++ {
+		v := above[i]
+		if v == nil || v.Producer == nil {
+			continue
+		}
+		if product := v.From("MatMul"); product == nil {
+			above = append(above, v.Producer.In...)
+		} else if !product.In[1].IsConst() {
+			return true
+		}
+	}
+	return false
+}
 
 // stretched broadcasts the summed axes of x, the term once aligned, against those of the other factor.
 // In each of the two, so many more axes follow the summed ones.

@@ -82,6 +82,19 @@ func TestEinsumBroadcastsASummedLabel(t *testing.T) {
 	}
 }
 
+func TestEinsumBroadcastsBesideASoftmax(t *testing.T) {
+	for _, c := range []struct{ scores, values, want *tensor.Tensor }{
+		{shaped("21", 3, 5), shaped("22", 1, 2, 3, 4), shaped("22", 4, 6, 4, 6)},
+		{shaped("22", 3, 3, 5, 5), shaped("12", 2, 4), shaped("22", 2, 4, 2, 4)},
+	} {
+		for inputs, equation := range map[string]string{"p,v": "ij,jk->ik", "v,p": "jk,ij->ik"} {
+			nodes := []*graph.Node{mt.Node("Softmax", "s", "p", nil), mt.Node("Einsum", inputs, "y", mt.Attrs{"equation": equation})}
+			mt.Case{Nodes: nodes, Inputs: mt.Tensors{"s": c.scores, "v": c.values}}.Expect(t, c.want)
+			mt.Case{Nodes: nodes, Inputs: mt.Tensors{"s": c.scores}, Weights: mt.Tensors{"v": c.values}}.Expect(t, c.want)
+		}
+	}
+}
+
 func TestEinsumStillFuses(t *testing.T) {
 	rng := rand.New(rand.NewPCG(5, 6))
 	einsum := func(inputs, output, equation string) *graph.Node {
