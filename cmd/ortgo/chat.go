@@ -131,6 +131,9 @@ func (f *chatFlags) run(c *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
+	if changed("prompt") && !f.complete && strings.TrimSpace(f.prompt) == "" {
+		return errors.New("--prompt has no text to answer")
+	}
 	m, err := generate.Open(c.Context(), args[0], options...)
 	if err != nil {
 		return err

@@ -16,10 +16,13 @@ func TestLanguageModelCommands(t *testing.T) {
 		}
 	}
 	for command, want := range map[string]string{
-		"chat tiny --prompt hi --max-tokens 400": "context holds 400",
-		"chat tiny --complete":                   "needs --prompt",
-		"bench tiny --ops":                       "--ops is for timing runs on tensors",
-		"bench tiny --prompt-tokens 399":         "context holds 400",
+		"chat tiny --prompt hi --max-tokens 400":     "context holds 400",
+		"chat tiny --complete":                       "needs --prompt",
+		"chat tiny --prompt=":                        "no text to answer",
+		"chat tiny --prompt hi --system \xe9":        "--system is not in UTF-8",
+		"chat tiny --prompt hi --stop a --stop \xe9": "--stop is not in UTF-8",
+		"bench tiny --ops":                           "--ops is for timing runs on tensors",
+		"bench tiny --prompt-tokens 399":             "context holds 400",
 		"bench tiny --prompt-tokens 7 --new-tokens 2 --concurrency 1 --duration 1ms --json": `"prompt_tokens":7,"new_tokens":2,"by_concurrency":[{"concurrency":1,`,
 		"bench tiny --prompt-tokens 7 --new-tokens 2 --concurrency 1 --duration 1ms":        "decoding, tokens/s",
 	} {

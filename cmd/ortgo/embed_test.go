@@ -29,6 +29,7 @@ func TestEmbed(t *testing.T) {
 		{"embed m quoted --jsonl --pooling max --normalize=false --prompt c", 0, "[9,6,0]\n", ""},
 		{"embed m texts --no-truncate", 1, "", "line 4 has 9 tokens, but the model reads at most 8"},
 		{"embed m latin", 1, "[1,0,0]\n", "line 2 is not text in UTF-8"},
+		{"embed m texts --prompt caf\xe9", 2, "", "--prompt is not in UTF-8"},
 		{"embed m empty -o none.npy", 0, "", ""},
 		{"embed m many -o out.npy", 0, "", ""},
 		{"embed m latin -o out.npy", 1, "", "line 2"},

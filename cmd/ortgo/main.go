@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -47,9 +48,9 @@ func execute(args []string, stdout, stderr io.Writer) int {
 		Version:       version.Get().Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		PersistentPreRunE: func(*cobra.Command, []string) error {
+		PersistentPreRunE: func(c *cobra.Command, _ []string) error {
 			parsed = true
-			return logs.validate()
+			return cmp.Or(logs.validate(), checkTextFlags(c.Flags()))
 		},
 	}
 	ctx := logs.register(root)

@@ -97,8 +97,10 @@ type tokenPrinter struct {
 
 func (p *tokenPrinter) printTexts(texts []string) error {
 	for i, text := range texts {
-		err := p.print(text)
-		if err != nil {
+		if err := checkText(fmt.Sprintf("text %d", i+1), text); err != nil {
+			return err
+		}
+		if err := p.print(text); err != nil {
 			return fmt.Errorf("text %d: %w", i+1, err)
 		}
 	}

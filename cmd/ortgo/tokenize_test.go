@@ -30,6 +30,7 @@ func TestTokenize(t *testing.T) {
 		{"tokenize bert [SEP] --jsonl", 0, `"ids":[1,2,2]`, ""},
 		{"tokenize bert [SEP] --jsonl --plain-text", 0, `"ids":[1,0,0,0,2]`, ""},
 		{"tokenize bert é --max-length 1", 1, "", "text 1: a maximum length of 1"},
+		{"tokenize bert \xe9t", 2, "", "text 1 is not in UTF-8"},
 		{"tokenize bert é --max-length -1", 2, "", "negative"},
 		{"tokenize config.json é", 1, "", `config.json: not a tokenizer.json: it has no "model"`},
 		{"tokenize . é", 1, "", "tokenizer.json"},
