@@ -1,4 +1,4 @@
-// Serveload measures `ortgo serve` under load, on loopback, and checks every answer. See docs/reference/serve.md.
+// Serveload measures `ortgo serve` under load, on loopback, and checks every answer. See docs/reference/serve-operating.md.
 //
 //	go run ./cmd/ortgo/internal/serve/serveload -ortgo ./ortgo throughput|overload|replicas CASE [FLAG OF SERVE...]
 //
