@@ -7,7 +7,7 @@ COPY . .
 ARG TARGETARCH
 ARG VERSION
 RUN CGO_ENABLED=0 GOOS=linux GOARCH="$TARGETARCH" go build -tags nocuda -trimpath \
-    -ldflags "-s -w -X github.com/ortgo/ortgo/internal/platform/version.release=$VERSION" -o /out/ortgo ./cmd/ortgo
+    -ldflags "-s -w -X github.com/ortgo/ortgo/internal/version.release=$VERSION" -o /out/ortgo ./cmd/ortgo
 
 FROM scratch
 COPY --from=build /out/ortgo /ortgo

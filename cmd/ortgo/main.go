@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/files/inputs"
-	"github.com/ortgo/ortgo/internal/platform/version"
+	"github.com/ortgo/ortgo/internal/version"
 )
 
 const (

@@ -69,7 +69,7 @@ func TestTokenizeAnswersBeforeTheInputEnds(t *testing.T) {
 	enterTokenizer(t)
 	in, questions := io.Pipe()
 	answers, out := io.Pipe()
-	defer questions.Close()
+	defer func() { _ = questions.Close() }()
 	go func() { out.CloseWithError(tokenizeStream(in, out, "--jsonl")) }()
 	go questions.Write([]byte("\"é\"\n")) //nolint:errcheck // the answer shows that it was read
 	if line, err := bufio.NewReader(answers).ReadString('\n'); !strings.Contains(line, "[3]") {

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ortgo/ortgo/internal/compiler/schema"
-	"github.com/ortgo/ortgo/internal/platform/version"
+	"github.com/ortgo/ortgo/internal/version"
 )
 
 type versionReport struct {

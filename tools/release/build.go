@@ -53,7 +53,7 @@ func (b build) files(version string) ([]file, error) {
 		program += ".exe"
 	}
 	built := filepath.Join(temporary, program)
-	flags := "-w -X " + module + "/internal/platform/version.release=" + version
+	flags := "-w -X " + module + "/internal/version.release=" + version
 	if _, err := b.goCommand("build", "-ldflags", flags, "-o", built, "./cmd/ortgo"); err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/ortgo/ortgo/internal/base/frozen"
 	"github.com/ortgo/ortgo/internal/platform/isa"
 	"github.com/ortgo/ortgo/internal/platform/mapped"
-	"github.com/ortgo/ortgo/internal/platform/version"
+	"github.com/ortgo/ortgo/internal/version"
 )
 
 // Smallest is the size of the smallest weights that are worth a file.

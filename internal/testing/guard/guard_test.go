@@ -79,8 +79,13 @@ func TestEveryPackageWithAssemblyIsAudited(t *testing.T) {
 		// The pool's one instruction, and the reading of the processor's maker, touch no memory.
 		if folder := path.Dir(name); err == nil && path.Ext(name) == ".s" && folder != "internal/base/pool" && folder != "internal/platform/isa" {
 			found++
-			if text, _ := fs.ReadFile(root, folder+"/main_test.go"); !bytes.Contains(text, []byte("guard.Main(")) {
-				t.Errorf("%s has no main_test.go beside it that calls guard.Main", name)
+			tests, _ := fs.Glob(root, folder+"/*_test.go")
+			audits := func(test string) bool {
+				text, _ := fs.ReadFile(root, test)
+				return bytes.Contains(text, []byte("guard.Main("))
+			}
+			if !slices.ContainsFunc(tests, audits) {
+				t.Errorf("%s has no test beside it that calls guard.Main", name)
 			}
 		}
 		return err

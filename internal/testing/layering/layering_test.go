@@ -58,7 +58,8 @@ var mayImport = map[string][]string{
 	"tensor":                 {"internal/base"},
 	"memplan":                {"internal/base"},
 
-	"internal/base":     {"internal/platform"},
+	"internal/base":     {"internal/version"},
+	"internal/version":  {"internal/platform"},
 	"internal/platform": nil,
 }
 

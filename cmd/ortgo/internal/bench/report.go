@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/ortgo/ortgo/internal/platform/isa"
-	"github.com/ortgo/ortgo/internal/platform/version"
+	"github.com/ortgo/ortgo/internal/version"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
 )

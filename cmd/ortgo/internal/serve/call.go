@@ -17,7 +17,7 @@ import (
 
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/oip"
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/queue"
-	"github.com/ortgo/ortgo/internal/platform/version"
+	"github.com/ortgo/ortgo/internal/version"
 	"github.com/ortgo/ortgo/tensor"
 )
 

@@ -16,8 +16,8 @@ import (
 	grpcgzip "google.golang.org/grpc/encoding/gzip"
 
 	"github.com/ortgo/ortgo/cmd/ortgo/internal/serve/servetest"
-	"github.com/ortgo/ortgo/internal/platform/version"
 	. "github.com/ortgo/ortgo/internal/testing/onnxtest"
+	"github.com/ortgo/ortgo/internal/version"
 	"github.com/ortgo/ortgo/session"
 	"github.com/ortgo/ortgo/tensor"
 )

@@ -13,7 +13,7 @@ import (
 // largest pixel is far larger than one of its windows. Both are measured by their squared norm, with each
 // channel weighted by its gain in the filter.
 const (
-	widestRange      = 128 * 128
+	widestRange      = 32 * 32
 	widestRangeInt16 = 4 * 4
 )
 

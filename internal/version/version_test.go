@@ -32,7 +32,7 @@ func TestCUDAIsReportedWhereItIsBuilt(t *testing.T) {
 		line, _, _ := strings.Cut(string(source), "\n")
 		return line
 	}
-	if got, want := constraint("cuda_other.go"), constraint("../../../providers/cuda/internal/driver/native/native_other.go"); got != want {
+	if got, want := constraint("cuda_other.go"), constraint("../../providers/cuda/internal/driver/native/native_other.go"); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
