@@ -21,11 +21,12 @@ func startWithTiler(t *testing.T, adjust func(*Config)) *fixture {
 	return startWith(t, map[string][]byte{"neg.onnx": unary("Neg", tensor.Float32), "tile.onnx": tiling("Neg", tensor.Float32, hugeAnswer/4)}, adjust)
 }
 
+const wantsBinary = `{"parameters":{"binary_data_output":true},"inputs":[{"name":"x","datatype":"FP32","shape":[1,1],"data":[1]}]}`
+
 // askForHugeAnswer reads only the header.
 func (f *fixture) askForHugeAnswer() *http.Response {
-	const body = `{"parameters":{"binary_data_output":true},"inputs":[{"name":"x","datatype":"FP32","shape":[1,1],"data":[1]}]}`
 	conn := f.dial()
-	modeltest.Must(fmt.Fprintf(conn, "POST /v2/models/tile/infer HTTP/1.1\r\nHost: test\r\nContent-Length: %d\r\n\r\n%s", len(body), body))
+	modeltest.Must(fmt.Fprintf(conn, "POST /v2/models/tile/infer HTTP/1.1\r\nHost: test\r\nContent-Length: %d\r\n\r\n%s", len(wantsBinary), wantsBinary))
 	return modeltest.Must(http.ReadResponse(conn.reader, nil))
 }
 
@@ -106,6 +107,25 @@ func TestClientsThatMakeNoProgressAreDropped(t *testing.T) {
 		return strings.Contains(f.fetch(http.MethodGet, "/metrics", nil), `ortgo_dropped_clients_total{reason="stalled"} 2`) && f.budget.inUse() == 0
 	})
 	f.awaitLog(droppedForStall.message)
+}
+
+func TestStalledStreamsOfHTTP2AreDropped(t *testing.T) {
+	t.Parallel()
+	f := startWithTiler(t, func(c *Config) { c.stallTimeout = 500 * time.Millisecond })
+	protocols := new(http.Protocols)
+	protocols.SetUnencryptedHTTP2(true)
+	client := &http.Client{Transport: &http.Transport{Protocols: protocols}}
+	defer client.CloseIdleConnections()
+	unread := modeltest.Must(client.Post(f.http.URL+"/v2/models/tile/infer", "", strings.NewReader(wantsBinary)))
+	silent, sender := io.Pipe()
+	unsent := modeltest.Must(client.Post("http://"+f.Address("grpc")+"/"+serviceName+"/"+inferMethod, "application/grpc", silent))
+	defer func() { _, _, _ = sender.Close(), unread.Body.Close(), unsent.Body.Close() }()
+	modeltest.Must(io.Copy(io.Discard, unsent.Body))
+	f.contains(fmt.Sprint(unsent.Header, unsent.Trailer), "stopped arriving")
+	f.await("the answer to be dropped", func() bool { return f.budget.inUse() == 0 })
+	if _, err := io.Copy(io.Discard, unread.Body); err == nil {
+		t.Error("an answer that was cut short looks whole")
+	}
 }
 
 func TestIdleConnectionsAreClosedFirst(t *testing.T) {
