@@ -181,7 +181,8 @@ func TestDamagedGraphs(t *testing.T) {
 		}
 		c.damage(model, model.Graph)
 		_, err := session.New(model)
-		if WantError(t, err, c.want...); !errors.Is(err, graph.ErrInvalid) || len(err.Error()) > 300 {
+		WantError(t, err, c.want...)
+		if !errors.Is(err, graph.ErrInvalid) || len(err.Error()) > 300 {
 			t.Errorf("%q: got %.500v, want a short graph.ErrInvalid", c.want, err)
 		}
 	}

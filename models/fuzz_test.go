@@ -150,7 +150,8 @@ func FuzzDecodeValue(f *testing.F) {
 		declared := graph.Type{Kind: graph.Kind(kind % 4), Elem: inner}
 		var value tensor.Value
 		var err error
-		if frugal(t, file, func() { value, err = DecodeValue(file, declared) }); err != nil {
+		frugal(t, file, func() { value, err = DecodeValue(file, declared) })
+		if err != nil {
 			return
 		}
 		if x, ok := value.(*tensor.Tensor); ok {

@@ -39,7 +39,8 @@ func expect(t *testing.T, path string, errorParts ...string) {
 		err = use(model)
 	}
 	for _, err := range []error{err, Borrow(path, use)} {
-		if WantError(t, err, errorParts...); len(errorParts) == 0 && err != nil {
+		WantError(t, err, errorParts...)
+		if len(errorParts) == 0 && err != nil {
 			t.Error(err)
 		}
 	}
@@ -74,7 +75,8 @@ func TestExternalData(t *testing.T) {
 		expect(t, filepath.Join(folder, "m", "model.onnx"), c.want...)
 
 		model, err := LoadFS(os.DirFS(folder), "m/model.onnx")
-		if WantError(t, err, c.want...); c.want == nil && (err != nil || Show(t, model.Graph.Initializers["w"]) != wantWeight) {
+		WantError(t, err, c.want...)
+		if c.want == nil && (err != nil || Show(t, model.Graph.Initializers["w"]) != wantWeight) {
 			t.Errorf("%q: LoadFS did not give the weight: %v", c.entries, err)
 		}
 	}
@@ -108,7 +110,8 @@ func TestSymbolicLinks(t *testing.T) {
 	} {
 		expect(t, name+"/model.onnx", want...)
 		_, err := LoadFS(os.DirFS("."), name+"/model.onnx")
-		if WantError(t, err, want...); want == nil && err != nil {
+		WantError(t, err, want...)
+		if want == nil && err != nil {
 			t.Error(err)
 		}
 	}
@@ -180,7 +183,8 @@ func TestOverlappingTensors(t *testing.T) {
 	for name, want := range map[string][]string{"tied.onnx": nil, "repeated.onnx": {"overlap"}, "linked.onnx": {"overlap"}} {
 		var err error
 		allocated := Allocated(func() { _, err = Load(name) })
-		if WantError(t, err, want...); allocated > 2*size || want == nil && err != nil {
+		WantError(t, err, want...)
+		if allocated > 2*size || want == nil && err != nil {
 			t.Errorf("%s: allocated %d bytes, with the error %v", name, allocated, err)
 		}
 	}

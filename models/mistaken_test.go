@@ -31,7 +31,8 @@ func refuse(t *testing.T, file []byte, kind error, parts ...string) {
 	_, fromFS := session.OpenFS(os.DirFS(folder), "m.onnx")
 	_, fromBytes := session.Load(file)
 	for _, err := range []error{fromPath, fromFS, fromBytes} {
-		if WantError(t, err, parts...); !errors.Is(err, kind) {
+		WantError(t, err, parts...)
+		if !errors.Is(err, kind) {
 			t.Errorf("got the error %v, want one that is %q", err, kind)
 		}
 	}
@@ -123,7 +124,8 @@ func TestFolders(t *testing.T) {
 		_, fromPath := session.Open(filepath.Join(folder, "repo"))
 		_, fromFS := session.OpenFS(os.DirFS(folder), "repo")
 		for _, err := range []error{fromPath, fromFS} {
-			if WantError(t, err, "this is a folder", want); !errors.Is(err, graph.ErrInvalid) {
+			WantError(t, err, "this is a folder", want)
+			if !errors.Is(err, graph.ErrInvalid) {
 				t.Errorf("%v is not graph.ErrInvalid", err)
 			}
 		}

@@ -23,7 +23,8 @@ func TestPipesAndDevices(t *testing.T) {
 	for name, want := range map[string]string{"pipe": "a pipe, a socket or a device", "m.onnx": "not a regular file"} {
 		expect(t, filepath.Join(folder, name), want)
 		_, err := LoadFS(os.DirFS(folder), name)
-		if WantError(t, err, want); !errors.Is(err, graph.ErrInvalid) {
+		WantError(t, err, want)
+		if !errors.Is(err, graph.ErrInvalid) {
 			t.Errorf("%v is not graph.ErrInvalid", err)
 		}
 	}

@@ -111,7 +111,8 @@ func headsShape(c *ir.Call) error {
 			return fmt.Errorf("there are %d %s, but must be %d", in.Count(), [...]string{"key lengths", "offsets", "sinks"}[i], want)
 		}
 	}
-	if c.Out[0].SetDims(q[0], q[1], q[2], v[3]); c.In[0].Rank() == 3 || c.Flag("joined") {
+	c.Out[0].SetDims(q[0], q[1], q[2], v[3])
+	if c.In[0].Rank() == 3 || c.Flag("joined") {
 		c.Out[0].SetDims(q[0], q[2], q[1]*v[3])
 	}
 	if c.Out[1] != nil {
@@ -184,7 +185,8 @@ func lowerAttention(b *schema.Builder, n *ir.Node) []*ir.Value {
 	a := attentionCall{q: n.In[0], k: inHeads(b, n.In[1], shared), v: inHeads(b, n.In[2], shared), mask: n.In[3], wantsScores: n.Out[3] != nil}
 	a.attrs = ir.Attrs{"heads": n.Int("q_num_heads"), "scale": n.Attrs["scale"], "softcap": n.Float("softcap"),
 		"causal": n.Int("is_causal"), "stage": n.Int("qk_matmul_output_mode")}
-	if a.appendTo(b, n.In[4], n.In[5]); n.Float("softcap") < 0 {
+	a.appendTo(b, n.In[4], n.In[5])
+	if n.Float("softcap") < 0 {
 		return b.Failf("softcap must not be negative")
 	}
 	for _, side := range [][2]string{{"left_window_size", "behind"}, {"right_window_size", "ahead"}} {

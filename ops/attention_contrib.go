@@ -154,7 +154,8 @@ func lowerMultiHeadAttention(b *schema.Builder, n *ir.Node) []*ir.Value {
 func (a *attentionCall) remember(b *schema.Builder, n *ir.Node) (present [2]*ir.Value) {
 	past, length, beams := n.In[6:8], n.In[8], n.In[9]
 	if length == nil || slices.Contains(past, nil) {
-		if a.appendTo(b, past[0], past[1]); beams != nil && past[0] != nil {
+		a.appendTo(b, past[0], past[1])
+		if beams != nil && past[0] != nil {
 			b.Failf("cache_indirection needs past_sequence_length")
 		}
 		return [2]*ir.Value{a.k, a.v}

@@ -145,7 +145,8 @@ func TestMatMulBnb4LooksUpItsLevels(t *testing.T) {
 		for _, constant := range []bool{false, true} {
 			attrs := mt.Attrs{"K": depth, "N": columns, "block_size": block, "quant_type": 0}
 			c := contrib("MatMulBnb4", attrs, "y", constant, x, mt.Of(codes), scales)
-			if c.Expect(t, multiplied(x, columns, weight)); constant && depth%8 == 0 && !slices.Equal(c.Steps(t), []string{"ortgo.CodebookMatMul"}) {
+			c.Expect(t, multiplied(x, columns, weight))
+			if constant && depth%8 == 0 && !slices.Equal(c.Steps(t), []string{"ortgo.CodebookMatMul"}) {
 				t.Errorf("the steps for %v are %v", size, c.Steps(t))
 			}
 			contrib("MatMulBnb4", attrs, "y", true, x, mt.Of(codes[1:]), scales).Refused(t, "B has shape")

@@ -84,7 +84,8 @@ func lowerQuantizedExperts(b *schema.Builder, n *ir.Node) []*ir.Value {
 	attrs, in, widths := maps.Clone(n.Attrs), results(n.In[0], n.In[1], n.In[14]), make([]int, 3)
 	for i := range widths {
 		name := fmt.Sprintf("fc%d_expert_weight_bits", i+1)
-		if delete(attrs, name); !n.Has(name) {
+		delete(attrs, name)
+		if !n.Has(name) {
 			name = "expert_weight_bits"
 		}
 		widths[i] = n.Int(name)

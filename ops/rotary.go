@@ -48,7 +48,8 @@ func buildRotary(b *schema.Builder, n *ir.Node, starts int, in ...*ir.Value) []*
 
 func rotateHalvesShape(c *ir.Call) (err error) {
 	x, out := c.In[0], c.Out[0]
-	if out.SetDims(x.Dims...); x.Rank() == 0 || c.In[3].Count() != 1 {
+	out.SetDims(x.Dims...)
+	if x.Rank() == 0 || c.In[3].Count() != 1 {
 		return errors.New("a rotation needs an axis, and one place to split it")
 	}
 	for _, table := range c.In[1:3] {

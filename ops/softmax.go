@@ -54,7 +54,8 @@ func lossShape(c *ir.Call) error {
 	if err := expectDims(c.In[2], "the weights", scores[1]); err != nil {
 		return err
 	}
-	if c.Out[0].SetDims(); c.Text("reduction") == "none" {
+	c.Out[0].SetDims()
+	if c.Text("reduction") == "none" {
 		c.Out[0].SetDims(targets...)
 	}
 	return nil

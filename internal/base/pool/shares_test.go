@@ -65,7 +65,8 @@ func TestALargeTeamLosesNoChunk(t *testing.T) {
 		cause := panicOf(func() {
 			team.Run(taskFunc(func(chunk, _ int) {
 				runs[chunk].Add(1)
-				if runtime.Gosched(); failing && chunk == len(runs)/2 {
+				runtime.Gosched()
+				if failing && chunk == len(runs)/2 {
 					panic("broken")
 				}
 			}), len(runs))

@@ -11,7 +11,8 @@ var Off bool
 // The count is the whole process's, and Go's own background work adds to it now and then.
 func Count(work func()) uint64 {
 	const tries = 8
-	if work(); Off {
+	work()
+	if Off {
 		return 0
 	}
 	fewest := ^uint64(0)

@@ -79,7 +79,8 @@ func variants(seed *trial, index int) func(yield func(*trial) bool) {
 		}
 		for o, more := new(odometer), *mixed == 0; more; more = o.advance() {
 			t := seed.clone()
-			if t.mutate(o); !yield(t) {
+			t.mutate(o)
+			if !yield(t) {
 				return
 			}
 		}

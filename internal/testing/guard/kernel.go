@@ -106,7 +106,8 @@ func (p *pointer) note(at unsafe.Pointer) {
 	if at == nil {
 		return
 	}
-	if p.used.Store(true); originOf(uintptr(at)) != unguarded {
+	p.used.Store(true)
+	if originOf(uintptr(at)) != unguarded {
 		p.guarded.Store(true)
 	}
 }

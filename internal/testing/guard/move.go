@@ -62,7 +62,8 @@ type reference struct {
 
 func (r reference) redirect(t testing.TB, to unsafe.Pointer) {
 	v, old := r.field, reflect.New(r.field.Type()).Elem()
-	if old.Set(v); v.Kind() == reflect.Slice {
+	old.Set(v)
+	if v.Kind() == reflect.Slice {
 		v.Set(reflect.SliceAt(v.Type().Elem(), to, v.Len()))
 	} else {
 		v.Set(reflect.NewAt(v.Type().Elem(), to))
@@ -107,7 +108,8 @@ func walk(v reflect.Value, visited map[visit]bool, see func(reflect.Value)) {
 		}
 		visited[at], v = true, reflect.NewAt(v.Type(), at.address).Elem()
 	}
-	switch see(v); v.Kind() {
+	see(v)
+	switch v.Kind() {
 	case reflect.Pointer:
 		if !v.IsNil() {
 			walk(v.Elem(), visited, see)

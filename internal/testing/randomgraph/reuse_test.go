@@ -320,7 +320,8 @@ func (h *history) replay(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if runtime.ReadMemStats(&after); after.Mallocs == before.Mallocs {
+		runtime.ReadMemStats(&after)
+		if after.Mallocs == before.Mallocs {
 			return
 		}
 	}

@@ -144,7 +144,8 @@ func (c *caller) call() error {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, time.Duration(c.rng.IntN(500))*time.Microsecond)
 		defer cancel()
-		if c.victim.Store(&cancel); m.stall != nil && c.oneIn(8) {
+		c.victim.Store(&cancel)
+		if m.stall != nil && c.oneIn(8) {
 			m.stall(inputs)
 		}
 	}

@@ -32,7 +32,8 @@ func TestQuantiles(t *testing.T) {
 		}
 	}
 	h := new(histogram)
-	if h.add(math.MaxInt64); h.quantile(1) < math.MaxInt64/1024*1023 {
+	h.add(math.MaxInt64)
+	if h.quantile(1) < math.MaxInt64/1024*1023 {
 		t.Error("the longest duration became", h.quantile(1))
 	}
 }

@@ -140,7 +140,8 @@ func TestMatch(t *testing.T) {
 		"GPU: was none, is G":                       changed(func(r *bench.Report) { r.GPU = &bench.GPU{Name: "G"} }),
 	} {
 		_, err := Match(old, r)
-		if onnxtest.WantError(t, err, want); !errors.Is(err, ErrIncomparable) {
+		onnxtest.WantError(t, err, want)
+		if !errors.Is(err, ErrIncomparable) {
 			t.Errorf("%v is not ErrIncomparable", err)
 		}
 	}

@@ -59,7 +59,8 @@ func TestGroupQueryAttentionBorrowsACache(t *testing.T) {
 		want := causally(q, k, v, total-queries, total, nil)
 		groupedCase("", "y,nk,nv", nil, total, inputs).Expect(t, want, k, v)
 		c := groupedCase("", "y", nil, total, inputs)
-		if c.Expect(t, want); slices.Contains(c.Steps(t), "ortgo.ExtendCache") {
+		c.Expect(t, want)
+		if slices.Contains(c.Steps(t), "ortgo.ExtendCache") {
 			t.Errorf("a cache that is only read is copied")
 		}
 		groupedCase("", "y", nil, room+1, inputs).Refused(t, "past tokens")
@@ -88,7 +89,8 @@ func TestWindowSizedCacheEqualsAWholeOne(t *testing.T) {
 				step(t, r, c.Inputs)
 			}
 			for range end - start {
-				if resident++; resident > room {
+				resident++
+				if resident > room {
 					resident = window
 				}
 			}

@@ -39,7 +39,8 @@ func prepareDense(n *ir.Node) (backend.Binding, error) {
 	return backend.Binding{Strided: true, Absorbed: []int{1}, New: func() backend.Kernel {
 		k := new(dense)
 		*k = shared
-		if k.plan.Activate(&k.activation); k.halves.Weights.K > 0 {
+		k.plan.Activate(&k.activation)
+		if k.halves.Weights.K > 0 {
 			k.halves.Layer = &k.plan
 		}
 		return k
@@ -64,7 +65,8 @@ func (k *dense) Plan(c *backend.Call) error {
 			c.Require(i, nil)
 		case in.Count() == out.Count():
 			k.residual = i
-			if c.Require(i, nil); !p.Resumes() {
+			c.Require(i, nil)
+			if !p.Resumes() {
 				c.InPlace(0, i)
 			}
 		default:

@@ -201,7 +201,8 @@ func TestRepeatedHeadsAreNotCopied(t *testing.T) {
 			Weights: mt.Tensors{"wide": mt.Ints(2, 2, 3, 5, 8), "heads": mt.Ints(2, 6, 5, 8), "merged": mt.Ints(-1, 5, 8), "restored": mt.Ints(2, 6, 8, 5)},
 			Inputs:  mt.Tensors{"q": shuffled(rng, 2, 6, 4, 8), "k": shuffled(rng, form...), "v": shuffled(rng, form...), "mask": shuffled(rng, 6, 1, 5)},
 		}
-		if c.Run(t); form[2] == 1 {
+		c.Run(t)
+		if form[2] == 1 {
 			expectSteps(t, c, "ortgo.Attention")
 		}
 	}

@@ -73,7 +73,8 @@ func (k *causalConv) DoRange(first, end, _ int) {
 	out, present := ir.Data[float32](c.Out[0]), ir.Data[float32](c.Out[1])
 	for i := first; i < end; i++ {
 		x, y, state := in[i*length:][:length], out[i*length:][:length], present[i*held:][:held]
-		if clear(state); past != nil {
+		clear(state)
+		if past != nil {
 			copy(state, past[i*held:])
 		}
 		var bias float32

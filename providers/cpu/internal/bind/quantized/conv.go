@@ -77,7 +77,8 @@ func (k *conv) Plan(c *backend.Call) (err error) {
 		return nil
 	}
 	c.ReserveScratch(k.workspace)
-	if c.Arrange(0, k.order); addend != nil {
+	c.Arrange(0, k.order)
+	if addend != nil {
 		c.Require(ir.IntegerAddend, k.order)
 		if c.In[ir.IntegerAddend].Buffer != c.In[ir.IntegerData].Buffer { // the data is read long after the first results are written
 			c.InPlace(0, ir.IntegerAddend)
@@ -99,7 +100,8 @@ func (k *conv) Run(c *backend.Call) error {
 	} else if addend != nil {
 		k.plan.Addend = addend.Ptr()
 	}
-	if k.run(c, ir.Data[byte](c.In[ir.IntegerData]), 0, out); !k.aside {
+	k.run(c, ir.Data[byte](c.In[ir.IntegerData]), 0, out)
+	if !k.aside {
 		return nil
 	}
 	result := ir.Operand{Buffer: &ir.Buffer{Base: out}, Dims: k.result, Strides: k.strides, DType: tensor.Uint8}

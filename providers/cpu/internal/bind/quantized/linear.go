@@ -86,7 +86,8 @@ func prepareLinear(n *ir.Node) (_ backend.Binding, err error) {
 func (k *linear) Plan(c *backend.Call) error {
 	x, scales := c.In[0], c.In[1].Count()
 	k.call, k.length, k.inner, k.block = c, 1, x.Count(), 0
-	if c.Require(1, nil); c.In[2] != nil {
+	c.Require(1, nil)
+	if c.In[2] != nil {
 		c.Require(2, nil)
 		c.ReserveScratch(4 * scales)
 	}

@@ -67,7 +67,8 @@ func reduce(meter pool.Meter, m []float64, n int) bool {
 		}
 		vmath.ScaleShift(pivot, pivot, 1/pivot[0], 0)
 		for i := range n {
-			if meter.Advance(10 + n); i != column {
+			meter.Advance(10 + n)
+			if i != column {
 				vmath.Axpy(row(i), pivot, -row(i)[0])
 			}
 		}

@@ -115,7 +115,8 @@ func (p *problem) check(t *testing.T, team *pool.Team, plan *Plan, transposedPla
 		}
 		p.Workspace = grown(p.Workspace, length)
 		plan.Operands, transposedPlan.Operands = p.Operands, p.Operands
-		if move(); p.transposed {
+		move()
+		if p.transposed {
 			transposedPlan.Run()
 		} else {
 			plan.Run()
@@ -262,7 +263,8 @@ func TestZerosAreSkippedOnlyIfWeightsAreFinite(t *testing.T) {
 		p.compare(t, want, 0)
 
 		p.weights[0], p.In[0] = float32(math.Inf(1)), 0
-		if solve(); !math.IsNaN(float64(p.Out[0])) {
+		solve()
+		if !math.IsNaN(float64(p.Out[0])) {
 			t.Errorf("zero times infinity gave %v", p.Out[0])
 		}
 	}

@@ -36,7 +36,8 @@ func (a *Activation) fused() bool { return a.Gating == Interleaved || a.Gating =
 func (a *Activation) apply(out, gates, values []float32) {
 	switch a.Gating {
 	case Ungated, Squared:
-		if vmath.Activate(a.Function, out, gates); a.Gating == Squared {
+		vmath.Activate(a.Function, out, gates)
+		if a.Gating == Squared {
 			vmath.MulRuns(out, out, out)
 		}
 		return

@@ -153,7 +153,8 @@ func checkProduct(t *testing.T, set *kernelSet, random *rand.Rand, m, k, n int, 
 	case how == asSparse:
 		scratch := integers(t, random, SparseScratch(m+random.IntN(300), k, n, len(p.TapOffsets))/4+1)
 		before := slices.Clone(scratch)
-		if p.RunSparse(unsafe.Pointer(&scratch[0])); slices.Equal(scratch, before) {
+		p.RunSparse(unsafe.Pointer(&scratch[0]))
+		if slices.Equal(scratch, before) {
 			t.Fatalf("%dx%dx%d ran as dense", m, k, n)
 		}
 	case how >= asLayer:

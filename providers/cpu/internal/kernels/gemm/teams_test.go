@@ -33,10 +33,12 @@ func TestRowsThatATeamRoundsOnceGiveTheSameBits(t *testing.T) {
 			want := slices.Clone(c.C)
 			clear(c.C)
 			plan := Plan{Product: c.Product}
-			if plan.Prepare(pool.NewTeam(16)); !plan.roundsOnce {
+			plan.Prepare(pool.NewTeam(16))
+			if !plan.roundsOnce {
 				t.Errorf("%v: every thread rounds for itself", size)
 			}
-			if c.run(t, 16); !slices.Equal(c.C, want) {
+			c.run(t, 16)
+			if !slices.Equal(c.C, want) {
 				t.Errorf("%v: 16 threads give other bits than one", size)
 			}
 		}

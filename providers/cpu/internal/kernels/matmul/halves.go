@@ -96,7 +96,8 @@ func (p *HalfProduct) Stored(strip, first, end int) []byte {
 // Expand is part of gemm.Narrow.
 func (p *HalfProduct) Expand(target []float32, strip, first, end int) {
 	target = target[:(end-first)*stripWidth]
-	if widen(unsafe.Pointer(&target[0]), unsafe.Pointer(&p.Stored(strip, first, end)[0]), len(target)); p.Alpha != 1 {
+	widen(unsafe.Pointer(&target[0]), unsafe.Pointer(&p.Stored(strip, first, end)[0]), len(target))
+	if p.Alpha != 1 {
 		vmath.ScaleShift(target, target, p.Alpha, 0)
 	}
 }
@@ -121,7 +122,8 @@ func (p *HalfProduct) multiplyNarrow(column, columns int) {
 		for i := 0; i < columns && p.Residual != nil; i++ {
 			sums[i] += p.Residual[row*p.StrideResidual+column+i]
 		}
-		if copy(out, sums[:]); p.Clamp {
+		copy(out, sums[:])
+		if p.Clamp {
 			vmath.Activate(vmath.Activation{Kind: vmath.ActClip, Alpha: p.Min, Beta: p.Max}, out, out)
 		}
 		if p.Finisher != nil {

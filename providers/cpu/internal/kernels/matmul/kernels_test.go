@@ -44,7 +44,8 @@ func TestRowProducts(t *testing.T) {
 			for at := range k * n {
 				want[at%n] += 2 * x[at/n] * *b.at(at/n, at%n)
 			}
-			if addRowProduct(got, x, b, 2); !slices.Equal(got, want) {
+			addRowProduct(got, x, b, 2)
+			if !slices.Equal(got, want) {
 				t.Fatalf("%d by %d with strides %v: got %v, want %v", k, n, strides, got, want)
 			}
 		}
@@ -97,7 +98,8 @@ func TestHalfProductsEqualWideOnes(t *testing.T) {
 			got.Prepare(pool.NewTeam(2))
 			guard.Move(t, &got)
 			got.Run()
-			if want.Run(); !slices.Equal(got.C, want.C) {
+			want.Run()
+			if !slices.Equal(got.C, want.C) {
 				t.Errorf("%d by %d by %d: the products differ", m, k, n)
 			}
 		}

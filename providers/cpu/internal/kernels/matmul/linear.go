@@ -47,7 +47,8 @@ func (l *LinearAttention) DoRange(first, end, thread int) {
 	update, size := unsafe.Slice((*float32)(l.team.Local(thread)), l.Width), l.Depth*l.Width
 	for i := first; i < end; i++ {
 		state := l.State[i*size:][:size]
-		if clear(state); l.Past != nil {
+		clear(state)
+		if l.Past != nil {
 			copy(state, l.Past[i*size:])
 		}
 		for t := range l.Tokens {

@@ -88,7 +88,8 @@ func (p *Product) runShared(scratch unsafe.Pointer) {
 			p.packer.from = b
 			p.team.Split(&p.packer, ceilDiv(p.N, gemm.PanelWidth()), float64(p.K*p.N)/4)
 		}
-		if p.describe(&p.whole.Product, item); item == 0 {
+		p.describe(&p.whole.Product, item)
+		if item == 0 {
 			p.whole.Prepare(p.team)
 		}
 		p.whole.Run(p.team)

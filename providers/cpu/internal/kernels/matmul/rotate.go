@@ -9,7 +9,8 @@ import (
 // if interleaved is set, and otherwise as far apart as there are pairs.
 func Rotate[F vmath.Float](dst, x, cosines, sines []F, interleaved bool) {
 	half := len(cosines)
-	if copy(dst[2*half:], x[2*half:]); !interleaved {
+	copy(dst[2*half:], x[2*half:])
+	if !interleaved {
 		turn(dst[:half], x, x[half:], cosines, sines, -1)
 		turn(dst[half:2*half], x[half:], x, cosines, sines, 1)
 		return

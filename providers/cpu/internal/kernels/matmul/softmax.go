@@ -121,7 +121,8 @@ func showMasked[F vmath.Float](show, seen, addend []F, first int, scale, hidden 
 		show[i] = hidden
 	}
 	show = show[first:][:len(seen)]
-	if vmath.ScaleShift(show, seen, scale, 0); len(addend) > 0 {
+	vmath.ScaleShift(show, seen, scale, 0)
+	if len(addend) > 0 {
 		vmath.AddRuns(show, show, addend)
 	}
 }

@@ -293,7 +293,8 @@ func TestWinogradIsUsedOnlyWhereItIsExact(t *testing.T) {
 			got, e := make([]int32, len(want)), new(Epilogue)
 			e.SetColumns(2, nil, nil, nil)
 			plan := p.plan(t, pool.NewTeam(1), e, unsafe.Pointer(&got[0]))
-			if plan.Run(); plan.transformed != (c.used && best.transformInput != nil) {
+			plan.Run()
+			if plan.transformed != (c.used && best.transformInput != nil) {
 				t.Errorf("%+v: used is %v", c, plan.transformed)
 			}
 			expect(t, p, got, func(i int) int32 { return want[i] })

@@ -13,7 +13,8 @@ func TestALargeTeamSharesOutProductsThatAreWorthIt(t *testing.T) {
 		together                bool
 	}{{2, 512, 512, true}, {16, 512, 512, false}, {64, 512, 512, false}, {16, 32, 32, true}, {16, 4096, 64, false}} {
 		p := Plan[float32]{Layer: layer, Weights: &Weights[float32]{inputs: c.inputs, hidden: c.hidden}, Steps: 100, Batch: 1}
-		if p.Prepare(pool.NewTeam(c.threads)); p.together != c.together {
+		p.Prepare(pool.NewTeam(c.threads))
+		if p.together != c.together {
 			t.Errorf("%+v: together is %v", c, p.together)
 		}
 	}

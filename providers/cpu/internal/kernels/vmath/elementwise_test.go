@@ -157,7 +157,8 @@ func TestKnownValues(t *testing.T) {
 			{"hardSwish", 1, 0.6666667, 1e-6}, {"swish", 1, 0.8457958, 1e-6}, {"round", 2.5, 2, 0},
 		} {
 			var got float32
-			if byName[c.name](&got, &c.x, 1); !near(got, c.want, 0, float64(c.within)) {
+			byName[c.name](&got, &c.x, 1)
+			if !near(got, c.want, 0, float64(c.within)) {
 				t.Errorf("%s(%g) = %g, want %g", c.name, c.x, got, c.want)
 			}
 		}
