@@ -181,7 +181,8 @@ func TestStoppingFinishesWhatWasAccepted(t *testing.T) {
 		f.contains(text, "200 ")
 		close(f.release)
 		clients.Wait()
-		if <-f.stopped; f.err != nil {
+		<-f.stopped
+		if f.err != nil {
 			f.t.Error(f.err)
 		}
 	})
@@ -212,7 +213,8 @@ func TestADrainingListenerTakesItsBacklog(t *testing.T) {
 	l := &listener{TCPListener: modeltest.Must(net.Listen("tcp", "127.0.0.1:0")).(*net.TCPListener)}
 	client := modeltest.Must(net.Dial("tcp", l.Addr().String()))
 	defer func() { _, _ = client.Close(), l.Close() }()
-	if time.Sleep(10 * time.Millisecond); !hasBacklog(l.TCPListener) {
+	time.Sleep(10 * time.Millisecond)
+	if !hasBacklog(l.TCPListener) {
 		t.Skip("this system does not tell of waiting connections")
 	}
 	l.drain()

@@ -20,7 +20,8 @@ func TestOverlapLastsWhileCallsDo(t *testing.T) {
 		}{{1, quietPeriod, 0}, {1, 0, 1}, {1, 5 * quietPeriod, 1}, {-2, quietPeriod / 2, 1}, {0, 2 * quietPeriod, 0}, {1, 0, 1}, {-2, 2 * quietPeriod, 0}} {
 			c.add(step.calls)
 			time.Sleep(step.wait)
-			if synctest.Wait(); begun != step.want {
+			synctest.Wait()
+			if begun != step.want {
 				t.Fatalf("after step %d it has begun %d times more than it has ended", i, begun)
 			}
 		}
@@ -38,7 +39,8 @@ func TestALastingOverlapIsRenewed(t *testing.T) {
 		time.Sleep(2*renewEvery + quietPeriod)
 		o.add(-2)
 		time.Sleep(3 * quietPeriod)
-		if synctest.Wait(); events != "()()()" {
+		synctest.Wait()
+		if events != "()()()" {
 			t.Errorf("got %s", events)
 		}
 	})

@@ -200,7 +200,8 @@ func TestReadinessWaitsForEveryModel(t *testing.T) {
 
 func TestAServerWithoutAWorkingModelFails(t *testing.T) {
 	f := launch(t, map[string][]byte{"broken.onnx": nil}, nil)
-	if <-f.stopped; f.err == nil || f.err.Error() != "no model could be loaded" {
+	<-f.stopped
+	if f.err == nil || f.err.Error() != "no model could be loaded" {
 		t.Errorf("got %v", f.err)
 	}
 }
