@@ -25,7 +25,7 @@ var roles = []string{"system", "user", "assistant"}
 //
 // To go on, call it again with the reply and the next message appended. The model reads only what is new.
 func (m *Model) Chat(ctx context.Context, messages []Message, options ...Option) iter.Seq2[Piece, error] {
-	return m.stream(ctx, options, func(out *reply) ([]int32, error) { return m.prompt(messages, &out.settings) })
+	return m.stream(ctx, options, func(out *reply) ([]int32, error) { return m.prompt(ctx, messages, &out.settings) })
 }
 
 // ChatPrompt returns the tokens that [Model.Chat] would have the model continue.
@@ -34,10 +34,10 @@ func (m *Model) ChatPrompt(messages []Message, options ...Option) ([]int32, erro
 	if err != nil {
 		return nil, err
 	}
-	return m.prompt(messages, &s)
+	return m.prompt(context.Background(), messages, &s)
 }
 
-func (m *Model) prompt(messages []Message, s *settings) ([]int32, error) {
+func (m *Model) prompt(ctx context.Context, messages []Message, s *settings) ([]int32, error) {
 	if len(messages) == 0 {
 		return nil, invalid("there are no messages")
 	}
@@ -48,7 +48,7 @@ func (m *Model) prompt(messages []Message, s *settings) ([]int32, error) {
 	}
 	switch {
 	case m.template != nil:
-		return m.template.encode(messages, s.templateFlags)
+		return m.template.encode(ctx, messages, s.templateFlags)
 	case !m.config.EncoderDecoder || !errors.Is(m.templateErr, fs.ErrNotExist):
 		return nil, m.templateErr
 	}

@@ -2,7 +2,10 @@ package generate
 
 import (
 	"fmt"
+	"maps"
+	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -11,28 +14,93 @@ import (
 	"github.com/nikolalohinski/gonja/v2/config"
 	"github.com/nikolalohinski/gonja/v2/exec"
 	"github.com/nikolalohinski/gonja/v2/loaders"
+	"github.com/nikolalohinski/gonja/v2/nodes"
+	"github.com/nikolalohinski/gonja/v2/parser"
+	"github.com/nikolalohinski/gonja/v2/tokens"
 )
 
 // generationTag is transformers' own, and marks the assistant's text for training. Otherwise it is a plain block.
 var generationTag = regexp.MustCompile(`(\{%[-+]?\s*)(end)?generation(\s*[-+]?%\})`)
 
-// parseJinja has transformers' settings, and a loader through which no file can be included.
-func parseJinja(source string) (_ *exec.Template, err error) {
+// A program is a parsed template, rewritten to run within a [budget].
+type program struct {
+	template    *exec.Template
+	settings    *config.Config
+	expressions []meteredExpression
+}
+
+// parseJinja has transformers' settings, and none of the tags that load a template.
+func parseJinja(source string) (_ *program, err error) {
 	defer recoverInto(&err)
+	if len(source) > maxTemplateBytes {
+		return nil, fmt.Errorf("it is larger than %d bytes", maxTemplateBytes)
+	}
 	const name = "/chat_template"
 	settings := config.New()
 	settings.TrimBlocks, settings.LeftStripBlocks = true, true
-	source = generationTag.ReplaceAllString(strings.ReplaceAll(source, "\r\n", "\n"), "${1}${2}with${3}")
+	source = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(source)
+	source = mendBrackets(generationTag.ReplaceAllString(source, "${1}${2}with${3}"), settings)
 	loader, err := loaders.NewMemoryLoader(map[string]string{name: source})
 	if err != nil {
 		return nil, err
 	}
-	return exec.NewTemplate(name, settings, loader, environment())
+	depth := 0
+	tags := map[string]parser.ControlStructureParser{}
+	for tag := range strings.FieldsSeq("autoescape break call continue do filter for if macro raw set with") {
+		parse, _ := gonja.DefaultEnvironment.ControlStructures.Get(tag)
+		tags[tag] = func(p, arguments *parser.Parser) (nodes.ControlStructure, error) {
+			depth++
+			defer func() { depth-- }()
+			checkNesting(depth)
+			return parse(p, arguments)
+		}
+	}
+	template, err := exec.NewTemplate(name, settings, loader, &exec.Environment{ControlStructures: exec.NewControlStructureSet(tags)})
+	if err != nil {
+		return nil, err
+	}
+	w := rewriter{seen: map[any]bool{}}
+	body := &nodes.Wrapper{Location: &tokens.Token{Line: 1}, Nodes: template.Root().Nodes}
+	w.walk(reflect.ValueOf(body), 0)
+	template.Root().Nodes = body.Nodes
+	return &program{template, settings, w.expressions}, nil
 }
 
-// environment is gonja's, with Python's defaults for the methods that templates use most on a message.
-var environment = sync.OnceValue(func() *exec.Environment {
-	e, methods := *gonja.DefaultEnvironment, map[string]exec.Method[string]{}
+// environment is gonja's, with everything that can be costly charged to b.
+func (p *program) environment(b *budget) *exec.Environment {
+	e, methods := *gonja.DefaultEnvironment, maps.Clone(stringMethods())
+	filters := map[string]exec.FilterFunction{meterName: func(e *exec.Evaluator, index *exec.Value, _ *exec.VarArgs) *exec.Value {
+		return b.evaluate(e, p.expressions[index.Integer()])
+	}}
+	e.Filters = exec.NewFilterSet(filters).Update(e.Filters)
+	for name, filter := range filters {
+		if name == meterName {
+			continue
+		}
+		isCostly := slices.Contains(costly, name)
+		filters[name] = func(e *exec.Evaluator, in *exec.Value, arguments *exec.VarArgs) *exec.Value {
+			if isCostly && !in.IsError() {
+				b.prepay(name, in, arguments)
+			}
+			return b.charge(filter(e, in, arguments), readWhole)
+		}
+	}
+	for _, name := range costly {
+		if method, ok := methods[name]; ok {
+			methods[name] = func(text string, self *exec.Value, arguments *exec.VarArgs) (any, error) {
+				b.prepay(name, self, arguments)
+				return method(text, self, arguments)
+			}
+		}
+	}
+	e.Methods.Str = exec.NewMethodSet(methods)
+	e.Context = e.Context.Inherit().Update(exec.NewContext(map[string]any{meterName: b, "range": b.numbers, "lipsum": nil}))
+	return &e
+}
+
+// stringMethods are gonja's, with Python's defaults for those that templates use most on a message.
+var stringMethods = sync.OnceValue(func() map[string]exec.Method[string] {
+	e, methods := gonja.DefaultEnvironment, map[string]exec.Method[string]{}
 	for name := range strings.FieldsSeq(`capitalize casefold center count endswith find format isalnum isalpha isascii isdecimal isdigit
 		islower isnumeric isspace istitle isupper join ljust lower partition removeprefix removesuffix rfind rjust rpartition rsplit
 		split splitlines startswith swapcase title upper zfill`) {
@@ -48,8 +116,7 @@ var environment = sync.OnceValue(func() *exec.Environment {
 			exec.PositionalArgument("count", exec.AsValue(-1), exec.IntArgument(&count)))
 		return strings.Replace(text, old, with, count), err
 	}
-	e.Methods.Str = exec.NewMethodSet(methods)
-	return &e
+	return methods
 })
 
 func stripping(trim func(string, func(rune) bool) string) exec.Method[string] {
@@ -63,9 +130,14 @@ func stripping(trim func(string, func(rune) bool) string) exec.Method[string] {
 	}
 }
 
-func renderJinja(t *exec.Template, values map[string]any) (_ string, err error) {
+func (p *program) render(b *budget, values map[string]any) (_ string, err error) {
 	defer recoverInto(&err)
-	return t.ExecuteToString(exec.NewContext(values))
+	e := p.environment(b)
+	e.Context.Update(exec.NewContext(values))
+	var out strings.Builder
+	err = exec.NewRenderer(e, &out, p.settings, nil, p.template).Execute()
+	b.fit("the prompt", float64(out.Len()))
+	return out.String(), err
 }
 
 // recoverInto is deferred around the template engine, which runs a program that came with the model.

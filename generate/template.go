@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/ncruces/go-strftime"
-	"github.com/nikolalohinski/gonja/v2/exec"
 )
 
 // tokenizerConfig is what tokenizer_config.json and the files beside it say about prompts.
@@ -53,7 +52,7 @@ func (f *folder) readTokenizerConfig(ctx context.Context) (c tokenizerConfig, er
 
 // A chatTemplate makes a prompt of messages, as transformers' apply_chat_template does.
 type chatTemplate struct {
-	jinja  *exec.Template
+	jinja  *program
 	tokens map[string]string
 	guard  *guard
 }
@@ -70,7 +69,7 @@ func (f *folder) newChatTemplate(c tokenizerConfig) (*chatTemplate, error) {
 	return &chatTemplate{jinja, c.tokens, newGuard(f.tokenizer, c.template)}, nil
 }
 
-func (t *chatTemplate) encode(messages []Message, flags map[string]bool) ([]int32, error) {
+func (t *chatTemplate) encode(ctx context.Context, messages []Message, flags map[string]bool) ([]int32, error) {
 	disguise, err := t.guard.disguise(messages)
 	if err != nil {
 		return nil, err
@@ -91,13 +90,15 @@ func (t *chatTemplate) encode(messages []Message, flags map[string]bool) ([]int3
 		values[name] = text
 	}
 	for name, flag := range flags {
-		if _, taken := values[name]; taken {
+		if _, taken := values[name]; taken || name == meterName {
 			return nil, invalid("%.40q is not a flag of the chat template", name)
 		}
 		values[name] = flag
 	}
-	text, err := renderJinja(t.jinja, values)
-	if refusal != nil {
+	text, err := t.jinja.render(newBudget(ctx, messages), values)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if refusal != nil {
 		return nil, refusal
 	} else if err != nil {
 		return nil, &kindError{errors.ErrUnsupported, "the model's chat template failed: " + lastPart(err)}
