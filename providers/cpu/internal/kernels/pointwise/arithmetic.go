@@ -98,9 +98,6 @@ func (b *Builder) compose(op primitive.Op, x Value) (Value, bool) {
 		return b.Apply(primitive.Equal, x, number(math.Inf(1))), true
 	case op == primitive.IsMinusInf && float:
 		return b.Apply(primitive.Equal, x, number(math.Inf(-1))), true
-	case op == primitive.Tan && single:
-		quotient := b.Apply(primitive.Div, b.Apply(primitive.Sin, x), b.Apply(primitive.Cos, x))
-		return b.Select(b.Apply(primitive.Equal, x, number(0)), x, quotient), true // the sine loses the sign of zero
 	case op == primitive.Asin && single:
 		cosine := b.Apply(primitive.Sqrt, b.Apply(primitive.Mul, below(), above()))
 		return b.Apply(primitive.Atan, b.Apply(primitive.Div, x, cosine)), true

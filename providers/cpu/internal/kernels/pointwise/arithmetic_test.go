@@ -117,12 +117,23 @@ func apply(t *testing.T, op primitive.Op, dtype tensor.DType, args ...[]byte) ([
 
 func TestComposedFunctionsAreAccurate(t *testing.T) {
 	x, _ := operands(t, tensor.Float32)
-	for op, f := range map[primitive.Op]func(float64) float64{primitive.Tan: math.Tan, primitive.Asin: math.Asin, primitive.Acos: math.Acos} {
+	for op, f := range map[primitive.Op]func(float64) float64{primitive.Asin: math.Asin, primitive.Acos: math.Acos} {
 		got, _ := apply(t, op, tensor.Float32, x)
 		for i, value := range decode(t, tensor.Float32, x) {
 			if want := float64(float32(f(value))); !within(got[i], want, 0x1p-21) {
 				t.Fatalf("the %s of %v is %v, want %v", op, value, got[i], want)
 			}
+		}
+	}
+}
+
+// The quotient of a float32 sine and cosine would be faster, but misses the last place.
+func TestTheTangentIsRoundedOnce(t *testing.T) {
+	x, _ := operands(t, tensor.Float32)
+	got, _ := apply(t, primitive.Tan, tensor.Float32, x)
+	for i, value := range decode(t, tensor.Float32, x) {
+		if want := float64(float32(math.Tan(value))); !within(got[i], want, 0) {
+			t.Fatalf("the tangent of %v is %v, want %v", value, got[i], want)
 		}
 	}
 }
