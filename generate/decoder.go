@@ -123,7 +123,8 @@ func (d *decoder) generate(ctx context.Context, prompt []int32, out *reply) erro
 		latest := s.takeNews()
 		out.result.CachedTokens = latest.cached
 		for _, token := range latest.tokens {
-			if own.Err() == nil && !out.add(token) {
+			// Closing cancels own from another goroutine, which may not have run yet.
+			if own.Err() == nil && d.closed.Err() == nil && !out.add(token) {
 				return nil
 			}
 		}
