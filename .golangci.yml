@@ -15,6 +15,8 @@ linters:
         - fmt.Fprintln
         - (*github.com/ortgo/ortgo/session.Session).Close
         - (*github.com/ortgo/ortgo/session.Runner).Close
+        - (*github.com/ortgo/ortgo/pipeline.model).Close
+        - (*github.com/ortgo/ortgo/generate.Model).Close
     misspell:
       ignore-rules: [optimise, quantise]
     revive:
